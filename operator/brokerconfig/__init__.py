@@ -1,0 +1,1 @@
+"""Keeps message brokers on the configuration in Git."""
