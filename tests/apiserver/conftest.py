@@ -1,0 +1,15 @@
+from collections.abc import Iterator
+
+import pytest
+
+from devtools import REPO
+from devtools.apiserver import ApiServer
+
+
+@pytest.fixture(scope="session")
+def api_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ApiServer]:
+    """One API server for the whole run, with our CRDs. Tests keep apart by namespace."""
+    with ApiServer(tmp_path_factory.mktemp("apiserver")) as server:
+        server.kubectl("apply", "--server-side", "--filename", REPO / "crds")
+        server.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
+        yield server
