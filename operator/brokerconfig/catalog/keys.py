@@ -1,0 +1,110 @@
+"""What is known about each key of one engine version."""
+
+import enum
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from brokerconfig.catalog.allowed import Allowed
+from brokerconfig.catalog.units import Unit
+from brokerconfig.catalog.values import Type, Value
+
+
+class Mode(enum.Enum):
+    LIVE = "live"
+    RESTART = "restart"
+    FIXED = "fixed"
+    """Set once: a change would orphan data."""
+    DERIVED = "derived"
+    """A broker's identity, which follows from its pool."""
+
+
+class Reach(enum.Enum):
+    """The levels at which a live key can be set."""
+
+    BROKER = "broker"
+    CLUSTER = "cluster"
+    """For the whole cluster or for one broker."""
+    CLUSTER_ONLY = "cluster-only"
+
+
+@dataclass(frozen=True, slots=True)
+class Synonym:
+    name: str
+    factor: int = 1
+    """How many of the head key's unit make one of this key's."""
+
+    def to_head(self, value: Value) -> Value:
+        # A negative time or size means "no limit" in every unit.
+        if self.factor == 1 or not isinstance(value, int):
+            return value
+        return value * self.factor if value >= 0 else -1
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    name: str
+    type: Type
+    default: Value | None = None
+    """What a broker runs when no spelling of the key is set."""
+    mode: Mode = Mode.RESTART
+    reach: Reach = Reach.CLUSTER
+    unit: Unit | None = None
+    allowed: Allowed = field(default_factory=Allowed)
+    sensitive: bool = False
+    stepped: bool = False
+    """A live change may at most halve or double it."""
+    protects_data: bool = False
+    """Taking the key back could delete data."""
+    loads_code: bool = False
+    """It makes a broker load classes or read files."""
+    synonyms: tuple[Synonym, ...] = ()
+    """On a head key: its other spellings, strongest first."""
+    head: str | None = None
+    """On a synonym: the key that it folds into."""
+    inherits: str | None = None
+    """Another setting, whose value this one takes while it is unset."""
+    caution: str = ""
+    """A warning for whoever sets the key."""
+
+
+class Catalog:
+    """The keys of one kind of resource, such as a broker or a queue, in one engine version.
+
+    `family` knows the keys whose names have a free part, and so cannot be listed. `advice` has a
+    sentence for a name that is no key here, but is one elsewhere; `last_resort` is for any other.
+    """
+
+    def __init__(
+        self,
+        version: str,
+        keys: Iterable[Key],
+        *,
+        title: str = "",
+        family: Callable[[str], Key | None] = lambda name: None,
+        advice: Callable[[str], str | None] = lambda name: None,
+        last_resort: str = "correct the name, or remove it",
+    ) -> None:
+        self.version = version
+        self.title = title or f"version {version}"
+        self.advice = advice
+        self.last_resort = last_resort
+        self._family = family
+        self._keys = {key.name: key for key in keys}
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._keys.values())
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def find(self, name: str) -> Key | None:
+        return self._keys.get(name) or self._family(name)
+
+    def effective(self, name: str, values: Mapping[str, Value]) -> Value | None:
+        """What a broker with these values runs for a head key."""
+        if name in values:
+            return values[name]
+        key = self.find(name)
+        if key is None:
+            return None
+        return self.effective(key.inherits, values) if key.inherits else key.default

@@ -1,0 +1,155 @@
+"""One `config` map, from what was written to typed values under their head keys."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from brokerconfig.catalog import suggestions, values
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.flattening import SECRET_KEY_REF, flatten, path_of
+from brokerconfig.catalog.keys import Catalog, Key, Mode
+from brokerconfig.catalog.values import BadValueError, Type, Value, show
+
+RESERVED_PREFIX = "brokerconfig."
+
+# A search takes milliseconds, so a map full of unknown keys must not get one for each.
+_MAX_SEARCHES = 20
+_NEARLY_THE_SAME = 0.93
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    values: dict[str, Value] = field(default_factory=dict)
+    """By head key. A key with a fault is left out."""
+    paths: dict[str, str] = field(default_factory=dict)
+    """The field in which each of them was written."""
+    faults: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+
+def read_config(
+    catalog: Catalog, raw: Mapping[str, object], path: str, allow_unknown: Sequence[str] = ()
+) -> Reading:
+    flat = flatten(raw, path)
+    reader = _Reader(catalog, path, allow_unknown)
+    reader.reading.faults.extend(flat.faults)
+    for name, value in flat.entries:
+        reader.read(name, value)
+    return reader.finish()
+
+
+def read_value(key: Key, raw: object) -> Value:
+    """One value, in the key's own unit. Raises BadValueError, which never quotes a sensitive value."""
+    if key.sensitive:
+        return _reference(raw)
+    if key.type is Type.STRING:
+        raw = _as_choice(raw, key.allowed.choices)
+    value = key.allowed.spell(values.parse(raw, key.type, key.unit))
+    if objection := key.allowed.objection(value):
+        raise BadValueError(objection)
+    return value
+
+
+def _reference(raw: object) -> Value:
+    if isinstance(raw, str) and values.REFERENCE.fullmatch(raw.strip()):
+        return values.parse(raw, Type.STRING)
+    raise BadValueError(
+        "is sensitive, and would stand in a ConfigMap in the clear; "
+        "write only a reference that the broker resolves, such as ${env:NAME}"
+    )
+
+
+def _as_choice(raw: object, choices: tuple[str, ...]) -> object:
+    """Undo YAML's reading of `off` as false, or of `04` as 4, where only one choice can be meant."""
+    if not choices or not isinstance(raw, bool | int):
+        return raw
+    if isinstance(raw, bool):
+        meant = [choice for choice in choices if values.TRUTH_WORDS.get(choice.lower()) is raw]
+    else:
+        meant = [choice for choice in choices if choice.isdecimal() and int(choice) == raw]
+    if len(meant) > 1:
+        return raw
+    return meant[0] if meant else values.parse_untyped(raw)
+
+
+class _Reader:
+    def __init__(self, catalog: Catalog, path: str, allow_unknown: Sequence[str]) -> None:
+        self.reading = Reading()
+        self._catalog = catalog
+        self._path = path
+        self._allow_unknown = allow_unknown
+        self._spellings: dict[str, str] = {}
+        self._searches = 0
+
+    def read(self, name: str, raw: object) -> None:
+        key = self._catalog.find(name)
+        if key is None and raw == {}:
+            return  # a branch of a nested map, with nothing left in it
+        head = key.head if key and key.head else name
+        try:
+            self._check_name(name, key)
+            if isinstance(raw, Mapping) and SECRET_KEY_REF in raw:
+                raise BadValueError(
+                    "secretKeyRef is not supported yet; give the pods the Secret as a variable or a file, "
+                    "and write a reference that the broker resolves, such as ${env:NAME}"
+                )
+            value = self._in_head_unit(key, read_value(key, raw)) if key else values.parse_untyped(raw)
+            self._keep(name, head, value, secret=key is None or key.sensitive)
+        except BadValueError as error:
+            self.reading.faults.append(Finding(path_of(self._path, name), str(error), (head,)))
+            return
+        if caution := key.caution if key else self._resemblance(name):
+            self.reading.warnings.append(Finding(path_of(self._path, name), caution, (head,)))
+
+    def finish(self) -> Reading:
+        for fault in self.reading.faults:
+            for head in fault.keys:
+                self.reading.values.pop(head, None)
+                self.reading.paths.pop(head, None)
+        return self.reading
+
+    def _check_name(self, name: str, key: Key | None) -> None:
+        if name.startswith(RESERVED_PREFIX):
+            raise BadValueError(f"keys that begin with {RESERVED_PREFIX!r} are the operator's own; remove it")
+        if key and key.mode is Mode.DERIVED:
+            raise BadValueError(
+                "is part of a broker's identity, which follows from the pools (roles, firstId); remove it"
+            )
+        if key is None and not any(fnmatchcase(name, glob) for glob in self._allow_unknown):
+            raise BadValueError(f"is not a key of {self._catalog.title}; {self._way_out(name)}")
+
+    def _way_out(self, name: str) -> str:
+        if advice := self._catalog.advice(name):
+            return advice
+        if self._may_search() and (meant := suggestions.closest(self._catalog, name)):
+            return f"did you mean {meant}?"
+        if any(key.name.startswith(f"{name}.") for key in self._catalog):
+            return "it is only the beginning of some; write the whole name"
+        return self._catalog.last_resort
+
+    def _resemblance(self, name: str) -> str:
+        if self._may_search() and (meant := suggestions.closest(self._catalog, name, _NEARLY_THE_SAME)):
+            return f"passes as an unknown key because of allowUnknownKeys; did you mean {meant}?"
+        return ""
+
+    def _may_search(self) -> bool:
+        self._searches += 1
+        return self._searches <= _MAX_SEARCHES
+
+    def _in_head_unit(self, key: Key, value: Value) -> Value:
+        head = self._catalog.find(key.head) if key.head else None
+        if head is None:
+            return value
+        synonym = next(synonym for synonym in head.synonyms if synonym.name == key.name)
+        return read_value(head, synonym.to_head(value))
+
+    def _keep(self, name: str, head: str, value: Value, secret: bool) -> None:
+        if head not in self._spellings:
+            self._spellings[head] = name
+            self.reading.values[head] = value
+            self.reading.paths[head] = path_of(self._path, name)
+        elif not values.same(first := self.reading.values[head], value):
+            other = self._spellings[head]
+            twice = "is written twice" if other == name else f"is the same setting as {other}"
+            both = "" if secret else f" ({head} would be {show(value)} or {show(first)})"
+            raise BadValueError(f"{twice}, and the two disagree{both}; keep one")
