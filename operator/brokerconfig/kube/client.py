@@ -1,0 +1,174 @@
+"""A Kubernetes client that speaks plain JSON.
+
+The generated models cost ten times the parsing time and some 30 MiB, so we take only the login
+and the TLS setup from `kubernetes.aio`.
+"""
+
+import asyncio
+import builtins
+import contextlib
+import json
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+
+import aiohttp
+from yarl import URL
+
+from brokerconfig.kube.errors import KubeError, NotFound, error_for
+from brokerconfig.kube.login import Login
+from brokerconfig.kube.resources import PODS, Json, Resource
+
+# A page is parsed in one go, on the event loop.
+_PAGE_SIZE = 250
+_MAX_IN_FLIGHT = 64
+_MAX_LOG_BYTES = 1 << 20
+
+
+class KubeClient:
+    """Every method raises `KubeError` when it fails, and none retries."""
+
+    def __init__(self, login: Login, timeout: float = 15) -> None:
+        self._server = login.server
+        self._session = login.session()
+        self._timeout = timeout
+        self._slots = asyncio.Semaphore(_MAX_IN_FLIGHT)
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def connect(cls, kubeconfig: Path | None, timeout: float = 15) -> AsyncIterator["KubeClient"]:
+        async with contextlib.aclosing(cls(await Login.load(kubeconfig), timeout)) as client:
+            yield client
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+        try:
+            return await self._json("GET", resource.path(namespace, name))
+        except NotFound:
+            return None
+
+    async def list(
+        self, resource: Resource, namespace: str | None, label_selector: str | None = None
+    ) -> builtins.list[Json]:
+        query = {"limit": str(_PAGE_SIZE), "labelSelector": label_selector or ""}
+        items: builtins.list[Json] = []
+        while True:
+            page = await self._json("GET", resource.path(namespace), query=query)
+            items += (_typed(resource, item) for item in page.get("items") or ())
+            query["continue"] = page["metadata"].get("continue", "")
+            if not query["continue"]:
+                return items
+
+    async def create(self, resource: Resource, namespace: str | None, body: Json) -> Json:
+        return await self._json("POST", resource.path(namespace), _typed(resource, body))
+
+    async def replace(self, resource: Resource, namespace: str | None, body: Json) -> Json:
+        """A compare-and-swap, if the body has a `metadata.resourceVersion`."""
+        path = resource.path(namespace, body["metadata"]["name"])
+        return await self._json("PUT", path, _typed(resource, body))
+
+    async def patch(self, resource: Resource, namespace: str | None, name: str, merge_patch: Json) -> Json:
+        return await self._json("PATCH", resource.path(namespace, name), merge_patch)
+
+    async def patch_status(
+        self, resource: Resource, namespace: str | None, name: str, merge_patch: Json
+    ) -> Json:
+        """`merge_patch` is the whole body, as in `{"status": {...}}`."""
+        return await self._json("PATCH", resource.path(namespace, name) + "/status", merge_patch)
+
+    async def evict(self, namespace: str, name: str, uid: str, resource_version: str) -> None:
+        """Raises `Conflict` if the pod is no longer as it was read, `TooManyRequests` if a budget forbids."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": namespace, "name": name},
+            "deleteOptions": {"preconditions": {"uid": uid, "resourceVersion": resource_version}},
+        }
+        await self._call("POST", PODS.path(namespace, name) + "/eviction", eviction)
+
+    async def read_log(
+        self, namespace: str, pod: str, container: str, previous: bool, tail_lines: int
+    ) -> str:
+        query = {
+            "container": container,
+            "previous": str(previous).lower(),
+            "tailLines": str(tail_lines),
+            "limitBytes": str(_MAX_LOG_BYTES),
+        }
+        log = await self._call("GET", PODS.path(namespace, pod) + "/log", query=query)
+        return log.decode(errors="replace")
+
+    async def serves(self, resource: Resource) -> bool:
+        """Whether discovery lists the kind, as it does once a CRD is established."""
+        try:
+            found = await self._json("GET", resource.api_path)
+        except NotFound:
+            return False
+        return any(entry["name"] == resource.plural for entry in found["resources"])
+
+    async def wait_for_change(
+        self, resource: Resource, namespace: str | None, name: str, seen: Json | None, seconds: int
+    ) -> None:
+        """Return once the object is no longer `seen`, or after `seconds`."""
+        version = seen["metadata"]["resourceVersion"] if seen else None
+        query = {"watch": "true", "fieldSelector": f"metadata.name={name}", "timeoutSeconds": str(seconds)}
+        path = resource.path(namespace)
+        async with self._request("GET", path, None, query, seconds + self._timeout) as response:
+            unread = b""
+            async for data in response.content.iter_any():
+                *lines, unread = (unread + data).split(b"\n")
+                for event in map(json.loads, lines):
+                    # The stream opens with the object as it is now.
+                    if event["type"] != "ADDED" or event["object"]["metadata"]["resourceVersion"] != version:
+                        return
+
+    async def _json(
+        self, method: str, path: str, body: Json | None = None, query: Mapping[str, str] | None = None
+    ) -> Json:
+        answer = await self._call(method, path, body, query)
+        try:
+            parsed: Json = json.loads(answer)
+        except ValueError:
+            raise KubeError(f"{method} {path}: the answer is not JSON") from None
+        return parsed
+
+    async def _call(
+        self, method: str, path: str, body: Json | None = None, query: Mapping[str, str] | None = None
+    ) -> bytes:
+        # The wait for a slot is outside the timeout, so a burst queues up and does not fail.
+        async with self._slots, self._request(method, path, body, query, self._timeout) as response:
+            return await response.read()
+
+    @contextlib.asynccontextmanager
+    async def _request(
+        self, method: str, path: str, body: Json | None, query: Mapping[str, str] | None, seconds: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        try:
+            async with self._session.request(
+                method,
+                URL(self._server + path, encoded=True).with_query(query),
+                data=None if body is None else json.dumps(body).encode(),
+                headers={"Content-Type": content_type},
+                timeout=aiohttp.ClientTimeout(total=seconds),
+                allow_redirects=False,
+            ) as response:
+                if response.status >= 300:
+                    raise error_for(response.status, f"{method} {path}: {await _reason(response)}")
+                yield response
+        except TimeoutError:
+            raise KubeError(f"{method} {path}: no answer in {seconds:g}s") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise KubeError(f"{method} {path}: {str(error) or type(error).__name__}") from error
+
+
+def _typed(resource: Resource, body: Json) -> Json:
+    return {"apiVersion": resource.api_version, "kind": resource.kind, **body}
+
+
+async def _reason(response: aiohttp.ClientResponse) -> str:
+    try:
+        return str(json.loads(await response.read())["message"])
+    except (ValueError, KeyError, TypeError):
+        return f"{response.status} {response.reason}"

@@ -1,0 +1,25 @@
+"""How a call to Kubernetes fails."""
+
+
+class KubeError(Exception):
+    """Any failed call. `status` is None if no answer came: a write may then have happened or not."""
+
+    def __init__(self, message: str = "", status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NotFound(KubeError):
+    """404."""
+
+
+class Conflict(KubeError):
+    """409: the object exists already, has changed since it was read, or fails a precondition."""
+
+
+class TooManyRequests(KubeError):
+    """429: a rate limit or, for an eviction, a PodDisruptionBudget."""
+
+
+def error_for(status: int, message: str) -> KubeError:
+    return {404: NotFound, 409: Conflict, 429: TooManyRequests}.get(status, KubeError)(message, status)

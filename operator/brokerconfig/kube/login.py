@@ -1,0 +1,78 @@
+"""Where the API server is, and credentials that stay fresh."""
+
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from kubernetes.aio import config
+from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+
+from brokerconfig.kube.errors import KubeError
+
+
+class Login:
+    """The pod's service account, or a kubeconfig that was named. Never an ambient one."""
+
+    def __init__(self, configuration: Any, kubeconfig: Path | None) -> None:
+        self._configuration = configuration
+        self._kubeconfig = kubeconfig
+        self._tls = RESTClientObject(configuration).ssl_context
+        self.server: str = configuration.host
+
+    @classmethod
+    async def load(cls, kubeconfig: Path | None) -> "Login":
+        return cls(await _read(kubeconfig), kubeconfig)
+
+    def session(self, *outer: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
+        """A new connection pool whose requests carry the current token."""
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0),
+            headers={"User-Agent": "brokerconfig"},
+            middlewares=(*outer, self._authorize),
+            proxy=self._configuration.proxy,
+        )
+
+    async def _authorize(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        request.server_hostname = self._configuration.tls_server_name
+        if token := await self._token():
+            request.headers["Authorization"] = token
+        response = await send(request)
+        if response.status != 401:
+            return response
+        try:
+            self._configuration = await _read(self._kubeconfig)
+        except KubeError:
+            return response
+        renewed = await self._token()
+        if not renewed or renewed == token:
+            return response
+        response.release()
+        request.headers["Authorization"] = renewed
+        return await send(request)
+
+    async def _token(self) -> str | None:
+        # In a pod, this also reads the token's file again once a minute.
+        token = await self._configuration.get_api_key_with_prefix("BearerToken")
+        return token.strip() if token else None
+
+
+async def _read(kubeconfig: Path | None) -> Any:
+    configuration = Configuration()
+    try:
+        if kubeconfig is None:
+            config.load_incluster_config(configuration)
+        else:
+            await config.load_kube_config(
+                str(kubeconfig), client_configuration=configuration, persist_config=False
+            )
+    except config.ConfigException as error:
+        if kubeconfig is None:
+            raise KubeError(f"cannot log in as a pod ({error}); outside one, pass --kubeconfig") from None
+        raise KubeError(f"cannot use {kubeconfig}: {error}") from None
+    except Exception as error:
+        # A parser's message quotes the file, credentials included.
+        raise KubeError(f"cannot read the credentials: {type(error).__name__}") from None
+    return configuration

@@ -1,0 +1,1 @@
+"""The operator as a process: watches, webhooks, leader election and probes."""
