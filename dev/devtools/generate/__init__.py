@@ -1,0 +1,1 @@
+"""Writes every generated file, or checks that the committed ones are current."""

@@ -1,0 +1,79 @@
+"""What the models of all kinds share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import JsonDict
+
+from brokerconfig.api.names import GROUP
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        populate_by_name=True,
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+    )
+
+
+Config = Annotated[
+    dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+]
+ObjectName = Annotated[str, Field(min_length=1, max_length=253)]
+
+
+def cel(*rules: tuple[str, str]) -> JsonDict:
+    """Schema extras for (rule, message) pairs, which the API server enforces even without our webhook."""
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]}
+
+
+def immutable(fix: str) -> JsonDict:
+    return cel(("self == oldSelf", f"is immutable; {fix}"))
+
+
+def keyed_by(key: str) -> JsonDict:
+    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
+
+
+class ClusterRef(Model):
+    name: ObjectName
+    """The name of a BrokerCluster in this namespace."""
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """An object of one of our kinds as it is stored. Its spec may be invalid, so it stays unparsed."""
+
+    namespace: str
+    name: str
+    spec: Mapping[str, Any]
+    uid: str = ""
+    generation: int = 0
+    created: str = ""
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    status: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, body: Mapping[str, Any], namespace: str = "default") -> "Manifest":
+        metadata = body.get("metadata") or {}
+        annotations = metadata.get("annotations") or {}
+        return cls(
+            namespace=metadata.get("namespace") or namespace,
+            name=metadata.get("name") or metadata.get("generateName", ""),
+            spec=body.get("spec") or {},
+            uid=metadata.get("uid", ""),
+            generation=metadata.get("generation", 0),
+            created=metadata.get("creationTimestamp") or "",
+            annotations={key: value for key, value in annotations.items() if key.startswith(GROUP)},
+            status=body.get("status") or {},
+        )
+
+    @property
+    def cluster_name(self) -> str:
+        """The BrokerCluster that an override or a policy refers to."""
+        return str((self.spec.get("clusterRef") or {}).get("name", ""))

@@ -1,0 +1,130 @@
+"""BrokerCluster: the brokers, their configuration and how restarts may happen."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from brokerconfig.api.base import Config, Model, ObjectName, cel, immutable, keyed_by
+from brokerconfig.api.status import Status
+
+Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+
+
+class AdminAccess(Model):
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """The pod port for admin calls. By default it is taken from the broker's listeners."""
+
+
+class Pool(Model):
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (
+                "(has(self.firstId) ? self.firstId : 0) == (has(oldSelf.firstId) ? oldSelf.firstId : 0)",
+                "firstId is immutable, since a broker's data belongs to its id; add a new pool instead",
+            )
+        )
+    )
+
+    name: str = Field(max_length=63, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")
+    """The pool's name. Its files are in the ConfigMap `<cluster>-<pool>-config`."""
+    stateful_set: ObjectName = Field(json_schema_extra=immutable("add a new pool for another StatefulSet"))
+    """The StatefulSet that runs the pool. It opts in with the label `brokerconfig.dev/cluster`."""
+    roles: list[str] = Field(default=[], max_length=8)
+    """The engine's own roles, set once. By default, those that make a working cluster of one pool."""
+    first_id: int = Field(default=0, ge=0, le=2_000_000_000)
+    """A broker's id is this plus its pod's ordinal. Immutable; the ids of two pools may not overlap."""
+    config: Config = Field(default={})
+    """Keys for this pool's brokers. They beat `spec.config`."""
+    admin: AdminAccess = AdminAccess()
+    """How the operator reaches this pool's brokers, where that differs from `spec.admin`."""
+    template_hash: str = Field(default="", max_length=128)
+    """For charts: a hash of the pod template, equal to the StatefulSet's annotation
+    `brokerconfig.dev/template-hash`. A new image then makes a new generation that can be waited for."""
+
+
+class Window(Model):
+    days: list[Day] = Field(default=[], max_length=7)
+    """The days on which the window opens. By default, every day."""
+    start: str
+    """The local time at which it opens, as "HH:MM" in quotes."""
+    duration: str
+    """How long it stays open, such as 4h. It may run past midnight."""
+    time_zone: str = "UTC"
+    """An IANA time zone, such as Europe/Berlin."""
+
+
+class Rollout(Model):
+    approval: Literal["Automatic", "Manual"] = "Automatic"
+    """With Manual, restarts wait until the annotation `brokerconfig.dev/approve` names `status.revision`."""
+    windows: list[Window] = Field(default=[], max_length=64)
+    """When a restart may begin. By default, at any time."""
+    pause: str = "0s"
+    """The time between one broker having caught up and the next restart."""
+    timeout: str = "10m"
+    """How long one broker may take to start before it is rolled back. Recovery and catching up do not
+    count."""
+    when_unsafe: Literal["Wait", "Proceed"] = "Wait"
+    """What to do when no order of restarts keeps every queue writable."""
+
+
+class Drift(Model):
+    policy: Literal["Repair", "Report"] = "Repair"
+    """What to do when someone changes a declared key on a broker."""
+    interval: str = "30s"
+    """How often the brokers are read."""
+    ignore: list[str] = Field(default=[], max_length=256)
+    """Keys, or globs over keys, whose drift is neither repaired nor reported."""
+
+
+class ClusterSpec(Model):
+    engine: str = Field(max_length=32, json_schema_extra=immutable("create another BrokerCluster"))
+    """The kind of broker. Immutable."""
+    version: str = Field(max_length=32)
+    """The broker's version, in quotes. It picks the catalog of keys; changing it restarts nobody."""
+    pools: list[Pool] = Field(min_length=1, max_length=64, json_schema_extra=keyed_by("name"))
+    """The groups of brokers, one per StatefulSet."""
+    config: Config = Field(default={})
+    """Keys for all brokers, by the engine's own names. A value may hold `$(POD_FQDN)`, `$(POD_NAME)`,
+    `$(ORDINAL)`, `$(BROKER_ID)` and `$(NAMESPACE)`."""
+    allow_unknown_keys: list[str] = Field(default=[], max_length=256)
+    """Globs for keys that the catalog lacks, such as a plugin's. They pass through as restart keys."""
+    admin: AdminAccess = AdminAccess()
+    """How the operator reaches the brokers."""
+    rollout: Rollout = Rollout()
+    """When and how brokers may be restarted."""
+    drift: Drift = Drift()
+    """How changes made behind the operator's back are handled."""
+    suspend: bool = False
+    """Observe and report, but change nothing."""
+
+
+class BrokerState(StrEnum):
+    APPLIED = "Applied"
+    APPLYING = "Applying"
+    RESTART_PENDING = "RestartPending"
+    RESTARTING = "Restarting"
+    DRIFTED = "Drifted"
+    SHADOWED = "Shadowed"
+    UNREACHABLE = "Unreachable"
+    FAILED = "Failed"
+
+
+class BrokerStatus(Model):
+    name: str
+    """The broker's pod."""
+    state: BrokerState
+    """Where this broker stands."""
+    pending_keys: list[str] = Field(default=[])
+    """Keys whose wanted value it does not run yet."""
+    unmanaged_keys: list[str] = Field(default=[])
+    """Keys that someone else set on the running broker. They are left alone."""
+
+
+class ClusterStatus(Status):
+    revision: str = ""
+    """A hash of all that needs a restart: restart keys, pod templates and restart requests."""
+    applied_brokers: str = ""
+    """How many brokers run the spec, out of all."""
+    brokers: list[BrokerStatus] = Field(default=[])
+    """Each broker's state."""

@@ -1,0 +1,89 @@
+"""The three kinds, with what their CRDs need beyond the models."""
+
+from dataclasses import dataclass
+
+from brokerconfig.api.base import Model
+from brokerconfig.api.cluster import ClusterSpec, ClusterStatus
+from brokerconfig.api.override import OverrideSpec, OverrideStatus
+from brokerconfig.api.policy import PolicySpec, PolicyStatus
+from brokerconfig.api.status import Status
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    path: str
+    type: str = "string"
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    plural: str
+    short_name: str
+    description: str
+    spec: type[Model]
+    status: type[Status]
+    columns: tuple[Column, ...]
+
+
+def _condition(name: str, part: str) -> str:
+    return f'.status.conditions[?(@.type=="{name}")].{part}'
+
+
+_STATE = (
+    Column("Ready", _condition("Ready", "status")),
+    Column("Reason", _condition("Ready", "reason")),
+    Column("Age", ".metadata.creationTimestamp", "date"),
+    Column("Message", _condition("Ready", "message")),
+)
+_CLUSTER = Column("Cluster", ".spec.clusterRef.name")
+
+KINDS = (
+    Kind(
+        "BrokerCluster",
+        "brokerclusters",
+        "bc",
+        "The configuration of a cluster of message brokers, and how they may be restarted.",
+        ClusterSpec,
+        ClusterStatus,
+        (
+            Column("Engine", ".spec.engine"),
+            Column("Version", ".spec.version"),
+            Column("Applied", ".status.appliedBrokers"),
+            Column("Revision", ".status.revision"),
+            *_STATE,
+        ),
+    ),
+    Kind(
+        "BrokerOverride",
+        "brokeroverrides",
+        "bo",
+        "Keys for all or some of a cluster's brokers, on top of the cluster's own.",
+        OverrideSpec,
+        OverrideStatus,
+        (
+            _CLUSTER,
+            Column("Target", ".spec.target"),
+            Column("Priority", ".spec.priority", "integer", wide=True),
+            Column("Expires", ".spec.expiresAt"),
+            *_STATE,
+        ),
+    ),
+    Kind(
+        "QueuePolicy",
+        "queuepolicies",
+        "qp",
+        "A queue (for Kafka, a topic) and its settings.",
+        PolicySpec,
+        PolicyStatus,
+        (
+            _CLUSTER,
+            Column("Queue", ".status.queue"),
+            Column("Partitions", ".status.partitions", "integer"),
+            Column("Replicas", ".status.replicas", "integer"),
+            *_STATE,
+        ),
+    ),
+)

@@ -1,0 +1,85 @@
+"""Conditions, which follow kstatus on all three kinds."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from brokerconfig.api.base import Model, keyed_by
+
+
+class ConditionType(StrEnum):
+    APPLIED = "Applied"
+    READY = "Ready"
+    RECONCILING = "Reconciling"
+    STALLED = "Stalled"
+    RESTART_PENDING = "RestartPending"
+    DRIFTED = "Drifted"
+
+
+class Reason(StrEnum):
+    """Why an object is not applied. When several hold, the first in this order leads the status."""
+
+    INVALID_CONFIG = "InvalidConfig"
+    CONFLICT = "Conflict"
+    LEDGER_UNREADABLE = "LedgerUnreadable"
+    NOT_PERMITTED = "NotPermitted"
+    ADOPTION_MISMATCH = "AdoptionMismatch"
+    ROLLED_BACK = "RolledBack"
+    START_FAILED = "StartFailed"
+    REJECTED = "Rejected"
+    SHADOWED = "Shadowed"
+    WOULD_INTERRUPT = "WouldInterrupt"
+    CONFIG_NOT_MOUNTED = "ConfigNotMounted"
+    BROKER_REMOVED = "BrokerRemoved"
+    TARGET_NOT_FOUND = "TargetNotFound"
+
+    CLUSTER_NOT_FOUND = "ClusterNotFound"
+    SUSPENDED = "Suspended"
+
+    WAITING_FOR_STATEFUL_SET = "WaitingForStatefulSet"
+    RESTARTING = "Restarting"
+    BROKER_UNREACHABLE = "BrokerUnreachable"
+    WAITING_FOR_SAFETY = "WaitingForSafety"
+    APPLYING = "Applying"
+
+    DRIFTED = "Drifted"
+    AWAITING_APPROVAL = "AwaitingApproval"
+    AWAITING_WINDOW = "AwaitingWindow"
+    EXPIRED = "Expired"
+
+
+WORKING = frozenset(
+    {
+        Reason.WAITING_FOR_STATEFUL_SET,
+        Reason.RESTARTING,
+        Reason.BROKER_UNREACHABLE,
+        Reason.WAITING_FOR_SAFETY,
+        Reason.APPLYING,
+    }
+)
+HELD_ON_PURPOSE = frozenset({Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW, Reason.EXPIRED})
+IDLE = frozenset({Reason.CLUSTER_NOT_FOUND, Reason.SUSPENDED, Reason.DRIFTED})
+STALLING = frozenset(Reason) - WORKING - HELD_ON_PURPOSE - IDLE
+
+
+class Condition(Model):
+    type: str
+    """Applied, Ready, Reconciling, Stalled, RestartPending or Drifted."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """The cause, as one word."""
+    message: str
+    """The cause in full, with the brokers and keys concerned."""
+    observed_generation: int
+    """The generation of the spec that this condition describes."""
+    last_transition_time: str = Field(json_schema_extra={"format": "date-time"})
+    """When the status last changed."""
+
+
+class Status(Model):
+    observed_generation: int = -1
+    """The generation of the spec that this status describes; -1 until the operator has seen it."""
+    conditions: list[Condition] = Field(default=[], json_schema_extra=keyed_by("type"))
+    """The state of the object, as kstatus and `kubectl wait` read it."""

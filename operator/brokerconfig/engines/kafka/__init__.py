@@ -1,0 +1,1 @@
+"""Apache Kafka 4 in KRaft mode."""
