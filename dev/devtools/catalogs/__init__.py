@@ -1,0 +1,1 @@
+"""Generators of the key catalogs, one module per engine."""

@@ -1,0 +1,82 @@
+"""The key catalogs of each Kafka version, loaded on first use."""
+
+import json
+from functools import cache, partial
+from importlib import resources
+from typing import Literal
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.kafka.config import definitions, families, traits
+
+VERSIONS = ("4.0", "4.1", "4.2", "4.3", "4.4")
+
+_Kind = Literal["broker", "topic"]
+
+
+@cache
+def broker_catalog(version: str) -> Catalog:
+    keys = definitions.broker_keys(_entries(version, "broker"))
+    return Catalog(
+        version,
+        keys.values(),
+        title=f"a Kafka {version} broker",
+        family=partial(families.member, keys),
+        advice=partial(_advice, version, "broker"),
+        last_resort="correct the name, or list it in spec.allowUnknownKeys if a plugin reads it",
+    )
+
+
+@cache
+def topic_catalog(version: str) -> Catalog:
+    return Catalog(
+        version,
+        definitions.topic_keys(_entries(version, "topic")).values(),
+        title=f"a Kafka {version} topic",
+        advice=partial(_advice, version, "topic"),
+    )
+
+
+def _entries(version: str, kind: _Kind) -> dict[str, definitions.Entry]:
+    if version not in VERSIONS:
+        raise ValueError(f"there is no catalog for Kafka {version!r}; use one of {', '.join(VERSIONS)}")
+    file = resources.files(__package__) / "data" / f"{version}.json"
+    entries: dict[str, definitions.Entry] = json.loads(file.read_bytes())[kind]
+    return entries
+
+
+@cache
+def _names(version: str, kind: _Kind) -> frozenset[str]:
+    entries = _entries(version, kind).items()
+    return frozenset(name for name, entry in entries if kind == "broker" or not entry.get("internal"))
+
+
+@cache
+def _broker_keys_of_topic_keys(version: str) -> dict[str, str]:
+    return {name: entry["broker"] for name, entry in _entries(version, "topic").items() if "broker" in entry}
+
+
+def _advice(version: str, kind: _Kind, name: str) -> str | None:
+    if traits.GONE.fullmatch(name):
+        return "it was removed in Kafka 4.0, so leave it out"
+    if having := [other for other in VERSIONS if name in _names(other, kind)]:
+        if VERSIONS.index(having[-1]) < VERSIONS.index(version):
+            return f"it was removed after Kafka {having[-1]}, so leave it out"
+        first = next(other for other in having if VERSIONS.index(other) > VERSIONS.index(version))
+        return f"it needs Kafka {first}, so raise the cluster's version or leave it out"
+    return _topic_key_advice(version, name) if kind == "broker" else _broker_key_advice(version, name)
+
+
+def _topic_key_advice(version: str, name: str) -> str | None:
+    if meant := _broker_keys_of_topic_keys(version).get(name):
+        return f"it is a topic's key; did you mean {meant}?"
+    return "it is a topic's key, so set it in a QueuePolicy" if name in _names(version, "topic") else None
+
+
+def _broker_key_advice(version: str, name: str) -> str | None:
+    key = broker_catalog(version).find(name)
+    if key is None:
+        return None
+    for topic_name, broker_name in _broker_keys_of_topic_keys(version).items():
+        if broker_name == (key.head or name):
+            return f"it is a broker's key; did you mean {topic_name}?"
+    return "it is a broker's key, so set it in the BrokerCluster"

@@ -1,0 +1,115 @@
+"""Keys, built from the generated entries and our traits."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from brokerconfig.catalog import values
+from brokerconfig.catalog.allowed import Allowed
+from brokerconfig.catalog.keys import Key, Mode, Reach
+from brokerconfig.catalog.values import Type
+from brokerconfig.engines.kafka.config import traits
+
+Entry = Mapping[str, Any]
+
+_TYPES = {
+    "boolean": Type.BOOLEAN,
+    "short": Type.INTEGER,
+    "int": Type.INTEGER,
+    "long": Type.INTEGER,
+    "double": Type.FLOAT,
+    "string": Type.STRING,
+    "class": Type.STRING,
+    "password": Type.STRING,
+    "list": Type.LIST,
+}
+_BITS = {"short": 16, "int": 32, "long": 64}
+
+
+def broker_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
+    keys = {}
+    for name, entry in sorted({**traits.UNDECLARED, **generated}.items()):
+        corrected = {**entry, **traits.CORRECTIONS.get(name, {})}
+        keys[name] = _key(name, corrected, _mode(name, corrected), _reach(name, corrected))
+
+    for name, synonyms in traits.SYNONYMS.items():
+        # Only the weakest spelling has a default of its own.
+        weakest = synonyms[-1]
+        default = keys[weakest.name].default
+        assert default is not None
+        keys[name] = replace(keys[name], synonyms=synonyms, default=weakest.to_head(default))
+        for synonym in synonyms:
+            keys[synonym.name] = replace(keys[synonym.name], head=name)
+    for name, source in traits.INHERITS.items():
+        if name in keys:
+            keys[name] = replace(keys[name], inherits=source, default=keys[source].default)
+    return keys
+
+
+def topic_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
+    # A broker does not describe a topic's internal keys, so we could never see one applied.
+    return {
+        name: _key(name, entry, Mode.LIVE, Reach.CLUSTER)
+        for name, entry in generated.items()
+        if not entry.get("internal")
+    }
+
+
+def _key(name: str, entry: Entry, mode: Mode, reach: Reach) -> Key:
+    type = _TYPES[entry["type"]]
+    return Key(
+        name=name,
+        type=type,
+        default=values.parse(entry["default"], type) if "default" in entry else None,
+        mode=mode,
+        reach=reach,
+        unit=traits.unit_of(name) if type in (Type.INTEGER, Type.FLOAT) else None,
+        allowed=_allowed(entry),
+        sensitive=entry["type"] == "password",
+        stepped=name in traits.STEPPED and mode is Mode.LIVE,
+        protects_data=bool(traits.PROTECTS_DATA.fullmatch(name)),
+        loads_code=entry["type"] == "class" or bool(traits.LOADS_CODE.fullmatch(name)),
+        caution=_caution(entry),
+    )
+
+
+def _mode(name: str, entry: Entry) -> Mode:
+    if name in traits.DERIVED:
+        return Mode.DERIVED
+    if name in traits.FIXED:
+        return Mode.FIXED
+    # A live value must be read back, and a broker hides passwords and internal keys.
+    if traits.NEVER_LIVE.fullmatch(name) or entry["type"] == "password" or entry.get("internal"):
+        return Mode.RESTART
+    return Mode.LIVE if "dynamic" in entry or name in traits.THROTTLE_RATES else Mode.RESTART
+
+
+def _reach(name: str, entry: Entry) -> Reach:
+    if name in traits.CLUSTER_ONLY:
+        return Reach.CLUSTER_ONLY
+    if name in traits.THROTTLE_RATES or entry.get("dynamic") == "per-broker":
+        return Reach.BROKER
+    return Reach.CLUSTER
+
+
+def _allowed(entry: Entry) -> Allowed:
+    bits = _BITS.get(entry["type"])
+    form = "class" if entry["type"] == "class" else entry.get("form")
+    pattern, words = traits.FORMS[form] if form else ("", "")
+    return Allowed(
+        minimum=entry.get("min", bits and -(2 ** (bits - 1))),
+        maximum=entry.get("max", bits and 2 ** (bits - 1) - 1),
+        also=tuple(entry.get("also", ())),
+        choices=tuple(entry.get("choices", ())),
+        pattern=pattern,
+        form=words,
+        empty=entry.get("empty", True),
+    )
+
+
+def _caution(entry: Entry) -> str:
+    if entry.get("internal"):
+        return "is internal to Kafka, and may change or go in any release; remove it if you can"
+    if entry.get("deprecated"):
+        return "is deprecated, and a later Kafka will drop it; remove it if you can"
+    return ""

@@ -1,0 +1,77 @@
+"""Rules on retention and tiered storage, for a topic and for a broker's defaults."""
+
+from collections.abc import Iterator
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order
+from brokerconfig.engines.kafka.config.settings import Settings, fault
+
+_UNLIMITED = -1
+_SAME_AS_TOTAL = -2
+
+_TIERED = "remote.storage.enable"
+_COPY_DISABLED = "remote.log.copy.disable"
+_POLICY = "cleanup.policy"
+
+
+def check_log_defaults(node: Settings) -> Iterator[Finding]:
+    # Without tiered storage a broker starts on these, but then refuses every live change of a log key.
+    for measure in ("ms", "bytes"):
+        local, total = f"log.local.retention.{measure}", f"log.retention.{measure}"
+        yield from _local_within_total(node, local, total)
+        if node.has(lag := f"log.remote.copy.lag.{measure}"):
+            yield from _copied_in_time(node, lag, total if node.get(local) == _SAME_AS_TOTAL else local)
+
+
+def check_topic_log(topic: Settings) -> Iterator[Finding]:
+    def given(*names: str) -> bool:
+        return all(name in topic.given for name in names)
+
+    if given(*(lags := ("min.compaction.lag.ms", "max.compaction.lag.ms"))):
+        yield from check_order(topic, Order(*lags))
+    for key in ("leader.replication.throttled.replicas", "follower.replication.throttled.replicas"):
+        if "*" in topic.items(key) and len(topic.items(key)) > 1:
+            yield fault(f"{key} has * beside other items; write either * alone or the replicas", key)
+    if topic.get(_TIERED) is not True:
+        return
+    if "compact" in topic.items(_POLICY):
+        yield fault(f"a topic with {_TIERED} cannot be compacted; set {_POLICY} to delete", _POLICY, _TIERED)
+    for measure in ("ms", "bytes"):
+        local, total, lag = f"local.retention.{measure}", f"retention.{measure}", f"remote.copy.lag.{measure}"
+        if given(local, total):
+            yield from _local_within_total(topic, local, total, _TIERED)
+            if topic.get(_COPY_DISABLED) and topic.get(local) not in (_SAME_AS_TOTAL, topic.get(total)):
+                yield fault(
+                    f"with {_COPY_DISABLED}, {topic.cite(local)} must equal {topic.cite(total)}; "
+                    "set the first to -2",
+                    local,
+                    total,
+                    _COPY_DISABLED,
+                    _TIERED,
+                )
+        kept = total if topic.given.get(local) == _SAME_AS_TOTAL else local
+        if given(lag, kept):
+            yield from _copied_in_time(topic, lag, kept, _TIERED)
+
+
+def _local_within_total(settings: Settings, local: str, total: str, *because: str) -> Iterator[Finding]:
+    kept, limit = settings.number(local), settings.number(total)
+    if limit >= 0 and (kept == _UNLIMITED or kept > limit):
+        yield fault(
+            f"{settings.cite(local)} keeps more than {settings.cite(total)}; "
+            "lower the first, or set it to -2 to follow the second",
+            local,
+            total,
+            *because,
+        )
+
+
+def _copied_in_time(settings: Settings, lag: str, kept: str, *because: str) -> Iterator[Finding]:
+    if 0 <= settings.number(kept) < settings.number(lag):
+        yield fault(
+            f"{settings.cite(lag)} must not exceed {settings.cite(kept)}; "
+            "lower the first or raise the second",
+            lag,
+            kept,
+            *because,
+        )

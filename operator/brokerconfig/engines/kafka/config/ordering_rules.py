@@ -1,0 +1,75 @@
+"""Pairs of broker keys of which one must not exceed the other."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.kafka.config.settings import Settings, fault
+
+
+class Order(NamedTuple):
+    low: str
+    high: str
+    strict: bool = False
+    otherwise: str = ""
+    """The harm, where Kafka would start all the same."""
+
+
+def _bounded(prefix: str, name: str) -> list[Order]:
+    return [
+        Order(f"{prefix}.min.{name}", f"{prefix}.{name}"),
+        Order(f"{prefix}.{name}", f"{prefix}.max.{name}"),
+    ]
+
+
+def _group_orders(prefix: str) -> list[Order]:
+    return [
+        *_bounded(prefix, "heartbeat.interval.ms"),
+        *_bounded(prefix, "session.timeout.ms"),
+        *_bounded(prefix, "assignment.interval.ms"),
+        Order(f"{prefix}.heartbeat.interval.ms", f"{prefix}.session.timeout.ms", strict=True),
+    ]
+
+
+# A pair counts in the versions that have both of its keys.
+ORDERS = (
+    Order(
+        "broker.heartbeat.interval.ms",
+        "broker.session.timeout.ms",
+        strict=True,
+        otherwise="the broker is fenced between two heartbeats",
+    ),
+    Order("group.min.session.timeout.ms", "group.max.session.timeout.ms", otherwise="no consumer can join"),
+    Order("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
+    Order("replica.fetch.wait.max.ms", "replica.lag.time.max.ms"),
+    Order("replica.fetch.wait.max.ms", "replica.socket.timeout.ms"),
+    *_group_orders("group.consumer"),
+    *_group_orders("group.share"),
+    *_group_orders("group.streams"),
+    *_bounded("group.share", "delivery.count.limit"),
+    *_bounded("group.share", "partition.max.record.locks"),
+    *_bounded("group.share", "record.lock.duration.ms"),
+    Order("group.share.max.size", "group.share.max.share.sessions"),
+    Order("group.streams.min.task.offset.interval.ms", "group.streams.task.offset.interval.ms"),
+    Order("group.streams.num.standby.replicas", "group.streams.max.standby.replicas"),
+    Order("group.streams.num.warmup.replicas", "group.streams.max.warmup.replicas"),
+)
+
+
+def check_orders(node: Settings) -> Iterator[Finding]:
+    for order in ORDERS:
+        if (order.low in node.given or order.high in node.given) and node.has(order.low, order.high):
+            yield from check_order(node, order)
+
+
+def check_order(settings: Settings, order: Order) -> Iterator[Finding]:
+    low, high = settings.number(order.low), settings.number(order.high)
+    if low > high or (order.strict and low == high):
+        relation = "be less than" if order.strict else "not exceed"
+        harm = f", or {order.otherwise}" if order.otherwise else ""
+        yield fault(
+            f"{settings.cite(order.low)} must {relation} {settings.cite(order.high)}{harm}; "
+            "lower the first or raise the second",
+            order.low,
+            order.high,
+        )

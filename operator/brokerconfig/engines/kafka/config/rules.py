@@ -1,0 +1,160 @@
+"""Rules that span several keys: those that stop a broker's start, and those that Kafka only logs."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.reading import read_value
+from brokerconfig.catalog.values import BadValueError, Value, has_reference
+from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLES, check_listeners
+from brokerconfig.engines.kafka.config.log_rules import check_log_defaults, check_topic_log
+from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order, check_orders
+from brokerconfig.engines.kafka.config.properties import to_text
+from brokerconfig.engines.kafka.config.settings import Settings, fault
+
+_MIB = 1024 * 1024
+_PROVIDER = re.compile(r"\$\{([^{}:\s]+):")
+
+
+def check_broker(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    """The faults in one node's whole file: head keys, with its identity and with placeholders filled in."""
+    node, faults = _settings(catalog, values)
+    # A default in the place of a faulty listener key would only bring faults that nobody made.
+    if not any(key in LISTENER_KEYS for finding in faults for key in finding.keys):
+        faults += check_listeners(node)
+    for rule in (
+        _identity,
+        check_orders,
+        check_log_defaults,
+        _cleaner_memory,
+        _cordoned_directories,
+        _connection_limits,
+        _group_protocols,
+        _tiered_storage,
+        _providers,
+    ):
+        faults += rule(node)
+    return faults
+
+
+def check_topic(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    """The faults among a topic's own values. What it inherits is the brokers' to say, and is not assumed."""
+    topic, faults = _settings(catalog, values)
+    return [*faults, *check_topic_log(topic)]
+
+
+def broker_warnings(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    """What works, but leaves no margin."""
+    node, _ = _settings(catalog, values)
+    heartbeat, session = "broker.heartbeat.interval.ms", "broker.session.timeout.ms"
+    if not node.number(heartbeat) < node.number(session) < 2 * node.number(heartbeat):
+        return []
+    message = (
+        f"{node.cite(heartbeat)} is more than half of {node.cite(session)}, so one lost heartbeat "
+        "fences the broker; lower the first or raise the second"
+    )
+    return [Finding("", message, (heartbeat, session))]
+
+
+def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[Settings, list[Finding]]:
+    """Reads each value again: one that held a placeholder has not been checked yet."""
+    sound, faults = {}, []
+    for name, value in values.items():
+        key = catalog.find(name)
+        try:
+            sound[name] = read_value(key, value) if key and not key.sensitive else value
+        except BadValueError as error:
+            faults.append(fault(f"{name} {error}", name))
+    return Settings(catalog, sound), faults
+
+
+def _identity(node: Settings) -> Iterator[Finding]:
+    voters_key, bootstrap_key = "controller.quorum.voters", "controller.quorum.bootstrap.servers"
+    for key in ("node.id", ROLES):
+        if key not in node.given:
+            yield fault(f"{key} is not set; give the pool its roles and a firstId of 0 or more", key)
+            return
+    is_controller = "controller" in node.items(ROLES)
+    voters = [voter.partition("@")[0] for voter in node.items(voters_key)]
+    if not voters and not node.items(bootstrap_key):
+        yield fault("the cluster has no controller; give a pool that role", voters_key, bootstrap_key)
+    elif voters and (str(node.get("node.id")) in voters) != is_controller:
+        problem = "is a controller but no member" if is_controller else "is no controller but a member"
+        yield fault(
+            f"node {node.get('node.id')} {problem} of the quorum ({', '.join(voters)}), which was fixed at "
+            "first boot; keep the controllers as they were",
+            "node.id",
+            ROLES,
+            voters_key,
+        )
+    if not is_controller and node.given.get(auto_join := "controller.quorum.auto.join.enable") is True:
+        yield fault(f"{auto_join} is for controllers only; set it in their pool", auto_join)
+
+
+def _cleaner_memory(node: Settings) -> Iterator[Finding]:
+    buffer, threads = "log.cleaner.dedupe.buffer.size", "log.cleaner.threads"
+    if node.number(buffer) // node.number(threads) <= _MIB:
+        yield fault(
+            f"{node.cite(buffer)} must give more than 1Mi to each of {node.cite(threads)}; "
+            "raise the first or lower the second",
+            buffer,
+            threads,
+        )
+
+
+def _cordoned_directories(node: Settings) -> Iterator[Finding]:
+    key = "cordoned.log.dirs"
+    if not node.has(key) or node.items(key) == ("*",) or "broker" not in node.items(ROLES):
+        return
+    if not set(node.items(key)) <= set(node.items("log.dirs")):
+        yield fault(
+            f"{node.cite(key)} is not within {node.cite('log.dirs')}; name only those, or write * alone",
+            key,
+            "log.dirs",
+        )
+
+
+def _connection_limits(node: Settings) -> Iterator[Finding]:
+    # Zero or less turns the limit off.
+    if node.number(queued := "queued.max.request.bytes") > 0:
+        yield from check_order(node, Order("socket.request.max.bytes", queued))
+    if node.number(idle := "connections.max.idle.ms") >= 0:
+        yield from check_order(node, Order("connection.failed.authentication.delay.ms", idle, strict=True))
+    per_ip, exceptions = "max.connections.per.ip", "max.connections.per.ip.overrides"
+    if node.number(per_ip) == 0 and not node.items(exceptions):
+        yield fault(
+            f"{per_ip} is 0, so nobody could connect; raise it, or name hosts in {exceptions}",
+            per_ip,
+            exceptions,
+        )
+
+
+def _group_protocols(node: Settings) -> Iterator[Finding]:
+    if "classic" not in node.items(protocols := "group.coordinator.rebalance.protocols"):
+        yield fault(f"{node.cite(protocols)} cannot do without classic; add it", protocols)
+    if node.has(assignors := "group.share.assignors") and len(node.items(assignors)) != 1:
+        yield fault(f"{node.cite(assignors)} takes exactly one assignor; choose one", assignors)
+
+
+def _tiered_storage(node: Settings) -> Iterator[Finding]:
+    enabled, plugin = "remote.log.storage.system.enable", "remote.log.storage.manager.class.name"
+    if node.get(enabled) and not node.get(plugin) and "broker" in node.items(ROLES):
+        yield fault(f"{enabled} needs a storage plugin; name its class in {plugin}", enabled, plugin)
+
+
+def _providers(node: Settings) -> Iterator[Finding]:
+    """Kafka leaves a reference that it cannot resolve as it is, so the text would become the password."""
+    declared = node.items("config.providers")
+    for provider in declared:
+        if (key := f"config.providers.{provider}.class") not in node.given:
+            yield fault(f"config.providers has {provider}, with no class; set {key}", "config.providers", key)
+    for name, value in node.given.items():
+        # A plugin's own key may have a syntax of its own.
+        if has_reference(value) and node.has(name) and set(_PROVIDER.findall(to_text(value))) - {*declared}:
+            yield fault(
+                f"{name} refers to a provider that is not in {node.cite('config.providers')}; "
+                "add it there, and set config.providers.<name>.class",
+                name,
+                "config.providers",
+            )

@@ -1,0 +1,163 @@
+"""What we know of Kafka's keys that its jars do not say."""
+
+import re
+from typing import Any
+
+from brokerconfig.catalog.keys import Synonym
+from brokerconfig.catalog.units import Unit
+from brokerconfig.engines.kafka.config.listeners import LISTENER, LISTENER_FORM, LISTENER_NAME
+
+DERIVED = frozenset(
+    {
+        "broker.id",
+        "controller.quorum.bootstrap.servers",
+        "controller.quorum.voters",
+        "node.id",
+        "process.roles",
+    }
+)
+
+# A group or a transaction is found by its hash modulo the partition count of its internal topic.
+FIXED = frozenset(
+    {
+        "log.dir",
+        "log.dirs",
+        "metadata.log.dir",
+        "offsets.topic.num.partitions",
+        "share.coordinator.state.topic.num.partitions",
+        "transaction.state.log.num.partitions",
+    }
+)
+
+# Kafka calls these dynamic, but on an existing listener it refuses most changes or ignores them.
+NEVER_LIVE = re.compile(
+    r"listeners|listener\.security\.protocol\.map|principal\.builder\.class|config\.providers|(ssl|sasl)\..+"
+)
+
+# Dynamic in every version, though only 4.3 and later list them so.
+THROTTLE_RATES = frozenset(
+    {
+        "follower.replication.throttled.rate",
+        "leader.replication.throttled.rate",
+        "replica.alter.log.dirs.io.max.bytes.per.second",
+    }
+)
+
+# With eligible leader replicas, a cluster's default since 4.1, a value for one broker is refused.
+CLUSTER_ONLY = frozenset({"min.insync.replicas"})
+
+STEPPED = frozenset(
+    {
+        "background.threads",
+        "log.cleaner.threads",
+        "num.io.threads",
+        "num.network.threads",
+        "num.recovery.threads.per.data.dir",
+        "num.replica.fetchers",
+        "remote.log.manager.copier.thread.pool.size",
+        "remote.log.manager.expiration.thread.pool.size",
+        "remote.log.manager.follower.thread.pool.size",
+        "remote.log.reader.threads",
+    }
+)
+
+PROTECTS_DATA = re.compile(
+    r"(log\.)?(local\.)?retention\.(ms|minutes|hours|bytes)"
+    r"|(log\.)?cleanup\.policy"
+    r"|(log\.cleaner\.)?(delete\.retention|(min|max)\.compaction\.lag)\.ms"
+    r"|log\.cleaner\.enable|offsets\.retention\.minutes"
+    r"|remote\.(storage\.enable|log\.(copy\.disable|delete\.on\.disable|storage\.system\.enable))"
+)
+
+LOADS_CODE = re.compile(
+    r".+\.(class|class\.name|class\.path|reporters|assignors|providers?|location|file|url|cmd)"
+    r"|sasl\.jaas\.config|log\.dirs?|metadata\.log\.dir"
+)
+
+_MINUTE = 60_000
+_HOUR = 60 * _MINUTE
+SYNONYMS = {
+    "log.dirs": (Synonym("log.dir"),),
+    "log.retention.ms": (Synonym("log.retention.minutes", _MINUTE), Synonym("log.retention.hours", _HOUR)),
+    "log.roll.jitter.ms": (Synonym("log.roll.jitter.hours", _HOUR),),
+    "log.roll.ms": (Synonym("log.roll.hours", _HOUR),),
+}
+
+# Not synonyms, since both keys of a pair may be set and to different values.
+INHERITS = {
+    "log.flush.interval.ms": "log.flush.scheduler.interval.ms",
+    "remote.log.manager.follower.thread.pool.size": "remote.log.manager.thread.pool.size",
+}
+
+# Read by the broker or by classes that ship with it, yet not in its definitions (the first: before 4.2).
+UNDECLARED: dict[str, dict[str, Any]] = {
+    "config.providers": {"type": "list", "default": []},
+    "allow.everyone.if.no.acl.found": {"type": "boolean", "default": False},
+    "metrics.jmx.exclude": {"type": "string"},
+    "metrics.jmx.include": {"type": "string"},
+    "super.users": {"type": "string"},
+}
+
+# Laid over the generated entries. Text with commas becomes a list in all versions, so that neither a
+# blank nor a change of version looks like an edit. The ranges shut out what parses and then stops a broker.
+CORRECTIONS: dict[str, dict[str, Any]] = {
+    "advertised.listeners": {"type": "list", "empty": False, "form": "listener"},
+    "broker.heartbeat.interval.ms": {"min": 1},
+    "broker.session.timeout.ms": {"min": 1},
+    "controller.listener.names": {"type": "list", "empty": False, "form": "listener name"},
+    "controller.quorum.election.timeout.ms": {"min": 1},
+    "controller.quorum.fetch.timeout.ms": {"min": 1},
+    "controller.quorum.request.timeout.ms": {"min": 1},
+    "default.replication.factor": {"min": 1, "max": 32767},
+    "early.start.listeners": {"type": "list", "form": "listener name"},
+    "listener.security.protocol.map": {"type": "list", "empty": False, "form": "protocol mapping"},
+    "listeners": {"type": "list", "empty": False, "form": "listener"},
+    "log.cleaner.threads": {"min": 1},
+    "log.dir": {"type": "list", "empty": False},
+    "log.dirs": {"type": "list", "empty": False},
+    "log.flush.interval.ms": {"min": 0},
+    "log.retention.ms": {"min": 1, "also": [-1]},
+    "log.roll.jitter.ms": {"min": 0},
+    "log.roll.ms": {"min": 1},
+    "max.connections.per.ip.overrides": {"type": "list", "form": "host and count"},
+    "metadata.log.dir": {"empty": False},
+    "metrics.recording.level": {"choices": ["DEBUG", "INFO", "TRACE"]},
+    "num.replica.fetchers": {"min": 1},
+    "offsets.topic.compression.codec": {"min": 0, "max": 4},
+    "share.coordinator.state.topic.compression.codec": {"min": 0, "max": 4},
+}
+
+# A pattern, and the same in words.
+FORMS = {
+    "class": (r"[A-Za-z_$][\w$]*(\.[A-Za-z_$][\w$]*)*", "the full name of a Java class"),
+    "host and count": (r"[0-9A-Za-z%._:-]+:[0-9]{1,9}", "host:count, such as 10.0.0.7:200"),
+    "listener": (LISTENER.pattern, LISTENER_FORM),
+    # Kafka puts the names of listeners in upper case, and then compares these with them as they are.
+    "listener name": (r"[A-Z0-9_.-]+", "a listener's name in upper case"),
+    "protocol mapping": (
+        rf"{LISTENER_NAME} *: *(?ai:PLAINTEXT|SSL|SASL_PLAINTEXT|SASL_SSL)",
+        "NAME:PROTOCOL, with PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL as the protocol",
+    ),
+    "replicas": (r"\*|[0-9]{1,9}:[0-9]{1,9}", "partition:broker, such as 0:1, or *"),
+}
+
+# Keys of Kafka 3 that are still in many files.
+GONE = re.compile(
+    r"zookeeper\..+|inter\.broker\.protocol\.version|(log\.)?message\.format\.version"
+    r"|(log\.)?message\.(downconversion\.enable|timestamp\.difference\.max\.ms)"
+    r"|broker\.id\.generation\.enable|reserved\.broker\.max\.id|control\.plane\.listener\.name"
+    r"|leader\.imbalance\.per\.broker\.percentage|offsets\.commit\.required\.acks"
+)
+
+_UNITS = (
+    (r".+\.(bytes\.per\.second|throttled\.rate)", Unit.BYTES_PER_SECOND),
+    (r".+\.(ms|millis|min\.time\.before\.relogin)", Unit.MILLISECONDS),
+    (r".+\.(seconds|secs)", Unit.SECONDS),
+    (r".+\.minutes", Unit.MINUTES),
+    (r".+\.hours", Unit.HOURS),
+    (r".+\.(bytes(\..+)?|buffer\.size|receive\.size)", Unit.BYTES),
+)
+
+
+def unit_of(name: str) -> Unit | None:
+    return next((unit for pattern, unit in _UNITS if re.fullmatch(pattern, name)), None)
