@@ -9,6 +9,7 @@ import ssl
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -106,19 +107,27 @@ class ControlPlane:
             *flags,
         ]
 
-    def answers(self, path: str) -> bool:
-        """Whether a GET of `path` succeeds for the administrator."""
+    def request(self, method: str, path: str, body: object = None) -> Any:
+        """Call the API as the administrator. A refusal raises OSError, as a lost connection does."""
         token = json.loads(self.kubeconfig.read_text())["users"][0]["user"]["token"]
-        request = urllib.request.Request(self.url + path, headers={"Authorization": f"Bearer {token}"})
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
         opener = urllib.request.build_opener(
             urllib.request.ProxyHandler({}),
             urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=self.certificate)),
         )
+        request = urllib.request.Request(self.url + path, data, headers, method=method)
+        with opener.open(request, timeout=10) as reply:
+            return (
+                json.load(reply) if reply.headers.get_content_type() == "application/json" else reply.read()
+            )
+
+    def answers(self, path: str) -> bool:
         try:
-            with opener.open(request, timeout=5):
-                return True
+            self.request("GET", path)
         except OSError:
             return False
+        return True
 
 
 def _self_signed(key: ec.EllipticCurvePrivateKey, address: str) -> x509.Certificate:

@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEVTOOLS := PYTHONPATH=dev $(BIN)/python -m devtools
+PYTEST := $(BIN)/pytest $(PYTEST_ARGS)
+
+.PHONY: help environment test quick lint generated unit apiserver e2e generate demo soak
+# The tiers would starve each other, and the cheap checks should fail first.
+.NOTPARALLEL:
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+test: lint generated unit apiserver ## Everything; the end-to-end tier only as root
+ifeq ($(shell id -u),0)
+test: e2e
+else
+	@echo "Left out: the end-to-end tier (tests/e2e). Its sandbox runs a kubelet and containerd, which need root."
+endif
+
+quick: lint unit ## Lint and unit tests
+
+lint: environment ## Style, types and layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	PYTHONPATH=dev $(BIN)/lint-imports
+
+generated: environment ## Check that the generated files are up to date
+	$(DEVTOOLS).generate --check
+
+unit: environment ## Tests that need no server
+	$(PYTEST) tests/unit
+
+apiserver: environment ## Tests against a real etcd and kube-apiserver
+	$(PYTEST) tests/apiserver
+
+e2e: environment ## Tests against real brokers in the sandbox (root)
+	$(PYTEST) tests/e2e
+
+soak: environment ## The long-running tests (root)
+	$(PYTEST) tests/soak
+
+generate: environment ## Rewrite the generated files
+	$(DEVTOOLS).generate
+
+demo: environment ## Walk through a refused typo, a live edit and a roll (root)
+	@$(DEVTOOLS).demo
+
+environment: .venv/.synced
+
+.venv/.synced: pyproject.toml uv.lock
+	PYTHON=$(PYTHON) dev/uv sync --locked
+	@touch $@

@@ -1,0 +1,83 @@
+"""A stand-in for apache/kafka: the released jars, in the official image's layout."""
+
+import os
+import shutil
+from pathlib import Path
+
+from devtools import toolchain
+from devtools.commands import run
+from devtools.sandbox.images import Image
+from devtools.sandbox.images.archive import assembled
+from devtools.sandbox.images.rootfs import add_base, linked_libraries
+
+VERSION = "4.3.1"
+# The second tag names the same image, for tests that change a pod template.
+TAGS = (VERSION, f"{VERSION}-rebuilt")
+
+_FILES = Path(__file__).with_name("kafka-files")
+_TOOLS = {
+    "kafka-storage": "kafka.tools.StorageTool",
+    "kafka-configs": "kafka.admin.ConfigCommand",
+    "kafka-acls": "org.apache.kafka.tools.AclCommand",
+    "kafka-cluster": "org.apache.kafka.tools.ClusterTool",
+    "kafka-console-consumer": "org.apache.kafka.tools.consumer.ConsoleConsumer",
+    "kafka-console-producer": "org.apache.kafka.tools.ConsoleProducer",
+    "kafka-consumer-groups": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+    "kafka-features": "org.apache.kafka.tools.FeatureCommand",
+    "kafka-get-offsets": "org.apache.kafka.tools.GetOffsetShell",
+    "kafka-leader-election": "org.apache.kafka.tools.LeaderElectionCommand",
+    "kafka-log-dirs": "org.apache.kafka.tools.LogDirsCommand",
+    "kafka-metadata-quorum": "org.apache.kafka.tools.MetadataQuorumCommand",
+    "kafka-producer-perf-test": "org.apache.kafka.tools.ProducerPerformance",
+    "kafka-reassign-partitions": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
+    "kafka-topics": "org.apache.kafka.tools.TopicCommand",
+    "kafka-verifiable-consumer": "org.apache.kafka.tools.VerifiableConsumer",
+    "kafka-verifiable-producer": "org.apache.kafka.tools.VerifiableProducer",
+}
+_JAVA_MODULES = "java.se,jdk.crypto.ec,jdk.management,jdk.net,jdk.security.auth,jdk.unsupported,jdk.zipfs"
+_JAVA_HOME = "opt/java/openjdk"
+
+
+def image() -> Image:
+    config = {
+        "Env": [f"PATH=/{_JAVA_HOME}/bin:/usr/bin:/bin", f"JAVA_HOME=/{_JAVA_HOME}"],
+        "Cmd": ["sh"],
+        # By name, as in the official image, so that a chart that omits runAsUser fails here too.
+        "User": "appuser",
+    }
+    inputs: list[str | Path] = [Path(__file__), Path(toolchain.__file__), *sorted(_FILES.iterdir())]
+    return assembled("kafka", _fill, config, inputs, [f"docker.io/apache/kafka:{tag}" for tag in TAGS])
+
+
+def _fill(root: Path) -> None:
+    add_base(root)
+    _add_java(root)
+    _add_kafka(root / "opt/kafka")
+    data = root / "var/lib/kafka/data"
+    data.mkdir(parents=True)
+    os.chown(data, 1000, 1000)
+
+
+def _add_java(root: Path) -> None:
+    source, home = toolchain.java_home(), root / _JAVA_HOME
+    run(source / "bin/jlink", "--add-modules", _JAVA_MODULES, "--no-header-files", "--output", home)
+    # conda's JDK finds its C++ runtime and zlib beside it, outside what jlink copies.
+    for user in ("bin/java", "lib/server/libjvm.so", "lib/libzip.so", "lib/libjimage.so"):
+        for library in linked_libraries(source / user):
+            if library.resolve().is_relative_to(toolchain.java_bin().parent / "lib"):
+                shutil.copy(library, home / "lib" / library.name)
+    run(home / "bin/java", "-Xshare:dump")
+
+
+def _add_kafka(home: Path) -> None:
+    shutil.copytree(toolchain.kafka_libs(VERSION), home / "libs")
+    scripts = {path.name: path.read_text() for path in _FILES.glob("*.sh")} | {
+        f"{name}.sh": f'#!/bin/sh\nexec /opt/kafka/bin/kafka-run-class.sh {main} "$@"\n'
+        for name, main in _TOOLS.items()
+    }
+    for directory in ("bin", "config"):
+        (home / directory).mkdir()
+    for name, text in scripts.items():
+        (home / "bin" / name).write_text(text)
+        (home / "bin" / name).chmod(0o755)
+    shutil.copy(_FILES / "log4j2.properties", home / "config")
