@@ -35,8 +35,8 @@ class KubeClient:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def connect(cls, kubeconfig: Path | None, timeout: float = 15) -> AsyncIterator["KubeClient"]:
-        async with contextlib.aclosing(cls(await Login.load(kubeconfig), timeout)) as client:
+    async def connect(cls, kubeconfig: Path | None) -> AsyncIterator["KubeClient"]:
+        async with contextlib.aclosing(cls(await Login.load(kubeconfig))) as client:
             yield client
 
     async def aclose(self) -> None:

@@ -1,0 +1,109 @@
+{{- $name := include "brokerconfig.name" . -}}
+{{- $repository := required "set image.repository to where you pushed the image that the Dockerfile builds" .Values.image.repository -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "brokerconfig.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  # A Ready pod's endpoint takes a moment to be routed. This keeps `helm --wait` and upgrades behind that.
+  minReadySeconds: 3
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      {{- include "brokerconfig.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "brokerconfig.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.webhook.drainSeconds 25 }}
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      containers:
+        - name: operator
+          image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --name={{ $name }}
+            - --namespace={{ .Release.Namespace }}
+            - --identity=$(POD_NAME)
+            - --webhook-port={{ .Values.webhook.port }}
+            - --drain-seconds={{ .Values.webhook.drainSeconds }}
+            - --log-level={{ .Values.logLevel }}
+            {{- range .Values.watchNamespaces }}
+            - --watch-namespace={{ . }}
+            {{- end }}
+            {{- if .Values.certManager.enabled }}
+            - --tls-secret={{ include "brokerconfig.tlsSecret" . }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          ports:
+            - name: webhook
+              containerPort: {{ .Values.webhook.port }}
+            - name: probes
+              containerPort: 8081
+          startupProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        # In memory, since private keys pass through it.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+      affinity:
+        {{- if .Values.affinity }}
+        {{- toYaml .Values.affinity | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "brokerconfig.selector" . | nindent 20 }}
+        {{- end }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "topologySpreadConstraints" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}

@@ -1,0 +1,58 @@
+image:
+  # Required: where you pushed the image that the Dockerfile builds.
+  repository: ""
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica reconciles, and all serve admission.
+replicas: 2
+
+crds:
+  # They are upgraded with the chart, and kept when it is uninstalled.
+  install: true
+
+# Serve only these namespaces, which must exist. Empty means all.
+watchNamespaces: []
+
+certManager:
+  # Have cert-manager issue and inject the webhook's certificate, in place of the operator.
+  enabled: false
+  # Your own issuer, as {name, kind}. Empty means a private authority that the chart sets up.
+  issuerRef: {}
+
+webhook:
+  port: 9443
+  # How long a stopping replica goes on answering, while its endpoint is removed.
+  drainSeconds: 5
+
+podDisruptionBudget:
+  enabled: true
+
+# debug, info, warning or error.
+logLevel: info
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 160Mi
+  limits:
+    memory: 512Mi
+
+# On OpenShift, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# Empty means that replicas prefer different nodes.
+affinity: {}
+topologySpreadConstraints: []

@@ -1,0 +1,106 @@
+"""`brokerconfig run`."""
+
+import re
+import secrets
+import socket
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from brokerconfig.runtime.settings import Settings
+
+
+class LogLevel(StrEnum):
+    debug = "debug"
+    info = "info"
+    warning = "warning"
+    error = "error"
+
+
+def _namespace(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
+        raise typer.BadParameter(f"{text!r} is not the name of one namespace")
+    return text
+
+
+def _object_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?", text):
+        raise typer.BadParameter(f"{text!r} is not a Kubernetes name")
+    return text
+
+
+def run(
+    namespace: Annotated[
+        str, Option(parser=_namespace, metavar="NAME", help="Where the Lease and the TLS Secret are kept.")
+    ] = "brokerconfig",
+    name: Annotated[
+        str,
+        Option(
+            "--name",
+            parser=_object_name,
+            metavar="NAME",
+            help="The name of the Lease and of the ValidatingWebhookConfiguration.",
+        ),
+    ] = Settings.name,
+    kubeconfig: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="Log in with this file, and not as the pod. Never implied."),
+    ] = None,
+    watch_namespace: Annotated[
+        list[str] | None,
+        Option(parser=_namespace, metavar="NAME", help="Serve only this namespace. May be repeated."),
+    ] = None,
+    identity: Annotated[
+        str | None, Option(help="This replica's name in the Lease. No two may share one.")
+    ] = None,
+    bind: Annotated[str | None, Option(help="Listen on this address, and not on all.")] = None,
+    webhook_port: Annotated[int, Option(min=1, max=65535, help="For admission.")] = Settings.webhook_port,
+    probe_port: Annotated[
+        int, Option(min=1, max=65535, help="For /healthz and /readyz.")
+    ] = Settings.probe_port,
+    tls_secret: Annotated[
+        str | None,
+        Option(
+            parser=_object_name,
+            metavar="NAME",
+            help="Serve this Secret's certificate, and leave renewal and the caBundle to others.",
+        ),
+    ] = None,
+    certificate_days: Annotated[
+        float, Option(min=0.0001, max=3650, help="How long a certificate of our own lasts.")
+    ] = Settings.certificate_days,
+    lease_seconds: Annotated[
+        int, Option(min=1, help="How long a dead leader is waited for.")
+    ] = Settings.lease_seconds,
+    watch_seconds: Annotated[
+        int, Option(min=1, help="How often each watch is reopened.")
+    ] = Settings.watch_seconds,
+    drain_seconds: Annotated[
+        float, Option(min=0, help="How long admission is still served after SIGTERM.")
+    ] = Settings.drain_seconds,
+    log_level: Annotated[LogLevel, Option(help="The least that is logged.")] = LogLevel.info,
+) -> None:
+    """Run the operator."""
+    from brokerconfig.runtime import process
+    from brokerconfig.runtime.wiring import Operator
+
+    settings = Settings(
+        namespace=namespace,
+        name=name,
+        kubeconfig=kubeconfig,
+        watch_namespaces=tuple(sorted(set(watch_namespace or ()))),
+        identity=identity or f"{socket.gethostname()}-{secrets.token_hex(4)}",
+        bind=bind,
+        webhook_port=webhook_port,
+        probe_port=probe_port,
+        tls_secret=tls_secret,
+        certificate_days=certificate_days,
+        lease_seconds=lease_seconds,
+        watch_seconds=watch_seconds,
+        drain_seconds=drain_seconds,
+        log_level=log_level,
+    )
+    process.run(settings, Operator)

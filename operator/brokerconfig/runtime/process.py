@@ -1,0 +1,152 @@
+"""Starts the operator's parts in order, and stops them in order."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import ssl
+from collections.abc import AsyncIterator, Callable, Coroutine
+
+from aiohttp import web
+
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.lease import Lease
+from brokerconfig.kube.login import Login
+from brokerconfig.runtime import logs
+from brokerconfig.runtime.application import Application
+from brokerconfig.runtime.framework import Framework
+from brokerconfig.runtime.probes import probes
+from brokerconfig.runtime.settings import Settings
+from brokerconfig.runtime.tls import ServingCertificate
+from brokerconfig.runtime.watches import Watches
+from brokerconfig.runtime.webhooks import Webhooks
+
+log = logging.getLogger(__name__)
+
+# A watch is dead once it has missed this many reopenings.
+_MISSED_REOPENINGS = 6
+# For the reviews that are under way when the listener closes.
+_FINISH_SECONDS = 10
+
+
+def run(settings: Settings, build: Callable[[KubeClient], Application]) -> None:
+    """Run until SIGTERM or SIGINT. If a part fails, the rest stop in order and the exit status is 1."""
+    logs.configure(settings.log_level)
+    # What was imported stays for good. A full collection stalls the loop, so let it skip all that.
+    gc.freeze()
+    try:
+        asyncio.run(_main(settings, build))
+    except (KubeError, OSError) as error:
+        log.critical("%s", error)
+        raise SystemExit(1) from None
+    except Exception:
+        log.critical("the operator has failed", exc_info=True)
+        raise SystemExit(1) from None
+
+
+async def _main(settings: Settings, build: Callable[[KubeClient], Application]) -> None:
+    login = await Login.load(settings.kubeconfig)
+    # Two clients, so that a renewal of the lease never queues behind the application's writes.
+    async with (
+        contextlib.aclosing(KubeClient(login, timeout=5)) as own_client,
+        contextlib.aclosing(KubeClient(login)) as application_client,
+    ):
+        await _Process(settings, login, own_client, build(application_client)).run()
+
+
+class _Process:
+    def __init__(
+        self, settings: Settings, login: Login, client: KubeClient, application: Application
+    ) -> None:
+        self._settings = settings
+        self._application = application
+        self._stop = asyncio.Event()
+        self._watches = Watches(
+            application.watched,
+            settings.watch_namespaces,
+            application.observe,
+            dead_after=_MISSED_REOPENINGS * settings.watch_seconds,
+        )
+        self._webhooks = Webhooks(application.review, self._watches.filled)
+        self._certificate = ServingCertificate(client, settings)
+        self._lease = Lease(
+            client, settings.namespace, settings.name, settings.identity, settings.lease_seconds
+        )
+        self._framework = Framework(
+            settings, login, client, application.watched, self._watches, self._webhooks, self._claim_signals
+        )
+
+    async def run(self) -> None:
+        settings = self._settings
+        self._claim_signals()
+        log.info("starting; watching %s", ", ".join(settings.watch_namespaces) or "all namespaces")
+        async with (
+            _listen(probes(self._unhealthy, self._unready), settings.bind, settings.probe_port),
+            self._part(self._framework.run()),
+            self._part(self._certificate.run()),
+            _listen(self._webhooks.app(), settings.bind, settings.webhook_port, self._certificate.context),
+            self._drain_on_exit(),
+            self._part(self._lead()),
+        ):
+            await self._stop.wait()
+            log.info("stopping")
+            self._webhooks.draining = True
+
+    async def _lead(self) -> None:
+        await self._watches.filled.wait()
+        await self._lease.lead(self._application.reconcile)
+
+    @contextlib.asynccontextmanager
+    async def _part(self, work: Coroutine[None, None, None]) -> AsyncIterator[None]:
+        """Run `work` during the block. It is meant to go on for ever, so its end stops the process."""
+        task = asyncio.create_task(work)
+        task.add_done_callback(lambda _: self._stop.set())
+        try:
+            yield
+        finally:
+            if not task.cancel():
+                task.result()
+                raise RuntimeError(f"{task.get_coro()} has ended by itself")
+            with contextlib.suppress(asyncio.CancelledError):
+                await task
+
+    @contextlib.asynccontextmanager
+    async def _drain_on_exit(self) -> AsyncIterator[None]:
+        """The signal comes before our endpoint has left the Service, so calls still arrive."""
+        try:
+            yield
+        finally:
+            await asyncio.sleep(self._settings.drain_seconds)
+
+    def _claim_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+
+    def _unhealthy(self) -> list[str]:
+        stuck = [f"stuck: {work}" for work in self._application.stuck()]
+        return stuck + [f"dead watch: {path}" for path in self._watches.dead()]
+
+    def _unready(self) -> list[str]:
+        problems = [f"not listed yet: {path}" for path in self._watches.unfilled()]
+        if self._certificate.problem:
+            problems.append(self._certificate.problem)
+        if self._webhooks.dispatch is None:
+            problems.append("the webhooks are not served yet")
+        if self._stop.is_set():
+            problems.append("stopping")
+        return problems
+
+
+@contextlib.asynccontextmanager
+async def _listen(
+    app: web.Application, host: str | None, port: int, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_FINISH_SECONDS)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, port, ssl_context=tls).start()
+        yield
+    finally:
+        await runner.cleanup()
