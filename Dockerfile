@@ -3,7 +3,9 @@ ARG BASE=docker.io/library/python:3.13-slim
 
 FROM ${BASE} AS dependencies
 RUN python -m pip install --no-cache-dir uv==0.13.15 hatchling==1.33.0
-ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTHON=/usr/local/bin/python
+# Bytecode that does not depend on file times, which a copy between stages may round.
+ENV UV_COMPILE_BYTECODE=1 PYC_INVALIDATION_MODE=UNCHECKED_HASH
+ENV UV_NO_CACHE=1 UV_PYTHON=/usr/local/bin/python
 WORKDIR /source
 COPY pyproject.toml uv.lock ./
 RUN uv export --quiet --frozen --no-dev --no-emit-project --output-file requirements.txt \

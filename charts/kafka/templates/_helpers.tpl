@@ -1,0 +1,55 @@
+{{- define "kafka.selector" -}}
+app.kubernetes.io/name: kafka
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "kafka.poolSelector" -}}
+{{ include "kafka.selector" .root }}
+app.kubernetes.io/component: {{ .pool.name }}
+{{- end }}
+
+{{/* Not for pods: a new chart version alone must restart nobody. */}}
+{{- define "kafka.labels" -}}
+{{ include "kafka.selector" . }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{- define "kafka.tag" -}}
+{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "kafka.version" -}}
+{{- $tag := include "kafka.tag" . }}
+{{- $version := .Values.version | default (regexFind `^\d+\.\d+(\.\d+)?` (trimPrefix "v" $tag)) }}
+{{- required (printf "image.tag %q names no Kafka version: set version too, such as \"4.3\"" $tag) $version }}
+{{- end }}
+
+{{/* Each pool's values, with its name, StatefulSet, roles and ports, as a JSON array. */}}
+{{- define "kafka.pools" -}}
+{{- $release := .Release.Name }}
+{{- $broker := dict "name" "broker" "number" 9092 }}
+{{- $controller := dict "name" "controller" "number" 9093 }}
+{{- $main := merge (dict "name" "main" "statefulSet" $release) .Values.main }}
+{{- $pools := list $main }}
+{{- if .Values.controllers.replicas }}
+{{- $_ := merge $main (dict "roles" (list "broker") "ports" (list $broker)) }}
+{{- $own := dict "name" "controllers" "statefulSet" (printf "%s-controllers" $release) }}
+{{- $_ = merge $own (dict "roles" (list "controller") "ports" (list $controller)) .Values.controllers }}
+{{- $pools = append $pools $own }}
+{{- else }}
+{{- $_ := merge $main (dict "roles" (list "controller" "broker") "ports" (list $broker $controller)) }}
+{{- end }}
+{{- range $pools }}
+{{- /* Kubernetes accepts a longer name, and then fails to label its pods. */}}
+{{- if not (regexMatch "^[a-z][-a-z0-9]{0,51}$" .statefulSet) }}
+{{- fail (printf "the release name makes a StatefulSet %q: choose one that gives at most 52 characters, starts with a letter and has no dots" .statefulSet) }}
+{{- end }}
+{{- end }}
+{{- toJson $pools }}
+{{- end }}
+
+{{/* It changes the BrokerCluster whenever the pods change, so that `helm --wait` waits for the roll. */}}
+{{- define "kafka.templateHash" -}}
+{{ printf "%s\n%d" (include "kafka.pod" . | fromYaml | toJson) (int .pool.replicas) | sha256sum | trunc 16 }}
+{{- end }}
