@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from functools import lru_cache
 
 from brokerconfig.catalog.keys import Catalog
 
@@ -9,6 +10,8 @@ _LIKELY = 0.75
 _MAX_PREFIX_PARTS = 4
 
 
+# Every reconcile reads the same names again.
+@lru_cache(maxsize=1024)
 def closest(catalog: Catalog, name: str, cutoff: float = _LIKELY) -> str | None:
     plain = re.sub(r"[_-]", ".", name.lower())
     for spelling in (name.lower(), plain):

@@ -22,6 +22,8 @@ ROLES = "process.roles"
 
 LISTENER_KEYS = frozenset({LISTENERS, ADVERTISED, PROTOCOL_MAP, CONTROLLER_NAMES, EARLY_START, ROLES})
 
+# The rules compare lists item by item.
+_MAX_LISTENERS = 100
 _SECURED = ("SSL", "SASL_SSL", "SASL_PLAINTEXT")
 
 
@@ -39,6 +41,9 @@ class _Network:
 
 
 def check_listeners(node: Settings) -> Iterator[Finding]:
+    if crowded := sorted(key for key in LISTENER_KEYS if len(node.items(key)) > _MAX_LISTENERS):
+        yield from (fault(f"{key} has more than {_MAX_LISTENERS} items; shorten it", key) for key in crowded)
+        return
     parsed = {}
     for key in (LISTENERS, ADVERTISED):
         try:

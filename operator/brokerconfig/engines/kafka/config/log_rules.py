@@ -12,6 +12,7 @@ _SAME_AS_TOTAL = -2
 _TIERED = "remote.storage.enable"
 _COPY_DISABLED = "remote.log.copy.disable"
 _POLICY = "cleanup.policy"
+_NO_EMPTY_POLICY = ("4.0", "4.1")
 
 
 def check_log_defaults(node: Settings) -> Iterator[Finding]:
@@ -34,8 +35,9 @@ def check_topic_log(topic: Settings) -> Iterator[Finding]:
             yield fault(f"{key} has * beside other items; write either * alone or the replicas", key)
     if topic.get(_TIERED) is not True:
         return
-    if "compact" in topic.items(_POLICY):
-        yield fault(f"a topic with {_TIERED} cannot be compacted; set {_POLICY} to delete", _POLICY, _TIERED)
+    policy = topic.items(_POLICY)
+    if "compact" in policy or (not policy and topic.catalog.version in _NO_EMPTY_POLICY):
+        yield fault(f"{_TIERED} does not go with {topic.cite(_POLICY)}; set that to delete", _POLICY, _TIERED)
     for measure in ("ms", "bytes"):
         local, total, lag = f"local.retention.{measure}", f"retention.{measure}", f"remote.copy.lag.{measure}"
         if given(local, total):
