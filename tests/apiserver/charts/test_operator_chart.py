@@ -1,0 +1,127 @@
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+import yaml
+
+from brokerconfig.runtime.webhooks import VALIDATED
+from devtools.apiserver import ApiServer
+from devtools.commands import CommandFailed, run
+from devtools.toolchain import kubernetes_bin
+from tests.apiserver.operator_process import CHART, installed, render
+
+IMAGE = "--set=image.repository=example.invalid/brokerconfig"
+
+
+def objects(kind: str, **values: Any) -> list[dict[str, Any]]:
+    rendered = yaml.safe_load_all(render({"crds": {"install": False}, **values}))
+    return [each for each in rendered if each and each["kind"] == kind]
+
+
+@pytest.fixture
+def empty_server(tmp_path: Path) -> Iterator[ApiServer]:
+    with ApiServer(tmp_path) as server:
+        yield server
+
+
+def test_it_renders_the_same_bytes_every_time() -> None:
+    assert render({}) == render({})
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"image": {}}, "set image.repository"),
+        ({"replicaCount": 3}, "replicaCount"),
+        ({"watchNamespaces": ["team-*"]}, "watchNamespaces"),
+        ({"webhook": {"port": 443}}, "port"),
+    ],
+)
+def test_wrong_values_are_refused_by_name(values: dict[str, Any], named: str) -> None:
+    with pytest.raises(CommandFailed) as raised:
+        render(values)
+    assert named in raised.value.stderr
+
+
+def test_each_kind_has_a_closed_webhook_at_the_path_that_is_served() -> None:
+    (configuration,) = objects("ValidatingWebhookConfiguration")
+    found = [
+        (hook["rules"][0]["resources"], hook["clientConfig"]["service"]["path"], hook["failurePolicy"])
+        for hook in configuration["webhooks"]
+    ]
+    assert found == [([kind.plural], f"/validate/{kind.plural}", "Fail") for kind in VALIDATED]
+
+
+def test_cert_manager_issues_for_the_service_and_into_the_secret_that_is_served() -> None:
+    values = {"certManager": {"enabled": True, "issuerRef": {"name": "corporate", "kind": "ClusterIssuer"}}}
+    (certificate,) = objects("Certificate", **values)
+    (deployment,) = objects("Deployment", **values)
+    (configuration,) = objects("ValidatingWebhookConfiguration", **values)
+
+    spec, service = certificate["spec"], configuration["webhooks"][0]["clientConfig"]["service"]
+    assert spec["dnsNames"] == ["{name}.{namespace}.svc".format(**service)]
+    assert (
+        f"--tls-secret={spec['secretName']}"
+        in deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+    )
+    source = configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]
+    assert source == "{namespace}/{name}".format(**certificate["metadata"])
+
+
+def test_without_an_issuer_the_chart_brings_every_one_that_it_names() -> None:
+    values = {"certManager": {"enabled": True}}
+    named = {each["spec"]["issuerRef"]["name"] for each in objects("Certificate", **values)}
+    assert named == {each["metadata"]["name"] for each in objects("Issuer", **values)}
+
+
+def test_the_operator_may_do_its_work_and_little_else(api_server: ApiServer) -> None:
+    with installed(api_server, {"watchNamespaces": ["rbac-served"]}) as release:
+
+        def may(request: str, namespace: str = "rbac-served") -> bool:
+            account = f"--as=system:serviceaccount:{release.name}:{release.name}"
+            flags = (account, f"--namespace={namespace}")
+            return api_server.kubectl("auth", "can-i", *request.split(), *flags, check=False).returncode == 0
+
+        assert may("create pods --subresource=eviction")
+        assert may("patch brokerclusters --subresource=status")
+        assert may("get secrets")
+        assert not may("get secrets", "default")
+        assert not may("get secrets/other", release.name)
+        for request in (
+            "list secrets",
+            "delete pods",
+            "patch statefulsets",
+            "patch brokerclusters",
+            "update validatingwebhookconfigurations/other",
+        ):
+            assert not may(request), request
+
+
+def test_helm_installs_it_under_restricted_pod_security_and_keeps_the_crds(empty_server: ApiServer) -> None:
+    def helm(*args: str | Path) -> None:
+        run(
+            kubernetes_bin() / "helm", *args, f"--kubeconfig={empty_server.kubeconfig}", "--namespace=default"
+        )
+
+    kubectl = empty_server.kubectl
+    kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted")
+    helm("install", "brokerconfig", CHART, IMAGE)
+    bundle = [{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "aW5qZWN0ZWQ="}]
+    hooks = ("validatingwebhookconfiguration", "brokerconfig")
+    kubectl("patch", *hooks, "--type=json", f"--patch={json.dumps(bundle)}")
+
+    placement = ("--set=nodeSelector.pool=system", "--set=priorityClassName=system-cluster-critical")
+    helm("upgrade", "brokerconfig", CHART, IMAGE, *placement, "--set=podLabels.team=data")
+    assert "aW5qZWN0ZWQ=" in kubectl("get", *hooks, "--output=json").stdout
+    pod = json.loads(
+        kubectl("get", "deployment", "brokerconfig", "--output=jsonpath={.spec.template}").stdout
+    )
+    assert (pod["spec"]["nodeSelector"], pod["metadata"]["labels"]["team"]) == ({"pool": "system"}, "data")
+    pod["metadata"]["name"] = "operator"
+    manifest = json.dumps({"apiVersion": "v1", "kind": "Pod", **pod})
+    kubectl("create", "--dry-run=server", "--filename=-", input=manifest)
+
+    helm("uninstall", "brokerconfig")
+    assert len(kubectl("get", "crds", "--output=name").stdout.split()) == len(VALIDATED)
