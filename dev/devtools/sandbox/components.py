@@ -9,6 +9,8 @@ from devtools.sandbox.state import BRIDGE, NODE_ADDRESS, POD_NETWORK, State
 from devtools.toolchain import kubernetes_bin
 
 CONTAINERD_SOCKET = "/run/brokerconfig-sandbox/containerd.sock"
+# The default is under /usr, where it would be made on the machine and stay.
+_VOLUME_PLUGINS = "/var/lib/kubelet/volume-plugins"
 
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -23,6 +25,7 @@ _KUBELET = {
     "cgroupDriver": "cgroupfs",
     "cgroupsPerQOS": False,
     "enforceNodeAllocatable": [],
+    "volumePluginDir": _VOLUME_PLUGINS,
     "failSwapOn": False,
     # A collected image could not be pulled again, and a developer's disk is often nearly full.
     "imageGCHighThresholdPercent": 100,
@@ -98,6 +101,7 @@ def api_clients(state: State) -> dict[str, list[str]]:
     flags = {
         "kube-controller-manager": [
             *unserved,
+            f"--flex-volume-plugin-dir={_VOLUME_PLUGINS}",
             f"--root-ca-file={plane.certificate}",
             f"--service-account-private-key-file={plane.key}",
         ],
@@ -112,5 +116,5 @@ def api_clients(state: State) -> dict[str, list[str]]:
             for name, own in flags.items()
         },
         "coredns": [str(kubernetes_bin() / "coredns"), "-conf", str(state.config / "Corefile")],
-        "storage": [sys.executable, "-m", "devtools.sandbox.storage", str(state.directory)],
+        "provisioner": [sys.executable, "-m", "devtools.sandbox.provisioner", str(state.directory)],
     }

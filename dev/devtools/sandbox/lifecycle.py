@@ -8,17 +8,15 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from devtools import REPO, commands
+from devtools import commands
 from devtools.cache import cache_dir, locked, say
-from devtools.sandbox import host, node, process
-from devtools.sandbox.errors import SandboxError
-from devtools.sandbox.images import Image, busybox, kafka, operator
+from devtools.sandbox import host, node, process, release
+from devtools.sandbox.images import Image, busybox, kafka
+from devtools.sandbox.images import operator as operator_image
 from devtools.sandbox.state import NODE_NAME, State
 from devtools.sandbox.storage import STORAGE_CLASS
 from devtools.toolchain import kubernetes_bin
 from devtools.waiting import wait_for
-
-RELEASE = "brokerconfig"
 
 
 class Sandbox:
@@ -41,7 +39,9 @@ class Sandbox:
             self._await_cluster()
             self.run("kubectl", "apply", "--filename=-", input=json.dumps(STORAGE_CLASS))
             if operator:
-                self._install_operator()
+                image = operator_image.image()
+                self._load(image)
+                release.install(self.run, image.names[0])
 
     def down(self) -> None:
         """End every process of the sandbox and remove its state. The download cache stays."""
@@ -123,29 +123,3 @@ class Sandbox:
             )
 
         wait_for(f"the node to be ready (logs in {self.state.logs})", ready, timeout=300, interval=0.5)
-
-    def _install_operator(self) -> None:
-        image = operator.image()
-        self._load(image)
-        repository, _, tag = image.names[0].rpartition(":")
-        say("Installing charts/brokerconfig")
-        try:
-            self.run(
-                *("helm", "upgrade", "--install", RELEASE, REPO / "charts" / "brokerconfig"),
-                *(f"--namespace={RELEASE}", "--create-namespace", "--wait", "--timeout=3m"),
-                # Values that a developer set by hand outlast the next `up`.
-                "--reset-then-reuse-values",
-                *(f"--set=image.repository={repository}", f"--set-string=image.tag={tag}"),
-            )
-        except commands.CommandFailed as error:
-            raise SandboxError(f"{error}\n{self._operator_report()}") from None
-
-    def _operator_report(self) -> str:
-        kubectl = ("kubectl", f"--namespace={RELEASE}")
-        pods = self.run(*kubectl, "get", "pods", "--output=name", check=False).stdout.split()
-        queries = [
-            ("get", "pods"),
-            ("events", "--types=Warning"),
-            *(("logs", "--tail=30", pod) for pod in pods),
-        ]
-        return "\n".join(self.run(*kubectl, *query, check=False).stdout for query in queries)

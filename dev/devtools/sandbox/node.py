@@ -14,11 +14,15 @@ from devtools.sandbox.state import State
 from devtools.toolchain import kubernetes_bin
 from devtools.waiting import wait_for
 
+_UNSHARE = ("unshare", "--net", "--pid", "--mount", "--uts", "--ipc", "--fork", "--kill-child")
+
 
 def start(state: State) -> None:
     """Return once process 1 runs. The cluster is not ready yet."""
     plugins = host.cni_plugins()
     assert plugins, "the system packages are installed first"
+    if refusal := run(*_UNSHARE, "true", check=False).stderr.strip():
+        raise SandboxError(f"{refusal}. In a container, the sandbox needs it to be privileged.")
     host.load_kernel_modules()
     state.create()
     state.control_plane.write_credentials()
@@ -27,7 +31,6 @@ def start(state: State) -> None:
     for name in ("kubectl", "helm"):
         (state.bin / name).symlink_to(kubernetes_bin() / name)
 
-    namespaces = ["--net", "--pid", "--mount", "--uts", "--ipc", "--propagation=private"]
     init = [sys.executable, "-m", "devtools.sandbox.init", str(state.directory)]
     # Little of our environment: a proxy setting, say, would capture the programs' calls to each other.
     environment = {
@@ -37,7 +40,7 @@ def start(state: State) -> None:
     }
     with (state.logs / "init.log").open("w") as log:
         subprocess.run(
-            ["setsid", "--fork", "unshare", *namespaces, "--fork", "--kill-child", *init],
+            ["setsid", "--fork", *_UNSHARE, *init],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -46,8 +49,7 @@ def start(state: State) -> None:
             check=True,
         )
     try:
-        wait_for("the sandbox's first process", state.init_record.exists, timeout=60)
-        wait_for("its id", state.init_record.read_text, timeout=5)
+        wait_for("process 1", lambda: process.find(state.init_record), timeout=60)
     except TimeoutError:
         raise stopped(state) from None
 

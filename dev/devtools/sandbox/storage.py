@@ -1,14 +1,9 @@
 """The default storage class: a directory for each claim, deleted with the claim."""
 
-import shutil
-import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from devtools.control_plane import ControlPlane
-from devtools.sandbox.state import NODE_NAME, State
+from devtools.sandbox.state import NODE_NAME
 
 Object = dict[str, Any]
 
@@ -16,8 +11,7 @@ _CLASS = "sandbox"
 _PROVISIONER = "brokerconfig.dev/sandbox"
 # Tells Kubernetes to leave the deletion to us.
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
-_DIRECTORY = Path("/var/lib/volumes")
-_VOLUMES = "/api/v1/persistentvolumes"
+DIRECTORY = Path("/var/lib/volumes")
 
 STORAGE_CLASS = {
     "apiVersion": "storage.k8s.io/v1",
@@ -61,32 +55,7 @@ def _volume_for(claim: Object) -> Object:
             "capacity": {"storage": claim["spec"]["resources"]["requests"]["storage"]},
             "persistentVolumeReclaimPolicy": "Delete",
             # Unlike a hostPath, a local volume is handed to the pod's fsGroup.
-            "local": {"path": str(_DIRECTORY / name)},
+            "local": {"path": str(DIRECTORY / name)},
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [this_node]}]}},
         },
     }
-
-
-def _reconcile(plane: ControlPlane) -> None:
-    claims = plane.request("GET", "/api/v1/persistentvolumeclaims")["items"]
-    volumes = plane.request("GET", _VOLUMES)["items"]
-    for volume in volumes_to_create(claims, volumes):
-        Path(volume["spec"]["local"]["path"]).mkdir(parents=True, exist_ok=True)
-        plane.request("POST", _VOLUMES, volume)
-    for name in volumes_to_delete(volumes):
-        with suppress(FileNotFoundError):
-            shutil.rmtree(_DIRECTORY / name)
-        plane.request("DELETE", f"{_VOLUMES}/{name}")
-
-
-def main(plane: ControlPlane) -> None:
-    while True:
-        try:
-            _reconcile(plane)
-        except OSError as error:
-            print(error, flush=True)
-        time.sleep(0.5)
-
-
-if __name__ == "__main__":
-    main(State(Path(sys.argv[1])).control_plane)
