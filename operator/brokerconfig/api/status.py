@@ -38,9 +38,9 @@ class Reason(StrEnum):
     SUSPENDED = "Suspended"
 
     WAITING_FOR_STATEFUL_SET = "WaitingForStatefulSet"
+    WAITING_FOR_SAFETY = "WaitingForSafety"
     RESTARTING = "Restarting"
     BROKER_UNREACHABLE = "BrokerUnreachable"
-    WAITING_FOR_SAFETY = "WaitingForSafety"
     APPLYING = "Applying"
 
     DRIFTED = "Drifted"

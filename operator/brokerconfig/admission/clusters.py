@@ -1,0 +1,71 @@
+"""Admission of a BrokerCluster."""
+
+from collections.abc import Iterator, Sequence
+
+from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.nodes import Node
+from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.desired import Desired, resolve
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.preview import preview
+from brokerconfig.planning.validation import cautions
+
+
+def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Judgement:
+    try:
+        cluster = read_cluster(new)
+    except InvalidSpecError as error:
+        return Judgement(error.faults)
+    nodes = siblings.nodes(cluster)
+    # One pod a pool, since how many there are is up to the StatefulSets.
+    if faults := list(_resolve(cluster, _first_of_each_pool(nodes), siblings).faults):
+        return Judgement(faults, [*cluster.warnings, *_earlier_life(cluster, old, siblings)])
+
+    after = _resolve(cluster, nodes, siblings)
+    warnings: list[Finding | str] = [*cluster.warnings, *cautions(cluster, after.brokers.values())]
+    warnings += (f"will stall: {fault}" for fault in after.faults)
+    warnings += (
+        f"BrokerOverride {name} will be left out: {outcome.faults[0]}"
+        for name, outcome in after.overrides.items()
+        if outcome.faults
+    )
+    if old:
+        warnings += _plan(old, cluster, after, siblings)
+    return Judgement([], warnings)
+
+
+def _resolve(cluster: Cluster, nodes: Sequence[Node], siblings: Siblings) -> Desired:
+    return resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
+
+
+def _first_of_each_pool(nodes: Sequence[Node]) -> list[Node]:
+    return list({node.pool: node for node in reversed(nodes)}.values())[::-1]
+
+
+def _earlier_life(cluster: Cluster, old: Manifest | None, siblings: Siblings) -> Iterator[str]:
+    if old is None and siblings.ledger.booted:
+        nodes = _first_of_each_pool(siblings.nodes(cluster))
+        if not resolve(cluster, siblings.overrides, nodes, Ledger(), siblings.now).faults:
+            yield (
+                "an earlier cluster had this name; if its volumes are gone, run: "
+                f"kubectl delete secret,configmap -l {names.CLUSTER_LABEL}={cluster.name}"
+            )
+
+
+def _plan(old: Manifest, cluster: Cluster, after: Desired, siblings: Siblings) -> Iterator[str]:
+    try:
+        earlier = read_cluster(old)
+    except InvalidSpecError:
+        return
+    before = _resolve(earlier, siblings.nodes(earlier), siblings)
+    yield from preview(cluster.catalog, before, after, siblings.ledger)
+    hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
+    for pool in cluster.spec.pools:
+        if hashes.get(pool.name, pool.template_hash) != pool.template_hash:
+            yield f"pool {pool.name} changes; its brokers restart if their pod template does"
+    for removed in sorted(hashes.keys() - {pool.name for pool in cluster.spec.pools}):
+        yield f"pool {removed} is no longer managed; its pods and its ConfigMap stay"

@@ -1,0 +1,42 @@
+"""What an object is judged against, and the judgement."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.nodes import Node
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.workloads import StatefulSet
+
+_ASSUMED_PODS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Siblings:
+    """The present state of the cluster that an object belongs to."""
+
+    now: datetime
+    cluster: Manifest | None = None
+    overrides: Sequence[Manifest] = ()
+    stateful_sets: Mapping[str, StatefulSet] = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def nodes(self, cluster: Cluster) -> list[Node]:
+        """A StatefulSet that is not there yet may come with the same apply, so one is assumed."""
+        assumed = {
+            pool.stateful_set: StatefulSet(
+                pool.stateful_set, cluster.name, pool.stateful_set, range(_ASSUMED_PODS)
+            )
+            for pool in cluster.spec.pools
+        }
+        found = {name: one for name, one in self.stateful_sets.items() if one.ordinals and one.service}
+        return cluster.nodes({**assumed, **found})
+
+
+@dataclass(slots=True)
+class Judgement:
+    faults: list[Finding] = field(default_factory=list)
+    warnings: list[Finding | str] = field(default_factory=list)

@@ -1,0 +1,60 @@
+"""Admission of a BrokerOverride."""
+
+from dataclasses import replace
+
+from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.api.base import Manifest
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.desired import resolve
+from brokerconfig.planning.overrides import check_shape, read_override
+from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.preview import preview
+
+
+def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
+    try:
+        cluster = read_cluster(siblings.cluster) if siblings.cluster else None
+    except InvalidSpecError:
+        cluster = None
+    if cluster is None:
+        unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
+        return Judgement(check_shape(new.spec), [unchecked])
+
+    written = read_override(new.name, new.spec, cluster)
+    if faults := _wrong_after_any_upgrade(new, cluster):
+        return Judgement(faults, list(written.layer.warnings))
+
+    nodes = siblings.nodes(cluster)
+    others = [one for one in siblings.overrides if one.name != new.name]
+    after = resolve(cluster, [*others, new], nodes, siblings.ledger, siblings.now)
+    outcome = after.overrides[new.name]
+    # A rule over keys that are all its own is broken whatever it inherits.
+    own = [one for one in outcome.faults if one.keys and set(one.keys) <= written.layer.values.keys()]
+    if own and not written.layer.faults:
+        return Judgement(own, list(written.layer.warnings))
+
+    warnings: list[Finding | str] = [*written.layer.warnings, *outcome.missing_targets]
+    warnings += (f"will be left out: {fault}" for fault in outcome.faults)
+    if written.has_expired(siblings.now):
+        warnings.append("spec.expiresAt: is in the past, so the override has no effect")
+    ties = {
+        tie for one in after.overrides.values() for tie in one.ties if new.name in (tie.loser, tie.winner)
+    }
+    warnings += sorted(
+        f"{tie.winner} beats {tie.loser} on {tie.key} only by name; change a priority" for tie in ties
+    )
+    before = resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
+    return Judgement([], [*warnings, *preview(cluster.catalog, before, after, siblings.ledger)])
+
+
+def _wrong_after_any_upgrade(new: Manifest, cluster: Cluster) -> list[Finding]:
+    """The same commit may raise the cluster's version."""
+    faults = list(read_override(new.name, new.spec, cluster).layer.faults)
+    versions = cluster.engine.versions
+    for version in versions[versions.index(cluster.catalog.version) + 1 :] if faults else ():
+        if not read_override(
+            new.name, new.spec, replace(cluster, catalog=cluster.engine.catalog(version))
+        ).layer.faults:
+            return []
+    return faults

@@ -1,0 +1,53 @@
+"""Gathers an object's siblings and has it judged."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.overrides import judge_override
+from brokerconfig.api.base import Manifest
+from brokerconfig.kube.cache import Cache, ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.ledgers import NotOursError, load_ledger
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
+from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
+
+_LEDGER_PATIENCE = 3.0
+
+
+class Reviewer:
+    def __init__(self, client: KubeClient, cache: Cache) -> None:
+        self._client = client
+        self._cache = cache
+
+    async def review(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
+        # A stricter release, or a sibling's change, must not block whoever re-applies what is there.
+        if old and old.spec == new.spec:
+            return Judgement()
+        # In a thread, since a large spec over many brokers takes longer than the event loop can spare.
+        if resource == BROKER_CLUSTERS:
+            siblings = await self._siblings(ClusterKey(new.namespace, new.name))
+            return await asyncio.to_thread(judge_cluster, new, old, siblings)
+        if resource == BROKER_OVERRIDES:
+            siblings = await self._siblings(ClusterKey(new.namespace, new.cluster_name))
+            return await asyncio.to_thread(judge_override, new, siblings)
+        raise NotImplementedError(resource.kind)
+
+    async def _siblings(self, key: ClusterKey) -> Siblings:
+        return Siblings(
+            now=datetime.now(UTC),
+            cluster=self._cache.clusters.get(*key),
+            overrides=list(self._cache.overrides.under(*key).values()),
+            stateful_sets=self._cache.stateful_sets.under(*key),
+            ledger=await self._ledger(key),
+        )
+
+    async def _ledger(self, key: ClusterKey) -> Ledger:
+        """Without it a change of a fixed key passes here, and is stopped by the reconciler."""
+        try:
+            async with asyncio.timeout(_LEDGER_PATIENCE):
+                return (await load_ledger(self._client, key)).ledger
+        except (KubeError, NotOursError, UnreadableLedgerError, TimeoutError):
+            return Ledger()

@@ -1,0 +1,1 @@
+"""Reconciles a BrokerCluster together with its overrides: observe, plan, act, report."""

@@ -1,0 +1,141 @@
+"""Carries out a plan. The order is what makes it safe to be killed between any two steps."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from brokerconfig.api import names
+from brokerconfig.api.status import Reason
+from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.wording import some_of
+from brokerconfig.kube.cache import ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import Conflict, NotFound, TooManyRequests
+from brokerconfig.kube.ledgers import store_ledger
+from brokerconfig.kube.resources import CONFIG_MAPS, PODS
+from brokerconfig.kube.snapshots import Snapshot
+from brokerconfig.planning.concerns import Concern, Note, whole
+from brokerconfig.planning.plan import Actions
+from brokerconfig.planning.workloads import Pod
+
+# Reloader would restart the brokers for every change of a file, live keys included.
+_CONFIG_MAP_ANNOTATIONS = {"reloader.stakater.com/ignore": "true"}
+
+
+@dataclass(slots=True)
+class Outcome:
+    altered: list[Alteration] = field(default_factory=list)
+    concerns: list[Concern] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+
+class Actor:
+    def __init__(
+        self, client: KubeClient, admin: Admin, key: ClusterKey, snapshot: Snapshot, actions: Actions
+    ) -> None:
+        self._client = client
+        self._admin = admin
+        self._key = key
+        self._snapshot = snapshot
+        self._actions = actions
+        self.outcome = Outcome()
+
+    async def act(self) -> None:
+        """Raises KubeError, and `outcome` then tells what was done before."""
+        actions = self._actions
+        for pod in actions.to_fence:
+            await self._annotate(pod, names.FENCE_ANNOTATION, pod.resource_version, as_read=True)
+        for node in actions.to_welcome:
+            with contextlib.suppress(UnreachableError):
+                await self._admin.welcome_back(node)
+        if actions.ledger != self._snapshot.stored.ledger:
+            await store_ledger(self._client, self._key, self._snapshot.stored, actions.ledger)
+        self.outcome.notes += actions.notes
+        for pool, data in actions.config_maps.items():
+            await self._write_config_map(pool, data)
+        # A pod that is due for eviction is not touched, since that would void the eviction.
+        due = {pod.name for pod in actions.to_evict}
+        for name in actions.file_hashes.keys() - due:
+            await self._refresh_file(name)
+
+        live_keys_settled = await self._alter(actions.alterations)
+        if not self._changed_a_running_broker():
+            for pod in actions.to_evict:
+                if live_keys_settled or not pod.ready:
+                    await self._evict(pod)
+
+    async def _write_config_map(self, pool: str, data: Mapping[str, str]) -> None:
+        existing = self._snapshot.config_maps.get(pool)
+        if existing is None:
+            metadata = {
+                "name": names.config_map_name(self._key.name, pool),
+                "labels": {names.CLUSTER_LABEL: self._key.name},
+                "annotations": _CONFIG_MAP_ANNOTATIONS,
+            }
+            await self._client.create(CONFIG_MAPS, self._key.namespace, {"metadata": metadata, "data": data})
+        elif existing.data != data:
+            await self._client.replace(
+                CONFIG_MAPS, self._key.namespace, {"metadata": existing.metadata, "data": data}
+            )
+
+    async def _refresh_file(self, name: str) -> None:
+        with contextlib.suppress(NotFound):
+            await self._annotate(
+                self._snapshot.pods[name], names.FILE_HASH_ANNOTATION, self._actions.file_hashes[name]
+            )
+
+    async def _annotate(self, pod: Pod, annotation: str, value: str, as_read: bool = False) -> None:
+        precondition = {"resourceVersion": pod.resource_version} if as_read else {}
+        patch = {"metadata": {"annotations": {annotation: value}, **precondition}}
+        await self._client.patch(PODS, self._key.namespace, pod.name, patch)
+
+    async def _alter(self, alterations: Sequence[Alteration]) -> bool:
+        if not alterations:
+            return True
+        nodes = [entry.node for entry in self._actions.ledger.brokers.values()]
+        try:
+            refusals = await self._admin.alter(alterations, nodes)
+        except UnreachableError as error:
+            message = f"cannot apply {some_of(one.key for one in alterations)}: {error}"
+            self.outcome.concerns.append(
+                Concern(Reason.BROKER_UNREACHABLE, message, self._slots(alterations))
+            )
+            return False
+        self.outcome.concerns += map(self._rejected, refusals)
+        refused = {refusal.alteration for refusal in refusals}
+        self.outcome.altered = [one for one in alterations if one not in refused]
+        return True
+
+    def _rejected(self, refusal: Refusal) -> Concern:
+        message = f"{refusal.alteration.key} was refused: {refusal.message}"
+        return Concern(Reason.REJECTED, message, self._slots([refusal.alteration]))
+
+    def _slots(self, alterations: Sequence[Alteration]) -> frozenset[tuple[str, str]]:
+        brokers = self._actions.ledger.brokers
+        return frozenset(
+            (name, one.key) for one in alterations for name in brokers if one.scope in (name, ALL_BROKERS)
+        )
+
+    def _changed_a_running_broker(self) -> bool:
+        """If so, what was judged safe may no longer be: a new min ISR, for one."""
+        failing = {pod.name for pod in self._actions.to_evict if not pod.ready}
+        return any(one.scope not in failing for one in self.outcome.altered)
+
+    async def _evict(self, pod: Pod) -> None:
+        try:
+            await self._client.evict(self._key.namespace, pod.name, pod.uid, pod.resource_version)
+        except (Conflict, NotFound):
+            return  # the pod has changed since it was judged, and the next pass judges again
+        except TooManyRequests:
+            message = f"{pod.name} cannot restart yet: a PodDisruptionBudget forbids it"
+            self.outcome.concerns.append(Concern(Reason.WAITING_FOR_SAFETY, message, whole([pod.name])))
+            # A crashing container takes up the new file by itself, once that has reached the pod.
+            if not pod.ready and pod.name in self._actions.file_hashes:
+                await self._refresh_file(pod.name)
+            return
+        turn = self._actions.ledger.brokers[pod.name].turn
+        self.outcome.notes.append(
+            Note("Restarting", f"{pod.name} {turn.cause() if turn else 'is restarting'}")
+        )

@@ -1,0 +1,69 @@
+"""Asks the brokers, and reads the logs of those that do not start."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.observations import Health, LogReading, Report, Standing
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.snapshots import Snapshot
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.workloads import Pod
+
+_LOG_LINES = 200
+
+
+async def observe(
+    client: KubeClient,
+    admin: Admin,
+    cluster: Cluster,
+    snapshot: Snapshot,
+    targets: Sequence[Target],
+    *,
+    now: datetime,
+    thorough: bool,
+) -> Observation:
+    ledger = snapshot.stored.ledger
+    answers = await admin.read(targets, cluster.catalog, ledger.cluster_id)
+    reports = {name: answer for name, answer in answers.items() if isinstance(answer, Report)}
+    # After the reports, so that a broker's standing is never older than the process that answered.
+    nodes = cluster.nodes(snapshot.stateful_sets)
+    health = await admin.health(nodes, thorough) if reports else Health(problem="no broker answers")
+
+    logs = {}
+    for name, pod in snapshot.pods.items():
+        entry, member = ledger.brokers.get(name), health.members.get(name)
+        is_up = name in reports and member is not None and member.standing is not Standing.DOWN
+        is_starting = pod.running and not is_up and entry and (entry.turn or entry.good is None)
+        if (pod.crashing or pod.retrying or is_starting) and not pod.terminating:
+            logs[name] = await _read_log(client, cluster, pod)
+    return Observation(
+        now=now,
+        stateful_sets=snapshot.stateful_sets,
+        pods=snapshot.pods,
+        files={name: text for one in snapshot.config_maps.values() for name, text in one.data.items()},
+        reports=reports,
+        silences={name: answer for name, answer in answers.items() if isinstance(answer, str)},
+        health=health,
+        logs=logs,
+        thorough=thorough,
+    )
+
+
+async def _read_log(client: KubeClient, cluster: Cluster, pod: Pod) -> LogReading:
+    async def read(previous: bool) -> LogReading:
+        try:
+            text = await client.read_log(
+                cluster.manifest.namespace, pod.name, pod.container, previous, _LOG_LINES
+            )
+        except KubeError:
+            return LogReading()  # the kubelet may have dropped it already
+        return cluster.engine.read_log(text)
+
+    reading = await read(previous=False)
+    if pod.restarts and not reading.error and not reading.recovering:
+        return LogReading(error=(await read(previous=True)).error)
+    return reading

@@ -1,0 +1,39 @@
+"""When to look at a cluster again. Brokers cannot be watched, so they are polled."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from brokerconfig.api.status import WORKING, Reason
+from brokerconfig.engines.live import Alteration
+from brokerconfig.planning.concerns import Concern
+
+_QUICKEST_POLL = 0.5
+_SLOWEST_POLL = 10.0
+_AWAITED = WORKING | {Reason.START_FAILED, Reason.WOULD_INTERRUPT}
+
+
+class Pace:
+    """Quick while things move, and slower the longer that they have not."""
+
+    def __init__(self) -> None:
+        self._last: object = None
+        self._since: datetime | None = None
+
+    def delay(
+        self,
+        concerns: Sequence[Concern],
+        altered: Sequence[Alteration],
+        wake_times: Sequence[datetime],
+        interval: float,
+        now: datetime,
+    ) -> float:
+        situation = (list(concerns), list(altered))
+        if situation != self._last or self._since is None:
+            self._last, self._since = situation, now
+            if altered:
+                return 0
+        delay = interval
+        if altered or any(concern.reason in _AWAITED for concern in concerns):
+            unchanged_for = (now - self._since).total_seconds()
+            delay = min(interval, _SLOWEST_POLL, max(_QUICKEST_POLL, unchanged_for / 30))
+        return max(0, min([delay, *((time - now).total_seconds() for time in wake_times)]))

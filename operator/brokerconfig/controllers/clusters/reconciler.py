@@ -1,0 +1,157 @@
+"""One pass over one cluster."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.durations import parse_duration
+from brokerconfig.api.status import Reason, Status
+from brokerconfig.controllers.clusters.acting import Actor, Outcome
+from brokerconfig.controllers.clusters.observing import observe
+from brokerconfig.controllers.clusters.pacing import Pace
+from brokerconfig.controllers.directory import Contacts, Directory
+from brokerconfig.engines.interface import Admin, Engine
+from brokerconfig.kube.cache import Cache, ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import Conflict, KubeError
+from brokerconfig.kube.ledgers import NotOursError
+from brokerconfig.kube.reporting import Reporter, turning_points
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
+from brokerconfig.kube.snapshots import Reader, Snapshot
+from brokerconfig.planning import statuses
+from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.ledger import UnreadableLedgerError
+from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.plan import Plan, plan
+from brokerconfig.planning.targets import targets
+
+_AFTER_CONFLICT = 0.1
+_WHILE_STALLED = 10.0
+
+
+@dataclass(slots=True)
+class _Memory:
+    """What is kept between passes only to make them cheaper."""
+
+    engine: str
+    admin: Admin
+    pace: Pace = field(default_factory=Pace)
+    thorough: bool = False
+
+
+class ClusterReconciler:
+    def __init__(
+        self,
+        client: KubeClient,
+        cache: Cache,
+        directory: Directory,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        connect: Callable[[Engine], Admin] = lambda engine: engine.admin(),
+    ) -> None:
+        self._client = client
+        self._cache = cache
+        self._directory = directory
+        self._clock = clock
+        self._connect = connect
+        self._reporter = Reporter(client, cache)
+        self._memories: dict[ClusterKey, _Memory] = {}
+
+    async def reconcile(self, key: ClusterKey) -> float | None:
+        """Returns the seconds until the next pass."""
+        memory = self._memories.get(key)
+        reader = Reader(self._client, self._cache, key, fresh=bool(memory and memory.thorough))
+        manifest, overrides = await reader.cluster(), await reader.overrides()
+        if manifest is None:
+            await self._forget(key)
+            missing = Concern(
+                Reason.CLUSTER_NOT_FOUND, f"there is no BrokerCluster {key.name} in this namespace"
+            )
+            await self._report(None, overrides, Plan([missing]))
+            return None
+        try:
+            return await self._pass(key, reader, read_cluster(manifest), overrides)
+        except Conflict:
+            return _AFTER_CONFLICT
+        except InvalidSpecError as error:
+            concern = Concern(Reason.INVALID_CONFIG, str(error))
+        except NotOursError as error:
+            concern = Concern(Reason.CONFLICT, str(error))
+        except UnreadableLedgerError as error:
+            concern = Concern(Reason.LEDGER_UNREADABLE, f"the Secret {names.ledger_name(key.name)} {error}")
+        self._directory.publish(key, Contacts(None, ()))
+        await self._report(manifest, overrides, Plan([concern]))
+        return _WHILE_STALLED
+
+    async def close(self) -> None:
+        for key in list(self._memories):
+            await self._forget(key)
+
+    async def _pass(
+        self, key: ClusterKey, reader: Reader, cluster: Cluster, overrides: Sequence[Manifest]
+    ) -> float:
+        memory = await self._memory(key, cluster.engine)
+        snapshot = await reader.snapshot(cluster.spec.pools)
+        ledger = snapshot.stored.ledger
+        asked = targets(cluster, snapshot.stateful_sets, snapshot.pods, ledger)
+        seen = await observe(
+            self._client, memory.admin, cluster, snapshot, asked, now=self._clock(), thorough=reader.fresh
+        )
+        self._directory.publish(
+            key, Contacts(ledger.cluster_id, [one for one in asked if one.node.name in seen.reports])
+        )
+
+        planned = plan(cluster, overrides, ledger, seen)
+        memory.thorough = planned.wants_thorough
+        if planned.wants_thorough and not seen.thorough:
+            return 0
+
+        outcome = await self._act(key, memory.admin, snapshot, planned)
+        planned = replace(planned, concerns=[*outcome.concerns, *planned.concerns])
+        notes = [*outcome.notes, *statuses.live_notes(planned, outcome.altered)]
+        await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, notes, self._clock())
+        await self._report(cluster.manifest, overrides, planned)
+        interval = (
+            _WHILE_STALLED if cluster.faults else parse_duration(cluster.spec.drift.interval).total_seconds()
+        )
+        return memory.pace.delay(
+            planned.concerns, outcome.altered, planned.wake_times, interval, self._clock()
+        )
+
+    async def _act(self, key: ClusterKey, admin: Admin, snapshot: Snapshot, planned: Plan) -> Outcome:
+        if planned.actions is None:
+            return Outcome()
+        actor = Actor(self._client, admin, key, snapshot, planned.actions)
+        try:
+            await actor.act()
+        except Conflict:
+            raise
+        except KubeError as error:
+            # A quota or a policy may refuse our objects for good, so the status must tell.
+            actor.outcome.concerns.append(Concern(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
+        return actor.outcome
+
+    async def _report(self, manifest: Manifest | None, overrides: Sequence[Manifest], planned: Plan) -> None:
+        now = self._clock()
+        if manifest:
+            await self._write(BROKER_CLUSTERS, manifest, statuses.cluster_status(manifest, planned, now))
+        for override in overrides:
+            await self._write(BROKER_OVERRIDES, override, statuses.override_status(override, planned, now))
+
+    async def _write(self, resource: Resource, manifest: Manifest, status: Status) -> None:
+        if await self._reporter.status(resource, manifest, status):
+            await self._reporter.events(resource, manifest, turning_points(manifest, status), self._clock())
+
+    async def _memory(self, key: ClusterKey, engine: Engine) -> _Memory:
+        if key in self._memories and self._memories[key].engine != engine.name:
+            await self._forget(key)
+        if key not in self._memories:
+            self._memories[key] = _Memory(engine.name, self._connect(engine))
+        return self._memories[key]
+
+    async def _forget(self, key: ClusterKey) -> None:
+        self._directory.publish(key, None)
+        if memory := self._memories.pop(key, None):
+            await memory.admin.close()

@@ -1,0 +1,75 @@
+"""All that the operator asks of an engine. `Engine` is pure; `Admin` does the I/O."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal
+from brokerconfig.engines.nodes import Founding, Node, Target, Values
+from brokerconfig.engines.observations import Health, LogReading, Report
+
+
+class Admin(Protocol):
+    """The connections to one cluster. The other calls go to the brokers that answered the last `read`."""
+
+    async def read(
+        self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
+    ) -> Mapping[str, Report | str]:
+        """Each target's report, or why it gave none. A pod's address may have gone to another cluster."""
+
+    async def health(self, nodes: Sequence[Node], thorough: bool) -> Health: ...
+
+    async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
+        """Make those that the brokers accept. Raises UnreachableError."""
+
+    async def welcome_back(self, node: Node) -> None:
+        """Return to a restarted broker the work that it handed over. Raises UnreachableError."""
+
+    async def close(self) -> None: ...
+
+
+class Engine(Protocol):
+    name: str
+    roles: tuple[str, ...]
+    default_roles: tuple[str, ...]
+    versions: tuple[str, ...]
+    """Those with a catalog, as "major.minor", oldest first."""
+
+    def catalog(self, version: str) -> Catalog: ...
+
+    def check_roles(self, roles: frozenset[str]) -> str | None:
+        """What is missing from a cluster whose pools have only these roles."""
+
+    def found(self, seed: str, declared: Mapping[Node, Values]) -> Founding:
+        """Settle a new cluster. The same seed gives the same cluster id."""
+
+    def adopt(self, declared: Mapping[Node, Values], running: Report) -> Founding:
+        """Take over what a cluster that already runs was founded with."""
+
+    def identity(self, node: Node, founding: Founding) -> Values:
+        """The derived keys."""
+
+    def defaults(self, node: Node, founding: Founding, declared: Values) -> Values:
+        """Our own lowest layer. Changing it restarts brokers, so it is pinned by golden tests."""
+
+    def check(self, catalog: Catalog, node: Node, founding: Founding, values: Values, /) -> list[Finding]:
+        """The cross-field rules, over all of one file."""
+
+    def cautions(self, catalog: Catalog, node: Node, values: Values) -> list[Finding]:
+        """What is valid in that file, but unlikely to be meant."""
+
+    def file_name(self, pod: str) -> str: ...
+
+    def render(self, values: Values, marker: str, founding: Founding) -> str: ...
+
+    def read_file(self, catalog: Catalog, text: str) -> Report | None:
+        """What a broker started on this file would report; None unless we rendered it."""
+
+    def start_script(self) -> str: ...
+
+    def plan_live(self, goal: LiveGoal) -> LivePlan: ...
+
+    def read_log(self, text: str) -> LogReading: ...
+
+    def admin(self) -> Admin: ...

@@ -1,0 +1,1 @@
+"""Talks to Kafka: kafka-python's protocol classes over asyncio."""

@@ -1,0 +1,86 @@
+"""Asks a node for its configuration, layer by layer."""
+
+import enum
+from collections.abc import Sequence
+
+from kafka.protocol.admin import DescribeClusterRequest, DescribeConfigsRequest
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.wire import Reply, error_name
+from brokerconfig.engines.kafka.files import MARKER_PREFIX, typed, value_of
+from brokerconfig.engines.observations import Report, UnreachableError
+
+TOPIC_RESOURCE = 2
+BROKER_RESOURCE = 4
+_BROKER_ENDPOINT = 1
+_CONTROLLER_ENDPOINT = 2
+_PATIENCE = 5.0
+
+
+class Source(enum.IntEnum):
+    TOPIC = 1
+    OWN = 2
+    SHARED = 3
+    FILE = 4
+
+
+async def describe_cluster(peer: Peer) -> Reply:
+    endpoint = _BROKER_ENDPOINT if peer.is_broker else _CONTROLLER_ENDPOINT
+    reply = await peer.connection.call(
+        DescribeClusterRequest,
+        patience=_PATIENCE,
+        include_cluster_authorized_operations=False,
+        endpoint_type=endpoint,
+        include_fenced_brokers=peer.is_broker,
+    )
+    if reply.error_code:
+        raise UnreachableError(reply.error_message or error_name(reply.error_code))
+    return reply
+
+
+async def describe_entries(peer: Peer, keys: Sequence[str] | None = None) -> list[Reply]:
+    reply = await peer.connection.call(
+        DescribeConfigsRequest,
+        patience=_PATIENCE,
+        resources=[(BROKER_RESOURCE, str(peer.node.id), keys)],
+        include_synonyms=True,
+    )
+    (result,) = reply.results
+    if result.error_code:
+        reason = result.error_message or error_name(result.error_code)
+        raise UnreachableError(f"it will not describe node {peer.node.id}: {reason}")
+    return list(result.configs)
+
+
+async def read_report(peer: Peer, catalog: Catalog) -> Report:
+    cluster = await describe_cluster(peer)
+    return report_of(cluster.cluster_id, await describe_entries(peer), catalog)
+
+
+def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Report:
+    layers: dict[int, dict[str, str]] = {Source.OWN: {}, Source.SHARED: {}, Source.FILE: {}}
+    shown: dict[str, str] = {}
+    hidden = set()
+    marker = None
+    for entry in entries:
+        if entry.name.startswith(MARKER_PREFIX):
+            if entry.config_source == Source.FILE:
+                marker = entry.name.removeprefix(MARKER_PREFIX)
+            continue
+        if entry.value is not None:
+            shown[entry.name] = entry.value
+        for layer in entry.synonyms:
+            if layer.source == Source.FILE and layer.value is None:
+                hidden.add(layer.name)
+            elif layer.source in layers:
+                layers[layer.source][layer.name] = layer.value or ""
+    return Report(
+        cluster_id=cluster_id,
+        marker=marker,
+        effective=typed(catalog, shown),
+        started=typed(catalog, layers[Source.FILE]),
+        hidden=frozenset(hidden),
+        own={name: value_of(catalog, name, text) for name, text in layers[Source.OWN].items()},
+        shared={name: value_of(catalog, name, text) for name, text in layers[Source.SHARED].items()},
+    )

@@ -1,0 +1,152 @@
+"""Kafka's side of `Admin`: decides which node each question goes to."""
+
+import asyncio
+import itertools
+from collections.abc import Mapping, Sequence
+
+from kafka.protocol.admin import ElectLeadersRequest
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.kafka import safety
+from brokerconfig.engines.kafka.admin import altering, describing, surveying
+from brokerconfig.engines.kafka.admin.peers import Connect, Connections, Peer
+from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
+from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.observations import Health, Report, UnreachableError
+
+_PREFERRED_ELECTION = 0
+_ELECTION_TIMEOUT_MS = 5000
+
+
+class KafkaAdmin:
+    def __init__(self, connect: Connect = Connection) -> None:
+        self._connections = Connections(connect)
+        self._peers: dict[str, Peer] = {}
+        self._quorum: Quorum | None = None
+        self._left_empty: frozenset[int] = frozenset()
+
+    async def read(
+        self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
+    ) -> Mapping[str, Report | str]:
+        self._connections.keep_only(targets)
+        self._peers = {}
+        answers = await asyncio.gather(*(self._read(target, catalog, cluster_id) for target in targets))
+        self._peers = dict(sorted(self._peers.items()))
+        return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
+
+    async def health(self, nodes: Sequence[Node], thorough: bool) -> Health:
+        try:
+            quorum = self._quorum = await self._read_quorum()
+            brokers = [peer for peer in self._brokers() if peer.node.id in quorum.in_step]
+            if not brokers:
+                return safety.judge(nodes, self._without_brokers(quorum))
+            return await self._survey(brokers[0], quorum, nodes, thorough)
+        except UnreachableError as error:
+            return Health(problem=str(error))
+
+    async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
+        by_name = {node.name: node for node in nodes}
+        refusals = []
+        # One scope at a time: each is validated against what the ones before it have left.
+        for scope in sorted({one.scope for one in alterations}, reverse=True):
+            route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
+            refusals += await altering.alter(route, [one for one in alterations if one.scope == scope])
+        return refusals
+
+    async def welcome_back(self, node: Node) -> None:
+        peer = self._peers.get(node.name)
+        if peer is None or not peer.is_broker:
+            return
+        partitions = await surveying.read_partitions(peer.connection)
+        lent = (one for one in partitions if one.replicas[0] == node.id != one.leader)
+        by_topic = [(topic, [one.index for one in ones]) for topic, ones in itertools.groupby(lent, _topic)]
+        if by_topic:
+            # A partition that cannot move now is left to Kafka's own rebalancing.
+            await peer.connection.call(
+                ElectLeadersRequest,
+                election_type=_PREFERRED_ELECTION,
+                topic_partitions=by_topic,
+                timeout_ms=_ELECTION_TIMEOUT_MS,
+            )
+
+    async def close(self) -> None:
+        self._connections.keep_only(())
+
+    async def _read(self, target: Target, catalog: Catalog, cluster_id: str | None) -> Report | str:
+        troubles = []
+        for peer in self._connections.ways_to(target):
+            try:
+                report = await describing.read_report(peer, catalog)
+            except UnreachableError as error:
+                troubles.append(str(error))
+                continue
+            if cluster_id not in (None, report.cluster_id):
+                return f"it belongs to the Kafka cluster {report.cluster_id}, not to {cluster_id}"
+            self._peers[target.node.name] = peer
+            return report
+        return "; ".join(troubles) or "it has no PLAINTEXT listener, and the operator speaks no other kind"
+
+    def _brokers(self) -> list[Peer]:
+        """Those whose view of the cluster is freshest come first: one that is cut off still answers."""
+        quorum = self._quorum or Quorum(-1, frozenset(), frozenset())
+        brokers = (peer for peer in self._peers.values() if peer.is_broker)
+        return sorted(
+            brokers, key=lambda one: (one.node.id != quorum.leader, one.node.id not in quorum.in_step)
+        )
+
+    async def _read_quorum(self) -> Quorum:
+        # Any broker passes the question on to the leader; of the controllers, only the leader answers.
+        controllers = [peer for peer in self._peers.values() if not peer.is_broker]
+        for peer in [*controllers, *self._brokers()[:3]]:
+            try:
+                return await surveying.read_quorum(peer.connection)
+            except UnreachableError:
+                continue
+        raise UnreachableError("the controller quorum has no leader that can be reached")
+
+    def _without_brokers(self, quorum: Quorum) -> ClusterState:
+        if quorum.in_step - quorum.voters or any(peer.is_broker for peer in self._peers.values()):
+            raise UnreachableError("no broker that is in step with the quorum answers")
+        return ClusterState(quorum, unfenced=frozenset())
+
+    async def _survey(self, broker: Peer, quorum: Quorum, nodes: Sequence[Node], thorough: bool) -> Health:
+        registered = (await describing.describe_cluster(broker)).brokers
+        unfenced = frozenset(one.broker_id for one in registered if not one.is_fenced)
+        gone = frozenset(one.broker_id for one in registered) - unfenced - {node.id for node in nodes}
+        if not thorough and gone <= self._left_empty:
+            return safety.judge(nodes, ClusterState(quorum, unfenced))
+        partitions = await surveying.read_partitions(broker.connection)
+        minimums = await surveying.read_min_in_sync(broker.connection, {one.topic for one in partitions})
+        health = safety.judge(nodes, ClusterState(quorum, unfenced, partitions, minimums))
+        # A node stays registered after a scale-down; once it is known to hold nothing, stop looking.
+        self._left_empty = frozenset() if health.departed else gone
+        return health
+
+    def _default_route(self) -> altering.Route:
+        # A controller would store any value unchecked, so the cluster default needs a broker.
+        if not (brokers := self._brokers()):
+            raise UnreachableError("no broker answers")
+        in_step = [peer for peer in self._peers.values() if self._is_in_step(peer)]
+        judges = [peer.connection for peer in brokers if self._is_in_step(peer)] or [brokers[0].connection]
+        return altering.Route("", judges, in_step)
+
+    def _route_to(self, node: Node) -> altering.Route:
+        peer = self._peers.get(node.name)
+        witnesses = [peer] if peer else []
+        if peer and peer.is_broker:
+            return altering.Route(str(node.id), [peer.connection], witnesses)
+        for other in self._peers.values():
+            if self._quorum and other.node.id == self._quorum.leader and other.controller:
+                return altering.Route(str(node.id), [other.controller], witnesses)
+        raise UnreachableError(
+            f"the active controller, through which {node.name} is changed, does not answer"
+        )
+
+    def _is_in_step(self, peer: Peer) -> bool:
+        return self._quorum is None or peer.node.id in self._quorum.in_step
+
+
+def _topic(partition: Partition) -> str:
+    return partition.topic

@@ -1,0 +1,69 @@
+"""Asks for the state of the quorum and the partitions."""
+
+from collections.abc import Collection, Sequence
+
+from kafka.protocol.admin import DescribeConfigsRequest, DescribeQuorumRequest
+from kafka.protocol.metadata import MetadataRequest
+
+from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
+from brokerconfig.engines.kafka.admin.wire import Connection, error_name
+from brokerconfig.engines.kafka.state import Partition, Quorum
+from brokerconfig.engines.observations import UnreachableError
+
+UNKNOWN_TOPIC = 3
+_NO_LEADER = 5
+_MIN_IN_SYNC = "min.insync.replicas"
+# Kafka's default fetch timeout, after which a voter itself gives up on the leader.
+_IN_STEP_WITHIN_MS = 2000
+_QUORUM_PATIENCE = 3.0
+_TOPICS_PER_CALL = 1000
+
+
+async def read_quorum(connection: Connection) -> Quorum:
+    reply = await connection.call(
+        DescribeQuorumRequest, patience=_QUORUM_PATIENCE, topics=[("__cluster_metadata", [(0,)])]
+    )
+    if code := reply.error_code or reply.topics[0].partitions[0].error_code:
+        raise UnreachableError(error_name(code))
+    log = reply.topics[0].partitions[0]
+    # All these times are from the leader's clock, and its own entry says what time it is there.
+    now = max(voter.last_caught_up_timestamp for voter in log.current_voters)
+    replicas = [*log.current_voters, *log.observers]
+    return Quorum(
+        leader=log.leader_id,
+        voters=frozenset(voter.replica_id for voter in log.current_voters),
+        in_step=frozenset(
+            one.replica_id for one in replicas if now - one.last_caught_up_timestamp < _IN_STEP_WITHIN_MS
+        ),
+    )
+
+
+async def read_partitions(connection: Connection) -> list[Partition]:
+    reply = await connection.call(MetadataRequest, topics=None, allow_auto_topic_creation=False)
+    for topic in reply.topics:
+        if topic.error_code not in (0, UNKNOWN_TOPIC, _NO_LEADER):
+            raise UnreachableError(f"topic {topic.name}: {error_name(topic.error_code)}")
+    return [
+        Partition(
+            topic.name, one.partition_index, one.leader_id, tuple(one.replica_nodes), frozenset(one.isr_nodes)
+        )
+        for topic in sorted(reply.topics, key=lambda topic: topic.name)
+        for one in sorted(topic.partitions, key=lambda one: one.partition_index)
+    ]
+
+
+async def read_min_in_sync(connection: Connection, topics: Collection[str]) -> dict[str, int]:
+    """A topic that has been deleted meanwhile is left out."""
+    names: Sequence[str] = sorted(topics)
+    minimums = {}
+    for start in range(0, len(names), _TOPICS_PER_CALL):
+        resources = [
+            (TOPIC_RESOURCE, name, [_MIN_IN_SYNC]) for name in names[start : start + _TOPICS_PER_CALL]
+        ]
+        reply = await connection.call(DescribeConfigsRequest, resources=resources, include_synonyms=False)
+        for result in reply.results:
+            if result.error_code not in (0, UNKNOWN_TOPIC):
+                raise UnreachableError(f"topic {result.resource_name}: {error_name(result.error_code)}")
+            for entry in result.configs:
+                minimums[result.resource_name] = int(entry.value)
+    return minimums

@@ -1,0 +1,44 @@
+"""What we write unless the spec says otherwise: a cluster that starts, and is safe to roll."""
+
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.founding import BROKER_COUNT, roles_of
+from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
+from brokerconfig.engines.nodes import Founding, Node, Values
+
+# Below the volume's root, whose lost+found Kafka would take for a broken partition.
+DATA_DIRECTORY = "/var/lib/kafka/data/log"
+
+_REPLICA_KEYS = (
+    "default.replication.factor",
+    "offsets.topic.replication.factor",
+    "share.coordinator.state.topic.replication.factor",
+    "transaction.state.log.replication.factor",
+)
+_MIN_ISR_KEYS = (
+    "min.insync.replicas",
+    "share.coordinator.state.topic.min.isr",
+    "transaction.state.log.min.isr",
+)
+
+
+def defaults(node: Node, founding: Founding, declared: Values) -> Values:
+    return {"log.dirs": (DATA_DIRECTORY,), **_listeners(node, founding, declared), **_replication(founding)}
+
+
+def _listeners(node: Node, founding: Founding, declared: Values) -> dict[str, Value]:
+    roles = roles_of(node, founding)
+    controller = (addresses.controller_names(declared) or (addresses.CONTROLLER_LISTENER,))[0]
+    bound = [f"{addresses.PLAINTEXT}://:{addresses.BROKER_PORT}"] if BROKER in roles else []
+    if CONTROLLER in roles:
+        bound.append(f"{controller}://:{addresses.CONTROLLER_PORT}")
+    values: dict[str, Value] = {"controller.listener.names": (controller,), "listeners": tuple(bound)}
+    if advertised := addresses.listeners({**values, **declared}):
+        values["advertised.listeners"] = tuple(f"{one.name}://$(POD_FQDN):{one.port}" for one in advertised)
+    return values
+
+
+def _replication(founding: Founding) -> dict[str, Value]:
+    replicas = max(1, min(3, int(str(founding.facts[BROKER_COUNT]))))
+    min_isr = 2 if replicas == 3 else 1
+    return {**dict.fromkeys(_REPLICA_KEYS, replicas), **dict.fromkeys(_MIN_ISR_KEYS, min_isr)}

@@ -1,0 +1,54 @@
+"""A node's properties file, and how its keys read when they come back as text."""
+
+from collections.abc import Mapping
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.kafka.config import properties
+from brokerconfig.engines.nodes import Founding, Values
+from brokerconfig.engines.observations import Report
+
+# Kafka hides the value of a key that it does not know but tells its name, so the name carries the marker.
+MARKER_PREFIX = "brokerconfig.revision."
+_CLUSTER_ID = "# cluster-id="
+
+
+def render(values: Values, marker: str, founding: Founding) -> str:
+    body = properties.render({**values, MARKER_PREFIX + marker: 1})
+    return f"# Written by brokerconfig, which undoes any edit.\n{_CLUSTER_ID}{founding.cluster_id}\n{body}"
+
+
+def read_file(catalog: Catalog, text: str) -> Report | None:
+    try:
+        texts = properties.parse(text)
+    except ValueError:
+        return None
+    marker = next(
+        (name.removeprefix(MARKER_PREFIX) for name in texts if name.startswith(MARKER_PREFIX)), None
+    )
+    cluster_id = text.partition(_CLUSTER_ID)[2].partition("\n")[0]
+    if not marker or not cluster_id:
+        return None
+    values = typed(
+        catalog, {name: text for name, text in texts.items() if not name.startswith(MARKER_PREFIX)}
+    )
+    return Report(cluster_id, marker, effective=values, started=values)
+
+
+def typed(catalog: Catalog, texts: Mapping[str, str]) -> dict[str, Value]:
+    """One layer of a node's configuration, with each setting under its head key."""
+    values: dict[str, Value] = {}
+    for name, text in texts.items():
+        key = catalog.find(name)
+        head = catalog.find(key.head) if key and key.head else None
+        if head is None:
+            values[name] = value_of(catalog, name, text)
+        elif head.name not in texts:
+            strongest = next(synonym for synonym in head.synonyms if synonym.name in texts)
+            values[head.name] = strongest.to_head(value_of(catalog, strongest.name, texts[strongest.name]))
+    return values
+
+
+def value_of(catalog: Catalog, name: str, text: str) -> Value:
+    key = catalog.find(name)
+    return properties.from_text(key, text) if key else text

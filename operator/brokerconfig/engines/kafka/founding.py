@@ -1,0 +1,88 @@
+"""The cluster id, the quorum, and each node's place in it."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
+from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.observations import Report
+
+VOTERS = "controller.quorum.voters"
+BOOTSTRAP_SERVERS = "controller.quorum.bootstrap.servers"
+BROKER_COUNT = "brokers"
+
+
+def found(seed: str, declared: Mapping[Node, Values]) -> Founding:
+    voters = {node: _controller_port(values) for node, values in declared.items() if CONTROLLER in node.roles}
+    return Founding(
+        cluster_id=_cluster_id(seed),
+        members=tuple(node.name for node in voters),
+        facts={
+            VOTERS: tuple(f"{node.id}@{node.fqdn}:{port}" for node, port in voters.items()),
+            BROKER_COUNT: sum(BROKER in node.roles for node in declared),
+        },
+    )
+
+
+def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
+    facts: dict[str, Value] = {
+        key: quorum
+        for key in (VOTERS, BOOTSTRAP_SERVERS)
+        if (quorum := addresses.items(running.started.get(key)))
+    }
+    # A file of ours shows how many brokers our defaults were chosen for; the cluster may have grown since.
+    chosen_for = running.started.get("offsets.topic.replication.factor") if running.marker else None
+    undeclared = not any("offsets.topic.replication.factor" in values for values in declared.values())
+    brokers = sum(BROKER in node.roles for node in declared)
+    facts[BROKER_COUNT] = chosen_for if chosen_for and undeclared else brokers
+    ids = _voter_ports(facts)
+    voters = (node for node in declared if CONTROLLER in node.roles and (not ids or str(node.id) in ids))
+    return Founding(running.cluster_id, tuple(node.name for node in voters), facts)
+
+
+def roles_of(node: Node, founding: Founding) -> tuple[str, ...]:
+    """The quorum cannot grow, so a pod that a combined pool gained later is only a broker."""
+    if node.name in founding.members or BROKER not in node.roles:
+        return node.roles
+    return (BROKER,)
+
+
+def identity(node: Node, founding: Founding) -> Values:
+    quorum = {key: value for key, value in founding.facts.items() if key in (VOTERS, BOOTSTRAP_SERVERS)}
+    return {"node.id": node.id, "process.roles": tuple(sorted(roles_of(node, founding))), **quorum}
+
+
+def check_membership(node: Node, founding: Founding, values: Values) -> list[Finding]:
+    if CONTROLLER not in roles_of(node, founding):
+        return []
+    if node.name not in founding.members:
+        message = (
+            f"{node.name} cannot be a controller: the quorum was settled at first boot as "
+            f"{', '.join(founding.members)}; scale the pool {node.pool} back"
+        )
+        return [Finding("spec.pools", message)]
+    known_as = _voter_ports(founding.facts).get(str(node.id))
+    if known_as and known_as != str(_controller_port(values)):
+        message = f"the quorum knows its controllers on port {known_as}; keep the controller listener there"
+        return [Finding("", message, ("listeners", "controller.listener.names"))]
+    return []
+
+
+def _controller_port(values: Values) -> int:
+    listener = addresses.controller_listener(values)
+    return listener.port if listener else addresses.CONTROLLER_PORT
+
+
+def _voter_ports(facts: Values) -> dict[str, str]:
+    return {voter.partition("@")[0]: voter.rpartition(":")[2] for voter in addresses.items(facts.get(VOTERS))}
+
+
+def _cluster_id(seed: str) -> str:
+    # Not random: volumes outlive the ledger, and a cluster that is declared again must match them.
+    digest = bytearray(hashlib.sha256(seed.encode()).digest()[:16])
+    digest[0] &= 0x7F  # an id that began with "-" would be read as a command-line option
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=")

@@ -1,0 +1,2 @@
+BROKER = "broker"
+CONTROLLER = "controller"

@@ -1,0 +1,86 @@
+"""Judges from a cluster's state who is serving, and whose loss would cost the quorum or writes."""
+
+from collections.abc import Sequence
+
+from brokerconfig.engines.kafka.roles import BROKER
+from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Health, Member, Obstacle, Standing
+from brokerconfig.engines.wording import some_of
+
+
+def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
+    hosted: dict[int, list[Partition]] = {}
+    for partition in state.partitions:
+        for replica in partition.replicas:
+            hosted.setdefault(replica, []).append(partition)
+    alone = len({node.id for node in nodes if BROKER in node.roles} | state.unfenced) == 1
+    members = {}
+    for node in nodes:
+        partitions = hosted.pop(node.id, [])
+        standing, detail = _standing(node, state, partitions)
+        obstacles = [_for_quorum(node, state.quorum), None if alone else _for_writes(node, state, partitions)]
+        # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
+        obstacle = min(filter(None, obstacles), key=lambda one: one.permanent, default=None)
+        members[node.name] = Member(standing, detail, _rank(node, state.quorum), obstacle)
+    departed = {node_id: held for node_id, held in hosted.items() if node_id not in state.unfenced}
+    return Health(members, departed=_departed(departed))
+
+
+def _standing(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> tuple[Standing, str]:
+    if BROKER in node.roles and node.id not in state.unfenced:
+        return Standing.DOWN, "is fenced or not registered"
+    if node.id in state.quorum.voters and node.id not in state.quorum.in_step:
+        return Standing.DOWN, "is not in step with the controller quorum"
+    # With no leader there is nothing to catch up with, and waiting for that could block the cure.
+    if behind := [one for one in hosted if node.id not in one.in_sync and one.leader >= 0]:
+        return Standing.CATCHING_UP, f"is catching up on {some_of(behind)}"
+    return Standing.SERVING, ""
+
+
+def _rank(node: Node, quorum: Quorum) -> int:
+    """The active controller goes last, so that the quorum elects a leader only once."""
+    return int(node.id == quorum.leader)
+
+
+def _for_quorum(node: Node, quorum: Quorum) -> Obstacle | None:
+    # A lone controller has no quorum to lose, and partitions stay writable while it is away.
+    if node.id not in quorum.voters & quorum.in_step or len(quorum.voters) == 1:
+        return None
+    majority = len(quorum.voters) // 2 + 1
+    if len(quorum.voters) - 1 < majority:
+        return Obstacle("a quorum of two controllers cannot spare one", permanent=True)
+    if len(quorum.voters & quorum.in_step) - 1 < majority:
+        return Obstacle(
+            f"the quorum needs it while controller {some_of(sorted(quorum.voters - quorum.in_step))} lags"
+        )
+    return None
+
+
+def _for_writes(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> Obstacle | None:
+    never, not_now = [], []
+    for partition in hosted:
+        if (
+            node.id not in partition.in_sync
+            or partition.leader < 0
+            or partition.topic not in state.min_in_sync
+        ):
+            continue
+        needed = min(state.min_in_sync[partition.topic], len(partition.replicas))
+        if len(partition.replicas) == needed and len(partition.in_sync) == needed:
+            never.append(partition)
+        elif len(partition.in_sync) - 1 < needed:
+            not_now.append(partition)
+    if not_now:
+        return Obstacle(f"{some_of(not_now)} would fall below min.insync.replicas")
+    if never:
+        topics = some_of(partition.topic for partition in never)
+        return Obstacle(f"every replica of {topics} is needed for writes", permanent=True)
+    return None
+
+
+def _departed(hosted_by_strangers: dict[int, list[Partition]]) -> str:
+    return "; ".join(
+        f"node {node_id} is in no pool but holds replicas of {some_of(partitions)}"
+        for node_id, partitions in sorted(hosted_by_strangers.items())
+    )

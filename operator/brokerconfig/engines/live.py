@@ -1,0 +1,62 @@
+"""The terms in which an engine plans changes to running brokers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.observations import Report
+
+ALL_BROKERS = ""
+
+Slot = tuple[str, str]
+"""Where a live value sits: a broker's name or ALL_BROKERS, and a key."""
+
+
+@dataclass(frozen=True, slots=True)
+class LiveGoal:
+    catalog: Catalog
+    wanted: Mapping[str, Values]
+    """The live keys of every broker, reachable or not."""
+    common: Values
+    """Those that are declared for the cluster as a whole."""
+    reports: Mapping[str, Report]
+    owned: frozenset[Slot] = frozenset()
+    """What we set earlier, and so must take away once it is not wanted."""
+    left_alone: frozenset[Slot] = frozenset()
+    """Drift that is not to be repaired."""
+    failing: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For a broker that cannot start: the keys to take back without its help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Alteration:
+    scope: str
+    """A broker's name, or ALL_BROKERS."""
+    key: str
+    value: Value | None
+    """None removes the key from that scope."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    alteration: Alteration
+    message: str
+
+
+@dataclass(slots=True)
+class LivePlan:
+    """One round. A change may take several, each planned from what the brokers then report."""
+
+    alterations: list[Alteration] = field(default_factory=list)
+    owned: set[Slot] = field(default_factory=set)
+    """What is ours after this round."""
+    pending: set[Slot] = field(default_factory=set)
+    """Each reachable broker's keys that it does not run as wanted."""
+    stranded: set[Slot] = field(default_factory=set)
+    """Removed keys that a broker can drop only by restarting."""
+    unmanaged: set[Slot] = field(default_factory=set)
+    """Each broker's keys that someone else set."""
+    filed: dict[Slot, Value | None] = field(default_factory=dict)
+    """Keys that a broker's file must hold at just this value, or for None at the one that it has."""

@@ -1,0 +1,44 @@
+"""Who the brokers are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from brokerconfig.catalog.values import Value
+
+Values = Mapping[str, Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """One pod of a pool, whatever its roles."""
+
+    name: str
+    namespace: str
+    pool: str
+    ordinal: int
+    id: int
+    roles: tuple[str, ...]
+    fqdn: str
+
+
+@dataclass(frozen=True, slots=True)
+class Founding:
+    """What is settled when a cluster first boots, so that scaling it later changes nobody's file."""
+
+    cluster_id: str
+    members: tuple[str, ...]
+    """The pods that form the quorum."""
+    facts: dict[str, Value]
+    """Whatever else the engine needs to remember."""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A running pod to connect to."""
+
+    node: Node
+    host: str
+    port: int | None
+    """Set if the spec names the admin port."""
+    configs: tuple[Values, ...]
+    """The configurations that it may be running, the likeliest first."""

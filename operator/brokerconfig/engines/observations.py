@@ -1,0 +1,73 @@
+"""What running brokers say of themselves."""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from brokerconfig.engines.nodes import Values
+
+
+class UnreachableError(Exception):
+    """A call got no usable answer. If it was a write, it may or may not have happened."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """One process's configuration, typed and under head keys."""
+
+    cluster_id: str
+    marker: str | None
+    """The marker in the file that it started with; None if that file was not ours."""
+    effective: Values
+    started: Values
+    """What its file said at its start."""
+    hidden: frozenset[str] = frozenset()
+    """Keys of that file whose values it will not tell."""
+    own: Values = field(default_factory=dict)
+    """Set at run time, for this broker."""
+    shared: Values = field(default_factory=dict)
+    """Set at run time, for all brokers."""
+
+
+class Standing(enum.Enum):
+    SERVING = enum.auto()
+    CATCHING_UP = enum.auto()
+    DOWN = enum.auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """Why a broker may not be stopped now."""
+
+    message: str
+    permanent: bool = False
+    """It would hold in a healthy cluster too, so waiting cannot help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A broker as its peers see it. Only a thorough look finds lagging replicas and obstacles."""
+
+    standing: Standing
+    detail: str = ""
+    rank: int = 0
+    """Lower ranks restart first."""
+    obstacle: Obstacle | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    members: Mapping[str, Member] = field(default_factory=dict)
+    """Every node, or none if the cluster cannot say."""
+    problem: str = ""
+    """Why it cannot say."""
+    departed: str = ""
+    """Set if a broker that no pool has any more still holds data."""
+
+
+@dataclass(frozen=True, slots=True)
+class LogReading:
+    """What the end of a broker's log tells of its start."""
+
+    error: str = ""
+    recovering: bool = False

@@ -1,0 +1,137 @@
+"""What the watches have shown, cut down to what planning needs and indexed by cluster."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from typing import Generic, NamedTuple, TypeVar
+
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.kube import resources
+from brokerconfig.kube.resources import Json, Resource
+from brokerconfig.planning.workloads import Pod, StatefulSet
+
+T = TypeVar("T")
+
+WATCHED: Mapping[Resource, str | None] = {
+    resources.BROKER_CLUSTERS: None,
+    resources.BROKER_OVERRIDES: None,
+    resources.QUEUE_POLICIES: None,
+    resources.STATEFUL_SETS: names.CLUSTER_LABEL,
+    resources.CONFIG_MAPS: names.CLUSTER_LABEL,
+    # Our label is on the StatefulSet alone, so its pods cannot be selected more narrowly.
+    resources.PODS: "statefulset.kubernetes.io/pod-name",
+}
+
+
+class ClusterKey(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class ConfigMap:
+    cluster: str
+    """The value of our label; empty if the object is somebody else's."""
+    metadata: Json = field(compare=False)
+    data: Mapping[str, str]
+
+    @classmethod
+    def of(cls, body: Json) -> "ConfigMap":
+        metadata = body["metadata"]
+        return cls(
+            (metadata.get("labels") or {}).get(names.CLUSTER_LABEL, ""), metadata, body.get("data") or {}
+        )
+
+
+class Index(Generic[T]):
+    """The objects of one kind, each under the name of the parent that it belongs to."""
+
+    def __init__(self) -> None:
+        self._parents: dict[tuple[str, str], str] = {}
+        self._children: dict[tuple[str, str], dict[str, T]] = {}
+
+    def under(self, namespace: str, parent: str) -> dict[str, T]:
+        return dict(self._children.get((namespace, parent), {}))
+
+    def get(self, namespace: str, name: str) -> T | None:
+        parent = self._parents.get((namespace, name))
+        return None if parent is None else self._children[namespace, parent][name]
+
+    def parent(self, namespace: str, name: str) -> str | None:
+        return self._parents.get((namespace, name))
+
+    def parents(self) -> Iterator[ClusterKey]:
+        return (ClusterKey(*key) for key in list(self._children))
+
+    def put(self, namespace: str, name: str, parent: str, item: T) -> None:
+        self.remove(namespace, name)
+        self._parents[namespace, name] = parent
+        self._children.setdefault((namespace, parent), {})[name] = item
+
+    def remove(self, namespace: str, name: str) -> None:
+        if (parent := self._parents.pop((namespace, name), None)) is not None:
+            del self._children[namespace, parent][name]
+            if not self._children[namespace, parent]:
+                del self._children[namespace, parent]
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.clusters = Index[Manifest]()
+        self.overrides = Index[Manifest]()
+        self.policies = Index[Manifest]()
+        self.stateful_sets = Index[StatefulSet]()
+        self.config_maps = Index[ConfigMap]()
+        self.pods = Index[Pod]()
+        """By StatefulSet. The others are by cluster."""
+        self._manifests = {
+            resources.BROKER_CLUSTERS: self.clusters,
+            resources.BROKER_OVERRIDES: self.overrides,
+            resources.QUEUE_POLICIES: self.policies,
+        }
+
+    def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
+        """Take a watch event, and return the clusters for which it is news."""
+        if resource in self._manifests:
+            manifest = Manifest.of(body) if body else None
+            clusters = _update(self._manifests[resource], namespace, name, manifest, _cluster_of)
+        elif resource == resources.STATEFUL_SETS:
+            stateful_set = StatefulSet.of(body) if body else None
+            clusters = _update(self.stateful_sets, namespace, name, stateful_set, attrgetter("cluster"))
+        elif resource == resources.CONFIG_MAPS:
+            config_map = ConfigMap.of(body) if body else None
+            clusters = _update(self.config_maps, namespace, name, config_map, attrgetter("cluster"))
+        else:
+            owners = _update(self.pods, namespace, name, Pod.of(body) if body else None, attrgetter("owner"))
+            clusters = [self.stateful_sets.parent(namespace, owner) or "" for owner in owners]
+        return [ClusterKey(namespace, cluster) for cluster in clusters if cluster]
+
+    def expect_status(self, resource: Resource, manifest: Manifest, status: Json) -> None:
+        """Call before writing a status, so that its echo is no news."""
+        index = self._manifests[resource]
+        cached, parent = (
+            index.get(manifest.namespace, manifest.name),
+            index.parent(manifest.namespace, manifest.name),
+        )
+        if cached and parent is not None and cached.uid == manifest.uid:
+            index.put(manifest.namespace, manifest.name, parent, replace(cached, status=status))
+
+
+def _cluster_of(manifest: Manifest) -> str:
+    return manifest.cluster_name or manifest.name
+
+
+def _update(
+    index: Index[T], namespace: str, name: str, item: T | None, parent_of: Callable[[T], str]
+) -> list[str]:
+    """Returns the parents concerned, if anything has changed."""
+    before = index.get(namespace, name)
+    if item is None:
+        index.remove(namespace, name)
+    else:
+        index.put(namespace, name, parent_of(item), item)
+    return [] if item == before else list(dict.fromkeys(parent_of(one) for one in (before, item) if one))

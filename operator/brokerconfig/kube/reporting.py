@@ -1,0 +1,88 @@
+"""Writes statuses and Events."""
+
+import logging
+from collections.abc import Iterable
+from datetime import datetime
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.status import ConditionType, Status
+from brokerconfig.kube.cache import Cache
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError, NotFound
+from brokerconfig.kube.resources import EVENTS, Json, Resource
+from brokerconfig.planning.concerns import Note
+
+log = logging.getLogger(__name__)
+
+_LONGEST_EVENT = 1024
+
+
+class Reporter:
+    def __init__(self, client: KubeClient, cache: Cache) -> None:
+        self._client = client
+        self._cache = cache
+
+    async def status(self, resource: Resource, manifest: Manifest, status: Status) -> bool:
+        """Writes it only if it is new, and says whether it was."""
+        body = status.model_dump(mode="json", by_alias=True, exclude_none=True)
+        if body == manifest.status:
+            return False
+        self._cache.expect_status(resource, manifest, body)
+        patch = {"metadata": {"uid": manifest.uid}, "status": dict.fromkeys(manifest.status) | body}
+        try:
+            await self._client.patch_status(resource, manifest.namespace, manifest.name, patch)
+        except NotFound:
+            return False
+        except BaseException:
+            # It may or may not have been written, so the next pass must write it either way.
+            self._cache.expect_status(resource, manifest, {**manifest.status, "observedGeneration": -1})
+            raise
+        return True
+
+    async def events(
+        self, resource: Resource, manifest: Manifest, notes: Iterable[Note], now: datetime
+    ) -> None:
+        """An Event that cannot be written is still logged, and holds nothing up."""
+        for note in notes:
+            level = logging.WARNING if note.warning else logging.INFO
+            log.log(level, "%s %s/%s: %s", resource.kind, manifest.namespace, manifest.name, note.message)
+            try:
+                await self._client.create(EVENTS, manifest.namespace, _event(resource, manifest, note, now))
+            except KubeError as error:
+                log.warning("an Event was not recorded: %s", error)
+
+
+def turning_points(manifest: Manifest, status: Status) -> list[Note]:
+    """The changes of condition that are worth an Event."""
+    before = {one.get("type"): one for one in manifest.status.get("conditions") or ()}
+    notes = []
+    for condition in status.conditions:
+        was = before.get(condition.type, {})
+        if condition.status != "True" or (was.get("status"), was.get("reason")) == ("True", condition.reason):
+            continue
+        if condition.type in (ConditionType.READY, ConditionType.STALLED, ConditionType.DRIFTED):
+            notes.append(
+                Note(condition.reason, condition.message, warning=condition.type != ConditionType.READY)
+            )
+    return notes
+
+
+def _event(resource: Resource, manifest: Manifest, note: Note, now: datetime) -> Json:
+    time = f"{now:%Y-%m-%dT%H:%M:%SZ}"
+    return {
+        "metadata": {"generateName": f"{manifest.name[:50].rstrip('.-')}-"},
+        "involvedObject": {
+            "apiVersion": resource.api_version,
+            "kind": resource.kind,
+            "namespace": manifest.namespace,
+            "name": manifest.name,
+            "uid": manifest.uid,
+        },
+        "type": "Warning" if note.warning else "Normal",
+        "reason": note.reason,
+        "message": note.message[:_LONGEST_EVENT],
+        "source": {"component": "brokerconfig"},
+        "firstTimestamp": time,
+        "lastTimestamp": time,
+        "count": 1,
+    }

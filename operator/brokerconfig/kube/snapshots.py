@@ -1,0 +1,80 @@
+"""One cluster's objects at the start of a pass: from the cache, or all from the API server."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import Pool
+from brokerconfig.kube import resources
+from brokerconfig.kube.cache import Cache, ClusterKey, ConfigMap
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.ledgers import NotOursError, StoredLedger, load_ledger
+from brokerconfig.planning.workloads import Pod, StatefulSet
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    config_maps: Mapping[str, ConfigMap]
+    """By pool."""
+    stored: StoredLedger
+    stateful_sets: Mapping[str, StatefulSet]
+    pods: Mapping[str, Pod]
+
+
+class Reader:
+    def __init__(self, client: KubeClient, cache: Cache, key: ClusterKey, fresh: bool) -> None:
+        self._client = client
+        self._cache = cache
+        self._key = key
+        self.fresh = fresh
+
+    async def cluster(self) -> Manifest | None:
+        if not self.fresh:
+            return self._cache.clusters.get(*self._key)
+        body = await self._client.get(resources.BROKER_CLUSTERS, *self._key)
+        return Manifest.of(body) if body else None
+
+    async def overrides(self) -> list[Manifest]:
+        if self.fresh:
+            found = list(
+                map(Manifest.of, await self._client.list(resources.BROKER_OVERRIDES, self._key.namespace))
+            )
+        else:
+            found = list(self._cache.overrides.under(*self._key).values())
+        return sorted((one for one in found if one.cluster_name == self._key.name), key=lambda one: one.name)
+
+    async def snapshot(self, pools: Sequence[Pool]) -> Snapshot:
+        # The ConfigMaps come before the ledger that they are rendered from. If that ledger is
+        # outdated by the time that they are written, so are their versions, and the write fails.
+        config_maps = {pool.name: found for pool in pools if (found := await self._config_map(pool.name))}
+        stored = await load_ledger(self._client, self._key)
+        stateful_sets = {
+            one.name: one for pool in pools if (one := await self._stateful_set(pool.stateful_set))
+        }
+        pods = {pod.name: pod for one in stateful_sets.values() for pod in await self._pods(one)}
+        return Snapshot(config_maps, stored, stateful_sets, pods)
+
+    async def _config_map(self, pool: str) -> ConfigMap | None:
+        name = names.config_map_name(self._key.name, pool)
+        found = None if self.fresh else self._cache.config_maps.get(self._key.namespace, name)
+        if found is None and (
+            body := await self._client.get(resources.CONFIG_MAPS, self._key.namespace, name)
+        ):
+            found = ConfigMap.of(body)
+        if found and found.cluster != self._key.name:
+            raise NotOursError("ConfigMap", name, self._key.name)
+        return found
+
+    async def _stateful_set(self, name: str) -> StatefulSet | None:
+        found = self._cache.stateful_sets.get(self._key.namespace, name)
+        if found and self.fresh:
+            body = await self._client.get(resources.STATEFUL_SETS, self._key.namespace, name)
+            found = StatefulSet.of(body) if body else None
+        return found if found and found.cluster == self._key.name else None
+
+    async def _pods(self, stateful_set: StatefulSet) -> list[Pod]:
+        if not self.fresh:
+            return list(self._cache.pods.under(self._key.namespace, stateful_set.name).values())
+        bodies = await self._client.list(resources.PODS, self._key.namespace, stateful_set.selector)
+        return [pod for pod in map(Pod.of, bodies) if pod.owner == stateful_set.name]

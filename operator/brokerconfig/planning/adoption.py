@@ -1,0 +1,102 @@
+"""Learns from what runs: after a first boot, on a cluster that we did not start, or with the ledger lost."""
+
+from collections.abc import Sequence
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value, has_reference, show
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Report
+from brokerconfig.planning import merging, placeholders
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.layers import with_modes
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.validation import fixed_changes
+
+
+def settle_founding(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> None:
+    if ledger.booted:
+        return
+    witnesses = list(seen.reports.values())
+    if not witnesses and ledger.founding is None:
+        witnesses = list(filter(None, (_filed(cluster, node, seen) for node in nodes)))
+    if witnesses:
+        layers = merging.by_precedence(cluster.layers)
+        declared = {node: merging.declared_for(node, layers) for node in nodes}
+        ledger.founding, ledger.booted = cluster.engine.adopt(declared, witnesses[0]), True
+    elif ledger.founding:
+        # The brokers may be running where we cannot reach them.
+        pods = seen.pods.values()
+        ledger.booted = any(pod.ready and pod.mounted and pod.name in ledger.brokers for pod in pods)
+
+
+def recover_file(draft: Draft, broker: Broker) -> None:
+    """For a broker that the ledger does not know: take its file as it is."""
+    if filed := _filed(draft.cluster, broker.node, draft.seen):
+        entry = broker.entry
+        entry.file = entry.aliases[str(filed.marker)] = _rebuild(draft, broker, filed)
+        entry.good = entry.file if broker.mounts else None
+        entry.live = dict(with_modes(draft.cluster.catalog, filed.started, Mode.LIVE))
+        entry.identity = dict(broker.wanted.identity)
+
+
+def learn_from_process(draft: Draft, broker: Broker) -> None:
+    entry, report = broker.entry, broker.report
+    if broker.pod and not broker.mounts:
+        entry.foreign, entry.good = True, None
+    if report is None:
+        return
+    entry.foreign = report.marker is None
+    if report.marker is not None and broker.running_marker not in draft.ledger.records:
+        entry.aliases[report.marker] = _rebuild(draft, broker, report)
+    if broker.serving or entry.foreign:
+        identity = {key: report.effective[key] for key in broker.wanted.identity if key in report.effective}
+        fixed = with_modes(draft.cluster.catalog, report.started, Mode.FIXED)
+        entry.fixed = {**fixed, **_without_shared(identity, draft)}
+
+
+def withheld(draft: Draft) -> set[str]:
+    """The brokers that get no file, since a start on it could orphan their data."""
+    mismatched = set()
+    for broker in draft.brokers:
+        if not broker.entry.foreign or broker.entry.fixed is None:
+            continue
+        if changes := fixed_changes(draft.cluster.catalog, broker.wanted, broker.entry.fixed):
+            mismatched.add(broker.name)
+            if broker.will_mount:
+                parts = (f"{key}={show(runs)}, not {show(wanted)}" for key, (runs, wanted) in changes.items())
+                draft.concern_for(
+                    broker, Reason.ADOPTION_MISMATCH, f"runs with {'; '.join(parts)}; declare what it runs"
+                )
+    unseen = {
+        broker.name for broker in draft.brokers if broker.entry.fixed is None and broker.entry.good is None
+    }
+    strangers_run = any(broker.pod and broker.pod.ready and not broker.mounts for broker in draft.brokers)
+    if mismatched or (strangers_run and len(unseen) == len(draft.brokers)):
+        return mismatched | unseen
+    return set()
+
+
+def _without_shared(identity: dict[str, Value], draft: Draft) -> dict[str, Value]:
+    """Without what all brokers share: that was taken from one of them, and may be spelt otherwise here."""
+    return {key: value for key, value in identity.items() if key not in draft.founding.facts}
+
+
+def _filed(cluster: Cluster, node: Node, seen: Observation) -> Report | None:
+    text = seen.files.get(cluster.engine.file_name(node.name))
+    return cluster.engine.read_file(cluster.catalog, text) if text else None
+
+
+def _rebuild(draft: Draft, broker: Broker, report: Report) -> str:
+    """A record from a file or a process. A value that the process hides is taken to be the wanted one."""
+    wanted = broker.wanted
+    shown = with_modes(draft.cluster.catalog, report.started, Mode.RESTART, Mode.FIXED)
+    values = placeholders.generalise(shown, broker.node)
+    for key, written in wanted.at_start.items():
+        if key in report.hidden or (
+            key in shown and (shown[key] == wanted.values[key] or has_reference(written))
+        ):
+            values[key] = written
+    return draft.ledger.remember(values)

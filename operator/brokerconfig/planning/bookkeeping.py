@@ -1,0 +1,67 @@
+"""Keeps the ledger in step with the specs, and no larger than it has to be."""
+
+from brokerconfig.api import names
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.draft import Draft
+from brokerconfig.planning.ledger import BrokerEntry, Ledger
+
+
+def open_books(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
+    ledger.founding = desired.founding
+    # The last good spec outlives an override's being left out, which may be the cluster's doing.
+    ledger.overrides = {
+        name: dict(outcome.in_force.spec) if outcome.in_force else ledger.overrides[name]
+        for name, outcome in desired.overrides.items()
+        if outcome.in_force or name in ledger.overrides
+    }
+    ledger.brokers = {
+        name: entry
+        for name, entry in ledger.brokers.items()
+        if name in desired.brokers or _may_return(cluster, desired, entry)
+    }
+    for name, entry in ledger.brokers.items():
+        if name not in desired.brokers and entry.turn:
+            entry.turn, entry.file = None, entry.good or entry.file
+
+    # Only a new value asks for something; taking an annotation away does not.
+    annotations = cluster.manifest.annotations
+    ledger.restart_token = annotations.get(names.RESTART_ANNOTATION) or ledger.restart_token
+    if (retry := annotations.get(names.RETRY_ANNOTATION)) and retry != ledger.retry_token:
+        ledger.retry_token, ledger.failed, ledger.taken_back = retry, {}, {}
+        for entry in ledger.brokers.values():
+            entry.shadowed = {}
+
+
+def forget_what_is_over(draft: Draft) -> None:
+    ledger = draft.ledger
+    for broker in draft.brokers:
+        if broker.report:
+            unchanged = (item for item in broker.entry.shadowed.items() if item in broker.differences.items())
+            broker.entry.shadowed = dict(unchanged)
+    if not draft.settled:
+        return
+    if all(broker.serving and not broker.differences and not broker.entry.turn for broker in draft.brokers):
+        ledger.failed.pop(draft.revision, None)
+    ledger.taken_back = {
+        key: taken
+        for key, taken in ledger.taken_back.items()
+        if any(broker.wanted.live.get(key) == taken.value for broker in draft.brokers)
+    }
+
+
+def drop_unused_records(draft: Draft) -> None:
+    ledger = draft.ledger
+    used = {marker for entry in ledger.brokers.values() for marker in (entry.file, entry.good)}
+    used |= {broker.running_marker for broker in draft.brokers}
+    ledger.records = {marker: record for marker, record in sorted(ledger.records.items()) if marker in used}
+    for entry in ledger.brokers.values():
+        entry.aliases = {old: new for old, new in entry.aliases.items() if new in used and old != new}
+
+
+def _may_return(cluster: Cluster, desired: Desired, entry: BrokerEntry) -> bool:
+    """A pool that is stopped, or whose StatefulSet is being replaced, starts again on what it had."""
+    if entry.node.pool not in {pool.name for pool in cluster.spec.pools}:
+        return False
+    pool_is_empty = all(wanted.node.pool != entry.node.pool for wanted in desired.brokers.values())
+    return pool_is_empty or entry.node.name in desired.founding.members

@@ -1,0 +1,144 @@
+"""Reads a BrokerCluster's spec and finds what is wrong in it, whatever its siblings are."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import ClusterSpec, Pool
+from brokerconfig.api.durations import parse_duration
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.registry import engine_names, find_engine
+from brokerconfig.planning.layers import Layer, Level, read_layer
+from brokerconfig.planning.parsing import InvalidSpecError, did_you_mean, parse_spec
+from brokerconfig.planning.windows import check_window
+from brokerconfig.planning.workloads import StatefulSet
+
+_VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:[.+-].*)?")
+_LONGEST_LABEL = 63
+
+
+@dataclass(frozen=True)
+class Cluster:
+    manifest: Manifest
+    spec: ClusterSpec
+    engine: Engine
+    catalog: Catalog
+    layers: Sequence[Layer]
+    faults: Sequence[Finding]
+    warnings: Sequence[Finding]
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def timeout(self) -> timedelta:
+        return parse_duration(self.spec.rollout.timeout)
+
+    def nodes(self, stateful_sets: Mapping[str, StatefulSet]) -> list[Node]:
+        """The pods that these StatefulSets ask for, whether they exist or not."""
+        return [
+            self._node(pool, stateful_sets[pool.stateful_set], ordinal)
+            for pool in self.spec.pools
+            if pool.stateful_set in stateful_sets
+            for ordinal in stateful_sets[pool.stateful_set].ordinals
+        ]
+
+    def pool(self, name: str) -> Pool:
+        return next(pool for pool in self.spec.pools if pool.name == name)
+
+    def _node(self, pool: Pool, stateful_set: StatefulSet, ordinal: int) -> Node:
+        name, namespace = f"{stateful_set.name}-{ordinal}", self.manifest.namespace
+        roles = tuple(sorted(set(pool.roles or self.engine.default_roles)))
+        fqdn = f"{name}.{stateful_set.service}.{namespace}.svc"
+        return Node(name, namespace, pool.name, ordinal, pool.first_id + ordinal, roles, fqdn)
+
+
+def read_cluster(manifest: Manifest) -> Cluster:
+    """Raises InvalidSpecError only if there is no engine to ask; other faults come in the result."""
+    spec = parse_spec(ClusterSpec, manifest.spec)
+    engine = find_engine(spec.engine)
+    if engine is None:
+        fix = did_you_mean(spec.engine, engine_names())
+        raise InvalidSpecError([Finding("spec.engine", f"{spec.engine!r} is not an engine; {fix}")])
+
+    faults: list[Finding] = []
+    warnings: list[Finding] = []
+    catalog = engine.catalog(_catalog_version(engine, spec.version, faults, warnings))
+    layers = [read_layer(catalog, spec.config, "spec.config", spec.allow_unknown_keys, Level.CLUSTER)]
+    for index, pool in enumerate(spec.pools):
+        layer = read_layer(
+            catalog, pool.config, f"spec.pools[{index}].config", spec.allow_unknown_keys, Level.POOL
+        )
+        layers.append(replace(layer, scope=frozenset({pool.name})))
+
+    if len(manifest.name) > _LONGEST_LABEL:
+        faults.append(
+            Finding("metadata.name", f"must fit in a label; use at most {_LONGEST_LABEL} characters")
+        )
+    faults += [*_check_pools(engine, spec.pools), *_check_timing(spec)]
+    faults += [fault for layer in layers for fault in layer.faults]
+    warnings += [warning for layer in layers for warning in layer.warnings]
+    return Cluster(manifest, spec, engine, catalog, layers, faults, warnings)
+
+
+def _catalog_version(engine: Engine, written: str, faults: list[Finding], warnings: list[Finding]) -> str:
+    known = {tuple(map(int, version.split("."))): version for version in engine.versions}
+    newest = engine.versions[-1]
+    found = _VERSION.fullmatch(written.strip())
+    wanted = (int(found[1]), int(found[2])) if found else ()
+    if wanted > max(known):
+        warnings.append(
+            Finding("spec.version", f"{written} is newer than our catalogs; keys are checked as for {newest}")
+        )
+    elif wanted not in known:
+        choices = ", ".join(f'"{version}"' for version in engine.versions)
+        faults.append(
+            Finding("spec.version", f"{written!r} is not a supported version; use one of {choices}")
+        )
+    return known.get(wanted, newest)
+
+
+def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
+    for index, pool in enumerate(pools):
+        path = f"spec.pools[{index}]"
+        for role in pool.roles:
+            if role not in engine.roles:
+                yield Finding(f"{path}.roles", f"{role!r} is not a role; {did_you_mean(role, engine.roles)}")
+        for earlier in pools[:index]:
+            if earlier.name == pool.name:
+                yield Finding(f"{path}.name", f"two pools are named {pool.name}; rename one")
+            if earlier.stateful_set == pool.stateful_set:
+                yield Finding(
+                    f"{path}.statefulSet", f"pool {earlier.name} has it already; give each pool its own"
+                )
+            if earlier.first_id == pool.first_id:
+                message = (
+                    f"pool {earlier.name} starts at {pool.first_id} too; choose ids of its own, such "
+                    f"as {pool.first_id + 100}"
+                )
+                yield Finding(f"{path}.firstId", message)
+    roles = frozenset(role for pool in pools for role in pool.roles or engine.default_roles)
+    if roles <= set(engine.roles) and (missing := engine.check_roles(roles)):
+        yield Finding("spec.pools", missing)
+
+
+def _check_timing(spec: ClusterSpec) -> Iterator[Finding]:
+    durations = (
+        ("spec.rollout.pause", spec.rollout.pause, 0),
+        ("spec.rollout.timeout", spec.rollout.timeout, 1),
+        ("spec.drift.interval", spec.drift.interval, 1),
+    )
+    for path, written, least in durations:
+        try:
+            if parse_duration(written) < timedelta(seconds=least):
+                yield Finding(path, f"must be at least {least}s")
+        except ValueError as error:
+            yield Finding(path, str(error))
+    for index, window in enumerate(spec.rollout.windows):
+        yield from check_window(window, f"spec.rollout.windows[{index}]")

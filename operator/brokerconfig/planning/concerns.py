@@ -1,0 +1,33 @@
+"""What stands between the brokers and the spec, and what is worth an Event."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from brokerconfig.api.status import Reason
+from brokerconfig.engines.live import Slot
+
+ANY_KEY = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    reason: Reason
+    message: str
+    slots: frozenset[Slot] | None = None
+    """The brokers and keys that it holds up; None for all."""
+
+    def touches(self, brokers: Collection[str], keys: Collection[str]) -> bool:
+        if self.slots is None:
+            return True
+        return any(broker in brokers and (key == ANY_KEY or key in keys) for broker, key in self.slots)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    reason: str
+    message: str
+    warning: bool = False
+
+
+def whole(brokers: Iterable[str]) -> frozenset[Slot]:
+    return frozenset((broker, ANY_KEY) for broker in brokers)

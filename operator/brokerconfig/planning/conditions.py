@@ -1,0 +1,59 @@
+"""From an object's concerns to its conditions."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.status import HELD_ON_PURPOSE, STALLING, WORKING, Condition, ConditionType, Reason
+from brokerconfig.planning.concerns import Concern
+
+_ORDER = list(Reason)
+_LONGEST_MESSAGE = 2000
+_APPLIED = "Applied"
+
+
+def conditions(
+    manifest: Manifest, concerns: Sequence[Concern], now: datetime, *, applied: str, restart_pending: str = ""
+) -> list[Condition]:
+    """`applied` is the message for when nothing is left to do."""
+    ordered = sorted(concerns, key=lambda concern: _ORDER.index(concern.reason))
+    stalled = _lead([one for one in ordered if one.reason in STALLING])
+    # kstatus sees a stall only if no work is said to be under way.
+    working = None if stalled else _lead([one for one in ordered if one.reason in WORKING])
+    drifted = _lead([one for one in ordered if one.reason is Reason.DRIFTED])
+    reason, message = _lead(ordered) or (_APPLIED, applied)
+    held = all(one.reason in HELD_ON_PURPOSE for one in ordered)
+    pending = (reason, restart_pending) if restart_pending else None
+
+    states = {
+        ConditionType.READY: (held, reason, message),
+        ConditionType.APPLIED: (not ordered, reason, message),
+        ConditionType.RECONCILING: (bool(working), *(working or ("Idle", ""))),
+        ConditionType.STALLED: (bool(stalled), *(stalled or ("NotStalled", ""))),
+        ConditionType.RESTART_PENDING: (bool(pending), *(pending or ("NoRestartPending", ""))),
+        ConditionType.DRIFTED: (bool(drifted), *(drifted or ("NoDrift", ""))),
+    }
+    before = {one.get("type"): one for one in manifest.status.get("conditions") or ()}
+    return [
+        Condition(
+            type=kind.value,
+            status="True" if holds else "False",
+            reason=why,
+            message=text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "...",
+            observed_generation=manifest.generation,
+            last_transition_time=_since(before.get(kind, {}), holds, now),
+        )
+        for kind, (holds, why, text) in states.items()
+    ]
+
+
+def _lead(ordered: Sequence[Concern]) -> tuple[str, str] | None:
+    if not ordered:
+        return None
+    reason = ordered[0].reason
+    return reason.value, "; ".join(dict.fromkeys(one.message for one in ordered if one.reason is reason))
+
+
+def _since(before: Mapping[str, Any], holds: bool, now: datetime) -> str:
+    return before["lastTransitionTime"] if before.get("status") == str(holds) else f"{now:%Y-%m-%dT%H:%M:%SZ}"

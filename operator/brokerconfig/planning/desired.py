@@ -1,0 +1,125 @@
+"""From a cluster and its overrides to what each broker should run.
+
+An override that would make the result invalid falls back to its last good spec, or is left out.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import has_placeholder
+from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.planning import merging, validation
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.layers import Layer, with_modes
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.merging import Tie, Wanted
+from brokerconfig.planning.overrides import Override, missing_targets, read_override
+
+
+@dataclass(slots=True)
+class OverrideOutcome:
+    written: Override
+    in_force: Override | None = None
+    faults: list[Finding] = field(default_factory=list)
+    ties: set[Tie] = field(default_factory=set)
+    missing_targets: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Desired:
+    founding: Founding
+    brokers: Mapping[str, Wanted]
+    common: Values
+    """The live keys that are declared for all brokers, though an override may beat them on some."""
+    overrides: Mapping[str, OverrideOutcome]
+    faults: Sequence[Finding]
+    """The cluster's own. With any, nothing here may be acted on."""
+
+
+def resolve(
+    cluster: Cluster, overrides: Sequence[Manifest], nodes: Sequence[Node], ledger: Ledger, now: datetime
+) -> Desired:
+    outcomes = {one.name: OverrideOutcome(read_override(one.name, one.spec, cluster)) for one in overrides}
+    for name, outcome in outcomes.items():
+        if outcome.written.layer.faults:
+            outcome.faults += outcome.written.layer.faults
+            outcome.in_force = _last_good(name, cluster, ledger)
+        else:
+            outcome.in_force = outcome.written
+
+    own_faults = [*cluster.faults, *(() if cluster.faults else validation.check_ids(cluster, nodes))]
+    while True:
+        layers = merging.by_precedence([*cluster.layers, *_active_layers(outcomes, now)])
+        founding = founding_for(cluster, nodes, layers, ledger)
+        brokers = {node.name: merging.merge(cluster, founding, node, layers) for node in nodes}
+        faults = _meaningful(
+            validation.check_brokers(cluster, founding, brokers.values(), ledger), own_faults
+        )
+        culprit = _culprit(faults, outcomes, ledger)
+        if culprit is None:
+            break
+        outcome = outcomes[culprit]
+        if outcome.in_force is outcome.written:
+            its_own = (
+                fault for fault in faults if any(layer.override == culprit for layer in fault.layers())
+            )
+            outcome.faults += validation.summarise(its_own, len(nodes), culprit)
+        is_new = _is_new(culprit, outcome, ledger)
+        outcome.in_force = _last_good(culprit, cluster, ledger) if is_new else None
+
+    for outcome in outcomes.values():
+        outcome.missing_targets = missing_targets(outcome.written.layer, cluster, nodes)
+    for wanted in brokers.values():
+        for tie in merging.ties(wanted, _active_layers(outcomes, now)):
+            outcomes[tie.loser].ties.add(tie)
+    for_all = merging.flatten(layer for layer in layers if layer.level.covers_all)
+    common = {
+        k: v for k, v in with_modes(cluster.catalog, for_all, Mode.LIVE).items() if not has_placeholder(v)
+    }
+    return Desired(founding, brokers, common, outcomes, own_faults + validation.summarise(faults, len(nodes)))
+
+
+def founding_for(
+    cluster: Cluster, nodes: Sequence[Node], layers: Sequence[Layer], ledger: Ledger
+) -> Founding:
+    """Until a broker has booted, the founding follows the spec."""
+    if ledger.founding and ledger.booted:
+        return ledger.founding
+    seed = f"{cluster.manifest.namespace}/{cluster.name}"
+    return cluster.engine.found(seed, {node: merging.declared_for(node, layers) for node in nodes})
+
+
+def _active_layers(outcomes: Mapping[str, OverrideOutcome], now: datetime) -> list[Layer]:
+    in_force = (outcome.in_force for outcome in outcomes.values())
+    return [override.layer for override in in_force if override and not override.has_expired(now)]
+
+
+def _last_good(name: str, cluster: Cluster, ledger: Ledger) -> Override | None:
+    if name not in ledger.overrides:
+        return None
+    override = read_override(name, ledger.overrides[name], cluster)
+    return None if override.layer.faults else override
+
+
+def _is_new(name: str, outcome: OverrideOutcome, ledger: Ledger) -> bool:
+    return outcome.in_force is not None and outcome.in_force.spec != ledger.overrides.get(name)
+
+
+def _meaningful(faults: list[validation.Fault], own_faults: Sequence[Finding]) -> list[validation.Fault]:
+    """Without those that only follow from a key that could not be read, or from broken pools."""
+    if any(fault.path.startswith("spec.pools") and not fault.keys for fault in own_faults):
+        return []
+    unread = {key for fault in own_faults for key in fault.keys}
+    return [fault for fault in faults if unread.isdisjoint(fault.finding.keys)]
+
+
+def _culprit(
+    faults: Sequence[validation.Fault], outcomes: Mapping[str, OverrideOutcome], ledger: Ledger
+) -> str | None:
+    """Of the overrides involved, one that has just changed is blamed first, then the strongest."""
+    involved = [layer.override for fault in faults for layer in fault.layers() if layer.override]
+    return min(involved, key=lambda name: not _is_new(name, outcomes[name], ledger), default=None)

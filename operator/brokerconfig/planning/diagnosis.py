@@ -1,0 +1,188 @@
+"""Puts into words where each broker stands."""
+
+from collections.abc import Iterable
+
+from brokerconfig.api import names
+from brokerconfig.api.cluster import BrokerState, BrokerStatus
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import show
+from brokerconfig.engines.live import Slot
+from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning import differences
+from brokerconfig.planning.concerns import whole
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Turn
+from brokerconfig.planning.live import LiveOutcome
+from brokerconfig.planning.restarts.following import is_overdue
+
+_TRY_AGAIN = f"change the spec, or set {names.RETRY_ANNOTATION} to a new value to try again"
+
+
+def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
+    """Adds the concerns that are not about the roll's next step."""
+    earlier, draft.concerns = draft.concerns, []
+    _failures(draft)
+    _departures(draft)
+    statuses = [_status(draft, broker, live) for broker in draft.brokers]
+    _concern_with(draft, Reason.APPLYING, "applying {}", live.plan.pending)
+    _concern_with(draft, Reason.DRIFTED, "someone changed {}", live.reported)
+    unmounted = (one for one in draft.brokers if not one.will_mount)
+    _concern_with(
+        draft,
+        Reason.CONFIG_NOT_MOUNTED,
+        f"{{}} would take a restart, but the StatefulSet does not mount our ConfigMap at "
+        f"{names.CONFIG_DIRECTORY}",
+        {(one.name, key) for one in unmounted for key in one.differences},
+    )
+    _concern_with(
+        draft,
+        Reason.SHADOWED,
+        f"a restart did not change {{}}; remove the flag or variable that beats the file, then set "
+        f"{names.RETRY_ANNOTATION}",
+        {(one.name, key) for one in draft.brokers for key in one.entry.shadowed},
+    )
+    draft.concerns += earlier
+    return statuses
+
+
+def pending_restarts(draft: Draft) -> frozenset[Slot]:
+    in_turn = {(one.name, key) for one in draft.brokers if one.entry.turn for key in one.entry.turn.keys}
+    return frozenset(
+        in_turn | {(one.name, key) for one in draft.brokers for key in differences.unshadowed(one)}
+    )
+
+
+def keys_on_brokers(slots: Iterable[Slot]) -> str:
+    ordered = sorted(slots)
+    return f"{some_of(sorted(key for _, key in ordered), 8)} on {some_of(broker for broker, _ in ordered)}"
+
+
+def _concern_with(draft: Draft, reason: Reason, template: str, slots: Iterable[Slot]) -> None:
+    if slots := frozenset(slots):
+        draft.concern(reason, template.format(keys_on_brokers(slots)), slots)
+
+
+def _failures(draft: Draft) -> None:
+    if failure := draft.ledger.failed.get(draft.revision):
+        taken = [one.name for one in draft.brokers if one.serving and not one.differences]
+        already = f"; {some_of(taken)} had already taken it" if taken else ""
+        message = (
+            f"{failure.broker} failed on {some_of(failure.keys)}: {failure.error}{already}; {_TRY_AGAIN}"
+        )
+        draft.concern(
+            Reason.ROLLED_BACK,
+            message,
+            pending_restarts(draft) | {(failure.broker, key) for key in failure.keys},
+        )
+    for key, taken_back in draft.ledger.taken_back.items():
+        message = (
+            f"{key}={show(taken_back.value)} was taken back, since {taken_back.broker} cannot start "
+            f"with it: {taken_back.error}; {_TRY_AGAIN}"
+        )
+        slots = frozenset(
+            (one.name, key) for one in draft.brokers if one.wanted.live.get(key) == taken_back.value
+        )
+        draft.concern(Reason.ROLLED_BACK, message, slots)
+
+
+def _departures(draft: Draft) -> None:
+    present = {broker.name for broker in draft.brokers}
+    if draft.settled and (gone := [name for name in draft.founding.members if name not in present]):
+        message = (
+            f"the quorum was settled at first boot and cannot do without {some_of(gone)}; scale the "
+            "pool back up"
+        )
+        draft.concern(Reason.BROKER_REMOVED, message, frozenset() if present else None)
+    elif draft.settled and draft.seen.health.departed:
+        message = f"{draft.seen.health.departed}; scale the pool back up and move them first"
+        draft.concern(Reason.BROKER_REMOVED, message, frozenset())
+
+
+def _status(draft: Draft, broker: Broker, live: LiveOutcome) -> BrokerStatus:
+    def keys(slots: Iterable[Slot]) -> list[str]:
+        return sorted(key for name, key in slots if name == broker.name)
+
+    pending = keys(live.plan.pending)
+    if state := _trouble(draft, broker):
+        pass
+    elif broker.entry.shadowed:
+        state = BrokerState.SHADOWED
+    elif broker.differences:
+        state = BrokerState.RESTART_PENDING
+    elif pending:
+        state = BrokerState.APPLYING
+    else:
+        state = BrokerState.DRIFTED if keys(live.reported) else BrokerState.APPLIED
+    taken_back = [
+        key for key, one in draft.ledger.taken_back.items() if broker.wanted.live.get(key) == one.value
+    ]
+    return BrokerStatus(
+        name=broker.name,
+        state=BrokerState.APPLYING if taken_back and state is BrokerState.APPLIED else state,
+        pending_keys=sorted({*pending, *broker.differences, *keys(live.reported), *taken_back}),
+        unmanaged_keys=keys(live.plan.unmanaged),
+    )
+
+
+def _trouble(draft: Draft, broker: Broker) -> BrokerState | None:
+    turn = broker.entry.turn
+    if failure := _why_it_cannot_start(draft, broker, turn):
+        draft.concern_for(broker, Reason.START_FAILED, failure)
+        return BrokerState.FAILED
+    if turn:
+        draft.concern_for(broker, Reason.RESTARTING, _progress(broker, turn))
+        return BrokerState.RESTARTING
+    if broker.report is None:
+        draft.concern_for(broker, Reason.BROKER_UNREACHABLE, _why_it_is_silent(draft, broker))
+        return BrokerState.UNREACHABLE
+    if broker.member is None:
+        draft.concern(Reason.BROKER_UNREACHABLE, draft.seen.health.problem, whole([broker.name]))
+        return BrokerState.UNREACHABLE
+    if broker.stands(Standing.DOWN):
+        draft.concern_for(broker, Reason.BROKER_UNREACHABLE, broker.member.detail)
+        return BrokerState.UNREACHABLE
+    return None
+
+
+def _why_it_cannot_start(draft: Draft, broker: Broker, turn: Turn | None) -> str | None:
+    pod = broker.pod
+    overdue = turn is not None and turn.begun and is_overdue(draft, broker, turn)
+    if pod is None:
+        return (
+            f"has not been created; see the events of StatefulSet {broker.stateful_set.name}"
+            if overdue
+            else None
+        )
+    if pod.terminating:
+        return "is stuck terminating; see its node and its finalizers" if overdue else None
+    if turn and not turn.begun:
+        return None
+    if pod.blocked and (pod.hopeless or draft.now - pod.created > draft.cluster.timeout):
+        return f"cannot start: {pod.blocked}"
+    if pod.crashing or (pod.retrying and turn is None):
+        return f"keeps crashing: {broker.log.error or 'see its log'}"
+    return None
+
+
+def _progress(broker: Broker, turn: Turn) -> str:
+    if broker.pod and broker.pod.blocked:
+        return f"is waiting for its pod: {broker.pod.blocked}"
+    if turn.begun and broker.log.recovering:
+        return "is recovering its logs"
+    if turn.begun and broker.report and broker.member and broker.stands(Standing.CATCHING_UP):
+        return broker.member.detail
+    return turn.cause()
+
+
+def _why_it_is_silent(draft: Draft, broker: Broker) -> str:
+    pod = broker.pod
+    if pod is None:
+        return "has no pod"
+    if pod.terminating:
+        return "is terminating"
+    if pod.blocked:
+        return f"is waiting for its pod: {pod.blocked}"
+    if broker.name in draft.seen.silences:
+        return f"is unreachable: {draft.seen.silences[broker.name]}"
+    return "has not started"

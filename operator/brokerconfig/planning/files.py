@@ -1,0 +1,89 @@
+"""Which record each broker's file holds between turns, and the ConfigMaps that follow from the ledger."""
+
+from collections.abc import Collection
+
+from brokerconfig.api import names
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.interface import Engine
+from brokerconfig.planning import differences
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.layers import with_modes
+from brokerconfig.planning.ledger import BrokerEntry, Ledger
+from brokerconfig.planning.placeholders import expand
+
+
+def settle_files(draft: Draft, withheld: Collection[str]) -> None:
+    for broker in draft.brokers:
+        if broker.serving and broker.entry.turn is None:
+            mark_good(draft, broker)
+    for broker in draft.brokers:
+        entry = broker.entry
+        if broker.name in withheld:
+            entry.file = None
+        elif entry.turn:
+            continue
+        elif not broker.mounts or (
+            broker.serving and not broker.differences.keys() - {differences.POD_TEMPLATE}
+        ):
+            give_wanted_file(draft, broker)
+        elif broker.running_marker and (broker.serving or entry.file is None):
+            entry.file, entry.identity = broker.running_marker, dict(broker.wanted.identity)
+        elif entry.file is None or (entry.good is None and broker.pod is None and not draft.ledger.booted):
+            give_first_file(draft, broker)
+
+
+def mark_good(draft: Draft, broker: Broker) -> None:
+    if broker.pod and broker.report and broker.running_marker:
+        broker.entry.good = broker.running_marker
+        broker.entry.good_template = broker.pod.template
+        broker.entry.good_live = dict(with_modes(draft.cluster.catalog, broker.report.started, Mode.LIVE))
+
+
+def give_wanted_file(draft: Draft, broker: Broker) -> None:
+    broker.entry.file = draft.ledger.remember(broker.wanted.at_start)
+    broker.entry.identity = dict(broker.wanted.identity)
+
+
+def give_first_file(draft: Draft, broker: Broker) -> None:
+    """The wanted file, but with the siblings' last good value for each key that they still wait for."""
+    values = dict(broker.wanted.at_start)
+    for key, old in _waiting_keys(draft, broker).items():
+        values.pop(key, None)
+        if old is not None:
+            values[key] = old
+    whole = {**broker.wanted.live, **expand(values, broker.node), **broker.wanted.identity}
+    if draft.cluster.engine.check(draft.cluster.catalog, broker.node, draft.founding, whole):
+        values = dict(broker.wanted.at_start)  # the siblings' old values do not fit its roles
+    broker.entry.file = draft.ledger.remember(values)
+    broker.entry.identity = dict(broker.wanted.identity)
+
+
+def config_maps(engine: Engine, ledger: Ledger, pools: Collection[str]) -> dict[str, dict[str, str]]:
+    data = {pool: {names.START_SCRIPT: engine.start_script()} for pool in pools}
+    for name, entry in ledger.brokers.items():
+        if entry.node.pool in data and (text := file_text(engine, ledger, entry)):
+            data[entry.node.pool][engine.file_name(name)] = text
+    return data
+
+
+def file_text(engine: Engine, ledger: Ledger, entry: BrokerEntry) -> str | None:
+    if entry.file is None or ledger.founding is None:
+        return None
+    values = {**expand(ledger.records[entry.file].values, entry.node), **entry.live, **entry.identity}
+    return engine.render(values, entry.file, ledger.founding)
+
+
+def _waiting_keys(draft: Draft, broker: Broker) -> dict[str, Value | None]:
+    established = [other for other in draft.brokers if other.entry.good and other is not broker]
+    siblings = [other for other in established if other.node.pool == broker.node.pool] or established
+    waits = {other.name: differences.from_record(draft, other, other.entry.good) for other in siblings}
+    # A value that a sibling already serves on is good, unless another has failed on it.
+    enough = any if draft.revision in draft.ledger.failed else all
+    old: dict[str, Value | None] = {}
+    for key in sorted({key for keys in waits.values() for key in keys} - {differences.RESTART_REQUEST}):
+        alike = [one for one in siblings if one.wanted.at_start.get(key) == broker.wanted.at_start.get(key)]
+        waiting = [one for one in alike if key in waits[one.name]]
+        if waiting and enough(one in waiting for one in alike):
+            old[key] = draft.ledger.records[str(waiting[0].entry.good)].values.get(key)
+    return old

@@ -1,0 +1,70 @@
+"""One `config` map as a layer of precedence."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog, Mode, Reach
+from brokerconfig.catalog.reading import read_config
+from brokerconfig.catalog.values import has_placeholder
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.planning import placeholders
+
+
+class Level(enum.IntEnum):
+    DEFAULT = enum.auto()
+    CLUSTER = enum.auto()
+    POOL = enum.auto()
+    ALL_OVERRIDE = enum.auto()
+    POOL_OVERRIDE = enum.auto()
+    BROKER_OVERRIDE = enum.auto()
+
+    @property
+    def covers_all(self) -> bool:
+        return self in (Level.DEFAULT, Level.CLUSTER, Level.ALL_OVERRIDE)
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    level: Level
+    values: Values
+    paths: Mapping[str, str] = field(default_factory=dict)
+    """The field in which each key was written."""
+    scope: frozenset[str] = frozenset()
+    """The pools or brokers that it is for."""
+    override: str = ""
+    """The name of the BrokerOverride that it comes from."""
+    priority: int = 0
+    faults: Sequence[Finding] = ()
+    warnings: Sequence[Finding] = ()
+
+    def reaches(self, node: Node) -> bool:
+        return (
+            self.level.covers_all
+            or (node.name if self.level is Level.BROKER_OVERRIDE else node.pool) in self.scope
+        )
+
+
+def read_layer(
+    catalog: Catalog, raw: Mapping[str, object], path: str, allow_unknown: Sequence[str], level: Level
+) -> Layer:
+    reading = read_config(catalog, raw, path, allow_unknown)
+    faults = list(reading.faults)
+    for name, value in reading.values.items():
+        key = catalog.find(name)
+        if misspelling := placeholders.misspelling(value):
+            faults.append(Finding(reading.paths[name], misspelling, (name,)))
+        elif key and key.reach is Reach.CLUSTER_ONLY and (not level.covers_all or has_placeholder(value)):
+            message = "has one value for the whole cluster; set it in spec.config, or in an override for all"
+            faults.append(Finding(reading.paths[name], message, (name,)))
+    return Layer(level, reading.values, reading.paths, faults=faults, warnings=reading.warnings)
+
+
+def mode_of(catalog: Catalog, name: str) -> Mode:
+    key = catalog.find(name)
+    return key.mode if key else Mode.RESTART
+
+
+def with_modes(catalog: Catalog, values: Values, *modes: Mode) -> Values:
+    return {name: value for name, value in values.items() if mode_of(catalog, name) in modes}

@@ -1,0 +1,148 @@
+"""What cannot be observed, and so is written down before we act. The files are rendered from it alone."""
+
+import gzip
+import hashlib
+import json
+import zlib
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Final
+
+from pydantic import BaseModel, ValidationError
+
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.wording import some_of
+
+FORMAT: Final = 1
+
+
+class UnreadableLedgerError(Exception):
+    pass
+
+
+class Record(BaseModel):
+    """The part of a file that takes a restart. It is known by its marker."""
+
+    values: dict[str, Value]
+    restart_token: str = ""
+
+
+class Purpose(StrEnum):
+    ROLL = "roll"
+    MEND = "mend"
+    """For a broker that is down anyway."""
+    ROLLBACK = "rollback"
+    TAKE_BACK = "take-back"
+    """To see whether a live key is what keeps it from starting."""
+
+
+class Turn(BaseModel):
+    """A restart in flight. Until its pod is gone it can still be called off."""
+
+    purpose: Purpose
+    revision: str
+    keys: list[str]
+    since: datetime
+    pod_uid: str
+    pod_restarts: int
+    pod_version: str = ""
+    """The precondition of the eviction. Touching the pod thus disarms a deposed leader."""
+    begun: bool = False
+    """The pod has been seen to go."""
+
+    def cause(self) -> str:
+        undoing = self.purpose in (Purpose.ROLLBACK, Purpose.TAKE_BACK)
+        return f"is restarting {'without the change of' if undoing else 'for'} {some_of(self.keys)}"
+
+
+class BrokerEntry(BaseModel):
+    node: Node
+    identity: dict[str, Value] = {}
+    file: str | None = None
+    """The marker of the record in its file; None while it has no file."""
+    live: dict[str, Value] = {}
+    """The live keys in its file."""
+    good: str | None = None
+    """The marker on which it was last seen serving."""
+    aliases: dict[str, str] = {}
+    """For a marker from before the ledger was lost: that of the record rebuilt for it."""
+    good_template: str = ""
+    good_live: dict[str, Value] | None = None
+    """The live keys that it last started with; None once they are cleared of causing its crash."""
+    fixed: dict[str, Value] | None = None
+    """Its identity and fixed keys, once it has been seen running."""
+    foreign: bool = False
+    """It was last seen running on a file that is not ours."""
+    applied: dict[str, Value] = {}
+    """Wanted live values that it was seen to run. If it then runs another, that is drift."""
+    shadowed: dict[str, Value | None] = {}
+    """Wanted values that a restart did not bring."""
+    unwell_since: datetime | None = None
+    """Since when it has answered without serving, while a restart is due."""
+    turn: Turn | None = None
+
+
+class Failure(BaseModel):
+    broker: str
+    error: str
+    keys: list[str]
+
+
+class TakenBack(Failure):
+    """A live value that kept a broker from starting, and the one that stands in for it."""
+
+    value: Value
+    fallback: Value | None
+
+
+class Ledger(BaseModel):
+    format: int = FORMAT
+    founding: Founding | None = None
+    booted: bool = False
+    records: dict[str, Record] = {}
+    brokers: dict[str, BrokerEntry] = {}
+    owned: list[tuple[str, str]] = []
+    """The live keys that we set, each with its broker or "" for all."""
+    overrides: dict[str, dict[str, Any]] = {}
+    """The last spec of each override that was valid."""
+    failed: dict[str, Failure] = {}
+    """By revision, oldest first."""
+    taken_back: dict[str, TakenBack] = {}
+    restart_token: str = ""
+    retry_token: str = ""
+    last_restart: datetime | None = None
+
+    @property
+    def cluster_id(self) -> str | None:
+        """Once it is certain."""
+        return self.founding.cluster_id if self.founding and self.booted else None
+
+    def remember(self, values: Values) -> str:
+        """Keep these restart keys as a record, and return its marker."""
+        marker = digest([values, self.restart_token])
+        self.records[marker] = Record(values=dict(values), restart_token=self.restart_token)
+        return marker
+
+    def has_turn(self) -> bool:
+        return any(entry.turn for entry in self.brokers.values())
+
+
+def digest(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def encode(ledger: Ledger) -> bytes:
+    return gzip.compress(ledger.model_dump_json().encode(), mtime=0)
+
+
+def decode(data: bytes) -> Ledger:
+    try:
+        text = gzip.decompress(data)
+        if (written := json.loads(text)["format"]) != FORMAT:
+            raise UnreadableLedgerError(
+                f"has format {written}, which a newer operator wrote; upgrade the operator"
+            )
+        return Ledger.model_validate_json(text)
+    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, ValidationError):
+        raise UnreadableLedgerError("is damaged; delete it, and the operator adopts what runs") from None

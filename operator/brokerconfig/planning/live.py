@@ -1,0 +1,123 @@
+"""Live keys: what the engine is asked to reach, what counts as drift, and what enters the files."""
+
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.live import LiveGoal, LivePlan, Slot
+from brokerconfig.engines.nodes import Values
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Purpose
+
+
+@dataclass(frozen=True, slots=True)
+class LiveOutcome:
+    plan: LivePlan
+    repaired: frozenset[Slot]
+    """Drift that this round works on."""
+    reported: frozenset[Slot]
+    """Drift that is left as it is."""
+
+
+def plan_live(draft: Draft, common: Values) -> LiveOutcome:
+    wanted = {broker.name: _wanted_now(draft, broker) for broker in draft.brokers}
+    goal = LiveGoal(
+        catalog=draft.cluster.catalog,
+        wanted=wanted,
+        common=_without_taken_back(draft, common),
+        reports=draft.seen.reports,
+        owned=frozenset(draft.ledger.owned),
+        failing={broker.name: keys for broker in draft.brokers if (keys := _being_taken_back(broker))},
+    )
+    plan = draft.cluster.engine.plan_live(goal)
+    drifted = frozenset(
+        slot for broker in draft.brokers for slot in _drift(broker, wanted[broker.name], plan)
+    )
+    ignored = frozenset(slot for slot in drifted if _is_ignored(draft, slot[1]))
+    left_alone = drifted if draft.cluster.spec.drift.policy == "Report" else ignored
+    if left_alone:
+        plan = draft.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
+
+    draft.ledger.owned = sorted(plan.owned)
+    for broker in draft.brokers:
+        broker.entry.applied = {
+            key: value
+            for key, value in wanted[broker.name].items()
+            if broker.entry.applied.get(key) == value
+            or (broker.report and (broker.name, key) not in plan.pending)
+        }
+    for broker in draft.brokers:
+        broker.entry.live = _for_file(draft, broker, plan)
+    return LiveOutcome(plan, repaired=drifted - left_alone, reported=left_alone - ignored)
+
+
+def _wanted_now(draft: Draft, broker: Broker) -> Values:
+    """A broker that does not run our file gets no default of ours."""
+    on_our_file = broker.mounts and not broker.entry.foreign
+    return _without_taken_back(
+        draft, broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
+    )
+
+
+def _without_taken_back(draft: Draft, values: Values) -> dict[str, Value]:
+    result = dict(values)
+    for key, taken in draft.ledger.taken_back.items():
+        if result.get(key) == taken.value:
+            del result[key]
+            if taken.fallback is not None:
+                result[key] = taken.fallback
+    return result
+
+
+def _being_taken_back(broker: Broker) -> frozenset[str]:
+    turn = broker.entry.turn
+    return frozenset(turn.keys if turn and turn.purpose is Purpose.TAKE_BACK and not turn.begun else ())
+
+
+def _drift(broker: Broker, wanted: Values, plan: LivePlan) -> list[Slot]:
+    return [
+        (broker.name, key)
+        for key, value in wanted.items()
+        if (broker.name, key) in plan.pending
+        and broker.entry.applied.get(key) == value
+        and broker.report
+        and broker.report.effective.get(key) != value
+    ]
+
+
+def _is_ignored(draft: Draft, name: str) -> bool:
+    key = draft.cluster.catalog.find(name)
+    spellings = [name, *(synonym.name for synonym in (key.synonyms if key else ()))]
+    return any(
+        fnmatchcase(spelling, glob) for glob in draft.cluster.spec.drift.ignore for spelling in spellings
+    )
+
+
+def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
+    """A value enters a file once a broker has accepted it: a refused one could stop a later start."""
+    before = broker.entry.live
+    values = {}
+    for key, value in _without_taken_back(draft, broker.wanted.live).items():
+        if _is_fit_for_file(draft, broker, key, value):
+            values[key] = value
+        elif key in before:
+            values[key] = before[key]
+    for (name, key), tied in plan.filed.items():
+        if name == broker.name:
+            values.pop(key, None)
+            if (kept := before.get(key) if tied is None else tied) is not None:
+                values[key] = kept
+    return values
+
+
+def _is_fit_for_file(draft: Draft, broker: Broker, key: str, value: Value) -> bool:
+    if broker.entry.applied.get(key) == value or key not in broker.wanted.declared(broker.wanted.live):
+        return True
+    if broker.report:
+        return False
+    if key in draft.ledger.taken_back:
+        return True
+    judges = [other for other in draft.brokers if other.report and other.wanted.live.get(key) == value]
+    if judges:
+        return any(other.entry.applied.get(key) == value for other in judges)
+    return broker.entry.good is None or broker.crashing

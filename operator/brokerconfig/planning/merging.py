@@ -1,0 +1,79 @@
+"""Stacks the layers for one broker."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.layers import Layer, Level, with_modes
+from brokerconfig.planning.placeholders import expand
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """What one broker should run."""
+
+    node: Node
+    identity: Values
+    sources: Mapping[str, Layer]
+    """The layer that won each key."""
+    values: Values
+    """Every key but the identity, with placeholders filled in."""
+    at_start: Values
+    """The keys that are read only at a start, with placeholders left in, so that a pool shares them."""
+    live: Values
+    defaults: Values
+    """Our own lowest layer."""
+
+    def declared(self, values: Values) -> Values:
+        """Those of these that somebody asked for, as opposed to our defaults."""
+        return {key: value for key, value in values.items() if self.sources[key].level is not Level.DEFAULT}
+
+
+@dataclass(frozen=True, slots=True)
+class Tie:
+    loser: str
+    winner: str
+    key: str
+
+
+def by_precedence(layers: Iterable[Layer]) -> list[Layer]:
+    """Weakest first. On a tie, the first by name is the stronger."""
+    by_name = sorted(layers, key=lambda layer: layer.override, reverse=True)
+    return sorted(by_name, key=lambda layer: (layer.level, layer.priority))
+
+
+def flatten(layers: Iterable[Layer]) -> dict[str, Value]:
+    return {key: value for layer in layers for key, value in layer.values.items()}
+
+
+def declared_for(node: Node, ordered: Sequence[Layer]) -> Values:
+    return expand(flatten(layer for layer in ordered if layer.reaches(node)), node)
+
+
+def merge(cluster: Cluster, founding: Founding, node: Node, ordered: Sequence[Layer]) -> Wanted:
+    defaults = Layer(Level.DEFAULT, cluster.engine.defaults(node, founding, declared_for(node, ordered)))
+    stack = [defaults, *(layer for layer in ordered if layer.reaches(node))]
+    written = flatten(stack)
+    values = expand(written, node)
+    return Wanted(
+        node=node,
+        identity=cluster.engine.identity(node, founding),
+        sources={key: layer for layer in stack for key in layer.values},
+        values=values,
+        at_start=with_modes(cluster.catalog, written, Mode.RESTART, Mode.FIXED),
+        live=with_modes(cluster.catalog, values, Mode.LIVE),
+        defaults=defaults.values,
+    )
+
+
+def ties(wanted: Wanted, overrides: Iterable[Layer]) -> Iterator[Tie]:
+    for layer in overrides:
+        for key, value in layer.values.items() if layer.reaches(wanted.node) else ():
+            winner = wanted.sources[key]
+            if (winner.level, winner.priority) == (layer.level, layer.priority) and winner.values[
+                key
+            ] != value:
+                yield Tie(layer.override, winner.override, key)

@@ -1,0 +1,176 @@
+"""The plan of one pass: a pure function of the specs, the ledger and what was observed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import BrokerStatus
+from brokerconfig.api.status import WORKING, Reason
+from brokerconfig.engines.live import Alteration, Slot
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import LogReading
+from brokerconfig.planning import adoption, bookkeeping, diagnosis, differences, files, readiness
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.concerns import Concern, Note
+from brokerconfig.planning.desired import Desired, resolve
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import BrokerEntry, Ledger, digest
+from brokerconfig.planning.live import plan_live
+from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.restarts import plan_restarts
+from brokerconfig.planning.revision import revision_of
+from brokerconfig.planning.workloads import Pod
+
+
+@dataclass(frozen=True, slots=True)
+class Actions:
+    """In the order in which they must be taken."""
+
+    ledger: Ledger
+    to_fence: Sequence[Pod] = ()
+    to_welcome: Sequence[Node] = ()
+    config_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By pool."""
+    file_hashes: Mapping[str, str] = field(default_factory=dict)
+    """By pod. A new annotation makes the kubelet bring the new file at once, not a minute later."""
+    alterations: Sequence[Alteration] = ()
+    to_evict: Sequence[Pod] = ()
+    notes: Sequence[Note] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    concerns: Sequence[Concern]
+    actions: Actions | None = None
+    desired: Desired | None = None
+    revision: str = ""
+    brokers: Sequence[BrokerStatus] = ()
+    pending_restarts: frozenset[Slot] = frozenset()
+    repaired_drift: frozenset[Slot] = frozenset()
+    wants_thorough: bool = False
+    """If the observation was not thorough, this plan is void: look again."""
+    wake_times: Sequence[datetime] = ()
+
+
+def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> Plan:
+    awaited = list(readiness.awaited_stateful_sets(cluster, seen.stateful_sets))
+    nodes = cluster.nodes(seen.stateful_sets)
+    ledger = stored.model_copy(deep=True)
+    if cluster.faults:
+        return _standing_still(cluster, stored, [_invalid(cluster.faults)])
+    if not ledger.booted and not (nodes and readiness.all_present(cluster, seen.stateful_sets)):
+        return _standing_still(
+            cluster, stored, awaited or [Concern(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
+        )
+
+    adoption.settle_founding(cluster, nodes, ledger, seen)
+    desired = resolve(cluster, overrides, nodes, ledger, seen.now)
+    if desired.faults:
+        return replace(_standing_still(cluster, stored, [_invalid(desired.faults)]), desired=desired)
+
+    bookkeeping.open_books(cluster, desired, ledger)
+    draft = _draft(cluster, desired, ledger, seen, awaited)
+    live = plan_live(draft, desired.common)
+    for broker in draft.brokers:
+        stranded = (key for name, key in live.plan.stranded if name == broker.name)
+        broker.differences = differences.find(draft, broker, stranded)
+    bookkeeping.forget_what_is_over(draft)
+    files.settle_files(draft, adoption.withheld(draft))
+    if not cluster.spec.suspend:
+        plan_restarts(draft)
+    statuses = diagnosis.diagnose(draft, live)
+    bookkeeping.drop_unused_records(draft)
+
+    pending = diagnosis.pending_restarts(draft)
+    expiries = (one.in_force.expires_at for one in desired.overrides.values() if one.in_force)
+    return Plan(
+        concerns=_when_suspended(draft.concerns, pending) if cluster.spec.suspend else draft.concerns,
+        actions=None if cluster.spec.suspend else _actions(draft, live.plan.alterations),
+        desired=desired,
+        revision=draft.revision,
+        brokers=statuses,
+        pending_restarts=pending,
+        repaired_drift=live.repaired,
+        wants_thorough=draft.wants_thorough,
+        wake_times=[time for time in (*draft.wake_times, *expiries) if time and time > seen.now],
+    )
+
+
+def _draft(
+    cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation, awaited: list[Concern]
+) -> Draft:
+    unknown = [name for name in desired.brokers if name not in ledger.brokers]
+    brokers = []
+    for name, wanted in desired.brokers.items():
+        entry = ledger.brokers.setdefault(name, BrokerEntry(node=wanted.node))
+        entry.node = wanted.node
+        brokers.append(
+            Broker(
+                wanted=wanted,
+                entry=entry,
+                stateful_set=seen.stateful_sets[cluster.pool(wanted.node.pool).stateful_set],
+                config_map=names.config_map_name(cluster.name, wanted.node.pool),
+                pod=seen.pods.get(name),
+                report=seen.reports.get(name),
+                member=seen.health.members.get(name),
+                log=seen.logs.get(name, LogReading()),
+            )
+        )
+    templates = {one.node.pool: one.stateful_set.template for one in brokers if one.will_mount}
+    revision = revision_of(cluster.catalog, desired.brokers.values(), templates, ledger.restart_token)
+    draft = Draft(
+        cluster, desired.founding, seen, ledger, brokers, revision, settled=not awaited, concerns=awaited
+    )
+    for broker in brokers:
+        if broker.name in unknown:
+            adoption.recover_file(draft, broker)
+        adoption.learn_from_process(draft, broker)
+    return draft
+
+
+def _actions(draft: Draft, alterations: Sequence[Alteration]) -> Actions:
+    engine, ledger = draft.cluster.engine, draft.ledger
+    file_hashes = {}
+    for broker in draft.brokers:
+        pod, text = broker.pod, files.file_text(engine, ledger, broker.entry)
+        if pod and text and broker.mounts and not pod.terminating and pod.file_hash != digest(text):
+            file_hashes[pod.name] = digest(text)
+    return Actions(
+        ledger=ledger,
+        to_fence=draft.to_fence,
+        to_welcome=draft.to_welcome,
+        config_maps=files.config_maps(
+            engine, ledger, dict.fromkeys(one.node.pool for one in ledger.brokers.values())
+        ),
+        file_hashes=file_hashes,
+        alterations=alterations,
+        to_evict=draft.to_evict,
+        notes=draft.notes,
+    )
+
+
+def _standing_still(cluster: Cluster, ledger: Ledger, concerns: Sequence[Concern]) -> Plan:
+    """Nothing changes, but the files are kept as the ledger has them, so that a broker can still restart."""
+    if cluster.spec.suspend or ledger.founding is None:
+        return Plan(concerns)
+    pools = {entry.node.pool for entry in ledger.brokers.values()} & {
+        pool.name for pool in cluster.spec.pools
+    }
+    return Plan(
+        concerns, Actions(ledger, config_maps=files.config_maps(cluster.engine, ledger, sorted(pools)))
+    )
+
+
+def _invalid(faults: Sequence[object]) -> Concern:
+    return Concern(Reason.INVALID_CONFIG, "; ".join(map(str, faults)))
+
+
+def _when_suspended(concerns: Sequence[Concern], pending_restarts: frozenset[Slot]) -> list[Concern]:
+    """Work that would be under way is not."""
+    halted = WORKING - {Reason.BROKER_UNREACHABLE, Reason.WAITING_FOR_STATEFUL_SET}
+    slots = pending_restarts.union(*(one.slots or () for one in concerns if one.reason in halted))
+    kept = [concern for concern in concerns if concern.reason not in halted]
+    message = f"spec.suspend holds back {diagnosis.keys_on_brokers(slots)}"
+    return [*kept, Concern(Reason.SUSPENDED, message, slots)] if slots else kept

@@ -1,0 +1,47 @@
+"""What an edit will do, in the lines that `kubectl apply` shows."""
+
+from collections.abc import Iterator
+
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import Value, show
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.wording import counted
+from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.layers import mode_of
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.merging import Wanted
+from brokerconfig.planning.placeholders import expand
+
+
+def preview(catalog: Catalog, before: Desired, after: Desired, ledger: Ledger) -> list[str]:
+    counts: dict[str, int] = {}
+    for name, wanted in after.brokers.items():
+        if name in before.brokers:
+            for line in _changes(catalog, before.brokers[name], wanted, ledger):
+                counts[line] = counts.get(line, 0) + 1
+    return [f"{line} ({counted(count, 'broker')})" for line, count in sorted(counts.items())]
+
+
+def _changes(catalog: Catalog, before: Wanted, after: Wanted, ledger: Ledger) -> Iterator[str]:
+    entry = ledger.brokers.get(after.node.name)
+    # An earlier edit may still wait for its restart, so a restart is judged against what runs.
+    running: Values = ledger.records[entry.good].values if entry and entry.good else before.at_start
+    for key in sorted({*before.values, *after.values}):
+        old, new = catalog.effective(key, before.values), catalog.effective(key, after.values)
+        if old == new:
+            continue
+        if mode_of(catalog, key) is Mode.LIVE:
+            yield f"live: {_change(catalog, key, old, new)}"
+        elif catalog.effective(key, expand(running, after.node)) == new:
+            yield f"no restart: {key} goes back to the value that is running"
+        else:
+            change = _change(
+                catalog, key, catalog.effective(key, running), catalog.effective(key, after.at_start)
+            )
+            yield f"needs our file mounted: {change}" if entry and entry.foreign else f"restart: {change}"
+
+
+def _change(catalog: Catalog, name: str, old: Value | None, new: Value | None) -> str:
+    key = catalog.find(name)
+    # A key that we do not know may hold a secret.
+    return f"{name} {show(old)} -> {show(new)}" if key and not key.sensitive else f"{name} changes"

@@ -1,0 +1,132 @@
+"""Follows a restart that has begun until the broker serves again or has failed."""
+
+from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning import differences, files
+from brokerconfig.planning.concerns import Note
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Failure, Purpose, Turn
+from brokerconfig.planning.placeholders import expand
+from brokerconfig.planning.restarts import turns
+
+_FAILURES_KEPT = 20
+
+
+def follow_turn(draft: Draft, broker: Broker) -> None:
+    turn, pod = broker.entry.turn, broker.pod
+    if turn is None:
+        return
+    if not turn.begun:
+        if not _has_begun(broker, turn):
+            return
+        turn.begun, turn.since = True, draft.now
+    if pod is None or pod.terminating or pod.blocked:
+        return
+    if broker.serving:
+        _finish(draft, broker, turn)
+    elif pod.crashing:
+        _fail(draft, broker, turn, broker.log.error or "it keeps crashing")
+    elif broker.log.recovering or broker.stands(Standing.CATCHING_UP):
+        _wait_without_limit(draft, broker, turn)
+    elif is_overdue(draft, broker, turn) and _is_to_blame(draft, broker):
+        state = broker.member.detail if broker.report and broker.member else "is not up"
+        quoted = f": {broker.log.error}" if broker.log.error else ""
+        _fail(draft, broker, turn, f"after {draft.cluster.spec.rollout.timeout} it {state}{quoted}")
+    elif _was_reverted(draft, broker, turn) and turns.is_harmless_to_stop(draft, broker):
+        _roll_back(draft, broker, turn)
+
+
+def is_overdue(draft: Draft, broker: Broker, turn: Turn) -> bool:
+    """The time that the old pod took to stop is not held against the new one."""
+    new_pod = broker.pod if broker.pod and broker.pod.uid != turn.pod_uid else None
+    since = max(turn.since, new_pod.created) if new_pod else turn.since
+    return draft.now - since > draft.cluster.timeout
+
+
+def _has_begun(broker: Broker, turn: Turn) -> bool:
+    pod = broker.pod
+    if pod is None or pod.terminating or pod.uid != turn.pod_uid:
+        return True
+    # Its container may have restarted in place and taken the new file.
+    on_new_file = broker.running_marker == broker.entry.file and not broker.template_outdated
+    return pod.restarts > turn.pod_restarts and on_new_file
+
+
+def _finish(draft: Draft, broker: Broker, turn: Turn) -> None:
+    entry = broker.entry
+    # What the file gave it and it still lacks, another restart would not give it either.
+    not_in_file = differences.from_record(draft, broker, entry.file)
+    for key, value in broker.differences.items():
+        if key in turn.keys and key not in not_in_file and key != differences.POD_TEMPLATE:
+            entry.shadowed[key] = value
+    entry.turn = None
+    files.mark_good(draft, broker)
+    draft.ledger.last_restart = draft.now
+    draft.to_welcome.append(broker.node)
+    draft.notes.append(Note("Restarted", f"{broker.name} is back and has caught up"))
+
+
+def _wait_without_limit(draft: Draft, broker: Broker, turn: Turn) -> None:
+    if draft.now - turn.since <= draft.cluster.timeout / 2:
+        return
+    if turn.revision != draft.revision and differences.unshadowed(broker) and broker.report:
+        # Its new keys may be why it cannot catch up; the roll may now choose it again.
+        broker.entry.turn = None
+    else:
+        turn.since = draft.now
+
+
+def _is_to_blame(draft: Draft, broker: Broker) -> bool:
+    """Not if it is only out of our reach, nor while it may be waiting for a quorum."""
+    if broker.member:
+        return broker.stands(Standing.DOWN)
+    others_answer = all(other.report for other in draft.brokers if other is not broker)
+    return others_answer and broker.pod is not None and (not broker.pod.ready or broker.report is not None)
+
+
+def _was_reverted(draft: Draft, broker: Broker, turn: Turn) -> bool:
+    entry = broker.entry
+    if turn.purpose is not Purpose.ROLL or turn.revision == draft.revision or entry.good is None:
+        return False
+    return (
+        broker.report is None
+        and _file_differs_from_good(draft, broker)
+        and not differences.from_record(draft, broker, entry.good)
+    )
+
+
+def _file_differs_from_good(draft: Draft, broker: Broker) -> bool:
+    entry, records = broker.entry, draft.ledger.records
+    if entry.file is None or entry.good is None:
+        return False
+    old, new = (expand(records[marker].values, broker.node) for marker in (entry.good, entry.file))
+    return bool(differences.between(draft.cluster.catalog, old, new))
+
+
+def _fail(draft: Draft, broker: Broker, turn: Turn, error: str) -> None:
+    entry, ledger = broker.entry, draft.ledger
+    entry.turn = None
+    if turn.purpose is Purpose.TAKE_BACK:
+        # It fails without those keys too, so they were not the cause.
+        ledger.taken_back = {key: one for key, one in ledger.taken_back.items() if key not in turn.keys}
+    new_file = _file_differs_from_good(draft, broker)
+    new_template = (
+        entry.good is not None and broker.pod is not None and broker.pod.template != entry.good_template
+    )
+    if turn.purpose in (Purpose.ROLL, Purpose.MEND) and (new_file or new_template):
+        ledger.failed[turn.revision] = Failure(broker=broker.name, error=error, keys=turn.keys)
+        ledger.failed = dict(list(ledger.failed.items())[-_FAILURES_KEPT:])
+    if new_file:
+        _roll_back(draft, broker, turn)
+
+
+def _roll_back(draft: Draft, broker: Broker, turn: Turn) -> None:
+    broker.entry.file = broker.entry.good
+    turns.claim(draft, broker, Purpose.ROLLBACK, turn.keys)
+    draft.notes.append(
+        Note(
+            "RollingBack",
+            f"{broker.name} gets its last good file back, without {some_of(turn.keys)}",
+            warning=True,
+        )
+    )

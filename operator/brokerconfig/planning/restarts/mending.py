@@ -1,0 +1,87 @@
+"""Brokers that are down anyway. They need no approval and no window, so a bad config can be mended."""
+
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning import differences, files
+from brokerconfig.planning.concerns import Note
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Purpose, TakenBack
+from brokerconfig.planning.restarts import turns
+
+
+def mend(draft: Draft, broker: Broker) -> None:
+    pod, entry = broker.pod, broker.entry
+    if pod is None or pod.terminating:
+        return
+    if draft.settled and broker.will_mount and entry.file is not None:
+        if (keys := _cure(draft, broker)) and draft.looked_thoroughly():
+            if not pod.blocked or entry.good is None:
+                files.give_wanted_file(draft, broker)
+            turns.claim(draft, broker, Purpose.MEND, keys)
+        elif _suspects_live_keys(broker) and draft.looked_thoroughly() and _take_back(draft, broker):
+            return  # the keys are undone on the other brokers first
+
+    if entry.turn is None or entry.turn.begun or entry.turn.purpose is Purpose.ROLL:
+        return
+    if turns.is_harmless_to_stop(draft, broker):
+        turns.evict(draft, broker)
+    elif broker.serving:
+        turns.call_off(draft, broker)
+
+
+def _cure(draft: Draft, broker: Broker) -> list[str]:
+    """What a new pod would have that this failing one has not."""
+    pod, entry = broker.pod, broker.entry
+    if pod is None or (draft.revision in draft.ledger.failed and entry.good is not None):
+        return []
+    awaits_eviction = (
+        entry.turn is not None and not entry.turn.begun and entry.turn.purpose is not Purpose.ROLL
+    )
+    template = [differences.POD_TEMPLATE] if broker.template_outdated and not awaits_eviction else []
+    if pod.blocked:
+        return template
+    if not (pod.crashing or _is_failing_first_boot(draft, broker)):
+        return []
+    # A ROLL that was claimed for it has written its file already, but must pass checks that it now fails.
+    stalled_roll = entry.turn.keys if entry.turn and not entry.turn.begun and not awaits_eviction else []
+    keys = [key for key in differences.from_record(draft, broker, entry.file) if key not in entry.shadowed]
+    identity = [key for key, value in broker.wanted.identity.items() if entry.identity.get(key) != value]
+    return list(dict.fromkeys([*keys, *identity, *template, *stalled_roll]))
+
+
+def _is_failing_first_boot(draft: Draft, broker: Broker) -> bool:
+    pod = broker.pod
+    if pod is None or broker.entry.good or not broker.mounts or broker.log.recovering:
+        return False
+    if not turns.is_harmless_to_stop(draft, broker):
+        return False
+    return not draft.ledger.booted or draft.now - (pod.unready_since or pod.created) > draft.cluster.timeout
+
+
+def _suspects_live_keys(broker: Broker) -> bool:
+    """It crashes though its restart keys and its template are those on which it last served."""
+    entry = broker.entry
+    as_it_served = broker.pod is not None and broker.pod.template == entry.good_template
+    return broker.crashing and entry.turn is None and entry.good_live is not None and as_it_served
+
+
+def _take_back(draft: Draft, broker: Broker) -> bool:
+    """Try once without the live keys changed since its last start; if its error names some, only those."""
+    entry, error = broker.entry, broker.log.error
+    started_with, entry.good_live = entry.good_live or {}, None
+    changed: dict[str, Value] = {
+        name: value
+        for name, value in broker.wanted.live.items()
+        if entry.live.get(name) == value != started_with.get(name)
+        and not ((key := draft.cluster.catalog.find(name)) and key.protects_data)
+    }
+    suspects = [name for name in changed if name in error] or list(changed)
+    for name in suspects:
+        draft.ledger.taken_back[name] = TakenBack(
+            broker=broker.name, error=error, keys=[name], value=changed[name], fallback=started_with.get(name)
+        )
+    if suspects:
+        turns.claim(draft, broker, Purpose.TAKE_BACK, suspects)
+        message = f"{broker.name} cannot start; trying without the live change of {some_of(suspects)}"
+        draft.notes.append(Note("TakingBack", message, warning=True))
+    return bool(suspects)

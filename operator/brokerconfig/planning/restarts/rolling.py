@@ -1,0 +1,144 @@
+"""Chooses the next broker of a roll, or says what holds the roll."""
+
+from collections.abc import Sequence
+
+from brokerconfig.api import names
+from brokerconfig.api.durations import parse_duration
+from brokerconfig.api.status import Reason
+from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning import differences, files, windows
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Purpose
+from brokerconfig.planning.restarts import turns
+
+Hold = tuple[Reason, str]
+
+
+def roll(draft: Draft) -> None:
+    claimed = [broker for broker in draft.brokers if _is_claimed(broker)]
+    due = [broker for broker in draft.brokers if _is_due(broker)]
+    for broker in draft.brokers:
+        unwell = broker in due and broker.report and broker.member and not broker.serving
+        broker.entry.unwell_since = (broker.entry.unwell_since or draft.now) if unwell else None
+    choice = (_held_by_policy(draft, due) or _choose(draft, due)) if due else None
+    for broker in claimed:
+        if broker is not choice:
+            turns.call_off(draft, broker)
+    if isinstance(choice, Broker):
+        _take_turn(draft, choice)
+    waiting = frozenset(
+        (one.name, key) for one in due if one is not choice for key in differences.unshadowed(one)
+    )
+    if isinstance(choice, tuple):
+        draft.concern(*choice, waiting)
+    elif choice and waiting:
+        draft.concern(Reason.RESTARTING, f"then {some_of(sorted({name for name, _ in waiting}))}", waiting)
+
+
+def _is_claimed(broker: Broker) -> bool:
+    turn = broker.entry.turn
+    return turn is not None and turn.purpose is Purpose.ROLL and not turn.begun
+
+
+def _is_due(broker: Broker) -> bool:
+    has_file = broker.will_mount and broker.entry.file is not None
+    return has_file and bool(differences.unshadowed(broker))
+
+
+def _take_turn(draft: Draft, broker: Broker) -> None:
+    keys, turn = differences.unshadowed(broker), broker.entry.turn
+    files.give_wanted_file(draft, broker)
+    if turn is None or (turn.revision, turn.keys) != (draft.revision, keys):
+        turns.claim(draft, broker, Purpose.ROLL, keys)
+    turns.evict(draft, broker)
+
+
+def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
+    rollout = draft.cluster.spec.rollout
+    if draft.revision in draft.ledger.failed:
+        return Reason.ROLLED_BACK, f"revision {draft.revision} is not tried again"
+    if not draft.settled:
+        return Reason.WAITING_FOR_STATEFUL_SET, "no restart begins until the StatefulSets match the spec"
+    if rolling := [
+        broker.stateful_set.name for broker in draft.brokers if turns.rolls_by_itself(draft, broker)
+    ]:
+        return Reason.RESTARTING, f"StatefulSet {some_of(rolling)} is rolling by itself"
+    if (
+        rollout.approval == "Manual"
+        and draft.cluster.manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip() != draft.revision
+    ):
+        annotation = f"{names.APPROVE_ANNOTATION}={draft.revision}"
+        return (
+            Reason.AWAITING_APPROVAL,
+            f"to restart {some_of(one.name for one in due)}, annotate with {annotation}",
+        )
+    if (opening := windows.next_opening(rollout.windows, draft.now)) > draft.now:
+        draft.wake_times.append(opening)
+        return Reason.AWAITING_WINDOW, f"the next window opens at {opening:%Y-%m-%dT%H:%M:%SZ}"
+    if busy := [broker.name for broker in draft.brokers if broker.entry.turn and not _is_claimed(broker)]:
+        return (
+            Reason.RESTARTING,
+            f"then {some_of(one.name for one in due if one.name not in busy) or 'it again'}",
+        )
+    if (
+        draft.ledger.last_restart
+        and (resume := draft.ledger.last_restart + parse_duration(rollout.pause)) > draft.now
+    ):
+        draft.wake_times.append(resume)
+        return Reason.RESTARTING, f"pausing until {resume:%Y-%m-%dT%H:%M:%SZ}"
+    return None
+
+
+def _choose(draft: Draft, due: Sequence[Broker]) -> Broker | Hold:
+    if not draft.looked_thoroughly():
+        return Reason.WAITING_FOR_SAFETY, "the replicas have not been looked at"
+    if len(draft.brokers) == 1 and due[0].report:
+        return due[0]
+    if not draft.seen.health.members:
+        return Reason.WAITING_FOR_SAFETY, draft.seen.health.problem or "no broker answers"
+
+    unwell = [broker for broker in draft.brokers if not broker.serving]
+    if unwell:
+        # One that is out of service already may go first: its new keys may be the cure.
+        for broker in due:
+            if broker in unwell and _is_stuck(draft, broker) and turns.is_harmless_to_stop(draft, broker):
+                return broker
+        return Reason.WAITING_FOR_SAFETY, f"no restart begins while {unwell[0].name} {_ailment(unwell[0])}"
+
+    first_rank = min(_rank(broker) for broker in due)
+    holds = []
+    for broker in sorted(due, key=lambda one: not _is_claimed(one)):
+        if _rank(broker) == first_rank:
+            if (hold := _held_by_engine(draft, broker)) is None:
+                return broker
+            holds.append(hold)
+    return min(holds, key=lambda hold: hold[0] is Reason.WOULD_INTERRUPT)
+
+
+def _is_stuck(draft: Draft, broker: Broker) -> bool:
+    """As opposed to starting, or being cut off for a moment."""
+    since = broker.entry.unwell_since
+    if since is None or draft.now - since <= draft.cluster.timeout:
+        return False
+    return broker.stands(Standing.DOWN) or broker.running_marker != broker.entry.good
+
+
+def _held_by_engine(draft: Draft, broker: Broker) -> Hold | None:
+    obstacle = broker.member.obstacle if broker.member else None
+    if obstacle is None:
+        return None
+    if not obstacle.permanent:
+        return Reason.WAITING_FOR_SAFETY, f"{broker.name} cannot restart yet: {obstacle.message}"
+    if draft.cluster.spec.rollout.when_unsafe == "Proceed":
+        return None
+    fix = "add replicas, or accept the interruption with spec.rollout.whenUnsafe: Proceed"
+    return Reason.WOULD_INTERRUPT, f"{broker.name} cannot restart: {obstacle.message}; {fix}"
+
+
+def _rank(broker: Broker) -> int:
+    return broker.member.rank if broker.member else 0
+
+
+def _ailment(broker: Broker) -> str:
+    return broker.member.detail if broker.member and broker.member.detail else "does not answer"

@@ -1,0 +1,58 @@
+"""The steps that every turn has in common."""
+
+from collections.abc import Iterable
+
+from brokerconfig.engines.observations import Standing
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Purpose, Turn
+
+
+def claim(draft: Draft, broker: Broker, purpose: Purpose, keys: Iterable[str]) -> None:
+    if broker.pod is None:
+        return
+    earlier = broker.entry.turn
+    broker.entry.turn = Turn(
+        purpose=purpose,
+        revision=draft.revision,
+        keys=list(keys),
+        since=draft.now,
+        pod_uid=broker.pod.uid,
+        pod_restarts=broker.pod.restarts,
+        pod_version=earlier.pod_version if earlier and not earlier.begun else "",
+    )
+
+
+def evict(draft: Draft, broker: Broker) -> None:
+    if broker.pod and broker.entry.turn and not rolls_by_itself(draft, broker):
+        broker.entry.turn.pod_version = broker.pod.resource_version
+        draft.to_evict.append(broker.pod)
+
+
+def call_off(draft: Draft, broker: Broker) -> None:
+    """An eviction that was sent for it may still be on its way, so the pod is touched first to void it."""
+    entry = broker.entry
+    if broker.pod and entry.turn and entry.turn.pod_version == broker.pod.resource_version:
+        draft.to_fence.append(broker.pod)
+    entry.turn = None
+    entry.file = entry.good or entry.file
+
+
+def rolls_by_itself(draft: Draft, broker: Broker) -> bool:
+    pool = (other for other in draft.brokers if other.node.pool == broker.node.pool)
+    return broker.stateful_set.rolls_itself and any(other.template_outdated for other in pool)
+
+
+def is_harmless_to_stop(draft: Draft, broker: Broker) -> bool:
+    """For a broker that is not serving. One of its roles may still be at work, as a voter for one."""
+    pod, member = broker.pod, broker.member
+    if (
+        pod is None
+        or broker.serving
+        or (pod.ready and broker.report is None and not broker.stands(Standing.DOWN))
+    ):
+        return False
+    if pod.crashing or not pod.running or len(draft.brokers) == 1:
+        return True
+    if member is None:
+        return not pod.ready
+    return member.obstacle is None or member.obstacle.permanent

@@ -1,0 +1,93 @@
+"""The status of a cluster and of its overrides, from a plan."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import BrokerState, ClusterStatus
+from brokerconfig.api.override import OverrideStatus
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import show
+from brokerconfig.engines.live import ALL_BROKERS, Alteration
+from brokerconfig.engines.wording import counted
+from brokerconfig.planning.concerns import Concern, Note
+from brokerconfig.planning.conditions import conditions
+from brokerconfig.planning.desired import OverrideOutcome
+from brokerconfig.planning.diagnosis import keys_on_brokers
+from brokerconfig.planning.plan import Plan
+
+
+def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStatus:
+    applied = sum(broker.state is BrokerState.APPLIED for broker in plan.brokers)
+    return ClusterStatus(
+        observed_generation=manifest.generation,
+        conditions=conditions(
+            manifest,
+            plan.concerns,
+            now,
+            applied=f"applied on {counted(applied, 'broker')}",
+            restart_pending=keys_on_brokers(plan.pending_restarts) if plan.pending_restarts else "",
+        ),
+        revision=plan.revision,
+        applied_brokers=f"{applied}/{len(plan.brokers)}" if plan.brokers else "",
+        brokers=list(plan.brokers),
+    )
+
+
+def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideStatus:
+    outcome = plan.desired.overrides.get(manifest.name) if plan.desired else None
+    keys, brokers = set(), set()
+    if plan.desired and outcome and outcome.in_force:
+        layer = outcome.in_force.layer
+        keys = set(layer.values)
+        brokers = {name for name, wanted in plan.desired.brokers.items() if layer.reaches(wanted.node)}
+    # What it has given up counts until that has fallen back.
+    all_keys = keys.union(manifest.status.get("keys") or ())
+    all_brokers = brokers.union(manifest.status.get("brokers") or ())
+    shared = [_as_the_clusters(one) for one in plan.concerns if one.touches(all_brokers, all_keys)]
+    pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
+    return OverrideStatus(
+        observed_generation=manifest.generation,
+        conditions=conditions(
+            manifest,
+            [*(_own_concerns(outcome, now) if outcome else ()), *shared],
+            now,
+            applied=f"applied on {counted(len(brokers), 'broker')}",
+            restart_pending=keys_on_brokers(pending) if pending else "",
+        ),
+        keys=sorted(all_keys if shared else keys),
+        brokers=sorted(all_brokers if shared else brokers),
+    )
+
+
+def live_notes(plan: Plan, altered: Iterable[Alteration]) -> Iterator[Note]:
+    for one in altered:
+        where = one.scope or "all brokers"
+        change = f"{one.key} was unset" if one.value is None else f"{one.key} was set to {show(one.value)}"
+        if any(key == one.key and one.scope in (name, ALL_BROKERS) for name, key in plan.repaired_drift):
+            yield Note("DriftRepaired", f"{change} on {where}, where someone had changed it", warning=True)
+        else:
+            yield Note("LiveKeyApplied", f"{change} on {where}, with no restart")
+
+
+def _as_the_clusters(concern: Concern) -> Concern:
+    if concern.reason is not Reason.INVALID_CONFIG:
+        return concern
+    return Concern(concern.reason, f"its BrokerCluster is invalid: {concern.message}")
+
+
+def _own_concerns(outcome: OverrideOutcome, now: datetime) -> Iterator[Concern]:
+    if outcome.faults:
+        kept = "its last valid spec stays in force" if outcome.in_force else "it is left out"
+        yield Concern(Reason.INVALID_CONFIG, f"{'; '.join(map(str, outcome.faults))} ({kept})")
+    elif outcome.written.has_expired(now):
+        yield Concern(Reason.EXPIRED, "it has expired, and its keys have fallen back")
+        return
+    for tie in sorted(outcome.ties, key=lambda tie: (tie.key, tie.winner)):
+        message = (
+            f"BrokerOverride {tie.winner} sets {tie.key} otherwise at the same priority, and wins by "
+            "name; change a priority"
+        )
+        yield Concern(Reason.CONFLICT, message)
+    for missing in outcome.missing_targets:
+        yield Concern(Reason.TARGET_NOT_FOUND, str(missing))

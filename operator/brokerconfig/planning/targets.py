@@ -1,0 +1,32 @@
+"""Whom to connect to: only running pods of the StatefulSets that have opted in."""
+
+from collections.abc import Mapping, Sequence
+
+from brokerconfig.engines.nodes import Target
+from brokerconfig.planning import merging
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.desired import founding_for
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.placeholders import expand
+from brokerconfig.planning.workloads import Pod, StatefulSet
+
+
+def targets(
+    cluster: Cluster, stateful_sets: Mapping[str, StatefulSet], pods: Mapping[str, Pod], ledger: Ledger
+) -> Sequence[Target]:
+    nodes = cluster.nodes(stateful_sets)
+    layers = merging.by_precedence(cluster.layers)
+    founding = founding_for(cluster, nodes, layers, ledger)
+    found = []
+    for node in nodes:
+        pod, entry = pods.get(node.name), ledger.brokers.get(node.name)
+        if pod is None or not pod.running or not pod.ip or pod.terminating:
+            continue
+        markers = dict.fromkeys((entry.good, entry.file) if entry else ())
+        recorded = (expand(ledger.records[marker].values, node) for marker in markers if marker)
+        # With no record, as on adoption, the spec is the best guess.
+        configs = (*recorded, merging.merge(cluster, founding, node, layers).values)
+        found.append(
+            Target(node, pod.ip, cluster.pool(node.pool).admin.port or cluster.spec.admin.port, configs)
+        )
+    return found

@@ -1,0 +1,137 @@
+"""Checks what the layers add up to."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import Value, show
+from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.layers import Layer, Level, mode_of
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.merging import Wanted
+
+# A ConfigMap holds 1 MiB. The rest is room for start.sh, and for files that still have older keys.
+_LARGEST_POOL_BYTES = 900 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """A finding in one broker's merged keys."""
+
+    finding: Finding
+    wanted: Wanted
+
+    def layers(self) -> list[Layer]:
+        """Those that set the keys involved, strongest first."""
+        sources = (self.wanted.sources[key] for key in self.finding.keys if key in self.wanted.sources)
+        return sorted(sources, key=lambda layer: (layer.level, layer.priority), reverse=True)
+
+    def path_in(self, override: str = "") -> str:
+        """The field to edit, in that override or else in the cluster."""
+        own = (
+            layer
+            for layer in self.layers()
+            if layer.override == override and layer.level is not Level.DEFAULT
+        )
+        paths = (layer.paths[key] for layer in own for key in self.finding.keys if key in layer.paths)
+        return self.finding.path or next(paths, "spec.config")
+
+
+def check_ids(cluster: Cluster, nodes: Sequence[Node]) -> Iterator[Finding]:
+    holders: dict[int, Node] = {}
+    clashing = set()
+    for node in nodes:
+        holder = holders.setdefault(node.id, node)
+        if holder is not node and node.pool not in clashing:
+            clashing.add(node.pool)
+            path = f"spec.pools[{cluster.spec.pools.index(cluster.pool(node.pool))}].firstId"
+            yield Finding(
+                path,
+                f"{node.name} and {holder.name} would both have the id {node.id}; leave room "
+                "between the pools' ids",
+            )
+
+
+def check_brokers(
+    cluster: Cluster, founding: Founding, brokers: Iterable[Wanted], ledger: Ledger
+) -> list[Fault]:
+    faults = []
+    sizes: dict[str, int] = {}
+    for wanted in brokers:
+        node, values = wanted.node, {**wanted.values, **wanted.identity}
+        findings = list(_check_fixed(cluster.catalog, wanted, ledger))
+        findings = findings or cluster.engine.check(cluster.catalog, node, founding, values)
+        before = sizes.get(node.pool, 0)
+        sizes[node.pool] = before + len(cluster.engine.render(values, "", founding).encode())
+        if before <= _LARGEST_POOL_BYTES < sizes[node.pool]:
+            largest = max(wanted.values, key=lambda key: len(str(wanted.values[key])))
+            message = (
+                f"the files of pool {node.pool} do not fit in one ConfigMap; split the pool, or "
+                f"shorten {largest}"
+            )
+            findings.append(Finding("", message, (largest,)))
+        faults += [Fault(finding, wanted) for finding in findings]
+    return faults
+
+
+def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> list[Finding]:
+    found = (
+        Fault(finding, wanted)
+        for wanted in brokers
+        for finding in cluster.engine.cautions(
+            cluster.catalog, wanted.node, {**wanted.values, **wanted.identity}
+        )
+    )
+    return summarise(found, len(brokers))
+
+
+def fixed_changes(
+    catalog: Catalog, wanted: Wanted, fixed: Values
+) -> dict[str, tuple[Value | None, Value | None]]:
+    """The identity and fixed keys that differ from these, as (running, wanted)."""
+    values = {**wanted.values, **wanted.identity}
+    keys = {key for key in values if mode_of(catalog, key) is Mode.FIXED} | set(fixed)
+    pairs = {key: (catalog.effective(key, fixed), catalog.effective(key, values)) for key in sorted(keys)}
+    return {key: pair for key, pair in pairs.items() if not _alike(catalog, key, *pair)}
+
+
+def summarise(faults: Iterable[Fault], broker_count: int, override: str = "") -> list[Finding]:
+    """One finding for all the brokers that share it."""
+    groups: dict[Finding, list[str]] = {}
+    for fault in faults:
+        finding = Finding(fault.path_in(override), fault.finding.message, fault.finding.keys)
+        groups.setdefault(finding, []).append(fault.wanted.node.name)
+    return [
+        finding
+        if len(names) == broker_count or any(name in finding.message for name in names)
+        else Finding(finding.path, f"{finding.message} (on {some_of(names, 3)})", finding.keys)
+        for finding, names in groups.items()
+    ]
+
+
+def _alike(catalog: Catalog, key: str, one: Value | None, other: Value | None) -> bool:
+    if mode_of(catalog, key) is Mode.DERIVED and isinstance(one, tuple) and isinstance(other, tuple):
+        return set(one) == set(other)
+    return one == other
+
+
+def _check_fixed(catalog: Catalog, wanted: Wanted, ledger: Ledger) -> Iterator[Finding]:
+    entry = ledger.brokers.get(wanted.node.name)
+    # On a broker that is yet to be adopted, a difference only holds up its move onto our file.
+    if entry is None or entry.fixed is None or entry.foreign:
+        return
+    for key, (running, new) in fixed_changes(catalog, wanted, entry.fixed).items():
+        if mode_of(catalog, key) is Mode.DERIVED:
+            message = (
+                f"{key} would change from {show(running)} to {show(new)}; keep the pool's roles and firstId"
+            )
+            yield Finding("spec.pools", message, (key,))
+        else:
+            yield Finding(
+                "",
+                f"{key} is fixed at {show(running)}, since a change would orphan data; keep that value",
+                (key,),
+            )

@@ -1,0 +1,154 @@
+"""What planning needs to know of StatefulSets and pods, read from their JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from brokerconfig.api import names
+
+Body = Mapping[str, Any]
+
+_ORDINARY_WAITS = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
+_HOPELESS_WAITS = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+# After this long without a crash, the kubelet forgets the earlier ones too.
+_CRASH_MEMORY = timedelta(minutes=10)
+
+
+@dataclass(frozen=True, slots=True)
+class StatefulSet:
+    name: str
+    cluster: str
+    """The BrokerCluster that its label opts in to."""
+    service: str
+    ordinals: range
+    selector: str = ""
+    mounted: str | None = None
+    """The ConfigMap that its template has at our mount point."""
+    template: str = ""
+    """The revision of its pod template."""
+    template_hash: str = ""
+    rolls_itself: bool = False
+    settled: bool = True
+    """Whether `template` is for its present spec."""
+
+    @classmethod
+    def of(cls, body: Body) -> "StatefulSet":
+        metadata, spec, status = body["metadata"], body["spec"], body.get("status") or {}
+        first = (spec.get("ordinals") or {}).get("start", 0)
+        labels = (spec.get("selector") or {}).get("matchLabels") or {}
+        return cls(
+            name=metadata["name"],
+            cluster=(metadata.get("labels") or {}).get(names.CLUSTER_LABEL, ""),
+            service=spec.get("serviceName", ""),
+            ordinals=range(first, first + spec.get("replicas", 1)),
+            selector=",".join(f"{key}={value}" for key, value in labels.items()),
+            mounted=_mount(spec["template"]["spec"])[1],
+            template=status.get("updateRevision", ""),
+            template_hash=(metadata.get("annotations") or {}).get(names.TEMPLATE_HASH_ANNOTATION, ""),
+            rolls_itself=(spec.get("updateStrategy") or {}).get("type") != "OnDelete",
+            settled=status.get("observedGeneration") == metadata.get("generation"),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    owner: str
+    """Its StatefulSet."""
+    uid: str
+    resource_version: str = field(compare=False)
+    created: datetime
+    container: str = ""
+    mounted: str | None = None
+    template: str = ""
+    file_hash: str = field(default="", compare=False)
+    ip: str = ""
+    terminating: bool = False
+    running: bool = False
+    ready: bool = False
+    unready_since: datetime | None = None
+    restarts: int = 0
+    crashing: bool = False
+    """It has exited at least twice in a row."""
+    retrying: bool = False
+    """It runs again, after a run in which it never became ready."""
+    blocked: str = ""
+    """Why Kubernetes cannot start its container."""
+    hopeless: bool = False
+    """Waiting will not unblock it."""
+
+    @classmethod
+    def of(cls, body: Body) -> "Pod":
+        metadata, status = body["metadata"], body.get("status") or {}
+        container, mounted = _mount(body["spec"])
+        conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
+        containers = [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]
+        main: Body = next((one for one in containers if one["name"] == container), {})
+        ready = conditions.get("Ready", {}).get("status") == "True"
+        unready_since = conditions.get("Ready", {}).get("lastTransitionTime") or metadata["creationTimestamp"]
+        blocked = _blockage(conditions.get("PodScheduled", {}), containers)
+        owners = (
+            one["name"] for one in metadata.get("ownerReferences") or () if one["kind"] == "StatefulSet"
+        )
+        return cls(
+            name=metadata["name"],
+            owner=next(owners, ""),
+            uid=metadata["uid"],
+            resource_version=metadata["resourceVersion"],
+            created=datetime.fromisoformat(metadata["creationTimestamp"]),
+            container=container,
+            mounted=mounted,
+            template=(metadata.get("labels") or {}).get("controller-revision-hash", ""),
+            file_hash=(metadata.get("annotations") or {}).get(names.FILE_HASH_ANNOTATION, ""),
+            ip=status.get("podIP", ""),
+            terminating="deletionTimestamp" in metadata,
+            running="running" in main.get("state", {}),
+            ready=ready,
+            unready_since=None if ready else datetime.fromisoformat(unready_since),
+            restarts=main.get("restartCount", 0),
+            crashing=_is_crashing(main),
+            retrying=not ready and _is_retrying(main, unready_since),
+            blocked=blocked,
+            hopeless=blocked.startswith(_HOPELESS_WAITS),
+        )
+
+
+def _mount(pod_spec: Body) -> tuple[str, str | None]:
+    """The broker's container, and the ConfigMap that it has at our mount point."""
+    volumes = {volume["name"]: volume for volume in pod_spec.get("volumes") or ()}
+    for container in pod_spec["containers"]:
+        for mount in container.get("volumeMounts") or ():
+            if mount["mountPath"].rstrip("/") == names.CONFIG_DIRECTORY:
+                volume = volumes.get(mount["name"], {})
+                sources = [volume, *((volume.get("projected") or {}).get("sources") or ())]
+                found = (source["configMap"].get("name") for source in sources if "configMap" in source)
+                return container["name"], next(found, None)
+    return pod_spec["containers"][0]["name"], None
+
+
+def _is_crashing(container: Body) -> bool:
+    state = container.get("state", {})
+    if state.get("waiting", {}).get("reason") == "CrashLoopBackOff":
+        return True
+    ends = [part.get("terminated", {}).get("finishedAt") for part in (state, container.get("lastState", {}))]
+    return all(ends) and datetime.fromisoformat(ends[0]) - datetime.fromisoformat(ends[1]) < _CRASH_MEMORY
+
+
+def _is_retrying(container: Body, unready_since: str) -> bool:
+    last_start = container.get("lastState", {}).get("terminated", {}).get("startedAt") or ""
+    return (
+        "running" in container.get("state", {})
+        and container["restartCount"] > 1
+        and last_start >= unready_since
+    )
+
+
+def _blockage(scheduled: Body, containers: list[Body]) -> str:
+    if scheduled.get("status") == "False":
+        return f"{scheduled.get('reason', 'Unschedulable')}: {scheduled.get('message', '')}"
+    for container in containers:
+        waiting = container.get("state", {}).get("waiting", {})
+        if waiting.get("reason") and waiting["reason"] not in _ORDINARY_WAITS:
+            return f"{waiting['reason']}: {waiting.get('message', '')}"
+    return ""

@@ -1,0 +1,53 @@
+"""The operator as the process shell sees it: caches, admission and reconcilers, joined up."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from brokerconfig.admission.reviewer import Reviewer
+from brokerconfig.api.base import Manifest
+from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
+from brokerconfig.controllers.directory import Directory
+from brokerconfig.controllers.workqueue import WorkQueue
+from brokerconfig.kube.cache import WATCHED, Cache
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.resources import QUEUE_POLICIES, Json, Resource
+from brokerconfig.runtime.application import Review, Verdict
+
+# The API server drops warnings beyond 4,096 characters without saying so.
+_MOST_WARNINGS = 30
+
+
+class Operator:
+    def __init__(self, client: KubeClient) -> None:
+        self._cache = Cache()
+        self._reviewer = Reviewer(client, self._cache)
+        self._clusters = ClusterReconciler(client, self._cache, Directory())
+        self._cluster_work = WorkQueue(self._clusters.reconcile)
+
+    @property
+    def watched(self) -> Mapping[Resource, str | None]:
+        return WATCHED
+
+    def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> None:
+        for key in self._cache.observe(resource, namespace, name, body):
+            if resource != QUEUE_POLICIES:
+                self._cluster_work.add(key)
+
+    async def review(self, review: Review, /) -> Verdict:
+        new = Manifest.of(review.new, review.namespace)
+        old = Manifest.of(review.old, review.namespace) if review.old else None
+        judgement = await self._reviewer.review(review.resource, new, old)
+        warnings = list(dict.fromkeys(map(str, judgement.warnings)))
+        if len(warnings) > _MOST_WARNINGS:
+            warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more"]
+        return Verdict(list(dict.fromkeys(map(str, judgement.faults))), warnings)
+
+    async def reconcile(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._cluster_work.run(), name="clusters")
+        finally:
+            await self._clusters.close()
+
+    def stuck(self) -> Sequence[str]:
+        return [f"BrokerCluster {key}" for key in self._cluster_work.stuck()]
