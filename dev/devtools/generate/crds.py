@@ -27,7 +27,7 @@ def generated_files() -> dict[Path, str]:
 
 
 def spec_schema(kind: Kind) -> Schema:
-    schema = structural(kind.spec) | {"description": "What is wanted."}
+    schema: Schema = structural(kind.spec) | {"description": "What is wanted."}
     if "engine" in schema["properties"]:
         schema["properties"]["engine"]["enum"] = engine_names()
     return schema

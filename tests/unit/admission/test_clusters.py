@@ -1,0 +1,170 @@
+import pytest
+
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Siblings
+from brokerconfig.planning.ledger import BrokerEntry, Ledger
+from brokerconfig.planning.workloads import StatefulSet
+from tests.unit.specs import MAIN, NOW, SPLIT, cluster, desired, override
+
+
+def judge(new, old=None, **siblings):
+    judgement = judge_cluster(new, old, Siblings(NOW, **siblings))
+    return list(map(str, judgement.faults)), list(map(str, judgement.warnings))
+
+
+def running(manifest):
+    """The ledger of a cluster that serves on this spec."""
+    result = desired(manifest)
+    ledger = Ledger(founding=result.founding, booted=True)
+    for name, wanted in result.brokers.items():
+        fixed = {"log.dirs": wanted.values["log.dirs"], "process.roles": wanted.identity["process.roles"]}
+        marker = ledger.remember(wanted.at_start)
+        ledger.brokers[name] = BrokerEntry(node=wanted.node, file=marker, good=marker, fixed=fixed)
+    return ledger
+
+
+def test_a_minimal_cluster_passes_without_a_word():
+    assert judge(cluster()) == ([], [])
+
+
+def test_every_fault_comes_at_once_with_its_path():
+    config = {
+        "num.io.thread": 8,
+        "node.id": 1,
+        "broker.rack": "$(POD_FQND)",
+        "broker.heartbeat.interval.ms": "10m",
+    }
+    manifest = cluster(
+        config, pools=[{**MAIN, "config": {"min.insync.replicas": 1}}], rollout={"timeout": "10"}
+    )
+
+    faults, _ = judge(manifest)
+
+    assert sorted(fault.partition(":")[0] for fault in faults) == [
+        "spec.config.broker.heartbeat.interval.ms",
+        "spec.config.broker.rack",
+        "spec.config.node.id",
+        "spec.config.num.io.thread",
+        "spec.pools[0].config.min.insync.replicas",
+        "spec.rollout.timeout",
+    ]
+    assert any("did you mean $(POD_FQDN)?" in fault for fault in faults)
+
+
+@pytest.mark.parametrize(
+    ("pools", "fault"),
+    [
+        (
+            [{**MAIN, "roles": ["brokers", "controller"]}],
+            "spec.pools[0].roles: 'brokers' is not a role; did you mean broker?",
+        ),
+        ([SPLIT[0]], "spec.pools: no pool has the role controller"),
+        ([SPLIT[0], {**SPLIT[1], "firstId": 0}], "spec.pools[1].firstId: pool main starts at 0 too"),
+        (
+            [SPLIT[0], {**SPLIT[1], "statefulSet": "orders"}],
+            "spec.pools[1].statefulSet: pool main has it already",
+        ),
+    ],
+)
+def test_broken_pools_give_one_fault_and_none_that_follow_from_it(pools, fault):
+    (found,), _ = judge(cluster(pools=pools))
+
+    assert found.startswith(fault)
+
+
+@pytest.mark.parametrize(
+    ("version", "faults", "warnings"),
+    [("4.3.1", 0, 0), ("4.10", 0, 1), ("5.0", 0, 1), ("3.9", 1, 0), ("latest", 1, 0)],
+)
+def test_a_newer_version_warns_and_an_unknown_one_is_refused(version, faults, warnings):
+    assert tuple(map(len, judge(cluster(version=version)))) == (faults, warnings)
+
+
+def test_a_change_of_version_revalidates_the_keys():
+    config = {"cordoned.log.dirs": "*"}
+
+    assert judge(cluster(config, version="4.3"))[0] == []
+    assert "it needs Kafka 4.3" in judge(cluster(config, version="4.2"))[0][0]
+
+
+def test_an_edit_answers_with_its_plan():
+    _, warnings = judge(cluster({"num.io.threads": 16, "auto.create.topics.enable": False}), cluster())
+
+    assert warnings == [
+        "live: num.io.threads 8 -> 16 (3 brokers)",
+        "restart: auto.create.topics.enable true -> false (3 brokers)",
+    ]
+
+
+def test_another_spelling_a_written_default_and_a_new_version_plan_nothing():
+    old = cluster({"log.retention.hours": 72}, version="4.2")
+    new = cluster({"log": {"retention": {"ms": "3d"}}, "auto.create.topics.enable": "True"})
+
+    assert judge(new, old) == ([], [])
+
+
+def test_reverting_an_edit_that_still_waits_announces_no_restart():
+    _, warnings = judge(cluster(), cluster({"auto.create.topics.enable": False}), ledger=running(cluster()))
+
+    assert warnings == [
+        "no restart: auto.create.topics.enable goes back to the value that is running (3 brokers)"
+    ]
+
+
+def test_the_plan_does_not_show_the_value_of_an_unknown_key():
+    _, warnings = judge(cluster({"my.token": "hunter2"}, allowUnknownKeys=["my.*"]), cluster())
+
+    assert warnings == ["restart: my.token changes (3 brokers)"]
+
+
+def test_a_fixed_key_can_change_only_until_the_first_boot():
+    moved = cluster({"log.dirs": "/elsewhere"})
+
+    assert judge(moved, cluster())[0] == []
+    (fault,), _ = judge(moved, cluster(), ledger=running(cluster()))
+    assert fault.startswith("spec.config.log.dirs: log.dirs is fixed at /var/lib/kafka/data/log")
+
+
+def test_a_new_cluster_that_clashes_with_an_earlier_one_is_told_how_to_start_afresh():
+    faults, warnings = judge(cluster({"log.dirs": "/elsewhere"}), ledger=running(cluster()))
+
+    assert faults
+    assert "kubectl delete secret,configmap -l brokerconfig.dev/cluster=orders" in warnings[0]
+
+
+def test_the_controller_port_cannot_move_once_the_quorum_knows_it():
+    moved = cluster({"listeners": "PLAINTEXT://:9092,CONTROLLER://:9999"})
+
+    (fault,), _ = judge(moved, cluster(), ledger=running(cluster()))
+
+    assert fault.startswith("spec.config.listeners: the quorum knows its controllers on port 9093")
+
+
+def test_what_depends_on_a_sibling_only_warns():
+    wide = {"orders": StatefulSet("orders", "orders", "orders", range(101))}
+    slow = override("slow", {"broker.heartbeat.interval.ms": 4000})
+
+    faults, warnings = judge(
+        cluster({"broker.session.timeout.ms": 4000}, pools=SPLIT), stateful_sets=wide, overrides=[slow]
+    )
+
+    assert faults == []
+    assert any(warning.startswith("will stall: spec.pools[1].firstId") for warning in warnings)
+
+
+def test_an_override_that_the_edit_would_invalidate_is_named():
+    slow = override("slow", {"broker.heartbeat.interval.ms": 4000})
+
+    faults, warnings = judge(cluster({"broker.session.timeout.ms": 4000}), overrides=[slow])
+
+    assert faults == []
+    assert warnings[0].startswith("BrokerOverride slow will be left out")
+
+
+def test_a_pool_too_large_for_one_config_map_is_told_to_split():
+    many = {"orders": StatefulSet("orders", "orders", "orders", range(40))}
+    manifest = cluster({"my.blob": "x" * 30_000}, allowUnknownKeys=["my.*"])
+
+    _, warnings = judge(manifest, stateful_sets=many)
+
+    assert "do not fit in one ConfigMap; split the pool, or shorten my.blob" in warnings[0]

@@ -1,0 +1,66 @@
+import pytest
+
+from brokerconfig.admission.context import Siblings
+from brokerconfig.admission.overrides import judge_override
+from tests.unit.specs import NOW, cluster, override
+
+ORDERS = cluster()
+
+
+def judge(new, of=ORDERS, others=()):
+    judgement = judge_override(new, Siblings(NOW, of, others))
+    return list(map(str, judgement.faults)), list(map(str, judgement.warnings))
+
+
+def test_an_override_answers_with_its_plan():
+    new = override("busy", {"num.io.threads": 16}, {"brokers": ["orders-2"]})
+
+    assert judge(new) == ([], ["live: num.io.threads 8 -> 16 (1 broker)"])
+
+
+@pytest.mark.parametrize(
+    ("new", "fault"),
+    [
+        (override("x", {"num.io.thread": 1}), "did you mean num.io.threads?"),
+        (override("x", {}, {"brokers": []}), "spec.target: set exactly one"),
+        (override("x", {}, {"all": True, "pools": ["main"]}), "spec.target: set exactly one"),
+        (override("x", {"min.insync.replicas": 1}, {"pools": ["main"]}), "one value for the whole cluster"),
+        (override("x", {"metric.reporters": "a.B"}), "cannot make a broker load code"),
+        (
+            override("x", {"broker.rack": "${file:/etc/passwd:root}"}),
+            "cannot make a broker load code or read files",
+        ),
+        (override("x", {"broker.rack": "a"}, expiresAt="2030-01-01T00:00:00Z"), "cannot revert by itself"),
+        (
+            override("x", {"broker.heartbeat.interval.ms": 5000, "broker.session.timeout.ms": 5000}),
+            "broker.session.timeout.ms",
+        ),
+    ],
+)
+def test_what_is_wrong_in_the_override_itself_is_denied(new, fault):
+    (found,), _ = judge(new)
+
+    assert fault in found
+
+
+@pytest.mark.parametrize(
+    ("new", "of", "warning"),
+    [
+        (override("x", {"anything": 1}), None, "there is no BrokerCluster orders yet"),
+        (override("x", {"broker.heartbeat.interval.ms": 20000}), ORDERS, "will be left out"),
+        (override("x", {"cordoned.log.dirs": "*"}), cluster(version="4.2"), "will be left out"),
+        (override("x", {}, {"brokers": ["order-1"]}), ORDERS, "did you mean orders-1?"),
+        (override("x", {"num.io.threads": 4}, expiresAt="2020-01-01T00:00:00Z"), ORDERS, "is in the past"),
+    ],
+)
+def test_what_depends_on_its_cluster_only_warns(new, of, warning):
+    faults, (found,) = judge(new, of)
+
+    assert faults == []
+    assert warning in found
+
+
+def test_a_tie_is_announced():
+    _, warnings = judge(override("b", {"num.io.threads": 4}), others=[override("a", {"num.io.threads": 2})])
+
+    assert warnings == ["a beats b on num.io.threads only by name; change a priority"]

@@ -1,0 +1,41 @@
+"""Faults that a real broker cannot be made to show, from servers on loopback."""
+
+import asyncio
+
+import pytest
+from kafka.protocol.metadata import MetadataRequest
+
+from brokerconfig.engines.kafka.admin import wire
+from brokerconfig.engines.observations import UnreachableError
+
+
+@pytest.mark.parametrize(
+    ("answer", "trouble"),
+    [
+        pytest.param(b"", "closed the connection", id="nothing"),
+        pytest.param(b"\0\0\0\x10cut", "closed the connection", id="cut short"),
+        pytest.param(b"\0\0\0\x03???", "does not answer as a", id="garbage"),
+        pytest.param(b"HTTP/1.1 400 Bad Request\r\n", "does not answer as a", id="another protocol"),
+        pytest.param(None, "does not answer$", id="silence"),
+    ],
+)
+async def test_a_bad_answer_is_unreachable_and_each_call_connects_anew(answer, trouble, monkeypatch):
+    monkeypatch.setattr(wire, "CONNECT_TIMEOUT", 0.1 if answer is None else 30)
+    connections = []
+
+    async def serve(reader, writer):
+        connections.append(writer)
+        await reader.read(1000)
+        if answer is not None:
+            writer.write(answer)
+            writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        connection = wire.Connection("127.0.0.1", server.sockets[0].getsockname()[1])
+        for _ in range(2):
+            with pytest.raises(UnreachableError, match=trouble):
+                await connection.call(MetadataRequest, topics=[])
+        for writer in connections:
+            writer.close()
+
+    assert len(connections) == 2

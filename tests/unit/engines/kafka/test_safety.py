@@ -1,0 +1,70 @@
+import pytest
+
+from brokerconfig.engines.kafka.safety import judge
+from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Standing
+
+ALL = (0, 1, 2)
+
+
+def members(
+    *, replicas=ALL, in_sync=ALL, minimum=2, leader=0, voters=ALL, in_step=ALL, unfenced=ALL, ids=ALL
+):
+    nodes = [Node(f"k-{id}", "shop", "main", id, id, ("broker", "controller"), "") for id in ids]
+    partitions = [Partition("pay", 0, leader, replicas, frozenset(in_sync))]
+    quorum = Quorum(0, frozenset(voters), frozenset(in_step))
+    return list(
+        judge(nodes, ClusterState(quorum, frozenset(unfenced), partitions, {"pay": minimum})).members.values()
+    )
+
+
+def holds(**state):
+    return [one.obstacle and ("never" if one.obstacle.permanent else "wait") for one in members(**state)]
+
+
+@pytest.mark.parametrize(
+    ("state", "expected"),
+    [
+        pytest.param({}, [None, None, None], id="healthy"),
+        pytest.param({"in_sync": (0, 1)}, ["wait", "wait", None], id="at min ISR"),
+        pytest.param({"in_sync": (0, 1), "minimum": 1}, [None, None, None], id="above min ISR"),
+        pytest.param({"in_sync": (0,)}, ["wait", None, None], id="below min ISR"),
+        pytest.param({"minimum": 3}, ["never"] * 3, id="every replica needed"),
+        pytest.param(
+            {"minimum": 3, "in_sync": (0, 1)}, ["wait", "wait", None], id="every replica needed, one behind"
+        ),
+        pytest.param(
+            {"replicas": (1,), "in_sync": (1,), "leader": 1}, [None, "never", None], id="one replica"
+        ),
+        pytest.param({"in_step": (0, 1)}, ["wait", "wait", None], id="a voter lags"),
+        pytest.param({"in_step": (0, 1), "minimum": 3}, ["wait", "wait", "never"], id="waiting beats never"),
+        pytest.param({"voters": (0, 1)}, ["never", "never", None], id="two voters"),
+        pytest.param({"voters": (0,)}, [None, None, None], id="one voter"),
+        pytest.param(
+            {"ids": (0,), "voters": (0,), "unfenced": (0,), "replicas": (0,), "in_sync": (0,)},
+            [None],
+            id="one broker",
+        ),
+    ],
+)
+def test_who_may_be_stopped(state, expected):
+    assert holds(**state) == expected
+
+
+def test_the_active_controller_ranks_last():
+    assert [member.rank for member in members()] == [1, 0, 0]
+
+
+def test_a_replica_that_is_behind_is_catching_up_on_the_partition_named():
+    behind = members(in_sync=(0, 1))[2]
+
+    assert (behind.standing, behind.detail) == (Standing.CATCHING_UP, "is catching up on pay-0")
+
+
+def test_a_partition_without_a_leader_keeps_nobody_catching_up():
+    assert {member.standing for member in members(in_sync=(), leader=-1)} == {Standing.SERVING}
+
+
+def test_a_fenced_broker_is_down():
+    assert members(unfenced=(0, 1))[2].standing is Standing.DOWN
