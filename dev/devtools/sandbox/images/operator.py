@@ -36,9 +36,17 @@ def _build(name: str, base: Image, recipe: str) -> Iterator[Path]:
         # The layers of another recipe are large, and of no more use.
         for stale in set(store.parent.glob("*")) - {store}:
             shutil.rmtree(stale)
+        # A build uses the machine's network, but would still leave a lock file in /etc/cni.
+        settings = Path(scratch, "containers.conf")
+        settings.write_text(f'[network]\nnetwork_config_dir = "{scratch}/networks"\n')
         # In a mount namespace, so that an interrupted build leaves nothing mounted.
-        buildah = ("unshare", "--mount", "buildah", "--storage-driver=overlay")
-        buildah_in_store = (*buildah, f"--root={store}", f"--runroot={scratch}/run")
+        buildah = ("unshare", "--mount", "env", f"CONTAINERS_CONF={settings}", "buildah")
+        buildah_in_store = (
+            *buildah,
+            "--storage-driver=overlay",
+            f"--root={store}",
+            f"--runroot={scratch}/run",
+        )
         if run(*buildah_in_store, "inspect", "--type=image", base.names[0], check=False).returncode:
             with base.archive() as archive:
                 run(*buildah_in_store, "pull", f"docker-archive:{archive}")
