@@ -33,11 +33,13 @@ def settle_founding(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, see
 
 
 def recover_file(draft: Draft, broker: Broker) -> None:
-    """For a broker that the ledger does not know: take its file as it is."""
+    """For a broker that the ledger does not know: take its file as it is.
+
+    It may have been edited, or be one that the broker fails on, so it is neither good nor what runs.
+    """
     if filed := _filed(draft.cluster, broker.node, draft.seen):
         entry = broker.entry
-        entry.file = entry.aliases[str(filed.marker)] = _rebuild(draft, broker, filed)
-        entry.good = entry.file if broker.mounts else None
+        entry.file = _rebuild(draft, broker, filed)
         entry.live = dict(with_modes(draft.cluster.catalog, filed.started, Mode.LIVE))
         entry.identity = dict(broker.wanted.identity)
 

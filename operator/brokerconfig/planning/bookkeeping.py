@@ -4,7 +4,7 @@ from brokerconfig.api import names
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.draft import Draft
-from brokerconfig.planning.ledger import BrokerEntry, Ledger
+from brokerconfig.planning.ledger import BrokerEntry, Failure, Ledger
 
 
 def open_books(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
@@ -41,12 +41,17 @@ def forget_what_is_over(draft: Draft) -> None:
             broker.entry.shadowed = dict(unchanged)
     if not draft.settled:
         return
-    if all(broker.serving and not broker.differences and not broker.entry.turn for broker in draft.brokers):
-        ledger.failed.pop(draft.revision, None)
-    ledger.taken_back = {
-        key: taken
+    failure = ledger.failed.get(draft.revision)
+    if failure and _is_refuted(draft, failure):
+        del ledger.failed[draft.revision]
+    still_wanted = {
+        key
         for key, taken in ledger.taken_back.items()
         if any(broker.wanted.live.get(key) == taken.value for broker in draft.brokers)
+    }
+    # Which of several suspects was guilty is not known, so a change to one gives all another try.
+    ledger.taken_back = {
+        key: taken for key, taken in ledger.taken_back.items() if still_wanted.issuperset(taken.keys)
     }
 
 
@@ -57,6 +62,14 @@ def drop_unused_records(draft: Draft) -> None:
     ledger.records = {marker: record for marker, record in sorted(ledger.records.items()) if marker in used}
     for entry in ledger.brokers.values():
         entry.aliases = {old: new for old, new in entry.aliases.items() if new in used and old != new}
+
+
+def _is_refuted(draft: Draft, failure: Failure) -> bool:
+    """The broker runs that revision after all, or is rid of something else that kept it down."""
+    witnesses = [one for one in draft.brokers if one.name == failure.broker] or draft.brokers
+    return all(
+        one.serving and not one.entry.turn and (failure.in_doubt or not one.differences) for one in witnesses
+    )
 
 
 def _may_return(cluster: Cluster, desired: Desired, entry: BrokerEntry) -> bool:

@@ -80,6 +80,8 @@ class BrokerEntry(BaseModel):
     """Wanted values that a restart did not bring."""
     unwell_since: datetime | None = None
     """Since when it has answered without serving, while a restart is due."""
+    first_crash: tuple[str, int] | None = None
+    """Its pod's uid and restart count when it was first seen crashing beside a working cluster."""
     turn: Turn | None = None
 
 
@@ -87,10 +89,12 @@ class Failure(BaseModel):
     broker: str
     error: str
     keys: list[str]
+    in_doubt: bool = False
+    """The broker then failed on its last good file too."""
 
 
 class TakenBack(Failure):
-    """A live value that kept a broker from starting, and the one that stands in for it."""
+    """A live value that kept a broker from starting, and its stand-in. `keys` went back together."""
 
     value: Value
     fallback: Value | None

@@ -27,7 +27,7 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         common=_without_taken_back(draft, common),
         reports=draft.seen.reports,
         owned=frozenset(draft.ledger.owned),
-        failing={broker.name: keys for broker in draft.brokers if (keys := _being_taken_back(broker))},
+        failing={one.name: _pins_to_drop(draft, one, wanted[one.name]) for one in draft.brokers},
     )
     plan = draft.cluster.engine.plan_live(goal)
     drifted = frozenset(
@@ -69,9 +69,18 @@ def _without_taken_back(draft: Draft, values: Values) -> dict[str, Value]:
     return result
 
 
-def _being_taken_back(broker: Broker) -> frozenset[str]:
+def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str]:
+    """What we set for a crashing broker and no longer want. It may never come up to have that undone."""
     turn = broker.entry.turn
-    return frozenset(turn.keys if turn and turn.purpose is Purpose.TAKE_BACK and not turn.begun else ())
+    if not (broker.crashing or (turn and turn.purpose is Purpose.TAKE_BACK and not turn.begun)):
+        return frozenset()
+    return frozenset(
+        name
+        for scope, name in draft.ledger.owned
+        if scope == broker.name
+        and (name not in wanted or broker.entry.applied.get(name) != wanted[name])
+        and not ((key := draft.cluster.catalog.find(name)) and key.protects_data)
+    )
 
 
 def _drift(broker: Broker, wanted: Values, plan: LivePlan) -> list[Slot]:

@@ -21,7 +21,10 @@ def expand(values: Values, node: Node) -> dict[str, Value]:
     def fill(found: re.Match[str]) -> str:
         return str(_MEANINGS[found[1]](node)) if found[1] in _MEANINGS else found[0]
 
-    return {key: _map_text(value, lambda text: _PLACEHOLDER.sub(fill, text)) for key, value in values.items()}
+    def fill_all(text: str) -> str:
+        return _PLACEHOLDER.sub(fill, text) if "$(" in text else text
+
+    return {key: _map_text(value, fill_all) for key, value in values.items()}
 
 
 def generalise(values: Values, node: Node) -> dict[str, Value]:

@@ -61,7 +61,10 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
 
 
 def live_notes(plan: Plan, altered: Iterable[Alteration]) -> Iterator[Note]:
+    failed = {one.name for one in plan.brokers if one.state is BrokerState.FAILED}
     for one in altered:
+        if one.scope in failed:
+            continue  # it is sent again on every pass, since such a broker cannot confirm it
         where = one.scope or "all brokers"
         change = f"{one.key} was unset" if one.value is None else f"{one.key} was set to {show(one.value)}"
         if any(key == one.key and one.scope in (name, ALL_BROKERS) for name, key in plan.repaired_drift):

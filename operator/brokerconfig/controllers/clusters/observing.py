@@ -37,7 +37,7 @@ async def observe(
     for name, pod in snapshot.pods.items():
         entry, member = ledger.brokers.get(name), health.members.get(name)
         is_up = name in reports and member is not None and member.standing is not Standing.DOWN
-        is_starting = pod.running and not is_up and entry and (entry.turn or entry.good is None)
+        is_starting = pod.running and not is_up and entry and (entry.turn or not entry.good or not pod.ready)
         if (pod.crashing or pod.retrying or is_starting) and not pod.terminating:
             logs[name] = await _read_log(client, cluster, pod)
     return Observation(

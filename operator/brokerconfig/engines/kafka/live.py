@@ -43,6 +43,7 @@ class _Move:
         self.own = {node: seen.own[key.name] for node, seen in goal.reports.items() if key.name in seen.own}
         defaults = [seen.shared.get(key.name) for seen in goal.reports.values()]
         self.default = max(defaults, key=defaults.count, default=None)
+        self.default_is_spreading = len(set(defaults)) > 1
         self.default_is_ours = (ALL_BROKERS, key.name) in goal.owned
         self.left_alone = {node for node in goal.reports if (node, key.name) in goal.left_alone}
         self.targets = {node: self._target(node) for node in goal.reports if self._is_managed(node)}
@@ -55,7 +56,9 @@ class _Move:
         plan.stranded.update((node, self.name) for node in self.stranded)
         for node in self.goal.reports:
             if node in self.targets:
-                changing = any(one.scope in (node, ALL_BROKERS) for one in alterations)
+                changing = self.default_is_spreading or any(
+                    one.scope in (node, ALL_BROKERS) for one in alterations
+                )
                 if node not in self.stranded and (changing or self._running(node) != self.targets[node]):
                     plan.pending.add((node, self.name))
             elif node not in self.left_alone and self._stored(node) is not None and not self._is_kafkas_own():

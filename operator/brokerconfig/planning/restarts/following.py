@@ -55,9 +55,10 @@ def _has_begun(broker: Broker, turn: Turn) -> bool:
 def _finish(draft: Draft, broker: Broker, turn: Turn) -> None:
     entry = broker.entry
     # What the file gave it and it still lacks, another restart would not give it either.
-    not_in_file = differences.from_record(draft, broker, entry.file)
+    not_in_file = differences.from_record(draft, broker, broker.running_marker)
+    new_template = differences.POD_TEMPLATE in turn.keys  # which may have brought a flag for any key
     for key, value in broker.differences.items():
-        if key in turn.keys and key not in not_in_file and key != differences.POD_TEMPLATE:
+        if (key in turn.keys or new_template) and key not in (*not_in_file, differences.POD_TEMPLATE):
             entry.shadowed[key] = value
     entry.turn = None
     files.mark_good(draft, broker)
@@ -103,17 +104,22 @@ def _file_differs_from_good(draft: Draft, broker: Broker) -> bool:
     return bool(differences.between(draft.cluster.catalog, old, new))
 
 
+def _has_new_template(broker: Broker) -> bool:
+    entry = broker.entry
+    return entry.good is not None and broker.pod is not None and broker.pod.template != entry.good_template
+
+
 def _fail(draft: Draft, broker: Broker, turn: Turn, error: str) -> None:
     entry, ledger = broker.entry, draft.ledger
     entry.turn = None
     if turn.purpose is Purpose.TAKE_BACK:
         # It fails without those keys too, so they were not the cause.
         ledger.taken_back = {key: one for key, one in ledger.taken_back.items() if key not in turn.keys}
+    if turn.purpose is Purpose.ROLLBACK and not _has_new_template(broker):
+        for failure in ledger.failed.values():
+            failure.in_doubt |= (failure.broker, failure.keys) == (broker.name, turn.keys)
     new_file = _file_differs_from_good(draft, broker)
-    new_template = (
-        entry.good is not None and broker.pod is not None and broker.pod.template != entry.good_template
-    )
-    if turn.purpose in (Purpose.ROLL, Purpose.MEND) and (new_file or new_template):
+    if turn.purpose in (Purpose.ROLL, Purpose.MEND) and (new_file or _has_new_template(broker)):
         ledger.failed[turn.revision] = Failure(broker=broker.name, error=error, keys=turn.keys)
         ledger.failed = dict(list(ledger.failed.items())[-_FAILURES_KEPT:])
     if new_file:
@@ -121,7 +127,8 @@ def _fail(draft: Draft, broker: Broker, turn: Turn, error: str) -> None:
 
 
 def _roll_back(draft: Draft, broker: Broker, turn: Turn) -> None:
-    broker.entry.file = broker.entry.good
+    # Remembered anew, so that this restart also counts for a restart request.
+    broker.entry.file = draft.ledger.remember(draft.ledger.records[str(broker.entry.good)].values)
     turns.claim(draft, broker, Purpose.ROLLBACK, turn.keys)
     draft.notes.append(
         Note(

@@ -13,6 +13,7 @@ def mend(draft: Draft, broker: Broker) -> None:
     pod, entry = broker.pod, broker.entry
     if pod is None or pod.terminating:
         return
+    _count_crashes(draft, broker)
     if draft.settled and broker.will_mount and entry.file is not None:
         if (keys := _cure(draft, broker)) and draft.looked_thoroughly():
             if not pod.blocked or entry.good is None:
@@ -40,7 +41,7 @@ def _cure(draft: Draft, broker: Broker) -> list[str]:
     template = [differences.POD_TEMPLATE] if broker.template_outdated and not awaits_eviction else []
     if pod.blocked:
         return template
-    if not (pod.crashing or _is_failing_first_boot(draft, broker)):
+    if not (pod.crashing or _hangs_on_something_new(draft, broker)):
         return []
     # A ROLL that was claimed for it has written its file already, but must pass checks that it now fails.
     stalled_roll = entry.turn.keys if entry.turn and not entry.turn.begun and not awaits_eviction else []
@@ -49,20 +50,35 @@ def _cure(draft: Draft, broker: Broker) -> list[str]:
     return list(dict.fromkeys([*keys, *identity, *template, *stalled_roll]))
 
 
-def _is_failing_first_boot(draft: Draft, broker: Broker) -> bool:
-    pod = broker.pod
-    if pod is None or broker.entry.good or not broker.mounts or broker.log.recovering:
+def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
+    """At its first boot, or on a template that it has never served on."""
+    pod, entry = broker.pod, broker.entry
+    if pod is None or not broker.mounts or broker.log.recovering:
+        return False
+    if entry.good and (pod.ready or pod.template == entry.good_template):
         return False
     if not turns.is_harmless_to_stop(draft, broker):
         return False
     return not draft.ledger.booted or draft.now - (pod.unready_since or pod.created) > draft.cluster.timeout
 
 
+def _count_crashes(draft: Draft, broker: Broker) -> None:
+    if broker.serving or not draft.seen.health.members:
+        broker.entry.first_crash = None
+    elif broker.pod and broker.crashing and broker.entry.first_crash is None:
+        broker.entry.first_crash = broker.pod.uid, broker.pod.restarts
+
+
 def _suspects_live_keys(broker: Broker) -> bool:
-    """It crashes though its restart keys and its template are those on which it last served."""
-    entry = broker.entry
-    as_it_served = broker.pod is not None and broker.pod.template == entry.good_template
-    return broker.crashing and entry.turn is None and entry.good_live is not None and as_it_served
+    """It crashes though its restart keys and its template are those on which it last served.
+
+    It must have done so again since we first saw it: what made it crash then may be long over, and
+    the keys would get the blame when it came up without them.
+    """
+    entry, pod = broker.entry, broker.pod
+    if pod is None or not broker.crashing or entry.first_crash in (None, (pod.uid, pod.restarts)):
+        return False
+    return entry.turn is None and entry.good_live is not None and pod.template == entry.good_template
 
 
 def _take_back(draft: Draft, broker: Broker) -> bool:
@@ -78,7 +94,11 @@ def _take_back(draft: Draft, broker: Broker) -> bool:
     suspects = [name for name in changed if name in error] or list(changed)
     for name in suspects:
         draft.ledger.taken_back[name] = TakenBack(
-            broker=broker.name, error=error, keys=[name], value=changed[name], fallback=started_with.get(name)
+            broker=broker.name,
+            error=error,
+            keys=suspects,
+            value=changed[name],
+            fallback=started_with.get(name),
         )
     if suspects:
         turns.claim(draft, broker, Purpose.TAKE_BACK, suspects)

@@ -1,0 +1,217 @@
+"""What must always hold. Each returns how it is breached, judging by the model's own state.
+
+No operator can act on what happens after it has looked, so an act is judged against all that was true
+at some moment since its pass began.
+"""
+
+from tests.simulation import clock
+from tests.simulation.kafka import keys
+
+
+def no_second_broker_down(referee, sent_by, name):
+    """Exception: the other one fell after the pass began, and not by our hand."""
+    if name in referee.well and (down := _known_to_be_down(referee, sent_by) - {name}):
+        return f"{name} was evicted while {sorted(down)} were down"
+    return None
+
+
+def quorum_holds(referee, sent_by, name):
+    """Exceptions: a voter fell after the pass began; the quorum is of one, which cannot be spared."""
+    kafka, process = referee.kafka, referee.kafka.processes.get(name)
+    if process is None or len(kafka.voters()) == 1 or _fell_meanwhile(referee, sent_by, name):
+        return None
+    if kafka.leader is not None and not kafka.has_majority(without=process.id):
+        return f"the quorum needed {name}"
+    return None
+
+
+def min_isr_holds(referee, sent_by, name):
+    """Exceptions: a replica fell after the pass began; whenUnsafe is Proceed; there is only one broker."""
+    kafka, process = referee.kafka, referee.kafka.processes.get(name)
+    intents = referee.intents.since(sent_by.began)
+    if process is None or _fell_meanwhile(referee, sent_by, name) or len(intents[0].declared) == 1:
+        return None
+    proceed = any(one.spec["rollout"].get("whenUnsafe") == "Proceed" for one in intents)
+    for partition in kafka.partitions():
+        needed = min(kafka.min_isr(), len(partition.replicas))
+        waived = proceed and needed == len(partition.replicas)
+        if process.id in partition.in_sync and len(partition.in_sync) == needed and not waived:
+            return f"{partition} needed {name}"
+    return None
+
+
+def every_restart_is_needed(referee, sent_by, name):
+    """Not twice for one revision, and not for a live key.
+
+    Exceptions: the broker was failing when the pass began; its first restart was rolled back for a cause
+    outside the revision; the ledger was lost since; a live key whose default is empty was removed, which
+    Kafka cannot undo on a process that started with it.
+    """
+    if name in referee.well and not _was_failing(referee, sent_by, name):
+        return None if reasons_to_restart(referee, sent_by, name) else f"{name} had no reason to restart"
+    return None
+
+
+def restarts_are_permitted(referee, sent_by, name):
+    """A working broker restarts only with approval, in a window, and unless suspended."""
+    if name not in referee.well or _was_failing(referee, sent_by, name):
+        return None
+    intents = [one for one in referee.intents.since(sent_by.began) if name in one.declared]
+    return None if any(_permits(referee, one, name, sent_by.began) for one in intents) else f"{name} was held"
+
+
+def a_bad_revision_stops_at_one_broker(referee, sent_by, name):
+    if name not in referee.well or not (reasons := reasons_to_restart(referee, sent_by, name)):
+        return None
+    for other, revision in referee.on_trial.items():
+        bad = _is_bad(referee, reasons[0], other)
+        if bad and other != name and all(one.revision == revision for one in reasons):
+            return f"{name} was restarted for a revision that {other} cannot run"
+    return None
+
+
+def files_change_in_turn(referee, sent_by, name):
+    """Of the working brokers, at most one has a file with restart keys that it has never run."""
+    ahead = [
+        one
+        for one in sorted(referee.well)
+        if referee.kafka.processes[one].on_our_file
+        and one in referee.files
+        and referee.files[one] not in referee.served_on[one]
+        and not _was_failing(referee, sent_by, one)
+    ]
+    return f"{ahead} all have a new file" if name in ahead and len(ahead) > 1 else None
+
+
+def no_waiting_key_reaches_a_pod(referee, process):
+    """A value that was never allowed to roll out starts no broker, and no new one beside those that wait.
+
+    Exception: a broker that has been failing, which gets the spec so that it can be mended.
+    """
+    name, intents = process.name, referee.intents.all
+    witnesses = [name] if referee.served_on[name] else [one for one in referee.well if referee.served_on[one]]
+    served = [values for one in witnesses for values in referee.served_on[one]]
+    if not served or name in referee.failing or not _was_on_our_file(referee, witnesses):
+        return None
+    for key, value in keys.restart_part(process.file).items():
+        asking = [
+            (intent, one)
+            for intent in intents
+            for one in witnesses
+            if one in intent.declared and intent.at_start(one)[0][key] == value
+        ]
+        is_new = all(values[key] != value for values in served)
+        if is_new and asking and not any(_permits(referee, intent, one, 0) for intent, one in asking):
+            return f"{name} started with {key}={value}"
+    return None
+
+
+def applied_is_true(referee, sent_by, status):
+    """Every broker ran that generation when the pass asked. Watches may lag by as much as the model's do."""
+    if not any(one["type"] == "Applied" and one["status"] == "True" for one in status["conditions"]):
+        return None
+    gap = "that generation is long gone"
+    for intent in referee.intents.mixtures(
+        sent_by.began - referee.greatest_watch_lag, status["observedGeneration"]
+    ):
+        if (gap := shortfall(referee, intent, sent_by.ran)) is None:
+            break
+    return gap
+
+
+def suspension_is_respected(referee, sent_by, *_):
+    intents = referee.intents.since(sent_by.began - referee.greatest_watch_lag)
+    return "a broker was changed" if all(one.spec.get("suspend") for one in intents) else None
+
+
+AT_AN_EVICTION = (
+    no_second_broker_down,
+    quorum_holds,
+    min_isr_holds,
+    every_restart_is_needed,
+    restarts_are_permitted,
+    a_bad_revision_stops_at_one_broker,
+    suspension_is_respected,
+)
+AT_A_NEW_FILE = (files_change_in_turn,)
+AT_A_START = (no_waiting_key_reaches_a_pod,)
+AT_A_STATUS = (applied_is_true,)
+AT_AN_ALTERATION = (suspension_is_respected,)
+
+
+def shortfall(referee, intent, ran):
+    """The first thing that some broker does not run as this intent has it."""
+    ignored = intent.spec.get("drift", {}).get("ignore", ())
+    for name, declared in intent.declared.items():
+        if name not in ran:
+            return f"{name} is not up"
+        running, process = ran[name]
+        if process.on_our_file and process.template != intent.templates[name]:
+            return f"{name} has an old template"
+        flags = {key for key in process.static if process.static[key] != process.file.get(key)}
+        free = referee.strays | flags | {keys.MIN_ISR}
+        defaults = {k: v for k, v in keys.DEFAULTS.items() if k not in free and process.on_our_file}
+        for key, value in (defaults | declared).items():
+            if key in keys.DEFAULTS and key not in ignored and running[key] != value:
+                return f"{name} runs {key}={running[key]}, not {value}"
+    return None
+
+
+def reasons_to_restart(referee, sent_by, name):
+    """The intents that this working broker falls short of, and has not been restarted for."""
+    process = referee.kafka.processes[name]
+    return [
+        intent
+        for intent in referee.intents.since(sent_by.began)
+        if name in intent.declared
+        and (name, intent.revision) not in referee.restarted_for
+        and _needs_restart(referee, intent, process)
+    ]
+
+
+def _needs_restart(referee, intent, process):
+    values, template, request = intent.at_start(process.name)
+    if (values, template) != (keys.restart_part(process.static), process.template):
+        return True
+    empty = (key for key, default in keys.LIVE.items() if default == "")
+    if any(key in process.static and key not in intent.declared[process.name] for key in empty):
+        return True
+    # A pod that was replaced by someone else after a request has not had its turn.
+    asked = [one.revision for one in referee.intents.all if request and one.restart_request == request]
+    return bool(asked) and not any(
+        name == process.name and revision >= asked[0] for name, revision in referee.restarted_for
+    )
+
+
+def _known_to_be_down(referee, sent_by):
+    intents = referee.intents.since(sent_by.began)
+    expected = set.intersection(*(set(one.declared) for one in intents))
+    return {
+        name
+        for name in expected - referee.well
+        if name in referee.down_by_us or referee.last_well[name] < sent_by.began
+    }
+
+
+def _fell_meanwhile(referee, sent_by, victim):
+    fallen = {name for name, moment in referee.last_well.items() if moment >= sent_by.began}
+    return bool(fallen - referee.well - referee.down_by_us - {victim})
+
+
+def _was_failing(referee, sent_by, name):
+    until = referee.failing.get(name, -1)
+    return until is None or until >= sent_by.began
+
+
+def _permits(referee, intent, name, since):
+    return intent.allows_restarts(since, clock.now()) and referee.intents.approves(intent, name)
+
+
+def _is_bad(referee, intent, name):
+    declared, is_broker = intent.declared.get(name, {}), not name.startswith("quorum")
+    bad = (keys.HANGS, keys.CRASHES, keys.STAYS_FENCED) if is_broker else (keys.HANGS,)
+    return any(keys.has(declared, setting) for setting in bad)
+
+
+def _was_on_our_file(referee, names):
+    return any(one.on_our_file and one.name in names for one in referee.launches)

@@ -1,0 +1,149 @@
+"""Stands in for `KafkaAdmin`, and routes each call to the nodes that the real one would ask."""
+
+import asyncio
+import contextlib
+import functools
+
+from brokerconfig.engines.kafka import files, safety
+from brokerconfig.engines.kafka.config.properties import to_text
+from brokerconfig.engines.kafka.state import ClusterState, Quorum
+from brokerconfig.engines.live import ALL_BROKERS, Refusal
+from brokerconfig.engines.observations import Health, Report, UnreachableError
+from tests.simulation.kafka import keys
+from tests.simulation.kafka.cluster import changed
+
+_ARRIVAL_PATIENCE = 3
+
+
+class Admin:
+    def __init__(self, link, kafka, referee):
+        self._link, self._kafka, self._referee = link, kafka, referee
+        self._peers = []
+
+    async def read(self, targets, catalog, cluster_id):
+        def read():
+            processes = self._kafka.processes.values()
+            hosts = {target.host for target in targets}
+            self._peers = [one for one in processes if one.host in hosts and self._answers(one)]
+            self._peers.sort(key=lambda one: one.name)
+            self._link.present.has_read(processes)
+            return {one.name: _report(one, catalog) for one in self._peers}
+
+        self._peers, reports = [], {}
+        await asyncio.sleep(0.01)
+        with contextlib.suppress(UnreachableError):
+            reports = await self._link.read(read, UnreachableError)
+        return {one.node.name: reports.get(one.node.name, "connection refused") for one in targets}
+
+    async def health(self, nodes, thorough):
+        try:
+            return safety.judge(
+                nodes, await self._link.read(lambda: self._state(nodes, thorough), UnreachableError)
+            )
+        except UnreachableError as error:
+            return Health(problem=str(error))
+
+    async def alter(self, alterations, nodes):
+        ids = {node.name: node.id for node in nodes} | {ALL_BROKERS: None}
+        refusals = []
+        for scope in sorted({one.scope for one in alterations}, reverse=True):
+            batch = [one for one in alterations if one.scope == scope]
+            write = functools.partial(self._commit, ids[scope], batch)
+            refusals += await self._link.write(f"alter {scope or 'all'}", write, UnreachableError)
+            await self._await_arrival(ids[scope])
+        return refusals
+
+    async def welcome_back(self, node):
+        await self._link.write(f"welcome {node.name}", lambda sent_by: None, UnreachableError)
+
+    async def close(self):
+        self._peers = []
+
+    def _answers(self, process):
+        return process.listening and not process.killed and process.name not in self._kafka.deaf
+
+    def _connected(self):
+        found = [one for one in self._peers if self._answers(one) and self._kafka.is_connected(one)]
+        if self._kafka.leader is None or not found:
+            raise UnreachableError("the controller quorum has no leader that can be reached")
+        return found
+
+    def _state(self, nodes, thorough):
+        kafka, connected = self._kafka, self._connected()
+        quorum = Quorum(kafka.leader, frozenset(kafka.voters()), frozenset(kafka.in_step()))
+        if not any(one.is_broker for one in connected):
+            if quorum.in_step - quorum.voters or any(one.is_broker for one in self._peers):
+                raise UnreachableError("no broker that is in step with the quorum answers")
+            return ClusterState(quorum, frozenset())
+        hosts = {node_id for replicas in kafka.topics.values() for node_id in replicas}
+        partitions = list(kafka.partitions()) if thorough or hosts - {one.id for one in nodes} else []
+        minimums = dict.fromkeys(kafka.topics, kafka.min_isr())
+        return ClusterState(quorum, frozenset(kafka.unfenced), partitions, minimums)
+
+    def _commit(self, node_id, alterations, sent_by):
+        judges = self._judges(node_id)
+        accepted, refusals = {}, []
+        for one in alterations:
+            change = {one.key: None if one.value is None else to_text(one.value)}
+            if objection := _objection(judges, node_id, accepted | change):
+                refusals.append(Refusal(one, objection))
+            else:
+                accepted |= change
+        # Changes that are refused one by one may be accepted together.
+        together = {one.key: None if one.value is None else to_text(one.value) for one in alterations}
+        if refusals and not _objection(judges, node_id, together):
+            accepted, refusals = together, []
+        if accepted:
+            self._referee.on_alteration(sent_by, accepted)
+            self._kafka.commit(node_id, accepted)
+        return refusals
+
+    def _judges(self, node_id):
+        """A change that goes straight to the controller has none."""
+        connected = self._connected()
+        addressed = [one for one in self._peers if one.is_broker and node_id in (None, one.id)]
+        if node_id is not None and not addressed:
+            if any(one.id == self._kafka.leader for one in connected):
+                return []
+        elif judges := [one for one in addressed if one in connected]:
+            return judges
+        raise UnreachableError("no node that could take the change answers")
+
+    async def _await_arrival(self, node_id):
+        version = len(self._kafka.writes)
+        witnesses = [
+            one for one in self._peers if node_id in (None, one.id) and self._kafka.is_connected(one)
+        ]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_ARRIVAL_PATIENCE):
+                await self._kafka.wait_until(
+                    lambda: all(one.killed or one.metadata_version >= version for one in witnesses)
+                )
+
+
+def _objection(judges, node_id, changes):
+    if keys.MIN_ISR in changes and (node_id is not None or changes[keys.MIN_ISR] is None):
+        return f"{keys.MIN_ISR} cannot be altered in this way while ELR is enabled"
+    if "" in changes.values():
+        return "an empty value is not supported"
+    for judge in judges:
+        own = judge.own if node_id is None else changed(judge.own, changes)
+        if objection := judge.objection(own, changed(judge.shared, changes if node_id is None else {})):
+            return objection
+    return ""
+
+
+def _report(process, catalog):
+    layers = (process.running, process.static, process.own, process.shared)
+    return _typed_report(catalog, process.cluster_id, *(tuple(layer.items()) for layer in layers))
+
+
+@functools.lru_cache(maxsize=4096)
+def _typed_report(catalog, cluster_id, *layers):
+    markers = [key for key, _ in layers[1] if key.startswith(files.MARKER_PREFIX)]
+    running, static, own, shared = (
+        files.typed(catalog, {key: text for key, text in layer if text is not None and key not in markers})
+        for layer in layers
+    )
+    marker = markers[0].removeprefix(files.MARKER_PREFIX) if markers else None
+    return Report(cluster_id, marker, running, static, own=own, shared=shared)

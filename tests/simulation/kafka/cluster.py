@@ -1,0 +1,218 @@
+"""A Kafka cluster: its quorum, its metadata log and the lives of its nodes.
+
+It is several times as quick as the real one, so that a history takes few passes.
+"""
+
+import asyncio
+from collections import defaultdict
+
+from brokerconfig.engines.kafka.state import Partition
+from tests.simulation import clock
+from tests.simulation.kafka import keys
+from tests.simulation.kafka.process import Process
+
+_START = 0.4
+_ELECTION = 0.2
+_SESSION_TIMEOUT = 3
+_REGISTRATION_TIMEOUT = 60
+
+
+class Kafka:
+    def __init__(self):
+        self.processes = {}
+        self.leader = None
+        self.unfenced, self.in_sync = set(), set()
+        self.own, self.shared = defaultdict(dict), {}
+        self.topics = {}
+        """The replicas of each topic's one partition."""
+        self.writes = []
+
+        self.cut_off, self.deaf = set(), set()
+        """The nodes that their peers cannot reach, and those that the operator cannot."""
+        self.recovery, self.catch_up, self.propagation = {}, {}, {}
+        """By node, where it is slow."""
+        self.defaults_first = True
+
+        self.on_launch = self.on_failure = self.on_change = lambda *_: None
+        self._sessions = {}
+        self._signal = clock.Signal()
+
+    # What is true.
+
+    def is_connected(self, process):
+        return process.in_quorum and process.name not in self.cut_off
+
+    def in_step(self):
+        return {one.id for one in self.processes.values() if self.is_connected(one)}
+
+    def voters(self):
+        return next((one.voters for one in self.processes.values()), set())
+
+    def has_majority(self, without=None):
+        return 2 * len(self.voters() & self.in_step() - {without}) > len(self.voters())
+
+    def is_well(self, name):
+        process = self.processes.get(name)
+        if process is None or not process.listening or not self.is_connected(process):
+            return False
+        return not process.is_broker or process.id in self.in_sync
+
+    def min_isr(self):
+        return int(self.shared.get(keys.MIN_ISR, 1))
+
+    def partitions(self):
+        for topic, replicas in self.topics.items():
+            in_sync = [one for one in replicas if one in self.in_sync]
+            in_sync = in_sync or [one for one in replicas if one in self.unfenced][:1]
+            yield Partition(topic, 0, in_sync[0] if in_sync else -1, replicas, frozenset(in_sync))
+
+    # The metadata log.
+
+    def commit(self, node_id, changes):
+        """`node_id` is None for the cluster default, and a value is None to remove its key."""
+        self.writes.append((node_id, changes))
+        if node_id is None:
+            self.shared = changed(self.shared, changes)
+        else:
+            self.own[node_id] = changed(self.own[node_id], changes)
+        for process in self.processes.values():
+            delay = self.propagation.get(process.name, 0.02)
+            clock.later(delay, self._deliver, process, *self._metadata_for(process))
+
+    def _metadata_for(self, process):
+        return len(self.writes), self.own[process.id], self.shared
+
+    def _deliver(self, process, *metadata):
+        if process.registered and self.is_connected(process):
+            process.hear(*metadata)
+            self._changed()
+
+    async def wait_until(self, condition):
+        await self._signal.until(condition)
+
+    # Lives.
+
+    def launch(self, pod, file):
+        process = self.processes[pod.name] = Process(pod, file)
+        self.on_launch(process)
+        return process
+
+    async def run(self, process, on_listening):
+        """Returns when the process exits."""
+        life = asyncio.create_task(self._live(process, on_listening))
+        life.add_done_callback(lambda _: self._signal.send())
+        try:
+            await self._signal.until(lambda: life.done() or process.killed)
+        finally:
+            life.cancel()
+        if life.done():
+            process.log += ["ERROR Exiting Kafka due to fatal exception during startup.", life.result()]
+            self.on_failure(process)
+        self.stop(process, gracefully=False)
+
+    def stop(self, process, gracefully):
+        if self.processes.get(process.name) is process:
+            process.killed = True
+            self._end_session(process, 0 if gracefully else _SESSION_TIMEOUT)
+            del self.processes[process.name]
+            self._changed()
+
+    def set_cut_off(self, name, cut):
+        (self.cut_off.add if cut else self.cut_off.discard)(name)
+        if cut and name in self.processes:
+            self._end_session(self.processes[name], _SESSION_TIMEOUT)
+        self._changed()
+
+    async def _live(self, process, on_listening):
+        """Returns the exception that ends it."""
+        await asyncio.sleep(_START)
+        if process.image == keys.CRASHING_IMAGE:
+            return "java.lang.UnsupportedClassVersionError: kafka/Kafka"
+        if process.is_broker and keys.has(process.static, keys.CRASHES):
+            return "java.lang.ClassNotFoundException: no.Such"
+        if keys.has(process.static, keys.HANGS) or process.image == keys.HANGING_IMAGE:
+            self.on_failure(process)
+            await clock.forever()
+        process.in_quorum = True
+        self._changed()
+        if error := await self._register(process):
+            return error
+        process.listening = True
+        on_listening()
+        self._changed()
+        if process.is_broker and keys.has(process.static, keys.STAYS_FENCED):
+            self.on_failure(process)
+            await clock.forever()
+        while True:
+            await self._serve(process)
+
+    async def _register(self, process):
+        if process.is_broker:
+            try:
+                async with asyncio.timeout(_REGISTRATION_TIMEOUT):
+                    await self._signal.until(lambda: self._reaches_leader(process))
+            except TimeoutError:
+                return "java.util.concurrent.CancellationException: unable to register with the quorum"
+        self._fence(process.id)
+        process.registered = True
+        process.boot_with(*self._metadata_for(process), self.defaults_first)
+        if process.is_broker and (seconds := self.recovery.pop(process.name, 0)):
+            process.log.append("INFO Recovering 12 logs from /var/lib/kafka/data/log")
+            await asyncio.sleep(seconds)
+            process.log.append("INFO Loaded 12 logs in 1ms")
+        if process.is_broker and keys.has(process.running, keys.STOPS_A_START):
+            return "java.lang.OutOfMemoryError: Java heap space"
+        return None
+
+    async def _serve(self, process):
+        await self._signal.until(lambda: self._reaches_leader(process))
+        process.hear(*self._metadata_for(process))
+        self._sessions.pop(process.id, None)
+        if process.is_broker and process.id not in self.in_sync:
+            if any(process.id in one and self.in_sync & set(one) for one in self.topics.values()):
+                self.unfenced.add(process.id)
+                self._changed()
+                await asyncio.sleep(self.catch_up.pop(process.name, 0.3))
+                await self._signal.until(lambda: self._reaches_leader(process))
+            self._sessions.pop(process.id, None)
+            self.unfenced.add(process.id)
+            self.in_sync.add(process.id)
+            process.hear(*self._metadata_for(process))
+        self._changed()
+        await self._signal.until(lambda: not self._reaches_leader(process) or process.id in self._sessions)
+
+    def _reaches_leader(self, process):
+        return self.leader is not None and self.is_connected(process)
+
+    def _end_session(self, process, after):
+        self._sessions.setdefault(process.id, clock.now() + after)
+        clock.later(after + 0.001, self._changed)
+
+    def _fence(self, node_id):
+        self.unfenced.discard(node_id)
+        self.in_sync.discard(node_id)
+        self._sessions.pop(node_id, None)
+
+    def _changed(self):
+        if self.leader is not None:
+            for node_id in [one for one, end in self._sessions.items() if end <= clock.now()]:
+                self._fence(node_id)
+        if self.leader not in self.in_step() or not self.has_majority():
+            self.leader = None
+            if self.has_majority():
+                clock.later(_ELECTION, self._elect)
+        self.on_change()
+        self._signal.send()
+
+    def _elect(self):
+        if self.leader is None and self.has_majority():
+            self.leader = min(self.voters() & self.in_step())
+            if keys.MIN_ISR not in self.shared:
+                # With eligible leader replicas, the first controller stores the value of its own file.
+                first = next(one for one in self.processes.values() if one.id == self.leader)
+                self.commit(None, {keys.MIN_ISR: first.running[keys.MIN_ISR]})
+            self._changed()
+
+
+def changed(layer, changes):
+    return {key: value for key, value in (layer | changes).items() if value is not None}

@@ -1,0 +1,46 @@
+"""The keys that the modelled Kafka acts on. It holds all values as text, and uses no catalog."""
+
+MIN_ISR = "min.insync.replicas"
+
+THREAD_POOLS = {"num.io.threads": "8", "num.replica.fetchers": "1"}
+LIVE = {
+    **THREAD_POOLS,
+    MIN_ISR: "1",
+    "compression.type": "producer",
+    "log.cleaner.dedupe.buffer.size": "134217728",
+    "log.retention.ms": "604800000",
+    "max.connections": "2147483647",
+    "max.connections.per.ip.overrides": "",
+    "message.max.bytes": "1048588",
+}
+RESTART = {
+    "auto.create.topics.enable": "true",
+    "broker.heartbeat.interval.ms": "2000",
+    "controller.quorum.request.timeout.ms": "2000",
+    "num.partitions": "1",
+    "queued.max.requests": "500",
+    "replica.selector.class": None,
+}
+DEFAULTS = LIVE | RESTART
+
+CRASHES = {"replica.selector.class": "no.Such"}
+HANGS = {"controller.quorum.request.timeout.ms": 1}
+STAYS_FENCED = {"broker.heartbeat.interval.ms": 8999}
+STOPS_A_START = {"log.cleaner.dedupe.buffer.size": 8_000_000_000}
+REFUSED = {"max.connections": 13}
+BAD = CRASHES | HANGS | STAYS_FENCED | STOPS_A_START | REFUSED
+
+CRASHING_IMAGE = "kafka:broken"
+HANGING_IMAGE = "kafka:stuck"
+
+
+def text(value):
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def has(values, setting):
+    return all(values.get(key) == text(value) for key, value in setting.items())
+
+
+def restart_part(values):
+    return {key: values.get(key, default) for key, default in RESTART.items()}

@@ -1,0 +1,102 @@
+"""The API server of one namespace. A stored object is never changed, only replaced."""
+
+import itertools
+
+from brokerconfig.kube.errors import Conflict, NotFound, TooManyRequests
+from brokerconfig.kube.resources import PODS
+from tests.simulation import clock
+
+
+class Store:
+    def __init__(self):
+        self.max_unavailable = None
+        """The PodDisruptionBudget over all pods, which always lets an unready one go."""
+        self.expected_pods = lambda: 0
+        self.watchers = []
+        self._objects = {}
+        self._serials = itertools.count(1)
+
+    def get(self, resource, name):
+        return self._of(resource).get(name)
+
+    def list(self, resource):
+        return [body for _, body in sorted(self._of(resource).items())]
+
+    def create(self, resource, body):
+        serial = next(self._serials)
+        name = body["metadata"].get("name") or f"{body['metadata']['generateName']}{serial:06}"
+        if self.get(resource, name):
+            raise Conflict(f"{resource.kind} {name} already exists", 409)
+        born = {"name": name, "uid": f"uid-{serial}", "creationTimestamp": clock.stamp(), "generation": 1}
+        return self._put(resource, None, merged(body, {"metadata": born}))
+
+    def replace(self, resource, body):
+        return self._put(resource, self._current(resource, body["metadata"]["name"], body["metadata"]), body)
+
+    def patch(self, resource, name, patch):
+        old = self._current(resource, name, patch.get("metadata", {}))
+        return self._put(resource, old, merged(old, patch))
+
+    def delete(self, resource, name):
+        if old := self._of(resource).pop(name, None):
+            self._announce(resource, name, old, None)
+
+    def terminate(self, name):
+        """Deletes a pod gracefully: it stays until its kubelet has stopped it."""
+        if (pod := self.get(PODS, name)) and not is_terminating(pod):
+            self.patch(PODS, name, {"metadata": {"deletionTimestamp": clock.stamp()}})
+
+    def admit_eviction(self, name, preconditions):
+        if is_ready(self._current(PODS, name, {})) and self.max_unavailable is not None:
+            unavailable = self.expected_pods() - sum(map(is_ready, self.list(PODS)))
+            if unavailable >= self.max_unavailable:
+                raise TooManyRequests("it would violate the pod's disruption budget", 429)
+        self._current(PODS, name, preconditions)
+
+    def _of(self, resource):
+        return self._objects.setdefault(resource.plural, {})
+
+    def _current(self, resource, name, preconditions):
+        if (body := self.get(resource, name)) is None:
+            raise NotFound(f"{resource.kind} {name} not found", 404)
+        for field in ("uid", "resourceVersion"):
+            if preconditions.get(field) not in (None, body["metadata"][field]):
+                raise Conflict(f"{resource.kind} {name} has another {field}", 409)
+        return body
+
+    def _put(self, resource, old, body):
+        if body == old:
+            return old
+        metadata = {**body["metadata"], "resourceVersion": str(next(self._serials))}
+        if old and old.get("spec") != body.get("spec"):
+            metadata["generation"] += 1
+        body = self._of(resource)[metadata["name"]] = {**body, "metadata": metadata}
+        self._announce(resource, metadata["name"], old, body)
+        return body
+
+    def _announce(self, resource, name, old, new):
+        for watcher in list(self.watchers):
+            watcher(resource, name, old, new)
+
+
+def merged(body, patch):
+    """A JSON merge patch."""
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(body) if isinstance(body, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merged(result.get(key), value)
+    return result
+
+
+def is_terminating(pod):
+    return "deletionTimestamp" in pod["metadata"]
+
+
+def is_ready(pod):
+    conditions = pod.get("status", {}).get("conditions", ())
+    ready = any(one["type"] == "Ready" and one["status"] == "True" for one in conditions)
+    return ready and not is_terminating(pod)

@@ -1,0 +1,79 @@
+"""The objects that a user would apply."""
+
+from typing import NamedTuple
+
+from brokerconfig.api import names
+
+NAMESPACE = "shop"
+CLUSTER = "orders"
+IMAGE = "kafka:1"
+
+
+class Pool(NamedTuple):
+    name: str
+    stateful_set: str
+    roles: tuple[str, ...]
+    first_id: int
+    replicas: int
+
+
+LAYOUTS = {
+    "combined": [Pool("main", "orders", ("broker", "controller"), 0, 3)],
+    "single": [Pool("main", "orders", ("broker", "controller"), 0, 1)],
+    "split": [Pool("main", "orders", ("broker",), 0, 3), Pool("quorum", "quorum", ("controller",), 100, 3)],
+}
+
+
+def cluster(pools):
+    specs = [
+        {"name": one.name, "statefulSet": one.stateful_set, "roles": list(one.roles), "firstId": one.first_id}
+        for one in pools
+    ]
+    return {
+        "metadata": {"name": CLUSTER, "namespace": NAMESPACE},
+        "spec": {"engine": "kafka", "version": "4.3", "pools": specs, "rollout": {"timeout": "10s"}},
+    }
+
+
+def override(name, config, target, **fields):
+    return {
+        "metadata": {"name": name, "namespace": NAMESPACE},
+        "spec": {"clusterRef": {"name": CLUSTER}, "target": target, "config": config, **fields},
+    }
+
+
+def stateful_set(pool, template):
+    return {
+        "metadata": {"name": pool.stateful_set, "labels": {names.CLUSTER_LABEL: CLUSTER}},
+        "spec": {
+            "serviceName": pool.stateful_set,
+            "replicas": pool.replicas,
+            "selector": {"matchLabels": {"app": pool.stateful_set}},
+            "updateStrategy": {"type": "OnDelete"},
+            "template": template,
+        },
+    }
+
+
+def pod_template(pool, image=IMAGE, flags=(), mounted=True):
+    """A flag is a `key=value` that beats the file."""
+    volume = {"name": "config", "configMap": {"name": names.config_map_name(CLUSTER, pool.name)}}
+    mounts = [{"name": "config", "mountPath": names.CONFIG_DIRECTORY}] if mounted else []
+    container = {"name": "kafka", "image": image, "args": list(flags), "volumeMounts": mounts}
+    return {"spec": {"containers": [container], "volumes": [volume] if mounted else []}}
+
+
+def plain_file(node_id, config):
+    """For a node that was set up without the operator."""
+    voters = ",".join(f"{one}@orders-{one}.orders:9093" for one in range(3))
+    values = {
+        "node.id": node_id,
+        "process.roles": "broker,controller" if node_id < 3 else "broker",
+        "controller.quorum.voters": voters,
+        "controller.listener.names": "CONTROLLER",
+        "listeners": "PLAINTEXT://:9092,CONTROLLER://:9093" if node_id < 3 else "PLAINTEXT://:9092",
+        "log.dirs": "/var/lib/kafka/data/log",
+        "min.insync.replicas": 2,
+        **config,
+    }
+    return "# cluster-id=set-up-by-hand\n" + "".join(f"{key}={value}\n" for key, value in values.items())

@@ -1,0 +1,111 @@
+"""Plays a history, ends its faults, and demands that the operator then finish its work."""
+
+from tests.simulation import clock, invariants, manifests
+from tests.simulation.kafka import keys
+from tests.simulation.world import ViolationError, simulate
+
+_PATIENCE = 900
+
+
+def play(history):
+    async def scenario(world):
+        world.kafka.defaults_first = history.defaults_first
+        if history.beginning == "running":
+            await world.boot()
+        elif history.beginning == "by hand":
+            await world.boot_by_hand()
+        else:
+            world.install()
+        for wait, action, *arguments in history.steps:
+            await world.wait(wait)
+            world.journal.note(f"STEP {action} {arguments}")
+            getattr(world, action)(*arguments)
+        await world.wait(1)
+        await world.reaches(lambda: world.condition("Reconciling").get("status") == "False", within=15)
+        await converges(world)
+        return world
+
+    return simulate(scenario, history.layout)
+
+
+def violation(history):
+    """The name of the invariant that this history breaks, and the story of it; or None."""
+    try:
+        play(history)
+    except ViolationError as error:
+        return str(error).partition(":")[0], f"{history}\n{error}"
+    return None
+
+
+def shortest_story(history):
+    """Drops each step that the violation does not need, and keeps the times of the others."""
+    invariant, story = violation(history)
+    for index in reversed(range(len(history.steps))):
+        steps = list(history.steps)
+        wait, *_ = steps.pop(index)
+        steps[index : index + 1] = [(wait + own, *rest) for own, *rest in steps[index : index + 1]]
+        shorter = history._replace(steps=steps)
+        if (found := violation(shorter)) and found[0] == invariant:
+            history, story = shorter, found[1]
+    return story
+
+
+async def converges(world):
+    """With the spec mended and nothing held back, all of it is applied, and then nothing is written.
+
+    Exception: a revision needs a retry if a broker was cut off, or had no quorum, for longer than the
+    timeout while it started on it. The operator cannot tell that from a broker that stays fenced.
+    Exception: a stored value that stops a start needs a person if it has cost the quorum through which
+    it would be removed, or if the ledger that said it was ours is lost.
+    """
+    world.journal.note("STEP the faults end")
+    _end_faults(world)
+    _mend_spec(world)
+    deadline = clock.now() + _PATIENCE
+    while clock.now() < deadline:
+        await world.reaches(lambda: _is_done(world) or _needs_retry(world), within=20)
+        _rescue(world)
+        if _needs_retry(world):
+            world.referee.wronged = False
+            world.retry()
+        elif _is_done(world) and await world.stays_quiet(35) and _is_done(world):
+            return
+    world.journal.violated("converges", f"{world.reason()}: {world.message()}; {_shortfall(world)}")
+    world.check()
+
+
+def _end_faults(world):
+    world.traps.clear()
+    world.set_budget(None)
+    for slowness in (world.kafka.recovery, world.kafka.catch_up, world.kafka.propagation):
+        slowness.clear()
+
+
+def _mend_spec(world):
+    world.unset(keys.BAD)
+    world.edit({"suspend": None, "drift": None})
+    world.rollout(approval=None, windows=None, whenUnsafe="Proceed")
+    world.delete_override("risky")
+    world.set_strategy("OnDelete")
+    world.set_template("kafka:2" if world.image() == "kafka:2" else manifests.IMAGE)
+
+
+def _rescue(world):
+    (key,), kafka = keys.STOPS_A_START, world.kafka
+    if key in world.referee.strays or kafka.leader is None or not kafka.unfenced:
+        for node_id, layer in [(None, kafka.shared), *kafka.own.items()]:
+            if keys.has(layer, keys.STOPS_A_START):
+                kafka.commit(node_id, {key: None})
+
+
+def _is_done(world):
+    return world.is_applied() and not _shortfall(world)
+
+
+def _needs_retry(world):
+    return world.reason() == "RolledBack" and world.referee.wronged
+
+
+def _shortfall(world):
+    ran = {name: (one.running, one) for name, one in world.kafka.processes.items()}
+    return invariants.shortfall(world.referee, world.referee.intents.present, ran)

@@ -1,0 +1,115 @@
+"""Keeps the facts that the invariants need, and holds each act of the operator to them."""
+
+from collections import defaultdict
+
+from tests.simulation import clock, invariants
+from tests.simulation.intent import Intents
+from tests.simulation.kafka import keys
+from tests.simulation.kafka.process import parse
+
+
+class Referee:
+    def __init__(self, store, kafka, journal):
+        self.store, self.kafka, self._journal = store, kafka, journal
+        self.intents = Intents(store)
+        self.evictions = []
+        self.launches = []
+        self.greatest_watch_lag = 0.05
+
+        self.well = set()
+        self.last_well = defaultdict(lambda: -1.0)
+        self.served_on = defaultdict(list)
+        """The restart keys on which each node has been well."""
+        self.failing = {}
+        """For each node that could not start or stay up, until when: None while it is not yet well again."""
+        self.down_by_us = set()
+        self.restarted_for = set()
+        """Pairs of a node and a revision."""
+        self.on_trial = {}
+        """The revision for which each node was last restarted."""
+        self.files = {}
+        """The restart keys that the operator last put in each node's file."""
+        self.strays = set()
+        """The live keys that may be set though nobody declares them."""
+        self.wronged = False
+        """A broker may have been kept from starting by something other than its configuration."""
+        kafka.on_launch, kafka.on_failure, kafka.on_change = (
+            self._on_launch,
+            self._on_failure,
+            self._on_change,
+        )
+
+    def on_eviction(self, sent_by, name):
+        self._journal.note(f"{name} is evicted")
+        self.evictions.append(name)
+        self._hold(invariants.AT_AN_EVICTION, sent_by, name)
+        if name in self.well:
+            self.down_by_us.add(name)
+            if reasons := invariants.reasons_to_restart(self, sent_by, name):
+                self.restarted_for.add((name, reasons[0].revision))
+                self.on_trial[name] = reasons[0].revision
+        elif name in self.on_trial and not self._started_on_bad_values(name):
+            # It is rolled back for something that is no fault of the revision, so that restart is undone.
+            self.restarted_for.discard((name, self.on_trial[name]))
+
+    def on_files(self, sent_by, data):
+        files = {
+            name.removesuffix(".properties"): keys.restart_part(parse(text))
+            for name, text in data.items()
+            if name.endswith(".properties")
+        }
+        changed = [name for name, values in files.items() if self.files.get(name, values) != values]
+        self.files |= files
+        for name in changed:
+            self._hold(invariants.AT_A_NEW_FILE, sent_by, name)
+
+    def on_status(self, sent_by, status):
+        ready = status["conditions"][0]
+        self._journal.note(f"    {ready['reason']}: {ready['message']}")
+        self._hold(invariants.AT_A_STATUS, sent_by, status)
+
+    def on_alteration(self, sent_by, changes):
+        self._journal.note(f"    {changes}")
+        self._hold(invariants.AT_AN_ALTERATION, sent_by)
+        if clock.now() - sent_by.began > 1 or self.kafka.propagation:
+            # Kafka has no compare-and-swap, so a write that shows late may set a key that was given up.
+            self.strays.update(changes)
+
+    def on_ledger_lost(self):
+        """Which keys were ours, and which revision has failed, cannot be observed."""
+        self.strays.update(self.kafka.shared, *self.kafka.own.values())
+        self.intents.record()
+        self.intents.present.revision += 1
+
+    def _started_on_bad_values(self, name):
+        last = next(one for one in reversed(self.launches) if one.name == name)
+        return any(keys.has(last.static, bad) for bad in (keys.CRASHES, keys.HANGS, keys.STAYS_FENCED))
+
+    def _on_launch(self, process):
+        shown = {
+            key: value for key, value in process.static.items() if value != keys.DEFAULTS.get(key, value)
+        }
+        self._journal.note(f"{process.name} starts on {process.image} with {shown}")
+        self._hold(invariants.AT_A_START, process)
+        self.launches.append(process)
+
+    def _on_failure(self, process):
+        self._journal.note(f"{process.name} fails: {process.log[-1]}")
+        self.failing[process.name] = None
+
+    def _on_change(self):
+        well = {name for name in self.kafka.processes if self.kafka.is_well(name)}
+        for name in self.well | well:
+            self.last_well[name] = clock.now()
+        for name in sorted(well - self.well):
+            self._journal.note(f"{name} is well")
+            self.served_on[name].append(keys.restart_part(self.kafka.processes[name].file))
+            self.down_by_us.discard(name)
+            if self.failing.get(name, 0) is None:
+                self.failing[name] = clock.now()
+        self.well = well
+
+    def _hold(self, rules, *arguments):
+        for rule in rules:
+            if breach := rule(self, *arguments):
+                self._journal.violated(rule.__name__, breach)

@@ -1,0 +1,60 @@
+"""Remembers the results of the planner's dearest pure functions, which most passes repeat exactly."""
+
+import contextlib
+import dataclasses
+import functools
+from unittest import mock
+
+from brokerconfig.controllers.clusters import reconciler
+from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.config import properties, rules
+from brokerconfig.kube import ledgers
+from brokerconfig.planning import merging
+
+_MOST_RESULTS = 2000
+
+
+def _remembering(function, key_of):
+    results = {}
+
+    @functools.wraps(function)
+    def remembered(*arguments):
+        key = key_of(*arguments)
+        if key not in results:
+            if len(results) > _MOST_RESULTS:
+                results.clear()
+            results[key] = function(*arguments)
+        return results[key]
+
+    return remembered
+
+
+def _merge_key(cluster, founding, node, layers):
+    return cluster.catalog, node, repr((founding, layers))
+
+
+_read_spec = _remembering(reconciler.read_cluster, lambda manifest: (manifest.name, repr(manifest.spec)))
+_REPLACEMENTS = (
+    (
+        rules,
+        "check_broker",
+        _remembering(rules.check_broker, lambda catalog, values: (catalog, repr(values))),
+    ),
+    (addresses, "listeners", _remembering(addresses.listeners, lambda values: values.get("listeners"))),
+    (ledgers, "decode", _remembering(ledgers.decode, bytes)),
+    (properties, "render", _remembering(properties.render, repr)),
+    (merging, "merge", _remembering(merging.merge, _merge_key)),
+    (
+        reconciler,
+        "read_cluster",
+        lambda manifest: dataclasses.replace(_read_spec(manifest), manifest=manifest),
+    ),
+)
+
+
+@contextlib.contextmanager
+def taken():
+    with contextlib.ExitStack() as stack:
+        for module, name, replacement in _REPLACEMENTS:
+            stack.enter_context(mock.patch.object(module, name, replacement))
+        yield

@@ -1,0 +1,73 @@
+"""What a user does with kubectl."""
+
+from brokerconfig.api import names
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, STATEFUL_SETS
+from tests.simulation import clock, manifests
+from tests.simulation.manifests import CLUSTER
+
+
+class User:
+    def edit(self, spec):
+        """A merge patch, so None removes a field."""
+        self.store.patch(BROKER_CLUSTERS, CLUSTER, {"spec": spec})
+
+    def configure(self, *configs):
+        self.edit({"config": {key: value for config in configs for key, value in config.items()}})
+
+    def unset(self, *configs):
+        self.configure(*map(dict.fromkeys, configs))
+
+    def rollout(self, **fields):
+        self.edit({"rollout": fields})
+
+    def revert(self):
+        """Back to the config before the present one."""
+        present = self.cluster()["spec"]["config"]
+        configs = (one.spec["config"] for one in reversed(self.referee.intents.all))
+        self.configure(dict.fromkeys(present), next((one for one in configs if one != present), present))
+
+    def open_window(self, after, minutes=1):
+        """At the first full minute that is at least this many seconds away."""
+        self.rollout(
+            windows=[{"start": f"{clock.date(clock.now() + after + 59):%H:%M}", "duration": f"{minutes}m"}]
+        )
+
+    def annotate(self, annotation, value):
+        self.store.patch(BROKER_CLUSTERS, CLUSTER, {"metadata": {"annotations": {annotation: value}}})
+
+    def approve(self):
+        if revision := self.status().get("revision"):
+            self.annotate(names.APPROVE_ANNOTATION, revision)
+
+    def retry(self):
+        self.annotate(names.RETRY_ANNOTATION, f"at {clock.now()}")
+
+    def request_restart(self):
+        self.annotate(names.RESTART_ANNOTATION, f"at {clock.now()}")
+
+    def override(self, name, config, broker=None, lasts=None, **fields):
+        if lasts:
+            fields["expiresAt"] = clock.stamp(clock.now() + lasts)
+        body = manifests.override(name, config, {"brokers": [broker]} if broker else {"all": True}, **fields)
+        if existing := self.store.get(BROKER_OVERRIDES, name):
+            self.store.replace(BROKER_OVERRIDES, {**existing, "spec": body["spec"]})
+        else:
+            self.store.create(BROKER_OVERRIDES, body)
+
+    def delete_override(self, name):
+        self.store.delete(BROKER_OVERRIDES, name)
+
+    def set_template(self, image=manifests.IMAGE, flags=(), mounted=True):
+        self._edit_stateful_set(template=manifests.pod_template(self.pools[0], image, flags, mounted))
+
+    def set_strategy(self, strategy):
+        self._edit_stateful_set(updateStrategy={"type": strategy})
+
+    def scale(self, replicas):
+        self._edit_stateful_set(replicas=replicas)
+
+    def set_budget(self, max_unavailable):
+        self.store.max_unavailable = max_unavailable
+
+    def _edit_stateful_set(self, **spec):
+        self.store.patch(STATEFUL_SETS, self.pools[0].stateful_set, {"spec": spec})
