@@ -168,6 +168,67 @@ spec:
                     description: The pod port for admin calls. By default it is taken from the broker's listeners.
                 type: object
                 description: How the operator reaches the brokers.
+              queueAccess:
+                description: Which other namespaces may declare which queues. The cluster's own namespace may declare
+                  any.
+                items:
+                  properties:
+                    namespaceSelector:
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be there.
+                          type: object
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                minLength: 1
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: For In and NotIn.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 64
+                          type: array
+                      type: object
+                      description: The namespaces that it is for. An empty selector is every namespace.
+                    queues:
+                      description: Globs, with * and ?, over the queues that they may declare.
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    allowDelete:
+                      description: 'Whether they may use `deletionPolicy: Delete`.'
+                      type: boolean
+                  required:
+                  - namespaceSelector
+                  - queues
+                  type: object
+                maxItems: 256
+                type: array
               rollout:
                 properties:
                   approval:

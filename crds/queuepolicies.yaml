@@ -38,6 +38,14 @@ spec:
       type: integer
       jsonPath: .status.replicas
       priority: 0
+    - name: Matched
+      type: integer
+      jsonPath: .status.matchedQueues
+      priority: 1
+    - name: Deletion
+      type: string
+      jsonPath: .spec.deletionPolicy
+      priority: 1
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -74,10 +82,15 @@ spec:
               clusterRef:
                 properties:
                   name:
-                    description: The name of a BrokerCluster in this namespace.
+                    description: The name of a BrokerCluster.
                     maxLength: 253
                     minLength: 1
                     type: string
+                  namespace:
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                    description: Its namespace, if that is not this one. Its `queueAccess` must then allow the queue.
                 required:
                 - name
                 type: object
@@ -90,6 +103,16 @@ spec:
                 minLength: 1
                 type: string
                 description: The queue's name, created if absent. Immutable. By default, the name of this object.
+              match:
+                maxLength: 512
+                minLength: 1
+                type: string
+                description: 'Instead of `queue`: a glob, with * and ?, over the queues that exist and are not internal.
+                  It only sets settings.'
+              priority:
+                description: Among patterns the higher priority wins, key by key. A named queue's policy beats every
+                  pattern.
+                type: integer
               partitions:
                 minimum: 1
                 type: integer
@@ -97,22 +120,46 @@ spec:
               replicas:
                 minimum: 1
                 type: integer
-                description: The number of copies of each partition. By default, the broker's choice.
+                description: The number of copies of each partition. A change copies the data under a throttle.
+                  By default, the broker's choice.
+              retention:
+                properties:
+                  maxAge:
+                    maxLength: 64
+                    type: string
+                    description: How long a message is kept, such as 3d, or `unlimited`.
+                  maxBytes:
+                    format: int-or-string
+                    type: ''
+                    x-kubernetes-int-or-string: true
+                    description: How much each partition keeps, such as 10Gi, or `unlimited`.
+                type: object
+                description: When messages are discarded.
+              durability:
+                enum:
+                - buffered
+                - fsync
+                type: string
+                description: 'What an acknowledgement promises: that the message is written, or that it is synced
+                  to disk.'
               config:
                 description: The queue's keys, by the engine's own names.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               deletionPolicy:
-                description: What happens to the queue when this object is deleted.
-                type: string
+                description: What happens to the queue and its messages when this object is deleted.
                 enum:
                 - Retain
+                - Delete
+                type: string
             required:
             - clusterRef
             type: object
             x-kubernetes-validations:
             - message: queue is immutable; create another QueuePolicy for another queue
               rule: has(self.queue) == has(oldSelf.queue) && (!has(self.queue) || self.queue == oldSelf.queue)
+            - message: match cannot be added or removed; create another QueuePolicy
+              rule: has(self.match) == has(oldSelf.match)
             description: What is wanted.
           status:
             properties:
@@ -160,14 +207,25 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               queue:
-                description: The queue's name.
+                description: The queue's name, or the pattern.
                 type: string
+              owner:
+                type: string
+                description: The QueuePolicy that owns the queue, as namespace/name.
               partitions:
                 type: integer
                 description: The number of partitions that the brokers report.
               replicas:
                 type: integer
-                description: The number of copies that the brokers report.
+                description: The number of copies that the brokers report; the lowest, if partitions differ.
+              unmanagedKeys:
+                items:
+                  type: string
+                type: array
+                description: Keys that someone else set on the queue. They are left alone.
+              matchedQueues:
+                type: integer
+                description: How many queues the pattern matches.
             type: object
             description: What the operator has seen.
             default:

@@ -1,20 +1,24 @@
 """Gathers an object's siblings and has it judged."""
 
 import asyncio
+import contextlib
 from datetime import UTC, datetime
 
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.overrides import judge_override
+from brokerconfig.admission.policies import Peers, check_queue_access, judge_policy
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.ledgers import NotOursError, load_ledger
+from brokerconfig.kube.namespaces import read_labels
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
 from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
 
-_LEDGER_PATIENCE = 3.0
+_PATIENCE = 3.0
 
 
 class Reviewer:
@@ -29,11 +33,29 @@ class Reviewer:
         # In a thread, since a large spec over many brokers takes longer than the event loop can spare.
         if resource == BROKER_CLUSTERS:
             siblings = await self._siblings(ClusterKey(new.namespace, new.name))
-            return await asyncio.to_thread(judge_cluster, new, old, siblings)
+            judgement = await asyncio.to_thread(judge_cluster, new, old, siblings)
+            judgement.faults += check_queue_access(new)
+            return judgement
         if resource == BROKER_OVERRIDES:
             siblings = await self._siblings(ClusterKey(new.namespace, new.cluster_name))
             return await asyncio.to_thread(judge_override, new, siblings)
-        raise NotImplementedError(resource.kind)
+        assert isinstance(new, PolicyManifest) and isinstance(old, PolicyManifest | None)
+        return await self._review_policy(new, old)
+
+    async def _review_policy(self, new: PolicyManifest, old: PolicyManifest | None) -> Judgement:
+        key = ClusterKey(new.cluster_namespace, new.cluster_name)
+        siblings = Siblings(
+            now=datetime.now(UTC),
+            cluster=self._cache.clusters.get(*key),
+            stateful_sets=self._cache.stateful_sets.under(*key),
+        )
+        labels = None
+        if siblings.cluster and key.namespace != new.namespace:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE):
+                    labels = await read_labels(self._client, new.namespace)
+        peers = Peers(self._cache.policies.related_to(new), labels)
+        return await asyncio.to_thread(judge_policy, new, old, siblings, peers)
 
     async def _siblings(self, key: ClusterKey) -> Siblings:
         return Siblings(
@@ -47,7 +69,7 @@ class Reviewer:
     async def _ledger(self, key: ClusterKey) -> Ledger:
         """Without it a change of a fixed key passes here, and is stopped by the reconciler."""
         try:
-            async with asyncio.timeout(_LEDGER_PATIENCE):
+            async with asyncio.timeout(_PATIENCE):
                 return (await load_ledger(self._client, key)).ledger
         except (KubeError, NotOursError, UnreadableLedgerError, TimeoutError):
             return Ledger()

@@ -77,6 +77,31 @@ class Drift(Model):
     """Keys, or globs over keys, whose drift is neither repaired nor reported."""
 
 
+class LabelRequirement(Model):
+    key: str = Field(min_length=1, max_length=317)
+    """The label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How the label relates to `values`."""
+    values: list[str] = Field(default=[], max_length=256)
+    """For In and NotIn."""
+
+
+class LabelSelector(Model):
+    match_labels: dict[str, str] = Field(default={})
+    """Labels that must all be there."""
+    match_expressions: list[LabelRequirement] = Field(default=[], max_length=64)
+    """Requirements that must all hold."""
+
+
+class QueueGrant(Model):
+    namespace_selector: LabelSelector
+    """The namespaces that it is for. An empty selector is every namespace."""
+    queues: list[ObjectName] = Field(min_length=1, max_length=256)
+    """Globs, with * and ?, over the queues that they may declare."""
+    allow_delete: bool = False
+    """Whether they may use `deletionPolicy: Delete`."""
+
+
 class ClusterSpec(Model):
     engine: str = Field(max_length=32, json_schema_extra=immutable("create another BrokerCluster"))
     """The kind of broker. Immutable."""
@@ -91,6 +116,8 @@ class ClusterSpec(Model):
     """Globs for keys that the catalog lacks, such as a plugin's. They pass through as restart keys."""
     admin: AdminAccess = AdminAccess()
     """How the operator reaches the brokers."""
+    queue_access: list[QueueGrant] = Field(default=[], max_length=256)
+    """Which other namespaces may declare which queues. The cluster's own namespace may declare any."""
     rollout: Rollout = Rollout()
     """When and how brokers may be restarted."""
     drift: Drift = Drift()

@@ -83,6 +83,8 @@ KINDS = (
             Column("Queue", ".status.queue"),
             Column("Partitions", ".status.partitions", "integer"),
             Column("Replicas", ".status.replicas", "integer"),
+            Column("Matched", ".status.matchedQueues", "integer", wide=True),
+            Column("Deletion", ".spec.deletionPolicy", wide=True),
             *_STATE,
         ),
     ),

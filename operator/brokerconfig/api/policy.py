@@ -1,11 +1,36 @@
 """QueuePolicy: a queue (for Kafka, a topic) and its settings."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, WithJsonSchema
 
-from brokerconfig.api.base import ClusterRef, Config, Model, cel, immutable
+from brokerconfig.api.base import Config, Manifest, Model, ObjectName, cel, immutable
+from brokerconfig.api.names import GROUP
 from brokerconfig.api.status import Status
+
+DELETE_FINALIZER = f"{GROUP}/delete-queue"
+
+_QueueName = Annotated[str, Field(min_length=1, max_length=512)]
+_Size = Annotated[
+    int | float | str,
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "type": "", "format": "int-or-string"}),
+]
+
+
+class PolicyClusterRef(Model):
+    name: ObjectName
+    """The name of a BrokerCluster."""
+    namespace: Annotated[str, Field(min_length=1, max_length=63)] | None = None
+    """Its namespace, if that is not this one. Its `queueAccess` must then allow the queue."""
+
+
+class Retention(Model):
+    max_age: Annotated[str, Field(max_length=64)] | None = None
+    """How long a message is kept, such as 3d, or `unlimited`."""
+    max_bytes: _Size | None = None
+    """How much each partition keeps, such as 10Gi, or `unlimited`."""
 
 
 class PolicySpec(Model):
@@ -14,28 +39,83 @@ class PolicySpec(Model):
             (
                 "has(self.queue) == has(oldSelf.queue) && (!has(self.queue) || self.queue == oldSelf.queue)",
                 "queue is immutable; create another QueuePolicy for another queue",
-            )
+            ),
+            (
+                "has(self.match) == has(oldSelf.match)",
+                "match cannot be added or removed; create another QueuePolicy",
+            ),
         )
     )
 
-    cluster_ref: ClusterRef = Field(json_schema_extra=immutable("create another QueuePolicy"))
+    cluster_ref: PolicyClusterRef = Field(json_schema_extra=immutable("create another QueuePolicy"))
     """The cluster that holds the queue. Immutable."""
-    queue: Annotated[str, Field(min_length=1, max_length=512)] | None = None
+    queue: _QueueName | None = None
     """The queue's name, created if absent. Immutable. By default, the name of this object."""
+    match: _QueueName | None = None
+    """Instead of `queue`: a glob, with * and ?, over the queues that exist and are not internal. It only
+    sets settings."""
+    priority: int = 0
+    """Among patterns the higher priority wins, key by key. A named queue's policy beats every pattern."""
     partitions: Annotated[int, Field(ge=1)] | None = None
     """The number of partitions. It can only grow. By default, the broker's choice."""
     replicas: Annotated[int, Field(ge=1)] | None = None
-    """The number of copies of each partition. By default, the broker's choice."""
+    """The number of copies of each partition. A change copies the data under a throttle. By default, the
+    broker's choice."""
+    retention: Retention = Retention()
+    """When messages are discarded."""
+    durability: Literal["buffered", "fsync"] | None = None
+    """What an acknowledgement promises: that the message is written, or that it is synced to disk."""
     config: Config = Field(default={})
     """The queue's keys, by the engine's own names."""
-    deletion_policy: Literal["Retain"] = "Retain"
-    """What happens to the queue when this object is deleted."""
+    deletion_policy: Literal["Retain", "Delete"] = "Retain"
+    """What happens to the queue and its messages when this object is deleted."""
 
 
 class PolicyStatus(Status):
     queue: str = ""
-    """The queue's name."""
+    """The queue's name, or the pattern."""
+    owner: str | None = None
+    """The QueuePolicy that owns the queue, as namespace/name."""
     partitions: int | None = None
     """The number of partitions that the brokers report."""
     replicas: int | None = None
-    """The number of copies that the brokers report."""
+    """The number of copies that the brokers report; the lowest, if partitions differ."""
+    unmanaged_keys: list[str] | None = None
+    """Keys that someone else set on the queue. They are left alone."""
+    matched_queues: int | None = None
+    """How many queues the pattern matches."""
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyManifest(Manifest):
+    deleting: bool = False
+    guarded: bool = False
+    """It has our finalizer."""
+
+    @classmethod
+    def of(cls, body: Mapping[str, Any], namespace: str = "default") -> "PolicyManifest":
+        plain = super(PolicyManifest, cls).of(body, namespace)  # a class with slots has no bare super()
+        assert isinstance(plain, cls)
+        metadata = body.get("metadata") or {}
+        return replace(
+            plain,
+            deleting=bool(metadata.get("deletionTimestamp")),
+            guarded=DELETE_FINALIZER in (metadata.get("finalizers") or ()),
+        )
+
+    @property
+    def id(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def cluster_namespace(self) -> str:
+        return str((self.spec.get("clusterRef") or {}).get("namespace") or self.namespace)
+
+    @property
+    def is_pattern(self) -> bool:
+        return bool(self.spec.get("match"))
+
+    @property
+    def subject(self) -> str:
+        """Its pattern, or its queue's name."""
+        return str(self.spec.get("match") or self.spec.get("queue") or self.name)

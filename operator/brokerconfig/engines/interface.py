@@ -8,6 +8,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Founding, Node, Target, Values
 from brokerconfig.engines.observations import Health, LogReading, Report
+from brokerconfig.engines.queues import QueueRules
 
 
 class Admin(Protocol):
@@ -35,6 +36,7 @@ class Engine(Protocol):
     default_roles: tuple[str, ...]
     versions: tuple[str, ...]
     """Those with a catalog, as "major.minor", oldest first."""
+    queues: QueueRules
 
     def catalog(self, version: str) -> Catalog: ...
 

@@ -7,7 +7,9 @@ from typing import Generic, NamedTuple, TypeVar
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.kube import resources
+from brokerconfig.kube.policy_index import PolicyIndex, cluster_of
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.planning.workloads import Pod, StatefulSet
 
@@ -83,7 +85,7 @@ class Cache:
     def __init__(self) -> None:
         self.clusters = Index[Manifest]()
         self.overrides = Index[Manifest]()
-        self.policies = Index[Manifest]()
+        self.policies = PolicyIndex()
         self.stateful_sets = Index[StatefulSet]()
         self.config_maps = Index[ConfigMap]()
         self.pods = Index[Pod]()
@@ -91,11 +93,12 @@ class Cache:
         self._manifests = {
             resources.BROKER_CLUSTERS: self.clusters,
             resources.BROKER_OVERRIDES: self.overrides,
-            resources.QUEUE_POLICIES: self.policies,
         }
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
         """Take a watch event, and return the clusters for which it is news."""
+        if resource == resources.QUEUE_POLICIES:
+            return self._observe_policy(f"{namespace}/{name}", PolicyManifest.of(body) if body else None)
         if resource in self._manifests:
             manifest = Manifest.of(body) if body else None
             clusters = _update(self._manifests[resource], namespace, name, manifest, _cluster_of)
@@ -112,6 +115,10 @@ class Cache:
 
     def expect_status(self, resource: Resource, manifest: Manifest, status: Json) -> None:
         """Call before writing a status, so that its echo is no news."""
+        if isinstance(manifest, PolicyManifest):
+            if (policy := self.policies.get(manifest.id)) and policy.uid == manifest.uid:
+                self.policies.put(replace(policy, status=status))
+            return
         index = self._manifests[resource]
         cached, parent = (
             index.get(manifest.namespace, manifest.name),
@@ -119,6 +126,16 @@ class Cache:
         )
         if cached and parent is not None and cached.uid == manifest.uid:
             index.put(manifest.namespace, manifest.name, parent, replace(cached, status=status))
+
+    def _observe_policy(self, id: str, policy: PolicyManifest | None) -> list[ClusterKey]:
+        before = self.policies.get(id)
+        if policy == before:
+            return []
+        if policy:
+            self.policies.put(policy)
+        else:
+            self.policies.remove(id)
+        return list(dict.fromkeys(ClusterKey(*cluster_of(one)) for one in (before, policy) if one))
 
 
 def _cluster_of(manifest: Manifest) -> str:

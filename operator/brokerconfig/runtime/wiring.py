@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from brokerconfig.admission.reviewer import Reviewer
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
 from brokerconfig.controllers.directory import Directory
+from brokerconfig.controllers.queues.reconciler import QueueReconciler
 from brokerconfig.controllers.workqueue import WorkQueue
-from brokerconfig.kube.cache import WATCHED, Cache
+from brokerconfig.kube.cache import WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.resources import QUEUE_POLICIES, Json, Resource
+from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, STATEFUL_SETS, Json, Resource
 from brokerconfig.runtime.application import Review, Verdict
 
 # The API server drops warnings beyond 4,096 characters without saying so.
@@ -21,8 +23,11 @@ class Operator:
     def __init__(self, client: KubeClient) -> None:
         self._cache = Cache()
         self._reviewer = Reviewer(client, self._cache)
-        self._clusters = ClusterReconciler(client, self._cache, Directory())
+        directory = Directory(self._brokers_changed)
+        self._clusters = ClusterReconciler(client, self._cache, directory)
         self._cluster_work = WorkQueue(self._clusters.reconcile)
+        self._queues = QueueReconciler(client, self._cache, directory)
+        self._queue_work = WorkQueue(self._queues.reconcile)
 
     @property
     def watched(self) -> Mapping[Resource, str | None]:
@@ -30,12 +35,17 @@ class Operator:
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> None:
         for key in self._cache.observe(resource, namespace, name, body):
-            if resource != QUEUE_POLICIES:
+            if resource == QUEUE_POLICIES:
+                self._queues.policy_changed(key, namespace, name)
+            else:
                 self._cluster_work.add(key)
+            if resource in (QUEUE_POLICIES, BROKER_CLUSTERS, STATEFUL_SETS):
+                self._queue_work.add(key)
 
     async def review(self, review: Review, /) -> Verdict:
-        new = Manifest.of(review.new, review.namespace)
-        old = Manifest.of(review.old, review.namespace) if review.old else None
+        kind = PolicyManifest if review.resource == QUEUE_POLICIES else Manifest
+        new = kind.of(review.new, review.namespace)
+        old = kind.of(review.old, review.namespace) if review.old else None
         judgement = await self._reviewer.review(review.resource, new, old)
         warnings = list(dict.fromkeys(map(str, judgement.warnings)))
         if len(warnings) > _MOST_WARNINGS:
@@ -46,8 +56,17 @@ class Operator:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._cluster_work.run(), name="clusters")
+                group.create_task(self._queue_work.run(), name="queues")
         finally:
             await self._clusters.close()
+            await self._queues.close()
 
     def stuck(self) -> Sequence[str]:
-        return [f"BrokerCluster {key}" for key in self._cluster_work.stuck()]
+        return [
+            *(f"BrokerCluster {key}" for key in self._cluster_work.stuck()),
+            *(f"the queues of {key}" for key in self._queue_work.stuck()),
+        ]
+
+    def _brokers_changed(self, key: ClusterKey) -> None:
+        self._queues.brokers_changed(key)
+        self._queue_work.add(key)

@@ -8,8 +8,10 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.kafka import addresses, defaults, files, founding, live, logs
 from brokerconfig.engines.kafka.config import catalogs, rules
+from brokerconfig.engines.kafka.queues.rules import TopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.queues import QueueRules
 
 
 class Kafka:
@@ -17,6 +19,7 @@ class Kafka:
     roles: tuple[str, ...] = (BROKER, CONTROLLER)
     default_roles: tuple[str, ...] = (BROKER, CONTROLLER)
     versions: tuple[str, ...] = catalogs.VERSIONS
+    queues: QueueRules = TopicRules()
 
     catalog = staticmethod(catalogs.broker_catalog)
     found = staticmethod(founding.found)

@@ -1,0 +1,1 @@
+"""Reconciles the QueuePolicies of a cluster, a batch of queues at a time."""

@@ -1,0 +1,60 @@
+"""Which queues to look at next: edits first, then retries, then the sweep that finds drift."""
+
+import itertools
+from collections.abc import Iterable
+
+BATCH_SIZE = 250
+
+_FIRST_RETRY = 0.25
+# However many edits come in, the sweep gets a batch this often.
+_SWEEP_TURN = 2.0
+
+
+class Agenda:
+    def __init__(self) -> None:
+        self._urgent: dict[str, None] = {}
+        self._sweep: dict[str, None] = {}
+        self._retries: dict[str, float] = {}
+        self._backoff: dict[str, float] = {}
+        self._swept_at = 0.0
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self._urgent)
+
+    @property
+    def is_sweeping(self) -> bool:
+        return bool(self._sweep)
+
+    def hurry(self, queues: Iterable[str]) -> None:
+        for queue in queues:
+            self._urgent[queue] = None
+            self._backoff.pop(queue, None)
+
+    def sweep(self, queues: Iterable[str], now: float) -> None:
+        if not self._sweep:
+            self._swept_at = now
+        self._sweep.update(dict.fromkeys(queues))
+
+    def retry(self, queue: str, now: float, at_most: float) -> None:
+        """Later each time, until it has `settled`."""
+        delay = min(self._backoff.get(queue, _FIRST_RETRY), at_most)
+        self._retries[queue], self._backoff[queue] = now + delay, 2 * delay
+
+    def settled(self, queue: str) -> None:
+        self._backoff.pop(queue, None)
+
+    def take(self, now: float) -> list[str]:
+        due = (queue for queue, at in self._retries.items() if at <= now)
+        batch = list(itertools.islice(dict.fromkeys(itertools.chain(self._urgent, due)), BATCH_SIZE))
+        if self._sweep and (not batch or now - self._swept_at >= _SWEEP_TURN):
+            batch = list(dict.fromkeys([*batch, *itertools.islice(self._sweep, BATCH_SIZE)]))
+            self._swept_at = now
+        for queue in batch:
+            self._urgent.pop(queue, None)
+            self._sweep.pop(queue, None)
+            self._retries.pop(queue, None)
+        return batch
+
+    def next_due(self, now: float) -> float | None:
+        return now if self._urgent or self._sweep else min(self._retries.values(), default=None)

@@ -1,0 +1,90 @@
+"""Keeps a cluster's roster in step with the cache and with the labels of namespaces."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.controllers.queues.sharing import each, in_turns
+from brokerconfig.kube.cache import Cache, ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.namespaces import read_labels
+from brokerconfig.kube.policy_index import cluster_of
+from brokerconfig.planning.queues.access import Labels, access_of, needs_labels
+from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.statuses import is_observed
+from brokerconfig.planning.queues.terms import Terms
+
+
+@dataclass(slots=True)
+class News:
+    queues: list[str] = field(default_factory=list)
+    """Those whose own policies have changed."""
+    routine: list[str] = field(default_factory=list)
+    """Those whose policies are new to us, but have their status already."""
+    patterns: bool = False
+
+
+class Enroller:
+    def __init__(self, client: KubeClient, cache: Cache, key: ClusterKey) -> None:
+        self._client = client
+        self._cache = cache
+        self._key = key
+        self._labels: dict[str, Labels | None] = {}
+        self._touched = dict.fromkeys(cache.policies.ids_under(key))
+        self.roster = Roster()
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._touched)
+
+    def touch(self, ids: Collection[str]) -> None:
+        self._touched.update(dict.fromkeys(ids))
+
+    async def catch_up(self, terms: Terms, all_labels: bool) -> News:
+        touched = dict.fromkeys(self._touched)
+        guests = {
+            one.namespace for id in touched if (one := self._get(id)) and needs_labels(one, terms.grants)
+        }
+        if all_labels and self._labels:
+            present = {id.partition("/")[0] for id in self._cache.policies.ids_under(self._key)}
+            self._labels = {name: labels for name, labels in self._labels.items() if name in present}
+            guests.update(self._labels)
+        if relabelled := await self._read_labels(guests):
+            ids = self._cache.policies.ids_under(self._key)
+            touched |= dict.fromkeys(id for id in ids if id.partition("/")[0] in relabelled)
+        news = News()
+        async for id in in_turns(touched):
+            self._touched.pop(id, None)
+            self._enroll(id, terms, news)
+        return news
+
+    def _enroll(self, id: str, terms: Terms, news: News) -> None:
+        manifest, before, policy = self._get(id), self.roster.get(id), None
+        if manifest and not (manifest.is_pattern and manifest.deleting):
+            access = access_of(manifest, terms.grants, self._labels.get(manifest.namespace))
+            policy = read_policy(manifest, terms, access)
+        self.roster.put(id, policy)
+        news.patterns |= policy != before and any(one and one.is_pattern for one in (before, policy))
+        if before or (manifest and not is_observed(manifest)):
+            news.queues += (one.subject for one in (before, policy) if one and not one.is_pattern)
+        elif policy and not policy.is_pattern:
+            news.routine.append(policy.subject)
+
+    def _get(self, id: str) -> PolicyManifest | None:
+        manifest = self._cache.policies.get(id)
+        return manifest if manifest and cluster_of(manifest) == self._key else None
+
+    async def _read_labels(self, namespaces: Collection[str]) -> set[str]:
+        """Returns those whose labels have changed."""
+        changed = set()
+
+        async def read(namespace: str) -> None:
+            labels = await read_labels(self._client, namespace)
+            if labels is not None and labels != self._labels.get(namespace):
+                changed.add(namespace)
+            if labels is not None or namespace not in self._labels:
+                self._labels[namespace] = labels
+
+        await each(namespaces, read)
+        return changed

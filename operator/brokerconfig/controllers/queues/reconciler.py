@@ -1,0 +1,178 @@
+"""One pass over the queues of one cluster."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.status import Reason
+from brokerconfig.controllers.directory import Directory
+from brokerconfig.controllers.queues.publishing import Publisher
+from brokerconfig.controllers.queues.sharing import each
+from brokerconfig.controllers.queues.steward import Steward
+from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.queues import QueueAdmin
+from brokerconfig.kube.cache import Cache, ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.finalizers import set_guard
+from brokerconfig.kube.ledgers import NotOursError
+from brokerconfig.kube.policy_index import cluster_of
+from brokerconfig.kube.queue_ledgers import queue_ledger_name
+from brokerconfig.kube.resources import BROKER_CLUSTERS
+from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.ledger import UnreadableLedgerError
+from brokerconfig.planning.parsing import InvalidSpecError
+
+log = logging.getLogger(__name__)
+
+_WHILE_STALLED = 10.0
+_AFTER_FAILURE = 1.0
+
+
+@dataclass(slots=True)
+class _Tended:
+    cluster: Cluster
+    steward: Steward
+
+
+@dataclass(slots=True)
+class _Blocked:
+    concern: Concern
+    untold: set[str] = field(default_factory=set)
+
+
+class QueueReconciler:
+    def __init__(
+        self,
+        client: KubeClient,
+        cache: Cache,
+        directory: Directory,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        connect: Callable[[Engine], QueueAdmin] = lambda engine: engine.queues.admin(),
+    ) -> None:
+        self._client = client
+        self._cache = cache
+        self._directory = directory
+        self._clock = clock
+        self._connect = connect
+        self._tended: dict[ClusterKey, _Tended] = {}
+        self._blocked: dict[ClusterKey, _Blocked] = {}
+
+    def policy_changed(self, key: ClusterKey, namespace: str, name: str) -> None:
+        """A cluster that has had no pass yet needs no telling: its first takes all its policies."""
+        if tended := self._tended.get(key):
+            tended.steward.touch([f"{namespace}/{name}"])
+        if blocked := self._blocked.get(key):
+            blocked.untold.add(f"{namespace}/{name}")
+
+    def brokers_changed(self, key: ClusterKey) -> None:
+        if tended := self._tended.get(key):
+            tended.steward.sweep_soon()
+
+    async def reconcile(self, key: ClusterKey) -> float | None:
+        """Returns the seconds until the next pass."""
+        try:
+            cluster = await self._cluster(key)
+            if cluster is not None:
+                return await self._tend(key, cluster)
+            if await self._is_only_uncached(key):
+                return _AFTER_FAILURE
+            message = f"there is no BrokerCluster {key.name} in the namespace {key.namespace}"
+            concern = Concern(Reason.CLUSTER_NOT_FOUND, message)
+        except InvalidSpecError as error:
+            concern = Concern(Reason.INVALID_CONFIG, f"its BrokerCluster is invalid: {error}")
+        except NotOursError as error:
+            concern = Concern(Reason.CONFLICT, str(error))
+        except UnreadableLedgerError as error:
+            concern = Concern(Reason.LEDGER_UNREADABLE, f"the Secret {queue_ledger_name(key.name)} {error}")
+        await self._forget(key)
+        return await self._block(key, concern)
+
+    async def close(self) -> None:
+        self._blocked.clear()
+        for key in list(self._tended):
+            await self._forget(key)
+
+    async def _cluster(self, key: ClusterKey) -> Cluster | None:
+        manifest, tended = self._cache.clusters.get(*key), self._tended.get(key)
+        if tended and (manifest is None or manifest.uid != tended.cluster.manifest.uid):
+            await self._forget(key)
+        elif tended and manifest and manifest.generation == tended.cluster.manifest.generation:
+            return tended.cluster
+        return read_cluster(manifest) if manifest else None
+
+    async def _is_only_uncached(self, key: ClusterKey) -> bool:
+        """Two watches keep no order between them, and a missing cluster costs policies their finalizers."""
+        if key in self._blocked or not self._cache.policies.has_any_under(key) or not key.name.strip("."):
+            return False
+        try:
+            return await self._client.get(BROKER_CLUSTERS, *key) is not None
+        except KubeError as error:
+            if error.status in (400, 403):
+                return False  # no such name can exist, or not in a namespace that we watch
+            raise
+
+    async def _tend(self, key: ClusterKey, cluster: Cluster) -> float | None:
+        contacts = self._directory.get(key)
+        if contacts is None:
+            return None
+        if key not in self._tended:
+            publisher = Publisher(self._client, self._cache, self._clock)
+            steward = Steward(self._client, self._cache, key, self._connect(cluster.engine), publisher)
+            self._tended[key] = _Tended(cluster, steward)
+        tended = self._tended[key]
+        tended.cluster = cluster
+        try:
+            delay = await tended.steward.step(cluster, contacts)
+        except Exception:
+            # It may have taken a batch that it never finished.
+            await self._forget(key)
+            raise
+        self._blocked.pop(key, None)
+        if tended.steward.is_idle:
+            await self._forget(key)
+            return None
+        return delay
+
+    async def _block(self, key: ClusterKey, concern: Concern) -> float | None:
+        blocked = self._blocked.get(key)
+        if blocked is None or blocked.concern != concern:
+            blocked = self._blocked[key] = _Blocked(concern, set(self._cache.policies.ids_under(key)))
+        publisher = Publisher(self._client, self._cache, self._clock)
+        ids, blocked.untold = sorted(blocked.untold), set()
+
+        async def tell(id: str) -> None:
+            manifest = self._cache.policies.get(id)
+            if (
+                manifest
+                and cluster_of(manifest) == key
+                and not await self._tell(publisher, manifest, concern)
+            ):
+                blocked.untold.add(id)
+
+        await each(ids, tell)
+        await publisher.send_events()
+        if not self._cache.policies.has_any_under(key):
+            del self._blocked[key]
+            return None
+        if blocked.untold:
+            return _AFTER_FAILURE
+        return None if concern.reason is Reason.CLUSTER_NOT_FOUND else _WHILE_STALLED
+
+    async def _tell(self, publisher: Publisher, manifest: PolicyManifest, concern: Concern) -> bool:
+        # With the cluster gone nothing can be deleted, and waiting would leave the namespace hanging.
+        void = concern.reason is Reason.CLUSTER_NOT_FOUND or manifest.spec.get("deletionPolicy") != "Delete"
+        if manifest.guarded and void:
+            try:
+                await set_guard(self._client, manifest.id, manifest.uid, manifest.generation, False)
+            except KubeError as error:
+                log.warning("the finalizer of QueuePolicy %s was not removed: %s", manifest.id, error)
+                return False
+        return await publisher.blocked(manifest, concern)
+
+    async def _forget(self, key: ClusterKey) -> None:
+        if tended := self._tended.pop(key, None):
+            await tended.steward.close()

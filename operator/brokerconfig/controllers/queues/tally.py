@@ -1,0 +1,32 @@
+"""Where each pattern stands on each queue that it matches, gathered over many batches."""
+
+from collections.abc import Sequence
+
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.queues.policies import Policy
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._by_pattern: dict[str, dict[str, Sequence[Concern]]] = {}
+
+    @property
+    def queues(self) -> list[str]:
+        return [queue for queues in self._by_pattern.values() for queue in queues]
+
+    def keep_only(self, patterns: Sequence[Policy]) -> None:
+        self._by_pattern = {one.id: self._by_pattern.get(one.id, {}) for one in patterns}
+
+    def record(self, queue: str, concerns: dict[str, Sequence[Concern]]) -> None:
+        """`concerns` has every pattern that matches the queue."""
+        for id, queues in self._by_pattern.items():
+            if id in concerns:
+                queues[queue] = concerns[id] or ()
+            else:
+                queues.pop(queue, None)
+
+    def matched(self, id: str) -> int:
+        return len(self._by_pattern.get(id, ()))
+
+    def concerns(self, id: str) -> list[Concern]:
+        return [concern for concerns in self._by_pattern.get(id, {}).values() for concern in concerns]

@@ -1,0 +1,1 @@
+"""Queues, which Kafka calls topics."""

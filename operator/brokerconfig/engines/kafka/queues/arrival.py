@@ -1,0 +1,50 @@
+"""Waits for the brokers to show a change: it is committed at once, but each applies it in its own time."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+
+from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.config.properties import to_text
+from brokerconfig.engines.kafka.queues.reading import read_metadata, read_own_texts
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.queues import Change
+
+_PATIENCE = 2.0
+_FIRST_POLL = 0.005
+_LAST_POLL = 0.1
+
+
+async def await_arrival(peers: Sequence[Peer], changes: Sequence[Change]) -> None:
+    """Gives up in silence, since the next reading checks the result."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            await asyncio.gather(*(_poll(peer.connection, changes) for peer in peers))
+
+
+async def _poll(connection: Connection, changes: Sequence[Change]) -> None:
+    pause = _FIRST_POLL
+    with contextlib.suppress(UnreachableError):
+        while changes := await _outstanding(connection, changes):
+            await asyncio.sleep(pause)
+            pause = min(1.5 * pause, _LAST_POLL)
+
+
+async def _outstanding(connection: Connection, changes: Sequence[Change]) -> list[Change]:
+    reshaped = [one.queue for one in changes if one.create or one.delete or one.partitions]
+    topics = (await read_metadata(connection, reshaped)).topics if reshaped else ()
+    partitions = {topic.name: len(topic.partitions) for topic in topics}
+    # A new topic's keys are committed together with it.
+    altered = {one.queue: list(one.values) for one in changes if one.values and not one.create}
+    texts = await read_own_texts(connection, altered)
+
+    def has_arrived(change: Change) -> bool:
+        if change.delete:
+            return not partitions.get(change.queue)
+        if change.queue in partitions and partitions[change.queue] < (change.partitions or 1):
+            return False
+        expected = {key: to_text(value) for key, value in change.values.items() if value is not None}
+        return change.queue not in altered or texts.get(change.queue) == expected
+
+    return [one for one in changes if not has_arrived(one)]

@@ -1,0 +1,98 @@
+"""Changes the number of replicas, by reassignment under a throttle."""
+
+from collections.abc import Iterator, Sequence
+
+from kafka.protocol.admin import AlterPartitionReassignmentsRequest, IncrementalAlterConfigsRequest
+
+from brokerconfig.engines.kafka.admin.altering import DELETE, SET
+from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, Source, describe_entries
+from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.wire import Connection, Reply, error_name
+from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
+from brokerconfig.engines.kafka.queues.placement import Placer
+from brokerconfig.engines.kafka.queues.reading import read_metadata, setback
+from brokerconfig.engines.kafka.queues.writing import TIMEOUT_MS, Setbacks
+from brokerconfig.engines.kafka.state import Partition
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.queues import Change, Setback
+
+# The odd byte marks the rate as ours, so that it is found and lifted whatever else has been forgotten.
+OUR_RATE = str(50 * 2**20 + 1)
+_RATES = sorted(key for key in THROTTLE_RATES if key.endswith(".replication.throttled.rate"))
+_PARTITIONS_PER_CALL = 5000
+
+
+async def throttle(peer: Peer, moving: bool) -> None:
+    """A rate that someone else has set, at whatever level, stays in force."""
+    entries = {one.name: one for one in await describe_entries(peer, _RATES) if one.value is not None}
+    operations: list[tuple[str, int, str | None]]
+    if moving:
+        operations = [(key, SET, OUR_RATE) for key in _RATES if not _is_set(entries.get(key))]
+    else:
+        operations = [(key, DELETE, None) for key, entry in entries.items() if _is_ours(entry)]
+    if not operations:
+        return
+    reply = await peer.connection.call(
+        IncrementalAlterConfigsRequest,
+        resources=[(BROKER_RESOURCE, str(peer.node.id), operations)],
+        validate_only=False,
+    )
+    (response,) = reply.responses
+    if response.error_code:
+        reason = response.error_message or error_name(response.error_code)
+        raise UnreachableError(f"{peer.node.name} refuses a change of its throttle: {reason}")
+
+
+async def reassign(connection: Connection, changes: Sequence[Change], brokers: Sequence[int]) -> Setbacks:
+    """Starts the moves onto `brokers`. Kafka carries them through by itself."""
+    counts = {one.queue: one.replicas or 0 for one in changes}
+    metadata = await read_metadata(connection, counts)
+    racks = {one.node_id: one.rack for one in metadata.brokers if one.node_id in brokers}
+    placer = Placer(racks)
+    setbacks: Setbacks = {}
+    moves = []
+    for topic in metadata.topics:
+        count = counts[topic.name]
+        # A placement is for good, so it must not be skewed by a broker that is only restarting.
+        if len(racks) < max(count, len(brokers)):
+            message = f"only {len(racks)} of {max(count, len(brokers))} brokers are up"
+            setbacks[topic.name] = Setback(message, lasting=False)
+        else:
+            moves += [
+                (one, placer.place(one, count)) for one in _partitions(topic) if len(one.replicas) != count
+            ]
+    for start in range(0, len(moves), _PARTITIONS_PER_CALL):
+        setbacks |= await _submit(connection, moves[start : start + _PARTITIONS_PER_CALL])
+    return setbacks
+
+
+async def _submit(connection: Connection, moves: Sequence[tuple[Partition, list[int]]]) -> Setbacks:
+    topics: dict[str, list[tuple[int, list[int]]]] = {}
+    for partition, replicas in moves:
+        topics.setdefault(partition.topic, []).append((partition.index, replicas))
+    reply = await connection.call(
+        AlterPartitionReassignmentsRequest, timeout_ms=TIMEOUT_MS, topics=list(topics.items())
+    )
+    if reply.error_code:
+        return dict.fromkeys(topics, setback(reply.error_code, reply.error_message))
+    return {
+        topic.name: setback(one.error_code, one.error_message)
+        for topic in reply.responses
+        for one in topic.partitions
+        if one.error_code
+    }
+
+
+def _partitions(topic: Reply) -> Iterator[Partition]:
+    for one in sorted(topic.partitions, key=lambda one: one.partition_index):
+        yield Partition(
+            topic.name, one.partition_index, one.leader_id, tuple(one.replica_nodes), frozenset(one.isr_nodes)
+        )
+
+
+def _is_set(entry: Reply | None) -> bool:
+    return entry is not None and entry.config_source in (Source.OWN, Source.SHARED, Source.FILE)
+
+
+def _is_ours(entry: Reply) -> bool:
+    return bool(entry.config_source == Source.OWN and entry.value == OUR_RATE)

@@ -1,0 +1,39 @@
+"""What a topic may be called."""
+
+import re
+
+_LONGEST = 249
+_ILLEGAL = re.compile(r"[^a-zA-Z0-9._-]")
+_LEGAL = "letters, digits, '.', '_' and '-'"
+
+
+def is_internal(name: str) -> bool:
+    # Kafka flags only some of its own: not the metadata log, nor the topic of tiered storage.
+    return name.startswith("__")
+
+
+def check_name(name: str) -> str | None:
+    if found := _ILLEGAL.search(name):
+        return f"a topic's name cannot hold {found[0]!r}; use {_LEGAL}"
+    if len(name) > _LONGEST:
+        return f"a topic's name has at most {_LONGEST} characters; shorten it"
+    if name in (".", ".."):
+        return f"a topic cannot be called {name!r}; choose another name"
+    if is_internal(name):
+        return "topics that begin with __ are internal to Kafka; configure them through the broker's keys"
+    return None
+
+
+def check_pattern(glob: str) -> str | None:
+    if found := _ILLEGAL.search(re.sub(r"[*?]", "", glob)):
+        return f"no topic's name holds {found[0]!r}; use {_LEGAL}, with * and ? as wildcards"
+    return check_name(glob) if is_internal(glob) else None
+
+
+def collide(one: str, other: str) -> bool:
+    """Metric names have an underscore for each period, so Kafka takes only one of such a pair."""
+    return one != other and folded(one) == folded(other)
+
+
+def folded(name: str) -> str:
+    return name.replace(".", "_")

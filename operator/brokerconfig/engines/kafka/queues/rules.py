@@ -1,0 +1,108 @@
+"""Kafka's side of `QueueRules`."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import INT64_MAX, Value, show
+from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.config import catalogs, rules
+from brokerconfig.engines.kafka.queues import names
+from brokerconfig.engines.kafka.roles import BROKER
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.queues import Portable, Queue, QueueAdmin, Translation
+
+_MIN_IN_SYNC = "min.insync.replicas"
+_POLICY = "cleanup.policy"
+_LIMITS = ("retention.ms", "retention.bytes")
+_THROTTLED = ("leader.replication.throttled.replicas", "follower.replication.throttled.replicas")
+
+INHERITED_FROM = {
+    "retention.ms": "log.retention.ms",
+    "retention.bytes": "log.retention.bytes",
+    _POLICY: "log.cleanup.policy",
+    _MIN_IN_SYNC: _MIN_IN_SYNC,
+}
+
+# The controller lays out every partition in memory before it checks their number.
+_MOST_PARTITIONS = 100_000
+_MOST_REPLICAS = 2**15 - 1
+
+
+class TopicRules:
+    catalog = staticmethod(catalogs.topic_catalog)
+    check_name = staticmethod(names.check_name)
+    check_pattern = staticmethod(names.check_pattern)
+    collide = staticmethod(names.collide)
+
+    def translate(self, portable: Portable) -> Iterator[Translation | Finding]:
+        if (portable.partitions or 0) > _MOST_PARTITIONS:
+            yield Finding("spec.partitions", f"must be at most {_MOST_PARTITIONS}")
+        if (portable.replicas or 0) > _MOST_REPLICAS:
+            yield Finding("spec.replicas", f"must be at most {_MOST_REPLICAS}")
+        if portable.max_age_ms is not None:
+            yield Translation("spec.retention.maxAge", "retention.ms", portable.max_age_ms)
+        if portable.max_bytes is not None:
+            yield Translation("spec.retention.maxBytes", "retention.bytes", portable.max_bytes)
+        if portable.durability:
+            every = 1 if portable.durability == "fsync" else INT64_MAX
+            yield Translation("spec.durability", "flush.messages", every)
+
+    def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
+        faults = rules.check_topic(catalog, values)
+        minimum = values.get(_MIN_IN_SYNC)
+        if replicas and isinstance(minimum, int) and minimum > replicas:
+            message = (
+                f"{_MIN_IN_SYNC} ({minimum}) is above the number of replicas ({replicas}); "
+                "lower it, or raise spec.replicas"
+            )
+            faults.append(Finding("", message, (_MIN_IN_SYNC,)))
+        return faults
+
+    def most_replicas(self, nodes: Sequence[Node]) -> int:
+        return sum(BROKER in node.roles for node in nodes)
+
+    def inherited(self, version: str, broker_values: Values) -> Values:
+        catalog = catalogs.broker_catalog(version)
+        found = {key: catalog.effective(source, broker_values) for key, source in INHERITED_FROM.items()}
+        return {key: value for key, value in found.items() if value is not None}
+
+    def discards(self, before: Values, after: Values) -> list[Finding]:
+        was, now = (set(addresses.items(values.get(_POLICY))) for values in (before, after))
+        found = [
+            Finding("", f"{_step(key, before, after)} discards the records beyond the new limit", (key,))
+            for key in _LIMITS
+            if "delete" in now and _limit(after.get(key)) < _limit(before.get(key))
+        ]
+        losses = {"delete": "records beyond the retention", "compact": "all but the last record of each key"}
+        found += (
+            Finding("", f"{_step(_POLICY, before, after)} discards {lost}", (_POLICY,))
+            for policy, lost in losses.items()
+            if policy in now - was
+        )
+        return found
+
+    def while_moving(self, queue: Queue, values: Values) -> Values:
+        # Only replicas that are out of sync are held to the rate, so naming them all slows no other.
+        needed: dict[str, Value] = {key: ("*",) for key in _THROTTLED if not values.get(key)}
+        # Kafka caps min ISR at the replica count, and counts the new replicas before they hold anything.
+        # Without this, writes with acks=all would fail until they have caught up.
+        minimum = values.get(_MIN_IN_SYNC, queue.inherited.get(_MIN_IN_SYNC))
+        if isinstance(minimum, int) and minimum > min(queue.replicas):
+            needed[_MIN_IN_SYNC] = min(queue.replicas)
+        return needed
+
+    def admin(self) -> QueueAdmin:
+        # Imported here: the protocol classes are slow to build, and offline commands never need them.
+        from brokerconfig.engines.kafka.queues.session import TopicAdmin
+
+        return TopicAdmin()
+
+
+def _limit(value: Value | None) -> float:
+    return value if isinstance(value, int) and value >= 0 else math.inf
+
+
+def _step(key: str, before: Values, after: Values) -> str:
+    return f"{key} {show(before.get(key))} -> {show(after.get(key))}"

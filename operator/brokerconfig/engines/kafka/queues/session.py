@@ -1,0 +1,108 @@
+"""Kafka's side of `QueueAdmin`: decides which broker each call goes to."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from typing import TypeVar
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.kafka.admin.peers import Connections, Peer
+from brokerconfig.engines.kafka.queues import arrival, moving, reading, writing
+from brokerconfig.engines.kafka.queues.names import is_internal
+from brokerconfig.engines.kafka.roles import BROKER
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.queues import Change, Queue, Setback
+from brokerconfig.engines.wording import some_of
+
+T = TypeVar("T")
+
+# A broker that has failed is left out for this long, or its timeouts would be added to every batch.
+_SHUNNED_FOR = 10.0
+_MOST_TRIES = 3
+
+
+class TopicAdmin:
+    def __init__(self, connections: Connections | None = None) -> None:
+        self._connections = connections or Connections()
+        self._peers: list[Peer] = []
+        self._failed_at: dict[tuple[str, str], float] = {}
+
+    async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
+        brokers = [target for target in targets if BROKER in target.node.roles]
+        self._connections.keep_only(brokers)
+        recently = asyncio.get_running_loop().time() - _SHUNNED_FOR
+        self._failed_at = {broker: at for broker, at in self._failed_at.items() if at > recently}
+        asked = [one for one in brokers if (one.node.name, one.host) not in self._failed_at] or brokers
+        answers = await asyncio.gather(*(self._greet(target, cluster_id) for target in asked))
+        self._peers = [answer for answer in answers if isinstance(answer, Peer)]
+        if not self._peers:
+            raise UnreachableError(some_of(answers, _MOST_TRIES) or "no broker answers")
+
+    async def names(self) -> Sequence[str]:
+        metadata = await self._ask(lambda peer: reading.read_metadata(peer.connection, None))
+        return [one.name for one in metadata.topics if not one.is_internal and not is_internal(one.name)]
+
+    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
+        return await self._ask(lambda peer: reading.read_topics(peer, names, catalog))
+
+    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
+        # No other broker is tried: a write that got no answer may have happened, so a reading comes first.
+        connection = self._peers[0].connection
+        existing = [one for one in changes if not one.create and not one.delete]
+        setbacks = await writing.delete(connection, [one for one in changes if one.delete])
+        setbacks |= await writing.create(connection, [one for one in changes if one.create])
+        setbacks |= await writing.alter(connection, [one for one in existing if one.values])
+        # Growth cannot be undone, so it waits for the rest of its change to be accepted.
+        setbacks |= await writing.grow(
+            connection, [one for one in existing if one.partitions and one.queue not in setbacks]
+        )
+        if moves := [one for one in existing if one.replicas and one.queue not in setbacks]:
+            setbacks |= await self._move(moves, nodes)
+        await arrival.await_arrival(self._peers, [one for one in changes if one.queue not in setbacks])
+        return setbacks
+
+    async def throttle(self, moving_now: bool, /) -> None:
+        for peer in self._peers:
+            await moving.throttle(peer, moving_now)
+
+    async def close(self) -> None:
+        self._connections.keep_only(())
+
+    async def _move(self, changes: Sequence[Change], nodes: Sequence[Node]) -> writing.Setbacks:
+        answering = [peer.node for peer in self._peers]
+        brokers = [node for node in nodes if BROKER in node.roles] or answering
+        try:
+            if silent := {node.name for node in brokers} - {node.name for node in answering}:
+                raise UnreachableError(f"waiting for {some_of(sorted(silent))} to answer")
+            await self.throttle(True)
+        except UnreachableError as error:
+            return {one.queue: Setback(str(error), lasting=False) for one in changes}
+        return await moving.reassign(self._peers[0].connection, changes, [node.id for node in brokers])
+
+    async def _greet(self, target: Target, cluster_id: str | None) -> Peer | str:
+        trouble = "it has no listener that the operator can use"
+        for peer in self._connections.ways_to(target):
+            try:
+                found = (await reading.read_metadata(peer.connection, ())).cluster_id
+            except UnreachableError as error:
+                trouble = str(error)
+                continue
+            if cluster_id in (None, found):
+                return peer
+            trouble = f"it belongs to the Kafka cluster {found}, not to {cluster_id}"
+        self._shun(target.node, target.host)
+        return f"{target.node.name}: {trouble}"
+
+    async def _ask(self, question: Callable[[Peer], Awaitable[T]]) -> T:
+        troubles = []
+        for peer in self._peers[:_MOST_TRIES]:
+            try:
+                return await question(peer)
+            except UnreachableError as error:
+                troubles.append(f"{peer.node.name}: {error}")
+                self._shun(peer.node, peer.connection.host)
+                self._peers.remove(peer)
+        raise UnreachableError(some_of(troubles) or "no broker answers")
+
+    def _shun(self, node: Node, host: str) -> None:
+        self._failed_at[node.name, host] = asyncio.get_running_loop().time()

@@ -1,0 +1,123 @@
+"""All that the operator asks of an engine about queues. `QueueRules` is pure; `QueueAdmin` does the I/O."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Node, Target, Values
+
+UNLIMITED = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Portable:
+    """The fields of a policy that mean the same for every engine. None is a field left out."""
+
+    partitions: int | None = None
+    replicas: int | None = None
+    max_age_ms: int | None = None
+    max_bytes: int | None = None
+    durability: Literal["buffered", "fsync"] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Translation:
+    """A portable field as one of the engine's own keys."""
+
+    path: str
+    key: str
+    value: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    """A queue as the brokers report it."""
+
+    partitions: int
+    replicas: tuple[int, ...]
+    """For each partition, not counting those that are still being added. Empty if the engine has none."""
+    own: Values
+    """The keys that are set on the queue itself."""
+    inherited: Values = field(default_factory=dict)
+    """What it runs without them, as far as the rules need to know."""
+    moving: bool = False
+    """Replicas are being added or removed, whoever asked for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    queue: str
+    create: bool = False
+    delete: bool = False
+    partitions: int | None = None
+    replicas: int | None = None
+    values: Mapping[str, Value | None] = field(default_factory=dict)
+    """None removes the key."""
+
+    def __bool__(self) -> bool:
+        return bool(self.create or self.delete or self.partitions or self.replicas or self.values)
+
+
+@dataclass(frozen=True, slots=True)
+class Setback:
+    """Why one queue was not read or changed."""
+
+    message: str
+    lasting: bool
+    """The brokers refuse, and waiting will not help."""
+
+
+class QueueAdmin(Protocol):
+    """The connections to one cluster. Every call but `close` may raise UnreachableError."""
+
+    async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
+        """Find the brokers that the other calls go to."""
+
+    async def names(self) -> Sequence[str]:
+        """Every queue that is not internal."""
+
+    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
+        """A queue that does not exist is left out."""
+
+    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
+        """Make those that the brokers accept, and give them a moment to arrive. One per queue."""
+
+    async def throttle(self, moving: bool, /) -> None:
+        """Limit the copying of replicas, or lift our limit. Writes only what differs."""
+
+    async def close(self) -> None: ...
+
+
+class QueueRules(Protocol):
+    def catalog(self, version: str) -> Catalog: ...
+
+    def check_name(self, name: str) -> str | None:
+        """Why no policy may have this queue."""
+
+    def check_pattern(self, glob: str) -> str | None:
+        """Why this glob can match no queue."""
+
+    def collide(self, one: str, other: str) -> bool:
+        """Whether two names, which differ only in punctuation, cannot both exist."""
+
+    def translate(self, portable: Portable) -> Iterable[Translation | Finding]:
+        """A field that the engine cannot honour is a finding."""
+
+    def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
+        """The cross-field rules."""
+
+    def most_replicas(self, nodes: Sequence[Node]) -> int: ...
+
+    def inherited(self, version: str, broker_values: Values) -> Values:
+        """`Queue.inherited` on brokers that are configured so."""
+
+    def discards(self, before: Values, after: Values) -> list[Finding]:
+        """How going from one to the other loses data. Both include what is inherited."""
+
+    def while_moving(self, queue: Queue, values: Values) -> Values:
+        """The keys that a queue with these of its own needs while its replicas change."""
+
+    def admin(self) -> QueueAdmin: ...

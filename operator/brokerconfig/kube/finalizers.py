@@ -1,0 +1,40 @@
+"""The finalizer of a QueuePolicy that deletes its queue."""
+
+import contextlib
+
+from brokerconfig.api.policy import DELETE_FINALIZER, PolicyManifest
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import NotFound
+from brokerconfig.kube.resources import QUEUE_POLICIES, Json
+
+
+async def set_guard(client: KubeClient, id: str, uid: str, generation: int, guarded: bool) -> None:
+    """Does nothing if the policy is no longer the one that was judged; its next pass judges again."""
+    body = await _read(client, id, uid, generation)
+    if body is None or PolicyManifest.of(body).guarded == guarded:
+        return
+    metadata = body["metadata"]
+    others = [one for one in metadata.get("finalizers") or () if one != DELETE_FINALIZER]
+    # The list is replaced as a whole, so the version protects what others add meanwhile.
+    patch = {
+        "finalizers": [*others, DELETE_FINALIZER] if guarded else others,
+        "resourceVersion": metadata["resourceVersion"],
+    }
+    with contextlib.suppress(NotFound):
+        await client.patch(QUEUE_POLICIES, metadata["namespace"], metadata["name"], {"metadata": patch})
+
+
+async def still_deletes(client: KubeClient, id: str, uid: str, generation: int) -> bool:
+    """Asks the API server, since the cache is not good enough for what cannot be undone."""
+    body = await _read(client, id, uid, generation)
+    return body is not None and PolicyManifest.of(body).guarded
+
+
+async def _read(client: KubeClient, id: str, uid: str, generation: int) -> Json | None:
+    namespace, _, name = id.partition("/")
+    body = await client.get(QUEUE_POLICIES, namespace, name)
+    return (
+        body
+        if body and (body["metadata"]["uid"], body["metadata"]["generation"]) == (uid, generation)
+        else None
+    )

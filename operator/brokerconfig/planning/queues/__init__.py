@@ -1,0 +1,1 @@
+"""From QueuePolicies and what the brokers report to what must change, one queue at a time."""

@@ -1,0 +1,105 @@
+"""What cannot be observed about queues: who owns each, and which keys we set.
+
+Entries are tuples, and are stored as arrays, so that ten thousand are small and quick to write.
+"""
+
+import gzip
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from brokerconfig.catalog.values import Value
+from brokerconfig.planning.ledger import UnreadableLedgerError
+
+FORMAT = 1
+OWNER = ""
+"""As the source of a key: the queue's owner, and not a pattern."""
+
+
+class Setting(NamedTuple):
+    source: str
+    value: Value
+    seen: bool
+    """The queue has had this value. Until then it is the one that we are about to set."""
+
+
+class Loan(NamedTuple):
+    """A key that we hold at a value of our own while replicas move."""
+
+    value: Value
+    before: Value | None
+
+
+class Shape(NamedTuple):
+    partitions: int | None = None
+    replicas: int | None = None
+
+
+class Entry(NamedTuple):
+    owner: str = ""
+    settings: Mapping[str, Setting] = MappingProxyType({})
+    shape: Shape | None = None
+    """What the owner asked for and the queue has had; None until the queue was seen to exist."""
+    loans: Mapping[str, Loan] | None = None
+    """None unless we are moving its replicas."""
+
+    def must_precede_acting(self, stored: "Entry") -> bool:
+        """Whether it claims more than that. What was merely seen or given up can be found out again."""
+        return (
+            self.owner not in ("", stored.owner)
+            or self.loans not in (None, stored.loans)
+            or any(not one.seen and one != stored.settings.get(key) for key, one in self.settings.items())
+            or not self.settings.keys() <= stored.settings.keys()
+        )
+
+
+NO_ENTRY = Entry()
+
+
+@dataclass(slots=True)
+class QueueLedger:
+    cluster_id: str = ""
+    entries: dict[str, Entry] = field(default_factory=dict)
+
+
+def encode(ledger: QueueLedger) -> bytes:
+    # In pieces, since one call would hold the interpreter's lock throughout.
+    pieces = (f"{json.dumps(name)}:{_ENCODER.encode(entry)}" for name, entry in ledger.entries.items())
+    text = (
+        f'{{"format":{FORMAT},"clusterId":{json.dumps(ledger.cluster_id)},"queues":{{{",".join(pieces)}}}}}'
+    )
+    return gzip.compress(text.encode(), compresslevel=4, mtime=0)
+
+
+def decode(data: bytes) -> QueueLedger:
+    try:
+        document = json.loads(gzip.decompress(data))
+        if (written := document["format"]) != FORMAT:
+            raise UnreadableLedgerError(
+                f"has format {written}, which a newer operator wrote; upgrade the operator"
+            )
+        entries = {name: _entry(*fields) for name, fields in document["queues"].items()}
+        return QueueLedger(document["clusterId"], entries)
+    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, AttributeError):
+        raise UnreadableLedgerError("is damaged; delete it, and the operator adopts what runs") from None
+
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=dict, check_circular=False)
+
+
+def _entry(
+    owner: str, settings: dict[str, Any], shape: list[Any] | None, loans: dict[str, Any] | None
+) -> Entry:
+    return Entry(
+        owner,
+        {key: Setting(*map(_frozen, one)) for key, one in settings.items()},
+        None if shape is None else Shape(*shape),
+        None if loans is None else {key: Loan(*map(_frozen, one)) for key, one in loans.items()},
+    )
+
+
+def _frozen(item: Any) -> Any:
+    return tuple(item) if isinstance(item, list) else item

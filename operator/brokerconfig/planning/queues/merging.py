@@ -1,0 +1,66 @@
+"""One queue's keys, from its owner and the patterns that match it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import Value, same
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.queues.ledger import OWNER, Setting
+from brokerconfig.planning.queues.policies import Policy
+from brokerconfig.planning.queues.terms import Terms
+
+
+@dataclass(slots=True)
+class Merged:
+    values: dict[str, Value] = field(default_factory=dict)
+    sources: dict[str, Policy] = field(default_factory=dict)
+    frozen: set[str] = field(default_factory=set)
+    """The keys of a policy that is left out. They stay as they are: falling back could discard data."""
+    in_force: list[Policy] = field(default_factory=list)
+    concerns: list[tuple[Policy, Concern]] = field(default_factory=list)
+
+
+def source_of(policy: Policy) -> str:
+    return policy.id if policy.is_pattern else OWNER
+
+
+def merge(
+    terms: Terms,
+    queue: str,
+    policies: Sequence[Policy],
+    settings: Mapping[str, Setting],
+    replicas: int | None,
+) -> Merged:
+    """`policies` has the strongest first. One that would make the result invalid is left out, alone."""
+    merged = Merged()
+    for policy in policies:
+        offered = {key: value for key, value in policy.values.items() if key not in merged.frozen}
+        if policy.obstacle or not _fits(terms, queue, policy, offered | merged.values, replicas, merged):
+            held = {key for key, one in settings.items() if one.source == source_of(policy)}
+            merged.frozen |= held - merged.values.keys()
+            continue
+        merged.in_force.append(policy)
+        for key, value in offered.items():
+            winner = merged.sources.setdefault(key, policy)
+            tied = winner.is_pattern and winner.priority == policy.priority
+            if not same(merged.values.setdefault(key, value), value) and tied:
+                message = (
+                    f"QueuePolicy {winner.id} sets {key} otherwise at the same priority, and wins by name; "
+                    "change a priority"
+                )
+                merged.concerns.append((policy, Concern(Reason.CONFLICT, message)))
+    return merged
+
+
+def _fits(
+    terms: Terms,
+    queue: str,
+    policy: Policy,
+    values: Mapping[str, Value],
+    replicas: int | None,
+    merged: Merged,
+) -> bool:
+    faults = terms.rules.check(terms.catalog, values, replicas)
+    merged.concerns += ((policy, Concern(Reason.INVALID_CONFIG, f"on {queue}, {one}")) for one in faults)
+    return not faults

@@ -1,0 +1,78 @@
+"""Where each policy stands on one queue, and what is worth an Event."""
+
+from collections.abc import Iterator, Mapping
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import show
+from brokerconfig.engines.queues import Change, Queue
+from brokerconfig.engines.wording import counted, some_of
+from brokerconfig.planning.concerns import Concern, Note
+from brokerconfig.planning.queues.ledger import OWNER
+from brokerconfig.planning.queues.merging import source_of
+from brokerconfig.planning.queues.plan import QueuePlan
+from brokerconfig.planning.queues.policies import Policy
+
+
+def concerns_of(
+    policy: Policy, plan: QueuePlan, failures: Mapping[str, Concern], suspended: bool
+) -> list[Concern]:
+    """`plan` is from the latest reading. `failures` says, by source, why a part of it was not made."""
+    concerns = [concern for one, concern in plan.concerns if one.id == policy.id]
+    if policy not in plan.in_force:
+        return concerns
+    parts = plan.parts() if plan.change else {}
+    source = source_of(policy)
+    # A pattern must not wait for a queue to be created or moved, nor for the keys that this takes.
+    if policy.is_pattern and (plan.moving or not plan.change.values):
+        parts.pop(OWNER, None)
+    waiting = [part for other, part in parts.items() if other not in failures]
+    if source in parts and source in failures:
+        concerns.append(failures[source])
+    elif waiting and suspended:
+        concerns.append(Concern(Reason.SUSPENDED, f"the cluster's spec.suspend holds back {_of(waiting[0])}"))
+    elif plan.moving and not policy.is_pattern and isinstance(plan.found, Queue):
+        concerns.append(Concern(Reason.APPLYING, _progress(policy, plan.found)))
+    elif waiting:
+        concerns.append(Concern(Reason.APPLYING, f"the brokers do not show {_of(waiting[0])} yet"))
+    return concerns
+
+
+def notes_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Note]:
+    """For the part of `plan` that the brokers have accepted from this source."""
+    if change.delete:
+        yield Note("QueueDeleted", f"the queue {plan.name} was deleted")
+    elif change.create and plan.repairs:
+        yield Note("DriftRepaired", f"someone had deleted the queue {plan.name}; it is back, empty", True)
+    elif change.create:
+        yield Note("QueueCreated", f"the queue {plan.name} was created")
+    else:
+        steps = {
+            key: f"{key} was unset" if value is None else f"{key} was set to {show(value)}"
+            for key, value in change.values.items()
+        }
+        if change.partitions:
+            steps["partitions"] = f"partitions were raised to {change.partitions}"
+        if change.replicas:
+            steps["replicas"] = f"a move to {counted(change.replicas, 'replica')} was started"
+        if repaired := [text for what, text in steps.items() if what in plan.repairs]:
+            message = f"on {plan.name}, {', '.join(repaired)}, where someone had changed it"
+            yield Note("DriftRepaired", message, warning=True)
+        # A pattern may change thousands of queues, and tells of them together, in its status.
+        if source == OWNER and (rest := [text for what, text in steps.items() if what not in plan.repairs]):
+            yield Note("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
+
+
+def _of(change: Change) -> str:
+    if change.create or change.delete:
+        return f"the {'creation' if change.create else 'deletion'} of {change.queue}"
+    counts = [name for name in ("partitions", "replicas") if getattr(change, name)]
+    return f"the change of {some_of([*counts, *change.values])} on {change.queue}"
+
+
+def _progress(policy: Policy, queue: Queue) -> str:
+    if policy.replicas is None or set(queue.replicas) == {policy.replicas}:
+        return "an earlier change of replicas is still under way"
+    return (
+        f"copying: {queue.replicas.count(policy.replicas)} of {counted(queue.partitions, 'partition')} "
+        f"at {counted(policy.replicas, 'replica')}"
+    )

@@ -1,0 +1,26 @@
+"""Which policy owns a named queue, and which may delete it."""
+
+from collections.abc import Sequence
+
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.policies import Policy
+
+
+def choose_owner(claimants: Sequence[Policy], recorded: str) -> Policy | None:
+    """The first to claim it. It keeps the queue while it is invalid, but not against a rival with access."""
+    present = sorted(
+        (one for one in claimants if one.guarded or not one.deleting), key=lambda one: one.created
+    )
+    holder = next((one for one in present if (one.id == recorded if recorded else one.was_owner)), None)
+    if holder and holder.access is not Access.NONE:
+        return holder
+    return next((one for one in present if not one.obstacle and not one.deleting), holder)
+
+
+def may_delete(owner: Policy) -> bool:
+    return owner.deletes and owner.access is Access.FULL
+
+
+def is_guard_void(policy: Policy, owner: Policy | None) -> bool:
+    """Whether a finalizer on it would wait for a deletion that never comes."""
+    return policy is not owner or not policy.deletes or policy.access in (Access.NONE, Access.NO_DELETE)

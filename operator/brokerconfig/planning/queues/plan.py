@@ -1,0 +1,202 @@
+"""The plan for one queue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.values import same, show
+from brokerconfig.engines.queues import Change, Queue
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.queues import loans, ownership
+from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting, Shape
+from brokerconfig.planning.queues.merging import Merged, merge, source_of
+from brokerconfig.planning.queues.policies import Policy
+from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.settings import plan_settings
+from brokerconfig.planning.queues.terms import Terms
+
+Found = Queue | Concern | None
+"""A queue, why it could not be read, or None if it does not exist."""
+
+
+@dataclass(slots=True)
+class QueuePlan:
+    name: str
+    found: Found
+    owner: Policy | None
+    claimants: Sequence[Policy]
+    patterns: Sequence[Policy]
+    entry: Entry
+    """To be stored before the change is made."""
+    change: Change
+    in_force: Sequence[Policy] = ()
+    concerns: list[tuple[Policy, Concern]] = field(default_factory=list)
+    guards: list[tuple[Policy, bool]] = field(default_factory=list)
+    """The finalizers to add or remove, also before the change."""
+    repairs: list[str] = field(default_factory=list)
+    """The drift that the change undoes."""
+    moving: bool = False
+    unmanaged: Sequence[str] = ()
+
+    def parts(self) -> dict[str, Change]:
+        """The change by source, so that one policy's refused key need not hold up another's."""
+        sources = {key: self._source(key) for key in self.change.values}
+
+        def part(source: str) -> Change:
+            values = {key: value for key, value in self.change.values.items() if sources[key] == source}
+            return (
+                replace(self.change, values=values) if source == OWNER else Change(self.name, values=values)
+            )
+
+        return {source: one for source in (OWNER, *sorted(set(sources.values()))) if (one := part(source))}
+
+    def _source(self, key: str) -> str:
+        return self.entry.settings[key].source if key in self.entry.settings else OWNER
+
+
+def plan_queue(terms: Terms, roster: Roster, name: str, entry: Entry, found: Found) -> QueuePlan:
+    claimants = roster.claimants(name)
+    owner = ownership.choose_owner(claimants, entry.owner)
+    patterns = roster.patterns_for(name)
+    plan = QueuePlan(name, found, owner, claimants, patterns, _handed_to(owner, entry), Change(name))
+    plan.guards = [(one, False) for one in claimants if one.guarded and ownership.is_guard_void(one, owner)]
+    for one in claimants:
+        if concern := one.obstacle or _rivalry(one, owner):
+            plan.concerns.append((one, concern))
+
+    if isinstance(found, Concern):
+        waiting = [one for one in (owner, *patterns) if one and not one.obstacle]
+        plan.concerns += ((one, found) for one in waiting)
+    elif owner and owner.deleting:
+        if ownership.may_delete(owner):
+            plan.change, plan.in_force = Change(name, delete=True), [owner]
+    elif found is None:
+        _plan_creation(terms, plan)
+    else:
+        _plan_update(terms, plan, found)
+
+    if owner and owner in plan.in_force and owner.deletes and not owner.guarded and not terms.suspended:
+        plan.guards.append((owner, True))
+    return plan
+
+
+def _handed_to(owner: Policy | None, entry: Entry) -> Entry:
+    """What an earlier owner set stays on the queue, and is ours no more."""
+    if entry.owner == (owner.id if owner else ""):
+        return entry
+    kept = {key: one for key, one in entry.settings.items() if one.source != OWNER}
+    return Entry(owner.id if owner else "", kept, None, entry.loans)
+
+
+def _rivalry(policy: Policy, owner: Policy | None) -> Concern | None:
+    if owner is None or policy is owner:
+        return None
+    message = f"QueuePolicy {owner.id} owns the queue {owner.subject}; delete one of the two"
+    return Concern(Reason.CONFLICT, message)
+
+
+def _merge(terms: Terms, plan: QueuePlan, owner: Policy | None, replicas: int | None) -> Merged:
+    policies = [owner, *plan.patterns] if owner else plan.patterns
+    merged = merge(terms, plan.name, policies, plan.entry.settings, replicas)
+    plan.in_force = merged.in_force
+    plan.concerns += merged.concerns
+    return merged
+
+
+def _plan_creation(terms: Terms, plan: QueuePlan) -> None:
+    owner, existed = plan.owner, plan.entry.shape is not None
+    if owner is None:
+        plan.entry = Entry()
+    elif owner.obstacle:
+        plan.entry = plan.entry._replace(loans=None)
+    elif existed and terms.drift.policy == "Report":
+        plan.entry = plan.entry._replace(loans=None)
+        plan.concerns.append((owner, Concern(Reason.DRIFTED, f"someone has deleted the queue {plan.name}")))
+    elif objection := terms.too_many(owner.replicas):
+        plan.entry = plan.entry._replace(loans=None)
+        plan.concerns.append((owner, Concern(Reason.INVALID_CONFIG, objection)))
+    else:
+        merged = _merge(terms, plan, owner, owner.replicas)
+        settings = {
+            key: Setting(source_of(merged.sources[key]), value, seen=False)
+            for key, value in merged.values.items()
+        }
+        plan.entry = Entry(owner.id, settings)
+        plan.change = Change(
+            plan.name, create=True, partitions=owner.partitions, replicas=owner.replicas, values=merged.values
+        )
+        plan.repairs = ["the queue"] if existed else []
+
+
+def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
+    owner = plan.owner
+    if owner and not owner.obstacle and (objection := _misfit(terms, owner, queue)):
+        plan.concerns.append((owner, Concern(Reason.INVALID_CONFIG, objection)))
+        owner = replace(owner, faults=[Finding("", objection)])
+    asked = owner.replicas if owner and not owner.obstacle else None
+    merged = _merge(terms, plan, owner, asked or min(queue.replicas, default=None))
+
+    own = loans.without_loans(queue.own, plan.entry.loans)
+    keys = plan_settings(terms, merged, plan.entry.settings, own, queue.inherited)
+    for key in keys.drifted:
+        _drift(terms, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
+    plan.unmanaged = sorted(own.keys() - keys.settings.keys())
+    due = _plan_shape(terms, plan, owner, queue) if owner and owner in merged.in_force else Shape()
+
+    target = keys.target
+    plan.moving = bool(due.replicas) or (queue.moving and plan.entry.loans is not None)
+    if plan.moving:
+        lent = loans.borrow(terms.rules.while_moving(queue, target), own, plan.entry.loans)
+        target = target | {key: loan.value for key, loan in lent.items()}
+        plan.entry = plan.entry._replace(settings=keys.settings, loans=lent)
+    else:
+        owed = loans.outstanding(queue.own, target, plan.entry.loans)
+        plan.entry = plan.entry._replace(settings=keys.settings, loans=owed)
+
+    differing = (
+        key for key in sorted({*target, *queue.own}) if not same(target.get(key), queue.own.get(key))
+    )
+    values = {key: target.get(key) for key in differing}
+    # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
+    partitions = None if queue.moving else due.partitions
+    replicas = None if queue.moving or values or partitions else due.replicas
+    plan.change = Change(plan.name, partitions=partitions, replicas=replicas, values=values)
+    if owner and queue.moving and due.partitions:
+        plan.concerns.append((owner, Concern(Reason.APPLYING, "it grows once its replicas have moved")))
+
+
+def _misfit(terms: Terms, owner: Policy, queue: Queue) -> str | None:
+    if owner.partitions and owner.partitions < queue.partitions:
+        return (
+            f"spec.partitions: {owner.subject} has {queue.partitions}, and partitions cannot be taken away; "
+            f"write {queue.partitions} or more"
+        )
+    return terms.too_many(owner.replicas) if set(queue.replicas) != {owner.replicas} else None
+
+
+def _plan_shape(terms: Terms, plan: QueuePlan, owner: Policy, queue: Queue) -> Shape:
+    """Returns the counts that are to be changed."""
+    had = plan.entry.shape or Shape()
+    seen, due = [], []
+    for name, wanted, before, running in (
+        ("partitions", owner.partitions, had.partitions, {queue.partitions}),
+        ("replicas", owner.replicas, had.replicas, set(queue.replicas)),
+    ):
+        differs = wanted is not None and running != {wanted}
+        has_drifted = differs and before == wanted
+        if has_drifted and not terms.ignores(name):
+            _drift(terms, plan, owner, name, " or ".join(map(str, sorted(running))), str(wanted))
+        left_alone = has_drifted and name not in plan.repairs
+        seen.append(wanted if not differs or left_alone else None)
+        due.append(wanted if differs and not left_alone else None)
+    plan.entry = plan.entry._replace(shape=Shape(*seen))
+    return Shape(*due)
+
+
+def _drift(terms: Terms, plan: QueuePlan, policy: Policy, what: str, running: str, wanted: str) -> None:
+    if terms.drift.policy == "Repair":
+        plan.repairs.append(what)
+    else:
+        message = f"{what} of {plan.name} is {running}, not {wanted}"
+        plan.concerns.append((policy, Concern(Reason.DRIFTED, message)))

@@ -1,0 +1,138 @@
+"""Reads a QueuePolicy's spec and finds what is wrong in it, whatever its siblings are."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from brokerconfig.api.policy import PolicyManifest, PolicySpec
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.reading import Reading, read_config
+from brokerconfig.catalog.values import has_placeholder, has_reference, same, show
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import Portable, Translation
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.parsing import InvalidSpecError, parse_spec
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.portable import read_portable
+from brokerconfig.planning.queues.terms import Terms
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    id: str
+    uid: str
+    generation: int
+    created: str
+    subject: str
+    """Its queue's name, or its pattern."""
+    is_pattern: bool
+    access: Access
+    deleting: bool
+    guarded: bool
+    was_owner: bool
+    """Its status says so, which counts only once the ledger is lost."""
+    deletes: bool
+    priority: int = 0
+    partitions: int | None = None
+    replicas: int | None = None
+    values: Values = field(default_factory=dict)
+    faults: Sequence[Finding] = ()
+    warnings: Sequence[Finding] = ()
+
+    @property
+    def obstacle(self) -> Concern | None:
+        """What keeps it from having any effect."""
+        namespace = self.id.partition("/")[0]
+        if self.access is Access.UNKNOWN:
+            return Concern(Reason.APPLYING, f"the labels of the namespace {namespace} cannot be read")
+        if self.access is Access.NONE:
+            message = (
+                f"the cluster's spec.queueAccess does not give {self.subject} to the namespace {namespace}"
+            )
+            return Concern(Reason.NOT_PERMITTED, message)
+        if self.access is Access.NO_DELETE and self.deletes:
+            message = (
+                f"the cluster's spec.queueAccess does not let the namespace {namespace} delete "
+                f"{self.subject}; set deletionPolicy to Retain, or ask for allowDelete"
+            )
+            return Concern(Reason.NOT_PERMITTED, message)
+        return Concern(Reason.INVALID_CONFIG, "; ".join(map(str, self.faults))) if self.faults else None
+
+
+def read_policy(manifest: PolicyManifest, terms: Terms, access: Access) -> Policy:
+    misnamed = list(_check_subject(manifest, terms))
+    policy = Policy(
+        id=manifest.id,
+        uid=manifest.uid,
+        generation=manifest.generation,
+        created=manifest.created,
+        subject=manifest.subject,
+        is_pattern=manifest.is_pattern,
+        access=access,
+        deleting=manifest.deleting,
+        guarded=manifest.guarded,
+        was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
+        deletes=manifest.spec.get("deletionPolicy") == "Delete",
+    )
+    try:
+        spec = parse_spec(PolicySpec, manifest.spec)
+    except InvalidSpecError as error:
+        return replace(policy, faults=(*misnamed, *error.faults))
+    portable, faults = read_portable(spec)
+    reading = _read_values(spec, portable, terms)
+    return replace(
+        policy,
+        priority=spec.priority,
+        partitions=spec.partitions,
+        replicas=spec.replicas,
+        values=reading.values,
+        faults=(*misnamed, *faults, *reading.faults),
+        warnings=tuple(reading.warnings),
+    )
+
+
+def check_shape(manifest: PolicyManifest) -> list[Finding]:
+    """The faults that show with no engine to ask."""
+    try:
+        return read_portable(parse_spec(PolicySpec, manifest.spec))[1]
+    except InvalidSpecError as error:
+        return error.faults
+
+
+def _check_subject(manifest: PolicyManifest, terms: Terms) -> Iterator[Finding]:
+    if manifest.is_pattern:
+        if objection := terms.rules.check_pattern(manifest.subject):
+            yield Finding("spec.match", objection)
+    elif objection := terms.rules.check_name(manifest.subject):
+        yield Finding("spec.queue" if "queue" in manifest.spec else "metadata.name", objection)
+
+
+def _read_values(spec: PolicySpec, portable: Portable, terms: Terms) -> Reading:
+    reading = read_config(terms.catalog, spec.config, "spec.config")
+    for key, value in list(reading.values.items()):
+        # A team must not be able to make a broker read its files or variables.
+        if has_placeholder(value) or has_reference(value):
+            del reading.values[key]
+            reading.faults.append(
+                Finding(reading.paths[key], "a queue's keys take no placeholders; write it out")
+            )
+    for one in terms.rules.translate(portable):
+        if isinstance(one, Finding):
+            reading.faults.append(one)
+        else:
+            _take(reading, one)
+    for fault in terms.rules.check(terms.catalog, reading.values, spec.replicas):
+        path = next((reading.paths[key] for key in fault.keys if key in reading.paths), "spec.config")
+        reading.faults.append(replace(fault, path=path))
+    return reading
+
+
+def _take(reading: Reading, one: Translation) -> None:
+    if one.key not in reading.values:
+        reading.values[one.key], reading.paths[one.key] = one.value, one.path
+    elif not same(written := reading.values[one.key], one.value):
+        message = (
+            f"is the same setting as {reading.paths[one.key]}, and the two disagree "
+            f"({one.key} would be {show(one.value)} or {show(written)}); keep one"
+        )
+        reading.faults.append(Finding(one.path, message))

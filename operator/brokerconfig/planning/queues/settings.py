@@ -1,0 +1,63 @@
+"""Which keys of an existing queue to set and to remove."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from brokerconfig.catalog.values import Value, same
+from brokerconfig.engines.nodes import Values
+from brokerconfig.planning.queues.ledger import OWNER, Setting
+from brokerconfig.planning.queues.merging import Merged, source_of
+from brokerconfig.planning.queues.terms import Terms
+
+
+@dataclass(slots=True)
+class SettingsPlan:
+    target: dict[str, Value]
+    """All that is to be set on the queue, whoever set it."""
+    settings: dict[str, Setting] = field(default_factory=dict)
+    drifted: list[str] = field(default_factory=list)
+    """The keys that had their wanted value, and have lost it."""
+
+
+def plan_settings(
+    terms: Terms, merged: Merged, recorded: Mapping[str, Setting], own: Values, inherited: Values
+) -> SettingsPlan:
+    plan = SettingsPlan(dict(own))
+    for key, value in merged.values.items():
+        source, before = source_of(merged.sources[key]), recorded.get(key)
+        if same(own.get(key), value):
+            plan.settings[key] = Setting(source, value, seen=True)
+            continue
+        plan.settings[key] = _until_seen(source, value, before, own.get(key))
+        has_drifted = before is not None and before.seen and same(before.value, value)
+        if has_drifted and terms.ignores(key):
+            continue
+        if has_drifted:
+            plan.drifted.append(key)
+        if not has_drifted or terms.drift.policy == "Repair":
+            plan.target[key] = value
+
+    in_force = {source_of(one) for one in merged.in_force}
+    for key, setting in recorded.items():
+        if key in merged.frozen:
+            plan.settings[key] = setting
+        elif key not in merged.values and _is_ours(setting, own.get(key)):
+            rest = {other: value for other, value in plan.target.items() if other != key}
+            # A policy that drops a key is warned at apply time. One that is deleted never is.
+            if setting.source in in_force or (
+                setting.source != OWNER
+                and not terms.rules.discards({**inherited, **plan.target}, {**inherited, **rest})
+            ):
+                plan.settings[key], plan.target = setting, rest
+    return plan
+
+
+def _until_seen(source: str, value: Value, before: Setting | None, running: Value | None) -> Setting:
+    if before and running is not None and same(before.value, running):
+        return Setting(source, running, seen=True)
+    return before._replace(source=source) if before and before.seen else Setting(source, value, seen=False)
+
+
+def _is_ours(setting: Setting, running: Value | None) -> bool:
+    """If our write never arrived, what is there is still somebody else's."""
+    return running is not None and (setting.seen or same(setting.value, running))

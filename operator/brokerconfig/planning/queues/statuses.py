@@ -1,0 +1,87 @@
+"""The status of a QueuePolicy."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from brokerconfig.api.policy import PolicyManifest, PolicyStatus
+from brokerconfig.api.status import ConditionType, Reason
+from brokerconfig.engines.queues import Queue
+from brokerconfig.engines.wording import counted
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.conditions import conditions
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.plan import QueuePlan
+from brokerconfig.planning.queues.policies import Policy
+
+_MOST_PER_REASON = 5
+
+
+def named_status(
+    manifest: PolicyManifest, policy: Policy, plan: QueuePlan, concerns: Sequence[Concern], now: datetime
+) -> PolicyStatus:
+    # A namespace with no access learns nothing about the queue.
+    informed = policy.access is not Access.NONE or policy is plan.owner
+    queue = plan.found if isinstance(plan.found, Queue) and policy is plan.owner else None
+    if policy.access is Access.NONE:
+        queue = None
+    unread = policy is plan.owner and isinstance(plan.found, Concern)
+    earlier = manifest.status if unread else {}
+    return PolicyStatus(
+        observed_generation=manifest.generation,
+        conditions=conditions(manifest, concerns, now, applied=f"the brokers report {plan.name} as declared"),
+        queue=plan.name,
+        owner=plan.owner.id if plan.owner and informed else None,
+        partitions=queue.partitions if queue else earlier.get("partitions"),
+        replicas=min(queue.replicas, default=None) if queue else earlier.get("replicas"),
+        unmanaged_keys=(list(plan.unmanaged) or None) if queue else None,
+    )
+
+
+def pattern_status(
+    manifest: PolicyManifest, concerns: Iterable[Concern], matched: int | None, now: datetime
+) -> PolicyStatus:
+    applied = f"applied to {counted(matched or 0, 'queue')}"
+    return PolicyStatus(
+        observed_generation=manifest.generation,
+        conditions=conditions(manifest, _abridged(concerns), now, applied=applied),
+        queue=manifest.subject,
+        matched_queues=matched,
+    )
+
+
+def blocked_status(manifest: PolicyManifest, concern: Concern, now: datetime) -> PolicyStatus:
+    """For when nothing can be planned. Who owns the queue is kept, since the ledger may be what is lost."""
+    return PolicyStatus(
+        observed_generation=manifest.generation,
+        conditions=conditions(manifest, [concern], now, applied=""),
+        queue=manifest.subject,
+        owner=manifest.status.get("owner"),
+    )
+
+
+def stands_while_unreachable(manifest: PolicyManifest, concerns: Sequence[Concern]) -> bool:
+    """What was seen applied still was. The cluster tells of the outage, not each of its policies."""
+    return {one.reason for one in concerns} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
+
+
+def is_applied(manifest: PolicyManifest) -> bool:
+    return is_observed(manifest) and any(
+        (one.get("type"), one.get("status")) == (ConditionType.APPLIED, "True")
+        for one in manifest.status.get("conditions") or ()
+    )
+
+
+def is_observed(manifest: PolicyManifest) -> bool:
+    return manifest.status.get("observedGeneration") == manifest.generation
+
+
+def _abridged(concerns: Iterable[Concern]) -> list[Concern]:
+    messages: dict[Reason, set[str]] = {}
+    for one in concerns:
+        messages.setdefault(one.reason, set()).add(one.message)
+    abridged = []
+    for reason, texts in messages.items():
+        abridged += [Concern(reason, text) for text in sorted(texts)[:_MOST_PER_REASON]]
+        if len(texts) > _MOST_PER_REASON:
+            abridged.append(Concern(reason, f"and {len(texts) - _MOST_PER_REASON} more"))
+    return abridged
