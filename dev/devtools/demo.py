@@ -1,0 +1,132 @@
+"""`make demo`: a refused typo, a live edit and a roll under a running producer."""
+
+import json
+import sys
+import time
+
+from devtools.driving.namespace import Namespace
+from devtools.driving.release import Instance, Release
+from devtools.driving.tools import Tools
+from devtools.driving.traffic import Traffic
+from devtools.sandbox import Sandbox, SandboxError
+from devtools.waiting import wait_for
+
+TOPIC = {
+    "apiVersion": "brokerconfig.dev/v1alpha1",
+    "kind": "QueuePolicy",
+    "metadata": {"name": "payments"},
+    "spec": {"clusterRef": {"name": "orders"}, "partitions": 3, "replicas": 3},
+}
+
+BY_HAND = """
+The sandbox is still up. To go on by hand:
+    dev/sandbox run kubectl -n demo get brokerconfig
+    dev/sandbox run kubectl -n demo edit brokercluster orders
+    dev/sandbox run kubectl -n demo events --for brokercluster/orders
+    dev/sandbox down"""
+
+
+class Demo:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.namespace = Namespace(sandbox, "demo")
+        self.release = Release(self.namespace, "orders")
+        self.tools = Tools(self.release)
+        self.traffic = Traffic(self.tools, "payments")
+
+    def install(self) -> None:
+        heading("Three Kafka brokers, a topic, and a producer with acks=all")
+        self.namespace.delete()
+        self.namespace.create()
+        show("$ helm install orders charts/kafka --wait")
+        self.release.helm({}, "--wait")
+        self.namespace.apply(TOPIC)
+        self.namespace.kubectl("wait", "queuepolicy/payments", "--for=condition=Applied", "--timeout=120s")
+        self.tools.start()
+        self.traffic.start()
+        show("$ kubectl get brokerconfig")
+        show(self.namespace.kubectl("get", "brokerconfig").stdout)
+
+    def make_mistakes(self) -> bool:
+        heading("Mistakes are refused, all at once")
+        return not self._patch({"num.io.thread": 16, "log.retention.hours": "soon"})
+
+    def edit(self, title: str, key: str, value: object) -> list[str]:
+        """Returns the brokers that restarted."""
+        heading(title)
+        before = self.release.instances()
+        self._show_reported(key)
+        started = time.monotonic()
+        self._patch({key: value})
+        self._follow()
+        show(f"Applied after {time.monotonic() - started:.1f} s.")
+        self._show_reported(key)
+        restarted = _changed(before, self.release.instances())
+        show(f"Restarted: {', '.join(restarted) or 'nobody'}")
+        return restarted
+
+    def count_losses(self) -> int:
+        heading("What the producer was promised, against what is in the topic")
+        self.traffic.await_progress()
+        self.traffic.stop()
+        tally = self.traffic.tally()
+        show(f"Acknowledged: {tally.acknowledged}   Failed sends: {tally.failed}   Lost: {tally.lost}")
+        return tally.lost
+
+    def _patch(self, config: dict[str, object]) -> bool:
+        patch = json.dumps({"spec": {"config": config}})
+        show(f"$ kubectl patch brokercluster orders --type merge -p '{patch}'")
+        answer = self.namespace.kubectl(
+            "patch", self.release.reference, "--type=merge", "-p", patch, check=False
+        )
+        show(answer.stderr + answer.stdout)
+        return answer.returncode == 0
+
+    def _follow(self) -> None:
+        shown = set()
+
+        def applied() -> bool:
+            condition = self.namespace.condition(self.release.reference, "Applied")
+            if condition.get("status") == "False" and condition["message"] not in shown:
+                shown.add(condition["message"])
+                show(f"  {condition['reason']}: {condition['message']}")
+            return condition.get("status") == "True"
+
+        wait_for("the edit to be applied", applied, timeout=600, interval=0.3)
+
+    def _show_reported(self, key: str) -> None:
+        values = ", ".join(f"broker {broker}: {value}" for broker, value in self.tools.values_of(key).items())
+        show(f"kafka-configs.sh reports {key}   {values}")
+
+
+def heading(text: str) -> None:
+    print(f"\n== {text}", flush=True)
+
+
+def show(text: str) -> None:
+    for line in text.rstrip().splitlines():
+        print(f"   {line}", flush=True)
+
+
+def _changed(before: dict[str, Instance], after: dict[str, Instance]) -> list[str]:
+    return sorted(name for name in after if before.get(name) != after[name])
+
+
+def main() -> int:
+    sandbox = Sandbox()
+    try:
+        sandbox.up()
+    except SandboxError as error:
+        print(f"demo: {error}", file=sys.stderr)
+        return 1
+    demo = Demo(sandbox)
+    demo.install()
+    refused = demo.make_mistakes()
+    restarted_live = demo.edit("A live key reaches every broker with no restart", "num.io.threads", 16)
+    rolled = demo.edit("A restart key rolls the brokers one at a time", "auto.create.topics.enable", False)
+    lost = demo.count_losses()
+    print(BY_HAND)
+    return 0 if refused and not restarted_live and len(rolled) == 3 and not lost else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,44 @@
+"""kubectl in one namespace of the sandbox."""
+
+import json
+from dataclasses import dataclass
+from subprocess import CompletedProcess
+from typing import Any
+
+from devtools.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Namespace:
+    sandbox: Sandbox
+    name: str
+
+    def create(self, **labels: str) -> None:
+        self.apply(
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name, "labels": labels}}
+        )
+
+    def delete(self) -> None:
+        # Brokers that all stop at once would each wait out their grace period for a quorum.
+        self.kubectl("delete", "statefulsets", "--all", "--cascade=orphan")
+        self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
+        self.kubectl("delete", "namespace", self.name, "--ignore-not-found", "--timeout=180s")
+
+    def kubectl(self, *words: str, input: str | None = None, check: bool = True) -> CompletedProcess[str]:
+        return self.sandbox.run("kubectl", f"--namespace={self.name}", *words, input=input, check=check)
+
+    def apply(self, manifest: object, *flags: str, check: bool = True) -> CompletedProcess[str]:
+        text = manifest if isinstance(manifest, str) else json.dumps(manifest)
+        return self.kubectl("apply", "--filename=-", *flags, input=text, check=check)
+
+    def get(self, *words: str) -> Any:
+        return json.loads(self.kubectl("get", *words, "--output=json").stdout)
+
+    def condition(self, reference: str, kind: str) -> dict[str, Any]:
+        """Empty until the operator has seen the object's present generation."""
+        body = self.get(reference)
+        status = body["status"]
+        current = (
+            status["conditions"] if status["observedGeneration"] == body["metadata"]["generation"] else []
+        )
+        return next((condition for condition in current if condition["type"] == kind), {})

@@ -1,0 +1,23 @@
+import pytest
+
+from tests.e2e.kafka.cluster import kafka_namespace
+
+VALUES = {"config": {"log.cleaner.dedupe.buffer.size": "16Mi"}}
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(sandbox):
+    with kafka_namespace(sandbox, "shared") as kafka:
+        kafka.release.helm(VALUES, "--wait")
+        kafka.tools.start()
+        kafka.start_traffic()
+        yield kafka
+
+
+@pytest.fixture
+def kafka(shared_cluster):
+    """Three combined nodes under a producer. A test may leave keys behind, but no policy and no override."""
+    yield shared_cluster
+    shared_cluster.kubectl("delete", "brokeroverrides", "--all")
+    shared_cluster.patch(rollout=None, drift=None, suspend=None)
+    shared_cluster.await_applied()

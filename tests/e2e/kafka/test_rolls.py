@@ -1,0 +1,136 @@
+import re
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+from devtools.waiting import wait_for
+from tests.e2e.kafka.cluster import IDLE_KEY, fresh_idle_time
+from tests.e2e.kafka.conftest import VALUES
+
+PODS = ["orders-0", "orders-1", "orders-2"]
+
+
+def test_a_restart_edit_restarts_each_pod_once_with_the_active_controller_last(kafka):
+    leader = kafka.active_controller()
+
+    with kafka.watching_restarts() as restarted:
+        answer = kafka.configure({"auto.create.topics.enable": False})
+
+    assert "restart: auto.create.topics.enable true -> false (3 brokers)" in answer.stderr
+    assert sorted(restarted) == PODS
+    assert restarted[-1] == f"orders-{leader}"
+    assert set(kafka.tools.values_of("auto.create.topics.enable").values()) == {"false"}
+    partitions = re.findall(
+        r"Leader: (\d+)\s+Replicas: (\d+)", kafka.tools.run("kafka-topics", "--describe", "--topic=payments")
+    )
+    assert len(partitions) == 3
+    assert all(leader == preferred for leader, preferred in partitions)
+    kafka.assert_nothing_lost()
+
+
+def test_helm_waits_for_the_last_broker_of_a_new_image_though_the_operator_is_killed(kafka, sandbox):
+    def kill_the_operator_in_mid_roll():
+        kafka.await_condition("Reconciling", "Restarting")
+        wait_for("a pod to go", lambda: kafka.release.instances() != before)
+        sandbox.run("kubectl", "--namespace=brokerconfig", "delete", "pods", "--all", "--force")
+
+    before = kafka.release.instances()
+    with kafka.watching_restarts() as restarted, ThreadPoolExecutor() as background:
+        killed = background.submit(kill_the_operator_in_mid_roll)
+        kafka.release.helm({**VALUES, "image": {"tag": "4.3.1-rebuilt"}}, "--wait")
+        pods = kafka.namespace.get("pods", *PODS)["items"]
+        killed.result()
+
+    assert [pod["spec"]["containers"][0]["image"] for pod in pods] == ["apache/kafka:4.3.1-rebuilt"] * 3
+    assert sorted(restarted) == PODS
+    kafka.assert_nothing_lost()
+
+
+def test_a_crashing_value_is_rolled_back_on_one_broker_and_reverting_heals(kafka):
+    with kafka.watching_restarts() as restarted:
+        kafka.patch(config={"replica.selector.class": "no.Such"})
+        stalled = kafka.await_condition("Stalled", "RolledBack")
+        wait_for(
+            "all brokers to be back",
+            lambda: {one["state"] for one in kafka.status()["brokers"]} == {"RestartPending"},
+            180,
+            0.5,
+        )
+        kafka.configure({"replica.selector.class": None})
+
+    assert len(restarted) == 2
+    assert len(set(restarted)) == 1
+    assert restarted[0] in stalled["message"]
+    assert "ClassNotFoundException: no.Such" in stalled["message"]
+    kafka.assert_nothing_lost()
+
+
+def test_a_pod_that_dies_while_approval_is_awaited_starts_on_its_last_good_file(kafka):
+    old, new = kafka.tools.broker_configs(1)[IDLE_KEY].value, fresh_idle_time()
+    kafka.patch(rollout={"approval": "Manual"})
+    override = kafka.override("idle", {"brokers": ["orders-1"]}, {IDLE_KEY: new, "max.connections": 4000})
+    kafka.await_condition("Ready", "AwaitingApproval")
+    assert kafka.tools.broker_configs(1)["max.connections"].value == "4000"
+
+    kafka.kubectl("delete", "pod", "orders-1")
+    kafka.kubectl("wait", "pod/orders-1", "--for=create", "--for=condition=Ready", "--timeout=120s")
+    kafka.await_condition("Ready", "AwaitingApproval")
+    assert kafka.tools.broker_configs(1)[IDLE_KEY].value == old
+
+    with kafka.watching_restarts() as restarted:
+        kafka.annotate("approve", kafka.status()["revision"])
+        kafka.await_applied(override)
+    assert restarted == ["orders-1"]
+    assert kafka.tools.broker_configs(1)[IDLE_KEY].value == str(new)
+    kafka.assert_nothing_lost()
+
+
+def test_a_restart_waits_for_its_window(kafka):
+    opens = (datetime.now(UTC) + timedelta(seconds=70)).replace(second=0, microsecond=0)
+    kafka.patch(rollout={"windows": [{"start": f"{opens:%H:%M}", "duration": "1h"}]})
+
+    with kafka.watching_restarts() as restarted:
+        override = kafka.override("idle", {"brokers": ["orders-0"]}, {IDLE_KEY: fresh_idle_time()})
+        kafka.await_condition("Ready", "AwaitingWindow", saying=f"{opens:%H:%M}")
+        kafka.await_applied(override)
+
+    assert restarted == ["orders-0"]
+    assert (
+        datetime.fromisoformat(kafka.namespace.get("pod/orders-0")["metadata"]["creationTimestamp"]) >= opens
+    )
+
+
+def test_no_restart_begins_while_a_broker_is_cut_off_but_live_keys_still_apply(kafka):
+    lonely = (kafka.active_controller() + 1) % 3
+    other = (lonely + 1) % 3
+    kafka.patch(drift={"interval": "2s"})
+
+    with kafka.watching_restarts() as restarted_meanwhile, kafka.cut_off(f"orders-{lonely}"):
+        kafka.await_condition("Reconciling", "BrokerUnreachable", saying=f"orders-{lonely} is fenced")
+        override = kafka.override(
+            "idle", {"brokers": [f"orders-{other}"]}, {IDLE_KEY: fresh_idle_time(), "max.connections": 3000}
+        )
+        kafka.await_condition("Reconciling", "WaitingForSafety", saying=f"orders-{lonely}")
+        described = ("--describe", "--entity-type=brokers", f"--entity-name={other}")
+        assert "max.connections=3000" in kafka.tools.run("kafka-configs", *described, via=f"orders-{other}")
+        assert kafka.namespace.get(f"pod/orders-{lonely}")["status"]["containerStatuses"][0]["ready"]
+    with kafka.watching_restarts() as restarted:
+        kafka.await_applied(override)
+
+    assert restarted_meanwhile == []
+    assert restarted == [f"orders-{other}"]
+    kafka.assert_nothing_lost()
+
+
+def test_losing_the_ledger_restarts_nobody_and_changes_no_file(kafka):
+    files = [kafka.file_of(pod) for pod in PODS]
+
+    with kafka.watching_restarts() as restarted:
+        kafka.kubectl("delete", "secret", "orders-state")
+        kafka.patch(drift={"interval": "2s"})
+        kafka.await_applied()
+
+    assert restarted == []
+    assert [kafka.file_of(pod) for pod in PODS] == files
+    assert kafka.namespace.get("secret/orders-state")["metadata"]["labels"] == {
+        "brokerconfig.dev/cluster": "orders"
+    }
