@@ -58,12 +58,8 @@ class Accidents:
         if judge is None or not self.kafka.is_well(judge.name) or self.kafka.leader is None:
             return
         changes = {key: value and keys.text(value) for key, value in config.items()}
-        own, shared = (
-            (changed(judge.own, changes), judge.shared)
-            if broker
-            else (judge.own, changed(judge.shared, changes))
-        )
-        if not judge.objection(own, shared):
+        own, shared = (changes, {}) if broker else ({}, changes)
+        if not judge.objection(changed(judge.own, own), changed(judge.shared, shared)):
             self.referee.strays.update(changes)
             self.kafka.commit(judge.id if broker else None, changes)
 

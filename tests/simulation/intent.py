@@ -53,7 +53,9 @@ class Intent:
         return self.annotations.get(names.APPROVE_ANNOTATION)
 
     def _restart_causes(self):
-        return [self.at_start(name) for name in self.declared], self.annotations.get(names.RETRY_ANNOTATION)
+        # Writing a default down matters where a flag sets that key.
+        causes = [(self.at_start(name), own.keys() & keys.RESTART) for name, own in self.declared.items()]
+        return causes, self.annotations.get(names.RETRY_ANNOTATION)
 
 
 class Intents:

@@ -4,6 +4,8 @@ No operator can act on what happens after it has looked, so an act is judged aga
 at some moment since its pass began.
 """
 
+from fnmatch import fnmatch
+
 from tests.simulation import clock
 from tests.simulation.kafka import keys
 
@@ -29,7 +31,9 @@ def min_isr_holds(referee, sent_by, name):
     """Exceptions: a replica fell after the pass began; whenUnsafe is Proceed; there is only one broker."""
     kafka, process = referee.kafka, referee.kafka.processes.get(name)
     intents = referee.intents.since(sent_by.began)
-    if process is None or _fell_meanwhile(referee, sent_by, name) or len(intents[0].declared) == 1:
+    if not (process and process.listening) or _fell_meanwhile(referee, sent_by, name):
+        return None
+    if len(intents[0].declared) == 1:
         return None
     proceed = any(one.spec["rollout"].get("whenUnsafe") == "Proceed" for one in intents)
     for partition in kafka.partitions():
@@ -152,7 +156,8 @@ def shortfall(referee, intent, ran):
         free = referee.strays | flags | {keys.MIN_ISR}
         defaults = {k: v for k, v in keys.DEFAULTS.items() if k not in free and process.on_our_file}
         for key, value in (defaults | declared).items():
-            if key in keys.DEFAULTS and key not in ignored and running[key] != value:
+            counts = key in keys.DEFAULTS and not any(fnmatch(key, glob) for glob in ignored)
+            if counts and running[key] != value:
                 return f"{name} runs {key}={running[key]}, not {value}"
     return None
 

@@ -4,7 +4,7 @@ from tests.simulation import clock, invariants, manifests
 from tests.simulation.kafka import keys
 from tests.simulation.world import ViolationError, simulate
 
-_PATIENCE = 900
+_PATIENCE = 500
 
 
 def play(history):
@@ -53,8 +53,8 @@ def shortest_story(history):
 async def converges(world):
     """With the spec mended and nothing held back, all of it is applied, and then nothing is written.
 
-    Exception: a revision needs a retry if a broker was cut off, or had no quorum, for longer than the
-    timeout while it started on it. The operator cannot tell that from a broker that stays fenced.
+    Exception: a revision needs one retry if something else kept a broker from starting on it, and was
+    gone by the rollback: a partition of the network, two kills in a row, or a live value since removed.
     Exception: a stored value that stops a start needs a person if it has cost the quorum through which
     it would be removed, or if the ledger that said it was ours is lost.
     """

@@ -96,6 +96,8 @@ class Referee:
     def _on_failure(self, process):
         self._journal.note(f"{process.name} fails: {process.log[-1]}")
         self.failing[process.name] = None
+        if keys.has(process.running, keys.STOPS_A_START) and process.name in self.down_by_us:
+            self.wronged = True
 
     def _on_change(self):
         well = {name for name in self.kafka.processes if self.kafka.is_well(name)}

@@ -52,7 +52,9 @@ def learn_from_process(draft: Draft, broker: Broker) -> None:
         return
     entry.foreign = report.marker is None
     if report.marker is not None and broker.running_marker not in draft.ledger.records:
-        entry.aliases[report.marker] = _rebuild(draft, broker, report)
+        # A process shows its flags as if its file had them, so a marker that we can match is better.
+        wanted = draft.ledger.remember(broker.wanted.at_start)
+        entry.aliases[report.marker] = wanted if wanted == report.marker else _rebuild(draft, broker, report)
     if broker.serving or entry.foreign:
         identity = {key: report.effective[key] for key in broker.wanted.identity if key in report.effective}
         fixed = with_modes(draft.cluster.catalog, report.started, Mode.FIXED)

@@ -52,7 +52,8 @@ def _lead(ordered: Sequence[Concern]) -> tuple[str, str] | None:
     if not ordered:
         return None
     reason = ordered[0].reason
-    return reason.value, "; ".join(dict.fromkeys(one.message for one in ordered if one.reason is reason))
+    messages = (one.message for one in ordered if one.reason is reason and one.message)
+    return reason.value, "; ".join(dict.fromkeys(messages))
 
 
 def _since(before: Mapping[str, Any], holds: bool, now: datetime) -> str:

@@ -44,6 +44,8 @@ class Turn(BaseModel):
     revision: str
     keys: list[str]
     since: datetime
+    template: str = ""
+    """The pod template of that revision."""
     pod_uid: str
     pod_restarts: int
     pod_version: str = ""

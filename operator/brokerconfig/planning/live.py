@@ -47,7 +47,9 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
             or (broker.report and (broker.name, key) not in plan.pending)
         }
     for broker in draft.brokers:
-        broker.entry.live = _for_file(draft, broker, plan)
+        if (values := _for_file(draft, broker, plan)) != broker.entry.live:
+            # A crash on the earlier values says nothing of these.
+            broker.entry.live, broker.entry.first_crash = values, None
     return LiveOutcome(plan, repaired=drifted - left_alone, reported=left_alone - ignored)
 
 

@@ -109,6 +109,14 @@ def _has_new_template(broker: Broker) -> bool:
     return entry.good is not None and broker.pod is not None and broker.pod.template != entry.good_template
 
 
+def _revision_tried(draft: Draft, broker: Broker, turn: Turn) -> str | None:
+    """A new pod takes the latest template, which may be later than the turn's."""
+    if broker.pod and broker.pod.template == turn.template:
+        return turn.revision
+    outdated = broker.template_outdated or differences.from_record(draft, broker, broker.entry.file)
+    return None if outdated else draft.revision
+
+
 def _fail(draft: Draft, broker: Broker, turn: Turn, error: str) -> None:
     entry, ledger = broker.entry, draft.ledger
     entry.turn = None
@@ -119,8 +127,9 @@ def _fail(draft: Draft, broker: Broker, turn: Turn, error: str) -> None:
         for failure in ledger.failed.values():
             failure.in_doubt |= (failure.broker, failure.keys) == (broker.name, turn.keys)
     new_file = _file_differs_from_good(draft, broker)
-    if turn.purpose in (Purpose.ROLL, Purpose.MEND) and (new_file or _has_new_template(broker)):
-        ledger.failed[turn.revision] = Failure(broker=broker.name, error=error, keys=turn.keys)
+    on_trial = turn.purpose in (Purpose.ROLL, Purpose.MEND) and (new_file or _has_new_template(broker))
+    if on_trial and (revision := _revision_tried(draft, broker, turn)):
+        ledger.failed[revision] = Failure(broker=broker.name, error=error, keys=turn.keys)
         ledger.failed = dict(list(ledger.failed.items())[-_FAILURES_KEPT:])
     if new_file:
         _roll_back(draft, broker, turn)

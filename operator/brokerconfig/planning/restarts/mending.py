@@ -63,7 +63,7 @@ def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
 
 
 def _count_crashes(draft: Draft, broker: Broker) -> None:
-    if broker.serving or not draft.seen.health.members:
+    if broker.serving or broker.entry.turn or not draft.seen.health.members:
         broker.entry.first_crash = None
     elif broker.pod and broker.crashing and broker.entry.first_crash is None:
         broker.entry.first_crash = broker.pod.uid, broker.pod.restarts

@@ -76,11 +76,9 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     if (opening := windows.next_opening(rollout.windows, draft.now)) > draft.now:
         draft.wake_times.append(opening)
         return Reason.AWAITING_WINDOW, f"the next window opens at {opening:%Y-%m-%dT%H:%M:%SZ}"
-    if busy := [broker.name for broker in draft.brokers if broker.entry.turn and not _is_claimed(broker)]:
-        return (
-            Reason.RESTARTING,
-            f"then {some_of(one.name for one in due if one.name not in busy) or 'it again'}",
-        )
+    if busy := [broker for broker in draft.brokers if broker.entry.turn and not _is_claimed(broker)]:
+        later = [broker.name for broker in due if broker not in busy]
+        return Reason.RESTARTING, f"then {some_of(later)}" if later else ""
     if (
         draft.ledger.last_restart
         and (resume := draft.ledger.last_restart + parse_duration(rollout.pause)) > draft.now

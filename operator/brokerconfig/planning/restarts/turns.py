@@ -16,6 +16,7 @@ def claim(draft: Draft, broker: Broker, purpose: Purpose, keys: Iterable[str]) -
         revision=draft.revision,
         keys=list(keys),
         since=draft.now,
+        template=broker.stateful_set.template,
         pod_uid=broker.pod.uid,
         pod_restarts=broker.pod.restarts,
         pod_version=earlier.pod_version if earlier and not earlier.begun else "",

@@ -1,0 +1,82 @@
+from tests.simulation.scenarios import scenario
+
+
+@scenario(booted=False)
+async def test_a_cluster_on_its_own_files_gets_declared_live_keys_and_no_defaults(world):
+    await world.boot_by_hand({"min.insync.replicas": 1}, {"compression.type": "zstd"})
+    await world.until("Applied")
+    assert world.kafka.shared == {"min.insync.replicas": "1", "compression.type": "zstd"}
+    assert world.evictions == []
+
+
+@scenario(booted=False)
+async def test_a_restart_key_is_reported_until_the_stateful_set_moves_onto_our_file(world):
+    await world.boot_by_hand(config={"num.partitions": 3})
+    await world.until("ConfigNotMounted")
+    assert world.message().startswith("num.partitions on orders-0, orders-1, orders-2 would take a restart")
+    assert await world.stays_quiet()
+    assert world.evictions == []
+
+    world.set_template(mounted=True)
+    await world.until("Applied")
+    assert sorted(world.evictions) == ["orders-0", "orders-1", "orders-2"]
+    assert {one.cluster_id for one in world.kafka.processes.values()} == {"set-up-by-hand"}
+    assert world.running("num.partitions") == ["3"] * 3
+
+
+@scenario(booted=False)
+async def test_the_move_onto_our_file_waits_while_a_fixed_key_differs(world):
+    await world.boot_by_hand({"log.dirs": "/data"})
+    world.set_template(mounted=True)
+    await world.until("AdoptionMismatch")
+    assert "orders-0 runs with log.dirs=/data, not /var/lib/kafka/data/log" in world.message()
+    await world.wait(60)
+    assert (world.evictions, world.filed("log.dirs")) == ([], [])
+
+    world.configure({"log.dirs": "/data"})
+    await world.until("Applied")
+    assert world.running("log.dirs") == ["/data"] * 3
+
+
+@scenario
+async def test_scaling_up_restarts_nobody_and_adds_a_plain_broker(world):
+    world.scale(4)
+    await world.until(world.is_applied)
+    assert world.running("process.roles") == ["broker,controller"] * 3 + ["broker"]
+    assert (world.message(), world.evictions) == ("applied on 4 brokers", [])
+
+
+@scenario
+async def test_a_new_broker_does_not_get_a_key_that_is_waiting(world):
+    world.rollout(approval="Manual")
+    world.configure({"num.partitions": 3})
+    await world.until("AwaitingApproval")
+    revision = world.status()["revision"]
+    world.scale(4)
+    await world.wait(3)
+    assert world.running("num.partitions") == ["1"] * 4
+    assert world.status()["revision"] == revision
+
+
+@scenario
+async def test_scaling_down_is_reported_while_the_broker_that_left_holds_replicas(world):
+    world.scale(4)
+    await world.until(world.is_applied)
+    world.kafka.topics["refunds"] = (1, 2, 3)
+    world.scale(3)
+    await world.until("BrokerRemoved")
+    assert world.message().startswith("node 3 is in no pool but holds replicas of refunds-0; scale the pool")
+
+    del world.kafka.topics["refunds"]
+    await world.until("Applied")
+    assert world.file_text("orders-3") is None
+
+
+@scenario
+async def test_scaling_a_voter_away_is_reported_and_it_can_come_back(world):
+    world.scale(2)
+    await world.until("BrokerRemoved")
+    assert "cannot do without orders-2; scale the pool back up" in world.message()
+    world.scale(3)
+    await world.until(world.is_applied)
+    assert world.evictions == []
