@@ -53,8 +53,9 @@ class Intent:
         return self.annotations.get(names.APPROVE_ANNOTATION)
 
     def _restart_causes(self):
-        # Writing a default down matters where a flag sets that key.
-        causes = [(self.at_start(name), own.keys() & keys.RESTART) for name, own in self.declared.items()]
+        # Whether a key is written down matters where a flag sets it, and where its default is empty.
+        telling = {*keys.RESTART, *keys.EMPTY_BY_DEFAULT}
+        causes = [(self.at_start(name), own.keys() & telling) for name, own in self.declared.items()]
         return causes, self.annotations.get(names.RETRY_ANNOTATION)
 
 

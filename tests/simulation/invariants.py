@@ -178,8 +178,7 @@ def _needs_restart(referee, intent, process):
     values, template, request = intent.at_start(process.name)
     if (values, template) != (keys.restart_part(process.static), process.template):
         return True
-    empty = (key for key, default in keys.LIVE.items() if default == "")
-    if any(key in process.static and key not in intent.declared[process.name] for key in empty):
+    if (process.static.keys() - intent.declared[process.name].keys()) & set(keys.EMPTY_BY_DEFAULT):
         return True
     # A pod that was replaced by someone else after a request has not had its turn.
     asked = [one.revision for one in referee.intents.all if request and one.restart_request == request]

@@ -1,6 +1,7 @@
 """Plays a history, ends its faults, and demands that the operator then finish its work."""
 
 from tests.simulation import clock, invariants, manifests
+from tests.simulation.histories import histories
 from tests.simulation.kafka import keys
 from tests.simulation.world import ViolationError, simulate
 
@@ -16,6 +17,7 @@ def play(history):
             await world.boot_by_hand()
         else:
             world.install()
+        world.journal.writes.clear()
         for wait, action, *arguments in history.steps:
             await world.wait(wait)
             world.journal.note(f"STEP {action} {arguments}")
@@ -35,6 +37,11 @@ def violation(history):
     except ViolationError as error:
         return str(error).partition(":")[0], f"{history}\n{error}"
     return None
+
+
+def first_violation(series, count):
+    """Its story; None if all these histories pass."""
+    return next((shortest_story(history) for history in histories(series, count) if violation(history)), None)
 
 
 def shortest_story(history):

@@ -4,23 +4,42 @@ Defaults and the number of pods are left out, so that neither writing a default 
 voids an approval or gives a failed revision another try.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.planning.layers import Level
 from brokerconfig.planning.ledger import digest
 from brokerconfig.planning.merging import Wanted
 
+_DEFAULT = "default"
+
 
 def revision_of(
     catalog: Catalog, brokers: Iterable[Wanted], templates: Mapping[str, str], restart_token: str
 ) -> str:
-    settings = set()
+    pools: dict[str, list[Wanted]] = {}
     for wanted in brokers:
-        for key, value in wanted.declared(wanted.at_start).items():
-            for_one = wanted.sources[key].level is Level.BROKER_OVERRIDE
-            if value != wanted.defaults.get(key, catalog.effective(key, {})):
-                settings.add((wanted.node.name if for_one else wanted.node.pool, key, digest(value)))
-            elif for_one:
-                settings.add((wanted.node.name, key, "default"))
+        pools.setdefault(wanted.node.pool, []).append(wanted)
+    settings = [
+        setting
+        for pool in pools.values()
+        for key in {key for wanted in pool for key in wanted.declared(wanted.at_start)}
+        for setting in _settings(catalog, pool, key)
+    ]
     return digest([sorted(settings), templates, restart_token])
+
+
+def _settings(catalog: Catalog, pool: Sequence[Wanted], key: str) -> Iterator[tuple[str, str, str]]:
+    """The pool's value and each broker's that differs, so that it does not matter which layer says so."""
+    values = {wanted.node.name: _value(catalog, wanted, key) for wanted in pool}
+    plain = (one for one in pool if key not in one.sources or one.sources[key].level < Level.BROKER_OVERRIDE)
+    usual = values[next(plain, pool[0]).node.name]
+    if usual != _DEFAULT:
+        yield pool[0].node.pool, key, usual
+    yield from ((name, key, value) for name, value in values.items() if value != usual)
+
+
+def _value(catalog: Catalog, wanted: Wanted, key: str) -> str:
+    default = wanted.defaults.get(key, catalog.effective(key, {}))
+    value = wanted.at_start.get(key, default)
+    return _DEFAULT if value == default else digest(value)

@@ -22,6 +22,7 @@ RESTART = {
     "replica.selector.class": None,
 }
 DEFAULTS = LIVE | RESTART
+EMPTY_BY_DEFAULT = [key for key, default in LIVE.items() if default == ""]
 
 CRASHES = {"replica.selector.class": "no.Such"}
 HANGS = {"controller.quorum.request.timeout.ms": 1}

@@ -30,7 +30,8 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
 def _standing(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> tuple[Standing, str]:
     if BROKER in node.roles and node.id not in state.unfenced:
         return Standing.DOWN, "is fenced or not registered"
-    if node.id in state.quorum.voters and node.id not in state.quorum.in_step:
+    # A plain broker too: one that is cut off falls out of step seconds before it is fenced.
+    if node.id not in state.quorum.in_step:
         return Standing.DOWN, "is not in step with the controller quorum"
     # With no leader there is nothing to catch up with, and waiting for that could block the cure.
     if behind := [one for one in hosted if node.id not in one.in_sync and one.leader >= 0]:

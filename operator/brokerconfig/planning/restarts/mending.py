@@ -18,6 +18,8 @@ def mend(draft: Draft, broker: Broker) -> None:
         if (keys := _cure(draft, broker)) and draft.looked_thoroughly():
             if not pod.blocked or entry.good is None:
                 files.give_wanted_file(draft, broker)
+            elif differences.from_record(draft, broker, entry.file):
+                entry.file = entry.good  # it never started on this one, and nobody wants it any more
             turns.claim(draft, broker, Purpose.MEND, keys)
         elif _suspects_live_keys(broker) and draft.looked_thoroughly() and _take_back(draft, broker):
             return  # the keys are undone on the other brokers first

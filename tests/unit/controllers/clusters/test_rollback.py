@@ -220,3 +220,24 @@ async def test_a_pod_that_came_back_before_its_file_was_written_is_not_shadowed(
     world.lose_pod("orders-1")
     await world.until(lambda: world.reason("one") == "Applied")
     assert world.events("Shadowed") == []
+
+
+@scenario
+async def test_saying_the_same_in_an_override_gives_a_failed_revision_no_second_try(world):
+    world.configure(keys.CRASHES)
+    await rolled_back(world)
+    revision = world.status()["revision"]
+    world.override("same", {"num.partitions": 1}, "orders-2")
+    await world.wait(3)
+    assert (world.status()["revision"], len(world.evictions)) == (revision, 2)
+
+
+@scenario
+async def test_a_pod_that_was_blocked_does_not_start_on_a_file_that_nobody_wants_any_more(world):
+    world.set_template(MISSING_IMAGE)
+    world.configure(keys.CRASHES)
+    await world.until("StartFailed")
+    world.set_template()
+    world.revert()
+    await world.until("Applied")
+    assert world.events("RollingBack") == []

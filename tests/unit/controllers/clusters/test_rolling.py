@@ -237,3 +237,11 @@ async def test_the_active_controller_of_a_separate_pool_goes_last(world):
     await world.until("Applied")
     assert len(set(world.evictions)) == len(world.evictions) == 6
     assert world.evictions[-1] == "quorum-0"
+
+
+@scenario(layout="split")
+async def test_a_plain_broker_that_is_cut_off_holds_the_roll_before_it_is_fenced(world):
+    world.cut_off("orders-2", 2)
+    world.configure(RESTART_KEY)
+    await world.wait(1.5)
+    assert (world.reason(), world.evictions) == ("WaitingForSafety", [])

@@ -1,0 +1,88 @@
+"""Plans one round of changes to Kafka's two dynamic layers.
+
+A node runs its own value (a pin) if it has one, else the cluster default, else what its file said at
+its start. Each key is planned alone: `situation` reads it, `defaults` chooses its cluster default,
+and `moves` finds the next step.
+"""
+
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.kafka.live.moves import Move
+from brokerconfig.engines.kafka.live.situation import Situation
+from brokerconfig.engines.live import ALL_BROKERS, Alteration, LiveGoal, LivePlan, Slot
+
+
+def plan_live(goal: LiveGoal) -> LivePlan:
+    plan = LivePlan()
+    names = {name for values in goal.wanted.values() for name in values} | {name for _, name in goal.owned}
+    for report in goal.reports.values():
+        names.update(report.own, report.shared, report.started if report.marker else ())
+
+    repairs: list[Alteration] = []
+    for name in sorted(names):
+        key = goal.catalog.find(name)
+        if key and key.mode is Mode.LIVE:
+            situation = Situation(goal, key)
+            move = Move(situation)
+            repairs += move.repairs()
+            _add(plan, situation, move.next_round())
+        else:
+            plan.unmanaged.update(
+                (node, name) for node, seen in goal.reports.items() if name in seen.own or name in seen.shared
+            )
+    # A node that could not apply a stored size refuses every other change until that is mended.
+    plan.alterations = repairs or plan.alterations
+    plan.owned.update((one.scope, one.key) for one in plan.alterations if one.value is not None)
+    return plan
+
+
+def _add(plan: LivePlan, key: Situation, alterations: list[Alteration]) -> None:
+    # Without its pin, a node that cannot start falls back to its file, which we can mend.
+    plan.alterations += [*alterations, *(Alteration(node, key.name, None) for node in key.failing)]
+    for node in key.goal.reports:
+        slot = node, key.name
+        if node not in key.targets:
+            # A new cluster stores a cluster-wide min ISR that nobody set.
+            if node not in key.left_alone and key.stored(node) is not None and not key.is_cluster_only:
+                plan.unmanaged.add(slot)
+        elif key.is_stranded(node):
+            plan.stranded.add(slot)
+        elif (
+            key.default_is_spreading
+            or key.running(node) != key.targets[node]
+            or any(one.scope in (node, ALL_BROKERS) for one in alterations)
+        ):
+            plan.pending.add(slot)
+    plan.owned.update((scope, key.name) for scope in _owned_scopes(key))
+    if key.is_stepped:
+        plan.filed.update(_sizes_for_files(key))
+
+
+def _owned_scopes(key: Situation) -> list[str]:
+    goal = key.goal
+    earlier = [scope for scope, name in goal.owned if name == key.name]
+    if not goal.reports:
+        return earlier
+    scopes = [scope for scope in earlier if scope != ALL_BROKERS and scope not in goal.reports]
+    scopes += [node for node in key.pins if node in earlier or (node in key.declared and node in key.targets)]
+    declared_for_all = key.name in goal.common or len(key.declared) == len(goal.wanted)
+    is_stored = key.default is not None or key.default_is_spreading
+    if is_stored and (key.default_is_ours or declared_for_all):
+        scopes.append(ALL_BROKERS)
+    return scopes
+
+
+def _sizes_for_files(key: Situation) -> dict[Slot, Value | None]:
+    """A node boots from its file and then applies what is stored as one step, which must be legal."""
+    goal = key.goal
+    default_unknown = key.default_is_ours and not goal.reports
+    sizes: dict[Slot, Value | None] = {}
+    for node in goal.wanted:
+        seen = node in goal.reports
+        pinned = (node, key.name) in goal.owned and node not in key.failing
+        stored = key.stored(node) if seen else key.default
+        if not seen and (pinned or default_unknown):
+            sizes[node, key.name] = None
+        elif stored is not None and (node in key.declared or stored != key.builtin):
+            sizes[node, key.name] = stored
+    return sizes

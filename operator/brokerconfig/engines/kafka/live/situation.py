@@ -1,0 +1,86 @@
+"""One key across all nodes: what each runs, and should run."""
+
+from brokerconfig.catalog.keys import Key, Reach
+from brokerconfig.catalog.values import Value, has_reference
+from brokerconfig.engines.live import ALL_BROKERS, LiveGoal
+
+
+class Situation:
+    def __init__(self, goal: LiveGoal, key: Key) -> None:
+        name, reports = key.name, goal.reports
+        self.goal, self.name, self.builtin = goal, name, key.default
+        self.is_stepped = key.stepped
+        self.is_cluster_only = key.reach is Reach.CLUSTER_ONLY
+        self.is_broker_only = key.reach is Reach.BROKER
+
+        self.declared = {node: values[name] for node, values in goal.wanted.items() if name in values}
+        alike = len(self.declared) == len(goal.wanted) and len(set(self.declared.values())) == 1
+        self.unanimous = next(iter(self.declared.values())) if alike else None
+
+        self.pins = {node: seen.own[name] for node, seen in reports.items() if name in seen.own}
+        defaults = [seen.shared.get(name) for seen in reports.values()]
+        self.default = max(defaults, key=defaults.count, default=None)
+        self.default_is_spreading = len(set(defaults)) > 1
+        self.default_is_ours = (ALL_BROKERS, name) in goal.owned
+
+        self.left_alone = {node for node in reports if (node, name) in goal.left_alone}
+        self.failing = [
+            node
+            for node, names in goal.failing.items()
+            if name in names and node not in reports and (node, name) in goal.owned
+        ]
+        """The nodes that cannot start, and whose pin is to go."""
+        self.targets = self._targets()
+        """What each node should run, if it answers and the key is ours to manage on it."""
+
+    def stored(self, node: str) -> Value | None:
+        return self.pins.get(node, self.goal.reports[node].shared.get(self.name))
+
+    def from_file(self, node: str) -> Value | None:
+        return self.goal.catalog.effective(self.name, self.goal.reports[node].started)
+
+    def running(self, node: str) -> Value | None:
+        stored = self.stored(node)
+        # A node shows what a ${...} resolved to; only the dynamic layers keep the text.
+        if stored is not None and has_reference(stored):
+            return stored
+        return self.goal.reports[node].effective.get(self.name, self.from_file(node))
+
+    def is_stranded(self, node: str) -> bool:
+        """Kafka takes no empty dynamic value, so only a new file can undo what the old one said."""
+        return is_empty(self.targets[node]) and not is_empty(self.from_file(node))
+
+    def _targets(self) -> dict[str, Value | None]:
+        targets = {node: self._target(node) for node in self.goal.reports if self._is_managed(node)}
+        if not self.is_cluster_only or not targets:
+            return targets
+        if self.unanimous is None and (self.declared or not self.default_is_ours):
+            return {}
+        return dict.fromkeys(targets, next(iter(targets.values())))
+
+    def _is_managed(self, node: str) -> bool:
+        if node in self.left_alone:
+            return False
+        if node in self.declared:
+            return True
+        if node in self.pins:
+            return (node, self.name) in self.goal.owned
+        if self.default is not None:
+            return self.default_is_ours or self.name in self.goal.common
+        return self.goal.reports[node].marker is not None
+
+    def _target(self, node: str) -> Value | None:
+        if node in self.declared:
+            return self.declared[node]
+        if self.default is not None and not self.default_is_ours:
+            return self.default
+        seen = self.goal.reports[node]
+        if seen.marker is None:
+            return self.from_file(node)
+        # Our own file has dropped the key, though the process still has it.
+        others = {name: value for name, value in seen.started.items() if name != self.name}
+        return self.goal.catalog.effective(self.name, others)
+
+
+def is_empty(value: Value | None) -> bool:
+    return value is None or value in ("", ())

@@ -1,0 +1,135 @@
+"""The operator with one safety check taken out, and a history on which that shows."""
+
+from typing import NamedTuple
+from unittest import mock
+
+from brokerconfig.planning import files
+from tests.simulation.histories import History
+from tests.simulation.kafka import keys
+from tests.simulation.kubernetes.client import Client
+from tests.simulation.link import Mishap
+
+_PLANNING = "brokerconfig.planning"
+_KAFKA = "brokerconfig.engines.kafka"
+_RESTART_KEY = {"num.partitions": 3}
+_MANUAL = (0, "edit", {"rollout": {"approval": "Manual"}})
+_evict = Client.evict
+
+
+class Mutant(NamedTuple):
+    target: str
+    replacement: object
+    invariant: str
+    steps: list
+
+    @property
+    def history(self):
+        return History("combined", "running", True, self.steps)
+
+    def in_place(self):
+        return mock.patch(self.target, self.replacement)
+
+
+def _nothing(*_):
+    return None
+
+
+def _give_every_file(draft, withheld):
+    for broker in draft.brokers:
+        files.give_wanted_file(draft, broker)
+
+
+def _call_off_without_fence(draft, broker):
+    broker.entry.turn, broker.entry.file = None, broker.entry.good
+
+
+MUTANTS = {
+    "waiting for all brokers": Mutant(
+        f"{_PLANNING}.restarts.rolling._choose",
+        lambda draft, due: due[0],
+        "no_second_broker_down",
+        [(0, "cut_off", "orders-2", 4), (1, "configure", _RESTART_KEY)],
+    ),
+    "looking at the replicas": Mutant(
+        f"{_PLANNING}.draft.Draft.looked_thoroughly",
+        lambda draft: True,
+        "no_second_broker_down",
+        [(0, "slow_down", "orders-1", "catch_up", 4), (0, "configure", _RESTART_KEY)],
+    ),
+    "the quorum check": Mutant(
+        f"{_KAFKA}.safety._for_quorum",
+        _nothing,
+        "quorum_holds",
+        [(0, "configure", keys.STAYS_FENCED), (9, "cut_off", "orders-2", 4)],
+    ),
+    "the min ISR check": Mutant(
+        f"{_KAFKA}.safety._for_writes",
+        _nothing,
+        "min_isr_holds",
+        [(0, "configure", {keys.MIN_ISR: 3}), (1, "configure", _RESTART_KEY)],
+    ),
+    "judging again after a live change": Mutant(
+        "brokerconfig.controllers.clusters.acting.Actor._changed_a_running_broker",
+        _nothing,
+        "min_isr_holds",
+        [(0, "configure", {keys.MIN_ISR: 3}, _RESTART_KEY)],
+    ),
+    "the eviction's preconditions": Mutant(
+        "tests.simulation.kubernetes.client.Client.evict",
+        lambda client, namespace, name, *_: _evict(client, namespace, name, None, None),
+        "no_second_broker_down",
+        [(0, "trap", Mishap.DEPOSED, "evict", 0, 2), (0, "configure", _RESTART_KEY)],
+    ),
+    "voiding an eviction that is called off": Mutant(
+        f"{_PLANNING}.restarts.turns.call_off",
+        _call_off_without_fence,
+        "no_second_broker_down",
+        [
+            *[(0, "trap", Mishap.LANDS_LATE, "evict orders-1", 0, 1)] * 3,
+            (0, "override", "a", _RESTART_KEY, "orders-1"),
+            (0.1, "override", "a", _RESTART_KEY, "orders-2"),
+        ],
+    ),
+    "approval and windows": Mutant(
+        f"{_PLANNING}.restarts.rolling._held_by_policy",
+        _nothing,
+        "restarts_are_permitted",
+        [_MANUAL, (0, "configure", _RESTART_KEY)],
+    ),
+    "remembering a failed revision": Mutant(
+        f"{_PLANNING}.bookkeeping._is_refuted",
+        lambda *_: True,
+        "every_restart_is_needed",
+        [(0, "configure", keys.CRASHES), (8, "approve")],
+    ),
+    "remembering a shadowed key": Mutant(
+        f"{_PLANNING}.differences.unshadowed",
+        lambda broker: list(broker.differences),
+        "every_restart_is_needed",
+        [(0, "set_template", "kafka:1", ["num.partitions=7"]), (0, "configure", _RESTART_KEY)],
+    ),
+    "one new file at a time": Mutant(
+        f"{_PLANNING}.files.settle_files",
+        _give_every_file,
+        "files_change_in_turn",
+        [(0, "configure", _RESTART_KEY)],
+    ),
+    "old keys for a new broker": Mutant(
+        f"{_PLANNING}.files._waiting_keys",
+        lambda *_: {},
+        "no_waiting_key_reaches_a_pod",
+        [_MANUAL, (0, "configure", _RESTART_KEY), (1, "scale", 4)],
+    ),
+    "reading a live value back": Mutant(
+        f"{_PLANNING}.diagnosis._concern_with",
+        _nothing,
+        "applied_is_true",
+        [(0, "configure", {"compression.type": "zstd"})],
+    ),
+    "resizing in steps": Mutant(
+        f"{_KAFKA}.live.moves.next_step",
+        lambda size, goal: goal,
+        "converges",
+        [(0, "configure", {"num.io.threads": 32})],
+    ),
+}

@@ -1,0 +1,39 @@
+"""The simulation at length. It needs no cluster.
+
+SIMULATION_HISTORIES, SIMULATION_SERIES and SIMULATION_JOBS set how many histories are played, which
+ones, and in how many processes.
+"""
+
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+
+from tests.simulation.killing import WORK, evictions_after_each_kill
+from tests.simulation.playing import first_violation
+
+HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", 10_000))
+SERIES = os.environ.get("SIMULATION_SERIES", "soak")
+JOBS = int(os.environ.get("SIMULATION_JOBS", os.cpu_count() or 1))
+BATCH = 200
+
+pytestmark = pytest.mark.timeout(6 * 3600)
+
+
+def test_random_histories_break_no_invariant(capsys):
+    began = time.monotonic()
+    batches = [f"{SERIES}-{number}" for number in range(-(-HISTORIES // BATCH))]
+    with ProcessPoolExecutor(JOBS) as pool:
+        stories = list(filter(None, pool.map(first_violation, batches, [BATCH] * len(batches))))
+    if stories:
+        pytest.fail("\n\n".join(stories), pytrace=False)
+    with capsys.disabled():
+        print(f"\n{len(batches) * BATCH} histories in {time.monotonic() - began:.0f} s, in {JOBS} processes")
+
+
+@pytest.mark.parametrize("steps", WORK.values(), ids=WORK)
+def test_an_operator_killed_before_or_after_any_write_restarts_the_same_brokers(steps):
+    undisturbed, *others = evictions_after_each_kill(steps)
+    assert others
+    assert all(sorted(evictions) == sorted(undisturbed) for evictions in others)
