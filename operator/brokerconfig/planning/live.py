@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines.live import LiveGoal, LivePlan, Slot
 from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.draft import Broker, Draft
@@ -43,8 +43,7 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         broker.entry.applied = {
             key: value
             for key, value in wanted[broker.name].items()
-            if broker.entry.applied.get(key) == value
-            or (broker.report and (broker.name, key) not in plan.pending)
+            if broker.entry.applied.get(key) == value or _runs(broker, key, value, plan)
         }
     for broker in draft.brokers:
         if (values := _for_file(draft, broker, plan)) != broker.entry.live:
@@ -83,6 +82,13 @@ def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str
         and (name not in wanted or broker.entry.applied.get(name) != wanted[name])
         and not ((key := draft.cluster.catalog.find(name)) and key.protects_data)
     )
+
+
+def _runs(broker: Broker, key: str, value: Value, plan: LivePlan) -> bool:
+    """A key may be neither pending nor running: one for the whole cluster waits until all want it."""
+    if broker.report is None or (broker.name, key) in plan.pending:
+        return False
+    return broker.report.effective.get(key, value) == value or has_reference(value)
 
 
 def _drift(broker: Broker, wanted: Values, plan: LivePlan) -> list[Slot]:

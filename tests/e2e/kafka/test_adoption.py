@@ -38,4 +38,6 @@ def test_a_cluster_from_plain_manifests_is_adopted_and_moved_with_its_data(sandb
         assert reported["auto.create.topics.enable"].value == "false"
         assert reported["log.retention.ms"].value == "345600000"
         assert "cGxhaW4tbWFuaWZlc3RzIQ" in kafka.file_of("orders-0")
+        assert reported["min.insync.replicas"].value == "2"
+        assert kafka.event_messages("DriftRepaired") == []
         kafka.assert_nothing_lost()
