@@ -178,6 +178,9 @@ def _needs_restart(referee, intent, process):
     values, template, request = intent.at_start(process.name)
     if (values, template) != (keys.restart_part(process.static), process.template):
         return True
+    listens_as_voter = "CONTROLLER" in process.static["listeners"]
+    if process.voters != referee.kafka.voters() or process.is_controller != listens_as_voter:
+        return True
     if (process.static.keys() - intent.declared[process.name].keys()) & set(keys.EMPTY_BY_DEFAULT):
         return True
     # A pod that was replaced by someone else after a request has not had its turn.

@@ -83,19 +83,18 @@ class World(User, Accidents, Sights):
         await asyncio.sleep(seconds)
         self.check()
 
-    async def reaches(self, condition, within):
+    async def reaches(self, condition, within, every=0.5):
         """Whether the condition came true in time."""
         deadline = clock.now() + within
-        began = clock.now()
         while not condition() and clock.now() < deadline:
-            await self.wait(max(0.05, (clock.now() - began) / 50))
+            await self.wait(every)
         return condition()
 
     async def until(self, goal, within=120):
         """Waits for a condition, or for a status that is up to date and leads with this reason."""
         await self.wait(0.2)
         condition = goal if callable(goal) else lambda: self.reason() == goal
-        assert await self.reaches(condition, within), f"never reached {goal}\n{self.story()}"
+        assert await self.reaches(condition, within, every=0.05), f"never reached {goal}\n{self.story()}"
 
     async def stays_quiet(self, seconds=65):
         """Whether the operator goes this long without a write."""

@@ -4,6 +4,7 @@ SIMULATION_HISTORIES, SIMULATION_SERIES and SIMULATION_JOBS set how many histori
 ones, and in how many processes.
 """
 
+import gc
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -24,12 +25,13 @@ pytestmark = pytest.mark.timeout(6 * 3600)
 def test_random_histories_break_no_invariant(capsys):
     began = time.monotonic()
     batches = [f"{SERIES}-{number}" for number in range(-(-HISTORIES // BATCH))]
-    with ProcessPoolExecutor(JOBS) as pool:
-        stories = list(filter(None, pool.map(first_violation, batches, [BATCH] * len(batches))))
-    if stories:
-        pytest.fail("\n\n".join(stories), pytrace=False)
-    with capsys.disabled():
-        print(f"\n{len(batches) * BATCH} histories in {time.monotonic() - began:.0f} s, in {JOBS} processes")
+    stories = []
+    # The collector would otherwise walk all the imported modules again and again.
+    with ProcessPoolExecutor(JOBS, initializer=gc.freeze) as pool, capsys.disabled():
+        for done, story in enumerate(pool.map(first_violation, batches, [BATCH] * len(batches)), 1):
+            stories += [story] if story else []
+            print(story or f"{done * BATCH} histories after {time.monotonic() - began:.0f} s", flush=True)
+    assert not stories, f"{len(stories)} of {len(batches)} batches broke an invariant, as shown above"
 
 
 @pytest.mark.parametrize("steps", WORK.values(), ids=WORK)

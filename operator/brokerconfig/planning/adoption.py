@@ -7,7 +7,7 @@ from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value, has_reference, show
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
-from brokerconfig.planning import merging, placeholders
+from brokerconfig.planning import differences, merging, placeholders
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import with_modes
@@ -28,8 +28,10 @@ def settle_founding(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, see
         ledger.founding, ledger.booted = cluster.engine.adopt(declared, witnesses[0]), True
     elif ledger.founding:
         # The brokers may be running where we cannot reach them.
-        pods = seen.pods.values()
-        ledger.booted = any(pod.ready and pod.mounted and pod.name in ledger.brokers for pod in pods)
+        pods = [pod for pod in seen.pods.values() if pod.mounted and pod.name in ledger.brokers]
+        # Nor may scaling change the quorum under brokers that are starting on it.
+        scaled = {node.name for node in nodes} != ledger.brokers.keys()
+        ledger.booted = any(pod.ready or (scaled and pod.running and not pod.restarts) for pod in pods)
 
 
 def recover_file(draft: Draft, broker: Broker) -> None:
@@ -55,7 +57,7 @@ def learn_from_process(draft: Draft, broker: Broker) -> None:
         # A process shows its flags as if its file had them, so a marker that we can match is better.
         wanted = draft.ledger.remember(broker.wanted.at_start)
         entry.aliases[report.marker] = wanted if wanted == report.marker else _rebuild(draft, broker, report)
-    if broker.serving or entry.foreign:
+    if entry.foreign or (broker.serving and not differences.from_founding(draft, broker)):
         identity = {key: report.effective[key] for key in broker.wanted.identity if key in report.effective}
         fixed = with_modes(draft.cluster.catalog, report.started, Mode.FIXED)
         entry.fixed = {**fixed, **_without_shared(identity, draft)}

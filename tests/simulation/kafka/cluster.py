@@ -46,7 +46,8 @@ class Kafka:
         return {one.id for one in self.processes.values() if self.is_connected(one)}
 
     def voters(self):
-        return next((one.voters for one in self.processes.values()), set())
+        """Nodes that were given different quorums at first boot end up following the first one's."""
+        return self.processes[min(self.processes)].voters if self.processes else set()
 
     def has_majority(self, without=None):
         return 2 * len(self.voters() & self.in_step() - {without}) > len(self.voters())

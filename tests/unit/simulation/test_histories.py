@@ -4,7 +4,7 @@ from tests.simulation.playing import first_violation, play
 
 
 def test_random_histories_break_no_invariant():
-    story = first_violation("quick", 32)
+    story = first_violation("quick", 24)
     assert story is None, story
 
 

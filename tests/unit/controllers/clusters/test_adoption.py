@@ -1,3 +1,5 @@
+import pytest
+
 from tests.simulation.scenarios import scenario
 
 
@@ -80,3 +82,14 @@ async def test_scaling_a_voter_away_is_reported_and_it_can_come_back(world):
     world.scale(3)
     await world.until(world.is_applied)
     assert world.evictions == []
+
+
+@pytest.mark.parametrize("moment", [0.28, 0.73], ids=["as the pods start", "once they run"])
+@scenario(booted=False)
+async def test_a_pool_that_is_scaled_during_the_first_boot_ends_with_one_quorum(world, moment):
+    world.install()
+    await world.wait(moment)
+    world.scale(5)
+    await world.until(world.is_applied)
+    assert len(set(world.running("controller.quorum.voters"))) == 1
+    assert await world.stays_quiet()
