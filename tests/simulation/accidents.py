@@ -91,6 +91,7 @@ class Accidents:
 
     def edit_config_map(self, name):
         if text := self.file_text(name):
+            self.referee.strays.add("queued.max.requests")
             self.store.patch(
                 CONFIG_MAPS, CONFIG_MAP, {"data": {f"{name}.properties": text + "queued.max.requests=77\n"}}
             )

@@ -111,7 +111,11 @@ def no_waiting_key_reaches_a_pod(referee, process):
 
 
 def applied_is_true(referee, sent_by, status):
-    """Every broker ran that generation when the pass asked. Watches may lag by as much as the model's do."""
+    """Every broker ran that generation when the pass asked. Watches may lag by as much as the model's do.
+
+    Exception: a key that nobody declares need not have its default if someone else set it, by an admin
+    call, a flag or an edit of the file, or if it became ownerless (see `Referee.strays`).
+    """
     if not any(one["type"] == "Applied" and one["status"] == "True" for one in status["conditions"]):
         return None
     gap = "that generation is long gone"

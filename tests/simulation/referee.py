@@ -30,7 +30,7 @@ class Referee:
         self.files = {}
         """The restart keys that the operator last put in each node's file."""
         self.strays = set()
-        """The live keys that may be set though nobody declares them."""
+        """The keys that may be set though nobody declares them."""
         self.wronged = False
         """A broker may have been kept from starting by something other than its configuration."""
         kafka.on_launch, kafka.on_failure, kafka.on_change = (
@@ -96,7 +96,8 @@ class Referee:
     def _on_failure(self, process):
         self._journal.note(f"{process.name} fails: {process.log[-1]}")
         self.failing[process.name] = None
-        if keys.has(process.running, keys.STOPS_A_START) and process.name in self.down_by_us:
+        is_new = keys.restart_part(process.file) not in self.served_on[process.name]
+        if keys.has(process.running, keys.STOPS_A_START) and (is_new or process.name in self.down_by_us):
             self.wronged = True
 
     def _on_change(self):

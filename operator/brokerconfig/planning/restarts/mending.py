@@ -30,6 +30,8 @@ def mend(draft: Draft, broker: Broker) -> None:
         turns.evict(draft, broker)
     elif broker.serving:
         turns.call_off(draft, broker)
+    else:
+        turns.void_eviction(draft, broker)
 
 
 def _cure(draft: Draft, broker: Broker) -> list[str]:

@@ -30,12 +30,15 @@ def evict(draft: Draft, broker: Broker) -> None:
 
 
 def call_off(draft: Draft, broker: Broker) -> None:
-    """An eviction that was sent for it may still be on its way, so the pod is touched first to void it."""
-    entry = broker.entry
-    if broker.pod and entry.turn and entry.turn.pod_version == broker.pod.resource_version:
+    void_eviction(draft, broker)
+    broker.entry.turn = None
+    broker.entry.file = broker.entry.good or broker.entry.file
+
+
+def void_eviction(draft: Draft, broker: Broker) -> None:
+    """One that was sent for it may still be on its way. It fails once the pod has been touched."""
+    if broker.pod and _may_be_evicted(broker):
         draft.to_fence.append(broker.pod)
-    entry.turn = None
-    entry.file = entry.good or entry.file
 
 
 def rolls_by_itself(draft: Draft, broker: Broker) -> bool:
@@ -56,4 +59,17 @@ def is_harmless_to_stop(draft: Draft, broker: Broker) -> bool:
         return True
     if member is None:
         return not pod.ready
+    # The engine has judged each broker alone, and does not know of those that are about to go.
+    if broker.report and any(_is_leaving(other) for other in draft.brokers if other is not broker):
+        return False
     return member.obstacle is None or member.obstacle.permanent
+
+
+def _may_be_evicted(broker: Broker) -> bool:
+    pod, turn = broker.pod, broker.entry.turn
+    return pod is not None and turn is not None and turn.pod_version == pod.resource_version
+
+
+def _is_leaving(broker: Broker) -> bool:
+    pod = broker.pod
+    return pod is not None and pod.running and (pod.terminating or _may_be_evicted(broker))

@@ -241,3 +241,14 @@ async def test_a_pod_that_was_blocked_does_not_start_on_a_file_that_nobody_wants
     world.revert()
     await world.until("Applied")
     assert world.events("RollingBack") == []
+
+
+@scenario(booted=False)
+async def test_fenced_brokers_that_still_form_the_quorum_are_mended_one_by_one(world):
+    world.install(keys.STAYS_FENCED)
+    await world.wait(11)
+    world.unset(keys.STAYS_FENCED)
+    await world.until(lambda: world.evictions)
+    assert len(world.evictions) == 1
+    await world.until(world.is_applied)
+    assert sorted(world.evictions) == ["orders-0", "orders-1", "orders-2"]
