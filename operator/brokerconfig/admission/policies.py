@@ -16,6 +16,7 @@ from brokerconfig.planning.queues.access import Access, Labels, access_of, check
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy
 from brokerconfig.planning.queues.preview import preview
+from brokerconfig.planning.queues.statuses import is_observed
 from brokerconfig.planning.queues.terms import Terms
 
 
@@ -53,7 +54,7 @@ def judge_policy(
         return Judgement([], [*policy.warnings, rivalry])
     before = read_policy(old, terms, policy.access) if old else None
     warnings: list[Finding | str] = [*policy.warnings]
-    warnings += (f"will stall: {stall}" for stall in _stalls(terms, before, policy, others))
+    warnings += (f"will stall: {stall}" for stall in _stalls(terms, old, policy, others))
     warnings += preview(terms, before, policy, _inherited(cluster, terms, policy, others))
     return Judgement([], warnings)
 
@@ -96,14 +97,24 @@ def _rivalry(new: PolicyManifest, old: PolicyManifest | None, others: Sequence[P
 
 
 def _stalls(
-    terms: Terms, before: Policy | None, policy: Policy, others: Sequence[PolicyManifest]
+    terms: Terms, old: PolicyManifest | None, policy: Policy, others: Sequence[PolicyManifest]
 ) -> Iterator[str]:
     if objection := terms.too_many(policy.replicas):
         yield objection
-    if before is None and not policy.is_pattern:
+    if old is None:
         for one in others:
-            if not one.is_pattern and terms.rules.collide(one.subject, policy.subject):
+            if (
+                not one.is_pattern
+                and not policy.is_pattern
+                and terms.rules.collide(one.subject, policy.subject)
+            ):
                 yield f"{policy.subject} collides with {one.subject}, and only one of the two can exist"
+        return
+    if policy.replicas is None:
+        yield from map(str, terms.rules.check(terms.catalog, policy.values, old.status.get("replicas")))
+    asked = old.spec.get("partitions") or 0
+    if not is_observed(old) and policy.partitions and policy.partitions < asked:
+        yield f"partitions cannot be taken away, if the queue has got its {asked} by now"
 
 
 def _inherited(cluster: Cluster, terms: Terms, policy: Policy, others: Sequence[PolicyManifest]) -> Values:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from brokerconfig.api.policy import PolicyManifest, PolicyStatus
-from brokerconfig.api.status import Reason
+from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.controllers.queues.batch import Result
 from brokerconfig.controllers.queues.sharing import each
 from brokerconfig.kube.cache import Cache
@@ -86,6 +86,18 @@ class Publisher:
         except KubeError as error:
             log.warning("the status of QueuePolicy %s was not written: %s", manifest.id, error)
             return False
-        if written and not told and (notes := turning_points(manifest, status)):
+        if (
+            written
+            and not told
+            and (notes := turning_points(manifest, status) or _edit_applied(manifest, status))
+        ):
             self._events.append((manifest, notes))
         return True
+
+
+def _edit_applied(manifest: PolicyManifest, status: PolicyStatus) -> list[Note]:
+    """A pattern gets one Event for an edit, and not one for each queue."""
+    if not manifest.is_pattern or statuses.is_observed(manifest):
+        return []
+    applied = (one for one in status.conditions if (one.type, one.status) == (ConditionType.APPLIED, "True"))
+    return [Note(one.reason, one.message) for one in applied]

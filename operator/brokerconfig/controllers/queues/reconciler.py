@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.controllers.directory import Directory
+from brokerconfig.controllers.queues.agenda import BATCH_SIZE
 from brokerconfig.controllers.queues.publishing import Publisher
 from brokerconfig.controllers.queues.sharing import each
 from brokerconfig.controllers.queues.steward import Steward
@@ -142,7 +143,8 @@ class QueueReconciler:
         if blocked is None or blocked.concern != concern:
             blocked = self._blocked[key] = _Blocked(concern, set(self._cache.policies.ids_under(key)))
         publisher = Publisher(self._client, self._cache, self._clock)
-        ids, blocked.untold = sorted(blocked.untold), set()
+        ids = sorted(blocked.untold)[:BATCH_SIZE]
+        blocked.untold.difference_update(ids)
 
         async def tell(id: str) -> None:
             manifest = self._cache.policies.get(id)
@@ -159,7 +161,7 @@ class QueueReconciler:
             del self._blocked[key]
             return None
         if blocked.untold:
-            return _AFTER_FAILURE
+            return 0 if blocked.untold.isdisjoint(ids) else _AFTER_FAILURE
         return None if concern.reason is Reason.CLUSTER_NOT_FOUND else _WHILE_STALLED
 
     async def _tell(self, publisher: Publisher, manifest: PolicyManifest, concern: Concern) -> bool:

@@ -93,9 +93,10 @@ class Steward:
             results = await Batch(self._client, self._admin, self._store, terms, self._roster).run(
                 queues, outage
             )
-            await self._report(terms, results)
             if not terms.suspended:
                 await self._throttle(outage, starts_sweep)
+            await self._report(terms, results)
+            if not terms.suspended:
                 await self._save()
         except Conflict:
             self._agenda.hurry(queues)

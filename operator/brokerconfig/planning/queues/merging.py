@@ -38,6 +38,8 @@ def merge(
         offered = {key: value for key, value in policy.values.items() if key not in merged.frozen}
         if policy.obstacle or not _fits(terms, queue, policy, offered | merged.values, replicas, merged):
             held = {key for key, one in settings.items() if one.source == source_of(policy)}
+            if not policy.is_pattern:
+                held |= policy.values.keys()  # for when the ledger is lost
             merged.frozen |= held - merged.values.keys()
             continue
         merged.in_force.append(policy)

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from brokerconfig.engines.kafka.admin.describing import Source, describe_entries
 from brokerconfig.engines.kafka.admin.peers import Peer
 from brokerconfig.engines.kafka.admin.wire import Connection
 from brokerconfig.engines.kafka.config.properties import to_text
@@ -21,6 +22,17 @@ async def await_arrival(peers: Sequence[Peer], changes: Sequence[Change]) -> Non
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_PATIENCE):
             await asyncio.gather(*(_poll(peer.connection, changes) for peer in peers))
+
+
+async def await_broker_keys(peer: Peer, expected: Mapping[str, str | None]) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            while True:
+                entries = await describe_entries(peer, list(expected))
+                own = {one.name: one.value for one in entries if one.config_source == Source.OWN}
+                if all(own.get(key) == value for key, value in expected.items()):
+                    return
+                await asyncio.sleep(_LAST_POLL)
 
 
 async def _poll(connection: Connection, changes: Sequence[Change]) -> None:

@@ -9,6 +9,7 @@ from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, Source,
 from brokerconfig.engines.kafka.admin.peers import Peer
 from brokerconfig.engines.kafka.admin.wire import Connection, Reply, error_name
 from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
+from brokerconfig.engines.kafka.queues.arrival import await_broker_keys
 from brokerconfig.engines.kafka.queues.placement import Placer
 from brokerconfig.engines.kafka.queues.reading import read_metadata, setback
 from brokerconfig.engines.kafka.queues.writing import TIMEOUT_MS, Setbacks
@@ -41,6 +42,7 @@ async def throttle(peer: Peer, moving: bool) -> None:
     if response.error_code:
         reason = response.error_message or error_name(response.error_code)
         raise UnreachableError(f"{peer.node.name} refuses a change of its throttle: {reason}")
+    await await_broker_keys(peer, {key: value for key, _, value in operations})
 
 
 async def reassign(connection: Connection, changes: Sequence[Change], brokers: Sequence[int]) -> Setbacks:

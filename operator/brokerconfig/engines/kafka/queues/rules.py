@@ -71,13 +71,16 @@ class TopicRules:
     def discards(self, before: Values, after: Values) -> list[Finding]:
         was, now = (set(addresses.items(values.get(_POLICY))) for values in (before, after))
         found = [
-            Finding("", f"{_step(key, before, after)} discards the records beyond the new limit", (key,))
+            Finding("", f"{_step(key, before, after)} drops the records beyond the new limit", (key,))
             for key in _LIMITS
             if "delete" in now and _limit(after.get(key)) < _limit(before.get(key))
         ]
-        losses = {"delete": "records beyond the retention", "compact": "all but the last record of each key"}
+        losses = {
+            "delete": "drops the records beyond the retention",
+            "compact": "keeps only the last record of each key",
+        }
         found += (
-            Finding("", f"{_step(_POLICY, before, after)} discards {lost}", (_POLICY,))
+            Finding("", f"{_step(_POLICY, before, after)} {lost}", (_POLICY,))
             for policy, lost in losses.items()
             if policy in now - was
         )
