@@ -1,0 +1,147 @@
+"""Three real Kafka brokers on loopback, and a client that asks them behind the operator's back."""
+
+import asyncio
+import contextlib
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from kafka.protocol.admin import (
+    CreateTopicsRequest,
+    DeleteTopicsRequest,
+    DescribeConfigsRequest,
+    IncrementalAlterConfigsRequest,
+)
+from kafka.protocol.metadata import MetadataRequest
+
+from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.observations import UnreachableError
+from devtools.apiserver import free_ports
+from devtools.commands import run
+from devtools.toolchain import java_bin, kafka_libs
+from devtools.waiting import wait_for
+
+HOST = "127.0.0.1"
+CLUSTER_ID = "cXVldWVzLXRlc3RzLTAwMQ"
+RACKS = ("a", "a", "b")
+TOPIC, BROKER = 2, 4
+
+
+def java(heap: str = "192m") -> list[str]:
+    flags = (f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+    return [str(java_bin() / "java"), *flags, "-cp", f"{kafka_libs('4.3.1')}/*"]
+
+
+@contextlib.contextmanager
+def running_brokers(directory: Path, racks: Sequence[str] = RACKS, heap: str = "192m") -> Iterator[list[int]]:
+    """Yields their ports. The first is also the controller."""
+    controller, *ports = free_ports(len(racks) + 1)
+    with contextlib.ExitStack() as stack:
+        for id, (port, rack) in enumerate(zip(ports, racks, strict=True)):
+            file = directory / f"{id}.properties"
+            file.write_text(_properties(directory / f"data-{id}", id, port, controller, rack))
+            if id:
+                _format_empty(directory / f"data-{id}", id)
+            else:
+                run(*java(), "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", file)
+            log = stack.enter_context((directory / f"{id}.log").open("wb"))
+            command = [*java(heap), "kafka.Kafka", str(file)]
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+        wait_for(f"the brokers (logs in {directory})", lambda: asyncio.run(_all_serve(ports)))
+        yield ports
+
+
+async def _all_serve(ports: Sequence[int]) -> bool:
+    with contextlib.closing(Outsider(ports)) as outsider, contextlib.suppress(UnreachableError):
+        for id in range(len(ports)):
+            await outsider.broker_keys(id)
+        return True
+    return False
+
+
+def _format_empty(data: Path, id: int) -> None:
+    """All that a node needs which is no controller. Kafka's tool would take a JVM start for it."""
+    data.mkdir()
+    (data / "meta.properties").write_text(f"version=1\ncluster.id={CLUSTER_ID}\nnode.id={id}\n")
+
+
+def _properties(data: Path, id: int, port: int, controller: int, rack: str) -> str:
+    own = f"PLAINTEXT://{HOST}:{port}"
+    values = {
+        "node.id": id,
+        "process.roles": "broker" if id else "broker,controller",
+        "listeners": own if id else f"{own},CONTROLLER://{HOST}:{controller}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"0@{HOST}:{controller}",
+        "broker.rack": rack,
+        "log.dirs": data,
+        "min.insync.replicas": 2,
+        "auto.create.topics.enable": "false",
+        "log.cleaner.dedupe.buffer.size": 2**21,
+        "log.index.size.max.bytes": 4096,
+        # A loaded machine must not get a broker fenced.
+        "broker.session.timeout.ms": 60_000,
+    }
+    return "".join(f"{key}={value}\n" for key, value in values.items())
+
+
+class Outsider:
+    def __init__(self, ports: Sequence[int]) -> None:
+        self._connections = [Connection(HOST, port) for port in ports]
+
+    def close(self) -> None:
+        for connection in self._connections:
+            connection.close()
+
+    async def replicas(self, topic: str, broker: int = -1) -> list[list[int]]:
+        """By partition; empty if there is no such topic."""
+        asked = [MetadataRequest.MetadataRequestTopic(name=topic)]
+        reply = await self._connections[broker].call(
+            MetadataRequest, topics=asked, allow_auto_topic_creation=False
+        )
+        partitions = sorted(reply.topics[0].partitions, key=lambda one: one.partition_index)
+        return [list(one.replica_nodes) for one in partitions]
+
+    async def keys(self, topic: str, broker: int = -1) -> dict[str, str]:
+        return await self._own(self._connections[broker], TOPIC, topic, source=1)
+
+    async def broker_keys(self, id: int) -> dict[str, str]:
+        return await self._own(self._connections[id], BROKER, str(id), source=2)
+
+    async def create(
+        self, topic: str, keys: Mapping[str, str] | None = None, on: Sequence[Sequence[int]] = ((0,),)
+    ) -> None:
+        topics = [(topic, -1, -1, list(enumerate(map(list, on))), list((keys or {}).items()))]
+        reply = await self._connections[0].call(CreateTopicsRequest, topics=topics, timeout_ms=8000)
+        assert not reply.topics[0].error_code, reply
+        for broker in range(len(self._connections)):
+            while not await self.replicas(topic, broker):
+                pass
+
+    async def delete(self, topic: str) -> None:
+        await self._connections[0].call(DeleteTopicsRequest, topics=[(topic, None)], timeout_ms=8000)
+        while await self.replicas(topic, 0):
+            pass
+
+    async def set(self, topic: str, key: str, value: str) -> None:
+        await self._alter(self._connections[0], TOPIC, topic, key, value)
+        while (await self.keys(topic, 0)).get(key) != value:
+            pass
+
+    async def set_on_broker(self, id: int, key: str, value: str | None) -> None:
+        await self._alter(self._connections[id], BROKER, str(id), key, value)
+        while (await self.broker_keys(id)).get(key) != value:
+            pass
+
+    async def _own(self, connection: Connection, kind: int, name: str, source: int) -> dict[str, str]:
+        reply = await connection.call(DescribeConfigsRequest, resources=[(kind, name, None)])
+        return {one.name: one.value for one in reply.results[0].configs if one.config_source == source}
+
+    async def _alter(self, connection: Connection, kind: int, name: str, key: str, value: str | None) -> None:
+        resources = [(kind, name, [(key, int(value is None), value)])]
+        reply = await connection.call(
+            IncrementalAlterConfigsRequest, resources=resources, validate_only=False
+        )
+        assert not reply.responses[0].error_code, reply

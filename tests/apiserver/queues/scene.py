@@ -1,0 +1,151 @@
+"""A BrokerCluster and the queue reconciler, which a test steps by hand."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from brokerconfig.controllers.directory import Contacts, Directory
+from brokerconfig.controllers.queues.reconciler import QueueReconciler
+from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.queues import Change, QueueAdmin
+from brokerconfig.kube.cache import Cache, ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.namespaces import NAMESPACES
+from brokerconfig.kube.resources import BROKER_CLUSTERS, EVENTS, QUEUE_POLICIES, SECRETS, Json, Resource
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST
+
+LEDGER = "orders-state-queues"
+
+
+def condition(policy: Json, kind: str = "Ready") -> Json:
+    return next((one for one in policy["status"].get("conditions", ()) if one["type"] == kind), {})
+
+
+class Scene:
+    """Tests share the brokers, so each keeps to topics that begin with its namespace."""
+
+    def __init__(self, client: KubeClient, namespace: str, ports: Sequence[int]) -> None:
+        self.client = client
+        self.namespace = namespace
+        self.key = ClusterKey(namespace, "orders")
+        self.sent: list[Sequence[Change]] = []
+        """Each batch of changes that went to the brokers."""
+        self._namespaces = [namespace]
+        self._ports = ports
+        self._begin()
+
+    async def open(self) -> None:
+        await self.client.create(NAMESPACES, None, {"metadata": {"name": self.namespace}})
+        spec = {"engine": "kafka", "version": "4.3", "pools": [{"name": "main", "statefulSet": "orders"}]}
+        await self.client.create(
+            BROKER_CLUSTERS, self.namespace, {"metadata": {"name": "orders"}, "spec": spec}
+        )
+
+    async def restart(self) -> None:
+        """As when the operator is killed: nothing is remembered."""
+        await self.reconciler.close()
+        self._begin()
+
+    def topic(self, name: str) -> str:
+        return f"{self.namespace}-{name}"
+
+    def point_at(self, ports: Sequence[int], cluster_id: str = CLUSTER_ID) -> None:
+        nodes = (
+            Node(f"orders-{id}", self.namespace, "main", id, id, ("broker",), HOST)
+            for id in range(len(ports))
+        )
+        targets = [Target(node, HOST, port, ({},)) for node, port in zip(nodes, ports, strict=True)]
+        self._directory.publish(self.key, Contacts(cluster_id, targets))
+        self.reconciler.brokers_changed(self.key)
+
+    async def team(self, **labels: str) -> str:
+        name = f"{self.namespace}-team{len(self._namespaces)}"
+        await self.client.create(NAMESPACES, None, {"metadata": {"name": name, "labels": labels}})
+        self._namespaces.append(name)
+        return name
+
+    async def edit_cluster(self, **spec: Any) -> None:
+        await self.client.patch(BROKER_CLUSTERS, self.namespace, "orders", {"spec": spec})
+
+    async def declare(self, name: str, namespace: str | None = None, **spec: Any) -> None:
+        reference = {"name": "orders", **({"namespace": self.namespace} if namespace else {})}
+        subject = {} if "match" in spec else {"queue": self.topic(name)}
+        body = {"metadata": {"name": name}, "spec": {"clusterRef": reference, **subject, **spec}}
+        await self.client.create(QUEUE_POLICIES, namespace or self.namespace, body)
+
+    async def edit(self, name: str, namespace: str | None = None, **spec: Any) -> None:
+        await self.client.patch(QUEUE_POLICIES, namespace or self.namespace, name, {"spec": spec})
+
+    async def delete(self, name: str, namespace: str | None = None, kind: Resource = QUEUE_POLICIES) -> None:
+        # The operator deletes nothing, so its client has no method for this.
+        await self.client._call("DELETE", kind.path(namespace or self.namespace, name))
+
+    async def policy(self, name: str, namespace: str | None = None) -> Json | None:
+        return await self.client.get(QUEUE_POLICIES, namespace or self.namespace, name)
+
+    async def events(self, name: str) -> list[str]:
+        events = await self.client.list(EVENTS, self.namespace)
+        events.sort(key=lambda one: int(one["metadata"]["resourceVersion"]))
+        return [one["reason"] for one in events if one["involvedObject"]["name"] == name]
+
+    async def versions(self) -> dict[tuple[str, str], str]:
+        """Of all that the reconciler could write."""
+        return {
+            (kind.kind, one["metadata"]["name"]): one["metadata"]["resourceVersion"]
+            for kind in (QUEUE_POLICIES, SECRETS, EVENTS)
+            for one in await self.client.list(kind, self.namespace)
+        }
+
+    async def sweep(self) -> None:
+        """All that would happen by the end of the next drift interval."""
+        self.reconciler.brokers_changed(self.key)
+        while await self.step() == 0:
+            pass
+
+    async def reaches(self, name: str, reason: str = "Applied", namespace: str | None = None) -> Json:
+        policy = None
+        try:
+            async with asyncio.timeout(60):
+                while True:
+                    delay = await self.step()
+                    policy = await self.policy(name, namespace)
+                    assert policy
+                    is_current = policy["status"]["observedGeneration"] == policy["metadata"]["generation"]
+                    if is_current and condition(policy).get("reason") == reason:
+                        return policy
+                    assert delay is not None and delay < 20, f"it has come to rest: {policy['status']}"
+                    await asyncio.sleep(delay)
+        except TimeoutError:
+            raise AssertionError(f"{name} is not {reason}: {policy and policy['status']}") from None
+
+    async def step(self) -> float | None:
+        for kind in (BROKER_CLUSTERS, QUEUE_POLICIES):
+            await self._observe(kind)
+        return await self.reconciler.reconcile(self.key)
+
+    def _begin(self) -> None:
+        self._cache, self._directory = Cache(), Directory()
+        self._seen: dict[Resource, Mapping[tuple[str, str], Json]] = {}
+        self.reconciler = QueueReconciler(self.client, self._cache, self._directory, connect=self._connect)
+        self.point_at(self._ports)
+
+    def _connect(self, engine: Engine) -> QueueAdmin:
+        admin = engine.queues.admin()
+        apply = admin.apply
+
+        async def recorded(changes: Sequence[Change], nodes: Sequence[Node]) -> Any:
+            self.sent.append(changes)
+            return await apply(changes, nodes)
+
+        admin.apply = recorded
+        return admin
+
+    async def _observe(self, kind: Resource) -> None:
+        bodies = [one for namespace in self._namespaces for one in await self.client.list(kind, namespace)]
+        now = {(one["metadata"]["namespace"], one["metadata"]["name"]): one for one in bodies}
+        for place in {**self._seen.get(kind, {}), **now}:
+            for key in self._cache.observe(kind, *place, now.get(place)):
+                if kind == QUEUE_POLICIES:
+                    self.reconciler.policy_changed(key, *place)
+        self._seen[kind] = now

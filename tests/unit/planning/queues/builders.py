@@ -1,0 +1,48 @@
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.engines.queues import Queue
+from brokerconfig.planning.clusters import read_cluster
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.ledger import NO_ENTRY
+from brokerconfig.planning.queues.plan import plan_queue
+from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.workloads import StatefulSet
+
+STATEFUL_SETS = {"orders": StatefulSet("orders", "orders", "orders", range(3))}
+INHERITED = {"retention.ms": 604800000, "cleanup.policy": ("delete",), "min.insync.replicas": 2}
+
+
+def cluster(**spec):
+    pools = [{"name": "main", "statefulSet": "orders"}]
+    return Manifest("shop", "orders", {"engine": "kafka", "version": "4.3", "pools": pools, **spec})
+
+
+def terms(**spec):
+    read = read_cluster(cluster(**spec))
+    return Terms.of(read, read.nodes(STATEFUL_SETS))
+
+
+def manifest(name="audit", namespace="shop", meta=None, **spec):
+    spec = {"clusterRef": {"name": "orders", "namespace": "shop"}, **spec}
+    return PolicyManifest(namespace, name, spec, **(meta or {}))
+
+
+def policy(name="audit", access=Access.FULL, **fields):
+    return read_policy(manifest(name, **fields), terms(), access)
+
+
+def queue(own=None, replicas=(3,), moving=False):
+    return Queue(len(replicas), replicas, own or {}, INHERITED, moving)
+
+
+def plan(policies, found, entry=NO_ENTRY, **spec):
+    roster = Roster()
+    for one in policies:
+        roster.put(one.id, one)
+    return plan_queue(terms(**spec), roster, "audit", entry, found)
+
+
+def reasons(planned):
+    return {one.id.partition("/")[2]: concern.reason for one, concern in planned.concerns}

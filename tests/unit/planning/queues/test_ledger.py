@@ -1,0 +1,44 @@
+import gzip
+import hashlib
+
+import pytest
+
+from brokerconfig.planning.ledger import UnreadableLedgerError
+from brokerconfig.planning.queues.ledger import (
+    OWNER,
+    Entry,
+    Loan,
+    QueueLedger,
+    Setting,
+    Shape,
+    decode,
+    encode,
+)
+
+
+def test_it_comes_back_as_it_was_written():
+    settings = {"list": Setting(OWNER, ("a", "b"), True), "ratio": Setting("shop/all", 0.5, False)}
+    entries = {"a": Entry("shop/a", settings, Shape(3), {"key": Loan(("*",), None)}), "b": Entry(loans={})}
+    assert decode(encode(QueueLedger("id", entries))) == QueueLedger("id", entries)
+
+
+def test_ten_thousand_queues_with_long_random_names_fit_in_a_secret():
+    entries = {}
+    for number in range(10_000):
+        name = hashlib.sha256(b"%d" % number).hexdigest()
+        settings = {f"some.long.key.{key}": Setting(OWNER, 1000 * (number % 97), True) for key in range(8)}
+        entries[name] = Entry(f"team-{number % 50}/{name}", settings, Shape(6, 3))
+    assert len(encode(QueueLedger("id", entries))) < 2**20
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"noise", "damaged"),
+        (gzip.compress(b'{"format":1}'), "damaged"),
+        (gzip.compress(b'{"format":2}'), "newer"),
+    ],
+)
+def test_what_cannot_be_read_says_why(data, words):
+    with pytest.raises(UnreadableLedgerError, match=words):
+        decode(data)
