@@ -91,9 +91,9 @@ class Accidents:
 
     def edit_config_map(self, name):
         if text := self.file_text(name):
-            self.referee.strays.add("queued.max.requests")
+            self.referee.strays.add(keys.EDITED_IN)
             self.store.patch(
-                CONFIG_MAPS, CONFIG_MAP, {"data": {f"{name}.properties": text + "queued.max.requests=77\n"}}
+                CONFIG_MAPS, CONFIG_MAP, {"data": {f"{name}.properties": f"{text}{keys.EDITED_IN}=77\n"}}
             )
 
     async def _drain(self, name):

@@ -106,7 +106,9 @@ class Referee:
             self.last_well[name] = clock.now()
         for name in sorted(well - self.well):
             self._journal.note(f"{name} is well")
-            self.served_on[name].append(keys.restart_part(self.kafka.processes[name].file))
+            served = keys.restart_part(self.kafka.processes[name].file)
+            # Our file without someone's edit of it is no new file.
+            self.served_on[name] += [served, served | {keys.EDITED_IN: keys.RESTART[keys.EDITED_IN]}]
             self.down_by_us.discard(name)
             if self.failing.get(name, 0) is None:
                 self.failing[name] = clock.now()

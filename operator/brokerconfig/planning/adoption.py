@@ -1,6 +1,7 @@
 """Learns from what runs: after a first boot, on a cluster that we did not start, or with the ledger lost."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.keys import Mode
@@ -54,9 +55,7 @@ def learn_from_process(draft: Draft, broker: Broker) -> None:
         return
     entry.foreign = report.marker is None
     if report.marker is not None and broker.running_marker not in draft.ledger.records:
-        # A process shows its flags as if its file had them, so a marker that we can match is better.
-        wanted = draft.ledger.remember(broker.wanted.at_start)
-        entry.aliases[report.marker] = wanted if wanted == report.marker else _rebuild(draft, broker, report)
+        entry.aliases[report.marker] = _record_of_process(draft, broker, report)
     if entry.foreign or (broker.serving and not differences.from_founding(draft, broker)):
         identity = {key: report.effective[key] for key in broker.wanted.identity if key in report.effective}
         fixed = with_modes(draft.cluster.catalog, report.started, Mode.FIXED)
@@ -93,6 +92,21 @@ def _without_shared(identity: dict[str, Value], draft: Draft) -> dict[str, Value
 def _filed(cluster: Cluster, node: Node, seen: Observation) -> Report | None:
     text = seen.files.get(cluster.engine.file_name(node.name))
     return cluster.engine.read_file(cluster.catalog, text) if text else None
+
+
+def _record_of_process(draft: Draft, broker: Broker, report: Report) -> str:
+    """A process shows its flags as if its file had them, and they must not get into the file."""
+    if (wanted := draft.ledger.remember(broker.wanted.at_start)) == report.marker:
+        return wanted
+    filed = _filed(draft.cluster, broker.node, draft.seen)
+    if filed and filed.marker == report.marker:
+        started = {
+            key: value if value == broker.wanted.values.get(key) else report.started[key]
+            for key, value in filed.started.items()
+            if key in report.started
+        }
+        report = replace(report, started=started)
+    return _rebuild(draft, broker, report)
 
 
 def _rebuild(draft: Draft, broker: Broker, report: Report) -> str:

@@ -33,6 +33,21 @@ def open_books(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
             entry.shadowed = {}
 
 
+def release_taken_back(draft: Draft) -> None:
+    if not draft.settled:
+        return
+    ledger = draft.ledger
+    still_wanted = {
+        key
+        for key, taken in ledger.taken_back.items()
+        if any(broker.wanted.live.get(key) == taken.value for broker in draft.brokers)
+    }
+    # Which of several suspects was guilty is not known, so a change to one gives all another try.
+    ledger.taken_back = {
+        key: taken for key, taken in ledger.taken_back.items() if still_wanted.issuperset(taken.keys)
+    }
+
+
 def forget_what_is_over(draft: Draft) -> None:
     ledger = draft.ledger
     for broker in draft.brokers:
@@ -44,15 +59,6 @@ def forget_what_is_over(draft: Draft) -> None:
     failure = ledger.failed.get(draft.revision)
     if failure and _is_refuted(draft, failure):
         del ledger.failed[draft.revision]
-    still_wanted = {
-        key
-        for key, taken in ledger.taken_back.items()
-        if any(broker.wanted.live.get(key) == taken.value for broker in draft.brokers)
-    }
-    # Which of several suspects was guilty is not known, so a change to one gives all another try.
-    ledger.taken_back = {
-        key: taken for key, taken in ledger.taken_back.items() if still_wanted.issuperset(taken.keys)
-    }
 
 
 def drop_unused_records(draft: Draft) -> None:

@@ -72,6 +72,7 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
 
     bookkeeping.open_books(cluster, desired, ledger)
     draft = _draft(cluster, desired, ledger, seen, awaited)
+    bookkeeping.release_taken_back(draft)
     live = plan_live(draft, desired.common)
     for broker in draft.brokers:
         stranded = (key for name, key in live.plan.stranded if name == broker.name)

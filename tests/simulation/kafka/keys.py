@@ -24,6 +24,9 @@ RESTART = {
 DEFAULTS = LIVE | RESTART
 EMPTY_BY_DEFAULT = [key for key, default in LIVE.items() if default == ""]
 
+EDITED_IN = "queued.max.requests"
+"""The key that an edit of the ConfigMap adds."""
+
 CRASHES = {"replica.selector.class": "no.Such"}
 HANGS = {"controller.quorum.request.timeout.ms": 1}
 STAYS_FENCED = {"broker.heartbeat.interval.ms": 8999}

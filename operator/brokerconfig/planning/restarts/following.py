@@ -89,11 +89,11 @@ def _was_reverted(draft: Draft, broker: Broker, turn: Turn) -> bool:
     entry = broker.entry
     if turn.purpose is not Purpose.ROLL or turn.revision == draft.revision or entry.good is None:
         return False
-    return (
-        broker.report is None
-        and _file_differs_from_good(draft, broker)
-        and not differences.from_record(draft, broker, entry.good)
-    )
+    if broker.report or not _file_differs_from_good(draft, broker):
+        return False
+    # With the others down too it is not to blame, but nor need it stay on a file that nobody wants.
+    given_up = is_overdue(draft, broker, turn) and bool(differences.from_record(draft, broker, entry.file))
+    return given_up or not differences.from_record(draft, broker, entry.good)
 
 
 def _file_differs_from_good(draft: Draft, broker: Broker) -> bool:

@@ -1,5 +1,6 @@
 """Brokers that are down anyway. They need no approval and no window, so a bad config can be mended."""
 
+from brokerconfig.catalog.keys import Key, Reach
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences, files
@@ -85,6 +86,11 @@ def _suspects_live_keys(broker: Broker) -> bool:
     return entry.turn is None and entry.good_live is not None and pod.template == entry.good_template
 
 
+def _may_be_taken_back(key: Key | None) -> bool:
+    """Not on a guess, if that could delete data or alter what the cluster as a whole promises."""
+    return key is None or not (key.protects_data or key.reach is Reach.CLUSTER_ONLY)
+
+
 def _take_back(draft: Draft, broker: Broker) -> bool:
     """Try once without the live keys changed since its last start; if its error names some, only those."""
     entry, error = broker.entry, broker.log.error
@@ -93,7 +99,7 @@ def _take_back(draft: Draft, broker: Broker) -> bool:
         name: value
         for name, value in broker.wanted.live.items()
         if entry.live.get(name) == value != started_with.get(name)
-        and not ((key := draft.cluster.catalog.find(name)) and key.protects_data)
+        and _may_be_taken_back(draft.cluster.catalog.find(name))
     }
     suspects = [name for name in changed if name in error] or list(changed)
     for name in suspects:

@@ -102,3 +102,15 @@ async def test_an_invalid_spec_changes_nothing_and_a_broker_can_still_restart(wo
     await world.wait(1)
     assert files(world) == before
     assert world.running("compression.type") == ["producer"] * 3
+
+
+@scenario(booted=False)
+async def test_a_flag_does_not_get_into_the_file_when_the_ledger_is_lost(world):
+    world.install(flags=["num.partitions=7"])
+    await world.until(world.is_applied)
+    world.rollout(approval="Manual")
+    world.request_restart()
+    await world.until("AwaitingApproval")
+    world.lose_ledger()
+    await world.wait(31)
+    assert world.filed("num.partitions") == [None] * 3

@@ -140,7 +140,7 @@ async def test_a_pod_that_cannot_be_created_stops_the_roll(world):
 
 @scenario
 async def test_a_live_key_that_stops_a_start_is_taken_back(world):
-    world.configure(keys.STOPS_A_START, {"log.retention.ms": -1})
+    world.configure(keys.STOPS_A_START, {"log.retention.ms": -1, keys.MIN_ISR: 1})
     await world.until("Applied")
     world.delete_pod("orders-1")
     await rolled_back(world)
@@ -150,6 +150,7 @@ async def test_a_live_key_that_stops_a_start_is_taken_back(world):
     )
     assert world.running("log.cleaner.dedupe.buffer.size") == ["134217728"] * 3
     assert world.running("log.retention.ms") == ["-1"] * 3, "taking this one back would delete data"
+    assert world.kafka.min_isr() == 1
 
 
 @scenario
@@ -252,3 +253,27 @@ async def test_fenced_brokers_that_still_form_the_quorum_are_mended_one_by_one(w
     assert len(world.evictions) == 1
     await world.until(world.is_applied)
     assert sorted(world.evictions) == ["orders-0", "orders-1", "orders-2"]
+
+
+@scenario
+async def test_applied_waits_for_the_suspects_that_have_just_been_freed(world):
+    world.override("risky", keys.STOPS_A_START, "orders-1")
+    world.configure({"compression.type": "zstd"})
+    await world.wait(1)
+    world.delete_pod("orders-1")
+    await rolled_back(world)
+    world.delete_override("risky")
+    await world.until("Applied")
+    assert world.running("compression.type") == ["zstd"] * 3
+
+
+@scenario(layout="single")
+async def test_a_hung_voter_that_the_others_wait_for_is_healed_by_a_change_of_the_spec(world):
+    world.rollout(timeout="3s", whenUnsafe="Proceed")
+    world.override("risky", keys.HANGS, "orders-0")
+    await world.wait(1)
+    world.scale(2)
+    world.configure(RESTART_KEY)
+    world.delete_override("risky")
+    await world.until(world.is_applied)
+    assert world.running("num.partitions") == ["3"] * 2
