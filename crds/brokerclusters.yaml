@@ -126,6 +126,62 @@ spec:
                           minimum: 1
                           type: integer
                           description: The pod port for admin calls. By default it is taken from the broker's listeners.
+                        tls:
+                          properties:
+                            caSecretRef:
+                              properties:
+                                name:
+                                  description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable:
+                                    "true"`.'
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: Its `ca.crt` is what a broker's certificate must be signed by. That must
+                                be for `$(POD_FQDN)`.
+                            clientSecretRef:
+                              properties:
+                                name:
+                                  description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable:
+                                    "true"`.'
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: Its `tls.crt` and `tls.key` are the operator's client certificate.
+                          required:
+                          - caSecretRef
+                          type: object
+                          description: For listeners that need TLS.
+                        auth:
+                          properties:
+                            mechanism:
+                              description: How the operator logs in.
+                              enum:
+                              - PLAIN
+                              - SCRAM-SHA-256
+                              - SCRAM-SHA-512
+                              type: string
+                            secretRef:
+                              properties:
+                                name:
+                                  description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable:
+                                    "true"`.'
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: Its `username` and `password` are the operator's.
+                          required:
+                          - secretRef
+                          type: object
+                          description: For listeners that need a login.
                       type: object
                       description: How the operator reaches this pool's brokers, where that differs from `spec.admin`.
                     templateHash:
@@ -148,8 +204,9 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               config:
-                description: Keys for all brokers, by the engine's own names. A value may hold `$(POD_FQDN)`, `$(POD_NAME)`,
-                  `$(ORDINAL)`, `$(BROKER_ID)` and `$(NAMESPACE)`.
+                description: 'Keys for all brokers, by the engine''s own names. A value may hold `$(POD_FQDN)`,
+                  `$(POD_NAME)`, `$(ORDINAL)`, `$(BROKER_ID)` and `$(NAMESPACE)`. A sensitive one is `{secretKeyRef:
+                  {name, key}}`.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               allowUnknownKeys:
@@ -166,8 +223,73 @@ spec:
                     minimum: 1
                     type: integer
                     description: The pod port for admin calls. By default it is taken from the broker's listeners.
+                  tls:
+                    properties:
+                      caSecretRef:
+                        properties:
+                          name:
+                            description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable:
+                              "true"`.'
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: Its `ca.crt` is what a broker's certificate must be signed by. That must be
+                          for `$(POD_FQDN)`.
+                      clientSecretRef:
+                        properties:
+                          name:
+                            description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable:
+                              "true"`.'
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: Its `tls.crt` and `tls.key` are the operator's client certificate.
+                    required:
+                    - caSecretRef
+                    type: object
+                    description: For listeners that need TLS.
+                  auth:
+                    properties:
+                      mechanism:
+                        description: How the operator logs in.
+                        enum:
+                        - PLAIN
+                        - SCRAM-SHA-256
+                        - SCRAM-SHA-512
+                        type: string
+                      secretRef:
+                        properties:
+                          name:
+                            description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable:
+                              "true"`.'
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: Its `username` and `password` are the operator's.
+                    required:
+                    - secretRef
+                    type: object
+                    description: For listeners that need a login.
                 type: object
                 description: How the operator reaches the brokers.
+              reloadOn:
+                description: Secrets that the pods mount as files. When one changes, the brokers read those files
+                  again.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 16
+                type: array
               queueAccess:
                 description: Which other namespaces may declare which queues. The cluster's own namespace may declare
                   any.

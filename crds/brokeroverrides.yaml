@@ -102,8 +102,30 @@ spec:
                       type: string
                     maxItems: 1024
                     type: array
+                  client:
+                    properties:
+                      user:
+                        description: An authenticated user.
+                        maxLength: 1024
+                        type: string
+                      defaultUser:
+                        description: Each user who has no quota of their own.
+                        type: boolean
+                      clientId:
+                        description: A client id, of that user if one is named.
+                        maxLength: 1024
+                        type: string
+                      defaultClientId:
+                        description: Each client id that has no quota of its own.
+                        type: boolean
+                      ip:
+                        description: An IP address. It goes with none of the others.
+                        maxLength: 64
+                        type: string
+                    type: object
+                    description: A client of the brokers. The keys are then its quotas.
                 type: object
-                description: 'The brokers that get the keys: exactly one of `all`, `pools` and `brokers`.'
+                description: 'Who gets the keys: exactly one of `all`, `pools`, `brokers` and `client`.'
               priority:
                 description: Among overrides with the same kind of target, the higher priority wins.
                 type: integer
@@ -172,7 +194,8 @@ spec:
                   type: string
                 type: array
               brokers:
-                description: The brokers that it reaches, and those that it has left until they have fallen back.
+                description: The brokers or the client that it reaches, and those that it has left until they have
+                  fallen back.
                 items:
                   type: string
                 type: array

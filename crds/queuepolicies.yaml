@@ -129,8 +129,6 @@ spec:
                     type: string
                     description: How long a message is kept, such as 3d, or `unlimited`.
                   maxBytes:
-                    format: int-or-string
-                    type: ''
                     x-kubernetes-int-or-string: true
                     description: How much each partition keeps, such as 10Gi, or `unlimited`.
                 type: object

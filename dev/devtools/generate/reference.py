@@ -49,4 +49,6 @@ def _type(field: Schema) -> str:
         return ", ".join(f"`{choice}`" for choice in field["enum"])
     if "items" in field:
         return f"list of {_type(field['items'])}"
+    if field.get("x-kubernetes-int-or-string"):
+        return "integer or string"
     return str(field.get("format", field["type"]))

@@ -12,6 +12,7 @@ from brokerconfig.planning.desired import Desired, resolve
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.preview import preview
+from brokerconfig.planning.queues.access import check_grants
 from brokerconfig.planning.validation import cautions
 
 
@@ -22,11 +23,15 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         return Judgement(error.faults)
     nodes = siblings.nodes(cluster)
     # One pod a pool, since how many there are is up to the StatefulSets.
-    if faults := list(_resolve(cluster, _first_of_each_pool(nodes), siblings).faults):
+    if faults := [
+        *_resolve(cluster, _first_of_each_pool(nodes), siblings).faults,
+        *check_grants(cluster.spec.queue_access),
+    ]:
         return Judgement(faults, [*cluster.warnings, *_earlier_life(cluster, old, siblings)])
 
     after = _resolve(cluster, nodes, siblings)
     warnings: list[Finding | str] = [*cluster.warnings, *cautions(cluster, after.brokers.values())]
+    warnings += (one for layer in cluster.layers for one in siblings.idle_keys(cluster.catalog, layer))
     warnings += (f"will stall: {fault}" for fault in after.faults)
     warnings += (
         f"BrokerOverride {name} will be left out: {outcome.faults[0]}"

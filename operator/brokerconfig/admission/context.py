@@ -1,13 +1,16 @@
 """What an object is judged against, and the judgement."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.flattening import flatten
+from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node
 from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.layers import Layer
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.workloads import StatefulSet
 
@@ -23,6 +26,7 @@ class Siblings:
     overrides: Sequence[Manifest] = ()
     stateful_sets: Mapping[str, StatefulSet] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
+    policies: Sequence[Manifest] = ()
 
     def nodes(self, cluster: Cluster) -> list[Node]:
         """A StatefulSet that is not there yet may come with the same apply, so one is assumed."""
@@ -34,6 +38,18 @@ class Siblings:
         }
         found = {name: one for name, one in self.stateful_sets.items() if one.ordinals and one.service}
         return cluster.nodes({**assumed, **found})
+
+    def idle_keys(self, catalog: Catalog, layer: Layer) -> Iterator[Finding]:
+        """Keys that act only through a queue's key, which no policy sets."""
+        for name in layer.values:
+            through = key.acts_through if (key := catalog.find(name)) else ""
+            configs = (flatten(one.spec.get("config") or {}, "").entries for one in self.policies)
+            if through and all(written != through for entries in configs for written, _ in entries):
+                message = (
+                    f"does nothing unless a queue has {through}; no QueuePolicy sets that, though a "
+                    "reassignment does"
+                )
+                yield Finding(layer.paths[name], message)
 
 
 @dataclass(slots=True)

@@ -35,6 +35,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
         return Judgement(own, list(written.layer.warnings))
 
     warnings: list[Finding | str] = [*written.layer.warnings, *outcome.missing_targets]
+    warnings += siblings.idle_keys(cluster.catalog, written.layer)
     warnings += (f"will be left out: {fault}" for fault in outcome.faults)
     if written.has_expired(siblings.now):
         warnings.append("spec.expiresAt: is in the past, so the override has no effect")

@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from brokerconfig.admission.context import Judgement, Siblings
-from brokerconfig.api.base import Manifest
-from brokerconfig.api.cluster import ClusterSpec
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.parsing import InvalidSpecError, parse_spec
-from brokerconfig.planning.queues.access import Access, Labels, access_of, check_grants
+from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy
 from brokerconfig.planning.queues.preview import preview
@@ -57,13 +55,6 @@ def judge_policy(
     warnings += (f"will stall: {stall}" for stall in _stalls(terms, old, policy, others))
     warnings += preview(terms, before, policy, _inherited(cluster, terms, policy, others))
     return Judgement([], warnings)
-
-
-def check_queue_access(cluster: Manifest) -> list[Finding]:
-    try:
-        return list(check_grants(parse_spec(ClusterSpec, cluster.spec).queue_access))
-    except InvalidSpecError:
-        return []  # the cluster's own judgement has these
 
 
 def _check_partitions(new: PolicyManifest, old: PolicyManifest | None) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.overrides import judge_override
-from brokerconfig.admission.policies import Peers, check_queue_access, judge_policy
+from brokerconfig.admission.policies import Peers, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.kube.cache import Cache, ClusterKey
@@ -30,20 +30,25 @@ class Reviewer:
         # A stricter release, or a sibling's change, must not block whoever re-applies what is there.
         if old and old.spec == new.spec:
             return Judgement()
+        judgement = await self._judge(resource, new, old)
+        cluster = new if resource == BROKER_CLUSTERS else self._cache.clusters.get(*_cluster_of(new))
+        if cluster and cluster.spec.get("suspend") and not judgement.faults:
+            judgement.warnings.append(f"BrokerCluster {cluster.name} is suspended, so nothing is applied yet")
+        return judgement
+
+    async def _judge(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
         # In a thread, since a large spec over many brokers takes longer than the event loop can spare.
         if resource == BROKER_CLUSTERS:
             siblings = await self._siblings(ClusterKey(new.namespace, new.name))
-            judgement = await asyncio.to_thread(judge_cluster, new, old, siblings)
-            judgement.faults += check_queue_access(new)
-            return judgement
+            return await asyncio.to_thread(judge_cluster, new, old, siblings)
         if resource == BROKER_OVERRIDES:
-            siblings = await self._siblings(ClusterKey(new.namespace, new.cluster_name))
+            siblings = await self._siblings(_cluster_of(new))
             return await asyncio.to_thread(judge_override, new, siblings)
         assert isinstance(new, PolicyManifest) and isinstance(old, PolicyManifest | None)
         return await self._review_policy(new, old)
 
     async def _review_policy(self, new: PolicyManifest, old: PolicyManifest | None) -> Judgement:
-        key = ClusterKey(new.cluster_namespace, new.cluster_name)
+        key = _cluster_of(new)
         siblings = Siblings(
             now=datetime.now(UTC),
             cluster=self._cache.clusters.get(*key),
@@ -64,6 +69,7 @@ class Reviewer:
             overrides=list(self._cache.overrides.under(*key).values()),
             stateful_sets=self._cache.stateful_sets.under(*key),
             ledger=await self._ledger(key),
+            policies=list(filter(None, map(self._cache.policies.get, self._cache.policies.ids_under(key)))),
         )
 
     async def _ledger(self, key: ClusterKey) -> Ledger:
@@ -73,3 +79,8 @@ class Reviewer:
                 return (await load_ledger(self._client, key)).ledger
         except (KubeError, NotOursError, UnreadableLedgerError, TimeoutError):
             return Ledger()
+
+
+def _cluster_of(manifest: Manifest) -> ClusterKey:
+    namespace = manifest.cluster_namespace if isinstance(manifest, PolicyManifest) else manifest.namespace
+    return ClusterKey(namespace, manifest.cluster_name)

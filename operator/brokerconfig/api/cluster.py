@@ -1,19 +1,43 @@
 """BrokerCluster: the brokers, their configuration and how restarts may happen."""
 
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from brokerconfig.api.base import Config, Model, ObjectName, cel, immutable, keyed_by
+from brokerconfig.api.base import OBJECT_NAME, Config, Model, ObjectName, cel, immutable, keyed_by
 from brokerconfig.api.status import Status
 
 Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 
 
+class SecretRef(Model):
+    name: str = Field(max_length=253, pattern=OBJECT_NAME)
+    """A Secret in this namespace, with the label `brokerconfig.dev/readable: "true"`."""
+
+
+class AdminTls(Model):
+    ca_secret_ref: SecretRef
+    """Its `ca.crt` is what a broker's certificate must be signed by. That must be for `$(POD_FQDN)`."""
+    client_secret_ref: SecretRef | None = None
+    """Its `tls.crt` and `tls.key` are the operator's client certificate."""
+
+
+class AdminAuth(Model):
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    """How the operator logs in."""
+    secret_ref: SecretRef
+    """Its `username` and `password` are the operator's."""
+
+
 class AdminAccess(Model):
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     """The pod port for admin calls. By default it is taken from the broker's listeners."""
+    tls: AdminTls | None = None
+    """For listeners that need TLS."""
+    auth: AdminAuth | None = None
+    """For listeners that need a login."""
 
 
 class Pool(Model):
@@ -76,6 +100,9 @@ class Drift(Model):
     ignore: list[str] = Field(default=[], max_length=256)
     """Keys, or globs over keys, whose drift is neither repaired nor reported."""
 
+    def ignores(self, key: str) -> bool:
+        return any(fnmatchcase(key, glob) for glob in self.ignore)
+
 
 class LabelRequirement(Model):
     key: str = Field(min_length=1, max_length=317)
@@ -111,11 +138,15 @@ class ClusterSpec(Model):
     """The groups of brokers, one per StatefulSet."""
     config: Config = Field(default={})
     """Keys for all brokers, by the engine's own names. A value may hold `$(POD_FQDN)`, `$(POD_NAME)`,
-    `$(ORDINAL)`, `$(BROKER_ID)` and `$(NAMESPACE)`."""
+    `$(ORDINAL)`, `$(BROKER_ID)` and `$(NAMESPACE)`. A sensitive one is `{secretKeyRef: {name, key}}`."""
     allow_unknown_keys: list[str] = Field(default=[], max_length=256)
     """Globs for keys that the catalog lacks, such as a plugin's. They pass through as restart keys."""
     admin: AdminAccess = AdminAccess()
     """How the operator reaches the brokers."""
+    reload_on: list[Annotated[str, Field(max_length=253, pattern=OBJECT_NAME)]] = Field(
+        default=[], max_length=16
+    )
+    """Secrets that the pods mount as files. When one changes, the brokers read those files again."""
     queue_access: list[QueueGrant] = Field(default=[], max_length=256)
     """Which other namespaces may declare which queues. The cluster's own namespace may declare any."""
     rollout: Rollout = Rollout()

@@ -4,6 +4,7 @@ GROUP = "brokerconfig.dev"
 VERSION = "v1alpha1"
 
 CLUSTER_LABEL = f"{GROUP}/cluster"
+READABLE_LABEL = f"{GROUP}/readable"
 
 APPROVE_ANNOTATION = f"{GROUP}/approve"
 RESTART_ANNOTATION = f"{GROUP}/restart"
@@ -13,6 +14,7 @@ FILE_HASH_ANNOTATION = f"{GROUP}/file-hash"
 FENCE_ANNOTATION = f"{GROUP}/fence"
 
 CONFIG_DIRECTORY = "/etc/brokerconfig"
+SECRETS_DIRECTORY = "/etc/brokerconfig-secrets"
 START_SCRIPT = "start.sh"
 
 
@@ -20,5 +22,18 @@ def config_map_name(cluster: str, pool: str) -> str:
     return f"{cluster}-{pool}-config"
 
 
+def secrets_name(cluster: str, pool: str) -> str:
+    return f"{cluster}-{pool}-secrets"
+
+
 def ledger_name(cluster: str) -> str:
     return f"{cluster}-state"
+
+
+def metadata_for_pods(name: str, cluster: str) -> dict[str, object]:
+    """For what the pods mount. Reloader would restart them for every change, live keys included."""
+    return {
+        "name": name,
+        "labels": {CLUSTER_LABEL: cluster},
+        "annotations": {"reloader.stakater.com/ignore": "true"},
+    }

@@ -1,9 +1,22 @@
-"""BrokerOverride: keys for some brokers, for good or for a while."""
+"""BrokerOverride: keys for some brokers or quotas for a client, for good or for a while."""
 
 from pydantic import AwareDatetime, Field
 
 from brokerconfig.api.base import ClusterRef, Config, Model, immutable
 from brokerconfig.api.status import Status
+
+
+class ClientTarget(Model):
+    user: str = Field(default="", max_length=1024)
+    """An authenticated user."""
+    default_user: bool = False
+    """Each user who has no quota of their own."""
+    client_id: str = Field(default="", max_length=1024)
+    """A client id, of that user if one is named."""
+    default_client_id: bool = False
+    """Each client id that has no quota of its own."""
+    ip: str = Field(default="", max_length=64)
+    """An IP address. It goes with none of the others."""
 
 
 class OverrideTarget(Model):
@@ -13,13 +26,15 @@ class OverrideTarget(Model):
     """The brokers of these pools. Beats `all`."""
     brokers: list[str] = Field(default=[], max_length=1024)
     """These brokers, by pod name. Beats `pools`."""
+    client: ClientTarget | None = None
+    """A client of the brokers. The keys are then its quotas."""
 
 
 class OverrideSpec(Model):
     cluster_ref: ClusterRef = Field(json_schema_extra=immutable("create another BrokerOverride"))
     """The cluster whose brokers get the keys. Immutable."""
     target: OverrideTarget
-    """The brokers that get the keys: exactly one of `all`, `pools` and `brokers`."""
+    """Who gets the keys: exactly one of `all`, `pools`, `brokers` and `client`."""
     priority: int = 0
     """Among overrides with the same kind of target, the higher priority wins."""
     expires_at: AwareDatetime | None = None
@@ -32,4 +47,4 @@ class OverrideStatus(Status):
     keys: list[str] = Field(default=[])
     """The keys that it sets, and those that it has dropped until they have fallen back."""
     brokers: list[str] = Field(default=[])
-    """The brokers that it reaches, and those that it has left until they have fallen back."""
+    """The brokers or the client that it reaches, and those that it has left until they have fallen back."""

@@ -15,7 +15,7 @@ DELETE_FINALIZER = f"{GROUP}/delete-queue"
 _QueueName = Annotated[str, Field(min_length=1, max_length=512)]
 _Size = Annotated[
     int | float | str,
-    WithJsonSchema({"x-kubernetes-int-or-string": True, "type": "", "format": "int-or-string"}),
+    WithJsonSchema({"x-kubernetes-int-or-string": True}),
 ]
 
 

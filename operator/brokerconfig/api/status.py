@@ -38,6 +38,7 @@ class Reason(StrEnum):
     SUSPENDED = "Suspended"
 
     WAITING_FOR_STATEFUL_SET = "WaitingForStatefulSet"
+    WAITING_FOR_SECRET = "WaitingForSecret"
     WAITING_FOR_SAFETY = "WaitingForSafety"
     RESTARTING = "Restarting"
     BROKER_UNREACHABLE = "BrokerUnreachable"
@@ -52,6 +53,7 @@ class Reason(StrEnum):
 WORKING = frozenset(
     {
         Reason.WAITING_FOR_STATEFUL_SET,
+        Reason.WAITING_FOR_SECRET,
         Reason.RESTARTING,
         Reason.BROKER_UNREACHABLE,
         Reason.WAITING_FOR_SAFETY,

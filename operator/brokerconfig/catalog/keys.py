@@ -57,6 +57,10 @@ class Key:
     """Taking the key back could delete data."""
     loads_code: bool = False
     """It makes a broker load classes or read files."""
+    volatile: bool = False
+    """A live key that no file can hold, so a restart loses it."""
+    acts_through: str = ""
+    """A queue's key, without which this one does nothing."""
     synonyms: tuple[Synonym, ...] = ()
     """On a head key: its other spellings, strongest first."""
     head: str | None = None
@@ -82,6 +86,7 @@ class Catalog:
         title: str = "",
         family: Callable[[str], Key | None] = lambda name: None,
         advice: Callable[[str], str | None] = lambda name: None,
+        loads_code: Callable[[str], object] = lambda name: False,
         last_resort: str = "correct the name, or remove it",
     ) -> None:
         self.version = version
@@ -89,6 +94,7 @@ class Catalog:
         self.advice = advice
         self.last_resort = last_resort
         self._family = family
+        self._loads_code = loads_code
         self._keys = {key.name: key for key in keys}
 
     def __iter__(self) -> Iterator[Key]:
@@ -99,6 +105,11 @@ class Catalog:
 
     def find(self, name: str) -> Key | None:
         return self._keys.get(name) or self._family(name)
+
+    def loads_code(self, name: str) -> bool:
+        """A plugin's key is judged by its name."""
+        key = self.find(name)
+        return key.loads_code if key else bool(self._loads_code(name))
 
     def effective(self, name: str, values: Mapping[str, Value]) -> Value | None:
         """What a broker with these values runs for a head key."""

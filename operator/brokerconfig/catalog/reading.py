@@ -8,9 +8,11 @@ from brokerconfig.catalog import suggestions, values
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import SECRET_KEY_REF, flatten, path_of
 from brokerconfig.catalog.keys import Catalog, Key, Mode
+from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.values import BadValueError, Type, Value, show
 
 RESERVED_PREFIX = "brokerconfig."
+RESERVED_REFERENCE = "${brokerconfig:"
 
 # A search takes milliseconds, so a map full of unknown keys must not get one for each.
 _MAX_SEARCHES = 20
@@ -23,6 +25,8 @@ class Reading:
     """By head key. A key with a fault is left out."""
     paths: dict[str, str] = field(default_factory=dict)
     """The field in which each of them was written."""
+    secrets: dict[str, SecretKey] = field(default_factory=dict)
+    """Those whose value is in a Secret. In `values` they have only its name."""
     faults: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
 
@@ -55,7 +59,7 @@ def _reference(raw: object) -> Value:
         return values.parse(raw, Type.STRING)
     raise BadValueError(
         "is sensitive, and would stand in a ConfigMap in the clear; "
-        "write only a reference that the broker resolves, such as ${env:NAME}"
+        "write a secretKeyRef, or a reference that the broker resolves, such as ${env:NAME}"
     )
 
 
@@ -89,11 +93,11 @@ class _Reader:
         try:
             self._check_name(name, key)
             if isinstance(raw, Mapping) and SECRET_KEY_REF in raw:
-                raise BadValueError(
-                    "secretKeyRef is not supported yet; give the pods the Secret as a variable or a file, "
-                    "and write a reference that the broker resolves, such as ${env:NAME}"
-                )
-            value = self._in_head_unit(key, read_value(key, raw)) if key else values.parse_untyped(raw)
+                value: Value = self._secret(head, key, raw)
+            elif RESERVED_REFERENCE in str(raw):
+                raise BadValueError("refers to the operator's own provider; write a secretKeyRef instead")
+            else:
+                value = self._in_head_unit(key, read_value(key, raw)) if key else values.parse_untyped(raw)
             self._keep(name, head, value, secret=key is None or key.sensitive)
         except BadValueError as error:
             self.reading.faults.append(Finding(path_of(self._path, name), str(error), (head,)))
@@ -106,7 +110,16 @@ class _Reader:
             for head in fault.keys:
                 self.reading.values.pop(head, None)
                 self.reading.paths.pop(head, None)
+                self.reading.secrets.pop(head, None)
         return self.reading
+
+    def _secret(self, head: str, key: Key | None, raw: Mapping[str, object]) -> str:
+        if key and not key.sensitive:
+            raise BadValueError(
+                "is not sensitive, and a broker shows it to all who ask; write the value itself"
+            )
+        self.reading.secrets[head] = SecretKey.read(raw)
+        return str(self.reading.secrets[head])
 
     def _check_name(self, name: str, key: Key | None) -> None:
         if name.startswith(RESERVED_PREFIX):

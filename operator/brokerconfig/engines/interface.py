@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal
+from brokerconfig.engines.clients import Client
+from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal, Slot
 from brokerconfig.engines.nodes import Founding, Node, Target, Values
 from brokerconfig.engines.observations import Health, LogReading, Report
 from brokerconfig.engines.queues import QueueRules
@@ -23,6 +25,15 @@ class Admin(Protocol):
 
     async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
         """Make those that the brokers accept. Raises UnreachableError."""
+
+    async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
+        """Have it read again the files that these keys name. Raises UnreachableError."""
+
+    async def read_quotas(self) -> Mapping[Slot, float]:
+        """By client and key; NaN while the brokers disagree. Raises UnreachableError."""
+
+    async def alter_quotas(self, alterations: Sequence[Alteration]) -> Sequence[Refusal]:
+        """Each scope is a `Client` as text. Raises UnreachableError."""
 
     async def welcome_back(self, node: Node) -> None:
         """Return to a restarted broker the work that it handed over. Raises UnreachableError."""
@@ -58,7 +69,9 @@ class Engine(Protocol):
     def check(self, catalog: Catalog, node: Node, founding: Founding, values: Values, /) -> list[Finding]:
         """The cross-field rules, over all of one file."""
 
-    def cautions(self, catalog: Catalog, node: Node, values: Values) -> list[Finding]:
+    def cautions(
+        self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
+    ) -> list[Finding]:
         """What is valid in that file, but unlikely to be meant."""
 
     def file_name(self, pod: str) -> str: ...
@@ -71,6 +84,14 @@ class Engine(Protocol):
     def start_script(self) -> str: ...
 
     def plan_live(self, goal: LiveGoal) -> LivePlan: ...
+
+    def quota_catalog(self, client: Client) -> Catalog: ...
+
+    def secret_reference(self, entry: str) -> str:
+        """What stands in a file for this entry of the pool's Secret."""
+
+    def files_to_reload(self, report: Report) -> Values:
+        """The keys, with their paths, of the files that this process can be made to read again."""
 
     def read_log(self, text: str) -> LogReading: ...
 

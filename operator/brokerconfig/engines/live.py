@@ -28,6 +28,10 @@ class LiveGoal:
     """Drift that is not to be repaired."""
     failing: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """For a broker that cannot start: the keys to take back without its help."""
+    awaiting_restart: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Each broker's restart keys that differ from what it runs."""
+    displaced: Mapping[Slot, Value] = field(default_factory=dict)
+    """What the volatile keys were before we set them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +59,9 @@ class LivePlan:
     pending: set[Slot] = field(default_factory=set)
     """Each reachable broker's keys that it does not run as wanted."""
     stranded: set[Slot] = field(default_factory=set)
-    """Removed keys that a broker can drop only by restarting."""
+    """Keys that a broker can take, or drop, only by restarting."""
     unmanaged: set[Slot] = field(default_factory=set)
     """Each broker's keys that someone else set."""
     filed: dict[Slot, Value | None] = field(default_factory=dict)
     """Keys that a broker's file must hold at just this value, or for None at the one that it has."""
+    displaced: dict[Slot, Value] = field(default_factory=dict)

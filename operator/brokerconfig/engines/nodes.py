@@ -1,9 +1,10 @@
 """Who the brokers are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.credentials import Credentials
 
 Values = Mapping[str, Value]
 
@@ -42,3 +43,6 @@ class Target:
     """Set if the spec names the admin port."""
     configs: tuple[Values, ...]
     """The configurations that it may be running, the likeliest first."""
+    credentials: Credentials = field(default_factory=Credentials)
+    volatile_keys: tuple[str, ...] = ()
+    """Those to ask for, since they are in no file and a broker lists them apart."""

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.cluster import Pool
 from brokerconfig.kube import resources
 from brokerconfig.kube.cache import Cache, ClusterKey, ConfigMap
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.ledgers import NotOursError, StoredLedger, load_ledger
+from brokerconfig.kube.secrets import PoolSecret, read_pool_secret, read_secret
+from brokerconfig.planning.access import secret_names
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.layers import Layer
+from brokerconfig.planning.overrides import possible_layers
+from brokerconfig.planning.secrets import Secrets
 from brokerconfig.planning.workloads import Pod, StatefulSet
 
 
@@ -20,6 +25,11 @@ class Snapshot:
     stored: StoredLedger
     stateful_sets: Mapping[str, StatefulSet]
     pods: Mapping[str, Pod]
+    layers: Sequence[Layer]
+    """All that may come into force."""
+    secrets: Secrets
+    pool_secrets: Mapping[str, PoolSecret]
+    """By pool; not read unless something uses `secretKeyRef`."""
 
 
 class Reader:
@@ -44,7 +54,8 @@ class Reader:
             found = list(self._cache.overrides.under(*self._key).values())
         return sorted((one for one in found if one.cluster_name == self._key.name), key=lambda one: one.name)
 
-    async def snapshot(self, pools: Sequence[Pool]) -> Snapshot:
+    async def snapshot(self, cluster: Cluster, overrides: Sequence[Manifest]) -> Snapshot:
+        pools = cluster.spec.pools
         # The ConfigMaps come before the ledger that they are rendered from. If that ledger is
         # outdated by the time that they are written, so are their versions, and the write fails.
         config_maps = {pool.name: found for pool in pools if (found := await self._config_map(pool.name))}
@@ -53,7 +64,20 @@ class Reader:
             one.name: one for pool in pools if (one := await self._stateful_set(pool.stateful_set))
         }
         pods = {pod.name: pod for one in stateful_sets.values() for pod in await self._pods(one)}
-        return Snapshot(config_maps, stored, stateful_sets, pods)
+
+        # Secrets are not watched, so that the operator needs no right to list them.
+        layers = possible_layers(cluster, overrides, stored.ledger)
+        secrets = {}
+        for name in secret_names(cluster, layers):
+            if secret := await read_secret(self._client, self._key.namespace, name):
+                secrets[name] = secret
+        delivering = pools if stored.ledger.vault or any(layer.secrets for layer in layers) else ()
+        pool_secrets = {
+            pool.name: await read_pool_secret(self._client, self._key, pool.name) for pool in delivering
+        }
+        if pool_secrets:
+            stored = await load_ledger(self._client, self._key)  # again, for the reason above
+        return Snapshot(config_maps, stored, stateful_sets, pods, layers, secrets, pool_secrets)
 
     async def _config_map(self, pool: str) -> ConfigMap | None:
         name = names.config_map_name(self._key.name, pool)

@@ -110,13 +110,12 @@ def _record_of_process(draft: Draft, broker: Broker, report: Report) -> str:
 
 
 def _rebuild(draft: Draft, broker: Broker, report: Report) -> str:
-    """A record from a file or a process. A value that the process hides is taken to be the wanted one."""
+    """A record from a file or a process. What a process hides or resolves is taken to be as wanted."""
     wanted = broker.wanted
     shown = with_modes(draft.cluster.catalog, report.started, Mode.RESTART, Mode.FIXED)
     values = placeholders.generalise(shown, broker.node)
     for key, written in wanted.at_start.items():
-        if key in report.hidden or (
-            key in shown and (shown[key] == wanted.values[key] or has_reference(written))
-        ):
+        resolved = key in shown and has_reference(written) and not has_reference(shown[key])
+        if key in report.hidden or resolved or shown.get(key) == wanted.values[key]:
             values[key] = written
     return draft.ledger.remember(values)

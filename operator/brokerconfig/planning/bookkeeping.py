@@ -1,6 +1,7 @@
 """Keeps the ledger in step with the specs, and no larger than it has to be."""
 
 from brokerconfig.api import names
+from brokerconfig.planning import vault
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.draft import Draft
@@ -68,6 +69,15 @@ def drop_unused_records(draft: Draft) -> None:
     ledger.records = {marker: record for marker, record in sorted(ledger.records.items()) if marker in used}
     for entry in ledger.brokers.values():
         entry.aliases = {old: new for old, new in entry.aliases.items() if new in used and old != new}
+
+
+def drop_unused_secrets(draft: Draft) -> None:
+    for broker in draft.brokers if draft.ledger.vault else ():
+        # A wanted one is delivered ahead of its use, and a stored one is read again at every live change.
+        vault.note_needs(
+            draft.ledger, broker.entry, [broker.wanted.values, broker.report and broker.report.own]
+        )
+    vault.drop_unneeded(draft.ledger)
 
 
 def _is_refuted(draft: Draft, failure: Failure) -> bool:

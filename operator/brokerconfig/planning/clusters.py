@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.cluster import ClusterSpec, Pool
+from brokerconfig.api.cluster import AdminAccess, ClusterSpec, Pool
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
@@ -51,6 +51,11 @@ class Cluster:
 
     def pool(self, name: str) -> Pool:
         return next(pool for pool in self.spec.pools if pool.name == name)
+
+    def access(self, pool: str) -> AdminAccess:
+        """`spec.admin`, with each field that the pool sets in its place."""
+        own = {name: value for name, value in self.pool(pool).admin if value is not None}
+        return self.spec.admin.model_copy(update=own)
 
     def _node(self, pool: Pool, stateful_set: StatefulSet, ordinal: int) -> Node:
         name, namespace = f"{stateful_set.name}-{ordinal}", self.manifest.namespace

@@ -10,9 +10,11 @@ from datetime import datetime
 from brokerconfig.api.base import Manifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Mode
-from brokerconfig.catalog.values import has_placeholder
+from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.values import Value, has_placeholder
+from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Founding, Node, Values
-from brokerconfig.planning import merging, validation
+from brokerconfig.planning import merging, validation, vault
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Layer, with_modes
 from brokerconfig.planning.ledger import Ledger
@@ -35,25 +37,38 @@ class Desired:
     brokers: Mapping[str, Wanted]
     common: Values
     """The live keys that are declared for all brokers, though an override may beat them on some."""
+    quotas: Mapping[Slot, Value]
     overrides: Mapping[str, OverrideOutcome]
     faults: Sequence[Finding]
     """The cluster's own. With any, nothing here may be acted on."""
 
 
 def resolve(
-    cluster: Cluster, overrides: Sequence[Manifest], nodes: Sequence[Node], ledger: Ledger, now: datetime
+    cluster: Cluster,
+    overrides: Sequence[Manifest],
+    nodes: Sequence[Node],
+    ledger: Ledger,
+    now: datetime,
+    unbound: Mapping[SecretKey, str] | None = None,
 ) -> Desired:
+    """`unbound` has the secrets that could never be read, each with the reason."""
     outcomes = {one.name: OverrideOutcome(read_override(one.name, one.spec, cluster)) for one in overrides}
     for name, outcome in outcomes.items():
-        if outcome.written.layer.faults:
-            outcome.faults += outcome.written.layer.faults
-            outcome.in_force = _last_good(name, cluster, ledger)
-        else:
-            outcome.in_force = outcome.written
+        layer = outcome.written.layer
+        outcome.faults += layer.faults
+        outcome.faults += (
+            Finding(layer.paths[key], unbound[one])
+            for key, one in layer.secrets.items()
+            if unbound and one in unbound
+        )
+        outcome.in_force = _last_good(name, cluster, ledger) if outcome.faults else outcome.written
 
     own_faults = [*cluster.faults, *(() if cluster.faults else validation.check_ids(cluster, nodes))]
     while True:
-        layers = merging.by_precedence([*cluster.layers, *_active_layers(outcomes, now)])
+        written = [*cluster.layers, *_active_layers(outcomes, now)]
+        layers = merging.by_precedence(
+            vault.bind(layer, cluster.engine, ledger, unbound or ()) for layer in written
+        )
         founding = founding_for(cluster, nodes, layers, ledger)
         brokers = {node.name: merging.merge(cluster, founding, node, layers) for node in nodes}
         faults = _meaningful(
@@ -73,14 +88,17 @@ def resolve(
 
     for outcome in outcomes.values():
         outcome.missing_targets = missing_targets(outcome.written.layer, cluster, nodes)
-    for wanted in brokers.values():
-        for tie in merging.ties(wanted, _active_layers(outcomes, now)):
-            outcomes[tie.loser].ties.add(tie)
+    quotas, ties = merging.merge_quotas(layers)
+    from_overrides = [layer for layer in layers if layer.override]
+    for tie in ties.union(*(merging.ties(wanted, from_overrides) for wanted in brokers.values())):
+        outcomes[tie.loser].ties.add(tie)
     for_all = merging.flatten(layer for layer in layers if layer.level.covers_all)
     common = {
         k: v for k, v in with_modes(cluster.catalog, for_all, Mode.LIVE).items() if not has_placeholder(v)
     }
-    return Desired(founding, brokers, common, outcomes, own_faults + validation.summarise(faults, len(nodes)))
+    return Desired(
+        founding, brokers, common, quotas, outcomes, own_faults + validation.summarise(faults, len(nodes))
+    )
 
 
 def founding_for(

@@ -54,7 +54,7 @@ def find(draft: Draft, broker: Broker, stranded: Iterable[str]) -> Differences:
         found = _from_our_process(draft, broker, broker.report, marker) | from_founding(draft, broker)
     else:
         found = _from_foreign_process(draft, broker, broker.report)
-    found |= dict.fromkeys(sorted(stranded))
+    found |= {key: broker.wanted.live.get(key) for key in sorted(stranded)}
     if broker.will_mount and broker.template_outdated:
         found[POD_TEMPLATE] = broker.stateful_set.template
     return found

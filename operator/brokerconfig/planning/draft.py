@@ -78,8 +78,8 @@ class Draft:
     ledger: Ledger
     brokers: list[Broker]
     revision: str
-    settled: bool
-    """Every pool's StatefulSet is there and is for this spec, so the revision is whole."""
+    awaited: list[Concern]
+    """The StatefulSets and Secrets without which the revision is not whole."""
     concerns: list[Concern] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     to_fence: list[Pod] = field(default_factory=list)
@@ -91,6 +91,10 @@ class Draft:
     @property
     def now(self) -> datetime:
         return self.seen.now
+
+    @property
+    def settled(self) -> bool:
+        return not self.awaited
 
     def concern(self, reason: Reason, message: str, slots: frozenset[Slot] | None = None) -> None:
         self.concerns.append(Concern(reason, message, slots))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode, Reach
 from brokerconfig.catalog.reading import read_config
+from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.values import has_placeholder
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.planning import placeholders
@@ -19,6 +20,8 @@ class Level(enum.IntEnum):
     ALL_OVERRIDE = enum.auto()
     POOL_OVERRIDE = enum.auto()
     BROKER_OVERRIDE = enum.auto()
+    CLIENT = enum.auto()
+    """Quotas, which reach no broker's keys."""
 
     @property
     def covers_all(self) -> bool:
@@ -32,18 +35,19 @@ class Layer:
     paths: Mapping[str, str] = field(default_factory=dict)
     """The field in which each key was written."""
     scope: frozenset[str] = frozenset()
-    """The pools or brokers that it is for."""
+    """The pools, brokers or client that it is for."""
     override: str = ""
     """The name of the BrokerOverride that it comes from."""
     priority: int = 0
     faults: Sequence[Finding] = ()
     warnings: Sequence[Finding] = ()
+    secrets: Mapping[str, SecretKey] = field(default_factory=dict)
+    """The keys whose values are in Secrets."""
 
     def reaches(self, node: Node) -> bool:
-        return (
-            self.level.covers_all
-            or (node.name if self.level is Level.BROKER_OVERRIDE else node.pool) in self.scope
-        )
+        if self.level is Level.BROKER_OVERRIDE:
+            return node.name in self.scope
+        return self.level.covers_all or (self.level is not Level.CLIENT and node.pool in self.scope)
 
 
 def read_layer(
@@ -58,12 +62,29 @@ def read_layer(
         elif key and key.reach is Reach.CLUSTER_ONLY and (not level.covers_all or has_placeholder(value)):
             message = "has one value for the whole cluster; set it in spec.config, or in an override for all"
             faults.append(Finding(reading.paths[name], message, (name,)))
-    return Layer(level, reading.values, reading.paths, faults=faults, warnings=reading.warnings)
+    return Layer(
+        level,
+        reading.values,
+        reading.paths,
+        faults=faults,
+        warnings=reading.warnings,
+        secrets=reading.secrets,
+    )
 
 
 def mode_of(catalog: Catalog, name: str) -> Mode:
     key = catalog.find(name)
     return key.mode if key else Mode.RESTART
+
+
+def is_volatile(catalog: Catalog, name: str) -> bool:
+    key = catalog.find(name)
+    return key is not None and key.volatile
+
+
+def is_sensitive(catalog: Catalog, name: str) -> bool:
+    key = catalog.find(name)
+    return key is not None and key.sensitive
 
 
 def with_modes(catalog: Catalog, values: Values, *modes: Mode) -> Values:

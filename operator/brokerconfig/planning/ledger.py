@@ -8,7 +8,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Final
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Founding, Node, Values
@@ -72,6 +72,8 @@ class BrokerEntry(BaseModel):
     good_template: str = ""
     good_live: dict[str, Value] | None = None
     """The live keys that it last started with; None once they are cleared of causing its crash."""
+    good_secrets: dict[str, Value] = {}
+    """The references of the sensitive live keys that it last served with."""
     fixed: dict[str, Value] | None = None
     """Its identity and fixed keys, once it has been seen running."""
     foreign: bool = False
@@ -85,6 +87,12 @@ class BrokerEntry(BaseModel):
     first_crash: tuple[str, int] | None = None
     """Its pod's uid and restart count when it was first seen crashing beside a working cluster."""
     turn: Turn | None = None
+    secrets: list[str] = []
+    """The entries of the vault that it needs."""
+    remounted: datetime | None = None
+    """When its pod was last seen to have been told of a change in a mounted Secret."""
+    reloaded: datetime | None = None
+    """When it last read its mounted files again."""
 
 
 class Failure(BaseModel):
@@ -100,6 +108,15 @@ class TakenBack(Failure):
 
     value: Value
     fallback: Value | None
+
+
+class Quota(BaseModel):
+    """One that we set."""
+
+    client: str
+    key: str
+    applied: Value | None = None
+    """The wanted value, once the brokers were seen to hold it."""
 
 
 class Ledger(BaseModel):
@@ -118,6 +135,16 @@ class Ledger(BaseModel):
     restart_token: str = ""
     retry_token: str = ""
     last_restart: datetime | None = None
+    displaced: list[tuple[str, str, Value]] = []
+    """By broker and key: what a volatile key was before we set it."""
+    quotas: list[Quota] = []
+    vault: dict[str, str] = Field(default={}, repr=False)
+    """The secret values that files refer to, by entry name, in base64."""
+    bindings: dict[str, str] = {}
+    """The entry that each `secretKeyRef` stands for now."""
+    mounts: dict[str, str] = Field(default={}, repr=False)
+    """A fingerprint of each Secret in `reloadOn`."""
+    mounts_changed: datetime | None = None
 
     @property
     def cluster_id(self) -> str | None:

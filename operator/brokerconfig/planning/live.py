@@ -1,12 +1,13 @@
 """Live keys: what the engine is asked to reach, what counts as drift, and what enters the files."""
 
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines.live import LiveGoal, LivePlan, Slot
 from brokerconfig.engines.nodes import Values
+from brokerconfig.planning import differences
 from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.layers import is_sensitive, is_volatile
 from brokerconfig.planning.ledger import Purpose
 
 
@@ -24,10 +25,15 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
     goal = LiveGoal(
         catalog=draft.cluster.catalog,
         wanted=wanted,
-        common=_without_taken_back(draft, common),
+        common=without_taken_back(draft, common),
         reports=draft.seen.reports,
         owned=frozenset(draft.ledger.owned),
         failing={one.name: _pins_to_drop(draft, one, wanted[one.name]) for one in draft.brokers},
+        awaiting_restart={
+            one.name: frozenset(differences.from_record(draft, one, one.running_marker))
+            for one in draft.brokers
+        },
+        displaced={(name, key): value for name, key, value in draft.ledger.displaced if name in wanted},
     )
     plan = draft.cluster.engine.plan_live(goal)
     drifted = frozenset(
@@ -39,11 +45,14 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         plan = draft.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
 
     draft.ledger.owned = sorted(plan.owned)
+    draft.ledger.displaced = [(*slot, plan.displaced[slot]) for slot in sorted(plan.displaced)]
     for broker in draft.brokers:
         broker.entry.applied = {
             key: value
             for key, value in wanted[broker.name].items()
             if broker.entry.applied.get(key) == value or _runs(broker, key, value, plan)
+            # What a restart loses has not drifted, and is always put back.
+            if not is_volatile(draft.cluster.catalog, key)
         }
     for broker in draft.brokers:
         if (values := _for_file(draft, broker, plan)) != broker.entry.live:
@@ -55,12 +64,12 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
 def _wanted_now(draft: Draft, broker: Broker) -> Values:
     """A broker that does not run our file gets no default of ours."""
     on_our_file = broker.mounts and not broker.entry.foreign
-    return _without_taken_back(
+    return without_taken_back(
         draft, broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
     )
 
 
-def _without_taken_back(draft: Draft, values: Values) -> dict[str, Value]:
+def without_taken_back(draft: Draft, values: Values) -> dict[str, Value]:
     result = dict(values)
     for key, taken in draft.ledger.taken_back.items():
         if result.get(key) == taken.value:
@@ -86,7 +95,7 @@ def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str
 
 def _runs(broker: Broker, key: str, value: Value, plan: LivePlan) -> bool:
     """A key may be neither pending nor running: one for the whole cluster waits until all want it."""
-    if broker.report is None or (broker.name, key) in plan.pending:
+    if broker.report is None or (broker.name, key) in plan.pending | plan.stranded:
         return False
     return broker.report.effective.get(key, value) == value or has_reference(value)
 
@@ -105,16 +114,18 @@ def _drift(broker: Broker, wanted: Values, plan: LivePlan) -> list[Slot]:
 def _is_ignored(draft: Draft, name: str) -> bool:
     key = draft.cluster.catalog.find(name)
     spellings = [name, *(synonym.name for synonym in (key.synonyms if key else ()))]
-    return any(
-        fnmatchcase(spelling, glob) for glob in draft.cluster.spec.drift.ignore for spelling in spellings
-    )
+    return any(map(draft.cluster.spec.drift.ignores, spellings))
 
 
 def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
     """A value enters a file once a broker has accepted it: a refused one could stop a later start."""
     before = broker.entry.live
-    values = {}
-    for key, value in _without_taken_back(draft, broker.wanted.live).items():
+    catalog = draft.cluster.catalog
+    # The sensitive ones have rules of their own.
+    values = {key: value for key, value in before.items() if is_sensitive(catalog, key)}
+    for key, value in without_taken_back(draft, broker.wanted.live).items():
+        if is_volatile(catalog, key) or is_sensitive(catalog, key):
+            continue
         if _is_fit_for_file(draft, broker, key, value):
             values[key] = value
         elif key in before:

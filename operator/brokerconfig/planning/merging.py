@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Layer, Level, with_modes
@@ -71,9 +72,29 @@ def merge(cluster: Cluster, founding: Founding, node: Node, ordered: Sequence[La
 
 def ties(wanted: Wanted, overrides: Iterable[Layer]) -> Iterator[Tie]:
     for layer in overrides:
-        for key, value in layer.values.items() if layer.reaches(wanted.node) else ():
-            winner = wanted.sources[key]
-            if (winner.level, winner.priority) == (layer.level, layer.priority) and winner.values[
-                key
-            ] != value:
-                yield Tie(layer.override, winner.override, key)
+        for key in layer.values if layer.reaches(wanted.node) else ():
+            if _ties(layer, wanted.sources[key], key):
+                yield Tie(layer.override, wanted.sources[key].override, key)
+
+
+def merge_quotas(ordered: Sequence[Layer]) -> tuple[dict[Slot, Value], set[Tie]]:
+    entries = [
+        ((client, key), one)
+        for one in ordered
+        if one.level is Level.CLIENT
+        for client in one.scope
+        for key in one.values
+    ]
+    winners = dict(entries)
+    tied = {
+        Tie(one.override, winners[slot].override, slot[1])
+        for slot, one in entries
+        if _ties(one, winners[slot], slot[1])
+    }
+    return {slot: layer.values[slot[1]] for slot, layer in winners.items()}, tied
+
+
+def _ties(layer: Layer, winner: Layer, key: str) -> bool:
+    return (winner.level, winner.priority) == (layer.level, layer.priority) and winner.values[
+        key
+    ] != layer.values[key]

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from brokerconfig.engines.live import Slot
 from brokerconfig.engines.observations import Health, LogReading, Report
+from brokerconfig.planning.secrets import Secrets
 from brokerconfig.planning.workloads import Pod, StatefulSet
 
 
@@ -21,5 +23,12 @@ class Observation:
     """Why a pod that was asked gave no report."""
     health: Health = field(default_factory=Health)
     logs: Mapping[str, LogReading] = field(default_factory=dict)
+    secrets: Secrets = field(default_factory=dict)
+    delivered: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """What the pools' own Secrets hold, by entry name."""
+    quotas: Mapping[Slot, float] | str = "they were not asked for"
+    """Or why they are not known."""
+    reloaded: Mapping[str, datetime] = field(default_factory=dict)
+    """When this process last had each broker read its files again."""
     thorough: bool = False
     """Nothing came from a cache, and the replicas were looked at. No restart is decided on less."""

@@ -1,17 +1,21 @@
 """Reads a BrokerOverride's spec and finds what is wrong in it, given its cluster's engine."""
 
+import ipaddress
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from brokerconfig.api.override import OverrideSpec
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.override import ClientTarget, OverrideSpec
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import has_reference
+from brokerconfig.engines.clients import Client
 from brokerconfig.engines.nodes import Node
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Layer, Level, mode_of, read_layer
+from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.parsing import InvalidSpecError, did_you_mean, parse_spec
 
 
@@ -31,13 +35,14 @@ def check_shape(raw: Mapping[str, Any]) -> list[Finding]:
         target = parse_spec(OverrideSpec, raw).target
     except InvalidSpecError as error:
         return error.faults
-    if sum(map(bool, (target.all, target.pools, target.brokers))) != 1:
-        return [
-            Finding(
-                "spec.target",
-                "set exactly one of `all: true`, `pools` and `brokers`, and leave no list empty",
-            )
-        ]
+    if sum(map(bool, (target.all, target.pools, target.brokers, target.client))) != 1:
+        message = "set exactly one of `all: true`, `pools`, `brokers` and `client`, and leave no list empty"
+        return [Finding("spec.target", message)]
+    try:
+        if target.client:
+            _client(target.client)
+    except ValueError as error:
+        return [Finding("spec.target.client", str(error))]
     return []
 
 
@@ -45,24 +50,49 @@ def read_override(name: str, raw: Mapping[str, Any], cluster: Cluster) -> Overri
     faults = check_shape(raw)
     try:
         spec = parse_spec(OverrideSpec, raw)
-    except InvalidSpecError:
+        client = _client(spec.target.client) if spec.target.client else None
+    except (InvalidSpecError, ValueError):
         return Override(raw, Layer(Level.ALL_OVERRIDE, {}, override=name, faults=faults))
-    target = spec.target
-    level = (
-        Level.BROKER_OVERRIDE
-        if target.brokers
-        else Level.POOL_OVERRIDE
-        if target.pools
-        else Level.ALL_OVERRIDE
-    )
-    layer = read_layer(cluster.catalog, spec.config, "spec.config", cluster.spec.allow_unknown_keys, level)
-    faults += [*layer.faults, *_check_keys(layer, cluster.catalog, expires=spec.expires_at is not None)]
-    scope = frozenset(target.brokers or target.pools)
-    layer = replace(layer, scope=scope, override=name, priority=spec.priority, faults=faults)
+    catalog, allow_unknown = cluster.catalog, cluster.spec.allow_unknown_keys
+    if client:
+        catalog, allow_unknown = cluster.engine.quota_catalog(client), []
+        level, scope = Level.CLIENT, [str(client)]
+    elif spec.target.brokers:
+        level, scope = Level.BROKER_OVERRIDE, spec.target.brokers
+    else:
+        level, scope = Level.POOL_OVERRIDE if spec.target.pools else Level.ALL_OVERRIDE, spec.target.pools
+    layer = read_layer(catalog, spec.config, "spec.config", allow_unknown, level)
+    faults += [*layer.faults, *_check_keys(layer, catalog, expires=spec.expires_at is not None)]
+    layer = replace(layer, scope=frozenset(scope), override=name, priority=spec.priority, faults=faults)
     return Override(raw, layer, spec.expires_at)
 
 
+def possible_layers(cluster: Cluster, overrides: Sequence[Manifest], ledger: Ledger) -> list[Layer]:
+    """Every layer that this pass may put in force, so that all they need can be read beforehand."""
+    specs = [(one.name, one.spec) for one in overrides]
+    specs += [item for item in ledger.overrides.items() if item not in specs]
+    return [*cluster.layers, *(read_override(name, spec, cluster).layer for name, spec in specs)]
+
+
+def _client(target: ClientTarget) -> Client:
+    kinds = (
+        ("user", target.user, target.default_user),
+        ("clientId", target.client_id, target.default_client_id),
+    )
+    if any(name and default for _, name, default in kinds):
+        raise ValueError("has both a name and its default; keep one")
+    parts = tuple((kind, name or None) for kind, name, default in kinds if name or default)
+    if bool(parts) == bool(target.ip):
+        raise ValueError("needs a user, a client id, both, or else an ip alone")
+    try:
+        return Client(parts or (("ip", str(ipaddress.ip_address(target.ip))),))
+    except ValueError:
+        raise ValueError(f"{target.ip!r} is not an IP address; write one such as 10.0.0.7") from None
+
+
 def missing_targets(layer: Layer, cluster: Cluster, nodes: Sequence[Node]) -> list[Finding]:
+    if layer.level is Level.CLIENT:
+        return []
     if layer.level is Level.BROKER_OVERRIDE:
         noun, known = "broker", [node.name for node in nodes]
     else:
@@ -76,8 +106,7 @@ def missing_targets(layer: Layer, cluster: Cluster, nodes: Sequence[Node]) -> li
 
 def _check_keys(layer: Layer, catalog: Catalog, expires: bool) -> Iterator[Finding]:
     for name, value in layer.values.items():
-        key = catalog.find(name)
-        if (key and key.loads_code) or has_reference(value):
+        if catalog.loads_code(name) or has_reference(value):
             message = "an override cannot make a broker load code or read files; set it in the BrokerCluster"
             yield Finding(layer.paths[name], message, (name,))
         elif expires and mode_of(catalog, name) is not Mode.LIVE:

@@ -9,16 +9,29 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerStatus
 from brokerconfig.api.status import WORKING, Reason
 from brokerconfig.engines.live import Alteration, Slot
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import LogReading
-from brokerconfig.planning import adoption, bookkeeping, diagnosis, differences, files, readiness
+from brokerconfig.planning import (
+    adoption,
+    bookkeeping,
+    diagnosis,
+    differences,
+    files,
+    readiness,
+    reloads,
+    vault,
+)
+from brokerconfig.planning.access import credential_problems
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.desired import Desired, resolve
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import BrokerEntry, Ledger, digest
 from brokerconfig.planning.live import plan_live
+from brokerconfig.planning.live_secrets import file_live_secrets
 from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.overrides import possible_layers
+from brokerconfig.planning.quotas import plan_quotas
 from brokerconfig.planning.restarts import plan_restarts
 from brokerconfig.planning.revision import revision_of
 from brokerconfig.planning.workloads import Pod
@@ -32,10 +45,12 @@ class Actions:
     to_fence: Sequence[Pod] = ()
     to_welcome: Sequence[Node] = ()
     config_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By pool."""
+    """By pool. Each pool's Secret, which follows from the ledger, is written just before."""
     file_hashes: Mapping[str, str] = field(default_factory=dict)
     """By pod. A new annotation makes the kubelet bring the new file at once, not a minute later."""
     alterations: Sequence[Alteration] = ()
+    quotas: Sequence[Alteration] = ()
+    reloads: Mapping[Node, Values] = field(default_factory=dict)
     to_evict: Sequence[Pod] = ()
     notes: Sequence[Note] = ()
 
@@ -65,13 +80,22 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
             cluster, stored, awaited or [Concern(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
         )
 
+    shortfall = vault.take_in(
+        ledger, possible_layers(cluster, overrides, ledger), seen.secrets, seen.delivered
+    )
+    lacking = shortfall.holding_up(cluster.layers)
+    if lacking and not ledger.booted:
+        return _standing_still(cluster, stored, lacking)
+
     adoption.settle_founding(cluster, nodes, ledger, seen)
-    desired = resolve(cluster, overrides, nodes, ledger, seen.now)
+    desired = resolve(cluster, overrides, nodes, ledger, seen.now, shortfall.unbound)
     if desired.faults:
-        return replace(_standing_still(cluster, stored, [_invalid(desired.faults)]), desired=desired)
+        return replace(
+            _standing_still(cluster, stored, lacking or [_invalid(desired.faults)]), desired=desired
+        )
 
     bookkeeping.open_books(cluster, desired, ledger)
-    draft = _draft(cluster, desired, ledger, seen, awaited)
+    draft = _draft(cluster, desired, ledger, seen, awaited + lacking)
     bookkeeping.release_taken_back(draft)
     live = plan_live(draft, desired.common)
     for broker in draft.brokers:
@@ -81,14 +105,18 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
     files.settle_files(draft, adoption.withheld(draft))
     if not cluster.spec.suspend:
         plan_restarts(draft)
+    file_live_secrets(draft)
+    quotas, to_reload = plan_quotas(draft, desired.quotas), reloads.plan_reloads(draft)
+    draft.concerns += [*credential_problems(cluster, seen.secrets), *shortfall.tolerated()]
     statuses = diagnosis.diagnose(draft, live)
     bookkeeping.drop_unused_records(draft)
+    bookkeeping.drop_unused_secrets(draft)
 
     pending = diagnosis.pending_restarts(draft)
     expiries = (one.in_force.expires_at for one in desired.overrides.values() if one.in_force)
     return Plan(
         concerns=_when_suspended(draft.concerns, pending) if cluster.spec.suspend else draft.concerns,
-        actions=None if cluster.spec.suspend else _actions(draft, live.plan.alterations),
+        actions=None if cluster.spec.suspend else _actions(draft, live.plan.alterations, quotas, to_reload),
         desired=desired,
         revision=draft.revision,
         brokers=statuses,
@@ -107,6 +135,7 @@ def _draft(
     for name, wanted in desired.brokers.items():
         entry = ledger.brokers.setdefault(name, BrokerEntry(node=wanted.node))
         entry.node = wanted.node
+        log = seen.logs.get(name, LogReading())
         brokers.append(
             Broker(
                 wanted=wanted,
@@ -116,14 +145,12 @@ def _draft(
                 pod=seen.pods.get(name),
                 report=seen.reports.get(name),
                 member=seen.health.members.get(name),
-                log=seen.logs.get(name, LogReading()),
+                log=replace(log, error=vault.redact(ledger, log.error)) if log.error else log,
             )
         )
     templates = {one.node.pool: one.stateful_set.template for one in brokers if one.will_mount}
     revision = revision_of(cluster.catalog, desired.brokers.values(), templates, ledger.restart_token)
-    draft = Draft(
-        cluster, desired.founding, seen, ledger, brokers, revision, settled=not awaited, concerns=awaited
-    )
+    draft = Draft(cluster, desired.founding, seen, ledger, brokers, revision, awaited, concerns=list(awaited))
     for broker in brokers:
         if broker.name in unknown:
             adoption.recover_file(draft, broker)
@@ -131,13 +158,19 @@ def _draft(
     return draft
 
 
-def _actions(draft: Draft, alterations: Sequence[Alteration]) -> Actions:
+def _actions(
+    draft: Draft,
+    alterations: Sequence[Alteration],
+    quotas: Sequence[Alteration],
+    to_reload: Mapping[Node, Values],
+) -> Actions:
     engine, ledger = draft.cluster.engine, draft.ledger
     file_hashes = {}
     for broker in draft.brokers:
         pod, text = broker.pod, files.file_text(engine, ledger, broker.entry)
-        if pod and text and broker.mounts and not pod.terminating and pod.file_hash != digest(text):
-            file_hashes[pod.name] = digest(text)
+        file_hash = digest([text, broker.entry.secrets]) + reloads.stamp(ledger)
+        if pod and text and broker.mounts and not pod.terminating and pod.file_hash != file_hash:
+            file_hashes[pod.name] = file_hash
     return Actions(
         ledger=ledger,
         to_fence=draft.to_fence,
@@ -147,6 +180,8 @@ def _actions(draft: Draft, alterations: Sequence[Alteration]) -> Actions:
         ),
         file_hashes=file_hashes,
         alterations=alterations,
+        quotas=quotas,
+        reloads=to_reload,
         to_evict=draft.to_evict,
         notes=draft.notes,
     )
@@ -170,7 +205,7 @@ def _invalid(faults: Sequence[object]) -> Concern:
 
 def _when_suspended(concerns: Sequence[Concern], pending_restarts: frozenset[Slot]) -> list[Concern]:
     """Work that would be under way is not."""
-    halted = WORKING - {Reason.BROKER_UNREACHABLE, Reason.WAITING_FOR_STATEFUL_SET}
+    halted = WORKING - {Reason.BROKER_UNREACHABLE, Reason.WAITING_FOR_STATEFUL_SET, Reason.WAITING_FOR_SECRET}
     slots = pending_restarts.union(*(one.slots or () for one in concerns if one.reason in halted))
     kept = [concern for concern in concerns if concern.reason not in halted]
     message = f"spec.suspend holds back {diagnosis.keys_on_brokers(slots)}"

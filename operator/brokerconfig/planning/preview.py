@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from brokerconfig.catalog.keys import Catalog, Mode
-from brokerconfig.catalog.values import Value, show
+from brokerconfig.catalog.values import Type, Value, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.wording import counted
 from brokerconfig.planning.desired import Desired
@@ -19,7 +19,18 @@ def preview(catalog: Catalog, before: Desired, after: Desired, ledger: Ledger) -
         if name in before.brokers:
             for line in _changes(catalog, before.brokers[name], wanted, ledger):
                 counts[line] = counts.get(line, 0) + 1
-    return [f"{line} ({counted(count, 'broker')})" for line, count in sorted(counts.items())]
+    quotas = (
+        (slot, before.quotas.get(slot), after.quotas.get(slot))
+        for slot in sorted({*before.quotas, *after.quotas})
+    )
+    return [
+        *(f"{line} ({counted(count, 'broker')})" for line, count in sorted(counts.items())),
+        *(
+            f"live: {key} {show(old)} -> {show(new)} ({client})"
+            for (client, key), old, new in quotas
+            if old != new
+        ),
+    ]
 
 
 def _changes(catalog: Catalog, before: Wanted, after: Wanted, ledger: Ledger) -> Iterator[str]:
@@ -32,6 +43,8 @@ def _changes(catalog: Catalog, before: Wanted, after: Wanted, ledger: Ledger) ->
             continue
         if mode_of(catalog, key) is Mode.LIVE:
             yield f"live: {_change(catalog, key, old, new)}"
+            if _may_discard(catalog, key, old, new):
+                yield f"may discard data in every queue that inherits {key}"
         elif catalog.effective(key, expand(running, after.node)) == new:
             yield f"no restart: {key} goes back to the value that is running"
         else:
@@ -39,6 +52,15 @@ def _changes(catalog: Catalog, before: Wanted, after: Wanted, ledger: Ledger) ->
                 catalog, key, catalog.effective(key, running), catalog.effective(key, after.at_start)
             )
             yield f"needs our file mounted: {change}" if entry and entry.foreign else f"restart: {change}"
+
+
+def _may_discard(catalog: Catalog, name: str, old: Value | None, new: Value | None) -> bool:
+    key = catalog.find(name)
+    if key is None or not key.protects_data:
+        return False
+    if key.type is Type.INTEGER and isinstance(old, int) and isinstance(new, int):
+        return new >= 0 and (old < 0 or new < old)  # a negative limit is none
+    return True
 
 
 def _change(catalog: Catalog, name: str, old: Value | None, new: Value | None) -> str:

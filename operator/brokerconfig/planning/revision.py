@@ -7,7 +7,7 @@ voids an approval or gives a failed revision another try.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.planning.layers import Level
+from brokerconfig.planning.layers import Level, is_sensitive
 from brokerconfig.planning.ledger import digest
 from brokerconfig.planning.merging import Wanted
 
@@ -26,6 +26,14 @@ def revision_of(
         for key in {key for wanted in pool for key in wanted.declared(wanted.at_start)}
         for setting in _settings(catalog, pool, key)
     ]
+    # A live secret may yet take a restart, as on a controller, and that must be approved like any other.
+    settings += {
+        (name, key, digest(value))
+        for name, pool in pools.items()
+        for wanted in pool
+        for key, value in wanted.live.items()
+        if is_sensitive(catalog, key)
+    }
     return digest([sorted(settings), templates, restart_token])
 
 

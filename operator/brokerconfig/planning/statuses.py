@@ -14,6 +14,7 @@ from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.conditions import conditions
 from brokerconfig.planning.desired import OverrideOutcome
 from brokerconfig.planning.diagnosis import keys_on_brokers
+from brokerconfig.planning.layers import Level
 from brokerconfig.planning.plan import Plan
 
 
@@ -36,11 +37,14 @@ def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStat
 
 def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideStatus:
     outcome = plan.desired.overrides.get(manifest.name) if plan.desired else None
-    keys, brokers = set(), set()
+    keys, brokers, applied = set(), set(), ""
     if plan.desired and outcome and outcome.in_force:
         layer = outcome.in_force.layer
         keys = set(layer.values)
         brokers = {name for name, wanted in plan.desired.brokers.items() if layer.reaches(wanted.node)}
+        if layer.level is Level.CLIENT:
+            brokers = set(layer.scope)
+            applied = f"applied to {', '.join(brokers)}"
     # What it has given up counts until that has fallen back.
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
@@ -52,7 +56,7 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
             manifest,
             [*(_own_concerns(outcome, now) if outcome else ()), *shared],
             now,
-            applied=f"applied on {counted(len(brokers), 'broker')}",
+            applied=applied or f"applied on {counted(len(brokers), 'broker')}",
             restart_pending=keys_on_brokers(pending) if pending else "",
         ),
         keys=sorted(all_keys if shared else keys),

@@ -4,15 +4,23 @@ from collections.abc import Mapping, Sequence
 
 from brokerconfig.engines.nodes import Target
 from brokerconfig.planning import merging
+from brokerconfig.planning.access import credentials
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import founding_for
+from brokerconfig.planning.layers import Layer, is_volatile
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.placeholders import expand
+from brokerconfig.planning.secrets import Secrets
 from brokerconfig.planning.workloads import Pod, StatefulSet
 
 
 def targets(
-    cluster: Cluster, stateful_sets: Mapping[str, StatefulSet], pods: Mapping[str, Pod], ledger: Ledger
+    cluster: Cluster,
+    possible: Sequence[Layer],
+    stateful_sets: Mapping[str, StatefulSet],
+    pods: Mapping[str, Pod],
+    secrets: Secrets,
+    ledger: Ledger,
 ) -> Sequence[Target]:
     nodes = cluster.nodes(stateful_sets)
     layers = merging.by_precedence(cluster.layers)
@@ -26,7 +34,10 @@ def targets(
         recorded = (expand(ledger.records[marker].values, node) for marker in markers if marker)
         # With no record, as on adoption, the spec is the best guess.
         configs = (*recorded, merging.merge(cluster, founding, node, layers).values)
+        access = cluster.access(node.pool)
+        volatile = {key for key in merging.declared_for(node, possible) if is_volatile(cluster.catalog, key)}
+        volatile.update(key for name, key, _ in ledger.displaced if name == node.name)
         found.append(
-            Target(node, pod.ip, cluster.pool(node.pool).admin.port or cluster.spec.admin.port, configs)
+            Target(node, pod.ip, access.port, configs, credentials(access, secrets), tuple(sorted(volatile)))
         )
     return found

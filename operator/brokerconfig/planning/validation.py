@@ -63,7 +63,9 @@ def check_brokers(
     for wanted in brokers:
         node, values = wanted.node, {**wanted.values, **wanted.identity}
         findings = list(_check_fixed(cluster.catalog, wanted, ledger))
-        findings = findings or cluster.engine.check(cluster.catalog, node, founding, values)
+        # With another identity, whatever else the engine finds would only follow from that.
+        if not any(finding.path for finding in findings):
+            findings += cluster.engine.check(cluster.catalog, node, founding, values)
         before = sizes.get(node.pool, 0)
         sizes[node.pool] = before + len(cluster.engine.render(values, "", founding).encode())
         if before <= _LARGEST_POOL_BYTES < sizes[node.pool]:
@@ -78,11 +80,16 @@ def check_brokers(
 
 
 def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> list[Finding]:
+    nodes = [wanted.node for wanted in brokers]
     found = (
         Fault(finding, wanted)
         for wanted in brokers
         for finding in cluster.engine.cautions(
-            cluster.catalog, wanted.node, {**wanted.values, **wanted.identity}
+            cluster.catalog,
+            wanted.node,
+            {**wanted.values, **wanted.identity},
+            cluster.access(wanted.node.pool),
+            nodes,
         )
     )
     return summarise(found, len(brokers))

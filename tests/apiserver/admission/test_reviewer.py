@@ -79,3 +79,7 @@ def test_a_cluster_without_its_stateful_set_names_the_label(kubectl):
     assert (
         "lacks the label brokerconfig.dev/cluster=orders" in ready(kubectl, "brokercluster/orders")["message"]
     )
+
+
+def test_an_edit_of_a_suspended_cluster_says_that_it_waits(kubectl):
+    assert "is suspended, so nothing is applied yet" in dry_run(kubectl, "{}\n  suspend: true").stderr

@@ -14,7 +14,7 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
 from brokerconfig.engines.observations import UnreachableError
 from devtools.apiserver import free_ports
 from devtools.commands import run
@@ -89,7 +89,7 @@ def _properties(data: Path, id: int, port: int, controller: int, rack: str) -> s
 
 class Outsider:
     def __init__(self, ports: Sequence[int]) -> None:
-        self._connections = [Connection(HOST, port) for port in ports]
+        self._connections = [Connection(Endpoint(HOST, port)) for port in ports]
 
     def close(self) -> None:
         for connection in self._connections:

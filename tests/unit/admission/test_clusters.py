@@ -168,3 +168,34 @@ def test_a_pool_too_large_for_one_config_map_is_told_to_split():
     _, warnings = judge(manifest, stateful_sets=many)
 
     assert "do not fit in one ConfigMap; split the pool, or shorten my.blob" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("config", "warns"),
+    [
+        ({"log.retention.hours": 1}, True),
+        ({"log.retention.ms": -1}, False),
+        ({"log.retention.bytes": "1Gi"}, True),
+        ({"log.cleanup.policy": "compact"}, True),
+    ],
+)
+def test_an_edit_that_may_discard_data_says_so(config, warns):
+    _, warnings = judge(cluster(config), cluster())
+
+    assert any(warning.startswith("may discard data") for warning in warnings) is warns
+
+
+def test_more_replicas_than_brokers_warns():
+    _, (warning,) = judge(cluster({"default.replication.factor": 4}))
+
+    assert warning.endswith("default.replication.factor is 4, but the cluster has 3 brokers; lower it")
+
+
+def test_a_fixed_key_hides_no_other_fault():
+    manifest = cluster({"log.dirs": "/elsewhere", "broker.heartbeat.interval.ms": 20000})
+
+    assert len(judge(manifest, cluster(), ledger=running(cluster()))[0]) == 2
+
+
+def test_a_quota_among_a_brokers_keys_is_pointed_to_its_place():
+    assert "whose target is a client" in judge(cluster({"producer_byte_rate": 1}))[0][0]

@@ -64,3 +64,9 @@ def test_a_tie_is_announced():
     _, warnings = judge(override("b", {"num.io.threads": 4}), others=[override("a", {"num.io.threads": 2})])
 
     assert warnings == ["a beats b on num.io.threads only by name; change a priority"]
+
+
+def test_an_override_cannot_load_code_through_a_plugins_key():
+    (fault,), _ = judge(override("x", {"rsm.backend.class": "a.B"}), cluster(allowUnknownKeys=["rsm.*"]))
+
+    assert "cannot make a broker load code" in fault

@@ -7,6 +7,7 @@ from brokerconfig.catalog import flattening
 from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Catalog, Key, Mode, Synonym
 from brokerconfig.catalog.reading import Reading, read_config
+from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import Type
 
@@ -139,10 +140,18 @@ def test_a_secret_is_refused_without_being_repeated(raw: dict[str, object]) -> N
     assert "hunter2" not in only_fault(raw, "my.*")
 
 
-def test_secret_key_ref_is_refused_with_the_way_that_works() -> None:
-    fault = only_fault({"password": {"secretKeyRef": {"name": "a", "key": "b"}}})
-    assert fault.startswith("spec.config.password: secretKeyRef is not supported")
-    assert "${env:NAME}" in fault
+@pytest.mark.parametrize("name", ["password", "my.token"])
+def test_a_sensitive_or_unknown_key_may_come_from_a_secret(name: str) -> None:
+    reading = read({name: {"secretKeyRef": {"name": "a", "key": "b"}}}, "my.*")
+
+    assert (reading.faults, reading.secrets) == ([], {name: SecretKey("a", "b")})
+
+
+@pytest.mark.parametrize(
+    "source", [None, {"name": "a"}, {"name": "..", "key": "b"}, {"name": "a", "key": "b", "x": 1}]
+)
+def test_a_malformed_secret_key_ref_is_shown_its_form(source: object) -> None:
+    assert "must be {secretKeyRef: {name:" in only_fault({"password": {"secretKeyRef": source}})
 
 
 def test_placeholders_pass_in_text_and_lists_only() -> None:

@@ -8,6 +8,7 @@ from brokerconfig.api import names
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.wording import some_of
 from brokerconfig.kube.cache import ClusterKey
@@ -15,18 +16,18 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, NotFound, TooManyRequests
 from brokerconfig.kube.ledgers import store_ledger
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS
+from brokerconfig.kube.secrets import write_pool_secret
 from brokerconfig.kube.snapshots import Snapshot
+from brokerconfig.planning import vault
 from brokerconfig.planning.concerns import Concern, Note, whole
 from brokerconfig.planning.plan import Actions
 from brokerconfig.planning.workloads import Pod
-
-# Reloader would restart the brokers for every change of a file, live keys included.
-_CONFIG_MAP_ANNOTATIONS = {"reloader.stakater.com/ignore": "true"}
 
 
 @dataclass(slots=True)
 class Outcome:
     altered: list[Alteration] = field(default_factory=list)
+    reloaded: list[str] = field(default_factory=list)
     concerns: list[Concern] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
@@ -54,6 +55,10 @@ class Actor:
             await store_ledger(self._client, self._key, self._snapshot.stored, actions.ledger)
         self.outcome.notes += actions.notes
         for pool, data in actions.config_maps.items():
+            if existing := self._snapshot.pool_secrets.get(pool):
+                await write_pool_secret(
+                    self._client, self._key, pool, existing, vault.pool_secret(actions.ledger, pool)
+                )
             await self._write_config_map(pool, data)
         # A pod that is due for eviction is not touched, since that would void the eviction.
         due = {pod.name for pod in actions.to_evict}
@@ -65,15 +70,14 @@ class Actor:
             for pod in actions.to_evict:
                 if live_keys_settled or not pod.ready:
                     await self._evict(pod)
+        await self._alter_quotas(actions.quotas)
+        for node, files in actions.reloads.items():
+            await self._reload(node, files)
 
     async def _write_config_map(self, pool: str, data: Mapping[str, str]) -> None:
         existing = self._snapshot.config_maps.get(pool)
         if existing is None:
-            metadata = {
-                "name": names.config_map_name(self._key.name, pool),
-                "labels": {names.CLUSTER_LABEL: self._key.name},
-                "annotations": _CONFIG_MAP_ANNOTATIONS,
-            }
+            metadata = names.metadata_for_pods(names.config_map_name(self._key.name, pool), self._key.name)
             await self._client.create(CONFIG_MAPS, self._key.namespace, {"metadata": metadata, "data": data})
         elif existing.data != data:
             await self._client.replace(
@@ -104,18 +108,42 @@ class Actor:
             )
             return False
         self.outcome.concerns += map(self._rejected, refusals)
-        refused = {refusal.alteration for refusal in refusals}
-        self.outcome.altered = [one for one in alterations if one not in refused]
+        self.outcome.altered += _without(alterations, refusals)
         return True
 
+    async def _alter_quotas(self, alterations: Sequence[Alteration]) -> None:
+        try:
+            refusals = await self._admin.alter_quotas(alterations) if alterations else ()
+        except UnreachableError as error:
+            slots = frozenset((one.scope, one.key) for one in alterations)
+            self.outcome.concerns.append(
+                Concern(Reason.BROKER_UNREACHABLE, f"cannot apply quotas: {error}", slots)
+            )
+            return
+        self.outcome.concerns += map(self._rejected, refusals)
+        self.outcome.altered += _without(alterations, refusals)
+
+    async def _reload(self, node: Node, files: Values) -> None:
+        try:
+            refusals = await self._admin.reload(node, files)
+        except UnreachableError:
+            return  # it stays due, and the status says so
+        self.outcome.concerns += map(self._rejected, refusals)
+        if not refusals:
+            self.outcome.reloaded.append(node.name)
+
     def _rejected(self, refusal: Refusal) -> Concern:
-        message = f"{refusal.alteration.key} was refused: {refusal.message}"
+        message = (
+            f"{refusal.alteration.key} was refused: {vault.redact(self._actions.ledger, refusal.message)}"
+        )
         return Concern(Reason.REJECTED, message, self._slots([refusal.alteration]))
 
     def _slots(self, alterations: Sequence[Alteration]) -> frozenset[tuple[str, str]]:
         brokers = self._actions.ledger.brokers
         return frozenset(
-            (name, one.key) for one in alterations for name in brokers if one.scope in (name, ALL_BROKERS)
+            (name, one.key)
+            for one in alterations
+            for name in ([one.scope] if one.scope != ALL_BROKERS else brokers)
         )
 
     def _changed_a_running_broker(self) -> bool:
@@ -139,3 +167,8 @@ class Actor:
         self.outcome.notes.append(
             Note("Restarting", f"{pod.name} {turn.cause() if turn else 'is restarting'}")
         )
+
+
+def _without(alterations: Sequence[Alteration], refusals: Sequence[Refusal]) -> list[Alteration]:
+    refused = {refusal.alteration for refusal in refusals}
+    return [one for one in alterations if one not in refused]

@@ -1,15 +1,17 @@
 """Asks the brokers, and reads the logs of those that do not start."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Target
-from brokerconfig.engines.observations import Health, LogReading, Report, Standing
+from brokerconfig.engines.observations import Health, LogReading, Report, Standing, UnreachableError
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.snapshots import Snapshot
 from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.layers import Level
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.workloads import Pod
 
@@ -49,8 +51,22 @@ async def observe(
         silences={name: answer for name, answer in answers.items() if isinstance(answer, str)},
         health=health,
         logs=logs,
+        secrets=snapshot.secrets,
+        delivered={name: value for one in snapshot.pool_secrets.values() for name, value in one.data.items()},
+        quotas=await _read_quotas(admin, snapshot),
         thorough=thorough,
     )
+
+
+async def _read_quotas(admin: Admin, snapshot: Snapshot) -> Mapping[Slot, float] | str:
+    if not snapshot.stored.ledger.quotas and all(
+        layer.level is not Level.CLIENT for layer in snapshot.layers
+    ):
+        return {}
+    try:
+        return await admin.read_quotas()
+    except UnreachableError as error:
+        return str(error)
 
 
 async def _read_log(client: KubeClient, cluster: Cluster, pod: Pod) -> LogReading:

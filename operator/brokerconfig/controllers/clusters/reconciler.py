@@ -40,6 +40,7 @@ class _Memory:
     admin: Admin
     pace: Pace = field(default_factory=Pace)
     thorough: bool = False
+    reloaded: dict[str, datetime] = field(default_factory=dict)
 
 
 class ClusterReconciler:
@@ -93,9 +94,11 @@ class ClusterReconciler:
         self, key: ClusterKey, reader: Reader, cluster: Cluster, overrides: Sequence[Manifest]
     ) -> float:
         memory = await self._memory(key, cluster.engine)
-        snapshot = await reader.snapshot(cluster.spec.pools)
+        snapshot = await reader.snapshot(cluster, overrides)
         ledger = snapshot.stored.ledger
-        asked = targets(cluster, snapshot.stateful_sets, snapshot.pods, ledger)
+        asked = targets(
+            cluster, snapshot.layers, snapshot.stateful_sets, snapshot.pods, snapshot.secrets, ledger
+        )
         seen = await observe(
             self._client, memory.admin, cluster, snapshot, asked, now=self._clock(), thorough=reader.fresh
         )
@@ -103,12 +106,13 @@ class ClusterReconciler:
             key, Contacts(ledger.cluster_id, [one for one in asked if one.node.name in seen.reports])
         )
 
-        planned = plan(cluster, overrides, ledger, seen)
+        planned = plan(cluster, overrides, ledger, replace(seen, reloaded=memory.reloaded))
         memory.thorough = planned.wants_thorough
         if planned.wants_thorough and not seen.thorough:
             return 0
 
         outcome = await self._act(key, memory.admin, snapshot, planned)
+        memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, concerns=[*outcome.concerns, *planned.concerns])
         notes = [*outcome.notes, *statuses.live_notes(planned, outcome.altered)]
         await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, notes, self._clock())

@@ -1,12 +1,16 @@
 """Which listener serves what."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka.config.listeners import Listener, parse_listeners
+from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Values
 
 PLAINTEXT = "PLAINTEXT"
+SSL = "SSL"
+SASL_PLAINTEXT = "SASL_PLAINTEXT"
+SASL_SSL = "SASL_SSL"
 CONTROLLER_LISTENER = "CONTROLLER"
 BROKER_PORT = 9092
 CONTROLLER_PORT = 9093
@@ -34,18 +38,33 @@ def controller_listener(values: Values) -> Listener | None:
     return next((listener for listener in listeners(values) if listener.name in first), None)
 
 
+def inter_broker_name(values: Values) -> str:
+    name = values.get("inter.broker.listener.name") or values.get("security.inter.broker.protocol")
+    return str(name or PLAINTEXT).upper()
+
+
 def broker_listeners(values: Values) -> list[Listener]:
     """The inter-broker listener comes first, since every broker has that one."""
-    inter_broker = values.get("inter.broker.listener.name") or values.get("security.inter.broker.protocol")
     found = [one for one in listeners(values) if one.name not in controller_names(values)]
-    return sorted(found, key=lambda listener: listener.name != str(inter_broker or PLAINTEXT).upper())
+    return sorted(found, key=lambda listener: listener.name != inter_broker_name(values))
 
 
-def plaintext_port(candidates: Iterable[Listener | None], values: Values) -> int | None:
+def protocol_of(listener: str, values: Values) -> str:
     pairs = (item.upper().partition(":") for item in items(values.get("listener.security.protocol.map")))
     protocols = dict.fromkeys(controller_names(values), PLAINTEXT)
     protocols |= {name.strip(): protocol.strip() for name, _, protocol in pairs}
-    for listener in filter(None, candidates):
-        if protocols.get(listener.name, listener.name) == PLAINTEXT:
-            return listener.port
-    return None
+    return protocols.get(listener, listener)
+
+
+def speakable(
+    candidates: Iterable[Listener | None], values: Values, tls: bool, login: bool
+) -> list[tuple[int, str]]:
+    """The ports and protocols that these allow, safest first. With TLS, no login goes in the clear."""
+    protocols = {(True, True): (SASL_SSL, SSL), (True, False): (SSL,), (False, True): (SASL_PLAINTEXT,)}
+    ranked = (*protocols.get((tls, login), ()), PLAINTEXT)
+    found = [(one.port, protocol_of(one.name, values)) for one in candidates if one]
+    return sorted((way for way in found if way[1] in ranked), key=lambda way: ranked.index(way[1]))
+
+
+def admin_listeners(roles: Collection[str], values: Values) -> Sequence[Listener | None]:
+    return broker_listeners(values) if BROKER in roles else [controller_listener(values)]

@@ -1,10 +1,14 @@
 """What we write unless the spec says otherwise: a cluster that starts, and is safe to roll."""
 
+from collections.abc import Iterator
+
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.founding import BROKER_COUNT, roles_of
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.wording import counted
 
 # Below the volume's root, whose lost+found Kafka would take for a broken partition.
 DATA_DIRECTORY = "/var/lib/kafka/data/log"
@@ -26,10 +30,18 @@ def defaults(node: Node, founding: Founding, declared: Values) -> Values:
     return {"log.dirs": (DATA_DIRECTORY,), **_listeners(node, founding, declared), **_replication(founding)}
 
 
+def beyond_the_brokers(values: Values, brokers: int) -> Iterator[Finding]:
+    for key in (*_REPLICA_KEYS, *_MIN_ISR_KEYS):
+        if isinstance(count := values.get(key), int) and count > brokers:
+            yield Finding(
+                "", f"{key} is {count}, but the cluster has {counted(brokers, 'broker')}; lower it", (key,)
+            )
+
+
 def _listeners(node: Node, founding: Founding, declared: Values) -> dict[str, Value]:
     roles = roles_of(node, founding)
     controller = (addresses.controller_names(declared) or (addresses.CONTROLLER_LISTENER,))[0]
-    bound = [f"{addresses.PLAINTEXT}://:{addresses.BROKER_PORT}"] if BROKER in roles else []
+    bound = [f"{addresses.inter_broker_name(declared)}://:{addresses.BROKER_PORT}"] if BROKER in roles else []
     if CONTROLLER in roles:
         bound.append(f"{controller}://:{addresses.CONTROLLER_PORT}")
     values: dict[str, Value] = {"controller.listener.names": (controller,), "listeners": tuple(bound)}

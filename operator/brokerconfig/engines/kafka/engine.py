@@ -1,15 +1,20 @@
 """Kafka's side of `Engine`."""
 
+from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 
+from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.clients import Client
 from brokerconfig.engines.interface import Admin, Engine
-from brokerconfig.engines.kafka import addresses, defaults, files, founding, live, logs
-from brokerconfig.engines.kafka.config import catalogs, rules
+from brokerconfig.engines.kafka import addresses, defaults, files, founding, live, logs, secrets, special_keys
+from brokerconfig.engines.kafka.config import catalogs, quotas, rules
+from brokerconfig.engines.kafka.defaults import beyond_the_brokers
 from brokerconfig.engines.kafka.queues.rules import TopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
+from brokerconfig.engines.live import LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.queues import QueueRules
 
@@ -28,7 +33,8 @@ class Kafka:
     defaults = staticmethod(defaults.defaults)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
-    plan_live = staticmethod(live.plan_live)
+    files_to_reload = staticmethod(secrets.store_locations)
+    secret_reference = staticmethod(secrets.reference)
     read_log = staticmethod(logs.read_log)
 
     def check_roles(self, roles: frozenset[str]) -> str | None:
@@ -36,21 +42,27 @@ class Kafka:
         return f"no pool has the role {missing[0]}; give it to one" if missing else None
 
     def check(self, catalog: Catalog, node: Node, founded: Founding, values: Values, /) -> list[Finding]:
-        return founding.check_membership(node, founded, values) or rules.check_broker(catalog, values)
+        faults = founding.check_membership(node, founded, values)
+        return faults or rules.check_broker(catalog, secrets.with_provider(values))
 
-    def cautions(self, catalog: Catalog, node: Node, values: Values) -> list[Finding]:
-        found = list(rules.broker_warnings(catalog, values))
-        own = (
-            addresses.broker_listeners(values)
-            if BROKER in node.roles
-            else [addresses.controller_listener(values)]
-        )
-        if not addresses.plaintext_port(own, values):
+    def cautions(
+        self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
+    ) -> list[Finding]:
+        brokers = sum(BROKER in other.roles for other in nodes)
+        found = [*rules.broker_warnings(catalog, values), *beyond_the_brokers(values, brokers)]
+        listeners = addresses.admin_listeners(node.roles, values)
+        if not addresses.speakable(listeners, values, tls=bool(admin.tls), login=bool(admin.auth)):
             message = (
-                "no listener is PLAINTEXT, so the operator can neither apply live keys nor restart safely"
+                "the operator can speak to no listener, so it can change nothing; set spec.admin.tls or auth"
             )
             found.append(Finding("", message, ("listeners", "listener.security.protocol.map")))
         return found
+
+    def plan_live(self, goal: LiveGoal) -> LivePlan:
+        return special_keys.plan_with(live.plan_live, goal)
+
+    def quota_catalog(self, client: Client) -> Catalog:
+        return quotas.quota_catalog(client.is_address)
 
     def file_name(self, pod: str) -> str:
         return f"{pod}.properties"

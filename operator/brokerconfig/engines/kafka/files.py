@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.kafka import secrets
 from brokerconfig.engines.kafka.config import properties
 from brokerconfig.engines.nodes import Founding, Values
 from brokerconfig.engines.observations import Report
@@ -14,7 +15,9 @@ _CLUSTER_ID = "# cluster-id="
 
 
 def render(values: Values, marker: str, founding: Founding) -> str:
-    body = properties.render({**values, MARKER_PREFIX + marker: 1})
+    body = properties.render(
+        {**secrets.with_provider(values), **secrets.witnesses(values), MARKER_PREFIX + marker: 1}
+    )
     return f"# Written by brokerconfig, which undoes any edit.\n{_CLUSTER_ID}{founding.cluster_id}\n{body}"
 
 
@@ -38,6 +41,7 @@ def read_file(catalog: Catalog, text: str) -> Report | None:
 def typed(catalog: Catalog, texts: Mapping[str, str]) -> dict[str, Value]:
     """One layer of a node's configuration, with each setting under its head key."""
     values: dict[str, Value] = {}
+    texts = secrets.as_declared(texts)
     for name, text in texts.items():
         key = catalog.find(name)
         head = catalog.find(key.head) if key and key.head else None

@@ -67,7 +67,10 @@ def check_membership(node: Node, founding: Founding, values: Values) -> list[Fin
         return [Finding("spec.pools", message)]
     known_as = _voter_ports(founding.facts).get(str(node.id))
     if known_as and known_as != str(_controller_port(values)):
-        message = f"the quorum knows its controllers on port {known_as}; keep the controller listener there"
+        message = (
+            f"the quorum knows its controllers on port {known_as}; declare listeners with the "
+            "controller's on it"
+        )
         return [Finding("", message, ("listeners", "controller.listener.names"))]
     return []
 

@@ -12,7 +12,6 @@ _RECOVERY = re.compile(
     r"Recovering \d+ logs from|Recovering unflushed segment|Loading \d+ logs from|Completed load of"
 )
 _RECOVERY_OVER = re.compile(r"Loaded \d+ logs in")
-_LONGEST_QUOTE = 300
 
 
 def read_log(text: str) -> LogReading:
@@ -20,7 +19,7 @@ def read_log(text: str) -> LogReading:
     recovering = False
     for line in lines:
         recovering = bool(_RECOVERY.search(line)) or (recovering and not _RECOVERY_OVER.search(line))
-    return LogReading(_error(lines)[:_LONGEST_QUOTE], recovering)
+    return LogReading(_error(lines), recovering)
 
 
 def _error(lines: list[str]) -> str:

@@ -14,6 +14,12 @@ until [ -f "$wanted" ]; do sleep 1; done
 # A copy, since the mount may change between the formatting and the start.
 cat "$wanted" >"$file"
 
+# The Secret is another volume, and may arrive later than the file that refers to it.
+for secret in $(sed -n 's/^[^=]*=${brokerconfig:\([^:]*\):\([0-9a-f]*\)}$/\1\/\2/p' "$file"); do
+  [ -f "$secret" ] || echo "Waiting for $secret. Is the pool's Secret mounted?"
+  until [ -f "$secret" ]; do sleep 1; done
+done
+
 setting() { sed -n "s/^$1=//p" "$file"; }
 
 unformatted() (

@@ -92,7 +92,9 @@ def _handed_to(owner: Policy | None, entry: Entry) -> Entry:
 def _rivalry(policy: Policy, owner: Policy | None) -> Concern | None:
     if owner is None or policy is owner:
         return None
-    message = f"QueuePolicy {owner.id} owns the queue {owner.subject}; delete one of the two"
+    message = (
+        f"QueuePolicy {owner.id} owns the queue {owner.subject}; delete this policy, or name another queue"
+    )
     return Concern(Reason.CONFLICT, message)
 
 
@@ -141,6 +143,12 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
     keys = plan_settings(terms, merged, plan.entry.settings, own, queue.inherited)
     for key in keys.drifted:
         _drift(terms, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
+    for key in keys.held:
+        message = (
+            f"{plan.name} keeps {key}={show(own.get(key))} from a policy that is gone, since this "
+            "one's value would discard data; set the key in a policy that names the queue"
+        )
+        plan.concerns.append((merged.sources[key], Concern(Reason.CONFLICT, message)))
     plan.unmanaged = sorted(own.keys() - keys.settings.keys())
     due = _plan_shape(terms, plan, owner, queue) if owner and owner in merged.in_force else Shape()
 
@@ -185,7 +193,7 @@ def _plan_shape(terms: Terms, plan: QueuePlan, owner: Policy, queue: Queue) -> S
     ):
         differs = wanted is not None and running != {wanted}
         has_drifted = differs and before == wanted
-        if has_drifted and not terms.ignores(name):
+        if has_drifted and not terms.drift.ignores(name):
             _drift(terms, plan, owner, name, " or ".join(map(str, sorted(running))), str(wanted))
         left_alone = has_drifted and name not in plan.repairs
         seen.append(wanted if not differs or left_alone else None)

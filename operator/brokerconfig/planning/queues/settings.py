@@ -17,27 +17,39 @@ class SettingsPlan:
     settings: dict[str, Setting] = field(default_factory=dict)
     drifted: list[str] = field(default_factory=list)
     """The keys that had their wanted value, and have lost it."""
+    held: list[str] = field(default_factory=list)
+    """The keys that keep the value of a policy that is gone."""
 
 
 def plan_settings(
     terms: Terms, merged: Merged, recorded: Mapping[str, Setting], own: Values, inherited: Values
 ) -> SettingsPlan:
     plan = SettingsPlan(dict(own))
+    in_force = {source_of(one) for one in merged.in_force}
     for key, value in merged.values.items():
         source, before = source_of(merged.sources[key]), recorded.get(key)
         if same(own.get(key), value):
             plan.settings[key] = Setting(source, value, seen=True)
             continue
+        # Deleting a policy warns of nothing, so a pattern that it uncovers must not discard data.
+        if (
+            before
+            and before.source not in in_force
+            and source != OWNER
+            and terms.rules.discards({**inherited, **own}, {**inherited, **own, key: value})
+        ):
+            plan.settings[key] = before
+            plan.held.append(key)
+            continue
         plan.settings[key] = _until_seen(source, value, before, own.get(key))
         has_drifted = before is not None and before.seen and same(before.value, value)
-        if has_drifted and terms.ignores(key):
+        if has_drifted and terms.drift.ignores(key):
             continue
         if has_drifted:
             plan.drifted.append(key)
         if not has_drifted or terms.drift.policy == "Repair":
             plan.target[key] = value
 
-    in_force = {source_of(one) for one in merged.in_force}
     for key, setting in recorded.items():
         if key in merged.frozen:
             plan.settings[key] = setting

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from brokerconfig.api.cluster import Drift, QueueGrant
 from brokerconfig.catalog.keys import Catalog
@@ -27,9 +26,6 @@ class Terms:
         return cls(
             rules, rules.catalog(cluster.catalog.version), spec.queue_access, spec.drift, spec.suspend, nodes
         )
-
-    def ignores(self, key: str) -> bool:
-        return any(fnmatchcase(key, glob) for glob in self.drift.ignore)
 
     def too_many(self, replicas: int | None) -> str | None:
         most = self.rules.most_replicas(self.nodes)

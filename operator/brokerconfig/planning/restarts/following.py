@@ -2,7 +2,7 @@
 
 from brokerconfig.engines.observations import Standing
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning import differences, files
+from brokerconfig.planning import differences, files, live_secrets
 from brokerconfig.planning.concerns import Note
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Failure, Purpose, Turn
@@ -101,7 +101,9 @@ def _file_differs_from_good(draft: Draft, broker: Broker) -> bool:
     if entry.file is None or entry.good is None:
         return False
     old, new = (expand(records[marker].values, broker.node) for marker in (entry.good, entry.file))
-    return bool(differences.between(draft.cluster.catalog, old, new))
+    return bool(differences.between(draft.cluster.catalog, old, new)) or live_secrets.differ_from_good(
+        draft, broker
+    )
 
 
 def _has_new_template(broker: Broker) -> bool:

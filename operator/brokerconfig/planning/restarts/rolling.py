@@ -59,7 +59,7 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     if draft.revision in draft.ledger.failed:
         return Reason.ROLLED_BACK, f"revision {draft.revision} is not tried again"
     if not draft.settled:
-        return Reason.WAITING_FOR_STATEFUL_SET, "no restart begins until the StatefulSets match the spec"
+        return draft.awaited[0].reason, "no restart begins until then"
     if rolling := [
         broker.stateful_set.name for broker in draft.brokers if turns.rolls_by_itself(draft, broker)
     ]:
@@ -94,7 +94,7 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> Broker | Hold:
     if len(draft.brokers) == 1 and due[0].report:
         return due[0]
     if not draft.seen.health.members:
-        return Reason.WAITING_FOR_SAFETY, draft.seen.health.problem or "no broker answers"
+        return Reason.WAITING_FOR_SAFETY, _why_health_is_unknown(draft)
 
     unwell = [broker for broker in draft.brokers if not broker.serving]
     if unwell:
@@ -102,7 +102,10 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> Broker | Hold:
         for broker in due:
             if broker in unwell and _is_stuck(draft, broker) and turns.is_harmless_to_stop(draft, broker):
                 return broker
-        return Reason.WAITING_FOR_SAFETY, f"no restart begins while {unwell[0].name} {_ailment(unwell[0])}"
+        return (
+            Reason.WAITING_FOR_SAFETY,
+            f"no restart begins while {unwell[0].name} {_ailment(draft, unwell[0])}",
+        )
 
     first_rank = min(_rank(broker) for broker in due)
     holds = []
@@ -138,5 +141,13 @@ def _rank(broker: Broker) -> int:
     return broker.member.rank if broker.member else 0
 
 
-def _ailment(broker: Broker) -> str:
-    return broker.member.detail if broker.member and broker.member.detail else "does not answer"
+def _why_health_is_unknown(draft: Draft) -> str:
+    silences = [f"{name} is unreachable: {why}" for name, why in sorted(draft.seen.silences.items())]
+    return "; ".join([draft.seen.health.problem, *silences[:1]])
+
+
+def _ailment(draft: Draft, broker: Broker) -> str:
+    if broker.member and broker.member.detail:
+        return broker.member.detail
+    why = draft.seen.silences.get(broker.name)
+    return f"does not answer: {why}" if why else "does not answer"

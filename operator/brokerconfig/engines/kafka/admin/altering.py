@@ -2,15 +2,17 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from kafka.protocol.admin import IncrementalAlterConfigsRequest
 
+from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, Source, describe_entries
 from brokerconfig.engines.kafka.admin.peers import Peer
-from brokerconfig.engines.kafka.admin.wire import Connection, error_name
+from brokerconfig.engines.kafka.admin.wire import Connection, explain
 from brokerconfig.engines.kafka.config.properties import to_text
+from brokerconfig.engines.kafka.secrets import unit_of, witness
 from brokerconfig.engines.live import Alteration, Refusal
 from brokerconfig.engines.observations import UnreachableError
 
@@ -20,8 +22,12 @@ DELETE = 1
 REFUSALS = frozenset({29, 31, 40, 42, 44})
 
 _ARRIVAL_PATIENCE = 3.0
+_MOUNT_TRIES = 4
+_MOUNT_PAUSE = 1.0
 _FIRST_POLL = 0.01
 _LAST_POLL = 0.2
+
+Operation = tuple[str, int, str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,19 +40,22 @@ class Route:
     """A request is checked only by the node that gets it, so each of these is asked. The first writes."""
     witnesses: Sequence[Peer]
     """The nodes on which the change must show."""
+    stored: Mapping[str, Value] = field(default_factory=dict)
+    """What the scope holds now."""
 
 
 async def alter(route: Route, alterations: Sequence[Alteration]) -> list[Refusal]:
     accepted, refusals = await _sort_out(route, alterations)
     if not accepted:
         return refusals
-    if objection := await _send(route.judges[0], route.resource, accepted, validate_only=False):
+    if objection := await _send(route.judges[0], route, accepted, validate_only=False):
         return refusals + [Refusal(one, objection) for one in accepted]
     # The write is committed, but each node applies it in its own time. The next round checks the result.
+    operations = list(_operations(route, accepted))
     source = Source.OWN if route.resource else Source.SHARED
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_ARRIVAL_PATIENCE):
-            await asyncio.gather(*(_await_arrival(peer, source, accepted) for peer in route.witnesses))
+            await asyncio.gather(*(_await_arrival(peer, source, operations) for peer in route.witnesses))
     return refusals
 
 
@@ -54,23 +63,31 @@ async def _sort_out(
     route: Route, alterations: Sequence[Alteration]
 ) -> tuple[list[Alteration], list[Refusal]]:
     objection = await _validate(route, alterations)
+    # A reference is refused until the file behind it has reached the pod.
+    for _ in range(_MOUNT_TRIES if any(has_reference(one.value or "") for one in alterations) else 0):
+        if objection:
+            await asyncio.sleep(_MOUNT_PAUSE)
+            objection = await _validate(route, alterations)
     if not objection:
         return list(alterations), []
-    if len(alterations) == 1:
-        return [], [Refusal(alterations[0], objection)]
+    units: dict[str, list[Alteration]] = {}
+    for one in alterations:
+        units.setdefault(unit_of(one.key), []).append(one)
+    if len(units) == 1:
+        return [], [Refusal(one, objection) for one in alterations]
     # One bad key fails a whole request, and must not hold up the others.
     accepted: list[Alteration] = []
-    refusals = []
-    for one in alterations:
-        if objection := await _validate(route, [*accepted, one]):
-            refusals.append(Refusal(one, objection))
+    refusals: list[Refusal] = []
+    for unit in units.values():
+        if objection := await _validate(route, [*accepted, *unit]):
+            refusals += (Refusal(one, objection) for one in unit)
         else:
-            accepted.append(one)
+            accepted += unit
     return accepted, refusals
 
 
 async def _validate(route: Route, alterations: Sequence[Alteration]) -> str:
-    asked = (_send(judge, route.resource, alterations, validate_only=True) for judge in route.judges)
+    asked = (_send(judge, route, alterations, validate_only=True) for judge in route.judges)
     answers = await asyncio.gather(*asked, return_exceptions=True)
     for answer in answers:
         if isinstance(answer, BaseException) and not isinstance(answer, UnreachableError):
@@ -81,35 +98,51 @@ async def _validate(route: Route, alterations: Sequence[Alteration]) -> str:
     return next(filter(None, verdicts), "")
 
 
-async def _send(to: Connection, resource: str, alterations: Sequence[Alteration], validate_only: bool) -> str:
-    operations = [
-        (one.key, DELETE, None) if one.value is None else (one.key, SET, to_text(one.value))
-        for one in alterations
-    ]
+def _operations(route: Route, alterations: Sequence[Alteration]) -> Iterator[Operation]:
+    for one in alterations:
+        yield (one.key, DELETE, None) if one.value is None else (one.key, SET, to_text(one.value))
+        old = witness(one.key, route.stored[one.key]) if route.stored.get(one.key) else None
+        new = None if one.value is None else witness(one.key, one.value)
+        if old and old != new:
+            yield old, DELETE, None
+        if new:
+            yield new, SET, "1"
+
+
+async def _send(to: Connection, route: Route, alterations: Sequence[Alteration], validate_only: bool) -> str:
+    return await send(
+        to, BROKER_RESOURCE, route.resource, list(_operations(route, alterations)), validate_only
+    )
+
+
+async def send(
+    to: Connection, kind: int, name: str, operations: Sequence[Operation], validate_only: bool = False
+) -> str:
+    """Alter one resource. Returns why that was refused, if it was."""
     reply = await to.call(
-        IncrementalAlterConfigsRequest,
-        resources=[(BROKER_RESOURCE, resource, operations)],
-        validate_only=validate_only,
+        IncrementalAlterConfigsRequest, resources=[(kind, name, operations)], validate_only=validate_only
     )
     (response,) = reply.responses
     if not response.error_code:
         return ""
-    message = str(response.error_message or error_name(response.error_code))
+    message = explain(response.error_code, response.error_message)
     if response.error_code not in REFUSALS:
         raise UnreachableError(message)
     return message
 
 
-async def _await_arrival(peer: Peer, source: Source, alterations: Sequence[Alteration]) -> None:
-    expected = {one.key: to_text(one.value) for one in alterations if one.value is not None}
-    keys = [one.key for one in alterations]
+async def _await_arrival(peer: Peer, source: Source, operations: Sequence[Operation]) -> None:
+    expected = {key: text for key, _, text in operations if text is not None}
+    keys = [key for key, _, _ in operations]
     pause = _FIRST_POLL
     with contextlib.suppress(UnreachableError):
         while True:
             layers = (layer for entry in await describe_entries(peer, keys) for layer in entry.synonyms)
-            if expected == {
-                one.name: one.value for one in layers if one.source == source and one.name in keys
-            }:
+            stored = {one.name: one.value for one in layers if one.source == source and one.name in keys}
+            # The value of a sensitive key comes back as None.
+            if stored.keys() == expected.keys() and all(
+                stored[key] in (None, expected[key]) for key in stored
+            ):
                 return
             await asyncio.sleep(pause)
             pause = min(1.5 * pause, _LAST_POLL)

@@ -7,8 +7,10 @@ from kafka.protocol.admin import DescribeClusterRequest, DescribeConfigsRequest
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka.admin.peers import Peer
-from brokerconfig.engines.kafka.admin.wire import Reply, error_name
+from brokerconfig.engines.kafka.admin.wire import Reply, explain
+from brokerconfig.engines.kafka.config.traits import LIVE_SECRET
 from brokerconfig.engines.kafka.files import MARKER_PREFIX, typed, value_of
+from brokerconfig.engines.kafka.secrets import WITNESS_PREFIX, as_declared
 from brokerconfig.engines.observations import Report, UnreachableError
 
 TOPIC_RESOURCE = 2
@@ -35,7 +37,7 @@ async def describe_cluster(peer: Peer) -> Reply:
         include_fenced_brokers=peer.is_broker,
     )
     if reply.error_code:
-        raise UnreachableError(reply.error_message or error_name(reply.error_code))
+        raise UnreachableError(explain(reply.error_code, reply.error_message))
     return reply
 
 
@@ -48,7 +50,7 @@ async def describe_entries(peer: Peer, keys: Sequence[str] | None = None) -> lis
     )
     (result,) = reply.results
     if result.error_code:
-        reason = result.error_message or error_name(result.error_code)
+        reason = explain(result.error_code, result.error_message)
         raise UnreachableError(f"it will not describe node {peer.node.id}: {reason}")
     return list(result.configs)
 
@@ -71,16 +73,20 @@ def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Re
         if entry.value is not None:
             shown[entry.name] = entry.value
         for layer in entry.synonyms:
-            if layer.source == Source.FILE and layer.value is None:
+            if (
+                layer.source == Source.FILE
+                and layer.value is None
+                and not layer.name.startswith(WITNESS_PREFIX)
+            ):
                 hidden.add(layer.name)
             elif layer.source in layers:
                 layers[layer.source][layer.name] = layer.value or ""
-    return Report(
-        cluster_id=cluster_id,
-        marker=marker,
-        effective=typed(catalog, shown),
-        started=typed(catalog, layers[Source.FILE]),
-        hidden=frozenset(hidden),
-        own={name: value_of(catalog, name, text) for name, text in layers[Source.OWN].items()},
-        shared={name: value_of(catalog, name, text) for name, text in layers[Source.SHARED].items()},
+
+    started = typed(catalog, layers[Source.FILE])
+    own, shared = (
+        {name: value_of(catalog, name, text) for name, text in as_declared(layers[source]).items()}
+        for source in (Source.OWN, Source.SHARED)
     )
+    references = {key: value for key, value in {**started, **own}.items() if LIVE_SECRET.fullmatch(key)}
+    effective = {**typed(catalog, shown), **references}
+    return Report(cluster_id, marker, effective, started, frozenset(hidden), own, shared)

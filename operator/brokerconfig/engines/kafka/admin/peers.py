@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
+from brokerconfig.engines.kafka.config.listeners import Listener
 from brokerconfig.engines.kafka.roles import BROKER
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node, Target, Values
 
-Connect = Callable[[str, int], Connection]
+Connect = Callable[[Endpoint], Connection]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,26 +32,47 @@ class Connections:
 
     def __init__(self, connect: Connect = Connection) -> None:
         self._connect = connect
-        self._open: dict[tuple[str, int], Connection] = {}
+        self._open: dict[tuple[Endpoint, Credentials], Connection] = {}
 
     def keep_only(self, targets: Sequence[Target]) -> None:
-        hosts = {target.host for target in targets}
-        for address in [address for address in self._open if address[0] not in hosts]:
-            self._open.pop(address).close()
+        """A connection ends with the credentials that it was made from, so that wrong ones show at once."""
+        current = {(target.host, target.credentials) for target in targets}
+        for key in [key for key in self._open if (key[0].host, key[1]) not in current]:
+            self._open.pop(key).close()
 
     def ways_to(self, target: Target) -> Iterator[Peer]:
         """The ports that a pod may be listening on, the likeliest first."""
         tried = set()
         for values in target.configs:
-            controller = addresses.plaintext_port([addresses.controller_listener(values)], values)
-            broker = addresses.plaintext_port(addresses.broker_listeners(values), values)
-            port = target.port or (broker if BROKER in target.node.roles else controller)
-            if port and port not in tried:
-                tried.add(port)
-                to_controller = self._to(target.host, controller) if controller else None
-                yield Peer(target.node, self._to(target.host, port), to_controller)
+            way = _admin_way(target, values)
+            if way and way not in tried:
+                tried.add(way)
+                controller = _speakable(target, [addresses.controller_listener(values)], values)
+                to_controller = self._to(target, *controller[0]) if controller else None
+                yield Peer(target.node, self._to(target, *way), to_controller)
 
-    def _to(self, host: str, port: int) -> Connection:
-        if (host, port) not in self._open:
-            self._open[host, port] = self._connect(host, port)
-        return self._open[host, port]
+    def _to(self, target: Target, port: int, protocol: str) -> Connection:
+        given = target.credentials
+        used = Credentials(
+            given.tls if "SSL" in protocol else None, given.login if "SASL" in protocol else None
+        )
+        key = (Endpoint(target.host, port, target.node.fqdn, used), given)
+        if key not in self._open:
+            self._open[key] = self._connect(key[0])
+        return self._open[key]
+
+
+def _admin_way(target: Target, values: Values) -> tuple[int, str] | None:
+    ways = _speakable(target, addresses.admin_listeners(target.node.roles, values), values)
+    if target.port is None:
+        return next(iter(ways), None)
+    # A port that no listener of ours has, as on adoption, is spoken to with all that was given.
+    tls, login = target.credentials.tls, target.credentials.login
+    assumed = ("SASL_" if login else "") + (addresses.SSL if tls else addresses.PLAINTEXT)
+    return next((way for way in ways if way[0] == target.port), (target.port, assumed))
+
+
+def _speakable(target: Target, listeners: Sequence[Listener | None], values: Values) -> list[tuple[int, str]]:
+    return addresses.speakable(
+        listeners, values, bool(target.credentials.tls), bool(target.credentials.login)
+    )

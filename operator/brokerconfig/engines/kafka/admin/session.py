@@ -2,18 +2,21 @@
 
 import asyncio
 import itertools
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from kafka.protocol.admin import ElectLeadersRequest
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka import safety
-from brokerconfig.engines.kafka.admin import altering, describing, surveying
+from brokerconfig.engines.kafka.admin import altering, describing, loggers, quotas, surveying
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, Peer
-from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, Connection, explain
+from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
-from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal, Slot
+from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError
 
 _PREFERRED_ELECTION = 0
@@ -24,6 +27,7 @@ class KafkaAdmin:
     def __init__(self, connect: Connect = Connection) -> None:
         self._connections = Connections(connect)
         self._peers: dict[str, Peer] = {}
+        self._reports: dict[str, Report] = {}
         self._quorum: Quorum | None = None
         self._left_empty: frozenset[int] = frozenset()
 
@@ -31,7 +35,7 @@ class KafkaAdmin:
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, Report | str]:
         self._connections.keep_only(targets)
-        self._peers = {}
+        self._peers, self._reports = {}, {}
         answers = await asyncio.gather(*(self._read(target, catalog, cluster_id) for target in targets))
         self._peers = dict(sorted(self._peers.items()))
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
@@ -48,12 +52,43 @@ class KafkaAdmin:
 
     async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
         by_name = {node.name: node for node in nodes}
+        levels = [one for one in alterations if one.key.startswith(LOGGER_PREFIX)]
+        alterations = [one for one in alterations if one not in levels]
         refusals = []
+        for level in levels:
+            refusals += await loggers.set_level(self._peers[level.scope], level)
         # One scope at a time: each is validated against what the ones before it have left.
+        trouble = None
         for scope in sorted({one.scope for one in alterations}, reverse=True):
-            route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
-            refusals += await altering.alter(route, [one for one in alterations if one.scope == scope])
+            try:
+                route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
+                refusals += await altering.alter(route, [one for one in alterations if one.scope == scope])
+            except UnreachableError as error:
+                trouble = error  # one node that is out of reach holds up no other
+        if trouble:
+            raise trouble
         return refusals
+
+    async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
+        # Any record that names a store makes the node read it. Ours is taken away again, since it would
+        # hide a later change of the file; one that someone else left is written as it is.
+        route = self._route_to(node)
+        paths = {key: route.stored.get(key, path) for key, path in files.items()}
+        if refusals := await altering.alter(route, [Alteration(node.name, *item) for item in paths.items()]):
+            return refusals
+        ours = [Alteration(node.name, key, None) for key in files if paths[key] == files[key]]
+        return await altering.alter(route, ours) if ours else []
+
+    async def read_quotas(self) -> Mapping[Slot, float]:
+        views = [await quotas.read_quotas(broker) for broker in self._default_route().judges]
+        slots = {slot for view in views for slot in view}
+        return {
+            slot: views[0][slot] if len({view.get(slot) for view in views}) == 1 else math.nan
+            for slot in slots
+        }
+
+    async def alter_quotas(self, alterations: Sequence[Alteration]) -> Sequence[Refusal]:
+        return await quotas.alter_quotas(self._default_route().judges[0], alterations)
 
     async def welcome_back(self, node: Node) -> None:
         peer = self._peers.get(node.name)
@@ -79,14 +114,17 @@ class KafkaAdmin:
         for peer in self._connections.ways_to(target):
             try:
                 report = await describing.read_report(peer, catalog)
+                if target.volatile_keys:
+                    levels = await loggers.read_levels(peer, list(target.volatile_keys))
+                    report = replace(report, effective={**report.effective, **levels})
             except UnreachableError as error:
                 troubles.append(str(error))
                 continue
             if cluster_id not in (None, report.cluster_id):
                 return f"it belongs to the Kafka cluster {report.cluster_id}, not to {cluster_id}"
-            self._peers[target.node.name] = peer
+            self._peers[target.node.name], self._reports[target.node.name] = peer, report
             return report
-        return "; ".join(troubles) or "it has no PLAINTEXT listener, and the operator speaks no other kind"
+        return "; ".join(troubles) or "each of its listeners needs TLS or SASL; set spec.admin.tls or auth"
 
     def _brokers(self) -> list[Peer]:
         """Those whose view of the cluster is freshest come first: one that is cut off still answers."""
@@ -99,12 +137,13 @@ class KafkaAdmin:
     async def _read_quorum(self) -> Quorum:
         # Any broker passes the question on to the leader; of the controllers, only the leader answers.
         controllers = [peer for peer in self._peers.values() if not peer.is_broker]
+        denial = ""
         for peer in [*controllers, *self._brokers()[:3]]:
             try:
                 return await surveying.read_quorum(peer.connection)
-            except UnreachableError:
-                continue
-        raise UnreachableError("the controller quorum has no leader that can be reached")
+            except UnreachableError as error:
+                denial = str(error) if str(error) == explain(CLUSTER_DENIED) else denial
+        raise UnreachableError(denial or "the controller quorum has no leader that can be reached")
 
     def _without_brokers(self, quorum: Quorum) -> ClusterState:
         if quorum.in_step - quorum.voters or any(peer.is_broker for peer in self._peers.values()):
@@ -117,6 +156,7 @@ class KafkaAdmin:
         gone = frozenset(one.broker_id for one in registered) - unfenced - {node.id for node in nodes}
         if not thorough and gone <= self._left_empty:
             return safety.judge(nodes, ClusterState(quorum, unfenced))
+        await surveying.require_sight_of_all_topics(broker.connection)
         partitions = await surveying.read_partitions(broker.connection)
         minimums = await surveying.read_min_in_sync(broker.connection, {one.topic for one in partitions})
         health = safety.judge(nodes, ClusterState(quorum, unfenced, partitions, minimums))
@@ -134,12 +174,12 @@ class KafkaAdmin:
 
     def _route_to(self, node: Node) -> altering.Route:
         peer = self._peers.get(node.name)
-        witnesses = [peer] if peer else []
+        witnesses, stored = ([peer], self._reports[node.name].own) if peer else ([], {})
         if peer and peer.is_broker:
-            return altering.Route(str(node.id), [peer.connection], witnesses)
+            return altering.Route(str(node.id), [peer.connection], witnesses, stored)
         for other in self._peers.values():
             if self._quorum and other.node.id == self._quorum.leader and other.controller:
-                return altering.Route(str(node.id), [other.controller], witnesses)
+                return altering.Route(str(node.id), [other.controller], witnesses, stored)
         raise UnreachableError(
             f"the active controller, through which {node.name} is changed, does not answer"
         )

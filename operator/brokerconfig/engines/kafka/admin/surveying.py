@@ -6,12 +6,13 @@ from kafka.protocol.admin import DescribeConfigsRequest, DescribeQuorumRequest
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
-from brokerconfig.engines.kafka.admin.wire import Connection, error_name
+from brokerconfig.engines.kafka.admin.wire import TOPIC_DENIED, Connection, explain
 from brokerconfig.engines.kafka.state import Partition, Quorum
 from brokerconfig.engines.observations import UnreachableError
 
 UNKNOWN_TOPIC = 3
 _NO_LEADER = 5
+_NO_ONES_TOPIC = "-.brokerconfig.probe"
 _MIN_IN_SYNC = "min.insync.replicas"
 # Kafka's default fetch timeout, after which a voter itself gives up on the leader.
 _IN_STEP_WITHIN_MS = 2000
@@ -24,7 +25,7 @@ async def read_quorum(connection: Connection) -> Quorum:
         DescribeQuorumRequest, patience=_QUORUM_PATIENCE, topics=[("__cluster_metadata", [(0,)])]
     )
     if code := reply.error_code or reply.topics[0].partitions[0].error_code:
-        raise UnreachableError(error_name(code))
+        raise UnreachableError(explain(code))
     log = reply.topics[0].partitions[0]
     # All these times are from the leader's clock, and its own entry says what time it is there.
     now = max(voter.last_caught_up_timestamp for voter in log.current_voters)
@@ -38,11 +39,19 @@ async def read_quorum(connection: Connection) -> Quorum:
     )
 
 
+async def require_sight_of_all_topics(connection: Connection) -> None:
+    """A listing silently leaves out the topics that we may not see, and their safety with them."""
+    asked = MetadataRequest.MetadataRequestTopic(name=_NO_ONES_TOPIC)
+    reply = await connection.call(MetadataRequest, topics=[asked], allow_auto_topic_creation=False)
+    if reply.topics[0].error_code == TOPIC_DENIED:
+        raise UnreachableError("the operator's user lacks the ACL to describe every topic")
+
+
 async def read_partitions(connection: Connection) -> list[Partition]:
     reply = await connection.call(MetadataRequest, topics=None, allow_auto_topic_creation=False)
     for topic in reply.topics:
         if topic.error_code not in (0, UNKNOWN_TOPIC, _NO_LEADER):
-            raise UnreachableError(f"topic {topic.name}: {error_name(topic.error_code)}")
+            raise UnreachableError(f"topic {topic.name}: {explain(topic.error_code)}")
     return [
         Partition(
             topic.name, one.partition_index, one.leader_id, tuple(one.replica_nodes), frozenset(one.isr_nodes)
@@ -63,7 +72,7 @@ async def read_min_in_sync(connection: Connection, topics: Collection[str]) -> d
         reply = await connection.call(DescribeConfigsRequest, resources=resources, include_synonyms=False)
         for result in reply.results:
             if result.error_code not in (0, UNKNOWN_TOPIC):
-                raise UnreachableError(f"topic {result.resource_name}: {error_name(result.error_code)}")
+                raise UnreachableError(f"topic {result.resource_name}: {explain(result.error_code)}")
             for entry in result.configs:
                 minimums[result.resource_name] = int(entry.value)
     return minimums

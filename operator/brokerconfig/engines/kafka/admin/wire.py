@@ -1,20 +1,31 @@
 """One connection to one node."""
 
 import asyncio
+import math
+import ssl
+from dataclasses import dataclass, field
 from typing import Any
 
 from kafka.errors import for_code
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.parser import KafkaProtocol
 
+from brokerconfig.engines.credentials import Credentials, tls_context
+from brokerconfig.engines.kafka.admin.login import log_in
 from brokerconfig.engines.observations import UnreachableError
 
 CONNECT_TIMEOUT = 2.0
 CALL_TIMEOUT = 10.0
 
+TOPIC_DENIED = 29
+CLUSTER_DENIED = 31
+
+# A handshake is slow on a broker that has just started, and a refused login is delayed on purpose.
+_HANDSHAKE_TIMEOUT = 8.0
 # Decoding is pure Python: a reply about thousands of topics would hold up the event loop.
 _DECODED_INLINE = 64 * 1024
 _MAX_REPLY = 100 * 1024 * 1024
+_LONGEST_THROTTLE = 30.0
 
 Reply = Any
 """A kafka-python response. Its classes are built at import time and have no types."""
@@ -24,45 +35,75 @@ def error_name(code: int) -> str:
     return str(getattr(for_code(code), "message", "") or f"error {code}")
 
 
+def explain(code: int, message: str | None = None) -> str:
+    if code in (TOPIC_DENIED, CLUSTER_DENIED):
+        return f"the operator's user lacks an ACL ({error_name(code)})"
+    return message or error_name(code)
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    host: str
+    port: int
+    server_name: str = ""
+    """What the node's certificate must be for."""
+    credentials: Credentials = field(default_factory=Credentials)
+
+
 class Connection:
     """Connects on demand, takes one call at a time, and drops the socket after any failure."""
 
-    def __init__(self, host: str, port: int) -> None:
-        self.host = host
-        self.port = port
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._protocol: Any = None
         self._versions: dict[int, int] = {}
         self._lock = asyncio.Lock()
+        self._login_ends = math.inf
+        self._throttle = 0.0
 
     async def call(self, request: Any, /, *, patience: float = CALL_TIMEOUT, **fields: Any) -> Reply:
         """Send a request of this class, in the newest version that both sides know."""
         async with self._lock:
             try:
-                if self._streams is None or self._streams[0].at_eof():
+                if not self._is_open():
                     await self._open()
                 if request.API_KEY not in self._versions:
-                    raise UnreachableError(f"port {self.port} does not serve {request.__name__}")
+                    raise UnreachableError(f"port {self.endpoint.port} does not serve {request.__name__}")
                 version = min(request.max_version, self._versions[request.API_KEY])
-                async with asyncio.timeout(patience):
-                    return await self._exchange(request(version=version, **fields))
+                # A broker that throttles us reads nothing more for as long as it has said.
+                async with asyncio.timeout(patience + self._throttle):
+                    reply = await self._exchange(request(version=version, **fields))
             except BaseException as error:
                 self.close()
                 if isinstance(error, OSError | EOFError):
-                    raise UnreachableError(f"port {self.port} {_trouble(error)}") from error
+                    raise UnreachableError(f"port {self.endpoint.port} {self._trouble(error)}") from error
                 raise
+            self._throttle = min(_LONGEST_THROTTLE, (getattr(reply, "throttle_time_ms", 0) or 0) / 1000)
+            return reply
 
     def close(self) -> None:
         if self._streams:
             self._streams[1].transport.abort()
             self._streams = None
 
+    def _is_open(self) -> bool:
+        if self._streams is None or self._streams[0].at_eof() or self._streams[0].exception():
+            return False
+        return asyncio.get_running_loop().time() < self._login_ends
+
     async def _open(self) -> None:
         self.close()
+        tls, login = self.endpoint.credentials.tls, self.endpoint.credentials.login
         async with asyncio.timeout(CONNECT_TIMEOUT):
-            self._streams = await asyncio.open_connection(self.host, self.port)
+            self._streams = await asyncio.open_connection(self.endpoint.host, self.endpoint.port)
+        async with asyncio.timeout(_HANDSHAKE_TIMEOUT if tls or login else CONNECT_TIMEOUT):
+            if tls:
+                await self._streams[1].start_tls(tls_context(tls), server_hostname=self.endpoint.server_name)
             self._protocol = KafkaProtocol(client_id="brokerconfig")
             reply = await self._exchange(ApiVersionsRequest(version=0))
+            lifetime = await log_in(self._exchange, login) if login else None
+        self._login_ends = asyncio.get_running_loop().time() + 0.8 * (lifetime or math.inf)
         self._versions = {api.api_key: api.max_version for api in reply.api_keys}
 
     async def _exchange(self, request: Any) -> Reply:
@@ -87,14 +128,18 @@ class Connection:
         return reply
 
     def _not_kafka(self) -> UnreachableError:
-        return UnreachableError(f"port {self.port} does not answer as a plaintext Kafka listener does")
+        hint = "" if self.endpoint.credentials.tls else "; if it needs TLS, set admin.tls"
+        return UnreachableError(f"port {self.endpoint.port} does not answer as a Kafka listener does{hint}")
 
-
-def _trouble(error: OSError | EOFError) -> str:
-    if isinstance(error, TimeoutError):
-        return "does not answer"
-    if isinstance(error, ConnectionRefusedError):
-        return "refuses connections"
-    if isinstance(error, EOFError | ConnectionError):
-        return "closed the connection"
-    return "cannot be reached"
+    def _trouble(self, error: OSError | EOFError) -> str:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return f"has a certificate that admin.tls does not accept: {error.verify_message}"
+        if isinstance(error, ssl.SSLError):
+            return f"failed the TLS handshake ({error.reason}); check admin.tls, and its client certificate"
+        if isinstance(error, TimeoutError):
+            return "does not answer"
+        if isinstance(error, ConnectionRefusedError):
+            return "refuses connections"
+        if isinstance(error, EOFError | ConnectionError):
+            return "closed the connection"
+        return "cannot be reached"

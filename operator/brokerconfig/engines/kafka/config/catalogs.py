@@ -7,6 +7,7 @@ from typing import Literal
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka.config import definitions, families, traits
+from brokerconfig.engines.kafka.config.quotas import quota_catalog
 
 VERSIONS = ("4.0", "4.1", "4.2", "4.3", "4.4")
 
@@ -22,6 +23,7 @@ def broker_catalog(version: str) -> Catalog:
         title=f"a Kafka {version} broker",
         family=partial(families.member, keys),
         advice=partial(_advice, version, "broker"),
+        loads_code=traits.LOADS_CODE.fullmatch,
         last_resort="correct the name, or list it in spec.allowUnknownKeys if a plugin reads it",
     )
 
@@ -56,6 +58,8 @@ def _broker_keys_of_topic_keys(version: str) -> dict[str, str]:
 
 
 def _advice(version: str, kind: _Kind, name: str) -> str | None:
+    if quota_catalog(False).find(name) or quota_catalog(True).find(name):
+        return "it is a quota, so set it in a BrokerOverride whose target is a client"
     if traits.GONE.fullmatch(name):
         return "it was removed in Kafka 4.0, so leave it out"
     if having := [other for other in VERSIONS if name in _names(other, kind)]:

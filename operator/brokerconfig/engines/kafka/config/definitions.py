@@ -69,6 +69,7 @@ def _key(name: str, entry: Entry, mode: Mode, reach: Reach) -> Key:
         stepped=name in traits.STEPPED and mode is Mode.LIVE,
         protects_data=bool(traits.PROTECTS_DATA.fullmatch(name)),
         loads_code=entry["type"] == "class" or bool(traits.LOADS_CODE.fullmatch(name)),
+        acts_through=traits.THROTTLED_REPLICAS.get(name, ""),
         caution=_caution(entry),
     )
 

@@ -1,11 +1,11 @@
-"""Broker keys whose names have a free part: a listener, a SASL mechanism or a config provider."""
+"""Broker keys whose names have a free part: a listener, a SASL mechanism, a config provider or a logger."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from brokerconfig.catalog.allowed import Allowed
-from brokerconfig.catalog.keys import Key
+from brokerconfig.catalog.keys import Key, Mode, Reach
 from brokerconfig.catalog.values import Type
 from brokerconfig.engines.kafka.config import traits
 
@@ -26,6 +26,9 @@ def member(keys: Mapping[str, Key], name: str) -> Key | None:
     if found := _PROVIDER_KEY.fullmatch(name):
         pattern, form = traits.FORMS["class"] if found[1] == "class" else ("", "")
         return Key(name, Type.STRING, allowed=Allowed(pattern=pattern, form=form), loads_code=True)
+    if name.startswith(traits.LOGGER_PREFIX):
+        levels = Allowed(choices=traits.LOG_LEVELS)
+        return Key(name, Type.STRING, mode=Mode.LIVE, reach=Reach.BROKER, allowed=levels, volatile=True)
     return None
 
 
@@ -34,6 +37,8 @@ def _listener_key(keys: Mapping[str, Key], name: str, prefix: str, rest: str) ->
         return replace(keys[rest], name=name)
     if rest in keys and (rest == "num.network.threads" or _SECURITY.fullmatch(rest)):
         key = replace(keys[rest], name=name, default=None, inherits=rest)
+        if traits.LIVE_SECRET.fullmatch(name):
+            return replace(key, mode=Mode.LIVE, reach=Reach.BROKER)
         return replace(key, caution=_NEEDS_MECHANISM.format(prefix)) if rest == "sasl.jaas.config" else key
     if (found := _MECHANISM_KEY.fullmatch(rest)) and found[1] in keys:
         return replace(keys[found[1]], name=name, default=None, inherits=f"{prefix}.{found[1]}")

@@ -34,6 +34,22 @@ NEVER_LIVE = re.compile(
     r"listeners|listener\.security\.protocol\.map|principal\.builder\.class|config\.providers|(ssl|sasl)\..+"
 )
 
+# The exception: a listener does reload its key and trust stores.
+LIVE_SECRET = re.compile(
+    r"listener\.name\.[a-z0-9_-]+\.ssl\."
+    r"(keystore\.(key|certificate\.chain|password)|key\.password|truststore\.(certificates|password))"
+)
+
+# Our own spelling for a logger's level. It is no key of Kafka's, and enters no file.
+LOGGER_PREFIX = "log4j.logger."
+LOG_LEVELS = ("FATAL", "ERROR", "WARN", "INFO", "DEBUG", "TRACE")
+
+# A rate limits only the replicas that a topic lists under this key.
+THROTTLED_REPLICAS = {
+    f"{side}.replication.throttled.rate": f"{side}.replication.throttled.replicas"
+    for side in ("leader", "follower")
+}
+
 # Dynamic in every version, though only 4.3 and later list them so.
 THROTTLE_RATES = frozenset(
     {

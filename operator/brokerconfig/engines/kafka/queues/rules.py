@@ -90,10 +90,11 @@ class TopicRules:
         # Only replicas that are out of sync are held to the rate, so naming them all slows no other.
         needed: dict[str, Value] = {key: ("*",) for key in _THROTTLED if not values.get(key)}
         # Kafka caps min ISR at the replica count, and counts the new replicas before they hold anything.
-        # Without this, writes with acks=all would fail until they have caught up.
+        # Without this, writes with acks=all would fail until they have caught up. The key is the whole
+        # topic's, so it goes no lower than its best-replicated partition has it anyway.
         minimum = values.get(_MIN_IN_SYNC, queue.inherited.get(_MIN_IN_SYNC))
-        if isinstance(minimum, int) and minimum > min(queue.replicas):
-            needed[_MIN_IN_SYNC] = min(queue.replicas)
+        if isinstance(minimum, int) and minimum > max(queue.replicas):
+            needed[_MIN_IN_SYNC] = max(queue.replicas)
         return needed
 
     def admin(self) -> QueueAdmin:

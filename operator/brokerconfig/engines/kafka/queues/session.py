@@ -100,7 +100,7 @@ class TopicAdmin:
                 return await question(peer)
             except UnreachableError as error:
                 troubles.append(f"{peer.node.name}: {error}")
-                self._shun(peer.node, peer.connection.host)
+                self._shun(peer.node, peer.connection.endpoint.host)
                 self._peers.remove(peer)
         raise UnreachableError(some_of(troubles) or "no broker answers")
 

@@ -31,7 +31,7 @@ async def test_a_bad_answer_is_unreachable_and_each_call_connects_anew(answer, t
             writer.close()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        connection = wire.Connection("127.0.0.1", server.sockets[0].getsockname()[1])
+        connection = wire.Connection(wire.Endpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
         for _ in range(2):
             with pytest.raises(UnreachableError, match=trouble):
                 await connection.call(MetadataRequest, topics=[])

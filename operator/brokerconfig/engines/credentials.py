@@ -1,0 +1,40 @@
+"""What the operator proves itself with to a broker, and checks the broker against."""
+
+import os
+import ssl
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+
+@dataclass(frozen=True, slots=True)
+class Tls:
+    authorities: bytes
+    """PEM."""
+    identity: bytes = field(default=b"", repr=False)
+    """A client certificate and its key, as PEM."""
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    mechanism: str
+    username: str = field(repr=False)
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    tls: Tls | None = None
+    login: Login | None = None
+
+
+@lru_cache(maxsize=64)
+def tls_context(tls: Tls) -> ssl.SSLContext:
+    """Trusts only these authorities, and checks host names. Raises ValueError or ssl.SSLError on bad PEM."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=tls.authorities.decode("ascii", "ignore"))
+    if tls.identity:
+        # The library takes a key only from a file, and this one is in memory alone.
+        with os.fdopen(os.memfd_create("identity"), "wb", buffering=0) as file:
+            file.write(tls.identity)
+            context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+    return context

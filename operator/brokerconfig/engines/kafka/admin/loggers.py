@@ -1,0 +1,33 @@
+"""Log levels, which each node keeps in memory and changes by itself."""
+
+from kafka.protocol.admin import DescribeConfigsRequest
+
+from brokerconfig.engines.kafka.admin.altering import SET, send
+from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.wire import explain
+from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
+from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.observations import UnreachableError
+
+_LOGGER_RESOURCE = 8
+
+
+async def read_levels(peer: Peer, keys: list[str]) -> dict[str, str]:
+    names = [key.removeprefix(LOGGER_PREFIX) for key in keys]
+    reply = await peer.connection.call(
+        DescribeConfigsRequest,
+        resources=[(_LOGGER_RESOURCE, str(peer.node.id), names)],
+        include_synonyms=False,
+    )
+    (result,) = reply.results
+    if result.error_code:
+        raise UnreachableError(
+            f"it will not tell its log levels: {explain(result.error_code, result.error_message)}"
+        )
+    return {LOGGER_PREFIX + entry.name: entry.value for entry in result.configs}
+
+
+async def set_level(peer: Peer, alteration: Alteration) -> list[Refusal]:
+    operation = (alteration.key.removeprefix(LOGGER_PREFIX), SET, str(alteration.value))
+    objection = await send(peer.connection, _LOGGER_RESOURCE, str(peer.node.id), [operation])
+    return [Refusal(alteration, objection)] if objection else []

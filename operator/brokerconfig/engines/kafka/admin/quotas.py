@@ -1,0 +1,51 @@
+"""Client quotas, which have calls of their own."""
+
+from collections.abc import Sequence
+
+from kafka.protocol.admin import AlterClientQuotasRequest, DescribeClientQuotasRequest
+
+from brokerconfig.engines.clients import Client
+from brokerconfig.engines.kafka.admin.altering import REFUSALS
+from brokerconfig.engines.kafka.admin.wire import Connection, Reply, explain
+from brokerconfig.engines.live import Alteration, Refusal, Slot
+from brokerconfig.engines.observations import UnreachableError
+
+_ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}
+
+
+async def read_quotas(connection: Connection) -> dict[Slot, float]:
+    reply = await connection.call(DescribeClientQuotasRequest, components=[], strict=False)
+    if reply.error_code:
+        raise UnreachableError(explain(reply.error_code, reply.error_message))
+    return {
+        (_scope(entry.entity), one.key): one.value for entry in reply.entries or () for one in entry.values
+    }
+
+
+async def alter_quotas(connection: Connection, alterations: Sequence[Alteration]) -> list[Refusal]:
+    by_scope: dict[str, list[Alteration]] = {}
+    for one in alterations:
+        by_scope.setdefault(one.scope, []).append(one)
+    entries = [
+        (
+            [(_ENTITY_TYPES[kind], name) for kind, name in Client.parse(scope).parts],
+            [(one.key, float(str(one.value or 0)), one.value is None) for one in ones],
+        )
+        for scope, ones in by_scope.items()
+    ]
+    reply = await connection.call(AlterClientQuotasRequest, entries=entries, validate_only=False)
+    refusals = []
+    for entry in reply.entries:
+        if entry.error_code:
+            message = explain(entry.error_code, entry.error_message)
+            if entry.error_code not in REFUSALS:
+                raise UnreachableError(message)
+            refusals += [Refusal(one, message) for one in by_scope[_scope(entry.entity)]]
+    return refusals
+
+
+def _scope(entity: Sequence[Reply]) -> str:
+    names = {part.entity_type: part.entity_name for part in entity}
+    return str(
+        Client(tuple((kind, names[theirs]) for kind, theirs in _ENTITY_TYPES.items() if theirs in names))
+    )

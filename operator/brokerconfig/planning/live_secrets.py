@@ -1,0 +1,49 @@
+"""Which sensitive live values a broker's file holds.
+
+They belong with restart keys, as a password does with the store that it opens. So the file has those that
+its broker runs, whatever is wanted, until a turn changes both together or a rollback restores both.
+"""
+
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Values
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.layers import is_sensitive, with_modes
+from brokerconfig.planning.ledger import Purpose
+from brokerconfig.planning.live import without_taken_back
+
+
+def file_live_secrets(draft: Draft) -> None:
+    """Call once the turns of this pass are settled."""
+    for broker in draft.brokers:
+        entry, secrets = broker.entry, _for_file(draft, broker)
+        filed = _sensitive(draft, entry.live)
+        entry.live = {key: value for key, value in entry.live.items() if key not in filed} | secrets
+        if broker.serving and entry.turn is None:
+            entry.good_secrets = secrets
+
+
+def differ_from_good(draft: Draft, broker: Broker) -> bool:
+    return _sensitive(draft, broker.entry.live) != broker.entry.good_secrets
+
+
+def _for_file(draft: Draft, broker: Broker) -> dict[str, Value]:
+    entry, turn = broker.entry, broker.entry.turn
+    wanted = _sensitive(draft, without_taken_back(draft, broker.wanted.live))
+    if entry.good is None or (turn and turn.purpose is Purpose.MEND):
+        return wanted
+    if turn and turn.purpose is Purpose.ROLLBACK:
+        return dict(entry.good_secrets)
+    filed = _sensitive(draft, entry.live)
+    if turn and turn.begun:
+        return filed
+    running = _sensitive(draft, broker.report.effective) if broker.report else filed
+    if turn:
+        kept = {key: value for key, value in running.items() if key not in turn.keys}
+        return kept | {key: value for key, value in wanted.items() if key in turn.keys}
+    return wanted if broker.crashing and draft.revision not in draft.ledger.failed else running
+
+
+def _sensitive(draft: Draft, values: Values) -> dict[str, Value]:
+    live = with_modes(draft.cluster.catalog, values, Mode.LIVE)
+    return {key: value for key, value in live.items() if is_sensitive(draft.cluster.catalog, key)}

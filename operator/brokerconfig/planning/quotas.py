@@ -1,0 +1,46 @@
+"""Client quotas: what is wanted against what the brokers hold. Quotas that others set are left alone."""
+
+from collections.abc import Mapping
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.live import Alteration, Slot
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.draft import Draft
+from brokerconfig.planning.ledger import Quota
+
+
+def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[Alteration]:
+    ours = {(one.client, one.key): one.applied for one in draft.ledger.quotas}
+    slots = sorted({*wanted, *ours})
+    held = draft.seen.quotas
+    if isinstance(held, str):
+        if slots:
+            draft.concern(Reason.BROKER_UNREACHABLE, f"quotas cannot be read: {held}", frozenset(slots))
+        return []
+
+    drift = draft.cluster.spec.drift
+    alterations, reported, kept = [], [], []
+    for slot in slots:
+        value, running = wanted.get(slot), held.get(slot)
+        was_applied = value is not None and value in (running, ours.get(slot))
+        if value is not None or running is not None:
+            kept.append(Quota(client=slot[0], key=slot[1], applied=value if was_applied else None))
+        if running == value or (was_applied and drift.ignores(slot[1])):
+            continue
+        if was_applied and drift.policy == "Report":
+            reported.append(slot)
+        else:
+            alterations.append(Alteration(*slot, value))
+    draft.ledger.quotas = kept
+
+    pending = [(one.scope, one.key) for one in alterations]
+    for reason, verb, found in (
+        (Reason.APPLYING, "applying", pending),
+        (Reason.DRIFTED, "someone changed", reported),
+    ):
+        if found:
+            draft.concern(
+                reason, f"{verb} {some_of(f'{key} of {client}' for client, key in found)}", frozenset(found)
+            )
+    return alterations

@@ -1,0 +1,41 @@
+from datetime import UTC, datetime, timedelta
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+
+class Authority:
+    def __init__(self):
+        self._key = ec.generate_private_key(ec.SECP256R1())
+        self.certificate = self._sign("authority", self._key, x509.BasicConstraints(ca=True, path_length=0))
+
+    def issue(self, *hosts):
+        """The data of a TLS Secret, as cert-manager writes it."""
+        key = ec.generate_private_key(ec.SECP256R1())
+        certificate = self._sign("kafka", key, x509.SubjectAlternativeName(list(map(x509.DNSName, hosts))))
+        formats = (
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.PKCS8,
+            serialization.NoEncryption(),
+        )
+        private = key.private_bytes(*formats).decode()
+        return {
+            "ca.crt": self.certificate,
+            "tls.crt": certificate,
+            "tls.key": private,
+            "tls-combined.pem": private + certificate,
+        }
+
+    def _sign(self, name, key, extension):
+        now = datetime.now(UTC)
+        builder = x509.CertificateBuilder(
+            issuer_name=x509.Name.from_rfc4514_string("CN=authority"),
+            subject_name=x509.Name.from_rfc4514_string(f"CN={name}"),
+            public_key=key.public_key(),
+            serial_number=x509.random_serial_number(),
+            not_valid_before=now - timedelta(hours=1),
+            not_valid_after=now + timedelta(days=1),
+        )
+        signed = builder.add_extension(extension, critical=False).sign(self._key, hashes.SHA256())
+        return signed.public_bytes(serialization.Encoding.PEM).decode()
