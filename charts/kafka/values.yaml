@@ -16,9 +16,24 @@ config: {}
 # These go into the BrokerCluster as they are: see `kubectl explain brokercluster.spec`.
 allowUnknownKeys: []
 admin: {}
+reloadOn: []
+queueAccess: []
 rollout: {}
 drift: {}
 suspend: false
+
+# Choose `tls` and `sasl` at the installation: nodes on different protocols cannot reach each other.
+# Both Secrets need the label brokerconfig.dev/readable: "true".
+tls:
+  # A Secret with ca.crt and the key store. A renewed certificate is served with no restart.
+  secretName: ""
+  # Its key that holds the PKCS#8 private key and the certificate chain, as one PEM file.
+  keystoreKey: tls-combined.pem
+sasl:
+  # A Secret with jaas.conf, the PLAIN login module of the nodes, and the operator's username and password.
+  secretName: ""
+  # Further mechanisms for clients: SCRAM-SHA-256, SCRAM-SHA-512.
+  scram: []
 
 # The pool `main`: brokers that are also the controllers, unless `controllers.replicas` is set.
 main:
@@ -38,6 +53,11 @@ main:
   tolerations: []
   # Empty means that a pool's pods prefer different nodes.
   affinity: {}
+
+# One pool per rack instead of `main`, each with its name as broker.rack and otherwise main's values.
+racks: []
+#  - {name: a, firstId: 0, replicas: 1, nodeSelector: {topology.kubernetes.io/zone: eu-west-1a}}
+#  - {name: b, firstId: 100, replicas: 1, nodeSelector: {topology.kubernetes.io/zone: eu-west-1b}}
 
 # The pool `controllers`. Choose at the installation: the quorum's members are fixed at first boot.
 controllers:

@@ -30,15 +30,21 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $release := .Release.Name }}
 {{- $broker := dict "name" "broker" "number" 9092 }}
 {{- $controller := dict "name" "controller" "number" 9093 }}
-{{- $main := merge (dict "name" "main" "statefulSet" $release) .Values.main }}
-{{- $pools := list $main }}
+{{- $duties := dict "roles" (list "controller" "broker") "ports" (list $broker $controller) }}
 {{- if .Values.controllers.replicas }}
-{{- $_ := merge $main (dict "roles" (list "broker") "ports" (list $broker)) }}
-{{- $own := dict "name" "controllers" "statefulSet" (printf "%s-controllers" $release) }}
-{{- $_ = merge $own (dict "roles" (list "controller") "ports" (list $controller)) .Values.controllers }}
-{{- $pools = append $pools $own }}
+{{- $duties = dict "roles" (list "broker") "ports" (list $broker) }}
+{{- end }}
+{{- $pools := list }}
+{{- range $rack := .Values.racks }}
+{{- $names := dict "name" $rack.name "statefulSet" (printf "%s-%s" $release $rack.name) "rack" $rack.name }}
+{{- $pools = append $pools (mergeOverwrite (deepCopy $.Values.main) $rack $duties $names) }}
 {{- else }}
-{{- $_ := merge $main (dict "roles" (list "controller" "broker") "ports" (list $broker $controller)) }}
+{{- $pools = list (merge (dict "name" "main" "statefulSet" $release) $duties .Values.main) }}
+{{- end }}
+{{- if .Values.controllers.replicas }}
+{{- $own := dict "name" "controllers" "statefulSet" (printf "%s-controllers" $release) }}
+{{- $_ := merge $own (dict "roles" (list "controller") "ports" (list $controller)) .Values.controllers }}
+{{- $pools = append $pools $own }}
 {{- end }}
 {{- range $pools }}
 {{- /* Kubernetes accepts a longer name, and then fails to label its pods. */}}

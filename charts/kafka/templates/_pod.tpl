@@ -7,6 +7,9 @@
 metadata:
   labels:
     {{- merge (dict) $selector $values.podLabels | toYaml | nindent 4 }}
+    {{- if $pool.rack }}
+    brokerconfig.dev/in-rack: "true"
+    {{- end }}
   {{- with $values.podAnnotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
@@ -82,6 +85,9 @@ spec:
         - {name: secrets, mountPath: /etc/brokerconfig-secrets, readOnly: true}
         - {name: data, mountPath: /var/lib/kafka/data}
         - {name: tmp, mountPath: /tmp}
+        {{- if $values.tls.secretName }}
+        - {name: tls, mountPath: /etc/kafka-tls, readOnly: true}
+        {{- end }}
         {{- with $values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -92,6 +98,10 @@ spec:
       secret: {secretName: {{ $prefix }}-secrets, optional: true}
     - name: tmp
       emptyDir: {}
+    {{- with $values.tls.secretName }}
+    - name: tls
+      secret: {secretName: {{ quote . }}}
+    {{- end }}
     {{- with $values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

@@ -16,13 +16,20 @@ spec:
       firstId: {{ int $pool.firstId }}
       templateHash: {{ include "kafka.templateHash" (dict "root" $ "pool" $pool) | quote }}
       {{- /* From the values: the list of pools went through JSON, which rounds large integers. */}}
-      {{- with (get $.Values $pool.name).config }}
+      {{- $config := deepCopy (eq $pool.name "controllers" | ternary $.Values.controllers $.Values.main).config }}
+      {{- with $pool.rack }}
+      {{- $config = merge (dict "broker.rack" .) $config }}
+      {{- end }}
+      {{- with $config }}
       config: {{ toJson . }}
       {{- end }}
     {{- end }}
+  {{- $security := include "kafka.security" . | fromYaml }}
+  {{- $spec := mergeOverwrite $security (pick .Values "config" "allowUnknownKeys" "admin" "queueAccess" "rollout" "drift" "suspend") }}
+  {{- $_ := set $spec "reloadOn" (concat ($security.reloadOn | default list) .Values.reloadOn | uniq) }}
   {{- /* Only what is set, so that a field set by hand, such as suspend, outlasts an upgrade. */}}
-  {{- range $field := list "config" "allowUnknownKeys" "admin" "rollout" "drift" "suspend" }}
-  {{- with get $.Values $field }}
-  {{ $field }}: {{ toJson . }}
+  {{- range $field, $value := $spec }}
+  {{- if $value }}
+  {{ $field }}: {{ toJson $value }}
   {{- end }}
   {{- end }}

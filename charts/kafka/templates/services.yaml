@@ -18,3 +18,21 @@ spec:
     - {name: {{ .name }}, port: {{ .number }}}
     {{- end }}
 {{- end }}
+{{- if .Values.racks }}
+---
+# For clients, who would otherwise have to choose a rack.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ quote .Release.Name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "kafka.labels" . | nindent 4 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "kafka.selector" . | nindent 4 }}
+    brokerconfig.dev/in-rack: "true"
+  ports:
+    - {name: broker, port: 9092}
+{{- end }}

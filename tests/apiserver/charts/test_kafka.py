@@ -6,10 +6,14 @@ from typing import Any
 import pytest
 import yaml
 
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.api.base import Manifest
 from devtools import REPO
 from devtools.apiserver import ApiServer
 from devtools.commands import CommandFailed, run
 from devtools.toolchain import kubernetes_bin
+from tests.unit.specs import NOW
 
 Objects = dict[str, Any]
 
@@ -186,3 +190,32 @@ def test_a_restricted_namespace_accepts_everything_without_a_warning(api_server:
     )
 
     assert len(applied.stdout.splitlines()) == 6
+
+
+def test_racks_become_pools_that_one_service_covers() -> None:
+    racks = [
+        {"name": name, "firstId": first, "replicas": 1, "nodeSelector": {"zone": name}}
+        for name, first in (("a", 0), ("b", 100))
+    ]
+    objects = render({**SEPARATE, "racks": racks, "main": {"config": {"num.io.threads": 4}}})
+    selector = objects["Service/orders"]["spec"]["selector"]
+
+    assert [(pool["name"], pool["firstId"], pool.get("config")) for pool in cluster(objects)["pools"]] == [
+        ("a", 0, {"broker.rack": "a", "num.io.threads": 4}),
+        ("b", 100, {"broker.rack": "b", "num.io.threads": 4}),
+        ("controllers", 1000, None),
+    ]
+    assert pod(objects, "orders-b")["spec"]["nodeSelector"] == {"zone": "b"}
+    assert [selects(selector, pod(objects, f"orders-{name}")) for name in ("a", "b", "controllers")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("tls", ["", "certificates"])
+@pytest.mark.parametrize("sasl", ["", "users"])
+def test_each_mix_of_tls_and_sasl_is_admitted_without_a_warning(tls: str, sasl: str) -> None:
+    objects = render({"tls": {"secretName": tls}, "sasl": {"secretName": sasl, "scram": ["SCRAM-SHA-256"]}})
+
+    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, Siblings(NOW)) == Judgement()

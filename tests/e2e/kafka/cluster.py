@@ -102,6 +102,11 @@ class Kafka:
     def await_value(self, key, expected):
         wait_for(f"{key} to be {expected}", lambda: self.tools.values_of(key) == expected, interval=0.5)
 
+    def restart_by_hand(self, pod):
+        self.kubectl("delete", "pod", pod)
+        self.kubectl("wait", f"pod/{pod}", "--for=create", "--for=condition=Ready", "--timeout=180s")
+        self.await_applied()
+
     def status(self):
         return self.namespace.get(self.reference)["status"]
 

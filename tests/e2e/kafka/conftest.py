@@ -16,7 +16,7 @@ def shared_cluster(sandbox):
 
 @pytest.fixture
 def kafka(shared_cluster):
-    """Three combined nodes under a producer. A test may leave keys behind, but no policy and no override."""
+    """Three combined nodes under a producer. Only keys and topics outlast a test."""
     yield shared_cluster
     shared_cluster.kubectl("delete", "brokeroverrides", "--all")
     shared_cluster.patch(rollout=None, drift=None, suspend=None)

@@ -42,9 +42,7 @@ def test_thread_pools_are_stepped_outlast_a_restart_and_fall_back_when_removed(k
     assert restarted == []
     assert kafka.tools.values_of("num.io.threads") == everywhere("32")
 
-    kafka.kubectl("delete", "pod", "orders-1")
-    kafka.kubectl("wait", "pod/orders-1", "--for=create", "--for=condition=Ready", "--timeout=120s")
-    kafka.await_applied()
+    kafka.restart_by_hand("orders-1")
     reborn = kafka.tools.broker_configs(1)
     assert [
         reborn[key].value for key in ("num.io.threads", "log.cleaner.threads", "min.insync.replicas")

@@ -2,25 +2,13 @@
 
 import re
 
-import pytest
-
 from devtools.driving.namespace import Namespace
 from devtools.driving.tools import Reported
 from devtools.driving.traffic import Traffic
 from devtools.waiting import wait_for
-from tests.e2e.kafka.cluster import API, kafka_namespace
-from tests.e2e.kafka.conftest import VALUES
+from tests.e2e.kafka.cluster import API
 
 OWN = "DYNAMIC_TOPIC_CONFIG"
-
-
-@pytest.fixture(scope="module")
-def kafka(sandbox):
-    with kafka_namespace(sandbox, "queues") as cluster:
-        cluster.release.helm(VALUES, "--wait")
-        cluster.tools.start()
-        cluster.patch(drift={"interval": "2s"})
-        yield cluster
 
 
 def declare(kafka, name, namespace=None, **spec):
@@ -50,6 +38,7 @@ def test_a_topic_is_created_grown_has_a_key_removed_and_outlives_its_policy(kafk
 
 
 def test_a_pattern_reaches_a_topic_that_a_client_creates(kafka):
+    kafka.patch(drift={"interval": "2s"})
     kafka.await_applied(declare(kafka, "logs", match="logs.*", retention={"maxAge": "1h"}))
     kafka.tools.run("kafka-topics", "--create", "--topic=logs.web")
     wait_for("the pattern's key", lambda: kafka.tools.topic_configs("logs.web")["retention.ms"].source == OWN)

@@ -1,0 +1,222 @@
+"""A cluster of its own: SASL_SSL everywhere, an authorizer, and a controller apart from the brokers."""
+
+import json
+import re
+import sys
+
+import pytest
+
+from devtools import REPO
+from tests.certificates import Authority
+from tests.e2e.kafka.cluster import API, kafka_namespace
+from tests.e2e.kafka.conftest import VALUES
+
+EXAMPLE = REPO / "examples" / "tls-and-sasl"
+BROKERS = ["orders-0", "orders-1", "orders-2"]
+HOSTS = ("orders.secured.svc", "*.orders.secured.svc", "*.orders-controllers.secured.svc")
+AUTHORITY = Authority()
+# Every password here holds the canary, among characters that a file, a shell or JAAS could trip on.
+CANARY = "cAnArY9f3k2"
+ADMIN_PASSWORD = f"a'$(x)${{y}} =;#{CANARY}é"
+PLAIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
+
+
+def secret(kafka, name, data, readable="true"):
+    metadata = {"name": name, "labels": {"brokerconfig.dev/readable": readable}}
+    kafka.namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
+
+
+def users(kafka, app_password, **options):
+    logins = f'user_admin="{ADMIN_PASSWORD}" user_app="{app_password}"'
+    jaas = f'{PLAIN} required username="admin" password="{ADMIN_PASSWORD}"\n {logins};'
+    secret(
+        kafka, "orders-users", {"jaas.conf": jaas, "username": "admin", "password": ADMIN_PASSWORD}, **options
+    )
+
+
+def client_config(user, password):
+    escaped = password.replace("é", r"\u00e9")
+    return (
+        "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nssl.truststore.type=PEM\nssl.truststore.location=/tmp/ca.crt\n"
+        f'sasl.jaas.config={PLAIN} required username="{user}" password="{escaped}";\n'
+    )
+
+
+def install(kafka, *files, wait=True):
+    values = {**VALUES, "drift": {"interval": "2s"}}
+    flags = [f"--values={EXAMPLE / name}" for name in ("values.yaml", *files)]
+    kafka.release.helm(values, *flags, "--set=controllers.replicas=1", *["--wait"] * wait)
+
+
+def served(kafka, pod, port):
+    program = (
+        f"import ssl; print(ssl.get_server_certificate(({kafka.release.address(pod)!r}, {port})), end='')"
+    )
+    return kafka.namespace.sandbox.run(sys.executable, "-c", program).stdout
+
+
+def as_app(kafka, password, tool, arguments):
+    kafka.tools.write("/tmp/app.properties", client_config("app", password))
+    command = (
+        f"/opt/kafka/bin/{tool}.sh --bootstrap-server {kafka.tools.bootstrap} --command-config "
+        "/tmp/app.properties"
+    )
+    return kafka.tools.shell(f"{command} {arguments}", check=False)
+
+
+@pytest.fixture(scope="module")
+def kafka(sandbox):
+    with kafka_namespace(sandbox, "secured") as kafka:
+        secret(kafka, "orders-tls", AUTHORITY.issue(*HOSTS))
+        kafka.app_password = f"first-{CANARY}"
+        users(kafka, kafka.app_password, readable="false")
+        install(kafka, wait=False)
+        kafka.await_condition(
+            "Reconciling", "WaitingForSecret", saying="Secret orders-users does not exist, or lacks the label"
+        )
+        users(kafka, kafka.app_password)
+        kafka.await_applied()
+        kafka.tools.start(client_config("admin", ADMIN_PASSWORD))
+        kafka.tools.write("/tmp/ca.crt", AUTHORITY.certificate)
+        kafka.start_traffic()
+        yield kafka
+
+
+def test_a_live_edit_and_a_queue_go_through_tls_and_sasl(kafka):
+    policy = {"apiVersion": API, "kind": "QueuePolicy", "metadata": {"name": "audit"}}
+    with kafka.watching_restarts() as restarted:
+        kafka.configure({"num.io.threads": 12})
+        kafka.namespace.apply(
+            {**policy, "spec": {"clusterRef": {"name": "orders"}, "retention": {"maxAge": "1d"}}}
+        )
+        kafka.await_applied("queuepolicy/audit")
+
+    assert restarted == []
+    assert kafka.tools.values_of("num.io.threads") == {0: "12", 1: "12", 2: "12"}
+    assert kafka.tools.topic_configs("audit")["retention.ms"].value == "86400000"
+
+
+def test_a_quota_slows_a_producer(kafka):
+    kafka.tools.run("kafka-topics", "--create", "--topic=bulk", "--partitions=1")
+    kafka.tools.run("kafka-acls", "--add", "--allow-principal=User:app", "--producer", "--topic=bulk")
+    kafka.await_applied(kafka.override("app", {"client": {"user": "app"}}, {"producer_byte_rate": 100_000}))
+
+    flags = "--topic bulk --num-records 200 --record-size 10000 --throughput -1"
+    summary = as_app(kafka, kafka.app_password, "kafka-producer-perf-test", flags).stdout
+
+    # The quota is ten records a second, after a burst of a hundred. A slow machine cannot fail this.
+    assert float(re.search(r"200 records sent, (\S+) records/sec", summary)[1]) < 30
+
+
+def test_a_renewed_certificate_is_served_with_no_restart(kafka):
+    renewed = AUTHORITY.issue(*HOSTS)
+    listeners = [*((pod, 9092) for pod in BROKERS), ("orders-controllers-0", 9093)]
+
+    with kafka.watching_restarts() as restarted:
+        secret(kafka, "orders-tls", renewed)
+        kafka.await_condition("Reconciling", saying="reloading")
+        kafka.await_applied()
+
+    assert [served(kafka, *listener) for listener in listeners] == [renewed["tls.crt"]] * 4
+    assert restarted == []
+
+
+def test_a_new_listener_rolls_the_brokers_and_its_key_then_rotates_live(kafka):
+    first, second = AUTHORITY.issue(*HOSTS), AUTHORITY.issue(*HOSTS)
+    secret(kafka, "apps-tls", first)
+    with kafka.watching_restarts() as restarted:
+        install(kafka, "second-listener.values.yaml")
+    assert sorted(restarted) == BROKERS
+    assert served(kafka, "orders-0", 9094) == first["tls.crt"]
+
+    with kafka.watching_restarts() as restarted:
+        secret(
+            kafka,
+            "apps-tls",
+            {**second, "tls.key": f"-----BEGIN PRIVATE KEY-----\n{CANARY}\n-----END PRIVATE KEY-----"},
+        )
+        kafka.await_condition("Stalled", "Rejected")
+        assert served(kafka, "orders-0", 9094) == first["tls.crt"]
+        secret(kafka, "apps-tls", second)
+        kafka.await_applied()
+
+    assert [served(kafka, pod, 9094) for pod in BROKERS] == [second["tls.crt"]] * 3
+    assert restarted == []
+    kafka.assert_nothing_lost()
+    assert_the_canary_is_nowhere(kafka)
+
+
+def test_a_rotated_password_rolls_every_node(kafka):
+    old, kafka.app_password = kafka.app_password, f"second-{CANARY}"
+
+    with kafka.watching_restarts() as restarted:
+        users(kafka, kafka.app_password)
+        kafka.await_condition("RestartPending", saying="sasl.jaas.config")
+        kafka.await_applied()
+
+    assert sorted(restarted) == [*BROKERS, "orders-controllers-0"]
+    assert as_app(kafka, kafka.app_password, "kafka-topics", "--list").returncode == 0
+    assert "Invalid username or password" in as_app(kafka, old, "kafka-topics", "--list").stderr
+    kafka.assert_nothing_lost()
+
+
+def test_wrong_credentials_and_missing_acls_are_named_and_restart_nobody(kafka):
+    user, password = "ops=team", f"scram-{CANARY}"
+    auth = {"auth": {"mechanism": "SCRAM-SHA-512", "secretRef": {"name": "operator"}}}
+
+    def allow(*resource_and_operations):
+        kafka.tools.run("kafka-acls", "--add", f"--allow-principal=User:{user}", *resource_and_operations)
+
+    def patch_brokers(operation):
+        kafka.kubectl(
+            "patch",
+            kafka.reference,
+            "--type=json",
+            "--patch",
+            json.dumps([{"path": "/spec/pools/0/admin", **operation}]),
+        )
+
+    kafka.tools.run(
+        "kafka-configs", "--alter", f"--user={user}", f"--add-config=SCRAM-SHA-512=[password={password}]"
+    )
+    with kafka.watching_restarts() as restarted_meanwhile:
+        secret(kafka, "operator", {"username": user, "password": f"wrong-{CANARY}"})
+        patch_brokers({"op": "add", "value": auth})
+        override = kafka.override(
+            "idle", {"brokers": ["orders-0"]}, {"connections.max.idle.ms": 700_000, "max.connections": 999}
+        )
+        kafka.await_condition("Reconciling", saying="refuses the operator's user name or password")
+        secret(kafka, "operator", {"username": user, "password": password})
+        kafka.await_condition("Reconciling", saying="lacks an ACL")
+        allow(
+            "--cluster",
+            *(f"--operation={one}" for one in ("Describe", "DescribeConfigs", "Alter", "AlterConfigs")),
+        )
+        kafka.await_condition("Reconciling", saying="lacks the ACL to describe every topic")
+    with kafka.watching_restarts() as restarted:
+        allow("--topic=*", "--operation=Describe", "--operation=DescribeConfigs")
+        kafka.await_applied(override)
+
+    assert (restarted_meanwhile, restarted) == ([], ["orders-0"])
+    assert kafka.tools.broker_configs(0)["max.connections"].value == "999"
+    assert_the_canary_is_nowhere(kafka)
+
+
+def assert_the_canary_is_nowhere(kafka):
+    in_the_clear = json.dumps({"spec": {"config": {"ssl.key.password": CANARY}}})
+    refusal = kafka.kubectl("patch", kafka.reference, "--type=merge", "--patch", in_the_clear, check=False)
+    operator = (
+        "kubectl",
+        "--namespace=brokerconfig",
+        "logs",
+        "--selector=app.kubernetes.io/instance=brokerconfig",
+    )
+    places = {
+        "refusal": refusal.stderr,
+        "objects": kafka.kubectl("get", "configmaps,brokerconfig,events,pods", "--output=yaml").stdout,
+        "operator": kafka.namespace.sandbox.run(*operator, "--tail=-1").stdout,
+        **{pod: kafka.kubectl("logs", pod).stdout for pod in [*BROKERS, "orders-controllers-0"]},
+    }
+
+    assert all(places.values())
+    assert [place for place, text in places.items() if CANARY in text] == []
