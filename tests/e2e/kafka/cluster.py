@@ -74,6 +74,13 @@ class Kafka:
         )
         return f"brokeroverride/{name}"
 
+    def ask_for_restart_of(self, pod, also=None):
+        """By an override that is kept, since deleting it would take another restart."""
+        idle = fresh_idle_time()
+        reference = self.override(pod, {"brokers": [pod]}, {IDLE_KEY: idle, **(also or {})})
+        self.kubectl("label", reference, "kept=true")
+        return reference, idle
+
     def await_applied(self, reference=None, timeout=300):
         waited = self.kubectl(
             "wait",

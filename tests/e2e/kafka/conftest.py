@@ -2,7 +2,8 @@ import pytest
 
 from tests.e2e.kafka.cluster import kafka_namespace
 
-VALUES = {"config": {"log.cleaner.dedupe.buffer.size": "16Mi"}}
+# A broker stops and is unfenced in step with its heartbeats, so quick ones shorten every restart.
+VALUES = {"config": {"log.cleaner.dedupe.buffer.size": "16Mi", "broker.heartbeat.interval.ms": 500}}
 
 
 @pytest.fixture(scope="session")
@@ -16,8 +17,8 @@ def shared_cluster(sandbox):
 
 @pytest.fixture
 def kafka(shared_cluster):
-    """Three combined nodes under a producer. Only keys and topics outlast a test."""
+    """Three combined nodes under a producer. Only keys, topics and kept overrides outlast a test."""
     yield shared_cluster
-    shared_cluster.kubectl("delete", "brokeroverrides", "--all")
+    shared_cluster.kubectl("delete", "brokeroverrides", "--selector=!kept")
     shared_cluster.patch(rollout=None, drift=None, suspend=None)
     shared_cluster.await_applied()

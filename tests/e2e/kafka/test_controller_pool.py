@@ -3,13 +3,12 @@
 import pytest
 
 from tests.e2e.kafka.cluster import IDLE_KEY, fresh_idle_time, kafka_namespace
-
-SMALL = {"log.cleaner.dedupe.buffer.size": "16Mi"}
+from tests.e2e.kafka.conftest import VALUES
 
 
 def values(brokers=2, controller_config=None):
     return {
-        "config": SMALL,
+        **VALUES,
         "main": {"replicas": brokers},
         "controllers": {"replicas": 1, "config": controller_config or {}},
     }

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from devtools.waiting import wait_for
-from tests.e2e.kafka.cluster import IDLE_KEY, fresh_idle_time
+from tests.e2e.kafka.cluster import IDLE_KEY
 from tests.e2e.kafka.conftest import VALUES
 
 PODS = ["orders-0", "orders-1", "orders-2"]
@@ -65,9 +65,9 @@ def test_a_crashing_value_is_rolled_back_on_one_broker_and_reverting_heals(kafka
 
 
 def test_a_pod_that_dies_while_approval_is_awaited_starts_on_its_last_good_file(kafka):
-    old, new = kafka.tools.broker_configs(1)[IDLE_KEY].value, fresh_idle_time()
+    old = kafka.tools.broker_configs(1)[IDLE_KEY].value
     kafka.patch(rollout={"approval": "Manual"})
-    override = kafka.override("idle", {"brokers": ["orders-1"]}, {IDLE_KEY: new, "max.connections": 4000})
+    override, new = kafka.ask_for_restart_of("orders-1", also={"max.connections": 4000})
     kafka.await_condition("Ready", "AwaitingApproval")
     assert kafka.tools.broker_configs(1)["max.connections"].value == "4000"
 
@@ -89,7 +89,7 @@ def test_a_restart_waits_for_its_window(kafka):
     kafka.patch(rollout={"windows": [{"start": f"{opens:%H:%M}", "duration": "1h"}]})
 
     with kafka.watching_restarts() as restarted:
-        override = kafka.override("idle", {"brokers": ["orders-0"]}, {IDLE_KEY: fresh_idle_time()})
+        override, _ = kafka.ask_for_restart_of("orders-0")
         kafka.await_condition("Ready", "AwaitingWindow", saying=f"{opens:%H:%M}")
         kafka.await_applied(override)
 
@@ -106,9 +106,7 @@ def test_no_restart_begins_while_a_broker_is_cut_off_but_live_keys_still_apply(k
 
     with kafka.watching_restarts() as restarted_meanwhile, kafka.cut_off(f"orders-{lonely}"):
         kafka.await_condition("Reconciling", "BrokerUnreachable", saying=f"orders-{lonely} is fenced")
-        override = kafka.override(
-            "idle", {"brokers": [f"orders-{other}"]}, {IDLE_KEY: fresh_idle_time(), "max.connections": 3000}
-        )
+        override, _ = kafka.ask_for_restart_of(f"orders-{other}", also={"max.connections": 3000})
         kafka.await_condition("Reconciling", "WaitingForSafety", saying=f"orders-{lonely}")
         described = ("--describe", "--entity-type=brokers", f"--entity-name={other}")
         assert "max.connections=3000" in kafka.tools.run("kafka-configs", *described, via=f"orders-{other}")

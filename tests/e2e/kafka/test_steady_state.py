@@ -26,7 +26,7 @@ def writes(kafka):
 
 def test_a_minute_of_steady_state_writes_nothing(kafka):
     kafka.patch(drift={"interval": "2s"}, config={"log.cleaner.io.buffer.load.factor": 0.8})
-    kafka.await_applied(kafka.override("steady", {"brokers": ["orders-0"]}, {"max.connections": 5000}))
+    kafka.await_applied(kafka.override("steady", {"brokers": ["orders-0"]}, {"max.connections.per.ip": 5000}))
     kafka.await_applied()
     policy = {"clusterRef": {"name": "orders"}, "config": {"retention.ms": "1d"}}
     kafka.namespace.apply(

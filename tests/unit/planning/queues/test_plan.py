@@ -148,3 +148,17 @@ def test_replicas_changed_by_hand_are_drift():
     assert (reported.moving, reasons(reported), reported.entry) == (False, {"audit": "Drifted"}, stored)
     assert plan(policies, queue(replicas=(2,)), stored).moving
     assert not plan(policies, queue(replicas=(2,)), stored, drift={"ignore": ["replicas"]}).moving
+
+
+def test_a_pattern_that_a_deleted_policy_uncovers_does_not_discard_data():
+    left = Entry("shop/audit", {"retention.ms": Setting(OWNER, 9000, seen=True)})
+
+    shorter = plan(
+        [policy("all", match="*", config={"retention.ms": 1})], queue({"retention.ms": 9000}), left
+    )
+    longer = plan(
+        [policy("all", match="*", config={"retention.ms": -1})], queue({"retention.ms": 9000}), left
+    )
+
+    assert (bool(shorter.change), reasons(shorter)) == (False, {"all": "Conflict"})
+    assert longer.change.values == {"retention.ms": -1}
