@@ -85,7 +85,8 @@ def _handed_to(owner: Policy | None, entry: Entry) -> Entry:
     """What an earlier owner set stays on the queue, and is ours no more."""
     if entry.owner == (owner.id if owner else ""):
         return entry
-    kept = {key: one for key, one in entry.settings.items() if one.source != OWNER}
+    # With no successor it is remembered, so that a pattern cannot discard data in its place.
+    kept = {key: one for key, one in entry.settings.items() if one.source != OWNER or owner is None}
     return Entry(owner.id if owner else "", kept, None, entry.loans)
 
 
