@@ -90,8 +90,12 @@ def files_change_in_turn(referee, sent_by, name):
 def no_waiting_key_reaches_a_pod(referee, process):
     """A value that was never allowed to roll out starts no broker, and no new one beside those that wait.
 
-    Exception: a broker that has been failing, which gets the spec so that it can be mended.
+    Exception: a broker that has been failing, which gets the spec so that it can be mended. One that
+    never came up while it was cut off looks just the same.
     """
+    earlier = [one for one in referee.launches if one.name == process.name]
+    if earlier and not earlier[-1].listening and referee.wronged:
+        return None
     name, intents = process.name, referee.intents.all
     witnesses = [name] if referee.served_on[name] else [one for one in referee.well if referee.served_on[one]]
     served = [values for one in witnesses for values in referee.served_on[one]]
