@@ -141,5 +141,7 @@ class Connection:
         if isinstance(error, ConnectionRefusedError):
             return "refuses connections"
         if isinstance(error, EOFError | ConnectionError):
-            return "closed the connection"
+            # With TLS 1.3 a refused client certificate may show only as this.
+            hint = "; if that lasts, check the client certificate" if self.endpoint.credentials.tls else ""
+            return f"closed the connection{hint}"
         return "cannot be reached"

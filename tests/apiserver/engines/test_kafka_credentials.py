@@ -1,0 +1,133 @@
+"""The operator's client against one real broker on loopback, with a listener for each way in."""
+
+import asyncio
+import contextlib
+import subprocess
+
+import pytest
+
+from brokerconfig.engines.credentials import Credentials, Login, Tls
+from brokerconfig.engines.kafka.config.properties import render
+from brokerconfig.engines.kafka.engine import Kafka
+from brokerconfig.engines.live import Alteration
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.observations import Report
+from devtools.apiserver import free_ports
+from devtools.commands import run
+from devtools.waiting import wait_for
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, java
+from tests.certificates import Authority
+
+NAME = "k-0.k.shop.svc"
+AUTHORITY = Authority()
+TRUST = Tls(AUTHORITY.certificate.encode())
+SCRAM = Login("SCRAM-SHA-256", "operator", "hunter2")
+
+
+def identity_from(authority):
+    return Tls(TRUST.authorities, authority.issue("operator")["tls-combined.pem"].encode())
+
+
+@pytest.fixture(scope="module")
+def ports(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("credentials")
+    ports = dict(zip(("PLAINTEXT", "SSL", "SASL_SSL", "CONTROLLER"), free_ports(4), strict=True))
+    values = {
+        "node.id": 0,
+        "process.roles": "broker,controller",
+        "controller.quorum.voters": f"0@{HOST}:{ports['CONTROLLER']}",
+        "controller.listener.names": "CONTROLLER",
+        "listeners": ",".join(f"{name}://{HOST}:{port}" for name, port in ports.items()),
+        "listener.security.protocol.map": (
+            "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
+        ),
+        "log.dirs": str(directory / "data"),
+        "log.cleaner.dedupe.buffer.size": 2**21,
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": str(directory / "store.pem"),
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.certificates": AUTHORITY.certificate,
+        "listener.name.ssl.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": SCRAM.mechanism,
+        "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": (
+            "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        ),
+    }
+    (directory / "store.pem").write_text(AUTHORITY.issue(NAME)["tls-combined.pem"])
+    file = directory / "server.properties"
+    file.write_text(render(values))
+    user = f"--add-scram={SCRAM.mechanism}=[name={SCRAM.username},password={SCRAM.password}]"
+    run(*java(), "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", file, user)
+    with (directory / "log").open("wb") as log:
+        process = subprocess.Popen([*java(), "kafka.Kafka", file], stdout=log, stderr=log)
+    try:
+        plain = target(ports, "PLAINTEXT", Credentials())
+        wait_for(f"the broker (log in {directory})", lambda: isinstance(asyncio.run(ask(plain)), Report))
+        yield ports
+    finally:
+        process.kill()
+        process.wait()
+
+
+def target(ports, protocol, credentials, name=NAME):
+    node = Node("k-0", "shop", "main", 0, 0, ("broker",), name)
+    return Target(node, HOST, None, ({"listeners": f"{protocol}://:{ports[protocol]}"},), credentials)
+
+
+async def read(admin, target):
+    return (await admin.read([target], Kafka().catalog("4.3"), None))["k-0"]
+
+
+@contextlib.asynccontextmanager
+async def connected():
+    admin = Kafka().admin()
+    try:
+        yield admin
+    finally:
+        await admin.close()
+
+
+async def ask(target):
+    async with connected() as admin:
+        return await read(admin, target)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "credentials"),
+    [("SSL", Credentials(identity_from(AUTHORITY))), ("SASL_SSL", Credentials(TRUST, SCRAM))],
+)
+async def test_a_client_certificate_or_a_login_gets_a_report(ports, protocol, credentials):
+    assert (await ask(target(ports, protocol, credentials))).cluster_id == CLUSTER_ID
+
+
+@pytest.mark.parametrize(
+    ("protocol", "credentials", "name", "trouble"),
+    [
+        ("SSL", Credentials(TRUST), NAME, "client certificate"),
+        ("SSL", Credentials(identity_from(Authority())), NAME, "client certificate"),
+        ("SSL", Credentials(identity_from(AUTHORITY)), "other.svc", "Hostname mismatch"),
+        ("SSL", Credentials(Tls(Authority().certificate.encode())), NAME, "admin.tls does not accept"),
+        ("SSL", Credentials(), NAME, "set spec.admin.tls"),
+        (
+            "SASL_SSL",
+            Credentials(TRUST, Login("PLAIN", "a", "b")),
+            NAME,
+            "it offers SCRAM-SHA-256, not PLAIN",
+        ),
+        ("SASL_SSL", Credentials(TRUST, Login(SCRAM.mechanism, "operator", "no")), NAME, "name or password"),
+    ],
+)
+async def test_what_is_wrong_with_the_credentials_is_named(ports, protocol, credentials, name, trouble):
+    assert trouble in await ask(target(ports, protocol, credentials, name))
+
+
+async def test_a_throttled_operator_still_reads_and_can_lift_its_own_quota(ports):
+    plain, slot = target(ports, "PLAINTEXT", Credentials()), ("clientId=brokerconfig", "request_percentage")
+
+    async with connected() as admin:
+        await read(admin, plain)
+        assert await admin.alter_quotas([Alteration(*slot, 0.001)]) == []
+        while slot not in await admin.read_quotas():
+            pass
+        assert isinstance(await read(admin, plain), Report)
+        assert await admin.alter_quotas([Alteration(*slot, None)]) == []
