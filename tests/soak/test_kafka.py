@@ -1,5 +1,6 @@
 """Random edits with random faults on top, on real brokers under a producer."""
 
+import itertools
 import os
 import random
 import time
@@ -19,6 +20,7 @@ SEED = int(os.environ.get("SOAK_SEED", 1))
 class Chaos:
     def __init__(self, kafka, rng):
         self.kafka, self.rng = kafka, rng
+        self._intervals = itertools.count(2000)
         self.wanted = {"num.io.threads": 8, "message.max.bytes": 1_000_000, IDLE_KEY: 600_000}
 
     def edit_live_keys(self):
@@ -48,9 +50,12 @@ class Chaos:
             self.kafka.await_condition("Reconciling", "BrokerUnreachable")
 
     def kill_the_operator(self):
-        self.kafka.namespace.sandbox.run(
-            "kubectl", "--namespace=brokerconfig", "delete", "pods", "--all", "--force"
-        )
+        def operator(*words):
+            return self.kafka.namespace.sandbox.run("kubectl", "--namespace=brokerconfig", *words).stdout
+
+        operator("delete", "pods", "--all", "--force")
+        # The old processes answer for a moment more, so admission alone does not show that it is back.
+        wait_for("new operator pods", lambda: operator("get", "pods").count(" 1/1 ") == 2, interval=1)
         wait_for("admission", lambda: self._dry_run().returncode == 0, interval=1)
 
     def delete_a_pod(self):
@@ -68,8 +73,7 @@ class Chaos:
 
     def converge(self):
         # A new generation, so that Applied cannot be left over from before the faults.
-        wait_for("admission", lambda: self._dry_run().returncode == 0, interval=1)
-        self.kafka.patch(drift={"interval": f"{2000 + time.monotonic_ns() % 10**6 / 1000}ms"})
+        self.kafka.patch(drift={"interval": f"{next(self._intervals)}ms"})
         self.kafka.await_applied(timeout=600)
         reported = self.kafka.tools.all_broker_configs()
         expected = {key: str(value) for key, value in {**self.wanted, "min.insync.replicas": 2}.items()}

@@ -7,7 +7,7 @@ from devtools.driving.tools import Reported
 from devtools.waiting import wait_for
 
 EXAMPLES = REPO / "examples"
-ELSEWHERE = {"adopt-a-running-cluster": "test_adoption.py", "tls-and-sasl": "test_secured_cluster.py"}
+ELSEWHERE = {"adopt-a-running-cluster": "test_adoption.py", "tls-and-sasl": "with_tls_and_sasl/setting.py"}
 
 
 def apply(kafka, name):

@@ -1,51 +1,18 @@
-"""A cluster of its own: SASL_SSL everywhere, an authorizer, and a controller apart from the brokers."""
-
 import json
 import re
 import sys
 
-import pytest
-
-from devtools import REPO
-from tests.certificates import Authority
-from tests.e2e.kafka.cluster import API, kafka_namespace
-from tests.e2e.kafka.conftest import VALUES
-
-EXAMPLE = REPO / "examples" / "tls-and-sasl"
-BROKERS = ["orders-0", "orders-1", "orders-2"]
-HOSTS = ("orders.secured.svc", "*.orders.secured.svc", "*.orders-controllers.secured.svc")
-AUTHORITY = Authority()
-# Every password here holds the canary, among characters that a file, a shell or JAAS could trip on.
-CANARY = "cAnArY9f3k2"
-ADMIN_PASSWORD = f"a'$(x)${{y}} =;#{CANARY}é"
-PLAIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
-
-
-def secret(kafka, name, data, readable="true"):
-    metadata = {"name": name, "labels": {"brokerconfig.dev/readable": readable}}
-    kafka.namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
-
-
-def users(kafka, app_password, **options):
-    logins = f'user_admin="{ADMIN_PASSWORD}" user_app="{app_password}"'
-    jaas = f'{PLAIN} required username="admin" password="{ADMIN_PASSWORD}"\n {logins};'
-    secret(
-        kafka, "orders-users", {"jaas.conf": jaas, "username": "admin", "password": ADMIN_PASSWORD}, **options
-    )
-
-
-def client_config(user, password):
-    escaped = password.replace("é", r"\u00e9")
-    return (
-        "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nssl.truststore.type=PEM\nssl.truststore.location=/tmp/ca.crt\n"
-        f'sasl.jaas.config={PLAIN} required username="{user}" password="{escaped}";\n'
-    )
-
-
-def install(kafka, *files, wait=True):
-    values = {**VALUES, "drift": {"interval": "2s"}}
-    flags = [f"--values={EXAMPLE / name}" for name in ("values.yaml", *files)]
-    kafka.release.helm(values, *flags, "--set=controllers.replicas=1", *["--wait"] * wait)
+from tests.e2e.kafka.cluster import API
+from tests.e2e.kafka.with_tls_and_sasl.setting import (
+    AUTHORITY,
+    BROKERS,
+    CANARY,
+    HOSTS,
+    client_config,
+    install,
+    secret,
+    users,
+)
 
 
 def served(kafka, pod, port):
@@ -62,24 +29,6 @@ def as_app(kafka, password, tool, arguments):
         "/tmp/app.properties"
     )
     return kafka.tools.shell(f"{command} {arguments}", check=False)
-
-
-@pytest.fixture(scope="module")
-def kafka(sandbox):
-    with kafka_namespace(sandbox, "secured") as kafka:
-        secret(kafka, "orders-tls", AUTHORITY.issue(*HOSTS))
-        kafka.app_password = f"first-{CANARY}"
-        users(kafka, kafka.app_password, readable="false")
-        install(kafka, wait=False)
-        kafka.await_condition(
-            "Reconciling", "WaitingForSecret", saying="Secret orders-users does not exist, or lacks the label"
-        )
-        users(kafka, kafka.app_password)
-        kafka.await_applied()
-        kafka.tools.start(client_config("admin", ADMIN_PASSWORD))
-        kafka.tools.write("/tmp/ca.crt", AUTHORITY.certificate)
-        kafka.start_traffic()
-        yield kafka
 
 
 def test_a_live_edit_and_a_queue_go_through_tls_and_sasl(kafka):
