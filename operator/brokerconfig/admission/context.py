@@ -9,9 +9,10 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import flatten
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node
-from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.clusters import Cluster, read_cluster
 from brokerconfig.planning.layers import Layer
 from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.workloads import StatefulSet
 
 _ASSUMED_PODS = 3
@@ -27,6 +28,12 @@ class Siblings:
     stateful_sets: Mapping[str, StatefulSet] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
     policies: Sequence[Manifest] = ()
+
+    def readable_cluster(self) -> Cluster | None:
+        try:
+            return read_cluster(self.cluster) if self.cluster else None
+        except InvalidSpecError:
+            return None
 
     def nodes(self, cluster: Cluster) -> list[Node]:
         """A StatefulSet that is not there yet may come with the same apply, so one is assumed."""

@@ -5,24 +5,20 @@ from dataclasses import replace
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.api.base import Manifest
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.overrides import check_shape, read_override
-from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.overrides import Override, check_shape, read_override
 from brokerconfig.planning.preview import preview
 
 
 def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
-    try:
-        cluster = read_cluster(siblings.cluster) if siblings.cluster else None
-    except InvalidSpecError:
-        cluster = None
+    cluster = siblings.readable_cluster()
     if cluster is None:
         unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
         return Judgement(check_shape(new.spec), [unchecked])
 
     written = read_override(new.name, new.spec, cluster)
-    if faults := _wrong_after_any_upgrade(new, cluster):
+    if faults := _wrong_after_any_upgrade(new, written, cluster):
         return Judgement(faults, list(written.layer.warnings))
 
     nodes = siblings.nodes(cluster)
@@ -49,9 +45,9 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     return Judgement([], [*warnings, *preview(cluster.catalog, before, after, siblings.ledger)])
 
 
-def _wrong_after_any_upgrade(new: Manifest, cluster: Cluster) -> list[Finding]:
+def _wrong_after_any_upgrade(new: Manifest, written: Override, cluster: Cluster) -> list[Finding]:
     """The same commit may raise the cluster's version."""
-    faults = list(read_override(new.name, new.spec, cluster).layer.faults)
+    faults = list(written.layer.faults)
     versions = cluster.engine.versions
     for version in versions[versions.index(cluster.catalog.version) + 1 :] if faults else ():
         if not read_override(

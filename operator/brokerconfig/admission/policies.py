@@ -8,8 +8,7 @@ from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
-from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy
@@ -32,10 +31,7 @@ def judge_policy(
     new: PolicyManifest, old: PolicyManifest | None, siblings: Siblings, peers: Peers
 ) -> Judgement:
     shrinking = list(_check_partitions(new, old))
-    try:
-        cluster = read_cluster(siblings.cluster) if siblings.cluster else None
-    except InvalidSpecError:
-        cluster = None
+    cluster = siblings.readable_cluster()
     if cluster is None:
         unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
         return Judgement([*check_shape(new), *shrinking], [unchecked])
