@@ -7,6 +7,7 @@ import ssl
 import struct
 import subprocess
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,27 +25,27 @@ JAVA = ("openjdk ==21.0.10", "maven ==3.9.16")
 PYTHON = ("python ==3.13.16",)
 
 _COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-# Kafka's artifacts leave the choice of a logging backend to whoever packages them.
-_KAFKA_POM = """\
+_POM = """\
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>dev.brokerconfig</groupId>
-  <artifactId>kafka-libs</artifactId>
+  <artifactId>{}-libs</artifactId>
   <version>0</version>
   <dependencies>{}</dependencies>
 </project>
 """
+# Kafka's artifacts leave the choice of a logging backend to whoever packages them.
 _LOG4J = "2.25.4"
 
 
 def kubernetes_bin() -> Path:
     """The directory with etcd, the Kubernetes servers, kubelet, kubectl, helm and coredns."""
-    return _conda_prefix("kubernetes", KUBERNETES) / "bin"
+    return conda_prefix("kubernetes", KUBERNETES) / "bin"
 
 
 def java_bin() -> Path:
     """The directory with java, javac, jlink and mvn."""
-    return _conda_prefix("java", JAVA) / "bin"
+    return conda_prefix("java", JAVA) / "bin"
 
 
 def java_home() -> Path:
@@ -53,7 +54,7 @@ def java_home() -> Path:
 
 def python_prefix() -> Path:
     """A Python that brings its own libraries, for the sandbox's base image."""
-    return _conda_prefix("python", PYTHON)
+    return conda_prefix("python", PYTHON)
 
 
 def kafka_libs(version: str) -> Path:
@@ -64,20 +65,26 @@ def kafka_libs(version: str) -> Path:
         *(("org.apache.kafka", name, version) for name in ("kafka_2.13", "kafka-tools")),
         *(("org.apache.logging.log4j", f"log4j-{name}", _LOG4J) for name in ("api", "core", "slf4j-impl")),
     ]
-    pom = _KAFKA_POM.format(
+    return maven_libs("Kafka", version, artifacts)
+
+
+def maven_libs(product: str, version: str, artifacts: Sequence[tuple[str, str, str]]) -> Path:
+    """The directory with these (group, name, version) artifacts and all that they need to run."""
+    pom = _POM.format(
+        product.lower(),
         "".join(
             f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
             f"<version>{release}</version></dependency>"
             for group, name, release in artifacts
-        )
+        ),
     )
 
     def download(directory: Path) -> None:
         (directory / "pom.xml").write_text(pom)
-        say(f"Downloading Kafka {version} from Maven Central into {directory}")
+        say(f"Downloading {product} {version} from Maven Central into {directory}")
         _maven(directory, _COPY_DEPENDENCIES, "-DincludeScope=runtime", "-DoutputDirectory=libs")
 
-    return cached(f"kafka-{version}-{fingerprint(pom)}", download) / "libs"
+    return cached(f"{product.lower()}-{version}-{fingerprint(pom)}", download) / "libs"
 
 
 def system_certificates() -> list[bytes]:
@@ -107,7 +114,7 @@ def _java_key_store(certificates: list[bytes]) -> bytes:
     return store
 
 
-def _conda_prefix(name: str, specs: tuple[str, ...]) -> Path:
+def conda_prefix(name: str, specs: tuple[str, ...]) -> Path:
     async def solve_and_install(prefix: Path) -> None:
         import rattler  # Slow to import, and needed only while the cache is cold.
 

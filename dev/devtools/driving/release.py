@@ -1,4 +1,4 @@
-"""One installation of charts/kafka."""
+"""One installation of a broker chart."""
 
 import json
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ Instance = tuple[str, int]
 class Release:
     namespace: Namespace
     name: str
+    chart: str = "kafka"
 
     @property
     def reference(self) -> str:
@@ -24,7 +25,7 @@ class Release:
     def helm(self, values: dict[str, Any], *flags: str, check: bool = True) -> CompletedProcess[str]:
         """Install it, or bring it to exactly these values."""
         return self.namespace.sandbox.run(
-            *("helm", "upgrade", "--install", self.name, REPO / "charts" / "kafka"),
+            *("helm", "upgrade", "--install", self.name, REPO / "charts" / self.chart),
             *(f"--namespace={self.namespace.name}", "--reset-values", "--values=-", "--timeout=9m", *flags),
             input=json.dumps(values),
             check=check,
