@@ -1,17 +1,14 @@
-"""A Kafka cluster in the sandbox, with the verbs that the tests share."""
+"""A Kafka cluster in the sandbox, with the verbs that its tests share."""
 
-import json
 import re
 import secrets
 from contextlib import contextmanager
 
-from devtools.driving.namespace import Namespace
-from devtools.driving.release import Release
 from devtools.driving.tools import Tools
 from devtools.driving.traffic import Traffic
 from devtools.waiting import wait_for
+from tests.e2e.cluster import Cluster, fresh_namespace
 
-API = "brokerconfig.dev/v1alpha1"
 # A restart key with room for any number of harmless edits, so that no test has to roll its own back.
 IDLE_KEY = "connections.max.idle.ms"
 
@@ -22,21 +19,13 @@ def fresh_idle_time():
 
 @contextmanager
 def kafka_namespace(sandbox, name):
-    namespace = Namespace(sandbox, name)
-    namespace.delete()
-    namespace.create()
-    try:
+    with fresh_namespace(sandbox, name) as namespace:
         yield Kafka(namespace)
-    finally:
-        namespace.delete()
 
 
-class Kafka:
+class Kafka(Cluster):
     def __init__(self, namespace, name="orders"):
-        self.namespace = namespace
-        self.kubectl = namespace.kubectl
-        self.release = Release(namespace, name)
-        self.reference = self.release.reference
+        super().__init__(namespace, "kafka", name)
         self.tools = Tools(self.release)
         self.traffic = Traffic(self.tools, "payments")
 
@@ -56,24 +45,6 @@ class Kafka:
         assert tally.acknowledged > 0
         assert tally.lost == 0
 
-    def patch(self, **spec):
-        return self.kubectl("patch", self.reference, "--type=merge", "--patch", json.dumps({"spec": spec}))
-
-    def configure(self, config):
-        answer = self.patch(config=config)
-        self.await_applied()
-        return answer
-
-    def annotate(self, name, value):
-        self.kubectl("annotate", "--overwrite", self.reference, f"brokerconfig.dev/{name}={value}")
-
-    def override(self, name, target, config, **spec):
-        spec = {"clusterRef": {"name": self.release.name}, "target": target, "config": config, **spec}
-        self.namespace.apply(
-            {"apiVersion": API, "kind": "BrokerOverride", "metadata": {"name": name}, "spec": spec}
-        )
-        return f"brokeroverride/{name}"
-
     def ask_for_restart_of(self, pod, also=None):
         """By an override that is kept, since deleting it would take another restart."""
         idle = fresh_idle_time()
@@ -81,41 +52,8 @@ class Kafka:
         self.kubectl("label", reference, "kept=true")
         return reference, idle
 
-    def await_applied(self, reference=None, timeout=300):
-        waited = self.kubectl(
-            "wait",
-            reference or self.reference,
-            "--for=condition=Applied",
-            f"--timeout={timeout}s",
-            check=False,
-        )
-        assert waited.returncode == 0, self.describe()
-
-    def await_condition(self, kind, reason=None, saying="", reference=None, status="True", timeout=180):
-        def reached():
-            found = self.namespace.condition(reference or self.reference, kind)
-            matches = (
-                found.get("status") == status
-                and reason in (None, found["reason"])
-                and saying in found["message"]
-            )
-            return found if matches else None
-
-        try:
-            return wait_for(f"{kind}={status} {reason or ''} {saying}", reached, timeout, interval=0.3)
-        except TimeoutError as error:
-            raise AssertionError(f"{error}\n{self.describe()}") from None
-
     def await_value(self, key, expected):
         wait_for(f"{key} to be {expected}", lambda: self.tools.values_of(key) == expected, interval=0.5)
-
-    def restart_by_hand(self, pod):
-        self.kubectl("delete", "pod", pod)
-        self.kubectl("wait", f"pod/{pod}", "--for=create", "--for=condition=Ready", "--timeout=180s")
-        self.await_applied()
-
-    def status(self):
-        return self.namespace.get(self.reference)["status"]
 
     def file_of(self, pod, pool="main"):
         return self.namespace.get("configmap", f"{self.release.name}-{pool}-config")["data"].get(
@@ -131,65 +69,3 @@ class Kafka:
                 1
             ]
         )
-
-    def event_messages(self, reason):
-        events = self.namespace.get("events", f"--field-selector=reason={reason}")["items"]
-        return [
-            event["message"]
-            for event in sorted(events, key=lambda one: int(one["metadata"]["resourceVersion"]))
-        ]
-
-    @contextmanager
-    def watching_restarts(self):
-        """Yields a list that afterwards names the pod of each restart, in order."""
-        before, restarted = self.release.instances(), []
-        columns = "{.metadata.name} {.metadata.uid}{'\\n'}"
-        watch = self.namespace.sandbox.popen(
-            "kubectl",
-            f"--namespace={self.namespace.name}",
-            "get",
-            "pods",
-            "--watch",
-            f"--output=jsonpath={columns}",
-        )
-        try:
-            first = watch.stdout.readline()
-            yield restarted
-        finally:
-            watch.terminate()
-        after = self.release.instances()
-        seen = [tuple(line.split()) for line in [first, *watch.stdout]]
-        seen += [(name, uid) for name, (uid, _) in after.items()]
-        watch.wait()
-        restarted += [name for name, uid in dict.fromkeys(seen) if name in before and uid != before[name][0]]
-        for name, (uid, restarts) in after.items():
-            restarted += [name] * (restarts - (before[name][1] if before.get(name, ("",))[0] == uid else 0))
-
-    @contextmanager
-    def cut_off(self, pod):
-        """From its peers only, in the sandbox's own network: the operator and the kubelet still reach it."""
-        pods = self.namespace.get("pods", "--selector=statefulset.kubernetes.io/pod-name")["items"]
-        addresses = {one["metadata"]["name"]: one["status"]["podIP"] for one in pods}
-        own, peers = addresses.pop(pod), ",".join(addresses.values())
-        rules = [
-            ("FORWARD", "-s", one, "-d", other, "-j", "DROP") for one, other in ((own, peers), (peers, own))
-        ]
-        for rule in rules:
-            self.namespace.sandbox.run("iptables", "--insert", *rule)
-        try:
-            yield
-        finally:
-            for rule in rules:
-                self.namespace.sandbox.run("iptables", "--delete", *rule)
-
-    def describe(self):
-        queries = (("get", "brokerconfig,pods"), ("events",))
-        logs = (
-            "kubectl",
-            "--namespace=brokerconfig",
-            "logs",
-            "--selector=app.kubernetes.io/instance=brokerconfig",
-            "--tail=40",
-        )
-        parts = [self.kubectl(*query, check=False).stdout[-4000:] for query in queries]
-        return "\n".join([*parts, self.namespace.sandbox.run(*logs, check=False).stdout])

@@ -6,7 +6,7 @@ from devtools.driving.namespace import Namespace
 from devtools.driving.tools import Reported
 from devtools.driving.traffic import Traffic
 from devtools.waiting import wait_for
-from tests.e2e.kafka.cluster import API
+from tests.e2e.cluster import API
 
 OWN = "DYNAMIC_TOPIC_CONFIG"
 

@@ -2,7 +2,7 @@ import json
 import re
 import sys
 
-from tests.e2e.kafka.cluster import API
+from tests.e2e.cluster import API
 from tests.e2e.kafka.with_tls_and_sasl.setting import (
     AUTHORITY,
     BROKERS,
