@@ -122,6 +122,15 @@ spec:
                 type: integer
                 description: The number of copies of each partition. A change copies the data under a throttle.
                   By default, the broker's choice.
+              topics:
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                maxItems: 256
+                minItems: 1
+                type: array
+                description: 'For engines whose queues are bound to topics: the filters that feed this one.'
               retention:
                 properties:
                   maxAge:

@@ -26,7 +26,7 @@ class AdminTls(Model):
 
 class AdminAuth(Model):
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
-    """How the operator logs in."""
+    """How the operator logs in, where the engine offers a choice."""
     secret_ref: SecretRef
     """Its `username` and `password` are the operator's."""
 
@@ -57,7 +57,11 @@ class Pool(Model):
     roles: list[str] = Field(default=[], max_length=8)
     """The engine's own roles, set once. By default, those that make a working cluster of one pool."""
     first_id: int = Field(default=0, ge=0, le=2_000_000_000)
-    """A broker's id is this plus its pod's ordinal. Immutable; the ids of two pools may not overlap."""
+    """A broker's id is this plus its pod's ordinal. Immutable; the ids of two pools of one group may
+    not overlap."""
+    group: str = Field(default="", max_length=127, pattern=r"^[-_A-Za-z0-9]*$")
+    """For engines whose brokers form replica groups: this pool's, set once. Ids count within it, and id 0
+    is its master. By default, the cluster's name."""
     config: Config = Field(default={})
     """Keys for this pool's brokers. They beat `spec.config`."""
     admin: AdminAccess = AdminAccess()

@@ -61,6 +61,8 @@ class PolicySpec(Model):
     replicas: Annotated[int, Field(ge=1)] | None = None
     """The number of copies of each partition. A change copies the data under a throttle. By default, the
     broker's choice."""
+    topics: Annotated[list[_QueueName], Field(min_length=1, max_length=256)] | None = None
+    """For engines whose queues are bound to topics: the filters that feed this one."""
     retention: Retention = Retention()
     """When messages are discarded."""
     durability: Literal["buffered", "fsync"] | None = None

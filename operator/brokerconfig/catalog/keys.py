@@ -69,6 +69,14 @@ class Key:
     """Another setting, whose value this one takes while it is unset."""
     caution: str = ""
     """A warning for whoever sets the key."""
+    meaning: str = ""
+    """What it does, in a sentence."""
+    instead: str = ""
+    """On a derived key: why it cannot be set, and what to write."""
+    safe_at_start: bool = False
+    """A live key of which no value can keep a broker from starting, so it is never taken back."""
+    prepare: Callable[[object], object] | None = field(default=None, compare=False)
+    """Brings what was written into a form that the key's type reads. May raise BadValueError."""
 
 
 class Catalog:
@@ -76,6 +84,7 @@ class Catalog:
 
     `family` knows the keys whose names have a free part, and so cannot be listed. `advice` has a
     sentence for a name that is no key here, but is one elsewhere; `last_resort` is for any other.
+    `resolves_references` says that the broker itself fills in a value such as ${env:NAME}.
     """
 
     def __init__(
@@ -88,11 +97,13 @@ class Catalog:
         advice: Callable[[str], str | None] = lambda name: None,
         loads_code: Callable[[str], object] = lambda name: False,
         last_resort: str = "correct the name, or remove it",
+        resolves_references: bool = True,
     ) -> None:
         self.version = version
         self.title = title or f"version {version}"
         self.advice = advice
         self.last_resort = last_resort
+        self.resolves_references = resolves_references
         self._family = family
         self._loads_code = loads_code
         self._keys = {key.name: key for key in keys}

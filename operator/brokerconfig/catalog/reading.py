@@ -17,6 +17,8 @@ RESERVED_REFERENCE = "${brokerconfig:"
 # A search takes milliseconds, so a map full of unknown keys must not get one for each.
 _MAX_SEARCHES = 20
 _NEARLY_THE_SAME = 0.93
+_IN_THE_CLEAR = "is sensitive, and would stand in a ConfigMap in the clear"
+_IDENTITY = "is part of a broker's identity, which follows from the pools (roles, firstId); remove it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,8 @@ def read_value(key: Key, raw: object) -> Value:
     """One value, in the key's own unit. Raises BadValueError, which never quotes a sensitive value."""
     if key.sensitive:
         return _reference(raw)
+    if key.prepare:
+        raw = key.prepare(raw)
     if key.type is Type.STRING:
         raw = _as_choice(raw, key.allowed.choices)
     value = key.allowed.spell(values.parse(raw, key.type, key.unit))
@@ -58,8 +62,8 @@ def _reference(raw: object) -> Value:
     if isinstance(raw, str) and values.REFERENCE.fullmatch(raw.strip()):
         return values.parse(raw, Type.STRING)
     raise BadValueError(
-        "is sensitive, and would stand in a ConfigMap in the clear; "
-        "write a secretKeyRef, or a reference that the broker resolves, such as ${env:NAME}"
+        f"{_IN_THE_CLEAR}; write a secretKeyRef, or a reference that the broker resolves, "
+        "such as ${env:NAME}"
     )
 
 
@@ -96,6 +100,8 @@ class _Reader:
                 value: Value = self._secret(head, key, raw)
             elif RESERVED_REFERENCE in str(raw):
                 raise BadValueError("refers to the operator's own provider; write a secretKeyRef instead")
+            elif key and key.sensitive and not self._catalog.resolves_references:
+                raise BadValueError(f"{_IN_THE_CLEAR}; write a secretKeyRef")
             else:
                 value = self._in_head_unit(key, read_value(key, raw)) if key else values.parse_untyped(raw)
             self._keep(name, head, value, secret=key is None or key.sensitive)
@@ -125,9 +131,7 @@ class _Reader:
         if name.startswith(RESERVED_PREFIX):
             raise BadValueError(f"keys that begin with {RESERVED_PREFIX!r} are the operator's own; remove it")
         if key and key.mode is Mode.DERIVED:
-            raise BadValueError(
-                "is part of a broker's identity, which follows from the pools (roles, firstId); remove it"
-            )
+            raise BadValueError(key.instead or _IDENTITY)
         if key is None and not any(fnmatchcase(name, glob) for glob in self._allow_unknown):
             raise BadValueError(f"is not a key of {self._catalog.title}; {self._way_out(name)}")
 

@@ -1,4 +1,7 @@
-"""All that the operator asks of an engine. `Engine` is pure; `Admin` does the I/O."""
+"""All that the operator asks of an engine. `Engine` is pure; `Admin` does the I/O.
+
+An engine subclasses both, and inherits the answers for whatever its brokers do not have.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -6,6 +9,7 @@ from typing import Protocol
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal, Slot
 from brokerconfig.engines.nodes import Founding, Node, Target, Values
@@ -28,15 +32,23 @@ class Admin(Protocol):
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         """Have it read again the files that these keys name. Raises UnreachableError."""
+        return ()
 
     async def read_quotas(self) -> Mapping[Slot, float]:
         """By client and key; NaN while the brokers disagree. Raises UnreachableError."""
+        return {}
 
     async def alter_quotas(self, alterations: Sequence[Alteration]) -> Sequence[Refusal]:
         """Each scope is a `Client` as text. Raises UnreachableError."""
+        return ()
+
+    async def hand_over(self, node: Node) -> None:
+        """Give its work to another broker, as its `Handover` asks. Raises UnreachableError."""
+        return
 
     async def welcome_back(self, node: Node) -> None:
         """Return to a restarted broker the work that it handed over. Raises UnreachableError."""
+        return
 
     async def close(self) -> None: ...
 
@@ -48,11 +60,22 @@ class Engine(Protocol):
     versions: tuple[str, ...]
     """Those with a catalog, as "major.minor", oldest first."""
     queues: QueueRules
+    has_groups: bool = False
+    """Its brokers form replica groups. Ids then count within one group and role."""
 
     def catalog(self, version: str) -> Catalog: ...
 
     def check_roles(self, roles: frozenset[str]) -> str | None:
         """What is missing from a cluster whose pools have only these roles."""
+        return None
+
+    def check_pool(self, roles: frozenset[str]) -> str | None:
+        """Why one pool cannot have these roles."""
+        return None
+
+    def turns_away(self, node: Node, key: str, value: Value) -> str | None:
+        """Why this setting is not for that node, which then does not inherit it."""
+        return None
 
     def found(self, seed: str, declared: Mapping[Node, Values]) -> Founding:
         """Settle a new cluster. The same seed gives the same cluster id."""
@@ -85,13 +108,15 @@ class Engine(Protocol):
 
     def plan_live(self, goal: LiveGoal) -> LivePlan: ...
 
-    def quota_catalog(self, client: Client) -> Catalog: ...
+    def quota_catalog(self, client: Client) -> Catalog:
+        return Catalog("", (), title="a quota", last_resort=f"{self.name} has none, so remove the override")
 
     def secret_reference(self, entry: str) -> str:
         """What stands in a file for this entry of the pool's Secret."""
 
     def files_to_reload(self, report: Report) -> Values:
         """The keys, with their paths, of the files that this process can be made to read again."""
+        return {}
 
     def read_log(self, text: str) -> LogReading: ...
 

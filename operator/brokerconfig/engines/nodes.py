@@ -20,6 +20,8 @@ class Node:
     id: int
     roles: tuple[str, ...]
     fqdn: str
+    group: str = ""
+    """Its replica group, if the engine has those."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,3 +48,5 @@ class Target:
     credentials: Credentials = field(default_factory=Credentials)
     volatile_keys: tuple[str, ...] = ()
     """Those to ask for, since they are in no file and a broker lists them apart."""
+    mounts: bool = False
+    """Its pod mounts our ConfigMap."""

@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from brokerconfig.engines.nodes import Values
 
@@ -16,6 +17,7 @@ class Report:
     """One process's configuration, typed and under head keys."""
 
     cluster_id: str
+    """Empty if a process of its role does not know."""
     marker: str | None
     """The marker in the file that it started with; None if that file was not ours."""
     effective: Values
@@ -42,6 +44,22 @@ class Obstacle:
     message: str
     permanent: bool = False
     """It would hold in a healthy cluster too, so waiting cannot help."""
+    hinges_on: frozenset[tuple[str, str]] = frozenset()
+    """Live keys, by broker, of which one must change first. If all are as wanted, waiting cannot help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Handover:
+    """What must happen between a broker's being chosen for a restart and its being stopped."""
+
+    held: Mapping[str, Values] = field(default_factory=dict)
+    """Live values, by broker, that stand in for the wanted ones until it is back."""
+    awaited: str = ""
+    """What is still under way."""
+    patience: timedelta | None = None
+    """How long that is waited for; None is without limit."""
+    asks: bool = False
+    """Once the held values are in force and nothing is awaited, `Admin.hand_over` must be called."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +71,7 @@ class Member:
     rank: int = 0
     """Lower ranks restart first."""
     obstacle: Obstacle | None = None
+    handover: Handover | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,3 +90,10 @@ class LogReading:
 
     error: str = ""
     recovering: bool = False
+    awaits: str = ""
+    """Another process, without which it cannot start on any file."""
+
+    @property
+    def is_excused(self) -> bool:
+        """The time that its start takes says nothing of its file."""
+        return self.recovering or bool(self.awaits)

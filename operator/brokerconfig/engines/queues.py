@@ -21,6 +21,7 @@ class Portable:
     max_age_ms: int | None = None
     max_bytes: int | None = None
     durability: Literal["buffered", "fsync"] | None = None
+    topics: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,10 @@ class Queue:
     """What it runs without them, as far as the rules need to know."""
     moving: bool = False
     """Replicas are being added or removed, whoever asked for it."""
+    implicit: Values = field(default_factory=dict)
+    """Keys that are at their default, which these brokers cannot tell from being unset."""
+    patchy: str = ""
+    """How it is not yet the same everywhere, such as "is missing on orders-2"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,9 +61,12 @@ class Change:
     replicas: int | None = None
     values: Mapping[str, Value | None] = field(default_factory=dict)
     """None removes the key."""
+    spread: bool = False
+    """Bring a patchy queue to wherever it is lacking."""
 
     def __bool__(self) -> bool:
-        return bool(self.create or self.delete or self.partitions or self.replicas or self.values)
+        reshapes = self.partitions or self.replicas or self.spread
+        return bool(self.create or self.delete or reshapes or self.values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +95,7 @@ class QueueAdmin(Protocol):
 
     async def throttle(self, moving: bool, /) -> None:
         """Limit the copying of replicas, or lift our limit. Writes only what differs."""
+        return
 
     async def close(self) -> None: ...
 
@@ -102,6 +111,7 @@ class QueueRules(Protocol):
 
     def collide(self, one: str, other: str) -> bool:
         """Whether two names, which differ only in punctuation, cannot both exist."""
+        return False
 
     def translate(self, portable: Portable) -> Iterable[Translation | Finding]:
         """A field that the engine cannot honour is a finding."""
@@ -119,5 +129,6 @@ class QueueRules(Protocol):
 
     def while_moving(self, queue: Queue, values: Values) -> Values:
         """The keys that a queue with these of its own needs while its replicas change."""
+        return {}
 
     def admin(self) -> QueueAdmin: ...

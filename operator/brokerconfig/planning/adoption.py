@@ -20,12 +20,13 @@ from brokerconfig.planning.validation import fixed_changes
 def settle_founding(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> None:
     if ledger.booted:
         return
-    witnesses = list(seen.reports.values())
+    witnesses = [report for report in seen.reports.values() if report.cluster_id]
     if not witnesses and ledger.founding is None:
-        witnesses = list(filter(None, (_filed(cluster, node, seen) for node in nodes)))
+        filed = (_filed(cluster, node, seen) for node in nodes)
+        witnesses = [report for report in filed if report and report.cluster_id]
     if witnesses:
         layers = merging.by_precedence(cluster.layers)
-        declared = {node: merging.declared_for(node, layers) for node in nodes}
+        declared = merging.declared_by_node(cluster, nodes, layers)
         ledger.founding, ledger.booted = cluster.engine.adopt(declared, witnesses[0]), True
     elif ledger.founding:
         # The brokers may be running where we cannot reach them.
@@ -58,7 +59,9 @@ def learn_from_process(draft: Draft, broker: Broker) -> None:
         entry.aliases[report.marker] = _record_of_process(draft, broker, report)
     if entry.foreign or (broker.serving and not differences.from_founding(draft, broker)):
         identity = {key: report.effective[key] for key in broker.wanted.identity if key in report.effective}
-        fixed = with_modes(draft.cluster.catalog, report.started, Mode.FIXED)
+        fixed = with_modes(
+            draft.cluster.catalog, {**_untold(draft, broker, report), **report.started}, Mode.FIXED
+        )
         entry.fixed = {**fixed, **_without_shared(identity, draft)}
 
 
@@ -82,6 +85,14 @@ def withheld(draft: Draft) -> set[str]:
     if mismatched or (strangers_run and len(unseen) == len(draft.brokers)):
         return mismatched | unseen
     return set()
+
+
+def _untold(draft: Draft, broker: Broker, report: Report) -> dict[str, Value]:
+    """What a process hides is as in the file that it started on; if that was not ours, as wanted."""
+    values = broker.wanted.values
+    if marker := broker.running_marker:
+        values = placeholders.expand(draft.ledger.records[marker].values, broker.node)
+    return {key: value for key, value in values.items() if key in report.hidden}
 
 
 def _without_shared(identity: dict[str, Value], draft: Draft) -> dict[str, Value]:

@@ -59,9 +59,10 @@ class Cluster:
 
     def _node(self, pool: Pool, stateful_set: StatefulSet, ordinal: int) -> Node:
         name, namespace = f"{stateful_set.name}-{ordinal}", self.manifest.namespace
-        roles = tuple(sorted(set(pool.roles or self.engine.default_roles)))
+        roles = tuple(sorted(_roles(self.engine, pool)))
         fqdn = f"{name}.{stateful_set.service}.{namespace}.svc"
-        return Node(name, namespace, pool.name, ordinal, pool.first_id + ordinal, roles, fqdn)
+        group = (pool.group or self.name) if self.engine.has_groups else ""
+        return Node(name, namespace, pool.name, ordinal, pool.first_id + ordinal, roles, fqdn, group)
 
 
 def read_cluster(manifest: Manifest) -> Cluster:
@@ -115,6 +116,10 @@ def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
         for role in pool.roles:
             if role not in engine.roles:
                 yield Finding(f"{path}.roles", f"{role!r} is not a role; {did_you_mean(role, engine.roles)}")
+        if objection := engine.check_pool(_roles(engine, pool)):
+            yield Finding(f"{path}.roles", objection)
+        if pool.group and not engine.has_groups:
+            yield Finding(f"{path}.group", f"{engine.name} has no replica groups; remove it")
         for earlier in pools[:index]:
             if earlier.name == pool.name:
                 yield Finding(f"{path}.name", f"two pools are named {pool.name}; rename one")
@@ -122,15 +127,23 @@ def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
                 yield Finding(
                     f"{path}.statefulSet", f"pool {earlier.name} has it already; give each pool its own"
                 )
-            if earlier.first_id == pool.first_id:
+            if earlier.first_id == pool.first_id and _share_ids(engine, earlier, pool):
                 message = (
                     f"pool {earlier.name} starts at {pool.first_id} too; choose ids of its own, such "
-                    f"as {pool.first_id + 100}"
+                    f"as {pool.first_id + 100}{', or another group' if engine.has_groups else ''}"
                 )
                 yield Finding(f"{path}.firstId", message)
-    roles = frozenset(role for pool in pools for role in pool.roles or engine.default_roles)
+    roles = frozenset(role for pool in pools for role in _roles(engine, pool))
     if roles <= set(engine.roles) and (missing := engine.check_roles(roles)):
         yield Finding("spec.pools", missing)
+
+
+def _roles(engine: Engine, pool: Pool) -> frozenset[str]:
+    return frozenset(pool.roles or engine.default_roles)
+
+
+def _share_ids(engine: Engine, one: Pool, other: Pool) -> bool:
+    return not engine.has_groups or (one.group, _roles(engine, one)) == (other.group, _roles(engine, other))
 
 
 def _check_timing(spec: ClusterSpec) -> Iterator[Finding]:

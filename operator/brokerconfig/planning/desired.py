@@ -72,7 +72,7 @@ def resolve(
         founding = founding_for(cluster, nodes, layers, ledger)
         brokers = {node.name: merging.merge(cluster, founding, node, layers) for node in nodes}
         faults = _meaningful(
-            validation.check_brokers(cluster, founding, brokers.values(), ledger), own_faults
+            validation.check_brokers(cluster, founding, brokers.values(), ledger, layers), own_faults
         )
         culprit = _culprit(faults, outcomes, ledger)
         if culprit is None:
@@ -90,7 +90,12 @@ def resolve(
         outcome.missing_targets = missing_targets(outcome.written.layer, cluster, nodes)
     quotas, ties = merging.merge_quotas(layers)
     from_overrides = [layer for layer in layers if layer.override]
-    for tie in ties.union(*(merging.ties(wanted, from_overrides) for wanted in brokers.values())):
+    for tie in ties.union(
+        *(
+            merging.ties(wanted, merging.layers_for(cluster, wanted.node, from_overrides))
+            for wanted in brokers.values()
+        )
+    ):
         outcomes[tie.loser].ties.add(tie)
     for_all = merging.flatten(layer for layer in layers if layer.level.covers_all)
     common = {
@@ -108,7 +113,7 @@ def founding_for(
     if ledger.founding and ledger.booted:
         return ledger.founding
     seed = f"{cluster.manifest.namespace}/{cluster.name}"
-    return cluster.engine.found(seed, {node: merging.declared_for(node, layers) for node in nodes})
+    return cluster.engine.found(seed, merging.declared_by_node(cluster, nodes, layers))
 
 
 def _active_layers(outcomes: Mapping[str, OverrideOutcome], now: datetime) -> list[Layer]:

@@ -170,9 +170,11 @@ def _progress(broker: Broker, turn: Turn) -> str:
         return f"is waiting for its pod: {broker.pod.blocked}"
     if turn.begun and broker.log.recovering:
         return "is recovering its logs"
+    if turn.begun and broker.log.awaits:
+        return f"is waiting for {broker.log.awaits}"
     if turn.begun and broker.report and broker.member and broker.stands(Standing.CATCHING_UP):
         return broker.member.detail
-    return turn.cause()
+    return broker.handing_over or turn.cause()
 
 
 def _why_it_is_silent(draft: Draft, broker: Broker) -> str:
@@ -183,6 +185,8 @@ def _why_it_is_silent(draft: Draft, broker: Broker) -> str:
         return "is terminating"
     if pod.blocked:
         return f"is waiting for its pod: {pod.blocked}"
+    if broker.log.awaits:
+        return f"is waiting for {broker.log.awaits}"
     if broker.name in draft.seen.silences:
         return f"is unreachable: {draft.seen.silences[broker.name]}"
     return "has not started"

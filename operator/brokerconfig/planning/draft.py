@@ -30,6 +30,8 @@ class Broker:
     log: LogReading
     differences: dict[str, Value | None] = field(default_factory=dict)
     """What only a restart can give it, with the wanted values."""
+    handing_over: str = ""
+    """What its eviction waits for."""
 
     @property
     def node(self) -> Node:
@@ -84,6 +86,7 @@ class Draft:
     notes: list[Note] = field(default_factory=list)
     to_fence: list[Pod] = field(default_factory=list)
     to_evict: list[Pod] = field(default_factory=list)
+    to_relieve: list[Node] = field(default_factory=list)
     to_welcome: list[Node] = field(default_factory=list)
     wants_thorough: bool = False
     wake_times: list[datetime] = field(default_factory=list)
@@ -95,6 +98,11 @@ class Draft:
     @property
     def settled(self) -> bool:
         return not self.awaited
+
+    def held_for(self, broker: Broker) -> dict[str, Value]:
+        """The live values that the turns in flight hold it at."""
+        turns = (one.entry.turn for one in self.brokers if one.entry.turn)
+        return {key: value for turn in turns for key, value in turn.held.get(broker.name, {}).items()}
 
     def concern(self, reason: Reason, message: str, slots: frozenset[Slot] | None = None) -> None:
         self.concerns.append(Concern(reason, message, slots))

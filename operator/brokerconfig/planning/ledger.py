@@ -52,6 +52,8 @@ class Turn(BaseModel):
     """The precondition of the eviction. Touching the pod thus disarms a deposed leader."""
     begun: bool = False
     """The pod has been seen to go."""
+    held: dict[str, dict[str, Value]] = {}
+    """Live values, by broker, that stand in for the wanted ones until the turn is over."""
 
     def cause(self) -> str:
         undoing = self.purpose in (Purpose.ROLLBACK, Purpose.TAKE_BACK)

@@ -64,9 +64,8 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
 def _wanted_now(draft: Draft, broker: Broker) -> Values:
     """A broker that does not run our file gets no default of ours."""
     on_our_file = broker.mounts and not broker.entry.foreign
-    return without_taken_back(
-        draft, broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
-    )
+    wanted = broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
+    return without_taken_back(draft, wanted) | draft.held_for(broker)
 
 
 def without_taken_back(draft: Draft, values: Values) -> dict[str, Value]:
@@ -135,7 +134,8 @@ def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
             values.pop(key, None)
             if (kept := before.get(key) if tied is None else tied) is not None:
                 values[key] = kept
-    return values
+    # It starts on them too, and so takes no work before it has caught up.
+    return values | draft.held_for(broker)
 
 
 def _is_fit_for_file(draft: Draft, broker: Broker, key: str, value: Value) -> bool:

@@ -1,7 +1,7 @@
 """Stacks the layers for one broker."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
@@ -54,9 +54,26 @@ def declared_for(node: Node, ordered: Sequence[Layer]) -> Values:
     return expand(flatten(layer for layer in ordered if layer.reaches(node)), node)
 
 
+def declared_by_node(cluster: Cluster, nodes: Iterable[Node], ordered: Sequence[Layer]) -> dict[Node, Values]:
+    return {node: declared_for(node, layers_for(cluster, node, ordered)) for node in nodes}
+
+
+def layers_for(cluster: Cluster, node: Node, layers: Iterable[Layer]) -> list[Layer]:
+    """Those that reach it, each without the keys that are for other nodes."""
+
+    def narrowed(layer: Layer) -> Layer:
+        taken = {
+            key: one for key, one in layer.values.items() if not cluster.engine.turns_away(node, key, one)
+        }
+        return layer if len(taken) == len(layer.values) else replace(layer, values=taken)
+
+    return [narrowed(layer) for layer in layers if layer.reaches(node)]
+
+
 def merge(cluster: Cluster, founding: Founding, node: Node, ordered: Sequence[Layer]) -> Wanted:
-    defaults = Layer(Level.DEFAULT, cluster.engine.defaults(node, founding, declared_for(node, ordered)))
-    stack = [defaults, *(layer for layer in ordered if layer.reaches(node))]
+    own = layers_for(cluster, node, ordered)
+    defaults = Layer(Level.DEFAULT, cluster.engine.defaults(node, founding, declared_for(node, own)))
+    stack = [defaults, *own]
     written = flatten(stack)
     values = expand(written, node)
     return Wanted(

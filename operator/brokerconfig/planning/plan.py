@@ -53,6 +53,8 @@ class Actions:
     reloads: Mapping[Node, Values] = field(default_factory=dict)
     to_evict: Sequence[Pod] = ()
     notes: Sequence[Note] = ()
+    to_relieve: Sequence[Node] = ()
+    """Instead of an eviction: those that must first hand over their work."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,6 +186,7 @@ def _actions(
         reloads=to_reload,
         to_evict=draft.to_evict,
         notes=draft.notes,
+        to_relieve=draft.to_relieve,
     )
 
 

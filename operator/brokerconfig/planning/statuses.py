@@ -41,7 +41,9 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
     if plan.desired and outcome and outcome.in_force:
         layer = outcome.in_force.layer
         keys = set(layer.values)
-        brokers = {name for name, wanted in plan.desired.brokers.items() if layer.reaches(wanted.node)}
+        reached = {name: one for name, one in plan.desired.brokers.items() if layer.reaches(one.node)}
+        # Not the nodes of a role that takes none of its keys.
+        brokers = {name for name, one in reached.items() if keys & one.values.keys()} or set(reached)
         if layer.level is Level.CLIENT:
             brokers = set(layer.scope)
             applied = f"applied to {', '.join(brokers)}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from brokerconfig.api import names
 from brokerconfig.engines.nodes import Target
 from brokerconfig.planning import merging
 from brokerconfig.planning.access import credentials
@@ -37,7 +38,7 @@ def targets(
         access = cluster.access(node.pool)
         volatile = {key for key in merging.declared_for(node, possible) if is_volatile(cluster.catalog, key)}
         volatile.update(key for name, key, _ in ledger.displaced if name == node.name)
-        found.append(
-            Target(node, pod.ip, access.port, configs, credentials(access, secrets), tuple(sorted(volatile)))
-        )
+        mounts = pod.mounted == names.config_map_name(cluster.name, node.pool)
+        login = credentials(access, secrets)
+        found.append(Target(node, pod.ip, access.port, configs, login, tuple(sorted(volatile)), mounts))
     return found

@@ -1,7 +1,7 @@
 """Checks what the layers add up to."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
@@ -41,10 +41,10 @@ class Fault:
 
 
 def check_ids(cluster: Cluster, nodes: Sequence[Node]) -> Iterator[Finding]:
-    holders: dict[int, Node] = {}
+    holders: dict[object, Node] = {}
     clashing = set()
     for node in nodes:
-        holder = holders.setdefault(node.id, node)
+        holder = holders.setdefault((node.id, node.group, node.group and node.roles), node)
         if holder is not node and node.pool not in clashing:
             clashing.add(node.pool)
             path = f"spec.pools[{cluster.spec.pools.index(cluster.pool(node.pool))}].firstId"
@@ -56,9 +56,14 @@ def check_ids(cluster: Cluster, nodes: Sequence[Node]) -> Iterator[Finding]:
 
 
 def check_brokers(
-    cluster: Cluster, founding: Founding, brokers: Iterable[Wanted], ledger: Ledger
+    cluster: Cluster,
+    founding: Founding,
+    brokers: Iterable[Wanted],
+    ledger: Ledger,
+    layers: Iterable[Layer] = (),
 ) -> list[Fault]:
-    faults = []
+    brokers = list(brokers)
+    faults = [fault for layer in layers for fault in _turned_away(cluster, layer, brokers)]
     sizes: dict[str, int] = {}
     for wanted in brokers:
         node, values = wanted.node, {**wanted.values, **wanted.identity}
@@ -77,6 +82,15 @@ def check_brokers(
             findings.append(Finding("", message, (largest,)))
         faults += [Fault(finding, wanted) for finding in findings]
     return faults
+
+
+def _turned_away(cluster: Cluster, layer: Layer, brokers: Sequence[Wanted]) -> Iterator[Fault]:
+    """A key that is meant for some nodes, none of which takes it."""
+    reached = [wanted for wanted in brokers if layer.reaches(wanted.node)]
+    for key, value in layer.values.items() if reached and not layer.level.covers_all else ():
+        reasons = [cluster.engine.turns_away(wanted.node, key, value) for wanted in reached]
+        if all(reasons):
+            yield Fault(Finding("", str(reasons[0]), (key,)), replace(reached[0], sources={key: layer}))
 
 
 def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> list[Finding]:
@@ -133,7 +147,8 @@ def _check_fixed(catalog: Catalog, wanted: Wanted, ledger: Ledger) -> Iterator[F
     for key, (running, new) in fixed_changes(catalog, wanted, entry.fixed).items():
         if mode_of(catalog, key) is Mode.DERIVED:
             message = (
-                f"{key} would change from {show(running)} to {show(new)}; keep the pool's roles and firstId"
+                f"{key} would change from {show(running)} to {show(new)}; keep the pool's "
+                f"{'roles, group' if wanted.node.group else 'roles'} and firstId"
             )
             yield Finding("spec.pools", message, (key,))
         else:

@@ -115,10 +115,16 @@ spec:
                       type: array
                     firstId:
                       description: A broker's id is this plus its pod's ordinal. Immutable; the ids of two pools
-                        may not overlap.
+                        of one group may not overlap.
                       maximum: 2000000000
                       minimum: 0
                       type: integer
+                    group:
+                      description: 'For engines whose brokers form replica groups: this pool''s, set once. Ids count
+                        within it, and id 0 is its master. By default, the cluster''s name.'
+                      maxLength: 127
+                      pattern: ^[-_A-Za-z0-9]*$
+                      type: string
                     config:
                       description: Keys for this pool's brokers. They beat `spec.config`.
                       type: object
@@ -164,7 +170,7 @@ spec:
                         auth:
                           properties:
                             mechanism:
-                              description: How the operator logs in.
+                              description: How the operator logs in, where the engine offers a choice.
                               enum:
                               - PLAIN
                               - SCRAM-SHA-256
@@ -261,7 +267,7 @@ spec:
                   auth:
                     properties:
                       mechanism:
-                        description: How the operator logs in.
+                        description: How the operator logs in, where the engine offers a choice.
                         enum:
                         - PLAIN
                         - SCRAM-SHA-256

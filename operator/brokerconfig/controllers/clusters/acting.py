@@ -70,6 +70,8 @@ class Actor:
             for pod in actions.to_evict:
                 if live_keys_settled or not pod.ready:
                     await self._evict(pod)
+            for node in actions.to_relieve:
+                await self._relieve(node)
         await self._alter_quotas(actions.quotas)
         for node, files in actions.reloads.items():
             await self._reload(node, files)
@@ -122,6 +124,13 @@ class Actor:
             return
         self.outcome.concerns += map(self._rejected, refusals)
         self.outcome.altered += _without(alterations, refusals)
+
+    async def _relieve(self, node: Node) -> None:
+        try:
+            await self._admin.hand_over(node)
+        except UnreachableError as error:
+            message = f"{node.name} cannot hand over its work: {error}"
+            self.outcome.concerns.append(Concern(Reason.WAITING_FOR_SAFETY, message, whole([node.name])))
 
     async def _reload(self, node: Node, files: Values) -> None:
         try:

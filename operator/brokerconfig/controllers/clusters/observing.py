@@ -80,6 +80,6 @@ async def _read_log(client: KubeClient, cluster: Cluster, pod: Pod) -> LogReadin
         return cluster.engine.read_log(text)
 
     reading = await read(previous=False)
-    if pod.restarts and not reading.error and not reading.recovering:
+    if pod.restarts and not reading.error and not reading.is_excused:
         return LogReading(error=(await read(previous=True)).error)
     return reading

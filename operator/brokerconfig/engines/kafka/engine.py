@@ -19,7 +19,7 @@ from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.queues import QueueRules
 
 
-class Kafka:
+class Kafka(Engine):
     name = "kafka"
     roles: tuple[str, ...] = (BROKER, CONTROLLER)
     default_roles: tuple[str, ...] = (BROKER, CONTROLLER)

@@ -32,6 +32,8 @@ def concerns_of(
         concerns.append(Concern(Reason.SUSPENDED, f"the cluster's spec.suspend holds back {_of(waiting[0])}"))
     elif plan.moving and not policy.is_pattern and isinstance(plan.found, Queue):
         concerns.append(Concern(Reason.APPLYING, _progress(policy, plan.found)))
+    elif waiting and waiting[0].spread and isinstance(plan.found, Queue):
+        concerns.append(Concern(Reason.APPLYING, f"{plan.name} {plan.found.patchy}"))
     elif waiting:
         concerns.append(Concern(Reason.APPLYING, f"the brokers do not show {_of(waiting[0])} yet"))
     return concerns
@@ -66,7 +68,9 @@ def _of(change: Change) -> str:
     if change.create or change.delete:
         return f"the {'creation' if change.create else 'deletion'} of {change.queue}"
     counts = [name for name in ("partitions", "replicas") if getattr(change, name)]
-    return f"the change of {some_of([*counts, *change.values])} on {change.queue}"
+    if changed := some_of([*counts, *change.values]):
+        return f"the change of {changed} on {change.queue}"
+    return f"the spreading of {change.queue} to every broker"
 
 
 def _progress(policy: Policy, queue: Queue) -> str:

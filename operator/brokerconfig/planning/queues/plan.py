@@ -140,6 +140,9 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
     asked = owner.replicas if owner and not owner.obstacle else None
     merged = _merge(terms, plan, owner, asked or min(queue.replicas, default=None))
 
+    as_wanted = {key: one for key, one in queue.implicit.items() if same(merged.values.get(key), one)}
+    queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
+
     own = loans.without_loans(queue.own, plan.entry.loans)
     keys = plan_settings(terms, merged, plan.entry.settings, own, queue.inherited)
     for key in keys.drifted:
@@ -170,7 +173,8 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
     # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
     partitions = None if queue.moving else due.partitions
     replicas = None if queue.moving or values or partitions else due.replicas
-    plan.change = Change(plan.name, partitions=partitions, replicas=replicas, values=values)
+    spread = bool(queue.patchy) and owner in merged.in_force
+    plan.change = Change(plan.name, partitions=partitions, replicas=replicas, values=values, spread=spread)
     if owner and queue.moving and due.partitions:
         plan.concerns.append((owner, Concern(Reason.APPLYING, "it grows once its replicas have moved")))
 

@@ -22,7 +22,8 @@ def read_portable(spec: PolicySpec) -> tuple[Portable, list[Finding]]:
 
     max_age = limit("maxAge", spec.retention.max_age, Unit.MILLISECONDS)
     max_bytes = limit("maxBytes", spec.retention.max_bytes, Unit.BYTES)
-    return Portable(spec.partitions, spec.replicas, max_age, max_bytes, spec.durability), faults
+    topics = tuple(dict.fromkeys(spec.topics)) if spec.topics else None
+    return Portable(spec.partitions, spec.replicas, max_age, max_bytes, spec.durability, topics), faults
 
 
 def _limit(raw: object, unit: Unit) -> int:
@@ -46,7 +47,7 @@ def _check_target(spec: PolicySpec) -> Iterator[Finding]:
         return
     if spec.queue:
         yield Finding("spec.match", "cannot go with spec.queue; keep one")
-    for name in ("partitions", "replicas"):
+    for name in ("partitions", "replicas", "topics"):
         if getattr(spec, name):
             yield Finding(f"spec.{name}", "a pattern only sets settings; remove it, or name a queue")
     if spec.deletion_policy == "Delete":

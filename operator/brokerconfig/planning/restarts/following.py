@@ -26,7 +26,7 @@ def follow_turn(draft: Draft, broker: Broker) -> None:
         _finish(draft, broker, turn)
     elif pod.crashing:
         _fail(draft, broker, turn, broker.log.error or "it keeps crashing")
-    elif broker.log.recovering or broker.stands(Standing.CATCHING_UP):
+    elif broker.log.is_excused or broker.stands(Standing.CATCHING_UP):
         _wait_without_limit(draft, broker, turn)
     elif is_overdue(draft, broker, turn) and _is_to_blame(draft, broker):
         state = broker.member.detail if broker.report and broker.member else "is not up"
@@ -140,6 +140,7 @@ def _fail(draft: Draft, broker: Broker, turn: Turn, error: str) -> None:
 def _roll_back(draft: Draft, broker: Broker, turn: Turn) -> None:
     # Remembered anew, so that this restart also counts for a restart request.
     broker.entry.file = draft.ledger.remember(draft.ledger.records[str(broker.entry.good)].values)
+    broker.entry.turn = turn  # so that the next holds what this one held
     turns.claim(draft, broker, Purpose.ROLLBACK, turn.keys)
     draft.notes.append(
         Note(

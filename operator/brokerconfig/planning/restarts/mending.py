@@ -58,7 +58,7 @@ def _cure(draft: Draft, broker: Broker) -> list[str]:
 def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
     """At its first boot, or on a template that it has never served on."""
     pod, entry = broker.pod, broker.entry
-    if pod is None or not broker.mounts or broker.log.recovering:
+    if pod is None or not broker.mounts or broker.log.is_excused:
         return False
     if entry.good and (pod.ready or pod.template == entry.good_template):
         return False
@@ -88,7 +88,7 @@ def _suspects_live_keys(broker: Broker) -> bool:
 
 def _may_be_taken_back(key: Key | None) -> bool:
     """Not on a guess, if that could delete data or alter what the cluster as a whole promises."""
-    return key is None or not (key.protects_data or key.reach is Reach.CLUSTER_ONLY)
+    return key is None or not (key.safe_at_start or key.protects_data or key.reach is Reach.CLUSTER_ONLY)
 
 
 def _take_back(draft: Draft, broker: Broker) -> bool:

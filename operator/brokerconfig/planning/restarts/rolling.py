@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from brokerconfig.api import names
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import Reason
+from brokerconfig.engines.live import Slot
 from brokerconfig.engines.observations import Standing
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences, files, windows
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Purpose
-from brokerconfig.planning.restarts import turns
+from brokerconfig.planning.restarts import handover, turns
 
 Hold = tuple[Reason, str]
 
@@ -51,7 +52,11 @@ def _take_turn(draft: Draft, broker: Broker) -> None:
     files.give_wanted_file(draft, broker)
     if turn is None or (turn.revision, turn.keys) != (draft.revision, keys):
         turns.claim(draft, broker, Purpose.ROLL, keys)
-    turns.evict(draft, broker)
+    broker.handing_over = handover.hand_over(draft, broker)
+    if broker.handing_over:
+        turns.void_eviction(draft, broker)
+    else:
+        turns.evict(draft, broker)
 
 
 def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
@@ -129,12 +134,21 @@ def _held_by_engine(draft: Draft, broker: Broker) -> Hold | None:
     obstacle = broker.member.obstacle if broker.member else None
     if obstacle is None:
         return None
-    if not obstacle.permanent:
+    if not obstacle.permanent and not _is_as_wanted(draft, obstacle.hinges_on):
         return Reason.WAITING_FOR_SAFETY, f"{broker.name} cannot restart yet: {obstacle.message}"
     if draft.cluster.spec.rollout.when_unsafe == "Proceed":
         return None
     fix = "add replicas, or accept the interruption with spec.rollout.whenUnsafe: Proceed"
     return Reason.WOULD_INTERRUPT, f"{broker.name} cannot restart: {obstacle.message}; {fix}"
+
+
+def _is_as_wanted(draft: Draft, slots: frozenset[Slot]) -> bool:
+    return bool(slots) and all(
+        one.report and one.report.effective.get(key) == one.wanted.live.get(key)
+        for one in draft.brokers
+        for name, key in slots
+        if name == one.name
+    )
 
 
 def _rank(broker: Broker) -> int:

@@ -20,6 +20,7 @@ def claim(draft: Draft, broker: Broker, purpose: Purpose, keys: Iterable[str]) -
         pod_uid=broker.pod.uid,
         pod_restarts=broker.pod.restarts,
         pod_version=earlier.pod_version if earlier and not earlier.begun else "",
+        held=earlier.held if earlier else {},
     )
 
 

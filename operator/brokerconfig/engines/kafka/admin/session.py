@@ -9,6 +9,7 @@ from dataclasses import replace
 from kafka.protocol.admin import ElectLeadersRequest
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import safety
 from brokerconfig.engines.kafka.admin import altering, describing, loggers, quotas, surveying
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, Peer
@@ -23,7 +24,7 @@ _PREFERRED_ELECTION = 0
 _ELECTION_TIMEOUT_MS = 5000
 
 
-class KafkaAdmin:
+class KafkaAdmin(Admin):
     def __init__(self, connect: Connect = Connection) -> None:
         self._connections = Connections(connect)
         self._peers: dict[str, Peer] = {}

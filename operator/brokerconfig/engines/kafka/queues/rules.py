@@ -41,6 +41,8 @@ class TopicRules:
             yield Finding("spec.partitions", f"must be at most {_MOST_PARTITIONS}")
         if (portable.replicas or 0) > _MOST_REPLICAS:
             yield Finding("spec.replicas", f"must be at most {_MOST_REPLICAS}")
+        if portable.topics:
+            yield Finding("spec.topics", "a Kafka topic is the queue itself, and has no bindings; remove it")
         if portable.max_age_ms is not None:
             yield Translation("spec.retention.maxAge", "retention.ms", portable.max_age_ms)
         if portable.max_bytes is not None:

@@ -1,0 +1,1 @@
+"""RocketMQ: the Rust broker and Apache's Java broker, which speak one protocol."""

@@ -1,0 +1,3 @@
+BROKER = "broker"
+NAME_SERVER = "nameserver"
+CONTROLLER = "controller"

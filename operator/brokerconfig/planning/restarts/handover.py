@@ -1,0 +1,34 @@
+"""Between being chosen and being evicted, a broker hands over its work."""
+
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.draft import Broker, Draft
+
+
+def hand_over(draft: Draft, broker: Broker) -> str:
+    """Takes the next step, and says what the eviction still waits for."""
+    turn, handover = broker.entry.turn, broker.member and broker.member.handover
+    if turn is None or handover is None or not broker.serving:
+        return ""
+    earlier = turn.held
+    turn.held = earlier | {name: dict(values) for name, values in handover.held.items()}
+    # The files of this pass were settled before, and its next pod must start on the held values too.
+    if turn.held != earlier or _lack_held_values(draft):
+        turn.since = draft.now
+        return (
+            f"is handing over its work: setting {some_of(key for one in turn.held.values() for key in one)}"
+        )
+    out_of_patience = handover.patience is not None and draft.now - turn.since > handover.patience
+    if handover.awaited and not out_of_patience:
+        return f"is handing over its work: {handover.awaited}"
+    if handover.asks:
+        draft.to_relieve.append(broker.node)
+        return "is handing over its work to another broker"
+    return ""
+
+
+def _lack_held_values(draft: Draft) -> bool:
+    return any(
+        one.report is None or one.report.effective.get(key) != value
+        for one in draft.brokers
+        for key, value in draft.held_for(one).items()
+    )
