@@ -34,13 +34,13 @@ class Sandbox:
         with self._lock():
             if not self.running:
                 self._start()
-            self._load(busybox.image())
-            self._load(kafka.image())
+            self.load(busybox.image())
+            self.load(kafka.image())
             self._await_cluster()
             self.run("kubectl", "apply", "--filename=-", input=json.dumps(STORAGE_CLASS))
             if operator:
                 image = operator_image.image()
-                self._load(image)
+                self.load(image)
                 release.install(self.run, image.names[0])
 
     def down(self) -> None:
@@ -104,7 +104,8 @@ class Sandbox:
         node.stop(self.state)
         node.start(self.state)
 
-    def _load(self, image: Image) -> None:
+    def load(self, image: Image) -> None:
+        """Give the node this image, unless it has it."""
         wait_for(f"containerd (logs in {self.state.logs})", lambda: node.images(self.state) is not None)
         if not set(image.names) <= (node.images(self.state) or set()):
             with image.archive() as archive:

@@ -6,7 +6,8 @@ from brokerconfig.planning.draft import Broker, Draft
 
 def hand_over(draft: Draft, broker: Broker) -> str:
     """Takes the next step, and says what the eviction still waits for."""
-    turn, handover = broker.entry.turn, broker.member and broker.member.handover
+    turn = broker.entry.turn
+    handover = broker.member.handover if broker.member else None
     if turn is None or handover is None or not broker.serving:
         return ""
     earlier = turn.held
@@ -14,9 +15,8 @@ def hand_over(draft: Draft, broker: Broker) -> str:
     # The files of this pass were settled before, and its next pod must start on the held values too.
     if turn.held != earlier or _lack_held_values(draft):
         turn.since = draft.now
-        return (
-            f"is handing over its work: setting {some_of(key for one in turn.held.values() for key in one)}"
-        )
+        keys = (key for values in turn.held.values() for key in values)
+        return f"is handing over its work: setting {some_of(keys)}"
     out_of_patience = handover.patience is not None and draft.now - turn.since > handover.patience
     if handover.awaited and not out_of_patience:
         return f"is handing over its work: {handover.awaited}"
