@@ -1,11 +1,18 @@
-{{- /* What the operator may do where the brokers are. */ -}}
-{{- $name := include "brokerconfig.name" . -}}
+{{- /* What the operator may do where the brokers are: in each watched namespace, or else in all. */ -}}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+{{- /* A roleRef cannot change, and RoleBindings named -brokers have referred to a ClusterRole. */}}
+{{- $name := printf "%s-%s" (include "brokerconfig.name" $) (empty $namespace | ternary "brokers" "watched") }}
+---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
-  name: {{ $name }}-brokers
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
   labels:
-    {{- include "brokerconfig.labels" . | nindent 4 }}
+    {{- include "brokerconfig.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [brokerconfig.dev]
     resources: [brokerclusters, brokeroverrides, queuepolicies]
@@ -16,6 +23,7 @@ rules:
   - apiGroups: [brokerconfig.dev]
     resources: [queuepolicies]
     verbs: [patch]
+  # In a Role, this is the right to read its own namespace.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
@@ -40,12 +48,11 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-{{- range $namespace := .Values.watchNamespaces | default (list "") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ if $namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+kind: {{ $kind }}Binding
 metadata:
-  name: {{ $name }}-brokers
+  name: {{ $name }}
   {{- with $namespace }}
   namespace: {{ quote . }}
   {{- end }}
@@ -53,7 +60,7 @@ metadata:
     {{- include "brokerconfig.labels" $ | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ $name }}-brokers
+  kind: {{ $kind }}
+  name: {{ $name }}
 {{ include "brokerconfig.subjects" $ }}
 {{- end }}

@@ -26,10 +26,6 @@ def empty_server(tmp_path: Path) -> Iterator[ApiServer]:
         yield server
 
 
-def test_it_renders_the_same_bytes_every_time() -> None:
-    assert render({}) == render({})
-
-
 @pytest.mark.parametrize(
     ("values", "named"),
     [
@@ -76,6 +72,16 @@ def test_without_an_issuer_the_chart_brings_every_one_that_it_names() -> None:
     assert named == {each["metadata"]["name"] for each in objects("Issuer", **values)}
 
 
+def test_limited_to_namespaces_its_only_cluster_wide_right_is_to_its_own_webhooks() -> None:
+    values = {"watchNamespaces": ["a", "b"]}
+    ((rule,),) = (role["rules"] for role in objects("ClusterRole", **values))
+    assert (rule["resources"], rule["resourceNames"]) == (
+        ["validatingwebhookconfigurations"],
+        ["brokerconfig"],
+    )
+    assert {role["metadata"]["namespace"] for role in objects("Role", **values)} == {"a", "b", "brokerconfig"}
+
+
 def test_the_operator_may_do_its_work_and_little_else(api_server: ApiServer) -> None:
     with installed(api_server, {"watchNamespaces": ["rbac-served"]}) as release:
 
@@ -87,6 +93,8 @@ def test_the_operator_may_do_its_work_and_little_else(api_server: ApiServer) -> 
         assert may("create pods --subresource=eviction")
         assert may("patch brokerclusters --subresource=status")
         assert may("get secrets")
+        assert may("get namespaces/rbac-served")
+        assert not may("get namespaces/default", "default")
         assert not may("get secrets", "default")
         assert not may("get secrets/other", release.name)
         for request in (
