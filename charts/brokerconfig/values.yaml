@@ -30,6 +30,24 @@ webhook:
 podDisruptionBudget:
   enabled: true
 
+monitoring:
+  # This and `alerts` need the Prometheus operator's CRDs. Its selectors may ask for `labels`.
+  serviceMonitor:
+    enabled: false
+    # Empty means Prometheus's own.
+    interval: ""
+    labels: {}
+  alerts:
+    enabled: false
+    # The names of alerts to leave out.
+    disabled: []
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
 # debug, info, warning or error.
 logLevel: info
 

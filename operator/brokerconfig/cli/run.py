@@ -59,7 +59,7 @@ def run(
     bind: Annotated[str | None, Option(help="Listen on this address, and not on all.")] = None,
     webhook_port: Annotated[int, Option(min=1, max=65535, help="For admission.")] = Settings.webhook_port,
     probe_port: Annotated[
-        int, Option(min=1, max=65535, help="For /healthz and /readyz.")
+        int, Option(min=1, max=65535, help="For /healthz, /readyz and /metrics.")
     ] = Settings.probe_port,
     tls_secret: Annotated[
         str | None,

@@ -14,18 +14,21 @@ class WorkQueue(Generic[K]):
     """Runs `work(key)`: one run of a key at a time, and all keys side by side.
 
     `work` returns the seconds until its next run, or None to rest until the next `add`. If it raises,
-    it runs again after a delay that doubles from `min_backoff` to `max_backoff`.
+    it runs again after a delay that doubles from `min_backoff` to `max_backoff`. After each run
+    that was not cancelled, `ran` gets the key, the seconds that it took, and whether it failed.
     """
 
     def __init__(
         self,
         work: Callable[[K], Awaitable[float | None]],
         *,
+        ran: Callable[[K, float, bool], None] = lambda key, seconds, failed: None,
         min_backoff: float = 0.5,
         max_backoff: float = 30,
         stuck_after: float = 300,
     ) -> None:
         self._work = work
+        self._ran = ran
         self._min_backoff = min_backoff
         self._max_backoff = max_backoff
         self._stuck_after = stuck_after
@@ -81,7 +84,8 @@ class WorkQueue(Generic[K]):
             self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
 
     async def _attempt(self, key: K) -> float | None:
-        self._started[key] = asyncio.get_running_loop().time()
+        now = asyncio.get_running_loop().time
+        started = self._started[key] = now()
         try:
             delay = await self._work(key)
         except (Exception, asyncio.CancelledError) as error:
@@ -89,11 +93,13 @@ class WorkQueue(Generic[K]):
             task = asyncio.current_task()
             if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise
+            self._ran(key, now() - started, True)
             backoff = self._backoff.get(key, self._min_backoff)
             self._backoff[key] = min(2 * backoff, self._max_backoff)
             log.exception("work on %s failed; next try in %gs", key, backoff)
             return backoff
         finally:
             del self._started[key]
+        self._ran(key, now() - started, False)
         self._backoff.pop(key, None)
         return delay

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import ConditionType, Status
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotFound
+from brokerconfig.kube.policy_index import cluster_of
 from brokerconfig.kube.resources import EVENTS, Json, Resource
+from brokerconfig.metrics.activity import ACTIVITY
 from brokerconfig.planning.concerns import Note
 
 log = logging.getLogger(__name__)
@@ -42,10 +45,9 @@ class Reporter:
     async def events(
         self, resource: Resource, manifest: Manifest, notes: Iterable[Note], now: datetime
     ) -> None:
-        """An Event that cannot be written is still logged, and holds nothing up."""
+        """An Event that cannot be written is still logged and counted, and holds nothing up."""
         for note in notes:
-            level = logging.WARNING if note.warning else logging.INFO
-            log.log(level, "%s %s/%s: %s", resource.kind, manifest.namespace, manifest.name, note.message)
+            _record(resource, manifest, note)
             try:
                 await self._client.create(EVENTS, manifest.namespace, _event(resource, manifest, note, now))
             except KubeError as error:
@@ -65,6 +67,18 @@ def turning_points(manifest: Manifest, status: Status) -> list[Note]:
                 Note(condition.reason, condition.message, warning=condition.type != ConditionType.READY)
             )
     return notes
+
+
+def _record(resource: Resource, manifest: Manifest, note: Note) -> None:
+    if isinstance(manifest, PolicyManifest):
+        namespace, cluster = cluster_of(manifest)
+    else:
+        namespace, cluster = manifest.namespace, manifest.cluster_name or manifest.name
+    ACTIVITY.told((namespace, cluster), note.reason)
+    id = f"{manifest.namespace}/{manifest.name}"
+    fields = {"kind": resource.kind, "object": id, "cluster": f"{namespace}/{cluster}", "reason": note.reason}
+    level = logging.WARNING if note.warning else logging.INFO
+    log.log(level, "%s %s: %s", resource.kind, id, note.message, extra=fields)
 
 
 def _event(resource: Resource, manifest: Manifest, note: Note, now: datetime) -> Json:

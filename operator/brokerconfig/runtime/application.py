@@ -1,8 +1,10 @@
 """What the process shell asks of the application that it runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
+
+from prometheus_client import Metric
 
 from brokerconfig.kube.resources import Json, Resource
 
@@ -47,3 +49,6 @@ class Application(Protocol):
 
     def stuck(self) -> Sequence[str]:
         """Name the work that has hung. Any entry fails the liveness probe."""
+
+    def gauges(self) -> Iterable[Metric]:
+        """Where the objects stand. Called on every replica, once all that existed at its start was seen."""

@@ -6,9 +6,10 @@ import gc
 import logging
 import signal
 import ssl
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 
 from aiohttp import web
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
@@ -16,6 +17,7 @@ from brokerconfig.kube.lease import Lease
 from brokerconfig.kube.login import Login
 from brokerconfig.runtime import logs
 from brokerconfig.runtime.application import Application
+from brokerconfig.runtime.exposition import Exposition
 from brokerconfig.runtime.framework import Framework
 from brokerconfig.runtime.probes import probes
 from brokerconfig.runtime.settings import Settings
@@ -63,6 +65,7 @@ class _Process:
         self._settings = settings
         self._application = application
         self._stop = asyncio.Event()
+        self._leading = False
         self._watches = Watches(
             application.watched,
             settings.watch_namespaces,
@@ -82,8 +85,10 @@ class _Process:
         settings = self._settings
         self._claim_signals()
         log.info("starting; watching %s", ", ".join(settings.watch_namespaces) or "all namespaces")
+        plain = probes(self._unhealthy, self._unready)
+        plain.router.add_get("/metrics", Exposition(self._gauges).serve)
         async with (
-            _listen(probes(self._unhealthy, self._unready), settings.bind, settings.probe_port),
+            _listen(plain, settings.bind, settings.probe_port),
             self._part(self._framework.run()),
             self._part(self._certificate.run()),
             _listen(self._webhooks.app(), settings.bind, settings.webhook_port, self._certificate.context),
@@ -96,7 +101,14 @@ class _Process:
 
     async def _lead(self) -> None:
         await self._watches.filled.wait()
-        await self._lease.lead(self._application.reconcile)
+        await self._lease.lead(self._reconcile)
+
+    async def _reconcile(self) -> None:
+        self._leading = True
+        try:
+            await self._application.reconcile()
+        finally:
+            self._leading = False
 
     @contextlib.asynccontextmanager
     async def _part(self, work: Coroutine[None, None, None]) -> AsyncIterator[None]:
@@ -123,6 +135,18 @@ class _Process:
     def _claim_signals(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+
+    def _gauges(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("brokerconfig_leader", "1 on the replica that reconciles.", self._leading)
+        if expiry := self._certificate.expiry:
+            yield GaugeMetricFamily(
+                "brokerconfig_webhook_certificate_expiry_timestamp_seconds",
+                "When the certificate that this replica serves runs out.",
+                expiry.timestamp(),
+            )
+        # Half a list would give counts that are wrong.
+        if self._watches.filled.is_set():
+            yield from self._application.gauges()
 
     def _unhealthy(self) -> list[str]:
         stuck = [f"stuck: {work}" for work in self._application.stuck()]

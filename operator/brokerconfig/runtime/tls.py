@@ -44,6 +44,7 @@ class ServingCertificate:
         self._current: ssl.SSLContext | None = None
         # Why the API server cannot call us yet. It never comes back: to leave the Service would mend nothing.
         self.problem: str | None = "the webhook has no certificate yet"
+        self.expiry: datetime | None = None
         self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self.context.sni_callback = self._present
 
@@ -70,13 +71,15 @@ class ServingCertificate:
         if self._self_issued and self._seconds_to_renewal(secret, hosts) <= 0:
             secret = await self._renew(secret, hosts, _bundles(configuration)[0])
         credentials = _credentials(secret)
-        if usable_until(credentials, hosts) is None:
+        expiry = usable_until(credentials, hosts)
+        if expiry is None:
             raise _Waiting(
                 f"the Secret {self._secret_name} has no certificate for {', '.join(sorted(hosts))}"
             )
         if self._self_issued:
             configuration = await self._inject(configuration, credentials.authorities)
         await self._serve(credentials, _bundles(configuration))
+        self.expiry = expiry
 
         seconds = self._seconds_to_renewal(secret, hosts) if self._self_issued else _RECHECK_SECONDS
         await self._wait(configuration, secret, max(1, math.ceil(min(seconds, _RECHECK_SECONDS))))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import time
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ import kopf
 from aiohttp import web
 
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES, Resource
+from brokerconfig.metrics.activity import ACTIVITY
 from brokerconfig.runtime.application import Review, Verdict
 
 log = logging.getLogger(__name__)
@@ -50,12 +52,16 @@ class Webhooks:
             if new is None:
                 return
             review = Review(resource, namespace or "", dict(new), None if old is None else dict(old))
+            started = time.monotonic()
             try:
                 async with asyncio.timeout(_REVIEW_SECONDS):
                     verdict = await self._review(review)
             except Exception as error:
+                ACTIVITY.reviewed(resource.kind, "error", time.monotonic() - started)
                 _log_without_input(error, resource.plural)
                 raise kopf.AdmissionError(_INTERNAL_ERROR, code=500) from None
+            seconds = time.monotonic() - started
+            ACTIVITY.reviewed(resource.kind, "denied" if verdict.faults else "allowed", seconds)
             warnings.extend(map(_one_line, verdict.warnings))
             if verdict.faults:
                 raise kopf.AdmissionError(_denial(verdict.faults), code=422)

@@ -1,7 +1,10 @@
 """The operator as the process shell sees it: caches, admission and reconcilers, joined up."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+
+from prometheus_client import Metric
 
 from brokerconfig.admission.reviewer import Reviewer
 from brokerconfig.api.base import Manifest
@@ -13,6 +16,8 @@ from brokerconfig.controllers.workqueue import WorkQueue
 from brokerconfig.kube.cache import WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, STATEFUL_SETS, Json, Resource
+from brokerconfig.metrics.activity import ACTIVITY
+from brokerconfig.metrics.census import Census
 from brokerconfig.runtime.application import Review, Verdict
 
 # The API server drops warnings beyond 4,096 characters without saying so.
@@ -22,12 +27,13 @@ _MOST_WARNINGS = 30
 class Operator:
     def __init__(self, client: KubeClient) -> None:
         self._cache = Cache()
+        self._census = Census()
         self._reviewer = Reviewer(client, self._cache)
         directory = Directory(self._brokers_changed)
         self._clusters = ClusterReconciler(client, self._cache, directory)
-        self._cluster_work = WorkQueue(self._clusters.reconcile)
+        self._cluster_work = WorkQueue(self._clusters.reconcile, ran=partial(ACTIVITY.reconciled, "brokers"))
         self._queues = QueueReconciler(client, self._cache, directory)
-        self._queue_work = WorkQueue(self._queues.reconcile)
+        self._queue_work = WorkQueue(self._queues.reconcile, ran=partial(ACTIVITY.reconciled, "queues"))
 
     @property
     def watched(self) -> Mapping[Resource, str | None]:
@@ -41,6 +47,9 @@ class Operator:
                 self._cluster_work.add(key)
             if resource in (QUEUE_POLICIES, BROKER_CLUSTERS, STATEFUL_SETS):
                 self._queue_work.add(key)
+        self._census.observe(resource.kind, namespace, name, body)
+        if resource == BROKER_CLUSTERS:
+            (ACTIVITY.open if body else ACTIVITY.close)((namespace, name))
 
     async def review(self, review: Review, /) -> Verdict:
         kind = PolicyManifest if review.resource == QUEUE_POLICIES else Manifest
@@ -66,6 +75,9 @@ class Operator:
             *(f"BrokerCluster {key}" for key in self._cluster_work.stuck()),
             *(f"the queues of {key}" for key in self._queue_work.stuck()),
         ]
+
+    def gauges(self) -> Iterable[Metric]:
+        return self._census.collect()
 
     def _brokers_changed(self, key: ClusterKey) -> None:
         self._queues.brokers_changed(key)

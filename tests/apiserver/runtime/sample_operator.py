@@ -5,6 +5,8 @@ import json
 import logging
 import sys
 
+from prometheus_client.core import GaugeMetricFamily, Metric
+
 from brokerconfig.cli.main import app
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import CONFIG_MAPS, QUEUE_POLICIES, Json, Resource
@@ -51,6 +53,9 @@ class Operator:
 
     def stuck(self) -> list[str]:
         return ["hang"] if "hang" in self._objects else []
+
+    def gauges(self) -> list[Metric]:
+        return [GaugeMetricFamily("sample_objects", "All that it has seen.", len(self._objects))]
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ from urllib.parse import urlsplit
 
 from devtools.apiserver import ApiServer
 from devtools.waiting import wait_for
+from tests.apiserver.monitoring.scraping import metric
 from tests.apiserver.operator_process import installed
 from tests.apiserver.runtime.relay import relay
 from tests.apiserver.runtime.scene import Scene, config_map, said, wait_until_said
@@ -95,8 +96,10 @@ def test_a_crd_may_come_late_and_may_go_and_come_back(scene: Scene) -> None:
         wait_until_said(replica, waiting)
         assert "not listed yet" in replica.probe("/readyz")
         assert "reconciling" not in said(replica)
+        assert (metric(replica, "brokerconfig_leader"), metric(replica, "sample_objects")) == (0, None)
         scene.apply(WIDGETS)
         replica.wait_until_ready()
+        assert metric(replica, "sample_objects") == 0
 
         times = said(replica).count(waiting)
         scene.kubectl("delete", "crd", "widgets.example.com")

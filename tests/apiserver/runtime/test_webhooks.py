@@ -9,6 +9,7 @@ import pytest
 
 from devtools.apiserver import ApiServer
 from devtools.waiting import wait_for
+from tests.apiserver.monitoring.scraping import metric
 from tests.apiserver.operator_process import Replica
 from tests.apiserver.runtime.scene import Scene, new_scene, policy, said, wait_until_said
 
@@ -55,6 +56,7 @@ def test_an_internal_error_denies_and_quotes_no_input(served: Scene, replica: Re
 
     assert "could not check this object" in answer.stderr
     assert "a review of queuepolicies failed with ValueError" in said(replica)
+    assert metric(replica, "brokerconfig_admission_reviews_total", kind="QueuePolicy", result="error") == 1
     assert "hunter2" not in answer.stderr + replica.log_file.read_text()
 
 

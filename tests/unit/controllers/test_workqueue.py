@@ -108,3 +108,18 @@ async def test_stopping_waits_for_the_work_to_unwind() -> None:
     async with Recorder(work).running("a"):
         await asyncio.sleep(1)
     assert unwound == ["a"]
+
+
+async def test_each_run_is_reported_unless_it_is_cancelled() -> None:
+    async def work(key: str) -> None:
+        await asyncio.sleep({"good": 1, "bad": 2, "endless": 100}[key])
+        if key == "bad":
+            raise ValueError
+
+    runs: list[tuple[str, float, bool]] = []
+    queue = WorkQueue(work, ran=lambda *run: runs.append(run), min_backoff=100)
+    for key in ("good", "bad", "endless"):
+        queue.add(key)
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(queue.run(), 10)
+    assert runs == [("good", pytest.approx(1), False), ("bad", pytest.approx(2), True)]

@@ -1,0 +1,8 @@
+"""What Prometheus is told. A label's value is a BrokerCluster's name or comes from a fixed set."""
+
+Cluster = tuple[str, str]
+
+# Not `cluster`, which many installations add to every series for the Kubernetes cluster.
+CLUSTER_LABELS = ("namespace", "broker_cluster")
+# For whatever names a BrokerCluster that does not exist. Such names would have no bound.
+NO_CLUSTER: Cluster = ("", "")

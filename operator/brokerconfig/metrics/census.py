@@ -1,0 +1,132 @@
+"""Where the objects stand, by their statuses as the watches show them. Every replica has the same figures.
+
+The counts are kept up event by event, so a scrape costs the same for ten policies as for ten thousand.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from brokerconfig.api.cluster import BrokerState
+from brokerconfig.api.kinds import KINDS
+from brokerconfig.api.status import ConditionType, Reason
+from brokerconfig.metrics import CLUSTER_LABELS, NO_CLUSTER, Cluster
+
+_Body = Mapping[str, Any]
+_CLUSTER_KIND = "BrokerCluster"
+_REASONS = frozenset({ConditionType.APPLIED, *Reason})
+# In the order in which kstatus looks for them.
+_STATES = (ConditionType.RECONCILING, ConditionType.STALLED, ConditionType.READY)
+
+
+class _Standing(NamedTuple):
+    kind: str
+    state: str
+    reason: str
+    drifted: bool
+
+
+# Thousands of objects stand alike, and so share one.
+_standing = cache(_Standing)
+
+
+@dataclass(frozen=True, slots=True)
+class _Brokers:
+    engine: str
+    states: Counter[str]
+
+
+class Census(Collector):
+    def __init__(self) -> None:
+        self._objects: dict[str, dict[str, tuple[Cluster, _Standing]]] = {kind.name: {} for kind in KINDS}
+        self._counts: dict[Cluster, Counter[_Standing]] = {}
+        self._clusters: dict[Cluster, _Brokers] = {}
+
+    def observe(self, kind: str, namespace: str, name: str, body: _Body | None) -> None:
+        if kind not in self._objects:
+            return
+        objects, id = self._objects[kind], sys.intern(f"{namespace}/{name}")
+        if before := objects.pop(id, None):
+            self._count(*before, -1)
+        if body:
+            objects[id] = _cluster_of(namespace, name, body), _standing_of(kind, body)
+            self._count(*objects[id], 1)
+        if kind == _CLUSTER_KIND and body:
+            states = Counter(one.get("state") for one in (body.get("status") or {}).get("brokers") or ())
+            self._clusters[namespace, name] = _Brokers(body["spec"]["engine"], states)
+        elif kind == _CLUSTER_KIND:
+            self._clusters.pop((namespace, name), None)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._of_brokers()
+        yield from self._of_objects()
+
+    def _count(self, cluster: Cluster, standing: _Standing, step: int) -> None:
+        counts = self._counts.setdefault(cluster, Counter())
+        counts[standing] += step
+        if not counts[standing]:
+            del counts[standing]
+        if not counts:
+            del self._counts[cluster]
+
+    def _of_brokers(self) -> Iterator[Metric]:
+        info = _gauge("cluster_info", "1 for each BrokerCluster.", "engine")
+        brokers = _gauge("brokers", "Brokers in each state.", "state")
+        pending = _gauge("pending_restarts", "Brokers that have yet to restart, or to finish restarting.")
+        for cluster, one in self._clusters.items():
+            info.add_metric([*cluster, one.engine], 1)
+            for state in BrokerState:
+                brokers.add_metric([*cluster, state.value], one.states[state])
+            pending.add_metric(
+                cluster, one.states[BrokerState.RESTART_PENDING] + one.states[BrokerState.RESTARTING]
+            )
+        yield from (info, brokers, pending)
+
+    def _of_objects(self) -> Iterator[Metric]:
+        by_reason: Counter[tuple[str, ...]] = Counter()
+        stalled = Counter({(*cluster, kind.name): 0 for cluster in self._clusters for kind in KINDS})
+        drifted = stalled.copy()
+        for named, counts in self._counts.items():
+            cluster = named if named in self._clusters else NO_CLUSTER
+            for one, count in counts.items():
+                by_reason[*cluster, one.kind, one.state, one.reason] += count
+                stalled[*cluster, one.kind] += count * (one.state == ConditionType.STALLED)
+                drifted[*cluster, one.kind] += count * one.drifted
+        for family, figures in (
+            (
+                _gauge("objects", "Objects in each state, by its reason.", "kind", "state", "reason"),
+                by_reason,
+            ),
+            (_gauge("stalled_objects", "Objects that wait for a person to act.", "kind"), stalled),
+            (_gauge("drifted_objects", "Objects whose drift is reported and not repaired.", "kind"), drifted),
+        ):
+            for labels, count in figures.items():
+                family.add_metric(labels, count)
+            yield family
+
+
+def _gauge(name: str, help: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"brokerconfig_{name}", help, labels=[*CLUSTER_LABELS, *labels])
+
+
+def _cluster_of(namespace: str, name: str, body: _Body) -> Cluster:
+    reference = body["spec"].get("clusterRef") or {"name": name}
+    return sys.intern(reference.get("namespace") or namespace), sys.intern(reference["name"])
+
+
+def _standing_of(kind: str, body: _Body) -> _Standing:
+    status = body.get("status") or {}
+    if status.get("observedGeneration") != body["metadata"].get("generation"):
+        return _standing(kind, ConditionType.RECONCILING.value, "Unobserved", False)
+    conditions = {one["type"]: one for one in status.get("conditions") or ()}
+    holding = {name for name, one in conditions.items() if one["status"] == "True"}
+    state = next((one.value for one in _STATES if one in holding), "Waiting")
+    reason = (conditions.get(state) or conditions.get(ConditionType.READY) or {}).get("reason")
+    # Whoever may write a status may write any word there.
+    return _standing(kind, state, reason if reason in _REASONS else "Other", ConditionType.DRIFTED in holding)

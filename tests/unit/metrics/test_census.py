@@ -1,0 +1,105 @@
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.status import Reason
+from brokerconfig.metrics.census import Census
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.conditions import conditions
+from tests.unit.metrics.figures import figures
+
+ORDERS = ("shop", "orders")
+
+
+def body(spec, *reasons, generation=1, **status):
+    concerns = [Concern(reason, "") for reason in reasons]
+    made = conditions(Manifest("", "", spec, generation=1), concerns, datetime.now(UTC), applied="")
+    status |= {"observedGeneration": 1, "conditions": [one.model_dump(by_alias=True) for one in made]}
+    return {"metadata": {"generation": generation}, "spec": spec, "status": status}
+
+
+def cluster(*reasons, **fields):
+    return body({"engine": "kafka"}, *reasons, **fields)
+
+
+def policy(*reasons, of="orders"):
+    return body({"clusterRef": {"name": of, "namespace": "shop"}}, *reasons)
+
+
+def everything(census):
+    samples = (one for family in census.collect() for one in family.samples)
+    return {(one.name, *one.labels.values()): one.value for one in samples}
+
+
+@pytest.mark.parametrize(
+    ("seen", "state", "reason"),
+    [
+        (cluster(), "Ready", "Applied"),
+        (cluster(Reason.AWAITING_APPROVAL), "Ready", "AwaitingApproval"),
+        (cluster(Reason.RESTARTING), "Reconciling", "Restarting"),
+        (cluster(Reason.RESTARTING, Reason.ROLLED_BACK), "Stalled", "RolledBack"),
+        (cluster(Reason.SUSPENDED), "Waiting", "Suspended"),
+        (cluster(Reason.ROLLED_BACK, generation=2), "Reconciling", "Unobserved"),
+    ],
+)
+def test_an_object_is_counted_once_under_its_state(seen, state, reason):
+    census = Census()
+    census.observe("BrokerCluster", *ORDERS, seen)
+
+    assert figures(census, "objects") == {(*ORDERS, "BrokerCluster", state, reason): 1}
+    assert figures(census, "stalled_objects")[*ORDERS, "BrokerCluster"] == (state == "Stalled")
+
+
+def test_drift_and_pending_restarts_show_beside_another_reason():
+    census = Census()
+    brokers = [{"state": state} for state in ("Drifted", "Restarting", "RestartPending", "RestartPending")]
+    census.observe("BrokerCluster", *ORDERS, cluster(Reason.RESTARTING, Reason.DRIFTED, brokers=brokers))
+
+    assert figures(census, "drifted_objects")[*ORDERS, "BrokerCluster"] == 1
+    assert figures(census, "pending_restarts") == {ORDERS: 3}
+    assert figures(census, "brokers")[*ORDERS, "RestartPending"] == 2
+
+
+def test_neither_policies_nor_made_up_names_add_series():
+    def series_with(count):
+        census = Census()
+        census.observe("BrokerCluster", *ORDERS, cluster())
+        for number in range(count):
+            forged = policy()
+            forged["status"]["conditions"][0]["reason"] = f"Reason{number}"
+            census.observe("QueuePolicy", f"team-{number}", "forged", forged)
+            census.observe("QueuePolicy", f"team-{number}", "lost", policy(of=f"typo-{number}"))
+        assert figures(census, "objects")[*ORDERS, "QueuePolicy", "Ready", "Other"] == count
+        assert figures(census, "objects")["", "", "QueuePolicy", "Ready", "Applied"] == count
+        return set(everything(census))
+
+    assert series_with(1) == series_with(100)
+
+
+def test_a_cluster_takes_its_series_with_it_although_its_policies_stay():
+    census = Census()
+    census.observe("BrokerCluster", *ORDERS, cluster())
+    census.observe("QueuePolicy", "shop", "audit", policy(Reason.CONFLICT))
+    census.observe("BrokerCluster", *ORDERS, None)
+
+    assert {key[1:3] for key in everything(census)} == {("", "")}
+
+
+_REASONS = st.lists(st.sampled_from([Reason.CONFLICT, Reason.APPLYING, Reason.DRIFTED]), max_size=2)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from("ab"), st.none() | _REASONS)))
+def test_a_replica_that_saw_every_event_agrees_with_one_that_has_just_listed(events):
+    followed, listed, last = Census(), Census(), {}
+    for is_cluster, name, reasons in events:
+        key = ("BrokerCluster" if is_cluster else "QueuePolicy", "shop", name)
+        last[key] = None if reasons is None else cluster(*reasons) if is_cluster else policy(*reasons, of="a")
+        followed.observe(*key, last[key])
+    for key, seen in last.items():
+        listed.observe(*key, seen)
+
+    assert everything(followed) == everything(listed)
