@@ -8,6 +8,7 @@ GENERATORS = {
     "crds": "devtools.generate.crds",
     "reference": "devtools.generate.reference",
     "kafka": "devtools.catalogs.kafka",
+    "rocketmq": "devtools.catalogs.rocketmq",
 }
 
 

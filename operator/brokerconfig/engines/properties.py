@@ -1,0 +1,76 @@
+"""The syntax of a Java properties file."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from brokerconfig.catalog.values import Value
+
+_ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r", "\f": r"\f"}
+_UNESCAPES = {escape[1]: character for character, escape in _ESCAPES.items()}
+_SPECIAL_IN_VALUE = re.compile(r"[^ -~]|\\|\A | \Z")
+_SPECIAL_IN_NAME = re.compile(r"[^!-~]|[\\=:#!]")
+
+_BLANKS = " \t\f"
+_ENTRY = re.compile(r"((?:\\.|[^\\=: \t\f])*)[ \t\f]*[=:]?[ \t\f]*(.*)", re.DOTALL)
+_ESCAPE = re.compile(r"\\(u.{0,4}|.)", re.DOTALL)
+
+
+def to_text(value: Value) -> str:
+    """The one spelling that we send and write. A broker may store text as it comes, and trip on a blank."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return ",".join(value) if isinstance(value, tuple) else str(value)
+
+
+def render(config: Mapping[str, Value]) -> str:
+    """A sorted file in pure ASCII, one line a key. Java reads it as ISO-8859-1."""
+    return "".join(
+        f"{_SPECIAL_IN_NAME.sub(_escape, name)}={_SPECIAL_IN_VALUE.sub(_escape, to_text(config[name]))}\n"
+        for name in sorted(config)
+    )
+
+
+def parse(text: str) -> dict[str, str]:
+    """What java.util.Properties makes of the text. Raises ValueError where that would throw."""
+    entries = {}
+    for line in _logical_lines(text):
+        entry = _ENTRY.fullmatch(line)
+        assert entry is not None
+        entries[_unescape(entry[1])] = _unescape(entry[2])
+    return entries
+
+
+def _escape(found: re.Match[str]) -> str:
+    if found[0] in _ESCAPES:
+        return _ESCAPES[found[0]]
+    units = found[0].encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    return "".join(rf"\u{unit}" for unit in units)
+
+
+def _unescape(text: str) -> str:
+    def one(found: re.Match[str]) -> str:
+        if not found[1].startswith("u"):
+            return _UNESCAPES.get(found[1], found[1])
+        if not re.fullmatch(r"u[0-9a-fA-F]{4}", found[1]):
+            raise ValueError(r"a \u is not followed by four hex digits; write a backslash as \\")
+        return chr(int(found[1][1:], 16))
+
+    # The round trip joins the two halves of a character beyond U+FFFF.
+    return _ESCAPE.sub(one, text).encode("utf-16-be", "surrogatepass").decode("utf-16-be", "surrogatepass")
+
+
+def _logical_lines(text: str) -> Iterator[str]:
+    """Without comments and blank lines, and with each continued line in one piece."""
+    pieces: list[str] = []
+    for natural in re.split(r"\r\n|\r|\n", text):
+        line = natural.lstrip(_BLANKS)
+        if not any(pieces) and (not line or line[0] in "#!"):
+            pieces.clear()
+            continue
+        continued = (len(line) - len(line.rstrip("\\"))) % 2 == 1
+        pieces.append(line[:-1] if continued else line)
+        if not continued:
+            yield "".join(pieces)
+            pieces.clear()
+    if any(pieces):
+        yield "".join(pieces)

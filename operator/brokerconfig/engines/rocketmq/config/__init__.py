@@ -1,0 +1,1 @@
+"""RocketMQ's configuration: its keys, its two file formats and the rules between keys."""

@@ -1,0 +1,83 @@
+"""The key catalogs of the two brokers, with their name servers and controllers, loaded on first use."""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+
+from brokerconfig.catalog.keys import Catalog, Key
+from brokerconfig.engines.rocketmq.config import definitions, rust_names, traits
+from brokerconfig.engines.rocketmq.config.facts import JAVA_VERSIONS, RUST_VERSIONS
+
+__all__ = ["JAVA_VERSIONS", "RUST_VERSIONS", "java_catalog", "rust_catalog", "rust_tables"]
+
+_PLUGIN_LOADS_CODE = re.compile(r"(?i).*(class|plugin|provider|path|file|dir)")
+
+
+@cache
+def rust_catalog(version: str) -> Catalog:
+    return Catalog(
+        version,
+        definitions.rust_keys(version),
+        title=f"a RocketMQ-Rust {version} broker",
+        family=partial(_table_member, rust_tables(version)),
+        advice=partial(_rust_advice, version),
+        loads_code=_PLUGIN_LOADS_CODE.fullmatch,
+        resolves_references=False,
+    )
+
+
+@cache
+def java_catalog(version: str) -> Catalog:
+    return Catalog(
+        version,
+        definitions.java_keys(version),
+        title=f"a RocketMQ {version} broker",
+        advice=partial(_java_advice, version),
+        loads_code=_PLUGIN_LOADS_CODE.fullmatch,
+        last_resort="correct the name, or list it in spec.allowUnknownKeys if a plugin reads it",
+        resolves_references=False,
+    )
+
+
+@cache
+def rust_tables(version: str) -> tuple[str, ...]:
+    """The beginnings, with their dot, of the keys whose names the user chooses."""
+    entries = definitions.rust_entries(version)
+    return tuple(f"{name}." for name, entry in entries.items() if entry["type"] == definitions.MAP)
+
+
+def _table_member(tables: tuple[str, ...], name: str) -> Key | None:
+    return definitions.key(name, {"type": "string"}) if name.startswith(tables) else None
+
+
+def _rust_advice(version: str, name: str) -> str | None:
+    if paths := rust_names.names(version).ambiguous.get(name):
+        return f"this broker has two settings of that name, so write {' or '.join(paths)}, or both"
+    if f"{name}." in rust_tables(version):
+        return f"it is a table, so write {name}.<name>"
+    return _advice(rust_catalog(version), name) or _only_in(
+        partial(java_catalog, JAVA_VERSIONS[-1]), name, "Apache's Java broker (engine rocketmq)"
+    )
+
+
+def _java_advice(version: str, name: str) -> str | None:
+    catalog, rust = java_catalog(version), partial(rust_catalog, RUST_VERSIONS[-1])
+    if (key := rust().find(name)) and key.head and catalog.find(key.head):
+        return f"did you mean {key.head}?"
+    return _advice(catalog, name) or _only_in(rust, name, "the Rust broker (engine rocketmq-rust)")
+
+
+def _advice(catalog: Catalog, name: str) -> str | None:
+    if re.search(r"(?i)dled?ger", name) and not name.startswith(traits.CONTROLLER_PREFIX):
+        return "DLedger is not supported, so remove it; for failover use enableControllerMode"
+    for prefix in traits.ROLE_PREFIXES:
+        if catalog.find(prefix + name):
+            return f"it is a key of the role {prefix[:-1]}, so write {prefix}{name}"
+    section, _, rest = name.partition(".")
+    if section in ("broker", "store") and (key := catalog.find(rest.rpartition(".")[2])):
+        return f"it is not in that table, so write {key.head or key.name}"
+    return None
+
+
+def _only_in(other: Callable[[], Catalog], name: str, broker: str) -> str | None:
+    return f"only {broker} has it, so leave it out" if other().find(name) else None

@@ -1,0 +1,157 @@
+"""What a broker starts with, but is unlikely to be meant."""
+
+from collections.abc import Iterator
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.rocketmq.config import common_rules, traits
+from brokerconfig.engines.rocketmq.config.settings import Settings, finding
+
+_CLAMPS = {
+    "diskMaxUsedSpaceRatio": (10, 95),
+    "diskSpaceCleanForciblyRatio": (30, 85),
+    "diskSpaceWarningLevelRatio": (35, 90),
+}
+_WRITE, _READ = 2, 4
+_SLOWEST_USEFUL_TRANSFER = 2**20
+
+# Values that the Rust broker has only if it was built with a cargo feature.
+_FEATURES = {
+    ("tls.enable", True): "tls",
+    ("storeType", "RocksDB"): "rocksdb_store",
+    ("timerStoreMode", "extended_timeline"): "extended_timeline",
+    ("observability.metrics.exporter", "otlp_grpc"): "otlp-metrics",
+    ("observability.metrics.exporter", "prometheus"): "prometheus",
+    ("observability.metrics.exporter", "log"): "otel-metrics",
+    ("observability.traces.exporter", "otlp_grpc"): "otlp-traces",
+    ("observability.traces.exporter", "log"): "otel-traces",
+    ("observability.logs.exporter", "otlp_grpc"): "otlp-logs",
+    ("observability.logs.exporter", "log"): "otel-logs",
+}
+
+
+def clamped_ratios(broker: Settings) -> Iterator[Finding]:
+    for name, (low, high) in _CLAMPS.items():
+        if (runs := min(max(broker.number(name), low), high)) != broker.number(name):
+            yield finding(f"{broker.cite(name)} acts as {runs}; choose a value from {low} to {high}", name)
+
+
+def retention(broker: Settings) -> Iterator[Finding]:
+    if broker.number("deleteFileBatchMax") == 0:
+        yield finding(
+            f"with {broker.cite('deleteFileBatchMax')} expired commit logs are never deleted; set it to 10",
+            "deleteFileBatchMax",
+        )
+
+
+def message_size(broker: Settings) -> Iterator[Finding]:
+    if broker.number("maxMessageSize") > broker.number("mappedFileSizeCommitLog"):
+        yield finding(
+            f"{broker.cite('maxMessageSize')} exceeds {broker.cite('mappedFileSizeCommitLog')}, and a "
+            "message must fit in one file; lower the first",
+            "maxMessageSize",
+            "mappedFileSizeCommitLog",
+        )
+
+
+def permission(broker: Settings) -> Iterator[Finding]:
+    if not broker.number("brokerPermission") & (_READ | _WRITE):
+        yield finding(
+            f"{broker.cite('brokerPermission')} allows neither reading (4) nor writing (2); 6 allows both",
+            "brokerPermission",
+        )
+
+
+def acknowledgements(broker: Settings) -> Iterator[Finding]:
+    if broker.on("enableControllerMode"):
+        return
+    role, copies = broker.get("brokerRole"), broker.number("inSyncReplicas")
+    if role == "ASYNC_MASTER" and copies > 1:
+        yield finding(
+            f"{broker.cite('inSyncReplicas')} protects nothing on an ASYNC_MASTER, which waits for no slave; "
+            "set brokerRole to SYNC_MASTER, or remove it",
+            "inSyncReplicas",
+            "brokerRole",
+        )
+    elif role == "SYNC_MASTER" and copies == 1 and not broker.on("allAckInSyncStateSet"):
+        yield finding(
+            f"a SYNC_MASTER counts itself among {broker.cite('inSyncReplicas')}, so it waits for no slave; "
+            "raise that and totalReplicas to 2",
+            "brokerRole",
+            "inSyncReplicas",
+        )
+
+
+def unused_controller(broker: Settings) -> Iterator[Finding]:
+    if broker.text("controllerAddr") and not broker.on("enableControllerMode"):
+        yield finding(
+            "controllerAddr does nothing without enableControllerMode; set both or neither",
+            "controllerAddr",
+            "enableControllerMode",
+        )
+
+
+def rust_synchronous_sends(broker: Settings) -> Iterator[Finding]:
+    """This master waits for its own flush too, which under light load only the thorough interval brings."""
+    waits = broker.get("brokerRole") == "SYNC_MASTER" and broker.number("inSyncReplicas") > 1
+    intervals = ("flushCommitLogThoroughInterval", "flushIntervalCommitLog")
+    too_slow = sum(map(broker.number, intervals)) >= broker.number("slaveTimeout")
+    if waits and too_slow and broker.get("flushDiskType") == "ASYNC_FLUSH":
+        yield finding(
+            f"sends will time out: this SYNC_MASTER also waits for its own flush, which with ASYNC_FLUSH may "
+            f"come after {broker.cite('slaveTimeout')}; use SYNC_FLUSH, "
+            f"or set {' and '.join(intervals)} to 10",
+            "flushDiskType",
+            "brokerRole",
+            "inSyncReplicas",
+            *intervals,
+        )
+
+
+def rust_flow_control(broker: Settings) -> Iterator[Finding]:
+    rate = "maxHaTransferByteInSecond"
+    if broker.on("haFlowControlEnable") and broker.number(rate) < _SLOWEST_USEFUL_TRANSFER:
+        yield finding(
+            f"with haFlowControlEnable, {broker.cite(rate)} keeps slaves from catching up; raise it to 100Mi",
+            rate,
+            "haFlowControlEnable",
+        )
+
+
+def rust_features(broker: Settings) -> Iterator[Finding]:
+    for (name, value), feature in _FEATURES.items():
+        if broker.get(name) == value:
+            yield finding(
+                f"{broker.cite(name)} needs a broker built with the cargo feature {feature}, "
+                "which is not a default one; check the image",
+                name,
+            )
+
+
+def rust_unknown_keys(broker: Settings) -> Iterator[Finding]:
+    for name in broker.given:
+        if broker.catalog.find(name) is None and not name.startswith(traits.ROLE_PREFIXES):
+            yield finding(
+                f"{name} is unknown to {broker.catalog.title}, which then refuses to start; "
+                "keep it only for a build that has it",
+                name,
+            )
+
+
+def java_timer_wheel(broker: Settings) -> Iterator[Finding]:
+    if not broker.on("timerWheelEnable"):
+        yield finding(
+            "without timerWheelEnable this broker answers the deletion of a topic with an error, "
+            "though it deletes it; leave it on if you delete topics",
+            "timerWheelEnable",
+        )
+
+
+_BOTH = (clamped_ratios, retention, message_size, permission, acknowledgements, unused_controller)
+RUST = (*_BOTH, rust_synchronous_sends, rust_flow_control, rust_features, rust_unknown_keys)
+JAVA = (
+    *_BOTH,
+    common_rules.replica_counts,
+    common_rules.disk_ratios,
+    common_rules.authorization,
+    java_timer_wheel,
+)

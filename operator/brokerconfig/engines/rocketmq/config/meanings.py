@@ -1,0 +1,3 @@
+"""What each key does, in a sentence. Names are head keys."""
+
+MEANINGS: dict[str, str] = {}

@@ -1,0 +1,31 @@
+"""The rules between a broker's keys: what keeps it from starting, and what is unlikely to be meant."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.rocketmq.config import cautions, common_rules, rust_rules
+from brokerconfig.engines.rocketmq.config.settings import Settings
+
+_Rule = Callable[[Settings], Iterable[Finding]]
+
+
+def check_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    return _findings(Settings(catalog, values), *common_rules.ALL, *rust_rules.ALL)
+
+
+def check_java(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    return _findings(Settings(catalog, values), *common_rules.ALL, *common_rules.JAVA_ONLY)
+
+
+def warnings_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    return _findings(Settings(catalog, values), *cautions.RUST)
+
+
+def warnings_java(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    return _findings(Settings(catalog, values), *cautions.JAVA)
+
+
+def _findings(broker: Settings, *rules: _Rule) -> list[Finding]:
+    return [found for rule in rules for found in rule(broker)]
