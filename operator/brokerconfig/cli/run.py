@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from brokerconfig.cli.options import namespace_name
 from brokerconfig.runtime.settings import Settings
 
 
@@ -20,12 +21,6 @@ class LogLevel(StrEnum):
     error = "error"
 
 
-def _namespace(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
-        raise typer.BadParameter(f"{text!r} is not the name of one namespace")
-    return text
-
-
 def _object_name(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?", text):
         raise typer.BadParameter(f"{text!r} is not a Kubernetes name")
@@ -34,7 +29,8 @@ def _object_name(text: str) -> str:
 
 def run(
     namespace: Annotated[
-        str, Option(parser=_namespace, metavar="NAME", help="Where the Lease and the TLS Secret are kept.")
+        str,
+        Option(parser=namespace_name, metavar="NAME", help="Where the Lease and the TLS Secret are kept."),
     ] = "brokerconfig",
     name: Annotated[
         str,
@@ -51,7 +47,7 @@ def run(
     ] = None,
     watch_namespace: Annotated[
         list[str] | None,
-        Option(parser=_namespace, metavar="NAME", help="Serve only this namespace. May be repeated."),
+        Option(parser=namespace_name, metavar="NAME", help="Serve only this namespace. May be repeated."),
     ] = None,
     identity: Annotated[
         str | None, Option(help="This replica's name in the Lease. No two may share one.")

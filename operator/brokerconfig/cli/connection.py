@@ -1,0 +1,117 @@
+"""The cluster that kubectl would talk to. Only commands that need one import this."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.config import ConfigException
+from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
+
+from brokerconfig.cli.options import give_up
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.login import Login
+from brokerconfig.kube.resources import BROKER_CLUSTERS, Json
+from brokerconfig.planning.parsing import did_you_mean
+
+T = TypeVar("T")
+
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    client: KubeClient
+    namespace: str
+
+    async def cluster(self, name: str) -> Json:
+        body = await self.client.get(BROKER_CLUSTERS, self.namespace, name)
+        return body or give_up(await self._why_not_found(name))
+
+    async def _why_not_found(self, name: str) -> str:
+        if not await self.client.serves(BROKER_CLUSTERS):
+            return "this cluster does not know the kind BrokerCluster; install the operator's chart"
+        others = []
+        with contextlib.suppress(KubeError):
+            others = [
+                one["metadata"]["name"] for one in await self.client.list(BROKER_CLUSTERS, self.namespace)
+            ]
+        fix = did_you_mean(name, others) if others else "name another with -n"
+        return f"there is no BrokerCluster {name} in the namespace {self.namespace}; {fix}"
+
+
+def with_cluster(
+    kubeconfig: Path | None,
+    context: str | None,
+    namespace: str | None,
+    work: Callable[[Connection], Awaitable[T]],
+    otherwise: str = "",
+) -> T:
+    """A failed call to Kubernetes ends the command. `otherwise` tells how to do without a cluster."""
+
+    async def connected() -> T:
+        login, its_namespace = await _log_in(kubeconfig, context)
+        async with contextlib.aclosing(KubeClient(login)) as client:
+            return await work(Connection(client, namespace or its_namespace))
+
+    # The library warns of each file in $KUBECONFIG that is not there, which kubectl allows.
+    logging.getLogger("kubernetes").setLevel(logging.ERROR)
+    try:
+        return asyncio.run(connected())
+    except KubeError as error:
+        give_up(f"{error}; {otherwise}" if otherwise and error.status is None else str(error))
+
+
+async def _log_in(kubeconfig: Path | None, context: str | None) -> tuple[Login, str]:
+    named = (
+        [str(kubeconfig)]
+        if kubeconfig
+        else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
+    )
+    files = _with_content(named)
+    if not files and not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
+        return await Login.load(None), _own_namespace()
+    if not files:
+        raise KubeError(f"there is no kubeconfig in {', '.join(named)}; pass --kubeconfig, or set KUBECONFIG")
+    configuration = Configuration()
+    try:
+        loader = _loader(files, context)
+        await loader.load_and_set(configuration)
+        # After a 401, a Login reads its file's current context again, which may be another cluster's.
+        login = Login(configuration, Path(os.devnull))
+    except KubeError:
+        raise
+    except ConfigException as error:
+        raise KubeError(f"cannot use {', '.join(files)}: {error}") from None
+    except Exception as error:
+        # A parser's message quotes the file, credentials included.
+        raise KubeError(f"cannot read {', '.join(files)} as a kubeconfig: {type(error).__name__}") from None
+    return login, loader.current_context["context"].get("namespace") or "default"
+
+
+def _with_content(names: list[str]) -> list[str]:
+    paths = (Path(name).expanduser() for name in names if name)
+    return [str(path) for path in paths if path.is_fifo() or (path.is_file() and path.stat().st_size)]
+
+
+def _own_namespace() -> str:
+    return _POD_NAMESPACE.read_text().strip() if _POD_NAMESPACE.exists() else "default"
+
+
+def _loader(files: list[str], context: str | None) -> Any:
+    merged = KubeConfigMerger(os.pathsep.join(files))
+    # For kubectl the first file to name a current context wins; for the library, the last.
+    current = (one.get("current-context") for one in merged.config_files.values())
+    context = context or next(filter(None, current), None)
+    known = [one["name"] for one in merged.config.value["contexts"]]
+    if context not in known:
+        fix = did_you_mean(context or "", known) if known else "add one"
+        lacking = f"context {context}" if context else "current context, so pass --context"
+        raise KubeError(f"the kubeconfig has no {lacking}; {fix}")
+    return KubeConfigLoader(config_dict=merged.config, config_base_path=None, active_context=context)

@@ -1,0 +1,220 @@
+"""From text to YAML or JSON documents, within limits that bound all later work."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from brokerconfig.manifests import scalars
+from brokerconfig.manifests.located import Items, Map
+from brokerconfig.manifests.text import MAX_BYTES, UnreadableError
+
+MAX_DEPTH = 100
+MAX_VALUES = 500_000
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
+_SURROGATES = re.compile(r"(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+_SPACE = re.compile(r"\s*")
+_TYPED_TAGS = {"null": type(None), "bool": bool, "int": int, "float": int | float}
+_TAG_PREFIX = "tag:yaml.org,2002:"
+
+
+def parse_documents(text: str) -> Iterator[tuple[Any, int]]:
+    """Each document that is not empty, with its first line. Raises UnreadableError."""
+    budget = _Budget()
+    for chunk, offset in _json_chunks(text) or _yaml_chunks(text):
+        try:
+            body, line = _Builder(chunk, offset, budget).document()
+        except yaml.MarkedYAMLError as error:
+            raise _syntax_error(error, chunk, offset) from None
+        except yaml.reader.ReaderError as error:
+            character = chr(error.character)
+            line = offset + chunk.count("\n", 0, max(chunk.find(character), 0)) + 1
+            raise UnreadableError(f"has the character U+{ord(character):04X}; remove it", line) from None
+        if body is not None:
+            yield body, line
+
+
+def _json_chunks(text: str) -> list[tuple[str, int]]:
+    """JSON objects follow one another with no separator. None, unless the whole text is such."""
+    chunks, position, offset = [], 0, 0
+    while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        if text[start] != "{":
+            return []
+        offset += text.count("\n", position, start)
+        try:
+            position = json.JSONDecoder().raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            return []
+        chunks.append(
+            (_SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text[start:position]), offset)
+        )
+        offset += text.count("\n", start, position)
+    return chunks
+
+
+def _yaml_chunks(text: str) -> Iterator[tuple[str, int]]:
+    """kubectl splits a file by its lines before any parser sees it."""
+    start = offset = 0
+    for separator in _SEPARATOR.finditer(text):
+        yield text[start : separator.start()], offset
+        offset += text.count("\n", start, separator.end())
+        if separator[1].strip()[:1] not in ("", "#"):
+            line = text.count("\n", 0, separator.start()) + 1
+            raise UnreadableError("kubectl takes only a comment after ---; move the rest to a new line", line)
+        start = separator.end()
+    yield text[start:], offset
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, chunk: str, offset: int) -> UnreadableError:
+    lines = chunk.split("\n")
+    marks = (mark.line for mark in (error.problem_mark, error.context_mark) if mark)
+    index = min(next(marks, 0), len(lines) - 1)
+    if "\t" in re.split(r"[^ \t]", lines[index])[0]:
+        fix = "indent with spaces, not tabs"
+    elif "\N{NO-BREAK SPACE}" in chunk:
+        fix = "replace its no-break spaces with plain ones"
+    elif chunk.lstrip().startswith("%"):
+        fix = "remove the % directive, which kubectl cannot read"
+    elif "{{" in chunk:
+        fix = "if this is a template, render it first"
+    else:
+        fix = "check the indentation and the quotes here and just above"
+    return UnreadableError(f"is not valid YAML: {error.problem}; {fix}", offset + index + 1)
+
+
+@dataclass(slots=True)
+class _Budget:
+    """What one file has come to, with each alias counted as all that it stands for."""
+
+    values: int = 0
+    characters: int = 0
+
+    def spend(self, values: int, characters: int, line: int) -> None:
+        self.values += values
+        self.characters += characters
+        if self.values > MAX_VALUES or self.characters > MAX_BYTES:
+            limits = f"{MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB"
+            raise UnreadableError(f"has more than {limits}, with its aliases written out; shorten it", line)
+
+
+@dataclass(frozen=True, slots=True)
+class _Anchored:
+    value: Any
+    values: int
+    characters: int
+    height: int
+
+
+class _Builder:
+    def __init__(self, chunk: str, offset: int, budget: _Budget) -> None:
+        self._events: Iterator[Any] = yaml.parse(chunk, _Loader)
+        self._offset = offset
+        self._budget = budget
+        self._anchors: dict[str, _Anchored] = {}
+        self._deepest = 0
+
+    def document(self) -> tuple[Any, int]:
+        next(self._events)
+        if isinstance(next(self._events), yaml.StreamEndEvent):
+            return None, 0
+        first = next(self._events)
+        body = self._node(first, depth=1)
+        next(self._events)
+        if not isinstance(after := next(self._events), yaml.StreamEndEvent):
+            raise UnreadableError(
+                "kubectl would not read on from here; put a line --- first", self._line(after)
+            )
+        return body, self._line(first)
+
+    def _node(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
+        budget, outer = self._budget, self._deepest
+        values, characters, self._deepest = budget.values, budget.characters, 0
+        self._reach(depth, event)
+        if isinstance(event, yaml.ScalarEvent):
+            budget.spend(1, len(event.value), self._line(event))
+            value = self._scalar(event)
+        else:
+            budget.spend(1, 0, self._line(event))
+            value = (
+                self._map(event, depth) if isinstance(event, yaml.MappingStartEvent) else self._list(depth)
+            )
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(
+                value, budget.values - values, budget.characters - characters, self._deepest - depth
+            )
+        self._deepest = max(outer, self._deepest)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if (anchored := self._anchors.get(event.anchor)) is None:
+            message = f"*{event.anchor} is an alias of nothing above it in this document; put text in quotes"
+            raise UnreadableError(message, self._line(event))
+        self._budget.spend(anchored.values, anchored.characters, self._line(event))
+        self._reach(depth + anchored.height, event)
+        return anchored.value
+
+    def _reach(self, depth: int, event: Any) -> None:
+        if depth > MAX_DEPTH:
+            raise UnreadableError(f"is nested more than {MAX_DEPTH} deep; flatten it", self._line(event))
+        self._deepest = max(self._deepest, depth)
+
+    def _scalar(self, event: Any) -> Any:
+        tag = (event.tag or "").removeprefix(_TAG_PREFIX)
+        try:
+            if tag == "binary":
+                return base64.b64decode(event.value).decode(errors="replace")
+            if tag not in _TYPED_TAGS and (tag or event.style):
+                return event.value
+            value = scalars.resolve(event.value)
+            if tag and not isinstance(value, _TYPED_TAGS[tag]):
+                raise ValueError(f"the value is no !!{tag}; remove the tag")
+        except ValueError as error:
+            raise UnreadableError(str(error), self._line(event)) from None
+        return value
+
+    def _list(self, depth: int) -> Items:
+        items = Items()
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.lines.append(self._line(event))
+            items.append(self._node(event, depth + 1))
+        return items
+
+    def _map(self, start: Any, depth: int) -> Map:
+        result = Map(self._line(start))
+        written: dict[str, int] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            line, key = self._line(event), self._node(event, depth + 1)
+            value = self._node(next(self._events), depth + 1)
+            if key == "<<" and not getattr(event, "style", None):
+                _merge(result, value, line)
+                continue
+            if key is None or isinstance(key, dict | list):
+                message = "has a key that is not text; put it in quotes, or if this is a template, render it"
+                raise UnreadableError(message, line)
+            name = scalars.as_key(key)
+            if name in written:
+                result.duplicates.append((name, written[name], line))
+            result[name] = value
+            result.lines[name] = written[name] = line
+        return result
+
+    def _line(self, event: Any) -> int:
+        return int(self._offset + event.start_mark.line + 1)
+
+
+def _merge(into: Map, value: Any, line: int) -> None:
+    """In kubectl a merge beats the keys above it, too."""
+    for source in reversed(value) if isinstance(value, list) else [value]:
+        if not isinstance(source, Map):
+            raise UnreadableError("<< takes a map, or a list of maps", line)
+        into.update(source)
+        into.lines.update(source.lines)
+        into.duplicates += source.duplicates

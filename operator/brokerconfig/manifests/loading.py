@@ -1,0 +1,161 @@
+"""From paths to the objects that bear on a broker cluster."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from brokerconfig.api.names import CLUSTER_LABEL, GROUP, VERSION
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.flattening import path_of
+from brokerconfig.manifests import schemas, text
+from brokerconfig.manifests.documents import parse_documents
+from brokerconfig.manifests.folders import files_in
+from brokerconfig.manifests.located import Map, line_of
+from brokerconfig.manifests.objects import OUR_KINDS, STATEFUL_SET, Object
+from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.related import RELATED
+from brokerconfig.manifests.text import UnreadableError
+from brokerconfig.planning.parsing import did_you_mean
+
+_API_VERSION = f"{GROUP}/{VERSION}"
+_KUBECTL_READS = ("utf-8", "utf-8-sig", "utf-16")
+
+
+@dataclass(slots=True)
+class Input:
+    objects: list[Object] = field(default_factory=list)
+    """Those that their schema lets through, as they would be stored."""
+    refused: list[Object] = field(default_factory=list)
+    """Those of our kinds that it does not, as far as they have a name."""
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    files: int = 0
+    skipped: int = 0
+    """Documents of other kinds."""
+
+
+def load(paths: Sequence[str], namespace: str) -> Input:
+    """`namespace` is for the objects that name none."""
+    found = Input()
+    seen = set()
+    for given in paths:
+        is_folder = given != text.STDIN and Path(given).is_dir()
+        for path in map(str, files_in(Path(given), found.notes)) if is_folder else [given]:
+            if Path(path).resolve() not in seen:
+                seen.add(Path(path).resolve())
+                _File(found, "<stdin>" if path == text.STDIN else path, namespace).read(path, is_folder)
+    return found
+
+
+class _File:
+    def __init__(self, found: Input, name: str, namespace: str) -> None:
+        self._found = found
+        self._name = name
+        self._namespace = namespace
+
+    def read(self, path: str, in_folder: bool) -> None:
+        self._found.files += 1
+        data = None
+        try:
+            data = text.read_bytes(path)
+            content = text.decode(data)
+            if (encoding := text.encoding_of(data)) not in _KUBECTL_READS:
+                raise UnreadableError(f"is {encoding.upper()}, which kubectl cannot read; save it as UTF-8")
+            if b"\r---" in data:
+                raise UnreadableError("ends its lines in CR alone, which kubectl misreads; save it with LF")
+            for body, line in parse_documents(content):
+                self._take(body, line)
+        except UnreadableError as error:
+            # A repository has files for other tools too, which need not be plain YAML.
+            if in_folder and data is not None and GROUP.encode() not in data.replace(b"\0", b""):
+                self._report(Severity.WARNING, f"was left out, since it {error}", error.line)
+            else:
+                self._report(Severity.DENIED, str(error), error.line)
+
+    def _take(self, body: Any, line: int) -> None:
+        if not isinstance(body, Map) or not isinstance(body.get("kind"), str):
+            if _looks_like_ours(body):
+                message = (
+                    "is not a Kubernetes object; give it apiVersion, kind, metadata and spec, unindented"
+                )
+                self._report(Severity.DENIED, message, line)
+            else:
+                self._found.skipped += 1
+        elif body["kind"].endswith("List") and isinstance(body.get("items"), list):
+            for item in body["items"]:
+                self._take(item, getattr(item, "line", line))
+        elif _is_meant_for_us(body):
+            self._take_ours(body)
+        elif schema := RELATED.get((str(body.get("apiVersion")), body["kind"])):
+            stored, faults = schemas.conform(body, schema)
+            if not faults and "sops" not in body:
+                self._found.objects.append(Object.of(stored, self._namespace, self._name, body))
+            elif body["kind"] == STATEFUL_SET and CLUSTER_LABEL in str(body.get("metadata")):
+                self._deny(body, faults)
+            else:
+                self._found.skipped += 1
+        else:
+            self._found.skipped += 1
+
+    def _take_ours(self, body: Map) -> None:
+        for path, first, line in _duplicates(body, ""):
+            message = f"is a duplicate key, and silently beats the one on line {first}; keep one"
+            self._found.problems.append(
+                Problem(Severity.DENIED, message, self._name, line, _subject(body), path)
+            )
+        if body["kind"] not in OUR_KINDS:
+            fix = did_you_mean(body["kind"][:100], OUR_KINDS)
+            self._deny(body, [Finding("kind", f"is not a kind of {GROUP}; {fix}")])
+            return
+        stored, faults = schemas.admit(body)
+        if body.get("apiVersion") != _API_VERSION:
+            faults.insert(0, Finding("apiVersion", f"must be {_API_VERSION}"))
+        self._deny(body, faults)
+        if not any(fault.path.startswith("metadata") for fault in faults) and "metadata" in stored:
+            kept = self._found.refused if faults else self._found.objects
+            kept.append(Object.of(stored, self._namespace, self._name, body))
+
+    def _deny(self, body: Map, faults: Sequence[Finding]) -> None:
+        self._found.problems += (
+            Problem(
+                Severity.DENIED, one.message, self._name, line_of(body, one.path), _subject(body), one.path
+            )
+            for one in faults
+        )
+
+    def _report(self, severity: Severity, message: str, line: int | None) -> None:
+        self._found.problems.append(Problem(severity, message, self._name, line))
+
+
+def _is_meant_for_us(body: Map) -> bool:
+    """Another group may have a kind of the same name, but a slip in ours must not hide an object."""
+    group, slash, _ = str(body.get("apiVersion")).partition("/")
+    if body["kind"] not in OUR_KINDS:
+        return group == GROUP
+    return not slash or bool(difflib.get_close_matches(group[:100].lower(), [GROUP], cutoff=0.75))
+
+
+def _looks_like_ours(body: object) -> bool:
+    """With no kind, as after a slip of the indentation, a missing space or a stray mark."""
+    if isinstance(body, list):
+        return any(map(_looks_like_ours, body))
+    if isinstance(body, dict):
+        return any("apiVersion" in key and _API_VERSION in f"{key}{value}" for key, value in body.items())
+    return isinstance(body, str) and _API_VERSION in body
+
+
+def _subject(body: Map) -> str:
+    name = body["metadata"].get("name") if isinstance(body.get("metadata"), dict) else None
+    return f"{body['kind']}/{name}" if isinstance(name, str) else str(body["kind"])
+
+
+def _duplicates(node: object, path: str) -> Iterator[tuple[str, int, int]]:
+    if isinstance(node, Map):
+        yield from ((path_of(path, key), first, line) for key, first, line in node.duplicates)
+        for key, value in node.items():
+            yield from _duplicates(value, path_of(path, key))
+    elif isinstance(node, list):
+        for index, item in enumerate(node):
+            yield from _duplicates(item, f"{path}[{index}]")

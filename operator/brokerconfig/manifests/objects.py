@@ -1,0 +1,48 @@
+"""One Kubernetes object, and where it was read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from brokerconfig.api.kinds import KINDS
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.manifests.located import line_of
+from brokerconfig.manifests.problems import Problem, Severity
+
+CLUSTER, OVERRIDE, POLICY = OUR_KINDS = tuple(kind.name for kind in KINDS)
+STATEFUL_SET, SECRET, NAMESPACE = "StatefulSet", "Secret", "Namespace"
+
+
+class Identity(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Object:
+    identity: Identity
+    body: Mapping[str, Any]
+    """Its metadata has its namespace."""
+    file: str = ""
+    written: object = None
+    """As it stands in the file, with its lines."""
+
+    @classmethod
+    def of(cls, body: Mapping[str, Any], namespace: str, file: str = "", written: object = None) -> "Object":
+        metadata = body["metadata"]
+        namespace = "" if body["kind"] == NAMESPACE else metadata.get("namespace") or namespace
+        identity = Identity(body["kind"], namespace, metadata.get("name") or metadata["generateName"])
+        return cls(identity, {**body, "metadata": {**metadata, "namespace": namespace}}, file, written)
+
+    @property
+    def kind(self) -> str:
+        return self.identity.kind
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.body["metadata"].get("labels") or {}
+
+    def problem(self, severity: Severity, finding: Finding) -> Problem:
+        line, subject = line_of(self.written, finding.path), f"{self.kind}/{self.identity.name}"
+        return Problem(severity, finding.message, self.file, line, subject, finding.path)
