@@ -2,13 +2,38 @@
 
 import typer
 
+from brokerconfig.cli.explain import explain
+from brokerconfig.cli.options import Context, Kubeconfig, Namespace, give_up
+from brokerconfig.cli.plan import plan
+from brokerconfig.cli.render import render
+from brokerconfig.cli.requests import approve, restart, retry
 from brokerconfig.cli.run import run
+from brokerconfig.cli.status import status
+from brokerconfig.cli.validate import validate
 
 # Pretty tracebacks can print local variables, which may hold secrets.
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(run)
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (validate, render, plan, status, explain, approve, restart, retry, run):
+    app.command()(command)
 
 
 @app.callback()
-def main() -> None:
-    """Keep message brokers on the configuration that is in Git."""
+def main(
+    call: typer.Context, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None
+) -> None:
+    """Keep message brokers on the configuration that is in Git.
+
+    Exit status: 0 if all is fine, warnings included; 1 if something would be denied or stall (for plan, or
+    restart); 2 for a wrong call.
+    """
+    # As with kubectl, these may also stand before the command.
+    flags = {"namespace": namespace, "context": context, "kubeconfig": kubeconfig}
+    given = {name: str(value) for name, value in flags.items() if value}
+    if given and call.invoked_subcommand == "run":
+        give_up("the options of run go after it")
+    call.default_map = {str(call.invoked_subcommand): given}

@@ -1,0 +1,151 @@
+"""`brokerconfig explain`."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from brokerconfig.cli import printing
+from brokerconfig.cli.options import (
+    FAILS,
+    ClusterName,
+    Context,
+    Format,
+    Kubeconfig,
+    Namespace,
+    Output,
+    give_up,
+)
+from brokerconfig.cli.printing import Line
+
+if TYPE_CHECKING:
+    from brokerconfig.preview.explaining import Explanation
+
+
+def explain(
+    name: ClusterName,
+    key: Annotated[
+        str, Argument(metavar="KEY", help="A key of a broker, a queue or a quota, in any spelling.")
+    ],
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+    output: Output = Format.text,
+) -> None:
+    """Show a key's meaning, its layers, the winner, and what each broker runs."""
+    from brokerconfig.cli.connection import Connection, with_cluster
+    from brokerconfig.cli.gathering import Reader
+    from brokerconfig.cli.problems import as_notes
+    from brokerconfig.manifests.objects import Object
+    from brokerconfig.preview import explaining
+    from brokerconfig.preview.forecasting import Facts
+    from brokerconfig.preview.worlds import Scene, scenes_of
+
+    async def work(connection: Connection) -> tuple[Scene, Facts]:
+        cluster = Object.of(await connection.cluster(name), "")
+        reader, facts = Reader(connection.client), Facts()
+        await reader.ours(connection.namespace)
+        reader.world[cluster.identity] = cluster
+        scene = scenes_of(reader.world, offline=False)[cluster.identity]
+        await reader.stateful_sets([scene])
+        await reader.ledger(scene, facts)
+        await reader.tenants(scene, facts)
+        return scenes_of(reader.world, offline=False)[cluster.identity], facts
+
+    scene, facts = with_cluster(kubeconfig, context, namespace, work)
+    if scene.cluster is None:
+        give_up(f"the spec of {name} cannot be read by this release; see `brokerconfig status {name}`", FAILS)
+    try:
+        found = explaining.explain(scene, facts.ledger, key, datetime.now(UTC))
+    except explaining.NoSuchKeyError as error:
+        give_up(printing.printable(str(error)))
+    if output is Format.json:
+        first, *others = map(_as_json, found)
+        place = {"cluster": name, "namespace": scene.identity.namespace}
+        printing.show_json({**place, **first, "also": others, "notes": facts.gaps})
+    else:
+        lines = [line for one in found for line in ([], *_as_text(one))]
+        printing.show([*lines[1:], *as_notes(facts.gaps)])
+
+
+def _as_json(found: "Explanation") -> dict[str, object]:
+    key = found.key
+    return {
+        "key": found.name,
+        "of": found.subject,
+        "meaning": key.meaning if key else "",
+        "mode": key.mode.value if key else "restart",
+        "type": key.type.value if key else None,
+        "unit": key.unit.value if key and key.unit else None,
+        "default": key.default if key else None,
+        "synonyms": [one.name for one in key.synonyms] if key else [],
+        "layers": [
+            {
+                "resource": one.resource,
+                "field": one.field or None,
+                "for": one.scope or None,
+                "priority": one.priority,
+                "value": one.value,
+                "winsOn": one.wins_on,
+                "remark": one.remark or None,
+            }
+            for one in found.layers
+        ],
+        "brokers": [
+            {"name": one.broker, "wanted": one.wanted, "source": one.source, "state": one.state}
+            | ({"running": one.running} if one.known else {})
+            for one in found.brokers
+        ],
+    }
+
+
+def _as_text(found: "Explanation") -> Iterator[Line]:
+    from brokerconfig.catalog.values import show
+    from brokerconfig.cli.keys import MODES, type_of
+    from brokerconfig.engines.wording import some_of
+
+    key = found.key
+    yield [(found.name, "bold"), f", a key of a {found.subject}"]
+    if key is None:
+        yield ["  It is in no catalog, and passes by spec.allowUnknownKeys as a restart key."]
+    else:
+        yield from [[f"  {key.meaning}"]] if key.meaning else []
+        yield [f"  Mode: {key.mode.value}. {MODES[key.mode]}"]
+        yield [f"  Type: {type_of(key)}"]
+        yield from (
+            [[f"  Also written: {', '.join(one.name for one in key.synonyms)}"]] if key.synonyms else []
+        )
+        yield from [[f"  It {key.caution}."]] if key.caution else []
+    layers: list[Line] = [
+        [
+            one.resource,
+            one.field,
+            one.scope,
+            "" if one.priority is None else str(one.priority),
+            (show(one.value), "bold" if one.wins_on else "dim"),
+            (some_of(one.wins_on), "green"),
+            one.remark,
+        ]
+        for one in found.layers
+    ]
+    if layers:
+        yield from ([], ["Layers, the strongest first:"])
+        yield from printing.table(
+            ("SET BY", "FIELD", "FOR", "PRIORITY", "VALUE", "WINS ON", "REMARK"), layers, "  "
+        )
+    elif not found.brokers:
+        yield ["  Nothing sets it."]
+    brokers: list[Line] = [
+        [
+            one.broker,
+            show(one.wanted),
+            show(one.running) if one.known else "unknown",
+            (one.state, "green" if one.state == "applied" else "yellow"),
+            one.source,
+        ]
+        for one in found.brokers
+    ]
+    if brokers:
+        yield from ([], ["Brokers, as the operator last saw them:"])
+        yield from printing.table(("BROKER", "WANTED", "RUNS", "STATE", "FROM"), brokers, "  ")

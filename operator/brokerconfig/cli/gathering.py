@@ -1,0 +1,135 @@
+"""Reads from Kubernetes what the given objects would meet there. It writes nothing."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from brokerconfig.api import names
+from brokerconfig.kube import resources
+from brokerconfig.kube.cache import ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError, NotFound
+from brokerconfig.kube.ledgers import NotOursError, load_ledger
+from brokerconfig.kube.namespaces import NAMESPACES
+from brokerconfig.kube.resources import Json, Resource
+from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, POLICY, SECRET, STATEFUL_SET, Identity, Object
+from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
+from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.preview.comparing import Baseline
+from brokerconfig.preview.forecasting import Facts
+from brokerconfig.preview.worlds import Scene, cluster_of, is_touched_by, scenes_of, world_of
+
+_REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
+_OURS = (resources.BROKER_CLUSTERS, resources.BROKER_OVERRIDES, resources.QUEUE_POLICIES)
+_FORBIDDEN = 403
+
+
+async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
+    reader, given = Reader(client), world_of(objects)
+    clusters = {identity for one in objects if (identity := cluster_of(one))}
+    namespaces = {one.identity.namespace for one in objects} | {one.namespace for one in clusters}
+    for namespace in sorted(namespaces - {""}):
+        await reader.ours(namespace)
+
+    facts = {}
+    earlier = scenes_of(dict(reader.world), offline=False)
+    for identity, scene in scenes_of({**reader.world, **given}, offline=False).items():
+        if identity in clusters or any(is_touched_by(scene, one) for one in given):
+            facts[identity] = found = Facts()
+            sides = [scene, *([earlier[identity]] if identity in earlier else [])]
+            await reader.workloads(sides, found)
+            await reader.ledger(scene, found)
+            await reader.tenants(scene, found)
+            for secret in (one for one in given if one.kind == SECRET and is_touched_by(scene, one)):
+                if scene.cluster and secret.name in scene.cluster.spec.reload_on:
+                    with _tolerating(found, f"the Secret {secret.name}", "a change in it does not show"):
+                        await reader.get(resources.SECRETS, secret.namespace, secret.name)
+    return Baseline(reader.world, facts)
+
+
+class Reader:
+    def __init__(self, client: KubeClient) -> None:
+        self.world: dict[Identity, Object] = {}
+        self._client = client
+
+    async def ours(self, namespace: str) -> None:
+        for resource in _OURS:
+            # Before the operator is installed, everything is new.
+            with contextlib.suppress(NotFound):
+                self._keep(await self._client.list(resource, namespace))
+
+    async def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+        body = await self._client.get(resource, namespace, name)
+        self._keep([body] if body else [])
+        return body
+
+    async def stateful_sets(self, scenes: Sequence[Scene]) -> list[StatefulSet]:
+        namespace = scenes[0].identity.namespace
+        named = {pool.stateful_set for one in scenes if one.cluster for pool in one.cluster.spec.pools}
+        bodies = [
+            await self.get(resources.STATEFUL_SETS, namespace, name) for name in sorted(named - {".", ".."})
+        ]
+        return [StatefulSet.of(body) for body in bodies if body]
+
+    async def workloads(self, scenes: Sequence[Scene], facts: Facts) -> None:
+        namespace = scenes[0].identity.namespace
+        for one in await self.stateful_sets(scenes):
+            pods: list[Pod] = []
+            with _tolerating(
+                facts, "pods", "they are taken to be up, and on the template that the status implies"
+            ):
+                pods += map(Pod.of, await self._client.list(resources.PODS, namespace, one.selector))
+            facts.pods |= {pod.name: pod for pod in pods if pod.owner == one.name}
+            given = scenes[0].sibling(STATEFUL_SET, one.name)
+            if given and given.file:
+                with _tolerating(
+                    facts, "ControllerRevisions", "going back to a pod's template counts as a restart"
+                ):
+                    for revision in await self._client.list(_REVISIONS, namespace, one.selector):
+                        template = revision["data"]["spec"]["template"]
+                        template.pop("$patch", None)
+                        facts.templates[revision["metadata"]["name"]] = template
+
+    async def ledger(self, scene: Scene, facts: Facts) -> None:
+        _, namespace, name = scene.identity
+        secret = f"the Secret {names.ledger_name(name)}"
+        fallback = "what the brokers run is taken from the status, and a change of a fixed key may be missed"
+        with _tolerating(facts, secret, fallback):
+            try:
+                stored = await load_ledger(self._client, ClusterKey(namespace, name))
+            except NotOursError as error:
+                facts.gaps.append(str(error))
+            except UnreadableLedgerError as error:
+                facts.gaps.append(f"{secret} {str(error).replace('the operator', 'this command', 1)}")
+            else:
+                facts.ledger = stored.ledger if stored.ledger != Ledger() else None
+                if facts.ledger is None and Identity(CLUSTER, namespace, name) in self.world:
+                    facts.gaps.append(
+                        "the operator has not acted on it yet; it is taken to run its present spec"
+                    )
+
+    async def tenants(self, scene: Scene, facts: Facts) -> None:
+        """The policies in other namespaces, and the labels that give them access."""
+        if scene.cluster is None or not scene.cluster.spec.queue_access:
+            return
+        with _tolerating(facts, "QueuePolicies in all namespaces", "those of other namespaces are left out"):
+            self._keep(await self._client.list(resources.QUEUE_POLICIES, None))
+        policies = (one for one in (*self.world.values(), *scene.children) if one.kind == POLICY)
+        tenants = {one.identity.namespace for one in policies if cluster_of(one) == scene.identity}
+        with _tolerating(facts, "namespaces", "spec.queueAccess cannot be checked"):
+            for namespace in sorted(tenants - {scene.identity.namespace}):
+                if Identity(NAMESPACE, "", namespace) not in self.world:
+                    await self.get(NAMESPACES, None, namespace)
+
+    def _keep(self, bodies: Sequence[Json]) -> None:
+        self.world |= world_of(Object.of(body, "") for body in bodies)
+
+
+@contextlib.contextmanager
+def _tolerating(facts: Facts, what: str, consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except KubeError as error:
+        if error.status != _FORBIDDEN:
+            raise
+        if (gap := f"RBAC does not let you read {what}, so {consequence}") not in facts.gaps:
+            facts.gaps.append(gap)

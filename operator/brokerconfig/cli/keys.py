@@ -1,0 +1,19 @@
+"""A key in words, for `explain`, the key tables and the editors' schemas."""
+
+from brokerconfig.catalog.keys import Key, Mode
+
+MODES = {
+    Mode.LIVE: "A change is applied to running brokers.",
+    Mode.RESTART: "A change takes a restart.",
+    Mode.FIXED: "It is set once, since a change would orphan data.",
+    Mode.DERIVED: "It follows from the pool, and cannot be set.",
+}
+
+
+def type_of(key: Key) -> str:
+    if key.sensitive:
+        return "secret"
+    if key.allowed.choices:
+        choices = ", ".join(choice or '""' for choice in key.allowed.choices)
+        return f"{'list' if key.type.value == 'list' else 'one'} of {choices}"
+    return f"{key.type.value}, in {key.unit.value}" if key.unit else key.type.value

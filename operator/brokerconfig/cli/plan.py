@@ -1,0 +1,113 @@
+"""`brokerconfig plan`."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from brokerconfig.cli import printing
+from brokerconfig.cli.options import FAILS, Context, Kubeconfig, Namespace, Paths, give_up
+
+if TYPE_CHECKING:
+    from brokerconfig.manifests.loading import Input
+    from brokerconfig.preview.comparing import Baseline
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+
+
+def plan(
+    paths: Paths,
+    against: Annotated[
+        list[Path] | None,
+        Option(
+            exists=True,
+            allow_dash=True,
+            metavar="PATH",
+            help="Compare with these files, and not with the cluster. May be repeated.",
+        ),
+    ] = None,
+    prune: Annotated[
+        bool | None,
+        Option(
+            "--prune/--no-prune",
+            help="Take as deleted what the input lacks of its clusters. By default only with --against.",
+        ),
+    ] = None,
+    delete: Annotated[
+        bool, Option("--delete", help="Plan to delete the objects, not to apply them.")
+    ] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+    output: Annotated[Format, Option("--output", "-o", help="markdown suits a pull request.")] = Format.text,
+) -> None:
+    """Show what would change live, and who would restart.
+
+    It changes nothing and contacts no broker. Exits 1 if anything would restart, be denied or stall.
+    """
+    from brokerconfig.cli import plan_report, problems
+    from brokerconfig.manifests.objects import OUR_KINDS
+    from brokerconfig.preview.comparing import compare, pruned
+
+    if [*paths, *(against or ())].count(Path("-")) > 1:
+        give_up("standard input can be read only once; put one side in a file")
+    if against:
+        given, baseline = _against_files(paths, against, namespace or "default")
+    else:
+        given, baseline = _against_cluster(paths, namespace, context, kubeconfig)
+
+    objects, deleted = given.objects, set()
+    if delete:
+        objects, deleted = [], {one.identity for one in given.objects if one.kind in OUR_KINDS}
+    # What could not be read is not thereby deleted.
+    elif (bool(against) if prune is None else prune) and not any(one.fails for one in given.problems):
+        deleted = pruned(baseline.world, objects, whole=bool(against))
+    comparison = compare(baseline, objects, deleted, datetime.now(UTC))
+    found = problems.in_order([*given.problems, *comparison.problems])
+    report = plan_report.Report(comparison.outlooks, found, given.notes)
+    if output is Format.json:
+        printing.show_json(plan_report.as_json(report))
+    else:
+        printing.show(
+            plan_report.as_markdown(report) if output is Format.markdown else plan_report.as_text(report)
+        )
+    restarts = any(one.restarts for one in report.outlooks)
+    raise typer.Exit(FAILS if restarts or any(one.fails for one in found) else 0)
+
+
+def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "tuple[Input, Baseline]":
+    from brokerconfig.cli.problems import as_line
+    from brokerconfig.manifests.loading import load
+    from brokerconfig.preview.comparing import Baseline
+    from brokerconfig.preview.worlds import as_settled
+
+    given, earlier = (load([str(path) for path in side], namespace) for side in (paths, against))
+    # Without what it holds, a restart would pass for a first boot.
+    if unread := [one for one in earlier.problems if one.fails and not one.subject]:
+        give_up(f"--against cannot be read: {printing.plain(as_line(unread[0]))}")
+    given.notes += (
+        f"{one.kind}/{one.identity.name} in {one.file} could never be applied, so it counts as absent"
+        for one in earlier.refused
+    )
+    return given, Baseline(as_settled(earlier.objects))
+
+
+def _against_cluster(
+    paths: list[Path], namespace: str | None, context: str | None, kubeconfig: Path | None
+) -> "tuple[Input, Baseline]":
+    from brokerconfig.cli.connection import Connection, with_cluster
+    from brokerconfig.cli.gathering import gather
+    from brokerconfig.manifests.loading import load
+
+    async def work(connection: Connection) -> "tuple[Input, Baseline]":
+        given = load([str(path) for path in paths], connection.namespace)
+        return given, await gather(connection.client, given.objects)
+
+    return with_cluster(kubeconfig, context, namespace, work, "or compare with files: --against PATH")

@@ -1,0 +1,70 @@
+"""Problems as text, as JSON and as GitHub's annotations."""
+
+from collections.abc import Iterable, Sequence
+
+from brokerconfig.cli.printing import Line, printable
+from brokerconfig.engines.wording import counted
+from brokerconfig.manifests.problems import Problem, Severity
+
+_LABELS = {
+    Severity.DENIED: ("error", "bold red"),
+    Severity.STALLS: ("would stall", "bold red"),
+    Severity.WARNING: ("warning", "bold yellow"),
+}
+
+
+def in_order(problems: Iterable[Problem]) -> list[Problem]:
+    return sorted(dict.fromkeys(problems), key=lambda one: (one.file, one.line or 0))
+
+
+def as_line(problem: Problem) -> Line:
+    place = f"{problem.file}:{problem.line}" if problem.line else problem.file
+    return [(f"{place}: " if place else "", "bold"), _LABELS[problem.severity], f": {_sentence(problem)}"]
+
+
+def as_notes(notes: Iterable[str], indent: str = "") -> list[Line]:
+    return [[indent, ("note: ", "dim"), note] for note in dict.fromkeys(notes)]
+
+
+def as_json(problems: Sequence[Problem]) -> dict[str, object]:
+    def one(problem: Problem) -> dict[str, object]:
+        return {
+            "severity": problem.severity,
+            "file": problem.file or None,
+            "line": problem.line,
+            "object": problem.subject or None,
+            "field": problem.field or None,
+            "message": problem.message,
+        }
+
+    return {
+        "valid": not any(problem.fails for problem in problems),
+        "faults": [one(problem) for problem in problems if problem.fails],
+        "warnings": [one(problem) for problem in problems if not problem.fails],
+    }
+
+
+def as_annotation(problem: Problem) -> Line:
+    in_file = problem.file and not problem.file.startswith("<")
+    place = {"file": problem.file, "line": problem.line} if in_file else {}
+    fields = {**place, "title": f"brokerconfig: {_LABELS[problem.severity][0]}"}
+    written = ",".join(
+        f"{name}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in fields.items()
+        if value
+    )
+    return [f"::{'error' if problem.fails else 'warning'} {written}::{_escaped(_sentence(problem))}"]
+
+
+def tally(problems: Sequence[Problem]) -> str:
+    faults = sum(problem.fails for problem in problems)
+    warnings = f", {counted(len(problems) - faults, 'warning')}" if len(problems) > faults else ""
+    return f"{counted(faults, 'fault') if faults else 'no faults'}{warnings}"
+
+
+def _sentence(problem: Problem) -> str:
+    return ": ".join(filter(None, (problem.subject, problem.field, problem.message)))
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25")

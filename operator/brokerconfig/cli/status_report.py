@@ -1,0 +1,101 @@
+"""A cluster's status as JSON, as a table, and as the lines that tell what has changed in it."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import datetime
+
+from brokerconfig.api.cluster import BrokerState
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.status import Reason
+from brokerconfig.cli.connection import Connection
+from brokerconfig.cli.printing import Line, Piece, table
+from brokerconfig.engines.wording import some_of
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.resources import BROKER_OVERRIDES, QUEUE_POLICIES, Json
+
+_STYLES = {BrokerState.APPLIED: "green", BrokerState.FAILED: "bold red", BrokerState.SHADOWED: "bold red"}
+_UNSEEN = {"reason": "NotObserved", "message": "the operator has not seen this generation yet"}
+_MOST_SIBLINGS = 20
+
+
+def state_of(body: Json) -> Json:
+    metadata, status = body["metadata"], body.get("status") or {}
+    return {
+        "cluster": metadata["name"],
+        "namespace": metadata["namespace"],
+        "engine": body["spec"]["engine"],
+        "version": body["spec"]["version"],
+        **_standing(body),
+        "revision": status.get("revision", ""),
+        "appliedBrokers": status.get("appliedBrokers", ""),
+        "brokers": [{"pendingKeys": [], "unmanagedKeys": []} | one for one in status.get("brokers") or ()],
+        "conditions": status.get("conditions") or [],
+    }
+
+
+async def siblings_of(connection: Connection, name: str) -> Json:
+    """Its overrides and the policies in its namespace that are not applied, as far as they may be read."""
+    found = []
+    for resource in (BROKER_OVERRIDES, QUEUE_POLICIES):
+        with contextlib.suppress(KubeError):
+            for body in await connection.client.list(resource, connection.namespace):
+                one, standing = PolicyManifest.of(body), _standing(body)
+                if (one.cluster_namespace, one.cluster_name) == (connection.namespace, name):
+                    found.append({"object": f"{resource.kind}/{one.name}", **standing})
+    return {"notApplied": [one for one in found if one["reason"] != "Applied"]}
+
+
+def as_text(state: Json) -> Iterator[Line]:
+    title = f"BrokerCluster {state['namespace']}/{state['cluster']} ({state['engine']} {state['version']})"
+    progress = (
+        f"  {state['appliedBrokers']} applied, revision {state['revision']}" if state["revision"] else ""
+    )
+    yield [(title, "bold"), progress]
+    yield _verdict(state)
+    if state["reason"] == Reason.AWAITING_APPROVAL:
+        yield [f"To approve: brokerconfig approve {state['cluster']} -n {state['namespace']}"]
+    brokers: list[Line] = [
+        [one["name"], _state(one), some_of(one["pendingKeys"]), some_of(one["unmanagedKeys"])]
+        for one in state["brokers"]
+    ]
+    if brokers:
+        yield from ([], *table(("BROKER", "STATE", "PENDING", "SET BY OTHERS"), brokers))
+    if others := state["notApplied"]:
+        rows: list[Line] = [[one["object"], one["reason"], one["message"]] for one in others[:_MOST_SIBLINGS]]
+        yield from ([], *table(("NOT APPLIED", "REASON", "MESSAGE"), rows))
+        yield from [[f"and {len(others) - len(rows)} more"]] if len(others) > len(rows) else []
+
+
+def changes(old: Json, new: Json) -> Iterator[Line]:
+    time = (f"{datetime.now():%H:%M:%S}  ", "dim")
+    earlier = {one["name"]: one for one in old["brokers"]}
+    for one in new["brokers"]:
+        if earlier.pop(one["name"], None) != one:
+            pending = f" ({some_of(one['pendingKeys'])})" if one["pendingKeys"] else ""
+            yield [time, (one["name"], "bold"), "  ", _state(one), pending]
+    for name in earlier:
+        yield [time, (name, "bold"), "  is no longer listed"]
+    if any(old[part] != new[part] for part in ("reason", "message", "appliedBrokers")):
+        yield [time, f"{new['appliedBrokers']}  " if new["appliedBrokers"] else "", *_verdict(new)]
+
+
+def _standing(body: Json) -> Json:
+    status = body.get("status") or {}
+    observed = status.get("observedGeneration") == body["metadata"]["generation"]
+    conditions = {one["type"]: one for one in status.get("conditions") or () if observed}
+    ready = conditions.get("Ready", _UNSEEN)
+    return {
+        "ready": ready.get("status") == "True",
+        "stalled": conditions.get("Stalled", {}).get("status") == "True",
+        "reason": ready["reason"],
+        "message": ready["message"],
+    }
+
+
+def _verdict(state: Json) -> Line:
+    style = "bold red" if state["stalled"] else "green" if state["reason"] == "Applied" else "yellow"
+    return [(f"{'Stalled, ' if state['stalled'] else ''}{state['reason']}", style), f": {state['message']}"]
+
+
+def _state(broker: Json) -> Piece:
+    return broker["state"], _STYLES.get(broker["state"], "yellow")

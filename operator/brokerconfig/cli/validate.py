@@ -1,0 +1,57 @@
+"""`brokerconfig validate`."""
+
+import os
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from brokerconfig.cli import printing
+from brokerconfig.cli.options import FAILS, Namespace, Paths
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    github = "github"
+
+
+def validate(
+    paths: Paths,
+    namespace: Namespace = None,
+    output: Annotated[
+        Format | None,
+        Option("--output", "-o", help="By default text, and in GitHub Actions its annotations."),
+    ] = None,
+) -> None:
+    """Check files as the API server and admission would, with no cluster.
+
+    Objects are judged together. Exits 1 if one would be denied, or would stall.
+    """
+    from brokerconfig.cli import problems as forms
+    from brokerconfig.engines.wording import counted
+    from brokerconfig.manifests.loading import load
+    from brokerconfig.manifests.objects import OUR_KINDS
+    from brokerconfig.preview import validating
+
+    given = load([str(path) for path in paths], namespace or "default")
+    found, assumed = validating.validate(given.objects, datetime.now(UTC))
+    problems, notes = forms.in_order([*given.problems, *found]), list(dict.fromkeys([*given.notes, *assumed]))
+    objects = sum(one.kind in OUR_KINDS for one in (*given.objects, *given.refused))
+    if output is Format.json:
+        counts = {"objects": objects, "files": given.files, "skipped": given.skipped}
+        printing.show_json({**forms.as_json(problems), "notes": notes, **counts})
+    else:
+        annotate = output is Format.github or (output is None and os.environ.get("GITHUB_ACTIONS") == "true")
+        skipped = f" ({counted(given.skipped, 'other document')} skipped)" if given.skipped else ""
+        checked = f"{counted(objects, 'object')} in {counted(given.files, 'file')}{skipped}"
+        printing.show(
+            [
+                *map(forms.as_annotation if annotate else forms.as_line, problems),
+                *forms.as_notes(notes),
+                [f"{checked}: {forms.tally(problems)}"],
+            ]
+        )
+    raise typer.Exit(FAILS if any(problem.fails for problem in problems) else 0)

@@ -1,0 +1,249 @@
+"""One key of one cluster: every layer that sets it, the winner, and what each broker runs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from brokerconfig.catalog import suggestions
+from brokerconfig.catalog.keys import Catalog, Key, Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.clients import Client
+from brokerconfig.planning import merging
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.desired import Desired, resolve
+from brokerconfig.planning.layers import Layer, Level
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.merging import Wanted
+from brokerconfig.planning.placeholders import expand
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.preview.worlds import Scene
+
+HIDDEN = "(hidden)"
+_ENGINE_DEFAULT, _OUR_DEFAULT = "the engine's default", "brokerconfig's default"
+_CLIENTS = (Client((("user", None),)), Client((("ip", None),)))
+
+
+class NoSuchKeyError(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    resource: str
+    value: Value | None
+    field: str = ""
+    scope: str = ""
+    priority: int | None = None
+    wins_on: tuple[str, ...] = ()
+    remark: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    broker: str
+    wanted: Value | None
+    source: str
+    running: Value | None
+    known: bool
+    """Whether `running` is."""
+    state: str
+
+
+@dataclass(slots=True)
+class Explanation:
+    name: str
+    key: Key | None
+    """None for one that passes by allowUnknownKeys."""
+    subject: str
+    """broker, queue or quota."""
+    layers: list[Source] = field(default_factory=list)
+    """The strongest first."""
+    brokers: list[Run] = field(default_factory=list)
+
+
+def explain(scene: Scene, ledger: Ledger | None, asked: str, now: datetime) -> list[Explanation]:
+    """More than one, if brokers and queues both have a key of this name."""
+    cluster = scene.cluster
+    assert cluster
+    nodes = cluster.nodes(scene.stateful_sets)
+    desired = resolve(cluster, scene.overrides, nodes, ledger or Ledger(), now)
+    terms, found = Terms.of(cluster, nodes), []
+    declared = [*cluster.layers, *(one.written.layer for one in desired.overrides.values())]
+    key = _head(cluster.catalog, asked)
+    if key or any(asked in layer.values for layer in declared if layer.level is not Level.CLIENT):
+        found.append(_Broker(cluster, desired, ledger, key.name if key else asked, now).explanation())
+    if key := _head(terms.catalog, asked):
+        found.append(Explanation(key.name, key, "queue", list(_policies(scene, terms, key.name))))
+    quotas = [cluster.engine.quota_catalog(client) for client in _CLIENTS]
+    if key := next(filter(None, (catalog.find(asked) for catalog in quotas)), None):
+        found.append(Explanation(asked, key, "quota", list(_quotas(desired, asked, now))))
+    if not found:
+        close = (
+            suggestions.closest(catalog, asked[:255]) for catalog in (cluster.catalog, terms.catalog, *quotas)
+        )
+        meant = next(filter(None, close), None)
+        fix = cluster.catalog.advice(asked) or (f"did you mean {meant}?" if meant else "check the name")
+        raise NoSuchKeyError(f"{asked} is not a key of {cluster.catalog.title}; {fix}")
+    return found
+
+
+def _head(catalog: Catalog, name: str) -> Key | None:
+    key = catalog.find(name)
+    return catalog.find(key.head) if key and key.head else key
+
+
+class _Broker:
+    def __init__(
+        self, cluster: Cluster, desired: Desired, ledger: Ledger | None, name: str, now: datetime
+    ) -> None:
+        self._cluster, self._desired, self._ledger, self._name, self._now = (
+            cluster,
+            desired,
+            ledger,
+            name,
+            now,
+        )
+        self._key = cluster.catalog.find(name)
+        self._mode = self._key.mode if self._key else Mode.RESTART
+        status = cluster.manifest.status
+        self._statuses: Mapping[str, Any] = {one["name"]: one for one in status.get("brokers") or ()}
+        self._observed = status.get("observedGeneration") == cluster.manifest.generation
+
+    def explanation(self) -> Explanation:
+        runs = [self._run(wanted) for wanted in self._desired.brokers.values()]
+        return Explanation(self._name, self._key, "broker", list(self._layers(runs)), runs)
+
+    def _layers(self, runs: list[Run]) -> Iterator[Source]:
+        name, brokers = self._name, self._desired.brokers
+        remarks = {id(layer): remark for layer, remark in _override_layers(self._desired, self._now)}
+        layers = [*self._cluster.layers, *(layer for layer, _ in _override_layers(self._desired, self._now))]
+        for layer in reversed(merging.by_precedence(layers)):
+            if name in layer.values and layer.level is not Level.CLIENT:
+                remark = remarks.get(id(layer), "")
+                wins = (pod for pod, one in brokers.items() if _is_same(one.sources.get(name), layer))
+                value = f"secretKeyRef {layer.secrets[name]}" if name in layer.secrets else layer.values[name]
+                yield Source(
+                    self._resource(layer),
+                    value if name in layer.secrets else self._shown(value),
+                    layer.paths[name],
+                    ", ".join(sorted(layer.scope)) or "all brokers",
+                    layer.priority if layer.override else None,
+                    () if remark.startswith(("expired", "left out")) else tuple(wins),
+                    remark,
+                )
+        ours: dict[Value, list[Wanted]] = {}
+        for wanted in brokers.values():
+            if name in wanted.defaults:
+                ours.setdefault(wanted.defaults[name], []).append(wanted)
+        for default, having in ours.items():
+            wins = (one.node.name for one in having if one.sources[name].level is Level.DEFAULT)
+            yield Source(_OUR_DEFAULT, default, wins_on=tuple(wins))
+        if self._key and self._mode is not Mode.DERIVED:
+            wins = (run.broker for run in runs if run.source == _ENGINE_DEFAULT)
+            remark = f"that of {self._key.inherits}" if self._key.inherits else ""
+            builtin = None if self._key.inherits else self._key.default
+            yield Source(_ENGINE_DEFAULT, builtin, wins_on=tuple(wins), remark=remark)
+
+    def _resource(self, layer: Layer | None) -> str:
+        if layer is None:
+            return "its pool" if self._mode is Mode.DERIVED else _ENGINE_DEFAULT
+        if layer.level is Level.DEFAULT:
+            return _OUR_DEFAULT
+        return f"BrokerOverride/{layer.override}" if layer.override else f"BrokerCluster/{self._cluster.name}"
+
+    def _run(self, wanted: Wanted) -> Run:
+        pod, name = wanted.node.name, self._name
+        value = self._cluster.catalog.effective(name, {**wanted.values, **wanted.identity})
+        known, running, state = self._running(wanted, value)
+        source = self._resource(wanted.sources.get(name))
+        return Run(pod, self._shown(value), source, self._shown(running), known, state)
+
+    def _running(self, wanted: Wanted, value: Value | None) -> tuple[bool, Value | None, str]:
+        """By what the operator last saw: its status, and its ledger."""
+        pod, name, catalog = wanted.node.name, self._name, self._cluster.catalog
+        status, ledger = self._statuses.get(pod), self._ledger
+        entry = ledger.brokers.get(pod) if ledger else None
+        if status is None:
+            return False, None, "not seen yet"
+        if status["state"] in ("Unreachable", "Failed") or (entry and entry.turn and entry.turn.begun):
+            return False, None, status["state"].lower()
+        if name in status.get("unmanagedKeys", ()):
+            return False, None, "set by someone else"
+        if entry and name in entry.shadowed:
+            return False, None, "shadowed by a flag or a variable"
+        if entry and entry.foreign and name not in wanted.declared(wanted.values):
+            fixed = entry.fixed or {}
+            return name in fixed, fixed.get(name), "not on our file"
+        pending = name in status.get("pendingKeys", ())
+        if ledger and entry and entry.good and self._mode is not Mode.LIVE:
+            started = {**expand(ledger.records[entry.good].values, wanted.node), **entry.identity}
+            running = catalog.effective(name, started)
+            return True, running, "applied" if running == value else "awaits a restart"
+        if pending and self._mode is not Mode.LIVE:
+            return False, None, "awaits a restart"
+        if pending:
+            drifted = status["state"] == "Drifted" or (entry and entry.applied.get(name, ()) == value)
+            return False, None, "drifted" if drifted else "not applied yet"
+        if entry and name in entry.applied:
+            return True, entry.applied[name], "applied" if entry.applied[name] == value else "not applied yet"
+        return (True, value, "applied") if self._observed else (False, None, "not seen yet")
+
+    def _shown(self, value: Value | None) -> Value | None:
+        # A key that we do not know may hold a secret.
+        return HIDDEN if value is not None and (self._key is None or self._key.sensitive) else value
+
+
+def _is_same(one: Layer | None, other: Layer) -> bool:
+    return one is not None and (one.level, one.override, one.scope) == (
+        other.level,
+        other.override,
+        other.scope,
+    )
+
+
+def _override_layers(desired: Desired, now: datetime) -> Iterator[tuple[Layer, str]]:
+    for outcome in desired.overrides.values():
+        if outcome.in_force is not outcome.written:
+            yield outcome.written.layer, "left out, as invalid"
+        if (override := outcome.in_force) is None:
+            continue
+        if override.expires_at:
+            verb = "expired" if override.has_expired(now) else "expires"
+            yield override.layer, f"{verb} at {override.expires_at.isoformat()}"
+        else:
+            yield override.layer, "" if override is outcome.written else "its last valid spec"
+
+
+def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[Source]:
+    remarks = {id(layer): remark for layer, remark in _override_layers(desired, now)}
+    taken: set[str] = set()
+    for layer in reversed(merging.by_precedence(layer for layer, _ in _override_layers(desired, now))):
+        if layer.level is Level.CLIENT and name in layer.values:
+            (client,), remark = layer.scope, remarks[id(layer)]
+            wins = () if client in taken or remark.startswith(("expired", "left out")) else (client,)
+            taken.update(wins)
+            resource = f"BrokerOverride/{layer.override}"
+            yield Source(
+                resource, layer.values[name], layer.paths[name], client, layer.priority, wins, remark
+            )
+
+
+def _policies(scene: Scene, terms: Terms, name: str) -> Iterator[Source]:
+    read = ((one, read_policy(one, terms, Access.FULL)) for one in scene.policies)
+    for manifest, policy in sorted(
+        read, key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name)
+    ):
+        if name in policy.values:
+            ready: Mapping[str, str] = next(
+                (one for one in manifest.status.get("conditions") or () if one["type"] == "Ready"), {}
+            )
+            yield Source(
+                f"QueuePolicy/{policy.id}",
+                policy.values[name],
+                scope=f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}",
+                priority=policy.priority if policy.is_pattern else None,
+                remark=ready.get("reason", "not seen yet"),
+            )

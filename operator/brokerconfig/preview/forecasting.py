@@ -1,0 +1,248 @@
+"""From one cluster as it runs, and its objects after a change, to what would happen."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from brokerconfig.api import names
+from brokerconfig.api.status import STALLING, Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.wording import some_of
+from brokerconfig.manifests.objects import SECRET
+from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.planning import windows
+from brokerconfig.planning.desired import Desired, resolve
+from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
+from brokerconfig.planning.layers import mode_of
+from brokerconfig.planning.ledger import Ledger, Purpose
+from brokerconfig.planning.placeholders import generalise
+from brokerconfig.planning.plan import Plan
+from brokerconfig.planning.preview import preview
+from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.preview.outlook import Change, Outlook, Restart, Wait
+from brokerconfig.preview.rehearsal import Brokers, rehearse
+from brokerconfig.preview.secrets import content_of
+from brokerconfig.preview.templates import template_changes
+from brokerconfig.preview.worlds import Scene
+
+_NEW_TEMPLATE = "not stored yet"
+
+
+@dataclass(slots=True)
+class Facts:
+    """What Kubernetes knows of a cluster besides its objects."""
+
+    ledger: Ledger | None = None
+    pods: dict[str, Pod] = field(default_factory=dict)
+    templates: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Earlier pod templates, by the name of their revision."""
+    gaps: list[str] = field(default_factory=list)
+    """What could not be read, and what follows from that."""
+
+
+class Forecast:
+    """Fills in an outlook. Both scenes have a cluster, and `after` has passed admission."""
+
+    def __init__(self, before: Scene, after: Scene, brokers: Brokers, facts: Facts, now: datetime) -> None:
+        assert before.cluster and after.cluster
+        self._before, self._after, self._cluster = before, after, after.cluster
+        self._brokers, self._facts, self._now = brokers, facts, now
+        self._edited = {name: self._template_changes(name) for name in after.workloads}
+        self._stateful_sets = {name: self._with_template(one) for name, one in after.stateful_sets.items()}
+        self._nodes = after.cluster.nodes(self._stateful_sets)
+        nodes = before.cluster.nodes(before.stateful_sets)
+        self._earlier = resolve(before.cluster, before.overrides, nodes, brokers.ledger, now)
+
+    def fill(self, outlook: Outlook) -> list[Problem]:
+        """Returns what would stall the cluster, other than its specs."""
+        running = self._brokers.reports(self._cluster)
+        planned = first = rehearse(self._after, self._stateful_sets, self._brokers, self._now)
+        if replaced := list(self._replaced_by_kubernetes()):
+            outlook.restarts += (Restart(node.name, [POD_TEMPLATE], by_kubernetes=True) for node in replaced)
+            planned = self._after_replacing(replaced, first)
+        if planned.desired and not planned.desired.faults:
+            self._plan_restarts(outlook, planned)
+            outlook.live = _grouped(self._live_changes(planned))
+            started = {name: report.started for name, report in running.items()}
+            outlook.at_restart = _grouped(self._restart_changes(outlook, planned.desired, started))
+            lines = preview(self._cluster.catalog, self._earlier, planned.desired, self._brokers.ledger)
+            outlook.discards += (line for line in lines if line.startswith("may discard"))
+            outlook.notes += (line for line in lines if line.startswith("no restart"))
+        outlook.notes += self._notes()
+        outlook.waits += self._waits(outlook, planned)
+        stalled = (one for one in planned.concerns if one.reason in STALLING - {Reason.INVALID_CONFIG})
+        assert self._after.source
+        return [
+            self._after.source.problem(Severity.STALLS, Finding("", f"{one.reason}: {one.message}"))
+            for one in stalled
+        ]
+
+    def _template_changes(self, name: str) -> list[str]:
+        old = self._before.sibling("StatefulSet", name)
+        new = self._after.workloads[name].body["spec"]["template"]
+        return template_changes(old.body["spec"]["template"], new) if old else []
+
+    def _with_template(self, stateful_set: StatefulSet) -> StatefulSet:
+        name = stateful_set.name
+        if self._edited.get(name):
+            # Kubernetes takes up an old revision again, and the pods that still have it are up to date.
+            template = self._after.workloads[name].body["spec"]["template"]
+            known = (one for one, old in self._facts.templates.items() if not template_changes(old, template))
+            return replace(stateful_set, template=next(known, _NEW_TEMPLATE))
+        earlier = self._before.stateful_sets.get(name)
+        if earlier and name in self._after.assumed and earlier.template_hash != stateful_set.template_hash:
+            return replace(stateful_set, template=_NEW_TEMPLATE)
+        return stateful_set
+
+    def _stateful_set(self, node: Node) -> StatefulSet:
+        return self._stateful_sets[self._cluster.pool(node.pool).stateful_set]
+
+    def _replaced_by_kubernetes(self) -> Iterator[Node]:
+        for pool in self._cluster.spec.pools:
+            for node in reversed([one for one in self._nodes if one.pool == pool.name]):
+                stateful_set, pod = self._stateful_set(node), self._brokers.pods.get(node.name)
+                if stateful_set.rolls_itself and pod and pod.template != stateful_set.template:
+                    strategy = (
+                        self._after.workloads[stateful_set.name].body["spec"].get("updateStrategy") or {}
+                    )
+                    spared = (strategy.get("rollingUpdate") or {}).get("partition", 0)
+                    yield from [node] if node.ordinal - stateful_set.ordinals.start >= spared else []
+
+    def _after_replacing(self, nodes: Sequence[Node], first: Plan) -> Plan:
+        """They start on the files that they have, so a restart key then takes another restart."""
+        if first.actions is None or not first.brokers:
+            return first
+        brokers = Brokers(first.actions.ledger, dict(self._brokers.pods), dict(self._brokers.unknown))
+        for node in nodes:
+            if brokers.ledger.brokers[node.name].file is None:
+                return first
+        for node in nodes:
+            brokers.start(node.name, self._stateful_set(node), self._now)
+            if self._brokers.ledger.brokers[node.name].foreign:
+                brokers.unknown.pop(node.name, None)
+        return rehearse(self._after, self._stateful_sets, brokers, self._now)
+
+    def _plan_restarts(self, outlook: Outlook, planned: Plan) -> None:
+        assert planned.actions
+        ledger, cluster = planned.actions.ledger, self._cluster
+        failed = planned.revision in ledger.failed
+        due, mended = [], []
+        for node in self._nodes:
+            entry, stateful_set = ledger.brokers[node.name], self._stateful_set(node)
+            keys = sorted(key for name, key in planned.pending_restarts if name == node.name)
+            if stateful_set.rolls_itself and POD_TEMPLATE in keys:
+                keys.remove(POD_TEMPLATE)
+            mounts = stateful_set.mounted == names.config_map_name(cluster.name, node.pool)
+            if not keys:
+                continue
+            if entry.turn and entry.turn.purpose is not Purpose.ROLL and not cluster.spec.suspend:
+                mended.append(Restart(node.name, keys))
+            elif mounts and entry.file and not failed and not cluster.spec.suspend:
+                due.append(Restart(node.name, keys))
+            else:
+                outlook.held_back.append(Restart(node.name, keys))
+        outlook.restarts += [*mended, *due]
+        if len(due) > 1:
+            outlook.order = (
+                f"{cluster.engine.name} picks the order at the time, by who leads and who can be spared; "
+                "among equals it is this one"
+            )
+        new_secrets = ledger.vault.keys() - self._brokers.ledger.vault.keys()
+        new_templates = any(one.template == _NEW_TEMPLATE for one in self._stateful_sets.values())
+        if self._facts.ledger and not new_secrets and not new_templates:
+            outlook.revision = planned.revision
+
+    def _live_changes(self, planned: Plan) -> Iterator[Change]:
+        assert planned.desired
+        catalog, before, after = self._cluster.catalog, self._earlier, planned.desired
+        for name in (name for name in after.brokers if name in before.brokers):
+            old, new, node = before.brokers[name].values, after.brokers[name].values, after.brokers[name].node
+            for key in sorted({*old, *new}):
+                if mode_of(catalog, key) is Mode.LIVE and (name, key) not in planned.pending_restarts:
+                    values = catalog.effective(key, old), catalog.effective(key, new)
+                    yield from [_change(catalog, node, key, *values)] if values[0] != values[1] else []
+        for slot in sorted({*before.quotas, *after.quotas}):
+            if before.quotas.get(slot) != after.quotas.get(slot):
+                yield Change(slot[1], before.quotas.get(slot), after.quotas.get(slot), [slot[0]])
+
+    def _restart_changes(
+        self, outlook: Outlook, after: Desired, started: Mapping[str, Mapping[str, Value]]
+    ) -> Iterator[Change]:
+        catalog = self._cluster.catalog
+        for restart in (*outlook.restarts, *outlook.held_back):
+            wanted, earlier = after.brokers[restart.pod], self._earlier.brokers.get(restart.pod)
+            stateful_set = self._stateful_set(wanted.node)
+            for key in restart.keys:
+                if key == POD_TEMPLATE:
+                    fields = self._edited.get(stateful_set.name, [])
+                    is_old = not fields and stateful_set.template != _NEW_TEMPLATE
+                    yield Change(key, None, None, [restart.pod], True, is_old, some_of(fields, 3))
+                elif key == RESTART_REQUEST:
+                    asked = self._cluster.manifest.annotations.get(names.RESTART_ANNOTATION)
+                    is_old = not asked or asked == self._brokers.ledger.restart_token
+                    yield Change(key, None, None, [restart.pod], True, is_old)
+                else:
+                    # A pod that is yet to come starts on what its siblings run.
+                    runs = started.get(restart.pod) or (
+                        earlier.values if earlier else next(iter(started.values()), {})
+                    )
+                    new = catalog.effective(key, wanted.values)
+                    change = _change(catalog, wanted.node, key, catalog.effective(key, runs), new)
+                    change.earlier = earlier is not None and catalog.effective(key, earlier.values) == new
+                    yield change
+
+    def _notes(self) -> Iterator[str]:
+        earlier, later = self._earlier.brokers.keys(), [node.name for node in self._nodes]
+        if added := [name for name in later if name not in earlier]:
+            yield f"new brokers: {some_of(added)}"
+        if gone := [name for name in earlier if name not in later]:
+            yield f"no longer in any pool: {some_of(gone)}"
+        for name, entry in self._facts.ledger.brokers.items() if self._facts.ledger else ():
+            if entry.turn and entry.turn.begun:
+                yield f"{name} {entry.turn.cause()} already, which is not counted here"
+        for name in self._cluster.spec.reload_on:
+            old, new = self._before.sibling(SECRET, name), self._after.sibling(SECRET, name)
+            if old and new and content_of(old) != content_of(new):
+                yield f"the brokers read Secret {name} again, with no restart"
+
+    def _waits(self, outlook: Outlook, planned: Plan) -> Iterator[Wait]:
+        cluster, reasons = self._cluster, {one.reason for one in planned.concerns}
+        if cluster.spec.suspend:
+            if outlook.held_back or not outlook.is_empty:
+                yield Wait(Reason.SUSPENDED, "the operator changes nothing while spec.suspend is true")
+            return
+        if all(one.by_kubernetes for one in outlook.restarts):
+            return
+        if Reason.WAITING_FOR_STATEFUL_SET in reasons:
+            yield Wait(
+                Reason.WAITING_FOR_STATEFUL_SET, "no restart begins until each pool's StatefulSet is there"
+            )
+        approved = cluster.manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip() == planned.revision
+        if cluster.spec.rollout.approval == "Manual" and not approved:
+            revision = f" of revision {outlook.revision}" if outlook.revision else ""
+            command = f"brokerconfig approve {cluster.name} -n {cluster.manifest.namespace}"
+            yield Wait(Reason.AWAITING_APPROVAL, f"the restarts wait for approval{revision}: {command}")
+        if (opening := windows.next_opening(cluster.spec.rollout.windows, self._now)) > self._now:
+            message = f"the restarts wait for the next window, at {opening:%Y-%m-%dT%H:%M:%SZ}"
+            yield Wait(Reason.AWAITING_WINDOW, message)
+
+
+def _change(catalog: Catalog, node: Node, name: str, old: Value | None, new: Value | None) -> Change:
+    key = catalog.find(name)
+    # A key that we do not know may hold a secret.
+    if key is None or key.sensitive:
+        return Change(name, None, None, [node.name], hidden=True)
+    shown = generalise({side: one for side, one in (("old", old), ("new", new)) if one is not None}, node)
+    return Change(name, shown.get("old"), shown.get("new"), [node.name])
+
+
+def _grouped(changes: Iterable[Change]) -> list[Change]:
+    groups: dict[object, Change] = {}
+    for one in changes:
+        group = groups.setdefault((one.key, one.old, one.new, one.earlier, one.detail), one)
+        group.targets += [name for name in one.targets if name not in group.targets]
+    return sorted(groups.values(), key=lambda one: one.key)

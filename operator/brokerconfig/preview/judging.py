@@ -1,0 +1,218 @@
+"""Admission's verdict on each object with all its siblings in place, and what would then stall."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.overrides import judge_override
+from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.manifests import schemas
+from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, OVERRIDE, POLICY, Identity, Object
+from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.planning.desired import resolve
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.queues.access import Access, Labels, access_of
+from brokerconfig.planning.queues.merging import merge
+from brokerconfig.planning.queues.ownership import choose_owner
+from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.readiness import awaited_stateful_sets
+from brokerconfig.planning.workloads import StatefulSet
+from brokerconfig.preview.worlds import Scene, World
+
+# Admission's warnings are sentences. These tell a plan, or a stall that is found again with its field.
+_PLAN = re.compile(
+    r"(live|restart|no restart|needs our file mounted|discards data): |may discard |pool \S+ ch"
+)
+_FOUND_AGAIN = re.compile(r"will stall: |(BrokerOverride \S+ )?will be left out: |\S+ beats \S+ on ")
+_POLICY_STALLS = re.compile(r"will stall: |will have no effect(?!: the labels)")
+_FIELD = re.compile(r"(?:will stall: )?(spec\.\S+): (.*)", re.DOTALL)
+
+
+@dataclass(slots=True)
+class Verdict:
+    problems: list[Problem] = field(default_factory=list)
+    denied: set[Identity] = field(default_factory=set)
+    queue_lines: list[str] = field(default_factory=list)
+    """What the edits of policies will do."""
+
+
+def judge(scene: Scene, given: Sequence[Object], before: World, ledger: Ledger, now: datetime) -> Verdict:
+    """`given` has those of the scene's objects that are applied."""
+    verdict, court = Verdict(), _Court(scene, ledger, now)
+    for one in given:
+        old = before.get(one.identity)
+        if old and old.body["spec"] == one.body["spec"]:
+            continue
+        faults = schemas.admit({**one.body, "metadata": {"name": "x"}}, old.body)[1] if old else []
+        judgement = Judgement(faults) if faults else court.judge(one, old)
+        verdict.problems += (one.problem(Severity.DENIED, fault) for fault in judgement.faults)
+        if judgement.faults:
+            verdict.denied.add(one.identity)
+        for warning in judgement.warnings:
+            _take(verdict, one, warning)
+    return verdict
+
+
+def stalls(scene: Scene, ledger: Ledger, now: datetime, judged: Collection[Identity]) -> list[Problem]:
+    """In a scene that admission has let through. Those in `judged` have just been before it."""
+    if scene.cluster is None or scene.source is None:
+        return []
+    court = _Court(scene, ledger, now)
+    found = [*_broker_stalls(scene, court.siblings), *_queue_stalls(scene, court, judged)]
+    # What was stalled before, and is in no file, is not this change's doing.
+    return [
+        one.problem(Severity.WARNING if not one.file and _is_stalled(one) else severity, finding)
+        for one, severity, finding in dict.fromkeys([*found, *_workload_warnings(scene)])
+    ]
+
+
+class _Court:
+    def __init__(self, scene: Scene, ledger: Ledger, now: datetime) -> None:
+        self._scene = scene
+        self.siblings = Siblings(
+            now, scene.manifest, scene.overrides, scene.stateful_sets, ledger, scene.policies
+        )
+        # A pattern that comes with the same apply will be in force too.
+        self._patterns = [
+            replace(one, status={"matchedQueues": 0, **one.status})
+            for one in scene.policies
+            if one.is_pattern
+        ]
+        self._namesakes: dict[str, list[PolicyManifest]] = {}
+        for policy in scene.policies:
+            self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
+
+    def judge(self, one: Object, old: Object | None) -> Judgement:
+        if one.kind == CLUSTER:
+            return judge_cluster(Manifest.of(one.body), Manifest.of(old.body) if old else None, self.siblings)
+        if one.kind == OVERRIDE:
+            return judge_override(Manifest.of(one.body), self.siblings)
+        new = PolicyManifest.of(one.body)
+        # Of policies that are all new, the first to be applied claims the queue.
+        namesakes = self._namesakes.get(_letters(new.subject), [])
+        ids = [other.id for other in namesakes]
+        turn = ids.index(new.id) if new.id in ids else len(ids)
+        rivals = [other for index, other in enumerate(namesakes) if index < turn or other.status.get("owner")]
+        peers = Peers(
+            [*self._patterns, *(other for other in rivals if not other.is_pattern)], self.labels(new)
+        )
+        siblings = replace(self.siblings, stateful_sets=self._known_stateful_sets())
+        return judge_policy(new, PolicyManifest.of(old.body) if old else None, siblings, peers)
+
+    def labels(self, policy: PolicyManifest) -> Labels | None:
+        """Every namespace has its name as a label, which may be all that a grant asks for."""
+        by_name = {"kubernetes.io/metadata.name": policy.namespace}
+        if namespace := self._scene.world.get(Identity(NAMESPACE, "", policy.namespace)):
+            return {**namespace.labels, **by_name}
+        grants = self._scene.cluster.spec.queue_access if self._scene.cluster else ()
+        return by_name if access_of(policy, grants, by_name) is Access.FULL else None
+
+    def _known_stateful_sets(self) -> Mapping[str, StatefulSet]:
+        """How many replicas fit cannot be told from a guess."""
+        return {} if self._scene.assumed else self._scene.stateful_sets
+
+
+def _take(verdict: Verdict, one: Object, warning: Finding | str) -> None:
+    if isinstance(warning, Finding):
+        if not warning.path.startswith("spec.target."):
+            verdict.problems.append(one.problem(Severity.WARNING, warning))
+    elif _PLAN.match(warning):
+        verdict.queue_lines += [warning] if one.kind == POLICY else []
+    elif one.kind == POLICY and _POLICY_STALLS.match(warning):
+        verdict.problems.append(one.problem(Severity.STALLS, _as_finding(warning)))
+    elif not _FOUND_AGAIN.match(warning):
+        verdict.problems.append(one.problem(Severity.WARNING, _as_finding(warning)))
+
+
+def _as_finding(warning: str) -> Finding:
+    found = _FIELD.fullmatch(warning)
+    return Finding(found[1], found[2]) if found else Finding("", warning.removeprefix("will stall: "))
+
+
+_Stall = tuple[Object, Severity, Finding]
+
+
+def _broker_stalls(scene: Scene, siblings: Siblings) -> Iterator[_Stall]:
+    assert scene.cluster and scene.source
+    desired = resolve(
+        scene.cluster, scene.overrides, siblings.nodes(scene.cluster), siblings.ledger, siblings.now
+    )
+    yield from ((scene.source, Severity.STALLS, fault) for fault in desired.faults)
+    for name, outcome in desired.overrides.items():
+        override = scene.sibling(OVERRIDE, name)
+        assert override
+        yield from ((override, Severity.STALLS, fault) for fault in outcome.faults)
+        if outcome.written.has_expired(siblings.now):
+            continue
+        for missing in outcome.missing_targets:
+            guessed = scene.assumed and missing.path == "spec.target.brokers"
+            yield override, Severity.WARNING if guessed else Severity.STALLS, missing
+        for tie in sorted(outcome.ties, key=lambda one: (one.key, one.winner)):
+            message = (
+                f"{tie.winner} sets it otherwise at the same priority, and wins by name; change a priority"
+            )
+            yield override, Severity.STALLS, Finding(outcome.written.layer.paths.get(tie.key, ""), message)
+
+
+def _queue_stalls(scene: Scene, court: _Court, judged: Collection[Identity]) -> Iterator[_Stall]:
+    assert scene.cluster
+    terms = Terms.of(scene.cluster, scene.cluster.nodes(scene.stateful_sets))
+    roster, sources = Roster(), {}
+    for one in (one for one in scene.children if one.kind == POLICY):
+        manifest = PolicyManifest.of(one.body)
+        access = access_of(manifest, terms.grants, court.labels(manifest))
+        roster.put(manifest.id, read_policy(manifest, terms, access))
+        sources[manifest.id] = one
+        if one.identity not in judged:
+            judgement = court.judge(one, one)
+            said = (
+                each for each in judgement.warnings if isinstance(each, str) and _POLICY_STALLS.match(each)
+            )
+            yield from (
+                (one, Severity.STALLS, fault) for fault in (*judgement.faults, *map(_as_finding, said))
+            )
+    for queue in roster.queues:
+        owner, patterns = choose_owner(roster.claimants(queue), ""), roster.patterns_for(queue)
+        if owner and patterns:
+            for policy, concern in merge(terms, queue, [owner, *patterns], {}, owner.replicas).concerns:
+                yield sources[policy.id], Severity.STALLS, Finding("", concern.message)
+
+
+def _workload_warnings(scene: Scene) -> Iterator[_Stall]:
+    assert scene.cluster and scene.source
+    for concern in awaited_stateful_sets(scene.cluster, scene.stateful_sets):
+        yield scene.source, Severity.WARNING, Finding("spec.pools", concern.message)
+    for pool in scene.cluster.spec.pools:
+        workload, found = scene.workloads.get(pool.stateful_set), scene.stateful_sets.get(pool.stateful_set)
+        if workload is None or found is None or not workload.file:
+            continue
+        if found.cluster != scene.identity.name:
+            message = (
+                f"the operator waits until it has the label {names.CLUSTER_LABEL}: {scene.identity.name}"
+            )
+            yield workload, Severity.WARNING, Finding("metadata.labels", message)
+        if found.mounted != (config_map := names.config_map_name(scene.identity.name, pool.name)):
+            message = (
+                f"does not mount the ConfigMap {config_map} at {names.CONFIG_DIRECTORY}, so it gets live "
+                "keys alone"
+            )
+            yield workload, Severity.WARNING, Finding("spec.template", message)
+
+
+def _is_stalled(one: Object) -> bool:
+    conditions = (one.body.get("status") or {}).get("conditions") or ()
+    return any((each["type"], each.get("status")) == ("Stalled", "True") for each in conditions)
+
+
+def _letters(name: str) -> str:
+    """Names that may collide differ only in punctuation."""
+    return re.sub(r"[\W_]", "", name)

@@ -1,0 +1,60 @@
+"""What a change would do to one cluster."""
+
+from dataclasses import dataclass, field
+
+from brokerconfig.catalog.values import Value
+from brokerconfig.manifests.objects import Identity
+
+
+@dataclass(slots=True)
+class Change:
+    key: str
+    old: Value | None
+    new: Value | None
+    targets: list[str]
+    """Brokers, or the client of a quota."""
+    hidden: bool = False
+    """Its values are secret or have no use, and both are None."""
+    earlier: bool = False
+    """It waited for a restart before this change, too."""
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Restart:
+    pod: str
+    keys: list[str]
+    by_kubernetes: bool = False
+    """Its StatefulSet replaces it, with no safety check, approval or window."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    reason: str
+    message: str
+
+
+@dataclass(slots=True)
+class Outlook:
+    identity: Identity
+    engine: str = ""
+    action: str = "update"
+    """Or create, adopt or delete."""
+    revision: str | None = None
+    """None where it cannot be known beforehand."""
+    live: list[Change] = field(default_factory=list)
+    at_restart: list[Change] = field(default_factory=list)
+    queues: list[str] = field(default_factory=list)
+    discards: list[str] = field(default_factory=list)
+    restarts: list[Restart] = field(default_factory=list)
+    order: str = ""
+    """What about their order is decided only at the time."""
+    held_back: list[Restart] = field(default_factory=list)
+    """Those that need a restart and will not get one as things stand."""
+    waits: list[Wait] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        changes = self.live or self.at_restart or self.queues or self.discards or self.restarts
+        return self.action == "update" and not changes

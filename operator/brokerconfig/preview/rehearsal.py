@@ -1,0 +1,164 @@
+"""The planner, run on brokers that are taken to run what the ledger says of them."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.observations import Health, Member, Report, Standing
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
+from brokerconfig.planning.layers import mode_of, with_modes
+from brokerconfig.planning.ledger import BrokerEntry, Ledger
+from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.placeholders import expand
+from brokerconfig.planning.plan import Plan, plan
+from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.preview.secrets import secrets_for
+from brokerconfig.preview.worlds import Scene
+
+UNKNOWN = "(another value)"
+_ASSIGNED = re.compile(r"^([\w.-]+) ?=", re.MULTILINE)
+
+
+@dataclass(slots=True)
+class Brokers:
+    """A cluster as it runs."""
+
+    ledger: Ledger = field(default_factory=Ledger)
+    pods: dict[str, Pod] = field(default_factory=dict)
+    unknown: dict[str, Collection[str]] = field(default_factory=dict)
+    """Each broker's keys of which we know only that it does not run what was wanted."""
+
+    def start(self, name: str, stateful_set: StatefulSet, now: datetime) -> None:
+        """It comes up on its file and on that template."""
+        entry = self.ledger.brokers[name]
+        entry.good, entry.good_live, entry.foreign = (
+            entry.file,
+            dict(entry.live),
+            stateful_set.mounted is None,
+        )
+        self.pods[name] = healthy_pod(name, stateful_set, now)
+
+    def reports(self, cluster: Cluster) -> dict[str, Report]:
+        return {
+            name: _report(cluster, self.ledger, entry, self.unknown.get(name, ()))
+            for name, entry in self.ledger.brokers.items()
+            if name in self.pods and _answers(entry, self.pods[name])
+        }
+
+
+def healthy_pod(name: str, stateful_set: StatefulSet, now: datetime) -> Pod:
+    mounted, template = stateful_set.mounted, stateful_set.template
+    return Pod(name, stateful_set.name, name, "1", now, "", mounted, template, running=True, ready=True)
+
+
+def rehearse(scene: Scene, stateful_sets: Mapping[str, StatefulSet], brokers: Brokers, now: datetime) -> Plan:
+    """One pass, as if the cluster were not suspended."""
+    assert scene.cluster
+    cluster = replace(scene.cluster, spec=scene.cluster.spec.model_copy(update={"suspend": False}))
+    nodes = [node.name for node in cluster.nodes(stateful_sets)]
+    reports = {name: one for name, one in brokers.reports(cluster).items() if name in nodes}
+    seen = Observation(
+        now,
+        stateful_sets,
+        pods={name: pod for name, pod in brokers.pods.items() if name in nodes},
+        reports=reports,
+        health=Health(
+            {name: Member(Standing.SERVING if name in reports else Standing.DOWN) for name in nodes}
+        ),
+        secrets=secrets_for(scene, brokers.ledger),
+        quotas={},
+        thorough=True,
+    )
+    return plan(cluster, scene.overrides, brokers.ledger, seen)
+
+
+def boot(scene: Scene, now: datetime) -> Brokers:
+    """The cluster that has run these specs from its first day. Empty if it could not start on them."""
+    if scene.cluster is None:
+        return Brokers()
+    first = rehearse(scene, scene.stateful_sets, Brokers(), now)
+    if first.actions is None:
+        return Brokers()
+    brokers = Brokers(first.actions.ledger)
+    for name, entry in brokers.ledger.brokers.items():
+        brokers.start(name, stateful_set_of(scene, entry), now)
+    # The founding is the one that they started on, and need not be learnt from them.
+    brokers.ledger.booted = True
+    second = rehearse(scene, scene.stateful_sets, brokers, now)
+    return replace(brokers, ledger=second.actions.ledger) if second.actions else brokers
+
+
+def stateful_set_of(scene: Scene, entry: BrokerEntry) -> StatefulSet:
+    assert scene.cluster
+    return scene.stateful_sets[scene.cluster.pool(entry.node.pool).stateful_set]
+
+
+def pending_by_status(scene: Scene) -> dict[str, list[str]]:
+    """Each broker's keys that wait for a restart."""
+    if scene.cluster is None:
+        return {}
+    catalog = scene.cluster.catalog
+    return {
+        one["name"]: [key for key in one.get("pendingKeys", ()) if mode_of(catalog, key) is not Mode.LIVE]
+        for one in scene.cluster.manifest.status.get("brokers") or ()
+    }
+
+
+def resume(scene: Scene, stored: Ledger | None, pods: Mapping[str, Pod], now: datetime) -> Brokers:
+    """A real cluster, with a restart that has begun taken as over. Its status stands in for a ledger."""
+    brokers = Brokers(stored.model_copy(deep=True)) if stored else boot(scene, now)
+    ledger, pending = brokers.ledger, pending_by_status(scene)
+    nodes = scene.cluster.nodes(scene.stateful_sets) if scene.cluster else ()
+    for name, entry in ((node.name, ledger.brokers.get(node.name)) for node in nodes):
+        if entry is None:
+            continue
+        pod, stateful_set, keys = pods.get(name), stateful_set_of(scene, entry), pending.get(name, [])
+        turn, entry.turn = entry.turn, None
+        if turn and (turn.begun or (pods and (pod is None or pod.terminating or pod.uid != turn.pod_uid))):
+            brokers.start(name, stateful_set, now)
+            if pod and not pod.terminating and (pod.crashing or pod.blocked):
+                brokers.pods[name] = pod
+            continue
+        if turn:
+            entry.file = entry.good or entry.file
+        if pod and not pod.terminating:
+            brokers.pods[name] = pod
+        elif entry.good or entry.foreign:
+            template = "outdated" if POD_TEMPLATE in keys and not pods else stateful_set.template
+            brokers.pods[name] = healthy_pod(name, replace(stateful_set, template=template), now)
+        brokers.unknown[name] = keys if entry.foreign or stored is None else list(entry.shadowed)
+        if stored is None and RESTART_REQUEST in keys and entry.good:
+            earlier = ledger.records[entry.good].model_copy(update={"restart_token": UNKNOWN})
+            entry.good = entry.file = f"{entry.good}0"
+            ledger.records[entry.good] = earlier
+    return brokers
+
+
+def _answers(entry: BrokerEntry, pod: Pod) -> bool:
+    has_served = entry.foreign or entry.good is not None or (entry.file is not None and pod.ready)
+    return has_served and not pod.crashing and not pod.blocked
+
+
+def _report(cluster: Cluster, ledger: Ledger, entry: BrokerEntry, unknown: Collection[str]) -> Report:
+    assert ledger.founding
+    catalog, marker = cluster.catalog, entry.good or entry.file
+    at_start: dict[str, Value] = expand(ledger.records[marker].values, entry.node) if marker else {}
+    if entry.foreign and entry.fixed is not None:
+        at_start = {**with_modes(catalog, at_start, Mode.RESTART), **entry.fixed}
+    at_start = {**entry.identity, **at_start}
+    started = {**at_start, **(entry.live if entry.good_live is None else entry.good_live)}
+    # An engine may add keys of its own to a file, which a process then has but does not show.
+    text = cluster.engine.render(started, marker or "", ledger.founding)
+    hidden = frozenset(name for name in _ASSIGNED.findall(text) if name not in started and catalog.find(name))
+
+    differing = {key: UNKNOWN for key in unknown if mode_of(catalog, key) is Mode.RESTART and key[0] != "("}
+    values = {**at_start, **entry.live, **entry.applied, **differing}
+    defaults = {key.name: catalog.effective(key.name, values) for key in catalog if not key.head}
+    effective = {key: value for key, value in defaults.items() if value is not None} | values
+    return Report(
+        ledger.founding.cluster_id, None if entry.foreign else marker, effective, started | differing, hidden
+    )

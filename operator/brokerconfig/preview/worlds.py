@@ -1,0 +1,155 @@
+"""A set of objects, before or after a change, and each cluster's part of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, SECRET, STATEFUL_SET, Identity, Object
+from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.workloads import StatefulSet
+
+ASSUMED_PODS = 3
+_UNNAMED_TEMPLATE = "present"
+
+World = Mapping[Identity, Object]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One cluster's objects."""
+
+    identity: Identity
+    world: World
+    children: Sequence[Object]
+    offline: bool
+    """The world is only files, so what it lacks may exist all the same."""
+
+    @property
+    def source(self) -> Object | None:
+        return self.world.get(self.identity)
+
+    @cached_property
+    def manifest(self) -> Manifest | None:
+        return Manifest.of(self.source.body) if self.source else None
+
+    @cached_property
+    def cluster(self) -> Cluster | None:
+        try:
+            return read_cluster(self.manifest) if self.manifest else None
+        except InvalidSpecError:
+            return None
+
+    @cached_property
+    def overrides(self) -> list[Manifest]:
+        found = (Manifest.of(one.body) for one in self.children if one.kind == OVERRIDE)
+        return sorted(found, key=lambda one: one.name)
+
+    @cached_property
+    def policies(self) -> list[PolicyManifest]:
+        return [PolicyManifest.of(one.body) for one in self.children if one.kind == POLICY]
+
+    @cached_property
+    def workloads(self) -> dict[str, Object]:
+        """The StatefulSets that its pools name."""
+        found = ((pool.stateful_set, self.sibling(STATEFUL_SET, pool.stateful_set)) for pool in self._pools)
+        return {name: one for name, one in found if one}
+
+    @cached_property
+    def assumed(self) -> list[str]:
+        named = (pool.stateful_set for pool in self._pools)
+        return [name for name in named if self.offline and name not in self.workloads]
+
+    @cached_property
+    def stateful_sets(self) -> dict[str, StatefulSet]:
+        """As the operator would see them once Kubernetes has acted on them."""
+        found = {}
+        for pool in self._pools:
+            name = pool.stateful_set
+            if name in self.assumed:
+                mounted = names.config_map_name(self.identity.name, pool.name)
+                one = StatefulSet(name, "", name, range(ASSUMED_PODS), "", mounted, "", pool.template_hash)
+            elif name in self.workloads:
+                one = StatefulSet.of(self.workloads[name].body)
+            else:
+                continue
+            if self.offline or one.cluster == self.identity.name:
+                found[name] = replace(one, template=one.template or _UNNAMED_TEMPLATE, settled=True)
+        return found
+
+    def sibling(self, kind: str, name: str) -> Object | None:
+        return self.world.get(Identity(kind, self.identity.namespace, name))
+
+    def assumptions(self) -> list[str]:
+        return [f"StatefulSet {name} is not in the input, so three pods are assumed" for name in self.assumed]
+
+    @property
+    def _pools(self) -> Sequence[Any]:
+        return self.cluster.spec.pools if self.cluster else ()
+
+
+def world_of(objects: Iterable[Object]) -> dict[Identity, Object]:
+    """Of two with one name, the later stands, as it would after kubectl apply."""
+    return {one.identity: one for one in objects}
+
+
+def cluster_of(one: Object) -> Identity | None:
+    if one.kind in (OVERRIDE, POLICY):
+        reference = one.body["spec"]["clusterRef"]
+        return Identity(CLUSTER, reference.get("namespace") or one.identity.namespace, reference["name"])
+    return one.identity if one.kind == CLUSTER else None
+
+
+def scenes_of(world: World, offline: bool) -> dict[Identity, Scene]:
+    """Also for a cluster that is only referred to."""
+    children: dict[Identity, list[Object]] = {}
+    for one in world.values():
+        if identity := cluster_of(one):
+            children.setdefault(identity, []).extend([] if one.kind == CLUSTER else [one])
+    return {identity: Scene(identity, world, children[identity], offline) for identity in sorted(children)}
+
+
+def is_touched_by(scene: Scene, identity: Identity) -> bool:
+    """By a StatefulSet or a Secret, neither of which need say whom it is for."""
+    if identity.namespace != scene.identity.namespace or scene.cluster is None:
+        return False
+    if identity.kind == STATEFUL_SET:
+        return any(pool.stateful_set == identity.name for pool in scene.cluster.spec.pools)
+    specs = [scene.cluster.manifest.spec, *(one.spec for one in scene.overrides)]
+    return identity.kind == SECRET and repr(identity.name) in str(specs)
+
+
+def applied(new: Object, old: Object | None) -> Object:
+    """What is stored after an apply. Its spec is taken as a whole, and what others added around it stays."""
+    body, metadata = {**new.body, "status": {}}, dict(new.body["metadata"])
+    if old is None:
+        return replace(new, body=body)
+    stored = old.body["metadata"]
+    # An object that was read from the cluster and edited has all its labels and annotations.
+    for part in ("labels", "annotations") if not old.file and "uid" not in metadata else ():
+        metadata[part] = {**(stored.get(part) or {}), **(metadata.get(part) or {})}
+    kept = {key: stored[key] for key in ("uid", "generation", "creationTimestamp") if key in stored}
+    body |= {"metadata": metadata | kept, "status": old.body.get("status") or {}}
+    if new.kind == STATEFUL_SET and not old.file and "replicas" in old.body["spec"]:
+        body["spec"] = {"replicas": old.body["spec"]["replicas"], **body["spec"]}
+    return replace(new, body=body)
+
+
+def as_settled(objects: Iterable[Object]) -> dict[Identity, Object]:
+    """Files, with the statuses that they would have once applied."""
+    world = world_of(applied(one, None) for one in objects)
+    owners: dict[object, str] = {}
+    for one in [one for one in world.values() if one.kind == POLICY]:
+        policy = PolicyManifest.of(one.body)
+        status = {"conditions": [{"type": "Ready"}], "observedGeneration": policy.generation}
+        if policy.is_pattern:
+            status["matchedQueues"] = 0
+        else:
+            status["owner"] = owners.setdefault((cluster_of(one), policy.subject), policy.id)
+            status |= {key: policy.spec[key] for key in ("partitions", "replicas") if key in policy.spec}
+        world[one.identity] = replace(one, body={**one.body, "status": status})
+    return world
