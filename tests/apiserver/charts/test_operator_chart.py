@@ -107,7 +107,9 @@ def test_the_operator_may_do_its_work_and_little_else(api_server: ApiServer) -> 
             assert not may(request), request
 
 
-def test_helm_installs_it_under_restricted_pod_security_and_keeps_the_crds(empty_server: ApiServer) -> None:
+def test_helm_installs_upgrades_rolls_back_and_uninstalls_it_and_keeps_the_crds(
+    empty_server: ApiServer,
+) -> None:
     def helm(*args: str | Path) -> None:
         run(
             kubernetes_bin() / "helm", *args, f"--kubeconfig={empty_server.kubeconfig}", "--namespace=default"
@@ -120,8 +122,9 @@ def test_helm_installs_it_under_restricted_pod_security_and_keeps_the_crds(empty
     hooks = ("validatingwebhookconfiguration", "brokerconfig")
     kubectl("patch", *hooks, "--type=json", f"--patch={json.dumps(bundle)}")
 
+    narrowed = ("--set=watchNamespaces={default}", "--set=monitoring.dashboard.enabled=true")
     placement = ("--set=nodeSelector.pool=system", "--set=priorityClassName=system-cluster-critical")
-    helm("upgrade", "brokerconfig", CHART, IMAGE, *placement, "--set=podLabels.team=data")
+    helm("upgrade", "brokerconfig", CHART, IMAGE, *placement, "--set=podLabels.team=data", *narrowed)
     assert "aW5qZWN0ZWQ=" in kubectl("get", *hooks, "--output=json").stdout
     pod = json.loads(
         kubectl("get", "deployment", "brokerconfig", "--output=jsonpath={.spec.template}").stdout
@@ -131,5 +134,15 @@ def test_helm_installs_it_under_restricted_pod_security_and_keeps_the_crds(empty
     manifest = json.dumps({"apiVersion": "v1", "kind": "Pod", **pod})
     kubectl("create", "--dry-run=server", "--filename=-", input=manifest)
 
+    account = "--as=system:serviceaccount:default:brokerconfig"
+    everywhere = ("auth", "can-i", "list", "pods", "--all-namespaces", account)
+    assert kubectl(*everywhere, check=False).returncode
+
+    helm("rollback", "brokerconfig")
+    kubectl(*everywhere)
+    assert "aW5qZWN0ZWQ=" in kubectl("get", *hooks, "--output=json").stdout
+
     helm("uninstall", "brokerconfig")
+    kinds = "deployments,services,configmaps,roles,clusterroles,validatingwebhookconfigurations"
+    assert kubectl("get", kinds, "--selector=app.kubernetes.io/name=brokerconfig").stdout == ""
     assert len(kubectl("get", "crds", "--output=name").stdout.split()) == len(VALIDATED)

@@ -1,0 +1,16 @@
+apiVersion: brokerconfig.dev/v1alpha1
+kind: QueuePolicy
+metadata: {name: audit}
+spec:
+  clusterRef: {name: orders}
+  partitions: 6
+  replicas: 3
+  retention: {maxAge: 30d}
+---
+apiVersion: brokerconfig.dev/v1alpha1
+kind: QueuePolicy
+metadata: {name: logs}
+spec:
+  clusterRef: {name: orders}
+  match: "logs.*"
+  retention: {maxAge: 1d}

@@ -1,0 +1,4 @@
+kafka:
+  config:
+    num.io.threads: 8
+    auto.create.topics.enable: false
