@@ -38,6 +38,7 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         for name, outcome in after.overrides.items()
         if outcome.faults
     )
+    warnings += siblings.stalled_policies(cluster, after)
     if old:
         warnings += _plan(old, cluster, after, siblings)
     return Judgement([], warnings)

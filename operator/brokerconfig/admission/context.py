@@ -1,18 +1,23 @@
 """What an object is judged against, and the judgement."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import flatten
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node
 from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.layers import Layer
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.terms import Terms, passed_on
 from brokerconfig.planning.workloads import StatefulSet
 
 _ASSUMED_PODS = 3
@@ -57,6 +62,15 @@ class Siblings:
                     "reassignment does"
                 )
                 yield Finding(layer.paths[name], message)
+
+    def stalled_policies(self, cluster: Cluster, desired: Desired) -> Iterator[str]:
+        """Those whose queues brokers that are configured so cannot hold."""
+        terms = replace(Terms.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired))
+        for one in self.policies if terms.inherited else ():
+            if isinstance(one, PolicyManifest) and not one.is_pattern:
+                policy = read_policy(one, terms, Access.FULL)
+                if objection := terms.objection(policy.values, policy.replicas or one.status.get("replicas")):
+                    yield f"QueuePolicy {one.id} will stall: {objection}"
 
 
 @dataclass(slots=True)

@@ -33,6 +33,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     warnings: list[Finding | str] = [*written.layer.warnings, *outcome.missing_targets]
     warnings += siblings.idle_keys(cluster.catalog, written.layer)
     warnings += (f"will be left out: {fault}" for fault in outcome.faults)
+    warnings += siblings.stalled_policies(cluster, after)
     if written.has_expired(siblings.now):
         warnings.append("spec.expiresAt: is in the past, so the override has no effect")
     ties = {

@@ -9,12 +9,13 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy
 from brokerconfig.planning.queues.preview import preview
 from brokerconfig.planning.queues.statuses import is_observed
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.terms import Terms, passed_on
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,9 @@ def judge_policy(
         return Judgement([*check_shape(new), *shrinking], [unchecked])
 
     terms = Terms.of(cluster, cluster.nodes(siblings.stateful_sets))
+    if terms.rules.per_broker:
+        desired = resolve(cluster, siblings.overrides, siblings.nodes(cluster), siblings.ledger, siblings.now)
+        terms = replace(terms, nodes=siblings.nodes(cluster), inherited=passed_on(cluster, desired))
     policy = read_policy(new, terms, access_of(new, terms.grants, peers.labels))
     if faults := [*_wrong_after_any_upgrade(new, policy, cluster, terms), *shrinking]:
         return Judgement(faults, list(policy.warnings))
@@ -86,7 +90,8 @@ def _rivalry(new: PolicyManifest, old: PolicyManifest | None, others: Sequence[P
 def _stalls(
     terms: Terms, old: PolicyManifest | None, policy: Policy, others: Sequence[PolicyManifest]
 ) -> Iterator[str]:
-    if objection := terms.too_many(policy.replicas):
+    replicas = policy.replicas or (old.status.get("replicas") if old else None)
+    if objection := terms.too_many(policy.replicas) or terms.objection(policy.values, replicas):
         yield objection
     if old is None:
         for one in others:
@@ -107,6 +112,7 @@ def _stalls(
 def _inherited(cluster: Cluster, terms: Terms, policy: Policy, others: Sequence[PolicyManifest]) -> Values:
     """What the queue runs where this policy is silent, as far as the specs tell."""
     values: dict[str, Value] = dict(terms.rules.inherited(cluster.catalog.version, cluster.layers[0].values))
+    values |= terms.inherited[0] if terms.inherited else {}
     reaching = [] if policy.is_pattern else [one for one in others if one.is_pattern]
     patterns = [
         read_policy(one, terms, Access.FULL)

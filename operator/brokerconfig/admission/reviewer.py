@@ -52,6 +52,7 @@ class Reviewer:
         siblings = Siblings(
             now=datetime.now(UTC),
             cluster=self._cache.clusters.get(*key),
+            overrides=list(self._cache.overrides.under(*key).values()),
             stateful_sets=self._cache.stateful_sets.under(*key),
         )
         labels = None

@@ -1,7 +1,7 @@
 """Nested maps to dotted names, within limits that bound all later work."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brokerconfig.catalog.findings import Finding
@@ -31,8 +31,8 @@ class _TooMuchError(Exception):
     pass
 
 
-def flatten(raw: Mapping[str, object], path: str) -> Flat:
-    walk = _Walk(path)
+def flatten(raw: Mapping[str, object], path: str, named_lists: Collection[str] = ()) -> Flat:
+    walk = _Walk(path, named_lists)
     try:
         walk.visit(raw, "", depth=1)
     except _TooMuchError as error:
@@ -45,8 +45,9 @@ def path_of(path: str, name: str) -> str:
 
 
 class _Walk:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, named_lists: Collection[str]) -> None:
         self.flat = Flat()
+        self._named_lists = named_lists
         self._path = path
         self._names = 0
         self._bytes = 0
@@ -60,12 +61,31 @@ class _Walk:
             name = path_of(parent, str(part)) if part != "" else f"{parent}."
             if problem := _name_problem(part, name):
                 self._refuse(parent, problem)
+            elif name in self._named_lists and isinstance(value, list | tuple):
+                self.visit(self._by_name(name, value), name, depth + 1)
             elif not isinstance(value, Mapping) or not value or SECRET_KEY_REF in value:
                 self._take(name, value)
             elif depth == MAX_DEPTH:
                 self._refuse(name, f"is nested more than {MAX_DEPTH} deep; write the key with dots")
             else:
                 self.visit(value, name, depth + 1)
+
+    def _by_name(self, parent: str, items: Sequence[object]) -> dict[str, object]:
+        found: dict[str, object] = {}
+        for index, item in enumerate(items[: MAX_KEYS + 1]):
+            fields = dict(item) if isinstance(item, Mapping) else {}
+            name = fields.pop("name", None)
+            if not isinstance(name, str) or not _SAFE_NAME.fullmatch(name) or "." in name:
+                self._refuse(
+                    f"{parent}[{index}]", "must be a map with a name of letters, digits, '-' and '_'"
+                )
+            elif name in found:
+                self._refuse(f"{parent}[{index}]", f"has the name {name}, like an earlier one; rename it")
+            elif not fields:
+                self._refuse(f"{parent}[{index}]", "has nothing but a name; complete it, or remove it")
+            else:
+                found[name] = fields
+        return found
 
     def _take(self, name: str, value: object) -> None:
         items = value if isinstance(value, list | tuple) else [value]

@@ -1,7 +1,7 @@
 """What is known about each key of one engine version."""
 
 import enum
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from brokerconfig.catalog.allowed import Allowed
@@ -51,6 +51,8 @@ class Key:
     unit: Unit | None = None
     allowed: Allowed = field(default_factory=Allowed)
     sensitive: bool = False
+    may_be_secret: bool = False
+    """It takes a `secretKeyRef`, though it need not."""
     stepped: bool = False
     """A live change may at most halve or double it."""
     protects_data: bool = False
@@ -85,6 +87,7 @@ class Catalog:
     `family` knows the keys whose names have a free part, and so cannot be listed. `advice` has a
     sentence for a name that is no key here, but is one elsewhere; `last_resort` is for any other.
     `resolves_references` says that the broker itself fills in a value such as ${env:NAME}.
+    Each of `named_lists` may be written as a list of maps, whose `name` then becomes a part of their keys.
     """
 
     def __init__(
@@ -98,12 +101,14 @@ class Catalog:
         loads_code: Callable[[str], object] = lambda name: False,
         last_resort: str = "correct the name, or remove it",
         resolves_references: bool = True,
+        named_lists: Collection[str] = (),
     ) -> None:
         self.version = version
         self.title = title or f"version {version}"
         self.advice = advice
         self.last_resort = last_resort
         self.resolves_references = resolves_references
+        self.named_lists = named_lists
         self._family = family
         self._loads_code = loads_code
         self._keys = {key.name: key for key in keys}

@@ -36,7 +36,7 @@ class Reading:
 def read_config(
     catalog: Catalog, raw: Mapping[str, object], path: str, allow_unknown: Sequence[str] = ()
 ) -> Reading:
-    flat = flatten(raw, path)
+    flat = flatten(raw, path, catalog.named_lists)
     reader = _Reader(catalog, path, allow_unknown)
     reader.reading.faults.extend(flat.faults)
     for name, value in flat.entries:
@@ -120,7 +120,7 @@ class _Reader:
         return self.reading
 
     def _secret(self, head: str, key: Key | None, raw: Mapping[str, object]) -> str:
-        if key and not key.sensitive:
+        if key and not (key.sensitive or key.may_be_secret):
             raise BadValueError(
                 "is not sensitive, and a broker shows it to all who ask; write the value itself"
             )

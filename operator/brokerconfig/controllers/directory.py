@@ -1,10 +1,11 @@
-"""Which brokers of each cluster answer, for the reconcilers that need brokers but do not manage them."""
+"""What a cluster's two reconcilers, of its brokers and of its queues, tell each other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.kube.cache import ClusterKey
+from brokerconfig.planning.concerns import Concern
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,9 +15,25 @@ class Contacts:
     """Those that answered on the last pass."""
 
 
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    """What the last plan for the brokers means for queues that each broker holds on its own."""
+
+    inherited: Sequence[Values]
+    concerns: Sequence[Concern]
+
+
 class Directory:
-    def __init__(self, on_change: Callable[[ClusterKey], None] = lambda key: None) -> None:
+    def __init__(
+        self,
+        on_change: Callable[[ClusterKey], None] = lambda key: None,
+        on_request: Callable[[ClusterKey], None] = lambda key: None,
+    ) -> None:
+        """`on_change` wakes the reconciler of the queues, and `on_request` that of the brokers."""
         self._on_change = on_change
+        self._on_request = on_request
+        self._outlooks: dict[ClusterKey, Outlook] = {}
+        self._requests: dict[ClusterKey, Mapping[str, Values]] = {}
         self._contacts: dict[ClusterKey, Contacts] = {}
 
     def get(self, key: ClusterKey) -> Contacts | None:
@@ -27,8 +44,29 @@ class Directory:
         before = self._contacts.pop(key, None)
         if contacts:
             self._contacts[key] = contacts
+        else:
+            self._outlooks.pop(key, None)
         if _addresses(before) != _addresses(contacts):
             self._on_change(key)
+
+    def outlook(self, key: ClusterKey) -> Outlook | None:
+        return self._outlooks.get(key)
+
+    def foresee(self, key: ClusterKey, outlook: Outlook) -> None:
+        if self._outlooks.get(key) != outlook:
+            self._outlooks[key] = outlook
+            self._on_change(key)
+
+    def requested(self, key: ClusterKey) -> Mapping[str, Values] | None:
+        """Each owned queue's keys that take a restart; None until its policies have been read."""
+        return self._requests.get(key)
+
+    def request(self, key: ClusterKey, queues: Mapping[str, Values] | None) -> None:
+        before = self._requests.pop(key, None)
+        if queues is not None:
+            self._requests[key] = dict(queues)
+        if queues != before:
+            self._on_request(key)
 
 
 def _addresses(contacts: Contacts | None) -> list[str] | None:

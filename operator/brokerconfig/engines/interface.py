@@ -62,6 +62,8 @@ class Engine(Protocol):
     queues: QueueRules
     has_groups: bool = False
     """Its brokers form replica groups. Ids then count within one group and role."""
+    live_by_file: bool = False
+    """A live value reaches a running broker through its file, and so must be there first."""
 
     def catalog(self, version: str) -> Catalog: ...
 

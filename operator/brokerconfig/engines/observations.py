@@ -29,6 +29,8 @@ class Report:
     """Set at run time, for this broker."""
     shared: Values = field(default_factory=dict)
     """Set at run time, for all brokers."""
+    queues: Mapping[str, Values] = field(default_factory=dict)
+    """The queues that it holds, if the engine has queue keys that take a restart."""
 
 
 class Standing(enum.Enum):
@@ -46,6 +48,8 @@ class Obstacle:
     """It would hold in a healthy cluster too, so waiting cannot help."""
     hinges_on: frozenset[tuple[str, str]] = frozenset()
     """Live keys, by broker, of which one must change first. If all are as wanted, waiting cannot help."""
+    remedy: str = "add replicas"
+    """What would remove a permanent one."""
 
 
 @dataclass(frozen=True, slots=True)

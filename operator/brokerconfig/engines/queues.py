@@ -1,15 +1,30 @@
 """All that the operator asks of an engine about queues. `QueueRules` is pure; `QueueAdmin` does the I/O."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Literal, Protocol
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.observations import Report
 
 UNLIMITED = -1
+
+_QUEUE_KEY = re.compile(r"queues\[(.+)\]\.([^\]]+)")
+
+
+def queue_key(queue: str, key: str) -> str:
+    """A queue's key among a broker's: in what `Engine.render` is given, and in a status."""
+    return f"queues[{queue}].{key}"
+
+
+def split_queue_key(name: str) -> tuple[str, str] | None:
+    found = _QUEUE_KEY.fullmatch(name)
+    return (found[1], found[2]) if found else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +116,13 @@ class QueueAdmin(Protocol):
 
 
 class QueueRules(Protocol):
+    per_broker: bool = False
+    """Each broker holds its own definition of a queue, of which some keys may take a restart."""
+    implied: Values = MappingProxyType({})
+    """Keys that every policy for a named queue has."""
+    copying: str = "copied under a throttle"
+    """How a queue gets more replicas."""
+
     def catalog(self, version: str) -> Catalog: ...
 
     def check_name(self, name: str) -> str | None:
@@ -118,6 +140,26 @@ class QueueRules(Protocol):
 
     def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
         """The cross-field rules."""
+
+    def cautions(self, values: Values, replicas: int | None) -> list[Finding]:
+        """What is valid in one policy, but risks messages."""
+        return []
+
+    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
+        """Why brokers that are configured so cannot hold this queue. Asked only if `per_broker`."""
+        return None
+
+    def start_defaults(self, name: str) -> Values:
+        """Each key that takes a restart, with its value while it is unset."""
+        return {}
+
+    def is_set_by_creation(self, key: str) -> bool:
+        """Whether a new queue gets such a key with no restart."""
+        return False
+
+    def lacking(self, report: Report, name: str, wanted: Values) -> Iterable[str]:
+        """Those of these keys that only a restart can give this process."""
+        return ()
 
     def most_replicas(self, nodes: Sequence[Node]) -> int: ...
 

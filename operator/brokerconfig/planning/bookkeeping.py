@@ -31,7 +31,7 @@ def open_books(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
     if (retry := annotations.get(names.RETRY_ANNOTATION)) and retry != ledger.retry_token:
         ledger.retry_token, ledger.failed, ledger.taken_back = retry, {}, {}
         for entry in ledger.brokers.values():
-            entry.shadowed = {}
+            entry.shadowed, entry.brought = {}, {}
 
 
 def release_taken_back(draft: Draft) -> None:

@@ -8,6 +8,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import show
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences
 from brokerconfig.planning.concerns import whole
@@ -35,12 +36,20 @@ def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
         f"{names.CONFIG_DIRECTORY}",
         {(one.name, key) for one in unmounted for key in one.differences},
     )
+    shadowed = [(one.name, key) for one in draft.brokers for key in one.entry.shadowed]
     _concern_with(
         draft,
         Reason.SHADOWED,
         f"a restart did not change {{}}; remove the flag or variable that beats the file, then set "
         f"{names.RETRY_ANNOTATION}",
-        {(one.name, key) for one in draft.brokers for key in one.entry.shadowed},
+        (slot for slot in shadowed if not split_queue_key(slot[1])),
+    )
+    _concern_with(
+        draft,
+        Reason.SHADOWED,
+        f"what a restart brought did not last: {{}}; stop the client that redefines the queue, then set "
+        f"{names.RETRY_ANNOTATION}",
+        (slot for slot in shadowed if split_queue_key(slot[1])),
     )
     draft.concerns += earlier
     return statuses

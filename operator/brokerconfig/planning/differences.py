@@ -55,6 +55,7 @@ def find(draft: Draft, broker: Broker, stranded: Iterable[str]) -> Differences:
     else:
         found = _from_foreign_process(draft, broker, broker.report)
     found |= {key: broker.wanted.live.get(key) for key in sorted(stranded)}
+    found |= broker.lacks
     if broker.will_mount and broker.template_outdated:
         found[POD_TEMPLATE] = broker.stateful_set.template
     return found

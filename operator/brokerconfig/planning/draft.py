@@ -32,6 +32,8 @@ class Broker:
     """What only a restart can give it, with the wanted values."""
     handing_over: str = ""
     """What its eviction waits for."""
+    lacks: dict[str, Value] = field(default_factory=dict)
+    """The queue keys among its differences."""
 
     @property
     def node(self) -> Node:

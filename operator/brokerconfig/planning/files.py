@@ -6,7 +6,7 @@ from brokerconfig.api import names
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.interface import Engine
-from brokerconfig.planning import differences
+from brokerconfig.planning import differences, queue_starts
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import with_modes
 from brokerconfig.planning.ledger import BrokerEntry, Ledger
@@ -71,7 +71,7 @@ def file_text(engine: Engine, ledger: Ledger, entry: BrokerEntry) -> str | None:
     if entry.file is None or ledger.founding is None:
         return None
     values = {**expand(ledger.records[entry.file].values, entry.node), **entry.live, **entry.identity}
-    return engine.render(values, entry.file, ledger.founding)
+    return engine.render(values | queue_starts.as_keys(entry.queues), entry.file, ledger.founding)
 
 
 def _waiting_keys(draft: Draft, broker: Broker) -> dict[str, Value | None]:

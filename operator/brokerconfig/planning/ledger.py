@@ -95,6 +95,10 @@ class BrokerEntry(BaseModel):
     """When its pod was last seen to have been told of a change in a mounted Secret."""
     reloaded: datetime | None = None
     """When it last read its mounted files again."""
+    queues: dict[str, dict[str, Value]] = {}
+    """The queues in its file."""
+    brought: dict[str, Value] = {}
+    """The queue keys that it has been restarted for."""
 
 
 class Failure(BaseModel):
@@ -147,6 +151,10 @@ class Ledger(BaseModel):
     mounts: dict[str, str] = Field(default={}, repr=False)
     """A fingerprint of each Secret in `reloadOn`."""
     mounts_changed: datetime | None = None
+    queues: dict[str, dict[str, Value]] = {}
+    """The keys that take a restart, as each queue's policy last asked for them."""
+    queues_due: list[str] = []
+    """The queues that the present roll is for."""
 
     @property
     def cluster_id(self) -> str | None:

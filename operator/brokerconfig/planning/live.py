@@ -139,6 +139,8 @@ def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
 
 
 def _is_fit_for_file(draft: Draft, broker: Broker, key: str, value: Value) -> bool:
+    if draft.cluster.engine.live_by_file:
+        return True
     if broker.entry.applied.get(key) == value or key not in broker.wanted.declared(broker.wanted.live):
         return True
     if broker.report:

@@ -30,7 +30,7 @@ def differ_from_good(draft: Draft, broker: Broker) -> bool:
 def _for_file(draft: Draft, broker: Broker) -> dict[str, Value]:
     entry, turn = broker.entry, broker.entry.turn
     wanted = _sensitive(draft, without_taken_back(draft, broker.wanted.live))
-    if entry.good is None or (turn and turn.purpose is Purpose.MEND):
+    if draft.cluster.engine.live_by_file or entry.good is None or (turn and turn.purpose is Purpose.MEND):
         return wanted
     if turn and turn.purpose is Purpose.ROLLBACK:
         return dict(entry.good_secrets)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from brokerconfig.engines.live import Slot
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Health, LogReading, Report
 from brokerconfig.planning.secrets import Secrets
 from brokerconfig.planning.workloads import Pod, StatefulSet
@@ -30,5 +31,7 @@ class Observation:
     """Or why they are not known."""
     reloaded: Mapping[str, datetime] = field(default_factory=dict)
     """When this process last had each broker read its files again."""
+    queues: Mapping[str, Values] | None = field(default_factory=dict)
+    """Each owned queue's keys that take a restart; None until the policies have been read."""
     thorough: bool = False
     """Nothing came from a cache, and the replicas were looked at. No restart is decided on less."""

@@ -17,6 +17,7 @@ from brokerconfig.planning import (
     diagnosis,
     differences,
     files,
+    queue_starts,
     readiness,
     reloads,
     vault,
@@ -97,7 +98,9 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
         )
 
     bookkeeping.open_books(cluster, desired, ledger)
+    queue_starts.take_in(ledger, seen.queues)
     draft = _draft(cluster, desired, ledger, seen, awaited + lacking)
+    queue_starts.settle(draft)
     bookkeeping.release_taken_back(draft)
     live = plan_live(draft, desired.common)
     for broker in draft.brokers:
@@ -108,6 +111,7 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
     if not cluster.spec.suspend:
         plan_restarts(draft)
     file_live_secrets(draft)
+    queue_starts.file_queues(draft)
     quotas, to_reload = plan_quotas(draft, desired.quotas), reloads.plan_reloads(draft)
     draft.concerns += [*credential_problems(cluster, seen.secrets), *shortfall.tolerated()]
     statuses = diagnosis.diagnose(draft, live)

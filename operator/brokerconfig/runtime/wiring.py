@@ -29,7 +29,7 @@ class Operator:
         self._cache = Cache()
         self._census = Census()
         self._reviewer = Reviewer(client, self._cache)
-        directory = Directory(self._brokers_changed)
+        directory = Directory(self._brokers_changed, self._queues_changed)
         self._clusters = ClusterReconciler(client, self._cache, directory)
         self._cluster_work = WorkQueue(self._clusters.reconcile, ran=partial(ACTIVITY.reconciled, "brokers"))
         self._queues = QueueReconciler(client, self._cache, directory)
@@ -78,6 +78,9 @@ class Operator:
 
     def gauges(self) -> Iterable[Metric]:
         return self._census.collect()
+
+    def _queues_changed(self, key: ClusterKey) -> None:
+        self._cluster_work.add(key)
 
     def _brokers_changed(self, key: ClusterKey) -> None:
         self._queues.brokers_changed(key)

@@ -61,7 +61,9 @@ class Actor:
                 )
             await self._write_config_map(pool, data)
         # A pod that is due for eviction is not touched, since that would void the eviction.
-        due = {pod.name for pod in actions.to_evict}
+        # One with live keys to take first is not evicted yet, and may need its file for them.
+        altering = {one.scope for one in actions.alterations}
+        due = {pod.name for pod in actions.to_evict if not (pod.ready and pod.name in altering)}
         for name in actions.file_hashes.keys() - due:
             await self._refresh_file(name)
 

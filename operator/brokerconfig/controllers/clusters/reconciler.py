@@ -11,7 +11,7 @@ from brokerconfig.api.status import Reason, Status
 from brokerconfig.controllers.clusters.acting import Actor, Outcome
 from brokerconfig.controllers.clusters.observing import observe
 from brokerconfig.controllers.clusters.pacing import Pace
-from brokerconfig.controllers.directory import Contacts, Directory
+from brokerconfig.controllers.directory import Contacts, Directory, Outlook
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -26,6 +26,7 @@ from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.ledger import UnreadableLedgerError
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.plan import Plan, plan
+from brokerconfig.planning.queues.terms import passed_on
 from brokerconfig.planning.targets import targets
 
 _AFTER_CONFLICT = 0.1
@@ -106,7 +107,9 @@ class ClusterReconciler:
             key, Contacts(ledger.cluster_id, [one for one in asked if one.node.name in seen.reports])
         )
 
-        planned = plan(cluster, overrides, ledger, replace(seen, reloaded=memory.reloaded))
+        has_queues = cluster.engine.queues.per_broker and self._cache.policies.has_any_under(key)
+        queues = self._directory.requested(key) if has_queues else {}
+        planned = plan(cluster, overrides, ledger, replace(seen, reloaded=memory.reloaded, queues=queues))
         memory.thorough = planned.wants_thorough
         if planned.wants_thorough and not seen.thorough:
             return 0
@@ -114,6 +117,8 @@ class ClusterReconciler:
         outcome = await self._act(key, memory.admin, snapshot, planned)
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, concerns=[*outcome.concerns, *planned.concerns])
+        if cluster.engine.queues.per_broker:
+            self._directory.foresee(key, Outlook(passed_on(cluster, planned.desired), planned.concerns))
         notes = [*outcome.notes, *statuses.live_notes(planned, outcome.altered)]
         await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, notes, self._clock())
         await self._report(cluster.manifest, overrides, planned)

@@ -90,6 +90,8 @@ class QueueReconciler:
         except UnreadableLedgerError as error:
             concern = Concern(Reason.LEDGER_UNREADABLE, f"the Secret {queue_ledger_name(key.name)} {error}")
         await self._forget(key)
+        # Policies that are blocked ask for nothing, and must not hold up the cluster's own restarts.
+        self._directory.request(key, {} if self._cache.policies.has_any_under(key) else None)
         return await self._block(key, concern)
 
     async def close(self) -> None:
@@ -118,7 +120,8 @@ class QueueReconciler:
 
     async def _tend(self, key: ClusterKey, cluster: Cluster) -> float | None:
         contacts = self._directory.get(key)
-        if contacts is None:
+        outlook = self._directory.outlook(key)
+        if contacts is None or (outlook is None and contacts.targets and cluster.engine.queues.per_broker):
             return None
         if key not in self._tended:
             publisher = Publisher(self._client, self._cache, self._clock)
@@ -127,12 +130,14 @@ class QueueReconciler:
         tended = self._tended[key]
         tended.cluster = cluster
         try:
-            delay = await tended.steward.step(cluster, contacts)
+            delay = await tended.steward.step(cluster, contacts, outlook)
         except Exception:
             # It may have taken a batch that it never finished.
             await self._forget(key)
             raise
         self._blocked.pop(key, None)
+        if cluster.engine.queues.per_broker:
+            self._directory.request(key, tended.steward.at_start)
         if tended.steward.is_idle:
             await self._forget(key)
             return None
@@ -177,4 +182,5 @@ class QueueReconciler:
 
     async def _forget(self, key: ClusterKey) -> None:
         if tended := self._tended.pop(key, None):
+            self._directory.request(key, None)
             await tended.steward.close()

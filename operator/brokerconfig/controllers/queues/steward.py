@@ -2,18 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from brokerconfig.api.cluster import Drift
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import WORKING, Reason
-from brokerconfig.controllers.directory import Contacts
+from brokerconfig.controllers.directory import Contacts, Outlook
 from brokerconfig.controllers.queues.agenda import Agenda
 from brokerconfig.controllers.queues.batch import Batch, Result
 from brokerconfig.controllers.queues.enrolling import Enroller
 from brokerconfig.controllers.queues.publishing import Publisher
 from brokerconfig.controllers.queues.sharing import each, in_turns
 from brokerconfig.controllers.queues.tally import Tally
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueAdmin
 from brokerconfig.kube.cache import Cache, ClusterKey
@@ -22,6 +24,7 @@ from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.queue_ledgers import QueueLedgerStore
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.queues.ledger import NO_ENTRY
 from brokerconfig.planning.queues.outcomes import concerns_of
 from brokerconfig.planning.queues.statuses import is_applied
 from brokerconfig.planning.queues.terms import Terms
@@ -53,6 +56,13 @@ class Steward:
         self._unlisted: Concern | None = None
         self._throttled = False
         self._throttle_unsure = False
+        self._at_start: dict[str, Values] = {}
+        self._has_swept = False
+
+    @property
+    def at_start(self) -> Mapping[str, Values] | None:
+        """Each owned queue's keys that take a restart, once all queues have been looked at."""
+        return self._at_start if self._has_swept else None
 
     @property
     def is_idle(self) -> bool:
@@ -69,9 +79,9 @@ class Steward:
     async def close(self) -> None:
         await self._admin.close()
 
-    async def step(self, cluster: Cluster, contacts: Contacts) -> float:
+    async def step(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None = None) -> float:
         """One batch. Returns the seconds until the next. Raises NotOursError and UnreadableLedgerError."""
-        terms = self._terms_of(cluster)
+        terms = self._terms_of(cluster, contacts, outlook)
         starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and self._agenda.is_sweeping)
         if starts_sweep:
             await self._store.load()
@@ -102,11 +112,16 @@ class Steward:
             self._agenda.hurry(queues)
             self.sweep_soon()
             return _AFTER_CONFLICT
+        self._has_swept |= not (self._agenda.is_sweeping or self._agenda.has_edits)
         due = self._agenda.next_due(_now())
         return max(0, min(self._sweep_at, self._sweep_at if due is None else due) - _now())
 
-    def _terms_of(self, cluster: Cluster) -> Terms:
+    def _terms_of(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None) -> Terms:
         terms = Terms.of(cluster, cluster.nodes(self._cache.stateful_sets.under(*self._key)))
+        if outlook:
+            answering = {one.node.name for one in contacts.targets}
+            silent = [node.name for node in terms.nodes if node.name not in answering]
+            terms = replace(terms, inherited=outlook.inherited, silent=silent, holds=outlook.concerns)
         before, self._terms = self._terms, terms
         if before and (before.catalog, before.grants) != (terms.catalog, terms.grants):
             self.touch(self._cache.policies.ids_under(self._key))
@@ -151,6 +166,11 @@ class Steward:
 
     def _take_stock(self, terms: Terms, result: Result) -> None:
         plan = result.plan
+        # Not before the claim is in the ledger.
+        if plan.at_start and self._store.entries.get(plan.name, NO_ENTRY).owner == plan.entry.owner:
+            self._at_start[plan.name] = plan.at_start
+        else:
+            self._at_start.pop(plan.name, None)
         patterns = plan.patterns if plan.found else ()
         self._tally.record(
             plan.name, {one.id: concerns_of(one, plan, result.failures, terms.suspended) for one in patterns}

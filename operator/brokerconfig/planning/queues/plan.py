@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Change, Queue
+from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Concern
-from brokerconfig.planning.queues import loans, ownership
+from brokerconfig.planning.queues import loans, ownership, starts
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting, Shape
 from brokerconfig.planning.queues.merging import Merged, merge, source_of
 from brokerconfig.planning.queues.policies import Policy
@@ -38,6 +40,10 @@ class QueuePlan:
     """The drift that the change undoes."""
     moving: bool = False
     unmanaged: Sequence[str] = ()
+    at_start: Values = field(default_factory=dict)
+    """The owner's keys that take a restart, for the cluster's reconciler to bring about."""
+    awaiting: Sequence[str] = ()
+    """Those of them that the queue does not have yet."""
 
     def parts(self) -> dict[str, Change]:
         """The change by source, so that one policy's refused key need not hold up another's."""
@@ -68,6 +74,8 @@ def plan_queue(terms: Terms, roster: Roster, name: str, entry: Entry, found: Fou
     if isinstance(found, Concern):
         waiting = [one for one in (owner, *patterns) if one and not one.obstacle]
         plan.concerns += ((one, found) for one in waiting)
+        if owner in waiting and owner and not owner.deleting:
+            plan.at_start = starts.while_unread(terms, name, owner, plan.entry)
     elif owner and owner.deleting:
         if ownership.may_delete(owner):
             plan.change, plan.in_force = Change(name, delete=True), [owner]
@@ -76,6 +84,9 @@ def plan_queue(terms: Terms, roster: Roster, name: str, entry: Entry, found: Fou
     else:
         _plan_update(terms, plan, found)
 
+    if terms.silent:
+        unseen = Concern(Reason.BROKER_UNREACHABLE, f"{name} cannot be read on {some_of(terms.silent)}")
+        plan.concerns += ((one, unseen) for one in plan.in_force)
     if owner and owner in plan.in_force and owner.deletes and not owner.guarded and not terms.suspended:
         plan.guards.append((owner, True))
     return plan
@@ -116,7 +127,7 @@ def _plan_creation(terms: Terms, plan: QueuePlan) -> None:
     elif existed and terms.drift.policy == "Report":
         plan.entry = plan.entry._replace(loans=None)
         plan.concerns.append((owner, Concern(Reason.DRIFTED, f"someone has deleted the queue {plan.name}")))
-    elif objection := terms.too_many(owner.replicas):
+    elif objection := terms.too_many(owner.replicas) or terms.objection(owner.values, owner.replicas):
         plan.entry = plan.entry._replace(loans=None)
         plan.concerns.append((owner, Concern(Reason.INVALID_CONFIG, objection)))
     else:
@@ -130,6 +141,7 @@ def _plan_creation(terms: Terms, plan: QueuePlan) -> None:
             plan.name, create=True, partitions=owner.partitions, replicas=owner.replicas, values=merged.values
         )
         plan.repairs = ["the queue"] if existed else []
+        plan.at_start = starts.wanted(terms, plan.name, merged.values, settings)
 
 
 def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
@@ -170,6 +182,13 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
         key for key in sorted({*target, *queue.own}) if not same(target.get(key), queue.own.get(key))
     )
     values = {key: target.get(key) for key in differing}
+    if owner in merged.in_force:
+        pursued = (key for key in keys.settings if same(target.get(key), merged.values.get(key)))
+        plan.at_start = starts.wanted(terms, plan.name, merged.values, pursued)
+    plan.awaiting = [key for key in values if key in plan.at_start]
+    if owner and plan.awaiting:
+        plan.concerns += ((owner, one) for one in starts.holding_up(plan.name, plan.awaiting, terms.holds))
+    values = {key: one for key, one in values.items() if key not in terms.rules.start_defaults(plan.name)}
     # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
     partitions = None if queue.moving else due.partitions
     replicas = None if queue.moving or values or partitions else due.replicas
@@ -185,7 +204,8 @@ def _misfit(terms: Terms, owner: Policy, queue: Queue) -> str | None:
             f"spec.partitions: {owner.subject} has {queue.partitions}, and partitions cannot be taken away; "
             f"write {queue.partitions} or more"
         )
-    return terms.too_many(owner.replicas) if set(queue.replicas) != {owner.replicas} else None
+    too_many = terms.too_many(owner.replicas) if set(queue.replicas) != {owner.replicas} else None
+    return too_many or terms.objection(owner.values, owner.replicas or min(queue.replicas, default=None))
 
 
 def _plan_shape(terms: Terms, plan: QueuePlan, owner: Policy, queue: Queue) -> Shape:

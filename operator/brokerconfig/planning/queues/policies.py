@@ -124,6 +124,16 @@ def _read_values(spec: PolicySpec, portable: Portable, terms: Terms) -> Reading:
     for fault in terms.rules.check(terms.catalog, reading.values, spec.replicas):
         path = next((reading.paths[key] for key in fault.keys if key in reading.paths), "spec.config")
         reading.faults.append(replace(fault, path=path))
+    for caution in terms.rules.cautions(reading.values, spec.replicas):
+        path = next((reading.paths[key] for key in caution.keys if key in reading.paths), caution.path)
+        reading.warnings.append(replace(caution, path=path))
+    if spec.match is None:
+        reading.values.update(terms.rules.implied)
+        return reading
+    # Any client could then have the brokers restarted, by creating a queue.
+    for key in sorted(reading.values.keys() & terms.rules.start_defaults(spec.match).keys()):
+        message = "takes a restart, which a pattern never causes; set it in a policy that names the queue"
+        reading.faults.append(Finding(reading.paths[key], message))
     return reading
 
 

@@ -15,12 +15,14 @@ def preview(terms: Terms, before: Policy | None, after: Policy, inherited: Value
     if before and before.subject != after.subject:
         yield f"live: match {before.subject} -> {after.subject}"
     old = before.values if before else {}
+    at_start = terms.rules.start_defaults(after.subject)
+    yield from _restarts(terms, before, after, inherited, where)
     if before or after.is_pattern:
-        for key in sorted({*old, *after.values}):
+        for key in sorted({*old, *after.values} - at_start.keys()):
             if not same(old.get(key), after.values.get(key)):
                 yield f"live: {key} {show(old.get(key))} -> {show(after.values.get(key))} ({where})"
     if before:
-        yield from _reshaping(before, after, where)
+        yield from _reshaping(terms, before, after, where)
 
     # The queues that a pattern newly reaches have had none of its keys.
     reached = old if before and before.subject == after.subject else {}
@@ -31,11 +33,23 @@ def preview(terms: Terms, before: Policy | None, after: Policy, inherited: Value
         yield f"deleting this QueuePolicy will delete {where} with its messages"
 
 
-def _reshaping(before: Policy, after: Policy, where: str) -> Iterator[str]:
+def _restarts(
+    terms: Terms, before: Policy | None, after: Policy, inherited: Values, where: str
+) -> Iterator[str]:
+    old = before.values if before else {}
+    for key, default in sorted(terms.rules.start_defaults(after.subject).items()):
+        was, new = (values.get(key, inherited.get(key, default)) for values in (old, after.values))
+        if not same(was, new):
+            is_free = before is None and terms.rules.is_set_by_creation(key)
+            caveat = ", only if it exists already" if is_free else ""
+            yield f"restart: {key} {show(was)} -> {show(new)} ({where}{caveat})"
+
+
+def _reshaping(terms: Terms, before: Policy, after: Policy, where: str) -> Iterator[str]:
     if after.partitions and after.partitions != before.partitions:
         yield f"live: partitions {show(before.partitions)} -> {after.partitions} ({where})"
         if after.partitions > (before.partitions or after.partitions):
             yield "more partitions move keys: a key's new messages may be read before its old ones"
     if after.replicas and after.replicas != before.replicas:
-        copies = ", copied under a throttle" if after.replicas > (before.replicas or 0) else ""
+        copies = f", {terms.rules.copying}" if after.replicas > (before.replicas or 0) else ""
         yield f"live: replicas {show(before.replicas)} -> {after.replicas} ({where}{copies})"

@@ -6,7 +6,7 @@ from datetime import datetime
 from brokerconfig.api.policy import PolicyManifest, PolicyStatus
 from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.engines.queues import Queue
-from brokerconfig.engines.wording import counted
+from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.conditions import conditions
 from brokerconfig.planning.queues.access import Access
@@ -28,7 +28,13 @@ def named_status(
     earlier = manifest.status if unread else {}
     return PolicyStatus(
         observed_generation=manifest.generation,
-        conditions=conditions(manifest, concerns, now, applied=f"the brokers report {plan.name} as declared"),
+        conditions=conditions(
+            manifest,
+            concerns,
+            now,
+            applied=f"the brokers report {plan.name} as declared",
+            restart_pending=f"{some_of(plan.awaiting)} of {plan.name}" if queue and plan.awaiting else "",
+        ),
         queue=plan.name,
         owner=plan.owner.id if plan.owner and informed else None,
         partitions=queue.partitions if queue else earlier.get("partitions"),

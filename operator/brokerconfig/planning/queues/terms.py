@@ -5,9 +5,19 @@ from dataclasses import dataclass
 
 from brokerconfig.api.cluster import Drift, QueueGrant
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.desired import Desired
+
+
+def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
+    """For `Terms.inherited`."""
+    rules = cluster.engine.queues
+    brokers = desired.brokers.values() if desired and rules.per_broker else ()
+    found = [rules.inherited(cluster.catalog.version, one.values) for one in brokers]
+    return [one for index, one in enumerate(found) if one not in found[:index]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +29,12 @@ class Terms:
     suspended: bool
     nodes: Sequence[Node]
     """Empty while no StatefulSet is known."""
+    inherited: Sequence[Values] = ()
+    """What the brokers are meant to pass on to a queue, each variant once. Only if `rules.per_broker`."""
+    silent: Sequence[str] = ()
+    """The brokers that do not answer, likewise."""
+    holds: Sequence[Concern] = ()
+    """What the cluster's own reconciler reports, likewise."""
 
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "Terms":
@@ -26,6 +42,11 @@ class Terms:
         return cls(
             rules, rules.catalog(cluster.catalog.version), spec.queue_access, spec.drift, spec.suspend, nodes
         )
+
+    def objection(self, values: Values, replicas: int | None) -> str | None:
+        """Why the brokers, as they are meant to be, cannot hold such a queue."""
+        misfits = (self.rules.misfit(values, replicas, one, len(self.nodes)) for one in self.inherited)
+        return next(filter(None, misfits), None)
 
     def too_many(self, replicas: int | None) -> str | None:
         most = self.rules.most_replicas(self.nodes)

@@ -2,7 +2,7 @@
 
 from brokerconfig.engines.observations import Standing
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning import differences, files, live_secrets
+from brokerconfig.planning import differences, files, live_secrets, queue_starts
 from brokerconfig.planning.concerns import Note
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Failure, Purpose, Turn
@@ -60,6 +60,7 @@ def _finish(draft: Draft, broker: Broker, turn: Turn) -> None:
     for key, value in broker.differences.items():
         if (key in turn.keys or new_template) and key not in (*not_in_file, differences.POD_TEMPLATE):
             entry.shadowed[key] = value
+    queue_starts.note_brought(draft, broker, turn.keys)
     entry.turn = None
     files.mark_good(draft, broker)
     draft.ledger.last_restart = draft.now
@@ -128,7 +129,8 @@ def _fail(draft: Draft, broker: Broker, turn: Turn, error: str) -> None:
     if turn.purpose is Purpose.ROLLBACK and not _has_new_template(broker):
         for failure in ledger.failed.values():
             failure.in_doubt |= (failure.broker, failure.keys) == (broker.name, turn.keys)
-    new_file = _file_differs_from_good(draft, broker)
+    new_queues = turn.purpose is Purpose.ROLL and entry.good and queue_starts.queues_of(turn.keys)
+    new_file = _file_differs_from_good(draft, broker) or bool(new_queues)
     on_trial = turn.purpose in (Purpose.ROLL, Purpose.MEND) and (new_file or _has_new_template(broker))
     if on_trial and (revision := _revision_tried(draft, broker, turn)):
         ledger.failed[revision] = Failure(broker=broker.name, error=error, keys=turn.keys)

@@ -138,7 +138,7 @@ def _held_by_engine(draft: Draft, broker: Broker) -> Hold | None:
         return Reason.WAITING_FOR_SAFETY, f"{broker.name} cannot restart yet: {obstacle.message}"
     if draft.cluster.spec.rollout.when_unsafe == "Proceed":
         return None
-    fix = "add replicas, or accept the interruption with spec.rollout.whenUnsafe: Proceed"
+    fix = f"{obstacle.remedy}, or accept the interruption with spec.rollout.whenUnsafe: Proceed"
     return Reason.WOULD_INTERRUPT, f"{broker.name} cannot restart: {obstacle.message}; {fix}"
 
 

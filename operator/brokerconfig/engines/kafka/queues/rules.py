@@ -11,7 +11,7 @@ from brokerconfig.engines.kafka.config import catalogs, rules
 from brokerconfig.engines.kafka.queues import names
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.queues import Portable, Queue, QueueAdmin, Translation
+from brokerconfig.engines.queues import Portable, Queue, QueueAdmin, QueueRules, Translation
 
 _MIN_IN_SYNC = "min.insync.replicas"
 _POLICY = "cleanup.policy"
@@ -30,7 +30,7 @@ _MOST_PARTITIONS = 100_000
 _MOST_REPLICAS = 2**15 - 1
 
 
-class TopicRules:
+class TopicRules(QueueRules):
     catalog = staticmethod(catalogs.topic_catalog)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)

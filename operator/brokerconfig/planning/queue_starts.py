@@ -1,0 +1,108 @@
+"""Queue keys that a broker takes only at a start, and then keeps on its own disk.
+
+They differ from restart keys in that they are only ever brought, never taken away. So they stand in no
+record, and neither a deleted policy nor a lost ledger restarts anybody.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import queue_key, split_queue_key
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Ledger, Purpose, digest
+
+# The share of a ConfigMap that queues may take. A key weighs less than this, as YAML.
+_MOST_BYTES = 400 * 1024
+_BYTES_PER_KEY = 200
+
+
+def take_in(ledger: Ledger, told: Mapping[str, Values] | None) -> None:
+    """Until the policies have been read, what they last asked for stands."""
+    if told is not None:
+        ledger.queues = {name: dict(values) for name, values in sorted(told.items())}
+
+
+def settle(draft: Draft) -> None:
+    """Finds what each broker lacks, and adds that to the revision."""
+    ledger = draft.ledger
+    for broker in draft.brokers:
+        broker.lacks = _lacking(draft, broker)
+        _note_undone(draft, broker)
+    lacking = queues_of(key for broker in draft.brokers for key in broker.lacks)
+    # A queue stays in the revision until the whole roll is over, which one approval thus covers.
+    under_way = lacking or any(one.entry.turn or one.report is None for one in draft.brokers)
+    ledger.queues_due = sorted((lacking | set(ledger.queues_due)) & ledger.queues.keys()) if under_way else []
+    if ledger.queues_due:
+        draft.revision = digest([draft.revision, {name: ledger.queues[name] for name in ledger.queues_due}])
+    if lacking and draft.seen.queues is None:
+        draft.awaited.append(Concern(Reason.APPLYING, "reading the QueuePolicies", frozenset()))
+
+
+def file_queues(draft: Draft) -> None:
+    """Call once the turns of this pass are settled."""
+    implied = draft.cluster.engine.queues.implied
+    for broker in draft.brokers:
+        entry, lacking = broker.entry, queues_of(broker.lacks)
+        in_turn = queues_of(entry.turn.keys if entry.turn else ())
+        undone = entry.turn is not None and entry.turn.purpose is Purpose.ROLLBACK
+        fit = {
+            name: values
+            for name, values in draft.ledger.queues.items()
+            if (not undone if name in in_turn else values != implied)
+            if name in in_turn
+            or entry.good is None
+            or (name not in lacking if broker.report else entry.queues.get(name) == values)
+        }
+        entry.queues = _within(_MOST_BYTES // len(draft.brokers), fit, first=in_turn)
+
+
+def as_keys(queues: Mapping[str, Values]) -> dict[str, Value]:
+    return {queue_key(name, key): value for name, values in queues.items() for key, value in values.items()}
+
+
+def _lacking(draft: Draft, broker: Broker) -> dict[str, Value]:
+    rules, report = draft.cluster.engine.queues, broker.report
+    if report is None:
+        return {}
+    return {
+        queue_key(name, key): wanted[key]
+        for name, wanted in draft.ledger.queues.items()
+        for key in rules.lacking(report, name, wanted)
+    }
+
+
+def _note_undone(draft: Draft, broker: Broker) -> None:
+    """A client may undo what a restart has brought, and would do so after every further one."""
+    entry, report = broker.entry, broker.report
+    wanted = as_keys(
+        {name: one for name, one in draft.ledger.queues.items() if report is None or name in report.queues}
+    )
+    entry.brought = {key: value for key, value in entry.brought.items() if wanted.get(key) == value}
+    entry.shadowed |= {key: value for key, value in broker.lacks.items() if key in entry.brought}
+
+
+def note_brought(draft: Draft, broker: Broker, keys: Iterable[str]) -> None:
+    """At the end of a turn for these keys."""
+    filed = as_keys(broker.entry.queues)
+    broker.entry.brought |= {key: filed[key] for key in keys if key in filed}
+    # What was asked for while it was starting has had no try yet.
+    for key in broker.lacks:
+        if filed.get(key) != broker.lacks[key]:
+            broker.entry.shadowed.pop(key, None)
+
+
+def queues_of(keys: Iterable[str]) -> set[str]:
+    return {parts[0] for key in keys if (parts := split_queue_key(key))}
+
+
+def _within(room: int, queues: Mapping[str, Values], first: set[str]) -> dict[str, dict[str, Value]]:
+    kept = {}
+    for name in sorted(queues, key=lambda name: name not in first):
+        room -= 3 * len(str([name, queues[name]])) + _BYTES_PER_KEY * len(queues[name])
+        if room < 0:
+            break
+        kept[name] = dict(queues[name])
+    return dict(sorted(kept.items()))

@@ -1,0 +1,43 @@
+"""A queue's keys that take a restart. Only its owner has any."""
+
+from collections.abc import Iterable, Sequence
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import same
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import queue_key
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.queues.ledger import OWNER, Entry
+from brokerconfig.planning.queues.policies import Policy
+from brokerconfig.planning.queues.terms import Terms
+
+
+def wanted(terms: Terms, queue: str, values: Values, ours: Iterable[str]) -> Values:
+    """A key that is ours, but no longer among the values, goes back to its default."""
+    defaults = terms.rules.start_defaults(queue)
+    return {key: values.get(key, defaults[key]) for key in sorted(ours) if key in defaults}
+
+
+def while_unread(terms: Terms, queue: str, owner: Policy, entry: Entry) -> Values:
+    """So that a first boot has them, and a roll goes on while its broker is away."""
+    if terms.objection(owner.values, owner.replicas):
+        return {}
+    recorded = {key: one for key, one in entry.settings.items() if one.source == OWNER}
+    left_alone = {
+        key
+        for key, one in recorded.items()
+        if one.seen and same(one.value, owner.values.get(key))
+        if terms.drift.policy == "Report" or terms.drift.ignores(key)
+    }
+    return wanted(terms, queue, owner.values, {*owner.values, *recorded} - left_alone)
+
+
+def holding_up(queue: str, keys: Sequence[str], of_cluster: Sequence[Concern]) -> list[Concern]:
+    """What the cluster says of the restarts that these keys wait for."""
+    names = {queue_key(queue, key) for key in keys}
+    found = [
+        Concern(one.reason, f"its BrokerCluster reports: {one.message}" if one.message else "")
+        for one in of_cluster
+        if one.slots is None or any(key in names for _, key in one.slots)
+    ]
+    return found or [Concern(Reason.RESTARTING, "waiting for the brokers to restart")]
