@@ -79,6 +79,7 @@ spec:
                 - message: is immutable; create another BrokerCluster
                   rule: self == oldSelf
                 enum:
+                - fluxmq
                 - kafka
               version:
                 description: The broker's version, in quotes. It picks the catalog of keys; changing it restarts

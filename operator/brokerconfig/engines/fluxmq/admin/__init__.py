@@ -1,0 +1,1 @@
+"""Talks to the admin port of each node."""

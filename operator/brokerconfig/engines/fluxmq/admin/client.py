@@ -1,0 +1,91 @@
+"""HTTP calls to a node's admin port. A reload's reply can hold secrets, so no error quotes a body."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+
+from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
+from brokerconfig.engines.fluxmq.config.rules import ADMIN
+from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.observations import UnreachableError
+
+_TIMEOUT = aiohttp.ClientTimeout(total=10, connect=2)
+_LONGEST_REPLY = 32 * 2**20
+
+
+class RefusedError(Exception):
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Client:
+    def __init__(self) -> None:
+        self._session: aiohttp.ClientSession | None = None
+        self._ports: dict[str, int] = {}
+
+    async def greet(self, target: Target) -> dict[str, Any]:
+        """Finds the port of the file that it runs, and returns its view of the cluster."""
+        addresses = (broker_catalog().effective(ADMIN, values) for values in target.configs or [{}])
+        ports = [target.port] if target.port else [int(str(one).rpartition(":")[2]) for one in addresses]
+        *earlier, last = dict.fromkeys(ports)
+        for port in earlier:
+            try:
+                return await self._greet(target, port)
+            except UnreachableError:
+                continue
+        return await self._greet(target, last)
+
+    async def reload(self, target: Target) -> dict[str, Any]:
+        """With an `error` if the node refuses its file."""
+        return await self._request(target, "POST", "api/v1/reload", None, accepted=(200, 400))
+
+    async def call(self, target: Target, method: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        """A method of the queue service. Raises RefusedError."""
+        path = f"fluxmq.queue.v1.QueueService/{method}"
+        reply = await self._request(target, "POST", path, body, accepted=(200, 400, 404, 409, 412, 500))
+        if "code" in reply:
+            raise RefusedError(str(reply.get("message", reply["code"]))[:400], str(reply["code"]))
+        return reply
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def _greet(self, target: Target, port: int) -> dict[str, Any]:
+        self._ports[target.node.name] = port
+        return await self._request(target, "GET", "api/v1/cluster", None, accepted=(200,))
+
+    async def _request(
+        self, target: Target, verb: str, path: str, body: object, accepted: tuple[int, ...]
+    ) -> dict[str, Any]:
+        if self._session is None:
+            # A connection that is kept would outlive its pod, and hold up that pod's stop.
+            self._session = aiohttp.ClientSession(
+                timeout=_TIMEOUT, connector=aiohttp.TCPConnector(force_close=True), auto_decompress=False
+            )
+        host, port = f"[{target.host}]" if ":" in target.host else target.host, self._ports[target.node.name]
+        url, headers = f"http://{host}:{port}/{path}", {"Accept-Encoding": "identity"}
+        data = bytearray()
+        try:
+            async with self._session.request(
+                verb, url, json=body, headers=headers, allow_redirects=False
+            ) as response:
+                if response.status not in accepted:
+                    raise UnreachableError(f"port {port} answers /{path} with status {response.status}")
+                async for chunk in response.content.iter_any():
+                    data += chunk
+                    if len(data) > _LONGEST_REPLY:
+                        raise UnreachableError(f"the answer to /{path} is too long")
+            reply = json.loads(data)
+        except TimeoutError:
+            raise UnreachableError(f"port {port} does not answer in time") from None
+        except aiohttp.ClientConnectionError:
+            raise UnreachableError(f"port {port} refuses or drops the connection") from None
+        except (aiohttp.ClientError, ValueError, RecursionError):
+            reply = None
+        if not isinstance(reply, dict):
+            raise UnreachableError(f"port {port} is not FluxMQ's admin port")
+        return reply

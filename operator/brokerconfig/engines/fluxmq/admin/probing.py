@@ -1,0 +1,113 @@
+"""Asks one node what it runs. For a node on our file that is a reload, which also applies its live keys."""
+
+import asyncio
+import base64
+import json
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
+from brokerconfig.engines.fluxmq.founding import NODE_ID
+from brokerconfig.engines.fluxmq.live import only_live
+from brokerconfig.engines.fluxmq.marker import read_marker
+from brokerconfig.engines.fluxmq.queues import keys, wire
+from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.observations import Report, UnreachableError
+
+_SLOT = "Server.AMQP091.Service.TLS"
+_LARGEST_STORE = 64 * 2**20
+_QUOTED_VALUE = re.compile(r"`[^`]*`")
+
+
+class Prober:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._last: dict[str, tuple[str, NodeState]] = {}
+
+    async def ask_all(self, targets: Sequence[Target], cluster_id: str | None) -> dict[str, NodeState | str]:
+        async def ask(target: Target) -> NodeState | str:
+            try:
+                return await self.ask(target, cluster_id)
+            except UnreachableError as error:
+                return str(error)
+
+        answers = await asyncio.gather(*map(ask, targets))
+        return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
+
+    async def ask(self, target: Target, cluster_id: str | None) -> NodeState:
+        try:
+            view = await self._client.greet(target)
+            state = await (self._ours(target, view) if target.mounts else self._foreign(target, view))
+        except RefusedError as error:
+            raise UnreachableError(f"it does not list its queues: {error}") from None
+        except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, zlib.error):
+            raise UnreachableError("its answer is not that of a FluxMQ that we know") from None
+        if cluster_id and state.report.cluster_id not in ("", cluster_id):
+            raise UnreachableError("its address now belongs to a broker of another cluster")
+        self._last[target.node.name] = target.host, state
+        return state
+
+    async def _foreign(self, target: Target, view: Mapping[str, Any]) -> NodeState:
+        """Its file is somebody else's, and a reload could apply an edit that they have held back."""
+        listed = await self._client.call(target, "ListQueues", {})
+        queues = {one["name"]: {keys.DURABLE: True, **wire.from_api(one)} for one in listed.get("queues", ())}
+        hidden = frozenset(key.name for key in broker_catalog() if key.mode is Mode.FIXED)
+        report = Report("", None, {NODE_ID: str(view["node_id"])}, {}, hidden, queues=queues)
+        return NodeState(report, len(view["nodes"]), bool(view["is_leader"]))
+
+    async def _ours(self, target: Target, view: Mapping[str, Any]) -> NodeState:
+        if view["node_id"] != target.node.name:
+            raise UnreachableError("it is not this pod's node; is its command /etc/brokerconfig/start.sh?")
+        reply = await self._client.reload(target)
+        refusal = _refusal(reply)
+        changes = {one["Path"]: one for one in (reply.get("result") or reply).get("restart_required") or ()}
+        marker = changes.get(f"{_SLOT}.CertFile", {})
+        started, filed = read_marker(marker.get("OldValue")), read_marker(marker.get("NewValue"))
+        host, last = self._last.get(target.node.name, ("", None))
+        last = last if host == target.host else None
+        if started is None or filed is None:
+            if refusal and last:
+                return replace(last, leads=view["is_leader"], in_quorum=None, round=None, refusal=refusal)
+            raise UnreachableError(f"it refuses its file: {refusal}" if refusal else "it has just started")
+
+        catalog = broker_catalog()
+        in_force = filed.values if not refusal else last.report.effective if last else started.values
+        at_start = started.values.keys() - only_live(catalog, started.values).keys()
+        effective = {key: started.values[key] for key in at_start} | dict(only_live(catalog, in_force))
+        queues = await self._queues(target, changes.get(f"{_SLOT}.KeyFile", {}).get("NewValue", ""))
+        settled = {name: values for name, values in queues.items() if values}
+        standing, _, round = changes[f"{_SLOT}.ClientCAFile"]["NewValue"].partition(" ")
+        return NodeState(
+            Report(started.cluster_id, started.revision, effective, started.values, queues=settled),
+            members=len(view["nodes"]),
+            leads=bool(view["is_leader"]),
+            in_quorum=standing == "quorum",
+            round=int(round),
+            refusal=refusal,
+            cannot_apply=bool(refusal),
+            unsettled=frozenset(queues.keys() - settled.keys()),
+        )
+
+    async def _queues(self, target: Target, packed: str) -> dict[str, dict[str, Value] | None]:
+        listed = await self._client.call(target, "ListQueues", {})
+        text = zlib.decompressobj(31).decompress(base64.b64decode(packed), _LARGEST_STORE)
+        stored = {one["Name"]: one for one in json.loads(text or "{}").get("configs") or ()}
+        return {
+            one["name"]: wire.with_store(one, stored[one["name"]]) if one["name"] in stored else None
+            for one in listed.get("queues", ())
+        }
+
+
+def _refusal(reply: Mapping[str, Any]) -> str:
+    """The parser quotes the beginning of a value that it cannot read, which may be a secret."""
+    if "error" not in reply:
+        return ""
+    reasons = (reply.get("result") or {}).get("errors") or [reply["error"]]
+    return " ".join(_QUOTED_VALUE.sub("***", "; ".join(map(str, reasons))).split())[:400]

@@ -1,0 +1,95 @@
+"""FluxMQ's side of `Admin`."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import same
+from brokerconfig.engines.fluxmq import safety
+from brokerconfig.engines.fluxmq.admin.client import Client
+from brokerconfig.engines.fluxmq.admin.probing import Prober
+from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.observations import Health, Report, UnreachableError
+from brokerconfig.engines.wording import some_of
+
+_PATIENCE = 5.0
+_POLL = 0.25
+
+
+class FluxAdmin(Admin):
+    def __init__(self) -> None:
+        self._client = Client()
+        self._prober = Prober(self._client)
+        self._targets: dict[str, Target] = {}
+        self._cluster_id: str | None = None
+        self._states: dict[str, NodeState] = {}
+
+    async def read(
+        self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
+    ) -> Mapping[str, Report | str]:
+        self._targets, self._cluster_id = {one.node.name: one for one in targets}, cluster_id
+        answers = await self._prober.ask_all(targets, cluster_id)
+        self._states = {name: one for name, one in answers.items() if isinstance(one, NodeState)}
+        return {name: one if isinstance(one, str) else one.report for name, one in answers.items()}
+
+    async def health(self, nodes: Sequence[Node], thorough: bool) -> Health:
+        earlier = dict(self._states)
+        all_serve = len(earlier) == len(nodes) and all(one.in_quorum is not False for one in earlier.values())
+        if not thorough or not all_serve or len(nodes) == 1:
+            return safety.judge(nodes, earlier)
+        # A restart may follow, so each node's word on the quorum must be newer than this look.
+        stale = await self._await(
+            [name for name, one in earlier.items() if one.round is not None],
+            lambda name, state: state.round != earlier[name].round,
+        )
+        return safety.judge(nodes, self._states, stale)
+
+    async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
+        def lacking(name: str, state: NodeState) -> list[Alteration]:
+            running = state.report.effective
+            return [
+                one for one in alterations if one.scope == name and not same(running.get(one.key), one.value)
+            ]
+
+        names = sorted({one.scope for one in alterations})
+        # A refusal may be of the file before this one, which the next pass then finds out.
+        late = await self._await(names, lambda name, state: bool(state.refusal) or not lacking(name, state))
+        if late or (late := [name for name in names if name not in self._states]):
+            raise UnreachableError(f"the new file has not reached {some_of(late)} yet")
+        return [
+            Refusal(one, self._states[name].refusal)
+            for name in names
+            for one in lacking(name, self._states[name])
+        ]
+
+    async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
+        state = await self._prober.ask(self._targets[node.name], self._cluster_id)
+        alterations = (Alteration(node.name, key, path) for key, path in files.items())
+        return [Refusal(one, state.refusal) for one in alterations if state.refusal]
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _await(self, names: Sequence[str], is_done: Callable[[str, NodeState], bool]) -> list[str]:
+        """Returns those that answer and are still not done. One that falls silent loses its state."""
+        waiting = list(names)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                while waiting:
+                    await asyncio.sleep(_POLL)
+                    answers = await self._prober.ask_all(
+                        [self._targets[one] for one in waiting], self._cluster_id
+                    )
+                    for name, answer in answers.items():
+                        if isinstance(answer, str):
+                            self._states.pop(name, None)
+                        else:
+                            self._states[name] = answer
+                    waiting = [
+                        one for one in waiting if one in self._states and not is_done(one, self._states[one])
+                    ]
+        return waiting

@@ -1,0 +1,1 @@
+"""FluxMQ's keys, their rules, and the YAML that holds them."""

@@ -1,0 +1,209 @@
+"""The rules that span keys. A file that passes them, and whose own files exist, starts a broker."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.reading import read_value
+from brokerconfig.catalog.values import BadValueError, has_reference
+from brokerconfig.engines.fluxmq.config import durations, families
+from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS, SLOTS, Security
+from brokerconfig.engines.nodes import Values
+
+CLUSTERED = "cluster.enabled"
+RAFT = "cluster.raft.enabled"
+DURABILITY = "storage.queue_ack_durability"
+ADMIN = "server.admin_api_addr"
+ETCD = "cluster.etcd.client_addr"
+DATA = "storage.badger_dir"
+
+RAFT_RISK = "FluxMQ's replicated queues repeat records, and can miss some, when a node restarts"
+
+_EVERYWHERE = ("", "0.0.0.0", "[::]")
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    catalog: Catalog
+    values: Values
+
+    def __getitem__(self, name: str) -> object:
+        return self.catalog.effective(name, self.values)
+
+    def host(self, name: str) -> str:
+        return str(self[name]).rpartition(":")[0].lower()
+
+    def port(self, name: str) -> str:
+        return str(self[name]).rpartition(":")[2]
+
+    def needs(self, cause: str, *names: str) -> Iterator[Finding]:
+        if missing := [name for name in names if not self[name]]:
+            yield _fault(f"{cause} needs {' and '.join(missing)}; set that", cause, *missing)
+
+
+def check(catalog: Catalog, values: Values) -> list[Finding]:
+    file = _File(catalog, values)
+    rules = (_forms, _listeners, _sockets, _directories, _session, _callouts, _principals, _cluster)
+    return [finding for rule in rules for finding in rule(file)]
+
+
+def cautions(catalog: Catalog, values: Values) -> Iterator[Finding]:
+    file = _File(catalog, values)
+    if file[RAFT]:
+        yield _fault(f"{RAFT_RISK}, so no restart happens without spec.rollout.whenUnsafe: Proceed", RAFT)
+    if file.host(ADMIN) in _LOOPBACK:
+        yield _fault(
+            "the operator cannot reach the loopback, so it can change nothing; remove the host", ADMIN
+        )
+    if file[CLUSTERED] and file.host(ETCD) not in _LOOPBACK:
+        yield _fault("etcd has no login, and other pods can now reach it; keep it on 127.0.0.1", ETCD)
+    if not file[CLUSTERED]:
+        yield _fault("without a cluster, even of one node, FluxMQ refuses persistent sessions", CLUSTERED)
+    if file["storage.type"] == "memory":
+        yield _fault("every restart loses the sessions and retained messages", "storage.type")
+    if (endpoints := _keys_of(file, families.ENDPOINTS)) and not file["webhook.enabled"]:
+        yield _fault("no endpoint is called until webhook.enabled is true", *endpoints)
+    limits = [name for name in values if name.startswith("ratelimit.") and name != "ratelimit.enabled"]
+    if limits and "ratelimit.enabled" not in values:
+        yield _fault("no rate is limited until ratelimit.enabled is true", *limits)
+
+
+def _fault(message: str, *keys: str) -> Finding:
+    return Finding("", message, keys)
+
+
+def _forms(file: _File) -> Iterator[Finding]:
+    """What could not be judged key by key: text that had a placeholder, and the place of unknown keys."""
+    for name, value in file.values.items():
+        key = file.catalog.find(name)
+        if key is None:
+            others = (*(one.name for one in file.catalog), *file.values, *families.NAMED_LISTS)
+            clash = (one for one in others if one.startswith(f"{name}.") or name.startswith(f"{one}."))
+            if other := next(clash, None):
+                yield _fault(f"{name} cannot stand beside {other}; remove it", name)
+        elif (key.allowed.pattern or key.allowed.choices) and not has_reference(value):
+            try:
+                read_value(key, value)
+            except BadValueError as error:
+                yield _fault(f"{name} {error}", name)
+
+
+def _listeners(file: _File) -> Iterator[Finding]:
+    open_slots = [slot for slot in SLOTS if file[slot.key("addr")]]
+    if not open_slots:
+        yield _fault("every listener is off; give one an addr", *(slot.key("addr") for slot in SLOTS))
+    for slot in open_slots:
+        address = slot.key("addr")
+        if slot.security is not Security.PLAIN:
+            names = ("cert_file", "key_file", *(() if slot.security is Security.TLS else ("ca_file",)))
+            yield from file.needs(address, *map(slot.key, names))
+        if slot.security is Security.LOCAL:
+            yield from file.needs(address, slot.key("max_connections"))
+            if file[auth := slot.key("client_auth")] != "require":
+                yield _fault(f"{address} needs {auth}: require", address, auth)
+
+
+def _sockets(file: _File) -> Iterator[Finding]:
+    """The broker checks only its listeners, and stops later if a cluster port is taken."""
+    tcp = [*(slot.key("addr") for slot in SLOTS if not slot.is_udp), ADMIN]
+    if file["server.health_enabled"]:
+        tcp.append("server.health_addr")
+    if file[CLUSTERED]:
+        tcp += [ETCD, "cluster.etcd.bind_addr", "cluster.transport.bind_addr"]
+    if file[RAFT]:
+        tcp += ["cluster.raft.bind_addr", *(f"{group}.bind_addr" for group in _other_groups(file))]
+    for names in (tcp, [slot.key("addr") for slot in SLOTS if slot.is_udp]):
+        for one, other in itertools.combinations([name for name in names if file[name]], 2):
+            hosts = {file.host(one), file.host(other)}
+            # Only two different numbers are certain to be two addresses.
+            apart = len(hosts) == 2 and all(
+                h not in _EVERYWHERE and h.replace(".", "").isdigit() for h in hosts
+            )
+            if file.port(one) == file.port(other) and not apart:
+                yield _fault(f"{one} and {other} share the port {file.port(one)}; move one", one, other)
+
+
+def _directories(file: _File) -> Iterator[Finding]:
+    names = (DATA, "cluster.etcd.data_dir", "cluster.raft.data_dir")
+    for one, other in itertools.combinations(names, 2):
+        if PurePosixPath(str(file[one])) == PurePosixPath(str(file[other])):
+            yield _fault(f"{one} and {other} are one directory; give each its own", one, other)
+
+
+def _session(file: _File) -> Iterator[Finding]:
+    if file["session.inflight_overflow"]:
+        yield from file.needs("session.inflight_overflow", "session.pending_queue_size")
+
+
+def _callouts(file: _File) -> Iterator[Finding]:
+    for endpoint in families.members(families.ENDPOINTS, file.values):
+        if not file[f"{endpoint}.url"]:
+            yield _fault(f"{endpoint} has no url; give it one", *_keys_of(file, endpoint))
+    for pair in ("auth.external.tls.{}_file", "server.otel_{}_file"):
+        for one, other in itertools.permutations((pair.format("cert"), pair.format("key"))):
+            if file[one]:
+                yield from file.needs(one, other)
+    secured = [name for name in _keys_of(file, "auth.external.tls") if file[name]]
+    if secured and str(file["auth.external.url"]).startswith("http://"):
+        yield _fault(f"{secured[0]} needs an https:// auth.external.url", "auth.external.url", *secured)
+
+
+def _principals(file: _File) -> Iterator[Finding]:
+    principals = families.members(families.PRINCIPALS, file.values)
+    for slot in () if principals else LOCAL_SLOTS:
+        if file[slot.key("addr")]:
+            yield _fault(f"{slot} needs an entry in {families.PRINCIPALS}; add one", slot.key("addr"))
+    holders: dict[object, str] = {}
+    for one in principals:
+        uri, queues = f"{one}.certificate_uri_san", f"{one}.permissions.subscribe"
+        for name in (uri, f"{one}.current_secret_file"):
+            if not file[name]:
+                yield _fault(f"{name} is missing; set it", *_keys_of(file, one))
+        if file[uri] and holders.setdefault(file[uri], uri) != uri:
+            yield _fault(f"{uri} repeats {holders[file[uri]]}; give each its own", uri, holders[file[uri]])
+        if file[queues] and file[f"{one}.role"] != "service":
+            yield _fault(f"{queues} needs the role service", queues, f"{one}.role")
+        patterns = file[queues]
+        if isinstance(patterns, tuple) and len({item.replace("*", "+") for item in patterns}) < len(patterns):
+            yield _fault(f"{queues} has one pattern both with * and with +; keep one", queues)
+
+
+def _cluster(file: _File) -> Iterator[Finding]:
+    if file[CLUSTERED] and file["cluster.transport.tls_enabled"]:
+        files = (f"cluster.transport.tls_{kind}_file" for kind in ("cert", "key", "ca"))
+        yield from file.needs("cluster.transport.tls_enabled", *files)
+    if not file[RAFT]:
+        return
+    yield from file.needs(RAFT, CLUSTERED)
+    if file.host("cluster.raft.bind_addr") in _EVERYWHERE:
+        yield _fault(
+            "Raft tells its peers this address; name the pod, as $(POD_FQDN)", "cluster.raft.bind_addr"
+        )
+    if not file[enabled := f"{families.GROUPS}.default.enabled"]:
+        yield _fault("the default Raft group cannot be turned off; remove the key", enabled)
+    for group in _other_groups(file):
+        if not file[f"{group}.bind_addr"] or not _keys_of(file, f"{group}.peers"):
+            yield _fault(f"{group} needs a bind_addr and peers; set them", *_keys_of(file, group))
+    for group in ("cluster.raft", *families.members(families.GROUPS, file.values)):
+        yield from _ordered(file, f"{group}.min_in_sync_replicas", f"{group}.replication_factor")
+        yield from _ordered(file, f"{group}.heartbeat_timeout", f"{group}.election_timeout")
+
+
+def _ordered(file: _File, lesser: str, greater: str) -> Iterator[Finding]:
+    low, high = (durations.nanoseconds(file[name]) or int(str(file[name])) for name in (lesser, greater))
+    if low > high:
+        message = f"{lesser} ({file[lesser]}) is above {greater} ({file[greater]}); lower it"
+        yield _fault(message, lesser, greater)
+
+
+def _other_groups(file: _File) -> list[str]:
+    groups = families.members(families.GROUPS, file.values)
+    return [one for one in groups if file[f"{one}.enabled"] and not one.endswith(".default")]
+
+
+def _keys_of(file: _File, prefix: str) -> list[str]:
+    return [name for name in file.values if name.startswith(f"{prefix}.")]

@@ -1,0 +1,79 @@
+"""FluxMQ's side of `Engine`."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+
+from brokerconfig.api.cluster import AdminAccess
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.fluxmq import defaults, files, founding, live, logs
+from brokerconfig.engines.fluxmq.config import catalogs, document, families, rules
+from brokerconfig.engines.fluxmq.queues.rules import FluxQueueRules
+from brokerconfig.engines.interface import Admin, Engine
+from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.queues import QueueRules
+
+
+class FluxMQ(Engine):
+    name = "fluxmq"
+    roles: tuple[str, ...] = ("broker",)
+    default_roles: tuple[str, ...] = ("broker",)
+    versions: tuple[str, ...] = catalogs.VERSIONS
+    queues: QueueRules = FluxQueueRules()
+    live_by_file = True
+
+    catalog = staticmethod(catalogs.broker_catalog)
+    found = staticmethod(founding.found)
+    adopt = staticmethod(founding.adopt)
+    identity = staticmethod(founding.identity)
+    defaults = staticmethod(defaults.defaults)
+    render = staticmethod(files.render)
+    read_file = staticmethod(files.read_file)
+    plan_live = staticmethod(live.plan_live)
+    secret_reference = staticmethod(document.secret_reference)
+    read_log = staticmethod(logs.read_log)
+
+    def check(self, catalog: Catalog, node: Node, founded: Founding, values: Values, /) -> list[Finding]:
+        return founding.check_membership(node, founded, values) or rules.check(catalog, values)
+
+    def cautions(
+        self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
+    ) -> list[Finding]:
+        found = list(rules.cautions(catalog, values))
+        if admin.tls or admin.auth:
+            found.append(
+                Finding("spec.admin", "FluxMQ's admin port has neither TLS nor a login; remove them")
+            )
+        if len(founding.hosts(values)) == 2:
+            found.append(Finding("spec.pools", "two nodes lose their quorum at every restart; run three"))
+        return found
+
+    def file_name(self, pod: str) -> str:
+        return f"{pod}.yaml"
+
+    def start_script(self) -> str:
+        return _start_script()
+
+    def files_to_reload(self, report: Report) -> Values:
+        """Not certificates, which FluxMQ reads only at its start."""
+        return {
+            name: path
+            for name, path in report.effective.items()
+            if name.startswith(families.PRINCIPALS) and name.endswith("_secret_file")
+        }
+
+    def admin(self) -> Admin:
+        # Imported here: offline commands never need an HTTP client.
+        from brokerconfig.engines.fluxmq.admin.session import FluxAdmin
+
+        return FluxAdmin()
+
+
+@cache
+def _start_script() -> str:
+    return (resources.files(__package__) / "start.sh").read_text()
+
+
+ENGINES: tuple[Engine, ...] = (FluxMQ(),)

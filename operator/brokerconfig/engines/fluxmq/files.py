@@ -1,0 +1,65 @@
+"""A node's YAML file. Its comments are for start.sh, which also relies on the marker being its last line."""
+
+import re
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.fluxmq.config import document, families
+from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
+from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS
+from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, DATA, DURABILITY, ETCD
+from brokerconfig.engines.fluxmq.founding import MEMBERS, NODE_ID, hosts
+from brokerconfig.engines.fluxmq.marker import PREFIX, Marker, read_marker
+from brokerconfig.engines.fluxmq.queues import declaring
+from brokerconfig.engines.nodes import Founding, Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.queues import split_queue_key
+
+_MARKER_LINE = re.compile(rf"^ +cert_file: ({PREFIX}\S+)$", re.MULTILINE)
+
+
+def render(values: Values, marker: str, founding: Founding) -> str:
+    catalog = broker_catalog()
+    own: dict[str, Value] = {}
+    queues: dict[str, dict[str, Value]] = {}
+    for name, value in values.items():
+        if parts := split_queue_key(name):
+            queues.setdefault(parts[0], {})[parts[1]] = value
+        else:
+            own[name] = value
+
+    tree = document.tree_of(catalog, _as_the_broker_needs(own))
+    tree["queues"] = declaring.declarations(queues)
+    server = tree["server"] = tree.pop("server", {})
+    amqp = server["amqp091"] = server.pop("amqp091", {})
+    amqp["service"] = {"addr": "", "cert_file": document.Unquoted(Marker(founding.cluster_id, marker, own))}
+    header = [
+        "# Written by brokerconfig, which undoes any edit.",
+        f"# data={catalog.effective(DATA, own)}",
+        f"# etcd={catalog.effective(ETCD, own) if catalog.effective(CLUSTERED, own) else ''}",
+        f"# durability={catalog.effective(DURABILITY, own)}",
+    ]
+    return "\n".join([*header, *declaring.amendments(queues), *document.lines(tree), ""])
+
+
+def read_file(catalog: Catalog, text: str) -> Report | None:
+    found = _MARKER_LINE.search(text)
+    marker = read_marker(found[1]) if found else None
+    return Report(marker.cluster_id, marker.revision, marker.values, marker.values) if marker else None
+
+
+def _as_the_broker_needs(values: Values) -> dict[str, Value]:
+    # Raft adds the node itself to its peers, and refuses it twice.
+    itself = f".peers.{values.get(NODE_ID)}"
+    written = {
+        name: value
+        for name, value in values.items()
+        if not (name.startswith("cluster.raft.") and name.endswith(itself))
+    }
+    members = written.pop(MEMBERS, ())
+    if hosts(values) and isinstance(members, tuple):
+        written[MEMBERS] = ",".join(members)
+    # Principals go at once and their listener at the next restart, but a file may not have it alone.
+    if not families.members(families.PRINCIPALS, values):
+        written |= {slot.key("addr"): "" for slot in LOCAL_SLOTS}
+    return written

@@ -1,0 +1,1 @@
+"""Queues, which each node defines for itself."""

@@ -1,0 +1,142 @@
+"""A queue's keys, by the names that they have under `queues` in FluxMQ's file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from brokerconfig.catalog import values
+from brokerconfig.catalog.allowed import Allowed
+from brokerconfig.catalog.keys import Catalog, Key
+from brokerconfig.catalog.values import INT64_MAX, Type, Value
+from brokerconfig.engines.fluxmq.config import durations
+from brokerconfig.engines.fluxmq.config.catalogs import VERSIONS
+from brokerconfig.engines.fluxmq.config.definitions import (
+    choice,
+    count,
+    derived,
+    flag,
+    items,
+    live,
+    number,
+    size,
+    text,
+    time,
+    warned,
+)
+from brokerconfig.engines.fluxmq.config.restart_keys import MAJORITY
+from brokerconfig.engines.queues import UNLIMITED
+
+TOPICS = "topics"
+DURABILITY = "ack_durability"
+DURABLE = "durable"
+MAX_AGE = "retention.max_age"
+MAX_BYTES = "retention.max_length_bytes"
+MAX_MESSAGES = "retention.max_length_messages"
+REPLICATED = "replication.enabled"
+
+USUAL_AGE = "168h"
+"""As long as the broker's own time to live."""
+FOREVER = "876000h"
+"""A hundred years. With no maximum age at all, FluxMQ empties an unread queue."""
+
+OWN_QUEUE = "brokerconfig"
+NAME = re.compile(r"[A-Za-z0-9_][-._A-Za-z0-9]{0,199}")
+
+STORED_AS = {
+    TOPICS: "Topics",
+    DURABILITY: "AckDurability",
+    DURABLE: "Durable",
+    "type": "Type",
+    "reserved": "Reserved",
+    "primary_group": "PrimaryGroup",
+    "dlq.enabled": "DLQConfig.Enabled",
+    "dlq.topic": "DLQConfig.Topic",
+    "limits.max_depth": "MaxDepth",
+    "retry.max_retries": "RetryPolicy.MaxRetries",
+    "retry.initial_backoff": "RetryPolicy.InitialBackoff",
+    "retry.max_backoff": "RetryPolicy.MaxBackoff",
+    "retry.multiplier": "RetryPolicy.BackoffMultiplier",
+}
+"""The keys that take a restart, and their fields in the broker's store."""
+STORED_TIMES = ("retry.initial_backoff", "retry.max_backoff")
+
+
+@cache
+def queue_catalog(version: str = VERSIONS[-1]) -> Catalog:
+    keys = [*live(_through_the_api()), *_at_start(), *_refused()]
+    return Catalog(version, keys, title="a FluxMQ queue", resolves_references=False)
+
+
+def defaults(queue: str) -> dict[str, Value]:
+    found = {key.name: key.default for key in queue_catalog() if key.default is not None}
+    return found | {TOPICS: (f"$queue/{queue}/#",), DURABILITY: "", DURABLE: True}
+
+
+def _through_the_api() -> Iterator[Key]:
+    age = time(MAX_AGE, USUAL_AGE, "How long a message is kept.")
+    yield replace(age, prepare=_age)
+    for limit in (
+        size(MAX_BYTES, UNLIMITED, "How much each node keeps.", 1, INT64_MAX - 1),
+        count(MAX_MESSAGES, UNLIMITED, "How many messages each node keeps.", 1, INT64_MAX - 1),
+    ):
+        yield replace(limit, allowed=replace(limit.allowed, also=(UNLIMITED,)), prepare=_zero_is_unlimited)
+    yield warned(
+        size("limits.max_message_size", 10 * 2**20, "The intended limit on a message.", 1, 2**32 - 1),
+        "FluxMQ does not hold publishers to this; set broker.max_message_size in the BrokerCluster",
+    )
+    yield choice("replication.mode", "sync", "Whether a publisher waits for the copies.", "sync", "async")
+    yield time("replication.ack_timeout", "5s", "How long it waits for them.", durations.MILLISECOND)
+    yield warned(
+        count("replication.min_in_sync_replicas", 2, "The intended copies for a write.", 1, 10), MAJORITY
+    )
+
+
+def _at_start() -> Iterator[Key]:
+    line = Allowed(pattern=r"[ -~]{0,255}", form="at most 255 printable ASCII characters")
+    yield replace(items(TOPICS, "The filters that feed the queue."), default=None, prepare=_sorted)
+    yield choice(DURABILITY, None, "What an acknowledgement promises.", "buffered", "fsync")
+    yield choice(
+        "type", "classic", "Whether consumers share messages or each replay them.", "classic", "stream"
+    )
+    yield flag("reserved", False, "Whether AMQP 1.0 clients are kept from deleting it.")
+    yield text("primary_group", "", "The group whose progress stream consumers are told.", line)
+    yield flag("dlq.enabled", True, "Whether undeliverable messages are kept in another queue.")
+    yield text("dlq.topic", "", "That queue; by default, $dlq/ and this one's name.", line)
+    yield warned(count("limits.max_depth", 100_000, "The intended limit on waiting messages.", 1))
+    yield warned(count("retry.max_retries", 10, "The intended limit on deliveries.", 1))
+    yield warned(time("retry.initial_backoff", "5s", "The intended wait before a second delivery.", 1))
+    yield warned(time("retry.max_backoff", "5m", "The intended longest wait.", 1))
+    yield warned(number("retry.multiplier", 2.0, "How much each wait is meant to grow.", 1))
+
+
+def _refused() -> Iterator[Key]:
+    yield derived("name", "The queue's name.", "is spec.queue; remove it")
+    yield derived(DURABLE, "Whether it outlives its consumers.", "is true of every declared queue; remove it")
+    yield derived("limits.message_ttl", "When a message expires.", "follows spec.retention.maxAge; set that")
+    for name in (REPLICATED, "replication.replication_factor"):
+        yield derived(name, "Whether every node has a copy.", "follows spec.replicas; set that")
+    for name in ("group", "heartbeat_timeout", "election_timeout", "snapshot_interval", "snapshot_threshold"):
+        instead = "every queue is in the default Raft group; tune cluster.raft in the BrokerCluster"
+        yield derived(f"replication.{name}", "A setting of its Raft group.", instead)
+
+
+def _age(raw: object) -> str:
+    if str(raw).strip().lower() == "unlimited" or (age := durations.reader()(raw)) == "0s":
+        return FOREVER
+    return age_of(max(1, (durations.nanoseconds(age) or 0) // durations.MILLISECOND))
+
+
+def age_of(milliseconds: int) -> str:
+    longest = durations.nanoseconds(FOREVER) or 0
+    wanted = milliseconds * durations.MILLISECOND
+    return FOREVER if milliseconds == UNLIMITED else durations.spell(min(wanted, longest))
+
+
+def _zero_is_unlimited(raw: object) -> object:
+    return UNLIMITED if str(raw).strip().lower() in ("0", "unlimited") else raw
+
+
+def _sorted(raw: object) -> object:
+    topics = values.parse(raw, Type.LIST)
+    return sorted(topics) if isinstance(topics, tuple) else topics

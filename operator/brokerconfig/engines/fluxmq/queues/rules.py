@@ -1,0 +1,162 @@
+"""FluxMQ's side of `QueueRules`."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from types import MappingProxyType
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import INT64_MAX, Value, same, show
+from brokerconfig.engines.fluxmq.config import durations, rules
+from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
+from brokerconfig.engines.fluxmq.queues import keys
+from brokerconfig.engines.fluxmq.queues.keys import DURABILITY, TOPICS
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.queues import UNLIMITED, Portable, QueueAdmin, QueueRules, Translation
+from brokerconfig.engines.wording import some_of
+
+NEVER_SYNCED = "a replicated queue cannot be fsync, since Raft acknowledges without a sync"
+
+_LEVEL = r"(?:\+|[^/+#\x00-\x1f\x7f\ud800-\udfff]*)"
+_FILTER = re.compile(rf"(?!\$share/|$)(?:{_LEVEL}/)*(?:{_LEVEL}|#)")
+# They stand in every node's file.
+_LONGEST_TOPICS = 4096
+
+
+class FluxQueueRules(QueueRules):
+    per_broker = True
+    implied: Values = MappingProxyType({keys.DURABLE: True})
+    copying = "only while it is empty"
+
+    catalog = staticmethod(keys.queue_catalog)
+
+    def check_name(self, name: str) -> str | None:
+        if name == keys.OWN_QUEUE:
+            return f"{name} is the operator's own queue; choose another name"
+        if not keys.NAME.fullmatch(name):
+            return (
+                f"{show(name)} becomes a directory and a topic level; use at most 200 letters, digits, "
+                "'.', '_' and '-', and begin with neither '.' nor '-'"
+            )
+        return None
+
+    def check_pattern(self, glob: str) -> str | None:
+        if keys.NAME.fullmatch(re.sub(r"[*?]", "x", glob)):
+            return None
+        return f"{show(glob)} can match no queue; use letters, digits, '.', '_', '-', * and ?"
+
+    def translate(self, portable: Portable) -> Iterator[Translation | Finding]:
+        if (portable.partitions or 1) > 1:
+            yield Finding("spec.partitions", "a FluxMQ queue is one log on each node; remove it")
+        if (portable.replicas or 1) > 10:
+            yield Finding("spec.replicas", "must be at most 10")
+        if portable.topics:
+            yield Translation("spec.topics", TOPICS, tuple(sorted(portable.topics)))
+        if portable.max_age_ms is not None:
+            yield Translation("spec.retention.maxAge", keys.MAX_AGE, keys.age_of(portable.max_age_ms))
+        if portable.max_bytes is not None:
+            limit = UNLIMITED if portable.max_bytes == INT64_MAX else portable.max_bytes
+            yield Translation("spec.retention.maxBytes", keys.MAX_BYTES, limit)
+        if portable.durability:
+            yield Translation("spec.durability", DURABILITY, portable.durability)
+
+    def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
+        topics = _topics(values)
+        problems = [
+            f"{show(one)} is not a topic filter; + and # must be whole levels, # the last, and none is $share"
+            for one in topics
+            if not _FILTER.fullmatch(one)
+        ]
+        if TOPICS in values and not topics:
+            problems.append("a queue needs a topic; give it one, or remove the key")
+        if len(ascii(topics)) > _LONGEST_TOPICS:
+            problems.append(f"the topics are longer than {_LONGEST_TOPICS} bytes in all; use wildcards")
+        faults = [Finding("", problem, (TOPICS,)) for problem in problems]
+        if (replicas or 1) > 1 and values.get(DURABILITY) == "fsync":
+            faults.append(Finding("", f"{NEVER_SYNCED}; write buffered, or spec.replicas: 1", (DURABILITY,)))
+        return faults
+
+    def cautions(self, values: Values, replicas: int | None) -> list[Finding]:
+        found = []
+        if captured := [one for one in _topics(values) if not one.startswith("$queue/")]:
+            message = (
+                f"{some_of(captured)} is outside $queue/, so FluxMQ acknowledges first and stores in the "
+                "background: a burst or a crash drops messages, whatever the durability"
+            )
+            found.append(Finding("", message, (TOPICS,)))
+        if (replicas or 1) > 1:
+            found.append(Finding("spec.replicas", rules.RAFT_RISK))
+        return found
+
+    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
+        if (replicas or 1) == 1:
+            return None
+        if values.get(DURABILITY, inherited[DURABILITY]) == "fsync":
+            origin = "" if DURABILITY in values else f", which it inherits from {rules.DURABILITY}"
+            return f"spec.durability: {NEVER_SYNCED}{origin}; write buffered, or spec.replicas: 1"
+        if not inherited[rules.RAFT]:
+            return f"spec.replicas: without {rules.RAFT} FluxMQ stores one copy; set that key, or write 1"
+        if brokers and replicas != brokers:
+            return f"spec.replicas: FluxMQ copies a queue to every node or to none; write {brokers} or 1"
+        return None
+
+    def start_defaults(self, name: str) -> Values:
+        return {key: value for key, value in keys.defaults(name).items() if key in keys.STORED_AS}
+
+    def is_set_by_creation(self, key: str) -> bool:
+        return key == TOPICS
+
+    def lacking(self, report: Report, name: str, wanted: Values) -> Iterator[str]:
+        stored = report.queues.get(name, {})
+        for key, value in wanted.items() if stored else ():
+            has = stored.get(key)
+            if key == DURABILITY:
+                has = (has or default_durability(report)) if value else (has or "")
+                if value == "fsync" and stored[keys.REPLICATED]:
+                    continue
+            if not same(has, value):
+                yield key
+
+    def most_replicas(self, nodes: Sequence[Node]) -> int:
+        return len(nodes)
+
+    def inherited(self, version: str, broker_values: Values) -> Values:
+        catalog = broker_catalog(version)
+        return {
+            DURABILITY: str(catalog.effective(rules.DURABILITY, broker_values)),
+            keys.MAX_AGE: keys.USUAL_AGE,
+            rules.RAFT: bool(broker_values.get(rules.RAFT)),
+        }
+
+    def discards(self, before: Values, after: Values) -> list[Finding]:
+        return [
+            Finding(
+                "",
+                f"{key} {show(before.get(key))} -> {show(after.get(key))} drops what is beyond the limit",
+                (key,),
+            )
+            for key in (keys.MAX_AGE, keys.MAX_BYTES, keys.MAX_MESSAGES)
+            if _limit(after.get(key)) < _limit(before.get(key))
+        ]
+
+    def admin(self) -> QueueAdmin:
+        # Imported here: offline commands never need an HTTP client.
+        from brokerconfig.engines.fluxmq.queues.session import FluxQueueAdmin
+
+        return FluxQueueAdmin()
+
+
+def default_durability(report: Report) -> Value | None:
+    return broker_catalog().effective(rules.DURABILITY, report.started) if report.marker else None
+
+
+def _topics(values: Values) -> tuple[str, ...]:
+    topics = values.get(TOPICS)
+    return topics if isinstance(topics, tuple) else ()
+
+
+def _limit(value: Value | None) -> float:
+    amount = value if isinstance(value, int) else durations.nanoseconds(value)
+    return amount if amount is not None and amount >= 0 else math.inf

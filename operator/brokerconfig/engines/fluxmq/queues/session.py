@@ -1,0 +1,74 @@
+"""FluxMQ's side of `QueueAdmin`. A queue is defined node by node, unless it is replicated."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.fluxmq.admin.client import Client
+from brokerconfig.engines.fluxmq.admin.probing import Prober
+from brokerconfig.engines.fluxmq.queues import keys
+from brokerconfig.engines.fluxmq.queues.combining import combine
+from brokerconfig.engines.fluxmq.queues.writing import Writer
+from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.observations import Report, UnreachableError
+from brokerconfig.engines.queues import Change, Queue, QueueAdmin, Setback
+from brokerconfig.engines.wording import some_of
+
+_PATIENCE = 3.0
+_POLL = 0.2
+
+
+class FluxQueueAdmin(QueueAdmin):
+    def __init__(self) -> None:
+        self._client = Client()
+        self._prober = Prober(self._client)
+        self._targets: dict[str, Target] = {}
+        self._cluster_id: str | None = None
+        self._reports: dict[str, Report] = {}
+
+    async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
+        self._targets, self._cluster_id = {one.node.name: one for one in targets}, cluster_id
+        if not targets:
+            raise UnreachableError("no broker answers")
+
+    async def names(self) -> Sequence[str]:
+        states = await self._look()
+        names = {name for one in states.values() for name in (*one.report.queues, *one.unsettled)}
+        return sorted(name for name in names if keys.NAME.fullmatch(name) and name != keys.OWN_QUEUE)
+
+    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
+        states = await self._look_until(lambda states: not any(one.unsettled & set(names) for one in states))
+        found: dict[str, Queue | Setback] = {}
+        for name in names:
+            if behind := [node for node, one in states.items() if name in one.unsettled]:
+                found[name] = Setback(f"{some_of(behind)} has not shown how it stores it", lasting=False)
+            elif queue := combine(name, self._reports):
+                found[name] = queue
+        return found
+
+    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
+        writer = Writer(self._client, self._targets, self._reports, nodes)
+        return {one.queue: setback for one in changes if (setback := await writer.make(one))}
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _look(self) -> dict[str, NodeState]:
+        """Every node must answer: a queue that is read on fewer would be taken for more than it is."""
+        answers = await self._prober.ask_all(list(self._targets.values()), self._cluster_id)
+        states = {name: one for name, one in answers.items() if isinstance(one, NodeState)}
+        for name in answers.keys() - states.keys():
+            raise UnreachableError(f"{name} is unreachable: {answers[name]}")
+        self._reports = {name: one.report for name, one in states.items()}
+        return states
+
+    async def _look_until(self, is_done: Callable[[Collection[NodeState]], bool]) -> dict[str, NodeState]:
+        states = await self._look()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                while not is_done(states.values()):
+                    await asyncio.sleep(_POLL)
+                    states = await self._look()
+        return states

@@ -1,0 +1,148 @@
+"""Creates, changes and deletes queues through the API."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.config import rules
+from brokerconfig.engines.fluxmq.queues import keys, wire
+from brokerconfig.engines.fluxmq.queues.rules import NEVER_SYNCED, default_durability
+from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.queues import Change, Setback
+from brokerconfig.engines.wording import some_of
+
+# For the followers to apply what the leader has committed.
+_RAFT_LAG = 0.3
+
+
+class _WaitError(Exception):
+    pass
+
+
+class Writer:
+    def __init__(
+        self,
+        client: Client,
+        targets: Mapping[str, Target],
+        reports: Mapping[str, Report],
+        nodes: Sequence[Node],
+    ) -> None:
+        self._client = client
+        self._targets = targets
+        self._reports = reports
+        self._absent = [node.name for node in nodes if node.name not in reports]
+        self._size = len(nodes)
+
+    async def make(self, change: Change) -> Setback | None:
+        name = change.queue
+        held = {node: one.queues[name] for node, one in self._reports.items() if name in one.queues}
+        usual = keys.defaults(name)
+        values = {key: usual[key] if value is None else value for key, value in change.values.items()}
+        try:
+            if change.delete:
+                await self._delete(name, held)
+            elif change.create:
+                await self._create(name, values, change.replicas or 1)
+            elif change.replicas and not change.spread:
+                await self._replicate(name, held, change.replicas)
+            else:
+                await self._update(name, held, values, change.spread)
+        except _WaitError as error:
+            return Setback(str(error), lasting=False)
+        except RefusedError as error:
+            # Such as a client's creating the queue at the same moment, or an election.
+            passing = error.code in ("already_exists", "not_found") or "leader" in str(error)
+            return Setback(str(error), lasting=not passing)
+        return None
+
+    async def _create(self, name: str, values: Values, replicas: int) -> None:
+        usual = keys.defaults(name)
+        values = {keys.TOPICS: usual[keys.TOPICS], keys.MAX_AGE: keys.USUAL_AGE, **values}
+        # Under a default of fsync it can be replicated only once a restart has made it buffered.
+        if replicas == 1 or any(default_durability(one) == "fsync" for one in self._reports.values()):
+            for node in self._reports:
+                await self._write("CreateQueue", [node], name, values, 0)
+        else:
+            self._require_raft()
+            await self._write("CreateQueue", self._reports, name, {**values, keys.REPLICATED: True}, replicas)
+
+    async def _update(self, name: str, held: Mapping[str, Values], values: Values, spread: bool) -> None:
+        through_raft = self._through_raft(held)
+        for node, has in held.items():
+            own: dict[str, Value] = dict(values)
+            if not has[wire.AGED]:
+                own.setdefault(keys.MAX_AGE, has[keys.MAX_AGE])
+            if own:
+                replicas = self._size if has[keys.REPLICATED] else 0
+                await self._write("UpdateQueue", held if through_raft else [node], name, own, replicas)
+            if through_raft:
+                break
+        for node in sorted(self._reports.keys() - held.keys()) if spread else ():
+            if through_raft:
+                raise _WaitError(f"Raft has not brought it to {node}")
+            # An ephemeral one is a client's doing, and the worse model.
+            model = max(held.values(), key=lambda one: (bool(one.get(keys.DURABLE)), bool(one[wire.AGED])))
+            await self._write("CreateQueue", [node], name, {**model, **values}, 0)
+
+    async def _replicate(self, name: str, held: Mapping[str, Values], replicas: int) -> None:
+        values = {keys.REPLICATED: replicas > 1}
+        if replicas == 1:
+            for nodes in [list(held)] if self._through_raft(held) else [[node] for node in held]:
+                await self._write("UpdateQueue", nodes, name, values, 0)
+            return
+        self._require_raft()
+        self._require_all()
+        for node, has in held.items():
+            if (has.get(keys.DURABILITY) or default_durability(self._reports[node])) == "fsync":
+                raise _WaitError(f"it is fsync on {node}, and {NEVER_SYNCED}")
+            info = await self._client.call(self._targets[node], "GetQueueInfo", {"queueName": name})
+            if int(info.get("tailOffset", 0)):
+                raise RefusedError(
+                    f"it has had messages on {node}, which Raft would not copy; declare a new queue instead"
+                )
+        await self._write("UpdateQueue", held, name, values, replicas)
+
+    async def _delete(self, name: str, held: Mapping[str, Values]) -> None:
+        self._require_all()
+        for nodes in [list(held)] if self._through_raft(held) else [[node] for node in held]:
+            await self._call_leader("DeleteQueue", nodes, {"name": name})
+
+    async def _write(
+        self, method: str, nodes: Collection[str], name: str, values: Values, replicas: int
+    ) -> None:
+        tagged = any(self._reports[node].marker is None for node in nodes)
+        body: dict[str, Any] = {"name": name, "config": wire.to_api(values, replicas, tagged)}
+        if method == "CreateQueue":
+            body["topics"] = values[keys.TOPICS]
+        await self._call_leader(method, nodes, body)
+
+    async def _call_leader(self, method: str, nodes: Collection[str], body: Mapping[str, Any]) -> None:
+        """A follower does not pass a change on, so each is tried."""
+        for position, node in enumerate(nodes, start=1):
+            try:
+                await self._client.call(self._targets[node], method, body)
+            except RefusedError as error:
+                if position == len(nodes) or "leader" not in str(error):
+                    raise
+            else:
+                await asyncio.sleep(_RAFT_LAG if len(nodes) > 1 else 0)
+                return
+
+    def _through_raft(self, held: Mapping[str, Values]) -> bool:
+        return any(
+            has[keys.REPLICATED] and (report.marker is None or report.started.get(rules.RAFT))
+            for node, has in held.items()
+            for report in [self._reports[node]]
+        )
+
+    def _require_raft(self) -> None:
+        # Without it the broker would take the setting, and store one copy.
+        if off := [node for node, one in self._reports.items() if not one.started.get(rules.RAFT)]:
+            raise _WaitError(f"{some_of(off)} is not known to run with {rules.RAFT}")
+
+    def _require_all(self) -> None:
+        if self._absent:
+            raise _WaitError(f"{some_of(self._absent)} does not answer")

@@ -1,0 +1,51 @@
+"""Judges who is serving, and whose loss would cost the quorum or records.
+
+Neither /ready nor a peer's `healthy` shows a lost quorum, so neither is used.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from brokerconfig.engines.fluxmq.config.rules import RAFT, RAFT_RISK
+from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Health, Member, Obstacle, Standing
+from brokerconfig.engines.wording import some_of
+
+
+def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collection[str] = ()) -> Health:
+    """`stale` are those whose word on the quorum may be old."""
+    has_quorum = any(one.in_quorum or (one.in_quorum is None and one.leads) for one in states.values())
+    if not has_quorum:
+        return Health(problem="etcd has no quorum")
+    serving = {name for name, one in states.items() if one.in_quorum is not False}
+    members = {}
+    for node in nodes:
+        state = states.get(node.name)
+        if state is None:
+            members[node.name] = Member(Standing.DOWN, "does not answer")
+        elif node.name not in serving:
+            members[node.name] = Member(Standing.DOWN, "is cut off from the etcd quorum")
+        else:
+            obstacle = _passing(state, len(serving), stale) or _lasting(state, states)
+            # The leader goes last, so that there is only one election.
+            members[node.name] = Member(Standing.SERVING, rank=int(state.leads), obstacle=obstacle)
+    return Health(members)
+
+
+def _passing(state: NodeState, serving: int, stale: Collection[str]) -> Obstacle | None:
+    if stale:
+        return Obstacle(f"the start script of {some_of(sorted(stale))} has no news of the quorum")
+    if state.cannot_apply:
+        return Obstacle("it refuses the live keys in its file, and would not start on them")
+    if state.members > 2 and serving - 1 <= state.members // 2:
+        return Obstacle(f"the etcd quorum needs it while only {serving} of {state.members} members serve")
+    return None
+
+
+def _lasting(state: NodeState, states: Mapping[str, NodeState]) -> Obstacle | None:
+    if any(one.report.started.get(RAFT) for one in states.values()):
+        return Obstacle(f"Raft is on, and {RAFT_RISK}", permanent=True, remedy="drain those queues first")
+    if state.members == 2:
+        remedy = "move to a cluster of three"
+        return Obstacle("an etcd quorum of two cannot spare one", permanent=True, remedy=remedy)
+    return None

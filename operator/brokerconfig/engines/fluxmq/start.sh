@@ -1,0 +1,112 @@
+#!/bin/sh
+# Starts this pod's FluxMQ on the file that brokerconfig wrote for it, and keeps the broker's copy current.
+set -eu
+
+wanted=${0%/*}/${POD_NAME:-${HOSTNAME:-$(hostname)}}.yaml
+secrets=${0%/*}-secrets
+work=${TMPDIR:-/tmp}/brokerconfig
+file=$work/fluxmq.yaml
+address=${POD_IP:-$(hostname -i | cut -d ' ' -f 1)}
+case $address in *:*) address="[$address]" ;; esac
+
+# As process 1, a shell ignores any signal that it does not trap.
+trap 'exit 143' TERM INT
+rm -rf "$work"
+mkdir -m 700 "$work"
+
+setting() { sed -n "s/^# $1=//p" "$work/taken"; }
+
+# Makes $work/filled of the wanted file. Fails while that, or a secret that it refers to, has not arrived.
+fill() {
+  cat "$wanted" >"$work/taken" 2>/dev/null || return 1
+  sed "s/^\(    bind_addr: \"\)\$(POD_IP)/\1$address/" "$work/taken" >"$work/filling" || return 1
+  # All other text is quoted, so no value can pass for a reference. Base64 is valid YAML for any bytes.
+  for entry in $(sed -n 's/.*: ${brokerconfig:\([0-9a-f]*\)}$/\1/p' "$work/taken" | sort -u); do
+    value=$(cat "$secrets/$entry" 2>/dev/null) || return 1
+    encoded=$(printf %s "$value" | base64 | tr -d '\n')
+    printf 's|: ${brokerconfig:%s}$|: !!binary "%s"|\n' "$entry" "$encoded" >"$work/edit"
+    sed -i -f "$work/edit" "$work/filling" || return 1
+  done
+  mv "$work/filling" "$work/filled"
+}
+
+# FluxMQ keeps a stored queue as it is, whatever its file says. So the fields in the "# stored" comments
+# are put into its store while it is down, and every other field and queue is left alone.
+amend_queues() {
+  [ -f "$store" ] || return 0
+  awk -v inherited="$(setting durability)" '
+    FNR == 1 { pass++ }
+    pass == 1 {
+      if ($1 == "#" && $2 == "stored") {
+        value = $0
+        sub(/^# stored [^ ]+ [^ ]+ /, "", value)
+        amended["\"" $3 "\",", $4] = value
+      }
+      next
+    }
+    skipping { if ($0 ~ /^      \]/) skipping = 0; next }
+    {
+      field = $1
+      gsub(/[":]/, "", field)
+      path = ""
+      if ($0 ~ /^      "/) path = section = field
+      if ($0 ~ /^        "[A-Za-z]+": /) path = section "." field
+      if (path == "Name") queue = $2
+    }
+    pass == 2 { if (path == "Replication.Enabled" && $2 ~ /^true/) replicated[queue] = 1; next }
+    {
+      value = ((queue, path) in amended) ? amended[queue, path] : ""
+      # Raft never syncs, and the broker checks that only for the queues in its file.
+      if (path == "AckDurability" && (queue in replicated)) {
+        promise = value == "" ? $2 : value
+        if (promise ~ /fsync/ || (promise ~ /^""/ && inherited == "fsync")) value = "\"buffered\""
+      }
+      if (value == "") { print; next }
+      skipping = $0 ~ /\[$/
+      print substr($0, 1, index($0, ":")) " " value (skipping || $0 ~ /,$/ ? "," : "")
+    }
+  ' "$work/taken" "$store" "$store" >"$store.amended"
+  if [ "$(cat "$store")" = "$(cat "$store.amended")" ]; then
+    rm "$store.amended"
+  else
+    echo "Amending the stored definitions of queues."
+    sync "$store.amended"
+    mv "$store.amended" "$store"
+    sync "${store%/*}"
+  fi
+}
+
+# A reload lists the keys in which the copy differs from the file that the broker started on. The two
+# that are added here thus tell the operator what the admin port does not: the stored queues, and whether
+# this node's etcd has a quorum.
+keep_current() {
+  round=0 seen_file='' seen_store='' queues=''
+  while kill -0 $$ 2>/dev/null; do
+    round=$((round + 1)) standing=quorum
+    [ -z "$etcd" ] || wget -q -Y off -T 2 -O /dev/null "http://$etcd/readyz" 2>/dev/null || standing=alone
+    now=$(md5sum "$wanted" 2>/dev/null)
+    [ "$now" = "$seen_file" ] || ! fill || seen_file=$now
+    now=$(md5sum "$store" 2>/dev/null)
+    [ "$now" = "$seen_store" ] || { queues=$(gzip -c <"$store" | base64 | tr -d '\n') && seen_store=$now; }
+    {
+      cat "$work/filled" && printf '      key_file: "%s"\n      ca_file: "%s"\n' "$queues" "$standing $round"
+    } >"$file.next" && mv "$file.next" "$file"
+    sleep 1
+  done
+}
+
+fill || echo "Waiting for $wanted and its secrets. The status of the BrokerCluster says why."
+until fill; do sleep 1; done
+store=$(setting data)/queue/config/queues.json
+etcd=$(setting etcd)
+amend_queues
+
+# Through a pipe, so that the copy is replaced as soon as the broker has read it, and no sooner.
+mkfifo "$file"
+(
+  set +e
+  sed '$s/cert_file: /cert_file: started-/' "$work/filled" >"$file"
+  keep_current
+) &
+
+exec fluxmq --config "$file"
