@@ -75,6 +75,8 @@ class Key:
     """What it does, in a sentence."""
     instead: str = ""
     """On a derived key: why it cannot be set, and what to write."""
+    live_twin: str = ""
+    """On a restart key: a volatile key that an override with an expiry sets in its place."""
     safe_at_start: bool = False
     """A live key of which no value can keep a broker from starting, so it is never taken back."""
     prepare: Callable[[object], object] | None = field(default=None, compare=False)

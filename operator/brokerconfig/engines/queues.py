@@ -65,6 +65,8 @@ class Queue:
     """Keys that are at their default, which these brokers cannot tell from being unset."""
     patchy: str = ""
     """How it is not yet the same everywhere, such as "is missing on orders-2"."""
+    unseen: str = ""
+    """Why it cannot be read everywhere that it should be."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +97,10 @@ class Setback:
 
 class QueueAdmin(Protocol):
     """The connections to one cluster. Every call but `close` may raise UnreachableError."""
+
+    def expect(self, nodes: Sequence[Node]) -> None:
+        """Told before each `reach`: all the nodes that there should be, whether they answer or not."""
+        return
 
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
         """Find the brokers that the other calls go to."""

@@ -116,7 +116,10 @@ def _record_of_process(draft: Draft, broker: Broker, report: Report) -> str:
             for key, value in filed.started.items()
             if key in report.started
         }
-        report = replace(report, started=started)
+        # The file knows what the process hides, though not which secret a reference then stood for.
+        hidden = frozenset(key for key in report.hidden if has_reference(filed.started.get(key, "")))
+        untold = {key: filed.started[key] for key in (report.hidden - hidden) & filed.started.keys()}
+        report = replace(report, started=untold | started, hidden=hidden)
     return _rebuild(draft, broker, report)
 
 

@@ -58,6 +58,9 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         if (values := _for_file(draft, broker, plan)) != broker.entry.live:
             # A crash on the earlier values says nothing of these.
             broker.entry.live, broker.entry.first_crash = values, None
+        # Also in the pass that ends the turn: the wanted value is sent only in the next.
+        held = draft.held_for(broker).items()
+        plan.pending |= {(broker.name, key) for key, value in held if broker.wanted.live.get(key) != value}
     return LiveOutcome(plan, repaired=drifted - left_alone, reported=left_alone - ignored)
 
 

@@ -62,6 +62,7 @@ def read_override(name: str, raw: Mapping[str, Any], cluster: Cluster) -> Overri
     else:
         level, scope = Level.POOL_OVERRIDE if spec.target.pools else Level.ALL_OVERRIDE, spec.target.pools
     layer = read_layer(catalog, spec.config, "spec.config", allow_unknown, level)
+    layer = _with_live_twins(layer, catalog) if spec.expires_at else layer
     faults += [*layer.faults, *_check_keys(layer, catalog, expires=spec.expires_at is not None)]
     layer = replace(layer, scope=frozenset(scope), override=name, priority=spec.priority, faults=faults)
     return Override(raw, layer, spec.expires_at)
@@ -102,6 +103,15 @@ def missing_targets(layer: Layer, cluster: Cluster, nodes: Sequence[Node]) -> li
         for name in sorted(layer.scope - set(known))
         if known
     ]
+
+
+def _with_live_twins(layer: Layer, catalog: Catalog) -> Layer:
+    names = {name: (key.live_twin if (key := catalog.find(name)) else "") or name for name in layer.values}
+    return replace(
+        layer,
+        values={names[name]: value for name, value in layer.values.items()},
+        paths={names[name]: path for name, path in layer.paths.items()},
+    )
 
 
 def _check_keys(layer: Layer, catalog: Catalog, expires: bool) -> Iterator[Finding]:

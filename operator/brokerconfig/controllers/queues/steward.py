@@ -130,6 +130,7 @@ class Steward:
         return terms
 
     async def _reach(self, contacts: Contacts) -> Concern | None:
+        self._admin.expect(self._terms.nodes if self._terms else ())
         try:
             await self._admin.reach(contacts.targets, contacts.cluster_id)
         except UnreachableError as error:

@@ -1,5 +1,99 @@
 """RocketMQ's side of `Engine`."""
 
-from brokerconfig.engines.interface import Engine
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
 
-ENGINES: tuple[Engine, ...] = ()
+from brokerconfig.api.cluster import AdminAccess
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.reading import RESERVED_REFERENCE
+from brokerconfig.engines.interface import Admin, Engine
+from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.rocketmq import cautions, defaults, files, founding, live, log_filter, logs, markers
+from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
+from brokerconfig.engines.rocketmq.queues.rules import TopicRules
+from brokerconfig.engines.rocketmq.roles import BROKER, ROLES, role_of, turns_away
+
+
+class RocketMQ(Engine):
+    roles: tuple[str, ...] = ROLES
+    default_roles: tuple[str, ...] = (BROKER,)
+    has_groups = True
+
+    found = staticmethod(founding.found)
+    adopt = staticmethod(founding.adopt)
+    identity = staticmethod(founding.identity)
+    turns_away = staticmethod(turns_away)
+    plan_live = staticmethod(live.plan_live)
+    read_log = staticmethod(logs.read_log)
+
+    def __init__(self, flavour: Flavour) -> None:
+        self._flavour = flavour
+        self.name = flavour.name
+        self.versions = flavour.versions
+        self.queues = TopicRules(flavour)
+
+    def catalog(self, version: str) -> Catalog:
+        return self._flavour.catalog(version)
+
+    def check_roles(self, roles: frozenset[str]) -> str | None:
+        return None if BROKER in roles else f"no pool has the role {BROKER}; give it to one"
+
+    def check_pool(self, roles: frozenset[str]) -> str | None:
+        return "a RocketMQ pool has one role; give each role a pool of its own" if len(roles) > 1 else None
+
+    def defaults(self, node: Node, founding: Founding, declared: Values) -> Values:
+        return defaults.defaults(self._flavour, node, founding, declared)
+
+    def check(self, catalog: Catalog, node: Node, founded: Founding, values: Values, /) -> list[Finding]:
+        role = role_of(node)
+        faults = [
+            *founding.check_membership(node, founded, values),
+            *markers.check_room(self._flavour.of_role(role), role, values),
+        ]
+        if role == BROKER:
+            faults += [*self._flavour.check(catalog, values), *log_filter.check(catalog, values)]
+        return faults
+
+    def cautions(
+        self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
+    ) -> list[Finding]:
+        if role_of(node) != BROKER:
+            return []
+        return [
+            *self._flavour.warnings(catalog, values),
+            *cautions.about_name_servers(values, nodes),
+            *cautions.about_the_group(node, values, nodes),
+            *cautions.about_access(values, admin),
+        ]
+
+    def file_name(self, pod: str) -> str:
+        return f"{pod}.{self._flavour.suffix}"
+
+    def render(self, values: Values, marker: str, founding: Founding) -> str:
+        return files.render(self._flavour, values, marker, founding)
+
+    def read_file(self, catalog: Catalog, text: str) -> Report | None:
+        return files.read_file(self._flavour, catalog, text)
+
+    def start_script(self) -> str:
+        return _start_script(self._flavour.suffix)
+
+    def secret_reference(self, entry: str) -> str:
+        return f"{RESERVED_REFERENCE}{entry}}}"
+
+    def admin(self) -> Admin:
+        # Imported here, since offline commands never need asyncio.
+        from brokerconfig.engines.rocketmq.admin.session import RocketMQAdmin
+
+        return RocketMQAdmin(self._flavour)
+
+
+@cache
+def _start_script(suffix: str) -> str:
+    return (resources.files(__package__) / "start.sh").read_text().replace("@SUFFIX@", suffix)
+
+
+ENGINES: tuple[Engine, ...] = (RocketMQ(JAVA), RocketMQ(RUST))

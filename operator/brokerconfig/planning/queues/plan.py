@@ -152,6 +152,8 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
     asked = owner.replicas if owner and not owner.obstacle else None
     merged = _merge(terms, plan, owner, asked or min(queue.replicas, default=None))
 
+    if queue.unseen:
+        plan.concerns += ((one, Concern(Reason.BROKER_UNREACHABLE, queue.unseen)) for one in merged.in_force)
     as_wanted = {key: one for key, one in queue.implicit.items() if same(merged.values.get(key), one)}
     queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
 

@@ -11,7 +11,7 @@ from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, Queue, Setback
+from brokerconfig.engines.queues import Change, Queue, QueueAdmin, Setback
 from brokerconfig.engines.wording import some_of
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ _SHUNNED_FOR = 10.0
 _MOST_TRIES = 3
 
 
-class TopicAdmin:
+class TopicAdmin(QueueAdmin):
     def __init__(self, connections: Connections | None = None) -> None:
         self._connections = connections or Connections()
         self._peers: list[Peer] = []

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 
-from brokerconfig.catalog.keys import Catalog, Key
+from brokerconfig.catalog.keys import Catalog, Key, Mode
+from brokerconfig.catalog.values import Type
 from brokerconfig.engines.rocketmq.config import definitions, rust_names, traits
 from brokerconfig.engines.rocketmq.config.facts import JAVA_VERSIONS, RUST_VERSIONS
 
@@ -19,7 +20,7 @@ def rust_catalog(version: str) -> Catalog:
         version,
         definitions.rust_keys(version),
         title=f"a RocketMQ-Rust {version} broker",
-        family=partial(_table_member, rust_tables(version)),
+        family=partial(_unlisted, rust_tables(version)),
         advice=partial(_rust_advice, version),
         loads_code=_PLUGIN_LOADS_CODE.fullmatch,
         resolves_references=False,
@@ -46,7 +47,9 @@ def rust_tables(version: str) -> tuple[str, ...]:
     return tuple(f"{name}." for name, entry in entries.items() if entry["type"] == definitions.MAP)
 
 
-def _table_member(tables: tuple[str, ...], name: str) -> Key | None:
+def _unlisted(tables: tuple[str, ...], name: str) -> Key | None:
+    if name == traits.TEMPORARY_FILTER:
+        return Key(name, Type.STRING, mode=Mode.LIVE, volatile=True, safe_at_start=True)
     return definitions.key(name, {"type": "string"}) if name.startswith(tables) else None
 
 

@@ -89,6 +89,7 @@ def key(name: str, entry: Entry, live: bool = False) -> Key:
         caution=_IGNORED if entry.get("ignored") else "",
         meaning=MEANINGS.get(name, ""),
         instead=traits.DERIVED.get(name, ""),
+        live_twin=traits.TEMPORARY_FILTER if name == traits.LOG_FILTER else "",
         safe_at_start=live,
         prepare=_preparation(own_name, entry),
     )

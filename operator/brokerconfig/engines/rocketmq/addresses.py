@@ -1,0 +1,35 @@
+"""Ports, and which address means which pod."""
+
+from collections.abc import Iterator
+
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, prefix_of
+
+NAME_SERVERS = "namesrvAddr"
+CONTROLLERS = "controllerAddr"
+PORTS = {BROKER: 10911, NAME_SERVER: 9876, CONTROLLER: 9878}
+
+_LOOPBACK = ("127.0.0.1", "localhost")
+
+
+def port_of(role: str, values: Values) -> int:
+    return int(str(values.get(f"{prefix_of(role)}listenPort", PORTS[role])))
+
+
+def name_servers(values: Values) -> Iterator[tuple[str, int]]:
+    for item in str(values.get(NAME_SERVERS, "")).split(";"):
+        host, _, port = item.strip().rpartition(":")
+        if host and port.isdecimal():
+            yield host, int(port)
+
+
+def is_pod(host: str, fqdn: str) -> bool:
+    """A pod's name may be written with more or fewer of its domains."""
+    return "." in host and (f"{host}.".startswith(f"{fqdn}.") or fqdn.startswith(f"{host}."))
+
+
+def own_name_server(values: Values, fqdn: str) -> int | None:
+    """The port of the name server that a broker with these values expects in its own pod."""
+    return next(
+        (port for host, port in name_servers(values) if host in _LOOPBACK or is_pod(host, fqdn)), None
+    )

@@ -1,0 +1,1 @@
+"""Talks to brokers, name servers and controllers."""

@@ -1,0 +1,58 @@
+"""Updates one broker's live keys."""
+
+from collections.abc import Sequence
+
+from brokerconfig.catalog.values import show
+from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.rocketmq import log_filter
+from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.frames import Reply
+from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
+from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
+
+_GENERATION = "configGeneration"
+_MOST_SWAPS = 5
+
+
+async def alter(flavour: Flavour, peer: Peer, alterations: Sequence[Alteration]) -> list[Refusal]:
+    # A refusal is for a whole request, so each key goes alone and holds up no other.
+    connection, generation, refusals = peer.connection, peer.generation, []
+    for one in alterations:
+        if one.key == TEMPORARY_FILTER:
+            reply = await connection.call(Request.UPDATE_CONFIG, _lines(log_filter.request(one.value)))
+        elif one.value is None:
+            refusals.append(Refusal(one, "it has no default to go back to; declare a value"))
+            continue
+        elif flavour is JAVA:
+            body = JAVA.syntax.render(JAVA.catalog(JAVA.versions[-1]), {one.key: one.value}).encode()
+            reply = await connection.call(Request.UPDATE_CONFIG, body)
+        else:
+            reply, generation = await _swap(connection, generation, _lines({one.key: one.value}))
+        if reply.code == Result.BUSY:
+            raise UnreachableError(connection.explain(reply))
+        if reply.code != Result.SUCCESS:
+            refusals.append(Refusal(one, connection.explain(reply)))
+    return refusals
+
+
+async def _swap(connection: Connection, generation: int, body: bytes) -> tuple[Reply, int]:
+    """Compare-and-swap. Returns the reply, and the generation after it."""
+    for _ in range(_MOST_SWAPS):
+        reply = await connection.call(Request.SWAP_CONFIG, body, expectedGeneration=generation)
+        conflict = reply.code == Result.INVALID_PARAMETER and _GENERATION in reply.fields
+        latest = await connection.ask(Request.BROKER_CONFIG) if conflict else reply
+        with understanding("its generation"):
+            generation = int(latest.fields.get(_GENERATION, generation))
+        if not conflict:
+            return reply, generation
+    raise UnreachableError("someone else keeps changing its configuration")
+
+
+def _lines(values: Values) -> bytes:
+    """Rust takes only the canonical spelling of a value, and knows no escapes."""
+    texts = {key: " ".join(one.split()) if isinstance(one, str) else show(one) for key, one in values.items()}
+    return "".join(f"{key}={text}\n" for key, text in texts.items()).encode()

@@ -1,0 +1,102 @@
+"""The remoting protocol's frames, with JSON headers."""
+
+import base64
+import hmac
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from brokerconfig.engines.credentials import Login
+
+# The most that a Java broker sends or takes.
+LARGEST_FRAME = 16 * 1024 * 1024
+
+_JSON_HEADER = 0
+_RESPONSE_FLAG = 1
+# Java writes a map with integer keys as {0:"a"}. Strings are matched too, so as to be passed over.
+_STRING_OR_BARE_KEY = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<=[{,])\s*+(-?\d++)(?=\s*:)')
+
+
+class BadFrameError(ValueError):
+    """The message never quotes the frame, which may hold secrets."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    code: int
+    opaque: int = 0
+    is_response: bool = True
+    remark: str = ""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = field(default=b"", repr=False)
+
+    def document(self) -> dict[str, Any]:
+        text = self.body.decode(errors="replace")
+        try:
+            return _object(text)
+        except BadFrameError:
+            return _object(_STRING_OR_BARE_KEY.sub(lambda one: f'"{one[1]}"' if one[1] else one[0], text))
+
+    def pairs(self) -> dict[str, str]:
+        """A configuration: Java writes `key=value` and Rust `key:value`, and neither escapes."""
+        lines = (
+            re.split("[:=]", line, maxsplit=1) for line in self.body.decode(errors="replace").split("\n")
+        )
+        return {line[0].strip(): line[1] for line in lines if len(line) == 2}
+
+
+def encode(code: int, opaque: int, fields: Mapping[str, str], body: bytes, login: Login | None) -> bytes:
+    header = {
+        "code": code,
+        "language": "PYTHON",
+        "version": 0,
+        "opaque": opaque,
+        "flag": 0,
+        "extFields": signed(fields, body, login) if login else fields,
+        "serializeTypeCurrentRPC": "JSON",
+    }
+    text = json.dumps(header, separators=(",", ":")).encode()
+    return (4 + len(text) + len(body)).to_bytes(4) + len(text).to_bytes(4) + text + body
+
+
+def signed(fields: Mapping[str, str], body: bytes, login: Login) -> dict[str, str]:
+    fields = {**fields, "AccessKey": login.username}
+    content = "".join(value for _, value in sorted(fields.items())).encode() + body
+    signature = hmac.digest(login.password.encode(), content, "sha1")
+    return {**fields, "Signature": base64.b64encode(signature).decode()}
+
+
+def length_of(prefix: bytes) -> int:
+    """From a frame's first four bytes: how many follow."""
+    length = int.from_bytes(prefix)
+    if not 4 <= length <= LARGEST_FRAME:
+        raise BadFrameError(f"a frame of {length} bytes")
+    return length
+
+
+def decode(frame: bytes) -> Reply:
+    """`frame` is what follows the length."""
+    end = 4 + int.from_bytes(frame[1:4])
+    if len(frame) < end or frame[0] != _JSON_HEADER:
+        raise BadFrameError("a frame without a JSON header")
+    header = _object(frame[4:end].decode(errors="replace"))
+    code, opaque, flag = (header.get(name) for name in ("code", "opaque", "flag"))
+    remark, fields = header.get("remark") or "", header.get("extFields") or {}
+    if not (isinstance(code, int) and isinstance(opaque, int) and isinstance(flag, int)):
+        raise BadFrameError("a header without its code, id or flag")
+    if not isinstance(remark, str) or not isinstance(fields, dict):
+        raise BadFrameError("a header with fields of the wrong type")
+    texts = {name: str(value) for name, value in fields.items()}
+    return Reply(code, opaque, bool(flag & _RESPONSE_FLAG), remark, texts, frame[end:])
+
+
+def _object(text: str) -> dict[str, Any]:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        raise BadFrameError("broken JSON") from None
+    if not isinstance(document, dict):
+        raise BadFrameError("JSON that is not an object")
+    return document

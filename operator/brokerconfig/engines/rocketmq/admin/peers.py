@@ -1,0 +1,117 @@
+"""The processes that answer, and the connections to them."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.rocketmq import addresses, markers
+from brokerconfig.engines.rocketmq.admin.codes import Request
+from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint, understanding
+from brokerconfig.engines.rocketmq.flavours import Flavour
+from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, SLAVE, prefix_of, role_of
+
+Connect = Callable[[Endpoint], Connection]
+
+_CONFIG_REQUESTS = {
+    BROKER: Request.BROKER_CONFIG,
+    NAME_SERVER: Request.NAME_SERVER_CONFIG,
+    CONTROLLER: Request.CONTROLLER_CONFIG,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    target: Target
+    connection: Connection
+    values: Values
+    """The configuration that it shows, without its secrets."""
+    marker: str | None = None
+    generation: int = 0
+    """Grows with each update of its configuration."""
+    is_master: bool = False
+    """In controller mode too: the role that it shows follows the elections."""
+    name_server: Connection | None = None
+    """That in its pod: itself, or one beside a broker."""
+
+    @property
+    def node(self) -> Node:
+        return self.target.node
+
+    @property
+    def is_broker(self) -> bool:
+        return role_of(self.node) == BROKER
+
+    @property
+    def address(self) -> str:
+        return f"{self.values.get('brokerIP1')}:{self.values.get('listenPort')}"
+
+
+class Peers:
+    def __init__(self, flavour: Flavour, connect: Connect = Connection) -> None:
+        self._flavour = flavour
+        self._connect = connect
+        self._connections: dict[Endpoint, Connection] = {}
+
+    async def greet(
+        self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
+    ) -> Mapping[str, Peer | str]:
+        """Each target as a peer, or why it is none."""
+        present = {(target.host, target.credentials) for target in targets}
+        for endpoint in [one for one in self._connections if (one.host, one.credentials) not in present]:
+            self._connections.pop(endpoint).close()
+        answers = await asyncio.gather(*(self._greet(target, catalog, cluster_id) for target in targets))
+        return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+    async def _greet(self, target: Target, catalog: Catalog, cluster_id: str | None) -> Peer | str:
+        role = role_of(target.node)
+        # A port for the whole cluster is the brokers'.
+        ports = [target.port] if target.port else []
+        if role != BROKER or not ports:
+            ports += (addresses.port_of(role, values) for values in target.configs)
+        troubles = []
+        for port in dict.fromkeys(ports):
+            try:
+                return await self._read(target, self._to(target, port), catalog, cluster_id)
+            except UnreachableError as error:
+                troubles.append(str(error))
+        return "; ".join(troubles)
+
+    async def _read(
+        self, target: Target, connection: Connection, catalog: Catalog, cluster_id: str | None
+    ) -> Peer:
+        role = role_of(target.node)
+        reply = await connection.ask(_CONFIG_REQUESTS[role])
+        texts = reply.pairs()
+        mark = markers.find(texts.values())
+        values = self._flavour.of_role(role).syntax.reported(catalog, texts, prefix_of(role))
+        if mark and mark.pod != target.node.fqdn:
+            raise UnreachableError(f"its address is that of {mark.pod}")
+        if not mark and role == BROKER and cluster_id not in (None, values.get(CLUSTER_NAME)):
+            raise UnreachableError(
+                f"it belongs to the cluster {values.get(CLUSTER_NAME)}, not to {cluster_id}"
+            )
+        with understanding("its configuration"):
+            counter = json.loads(reply.fields.get("version", "{}")).get("counter", 0)
+            generation = int(reply.fields.get("configGeneration", counter))
+        name_server = connection if role == NAME_SERVER else None
+        if role == BROKER and (port := addresses.own_name_server(values, target.node.fqdn)):
+            name_server = self._to(target, port)
+        values = {key: value for key, value in values.items() if not mark or value != str(mark)}
+        is_master = role == BROKER and texts.get("brokerRole") != SLAVE
+        marker = mark.marker if mark else None
+        return Peer(target, connection, values, marker, generation, is_master, name_server)
+
+    def _to(self, target: Target, port: int) -> Connection:
+        endpoint = Endpoint(target.host, port, target.node.fqdn, target.credentials)
+        if endpoint not in self._connections:
+            self._connections[endpoint] = self._connect(endpoint)
+        return self._connections[endpoint]

@@ -1,0 +1,83 @@
+"""RocketMQ's side of `Admin`."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.observations import Health, Report, UnreachableError
+from brokerconfig.engines.rocketmq import safety
+from brokerconfig.engines.rocketmq.admin import altering, controllers, describing
+from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer, Peers
+from brokerconfig.engines.rocketmq.admin.surveying import Survey
+from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
+from brokerconfig.engines.rocketmq.admin.wire import Connection
+from brokerconfig.engines.rocketmq.flavours import Flavour
+from brokerconfig.engines.rocketmq.state import ClusterState
+
+
+class RocketMQAdmin(Admin):
+    def __init__(self, flavour: Flavour, connect: Connect = Connection) -> None:
+        self._flavour = flavour
+        self._connections = Peers(flavour, connect)
+        self._stopwatches = Stopwatches()
+        self._peers: dict[str, Peer] = {}
+        self._silences: dict[str, str] = {}
+        self._surveyed: tuple[Sequence[Node], ClusterState] = (), ClusterState()
+
+    async def read(
+        self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
+    ) -> Mapping[str, Report | str]:
+        async def describe(peer: Peer | str) -> Report | str:
+            try:
+                return (
+                    peer
+                    if isinstance(peer, str)
+                    else await describing.read_report(self._flavour, peer, catalog)
+                )
+            except UnreachableError as error:
+                return str(error)
+
+        greeted = await self._connections.greet(targets, catalog, cluster_id)
+        answers = dict(zip(greeted, await asyncio.gather(*map(describe, greeted.values())), strict=True))
+        self._silences = {name: answer for name, answer in answers.items() if isinstance(answer, str)}
+        self._peers = {
+            name: peer
+            for name, peer in greeted.items()
+            if isinstance(peer, Peer) and name not in self._silences
+        }
+        return answers
+
+    async def health(self, nodes: Sequence[Node], thorough: bool) -> Health:
+        try:
+            state = await Survey(self._flavour, self._peers, nodes, thorough).take()
+        except UnreachableError as error:
+            return Health(problem=f"the controller cannot say who is in sync: {error}")
+        state = replace(state, silences={**self._silences, **state.silences})
+        self._surveyed = nodes, self._stopwatches.read(state, asyncio.get_running_loop().time())
+        return safety.judge(*self._surveyed)
+
+    async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
+        refusals, trouble = [], None
+        for name in dict.fromkeys(one.scope for one in alterations):
+            try:
+                own = [one for one in alterations if one.scope == name]
+                refusals += await altering.alter(self._flavour, self._peers[name], own)
+            except UnreachableError as error:
+                trouble = UnreachableError(f"{name}: {error}")  # one that is out of reach holds up no other
+        if trouble:
+            raise trouble
+        return refusals
+
+    async def hand_over(self, node: Node) -> None:
+        nodes, state = self._surveyed
+        successor = safety.successor(node, nodes, state)
+        if state.leader is None or successor is None:
+            raise UnreachableError("the controller knows of no slave that is in sync")
+        await controllers.elect(self._peers[state.leader], self._peers[node.name], successor)
+
+    async def close(self) -> None:
+        self._connections.close()

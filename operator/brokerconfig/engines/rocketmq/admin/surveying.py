@@ -1,0 +1,158 @@
+"""Asks every process where it stands, for `safety` to judge."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.rocketmq import addresses
+from brokerconfig.engines.rocketmq.admin import controllers
+from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.topics import read_topics
+from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
+from brokerconfig.engines.rocketmq.permissions import PERMISSION, WRITE
+from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
+from brokerconfig.engines.rocketmq.roles import CONTROLLER, NAME_SERVER, role_of
+from brokerconfig.engines.rocketmq.state import Acknowledging, BrokerState, ClusterState
+
+# Under load a slave is always a little behind, so it gets a moment to reach where its master was.
+_CATCH_UP_LOOKS = 10
+_BETWEEN_LOOKS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class _Progress:
+    offset: int
+    slave_hosts: Sequence[str]
+    """On a master: where its replication connections come from."""
+    activated: bool
+    """On a Rust slave: whether it has a connection."""
+
+
+class Survey:
+    """One look at the cluster. A process that fails a question counts as silent."""
+
+    def __init__(
+        self, flavour: Flavour, peers: Mapping[str, Peer], nodes: Sequence[Node], thorough: bool
+    ) -> None:
+        self._flavour = flavour
+        self._peers = peers
+        self._nodes = nodes
+        self._thorough = thorough
+        self._brokers: dict[str, BrokerState] = {}
+        self._registered: dict[str, frozenset[str]] = {}
+        self._slave_hosts: dict[str, Sequence[str]] = {}
+        self._silences: dict[str, str] = {}
+
+    async def take(self) -> ClusterState:
+        peers = list(self._peers.values())
+        await self._each([one for one in peers if one.is_master], self._read_master)
+        await self._each([one for one in peers if one.is_broker and not one.is_master], self._read_slave)
+        await self._each([one for one in peers if one.name_server], self._read_name_server)
+        quorum = await controllers.read_quorum([one for one in peers if role_of(one.node) == CONTROLLER])
+        led = [one for one in peers if one.values.get("enableControllerMode")]
+        return ClusterState(
+            self._brokers,
+            self._registered,
+            quorum.members,
+            quorum.leader.node.name if quorum.leader else None,
+            await controllers.read_sync_states(quorum.leader, led) if quorum.leader and led else {},
+            self._silences,
+        )
+
+    async def _each(self, peers: Sequence[Peer], read: Callable[[Peer], Awaitable[None]]) -> None:
+        async def guarded(peer: Peer) -> None:
+            try:
+                await read(peer)
+            except UnreachableError as error:
+                self._silences[peer.node.name] = str(error)
+
+        await asyncio.gather(*map(guarded, peers))
+
+    async def _read_master(self, peer: Peer) -> None:
+        progress = await _read_progress(peer.connection)
+        topics = await read_topics(peer.connection) if self._thorough else {}
+        own = own_topics(peer.values)
+        takes_sends = {
+            name: bool(topic.permission & WRITE and topic.write_queues)
+            for name, topic in topics.items()
+            if not is_internal(name) and name not in own
+        }
+        self._slave_hosts[peer.node.group] = progress.slave_hosts
+        self._brokers[peer.node.name] = replace(self._state(peer, progress), topics=takes_sends)
+
+    async def _read_slave(self, peer: Peer) -> None:
+        group = [one for one in self._peers.values() if one.is_broker and one.node.group == peer.node.group]
+        masters = (self._brokers.get(one.node.name) for one in group if one.is_master)
+        goal = max((one.offset for one in masters if one), default=0)
+        # A connection carries no id, and a proxy may hide where it comes from.
+        hosts = self._slave_hosts.get(peer.node.group, ())
+        listed = peer.target.host in hosts or len(hosts) >= sum(not one.is_master for one in group)
+        progress = await _read_progress(peer.connection)
+        for _ in range(_CATCH_UP_LOOKS if listed else 0):
+            if progress.offset >= goal:
+                break
+            await asyncio.sleep(_BETWEEN_LOOKS)
+            progress = await _read_progress(peer.connection)
+        # A Rust master goes on listing a slave that has stopped.
+        connected = listed and (progress.activated or self._flavour is not RUST)
+        self._brokers[peer.node.name] = replace(self._state(peer, progress), connected=connected)
+
+    async def _read_name_server(self, peer: Peer) -> None:
+        assert peer.name_server is not None
+        reply = await peer.name_server.ask(Request.CLUSTER_INFO)
+        with understanding("its brokers"):
+            groups = (reply.document().get("brokerAddrTable") or {}).values()
+            self._registered[peer.node.name] = frozenset(
+                str(address) for group in groups for address in group["brokerAddrs"].values()
+            )
+
+    def _state(self, peer: Peer, progress: _Progress) -> BrokerState:
+        return BrokerState(
+            address=peer.address,
+            is_master=peer.is_master,
+            writable=bool(int(str(peer.values.get(PERMISSION, 0))) & WRITE),
+            acknowledging=_acknowledging(peer),
+            offset=progress.offset,
+            name_servers=name_servers_of(peer, self._nodes),
+        )
+
+
+def name_servers_of(broker: Peer, nodes: Sequence[Node]) -> frozenset[str]:
+    """The pods that its namesrvAddr means."""
+    hosts = [host for host, _ in addresses.name_servers(broker.values)]
+    named = {one.name for one in nodes if any(addresses.is_pod(host, one.fqdn) for host in hosts)}
+    if broker.name_server:
+        named.add(broker.node.name)
+    # Any other name, such as a Service's, is taken to lead to the cluster's name server if it has just one.
+    servers = [one.name for one in nodes if role_of(one) == NAME_SERVER]
+    return frozenset(named or (servers if len(servers) == 1 else ()))
+
+
+def _acknowledging(peer: Peer) -> Acknowledging:
+    copies, least = (int(str(peer.values.get(key, 1))) for key in ("inSyncReplicas", "minInSyncReplicas"))
+    if peer.values.get("enableControllerMode"):
+        from_all = bool(peer.values.get("allAckInSyncStateSet"))
+        return Acknowledging(least if from_all else max(copies, least), from_all)
+    if peer.values.get("brokerRole") != "SYNC_MASTER":
+        return Acknowledging()
+    # It lowers the count by itself only where slaves may act as masters.
+    adapts = peer.values.get("enableAutoInSyncReplicas") and peer.values.get("enableSlaveActingMaster")
+    return Acknowledging(least if adapts else copies)
+
+
+async def _read_progress(connection: Connection) -> _Progress:
+    runtime = await connection.ask(Request.RUNTIME_INFO)
+    replication = await connection.call(Request.REPLICATION)
+    with understanding("its replication"):
+        # A broker that replicates by other means has nothing to say here.
+        document = replication.document() if replication.code == Result.SUCCESS else {}
+        connections = document.get("haConnectionInfo") or ()
+        return _Progress(
+            int(runtime.document()["table"]["commitLogMaxOffset"]),
+            [str(one["addr"]).rpartition(":")[0].rpartition("/")[2].strip("[]") for one in connections],
+            bool((document.get("haClientRuntimeInfo") or {}).get("isActivated")),
+        )

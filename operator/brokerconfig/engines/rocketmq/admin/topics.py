@@ -1,0 +1,49 @@
+"""A topic on one broker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.permissions import READ, WRITE
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    read_queues: int
+    write_queues: int
+    permission: int = READ | WRITE
+    order: bool = False
+    filter_type: str = "SINGLE_TAG"
+    system_flag: int = 0
+    attributes: Mapping[str, str] = field(default_factory=dict)
+
+
+async def read_topic(connection: Connection, name: str) -> Topic | None:
+    reply = await connection.call(Request.TOPIC, topic=name)
+    if reply.code == Result.NO_SUCH_TOPIC:
+        return None
+    if reply.code != Result.SUCCESS:
+        raise UnreachableError(connection.explain(reply))
+    with understanding(f"the topic {name}"):
+        return _topic(reply.document())
+
+
+async def read_topics(connection: Connection) -> dict[str, Topic]:
+    reply = await connection.ask(Request.ALL_TOPICS)
+    with understanding("its topics"):
+        return {name: _topic(one) for name, one in reply.document()["topicConfigTable"].items()}
+
+
+def _topic(document: Mapping[str, Any]) -> Topic:
+    return Topic(
+        int(document["readQueueNums"]),
+        int(document["writeQueueNums"]),
+        int(document["perm"]),
+        bool(document.get("order")),
+        str(document.get("topicFilterType", "SINGLE_TAG")),
+        int(document.get("topicSysFlag", 0)),
+        {key: str(value) for key, value in (document.get("attributes") or {}).items()},
+    )

@@ -1,0 +1,116 @@
+"""One connection to one port of one pod."""
+
+import asyncio
+import itertools
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from brokerconfig.engines.credentials import Credentials, tls_context
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.rocketmq.admin import frames
+from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.frames import BadFrameError, Reply
+
+CONNECT_TIMEOUT = 2.0
+CALL_TIMEOUT = 10.0
+
+_LONGEST_REMARK = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    host: str
+    port: int
+    server_name: str = ""
+    """What the pod's certificate must be for."""
+    credentials: Credentials = field(default_factory=Credentials)
+
+
+class Connection:
+    """Connects on demand, takes one call at a time, and drops the socket after any failure."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+        self._ids = itertools.count(1)
+        self._lock = asyncio.Lock()
+
+    async def ask(self, request: Request, body: bytes = b"", /, **fields: object) -> Reply:
+        """Raises UnreachableError unless the answer is a success."""
+        reply = await self.call(request, body, **fields)
+        if reply.code != Result.SUCCESS:
+            raise UnreachableError(self.explain(reply))
+        return reply
+
+    async def call(self, request: Request, body: bytes = b"", /, **fields: object) -> Reply:
+        texts = {
+            name: str(one).lower() if isinstance(one, bool) else str(one) for name, one in fields.items()
+        }
+        async with self._lock:
+            try:
+                async with asyncio.timeout(CALL_TIMEOUT):
+                    return await self._exchange(request, texts, body)
+            except BaseException as error:
+                self.close()
+                if isinstance(error, OSError | EOFError | BadFrameError):
+                    raise UnreachableError(f"port {self.endpoint.port} {self._trouble(error)}") from None
+                raise
+
+    def explain(self, reply: Reply) -> str:
+        remark = reply.remark.partition("\n")[0][:_LONGEST_REMARK] or f"code {reply.code}"
+        if reply.code != Result.NO_PERMISSION:
+            return remark
+        login = self.endpoint.credentials.login
+        fix = "check the user in admin.auth, and its ACLs" if login else "set spec.admin.auth"
+        return f"permission is denied ({remark}); {fix}"
+
+    def close(self) -> None:
+        if self._streams:
+            self._streams[1].transport.abort()
+            self._streams = None
+
+    async def _exchange(self, request: Request, fields: dict[str, str], body: bytes) -> Reply:
+        reader, writer = await self._open()
+        opaque = next(self._ids) % 2**31
+        writer.write(frames.encode(request, opaque, fields, body, self.endpoint.credentials.login))
+        await writer.drain()
+        while True:
+            reply = frames.decode(await reader.readexactly(frames.length_of(await reader.readexactly(4))))
+            # A server may send requests of its own.
+            if reply.is_response and reply.opaque == opaque:
+                return reply
+
+    async def _open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        if self._streams is None or self._streams[0].at_eof() or self._streams[0].exception():
+            self.close()
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                self._streams = await asyncio.open_connection(self.endpoint.host, self.endpoint.port)
+            if tls := self.endpoint.credentials.tls:
+                await self._streams[1].start_tls(tls_context(tls), server_hostname=self.endpoint.server_name)
+        return self._streams
+
+    def _trouble(self, error: Exception) -> str:
+        if isinstance(error, BadFrameError):
+            return f"does not answer as RocketMQ does: it sent {error}"
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return f"has a certificate that admin.tls does not accept: {error.verify_message}"
+        if isinstance(error, ssl.SSLError):
+            return f"failed the TLS handshake ({error.reason}); check admin.tls"
+        if isinstance(error, TimeoutError):
+            return "does not answer"
+        if isinstance(error, ConnectionRefusedError):
+            return "refuses connections"
+        return (
+            "closed the connection" if isinstance(error, EOFError | ConnectionError) else "cannot be reached"
+        )
+
+
+@contextmanager
+def understanding(what: str) -> Iterator[None]:
+    """Around code that takes a reply apart: one of another shape counts as no answer."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise UnreachableError(f"its answer about {what} cannot be read") from None

@@ -1,0 +1,54 @@
+"""What is valid in a broker's file, but does not fit the rest of its cluster."""
+
+from collections.abc import Iterator, Sequence
+
+from brokerconfig.api.cluster import AdminAccess
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.rocketmq import addresses
+from brokerconfig.engines.rocketmq.addresses import NAME_SERVERS
+from brokerconfig.engines.rocketmq.roles import BROKER, MASTER_ID, NAME_SERVER, role_of
+from brokerconfig.engines.wording import counted
+
+
+def about_name_servers(values: Values, nodes: Sequence[Node]) -> Iterator[Finding]:
+    hosts = [host for host, _ in addresses.name_servers(values)]
+    servers = [one for one in nodes if role_of(one) == NAME_SERVER]
+    unnamed = [one for one in servers if not any(addresses.is_pod(host, one.fqdn) for host in hosts)]
+    if unnamed and len(servers) > 1:
+        message = (
+            f"namesrvAddr lacks {unnamed[0].fqdn}, so that name server will have no routes; "
+            "declare namesrvAddr with every name server"
+        )
+        yield Finding("", message, (NAME_SERVERS,))
+    elif not servers and any(addresses.own_name_server(values, one.fqdn) for one in nodes):
+        message = "no pool has the role nameserver, so one runs beside the brokers; their image must have it"
+        yield Finding("spec.pools", message)
+    elif not servers:
+        message = (
+            "the name servers are in no pool, so the operator neither sees routes nor deletes them; "
+            "add a pool with the role nameserver"
+        )
+        yield Finding("", message, (NAME_SERVERS,))
+
+
+def about_the_group(node: Node, values: Values, nodes: Sequence[Node]) -> Iterator[Finding]:
+    ids = [one.id for one in nodes if one.group == node.group and role_of(one) == BROKER]
+    if MASTER_ID not in ids and not values.get("enableControllerMode"):
+        yield Finding("spec.pools", f"group {node.group} has no master; give one of its pools the firstId 0")
+    copies = values.get("inSyncReplicas")
+    if isinstance(copies, int) and copies > len(ids):
+        message = (
+            f"inSyncReplicas is {copies}, but group {node.group} has {counted(len(ids), 'broker')}; lower it"
+        )
+        yield Finding("", message, ("inSyncReplicas",))
+
+
+def about_access(values: Values, admin: AdminAccess) -> Iterator[Finding]:
+    if values.get("authenticationEnabled") and admin.auth is None:
+        message = "the brokers will refuse the operator, so it can change nothing; set spec.admin.auth"
+        yield Finding("", message, ("authenticationEnabled",))
+    if admin.auth and admin.auth.mechanism != "PLAIN":
+        yield Finding(
+            "spec.admin.auth.mechanism", "RocketMQ has one way to sign a request, so this is ignored"
+        )

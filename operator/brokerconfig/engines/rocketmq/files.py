@@ -1,0 +1,66 @@
+"""A node's file. Its first lines, which are comments, tell start.sh what to start."""
+
+import re
+
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Founding, Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.rocketmq import addresses, markers
+from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
+from brokerconfig.engines.rocketmq.markers import Mark
+from brokerconfig.engines.rocketmq.roles import BROKER, POD_KEY, ROLE_KEY, ROLES, prefix_of
+
+BLACK_LIST = "configBlackList"
+
+_HEADER_LINE = re.compile(r"^# ([a-z-]+)=(.*)$", re.MULTILINE)
+# Set live, this one breaks every send.
+_ALWAYS_LOCKED = ("flushDiskType",)
+
+
+def render(engine: Flavour, values: Values, marker: str, founding: Founding) -> str:
+    role, pod = str(values[ROLE_KEY]), str(values[POD_KEY])
+    flavour = engine.of_role(role)
+    catalog = flavour.catalog(flavour.versions[-1])
+    keys = {key: value for key, value in values.items() if key not in (ROLE_KEY, POD_KEY)}
+    keys[markers.carrier(flavour, role, keys)] = str(Mark(pod, marker))
+    header: dict[str, object] = {"start": f"{flavour.language}-{role}"}
+    if role == BROKER:
+        header["cluster-id"] = founding.cluster_id
+        if port := addresses.own_name_server(values, pod):
+            header["own-name-server"] = port
+        if flavour is JAVA:
+            keys[BLACK_LIST] = _locking(catalog, keys)
+    lines = "".join(f"# {name}={' '.join(str(value).split())}\n" for name, value in header.items())
+    return f"# Written by brokerconfig, which undoes any edit.\n{lines}{flavour.syntax.render(catalog, keys)}"
+
+
+def read_file(engine: Flavour, catalog: Catalog, text: str) -> Report | None:
+    header = dict(_HEADER_LINE.findall(text))
+    role = header.get("start", "").partition("-")[2]
+    if role not in ROLES:
+        return None
+    try:
+        values = engine.of_role(role).syntax.parse(catalog, text, prefix_of(role))
+    except ValueError:
+        return None
+    mark = markers.find(values.values())
+    if mark is None:
+        return None
+    values = {key: value for key, value in values.items() if value != str(mark)}
+    if role == BROKER and engine is JAVA:
+        values = _unlocked(values)
+    return Report(header.get("cluster-id", ""), mark.marker, effective=values, started=values)
+
+
+def _locking(catalog: Catalog, values: Values) -> str:
+    """Java takes any update and then shows it, whether it acts or not. It refuses those that are listed."""
+    at_start = (name for name in values if not (key := catalog.find(name)) or key.mode is not Mode.LIVE)
+    ours = dict.fromkeys([markers.JAVA_CARRIER, *sorted({*at_start, *_ALWAYS_LOCKED})])
+    return ";".join(filter(None, [str(values.get(BLACK_LIST, "")), *ours]))
+
+
+def _unlocked(values: Values) -> dict[str, Value]:
+    declared = str(values.get(BLACK_LIST, "")).rpartition(markers.JAVA_CARRIER)[0].removesuffix(";")
+    rest = {key: value for key, value in values.items() if key != BLACK_LIST}
+    return {**rest, BLACK_LIST: declared} if declared else rest

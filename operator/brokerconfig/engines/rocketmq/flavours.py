@@ -1,0 +1,62 @@
+"""What differs between the two brokers, short of their protocol."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.rocketmq.config import catalogs, java_file, rules, rust_file
+from brokerconfig.engines.rocketmq.roles import CONTROLLER
+
+Rules = Callable[[Catalog, Values], list[Finding]]
+
+
+class Syntax(Protocol):
+    def render(self, catalog: Catalog, values: Values) -> str: ...
+
+    def parse(self, catalog: Catalog, text: str, prefix: str = "") -> dict[str, Value]: ...
+
+    def reported(self, catalog: Catalog, texts: Mapping[str, str], prefix: str = "") -> dict[str, Value]: ...
+
+    def unreported(self, catalog: Catalog) -> frozenset[str]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Flavour:
+    name: str
+    language: str
+    suffix: str
+    versions: tuple[str, ...]
+    catalog: Callable[[str], Catalog]
+    syntax: Syntax
+    check: Rules
+    warnings: Rules
+
+    def of_role(self, role: str) -> "Flavour":
+        """The controller is Apache's, whichever brokers it leads."""
+        return JAVA if role == CONTROLLER else self
+
+
+RUST = Flavour(
+    "rocketmq-rust",
+    "rust",
+    "toml",
+    catalogs.RUST_VERSIONS,
+    catalogs.rust_catalog,
+    rust_file,
+    rules.check_rust,
+    rules.warnings_rust,
+)
+JAVA = Flavour(
+    "rocketmq",
+    "java",
+    "properties",
+    catalogs.JAVA_VERSIONS,
+    catalogs.java_catalog,
+    java_file,
+    rules.check_java,
+    rules.warnings_java,
+)

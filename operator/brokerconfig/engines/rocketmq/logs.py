@@ -1,0 +1,30 @@
+"""Reads the end of a node's log for why it has not started."""
+
+import re
+
+from brokerconfig.engines.observations import LogReading
+from brokerconfig.engines.stack_traces import last_error
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# These three are lines of start.sh.
+_WAITING = re.compile(r"^Waiting for (a name server|its own name)\b")
+_STARTING = re.compile(r"^Starting the \w+")
+_RECOVERING = "which has to recover its store"
+_UP = re.compile(r"boot success")
+_WITHOUT_REASON = "core.service.failed"
+
+
+def read_log(text: str) -> LogReading:
+    lines = _COLOUR.sub("", text).splitlines()
+    awaits, recovering = "", False
+    for line in lines:
+        if _WAITING.match(line):
+            awaits = line.removeprefix("Waiting for ")
+        elif _STARTING.match(line):
+            awaits, recovering = "", _RECOVERING in line
+        elif _UP.search(line):
+            recovering = False
+    error = last_error([line for line in lines if _WITHOUT_REASON not in line])
+    if not error and _WITHOUT_REASON in text:
+        error = f"it exits with {_WITHOUT_REASON}, and gives no reason"
+    return LogReading(error, recovering and not error, awaits)

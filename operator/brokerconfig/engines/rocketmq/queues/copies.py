@@ -1,0 +1,83 @@
+"""Each master has a definition of its own. These functions treat them as one queue."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import Type, Value, show
+from brokerconfig.engines.queues import Change, Queue
+from brokerconfig.engines.rocketmq.admin.topics import Topic
+from brokerconfig.engines.rocketmq.queues.keys import ATTRIBUTES, FILTER_TYPE, ORDER, PERMISSION
+from brokerconfig.engines.wording import some_of
+
+Copies = Mapping[str, Topic | None]
+"""By the master's pod."""
+
+
+def as_queue(copies: Copies, catalog: Catalog) -> Queue | None:
+    present = [one for one in copies.values() if one]
+    if not present:
+        return None
+    partitions = max(one.write_queues for one in present)
+    views = [_values(one, catalog) for one in present]
+    own: dict[str, Value] = {}
+    implicit: dict[str, Value] = {}
+    for key in sorted({key for view in views for key in view}):
+        seen = list(dict.fromkeys(view.get(key) for view in views))
+        # Masters that disagree give a value that nobody can want, so each is written to.
+        value = seen[0] if len(seen) == 1 and seen[0] is not None else " or ".join(map(show, seen))
+        (implicit if value == catalog.effective(key, {}) else own)[key] = value
+    lacking = [
+        name for name, one in copies.items() if not one or min(one.read_queues, one.write_queues) < partitions
+    ]
+    patchy = f"is not yet whole on {some_of(lacking)}" if lacking else ""
+    return Queue(partitions, (), own, implicit=implicit, patchy=patchy)
+
+
+def objection(copies: Copies, change: Change) -> str | None:
+    """Asked first, since the Rust broker answers such a change by dropping every attribute."""
+    for key in (one for one in ATTRIBUTES if one.mode is Mode.FIXED and one.name in change.values):
+        for running in (one.attributes.get(key.name, key.default) for one in copies.values() if one):
+            if running != (change.values[key.name] or key.default):
+                return f"{key.name} is fixed at {running} since the topic was created; declare that value"
+    return None
+
+
+def changed(copy: Topic | None, copies: Copies, change: Change, default_partitions: int) -> Topic:
+    """What one master is to have. One that lacks the topic gets that of another."""
+    present = [one for one in copies.values() if one]
+    topic = copy or (present[0] if present else Topic(0, 0))
+    if change.create or change.spread or change.partitions:
+        queues = max([change.partitions or 0, *(one.write_queues for one in present)]) or default_partitions
+        topic = replace(topic, read_queues=max(queues, topic.read_queues), write_queues=queues)
+    plain, values = Topic(0, 0), change.values
+
+    def field(key: str, running: Value, default: Value) -> Value:
+        value = values.get(key, running)
+        return default if value is None else value
+
+    attributes: dict[str, Value | None] = dict(topic.attributes)
+    for key in (one for one in ATTRIBUTES if one.name in values and not (copy and one.mode is Mode.FIXED)):
+        attributes[key.name] = values[key.name]
+    return replace(
+        topic,
+        permission=int(str(field(PERMISSION, topic.permission, plain.permission))),
+        order=bool(field(ORDER, topic.order, plain.order)),
+        filter_type=str(field(FILTER_TYPE, topic.filter_type, plain.filter_type)),
+        attributes={key: str(value) for key, value in attributes.items() if value is not None},
+    )
+
+
+def attribute_delta(before: Topic | None, after: Topic) -> str:
+    had = before.attributes if before else {}
+    added = (f"+{key}={value}" for key, value in after.attributes.items() if had.get(key) != value)
+    return ",".join([*added, *(f"-{key}" for key in had if key not in after.attributes)])
+
+
+def _values(topic: Topic, catalog: Catalog) -> dict[str, Value]:
+    values: dict[str, Value] = {key.name: key.default for key in ATTRIBUTES if key.default is not None}
+    for name, text in topic.attributes.items():
+        key = catalog.find(name)
+        is_number = key is not None and key.type is Type.INTEGER and text.removeprefix("-").isdecimal()
+        values[name] = int(text) if is_number else text
+    return values | {PERMISSION: topic.permission, ORDER: topic.order, FILTER_TYPE: topic.filter_type}

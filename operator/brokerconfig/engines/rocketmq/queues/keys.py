@@ -1,0 +1,110 @@
+"""A topic's keys: the fields of its definition, and its attributes."""
+
+import functools
+from dataclasses import replace
+
+from brokerconfig.catalog.allowed import Allowed
+from brokerconfig.catalog.keys import Catalog, Key, Mode, Synonym
+from brokerconfig.catalog.units import Unit
+from brokerconfig.catalog.values import INT64_MAX, Type
+from brokerconfig.engines.rocketmq.permissions import READ, WRITE
+
+PERMISSION = "perm"
+ORDER = "order"
+FILTER_TYPE = "topicFilterType"
+
+NO_SUCH_SETTING = {
+    "retention": "RocketMQ has no retention per topic; set fileReservedTime in the BrokerCluster",
+    "size": "RocketMQ limits the disk, not a topic; set diskMaxUsedSpaceRatio in the BrokerCluster",
+    "replicas": (
+        "a RocketMQ topic has a copy on every broker of a group; scale the pools, and set totalReplicas "
+        "and inSyncReplicas in the BrokerCluster"
+    ),
+    "durability": "RocketMQ syncs per broker, not per topic; set flushDiskType in the BrokerCluster",
+}
+
+_PERMISSION_WORDS = {"rw": READ | WRITE, "r": READ, "w": WRITE}
+_MESSAGE_TYPES = ("NORMAL", "FIFO", "DELAY", "TRANSACTION", "PRIORITY", "LITE", "MIXED", "UNSPECIFIED")
+_ADVICE = {
+    "readQueueNums": "write spec.partitions",
+    "writeQueueNums": "write spec.partitions",
+    "fileReservedTime": NO_SUCH_SETTING["retention"],
+    "retention.ms": NO_SUCH_SETTING["retention"],
+    "flushDiskType": NO_SUCH_SETTING["durability"],
+}
+
+_FIELDS = (
+    Key(
+        PERMISSION,
+        Type.INTEGER,
+        READ | WRITE,
+        Mode.LIVE,
+        allowed=Allowed(0, 7),
+        meaning="What clients may do: RW or 6, R or 4, W or 2.",
+        prepare=lambda raw: _PERMISSION_WORDS.get(str(raw).strip().lower(), raw),
+    ),
+    Key(ORDER, Type.BOOLEAN, False, Mode.LIVE, meaning="Marks the topic as ordered."),
+    Key(
+        FILTER_TYPE,
+        Type.STRING,
+        "SINGLE_TAG",
+        Mode.LIVE,
+        allowed=Allowed(choices=("SINGLE_TAG", "MULTI_TAG")),
+        meaning="Whether a message has one tag or several.",
+    ),
+)
+
+ATTRIBUTES = (
+    Key(
+        "message.type",
+        Type.STRING,
+        "NORMAL",
+        Mode.LIVE,
+        allowed=Allowed(choices=_MESSAGE_TYPES),
+        meaning="The kind of message that it takes.",
+    ),
+    Key(
+        "queue.type",
+        Type.STRING,
+        "SimpleCQ",
+        Mode.FIXED,
+        allowed=Allowed(choices=("SimpleCQ", "BatchCQ")),
+        meaning="Whether its index has an entry for each message or for each batch.",
+    ),
+    Key(
+        "cleanup.policy",
+        Type.STRING,
+        "DELETE",
+        Mode.FIXED,
+        allowed=Allowed(choices=("DELETE", "COMPACTION")),
+        meaning="Whether old messages are deleted, or the last of each key is kept.",
+    ),
+    Key(
+        "reserve.time",
+        Type.INTEGER,
+        -1,
+        Mode.LIVE,
+        unit=Unit.HOURS,
+        allowed=Allowed(-1, INT64_MAX),
+        caution="reaches only tiered storage; on a broker's own disk, fileReservedTime decides",
+        meaning="How long tiered storage keeps its messages; -1 is the store's own time.",
+    ),
+    Key(
+        "lite.topic.expiration",
+        Type.INTEGER,
+        -1,
+        Mode.LIVE,
+        unit=Unit.MINUTES,
+        allowed=Allowed(-1, 30 * 24 * 60),
+        meaning="How long an idle lite topic under it lasts; -1 is for ever.",
+    ),
+)
+
+
+@functools.cache
+def topic_catalog(version: str) -> Catalog:
+    keys = list(_FIELDS)
+    for key in ATTRIBUTES:
+        nested = f"attributes.{key.name}"
+        keys += [replace(key, synonyms=(Synonym(nested),)), replace(key, name=nested, head=key.name)]
+    return Catalog(version, keys, title="a RocketMQ topic", advice=_ADVICE.get, resolves_references=False)

@@ -1,0 +1,43 @@
+"""A topic as a name server tells it to clients."""
+
+from typing import NamedTuple
+
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.topics import Topic
+from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
+
+
+class Leg(NamedTuple):
+    write_queues: int
+    permission: int
+
+
+Route = dict[str, Leg]
+"""By the group's broker name."""
+
+
+async def read_route(connection: Connection, name: str) -> Route:
+    reply = await connection.call(Request.ROUTE, topic=name)
+    if reply.code == Result.NO_SUCH_TOPIC:
+        return {}
+    if reply.code != Result.SUCCESS:
+        raise UnreachableError(connection.explain(reply))
+    with understanding(f"the route of {name}"):
+        legs = reply.document()["queueDatas"]
+        return {one["brokerName"]: Leg(int(one["writeQueueNums"]), int(one["perm"])) for one in legs}
+
+
+def group_name(master: Peer) -> str:
+    return str(master.values.get("brokerName"))
+
+
+def shows(route: Route, master: Peer, topic: Topic | None) -> bool:
+    leg = route.get(group_name(master))
+    if leg is None or topic is None:
+        return False
+    # What the broker as a whole withholds, as in a drain, is no fault of the topic.
+    granted = int(str(master.values.get(PERMISSION, 0))) & (READ | WRITE)
+    return (leg.write_queues, leg.permission & granted) == (topic.write_queues, topic.permission & granted)

@@ -1,0 +1,58 @@
+"""RocketMQ's side of `QueueRules`."""
+
+from collections.abc import Iterator, Sequence
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules
+from brokerconfig.engines.rocketmq.flavours import Flavour
+from brokerconfig.engines.rocketmq.queues import keys, names
+
+# Every route lists each queue, and every client keeps state for it.
+_MOST_PARTITIONS = 1024
+
+
+class TopicRules(QueueRules):
+    catalog = staticmethod(keys.topic_catalog)
+    check_name = staticmethod(names.check_name)
+    check_pattern = staticmethod(names.check_pattern)
+
+    def __init__(self, flavour: Flavour) -> None:
+        self._flavour = flavour
+
+    def translate(self, portable: Portable) -> Iterator[Finding]:
+        refused = (
+            ("retention.maxAge", portable.max_age_ms, keys.NO_SUCH_SETTING["retention"]),
+            ("retention.maxBytes", portable.max_bytes, keys.NO_SUCH_SETTING["size"]),
+            ("replicas", portable.replicas, keys.NO_SUCH_SETTING["replicas"]),
+            ("durability", portable.durability, keys.NO_SUCH_SETTING["durability"]),
+            (
+                "topics",
+                portable.topics,
+                "a RocketMQ topic is the queue itself, and has no bindings; remove it",
+            ),
+        )
+        yield from (Finding(f"spec.{name}", why) for name, value, why in refused if value is not None)
+        if (portable.partitions or 0) > _MOST_PARTITIONS:
+            yield Finding(
+                "spec.partitions", f"counts the queues on each master, and must be at most {_MOST_PARTITIONS}"
+            )
+
+    def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
+        return []
+
+    def most_replicas(self, nodes: Sequence[Node]) -> int:
+        return 0
+
+    def inherited(self, version: str, broker_values: Values) -> Values:
+        return {}
+
+    def discards(self, before: Values, after: Values) -> list[Finding]:
+        return []
+
+    def admin(self) -> QueueAdmin:
+        # Imported here, since offline commands never need asyncio.
+        from brokerconfig.engines.rocketmq.queues.session import TopicAdmin
+
+        return TopicAdmin(self._flavour)

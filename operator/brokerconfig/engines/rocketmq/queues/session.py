@@ -1,0 +1,151 @@
+"""RocketMQ's side of `QueueAdmin`: a topic is on every master, and in every name server's routes."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.queues import Change, Queue, QueueAdmin, Setback
+from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer, Peers
+from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
+from brokerconfig.engines.rocketmq.admin.topics import Topic, read_topic, read_topics
+from brokerconfig.engines.rocketmq.admin.wire import Connection
+from brokerconfig.engines.rocketmq.flavours import Flavour
+from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
+from brokerconfig.engines.rocketmq.queues import copies, routes
+from brokerconfig.engines.rocketmq.queues.copies import Copies
+from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC, is_internal, own_topics
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
+from brokerconfig.engines.wording import some_of
+
+_DEFAULT_PARTITIONS = 8
+
+
+class TopicAdmin(QueueAdmin):
+    def __init__(self, flavour: Flavour, connect: Connect = Connection) -> None:
+        self._catalog = flavour.catalog(flavour.versions[-1])
+        self._connections = Peers(flavour, connect)
+        self._nodes: Sequence[Node] = ()
+        self._masters: list[Peer] = []
+        self._name_servers: dict[str, Connection] = {}
+
+    def expect(self, nodes: Sequence[Node]) -> None:
+        self._nodes = nodes
+
+    async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
+        asked = [one for one in targets if role_of(one.node) != CONTROLLER]
+        answers = await self._connections.greet(asked, self._catalog, cluster_id)
+        peers = [one for one in answers.values() if isinstance(one, Peer)]
+        self._masters = [peer for peer in peers if peer.is_master]
+        self._name_servers = {peer.node.name: peer.name_server for peer in peers if peer.name_server}
+        if not self._masters:
+            silences = (f"{name}: {why}" for name, why in answers.items() if isinstance(why, str))
+            raise UnreachableError(some_of(silences, 3) or "no master answers")
+
+    async def names(self) -> Sequence[str]:
+        tables = await asyncio.gather(*(read_topics(peer.connection) for peer in self._masters))
+        names = {name for table in tables for name in table} - self._own_topics()
+        return sorted(name for name in names if not is_internal(name))
+
+    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
+        own, unseen = self._own_topics(), self._unseen()
+        found: dict[str, Queue | Setback] = {}
+        for name in names:
+            if name in own:
+                message = "they keep a topic of that name for themselves; name another in spec.queue"
+                found[name] = Setback(message, lasting=True)
+                continue
+            held = await self._copies(name)
+            if queue := copies.as_queue(held, catalog):
+                patchy = queue.patchy or await self._unrouted(name, held)
+                found[name] = replace(queue, patchy=patchy, unseen=unseen)
+        return found
+
+    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
+        setbacks = {}
+        for change in changes:
+            if setback := await (self._delete(change.queue) if change.delete else self._write(change)):
+                setbacks[change.queue] = setback
+        return setbacks
+
+    async def close(self) -> None:
+        self._connections.close()
+
+    async def _write(self, change: Change) -> Setback | None:
+        held = await self._copies(change.queue)
+        if objection := copies.objection(held, change):
+            return Setback(objection, lasting=True)
+        partitions = int(str(self._masters[0].values.get("defaultTopicQueueNums", _DEFAULT_PARTITIONS)))
+        for peer in self._masters:
+            before = held[peer.node.name]
+            after = copies.changed(before, held, change, partitions)
+            # One that is written anew registers its route anew.
+            if (after != before or change.spread) and (
+                setback := await _put(peer, change.queue, before, after)
+            ):
+                return setback
+        return None
+
+    async def _delete(self, name: str) -> Setback | None:
+        # A group that is away would bring the topic back.
+        if unseen := self._unseen():
+            return Setback(unseen, lasting=False)
+        if name in self._own_topics():
+            return None
+        for peer in self._masters:
+            reply = await peer.connection.call(Request.DELETE_TOPIC, topic=name)
+            # Without its timer wheel, Java deletes the topic and then answers with an error.
+            if reply.code != Result.SUCCESS and await read_topic(peer.connection, name):
+                return Setback(peer.connection.explain(reply), lasting=reply.code != Result.BUSY)
+        for connection in self._name_servers.values():
+            for cluster in {peer.values.get(CLUSTER_NAME) for peer in self._masters}:
+                await connection.ask(Request.DELETE_ROUTE, topic=name, clusterName=cluster)
+            if (await routes.read_route(connection, name)).keys() & map(routes.group_name, self._masters):
+                return Setback("a name server still routes it", lasting=False)
+        return None
+
+    async def _copies(self, name: str) -> Copies:
+        topics = await asyncio.gather(*(read_topic(peer.connection, name) for peer in self._masters))
+        return {peer.node.name: topic for peer, topic in zip(self._masters, topics, strict=True)}
+
+    async def _unrouted(self, name: str, held: Copies) -> str:
+        behind = []
+        for server, connection in self._name_servers.items():
+            route = await routes.read_route(connection, name)
+            clients = (peer for peer in self._masters if server in name_servers_of(peer, self._nodes))
+            if not all(routes.shows(route, peer, held[peer.node.name]) for peer in clients):
+                behind.append(server)
+        return f"is not yet routed by {some_of(behind)}" if behind else ""
+
+    def _unseen(self) -> str:
+        groups = {node.group for node in self._nodes if role_of(node) == BROKER}
+        if masterless := groups - {peer.node.group for peer in self._masters}:
+            return f"the master of group {some_of(sorted(masterless))} does not answer"
+        servers = {name for peer in self._masters for name in name_servers_of(peer, self._nodes)}
+        silent = servers - self._name_servers.keys()
+        return f"the name server {some_of(sorted(silent))} does not answer" if silent else ""
+
+    def _own_topics(self) -> set[str]:
+        return {name for peer in self._masters for name in own_topics(peer.values)}
+
+
+async def _put(peer: Peer, name: str, before: Topic | None, after: Topic) -> Setback | None:
+    delta = copies.attribute_delta(before, after)
+    reply = await peer.connection.call(
+        Request.PUT_TOPIC,
+        topic=name,
+        defaultTopic=TEMPLATE_TOPIC,
+        readQueueNums=after.read_queues,
+        writeQueueNums=after.write_queues,
+        perm=after.permission,
+        topicFilterType=after.filter_type,
+        topicSysFlag=after.system_flag,
+        order=after.order,
+        **({"attributes": delta} if delta else {}),
+    )
+    if reply.code == Result.SUCCESS:
+        return None
+    return Setback(f"{peer.node.name}: {peer.connection.explain(reply)}", lasting=reply.code != Result.BUSY)

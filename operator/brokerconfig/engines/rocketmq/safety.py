@@ -1,0 +1,117 @@
+"""Judges whose restart would cost writes, and what must be handed over before it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Handover, Health, Member, Obstacle
+from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, role_of
+from brokerconfig.engines.rocketmq.standing import group_of, standing_of
+from brokerconfig.engines.rocketmq.state import BrokerState, ClusterState
+from brokerconfig.engines.wording import some_of
+
+# Clients fetch their routes every 30 seconds, and until then know neither of a drain nor of its end.
+ROUTES_SPREAD = 32.0
+QUIET_ENOUGH = 3.0
+
+_NAME_SERVERS, _FOLLOWERS, _LEADER, _SLAVES, _MASTERS = range(5)
+
+
+def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
+    members = {}
+    for node in nodes:
+        member = Member(*standing_of(node, nodes, state))
+        if role_of(node) == NAME_SERVER:
+            member = replace(member, rank=_NAME_SERVERS)
+        elif role_of(node) == CONTROLLER:
+            rank = _LEADER if node.name == state.leader else _FOLLOWERS
+            member = replace(member, rank=rank, obstacle=_for_quorum(node, nodes, state))
+        elif node.name in state.brokers:
+            rank = _MASTERS if state.brokers[node.name].is_master else _SLAVES
+            obstacle, handover = _for_writes(node, nodes, state)
+            member = replace(member, rank=rank, obstacle=obstacle, handover=handover)
+        members[node.name] = member
+    return Health(members)
+
+
+def successor(node: Node, nodes: Sequence[Node], state: ClusterState) -> int | None:
+    """The controller's id for a slave that can take over from this master."""
+    sync = state.sync_states.get(node.group)
+    slaves = (one for name, one in group_of(node, nodes, state).items() if name != node.name)
+    return next((sync.in_sync[one.address] for one in slaves if sync and one.address in sync.in_sync), None)
+
+
+def _for_quorum(node: Node, nodes: Sequence[Node], state: ClusterState) -> Obstacle | None:
+    quorum = [one.name for one in nodes if role_of(one) == CONTROLLER]
+    # Brokers keep their roles while a lone controller is away.
+    if len(quorum) == 1 or node.name not in state.controllers:
+        return None
+    if len(quorum) == 2:
+        return Obstacle("a quorum of two controllers cannot spare one", permanent=True)
+    if len(state.controllers) - 1 <= len(quorum) // 2:
+        return Obstacle(f"the quorum needs it while {some_of(set(quorum) - state.controllers)} is away")
+    return None
+
+
+def _for_writes(
+    node: Node, nodes: Sequence[Node], state: ClusterState
+) -> tuple[Obstacle | None, Handover | None]:
+    group = group_of(node, nodes, state)
+    name, master = next(((name, one) for name, one in group.items() if one.is_master), ("", None))
+    if master is None or sum(role_of(one) == BROKER for one in nodes) == 1:
+        return None, None
+    elects = name == node.name and successor(node, nodes, state) is not None
+    if elects and master.acknowledging.all_in_sync:
+        return None, Handover(asks=True)
+    if name != node.name and not _is_waited_for(node.name, master, group):
+        return None, None
+
+    obstacle = _for_topics(node, master, nodes, state)
+    # With nowhere else to send, a drain would only make the interruption longer.
+    if obstacle and obstacle.permanent and not any(_masters_elsewhere(node, nodes, state)) and not elects:
+        return obstacle, None
+    drained = group if node.group in state.sync_states else [name]
+    return obstacle, Handover(
+        held={one: {PERMISSION: READ} for one in drained},
+        awaited=f"{name} still takes sends" if master.quiet_for < QUIET_ENOUGH else "",
+        patience=timedelta(seconds=ROUTES_SPREAD),
+        asks=elects,
+    )
+
+
+def _is_waited_for(slave: str, master: BrokerState, group: dict[str, BrokerState]) -> bool:
+    others = sum(one.is_master or one.connected for name, one in group.items() if name != slave)
+    return group[slave].connected and others < master.acknowledging.copies
+
+
+def _masters_elsewhere(node: Node, nodes: Sequence[Node], state: ClusterState) -> dict[str, BrokerState]:
+    others = (one.name for one in nodes if one.group != node.group and one.name in state.brokers)
+    return {name: state.brokers[name] for name in others if state.brokers[name].is_master}
+
+
+def _for_topics(
+    node: Node, master: BrokerState, nodes: Sequence[Node], state: ClusterState
+) -> Obstacle | None:
+    elsewhere = _masters_elsewhere(node, nodes, state)
+    nowhere, closed = [], {}
+    unannounced: list[str] = []
+    for topic in sorted(topic for topic, takes_sends in master.topics.items() if takes_sends):
+        hosts = {name: one for name, one in elsewhere.items() if one.topics.get(topic)}
+        if not hosts:
+            nowhere.append(topic)
+        elif not any(one.writable for one in hosts.values()):
+            closed[topic] = hosts
+        elif all(one.open_for < ROUTES_SPREAD for one in hosts.values()):
+            unannounced += (name for name, one in hosts.items() if one.writable)
+    # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
+    if unannounced:
+        return Obstacle(f"clients may not know yet that {some_of(unannounced)} takes sends")
+    if closed:
+        shut = frozenset((name, PERMISSION) for hosts in closed.values() for name in hosts)
+        message = f"no other group of {some_of(closed)} has write permission"
+        return Obstacle(message, hinges_on=shut)
+    if nowhere:
+        return Obstacle(f"only its group takes sends to {some_of(nowhere)}", permanent=True)
+    return None

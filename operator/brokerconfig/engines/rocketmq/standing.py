@@ -1,0 +1,80 @@
+"""Judges from a cluster's state who is serving."""
+
+from collections.abc import Sequence
+
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, role_of
+from brokerconfig.engines.rocketmq.state import BrokerState, ClusterState
+from brokerconfig.engines.wording import counted, some_of
+
+Verdict = tuple[Standing, str]
+
+_SERVING: Verdict = Standing.SERVING, ""
+
+
+def standing_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> Verdict:
+    answering = {BROKER: state.brokers, NAME_SERVER: state.registered}.get(role_of(node))
+    if answering is not None and node.name not in answering:
+        why = state.silences.get(node.name)
+        return Standing.DOWN, f"does not answer: {why}" if why else "does not answer"
+    if role_of(node) == CONTROLLER:
+        return (
+            _SERVING if node.name in state.controllers else (Standing.DOWN, "is in no quorum with a leader")
+        )
+    if role_of(node) == NAME_SERVER:
+        return _as_name_server(node.name, state)
+    broker = state.brokers[node.name]
+    verdicts = (
+        _registration(broker, state),
+        _replication(node, nodes, state),
+        _as_name_server(node.name, state),
+    )
+    return next((verdict for verdict in verdicts if verdict != _SERVING), _SERVING)
+
+
+def group_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> dict[str, BrokerState]:
+    """The brokers of its group that answer, itself included."""
+    members = (one.name for one in nodes if one.group == node.group and role_of(one) == BROKER)
+    return {name: state.brokers[name] for name in members if name in state.brokers}
+
+
+def _as_name_server(name: str, state: ClusterState) -> Verdict:
+    """It keeps nothing over a restart, and has routes again only once each broker has come by."""
+    missing = [
+        pod
+        for pod, broker in state.brokers.items()
+        if name in broker.name_servers and broker.address not in state.registered.get(name, {broker.address})
+    ]
+    return (Standing.CATCHING_UP, f"is waiting for {some_of(missing)} to register") if missing else _SERVING
+
+
+def _registration(broker: BrokerState, state: ClusterState) -> Verdict:
+    views = [state.registered[name] for name in broker.name_servers if name in state.registered]
+    if broker.name_servers and not views:
+        return Standing.CATCHING_UP, "is waiting for a name server"
+    if views and not any(broker.address in view for view in views):
+        return Standing.DOWN, "is registered with no name server"
+    return _SERVING
+
+
+def _replication(node: Node, nodes: Sequence[Node], state: ClusterState) -> Verdict:
+    broker, group = state.brokers[node.name], group_of(node, nodes, state)
+    if sync := state.sync_states.get(node.group):
+        if broker.address in sync.in_sync:
+            return _SERVING
+        if broker.address in sync.lagging:
+            return Standing.CATCHING_UP, "is not yet in its group's sync state set"
+        return Standing.DOWN, "is not registered with the controller"
+    if broker.is_master:
+        # Once it has restarted, its write permission must not come back before a slave has.
+        slaves = [one for one in group.values() if not one.is_master]
+        alone = slaves and not broker.writable and not any(one.connected for one in slaves)
+        return (Standing.DOWN, "has no slave connected") if alone else _SERVING
+    # With no master there is nothing to catch up with, and waiting for that could block the cure.
+    master = next((one for one in group.values() if one.is_master), None)
+    if master and not broker.connected:
+        return Standing.DOWN, "is not connected to its master"
+    if master and broker.offset < master.offset:
+        return Standing.CATCHING_UP, f"is {counted(master.offset - broker.offset, 'byte')} behind its master"
+    return _SERVING

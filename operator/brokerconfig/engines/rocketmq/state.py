@@ -1,0 +1,56 @@
+"""A cluster as its processes describe it, in the terms that safety is judged in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Acknowledging:
+    """What a send waits for, while this broker is the master."""
+
+    copies: int = 1
+    """Its own included."""
+    all_in_sync: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class BrokerState:
+    address: str
+    """As it registers itself."""
+    is_master: bool
+    writable: bool
+    acknowledging: Acknowledging = Acknowledging()
+    offset: int = 0
+    """The end of its commit log. A slave's was read after its master's."""
+    connected: bool = True
+    """For a slave: to its master."""
+    name_servers: frozenset[str] = frozenset()
+    """The pods whose name servers it registers with."""
+    topics: Mapping[str, bool] = field(default_factory=dict)
+    """A master's user topics, and whether each takes sends. Only a thorough look reads them."""
+    quiet_for: float = 0.0
+    """The seconds since its commit log last grew."""
+    open_for: float = 0.0
+    """The seconds for which it has been a writable master in the routes."""
+
+
+@dataclass(frozen=True, slots=True)
+class SyncState:
+    """A group as the controller sees it, by address."""
+
+    in_sync: Mapping[str, int]
+    """With the id that the controller gave each."""
+    lagging: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterState:
+    brokers: Mapping[str, BrokerState] = field(default_factory=dict)
+    registered: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For each pod whose name server answers: the addresses that it knows."""
+    controllers: frozenset[str] = frozenset()
+    """Those that know of a leader."""
+    leader: str | None = None
+    sync_states: Mapping[str, SyncState] = field(default_factory=dict)
+    """By group, for those that our controllers lead."""
+    silences: Mapping[str, str] = field(default_factory=dict)

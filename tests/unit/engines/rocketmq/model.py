@@ -1,0 +1,107 @@
+"""The real planner over a name server and two groups, whose processes do just what their files say."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from brokerconfig.engines.rocketmq.safety import judge
+from brokerconfig.engines.rocketmq.state import Acknowledging, BrokerState, ClusterState
+from brokerconfig.planning.clusters import read_cluster
+from brokerconfig.planning.ledger import Ledger, decode, encode
+from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.plan import plan
+from brokerconfig.planning.workloads import Pod, StatefulSet
+from tests.unit.specs import NOW, cluster
+
+VERSIONS = {"rocketmq": "5.5", "rocketmq-rust": "1.0"}
+POOLS = [
+    {"name": "n", "statefulSet": "n", "roles": ["nameserver"]},
+    {"name": "a", "statefulSet": "a", "group": "a"},
+    {"name": "b", "statefulSet": "b", "group": "b"},
+]
+STATEFUL_SETS = {
+    name: StatefulSet(name, "orders", name, range(size), mounted=f"orders-{name}-config", template="t")
+    for name, size in {"n": 1, "a": 2, "b": 2}.items()
+}
+
+
+def rocketmq(engine, config=None, **spec):
+    return cluster(config, **{"engine": engine, "version": VERSIONS[engine], "pools": POOLS, **spec})
+
+
+class Model:
+    def __init__(self, engine, config=None, **spec):
+        self.engine, self.config, self.spec, self.overrides = engine, dict(config or {}), spec, []
+        self.ledger, self.now, self.files, self.reports, self.pods = Ledger(), NOW, {}, {}, {}
+        self.evicted, self.quiet_for, self.crashes_on = [], 9, None
+        self.step()
+        for node in self.nodes:
+            self.start(node.name)
+        self.settle()
+
+    @property
+    def cluster(self):
+        return read_cluster(rocketmq(self.engine, self.config, **self.spec))
+
+    @property
+    def nodes(self):
+        return self.cluster.nodes(STATEFUL_SETS)
+
+    def start(self, name):
+        text = self.files[self.cluster.engine.file_name(name)]
+        crashing = bool(self.crashes_on and self.crashes_on in text)
+        mounted, uid = f"orders-{name[0]}-config", f"{name}-{len(self.evicted)}"
+        self.pods[name] = Pod(
+            name, name[0], uid, uid, self.now, mounted=mounted, template="t", crashing=crashing
+        )
+        self.reports.pop(name, None)
+        if not crashing:
+            self.pods[name] = replace(self.pods[name], running=True, ready=True)
+            self.reports[name] = self.cluster.engine.read_file(self.cluster.catalog, text)
+
+    def runs(self, name, key):
+        return self.cluster.catalog.effective(key, self.reports[name].effective)
+
+    def set(self, name, key, value):
+        self.reports[name] = replace(
+            self.reports[name], effective={**self.reports[name].effective, key: value}
+        )
+
+    def permissions(self):
+        return {name: self.runs(name, "brokerPermission") for name in ("a-0", "b-0") if name in self.reports}
+
+    def step(self):
+        """One pass, by an operator that remembers nothing but what it has stored."""
+        self.now += timedelta(seconds=1)
+        health = judge(self.nodes, self._state())
+        seen = Observation(
+            self.now, STATEFUL_SETS, self.pods, self.files, self.reports, health=health, thorough=True
+        )
+        self.planned = plan(self.cluster, self.overrides, self.ledger, seen)
+        actions = self.planned.actions
+        self.ledger = decode(encode(actions.ledger))
+        self.files = {name: text for data in actions.config_maps.values() for name, text in data.items()}
+        for one in actions.alterations:
+            self.set(one.scope, one.key, one.value)
+        for pod in () if actions.alterations else actions.to_evict:
+            self.evicted.append((pod.name, self.permissions()))
+            self.start(pod.name)
+
+    def settle(self, until=lambda: False):
+        for _ in range(60):
+            self.step()
+            if until() or not self.planned.concerns:
+                break
+
+    def reasons(self):
+        return {str(one.reason) for one in self.planned.concerns}
+
+    def _state(self):
+        def broker(name):
+            writable = bool(self.runs(name, "brokerPermission") & 2)
+            waits = Acknowledging(self.runs(name, "inSyncReplicas"))
+            timing = {"quiet_for": self.quiet_for, "open_for": 99 * writable}
+            return BrokerState(name, name[-1] == "0", writable, waits, topics={"pay": True}, **timing)
+
+        return ClusterState(
+            {name: broker(name) for name in self.reports if name != "n-0"}, {"n-0": frozenset()}
+        )

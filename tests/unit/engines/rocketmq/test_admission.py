@@ -1,0 +1,145 @@
+import pytest
+
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Siblings
+from brokerconfig.admission.overrides import judge_override
+from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.api.policy import PolicyManifest
+from tests.unit.engines.rocketmq.model import POOLS, STATEFUL_SETS, VERSIONS, Model, rocketmq
+from tests.unit.specs import NOW, cluster, desired, override, values_of
+
+both = pytest.mark.parametrize("engine", VERSIONS)
+
+
+def said(findings):
+    return "\n".join(map(str, findings))
+
+
+def pools(index, **changes):
+    return [pool | changes if position == index else pool for position, pool in enumerate(POOLS)]
+
+
+@both
+def test_one_pool_is_a_working_cluster_with_name_servers_beside_its_brokers(engine):
+    manifest = rocketmq(engine, pools=[{"name": "main", "statefulSet": "orders"}])
+
+    judgement, wanted = judge_cluster(manifest, None, Siblings(NOW)), desired(manifest)
+
+    assert judgement.faults == []
+    assert "one runs beside the brokers" in said(judgement.warnings)
+    assert values_of(wanted, "brokerRole") == ["ASYNC_MASTER", "SLAVE", "SLAVE"]
+    assert values_of(wanted, "namesrvAddr")[0].count(":9876") == 3
+
+
+@both
+def test_broker_keys_reach_only_brokers_and_a_masters_role_only_masters(engine):
+    wanted = desired(rocketmq(engine, {"brokerRole": "SYNC_MASTER", "nameserver.orderMessageEnable": True}))
+
+    assert values_of(wanted, "brokerRole")[2:6] == [None, "SYNC_MASTER", "SLAVE", "SLAVE"]
+    assert values_of(wanted, "nameserver.orderMessageEnable")[2:4] == [True, None]
+
+
+@both
+@pytest.mark.parametrize(
+    ("spec", "fault"),
+    [
+        (
+            {"pools": pools(0, roles=["nameserver", "broker"])},
+            "spec.pools[0].roles: a RocketMQ pool has one role",
+        ),
+        ({"pools": POOLS[:1]}, "no pool has the role broker"),
+        ({"pools": pools(2, group="a")}, "spec.pools[2].firstId: pool a starts at 0 too"),
+        (
+            {"pools": pools(0, config={"listenPort": 1234})},
+            "spec.pools[0].config.listenPort: is for the role broker",
+        ),
+        ({"config": {"brokerRole": "SLAVE"}}, "spec.config.brokerRole: "),
+        ({"pools": pools(1, firstId=1, config={"brokerRole": "SYNC_MASTER"})}, "SYNC_MASTER needs the id 0"),
+    ],
+)
+def test_pools_that_cannot_work_are_refused(engine, spec, fault):
+    assert fault in said(judge_cluster(rocketmq(engine, **spec), None, Siblings(NOW)).faults)
+
+
+def test_kafka_has_no_groups():
+    manifest = cluster(pools=[{"name": "main", "statefulSet": "orders", "group": "a"}])
+
+    assert "kafka has no replica groups" in said(judge_cluster(manifest, None, Siblings(NOW)).faults)
+
+
+@both
+@pytest.mark.parametrize(
+    ("spec", "fault"),
+    [
+        ({"pools": pools(1, group="other")}, "brokerName would change from a to other"),
+        ({"config": {"mappedFileSizeCommitLog": "16Mi"}}, "is fixed at 1073741824"),
+    ],
+)
+def test_what_would_orphan_data_is_refused_once_the_brokers_have_run(engine, spec, fault):
+    siblings = Siblings(NOW, stateful_sets=STATEFUL_SETS, ledger=Model(engine).ledger)
+
+    assert fault in said(judge_cluster(rocketmq(engine, **spec), rocketmq(engine), siblings).faults)
+
+
+def test_our_defaults_avoid_the_rust_brokers_traps():
+    model = Model("rocketmq-rust", {"brokerRole": "SYNC_MASTER", "totalReplicas": 2, "inSyncReplicas": 2})
+
+    assert model.files["a-1.toml"].count('brokerRole = "SLAVE"') == 2
+    assert "deleteFileBatchMax = 10" in model.files["a-0.toml"]
+    assert 'flushDiskType = "SYNC_FLUSH"' in model.files["a-0.toml"]
+
+
+@pytest.mark.parametrize(
+    ("acl", "spec", "warning"),
+    [
+        (
+            True,
+            {"expiresAt": "2099-01-01T00:00:00Z"},
+            "live: logging.filter (temporary) unset -> debug (4 brokers)",
+        ),
+        (True, {}, "restart: logging.filter"),
+        (
+            False,
+            {"expiresAt": "2099-01-01T00:00:00Z"},
+            "will be left out: spec.config.logFilter: a running broker",
+        ),
+    ],
+)
+def test_the_log_filter_is_live_only_for_a_while_and_with_acls(acl, spec, warning):
+    manifest = rocketmq("rocketmq-rust", {"authenticationEnabled": acl, "authorizationEnabled": acl})
+
+    judgement = judge_override(
+        override("debug", {"logFilter": "debug"}, **spec),
+        Siblings(NOW, manifest, stateful_sets=STATEFUL_SETS),
+    )
+
+    assert judgement.faults == []
+    assert warning in said(judgement.warnings)
+
+
+@both
+@pytest.mark.parametrize(
+    ("spec", "fault"),
+    [
+        ({"retention": {"maxAge": "3d"}}, "set fileReservedTime"),
+        ({"retention": {"maxBytes": "1Gi"}}, "set diskMaxUsedSpaceRatio"),
+        ({"replicas": 2}, "set totalReplicas"),
+        ({"durability": "fsync"}, "set flushDiskType"),
+        ({"topics": ["a/#"]}, "has no bindings"),
+        ({"queue": "pay.in"}, "cannot hold '.'"),
+        ({"queue": "%DLQ%audit"}, "one of the brokers' own topics"),
+        ({"config": {"writeQueueNums": 4}}, "write spec.partitions"),
+        ({"config": {"attributes": {"message.type": "SLOW"}}}, "must be one of NORMAL"),
+    ],
+)
+def test_what_a_topic_cannot_have_is_refused_with_the_way_to_get_it(engine, spec, fault):
+    policy = PolicyManifest("shop", "audit", {"clusterRef": {"name": "orders"}, **spec})
+
+    assert fault in said(judge_policy(policy, None, Siblings(NOW, rocketmq(engine)), Peers()).faults)
+
+
+@both
+def test_a_quota_is_refused(engine):
+    quota = override("etl", {"producer_byte_rate": 1}, {"client": {"user": "etl"}})
+
+    assert f"{engine} has none" in said(judge_override(quota, Siblings(NOW, rocketmq(engine))).faults)

@@ -1,0 +1,160 @@
+from dataclasses import replace
+
+import pytest
+
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
+from brokerconfig.engines.rocketmq.safety import judge
+from brokerconfig.engines.rocketmq.state import Acknowledging, BrokerState, ClusterState, SyncState
+
+BROKERS = ("a-0", "a-1", "b-0", "b-1")
+DRAINED = {"brokerPermission": 4}
+
+
+def node(name, role="broker"):
+    return Node(name, "shop", name[0], int(name[-1]), int(name[-1]), (role,), f"{name}.x", name[0])
+
+
+NODES = [node("n-0", "nameserver"), *map(node, BROKERS)]
+
+
+def state(cluster=None, **changes):
+    """Two healthy groups that share a topic. `a0={...}` changes a broker, and None takes it away."""
+    brokers = {}
+    for name in BROKERS:
+        master = name.endswith("0")
+        healthy = BrokerState(
+            name,
+            master,
+            True,
+            name_servers=frozenset({"n-0"}),
+            topics={"pay": True},
+            quiet_for=9,
+            open_for=99,
+        )
+        if (change := changes.get(name.replace("-", ""), {})) is not None:
+            brokers[name] = replace(healthy, **change)
+    return replace(ClusterState(brokers, {"n-0": frozenset(BROKERS)}), **(cluster or {}))
+
+
+def member(name, cluster=None, nodes=NODES, **changes):
+    return judge(nodes, state(cluster, **changes)).members[name]
+
+
+def test_name_servers_go_first_then_slaves_then_masters():
+    members = judge(NODES, state()).members
+
+    assert sorted(members, key=lambda name: members[name].rank) == ["n-0", "a-1", "b-1", "a-0", "b-0"]
+    assert {(one.standing, one.obstacle) for one in members.values()} == {(Standing.SERVING, None)}
+
+
+def test_a_master_is_drained_and_waits_until_sends_have_stopped():
+    assert member("a-0").handover.held == {"a-0": DRAINED}
+    assert member("a-0").handover.awaited == ""
+    assert member("a-0", a0={"quiet_for": 1}).handover.awaited == "a-0 still takes sends"
+
+
+def test_a_slave_drains_its_master_only_if_sends_wait_for_it():
+    assert member("a-1").handover is None
+    assert member("a-1", a0={"acknowledging": Acknowledging(2)}).handover.held == {"a-0": DRAINED}
+
+
+@pytest.mark.parametrize(
+    ("other", "said", "permanent"),
+    [
+        ({"topics": {}}, "only its group takes sends to pay", True),
+        ({"topics": {"pay": False}}, "only its group takes sends to pay", True),
+        ({"writable": False, "open_for": 0}, "no other group of pay has write permission", False),
+        ({"open_for": 5}, "clients may not know yet that b-0 takes sends", False),
+    ],
+)
+def test_a_master_stays_while_no_other_group_takes_its_sends(other, said, permanent):
+    obstacle = member("a-0", b0=other).obstacle
+
+    assert (obstacle.message, obstacle.permanent) == (said, permanent)
+
+
+def test_a_topic_that_takes_no_sends_here_holds_up_nobody():
+    assert member("a-0", a0={"topics": {"archive": False}}).obstacle is None
+
+
+def test_an_obstacle_that_passes_is_not_hidden_by_one_that_may_be_waived():
+    obstacle = member("a-0", a0={"topics": {"pay": True, "own": True}}, b0={"open_for": 5}).obstacle
+
+    assert not obstacle.permanent
+
+
+def test_the_only_group_is_not_drained():
+    alone = member("a-0", nodes=NODES[:3], b0=None, b1=None)
+
+    assert (alone.obstacle.permanent, alone.handover) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "cluster", "changes", "standing"),
+    [
+        ("a-1", {}, {"a0": {"offset": 50}}, Standing.CATCHING_UP),
+        ("a-1", {}, {"a1": {"connected": False}}, Standing.DOWN),
+        ("a-1", {}, {"a0": None, "a1": {"connected": False}}, Standing.SERVING),
+        ("a-0", {}, {"a0": {"writable": False}, "a1": {"connected": False}}, Standing.DOWN),
+        ("a-0", {"registered": {"n-0": frozenset()}}, {}, Standing.DOWN),
+        ("n-0", {"registered": {"n-0": frozenset()}}, {}, Standing.CATCHING_UP),
+        ("a-0", {"registered": {}}, {}, Standing.CATCHING_UP),
+        ("n-0", {"registered": {}}, {}, Standing.DOWN),
+    ],
+)
+def test_who_is_serving(name, cluster, changes, standing):
+    assert member(name, cluster, **changes).standing is standing
+
+
+def test_in_controller_mode_a_master_hands_over_and_is_drained_only_if_a_slave_may_lack_messages():
+    led = {"sync_states": {"a": SyncState({"a-0": 1, "a-1": 2})}}
+
+    safe = member("a-0", led, a0={"acknowledging": Acknowledging(1, all_in_sync=True)}, b0={"topics": {}})
+    lossy = member("a-0", led)
+
+    assert (safe.obstacle, safe.handover.asks, safe.handover.held) == (None, True, {})
+    assert (lossy.handover.asks, lossy.handover.held) == (True, {"a-0": DRAINED, "a-1": DRAINED})
+
+
+def test_a_master_with_no_slave_in_sync_cannot_hand_over():
+    led = {"sync_states": {"a": SyncState({"a-0": 1}, frozenset({"a-1"}))}}
+
+    assert not member("a-0", led).handover.asks
+    assert member("a-1", led).standing is Standing.CATCHING_UP
+
+
+@pytest.mark.parametrize(
+    ("size", "present", "permanent"), [(1, 1, None), (2, 2, True), (3, 3, None), (3, 2, False)]
+)
+def test_a_controller_goes_only_if_its_quorum_can_spare_it(size, present, permanent):
+    quorum = [node(f"c-{index}", "controller") for index in range(size)]
+    cluster = {"controllers": frozenset(one.name for one in quorum[:present])}
+
+    obstacle = member("c-0", cluster, nodes=[*NODES, *quorum]).obstacle
+
+    assert (obstacle and obstacle.permanent) is permanent
+
+
+def test_a_drain_starts_the_count_of_quiet_anew_and_its_end_that_of_being_open():
+    watches = Stopwatches()
+    looks = [
+        (0, {}),
+        (40, {}),
+        (41, {"writable": False}),
+        (45, {"writable": False}),
+        (50, {}),
+        (60, {"offset": 1}),
+    ]
+
+    seen = [watches.read(state(a0=change), now).brokers["a-0"] for now, change in looks]
+
+    assert [(one.quiet_for, one.open_for) for one in seen] == [
+        (0, 0),
+        (40, 40),
+        (0, 0),
+        (4, 0),
+        (0, 0),
+        (0, 10),
+    ]
