@@ -5,10 +5,9 @@ import shutil
 from pathlib import Path
 
 from devtools import toolchain
-from devtools.commands import run
-from devtools.sandbox.images import Image
+from devtools.sandbox.images import Image, java
 from devtools.sandbox.images.archive import assembled
-from devtools.sandbox.images.rootfs import add_base, linked_libraries
+from devtools.sandbox.images.rootfs import add_base
 
 VERSION = "4.3.1"
 # The second tag names the same image, for tests that change a pod template.
@@ -34,39 +33,26 @@ _TOOLS = {
     "kafka-verifiable-consumer": "org.apache.kafka.tools.VerifiableConsumer",
     "kafka-verifiable-producer": "org.apache.kafka.tools.VerifiableProducer",
 }
-_JAVA_MODULES = "java.se,jdk.crypto.ec,jdk.management,jdk.net,jdk.security.auth,jdk.unsupported,jdk.zipfs"
-_JAVA_HOME = "opt/java/openjdk"
 
 
 def image() -> Image:
     config = {
-        "Env": [f"PATH=/{_JAVA_HOME}/bin:/usr/bin:/bin", f"JAVA_HOME=/{_JAVA_HOME}"],
+        "Env": java.ENVIRONMENT,
         "Cmd": ["sh"],
         # By name, as in the official image, so that a chart that omits runAsUser fails here too.
         "User": "appuser",
     }
-    inputs: list[str | Path] = [Path(__file__), Path(toolchain.__file__), *sorted(_FILES.iterdir())]
+    inputs: list[str | Path] = [Path(__file__), *java.SOURCES, *sorted(_FILES.iterdir())]
     return assembled("kafka", _fill, config, inputs, [f"docker.io/apache/kafka:{tag}" for tag in TAGS])
 
 
 def _fill(root: Path) -> None:
     add_base(root)
-    _add_java(root)
+    java.add_java(root)
     _add_kafka(root / "opt/kafka")
     data = root / "var/lib/kafka/data"
     data.mkdir(parents=True)
     os.chown(data, 1000, 1000)
-
-
-def _add_java(root: Path) -> None:
-    source, home = toolchain.java_home(), root / _JAVA_HOME
-    run(source / "bin/jlink", "--add-modules", _JAVA_MODULES, "--no-header-files", "--output", home)
-    # conda's JDK finds its C++ runtime and zlib beside it, outside what jlink copies.
-    for user in ("bin/java", "lib/server/libjvm.so", "lib/libzip.so", "lib/libjimage.so"):
-        for library in linked_libraries(source / user):
-            if library.resolve().is_relative_to(toolchain.java_bin().parent / "lib"):
-                shutil.copy(library, home / "lib" / library.name)
-    run(home / "bin/java", "-Xshare:dump")
 
 
 def _add_kafka(home: Path) -> None:

@@ -28,12 +28,23 @@ def add_base(root: Path) -> None:
     libraries = linked_libraries(Path("/bin/sh")) | linked_libraries(busybox)
     system = next(library.parent for library in libraries if library.name.startswith("libc.so"))
     libraries.update(*(system.glob(f"lib{name}.so.[0-9]") for name in _SYSTEM_LIBRARIES))
-    for library in libraries:
-        copy = root / library.relative_to("/")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, copy)
+    _add_libraries(root, libraries)
+
+
+def add_program(root: Path, program: Path) -> None:
+    """Into /usr/local/bin, with the machine's libraries that it needs."""
+    (root / "usr/local/bin").mkdir(parents=True, exist_ok=True)
+    shutil.copy(program, root / "usr/local/bin")
+    _add_libraries(root, linked_libraries(program))
 
 
 def linked_libraries(binary: Path) -> set[Path]:
     # ldd fails on a static binary, for which the empty answer is right.
     return {Path(path) for path in re.findall(r"(/.*) \(0x", run("ldd", binary, check=False).stdout)}
+
+
+def _add_libraries(root: Path, libraries: set[Path]) -> None:
+    for library in libraries:
+        copy = root / library.relative_to("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, copy)

@@ -1,0 +1,45 @@
+apiVersion: brokerconfig.dev/v1alpha1
+kind: BrokerCluster
+metadata:
+  name: {{ quote .Release.Name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "rocketmq.labels" . | nindent 4 }}
+spec:
+  engine: {{ .Values.engine }}
+  version: {{ include "rocketmq.version" . | quote }}
+  {{- /* From the values: the list of pools goes through JSON, which rounds large integers. */}}
+  {{- $configs := dict "nameserver" .Values.nameServers.config "controller" .Values.controllers.config }}
+  {{- range .Values.groups }}
+  {{- $_ := set $configs .name (mergeOverwrite (deepCopy ($.Values.brokers.config | default dict)) (.config | default dict)) }}
+  {{- end }}
+  pools:
+    {{- range $pool := include "rocketmq.pools" . | fromJsonArray }}
+    - name: {{ quote $pool.name }}
+      statefulSet: {{ quote $pool.statefulSet }}
+      roles: [{{ $pool.role }}]
+      {{- if eq $pool.role "broker" }}
+      group: {{ quote $pool.statefulSet }}
+      {{- end }}
+      templateHash: {{ include "rocketmq.templateHash" (dict "root" $ "pool" $pool) | quote }}
+      {{- with get $configs $pool.name }}
+      config: {{ toJson . }}
+      {{- end }}
+    {{- end }}
+  {{- $spec := dict "config" dict }}
+  {{- /* The operator's default stays at the name servers of the first boot. */}}
+  {{- with include "rocketmq.nameServers" . }}
+  {{- $_ := set $spec.config "namesrvAddr" . }}
+  {{- end }}
+  {{- with .Values.acl.secretName }}
+  {{- $credentials := dict "secretKeyRef" (dict "name" . "key" "credentials.json") }}
+  {{- $_ := merge $spec.config (dict "authenticationEnabled" true "authorizationEnabled" true "innerClientAuthenticationCredentials" $credentials) }}
+  {{- $_ := set $spec "admin" (dict "auth" (dict "secretRef" (dict "name" .))) }}
+  {{- end }}
+  {{- $_ := mergeOverwrite $spec (pick .Values "config" "allowUnknownKeys" "admin" "queueAccess" "rollout" "drift" "suspend") }}
+  {{- /* Only what is set, so that a field set by hand, such as suspend, outlasts an upgrade. */}}
+  {{- range $field, $value := $spec }}
+  {{- if $value }}
+  {{ $field }}: {{ toJson $value }}
+  {{- end }}
+  {{- end }}
