@@ -84,6 +84,22 @@ class Cluster:
     def status(self):
         return self.namespace.get(self.reference)["status"]
 
+    def files(self):
+        maps = self.namespace.get("configmaps", f"--selector=brokerconfig.dev/cluster={self.release.name}")
+        return {name: text for one in maps["items"] for name, text in one["data"].items()}
+
+    def operator_calls(self):
+        """The (verb, resource) of each request in this namespace, as the API server has audited them."""
+        lines = self.namespace.sandbox.state.audit_log.read_text().split("\n")[:-1]
+        calls = (json.loads(line) for line in lines if f'"{self.namespace.name}"' in line)
+        return [(call["verb"], call["objectRef"]["resource"]) for call in calls]
+
+    def reset(self):
+        """Only keys, topics and kept overrides outlast a test."""
+        self.kubectl("delete", "brokeroverrides", "--selector=!kept")
+        self.patch(rollout=None, drift=None, suspend=None)
+        self.await_applied()
+
     def event_messages(self, reason):
         events = self.namespace.get("events", f"--field-selector=reason={reason}")["items"]
         return [

@@ -5,6 +5,8 @@ import pytest
 
 from devtools.sandbox import Sandbox
 
+pytest.register_assert_rewrite("tests.e2e.cluster", "tests.e2e.contract", "tests.e2e.rocketmq.contract")
+
 
 @pytest.fixture(scope="session")
 def sandbox(pytestconfig: pytest.Config) -> Iterator[Sandbox]:
@@ -12,7 +14,7 @@ def sandbox(pytestconfig: pytest.Config) -> Iterator[Sandbox]:
     if os.geteuid() != 0:
         pytest.skip("the sandbox needs root")
     sandbox = Sandbox()
-    borrowed = sandbox.running
+    borrowed = sandbox.running or hasattr(pytestconfig, "workerinput")
     try:
         # A first start downloads for minutes, which should not look like a hang.
         with pytestconfig.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
@@ -21,3 +23,17 @@ def sandbox(pytestconfig: pytest.Config) -> Iterator[Sandbox]:
     finally:
         if not borrowed:
             sandbox.down()
+
+
+def pytest_xdist_setupnodes(config: pytest.Config) -> None:
+    """Workers share one sandbox, so it is not theirs to take down."""
+    if os.geteuid() == 0 and not Sandbox().running:
+        config.add_cleanup(Sandbox().down)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The tests of one folder share a cluster. Most of their time is spent waiting, so lanes overlap."""
+    for item in items:
+        lane = "kafka" if "e2e/kafka/" in item.nodeid or "test_sandbox" in item.nodeid else "others"
+        item.add_marker(pytest.mark.xdist_group(lane))

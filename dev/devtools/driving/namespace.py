@@ -2,10 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
+from devtools.commands import CommandFailed
 from devtools.sandbox import Sandbox
+from devtools.waiting import wait_for
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,19 @@ class Namespace:
         self.kubectl("delete", "namespace", self.name, "--ignore-not-found", "--timeout=180s")
 
     def kubectl(self, *words: str, input: str | None = None, check: bool = True) -> CompletedProcess[str]:
-        return self.sandbox.run("kubectl", f"--namespace={self.name}", *words, input=input, check=check)
+        return self.run("kubectl", *words, input=input, check=check)
+
+    def run(self, program: str, *words: str | Path, input: str | None, check: bool) -> CompletedProcess[str]:
+        """Tries again while the webhook is away, since a test of another cluster may kill the operator."""
+
+        def judged() -> CompletedProcess[str] | None:
+            done = self.sandbox.run(program, f"--namespace={self.name}", *words, input=input, check=False)
+            return None if "failed calling webhook" in done.stderr else done
+
+        done = wait_for("the operator's webhook", judged, interval=1)
+        if check and done.returncode:
+            raise CommandFailed(done.returncode, done.args, done.stdout, done.stderr)
+        return done
 
     def apply(self, manifest: object, *flags: str, check: bool = True) -> CompletedProcess[str]:
         text = manifest if isinstance(manifest, str) else json.dumps(manifest)

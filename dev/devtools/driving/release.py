@@ -24,9 +24,9 @@ class Release:
 
     def helm(self, values: dict[str, Any], *flags: str, check: bool = True) -> CompletedProcess[str]:
         """Install it, or bring it to exactly these values."""
-        return self.namespace.sandbox.run(
+        return self.namespace.run(
             *("helm", "upgrade", "--install", self.name, REPO / "charts" / self.chart),
-            *(f"--namespace={self.namespace.name}", "--reset-values", "--values=-", "--timeout=9m", *flags),
+            *("--reset-values", "--values=-", "--timeout=9m", *flags),
             input=json.dumps(values),
             check=check,
         )

@@ -35,6 +35,17 @@ _KUBELET = {
     "crashLoopBackOff": {"maxContainerRestartPeriod": "10s"},
 }
 
+_OPERATOR = {"level": "Metadata", "userGroups": ["system:serviceaccounts:brokerconfig"]}
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {**_OPERATOR, "verbs": ["create", "update", "patch", "delete"]},
+        {**_OPERATOR, "verbs": ["get"], "resources": [{"resources": ["secrets"]}]},
+    ],
+}
+
 _POD_BRIDGE = {
     "type": "bridge",
     "bridge": BRIDGE,
@@ -79,6 +90,7 @@ options ndots:5
         "Corefile": coredns,
         "resolv.conf": resolver,
         "kubelet.yaml": json.dumps(_KUBELET, indent=2),
+        "audit.yaml": json.dumps(_AUDIT_POLICY),
         "pods.conflist": json.dumps({"cniVersion": "0.4.0", "name": "pods", "plugins": [_POD_BRIDGE]}),
     }
 
@@ -88,7 +100,10 @@ def foundation(state: State) -> dict[str, list[str]]:
     return {
         "etcd": state.control_plane.etcd_command(),
         "kube-apiserver": state.control_plane.apiserver_command(
-            "--kubelet-preferred-address-types=InternalIP"
+            "--kubelet-preferred-address-types=InternalIP",
+            f"--audit-policy-file={state.config / 'audit.yaml'}",
+            f"--audit-log-path={state.audit_log}",
+            "--audit-log-maxbackup=1",
         ),
         "containerd": ["containerd", f"--config={state.config / 'containerd.toml'}"],
     }

@@ -43,6 +43,11 @@ class State:
         return self.directory / "logs"
 
     @property
+    def audit_log(self) -> Path:
+        """The operator's writes, and its reads of Secrets, of which each pass makes one."""
+        return self.logs / "audit.jsonl"
+
+    @property
     def bin(self) -> Path:
         return self.directory / "bin"
 

@@ -26,6 +26,7 @@ def kafka_namespace(sandbox, name):
 class Kafka(Cluster):
     def __init__(self, namespace, name="orders"):
         super().__init__(namespace, "kafka", name)
+        self.brokers = [f"{name}-{ordinal}" for ordinal in range(3)]
         self.tools = Tools(self.release)
         self.traffic = Traffic(self.tools, "payments")
 
@@ -51,6 +52,19 @@ class Kafka(Cluster):
         reference = self.override(pod, {"brokers": [pod]}, {IDLE_KEY: idle, **(also or {})})
         self.kubectl("label", reference, "kept=true")
         return reference, idle
+
+    def running_values(self, key):
+        return list(self.tools.values_of(key).values())
+
+    def partitions_of(self, topic):
+        described = self.tools.run("kafka-topics", "--describe")
+        found = re.search(rf"Topic: {topic}\s.*PartitionCount: (\d+)", described)
+        return int(found[1]) if found else None
+
+    def updates_received(self):
+        # A node logs every config record that it is sent, changed or not.
+        log = self.kubectl("logs", self.brokers[0]).stdout
+        return len(re.findall(r"Updating (?:broker|cluster|topic)", log))
 
     def await_value(self, key, expected):
         wait_for(f"{key} to be {expected}", lambda: self.tools.values_of(key) == expected, interval=0.5)

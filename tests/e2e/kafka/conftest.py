@@ -17,8 +17,6 @@ def shared_cluster(sandbox):
 
 @pytest.fixture
 def kafka(shared_cluster):
-    """Three combined nodes under a producer. Only keys, topics and kept overrides outlast a test."""
+    """Three combined nodes under a producer."""
     yield shared_cluster
-    shared_cluster.kubectl("delete", "brokeroverrides", "--selector=!kept")
-    shared_cluster.patch(rollout=None, drift=None, suspend=None)
-    shared_cluster.await_applied()
+    shared_cluster.reset()

@@ -1,4 +1,4 @@
-"""Each folder under examples/ is applied to real brokers, here or in the test that is named."""
+"""The examples for Kafka that need no cluster of their own."""
 
 import re
 
@@ -7,7 +7,6 @@ from devtools.driving.tools import Reported
 from devtools.waiting import wait_for
 
 EXAMPLES = REPO / "examples"
-ELSEWHERE = {"adopt-a-running-cluster": "test_adoption.py", "tls-and-sasl": "with_tls_and_sasl/setting.py"}
 
 
 def apply(kafka, name):
@@ -19,13 +18,6 @@ def apply(kafka, name):
 def level_of(kafka, broker, logger):
     described = kafka.tools.run("kafka-configs", "--describe", f"--broker-logger={broker}")
     return re.search(rf" {logger}=(\w+)", described)[1]
-
-
-def test_no_example_is_left_out():
-    here = REPO / "tests/e2e/kafka"
-
-    for folder in EXAMPLES.iterdir():
-        assert f'"{folder.name}"' in (here / ELSEWHERE.get(folder.name, "test_examples.py")).read_text()
 
 
 def test_retention_for_one_topic(kafka):

@@ -1,7 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
 from devtools.driving.tools import Reported
-from devtools.waiting import wait_for
 
 DEFAULT = "DYNAMIC_DEFAULT_BROKER_CONFIG"
 OWN = "DYNAMIC_BROKER_CONFIG"
@@ -22,18 +21,6 @@ def test_a_live_edit_reaches_every_broker_and_restarts_none(kafka):
         assert reported[broker]["message.max.bytes"] == Reported("2097152", DEFAULT)
         assert "log.retention.ms=259200000\n" in kafka.file_of(f"orders-{broker}")
     assert restarted == []
-
-
-def test_a_mistake_is_refused_and_changes_nothing(kafka):
-    before = kafka.namespace.get(kafka.reference)["spec"]
-    patch = '{"spec": {"config": {"num.io.thread": 16, "log.retention.hours": "soon"}}}'
-
-    answer = kafka.kubectl("patch", kafka.reference, "--type=merge", "--patch", patch, check=False)
-
-    assert answer.returncode == 1
-    assert "did you mean num.io.threads?" in answer.stderr
-    assert "spec.config.log.retention.hours: must be" in answer.stderr
-    assert kafka.namespace.get(kafka.reference)["spec"] == before
 
 
 def test_thread_pools_are_stepped_outlast_a_restart_and_fall_back_when_removed(kafka):
@@ -131,15 +118,3 @@ def test_drift_is_reported_or_repaired_and_other_peoples_keys_survive(kafka):
     assert repaired[throttle].source == OWN
     assert kafka.status()["brokers"][1]["unmanagedKeys"] == [throttle]
     kafka.alter_by_hand("--entity-name=1", f"--delete-config={throttle}")
-
-
-def test_a_deleted_config_map_is_rebuilt(kafka):
-    before = kafka.namespace.get("configmap", "orders-main-config")["data"]
-
-    kafka.kubectl("delete", "configmap", "orders-main-config")
-
-    wait_for(
-        "the ConfigMap",
-        lambda: kafka.kubectl("get", "configmap/orders-main-config", check=False).returncode == 0,
-    )
-    assert kafka.namespace.get("configmap", "orders-main-config")["data"] == before

@@ -1,4 +1,3 @@
-import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -7,24 +6,6 @@ from tests.e2e.kafka.cluster import IDLE_KEY
 from tests.e2e.kafka.conftest import VALUES
 
 PODS = ["orders-0", "orders-1", "orders-2"]
-
-
-def test_a_restart_edit_restarts_each_pod_once_with_the_active_controller_last(kafka):
-    leader = kafka.active_controller()
-
-    with kafka.watching_restarts() as restarted:
-        answer = kafka.configure({"auto.create.topics.enable": False})
-
-    assert "restart: auto.create.topics.enable true -> false (3 brokers)" in answer.stderr
-    assert sorted(restarted) == PODS
-    assert restarted[-1] == f"orders-{leader}"
-    assert set(kafka.tools.values_of("auto.create.topics.enable").values()) == {"false"}
-    partitions = re.findall(
-        r"Leader: (\d+)\s+Replicas: (\d+)", kafka.tools.run("kafka-topics", "--describe", "--topic=payments")
-    )
-    assert len(partitions) == 3
-    assert all(leader == preferred for leader, preferred in partitions)
-    kafka.assert_nothing_lost()
 
 
 def test_helm_waits_for_the_last_broker_of_a_new_image_though_the_operator_is_killed(kafka, sandbox):
@@ -42,25 +23,6 @@ def test_helm_waits_for_the_last_broker_of_a_new_image_though_the_operator_is_ki
 
     assert [pod["spec"]["containers"][0]["image"] for pod in pods] == ["apache/kafka:4.3.1-rebuilt"] * 3
     assert sorted(restarted) == PODS
-    kafka.assert_nothing_lost()
-
-
-def test_a_crashing_value_is_rolled_back_on_one_broker_and_reverting_heals(kafka):
-    with kafka.watching_restarts() as restarted:
-        kafka.patch(config={"replica.selector.class": "no.Such"})
-        stalled = kafka.await_condition("Stalled", "RolledBack")
-        wait_for(
-            "all brokers to be back",
-            lambda: {one["state"] for one in kafka.status()["brokers"]} == {"RestartPending"},
-            180,
-            0.5,
-        )
-        kafka.configure({"replica.selector.class": None})
-
-    assert len(restarted) == 2
-    assert len(set(restarted)) == 1
-    assert restarted[0] in stalled["message"]
-    assert "ClassNotFoundException: no.Such" in stalled["message"]
     kafka.assert_nothing_lost()
 
 
@@ -117,18 +79,3 @@ def test_no_restart_begins_while_a_broker_is_cut_off_but_live_keys_still_apply(k
     assert restarted_meanwhile == []
     assert restarted == [f"orders-{other}"]
     kafka.assert_nothing_lost()
-
-
-def test_losing_the_ledger_restarts_nobody_and_changes_no_file(kafka):
-    files = [kafka.file_of(pod) for pod in PODS]
-
-    with kafka.watching_restarts() as restarted:
-        kafka.kubectl("delete", "secret", "orders-state")
-        kafka.patch(drift={"interval": "2s"})
-        kafka.await_applied()
-
-    assert restarted == []
-    assert [kafka.file_of(pod) for pod in PODS] == files
-    assert kafka.namespace.get("secret/orders-state")["metadata"]["labels"] == {
-        "brokerconfig.dev/cluster": "orders"
-    }

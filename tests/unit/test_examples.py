@@ -1,0 +1,8 @@
+from devtools import REPO
+
+
+def test_every_example_is_named_by_a_test_that_has_a_cluster():
+    tiers = (REPO / "tests" / tier for tier in ("apiserver", "e2e"))
+    tests = "".join(path.read_text() for tier in tiers for path in tier.rglob("*.py"))
+
+    assert [one.name for one in (REPO / "examples").iterdir() if f'"{one.name}"' not in tests] == []
