@@ -74,8 +74,8 @@ def acknowledgements(broker: Settings) -> Iterator[Finding]:
         )
     elif role == "SYNC_MASTER" and copies == 1 and not broker.on("allAckInSyncStateSet"):
         yield finding(
-            f"a SYNC_MASTER counts itself among {broker.cite('inSyncReplicas')}, so it waits for no slave; "
-            "raise that and totalReplicas to 2",
+            f"{broker.cite('brokerRole')} waits for no slave, since the master counts among "
+            f"{broker.cite('inSyncReplicas')}; raise that and totalReplicas to 2",
             "brokerRole",
             "inSyncReplicas",
         )

@@ -9,6 +9,7 @@ from brokerconfig.engines.rocketmq.config.addresses import is_endpoint, is_host
 from brokerconfig.engines.rocketmq.config.settings import Settings, finding
 
 FAST_PORT_OFFSET = 2
+_TIMER_PRECISIONS = (100, 200, 500, 1000)
 
 
 def ranges(broker: Settings) -> Iterator[Finding]:
@@ -80,6 +81,16 @@ def ports(broker: Settings) -> Iterator[Finding]:
         )
 
 
+def timer_precision(broker: Settings) -> Iterator[Finding]:
+    """Java would start, with another step than the one written."""
+    if broker.number("timerPrecisionMs") not in _TIMER_PRECISIONS:
+        yield finding(
+            f"{broker.cite('timerPrecisionMs')} is no step that the timer wheel has; "
+            f"choose one of {', '.join(map(str, _TIMER_PRECISIONS))}",
+            "timerPrecisionMs",
+        )
+
+
 def dledger(broker: Settings) -> Iterator[Finding]:
     if names := [name for name in traits.DLEDGER if broker.given.get(name, False) is not False]:
         yield finding(
@@ -137,5 +148,5 @@ def authorization(broker: Settings) -> Iterator[Finding]:
         )
 
 
-ALL = (ranges, identity, hosts, endpoints, ports, dledger)
+ALL = (ranges, identity, hosts, endpoints, ports, timer_precision, dledger)
 JAVA_ONLY = (java_name_servers,)

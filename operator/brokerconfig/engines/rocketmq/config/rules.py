@@ -12,6 +12,7 @@ _Rule = Callable[[Settings], Iterable[Finding]]
 
 
 def check_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    """For a broker's file or a name server's."""
     return _findings(Settings(catalog, values), *common_rules.ALL, *rust_rules.ALL)
 
 

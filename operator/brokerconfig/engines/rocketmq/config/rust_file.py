@@ -13,7 +13,7 @@ from brokerconfig.engines.rocketmq.config import rust_names, traits
 from brokerconfig.engines.rocketmq.config.catalogs import rust_tables
 from brokerconfig.engines.rocketmq.config.texts import from_reply, typed
 
-# A broker starts by the first and reports the second; a filter beats its legacy spelling.
+# Where a file has both spellings of a setting, a broker reports or uses the other one.
 _WEAKER = ("broker.brokerRole", "logFilter")
 
 
@@ -22,9 +22,9 @@ def render(catalog: Catalog, values: Mapping[str, Value]) -> str:
     # An absent section has other defaults than an empty one.
     of_a_broker = not any(name.startswith(traits.ROLE_PREFIXES) for name in values)
     root: dict[str, Any] = {"broker": {}, "store": {}} if of_a_broker else {}
-    if any(name.startswith(traits.TIMER_STORE) for name in values):
-        table_keys = (key for key in catalog if key.name.startswith(traits.TIMER_STORE))
-        values = {**{key.name: key.default for key in table_keys if key.default is not None}, **values}
+    begun = tuple(table for table in traits.WHOLE_TABLES if any(name.startswith(table) for name in values))
+    rest = {key.name: key.default for key in catalog if key.name.startswith(begun)} if begun else {}
+    values = {**{name: value for name, value in rest.items() if value is not None}, **values}
     placed = {place: value for name, value in values.items() for place in places(catalog, name)}
     for place in sorted(placed):
         table = root

@@ -13,7 +13,6 @@ from brokerconfig.engines.rocketmq.config.common_rules import order
 from brokerconfig.engines.rocketmq.config.settings import Settings, finding
 
 _ROOT_TABLES = ("broker", "store", "logging", "observability")
-_TIMER_PRECISIONS = (100, 200, 500, 1000)
 _DAY_IN_MILLISECONDS = 24 * 3600 * 1000
 _TIMER_STORE_ORDERS = (
     ("payloadRecordBytes", "materializeBatchBytes"),
@@ -77,12 +76,6 @@ def storage(broker: Settings) -> Iterator[Finding]:
 
 
 def timers(broker: Settings) -> Iterator[Finding]:
-    if broker.number("timerPrecisionMs") not in _TIMER_PRECISIONS:
-        yield finding(
-            f"{broker.cite('timerPrecisionMs')} is no step that the timer wheel has; "
-            f"choose one of {', '.join(map(str, _TIMER_PRECISIONS))}",
-            "timerPrecisionMs",
-        )
     yield from order(broker, "maxMessageSize", "timerPipelineQueueBytes", "which must hold one message")
     yield from order(broker, "timerRetryInitialBackoffMs", "timerRetryMaxBackoffMs", "up to which it grows")
     for part, whole in _TIMER_STORE_ORDERS:
@@ -125,6 +118,21 @@ def maintenance(broker: Settings) -> Iterator[Finding]:
         )
 
 
+def telemetry(broker: Settings) -> Iterator[Finding]:
+    signals = (f"observability.{signal}.exporter" for signal in ("metrics", "traces", "logs"))
+    exporters = [name for name in signals if broker.get(name) == "otlp_grpc"]
+    endpoint, protocol = "observability.otlp.endpoint", "observability.otlp.protocol"
+    if exporters and broker.get(endpoint) == "":
+        yield finding(f"{broker.cite(exporters[0])} needs {endpoint}; name a collector", endpoint, *exporters)
+    if exporters and broker.get(protocol) not in (None, "grpc"):
+        yield finding(f"{broker.cite(protocol)} is not implemented; set it to grpc", protocol, *exporters)
+
+
+def name_server(server: Settings) -> Iterator[Finding]:
+    cache_key = f"{traits.NAME_SERVER_PREFIX}namesrvRouteResponseCacheMax"
+    yield from order(server, f"{cache_key}SingleResponseBytes", f"{cache_key}Bytes", "which must hold it")
+
+
 def _positive(broker: Settings, name: str, *because: str) -> Iterator[Finding]:
     if because and broker.number(name) == 0:
         yield finding(f"{name} must not be 0 with {broker.cite(because[0])}; raise it", name, *because)
@@ -147,4 +155,6 @@ ALL = (
     common_rules.authorization,
     security,
     maintenance,
+    telemetry,
+    name_server,
 )

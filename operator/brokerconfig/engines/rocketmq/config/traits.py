@@ -181,6 +181,29 @@ CORRECTIONS: dict[str, dict[str, Any]] = {
     },
 }
 
+_DIRECTIVE = r"(?=[\w:\[-])[^=\[,]*(\[[^\],]*\])?(=(?i:off|error|warn|info|debug|trace|[0-5]|))?"
+
+# The Rust programs check these only after the point at which they can print their config.
+_TELEMETRY: dict[str, dict[str, Any]] = {
+    "logging.filter": {
+        "pattern": f"{_DIRECTIVE}(,({_DIRECTIVE})?)*",
+        "form": 'levels or target=level with only a comma between two, such as "info,rocketmq_store=debug"',
+        **_NOT_BLANK,
+    },
+    "observability.metrics.cardinalityLimit": _POSITIVE,
+    "observability.metrics.exportIntervalMillis": _POSITIVE,
+    "observability.metrics.exportTimeoutMillis": _POSITIVE,
+    "observability.metrics.sampleRatio": _FRACTION,
+    "observability.otlp.timeoutMillis": _POSITIVE,
+    "observability.prometheus.host": {"type": "ip"},
+    "observability.prometheus.path": {
+        "pattern": r"/|(?=.{,128}\Z)(/(?!\.\.?(/|\Z))[A-Za-z0-9_.-]+)+",
+        "form": "a plain absolute path of at most 128 characters, such as /metrics",
+    },
+    "observability.prometheus.port": _PORT,
+    "observability.traces.sampleRatio": _FRACTION,
+}
+
 RUST_CORRECTIONS: dict[str, dict[str, Any]] = {
     # A file may hold more than an update may, but a live key must be able to go either way.
     "brokerPermission": {"min": 2, "max": 7},
@@ -190,8 +213,8 @@ RUST_CORRECTIONS: dict[str, dict[str, Any]] = {
     "maxMessageFilterNumForNotification": {"min": 1, "max": 1024},
     "processMemoryLimitBytes": {"min": 4 * 2**20, "also": [0]},
     "timerMaxDelaySec": {"max": (2**64 - 1) // 1000},
-    "observability.metrics.sampleRatio": _FRACTION,
-    "observability.traces.sampleRatio": _FRACTION,
+    **_TELEMETRY,
+    **{NAME_SERVER_PREFIX + name: correction for name, correction in _TELEMETRY.items()},
     "timerStoreConfig.laneCount": {"min": 1, "max": 65535},
     "timerStoreConfig.dueScanBytes": {"min": 128},
     "timerStoreConfig.horizonDays": {"min": 180, "max": 400},
@@ -233,8 +256,10 @@ RUST_CORRECTIONS: dict[str, dict[str, Any]] = {
         _NOT_BLANK,
     ),
 }
-# A file has all of this table or none of it, and the store does not open with a zero in it.
+# The store does not open with a zero for any other key of this table.
 TIMER_STORE = "timerStoreConfig."
+# A part of the first is refused, and a part of the second turns off the check of servers' certificates.
+WHOLE_TABLES = (TIMER_STORE, "tls.client.")
 
 JAVA_CORRECTIONS: dict[str, dict[str, Any]] = {
     "brokerPermission": {"min": 0, "max": 15},

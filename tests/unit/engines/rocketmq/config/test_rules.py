@@ -1,0 +1,147 @@
+import pytest
+
+from brokerconfig.engines.rocketmq.config.catalogs import java_catalog, rust_catalog
+from brokerconfig.engines.rocketmq.config.rules import check_java, check_rust, warnings_java, warnings_rust
+from tests.unit.engines.rocketmq.config import faulty
+
+RUST, JAVA = rust_catalog("1.0"), java_catalog("5.5")
+DELETING = {"deleteFileBatchMax": 10}
+PAIR = {"brokerRole": "SYNC_MASTER", "inSyncReplicas": 2, "totalReplicas": 2}
+
+
+def assert_names_last_key(findings, values):
+    name = list(values)[-1]
+    assert [finding for finding in findings if name in finding.keys and name in finding.message], findings
+    assert all(finding.path == "" for finding in findings)
+
+
+@pytest.mark.parametrize(
+    "values", [*faulty.RUST_ALSO_REFUSES, *(values for values, _ in faulty.STRICTER_THAN_RUST)], ids=str
+)
+def test_a_fault_for_rust_names_its_key(values):
+    assert_names_last_key(check_rust(RUST, values), values)
+
+
+@pytest.mark.parametrize(
+    "values", [*faulty.BOTH_REFUSE, {"namesrvAddr": "a:1; b:2"}, {"listenPort": 65535}], ids=str
+)
+def test_a_fault_for_java_names_its_key(values):
+    assert_names_last_key(check_java(JAVA, values), values)
+
+
+@pytest.mark.parametrize("values", faulty.ONLY_RUST_REFUSES, ids=str)
+def test_what_java_runs_with_is_only_a_warning_there(values):
+    assert check_java(JAVA, values) == []
+    assert_names_last_key(warnings_java(JAVA, values), values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {},
+        {"brokerRole": "SLAVE", "brokerId": 1},
+        {**faulty.CONTROLLED, "brokerId": 3},
+        {**faulty.CONTROLLED, "brokerRole": "SLAVE"},
+        {"brokerIP1": "$(POD_FQDN)", "brokerIP2": "::1", "namesrvAddr": "[::1]:9876;ns.$(NAMESPACE):9876;"},
+        {"flushDiskType": "SYNC_FLUSH", "flushCommitLogLeastPages": 0},
+        {"slaveTimeout": 0, "haMaxTimeSlaveNotCatchup": 0, "enableDLegerCommitLog": False},
+        {"initAuthenticationUser": "${brokerconfig:a/b}", "brokerconfig.role": "broker", **faulty.AUTH},
+        PAIR,
+    ],
+    ids=str,
+)
+def test_a_sound_broker_has_no_fault(values):
+    assert check_rust(RUST, values) == check_java(JAVA, values) == []
+
+
+def test_maintenance_with_all_that_it_needs_has_no_fault():
+    assert check_rust(RUST, faulty.MAINTENANCE) == []
+
+
+def test_javas_replication_port_follows_its_listener():
+    assert check_java(JAVA, {"listenPort": 10912}) == []
+    assert check_rust(RUST, {"listenPort": 10912})
+
+
+def test_a_name_servers_cache_must_hold_one_response():
+    values = {"nameserver.namesrvRouteResponseCacheMaxBytes": 1000}
+    assert_names_last_key(check_rust(RUST, values), values)
+
+
+def test_all_faults_come_at_once():
+    values = {"brokerRole": "SLAVE", "haListenPort": 10909, "timerPrecisionMs": 1, "inSyncReplicas": 2}
+    assert [fault.keys[0] for fault in check_rust(RUST, values)] == list(values)
+
+
+def test_a_fault_says_which_value_is_a_default_and_gives_the_reason_and_the_fix():
+    (fault,) = check_rust(RUST, {"diskMaxUsedSpaceRatio": 88})
+    assert fault.message == (
+        "diskMaxUsedSpaceRatio (88) must be less than diskSpaceCleanForciblyRatio (85 by default), "
+        "so that expired files go before any others; lower the first or raise the second"
+    )
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"broker.listenPort.x": "1"},
+        {"broker.brokerIdentity": "a"},
+        {"observability.otlp.headers": "a"},
+        {"store.a": "1", "store.a.b": "2"},
+    ],
+    ids=str,
+)
+def test_an_unknown_key_cannot_be_both_a_value_and_a_table(values):
+    assert_names_last_key(check_rust(RUST, values), values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"diskSpaceWarningLevelRatio": 95},
+        {"diskMaxUsedSpaceRatio": 5},
+        {"deleteFileBatchMax": 0},
+        {"totalReplicas": 2, "inSyncReplicas": 2},
+        {"brokerRole": "SYNC_MASTER"},
+        {"mappedFileSizeCommitLog": 2**20},
+        {"controllerAddr": "a:9878"},
+    ],
+    ids=str,
+)
+def test_both_brokers_get_a_warning_for_what_is_unlikely_to_be_meant(values):
+    assert check_rust(RUST, values) == check_java(JAVA, values) == []
+    assert_names_last_key(warnings_rust(RUST, DELETING | values), values)
+    assert_names_last_key(warnings_java(JAVA, values), values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"haFlowControlEnable": True},
+        {"storeType": "RocksDB"},
+        {"observability.metrics.exporter": "prometheus"},
+        {"store.tieredStoreConfig.storageLevel": "NotInDisk"},
+    ],
+    ids=str,
+)
+def test_rust_has_warnings_of_its_own(values):
+    assert check_rust(RUST, values) == []
+    assert_names_last_key(warnings_rust(RUST, DELETING | values), values)
+
+
+@pytest.mark.parametrize("values", [{"timerWheelEnable": False}, {"brokerPermission": 1}], ids=str)
+def test_java_has_warnings_of_its_own(values):
+    assert_names_last_key(warnings_java(JAVA, values), values)
+
+
+def test_synchronous_sends_that_would_wait_for_a_late_flush_get_a_warning_that_either_fix_ends():
+    (warning,) = warnings_rust(RUST, DELETING | PAIR)
+    assert "sends will time out" in warning.message
+    quick = {"flushCommitLogThoroughInterval": 10, "flushIntervalCommitLog": 10}
+    for fix in ({"flushDiskType": "SYNC_FLUSH"}, quick):
+        assert warnings_rust(RUST, DELETING | PAIR | fix) == []
+    assert warnings_java(JAVA, PAIR) == []
+
+
+def test_a_plain_broker_gets_no_warning():
+    assert warnings_rust(RUST, DELETING) == warnings_java(JAVA, {}) == []
