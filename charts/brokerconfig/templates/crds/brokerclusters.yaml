@@ -85,6 +85,8 @@ spec:
                 enum:
                 - fluxmq
                 - kafka
+                - rocketmq
+                - rocketmq-rust
               version:
                 description: The broker's version, in quotes. It picks the catalog of keys; changing it restarts
                   nobody.
