@@ -24,7 +24,7 @@ jobs:
       - name: Package the charts
         run: |
           for chart in charts/*/; do
-            helm lint --strict "$chart" --set image.repository=registry.example.com/image
+            helm lint --strict "$chart"
             helm package "$chart" --destination dist
           done
       - name: Build the image

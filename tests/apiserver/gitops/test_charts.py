@@ -14,13 +14,9 @@ CHARTS = sorted((REPO / "charts").iterdir())
 
 @pytest.mark.parametrize("chart", CHARTS, ids=lambda chart: chart.name)
 def test_a_chart_renders_the_same_bytes_for_an_install_and_an_upgrade(chart):
-    command = (
-        kubernetes_bin() / "helm",
-        "template",
-        "orders",
-        chart,
-        "--set=image.repository=example.invalid/a",
-    )
+    image = yaml.safe_load((chart / "values.yaml").read_text()).get("image")
+    required = ["--set=image.repository=example.invalid/a"] if image and not image["repository"] else []
+    command = (kubernetes_bin() / "helm", "template", "orders", chart, *required)
 
     assert run(*command).stdout == run(*command, "--is-upgrade").stdout
     # Argo CD renders with no cluster to ask.
