@@ -53,9 +53,7 @@ class RocketMQ(Engine):
             *founding.check_membership(node, founded, values),
             *markers.check_room(self._flavour.of_role(role), role, values),
         ]
-        if role == BROKER:
-            faults += [*self._flavour.check(catalog, values), *log_filter.check(catalog, values)]
-        return faults
+        return [*faults, *self._flavour.check(catalog, values), *log_filter.check(catalog, values)]
 
     def cautions(
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]

@@ -4,6 +4,7 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
 
 AUTO_CREATE = "autoCreateTopicEnable"
 
@@ -27,13 +28,15 @@ def _plan_key(goal: LiveGoal, plan: LivePlan, name: str, key: str) -> None:
     slot, report, wanted = (name, key), goal.reports[name], goal.wanted[name]
     running = report.effective.get(key)
     # On a file that is not ours, a key falls back to what that file gave it.
-    before = goal.displaced.get(slot, running) if report.marker is None else None
+    volatile = key == TEMPORARY_FILTER
+    before = goal.displaced.get(slot, running) if report.marker is None and not volatile else None
     target = wanted.get(key, goal.catalog.effective(key, {}) if before is None else before)
     arrived = same(running, target) and (key in wanted or key not in report.own)
     if key in wanted or not arrived:
         plan.owned.add(slot)
-        if before is not None:
-            plan.displaced[slot] = before
+        # A volatile key is read only while it is wanted or listed here.
+        if before is not None or volatile:
+            plan.displaced[slot] = "" if before is None else before
     if arrived or slot in goal.left_alone:
         return
     if _takes_a_restart(report, key, target):

@@ -10,7 +10,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _WAITING = re.compile(r"^Waiting for (a name server|its own name)\b")
 _STARTING = re.compile(r"^Starting the \w+")
 _RECOVERING = "which has to recover its store"
-_UP = re.compile(r"boot success")
+_UP = re.compile(r'boot success|lifecycle.*state="ready"')
 _WITHOUT_REASON = "core.service.failed"
 
 

@@ -73,7 +73,7 @@ async def _with_template(peer: Peer, report: Report) -> Report:
 
 async def _with_log_filter(peer: Peer, report: Report) -> Report:
     started = {**report.started, AUTO_CREATE: True}  # Rust switches it both ways
-    if not peer.values.get("authorizationEnabled"):
+    if TEMPORARY_FILTER not in peer.target.volatile_keys:
         return replace(report, started=started)
     reply = await peer.connection.ask(Request.RUNTIME_INFO)
     with understanding("its log filter"):

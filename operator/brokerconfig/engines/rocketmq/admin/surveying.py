@@ -145,14 +145,16 @@ def _acknowledging(peer: Peer) -> Acknowledging:
 
 
 async def _read_progress(connection: Connection) -> _Progress:
-    runtime = await connection.ask(Request.RUNTIME_INFO)
-    replication = await connection.call(Request.REPLICATION)
+    reply = await connection.call(Request.REPLICATION)
     with understanding("its replication"):
-        # A broker that replicates by other means has nothing to say here.
-        document = replication.document() if replication.code == Result.SUCCESS else {}
-        connections = document.get("haConnectionInfo") or ()
+        if reply.code != Result.SUCCESS:
+            # It replicates by other means, or not at all.
+            table = (await connection.ask(Request.RUNTIME_INFO)).document()["table"]
+            return _Progress(int(table["commitLogMaxOffset"]), (), activated=False)
+        document = reply.document()
+        client, connections = document.get("haClientRuntimeInfo") or {}, document.get("haConnectionInfo") or ()
         return _Progress(
-            int(runtime.document()["table"]["commitLogMaxOffset"]),
+            int(document["masterCommitLogMaxOffset"] if document["master"] else client["maxOffset"]),
             [str(one["addr"]).rpartition(":")[0].rpartition("/")[2].strip("[]") for one in connections],
-            bool((document.get("haClientRuntimeInfo") or {}).get("isActivated")),
+            bool(client.get("isActivated")),
         )

@@ -32,9 +32,13 @@ async def read_topic(connection: Connection, name: str) -> Topic | None:
 
 
 async def read_topics(connection: Connection) -> dict[str, Topic]:
-    reply = await connection.ask(Request.ALL_TOPICS)
+    # With no page size it sends them all, but Java logs an error unless it is told where to begin.
+    reply = await connection.ask(Request.ALL_TOPICS, topicSeq=0)
     with understanding("its topics"):
-        return {name: _topic(one) for name, one in reply.document()["topicConfigTable"].items()}
+        topics = {name: _topic(one) for name, one in reply.document()["topicConfigTable"].items()}
+        if len(topics) < int(reply.fields.get("totalTopicNum", 0)):
+            raise UnreachableError("it has listed only some of its topics")
+    return topics
 
 
 def _topic(document: Mapping[str, Any]) -> Topic:

@@ -73,7 +73,6 @@ JAVA_LIVE = frozenset(
         "autoCreateTopicEnable",
         "brokerPermission",
         "cleanFileForciblyEnable",
-        "defaultTopicQueueNums",
         "deleteWhen",
         "diskMaxUsedSpaceRatio",
         "diskSpaceCleanForciblyRatio",
