@@ -11,6 +11,7 @@ CLIENTS = (
     "actionlint ==1.7.12",
     "argocd-cli ==3.4.3",
     "flux ==2.8.8",
+    "jq ==1.8.1",
     "kustomize ==5.8.1",
     # actionlint checks each step's script with it.
     "shellcheck ==0.11.0",
@@ -19,7 +20,7 @@ _PROMETHEUS = ("prometheus", "promtool")
 
 
 def clients_bin() -> Path:
-    """The directory with actionlint, argocd, flux, kustomize and shellcheck."""
+    """The directory with actionlint, argocd, flux, jq, kustomize and shellcheck."""
     return conda_prefix("clients", CLIENTS) / "bin"
 
 

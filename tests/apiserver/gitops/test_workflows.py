@@ -2,12 +2,13 @@
 
 import shutil
 
+import pytest
 import yaml
 
 from devtools import REPO
 from devtools.clients import clients_bin
 from devtools.commands import run
-from tests.apiserver.gitops.clients import EXAMPLES, environment
+from tests.apiserver.gitops.clients import EXAMPLES, checkout, edit, environment
 
 BUILD = REPO / ".github" / "workflows" / "build.yaml"
 
@@ -42,3 +43,60 @@ def test_the_build_lints_and_packages_every_chart(tmp_path):
 
     packaged = {file.name.rpartition("-")[0] for file in (tmp_path / "dist").iterdir()}
     assert packaged == {chart.name for chart in charts.iterdir()}
+
+
+def commit(copy, *paths):
+    git = ("git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for words in (("init",), ("add", *paths), ("commit", "--message=change")):
+        run(*git, *words, env=environment(copy.parent))
+
+
+def review(copy):
+    """Runs the example's workflow on its last commit. Gives the comment, and whether the job passes."""
+    workflow, scratch = copy / ".github" / "workflows" / "plan.yaml", copy.parent
+    for step in ("Render", "Plan"):
+        run_step(workflow, step, copy, scratch)
+    validated = run_step(workflow, "Validate", copy, scratch, check=False)
+    return (scratch / "plan.md").read_text(), validated.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("example", "file"),
+    [("gitops-flux", "cluster.yaml"), ("gitops-argocd", "values.yaml"), ("gitops-helm", "values.yaml")],
+)
+def test_a_pull_request_that_restarts_brokers_says_so_and_passes(tmp_path, example, file):
+    copy = checkout(example, tmp_path)
+    commit(copy, ".")
+    edit(copy / "brokers" / "orders" / file, "topics.enable: false", "topics.enable: true")
+    commit(copy, ".")
+
+    comment, passes = review(copy)
+
+    assert passes
+    assert "auto.create.topics.enable" in comment
+    assert "orders-2" in comment
+    assert "there is no BrokerCluster" not in comment
+
+
+def test_a_first_pull_request_with_a_typo_gets_its_comment_and_fails(tmp_path):
+    copy = checkout("gitops-flux", tmp_path)
+    commit(copy, "operator")
+    edit(copy / "brokers" / "orders" / "cluster.yaml", "num.io.threads", "num.io.thread")
+    commit(copy, ".")
+
+    comment, passes = review(copy)
+
+    assert not passes
+    assert "did you mean num.io.threads?" in comment
+
+
+def test_a_change_that_is_wrong_only_against_the_base_fails_too(tmp_path):
+    copy = checkout("gitops-flux", tmp_path)
+    commit(copy, ".")
+    edit(copy / "brokers" / "orders" / "queues.yaml", "partitions: 6", "partitions: 3")
+    commit(copy, ".")
+
+    comment, passes = review(copy)
+
+    assert not passes
+    assert "partitions cannot be taken away" in comment

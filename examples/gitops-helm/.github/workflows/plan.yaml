@@ -55,4 +55,7 @@ jobs:
         run: gh pr comment "$PULL_REQUEST" --body-file plan.md --edit-last --create-if-none
       - name: Validate
         working-directory: ${{ runner.temp }}
-        run: brokerconfig validate after.yaml
+        # Against the base, since some faults lie in the change itself, such as fewer partitions.
+        run: |
+          brokerconfig plan after.yaml --against before.yaml -o json > plan.json || [ $? = 1 ]
+          jq --exit-status .valid plan.json

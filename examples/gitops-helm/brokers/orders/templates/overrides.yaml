@@ -1,6 +1,6 @@
 apiVersion: brokerconfig.dev/v1alpha1
 kind: BrokerOverride
-metadata: {name: orders-0-cleaners}
+metadata: {name: orders-0-cleaners, namespace: "{{ .Release.Namespace }}"}
 spec:
   clusterRef: {name: orders}
   target: {brokers: [orders-0]}

@@ -1,6 +1,6 @@
 apiVersion: brokerconfig.dev/v1alpha1
 kind: QueuePolicy
-metadata: {name: audit}
+metadata: {name: audit, namespace: "{{ .Release.Namespace }}"}
 spec:
   clusterRef: {name: orders}
   partitions: 6
@@ -9,7 +9,7 @@ spec:
 ---
 apiVersion: brokerconfig.dev/v1alpha1
 kind: QueuePolicy
-metadata: {name: logs}
+metadata: {name: logs, namespace: "{{ .Release.Namespace }}"}
 spec:
   clusterRef: {name: orders}
   match: "logs.*"
