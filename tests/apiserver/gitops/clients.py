@@ -15,7 +15,7 @@ REGISTRY = "oci://registry.example.com/charts"
 
 
 def helm(api_server, namespace, *args, **options):
-    flags = (f"--kubeconfig={api_server.kubeconfig}", f"--namespace={namespace}")
+    flags = (f"--kubeconfig={api_server.kubeconfig}", f"--namespace={namespace}", "--qps=1000")
     return run(kubernetes_bin() / "helm", *args, *flags, env=environment(api_server.directory), **options)
 
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
+from brokerconfig.api.status import STALLING, WORKING, Reason
 from devtools import REPO
 from devtools.clients import clients_bin
 from devtools.commands import run
@@ -50,10 +51,9 @@ def test_kubectl_patches_as_kustomize_does_and_every_kind_gets_the_one_script(ap
 
 
 def test_each_state_has_its_health(settings):
-    # The kinds take turns, and one of the reasons that stall stands for all: each call takes a while.
-    states = [
-        one for one in STATES if one.kstatus != "Failed" or one.name in ("RolledBack", "stalled-in-a-roll")
-    ]
+    # Each call takes a while. So the kinds take turns, and one reason stands for all that stall or work.
+    alike = (STALLING | WORKING) - {Reason.ROLLED_BACK, Reason.RESTARTING}
+    states = [one for one in STATES if one.name not in alike]
     with ThreadPoolExecutor(2) as pool:
         found = pool.map(lambda kind, state: health(settings, kind, state), list(SPECS) * len(states), states)
         answers = {state.name: answer for state, answer in zip(states, found, strict=True)}

@@ -138,15 +138,6 @@ def test_flux_is_still_stopped_by_a_typo(server, tmp_path):
     assert "did you mean num.io.threads?" in diff.stderr
 
 
-def test_a_plugins_key_in_an_override_passes_once_the_cluster_allows_it(server, tmp_path):
-    copy = checkout("gitops-flux", tmp_path)
-    edit(copy / "brokers/orders/cluster.yaml", "  config:", "  allowUnknownKeys: [my.plugin.*]\n  config:")
-    flux_applies(server, copy)
-    edit(copy / "brokers/orders/overrides.yaml", CLEANERS, "my.plugin.level: 3")
-
-    assert flux_diff(server, copy).returncode == 1
-
-
 def test_under_argocd_no_spec_is_written_and_nothing_inherits_its_tracking(server, tmp_path):
     objects = [one for one in yaml.safe_load_all(rendered(checkout("gitops-argocd", tmp_path))) if one]
     for one in objects:

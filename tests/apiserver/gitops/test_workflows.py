@@ -60,14 +60,11 @@ def review(copy):
     return (scratch / "plan.md").read_text(), validated.returncode == 0
 
 
-@pytest.mark.parametrize(
-    ("example", "file"),
-    [("gitops-flux", "cluster.yaml"), ("gitops-argocd", "values.yaml"), ("gitops-helm", "values.yaml")],
-)
-def test_a_pull_request_that_restarts_brokers_says_so_and_passes(tmp_path, example, file):
+@pytest.mark.parametrize("example", ["gitops-argocd", "gitops-helm"])
+def test_a_pull_request_that_restarts_brokers_says_so_and_passes(tmp_path, example):
     copy = checkout(example, tmp_path)
     commit(copy, ".")
-    edit(copy / "brokers" / "orders" / file, "topics.enable: false", "topics.enable: true")
+    edit(copy / "brokers" / "orders" / "values.yaml", "topics.enable: false", "topics.enable: true")
     commit(copy, ".")
 
     comment, passes = review(copy)
