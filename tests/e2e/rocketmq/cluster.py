@@ -122,10 +122,10 @@ class RocketMQ(Cluster):
         (partitions,) = {view and view["writeQueueNums"] for view in views}
         return partitions
 
-    def send(self, pod, topic, size=1):
+    def send(self, pod, topic, size=1, key="none"):
         """The result code of one send, with no client in between to choose a broker or try again."""
-        fields = {"a": "probe", "b": topic, "c": "TBW102", "d": 4, "e": 0, "f": 0, "g": 1, "h": 0, "i": ""}
-        return self.request(pod, 310, "x" * size, **fields)["code"]
+        fields = {"a": "probe", "b": topic, "c": "TBW102", "d": 4, "e": 0, "f": 0, "g": 1, "h": 0}
+        return self.request(pod, 310, "x" * size, i=f"KEYS\x01{key}\x02", **fields)["code"]
 
     def start_traffic(self):
         self.policy(TRAFFIC, partitions=2)

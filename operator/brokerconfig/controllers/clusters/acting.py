@@ -133,6 +133,8 @@ class Actor:
         except UnreachableError as error:
             message = f"{node.name} cannot hand over its work: {error}"
             self.outcome.concerns.append(Concern(Reason.WAITING_FOR_SAFETY, message, whole([node.name])))
+            return
+        self.outcome.notes.append(Note("HandingOver", f"{node.name} hands over its work before it restarts"))
 
     async def _reload(self, node: Node, files: Values) -> None:
         try:
