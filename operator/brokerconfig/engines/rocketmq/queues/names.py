@@ -27,13 +27,9 @@ def is_internal(name: str) -> bool:
 
 def own_topics(values: Values) -> set[str]:
     """The system topics that a broker with this configuration names after itself."""
-    cluster = str(values.get("brokerClusterName"))
-    return {
-        cluster,
-        f"{cluster}_REPLY_TOPIC",
-        str(values.get("brokerName")),
-        str(values.get("msgTraceTopicName")),
-    }
+    names = [str(values.get(key)) for key in ("brokerClusterName", "brokerName")]
+    # Java names its reply topic after the first, and Rust after the second.
+    return {*names, *(f"{name}_REPLY_TOPIC" for name in names), str(values.get("msgTraceTopicName"))}
 
 
 def check_name(name: str) -> str | None:
