@@ -9,6 +9,9 @@ GENERATORS = {
     "reference": "devtools.generate.reference",
     "kafka": "devtools.catalogs.kafka",
     "rocketmq": "devtools.catalogs.rocketmq",
+    # After the catalogs, which they are made from.
+    "keys": "devtools.generate.key_tables",
+    "schemas": "devtools.generate.editor_schemas",
 }
 
 

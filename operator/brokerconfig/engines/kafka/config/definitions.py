@@ -9,6 +9,7 @@ from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Key, Mode, Reach
 from brokerconfig.catalog.values import Type
 from brokerconfig.engines.kafka.config import traits
+from brokerconfig.engines.kafka.config.meanings import meanings
 
 Entry = Mapping[str, Any]
 
@@ -39,7 +40,9 @@ def broker_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
         assert default is not None
         keys[name] = replace(keys[name], synonyms=synonyms, default=weakest.to_head(default))
         for synonym in synonyms:
-            keys[synonym.name] = replace(keys[synonym.name], head=name)
+            keys[synonym.name] = replace(
+                keys[synonym.name], head=name, meaning=f"Another spelling of {name}."
+            )
     for name, source in traits.INHERITS.items():
         if name in keys:
             keys[name] = replace(keys[name], inherits=source, default=keys[source].default)
@@ -71,6 +74,7 @@ def _key(name: str, entry: Entry, mode: Mode, reach: Reach) -> Key:
         loads_code=entry["type"] == "class" or bool(traits.LOADS_CODE.fullmatch(name)),
         acts_through=traits.THROTTLED_REPLICAS.get(name, ""),
         caution=_caution(entry),
+        meaning=meanings().get(name) or meanings().get(entry.get("broker", ""), ""),
     )
 
 

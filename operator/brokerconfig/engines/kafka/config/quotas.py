@@ -1,11 +1,13 @@
 """The keys of a client quota, which are the same in every version."""
 
+from dataclasses import replace
 from functools import cache
 
 from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import Type
+from brokerconfig.engines.kafka.config.meanings import meanings
 
 _LEAST_FRACTION = 0.001
 
@@ -32,4 +34,5 @@ _FOR_ADDRESSES = (_whole("connection_creation_rate", 2**31 - 1),)
 def quota_catalog(for_address: bool) -> Catalog:
     keys, whom = (_FOR_ADDRESSES, "an IP address") if for_address else (_FOR_CLIENTS, "a user or client id")
     choices = ", ".join(key.name for key in keys)
-    return Catalog("", keys, title=f"a quota for {whom}", last_resort=f"use one of {choices}")
+    explained = (replace(key, meaning=meanings()[key.name]) for key in keys)
+    return Catalog("", explained, title=f"a quota for {whom}", last_resort=f"use one of {choices}")

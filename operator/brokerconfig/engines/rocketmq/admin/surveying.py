@@ -152,7 +152,10 @@ async def _read_progress(connection: Connection) -> _Progress:
             table = (await connection.ask(Request.RUNTIME_INFO)).document()["table"]
             return _Progress(int(table["commitLogMaxOffset"]), (), activated=False)
         document = reply.document()
-        client, connections = document.get("haClientRuntimeInfo") or {}, document.get("haConnectionInfo") or ()
+        client, connections = (
+            document.get("haClientRuntimeInfo") or {},
+            document.get("haConnectionInfo") or (),
+        )
         return _Progress(
             int(document["masterCommitLogMaxOffset"] if document["master"] else client["maxOffset"]),
             [str(one["addr"]).rpartition(":")[0].rpartition("/")[2].strip("[]") for one in connections],
