@@ -39,7 +39,7 @@ def explain(
     from brokerconfig.cli.problems import as_notes
     from brokerconfig.manifests.objects import Object
     from brokerconfig.preview import explaining
-    from brokerconfig.preview.forecasting import Facts
+    from brokerconfig.preview.facts import Facts
     from brokerconfig.preview.worlds import Scene, scenes_of
 
     async def work(connection: Connection) -> tuple[Scene, Facts]:

@@ -10,12 +10,13 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotFound
 from brokerconfig.kube.ledgers import NotOursError, load_ledger
 from brokerconfig.kube.namespaces import NAMESPACES
+from brokerconfig.kube.queue_ledgers import QueueLedgerStore
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, POLICY, SECRET, STATEFUL_SET, Identity, Object
 from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
 from brokerconfig.planning.workloads import Pod, StatefulSet
 from brokerconfig.preview.comparing import Baseline
-from brokerconfig.preview.forecasting import Facts
+from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.worlds import Scene, cluster_of, is_touched_by, scenes_of, world_of
 
 _REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
@@ -96,6 +97,9 @@ class Reader:
         with _tolerating(facts, secret, fallback):
             try:
                 stored = await load_ledger(self._client, ClusterKey(namespace, name))
+                if stored.ledger.queues:
+                    await (store := QueueLedgerStore(self._client, ClusterKey(namespace, name))).load()
+                    facts.queues = store.entries
             except NotOursError as error:
                 facts.gaps.append(str(error))
             except UnreadableLedgerError as error:

@@ -68,7 +68,7 @@ def plan(
         objects, deleted = [], {one.identity for one in given.objects if one.kind in OUR_KINDS}
     # What could not be read is not thereby deleted.
     elif (bool(against) if prune is None else prune) and not any(one.fails for one in given.problems):
-        deleted = pruned(baseline.world, objects, whole=bool(against))
+        deleted = pruned(baseline, objects)
     comparison = compare(baseline, objects, deleted, datetime.now(UTC))
     found = problems.in_order([*given.problems, *comparison.problems])
     report = plan_report.Report(comparison.outlooks, found, given.notes)

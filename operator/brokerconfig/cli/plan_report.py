@@ -181,7 +181,7 @@ def _loss(line: str) -> str:
 
 def _cause(restart: Restart) -> str:
     by = "; by its StatefulSet, with no safety check" if restart.by_kubernetes else ""
-    return f"{some_of(restart.keys)}{by}"
+    return f"{some_of(restart.keys)}{'; at once, since it is down' if restart.mends else by}"
 
 
 def _row(how: str, change: Change) -> str:

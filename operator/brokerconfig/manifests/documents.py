@@ -21,6 +21,7 @@ _SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
 _SURROGATES = re.compile(r"(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _SPACE = re.compile(r"\s*")
 _TYPED_TAGS = {"null": type(None), "bool": bool, "int": int, "float": int | float}
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} deep; flatten it"
 _TAG_PREFIX = "tag:yaml.org,2002:"
 
 
@@ -75,12 +76,16 @@ def _syntax_error(error: yaml.MarkedYAMLError, chunk: str, offset: int) -> Unrea
     lines = chunk.split("\n")
     marks = (mark.line for mark in (error.problem_mark, error.context_mark) if mark)
     index = min(next(marks, 0), len(lines) - 1)
-    if "\t" in re.split(r"[^ \t]", lines[index])[0]:
+    if "nesting depth" in str(error.problem):  # a recent libyaml has a limit of its own
+        return UnreadableError(_TOO_DEEP, offset + index + 1)
+    if chunk.lstrip().startswith("%"):
+        fix = "remove the % directive, which kubectl cannot read"
+    elif "<document start>" in str(error.problem):
+        fix = "put a line --- first, or mend the indentation"
+    elif "\t" in re.split(r"[^ \t]", lines[index])[0]:
         fix = "indent with spaces, not tabs"
     elif "\N{NO-BREAK SPACE}" in chunk:
         fix = "replace its no-break spaces with plain ones"
-    elif chunk.lstrip().startswith("%"):
-        fix = "remove the % directive, which kubectl cannot read"
     elif "{{" in chunk:
         fix = "if this is a template, render it first"
     else:
@@ -163,7 +168,7 @@ class _Builder:
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
-            raise UnreadableError(f"is nested more than {MAX_DEPTH} deep; flatten it", self._line(event))
+            raise UnreadableError(_TOO_DEEP, self._line(event))
         self._deepest = max(self._deepest, depth)
 
     def _scalar(self, event: Any) -> Any:

@@ -7,7 +7,8 @@ from datetime import datetime
 from brokerconfig.api import names
 from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, STATEFUL_SET, Identity, Object
 from brokerconfig.manifests.problems import Problem
-from brokerconfig.preview.forecasting import Facts, Forecast
+from brokerconfig.preview.facts import Facts
+from brokerconfig.preview.forecasting import Forecast
 from brokerconfig.preview.judging import judge, stalls
 from brokerconfig.preview.outlook import Outlook
 from brokerconfig.preview.rehearsal import Brokers, boot, resume
@@ -28,13 +29,17 @@ class Comparison:
     problems: list[Problem] = field(default_factory=list)
 
 
-def pruned(world: World, objects: Sequence[Object], whole: bool) -> set[Identity]:
-    """What the objects lack of each cluster among them; and if they are the `whole`, every other cluster."""
+def pruned(baseline: Baseline, objects: Sequence[Object]) -> set[Identity]:
+    """What the objects lack of each BrokerCluster among them; of files, also each cluster that is gone.
+
+    Overrides or policies with no cluster beside them are an addition, and delete nothing.
+    """
+    whole = baseline.facts is None and (not objects or any(one.kind == CLUSTER for one in objects))
     given = world_of(objects)
     mentioned = {cluster_of(one) for one in objects}
     return {
         identity
-        for identity, one in world.items()
+        for identity, one in baseline.world.items()
         if one.kind in OUR_KINDS and identity not in given
         if cluster_of(one) in given or (whole and cluster_of(one) not in mentioned)
     }
@@ -73,7 +78,7 @@ def _compare_one(
 ) -> None:
     identity = after.identity
     base = before if before.source else _before_adoption(before, after)
-    brokers = boot(base, now) if after.offline else resume(base, facts.ledger, facts.pods, now)
+    brokers = boot(base, now) if after.offline else resume(base, facts, now)
     # What is only assumed of brokers that we never saw cannot deny anything.
     ledger = brokers.ledger if before.source or facts.ledger else Brokers().ledger
     own = [one for one in given.values() if cluster_of(one) == identity]
@@ -96,7 +101,10 @@ def _compare_one(
         return
     for line in (*verdict.queue_lines, *_deleted_queues(before, after)):
         kind, _, rest = line.partition(": ")
-        (outlook.discards if kind == "discards data" else outlook.queues).append(rest)
+        if kind != "restart":
+            (outlook.discards if kind == "discards data" else outlook.queues).append(rest)
+        elif "only if" in rest:  # the forecast takes a new queue not to exist
+            outlook.notes.append(line)
     if not before.source:
         outlook.action = "adopt" if brokers.pods else "create"
     if base.cluster and brokers.ledger.brokers:

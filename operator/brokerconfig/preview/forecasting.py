@@ -1,9 +1,8 @@
 """From one cluster as it runs, and its objects after a change, to what would happen."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
-from typing import Any
 
 from brokerconfig.api import names
 from brokerconfig.api.status import STALLING, Reason
@@ -11,18 +10,21 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import SECRET
 from brokerconfig.manifests.problems import Problem, Severity
 from brokerconfig.planning import windows
-from brokerconfig.planning.desired import Desired, resolve
+from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.planning.layers import mode_of
-from brokerconfig.planning.ledger import Ledger, Purpose
-from brokerconfig.planning.placeholders import generalise
+from brokerconfig.planning.ledger import Purpose
+from brokerconfig.planning.placeholders import expand, generalise
 from brokerconfig.planning.plan import Plan
 from brokerconfig.planning.preview import preview
-from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.planning.workloads import StatefulSet
+from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.outlook import Change, Outlook, Restart, Wait
 from brokerconfig.preview.rehearsal import Brokers, rehearse
 from brokerconfig.preview.secrets import content_of
@@ -30,18 +32,6 @@ from brokerconfig.preview.templates import template_changes
 from brokerconfig.preview.worlds import Scene
 
 _NEW_TEMPLATE = "not stored yet"
-
-
-@dataclass(slots=True)
-class Facts:
-    """What Kubernetes knows of a cluster besides its objects."""
-
-    ledger: Ledger | None = None
-    pods: dict[str, Pod] = field(default_factory=dict)
-    templates: dict[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Earlier pod templates, by the name of their revision."""
-    gaps: list[str] = field(default_factory=list)
-    """What could not be read, and what follows from that."""
 
 
 class Forecast:
@@ -59,7 +49,6 @@ class Forecast:
 
     def fill(self, outlook: Outlook) -> list[Problem]:
         """Returns what would stall the cluster, other than its specs."""
-        running = self._brokers.reports(self._cluster)
         planned = first = rehearse(self._after, self._stateful_sets, self._brokers, self._now)
         if replaced := list(self._replaced_by_kubernetes()):
             outlook.restarts += (Restart(node.name, [POD_TEMPLATE], by_kubernetes=True) for node in replaced)
@@ -67,8 +56,7 @@ class Forecast:
         if planned.desired and not planned.desired.faults:
             self._plan_restarts(outlook, planned)
             outlook.live = _grouped(self._live_changes(planned))
-            started = {name: report.started for name, report in running.items()}
-            outlook.at_restart = _grouped(self._restart_changes(outlook, planned.desired, started))
+            outlook.at_restart = _grouped(self._restart_changes(outlook, planned))
             lines = preview(self._cluster.catalog, self._earlier, planned.desired, self._brokers.ledger)
             outlook.discards += (line for line in lines if line.startswith("may discard"))
             outlook.notes += (line for line in lines if line.startswith("no restart"))
@@ -116,7 +104,12 @@ class Forecast:
         """They start on the files that they have, so a restart key then takes another restart."""
         if first.actions is None or not first.brokers:
             return first
-        brokers = Brokers(first.actions.ledger, dict(self._brokers.pods), dict(self._brokers.unknown))
+        brokers = replace(
+            self._brokers,
+            ledger=first.actions.ledger,
+            pods=dict(self._brokers.pods),
+            unknown=dict(self._brokers.unknown),
+        )
         for node in nodes:
             if brokers.ledger.brokers[node.name].file is None:
                 return first
@@ -131,7 +124,7 @@ class Forecast:
         ledger, cluster = planned.actions.ledger, self._cluster
         failed = planned.revision in ledger.failed
         due, mended = [], []
-        for node in self._nodes:
+        for node in sorted(self._nodes, key=self._usual_rank):
             entry, stateful_set = ledger.brokers[node.name], self._stateful_set(node)
             keys = sorted(key for name, key in planned.pending_restarts if name == node.name)
             if stateful_set.rolls_itself and POD_TEMPLATE in keys:
@@ -140,7 +133,7 @@ class Forecast:
             if not keys:
                 continue
             if entry.turn and entry.turn.purpose is not Purpose.ROLL and not cluster.spec.suspend:
-                mended.append(Restart(node.name, keys))
+                mended.append(Restart(node.name, keys, mends=True))
             elif mounts and entry.file and not failed and not cluster.spec.suspend:
                 due.append(Restart(node.name, keys))
             else:
@@ -156,6 +149,14 @@ class Forecast:
         if self._facts.ledger and not new_secrets and not new_templates:
             outlook.revision = planned.revision
 
+    def _usual_rank(self, node: Node) -> tuple[int, ...]:
+        """Where brokers form groups, the other roles go first and each group's master last."""
+        engine = self._cluster.engine
+        if not engine.has_groups:
+            return ()
+        is_broker = node.roles == engine.default_roles
+        return is_broker, engine.roles.index(node.roles[0]), is_broker and node.id == 0
+
     def _live_changes(self, planned: Plan) -> Iterator[Change]:
         assert planned.desired
         catalog, before, after = self._cluster.catalog, self._earlier, planned.desired
@@ -169,10 +170,10 @@ class Forecast:
             if before.quotas.get(slot) != after.quotas.get(slot):
                 yield Change(slot[1], before.quotas.get(slot), after.quotas.get(slot), [slot[0]])
 
-    def _restart_changes(
-        self, outlook: Outlook, after: Desired, started: Mapping[str, Mapping[str, Value]]
-    ) -> Iterator[Change]:
-        catalog = self._cluster.catalog
+    def _restart_changes(self, outlook: Outlook, planned: Plan) -> Iterator[Change]:
+        assert planned.desired and planned.actions
+        catalog, after, queues = self._cluster.catalog, planned.desired, planned.actions.ledger.queues
+        reports = self._brokers.reports(self._cluster, queues)
         for restart in (*outlook.restarts, *outlook.held_back):
             wanted, earlier = after.brokers[restart.pod], self._earlier.brokers.get(restart.pod)
             stateful_set = self._stateful_set(wanted.node)
@@ -185,15 +186,31 @@ class Forecast:
                     asked = self._cluster.manifest.annotations.get(names.RESTART_ANNOTATION)
                     is_old = not asked or asked == self._brokers.ledger.restart_token
                     yield Change(key, None, None, [restart.pod], True, is_old)
-                else:
-                    # A pod that is yet to come starts on what its siblings run.
-                    runs = started.get(restart.pod) or (
-                        earlier.values if earlier else next(iter(started.values()), {})
+                elif parts := split_queue_key(key):
+                    old, value = reports[restart.pod].queues[parts[0]][parts[1]], queues[parts[0]][parts[1]]
+                    is_old = self._brokers.queues.get(parts[0], {}).get(parts[1]) == value
+                    yield Change(
+                        key,
+                        None if old == "" else old,
+                        None if value == "" else value,
+                        [restart.pod],
+                        earlier=is_old,
                     )
+                else:
+                    runs = self._started_with(restart.pod, reports)
                     new = catalog.effective(key, wanted.values)
                     change = _change(catalog, wanted.node, key, catalog.effective(key, runs), new)
                     change.earlier = earlier is not None and catalog.effective(key, earlier.values) == new
                     yield change
+
+    def _started_with(self, pod: str, reports: Mapping[str, Report]) -> Mapping[str, Value]:
+        if pod in reports:
+            return reports[pod].started
+        entry = self._brokers.ledger.brokers.get(pod)
+        if entry and entry.file:
+            return expand(self._brokers.ledger.records[entry.file].values, entry.node)
+        # A pod that is yet to come starts on what its siblings run.
+        return next((one.started for one in reports.values()), {})
 
     def _notes(self) -> Iterator[str]:
         earlier, later = self._earlier.brokers.keys(), [node.name for node in self._nodes]
@@ -215,7 +232,7 @@ class Forecast:
             if outlook.held_back or not outlook.is_empty:
                 yield Wait(Reason.SUSPENDED, "the operator changes nothing while spec.suspend is true")
             return
-        if all(one.by_kubernetes for one in outlook.restarts):
+        if all(one.by_kubernetes or one.mends for one in outlook.restarts):
             return
         if Reason.WAITING_FOR_STATEFUL_SET in reasons:
             yield Wait(

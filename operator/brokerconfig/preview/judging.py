@@ -14,25 +14,25 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.manifests import schemas
-from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, OVERRIDE, POLICY, Identity, Object
+from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, Identity, Object
 from brokerconfig.manifests.problems import Problem, Severity
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.ownership import choose_owner
-from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.terms import Terms
 from brokerconfig.planning.readiness import awaited_stateful_sets
 from brokerconfig.planning.workloads import StatefulSet
+from brokerconfig.preview.queues import labels_for, roster_of
 from brokerconfig.preview.worlds import Scene, World
 
 # Admission's warnings are sentences. These tell a plan, or a stall that is found again with its field.
 _PLAN = re.compile(
     r"(live|restart|no restart|needs our file mounted|discards data): |may discard |pool \S+ ch"
 )
-_FOUND_AGAIN = re.compile(r"will stall: |(BrokerOverride \S+ )?will be left out: |\S+ beats \S+ on ")
+_FOUND_AGAIN = re.compile(
+    r"(QueuePolicy \S+ )?will stall: |(BrokerOverride \S+ )?will be left out: |\S+ beats \S+ on "
+)
 _POLICY_STALLS = re.compile(r"will stall: |will have no effect(?!: the labels)")
 _FIELD = re.compile(r"(?:will stall: )?(spec\.\S+): (.*)", re.DOTALL)
 
@@ -103,18 +103,11 @@ class _Court:
         turn = ids.index(new.id) if new.id in ids else len(ids)
         rivals = [other for index, other in enumerate(namesakes) if index < turn or other.status.get("owner")]
         peers = Peers(
-            [*self._patterns, *(other for other in rivals if not other.is_pattern)], self.labels(new)
+            [*self._patterns, *(other for other in rivals if not other.is_pattern)],
+            labels_for(self._scene, new),
         )
         siblings = replace(self.siblings, stateful_sets=self._known_stateful_sets())
         return judge_policy(new, PolicyManifest.of(old.body) if old else None, siblings, peers)
-
-    def labels(self, policy: PolicyManifest) -> Labels | None:
-        """Every namespace has its name as a label, which may be all that a grant asks for."""
-        by_name = {"kubernetes.io/metadata.name": policy.namespace}
-        if namespace := self._scene.world.get(Identity(NAMESPACE, "", policy.namespace)):
-            return {**namespace.labels, **by_name}
-        grants = self._scene.cluster.spec.queue_access if self._scene.cluster else ()
-        return by_name if access_of(policy, grants, by_name) is Access.FULL else None
 
     def _known_stateful_sets(self) -> Mapping[str, StatefulSet]:
         """How many replicas fit cannot be told from a guess."""
@@ -166,12 +159,9 @@ def _broker_stalls(scene: Scene, siblings: Siblings) -> Iterator[_Stall]:
 def _queue_stalls(scene: Scene, court: _Court, judged: Collection[Identity]) -> Iterator[_Stall]:
     assert scene.cluster
     terms = Terms.of(scene.cluster, scene.cluster.nodes(scene.stateful_sets))
-    roster, sources = Roster(), {}
+    roster, sources = roster_of(scene, terms), {}
     for one in (one for one in scene.children if one.kind == POLICY):
-        manifest = PolicyManifest.of(one.body)
-        access = access_of(manifest, terms.grants, court.labels(manifest))
-        roster.put(manifest.id, read_policy(manifest, terms, access))
-        sources[manifest.id] = one
+        sources[PolicyManifest.of(one.body).id] = one
         if one.identity not in judged:
             judgement = court.judge(one, one)
             said = (

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from brokerconfig.catalog.values import Value
 from brokerconfig.manifests.objects import Identity
 
+UNKNOWN = "(another value)"
+"""For what a broker runs, where all that is known is that it differs."""
+
 
 @dataclass(slots=True)
 class Change:
@@ -26,6 +29,8 @@ class Restart:
     keys: list[str]
     by_kubernetes: bool = False
     """Its StatefulSet replaces it, with no safety check, approval or window."""
+    mends: bool = False
+    """It is down anyway, and so waits for nothing either."""
 
 
 @dataclass(frozen=True, slots=True)

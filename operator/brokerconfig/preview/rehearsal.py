@@ -7,19 +7,25 @@ from datetime import datetime
 
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Health, Member, Report, Standing
+from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.planning.layers import mode_of, with_modes
 from brokerconfig.planning.ledger import BrokerEntry, Ledger
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.placeholders import expand
 from brokerconfig.planning.plan import Plan, plan
+from brokerconfig.planning.queues.ledger import Entry
 from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.preview import queues
+from brokerconfig.preview.facts import Facts
+from brokerconfig.preview.outlook import UNKNOWN
 from brokerconfig.preview.secrets import secrets_for
 from brokerconfig.preview.worlds import Scene
 
-UNKNOWN = "(another value)"
 _ASSIGNED = re.compile(r"^([\w.-]+) ?=", re.MULTILINE)
 
 
@@ -31,23 +37,25 @@ class Brokers:
     pods: dict[str, Pod] = field(default_factory=dict)
     unknown: dict[str, Collection[str]] = field(default_factory=dict)
     """Each broker's keys of which we know only that it does not run what was wanted."""
+    queues: Mapping[str, Values] = field(default_factory=dict)
+    """The keys that take a restart, as the policies asked for them."""
+    queue_entries: Mapping[str, Entry] = field(default_factory=dict)
 
     def start(self, name: str, stateful_set: StatefulSet, now: datetime) -> None:
         """It comes up on its file and on that template."""
         entry = self.ledger.brokers[name]
-        entry.good, entry.good_live, entry.foreign = (
-            entry.file,
-            dict(entry.live),
-            stateful_set.mounted is None,
-        )
+        entry.good, entry.good_live = entry.file, dict(entry.live)
+        entry.foreign = stateful_set.mounted is None
         self.pods[name] = healthy_pod(name, stateful_set, now)
 
-    def reports(self, cluster: Cluster) -> dict[str, Report]:
-        return {
-            name: _report(cluster, self.ledger, entry, self.unknown.get(name, ()))
-            for name, entry in self.ledger.brokers.items()
-            if name in self.pods and _answers(entry, self.pods[name])
-        }
+    def reports(self, cluster: Cluster, wanted_queues: Mapping[str, Values]) -> dict[str, Report]:
+        found = {}
+        for name, entry in self.ledger.brokers.items():
+            if name in self.pods and _answers(entry, self.pods[name]):
+                unknown = self.unknown.get(name, ())
+                held = queues.as_held(cluster, self.queues, wanted_queues, unknown, self.queue_entries)
+                found[name] = replace(_report(cluster, self.ledger, entry, unknown), queues=held)
+        return found
 
 
 def healthy_pod(name: str, stateful_set: StatefulSet, now: datetime) -> Pod:
@@ -60,7 +68,11 @@ def rehearse(scene: Scene, stateful_sets: Mapping[str, StatefulSet], brokers: Br
     assert scene.cluster
     cluster = replace(scene.cluster, spec=scene.cluster.spec.model_copy(update={"suspend": False}))
     nodes = [node.name for node in cluster.nodes(stateful_sets)]
-    reports = {name: one for name, one in brokers.reports(cluster).items() if name in nodes}
+    at_start = {}
+    if cluster.engine.queues.per_broker:
+        desired = resolve(cluster, scene.overrides, cluster.nodes(stateful_sets), brokers.ledger, now)
+        at_start = queues.wanted_at_start(scene, desired, brokers.ledger)
+    reports = {name: one for name, one in brokers.reports(cluster, at_start).items() if name in nodes}
     seen = Observation(
         now,
         stateful_sets,
@@ -71,6 +83,7 @@ def rehearse(scene: Scene, stateful_sets: Mapping[str, StatefulSet], brokers: Br
         ),
         secrets=secrets_for(scene, brokers.ledger),
         quotas={},
+        queues=at_start,
         thorough=True,
     )
     return plan(cluster, scene.overrides, brokers.ledger, seen)
@@ -83,7 +96,7 @@ def boot(scene: Scene, now: datetime) -> Brokers:
     first = rehearse(scene, scene.stateful_sets, Brokers(), now)
     if first.actions is None:
         return Brokers()
-    brokers = Brokers(first.actions.ledger)
+    brokers = Brokers(first.actions.ledger, queues=first.actions.ledger.queues)
     for name, entry in brokers.ledger.brokers.items():
         brokers.start(name, stateful_set_of(scene, entry), now)
     # The founding is the one that they started on, and need not be learnt from them.
@@ -97,29 +110,26 @@ def stateful_set_of(scene: Scene, entry: BrokerEntry) -> StatefulSet:
     return scene.stateful_sets[scene.cluster.pool(entry.node.pool).stateful_set]
 
 
-def pending_by_status(scene: Scene) -> dict[str, list[str]]:
-    """Each broker's keys that wait for a restart."""
-    if scene.cluster is None:
-        return {}
-    catalog = scene.cluster.catalog
-    return {
-        one["name"]: [key for key in one.get("pendingKeys", ()) if mode_of(catalog, key) is not Mode.LIVE]
-        for one in scene.cluster.manifest.status.get("brokers") or ()
-    }
-
-
-def resume(scene: Scene, stored: Ledger | None, pods: Mapping[str, Pod], now: datetime) -> Brokers:
+def resume(scene: Scene, facts: Facts, now: datetime) -> Brokers:
     """A real cluster, with a restart that has begun taken as over. Its status stands in for a ledger."""
-    brokers = Brokers(stored.model_copy(deep=True)) if stored else boot(scene, now)
-    ledger, pending = brokers.ledger, pending_by_status(scene)
-    nodes = scene.cluster.nodes(scene.stateful_sets) if scene.cluster else ()
-    for name, entry in ((node.name, ledger.brokers.get(node.name)) for node in nodes):
+    stored, pods, cluster = facts.ledger, facts.pods, scene.cluster
+    brokers = Brokers(stored.model_copy(deep=True), queues=stored.queues) if stored else boot(scene, now)
+    if cluster is None:
+        return brokers
+    ledger, brokers.queue_entries = brokers.ledger, facts.queues
+    pending = {
+        one["name"]: one.get("pendingKeys", []) for one in cluster.manifest.status.get("brokers") or ()
+    }
+    for name, entry in (
+        (node.name, ledger.brokers.get(node.name)) for node in cluster.nodes(scene.stateful_sets)
+    ):
         if entry is None:
             continue
         pod, stateful_set, keys = pods.get(name), stateful_set_of(scene, entry), pending.get(name, [])
         turn, entry.turn = entry.turn, None
         if turn and (turn.begun or (pods and (pod is None or pod.terminating or pod.uid != turn.pod_uid))):
             brokers.start(name, stateful_set, now)
+            brokers.unknown[name] = [key for key in keys if split_queue_key(key) and key not in turn.keys]
             if pod and not pod.terminating and (pod.crashing or pod.blocked):
                 brokers.pods[name] = pod
             continue
@@ -130,7 +140,10 @@ def resume(scene: Scene, stored: Ledger | None, pods: Mapping[str, Pod], now: da
         elif entry.good or entry.foreign:
             template = "outdated" if POD_TEMPLATE in keys and not pods else stateful_set.template
             brokers.pods[name] = healthy_pod(name, replace(stateful_set, template=template), now)
-        brokers.unknown[name] = keys if entry.foreign or stored is None else list(entry.shadowed)
+        if stored and not entry.foreign:
+            # Of its restart keys the ledger knows more than the status does.
+            keys = [key for key in keys if split_queue_key(key) or mode_of(cluster.catalog, key) is Mode.LIVE]
+        brokers.unknown[name] = [*keys, *entry.shadowed]
         if stored is None and RESTART_REQUEST in keys and entry.good:
             earlier = ledger.records[entry.good].model_copy(update={"restart_token": UNKNOWN})
             entry.good = entry.file = f"{entry.good}0"
@@ -155,8 +168,17 @@ def _report(cluster: Cluster, ledger: Ledger, entry: BrokerEntry, unknown: Colle
     text = cluster.engine.render(started, marker or "", ledger.founding)
     hidden = frozenset(name for name in _ASSIGNED.findall(text) if name not in started and catalog.find(name))
 
-    differing = {key: UNKNOWN for key in unknown if mode_of(catalog, key) is Mode.RESTART and key[0] != "("}
-    values = {**at_start, **entry.live, **entry.applied, **differing}
+    own = [key for key in unknown if key not in (POD_TEMPLATE, RESTART_REQUEST) and not split_queue_key(key)]
+    differing = {key: UNKNOWN for key in own if mode_of(catalog, key) is Mode.RESTART}
+    # A live value that has not arrived may be in its file already.
+    live = {key: value for key, value in entry.live.items() if key not in own}
+    values = {
+        **{key: started[key] for key in own if key in started},
+        **at_start,
+        **live,
+        **entry.applied,
+        **differing,
+    }
     defaults = {key.name: catalog.effective(key.name, values) for key in catalog if not key.head}
     effective = {key: value for key, value in defaults.items() if value is not None} | values
     return Report(

@@ -1,0 +1,92 @@
+"""A cluster's queues in a rehearsal: who owns each, and the keys of theirs that take a restart."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.catalog.values import Value, same
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import queue_key
+from brokerconfig.manifests.objects import NAMESPACE, Identity
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.queues import starts
+from brokerconfig.planning.queues.access import Access, Labels, access_of
+from brokerconfig.planning.queues.ledger import Entry
+from brokerconfig.planning.queues.ownership import choose_owner
+from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.terms import Terms, passed_on
+from brokerconfig.preview.outlook import UNKNOWN
+from brokerconfig.preview.worlds import Scene
+
+
+def labels_for(scene: Scene, policy: PolicyManifest) -> Labels | None:
+    """Every namespace has its name as a label, which may be all that a grant asks for."""
+    by_name = {"kubernetes.io/metadata.name": policy.namespace}
+    if namespace := scene.world.get(Identity(NAMESPACE, "", policy.namespace)):
+        return {**namespace.labels, **by_name}
+    grants = scene.cluster.spec.queue_access if scene.cluster else ()
+    return by_name if access_of(policy, grants, by_name) is Access.FULL else None
+
+
+def roster_of(scene: Scene, terms: Terms) -> Roster:
+    """A namespace whose labels are not known is taken to have the access that it asks for."""
+    roster = Roster()
+    for one in scene.policies:
+        access = access_of(one, terms.grants, labels_for(scene, one))
+        roster.put(one.id, read_policy(one, terms, Access.FULL if access is Access.UNKNOWN else access))
+    return roster
+
+
+def wanted_at_start(scene: Scene, desired: Desired, ledger: Ledger) -> dict[str, Values]:
+    """What the reconciler of the queues would ask of that of the brokers."""
+    cluster = scene.cluster
+    assert cluster
+    plain = Terms.of(cluster, cluster.nodes(scene.stateful_sets))
+    terms = replace(plain, inherited=passed_on(cluster, desired))
+    roster, wanted = roster_of(scene, terms), {}
+    for queue in roster.queues:
+        owner = choose_owner(roster.claimants(queue), "")
+        if owner and not owner.obstacle and not terms.objection(owner.values, owner.replicas):
+            wanted[queue] = starts.wanted(
+                terms, queue, owner.values, {*owner.values, *ledger.queues.get(queue, ())}
+            )
+    return wanted
+
+
+def as_held(
+    cluster: Cluster,
+    asked_for: Mapping[str, Values],
+    wanted: Mapping[str, Values],
+    pending: Collection[str],
+    entries: Mapping[str, Entry],
+) -> dict[str, Values]:
+    """What one broker has, once the new queues are created. It lacks those keys that are `pending`."""
+    rules = cluster.engine.queues
+    unset = {key.name: key.default or False for key in rules.catalog(cluster.catalog.version)}
+    held: dict[str, Values] = {}
+    for queue in {*asked_for, *wanted}:
+        defaults, entry = rules.start_defaults(queue), entries.get(queue)
+        created = {key: one for key, one in wanted.get(queue, {}).items() if rules.is_set_by_creation(key)}
+        values = dict(asked_for.get(queue, created))
+        for key in (key for key in values if queue_key(queue, key) in pending):
+            values[key] = _before(entry, key, values[key], defaults[key])
+        # A key that a deleted policy left behind is still on the queue.
+        left = {key: one.value for key, one in entry.settings.items() if one.seen} if entry else {}
+        held[queue] = {
+            **unset,
+            **defaults,
+            **{key: left[key] for key in left.keys() & defaults.keys()},
+            **values,
+        }
+    return held
+
+
+def _before(entry: Entry | None, key: str, asked_for: Value, default: Value) -> Value:
+    setting = entry.settings.get(key) if entry else None
+    if setting is None:
+        return UNKNOWN
+    earlier = setting.value if setting.seen else default
+    return UNKNOWN if same(earlier, asked_for) else earlier

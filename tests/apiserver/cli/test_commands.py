@@ -1,0 +1,218 @@
+"""The commands against a real API server. The test stands in for the operator, and writes what it would."""
+
+import base64
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import yaml
+
+from brokerconfig.manifests.objects import Object
+from brokerconfig.planning.ledger import encode
+from brokerconfig.preview.rehearsal import boot
+from brokerconfig.preview.worlds import scenes_of, world_of
+from tests.unit.cli.calling import call, call_json, cluster, override, policy, stateful_set, stream
+
+NAMESPACE = "commands"
+PODS = ["orders-0", "orders-1", "orders-2"]
+OBJECTS = [
+    cluster({"log.retention.hours": 72}, rollout={"approval": "Manual"}),
+    override("short", {"log.retention.minutes": 60}, {"brokers": ["orders-1"]}, priority=5),
+    override("etl", {"producer_byte_rate": "1Mi"}, {"client": {"user": "etl"}}),
+    policy("audit", retention={"maxAge": "1d"}),
+    stateful_set(),
+]
+
+
+class Shop:
+    def __init__(self, api_server):
+        self.api_server = api_server
+        self.flags = ["--kubeconfig", api_server.kubeconfig, "-n", NAMESPACE]
+
+    def kubectl(self, *words, input=None):
+        return self.api_server.kubectl(f"--namespace={NAMESPACE}", *words, input=input).stdout
+
+    def report(self, reason="Applied", states=("Applied",) * 3, holding=(), generation=1):
+        conditions = [
+            {"type": kind, "status": str(kind in holding), "reason": reason, "message": f"because {reason}"}
+            | {"observedGeneration": generation, "lastTransitionTime": "2027-01-01T00:00:00Z"}
+            for kind in ("Ready", "Stalled", "RestartPending")
+        ]
+        brokers = [
+            {"name": pod, "state": state, "pendingKeys": [] if state == "Applied" else ["num.partitions"]}
+            for pod, state in zip(PODS, states, strict=True)
+        ]
+        status = {
+            "observedGeneration": generation,
+            "revision": "abc123",
+            "conditions": conditions,
+            "brokers": brokers,
+        }
+        self.kubectl(
+            "patch", "bc/orders", "--subresource=status", "--type=merge", "-p", json.dumps({"status": status})
+        )
+
+    def annotations(self):
+        return json.loads(self.kubectl("get", "bc/orders", "--output=json"))["metadata"]["annotations"]
+
+
+@pytest.fixture(scope="module")
+def shop(api_server):
+    shop = Shop(api_server)
+    (scene,) = scenes_of(world_of(Object.of(one, NAMESPACE) for one in OBJECTS), offline=True).values()
+    ledger = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "orders-state", "labels": {"brokerconfig.dev/cluster": "orders"}},
+        "data": {"ledger.json.gz": base64.b64encode(encode(boot(scene, datetime.now(UTC)).ledger)).decode()},
+    }
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}
+    shop.kubectl("apply", "--filename=-", input=stream(namespace, *OBJECTS, ledger))
+    shop.report()
+    yield shop
+    shop.kubectl("delete", "brokerconfig", "--all")
+
+
+def restarted(answer):
+    return [(one["pod"], *one["keys"]) for one in answer["restarts"]]
+
+
+def test_plan_takes_one_edited_object_and_the_rest_from_the_cluster(shop):
+    def plan(reference, patch):
+        edited = shop.kubectl(
+            "patch", reference, "--type=merge", "-p", json.dumps(patch), "--dry-run=client", "-ojson"
+        )
+        return call_json("plan", "-", *shop.flags[:2], input=edited)
+
+    code, answer = plan("bo/short", {"spec": {"config": {"num.partitions": 3}}})
+    assert (code, restarted(answer)) == (1, [("orders-1", "num.partitions")])
+    assert answer["restarts"][0]["namespace"] == NAMESPACE
+    assert answer["clusters"][0]["revision"] in answer["clusters"][0]["waits"][0]["message"]
+
+    code, answer = plan("bc/orders", {"spec": {"config": {"log.retention.hours": 96}}})
+    assert (code, answer["clusters"][0]["live"][0]["on"]) == (0, ["orders-0", "orders-2"])
+
+    answer = plan("bc/orders", {"metadata": {"annotations": {"brokerconfig.dev/restart": "now"}}})[1]
+    assert restarted(answer) == [(pod, "(restart request)") for pod in PODS]
+
+
+def test_plan_of_the_files_that_were_applied_is_empty_and_a_new_image_is_not(shop):
+    assert call("plan", "-", *shop.flags, input=stream(*OBJECTS)).stdout.endswith("Plan: no changes\n")
+    answer = call_json("plan", "-", *shop.flags, input=stream(stateful_set(image="kafka:2")))[1]
+    assert restarted(answer) == [(pod, "(pod template)") for pod in PODS]
+
+
+def test_explain_shows_each_layer_the_winner_and_what_runs(shop):
+    code, answer = call_json("explain", "orders", "log.retention.hours", *shop.flags)
+
+    assert (code, answer["key"], answer["mode"]) == (0, "log.retention.ms", "live")
+    assert answer["meaning"]
+    assert [(one["resource"], one["field"], one["value"], one["winsOn"]) for one in answer["layers"]] == [
+        ("BrokerOverride/short", "spec.config.log.retention.minutes", 3600000, ["orders-1"]),
+        ("BrokerCluster/orders", "spec.config.log.retention.hours", 259200000, ["orders-0", "orders-2"]),
+        ("the engine's default", None, 604800000, []),
+    ]
+    assert [one["running"] for one in answer["brokers"]] == [259200000, 3600000, 259200000]
+
+
+@pytest.mark.parametrize(
+    ("key", "code", "said"),
+    [
+        ("retention.ms", 0, "QueuePolicy/commands/audit"),
+        ("producer_byte_rate", 0, "user=etl"),
+        ("min.insync.replicas", 0, "brokerconfig's default"),
+        ("node.id", 0, "its pool"),
+        ("num.io.thread", 2, "did you mean num.io.threads?"),
+    ],
+)
+def test_explain_knows_every_kind_of_key(shop, key, code, said):
+    done = call("explain", "orders", key, *shop.flags)
+    assert (done.exit_code, said in done.output) == (code, True), done.output
+
+
+@pytest.fixture(scope="module")
+def contexts(shop, tmp_path_factory):
+    """Two kubeconfigs, of which the second adds a user who may read neither Secrets nor pods."""
+    shop.kubectl("create", "serviceaccount", "viewer")
+    readable = "brokerclusters,brokeroverrides,queuepolicies,statefulsets"
+    shop.kubectl("create", "role", "viewer", "--verb=get,list", f"--resource={readable}")
+    shop.kubectl("create", "rolebinding", "viewer", "--role=viewer", f"--serviceaccount={NAMESPACE}:viewer")
+    server = yaml.safe_load(shop.api_server.kubeconfig.read_text())["clusters"][0]["name"]
+    second = {
+        "current-context": "viewer",
+        "users": [{"name": "viewer", "user": {"token": shop.kubectl("create", "token", "viewer").strip()}}],
+        "contexts": [
+            {"name": "viewer", "context": {"cluster": server, "user": "viewer", "namespace": NAMESPACE}}
+        ],
+    }
+    (path := tmp_path_factory.mktemp("contexts") / "config").write_text(json.dumps(second))
+    return {"KUBECONFIG": f"{shop.api_server.kubeconfig}:{path}.absent:{path}"}
+
+
+def test_the_context_and_its_namespace_are_chosen_as_by_kubectl(contexts):
+    assert "no BrokerCluster orders in the namespace default" in call("status", "orders", env=contexts).stderr
+    assert call("--context=viewer", "status", "bc/orders", env=contexts).exit_code == 0
+    assert "did you mean orders?" in call("status", "order", "--context=viewer", env=contexts).stderr
+    assert "did you mean viewer?" in call("status", "orders", "--context=view", env=contexts).stderr
+
+
+def test_what_rbac_forbids_is_said(contexts):
+    edited = stream(override("more", {"num.partitions": 3}))
+    done = call("plan", "-", "--context=viewer", input=edited, env=contexts)
+    assert "3 restarts" in done.stdout
+    assert "RBAC does not let you read the Secret orders-state" in done.stdout
+
+    done = call("restart", "orders", "--context=viewer", env=contexts)
+    assert (done.exit_code, "cannot patch" in done.stderr) == (2, True)
+
+
+def test_approve_names_the_revision_that_waits_and_no_other(shop):
+    shop.report()
+    assert "nothing to approve" in call("approve", "orders", *shop.flags).stdout
+    shop.report("AwaitingApproval", holding=["RestartPending"], generation=0)
+    assert call("approve", "orders", *shop.flags).exit_code == 1
+    shop.report("AwaitingApproval", holding=["RestartPending"])
+    assert call("approve", "orders", "--revision=other", *shop.flags).exit_code == 1
+    assert "brokerconfig.dev/approve" not in shop.annotations()
+
+    assert call("approve", "orders", "--revision=abc123", *shop.flags).exit_code == 0
+    assert shop.annotations()["brokerconfig.dev/approve"] == "abc123"
+
+
+@pytest.mark.parametrize("command", ["restart", "retry"])
+def test_each_request_has_a_new_value(shop, command):
+    first, second = (call_json(command, "orders", *shop.flags)[1]["value"] for _ in range(2))
+    assert first != second == shop.annotations()[f"brokerconfig.dev/{command}"]
+
+
+def test_status_exits_1_when_stalled(shop):
+    shop.report("RolledBack", ["Applied", "RestartPending", "Applied"], ["Stalled"])
+    done = call("status", "orders", *shop.flags)
+
+    assert done.exit_code == 1
+    assert "Stalled, RolledBack: because RolledBack" in done.stdout
+    assert "orders-1   RestartPending   num.partitions" in done.stdout
+
+
+def test_a_watch_follows_a_roll_broker_by_broker(shop):
+    shop.report("Restarting", ["Restarting", "RestartPending", "Applied"])
+    command = [Path(sys.executable).with_name("brokerconfig"), "status", "orders", "--watch", *shop.flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+        try:
+            next(line for line in watch.stdout if line.startswith("QueuePolicy/audit"))
+            shop.report("Restarting", ["Applied", "Restarting", "Applied"])
+            seen = [watch.stdout.readline(), watch.stdout.readline()]
+            shop.report()
+            seen += [watch.stdout.readline(), watch.stdout.readline()]
+        finally:
+            watch.terminate()
+
+    assert [line.split(maxsplit=1)[1].strip() for line in seen] == [
+        "orders-0  Applied",
+        "orders-1  Restarting (num.partitions)",
+        "orders-1  Applied",
+        "Applied: because Applied",
+    ]

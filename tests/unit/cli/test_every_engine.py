@@ -1,0 +1,100 @@
+import json
+
+import pytest
+
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.engines.registry import engine_names, find_engine
+from devtools import REPO
+from tests.unit.cli.calling import call, call_json, cluster, policy, stream
+
+NAME_SERVERS = {"name": "names", "statefulSet": "names", "roles": ["nameserver"]}
+ROCKETMQ = {"pools": [{"name": "main", "statefulSet": "orders"}, NAME_SERVERS]}
+# What each engine needs beyond the minimum, a live key, and a restart key.
+SAMPLES = {
+    "kafka": ({}, {"num.io.threads": 9}, {"num.partitions": 3}),
+    "rocketmq": (ROCKETMQ, {"fileReservedTime": 100}, {"sendMessageThreadPoolNums": 7}),
+    "rocketmq-rust": (ROCKETMQ, {"defaultTopicQueueNums": 5}, {"fileReservedTime": 100}),
+    "fluxmq": ({}, {"log.level": "debug"}, {"broker.max_retained_messages": 77}),
+}
+
+
+def of(engine, config=None):
+    return cluster(config, engine=engine, version=find_engine(engine).versions[-1], **SAMPLES[engine][0])
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def plan(before, after):
+        (tmp_path / "before.yaml").write_text(stream(*before))
+        code, answer = call_json("plan", "-", "--against", tmp_path, input=stream(*after))
+        assert answer["faults"] == []
+        assert code == bool(answer["restarts"])
+        return answer
+
+    return plan
+
+
+def restarts(answer):
+    return [(one["pod"], *one["keys"]) for one in answer["restarts"]]
+
+
+@pytest.mark.parametrize("engine", engine_names())
+def test_a_live_key_restarts_nobody_and_a_restart_key_each_broker(plan, engine):
+    _, live, at_start = SAMPLES[engine]
+    answer = plan([of(engine)], [of(engine, live)])
+    assert (answer["restarts"], [one["key"] for one in answer["clusters"][0]["live"]]) == ([], list(live))
+
+    answer = plan([of(engine, live)], [of(engine, at_start)])
+    assert sorted(restarts(answer)) == [(f"orders-{ordinal}", *at_start) for ordinal in range(3)]
+
+
+@pytest.mark.parametrize("engine", engine_names())
+def test_the_rendered_file_is_one_that_the_engine_reads_back(engine):
+    ((key, value),) = SAMPLES[engine][2].items()
+    text = call("render", "-", "--pod=orders-1", input=stream(of(engine, {key: value}))).stdout
+    found = find_engine(engine)
+
+    assert found.read_file(found.catalog(found.versions[-1]), text).started[key] == value
+
+
+def test_name_servers_go_first_and_a_master_last(plan):
+    asked = of("rocketmq") | {
+        "metadata": {"name": "orders", "annotations": {"brokerconfig.dev/restart": "1"}}
+    }
+    pods = [one["pod"] for one in plan([of("rocketmq")], [asked])["restarts"]]
+
+    assert pods == ["names-0", "names-1", "names-2", "orders-1", "orders-2", "orders-0"]
+
+
+TOPICS = ["$queue/a/#", "$queue/b/#"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "keys"),
+    [
+        ([], [policy("jobs", topics=TOPICS)], []),
+        ([], [policy("jobs", config={"type": "stream"})], ["queues[jobs].type"]),
+        ([policy("jobs")], [policy("jobs", retention={"maxAge": "30d"})], []),
+        ([policy("jobs")], [policy("jobs", topics=TOPICS)], ["queues[jobs].topics"]),
+        ([policy("jobs", topics=TOPICS)], [policy("jobs")], ["queues[jobs].topics"]),
+        ([policy("jobs", topics=TOPICS)], [], []),
+    ],
+)
+def test_a_queue_edit_restarts_where_the_brokers_take_it_only_at_a_start(plan, before, after, keys):
+    answer = plan([of("fluxmq"), *before], [of("fluxmq"), *after])
+
+    assert restarts(answer) == [(f"orders-{ordinal}", *keys) for ordinal in range(3) if keys]
+    assert [one["key"] for one in answer["clusters"][0]["atRestart"]] == keys
+
+
+@pytest.mark.parametrize("engine", engine_names())
+def test_editors_and_readers_get_every_key(engine):
+    found = find_engine(engine)
+    offered = json.loads((REPO / f"schemas/{engine}.json").read_text())["definitions"]["brokerKeys"][
+        "properties"
+    ]
+    table = (REPO / f"docs/keys/{engine}.md").read_text()
+
+    for key in found.catalog(found.versions[-1]):
+        assert ("not" in offered[key.name]) == (key.mode is Mode.DERIVED)
+        assert f"\n| `{key.name}` |" in table
