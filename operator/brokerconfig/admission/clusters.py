@@ -1,6 +1,7 @@
 """Admission of a BrokerCluster."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.api import names
@@ -23,8 +24,10 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         return Judgement(error.faults)
     nodes = siblings.nodes(cluster)
     # One pod a pool, since how many there are is up to the StatefulSets.
+    # Nor do the queues count, which the same commit may change.
+    alone = replace(siblings, ledger=siblings.ledger.model_copy(update={"constraints": {}}))
     if faults := [
-        *_resolve(cluster, _first_of_each_pool(nodes), siblings).faults,
+        *_resolve(cluster, _first_of_each_pool(nodes), alone).faults,
         *check_grants(cluster.spec.queue_access),
     ]:
         return Judgement(faults, [*cluster.warnings, *_earlier_life(cluster, old, siblings)])

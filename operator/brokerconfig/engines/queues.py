@@ -67,6 +67,8 @@ class Queue:
     """How it is not yet the same everywhere, such as "is missing on orders-2"."""
     unseen: str = ""
     """Why it cannot be read everywhere that it should be."""
+    sealed: str = ""
+    """Why no restart can change its keys."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +168,10 @@ class QueueRules(Protocol):
     def lacking(self, report: Report, name: str, wanted: Values) -> Iterable[str]:
         """Those of these keys that only a restart can give this process."""
         return ()
+
+    def constraints(self, report: Report) -> Values:
+        """What its queues mean for a broker's own keys, by `queue_key`. `Engine.check` is given these too."""
+        return {}
 
     def most_replicas(self, nodes: Sequence[Node]) -> int: ...
 

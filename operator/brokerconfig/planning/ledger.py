@@ -155,6 +155,8 @@ class Ledger(BaseModel):
     """The keys that take a restart, as each queue's policy last asked for them."""
     queues_due: list[str] = []
     """The queues that the present roll is for."""
+    constraints: dict[str, Value] = {}
+    """Those of the queues that the brokers were last seen to hold."""
 
     @property
     def cluster_id(self) -> str | None:

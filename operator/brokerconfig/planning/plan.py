@@ -91,6 +91,7 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
         return _standing_still(cluster, stored, lacking)
 
     adoption.settle_founding(cluster, nodes, ledger, seen)
+    queue_starts.take_in(cluster.engine.queues, ledger, seen)
     desired = resolve(cluster, overrides, nodes, ledger, seen.now, shortfall.unbound)
     if desired.faults:
         return replace(
@@ -98,7 +99,6 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
         )
 
     bookkeeping.open_books(cluster, desired, ledger)
-    queue_starts.take_in(ledger, seen.queues)
     draft = _draft(cluster, desired, ledger, seen, awaited + lacking)
     queue_starts.settle(draft)
     bookkeeping.release_taken_back(draft)

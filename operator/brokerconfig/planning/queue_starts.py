@@ -9,20 +9,24 @@ from collections.abc import Iterable, Mapping
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.queues import queue_key, split_queue_key
+from brokerconfig.engines.queues import QueueRules, queue_key, split_queue_key
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Ledger, Purpose, digest
+from brokerconfig.planning.observation import Observation
 
 # The share of a ConfigMap that queues may take. A key weighs less than this, as YAML.
 _MOST_BYTES = 400 * 1024
 _BYTES_PER_KEY = 200
 
 
-def take_in(ledger: Ledger, told: Mapping[str, Values] | None) -> None:
-    """Until the policies have been read, what they last asked for stands."""
-    if told is not None:
-        ledger.queues = {name: dict(values) for name, values in sorted(told.items())}
+def take_in(rules: QueueRules, ledger: Ledger, seen: Observation) -> None:
+    """Until the policies have been read, and a broker has answered, what was last known stands."""
+    if seen.queues is not None:
+        ledger.queues = {name: dict(values) for name, values in sorted(seen.queues.items())}
+    if seen.reports:
+        found = (item for report in seen.reports.values() for item in rules.constraints(report).items())
+        ledger.constraints = dict(found)
 
 
 def settle(draft: Draft) -> None:

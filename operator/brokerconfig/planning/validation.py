@@ -70,7 +70,7 @@ def check_brokers(
         findings = list(_check_fixed(cluster.catalog, wanted, ledger))
         # With another identity, whatever else the engine finds would only follow from that.
         if not any(finding.path for finding in findings):
-            findings += cluster.engine.check(cluster.catalog, node, founding, values)
+            findings += cluster.engine.check(cluster.catalog, node, founding, values | ledger.constraints)
         before = sizes.get(node.pool, 0)
         sizes[node.pool] = before + len(cluster.engine.render(values, "", founding).encode())
         if before <= _LARGEST_POOL_BYTES < sizes[node.pool]:

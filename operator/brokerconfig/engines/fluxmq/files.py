@@ -7,7 +7,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.fluxmq.config import document, families
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS
-from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, DATA, DURABILITY, ETCD
+from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, DATA, ETCD
 from brokerconfig.engines.fluxmq.founding import MEMBERS, NODE_ID, hosts
 from brokerconfig.engines.fluxmq.marker import PREFIX, Marker, read_marker
 from brokerconfig.engines.fluxmq.queues import declaring
@@ -37,7 +37,6 @@ def render(values: Values, marker: str, founding: Founding) -> str:
         "# Written by brokerconfig, which undoes any edit.",
         f"# data={catalog.effective(DATA, own)}",
         f"# etcd={catalog.effective(ETCD, own) if catalog.effective(CLUSTERED, own) else ''}",
-        f"# durability={catalog.effective(DURABILITY, own)}",
     ]
     return "\n".join([*header, *declaring.amendments(queues), *document.lines(tree), ""])
 

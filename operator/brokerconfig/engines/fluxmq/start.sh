@@ -34,7 +34,7 @@ fill() {
 # are put into its store while it is down, and every other field and queue is left alone.
 amend_queues() {
   [ -f "$store" ] || return 0
-  awk -v inherited="$(setting durability)" '
+  awk '
     FNR == 1 { pass++ }
     pass == 1 {
       if ($1 == "#" && $2 == "stored") {
@@ -55,15 +55,10 @@ amend_queues() {
     }
     pass == 2 { if (path == "Replication.Enabled" && $2 ~ /^true/) replicated[queue] = 1; next }
     {
-      value = ((queue, path) in amended) ? amended[queue, path] : ""
-      # Raft never syncs, and the broker checks that only for the queues in its file.
-      if (path == "AckDurability" && (queue in replicated)) {
-        promise = value == "" ? $2 : value
-        if (promise ~ /fsync/ || (promise ~ /^""/ && inherited == "fsync")) value = "\"buffered\""
-      }
-      if (value == "") { print; next }
+      # The definition of a replicated queue belongs to Raft, which would put it back.
+      if (!((queue, path) in amended) || (queue in replicated)) { print; next }
       skipping = $0 ~ /\[$/
-      print substr($0, 1, index($0, ":")) " " value (skipping || $0 ~ /,$/ ? "," : "")
+      print substr($0, 1, index($0, ":")) " " amended[queue, path] (skipping || $0 ~ /,$/ ? "," : "")
     }
   ' "$work/taken" "$store" "$store" >"$store.amended"
   if [ "$(cat "$store")" = "$(cat "$store.amended")" ]; then
@@ -76,6 +71,17 @@ amend_queues() {
   fi
 }
 
+# Not with `timeout`, whose watcher would be left to the broker, which reaps nobody.
+has_quorum() {
+  wget -q -Y off -O /dev/null "http://$etcd/readyz" &
+  for pause in 0.05 0.2 0.75 1 1; do
+    sleep $pause
+    kill -0 $! || break
+  done
+  kill $!
+  wait $!
+}
+
 # A reload lists the keys in which the copy differs from the file that the broker started on. The two
 # that are added here thus tell the operator what the admin port does not: the stored queues, and whether
 # this node's etcd has a quorum.
@@ -83,7 +89,7 @@ keep_current() {
   round=0 seen_file='' seen_store='' queues=''
   while kill -0 $$ 2>/dev/null; do
     round=$((round + 1)) standing=quorum
-    [ -z "$etcd" ] || wget -q -Y off -T 2 -O /dev/null "http://$etcd/readyz" 2>/dev/null || standing=alone
+    [ -z "$etcd" ] || has_quorum 2>/dev/null || standing=alone
     now=$(md5sum "$wanted" 2>/dev/null)
     [ "$now" = "$seen_file" ] || ! fill || seen_file=$now
     now=$(md5sum "$store" 2>/dev/null)

@@ -188,12 +188,16 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
         pursued = (key for key in keys.settings if same(target.get(key), merged.values.get(key)))
         plan.at_start = starts.wanted(terms, plan.name, merged.values, pursued)
     plan.awaiting = [key for key in values if key in plan.at_start]
-    if owner and plan.awaiting:
+    if owner and plan.awaiting and queue.sealed:
+        message = f"{some_of(plan.awaiting)} of {plan.name} cannot change: {queue.sealed}"
+        plan.concerns.append((owner, Concern(Reason.REJECTED, message)))
+        plan.at_start, plan.awaiting = {}, []
+    elif owner and plan.awaiting:
         plan.concerns += ((owner, one) for one in starts.holding_up(plan.name, plan.awaiting, terms.holds))
     values = {key: one for key, one in values.items() if key not in terms.rules.start_defaults(plan.name)}
     # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
     partitions = None if queue.moving else due.partitions
-    replicas = None if queue.moving or values or partitions else due.replicas
+    replicas = None if queue.moving or values or partitions or plan.awaiting else due.replicas
     spread = bool(queue.patchy) and owner in merged.in_force
     plan.change = Change(plan.name, partitions=partitions, replicas=replicas, values=values, spread=spread)
     if owner and queue.moving and due.partitions:

@@ -12,6 +12,8 @@ from brokerconfig.catalog.values import BadValueError, has_reference
 from brokerconfig.engines.fluxmq.config import durations, families
 from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS, SLOTS, Security
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import split_queue_key
+from brokerconfig.engines.wording import some_of
 
 CLUSTERED = "cluster.enabled"
 RAFT = "cluster.raft.enabled"
@@ -20,6 +22,7 @@ ADMIN = "server.admin_api_addr"
 ETCD = "cluster.etcd.client_addr"
 DATA = "storage.badger_dir"
 
+NEVER_SYNCED = "a replicated queue cannot be fsync, since Raft acknowledges without a sync"
 RAFT_RISK = "FluxMQ's replicated queues repeat records, and can miss some, when a node restarts"
 
 _EVERYWHERE = ("", "0.0.0.0", "[::]")
@@ -46,9 +49,17 @@ class _File:
 
 
 def check(catalog: Catalog, values: Values) -> list[Finding]:
-    file = _File(catalog, values)
+    replicated = {name: parts[0] for name in values if (parts := split_queue_key(name))}
+    file = _File(catalog, {name: value for name, value in values.items() if name not in replicated})
     rules = (_forms, _listeners, _sockets, _directories, _session, _callouts, _principals, _cluster)
-    return [finding for rule in rules for finding in rule(file)]
+    faults = [finding for rule in rules for finding in rule(file)]
+    if replicated and file[DURABILITY] == "fsync":
+        message = (
+            f"{some_of(replicated.values())} would inherit it, but {NEVER_SYNCED}; keep buffered here, and "
+            "give the other queues a durability of their own"
+        )
+        faults.append(_fault(message, DURABILITY, *replicated))
+    return faults
 
 
 def cautions(catalog: Catalog, values: Values) -> Iterator[Finding]:

@@ -37,7 +37,9 @@ def combine(name: str, reports: Mapping[str, Report]) -> Queue | None:
         implicit.pop(keys.MAX_AGE, None)
         own[keys.MAX_AGE] = f"none, and a time to live of {shown}"
     copies = max(len(reports), 2) if all(replicated) else 1
-    return Queue(1, (copies,), own, {keys.MAX_AGE: keys.USUAL_AGE}, implicit=implicit, patchy=patchy)
+    sealed = "Raft restores a replicated queue's definition; declare a new queue" if any(replicated) else ""
+    inherited = {keys.MAX_AGE: keys.USUAL_AGE}
+    return Queue(1, (copies,), own, inherited, implicit=implicit, patchy=patchy, sealed=sealed)
 
 
 def _agreed(by_node: Mapping[str, Value | None]) -> Value | None:

@@ -10,14 +10,13 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX, Value, same, show
 from brokerconfig.engines.fluxmq.config import durations, rules
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
+from brokerconfig.engines.fluxmq.config.rules import NEVER_SYNCED
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.keys import DURABILITY, TOPICS
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.queues import UNLIMITED, Portable, QueueAdmin, QueueRules, Translation
+from brokerconfig.engines.queues import UNLIMITED, Portable, QueueAdmin, QueueRules, Translation, queue_key
 from brokerconfig.engines.wording import some_of
-
-NEVER_SYNCED = "a replicated queue cannot be fsync, since Raft acknowledges without a sync"
 
 _LEVEL = r"(?:\+|[^/+#\x00-\x1f\x7f\ud800-\udfff]*)"
 _FILTER = re.compile(rf"(?!\$share/|$)(?:{_LEVEL}/)*(?:{_LEVEL}|#)")
@@ -110,14 +109,20 @@ class FluxQueueRules(QueueRules):
 
     def lacking(self, report: Report, name: str, wanted: Values) -> Iterator[str]:
         stored = report.queues.get(name, {})
-        for key, value in wanted.items() if stored else ():
+        for key, value in wanted.items() if stored and not stored[keys.REPLICATED] else ():
             has = stored.get(key)
             if key == DURABILITY:
                 has = (has or default_durability(report)) if value else (has or "")
-                if value == "fsync" and stored[keys.REPLICATED]:
-                    continue
             if not same(has, value):
                 yield key
+
+    def constraints(self, report: Report) -> Values:
+        """The broker itself checks only the queues in its file."""
+        return {
+            queue_key(name, keys.REPLICATED): True
+            for name, stored in report.queues.items()
+            if stored[keys.REPLICATED] and stored.get(DURABILITY) == ""
+        }
 
     def most_replicas(self, nodes: Sequence[Node]) -> int:
         return len(nodes)

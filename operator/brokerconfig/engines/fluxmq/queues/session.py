@@ -9,6 +9,7 @@ from brokerconfig.engines.fluxmq.admin.client import Client
 from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.combining import combine
+from brokerconfig.engines.fluxmq.queues.wire import AGED
 from brokerconfig.engines.fluxmq.queues.writing import Writer
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node, Target
@@ -50,7 +51,11 @@ class FluxQueueAdmin(QueueAdmin):
 
     async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
         writer = Writer(self._client, self._targets, self._reports, nodes)
-        return {one.queue: setback for one in changes if (setback := await writer.make(one))}
+        setbacks = {one.queue: setback for one in changes if (setback := await writer.make(one))}
+        # A first maximum age can look the same through the API, so only the store tells that it is there.
+        changed = {one.queue for one in changes} - setbacks.keys()
+        await self._look_until(lambda states: not any(_is_ageless(one, changed) for one in states))
+        return setbacks
 
     async def close(self) -> None:
         await self._client.close()
@@ -72,3 +77,7 @@ class FluxQueueAdmin(QueueAdmin):
                     await asyncio.sleep(_POLL)
                     states = await self._look()
         return states
+
+
+def _is_ageless(state: NodeState, names: Collection[str]) -> bool:
+    return any(not values[AGED] for name, values in state.report.queues.items() if name in names)

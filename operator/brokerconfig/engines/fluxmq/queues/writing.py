@@ -8,7 +8,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
 from brokerconfig.engines.fluxmq.config import rules
 from brokerconfig.engines.fluxmq.queues import keys, wire
-from brokerconfig.engines.fluxmq.queues.rules import NEVER_SYNCED, default_durability
+from brokerconfig.engines.fluxmq.queues.rules import default_durability
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import Change, Setback
@@ -61,8 +61,10 @@ class Writer:
     async def _create(self, name: str, values: Values, replicas: int) -> None:
         usual = keys.defaults(name)
         values = {keys.TOPICS: usual[keys.TOPICS], keys.MAX_AGE: keys.USUAL_AGE, **values}
-        # Under a default of fsync it can be replicated only once a restart has made it buffered.
-        if replicas == 1 or any(default_durability(one) == "fsync" for one in self._reports.values()):
+        # What takes a restart must be there before it is replicated, and can then change no more.
+        born = [usual | {keys.DURABILITY: default_durability(one)} for one in self._reports.values()]
+        at_start = values.keys() & keys.STORED_AS.keys() - {keys.TOPICS}
+        if replicas == 1 or any(one[key] != values[key] for one in born for key in at_start):
             for node in self._reports:
                 await self._write("CreateQueue", [node], name, values, 0)
         else:
@@ -97,7 +99,7 @@ class Writer:
         self._require_all()
         for node, has in held.items():
             if (has.get(keys.DURABILITY) or default_durability(self._reports[node])) == "fsync":
-                raise _WaitError(f"it is fsync on {node}, and {NEVER_SYNCED}")
+                raise _WaitError(f"it is fsync on {node}, and {rules.NEVER_SYNCED}")
             info = await self._client.call(self._targets[node], "GetQueueInfo", {"queueName": name})
             if int(info.get("tailOffset", 0)):
                 raise RefusedError(
