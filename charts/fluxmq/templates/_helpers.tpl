@@ -1,0 +1,68 @@
+{{- define "fluxmq.selector" -}}
+app.kubernetes.io/name: fluxmq
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Not for pods: a new chart version alone must restart nobody. */}}
+{{- define "fluxmq.labels" -}}
+{{ include "fluxmq.selector" . }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{- define "fluxmq.tag" -}}
+{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "fluxmq.version" -}}
+{{ .Values.version | default (regexFind `^\d+\.\d+(\.\d+)?` (include "fluxmq.tag" . | trimPrefix "v")) | default "0.52" }}
+{{- end }}
+
+{{/* Puts each value of `tree` into `flat`, under its dotted name. */}}
+{{- define "fluxmq.flatten" -}}
+{{- range $name, $value := .tree }}
+{{- if kindIs "map" $value }}
+{{- include "fluxmq.flatten" (dict "tree" $value "flat" $.flat "prefix" (printf "%s%s." $.prefix $name)) }}
+{{- else if not (kindIs "invalid" $value) }}
+{{- $_ := set $.flat (printf "%s%s" $.prefix $name) $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* As JSON: the open listeners, and the port of each server that the chart needs. One that is off is 0. */}}
+{{- define "fluxmq.ports" -}}
+{{- $flat := dict
+  "server.mqtt.tcp.v3.addr" ":1883"
+  "server.mqtt.tcp.v5.addr" ":1884"
+  "server.admin_api_addr" ":8082"
+  "server.health_addr" ":8081"
+  "server.health_enabled" true
+  "cluster.etcd.client_addr" ":2379"
+  "cluster.enabled" true }}
+{{- include "fluxmq.flatten" (dict "tree" .Values.config "flat" $flat "prefix" "") }}
+{{- $numbers := dict }}
+{{- $clients := list }}
+{{- range $name, $value := $flat }}
+{{- $port := toString $value | trim | regexFind `:\d+$` | trimPrefix ":" | atoi }}
+{{- $_ := set $numbers $name $port }}
+{{- if and $port (regexMatch `^server\..*\.addr$` $name) }}
+{{- $slot := $name | trimPrefix "server." | trimSuffix ".addr" | replace ".tcp" "" | replace "websocket" "ws" }}
+{{- $protocol := hasPrefix "coap" $slot | ternary "UDP" "TCP" }}
+{{- $clients = append $clients (dict "name" (replace "." "-" $slot) "port" $port "protocol" $protocol) }}
+{{- end }}
+{{- end }}
+{{- $ports := dict "clients" $clients "admin" (get $numbers "server.admin_api_addr") "health" 0 "etcd" 0 }}
+{{- $off := list "false" "no" "off" }}
+{{- if not (has (get $flat "server.health_enabled" | toString | trim | lower) $off) }}
+{{- $_ := set $ports "health" (get $numbers "server.health_addr") }}
+{{- end }}
+{{- if not (has (get $flat "cluster.enabled" | toString | trim | lower) $off) }}
+{{- $_ := set $ports "etcd" (get $numbers "cluster.etcd.client_addr") }}
+{{- end }}
+{{- toJson $ports }}
+{{- end }}
+
+{{/* It changes the BrokerCluster whenever the pods change, so that `helm --wait` waits for the roll. */}}
+{{- define "fluxmq.templateHash" -}}
+{{ printf "%s\n%d" (include "fluxmq.pod" . | fromYaml | toJson) (int .Values.main.replicas) | sha256sum | trunc 16 }}
+{{- end }}

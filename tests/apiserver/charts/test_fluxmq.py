@@ -1,0 +1,88 @@
+"""charts/fluxmq as `helm template` renders it, and as a real API server judges it."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.api.base import Manifest
+from brokerconfig.planning.workloads import StatefulSet
+from devtools import REPO
+from devtools.commands import CommandFailed, run
+from devtools.sandbox.images import fluxmq
+from devtools.toolchain import kubernetes_bin
+from tests.unit.specs import NOW
+
+LISTENERS = {
+    "server": {"mqtt.tcp": {"v3": {"addr": ""}}, "coap": {"plain.addr": ":5683"}, "admin_api_addr": ":9000"},
+    "server.mqtt.websocket.v5.addr": "0.0.0.0:8084",
+}
+
+
+def template(values):
+    helm = (kubernetes_bin() / "helm", "template", "orders", REPO / "charts/fluxmq", "--values=-")
+    return run(*helm, "--namespace=default", input=json.dumps(values)).stdout
+
+
+def render(**values):
+    documents = filter(None, yaml.safe_load_all(template(values)))
+    return {f"{one['kind']}/{one['metadata']['name']}": one for one in documents}
+
+
+def container(objects):
+    return objects["StatefulSet/orders"]["spec"]["template"]["spec"]["containers"][0]
+
+
+def test_the_default_is_three_nodes_that_only_the_operator_restarts():
+    objects = render()
+    stateful_set = StatefulSet.of(objects["StatefulSet/orders"])
+
+    assert (stateful_set.cluster, stateful_set.mounted) == ("orders", "orders-main-config")
+    assert (len(stateful_set.ordinals), stateful_set.rolls_itself) == (3, False)
+    assert objects["BrokerCluster/orders"]["spec"]["pools"][0]["templateHash"] == stateful_set.template_hash
+    assert container(objects)["image"] == fluxmq.NAME
+    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, Siblings(NOW)) == Judgement()
+
+
+def test_only_the_operator_reaches_the_admin_port_and_clients_only_the_listeners():
+    objects = render(config=LISTENERS)
+    peers, admin, clients = objects["NetworkPolicy/orders"]["spec"]["ingress"]
+    open_ports = [(5683, "UDP"), (1884, "TCP"), (8084, "TCP")]
+
+    assert peers["from"] == [{"podSelector": objects["StatefulSet/orders"]["spec"]["selector"]}]
+    assert admin["ports"] == [{"port": 9000}]
+    assert [one.keys() for one in admin["from"]] == [{"namespaceSelector", "podSelector"}]
+    for ports in (clients["ports"], objects["Service/orders-clients"]["spec"]["ports"]):
+        assert [(one["port"], one["protocol"]) for one in ports] == open_ports
+
+
+def test_readiness_asks_etcd_unless_there_is_none():
+    def probe(config):
+        command = container(render(config=config))["readinessProbe"]["exec"]["command"][-1]
+        return re.findall(r"127.0.0.1:(\S+)", command)
+
+    assert probe({}) == ["8081/ready", "2379/readyz"]
+    assert probe({"cluster.enabled": False, "server": {"health_enabled": "False"}}) == ["8082/health"]
+
+
+def test_the_operator_and_not_the_pod_template_takes_an_edit_of_the_config():
+    assert render(config=LISTENERS)["StatefulSet/orders"] == render()["StatefulSet/orders"]
+
+
+def test_a_tagged_release_gives_its_version_so_that_an_old_one_is_refused():
+    assert render(image={"tag": "v0.51.0"})["BrokerCluster/orders"]["spec"]["version"] == "0.51.0"
+
+
+def test_a_misspelt_value_is_refused():
+    with pytest.raises(CommandFailed, match="replica"):
+        template({"main": {"replica": 5}})
+
+
+def test_the_api_server_accepts_it(api_server):
+    answer = api_server.kubectl(
+        "apply", "--dry-run=server", "--filename=-", input=template({"config": LISTENERS})
+    )
+    assert "networkpolicy" in answer.stdout
