@@ -37,10 +37,14 @@ class TestRustAsInstalledByDefault(RustContract):
 
     def test_write_permission_comes_back_though_the_operator_is_killed_in_a_drain(self, cluster):
         with cluster.watching_restarts() as restarted, cluster.with_every_send_succeeding():
-            override = cluster.override("once", {"brokers": ["orders-a-0"]}, {"registerNameServerPeriod": 20000})
+            override = cluster.override(
+                "once", {"brokers": ["orders-a-0"]}, {"registerNameServerPeriod": 20000}
+            )
             cluster.kubectl("label", override, "kept=true")
             wait_for("the drain", lambda: cluster.route_of(TRAFFIC)["orders-a"]["perm"] == 4)
-            cluster.namespace.sandbox.run("kubectl", "--namespace=brokerconfig", "delete", "pods", "--all", "--force")
+            cluster.namespace.sandbox.run(
+                "kubectl", "--namespace=brokerconfig", "delete", "pods", "--all", "--force"
+            )
             cluster.await_applied(override)
             cluster.await_applied()
 
@@ -54,7 +58,9 @@ class TestRustAsInstalledByDefault(RustContract):
         cluster.kubectl("wait", "pod/orders-nameserver-0", "--for=delete")
 
         with cluster.watching_restarts() as restarted:
-            override = cluster.override("alone", {"brokers": ["orders-b-1"]}, {"registerNameServerPeriod": 20000})
+            override = cluster.override(
+                "alone", {"brokers": ["orders-b-1"]}, {"registerNameServerPeriod": 20000}
+            )
             cluster.kubectl("label", override, "kept=true")
             cluster.await_condition("Reconciling", "Restarting", "orders-b-1 is waiting for a name server")
             since = time.monotonic()
@@ -81,8 +87,15 @@ class TestJavaPairsWithAcls(JavaContract, AclContract):
     def test_a_new_name_server_reaches_the_brokers_live(self, cluster):
         with cluster.watching_restarts() as restarted:
             upgrade(cluster, nameServers={"replicas": 2})
-            cluster.kubectl("wait", "pod/orders-nameserver-1", "--for=create", "--for=condition=Ready", "--timeout=120s")
-            wait_for("its routes", lambda: cluster.request("orders-nameserver-1", 105, topic=TRAFFIC)["code"] == 0, 240, 2)
+            cluster.kubectl(
+                "wait", "pod/orders-nameserver-1", "--for=create", "--for=condition=Ready", "--timeout=120s"
+            )
+            wait_for(
+                "its routes",
+                lambda: cluster.request("orders-nameserver-1", 105, topic=TRAFFIC)["code"] == 0,
+                240,
+                2,
+            )
 
         assert restarted == []
 

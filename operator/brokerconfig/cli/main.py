@@ -1,5 +1,8 @@
 """The command line's entry point. Commands import what they need when called, to keep `--help` fast."""
 
+import atexit
+import gc
+
 import typer
 
 from brokerconfig.cli.explain import explain
@@ -37,3 +40,8 @@ def main(
     if given and call.invoked_subcommand == "run":
         give_up("the options of run go after it")
     call.default_map = {str(call.invoked_subcommand): given}
+    if call.invoked_subcommand in ("validate", "render", "plan"):
+        # Looking for garbage among the imports, and again at the exit, is a seventh of a short run.
+        gc.disable()
+        call.call_on_close(gc.enable)
+        atexit.register(gc.freeze)

@@ -29,6 +29,8 @@ def parse_documents(text: str) -> Iterator[tuple[Any, int]]:
     """Each document that is not empty, with its first line. Raises UnreadableError."""
     budget = _Budget()
     for chunk, offset in _json_chunks(text) or _yaml_chunks(text):
+        if not chunk.strip(" \n"):
+            continue
         try:
             body, line = _Builder(chunk, offset, budget).document()
         except yaml.MarkedYAMLError as error:
@@ -82,6 +84,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, chunk: str, offset: int) -> Unrea
         fix = "remove the % directive, which kubectl cannot read"
     elif "<document start>" in str(error.problem):
         fix = "put a line --- first, or mend the indentation"
+    elif lines[index].startswith("```"):
+        fix = "remove the Markdown fence"
     elif "\t" in re.split(r"[^ \t]", lines[index])[0]:
         fix = "indent with spaces, not tabs"
     elif "\N{NO-BREAK SPACE}" in chunk:

@@ -1,6 +1,7 @@
 """From paths to the objects that bear on a broker cluster."""
 
 import difflib
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -100,7 +101,7 @@ class _File:
             self._found.skipped += 1
 
     def _take_ours(self, body: Map) -> None:
-        for path, first, line in _duplicates(body, ""):
+        for path, first, line in itertools.islice(_duplicates(body, ()), schemas.MAX_FAULTS):
             message = f"is a duplicate key, and silently beats the one on line {first}; keep one"
             self._found.problems.append(
                 Problem(Severity.DENIED, message, self._name, line, _subject(body), path)
@@ -151,11 +152,11 @@ def _subject(body: Map) -> str:
     return f"{body['kind']}/{name}" if isinstance(name, str) else str(body["kind"])
 
 
-def _duplicates(node: object, path: str) -> Iterator[tuple[str, int, int]]:
+def _duplicates(node: object, steps: tuple[str, ...]) -> Iterator[tuple[str, int, int]]:
     if isinstance(node, Map):
-        yield from ((path_of(path, key), first, line) for key, first, line in node.duplicates)
+        yield from ((path_of("".join(steps)[1:], key), first, line) for key, first, line in node.duplicates)
         for key, value in node.items():
-            yield from _duplicates(value, path_of(path, key))
+            yield from _duplicates(value, (*steps, f".{key}"))
     elif isinstance(node, list):
         for index, item in enumerate(node):
-            yield from _duplicates(item, f"{path}[{index}]")
+            yield from _duplicates(item, (*steps, f"[{index}]"))

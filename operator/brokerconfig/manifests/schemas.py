@@ -16,6 +16,9 @@ from brokerconfig.planning.parsing import did_you_mean
 
 Schema = Mapping[str, Any]
 
+MAX_FAULTS = 100
+"""For one object."""
+
 # CEL rules, by their text. All compare an object with its stored self. A test holds this to the CRDs.
 TRANSITIONS: Mapping[str, Callable[[Any, Any], bool]] = {
     "self == oldSelf": lambda new, old: bool(new == old),
@@ -79,7 +82,7 @@ def conform(body: Mapping[str, Any], schema: Schema, old: object = None) -> tupl
     stored = walk.visit(body, schema, "", old)
     if not walk.faults:
         walk.faults += _check_names(stored["metadata"])
-    return stored, walk.faults
+    return stored, walk.faults[:MAX_FAULTS]
 
 
 @cache
@@ -140,6 +143,8 @@ class _Walk:
             return value
         stored, meant = {}, set()
         for name, part in value.items():
+            if len(self.faults) > MAX_FAULTS:
+                break
             if name not in fields and not others:
                 fix = did_you_mean(name[:100], fields)
                 meant.add(fix)

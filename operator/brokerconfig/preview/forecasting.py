@@ -27,7 +27,7 @@ from brokerconfig.planning.workloads import StatefulSet
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.outlook import Change, Outlook, Restart, Wait
 from brokerconfig.preview.rehearsal import Brokers, rehearse
-from brokerconfig.preview.secrets import content_of
+from brokerconfig.preview.secrets import content_of, unknown_sources
 from brokerconfig.preview.templates import template_changes
 from brokerconfig.preview.worlds import Scene
 
@@ -221,6 +221,8 @@ class Forecast:
         for name, entry in self._facts.ledger.brokers.items() if self._facts.ledger else ():
             if entry.turn and entry.turn.begun:
                 yield f"{name} {entry.turn.cause()} already, which is not counted here"
+        for source in unknown_sources(self._after, self._brokers.ledger):
+            yield f"the Secret {source.name} is not in the input, and is taken to have a new {source.key}"
         for name in self._cluster.spec.reload_on:
             old, new = self._before.sibling(SECRET, name), self._after.sibling(SECRET, name)
             if old and new and content_of(old) != content_of(new):

@@ -4,21 +4,18 @@ import base64
 import contextlib
 
 from brokerconfig.api import names
+from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.manifests.objects import SECRET, Object
-from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.ledger import Ledger, digest
 from brokerconfig.planning.overrides import possible_layers
 from brokerconfig.planning.secrets import Secret, Secrets
 from brokerconfig.preview.worlds import Scene
 
-UNVERSIONED = "not stored yet"
-
 
 def secrets_for(scene: Scene, ledger: Ledger) -> Secrets:
     """One that is not at hand holds what the ledger last saw in it, or else a value of its own."""
-    assert scene.cluster
-    layers = possible_layers(scene.cluster, scene.overrides, ledger)
     data: dict[str, dict[str, bytes]] = {}
-    for source in {one for layer in layers for one in layer.secrets.values()}:
+    for source in _sources(scene, ledger):
         known = ledger.vault.get(ledger.bindings.get(str(source), ""))
         value = base64.b64decode(known) if known else f"the value of {source}".encode()
         data.setdefault(source.name, {})[source.key] = value
@@ -26,8 +23,14 @@ def secrets_for(scene: Scene, ledger: Ledger) -> Secrets:
     for name, values in data.items():
         given = scene.sibling(SECRET, name)
         readable = given and (scene.offline or given.labels.get(names.READABLE_LABEL) == "true")
-        found[name] = Secret(_version(given), values | (content_of(given) if given and readable else {}))
+        values |= content_of(given) if given and readable else {}
+        found[name] = Secret(_version(values), values)
     return found
+
+
+def unknown_sources(scene: Scene, ledger: Ledger) -> list[SecretKey]:
+    unbound = (one for one in _sources(scene, ledger) if str(one) not in ledger.bindings)
+    return [one for one in unbound if not scene.sibling(SECRET, one.name)]
 
 
 def content_of(secret: Object) -> dict[str, bytes]:
@@ -38,9 +41,12 @@ def content_of(secret: Object) -> dict[str, bytes]:
     return data | {key: value.encode() for key, value in (secret.body.get("stringData") or {}).items()}
 
 
-def _version(secret: Object | None) -> str:
-    if secret is None:
-        return UNVERSIONED
-    if secret.file:
-        return f"{UNVERSIONED}: {id(secret)}"
-    return f"{secret.body['metadata']['uid']}/{secret.body['metadata']['resourceVersion']}"
+def _sources(scene: Scene, ledger: Ledger) -> list[SecretKey]:
+    assert scene.cluster
+    layers = possible_layers(scene.cluster, scene.overrides, ledger)
+    return sorted({one for layer in layers for one in layer.secrets.values()})
+
+
+def _version(data: dict[str, bytes]) -> str:
+    """It names a new value's entry in the vault, so two values must not share one."""
+    return digest({key: value.hex() for key, value in data.items()})

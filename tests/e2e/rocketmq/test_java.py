@@ -48,7 +48,9 @@ class TestJava(JavaContract):
 
         keys = {"autoCreateSubscriptionGroup": False, "maxMessageSize": "10Ki", "messageIndexEnable": False}
         with cluster.watching_restarts() as restarted:
-            cluster.await_applied(cluster.override("probe", {"pools": ["a"]}, {**keys, "brokerPermission": 4}))
+            cluster.await_applied(
+                cluster.override("probe", {"pools": ["a"]}, {**keys, "brokerPermission": 4})
+            )
 
         wait_for("the new route", lambda: cluster.route_of("probe")["orders-a"]["perm"] == 4)
         assert behaviour("after") == (NO_SUCH_GROUP, ILLEGAL_MESSAGE, NOT_FOUND, 4)

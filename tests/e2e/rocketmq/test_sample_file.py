@@ -3,7 +3,9 @@ from tests.e2e.cluster import Cluster, fresh_namespace
 from tests.e2e.rocketmq.cluster import EXAMPLES
 
 
-def test_one_pool_runs_with_a_name_server_beside_its_broker_and_a_variable_that_beats_the_file_is_named(sandbox):
+def test_one_pool_runs_with_a_name_server_beside_its_broker_and_a_variable_that_beats_the_file_is_named(
+    sandbox,
+):
     sandbox.load(images.rust_image())
     with fresh_namespace(sandbox, "sample") as namespace:
         cluster = Cluster(namespace, "rocketmq", "docs")

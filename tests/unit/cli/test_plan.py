@@ -150,6 +150,15 @@ def test_a_new_secret_value_restarts_and_is_never_shown(against):
     assert call("plan", "-", *flags, input=stream(secret("tls", password="hunter2"))).exit_code == 0
 
 
+def test_a_secret_that_is_not_at_hand_is_said_to_be_assumed(plan):
+    uses = cluster({"ssl.key.password": {"secretKeyRef": {"name": "tls", "key": "password"}}})
+    answer = plan([cluster(), stateful_set()], [uses])[1]
+
+    assert pods(answer) == ALL
+    assert "the Secret tls is not in the input" in answer["clusters"][0]["notes"][0]
+    assert plan([uses, stateful_set()], [uses])[1]["clusters"][0]["notes"] == []
+
+
 def test_a_suspended_cluster_restarts_nobody_and_says_why(plan):
     code, answer = plan([cluster()], [cluster(RESTART_KEY, suspend=True)])
 
