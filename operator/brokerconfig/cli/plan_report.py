@@ -158,7 +158,7 @@ def _title(outlook: Outlook) -> str:
 
 
 def _headline(outlook: Outlook) -> str:
-    return "has no changes" if outlook.is_empty else _ACTIONS.get(outlook.action, "")
+    return "stays as it is" if outlook.is_empty else _ACTIONS.get(outlook.action, "")
 
 
 def _change(change: Change) -> str:

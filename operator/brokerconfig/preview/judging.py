@@ -23,7 +23,7 @@ from brokerconfig.planning.queues.ownership import choose_owner
 from brokerconfig.planning.queues.terms import Terms
 from brokerconfig.planning.readiness import awaited_stateful_sets
 from brokerconfig.planning.workloads import StatefulSet
-from brokerconfig.preview.queues import labels_for, roster_of
+from brokerconfig.preview.queues import is_sealed, labels_for, roster_of
 from brokerconfig.preview.worlds import Scene, World
 
 # Admission's warnings are sentences. These tell a plan, or a stall that is found again with its field.
@@ -118,6 +118,9 @@ def _take(verdict: Verdict, one: Object, warning: Finding | str) -> None:
     if isinstance(warning, Finding):
         if not warning.path.startswith("spec.target."):
             verdict.problems.append(one.problem(Severity.WARNING, warning))
+    elif one.kind == POLICY and warning.startswith("restart: ") and is_sealed(PolicyManifest.of(one.body)):
+        message = f"no restart can change {warning.split()[1]} of a replicated queue; declare a new queue"
+        verdict.problems.append(one.problem(Severity.STALLS, Finding("", message)))
     elif _PLAN.match(warning):
         verdict.queue_lines += [warning] if one.kind == POLICY else []
     elif one.kind == POLICY and _POLICY_STALLS.match(warning):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.queues import queue_key
+from brokerconfig.engines.queues import queue_key, split_queue_key
 from brokerconfig.manifests.objects import NAMESPACE, Identity
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
@@ -40,6 +40,11 @@ def roster_of(scene: Scene, terms: Terms) -> Roster:
     return roster
 
 
+def is_sealed(policy: PolicyManifest) -> bool:
+    """A replicated queue gets its definition back from its peers, whatever a broker starts on."""
+    return bool(policy.status.get("replicas", 1) > 1)
+
+
 def wanted_at_start(scene: Scene, desired: Desired, ledger: Ledger) -> dict[str, Values]:
     """What the reconciler of the queues would ask of that of the brokers."""
     cluster = scene.cluster
@@ -47,9 +52,12 @@ def wanted_at_start(scene: Scene, desired: Desired, ledger: Ledger) -> dict[str,
     plain = Terms.of(cluster, cluster.nodes(scene.stateful_sets))
     terms = replace(plain, inherited=passed_on(cluster, desired))
     roster, wanted = roster_of(scene, terms), {}
+    sealed = {one.id for one in scene.policies if is_sealed(one)}
     for queue in roster.queues:
         owner = choose_owner(roster.claimants(queue), "")
-        if owner and not owner.obstacle and not terms.objection(owner.values, owner.replicas):
+        if owner and owner.id in sealed and ledger.booted:
+            wanted[queue] = ledger.queues.get(queue, {})
+        elif owner and not owner.obstacle and not terms.objection(owner.values, owner.replicas):
             wanted[queue] = starts.wanted(
                 terms, queue, owner.values, {*owner.values, *ledger.queues.get(queue, ())}
             )
@@ -62,12 +70,17 @@ def as_held(
     wanted: Mapping[str, Values],
     pending: Collection[str],
     entries: Mapping[str, Entry],
+    constraints: Values,
 ) -> dict[str, Values]:
     """What one broker has, once the new queues are created. It lacks those keys that are `pending`."""
     rules = cluster.engine.queues
     unset = {key.name: key.default or False for key in rules.catalog(cluster.catalog.version)}
     held: dict[str, Values] = {}
-    for queue in {*asked_for, *wanted}:
+    seen: dict[str, dict[str, Value]] = {}
+    for name, value in constraints.items():
+        if parts := split_queue_key(name):
+            seen.setdefault(parts[0], {})[parts[1]] = value
+    for queue in {*asked_for, *wanted, *seen}:
         defaults, entry = rules.start_defaults(queue), entries.get(queue)
         created = {key: one for key, one in wanted.get(queue, {}).items() if rules.is_set_by_creation(key)}
         values = dict(asked_for.get(queue, created))
@@ -75,12 +88,8 @@ def as_held(
             values[key] = _before(entry, key, values[key], defaults[key])
         # A key that a deleted policy left behind is still on the queue.
         left = {key: one.value for key, one in entry.settings.items() if one.seen} if entry else {}
-        held[queue] = {
-            **unset,
-            **defaults,
-            **{key: left[key] for key in left.keys() & defaults.keys()},
-            **values,
-        }
+        kept = {key: left[key] for key in left.keys() & defaults.keys()}
+        held[queue] = {**unset, **defaults, **kept, **values, **seen.get(queue, {})}
     return held
 
 

@@ -53,7 +53,9 @@ class Brokers:
         for name, entry in self.ledger.brokers.items():
             if name in self.pods and _answers(entry, self.pods[name]):
                 unknown = self.unknown.get(name, ())
-                held = queues.as_held(cluster, self.queues, wanted_queues, unknown, self.queue_entries)
+                held = queues.as_held(
+                    cluster, self.queues, wanted_queues, unknown, self.queue_entries, self.ledger.constraints
+                )
                 found[name] = replace(_report(cluster, self.ledger, entry, unknown), queues=held)
         return found
 

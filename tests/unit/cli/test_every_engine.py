@@ -87,6 +87,21 @@ def test_a_queue_edit_restarts_where_the_brokers_take_it_only_at_a_start(plan, b
     assert [one["key"] for one in answer["clusters"][0]["atRestart"]] == keys
 
 
+def test_a_replicated_queue_that_no_restart_can_change_stalls(tmp_path):
+    (tmp_path / "before.yaml").write_text(
+        stream(
+            of("fluxmq", {"cluster.raft.enabled": True}), policy("jobs", replicas=3, durability="buffered")
+        )
+    )
+    edited = stream(policy("jobs", replicas=3, durability="buffered", topics=TOPICS))
+    code, answer = call_json("plan", "-", "--against", tmp_path, input=edited)
+
+    assert (code, answer["restarts"]) == (1, [])
+    assert [one["message"] for one in answer["faults"]] == [
+        "no restart can change topics of a replicated queue; declare a new queue"
+    ]
+
+
 @pytest.mark.parametrize("engine", engine_names())
 def test_editors_and_readers_get_every_key(engine):
     found = find_engine(engine)
