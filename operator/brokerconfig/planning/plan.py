@@ -83,6 +83,10 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
             cluster, stored, awaited or [Concern(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
         )
 
+    if not ledger.booted and seen.queues is None:
+        # What is in the first files takes no restart later.
+        return _standing_still(cluster, stored, [queue_starts.UNREAD])
+
     shortfall = vault.take_in(
         ledger, possible_layers(cluster, overrides, ledger), seen.secrets, seen.delivered
     )

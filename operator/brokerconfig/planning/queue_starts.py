@@ -15,6 +15,8 @@ from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Ledger, Purpose, digest
 from brokerconfig.planning.observation import Observation
 
+UNREAD = Concern(Reason.APPLYING, "reading the QueuePolicies")
+
 # The share of a ConfigMap that queues may take. A key weighs less than this, as YAML.
 _MOST_BYTES = 400 * 1024
 _BYTES_PER_KEY = 200
@@ -42,7 +44,7 @@ def settle(draft: Draft) -> None:
     if ledger.queues_due:
         draft.revision = digest([draft.revision, {name: ledger.queues[name] for name in ledger.queues_due}])
     if lacking and draft.seen.queues is None:
-        draft.awaited.append(Concern(Reason.APPLYING, "reading the QueuePolicies", frozenset()))
+        draft.awaited.append(UNREAD)
 
 
 def file_queues(draft: Draft) -> None:

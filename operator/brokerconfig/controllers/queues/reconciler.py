@@ -91,7 +91,10 @@ class QueueReconciler:
             concern = Concern(Reason.LEDGER_UNREADABLE, f"the Secret {queue_ledger_name(key.name)} {error}")
         await self._forget(key)
         # Policies that are blocked ask for nothing, and must not hold up the cluster's own restarts.
-        self._directory.request(key, {} if self._cache.policies.has_any_under(key) else None)
+        is_lasting = concern.reason is not Reason.CLUSTER_NOT_FOUND and self._cache.policies.has_any_under(
+            key
+        )
+        self._directory.request(key, {} if is_lasting else None)
         return await self._block(key, concern)
 
     async def close(self) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.admin.deviations import deviations
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.founding import NODE_ID
 from brokerconfig.engines.fluxmq.live import only_live
@@ -77,6 +78,8 @@ class Prober:
                 return replace(last, leads=view["is_leader"], in_quorum=None, round=None, refusal=refusal)
             raise UnreachableError(f"it refuses its file: {refusal}" if refusal else "it has just started")
 
+        if started.revision == filed.revision:
+            started.values.update(deviations(started.values, changes.values()))
         catalog = broker_catalog()
         in_force = filed.values if not refusal else last.report.effective if last else started.values
         at_start = started.values.keys() - only_live(catalog, started.values).keys()

@@ -52,10 +52,16 @@ class FluxQueueAdmin(QueueAdmin):
     async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
         writer = Writer(self._client, self._targets, self._reports, nodes)
         setbacks = {one.queue: setback for one in changes if (setback := await writer.make(one))}
-        # A first maximum age can look the same through the API, so only the store tells that it is there.
-        changed = {one.queue for one in changes} - setbacks.keys()
-        await self._look_until(lambda states: not any(_is_ageless(one, changed) for one in states))
-        return setbacks
+        made = [one for one in changes if one.queue not in setbacks]
+        states = await self._look_until(
+            lambda states: all(_has_arrived(change, state) for change in made for state in states)
+        )
+        return setbacks | {
+            change.queue: Setback(f"{node} still has it", lasting=False)
+            for change in made
+            for node, state in states.items()
+            if change.delete and not _has_arrived(change, state)
+        }
 
     async def close(self) -> None:
         await self._client.close()
@@ -79,5 +85,9 @@ class FluxQueueAdmin(QueueAdmin):
         return states
 
 
-def _is_ageless(state: NodeState, names: Collection[str]) -> bool:
-    return any(not values[AGED] for name, values in state.report.queues.items() if name in names)
+def _has_arrived(change: Change, state: NodeState) -> bool:
+    stored = state.report.queues.get(change.queue)
+    if change.delete:
+        return stored is None and change.queue not in state.unsettled
+    # A first maximum age can look the same through the API, so only the store tells that it is there.
+    return stored is None or bool(stored[AGED])

@@ -110,7 +110,12 @@ class Writer:
     async def _delete(self, name: str, held: Mapping[str, Values]) -> None:
         self._require_all()
         for nodes in [list(held)] if self._through_raft(held) else [[node] for node in held]:
-            await self._call_leader("DeleteQueue", nodes, {"name": name})
+            try:
+                await self._call_leader("DeleteQueue", nodes, {"name": name})
+            except RefusedError as error:
+                # The Raft leader deletes it twice, and reports the second time.
+                if "queue not found" not in str(error):
+                    raise
 
     async def _write(
         self, method: str, nodes: Collection[str], name: str, values: Values, replicas: int

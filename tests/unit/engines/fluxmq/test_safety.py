@@ -1,0 +1,40 @@
+from brokerconfig.engines.fluxmq.safety import judge
+from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Report, Standing
+from tests.unit.engines.fluxmq.specs import RAFT
+
+
+def health(*standings, leader=0, started=None, stale=()):
+    nodes = [Node(f"n{n}", "shop", "main", n, n, ("broker",), "") for n in range(len(standings))]
+    report = Report("id", "marker", {}, started or {})
+    states = {
+        node.name: NodeState(report, len(nodes), node.id == leader, in_quorum)
+        for node, in_quorum in zip(nodes, standings, strict=True)
+    }
+    return judge(nodes, states, stale)
+
+
+def test_any_of_three_may_go_and_the_leader_goes_last():
+    members = health(True, True, True, leader=1).members.values()
+    assert [(one.obstacle, one.rank) for one in members] == [(None, 0), (None, 1), (None, 0)]
+
+
+def test_a_node_that_answers_without_a_quorum_does_not_count():
+    members = health(True, True, False).members
+    assert members["n2"].standing is Standing.DOWN
+    assert not members["n0"].obstacle.permanent
+
+
+def test_old_news_of_the_quorum_holds_every_restart():
+    assert all(one.obstacle for one in health(True, True, True, stale=["n1"]).members.values())
+
+
+def test_two_nodes_and_raft_are_unsafe_for_good():
+    for found in (health(True, True), health(True, True, True, started=RAFT)):
+        assert all(one.obstacle.permanent for one in found.members.values())
+
+
+def test_without_our_script_a_leader_is_the_evidence_of_a_quorum():
+    assert health(None, None, None).members["n2"].standing is Standing.SERVING
+    assert health(None, None, None, leader=None).problem == "etcd has no quorum"
