@@ -17,7 +17,7 @@ from brokerconfig.engines.queues import Change
 from devtools.sandbox.images.fluxmq import binary
 from tests.apiserver.fluxmq.nodes import until
 from tests.apiserver.fluxmq.samples import Sampler
-from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, RAFT
+from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, FSYNC, RAFT
 
 pytestmark = pytest.mark.real_fluxmq
 
@@ -92,6 +92,26 @@ def merged(tree, other):
             merged(tree.get(name, {}), value) if isinstance(value, dict) else [*value] if is_list else value
         )
     return tree
+
+
+async def test_a_start_on_a_file_that_was_edited_by_hand_is_found_out(make_nodes):
+    async def started():
+        values = (await nodes.read())["orders-0"].started
+        return values["storage.queue_ack_durability"] == "buffered" and values
+
+    nodes, config = (
+        make_nodes(binary()),
+        {**FSYNC, "server.mqtt.tcp.tls.ca_file": "/ours", "hooks.timeout": "2s"},
+    )
+    nodes.write(config)
+    file = nodes.mount / "orders-0.yaml"
+    file.write_text(
+        file.read_text().replace("fsync", "buffered").replace("/ours", "/x").replace('"2s"', "90s")
+    )
+    await nodes.start()
+    nodes.write(config)
+    values = await until("the edit to show", started)
+    assert (values["server.mqtt.tcp.tls.ca_file"], values["hooks.timeout"]) == ("/x", "1m30s")
 
 
 async def test_a_replicated_queue_has_a_copy_on_each_node_and_never_becomes_fsync(make_nodes):

@@ -85,7 +85,8 @@ def test_neither_a_lost_ledger_nor_a_deleted_policy_restarts_anybody(flux):
     with flux.watching_restarts() as restarted:
         flux.kubectl("delete", "secrets", "orders-state", "orders-state-queues")
         flux.kubectl("delete", "queuepolicy", "early")
-        flux.kubectl("wait", "secret/orders-state", "secret/orders-state-queues", "--for=create")
+        for ledger in ("secret/orders-state", "secret/orders-state-queues"):
+            flux.kubectl("wait", ledger, "--for=create")
         wait_for("the queue to leave the file", lambda: "early" not in flux.file_of(PODS[0]))
         flux.await_applied()
 
@@ -124,9 +125,8 @@ def test_the_cluster_survives_new_addresses_for_all_its_pods(flux):
 
     before, records = addresses(), flux.records("payments")
     flux.kubectl("delete", "pods", *PODS)
-    flux.kubectl(
-        "wait", *(f"pod/{pod}" for pod in PODS), "--for=create", "--for=condition=Ready", "--timeout=180s"
-    )
+    for pod in PODS:
+        flux.kubectl("wait", f"pod/{pod}", "--for=create", "--for=condition=Ready", "--timeout=180s")
     flux.await_applied()
 
     assert addresses().isdisjoint(before)
