@@ -51,7 +51,8 @@ def wanted_at_start(scene: Scene, desired: Desired, ledger: Ledger) -> dict[str,
     assert cluster
     plain = Terms.of(cluster, cluster.nodes(scene.stateful_sets))
     terms = replace(plain, inherited=passed_on(cluster, desired))
-    roster, wanted = roster_of(scene, terms), {}
+    roster = roster_of(scene, terms)
+    wanted: dict[str, Values] = {}
     sealed = {one.id for one in scene.policies if is_sealed(one)}
     for queue in roster.queues:
         owner = choose_owner(roster.claimants(queue), "")
