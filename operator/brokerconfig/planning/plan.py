@@ -83,10 +83,6 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
             cluster, stored, awaited or [Concern(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
         )
 
-    if not ledger.booted and seen.queues is None:
-        # What is in the first files takes no restart later.
-        return _standing_still(cluster, stored, [queue_starts.UNREAD])
-
     shortfall = vault.take_in(
         ledger, possible_layers(cluster, overrides, ledger), seen.secrets, seen.delivered
     )
@@ -95,6 +91,9 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
         return _standing_still(cluster, stored, lacking)
 
     adoption.settle_founding(cluster, nodes, ledger, seen)
+    if not ledger.booted and seen.queues is None:
+        # What is in the first files takes no restart later.
+        return _standing_still(cluster, stored, [queue_starts.UNREAD])
     queue_starts.take_in(cluster.engine.queues, ledger, seen)
     desired = resolve(cluster, overrides, nodes, ledger, seen.now, shortfall.unbound)
     if desired.faults:

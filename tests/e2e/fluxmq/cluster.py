@@ -7,7 +7,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from devtools.sandbox.images import fluxmq, operator
+from devtools.driving.namespace import Namespace
+from devtools.sandbox.images import fluxmq
 from devtools.waiting import wait_for
 from tests.apiserver.fluxmq.nodes import STAND_IN
 from tests.e2e.cluster import Cluster
@@ -24,7 +25,8 @@ class FluxMQ(Cluster):
             self.sandbox.load(fluxmq.image())
             return
         # The operator's image has a Python and a busybox, and is on the node already.
-        repository, _, tag = operator.image().names[0].partition(":")
+        deployment = Namespace(self.sandbox, "brokerconfig").get("deployments")["items"][0]
+        repository, _, tag = deployment["spec"]["template"]["spec"]["containers"][0]["image"].partition(":")
         self.kubectl("create", "configmap", "stand-in", f"--from-file=fluxmq={STAND_IN}")
         self.values |= {
             "image": {"repository": repository, "tag": tag},
