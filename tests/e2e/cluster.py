@@ -3,16 +3,16 @@
 import json
 from contextlib import contextmanager
 
-from devtools.driving.namespace import Namespace
 from devtools.driving.release import Release
 from devtools.waiting import wait_for
+from tests.e2e.forecasts import ForecastingNamespace, assert_as_forecast
 
 API = "brokerconfig.dev/v1alpha1"
 
 
 @contextmanager
 def fresh_namespace(sandbox, name):
-    namespace = Namespace(sandbox, name)
+    namespace = ForecastingNamespace(sandbox, name)
     namespace.delete()
     namespace.create()
     try:
@@ -122,7 +122,8 @@ class Cluster:
         )
         try:
             first = watch.stdout.readline()
-            yield restarted
+            with self.namespace.forecasting() as forecasts:
+                yield restarted
         finally:
             watch.terminate()
         after = self.release.instances()
@@ -132,6 +133,8 @@ class Cluster:
         restarted += [name for name, uid in dict.fromkeys(seen) if name in before and uid != before[name][0]]
         for name, (uid, restarts) in after.items():
             restarted += [name] * (restarts - (before[name][1] if before.get(name, ("",))[0] == uid else 0))
+        pending = {one["name"] for one in self.status().get("brokers", ()) if one["state"] != "Applied"}
+        assert_as_forecast(forecasts, restarted, pending)
 
     @contextmanager
     def cut_off(self, pod):

@@ -5,7 +5,8 @@ import pytest
 
 from devtools.sandbox import Sandbox
 
-pytest.register_assert_rewrite("tests.e2e.cluster", "tests.e2e.contract", "tests.e2e.rocketmq.contract")
+_SHARED_MODULES = ("cluster", "contract", "forecasts", "rocketmq.cluster", "rocketmq.contract")
+pytest.register_assert_rewrite(*(f"tests.e2e.{name}" for name in _SHARED_MODULES))
 
 
 @pytest.fixture(scope="session")

@@ -74,7 +74,14 @@ def _concern_with(draft: Draft, reason: Reason, template: str, slots: Iterable[S
 
 def _failures(draft: Draft) -> None:
     if failure := draft.ledger.failed.get(draft.revision):
-        taken = [one.name for one in draft.brokers if one.serving and not one.differences]
+        # Not the nodes of another role, for which those keys do not exist.
+        roles = {role for one in draft.brokers if one.name == failure.broker for role in one.node.roles}
+        taken = [
+            one.name
+            for one in draft.brokers
+            if one.serving and not one.differences
+            if not roles.isdisjoint(one.node.roles) or one.wanted.values.keys() & set(failure.keys)
+        ]
         already = f"; {some_of(taken)} had already taken it" if taken else ""
         message = (
             f"{failure.broker} failed on {some_of(failure.keys)}: {failure.error}{already}; {_TRY_AGAIN}"

@@ -25,6 +25,8 @@ SMALL_STORE = {
     # The machine's own disk holds the volumes, however full it is.
     "cleanFileForciblyEnable": False,
 }
+# On busy cores a Rust master often fails its own shutdown, and then sits out this time, by default 45.
+ENVIRONMENT = [{"name": "ROCKETMQ_SHUTDOWN_TIMEOUT_SECONDS", "value": "6"}]
 
 
 @contextmanager
@@ -37,7 +39,7 @@ def installed(sandbox, name, engine, *, acl=False, synchronous=False, **values):
         examples = ["rocketmq-acl"] * acl + ["rocketmq-synchronous-pair"] * synchronous
         if acl:
             cluster.create_login()
-        cluster.values = {"engine": engine, **values, "config": {**SMALL_STORE, **values.get("config", {})}}
+        cluster.values = {"engine": engine, "config": SMALL_STORE, "env": ENVIRONMENT, **values}
         cluster.flags = [f"--values={EXAMPLES / example / 'values.yaml'}" for example in examples]
         cluster.release.helm(cluster.values, *cluster.flags)
         with cluster.driven():

@@ -13,7 +13,7 @@ NO_SUCH_TOPIC = 17
 class RocketMQContract(Contract):
     typo = ("autoCreateTopicsEnable", "autoCreateTopicEnable")
     number_key = "fileReservedTime"
-    live_edit = {"messageIndexEnable": False}
+    live_edit = {"brokerPermission": 7}
     restart_edit = ("flushConsumerOffsetInterval", 5000, 4000)
 
     def before_the_roll(self, cluster):

@@ -79,6 +79,7 @@ def test_a_group_stays_drained_until_its_slave_has_been_rolled_back(engine):
 
     assert model.evicted == [("a-1", OPEN | {"a-0": 4})] * 2
     assert (model.permissions(), model.reasons()) == (OPEN, {"RolledBack"})
+    assert "had already taken it" not in str(model.planned.concerns)
 
 
 @pytest.mark.parametrize(("when_unsafe", "restarted"), [("Wait", []), ("Proceed", ["a-0"])])

@@ -117,6 +117,15 @@ def rust_flow_control(broker: Settings) -> Iterator[Finding]:
         )
 
 
+def rust_index(broker: Settings) -> Iterator[Finding]:
+    if not broker.on("messageIndexEnable"):
+        yield finding(
+            "once it has stored a message without messageIndexEnable, this broker refuses to turn that on "
+            "again while it runs",
+            "messageIndexEnable",
+        )
+
+
 def rust_features(broker: Settings) -> Iterator[Finding]:
     for (name, value), feature in _FEATURES.items():
         if broker.get(name) == value:
@@ -147,7 +156,7 @@ def java_timer_wheel(broker: Settings) -> Iterator[Finding]:
 
 
 _BOTH = (clamped_ratios, retention, message_size, permission, acknowledgements, unused_controller)
-RUST = (*_BOTH, rust_synchronous_sends, rust_flow_control, rust_features, rust_unknown_keys)
+RUST = (*_BOTH, rust_synchronous_sends, rust_flow_control, rust_index, rust_features, rust_unknown_keys)
 JAVA = (
     *_BOTH,
     common_rules.replica_counts,
