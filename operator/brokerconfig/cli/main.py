@@ -6,6 +6,7 @@ import gc
 import typer
 
 from brokerconfig.cli.explain import explain
+from brokerconfig.cli.importing import import_
 from brokerconfig.cli.options import Context, Kubeconfig, Namespace, give_up
 from brokerconfig.cli.plan import plan
 from brokerconfig.cli.render import render
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 for command in (validate, render, plan, status, explain, approve, restart, retry, run):
     app.command()(command)
+app.command("import")(import_)
 
 
 @app.callback()

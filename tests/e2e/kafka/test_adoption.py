@@ -1,7 +1,48 @@
+import yaml
+
 from devtools import REPO
 from tests.e2e.kafka.cluster import kafka_namespace
 
 EXAMPLE = REPO / "examples" / "adopt-a-running-cluster"
+
+
+def import_and_let_go(kafka):
+    """What is imported from the cluster as it runs is applied, and no broker gets a write."""
+    kafka.alter_by_hand("--entity-default", "--add-config=log.cleaner.backoff.ms=20000")
+    kafka.alter_by_hand("--entity-name=1", "--add-config=num.replica.fetchers=2")
+    alter = ("kafka-configs", "--alter", "--add-config")
+    kafka.tools.run(*alter, "retention.ms=86400000", "--topic=payments")
+    kafka.tools.run(*alter, "producer_byte_rate=1048576", "--user=etl")
+    namespace = f"--namespace={kafka.namespace.name}"
+    command = ("brokerconfig", "import", "--statefulset=orders", "--engine=kafka", namespace)
+    imported = kafka.namespace.sandbox.run(*command).stdout
+    cluster, override, quota, policy = (one["spec"] for one in yaml.safe_load_all(imported))
+    assert cluster["config"]["log.retention.ms"] == 96 * 3_600_000
+    assert cluster["config"]["log.cleaner.backoff.ms"] == 20000
+    assert "PLAINTEXT://$(POD_NAME).orders:9092" in cluster["config"]["advertised.listeners"]
+    assert (override["target"], override["config"]) == (
+        {"brokers": ["orders-1"]},
+        {"num.replica.fetchers": 2},
+    )
+    assert (quota["target"], quota["config"]) == (
+        {"client": {"user": "etl"}},
+        {"producer_byte_rate": 1048576},
+    )
+    assert (policy["partitions"], policy["replicas"], policy["config"]) == (3, 3, {"retention.ms": 86400000})
+    kafka.namespace.sandbox.run("brokerconfig", "validate", "-", input=imported)
+
+    updates = kafka.updates_received()
+    kafka.kubectl("apply", "--filename=-", input=imported)
+    kafka.kubectl("label", "statefulset/orders", "brokerconfig.dev/cluster=orders")
+    kafka.kubectl("wait", "--filename=-", "--for=condition=Applied", "--timeout=60s", input=imported)
+    assert kafka.updates_received() == updates
+    assert kafka.namespace.sandbox.run(*command).stdout == imported
+
+    # The cluster goes first, so that nothing falls back. The next steps then begin from nothing.
+    kafka.kubectl("delete", kafka.reference)
+    kafka.kubectl("label", "statefulset/orders", "brokerconfig.dev/cluster-")
+    kafka.kubectl("delete", "brokeroverrides,queuepolicies", "--all")
+    kafka.kubectl("delete", "secrets,configmaps", "--selector=brokerconfig.dev/cluster")
 
 
 def test_a_cluster_from_plain_manifests_is_adopted_and_moved_with_its_data(sandbox):
@@ -12,6 +53,8 @@ def test_a_cluster_from_plain_manifests_is_adopted_and_moved_with_its_data(sandb
         kafka.start_traffic()
 
         with kafka.watching_restarts() as restarted_early:
+            import_and_let_go(kafka)
+
             kafka.kubectl("apply", f"--filename={EXAMPLE}/2-cluster.yaml")
             kafka.await_condition(
                 "Reconciling", "WaitingForStatefulSet", saying="brokerconfig.dev/cluster=orders"

@@ -1,0 +1,94 @@
+"""The output of `import`: resources on standard output, and the report on standard error."""
+
+import json
+import sys
+from collections import Counter
+from typing import Any
+
+import yaml
+
+from brokerconfig.cli import printing, problems
+from brokerconfig.engines.importing import CannotImportError, Fate, Place
+from brokerconfig.engines.wording import counted
+from brokerconfig.importing.assembling import Outcome
+from brokerconfig.manifests import scalars
+from brokerconfig.manifests.problems import Problem, Severity
+
+_STYLES = {Fate.KEPT: "green", Fate.TRANSLATED: "cyan", Fate.DERIVED: "dim", Fate.REJECTED: "bold red"}
+_WIDEST_KEY = 48
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """kubectl takes more words for numbers and booleans than PyYAML does."""
+        try:
+            is_plain = scalars.resolve(text) == text
+        except ValueError:
+            is_plain = False
+        return self.represent_scalar("tag:yaml.org,2002:str", text, None if is_plain else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def show(outcome: Outcome, as_json: bool) -> None:
+    rows = _rows(outcome)
+    if as_json:
+        printing.show_json({"apiVersion": "v1", "kind": "List", "items": outcome.bodies})
+        keys = [
+            {
+                "key": key,
+                "fate": fate,
+                "reason": reason,
+                "sources": [str(one) for one in places if one.source],
+            }
+            for (fate, key, reason), places in rows.items()
+        ]
+        secret = {"name": outcome.secret, "keys": list(outcome.secret_keys)} if outcome.secret_keys else None
+        report = {
+            **problems.as_json(outcome.warnings),
+            "keys": keys,
+            "secret": secret,
+            "notes": outcome.notes,
+        }
+        print(json.dumps(report, indent=2), file=sys.stderr)
+        return
+    yaml.dump_all(outcome.bodies, sys.stdout, _Dumper, sort_keys=False, width=sys.maxsize)
+    sys.stdout.flush()
+    width = min(_WIDEST_KEY, max((len(key) for _, key, _ in rows), default=0))
+    places = {row: _where(found) for row, found in rows.items()}
+    widest = max(map(len, places.values()), default=0)
+    counts = Counter(fate for fate, _, _ in rows)
+    tally = ", ".join(f"{counts[fate]} {fate}" for fate in Fate)
+    lines: list[printing.Line] = [
+        [(f"{fate:<12}", _STYLES[fate]), f"{key:<{width}}  ", (f"{where:<{widest}}  ", "dim"), reason]
+        for (fate, key, reason), where in places.items()
+    ]
+    lines += [*map(problems.as_line, problems.in_order(outcome.warnings)), *problems.as_notes(outcome.notes)]
+    printing.show([*lines, [f"{counted(len(outcome.bodies), 'resource')}: {tally}"]], err=True)
+
+
+def show_failure(error: CannotImportError, as_json: bool) -> None:
+    problem = Problem(Severity.DENIED, str(error), error.place.source, error.place.line)
+    if as_json:
+        print(json.dumps(problems.as_json([problem]), indent=2), file=sys.stderr)
+    else:
+        printing.show([problems.as_line(problem)], err=True)
+
+
+def _rows(outcome: Outcome) -> dict[tuple[Fate, str, str], list[Place]]:
+    """One for all the brokers that share a key's fate. What was rejected comes last, where it is seen."""
+    rows: dict[tuple[Fate, str, str], list[Place]] = {}
+    for entry in sorted(outcome.entries, key=lambda one: list(Fate).index(one.fate)):
+        rows.setdefault((entry.fate, entry.key, entry.reason), []).append(entry.place)
+    return {row: list(dict.fromkeys(places)) for row, places in rows.items()}
+
+
+def _where(places: list[Place]) -> str:
+    return f"{places[0]} +{len(places) - 1}" if len(places) > 1 else str(places[0])

@@ -1,0 +1,132 @@
+"""`brokerconfig import`."""
+
+import re
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from brokerconfig.cli.options import FAILS, Context, Kubeconfig, Namespace, give_up
+
+if TYPE_CHECKING:
+    from brokerconfig.importing.assembling import Outcome, Request
+
+
+class Format(StrEnum):
+    text = "text"
+    yaml = "yaml"
+    json = "json"
+
+
+class Mechanism(StrEnum):
+    plain = "PLAIN"
+    scram_256 = "SCRAM-SHA-256"
+    scram_512 = "SCRAM-SHA-512"
+
+
+def object_name(text: str) -> str:
+    """Also as `kubectl get -o name` prints it."""
+    name = re.sub(r"(?i)^(sts|statefulsets?(\.apps)?|secrets?)/", "", text)
+    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
+        raise typer.BadParameter(f"{text!r} is not a name; use lower-case letters, digits and '-'")
+    return name
+
+
+def _secret_option(help: str) -> Any:
+    return Option(parser=object_name, metavar="NAME", help=help)
+
+
+def import_(
+    engine: Annotated[str, Option(metavar="NAME", help="The kind of broker.")],
+    files: Annotated[
+        list[Path] | None,
+        Argument(
+            exists=True,
+            dir_okay=False,
+            allow_dash=True,
+            metavar="[FILE]...",
+            help="The files of one cluster.",
+        ),
+    ] = None,
+    statefulset: Annotated[
+        list[str] | None,
+        Option(parser=object_name, metavar="NAME", help="Read running brokers instead; once for each pool."),
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", parser=object_name, metavar="NAME", help="The BrokerCluster's name.")
+    ] = None,
+    version: Annotated[
+        str,
+        Option("--version", metavar="VERSION", help="The brokers'. By default the source's, or the newest."),
+    ] = "",
+    allow_unknown_key: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Keep these keys, such as a plugin's. May be repeated.")
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 if a key is rejected.")] = False,
+    port: Annotated[int | None, Option(min=1, max=65535, help="The pods' port for admin calls.")] = None,
+    ca_secret: Annotated[str | None, _secret_option("For TLS: a Secret with ca.crt.")] = None,
+    client_secret: Annotated[str | None, _secret_option("A Secret with tls.crt and tls.key.")] = None,
+    auth_secret: Annotated[str | None, _secret_option("A Secret with username and password.")] = None,
+    auth_mechanism: Annotated[Mechanism, Option(help="How to log in with that.")] = Mechanism.plain,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+    output: Annotated[Format, Option("--output", "-o", help="The form of the output.")] = Format.text,
+) -> None:
+    """Write resources from brokers' own files, or from a running cluster.
+
+    They go to standard output, and each key's fate to standard error. No password is printed.
+    """
+    from brokerconfig.cli import import_report
+    from brokerconfig.engines.importing import CannotImportError, Fate
+    from brokerconfig.engines.registry import engine_names, find_engine
+    from brokerconfig.importing.assembling import Request, known_version
+    from brokerconfig.importing.files import import_files
+    from brokerconfig.planning.parsing import did_you_mean
+
+    if bool(files) == bool(statefulset):
+        give_up("give either files or --statefulset")
+    if client_secret and not ca_secret:
+        give_up("--client-secret needs --ca-secret")
+    found = find_engine(engine) or give_up(
+        f"{engine!r} is not an engine; {did_you_mean(engine, engine_names())}"
+    )
+    if version and not known_version(found, version):
+        give_up(f"there is no catalog for {engine} {version}; use one of {', '.join(found.versions)}")
+    tls = {"caSecretRef": ca_secret, "clientSecretRef": client_secret}
+    admin = {
+        "port": port,
+        "tls": {field: {"name": secret} for field, secret in tls.items() if secret},
+        "auth": auth_secret and {"mechanism": auth_mechanism.value, "secretRef": {"name": auth_secret}},
+    }
+    given = {field: value for field, value in admin.items() if value}
+    request = Request(found, name or "", version, namespace, allow_unknown_key or (), given)
+    try:
+        if statefulset:
+            outcome = _from_cluster(request, statefulset, kubeconfig, context)
+        else:
+            outcome = import_files(request, [str(file) for file in files or ()], datetime.now(UTC))
+    except CannotImportError as error:
+        import_report.show_failure(error, as_json=output is Format.json)
+        raise typer.Exit(FAILS) from None
+    import_report.show(outcome, as_json=output is Format.json)
+    if strict and any(entry.fate is Fate.REJECTED for entry in outcome.entries):
+        raise typer.Exit(FAILS)
+
+
+def _from_cluster(
+    request: "Request", stateful_sets: list[str], kubeconfig: Path | None, context: str | None
+) -> "Outcome":
+    from dataclasses import replace
+
+    from brokerconfig.cli.connection import Connection, with_cluster
+    from brokerconfig.importing.running import import_running
+
+    async def read(connection: Connection) -> "Outcome":
+        placed = replace(request, namespace=connection.namespace)
+        return await import_running(connection.client, placed, stateful_sets, datetime.now(UTC))
+
+    return with_cluster(kubeconfig, context, request.namespace, read, "or import the brokers' files")

@@ -1,0 +1,121 @@
+"""From a file, a tree or a broker's answer to the entries that `import` judges."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from brokerconfig.catalog.flattening import MAX_DEPTH, MAX_KEYS, path_of
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Type
+from brokerconfig.engines import properties
+from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundQueue, Place, Source
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import QueueAdmin, Setback
+
+LOOPBACK = re.compile(r"(?<![\w.-])(?:localhost|127(?:\.[0-9]+){3}|\[::1\])(?![\w.-])")
+AT_RUN_TIME = "was set at run time"
+TOO_MANY_KEYS = f"has more than {MAX_KEYS} keys; is it a broker's configuration?"
+
+
+def of_properties(source: Source) -> list[Entry]:
+    entries: dict[str, Entry] = {}
+    found: list[Entry] = []
+    for line, text in _statements(source.text):
+        place = Place(source.name, line)
+        try:
+            pairs = properties.parse(text)
+        except ValueError as error:
+            raise CannotImportError(str(error), place) from None
+        for key, value in pairs.items():
+            if key in entries:
+                entries[key].reject(f"line {line} sets it again, and wins")
+            entries[key] = Entry(key, value, place)
+            found.append(entries[key])
+        if len(found) > MAX_KEYS:
+            raise CannotImportError(TOO_MANY_KEYS, place)
+    return found
+
+
+def doubt_properties(entries: Sequence[Entry], catalog: Catalog) -> None:
+    """Where a broker reads something else than people mean, neither reading is taken silently."""
+    for entry in entries:
+        key, text = catalog.find(entry.name), str(entry.raw)
+        if key is None or key.sensitive or not entry.is_wanted:
+            continue
+        if re.search(r"\s#", text):
+            entry.reject("has a # after its value, which starts no comment here; give it a line of its own")
+        elif re.fullmatch(r"""(["']).*\1""", text.strip()):
+            entry.reject("is in quotes, which a properties file takes for a part of the value; remove them")
+        elif key.type is Type.BOOLEAN and text.strip().lower() not in ("true", "false"):
+            entry.reject("must be true or false, since the broker takes no other word for either")
+
+
+def of_tree(tree: Mapping[str, Any], place: Place, parent: str = "", depth: int = 1) -> Iterator[Entry]:
+    """One for each leaf, under its dotted name."""
+    if depth > MAX_DEPTH:
+        raise CannotImportError(f"is nested more than {MAX_DEPTH} deep; flatten it", place)
+    for name, first, again in getattr(tree, "duplicates", ()):
+        message = f"{path_of(parent, name)} is a duplicate of the key on line {first}; keep one"
+        raise CannotImportError(message, Place(place.source, again))
+    for name, raw in tree.items():
+        own = place_of(tree, name, place)
+        if isinstance(raw, Mapping):
+            yield from of_tree(raw, own, path_of(parent, name), depth + 1)
+        else:
+            yield Entry(path_of(parent, name), raw, own)
+
+
+def place_of(tree: object, name: str, otherwise: Place) -> Place:
+    return Place(otherwise.source, getattr(tree, "lines", {}).get(name, otherwise.line))
+
+
+def of_values(values: Values, source: str, reason: str = "") -> list[Entry]:
+    return [Entry(key, value, Place(source), reason=reason) for key, value in sorted(values.items())]
+
+
+def require_some_known(entries: Collection[Entry], catalog: Catalog, source: str) -> None:
+    if not any(catalog.find(entry.name) for entry in entries):
+        message = f"has no key of {catalog.title}; check the file, and --engine"
+        raise CannotImportError(message, Place(source))
+
+
+def whole_number(entry: Entry | None) -> int | None:
+    """Of a key that a broker's identity is taken from."""
+    if entry is None:
+        return None
+    if not re.fullmatch(r"[-+]?[0-9]{1,10}", str(entry.raw).strip()):
+        raise CannotImportError(f"{entry.key} must be a whole number, and nothing else", entry.place)
+    return int(str(entry.raw))
+
+
+async def add_queues(found: Found, admin: QueueAdmin, catalog: Catalog, source: str) -> None:
+    """As they are, so that no policy has anything to change."""
+    place = Place(source)
+    for name, queue in sorted((await admin.read(await admin.names(), catalog)).items()):
+        if isinstance(queue, Setback):
+            found.others.append(Entry(f"queue {name}", None, place).reject(queue.message))
+        elif queue.patchy:
+            reason = f"it {queue.patchy}, which a QueuePolicy would change"
+            found.others.append(Entry(f"queue {name}", None, place).reject(reason))
+        else:
+            fields = [Entry("partitions", queue.partitions, place)]
+            if queue.replicas:
+                fields.append(Entry("replicas", queue.replicas[0], place))
+                if queue.moving or len(set(queue.replicas)) > 1:
+                    fields[-1].reject("is not the same for every partition, or is changing")
+            found.queues.append(FoundQueue(name, place, of_values(queue.own, source), fields))
+
+
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    """Each line with those that continue it, and its number."""
+    pieces: list[str] = []
+    number = 0
+    for number, line in enumerate(text.split("\n"), start=1):
+        if not pieces and line.lstrip(" \t\f")[:1] in ("", "#", "!"):
+            continue
+        pieces.append(line)
+        if (len(line) - len(line.rstrip("\\"))) % 2 == 0:
+            yield number - len(pieces) + 1, "\n".join(pieces)
+            pieces = []
+    if pieces:
+        yield number - len(pieces) + 1, "\n".join(pieces)

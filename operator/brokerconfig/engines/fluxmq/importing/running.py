@@ -1,0 +1,122 @@
+"""What can be learnt of running nodes. No call returns their keys, and a reload could change them."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from brokerconfig.catalog.values import Value, same
+from brokerconfig.engines import entries as reading
+from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
+from brokerconfig.engines.fluxmq.config.rules import ADMIN, DATA
+from brokerconfig.engines.fluxmq.importing import own_files, queues
+from brokerconfig.engines.fluxmq.queues import keys, wire
+from brokerconfig.engines.importing import Entry, Found, FoundBroker, Place, RunningPod
+from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.wording import some_of
+
+_COMMAND_LINE = r"fluxmq\n(?:.*\n)*?--?config[\n=](.+)$"
+_STORE = "queue/config/queues.json"
+_NOT_ASKED = "FluxMQ has no call that shows its keys"
+
+
+@dataclass(frozen=True, slots=True)
+class _Node:
+    broker: FoundBroker
+    queues: Mapping[str, Values]
+
+
+async def read(pods: Sequence[RunningPod], version: str) -> Found:
+    found, client = Found(), Client()
+    try:
+        nodes = await asyncio.gather(*(_read(pod, client, version, found.notes) for pod in pods))
+    finally:
+        await client.close()
+    found.brokers = [node.broker for node in nodes]
+    place = Place(pods[0].node.name)
+    for name in sorted({name for node in nodes for name in node.queues} - {keys.OWN_QUEUE}):
+        copies = {node.broker.source: node.queues.get(name) for node in nodes}
+        if objection := _objection(copies):
+            found.others.append(Entry(f"queue {name}", None, place).reject(objection))
+        else:
+            entries = _entries(name, nodes[0].queues[name], len(nodes), place)
+            found.queues.append(queues.of_entries(name, place, entries))
+    return found
+
+
+async def _read(pod: RunningPod, client: Client, version: str, notes: list[str]) -> _Node:
+    name, catalog = pod.node.name, broker_catalog(version)
+    entries = reading.of_values(pod.filed.started, name) if pod.filed else []
+    if not entries and (source := await pod.started_on(_COMMAND_LINE)):
+        entries = own_files.entries_of(source, catalog)[0]
+    written = {entry.name: str(entry.raw) for entry in entries if entry.is_wanted}
+    broker = own_files.broker_of(name, entries)
+    usual = str(catalog.effective(ADMIN, written)).rpartition(":")[2]
+    port, listed = await _list_queues(pod, client, [int(usual)] if usual.isdecimal() else [])
+    if entries:
+        notes.append(f"{_NOT_ASKED}, so they are from its file as it is now, which it may not have read yet")
+        directories = [key.name for key in catalog if key.name == DATA or key.name.endswith(".data_dir")]
+        defaults = {key: value for key in directories if (value := catalog.effective(key, {}))}
+        broker.unwritten = {**broker.unwritten, **defaults}
+    else:
+        notes.append(f"{_NOT_ASKED}, and the file of {name} cannot be read; import that file for them")
+        broker = replace(broker, unwritten={})
+    broker.admin_port = port if str(port) != usual else None
+
+    stored = {}
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+        text = await pod.read(f"{catalog.effective(DATA, written)}/{_STORE}")
+        stored = {one["Name"]: one for one in json.loads(text or "")["configs"]}
+    held = {}
+    for one in listed:
+        values = wire.with_store(one, stored[one["name"]]) if one["name"] in stored else None
+        held[one["name"]] = values or {key: it for key, it in wire.from_api(one).items() if key != wire.AGED}
+        if not values:
+            notes.append(
+                f"the queue store of {name} cannot be read, so each queue's durability, type, retries and "
+                "dead letters are missing, and a maximum age may be only its time to live"
+            )
+    return _Node(broker, held)
+
+
+async def _list_queues(pod: RunningPod, client: Client, usual: list[int]) -> tuple[int, list[wire.Json]]:
+    troubles = []
+    for port in pod.ports(*usual):
+        target = Target(pod.node, *pod.forward(port), configs=())
+        try:
+            await client.greet(target)
+            return port, list((await client.call(target, "ListQueues", {})).get("queues", ()))
+        except (UnreachableError, RefusedError) as error:
+            troubles.append(str(error))
+    raise UnreachableError(f"{pod.node.name}: {'; '.join(troubles) or 'its admin port is off'}")
+
+
+def _objection(copies: Mapping[str, Values | None]) -> str | None:
+    """Why a policy would change the queue."""
+    first = next(one for one in copies.values() if one)
+    if first.get(keys.DURABLE) is False:
+        return "a client made it, and it goes with its last consumer; a QueuePolicy would make it last"
+    if missing := [node for node, one in copies.items() if not one]:
+        return f"it is missing on {some_of(missing)}, which a QueuePolicy would change"
+    if any(one != first for one in copies.values()):
+        return "the nodes define it differently, which a QueuePolicy would change"
+    if first.get(wire.AGED) is False:
+        return "it has no maximum age, and a QueuePolicy always sets one; write one with retention.maxAge"
+    return None
+
+
+def _entries(name: str, values: Values, nodes: int, place: Place) -> dict[str, Entry]:
+    usual, is_replicated = keys.defaults(name), values[keys.REPLICATED]
+    declared: dict[str, Value] = {
+        key: value
+        for key, value in values.items()
+        if key != wire.AGED
+        and (key in (keys.TOPICS, keys.MAX_AGE) or not same(usual.get(key), value))
+        and (is_replicated or not key.startswith("replication."))
+    }
+    if is_replicated:
+        declared["replication.replication_factor"] = nodes
+    return {key: Entry(key, value, place) for key, value in declared.items()}

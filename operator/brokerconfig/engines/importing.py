@@ -1,0 +1,173 @@
+"""All that `import` asks of an engine. Each folder here has a module `importing` with its `IMPORTERS`."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
+
+from brokerconfig import engines
+from brokerconfig.engines.clients import Client
+from brokerconfig.engines.credentials import Credentials
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.observations import Report
+
+UNTOLD = object()
+"""In place of a value that a broker has, and does not show."""
+
+
+class Place(NamedTuple):
+    source: str
+    """A file or a pod."""
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}" if self.line else self.source
+
+
+class CannotImportError(Exception):
+    """The message names the cause and the fix, and quotes no value."""
+
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        super().__init__(message)
+        self.place = place or Place("")
+
+
+class Fate(StrEnum):
+    KEPT = "kept"
+    TRANSLATED = "translated"
+    DERIVED = "derived"
+    REJECTED = "rejected"
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """One key as it was found, and what becomes of it."""
+
+    key: str
+    raw: object = field(repr=False)
+    place: Place
+    name: str = ""
+    """What our resources call it."""
+    fate: Fate = Fate.KEPT
+    reason: str = ""
+    for_any_pod: object = None
+    """If the value holds a broker's own address: the same with a placeholder for that."""
+
+    def __post_init__(self) -> None:
+        self.name = self.name or self.key
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.fate in (Fate.KEPT, Fate.TRANSLATED)
+
+    def keep(self, reason: str) -> "Entry":
+        self.reason = "; ".join(dict.fromkeys(filter(None, (self.reason, reason))))
+        return self
+
+    def translate(self, reason: str, name: str = "") -> "Entry":
+        if self.is_wanted:
+            self.fate, self.name = Fate.TRANSLATED, name or self.name
+            self.keep(reason)
+        return self
+
+    def derive(self, reason: str) -> "Entry":
+        if self.is_wanted:
+            self.fate, self.reason = Fate.DERIVED, reason
+        return self
+
+    def reject(self, reason: str) -> "Entry":
+        self.fate, self.reason = Fate.REJECTED, reason
+        return self
+
+
+@dataclass(slots=True)
+class FoundBroker:
+    source: str
+    roles: tuple[str, ...]
+    entries: list[Entry]
+    id: int | None = None
+    first_id: int | None = None
+    """That of its pool, if its peers tell."""
+    group: str = ""
+    pool: str = ""
+    """If the source has a name for it."""
+    pinned: list[Entry] = field(default_factory=list)
+    """Set at run time, for this broker alone."""
+    unwritten: Values = field(default_factory=dict)
+    """What it runs without being told to. Where a default of ours would change that, it is declared."""
+    admin_port: int | None = None
+    """Only if its keys do not tell."""
+
+
+@dataclass(slots=True)
+class FoundQueue:
+    name: str
+    place: Place
+    config: list[Entry] = field(default_factory=list)
+    fields: list[Entry] = field(default_factory=list)
+    """Each is named by its path in a QueuePolicy's spec."""
+    resource: str = ""
+    """The name of the object that declared it."""
+
+
+@dataclass(slots=True)
+class Found:
+    brokers: list[FoundBroker] = field(default_factory=list)
+    queues: list[FoundQueue] = field(default_factory=list)
+    quotas: dict[Client, list[Entry]] = field(default_factory=dict)
+    others: list[Entry] = field(default_factory=list)
+    """Those whose fate is settled, and that belong to none of the above."""
+    notes: list[str] = field(default_factory=list)
+    name: str = ""
+    version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    text: str = field(repr=False)
+    documents: Callable[[], Sequence[Any]]
+    """The text as YAML, whose maps and lists have `lines`. Raises CannotImportError."""
+
+
+class RunningPod(Protocol):
+    """A pod that is reached through the Kubernetes API. Its methods may raise that API's errors."""
+
+    node: Node
+    """Its id, roles and group are yet to be found out."""
+    credentials: Credentials
+    filed: Report | None
+    """Its file, if that is ours."""
+
+    def ports(self, *usual: int) -> Sequence[int]:
+        """Those that may serve admin calls, the likeliest first."""
+
+    def forward(self, port: int) -> tuple[str, int]:
+        """A local address that leads to this port of the pod."""
+
+    async def started_on(self, argument: str) -> Source | None:
+        """The file that a process names in its command line, as the first group of this expression."""
+
+    async def read(self, path: str) -> str | None: ...
+
+
+class Importer(Protocol):
+    of_one_role: tuple[str, ...] = ()
+    """Keys that a pool with other roles must not inherit."""
+
+    def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
+        """`name` is the cluster's, if the user gave one. Raises CannotImportError."""
+
+    async def read_running(self, pods: Sequence[RunningPod], version: str, /) -> Found:
+        """One broker for each pod, in their order. It only reads. Raises UnreachableError."""
+
+
+def find_importer(engine: str) -> Importer:
+    return next(importers[engine] for importers in _importers() if engine in importers)
+
+
+def _importers() -> Iterator[dict[str, Importer]]:
+    for folder in (module.name for module in pkgutil.iter_modules(engines.__path__) if module.ispkg):
+        yield importlib.import_module(f"{engines.__name__}.{folder}.importing").IMPORTERS

@@ -1,0 +1,126 @@
+"""What running nodes say of their keys, topics and quotas."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import Value, has_reference
+from brokerconfig.engines import entries as reading
+from brokerconfig.engines.clients import Client
+from brokerconfig.engines.importing import UNTOLD, Entry, Found, FoundBroker, Place, RunningPod
+from brokerconfig.engines.kafka.addresses import BROKER_PORT, CONTROLLER_PORT
+from brokerconfig.engines.kafka.admin import describing
+from brokerconfig.engines.kafka.admin.peers import Connections, Peer
+from brokerconfig.engines.kafka.admin.session import KafkaAdmin
+from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
+from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
+from brokerconfig.engines.kafka.importing import server_properties
+from brokerconfig.engines.kafka.queues.session import TopicAdmin
+from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
+from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.observations import Report, UnreachableError
+
+_COMMAND_LINE = r"kafka\.Kafka\s(\S+)"
+
+
+async def read(pods: Sequence[RunningPod], version: str) -> Found:
+    by_name, catalog = {pod.node.name: pod for pod in pods}, broker_catalog(version)
+
+    def connect(endpoint: Endpoint) -> Connection:
+        host, port = by_name[endpoint.host].forward(endpoint.port)
+        return Connection(replace(endpoint, host=host, port=port))
+
+    found = Found(notes=["log levels, ACLs and SCRAM users are not imported"])
+    targets = await asyncio.gather(*(_identify(pod, Connections(connect)) for pod in pods))
+    admin, topics = KafkaAdmin(connect), TopicAdmin(Connections(connect))
+    try:
+        reports = await admin.read(targets, catalog, None)
+        first = next(iter(reports.values()))
+        for pod in pods:
+            report = reports[pod.node.name]
+            if not isinstance(report, Report):
+                raise UnreachableError(f"{pod.node.name}: {report}")
+            if isinstance(first, Report) and report.cluster_id != first.cluster_id:
+                raise UnreachableError(f"{pod.node.name} belongs to another Kafka cluster; import each alone")
+            found.brokers.append(await _broker(pod, report, catalog))
+        for source in [one.node.name for one in targets if BROKER in one.node.roles][:1]:
+            await topics.reach(targets, None)
+            await reading.add_queues(found, topics, topic_catalog(version), source)
+            for (scope, key), rate in sorted((await admin.read_quotas()).items()):
+                entry = Entry(key, int(rate) if rate.is_integer() else rate, Place(source))
+                found.quotas.setdefault(Client.parse(scope), []).append(entry)
+    finally:
+        await admin.close()
+        await topics.close()
+    return found
+
+
+async def _identify(pod: RunningPod, connections: Connections) -> Target:
+    """A node describes only itself, and tells nobody its id; so each of the cluster's is tried."""
+    troubles: dict[int, str] = {}
+    with contextlib.ExitStack() as stack:
+        stack.callback(connections.keep_only, ())
+        for role in (BROKER, CONTROLLER):
+            for port in pod.ports(BROKER_PORT, CONTROLLER_PORT):
+                node = replace(pod.node, roles=(role,))
+                target = Target(node, node.name, port, ({},), pod.credentials)
+                try:
+                    return replace(target, node=(await _itself(next(connections.ways_to(target)))).node)
+                except UnreachableError as error:
+                    troubles.setdefault(port, str(error))
+    raise UnreachableError(f"{pod.node.name}: {'; '.join(troubles.values())}")
+
+
+async def _itself(peer: Peer) -> Peer:
+    ids = sorted(one.broker_id for one in (await describing.describe_cluster(peer)).brokers)
+    trouble = UnreachableError("it knows of no nodes yet")
+    for id in [*ids[peer.node.ordinal :], *ids[: peer.node.ordinal]]:
+        candidate = replace(peer, node=replace(peer.node, id=id))
+        try:
+            await describing.describe_entries(candidate, ["node.id"])
+        except UnreachableError as error:
+            trouble = error
+        else:
+            return candidate
+    raise trouble
+
+
+async def _broker(pod: RunningPod, report: Report, catalog: Catalog) -> FoundBroker:
+    name = pod.node.name
+    # Only its file has the keys that Kafka does not know itself, and references before they were resolved.
+    written: dict[str, object] = dict(pod.filed.started if pod.filed else {})
+    if not pod.filed and (source := await pod.started_on(_COMMAND_LINE)):
+        written = {entry.key: entry.raw for entry in reading.of_properties(source)}
+    values: dict[str, object] = {key: written.get(key, UNTOLD) for key in report.hidden}
+    for key, value in report.started.items():
+        values[key] = written[key] if has_reference(str(written.get(key))) else value
+    entries = {key: Entry(key, value, Place(name)) for key, value in sorted(values.items())}
+
+    shared, pinned = (_dynamic(name, layer, catalog) for layer in (report.shared, report.own))
+    for entry in (*(one for one in shared if one.key not in report.own), *pinned):
+        if entry.is_wanted and not has_reference(str(entry.raw)):
+            _hold_to_what_runs(entry, report.effective.get(entry.key))
+    overridden = {entry.key for entry in shared if entry.is_wanted}
+    beaten = [
+        entries.pop(key).reject("a value that was set at run time beats it")
+        for key in overridden & {*entries}
+    ]
+    broker = server_properties.broker_of(name, [*beaten, *entries.values(), *shared])
+    return replace(broker, pinned=pinned, unwritten=report.effective)
+
+
+def _dynamic(pod: str, layer: Values, catalog: Catalog) -> list[Entry]:
+    entries = reading.of_values(layer, pod, reading.AT_RUN_TIME)
+    for entry in entries:
+        key = catalog.find(entry.key)
+        if key is None or key.mode is not Mode.LIVE or (key.sensitive and not entry.raw):
+            entry.reject(f"{reading.AT_RUN_TIME}, which the operator would not do; it is left as it is")
+    return entries
+
+
+def _hold_to_what_runs(entry: Entry, running: Value | None) -> None:
+    if running is not None and running != entry.raw:
+        entry.raw = running
+        entry.translate("the node has not applied that, so what it runs is declared")

@@ -1,0 +1,113 @@
+"""What running processes say of their keys and topics."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import same
+from brokerconfig.engines import entries as reading
+from brokerconfig.engines.importing import Entry, Found, FoundBroker, Place, RunningPod
+from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.rocketmq import addresses
+from brokerconfig.engines.rocketmq.admin import describing
+from brokerconfig.engines.rocketmq.admin.peers import Peer, Peers
+from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint
+from brokerconfig.engines.rocketmq.config.texts import typed
+from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
+from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
+from brokerconfig.engines.rocketmq.importing import own_files
+from brokerconfig.engines.rocketmq.queues.keys import topic_catalog
+from brokerconfig.engines.rocketmq.queues.session import TopicAdmin
+from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, ROLES, prefix_of, role_of
+
+# Not a shell's -c, whose argument has blanks.
+_COMMAND_LINE = r"(?:Startup|rocketmq-\w+-rust)\n(?:.*\n)*?(?:-c|--configFile)[\n=](\S+)$"
+_IDENTITY = ("brokerName", "brokerId", "brokerRole")
+
+
+async def read(flavour: Flavour, pods: Sequence[RunningPod], version: str) -> Found:
+    by_name, catalog = {pod.node.name: pod for pod in pods}, flavour.catalog(version)
+
+    def connect(endpoint: Endpoint) -> Connection:
+        host, port = by_name[endpoint.host].forward(endpoint.port)
+        return Connection(replace(endpoint, host=host, port=port))
+
+    found = Found(notes=["consumer groups, users and ACLs are not imported"])
+    answers = await asyncio.gather(
+        *(_read(flavour, pod, Peers(flavour, connect), catalog, found) for pod in pods)
+    )
+    found.brokers = [broker for _, broker in answers]
+    targets = [replace(one, node=replace(one.node, group=broker.group)) for one, broker in answers]
+    for source in [one.node.name for one in targets if role_of(one.node) == BROKER][:1]:
+        topics = TopicAdmin(flavour, connect)
+        try:
+            await topics.reach(targets, None)
+            await reading.add_queues(found, topics, topic_catalog(version), source)
+        finally:
+            await topics.close()
+    return found
+
+
+async def _read(
+    flavour: Flavour, pod: RunningPod, peers: Peers, catalog: Catalog, found: Found
+) -> tuple[Target, FoundBroker]:
+    name = pod.node.name
+    entries = reading.of_values(pod.filed.started, name) if pod.filed else None
+    if entries is None and (source := await pod.started_on(_COMMAND_LINE)):
+        entries = own_files.entries_of(source, catalog)[1]
+    written = {own_files.head_of(one, catalog): one for one in entries or () if one.is_wanted}
+    with contextlib.closing(peers):
+        peer = await _greet(pod, peers, catalog, written)
+        report = await describing.read_report(flavour, peer, catalog)
+    running = {key: value for key, value in report.effective.items() if key != ROLE_KEY}
+    if flavour is JAVA:
+        running = {key: value for key, value in running.items() if key not in JAVA_OVERWRITTEN}
+    if entries is None:
+        found.notes.append(
+            f"the file of {name} cannot be read, so its passwords and the keys that it does not report are "
+            "missing; import that file to see them"
+        )
+    merged = [*(entries or ()), *_beyond_the_file(name, written, running, catalog, entries is not None)]
+    broker = own_files.broker_of(name, role_of(peer.node), merged, catalog)
+    return peer.target, replace(broker, unwritten=running)
+
+
+async def _greet(pod: RunningPod, peers: Peers, catalog: Catalog, written: dict[str, Entry]) -> Peer:
+    troubles: dict[int, str] = {}
+    for role in sorted(ROLES, key=lambda role: not any(key.startswith(f"{role}.") for key in written)):
+        port = reading.whole_number(written.get(f"{prefix_of(role)}listenPort")) or addresses.PORTS[role]
+        for candidate in pod.ports(port):
+            if candidate != port and candidate in addresses.PORTS.values():
+                continue
+            node = replace(pod.node, roles=(role,))
+            target = Target(node, node.name, candidate, (), pod.credentials)
+            answer = (await peers.greet([target], catalog, None))[node.name]
+            if isinstance(answer, Peer):
+                return answer
+            troubles.setdefault(candidate, answer)
+    raise UnreachableError(f"{pod.node.name}: {'; '.join(troubles.values())}")
+
+
+def _beyond_the_file(
+    pod: str, written: dict[str, Entry], running: Values, catalog: Catalog, has_file: bool
+) -> list[Entry]:
+    """What a flag, a variable or an update has set. A key with no known default may be the machine's."""
+    entries = []
+    for name, value in sorted(running.items()):
+        key, entry = catalog.find(name), written.get(name)
+        if key is None:
+            continue
+        if entry:
+            if not same(typed(key, entry.raw), value) and "${" not in str(entry.raw):
+                entry.raw = value
+                entry.keep("the process runs another value than its file has, and that one is declared")
+        elif name in _IDENTITY:
+            entries.append(Entry(name, value, Place(pod)))
+        elif key.mode is Mode.DERIVED or same(key.default, value) or value == "":
+            continue
+        elif not has_file or key.default is not None or key.mode is Mode.LIVE:
+            entries.append(Entry(name, value, Place(pod), reason="the process runs it"))
+    return entries

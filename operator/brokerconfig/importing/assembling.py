@@ -1,0 +1,168 @@
+"""From what was found to the resources and the report."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import cast
+
+from brokerconfig.api.names import READABLE_LABEL
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value, same
+from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundQueue, Place, find_importer
+from brokerconfig.engines.interface import Engine
+from brokerconfig.importing import checking, resources, sharing
+from brokerconfig.importing.pools import Member, Pool
+from brokerconfig.importing.resources import Json, Resource
+from brokerconfig.importing.settings import read_settings
+from brokerconfig.manifests.objects import CLUSTER, Object
+from brokerconfig.manifests.problems import Problem
+from brokerconfig.planning.placeholders import expand
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    engine: Engine
+    name: str = ""
+    version: str = ""
+    namespace: str | None = None
+    allow_unknown: Sequence[str] = ()
+    admin: Json = field(default_factory=dict)
+
+    @property
+    def catalog_version(self) -> str:
+        return known_version(self.engine, self.version) or self.engine.versions[-1]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    bodies: list[Json]
+    entries: list[Entry]
+    warnings: list[Problem]
+    notes: list[str]
+    secret: str
+    secret_keys: dict[str, Entry]
+    """Each key that this Secret needs, and where its value stands."""
+
+
+def known_version(engine: Engine, text: str) -> str | None:
+    found = re.match(r"v?([0-9]+\.[0-9]+)", text)
+    return found[1] if found and found[1] in engine.versions else None
+
+
+def assemble(
+    request: Request, found: Found, pools: Sequence[Pool], stateful_sets: Sequence[Object], now: datetime
+) -> Outcome:
+    engine, name, namespace = request.engine, request.name, request.namespace or "default"
+    catalog = engine.catalog(request.catalog_version)
+    members = [member for pool in pools for member in pool.members]
+    for member in members:
+        member.settings = read_settings(member.broker.entries, catalog, request.allow_unknown)
+        member.pinned = read_settings(member.broker.pinned, catalog)
+    if members:
+        _declare_unwritten(engine, catalog, members, name)
+    layout = sharing.share(engine, catalog, pools, find_importer(engine.name).of_one_role)
+    secret = f"{name}-imported"
+    resources.refer_to_secret(layout, secret)
+
+    head = {"engine": engine.name, "version": request.version or engine.versions[-1], "admin": request.admin}
+    cluster, *drafts = resources.cluster_and_overrides(name, head, layout, request.allow_unknown)
+    around = list(stateful_sets)
+    if pools:
+        drafts.insert(0, cluster)
+    else:
+        # Queues alone: they are judged beside the least cluster that there can be.
+        cluster.spec["pools"] = [{"name": "main", "statefulSet": name}]
+        around.append(Object.of(cluster.body(namespace), namespace))
+    entries = [entry for one in members for entry in (*one.broker.entries, *one.broker.pinned)]
+    parts = [*_quotas(request, found), *_policies(request, found)]
+    drafts += [resource for resource, _ in parts]
+    _require_distinct_names(drafts)
+
+    objects, warnings = checking.prune(drafts, around, namespace, now)
+    entries += found.others
+    for resource, own in parts:
+        assert resource.whole
+        for entry in own:
+            entry.key = f"{resource.whole.key}: {entry.key}"
+        entries += own if resource.whole.is_wanted and own else [resource.whole]
+    written = {entry.name for entry in entries if not entry.is_wanted}
+    entries += (
+        one for one in checking.added_defaults([*objects, *stateful_sets], now) if one.key not in written
+    )
+
+    kept = [one for one in drafts if one.is_wanted]
+    bodies = [one.body(request.namespace) for one in kept]
+    secret_keys = {
+        cast(Json, setting.value)["secretKeyRef"]["key"]: setting.entries[0]
+        for one in kept
+        for setting in one.fields.values()
+        if setting.is_secret
+    }
+    notes = [*found.notes, *_about_the_secret(secret, secret_keys, request.namespace)]
+    if not any(one.kind == CLUSTER for one in kept):
+        notes.append(f"the input has no brokers, so these need a BrokerCluster named {name}")
+    return Outcome(bodies, entries, warnings, list(dict.fromkeys(notes)), secret, secret_keys)
+
+
+def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[Member], name: str) -> None:
+    declared = {
+        one.node: {key: cast(Value, own.meaning) for key, own in one.settings.items() if not own.is_secret}
+        for one in members
+    }
+    founding = engine.found(name, declared)
+    for member in members:
+        node, broker = member.node, member.broker
+        ours = expand(engine.defaults(node, founding, declared[node]), node)
+        said = {*member.settings, *(entry.name for entry in broker.entries)}
+        entries = [
+            Entry(key, value, Place(broker.source)).translate("the operator's default would change it")
+            for key, value in broker.unwritten.items()
+            if key in ours and key not in said and not same(ours[key], value) and value not in (member.ip, "")
+        ]
+        broker.entries += entries
+        member.settings |= read_settings(entries, catalog)
+
+
+def _policies(request: Request, found: Found) -> Iterator[tuple[Resource, list[Entry]]]:
+    rules = request.engine.queues
+    catalog = rules.catalog(request.catalog_version)
+    first: dict[str, tuple[FoundQueue, Resource]] = {}
+    for queue in found.queues:
+        resource = resources.policy(request.name, queue, read_settings(queue.config, catalog))
+        assert resource.whole
+        earlier, kept = first.setdefault(queue.name, (queue, resource))
+        if kept is not resource:
+            if kept.body(None)["spec"] == resource.body(None)["spec"]:
+                continue
+            resource.whole.reject(f"{earlier.place} declares it otherwise, and wins")
+        elif objection := rules.check_name(queue.name):
+            resource.whole.reject(objection)
+        yield resource, [*queue.fields, *queue.config]
+
+
+def _quotas(request: Request, found: Found) -> Iterator[tuple[Resource, list[Entry]]]:
+    for client, entries in found.quotas.items():
+        config = read_settings(entries, request.engine.quota_catalog(client))
+        whole = Entry(f"quota {client}", None, entries[0].place)
+        yield resources.quota(request.name, client, config, whole), entries
+
+
+def _require_distinct_names(drafts: Sequence[Resource]) -> None:
+    seen = set()
+    for resource in (one for one in drafts if one.is_wanted):
+        if resource.subject in seen:
+            place = resource.whole.place if resource.whole else None
+            raise CannotImportError(f"{resource.subject} would be declared twice; rename one source", place)
+        seen.add(resource.subject)
+
+
+def _about_the_secret(secret: str, keys: Collection[str], namespace: str | None) -> Iterator[str]:
+    if keys:
+        kubectl = f"kubectl -n {namespace}" if namespace else "kubectl"
+        files = " ".join(f"--from-file={key}" for key in keys)
+        yield (
+            f"create the Secret {secret} first, from files that each hold one value and no line break: "
+            f"{kubectl} create secret generic {secret} {files} && "
+            f"{kubectl} label secret {secret} {READABLE_LABEL}=true"
+        )

@@ -1,0 +1,137 @@
+"""The resources in the making. Each field remembers the entries behind it, so that it can be taken out."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from brokerconfig.api.names import GROUP, VERSION
+from brokerconfig.catalog.flattening import SECRET_KEY_REF
+from brokerconfig.engines.clients import Client
+from brokerconfig.engines.importing import Entry, FoundQueue
+from brokerconfig.importing.pools import object_name
+from brokerconfig.importing.settings import Setting, Settings
+from brokerconfig.importing.sharing import Layout
+from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY
+
+Json = dict[str, Any]
+
+_LONGEST_NAME = 253
+
+
+@dataclass(slots=True)
+class Resource:
+    kind: str
+    name: str
+    spec: Json
+    """Each `config` in it is a `Settings`, and a policy's other fields are each a `Setting`."""
+    whole: Entry | None = None
+    """Stands for all of it in the report, should it be left out."""
+    fields: dict[str, Setting] = field(init=False, default_factory=dict)
+    """By path, as of the last `body`."""
+
+    @property
+    def subject(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+    @property
+    def is_wanted(self) -> bool:
+        if self.whole and not self.whole.is_wanted:
+            return False
+        return self.kind != OVERRIDE or any(map(_stands, self.spec["config"].values()))
+
+    def body(self, namespace: str | None) -> Json:
+        self.fields = {}
+        metadata = {"name": self.name, **({"namespace": namespace} if namespace else {})}
+        spec = self._plain(self.spec, "spec")
+        return {"apiVersion": f"{GROUP}/{VERSION}", "kind": self.kind, "metadata": metadata, "spec": spec}
+
+    def _plain(self, node: Any, path: str) -> Any:
+        if isinstance(node, Setting):
+            self.fields[path] = node
+            return json.loads(json.dumps(node.value))
+        if isinstance(node, list):
+            return [self._plain(item, f"{path}[{index}]") for index, item in enumerate(node)]
+        if not isinstance(node, dict):
+            return node
+        named = {
+            one.name if isinstance(one, Setting) else key: one for key, one in node.items() if _stands(one)
+        }
+        names = sorted(named) if path.endswith(".config") else named
+        plain = {name: self._plain(named[name], f"{path}.{name}") for name in names}
+        return {name: value for name, value in plain.items() if value != {}}
+
+
+def _stands(node: object) -> bool:
+    return not isinstance(node, Setting) or all(entry.is_wanted for entry in node.entries)
+
+
+def cluster_and_overrides(
+    name: str, head: Json, layout: Layout, allow_unknown: Sequence[str]
+) -> list[Resource]:
+    """`head` has the fields that come before the pools."""
+    pools = []
+    for pool in layout.pools:
+        ports = {one.broker.admin_port for one in pool.members} - {None}
+        fields = {
+            "name": pool.name,
+            "statefulSet": pool.stateful_set,
+            "roles": list(pool.roles),
+            "group": pool.group,
+            "firstId": pool.first_id,
+            "admin": {"port": ports.pop()} if ports else None,
+            "config": pool.config,
+        }
+        pools.append({key: value for key, value in fields.items() if value})
+    spec = {**head, "pools": pools, "config": layout.common}
+    names = [one for settings in _levels(layout) for one in settings[1]]
+    if globs := [glob for glob in allow_unknown if any(fnmatchcase(one, glob) for one in names)]:
+        spec["allowUnknownKeys"] = globs
+    overrides = (
+        Resource(
+            OVERRIDE, pod, {"clusterRef": {"name": name}, "target": {"brokers": [pod]}, "config": settings}
+        )
+        for pod, settings in sorted(layout.overrides.items())
+    )
+    return [Resource(CLUSTER, name, spec), *overrides]
+
+
+def refer_to_secret(layout: Layout, secret: str) -> None:
+    """Each different value gets a key of its own."""
+    for scope, settings in _levels(layout):
+        for setting in (one for one in settings.values() if one.is_secret):
+            key = f"{scope}.{setting.name}" if scope else setting.name
+            setting.value = {SECRET_KEY_REF: {"name": secret, "key": key}}
+            for entry in setting.entries:
+                entry.translate(f"comes from the key {key} of the Secret {secret}")
+
+
+def _levels(layout: Layout) -> Iterator[tuple[str, Settings]]:
+    yield "", layout.common
+    yield from ((pool.name, pool.config) for pool in layout.pools)
+    yield from layout.overrides.items()
+
+
+def policy(cluster: str, queue: FoundQueue, config: Settings) -> Resource:
+    name = object_name(queue.resource or queue.name, _LONGEST_NAME)
+    spec: Json = {"clusterRef": {"name": cluster}, **({} if name == queue.name else {"queue": queue.name})}
+    spec |= {one.name: Setting(one.name, one.raw, one.raw, [one]) for one in queue.fields}
+    return Resource(POLICY, name, {**spec, "config": config}, Entry(f"queue {queue.name}", None, queue.place))
+
+
+def quota(cluster: str, client: Client, config: Settings, whole: Entry) -> Resource:
+    target: Mapping[str, object] = {
+        kind if name is not None else f"default{kind[0].upper()}{kind[1:]}": True if name is None else name
+        for kind, name in client.parts
+    }
+    if "defaultIp" in target:
+        whole.reject("a BrokerOverride cannot be for all addresses; it is left as it is")
+    words = (
+        word
+        for kind, name in client.parts
+        for word in ((kind.lower(), name) if name else ("any", kind.lower()))
+    )
+    name = object_name("-".join([cluster, *words]), _LONGEST_NAME)
+    spec = {"clusterRef": {"name": cluster}, "target": {"client": target}, "config": config}
+    return Resource(OVERRIDE, name, spec, whole)

@@ -1,0 +1,149 @@
+"""From entries to the settings that a `config` map may hold. A secret's value is never in one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from brokerconfig.catalog import values
+from brokerconfig.catalog.keys import Catalog, Key, Mode
+from brokerconfig.catalog.reading import RESERVED_PREFIX, RESERVED_REFERENCE, read_config, read_value
+from brokerconfig.engines.importing import UNTOLD, Entry
+from brokerconfig.engines.wording import some_of
+
+NOT_SHOWN = "(not shown)"
+
+_NAME = re.compile(r"[A-Za-z_][-.\w]{0,254}", re.ASCII)
+_SECRET_NAME = re.compile(r"passw|pwd|secret|token|credential|jaas|auth|key(?![a-z])|private", re.IGNORECASE)
+_HOLDS_A_SECRET = re.compile(
+    r"(?:password|passwd|secret|secretkey|token|jaas\.config)[\"']?\s*[=:]\s*[^\s$]"
+    r"|://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY",
+    re.IGNORECASE,
+)
+# A token often stands in a URL's query, or as a long step of its path.
+_MAY_HOLD_A_TOKEN = re.compile(r"://.*(?:[?@]|/[-\w]{20})|^(?:Bearer|Basic) ")
+# A search for what was meant takes milliseconds.
+_MOST_SUGGESTIONS = 50
+
+
+@dataclass(slots=True)
+class Setting:
+    name: str
+    value: object = field(repr=False)
+    """In the unit of that name."""
+    meaning: object = field(repr=False)
+    """The same for all spellings."""
+    entries: list[Entry]
+    is_secret: bool = False
+
+    def is_like(self, other: "Setting") -> bool:
+        return (self.meaning, self.is_secret) == (other.meaning, other.is_secret)
+
+
+Settings = dict[str, Setting]
+"""By head key."""
+
+
+def read_settings(entries: Iterable[Entry], catalog: Catalog, allow_unknown: Sequence[str] = ()) -> Settings:
+    settings: Settings = {}
+    strangers = 0
+    for entry in sorted(entries, key=lambda one: _weakness(catalog, one.name)):
+        key = catalog.find(entry.name)
+        if key is None and _may_be_part_of_a_value(entry):
+            entry.key = NOT_SHOWN
+            entry.reject("is no key with a value; if it continues the line above, end that one with a \\")
+        if not entry.is_wanted:
+            continue
+        if key is None and not any(fnmatchcase(entry.name, glob) for glob in allow_unknown):
+            strangers += 1
+            _reject_unknown(entry, catalog, suggest=strangers <= _MOST_SUGGESTIONS)
+        elif setting := _read(entry, key, catalog, allow_unknown):
+            first = settings.setdefault(key.head if key and key.head else entry.name, setting)
+            if first is not setting and first.is_like(setting):
+                first.entries.append(entry.translate(f"says the same as {first.entries[0].key}"))
+            elif first is not setting:
+                entry.reject(f"is the same setting as {first.entries[0].key}, which wins")
+    return settings
+
+
+def _weakness(catalog: Catalog, name: str) -> int:
+    key = catalog.find(name)
+    head = catalog.find(key.head) if key and key.head else None
+    return 1 + [one.name for one in head.synonyms].index(name) if head else 0
+
+
+def _may_be_part_of_a_value(entry: Entry) -> bool:
+    """As the second line of a password or of a private key is, when the first lacks its backslash."""
+    is_bare = isinstance(entry.raw, str) and not entry.raw.strip("= ") and "." not in entry.key
+    return is_bare or not _NAME.fullmatch(entry.key)
+
+
+def _reject_unknown(entry: Entry, catalog: Catalog, suggest: bool) -> None:
+    if entry.name.startswith(RESERVED_PREFIX):
+        entry.derive("is the operator's own")
+    elif suggest:
+        message = read_config(catalog, {entry.name: ""}, "").faults[0].message
+        entry.reject(message.replace("list it in spec.allowUnknownKeys", "pass --allow-unknown-key"))
+    else:
+        entry.reject(f"is not a key of {catalog.title}")
+
+
+def _read(entry: Entry, key: Key | None, catalog: Catalog, allow_unknown: Sequence[str]) -> Setting | None:
+    if key and key.mode is Mode.DERIVED:
+        entry.derive(key.instead.partition("; ")[0] or "follows from the pools")
+        return None
+    name = entry.name
+    if key and key.head and (head := catalog.find(key.head)) and _has_same_unit(head, name):
+        entry.translate(f"is {key.head}", key.head)
+    if _is_secret(entry, key, catalog):
+        return _secret(entry, key)
+    if entry.raw is UNTOLD:
+        entry.reject("the broker does not show its value, and its file cannot be read; add it by hand")
+        return None
+    raw = list(entry.raw) if isinstance(entry.raw, tuple) else entry.raw
+    if key and key.allowed.choices and isinstance(raw, list):
+        raw = _known_items(entry, key, raw)
+    reading = read_config(catalog, {entry.name: raw}, "", allow_unknown)
+    if reading.faults or not reading.values:
+        entry.reject(reading.faults[0].message if reading.faults else "has no value")
+        return None
+    (meaning,) = reading.values.values()
+    return Setting(entry.name, read_value(key, raw) if key else meaning, meaning, [entry])
+
+
+def _known_items(entry: Entry, key: Key, items: list[object]) -> list[object]:
+    """With no list at all a broker allows everything, so one wrong item must not take the others with it."""
+    choices = {choice.lower() for choice in key.allowed.choices}
+    known = [item for item in items if str(item).lower() in choices]
+    if known and known != items:
+        entry.translate(
+            f"is without {some_of(one for one in items if one not in known)}, which it cannot have"
+        )
+    return known or items
+
+
+def _has_same_unit(head: Key, synonym: str) -> bool:
+    return any(one.name == synonym and one.factor == 1 for one in head.synonyms)
+
+
+def _is_secret(entry: Entry, key: Key | None, catalog: Catalog) -> bool:
+    text = "" if entry.raw is UNTOLD else str(entry.raw).strip()
+    if RESERVED_REFERENCE in text:
+        return True
+    if catalog.resolves_references and values.REFERENCE.fullmatch(text):
+        return False
+    if key is None:
+        by_name = entry.raw is UNTOLD or _SECRET_NAME.search(entry.name)
+        return bool(by_name or _HOLDS_A_SECRET.search(text) or _MAY_HOLD_A_TOKEN.search(text))
+    is_token = key.may_be_secret and _MAY_HOLD_A_TOKEN.search(text)
+    return bool(key.sensitive or is_token or _HOLDS_A_SECRET.search(text))
+
+
+def _secret(entry: Entry, key: Key | None) -> Setting | None:
+    if key and not (key.sensitive or key.may_be_secret):
+        entry.reject("seems to hold a password, and is no key that may come from a Secret; add it by hand")
+    elif entry.raw == "":
+        entry.derive("is empty, which is as good as unset")
+    else:
+        return Setting(entry.name, None, entry.raw, [entry], is_secret=True)
+    return None

@@ -1,0 +1,148 @@
+"""Puts each setting at the widest level at which it holds: the cluster, a pool, or some brokers."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from brokerconfig.catalog.keys import Catalog, Reach
+from brokerconfig.engines.entries import LOOPBACK
+from brokerconfig.engines.interface import Engine
+from brokerconfig.importing.pools import Member, Pool
+from brokerconfig.importing.settings import Setting, Settings
+
+_DIGITS = re.compile(r"([0-9]+)")
+_Held = list[tuple[Member, Setting]]
+
+
+@dataclass(slots=True)
+class Layout:
+    pools: Sequence[Pool]
+    common: Settings = field(default_factory=dict)
+    overrides: dict[str, Settings] = field(default_factory=dict)
+    """By pod."""
+
+
+def share(engine: Engine, catalog: Catalog, pools: Sequence[Pool], of_one_role: Collection[str]) -> Layout:
+    layout = Layout(pools)
+    members = [member for pool in pools for member in pool.members]
+    for head in dict.fromkeys(head for member in members for head in member.settings):
+        key = catalog.find(head)
+        example = next(one.settings[head] for one in members if head in one.settings)
+        is_cluster_wide = key is not None and key.reach is Reach.CLUSTER_ONLY
+        bases: list[tuple[Pool, Setting | None]] = []
+        for pool in pools:
+            takers = [
+                one
+                for one in pool.members
+                if head in one.settings
+                or not (is_cluster_wide or engine.turns_away(one.node, head, str(example.meaning)))
+            ]
+            if takers or (not pool.members and head in of_one_role):
+                bases.append((pool, _within_pool(layout, head, takers)))
+        given = [base for _, base in bases if base]
+        if given and len(given) == len(bases) and all(base.is_like(given[0]) for base in given):
+            layout.common[head] = _joined(given)
+        else:
+            for pool, base in bases:
+                pool.config |= {head: base} if base else {}
+    for member in members:
+        for head, setting in member.pinned.items():
+            layout.overrides.setdefault(member.node.name, {})[head] = setting
+    return layout
+
+
+def _within_pool(layout: Layout, head: str, takers: Sequence[Member]) -> Setting | None:
+    """What the pool gets. Those who differ from that get an override."""
+    held = [(one, one.settings[head]) for one in takers if head in one.settings]
+    held = [(member, _off_the_machine(member, setting)) for member, setting in held]
+    held = [(member, setting) for member, setting in held if setting.entries[0].is_wanted]
+    base = None
+    if held and len(held) == len(takers):
+        first = held[0][1]
+        alike = all(setting.is_like(first) for _, setting in held)
+        is_address = first.entries[0].for_any_pod is not None
+        if alike and is_address and not held[0][0].ip:
+            return _joined([_for_any_pod(setting) for _, setting in held])
+        if (not alike or (is_address and len(held) == 1)) and (template := _template(held)):
+            return template
+        usual = max((one for _, one in held), key=lambda one: sum(one.is_like(other) for _, other in held))
+        base = _joined([setting for _, setting in held if setting.is_like(usual)])
+        if is_address and len(base.entries) == 1 < len(held):
+            # A pod that comes later must not take another's address.
+            value = _typed_like(usual, usual.entries[0].for_any_pod)
+            base = Setting(usual.name, value, value, [])
+    for member, setting in held:
+        if base is None or not setting.is_like(base):
+            layout.overrides.setdefault(member.node.name, {})[head] = setting
+    return base
+
+
+def _off_the_machine(member: Member, setting: Setting) -> Setting:
+    """Neither loopback nor the IP that a pod has today is an address to give to others."""
+    entry, text = setting.entries[0], str(setting.value)
+    if entry.for_any_pod is None:
+        if not member.ip and LOOPBACK.search(text):
+            entry.keep("is on loopback, which reaches no further than the pod")
+        if not member.ip and re.match(r"\W*/tmp/", text):
+            entry.keep("is under /tmp, which a pod loses unless a volume is mounted there")
+    elif member.ip and re.search(rf"(?<![0-9.]){re.escape(member.ip)}(?![0-9])", text):
+        entry.derive("has the pod's IP, which changes; the operator writes the pod's name")
+    elif not member.ip and LOOPBACK.search(text):
+        return _for_any_pod(setting)
+    return setting
+
+
+def _for_any_pod(setting: Setting) -> Setting:
+    entry = setting.entries[0]
+    value = _typed_like(setting, entry.for_any_pod)
+    if value != setting.value:
+        entry.translate(f"had one machine's address, and is now {entry.for_any_pod}")
+    return replace(setting, value=value, meaning=value)
+
+
+def _typed_like(setting: Setting, text: object) -> object:
+    items = tuple(filter(None, map(str.strip, str(text).split(","))))
+    return items if isinstance(setting.value, tuple) else str(text)
+
+
+def _template(held: _Held) -> Setting | None:
+    """One text with placeholders that gives each broker exactly its own."""
+    first = held[0][1]
+    if any(setting.is_secret or not isinstance(setting.value, str | tuple) for _, setting in held):
+        return None
+    texts = [",".join(one.value) if isinstance(one.value, tuple) else str(one.value) for _, one in held]
+    members = [member for member, _ in held]
+    for generalise in (_by_names, _by_numbers):
+        if (text := generalise(members, texts)) and "$(" in text:
+            for _, setting in held:
+                setting.entries[0].translate(f"follows a pattern, and is now {text}")
+            value = _typed_like(first, text)
+            return replace(_joined([setting for _, setting in held]), value=value, meaning=value)
+    return None
+
+
+def _by_names(members: Sequence[Member], texts: Sequence[str]) -> str | None:
+    def one(member: Member, text: str) -> str:
+        for name, placeholder in ((member.node.fqdn, "$(POD_FQDN)"), (member.node.name, "$(POD_NAME)")):
+            text = re.sub(rf"(?<![\w-]){re.escape(name)}(?!\w)", placeholder, text)
+        return text
+
+    found = set(map(one, members, texts))
+    return found.pop() if len(found) == 1 and members[0].ip else None
+
+
+def _by_numbers(members: Sequence[Member], texts: Sequence[str]) -> str | None:
+    numbers: dict[str, Callable[[Member], int]] = {
+        "$(ORDINAL)": lambda member: member.node.ordinal,
+        "$(BROKER_ID)": lambda member: member.node.id,
+    }
+    placeholders = {tuple(str(of(one)) for one in members): name for name, of in numbers.items()}
+    pieces = [_DIGITS.split(text) for text in texts]
+    if len({len(one) for one in pieces}) > 1:
+        return None
+    columns = [one[0] if len(set(one)) == 1 else placeholders.get(one) for one in zip(*pieces, strict=True)]
+    return None if None in columns else "".join(map(str, columns))
+
+
+def _joined(settings: Sequence[Setting]) -> Setting:
+    return replace(settings[0], entries=[entry for setting in settings for entry in setting.entries])
