@@ -12,7 +12,7 @@ RUN uv export --quiet --frozen --no-dev --no-emit-project --output-file requirem
  && uv pip install --require-hashes --prefix /dependencies --requirements requirements.txt
 
 FROM dependencies AS project
-COPY README.md ./
+COPY LICENSE README.md ./
 COPY operator operator
 RUN uv pip install --no-deps --no-build-isolation --prefix /project .
 

@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVTOOLS := PYTHONPATH=dev $(BIN)/python -m devtools
 PYTEST := $(BIN)/pytest $(PYTEST_ARGS)
+# Tests with servers mostly wait. Those that share one are in a group, which stays in one process.
+LANES ?= 2
+IN_LANES := --numprocesses=$(LANES) --dist=loadgroup
 
 .PHONY: help environment test quick lint generated unit apiserver e2e generate demo soak
 # The tiers would starve each other, and the cheap checks should fail first.
@@ -10,11 +13,14 @@ PYTEST := $(BIN)/pytest $(PYTEST_ARGS)
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 12
 
-test: lint generated unit apiserver ## Everything; the end-to-end tier only as root
-ifeq ($(shell id -u),0)
-test: e2e
-else
+WITH_ROOT := $(if $(filter 0,$(shell id -u)),e2e)
+
+test: lint unit generated apiserver $(WITH_ROOT) ## Everything; the end-to-end tier only as root
+ifndef WITH_ROOT
 	@echo "Left out: the end-to-end tier (tests/e2e). Its sandbox runs a kubelet and containerd, which need root."
+endif
+ifndef FLUXMQ_BINARY
+	@echo "Left out: the real-broker tests of FluxMQ. Set FLUXMQ_BINARY to run them."
 endif
 
 quick: lint unit ## Lint and unit tests
@@ -32,10 +38,10 @@ unit: environment ## Tests that need no server
 	$(PYTEST) tests/unit
 
 apiserver: environment ## Tests against a real etcd and kube-apiserver
-	$(PYTEST) tests/apiserver
+	$(PYTEST) $(IN_LANES) tests/apiserver
 
 e2e: environment ## Tests against real brokers in the sandbox (root)
-	$(PYTEST) tests/e2e
+	$(PYTEST) $(IN_LANES) tests/e2e
 
 soak: environment ## The long-running tests (root)
 	$(PYTEST) tests/soak

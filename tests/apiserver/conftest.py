@@ -13,3 +13,12 @@ def api_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ApiServer]:
         server.kubectl("apply", "--server-side", "--filename", REPO / "crds")
         server.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
         yield server
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The tests of one folder share their brokers, so they stay in one process."""
+    here = REPO / "tests/apiserver"
+    for item in items:
+        if item.path.is_relative_to(here):
+            item.add_marker(pytest.mark.xdist_group(item.path.relative_to(here).parts[0]))

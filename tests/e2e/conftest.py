@@ -35,6 +35,6 @@ def pytest_xdist_setupnodes(config: pytest.Config) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """The tests of one folder share a cluster. Most of their time is spent waiting, so lanes overlap."""
-    for item in items:
+    for item in (one for one in items if one.nodeid.startswith("tests/e2e/")):
         lane = "kafka" if "e2e/kafka/" in item.nodeid or "test_sandbox" in item.nodeid else "others"
         item.add_marker(pytest.mark.xdist_group(lane))

@@ -1,4 +1,4 @@
-"""While restarts are watched, each edit goes through `brokerconfig plan` first, which is then held to them."""
+"""While restarts are watched, each edit goes through `brokerconfig plan` first, and the two must agree."""
 
 import json
 from contextlib import contextmanager

@@ -49,8 +49,10 @@ def _definition(kind: Kind) -> Schema:
             "status": status,
         },
     }
+    # The API server drops a priority of 0, and Argo CD would show the CRD as out of sync for good.
     columns = [
-        {"name": column.name, "type": column.type, "jsonPath": column.path, "priority": int(column.wide)}
+        {"name": column.name, "type": column.type, "jsonPath": column.path}
+        | ({"priority": 1} if column.wide else {})
         for column in kind.columns
     ]
     return {

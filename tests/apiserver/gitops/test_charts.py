@@ -23,7 +23,6 @@ def test_a_chart_renders_the_same_bytes_for_an_install_and_an_upgrade(chart):
     assert not [file for file in (chart / "templates").rglob("*.*") if "lookup " in file.read_text()]
 
 
-@pytest.mark.xfail(strict=True, reason="the API server drops each printer column's `priority: 0`")
 @pytest.mark.parametrize("file", sorted((REPO / "crds").glob("*.yaml")), ids=lambda file: file.stem)
 def test_a_crd_reads_back_as_it_was_shipped(api_server, file):
     stored = json.loads(api_server.kubectl("get", f"--filename={file}", "--output=json").stdout)["spec"]

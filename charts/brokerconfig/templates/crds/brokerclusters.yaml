@@ -29,35 +29,27 @@ spec:
     - name: Engine
       type: string
       jsonPath: .spec.engine
-      priority: 0
     - name: Version
       type: string
       jsonPath: .spec.version
-      priority: 0
     - name: Applied
       type: string
       jsonPath: .status.appliedBrokers
-      priority: 0
     - name: Revision
       type: string
       jsonPath: .status.revision
-      priority: 0
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
-      priority: 0
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
-      priority: 0
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
-      priority: 0
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
-      priority: 0
     schema:
       openAPIV3Schema:
         type: object

@@ -29,11 +29,9 @@ spec:
     - name: Cluster
       type: string
       jsonPath: .spec.clusterRef.name
-      priority: 0
     - name: Target
       type: string
       jsonPath: .spec.target
-      priority: 0
     - name: Priority
       type: integer
       jsonPath: .spec.priority
@@ -41,23 +39,18 @@ spec:
     - name: Expires
       type: string
       jsonPath: .spec.expiresAt
-      priority: 0
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
-      priority: 0
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
-      priority: 0
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
-      priority: 0
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
-      priority: 0
     schema:
       openAPIV3Schema:
         type: object

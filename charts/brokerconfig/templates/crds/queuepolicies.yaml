@@ -29,19 +29,15 @@ spec:
     - name: Cluster
       type: string
       jsonPath: .spec.clusterRef.name
-      priority: 0
     - name: Queue
       type: string
       jsonPath: .status.queue
-      priority: 0
     - name: Partitions
       type: integer
       jsonPath: .status.partitions
-      priority: 0
     - name: Replicas
       type: integer
       jsonPath: .status.replicas
-      priority: 0
     - name: Matched
       type: integer
       jsonPath: .status.matchedQueues
@@ -53,19 +49,15 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
-      priority: 0
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
-      priority: 0
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
-      priority: 0
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
-      priority: 0
     schema:
       openAPIV3Schema:
         type: object
