@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from brokerconfig.planning.parsing import did_you_mean
 
 T = TypeVar("T")
 
+_RENEW_SECONDS = 30
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -83,6 +85,7 @@ async def _log_in(kubeconfig: Path | None, context: str | None) -> tuple[Login, 
     try:
         loader = _loader(files, context)
         await loader.load_and_set(configuration)
+        configuration.refresh_api_key_hook = _renewing(loader)
         # After a 401, a Login reads its file's current context again, which may be another cluster's.
         login = Login(configuration, Path(os.devnull))
     except KubeError:
@@ -93,6 +96,19 @@ async def _log_in(kubeconfig: Path | None, context: str | None) -> tuple[Login, 
         # A parser's message quotes the file, credentials included.
         raise KubeError(f"cannot read {', '.join(files)} as a kubeconfig: {type(error).__name__}") from None
     return login, loader.current_context["context"].get("namespace") or "default"
+
+
+def _renewing(loader: Any) -> Callable[[Any], Awaitable[None]]:
+    """A watch may outlast the token of a credential plugin."""
+    loaded = time.monotonic()
+
+    async def renew(configuration: Any) -> None:
+        nonlocal loaded
+        if time.monotonic() - loaded > _RENEW_SECONDS:
+            loaded = time.monotonic()
+            await loader.load_and_set(configuration)
+
+    return renew
 
 
 def _with_content(names: list[str]) -> list[str]:

@@ -114,6 +114,12 @@ class _File:
         if body.get("apiVersion") != _API_VERSION:
             faults.insert(0, Finding("apiVersion", f"must be {_API_VERSION}"))
         self._deny(body, faults)
+        nulls = _dropped_nulls(body["spec"], stored["spec"], "spec") if not faults else ()
+        for path in itertools.islice(nulls, schemas.MAX_FAULTS):
+            message = "is empty, which a server-side apply refuses, as Flux's does; remove it"
+            self._found.problems.append(
+                Problem(Severity.WARNING, message, self._name, line_of(body, path), _subject(body), path)
+            )
         if not any(fault.path.startswith("metadata") for fault in faults) and "metadata" in stored:
             kept = self._found.refused if faults else self._found.objects
             kept.append(Object.of(stored, self._namespace, self._name, body))
@@ -150,6 +156,21 @@ def _looks_like_ours(body: object) -> bool:
 def _subject(body: Map) -> str:
     name = body["metadata"].get("name") if isinstance(body.get("metadata"), dict) else None
     return f"{body['kind']}/{name}" if isinstance(name, str) else str(body["kind"])
+
+
+def _dropped_nulls(written: Any, stored: Any, path: str) -> Iterator[str]:
+    if written is stored:
+        return
+    if isinstance(written, dict):
+        for key, value in written.items():
+            yield from (
+                _dropped_nulls(value, stored[key], path_of(path, key))
+                if key in stored
+                else [path_of(path, key)]
+            )
+    elif isinstance(written, list):
+        for index, pair in enumerate(zip(written, stored, strict=True)):
+            yield from _dropped_nulls(*pair, f"{path}[{index}]")
 
 
 def _duplicates(node: object, steps: tuple[str, ...]) -> Iterator[tuple[str, int, int]]:

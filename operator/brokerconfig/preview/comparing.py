@@ -37,10 +37,12 @@ def pruned(baseline: Baseline, objects: Sequence[Object]) -> set[Identity]:
     whole = baseline.facts is None and (not objects or any(one.kind == CLUSTER for one in objects))
     given = world_of(objects)
     mentioned = {cluster_of(one) for one in objects}
+    # In a cluster, other namespaces' policies may come from other teams' repositories.
+    namespaces = {one.namespace for one in (baseline.world if baseline.facts is None else given)}
     return {
         identity
         for identity, one in baseline.world.items()
-        if one.kind in OUR_KINDS and identity not in given
+        if one.kind in OUR_KINDS and identity not in given and identity.namespace in namespaces
         if cluster_of(one) in given or (whole and cluster_of(one) not in mentioned)
     }
 

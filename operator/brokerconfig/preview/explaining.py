@@ -113,8 +113,14 @@ class _Broker:
         self._observed = status.get("observedGeneration") == cluster.manifest.generation
 
     def explanation(self) -> Explanation:
-        runs = [self._run(wanted) for wanted in self._desired.brokers.values()]
+        runs = [self._run(wanted) for wanted in self._desired.brokers.values() if self._is_for(wanted)]
         return Explanation(self._name, self._key, "broker", list(self._layers(runs)), runs)
+
+    def _is_for(self, wanted: Wanted) -> bool:
+        """Not if its role has no such key."""
+        default = self._cluster.catalog.effective(self._name, {})
+        is_set = self._name in wanted.values or self._name in wanted.identity
+        return is_set or not self._cluster.engine.turns_away(wanted.node, self._name, default or "")
 
     def _layers(self, runs: list[Run]) -> Iterator[Source]:
         name, brokers = self._name, self._desired.brokers
@@ -245,5 +251,6 @@ def _policies(scene: Scene, terms: Terms, name: str) -> Iterator[Source]:
                 policy.values[name],
                 scope=f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}",
                 priority=policy.priority if policy.is_pattern else None,
+                wins_on=(policy.subject,) if manifest.status.get("owner") == policy.id else (),
                 remark=ready.get("reason", "not seen yet"),
             )

@@ -121,10 +121,18 @@ def test_both_give_one_verdict_and_read_the_same_values(kubectl, tmp_path):
     differing = []
     for index, case in enumerate(files):
         given = load([str(tmp_path / f"{index}.yaml")], NAMESPACE)
-        ours = None if given.problems else given.objects[0].body["spec"]
+        ours = None if any(one.fails for one in given.problems) else given.objects[0].body["spec"]
         if as_the_operator_reads(ours) != as_the_operator_reads(theirs.get(f"case-{index}")):
             differing.append((case, ours or given.problems, theirs.get(f"case-{index}")))
     assert not differing, "\n".join(map(str, differing))
+
+
+def test_an_empty_field_warns_since_only_a_server_side_apply_refuses_it(kubectl, tmp_path):
+    (file := tmp_path / "empty.yaml").write_text(cluster(config="").replace("NAME", "empty"))
+    (warning,) = load([str(file)], NAMESPACE).problems
+
+    assert (warning.fails, warning.field) == (False, "spec.config")
+    assert "spec.config" in kubectl("apply", "--server-side", "--dry-run=server", "--filename", file).stderr
 
 
 def as_the_operator_reads(spec):

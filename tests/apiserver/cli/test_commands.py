@@ -169,6 +169,25 @@ def test_what_rbac_forbids_is_said(contexts):
     assert (done.exit_code, "cannot patch" in done.stderr) == (2, True)
 
 
+def test_a_credential_plugin_is_asked_again_for_a_token(shop, contexts, tmp_path, monkeypatch):
+    def credential(token):
+        return json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}})
+
+    version, config = (
+        "client.authentication.k8s.io/v1",
+        yaml.safe_load(shop.api_server.kubeconfig.read_text()),
+    )
+    (tmp_path / "now").write_text(credential("expired"))
+    (tmp_path / "next").write_text(credential(shop.kubectl("create", "token", "viewer").strip()))
+    script = f"cd {tmp_path}; cat now; cp next now"
+    config["users"][0]["user"] = {"exec": {"apiVersion": version, "command": "sh", "args": ["-c", script]}}
+    (tmp_path / "config").write_text(json.dumps(config))
+    monkeypatch.setattr("brokerconfig.cli.connection._RENEW_SECONDS", 0)
+
+    done = call("status", "orders", "-n", NAMESPACE, "--kubeconfig", tmp_path / "config")
+    assert done.exit_code == 0, done.output
+
+
 def test_approve_names_the_revision_that_waits_and_no_other(shop):
     shop.report()
     assert "nothing to approve" in call("approve", "orders", *shop.flags).stdout

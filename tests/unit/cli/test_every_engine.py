@@ -4,8 +4,12 @@ import pytest
 
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.engines.registry import engine_names, find_engine
+from brokerconfig.manifests.objects import Object
+from brokerconfig.preview.explaining import explain
+from brokerconfig.preview.worlds import scenes_of, world_of
 from devtools import REPO
 from tests.unit.cli.calling import call, call_json, cluster, policy, stream
+from tests.unit.specs import NOW
 
 NAME_SERVERS = {"name": "names", "statefulSet": "names", "roles": ["nameserver"]}
 ROCKETMQ = {"pools": [{"name": "main", "statefulSet": "orders"}, NAME_SERVERS]}
@@ -64,6 +68,13 @@ def test_name_servers_go_first_and_a_master_last(plan):
     pods = [one["pod"] for one in plan([of("rocketmq")], [asked])["restarts"]]
 
     assert pods == ["names-0", "names-1", "names-2", "orders-1", "orders-2", "orders-0"]
+
+
+def test_explain_leaves_out_the_roles_that_have_no_such_key():
+    (scene,) = scenes_of(world_of([Object.of(of("rocketmq"), "shop")]), offline=True).values()
+    (found,) = explain(scene, None, "fileReservedTime", NOW)
+
+    assert [one.broker for one in found.brokers] == ["orders-0", "orders-1", "orders-2"]
 
 
 TOPICS = ["$queue/a/#", "$queue/b/#"]
