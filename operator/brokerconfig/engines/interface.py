@@ -79,6 +79,10 @@ class Engine(Protocol):
         """Why this setting is not for that node, which then does not inherit it."""
         return None
 
+    def usual_rank(self, node: Node) -> int:
+        """`Member.rank` as far as it can be known without asking the brokers."""
+        return 0
+
     def found(self, seed: str, declared: Mapping[Node, Values]) -> Founding:
         """Settle a new cluster. The same seed gives the same cluster id."""
 

@@ -124,7 +124,7 @@ class Forecast:
         ledger, cluster = planned.actions.ledger, self._cluster
         failed = planned.revision in ledger.failed
         due, mended = [], []
-        for node in sorted(self._nodes, key=self._usual_rank):
+        for node in sorted(self._nodes, key=self._cluster.engine.usual_rank):
             entry, stateful_set = ledger.brokers[node.name], self._stateful_set(node)
             keys = sorted(key for name, key in planned.pending_restarts if name == node.name)
             if stateful_set.rolls_itself and POD_TEMPLATE in keys:
@@ -148,14 +148,6 @@ class Forecast:
         new_templates = any(one.template == _NEW_TEMPLATE for one in self._stateful_sets.values())
         if self._facts.ledger and not new_secrets and not new_templates:
             outlook.revision = planned.revision
-
-    def _usual_rank(self, node: Node) -> tuple[int, ...]:
-        """Where brokers form groups, the other roles go first and each group's master last."""
-        engine = self._cluster.engine
-        if not engine.has_groups:
-            return ()
-        is_broker = node.roles == engine.default_roles
-        return is_broker, engine.roles.index(node.roles[0]), is_broker and node.id == 0
 
     def _live_changes(self, planned: Plan) -> Iterator[Change]:
         assert planned.desired

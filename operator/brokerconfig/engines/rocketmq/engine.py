@@ -15,6 +15,7 @@ from brokerconfig.engines.rocketmq import cautions, defaults, files, founding, l
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.rules import TopicRules
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLES, role_of, turns_away
+from brokerconfig.engines.rocketmq.safety import usual_rank
 
 
 class RocketMQ(Engine):
@@ -26,6 +27,7 @@ class RocketMQ(Engine):
     adopt = staticmethod(founding.adopt)
     identity = staticmethod(founding.identity)
     turns_away = staticmethod(turns_away)
+    usual_rank = staticmethod(usual_rank)
     plan_live = staticmethod(live.plan_live)
     read_log = staticmethod(logs.read_log)
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Handover, Health, Member, Obstacle
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
-from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, role_of
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, role_of
 from brokerconfig.engines.rocketmq.standing import group_of, standing_of
 from brokerconfig.engines.rocketmq.state import BrokerState, ClusterState
 from brokerconfig.engines.wording import some_of
@@ -34,6 +34,11 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
             member = replace(member, rank=rank, obstacle=obstacle, handover=handover)
         members[node.name] = member
     return Health(members)
+
+
+def usual_rank(node: Node) -> int:
+    as_broker = _MASTERS if node.id == MASTER_ID else _SLAVES
+    return {NAME_SERVER: _NAME_SERVERS, CONTROLLER: _FOLLOWERS}.get(role_of(node), as_broker)
 
 
 def successor(node: Node, nodes: Sequence[Node], state: ClusterState) -> int | None:

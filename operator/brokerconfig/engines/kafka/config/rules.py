@@ -1,6 +1,5 @@
 """Rules that span several keys: those that stop a broker's start, and those that Kafka only logs."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from brokerconfig.catalog.findings import Finding
@@ -10,11 +9,10 @@ from brokerconfig.catalog.values import BadValueError, Value, has_reference
 from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLES, check_listeners
 from brokerconfig.engines.kafka.config.log_rules import check_log_defaults, check_topic_log
 from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order, check_orders
-from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.config.settings import Settings, fault
+from brokerconfig.engines.kafka.secrets import providers_of
 
 _MIB = 1024 * 1024
-_PROVIDER = re.compile(r"\$\{([^{}:\s]+):")
 
 
 def check_broker(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
@@ -151,7 +149,7 @@ def _providers(node: Settings) -> Iterator[Finding]:
             yield fault(f"config.providers has {provider}, with no class; set {key}", "config.providers", key)
     for name, value in node.given.items():
         # A plugin's own key may have a syntax of its own.
-        if has_reference(value) and node.has(name) and set(_PROVIDER.findall(to_text(value))) - {*declared}:
+        if has_reference(value) and node.has(name) and providers_of(value) - {*declared}:
             yield fault(
                 f"{name} refers to a provider that is not in {node.cite('config.providers')}; "
                 "add it there, and set config.providers.<name>.class",

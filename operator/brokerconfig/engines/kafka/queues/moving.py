@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from kafka.protocol.admin import AlterPartitionReassignmentsRequest, IncrementalAlterConfigsRequest
+from kafka.protocol.admin import AlterPartitionReassignmentsRequest
 
-from brokerconfig.engines.kafka.admin.altering import DELETE, SET
+from brokerconfig.engines.kafka.admin.altering import DELETE, SET, send
 from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, Source, describe_entries
 from brokerconfig.engines.kafka.admin.peers import Peer
-from brokerconfig.engines.kafka.admin.wire import Connection, Reply, error_name
+from brokerconfig.engines.kafka.admin.wire import Connection, Reply
 from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
 from brokerconfig.engines.kafka.queues.arrival import await_broker_keys
 from brokerconfig.engines.kafka.queues.placement import Placer
@@ -33,14 +33,7 @@ async def throttle(peer: Peer, moving: bool) -> None:
         operations = [(key, DELETE, None) for key, entry in entries.items() if _is_ours(entry)]
     if not operations:
         return
-    reply = await peer.connection.call(
-        IncrementalAlterConfigsRequest,
-        resources=[(BROKER_RESOURCE, str(peer.node.id), operations)],
-        validate_only=False,
-    )
-    (response,) = reply.responses
-    if response.error_code:
-        reason = response.error_message or error_name(response.error_code)
+    if reason := await send(peer.connection, BROKER_RESOURCE, str(peer.node.id), operations):
         raise UnreachableError(f"{peer.node.name} refuses a change of its throttle: {reason}")
     await await_broker_keys(peer, {key: value for key, _, value in operations})
 

@@ -1,0 +1,95 @@
+"""charts/rocketmq as `helm template` renders it, and as admission and a real API server judge it."""
+
+import json
+
+import pytest
+import yaml
+
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.api.base import Manifest
+from brokerconfig.planning.workloads import StatefulSet
+from devtools import REPO
+from devtools.commands import CommandFailed, run
+from devtools.toolchain import kubernetes_bin
+from tests.unit.specs import NOW
+
+
+def template(values, namespace="default"):
+    helm = (kubernetes_bin() / "helm", "template", "orders", REPO / "charts/rocketmq", "--values=-")
+    return run(*helm, f"--namespace={namespace}", input=json.dumps(values)).stdout
+
+
+def render(**values):
+    documents = list(filter(None, yaml.safe_load_all(template(values))))
+    (cluster,) = (Manifest.of(one) for one in documents if one["kind"] == "BrokerCluster")
+    return cluster, {one["metadata"]["name"]: one for one in documents if one["kind"] == "StatefulSet"}
+
+
+def judged(cluster, stateful_sets):
+    found = {name: StatefulSet.of(body) for name, body in stateful_sets.items()}
+    return judge_cluster(cluster, None, Siblings(NOW, stateful_sets=found))
+
+
+@pytest.mark.parametrize(
+    ("engine", "image"), [("rocketmq", "apache/rocketmq:"), ("rocketmq-rust", "rust/broker:")]
+)
+def test_the_default_is_a_name_server_and_two_groups_of_master_and_slave(engine, image):
+    cluster, stateful_sets = render(engine=engine)
+
+    sizes = {name: one["spec"]["replicas"] for name, one in stateful_sets.items()}
+    assert sizes == {"orders-nameserver": 1, "orders-a": 2, "orders-b": 2}
+    assert [pool.get("group") for pool in cluster.spec["pools"]] == [None, "orders-a", "orders-b"]
+    assert image in stateful_sets["orders-a"]["spec"]["template"]["spec"]["containers"][0]["image"]
+    assert judged(cluster, stateful_sets) == Judgement()
+
+
+def test_acls_controllers_and_more_name_servers_are_admitted_without_a_warning():
+    cluster, stateful_sets = render(
+        acl={"secretName": "login"}, controllers={"replicas": 3}, nameServers={"replicas": 2}
+    )
+
+    assert cluster.spec["config"]["namesrvAddr"].count(":9876") == 2
+    assert judged(cluster, stateful_sets) == Judgement()
+
+
+def test_a_group_beats_what_is_set_for_all_brokers_and_keys_leave_the_pods_alone():
+    brokers = {"config": {"fileReservedTime": 10, "maxMessageSize": 10_485_760}}
+    groups = [{"name": "a"}, {"name": "b", "replicas": 3, "config": {"fileReservedTime": 20}}]
+
+    cluster, stateful_sets = render(brokers=brokers, groups=groups)
+
+    assert [pool.get("config") for pool in cluster.spec["pools"][1:]] == [
+        brokers["config"],
+        brokers["config"] | {"fileReservedTime": 20},
+    ]
+    assert stateful_sets["orders-b"]["spec"]["replicas"] == 3
+    assert stateful_sets["orders-a"] == render()[1]["orders-a"]
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"engine": "rust"}, "engine"),
+        ({"groups": [{"replicas": 1}]}, "name"),
+        ({"images": {"rocketmq": "registry:5000/rocketmq:latest"}}, "set version too"),
+    ],
+)
+def test_a_mistake_is_refused_by_name(values, complaint):
+    with pytest.raises(CommandFailed) as refusal:
+        template(values)
+
+    assert complaint in refusal.value.stderr
+
+
+def test_a_restricted_namespace_accepts_everything_without_a_warning(api_server):
+    namespace = "rocketmq-chart"
+    api_server.kubectl("create", "namespace", namespace)
+    api_server.kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/warn=restricted")
+
+    applied = api_server.kubectl(
+        *("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"),
+        input=template({"controllers": {"replicas": 3, "javaOptions": "-Xmx1g"}}, namespace),
+    )
+
+    assert len(applied.stdout.splitlines()) == 10
