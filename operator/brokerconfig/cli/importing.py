@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from brokerconfig.cli.options import FAILS, Context, Kubeconfig, Namespace, give_up
+from brokerconfig.cli.options import FAILS, WRONG_CALL, Context, Kubeconfig, Namespace, give_up
 
 if TYPE_CHECKING:
     from brokerconfig.importing.assembling import Outcome, Request
@@ -111,7 +111,7 @@ def import_(
             outcome = import_files(request, [str(file) for file in files or ()], datetime.now(UTC))
     except CannotImportError as error:
         import_report.show_failure(error, as_json=output is Format.json)
-        raise typer.Exit(FAILS) from None
+        raise typer.Exit(WRONG_CALL if statefulset else FAILS) from None
     import_report.show(outcome, as_json=output is Format.json)
     if strict and any(entry.fate is Fate.REJECTED for entry in outcome.entries):
         raise typer.Exit(FAILS)

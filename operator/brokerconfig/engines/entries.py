@@ -48,6 +48,8 @@ def doubt_properties(entries: Sequence[Entry], catalog: Catalog) -> None:
             entry.reject("is in quotes, which a properties file takes for a part of the value; remove them")
         elif key.type is Type.BOOLEAN and text.strip().lower() not in ("true", "false"):
             entry.reject("must be true or false, since the broker takes no other word for either")
+        elif not text.isascii():
+            entry.keep("is taken as it reads here, though Java takes a file's bytes for ISO-8859-1")
 
 
 def of_tree(tree: Mapping[str, Any], place: Place, parent: str = "", depth: int = 1) -> Iterator[Entry]:

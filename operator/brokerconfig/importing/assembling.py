@@ -9,7 +9,15 @@ from typing import cast
 from brokerconfig.api.names import READABLE_LABEL
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value, same
-from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundQueue, Place, find_importer
+from brokerconfig.engines.importing import (
+    CannotImportError,
+    Entry,
+    Fate,
+    Found,
+    FoundQueue,
+    Place,
+    find_importer,
+)
 from brokerconfig.engines.interface import Engine
 from brokerconfig.importing import checking, resources, sharing
 from brokerconfig.importing.pools import Member, Pool
@@ -86,7 +94,8 @@ def assemble(
         for entry in own:
             entry.key = f"{resource.whole.key}: {entry.key}"
         entries += own if resource.whole.is_wanted and own else [resource.whole]
-    written = {entry.name for entry in entries if not entry.is_wanted}
+    keys = (catalog.find(entry.name) for entry in entries if entry.fate is Fate.DERIVED)
+    written = {key.head or key.name for key in keys if key}
     entries += (
         one for one in checking.added_defaults([*objects, *stateful_sets], now) if one.key not in written
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from brokerconfig.catalog import values
+from brokerconfig.catalog.flattening import MAX_VALUE_BYTES
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.reading import RESERVED_PREFIX, RESERVED_REFERENCE, read_config, read_value
 from brokerconfig.engines.importing import UNTOLD, Entry
@@ -127,7 +128,7 @@ def _has_same_unit(head: Key, synonym: str) -> bool:
 
 
 def _is_secret(entry: Entry, key: Key | None, catalog: Catalog) -> bool:
-    text = "" if entry.raw is UNTOLD else str(entry.raw).strip()
+    text = "" if entry.raw is UNTOLD else str(entry.raw).strip()[:MAX_VALUE_BYTES]
     if RESERVED_REFERENCE in text:
         return True
     if catalog.resolves_references and values.REFERENCE.fullmatch(text):
@@ -142,8 +143,8 @@ def _is_secret(entry: Entry, key: Key | None, catalog: Catalog) -> bool:
 def _secret(entry: Entry, key: Key | None) -> Setting | None:
     if key and not (key.sensitive or key.may_be_secret):
         entry.reject("seems to hold a password, and is no key that may come from a Secret; add it by hand")
-    elif entry.raw == "":
-        entry.derive("is empty, which is as good as unset")
+    elif entry.raw == "" or (key and entry.raw == key.default):
+        entry.derive("is empty or the default, which is as good as unset")
     else:
         return Setting(entry.name, None, entry.raw, [entry], is_secret=True)
     return None

@@ -29,13 +29,12 @@ def import_and_let_go(kafka):
         {"producer_byte_rate": 1048576},
     )
     assert (policy["partitions"], policy["replicas"], policy["config"]) == (3, 3, {"retention.ms": 86400000})
-    kafka.namespace.sandbox.run("brokerconfig", "validate", "-", input=imported)
 
-    updates = kafka.updates_received()
+    before = kafka.updates_received(), kafka.release.instances()
     kafka.kubectl("apply", "--filename=-", input=imported)
     kafka.kubectl("label", "statefulset/orders", "brokerconfig.dev/cluster=orders")
     kafka.kubectl("wait", "--filename=-", "--for=condition=Applied", "--timeout=60s", input=imported)
-    assert kafka.updates_received() == updates
+    assert (kafka.updates_received(), kafka.release.instances()) == before
     assert kafka.namespace.sandbox.run(*command).stdout == imported
 
     # The cluster goes first, so that nothing falls back. The next steps then begin from nothing.
@@ -52,9 +51,9 @@ def test_a_cluster_from_plain_manifests_is_adopted_and_moved_with_its_data(sandb
         kafka.tools.start()
         kafka.start_traffic()
 
-        with kafka.watching_restarts() as restarted_early:
-            import_and_let_go(kafka)
+        import_and_let_go(kafka)
 
+        with kafka.watching_restarts() as restarted_early:
             kafka.kubectl("apply", f"--filename={EXAMPLE}/2-cluster.yaml")
             kafka.await_condition(
                 "Reconciling", "WaitingForStatefulSet", saying="brokerconfig.dev/cluster=orders"

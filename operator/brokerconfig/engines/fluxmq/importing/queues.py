@@ -27,6 +27,8 @@ def of_declaration(body: Mapping[str, Any], place: Place) -> FoundQueue:
     if age and age.is_wanted:
         if ttl and ttl.is_wanted and durations.nanoseconds(ttl.raw) != durations.nanoseconds(age.raw):
             ttl.reject(f"the operator keeps it equal to {keys.MAX_AGE}")
+        elif not ttl or not ttl.is_wanted:
+            age.keep(f"also becomes its time to live, which was {keys.USUAL_AGE}")
     elif ttl and ttl.is_wanted:
         ttl.translate(f"became {keys.MAX_AGE}, which sets both", keys.MAX_AGE)
     else:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, DATA
 from brokerconfig.engines.fluxmq.importing import own_files, queues
@@ -20,6 +21,9 @@ from brokerconfig.engines.wording import some_of
 
 _COMMAND_LINE = r"fluxmq\n(?:.*\n)*?--?config[\n=](.+)$"
 _STORE = "queue/config/queues.json"
+_TTL = "(time to live)"
+# The operator marks an age that it has set with one more nanosecond.
+_EXACT = durations.MILLISECOND
 _NOT_ASKED = "FluxMQ has no call that shows its keys"
 
 
@@ -58,6 +62,10 @@ async def _read(pod: RunningPod, client: Client, version: str, notes: list[str])
     port, listed = await _list_queues(pod, client, [int(usual)] if usual.isdecimal() else [])
     if entries:
         notes.append(f"{_NOT_ASKED}, so they are from its file as it is now, which it may not have read yet")
+        if not pod.filed:
+            notes.append(
+                "nor can the operator see them, so it reports ConfigNotMounted until its file is mounted"
+            )
         directories = [key.name for key in catalog if key.name == DATA or key.name.endswith(".data_dir")]
         defaults = {key: value for key in directories if (value := catalog.effective(key, {}))}
         broker.unwritten = {**broker.unwritten, **defaults}
@@ -74,7 +82,9 @@ async def _read(pod: RunningPod, client: Client, version: str, notes: list[str])
     for one in listed:
         values = wire.with_store(one, stored[one["name"]]) if one["name"] in stored else None
         held[one["name"]] = values or {key: it for key, it in wire.from_api(one).items() if key != wire.AGED}
-        if not values:
+        if values:
+            held[one["name"]][_TTL] = durations.spell(stored[one["name"]]["MessageTTL"] // _EXACT * _EXACT)
+        else:
             notes.append(
                 f"the queue store of {name} cannot be read, so each queue's durability, type, retries and "
                 "dead letters are missing, and a maximum age may be only its time to live"
@@ -105,6 +115,11 @@ def _objection(copies: Mapping[str, Values | None]) -> str | None:
         return "the nodes define it differently, which a QueuePolicy would change"
     if first.get(wire.AGED) is False:
         return "it has no maximum age, and a QueuePolicy always sets one; write one with retention.maxAge"
+    if (ttl := first.get(_TTL, first[keys.MAX_AGE])) != first[keys.MAX_AGE]:
+        return (
+            f"a QueuePolicy would set its time to live ({ttl}) to its maximum age ({first[keys.MAX_AGE]}); "
+            "to accept that, import the file that declares it"
+        )
     return None
 
 
@@ -113,7 +128,7 @@ def _entries(name: str, values: Values, nodes: int, place: Place) -> dict[str, E
     declared: dict[str, Value] = {
         key: value
         for key, value in values.items()
-        if key != wire.AGED
+        if key not in (wire.AGED, _TTL)
         and (key in (keys.TOPICS, keys.MAX_AGE) or not same(usual.get(key), value))
         and (is_replicated or not key.startswith("replication."))
     }

@@ -22,7 +22,7 @@ from brokerconfig.engines.wording import counted, some_of
 
 _GROUP = "kafka.strimzi.io/"
 _KINDS = ("Kafka", "KafkaNodePool", "KafkaTopic", "KafkaUser")
-_MANIFEST = re.compile(r"""\bapiVersion["']?\s*:""")
+_MANIFEST = re.compile(r"""\A\s*+\{|^[- "']*+apiVersion["']? *:""", re.MULTILINE)
 _WORKLOAD = "belongs to the workload, which the operator does not own; set it in the StatefulSet or its chart"
 _NO_USERS = "the operator manages neither users nor ACLs"
 _LEFT_OUT = {
@@ -120,7 +120,7 @@ def read(sources: Sequence[Source], name: str) -> Found:
 
 
 def _resources(sources: Sequence[Source], found: Found) -> Iterator[_Resource]:
-    ours, others = 0, 0
+    ours, others = 0, []
     for source in sources:
         for document in source.documents():
             items = document.get("items") if isinstance(document, Mapping) else None
@@ -132,12 +132,12 @@ def _resources(sources: Sequence[Source], found: Found) -> Iterator[_Resource]:
                     resource.entries("spec")  # refuses a duplicate key
                     yield resource
                 else:
-                    others += 1
+                    others.append(str(body.get("kind"))[:64] if isinstance(body, Mapping) else "no object")
     if sources and not ours:
         message = f"has none of Strimzi's {', '.join(_KINDS)}; give those, or a server.properties"
         raise CannotImportError(message, Place(sources[0].name))
     if others:
-        found.notes.append(f"{counted(others, 'document')} of other kinds skipped")
+        found.notes.append(f"{counted(len(others), 'other document')} skipped: {some_of(others)}")
 
 
 def _of_one_cluster(resources: list[_Resource], name: str, found: Found) -> list[_Resource]:
@@ -164,6 +164,10 @@ def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> 
         first_id = next_id
         if pool:
             roles = tuple(sorted(set(map(str, pool.get("spec.roles", list) or roles))))
+            if not {BROKER, CONTROLLER}.issuperset(roles):
+                raise CannotImportError(
+                    "spec.roles must be broker, controller or both", pool.at("spec.roles")
+                )
             ids = [one for one in pool.get("status.nodeIds", list) or () if isinstance(one, int)]
             first_id, replicas = min(ids, default=next_id), pool.get("spec.replicas", int) or 0
             next_id = max(next_id, first_id + replicas)
@@ -225,6 +229,9 @@ def _add_topic(found: Found, topic: _Resource) -> None:
         for name in ("partitions", "replicas")
         if topic.get(f"spec.{name}") is not None
     ]
+    for entry in fields:
+        if isinstance(entry.raw, str) and re.fullmatch(r"[0-9]{1,10}", entry.raw):
+            entry.raw = int(entry.raw)
     name = str(topic.get("spec.topicName") or topic.name)
     found.queues.append(FoundQueue(name, topic.place, topic.entries("spec.config"), fields, topic.name))
     for entry in topic.rest("spec", "topicName", "partitions", "replicas", "config"):

@@ -7,22 +7,34 @@ from dataclasses import replace
 
 from brokerconfig.catalog.flattening import MAX_KEYS
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
 from brokerconfig.engines.rocketmq import markers
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS
+from brokerconfig.engines.rocketmq.config.texts import typed
+from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
+from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, ROLES, SLAVE, prefix_of
 
-_TABLE = re.compile(r"^[ \t]*\[+([^\]\n=]+)\]+[ \t]*(?:#.*)?$", re.MULTILINE)
-_ASSIGNMENT = re.compile(r"[ \t]*([^=#]+)=")
+_TABLE = re.compile(r"^[ \t]*+\[++([^\]\n=]++)\]+[ \t]*(?:#.*)?$", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"([^=#]++)=")
+_IDENTITY = (CLUSTER_NAME, "brokerName")
 _OWN_ADDRESSES = ("brokerIP1", "brokerIP2")
 # The Rust broker's own conversion gives this one value to both of its settings.
 _ROOT = "storePathRootDir"
 _ROOTS = (f"broker.{_ROOT}", f"store.{_ROOT}")
 # TOML's parser takes time with the square of a key's parts, and memory with its depth.
 _LARGEST_TOML = 1 << 20
-_LONG_KEY = re.compile(r"^[ \t\[]*(?:[^.=#\n]*\.){64}", re.MULTILINE)
+_LONG_KEY = re.compile(r"^(?:[^.=#\n]*+\.){64}", re.MULTILINE)
+_SLIPS = {
+    "\N{NO-BREAK SPACE}": "replace its no-break spaces with plain ones",
+    "```": "remove the Markdown fence",
+}
+_USUAL_FIX = "text needs quotes, and a key may come only once"
 _LARGEST_GROUP = 8
+# After any update, Apache's broker rewrites its file with all of its keys, some five hundred.
+_MOST_BY_HAND = 300
 
 
 def read(sources: Sequence[Source], catalog: Catalog) -> Found:
@@ -58,7 +70,19 @@ def entries_of(source: Source, catalog: Catalog) -> tuple[str, list[Entry]]:
     reading.require_some_known(entries, catalog, source.name)
     if not is_toml:
         reading.doubt_properties(entries, catalog)
+    if not is_toml and len(entries) > _MOST_BY_HAND:
+        _drop_defaults(entries, catalog)
     return role, entries
+
+
+def _drop_defaults(entries: Sequence[Entry], catalog: Catalog) -> None:
+    for entry in entries:
+        key = catalog.find(entry.name)
+        is_default = key and key.default is not None and same(typed(key, entry.raw), key.default)
+        if entry.name in _IDENTITY:
+            continue
+        if is_default or entry.raw == "" or entry.name in JAVA_OVERWRITTEN:
+            entry.derive("is the broker's own value, which it wrote into the file after an update")
 
 
 def broker_of(source: str, role: str, entries: list[Entry], catalog: Catalog) -> FoundBroker:
@@ -114,8 +138,8 @@ def _of_toml(source: Source) -> list[Entry]:
     except ValueError as error:
         cause, _, position = str(error).partition(" (at line ")
         line = int(position.partition(",")[0]) if position else None
-        message = f"is not valid TOML: {cause}; text needs quotes, and a key may come only once"
-        raise CannotImportError(message, Place(source.name, line)) from None
+        fix = next((fix for sign, fix in _SLIPS.items() if sign in source.text), _USUAL_FIX)
+        raise CannotImportError(f"is not valid TOML: {cause}; {fix}", Place(source.name, line)) from None
     entries, lines = list(reading.of_tree(tree, place)), dict(_lines(source.text))
     if len(entries) > MAX_KEYS:
         raise CannotImportError(reading.TOO_MANY_KEYS, place)

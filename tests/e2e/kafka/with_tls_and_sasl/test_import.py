@@ -1,0 +1,23 @@
+import json
+
+from tests.e2e.kafka.with_tls_and_sasl.setting import CANARY
+
+
+def test_brokers_and_controllers_are_imported_through_tls_and_a_login_and_no_password_shows(kafka):
+    done = kafka.namespace.sandbox.run(
+        *("brokerconfig", "import", "--engine=kafka", f"--namespace={kafka.namespace.name}", "--output=json"),
+        *("--statefulset=orders", "--statefulset=orders-controllers"),
+        *("--ca-secret=orders-tls", "--auth-secret=orders-users"),
+    )
+    cluster, *others = json.loads(done.stdout)["items"]
+    report = json.loads(done.stderr)
+
+    assert CANARY not in done.stdout + done.stderr
+    assert [(pool["name"], pool["roles"], pool.get("firstId")) for pool in cluster["spec"]["pools"]] == [
+        ("main", ["broker"], None),
+        ("controllers", ["controller"], 1000),
+    ]
+    assert cluster["spec"]["config"]["super.users"] == "User:admin"
+    assert any(key.endswith("sasl.jaas.config") for key in report["secret"]["keys"])
+    assert "payments" in [one["metadata"]["name"] for one in others]
+    assert [one for one in report["keys"] if one["fate"] == "rejected"] == []
