@@ -13,7 +13,7 @@ from brokerconfig.engines import properties
 from devtools import REPO
 from devtools.catalogs.rocketmq_java import CLASSES, java_command
 from devtools.sandbox.images.fluxmq import binary
-from tests.apiserver.fluxmq.nodes import until
+from devtools.waiting import wait_for
 from tests.apiserver.kafka_oracle.oracle import running_oracle
 from tests.apiserver.rocketmq_oracle.rust import RustPrograms
 from tests.unit.importing.importing import SAMPLES, of_text, sample
@@ -99,7 +99,7 @@ def test_the_rust_broker_reads_the_same_from_its_own_file_and_from_ours(tmp_path
 
 
 @pytest.mark.real_fluxmq
-async def test_fluxmq_starts_on_what_was_imported_and_has_its_queues(tmp_path):
+def test_fluxmq_starts_on_what_was_imported_and_has_its_queues(tmp_path):
     source = yaml.safe_load((SAMPLES / "fluxmq.yaml").read_text())
     host = f"127.{secrets.randbelow(250) + 1}.{secrets.randbelow(250)}.1"
     tcp = {"v3": {"addr": f"{host}:1883"}, "v5": {"addr": f"{host}:1884"}}
@@ -109,7 +109,7 @@ async def test_fluxmq_starts_on_what_was_imported_and_has_its_queues(tmp_path):
     file, store = tmp_path / "ours.yaml", tmp_path / "data/queue/config/queues.json"
     file.write_text(PASSWORD.sub("x", of_text("fluxmq", yaml.safe_dump(source)).rendered("fluxmq-0")))
 
-    async def stored():
+    def stored():
         assert broker.poll() is None
         with contextlib.suppress(OSError, ValueError):
             queues = {one["Name"]: one for one in json.loads(store.read_text())["configs"]}
@@ -117,7 +117,7 @@ async def test_fluxmq_starts_on_what_was_imported_and_has_its_queues(tmp_path):
 
     with subprocess.Popen([binary(), "--config", file]) as broker:
         try:
-            queues = await until("its queues", stored)
+            queues = wait_for("its queues", stored)
         finally:
             broker.kill()
     assert (queues["audit"]["AckDurability"], queues["audit"]["DLQConfig"]["Enabled"]) == ("fsync", False)
