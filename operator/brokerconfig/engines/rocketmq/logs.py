@@ -11,6 +11,7 @@ _WAITING = re.compile(r"^Waiting for (a name server|its own name)\b")
 _STARTING = re.compile(r"^Starting the \w+")
 _RECOVERING = "which has to recover its store"
 _UP = re.compile(r'boot success|lifecycle.*state="ready"')
+_SETUP_FAILED = "BrokerController#initialize"
 _WITHOUT_REASON = "core.service.failed"
 
 
@@ -24,7 +25,14 @@ def read_log(text: str) -> LogReading:
             awaits, recovering = "", _RECOVERING in line
         elif _UP.search(line):
             recovering = False
-    error = last_error([line for line in lines if _WITHOUT_REASON not in line])
+    error = last_error([line for line in _up_to_the_cause(lines) if _WITHOUT_REASON not in line])
     if not error and _WITHOUT_REASON in text:
         error = f"it exits with {_WITHOUT_REASON}, and gives no reason"
     return LogReading(error, recovering and not error, awaits)
+
+
+def _up_to_the_cause(lines: list[str]) -> list[str]:
+    """A Java broker that could not be set up then trips over the missing parts as it stops."""
+    failed = next((index for index, line in enumerate(lines) if _SETUP_FAILED in line), len(lines))
+    later = (index for index in range(failed + 1, len(lines)) if lines[index][:4].isdecimal())
+    return lines[: next(later, len(lines))]
