@@ -98,6 +98,11 @@ class Nodes:
             (self.mount / "next").write_text(ENGINE.render(values, marker, self.wanted.founding))
             (self.mount / "next").rename(self.mount / f"{name}.yaml")
 
+    def deliver(self, key, secret):
+        reference = self.wanted.brokers["orders-0"].values[key]
+        (self.directory / "brokerconfig-secrets" / reference[:-1].partition(":")[2]).write_bytes(secret)
+        return reference
+
     def launch(self, *numbers):
         for node in [self.nodes[n] for n in numbers] or self.nodes:
             home = self.directory / node.name

@@ -69,8 +69,7 @@ async def test_a_start_waits_for_its_secrets_which_stay_valid_yaml(one):
     one.launch()
     await until("the script to wait", is_waiting)
     one.stop()
-    reference = one.wanted.brokers["orders-0"].values["webhook.endpoints.a.headers.Authorization"]
-    (one.directory / "brokerconfig-secrets" / reference[:-1].partition(":")[2]).write_bytes(secret + b"\n")
+    reference = one.deliver("webhook.endpoints.a.headers.Authorization", secret + b"\n")
     report = (await one.start())["orders-0"]
     assert yaml.safe_load(one.copy())["webhook"]["endpoints"][0]["headers"] == {"Authorization": secret}
     assert report.effective["webhook.endpoints.a.headers.Authorization"] == reference

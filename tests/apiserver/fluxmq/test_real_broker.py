@@ -4,10 +4,13 @@ import asyncio
 import contextlib
 import os
 import random
+from functools import partial
 
 import paho.mqtt.publish
 import pytest
 import yaml
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.reading import read_value
@@ -20,6 +23,11 @@ from tests.apiserver.fluxmq.samples import Sampler
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, FSYNC, RAFT
 
 pytestmark = pytest.mark.real_fluxmq
+
+
+async def has_outlived(nodes, copy):
+    assert nodes.processes[0].poll() is None
+    return nodes.copy() != copy and not isinstance((await nodes.read())["orders-0"], str)
 
 
 @pytest.mark.timeout(3600)
@@ -36,11 +44,11 @@ async def test_the_broker_starts_on_whatever_we_accept(make_nodes, tmp_path):
         try:
             report = (await nodes.start())["orders-0"]
             # A listener that cannot open stops the broker only after its admin port has answered.
-            assert (await nodes.health(thorough=True)) and nodes.processes[0].poll() is None
+            await until("the script's next round", partial(has_outlived, nodes, nodes.copy()))
             assert not ENGINE.read_log(nodes.log()).error
             assert not list(ENGINE.queues.lacking(report, "audit", queue))
         except AssertionError as error:
-            raise AssertionError(f"{config}\n{queue}\n{nodes.log()[-1500:]}") from error
+            raise AssertionError(f"{config}\n{queue}\n{ENGINE.read_log(nodes.log()).error}") from error
         await nodes.close()
     print(f"started on {wanted} files with {len(used)} different keys; {refused} others were refused")
 
@@ -92,6 +100,34 @@ def merged(tree, other):
             merged(tree.get(name, {}), value) if isinstance(value, dict) else [*value] if is_list else value
         )
     return tree
+
+
+async def test_a_secret_header_reaches_its_endpoint_and_is_renewed_with_no_restart(make_nodes):
+    async def receive(request):
+        received.append(request.headers["Authorization"])
+        return web.Response()
+
+    async def has_sent():
+        await nodes.read()
+        await asyncio.to_thread(paho.mqtt.publish.single, "a", hostname=nodes.nodes[0].fqdn)
+        return token in received
+
+    nodes, received, application = make_nodes(binary()), [], web.Application()
+    application.router.add_post("/", receive)
+    async with TestServer(application) as server:
+        for name in ("first", "second"):
+            token, reference = f"{name} \"'\\: #|&é", {"secretKeyRef": {"name": name, "key": "token"}}
+            endpoint = {
+                "name": "a",
+                "url": str(server.make_url("/")),
+                "headers": {"Authorization": reference},
+            }
+            nodes.write({"webhook": {"enabled": True, "endpoints": [endpoint]}})
+            nodes.deliver("webhook.endpoints.a.headers.Authorization", token.encode())
+            if not nodes.processes:
+                await nodes.start()
+            await until(f"the {name} token", has_sent)
+    assert "#|&" not in str(await nodes.read())
 
 
 async def test_a_start_on_a_file_that_was_edited_by_hand_is_found_out(make_nodes):

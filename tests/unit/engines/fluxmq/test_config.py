@@ -43,6 +43,7 @@ def principal(**fields):
         ({"server.http.plain.addr": ":2380"}, "share the port 2380"),
         ({"server.mqtt.tcp.v3.cert_file": "/c"}, "is a plain listener"),
         ({"server.mqtt.tcp.mtls": {"addr": ":8883", "cert_file": "/c", "key_file": "/k"}}, "mtls.ca_file"),
+        ({"server.http.tls": {"addr": ":1", "cipher_suites": "TLS_RSA_WITH_AES_128_CBC_SHA"}}, "HTTP/2"),
         ({"server.mqtt.tcp": {"v3.addr": "", "v5.addr": ""}}, "every listener is off"),
         ({"session": {"inflight_overflow": 1, "pending_queue_size": 0}}, "needs session.pending_queue_size"),
         ({"ratelimit.connection.cleanup_interval": "0s"}, "must be at least 1ms"),

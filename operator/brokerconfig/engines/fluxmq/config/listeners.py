@@ -50,6 +50,10 @@ class Slot:
     def is_udp(self) -> bool:
         return self.protocol == "coap"
 
+    @property
+    def is_http(self) -> bool:
+        return self.protocol in ("http", "mqtt.websocket")
+
 
 SLOTS = (
     Slot("mqtt.tcp", "v3", Security.PLAIN, ":1883"),

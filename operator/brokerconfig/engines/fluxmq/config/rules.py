@@ -25,6 +25,7 @@ DATA = "storage.badger_dir"
 NEVER_SYNCED = "a replicated queue cannot be fsync, since Raft acknowledges without a sync"
 RAFT_RISK = "FluxMQ's replicated queues repeat records, and can miss some, when a node restarts"
 
+_HTTP2_SUITES = tuple(f"TLS_ECDHE_{kind}_WITH_AES_128_GCM_SHA256" for kind in ("RSA", "ECDSA"))
 _EVERYWHERE = ("", "0.0.0.0", "[::]")
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
@@ -112,6 +113,9 @@ def _listeners(file: _File) -> Iterator[Finding]:
         if slot.security is not Security.PLAIN:
             names = ("cert_file", "key_file", *(() if slot.security is Security.TLS else ("ca_file",)))
             yield from file.needs(address, *map(slot.key, names))
+        suites = file[ciphers := slot.key("cipher_suites")]
+        if slot.is_http and isinstance(suites, tuple) and suites and set(suites).isdisjoint(_HTTP2_SUITES):
+            yield _fault(f"{ciphers} lacks what HTTP/2 needs; add {' or '.join(_HTTP2_SUITES)}", ciphers)
         if slot.security is Security.LOCAL:
             yield from file.needs(address, slot.key("max_connections"))
             if file[auth := slot.key("client_auth")] != "require":

@@ -94,6 +94,9 @@ def _through_the_api() -> Iterator[Key]:
 
 def _at_start() -> Iterator[Key]:
     line = Allowed(pattern=r"[ -~]{0,255}", form="at most 255 printable ASCII characters")
+    queue = Allowed(
+        pattern=rf"(?:(?:\$dlq/)?{NAME.pattern})?", form="a queue's name, which becomes a directory"
+    )
     yield replace(items(TOPICS, "The filters that feed the queue."), default=None, prepare=_sorted)
     yield choice(DURABILITY, None, "What an acknowledgement promises.", "buffered", "fsync")
     yield choice(
@@ -102,7 +105,7 @@ def _at_start() -> Iterator[Key]:
     yield flag("reserved", False, "Whether AMQP 1.0 clients are kept from deleting it.")
     yield text("primary_group", "", "The group whose progress stream consumers are told.", line)
     yield flag("dlq.enabled", True, "Whether undeliverable messages are kept in another queue.")
-    yield text("dlq.topic", "", "That queue; by default, $dlq/ and this one's name.", line)
+    yield text("dlq.topic", "", "That queue; by default, $dlq/ and this one's name.", queue)
     yield warned(count("limits.max_depth", 100_000, "The intended limit on waiting messages.", 1))
     yield warned(count("retry.max_retries", 10, "The intended limit on deliveries.", 1))
     yield warned(time("retry.initial_backoff", "5s", "The intended wait before a second delivery.", 1))
