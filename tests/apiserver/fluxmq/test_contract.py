@@ -28,6 +28,15 @@ async def test_a_reload_applies_live_keys_and_tells_which_file_is_in_force(one):
     assert (foreign.marker, foreign.started) == (None, {})
 
 
+async def test_a_reload_never_finds_the_pipe_that_the_broker_started_on(make_nodes):
+    one = make_nodes(None)
+    program = one.directory / "bin/fluxmq"
+    program.write_text('#!/bin/sh\ncat "$2" >/dev/null && test -f "$2"\n')
+    one.write()
+    one.launch()
+    assert one.processes[0].wait(60) == 0
+
+
 async def test_a_refused_file_changes_nothing_and_says_why(one):
     async def refusals():
         await one.read()

@@ -107,11 +107,15 @@ store=$(setting data)/queue/config/queues.json
 etcd=$(setting etcd)
 amend_queues
 
-# Through a pipe, so that the copy is replaced as soon as the broker has read it, and no sooner.
+# The broker starts on a pipe, and the copy takes its place once the broker has opened it. That is done
+# before it can read to the end, since a reload that found the pipe would wait for ever.
 mkfifo "$file"
 (
   set +e
-  sed '$s/cert_file: /cert_file: started-/' "$work/filled" >"$file"
+  {
+    cat "$work/filled" >"$file.next" && mv "$file.next" "$file"
+    sed '$s/cert_file: /cert_file: started-/' "$work/filled"
+  } >"$file"
   keep_current
 ) &
 

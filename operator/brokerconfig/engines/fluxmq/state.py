@@ -21,4 +21,4 @@ class NodeState:
     cannot_apply: bool = False
     """That file is valid, but its live keys failed, as they would at a start."""
     unsettled: frozenset[str] = frozenset()
-    """Queues that have changed since the start script last read the store. The report lacks them."""
+    """Queues that have changed since the start script last read the store."""

@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 from brokerconfig.catalog.keys import Mode
-from brokerconfig.catalog.values import Value
 from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
 from brokerconfig.engines.fluxmq.admin.deviations import deviations
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
@@ -19,7 +18,7 @@ from brokerconfig.engines.fluxmq.live import only_live
 from brokerconfig.engines.fluxmq.marker import read_marker
 from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.fluxmq.state import NodeState
-from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.engines.observations import Report, UnreachableError
 
 _SLOT = "Server.AMQP091.Service.TLS"
@@ -73,7 +72,7 @@ class Prober:
         started, filed = read_marker(marker.get("OldValue")), read_marker(marker.get("NewValue"))
         host, last = self._last.get(target.node.name, ("", None))
         last = last if host == target.host else None
-        if started is None or filed is None:
+        if started is None or filed is None or f"{_SLOT}.ClientCAFile" not in changes:
             if refusal and last:
                 return replace(last, leads=view["is_leader"], in_quorum=None, round=None, refusal=refusal)
             raise UnreachableError(f"it refuses its file: {refusal}" if refusal else "it has just started")
@@ -84,28 +83,39 @@ class Prober:
         in_force = filed.values if not refusal else last.report.effective if last else started.values
         at_start = started.values.keys() - only_live(catalog, started.values).keys()
         effective = {key: started.values[key] for key in at_start} | dict(only_live(catalog, in_force))
-        queues = await self._queues(target, changes.get(f"{_SLOT}.KeyFile", {}).get("NewValue", ""))
-        settled = {name: values for name, values in queues.items() if values}
+        packed = changes.get(f"{_SLOT}.KeyFile", {}).get("NewValue", "")
+        queues, unsettled = await self._queues(target, packed, last.report.queues if last else {})
         standing, _, round = changes[f"{_SLOT}.ClientCAFile"]["NewValue"].partition(" ")
         return NodeState(
-            Report(started.cluster_id, started.revision, effective, started.values, queues=settled),
+            Report(started.cluster_id, started.revision, effective, started.values, queues=queues),
             members=len(view["nodes"]),
             leads=bool(view["is_leader"]),
             in_quorum=standing == "quorum",
             round=int(round),
             refusal=refusal,
             cannot_apply=bool(refusal),
-            unsettled=frozenset(queues.keys() - settled.keys()),
+            unsettled=unsettled,
         )
 
-    async def _queues(self, target: Target, packed: str) -> dict[str, dict[str, Value] | None]:
+    async def _queues(
+        self, target: Target, packed: str, earlier: Mapping[str, Values]
+    ) -> tuple[dict[str, Values], frozenset[str]]:
+        """Also returns those that have changed since the start script last read the store."""
         listed = await self._client.call(target, "ListQueues", {})
         text = zlib.decompressobj(31).decompress(base64.b64decode(packed), _LARGEST_STORE)
         stored = {one["Name"]: one for one in json.loads(text or "{}").get("configs") or ()}
-        return {
-            one["name"]: wire.with_store(one, stored[one["name"]]) if one["name"] in stored else None
-            for one in listed.get("queues", ())
-        }
+        queues: dict[str, Values] = {}
+        unsettled = set()
+        for one in listed.get("queues", ()):
+            name = one["name"]
+            if name in stored and (values := wire.with_store(one, stored[name])):
+                queues[name] = values
+                continue
+            unsettled.add(name)
+            # A new retention must not make a pending restart vanish for a moment.
+            if name in earlier and earlier[name][keys.TOPICS] == wire.from_api(one)[keys.TOPICS]:
+                queues[name] = earlier[name]
+        return queues, frozenset(unsettled)
 
 
 def _refusal(reply: Mapping[str, Any]) -> str:
