@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import cast
 
 from brokerconfig.api.names import READABLE_LABEL
+from brokerconfig.catalog.flattening import SECRET_KEY_REF
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.importing import (
     CannotImportError,
@@ -36,6 +38,7 @@ class Request:
     namespace: str | None = None
     allow_unknown: Sequence[str] = ()
     admin: Json = field(default_factory=dict)
+    other_fields: Json = field(default_factory=dict)
 
     @property
     def catalog_version(self) -> str:
@@ -49,8 +52,8 @@ class Outcome:
     warnings: list[Problem]
     notes: list[str]
     secret: str
-    secret_keys: dict[str, Entry]
-    """Each key that this Secret needs, and where its value stands."""
+    secret_keys: list[str]
+    """Those that this Secret is yet to be given."""
 
 
 def known_version(engine: Engine, text: str) -> str | None:
@@ -67,14 +70,18 @@ def assemble(
     for member in members:
         member.settings = read_settings(member.broker.entries, catalog, request.allow_unknown)
         member.pinned = read_settings(member.broker.pinned, catalog)
+        for head, known in member.secrets.items():
+            if setting := member.settings.get(head):
+                setting.meaning, setting.is_secret = known, True
     if members:
         _declare_unwritten(engine, catalog, members, name)
     layout = sharing.share(engine, catalog, pools, find_importer(engine.name).of_one_role)
     secret = f"{name}-imported"
     resources.refer_to_secret(layout, secret)
 
-    head = {"engine": engine.name, "version": request.version or engine.versions[-1], "admin": request.admin}
-    cluster, *drafts = resources.cluster_and_overrides(name, head, layout, request.allow_unknown)
+    fields: Json = {"engine": engine.name, **request.other_fields}
+    fields |= {"version": request.version or engine.versions[-1], "admin": request.admin}
+    cluster, *drafts = resources.cluster_and_overrides(name, fields, layout, request.allow_unknown)
     around = list(stateful_sets)
     if pools:
         drafts.insert(0, cluster)
@@ -102,12 +109,12 @@ def assemble(
 
     kept = [one for one in drafts if one.is_wanted]
     bodies = [one.body(request.namespace) for one in kept]
-    secret_keys = {
-        cast(Json, setting.value)["secretKeyRef"]["key"]: setting.entries[0]
+    secret_keys = [
+        cast(Json, setting.value)[SECRET_KEY_REF]["key"]
         for one in kept
         for setting in one.fields.values()
-        if setting.is_secret
-    }
+        if setting.is_secret and not isinstance(setting.meaning, SecretKey)
+    ]
     notes = [*found.notes, *_about_the_secret(secret, secret_keys, request.namespace)]
     if not any(one.kind == CLUSTER for one in kept):
         notes.append(f"the input has no brokers, so these need a BrokerCluster named {name}")

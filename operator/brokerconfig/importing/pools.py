@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.engines.importing import CannotImportError, FoundBroker, Place
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node
@@ -23,6 +24,8 @@ class Member:
     """Only a pod that runs has one."""
     settings: Settings = field(default_factory=dict)
     pinned: Settings = field(default_factory=dict)
+    secrets: Mapping[str, SecretKey] = field(default_factory=dict)
+    """The keys that are declared to come from a Secret already."""
 
 
 @dataclass(slots=True)
@@ -34,6 +37,7 @@ class Pool:
     group: str = ""
     members: list[Member] = field(default_factory=list)
     config: Settings = field(default_factory=dict)
+    other_fields: Mapping[str, object] = field(default_factory=dict)
 
 
 def object_name(text: str, longest: int = 63) -> str:

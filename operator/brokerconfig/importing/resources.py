@@ -8,6 +8,7 @@ from typing import Any
 
 from brokerconfig.api.names import GROUP, VERSION
 from brokerconfig.catalog.flattening import SECRET_KEY_REF
+from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.importing import Entry, FoundQueue
 from brokerconfig.importing.pools import object_name
@@ -81,6 +82,7 @@ def cluster_and_overrides(
             "group": pool.group,
             "firstId": pool.first_id,
             "admin": {"port": ports.pop()} if ports else None,
+            **pool.other_fields,
             "config": pool.config,
         }
         pools.append({key: value for key, value in fields.items() if value})
@@ -101,10 +103,11 @@ def refer_to_secret(layout: Layout, secret: str) -> None:
     """Each different value gets a key of its own."""
     for scope, settings in _levels(layout):
         for setting in (one for one in settings.values() if one.is_secret):
-            key = f"{scope}.{setting.name}" if scope else setting.name
-            setting.value = {SECRET_KEY_REF: {"name": secret, "key": key}}
+            new = SecretKey(secret, f"{scope}.{setting.name}" if scope else setting.name)
+            source = setting.meaning if isinstance(setting.meaning, SecretKey) else new
+            setting.value = {SECRET_KEY_REF: {"name": source.name, "key": source.key}}
             for entry in setting.entries:
-                entry.translate(f"comes from the key {key} of the Secret {secret}")
+                entry.translate(f"comes from the key {source.key} of the Secret {source.name}")
 
 
 def _levels(layout: Layout) -> Iterator[tuple[str, Settings]]:

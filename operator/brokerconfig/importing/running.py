@@ -1,6 +1,7 @@
 """Imports running StatefulSets, through the Kubernetes API alone. It only reads."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from brokerconfig.engines.importing import (
 )
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
-from brokerconfig.importing import pools
+from brokerconfig.importing import declared, pools
 from brokerconfig.importing.assembling import Outcome, Request, assemble, known_version
 from brokerconfig.importing.pools import Member, Pool
 from brokerconfig.importing.sources import source_of
@@ -31,6 +32,7 @@ from brokerconfig.manifests.objects import Object
 from brokerconfig.planning import access
 from brokerconfig.planning.parsing import did_you_mean
 from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.preview.worlds import ASSUMED_PODS
 
 _COMMAND_LINES = 'for p in /proc/[0-9]*; do echo; echo "$p"; cat "$p/cmdline" 2>/dev/null; done; true'
 _PROCESS = re.compile(r"^(/proc/[0-9]+)\n", re.MULTILINE)
@@ -81,6 +83,8 @@ async def import_running(
     workloads = [StatefulSet.of(body) for body in bodies]
     notes = []
     request = replace(request, name=request.name or workloads[0].cluster or workloads[0].name)
+    if cluster := await declared.declared_cluster(client, request):
+        request = declared.with_its_spec(request, cluster)
     if not request.version:
         images = (one["image"] for body in bodies for one in body["spec"]["template"]["spec"]["containers"])
         tags = (image.partition("@")[0].rpartition(":")[2] for image in images)
@@ -111,12 +115,17 @@ async def import_running(
             f"no pod has the role {missing}; name its StatefulSet with another --statefulset"
         )
     pools.name_pools(laid_out)
+    if cluster:
+        declared.keep_pools(laid_out, cluster)
     for workload in workloads:
         if workload.cluster != request.name:
             label = f"{names.CLUSTER_LABEL}={request.name}"
             notes.append(f"to opt in: kubectl -n {namespace} label statefulset {workload.name} {label}")
         else:
             notes.append(f"{workload.name} has opted in already; compare with what is declared by `plan`")
+    ids = sorted(pool.first_id for pool in laid_out)
+    if not engine.has_groups and any(later - one < ASSUMED_PODS for one, later in itertools.pairwise(ids)):
+        notes.append("give `validate` the StatefulSets too: with the three pods that it assumes, ids overlap")
     found.notes += notes
     return assemble(request, found, laid_out, [Object.of(body, namespace) for body in bodies], now)
 

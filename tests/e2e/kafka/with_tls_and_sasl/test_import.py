@@ -7,7 +7,6 @@ def test_brokers_and_controllers_are_imported_through_tls_and_a_login_and_no_pas
     done = kafka.namespace.sandbox.run(
         *("brokerconfig", "import", "--engine=kafka", f"--namespace={kafka.namespace.name}", "--output=json"),
         *("--statefulset=orders", "--statefulset=orders-controllers"),
-        *("--ca-secret=orders-tls", "--auth-secret=orders-users"),
     )
     cluster, *others = json.loads(done.stdout)["items"]
     report = json.loads(done.stderr)
@@ -18,6 +17,10 @@ def test_brokers_and_controllers_are_imported_through_tls_and_a_login_and_no_pas
         ("controllers", ["controller"], 1000),
     ]
     assert cluster["spec"]["config"]["super.users"] == "User:admin"
-    assert any(key.endswith("sasl.jaas.config") for key in report["secret"]["keys"])
+    assert {"secretKeyRef": {"name": "orders-users", "key": "jaas.conf"}} in cluster["spec"][
+        "config"
+    ].values()
     assert "payments" in [one["metadata"]["name"] for one in others]
     assert [one for one in report["keys"] if one["fate"] == "rejected"] == []
+    planned = kafka.namespace.sandbox.run("brokerconfig", "plan", "-", input=json.dumps(cluster))
+    assert "0 live changes, 0 restarts" in planned.stdout or "no changes" in planned.stdout

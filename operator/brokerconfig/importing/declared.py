@@ -1,0 +1,60 @@
+"""What a cluster that has a BrokerCluster already keeps of it: all that the brokers cannot tell."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.engines.importing import CannotImportError
+from brokerconfig.importing.assembling import Request
+from brokerconfig.importing.pools import Pool
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.resources import BROKER_CLUSTERS
+from brokerconfig.planning import merging
+from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.parsing import InvalidSpecError
+
+_FORBIDDEN = 403
+
+
+async def declared_cluster(client: KubeClient, request: Request) -> Cluster | None:
+    try:
+        body = await client.get(BROKER_CLUSTERS, request.namespace, request.name)
+        cluster = read_cluster(Manifest.of(body)) if body else None
+    except InvalidSpecError:
+        return None
+    except KubeError as error:
+        if error.status == _FORBIDDEN:
+            return None
+        raise
+    if cluster and cluster.engine is not request.engine:
+        raise CannotImportError(f"the BrokerCluster {request.name} has the engine {cluster.engine.name}")
+    return cluster
+
+
+def with_its_spec(request: Request, cluster: Cluster) -> Request:
+    spec = cluster.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return replace(
+        request,
+        version=request.version or cluster.spec.version,
+        allow_unknown=[*cluster.spec.allow_unknown_keys, *request.allow_unknown],
+        admin=request.admin or spec.get("admin", {}),
+        other_fields={key: value for key, value in spec.items() if key not in ("pools", "config")},
+    )
+
+
+def keep_pools(pools: Sequence[Pool], cluster: Cluster) -> None:
+    """Another Secret, even with the same value, would restart the brokers."""
+    declared = {pool.stateful_set: pool for pool in cluster.spec.pools}
+    layers = merging.by_precedence(cluster.layers)
+    for pool in (one for one in pools if one.stateful_set in declared):
+        own = declared[pool.stateful_set]
+        pool.name = own.name
+        pool.other_fields = own.model_dump(
+            mode="json", by_alias=True, exclude_defaults=True, include={"admin", "template_hash"}
+        )
+        for member in pool.members:
+            reaching = (one for one in layers if one.reaches(replace(member.node, pool=own.name)))
+            member.secrets = {key: secret for layer in reaching for key, secret in layer.secrets.items()}
+    if missing := sorted(declared.keys() - {pool.stateful_set for pool in pools}):
+        raise CannotImportError(f"{cluster.name} has more pools; add --statefulset {missing[0]}")
