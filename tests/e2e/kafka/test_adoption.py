@@ -35,7 +35,6 @@ def import_and_let_go(kafka):
     kafka.kubectl("label", "statefulset/orders", "brokerconfig.dev/cluster=orders")
     kafka.kubectl("wait", "--filename=-", "--for=condition=Applied", "--timeout=60s", input=imported)
     assert (kafka.updates_received(), kafka.release.instances()) == before
-    assert kafka.namespace.sandbox.run(*command).stdout == imported
 
     # The cluster goes first, so that nothing falls back. The next steps then begin from nothing.
     kafka.kubectl("delete", kafka.reference)

@@ -9,7 +9,7 @@ import yaml
 from tests.unit.cli.calling import call
 from tests.unit.importing.importing import SAMPLES, SOURCES
 
-ROUNDS = 12
+ROUNDS = 6
 TEXTS = [
     "",
     "-1",

@@ -104,7 +104,7 @@ async def _broker(pod: RunningPod, report: Report, catalog: Catalog) -> FoundBro
             _hold_to_what_runs(entry, report.effective.get(entry.key))
     overridden = {entry.key for entry in shared if entry.is_wanted}
     beaten = [
-        entries.pop(key).reject("a value that was set at run time beats it")
+        entries.pop(key).derive("a value that was set at run time takes its place")
         for key in overridden & {*entries}
     ]
     broker = server_properties.broker_of(name, [*beaten, *entries.values(), *shared])
