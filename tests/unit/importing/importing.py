@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tests.unit.cli.calling import call
@@ -56,6 +57,7 @@ def imported(engine, *words, input=None):
     return Imported(done.stdout, json.loads(done.stderr))
 
 
+@cache
 def sample(engine, name, *words):
     return imported(engine, SAMPLES / name, *words)
 
