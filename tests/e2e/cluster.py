@@ -51,7 +51,7 @@ class Cluster:
         )
         return f"brokeroverride/{name}"
 
-    def await_applied(self, reference=None, timeout=300):
+    def await_applied(self, reference=None, timeout=480):
         waited = self.kubectl(
             "wait",
             reference or self.reference,

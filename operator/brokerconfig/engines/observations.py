@@ -31,6 +31,8 @@ class Report:
     """Set at run time, for all brokers."""
     queues: Mapping[str, Values] = field(default_factory=dict)
     """The queues that it holds, if the engine has queue keys that take a restart."""
+    stuck: frozenset[str] = frozenset()
+    """Live keys that this process can change only by restarting."""
 
 
 class Standing(enum.Enum):

@@ -24,6 +24,9 @@ SMALL_STORE = {
     "maxIndexNum": 4000,
     # The machine's own disk holds the volumes, however full it is.
     "cleanFileForciblyEnable": False,
+    # Their threads poll, and many brokers share two cores.
+    "timerWheelEnable": False,
+    "reviveQueueNum": 1,
 }
 # On busy cores a Rust master often fails its own shutdown, and then sits out this time, by default 45.
 ENVIRONMENT = [{"name": "ROCKETMQ_SHUTDOWN_TIMEOUT_SECONDS", "value": "6"}]

@@ -3,6 +3,7 @@
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, PORTS
+from brokerconfig.engines.rocketmq.config.traits import SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
@@ -50,6 +51,8 @@ def _for_rust(values: Values) -> dict[str, Value]:
         "deleteFileBatchMax": 10,
         "maxHaTransferByteInSecond": 100 * 1024 * 1024,
         "putMsgIndexHightWater": 600_000,
+        # A running broker stops creating topics only if we may change its template topic.
+        SYSTEM_TOPIC_GUARD: False,
     }
     # A master that waits for a slave waits for its own flush too, and the timed one comes too late.
     waits = values.get("brokerRole") == "SYNC_MASTER" and values.get("inSyncReplicas", 1) != 1

@@ -7,6 +7,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Founding, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq import addresses, markers
+from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.markers import Mark
 from brokerconfig.engines.rocketmq.roles import BROKER, POD_KEY, ROLE_KEY, ROLES, prefix_of
@@ -23,7 +24,8 @@ def render(engine: Flavour, values: Values, marker: str, founding: Founding) -> 
     flavour = engine.of_role(role)
     catalog = flavour.catalog(flavour.versions[-1])
     keys = {key: value for key, value in values.items() if key not in (ROLE_KEY, POD_KEY)}
-    keys[markers.carrier(flavour, role, keys)] = str(Mark(pod, marker))
+    creates = flavour is not JAVA and role == BROKER and bool(catalog.effective(AUTO_CREATE, values))
+    keys[markers.carrier(flavour, role, keys)] = str(Mark(pod, marker, creates))
     header: dict[str, object] = {"start": f"{flavour.language}-{role}"}
     if role == BROKER:
         header["cluster-id"] = founding.cluster_id

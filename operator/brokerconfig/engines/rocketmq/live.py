@@ -1,12 +1,10 @@
 """Live keys. A broker has one value for each, and forgets an update when it stops."""
 
 from brokerconfig.catalog.keys import Catalog, Mode
-from brokerconfig.catalog.values import Value, same
+from brokerconfig.catalog.values import same
 from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
-
-AUTO_CREATE = "autoCreateTopicEnable"
 
 
 def plan_live(goal: LiveGoal) -> LivePlan:
@@ -39,17 +37,12 @@ def _plan_key(goal: LiveGoal, plan: LivePlan, name: str, key: str) -> None:
             plan.displaced[slot] = "" if before is None else before
     if arrived or slot in goal.left_alone:
         return
-    if _takes_a_restart(report, key, target):
+    if key in report.stuck:
         plan.stranded.add(slot)
         plan.filed[slot] = target
     else:
         plan.pending.add(slot)
         plan.alterations.append(Alteration(name, key, target))
-
-
-def _takes_a_restart(report: Report, key: str, target: Value | None) -> bool:
-    """Java creates topics from a template, which it makes usable only at its start."""
-    return key == AUTO_CREATE and target is True and report.started.get(key) is False
 
 
 def _changed_keys(catalog: Catalog, report: Report) -> set[str]:

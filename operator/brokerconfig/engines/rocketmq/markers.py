@@ -14,15 +14,17 @@ JAVA_CARRIER = "brokerconfigRevision"
 _NAME_SERVER_CARRIER = "nameserver.productEnvName"
 _BROKER_CARRIERS = ("maintenancePolicySha256", "rocksdbBackupDir")
 
-_MARK = re.compile(r"brokerconfig/([^/\s]*)/([^/\s]*)")
+_MARK = re.compile(r"brokerconfig/([^/\s]*)/([^/\s]*)(/creating)?")
 
 
 class Mark(NamedTuple):
     pod: str
     marker: str
+    creates_topics: bool = False
+    """For the Rust broker, whose sends go by the value in its file."""
 
     def __str__(self) -> str:
-        return f"brokerconfig/{self.pod}/{self.marker}"
+        return f"brokerconfig/{self.pod}/{self.marker}{'/creating' * self.creates_topics}"
 
 
 def carrier(flavour: Flavour, role: str, values: Values) -> str:
@@ -36,7 +38,7 @@ def carrier(flavour: Flavour, role: str, values: Values) -> str:
 
 def find(texts: Iterable[object]) -> Mark | None:
     found = (_MARK.fullmatch(text) for text in texts if isinstance(text, str))
-    return next((Mark(*one.groups()) for one in found if one), None)
+    return next((Mark(one[1], one[2], bool(one[3])) for one in found if one), None)
 
 
 def check_room(flavour: Flavour, role: str, values: Values) -> Iterator[Finding]:

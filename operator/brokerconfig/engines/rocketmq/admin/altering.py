@@ -7,11 +7,12 @@ from brokerconfig.engines.live import Alteration, Refusal
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import log_filter
+from brokerconfig.engines.rocketmq.admin import template
 from brokerconfig.engines.rocketmq.admin.codes import Request, Result
 from brokerconfig.engines.rocketmq.admin.frames import Reply
 from brokerconfig.engines.rocketmq.admin.peers import Peer
 from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
-from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
+from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 
 _GENERATION = "configGeneration"
@@ -36,6 +37,8 @@ async def alter(flavour: Flavour, peer: Peer, alterations: Sequence[Alteration])
             raise UnreachableError(connection.explain(reply))
         if reply.code != Result.SUCCESS:
             refusals.append(Refusal(one, connection.explain(reply)))
+        elif one.key == AUTO_CREATE:
+            await template.switch(peer, bool(one.value))
     return refusals
 
 

@@ -8,16 +8,13 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq.admin.codes import Request
 from brokerconfig.engines.rocketmq.admin.peers import Peer
-from brokerconfig.engines.rocketmq.admin.topics import read_topic
+from brokerconfig.engines.rocketmq.admin.template import with_true_creation
 from brokerconfig.engines.rocketmq.admin.wire import understanding
 from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.files import BLACK_LIST
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
-from brokerconfig.engines.rocketmq.live import AUTO_CREATE
 from brokerconfig.engines.rocketmq.log_filter import REQUEST_ID
-from brokerconfig.engines.rocketmq.permissions import INHERIT
-from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 from brokerconfig.engines.rocketmq.roles import ROLE_KEY, role_of, role_of_key
 
 _RENEW_FILTER_WITHIN_MS = 300_000
@@ -42,7 +39,7 @@ async def read_report(flavour: Flavour, peer: Peer, catalog: Catalog) -> Report:
     )
     if not peer.is_broker:
         return report
-    return await (_with_template(peer, report) if flavour is JAVA else _with_log_filter(peer, report))
+    return await _with_log_filter(peer, await with_true_creation(flavour, peer, report))
 
 
 def _is_true(flavour: Flavour, peer: Peer, catalog: Catalog, name: str) -> bool:
@@ -56,32 +53,14 @@ def _is_true(flavour: Flavour, peer: Peer, catalog: Catalog, name: str) -> bool:
     )
 
 
-async def _with_template(peer: Peer, report: Report) -> Report:
-    """Topics are created only while the template topic may be inherited from, whatever the key says."""
-    if not peer.is_master:
-        # A slave creates no topics, and has its master's template.
-        return replace(report, started={**report.started, AUTO_CREATE: True})
-    template = await read_topic(peer.connection, TEMPLATE_TOPIC)
-    usable = template is not None and bool(template.permission & INHERIT)
-    creates = usable and bool(report.effective.get(AUTO_CREATE))
-    return replace(
-        report,
-        started={**report.started, AUTO_CREATE: usable},
-        effective={**report.effective, AUTO_CREATE: creates},
-    )
-
-
 async def _with_log_filter(peer: Peer, report: Report) -> Report:
-    started = {**report.started, AUTO_CREATE: True}  # Rust switches it both ways
     if TEMPORARY_FILTER not in peer.target.volatile_keys:
-        return replace(report, started=started)
+        return report
     reply = await peer.connection.ask(Request.RUNTIME_INFO)
     with understanding("its log filter"):
         table = reply.document()["table"]
         if table.get("sreLogFilterActiveOperationId") != REQUEST_ID:
-            return replace(report, started=started)
+            return report
         ours: dict[str, Value] = {TEMPORARY_FILTER: str(table["sreLogFilterEffective"])}
         lasts = int(table["sreLogFilterExpiresAtMillis"]) - time.time() * 1000 > _RENEW_FILTER_WITHIN_MS
-    return replace(
-        report, started=started, effective={**report.effective, **(ours if lasts else {})}, own=ours
-    )
+    return replace(report, effective={**report.effective, **(ours if lasts else {})}, own=ours)

@@ -30,7 +30,7 @@ class Peer:
     connection: Connection
     values: Values
     """The configuration that it shows, without its secrets."""
-    marker: str | None = None
+    mark: markers.Mark | None = None
     generation: int = 0
     """Grows with each update of its configuration."""
     is_master: bool = False
@@ -41,6 +41,10 @@ class Peer:
     @property
     def node(self) -> Node:
         return self.target.node
+
+    @property
+    def marker(self) -> str | None:
+        return self.mark.marker if self.mark else None
 
     @property
     def is_broker(self) -> bool:
@@ -107,8 +111,7 @@ class Peers:
             name_server = self._to(target, port)
         values = {key: value for key, value in values.items() if not mark or value != str(mark)}
         is_master = role == BROKER and texts.get("brokerRole") != SLAVE
-        marker = mark.marker if mark else None
-        return Peer(target, connection, values, marker, generation, is_master, name_server)
+        return Peer(target, connection, values, mark, generation, is_master, name_server)
 
     def _to(self, target: Target, port: int) -> Connection:
         endpoint = Endpoint(target.host, port, target.node.fqdn, target.credentials)

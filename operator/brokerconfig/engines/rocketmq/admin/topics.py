@@ -6,8 +6,10 @@ from typing import Any
 
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.frames import Reply
 from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
 from brokerconfig.engines.rocketmq.permissions import READ, WRITE
+from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,28 @@ async def read_topics(connection: Connection) -> dict[str, Topic]:
         if len(topics) < int(reply.fields.get("totalTopicNum", 0)):
             raise UnreachableError("it has listed only some of its topics")
     return topics
+
+
+async def put_topic(connection: Connection, name: str, before: Topic | None, after: Topic) -> Reply:
+    delta = _attribute_delta(before, after)
+    return await connection.call(
+        Request.PUT_TOPIC,
+        topic=name,
+        defaultTopic=TEMPLATE_TOPIC,
+        readQueueNums=after.read_queues,
+        writeQueueNums=after.write_queues,
+        perm=after.permission,
+        topicFilterType=after.filter_type,
+        topicSysFlag=after.system_flag,
+        order=after.order,
+        **({"attributes": delta} if delta else {}),
+    )
+
+
+def _attribute_delta(before: Topic | None, after: Topic) -> str:
+    had = before.attributes if before else {}
+    added = (f"+{key}={value}" for key, value in after.attributes.items() if had.get(key) != value)
+    return ",".join([*added, *(f"-{key}" for key in had if key not in after.attributes)])
 
 
 def _topic(document: Mapping[str, Any]) -> Topic:

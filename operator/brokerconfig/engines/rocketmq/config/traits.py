@@ -9,6 +9,9 @@ NAME_SERVER_PREFIX = "nameserver."
 CONTROLLER_PREFIX = "controller."
 ROLE_PREFIXES = (NAME_SERVER_PREFIX, CONTROLLER_PREFIX)
 
+AUTO_CREATE = "autoCreateTopicEnable"
+SYSTEM_TOPIC_GUARD = "validateSystemTopicWhenUpdateTopic"
+
 LOG_FILTER = "logging.filter"
 # Nobody can write a name with a space, so only an override with an expiry sets this one.
 TEMPORARY_FILTER = f"{LOG_FILTER} (temporary)"

@@ -68,12 +68,6 @@ def changed(copy: Topic | None, copies: Copies, change: Change, default_partitio
     )
 
 
-def attribute_delta(before: Topic | None, after: Topic) -> str:
-    had = before.attributes if before else {}
-    added = (f"+{key}={value}" for key, value in after.attributes.items() if had.get(key) != value)
-    return ",".join([*added, *(f"-{key}" for key in had if key not in after.attributes)])
-
-
 def _values(topic: Topic, catalog: Catalog) -> dict[str, Value]:
     values: dict[str, Value] = {key.name: key.default for key in ATTRIBUTES if key.default is not None}
     for name, text in topic.attributes.items():

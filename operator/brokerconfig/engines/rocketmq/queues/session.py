@@ -11,13 +11,13 @@ from brokerconfig.engines.queues import Change, Queue, QueueAdmin, Setback
 from brokerconfig.engines.rocketmq.admin.codes import Request, Result
 from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer, Peers
 from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
-from brokerconfig.engines.rocketmq.admin.topics import Topic, read_topic, read_topics
+from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_topic, read_topics
 from brokerconfig.engines.rocketmq.admin.wire import Connection
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.queues import copies, routes
 from brokerconfig.engines.rocketmq.queues.copies import Copies
-from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC, is_internal, own_topics
+from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
 from brokerconfig.engines.wording import some_of
 
@@ -133,19 +133,7 @@ class TopicAdmin(QueueAdmin):
 
 
 async def _put(peer: Peer, name: str, before: Topic | None, after: Topic) -> Setback | None:
-    delta = copies.attribute_delta(before, after)
-    reply = await peer.connection.call(
-        Request.PUT_TOPIC,
-        topic=name,
-        defaultTopic=TEMPLATE_TOPIC,
-        readQueueNums=after.read_queues,
-        writeQueueNums=after.write_queues,
-        perm=after.permission,
-        topicFilterType=after.filter_type,
-        topicSysFlag=after.system_flag,
-        order=after.order,
-        **({"attributes": delta} if delta else {}),
-    )
+    reply = await put_topic(peer.connection, name, before, after)
     if reply.code == Result.SUCCESS:
         return None
     return Setback(f"{peer.node.name}: {peer.connection.explain(reply)}", lasting=reply.code != Result.BUSY)
