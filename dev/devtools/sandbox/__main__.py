@@ -18,6 +18,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     verbs = parser.add_subparsers(dest="verb", required=True)
     up = verbs.add_parser("up", help="start it, or bring the current tree into the one that runs")
     up.add_argument("--no-operator", action="store_true", help="neither build nor install the operator")
+    up.add_argument("--only-kafka", action="store_true", help="do not build the other brokers' images")
     run = verbs.add_parser("run", help="run a command on its network, with kubectl, helm and brokerconfig")
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND...")
     verbs.add_parser("down", help="stop it and remove its state")
@@ -35,6 +36,8 @@ def main() -> None:
     try:
         if options.verb == "up":
             sandbox.up(operator=not options.no_operator)
+            if not options.only_kafka:
+                sandbox.load_other_brokers()
             say("The sandbox is up. Try: dev/sandbox run kubectl get pods --all-namespaces")
         elif options.verb == "run":
             command = sandbox.command(*options.command)

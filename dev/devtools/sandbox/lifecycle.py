@@ -11,7 +11,7 @@ from typing import Any
 from devtools import commands
 from devtools.cache import cache_dir, locked, say
 from devtools.sandbox import host, node, process, release
-from devtools.sandbox.images import Image, busybox, kafka
+from devtools.sandbox.images import Image, busybox, fluxmq, kafka, rocketmq
 from devtools.sandbox.images import operator as operator_image
 from devtools.sandbox.state import NODE_NAME, State
 from devtools.sandbox.storage import STORAGE_CLASS
@@ -42,6 +42,11 @@ class Sandbox:
                 image = operator_image.image()
                 self.load(image)
                 release.install(self.run, image.names[0])
+
+    def load_other_brokers(self) -> None:
+        """`up` loads Kafka alone, since the Rust broker takes minutes to build."""
+        for image in filter(None, (rocketmq.java_image(), rocketmq.rust_image(), fluxmq.image())):
+            self.load(image)
 
     def down(self) -> None:
         """End every process of the sandbox and remove its state. The download cache stays."""
