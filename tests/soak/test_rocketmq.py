@@ -27,7 +27,9 @@ def cluster(shared):
 
 
 def upgrade(cluster, **values):
-    cluster.values |= values
+    # With the keys that other tests have set by hand, which Helm would keep and `plan` cannot know of.
+    by_hand = cluster.namespace.get(cluster.reference)["spec"]["config"]
+    cluster.values |= {**values, "config": {key: one for key, one in by_hand.items() if key != "namesrvAddr"}}
     cluster.release.helm(cluster.values, *cluster.flags, "--force-conflicts")
 
 
@@ -99,10 +101,11 @@ class TestJavaPairsWithAcls(JavaContract, AclContract):
 
         assert restarted == []
 
-    def test_creating_topics_is_switched_on_again_by_whatever_it_takes(self, cluster):
-        cluster.patch(config={"autoCreateTopicEnable": True})
-        cluster.await_applied(timeout=900)
+    def test_creating_topics_is_switched_on_again_with_no_restart(self, cluster):
+        with cluster.watching_restarts() as restarted:
+            cluster.configure({"autoCreateTopicEnable": True})
 
+        assert restarted == []
         assert [cluster.send(pod, "created-again") for pod in cluster.masters()] == [0, 0]
 
 

@@ -98,6 +98,8 @@ class LogReading:
     recovering: bool = False
     awaits: str = ""
     """Another process, without which it cannot start on any file."""
+    sought_by: tuple[str, ...] = ()
+    """The keys that say where to find it. If one of them is new, the wait may be the file's fault."""
 
     @property
     def is_excused(self) -> bool:

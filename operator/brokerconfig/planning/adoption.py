@@ -74,7 +74,13 @@ def withheld(draft: Draft) -> set[str]:
         if changes := fixed_changes(draft.cluster.catalog, broker.wanted, broker.entry.fixed):
             mismatched.add(broker.name)
             if broker.will_mount:
-                parts = (f"{key}={show(runs)}, not {show(wanted)}" for key, (runs, wanted) in changes.items())
+                hidden = broker.report.hidden if broker.report else ()
+                parts = (
+                    f"a {key} that it does not tell"
+                    if key in hidden
+                    else f"{key}={show(runs)}, not {show(wanted)}"
+                    for key, (runs, wanted) in changes.items()
+                )
                 draft.concern_for(
                     broker, Reason.ADOPTION_MISMATCH, f"runs with {'; '.join(parts)}; declare what it runs"
                 )
@@ -88,8 +94,8 @@ def withheld(draft: Draft) -> set[str]:
 
 
 def _untold(draft: Draft, broker: Broker, report: Report) -> dict[str, Value]:
-    """What a process hides is as in the file that it started on; if that was not ours, as wanted."""
-    values = broker.wanted.values
+    """What a process hides is as in the file that it started on; if that was not ours, as declared."""
+    values = broker.wanted.declared(broker.wanted.values)
     if marker := broker.running_marker:
         values = placeholders.expand(draft.ledger.records[marker].values, broker.node)
     return {key: value for key, value in values.items() if key in report.hidden}

@@ -199,6 +199,10 @@ def _actions(
 
 def _standing_still(cluster: Cluster, ledger: Ledger, concerns: Sequence[Concern]) -> Plan:
     """Nothing changes, but the files are kept as the ledger has them, so that a broker can still restart."""
+    turns = (entry.turn for entry in ledger.brokers.values() if entry.turn)
+    if held := [(name, key) for turn in turns for name, values in turn.held.items() for key in values]:
+        message = f"until then {diagnosis.keys_on_brokers(held)} stays as it was set for a restart"
+        concerns = [*concerns, Concern(concerns[0].reason, message)]
     if cluster.spec.suspend or ledger.founding is None:
         return Plan(concerns)
     pools = {entry.node.pool for entry in ledger.brokers.values()} & {

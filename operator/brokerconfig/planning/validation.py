@@ -106,7 +106,13 @@ def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> list[Finding]:
             nodes,
         )
     )
-    return summarise(found, len(brokers))
+    shared = cluster.layers[0]
+    idle = (
+        Finding(shared.paths[key], "reaches no pod, since no pool has a role that takes it", (key,))
+        for key, value in shared.values.items()
+        if nodes and all(cluster.engine.turns_away(node, key, value) for node in nodes)
+    )
+    return [*summarise(found, len(brokers)), *idle]
 
 
 def fixed_changes(

@@ -147,7 +147,8 @@ class RocketMQ(Cluster):
         before = len(self.drive(do="count")["failures"])
         yield
         self.await_progress()
-        assert self.drive(do="count")["failures"][before:] == []
+        failures = self.drive(do="count")["failures"][before:]
+        assert not failures, "\n".join(failures)
 
     def assert_nothing_lost(self):
         self.await_progress()

@@ -22,7 +22,7 @@ class RocketMQContract(Contract):
         def slaves_go_first_and_every_send_succeeds(restarted):
             assert sorted(restarted[-len(masters) :]) == masters
             assert {leg["perm"] for leg in cluster.route_of(TRAFFIC).values()} == {6}
-            assert cluster.drive(do="count")["failures"] == failures
+            assert cluster.drive(do="count")["failures"][len(failures) :] == []
 
         return slaves_go_first_and_every_send_succeeds
 

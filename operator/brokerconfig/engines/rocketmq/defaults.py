@@ -30,6 +30,8 @@ def defaults(flavour: Flavour, node: Node, founding: Founding, declared: Values)
         "brokerIP2": "$(POD_FQDN)",
         # Written down, so that it is put back after a drain even if the ledger is lost.
         PERMISSION: READ | WRITE,
+        # autoCreateTopicEnable acts on a running broker only if we may change its template topic.
+        SYSTEM_TOPIC_GUARD: False,
         **_replication(node, founding, declared),
     }
     return values | (_for_rust({**values, **declared}) if flavour is RUST else _for_java(declared))
@@ -51,8 +53,6 @@ def _for_rust(values: Values) -> dict[str, Value]:
         "deleteFileBatchMax": 10,
         "maxHaTransferByteInSecond": 100 * 1024 * 1024,
         "putMsgIndexHightWater": 600_000,
-        # A running broker stops creating topics only if we may change its template topic.
-        SYSTEM_TOPIC_GUARD: False,
     }
     # A master that waits for a slave waits for its own flush too, and the timed one comes too late.
     waits = values.get("brokerRole") == "SYNC_MASTER" and values.get("inSyncReplicas", 1) != 1

@@ -28,6 +28,9 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
         key for key in (NAME_SERVERS, CONTROLLERS) if all(key not in one for one in declared.values())
     )
     chosen = {key: running.started[key] for key in undeclared if running.marker and running.started.get(key)}
+    # Name servers in no pool are the ones that the clients use, so they must not give way to ours.
+    if all(role_of(node) != NAME_SERVER for node in declared) and running.effective.get(NAME_SERVERS):
+        chosen[NAME_SERVERS] = running.effective[NAME_SERVERS]
     return _settle(running.cluster_id, declared, chosen)
 
 
@@ -50,6 +53,8 @@ def identity(node: Node, founding: Founding) -> Values:
 
 
 def check_membership(node: Node, founding: Founding, values: Values) -> Iterator[Finding]:
+    if role_of(node) == NAME_SERVER:
+        yield from _check_name_server_port(node, founding, values)
     if role_of(node) != CONTROLLER:
         return
     if node.name not in founding.members:
@@ -61,6 +66,14 @@ def check_membership(node: Node, founding: Founding, values: Values) -> Iterator
     elif _address(node, CONTROLLER, values) not in str(founding.facts[CONTROLLERS]).split(";"):
         message = "the quorum knows its controllers on the port of their first boot; keep that one"
         yield Finding("", message, ("controller.listenPort",))
+
+
+def _check_name_server_port(node: Node, founding: Founding, values: Values) -> Iterator[Finding]:
+    """It would restart onto a port that no broker dials, and no broker restarts until it has routes again."""
+    for host, port in addresses.name_servers(founding.facts):
+        if host == node.fqdn and port != addresses.port_of(NAME_SERVER, values):
+            message = f"brokers and clients know this name server on port {port}; keep that one"
+            yield Finding("", message, ("nameserver.listenPort",))
 
 
 def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Founding:

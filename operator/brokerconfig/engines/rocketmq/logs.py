@@ -7,7 +7,7 @@ from brokerconfig.engines.stack_traces import last_error
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # These three are lines of start.sh.
-_WAITING = re.compile(r"^Waiting for (a name server|its own name)\b")
+_WAITS = {"Waiting for a name server": ("namesrvAddr",), "Waiting for its own name": ("brokerIP1",)}
 _STARTING = re.compile(r"^Starting the \w+")
 _RECOVERING = "which has to recover its store"
 _UP = re.compile(r'boot success|lifecycle.*state="ready"')
@@ -17,18 +17,19 @@ _WITHOUT_REASON = "core.service.failed"
 
 def read_log(text: str) -> LogReading:
     lines = _COLOUR.sub("", text).splitlines()
-    awaits, recovering = "", False
+    waiting, recovering = "", False
     for line in lines:
-        if _WAITING.match(line):
-            awaits = line.removeprefix("Waiting for ")
+        if line.startswith(tuple(_WAITS)):
+            waiting = line
         elif _STARTING.match(line):
-            awaits, recovering = "", _RECOVERING in line
+            waiting, recovering = "", _RECOVERING in line
         elif _UP.search(line):
             recovering = False
     error = last_error([line for line in _up_to_the_cause(lines) if _WITHOUT_REASON not in line])
     if not error and _WITHOUT_REASON in text:
         error = f"it exits with {_WITHOUT_REASON}, and gives no reason"
-    return LogReading(error, recovering and not error, awaits)
+    keys = next((keys for words, keys in _WAITS.items() if waiting.startswith(words)), ())
+    return LogReading(error, recovering and not error, waiting.removeprefix("Waiting for "), keys)
 
 
 def _up_to_the_cause(lines: list[str]) -> list[str]:

@@ -43,9 +43,15 @@ def usual_rank(node: Node) -> int:
 
 def successor(node: Node, nodes: Sequence[Node], state: ClusterState) -> int | None:
     """The controller's id for a slave that can take over from this master."""
+    heir = _heir(node, nodes, state)
+    return state.sync_states[node.group].in_sync[heir.address] if heir else None
+
+
+def _heir(node: Node, nodes: Sequence[Node], state: ClusterState) -> BrokerState | None:
     sync = state.sync_states.get(node.group)
     slaves = (one for name, one in group_of(node, nodes, state).items() if name != node.name)
-    return next((sync.in_sync[one.address] for one in slaves if sync and one.address in sync.in_sync), None)
+    in_sync = (one for one in slaves if sync and one.address in sync.in_sync)
+    return max(in_sync, key=lambda one: one.offset, default=None)
 
 
 def _for_quorum(node: Node, nodes: Sequence[Node], state: ClusterState) -> Obstacle | None:
@@ -54,7 +60,7 @@ def _for_quorum(node: Node, nodes: Sequence[Node], state: ClusterState) -> Obsta
     if len(quorum) == 1 or node.name not in state.controllers:
         return None
     if len(quorum) == 2:
-        return Obstacle("a quorum of two controllers cannot spare one", permanent=True)
+        return Obstacle("a quorum of two controllers cannot spare one", True, remedy="found it with three")
     if len(state.controllers) - 1 <= len(quorum) // 2:
         return Obstacle(f"the quorum needs it while {some_of(set(quorum) - state.controllers)} is away")
     return None
@@ -67,23 +73,24 @@ def _for_writes(
     name, master = next(((name, one) for name, one in group.items() if one.is_master), ("", None))
     if master is None or sum(role_of(one) == BROKER for one in nodes) == 1:
         return None, None
-    elects = name == node.name and successor(node, nodes, state) is not None
-    if elects and master.acknowledging.all_in_sync:
+    heir = _heir(node, nodes, state) if name == node.name else None
+    if heir and master.acknowledging.all_in_sync:
         return None, Handover(asks=True)
     if name != node.name and not _is_waited_for(node.name, master, group):
         return None, None
 
     obstacle = _for_topics(node, master, nodes, state)
     # With nowhere else to send, a drain would only make the interruption longer.
-    if obstacle and obstacle.permanent and not any(_masters_elsewhere(node, nodes, state)) and not elects:
+    if obstacle and obstacle.permanent and not any(_masters_elsewhere(node, nodes, state)) and not heir:
         return obstacle, None
     drained = group if node.group in state.sync_states else [name]
-    return obstacle, Handover(
-        held={one: {PERMISSION: READ} for one in drained},
-        awaited=f"{name} still takes sends" if master.quiet_for < QUIET_ENOUGH else "",
-        patience=timedelta(seconds=ROUTES_SPREAD),
-        asks=elects,
-    )
+    held = {one: {PERMISSION: READ} for one in drained}
+    awaited = f"{name} still takes sends" if master.quiet_for < QUIET_ENOUGH else ""
+    if heir is None:
+        return obstacle, Handover(held, awaited, patience=timedelta(seconds=ROUTES_SPREAD))
+    # An election cuts off whatever the heir lacks, and being in the sync state set allows for a lag.
+    lag = "no slave has all its messages yet" if heir.offset < master.offset else ""
+    return obstacle, Handover(held, awaited or lag, asks=True)
 
 
 def _is_waited_for(slave: str, master: BrokerState, group: dict[str, BrokerState]) -> bool:
@@ -116,7 +123,8 @@ def _for_topics(
     if closed:
         shut = frozenset((name, PERMISSION) for hosts in closed.values() for name in hosts)
         message = f"no other group of {some_of(closed)} has write permission"
-        return Obstacle(message, hinges_on=shut)
+        return Obstacle(message, hinges_on=shut, remedy=f"give one the {PERMISSION} 6")
     if nowhere:
-        return Obstacle(f"only its group takes sends to {some_of(nowhere)}", permanent=True)
+        remedy = "declare a QueuePolicy, which brings it to every group" if elsewhere else "add another group"
+        return Obstacle(f"only its group takes sends to {some_of(nowhere)}", True, remedy=remedy)
     return None

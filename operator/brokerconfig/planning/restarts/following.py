@@ -26,11 +26,12 @@ def follow_turn(draft: Draft, broker: Broker) -> None:
         _finish(draft, broker, turn)
     elif pod.crashing:
         _fail(draft, broker, turn, broker.log.error or "it keeps crashing")
-    elif broker.log.is_excused or broker.stands(Standing.CATCHING_UP):
+    elif _is_excused(draft, broker, turn) or broker.stands(Standing.CATCHING_UP):
         _wait_without_limit(draft, broker, turn)
     elif is_overdue(draft, broker, turn) and _is_to_blame(draft, broker):
         state = broker.member.detail if broker.report and broker.member else "is not up"
-        quoted = f": {broker.log.error}" if broker.log.error else ""
+        why = f"it waits for {broker.log.awaits}" if broker.log.awaits else broker.log.error
+        quoted = f": {why}" if why else ""
         _fail(draft, broker, turn, f"after {draft.cluster.spec.rollout.timeout} it {state}{quoted}")
     elif _was_reverted(draft, broker, turn) and turns.is_harmless_to_stop(draft, broker):
         _roll_back(draft, broker, turn)
@@ -41,6 +42,13 @@ def is_overdue(draft: Draft, broker: Broker, turn: Turn) -> bool:
     new_pod = broker.pod if broker.pod and broker.pod.uid != turn.pod_uid else None
     since = max(turn.since, new_pod.created) if new_pod else turn.since
     return draft.now - since > draft.cluster.timeout
+
+
+def _is_excused(draft: Draft, broker: Broker, turn: Turn) -> bool:
+    log = broker.log
+    if log.recovering or not log.awaits:
+        return log.recovering
+    return set(log.sought_by).isdisjoint(turn.keys) and not _was_reverted(draft, broker, turn)
 
 
 def _has_begun(broker: Broker, turn: Turn) -> bool:

@@ -58,13 +58,17 @@ def _cure(draft: Draft, broker: Broker) -> list[str]:
 def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
     """At its first boot, or on a template that it has never served on."""
     pod, entry = broker.pod, broker.entry
-    if pod is None or not broker.mounts or broker.log.is_excused:
+    if pod is None or not broker.mounts or broker.log.recovering:
+        return False
+    if broker.log.awaits and entry.good:
         return False
     if entry.good and (pod.ready or pod.template == entry.good_template):
         return False
     if not turns.is_harmless_to_stop(draft, broker):
         return False
-    return not draft.ledger.booted or draft.now - (pod.unready_since or pod.created) > draft.cluster.timeout
+    if not draft.ledger.booted or broker.log.sought_by:
+        return True
+    return draft.now - (pod.unready_since or pod.created) > draft.cluster.timeout
 
 
 def _count_crashes(draft: Draft, broker: Broker) -> None:

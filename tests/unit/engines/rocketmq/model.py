@@ -33,6 +33,7 @@ class Model:
         self.engine, self.config, self.spec, self.overrides = engine, dict(config or {}), spec, []
         self.ledger, self.now, self.files, self.reports, self.pods = Ledger(), NOW, {}, {}, {}
         self.evicted, self.quiet_for, self.crashes_on = [], 9, None
+        self.logs = {}
         self.step()
         for node in self.nodes:
             self.start(node.name)
@@ -54,7 +55,11 @@ class Model:
             name, name[0], uid, uid, self.now, mounted=mounted, template="t", crashing=crashing
         )
         self.reports.pop(name, None)
-        if not crashing:
+        self.logs.pop(name, None)
+        if "nowhere:9876" in text:
+            self.pods[name] = replace(self.pods[name], running=True)
+            self.logs[name] = self.cluster.engine.read_log("Waiting for a name server, at nowhere:9876")
+        elif not crashing:
             self.pods[name] = replace(self.pods[name], running=True, ready=True)
             self.reports[name] = self.cluster.engine.read_file(self.cluster.catalog, text)
 
@@ -76,7 +81,7 @@ class Model:
         seen = Observation(
             self.now, STATEFUL_SETS, self.pods, self.files, self.reports, health=health, thorough=True
         )
-        self.planned = plan(self.cluster, self.overrides, self.ledger, seen)
+        self.planned = plan(self.cluster, self.overrides, self.ledger, replace(seen, logs=self.logs))
         actions = self.planned.actions
         self.ledger = decode(encode(actions.ledger))
         self.files = {name: text for data in actions.config_maps.values() for name, text in data.items()}

@@ -61,6 +61,12 @@ def test_pools_that_cannot_work_are_refused(engine, spec, fault):
     assert fault in said(judge_cluster(rocketmq(engine, **spec), None, Siblings(NOW)).faults)
 
 
+def test_a_key_for_a_role_that_no_pool_has_is_warned_of():
+    manifest = rocketmq("rocketmq", {"controller.electMasterMaxRetryCount": 5})
+
+    assert "reaches no pod" in said(judge_cluster(manifest, None, Siblings(NOW)).warnings)
+
+
 def test_kafka_has_no_groups():
     manifest = cluster(pools=[{"name": "main", "statefulSet": "orders", "group": "a"}])
 
@@ -72,6 +78,7 @@ def test_kafka_has_no_groups():
     ("spec", "fault"),
     [
         ({"pools": pools(1, group="other")}, "brokerName would change from a to other"),
+        ({"config": {"nameserver.listenPort": 9877}}, "know this name server on port 9876"),
         ({"config": {"mappedFileSizeCommitLog": "16Mi"}}, "is fixed at 1073741824"),
     ],
 )

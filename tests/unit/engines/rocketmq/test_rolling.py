@@ -112,3 +112,12 @@ def test_a_name_servers_key_restarts_only_name_servers(engine):
     model.settle()
 
     assert [name for name, _ in model.evicted] == ["n-0"]
+
+
+def test_an_invalid_spec_in_a_drain_says_that_the_drain_lasts(engine):
+    model = draining(engine)
+    model.config["noSuchKey"] = 1
+
+    model.step()
+
+    assert "until then brokerPermission on a-0 stays" in str(model.planned.concerns)

@@ -158,3 +158,11 @@ def test_a_drain_starts_the_count_of_quiet_anew_and_its_end_that_of_being_open()
         (0, 0),
         (0, 10),
     ]
+
+
+def test_a_master_whose_slaves_may_lack_messages_hands_over_only_to_one_that_has_them_all():
+    led = {"sync_states": {"a": SyncState({"a-0": 1, "a-1": 2})}}
+
+    handover = member("a-0", led, a0={"offset": 9000}, a1={"offset": 10}).handover
+
+    assert (handover.awaited, handover.patience) == ("no slave has all its messages yet", None)

@@ -17,8 +17,10 @@ from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 
 
 async def with_true_creation(flavour: Flavour, peer: Peer, report: Report) -> Report:
-    if not peer.is_master:
-        return report  # a slave takes no sends
+    # A slave takes no sends. But one that may be elected must be judged as a master is, or each would hand
+    # over to the other for ever.
+    if not peer.is_master and not peer.values.get("enableControllerMode"):
+        return report
     template = await read_topic(peer.connection, TEMPLATE_TOPIC)
     usable = template is not None and bool(template.permission & INHERIT)
     if flavour is JAVA:

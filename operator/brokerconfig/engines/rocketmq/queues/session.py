@@ -81,6 +81,8 @@ class TopicAdmin(QueueAdmin):
         partitions = int(str(self._masters[0].values.get("defaultTopicQueueNums", _DEFAULT_PARTITIONS)))
         for peer in self._masters:
             before = held[peer.node.name]
+            if before is None and not (change.create or change.spread or change.partitions):
+                continue  # a pattern only sets settings
             after = copies.changed(before, held, change, partitions)
             # One that is written anew registers its route anew.
             if (after != before or change.spread) and (
