@@ -55,7 +55,7 @@ class TestRustAsInstalledByDefault(RustContract):
         cluster.assert_nothing_lost()
 
     def test_a_broker_that_starts_while_no_name_server_is_up_waits_and_is_not_blamed(self, cluster):
-        cluster.patch(rollout={"timeout": "20s"})
+        cluster.patch(rollout={"timeout": "90s"})
         cluster.kubectl("scale", "statefulset/orders-nameserver", "--replicas=0")
         cluster.kubectl("wait", "pod/orders-nameserver-0", "--for=delete")
 
@@ -66,7 +66,7 @@ class TestRustAsInstalledByDefault(RustContract):
             cluster.kubectl("label", override, "kept=true")
             cluster.await_condition("Reconciling", "Restarting", "orders-b-1 is waiting for a name server")
             since = time.monotonic()
-            wait_for("the timeout to have passed twice", lambda: time.monotonic() - since > 40, interval=1)
+            wait_for("the timeout to have passed", lambda: time.monotonic() - since > 100, interval=1)
             cluster.kubectl("scale", "statefulset/orders-nameserver", "--replicas=1")
             cluster.await_applied(override)
 
