@@ -1,5 +1,8 @@
 """All that the operator relies on, asked of the stand-in and, where there is one, of the real broker."""
 
+import json
+from dataclasses import replace
+
 import pytest
 import yaml
 
@@ -172,3 +175,26 @@ async def test_a_start_amends_the_declared_fields_of_a_stored_queue_and_nothing_
     }
     assert (await one.queue("new")).own == {"ack_durability": "fsync"}
     assert "mqtt" not in after
+
+
+@pytest.mark.parametrize("trouble", ["refused", "cut short"])
+async def test_a_store_that_cannot_be_written_whole_stays_as_it_is(make_nodes, trouble):
+    one = make_nodes(None)
+    store = one.directory / "orders-0/storage.badger_dir/queue/config/queues.json"
+    store.parent.mkdir(parents=True)
+    store.write_text(before := json.dumps({"configs": [{"Name": "audit", "AckDurability": ""}]}, indent=2))
+    (one.directory / "bin/fluxmq").write_text('#!/bin/sh\ncat "$2" >/dev/null\n')
+    if trouble == "refused":
+        store.with_suffix(".json.amended").mkdir()
+    else:
+        (sync := one.directory / "bin/sync").unlink()
+        sync.write_text('#!/bin/sh\necho "{" >"$1"\n')
+        sync.chmod(0o755)
+
+    for queues in ({}, {"audit": {"ack_durability": "fsync"}}):
+        one.write(queues=queues)
+        one.launch()
+        assert one.processes[0].wait(60) == 0
+        assert store.read_text() == before
+        assert ("stay as they were" in one.log(), "Amended" in one.log()) == (bool(queues), False)
+        one.stop()

@@ -189,7 +189,7 @@ async def test_a_replicated_queue_has_a_copy_on_each_node_and_never_becomes_fsyn
     nodes.write(RAFT, {"audit": {"ack_durability": "fsync"}})
     nodes.stop(0)
     report = (await nodes.start(0))["orders-0"]
-    assert "Amending" not in nodes.log()
+    assert "Amended" not in nodes.log()
     assert (await nodes.queue()).sealed
     assert "queues[audit].replication.enabled" in ENGINE.queues.constraints(report)
     await made(Change("audit", delete=True))

@@ -24,7 +24,7 @@ fill() {
   for entry in $(sed -n 's/.*: ${brokerconfig:\([0-9a-f]*\)}$/\1/p' "$work/taken" | sort -u); do
     value=$(cat "$secrets/$entry" 2>/dev/null) || return 1
     encoded=$(printf %s "$value" | base64 | tr -d '\n')
-    printf 's|: ${brokerconfig:%s}$|: !!binary "%s"|\n' "$entry" "$encoded" >"$work/edit"
+    printf 's|: ${brokerconfig:%s}$|: !!binary "%s"|\n' "$entry" "$encoded" >"$work/edit" || return 1
     sed -i -f "$work/edit" "$work/filling" || return 1
   done
   mv "$work/filling" "$work/filled"
@@ -34,7 +34,7 @@ fill() {
 # are put into its store while it is down, and every other field and queue is left alone.
 amend_queues() {
   [ -f "$store" ] || return 0
-  awk '
+  amended=$(awk '
     FNR == 1 { pass++ }
     pass == 1 {
       if ($1 == "#" && $2 == "stored") {
@@ -60,14 +60,16 @@ amend_queues() {
       skipping = $0 ~ /\[$/
       print substr($0, 1, index($0, ":")) " " amended[queue, path] (skipping || $0 ~ /,$/ ? "," : "")
     }
-  ' "$work/taken" "$store" "$store" >"$store.amended"
-  if [ "$(cat "$store")" = "$(cat "$store.amended")" ]; then
-    rm "$store.amended"
-  else
-    echo "Amending the stored definitions of queues."
-    sync "$store.amended"
-    mv "$store.amended" "$store"
+  ' "$work/taken" "$store" "$store")
+  [ "$amended" != "$(cat "$store")" ] || return 0
+  # On a full volume a write can be cut short and still report success, so it is read back.
+  if printf '%s\n' "$amended" >"$store.amended" && sync "$store.amended" &&
+    [ "$(cat "$store.amended")" = "$amended" ] && mv "$store.amended" "$store"; then
     sync "${store%/*}"
+    echo "Amended the stored definitions of queues."
+  else
+    rm -f "$store.amended" || true
+    echo "The stored definitions of queues stay as they were: $store cannot be replaced. Is the volume full?"
   fi
 }
 
