@@ -155,6 +155,8 @@ class Ledger(BaseModel):
     """The keys that take a restart, as each queue's policy last asked for them."""
     queues_due: list[str] = []
     """The queues that the present roll is for."""
+    queues_awaited: datetime | None = None
+    """Since when a roll has waited for the policies to be read."""
     constraints: dict[str, Value] = {}
     """Those of the queues that the brokers were last seen to hold."""
 

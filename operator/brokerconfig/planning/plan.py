@@ -112,6 +112,7 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
     bookkeeping.forget_what_is_over(draft)
     files.settle_files(draft, adoption.withheld(draft))
     if not cluster.spec.suspend:
+        queue_starts.hold_roll(draft)
         plan_restarts(draft)
     file_live_secrets(draft)
     queue_starts.file_queues(draft)

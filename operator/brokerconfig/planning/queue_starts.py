@@ -4,12 +4,16 @@ They differ from restart keys in that they are only ever brought, never taken aw
 record, and neither a deleted policy nor a lost ledger restarts anybody.
 """
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta
 
 from brokerconfig.api.status import Reason
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import QueueRules, queue_key, split_queue_key
+from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Ledger, Purpose, digest
@@ -17,9 +21,11 @@ from brokerconfig.planning.observation import Observation
 
 UNREAD = Concern(Reason.APPLYING, "reading the QueuePolicies")
 
-# The share of a ConfigMap that queues may take. A key weighs less than this, as YAML.
+# The share of a ConfigMap that queues may take. Without names and values, a queue and a key weigh less than this.
 _MOST_BYTES = 400 * 1024
-_BYTES_PER_KEY = 200
+_BYTES_PER_QUEUE = 150
+_BYTES_PER_KEY = 80
+_LONGEST_WAIT = timedelta(minutes=1)
 
 
 def take_in(rules: QueueRules, ledger: Ledger, seen: Observation) -> None:
@@ -47,9 +53,40 @@ def settle(draft: Draft) -> None:
         draft.awaited.append(UNREAD)
 
 
+def hold_roll(draft: Draft) -> None:
+    """Call once the differences are known, and before any turn is given."""
+    due = [one for one in draft.brokers if one.differences and not (one.entry.turn and one.entry.turn.begun)]
+    _await_policies(draft, bool(due))
+    for broker in due:
+        exposed = {name: draft.ledger.queues[name] for name in _exposed(draft, broker)}
+        if omitted := exposed.keys() - _within(draft, exposed).keys():
+            message = (
+                f"a restart would change {some_of(sorted(omitted))}, whose declared keys {broker.name} only "
+                f"inherits and has no room for in its file; take back the edit of what they inherit, run "
+                "`brokerconfig restart`, which stores as many as fit, and then edit again"
+            )
+            draft.awaited.append(Concern(Reason.INVALID_CONFIG, message))
+            draft.concerns.append(draft.awaited[-1])
+            return
+
+
+def _await_policies(draft: Draft, is_due: bool) -> None:
+    """An edit of a policy that came with one of the cluster belongs in the same roll."""
+    ledger = draft.ledger
+    if draft.seen.queues is not None or not draft.cluster.engine.queues.per_broker:
+        ledger.queues_awaited = None
+    elif is_due:
+        ledger.queues_awaited = ledger.queues_awaited or draft.now
+        if (until := ledger.queues_awaited + _LONGEST_WAIT) > draft.now:
+            draft.wake_times.append(until)
+            draft.awaited.append(UNREAD)
+            draft.concerns.append(UNREAD)
+
+
 def file_queues(draft: Draft) -> None:
     """Call once the turns of this pass are settled."""
     implied = draft.cluster.engine.queues.implied
+    omitted: set[str] = set()
     for broker in draft.brokers:
         entry, lacking = broker.entry, queues_of(broker.lacks)
         in_turn = queues_of(entry.turn.keys if entry.turn else ())
@@ -62,7 +99,17 @@ def file_queues(draft: Draft) -> None:
             or entry.good is None
             or (name not in lacking if broker.report else entry.queues.get(name) == values)
         }
-        entry.queues = _within(_MOST_BYTES // len(draft.brokers), fit, first=in_turn)
+        unstored = _unstored(broker, fit)
+        # While it is away, its file keeps what was chosen for its start.
+        first = _exposed(draft, broker) if broker.report else entry.queues
+        entry.queues = _within(draft, fit, first, in_turn, unstored)
+        omitted |= unstored - entry.queues.keys()
+    if omitted:
+        message = (
+            f"the brokers' files have no room for the keys of {some_of(sorted(omitted))} that take a restart, "
+            "so those need a further one, which `brokerconfig restart` gives; or set such keys in fewer policies"
+        )
+        draft.concern(Reason.INVALID_CONFIG, message, frozenset())
 
 
 def as_keys(queues: Mapping[str, Values]) -> dict[str, Value]:
@@ -104,10 +151,36 @@ def queues_of(keys: Iterable[str]) -> set[str]:
     return {parts[0] for key in keys if (parts := split_queue_key(key))}
 
 
-def _within(room: int, queues: Mapping[str, Values], first: set[str]) -> dict[str, dict[str, Value]]:
-    kept = {}
-    for name in sorted(queues, key=lambda name: name not in first):
-        room -= 3 * len(str([name, queues[name]])) + _BYTES_PER_KEY * len(queues[name])
+def _exposed(draft: Draft, broker: Broker) -> set[str]:
+    """The queues that have a declared value only by inheriting it, and would lose it at the next start."""
+    rules, report = draft.cluster.engine.queues, broker.report
+    if report is None or report.marker is None:
+        return set()
+    restarted = replace(report, started=broker.wanted.values)
+    return {
+        name
+        for name, wanted in draft.ledger.queues.items()
+        if any(queue_key(name, key) not in broker.lacks for key in rules.lacking(restarted, name, wanted))
+    }
+
+
+def _unstored(broker: Broker, queues: Mapping[str, Values]) -> set[str]:
+    held = broker.report.queues if broker.report and broker.report.marker else {}
+    return {
+        name
+        for name in queues.keys() & held.keys()
+        if not all(same(held[name].get(key), value) for key, value in queues[name].items())
+    }
+
+
+def _within(
+    draft: Draft, queues: Mapping[str, Values], *first: Collection[str]
+) -> dict[str, dict[str, Value]]:
+    """As many as one file has room for. `first` are those that matter most, in that order."""
+    room, kept = _MOST_BYTES // len(draft.brokers), {}
+    for name in sorted(queues, key=lambda name: [name not in names for names in first]):
+        room -= _BYTES_PER_QUEUE + 2 * len(name)
+        room -= sum(_BYTES_PER_KEY + len(name) + 3 * len(json.dumps(one)) for one in queues[name].values())
         if room < 0:
             break
         kept[name] = dict(queues[name])

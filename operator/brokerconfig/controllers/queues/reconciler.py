@@ -66,6 +66,8 @@ class QueueReconciler:
         """A cluster that has had no pass yet needs no telling: its first takes all its policies."""
         if tended := self._tended.get(key):
             tended.steward.touch([f"{namespace}/{name}"])
+            if tended.cluster.engine.queues.per_broker and tended.steward.at_start is None:
+                self._directory.request(key, None)
         if blocked := self._blocked.get(key):
             blocked.untold.add(f"{namespace}/{name}")
 

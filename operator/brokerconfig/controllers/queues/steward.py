@@ -26,7 +26,7 @@ from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.queues.ledger import NO_ENTRY
 from brokerconfig.planning.queues.outcomes import concerns_of
-from brokerconfig.planning.queues.statuses import is_applied
+from brokerconfig.planning.queues.statuses import is_applied, is_observed
 from brokerconfig.planning.queues.terms import Terms
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,8 @@ _AFTER_CONFLICT = 0.1
 _WHILE_MOVING = 2.0
 _AFTER_TROUBLE = 5.0
 _SLOWEST_RETRY = 30.0
+# A stream of edits must not keep the brokers from ever restarting.
+_LONGEST_UNREAD = 10.0
 
 
 class Steward:
@@ -58,11 +60,13 @@ class Steward:
         self._throttle_unsure = False
         self._at_start: dict[str, Values] = {}
         self._has_swept = False
+        self._unread_since: float | None = None
 
     @property
     def at_start(self) -> Mapping[str, Values] | None:
-        """Each owned queue's keys that take a restart, once all queues have been looked at."""
-        return self._at_start if self._has_swept else None
+        """Each owned queue's keys that take a restart, once all queues and edits have been looked at."""
+        is_behind = self._unread_since is not None and _now() - self._unread_since < _LONGEST_UNREAD
+        return self._at_start if self._has_swept and not is_behind else None
 
     @property
     def is_idle(self) -> bool:
@@ -72,6 +76,9 @@ class Steward:
 
     def touch(self, ids: Collection[str]) -> None:
         self._enroller.touch(ids)
+        manifests = map(self._cache.policies.get, ids)
+        if self._unread_since is None and any(one and not is_observed(one) for one in manifests):
+            self._unread_since = _now()
 
     def sweep_soon(self) -> None:
         self._sweep_at = 0.0
@@ -113,6 +120,8 @@ class Steward:
             self.sweep_soon()
             return _AFTER_CONFLICT
         self._has_swept |= not (self._agenda.is_sweeping or self._agenda.has_edits)
+        if not (self._agenda.has_edits or self._enroller.is_behind):
+            self._unread_since = None
         due = self._agenda.next_due(_now())
         return max(0, min(self._sweep_at, self._sweep_at if due is None else due) - _now())
 

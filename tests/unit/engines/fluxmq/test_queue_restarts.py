@@ -1,6 +1,7 @@
 """From a policy's keys to a roll, through both planners."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 import yaml
@@ -226,3 +227,59 @@ def test_a_replicated_policy_that_would_inherit_fsync_creates_nothing():
         brokers.reports[name] = replace(report, queues={})
     plan = brokers.plan_queue(policy(replicas=3), inherited=[ENGINE.queues.inherited("0.52", RAFT | FSYNC)])
     assert (reasons(plan), bool(plan.change), plan.at_start) == ([Reason.INVALID_CONFIG], False, {})
+
+
+class Crowded(Brokers):
+    """They hold many queues that are declared fsync, and are so only by the default."""
+
+    def __init__(self, count):
+        queue = keys.defaults("q") | {AGED: True, keys.REPLICATED: False}
+        self.held = {name: {f"queue-{n:04}": dict(queue) for n in range(count)} for name in NAMES}
+        super().__init__(FSYNC)
+        self.asked = dict.fromkeys(self.held["orders-0"], SYNCED["audit"])
+
+    def start(self, name):
+        super().start(name)
+        for queue, values in self.ledger.brokers[name].queues.items():
+            self.held[name][queue] |= values
+        self.reports[name] = replace(self.reports[name], queues=self.held[name])
+
+    def durabilities(self):
+        return {one["ack_durability"] for queues in self.held.values() for one in queues.values()}
+
+
+def test_three_nodes_have_room_for_the_durability_of_350_queues():
+    brokers = Crowded(350)
+    assert not brokers.run().concerns
+    brokers.manifest = cluster()
+    assert (brokers.roll(), brokers.durabilities()) == (NAMES, {"fsync"})
+    assert sum(len(text) for text in brokers.files.values()) < 400 * 1024
+
+
+def test_a_roll_that_would_weaken_a_queue_with_no_room_in_the_file_waits_until_that_is_stored():
+    brokers = Crowded(400)
+    assert "have no room for the keys of queue-03" in said(brokers.run())[0]
+    brokers.manifest = cluster()
+    assert not brokers.roll()
+    assert "a restart would change queue-03" in said(brokers.run())[0]
+
+    brokers.manifest = cluster(FSYNC | {"broker.max_retries": 1})
+    assert (brokers.roll(), brokers.run().concerns) == (NAMES, [])
+    brokers.manifest = cluster()
+    assert (brokers.roll(), brokers.durabilities()) == (NAMES, {"fsync"})
+
+
+def test_a_roll_waits_for_unread_policies_and_then_brings_their_keys_too():
+    brokers = Brokers()
+    brokers.manifest, brokers.asked = cluster({"broker.max_retries": 1}), None
+    assert not brokers.roll()
+    brokers.asked = SYNCED
+    assert brokers.roll() == NAMES
+
+
+def test_policies_that_are_never_read_hold_a_roll_only_for_a_minute():
+    brokers = Brokers()
+    brokers.manifest, brokers.asked = cluster({"broker.max_retries": 1}), None
+    assert brokers.now + timedelta(minutes=1) in brokers.run().wake_times
+    brokers.now += timedelta(minutes=1)
+    assert brokers.roll() == NAMES
