@@ -69,6 +69,8 @@ class Queue:
     """Why it cannot be read everywhere that it should be."""
     sealed: str = ""
     """Why no restart can change its keys."""
+    unconfirmed: str = ""
+    """What its brokers never show, and is only assumed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,8 +48,9 @@ async def test_a_refused_file_changes_nothing_and_says_why(one):
     async def members():
         return (await one.health()).members
 
-    one.write()
+    one.write(queues={"audit": {"ack_durability": "fsync"}})
     await one.start()
+    assert (await one.queue()).own == {"ack_durability": "fsync"}
     one.write({"log.level": "debug", "auth.local_principals": [PRINCIPAL]})
     assert "/absent: no such file" in (await refusals())[0].message
     assert "log.level" not in (await one.read())["orders-0"].effective
@@ -61,6 +62,7 @@ async def test_a_refused_file_changes_nothing_and_says_why(one):
     one.write({"log.level": "debug", "plugin.size": 1}, allowUnknownKeys=["plugin.*"])
     await until("the refusal of an unknown key", is_unreadable)
     assert isinstance((await one.read())["orders-0"], Report)
+    assert "refuses its file" in (await one.queue()).message
 
 
 async def test_a_start_that_fails_says_why_in_its_log(one):
@@ -149,6 +151,7 @@ async def test_a_time_to_live_is_not_taken_for_a_maximum_age(one, mounts):
     queue = await one.queue(mounts=mounts)
     assert (queue.patchy, queue.implicit["retention.max_age"]) == ("", "168h")
     assert ("ack_durability" in queue.implicit) == mounts
+    assert ("ephemeral" in queue.unconfirmed) != mounts
 
 
 async def test_a_start_amends_the_declared_fields_of_a_stored_queue_and_nothing_else(one):
@@ -198,3 +201,17 @@ async def test_a_store_that_cannot_be_written_whole_stays_as_it_is(make_nodes, t
         assert store.read_text() == before
         assert ("stay as they were" in one.log(), "Amended" in one.log()) == (bool(queues), False)
         one.stop()
+
+
+async def test_a_move_onto_our_file_asks_only_for_the_directories_in_use(one):
+    one.write()
+    await one.start()
+    for config, unused in (
+        ({"cluster.enabled": False}, {"cluster.etcd.data_dir", "cluster.raft.data_dir"}),
+        ({}, {"cluster.raft.data_dir"}),
+        ({"cluster.raft.enabled": True}, set()),
+    ):
+        wanted = one.desired(config).brokers["orders-0"].values
+        targets = [replace(target, configs=(wanted,)) for target in one.targets(mounts=False)]
+        report = (await one.admin.read(targets, CATALOG, None))["orders-0"]
+        assert report.started == {key: wanted[key] for key in unused}

@@ -56,6 +56,7 @@ def test_it_gets_queues_at_once_and_a_durability_only_once_it_mounts_our_file(sa
         with flux.watching_restarts() as restarted:
             flux.policy("audit", retention={"maxAge": "7d"})
             flux.await_applied("queuepolicy/audit")
+            assert "ephemeral" in flux.kubectl("get", "queuepolicy/audit", "--output=json").stdout
             flux.policy("audit", retention={"maxAge": "7d"}, durability="fsync")
             flux.await_condition("Stalled", "ConfigNotMounted", reference="queuepolicy/audit")
         assert not restarted

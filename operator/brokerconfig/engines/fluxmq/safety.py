@@ -26,7 +26,8 @@ def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collect
         elif node.name not in serving:
             members[node.name] = Member(Standing.DOWN, "is cut off from the etcd quorum")
         else:
-            obstacle = _passing(state, len(serving), stale) or _lasting(state, states)
+            unheard = [name for name, one in states.items() if one.unheard and name != node.name]
+            obstacle = _passing(state, len(serving), {*stale, *unheard}) or _lasting(state, states)
             # The leader goes last, so that there is only one election.
             members[node.name] = Member(Standing.SERVING, rank=int(state.leads), obstacle=obstacle)
     return Health(members)

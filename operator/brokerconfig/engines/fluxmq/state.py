@@ -20,5 +20,7 @@ class NodeState:
     """Why it does not take its present file."""
     cannot_apply: bool = False
     """That file is valid, but its live keys failed, as they would at a start."""
+    unheard: bool = False
+    """That file does not load, so all but `leads` is what it said before."""
     unsettled: frozenset[str] = frozenset()
     """Queues that have changed since the start script last read the store."""

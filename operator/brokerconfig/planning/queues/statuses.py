@@ -26,13 +26,14 @@ def named_status(
         queue = None
     unread = policy is plan.owner and isinstance(plan.found, Concern)
     earlier = manifest.status if unread else {}
+    doubt = f", but {queue.unconfirmed}" if queue and queue.unconfirmed else ""
     return PolicyStatus(
         observed_generation=manifest.generation,
         conditions=conditions(
             manifest,
             concerns,
             now,
-            applied=f"the brokers report {plan.name} as declared",
+            applied=f"the brokers report {plan.name} as declared{doubt}",
             restart_pending=f"{some_of(plan.awaiting)} of {plan.name}" if queue and plan.awaiting else "",
         ),
         queue=plan.name,

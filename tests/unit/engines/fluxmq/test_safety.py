@@ -5,11 +5,11 @@ from brokerconfig.engines.observations import Report, Standing
 from tests.unit.engines.fluxmq.specs import RAFT
 
 
-def health(*standings, leader=0, started=None, stale=()):
+def health(*standings, leader=0, started=None, stale=(), unheard=None):
     nodes = [Node(f"n{n}", "shop", "main", n, n, ("broker",), "") for n in range(len(standings))]
     report = Report("id", "marker", {}, started or {})
     states = {
-        node.name: NodeState(report, len(nodes), node.id == leader, in_quorum)
+        node.name: NodeState(report, len(nodes), node.id == leader, in_quorum, unheard=node.id == unheard)
         for node, in_quorum in zip(nodes, standings, strict=True)
     }
     return judge(nodes, states, stale)
@@ -38,3 +38,8 @@ def test_two_nodes_and_raft_are_unsafe_for_good():
 def test_without_our_script_a_leader_is_the_evidence_of_a_quorum():
     assert health(None, None, None).members["n2"].standing is Standing.SERVING
     assert health(None, None, None, leader=None).problem == "etcd has no quorum"
+
+
+def test_a_node_whose_file_does_not_load_holds_the_restarts_of_the_others():
+    members = health(True, None, True, unheard=1).members.values()
+    assert [one.obstacle is not None for one in members] == [True, False, True]

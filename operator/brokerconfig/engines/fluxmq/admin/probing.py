@@ -13,6 +13,7 @@ from brokerconfig.catalog.keys import Mode
 from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
 from brokerconfig.engines.fluxmq.admin.deviations import deviations
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
+from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
 from brokerconfig.engines.fluxmq.founding import NODE_ID
 from brokerconfig.engines.fluxmq.live import only_live
 from brokerconfig.engines.fluxmq.marker import read_marker
@@ -57,9 +58,12 @@ class Prober:
     async def _foreign(self, target: Target, view: Mapping[str, Any]) -> NodeState:
         """Its file is somebody else's, and a reload could apply an edit that they have held back."""
         listed = await self._client.call(target, "ListQueues", {})
+        # The API does not show whether a queue is ephemeral, and `combine` says that this is assumed.
         queues = {one["name"]: {keys.DURABLE: True, **wire.from_api(one)} for one in listed.get("queues", ())}
         hidden = frozenset(key.name for key in broker_catalog() if key.mode is Mode.FIXED)
-        report = Report("", None, {NODE_ID: str(view["node_id"])}, {}, hidden, queues=queues)
+        report = Report(
+            "", None, {NODE_ID: str(view["node_id"])}, _unused_directories(target), hidden, queues=queues
+        )
         return NodeState(report, len(view["nodes"]), bool(view["is_leader"]))
 
     async def _ours(self, target: Target, view: Mapping[str, Any]) -> NodeState:
@@ -74,7 +78,7 @@ class Prober:
         last = last if host == target.host else None
         if started is None or filed is None or f"{_SLOT}.ClientCAFile" not in changes:
             if refusal and last:
-                return replace(last, leads=view["is_leader"], in_quorum=None, round=None, refusal=refusal)
+                return await self._unheard(target, replace(last, leads=view["is_leader"], refusal=refusal))
             raise UnreachableError(f"it refuses its file: {refusal}" if refusal else "it has just started")
 
         if started.revision == filed.revision:
@@ -97,6 +101,12 @@ class Prober:
             unsettled=unsettled,
         )
 
+    async def _unheard(self, target: Target, last: NodeState) -> NodeState:
+        """The start script speaks through the file, so one that does not load brings no news."""
+        listed = await self._client.call(target, "ListQueues", {})
+        names = frozenset((*last.report.queues, *(one["name"] for one in listed.get("queues", ()))))
+        return replace(last, in_quorum=None, round=None, unheard=True, unsettled=names)
+
     async def _queues(
         self, target: Target, packed: str, earlier: Mapping[str, Values]
     ) -> tuple[dict[str, Values], frozenset[str]]:
@@ -116,6 +126,14 @@ class Prober:
             if name in earlier and earlier[name][keys.TOPICS] == wire.from_api(one)[keys.TOPICS]:
                 queues[name] = earlier[name]
         return queues, frozenset(unsettled)
+
+
+def _unused_directories(target: Target) -> Values:
+    """One that is not in use holds no data to lose, so it is taken to be as wanted."""
+    wanted = target.configs[-1] if target.configs else {}
+    clustered = broker_catalog().effective(CLUSTERED, wanted)
+    in_use = {"cluster.etcd.data_dir": clustered, "cluster.raft.data_dir": clustered and wanted.get(RAFT)}
+    return {key: wanted[key] for key, used in in_use.items() if not used and key in wanted}
 
 
 def _refusal(reply: Mapping[str, Any]) -> str:

@@ -39,7 +39,15 @@ def combine(name: str, reports: Mapping[str, Report]) -> Queue | None:
     copies = max(len(reports), 2) if all(replicated) else 1
     sealed = "Raft restores a replicated queue's definition; declare a new queue" if any(replicated) else ""
     inherited = {keys.MAX_AGE: keys.USUAL_AGE}
-    return Queue(1, (copies,), own, inherited, implicit=implicit, patchy=patchy, sealed=sealed)
+    unconfirmed = ""
+    if foreign := sorted(node for node in held if reports[node].marker is None):
+        unconfirmed = (
+            f"without our file {some_of(foreign)} cannot show whether a client made it, "
+            "which would leave it ephemeral"
+        )
+    return Queue(
+        1, (copies,), own, inherited, implicit=implicit, patchy=patchy, sealed=sealed, unconfirmed=unconfirmed
+    )
 
 
 def _agreed(by_node: Mapping[str, Value | None]) -> Value | None:

@@ -40,11 +40,14 @@ class FluxQueueAdmin(QueueAdmin):
         return sorted(name for name in names if keys.NAME.fullmatch(name) and name != keys.OWN_QUEUE)
 
     async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
-        states = await self._look_until(lambda states: not any(one.unsettled & set(names) for one in states))
+        states = await self._look_until(
+            lambda states: not any(one.unsettled & set(names) for one in states if not one.unheard)
+        )
         found: dict[str, Queue | Setback] = {}
         for name in names:
             if behind := [node for node, one in states.items() if name in one.unsettled]:
-                found[name] = Setback(f"{some_of(behind)} has not shown how it stores it", lasting=False)
+                why = ", and refuses its file" if all(states[node].unheard for node in behind) else ""
+                found[name] = Setback(f"{some_of(behind)} has not shown how it stores it{why}", lasting=False)
             elif queue := combine(name, self._reports):
                 found[name] = queue
         return found
