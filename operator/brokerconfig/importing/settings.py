@@ -23,6 +23,7 @@ _HOLDS_A_SECRET = re.compile(
 )
 # A token often stands in a URL's query, or as a long step of its path.
 _MAY_HOLD_A_TOKEN = re.compile(r"://.*(?:[?@]|/[-\w]{20})|^(?:Bearer|Basic) ")
+_URL = re.compile(r"https?://", re.IGNORECASE)
 # A search for what was meant takes milliseconds.
 _MOST_SUGGESTIONS = 50
 
@@ -108,6 +109,8 @@ def _read(entry: Entry, key: Key | None, catalog: Catalog, allow_unknown: Sequen
     if reading.faults or not reading.values:
         entry.reject(reading.faults[0].message if reading.faults else "has no value")
         return None
+    if _URL.search(str(raw)):
+        entry.keep("is printed as it is; check that the URL holds no token")
     (meaning,) = reading.values.values()
     return Setting(entry.name, read_value(key, raw) if key else meaning, meaning, [entry])
 

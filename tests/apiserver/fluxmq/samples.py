@@ -53,7 +53,7 @@ class Sampler:
         )
         self.keys = [
             key
-            for key in (*CATALOG, *map(CATALOG.find, (*named, "webhook.endpoints.a.headers.X-Team")))
+            for key in (*CATALOG, *map(CATALOG.find, (*named, "webhook.endpoints.a.headers.Accept")))
             if key.mode is not Mode.DERIVED and key.name not in _KEPT and not key.name.endswith("_dir")
         ]
 

@@ -1,4 +1,6 @@
-from tests.unit.importing.importing import of_text, of_texts, sample
+import pytest
+
+from tests.unit.importing.importing import CANARY, of_text, of_texts, sample
 
 
 def test_each_queue_becomes_a_policy_that_behaves_as_it_did():
@@ -47,3 +49,28 @@ def test_nodes_share_their_queues_and_lose_their_peers(tmp_path):
     assert result.config["storage.badger_dir"] == "/data/n$(BROKER_ID)"
     assert result.fate("cluster.transport.peers.n9") == "derived: the peers are the pods"
     assert [spec["replicas"] for spec in result.specs("QueuePolicy").values()] == [3]
+
+
+def test_only_harmless_headers_are_printed_and_a_printed_url_is_flagged():
+    headers = f"{{X-Hub-Hmac: {CANARY}, X-Pass: {CANARY}, content-type: text/plain}}"
+    result = of_text(
+        "fluxmq", f"webhook: {{endpoints: [{{name: a, url: 'http://a/b', headers: {headers}}}]}}"
+    )
+
+    assert "secretKeyRef" in result.config["webhook.endpoints.a.headers.X-Pass"]
+    assert result.config["webhook.endpoints.a.headers.content-type"] == "text/plain"
+    assert "check that the URL holds no token" in result.fate("webhook.endpoints.a.url")
+
+
+@pytest.mark.parametrize(
+    ("retention", "age"),
+    [
+        ("max_length_bytes: 4096", "unlimited"),
+        ("max_length_messages: 9", "unlimited"),
+        ("max_length_bytes: 0", None),
+    ],
+)
+def test_a_queue_that_is_limited_only_by_size_gets_no_age(retention, age):
+    result = of_text("fluxmq", f"queues: [{{name: a, topics: [$queue/a], retention: {{{retention}}}}}]")
+
+    assert result.specs("QueuePolicy")["a"]["config"].get("retention.max_age") == age

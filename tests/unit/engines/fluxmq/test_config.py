@@ -153,7 +153,7 @@ def test_our_defaults_are_pinned_since_a_change_restarts_brokers():
 
 def test_lists_of_maps_come_back_in_the_brokers_own_shape():
     grants = {"publish": [{"routing_key_prefix": "pay."}]}
-    headers = {"Authorization": TOKEN, "X-Team": "pay"}
+    headers = {"Authorization": TOKEN, "User-Agent": "pay"}
     config = endpoint(headers=headers, retry={"max_attempts": 9}) | principal(permissions=grants)
     tree = yaml.safe_load(file_of(config))
     (written,) = tree["webhook"]["endpoints"]

@@ -32,7 +32,8 @@ NAMED_LISTS = (ENDPOINTS, PRINCIPALS)
 _MEMBER = re.compile(rf"({'|'.join(map(re.escape, (*NAMED_LISTS, GROUPS)))})\.([^.]+)\.(.+)")
 _PEER = re.compile(r"cluster\.(?:transport|raft|raft\.groups\.[^.]+)\.peers\.[^.]+")
 _HEADER = re.compile(r"webhook\.endpoints\.[^.]+\.headers\.([^.]+)")
-_CREDENTIAL = re.compile(r"auth|cookie|credential|key|passw|secret|sign|token", re.IGNORECASE)
+# Any other may carry a credential, whatever its name.
+_HARMLESS_HEADERS = ("accept", "content-type", "user-agent")
 _EVENTS = (
     *(f"client.{what}" for what in ("connected", "disconnected", "session_takeover")),
     *(f"message.{what}" for what in ("published", "delivered", "retained")),
@@ -52,7 +53,7 @@ def find(name: str) -> Key | None:
     if found := _HEADER.fullmatch(name):
         header = text(name, None, "A header of each call.", Allowed(pattern=r"[^\r\n]*", form="one line"))
         return replace(
-            header, mode=Mode.LIVE, sensitive=bool(_CREDENTIAL.search(found[1])), may_be_secret=True
+            header, mode=Mode.LIVE, sensitive=found[1].lower() not in _HARMLESS_HEADERS, may_be_secret=True
         )
     if (found := _MEMBER.fullmatch(name)) and (key := fields(found[1]).get(found[3])):
         return replace(key, name=name)

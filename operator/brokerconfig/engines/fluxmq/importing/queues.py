@@ -31,10 +31,18 @@ def of_declaration(body: Mapping[str, Any], place: Place) -> FoundQueue:
             age.keep(f"also becomes its time to live, which was {keys.USUAL_AGE}")
     elif ttl and ttl.is_wanted:
         ttl.translate(f"became {keys.MAX_AGE}, which sets both", keys.MAX_AGE)
+    elif any(_is_limit(entries.get(key)) for key in (keys.MAX_BYTES, keys.MAX_MESSAGES)):
+        entries[keys.MAX_AGE] = Entry(keys.MAX_AGE, "unlimited", age.place if age else place).translate(
+            f"is unlimited, since only its size is limited; so is its time to live, which was {keys.USUAL_AGE}"
+        )
     else:
         reason = f"is not set, so FluxMQ would empty the queue unread; a QueuePolicy keeps {keys.USUAL_AGE}"
         entries[keys.MAX_AGE] = Entry(keys.MAX_AGE, None, age.place if age else place).derive(reason)
     return of_entries(str(body["name"]), place, entries)
+
+
+def _is_limit(entry: Entry | None) -> bool:
+    return entry is not None and isinstance(entry.raw, int) and entry.raw > 0
 
 
 def of_entries(name: str, place: Place, entries: Mapping[str, Entry]) -> FoundQueue:
