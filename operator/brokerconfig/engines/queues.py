@@ -155,6 +155,10 @@ class QueueRules(Protocol):
         """What is valid in one policy, but risks messages."""
         return []
 
+    def outlets(self, values: Values) -> Mapping[str, Value]:
+        """The keys that name a queue to which this one passes messages on."""
+        return {}
+
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
         """Why brokers that are configured so cannot hold this queue. Asked only if `per_broker`."""
         return None
@@ -170,6 +174,10 @@ class QueueRules(Protocol):
     def lacking(self, report: Report, name: str, wanted: Values) -> Iterable[str]:
         """Those of these keys that only a restart can give this process."""
         return ()
+
+    def seal(self, replicas: int) -> Values:
+        """What a broker holds of a queue with so many copies, if no restart can then change its keys."""
+        return {}
 
     def constraints(self, report: Report) -> Values:
         """What its queues mean for a broker's own keys, by `queue_key`. `Engine.check` is given these too."""

@@ -80,6 +80,10 @@ def read_policy(manifest: PolicyManifest, terms: Terms, access: Access) -> Polic
         return replace(policy, faults=(*misnamed, *error.faults))
     portable, faults = read_portable(spec)
     reading = _read_values(spec, portable, terms)
+    for key, queue in terms.rules.outlets(reading.values).items():
+        if queue == manifest.subject:
+            message = "is the queue itself, so a message would go round for ever; name another queue"
+            reading.faults.append(Finding(reading.paths[key], message))
     return replace(
         policy,
         priority=spec.priority,

@@ -17,6 +17,7 @@ from tests.unit.specs import NOW, override
         ({"topics": [f"{n:0>100}" for n in range(50)]}, "longer than 4096 bytes"),
         ({"queue": "../etcd"}, "spec.queue: ../etcd becomes a directory"),
         ({"config": {"dlq.topic": "../../etcd"}}, "spec.config.dlq.topic: must be a queue's name"),
+        ({"config": {"dlq.topic": "audit"}}, "spec.config.dlq.topic: is the queue itself"),
         ({"queue": "brokerconfig"}, "the operator's own queue"),
         ({"match": "logs.*", "durability": "fsync"}, "spec.durability: takes a restart"),
         ({"config": {"limits.message_ttl": "1h"}}, "follows spec.retention.maxAge"),

@@ -56,8 +56,9 @@ def check(catalog: Catalog, values: Values) -> list[Finding]:
     faults = [finding for rule in rules for finding in rule(file)]
     if replicated and file[DURABILITY] == "fsync":
         message = (
-            f"{some_of(replicated.values())} would inherit it, but {NEVER_SYNCED}; keep buffered here, and "
-            "give the other queues a durability of their own"
+            f"{some_of(replicated.values())} would inherit it, but {NEVER_SYNCED}, and no policy can "
+            "change that once it is replicated; keep buffered here and give the other queues a durability of "
+            "their own, or delete that queue and declare it again with durability: buffered"
         )
         faults.append(_fault(message, DURABILITY, *replicated))
     return faults

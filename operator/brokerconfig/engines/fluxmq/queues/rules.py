@@ -89,6 +89,9 @@ class FluxQueueRules(QueueRules):
             found.append(Finding("spec.replicas", rules.RAFT_RISK))
         return found
 
+    def outlets(self, values: Values) -> Values:
+        return {key: values[key] for key in ("dlq.topic",) if key in values}
+
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
         if (replicas or 1) == 1:
             return None
@@ -115,6 +118,10 @@ class FluxQueueRules(QueueRules):
                 has = (has or default_durability(report)) if value else (has or "")
             if not same(has, value):
                 yield key
+
+    def seal(self, replicas: int) -> Values:
+        """A replicated queue gets its definition back from its peers, whatever a node starts on."""
+        return {keys.REPLICATED: True} if replicas > 1 else {}
 
     def constraints(self, report: Report) -> Values:
         """The broker itself checks only the queues in its file."""

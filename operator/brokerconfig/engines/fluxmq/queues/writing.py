@@ -62,7 +62,7 @@ class Writer:
         usual = keys.defaults(name)
         values = {keys.TOPICS: usual[keys.TOPICS], keys.MAX_AGE: keys.USUAL_AGE, **values}
         # What takes a restart must be there before it is replicated, and can then change no more.
-        born = [usual | {keys.DURABILITY: default_durability(one)} for one in self._reports.values()]
+        born = [usual | {keys.DURABILITY: self._lasting_default(node)} for node in self._reports]
         at_start = values.keys() & keys.STORED_AS.keys() - {keys.TOPICS}
         if replicas == 1 or any(one[key] != values[key] for one in born for key in at_start):
             for node in self._reports:
@@ -100,6 +100,10 @@ class Writer:
         for node, has in held.items():
             if (has.get(keys.DURABILITY) or default_durability(self._reports[node])) == "fsync":
                 raise _WaitError(f"it is fsync on {node}, and {rules.NEVER_SYNCED}")
+            if not has.get(keys.DURABILITY) and self._lasting_default(node) == "fsync":
+                raise _WaitError(
+                    f"it would inherit fsync on {node}, until a restart has stored its durability"
+                )
             info = await self._client.call(self._targets[node], "GetQueueInfo", {"queueName": name})
             if int(info.get("tailOffset", 0)):
                 raise RefusedError(
@@ -137,6 +141,11 @@ class Writer:
             else:
                 await asyncio.sleep(_RAFT_LAG if len(nodes) > 1 else 0)
                 return
+
+    def _lasting_default(self, node: str) -> Value | None:
+        """A default of fsync counts as soon as it is asked for: a replicated queue could never escape it."""
+        is_coming = any(one.get(rules.DURABILITY) == "fsync" for one in self._targets[node].configs[-1:])
+        return "fsync" if is_coming else default_durability(self._reports[node])
 
     def _through_raft(self, held: Mapping[str, Values]) -> bool:
         return any(
