@@ -13,6 +13,7 @@ from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.wording import counted
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, Identity, Object
 from brokerconfig.manifests.problems import Problem, Severity
@@ -23,8 +24,8 @@ from brokerconfig.planning.queues.ownership import choose_owner
 from brokerconfig.planning.queues.terms import Terms
 from brokerconfig.planning.readiness import awaited_stateful_sets
 from brokerconfig.planning.workloads import StatefulSet
-from brokerconfig.preview.queues import is_sealed, labels_for, roster_of
-from brokerconfig.preview.worlds import Scene, World
+from brokerconfig.preview.queues import labels_for, roster_of, seal_of
+from brokerconfig.preview.worlds import ASSUMED_PODS, Scene, World
 
 # Admission's warnings are sentences. These tell a plan, or a stall that is found again with its field.
 _PLAN = re.compile(
@@ -58,7 +59,7 @@ def judge(scene: Scene, given: Sequence[Object], before: World, ledger: Ledger, 
         if judgement.faults:
             verdict.denied.add(one.identity)
         for warning in judgement.warnings:
-            _take(verdict, one, warning)
+            _take(verdict, scene, one, warning)
     return verdict
 
 
@@ -114,11 +115,13 @@ class _Court:
         return {} if self._scene.assumed else self._scene.stateful_sets
 
 
-def _take(verdict: Verdict, one: Object, warning: Finding | str) -> None:
+def _take(verdict: Verdict, scene: Scene, one: Object, warning: Finding | str) -> None:
     if isinstance(warning, Finding):
         if not warning.path.startswith("spec.target."):
             verdict.problems.append(one.problem(Severity.WARNING, warning))
-    elif one.kind == POLICY and warning.startswith("restart: ") and is_sealed(PolicyManifest.of(one.body)):
+    elif (
+        one.kind == POLICY and warning.startswith("restart: ") and seal_of(scene, PolicyManifest.of(one.body))
+    ):
         message = f"no restart can change {warning.split()[1]} of a replicated queue; declare a new queue"
         verdict.problems.append(one.problem(Severity.STALLS, Finding("", message)))
     elif _PLAN.match(warning):
@@ -184,7 +187,13 @@ def _workload_warnings(scene: Scene) -> Iterator[_Stall]:
     assert scene.cluster and scene.source
     for concern in awaited_stateful_sets(scene.cluster, scene.stateful_sets):
         yield scene.source, Severity.WARNING, Finding("spec.pools", concern.message)
-    for pool in scene.cluster.spec.pools:
+    for index, pool in enumerate(scene.cluster.spec.pools):
+        if (pods := scene.assumed_pods.get(pool.stateful_set, ASSUMED_PODS)) < ASSUMED_PODS:
+            message = (
+                f"leaves room for only {counted(pods, 'pod')} before another pool's ids; "
+                f"give the StatefulSet {pool.stateful_set} too, to have that checked"
+            )
+            yield scene.source, Severity.WARNING, Finding(f"spec.pools[{index}].firstId", message)
         workload, found = scene.workloads.get(pool.stateful_set), scene.stateful_sets.get(pool.stateful_set)
         if workload is None or found is None or not workload.file:
             continue

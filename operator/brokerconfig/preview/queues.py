@@ -40,9 +40,17 @@ def roster_of(scene: Scene, terms: Terms) -> Roster:
     return roster
 
 
-def is_sealed(policy: PolicyManifest) -> bool:
-    """A replicated queue gets its definition back from its peers, whatever a broker starts on."""
-    return bool(policy.status.get("replicas", 1) > 1)
+def seal_of(scene: Scene, policy: PolicyManifest) -> Values:
+    """Empty unless its queue, as it is now, is one that no restart can change."""
+    return scene.cluster.engine.queues.seal(policy.status.get("replicas", 1)) if scene.cluster else {}
+
+
+def seals(scene: Scene, queues: Collection[str]) -> dict[str, Value]:
+    """Those of these queues, by `queue_key`."""
+    owners = (one for one in scene.policies if one.subject in queues and one.status.get("owner") == one.id)
+    return {
+        queue_key(one.subject, key): value for one in owners for key, value in seal_of(scene, one).items()
+    }
 
 
 def wanted_at_start(scene: Scene, desired: Desired, ledger: Ledger) -> dict[str, Values]:
@@ -53,7 +61,7 @@ def wanted_at_start(scene: Scene, desired: Desired, ledger: Ledger) -> dict[str,
     terms = replace(plain, inherited=passed_on(cluster, desired))
     roster = roster_of(scene, terms)
     wanted: dict[str, Values] = {}
-    sealed = {one.id for one in scene.policies if is_sealed(one)}
+    sealed = {one.id for one in scene.policies if seal_of(scene, one)}
     for queue in roster.queues:
         owner = choose_owner(roster.claimants(queue), "")
         if owner and owner.id in sealed and ledger.booted:

@@ -11,9 +11,11 @@ from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, SECRET, STATEFUL_SET, Identity, Object
 from brokerconfig.planning.clusters import Cluster, read_cluster
 from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.validation import check_ids
 from brokerconfig.planning.workloads import StatefulSet
 
 ASSUMED_PODS = 3
+_PODS = {1: "one pod is", 2: "two pods are", 3: "three pods are"}
 _UNNAMED_TEMPLATE = "present"
 
 World = Mapping[Identity, Object]
@@ -65,14 +67,32 @@ class Scene:
         return [name for name in named if self.offline and name not in self.workloads]
 
     @cached_property
+    def assumed_pods(self) -> dict[str, int]:
+        """Three, or as many as the ids of the other pools leave room for."""
+        pods = dict.fromkeys(self.assumed, 1)
+        for name in self.assumed:
+            while pods[name] < ASSUMED_PODS and not self._ids_clash(pods | {name: pods[name] + 1}):
+                pods[name] += 1
+        return dict.fromkeys(pods, ASSUMED_PODS) if pods and self._ids_clash(pods) else pods
+
+    @cached_property
     def stateful_sets(self) -> dict[str, StatefulSet]:
         """As the operator would see them once Kubernetes has acted on them."""
+        return self._stateful_sets(self.assumed_pods)
+
+    def _ids_clash(self, pods: Mapping[str, int]) -> bool:
+        assert self.cluster
+        if self.cluster.faults:
+            return True
+        return any(check_ids(self.cluster, self.cluster.nodes(self._stateful_sets(pods))))
+
+    def _stateful_sets(self, pods: Mapping[str, int]) -> dict[str, StatefulSet]:
         found = {}
         for pool in self._pools:
             name = pool.stateful_set
             if name in self.assumed:
                 mounted = names.config_map_name(self.identity.name, pool.name)
-                one = StatefulSet(name, "", name, range(ASSUMED_PODS), "", mounted, "", pool.template_hash)
+                one = StatefulSet(name, "", name, range(pods[name]), "", mounted, "", pool.template_hash)
             elif name in self.workloads:
                 one = StatefulSet.of(self.workloads[name].body)
             else:
@@ -85,7 +105,10 @@ class Scene:
         return self.world.get(Identity(kind, self.identity.namespace, name))
 
     def assumptions(self) -> list[str]:
-        return [f"StatefulSet {name} is not in the input, so three pods are assumed" for name in self.assumed]
+        return [
+            f"StatefulSet {name} is not in the input, so {_PODS[pods]} assumed"
+            for name, pods in self.assumed_pods.items()
+        ]
 
     @property
     def _pools(self) -> Sequence[Any]:

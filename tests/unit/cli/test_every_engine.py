@@ -124,3 +124,14 @@ def test_editors_and_readers_get_every_key(engine):
     for key in found.catalog(found.versions[-1]):
         assert ("not" in offered[key.name]) == (key.mode is Mode.DERIVED)
         assert f"\n| `{key.name}` |" in table
+
+
+@pytest.mark.parametrize(("own", "expected"), [({}, (1, 0)), ({"durability": "buffered"}, (0, 3))])
+def test_a_default_of_fsync_stalls_on_a_replicated_queue_that_would_inherit_it(tmp_path, own, expected):
+    raft = {"cluster.raft.enabled": True}
+    (tmp_path / "before.yaml").write_text(stream(of("fluxmq", raft), policy("jobs", replicas=3, **own)))
+    edited = stream(of("fluxmq", raft | {"storage.queue_ack_durability": "fsync"}))
+    code, answer = call_json("plan", "-", "--against", tmp_path, input=edited)
+
+    assert (code, len(answer["restarts"])) == expected
+    assert ("jobs would inherit it" in str(answer["faults"])) == (not own)

@@ -252,3 +252,16 @@ def test_the_shell_completes_commands():
     done = run(Path(sys.executable).with_name("brokerconfig"), env=os.environ | env)
 
     assert done.stdout.split() == ["render", "restart", "retry"]
+
+
+def test_ids_that_clash_only_if_three_pods_are_assumed_are_a_warning():
+    def pools(first_id):
+        more = {"name": "more", "statefulSet": "more", "firstId": first_id, "roles": ["broker"]}
+        return cluster(pools=[{"name": "main", "statefulSet": "orders", "firstId": 0}, more])
+
+    code, answer = validate(pools(1))
+    assert code == 0
+    assert "leaves room for only 1 pod" in str(answer["warnings"])
+    for code, answer in (validate(pools(0)), validate(pools(1), stateful_set())):
+        assert code == 1
+        assert "would both have the id" in str(answer["faults"])
