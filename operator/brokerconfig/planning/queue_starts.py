@@ -21,7 +21,8 @@ from brokerconfig.planning.observation import Observation
 
 UNREAD = Concern(Reason.APPLYING, "reading the QueuePolicies")
 
-# The share of a ConfigMap that queues may take. Without names and values, a queue and a key weigh less than this.
+# The share of a ConfigMap that queues may take.
+# Without names and values, a queue and a key weigh less than this.
 _MOST_BYTES = 400 * 1024
 _BYTES_PER_QUEUE = 150
 _BYTES_PER_KEY = 80
@@ -62,7 +63,7 @@ def hold_roll(draft: Draft) -> None:
         if omitted := exposed.keys() - _within(draft, exposed).keys():
             message = (
                 f"a restart would change {some_of(sorted(omitted))}, whose declared keys {broker.name} only "
-                f"inherits and has no room for in its file; take back the edit of what they inherit, run "
+                "inherits and has no room for in its file; take back the edit of what they inherit, run "
                 "`brokerconfig restart`, which stores as many as fit, and then edit again"
             )
             draft.awaited.append(Concern(Reason.INVALID_CONFIG, message))
@@ -106,8 +107,9 @@ def file_queues(draft: Draft) -> None:
         omitted |= unstored - entry.queues.keys()
     if omitted:
         message = (
-            f"the brokers' files have no room for the keys of {some_of(sorted(omitted))} that take a restart, "
-            "so those need a further one, which `brokerconfig restart` gives; or set such keys in fewer policies"
+            f"the brokers' files have no room for the keys of {some_of(sorted(omitted))} that take a "
+            "restart, so those need a further one, which `brokerconfig restart` gives; or set such keys in "
+            "fewer policies"
         )
         draft.concern(Reason.INVALID_CONFIG, message, frozenset())
 
@@ -178,7 +180,7 @@ def _within(
 ) -> dict[str, dict[str, Value]]:
     """As many as one file has room for. `first` are those that matter most, in that order."""
     room, kept = _MOST_BYTES // len(draft.brokers), {}
-    for name in sorted(queues, key=lambda name: [name not in names for names in first]):
+    for name in sorted(queues, key=lambda name: ([name not in names for names in first], name)):
         room -= _BYTES_PER_QUEUE + 2 * len(name)
         room -= sum(_BYTES_PER_KEY + len(name) + 3 * len(json.dumps(one)) for one in queues[name].values())
         if room < 0:

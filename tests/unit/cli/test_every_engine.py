@@ -133,5 +133,5 @@ def test_a_default_of_fsync_stalls_on_a_replicated_queue_that_would_inherit_it(t
     edited = stream(of("fluxmq", raft | {"storage.queue_ack_durability": "fsync"}))
     code, answer = call_json("plan", "-", "--against", tmp_path, input=edited)
 
-    assert (code, len(answer["restarts"])) == expected
+    assert (code, len(answer["restarts"])) == expected, answer["faults"]
     assert ("jobs would inherit it" in str(answer["faults"])) == (not own)

@@ -73,4 +73,4 @@ def test_only_harmless_headers_are_printed_and_a_printed_url_is_flagged():
 def test_a_queue_that_is_limited_only_by_size_gets_no_age(retention, age):
     result = of_text("fluxmq", f"queues: [{{name: a, topics: [$queue/a], retention: {{{retention}}}}}]")
 
-    assert result.specs("QueuePolicy")["a"]["config"].get("retention.max_age") == age
+    assert result.specs("QueuePolicy")["a"].get("retention", {}).get("maxAge") == age

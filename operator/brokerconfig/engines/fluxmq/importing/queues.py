@@ -6,9 +6,10 @@ from typing import Any
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.queues import keys
-from brokerconfig.engines.importing import Entry, FoundQueue, Place
+from brokerconfig.engines.importing import Entry, Fate, FoundQueue, Place
 
 _FIELDS = {keys.TOPICS: "topics", keys.DURABILITY: "durability"}
+_RETENTION = "retention"
 _FACTOR = "replication.replication_factor"
 _ZERO_IS_DEFAULT = ("limits.", "retry.", "replication.")
 
@@ -32,8 +33,11 @@ def of_declaration(body: Mapping[str, Any], place: Place) -> FoundQueue:
     elif ttl and ttl.is_wanted:
         ttl.translate(f"became {keys.MAX_AGE}, which sets both", keys.MAX_AGE)
     elif any(_is_limit(entries.get(key)) for key in (keys.MAX_BYTES, keys.MAX_MESSAGES)):
-        entries[keys.MAX_AGE] = Entry(keys.MAX_AGE, "unlimited", age.place if age else place).translate(
-            f"is unlimited, since only its size is limited; so is its time to live, which was {keys.USUAL_AGE}"
+        entries[keys.MAX_AGE] = Entry(
+            keys.MAX_AGE, {"maxAge": "unlimited"}, age.place if age else place
+        ).translate(
+            f"is unlimited, as only its size is limited; so is its time to live, which was {keys.USUAL_AGE}",
+            _RETENTION,
         )
     else:
         reason = f"is not set, so FluxMQ would empty the queue unread; a QueuePolicy keeps {keys.USUAL_AGE}"
@@ -55,6 +59,8 @@ def of_entries(name: str, place: Place, entries: Mapping[str, Entry]) -> FoundQu
             entry.raw = entry.raw.strip().lower()
         if field := "replicas" if key == _FACTOR else _FIELDS.get(key):
             queue.fields.append(entry if field == key else entry.translate(f"became spec.{field}", field))
+        elif entry.name == _RETENTION and entry.fate is Fate.TRANSLATED:
+            queue.fields.append(entry)
         else:
             queue.config.append(entry)
     return queue
