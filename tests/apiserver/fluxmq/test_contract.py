@@ -1,6 +1,7 @@
 """All that the operator relies on, asked of the stand-in and, where there is one, of the real broker."""
 
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -180,7 +181,7 @@ async def test_a_start_amends_the_declared_fields_of_a_stored_queue_and_nothing_
     assert "mqtt" not in after
 
 
-@pytest.mark.parametrize("trouble", ["refused", "cut short"])
+@pytest.mark.parametrize("trouble", ["refused", "swallowed"])
 async def test_a_store_that_cannot_be_written_whole_stays_as_it_is(make_nodes, trouble):
     one = make_nodes(None)
     store = one.directory / "orders-0/storage.badger_dir/queue/config/queues.json"
@@ -190,9 +191,7 @@ async def test_a_store_that_cannot_be_written_whole_stays_as_it_is(make_nodes, t
     if trouble == "refused":
         store.with_suffix(".json.amended").mkdir()
     else:
-        (sync := one.directory / "bin/sync").unlink()
-        sync.write_text('#!/bin/sh\necho "{" >"$1"\n')
-        sync.chmod(0o755)
+        store.with_suffix(".json.amended").symlink_to(os.devnull)
 
     for queues in ({}, {"audit": {"ack_durability": "fsync"}}):
         one.write(queues=queues)

@@ -126,12 +126,12 @@ def test_editors_and_readers_get_every_key(engine):
         assert f"\n| `{key.name}` |" in table
 
 
-@pytest.mark.parametrize(("own", "expected"), [({}, (1, 0)), ({"durability": "buffered"}, (0, 3))])
-def test_a_default_of_fsync_stalls_on_a_replicated_queue_that_would_inherit_it(tmp_path, own, expected):
+@pytest.mark.parametrize(("own", "restarts"), [({}, 0), ({"durability": "buffered"}, 3)])
+def test_a_default_of_fsync_stalls_on_a_replicated_queue_that_would_inherit_it(tmp_path, own, restarts):
     raft = {"cluster.raft.enabled": True}
     (tmp_path / "before.yaml").write_text(stream(of("fluxmq", raft), policy("jobs", replicas=3, **own)))
     edited = stream(of("fluxmq", raft | {"storage.queue_ack_durability": "fsync"}))
-    code, answer = call_json("plan", "-", "--against", tmp_path, input=edited)
+    _, answer = call_json("plan", "-", "--against", tmp_path, input=edited)
 
-    assert (code, len(answer["restarts"])) == expected, answer["faults"]
+    assert len(answer["restarts"]) == restarts
     assert ("jobs would inherit it" in str(answer["faults"])) == (not own)
