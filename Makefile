@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest $(PYTEST_ARGS)
 LANES ?= 2
 IN_LANES := --numprocesses=$(LANES) --dist=loadgroup
 
-.PHONY: help environment test quick lint generated unit apiserver e2e generate demo soak
+.PHONY: help environment test quick lint generated unit apiserver e2e generate demo soak bench
 # The tiers would starve each other, and the cheap checks should fail first.
 .NOTPARALLEL:
 
@@ -45,6 +45,9 @@ e2e: environment ## Tests against real brokers in the sandbox (root)
 
 soak: environment ## The long-running tests (root)
 	$(PYTEST) tests/soak
+
+bench: environment ## The benchmarks, or those in PARTS (root)
+	@$(DEVTOOLS).bench $(PARTS)
 
 generate: environment ## Rewrite the generated files
 	$(DEVTOOLS).generate

@@ -1,0 +1,105 @@
+"""Kafka, asked directly over open connections: the quickest way to change it and to see a change."""
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+from kafka.protocol.admin import (
+    CreateTopicsRequest,
+    DeleteTopicsRequest,
+    DescribeConfigsRequest,
+    IncrementalAlterConfigsRequest,
+)
+from kafka.protocol.metadata import MetadataRequest
+
+from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint, Reply
+from brokerconfig.engines.observations import UnreachableError
+from devtools.bench.api import Api, until
+
+PORT = 9092
+TOPIC, BROKER = 2, 4
+_POLL = 0.003
+_AT_ONCE = 1000
+
+
+class Brokers:
+    def __init__(self, api: Api, namespace: str) -> None:
+        self._api = api
+        self._namespace = namespace
+        self.connections: dict[int, Connection] = {}
+        self.pods: dict[int, str] = {}
+
+    async def find(self) -> None:
+        """Again after a roll, since a new pod has a new address."""
+        self.close()
+        pods = await self._api.items(f"/api/v1/namespaces/{self._namespace}/pods")
+        addresses = {pod["metadata"]["name"]: pod["status"].get("podIP") for pod in pods}
+        for address in filter(None, addresses.values()):
+            first = Connection(Endpoint(address, PORT))
+            try:
+                known = (await first.call(MetadataRequest, topics=[])).brokers
+            except UnreachableError:
+                continue  # a controller, or a broker that is starting
+            finally:
+                first.close()
+            self.pods = dict(sorted((one.node_id, one.host.partition(".")[0]) for one in known))
+            self.connections = {
+                id: Connection(Endpoint(addresses.get(pod) or address, PORT)) for id, pod in self.pods.items()
+            }
+            return
+        raise UnreachableError("no broker answers")
+
+    def close(self) -> None:
+        for connection in self.connections.values():
+            connection.close()
+
+    @property
+    def any(self) -> Connection:
+        return next(iter(self.connections.values()))
+
+    async def set_for_all(self, key: str, value: object) -> None:
+        resources = [(BROKER, "", [(key, 0, str(value))])]
+        reply = await self.any.call(IncrementalAlterConfigsRequest, resources=resources, validate_only=False)
+        _require_success(reply.responses)
+
+    async def until_all_report(self, key: str, value: object) -> None:
+        async def reports(id: int) -> bool:
+            reply = await self.connections[id].call(
+                DescribeConfigsRequest, resources=[(BROKER, str(id), [key])]
+            )
+            return [one.value for one in reply.results[0].configs] == [str(value)]
+
+        await asyncio.gather(
+            *(until(f"{key} on broker {id}", partial(reports, id), _POLL) for id in self.connections)
+        )
+
+    async def topic_values(self, topics: Sequence[str], key: str) -> list[str]:
+        values = []
+        for start in range(0, len(topics), _AT_ONCE):
+            resources = [(TOPIC, name, [key]) for name in topics[start : start + _AT_ONCE]]
+            reply = await self.any.call(DescribeConfigsRequest, resources=resources)
+            values += [one.value for result in reply.results for one in result.configs]
+        return values
+
+    async def create_topic(self, name: str, partitions: int) -> None:
+        topics: list[tuple[object, ...]] = [(name, partitions, 3, [], [])]
+        reply = await self.any.call(CreateTopicsRequest, topics=topics, timeout_ms=8000, validate_only=False)
+        _require_success(reply.topics)
+
+    async def delete_topics(self, names: Sequence[str]) -> None:
+        topics = [(name, None) for name in names]
+        reply = await self.any.call(DeleteTopicsRequest, patience=60, topics=topics, timeout_ms=60_000)
+        _require_success(reply.responses)
+
+    async def in_sync_everywhere(self, asking: int) -> set[int]:
+        """The brokers that, in the view of this one, are in sync for all that they hold."""
+        topics = (await self.connections[asking].call(MetadataRequest, topics=None)).topics
+        partitions = list(itertools.chain.from_iterable(topic.partitions for topic in topics))
+        behind = {id for one in partitions for id in one.replica_nodes if id not in one.isr_nodes}
+        return {id for one in partitions for id in one.replica_nodes} - behind
+
+
+def _require_success(results: Sequence[Reply]) -> None:
+    if failed := [one for one in results if one.error_code]:
+        raise RuntimeError(f"Kafka refuses: {failed[0]}")

@@ -1,0 +1,92 @@
+"""Writes many QueuePolicies, or the same objects to a CRD that has neither webhook nor operator."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+from devtools import REPO
+from devtools.bench.api import GROUP, Api, Json, Progress, by_writers, ours
+from devtools.bench.brokers import Brokers
+from devtools.bench.stage import CLUSTER, NAMESPACE, Stage
+from devtools.driving.namespace import Namespace
+
+_BARE_GROUP = f"floor.{GROUP}"
+_KEY = "retention.ms"
+_values = itertools.count(86_400_000)
+
+Write = Callable[[str, int], Awaitable[Json]]
+
+
+@dataclass(frozen=True)
+class Policies:
+    api: Api
+    group: str = GROUP
+
+    @property
+    def path(self) -> str:
+        return ours(NAMESPACE, "queuepolicies", self.group)
+
+    async def create(self, name: str, value: int) -> Json:
+        spec = {"clusterRef": {"name": CLUSTER}, "partitions": 1, "replicas": 1, "config": {_KEY: value}}
+        body = {"apiVersion": f"{self.group}/v1alpha1", "kind": "QueuePolicy", "metadata": {"name": name}}
+        return await self.api.call("POST", self.path, {**body, "spec": spec})
+
+    async def edit(self, name: str, value: int) -> Json:
+        return await self.api.call("PATCH", f"{self.path}/{name}", {"spec": {"config": {_KEY: value}}})
+
+    async def dry_run(self, name: str) -> float:
+        """Returns the milliseconds that it took."""
+        patch, started = {"spec": {"config": {_KEY: fresh_value()}}}, time.monotonic()
+        await self.api.call("PATCH", f"{self.path}/{name}?dryRun=All", patch)
+        return 1000 * (time.monotonic() - started)
+
+    async def delete(self, names: Sequence[str]) -> None:
+        await by_writers(names, lambda name: self.api.call("DELETE", f"{self.path}/{name}"))
+
+
+def fresh_value() -> int:
+    return next(_values)
+
+
+@contextlib.asynccontextmanager
+async def bare_policies(stage: Stage) -> AsyncIterator[Policies]:
+    """Our own CRD, schema and all, under another group."""
+    definition = yaml.safe_load((REPO / "crds" / "queuepolicies.yaml").read_text())
+    name = f"queuepolicies.{_BARE_GROUP}"
+    definition["metadata"] = {"name": name}
+    definition["spec"] |= {"group": _BARE_GROUP, "names": {"kind": "QueuePolicy", "plural": "queuepolicies"}}
+    namespace = Namespace(stage.sandbox, NAMESPACE)
+    namespace.apply(definition)
+    namespace.kubectl("wait", f"crd/{name}", "--for=condition=Established")
+    try:
+        yield Policies(stage.api, _BARE_GROUP)
+    finally:
+        namespace.kubectl("delete", f"crd/{name}", "--wait=false")
+
+
+async def until_written(names: Sequence[str], write: Write) -> float:
+    value, started = fresh_value(), time.monotonic()
+    await by_writers(names, lambda name: write(name, value))
+    return time.monotonic() - started
+
+
+async def until_applied(progress: Progress, names: Sequence[str], write: Write, value: int) -> float:
+    written: list[Json] = []
+
+    async def write_one(name: str) -> None:
+        written.append({"metadata": {**(await write(name, value))["metadata"], "managedFields": None}})
+
+    started = time.monotonic()
+    await by_writers(names, write_one)
+    async with asyncio.timeout(900):
+        return max([await progress.until_applied(one) for one in written]) - started
+
+
+async def require_on_brokers(brokers: Brokers, names: Sequence[str], value: int) -> None:
+    if (right := (await brokers.topic_values(names, _KEY)).count(str(value))) != len(names):
+        raise RuntimeError(f"{len(names)} policies are Applied, but only {right} topics have their value")
