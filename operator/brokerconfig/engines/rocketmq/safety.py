@@ -76,10 +76,13 @@ def _for_writes(
     heir = _heir(node, nodes, state) if name == node.name else None
     if heir and master.acknowledging.all_in_sync:
         return None, Handover(asks=True)
-    if name != node.name and not _is_waited_for(node.name, master, group):
-        return None, None
-
     obstacle = _for_topics(node, master, nodes, state)
+    if name != node.name and not _is_waited_for(node.name, master, group):
+        # Sends time out only until the master drops it from the set: worth a drain, but not a stall.
+        sync = state.sync_states.get(node.group)
+        is_in_set = master.acknowledging.all_in_sync and sync and group[node.name].address in sync.in_sync
+        if not is_in_set or (obstacle and obstacle.permanent):
+            return None, None
     # With nowhere else to send, a drain would only make the interruption longer.
     if obstacle and obstacle.permanent and not any(_masters_elsewhere(node, nodes, state)) and not heir:
         return obstacle, None
