@@ -2,6 +2,9 @@
 
 import atexit
 import gc
+import os
+import sys
+from typing import Any
 
 import typer
 
@@ -15,15 +18,29 @@ from brokerconfig.cli.run import run
 from brokerconfig.cli.status import status
 from brokerconfig.cli.validate import validate
 
+_OFFLINE = ("validate", "render", "plan")
+
+
+class _Program(typer.Typer):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """As a process of its own, an offline command skips the work that only a long run repays."""
+        if not arguments and not options and (name := next(iter(sys.argv[1:]), "")) in _OFFLINE:
+            self.registered_commands = [one for one in self.registered_commands if one.name == name]
+            # It would search every installed package for one.
+            os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+            gc.disable()
+        return super().__call__(*arguments, **options)
+
+
 # Pretty tracebacks can print local variables, which may hold secrets.
-app = typer.Typer(
+app = _Program(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (validate, render, plan, status, explain, approve, restart, retry, run):
-    app.command()(command)
+    app.command(command.__name__)(command)
 app.command("import")(import_)
 
 
@@ -42,7 +59,7 @@ def main(
     if given and call.invoked_subcommand == "run":
         give_up("the options of run go after it")
     call.default_map = {str(call.invoked_subcommand): given}
-    if call.invoked_subcommand in ("validate", "render", "plan"):
+    if call.invoked_subcommand in _OFFLINE:
         # Looking for garbage among the imports, and again at the exit, is a seventh of a short run.
         gc.disable()
         call.call_on_close(gc.enable)

@@ -1,4 +1,7 @@
-"""Finds the engines: each folder here has a module `engine` that lists its own in `ENGINES`."""
+"""Finds the engines: each folder here has a module `engine` that lists its own in `ENGINES`.
+
+An engine is named as its folder, unless the folder's `__init__` has `NAMES`. So only one in use is imported.
+"""
 
 import functools
 import importlib
@@ -9,15 +12,20 @@ from brokerconfig.engines.interface import Engine
 
 
 @functools.cache
-def _engines() -> dict[str, Engine]:
+def _packages() -> dict[str, str]:
     folders = (module.name for module in pkgutil.iter_modules(engines.__path__) if module.ispkg)
-    modules = (importlib.import_module(f"{engines.__name__}.{folder}.engine") for folder in folders)
-    return {engine.name: engine for module in modules for engine in module.ENGINES}
+    packages = {folder: importlib.import_module(f"{engines.__name__}.{folder}") for folder in folders}
+    return {
+        name: one.__name__ for folder, one in packages.items() for name in getattr(one, "NAMES", [folder])
+    }
 
 
 def engine_names() -> list[str]:
-    return sorted(_engines())
+    return sorted(_packages())
 
 
 def find_engine(name: str) -> Engine | None:
-    return _engines().get(name)
+    if name not in _packages():
+        return None
+    listed: tuple[Engine, ...] = importlib.import_module(f"{_packages()[name]}.engine").ENGINES
+    return next(engine for engine in listed if engine.name == name)

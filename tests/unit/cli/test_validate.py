@@ -236,6 +236,7 @@ def test_offline_commands_load_no_client(tmp_path):
     loaded = set(json.loads(run(sys.executable, "-c", OFFLINE, tmp_path).stdout.splitlines()[-1]))
 
     assert "brokerconfig.planning.plan" in loaded
+    assert [name for name in loaded if name.endswith(".engine")] == ["brokerconfig.engines.kafka.engine"]
     assert not loaded & {
         "kubernetes",
         "kopf",
