@@ -28,8 +28,40 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- required (printf "the image %q names no version: set version too" $image) (.Values.version | default $tagged) }}
 {{- end }}
 
+{{/* What the schema could refuse only with no reason given. It prints nothing. */}}
+{{- define "rocketmq.check" -}}
+{{- $configs := dict "config" .Values.config }}
+{{- range $field := list "brokers" "nameServers" "controllers" }}
+{{- $pool := get $.Values $field }}
+{{- if hasKey $pool "name" }}
+{{- fail (printf "%s.name: only a group has a name; remove it" $field) }}
+{{- end }}
+{{- $_ := set $configs (printf "%s.config" $field) $pool.config }}
+{{- end }}
+{{- $taken := dict "nameserver" "the name servers' pool" "controller" "the controllers' pool" }}
+{{- range $index, $group := .Values.groups }}
+{{- with get $taken $group.name }}
+{{- fail (printf "groups[%d].name: %s is the name of %s; choose another" $index $group.name .) }}
+{{- end }}
+{{- $_ := set $taken $group.name "an earlier group" }}
+{{- $_ := set $configs (printf "groups[%d].config" $index) $group.config }}
+{{- end }}
+{{- range $field, $config := $configs }}
+{{- $config = $config | default dict }}
+{{- range $section, $port := dict "" "10911" "broker" "10911" "nameserver" "9876" "controller" "9878" }}
+{{- $key := printf "%s.listenPort" $section | trimPrefix "." }}
+{{- $nested := get $config $section }}
+{{- $written := get $config $key | default (get (kindIs "map" $nested | ternary $nested dict) "listenPort") }}
+{{- if and $written (ne (trim (toString $written)) $port) }}
+{{- fail (printf "%s.%s: this chart's probes, Services and addresses have the port %s; remove the key" $field $key $port) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* Each pool's values, with its name, StatefulSet, role and ports, as a JSON array. */}}
 {{- define "rocketmq.pools" -}}
+{{- include "rocketmq.check" . }}
 {{- $pools := list }}
 {{- $others := dict "nameserver" (list .Values.nameServers 9876) "controller" (list .Values.controllers 9878) }}
 {{- range $role, $other := $others }}

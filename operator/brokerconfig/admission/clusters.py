@@ -33,7 +33,9 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         return Judgement(faults, [*cluster.warnings, *_earlier_life(cluster, old, siblings)])
 
     after = _resolve(cluster, nodes, siblings)
-    warnings: list[Finding | str] = [*cluster.warnings, *cautions(cluster, after.brokers.values())]
+    found = cautions(cluster, after.brokers.values())
+    warnings: list[Finding | str] = [*cluster.warnings, *found.pop("")]
+    warnings += (f"BrokerOverride {name}: {one}" for name, own in found.items() for one in own)
     warnings += (one for layer in cluster.layers for one in siblings.idle_keys(cluster.catalog, layer))
     warnings += (f"will stall: {fault}" for fault in after.faults)
     warnings += (
@@ -42,7 +44,8 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         if outcome.faults
     )
     warnings += siblings.stalled_policies(cluster, after)
-    if old:
+    # A cluster that stalls stands still, so nothing of the edit is applied.
+    if old and not after.faults:
         warnings += _plan(old, cluster, after, siblings)
     return Judgement([], warnings)
 
@@ -71,7 +74,7 @@ def _plan(old: Manifest, cluster: Cluster, after: Desired, siblings: Siblings) -
     except InvalidSpecError:
         return
     before = _resolve(earlier, siblings.nodes(earlier), siblings)
-    yield from preview(cluster.catalog, before, after, siblings.ledger)
+    yield from preview(cluster, before, after, siblings.ledger)
     hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
     for pool in cluster.spec.pools:
         if hashes.get(pool.name, pool.template_hash) != pool.template_hash:

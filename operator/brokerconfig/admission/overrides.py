@@ -9,6 +9,7 @@ from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.overrides import Override, check_shape, read_override
 from brokerconfig.planning.preview import preview
+from brokerconfig.planning.validation import cautions
 
 
 def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
@@ -31,6 +32,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
         return Judgement(own, list(written.layer.warnings))
 
     warnings: list[Finding | str] = [*written.layer.warnings, *outcome.missing_targets]
+    warnings += cautions(cluster, after.brokers.values()).get(new.name, ()) if not outcome.faults else ()
     warnings += siblings.idle_keys(cluster.catalog, written.layer)
     warnings += (f"will be left out: {fault}" for fault in outcome.faults)
     warnings += siblings.stalled_policies(cluster, after)
@@ -42,8 +44,10 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     warnings += sorted(
         f"{tie.winner} beats {tie.loser} on {tie.key} only by name; change a priority" for tie in ties
     )
+    if after.faults:
+        return Judgement([], [*warnings, f"will stall: its BrokerCluster is invalid: {after.faults[0]}"])
     before = resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
-    return Judgement([], [*warnings, *preview(cluster.catalog, before, after, siblings.ledger)])
+    return Judgement([], [*warnings, *preview(cluster, before, after, siblings.ledger)])
 
 
 def _wrong_after_any_upgrade(new: Manifest, written: Override, cluster: Cluster) -> list[Finding]:

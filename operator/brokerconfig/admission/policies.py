@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import resolve
+from brokerconfig.planning.merging import flatten
 from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy
@@ -52,6 +55,9 @@ def judge_policy(
         return Judgement([], [*policy.warnings, rivalry])
     before = read_policy(old, terms, policy.access) if old else None
     warnings: list[Finding | str] = [*policy.warnings]
+    refusals = [*_reserved_name(cluster, siblings, new, old), *_fixed_changes(terms, old, before, policy)]
+    if refusals:
+        return Judgement([], [*warnings, *(f"will stall: {one}" for one in refusals)])
     warnings += (f"will stall: {stall}" for stall in _stalls(terms, old, policy, others))
     warnings += preview(terms, before, policy, _inherited(cluster, terms, policy, others))
     return Judgement([], warnings)
@@ -85,6 +91,38 @@ def _rivalry(new: PolicyManifest, old: PolicyManifest | None, others: Sequence[P
         if one.subject == new.subject and not one.is_pattern and claims:
             return f"will have no effect while QueuePolicy {one.id} owns the queue {new.subject}"
     return None
+
+
+def _reserved_name(
+    cluster: Cluster, siblings: Siblings, new: PolicyManifest, old: PolicyManifest | None
+) -> Iterator[Finding]:
+    rules = cluster.engine.queues
+    if new.is_pattern or not isinstance(rules, ReservesQueues) or (old and _is(old, "Applied")):
+        return
+    if new.subject in rules.reserved(cluster.name, siblings.nodes(cluster), flatten(cluster.layers)):
+        message = f"the brokers keep a queue named {new.subject} for themselves; name another in spec.queue"
+        yield Finding("spec.queue" if "queue" in new.spec else "metadata.name", message)
+
+
+def _fixed_changes(
+    terms: Terms, old: PolicyManifest | None, before: Policy | None, policy: Policy
+) -> Iterator[Finding]:
+    """What a stalled policy declared may never have been applied, and this edit may be its mending."""
+    if old is None or before is None or before.faults or _is(old, "Stalled"):
+        return
+    for key in (one for one in terms.catalog if one.mode is Mode.FIXED and not one.head):
+        was, new = (terms.catalog.effective(key.name, one.values) for one in (before, policy))
+        if was != new and before.subject == policy.subject:
+            message = (
+                f"is fixed when a queue is created, so one that has {show(was)} cannot get {show(new)}; "
+                "keep the value, or declare a new queue"
+            )
+            yield Finding(f"spec.config.{key.name}", message)
+
+
+def _is(policy: PolicyManifest, condition: str) -> bool:
+    conditions = policy.status.get("conditions") or ()
+    return any((one.get("type"), one.get("status")) == (condition, "True") for one in conditions)
 
 
 def _stalls(

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Type, Value, show
-from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.nodes import Founding, Values
 from brokerconfig.engines.wording import counted
+from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.layers import mode_of
 from brokerconfig.planning.ledger import Ledger
@@ -13,11 +14,11 @@ from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.placeholders import expand
 
 
-def preview(catalog: Catalog, before: Desired, after: Desired, ledger: Ledger) -> list[str]:
+def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger) -> list[str]:
     counts: dict[str, int] = {}
     for name, wanted in after.brokers.items():
         if name in before.brokers:
-            for line in _changes(catalog, before.brokers[name], wanted, ledger):
+            for line in _changes(cluster, after.founding, before.brokers[name], wanted, ledger):
                 counts[line] = counts.get(line, 0) + 1
     quotas = (
         (slot, before.quotas.get(slot), after.quotas.get(slot))
@@ -33,25 +34,39 @@ def preview(catalog: Catalog, before: Desired, after: Desired, ledger: Ledger) -
     ]
 
 
-def _changes(catalog: Catalog, before: Wanted, after: Wanted, ledger: Ledger) -> Iterator[str]:
-    entry = ledger.brokers.get(after.node.name)
+def _changes(
+    cluster: Cluster, founding: Founding, before: Wanted, after: Wanted, ledger: Ledger
+) -> Iterator[str]:
+    catalog, entry = cluster.catalog, ledger.brokers.get(after.node.name)
     # An earlier edit may still wait for its restart, so a restart is judged against what runs.
     running: Values = ledger.records[entry.good].values if entry and entry.good else before.at_start
-    for key in sorted({*before.values, *after.values}):
+    live = before.live if entry is None or entry.good_live is None else entry.good_live
+    started = {**expand(running, after.node), **live, **before.identity}
+    keys = sorted({*before.values, *after.values})
+    changed = [
+        key for key in keys if catalog.effective(key, before.values) != catalog.effective(key, after.values)
+    ]
+    live_keys = {key for key in changed if mode_of(catalog, key) is Mode.LIVE}
+    stuck = _stuck(cluster, founding, started) if live_keys else frozenset()
+    for key in changed:
         old, new = catalog.effective(key, before.values), catalog.effective(key, after.values)
-        if old == new:
-            continue
-        if mode_of(catalog, key) is Mode.LIVE:
+        if key in live_keys - stuck:
             yield f"live: {_change(catalog, key, old, new)}"
-            if _may_discard(catalog, key, old, new):
-                yield f"may discard data in every queue that inherits {key}"
-        elif catalog.effective(key, expand(running, after.node)) == new:
+        elif (old := catalog.effective(key, started)) == new:
             yield f"no restart: {key} goes back to the value that is running"
+            continue
         else:
-            change = _change(
-                catalog, key, catalog.effective(key, running), catalog.effective(key, after.at_start)
-            )
+            sides = (started, after.live) if key in live_keys else (running, after.at_start)
+            change = _change(catalog, key, *(catalog.effective(key, side) for side in sides))
             yield f"needs our file mounted: {change}" if entry and entry.foreign else f"restart: {change}"
+        if _may_discard(catalog, key, old, new):
+            yield f"may discard data in every queue that inherits {key}"
+
+
+def _stuck(cluster: Cluster, founding: Founding, started: Values) -> frozenset[str]:
+    """The live keys that a process which started on these values takes only by restarting."""
+    report = cluster.engine.read_file(cluster.catalog, cluster.engine.render(started, "0", founding))
+    return report.stuck if report else frozenset()
 
 
 def _may_discard(catalog: Catalog, name: str, old: Value | None, new: Value | None) -> bool:

@@ -93,7 +93,8 @@ def _turned_away(cluster: Cluster, layer: Layer, brokers: Sequence[Wanted]) -> I
             yield Fault(Finding("", str(reasons[0]), (key,)), replace(reached[0], sources={key: layer}))
 
 
-def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> list[Finding]:
+def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> dict[str, list[Finding]]:
+    """By the override whose keys they are about, and under "" the cluster's own."""
     nodes = [wanted.node for wanted in brokers]
     found = (
         Fault(finding, wanted)
@@ -112,7 +113,14 @@ def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> list[Finding]:
         for key, value in shared.values.items()
         if nodes and all(cluster.engine.turns_away(node, key, value) for node in nodes)
     )
-    return [*summarise(found, len(brokers)), *idle]
+    by_source: dict[str, list[Fault]] = {"": []}
+    for fault in found:
+        written = (layer.override for layer in fault.layers() if layer.level is not Level.DEFAULT)
+        for source in dict.fromkeys(written) or [""]:
+            by_source.setdefault(source, []).append(fault)
+    result = {source: summarise(faults, len(brokers), source) for source, faults in by_source.items()}
+    result[""] += idle
+    return result
 
 
 def fixed_changes(

@@ -72,6 +72,11 @@ def test_a_group_beats_what_is_set_for_all_brokers_and_keys_leave_the_pods_alone
     [
         ({"engine": "rust"}, "engine"),
         ({"groups": [{"replicas": 1}]}, "name"),
+        ({"groups": [{"name": "nameserver"}]}, "groups[0].name: nameserver is the name of the name servers'"),
+        ({"groups": [{"name": "a"}, {"name": "a"}]}, "groups[1].name: a is the name of an earlier group"),
+        ({"brokers": {"name": "a"}}, "brokers.name: only a group has a name"),
+        ({"config": {"nameserver.listenPort": 9877}}, "config.nameserver.listenPort: this chart's probes"),
+        ({"brokers": {"config": {"broker": {"listenPort": 1234}}}}, "have the port 10911; remove the key"),
         ({"images": {"rocketmq": "registry:5000/rocketmq:latest"}}, "set version too"),
     ],
 )

@@ -12,12 +12,20 @@ PORTS = {BROKER: 10911, NAME_SERVER: 9876, CONTROLLER: 9878}
 _LOOPBACK = ("127.0.0.1", "localhost")
 
 
+def port_key(role: str) -> str:
+    return f"{prefix_of(role)}listenPort"
+
+
 def port_of(role: str, values: Values) -> int:
-    return int(str(values.get(f"{prefix_of(role)}listenPort", PORTS[role])))
+    return int(str(values.get(port_key(role), PORTS[role])))
 
 
 def name_servers(values: Values) -> Iterator[tuple[str, int]]:
-    for item in str(values.get(NAME_SERVERS, "")).split(";"):
+    return listed(values, NAME_SERVERS)
+
+
+def listed(values: Values, key: str) -> Iterator[tuple[str, int]]:
+    for item in str(values.get(key, "")).split(";"):
         host, _, port = item.strip().rpartition(":")
         if host and port.isdecimal():
             yield host, int(port)

@@ -11,6 +11,15 @@ from brokerconfig.engines.rocketmq.roles import BROKER, MASTER_ID, NAME_SERVER, 
 from brokerconfig.engines.wording import counted
 
 
+def about_the_port(role: str, values: Values) -> Iterator[Finding]:
+    if (port := addresses.port_of(role, values)) != (usual := addresses.PORTS[role]):
+        message = (
+            f"the operator changes no probe and no Service, and a pod that is probed on the usual {usual} "
+            f"never becomes ready; give them the port {port} too, or remove the key"
+        )
+        yield Finding("", message, (addresses.port_key(role),))
+
+
 def about_name_servers(values: Values, nodes: Sequence[Node]) -> Iterator[Finding]:
     hosts = [host for host, _ in addresses.name_servers(values)]
     servers = [one for one in nodes if role_of(one) == NAME_SERVER]

@@ -60,9 +60,11 @@ class RocketMQ(Engine):
     def cautions(
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
     ) -> list[Finding]:
+        moved = list(cautions.about_the_port(role_of(node), values))
         if role_of(node) != BROKER:
-            return []
+            return moved
         return [
+            *moved,
             *self._flavour.warnings(catalog, values),
             *cautions.about_name_servers(values, nodes),
             *cautions.about_the_group(node, values, nodes),

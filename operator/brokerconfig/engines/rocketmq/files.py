@@ -1,12 +1,13 @@
 """A node's file. Its first lines, which are comments, tell start.sh what to start."""
 
 import re
+from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Founding, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.rocketmq import addresses, markers
+from brokerconfig.engines.rocketmq import addresses, creation, markers
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.markers import Mark
@@ -52,7 +53,10 @@ def read_file(engine: Flavour, catalog: Catalog, text: str) -> Report | None:
     values = {key: value for key, value in values.items() if value != str(mark)}
     if role == BROKER and engine is JAVA:
         values = _unlocked(values)
-    return Report(header.get("cluster-id", ""), mark.marker, effective=values, started=values)
+    report = Report(header.get("cluster-id", ""), mark.marker, effective=values, started=values)
+    if role != BROKER:
+        return report
+    return replace(report, stuck=creation.stuck(engine, values, bool(catalog.effective(AUTO_CREATE, values))))
 
 
 def _locking(catalog: Catalog, values: Values) -> str:

@@ -12,14 +12,21 @@ from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER,
 
 CLUSTER_NAME = "brokerClusterName"
 
+# The pods of the name servers' and controllers' pools, each with the port that it keeps.
+_LISTENING = "listening"
+
 # Enough that a restart of one broker leaves its clients and its peers a name server.
 _NAME_SERVERS_BESIDE_BROKERS = 3
 
 
 def found(seed: str, declared: Mapping[Node, Values]) -> Founding:
     names = (str(values[CLUSTER_NAME]) for values in declared.values() if CLUSTER_NAME in values)
-    # Topics are named after the cluster, and a topic's name has no dots.
-    return _settle(next(names, seed.rpartition("/")[2].replace(".", "-")), declared, {})
+    return _settle(next(names, undotted(seed.rpartition("/")[2])), declared, {})
+
+
+def undotted(name: str) -> str:
+    """Topics are named after the cluster and the groups, and a topic's name has no dots."""
+    return name.replace(".", "-")
 
 
 def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
@@ -37,7 +44,7 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
 def identity(node: Node, founding: Founding) -> Values:
     values: dict[str, Value] = {ROLE_KEY: role_of(node), POD_KEY: node.fqdn}
     if role_of(node) == BROKER:
-        values |= {"brokerName": node.group.replace(".", "-"), "brokerId": node.id}
+        values |= {"brokerName": undotted(node.group), "brokerId": node.id}
     elif role_of(node) == CONTROLLER:
         # DLedger splits a peer at its first hyphen, so its id cannot be its pod's name.
         quorum = str(founding.facts.get(CONTROLLERS, "")).split(";")
@@ -55,6 +62,8 @@ def identity(node: Node, founding: Founding) -> Values:
 def check_membership(node: Node, founding: Founding, values: Values) -> Iterator[Finding]:
     if role_of(node) == NAME_SERVER:
         yield from _check_name_server_port(node, founding, values)
+    if role_of(node) == BROKER:
+        yield from _check_dialled_ports(founding, values)
     if role_of(node) != CONTROLLER:
         return
     if node.name not in founding.members:
@@ -70,10 +79,23 @@ def check_membership(node: Node, founding: Founding, values: Values) -> Iterator
 
 def _check_name_server_port(node: Node, founding: Founding, values: Values) -> Iterator[Finding]:
     """It would restart onto a port that no broker dials, and no broker restarts until it has routes again."""
+    key, own = addresses.port_key(NAME_SERVER), addresses.port_of(NAME_SERVER, values)
     for host, port in addresses.name_servers(founding.facts):
-        if host == node.fqdn and port != addresses.port_of(NAME_SERVER, values):
-            message = f"brokers and clients know this name server on port {port}; keep that one"
-            yield Finding("", message, ("nameserver.listenPort",))
+        if host == node.fqdn and port != own:
+            message = (
+                f"brokers and clients know this name server on port {port}, by {NAME_SERVERS}, so on {own} "
+                f"none would reach it; make {key} {port}"
+            )
+            yield Finding("", message, (key,))
+
+
+def _check_dialled_ports(founding: Founding, values: Values) -> Iterator[Finding]:
+    for key in (NAME_SERVERS, CONTROLLERS):
+        for host, dialled in addresses.listed(values, key):
+            for pod, port in addresses.listed(founding.facts, _LISTENING):
+                if addresses.is_pod(host, pod) and dialled != port:
+                    message = f"{key} has {host}:{dialled}, but that pod listens on {port}; write that port"
+                    yield Finding("", message, (key,))
 
 
 def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Founding:
@@ -83,11 +105,28 @@ def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Found
     def joined(nodes: Iterable[Node], role: str) -> str:
         return ";".join(_address(node, role, declared[node]) for node in nodes)
 
-    servers = having(NAME_SERVER) or having(BROKER)[:_NAME_SERVERS_BESIDE_BROKERS]
-    facts = {NAME_SERVERS: joined(servers, NAME_SERVER), CONTROLLERS: joined(having(CONTROLLER), CONTROLLER)}
+    servers = ";".join(_as_dialled(node, declared) for node in having(NAME_SERVER))
+    facts = {
+        NAME_SERVERS: servers or joined(having(BROKER)[:_NAME_SERVERS_BESIDE_BROKERS], NAME_SERVER),
+        CONTROLLERS: joined(having(CONTROLLER), CONTROLLER),
+    }
     settled: dict[str, Value] = {**{key: one for key, one in facts.items() if one}, **chosen}
+    settled[_LISTENING] = ";".join(
+        f"{node.fqdn}:{port}"
+        for key, role in ((NAME_SERVERS, NAME_SERVER), (CONTROLLERS, CONTROLLER))
+        for host, port in addresses.listed(settled, key)
+        for node in having(role)
+        if addresses.is_pod(host, node.fqdn)
+    )
     members = (node.name for node in having(CONTROLLER) if f"{node.fqdn}:" in str(settled[CONTROLLERS]))
     return Founding(name, tuple(members), settled)
+
+
+def _as_dialled(server: Node, declared: Mapping[Node, Values]) -> str:
+    """Where the two disagree the brokers' word counts, so that the fault is with whoever moved the port."""
+    dialled = (one for values in declared.values() for one in addresses.name_servers(values))
+    port = next((port for host, port in dialled if addresses.is_pod(host, server.fqdn)), None)
+    return f"{server.fqdn}:{port}" if port else _address(server, NAME_SERVER, declared[server])
 
 
 def _address(node: Node, role: str, values: Values) -> str:

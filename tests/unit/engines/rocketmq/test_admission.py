@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from brokerconfig.admission.clusters import judge_cluster
@@ -150,3 +152,102 @@ def test_a_quota_is_refused(engine):
     quota = override("etl", {"producer_byte_rate": 1}, {"client": {"user": "etl"}})
 
     assert f"{engine} has none" in said(judge_override(quota, Siblings(NOW, rocketmq(engine))).faults)
+
+
+DIALS = {"namesrvAddr": "n-0.n.shop.svc:9876"}
+
+
+@both
+def test_a_name_server_cannot_leave_the_port_that_brokers_dial_even_before_the_first_boot(engine):
+    moved = {"nameserver.listenPort": 9877}
+    siblings = Siblings(NOW, rocketmq(engine, DIALS), stateful_sets=STATEFUL_SETS)
+
+    by_cluster = judge_cluster(rocketmq(engine, DIALS | moved), None, siblings)
+    by_override = judge_override(override("port", moved, {"pools": ["n"]}), siblings)
+
+    for judgement in (by_cluster, by_override):
+        (fault,) = judgement.faults
+        assert fault.path == "spec.config.nameserver.listenPort"
+        assert "know this name server on port 9876" in fault.message
+
+
+def test_brokers_cannot_dial_a_pool_on_a_port_that_it_does_not_have():
+    booted = Siblings(NOW, stateful_sets=STATEFUL_SETS, ledger=Model("rocketmq").ledger)
+    controlled = rocketmq(
+        "rocketmq",
+        {"controllerAddr": "c-0.c:9878", "controller.listenPort": 9879},
+        pools=[*POOLS, {"name": "c", "statefulSet": "c", "roles": ["controller"]}],
+    )
+
+    def faults(address):
+        return said(judge_cluster(rocketmq("rocketmq", {"namesrvAddr": address}), None, booted).faults)
+
+    assert "spec.config.namesrvAddr: namesrvAddr has n-0.n:9877, but that pod" in faults("n-0.n:9877")
+    assert faults("n-0.n:9876, elsewhere.example:9877") == ""
+    assert "that pod listens on 9879" in said(judge_cluster(controlled, None, Siblings(NOW)).faults)
+
+
+@pytest.mark.parametrize("key", ["listenPort", "nameserver.listenPort"])
+def test_an_unusual_port_is_warned_of_wherever_it_is_written(key):
+    by_cluster = judge_cluster(rocketmq("rocketmq", {key: 7000}), None, Siblings(NOW))
+    by_override = judge_override(override("port", {key: 7000}), Siblings(NOW, rocketmq("rocketmq")))
+
+    for judgement in (by_cluster, by_override):
+        assert f"spec.config.{key}: the operator changes no probe" in said(judgement.warnings)
+
+
+@pytest.mark.parametrize(
+    ("engine", "guarded", "started_on", "restarts"),
+    [
+        ("rocketmq-rust", False, False, ["a-0", "b-0"]),
+        ("rocketmq-rust", False, True, []),
+        ("rocketmq", False, False, []),
+        ("rocketmq", True, False, ["a-0", "b-0"]),
+    ],
+)
+def test_admission_knows_who_restarts_to_create_topics_again(engine, guarded, started_on, restarts):
+    key, guard = "autoCreateTopicEnable", {"validateSystemTopicWhenUpdateTopic": guarded}
+    model = Model(engine, guard | {key: started_on})
+    model.config[key] = False
+    model.settle()
+    siblings = Siblings(NOW, stateful_sets=STATEFUL_SETS, ledger=model.ledger)
+
+    judgement = judge_cluster(rocketmq(engine, guard), rocketmq(engine, model.config), siblings)
+    del model.config[key]
+    model.settle()
+
+    assert [name for name, _ in model.evicted] == restarts
+    assert (f"restart: {key} false -> true (2 brokers)" in judgement.warnings) == bool(restarts)
+    assert f"live: {key} false -> true ({4 - len(restarts)} brokers)" in judgement.warnings
+
+
+@both
+def test_a_shorter_retention_is_said_to_discard_data_also_where_it_takes_a_restart(engine):
+    def plan(hours):
+        new, old = (rocketmq(engine, {"fileReservedTime": one}) for one in (hours, 48))
+        return said(judge_cluster(new, old, Siblings(NOW)).warnings)
+
+    assert "may discard data" in plan(24)
+    assert "may discard data" not in plan(96)
+
+
+def topic(name, **spec):
+    return PolicyManifest("shop", name, {"clusterRef": {"name": "orders"}, **spec})
+
+
+@pytest.mark.parametrize(("name", "stalls"), [("orders", True), ("a", True), ("n", False)])
+def test_a_topic_named_after_the_cluster_or_a_group_is_said_to_stall(name, stalls):
+    (warning,) = judge_policy(topic(name), None, Siblings(NOW, rocketmq("rocketmq")), Peers()).warnings
+
+    assert warning.startswith("will stall: metadata.name: the brokers keep" if stalls else "live: ")
+
+
+def test_a_change_of_a_topics_fixed_key_is_said_to_stall_and_taking_it_back_is_not():
+    simple, batched = topic("audit"), topic("audit", config={"queue.type": "BatchCQ"})
+    rejected = replace(batched, status={"conditions": [{"type": "Stalled", "status": "True"}]})
+    siblings = Siblings(NOW, rocketmq("rocketmq"))
+
+    (warning,) = judge_policy(batched, simple, siblings, Peers()).warnings
+
+    assert warning.startswith("will stall: spec.config.queue.type: is fixed when a queue is created")
+    assert "will stall" not in said(judge_policy(simple, rejected, siblings, Peers()).warnings)

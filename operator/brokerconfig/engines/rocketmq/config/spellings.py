@@ -9,7 +9,7 @@ from brokerconfig.engines.rocketmq.config import traits
 
 def hours(raw: object) -> object:
     """Two digits an hour, since YAML reads 04 as 4."""
-    items = raw if isinstance(raw, list | tuple) else raw.split(";") if isinstance(raw, str) else [raw]
+    items = raw if isinstance(raw, list | tuple) else re.split("[;,]", raw) if isinstance(raw, str) else [raw]
     if not items or any(isinstance(item, bool) or not isinstance(item, int | float | str) for item in items):
         return raw
     texts = (str(item).strip().removesuffix(".0") for item in items)
@@ -18,8 +18,8 @@ def hours(raw: object) -> object:
 
 def semicolon_list(raw: object) -> object:
     if isinstance(raw, list | tuple) and all(isinstance(item, str) for item in raw):
-        return ";".join(item.strip() for item in raw)
-    return raw
+        raw = ";".join(item.strip() for item in raw)
+    return re.sub(r"\s*,\s*", ";", raw) if isinstance(raw, str) else raw
 
 
 def choice(choices: tuple[str, ...], raw: object) -> object:

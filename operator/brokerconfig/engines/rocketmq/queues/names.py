@@ -28,8 +28,9 @@ def is_internal(name: str) -> bool:
 def own_topics(values: Values) -> set[str]:
     """The system topics that a broker with this configuration names after itself."""
     names = [str(values.get(key)) for key in ("brokerClusterName", "brokerName")]
+    traces = [str(values["msgTraceTopicName"])] if "msgTraceTopicName" in values else []
     # Java names its reply topic after the first, and Rust after the second.
-    return {*names, *(f"{name}_REPLY_TOPIC" for name in names), str(values.get("msgTraceTopicName"))}
+    return {*names, *(f"{name}_REPLY_TOPIC" for name in names), *traces}
 
 
 def check_name(name: str) -> str | None:

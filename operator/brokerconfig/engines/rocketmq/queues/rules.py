@@ -6,20 +6,28 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules
+from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.engines.rocketmq.flavours import Flavour
+from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME, undotted
 from brokerconfig.engines.rocketmq.queues import keys, names
+from brokerconfig.engines.rocketmq.roles import BROKER, role_of
 
 # Every route lists each queue, and every client keeps state for it.
 _MOST_PARTITIONS = 1024
 
 
-class TopicRules(QueueRules):
+class TopicRules(QueueRules, ReservesQueues):
     catalog = staticmethod(keys.topic_catalog)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
 
     def __init__(self, flavour: Flavour) -> None:
         self._flavour = flavour
+
+    def reserved(self, cluster: str, nodes: Sequence[Node], declared: Values) -> set[str]:
+        values = {CLUSTER_NAME: undotted(cluster), **declared}
+        groups = {undotted(node.group) for node in nodes if role_of(node) == BROKER}
+        return {name for group in groups for name in names.own_topics({**values, "brokerName": group})}
 
     def translate(self, portable: Portable) -> Iterator[Finding]:
         refused = (
