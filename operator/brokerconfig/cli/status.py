@@ -32,6 +32,7 @@ def status(
     async def work(connection: "Connection") -> bool:
         body = await connection.cluster(name)
         state = status_report.state_of(body) | await status_report.siblings_of(connection, name)
+        state |= await status_report.pods_of(connection, state)
         if output is Format.json:
             printing.show_json(state, indent=None if watch else 2)
         else:

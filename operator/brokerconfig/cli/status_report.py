@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from brokerconfig.api.cluster import BrokerState
+from brokerconfig.api.names import CLUSTER_LABEL
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.cli.connection import Connection
 from brokerconfig.cli.printing import Line, Piece, table
 from brokerconfig.engines.wording import some_of
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.resources import BROKER_OVERRIDES, QUEUE_POLICIES, Json
+from brokerconfig.kube.resources import BROKER_OVERRIDES, PODS, QUEUE_POLICIES, STATEFUL_SETS, Json
+from brokerconfig.planning.workloads import Pod, StatefulSet
 
 _STYLES = {BrokerState.APPLIED: "green", BrokerState.FAILED: "bold red", BrokerState.SHADOWED: "bold red"}
 _UNSEEN = {"reason": "NotObserved", "message": "the operator has not seen this generation yet"}
@@ -45,6 +47,19 @@ async def siblings_of(connection: Connection, name: str) -> Json:
     return {"notApplied": [one for one in found if one["reason"] != "Applied"]}
 
 
+async def pods_of(connection: Connection, state: Json) -> Json:
+    """While a cluster stands still its status has no brokers, so its pods tell what they can."""
+    client, namespace = connection.client, connection.namespace
+    pods: list[Pod] = []
+    if not state["brokers"]:
+        with contextlib.suppress(KubeError):
+            bodies = await client.list(STATEFUL_SETS, namespace, f"{CLUSTER_LABEL}={state['cluster']}")
+            for one in map(StatefulSet.of, bodies):
+                found = map(Pod.of, await client.list(PODS, namespace, one.selector))
+                pods += (pod for pod in found if pod.owner == one.name)
+    return {"pods": [{"name": pod.name, "ready": pod.ready} for pod in pods]}
+
+
 def as_text(state: Json) -> Iterator[Line]:
     title = f"BrokerCluster {state['namespace']}/{state['cluster']} ({state['engine']} {state['version']})"
     progress = (
@@ -60,6 +75,12 @@ def as_text(state: Json) -> Iterator[Line]:
     ]
     if brokers:
         yield from ([], *table(("BROKER", "STATE", "PENDING", "SET BY OTHERS"), brokers))
+    elif state["pods"]:
+        pods: list[Line] = [
+            [one["name"], "Unchecked", ("ready", "green") if one["ready"] else ("not ready", "bold red")]
+            for one in state["pods"]
+        ]
+        yield from ([], *table(("BROKER", "STATE", "POD"), pods))
     if others := state["notApplied"]:
         rows: list[Line] = [[one["object"], one["reason"], one["message"]] for one in others[:_MOST_SIBLINGS]]
         yield from ([], *table(("NOT APPLIED", "REASON", "MESSAGE"), rows))
@@ -74,7 +95,7 @@ def changes(old: Json, new: Json) -> Iterator[Line]:
             pending = f" ({some_of(one['pendingKeys'])})" if one["pendingKeys"] else ""
             yield [time, (one["name"], "bold"), "  ", _state(one), pending]
     for name in earlier:
-        yield [time, (name, "bold"), "  is no longer listed"]
+        yield [time, (name, "bold"), "  is no longer listed" if new["brokers"] else "  Unchecked"]
     if any(old[part] != new[part] for part in ("reason", "message", "appliedBrokers")):
         yield [time, f"{new['appliedBrokers']}  " if new["appliedBrokers"] else "", *_verdict(new)]
 
