@@ -9,6 +9,10 @@ imagePullSecrets: []
 # One replica reconciles, and all serve admission.
 replicas: 2
 
+# Further Deployments, each of `replicas` pods, such as [a, b]. A BrokerCluster chooses one by the label
+# brokerconfig.dev/shard. The main Deployment tends the other clusters, and serves admission.
+shards: []
+
 crds:
   # They are upgraded with the chart, and kept when it is uninstalled.
   install: true

@@ -73,7 +73,7 @@ class Release:
         self._namespaces: list[str] = values.get("watchNamespaces", [])
         rendered = render({"crds": {"install": False}, **values}, self.name, self.name)
         self._objects = [each for each in yaml.safe_load_all(rendered) if each]
-        self.webhooks = self._only("ValidatingWebhookConfiguration")
+        self.webhooks = self._named("ValidatingWebhookConfiguration", self.name)
         for webhook in self.webhooks["webhooks"]:
             path = webhook["clientConfig"]["service"]["path"]
             webhook["clientConfig"] = {"url": f"https://127.0.0.1:{self.webhook_port}{path}"}
@@ -105,12 +105,14 @@ class Release:
         command: Sequence[str] = BROKERCONFIG,
         webhook_port: int | None = None,
         server: str | None = None,
+        shard: str | None = None,
     ) -> Iterator["Replica"]:
         """Start a replica, without waiting for it. By default it gets the port that the webhooks name."""
         identity = f"replica-{secrets.token_hex(3)}"
         (probe_port,) = free_ports(1)
         webhook_port = webhook_port or self.webhook_port
-        (container,) = self._only("Deployment")["spec"]["template"]["spec"]["containers"]
+        name = f"{self.name}-shard-{shard}" if shard else self.name
+        (container,) = self._named("Deployment", name)["spec"]["template"]["spec"]["containers"]
         arguments = [
             *(argument.replace("$(POD_NAME)", identity) for argument in container["args"]),
             f"--kubeconfig={self._kubeconfig(identity, server or self.api_server.url)}",
@@ -141,7 +143,7 @@ class Release:
             "metadata": {"name": "probe", "namespace": (*self._namespaces, self.name)[0]},
             "spec": {"clusterRef": {"name": "probe"}},
         }
-        hook = self.webhooks["webhooks"][-1]["name"]
+        hook = "queuepolicies.brokerconfig.dev"
 
         def called() -> bool:
             before = self._calls(hook)
@@ -165,8 +167,8 @@ class Release:
         path.write_text(json.dumps(kubeconfig))
         return path
 
-    def _only(self, kind: str) -> dict[str, Any]:
-        (found,) = (each for each in self._objects if each["kind"] == kind)
+    def _named(self, kind: str, name: str) -> dict[str, Any]:
+        (found,) = (one for one in self._objects if (one["kind"], one["metadata"]["name"]) == (kind, name))
         return found
 
 

@@ -1,10 +1,10 @@
 # A Prometheus rule file. The chart puts its own job's name in place of brokerconfig-metrics.
-# Every replica reports the same gauges, so those are read with max. Counters are summed.
+# A shard's replicas report the same gauges, so those are read with max. Counters are summed.
 groups:
   - name: brokerconfig-operator
     rules:
       - alert: BrokerConfigNoLeader
-        expr: absent(brokerconfig_leader{job="brokerconfig-metrics"} == 1)
+        expr: absent(brokerconfig_leader{job="brokerconfig-metrics", operator_shard=""} == 1)
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -12,6 +12,18 @@ groups:
           description: >-
             The brokers keep running, but no edit is applied and every status is stale.
             Look at the operator's pods and their log.
+      - alert: BrokerConfigShardHasNoLeader
+        # The main Deployment names every shard, so this fires for one that has no pod, too.
+        expr: >-
+          max by (operator_shard) (brokerconfig_shard_clusters{job="brokerconfig-metrics", operator_shard!=""})
+          unless on (operator_shard) brokerconfig_leader{job="brokerconfig-metrics"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of a shard is reconciling.
+          description: >-
+            No edit is applied to the {{ $value }} clusters of the shard {{ $labels.operator_shard }}, and their
+            statuses are stale. Look at its pods, or give the clusters another shard's label.
       - alert: BrokerConfigReconcileFailing
         expr: >-
           sum by (namespace, broker_cluster, controller)

@@ -15,6 +15,34 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{/*
+Each Deployment's shard, name, selector and labels, as JSON. The main one's shard is empty.
+Its selector is immutable and cannot exclude a label, so shards go by another app.kubernetes.io/name.
+*/}}
+{{- define "brokerconfig.deployments" -}}
+{{- $name := include "brokerconfig.name" . -}}
+{{- $selector := include "brokerconfig.selector" . -}}
+{{- $labels := include "brokerconfig.labels" . -}}
+{{- $all := list (dict "shard" "" "name" $name "selector" $selector "labels" $labels) -}}
+{{- range .Values.shards -}}
+{{- $own := dict "app.kubernetes.io/name" "brokerconfig-shard" "brokerconfig.dev/shard" . -}}
+{{- $one := dict "shard" . "name" (printf "%s-shard-%s" $name .) -}}
+{{- $_ := set $one "selector" (merge (dict) $own (fromYaml $selector) | toYaml) -}}
+{{- $_ := set $one "labels" (merge (dict) $own (fromYaml $labels) | toYaml) -}}
+{{- $all = append $all $one -}}
+{{- end -}}
+{{- toJson $all -}}
+{{- end -}}
+
+{{/* Selects the pods of all Deployments. */}}
+{{- define "brokerconfig.everyPod" -}}
+{{- if .Values.shards -}}
+brokerconfig.dev/operator: {{ include "brokerconfig.name" . | quote }}
+{{- else -}}
+{{ include "brokerconfig.selector" . }}
+{{- end -}}
+{{- end -}}
+
 {{/* Two names, so that the operator and cert-manager never meet in one Secret. */}}
 {{- define "brokerconfig.tlsSecret" -}}
 {{ include "brokerconfig.name" . }}-{{ .Values.certManager.enabled | ternary "cert-manager" "webhook" }}-tls

@@ -1,14 +1,17 @@
 {{- $name := include "brokerconfig.name" . -}}
 {{- $repository := required "set image.repository to where you pushed the image that the Dockerfile builds" .Values.image.repository -}}
+{{- $everyPod := include "brokerconfig.everyPod" . | fromYaml -}}
+{{- range include "brokerconfig.deployments" . | fromJsonArray }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace | quote }}
+  name: {{ .name }}
+  namespace: {{ $.Release.Namespace | quote }}
   labels:
-    {{- include "brokerconfig.labels" . | nindent 4 }}
+    {{- .labels | nindent 4 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ $.Values.replicas }}
   # A Ready pod's endpoint takes a moment to be routed. This keeps `helm --wait` and upgrades behind that.
   minReadySeconds: 3
   strategy:
@@ -17,38 +20,45 @@ spec:
       maxSurge: 1
   selector:
     matchLabels:
-      {{- include "brokerconfig.selector" . | nindent 6 }}
+      {{- .selector | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (include "brokerconfig.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+        {{- merge (fromYaml .labels) $everyPod $.Values.podLabels | toYaml | nindent 8 }}
+      {{- with $.Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ add .Values.webhook.drainSeconds 25 }}
+      terminationGracePeriodSeconds: {{ add $.Values.webhook.drainSeconds 25 }}
       securityContext:
-        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+        {{- toYaml $.Values.podSecurityContext | nindent 8 }}
       containers:
         - name: operator
-          image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          image: {{ printf "%s:%s" $repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args:
             - run
             - --name={{ $name }}
-            - --namespace={{ .Release.Namespace }}
+            - --namespace={{ $.Release.Namespace }}
             - --identity=$(POD_NAME)
-            - --webhook-port={{ .Values.webhook.port }}
-            - --drain-seconds={{ .Values.webhook.drainSeconds }}
-            - --log-level={{ .Values.logLevel }}
-            {{- range .Values.watchNamespaces }}
+            {{- if .shard }}
+            - --shard={{ .shard }}
+            {{- else }}
+            - --webhook-port={{ $.Values.webhook.port }}
+            - --drain-seconds={{ $.Values.webhook.drainSeconds }}
+            {{- range $.Values.shards }}
+            - --known-shard={{ . }}
+            {{- end }}
+            {{- end }}
+            - --log-level={{ $.Values.logLevel }}
+            {{- range $.Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
-            {{- if .Values.certManager.enabled }}
-            - --tls-secret={{ include "brokerconfig.tlsSecret" . }}
+            {{- if and $.Values.certManager.enabled (not .shard) }}
+            - --tls-secret={{ include "brokerconfig.tlsSecret" $ }}
             {{- end }}
           env:
             - name: POD_NAME
@@ -56,8 +66,10 @@ spec:
                 fieldRef:
                   fieldPath: metadata.name
           ports:
+            {{- if not .shard }}
             - name: webhook
-              containerPort: {{ .Values.webhook.port }}
+              containerPort: {{ $.Values.webhook.port }}
+            {{- end }}
             - name: probes
               containerPort: 8081
           startupProbe:
@@ -75,7 +87,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+            {{- toYaml $.Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -90,8 +102,8 @@ spec:
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
       affinity:
-        {{- if .Values.affinity }}
-        {{- toYaml .Values.affinity | nindent 8 }}
+        {{- if $.Values.affinity }}
+        {{- toYaml $.Values.affinity | nindent 8 }}
         {{- else }}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -100,10 +112,11 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
                   matchLabels:
-                    {{- include "brokerconfig.selector" . | nindent 20 }}
+                    {{- .selector | nindent 20 }}
         {{- end }}
       {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+{{- end }}

@@ -16,7 +16,7 @@ spec:
   # Each replica is scraped by itself.
   clusterIP: None
   selector:
-    {{- include "brokerconfig.selector" . | nindent 4 }}
+    {{- include "brokerconfig.everyPod" . | nindent 4 }}
   ports:
     - name: metrics
       port: 8081

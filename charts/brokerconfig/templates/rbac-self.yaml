@@ -1,4 +1,4 @@
-{{- /* What the operator needs to run: its Lease, its certificate and its webhook configuration. */ -}}
+{{- /* What the operator needs to run: its Leases, its certificate and its webhook configuration. */ -}}
 {{- $name := include "brokerconfig.name" . -}}
 {{- $issues := not .Values.certManager.enabled -}}
 apiVersion: v1
@@ -23,7 +23,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [{{ $name }}]
+    resourceNames: [{{ $name }}{{ range .Values.shards }}, {{ $name }}-shard-{{ . }}{{ end }}]
     verbs: [get, update]
   {{- if $issues }}
   - apiGroups: [""]

@@ -10,10 +10,13 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
   {{- end }}
 webhooks:
-  {{- range $plural := list "brokerclusters" "brokeroverrides" "queuepolicies" }}
-  - name: {{ $plural }}.brokerconfig.dev
+  {{- $hooks := list "brokerclusters" "brokeroverrides" "queuepolicies" }}
+  {{- range $hook := empty .Values.shards | ternary $hooks (append $hooks "shards") }}
+  {{- $onlyWarns := eq $hook "shards" }}
+  {{- $plural := $onlyWarns | ternary "brokerclusters" $hook }}
+  - name: {{ $hook }}.brokerconfig.dev
     admissionReviewVersions: [v1]
-    failurePolicy: Fail
+    failurePolicy: {{ $onlyWarns | ternary "Ignore" "Fail" }}
     sideEffects: None
     timeoutSeconds: 10
     # The caBundle is injected. With none here, an upgrade or a sync leaves it alone.
@@ -30,8 +33,15 @@ webhooks:
         scope: Namespaced
     # The API server judges this itself, so an unchanged spec passes while the operator is down.
     matchConditions:
+      {{- if $onlyWarns }}
+      - name: only-the-shard-is-changed
+        expression: >-
+          oldObject != null && object.?spec == oldObject.?spec &&
+          object.metadata.?labels[?'brokerconfig.dev/shard'] != oldObject.metadata.?labels[?'brokerconfig.dev/shard']
+      {{- else }}
       - name: spec-is-new-or-changed
         expression: "oldObject == null || object.?spec != oldObject.?spec"
+      {{- end }}
     {{- with $.Values.watchNamespaces }}
     namespaceSelector:
       matchExpressions:

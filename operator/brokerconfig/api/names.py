@@ -5,6 +5,7 @@ VERSION = "v1alpha1"
 
 CLUSTER_LABEL = f"{GROUP}/cluster"
 READABLE_LABEL = f"{GROUP}/readable"
+SHARD_LABEL = f"{GROUP}/shard"
 
 APPROVE_ANNOTATION = f"{GROUP}/approve"
 RESTART_ANNOTATION = f"{GROUP}/restart"

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from brokerconfig.api.names import SHARD_LABEL
 from brokerconfig.cli.options import namespace_name
 from brokerconfig.runtime.settings import Settings
 
@@ -24,6 +25,12 @@ class LogLevel(StrEnum):
 def _object_name(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?", text):
         raise typer.BadParameter(f"{text!r} is not a Kubernetes name")
+    return text
+
+
+def _shard_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
+        raise typer.BadParameter(f"{text!r} is not one shard's name; use up to 63 of a-z, 0-9 and inner -")
     return text
 
 
@@ -48,6 +55,18 @@ def run(
     watch_namespace: Annotated[
         list[str] | None,
         Option(parser=namespace_name, metavar="NAME", help="Serve only this namespace. May be repeated."),
+    ] = None,
+    shard: Annotated[
+        str | None,
+        Option(
+            parser=_shard_name,
+            metavar="NAME",
+            help=f"Tend only the clusters labelled {SHARD_LABEL}=NAME, and serve no admission.",
+        ),
+    ] = None,
+    known_shard: Annotated[
+        list[str] | None,
+        Option(parser=_shard_name, metavar="NAME", help="Leave this shard its clusters. May be repeated."),
     ] = None,
     identity: Annotated[
         str | None, Option(help="This replica's name in the Lease. No two may share one.")
@@ -80,6 +99,11 @@ def run(
     log_level: Annotated[LogLevel, Option(help="The least that is logged.")] = LogLevel.info,
 ) -> None:
     """Run the operator."""
+    if shard and known_shard:
+        raise typer.BadParameter(
+            "is for the main operator; leave it out with --shard", param_hint="--known-shard"
+        )
+
     from brokerconfig.runtime import process
     from brokerconfig.runtime.wiring import Operator
 
@@ -88,6 +112,8 @@ def run(
         name=name,
         kubeconfig=kubeconfig,
         watch_namespaces=tuple(sorted(set(watch_namespace or ()))),
+        shard=shard or "",
+        known_shards=tuple(known_shard or ()),
         identity=identity or f"{socket.gethostname()}-{secrets.token_hex(4)}",
         bind=bind,
         webhook_port=webhook_port,

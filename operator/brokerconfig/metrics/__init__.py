@@ -1,4 +1,4 @@
-"""What Prometheus is told. A label's value is a BrokerCluster's name or comes from a fixed set."""
+"""What Prometheus is told. A label's value is a cluster's or a shard's name, or comes from a fixed set."""
 
 Cluster = tuple[str, str]
 
@@ -6,3 +6,5 @@ Cluster = tuple[str, str]
 CLUSTER_LABELS = ("namespace", "broker_cluster")
 # For whatever names a BrokerCluster that does not exist. Such names would have no bound.
 NO_CLUSTER: Cluster = ("", "")
+# Not `shard`, which a sharded Prometheus may add. It is empty for the main Deployment.
+SHARD = "operator_shard"

@@ -1,11 +1,11 @@
-"""Where the objects stand, by their statuses as the watches show them. Every replica has the same figures.
+"""Where the objects stand, by their statuses as the watches show them. A shard's replicas all agree.
 
 The counts are kept up event by event, so a scrape costs the same for ten policies as for ten thousand.
 """
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -43,7 +43,8 @@ class _Brokers:
 
 
 class Census(Collector):
-    def __init__(self) -> None:
+    def __init__(self, shown: Callable[[Cluster], bool] = lambda cluster: True) -> None:
+        self._shown = shown
         self._objects: dict[str, dict[str, tuple[Cluster, _Standing]]] = {kind.name: {} for kind in KINDS}
         self._counts: dict[Cluster, Counter[_Standing]] = {}
         self._clusters: dict[Cluster, _Brokers] = {}
@@ -80,6 +81,8 @@ class Census(Collector):
         brokers = _gauge("brokers", "Brokers in each state.", "state")
         pending = _gauge("pending_restarts", "Brokers that have yet to restart, or to finish restarting.")
         for cluster, one in self._clusters.items():
+            if not self._shown(cluster):
+                continue
             info.add_metric([*cluster, one.engine], 1)
             for state in BrokerState:
                 brokers.add_metric([*cluster, state.value], one.states[state])
@@ -90,9 +93,12 @@ class Census(Collector):
 
     def _of_objects(self) -> Iterator[Metric]:
         by_reason: Counter[tuple[str, ...]] = Counter()
-        stalled = Counter({(*cluster, kind.name): 0 for cluster in self._clusters for kind in KINDS})
+        clusters = filter(self._shown, self._clusters)
+        stalled = Counter({(*cluster, kind.name): 0 for cluster in clusters for kind in KINDS})
         drifted = stalled.copy()
         for named, counts in self._counts.items():
+            if not self._shown(named):
+                continue
             cluster = named if named in self._clusters else NO_CLUSTER
             for one, count in counts.items():
                 by_reason[*cluster, one.kind, one.state, one.reason] += count

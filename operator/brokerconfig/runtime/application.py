@@ -42,7 +42,7 @@ class Application(Protocol):
         """
 
     async def review(self, review: Review, /) -> Verdict:
-        """Judge a write. Called on every replica, once all that existed at its start was observed."""
+        """Judge a write. Called on every replica but a shard's, once all that existed was observed."""
 
     async def reconcile(self) -> None:
         """Work until cancelled. Called each time that this replica becomes the leader."""

@@ -15,6 +15,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.lease import Lease
 from brokerconfig.kube.login import Login
+from brokerconfig.metrics import SHARD
 from brokerconfig.runtime import logs
 from brokerconfig.runtime.application import Application
 from brokerconfig.runtime.exposition import Exposition
@@ -33,7 +34,7 @@ _MISSED_REOPENINGS = 6
 _FINISH_SECONDS = 10
 
 
-def run(settings: Settings, build: Callable[[KubeClient], Application]) -> None:
+def run(settings: Settings, build: Callable[[KubeClient, Settings], Application]) -> None:
     """Run until SIGTERM or SIGINT. If a part fails, the rest stop in order and the exit status is 1."""
     logs.configure(settings.log_level)
     # What was imported stays for good. A full collection stalls the loop, so let it skip all that.
@@ -48,14 +49,14 @@ def run(settings: Settings, build: Callable[[KubeClient], Application]) -> None:
         raise SystemExit(1) from None
 
 
-async def _main(settings: Settings, build: Callable[[KubeClient], Application]) -> None:
+async def _main(settings: Settings, build: Callable[[KubeClient, Settings], Application]) -> None:
     login = await Login.load(settings.kubeconfig)
     # Two clients, so that a renewal of the lease never queues behind the application's writes.
     async with (
         contextlib.aclosing(KubeClient(login, timeout=5)) as own_client,
         contextlib.aclosing(KubeClient(login)) as application_client,
     ):
-        await _Process(settings, login, own_client, build(application_client)).run()
+        await _Process(settings, login, own_client, build(application_client, settings)).run()
 
 
 class _Process:
@@ -75,7 +76,7 @@ class _Process:
         self._webhooks = Webhooks(application.review, self._watches.filled)
         self._certificate = ServingCertificate(client, settings)
         self._lease = Lease(
-            client, settings.namespace, settings.name, settings.identity, settings.lease_seconds
+            client, settings.namespace, settings.lease_name, settings.identity, settings.lease_seconds
         )
         self._framework = Framework(
             settings, login, client, application.watched, self._watches, self._webhooks, self._claim_signals
@@ -90,14 +91,22 @@ class _Process:
         async with (
             _listen(plain, settings.bind, settings.probe_port),
             self._part(self._framework.run()),
-            self._part(self._certificate.run()),
-            _listen(self._webhooks.app(), settings.bind, settings.webhook_port, self._certificate.context),
-            self._drain_on_exit(),
+            contextlib.nullcontext() if settings.shard else self._admission(),
             self._part(self._lead()),
         ):
             await self._stop.wait()
             log.info("stopping")
             self._webhooks.draining = True
+
+    @contextlib.asynccontextmanager
+    async def _admission(self) -> AsyncIterator[None]:
+        settings = self._settings
+        async with (
+            self._part(self._certificate.run()),
+            _listen(self._webhooks.app(), settings.bind, settings.webhook_port, self._certificate.context),
+            self._drain_on_exit(),
+        ):
+            yield
 
     async def _lead(self) -> None:
         await self._watches.filled.wait()
@@ -137,7 +146,10 @@ class _Process:
             asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
 
     def _gauges(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("brokerconfig_leader", "1 on the replica that reconciles.", self._leading)
+        labels = {SHARD: self._settings.shard} if self._settings.shard else {}
+        leader = GaugeMetricFamily("brokerconfig_leader", "1 on the replica that reconciles.")
+        leader.add_sample(leader.name, labels, self._leading)
+        yield leader
         if expiry := self._certificate.expiry:
             yield GaugeMetricFamily(
                 "brokerconfig_webhook_certificate_expiry_timestamp_seconds",
@@ -154,7 +166,7 @@ class _Process:
 
     def _unready(self) -> list[str]:
         problems = [f"not listed yet: {path}" for path in self._watches.unfilled()]
-        if self._certificate.problem:
+        if self._certificate.problem and not self._settings.shard:
             problems.append(self._certificate.problem)
         if self._webhooks.dispatch is None:
             problems.append("the webhooks are not served yet")

@@ -11,6 +11,8 @@ class Settings:
     name: str = "brokerconfig"
     kubeconfig: Path | None = None
     watch_namespaces: tuple[str, ...] = ()
+    shard: str = ""
+    known_shards: tuple[str, ...] = ()
     bind: str | None = None
     webhook_port: int = 9443
     probe_port: int = 8081
@@ -20,3 +22,7 @@ class Settings:
     watch_seconds: int = 30
     drain_seconds: float = 5
     log_level: str = "info"
+
+    @property
+    def lease_name(self) -> str:
+        return f"{self.name}-shard-{self.shard}" if self.shard else self.name

@@ -16,31 +16,34 @@ from brokerconfig.controllers.workqueue import WorkQueue
 from brokerconfig.kube.cache import WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, STATEFUL_SETS, Json, Resource
-from brokerconfig.metrics.activity import ACTIVITY
+from brokerconfig.metrics.activity import ACTIVITY, Controller
 from brokerconfig.metrics.census import Census
 from brokerconfig.runtime.application import Review, Verdict
+from brokerconfig.runtime.settings import Settings
+from brokerconfig.runtime.shards import Shards
 
 # The API server drops warnings beyond 4,096 characters without saying so.
 _MOST_WARNINGS = 30
 
 
 class Operator:
-    def __init__(self, client: KubeClient) -> None:
+    def __init__(self, client: KubeClient, settings: Settings) -> None:
+        self._shards = Shards(settings.shard, settings.known_shards)
         self._cache = Cache()
-        self._census = Census()
+        self._census = Census(self._shards.tends)
         self._reviewer = Reviewer(client, self._cache)
         directory = Directory(self._brokers_changed, self._queues_changed)
         self._clusters = ClusterReconciler(client, self._cache, directory)
-        self._cluster_work = WorkQueue(self._clusters.reconcile, ran=partial(ACTIVITY.reconciled, "brokers"))
+        self._cluster_work = self._work_queue("brokers", self._clusters)
         self._queues = QueueReconciler(client, self._cache, directory)
-        self._queue_work = WorkQueue(self._queues.reconcile, ran=partial(ACTIVITY.reconciled, "queues"))
+        self._queue_work = self._work_queue("queues", self._queues)
 
     @property
     def watched(self) -> Mapping[Resource, str | None]:
         return WATCHED
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> None:
-        for key in self._cache.observe(resource, namespace, name, body):
+        for key in filter(self._shards.tends, self._cache.observe(resource, namespace, name, body)):
             if resource == QUEUE_POLICIES:
                 self._queues.policy_changed(key, namespace, name)
             else:
@@ -49,7 +52,7 @@ class Operator:
                 self._queue_work.add(key)
         self._census.observe(resource.kind, namespace, name, body)
         if resource == BROKER_CLUSTERS:
-            (ACTIVITY.open if body else ACTIVITY.close)((namespace, name))
+            self._assign(ClusterKey(namespace, name), body)
 
     async def review(self, review: Review, /) -> Verdict:
         kind = PolicyManifest if review.resource == QUEUE_POLICIES else Manifest
@@ -57,6 +60,8 @@ class Operator:
         old = kind.of(review.old, review.namespace) if review.old else None
         judgement = await self._reviewer.review(review.resource, new, old)
         warnings = list(dict.fromkeys(map(str, judgement.warnings)))
+        if review.resource == BROKER_CLUSTERS and (stray := self._shards.warning(review.new)):
+            warnings.insert(0, stray)
         if len(warnings) > _MOST_WARNINGS:
             warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more"]
         return Verdict(list(dict.fromkeys(map(str, judgement.faults))), warnings)
@@ -77,7 +82,20 @@ class Operator:
         ]
 
     def gauges(self) -> Iterable[Metric]:
-        return self._census.collect()
+        return [*self._census.collect(), self._shards.gauge()]
+
+    def _work_queue(
+        self, controller: Controller, reconciler: ClusterReconciler | QueueReconciler
+    ) -> WorkQueue[ClusterKey]:
+        work = self._shards.confine(reconciler.reconcile, reconciler.release)
+        return WorkQueue(work, ran=partial(ACTIVITY.reconciled, controller))
+
+    def _assign(self, key: ClusterKey, body: Json | None) -> None:
+        # To the cache, a changed label is no news.
+        if self._shards.observe(key, body):
+            self._cluster_work.add(key)
+            self._queue_work.add(key)
+        (ACTIVITY.open if body and self._shards.tends(key) else ACTIVITY.close)(key)
 
     def _queues_changed(self, key: ClusterKey) -> None:
         self._cluster_work.add(key)

@@ -1,5 +1,6 @@
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from brokerconfig.runtime.webhooks import VALIDATED
 from devtools.apiserver import ApiServer
 from devtools.commands import CommandFailed, run
 from devtools.toolchain import kubernetes_bin
+from devtools.waiting import wait_for
 from tests.apiserver.operator_process import CHART, installed, render
 
 IMAGE = "--set=image.repository=example.invalid/brokerconfig"
@@ -33,6 +35,8 @@ def empty_server(tmp_path: Path) -> Iterator[ApiServer]:
         ({"replicaCount": 3}, "replicaCount"),
         ({"watchNamespaces": ["team-*"]}, "watchNamespaces"),
         ({"webhook": {"port": 443}}, "port"),
+        ({"shards": ["a", "a"]}, "shards"),
+        ({"shards": ["Team A"]}, "shards"),
     ],
 )
 def test_wrong_values_are_refused_by_name(values: dict[str, Any], named: str) -> None:
@@ -48,6 +52,44 @@ def test_each_kind_has_a_closed_webhook_at_the_path_that_is_served() -> None:
         for hook in configuration["webhooks"]
     ]
     assert found == [([kind.plural], f"/validate/{kind.plural}", "Fail") for kind in VALIDATED]
+
+
+def test_only_the_metrics_service_selects_the_pods_of_more_than_one_deployment() -> None:
+    values = {"shards": ["a", "1"], "podLabels": {"brokerconfig.dev/shard": "a"}, "crds": {"install": False}}
+    rendered = [each for each in yaml.safe_load_all(render(values)) if each]
+    pods = {
+        each["metadata"]["name"]: each["spec"]["template"]["metadata"]["labels"]
+        for each in rendered
+        if each["kind"] == "Deployment"
+    }
+    assert list(pods) == ["brokerconfig", "brokerconfig-shard-a", "brokerconfig-shard-1"]
+
+    selected = {}
+    for each in (each for each in rendered if "selector" in each.get("spec", {})):
+        selector = each["spec"]["selector"].get("matchLabels", each["spec"]["selector"])
+        matching = [name for name, labels in pods.items() if selector.items() <= labels.items()]
+        selected[each["kind"], each["metadata"]["name"]] = matching
+    assert selected == {
+        ("Service", "brokerconfig-webhook"): ["brokerconfig"],
+        ("Service", "brokerconfig-metrics"): list(pods),
+        **{(kind, name): [name] for kind in ("Deployment", "PodDisruptionBudget") for name in pods},
+    }
+
+
+def test_a_relabelling_is_not_refused_while_the_operator_is_down(api_server: ApiServer) -> None:
+    def refused() -> bool:
+        return "failed calling webhook" in kubectl("apply", "--dry-run=server", "-f-", input=other).stderr
+
+    kubectl = partial(api_server.kubectl, "--namespace=relabelled", check=False)
+    spec = {"engine": "kafka", "version": "4.3", "pools": [{"name": "main", "statefulSet": "orders"}]}
+    body = {"apiVersion": "brokerconfig.dev/v1alpha1", "kind": "BrokerCluster", "spec": spec}
+    orders, other = (json.dumps({**body, "metadata": {"name": name}}) for name in ("orders", "other"))
+    kubectl("create", "namespace", "relabelled")
+    kubectl("apply", "--filename=-", input=orders, check=True)
+    with installed(api_server, {"watchNamespaces": ["relabelled"], "shards": ["a"]}):
+        wait_for("the webhooks to be in force", refused)
+        kubectl("label", "brokercluster/orders", "brokerconfig.dev/shard=a", check=True)
+    kubectl("delete", "brokercluster/orders")
 
 
 def test_cert_manager_issues_for_the_service_and_into_the_secret_that_is_served() -> None:
@@ -124,7 +166,17 @@ def test_helm_installs_upgrades_rolls_back_and_uninstalls_it_and_keeps_the_crds(
 
     narrowed = ("--set=watchNamespaces={default}", "--set=monitoring.dashboard.enabled=true")
     placement = ("--set=nodeSelector.pool=system", "--set=priorityClassName=system-cluster-critical")
-    helm("upgrade", "brokerconfig", CHART, IMAGE, *placement, "--set=podLabels.team=data", *narrowed)
+    helm(
+        "upgrade",
+        "brokerconfig",
+        CHART,
+        IMAGE,
+        *placement,
+        "--set=podLabels.team=data",
+        *narrowed,
+        "--set=shards={a}",
+    )
+    kubectl("get", "deployment", "brokerconfig-shard-a")
     assert "aW5qZWN0ZWQ=" in kubectl("get", *hooks, "--output=json").stdout
     pod = json.loads(
         kubectl("get", "deployment", "brokerconfig", "--output=jsonpath={.spec.template}").stdout
@@ -138,8 +190,13 @@ def test_helm_installs_upgrades_rolls_back_and_uninstalls_it_and_keeps_the_crds(
     everywhere = ("auth", "can-i", "list", "pods", "--all-namespaces", account)
     assert kubectl(*everywhere, check=False).returncode
 
+    # The shards' webhook has to go although a field of it is another manager's.
+    bundle[0]["path"] = "/webhooks/3/clientConfig/caBundle"
+    kubectl("patch", *hooks, "--type=json", f"--patch={json.dumps(bundle)}")
     helm("rollback", "brokerconfig")
+    assert "shards" not in kubectl("get", *hooks, "--output=jsonpath={.webhooks[*].name}").stdout
     kubectl(*everywhere)
+    assert kubectl("get", "deployments", "--output=name").stdout.split() == ["deployment.apps/brokerconfig"]
     assert "aW5qZWN0ZWQ=" in kubectl("get", *hooks, "--output=json").stdout
 
     helm("uninstall", "brokerconfig")

@@ -44,7 +44,7 @@ def cluster(name, **config):
 @pytest.fixture(scope="module")
 def watched(api_server: ApiServer, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Watched]:
     with (
-        new_scene(api_server) as scene,
+        new_scene(api_server, shards=["absent"]) as scene,
         scene.release.start("--log-level=debug") as first,
         scene.release.start("--log-level=debug", webhook_port=free_ports(1)[0]) as second,
         prometheus(tmp_path_factory.mktemp("prometheus"), [first, second]) as query,
@@ -148,6 +148,18 @@ def test_every_panel_has_data_and_counts_two_replicas_as_one(watched):
         wait_for(
             f"{title} to be {count}", lambda e=f"({shown[title]}) == {count}": watched.query(e), timeout=30
         )
+
+
+def test_a_shard_with_no_pod_shows_no_leader_and_alerts(watched):
+    def by_shard(expression):
+        return {
+            one["metric"]["operator_shard"]: one["value"][1] for one in watched.query(_filled(expression))
+        }
+
+    (panel,) = (one for one in DASHBOARD["panels"] if one["title"] == "Leaders")
+    (rule,) = (one for one in ALERTS["groups"][0]["rules"] if one["alert"] == "BrokerConfigShardHasNoLeader")
+    wait_for("the panel", lambda: by_shard(panel["targets"][0]["expr"]) == {"(main)": "1", "absent": "0"})
+    assert by_shard(rule["expr"]) == {"absent": "0"}
 
 
 def test_alerts_panels_and_variables_name_only_series_and_labels_that_exist(watched):

@@ -110,6 +110,9 @@ class Outsider:
     async def broker_keys(self, id: int) -> dict[str, str]:
         return await self._own(self._connections[id], BROKER, str(id), source=2)
 
+    async def started_with(self, id: int) -> dict[str, str]:
+        return await self._own(self._connections[id], BROKER, str(id), source=4)
+
     async def create(
         self, topic: str, keys: Mapping[str, str] | None = None, on: Sequence[Sequence[int]] = ((0,),)
     ) -> None:

@@ -11,6 +11,7 @@ from brokerconfig.cli.main import app
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import CONFIG_MAPS, QUEUE_POLICIES, Json, Resource
 from brokerconfig.runtime.application import Review, Verdict
+from brokerconfig.runtime.settings import Settings
 
 log = logging.getLogger("brokerconfig.sample")
 
@@ -18,7 +19,7 @@ log = logging.getLogger("brokerconfig.sample")
 class Operator:
     """A ConfigMap named `hang` or `crash` makes it do so. Annotations dictate each verdict."""
 
-    def __init__(self, client: KubeClient) -> None:
+    def __init__(self, client: KubeClient, settings: Settings) -> None:
         self.watched: dict[Resource, str | None] = {CONFIG_MAPS: "sample", QUEUE_POLICIES: None}
         if WATCH_WIDGETS:
             self.watched[Resource("example.com", "v1", "widgets", "Widget")] = None

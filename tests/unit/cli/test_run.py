@@ -17,12 +17,28 @@ def test_help_loads_no_heavy_library() -> None:
 
 
 @pytest.mark.parametrize(
-    "flag", ["--kubeconfig=absent", "--watch-namespace=team-*", "--name=A/b", "--webhook-port=0"]
+    "flag",
+    [
+        "--kubeconfig=absent",
+        "--watch-namespace=team-*",
+        "--name=A/b",
+        "--webhook-port=0",
+        "--shard=a,b",
+        "--known-shard=A",
+    ],
 )
 def test_a_wrong_option_is_named_and_exits_2(flag: str) -> None:
     result = CliRunner().invoke(app, ["run", flag], env={"KUBERNETES_SERVICE_HOST": None})
     assert result.exit_code == 2
     assert flag.partition("=")[0] in result.output
+
+
+def test_a_shard_is_not_told_of_others() -> None:
+    result = CliRunner().invoke(
+        app, ["run", "--shard=a", "--known-shard=b"], env={"KUBERNETES_SERVICE_HOST": None}
+    )
+    assert result.exit_code == 2
+    assert "--known-shard" in result.output
 
 
 def test_outside_a_pod_it_asks_for_a_kubeconfig() -> None:

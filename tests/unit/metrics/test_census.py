@@ -103,3 +103,16 @@ def test_a_replica_that_saw_every_event_agrees_with_one_that_has_just_listed(eve
         listed.observe(*key, seen)
 
     assert everything(followed) == everything(listed)
+
+
+def test_shards_report_each_series_once_between_them():
+    whole, shard, main = Census(), Census(lambda one: one == ORDERS), Census(lambda one: one != ORDERS)
+    for census in (whole, shard, main):
+        census.observe("BrokerCluster", *ORDERS, cluster())
+        census.observe("BrokerCluster", "shop", "other", cluster())
+        census.observe("QueuePolicy", "shop", "audit", policy())
+        census.observe("QueuePolicy", "shop", "lost", policy(Reason.CLUSTER_NOT_FOUND, of="missing"))
+
+    assert {labels[1:3] for labels in everything(shard)} == {ORDERS}
+    assert everything(shard).keys().isdisjoint(everything(main))
+    assert everything(shard) | everything(main) == everything(whole)

@@ -87,6 +87,10 @@ class ClusterReconciler:
         await self._report(manifest, overrides, Plan([concern]))
         return _WHILE_STALLED
 
+    async def release(self, key: ClusterKey) -> None:
+        """Leave the cluster to another shard, and write nothing."""
+        await self._forget(key)
+
     async def close(self) -> None:
         for key in list(self._memories):
             await self._forget(key)

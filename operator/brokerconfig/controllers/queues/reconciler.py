@@ -99,6 +99,12 @@ class QueueReconciler:
         self._directory.request(key, {} if is_lasting else None)
         return await self._block(key, concern)
 
+    async def release(self, key: ClusterKey) -> None:
+        """Leave the cluster to another shard, and write nothing."""
+        self._blocked.pop(key, None)
+        self._directory.request(key, None)
+        await self._forget(key)
+
     async def close(self) -> None:
         self._blocked.clear()
         for key in list(self._tended):

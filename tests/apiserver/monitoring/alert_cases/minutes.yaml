@@ -22,6 +22,44 @@ tests:
                 The brokers keep running, but no edit is applied and every status is stale. Look at the
                 operator's pods and their log.
 
+  - name: each shard needs a leader of its own, and so does the main Deployment
+    interval: 1m
+    input_series:
+      - series: 'brokerconfig_shard_clusters{job="brokerconfig-metrics", instance="a", operator_shard="east"}'
+        values: 3x40
+      - series: 'brokerconfig_shard_clusters{job="brokerconfig-metrics", instance="a", operator_shard="west"}'
+        values: 2x40
+      - series: 'brokerconfig_shard_clusters{job="brokerconfig-metrics", instance="a"}'
+        values: 1x40
+      - series: 'brokerconfig_leader{job="brokerconfig-metrics", instance="a"}'
+        values: 1x20 0x20
+      - series: 'brokerconfig_leader{job="brokerconfig-metrics", instance="c", operator_shard="east"}'
+        values: 1x20 stale
+      - series: 'brokerconfig_leader{job="brokerconfig-metrics", instance="d", operator_shard="east"}'
+        values: 0x40
+      - series: 'brokerconfig_leader{job="brokerconfig-metrics", instance="e", operator_shard="west"}'
+        values: 1x40
+    alert_rule_test:
+      - {alertname: BrokerConfigShardHasNoLeader, eval_time: 25m}
+      - alertname: BrokerConfigShardHasNoLeader
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, operator_shard: east}
+            exp_annotations:
+              summary: No replica of a shard is reconciling.
+              description: >-
+                No edit is applied to the 3 clusters of the shard east, and their statuses are stale. Look at
+                its pods, or give the clusters another shard's label.
+      - alertname: BrokerConfigNoLeader
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of the operator is reconciling.
+              description: >-
+                The brokers keep running, but no edit is applied and every status is stale. Look at the
+                operator's pods and their log.
+
   - name: one failed pass is let go
     interval: 1m
     input_series:
