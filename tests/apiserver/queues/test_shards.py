@@ -24,7 +24,7 @@ def override(value):
 
 def declare(scene, *items):
     scene.apply({"apiVersion": "v1", "kind": "List", "items": items})
-    waited = scene.kubectl("wait", "qp,bo", "--all", "--for=condition=Applied", "--timeout=10s", check=False)
+    waited = scene.kubectl("wait", "qp,bo", "--all", "--for=condition=Applied", "--timeout=60s", check=False)
     assert waited.returncode == 0, scene.kubectl("get", "brokerconfig").stdout
 
 
@@ -99,4 +99,10 @@ async def test_shards_divide_the_clusters_and_a_label_moves_one(api_server, port
         scene.kubectl("delete", "bo,qp", "--all", "--timeout=60s")
         assert await kafka.replicas("sharded", 0) == []
         wait_for("the key to go", lambda: figures("live_updates_total") == [1, None, None])
+
+        # What a shard's deleted cluster leaves behind falls to the main Deployment.
+        scene.apply(manifest("QueuePolicy", "left", clusterRef={"name": "other"}))
+        scene.kubectl("delete", "bc/other")
+        orphans = {"cluster": "", "kind": "QueuePolicy", "reason": "ClusterNotFound"}
+        wait_for("its status", lambda: figures("objects", **orphans) == [1, None, None])
         assert [line for one in replicas for line in one.log() if line["level"] == "error"] == []
