@@ -137,6 +137,12 @@ def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[Membe
             if key in ours and key not in said and not same(ours[key], value) and value not in (member.ip, "")
         ]
         broker.entries += entries
+        for head, setting in list(member.settings.items()):
+            # Declared, it would only earn a warning.
+            key = catalog.find(head)
+            if key and key.caution and head in ours and same(ours[head], cast(Value, setting.meaning)):
+                for entry in member.settings.pop(head).entries:
+                    entry.derive("is the operator's default")
         member.settings |= read_settings(entries, catalog)
 
 

@@ -60,11 +60,14 @@ def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[Entry]:
         if (cluster := scene.cluster) is None:
             continue
         nodes, seen = cluster.nodes(scene.stateful_sets), set()
-        for wanted in resolve(cluster, scene.overrides, nodes, Ledger(), now).brokers.values():
+        brokers = resolve(cluster, scene.overrides, nodes, Ledger(), now).brokers.values()
+        declared = {key for wanted in brokers for key in wanted.declared(wanted.values)}
+        for wanted in brokers:
             for key, value in wanted.defaults.items():
                 is_ours = wanted.sources[key].level is Level.DEFAULT and key not in seen
                 if is_ours and not same(cluster.catalog.effective(key, {}), value):
                     seen.add(key)
+                    where = f" for {wanted.node.name} and its like" if key in declared else ""
                     yield Entry(key, None, Place("")).derive(
-                        f"is not set, so the operator writes {show(value)}"
+                        f"is not set{where}, so the operator writes {show(value)}"
                     )

@@ -1,17 +1,23 @@
 """What a cluster that has a BrokerCluster already keeps of it: all that the brokers cannot tell."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import BrokerState
 from brokerconfig.engines.importing import CannotImportError
+from brokerconfig.engines.wording import some_of
 from brokerconfig.importing.assembling import Request
 from brokerconfig.importing.pools import Pool
+from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.ledgers import NotOursError, load_ledger
 from brokerconfig.kube.resources import BROKER_CLUSTERS
 from brokerconfig.planning import merging
 from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.ledger import UnreadableLedgerError
 from brokerconfig.planning.parsing import InvalidSpecError
 
 _FORBIDDEN = 403
@@ -30,6 +36,21 @@ async def declared_cluster(client: KubeClient, request: Request) -> Cluster | No
     if cluster and cluster.engine is not request.engine:
         raise CannotImportError(f"the BrokerCluster {request.name} has the engine {cluster.engine.name}")
     return cluster
+
+
+async def require_rest(client: KubeClient, cluster: Cluster) -> None:
+    """During a restart, brokers run values that the operator holds for that moment, such as a drain."""
+    status = cluster.manifest.status.get("brokers") or ()
+    busy = {one["name"] for one in status if one["state"] == BrokerState.RESTARTING}
+    # The ledger also knows of a restart that an invalid spec has halted.
+    with contextlib.suppress(KubeError, NotOursError, UnreadableLedgerError):
+        ledger = (await load_ledger(client, ClusterKey(cluster.manifest.namespace, cluster.name))).ledger
+        busy |= {name for name, entry in ledger.brokers.items() if entry.turn}
+    if busy:
+        raise CannotImportError(
+            f"the operator is restarting {some_of(sorted(busy))}, so some brokers may run temporary values; "
+            f"wait until `brokerconfig status {cluster.name}` shows that the roll is over"
+        )
 
 
 def with_its_spec(request: Request, cluster: Cluster) -> Request:

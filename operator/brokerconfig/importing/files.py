@@ -6,12 +6,16 @@ from datetime import datetime
 from brokerconfig.engines.importing import find_importer
 from brokerconfig.importing import pools
 from brokerconfig.importing.assembling import Outcome, Request, assemble, known_version
+from brokerconfig.importing.backslashes import reject_misread
 from brokerconfig.importing.sources import read_sources
 
 
 def import_files(request: Request, paths: list[str], now: datetime) -> Outcome:
     engine = request.engine
-    found = find_importer(engine.name).read_files(read_sources(paths), request.catalog_version, request.name)
+    sources = read_sources(paths)
+    found = find_importer(engine.name).read_files(sources, request.catalog_version, request.name)
+    entries = (entry for broker in found.brokers for entry in broker.entries)
+    reject_misread(entries, sources, engine.catalog(request.catalog_version))
     version = request.version or (found.version if known_version(engine, found.version) else "")
     if not version and len(engine.versions) > 1 and found.brokers:
         found.notes.append(

@@ -84,6 +84,7 @@ async def import_running(
     notes = []
     request = replace(request, name=request.name or workloads[0].cluster or workloads[0].name)
     if cluster := await declared.declared_cluster(client, request):
+        await declared.require_rest(client, cluster)
         request = declared.with_its_spec(request, cluster)
     if not request.version:
         images = (one["image"] for body in bodies for one in body["spec"]["template"]["spec"]["containers"])
@@ -104,6 +105,10 @@ async def import_running(
             raise CannotImportError(
                 streams.refusal or f"{streams.reworded(str(error))}; {_HOW_TO_REACH}"
             ) from None
+
+    # Again, since a roll may have begun meanwhile.
+    if cluster and (latest := await declared.declared_cluster(client, request)):
+        await declared.require_rest(client, latest)
 
     brokers = iter(found.brokers)
     laid_out = [

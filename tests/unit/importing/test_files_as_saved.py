@@ -87,3 +87,16 @@ REFUSED = {
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(case):
     engine, data, cause = REFUSED[case]
     assert cause in refusal(engine, "-", input=data)
+
+
+@pytest.mark.parametrize(
+    ("path", "fate"),
+    [
+        (r"C:\kafka\logs", "rejected: has a backslash"),
+        (r"C:\temp", "rejected: has a backslash"),
+        ("/a,\\\n  data\\logs", "rejected: has a backslash"),
+        (r"C\:\\kafka", "kept"),
+    ],
+)
+def test_a_backslash_is_never_lost_silently(path, fate):
+    assert fate in of_text("kafka", f"num.io.threads=4\nlog.dirs={path}\n").fate("log.dirs")

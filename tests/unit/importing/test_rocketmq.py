@@ -64,3 +64,23 @@ def test_dledger_is_rejected():
 
     assert result.config == {"fileReservedTime": 1}
     assert "DLedger is not supported" in result.fate("dLegerGroup")
+
+
+def test_a_masters_and_a_slaves_own_addresses_become_each_pods_name(tmp_path):
+    texts = (
+        f"brokerName=a\nbrokerId={id}\nbrokerRole={role}\nbrokerIP1=10.0.0.{5 + id}"
+        for id, role in enumerate(("ASYNC_MASTER", "SLAVE"))
+    )
+    result = of_texts("rocketmq", tmp_path, *texts)
+
+    assert result.config["brokerIP1"] == "$(POD_FQDN)"
+    assert not result.specs("BrokerOverride")
+
+
+def test_a_masters_file_alone_is_read_as_it_was_meant():
+    text = "brokerName=a\nbrokerRole=SYNC_MASTER\nputMsgIndexHightWater=600000\nnamesrvAddr=a:9876, b:9876"
+    result = of_text("rocketmq-rust", text)
+
+    assert result.config["namesrvAddr"] == "a:9876;b:9876"
+    assert result.fate("putMsgIndexHightWater") == "derived: is the operator's default"
+    assert "is not set for rocketmq-rust-1 and its like" in result.fate("brokerRole")

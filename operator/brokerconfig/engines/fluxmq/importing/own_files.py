@@ -14,6 +14,7 @@ from brokerconfig.engines.fluxmq.config.listeners import SLOTS
 from brokerconfig.engines.fluxmq.founding import NODE_ID
 from brokerconfig.engines.fluxmq.importing import queues
 from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
+from brokerconfig.engines.own_addresses import move_to_pods
 
 _PEER = re.compile(r"cluster\.(transport|raft)\.peers\..+")
 _RENAMED = re.compile(r"it is now (\S+)")
@@ -37,6 +38,7 @@ def read(sources: Sequence[Source], version: str) -> Found:
     if len({one.id for one in found.brokers} - {None}) < len(found.brokers):
         for broker in found.brokers:
             broker.id = None
+    move_to_pods(found)
     return found
 
 

@@ -10,6 +10,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
+from brokerconfig.engines.own_addresses import move_to_pods
 from brokerconfig.engines.rocketmq import markers
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS
 from brokerconfig.engines.rocketmq.config.texts import typed
@@ -51,6 +52,7 @@ def read(sources: Sequence[Source], catalog: Catalog) -> Found:
             entry.derive("the operator names the pods of the controllers' pool")
         elif head == "haMasterAddress" and is_local:
             entry.derive("is on loopback; a slave learns of its master from the name servers")
+    move_to_pods(found)
     return found
 
 

@@ -1,0 +1,29 @@
+"""Finds the values that lost a backslash when they were read, as a Windows path does."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.importing import Entry, Source
+
+# After a drive letter any letter is suspect. Elsewhere, only one that no syntax has an escape for.
+_UNMEANT = re.compile(r"(?<![\w\\])[A-Za-z]\\?:\\\w|(?<!\\)\\(?![abefnrtuvxLNPU0])\w")
+
+
+def reject_misread(entries: Iterable[Entry], sources: Sequence[Source], catalog: Catalog) -> None:
+    lines = {source.name: source.text.split("\n") for source in sources}
+    for entry in entries:
+        (name, number), key = entry.place, catalog.find(entry.name)
+        if key and key.sensitive:  # its value is not taken from the file
+            continue
+        if entry.is_wanted and number and isinstance(entry.raw, str) and "\\" not in entry.raw:
+            statement = _statement(lines.get(name, []), number - 1)
+            if _UNMEANT.search(re.sub(r"\s#.*", "", statement)):
+                entry.reject("has a backslash, which is read as an escape and lost; write / or \\\\")
+
+
+def _statement(lines: Sequence[str], first: int) -> str:
+    last = first
+    while last < len(lines) - 1 and lines[last].endswith("\\"):
+        last += 1
+    return "\n".join(lines[first : last + 1])
