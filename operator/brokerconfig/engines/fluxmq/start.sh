@@ -2,12 +2,13 @@
 # Starts this pod's FluxMQ on the file that brokerconfig wrote for it, and keeps the broker's copy current.
 set -eu
 
-wanted=${0%/*}/${POD_NAME:-${HOSTNAME:-$(hostname)}}.yaml
+pod=${POD_NAME:-${HOSTNAME:-$(hostname)}}
+wanted=${0%/*}/$pod.yaml
 secrets=${0%/*}-secrets
 work=${TMPDIR:-/tmp}/brokerconfig
 file=$work/fluxmq.yaml
-address=${POD_IP:-$(hostname -i | cut -d ' ' -f 1)}
-case $address in *:*) address="[$address]" ;; esac
+ip=${POD_IP:-$(hostname -i | cut -d ' ' -f 1)}
+case $ip in *:*) address="[$ip]" ;; *) address=$ip ;; esac
 
 # As process 1, a shell ignores any signal that it does not trap.
 trap 'exit 143' TERM INT
@@ -103,10 +104,25 @@ keep_current() {
   done
 }
 
+# Raft listens on the pod's DNS name, and the broker exits unless that leads here. A new pod's record comes
+# a moment after the pod. The wait is limited, since a name may also be resolved by other means than DNS.
+await_own_name() {
+  grep -q "^ *bind_addr: \"$pod\." "$work/taken" && command -v nslookup >/dev/null || return 0
+  own=$(hostname -f 2>/dev/null) || return 0
+  case $own in "$pod".*) ;; *) return 0 ;; esac
+  deadline=$(($(date +%s) + 60)) said=''
+  until nslookup "$own" 2>/dev/null | grep -qwF "$ip" || [ "$(date +%s)" -ge $deadline ]; do
+    [ -n "$said" ] || echo "Waiting for its own name, $own. Does its Service publish unready addresses?"
+    said=yes
+    sleep 1
+  done
+}
+
 fill || echo "Waiting for $wanted and its secrets. The status of the BrokerCluster says why."
 until fill; do sleep 1; done
 store=$(setting data)/queue/config/queues.json
 etcd=$(setting etcd)
+await_own_name
 amend_queues
 
 # The broker starts on a pipe, and the copy takes its place once the broker has opened it. That is done

@@ -1,7 +1,11 @@
 import pytest
 
+from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
+from brokerconfig.engines.fluxmq.queues import keys
+from brokerconfig.engines.queues import queue_key
+from brokerconfig.planning.ledger import Ledger
 from tests.unit.engines.fluxmq.specs import FSYNC, RAFT, cluster, judge, judge_queue, policy, said
 from tests.unit.specs import NOW, override
 
@@ -69,3 +73,12 @@ def test_the_preview_tells_a_restart_from_a_live_change():
 
 def test_writing_down_what_a_queue_has_anyway_is_no_restart():
     assert judge_queue(policy(durability="fsync", topics=["$queue/audit/#"]), policy(), FSYNC) == ("", "")
+
+
+def test_an_edit_that_will_stall_the_cluster_is_given_no_plan():
+    ledger = Ledger(constraints={queue_key("audit", keys.REPLICATED): True})
+
+    judgement = judge_cluster(cluster(RAFT | FSYNC), cluster(RAFT), Siblings(NOW, ledger=ledger))
+
+    assert "will stall: " in said(judgement)[1]
+    assert "restart: " not in said(judgement)[1]

@@ -67,7 +67,8 @@ def check(catalog: Catalog, values: Values) -> list[Finding]:
 def cautions(catalog: Catalog, values: Values) -> Iterator[Finding]:
     file = _File(catalog, values)
     if file[RAFT]:
-        yield _fault(f"{RAFT_RISK}, so no restart happens without spec.rollout.whenUnsafe: Proceed", RAFT)
+        choice = "spec.rollout.whenUnsafe decides: Wait stalls every roll, and Proceed takes that risk"
+        yield _fault(f"{RAFT_RISK}, so {choice}", RAFT)
     if file.host(ADMIN) in _LOOPBACK:
         yield _fault(
             "the operator cannot reach the loopback, so it can change nothing; remove the host", ADMIN
