@@ -135,6 +135,8 @@ def _cluster_json(outlook: Outlook) -> dict[str, object]:
         "atRestart": [change(one) | {"alreadyPending": one.earlier} for one in outlook.at_restart],
         "queues": outlook.queues,
         "discardsData": outlook.discards,
+        "addedBrokers": outlook.added,
+        "removedBrokers": outlook.removed,
         "restarts": [restart(one) for one in outlook.restarts],
         "order": {"certain": not outlook.order, "message": outlook.order},
         "notRestarted": [{"pod": one.pod, "keys": one.keys} for one in outlook.held_back],
@@ -147,6 +149,10 @@ def _summary(report: Report) -> str:
     live = sum(len(one.live) + len(one.queues) for one in report.outlooks)
     restarts = sum(len(one.restarts) for one in report.outlooks)
     parts = [counted(live, "live change"), counted(restarts, "restart")]
+    if added := sum(len(one.added) for one in report.outlooks):
+        parts.append(f"{counted(added, 'broker')} added")
+    if removed := sum(len(one.removed) for one in report.outlooks):
+        parts.append(f"{counted(removed, 'broker')} removed")
     if all(one.is_empty for one in report.outlooks):
         parts = ["no changes"]
     parts += ["may discard data"] if any(one.discards for one in report.outlooks) else []

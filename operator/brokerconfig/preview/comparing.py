@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from brokerconfig.api import names
+from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, STATEFUL_SET, Identity, Object
 from brokerconfig.manifests.problems import Problem
 from brokerconfig.preview.facts import Facts
@@ -85,9 +86,15 @@ def _compare_one(
     ledger = brokers.ledger if before.source or facts.ledger else Brokers().ledger
     own = [one for one in given.values() if cluster_of(one) == identity]
     verdict = judge(after, own, before.world, ledger, now)
-    if verdict.denied:
-        world = {name: one for name, one in after.world.items() if name not in verdict.denied}
-        world |= {name: before.world[name] for name in verdict.denied if name in before.world}
+    # The pods of a cluster that is denied would change for a spec that never comes.
+    unplanned = [
+        one.identity
+        for one in (after.workloads.values() if identity in verdict.denied else ())
+        if _is_edited(one, before.world)
+    ]
+    if left_out := {*verdict.denied, *unplanned}:
+        world = {name: one for name, one in after.world.items() if name not in left_out}
+        world |= {name: before.world[name] for name in left_out if name in before.world}
         after = scenes_of(world, after.offline).get(identity) or Scene(identity, world, (), after.offline)
     edited = {one.identity for one in own if _is_edited(one, before.world)} - verdict.denied
     result.problems += [*verdict.problems, *stalls(after, ledger, now, judged=edited)]
@@ -97,6 +104,11 @@ def _compare_one(
         return
     outlook = Outlook(identity, cluster.engine.name, notes=[*after.assumptions(), *facts.gaps])
     result.outlooks.append(outlook)
+    if unplanned:
+        outlook.notes.append(
+            f"since it would be denied, the edit of StatefulSet {some_of(one.name for one in unplanned)} is "
+            "not planned; applied all the same, that may restart pods"
+        )
     if after.cluster is None:
         outlook.action = "delete"
         outlook.notes.append("its brokers keep running on the files that they have, and its queues stay")

@@ -1,14 +1,17 @@
 """One key of one cluster: every layer that sets it, the winner, and what each broker runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from difflib import get_close_matches
+from operator import attrgetter
 from typing import Any
 
 from brokerconfig.catalog import suggestions
 from brokerconfig.catalog.keys import Catalog, Key, Mode
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.values import Type, Value
 from brokerconfig.engines.clients import Client
+from brokerconfig.engines.queues import Portable, Translation
 from brokerconfig.planning import merging
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired, resolve
@@ -17,13 +20,27 @@ from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.placeholders import expand
 from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.policies import Policy, read_policy
 from brokerconfig.planning.queues.terms import Terms
 from brokerconfig.preview.worlds import Scene
 
 HIDDEN = "(hidden)"
 _ENGINE_DEFAULT, _OUR_DEFAULT = "the engine's default", "brokerconfig's default"
 _CLIENTS = (Client((("user", None),)), Client((("ip", None),)))
+
+# A QueuePolicy's own fields, each with a value by which the engine tells what it makes of the field.
+_FIELDS = {
+    "partitions": Portable(partitions=2),
+    "replicas": Portable(replicas=2),
+    "retention.maxAge": Portable(max_age_ms=1000),
+    "retention.maxBytes": Portable(max_bytes=1024),
+    "durability": Portable(durability="fsync"),
+    "topics": Portable(topics=("a",)),
+}
+_COUNTS = {
+    "partitions": "How many partitions a queue has. It can only grow.",
+    "replicas": "How many copies of a queue there are.",
+}
 
 
 class NoSuchKeyError(Exception):
@@ -75,8 +92,8 @@ def explain(scene: Scene, ledger: Ledger | None, asked: str, now: datetime) -> l
     key = _head(cluster.catalog, asked)
     if key or any(asked in layer.values for layer in declared if layer.level is not Level.CLIENT):
         found.append(_Broker(cluster, desired, ledger, key.name if key else asked, now).explanation())
-    if key := _head(terms.catalog, asked):
-        found.append(Explanation(key.name, key, "queue", list(_policies(scene, terms, key.name))))
+    if key := _head(terms.catalog, asked) or (None if found else _of_field(terms, asked)):
+        found.append(Explanation(key.name, key, "queue", list(_policies(scene, terms, _reader(key.name)))))
     quotas = [cluster.engine.quota_catalog(client) for client in _CLIENTS]
     if key := next(filter(None, (catalog.find(asked) for catalog in quotas)), None):
         found.append(Explanation(asked, key, "quota", list(_quotas(desired, asked, now))))
@@ -84,7 +101,8 @@ def explain(scene: Scene, ledger: Ledger | None, asked: str, now: datetime) -> l
         close = (
             suggestions.closest(catalog, asked[:255]) for catalog in (cluster.catalog, terms.catalog, *quotas)
         )
-        meant = next(filter(None, close), None)
+        meant = next(iter(get_close_matches(asked[:255], _FIELDS, 1, 0.85)), None)
+        meant = meant or next(filter(None, close), None)
         fix = cluster.catalog.advice(asked) or (f"did you mean {meant}?" if meant else "check the name")
         raise NoSuchKeyError(f"{asked} is not a key of {cluster.catalog.title}; {fix}")
     return found
@@ -93,6 +111,21 @@ def explain(scene: Scene, ledger: Ledger | None, asked: str, now: datetime) -> l
 def _head(catalog: Catalog, name: str) -> Key | None:
     key = catalog.find(name)
     return catalog.find(key.head) if key and key.head else key
+
+
+def _of_field(terms: Terms, asked: str) -> Key | None:
+    name = asked.removeprefix("spec.")
+    if name not in _FIELDS:
+        return None
+    for one in terms.rules.translate(_FIELDS[name]):
+        if isinstance(one, Translation):
+            return _head(terms.catalog, one.key)
+        raise NoSuchKeyError(f"a QueuePolicy of this cluster cannot have {name}: {one.message}")
+    return Key(name, Type.INTEGER, mode=Mode.LIVE, meaning=_COUNTS[name])
+
+
+def _reader(name: str) -> Callable[[Policy], Value | None]:
+    return attrgetter(name) if name in _COUNTS else lambda policy: policy.values.get(name)
 
 
 class _Broker:
@@ -237,18 +270,18 @@ def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[Source]:
             )
 
 
-def _policies(scene: Scene, terms: Terms, name: str) -> Iterator[Source]:
+def _policies(scene: Scene, terms: Terms, value_of: Callable[[Policy], Value | None]) -> Iterator[Source]:
     read = ((one, read_policy(one, terms, Access.FULL)) for one in scene.policies)
     for manifest, policy in sorted(
         read, key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name)
     ):
-        if name in policy.values:
+        if (value := value_of(policy)) is not None:
             ready: Mapping[str, str] = next(
                 (one for one in manifest.status.get("conditions") or () if one["type"] == "Ready"), {}
             )
             yield Source(
                 f"QueuePolicy/{policy.id}",
-                policy.values[name],
+                value,
                 scope=f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}",
                 priority=policy.priority if policy.is_pattern else None,
                 wins_on=(policy.subject,) if manifest.status.get("owner") == policy.id else (),

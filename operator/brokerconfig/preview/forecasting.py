@@ -60,7 +60,10 @@ class Forecast:
             lines = preview(self._cluster, self._earlier, planned.desired, self._brokers.ledger)
             outlook.discards += (line for line in lines if line.startswith("may discard"))
             outlook.notes += (line for line in lines if line.startswith("no restart"))
-        outlook.notes += self._notes()
+        earlier, later = self._earlier.brokers.keys(), [node.name for node in self._nodes]
+        outlook.added = [name for name in later if name not in earlier]
+        outlook.removed = [name for name in earlier if name not in later]
+        outlook.notes += self._notes(outlook)
         outlook.waits += self._waits(outlook, planned)
         stalled = (one for one in planned.concerns if one.reason in STALLING - {Reason.INVALID_CONFIG})
         assert self._after.source
@@ -204,12 +207,11 @@ class Forecast:
         # A pod that is yet to come starts on what its siblings run.
         return next((one.started for one in reports.values()), {})
 
-    def _notes(self) -> Iterator[str]:
-        earlier, later = self._earlier.brokers.keys(), [node.name for node in self._nodes]
-        if added := [name for name in later if name not in earlier]:
-            yield f"new brokers: {some_of(added)}"
-        if gone := [name for name in earlier if name not in later]:
-            yield f"no longer in any pool: {some_of(gone)}"
+    def _notes(self, outlook: Outlook) -> Iterator[str]:
+        if outlook.added:
+            yield f"new brokers: {some_of(outlook.added)}"
+        if outlook.removed:
+            yield f"no longer in any pool: {some_of(outlook.removed)}"
         for name, entry in self._facts.ledger.brokers.items() if self._facts.ledger else ():
             if entry.turn and entry.turn.begun:
                 yield f"{name} {entry.turn.cause()} already, which is not counted here"

@@ -34,8 +34,9 @@ _PLAN = re.compile(
 _FOUND_AGAIN = re.compile(
     r"(QueuePolicy \S+ )?will stall: |(BrokerOverride \S+ )?will be left out: |\S+ beats \S+ on "
 )
+_OF_AN_OVERRIDE = re.compile(r"BrokerOverride (\S+): (.*)", re.DOTALL)
 _POLICY_STALLS = re.compile(r"will stall: |will have no effect(?!: the labels)")
-_FIELD = re.compile(r"(?:will stall: )?(spec\.\S+): (.*)", re.DOTALL)
+_FIELD = re.compile(r"(?:will stall: )?(spec\.\S+|metadata\.name): (.*)", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -124,6 +125,8 @@ def _take(verdict: Verdict, scene: Scene, one: Object, warning: Finding | str) -
     ):
         message = f"no restart can change {warning.split()[1]} of a replicated queue; declare a new queue"
         verdict.problems.append(one.problem(Severity.STALLS, Finding("", message)))
+    elif (found := _OF_AN_OVERRIDE.fullmatch(warning)) and (override := scene.sibling(OVERRIDE, found[1])):
+        _take(verdict, scene, override, _as_finding(found[2]))
     elif _PLAN.match(warning):
         verdict.queue_lines += [warning] if one.kind == POLICY else []
     elif one.kind == POLICY and _POLICY_STALLS.match(warning):

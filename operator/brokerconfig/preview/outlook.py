@@ -58,8 +58,11 @@ class Outlook:
     """Those that need a restart and will not get one as things stand."""
     waits: list[Wait] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    """The brokers that are no longer in any pool."""
 
     @property
     def is_empty(self) -> bool:
         changes = self.live or self.at_restart or self.queues or self.discards or self.restarts
-        return self.action == "update" and not changes
+        return self.action == "update" and not (changes or self.added or self.removed)

@@ -184,6 +184,8 @@ def _report(cluster: Cluster, ledger: Ledger, entry: BrokerEntry, unknown: Colle
     }
     defaults = {key.name: catalog.effective(key.name, values) for key in catalog if not key.head}
     effective = {key: value for key, value in defaults.items() if value is not None} | values
-    return Report(
+    report = Report(
         ledger.founding.cluster_id, None if entry.foreign else marker, effective, started | differing, hidden
     )
+    filed = cluster.engine.read_file(catalog, text)
+    return replace(report, stuck=filed.stuck) if filed else report

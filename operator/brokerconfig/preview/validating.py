@@ -29,7 +29,7 @@ def validate(objects: Sequence[Object], now: datetime) -> tuple[list[Problem], l
     admitted = {identity: one for identity, one in world.items() if identity not in denied}
     for scene in scenes_of(admitted, offline=True).values():
         problems += stalls(scene, Ledger(), now, judged=admitted)
-    return problems, notes
+    return list(dict.fromkeys(problems)), notes
 
 
 def repetitions(objects: Sequence[Object]) -> Iterator[Problem]:

@@ -179,3 +179,49 @@ def test_with_no_cluster_it_points_to_files():
 
     assert done.exit_code == 2
     assert "--kubeconfig" in done.stderr and "--against" in done.stderr
+
+
+RUST = {"engine": "rocketmq-rust", "version": "1.0"}
+FLUX = {"engine": "fluxmq", "version": "0.52"}
+RAFT = {"cluster.raft.enabled": True}
+
+
+def test_a_live_key_that_a_broker_takes_only_by_restarting_is_a_restart(plan):
+    code, answer = plan([cluster({"autoCreateTopicEnable": False}, **RUST)], [cluster(**RUST)])
+
+    assert (code, pods(answer)) == (1, ["orders-0"])
+    assert answer["clusters"][0]["live"][0]["on"] == ["orders-1", "orders-2"]
+
+
+def test_an_edit_that_stalls_the_cluster_restarts_nobody(plan):
+    synced, replicated = RAFT | {"storage.queue_ack_durability": "fsync"}, policy("audit", replicas=3)
+
+    code, answer = plan([cluster(RAFT, **FLUX), replicated], [cluster(synced, **FLUX), replicated])
+
+    assert (code, answer["valid"], pods(answer)) == (1, False, [])
+
+
+def test_a_removed_pool_is_a_change(against):
+    pools = [MAIN, {"name": "b", "statefulSet": "b", "group": "b"}]
+
+    done = call("plan", "-", *against(cluster(pools=pools, **RUST)), input=stream(cluster(**RUST)))
+
+    assert "Plan: 0 live changes, 0 restarts, 3 brokers removed" in done.stdout
+
+
+def test_a_cluster_that_would_be_denied_gets_no_restarts_planned(plan):
+    code, answer = plan([cluster(), stateful_set()], [cluster(**RUST), stateful_set(image="rust:1")])
+
+    assert (code, answer["valid"], pods(answer)) == (1, False, [])
+    assert "the edit of StatefulSet orders is not planned" in answer["clusters"][0]["notes"][0]
+
+
+@pytest.mark.parametrize("config", [RAFT, {"storage.type": "memory"}, {"server.admin_api_addr": "[::1]:82"}])
+def test_an_engines_warning_is_given_once_at_the_key_of_the_override(config):
+    _, answer = call_json("validate", "-", input=stream(cluster(**FLUX), override("risky", config)))
+
+    (warning,) = answer["warnings"]
+    assert (warning["object"], warning["field"]) == (
+        "BrokerOverride/risky",
+        f"spec.config.{next(iter(config))}",
+    )

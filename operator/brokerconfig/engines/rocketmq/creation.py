@@ -3,12 +3,11 @@
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
-from brokerconfig.engines.rocketmq.roles import SLAVE
 
 
-def is_judged(values: Values) -> bool:
+def is_judged(is_master: bool, values: Values) -> bool:
     """A slave takes no sends. But one that may be elected counts, or each would hand over for ever."""
-    return values.get("brokerRole") != SLAVE or bool(values.get("enableControllerMode"))
+    return is_master or bool(values.get("enableControllerMode"))
 
 
 def may_write_template(values: Values) -> bool:
@@ -19,4 +18,4 @@ def stuck(flavour: Flavour, values: Values, started_on: bool) -> frozenset[str]:
     """For `Report.stuck`. Java needs a template topic or leave to write one, and Rust needs both."""
     may_write = may_write_template(values)
     can_switch = (started_on or may_write) if flavour is JAVA else (started_on and may_write)
-    return frozenset(() if can_switch or not is_judged(values) else [AUTO_CREATE])
+    return frozenset(() if can_switch else [AUTO_CREATE])

@@ -11,7 +11,7 @@ from brokerconfig.engines.rocketmq import addresses, creation, markers
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.markers import Mark
-from brokerconfig.engines.rocketmq.roles import BROKER, POD_KEY, ROLE_KEY, ROLES, prefix_of
+from brokerconfig.engines.rocketmq.roles import BROKER, POD_KEY, ROLE_KEY, ROLES, SLAVE, prefix_of
 
 BLACK_LIST = "configBlackList"
 
@@ -54,7 +54,7 @@ def read_file(engine: Flavour, catalog: Catalog, text: str) -> Report | None:
     if role == BROKER and engine is JAVA:
         values = _unlocked(values)
     report = Report(header.get("cluster-id", ""), mark.marker, effective=values, started=values)
-    if role != BROKER:
+    if role != BROKER or not creation.is_judged(values.get("brokerRole") != SLAVE, values):
         return report
     return replace(report, stuck=creation.stuck(engine, values, bool(catalog.effective(AUTO_CREATE, values))))
 

@@ -18,7 +18,7 @@ from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 
 
 async def with_true_creation(flavour: Flavour, peer: Peer, report: Report) -> Report:
-    if not creation.is_judged(peer.values):
+    if not creation.is_judged(peer.is_master, peer.values):
         return report
     template = await read_topic(peer.connection, TEMPLATE_TOPIC)
     usable = template is not None and bool(template.permission & INHERIT)
