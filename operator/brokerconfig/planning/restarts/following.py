@@ -26,14 +26,16 @@ def follow_turn(draft: Draft, broker: Broker) -> None:
         _finish(draft, broker, turn)
     elif pod.crashing:
         _fail(draft, broker, turn, broker.log.error or "it keeps crashing")
+    elif broker.stands(Standing.CATCHING_UP) and _may_go_back(draft, broker, turn):
+        _roll_back(draft, broker, turn)
     elif _is_excused(draft, broker, turn) or broker.stands(Standing.CATCHING_UP):
-        _wait_without_limit(draft, broker, turn)
+        _wait_without_limit(draft, turn)
     elif is_overdue(draft, broker, turn) and _is_to_blame(draft, broker):
         state = broker.member.detail if broker.report and broker.member else "is not up"
         why = f"it waits for {broker.log.awaits}" if broker.log.awaits else broker.log.error
         quoted = f": {why}" if why else ""
         _fail(draft, broker, turn, f"after {draft.cluster.spec.rollout.timeout} it {state}{quoted}")
-    elif _was_reverted(draft, broker, turn) and turns.is_harmless_to_stop(draft, broker):
+    elif _may_go_back(draft, broker, turn):
         _roll_back(draft, broker, turn)
 
 
@@ -76,13 +78,8 @@ def _finish(draft: Draft, broker: Broker, turn: Turn) -> None:
     draft.notes.append(Note("Restarted", f"{broker.name} is back and has caught up"))
 
 
-def _wait_without_limit(draft: Draft, broker: Broker, turn: Turn) -> None:
-    if draft.now - turn.since <= draft.cluster.timeout / 2:
-        return
-    if turn.revision != draft.revision and differences.unshadowed(broker) and broker.report:
-        # Its new keys may be why it cannot catch up; the roll may now choose it again.
-        broker.entry.turn = None
-    else:
+def _wait_without_limit(draft: Draft, turn: Turn) -> None:
+    if draft.now - turn.since > draft.cluster.timeout / 2:
         turn.since = draft.now
 
 
@@ -94,12 +91,18 @@ def _is_to_blame(draft: Draft, broker: Broker) -> bool:
     return others_answer and broker.pod is not None and (not broker.pod.ready or broker.report is not None)
 
 
+def _may_go_back(draft: Draft, broker: Broker, turn: Turn) -> bool:
+    return _was_reverted(draft, broker, turn) and turns.is_harmless_to_stop(draft, broker)
+
+
 def _was_reverted(draft: Draft, broker: Broker, turn: Turn) -> bool:
     entry = broker.entry
     if turn.purpose is not Purpose.ROLL or turn.revision == draft.revision or entry.good is None:
         return False
-    if broker.report or not _file_differs_from_good(draft, broker):
+    if not _file_differs_from_good(draft, broker):
         return False
+    if broker.report:
+        return bool(differences.unshadowed(broker)) and not differences.from_record(draft, broker, entry.good)
     # With the others down too it is not to blame, but nor need it stay on a file that nobody wants.
     given_up = is_overdue(draft, broker, turn) and bool(differences.from_record(draft, broker, entry.file))
     return given_up or not differences.from_record(draft, broker, entry.good)

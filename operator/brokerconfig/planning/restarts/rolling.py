@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from brokerconfig.api import names
 from brokerconfig.api.durations import parse_duration
-from brokerconfig.api.status import Reason
+from brokerconfig.api.status import HELD_ON_PURPOSE, Reason
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.observations import Standing
 from brokerconfig.engines.wording import some_of
@@ -33,6 +33,9 @@ def roll(draft: Draft) -> None:
     )
     if isinstance(choice, tuple):
         draft.concern(*choice, waiting)
+        # Its catching up leads the status, and may never end without this step.
+        if choice[0] in HELD_ON_PURPOSE and any(_is_superseded(draft, one) for one in due):
+            draft.concern(Reason.RESTARTING, choice[1], waiting)
     elif choice and waiting:
         draft.concern(Reason.RESTARTING, f"then {some_of(sorted({name for name, _ in waiting}))}", waiting)
 
@@ -40,6 +43,18 @@ def roll(draft: Draft) -> None:
 def _is_claimed(broker: Broker) -> bool:
     turn = broker.entry.turn
     return turn is not None and turn.purpose is Purpose.ROLL and not turn.begun
+
+
+def _is_superseded(draft: Draft, broker: Broker) -> bool:
+    """It is back on a revision that nobody wants any more, which may be why it does not catch up."""
+    turn = broker.entry.turn
+    outdated = turn is not None and turn.begun and turn.revision != draft.revision
+    return outdated and _is_due(broker) and _is_catching_up(broker)
+
+
+def _is_catching_up(broker: Broker) -> bool:
+    is_up = broker.report is not None and broker.pod is not None and not broker.pod.terminating
+    return is_up and broker.stands(Standing.CATCHING_UP)
 
 
 def _is_due(broker: Broker) -> bool:
@@ -81,7 +96,8 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     if (opening := windows.next_opening(rollout.windows, draft.now)) > draft.now:
         draft.wake_times.append(opening)
         return Reason.AWAITING_WINDOW, f"the next window opens at {opening:%Y-%m-%dT%H:%M:%SZ}"
-    if busy := [broker for broker in draft.brokers if broker.entry.turn and not _is_claimed(broker)]:
+    in_flight = (broker for broker in draft.brokers if broker.entry.turn and not _is_claimed(broker))
+    if busy := [broker for broker in in_flight if not _is_superseded(draft, broker)]:
         later = [broker.name for broker in due if broker not in busy]
         return Reason.RESTARTING, f"then {some_of(later)}" if later else ""
     if (
@@ -124,10 +140,13 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> Broker | Hold:
 
 def _is_stuck(draft: Draft, broker: Broker) -> bool:
     """As opposed to starting, or being cut off for a moment."""
-    since = broker.entry.unwell_since
-    if since is None or draft.now - since <= draft.cluster.timeout:
-        return False
-    return broker.stands(Standing.DOWN) or broker.running_marker != broker.entry.good
+    entry, pod = broker.entry, broker.pod
+    if _is_catching_up(broker):
+        # No timeout would end this wait, and it must restart anyway.
+        untried = broker.running_marker != entry.good or (pod and pod.template != entry.good_template)
+        return bool(untried) or _is_superseded(draft, broker)
+    overdue = entry.unwell_since is not None and draft.now - entry.unwell_since > draft.cluster.timeout
+    return overdue and broker.stands(Standing.DOWN)
 
 
 def _held_by_engine(draft: Draft, broker: Broker) -> Hold | None:

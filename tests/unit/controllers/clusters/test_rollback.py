@@ -86,6 +86,75 @@ async def test_the_timeout_counts_neither_recovery_nor_catching_up(world, phase,
     assert world.evictions == ["orders-1"]
 
 
+async def never_catching_up(world, edit):
+    world.rollout(timeout="10m")
+    world.slow_down("orders-1", "catch_up", 10**6)
+    edit()
+    await world.until(lambda: "orders-1 is catching up" in world.message())
+    await world.wait(3)
+
+
+@scenario
+async def test_a_revert_ends_a_turn_that_never_catches_up_and_needs_no_approval(world):
+    await never_catching_up(world, lambda: world.override("one", RESTART_KEY, "orders-1"))
+    world.rollout(approval="Manual")
+    world.delete_override("one")
+    await world.until(world.is_applied, within=10)
+    assert (world.evictions, world.filed("num.partitions")) == (["orders-1"] * 2, [None] * 3)
+
+
+@scenario
+async def test_a_reverted_template_ends_a_turn_that_never_catches_up(world):
+    await never_catching_up(world, lambda: world.set_template("kafka:2"))
+    world.set_template()
+    await world.wait(1)
+    await world.until(world.is_applied, within=10)
+    assert world.evictions == ["orders-1"] * 2
+
+
+@scenario
+async def test_a_correction_ends_a_turn_that_never_catches_up_once_it_is_approved(world):
+    await never_catching_up(world, lambda: world.configure(RESTART_KEY))
+    world.rollout(approval="Manual")
+    world.configure({"num.partitions": 6})
+    await world.wait(5)
+    assert world.evictions == ["orders-1"]
+    assert "annotate with brokerconfig.dev/approve" in str(world.status()["conditions"])
+
+    world.trap(Mishap.FAILS, "evict")
+    world.approve()
+    await world.until(world.is_applied, within=20)
+    assert world.evictions == ["orders-1", "orders-1", "orders-2", "orders-0"]
+
+
+@scenario
+async def test_an_edit_for_another_broker_leaves_one_that_is_catching_up_alone(world):
+    await never_catching_up(world, lambda: world.override("one", RESTART_KEY, "orders-1"))
+    world.override("other", RESTART_KEY, "orders-2")
+    await world.wait(20)
+    assert world.evictions == ["orders-1"]
+
+
+@scenario
+async def test_a_revert_does_not_stop_a_lagging_broker_that_the_quorum_needs(world):
+    await never_catching_up(world, lambda: world.configure(RESTART_KEY))
+    world.cut_off("orders-2", 8)
+    world.revert()
+    await world.wait(7)
+    assert world.evictions == ["orders-1"]
+    await world.until(world.is_applied, within=20)
+
+
+@scenario
+async def test_a_revert_heals_a_broker_that_stays_fenced_before_the_timeout(world):
+    world.rollout(timeout="10m")
+    world.configure(keys.STAYS_FENCED)
+    await world.wait(5)
+    world.revert()
+    await world.until(world.is_applied, within=10)
+    assert world.evictions == ["orders-1"] * 2
+
+
 @scenario(booted=False)
 async def test_a_bad_first_config_is_mended_with_no_approval(world):
     world.install(keys.CRASHES)
