@@ -394,8 +394,15 @@ spec:
                       type: object
                     maxItems: 64
                     type: array
+                  by:
+                    description: With Rack, the brokers of one rack restart together, as far as the cluster can
+                      spare them all. The first broker of a revision still goes alone.
+                    enum:
+                    - Broker
+                    - Rack
+                    type: string
                   pause:
-                    description: The time between one broker having caught up and the next restart.
+                    description: The time between one broker, or one rack, having caught up and the next restart.
                     type: string
                   timeout:
                     description: How long one broker may take to start before it is rolled back. Recovery and catching

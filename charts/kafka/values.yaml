@@ -73,7 +73,7 @@ controllers:
   tolerations: []
   affinity: {}
 
-# For the pods of both pools. A change in any of these restarts them, one at a time.
+# For the pods of both pools. A change in any of these restarts them, in a safe roll.
 podLabels: {}
 podAnnotations: {}
 env: []
@@ -94,3 +94,6 @@ podSecurityContext:
 
 podDisruptionBudget:
   enabled: true
+  # With `rollout.by: Rack`, no more pods than this restart together, so set it to the size of a rack.
+  # A budget knows no racks: node drains may then take as many pods from different ones.
+  maxUnavailable: 1

@@ -48,6 +48,11 @@ class Accidents:
         """Its next "recovery" or "catch_up", or the "propagation" of all changes to it."""
         getattr(self.kafka, what)[name] = seconds
 
+    def make_intolerant(self, name, setting):
+        """It alone cannot start on this, as for a lack of memory on its machine."""
+        self.referee.wronged = True
+        self.kafka.intolerant[name] = setting
+
     def forbid_pods(self, seconds):
         self.stateful_sets.allow_pods(False)
         clock.later(seconds, self.stateful_sets.allow_pods, True)

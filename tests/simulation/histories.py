@@ -31,7 +31,7 @@ def _do(action, *arguments):
     return st.tuples(st.just(action), *arguments)
 
 
-_BROKER = _one("orders-0", "orders-1", "orders-2", "orders-3", "quorum-0")
+_BROKER = _one("orders-0", "orders-1", "orders-2", "orders-3", "quorum-0", "east-0", "east-1", "west-0")
 _FIRST_THREE = _one("orders-0", "orders-1", "orders-2")
 _NODE = st.one_of(_FIRST_THREE, _BROKER)
 _SECONDS = _one(1, 4, 14)
@@ -85,13 +85,15 @@ _CONTROLS = [
         "edit",
         _one(
             {"rollout": {"pause": "3s"}},
+            {"rollout": {"by": "Rack"}},
+            {"rollout": {"by": "Broker"}},
             {"rollout": {"whenUnsafe": "Proceed"}},
             {"drift": {"policy": "Report"}},
             {"drift": {"ignore": ["num.io.threads"]}},
         ),
     ),
     _do("retry"),
-    _do("set_budget", _one(1, 0)),
+    _do("set_budget", _one(1, 0, 2)),
     _do("set_strategy", _one("RollingUpdate", "OnDelete")),
 ]
 _BROKER_FAULTS = [
@@ -102,6 +104,7 @@ _BROKER_FAULTS = [
     _do("cut_off", _NODE, _SECONDS),
     _do("deafen", _NODE, _SECONDS),
     _do("slow_down", _NODE, _one("recovery", "catch_up", "propagation"), _SECONDS),
+    _do("make_intolerant", _one("east-0", "east-1", "west-0"), st.just({"num.partitions": 3})),
     _do("forbid_pods", _SECONDS),
     _do("tamper", _STRAY, st.one_of(st.none(), _FIRST_THREE)),
 ]
@@ -135,6 +138,9 @@ def _history(draw):
             ("combined", "by hand"),
             ("split", "running"),
             ("single", "running"),
+            *[("racks", "running")] * 2,
+            ("split racks", "running"),
+            ("voters in one rack", "running"),
         )
     )
     # An edit is sure to come early, since faults matter most while there is work in hand.

@@ -11,10 +11,26 @@ from tests.simulation.kafka import keys
 
 
 def no_second_broker_down(referee, sent_by, name):
-    """Exception: the other one fell after the pass began, and not by our hand."""
-    if name in referee.well and (down := _known_to_be_down(referee, sent_by) - {name}):
+    """Exceptions: the other one fell after the pass began, and not by our hand; it is of the same batch."""
+    down = _known_to_be_down(referee, sent_by) - {name, *_rack_mates_evicted(referee, sent_by, name)}
+    if down and _was_well(referee, sent_by, name):
         return f"{name} was evicted while {sorted(down)} were down"
     return None
+
+
+def a_canary_goes_first(referee, sent_by, name):
+    """Brokers restart together only for values that a broker has already been well on."""
+    if name not in referee.well or not _rack_mates_evicted(referee, sent_by, name):
+        return None
+    served = [values for one, its in referee.served_on.items() if _is_broker(one) for values in its]
+    untried = [
+        f"{key}={value}"
+        for key, value in referee.files[name].items()
+        if all(values[key] != value for values in served)
+    ]
+    if not any(names for one, names in referee.batches if one is not sent_by):
+        untried.append("anything")
+    return f"{name} joined a batch before any broker had tried {untried[0]}" if untried else None
 
 
 def quorum_holds(referee, sent_by, name):
@@ -58,7 +74,7 @@ def every_restart_is_needed(referee, sent_by, name):
 
 def restarts_are_permitted(referee, sent_by, name):
     """A working broker restarts only with approval, in a window, and unless suspended."""
-    if name not in referee.well or _was_failing(referee, sent_by, name):
+    if not _was_well(referee, sent_by, name) or _was_failing(referee, sent_by, name):
         return None
     intents = [one for one in referee.intents.since(sent_by.began) if name in one.declared]
     return None if any(_permits(referee, one, name, sent_by.began) for one in intents) else f"{name} was held"
@@ -75,7 +91,7 @@ def a_bad_revision_stops_at_one_broker(referee, sent_by, name):
 
 
 def files_change_in_turn(referee, sent_by, name):
-    """Of the working brokers, at most one has a file with restart keys that it has never run."""
+    """At most one working broker, or one rack, has a file with restart keys that it has never run."""
     ahead = [
         one
         for one in sorted(referee.well)
@@ -84,7 +100,8 @@ def files_change_in_turn(referee, sent_by, name):
         and referee.files[one] not in referee.served_on[one]
         and not _was_failing(referee, sent_by, one)
     ]
-    return f"{ahead} all have a new file" if name in ahead and len(ahead) > 1 else None
+    others = [one for one in ahead if one != name and not _may_go_together(referee, sent_by, name, one)]
+    return f"{ahead} all have a new file" if name in ahead and others else None
 
 
 def no_waiting_key_reaches_a_pod(referee, process):
@@ -138,6 +155,7 @@ def suspension_is_respected(referee, sent_by, *_):
 
 AT_AN_EVICTION = (
     no_second_broker_down,
+    a_canary_goes_first,
     quorum_holds,
     min_isr_holds,
     every_restart_is_needed,
@@ -208,6 +226,29 @@ def _known_to_be_down(referee, sent_by):
     }
 
 
+def _was_well(referee, sent_by, name):
+    """Not a process that the pass saw while it was still catching up."""
+    if name not in referee.well:
+        return False
+    was_seen = name in sent_by.ran and sent_by.ran[name][1] is referee.kafka.processes[name]
+    return not (was_seen and referee.well_since[name] > sent_by.began)
+
+
+def _rack_mates_evicted(referee, sent_by, name):
+    return [one for one in referee.batch_of(sent_by) if _may_go_together(referee, sent_by, name, one)]
+
+
+def _may_go_together(referee, sent_by, *names):
+    by_rack = any(one.spec["rollout"].get("by") == "Rack" for one in referee.intents.since(sent_by.began))
+    last_runs = {one.name: one for one in referee.launches}
+    racks = {last_runs[name].static.get("broker.rack") if name in last_runs else None for name in names}
+    return by_rack and len(racks) == 1 and None not in racks
+
+
+def _is_broker(name):
+    return not name.startswith("quorum")
+
+
 def _fell_meanwhile(referee, sent_by, victim):
     fallen = {name for name, moment in referee.last_well.items() if moment >= sent_by.began}
     return bool(fallen - referee.well - referee.down_by_us - {victim})
@@ -223,8 +264,8 @@ def _permits(referee, intent, name, since):
 
 
 def _is_bad(referee, intent, name):
-    declared, is_broker = intent.declared.get(name, {}), not name.startswith("quorum")
-    bad = (keys.HANGS, keys.CRASHES, keys.STAYS_FENCED) if is_broker else (keys.HANGS,)
+    declared = intent.declared.get(name, {})
+    bad = (keys.HANGS, keys.CRASHES, keys.STAYS_FENCED) if _is_broker(name) else (keys.HANGS,)
     return any(keys.has(declared, setting) for setting in bad)
 
 

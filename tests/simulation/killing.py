@@ -14,11 +14,11 @@ WORK = {
 }
 
 
-def evictions_after_each_kill(steps):
+def evictions_after_each_kill(steps, layout="combined"):
     """Yields those of an undisturbed run first."""
-    undisturbed = play(History("combined", "running", True, steps))
+    undisturbed = play(History(layout, "running", True, steps))
     yield undisturbed.evictions
     for index in range(len(undisturbed.journal.writes)):
         for mishap in (Mishap.KILLED_BEFORE, Mishap.KILLED_AFTER):
             trap = (0, "trap", mishap, "write", index)
-            yield play(History("combined", "running", True, [trap, *steps])).evictions
+            yield play(History(layout, "running", True, [trap, *steps])).evictions

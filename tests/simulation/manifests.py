@@ -15,23 +15,51 @@ class Pool(NamedTuple):
     roles: tuple[str, ...]
     first_id: int
     replicas: int
+    rack: str = ""
 
+
+_BOTH = ("broker", "controller")
+_RACKS = [("main", "orders", 0, "a"), ("east", "east", 10, "b"), ("west", "west", 20, "c")]
+_QUORUM = Pool("quorum", "quorum", ("controller",), 100, 3)
 
 LAYOUTS = {
-    "combined": [Pool("main", "orders", ("broker", "controller"), 0, 3)],
-    "single": [Pool("main", "orders", ("broker", "controller"), 0, 1)],
-    "split": [Pool("main", "orders", ("broker",), 0, 3), Pool("quorum", "quorum", ("controller",), 100, 3)],
+    "combined": [Pool("main", "orders", _BOTH, 0, 3)],
+    "single": [Pool("main", "orders", _BOTH, 0, 1)],
+    "split": [Pool("main", "orders", ("broker",), 0, 3), _QUORUM],
+    "racks": [Pool(name, owner, _BOTH, first, 2, rack) for name, owner, first, rack in _RACKS],
+    "split racks": [
+        *(Pool(name, owner, ("broker",), first, 2, rack) for name, owner, first, rack in _RACKS),
+        _QUORUM,
+    ],
+    "voters in one rack": [
+        Pool("main", "orders", ("broker",), 0, 2, "a"),
+        Pool("east", "east", _BOTH, 10, 3, "b"),
+        Pool("west", "west", _BOTH, 20, 1, "c"),
+    ],
 }
+
+
+def topics(pools):
+    """The replicas of each topic's one partition: with racks, one in each."""
+    racks = [one for one in pools if one.rack]
+    if not racks:
+        return {"payments": tuple(range(pools[0].replicas))}
+    return {
+        f"payments{index or ''}": tuple(one.first_id + index % one.replicas for one in racks)
+        for index in range(max(one.replicas for one in racks))
+    }
 
 
 def cluster(pools):
     specs = [
         {"name": one.name, "statefulSet": one.stateful_set, "roles": list(one.roles), "firstId": one.first_id}
+        | ({"config": {"broker.rack": one.rack}} if one.rack else {})
         for one in pools
     ]
+    rollout = {"timeout": "10s"} | ({"by": "Rack"} if pools[0].rack else {})
     return {
         "metadata": {"name": CLUSTER, "namespace": NAMESPACE},
-        "spec": {"engine": "kafka", "version": "4.3", "pools": specs, "rollout": {"timeout": "10s"}},
+        "spec": {"engine": "kafka", "version": "4.3", "pools": specs, "rollout": rollout},
     }
 
 

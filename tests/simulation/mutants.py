@@ -3,6 +3,7 @@
 from typing import NamedTuple
 from unittest import mock
 
+from brokerconfig.engines.kafka.safety import _quorum_holds_without, _writes_go_on_without
 from brokerconfig.planning import files
 from tests.simulation.histories import History
 from tests.simulation.kafka import keys
@@ -21,10 +22,11 @@ class Mutant(NamedTuple):
     replacement: object
     invariant: str
     steps: list
+    layout: str = "combined"
 
     @property
     def history(self):
-        return History("combined", "running", True, self.steps)
+        return History(self.layout, "running", True, self.steps)
 
     def in_place(self):
         return mock.patch(self.target, self.replacement)
@@ -46,7 +48,7 @@ def _call_off_without_fence(draft, broker):
 MUTANTS = {
     "waiting for all brokers": Mutant(
         f"{_PLANNING}.restarts.rolling._choose",
-        lambda draft, due: due[0],
+        lambda draft, due: due[:1],
         "no_second_broker_down",
         [(0, "cut_off", "orders-2", 4), (1, "configure", _RESTART_KEY)],
     ),
@@ -67,6 +69,34 @@ MUTANTS = {
         _nothing,
         "min_isr_holds",
         [(0, "configure", {keys.MIN_ISR: 3}), (1, "configure", _RESTART_KEY)],
+    ),
+    "judging a batch as a whole, for writes": Mutant(
+        f"{_KAFKA}.safety._writes_go_on_without",
+        lambda ids, state: all(_writes_go_on_without({one}, state) for one in ids),
+        "min_isr_holds",
+        [(0, "create_topic", "skewed", (0, 10, 11)), (0, "configure", _RESTART_KEY)],
+        "racks",
+    ),
+    "judging a batch as a whole, for the quorum": Mutant(
+        f"{_KAFKA}.safety._quorum_holds_without",
+        lambda ids, quorum: all(_quorum_holds_without({one}, quorum) for one in ids),
+        "quorum_holds",
+        [(0, "configure", _RESTART_KEY)],
+        "voters in one rack",
+    ),
+    "the canary": Mutant(
+        f"{_PLANNING}.restarts.batches._was_tried",
+        lambda *_: True,
+        "a_canary_goes_first",
+        [(0, "configure", _RESTART_KEY)],
+        "split racks",
+    ),
+    "one rack at a time": Mutant(
+        f"{_PLANNING}.restarts.batches._rack",
+        lambda *_: "everywhere",
+        "files_change_in_turn",
+        [(0, "configure", {keys.MIN_ISR: 1}, _RESTART_KEY)],
+        "split racks",
     ),
     "judging again after a live change": Mutant(
         "brokerconfig.controllers.clusters.acting.Actor._changed_a_running_broker",

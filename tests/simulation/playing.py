@@ -84,6 +84,7 @@ async def converges(world):
 def _end_faults(world):
     world.traps.clear()
     world.set_budget(None)
+    world.kafka.intolerant.clear()
     for slowness in (world.kafka.recovery, world.kafka.catch_up, world.kafka.propagation):
         slowness.clear()
 

@@ -13,11 +13,14 @@ class Referee:
         self.store, self.kafka, self._journal = store, kafka, journal
         self.intents = Intents(store)
         self.evictions = []
+        self.batches = []
+        """Each pass that evicted, with the nodes that it did."""
         self.launches = []
         self.greatest_watch_lag = 0.05
 
         self.well = set()
         self.last_well = defaultdict(lambda: -1.0)
+        self.well_since = {}
         self.served_on = defaultdict(list)
         """The restart keys on which each node has been well."""
         self.failing = {}
@@ -43,6 +46,10 @@ class Referee:
         self._journal.note(f"{name} is evicted")
         self.evictions.append(name)
         self._hold(invariants.AT_AN_EVICTION, sent_by, name)
+        if batch := self.batch_of(sent_by):
+            batch.append(name)
+        else:
+            self.batches.append((sent_by, [name]))
         if name in self.well:
             self.down_by_us.add(name)
             if reasons := invariants.reasons_to_restart(self, sent_by, name):
@@ -51,6 +58,9 @@ class Referee:
         elif name in self.on_trial and not self._started_on_bad_values(name):
             # It is rolled back for something that is no fault of the revision, so that restart is undone.
             self.restarted_for.discard((name, self.on_trial[name]))
+
+    def batch_of(self, sent_by):
+        return next((names for one, names in self.batches if one is sent_by), [])
 
     def on_files(self, sent_by, data):
         files = {
@@ -110,6 +120,7 @@ class Referee:
             # Our file without someone's edit of it is no new file.
             self.served_on[name] += [served, served | {keys.EDITED_IN: keys.RESTART[keys.EDITED_IN]}]
             self.down_by_us.discard(name)
+            self.well_since[name] = clock.now()
             if self.failing.get(name, 0) is None:
                 self.failing[name] = clock.now()
         self.well = well

@@ -46,6 +46,11 @@ class Sights:
     def evictions(self):
         return self.referee.evictions
 
+    @property
+    def steps(self):
+        """The evictions, with those of one pass together."""
+        return [names for _, names in self.referee.batches]
+
     def running(self, key):
         """On each node that is up, in the order of their names."""
         return [one.running.get(key) for _, one in sorted(self.kafka.processes.items())]

@@ -66,6 +66,9 @@ class User:
     def scale(self, replicas):
         self._edit_stateful_set(replicas=replicas)
 
+    def create_topic(self, name, replicas):
+        self.kafka.topics[name] = replicas
+
     def set_budget(self, max_unavailable):
         self.store.max_unavailable = max_unavailable
 

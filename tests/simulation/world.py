@@ -30,7 +30,7 @@ class World(User, Accidents, Sights):
         self.journal = Journal()
         self.store = Store()
         self.kafka = Kafka()
-        self.kafka.topics["payments"] = tuple(range(self.pools[0].replicas))
+        self.kafka.topics = manifests.topics(self.pools)
         self.referee = Referee(self.store, self.kafka, self.journal)
         self.stateful_sets = StatefulSetController(self.store)
         self.kubelet = Kubelet(self.store, self.kafka, self.spawn)

@@ -34,8 +34,8 @@ def test_random_histories_break_no_invariant(capsys):
     assert not stories, f"{len(stories)} of {len(batches)} batches broke an invariant, as shown above"
 
 
-@pytest.mark.parametrize("steps", WORK.values(), ids=WORK)
-def test_an_operator_killed_before_or_after_any_write_restarts_the_same_brokers(steps):
-    undisturbed, *others = evictions_after_each_kill(steps)
+@pytest.mark.parametrize(("work", "layout"), [*((work, "combined") for work in WORK), ("a roll", "racks")])
+def test_an_operator_killed_before_or_after_any_write_restarts_the_same_brokers(work, layout):
+    undisturbed, *others = evictions_after_each_kill(WORK[work], layout)
     assert others
     assert all(sorted(evictions) == sorted(undisturbed) for evictions in others)

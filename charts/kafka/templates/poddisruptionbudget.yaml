@@ -8,7 +8,7 @@ metadata:
     {{- include "kafka.labels" . | nindent 4 }}
 spec:
   # One budget over all pools, so that a node drain and a roll never take a pod each.
-  maxUnavailable: 1
+  maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable | default 1 | int }}
   # A pod that crashes on a bad config must be replaceable, however many others do.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:

@@ -87,8 +87,11 @@ class Rollout(Model):
     """With Manual, restarts wait until the annotation `brokerconfig.dev/approve` names `status.revision`."""
     windows: list[Window] = Field(default=[], max_length=64)
     """When a restart may begin. By default, at any time."""
+    by: Literal["Broker", "Rack"] = "Broker"
+    """With Rack, the brokers of one rack restart together, as far as the cluster can spare them all. The
+    first broker of a revision still goes alone."""
     pause: str = "0s"
-    """The time between one broker having caught up and the next restart."""
+    """The time between one broker, or one rack, having caught up and the next restart."""
     timeout: str = "10m"
     """How long one broker may take to start before it is rolled back. Recovery and catching up do not
     count."""

@@ -64,6 +64,8 @@ class Engine(Protocol):
     """Its brokers form replica groups. Ids then count within one group and role."""
     live_by_file: bool = False
     """A live value reaches a running broker through its file, and so must be there first."""
+    rack_key: str = ""
+    """The key that names a broker's rack, if its `Health` can judge the loss of several brokers at once."""
 
     def catalog(self, version: str) -> Catalog: ...
 

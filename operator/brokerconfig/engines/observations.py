@@ -1,7 +1,7 @@
 """What running brokers say of themselves."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -80,6 +80,10 @@ class Member:
     handover: Handover | None = None
 
 
+def _one_by_one(names: Set[str]) -> bool:
+    return False
+
+
 @dataclass(frozen=True, slots=True)
 class Health:
     members: Mapping[str, Member] = field(default_factory=dict)
@@ -88,6 +92,8 @@ class Health:
     """Why it cannot say."""
     departed: str = ""
     """Set if a broker that no pool has any more still holds data."""
+    can_spare: Callable[[Set[str]], bool] = field(default=_one_by_one, compare=False, repr=False)
+    """Whether losing all of these members at once costs neither quorum nor writes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,6 +109,13 @@ class Failure(BaseModel):
     """The broker then failed on its last good file too."""
 
 
+class Canary(BaseModel):
+    """What a broker came back well on."""
+
+    revision: str
+    keys: list[str]
+
+
 class TakenBack(Failure):
     """A live value that kept a broker from starting, and its stand-in. `keys` went back together."""
 
@@ -141,6 +148,8 @@ class Ledger(BaseModel):
     restart_token: str = ""
     retry_token: str = ""
     last_restart: datetime | None = None
+    canaries: dict[str, Canary] = Field(default={}, exclude_if=lambda canaries: not canaries)
+    """By broker, while a roll by rack goes on."""
     displaced: list[tuple[str, str, Value]] = []
     """By broker and key: what a volatile key was before we set it."""
     quotas: list[Quota] = []

@@ -119,8 +119,21 @@ def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> dict[str, list[Fi
         for source in dict.fromkeys(written) or [""]:
             by_source.setdefault(source, []).append(fault)
     result = {source: summarise(faults, len(brokers), source) for source, faults in by_source.items()}
-    result[""] += idle
+    result[""] += [*idle, *_without_racks(cluster, brokers)]
     return result
+
+
+def _without_racks(cluster: Cluster, brokers: Collection[Wanted]) -> Iterator[Finding]:
+    if cluster.spec.rollout.by != "Rack":
+        return
+    key = cluster.engine.rack_key
+    racks = [rack for wanted in brokers if (rack := wanted.values.get(key))]
+    if not key:
+        why = f"{cluster.engine.name} restarts one broker at a time; remove it"
+        yield Finding("spec.rollout.by", f"Rack has no effect, since {why}")
+    elif brokers and len(set(racks)) == len(racks):
+        why = f"no two brokers have the same {key}; set it in each pool's config"
+        yield Finding("spec.rollout.by", f"Rack has no effect while {why}")
 
 
 def fixed_changes(

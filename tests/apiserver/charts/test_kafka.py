@@ -213,6 +213,15 @@ def test_racks_become_pools_that_one_service_covers() -> None:
     ]
 
 
+@pytest.mark.parametrize("controllers", [0, 3])
+def test_a_roll_by_rack_is_admitted_without_a_warning_and_its_budget_spares_a_rack(controllers: int) -> None:
+    values = yaml.safe_load((REPO / "dev/devtools/bench/racks.values.yaml").read_text())
+    objects = render({**values, "controllers": {"replicas": controllers}})
+
+    assert objects["PodDisruptionBudget/orders"]["spec"]["maxUnavailable"] == 2
+    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, Siblings(NOW)) == Judgement()
+
+
 @pytest.mark.parametrize("tls", ["", "certificates"])
 @pytest.mark.parametrize("sasl", ["", "users"])
 def test_each_mix_of_tls_and_sasl_is_admitted_without_a_warning(tls: str, sasl: str) -> None:

@@ -31,6 +31,8 @@ class Kafka:
         """The nodes that their peers cannot reach, and those that the operator cannot."""
         self.recovery, self.catch_up, self.propagation = {}, {}, {}
         """By node, where it is slow."""
+        self.intolerant = {}
+        """By node, a setting that it cannot start on though the others can."""
         self.defaults_first = True
 
         self.on_launch = self.on_failure = self.on_change = lambda *_: None
@@ -131,6 +133,8 @@ class Kafka:
             return "java.lang.UnsupportedClassVersionError: kafka/Kafka"
         if process.is_broker and keys.has(process.static, keys.CRASHES):
             return "java.lang.ClassNotFoundException: no.Such"
+        if process.name in self.intolerant and keys.has(process.static, self.intolerant[process.name]):
+            return "java.lang.OutOfMemoryError: Direct buffer memory"
         if keys.has(process.static, keys.HANGS) or process.image == keys.HANGING_IMAGE:
             self.on_failure(process)
             await clock.forever()

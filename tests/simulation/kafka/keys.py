@@ -16,6 +16,7 @@ LIVE = {
 RESTART = {
     "auto.create.topics.enable": "true",
     "broker.heartbeat.interval.ms": "2000",
+    "broker.rack": None,
     "controller.quorum.request.timeout.ms": "2000",
     "num.partitions": "1",
     "queued.max.requests": "500",

@@ -23,6 +23,8 @@ class Kubelet:
         self.plain_files = {}
         """What the pods that mount no ConfigMap start on."""
         self.pods = {}
+        self.probe_delay = 0
+        """From a process listening to its pod being ready."""
         store.watchers.append(self._on_change)
 
     def log(self, name, previous):
@@ -113,7 +115,17 @@ class RunningPod:
         await self._mounted.until(lambda: file in self.mount)
         kafka = self._kubelet.kafka
         self.runs.append(kafka.launch(self, self.mount[file]))
-        await kafka.run(self.runs[-1], on_listening=lambda: self._report(running, ready=True))
+        await kafka.run(self.runs[-1], on_listening=lambda: self._probe(self.runs[-1], running))
+
+    def _probe(self, process, state):
+        def succeed():
+            if not process.killed:
+                self._report(state, ready=True)
+
+        if delay := self._kubelet.probe_delay:
+            clock.later(delay, succeed)
+        else:
+            succeed()
 
     def _report(self, state, ready=False):
         if self._readiness["status"] != str(ready):

@@ -2,6 +2,7 @@ import pytest
 
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Siblings
+from brokerconfig.engines.registry import find_engine
 from brokerconfig.planning.ledger import BrokerEntry, Ledger
 from brokerconfig.planning.workloads import StatefulSet
 from tests.unit.specs import MAIN, NOW, SPLIT, cluster, desired, override
@@ -25,6 +26,22 @@ def running(manifest):
 
 def test_a_minimal_cluster_passes_without_a_word():
     assert judge(cluster()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("spec", "why"),
+    [
+        ({"config": {"broker.rack": "a"}}, None),
+        ({}, "no two brokers have the same broker.rack"),
+        ({"config": {"broker.rack": "r$(ORDINAL)"}}, "no two brokers have the same broker.rack"),
+        ({"engine": "fluxmq", "version": find_engine("fluxmq").versions[-1]}, "one broker at a time"),
+    ],
+)
+def test_a_roll_by_rack_that_can_have_no_effect_is_warned_of(spec, why):
+    faults, warnings = judge(cluster(rollout={"by": "Rack"}, **spec))
+
+    assert faults == []
+    assert [why in one for one in warnings if one.startswith("spec.rollout.by")] == [True] * bool(why)
 
 
 def test_every_fault_comes_at_once_with_its_path():

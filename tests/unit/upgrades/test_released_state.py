@@ -109,6 +109,10 @@ def test_a_released_ledger_opens_whole(name):
     assert holds(written_back, json.loads((RELEASED / f"{name}.json").read_text()))
 
 
+def test_a_roll_by_broker_stores_no_canaries():
+    assert b"canaries" not in gzip.decompress(encode(released_ledger("ledger-in-mid-roll")))
+
+
 def test_a_ledger_of_a_later_format_is_refused():
     with pytest.raises(UnreadableLedgerError, match="upgrade the operator"):
         decode(gzip.compress(b'{"format": 2}'))

@@ -25,6 +25,7 @@ class Kafka(Engine):
     default_roles: tuple[str, ...] = (BROKER, CONTROLLER)
     versions: tuple[str, ...] = catalogs.VERSIONS
     queues: QueueRules = TopicRules()
+    rack_key = "broker.rack"
 
     catalog = staticmethod(catalogs.broker_catalog)
     found = staticmethod(founding.found)

@@ -1,6 +1,6 @@
 """Judges from a cluster's state who is serving, and whose loss would cost the quorum or writes."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
@@ -24,7 +24,12 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
         obstacle = min(filter(None, obstacles), key=lambda one: one.permanent, default=None)
         members[node.name] = Member(standing, detail, _rank(node, state.quorum), obstacle)
     departed = {node_id: held for node_id, held in hosted.items() if node_id not in state.unfenced}
-    return Health(members, departed=_departed(departed))
+
+    def can_spare(names: Set[str]) -> bool:
+        ids = {node.id for node in nodes if node.name in names}
+        return _quorum_holds_without(ids, state.quorum) and _writes_go_on_without(ids, state)
+
+    return Health(members, departed=_departed(departed), can_spare=can_spare)
 
 
 def _standing(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> tuple[Standing, str]:
@@ -78,6 +83,18 @@ def _for_writes(node: Node, state: ClusterState, hosted: Sequence[Partition]) ->
         topics = some_of(partition.topic for partition in never)
         return Obstacle(f"every replica of {topics} is needed for writes", permanent=True)
     return None
+
+
+def _quorum_holds_without(ids: Set[int], quorum: Quorum) -> bool:
+    return len((quorum.voters & quorum.in_step) - ids) > len(quorum.voters) // 2
+
+
+def _writes_go_on_without(ids: Set[int], state: ClusterState) -> bool:
+    return all(
+        len(one.in_sync - ids) >= min(state.min_in_sync[one.topic], len(one.replicas))
+        for one in state.partitions
+        if one.topic in state.min_in_sync and not ids.isdisjoint(one.replicas)
+    )
 
 
 def _departed(hosted_by_strangers: dict[int, list[Partition]]) -> str:

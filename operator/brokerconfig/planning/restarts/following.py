@@ -7,7 +7,7 @@ from brokerconfig.planning.concerns import Note
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Failure, Purpose, Turn
 from brokerconfig.planning.placeholders import expand
-from brokerconfig.planning.restarts import turns
+from brokerconfig.planning.restarts import batches, turns
 
 _FAILURES_KEPT = 20
 
@@ -71,6 +71,7 @@ def _finish(draft: Draft, broker: Broker, turn: Turn) -> None:
         if (key in turn.keys or new_template) and key not in (*not_in_file, differences.POD_TEMPLATE):
             entry.shadowed[key] = value
     queue_starts.note_brought(draft, broker, turn.keys)
+    batches.note_canary(draft, broker, turn)
     entry.turn = None
     files.mark_good(draft, broker)
     draft.ledger.last_restart = draft.now

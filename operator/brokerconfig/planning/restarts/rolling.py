@@ -1,4 +1,4 @@
-"""Chooses the next broker of a roll, or says what holds the roll."""
+"""Chooses the next brokers of a roll, or says what holds the roll."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences, files, windows
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Purpose
-from brokerconfig.planning.restarts import handover, turns
+from brokerconfig.planning.restarts import batches, handover, turns
 
 Hold = tuple[Reason, str]
 
@@ -22,14 +22,17 @@ def roll(draft: Draft) -> None:
     for broker in draft.brokers:
         unwell = broker in due and broker.report and broker.member and not broker.serving
         broker.entry.unwell_since = (broker.entry.unwell_since or draft.now) if unwell else None
+    batches.forget_canaries(draft, due)
     choice = (_held_by_policy(draft, due) or _choose(draft, due)) if due else None
+    batch = choice if isinstance(choice, list) else []
+    # Also the rest of a batch whose first pods have gone: they wait for the next step.
     for broker in claimed:
-        if broker is not choice:
+        if broker not in batch:
             turns.call_off(draft, broker)
-    if isinstance(choice, Broker):
-        _take_turn(draft, choice)
+    for broker in batch:
+        _take_turn(draft, broker)
     waiting = frozenset(
-        (one.name, key) for one in due if one is not choice for key in differences.unshadowed(one)
+        (one.name, key) for one in due if one not in batch for key in differences.unshadowed(one)
     )
     if isinstance(choice, tuple):
         draft.concern(*choice, waiting)
@@ -109,11 +112,11 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     return None
 
 
-def _choose(draft: Draft, due: Sequence[Broker]) -> Broker | Hold:
+def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
     if not draft.looked_thoroughly():
         return Reason.WAITING_FOR_SAFETY, "the replicas have not been looked at"
     if len(draft.brokers) == 1 and due[0].report:
-        return due[0]
+        return [due[0]]
     if not draft.seen.health.members:
         return Reason.WAITING_FOR_SAFETY, _why_health_is_unknown(draft)
 
@@ -122,19 +125,23 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> Broker | Hold:
         # One that is out of service already may go first: its new keys may be the cure.
         for broker in due:
             if broker in unwell and _is_stuck(draft, broker) and turns.is_harmless_to_stop(draft, broker):
-                return broker
+                return [broker]
         return (
             Reason.WAITING_FOR_SAFETY,
             f"no restart begins while {unwell[0].name} {_ailment(draft, unwell[0])}",
         )
 
     first_rank = min(_rank(broker) for broker in due)
+    candidates = batches.loners_first(draft, [broker for broker in due if _rank(broker) == first_rank])
+    candidates.sort(key=lambda one: not _is_claimed(one))
     holds = []
-    for broker in sorted(due, key=lambda one: not _is_claimed(one)):
-        if _rank(broker) == first_rank:
-            if (hold := _held_by_engine(draft, broker)) is None:
-                return broker
-            holds.append(hold)
+    for broker in candidates:
+        if (hold := _held_by_engine(draft, broker)) is None:
+            batch = batches.around(draft, broker, candidates)
+            if len(batch) > 1 and (unready := batches.not_yet_ready(draft)):
+                return Reason.RESTARTING, f"the next rack waits for {some_of(unready)} to be ready"
+            return batch
+        holds.append(hold)
     return min(holds, key=lambda hold: hold[0] is Reason.WOULD_INTERRUPT)
 
 

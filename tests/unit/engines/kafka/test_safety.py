@@ -19,6 +19,27 @@ def members(
     )
 
 
+@pytest.mark.parametrize(
+    ("replicas", "in_sync", "in_step", "spared"),
+    [
+        pytest.param((0, 2, 4), (0, 2, 4), range(6), True, id="one replica in each rack"),
+        pytest.param((0, 1, 4), (0, 1, 4), range(6), False, id="two in this rack"),
+        pytest.param((0, 1, 2, 4), (0, 1, 2, 4), range(6), True, id="two of four in this rack"),
+        pytest.param((0, 2, 4), (0, 2), range(6), False, id="a replica elsewhere lags"),
+        pytest.param((0, 2, 4), (0, 2, 4), range(5), False, id="a voter elsewhere lags"),
+        pytest.param((0,), (0,), range(6), False, id="the only replica"),
+        pytest.param((2,), (2,), range(6), True, id="the only replica, elsewhere"),
+    ],
+)
+def test_a_batch_is_judged_without_all_of_its_nodes(replicas, in_sync, in_step, spared):
+    ids = frozenset(range(6))
+    nodes = [Node(f"k-{id}", "shop", "main", id, id, ("broker", "controller"), "") for id in ids]
+    partitions = [Partition("pay", 0, in_sync[0], replicas, frozenset(in_sync))]
+    state = ClusterState(Quorum(2, ids, frozenset(in_step)), ids, partitions, {"pay": 2})
+
+    assert judge(nodes, state).can_spare({"k-0", "k-1"}) is spared
+
+
 def holds(**state):
     return [one.obstacle and ("never" if one.obstacle.permanent else "wait") for one in members(**state)]
 

@@ -1,0 +1,82 @@
+"""With `rollout.by: Rack`: who may restart together, once a canary has shown the way."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from brokerconfig.planning import differences
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Canary, Purpose, Turn
+
+_PROBE_PATIENCE = timedelta(seconds=30)
+
+
+def loners_first(draft: Draft, candidates: Sequence[Broker]) -> list[Broker]:
+    """A canary from the smallest rack costs the fewest steps."""
+    return sorted(candidates, key=lambda one: len(_rack_mates(draft, one, candidates)))
+
+
+def around(draft: Draft, first: Broker, candidates: Sequence[Broker]) -> list[Broker]:
+    """`first`, and as many of its rack as the cluster can spare with it."""
+    batch = [first]
+    for mate in _rack_mates(draft, first, candidates):
+        together = [*batch, mate]
+        if all(_may_share_a_step(draft, one) for one in (first, mate)) and draft.seen.health.can_spare(
+            {one.name for one in together}
+        ):
+            batch = together
+    return batch
+
+
+def not_yet_ready(draft: Draft) -> list[str]:
+    """Serving, ahead of their probes. A PodDisruptionBudget counts them as away, and would split a batch."""
+    last = draft.ledger.last_restart
+    if last is None or draft.now - last > _PROBE_PATIENCE:
+        return []
+    return [one.name for one in draft.brokers if one.pod and not one.pod.ready]
+
+
+def note_canary(draft: Draft, broker: Broker, turn: Turn) -> None:
+    if _is_by_rack(draft) and turn.purpose is Purpose.ROLL and turn.revision == draft.revision:
+        brought = [key for key in turn.keys if key not in broker.differences]
+        draft.ledger.canaries[broker.name] = Canary(revision=turn.revision, keys=brought)
+
+
+def forget_canaries(draft: Draft, due: Sequence[Broker]) -> None:
+    """They vouch for one roll. A revision that comes back, or is tried again, begins with a new one."""
+    goes_on = bool(due) and draft.revision not in draft.ledger.failed
+    draft.ledger.canaries = {
+        name: one for name, one in draft.ledger.canaries.items() if goes_on and one.revision == draft.revision
+    }
+
+
+def _is_by_rack(draft: Draft) -> bool:
+    return draft.cluster.spec.rollout.by == "Rack"
+
+
+def _rack(draft: Draft, broker: Broker) -> object:
+    """The one that it runs in, since that is what its replicas were placed by."""
+    key = draft.cluster.engine.rack_key
+    return broker.report.effective.get(key) if key and broker.report and _is_by_rack(draft) else None
+
+
+def _rack_mates(draft: Draft, broker: Broker, candidates: Sequence[Broker]) -> list[Broker]:
+    rack = _rack(draft, broker)
+    return [one for one in candidates if one is not broker and _rack(draft, one) == rack] if rack else []
+
+
+def _may_share_a_step(draft: Draft, broker: Broker) -> bool:
+    # An obstacle may have been waived, and a handover planned, for one broker's absence only.
+    if broker.member is None or broker.member.obstacle or broker.member.handover:
+        return False
+    return all(_was_tried(draft, broker, key) for key in differences.unshadowed(broker))
+
+
+def _was_tried(draft: Draft, broker: Broker, key: str) -> bool:
+    """A node of another role may never read the key, and another pool may have another value."""
+    return any(
+        key in canary.keys
+        and set(broker.node.roles) <= set(other.node.roles)
+        and other.wanted.at_start.get(key) == broker.wanted.at_start.get(key)
+        for other in draft.brokers
+        if (canary := draft.ledger.canaries.get(other.name))
+    )
