@@ -64,8 +64,8 @@ def every_restart_is_needed(referee, sent_by, name):
     """Not twice for one revision, and not for a live key.
 
     Exceptions: the broker was failing when the pass began; its first restart was rolled back for a cause
-    outside the revision; the ledger was lost since; a live key whose default is empty was removed, which
-    Kafka cannot undo on a process that started with it.
+    outside the revision; the ledger was lost since; a live key whose default is empty was removed or taken
+    back, which Kafka cannot undo on a process that started with it.
     """
     if name in referee.well and not _was_failing(referee, sent_by, name):
         return None if reasons_to_restart(referee, sent_by, name) else f"{name} had no reason to restart"
@@ -207,7 +207,10 @@ def _needs_restart(referee, intent, process):
     listens_as_voter = "CONTROLLER" in process.static["listeners"]
     if process.voters != referee.kafka.voters() or process.is_controller != listens_as_voter:
         return True
-    if (process.static.keys() - intent.declared[process.name].keys()) & set(keys.EMPTY_BY_DEFAULT):
+    kept = intent.declared[process.name].keys()
+    if referee.failing:  # only then may one have been taken back
+        kept &= {*referee.kafka.shared, *referee.kafka.own[process.id]}
+    if (process.static.keys() - kept) & set(keys.EMPTY_BY_DEFAULT):
         return True
     # A pod that was replaced by someone else after a request has not had its turn.
     asked = [one.revision for one in referee.intents.all if request and one.restart_request == request]
