@@ -6,7 +6,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import queue_key
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.concerns import ANY_KEY, Concern
 from brokerconfig.planning.queues.ledger import OWNER, Entry
 from brokerconfig.planning.queues.policies import Policy
 from brokerconfig.planning.queues.terms import Terms
@@ -35,9 +35,14 @@ def while_unread(terms: Terms, queue: str, owner: Policy, entry: Entry) -> Value
 def holding_up(queue: str, keys: Sequence[str], of_cluster: Sequence[Concern]) -> list[Concern]:
     """What the cluster says of the restarts that these keys wait for."""
     names = {queue_key(queue, key) for key in keys}
+    said: dict[Reason, list[str]] = {}
+    for one in of_cluster:
+        # The restart under way is about a whole broker, and the rest of the roll is told as its sequel.
+        wanted = names | {ANY_KEY} if one.reason is Reason.RESTARTING else names
+        if one.slots is None or any(key in wanted for _, key in one.slots):
+            said.setdefault(one.reason, []).extend(filter(None, [one.message]))
     found = [
-        Concern(one.reason, f"its BrokerCluster reports: {one.message}" if one.message else "")
-        for one in of_cluster
-        if one.slots is None or any(key in names for _, key in one.slots)
+        Concern(reason, f"its BrokerCluster reports: {'; '.join(messages)}" if messages else "")
+        for reason, messages in said.items()
     ]
     return found or [Concern(Reason.RESTARTING, "waiting for the brokers to restart")]

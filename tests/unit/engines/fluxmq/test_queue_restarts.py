@@ -283,3 +283,15 @@ def test_policies_that_are_never_read_hold_a_roll_only_for_a_minute():
     assert brokers.now + timedelta(minutes=1) in brokers.run().wake_times
     brokers.now += timedelta(minutes=1)
     assert brokers.roll() == NAMES
+
+
+def test_a_policy_tells_who_restarts_now_before_it_tells_who_follows():
+    brokers = Brokers()
+    brokers.asked = SYNCED
+
+    plan = brokers.plan_queue(policy(durability="fsync"), holds=brokers.run().concerns)
+
+    assert [concern.message for _, concern in plan.concerns] == [
+        "its BrokerCluster reports: orders-0 is restarting for queues[audit].ack_durability; "
+        "then orders-1, orders-2"
+    ]
