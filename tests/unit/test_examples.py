@@ -1,3 +1,5 @@
+import re
+
 from devtools import REPO
 
 
@@ -5,4 +7,6 @@ def test_every_example_is_named_by_a_test_that_has_a_cluster():
     tiers = (REPO / "tests" / tier for tier in ("apiserver", "e2e"))
     tests = "".join(path.read_text() for tier in tiers for path in tier.rglob("*.py"))
 
-    assert [one.name for one in (REPO / "examples").iterdir() if f'"{one.name}"' not in tests] == []
+    named = set(re.findall(r"""["']([a-z-]+)["']""", tests))
+
+    assert [one.name for one in (REPO / "examples").iterdir() if one.name not in named] == []
