@@ -1,6 +1,6 @@
 """What an object is judged against, and the judgement."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -33,10 +33,11 @@ class Siblings:
     stateful_sets: Mapping[str, StatefulSet] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
     policies: Sequence[Manifest] = ()
+    read: Callable[[Manifest], Cluster] = read_cluster
 
     def readable_cluster(self) -> Cluster | None:
         try:
-            return read_cluster(self.cluster) if self.cluster else None
+            return self.read(self.cluster) if self.cluster else None
         except InvalidSpecError:
             return None
 

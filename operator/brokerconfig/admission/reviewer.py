@@ -16,15 +16,19 @@ from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.ledgers import NotOursError, load_ledger
 from brokerconfig.kube.namespaces import read_labels
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
+from brokerconfig.planning.clusters import Cluster, read_cluster
 from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
 
 _PATIENCE = 3.0
+_FEW_PEERS = 20
+_SHORT_SPEC = 1000
 
 
 class Reviewer:
     def __init__(self, client: KubeClient, cache: Cache) -> None:
         self._client = client
         self._cache = cache
+        self._last_read: Cluster | None = None
 
     async def review(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
         # A stricter release, or a sibling's change, must not block whoever re-applies what is there.
@@ -54,6 +58,7 @@ class Reviewer:
             cluster=self._cache.clusters.get(*key),
             overrides=list(self._cache.overrides.under(*key).values()),
             stateful_sets=self._cache.stateful_sets.under(*key),
+            read=self._read_cluster,
         )
         labels = None
         if siblings.cluster and key.namespace != new.namespace:
@@ -61,7 +66,16 @@ class Reviewer:
                 async with asyncio.timeout(_PATIENCE):
                     labels = await read_labels(self._client, new.namespace)
         peers = Peers(self._cache.policies.related_to(new), labels)
+        if _is_light(new, siblings, peers):
+            return judge_policy(new, old, siblings, peers)
         return await asyncio.to_thread(judge_policy, new, old, siblings, peers)
+
+    def _read_cluster(self, manifest: Manifest) -> Cluster:
+        """Policies come by the thousand, and nearly always for the same cluster as the one before."""
+        last = self._last_read
+        if not last or (last.manifest.uid, last.manifest.generation) != (manifest.uid, manifest.generation):
+            last = self._last_read = read_cluster(manifest)
+        return last
 
     async def _siblings(self, key: ClusterKey) -> Siblings:
         return Siblings(
@@ -80,6 +94,14 @@ class Reviewer:
                 return (await load_ledger(self._client, key)).ledger
         except (KubeError, NotOursError, UnreadableLedgerError, TimeoutError):
             return Ledger()
+
+
+def _is_light(policy: PolicyManifest, siblings: Siblings, peers: Peers) -> bool:
+    """Whether judging it takes less time than handing it to a thread."""
+    cluster = siblings.readable_cluster()
+    if cluster and cluster.engine.queues.per_broker:
+        return False
+    return len(peers.policies) <= _FEW_PEERS and len(str(policy.spec)) <= _SHORT_SPEC
 
 
 def _cluster_of(manifest: Manifest) -> ClusterKey:

@@ -75,7 +75,9 @@ class KubeClient:
         self, resource: Resource, namespace: str | None, name: str, merge_patch: Json
     ) -> Json:
         """`merge_patch` is the whole body, as in `{"status": {...}}`."""
-        return await self._json("PATCH", resource.path(namespace, name) + "/status", merge_patch)
+        path = resource.path(namespace, name) + "/status"
+        # The search for unknown fields would have the server parse the object once more, only to warn.
+        return await self._json("PATCH", path, merge_patch, {"fieldValidation": "Ignore"})
 
     async def evict(self, namespace: str, name: str, uid: str, resource_version: str) -> None:
         """Raises `Conflict` if the pod is no longer as it was read, `TooManyRequests` if a budget forbids."""

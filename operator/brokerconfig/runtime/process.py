@@ -6,8 +6,10 @@ import gc
 import logging
 import signal
 import ssl
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 
+import uvloop
 from aiohttp import web
 from prometheus_client.core import GaugeMetricFamily, Metric
 
@@ -39,8 +41,11 @@ def run(settings: Settings, build: Callable[[KubeClient, Settings], Application]
     logs.configure(settings.log_level)
     # What was imported stays for good. A full collection stalls the loop, so let it skip all that.
     gc.freeze()
+    gc.set_threshold(10_000)
+    # The loop waits this long for a busy thread after each of its system calls.
+    sys.setswitchinterval(0.0005)
     try:
-        asyncio.run(_main(settings, build))
+        uvloop.run(_main(settings, build))
     except (KubeError, OSError) as error:
         log.critical("%s", error)
         raise SystemExit(1) from None

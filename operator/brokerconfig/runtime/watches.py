@@ -7,11 +7,14 @@ import asyncio
 import json
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import cast
 
 import aiohttp
 
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.runtime.feed import Feed, Observer
+from brokerconfig.runtime.shortcut import Shortcut
 
 
 class Watches:
@@ -54,6 +57,8 @@ class Watches:
             return response
         if "watch" in request.url.query:
             self._alive_at[path] = time.monotonic()
+            take = partial(self._feeds[path].changed, deleted=False)
+            response.content = cast(aiohttp.StreamReader, Shortcut(response.content, take))
         else:
             self._feeds[path].listed(json.loads(await response.read()), "continue" not in request.url.query)
             if not self.unfilled():
