@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Sequence
+from typing import Any
 
 from kafka.protocol.admin import DescribeClusterRequest, DescribeConfigsRequest
 
@@ -42,12 +43,15 @@ async def describe_cluster(peer: Peer) -> Reply:
 
 
 async def describe_entries(peer: Peer, keys: Sequence[str] | None = None) -> list[Reply]:
-    reply = await peer.connection.call(
-        DescribeConfigsRequest,
-        patience=_PATIENCE,
-        resources=[(BROKER_RESOURCE, str(peer.node.id), keys)],
-        include_synonyms=True,
-    )
+    return _entries(peer, await peer.connection.call(DescribeConfigsRequest, **_question(peer, keys)))
+
+
+def _question(peer: Peer, keys: Sequence[str] | None) -> dict[str, Any]:
+    resources = [(BROKER_RESOURCE, str(peer.node.id), keys)]
+    return {"patience": _PATIENCE, "resources": resources, "include_synonyms": True}
+
+
+def _entries(peer: Peer, reply: Reply) -> list[Reply]:
     (result,) = reply.results
     if result.error_code:
         reason = explain(result.error_code, result.error_message)
@@ -56,8 +60,13 @@ async def describe_entries(peer: Peer, keys: Sequence[str] | None = None) -> lis
 
 
 async def read_report(peer: Peer, catalog: Catalog) -> Report:
-    cluster = await describe_cluster(peer)
-    return report_of(cluster.cluster_id, await describe_entries(peer), catalog)
+    cluster_id = (await describe_cluster(peer)).cluster_id
+    return await peer.connection.poll(
+        ("report", cluster_id, catalog.version),
+        lambda reply: report_of(cluster_id, _entries(peer, reply), catalog),
+        DescribeConfigsRequest,
+        **_question(peer, None),
+    )
 
 
 def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Report:

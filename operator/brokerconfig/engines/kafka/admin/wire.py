@@ -1,10 +1,12 @@
 """One connection to one node."""
 
 import asyncio
+import hashlib
 import math
 import ssl
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from kafka.errors import for_code
 from kafka.protocol.metadata import ApiVersionsRequest
@@ -26,6 +28,12 @@ _HANDSHAKE_TIMEOUT = 8.0
 _DECODED_INLINE = 64 * 1024
 _MAX_REPLY = 100 * 1024 * 1024
 _LONGEST_THROTTLE = 30.0
+# After the frame's size and its correlation id.
+_BODY_START = 8
+# Enough for the batches of a sweep over 15,000 topics.
+_MOST_SUBJECTS = 64
+
+T = TypeVar("T")
 
 Reply = Any
 """A kafka-python response. Its classes are built at import time and have no types."""
@@ -61,9 +69,47 @@ class Connection:
         self._lock = asyncio.Lock()
         self._login_ends = math.inf
         self._throttle = 0.0
+        self._digested: dict[Hashable, tuple[bytes, object]] = {}
 
     async def call(self, request: Any, /, *, patience: float = CALL_TIMEOUT, **fields: Any) -> Reply:
         """Send a request of this class, in the newest version that both sides know."""
+        return await self._ask(request, fields, patience, self._decode)
+
+    async def poll(
+        self,
+        subject: Hashable,
+        digest: Callable[[Reply], T],
+        request: Any,
+        /,
+        *,
+        patience: float = CALL_TIMEOUT,
+        **fields: Any,
+    ) -> T:
+        """`digest(await call(...))`, for a question that is asked over and over.
+
+        The node is always asked. If it answers byte for byte as it last did on this subject, the result is
+        that of last time, so `subject` must name whatever else `digest` depends on.
+        """
+
+        async def read(frame: bytes) -> T:
+            fingerprint = hashlib.sha256(memoryview(frame)[_BODY_START:]).digest()
+            known = self._digested.pop(subject, None)
+            if known and known[0] == fingerprint and self._is_awaited(frame):
+                self._protocol.in_flight_requests.popleft()
+            else:
+                known = fingerprint, digest(await self._decode(frame))
+            # A throttle must be read from each reply.
+            if not self._throttle:
+                self._digested[subject] = known
+            if len(self._digested) > _MOST_SUBJECTS:
+                del self._digested[next(iter(self._digested))]
+            return cast(T, known[1])
+
+        return await self._ask(request, fields, patience, read)
+
+    async def _ask(
+        self, request: Any, fields: Mapping[str, Any], patience: float, read: Callable[[bytes], Awaitable[T]]
+    ) -> T:
         async with self._lock:
             try:
                 if not self._is_open():
@@ -73,14 +119,12 @@ class Connection:
                 version = min(request.max_version, self._versions[request.API_KEY])
                 # A broker that throttles us reads nothing more for as long as it has said.
                 async with asyncio.timeout(patience + self._throttle):
-                    reply = await self._exchange(request(version=version, **fields))
+                    return await read(await self._send(request(version=version, **fields)))
             except BaseException as error:
                 self.close()
                 if isinstance(error, OSError | EOFError):
                     raise UnreachableError(f"port {self.endpoint.port} {self._trouble(error)}") from error
                 raise
-            self._throttle = min(_LONGEST_THROTTLE, (getattr(reply, "throttle_time_ms", 0) or 0) / 1000)
-            return reply
 
     def close(self) -> None:
         if self._streams:
@@ -107,6 +151,10 @@ class Connection:
         self._versions = {api.api_key: api.max_version for api in reply.api_keys}
 
     async def _exchange(self, request: Any) -> Reply:
+        return await self._decode(await self._send(request))
+
+    async def _send(self, request: Any) -> bytes:
+        """Returns the answer's frame."""
         if self._streams is None:
             raise ConnectionResetError
         reader, writer = self._streams
@@ -117,14 +165,22 @@ class Connection:
         size = int.from_bytes(header)
         if size > _MAX_REPLY:
             raise self._not_kafka()
-        frame = header + await reader.readexactly(size)
+        return header + await reader.readexactly(size)
+
+    def _is_awaited(self, frame: bytes) -> bool:
+        return bool(
+            int.from_bytes(frame[4:_BODY_START]) == self._protocol.in_flight_requests[0].correlation_id
+        )
+
+    async def _decode(self, frame: bytes) -> Reply:
         decode = self._protocol.receive_bytes
         try:
             ((_, reply),) = (
-                decode(frame) if size < _DECODED_INLINE else await asyncio.to_thread(decode, frame)
+                decode(frame) if len(frame) < _DECODED_INLINE else await asyncio.to_thread(decode, frame)
             )
         except Exception as error:
             raise self._not_kafka() from error
+        self._throttle = min(_LONGEST_THROTTLE, (getattr(reply, "throttle_time_ms", 0) or 0) / 1000)
         return reply
 
     def _not_kafka(self) -> UnreachableError:

@@ -37,12 +37,18 @@ async def read_metadata(connection: Connection, names: Collection[str] | None) -
 
 async def read_own_texts(
     connection: Connection, keys: Mapping[str, Sequence[str] | None]
-) -> dict[str, dict[str, str] | Setback]:
+) -> Mapping[str, dict[str, str] | Setback]:
     """Which of these keys, or of all for None, are set on each topic that exists."""
     if not keys:
         return {}
     resources = [(TOPIC_RESOURCE, name, wanted) for name, wanted in keys.items()]
-    reply = await connection.call(DescribeConfigsRequest, resources=resources, include_synonyms=False)
+    subject = ("topics", next(iter(keys)), len(keys))
+    return await connection.poll(
+        subject, _own_texts, DescribeConfigsRequest, resources=resources, include_synonyms=False
+    )
+
+
+def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | Setback]:
     return {
         result.resource_name: (
             setback(result.error_code, result.error_message)

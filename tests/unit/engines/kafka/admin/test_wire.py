@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from kafka.protocol.metadata import MetadataRequest
+from kafka.protocol.metadata import ApiVersionsResponse, MetadataRequest, MetadataResponse
 
 from brokerconfig.engines.kafka.admin import wire
 from brokerconfig.engines.observations import UnreachableError
@@ -39,3 +39,26 @@ async def test_a_bad_answer_is_unreachable_and_each_call_connects_anew(answer, t
             writer.close()
 
     assert len(connections) == 2
+
+
+async def test_a_poll_always_asks_but_digests_only_an_answer_that_has_changed():
+    ids, digested = ["a", "a", "b", "b", "a"], []
+
+    async def serve(reader, writer):
+        versions = ApiVersionsResponse(version=0, api_keys=[(MetadataRequest.API_KEY, 0, 2)])
+        for reply in [versions, *(MetadataResponse(version=2, cluster_id=id) for id in ids)]:
+            request = await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+            reply.with_header(correlation_id=int.from_bytes(request[4:8]))
+            writer.write(reply.encode(header=True, framed=True))
+        writer.close()
+
+    def digest(reply):
+        digested.append(reply.cluster_id)
+        return reply.cluster_id
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        connection = wire.Connection(wire.Endpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
+        answers = [await connection.poll("id", digest, MetadataRequest, topics=[]) for _ in ids]
+        connection.close()
+
+    assert (answers, digested) == (ids, ["a", "b", "a"])
