@@ -1,11 +1,12 @@
 """Carries out a plan. The order is what makes it safe to be killed between any two steps."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brokerconfig.api import names
 from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import has_reference
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal
 from brokerconfig.engines.nodes import Node, Values
@@ -43,7 +44,7 @@ class Actor:
         self._actions = actions
         self.outcome = Outcome()
 
-    async def act(self) -> None:
+    async def act(self, live_by_file: bool) -> None:
         """Raises KubeError, and `outcome` then tells what was done before."""
         actions = self._actions
         for pod in actions.to_fence:
@@ -64,10 +65,14 @@ class Actor:
         # One with live keys to take first is not evicted yet, and may need its file for them.
         altering = {one.scope for one in actions.alterations}
         due = {pod.name for pod in actions.to_evict if not (pod.ready and pod.name in altering)}
-        for name in actions.file_hashes.keys() - due:
-            await self._refresh_file(name)
-
-        live_keys_settled = await self._alter(actions.alterations)
+        stale = actions.file_hashes.keys() - due
+        # A refresh sets the kubelet to work, so live keys that need no file go ahead of it.
+        if live_by_file or any(has_reference(one.value or "") for one in actions.alterations):
+            await self._refresh_files(stale)
+            live_keys_settled = await self._alter(actions.alterations)
+        else:
+            live_keys_settled = await self._alter(actions.alterations)
+            await self._refresh_files(stale)
         if not self._changed_a_running_broker():
             for pod in actions.to_evict:
                 if live_keys_settled or not pod.ready:
@@ -87,6 +92,10 @@ class Actor:
             await self._client.replace(
                 CONFIG_MAPS, self._key.namespace, {"metadata": existing.metadata, "data": data}
             )
+
+    async def _refresh_files(self, pods: Iterable[str]) -> None:
+        for name in pods:
+            await self._refresh_file(name)
 
     async def _refresh_file(self, name: str) -> None:
         with contextlib.suppress(NotFound):

@@ -118,7 +118,7 @@ class ClusterReconciler:
         if planned.wants_thorough and not seen.thorough:
             return 0
 
-        outcome = await self._act(key, memory.admin, snapshot, planned)
+        outcome = await self._act(key, cluster.engine, memory.admin, snapshot, planned)
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, concerns=[*outcome.concerns, *planned.concerns])
         if cluster.engine.queues.per_broker:
@@ -133,12 +133,14 @@ class ClusterReconciler:
             planned.concerns, outcome.altered, planned.wake_times, interval, self._clock()
         )
 
-    async def _act(self, key: ClusterKey, admin: Admin, snapshot: Snapshot, planned: Plan) -> Outcome:
+    async def _act(
+        self, key: ClusterKey, engine: Engine, admin: Admin, snapshot: Snapshot, planned: Plan
+    ) -> Outcome:
         if planned.actions is None:
             return Outcome()
         actor = Actor(self._client, admin, key, snapshot, planned.actions)
         try:
-            await actor.act()
+            await actor.act(engine.live_by_file)
         except Conflict:
             raise
         except KubeError as error:
