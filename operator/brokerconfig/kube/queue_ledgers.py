@@ -10,7 +10,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, NotFound
 from brokerconfig.kube.ledgers import NotOursError
 from brokerconfig.kube.resources import SECRETS, Json
-from brokerconfig.planning.queues.ledger import NO_ENTRY, Entry, QueueLedger, decode, encode
+from brokerconfig.planning.queues.ledger import NO_ENTRY, Encoder, Entry, QueueLedger, decode
 
 _ENTRY = "queues.json.gz"
 
@@ -28,6 +28,7 @@ class QueueLedgerStore:
         self._key = key
         self._name = queue_ledger_name(key.name)
         self._ledger = QueueLedger()
+        self._encoder = Encoder()
         self._metadata: Json | None = None
         self.unsaved = False
 
@@ -65,7 +66,7 @@ class QueueLedgerStore:
         """Write it with these entries, which are kept only if that succeeds."""
         ledger = QueueLedger(self._ledger.cluster_id, dict(self.entries))
         _update(ledger, entries or {})
-        data = {_ENTRY: base64.b64encode(await asyncio.to_thread(encode, ledger)).decode()}
+        data = {_ENTRY: base64.b64encode(await asyncio.to_thread(self._encoder.encode, ledger)).decode()}
         if self._metadata:
             body = {"metadata": self._metadata, "data": data}
             try:

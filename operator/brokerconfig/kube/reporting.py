@@ -47,11 +47,19 @@ class Reporter:
     ) -> None:
         """An Event that cannot be written is still logged and counted, and holds nothing up."""
         for note in notes:
-            _record(resource, manifest, note)
-            try:
-                await self._client.create(EVENTS, manifest.namespace, _event(resource, manifest, note, now))
-            except KubeError as error:
-                log.warning("an Event was not recorded: %s", error)
+            await self.post(announce(resource, manifest, note, now))
+
+    async def post(self, event: Json) -> None:
+        try:
+            await self._client.create(EVENTS, event["involvedObject"]["namespace"], event)
+        except KubeError as error:
+            log.warning("an Event was not recorded: %s", error)
+
+
+def announce(resource: Resource, manifest: Manifest, note: Note, now: datetime) -> Json:
+    """Logs and counts it at once, and returns the Event for `post`."""
+    _record(resource, manifest, note)
+    return _event(resource, manifest, note, now)
 
 
 def turning_points(manifest: Manifest, status: Status) -> list[Note]:

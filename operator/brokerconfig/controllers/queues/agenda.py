@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 BATCH_SIZE = 250
 
+# Of a batch, when more edits wait than fit: so an edit made now need not wait for a backlog.
+_NEWEST = 50
 _FIRST_RETRY = 0.25
 # However many edits come in, the sweep gets a batch this often.
 _SWEEP_TURN = 2.0
@@ -28,6 +30,7 @@ class Agenda:
 
     def hurry(self, queues: Iterable[str]) -> None:
         for queue in queues:
+            self._urgent.pop(queue, None)
             self._urgent[queue] = None
             self._backoff.pop(queue, None)
 
@@ -46,7 +49,9 @@ class Agenda:
 
     def take(self, now: float) -> list[str]:
         due = (queue for queue, at in self._retries.items() if at <= now)
-        batch = list(itertools.islice(dict.fromkeys(itertools.chain(self._urgent, due)), BATCH_SIZE))
+        newest = itertools.islice(reversed(self._urgent), _NEWEST if len(self._urgent) > BATCH_SIZE else 0)
+        oldest = itertools.islice(self._urgent, BATCH_SIZE)
+        batch = list(dict.fromkeys(itertools.chain(newest, oldest, due)))[:BATCH_SIZE]
         if self._sweep and (not batch or now - self._swept_at >= _SWEEP_TURN):
             batch = list(dict.fromkeys([*batch, *itertools.islice(self._sweep, BATCH_SIZE)]))
             self._swept_at = now

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brokerconfig.api.status import Reason
+from brokerconfig.controllers.queues.calm import Calm
 from brokerconfig.controllers.queues.sharing import each, in_turns
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import Change, QueueAdmin, Setback
@@ -44,9 +45,11 @@ class Batch:
         self._terms = terms
         self._roster = roster
 
-    async def run(self, queues: Sequence[str], outage: Concern | None) -> list[Result]:
+    async def run(self, queues: Sequence[str], outage: Concern | None, calm: Calm) -> list[Result]:
         """Raises Conflict, with nothing changed, if the ledger is not as it was loaded."""
-        results = [Result(plan) for plan in await self._plan(queues, outage)]
+        found = dict.fromkeys(queues, outage) if outage else await self._read(queues)
+        stirred = [name for name in queues if not calm.still_holds(name, found.get(name))]
+        results = [Result(plan) for plan in await self._plan(stirred, found)]
         if not self._terms.suspended:
             await self._claim(results)
         await each((one for one in results if one.plan.guards), self._guard)
@@ -59,8 +62,7 @@ class Batch:
         await self._read_back([one for one in acting if not one.deleted])
         return results
 
-    async def _plan(self, queues: Collection[str], outage: Concern | None) -> list[QueuePlan]:
-        found = dict.fromkeys(queues, outage) if outage else await self._read(queues)
+    async def _plan(self, queues: Collection[str], found: Mapping[str, Found]) -> list[QueuePlan]:
         return [
             plan_queue(
                 self._terms, self._roster, name, self._store.entries.get(name, NO_ENTRY), found.get(name)
@@ -167,7 +169,7 @@ class Batch:
 
     async def _read_back(self, results: Sequence[Result]) -> None:
         changed = {one.plan.name: one for one in results if one.failures.keys() != one.plan.parts().keys()}
-        for plan in await self._plan(changed, None):
+        for plan in await self._plan(changed, await self._read(changed)):
             result = changed[plan.name]
             if plan.entry.must_precede_acting(self._store.entries.get(plan.name, NO_ENTRY)):
                 result.unfinished = True

@@ -1,9 +1,11 @@
 """Keeps a cluster's roster in step with the cache and with the labels of namespaces."""
 
+import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.controllers.queues.agenda import BATCH_SIZE
 from brokerconfig.controllers.queues.sharing import each, in_turns
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -14,6 +16,10 @@ from brokerconfig.planning.queues.policies import read_policy
 from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.statuses import is_observed
 from brokerconfig.planning.queues.terms import Terms
+
+_BURST = 5
+_LULL = 0.03
+_MOST_LULLS = 15
 
 
 @dataclass(slots=True)
@@ -37,6 +43,16 @@ class Enroller:
     @property
     def is_behind(self) -> bool:
         return bool(self._touched)
+
+    async def await_burst(self) -> None:
+        """While edits pour in, lets a batch fill: each costs a ledger write and a dozen calls."""
+        for _ in range(_MOST_LULLS):
+            waiting = len(self._touched)
+            if not _BURST <= waiting < BATCH_SIZE:
+                return
+            await asyncio.sleep(_LULL)
+            if len(self._touched) == waiting:
+                return
 
     def touch(self, ids: Collection[str]) -> None:
         self._touched.update(dict.fromkeys(ids))

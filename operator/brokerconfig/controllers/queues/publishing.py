@@ -1,6 +1,7 @@
 """Writes the statuses and Events of policies. One that cannot be written holds up no other."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
@@ -11,8 +12,8 @@ from brokerconfig.controllers.queues.sharing import each
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.reporting import Reporter, turning_points
-from brokerconfig.kube.resources import QUEUE_POLICIES
+from brokerconfig.kube.reporting import Reporter, announce, turning_points
+from brokerconfig.kube.resources import QUEUE_POLICIES, Json
 from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.queues import statuses
 from brokerconfig.planning.queues.ledger import OWNER
@@ -27,7 +28,11 @@ class Publisher:
         self._cache = cache
         self._clock = clock
         self._reporter = Reporter(client, cache)
-        self._events: list[tuple[PolicyManifest, Sequence[Note]]] = []
+        self._events: deque[Json] = deque()
+
+    @property
+    def unsent_events(self) -> int:
+        return len(self._events)
 
     async def named(self, result: Result, suspended: bool) -> bool:
         """Reports on the policies that name this queue, and says whether that is done."""
@@ -35,7 +40,7 @@ class Publisher:
         for source, note in result.notes:
             id = plan.owner.id if source == OWNER and plan.owner else source
             if manifest := self._cache.policies.get(id):
-                self._events.append((manifest, [note]))
+                self._announce(manifest, [note])
             else:
                 log.info("%s", note.message)
         for policy in plan.claimants:
@@ -69,10 +74,13 @@ class Publisher:
     async def blocked(self, manifest: PolicyManifest, concern: Concern) -> bool:
         return await self._write(manifest, statuses.blocked_status(manifest, concern, self._clock()))
 
-    async def send_events(self) -> None:
-        """After all of a batch's statuses, since those are what people wait for."""
-        events, self._events = self._events, []
-        await each(events, lambda one: self._reporter.events(QUEUE_POLICIES, *one, self._clock()))
+    async def send_events(self, most: int | None = None) -> None:
+        """The oldest first. They come after statuses, since those are what people wait for."""
+        count = len(self._events) if most is None else min(most, len(self._events))
+        await each([self._events.popleft() for _ in range(count)], self._reporter.post)
+
+    def _announce(self, manifest: PolicyManifest, notes: Sequence[Note]) -> None:
+        self._events += (announce(QUEUE_POLICIES, manifest, note, self._clock()) for note in notes)
 
     def _current(self, policy: Policy) -> PolicyManifest | None:
         manifest = self._cache.policies.get(policy.id)
@@ -91,7 +99,7 @@ class Publisher:
             and not told
             and (notes := turning_points(manifest, status) or _edit_applied(manifest, status))
         ):
-            self._events.append((manifest, notes))
+            self._announce(manifest, notes)
         return True
 
 

@@ -11,6 +11,7 @@ from brokerconfig.api.status import WORKING, Reason
 from brokerconfig.controllers.directory import Contacts, Outlook
 from brokerconfig.controllers.queues.agenda import Agenda
 from brokerconfig.controllers.queues.batch import Batch, Result
+from brokerconfig.controllers.queues.calm import Calm
 from brokerconfig.controllers.queues.enrolling import Enroller
 from brokerconfig.controllers.queues.publishing import Publisher
 from brokerconfig.controllers.queues.sharing import each, in_turns
@@ -35,6 +36,8 @@ _AFTER_CONFLICT = 0.1
 _WHILE_MOVING = 2.0
 _AFTER_TROUBLE = 5.0
 _SLOWEST_RETRY = 30.0
+_EVENTS_AT_ONCE = 32
+_MOST_UNSENT_EVENTS = 10_000
 # A stream of edits must not keep the brokers from ever restarting.
 _LONGEST_UNREAD = 10.0
 
@@ -53,6 +56,7 @@ class Steward:
         self._store = QueueLedgerStore(client, key)
         self._agenda = Agenda()
         self._tally = Tally()
+        self._calm = Calm(self._roster, self._store)
         self._terms: Terms | None = None
         self._sweep_at = 0.0
         self._unlisted: Concern | None = None
@@ -72,7 +76,8 @@ class Steward:
     def is_idle(self) -> bool:
         """It has nothing to look after, and nothing to clear up."""
         has_policies = self._cache.policies.has_any_under(self._key)
-        return not (has_policies or self._store.entries or self._store.unsaved or self._throttled)
+        owes = self._store.unsaved or self._throttled or self._publisher.unsent_events
+        return not (has_policies or self._store.entries or owes)
 
     def touch(self, ids: Collection[str]) -> None:
         self._enroller.touch(ids)
@@ -88,6 +93,7 @@ class Steward:
 
     async def step(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None = None) -> float:
         """One batch. Returns the seconds until the next. Raises NotOursError and UnreadableLedgerError."""
+        await self._enroller.await_burst()
         terms = self._terms_of(cluster, contacts, outlook)
         starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and self._agenda.is_sweeping)
         if starts_sweep:
@@ -98,6 +104,9 @@ class Steward:
         if contacts.cluster_id:
             self._store.belong_to(contacts.cluster_id)
         news = await self._enroller.catch_up(terms, all_labels=starts_sweep)
+        self._calm.forget(news.queues)
+        if news.patterns:
+            self._calm.reset()
         self._agenda.hurry(news.queues)
         self._agenda.sweep(news.routine, _now())
         self._tally.keep_only(self._roster.patterns)
@@ -107,12 +116,12 @@ class Steward:
             await self._start_sweep(outage)
         queues = self._agenda.take(_now())
         try:
-            results = await Batch(self._client, self._admin, self._store, terms, self._roster).run(
-                queues, outage
-            )
+            batch = Batch(self._client, self._admin, self._store, terms, self._roster)
+            results = await batch.run(queues, outage, self._calm)
             if not terms.suspended:
                 await self._throttle(outage, starts_sweep)
             await self._report(terms, results)
+            await self._send_events()
             if not terms.suspended:
                 await self._save()
         except Conflict:
@@ -120,7 +129,7 @@ class Steward:
             self.sweep_soon()
             return _AFTER_CONFLICT
         self._has_swept |= not (self._agenda.is_sweeping or self._agenda.has_edits)
-        if not (self._agenda.has_edits or self._enroller.is_behind):
+        if not self._is_busy():
             self._unread_since = None
         due = self._agenda.next_due(_now())
         return max(0, min(self._sweep_at, self._sweep_at if due is None else due) - _now())
@@ -135,6 +144,7 @@ class Steward:
         if before and (before.catalog, before.grants) != (terms.catalog, terms.grants):
             self.touch(self._cache.policies.ids_under(self._key))
         if before != terms:
+            self._calm.reset()
             self.sweep_soon()
         return terms
 
@@ -172,7 +182,17 @@ class Steward:
             known = None if self._agenda.is_sweeping else concerns
             if not await self._publisher.pattern(pattern, known, self._tally.matched(pattern.id)):
                 self._look_again()
-        await self._publisher.send_events()
+
+    async def _send_events(self) -> None:
+        """They give way to all other work, until too many wait. The log has had each of them already."""
+        await self._publisher.send_events(max(0, self._publisher.unsent_events - _MOST_UNSENT_EVENTS))
+        while self._publisher.unsent_events and not self._enroller.is_behind:
+            if (due := self._agenda.next_due(_now())) is not None and due <= _now():
+                return
+            await self._publisher.send_events(_EVENTS_AT_ONCE)
+
+    def _is_busy(self) -> bool:
+        return self._agenda.has_edits or self._enroller.is_behind
 
     def _take_stock(self, terms: Terms, result: Result) -> None:
         plan = result.plan
@@ -196,6 +216,8 @@ class Steward:
             self._agenda.retry(plan.name, _now(), _SLOWEST_RETRY)
         else:
             self._agenda.settled(plan.name)
+            if not result.failures:
+                self._calm.note(plan)
 
     def _is_awaited(self, result: Result) -> bool:
         owner = result.plan.owner
@@ -223,7 +245,7 @@ class Steward:
 
     async def _save(self) -> None:
         """What was only seen waits for a quiet moment."""
-        if self._store.unsaved and not self._agenda.has_edits and not self._enroller.is_behind:
+        if self._store.unsaved and not self._is_busy():
             try:
                 await self._store.store()
             except Conflict:

@@ -65,13 +65,25 @@ class QueueLedger:
     entries: dict[str, Entry] = field(default_factory=dict)
 
 
+class Encoder:
+    """Keeps each entry's text, since a write changes few of them."""
+
+    def __init__(self) -> None:
+        self._pieces: dict[str, tuple[Entry, str]] = {}
+
+    def encode(self, ledger: QueueLedger) -> bytes:
+        self._pieces = {name: self._piece(name, entry) for name, entry in ledger.entries.items()}
+        queues = ",".join(text for _, text in self._pieces.values())
+        text = f'{{"format":{FORMAT},"clusterId":{json.dumps(ledger.cluster_id)},"queues":{{{queues}}}}}'
+        return gzip.compress(text.encode(), compresslevel=4, mtime=0)
+
+    def _piece(self, name: str, entry: Entry) -> tuple[Entry, str]:
+        known = self._pieces.get(name)
+        return known if known and known[0] is entry else (entry, f"{json.dumps(name)}:{_JSON.encode(entry)}")
+
+
 def encode(ledger: QueueLedger) -> bytes:
-    # In pieces, since one call would hold the interpreter's lock throughout.
-    pieces = (f"{json.dumps(name)}:{_ENCODER.encode(entry)}" for name, entry in ledger.entries.items())
-    text = (
-        f'{{"format":{FORMAT},"clusterId":{json.dumps(ledger.cluster_id)},"queues":{{{",".join(pieces)}}}}}'
-    )
-    return gzip.compress(text.encode(), compresslevel=4, mtime=0)
+    return Encoder().encode(ledger)
 
 
 def decode(data: bytes) -> QueueLedger:
@@ -87,7 +99,7 @@ def decode(data: bytes) -> QueueLedger:
         raise UnreadableLedgerError("is damaged; delete it, and the operator adopts what runs") from None
 
 
-_ENCODER = json.JSONEncoder(separators=(",", ":"), default=dict, check_circular=False)
+_JSON = json.JSONEncoder(separators=(",", ":"), default=dict, check_circular=False)
 
 
 def _entry(

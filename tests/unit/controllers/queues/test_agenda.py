@@ -32,3 +32,16 @@ def test_retries_slow_down_until_the_next_edit():
     agenda.take(now=0.5)
     agenda.retry("stuck", now=0, at_most=1)
     assert agenda.next_due(now=0) == 0.25
+
+
+def test_a_new_edit_goes_ahead_of_a_backlog_of_edits_which_still_moves():
+    agenda = Agenda()
+    agenda.hurry(MANY)
+
+    for again in ("new", MANY[BATCH_SIZE]):
+        agenda.hurry([again])
+        batch = agenda.take(now=0)
+        assert batch[0] == again
+
+    assert not {*MANY[:BATCH_SIZE]} & {*agenda.take(now=0), *agenda.take(now=0)}
+    assert not agenda.has_edits

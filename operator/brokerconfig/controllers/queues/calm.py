@@ -1,0 +1,42 @@
+"""The queues that needed nothing when they were last planned.
+
+A sweep still reads each one, but plans it again only if something that a plan depends on has changed.
+"""
+
+from collections.abc import Iterable
+
+from brokerconfig.engines.queues import Queue
+from brokerconfig.kube.queue_ledgers import QueueLedgerStore
+from brokerconfig.planning.queues.plan import Found, QueuePlan
+from brokerconfig.planning.queues.roster import Roster
+
+
+class Calm:
+    def __init__(self, roster: Roster, store: QueueLedgerStore) -> None:
+        self._roster = roster
+        self._store = store
+        self._inputs: dict[str, tuple[object, ...]] = {}
+
+    def reset(self) -> None:
+        """For a change that concerns every queue."""
+        self._inputs.clear()
+
+    def still_holds(self, name: str, found: Found) -> bool:
+        if name in self._inputs and self._inputs[name] != self._inputs_of(name, found):
+            del self._inputs[name]
+        return name in self._inputs
+
+    def note(self, plan: QueuePlan) -> None:
+        """Takes a plan whose statuses have been written."""
+        needs_more = plan.change or plan.concerns or plan.guards or plan.moving or plan.awaiting
+        is_recorded = plan.entry == self._store.entries.get(plan.name)
+        if isinstance(plan.found, Queue) and plan.in_force and is_recorded and not needs_more:
+            self._inputs[plan.name] = self._inputs_of(plan.name, plan.found)
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._inputs.pop(name, None)
+
+    def _inputs_of(self, name: str, found: Found) -> tuple[object, ...]:
+        policies = (*self._roster.claimants(name), *self._roster.patterns_for(name))
+        return found, self._store.entries.get(name), *policies
