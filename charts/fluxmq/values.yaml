@@ -22,6 +22,9 @@ rollout: {}
 drift: {}
 suspend: false
 
+# The operator's shard that tends this cluster. Empty means its main Deployment.
+shard: ""
+
 # The pool `main`.
 main:
   # Choose at the installation: FluxMQ can neither add nor remove a member.

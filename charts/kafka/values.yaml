@@ -22,6 +22,9 @@ rollout: {}
 drift: {}
 suspend: false
 
+# The operator's shard that tends this cluster. Empty means its main Deployment.
+shard: ""
+
 # Choose `tls` and `sasl` at the installation: nodes on different protocols cannot reach each other.
 # Both Secrets need the label brokerconfig.dev/readable: "true".
 tls:

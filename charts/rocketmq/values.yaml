@@ -25,6 +25,9 @@ rollout: {}
 drift: {}
 suspend: false
 
+# The operator's shard that tends this cluster. Empty means its main Deployment.
+shard: ""
+
 acl:
   # Turns authentication and authorization on. A Secret with the label brokerconfig.dev/readable: "true",
   # and with username, password and credentials.json, which is {"accessKey": USERNAME, "secretKey": PASSWORD}.

@@ -5,6 +5,9 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels:
     {{- include "fluxmq.labels" . | nindent 4 }}
+    {{- with .Values.shard }}
+    brokerconfig.dev/shard: {{ quote . }}
+    {{- end }}
 spec:
   engine: fluxmq
   version: {{ include "fluxmq.version" . | quote }}

@@ -5,6 +5,9 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels:
     {{- include "kafka.labels" . | nindent 4 }}
+    {{- with .Values.shard }}
+    brokerconfig.dev/shard: {{ quote . }}
+    {{- end }}
 spec:
   engine: kafka
   version: {{ include "kafka.version" . | quote }}

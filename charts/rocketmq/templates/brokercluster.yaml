@@ -5,6 +5,9 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels:
     {{- include "rocketmq.labels" . | nindent 4 }}
+    {{- with .Values.shard }}
+    brokerconfig.dev/shard: {{ quote . }}
+    {{- end }}
 spec:
   engine: {{ .Values.engine }}
   version: {{ include "rocketmq.version" . | quote }}
