@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVTOOLS := PYTHONPATH=dev $(BIN)/python -m devtools
 PYTEST := $(BIN)/pytest $(PYTEST_ARGS)
+# The tests start Python hundreds of times, and would compile every library anew each time.
+unexport PYTHONDONTWRITEBYTECODE
 # Tests with servers mostly wait. Those that share one are in a group, which stays in one process.
 LANES ?= 2
 IN_LANES := --numprocesses=$(LANES) --dist=loadgroup

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from devtools import toolchain
+from devtools.commands import run
 from devtools.sandbox.images import Image, java
 from devtools.sandbox.images.archive import assembled
 from devtools.sandbox.images.rootfs import add_base
@@ -50,9 +51,19 @@ def _fill(root: Path) -> None:
     add_base(root)
     java.add_java(root)
     _add_kafka(root / "opt/kafka")
+    _archive_classes(root)
     data = root / "var/lib/kafka/data"
     data.mkdir(parents=True)
     os.chown(data, 1000, 1000)
+
+
+def _archive_classes(root: Path) -> None:
+    """In the image's own paths, and in namespaces that take its broker and its mounts with them."""
+    for directory in ("dev", "proc"):
+        (root / directory).mkdir(exist_ok=True)
+    enter = 'mount --rbind /dev "$0/dev" && exec chroot "$0" /bin/env -i "$@" /bin/sh -s'
+    isolated = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child")
+    run(*isolated, "sh", "-c", enter, root, *java.ENVIRONMENT, input=(_FILES / "archive-classes").read_text())
 
 
 def _add_kafka(home: Path) -> None:
