@@ -1,5 +1,6 @@
 """From one cluster as it runs, and its objects after a change, to what would happen."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -9,7 +10,7 @@ from brokerconfig.api.status import STALLING, Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.engines.wording import some_of
@@ -143,14 +144,28 @@ class Forecast:
                 outlook.held_back.append(Restart(node.name, keys))
         outlook.restarts += [*mended, *due]
         if len(due) > 1:
+            racks = " or ".join(f"[{some_of(pods)}]" for pods in self._racks(due, ledger.queues))
             outlook.order = (
                 f"{cluster.engine.name} picks the order at the time, by who leads and who can be spared; "
-                "among equals it is this one"
+            ) + (
+                f"one goes alone first, and then a step may take several of {racks}"
+                if racks and len(due) > 2
+                else "among equals it is this one"
             )
         new_secrets = ledger.vault.keys() - self._brokers.ledger.vault.keys()
         new_templates = any(one.template == _NEW_TEMPLATE for one in self._stateful_sets.values())
         if self._facts.ledger and not new_secrets and not new_templates:
             outlook.revision = planned.revision
+
+    def _racks(self, due: Sequence[Restart], queues: Mapping[str, Values]) -> list[list[str]]:
+        """The pods that may restart together."""
+        key, racks = self._cluster.engine.rack_key, defaultdict(list)
+        if key and self._cluster.spec.rollout.by == "Rack":
+            reports = self._brokers.reports(self._cluster, queues)
+            for one in due:
+                if one.pod in reports and (rack := reports[one.pod].effective.get(key)):
+                    racks[rack].append(one.pod)
+        return [pods for pods in racks.values() if len(pods) > 1]
 
     def _live_changes(self, planned: Plan) -> Iterator[Change]:
         assert planned.desired

@@ -37,6 +37,23 @@ def pods(answer):
     return [one["pod"] for one in answer["restarts"]]
 
 
+@pytest.mark.parametrize(
+    ("by", "ending"),
+    [
+        ("Rack", "one goes alone first, and then a step may take several of [orders-0, orders-1]"),
+        ("Broker", "among equals it is this one"),
+    ],
+)
+def test_a_plan_names_the_pods_that_may_restart_together(plan, by, ending):
+    rack, others = {"broker.rack": "a"}, [override("b", {"broker.rack": "b"}, {"brokers": ["orders-2"]})]
+    after = cluster(rack | RESTART_KEY, rollout={"by": by})
+
+    _, answer = plan([cluster(rack), stateful_set(), *others], [after])
+
+    assert pods(answer) == ALL
+    assert answer["clusters"][0]["order"]["message"].endswith(ending)
+
+
 def test_a_plan_tells_what_goes_live_who_restarts_what_waits_and_what_is_discarded(against):
     config = {"num.io.threads": 16, "log.retention.hours": 1}
     after = (
