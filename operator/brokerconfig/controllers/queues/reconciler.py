@@ -77,6 +77,9 @@ class QueueReconciler:
 
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
+        # Before the cluster is read, or edits that follow a `suspend` would be applied without it.
+        if tended := self._tended.get(key):
+            await tended.steward.await_burst()
         try:
             cluster = await self._cluster(key)
             if cluster is not None:

@@ -85,6 +85,9 @@ class Steward:
         if self._unread_since is None and any(one and not is_observed(one) for one in manifests):
             self._unread_since = _now()
 
+    async def await_burst(self) -> None:
+        await self._enroller.await_burst()
+
     def sweep_soon(self) -> None:
         self._sweep_at = 0.0
 
@@ -93,7 +96,6 @@ class Steward:
 
     async def step(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None = None) -> float:
         """One batch. Returns the seconds until the next. Raises NotOursError and UnreadableLedgerError."""
-        await self._enroller.await_burst()
         terms = self._terms_of(cluster, contacts, outlook)
         starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and self._agenda.is_sweeping)
         if starts_sweep:
