@@ -1,5 +1,7 @@
 """What planning needs to know of StatefulSets and pods, read from their JSON."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -31,6 +33,8 @@ class StatefulSet:
     rolls_itself: bool = False
     settled: bool = True
     """Whether `template` is for its present spec."""
+    containers: str = ""
+    """A digest of its template's containers, which pools in different places can have in common."""
 
     @classmethod
     def of(cls, body: Body) -> "StatefulSet":
@@ -48,6 +52,7 @@ class StatefulSet:
             template_hash=(metadata.get("annotations") or {}).get(names.TEMPLATE_HASH_ANNOTATION, ""),
             rolls_itself=(spec.get("updateStrategy") or {}).get("type") != "OnDelete",
             settled=status.get("observedGeneration") == metadata.get("generation"),
+            containers=_digest_of_containers(spec["template"]["spec"]),
         )
 
 
@@ -112,6 +117,11 @@ class Pod:
             blocked=blocked,
             hopeless=blocked.startswith(_HOPELESS_WAITS),
         )
+
+
+def _digest_of_containers(pod_spec: Body) -> str:
+    containers = [pod_spec.get("initContainers"), pod_spec["containers"]]
+    return hashlib.sha256(json.dumps(containers, sort_keys=True).encode()).hexdigest()
 
 
 def _mount(pod_spec: Body) -> tuple[str, str | None]:

@@ -76,7 +76,13 @@ def _was_tried(draft: Draft, broker: Broker, key: str) -> bool:
     return any(
         key in canary.keys
         and set(broker.node.roles) <= set(other.node.roles)
-        and other.wanted.at_start.get(key) == broker.wanted.at_start.get(key)
+        and _wanted(other, key) == _wanted(broker, key)
         for other in draft.brokers
         if (canary := draft.ledger.canaries.get(other.name))
+    )
+
+
+def _wanted(broker: Broker, key: str) -> object:
+    return (
+        broker.stateful_set.containers if key == differences.POD_TEMPLATE else broker.wanted.at_start.get(key)
     )

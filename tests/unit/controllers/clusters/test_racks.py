@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.simulation import clock
+from brokerconfig.kube.resources import STATEFUL_SETS
+from tests.simulation import clock, manifests
 from tests.simulation.kafka import keys
 from tests.simulation.link import Mishap
 from tests.simulation.scenarios import scenario
@@ -84,6 +85,18 @@ async def test_a_value_that_only_one_rack_has_gets_a_canary_of_its_own(world):
         world.override(name, {"num.partitions": 6}, name)
     await roll(world)
     assert world.steps == [["orders-1"], ["east-0"], ["east-1"], WEST, ["orders-0"]]
+
+
+@pytest.mark.parametrize(("image", "east"), [("kafka:2", [EAST]), ("kafka:3", [["east-0"], ["east-1"]])])
+@scenario(layout="racks")
+async def test_an_image_that_only_one_rack_has_gets_a_canary_of_its_own(world, image, east):
+    await world.until(world.is_applied)
+    for pool in world.pools:
+        template = manifests.pod_template(pool, image if pool.stateful_set == "east" else "kafka:2")
+        world.store.patch(STATEFUL_SETS, pool.stateful_set, {"spec": {"template": template}})
+    await world.wait(1)
+    await world.until(world.is_applied)
+    assert world.steps == [["orders-1"], *east, WEST, ["orders-0"]]
 
 
 @scenario(layout="racks")
