@@ -45,11 +45,14 @@ class Route:
 
 
 async def alter(route: Route, alterations: Sequence[Alteration]) -> list[Refusal]:
-    accepted, refusals = await _sort_out(route, alterations)
-    if not accepted:
-        return refusals
-    if objection := await _send(route.judges[0], route, accepted, validate_only=False):
-        return refusals + [Refusal(one, objection) for one in accepted]
+    accepted: Sequence[Alteration] = alterations
+    refusals: list[Refusal] = []
+    if not await _write_all(route, alterations):
+        accepted, refusals = await _sort_out(route, alterations)
+        if not accepted:
+            return refusals
+        if objection := await _send(route.judges[0], route, accepted, validate_only=False):
+            return refusals + [Refusal(one, objection) for one in accepted]
     # The write is committed, but each node applies it in its own time. The next round checks the result.
     operations = list(_operations(route, accepted))
     source = Source.OWN if route.resource else Source.SHARED
@@ -57,6 +60,14 @@ async def alter(route: Route, alterations: Sequence[Alteration]) -> list[Refusal
         async with asyncio.timeout(_ARRIVAL_PATIENCE):
             await asyncio.gather(*(_await_arrival(peer, source, operations) for peer in route.witnesses))
     return refusals
+
+
+async def _write_all(route: Route, alterations: Sequence[Alteration]) -> bool:
+    """The usual case. The node that writes checks the request anyway, so only the others are asked first."""
+    writer, *others = route.judges
+    if any(isinstance(one, str) and one for one in await _ask(others, route, alterations)):
+        return False
+    return not await _send(writer, route, alterations, validate_only=False)
 
 
 async def _sort_out(
@@ -86,12 +97,20 @@ async def _sort_out(
     return accepted, refusals
 
 
-async def _validate(route: Route, alterations: Sequence[Alteration]) -> str:
-    asked = (_send(judge, route, alterations, validate_only=True) for judge in route.judges)
+async def _ask(
+    judges: Sequence[Connection], route: Route, alterations: Sequence[Alteration]
+) -> list[str | BaseException]:
+    """Each one's objection, or the UnreachableError in its place."""
+    asked = (_send(judge, route, alterations, validate_only=True) for judge in judges)
     answers = await asyncio.gather(*asked, return_exceptions=True)
     for answer in answers:
         if isinstance(answer, BaseException) and not isinstance(answer, UnreachableError):
             raise answer
+    return answers
+
+
+async def _validate(route: Route, alterations: Sequence[Alteration]) -> str:
+    answers = await _ask(route.judges, route, alterations)
     verdicts = [answer for answer in answers if isinstance(answer, str)]
     if not verdicts:
         raise UnreachableError(str(answers[0]))
