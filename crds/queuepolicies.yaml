@@ -202,9 +202,7 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
-                x-kubernetes-list-map-keys:
-                - type
-                x-kubernetes-list-type: map
+                x-kubernetes-list-type: atomic
               queue:
                 description: The queue's name, or the pattern.
                 type: string

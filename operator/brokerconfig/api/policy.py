@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, WithJsonSchema
 
 from brokerconfig.api.base import Config, Manifest, Model, ObjectName, cel, immutable
 from brokerconfig.api.names import GROUP
-from brokerconfig.api.status import Status
+from brokerconfig.api.status import Condition, Status
 
 DELETE_FINALIZER = f"{GROUP}/delete-queue"
 
@@ -74,6 +74,9 @@ class PolicySpec(Model):
 
 
 class PolicyStatus(Status):
+    # Not keyed by type: the API server would track each field's manager, which doubles the object.
+    conditions: list[Condition] = Field(default=[], json_schema_extra={"x-kubernetes-list-type": "atomic"})
+    """The state of the object, as kstatus and `kubectl wait` read it."""
     queue: str = ""
     """The queue's name, or the pattern."""
     owner: str | None = None

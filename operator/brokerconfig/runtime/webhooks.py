@@ -78,6 +78,9 @@ class Webhooks:
             review = json.loads(body)
             if review["request"]["resource"]["resource"] != plural:
                 raise ValueError
+            # kopf would copy and compare them, and they are often half of an object.
+            for body in filter(None, map(review["request"].get, ("object", "oldObject"))):
+                body["metadata"].pop("managedFields", None)
             response = web.json_response(await self.dispatch(review, webhook=plural))
         except Exception as error:
             _log_without_input(error, plural)
