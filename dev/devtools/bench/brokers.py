@@ -7,7 +7,6 @@ from functools import partial
 
 from kafka.protocol.admin import (
     CreateTopicsRequest,
-    DeleteTopicsRequest,
     DescribeConfigsRequest,
     IncrementalAlterConfigsRequest,
 )
@@ -86,11 +85,6 @@ class Brokers:
         topics: list[tuple[object, ...]] = [(name, partitions, 3, [], [])]
         reply = await self.any.call(CreateTopicsRequest, topics=topics, timeout_ms=8000, validate_only=False)
         _require_success(reply.topics)
-
-    async def delete_topics(self, names: Sequence[str]) -> None:
-        topics = [(name, None) for name in names]
-        reply = await self.any.call(DeleteTopicsRequest, patience=60, topics=topics, timeout_ms=60_000)
-        _require_success(reply.responses)
 
     async def in_sync_everywhere(self, asking: int) -> set[int]:
         """The brokers that, in the view of this one, are in sync for all that they hold."""

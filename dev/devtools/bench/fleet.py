@@ -28,6 +28,7 @@ _PAUSE = 1.5
 
 async def measure(stage: Stage, brokers: Brokers) -> Figure:
     figure = Figure("A live key among 200 clusters, a tenth unreachable", "ms", target=2)
+    await live_keys.warm_up(stage, brokers)
     await _edit_repeatedly(stage, brokers, figure.floor, live_keys.ROUNDS)
     async with _fleet(stage, brokers):
         with stage.watching(figure, "fleet"):

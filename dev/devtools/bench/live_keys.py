@@ -17,10 +17,7 @@ _values = itertools.count(100_000)
 
 async def measure(stage: Stage, brokers: Brokers) -> Figure:
     figure = Figure("A live key, until three brokers report it", "ms", target=1.5)
-    for _ in range(_WARM_UP):
-        await directly(stage, brokers)
-        await by_the_operator(stage, brokers)
-        await stage.until_applied()
+    await warm_up(stage, brokers)
     for _ in range(ROUNDS):
         await stage.until_quiet()
         figure.floor.append(await directly(stage, brokers))
@@ -29,6 +26,13 @@ async def measure(stage: Stage, brokers: Brokers) -> Figure:
             figure.ours.append(await by_the_operator(stage, brokers))
         await stage.until_applied()
     return figure
+
+
+async def warm_up(stage: Stage, brokers: Brokers) -> None:
+    for _ in range(_WARM_UP):
+        await directly(stage, brokers)
+        await by_the_operator(stage, brokers)
+        await stage.until_applied()
 
 
 async def by_the_operator(stage: Stage, brokers: Brokers) -> float:

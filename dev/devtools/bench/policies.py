@@ -39,6 +39,14 @@ class Policies:
     async def edit(self, name: str, value: int) -> Json:
         return await self.api.call("PATCH", f"{self.path}/{name}", {"spec": {"config": {_KEY: value}}})
 
+    async def report(self, name: str, like: Json, generation: int) -> Json:
+        """Writes another policy's status, as an operator that costs nothing would."""
+        conditions = [{**one, "observedGeneration": generation} for one in like["conditions"]]
+        status = {**like, "observedGeneration": generation, "conditions": conditions}
+        return await self.api.call(
+            "PATCH", f"{self.path}/{name}/status?fieldValidation=Ignore", {"status": status}
+        )
+
     async def dry_run(self, name: str) -> float:
         """Returns the milliseconds that it took."""
         patch, started = {"spec": {"config": {_KEY: fresh_value()}}}, time.monotonic()

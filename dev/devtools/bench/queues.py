@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 
 from devtools.bench import processes
-from devtools.bench.api import Progress, until
+from devtools.bench.api import Json, Progress, until
 from devtools.bench.brokers import Brokers
 from devtools.bench.figures import Figure, percentile
 from devtools.bench.policies import (
@@ -24,6 +24,7 @@ from devtools.sandbox import release
 
 VALUES = {"main": {"replicas": 1, "heap": "-Xms2g -Xmx2g"}}
 
+_ROUNDS = 3
 _PROBE = "probe"
 _PROBE_PAUSE = 0.01
 # Three drift checks, at the default interval.
@@ -45,10 +46,10 @@ class Queues:
     async def create(self) -> Figure:
         figure = Figure("Create 1,000 QueuePolicies and their topics", "s", target=5)
         for prefix in ("warm", "a", "b", "c"):
+            # The topics stay: deleting them would keep the broker's disk busy for minutes.
             for policies in (self._bare, self._real):
                 await policies.delete(self._thousand)
-            await self._brokers.delete_topics(self._thousand)
-            self._thousand = _names(prefix, 1000)
+            self._thousand = _names(prefix, 200 if prefix == "warm" else 1000)
             await self._stage.until_quiet()
             floor = await until_written(self._thousand, self._bare.create)
             kept = Figure("", "s") if prefix == "warm" else figure
@@ -58,11 +59,26 @@ class Queues:
 
     async def edit(self) -> Figure:
         figure = Figure("Edit 1,000 QueuePolicies, until all are `Applied`", "s", target=3)
-        await self._round(Figure("", "s"), "warm-up", self._thousand, self._real.edit)
-        for _ in range(5):
+        for _ in range(_ROUNDS):
             await self._stage.until_quiet()
             figure.floor.append(await until_written(self._thousand, self._bare.edit))
             await self._round(figure, "edit", self._thousand, self._real.edit)
+        return figure
+
+    async def with_statuses(self, ours: Figure, verb: str) -> Figure:
+        """Against a floor that also writes each status, which no operator can leave out."""
+        figure = Figure(f"The same {verb}s, against the floor with their statuses", "s", ours=ours.ours)
+        status = (await self._stage.api.call("GET", f"{self._real.path}/{self._thousand[0]}"))["status"]
+
+        async def write(name: str, value: int) -> Json:
+            written = await (self._bare.edit if verb == "edit" else self._bare.create)(name, value)
+            return await self._bare.report(name, status, written["metadata"]["generation"])
+
+        for _ in range(_ROUNDS):
+            if verb == "creation":
+                await self._bare.delete(self._thousand)
+            await self._stage.until_quiet()
+            figure.floor.append(await until_written(self._thousand, write))
         return figure
 
     async def admission(self) -> Figure:
@@ -70,7 +86,7 @@ class Queues:
         for policies in (self._bare, self._real):
             await policies.create(_PROBE, fresh_value())
         count = 0
-        for _ in range(5):
+        for _ in range(_ROUNDS):
             await self._stage.until_quiet()
             async with Progress.of(self._stage.api, self._real.path) as progress:
                 load = asyncio.create_task(
@@ -100,7 +116,6 @@ class Queues:
 
     async def ten_thousand(self, create: Figure, edit: Figure) -> AsyncIterator[Figure]:
         await self._real.delete(self._thousand)
-        await self._brokers.delete_topics(self._thousand)
         names = _names("many", 10_000)
         for verb, write, floor in (("Create", self._real.create, create), ("Edit", self._real.edit, edit)):
             figure = Figure(f"{verb} 10,000, against our own 1,000", "s", target=11, floor=floor.ours)
@@ -165,6 +180,8 @@ async def measure(stage: Stage, brokers: Brokers, ten_thousand: bool) -> AsyncIt
         queues = Queues(stage, brokers, bare)
         yield (create := await queues.create())
         yield (edit := await queues.edit())
+        yield await queues.with_statuses(create, "creation")
+        yield await queues.with_statuses(edit, "edit")
         yield await queues.admission()
         yield queues.memory(1000, target=130)
         if ten_thousand:
