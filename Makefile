@@ -5,7 +5,8 @@ PYTEST := $(BIN)/pytest $(PYTEST_ARGS)
 # The tests start Python hundreds of times, and would compile every library anew each time.
 unexport PYTHONDONTWRITEBYTECODE
 # Tests with servers mostly wait. Those that share one are in a group, which stays in one process.
-LANES ?= 2
+LANES ?= 3
+UNIT_LANES := $(if $(filter 0,$(LANES)),0,auto)
 IN_LANES := --numprocesses=$(LANES) --dist=loadgroup
 
 .PHONY: help environment test quick lint generated unit apiserver e2e generate demo soak bench
@@ -37,7 +38,7 @@ generated: environment ## Check that the generated files are up to date
 	$(DEVTOOLS).generate --check
 
 unit: environment ## Tests that need no server
-	$(PYTEST) tests/unit
+	$(PYTEST) --numprocesses=$(UNIT_LANES) tests/unit
 
 apiserver: environment ## Tests against a real etcd and kube-apiserver
 	$(PYTEST) $(IN_LANES) tests/apiserver

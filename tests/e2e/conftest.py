@@ -34,7 +34,12 @@ def pytest_xdist_setupnodes(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """The tests of one folder share a cluster. Most of their time is spent waiting, so lanes overlap."""
+    """Tests that share a cluster share a lane. Most of their time is spent waiting, so lanes overlap."""
     for item in (one for one in items if one.nodeid.startswith("tests/e2e/")):
-        lane = "kafka" if "e2e/kafka/" in item.nodeid or "test_sandbox" in item.nodeid else "others"
-        item.add_marker(pytest.mark.xdist_group(lane))
+        item.add_marker(pytest.mark.xdist_group(_lane(item.nodeid)))
+
+
+def _lane(test: str) -> str:
+    if any(name in test for name in ("kafka/test_adoption", "kafka/test_controller_pool", "with_tls")):
+        return "kafka-apart"
+    return "kafka-shared" if "e2e/kafka/" in test or "test_sandbox" in test else "others"

@@ -4,7 +4,7 @@ from tests.unit.cli.calling import call, call_json, cluster, override, stateful_
 
 @scenario(booted=False)
 async def test_the_file_is_the_one_that_the_operator_writes(world):
-    config, own = {"num.io.threads": 16, "broker.rack": "$(POD_NAME)"}, {"num.partitions": 3}
+    config, own = {"num.io.threads": 16, "metadata.log.dir": "/$(POD_NAME)"}, {"num.partitions": 3}
     world.override("one", own, "orders-1")
     await world.boot(config)
     given = stream(cluster(config), override("one", own, {"brokers": ["orders-1"]}))
