@@ -1,6 +1,8 @@
 import base64
 
-from brokerconfig.kube.resources import BROKER_CLUSTERS, SECRETS
+from brokerconfig.controllers.queues import batch
+from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, SECRETS
+from brokerconfig.planning.queues.plan import plan_queue
 from devtools.apiserver import free_ports
 from tests.apiserver.queues.brokers import Outsider
 from tests.apiserver.queues.scene import LEDGER, Scene, condition
@@ -147,6 +149,25 @@ async def test_drift_is_repaired_unless_it_is_ignored(scene: Scene, kafka: Outsi
     await scene.sweep()
     assert await kafka.keys(topic) == {"segment.ms": "70000", "retention.ms": "5000000"}
     assert await scene.events("drift") == ["QueueCreated", "DriftRepaired", "DriftRepaired"]
+
+
+async def test_a_sweep_plans_only_what_has_changed_on_the_brokers_or_in_its_status(
+    scene: Scene, kafka: Outsider, monkeypatch
+) -> None:
+    names, planned = ("still", "drifts", "forged"), set()
+    for name in names:
+        await scene.declare(name, config={"retention.ms": 5000000})
+        await scene.reaches(name)
+    await scene.sweep()
+    monkeypatch.setattr(batch, "plan_queue", lambda *given: planned.add(given[2]) or plan_queue(*given))
+
+    await kafka.set(scene.topic("drifts"), "retention.ms", "90000")
+    await scene.client.patch_status(QUEUE_POLICIES, scene.namespace, "forged", {"status": {"partitions": 99}})
+    await scene.sweep()
+
+    assert planned == {scene.topic("drifts"), scene.topic("forged")}
+    assert await kafka.keys(scene.topic("drifts")) == {"retention.ms": "5000000"}
+    assert (await scene.policy("forged"))["status"]["partitions"] == 1
 
 
 async def test_reported_drift_stays_while_edits_are_still_applied(scene: Scene, kafka: Outsider) -> None:

@@ -6,6 +6,7 @@ import pytest
 from brokerconfig.planning.ledger import UnreadableLedgerError
 from brokerconfig.planning.queues.ledger import (
     OWNER,
+    Encoder,
     Entry,
     Loan,
     QueueLedger,
@@ -20,6 +21,14 @@ def test_it_comes_back_as_it_was_written():
     settings = {"list": Setting(OWNER, ("a", "b"), True), "ratio": Setting("shop/all", 0.5, False)}
     entries = {"a": Entry("shop/a", settings, Shape(3), {"key": Loan(("*",), None)}), "b": Entry(loans={})}
     assert decode(encode(QueueLedger("id", entries))) == QueueLedger("id", entries)
+
+
+def test_an_encoder_that_is_used_again_writes_what_a_new_one_would():
+    encoder, kept = Encoder(), Entry("shop/a")
+    encoder.encode(QueueLedger("id", {"a": kept, "b": Entry("shop/b"), "c": Entry("shop/c")}))
+    later = QueueLedger("id", {"a": kept, "b": Entry("shop/other"), "d": Entry("shop/d")})
+
+    assert encoder.encode(later) == encode(later)
 
 
 def test_ten_thousand_queues_with_long_random_names_fit_in_a_secret():
