@@ -40,6 +40,6 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 
 def _lane(test: str) -> str:
-    if any(name in test for name in ("kafka/test_adoption", "kafka/test_controller_pool", "with_tls")):
-        return "kafka-apart"
-    return "kafka-shared" if "e2e/kafka/" in test or "test_sandbox" in test else "others"
+    if any(name in test for name in ("kafka/test_adoption", "with_tls", "fluxmq/", "test_sample_file")):
+        return "apart"
+    return "kafka" if "e2e/kafka/" in test or "test_sandbox" in test else "rocketmq"

@@ -1,6 +1,7 @@
 """Kafka's command-line tools, in a pod of their own."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from subprocess import CompletedProcess
 
@@ -37,13 +38,12 @@ class Tools:
         self.release.namespace.kubectl("wait", f"pod/{POD}", "--for=condition=Ready", "--timeout=120s")
         self.write(CLIENT_CONFIG, client_config)
 
-    def shell(self, script: str, input: str | None = None, check: bool = True) -> CompletedProcess[str]:
-        return self.release.namespace.kubectl(
-            "exec", "--stdin", POD, "--", "sh", "-c", script, input=input, check=check
-        )
+    def shell(self, script: str, check: bool = True) -> CompletedProcess[str]:
+        return self.release.namespace.kubectl("exec", POD, "--", "sh", "-c", script, check=check)
 
     def write(self, path: str, text: str) -> None:
-        self.shell(f"cat > {path}", input=text)
+        # Not through stdin: on a busy node an exec can get the end of its input and not the input.
+        self.shell(f"printf %s {shlex.quote(text)} > {path}")
 
     def run(self, tool: str, *arguments: str, via: str | None = None) -> str:
         """`via` is the pod to start from, for when the others may not answer."""

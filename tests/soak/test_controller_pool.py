@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.e2e.conftest import sandbox  # noqa: F401
 from tests.e2e.kafka.cluster import IDLE_KEY, fresh_idle_time, kafka_namespace
 from tests.e2e.kafka.conftest import VALUES
 
@@ -15,7 +16,7 @@ def values(brokers=2, controller_config=None):
 
 
 @pytest.fixture(scope="module")
-def kafka(sandbox):
+def kafka(sandbox):  # noqa: F811
     with kafka_namespace(sandbox, "pools") as kafka:
         kafka.release.helm(values(), "--wait")
         kafka.tools.start()
