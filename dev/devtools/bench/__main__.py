@@ -14,7 +14,7 @@ from devtools.bench.figures import Figure, remarks, table
 from devtools.bench.stage import Stage
 from devtools.sandbox import Sandbox, SandboxError
 
-PARTS = ("live", "fleet", "roll", "racks", "queues", "ten-thousand")
+PARTS = ("live", "roll", "fleet", "racks", "queues", "ten-thousand")
 _INSIDE = "--inside"
 
 
@@ -34,10 +34,10 @@ async def measure(stage: Stage, parts: Collection[str]) -> AsyncIterator[Figure]
         async with stage.kafka({}) as brokers:
             if "live" in parts:
                 yield await live_keys.measure(stage, brokers)
-            if "fleet" in parts:
-                yield await fleet.measure(stage, brokers)
             if "roll" in parts:
                 yield await rolls.against_a_script(stage, brokers)
+            if "fleet" in parts:
+                yield await fleet.measure(stage, brokers)
     if "racks" in parts:
         async with stage.kafka(rolls.rack_values()) as brokers:
             yield await rolls.by_rack(stage, brokers)

@@ -12,7 +12,7 @@ from kafka.protocol.admin import DescribeConfigsRequest
 
 from devtools.bench import live_keys, processes, stand_in
 from devtools.bench.api import GROUP, Api, Json, by_writers, is_applied, ours, until
-from devtools.bench.brokers import BROKER, Brokers
+from devtools.bench.brokers import BROKER, PORT, Brokers
 from devtools.bench.figures import Figure
 from devtools.bench.stage import Stage
 from devtools.driving.namespace import Namespace
@@ -79,7 +79,7 @@ async def _fleet(stage: Stage, brokers: Brokers) -> AsyncIterator[None]:
                 return False
         return True
 
-    with _routes(stage), contextlib.closing(await stand_in.serve(nodes)):
+    with _routes(stage), contextlib.closing(await stand_in.serve(nodes, "0.0.0.0", PORT)):
         await by_writers(addresses, lambda pod: _mark_running(api, pod, addresses[pod]))
         await until("the fleet to settle", has_settled, every=3)
         yield

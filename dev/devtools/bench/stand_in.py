@@ -9,6 +9,7 @@ from typing import Any
 from kafka.protocol import admin, metadata
 
 from brokerconfig.engines.kafka.admin.describing import Source
+from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
 from brokerconfig.engines.kafka.admin.wire import Reply
 from brokerconfig.engines.kafka.config import properties
 from devtools.bench.brokers import BROKER, PORT
@@ -70,7 +71,9 @@ class Node:
             return {"topics": [("__cluster_metadata", [(0, 0, None, 0, 1, 1, voters, [])])], "nodes": []}
         if isinstance(request, admin.DescribeClusterRequest):
             return {"cluster_id": self._cluster_id, "brokers": [(id, "", PORT, None, False) for id in _NODES]}
-        return {"cluster_id": self._cluster_id, "brokers": [], "topics": []}
+        topic = metadata.MetadataResponse.MetadataResponseTopic
+        unknown = [topic(error_code=UNKNOWN_TOPIC, name=one.name) for one in request.topics or ()]
+        return {"cluster_id": self._cluster_id, "brokers": [], "topics": unknown}
 
     def _entries(self, wanted: Sequence[str] | None) -> list[tuple[object, ...]]:
         dynamic, defaults = self._cluster.dynamic, self._cluster.defaults
@@ -83,7 +86,7 @@ class Node:
         entries: list[tuple[object, ...]] = []
         for name in wanted or {**defaults, **self._file}:
             if chain := [(name, layer[name], int(at)) for at, layer in layers.items() if name in layer]:
-                entries.append((name, chain[0][1], False, chain[0][2], False, False, chain, 0, None))
+                entries.append((name, chain[0][1], False, chain[0][2], False, chain, 0, None))
         return entries
 
     def _alter(self, resource: Reply, validate_only: bool) -> tuple[object, ...]:
@@ -96,17 +99,20 @@ class Node:
         return 0, None, resource.resource_type, resource.resource_name
 
 
-async def serve(nodes: Mapping[str, Node]) -> asyncio.Server:
+async def serve(nodes: Mapping[str, Node], host: str, port: int) -> asyncio.Server:
     """One listener for all, which tells them apart by the address that was called."""
 
     async def talk(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         node = nodes.get(writer.get_extra_info("sockname")[0])
-        with contextlib.closing(writer), contextlib.suppress(EOFError, ConnectionError):
+        with (
+            contextlib.closing(writer),
+            contextlib.suppress(EOFError, ConnectionError, asyncio.CancelledError),
+        ):
             while node:
                 size = int.from_bytes(await reader.readexactly(4))
                 writer.write(node.answer(await reader.readexactly(size)))
 
-    return await asyncio.start_server(talk, "0.0.0.0", PORT, backlog=1024)
+    return await asyncio.start_server(talk, host, port, backlog=1024)
 
 
 def defaults_of(entries: Sequence[Reply]) -> dict[str, str | None]:
