@@ -36,6 +36,9 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end }}
 {{- $pools := list }}
 {{- range $rack := .Values.racks }}
+{{- if eq $rack.name "controllers" }}
+{{- fail "racks: the name \"controllers\" is kept for the pool of controllers: give the rack another" }}
+{{- end }}
 {{- $names := dict "name" $rack.name "statefulSet" (printf "%s-%s" $release $rack.name) "rack" $rack.name }}
 {{- $pools = append $pools (mergeOverwrite (deepCopy $.Values.main) $rack $duties $names) }}
 {{- else }}

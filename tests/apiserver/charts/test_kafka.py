@@ -164,6 +164,11 @@ def test_pod_labels_cannot_take_a_pod_out_of_its_stateful_set() -> None:
         ({"image": {"tag": "latest"}}, "orders", "set version too"),
         (SEPARATE, "x" * 41, "at most 52 characters"),
         ({}, "orders.eu", "no dots"),
+        (
+            {"racks": [{"name": "controllers", "firstId": 0, "replicas": 3}]},
+            "orders",
+            "give the rack another",
+        ),
     ],
 )
 def test_a_mistake_is_refused_by_name(values: dict[str, Any], release: str, complaint: str) -> None:
