@@ -9,7 +9,7 @@ BATCH_SIZE = 250
 _NEWEST = 50
 _FIRST_RETRY = 0.25
 # However many edits come in, the sweep gets a batch this often.
-_SWEEP_TURN = 2.0
+_SWEEP_TURN = 5.0
 
 
 class Agenda:

@@ -14,7 +14,7 @@ def test_an_edit_does_not_wait_for_a_sweep():
 def test_a_stream_of_edits_does_not_starve_the_sweep():
     agenda = Agenda()
     agenda.sweep(MANY, now=0)
-    for second in range(10):
+    for second in range(20):
         agenda.hurry(["edited"])
         assert agenda.take(now=second)[0] == "edited"
     assert not agenda.is_sweeping

@@ -13,15 +13,22 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import Change
 
 _PATIENCE = 2.0
+# For each topic that it changes, a broker goes through all of its logs.
+_PATIENCE_PER_TOPIC = 0.03
 _FIRST_POLL = 0.005
 _LAST_POLL = 0.1
 
 
 async def await_arrival(peers: Sequence[Peer], changes: Sequence[Change]) -> None:
-    """Gives up in silence, since the next reading checks the result."""
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE):
-            await asyncio.gather(*(_poll(peer.connection, changes) for peer in peers))
+    """Gives up in silence, since the next reading checks the result.
+
+    That reading asks the first peer, and what it misses is done twice, so that peer gets more time.
+    """
+    first, *others = peers
+    await asyncio.gather(
+        _poll(first.connection, changes, _PATIENCE + _PATIENCE_PER_TOPIC * len(changes)),
+        *(_poll(peer.connection, changes, _PATIENCE) for peer in others),
+    )
 
 
 async def await_broker_keys(peer: Peer, expected: Mapping[str, str | None]) -> None:
@@ -35,12 +42,16 @@ async def await_broker_keys(peer: Peer, expected: Mapping[str, str | None]) -> N
                 await asyncio.sleep(_LAST_POLL)
 
 
-async def _poll(connection: Connection, changes: Sequence[Change]) -> None:
+async def _poll(connection: Connection, changes: Sequence[Change], patience: float) -> None:
+    """Asks about one topic until it is there: they arrive together, and asking about all slows the broker."""
     pause = _FIRST_POLL
-    with contextlib.suppress(UnreachableError):
-        while changes := await _outstanding(connection, changes):
-            await asyncio.sleep(pause)
-            pause = min(1.5 * pause, _LAST_POLL)
+    with contextlib.suppress(UnreachableError, TimeoutError):
+        async with asyncio.timeout(patience):
+            while changes:
+                while await _outstanding(connection, changes[-1:]):
+                    await asyncio.sleep(pause)
+                    pause = min(1.5 * pause, _LAST_POLL)
+                changes = await _outstanding(connection, changes[:-1])
 
 
 async def _outstanding(connection: Connection, changes: Sequence[Change]) -> list[Change]:

@@ -1,0 +1,55 @@
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from brokerconfig.engines.kafka.queues.arrival import await_arrival
+from brokerconfig.engines.queues import Change
+
+pytestmark = pytest.mark.looptime
+
+NEVER = float("inf")
+BATCH = [Change(f"topic-{number}", values={"retention.ms": 5}) for number in range(250)]
+
+
+def now():
+    return asyncio.get_running_loop().time()
+
+
+class Broker:
+    """Shows the new value of each topic after a delay."""
+
+    def __init__(self, delay, **own_delays):
+        self.connection = self
+        self.described = 0
+        self._delay, self._own_delays, self._born = delay, own_delays, now()
+
+    async def poll(self, subject, digest, request, resources, **fields):
+        self.described += len(resources)
+        return digest(SimpleNamespace(results=[self._describe(name) for _, name, _ in resources]))
+
+    def _describe(self, name):
+        value = "5" if now() - self._born >= self._own_delays.get(name, self._delay) else "1"
+        entry = SimpleNamespace(name="retention.ms", value=value, config_source=1)
+        return SimpleNamespace(resource_name=name, error_code=0, configs=[entry])
+
+
+async def waited(brokers, changes):
+    started = now()
+    await await_arrival(brokers, changes)
+    return now() - started
+
+
+async def test_a_busy_broker_gets_time_for_a_whole_batch_and_is_not_asked_about_all_of_it_meanwhile():
+    broker = Broker(5)
+    assert await waited([broker], BATCH) == pytest.approx(5, abs=0.1)
+    assert broker.described < 2 * len(BATCH)
+
+
+async def test_a_topic_that_arrives_after_the_rest_is_waited_for():
+    assert await waited([Broker(0, **{"topic-7": 1})], BATCH) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(("delays", "changes"), [((0, NEVER), BATCH), ((NEVER,), BATCH[:1])])
+async def test_a_broker_that_is_cut_off_costs_two_seconds(delays, changes):
+    assert await waited([Broker(delay) for delay in delays], changes) == pytest.approx(2, abs=0.1)
