@@ -29,11 +29,14 @@ _PAUSE = 1.5
 async def measure(stage: Stage, brokers: Brokers) -> Figure:
     figure = Figure("A live key among 200 clusters, a tenth unreachable", "ms", target=2)
     await live_keys.warm_up(stage, brokers)
+    # The brokers' JVMs go on warming up, so half of the floor comes first and half last.
     await _edit_repeatedly(stage, brokers, figure.floor, live_keys.ROUNDS)
     async with _fleet(stage, brokers):
         with stage.watching(figure, "fleet"):
             await _edit_repeatedly(stage, brokers, figure.ours, 2 * live_keys.ROUNDS)
         figure.note = f"resident memory: {processes.memory_mib(stage.leader):.0f} MiB"
+    await stage.until_quiet()
+    await _edit_repeatedly(stage, brokers, figure.floor, live_keys.ROUNDS)
     return figure
 
 

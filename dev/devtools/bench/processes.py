@@ -10,7 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _MS_PER_TICK = 1000 // os.sysconf("SC_CLK_TCK")
-_NAMES = {"java": "brokers", "kube-apiserver": "API server", "etcd": "etcd", "brokerconfig": "operator"}
+_NAMES = {
+    "java": "brokers",
+    "kube-apiserver": "API server",
+    "etcd": "etcd",
+    "brokerconfig": "operator",
+    "py-spy": "profiler",
+}
 
 
 def in_sandbox() -> dict[int, str]:
