@@ -24,19 +24,20 @@ _CORE = f"/api/v1/namespaces/{_NAMESPACE}"
 _ANSWERING, _SILENT = "10.245", "10.246"
 # Long enough, with the rounds, to span several drift checks of every cluster.
 _PAUSE = 1.5
+_ROUNDS = 21
 
 
 async def measure(stage: Stage, brokers: Brokers) -> Figure:
     figure = Figure("A live key among 200 clusters, a tenth unreachable", "ms", target=2)
     await live_keys.warm_up(stage, brokers)
     # The brokers' JVMs go on warming up, so half of the floor comes first and half last.
-    await _edit_repeatedly(stage, brokers, figure.floor, live_keys.ROUNDS)
+    await _edit_repeatedly(stage, brokers, figure.floor, _ROUNDS)
     async with _fleet(stage, brokers):
         with stage.watching(figure, "fleet"):
-            await _edit_repeatedly(stage, brokers, figure.ours, 2 * live_keys.ROUNDS)
+            await _edit_repeatedly(stage, brokers, figure.ours, 2 * _ROUNDS)
         figure.note = f"resident memory: {processes.memory_mib(stage.leader):.0f} MiB"
     await stage.until_quiet()
-    await _edit_repeatedly(stage, brokers, figure.floor, live_keys.ROUNDS)
+    await _edit_repeatedly(stage, brokers, figure.floor, _ROUNDS)
     return figure
 
 

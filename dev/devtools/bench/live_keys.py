@@ -1,5 +1,6 @@
 """A live key, from the API write until three brokers report it."""
 
+import asyncio
 import itertools
 import time
 
@@ -7,7 +8,8 @@ from devtools.bench.brokers import Brokers
 from devtools.bench.figures import Figure
 from devtools.bench.stage import CLUSTER_PATH, Stage
 
-ROUNDS = 21
+# The two take turns, but not at every round: to the operator, the floor's edit is news to be parsed.
+_TURNS, _ROUNDS_IN_A_TURN = 6, 7
 _WARM_UP = 10
 # Two keys of one kind, so that the operator does not take the floor's edit for drift.
 _OUR_KEY = "log.segment.delete.delay.ms"
@@ -18,13 +20,15 @@ _values = itertools.count(100_000)
 async def measure(stage: Stage, brokers: Brokers) -> Figure:
     figure = Figure("A live key, until three brokers report it", "ms", target=1.5)
     await warm_up(stage, brokers)
-    for _ in range(ROUNDS):
-        await stage.until_quiet()
-        figure.floor.append(await directly(stage, brokers))
-        await stage.until_quiet()
-        with stage.watching(figure, "live-key"):
-            figure.ours.append(await by_the_operator(stage, brokers))
-        await stage.until_applied()
+    for _ in range(_TURNS):
+        for _ in range(_ROUNDS_IN_A_TURN):
+            await stage.until_quiet()
+            figure.floor.append(await directly(stage, brokers))
+        for _ in range(_ROUNDS_IN_A_TURN):
+            await stage.until_quiet()
+            with stage.watching(figure, "live-key"):
+                figure.ours.append(await by_the_operator(stage, brokers, min(figure.floor)))
+            await stage.until_applied()
     return figure
 
 
@@ -35,9 +39,11 @@ async def warm_up(stage: Stage, brokers: Brokers) -> None:
         await stage.until_applied()
 
 
-async def by_the_operator(stage: Stage, brokers: Brokers) -> float:
+async def by_the_operator(stage: Stage, brokers: Brokers, unwatched_ms: float = 0) -> float:
+    """Polling slows the brokers, and the floor polls only after its alter. A late start cannot help us."""
     value, started = next(_values), time.monotonic()
     await stage.api.call("PATCH", CLUSTER_PATH, {"spec": {"config": {_OUR_KEY: value}}})
+    await asyncio.sleep(started + unwatched_ms / 1000 - time.monotonic())
     await brokers.until_all_report(_OUR_KEY, value)
     return 1000 * (time.monotonic() - started)
 
