@@ -74,9 +74,10 @@ def _for_writes(
     if master is None or sum(role_of(one) == BROKER for one in nodes) == 1:
         return None, None
     heir = _heir(node, nodes, state) if name == node.name else None
-    if heir and master.acknowledging.all_in_sync:
-        return None, Handover(asks=True)
     obstacle = _for_topics(node, master, nodes, state)
+    if heir and master.acknowledging.all_in_sync:
+        # Until clients learn of the new master, their retries need another group, if there can be one.
+        return None if obstacle and obstacle.permanent else obstacle, Handover(asks=True)
     if name != node.name and not _is_waited_for(node.name, master, group):
         # Sends time out only until the master drops it from the set: worth a drain, but not a stall.
         sync = state.sync_states.get(node.group)

@@ -118,6 +118,16 @@ def test_in_controller_mode_a_master_hands_over_and_is_drained_only_if_a_slave_m
     assert (lossy.handover.asks, lossy.handover.held) == (True, {"a-0": DRAINED, "a-1": DRAINED})
 
 
+def test_a_master_hands_over_only_once_clients_know_that_another_group_has_reopened():
+    led = {"sync_states": {"a": SyncState({"a-0": 1, "a-1": 2})}}
+    waiting = {"acknowledging": Acknowledging(1, all_in_sync=True)}
+
+    early = member("a-0", led, a0=waiting, b0={"open_for": 5})
+
+    assert early.obstacle.message == "clients may not know yet that b-0 takes sends"
+    assert member("a-0", led, a0=waiting).obstacle is None
+
+
 def test_a_slave_in_the_sync_state_set_drains_its_group_but_never_stalls_the_roll():
     led = {"sync_states": {"a": SyncState({"a-0": 1, "a-1": 2})}}
     waiting = {"acknowledging": Acknowledging(1, all_in_sync=True)}
