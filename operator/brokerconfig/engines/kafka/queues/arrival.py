@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 from collections.abc import Mapping, Sequence
 
+from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka.admin.describing import Source, describe_entries
 from brokerconfig.engines.kafka.admin.peers import Peer
 from brokerconfig.engines.kafka.admin.wire import Connection
 from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.queues.reading import read_metadata, read_own_texts
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import Change, Setback
 
 _PATIENCE = 2.0
 # For each topic that it changes, a broker goes through all of its logs.
@@ -67,7 +68,16 @@ async def _outstanding(connection: Connection, changes: Sequence[Change]) -> lis
             return not partitions.get(change.queue)
         if change.queue in partitions and partitions[change.queue] < (change.partitions or 1):
             return False
-        expected = {key: to_text(value) for key, value in change.values.items() if value is not None}
-        return change.queue not in altered or texts.get(change.queue) == expected
+        own = texts.get(change.queue, {})
+        if change.queue not in altered or isinstance(own, Setback):
+            return True
+        return all(_shows(own.get(key), value) for key, value in change.values.items())
 
     return [one for one in changes if not has_arrived(one)]
+
+
+def _shows(text: str | None, value: Value | None) -> bool:
+    if text is None or value is None:
+        return text is value
+    # Kafka prints a double in its own way: 0.0005 as 5.0E-4.
+    return float(text) == value if isinstance(value, float) else text == to_text(value)

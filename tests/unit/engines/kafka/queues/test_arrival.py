@@ -19,7 +19,8 @@ def now():
 class Broker:
     """Shows the new value of each topic after a delay."""
 
-    def __init__(self, delay, **own_delays):
+    def __init__(self, delay, text="5", **own_delays):
+        self._text = text
         self.connection = self
         self.described = 0
         self._delay, self._own_delays, self._born = delay, own_delays, now()
@@ -29,7 +30,7 @@ class Broker:
         return digest(SimpleNamespace(results=[self._describe(name) for _, name, _ in resources]))
 
     def _describe(self, name):
-        value = "5" if now() - self._born >= self._own_delays.get(name, self._delay) else "1"
+        value = self._text if now() - self._born >= self._own_delays.get(name, self._delay) else "1"
         entry = SimpleNamespace(name="retention.ms", value=value, config_source=1)
         return SimpleNamespace(resource_name=name, error_code=0, configs=[entry])
 
@@ -48,6 +49,11 @@ async def test_a_busy_broker_gets_time_for_a_whole_batch_and_is_not_asked_about_
 
 async def test_a_topic_that_arrives_after_the_rest_is_waited_for():
     assert await waited([Broker(0, **{"topic-7": 1})], BATCH) == pytest.approx(1, abs=0.1)
+
+
+async def test_a_double_has_arrived_however_kafka_prints_it():
+    change = Change("topic", values={"retention.ms": 0.0005})
+    assert await waited([Broker(0, text="5.0E-4")], [change]) == 0
 
 
 @pytest.mark.parametrize(("delays", "changes"), [((0, NEVER), BATCH), ((NEVER,), BATCH[:1])])
