@@ -42,6 +42,7 @@ class Actor:
         self._key = key
         self._snapshot = snapshot
         self._actions = actions
+        self._has_evicted = False
         self.outcome = Outcome()
 
     async def act(self, live_by_file: bool) -> None:
@@ -181,10 +182,16 @@ class Actor:
         except TooManyRequests:
             message = f"{pod.name} cannot restart yet: a PodDisruptionBudget forbids it"
             self.outcome.concerns.append(Concern(Reason.WAITING_FOR_SAFETY, message, whole([pod.name])))
+            if self._has_evicted:
+                advice = (
+                    f"{pod.name} cannot restart with its rack: raise the PodDisruptionBudget's maxUnavailable"
+                )
+                self.outcome.notes.append(Note("BatchSplit", advice, warning=True))
             # A crashing container takes up the new file by itself, once that has reached the pod.
             if not pod.ready and pod.name in self._actions.file_hashes:
                 await self._refresh_file(pod.name)
             return
+        self._has_evicted = True
         turn = self._actions.ledger.brokers[pod.name].turn
         self.outcome.notes.append(
             Note("Restarting", f"{pod.name} {turn.cause() if turn else 'is restarting'}")

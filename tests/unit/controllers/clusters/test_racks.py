@@ -113,6 +113,9 @@ async def test_a_budget_of_one_makes_the_batches_smaller_and_restarts_nobody_twi
     world.set_budget(1)
     await roll(world)
     assert (sorted(world.evictions), len(world.steps)) == (ALL, 6)
+    assert world.events("BatchSplit")[0] == (
+        "east-1 cannot restart with its rack: raise the PodDisruptionBudget's maxUnavailable"
+    )
 
 
 @scenario(layout="racks")

@@ -188,6 +188,7 @@ async def test_a_disruption_budget_holds_the_roll(world):
     world.configure(RESTART_KEY)
     await world.until("WaitingForSafety")
     assert world.message() == "orders-1 cannot restart yet: a PodDisruptionBudget forbids it"
+    assert world.events("BatchSplit") == []
     world.set_budget(1)
     await world.until("Applied")
     assert world.evictions == LEADER_LAST
