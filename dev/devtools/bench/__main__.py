@@ -19,7 +19,10 @@ _INSIDE = "--inside"
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="make bench", description="Needs root, and an idle machine.")
+    parser = argparse.ArgumentParser(
+        usage='make bench [PARTS="PART ... [--profile DIRECTORY]"]',
+        description="Needs root, and an idle machine.",
+    )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; default: all")
     parser.add_argument("--profile", type=Path, metavar="DIRECTORY", help="record each round with py-spy")
     parser.add_argument(_INSIDE, action="store_true", help=argparse.SUPPRESS)
@@ -41,14 +44,16 @@ async def measure(stage: Stage, parts: Collection[str]) -> AsyncIterator[Figure]
     if "racks" in parts:
         async with stage.kafka(rolls.rack_values()) as brokers:
             yield await rolls.by_rack(stage, brokers)
-    if {"queues", "ten-thousand"} & {*parts}:
-        async with stage.kafka(queues.VALUES) as brokers:
-            async for figure in queues.measure(stage, brokers, "ten-thousand" in parts):
-                yield figure
+    for part, figures in (("queues", queues.thousand), ("ten-thousand", queues.ten_thousand)):
+        if part in parts:
+            async with stage.kafka(queues.VALUES) as brokers:
+                async for figure in figures(stage, brokers):
+                    yield figure
 
 
 async def report(sandbox: Sandbox, options: argparse.Namespace) -> bool:
     figures = []
+    print(f"Each row takes a minute or more.\n\n{table([])}", flush=True)
     async with Api.connect(sandbox.kubeconfig) as api:
         async for figure in measure(Stage(sandbox, api, options.profile), options.parts or PARTS):
             figures.append(figure)

@@ -12,8 +12,11 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
+from brokerconfig.controllers.queues.agenda import BATCH_SIZE
 from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint, Reply
+from brokerconfig.engines.kafka.queues import writing
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.queues import Change
 from devtools.bench.api import Api, until
 
 PORT = 9092
@@ -80,6 +83,20 @@ class Brokers:
             reply = await self.any.call(DescribeConfigsRequest, resources=resources)
             values += [one.value for result in reply.results for one in result.configs]
         return values
+
+    async def write_topics(self, names: Sequence[str], key: str, value: int, create: bool) -> None:
+        """In the operator's batches, each with a read-back."""
+        write = writing.create if create else writing.alter
+        for start in range(0, len(names), BATCH_SIZE):
+            some = names[start : start + BATCH_SIZE]
+            changes = [Change(name, partitions=1, replicas=1, values={key: value}) for name in some]
+            if refusals := await write(self.any, changes):
+                raise RuntimeError(f"Kafka refuses: {refusals.popitem()}")
+            for asked in (some[-1:], some):
+                await until("the topics", partial(self._all_have, asked, key, value), every=0.05)
+
+    async def _all_have(self, topics: Sequence[str], key: str, value: int) -> bool:
+        return await self.topic_values(topics, key) == [str(value)] * len(topics)
 
     async def create_topic(self, name: str, partitions: int) -> None:
         topics: list[tuple[object, ...]] = [(name, partitions, 3, [], [])]

@@ -16,7 +16,7 @@ from devtools.bench.stage import CLUSTER, NAMESPACE, Stage
 from devtools.driving.namespace import Namespace
 
 _BARE_GROUP = f"floor.{GROUP}"
-_KEY = "retention.ms"
+KEY = "retention.ms"
 _values = itertools.count(86_400_000)
 
 Write = Callable[[str, int], Awaitable[Json]]
@@ -32,12 +32,12 @@ class Policies:
         return ours(NAMESPACE, "queuepolicies", self.group)
 
     async def create(self, name: str, value: int) -> Json:
-        spec = {"clusterRef": {"name": CLUSTER}, "partitions": 1, "replicas": 1, "config": {_KEY: value}}
+        spec = {"clusterRef": {"name": CLUSTER}, "partitions": 1, "replicas": 1, "config": {KEY: value}}
         body = {"apiVersion": f"{self.group}/v1alpha1", "kind": "QueuePolicy", "metadata": {"name": name}}
         return await self.api.call("POST", self.path, {**body, "spec": spec})
 
     async def edit(self, name: str, value: int) -> Json:
-        return await self.api.call("PATCH", f"{self.path}/{name}", {"spec": {"config": {_KEY: value}}})
+        return await self.api.call("PATCH", f"{self.path}/{name}", {"spec": {"config": {KEY: value}}})
 
     async def report(self, name: str, like: Json, generation: int) -> Json:
         """Writes another policy's status, as an operator that costs nothing would."""
@@ -49,7 +49,7 @@ class Policies:
 
     async def dry_run(self, name: str) -> float:
         """Returns the milliseconds that it took."""
-        patch, started = {"spec": {"config": {_KEY: fresh_value()}}}, time.monotonic()
+        patch, started = {"spec": {"config": {KEY: fresh_value()}}}, time.monotonic()
         await self.api.call("PATCH", f"{self.path}/{name}?dryRun=All", patch)
         return 1000 * (time.monotonic() - started)
 
@@ -96,5 +96,5 @@ async def until_applied(progress: Progress, names: Sequence[str], write: Write, 
 
 
 async def require_on_brokers(brokers: Brokers, names: Sequence[str], value: int) -> None:
-    if (right := (await brokers.topic_values(names, _KEY)).count(str(value))) != len(names):
+    if (right := (await brokers.topic_values(names, KEY)).count(str(value))) != len(names):
         raise RuntimeError(f"{len(names)} policies are Applied, but only {right} topics have their value")

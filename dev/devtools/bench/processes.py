@@ -45,6 +45,11 @@ def cpu_ms(pid: int) -> int:
     return (int(fields[11]) + int(fields[12])) * _MS_PER_TICK if fields else 0
 
 
+def machine_cpu_ms() -> int:
+    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+    return (int(user) + int(nice) + int(system)) * _MS_PER_TICK
+
+
 def resident_mib(status: str) -> float:
     """From the text of /proc/PID/status."""
     return int(status.partition("VmRSS:")[2].split()[0]) / 1024
@@ -56,7 +61,7 @@ def memory_mib(pid: int) -> float:
 
 @contextlib.contextmanager
 def accounting(spent: Counter[str]) -> Iterator[None]:
-    """Adds the CPU time of the block, by program."""
+    """Adds the CPU time of the block, by program. A process that ends meanwhile is not counted."""
     programs = in_sandbox()
     before = {pid: cpu_ms(pid) for pid in programs}
     yield

@@ -10,6 +10,7 @@ from devtools.bench.api import Json, Progress, until
 from devtools.bench.brokers import Brokers
 from devtools.bench.figures import Figure, percentile
 from devtools.bench.policies import (
+    KEY,
     Policies,
     Write,
     bare_policies,
@@ -65,21 +66,33 @@ class Queues:
             await self._round(figure, "edit", self._thousand, self._real.edit)
         return figure
 
-    async def with_statuses(self, ours: Figure, verb: str) -> Figure:
-        """Against a floor that also writes each status, which no operator can leave out."""
-        figure = Figure(f"The same {verb}s, against the floor with their statuses", "s", ours=ours.ours)
+    async def by_hand(self, create: Figure, edit: Figure) -> list[Figure]:
+        """Against a floor that also writes each topic and each status, which no operator can leave out."""
+        creations = Figure(
+            "The same creations, against writing topics and statuses too", "s", ours=create.ours
+        )
+        edits = Figure("The same edits, against writing topics and statuses too", "s", ours=edit.ours)
         status = (await self._stage.api.call("GET", f"{self._real.path}/{self._thousand[0]}"))["status"]
+        await self._bare.delete(self._thousand)
+        await self._real.delete(self._thousand)
+        for round in range(_ROUNDS):
+            names = _names(f"floor{round}", 1000)
+            creations.floor.append(await self._write_by_hand(names, status, create=True))
+            edits.floor.append(await self._write_by_hand(names, status, create=False))
+            await self._bare.delete(names)
+        return [creations, edits]
 
+    async def _write_by_hand(self, names: Sequence[str], status: Json, create: bool) -> float:
         async def write(name: str, value: int) -> Json:
-            written = await (self._bare.edit if verb == "edit" else self._bare.create)(name, value)
+            written = await (self._bare.create if create else self._bare.edit)(name, value)
             return await self._bare.report(name, status, written["metadata"]["generation"])
 
-        for _ in range(_ROUNDS):
-            if verb == "creation":
-                await self._bare.delete(self._thousand)
-            await self._stage.until_quiet()
-            figure.floor.append(await until_written(self._thousand, write))
-        return figure
+        await self._stage.until_quiet()
+        started = time.monotonic()
+        await asyncio.gather(
+            until_written(names, write), self._brokers.write_topics(names, KEY, fresh_value(), create)
+        )
+        return time.monotonic() - started
 
     async def admission(self) -> Figure:
         figure = Figure("Admission, p99, while 1,000 edits are reconciled", "ms", target=3)
@@ -116,13 +129,14 @@ class Queues:
 
     async def ten_thousand(self, create: Figure, edit: Figure) -> AsyncIterator[Figure]:
         await self._real.delete(self._thousand)
+        await self._real.create(_PROBE, fresh_value())
         names = _names("many", 10_000)
         for verb, write, floor in (("Create", self._real.create, create), ("Edit", self._real.edit, edit)):
             figure = Figure(f"{verb} 10,000, against our own 1,000", "s", target=11, floor=floor.ours)
             await self._round(figure, f"{verb.lower()}-10000", names, write)
             yield figure
-        yield await self._edit_amid_backlog(names)
         yield self.memory(10_000, target=300)
+        yield await self._edit_amid_backlog(names)
         for figure in await self._rest():
             yield figure
 
@@ -175,15 +189,19 @@ async def _probe(policies: Policies, load: asyncio.Task[float]) -> list[float]:
     return samples
 
 
-async def measure(stage: Stage, brokers: Brokers, ten_thousand: bool) -> AsyncIterator[Figure]:
+async def thousand(stage: Stage, brokers: Brokers) -> AsyncIterator[Figure]:
     async with bare_policies(stage) as bare:
         queues = Queues(stage, brokers, bare)
         yield (create := await queues.create())
         yield (edit := await queues.edit())
-        yield await queues.with_statuses(create, "creation")
-        yield await queues.with_statuses(edit, "edit")
         yield await queues.admission()
         yield queues.memory(1000, target=130)
-        if ten_thousand:
-            async for figure in queues.ten_thousand(create, edit):
-                yield figure
+        for figure in await queues.by_hand(create, edit):
+            yield figure
+
+
+async def ten_thousand(stage: Stage, brokers: Brokers) -> AsyncIterator[Figure]:
+    async with bare_policies(stage) as bare:
+        queues = Queues(stage, brokers, bare)
+        async for figure in queues.ten_thousand(await queues.create(), await queues.edit()):
+            yield figure

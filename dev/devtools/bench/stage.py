@@ -95,17 +95,16 @@ class Stage:
 
     async def until_quiet(self) -> None:
         """A round must not pay for what the last one left: Events, compilation, garbage."""
-        pids = list(processes.in_sandbox())
 
         async def is_quiet() -> bool:
-            before = sum(map(processes.cpu_ms, pids))
+            before = processes.machine_cpu_ms()
             await asyncio.sleep(0.5)
-            return sum(map(processes.cpu_ms, pids)) - before < 500 * _QUIET
+            return processes.machine_cpu_ms() - before < 500 * _QUIET
 
         try:
             await until("a quiet machine", is_quiet, every=0, patience=30)
         except TimeoutError:
-            say("The sandbox does not come to rest; measuring all the same")
+            say("The machine does not come to rest; measuring all the same")
 
     def operator_writes(self, since: datetime) -> int:
         """By the audit log. The renewals of its Lease are not counted."""
