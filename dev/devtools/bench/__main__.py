@@ -20,6 +20,7 @@ _INSIDE = "--inside"
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
+        prog="bench",
         usage='make bench [PARTS="PART ... [--profile DIRECTORY]"]',
         description="Needs root, and an idle machine.",
     )
