@@ -91,13 +91,17 @@ def a_bad_revision_stops_at_one_broker(referee, sent_by, name):
 
 
 def files_change_in_turn(referee, sent_by, name):
-    """At most one working broker, or one rack, has a file with restart keys that it has never run."""
+    """At most one working broker, or one rack, has a file with restart keys that it has never run.
+
+    Exception: the file has what its flags make it run, as when the ledger and the ConfigMap are both lost.
+    """
     ahead = [
         one
         for one in sorted(referee.well)
         if referee.kafka.processes[one].on_our_file
         and one in referee.files
         and referee.files[one] not in referee.served_on[one]
+        and referee.files[one] != keys.restart_part(referee.kafka.processes[one].static)
         and not _was_failing(referee, sent_by, one)
     ]
     others = [one for one in ahead if one != name and not _may_go_together(referee, sent_by, name, one)]
@@ -135,15 +139,17 @@ def applied_is_true(referee, sent_by, status):
     """Every broker ran that generation when the pass asked. Watches may lag by as much as the model's do.
 
     Exception: a key that nobody declares need not have its default if someone else set it, by an admin
-    call, a flag or an edit of the file, or if it became ownerless (see `Referee.strays`).
+    call, a flag or an edit of the file, or if it became ownerless (see `Referee.strays`). To a deposed
+    leader, its successor is someone else.
     """
     if not any(one["type"] == "Applied" and one["status"] == "True" for one in status["conditions"]):
         return None
     gap = "that generation is long gone"
+    overtaken = {key for key, began in referee.altered_by_pass_of.items() if began > sent_by.began}
     for intent in referee.intents.mixtures(
         sent_by.began - referee.greatest_watch_lag, status["observedGeneration"]
     ):
-        if (gap := shortfall(referee, intent, sent_by.ran)) is None:
+        if (gap := shortfall(referee, intent, sent_by.ran, overtaken)) is None:
             break
     return gap
 
@@ -169,7 +175,7 @@ AT_A_STATUS = (applied_is_true,)
 AT_AN_ALTERATION = (suspension_is_respected,)
 
 
-def shortfall(referee, intent, ran):
+def shortfall(referee, intent, ran, overtaken=frozenset()):
     """The first thing that some broker does not run as this intent has it."""
     ignored = intent.spec.get("drift", {}).get("ignore", ())
     for name, declared in intent.declared.items():
@@ -179,7 +185,7 @@ def shortfall(referee, intent, ran):
         if process.on_our_file and process.template != intent.templates[name]:
             return f"{name} has an old template"
         flags = {key for key in process.static if process.static[key] != process.file.get(key)}
-        free = referee.strays | flags | {keys.MIN_ISR}
+        free = referee.strays | overtaken | flags | {keys.MIN_ISR}
         defaults = {k: v for k, v in keys.DEFAULTS.items() if k not in free and process.on_our_file}
         for key, value in (defaults | declared).items():
             counts = key in keys.DEFAULTS and not any(fnmatch(key, glob) for glob in ignored)

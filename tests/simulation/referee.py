@@ -34,6 +34,8 @@ class Referee:
         """The restart keys that the operator last put in each node's file."""
         self.strays = set()
         """The keys that may be set though nobody declares them."""
+        self.altered_by_pass_of = {}
+        """For each live key, when the pass that last altered it began."""
         self.wronged = False
         """A broker may have been kept from starting by something other than its configuration."""
         kafka.on_launch, kafka.on_failure, kafka.on_change = (
@@ -81,6 +83,7 @@ class Referee:
     def on_alteration(self, sent_by, changes):
         self._journal.note(f"    {changes}")
         self._hold(invariants.AT_AN_ALTERATION, sent_by)
+        self.altered_by_pass_of |= dict.fromkeys(changes, sent_by.began)
         if clock.now() - sent_by.began > 1 or self.kafka.propagation:
             # Kafka has no compare-and-swap, so a write that shows late may set a key that was given up.
             self.strays.update(changes)

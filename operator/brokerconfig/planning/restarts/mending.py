@@ -17,8 +17,10 @@ def mend(draft: Draft, broker: Broker) -> None:
     _count_crashes(draft, broker)
     if draft.settled and broker.will_mount and entry.file is not None:
         if (keys := _cure(draft, broker)) and draft.looked_thoroughly():
-            if not pod.blocked or entry.good is None:
+            if not pod.blocked:
                 files.give_wanted_file(draft, broker)
+            elif entry.good is None:
+                files.give_first_file(draft, broker)  # its file is not what failed, so waiting keys stay out
             elif differences.from_record(draft, broker, entry.file):
                 entry.file = entry.good  # it never started on this one, and nobody wants it any more
             turns.claim(draft, broker, Purpose.MEND, keys)
@@ -68,7 +70,11 @@ def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
         return False
     if not draft.ledger.booted or broker.log.sought_by:
         return True
-    return draft.now - (pod.unready_since or pod.created) > draft.cluster.timeout
+    since = pod.unready_since or pod.created
+    if pod.ready and broker.report and broker.member:
+        # With the ledger lost, it may have served until a moment ago.
+        since = entry.unwell_since or draft.now
+    return draft.now - since > draft.cluster.timeout
 
 
 def _count_crashes(draft: Draft, broker: Broker) -> None:
