@@ -1,0 +1,56 @@
+"""Histories that only the long soak draws."""
+
+import pytest
+
+from tests.simulation.histories import History
+from tests.simulation.link import Mishap
+from tests.simulation.playing import violation
+
+FLAG = ("set_template", "kafka:1", ["num.partitions=7"])
+RARE = {
+    "a cut-off broker with the ledger lost keeps its min ISR": (
+        "combined",
+        (0.3, "configure", {"min.insync.replicas": 3}),
+        (16, "configure", {"num.partitions": 3}),
+        (6, "scale", 4),
+        (16, "cut_off", "orders-2", 1),
+        (0.7, "lose_ledger"),
+    ),
+    "a cut-off broker with the ledger lost waits for its window": (
+        "combined",
+        (3.7, "lose_ledger"),
+        (3, "cut_off", "orders-2", 14),
+        (7.4, "open_window", 5),
+        (0.3, "override", "risky", {"controller.quorum.request.timeout.ms": 1}, "orders-2"),
+    ),
+    "a new pod whose image is mended gets no waiting key": (
+        "split racks",
+        (16, "set_template", "kafka:missing"),
+        (16, "scale", 5),
+        (3, "open_window", 5),
+        (3, "configure", {"num.io.threads": 32}, {"num.partitions": 3}),
+        (0.6, *FLAG),
+    ),
+    "a flag may enter the files when ledger and ConfigMap are both lost": (
+        "combined",
+        (0.03, *FLAG),
+        (16, "lose_ledger"),
+        (0.3, "kill_operator"),
+        (0.3, "configure", {"compression.type": "zstd"}, {"num.partitions": 3}),
+        (0.7, "delete_config_map"),
+    ),
+    "a deposed leader may report on its own generation": (
+        "racks",
+        (7.7, "trap", Mishap.DEPOSED, "read", 13, 14),
+        (3.03, "edit_config_map", "orders-1"),
+        (1.8, "edit", {"drift": {"ignore": ["num.io.threads"]}}),
+        (3, "configure", {"compression.type": "producer"}, {"num.partitions": 1}),
+        (0.7, "configure", {"max.connections.per.ip.overrides": "10.0.0.7:200"}),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_it_breaks_no_invariant(name):
+    layout, *steps = RARE[name]
+    assert violation(History(layout, "running", True, steps)) is None
