@@ -75,17 +75,18 @@ def _for_writes(
         return None, None
     heir = _heir(node, nodes, state) if name == node.name else None
     obstacle = _for_topics(node, master, nodes, state)
+    is_permanent = obstacle is not None and obstacle.permanent
     if heir and master.acknowledging.all_in_sync:
         # Until clients learn of the new master, their retries need another group, if there can be one.
-        return None if obstacle and obstacle.permanent else obstacle, Handover(asks=True)
+        return (None if is_permanent else obstacle), Handover(asks=True)
     if name != node.name and not _is_waited_for(node.name, master, group):
         # Sends time out only until the master drops it from the set: worth a drain, but not a stall.
         sync = state.sync_states.get(node.group)
         is_in_set = master.acknowledging.all_in_sync and sync and group[node.name].address in sync.in_sync
-        if not is_in_set or (obstacle and obstacle.permanent):
+        if not is_in_set or is_permanent:
             return None, None
     # With nowhere else to send, a drain would only make the interruption longer.
-    if obstacle and obstacle.permanent and not any(_masters_elsewhere(node, nodes, state)) and not heir:
+    if is_permanent and not any(_masters_elsewhere(node, nodes, state)) and not heir:
         return obstacle, None
     drained = group if node.group in state.sync_states else [name]
     held = {one: {PERMISSION: READ} for one in drained}

@@ -1,19 +1,15 @@
-import asyncio
 from types import SimpleNamespace
 
 import pytest
 
 from brokerconfig.engines.kafka.queues.arrival import await_arrival
 from brokerconfig.engines.queues import Change
+from tests.simulation.clock import now
 
 pytestmark = pytest.mark.looptime
 
 NEVER = float("inf")
 BATCH = [Change(f"topic-{number}", values={"retention.ms": 5}) for number in range(250)]
-
-
-def now():
-    return asyncio.get_running_loop().time()
 
 
 class Broker:
