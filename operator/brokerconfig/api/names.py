@@ -8,6 +8,7 @@ READABLE_LABEL = f"{GROUP}/readable"
 SHARD_LABEL = f"{GROUP}/shard"
 
 APPROVE_ANNOTATION = f"{GROUP}/approve"
+DISCARD_ANNOTATION = f"{GROUP}/discard"
 RESTART_ANNOTATION = f"{GROUP}/restart"
 RETRY_ANNOTATION = f"{GROUP}/retry"
 TEMPLATE_HASH_ANNOTATION = f"{GROUP}/template-hash"

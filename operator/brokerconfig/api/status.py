@@ -29,6 +29,7 @@ class Reason(StrEnum):
     START_FAILED = "StartFailed"
     REJECTED = "Rejected"
     SHADOWED = "Shadowed"
+    WOULD_DISCARD = "WouldDiscard"
     WOULD_INTERRUPT = "WouldInterrupt"
     CONFIG_NOT_MOUNTED = "ConfigNotMounted"
     BROKER_REMOVED = "BrokerRemoved"

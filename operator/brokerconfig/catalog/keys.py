@@ -57,6 +57,8 @@ class Key:
     """A live change may at most halve or double it."""
     protects_data: bool = False
     """Taking the key back could delete data."""
+    needs_canary: bool = False
+    """A live key of which a valid value can stop a broker from serving, so one broker tries it first."""
     loads_code: bool = False
     """It makes a broker load classes or read files."""
     volatile: bool = False

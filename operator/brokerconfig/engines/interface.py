@@ -11,6 +11,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.clients import Client
+from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal, Slot
 from brokerconfig.engines.nodes import Founding, Node, Target, Values
 from brokerconfig.engines.observations import Health, LogReading, Report
@@ -29,6 +30,14 @@ class Admin(Protocol):
 
     async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
         """Make those that the brokers accept. Raises UnreachableError."""
+
+    async def probe(self, node: Node, keys: Sequence[str]) -> str:
+        """Why a new client would not be served, now that the broker runs these keys; "" if it would be."""
+        return ""
+
+    async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
+        """What these brokers would delete after that change of their keys. Raises UnreachableError."""
+        return ()
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         """Have it read again the files that these keys name. Raises UnreachableError."""
@@ -104,6 +113,10 @@ class Engine(Protocol):
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
     ) -> list[Finding]:
         """What is valid in that file, but unlikely to be meant."""
+
+    def discards(self, catalog: Catalog, before: Values, after: Values) -> Sequence[str]:
+        """The keys, all with `protects_data`, whose change lets a broker delete what it would have kept."""
+        return ()
 
     def file_name(self, pod: str) -> str: ...
 

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Report
 
@@ -117,6 +118,10 @@ class QueueAdmin(Protocol):
 
     async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
         """Make those that the brokers accept, and give them a moment to arrive. One per queue."""
+
+    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | Setback]:
+        """What each queue would lose. Asked only where `QueueRules.discards` finds something."""
+        return {}
 
     async def throttle(self, moving: bool, /) -> None:
         """Limit the copying of replicas, or lift our limit. Writes only what differs."""

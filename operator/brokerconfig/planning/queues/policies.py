@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from brokerconfig.api import names
 from brokerconfig.api.policy import PolicyManifest, PolicySpec
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
@@ -38,6 +39,7 @@ class Policy:
     values: Values = field(default_factory=dict)
     faults: Sequence[Finding] = ()
     warnings: Sequence[Finding] = ()
+    discard_annotation: str = ""
 
     @property
     def obstacle(self) -> Concern | None:
@@ -73,6 +75,7 @@ def read_policy(manifest: PolicyManifest, terms: Terms, access: Access) -> Polic
         guarded=manifest.guarded,
         was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
         deletes=manifest.spec.get("deletionPolicy") == "Delete",
+        discard_annotation=manifest.annotations.get(names.DISCARD_ANNOTATION, ""),
     )
     try:
         spec = parse_spec(PolicySpec, manifest.spec)

@@ -35,6 +35,8 @@ class Terms:
     """The brokers that do not answer, likewise."""
     holds: Sequence[Concern] = ()
     """What the cluster's own reconciler reports, likewise."""
+    discard_annotation: str = ""
+    """The BrokerCluster's, which approves what a deleted policy leaves to be discarded."""
 
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "Terms":
