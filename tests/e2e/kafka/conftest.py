@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.e2e.kafka.cluster import kafka_namespace
@@ -8,7 +10,7 @@ VALUES = {"config": {"log.cleaner.dedupe.buffer.size": "16Mi", "broker.heartbeat
 
 @pytest.fixture(scope="session")
 def shared_cluster(sandbox):
-    with kafka_namespace(sandbox, "shared") as kafka:
+    with kafka_namespace(sandbox, os.environ.get("BROKERCONFIG_TEST_NAMESPACE", "shared")) as kafka:
         kafka.release.helm(VALUES, "--wait")
         kafka.tools.start()
         kafka.start_traffic()
