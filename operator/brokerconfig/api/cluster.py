@@ -173,6 +173,7 @@ class BrokerState(StrEnum):
     SHADOWED = "Shadowed"
     UNREACHABLE = "Unreachable"
     FAILED = "Failed"
+    UNCHECKED = "Unchecked"
 
 
 class BrokerStatus(Model):

@@ -48,7 +48,7 @@ async def siblings_of(connection: Connection, name: str) -> Json:
 
 
 async def pods_of(connection: Connection, state: Json) -> Json:
-    """While a cluster stands still its status has no brokers, so its pods tell what they can."""
+    """The status has no brokers until the operator can read the ledger, so the pods tell what they can."""
     client, namespace = connection.client, connection.namespace
     pods: list[Pod] = []
     if not state["brokers"]:

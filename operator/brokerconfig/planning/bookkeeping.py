@@ -9,7 +9,7 @@ from brokerconfig.planning.ledger import BrokerEntry, Failure, Ledger
 
 
 def open_books(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
-    ledger.founding = desired.founding
+    ledger.founding, ledger.valid_spec = desired.founding, dict(cluster.manifest.spec)
     # The last good spec outlives an override's being left out, which may be the cluster's doing.
     ledger.overrides = {
         name: dict(outcome.in_force.spec) if outcome.in_force else ledger.overrides[name]

@@ -40,7 +40,7 @@ class Desired:
     quotas: Mapping[Slot, Value]
     overrides: Mapping[str, OverrideOutcome]
     faults: Sequence[Finding]
-    """The cluster's own. With any, nothing here may be acted on."""
+    """The cluster's own. With any, only the last valid spec may be acted on."""
 
 
 def resolve(

@@ -84,6 +84,8 @@ class Draft:
     revision: str
     awaited: list[Concern]
     """The StatefulSets and Secrets without which the revision is not whole."""
+    roll_held_by: Concern | None = None
+    """Why no working broker may be restarted. Rollbacks, and restarts of failing brokers, go on."""
     concerns: list[Concern] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     to_fence: list[Pod] = field(default_factory=list)

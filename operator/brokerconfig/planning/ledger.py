@@ -142,6 +142,8 @@ class Ledger(BaseModel):
     """The live keys that we set, each with its broker or "" for all."""
     overrides: dict[str, dict[str, Any]] = {}
     """The last spec of each override that was valid."""
+    valid_spec: dict[str, Any] | None = Field(default=None, repr=False)
+    """The BrokerCluster's last spec that was valid."""
     failed: dict[str, Failure] = {}
     """By revision, oldest first."""
     taken_back: dict[str, TakenBack] = {}

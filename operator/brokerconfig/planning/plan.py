@@ -8,6 +8,7 @@ from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerStatus
 from brokerconfig.api.status import WORKING, Reason
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.live import Alteration, Slot
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import LogReading
@@ -17,6 +18,7 @@ from brokerconfig.planning import (
     diagnosis,
     differences,
     files,
+    last_valid,
     queue_starts,
     readiness,
     reloads,
@@ -73,11 +75,52 @@ class Plan:
 
 
 def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> Plan:
+    if cluster.faults:
+        planned = _standing_still(cluster, stored, [_invalid(cluster.faults)])
+    else:
+        planned = _plan(cluster, overrides, stored, seen)
+    if faults := cluster.faults or (planned.desired.faults if planned.desired else ()):
+        return _on_last_valid_spec(cluster, overrides, stored, seen, planned.concerns[0], faults) or replace(
+            planned, brokers=last_valid.unchecked_brokers(cluster, seen)
+        )
+    return planned
+
+
+def _on_last_valid_spec(
+    cluster: Cluster,
+    overrides: Sequence[Manifest],
+    stored: Ledger,
+    seen: Observation,
+    cause: Concern,
+    faults: Sequence[Finding],
+) -> Plan | None:
+    """An invalid spec stops new work, but not recovery or reporting."""
+    earlier = last_valid.cluster(cluster, stored)
+    if earlier is None:
+        return None
+    known = last_valid.observation(seen, stored)
+    planned = _plan(earlier, last_valid.overrides(overrides, stored), stored, known, roll_held_by=cause)
+    if planned.desired is None or planned.desired.faults:
+        return None
+    actions = planned.actions
+    if actions and not cluster.faults:
+        # The ConfigMap of a pool that the same edit removed was not read, and so cannot be written.
+        read = {pool.name for pool in cluster.spec.pools}
+        actions = replace(actions, config_maps={k: v for k, v in actions.config_maps.items() if k in read})
+    desired = replace(planned.desired, faults=faults)
+    return replace(planned, concerns=[cause, *planned.concerns], actions=actions, desired=desired)
+
+
+def _plan(
+    cluster: Cluster,
+    overrides: Sequence[Manifest],
+    stored: Ledger,
+    seen: Observation,
+    roll_held_by: Concern | None = None,
+) -> Plan:
     awaited = list(readiness.awaited_stateful_sets(cluster, seen.stateful_sets))
     nodes = cluster.nodes(seen.stateful_sets)
     ledger = Ledger.model_validate_json(stored.model_dump_json())  # a deep copy, at a fifth of the cost
-    if cluster.faults:
-        return _standing_still(cluster, stored, [_invalid(cluster.faults)])
     if not ledger.booted and not (nodes and readiness.all_present(cluster, seen.stateful_sets)):
         return _standing_still(
             cluster, stored, awaited or [Concern(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
@@ -103,6 +146,7 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
 
     bookkeeping.open_books(cluster, desired, ledger)
     draft = _draft(cluster, desired, ledger, seen, awaited + lacking)
+    draft.roll_held_by = roll_held_by
     queue_starts.settle(draft)
     bookkeeping.release_taken_back(draft)
     live = plan_live(draft, desired.common)

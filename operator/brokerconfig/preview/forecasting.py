@@ -106,7 +106,7 @@ class Forecast:
 
     def _after_replacing(self, nodes: Sequence[Node], first: Plan) -> Plan:
         """They start on the files that they have, so a restart key then takes another restart."""
-        if first.actions is None or not first.brokers:
+        if first.actions is None or first.desired is None or first.desired.faults:
             return first
         brokers = replace(
             self._brokers,

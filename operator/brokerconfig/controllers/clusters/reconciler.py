@@ -20,7 +20,7 @@ from brokerconfig.kube.ledgers import NotOursError
 from brokerconfig.kube.reporting import Reporter, turning_points
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
 from brokerconfig.kube.snapshots import Reader, Snapshot
-from brokerconfig.planning import statuses
+from brokerconfig.planning import last_valid, statuses
 from brokerconfig.planning.clusters import Cluster, read_cluster
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.ledger import UnreadableLedgerError
@@ -100,12 +100,16 @@ class ClusterReconciler:
     ) -> float:
         memory = await self._memory(key, cluster.engine)
         snapshot = await reader.snapshot(cluster, overrides)
+        # A spec with faults of its own may not say which pools there are, nor how to reach them.
+        observed = (cluster.faults and last_valid.cluster(cluster, snapshot.stored.ledger)) or cluster
+        if observed is not cluster:
+            snapshot = await reader.snapshot(observed, overrides)
         ledger = snapshot.stored.ledger
         asked = targets(
-            cluster, snapshot.layers, snapshot.stateful_sets, snapshot.pods, snapshot.secrets, ledger
+            observed, snapshot.layers, snapshot.stateful_sets, snapshot.pods, snapshot.secrets, ledger
         )
         seen = await observe(
-            self._client, memory.admin, cluster, snapshot, asked, now=self._clock(), thorough=reader.fresh
+            self._client, memory.admin, observed, snapshot, asked, now=self._clock(), thorough=reader.fresh
         )
         self._directory.publish(
             key, Contacts(ledger.cluster_id, [one for one in asked if one.node.name in seen.reports])

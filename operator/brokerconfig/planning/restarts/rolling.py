@@ -81,6 +81,8 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     rollout = draft.cluster.spec.rollout
     if draft.revision in draft.ledger.failed:
         return Reason.ROLLED_BACK, f"revision {draft.revision} is not tried again"
+    if draft.roll_held_by:
+        return draft.roll_held_by.reason, "no restart begins until that is mended"
     if not draft.settled:
         return draft.awaited[0].reason, "no restart begins until then"
     if rolling := [

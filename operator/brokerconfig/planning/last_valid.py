@@ -1,0 +1,66 @@
+"""What is planned on while the spec is invalid: the specs and the brokers of the last valid pass.
+
+So a restart in flight is still followed and rolled back, an override still expires, and each broker is
+still reported on.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import BrokerState, BrokerStatus
+from brokerconfig.planning.clusters import Cluster, read_cluster
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.workloads import StatefulSet
+
+
+def cluster(present: Cluster, ledger: Ledger) -> Cluster | None:
+    """None if the ledger has no spec that this operator can read. `suspend` is always the present one."""
+    if ledger.valid_spec is None:
+        return None
+    spec = {**ledger.valid_spec, "suspend": present.spec.suspend}
+    try:
+        earlier = read_cluster(replace(present.manifest, spec=spec))
+    except InvalidSpecError:
+        return None
+    return None if earlier.faults or earlier.engine is not present.engine else earlier
+
+
+def overrides(present: Sequence[Manifest], ledger: Ledger) -> list[Manifest]:
+    """Deleting an override still takes effect. Adding or editing one is new work."""
+    return [
+        replace(override, spec=ledger.overrides[override.name])
+        for override in present
+        if override.name in ledger.overrides
+    ]
+
+
+def observation(seen: Observation, ledger: Ledger) -> Observation:
+    """Without the pods that scaling has added since."""
+    return replace(
+        seen,
+        stateful_sets={name: _before_scaling(found, ledger) for name, found in seen.stateful_sets.items()},
+        pods={name: pod for name, pod in seen.pods.items() if name in ledger.brokers},
+        reports={name: report for name, report in seen.reports.items() if name in ledger.brokers},
+    )
+
+
+def unchecked_brokers(present: Cluster, seen: Observation) -> list[BrokerStatus]:
+    """With no valid spec to compare the brokers with, the status can still say which of them run."""
+    names = dict.fromkeys(node.name for node in present.nodes(seen.stateful_sets))
+    return [BrokerStatus(name=name, state=_state(name, seen)) for name in names]
+
+
+def _state(name: str, seen: Observation) -> BrokerState:
+    if (pod := seen.pods.get(name)) and pod.crashing:
+        return BrokerState.FAILED
+    return BrokerState.UNCHECKED if name in seen.reports else BrokerState.UNREACHABLE
+
+
+def _before_scaling(stateful_set: StatefulSet, ledger: Ledger) -> StatefulSet:
+    known = [
+        ordinal for ordinal in stateful_set.ordinals if f"{stateful_set.name}-{ordinal}" in ledger.brokers
+    ]
+    return replace(stateful_set, ordinals=range(known[0], known[-1] + 1) if known else range(0))
