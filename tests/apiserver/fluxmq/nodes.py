@@ -1,6 +1,7 @@
 """Nodes on loopback addresses, each started by the real start.sh on a file from the real planner."""
 
 import asyncio
+import base64
 import contextlib
 import json
 import os
@@ -13,6 +14,7 @@ import urllib.request
 from pathlib import Path
 
 from brokerconfig.catalog.flattening import flatten
+from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report
 from brokerconfig.planning.clusters import read_cluster
@@ -156,6 +158,7 @@ class Nodes:
         return await self.admin.health(self.nodes, thorough)
 
     async def queue(self, name="audit", mounts=True):
+        self.queues.expect(self.nodes)
         await self.queues.reach(self.targets(mounts), None)
         return (await self.queues.read([name], ENGINE.queues.catalog("0.52"))).get(name)
 
@@ -163,13 +166,25 @@ class Nodes:
         await self.queue(change.queue, mounts)
         return (await self.queues.apply([change], self.nodes)).get(change.queue)
 
+    async def loss(self, before, after, name="audit"):
+        await self.queue(name)
+        return (await self.queues.losses({name: Transition(before, after)})).get(name)
+
+    def append(self, count, number=0, name="audit", size=1):
+        value = base64.b64encode(b"x" * size).decode()
+        for _ in range(count):
+            self.by_hand("Append", number, queueName=f"$queue/{name}/x", value=value)
+
     def by_hand(self, method, number=0, **body):
         path = "api/v1/reload" if method == "reload" else f"fluxmq.queue.v1.QueueService/{method}"
-        request = urllib.request.Request(
-            f"http://{self.nodes[number].fqdn}:8082/{path}",
-            json.dumps(body).encode(),
-            {"Content-Type": "application/json"},
-        )
+        return self._request(number, path, json.dumps(body).encode())
+
+    def get(self, what, number=0):
+        return self._request(number, f"api/v1/{what}", None)
+
+    def _request(self, number, path, data):
+        url = f"http://{self.nodes[number].fqdn}:8082/{path}"
+        request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return json.load(reply)
 

@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Stands in for `fluxmq --config FILE`: its start, reload, quorum and queue definitions, but no messages.
+"""Stands in for `fluxmq --config FILE`: its start, reload, quorum and queues.
+
+It keeps messages in memory, and neither delivers nor deletes any.
 
 test_contract.py holds it to the real broker.
 """
@@ -12,6 +14,7 @@ import socket
 import sys
 import threading
 import time
+from datetime import UTC, datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -91,6 +94,7 @@ def new_queue(name, topics):
 class Queues:
     def __init__(self, config):
         self.lock = threading.Lock()
+        self.logs, self.groups = {}, {}
         self.path = Path(at(config, "storage.badger_dir"), "queue/config/queues.json")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         stored = json.loads(self.path.read_text())["configs"] if self.path.exists() else []
@@ -112,6 +116,8 @@ class Queues:
 
     def call(self, method, body):
         name = body.get("name")
+        if "queueName" in body:
+            return self.call_on_log(method, body["queueName"], body)
         if method == "ListQueues":
             return 200, {"queues": [self.shown(self.by_name[name]) for name in sorted(self.by_name)]}
         if method == "CreateQueue" and name in self.by_name:
@@ -119,12 +125,34 @@ class Queues:
         if method != "CreateQueue" and name not in self.by_name:
             return 404, {"code": "not_found", "message": "queue not found"}
         if method == "DeleteQueue":
-            del self.by_name[name]
+            for by_name in (self.by_name, self.logs, self.groups):
+                by_name.pop(name, None)
         else:
             queue = copy.deepcopy(self.by_name.get(name)) or new_queue(name, body.get("topics") or [name])
             self.by_name[name] = self.updated(queue, body.get("config", {}))
         self.save()
         return 200, {}
+
+    def call_on_log(self, method, name, body):
+        if method == "Append":
+            name = name.split("/")[1]  # the broker routes it as a topic
+        if name not in self.by_name:
+            return 500, {"code": "internal", "message": "queue not found"}
+        log, groups = self.logs.setdefault(name, []), self.groups.setdefault(name, [])
+        start = body.get("offset", body.get("startOffset", 0))
+        if method == "Append":
+            log.append({"timestamp": datetime.now(UTC).isoformat(), "value": body["value"]})
+        elif method == "CreateConsumerGroup":
+            groups.append({"groupId": body["groupId"], "cursor": {}})
+        elif method == "Read" and start >= len(log):
+            return 400, {"code": "out_of_range", "message": "offset out of range"}
+        replies = {
+            "GetQueueInfo": lambda: {"tailOffset": str(len(log))} if log else {},
+            "ListConsumerGroups": lambda: {"groups": groups} if groups else {},
+            "Read": lambda: log[start],
+            "ReadBatch": lambda: {"messages": log[start : start + body.get("limit", 100)]},
+        }
+        return 200, replies.get(method, dict)()
 
     def updated(self, queue, config):
         if age := at(config, "retention.maxAge"):
@@ -199,6 +227,8 @@ class Broker:
         if path == "/api/v1/cluster":
             leads = self.has_quorum and self.name == min(self.reached)
             return 200, {"node_id": self.name, "is_leader": leads, "nodes": [{"id": n} for n in self.members]}
+        if path.startswith("/api/v1/sessions?"):
+            return 200, {"sessions": []}
         if path == "/api/v1/reload":
             return self.reload()
         with self.queues.lock:

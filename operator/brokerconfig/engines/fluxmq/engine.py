@@ -7,7 +7,7 @@ from importlib import resources
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.fluxmq import defaults, files, founding, live, logs
+from brokerconfig.engines.fluxmq import defaults, files, founding, live, logs, offline_messages
 from brokerconfig.engines.fluxmq.config import catalogs, document, families, rules
 from brokerconfig.engines.fluxmq.queues.rules import FluxQueueRules
 from brokerconfig.engines.interface import Admin, Engine
@@ -29,6 +29,7 @@ class FluxMQ(Engine):
     adopt = staticmethod(founding.adopt)
     identity = staticmethod(founding.identity)
     defaults = staticmethod(defaults.defaults)
+    discards = staticmethod(offline_messages.discards)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
     plan_live = staticmethod(live.plan_live)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlencode
 
 import aiohttp
 
@@ -13,12 +14,17 @@ from brokerconfig.engines.observations import UnreachableError
 
 _TIMEOUT = aiohttp.ClientTimeout(total=10, connect=2)
 _LONGEST_REPLY = 32 * 2**20
+_PAGE = 5000
 
 
 class RefusedError(Exception):
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(message)
         self.code = code
+
+
+class ReplyTooLongError(UnreachableError):
+    pass
 
 
 class Client:
@@ -50,6 +56,18 @@ class Client:
             raise RefusedError(str(reply.get("message", reply["code"]))[:400], str(reply["code"]))
         return reply
 
+    async def listing(self, target: Target, kind: str) -> list[dict[str, Any]]:
+        """All of a node's `sessions` or `subscriptions`."""
+        found: list[dict[str, Any]] = []
+        token = ""
+        while True:
+            query = urlencode({"limit": _PAGE, "page_token": token})
+            page = await self._request(target, "GET", f"api/v1/{kind}?{query}", None, accepted=(200,))
+            found += page.get(kind) or ()
+            earlier, token = token, str(page.get("next_page_token", ""))
+            if token <= earlier:
+                return found
+
     async def close(self) -> None:
         if self._session:
             await self._session.close()
@@ -78,7 +96,7 @@ class Client:
                 async for chunk in response.content.iter_any():
                     data += chunk
                     if len(data) > _LONGEST_REPLY:
-                        raise UnreachableError(f"the answer to /{path} is too long")
+                        raise ReplyTooLongError(f"the answer to /{path} is too long")
             reply = json.loads(data)
         except TimeoutError:
             raise UnreachableError(f"port {port} does not answer in time") from None

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same
-from brokerconfig.engines.fluxmq import safety
+from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.fluxmq import offline_messages, safety
 from brokerconfig.engines.fluxmq.admin.client import Client
 from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.state import NodeState
@@ -65,6 +66,15 @@ class FluxAdmin(Admin):
             for name in names
             for one in lacking(name, self._states[name])
         ]
+
+    async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
+        async def loss_on(name: str) -> Loss | None:
+            sessions = await self._client.listing(self._targets[name], "sessions")
+            return offline_messages.loss(catalog, name, transitions[name], sessions)
+
+        if silent := sorted(transitions.keys() - self._states.keys()):
+            raise UnreachableError(f"{some_of(silent)} does not answer")
+        return [loss for loss in await asyncio.gather(*map(loss_on, sorted(transitions))) if loss]
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         state = await self._prober.ask(self._targets[node.name], self._cluster_id)

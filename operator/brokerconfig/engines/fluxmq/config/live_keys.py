@@ -18,6 +18,9 @@ from brokerconfig.engines.fluxmq.config.definitions import (
 )
 from brokerconfig.engines.fluxmq.config.durations import MILLISECOND, SECOND
 
+MAX_OFFLINE = "session.max_offline_queue_size"
+MAX_INFLIGHT = "session.max_inflight_messages"
+
 
 def live_keys() -> Iterator[Key]:
     keys = (
@@ -28,7 +31,10 @@ def live_keys() -> Iterator[Key]:
         *under("ratelimit", _rate_limits()),
         *under("webhook", _webhook()),
     )
-    return live(replace(key, safe_at_start=True) for key in keys)
+    return live(
+        replace(key, safe_at_start=True, protects_data=key.name in (MAX_OFFLINE, MAX_INFLIGHT))
+        for key in keys
+    )
 
 
 def webhook_retry() -> Iterator[Key]:

@@ -3,12 +3,16 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from time import time
 
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.fluxmq.admin.client import Client
+from brokerconfig.engines.discards import Loss, Transition, Transitions
+from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
 from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.combining import combine
+from brokerconfig.engines.fluxmq.queues.losses import loss_on_node, total
+from brokerconfig.engines.fluxmq.queues.message_log import MessageLog
 from brokerconfig.engines.fluxmq.queues.wire import AGED
 from brokerconfig.engines.fluxmq.queues.writing import Writer
 from brokerconfig.engines.fluxmq.state import NodeState
@@ -19,6 +23,7 @@ from brokerconfig.engines.wording import some_of
 
 _PATIENCE = 3.0
 _POLL = 0.2
+_QUEUES_AT_ONCE = 16
 
 
 class FluxQueueAdmin(QueueAdmin):
@@ -28,6 +33,11 @@ class FluxQueueAdmin(QueueAdmin):
         self._targets: dict[str, Target] = {}
         self._cluster_id: str | None = None
         self._reports: dict[str, Report] = {}
+        self._unsettled: frozenset[str] = frozenset()
+        self._nodes: Sequence[Node] = ()
+
+    def expect(self, nodes: Sequence[Node]) -> None:
+        self._nodes = nodes
 
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
         self._targets, self._cluster_id = {one.node.name: one for one in targets}, cluster_id
@@ -66,8 +76,33 @@ class FluxQueueAdmin(QueueAdmin):
             if change.delete and not _has_arrived(change, state)
         }
 
+    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | Setback]:
+        """Each node has messages of its own, so one that is away leaves every count open."""
+        if absent := [node.name for node in self._nodes if node.name not in self._reports]:
+            return dict.fromkeys(transitions, Setback(f"{some_of(absent)} does not answer", lasting=False))
+        names = list(transitions)
+        found: dict[str, Loss | Setback] = {}
+        for start in range(0, len(names), _QUEUES_AT_ONCE):
+            batch = names[start : start + _QUEUES_AT_ONCE]
+            losses = await asyncio.gather(*(self._loss(name, transitions[name]) for name in batch))
+            found |= {name: loss for name, loss in zip(batch, losses, strict=True) if loss}
+        return found
+
     async def close(self) -> None:
         await self._client.close()
+
+    async def _loss(self, name: str, change: Transition) -> Loss | Setback | None:
+        if name in self._unsettled:
+            return Setback("it has just changed", lasting=False)
+        holders = {node: report for node, report in self._reports.items() if name in report.queues}
+        losses = []
+        for node, report in holders.items():
+            try:
+                log = await MessageLog.read(self._client, self._targets[node], name)
+                losses.append(await loss_on_node(log, report, change, time()))
+            except (RefusedError, UnreachableError) as error:
+                return Setback(f"{node} does not show its messages: {error}", lasting=False)
+        return total(losses, all(report.queues[name][keys.REPLICATED] for report in holders.values()))
 
     async def _look(self) -> dict[str, NodeState]:
         """Every node must answer: a queue that is read on fewer would be taken for more than it is."""
@@ -76,6 +111,7 @@ class FluxQueueAdmin(QueueAdmin):
         for name in answers.keys() - states.keys():
             raise UnreachableError(f"{name} is unreachable: {answers[name]}")
         self._reports = {name: one.report for name, one in states.items()}
+        self._unsettled = frozenset(name for state in states.values() for name in state.unsettled)
         return states
 
     async def _look_until(self, is_done: Callable[[Collection[NodeState]], bool]) -> dict[str, NodeState]:
