@@ -114,10 +114,11 @@ def test_a_name_servers_key_restarts_only_name_servers(engine):
     assert [name for name, _ in model.evicted] == ["n-0"]
 
 
-def test_an_invalid_spec_in_a_drain_says_that_the_drain_lasts(engine):
+def test_an_invalid_spec_in_a_drain_ends_the_drain(engine):
     model = draining(engine)
     model.config["noSuchKey"] = 1
 
-    model.step()
+    model.settle()
 
-    assert "until then brokerPermission on a-0 stays" in str(model.planned.concerns)
+    assert model.permissions() == {"a-0": 6, "b-0": 6}
+    assert "a-0" not in [name for name, _ in model.evicted]
