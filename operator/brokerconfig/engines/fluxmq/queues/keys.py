@@ -60,11 +60,13 @@ STORED_AS = {
 }
 """The keys that take a restart, and their fields in the broker's store."""
 STORED_TIMES = ("retry.initial_backoff", "retry.max_backoff")
+_PROTECT_DATA = (MAX_AGE, MAX_BYTES, MAX_MESSAGES, "type", "dlq.enabled")
 
 
 @cache
 def queue_catalog(version: str = VERSIONS[-1]) -> Catalog:
     keys = [*live(_through_the_api()), *_at_start(), *_refused()]
+    keys = [replace(key, protects_data=key.name in _PROTECT_DATA) for key in keys]
     return Catalog(version, keys, title="a FluxMQ queue", resolves_references=False)
 
 

@@ -1,6 +1,5 @@
 """FluxMQ's side of `QueueRules`."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from types import MappingProxyType
@@ -8,10 +7,10 @@ from types import MappingProxyType
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX, Value, same, show
-from brokerconfig.engines.fluxmq.config import durations, rules
+from brokerconfig.engines.fluxmq.config import rules
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import NEVER_SYNCED
-from brokerconfig.engines.fluxmq.queues import keys
+from brokerconfig.engines.fluxmq.queues import discards, keys
 from brokerconfig.engines.fluxmq.queues.keys import DURABILITY, TOPICS
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
@@ -30,6 +29,7 @@ class FluxQueueRules(QueueRules):
     copying = "only while it is empty"
 
     catalog = staticmethod(keys.queue_catalog)
+    discards = staticmethod(discards.discards)
 
     def check_name(self, name: str) -> str | None:
         if name == keys.OWN_QUEUE:
@@ -142,17 +142,6 @@ class FluxQueueRules(QueueRules):
             rules.RAFT: bool(broker_values.get(rules.RAFT)),
         }
 
-    def discards(self, before: Values, after: Values) -> list[Finding]:
-        return [
-            Finding(
-                "",
-                f"{key} {show(before.get(key))} -> {show(after.get(key))} drops what is beyond the limit",
-                (key,),
-            )
-            for key in (keys.MAX_AGE, keys.MAX_BYTES, keys.MAX_MESSAGES)
-            if _limit(after.get(key)) < _limit(before.get(key))
-        ]
-
     def admin(self) -> QueueAdmin:
         # Imported here: offline commands never need an HTTP client.
         from brokerconfig.engines.fluxmq.queues.session import FluxQueueAdmin
@@ -167,8 +156,3 @@ def default_durability(report: Report) -> Value | None:
 def _topics(values: Values) -> tuple[str, ...]:
     topics = values.get(TOPICS)
     return topics if isinstance(topics, tuple) else ()
-
-
-def _limit(value: Value | None) -> float:
-    amount = value if isinstance(value, int) else durations.nanoseconds(value)
-    return amount if amount is not None and amount >= 0 else math.inf
