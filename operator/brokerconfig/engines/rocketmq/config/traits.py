@@ -11,6 +11,14 @@ ROLE_PREFIXES = (NAME_SERVER_PREFIX, CONTROLLER_PREFIX)
 
 AUTO_CREATE = "autoCreateTopicEnable"
 SYSTEM_TOPIC_GUARD = "validateSystemTopicWhenUpdateTopic"
+STORE_PLUGIN = "messageStorePlugIn"
+
+FORCED_CLEANING = "cleanFileForciblyEnable"
+SWEEP_RATIO = "diskMaxUsedSpaceRatio"
+FORCED_RATIO = "diskSpaceCleanForciblyRatio"
+FULL_RATIO = "diskSpaceWarningLevelRatio"
+# A broker brings any other value into its range.
+DISK_RATIO_RANGES = {SWEEP_RATIO: (10, 95), FORCED_RATIO: (30, 85), FULL_RATIO: (35, 90)}
 
 LOG_FILTER = "logging.filter"
 # Nobody can write a name with a space, so only an override with an expiry sets this one.
@@ -105,12 +113,15 @@ JAVA_LIVE = frozenset(
 PROTECTS_DATA = frozenset(
     {
         "cleanFileForciblyEnable",
+        "cleanResourceInterval",
+        "deleteFileBatchMax",
         "deleteWhen",
         "diskMaxUsedSpaceRatio",
         "diskSpaceCleanForciblyRatio",
         "diskSpaceWarningLevelRatio",
         "fileReservedTime",
         "logicalDiskSpaceCleanForciblyThreshold",
+        "messageStorePlugIn",
         "replicasPerDiskPartition",
         "timerStoreConfig.gcRetentionGraceMs",
     }

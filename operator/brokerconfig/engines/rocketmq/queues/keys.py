@@ -12,6 +12,9 @@ from brokerconfig.engines.rocketmq.permissions import READ, WRITE
 PERMISSION = "perm"
 ORDER = "order"
 FILTER_TYPE = "topicFilterType"
+MESSAGE_TYPE = "message.type"
+TIERED_HOURS = "reserve.time"
+LITE_MINUTES = "lite.topic.expiration"
 
 NO_SUCH_SETTING = {
     "retention": "RocketMQ has no retention per topic; set fileReservedTime in the BrokerCluster",
@@ -56,7 +59,7 @@ _FIELDS = (
 
 ATTRIBUTES = (
     Key(
-        "message.type",
+        MESSAGE_TYPE,
         Type.STRING,
         "NORMAL",
         Mode.LIVE,
@@ -80,22 +83,24 @@ ATTRIBUTES = (
         meaning="Whether old messages are deleted, or the last of each key is kept.",
     ),
     Key(
-        "reserve.time",
+        TIERED_HOURS,
         Type.INTEGER,
         -1,
         Mode.LIVE,
         unit=Unit.HOURS,
         allowed=Allowed(-1, INT64_MAX),
+        protects_data=True,
         caution="reaches only tiered storage; on a broker's own disk, fileReservedTime decides",
         meaning="How long tiered storage keeps its messages; -1 is the store's own time.",
     ),
     Key(
-        "lite.topic.expiration",
+        LITE_MINUTES,
         Type.INTEGER,
         -1,
         Mode.LIVE,
         unit=Unit.MINUTES,
         allowed=Allowed(-1, 30 * 24 * 60),
+        protects_data=True,
         meaning="How long an idle lite topic under it lasts; -1 is for ever.",
     ),
 )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import Change, Queue, QueueAdmin, Setback
@@ -15,7 +16,7 @@ from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_to
 from brokerconfig.engines.rocketmq.admin.wire import Connection
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
-from brokerconfig.engines.rocketmq.queues import copies, routes
+from brokerconfig.engines.rocketmq.queues import copies, losses, routes
 from brokerconfig.engines.rocketmq.queues.copies import Copies
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
@@ -71,6 +72,11 @@ class TopicAdmin(QueueAdmin):
                 setbacks[change.queue] = setback
         return setbacks
 
+    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | Setback]:
+        if masterless := self._masterless():
+            return dict.fromkeys(transitions, Setback(masterless, lasting=False))
+        return {loss.queue: loss for loss in await losses.count(self._masters, transitions)}
+
     async def close(self) -> None:
         self._connections.close()
 
@@ -122,10 +128,14 @@ class TopicAdmin(QueueAdmin):
                 behind.append(server)
         return f"is not yet routed by {some_of(behind)}" if behind else ""
 
-    def _unseen(self) -> str:
+    def _masterless(self) -> str:
         groups = {node.group for node in self._nodes if role_of(node) == BROKER}
-        if masterless := groups - {peer.node.group for peer in self._masters}:
-            return f"the master of group {some_of(sorted(masterless))} does not answer"
+        masterless = groups - {peer.node.group for peer in self._masters}
+        return f"the master of group {some_of(sorted(masterless))} does not answer" if masterless else ""
+
+    def _unseen(self) -> str:
+        if masterless := self._masterless():
+            return masterless
         servers = {name for peer in self._masters for name in name_servers_of(peer, self._nodes)}
         silent = servers - self._name_servers.keys()
         return f"the name server {some_of(sorted(silent))} does not answer" if silent else ""
