@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from brokerconfig.engines.nodes import Founding
+from brokerconfig.planning.ledger import Ledger
 from tests.unit.engines.rocketmq.model import Model
 
 RELEASED = Path(__file__).with_name("released")
@@ -18,14 +20,35 @@ CONFIG = {
 }
 
 
-@pytest.mark.parametrize(
+releases = pytest.mark.parametrize(
     ("engine", "revision"), [("rocketmq", "6697f61a6547"), ("rocketmq-rust", "77ff36e3b42b")]
 )
-def test_a_new_cluster_gets_the_released_files_and_revision(engine, revision):
-    released = {path.name: path.read_text() for path in (RELEASED / engine).iterdir()}
 
-    model = Model(engine, CONFIG)
+
+def founded_by_the_release(engine):
+    servers = "n-0.n.shop.svc:9876"
+    founding = Founding("orders", (), {"namesrvAddr": servers, "listening": servers})
+    return Model(engine, CONFIG, Ledger(founding=founding, booted=True))
+
+
+def assert_as_released(model, revision):
+    released = {path.name: path.read_text() for path in (RELEASED / model.engine).iterdir()}
 
     assert len(released) == 3
     assert released.items() <= model.files.items()
-    assert model.planned.revision == revision
+    assert (model.planned.revision, model.evicted) == (revision, [])
+
+
+@releases
+def test_a_cluster_that_the_release_founded_keeps_its_files_and_revision(engine, revision):
+    assert_as_released(founded_by_the_release(engine), revision)
+
+
+@releases
+def test_it_keeps_them_also_if_its_ledger_is_lost(engine, revision):
+    model = founded_by_the_release(engine)
+
+    model.ledger = Ledger()
+    model.settle()
+
+    assert_as_released(model, revision)

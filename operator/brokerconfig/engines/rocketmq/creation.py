@@ -1,7 +1,8 @@
 """When a running broker cannot be made to follow `autoCreateTopicEnable`."""
 
+from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, SYSTEM_TOPIC_GUARD
+from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 
 
@@ -10,12 +11,13 @@ def is_judged(is_master: bool, values: Values) -> bool:
     return is_master or bool(values.get("enableControllerMode"))
 
 
-def may_write_template(values: Values) -> bool:
-    return values.get(SYSTEM_TOPIC_GUARD) is False
+def may_write_template(flavour: Flavour, guard: Value | None) -> bool:
+    """`guard` is what the file says. Java lets us lift it for one write, unless the file locks it."""
+    return guard is False or (guard is None and flavour is JAVA)
 
 
-def stuck(flavour: Flavour, values: Values, started_on: bool) -> frozenset[str]:
+def stuck(flavour: Flavour, guard: Value | None, started_on: bool) -> frozenset[str]:
     """For `Report.stuck`. Java needs a template topic or leave to write one, and Rust needs both."""
-    may_write = may_write_template(values)
+    may_write = may_write_template(flavour, guard)
     can_switch = (started_on or may_write) if flavour is JAVA else (started_on and may_write)
     return frozenset(() if can_switch else [AUTO_CREATE])

@@ -3,9 +3,9 @@
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, PORTS
-from brokerconfig.engines.rocketmq.config.traits import SYSTEM_TOPIC_GUARD
+from brokerconfig.engines.rocketmq.config.traits import FORCED_CLEANING, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
-from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
+from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME, SAFE_DEFAULTS
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
 from brokerconfig.engines.rocketmq.roles import CONTROLLER, MASTER_ID, NAME_SERVER, SLAVE, role_of
 
@@ -30,8 +30,8 @@ def defaults(flavour: Flavour, node: Node, founding: Founding, declared: Values)
         "brokerIP2": "$(POD_FQDN)",
         # Written down, so that it is put back after a drain even if the ledger is lost.
         PERMISSION: READ | WRITE,
-        # autoCreateTopicEnable acts on a running broker only if we may change its template topic.
-        SYSTEM_TOPIC_GUARD: False,
+        # Or a broker whose disk fills up deletes messages that have not expired, read or not.
+        **({FORCED_CLEANING: False} if SAFE_DEFAULTS in founding.facts else {SYSTEM_TOPIC_GUARD: False}),
         **_replication(node, founding, declared),
     }
     return values | (_for_rust({**values, **declared}) if flavour is RUST else _for_java(declared))

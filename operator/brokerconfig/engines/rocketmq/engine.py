@@ -11,7 +11,17 @@ from brokerconfig.catalog.reading import RESERVED_REFERENCE
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.rocketmq import cautions, defaults, files, founding, live, log_filter, logs, markers
+from brokerconfig.engines.rocketmq import (
+    cautions,
+    defaults,
+    files,
+    founding,
+    live,
+    log_filter,
+    logs,
+    markers,
+    retention,
+)
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.rules import TopicRules
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLES, role_of, turns_away
@@ -29,6 +39,7 @@ class RocketMQ(Engine):
     turns_away = staticmethod(turns_away)
     usual_rank = staticmethod(usual_rank)
     plan_live = staticmethod(live.plan_live)
+    discards = staticmethod(retention.discards)
     read_log = staticmethod(logs.read_log)
 
     def __init__(self, flavour: Flavour) -> None:
@@ -55,7 +66,12 @@ class RocketMQ(Engine):
             *founding.check_membership(node, founded, values),
             *markers.check_room(self._flavour.of_role(role), role, values),
         ]
-        return [*faults, *self._flavour.check(catalog, values), *log_filter.check(catalog, values)]
+        faults += [*self._flavour.check(catalog, values), *log_filter.check(catalog, values)]
+        named = {key for fault in faults for key in fault.keys}
+        return [
+            *faults,
+            *(fault for fault in self._flavour.outages(catalog, values) if fault.keys[0] not in named),
+        ]
 
     def cautions(
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]

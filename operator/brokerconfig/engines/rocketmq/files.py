@@ -8,7 +8,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Founding, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq import addresses, creation, markers
-from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE
+from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.markers import Mark
 from brokerconfig.engines.rocketmq.roles import BROKER, POD_KEY, ROLE_KEY, ROLES, SLAVE, prefix_of
@@ -56,7 +56,8 @@ def read_file(engine: Flavour, catalog: Catalog, text: str) -> Report | None:
     report = Report(header.get("cluster-id", ""), mark.marker, effective=values, started=values)
     if role != BROKER or not creation.is_judged(values.get("brokerRole") != SLAVE, values):
         return report
-    return replace(report, stuck=creation.stuck(engine, values, bool(catalog.effective(AUTO_CREATE, values))))
+    started_on = bool(catalog.effective(AUTO_CREATE, values))
+    return replace(report, stuck=creation.stuck(engine, values.get(SYSTEM_TOPIC_GUARD), started_on))
 
 
 def _locking(catalog: Catalog, values: Values) -> str:

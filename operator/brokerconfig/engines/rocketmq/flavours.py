@@ -33,6 +33,9 @@ class Flavour:
     catalog: Callable[[str], Catalog]
     syntax: Syntax
     check: Rules
+    """What it does not start with."""
+    outages: Rules
+    """What it starts with, and cannot serve on."""
     warnings: Rules
 
     def of_role(self, role: str) -> "Flavour":
@@ -48,6 +51,7 @@ RUST = Flavour(
     catalogs.rust_catalog,
     rust_file,
     rules.check_rust,
+    rules.outages_rust,
     rules.warnings_rust,
 )
 JAVA = Flavour(
@@ -58,5 +62,6 @@ JAVA = Flavour(
     catalogs.java_catalog,
     java_file,
     rules.check_java,
+    rules.outages_java,
     rules.warnings_java,
 )

@@ -8,9 +8,15 @@ from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS
+from brokerconfig.engines.rocketmq.config.traits import FORCED_CLEANING, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, POD_KEY, ROLE_KEY, role_of
 
 CLUSTER_NAME = "brokerClusterName"
+SAFE_DEFAULTS = "safeDefaults"
+"""A fact of each cluster but those that an earlier release founded, whose files must stay as they are."""
+
+# What those run unless their spec says otherwise.
+_EARLIER_DEFAULTS = {SYSTEM_TOPIC_GUARD: False, FORCED_CLEANING: True}
 
 # The pods of the name servers' and controllers' pools, each with the port that it keeps.
 _LISTENING = "listening"
@@ -21,7 +27,7 @@ _NAME_SERVERS_BESIDE_BROKERS = 3
 
 def found(seed: str, declared: Mapping[Node, Values]) -> Founding:
     names = (str(values[CLUSTER_NAME]) for values in declared.values() if CLUSTER_NAME in values)
-    return _settle(next(names, undotted(seed.rpartition("/")[2])), declared, {})
+    return _settle(next(names, undotted(seed.rpartition("/")[2])), declared, {SAFE_DEFAULTS: True})
 
 
 def undotted(name: str) -> str:
@@ -38,7 +44,17 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
     # Name servers in no pool are the ones that the clients use, so they must not give way to ours.
     if all(role_of(node) != NAME_SERVER for node in declared) and running.effective.get(NAME_SERVERS):
         chosen[NAME_SERVERS] = running.effective[NAME_SERVERS]
+    if not _runs_earlier_defaults(declared, running):
+        chosen[SAFE_DEFAULTS] = True
     return _settle(running.cluster_id, declared, chosen)
+
+
+def _runs_earlier_defaults(declared: Mapping[Node, Values], running: Report) -> bool:
+    for key, earlier in _EARLIER_DEFAULTS.items():
+        if running.marker and all(key not in values for values in declared.values()):
+            # Both brokers have both keys on unless their file says otherwise.
+            return running.started.get(key, True) == earlier
+    return False
 
 
 def identity(node: Node, founding: Founding) -> Values:

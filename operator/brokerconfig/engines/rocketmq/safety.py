@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Handover, Health, Member, Obstacle
+from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, role_of
 from brokerconfig.engines.rocketmq.standing import group_of, standing_of
@@ -77,14 +78,16 @@ def _for_writes(
     obstacle = _for_topics(node, master, nodes, state)
     is_permanent = obstacle is not None and obstacle.permanent
     if heir and master.acknowledging.all_in_sync:
-        # Until clients learn of the new master, their retries need another group, if there can be one.
-        return (None if is_permanent else obstacle), Handover(asks=True)
+        # Until clients learn of the new master, their retries need another group.
+        return obstacle, Handover(asks=True)
     if name != node.name and not _is_waited_for(node.name, master, group):
-        # Sends time out only until the master drops it from the set: worth a drain, but not a stall.
+        # Sends time out until the master drops it from the set, which is sooner than a drain would end.
         sync = state.sync_states.get(node.group)
         is_in_set = master.acknowledging.all_in_sync and sync and group[node.name].address in sync.in_sync
-        if not is_in_set or is_permanent:
+        if not is_in_set:
             return None, None
+        if is_permanent:
+            return obstacle, None
     # With nowhere else to send, a drain would only make the interruption longer.
     if is_permanent and not any(_masters_elsewhere(node, nodes, state)) and not heir:
         return obstacle, None
@@ -103,6 +106,17 @@ def _is_waited_for(slave: str, master: BrokerState, group: dict[str, BrokerState
     return group[slave].connected and others < master.acknowledging.copies
 
 
+def _fails_sends(node: Node, nodes: Sequence[Node], state: ClusterState) -> str:
+    """Why the master of its group would fail them, with every broker of the group up."""
+    size = sum(other.group == node.group and role_of(other) == BROKER for other in nodes)
+    for master in (broker for broker in group_of(node, nodes, state).values() if broker.is_master):
+        if master.is_full:
+            return f"has a disk that is fuller than its {FULL_RATIO}"
+        if master.acknowledging.copies > size:
+            return f"waits for {master.acknowledging.copies} copies in a group of {size}"
+    return ""
+
+
 def _masters_elsewhere(node: Node, nodes: Sequence[Node], state: ClusterState) -> dict[str, BrokerState]:
     others = (one.name for one in nodes if one.group != node.group and one.name in state.brokers)
     return {name: state.brokers[name] for name in others if state.brokers[name].is_master}
@@ -112,7 +126,11 @@ def _for_topics(
     node: Node, master: BrokerState, nodes: Sequence[Node], state: ClusterState
 ) -> Obstacle | None:
     elsewhere = _masters_elsewhere(node, nodes, state)
+    # One that fails its sends may have just restarted on a bad value, which must not reach this group too.
+    others = () if _fails_sends(node, nodes, state) else (other for other in nodes if other.name in elsewhere)
+    fails = {other.name: why for other in others if (why := _fails_sends(other, nodes, state))}
     nowhere, closed = [], {}
+    failing: list[str] = []
     unannounced: list[str] = []
     for topic in sorted(topic for topic, takes_sends in master.topics.items() if takes_sends):
         hosts = {name: one for name, one in elsewhere.items() if one.topics.get(topic)}
@@ -120,6 +138,8 @@ def _for_topics(
             nowhere.append(topic)
         elif not any(one.writable for one in hosts.values()):
             closed[topic] = hosts
+        elif all(name in fails for name, host in hosts.items() if host.writable):
+            failing += (f"{name} {fails[name]}" for name in hosts if name in fails)
         elif all(one.open_for < ROUTES_SPREAD for one in hosts.values()):
             unannounced += (name for name, one in hosts.items() if one.writable)
     # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
@@ -129,6 +149,9 @@ def _for_topics(
         shut = frozenset((name, PERMISSION) for hosts in closed.values() for name in hosts)
         message = f"no other group of {some_of(closed)} has write permission"
         return Obstacle(message, hinges_on=shut, remedy=f"give one the {PERMISSION} 6")
+    if failing:
+        remedy = "mend that group, or revert the change that it restarted for"
+        return Obstacle(f"no other group takes sends, since {some_of(failing, 2)}", True, remedy=remedy)
     if nowhere:
         remedy = "declare a QueuePolicy, which brings it to every group" if elsewhere else "add another group"
         return Obstacle(f"only its group takes sends to {some_of(nowhere)}", True, remedy=remedy)

@@ -28,6 +28,8 @@ class BrokerState:
     """The pods whose name servers it registers with."""
     topics: Mapping[str, bool] = field(default_factory=dict)
     """A master's user topics, and whether each takes sends. Only a thorough look reads them."""
+    is_full: bool = False
+    """A master refuses sends for want of disk. Only a thorough look reads that."""
     quiet_for: float = 0.0
     """The seconds since its commit log last grew."""
     open_for: float = 0.0

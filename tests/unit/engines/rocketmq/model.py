@@ -29,9 +29,9 @@ def rocketmq(engine, config=None, **spec):
 
 
 class Model:
-    def __init__(self, engine, config=None, **spec):
+    def __init__(self, engine, config=None, ledger=None, **spec):
         self.engine, self.config, self.spec, self.overrides = engine, dict(config or {}), spec, []
-        self.ledger, self.now, self.files, self.reports, self.pods = Ledger(), NOW, {}, {}, {}
+        self.ledger, self.now, self.files, self.reports, self.pods = ledger or Ledger(), NOW, {}, {}, {}
         self.evicted, self.quiet_for, self.crashes_on = [], 9, None
         self.logs = {}
         self.step()

@@ -111,7 +111,7 @@ def test_who_is_serving(name, cluster, changes, standing):
 def test_in_controller_mode_a_master_hands_over_and_is_drained_only_if_a_slave_may_lack_messages():
     led = {"sync_states": {"a": SyncState({"a-0": 1, "a-1": 2})}}
 
-    safe = member("a-0", led, a0={"acknowledging": Acknowledging(1, all_in_sync=True)}, b0={"topics": {}})
+    safe = member("a-0", led, a0={"acknowledging": Acknowledging(1, all_in_sync=True)})
     lossy = member("a-0", led)
 
     assert (safe.obstacle, safe.handover.asks, safe.handover.held) == (None, True, {})
@@ -128,14 +128,38 @@ def test_a_master_hands_over_only_once_clients_know_that_another_group_has_reope
     assert member("a-0", led, a0=waiting).obstacle is None
 
 
-def test_a_slave_in_the_sync_state_set_drains_its_group_but_never_stalls_the_roll():
+def test_a_slave_in_the_sync_state_set_drains_its_group():
     led = {"sync_states": {"a": SyncState({"a-0": 1, "a-1": 2})}}
     waiting = {"acknowledging": Acknowledging(1, all_in_sync=True)}
 
-    unshared = member("a-1", led, a0=waiting, b0={"topics": {}})
-
     assert member("a-1", led, a0=waiting).handover.held == {"a-0": DRAINED, "a-1": DRAINED}
-    assert (unshared.obstacle, unshared.handover) == (None, None)
+
+
+@pytest.mark.parametrize("name", ["a-0", "a-1"])
+def test_in_controller_mode_the_only_group_of_a_topic_would_interrupt_its_sends(name):
+    led = {"sync_states": {"a": SyncState({"a-0": 1, "a-1": 2})}}
+    waiting = {"acknowledging": Acknowledging(1, all_in_sync=True)}
+
+    alone = member(name, led, nodes=NODES[:3], a0=waiting, b0=None, b1=None)
+    unshared = member(name, led, a0=waiting, b0={"topics": {}})
+
+    assert (alone.obstacle.permanent, alone.obstacle.remedy) == (True, "add another group")
+    assert unshared.obstacle.permanent
+    # For whenUnsafe: Proceed, a master still hands over.
+    assert bool(alone.handover and alone.handover.asks) == (name == "a-0")
+
+
+@pytest.mark.parametrize(
+    ("failing", "said"),
+    [
+        ({"is_full": True}, "b-0 has a disk that is fuller than its diskSpaceWarningLevelRatio"),
+        ({"acknowledging": Acknowledging(3)}, "b-0 waits for 3 copies in a group of 2"),
+    ],
+)
+def test_a_group_that_fails_its_sends_stands_in_for_no_other_and_can_itself_be_mended(failing, said):
+    assert said in member("a-0", b0=failing).obstacle.message
+    assert member("b-0", b0=failing).obstacle is None
+    assert member("a-0", a0=failing, b0=failing).obstacle is None
 
 
 def test_a_master_with_no_slave_in_sync_cannot_hand_over():

@@ -38,7 +38,7 @@ async def alter(flavour: Flavour, peer: Peer, alterations: Sequence[Alteration])
         if reply.code != Result.SUCCESS:
             refusals.append(Refusal(one, connection.explain(reply)))
         elif one.key == AUTO_CREATE:
-            await template.switch(peer, bool(one.value))
+            await template.switch(flavour, peer, bool(one.value))
     return refusals
 
 

@@ -8,7 +8,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq.admin.codes import Request
 from brokerconfig.engines.rocketmq.admin.peers import Peer
-from brokerconfig.engines.rocketmq.admin.template import with_true_creation
+from brokerconfig.engines.rocketmq.admin.template import with_lifted_guard, with_true_creation
 from brokerconfig.engines.rocketmq.admin.wire import understanding
 from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.files import BLACK_LIST
@@ -39,7 +39,8 @@ async def read_report(flavour: Flavour, peer: Peer, catalog: Catalog) -> Report:
     )
     if not peer.is_broker:
         return report
-    return await _with_log_filter(peer, await with_true_creation(flavour, peer, report))
+    report = with_lifted_guard(flavour, peer, await with_true_creation(flavour, peer, report))
+    return await _with_log_filter(peer, report)
 
 
 def _is_true(flavour: Flavour, peer: Peer, catalog: Catalog, name: str) -> bool:

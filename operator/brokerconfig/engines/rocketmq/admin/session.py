@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import Alteration, Refusal
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Health, Report, UnreachableError
 from brokerconfig.engines.rocketmq import safety
-from brokerconfig.engines.rocketmq.admin import altering, controllers, describing
+from brokerconfig.engines.rocketmq.admin import altering, controllers, describing, losses, probing
 from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer, Peers
 from brokerconfig.engines.rocketmq.admin.surveying import Survey
 from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
@@ -22,6 +23,7 @@ from brokerconfig.engines.rocketmq.state import ClusterState
 class RocketMQAdmin(Admin):
     def __init__(self, flavour: Flavour, connect: Connect = Connection) -> None:
         self._flavour = flavour
+        self._connect = connect
         self._connections = Peers(flavour, connect)
         self._stopwatches = Stopwatches()
         self._peers: dict[str, Peer] = {}
@@ -71,6 +73,14 @@ class RocketMQAdmin(Admin):
         if trouble:
             raise trouble
         return refusals
+
+    async def probe(self, node: Node, keys: Sequence[str]) -> str:
+        if node.name not in self._peers:
+            return self._silences.get(node.name, "it does not answer")
+        return await probing.probe(self._flavour, self._connect, self._peers[node.name], self._peers, keys)
+
+    async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
+        return await losses.count(self._flavour, catalog, self._peers, transitions)
 
     async def hand_over(self, node: Node) -> None:
         nodes, state = self._surveyed

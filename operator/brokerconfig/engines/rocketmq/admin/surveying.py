@@ -10,6 +10,7 @@ from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import controllers
 from brokerconfig.engines.rocketmq.admin.codes import Request, Result
 from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.probing import disk_trouble
 from brokerconfig.engines.rocketmq.admin.topics import read_topics
 from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
@@ -81,8 +82,11 @@ class Survey:
             for name, topic in topics.items()
             if not is_internal(name) and name not in own
         }
+        is_full = self._thorough and bool(await disk_trouble(self._flavour, peer))
         self._slave_hosts[peer.node.group] = progress.slave_hosts
-        self._brokers[peer.node.name] = replace(self._state(peer, progress), topics=takes_sends)
+        self._brokers[peer.node.name] = replace(
+            self._state(peer, progress), topics=takes_sends, is_full=is_full
+        )
 
     async def _read_slave(self, peer: Peer) -> None:
         group = [one for one in self._peers.values() if one.is_broker and one.node.group == peer.node.group]

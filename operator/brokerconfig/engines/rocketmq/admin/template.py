@@ -6,12 +6,14 @@ at its start. Rust 1.0.0 reports an update of the key, but its sends go by the v
 
 from dataclasses import replace
 
+from brokerconfig.catalog.values import Value
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.rocketmq import creation
-from brokerconfig.engines.rocketmq.admin.codes import Result
+from brokerconfig.engines.rocketmq.admin.codes import Request, Result
 from brokerconfig.engines.rocketmq.admin.peers import Peer
 from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_topic
-from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE
+from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, SYSTEM_TOPIC_GUARD
+from brokerconfig.engines.rocketmq.files import BLACK_LIST
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.permissions import INHERIT
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
@@ -33,19 +35,43 @@ async def with_true_creation(flavour: Flavour, peer: Peer, report: Report) -> Re
         effective={**report.effective, AUTO_CREATE: creates},
         # It reaches the ledger, from which a preview tells whether a change will take a restart.
         started={**report.started, AUTO_CREATE: started_on},
-        stuck=creation.stuck(flavour, peer.values, started_on),
+        stuck=creation.stuck(flavour, _guard_in_file(flavour, peer), started_on),
     )
 
 
-async def switch(peer: Peer, creates: bool) -> None:
+def with_lifted_guard(flavour: Flavour, peer: Peer, report: Report) -> Report:
+    """A guard that `switch` did not get to put back shows as set at run time, and so is taken back."""
+    if _guard_in_file(flavour, peer) is not None:
+        return report
+    lifted = {SYSTEM_TOPIC_GUARD: False} if peer.values.get(SYSTEM_TOPIC_GUARD) is False else {}
+    return replace(
+        report, effective={**report.effective, SYSTEM_TOPIC_GUARD: True}, own={**report.own, **lifted}
+    )
+
+
+async def switch(flavour: Flavour, peer: Peer, creates: bool) -> None:
     """Call once the key itself is updated."""
-    if not (peer.is_master and creation.may_write_template(peer.values)):
+    guard = _guard_in_file(flavour, peer)
+    if not (peer.is_master and creation.may_write_template(flavour, guard)):
         return
     before = await read_topic(peer.connection, TEMPLATE_TOPIC)
     queues = int(str(peer.values.get("defaultTopicQueueNums", 8)))
     template = before or Topic(queues, queues)
     after = replace(template, permission=template.permission & ~INHERIT | INHERIT * creates)
-    if after != template:
-        reply = await put_topic(peer.connection, TEMPLATE_TOPIC, before, after)
-        if reply.code != Result.SUCCESS:
-            raise UnreachableError(f"{TEMPLATE_TOPIC} was not changed: {peer.connection.explain(reply)}")
+    if after == template:
+        return
+    if guard is None:
+        await peer.connection.ask(Request.UPDATE_CONFIG, f"{SYSTEM_TOPIC_GUARD}=false".encode())
+    reply = await put_topic(peer.connection, TEMPLATE_TOPIC, before, after)
+    if guard is None:
+        await peer.connection.ask(Request.UPDATE_CONFIG, f"{SYSTEM_TOPIC_GUARD}=true".encode())
+    if reply.code != Result.SUCCESS:
+        raise UnreachableError(f"{TEMPLATE_TOPIC} was not changed: {peer.connection.explain(reply)}")
+
+
+def _guard_in_file(flavour: Flavour, peer: Peer) -> Value | None:
+    """None for a Java broker on a file of ours that lacks the key, and so does not lock it."""
+    is_locked = SYSTEM_TOPIC_GUARD in str(peer.values.get(BLACK_LIST, "")).split(";")
+    if flavour is JAVA and peer.marker and not is_locked:
+        return None
+    return peer.values.get(SYSTEM_TOPIC_GUARD, True)

@@ -6,14 +6,6 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.rocketmq.config import common_rules, traits
 from brokerconfig.engines.rocketmq.config.settings import Settings, finding
 
-_CLAMPS = {
-    "diskMaxUsedSpaceRatio": (10, 95),
-    "diskSpaceCleanForciblyRatio": (30, 85),
-    "diskSpaceWarningLevelRatio": (35, 90),
-}
-_WRITE, _READ = 2, 4
-_SLOWEST_USEFUL_TRANSFER = 2**20
-
 # Values that the Rust broker has only if it was built with a cargo feature.
 _FEATURES = {
     ("tls.enable", True): "tls",
@@ -30,7 +22,7 @@ _FEATURES = {
 
 
 def clamped_ratios(broker: Settings) -> Iterator[Finding]:
-    for name, (low, high) in _CLAMPS.items():
+    for name, (low, high) in traits.DISK_RATIO_RANGES.items():
         if (runs := min(max(broker.number(name), low), high)) != broker.number(name):
             yield finding(f"{broker.cite(name)} acts as {runs}; choose a value from {low} to {high}", name)
 
@@ -50,14 +42,6 @@ def message_size(broker: Settings) -> Iterator[Finding]:
             "message must fit in one file; lower the first",
             "maxMessageSize",
             "mappedFileSizeCommitLog",
-        )
-
-
-def permission(broker: Settings) -> Iterator[Finding]:
-    if not broker.number("brokerPermission") & (_READ | _WRITE):
-        yield finding(
-            f"{broker.cite('brokerPermission')} allows neither reading (4) nor writing (2); 6 allows both",
-            "brokerPermission",
         )
 
 
@@ -87,33 +71,6 @@ def unused_controller(broker: Settings) -> Iterator[Finding]:
             "controllerAddr does nothing without enableControllerMode; set both or neither",
             "controllerAddr",
             "enableControllerMode",
-        )
-
-
-def rust_synchronous_sends(broker: Settings) -> Iterator[Finding]:
-    """This master waits for its own flush too, which under light load only the thorough interval brings."""
-    waits = broker.get("brokerRole") == "SYNC_MASTER" and broker.number("inSyncReplicas") > 1
-    intervals = ("flushCommitLogThoroughInterval", "flushIntervalCommitLog")
-    too_slow = sum(map(broker.number, intervals)) >= broker.number("slaveTimeout")
-    if waits and too_slow and broker.get("flushDiskType") == "ASYNC_FLUSH":
-        yield finding(
-            f"sends will time out: this SYNC_MASTER also waits for its own flush, which with ASYNC_FLUSH may "
-            f"come after {broker.cite('slaveTimeout')}; use SYNC_FLUSH, "
-            f"or set {' and '.join(intervals)} to 10",
-            "flushDiskType",
-            "brokerRole",
-            "inSyncReplicas",
-            *intervals,
-        )
-
-
-def rust_flow_control(broker: Settings) -> Iterator[Finding]:
-    rate = "maxHaTransferByteInSecond"
-    if broker.on("haFlowControlEnable") and broker.number(rate) < _SLOWEST_USEFUL_TRANSFER:
-        yield finding(
-            f"with haFlowControlEnable, {broker.cite(rate)} keeps slaves from catching up; raise it to 100Mi",
-            rate,
-            "haFlowControlEnable",
         )
 
 
@@ -155,8 +112,8 @@ def java_timer_wheel(broker: Settings) -> Iterator[Finding]:
         )
 
 
-_BOTH = (clamped_ratios, retention, message_size, permission, acknowledgements, unused_controller)
-RUST = (*_BOTH, rust_synchronous_sends, rust_flow_control, rust_index, rust_features, rust_unknown_keys)
+_BOTH = (clamped_ratios, retention, message_size, acknowledgements, unused_controller)
+RUST = (*_BOTH, rust_index, rust_features, rust_unknown_keys)
 JAVA = (
     *_BOTH,
     common_rules.replica_counts,

@@ -1,11 +1,11 @@
-"""The rules between a broker's keys: what keeps it from starting, and what is unlikely to be meant."""
+"""The rules between a broker's keys: what keeps it from starting or serving, and what is unlikely."""
 
 from collections.abc import Callable, Iterable, Mapping
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.rocketmq.config import cautions, common_rules, rust_rules
+from brokerconfig.engines.rocketmq.config import cautions, common_rules, rust_rules, serving_rules
 from brokerconfig.engines.rocketmq.config.settings import Settings
 
 _Rule = Callable[[Settings], Iterable[Finding]]
@@ -18,6 +18,14 @@ def check_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
 
 def check_java(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
     return _findings(Settings(catalog, values), *common_rules.ALL, *common_rules.JAVA_ONLY)
+
+
+def outages_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    return _findings(Settings(catalog, values), *serving_rules.RUST)
+
+
+def outages_java(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
+    return _findings(Settings(catalog, values), *serving_rules.JAVA)
 
 
 def warnings_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:

@@ -1,7 +1,14 @@
 import pytest
 
 from brokerconfig.engines.rocketmq.config.catalogs import java_catalog, rust_catalog
-from brokerconfig.engines.rocketmq.config.rules import check_java, check_rust, warnings_java, warnings_rust
+from brokerconfig.engines.rocketmq.config.rules import (
+    check_java,
+    check_rust,
+    outages_java,
+    outages_rust,
+    warnings_java,
+    warnings_rust,
+)
 from tests.unit.engines.rocketmq.config import faulty
 
 RUST, JAVA = rust_catalog("1.0"), java_catalog("5.5")
@@ -117,7 +124,6 @@ def test_both_brokers_get_a_warning_for_what_is_unlikely_to_be_meant(values):
 @pytest.mark.parametrize(
     "values",
     [
-        {"haFlowControlEnable": True},
         {"storeType": "RocksDB"},
         {"observability.metrics.exporter": "prometheus"},
         {"store.tieredStoreConfig.storageLevel": "NotInDisk"},
@@ -129,18 +135,51 @@ def test_rust_has_warnings_of_its_own(values):
     assert_names_last_key(warnings_rust(RUST, DELETING | values), values)
 
 
-@pytest.mark.parametrize("values", [{"timerWheelEnable": False}, {"brokerPermission": 1}], ids=str)
-def test_java_has_warnings_of_its_own(values):
+def test_java_has_warnings_of_its_own():
+    values = {"timerWheelEnable": False}
     assert_names_last_key(warnings_java(JAVA, values), values)
 
 
-def test_synchronous_sends_that_would_wait_for_a_late_flush_get_a_warning_that_either_fix_ends():
-    (warning,) = warnings_rust(RUST, DELETING | PAIR)
-    assert "sends will time out" in warning.message
+def test_synchronous_sends_that_would_wait_for_a_late_flush_are_refused_until_either_fix():
+    (fault,) = outages_rust(RUST, DELETING | PAIR)
+    assert "sends will time out" in fault.message
     quick = {"flushCommitLogThoroughInterval": 10, "flushIntervalCommitLog": 10}
     for fix in ({"flushDiskType": "SYNC_FLUSH"}, quick):
-        assert warnings_rust(RUST, DELETING | PAIR | fix) == []
-    assert warnings_java(JAVA, PAIR) == []
+        assert outages_rust(RUST, DELETING | PAIR | fix) == []
+    assert outages_java(JAVA, PAIR) == []
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"maxMessageSize": 10},
+        {"brokerPermission": 1},
+        {"namesrvAddr": ""},
+        {"slaveTimeout": 0},
+        {"syncFlushTimeout": 0},
+        {"waitTimeMillsInSendQueue": 0},
+        {"osPageCacheBusyTimeOutMills": 0},
+        {"haMaxTimeSlaveNotCatchup": 0},
+        {"registerBrokerTimeoutMills": 24},
+        {"sendMessageThreadPoolNums": 0},
+        {"sendThreadPoolQueueCapacity": 0},
+        {"nameserver.clientRequestThreadPoolNums": -1},
+    ],
+    ids=str,
+)
+def test_a_value_on_which_java_can_never_serve_is_refused(values):
+    assert_names_last_key(outages_java(JAVA, values), values)
+
+
+@pytest.mark.parametrize("values", [{"maxMessageSize": 10}, {"haFlowControlEnable": True}], ids=str)
+def test_a_value_on_which_rust_can_never_serve_is_refused(values):
+    assert_names_last_key(outages_rust(RUST, values), values)
+
+
+@pytest.mark.parametrize(("outages", "catalog"), [(outages_java, JAVA), (outages_rust, RUST)])
+def test_no_default_of_a_broker_is_refused(outages, catalog):
+    defaults = {key.name: key.default for key in catalog if key.default is not None and not key.head}
+    assert outages(catalog, defaults) == []
 
 
 def test_a_plain_broker_gets_no_warning():
