@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.credentials import Credentials
+
+if TYPE_CHECKING:
+    from brokerconfig.engines.observations import Report
 
 Values = Mapping[str, Value]
 
@@ -50,3 +54,7 @@ class Target:
     """Those to ask for, since they are in no file and a broker lists them apart."""
     mounts: bool = False
     """Its pod mounts our ConfigMap."""
+    suspended: bool = False
+    """No call may be made that could change it."""
+    filed: "Report | None" = None
+    """While suspended: what it would report on the file that we last wrote for it."""

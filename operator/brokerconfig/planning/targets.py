@@ -1,15 +1,18 @@
 """Whom to connect to: only running pods of the StatefulSets that have opted in."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from brokerconfig.api import names
 from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.observations import Report
 from brokerconfig.planning import merging
 from brokerconfig.planning.access import credentials
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import founding_for
+from brokerconfig.planning.files import file_text
 from brokerconfig.planning.layers import Layer, is_volatile
-from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.ledger import BrokerEntry, Ledger
 from brokerconfig.planning.placeholders import expand
 from brokerconfig.planning.secrets import Secrets
 from brokerconfig.planning.workloads import Pod, StatefulSet
@@ -40,5 +43,14 @@ def targets(
         volatile.update(key for name, key, _ in ledger.displaced if name == node.name)
         mounts = pod.mounted == names.config_map_name(cluster.name, node.pool)
         login = credentials(access, secrets)
-        found.append(Target(node, pod.ip, access.port, configs, login, tuple(sorted(volatile)), mounts))
+        target = Target(node, pod.ip, access.port, configs, login, tuple(sorted(volatile)), mounts)
+        if cluster.spec.suspend:
+            target = replace(target, suspended=True, filed=_filed(cluster, ledger, entry) if entry else None)
+        found.append(target)
     return found
+
+
+def _filed(cluster: Cluster, ledger: Ledger, entry: BrokerEntry) -> Report | None:
+    text = file_text(cluster.engine, ledger, entry)
+    report = cluster.engine.read_file(cluster.catalog, text) if text else None
+    return replace(report, queues=entry.queues) if report else None
