@@ -27,6 +27,11 @@ class Reach(enum.Enum):
     CLUSTER_ONLY = "cluster-only"
 
 
+class Direction(enum.Enum):
+    RAISING = "raising"
+    LOWERING = "lowering"
+
+
 @dataclass(frozen=True, slots=True)
 class Synonym:
     name: str
@@ -59,6 +64,11 @@ class Key:
     """Taking the key back could delete data."""
     needs_canary: bool = False
     """A live key of which a valid value can stop a broker from serving, so one broker tries it first."""
+    harmless: Direction | None = None
+    """With `needs_canary`: the way in which a number can change with no trial. Without it, only a return to
+    the default needs none."""
+    each_broker_tries: bool = False
+    """With `needs_canary`: what one broker can bear says nothing of the next, so each has its own trial."""
     loads_code: bool = False
     """It makes a broker load classes or read files."""
     volatile: bool = False

@@ -73,6 +73,8 @@ class Engine(Protocol):
     """Its brokers form replica groups. Ids then count within one group and role."""
     live_by_file: bool = False
     """A live value reaches a running broker through its file, and so must be there first."""
+    live_error: str = ""
+    """A regular expression for what a broker logs when it has taken a live value that does not work."""
     rack_key: str = ""
     """The key that names a broker's rack, if its `Health` can judge the loss of several brokers at once."""
 
@@ -108,6 +110,10 @@ class Engine(Protocol):
 
     def check(self, catalog: Catalog, node: Node, founding: Founding, values: Values, /) -> list[Finding]:
         """The cross-field rules, over all of one file."""
+
+    def check_live(self, node: Node, key: str, values: Values, addresses: Mapping[Node, str], /) -> str:
+        """Why this `needs_canary` key's value is not even to be tried. `addresses` has each pod's IP."""
+        return ""
 
     def cautions(
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]

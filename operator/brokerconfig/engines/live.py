@@ -32,6 +32,10 @@ class LiveGoal:
     """Each broker's restart keys that differ from what it runs."""
     displaced: Mapping[Slot, Value] = field(default_factory=dict)
     """What the volatile keys were before we set them."""
+    on_trial: frozenset[str] = frozenset()
+    """Keys whose new value some broker must not get yet. Nothing is stored for all brokers under them."""
+    to_take_back: frozenset[Slot] = frozenset()
+    """Where a broker may still run a value that did not pass its trial, and may not answer because of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,8 @@ class Alteration:
     key: str
     value: Value | None
     """None removes the key from that scope."""
+    takes_back: bool = field(default=False, compare=False)
+    """It undoes a value that may have closed the usual way to the broker."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -101,6 +101,11 @@ class KubeClient:
         log = await self._call("GET", PODS.path(namespace, pod) + "/log", query=query)
         return log.decode(errors="replace")
 
+    async def read_recent_log(self, namespace: str, pod: str, container: str, seconds: int) -> str:
+        query = {"container": container, "sinceSeconds": str(seconds), "limitBytes": str(_MAX_LOG_BYTES)}
+        log = await self._call("GET", PODS.path(namespace, pod) + "/log", query=query)
+        return log.decode(errors="replace")
+
     async def serves(self, resource: Resource) -> bool:
         """Whether discovery lists the kind, as it does once a CRD is established."""
         try:

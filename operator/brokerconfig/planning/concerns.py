@@ -15,6 +15,8 @@ class Concern:
     message: str
     slots: frozenset[Slot] | None = None
     """The brokers and keys that it holds up; None for all."""
+    contained: bool = False
+    """A live value was refused or taken back, and the brokers run as they did before it."""
 
     def touches(self, brokers: Collection[str], keys: Collection[str]) -> bool:
         if self.slots is None:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.live_trial_records import LiveTrial
 
 FORMAT: Final = 1
 
@@ -82,6 +83,8 @@ class BrokerEntry(BaseModel):
     """It was last seen running on a file that is not ours."""
     applied: dict[str, Value] = {}
     """Wanted live values that it was seen to run. If it then runs another, that is drift."""
+    trials: dict[str, LiveTrial] = Field(default={}, exclude_if=lambda trials: not trials)
+    """By key: the live values that it tries before the other brokers get them."""
     shadowed: dict[str, Value | None] = {}
     """Wanted values that a restart did not bring."""
     unwell_since: datetime | None = None

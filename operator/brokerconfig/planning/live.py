@@ -9,6 +9,7 @@ from brokerconfig.planning import differences
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import is_sensitive, is_volatile
 from brokerconfig.planning.ledger import Purpose
+from brokerconfig.planning.live_trials import plan_trials
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,23 +22,34 @@ class LiveOutcome:
 
 
 def plan_live(draft: Draft, common: Values) -> LiveOutcome:
-    wanted = {broker.name: _wanted_now(draft, broker) for broker in draft.brokers}
+    trials = plan_trials(draft)
+    on_trial = frozenset(key for _, key in trials.held)
+    wanted = {
+        broker.name: _wanted_now(draft, broker, trials.sent.get(broker.name, {})) for broker in draft.brokers
+    }
     goal = LiveGoal(
         catalog=draft.cluster.catalog,
         wanted=wanted,
-        common=without_taken_back(draft, common),
+        common={
+            key: value for key, value in without_taken_back(draft, common).items() if key not in on_trial
+        },
         reports=draft.seen.reports,
-        owned=frozenset(draft.ledger.owned),
+        owned=frozenset(draft.ledger.owned) | trials.ended,
         failing={one.name: _pins_to_drop(draft, one, wanted[one.name]) for one in draft.brokers},
         awaiting_restart={
             one.name: frozenset(differences.from_record(draft, one, one.running_marker))
             for one in draft.brokers
         },
         displaced={(name, key): value for name, key, value in draft.ledger.displaced if name in wanted},
+        on_trial=on_trial,
+        to_take_back=frozenset(trials.to_take_back),
     )
     plan = draft.cluster.engine.plan_live(goal)
     drifted = frozenset(
-        slot for broker in draft.brokers for slot in _drift(broker, wanted[broker.name], plan)
+        slot
+        for broker in draft.brokers
+        for slot in _drift(broker, wanted[broker.name], plan)
+        if slot not in trials.ended and slot[1] not in trials.sent.get(broker.name, {})
     )
     ignored = frozenset(slot for slot in drifted if _is_ignored(draft, slot[1]))
     left_alone = drifted if draft.cluster.spec.drift.policy == "Report" else ignored
@@ -49,26 +61,29 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
     for broker in draft.brokers:
         broker.entry.applied = {
             key: value
-            for key, value in wanted[broker.name].items()
+            # Without the values on trial, which count as applied only once they have passed.
+            for key, value in _wanted_now(draft, broker, {}).items()
             if broker.entry.applied.get(key) == value or _runs(broker, key, value, plan)
             # What a restart loses has not drifted, and is always put back.
             if not is_volatile(draft.cluster.catalog, key)
         }
     for broker in draft.brokers:
-        if (values := _for_file(draft, broker, plan)) != broker.entry.live:
+        by_file = trials.sent.get(broker.name, {}) if draft.cluster.engine.live_by_file else {}
+        if (values := _for_file(draft, broker, plan) | by_file) != broker.entry.live:
             # A crash on the earlier values says nothing of these.
             broker.entry.live, broker.entry.first_crash = values, None
         # Also in the pass that ends the turn: the wanted value is sent only in the next.
         held = draft.held_for(broker).items()
         plan.pending |= {(broker.name, key) for key, value in held if broker.wanted.live.get(key) != value}
+    plan.pending |= {slot for slot in trials.held if slot[0] in draft.seen.reports}
     return LiveOutcome(plan, repaired=drifted - left_alone, reported=left_alone - ignored)
 
 
-def _wanted_now(draft: Draft, broker: Broker) -> Values:
+def _wanted_now(draft: Draft, broker: Broker, on_trial: Values) -> Values:
     """A broker that does not run our file gets no default of ours."""
     on_our_file = broker.mounts and not broker.entry.foreign
     wanted = broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
-    return without_taken_back(draft, wanted) | draft.held_for(broker)
+    return without_taken_back(draft, wanted) | dict(on_trial) | draft.held_for(broker)
 
 
 def without_taken_back(draft: Draft, values: Values) -> dict[str, Value]:

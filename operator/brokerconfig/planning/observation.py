@@ -29,6 +29,8 @@ class Observation:
     """What the pools' own Secrets hold, by entry name."""
     quotas: Mapping[Slot, float] | str = "they were not asked for"
     """Or why they are not known."""
+    probes: Mapping[str, str] = field(default_factory=dict)
+    """For each broker that is trying a live value: why it does not serve, or "" if it does."""
     reloaded: Mapping[str, datetime] = field(default_factory=dict)
     """When this process last had each broker read its files again."""
     queues: Mapping[str, Values] | None = field(default_factory=dict)

@@ -53,6 +53,15 @@ class Admin:
             await self._await_arrival(ids[scope])
         return refusals
 
+    async def probe(self, node, tried):
+        def probe():
+            process = self._kafka.processes.get(node.name)
+            if process is None or not self._answers(process):
+                return "on a new connection, port 9092 refuses connections"
+            return "port 9092 does not answer" if keys.has(process.running, keys.TURNS_CLIENTS_AWAY) else ""
+
+        return await self._link.read(probe, UnreachableError)
+
     async def welcome_back(self, node):
         await self._link.write(f"welcome {node.name}", lambda sent_by: None, UnreachableError)
 
@@ -81,7 +90,7 @@ class Admin:
         return ClusterState(quorum, frozenset(kafka.unfenced), partitions, minimums)
 
     def _commit(self, node_id, alterations, sent_by):
-        judges = self._judges(node_id)
+        judges = self._judges(node_id, all(one.takes_back for one in alterations))
         accepted, refusals = {}, []
         for one in alterations:
             change = {one.key: None if one.value is None else to_text(one.value)}
@@ -98,8 +107,10 @@ class Admin:
             self._kafka.commit(node_id, accepted)
         return refusals
 
-    def _judges(self, node_id):
+    def _judges(self, node_id, takes_back):
         """A change that goes straight to the controller has none."""
+        if takes_back and self._kafka.leader is not None:
+            return []
         connected = self._connected()
         addressed = [one for one in self._peers if one.is_broker and node_id in (None, one.id)]
         if node_id is not None and not addressed:

@@ -32,8 +32,9 @@ CRASHES = {"replica.selector.class": "no.Such"}
 HANGS = {"controller.quorum.request.timeout.ms": 1}
 STAYS_FENCED = {"broker.heartbeat.interval.ms": 8999}
 STOPS_A_START = {"log.cleaner.dedupe.buffer.size": 8_000_000_000}
-REFUSED = {"max.connections": 13}
-BAD = CRASHES | HANGS | STAYS_FENCED | STOPS_A_START | REFUSED
+REFUSED = {"max.connections": 1313}
+TURNS_CLIENTS_AWAY = {"max.connections": 60}
+BAD = CRASHES | HANGS | STAYS_FENCED | STOPS_A_START | REFUSED | TURNS_CLIENTS_AWAY
 
 CRASHING_IMAGE = "kafka:broken"
 HANGING_IMAGE = "kafka:stuck"

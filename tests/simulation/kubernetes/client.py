@@ -19,6 +19,9 @@ class Client:
     async def read_log(self, namespace, pod, container, previous, tail_lines):
         return await self._link.read(lambda: self._kubelet.log(pod, previous), KubeError)
 
+    async def read_recent_log(self, namespace, pod, container, seconds):
+        return await self._link.read(lambda: self._kubelet.log(pod, False), KubeError)
+
     async def create(self, resource, namespace, body):
         return await self._write("create", resource, lambda: self._store.create(resource, body))
 

@@ -1,5 +1,7 @@
 """Asks the brokers, and reads the logs of those that do not start."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -12,6 +14,7 @@ from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.snapshots import Snapshot
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Level
+from brokerconfig.planning.live_trial_records import TrialState
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.workloads import Pod
 
@@ -54,8 +57,45 @@ async def observe(
         secrets=snapshot.secrets,
         delivered={name: value for one in snapshot.pool_secrets.values() for name, value in one.data.items()},
         quotas=await _read_quotas(admin, snapshot),
+        probes=await _probe(client, admin, cluster, snapshot, reports, now),
         thorough=thorough,
     )
+
+
+async def _probe(
+    client: KubeClient,
+    admin: Admin,
+    cluster: Cluster,
+    snapshot: Snapshot,
+    reports: Mapping[str, Report],
+    now: datetime,
+) -> dict[str, str]:
+    """Only a broker that is trying a live value is probed."""
+    probes = {}
+    for name, entry in snapshot.stored.ledger.brokers.items():
+        trials = {key: trial for key, trial in entry.trials.items() if trial.state is TrialState.TRYING}
+        if trials and name in reports and not cluster.spec.suspend:
+            seconds = (now - min(trial.since for trial in trials.values())).total_seconds()
+            try:
+                trouble = await admin.probe(entry.node, sorted(trials))
+            except UnreachableError as error:
+                trouble = str(error)
+            probes[name] = trouble or await _live_error(client, cluster, snapshot.pods[name], seconds)
+    return probes
+
+
+async def _live_error(client: KubeClient, cluster: Cluster, pod: Pod, seconds: float) -> str:
+    """Some failures show on no connection, and only in the log."""
+    if not cluster.engine.live_error:
+        return ""
+    try:
+        text = await client.read_recent_log(
+            cluster.manifest.namespace, pod.name, pod.container, max(1, math.ceil(seconds))
+        )
+    except KubeError as error:
+        return f"its log cannot be read: {error}"
+    found = re.search(cluster.engine.live_error, text)
+    return f"it logged {found[0].strip()}" if found else ""
 
 
 async def _read_quotas(admin: Admin, snapshot: Snapshot) -> Mapping[Slot, float] | str:

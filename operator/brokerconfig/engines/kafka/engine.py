@@ -10,7 +10,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.kafka import addresses, defaults, files, founding, live, logs, secrets, special_keys
-from brokerconfig.engines.kafka.config import catalogs, quotas, rules
+from brokerconfig.engines.kafka.config import catalogs, limits, quotas, rules, traits
 from brokerconfig.engines.kafka.defaults import beyond_the_brokers
 from brokerconfig.engines.kafka.queues.rules import TopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
@@ -26,8 +26,10 @@ class Kafka(Engine):
     versions: tuple[str, ...] = catalogs.VERSIONS
     queues: QueueRules = TopicRules()
     rack_key = "broker.rack"
+    live_error = traits.LIVE_ERROR
 
     catalog = staticmethod(catalogs.broker_catalog)
+    check_live = staticmethod(limits.check_live)
     found = staticmethod(founding.found)
     adopt = staticmethod(founding.adopt)
     identity = staticmethod(founding.identity)

@@ -236,7 +236,7 @@ async def test_removing_the_guilty_live_key_frees_the_other_suspects_and_the_rev
 @scenario
 async def test_a_live_key_is_removed_from_the_broker_that_it_keeps_down(world):
     world.override("risky", keys.STOPS_A_START, "orders-1")
-    await world.wait(1)
+    await world.until(lambda: world.reason("risky") == "Applied")
     world.delete_pod("orders-1")
     await world.until("StartFailed")
     world.delete_override("risky")
@@ -328,7 +328,7 @@ async def test_fenced_brokers_that_still_form_the_quorum_are_mended_one_by_one(w
 async def test_applied_waits_for_the_suspects_that_have_just_been_freed(world):
     world.override("risky", keys.STOPS_A_START, "orders-1")
     world.configure({"compression.type": "zstd"})
-    await world.wait(1)
+    await world.until(lambda: world.reason("risky") == "Applied")
     world.delete_pod("orders-1")
     await rolled_back(world)
     world.delete_override("risky")

@@ -11,10 +11,11 @@ from kafka.protocol.admin import ElectLeadersRequest
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import safety
-from brokerconfig.engines.kafka.admin import altering, describing, loggers, quotas, surveying
+from brokerconfig.engines.kafka.admin import altering, describing, loggers, probing, quotas, surveying
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, Peer
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, Connection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
+from brokerconfig.engines.kafka.roles import CONTROLLER
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal, Slot
 from brokerconfig.engines.nodes import Node, Target, Values
@@ -27,6 +28,9 @@ _ELECTION_TIMEOUT_MS = 5000
 class KafkaAdmin(Admin):
     def __init__(self, connect: Connect = Connection) -> None:
         self._connections = Connections(connect)
+        self._connect = connect
+        self._targets: Sequence[Target] = ()
+        self._cluster_id: str | None = None
         self._peers: dict[str, Peer] = {}
         self._reports: dict[str, Report] = {}
         self._quorum: Quorum | None = None
@@ -36,7 +40,7 @@ class KafkaAdmin(Admin):
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, Report | str]:
         self._connections.keep_only(targets)
-        self._peers, self._reports = {}, {}
+        self._peers, self._reports, self._targets, self._cluster_id = {}, {}, targets, cluster_id
         answers = await asyncio.gather(*(self._read(target, catalog, cluster_id) for target in targets))
         self._peers = dict(sorted(self._peers.items()))
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
@@ -55,6 +59,7 @@ class KafkaAdmin(Admin):
         by_name = {node.name: node for node in nodes}
         levels = [one for one in alterations if one.key.startswith(LOGGER_PREFIX)]
         alterations = [one for one in alterations if one not in levels]
+        alterations = await self._take_back(alterations, by_name)
         refusals = []
         for level in levels:
             refusals += await loggers.set_level(self._peers[level.scope], level)
@@ -69,6 +74,9 @@ class KafkaAdmin(Admin):
         if trouble:
             raise trouble
         return refusals
+
+    async def probe(self, node: Node, keys: Sequence[str]) -> str:
+        return await probing.probe(self._peers[node.name], self._reports[node.name].started, self._connect)
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         # Any record that names a store makes the node read it. Ours is taken away again, since it would
@@ -126,6 +134,20 @@ class KafkaAdmin(Admin):
             self._peers[target.node.name], self._reports[target.node.name] = peer, report
             return report
         return "; ".join(troubles) or "each of its listeners needs TLS or SASL; set spec.admin.tls or auth"
+
+    async def _take_back(
+        self, alterations: Sequence[Alteration], nodes: Mapping[str, Node]
+    ) -> list[Alteration]:
+        """Returns the alterations that are left for the usual way."""
+        left = list(alterations)
+        for name in sorted({step.scope for step in alterations if step.takes_back}):
+            # Also the voters that gave no report: the value may have closed only their broker listeners.
+            voters = (target for target in self._targets if CONTROLLER in target.node.roles)
+            ways = (peer.controller for target in voters for peer in self._connections.ways_to(target))
+            steps = [step for step in alterations if step.takes_back and step.scope == name]
+            if await probing.take_back(nodes[name], steps, filter(None, ways), self._cluster_id):
+                left = [step for step in left if step not in steps]
+        return left
 
     def _brokers(self) -> list[Peer]:
         """Those whose view of the cluster is freshest come first: one that is cut off still answers."""

@@ -31,7 +31,14 @@ def broker_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
     keys = {}
     for name, entry in sorted({**traits.UNDECLARED, **generated}.items()):
         corrected = {**entry, **traits.CORRECTIONS.get(name, {})}
-        keys[name] = _key(name, corrected, _mode(name, corrected), _reach(name, corrected))
+        if name in traits.STEPPED:
+            corrected["max"] = traits.MOST_THREADS
+        keys[name] = replace(
+            _key(name, corrected, _mode(name, corrected), _reach(name, corrected)),
+            needs_canary=name in traits.NEEDS_CANARY,
+            harmless=traits.NEEDS_CANARY.get(name),
+            each_broker_tries=name in traits.BINDS_THE_QUORUM,
+        )
 
     for name, synonyms in traits.SYNONYMS.items():
         # Only the weakest spelling has a default of its own.
@@ -92,7 +99,7 @@ def _mode(name: str, entry: Entry) -> Mode:
 def _reach(name: str, entry: Entry) -> Reach:
     if name in traits.CLUSTER_ONLY:
         return Reach.CLUSTER_ONLY
-    if name in traits.THROTTLE_RATES or entry.get("dynamic") == "per-broker":
+    if name in traits.THROTTLE_RATES | traits.BINDS_THE_QUORUM or entry.get("dynamic") == "per-broker":
         return Reach.BROKER
     return Reach.CLUSTER
 

@@ -119,13 +119,15 @@ def _connection_limits(node: Settings) -> Iterator[Finding]:
         yield from check_order(node, Order("socket.request.max.bytes", queued))
     if node.number(idle := "connections.max.idle.ms") >= 0:
         yield from check_order(node, Order("connection.failed.authentication.delay.ms", idle, strict=True))
-    per_ip, exceptions = "max.connections.per.ip", "max.connections.per.ip.overrides"
-    if node.number(per_ip) == 0 and not node.items(exceptions):
-        yield fault(
-            f"{per_ip} is 0, so nobody could connect; raise it, or name hosts in {exceptions}",
-            per_ip,
-            exceptions,
-        )
+    yield from check_order(
+        node,
+        Order(
+            "num.replica.fetchers",
+            "max.connections.per.ip",
+            strict=True,
+            otherwise="a follower cannot connect all its fetchers",
+        ),
+    )
 
 
 def _group_protocols(node: Settings) -> Iterator[Finding]:

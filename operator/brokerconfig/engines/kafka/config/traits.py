@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from brokerconfig.catalog.keys import Synonym
+from brokerconfig.catalog.keys import Direction, Synonym
 from brokerconfig.catalog.units import Unit
 from brokerconfig.engines.kafka.config.listeners import LISTENER, LISTENER_FORM, LISTENER_NAME
 
@@ -62,6 +62,32 @@ THROTTLE_RATES = frozenset(
 # With eligible leader replicas, a cluster's default since 4.1, a value for one broker is refused.
 CLUSTER_ONLY = frozenset({"min.insync.replicas"})
 
+# A valid value of these can stop a node from serving, so one node tries it first. Each has the
+# direction in which a change is harmless.
+NEEDS_CANARY = {
+    "log.cleaner.dedupe.buffer.size": Direction.LOWERING,
+    "log.cleaner.io.buffer.size": Direction.LOWERING,
+    "max.connection.creation.rate": Direction.RAISING,
+    "max.connections": Direction.RAISING,
+    "max.connections.per.ip": Direction.RAISING,
+    "max.connections.per.ip.overrides": None,
+    "message.max.bytes": Direction.RAISING,
+    "metric.reporters": None,
+}
+
+# These bind the controller listener too. As a cluster default they would reach every voter at once, and
+# with the quorum lost nothing could remove them from the metadata log. So each node gets its own value.
+BINDS_THE_QUORUM = frozenset(name for name in NEEDS_CANARY if name.startswith("max.connection"))
+
+# To the active controller: for the metadata log, heartbeats, forwarded requests, ISR changes, directory
+# assignments and a controller's registration.
+CONNECTIONS_PER_NODE = 6
+# What one node, or the operator, may have open to another.
+LEAST_CONNECTIONS = 10
+
+# What a node logs when it reports a new value but could not act on it, as when its cleaner finds no memory.
+LIVE_ERROR = r"java\.lang\.OutOfMemoryError.*|Per-broker configs of \d+ could not be applied.*"
+
 STEPPED = frozenset(
     {
         "background.threads",
@@ -76,6 +102,9 @@ STEPPED = frozenset(
         "remote.log.reader.threads",
     }
 )
+
+# Doubling would reach any size in moments, and use up the threads of every node.
+MOST_THREADS = 1024
 
 PROTECTS_DATA = re.compile(
     r"(log\.)?(local\.)?retention\.(ms|minutes|hours|bytes)"
@@ -128,14 +157,24 @@ CORRECTIONS: dict[str, dict[str, Any]] = {
     "early.start.listeners": {"type": "list", "form": "listener name"},
     "listener.security.protocol.map": {"type": "list", "empty": False, "form": "protocol mapping"},
     "listeners": {"type": "list", "empty": False, "form": "listener"},
+    "log.cleaner.io.buffer.load.factor": {"min": 0.01, "max": 0.99},
+    "log.cleaner.io.buffer.size": {"min": 1024},
+    "log.cleaner.io.max.bytes.per.second": {"min": 1024},
     "log.cleaner.threads": {"min": 1},
     "log.dir": {"type": "list", "empty": False},
     "log.dirs": {"type": "list", "empty": False},
     "log.flush.interval.ms": {"min": 0},
+    "log.index.size.max.bytes": {"min": 1024},
+    "log.message.timestamp.before.max.ms": {"min": 1000},
     "log.retention.ms": {"min": 1, "also": [-1]},
     "log.roll.jitter.ms": {"min": 0},
-    "log.roll.ms": {"min": 1},
+    "log.roll.ms": {"min": 1000},
+    "max.connection.creation.rate": {"min": 1},
+    "max.connections": {"min": LEAST_CONNECTIONS},
+    "max.connections.per.ip": {"min": LEAST_CONNECTIONS},
     "max.connections.per.ip.overrides": {"type": "list", "form": "host and count"},
+    "max.decompressed.message.bytes": {"min": 1024},
+    "message.max.bytes": {"min": 1024},
     "metadata.log.dir": {"empty": False},
     "metrics.recording.level": {"choices": ["DEBUG", "INFO", "TRACE"]},
     "num.replica.fetchers": {"min": 1},

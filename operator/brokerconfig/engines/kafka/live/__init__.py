@@ -5,6 +5,8 @@ its start. Each key is planned alone: `situation` reads it, `defaults` chooses i
 and `moves` finds the next step.
 """
 
+from dataclasses import replace
+
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka.live.moves import Move
@@ -31,9 +33,21 @@ def plan_live(goal: LiveGoal) -> LivePlan:
                 (node, name) for node, seen in goal.reports.items() if name in seen.own or name in seen.shared
             )
     # A node that could not apply a stored size refuses every other change until that is mended.
-    plan.alterations = repairs or plan.alterations
+    plan.alterations = _with_take_backs(goal, repairs or plan.alterations)
     plan.owned.update((one.scope, one.key) for one in plan.alterations if one.value is not None)
     return plan
+
+
+def _with_take_backs(goal: LiveGoal, alterations: list[Alteration]) -> list[Alteration]:
+    """A value that failed its trial is taken back whether or not its node still answers."""
+    planned = {(step.scope, step.key): step for step in alterations}
+    for node, name in sorted(goal.to_take_back):
+        if node not in goal.reports:
+            planned[node, name] = Alteration(node, name, goal.wanted[node].get(name) or None)
+    return [
+        replace(step, takes_back=True) if slot in goal.to_take_back else step
+        for slot, step in planned.items()
+    ]
 
 
 def _add(plan: LivePlan, key: Situation, alterations: list[Alteration]) -> None:

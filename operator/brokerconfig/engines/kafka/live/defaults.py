@@ -6,7 +6,11 @@ from brokerconfig.engines.kafka.steps import within_one_step
 
 
 def wanted_default(key: Situation) -> Value | None:
-    if not key.targets or any(node not in key.pins for node in key.left_alone):
+    if (
+        key.name in key.goal.on_trial
+        or not key.targets
+        or any(node not in key.pins for node in key.left_alone)
+    ):
         return key.default
     if key.is_cluster_only:
         return _for_cluster_only(key)

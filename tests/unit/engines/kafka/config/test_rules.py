@@ -56,7 +56,7 @@ def test_a_sound_node_has_no_faults(version: str, change: Values) -> None:
         ({"group.consumer.session.timeout.ms": 30_000}, "group.consumer.min.session.timeout.ms"),
         ({"log.cleaner.threads": 128}, "more than 1Mi"),
         ({"queued.max.request.bytes": 1000}, "socket.request.max.bytes"),
-        ({"max.connections.per.ip": 0}, "nobody could connect"),
+        ({"max.connections.per.ip": 12, "num.replica.fetchers": 12}, "cannot connect all its fetchers"),
         ({"log.local.retention.ms": -1}, "keeps more than log.retention.ms"),
         ({"log.remote.copy.lag.ms": 10**12}, "must not exceed log.retention.ms"),
         ({"cordoned.log.dirs": ("/other",)}, "not within log.dirs"),

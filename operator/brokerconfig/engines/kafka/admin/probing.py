@@ -1,0 +1,99 @@
+"""Checks that a node serves new connections, and takes a value back from one that does not."""
+
+import asyncio
+import contextlib
+import ssl
+from collections.abc import Iterable, Sequence
+
+from kafka.protocol.admin import DescribeClusterRequest
+from kafka.protocol.metadata import ApiVersionsRequest
+from kafka.protocol.parser import KafkaProtocol
+
+from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.admin import altering, describing
+from brokerconfig.engines.kafka.admin.peers import Connect, Peer
+from brokerconfig.engines.kafka.admin.wire import CONNECT_TIMEOUT, Connection
+from brokerconfig.engines.live import Alteration
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.wording import some_of
+
+_CONTROLLER_ENDPOINT = 2
+_PATIENCE = 3.0
+
+
+async def probe(peer: Peer, running: Values, connect: Connect) -> str:
+    """Why the node would not serve a new client; "" if it would."""
+    endpoint = peer.connection.endpoint
+    with contextlib.closing(connect(endpoint)) as connection:
+        try:
+            await describing.describe_cluster(Peer(peer.node, connection, None))
+        except UnreachableError as error:
+            return f"on a new connection, {error}"
+    # Kafka exempts the inter-broker listener from a node's limits, so that one cannot speak for the others.
+    others = [listener for listener in addresses.listeners(running) if listener.port != endpoint.port]
+    answers = await asyncio.gather(
+        *(
+            _turns_away(endpoint.host, listener.port, "SSL" in addresses.protocol_of(listener.name, running))
+            for listener in others
+        )
+    )
+    shut = [listener.name for listener, is_shut in zip(others, answers, strict=True) if is_shut]
+    return f"listener {some_of(shut)} does not answer a new connection" if shut else ""
+
+
+async def _turns_away(host: str, port: int, tls: bool) -> bool:
+    """Needs no credentials: any answer to a client's first message shows that the node accepted it."""
+    try:
+        async with asyncio.timeout(CONNECT_TIMEOUT):
+            reader, writer = await asyncio.open_connection(host, port)
+    except OSError:
+        return False  # a network policy may close this port to the operator
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            writer.write(_client_hello() if tls else _api_versions_request())
+            return not await reader.read(1)
+    except OSError:
+        return True
+    finally:
+        writer.transport.abort()
+
+
+def _api_versions_request() -> bytes:
+    protocol = KafkaProtocol(client_id="brokerconfig")
+    protocol.send_request(ApiVersionsRequest(version=0))
+    return bytes(protocol.send_bytes())
+
+
+def _client_hello() -> bytes:
+    outgoing = ssl.MemoryBIO()
+    session = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(
+        ssl.MemoryBIO(), outgoing, server_hostname="kafka"
+    )
+    with contextlib.suppress(ssl.SSLWantReadError):
+        session.do_handshake()
+    return outgoing.read()
+
+
+async def take_back(
+    node: Node, alterations: Sequence[Alteration], controllers: Iterable[Connection], cluster_id: str | None
+) -> bool:
+    """Write through the active controller. Returns whether one was found.
+
+    A node fetches its configuration over a connection that it opens itself, so no limit on its listeners
+    can keep this write from it.
+    """
+    for controller in controllers:
+        with contextlib.suppress(UnreachableError):
+            # The pod's address may have gone to another cluster.
+            reply = await controller.call(
+                DescribeClusterRequest,
+                patience=_PATIENCE,
+                include_cluster_authorized_operations=False,
+                endpoint_type=_CONTROLLER_ENDPOINT,
+                include_fenced_brokers=False,
+            )
+            if not reply.error_code and reply.cluster_id == cluster_id:
+                route = altering.Route(str(node.id), [controller], witnesses=[])
+                return not await altering.alter(route, alterations)
+    return False

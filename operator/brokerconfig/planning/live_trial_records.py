@@ -1,0 +1,43 @@
+"""A trial, as the ledger stores it under its broker and key."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+from brokerconfig.catalog.values import Value
+
+
+class TrialState(StrEnum):
+    TRYING = "trying"
+    PASSED = "passed"
+    """The broker keeps the value, which stays out of its file until the other trials have passed too."""
+    FAILED = "failed"
+    WITHDRAWN = "withdrawn"
+    """Ended without a verdict. The record stays until the broker is seen without the value."""
+
+
+class LiveTrial(BaseModel):
+    value: Value
+    """For a key that is being removed, its default."""
+    before: Value | None
+    """What the broker goes back to; None if the key was not set."""
+    since: datetime
+    pod_uid: str
+    pod_restarts: int
+    was_up: bool
+    """The other brokers counted it as a member when the trial began."""
+    retry_token: str
+    state: TrialState = TrialState.TRYING
+    quiet_since: datetime | None = None
+    """Since when it has run the value and passed every probe."""
+    failed_probes: int = 0
+    error: str = ""
+    last_attempt: datetime | None = None
+    """When the value was last taken back from a broker that gave no answer, and so could not confirm it."""
+    taken_back: bool = False
+    """After the trial ended, the broker was seen without the value."""
+
+    @property
+    def needs_taking_back(self) -> bool:
+        return self.state in (TrialState.FAILED, TrialState.WITHDRAWN) and not self.taken_back

@@ -1,0 +1,241 @@
+"""Decides which broker tries a value next, and keeps the value from the brokers that wait."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from brokerconfig.api import names
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.keys import Key
+from brokerconfig.catalog.values import Value, same, show
+from brokerconfig.engines.live import Slot
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.layers import Layer, Level
+from brokerconfig.planning.live_trial_records import LiveTrial, TrialState
+from brokerconfig.planning.live_trials import changes, verdicts
+from brokerconfig.planning.live_trials.changes import RiskyChange
+
+# A value that has not arrived by then was probably refused, and no longer holds up other work.
+_ARRIVAL_PATIENCE = timedelta(seconds=15)
+_LONGEST_PAUSE = timedelta(minutes=1)
+
+
+@dataclass(slots=True)
+class Trials:
+    sent: dict[str, dict[str, Value]] = field(default_factory=dict)
+    """By broker: the values that it runs on trial, in place of those in its `wanted`."""
+    held: set[Slot] = field(default_factory=set)
+    """The slots for which `wanted` was put back to the earlier value."""
+    ended: set[Slot] = field(default_factory=set)
+    """Where a value that did not pass may still be in force."""
+    to_take_back: set[Slot] = field(default_factory=set)
+    """Those of them that are due a write."""
+
+
+def plan_trials(draft: Draft) -> Trials:
+    """Replaces each untried value in a broker's `wanted` by the value that the broker had before."""
+    keys = changes.keys_to_try(draft)
+    for key in keys:
+        for broker in draft.brokers:
+            verdicts.follow_trial(draft, broker, key)
+
+    held: dict[str, list[RiskyChange]] = {}
+    due: dict[str, list[RiskyChange]] = {}
+    for key in keys:
+        held[key.name], due[key.name] = _sort_out(draft, key)
+    _begin_next(draft, due)
+
+    trials = Trials()
+    for name, waiting in held.items():
+        for change in waiting:
+            _hold(change, name)
+            trials.held.add((change.broker.name, name))
+    for broker in draft.brokers:
+        for name, trial in broker.entry.trials.items():
+            if trial.state in (TrialState.TRYING, TrialState.PASSED):
+                trials.sent.setdefault(broker.name, {})[name] = trial.value
+            elif trial.needs_taking_back:
+                trials.ended.add((broker.name, name))
+                if broker.report or _attempts_now(draft, trial):
+                    trials.to_take_back.add((broker.name, name))
+    return trials
+
+
+def _attempts_now(draft: Draft, trial: LiveTrial) -> bool:
+    """A silent broker confirms nothing, so the write is repeated, ever less often."""
+    last = trial.last_attempt
+    if last and draft.now - last < min((last - trial.since) / 2, _LONGEST_PAUSE):
+        return False
+    trial.last_attempt = draft.now
+    return True
+
+
+def _sort_out(draft: Draft, key: Key) -> tuple[list[RiskyChange], list[RiskyChange]]:
+    """The changes of this key that must wait, and those among them that are due a trial."""
+    risky = changes.risky_changes(draft, key)
+    stopped = _stopped(draft, key, risky)
+    for change in stopped:
+        trial = change.broker.entry.trials.get(key.name)
+        if trial and trial.state is not TrialState.FAILED:
+            trial.state = TrialState.WITHDRAWN
+    going = [change for change in risky if change not in stopped]
+    unproven = [change for change in going if not _is_proven(draft, key, change)]
+    trying = [change for change in unproven if _state(change.broker, key) is TrialState.TRYING]
+    due = [change for change in unproven if _can_try(draft, change.broker, key)]
+    if trying or due:
+        return risky, [] if trying else due
+    for broker in draft.brokers:
+        if _state(broker, key) is TrialState.PASSED:
+            verdicts.accept(broker, key)
+    withdrawing = [change for change in going if key.name in change.broker.entry.trials]
+    return [change for change in risky if change in (*stopped, *unproven, *withdrawing)], []
+
+
+def _stopped(draft: Draft, key: Key, risky: Sequence[RiskyChange]) -> list[RiskyChange]:
+    """The changes that have failed or cannot work, with all that are the same edit. Reports why."""
+    stopped: list[RiskyChange] = []
+    addresses = (
+        {broker.node: broker.pod.ip if broker.pod else "" for broker in draft.brokers} if risky else {}
+    )
+    for change in risky:
+        broker, setting = change.broker, f"{key.name}={show(change.value)}"
+        if _state(broker, key) is TrialState.FAILED:
+            trial = broker.entry.trials[key.name]
+            reason, message = Reason.ROLLED_BACK, _failure(broker, setting, trial)
+            is_contained = trial.taken_back
+        elif change not in stopped and (
+            objection := draft.cluster.engine.check_live(
+                broker.node, key.name, broker.wanted.values, addresses
+            )
+        ):
+            reason, message, is_contained = Reason.REJECTED, f"{setting} was refused: {objection}", True
+        else:
+            continue
+        alike = [other for other in risky if _is_same_edit(key, change, other)]
+        slots = frozenset((other.broker.name, key.name) for other in alike)
+        draft.concerns.append(Concern(reason, message, slots, contained=is_contained))
+        stopped += alike
+    return stopped
+
+
+def _failure(broker: Broker, setting: str, trial: LiveTrial) -> str:
+    return (
+        f"{setting} {'was' if trial.taken_back else 'is being'} taken back, since {broker.name} did not "
+        f"serve with it: {trial.error}; change the spec, or set {names.RETRY_ANNOTATION} to a new value to "
+        "try again"
+    )
+
+
+def _is_same_edit(key: Key, change: RiskyChange, other: RiskyChange) -> bool:
+    """A placeholder gives each broker its own value from one line of a spec."""
+    source = change.broker.wanted.sources.get(key.name)
+    return change.value == other.value or (
+        source is not None and source == other.broker.wanted.sources.get(key.name)
+    )
+
+
+def _state(broker: Broker, key: Key) -> TrialState | None:
+    trial = broker.entry.trials.get(key.name)
+    return trial.state if trial else None
+
+
+def _is_proven(draft: Draft, key: Key, change: RiskyChange) -> bool:
+    """Pools differ in roles and memory, so only a broker of the same pool can vouch for a value."""
+    broker = change.broker
+    witnesses = [broker] if key.each_broker_tries else draft.brokers
+    return any(
+        _has_passed(draft, witness, key, change.value)
+        for witness in witnesses
+        if witness.node.pool == broker.node.pool
+    )
+
+
+def _has_passed(draft: Draft, broker: Broker, key: Key, value: Value) -> bool:
+    if trial := broker.entry.trials.get(key.name):
+        return trial.state is TrialState.PASSED and same(trial.value, value)
+    is_wanted = same(changes.wanted_value(draft, broker, key), value)
+    return is_wanted and (
+        same(broker.entry.applied.get(key.name), value)
+        or (verdicts.is_up(broker) and changes.runs(draft, broker, key, value))
+    )
+
+
+def _can_try(draft: Draft, broker: Broker, key: Key) -> bool:
+    """While no broker is up, any that answers will do: the value may be the cure."""
+    if broker.report is None or broker.pod is None or broker.pod.terminating:
+        return False
+    if key.name in broker.entry.trials:
+        return False
+    return verdicts.is_up(broker) or not any(map(verdicts.is_up, draft.brokers))
+
+
+def _begin_next(draft: Draft, due: dict[str, list[RiskyChange]]) -> None:
+    """One broker at a time, and never beside a restart. It tries all the keys that it is due at once."""
+    busy = [broker for broker in draft.brokers if _is_at_risk(draft, broker)]
+    waiting = [(name, change) for name, found in due.items() for change in found]
+    if waiting and not busy and not _is_restarting(draft):
+        canary = min((change.broker for _, change in waiting), key=_order)
+        for name, change in waiting:
+            if change.broker is canary:
+                canary.entry.trials[name] = _new_trial(draft, name, change)
+        busy = [canary]
+    if busy or waiting:
+        tried = [name for broker in busy for name in broker.entry.trials] or [name for name, _ in waiting]
+        who = some_of(broker.name for broker in busy) if busy else "one broker"
+        slots = frozenset((broker.name, name) for broker in draft.brokers for name in tried)
+        concern = Concern(Reason.APPLYING, f"{who} tries {some_of(tried)} first", slots)
+        draft.concerns.append(concern)
+        draft.awaited.append(concern)
+
+
+def _is_at_risk(draft: Draft, broker: Broker) -> bool:
+    """It may be running a value that has not passed."""
+    for trial in broker.entry.trials.values():
+        if trial.state is TrialState.TRYING or trial.needs_taking_back:
+            is_judged = trial.state is TrialState.TRYING and (trial.quiet_since or trial.failed_probes)
+            if is_judged or draft.now - trial.since < _ARRIVAL_PATIENCE:
+                draft.wake_times.append(trial.since + _ARRIVAL_PATIENCE)
+                return True
+    return False
+
+
+def _is_restarting(draft: Draft) -> bool:
+    """A restart that is overdue, or whose revision was given up, may need the value to end."""
+    turns = filter(None, (broker.entry.turn for broker in draft.brokers))
+    return any(
+        turn.revision == draft.revision and draft.now - turn.since < draft.cluster.timeout for turn in turns
+    )
+
+
+def _order(broker: Broker) -> tuple[int, int]:
+    """As for restarts. So the broker through which the others are changed goes last."""
+    return broker.member.rank if broker.member else 0, broker.node.ordinal
+
+
+def _new_trial(draft: Draft, name: str, change: RiskyChange) -> LiveTrial:
+    broker = change.broker
+    assert broker.pod and broker.report
+    return LiveTrial(
+        value=change.value,
+        # A value that somebody else had set for this broker is put back too.
+        before=broker.report.own.get(name) if change.before is None else change.before,
+        since=draft.now,
+        pod_uid=broker.pod.uid,
+        pod_restarts=broker.pod.restarts,
+        was_up=verdicts.is_up(broker),
+        retry_token=draft.ledger.retry_token,
+    )
+
+
+def _hold(change: RiskyChange, name: str) -> None:
+    wanted = change.broker.wanted
+    earlier = {} if change.before is None else {name: change.before}
+    change.broker.wanted = replace(
+        wanted,
+        live={key: value for key, value in wanted.live.items() if key != name} | earlier,
+        values={key: value for key, value in wanted.values.items() if key != name} | earlier,
+        # A key that was removed from the spec has no source any more.
+        sources={name: Layer(Level.CLUSTER, earlier), **wanted.sources} if earlier else wanted.sources,
+    )
