@@ -92,7 +92,7 @@ def test_the_rust_broker_reads_the_same_from_its_own_file_and_from_ours(tmp_path
         "maxHaTransferByteInSecond",
         "putMsgIndexHightWater",
         "maintenancePolicySha256",
-        "validateSystemTopicWhenUpdateTopic",
+        "cleanFileForciblyEnable",
     }
     spelt_otherwise = {"brokerIp1", "brokerIp2", "innerClientAuthenticationCredentials", "deleteWhen"}
     assert {key for key in before if before[key] != after[key]} <= ours | spelt_otherwise

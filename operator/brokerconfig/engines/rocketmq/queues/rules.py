@@ -9,7 +9,7 @@ from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules
 from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME, undotted
-from brokerconfig.engines.rocketmq.queues import keys, names
+from brokerconfig.engines.rocketmq.queues import keys, names, retention
 from brokerconfig.engines.rocketmq.roles import BROKER, role_of
 
 # Every route lists each queue, and every client keeps state for it.
@@ -57,7 +57,7 @@ class TopicRules(QueueRules, ReservesQueues):
         return {}
 
     def discards(self, before: Values, after: Values) -> list[Finding]:
-        return []
+        return retention.discards(before, after)
 
     def admin(self) -> QueueAdmin:
         # Imported here, since offline commands never need asyncio.
