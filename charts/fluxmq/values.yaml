@@ -49,7 +49,7 @@ networkPolicy:
       app.kubernetes.io/name: brokerconfig
   # Others who may, as NetworkPolicy peers.
   admins: []
-  # Who may reach the listeners, likewise. Empty means everybody.
+  # Who may reach the listeners beside the operator, likewise. Empty means everybody.
   clients: []
 
 # A change in any of these restarts the pods, one at a time.

@@ -1,5 +1,8 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $ports := include "fluxmq.ports" . | fromJson }}
+{{- $operator := dict
+  "namespaceSelector" (dict "matchLabels" (dict "kubernetes.io/metadata.name" .Values.networkPolicy.operator.namespace))
+  "podSelector" (dict "matchLabels" .Values.networkPolicy.operator.podLabels) }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -20,12 +23,7 @@ spec:
     - ports:
         - {port: {{ int $ports.admin }}}
       from:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: {{ quote .Values.networkPolicy.operator.namespace }}
-          podSelector:
-            matchLabels:
-              {{- toYaml .Values.networkPolicy.operator.podLabels | nindent 14 }}
+        - {{ toJson $operator }}
         {{- with .Values.networkPolicy.admins }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -37,6 +35,8 @@ spec:
         {{- end }}
       {{- with .Values.networkPolicy.clients }}
       from:
+        # The operator connects as a client, to see that a node still serves on a new limit.
+        - {{ toJson $operator }}
         {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}

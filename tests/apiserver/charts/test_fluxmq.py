@@ -14,6 +14,7 @@ from devtools import REPO
 from devtools.commands import CommandFailed, run
 from devtools.sandbox.images import fluxmq
 from devtools.toolchain import kubernetes_bin
+from tests.unit.engines.fluxmq.specs import file_of
 from tests.unit.specs import NOW
 
 LISTENERS = {
@@ -59,6 +60,12 @@ def test_only_the_operator_reaches_the_admin_port_and_clients_only_the_listeners
         assert [(one["port"], one["protocol"]) for one in ports] == open_ports
 
 
+def test_the_operator_can_probe_listeners_that_are_closed_to_strangers():
+    shop = {"podSelector": {"matchLabels": {"app": "shop"}}}
+    _, admin, clients = render(networkPolicy={"clients": [shop]})["NetworkPolicy/orders"]["spec"]["ingress"]
+    assert clients["from"] == [*admin["from"], shop]
+
+
 def test_readiness_asks_etcd_unless_there_is_none():
     def probe(config):
         command = container(render(config=config))["readinessProbe"]["exec"]["command"][-1]
@@ -79,6 +86,23 @@ def test_a_tagged_release_gives_its_version_so_that_an_old_one_is_refused():
 def test_a_misspelt_value_is_refused():
     with pytest.raises(CommandFailed, match="replica"):
         template({"main": {"replica": 5}})
+
+
+def test_a_founded_cluster_is_not_scaled_to_another_size(api_server):
+    def render_live(replicas):
+        helm = (kubernetes_bin() / "helm", "template", "orders", REPO / "charts/fluxmq", "--dry-run=server")
+        scope = ("--namespace=fluxmq-founded", f"--kubeconfig={api_server.kubeconfig}")
+        return run(*helm, *scope, f"--set=main.replicas={replicas}")
+
+    api_server.kubectl("create", "namespace", "fluxmq-founded")
+    render_live(5)
+    file = f"--from-literal=orders-0.yaml={file_of()}"
+    api_server.kubectl("create", "configmap", "orders-main-config", "--namespace=fluxmq-founded", file)
+    for replicas in (0, 3):
+        render_live(replicas)
+    for replicas in (1, 4):
+        with pytest.raises(CommandFailed, match="founded with 3 members"):
+            render_live(replicas)
 
 
 def test_the_api_server_accepts_it(api_server):

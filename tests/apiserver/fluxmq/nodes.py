@@ -39,6 +39,7 @@ _TOOLS = [
     "base64",
     "cat",
     "cut",
+    "date",
     "gzip",
     "hostname",
     "md5sum",
@@ -72,7 +73,7 @@ class Nodes:
         self.nodes = [
             Node(f"orders-{n}", "shop", "main", n, n, ("broker",), f"{network}.{n + 1}") for n in range(count)
         ]
-        self.processes = {}
+        self.processes, self.on_targets = {}, {}
         self.admin, self.queues = ENGINE.admin(), ENGINE.queues.admin()
         for folder in (self.mount, directory / "brokerconfig-secrets", directory / "bin"):
             folder.mkdir(parents=True)
@@ -148,7 +149,10 @@ class Nodes:
 
     def targets(self, mounts=True):
         running = (self.nodes[number] for number in sorted(self.processes))
-        return [Target(node, node.fqdn, None, (), mounts=mounts) for node in running]
+        return [Target(node, node.fqdn, None, (), mounts=mounts, **self.on_targets) for node in running]
+
+    def reloads(self, number=0):
+        return self.log(number).count("config reload")
 
     async def read(self, mounts=True):
         return await self.admin.read(self.targets(mounts), CATALOG, self.wanted.founding.cluster_id)

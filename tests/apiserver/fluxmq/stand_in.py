@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Stands in for `fluxmq --config FILE`: its start, reload, quorum and queues.
 
-It keeps messages in memory, and neither delivers nor deletes any.
+It keeps messages in memory, and neither delivers nor deletes any. Its MQTT listeners only apply the limits.
 
 test_contract.py holds it to the real broker.
 """
@@ -11,6 +11,7 @@ import json
 import os
 import signal
 import socket
+import socketserver
 import sys
 import threading
 import time
@@ -35,9 +36,15 @@ SECTIONS = [
     "storage",
     "webhook",
 ]
-SERVICE_FIELDS = {"cert_file": "CertFile", "key_file": "KeyFile", "ca_file": "ClientCAFile"}
+SERVICE_FIELDS = {
+    "cert_file": "CertFile",
+    "key_file": "KeyFile",
+    "ca_file": "ClientCAFile",
+    "server_ca_file": "ServerCAFile",
+}
 SECOND = 10**9
 HOUR = 3600 * SECOND
+RATES = {"connection": (100 / 60, 20), "message": (1000, 100), "subscribe": (100, 10)}
 
 
 class RefusedError(Exception):
@@ -179,6 +186,58 @@ class Queues:
         return {"name": queue["Name"], "topics": queue["Topics"], "config": config}
 
 
+class Limits:
+    """The live keys that decide whether a client is served. A change refills every bucket."""
+
+    def __init__(self, config):
+        self.config, self.buckets = config, {}
+
+    def allows(self, kind, client=""):
+        if not at(self.config, "ratelimit.enabled") or not at(self.config, f"ratelimit.{kind}.enabled", True):
+            return True
+        rate = at(self.config, f"ratelimit.{kind}.rate", RATES[kind][0])
+        burst = at(self.config, f"ratelimit.{kind}.burst", RATES[kind][1])
+        tokens, then = self.buckets.get((kind, client), (burst, time.monotonic()))
+        tokens = min(burst, tokens + (time.monotonic() - then) * rate)
+        self.buckets[kind, client] = tokens - (tokens >= 1), time.monotonic()
+        return tokens >= 1
+
+
+def listen_for_mqtt(broker, version):
+    is_v5 = version == "v5"
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            if not broker.limits.allows("connection"):
+                return
+            while header := self.rfile.read(2):
+                answer = self.answer(header[0] >> 4, self.rfile.read(header[1]))
+                if answer is None:
+                    return
+                self.wfile.write(bytes([answer[0], len(answer) - 1, *answer[1:]]))
+
+        def answer(self, kind, body):
+            limits, properties = broker.limits, [0] * is_v5
+            if kind == 1:
+                code = (0x86 if is_v5 else 4) if at(broker.config, "auth.external.url") else 0
+                return [0x20, 0, code, *properties]
+            if kind == 8:
+                code = 0 if limits.allows("subscribe", self.client_address) else 0x97 if is_v5 else 0x80
+                return [0x90, *body[:2], *properties, code]
+            if kind == 3 and at(limits.config, "broker.max_qos", 2):
+                packet_id = body[2 + body[1] :][:2]
+                if limits.allows("message", self.client_address):
+                    return [0x40, *packet_id]
+                return [0x40, *packet_id, 0x97] if is_v5 else None
+            return None
+
+    host, _, port = at(broker.config, f"server.mqtt.tcp.{version}.addr", "").rpartition(":")
+    if port:
+        socketserver.ThreadingTCPServer.allow_reuse_address = True
+        server = socketserver.ThreadingTCPServer((host, int(port)), Handler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+
+
 class Broker:
     def __init__(self, path):
         self.path, self.config = path, load(path)
@@ -186,6 +245,7 @@ class Broker:
         members = at(self.config, "cluster.etcd.initial_cluster") if self.is_clustered else f"{self.name}="
         self.members = dict(one.split("=") for one in members.replace("http://", "").split(","))
         self.reached = []
+        self.limits, self.started = Limits(self.config), time.monotonic()
 
     @property
     def is_clustered(self):
@@ -211,6 +271,8 @@ class Broker:
             serve(
                 at(self.config, "cluster.etcd.client_addr"), lambda *_: (200 if self.has_quorum else 503, {})
             )
+        for version in ("v3", "v5"):
+            listen_for_mqtt(self, version)
         serve(at(self.config, "server.health_addr", ":8081"), lambda *_: (200, {"status": "ready"}))
         serve(at(self.config, "server.admin_api_addr", ":8082"), self.answer)
         while True:
@@ -229,6 +291,8 @@ class Broker:
             return 200, {"node_id": self.name, "is_leader": leads, "nodes": [{"id": n} for n in self.members]}
         if path.startswith("/api/v1/sessions?"):
             return 200, {"sessions": []}
+        if path == "/api/v1/stats":
+            return 200, {"uptime_seconds": time.monotonic() - self.started}
         if path == "/api/v1/reload":
             return self.reload()
         with self.queues.lock:
@@ -251,6 +315,9 @@ class Broker:
         except RefusedError as error:
             result = {"restart_required": changes, "errors": [f"Auth.LocalPrincipals: {error}"]}
             return 400, {"error": "reload partially failed: 1 errors", "result": result}
+        if any(config.get(name) != self.limits.config.get(name) for name in ("ratelimit", "broker")):
+            self.limits = Limits(config)
+        print('level=INFO msg="config reload completed"', flush=True)
         return 200, {"restart_required": changes}
 
 

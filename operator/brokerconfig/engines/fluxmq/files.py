@@ -7,7 +7,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.fluxmq.config import document, families
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS
-from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, DATA, ETCD
+from brokerconfig.engines.fluxmq.config.rules import ADMIN, CLUSTERED, DATA, ETCD
 from brokerconfig.engines.fluxmq.founding import MEMBERS, NODE_ID, hosts
 from brokerconfig.engines.fluxmq.marker import PREFIX, Marker, read_marker
 from brokerconfig.engines.fluxmq.queues import declaring
@@ -35,6 +35,7 @@ def render(values: Values, marker: str, founding: Founding) -> str:
     amqp["service"] = {"addr": "", "cert_file": document.Unquoted(Marker(founding.cluster_id, marker, own))}
     header = [
         "# Written by brokerconfig, which undoes any edit.",
+        f"# admin={_reached_locally(str(catalog.effective(ADMIN, own)))}",
         f"# data={catalog.effective(DATA, own)}",
         f"# etcd={catalog.effective(ETCD, own) if catalog.effective(CLUSTERED, own) else ''}",
     ]
@@ -45,6 +46,11 @@ def read_file(catalog: Catalog, text: str) -> Report | None:
     found = _MARKER_LINE.search(text)
     marker = read_marker(found[1]) if found else None
     return Report(marker.cluster_id, marker.revision, marker.values, marker.values) if marker else None
+
+
+def _reached_locally(address: str) -> str:
+    host, _, port = address.rpartition(":")
+    return f"127.0.0.1:{port}" if host in ("", "0.0.0.0", "[::]") else address
 
 
 def _as_the_broker_needs(values: Values) -> dict[str, Value]:

@@ -5,7 +5,7 @@ Neither /ready nor a peer's `healthy` shows a lost quorum, so neither is used.
 
 from collections.abc import Collection, Mapping, Sequence
 
-from brokerconfig.engines.fluxmq.config.rules import RAFT, RAFT_RISK
+from brokerconfig.engines.fluxmq.config.rules import RAFT, RAFT_RISK, STORAGE
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Health, Member, Obstacle, Standing
@@ -46,6 +46,9 @@ def _passing(state: NodeState, serving: int, stale: Collection[str]) -> Obstacle
 def _lasting(state: NodeState, states: Mapping[str, NodeState]) -> Obstacle | None:
     if any(one.report.started.get(RAFT) for one in states.values()):
         return Obstacle(f"Raft is on, and {RAFT_RISK}", permanent=True, remedy="drain those queues first")
+    if state.report.started.get(STORAGE) == "memory":
+        message = f"with {STORAGE}: memory it would lose its sessions and retained messages"
+        return Obstacle(message, permanent=True, remedy="move to a cluster that has them on disk")
     if state.members == 2:
         remedy = "move to a cluster of three"
         return Obstacle("an etcd quorum of two cannot spare one", permanent=True, remedy=remedy)

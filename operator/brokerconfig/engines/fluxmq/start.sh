@@ -75,8 +75,8 @@ amend_queues() {
 }
 
 # Not with `timeout`, whose watcher would be left to the broker, which reaps nobody.
-has_quorum() {
-  wget -q -Y off -O /dev/null "http://$etcd/readyz" &
+request() {
+  wget -q -Y off -O /dev/null "$@" &
   for pause in 0.05 0.2 0.75 1 1; do
     sleep $pause
     kill -0 $! || break
@@ -85,20 +85,43 @@ has_quorum() {
   wait $!
 }
 
-# A reload lists the keys in which the copy differs from the file that the broker started on. The two
-# that are added here thus tell the operator what the admin port does not: the stored queues, and whether
-# this node's etcd has a quorum.
+# A reload applies the file, so the operator asks for one only when this number on its own queue is new.
+# The number is odd while etcd has no quorum.
+announce_change() {
+  number=$(($(date +%s) % 1000000000 * 2))
+  [ "$standing" = quorum ] || number=$((number + 1))
+  request --header 'Content-Type: application/json' \
+    --post-data "{\"name\": \"brokerconfig\", \"config\": {\"maxMessageSize\": $number}}" \
+    "http://$admin/fluxmq.queue.v1.QueueService/UpdateQueue"
+}
+
+# A reload reads the principals' password files too.
+password_sums() {
+  sed -n 's/^ *[a-z]*_secret_file: "\(.*\)"$/\1/p' "$work/taken" | while read -r path; do md5sum "$path"; done
+}
+
+# A reload lists the keys in which the copy differs from the file that the broker started on. Those that
+# are added here thus tell the operator what the admin port does not: the stored queues, whether this
+# node's etcd has a quorum, and the change number that goes with both.
 keep_current() {
-  round=0 seen_file='' seen_store='' queues=''
+  round=0 seen_file='' seen_store='' queues='' announced='' number=''
   while kill -0 $$ 2>/dev/null; do
     round=$((round + 1)) standing=quorum
-    [ -z "$etcd" ] || has_quorum 2>/dev/null || standing=alone
+    [ -z "$etcd" ] || request "http://$etcd/readyz" 2>/dev/null || standing=alone
     now=$(md5sum "$wanted" 2>/dev/null)
     [ "$now" = "$seen_file" ] || ! fill || seen_file=$now
+    state="$standing $seen_file $(password_sums 2>/dev/null)"
     now=$(md5sum "$store" 2>/dev/null)
+    if [ "$state $now" != "$announced" ]; then
+      announce_change 2>/dev/null || number=''
+      # The number is in the store too.
+      now=$(md5sum "$store" 2>/dev/null)
+      announced=${number:+$state $now}
+    fi
     [ "$now" = "$seen_store" ] || { queues=$(gzip -c <"$store" | base64 | tr -d '\n') && seen_store=$now; }
     {
-      cat "$work/filled" && printf '      key_file: "%s"\n      ca_file: "%s"\n' "$queues" "$standing $round"
+      cat "$work/filled" &&
+        printf '      %s: "%s"\n' key_file "$queues" ca_file "$standing $round" server_ca_file "$number"
     } >"$file.next" && mv "$file.next" "$file"
     sleep 1
   done
@@ -122,6 +145,7 @@ fill || echo "Waiting for $wanted and its secrets. The status of the BrokerClust
 until fill; do sleep 1; done
 store=$(setting data)/queue/config/queues.json
 etcd=$(setting etcd)
+admin=$(setting admin)
 await_own_name
 amend_queues
 

@@ -30,8 +30,9 @@ def test_old_news_of_the_quorum_holds_every_restart():
     assert all(one.obstacle for one in health(True, True, True, stale=["n1"]).members.values())
 
 
-def test_two_nodes_and_raft_are_unsafe_for_good():
-    for found in (health(True, True), health(True, True, True, started=RAFT)):
+def test_two_nodes_raft_and_a_store_in_memory_are_unsafe_for_good():
+    in_memory = health(True, True, True, started={"storage.type": "memory"})
+    for found in (health(True, True), health(True, True, True, started=RAFT), in_memory):
         assert all(one.obstacle.permanent for one in found.members.values())
 
 

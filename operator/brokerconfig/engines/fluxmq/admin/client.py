@@ -48,6 +48,12 @@ class Client:
         """With an `error` if the node refuses its file."""
         return await self._request(target, "POST", "api/v1/reload", None, accepted=(200, 400))
 
+    async def uptime(self, target: Target) -> float:
+        """In seconds."""
+        return float(
+            (await self._request(target, "GET", "api/v1/stats", None, accepted=(200,)))["uptime_seconds"]
+        )
+
     async def call(self, target: Target, method: str, body: Mapping[str, Any]) -> dict[str, Any]:
         """A method of the queue service. Raises RefusedError."""
         path = f"fluxmq.queue.v1.QueueService/{method}"
@@ -56,14 +62,13 @@ class Client:
             raise RefusedError(str(reply.get("message", reply["code"]))[:400], str(reply["code"]))
         return reply
 
-    async def listing(self, target: Target, kind: str) -> list[dict[str, Any]]:
-        """All of a node's `sessions` or `subscriptions`."""
+    async def sessions(self, target: Target) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []
         token = ""
         while True:
             query = urlencode({"limit": _PAGE, "page_token": token})
-            page = await self._request(target, "GET", f"api/v1/{kind}?{query}", None, accepted=(200,))
-            found += page.get(kind) or ()
+            page = await self._request(target, "GET", f"api/v1/sessions?{query}", None, accepted=(200,))
+            found += page.get("sessions") or ()
             earlier, token = token, str(page.get("next_page_token", ""))
             if token <= earlier:
                 return found

@@ -1,9 +1,8 @@
-"""Asks one node what it runs. For a node on our file that is a reload, which also applies its live keys."""
+"""Asks one node what it runs."""
 
 import asyncio
 import base64
 import json
-import re
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from typing import Any
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
 from brokerconfig.engines.fluxmq.admin.deviations import deviations
+from brokerconfig.engines.fluxmq.admin.reloading import SLOT, Reloader, change_number
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
 from brokerconfig.engines.fluxmq.founding import NODE_ID
@@ -22,37 +22,41 @@ from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.engines.observations import Report, UnreachableError
 
-_SLOT = "Server.AMQP091.Service.TLS"
 _LARGEST_STORE = 64 * 2**20
-_QUOTED_VALUE = re.compile(r"`[^`]*`")
+
+Listed = Sequence[wire.Json]
 
 
 class Prober:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._last: dict[str, tuple[str, NodeState]] = {}
+        self._reloader = Reloader(client)
+        self._last: dict[str, NodeState] = {}
 
-    async def ask_all(self, targets: Sequence[Target], cluster_id: str | None) -> dict[str, NodeState | str]:
+    async def ask_all(
+        self, targets: Sequence[Target], cluster_id: str | None, reload: bool = False
+    ) -> dict[str, NodeState | str]:
         async def ask(target: Target) -> NodeState | str:
             try:
-                return await self.ask(target, cluster_id)
+                return await self.ask(target, cluster_id, reload)
             except UnreachableError as error:
                 return str(error)
 
         answers = await asyncio.gather(*map(ask, targets))
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
 
-    async def ask(self, target: Target, cluster_id: str | None) -> NodeState:
+    async def ask(self, target: Target, cluster_id: str | None, reload: bool = False) -> NodeState:
+        """Without `reload`, there is one only if the node has changed since the last."""
         try:
             view = await self._client.greet(target)
-            state = await (self._ours(target, view) if target.mounts else self._foreign(target, view))
+            state = await (self._ours(target, view, reload) if target.mounts else self._foreign(target, view))
         except RefusedError as error:
             raise UnreachableError(f"it does not list its queues: {error}") from None
         except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, zlib.error):
             raise UnreachableError("its answer is not that of a FluxMQ that we know") from None
         if cluster_id and state.report.cluster_id not in ("", cluster_id):
             raise UnreachableError("its address now belongs to a broker of another cluster")
-        self._last[target.node.name] = target.host, state
+        self._last[target.node.name] = state
         return state
 
     async def _foreign(self, target: Target, view: Mapping[str, Any]) -> NodeState:
@@ -66,19 +70,24 @@ class Prober:
         )
         return NodeState(report, len(view["nodes"]), bool(view["is_leader"]))
 
-    async def _ours(self, target: Target, view: Mapping[str, Any]) -> NodeState:
+    async def _ours(self, target: Target, view: Mapping[str, Any], reload: bool) -> NodeState:
         if view["node_id"] != target.node.name:
             raise UnreachableError("it is not this pod's node; is its command /etc/brokerconfig/start.sh?")
-        reply = await self._client.reload(target)
-        refusal = _refusal(reply)
-        changes = {one["Path"]: one for one in (reply.get("result") or reply).get("restart_required") or ()}
-        marker = changes.get(f"{_SLOT}.CertFile", {})
+        listed = (await self._client.call(target, "ListQueues", {})).get("queues", ())
+        answer = await self._reloader.earlier(target)
+        if answer is None:
+            self._last.pop(target.node.name, None)
+        last = self._last.get(target.node.name)
+        if target.suspended:
+            return _suspended(target, view, listed, last)
+        if reload or answer is None or answer.change_number != str(change_number(listed)):
+            answer = await self._reloader.reload(target)
+        changes, refusal = answer.changes, answer.refusal
+        marker = changes.get(f"{SLOT}.CertFile", {})
         started, filed = read_marker(marker.get("OldValue")), read_marker(marker.get("NewValue"))
-        host, last = self._last.get(target.node.name, ("", None))
-        last = last if host == target.host else None
-        if started is None or filed is None or f"{_SLOT}.ClientCAFile" not in changes:
+        if started is None or filed is None or f"{SLOT}.ClientCAFile" not in changes:
             if refusal and last:
-                return await self._unheard(target, replace(last, leads=view["is_leader"], refusal=refusal))
+                return _unheard(replace(last, leads=view["is_leader"], refusal=refusal), listed)
             raise UnreachableError(f"it refuses its file: {refusal}" if refusal else "it has just started")
 
         if started.revision == filed.revision:
@@ -87,9 +96,9 @@ class Prober:
         in_force = filed.values if not refusal else last.report.effective if last else started.values
         at_start = started.values.keys() - only_live(catalog, started.values).keys()
         effective = {key: started.values[key] for key in at_start} | dict(only_live(catalog, in_force))
-        packed = changes.get(f"{_SLOT}.KeyFile", {}).get("NewValue", "")
-        queues, unsettled = await self._queues(target, packed, last.report.queues if last else {})
-        standing, _, round = changes[f"{_SLOT}.ClientCAFile"]["NewValue"].partition(" ")
+        packed = changes.get(f"{SLOT}.KeyFile", {}).get("NewValue", "")
+        queues, unsettled = _queues(listed, packed, last.report.queues if last else {})
+        standing, _, round = changes[f"{SLOT}.ClientCAFile"]["NewValue"].partition(" ")
         return NodeState(
             Report(started.cluster_id, started.revision, effective, started.values, queues=queues),
             members=len(view["nodes"]),
@@ -101,31 +110,45 @@ class Prober:
             unsettled=unsettled,
         )
 
-    async def _unheard(self, target: Target, last: NodeState) -> NodeState:
-        """The start script speaks through the file, so one that does not load brings no news."""
-        listed = await self._client.call(target, "ListQueues", {})
-        names = frozenset((*last.report.queues, *(one["name"] for one in listed.get("queues", ()))))
-        return replace(last, in_quorum=None, round=None, unheard=True, unsettled=names)
 
-    async def _queues(
-        self, target: Target, packed: str, earlier: Mapping[str, Values]
-    ) -> tuple[dict[str, Values], frozenset[str]]:
-        """Also returns those that have changed since the start script last read the store."""
-        listed = await self._client.call(target, "ListQueues", {})
-        text = zlib.decompressobj(31).decompress(base64.b64decode(packed), _LARGEST_STORE)
-        stored = {one["Name"]: one for one in json.loads(text or "{}").get("configs") or ()}
-        queues: dict[str, Values] = {}
-        unsettled = set()
-        for one in listed.get("queues", ()):
-            name = one["name"]
-            if name in stored and (values := wire.with_store(one, stored[name])):
-                queues[name] = values
-                continue
-            unsettled.add(name)
-            # A new retention must not make a pending restart vanish for a moment.
-            if name in earlier and earlier[name][keys.TOPICS] == wire.from_api(one)[keys.TOPICS]:
-                queues[name] = earlier[name]
-        return queues, frozenset(unsettled)
+def _suspended(target: Target, view: Mapping[str, Any], listed: Listed, last: NodeState | None) -> NodeState:
+    """What it last said, or else what we last put in its file, with all that can be read without a reload."""
+    report = last.report if last else target.filed
+    if report is None:
+        raise UnreachableError("it tells its keys only in a reload, which spec.suspend forbids")
+    queues = {}
+    for queue in listed:
+        stored = {**keys.defaults(queue["name"]), wire.AGED: True, **report.queues.get(queue["name"], {})}
+        queues[queue["name"]] = {**stored, **wire.from_api(queue), wire.AGED: stored[wire.AGED]}
+    number = change_number(listed)
+    in_quorum = None if number is None else number % 2 == 0
+    return NodeState(replace(report, queues=queues), len(view["nodes"]), bool(view["is_leader"]), in_quorum)
+
+
+def _unheard(last: NodeState, listed: Listed) -> NodeState:
+    """The start script speaks through the file, so one that does not load brings no news."""
+    names = frozenset((*last.report.queues, *(queue["name"] for queue in listed)))
+    return replace(last, in_quorum=None, round=None, unheard=True, unsettled=names)
+
+
+def _queues(
+    listed: Listed, packed: str, earlier: Mapping[str, Values]
+) -> tuple[dict[str, Values], frozenset[str]]:
+    """Also returns those that have changed since the start script last read the store."""
+    text = zlib.decompressobj(31).decompress(base64.b64decode(packed), _LARGEST_STORE)
+    stored = {queue["Name"]: queue for queue in json.loads(text or "{}").get("configs") or ()}
+    queues: dict[str, Values] = {}
+    unsettled = set()
+    for queue in listed:
+        name = queue["name"]
+        if name in stored and (values := wire.with_store(queue, stored[name])):
+            queues[name] = values
+            continue
+        unsettled.add(name)
+        # A new retention must not make a pending restart vanish for a moment.
+        if name in earlier and earlier[name][keys.TOPICS] == wire.from_api(queue)[keys.TOPICS]:
+            queues[name] = earlier[name]
+    return queues, frozenset(unsettled)
 
 
 def _unused_directories(target: Target) -> Values:
@@ -134,11 +157,3 @@ def _unused_directories(target: Target) -> Values:
     clustered = broker_catalog().effective(CLUSTERED, wanted)
     in_use = {"cluster.etcd.data_dir": clustered, "cluster.raft.data_dir": clustered and wanted.get(RAFT)}
     return {key: wanted[key] for key, used in in_use.items() if not used and key in wanted}
-
-
-def _refusal(reply: Mapping[str, Any]) -> str:
-    """The parser quotes the beginning of a value that it cannot read, which may be a secret."""
-    if "error" not in reply:
-        return ""
-    reasons = (reply.get("result") or {}).get("errors") or [reply["error"]]
-    return " ".join(_QUOTED_VALUE.sub("***", "; ".join(map(str, reasons))).split())[:400]

@@ -10,6 +10,7 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.fluxmq import offline_messages, safety
 from brokerconfig.engines.fluxmq.admin.client import Client
 from brokerconfig.engines.fluxmq.admin.probing import Prober
+from brokerconfig.engines.fluxmq.admin.serving import ServingCheck
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import Alteration, Refusal
@@ -25,6 +26,7 @@ class FluxAdmin(Admin):
     def __init__(self) -> None:
         self._client = Client()
         self._prober = Prober(self._client)
+        self._serving = ServingCheck(self._client)
         self._targets: dict[str, Target] = {}
         self._cluster_id: str | None = None
         self._states: dict[str, NodeState] = {}
@@ -43,10 +45,9 @@ class FluxAdmin(Admin):
         if not thorough or not all_serve or len(nodes) == 1:
             return safety.judge(nodes, earlier)
         # A restart may follow, so each node's word on the quorum must be newer than this look.
-        stale = await self._await(
-            [name for name, one in earlier.items() if one.round is not None],
-            lambda name, state: state.round != earlier[name].round,
-        )
+        await self._ask_again([name for name, state in earlier.items() if state.round is not None])
+        rounds = {name: state.round for name, state in self._states.items() if state.round is not None}
+        stale = await self._await(list(rounds), lambda name, state: state.round != rounds[name])
         return safety.judge(nodes, self._states, stale)
 
     async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
@@ -67,9 +68,14 @@ class FluxAdmin(Admin):
             for one in lacking(name, self._states[name])
         ]
 
+    async def probe(self, node: Node, keys: Sequence[str]) -> str:
+        if node.name not in self._states:
+            return "it does not answer"
+        return await self._serving.why_not(self._targets[node.name], self._states[node.name].report, keys)
+
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
         async def loss_on(name: str) -> Loss | None:
-            sessions = await self._client.listing(self._targets[name], "sessions")
+            sessions = await self._client.sessions(self._targets[name])
             return offline_messages.loss(catalog, name, transitions[name], sessions)
 
         if silent := sorted(transitions.keys() - self._states.keys()):
@@ -77,28 +83,30 @@ class FluxAdmin(Admin):
         return [loss for loss in await asyncio.gather(*map(loss_on, sorted(transitions))) if loss]
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
-        state = await self._prober.ask(self._targets[node.name], self._cluster_id)
+        state = await self._prober.ask(self._targets[node.name], self._cluster_id, reload=True)
         alterations = (Alteration(node.name, key, path) for key, path in files.items())
         return [Refusal(one, state.refusal) for one in alterations if state.refusal]
 
     async def close(self) -> None:
         await self._client.close()
 
+    async def _ask_again(self, names: Sequence[str]) -> None:
+        """By a reload. One that falls silent loses its state."""
+        targets = [self._targets[name] for name in names]
+        for name, answer in (await self._prober.ask_all(targets, self._cluster_id, reload=True)).items():
+            if isinstance(answer, str):
+                self._states.pop(name, None)
+            else:
+                self._states[name] = answer
+
     async def _await(self, names: Sequence[str], is_done: Callable[[str, NodeState], bool]) -> list[str]:
-        """Returns those that answer and are still not done. One that falls silent loses its state."""
+        """Returns those that answer and are still not done."""
         waiting = list(names)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE):
                 while waiting:
                     await asyncio.sleep(_POLL)
-                    answers = await self._prober.ask_all(
-                        [self._targets[one] for one in waiting], self._cluster_id
-                    )
-                    for name, answer in answers.items():
-                        if isinstance(answer, str):
-                            self._states.pop(name, None)
-                        else:
-                            self._states[name] = answer
+                    await self._ask_again(waiting)
                     waiting = [
                         one for one in waiting if one in self._states and not is_done(one, self._states[one])
                     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from brokerconfig.catalog.keys import Key
+from brokerconfig.catalog.keys import Direction, Key
 from brokerconfig.catalog.units import Unit
 from brokerconfig.engines.fluxmq.config.definitions import (
     MOST_SLOTS,
@@ -18,13 +18,15 @@ from brokerconfig.engines.fluxmq.config.definitions import (
 )
 from brokerconfig.engines.fluxmq.config.durations import MILLISECOND, SECOND
 
+MAX_QOS = "broker.max_qos"
+MAX_SESSIONS = "session.max_sessions"
 MAX_OFFLINE = "session.max_offline_queue_size"
 MAX_INFLIGHT = "session.max_inflight_messages"
 
 
 def live_keys() -> Iterator[Key]:
     keys = (
-        count("broker.max_qos", 2, "The highest QoS that new sessions are granted.", 0, 2),
+        _limit(count(MAX_QOS, 2, "The highest QoS that new sessions are granted.", 0, 2)),
         choice("log.level", "info", "The least severe lines logged.", "debug", "info", "warn", "error"),
         choice("log.format", "text", "How log lines are written.", "text", "json"),
         *under("session", _session()),
@@ -44,8 +46,18 @@ def webhook_retry() -> Iterator[Key]:
     yield number("retry.multiplier", 2.0, "How much each wait grows.", 1)
 
 
+def _tried_first(key: Key) -> Key:
+    return replace(key, needs_canary=True)
+
+
+def _limit(key: Key) -> Key:
+    return replace(key, needs_canary=True, harmless=Direction.RAISING)
+
+
 def _session() -> Iterator[Key]:
-    yield count("max_sessions", 10_000, "How many sessions a node holds.", 1)
+    yield replace(
+        _limit(count("max_sessions", 10_000, "How many sessions a node holds.", 1)), each_broker_tries=True
+    )
     yield replace(
         count(
             "default_expiry_interval", 300, "The seconds that a session outlives its client.", 0, 2**32 - 1
@@ -57,21 +69,23 @@ def _session() -> Iterator[Key]:
     yield count("max_inflight_messages", 256, "The unacknowledged messages for one client.", 0, 65_535)
     yield count("max_send_queue_size", 0, "The packets that wait for a client; 0 is none.", 0, MOST_SLOTS)
     yield flag("disconnect_on_full", False, "Whether a client is dropped when those are full.")
-    yield count("inflight_overflow", 0, "Beyond the in-flight limit: 0 slows the sender, 1 queues.", 0, 1)
-    yield count("pending_queue_size", 1000, "The messages that are queued so.", 0, MOST_SLOTS)
+    yield _tried_first(
+        count("inflight_overflow", 0, "Beyond the in-flight limit: 0 slows the sender, 1 queues.", 0, 1)
+    )
+    yield _tried_first(count("pending_queue_size", 1000, "The messages that are queued so.", 0, MOST_SLOTS))
 
 
 def _rate_limits() -> Iterator[Key]:
-    yield flag("enabled", False, "Whether any rate is limited.")
+    yield _tried_first(flag("enabled", False, "Whether any rate is limited."))
     yield time("connection.cleanup_interval", "5m", "How often idle addresses are forgotten.", MILLISECOND)
     for name, what, rate, burst in (
         ("connection", "connections from one address", 100 / 60, 20),
         ("message", "publishes of one client", 1000.0, 100),
         ("subscribe", "subscriptions of one client", 100.0, 10),
     ):
-        yield flag(f"{name}.enabled", True, f"Whether the {what} are limited.")
-        yield number(f"{name}.rate", rate, f"The {what} in a second.")
-        yield count(f"{name}.burst", burst, f"The {what} at once.", 1)
+        yield _tried_first(flag(f"{name}.enabled", True, f"Whether the {what} are limited."))
+        yield _limit(number(f"{name}.rate", rate, f"The {what} in a second."))
+        yield _limit(count(f"{name}.burst", burst, f"The {what} at once.", 1))
 
 
 def _webhook() -> Iterator[Key]:

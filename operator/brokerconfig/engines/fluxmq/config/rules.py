@@ -20,11 +20,13 @@ RAFT = "cluster.raft.enabled"
 DURABILITY = "storage.queue_ack_durability"
 ADMIN = "server.admin_api_addr"
 ETCD = "cluster.etcd.client_addr"
+STORAGE = "storage.type"
 DATA = "storage.badger_dir"
 
 NEVER_SYNCED = "a replicated queue cannot be fsync, since Raft acknowledges without a sync"
 RAFT_RISK = "FluxMQ's replicated queues repeat records, and can miss some, when a node restarts"
 
+_CHOICE = "spec.rollout.whenUnsafe decides: Wait stalls every roll, and Proceed takes that risk"
 _HTTP2_SUITES = tuple(f"TLS_ECDHE_{kind}_WITH_AES_128_GCM_SHA256" for kind in ("RSA", "ECDSA"))
 _EVERYWHERE = ("", "0.0.0.0", "[::]")
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -52,7 +54,7 @@ class _File:
 def check(catalog: Catalog, values: Values) -> list[Finding]:
     replicated = {name: parts[0] for name in values if (parts := split_queue_key(name))}
     file = _File(catalog, {name: value for name, value in values.items() if name not in replicated})
-    rules = (_forms, _listeners, _sockets, _directories, _session, _callouts, _principals, _cluster)
+    rules = (_forms, _listeners, _sockets, _directories, _session, _rates, _callouts, _principals, _cluster)
     faults = [finding for rule in rules for finding in rule(file)]
     if replicated and file[DURABILITY] == "fsync":
         message = (
@@ -67,8 +69,7 @@ def check(catalog: Catalog, values: Values) -> list[Finding]:
 def cautions(catalog: Catalog, values: Values) -> Iterator[Finding]:
     file = _File(catalog, values)
     if file[RAFT]:
-        choice = "spec.rollout.whenUnsafe decides: Wait stalls every roll, and Proceed takes that risk"
-        yield _fault(f"{RAFT_RISK}, so {choice}", RAFT)
+        yield _fault(f"{RAFT_RISK}, so {_CHOICE}", RAFT)
     if file.host(ADMIN) in _LOOPBACK:
         yield _fault(
             "the operator cannot reach the loopback, so it can change nothing; remove the host", ADMIN
@@ -77,8 +78,8 @@ def cautions(catalog: Catalog, values: Values) -> Iterator[Finding]:
         yield _fault("etcd has no login, and other pods can now reach it; keep it on 127.0.0.1", ETCD)
     if not file[CLUSTERED]:
         yield _fault("without a cluster, even of one node, FluxMQ refuses persistent sessions", CLUSTERED)
-    if file["storage.type"] == "memory":
-        yield _fault("every restart loses the sessions and retained messages", "storage.type")
+    if file[STORAGE] == "memory":
+        yield _fault(f"every restart loses the sessions and retained messages, so {_CHOICE}", STORAGE)
     if (endpoints := _keys_of(file, families.ENDPOINTS)) and not file["webhook.enabled"]:
         yield _fault("no endpoint is called until webhook.enabled is true", *endpoints)
     limits = [name for name in values if name.startswith("ratelimit.") and name != "ratelimit.enabled"]
@@ -154,6 +155,14 @@ def _directories(file: _File) -> Iterator[Finding]:
 def _session(file: _File) -> Iterator[Finding]:
     if file["session.inflight_overflow"]:
         yield from file.needs("session.inflight_overflow", "session.pending_queue_size")
+
+
+def _rates(file: _File) -> Iterator[Finding]:
+    for limit in ("ratelimit.connection", "ratelimit.message", "ratelimit.subscribe"):
+        rate, switch = f"{limit}.rate", f"{limit}.enabled"
+        if file["ratelimit.enabled"] and file[switch] and not file[rate]:
+            message = f"{rate} 0 refuses everything after the first burst; for no limit, set {switch}: false"
+            yield _fault(message, rate, switch, "ratelimit.enabled")
 
 
 def _callouts(file: _File) -> Iterator[Finding]:

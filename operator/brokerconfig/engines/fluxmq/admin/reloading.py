@@ -1,0 +1,74 @@
+"""When a node is asked for a reload, the only call in which it tells of its file.
+
+A reload also applies that file, so its answer is kept. Whenever the answer would be another, start.sh puts
+a new change number on our own queue, where a listing shows it. So a node at rest is only read.
+"""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from brokerconfig.engines.fluxmq.admin.client import Client
+from brokerconfig.engines.fluxmq.queues import keys, wire
+from brokerconfig.engines.nodes import Target
+
+SLOT = "Server.AMQP091.Service.TLS"
+
+_CARRIER = "limits.max_message_size"
+_QUOTED_VALUE = re.compile(r"`[^`]*`")
+
+
+@dataclass(frozen=True, slots=True)
+class Reload:
+    changes: Mapping[str, Mapping[str, Any]]
+    """By path: the restart keys that differ from what the process started with."""
+    refusal: str
+    host: str
+    answered: float
+    """By the monotonic clock."""
+
+    @property
+    def change_number(self) -> str:
+        """Empty if the start script has announced none for this file."""
+        return str(self.changes.get(f"{SLOT}.ServerCAFile", {}).get("NewValue", ""))
+
+
+class Reloader:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._last: dict[str, Reload] = {}
+
+    async def earlier(self, target: Target) -> Reload | None:
+        """The last one, if it was of the process that runs now."""
+        last = self._last.get(target.node.name)
+        if last is None or last.host != target.host:
+            return None
+        uptime = await self._client.uptime(target)
+        return last if uptime > time.monotonic() - last.answered else None
+
+    async def reload(self, target: Target) -> Reload:
+        reply = await self._client.reload(target)
+        listed = (reply.get("result") or reply).get("restart_required") or ()
+        changes = {change["Path"]: change for change in listed}
+        self._last[target.node.name] = Reload(changes, _refusal(reply), target.host, time.monotonic())
+        return self._last[target.node.name]
+
+
+def change_number(queues: Sequence[wire.Json]) -> int | None:
+    """It is odd while the node's etcd has no quorum. None if the start script has announced none."""
+    for queue in queues:
+        if queue["name"] == keys.OWN_QUEUE:
+            number = wire.from_api(queue)[_CARRIER]
+            if isinstance(number, int) and number != keys.defaults(keys.OWN_QUEUE)[_CARRIER]:
+                return number
+    return None
+
+
+def _refusal(reply: Mapping[str, Any]) -> str:
+    """The parser quotes the beginning of a value that it cannot read, which may be a secret."""
+    if "error" not in reply:
+        return ""
+    reasons = (reply.get("result") or {}).get("errors") or [reply["error"]]
+    return " ".join(_QUOTED_VALUE.sub("***", "; ".join(map(str, reasons))).split())[:400]
