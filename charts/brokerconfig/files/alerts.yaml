@@ -57,7 +57,7 @@ groups:
       - alert: BrokerConfigStalled
         expr: >-
           max by (namespace, broker_cluster, kind, reason)
-          (brokerconfig_objects{job="brokerconfig-metrics", state="Stalled"}) > 0
+          (brokerconfig_objects{job="brokerconfig-metrics", state="Stalled", reason!="WouldDiscard"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -65,6 +65,18 @@ groups:
           description: >-
             {{ $value }} {{ $labels.kind }} of {{ $labels.namespace }}/{{ $labels.broker_cluster }}
             stalled with {{ $labels.reason }}. kubectl get brokerconfig --all-namespaces shows the message.
+      - alert: BrokerConfigDiscardHeld
+        expr: >-
+          max by (namespace, broker_cluster, kind)
+          (brokerconfig_objects{job="brokerconfig-metrics", state="Stalled", reason="WouldDiscard"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A change is held because it would delete messages.
+          description: >-
+            {{ $value }} {{ $labels.kind }} of {{ $labels.namespace }}/{{ $labels.broker_cluster }}
+            would delete messages that somebody may need. The old retention stays, and disks fill accordingly,
+            until the change is reverted or approved. status.discard has the counts and the groups.
       - alert: BrokerConfigBrokerDown
         expr: >-
           sum by (namespace, broker_cluster) (max by (namespace, broker_cluster, state)

@@ -74,7 +74,7 @@ def _plan(old: Manifest, cluster: Cluster, after: Desired, siblings: Siblings) -
     except InvalidSpecError:
         return
     before = _resolve(earlier, siblings.nodes(earlier), siblings)
-    yield from preview(cluster, before, after, siblings.ledger)
+    yield from preview(cluster, before, after, siblings.ledger, siblings.now)
     hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
     for pool in cluster.spec.pools:
         if hashes.get(pool.name, pool.template_hash) != pool.template_hash:

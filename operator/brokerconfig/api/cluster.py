@@ -169,6 +169,7 @@ class BrokerState(StrEnum):
     APPLYING = "Applying"
     RESTART_PENDING = "RestartPending"
     RESTARTING = "Restarting"
+    HELD = "Held"
     DRIFTED = "Drifted"
     SHADOWED = "Shadowed"
     UNREACHABLE = "Unreachable"

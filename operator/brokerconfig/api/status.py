@@ -81,8 +81,23 @@ class Condition(Model):
     """When the status last changed."""
 
 
+class Discard(Model):
+    token: str
+    """The annotation `brokerconfig.dev/discard` with this value lets the change through."""
+    messages: int
+    """How many messages it would delete, at most, as far as the brokers can count."""
+    unread: int
+    """How many of them a consumer group has not read."""
+    groups: list[str]
+    """Those groups; the first 20."""
+    queues: list[str]
+    """The queues that would lose messages; the 20 that would lose most."""
+
+
 class Status(Model):
     observed_generation: int = -1
     """The generation of the spec that this status describes; -1 until the operator has seen it."""
     conditions: list[Condition] = Field(default=[], json_schema_extra=keyed_by("type"))
     """The state of the object, as kstatus and `kubectl wait` read it."""
+    discard: Discard | None = None
+    """Set while a change is held because it would delete messages that somebody may need."""

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 FAILS = 1
 WRONG_CALL = 2
+_OBJECT_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 
 
 class Format(StrEnum):
@@ -26,9 +27,23 @@ def namespace_name(text: str) -> str:
 def cluster_name(text: str) -> str:
     """Also as `kubectl get -o name` prints it."""
     name = re.sub(r"(?i)^(bc|brokerclusters?(\.brokerconfig\.dev)?)/", "", text)
-    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
+    if not _OBJECT_NAME.fullmatch(name):
         raise typer.BadParameter(f"{text!r} is not the name of a BrokerCluster")
     return name
+
+
+def object_reference(text: str) -> tuple[str, str]:
+    """The kind and name of NAME or KIND/NAME, with the kind spelt in any way that kubectl takes."""
+    from brokerconfig.api.kinds import KINDS
+
+    spelling, _, name = text.rpartition("/")
+    word = spelling.lower().removesuffix(".brokerconfig.dev") or "bc"
+    kind = next((kind for kind in KINDS if word in (kind.name.lower(), kind.plural, kind.short_name)), None)
+    if kind is None or not _OBJECT_NAME.fullmatch(name):
+        raise typer.BadParameter(
+            f"{text!r} is not the name of a BrokerCluster, nor queuepolicy/NAME or brokeroverride/NAME"
+        )
+    return kind.name, name
 
 
 def give_up(message: str, code: int = WRONG_CALL) -> NoReturn:

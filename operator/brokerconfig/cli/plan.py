@@ -54,7 +54,8 @@ def plan(
     """
     from brokerconfig.cli import plan_report, problems
     from brokerconfig.manifests.objects import OUR_KINDS
-    from brokerconfig.preview.comparing import compare, pruned
+    from brokerconfig.preview.comparing import compare
+    from brokerconfig.preview.removals import pruned
 
     if [*paths, *(against or ())].count(Path("-")) > 1:
         give_up("standard input can be read only once; put one side in a file")
@@ -68,8 +69,9 @@ def plan(
         objects, deleted = [], {one.identity for one in given.objects if one.kind in OUR_KINDS}
     # What could not be read is not thereby deleted.
     elif (bool(against) if prune is None else prune) and not any(one.fails for one in given.problems):
-        deleted = pruned(baseline, objects)
-    comparison = compare(baseline, objects, deleted, datetime.now(UTC))
+        deleted = pruned(baseline.world, objects, offline=bool(against), asked_for=bool(prune))
+    in_doubt = bool(against) and prune is None and not delete
+    comparison = compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
     found = problems.in_order([*given.problems, *comparison.problems])
     report = plan_report.Report(comparison.outlooks, found, given.notes)
     if output is Format.json:

@@ -65,6 +65,8 @@ def _cluster_text(outlook: Outlook) -> Iterator[Line]:
     yield from labelled("live", "green", [*map(_change, outlook.live), *outlook.queues])
     yield from labelled("restart", "yellow", map(_change, outlook.at_restart))
     yield from labelled("discards data", "bold red", map(_loss, outlook.discards))
+    yield from labelled("stops", "bold red", outlook.stops)
+    yield from labelled("unknown", "bold yellow", outlook.unknown)
     if outlook.restarts:
         yield ["  ", ("Restarts, in order:", "bold yellow")]
     for number, restart in enumerate(outlook.restarts, start=1):
@@ -95,6 +97,10 @@ def _markdown(report: Report) -> Iterator[str]:
         yield from ("", f"#### {_title(outlook)} {_headline(outlook)}".rstrip())
         for loss in outlook.discards:
             yield from ("", "> [!CAUTION]", f"> **Discards data:** {_prose(_loss(loss))}")
+        for stop in outlook.stops:
+            yield from ("", "> [!CAUTION]", f"> **Stops:** {_prose(stop)}")
+        for doubt in outlook.unknown:
+            yield from ("", "> [!WARNING]", f"> **Unknown:** {_prose(doubt)}")
         if outlook.live or outlook.at_restart:
             yield from ("", "| Applied | Key | From | To | On |", "|---|---|---|---|---|")
             yield from (_row("live", one) for one in outlook.live)
@@ -135,6 +141,8 @@ def _cluster_json(outlook: Outlook) -> dict[str, object]:
         "atRestart": [change(one) | {"alreadyPending": one.earlier} for one in outlook.at_restart],
         "queues": outlook.queues,
         "discardsData": outlook.discards,
+        "stops": outlook.stops,
+        "unknown": outlook.unknown,
         "addedBrokers": outlook.added,
         "removedBrokers": outlook.removed,
         "restarts": [restart(one) for one in outlook.restarts],
@@ -153,6 +161,12 @@ def _summary(report: Report) -> str:
         parts.append(f"{counted(added, 'broker')} added")
     if removed := sum(len(one.removed) for one in report.outlooks):
         parts.append(f"{counted(removed, 'broker')} removed")
+    if deleted := sum(outlook.action == "delete" for outlook in report.outlooks):
+        parts.append(f"{counted(deleted, 'BrokerCluster')} deleted")
+    if any(outlook.stops for outlook in report.outlooks):
+        parts.append("brokers stopped")
+    if any(outlook.unknown for outlook in report.outlooks):
+        parts.append("some effects unknown")
     if all(one.is_empty for one in report.outlooks):
         parts = ["no changes"]
     parts += ["may discard data"] if any(one.discards for one in report.outlooks) else []
@@ -160,7 +174,8 @@ def _summary(report: Report) -> str:
 
 
 def _title(outlook: Outlook) -> str:
-    return f"BrokerCluster {outlook.identity.namespace}/{outlook.identity.name} ({outlook.engine})"
+    engine = outlook.engine or "not in the input"
+    return f"BrokerCluster {outlook.identity.namespace}/{outlook.identity.name} ({engine})"
 
 
 def _headline(outlook: Outlook) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from brokerconfig.api import names
 from brokerconfig.cli import printing
@@ -18,7 +19,9 @@ from brokerconfig.cli.options import (
     Namespace,
     Output,
     give_up,
+    object_reference,
 )
+from brokerconfig.engines.wording import some_of
 
 Body = dict[str, Any]
 Decision = tuple[str | None, str]
@@ -26,7 +29,20 @@ Decision = tuple[str | None, str]
 
 
 def approve(
-    name: ClusterName,
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME",
+            help="The BrokerCluster; with --discard, also queuepolicy/NAME or brokeroverride/NAME.",
+        ),
+    ],
+    discard: Annotated[
+        bool, Option("--discard", help="Approve the held change that would delete messages, and no restart.")
+    ] = False,
+    token: Annotated[
+        str | None,
+        Option(metavar="HASH", help="With --discard: approve only if this is the token that waits."),
+    ] = None,
     revision: Annotated[
         str | None, Option(metavar="HASH", help="Approve only if this is the revision that waits.")
     ] = None,
@@ -35,7 +51,16 @@ def approve(
     kubeconfig: Kubeconfig = None,
     output: Output = Format.text,
 ) -> None:
-    """Approve the restarts that wait, and no later ones."""
+    """Approve the restarts that wait, or a held discard, and no later ones."""
+    kind, name = object_reference(name)
+    if not discard and (token or kind != "BrokerCluster"):
+        give_up("add --discard, since only a BrokerCluster has restarts to approve, and those have no token")
+    if discard and revision:
+        give_up("--revision is for restarts; with --discard, use --token")
+    if discard:
+        decision = partial(_approve_discard, token)
+        _annotate(name, names.DISCARD_ANNOTATION, decision, namespace, context, kubeconfig, output, kind)
+        return
 
     def decide(body: Body) -> Decision:
         status = body.get("status") or {}
@@ -51,6 +76,20 @@ def approve(
         return current, f"revision {current} is approved: {pending['message']}"
 
     _annotate(name, names.APPROVE_ANNOTATION, decide, namespace, context, kubeconfig, output)
+
+
+def _approve_discard(expected: str | None, body: Body) -> Decision:
+    status, name = body.get("status") or {}, body["metadata"]["name"]
+    if status.get("observedGeneration") != body["metadata"]["generation"]:
+        give_up(f"the operator has not seen the latest spec of {name} yet; try again shortly", FAILS)
+    if not (held := status.get("discard")):
+        return None, "no discard is held, so there is nothing to approve"
+    if expected not in (None, held["token"]):
+        give_up(f"the token of {name} is {held['token']}, not {expected}; look at it again", FAILS)
+    unread = f", unread by {some_of(held['groups'])}" if held["groups"] else ""
+    count = f"up to {held['messages']:,} " if held["messages"] else ""
+    cost = f"{count}messages of {some_of(held['queues'])}{unread}"
+    return held["token"], f"discard {held['token']} is approved: {cost}"
 
 
 def restart(
@@ -95,22 +134,32 @@ def _annotate(
     context: str | None,
     kubeconfig: Path | None,
     output: Format,
+    kind: str = "BrokerCluster",
 ) -> None:
     from brokerconfig.cli.connection import Connection, with_cluster
-    from brokerconfig.kube.resources import BROKER_CLUSTERS
+    from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES
+
+    resource = next(
+        found for found in (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES) if found.kind == kind
+    )
 
     async def work(connection: Connection) -> None:
-        body = await connection.cluster(name)
+        if resource == BROKER_CLUSTERS:
+            body = await connection.cluster(name)
+        else:
+            found = await connection.client.get(resource, connection.namespace, name)
+            body = found or give_up(f"there is no {kind} {name} in the namespace {connection.namespace}")
         value, message = decide(body)
         if value is not None:
             patch = {"metadata": {"annotations": {annotation: value}}}
-            await connection.client.patch(BROKER_CLUSTERS, connection.namespace, name, patch)
+            await connection.client.patch(resource, connection.namespace, name, patch)
             message += "; nothing happens while spec.suspend is true" if body["spec"].get("suspend") else ""
         if output is Format.json:
-            place = {"cluster": name, "namespace": connection.namespace}
+            cluster = body["spec"].get("clusterRef", body["metadata"])["name"]
+            place = {"cluster": cluster, "object": f"{kind}/{name}", "namespace": connection.namespace}
             printing.show_json({**place, "annotation": annotation, "value": value, "message": message})
         else:
-            printing.show([[(f"BrokerCluster {connection.namespace}/{name}", "bold"), f": {message}"]])
+            printing.show([[(f"{kind} {connection.namespace}/{name}", "bold"), f": {message}"]])
 
     with_cluster(kubeconfig, context, namespace, work)
 

@@ -69,6 +69,8 @@ def as_text(state: Json) -> Iterator[Line]:
     yield _verdict(state)
     if state["reason"] == Reason.AWAITING_APPROVAL:
         yield [f"To approve: brokerconfig approve {state['cluster']} -n {state['namespace']}"]
+    if state["discard"]:
+        yield [f"To delete them: brokerconfig approve --discard {state['cluster']} -n {state['namespace']}"]
     brokers: list[Line] = [
         [one["name"], _state(one), some_of(one["pendingKeys"]), some_of(one["unmanagedKeys"])]
         for one in state["brokers"]
@@ -110,6 +112,7 @@ def _standing(body: Json) -> Json:
         "stalled": conditions.get("Stalled", {}).get("status") == "True",
         "reason": ready["reason"],
         "message": ready["message"],
+        "discard": status.get("discard") if observed else None,
     }
 
 

@@ -35,6 +35,7 @@ class Directory:
         self._outlooks: dict[ClusterKey, Outlook] = {}
         self._requests: dict[ClusterKey, Mapping[str, Values]] = {}
         self._contacts: dict[ClusterKey, Contacts] = {}
+        self._queue_concerns: dict[ClusterKey, Sequence[Concern]] = {}
 
     def get(self, key: ClusterKey) -> Contacts | None:
         """None until the cluster has had a pass."""
@@ -56,6 +57,17 @@ class Directory:
         if self._outlooks.get(key) != outlook:
             self._outlooks[key] = outlook
             self._on_change(key)
+
+    def queue_concerns(self, key: ClusterKey) -> Sequence[Concern]:
+        """The discards that deleted policies have left for the BrokerCluster to report."""
+        return self._queue_concerns.get(key, ())
+
+    def report_for_queues(self, key: ClusterKey, concerns: Sequence[Concern]) -> None:
+        before = self._queue_concerns.pop(key, ())
+        if concerns:
+            self._queue_concerns[key] = concerns
+        if list(concerns) != list(before):
+            self._on_request(key)
 
     def requested(self, key: ClusterKey) -> Mapping[str, Values] | None:
         """Each owned queue's keys that take a restart; None until its policies have been read."""

@@ -1,6 +1,7 @@
 """The finalizer of a QueuePolicy that deletes its queue."""
 
 import contextlib
+from datetime import datetime
 
 from brokerconfig.api.policy import DELETE_FINALIZER, PolicyManifest
 from brokerconfig.kube.client import KubeClient
@@ -24,10 +25,12 @@ async def set_guard(client: KubeClient, id: str, uid: str, generation: int, guar
         await client.patch(QUEUE_POLICIES, metadata["namespace"], metadata["name"], {"metadata": patch})
 
 
-async def still_deletes(client: KubeClient, id: str, uid: str, generation: int) -> bool:
+async def deleting_since(client: KubeClient, id: str, uid: str, generation: int) -> datetime | None:
     """Asks the API server, since the cache is not good enough for what cannot be undone."""
     body = await _read(client, id, uid, generation)
-    return body is not None and PolicyManifest.of(body).guarded
+    if body is None or not PolicyManifest.of(body).guarded:
+        return None
+    return datetime.fromisoformat(body["metadata"]["deletionTimestamp"])
 
 
 async def _read(client: KubeClient, id: str, uid: str, generation: int) -> Json | None:

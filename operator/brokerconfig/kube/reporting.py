@@ -65,6 +65,9 @@ def announce(resource: Resource, manifest: Manifest, note: Note, now: datetime) 
 def turning_points(manifest: Manifest, status: Status) -> list[Note]:
     """The changes of condition that are worth an Event."""
     before = {one.get("type"): one for one in manifest.status.get("conditions") or ()}
+    token = (manifest.status.get("discard") or {}).get("token")
+    if status.discard and status.discard.token != token:
+        before.pop(ConditionType.STALLED, None)  # another change is held, with other counts
     notes = []
     for condition in status.conditions:
         was = before.get(condition.type, {})

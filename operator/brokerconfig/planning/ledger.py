@@ -6,7 +6,7 @@ import json
 import zlib
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -61,6 +61,22 @@ class Turn(BaseModel):
         return f"is restarting {'without the change of' if undoing else 'for'} {some_of(self.keys)}"
 
 
+class Accepted(NamedTuple):
+    """A retention key's wanted value while that was not held, and the layer that it came from."""
+
+    value: Value | None
+    override: str
+    level: int
+    priority: int
+
+
+class Cleared(NamedTuple):
+    """A tighter retention that a broker may take, and the token that approved it, if it took one."""
+
+    value: Value | None
+    token: str
+
+
 class BrokerEntry(BaseModel):
     node: Node
     identity: dict[str, Value] = {}
@@ -85,6 +101,8 @@ class BrokerEntry(BaseModel):
     """Wanted live values that it was seen to run. If it then runs another, that is drift."""
     trials: dict[str, LiveTrial] = Field(default={}, exclude_if=lambda trials: not trials)
     """By key: the live values that it tries before the other brokers get them."""
+    accepted: dict[str, Accepted] = {}
+    cleared: dict[str, Cleared] = {}
     shadowed: dict[str, Value | None] = {}
     """Wanted values that a restart did not bring."""
     unwell_since: datetime | None = None

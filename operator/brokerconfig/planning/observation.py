@@ -1,9 +1,10 @@
 """All that one pass has seen."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Health, LogReading, Report
@@ -35,5 +36,7 @@ class Observation:
     """When this process last had each broker read its files again."""
     queues: Mapping[str, Values] | None = field(default_factory=dict)
     """Each owned queue's keys that take a restart; None until the policies have been read."""
+    losses: Sequence[tuple[Transitions, Sequence[Loss] | str]] = ()
+    """What the brokers said that each change would delete, or why they could not."""
     thorough: bool = False
     """Nothing came from a cache, and the replicas were looked at. No restart is decided on less."""

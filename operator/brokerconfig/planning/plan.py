@@ -9,6 +9,7 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerStatus
 from brokerconfig.api.status import WORKING, Reason
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.live import Alteration, Slot
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import LogReading
@@ -28,6 +29,8 @@ from brokerconfig.planning.access import credential_problems
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.desired import Desired, resolve
+from brokerconfig.planning.discards import broker_keys
+from brokerconfig.planning.discards.proposals import CLUSTER
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import BrokerEntry, Ledger, digest
 from brokerconfig.planning.live import plan_live
@@ -72,6 +75,10 @@ class Plan:
     wants_thorough: bool = False
     """If the observation was not thorough, this plan is void: look again."""
     wake_times: Sequence[datetime] = ()
+    override_concerns: Mapping[str, Sequence[Concern]] = field(default_factory=dict)
+    """By override: what holds up that one alone."""
+    question: Transitions | None = None
+    """If set, this plan is void: ask the brokers what that would delete, and plan again."""
 
 
 def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> Plan:
@@ -145,11 +152,12 @@ def _plan(
         )
 
     bookkeeping.open_books(cluster, desired, ledger)
-    draft = _draft(cluster, desired, ledger, seen, awaited + lacking)
+    discards = broker_keys.review(cluster, overrides, desired, ledger, seen)
+    draft = _draft(cluster, desired, discards.desired, ledger, seen, awaited + lacking)
     draft.roll_held_by = roll_held_by
     queue_starts.settle(draft)
     bookkeeping.release_taken_back(draft)
-    live = plan_live(draft, desired.common)
+    live = plan_live(draft, discards.desired.common)
     for broker in draft.brokers:
         stranded = (key for name, key in live.plan.stranded if name == broker.name)
         broker.differences = differences.find(draft, broker, stranded)
@@ -162,7 +170,9 @@ def _plan(
     queue_starts.file_queues(draft)
     quotas, to_reload = plan_quotas(draft, desired.quotas), reloads.plan_reloads(draft)
     draft.concerns += [*credential_problems(cluster, seen.secrets), *shortfall.tolerated()]
-    statuses = diagnosis.diagnose(draft, live)
+    held = discards.concerns.get(CLUSTER, ())
+    draft.concerns += held
+    statuses = broker_keys.with_held_keys(diagnosis.diagnose(draft, live), held)
     bookkeeping.drop_unused_records(draft)
     bookkeeping.drop_unused_secrets(draft)
 
@@ -177,13 +187,21 @@ def _plan(
         pending_restarts=pending,
         repaired_drift=live.repaired,
         wants_thorough=draft.wants_thorough,
+        override_concerns=discards.concerns,
+        question=discards.question,
         wake_times=[time for time in (*draft.wake_times, *expiries) if time and time > seen.now],
     )
 
 
 def _draft(
-    cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation, awaited: list[Concern]
+    cluster: Cluster,
+    declared: Desired,
+    desired: Desired,
+    ledger: Ledger,
+    seen: Observation,
+    awaited: list[Concern],
 ) -> Draft:
+    """`desired` has held keys at the values that run. No hold changes the revision of `declared`."""
     unknown = [name for name in desired.brokers if name not in ledger.brokers]
     brokers = []
     for name, wanted in desired.brokers.items():
@@ -203,7 +221,7 @@ def _draft(
             )
         )
     templates = {one.node.pool: one.stateful_set.template for one in brokers if one.will_mount}
-    revision = revision_of(cluster.catalog, desired.brokers.values(), templates, ledger.restart_token)
+    revision = revision_of(cluster.catalog, declared.brokers.values(), templates, ledger.restart_token)
     draft = Draft(cluster, desired.founding, seen, ledger, brokers, revision, awaited, concerns=list(awaited))
     for broker in brokers:
         if broker.name in unknown:

@@ -1,20 +1,22 @@
 """What an edit will do, in the lines that `kubectl apply` shows."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from brokerconfig.catalog.keys import Catalog, Mode
-from brokerconfig.catalog.values import Type, Value, show
+from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.nodes import Founding, Values
-from brokerconfig.engines.wording import counted
+from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.discards import broker_keys, holds
 from brokerconfig.planning.layers import mode_of
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.placeholders import expand
 
 
-def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger) -> list[str]:
+def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime) -> list[str]:
     counts: dict[str, int] = {}
     for name, wanted in after.brokers.items():
         if name in before.brokers:
@@ -25,6 +27,7 @@ def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger) -
         for slot in sorted({*before.quotas, *after.quotas})
     )
     return [
+        *_discards(cluster, before, after, now),
         *(f"{line} ({counted(count, 'broker')})" for line, count in sorted(counts.items())),
         *(
             f"live: {key} {show(old)} -> {show(new)} ({client})"
@@ -59,8 +62,6 @@ def _changes(
             sides = (started, after.live) if key in live_keys else (running, after.at_start)
             change = _change(catalog, key, *(catalog.effective(key, side) for side in sides))
             yield f"needs our file mounted: {change}" if entry and entry.foreign else f"restart: {change}"
-        if _may_discard(catalog, key, old, new):
-            yield f"may discard data in every queue that inherits {key}"
 
 
 def _stuck(cluster: Cluster, founding: Founding, started: Values) -> frozenset[str]:
@@ -69,13 +70,13 @@ def _stuck(cluster: Cluster, founding: Founding, started: Values) -> frozenset[s
     return report.stuck if report else frozenset()
 
 
-def _may_discard(catalog: Catalog, name: str, old: Value | None, new: Value | None) -> bool:
-    key = catalog.find(name)
-    if key is None or not key.protects_data:
-        return False
-    if key.type is Type.INTEGER and isinstance(old, int) and isinstance(new, int):
-        return new >= 0 and (old < 0 or new < old)  # a negative limit is none
-    return True
+def _discards(cluster: Cluster, before: Desired, after: Desired, now: datetime) -> Iterator[str]:
+    for proposal in broker_keys.foresee(cluster, before, after, now):
+        resource = broker_keys.resource_of(cluster, proposal)
+        yield (
+            f"may discard data in every queue that inherits {some_of(sorted(proposal.keys))}; "
+            f"{holds.forewarning(proposal.token, resource, proposal.is_side_effect)}"
+        )
 
 
 def _change(catalog: Catalog, name: str, old: Value | None, new: Value | None) -> str:

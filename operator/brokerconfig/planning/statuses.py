@@ -14,6 +14,7 @@ from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.conditions import conditions
 from brokerconfig.planning.desired import OverrideOutcome
 from brokerconfig.planning.diagnosis import keys_on_brokers
+from brokerconfig.planning.discards.holds import discard_status
 from brokerconfig.planning.layers import Level
 from brokerconfig.planning.plan import Plan
 
@@ -32,6 +33,7 @@ def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStat
         revision=plan.revision,
         applied_brokers=f"{applied}/{len(plan.brokers)}" if plan.brokers else "",
         brokers=list(plan.brokers),
+        discard=discard_status(plan.concerns),
     )
 
 
@@ -51,18 +53,20 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
     shared = [_as_the_clusters(one) for one in plan.concerns if one.touches(all_brokers, all_keys)]
+    own = plan.override_concerns.get(manifest.name, ())
     pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
     return OverrideStatus(
         observed_generation=manifest.generation,
         conditions=conditions(
             manifest,
-            [*(_own_concerns(outcome, now) if outcome else ()), *shared],
+            [*(_own_concerns(outcome, now) if outcome else ()), *own, *shared],
             now,
             applied=applied or f"applied on {counted(len(brokers), 'broker')}",
             restart_pending=keys_on_brokers(pending) if pending else "",
         ),
-        keys=sorted(all_keys if shared else keys),
-        brokers=sorted(all_brokers if shared else brokers),
+        keys=sorted(all_keys if shared or own else keys),
+        brokers=sorted(all_brokers if shared or own else brokers),
+        discard=discard_status(own),
     )
 
 

@@ -1,13 +1,14 @@
 """The plan of a change: from the objects as they are, and those to apply, to each cluster's outlook."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from brokerconfig.api import names
 from brokerconfig.engines.wording import some_of
-from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, STATEFUL_SET, Identity, Object
+from brokerconfig.manifests.objects import CLUSTER, POLICY, STATEFUL_SET, Identity, Object
 from brokerconfig.manifests.problems import Problem
+from brokerconfig.preview import removals
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.forecasting import Forecast
 from brokerconfig.preview.judging import judge, stalls
@@ -30,27 +31,14 @@ class Comparison:
     problems: list[Problem] = field(default_factory=list)
 
 
-def pruned(baseline: Baseline, objects: Sequence[Object]) -> set[Identity]:
-    """What the objects lack of each BrokerCluster among them; of files, also each cluster that is gone.
-
-    Overrides or policies with no cluster beside them are an addition, and delete nothing.
-    """
-    whole = baseline.facts is None and (not objects or any(one.kind == CLUSTER for one in objects))
-    given = world_of(objects)
-    mentioned = {cluster_of(one) for one in objects}
-    # In a cluster, other namespaces' policies may come from other teams' repositories.
-    namespaces = {one.namespace for one in (baseline.world if baseline.facts is None else given)}
-    return {
-        identity
-        for identity, one in baseline.world.items()
-        if one.kind in OUR_KINDS and identity not in given and identity.namespace in namespaces
-        if cluster_of(one) in given or (whole and cluster_of(one) not in mentioned)
-    }
-
-
 def compare(
-    baseline: Baseline, objects: Sequence[Object], deleted: Collection[Identity], now: datetime
+    baseline: Baseline,
+    objects: Sequence[Object],
+    deleted: Collection[Identity],
+    now: datetime,
+    in_doubt: bool = False,
 ) -> Comparison:
+    """`in_doubt`: nobody has said whether what the objects lack is deleted."""
     offline = baseline.facts is None
     given = world_of(applied(one, baseline.world.get(one.identity)) for one in objects)
     world = {
@@ -66,7 +54,10 @@ def compare(
         after = later.get(identity) or Scene(identity, world, (), offline)
         if identity in touched or any(is_touched_by(after, one) for one in given):
             facts = (baseline.facts or {}).get(identity, Facts())
-            _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
+            outlook = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
+            outlook.unknown += removals.doubts(before, given, deleted) if in_doubt else ()
+            if outlook.engine or not outlook.is_empty:
+                result.outlooks.append(outlook)
     return result
 
 
@@ -78,7 +69,7 @@ def _as_it_runs(before: Scene, after: Scene) -> Scene:
 
 def _compare_one(
     result: Comparison, before: Scene, after: Scene, given: World, facts: Facts, now: datetime
-) -> None:
+) -> Outlook:
     identity = after.identity
     base = before if before.source else _before_adoption(before, after)
     brokers = boot(base, now) if after.offline else resume(base, facts, now)
@@ -101,9 +92,9 @@ def _compare_one(
 
     cluster = after.cluster or before.cluster
     if cluster is None:
-        return
+        return _without_cluster(before, after, edited)
     outlook = Outlook(identity, cluster.engine.name, notes=[*after.assumptions(), *facts.gaps])
-    result.outlooks.append(outlook)
+    removals.note_workloads(outlook, before, after)
     if unplanned:
         outlook.notes.append(
             f"since it would be denied, the edit of StatefulSet {some_of(one.name for one in unplanned)} is "
@@ -111,14 +102,15 @@ def _compare_one(
         )
     if after.cluster is None:
         outlook.action = "delete"
-        outlook.notes.append("its brokers keep running on the files that they have, and its queues stay")
-        return
-    for line in (*verdict.queue_lines, *_deleted_queues(before, after)):
+        removals.note_cluster(outlook, before, after)
+        return outlook
+    for line in verdict.queue_lines:
         kind, _, rest = line.partition(": ")
         if kind != "restart":
             (outlook.discards if kind == "discards data" else outlook.queues).append(rest)
         elif "only if" in rest:  # the forecast takes a new queue not to exist
             outlook.notes.append(line)
+    removals.note_policies(outlook, before, after)
     if not before.source:
         outlook.action = "adopt" if brokers.pods else "create"
     if base.cluster and brokers.ledger.brokers:
@@ -127,6 +119,20 @@ def _compare_one(
         outlook.notes.append("no broker runs on its present spec, so they start on the new one")
     if outlook.action == "adopt" and not facts.ledger:
         outlook.notes.append("its brokers were not asked, and are taken to run what is declared")
+    return outlook
+
+
+def _without_cluster(before: Scene, after: Scene, edited: Collection[Identity]) -> Outlook:
+    """A team's own repository has policies, and no BrokerCluster to say what their keys mean."""
+    outlook = Outlook(after.identity)
+    removals.note_policies(outlook, before, after)
+    gone = [found for found in before.children if found.identity not in after.world]
+    shared = (found.identity for found in gone if found.kind != POLICY or found.body["spec"].get("match"))
+    if unjudged := some_of(f"{found.kind} {found.name}" for found in sorted({*edited, *shared})):
+        outlook.unknown.append(
+            f"the effect of {unjudged} cannot be told without the BrokerCluster; add that to both sides"
+        )
+    return outlook
 
 
 def _before_adoption(before: Scene, after: Scene) -> Scene:
@@ -150,16 +156,3 @@ def _before_adoption(before: Scene, after: Scene) -> Scene:
 
 def _is_edited(one: Object, before: World) -> bool:
     return one.identity not in before or bool(before[one.identity].body["spec"] != one.body["spec"])
-
-
-def _deleted_queues(before: Scene, after: Scene) -> Iterator[str]:
-    kept = {one.id for one in after.policies}
-    for policy in (one for one in before.policies if one.id not in kept):
-        if policy.is_pattern:
-            yield f"live: queues matching {policy.subject} lose its keys, unless that would discard data"
-        elif policy.status.get("owner") != policy.id:
-            continue
-        elif policy.spec.get("deletionPolicy") == "Delete":
-            yield f"discards data: queue {policy.subject} is deleted with its messages"
-        else:
-            yield f"live: queue {policy.subject} is no longer managed, and stays as it is"

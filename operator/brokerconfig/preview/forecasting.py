@@ -58,7 +58,7 @@ class Forecast:
             self._plan_restarts(outlook, planned)
             outlook.live = _grouped(self._live_changes(planned))
             outlook.at_restart = _grouped(self._restart_changes(outlook, planned))
-            lines = preview(self._cluster, self._earlier, planned.desired, self._brokers.ledger)
+            lines = preview(self._cluster, self._earlier, planned.desired, self._brokers.ledger, self._now)
             outlook.discards += (line for line in lines if line.startswith("may discard"))
             outlook.notes += (line for line in lines if line.startswith("no restart"))
         earlier, later = self._earlier.brokers.keys(), [node.name for node in self._nodes]

@@ -58,6 +58,10 @@ class Outlook:
     """Those that need a restart and will not get one as things stand."""
     waits: list[Wait] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    stops: list[str] = field(default_factory=list)
+    """The StatefulSets that are deleted."""
+    unknown: list[str] = field(default_factory=list)
+    """What cannot be told from the input."""
     added: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     """The brokers that are no longer in any pool."""
@@ -65,4 +69,6 @@ class Outlook:
     @property
     def is_empty(self) -> bool:
         changes = self.live or self.at_restart or self.queues or self.discards or self.restarts
-        return self.action == "update" and not (changes or self.added or self.removed)
+        return self.action == "update" and not (
+            changes or self.stops or self.unknown or self.added or self.removed
+        )

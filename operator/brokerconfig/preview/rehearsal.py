@@ -88,7 +88,10 @@ def rehearse(scene: Scene, stateful_sets: Mapping[str, StatefulSet], brokers: Br
         queues=at_start,
         thorough=True,
     )
-    return plan(cluster, scene.overrides, brokers.ledger, seen)
+    # No broker is asked, so each discard is taken to pass. The preview says what would hold it.
+    while (planned := plan(cluster, scene.overrides, brokers.ledger, seen)).question is not None:
+        seen = replace(seen, losses=[*seen.losses, (planned.question, ())])
+    return planned
 
 
 def boot(scene: Scene, now: datetime) -> Brokers:

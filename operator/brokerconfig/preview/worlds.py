@@ -56,6 +56,19 @@ class Scene:
         return [PolicyManifest.of(one.body) for one in self.children if one.kind == POLICY]
 
     @cached_property
+    def patterns(self) -> list[PolicyManifest]:
+        return [policy for policy in self.policies if policy.is_pattern]
+
+    @cached_property
+    def claimants(self) -> dict[str, list[PolicyManifest]]:
+        """By queue."""
+        found: dict[str, list[PolicyManifest]] = {}
+        for policy in self.policies:
+            if not policy.is_pattern:
+                found.setdefault(policy.subject, []).append(policy)
+        return found
+
+    @cached_property
     def workloads(self) -> dict[str, Object]:
         """The StatefulSets that its pools name."""
         found = ((pool.stateful_set, self.sibling(STATEFUL_SET, pool.stateful_set)) for pool in self._pools)

@@ -81,6 +81,11 @@ def _properties(data: Path, id: int, port: int, controller: int, rack: str) -> s
         "auto.create.topics.enable": "false",
         "log.cleaner.dedupe.buffer.size": 2**21,
         "log.index.size.max.bytes": 4096,
+        "offsets.topic.num.partitions": 3,
+        "share.coordinator.state.topic.num.partitions": 1,
+        "log.initial.task.delay.ms": 0,
+        "log.retention.check.interval.ms": 1000,
+        "group.initial.rebalance.delay.ms": 0,
         # A loaded machine must not get a broker fenced.
         "broker.session.timeout.ms": 60_000,
     }

@@ -2,10 +2,14 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
+from brokerconfig.api.names import DISCARD_ANNOTATION
 from brokerconfig.controllers.directory import Contacts, Directory
+from brokerconfig.controllers.queues.batch import HANDOVER_GRACE
 from brokerconfig.controllers.queues.reconciler import QueueReconciler
+from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.queues import Change, QueueAdmin
@@ -13,6 +17,7 @@ from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import BROKER_CLUSTERS, EVENTS, QUEUE_POLICIES, SECRETS, Json, Resource
+from brokerconfig.planning.concerns import Concern
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST
 
 LEDGER = "orders-state-queues"
@@ -31,6 +36,10 @@ class Scene:
         self.key = ClusterKey(namespace, "orders")
         self.sent: list[Sequence[Change]] = []
         """Each batch of changes that went to the brokers."""
+        self.asked: list[Transitions] = []
+        """Each batch of questions about what a change would delete."""
+        self.clock_ahead = HANDOVER_GRACE
+        """So that no deletion waits for a successor, unless a test takes this back."""
         self._namespaces = [namespace]
         self._ports = ports
         self._begin()
@@ -64,6 +73,13 @@ class Scene:
         await self.client.create(NAMESPACES, None, {"metadata": {"name": name, "labels": labels}})
         self._namespaces.append(name)
         return name
+
+    async def approve(self, token: str, name: str = "orders", kind: Resource = BROKER_CLUSTERS) -> None:
+        patch = {"metadata": {"annotations": {DISCARD_ANNOTATION: token}}}
+        await self.client.patch(kind, self.namespace, name, patch)
+
+    def left_to_the_cluster(self) -> Sequence[Concern]:
+        return self._directory.queue_concerns(self.key)
 
     async def edit_cluster(self, **spec: Any) -> None:
         await self.client.patch(BROKER_CLUSTERS, self.namespace, "orders", {"spec": spec})
@@ -127,18 +143,25 @@ class Scene:
     def _begin(self) -> None:
         self._cache, self._directory = Cache(), Directory()
         self._seen: dict[Resource, Mapping[tuple[str, str], Json]] = {}
-        self.reconciler = QueueReconciler(self.client, self._cache, self._directory, connect=self._connect)
+        self.reconciler = QueueReconciler(self.client, self._cache, self._directory, self._now, self._connect)
         self.point_at(self._ports)
+
+    def _now(self) -> datetime:
+        return datetime.now(UTC) + self.clock_ahead
 
     def _connect(self, engine: Engine) -> QueueAdmin:
         admin = engine.queues.admin()
-        apply = admin.apply
+        apply, losses = admin.apply, admin.losses
 
         async def recorded(changes: Sequence[Change], nodes: Sequence[Node]) -> Any:
             self.sent.append(changes)
             return await apply(changes, nodes)
 
-        admin.apply = recorded
+        async def counted(transitions: Transitions) -> Any:
+            self.asked.append(transitions)
+            return await losses(transitions)
+
+        admin.apply, admin.losses = recorded, counted
         return admin
 
     async def _observe(self, kind: Resource) -> None:

@@ -5,7 +5,14 @@ import pytest
 from tests.e2e.kafka.cluster import kafka_namespace
 
 # A broker stops and is unfenced in step with its heartbeats, so quick ones shorten every restart.
-VALUES = {"config": {"log.cleaner.dedupe.buffer.size": "16Mi", "broker.heartbeat.interval.ms": 500}}
+# Frequent looks for expired segments make a wrong retention delete at once.
+VALUES = {
+    "config": {
+        "log.cleaner.dedupe.buffer.size": "16Mi",
+        "broker.heartbeat.interval.ms": 500,
+        "log.retention.check.interval.ms": 1000,
+    }
+}
 
 
 @pytest.fixture(scope="session")

@@ -62,6 +62,14 @@ class Admin:
 
         return await self._link.read(probe, UnreachableError)
 
+    async def losses(self, transitions, catalog):
+        def count():
+            self._connected()
+            self._kafka.loss_questions += 1
+            return self._kafka.losses
+
+        return await self._link.read(count, UnreachableError)
+
     async def welcome_back(self, node):
         await self._link.write(f"welcome {node.name}", lambda sent_by: None, UnreachableError)
 

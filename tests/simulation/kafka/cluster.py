@@ -26,6 +26,8 @@ class Kafka:
         self.topics = {}
         """The replicas of each topic's one partition."""
         self.writes = []
+        self.losses, self.loss_questions = (), 0
+        """What any tighter retention would delete, and how often that was asked."""
 
         self.cut_off, self.deaf = set(), set()
         """The nodes that their peers cannot reach, and those that the operator cannot."""

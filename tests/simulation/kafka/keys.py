@@ -18,6 +18,7 @@ RESTART = {
     "broker.heartbeat.interval.ms": "2000",
     "broker.rack": None,
     "controller.quorum.request.timeout.ms": "2000",
+    "log.cleaner.enable": "true",
     "num.partitions": "1",
     "queued.max.requests": "500",
     "replica.selector.class": None,

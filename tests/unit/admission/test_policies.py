@@ -70,6 +70,10 @@ def test_an_edit_answers_with_its_plan_and_its_hazards():
     new = manifest(
         partitions=6, replicas=3, retention={"maxAge": "1d"}, config={"cleanup.policy": "compact,delete"}
     )
+    held = (
+        "(queue audit); if unread messages, or nearly all, would go, it is held until this QueuePolicy has "
+        "brokerconfig.dev/discard=e8b16376"
+    )
     assert judge(new, old) == (
         [],
         [
@@ -78,8 +82,10 @@ def test_an_edit_answers_with_its_plan_and_its_hazards():
             "live: partitions 3 -> 6 (queue audit)",
             "more partitions move keys: a key's new messages may be read before its old ones",
             "live: replicas 1 -> 3 (queue audit, copied under a throttle)",
-            "discards data: retention.ms 259200000 -> 86400000 drops the records beyond the new limit",
-            "discards data: cleanup.policy delete -> compact,delete keeps only the last record of each key",
+            "discards data: retention.ms 259200000 -> 86400000 drops the records beyond the new limit "
+            + held,
+            "discards data: cleanup.policy delete -> compact,delete keeps only the last record of each key "
+            + held,
         ],
     )
 

@@ -1,5 +1,6 @@
 """One pass over one cluster."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import Reason, Status
 from brokerconfig.controllers.clusters.acting import Actor, Outcome
+from brokerconfig.controllers.clusters.losses import LossCache
 from brokerconfig.controllers.clusters.observing import observe
 from brokerconfig.controllers.clusters.pacing import Pace
 from brokerconfig.controllers.directory import Contacts, Directory, Outlook
@@ -40,6 +42,7 @@ class _Memory:
     engine: str
     admin: Admin
     pace: Pace = field(default_factory=Pace)
+    losses: LossCache = field(default_factory=LossCache)
     thorough: bool = False
     reloaded: dict[str, datetime] = field(default_factory=dict)
 
@@ -117,7 +120,12 @@ class ClusterReconciler:
 
         has_queues = cluster.engine.queues.per_broker and self._cache.policies.has_any_under(key)
         queues = self._directory.requested(key) if has_queues else {}
-        planned = plan(cluster, overrides, ledger, replace(seen, reloaded=memory.reloaded, queues=queues))
+        seen = replace(seen, reloaded=memory.reloaded, queues=queues)
+        while True:
+            planned = plan(cluster, overrides, ledger, replace(seen, losses=memory.losses.fresh(seen.now)))
+            if planned.question is None:
+                break
+            await memory.losses.ask(memory.admin, planned.question, cluster.catalog, seen.now)
         memory.thorough = planned.wants_thorough
         if planned.wants_thorough and not seen.thorough:
             return 0
@@ -129,13 +137,15 @@ class ClusterReconciler:
             self._directory.foresee(key, Outlook(passed_on(cluster, planned.desired), planned.concerns))
         notes = [*outcome.notes, *statuses.live_notes(planned, outcome.altered)]
         await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, notes, self._clock())
-        await self._report(cluster.manifest, overrides, planned)
+        of_queues = self._directory.queue_concerns(key)
+        await self._report(
+            cluster.manifest, overrides, replace(planned, concerns=[*planned.concerns, *of_queues])
+        )
         interval = (
             _WHILE_STALLED if cluster.faults else parse_duration(cluster.spec.drift.interval).total_seconds()
         )
-        return memory.pace.delay(
-            planned.concerns, outcome.altered, planned.wake_times, interval, self._clock()
-        )
+        concerns = [*planned.concerns, *itertools.chain(*planned.override_concerns.values())]
+        return memory.pace.delay(concerns, outcome.altered, planned.wake_times, interval, self._clock())
 
     async def _act(
         self, key: ClusterKey, engine: Engine, admin: Admin, snapshot: Snapshot, planned: Plan

@@ -2,22 +2,28 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 from brokerconfig.api.status import Reason
 from brokerconfig.controllers.queues.calm import Calm
 from brokerconfig.controllers.queues.sharing import each, in_turns
+from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import Change, QueueAdmin, Setback
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
-from brokerconfig.kube.finalizers import set_guard, still_deletes
+from brokerconfig.kube.finalizers import deleting_since, set_guard
 from brokerconfig.kube.queue_ledgers import QueueLedgerStore
 from brokerconfig.planning.concerns import Concern, Note
+from brokerconfig.planning.discards.proposals import Answer
 from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER
 from brokerconfig.planning.queues.outcomes import notes_of
 from brokerconfig.planning.queues.plan import Found, QueuePlan, plan_queue
 from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.terms import Terms
+
+HANDOVER_GRACE = timedelta(seconds=15)
+"""Argo CD renames an object by deleting the old one first, so its successor may be yet to come."""
 
 
 @dataclass(slots=True)
@@ -37,8 +43,16 @@ class Result:
 
 class Batch:
     def __init__(
-        self, client: KubeClient, admin: QueueAdmin, store: QueueLedgerStore, terms: Terms, roster: Roster
+        self,
+        client: KubeClient,
+        admin: QueueAdmin,
+        store: QueueLedgerStore,
+        terms: Terms,
+        roster: Roster,
+        now: datetime,
     ) -> None:
+        self._now = now
+        self._answers: dict[str, list[tuple[Transition, Answer]]] = {}
         self._client = client
         self._admin = admin
         self._store = store
@@ -63,12 +77,26 @@ class Batch:
         return results
 
     async def _plan(self, queues: Collection[str], found: Mapping[str, Found]) -> list[QueuePlan]:
-        return [
-            plan_queue(
-                self._terms, self._roster, name, self._store.entries.get(name, NO_ENTRY), found.get(name)
-            )
-            async for name in in_turns(queues)
-        ]
+        """A queue whose plan has a question for the brokers is planned again with their answer."""
+        plans: dict[str, QueuePlan] = {}
+        while queues:
+            async for name in in_turns(queues):
+                entry, answers = self._store.entries.get(name, NO_ENTRY), self._answers.get(name, ())
+                plans[name] = plan_queue(self._terms, self._roster, name, entry, found.get(name), answers)
+            queues = questions = {name: asked for name in queues if (asked := plans[name].question)}
+            await self._ask(questions)
+        return list(plans.values())
+
+    async def _ask(self, questions: Mapping[str, Transition]) -> None:
+        losses: Mapping[str, Loss | Setback]
+        try:
+            losses = await self._admin.losses(questions) if questions else {}
+        except UnreachableError as error:
+            losses = dict.fromkeys(questions, Setback(str(error), lasting=False))
+        for name, question in questions.items():
+            loss = losses.get(name)
+            answer = loss.message if isinstance(loss, Setback) else [loss] if loss else []
+            self._answers.setdefault(name, []).append((question, answer))
 
     async def _read(self, queues: Collection[str]) -> Mapping[str, Found]:
         legal = [name for name in queues if not self._terms.rules.check_name(name)]
@@ -122,8 +150,12 @@ class Batch:
         owner = result.plan.owner
         assert owner is not None
         try:
-            if not await still_deletes(self._client, owner.id, owner.uid, owner.generation):
+            since = await deleting_since(self._client, owner.id, owner.uid, owner.generation)
+            if since is None:
                 result.fail(Concern(Reason.APPLYING, "it has just changed, and is judged again"))
+            elif self._now - since < HANDOVER_GRACE:
+                message = f"{owner.subject} is deleted in a moment, unless another policy claims it"
+                result.fail(Concern(Reason.APPLYING, message))
         except KubeError as error:
             result.fail(Concern(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
 

@@ -28,7 +28,9 @@ class Calm:
 
     def note(self, plan: QueuePlan) -> None:
         """Takes a plan whose statuses have been written."""
-        needs_more = plan.change or plan.concerns or plan.guards or plan.moving or plan.awaiting
+        needs_more = (
+            plan.change or plan.concerns or plan.left_behind or plan.guards or plan.moving or plan.awaiting
+        )
         is_recorded = plan.entry == self._store.entries.get(plan.name)
         if isinstance(plan.found, Queue) and plan.in_force and is_recorded and not needs_more:
             self._inputs[plan.name] = self._inputs_of(plan.name, plan.found)

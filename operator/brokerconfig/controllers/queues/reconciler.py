@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.controllers.directory import Directory
@@ -117,7 +119,7 @@ class QueueReconciler:
         manifest, tended = self._cache.clusters.get(*key), self._tended.get(key)
         if tended and (manifest is None or manifest.uid != tended.cluster.manifest.uid):
             await self._forget(key)
-        elif tended and manifest and manifest.generation == tended.cluster.manifest.generation:
+        elif tended and manifest and _inputs(manifest) == _inputs(tended.cluster.manifest):
             return tended.cluster
         return read_cluster(manifest) if manifest else None
 
@@ -139,7 +141,9 @@ class QueueReconciler:
             return None
         if key not in self._tended:
             publisher = Publisher(self._client, self._cache, self._clock)
-            steward = Steward(self._client, self._cache, key, self._connect(cluster.engine), publisher)
+            steward = Steward(
+                self._client, self._cache, key, self._connect(cluster.engine), publisher, self._clock
+            )
             self._tended[key] = _Tended(cluster, steward)
         tended = self._tended[key]
         tended.cluster = cluster
@@ -150,6 +154,7 @@ class QueueReconciler:
             await self._forget(key)
             raise
         self._blocked.pop(key, None)
+        self._directory.report_for_queues(key, tended.steward.cluster_concerns)
         if cluster.engine.queues.per_broker:
             self._directory.request(key, tended.steward.at_start)
         if tended.steward.is_idle:
@@ -197,4 +202,9 @@ class QueueReconciler:
     async def _forget(self, key: ClusterKey) -> None:
         if tended := self._tended.pop(key, None):
             self._directory.request(key, None)
+            self._directory.report_for_queues(key, ())
             await tended.steward.close()
+
+
+def _inputs(manifest: Manifest) -> tuple[int, str | None]:
+    return manifest.generation, manifest.annotations.get(names.DISCARD_ANNOTATION)

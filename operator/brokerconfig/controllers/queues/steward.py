@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
+from brokerconfig.api import names
 from brokerconfig.api.cluster import Drift
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import WORKING, Reason
@@ -25,6 +27,8 @@ from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.queue_ledgers import QueueLedgerStore
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.discards import holds
+from brokerconfig.planning.discards.proposals import CLUSTER
 from brokerconfig.planning.queues.ledger import NO_ENTRY
 from brokerconfig.planning.queues.outcomes import concerns_of
 from brokerconfig.planning.queues.statuses import is_applied, is_observed
@@ -44,8 +48,15 @@ _LONGEST_UNREAD = 10.0
 
 class Steward:
     def __init__(
-        self, client: KubeClient, cache: Cache, key: ClusterKey, admin: QueueAdmin, publisher: Publisher
+        self,
+        client: KubeClient,
+        cache: Cache,
+        key: ClusterKey,
+        admin: QueueAdmin,
+        publisher: Publisher,
+        clock: Callable[[], datetime],
     ) -> None:
+        self._clock = clock
         self._client = client
         self._cache = cache
         self._key = key
@@ -63,6 +74,7 @@ class Steward:
         self._throttled = False
         self._throttle_unsure = False
         self._at_start: dict[str, Values] = {}
+        self._left_behind: dict[str, Sequence[tuple[str, Concern]]] = {}
         self._has_swept = False
         self._unread_since: float | None = None
 
@@ -71,6 +83,10 @@ class Steward:
         """Each owned queue's keys that take a restart, once all queues and edits have been looked at."""
         is_behind = self._unread_since is not None and _now() - self._unread_since < _LONGEST_UNREAD
         return self._at_start if self._has_swept and not is_behind else None
+
+    @property
+    def cluster_concerns(self) -> Sequence[Concern]:
+        return holds.merged(self._left_behind_by(CLUSTER))
 
     @property
     def is_idle(self) -> bool:
@@ -118,7 +134,7 @@ class Steward:
             await self._start_sweep(outage)
         queues = self._agenda.take(_now())
         try:
-            batch = Batch(self._client, self._admin, self._store, terms, self._roster)
+            batch = Batch(self._client, self._admin, self._store, terms, self._roster, self._clock())
             results = await batch.run(queues, outage, self._calm)
             if not terms.suspended:
                 await self._throttle(outage, starts_sweep)
@@ -138,6 +154,9 @@ class Steward:
 
     def _terms_of(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None) -> Terms:
         terms = Terms.of(cluster, cluster.nodes(self._cache.stateful_sets.under(*self._key)))
+        terms = replace(
+            terms, discard_annotation=cluster.manifest.annotations.get(names.DISCARD_ANNOTATION, "")
+        )
         if outlook:
             answering = {one.node.name for one in contacts.targets}
             silent = [node.name for node in terms.nodes if node.name not in answering]
@@ -163,8 +182,8 @@ class Steward:
         self._unlisted = outage
         if self._roster.patterns and not outage:
             try:
-                names = await self._admin.names()
-                matched = [name async for name in in_turns(names) if self._roster.patterns_for(name)]
+                existing = await self._admin.names()
+                matched = [name async for name in in_turns(existing) if self._roster.patterns_for(name)]
             except UnreachableError as error:
                 self._unlisted = Concern(Reason.BROKER_UNREACHABLE, str(error))
         if self._unlisted and self._roster.patterns:
@@ -181,6 +200,7 @@ class Steward:
         await each(results, report)
         for pattern in self._roster.patterns:
             concerns = [self._unlisted] if self._unlisted else self._tally.concerns(pattern.id)
+            concerns = holds.merged([*concerns, *self._left_behind_by(pattern.id)])
             known = None if self._agenda.is_sweeping else concerns
             if not await self._publisher.pattern(pattern, known, self._tally.matched(pattern.id)):
                 self._look_again()
@@ -193,6 +213,9 @@ class Steward:
                 return
             await self._publisher.send_events(_EVENTS_AT_ONCE)
 
+    def _left_behind_by(self, reporter: str) -> list[Concern]:
+        return [concern for found in self._left_behind.values() for id, concern in found if id == reporter]
+
     def _is_busy(self) -> bool:
         return self._agenda.has_edits or self._enroller.is_behind
 
@@ -203,13 +226,17 @@ class Steward:
             self._at_start[plan.name] = plan.at_start
         else:
             self._at_start.pop(plan.name, None)
+        if plan.left_behind:
+            self._left_behind[plan.name] = plan.left_behind
+        elif not isinstance(plan.found, Concern):
+            self._left_behind.pop(plan.name, None)
         patterns = plan.patterns if plan.found else ()
         self._tally.record(
             plan.name, {one.id: concerns_of(one, plan, result.failures, terms.suspended) for one in patterns}
         )
         # A refusal is tried again by the sweep. What was settled before an outage is left to it too.
         waiting = [one for one in result.failures.values() if one.reason in WORKING]
-        waiting += [one for _, one in plan.concerns if one.reason is Reason.APPLYING]
+        waiting += [one for _, one in (*plan.concerns, *plan.left_behind) if one.reason is Reason.APPLYING]
         remains = plan.change and not result.deleted and plan.parts().keys() - result.failures.keys()
         unread = isinstance(plan.found, Concern) and plan.found.reason in WORKING and self._is_awaited(result)
         if plan.moving and not terms.suspended:

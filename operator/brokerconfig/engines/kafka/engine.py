@@ -12,6 +12,7 @@ from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.kafka import addresses, defaults, files, founding, live, logs, secrets, special_keys
 from brokerconfig.engines.kafka.config import catalogs, limits, quotas, rules, traits
 from brokerconfig.engines.kafka.defaults import beyond_the_brokers
+from brokerconfig.engines.kafka.discards import keys as discard_keys
 from brokerconfig.engines.kafka.queues.rules import TopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.live import LiveGoal, LivePlan
@@ -34,6 +35,7 @@ class Kafka(Engine):
     adopt = staticmethod(founding.adopt)
     identity = staticmethod(founding.identity)
     defaults = staticmethod(defaults.defaults)
+    discards = staticmethod(discard_keys.of_broker)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
     files_to_reload = staticmethod(secrets.store_locations)

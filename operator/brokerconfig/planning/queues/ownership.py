@@ -11,6 +11,9 @@ def choose_owner(claimants: Sequence[Policy], recorded: str) -> Policy | None:
     present = sorted(
         (one for one in claimants if one.guarded or not one.deleting), key=lambda one: one.created
     )
+    # A policy that is deleted hands its queue to one that stays, whatever its deletionPolicy.
+    if any(not one.deleting and one.access is not Access.NONE for one in present):
+        present = [one for one in present if not one.deleting]
     holder = next((one for one in present if (one.id == recorded if recorded else one.was_owner)), None)
     if holder and holder.access is not Access.NONE:
         return holder

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
+from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Change, Queue
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Concern
-from brokerconfig.planning.queues import loans, ownership, starts
+from brokerconfig.planning.queues import discards, loans, ownership, starts
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting, Shape
 from brokerconfig.planning.queues.merging import Merged, merge, source_of
 from brokerconfig.planning.queues.policies import Policy
@@ -44,6 +45,10 @@ class QueuePlan:
     """The owner's keys that take a restart, for the cluster's reconciler to bring about."""
     awaiting: Sequence[str] = ()
     """Those of them that the queue does not have yet."""
+    left_behind: Sequence[tuple[str, Concern]] = ()
+    """Discards whose policy no longer reaches the queue, by the id of the object that reports each."""
+    question: Transition | None = None
+    """If set, this plan is void: ask the brokers what that would delete, and plan again."""
 
     def parts(self) -> dict[str, Change]:
         """The change by source, so that one policy's refused key need not hold up another's."""
@@ -61,7 +66,9 @@ class QueuePlan:
         return self.entry.settings[key].source if key in self.entry.settings else OWNER
 
 
-def plan_queue(terms: Terms, roster: Roster, name: str, entry: Entry, found: Found) -> QueuePlan:
+def plan_queue(
+    terms: Terms, roster: Roster, name: str, entry: Entry, found: Found, answers: discards.Answers = ()
+) -> QueuePlan:
     claimants = roster.claimants(name)
     owner = ownership.choose_owner(claimants, entry.owner)
     patterns = roster.patterns_for(name)
@@ -82,7 +89,7 @@ def plan_queue(terms: Terms, roster: Roster, name: str, entry: Entry, found: Fou
     elif found is None:
         _plan_creation(terms, plan)
     else:
-        _plan_update(terms, plan, found)
+        _plan_update(terms, roster, plan, found, answers)
 
     if terms.silent:
         unseen = Concern(Reason.BROKER_UNREACHABLE, f"{name} cannot be read on {some_of(terms.silent)}")
@@ -144,7 +151,9 @@ def _plan_creation(terms: Terms, plan: QueuePlan) -> None:
         plan.at_start = starts.wanted(terms, plan.name, merged.values, settings)
 
 
-def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
+def _plan_update(
+    terms: Terms, roster: Roster, plan: QueuePlan, queue: Queue, answers: discards.Answers
+) -> None:
     owner = plan.owner
     if owner and not owner.obstacle and (objection := _misfit(terms, owner, queue)):
         plan.concerns.append((owner, Concern(Reason.INVALID_CONFIG, objection)))
@@ -158,15 +167,14 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
     queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
 
     own = loans.without_loans(queue.own, plan.entry.loans)
-    keys = plan_settings(terms, merged, plan.entry.settings, own, queue.inherited)
+    state = discards.QueueState(plan.name, own, queue.inherited, plan.entry)
+    review = discards.review(
+        terms, roster, state, merged, plan_settings(terms, merged, plan.entry.settings, own), answers
+    )
+    _take_review(plan, review)
+    keys = review.settings
     for key in keys.drifted:
         _drift(terms, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
-    for key in keys.held:
-        message = (
-            f"{plan.name} keeps {key}={show(own.get(key))} from a policy that is gone, since this "
-            "one's value would discard data; set the key in a policy that names the queue"
-        )
-        plan.concerns.append((merged.sources[key], Concern(Reason.CONFLICT, message)))
     plan.unmanaged = sorted(own.keys() - keys.settings.keys())
     due = _plan_shape(terms, plan, owner, queue) if owner and owner in merged.in_force else Shape()
 
@@ -185,7 +193,9 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
     )
     values = {key: target.get(key) for key in differing}
     if owner in merged.in_force:
-        pursued = (key for key in keys.settings if same(target.get(key), merged.values.get(key)))
+        pursued = (
+            key for key in keys.settings.keys() - review.held if same(target.get(key), merged.values.get(key))
+        )
         plan.at_start = starts.wanted(terms, plan.name, merged.values, pursued)
     plan.awaiting = [key for key in values if key in plan.at_start]
     if owner and plan.awaiting and queue.sealed:
@@ -202,6 +212,13 @@ def _plan_update(terms: Terms, plan: QueuePlan, queue: Queue) -> None:
     plan.change = Change(plan.name, partitions=partitions, replicas=replicas, values=values, spread=spread)
     if owner and queue.moving and due.partitions:
         plan.concerns.append((owner, Concern(Reason.APPLYING, "it grows once its replicas have moved")))
+
+
+def _take_review(plan: QueuePlan, review: discards.Review) -> None:
+    reaching = {policy.id: policy for policy in (*plan.claimants, *plan.patterns)} if review.concerns else {}
+    plan.concerns += ((reaching[id], concern) for id, concern in review.concerns if id in reaching)
+    plan.left_behind = [(id, concern) for id, concern in review.concerns if id not in reaching]
+    plan.question = review.question
 
 
 def _misfit(terms: Terms, owner: Policy, queue: Queue) -> str | None:

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
 from brokerconfig.engines.nodes import Values
+from brokerconfig.planning.discards.holds import forewarning
+from brokerconfig.planning.queues import discards
 from brokerconfig.planning.queues.policies import Policy
 from brokerconfig.planning.queues.terms import Terms
 
 
 def preview(terms: Terms, before: Policy | None, after: Policy, inherited: Values) -> Iterator[str]:
     where = f"queues matching {after.subject}" if after.is_pattern else f"queue {after.subject}"
+    losses, held = _discards(terms, before, after, inherited)
     if before is None and not after.is_pattern:
-        yield f"live: {where} is created, or adopted if it exists"
+        yield f"live: {where} is created, or adopted if it exists{f'; then, {held}' if losses else ''}"
     if before and before.subject != after.subject:
         yield f"live: match {before.subject} -> {after.subject}"
     old = before.values if before else {}
@@ -24,13 +28,25 @@ def preview(terms: Terms, before: Policy | None, after: Policy, inherited: Value
     if before:
         yield from _reshaping(terms, before, after, where)
 
-    # The queues that a pattern newly reaches have had none of its keys.
-    reached = old if before and before.subject == after.subject else {}
-    caveat = "" if before or after.is_pattern else ", if the queue exists already"
-    for loss in terms.rules.discards({**inherited, **reached}, {**inherited, **after.values}):
-        yield f"discards data: {loss}{caveat}"
+    if before or after.is_pattern:
+        yield from (f"discards data: {loss} ({where}); {held}" for loss in losses)
     if after.deletes and not (before and before.deletes):
         yield f"deleting this QueuePolicy will delete {where} with its messages"
+
+
+def _discards(
+    terms: Terms, before: Policy | None, after: Policy, inherited: Values
+) -> tuple[list[Finding], str]:
+    """How the edit lets messages go, and what would hold it."""
+    # The queues that a pattern newly reaches have had none of its keys.
+    governed = before if before and before.subject == after.subject else None
+    old, new = {**inherited, **(governed.values if governed else {})}, {**inherited, **after.values}
+    keys = discards.keys_that_discard(terms, old, new)
+    if not keys:
+        return [], ""
+    is_side_effect = governed is None or not keys <= after.values.keys()
+    token = discards.policy_token(terms, after, keys)
+    return terms.rules.discards(old, new), forewarning(token, "this QueuePolicy", is_side_effect)
 
 
 def _restarts(

@@ -17,29 +17,14 @@ class SettingsPlan:
     settings: dict[str, Setting] = field(default_factory=dict)
     drifted: list[str] = field(default_factory=list)
     """The keys that had their wanted value, and have lost it."""
-    held: list[str] = field(default_factory=list)
-    """The keys that keep the value of a policy that is gone."""
 
 
-def plan_settings(
-    terms: Terms, merged: Merged, recorded: Mapping[str, Setting], own: Values, inherited: Values
-) -> SettingsPlan:
+def plan_settings(terms: Terms, merged: Merged, recorded: Mapping[str, Setting], own: Values) -> SettingsPlan:
     plan = SettingsPlan(dict(own))
-    in_force = {source_of(one) for one in merged.in_force}
     for key, value in merged.values.items():
         source, before = source_of(merged.sources[key]), recorded.get(key)
         if same(own.get(key), value):
             plan.settings[key] = Setting(source, value, seen=True)
-            continue
-        # Deleting a policy warns of nothing, so a pattern that it uncovers must not discard data.
-        if (
-            before
-            and before.source not in in_force
-            and source != OWNER
-            and terms.rules.discards({**inherited, **own}, {**inherited, **own, key: value})
-        ):
-            plan.settings[key] = before
-            plan.held.append(key)
             continue
         plan.settings[key] = _until_seen(source, value, before, own.get(key))
         has_drifted = before is not None and before.seen and same(before.value, value)
@@ -50,17 +35,14 @@ def plan_settings(
         if not has_drifted or terms.drift.policy == "Repair":
             plan.target[key] = value
 
+    # A named queue keeps the keys of an owner that is gone.
+    kept = {OWNER} - {source_of(policy) for policy in merged.in_force}
     for key, setting in recorded.items():
         if key in merged.frozen:
             plan.settings[key] = setting
-        elif key not in merged.values and _is_ours(setting, own.get(key)):
-            rest = {other: value for other, value in plan.target.items() if other != key}
-            # A policy that drops a key is warned at apply time. One that is deleted never is.
-            if setting.source in in_force or (
-                setting.source != OWNER
-                and not terms.rules.discards({**inherited, **plan.target}, {**inherited, **rest})
-            ):
-                plan.settings[key], plan.target = setting, rest
+        elif key not in merged.values and _is_ours(setting, own.get(key)) and setting.source not in kept:
+            plan.settings[key] = setting
+            del plan.target[key]
     return plan
 
 

@@ -9,6 +9,7 @@ from brokerconfig.engines.queues import Queue
 from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.conditions import conditions
+from brokerconfig.planning.discards.holds import discard_status
 from brokerconfig.planning.queues.access import Access
 from brokerconfig.planning.queues.plan import QueuePlan
 from brokerconfig.planning.queues.policies import Policy
@@ -41,11 +42,12 @@ def named_status(
         partitions=queue.partitions if queue else earlier.get("partitions"),
         replicas=min(queue.replicas, default=None) if queue else earlier.get("replicas"),
         unmanaged_keys=(list(plan.unmanaged) or None) if queue else None,
+        discard=discard_status(concerns),
     )
 
 
 def pattern_status(
-    manifest: PolicyManifest, concerns: Iterable[Concern], matched: int | None, now: datetime
+    manifest: PolicyManifest, concerns: Sequence[Concern], matched: int | None, now: datetime
 ) -> PolicyStatus:
     applied = f"applied to {counted(matched or 0, 'queue')}"
     return PolicyStatus(
@@ -53,6 +55,7 @@ def pattern_status(
         conditions=conditions(manifest, _abridged(concerns), now, applied=applied),
         queue=manifest.subject,
         matched_queues=matched,
+        discard=discard_status(concerns),
     )
 
 

@@ -136,6 +136,25 @@ tests:
                 2 QueuePolicy of shop/orders stalled with Conflict. kubectl get brokerconfig
                 --all-namespaces shows the message.
 
+  - name: a held discard has an alert of its own, after a minute
+    interval: 1m
+    input_series:
+      - series: 'brokerconfig_objects{job="brokerconfig-metrics", namespace="shop", broker_cluster="orders", kind="QueuePolicy", state="Stalled", reason="WouldDiscard"}'
+        values: 1x10
+    alert_rule_test:
+      - {alertname: BrokerConfigDiscardHeld, eval_time: 0m}
+      - {alertname: BrokerConfigStalled, eval_time: 10m}
+      - alertname: BrokerConfigDiscardHeld
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, broker_cluster: orders, kind: QueuePolicy}
+            exp_annotations:
+              summary: A change is held because it would delete messages.
+              description: >-
+                1 QueuePolicy of shop/orders would delete messages that somebody may need. The old retention
+                stays, and disks fill accordingly, until the change is reverted or approved. status.discard has
+                the counts and the groups.
+
   - name: a broker that goes from unreachable to failed has been down all along
     interval: 1m
     input_series:

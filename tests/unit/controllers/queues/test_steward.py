@@ -11,7 +11,7 @@ def test_an_unread_edit_makes_the_keys_at_start_unknown_for_a_while(monkeypatch)
     cache.policies.ids_under.return_value = []
     cache.policies.get = {"shop/read": read, "shop/audit": policy()}.get
     monkeypatch.setattr(steward, "_now", clock := Mock(return_value=100.0))
-    one = steward.Steward(Mock(), cache, ClusterKey("shop", "orders"), Mock(), Mock())
+    one = steward.Steward(Mock(), cache, ClusterKey("shop", "orders"), Mock(), Mock(), Mock())
     one._has_swept = True
 
     one.touch(["shop/read", "shop/gone"])

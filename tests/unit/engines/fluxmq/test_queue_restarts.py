@@ -68,12 +68,15 @@ class Brokers(Passes):
     def approve(self):
         self.manifest = replace(self.manifest, annotations={"brokerconfig.dev/approve": self.run().revision})
 
-    def plan_queue(self, *policies, access=Access.FULL, entry=NO_ENTRY, found=None, **terms):
+    def plan_queue(self, *policies, access=Access.FULL, entry=NO_ENTRY, found=None, losses=(), **terms):
         read = read_cluster(self.manifest)
         terms, roster = replace(Terms.of(read, read.nodes(STATEFUL_SETS)), **terms), Roster()
         for one in policies:
             roster.put(one.id, read_policy(one, terms, access))
-        return plan_queue(terms, roster, "audit", entry, found or combine("audit", self.reports))
+        found, answers = found or combine("audit", self.reports), []
+        while (plan := plan_queue(terms, roster, "audit", entry, found, answers)).question:
+            answers.append((plan.question, losses))
+        return plan
 
 
 def reasons(plan):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.queues import Queue
@@ -37,11 +39,15 @@ def queue(own=None, replicas=(3,), moving=False):
     return Queue(len(replicas), replicas, own or {}, INHERITED, moving)
 
 
-def plan(policies, found, entry=NO_ENTRY, **spec):
+def plan(policies, found, entry=NO_ENTRY, losses=(), cluster_annotation="", **spec):
+    """`losses` is what the brokers answer to any question, or a function of the question."""
     roster = Roster()
     for one in policies:
         roster.put(one.id, one)
-    return plan_queue(terms(**spec), roster, "audit", entry, found)
+    given, answers = replace(terms(**spec), discard_annotation=cluster_annotation), []
+    while (planned := plan_queue(given, roster, "audit", entry, found, answers)).question:
+        answers.append((planned.question, losses(planned.question) if callable(losses) else losses))
+    return planned
 
 
 def reasons(planned):

@@ -9,12 +9,14 @@ from dataclasses import replace
 from kafka.protocol.admin import ElectLeadersRequest
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import safety
 from brokerconfig.engines.kafka.admin import altering, describing, loggers, probing, quotas, surveying
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, Peer
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, Connection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
+from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.roles import CONTROLLER
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal, Slot
@@ -77,6 +79,11 @@ class KafkaAdmin(Admin):
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
         return await probing.probe(self._peers[node.name], self._reports[node.name].started, self._connect)
+
+    async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
+        ids = {name: peer.node.id for name, peer in self._peers.items()}
+        changes = [(ids.get(name), change) for name, change in transitions.items()]
+        return await measuring.of_brokers(self._brokers(), changes, catalog)
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         # Any record that names a store makes the node read it. Ours is taken away again, since it would

@@ -1,29 +1,21 @@
 """Kafka's side of `QueueRules`."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.catalog.values import INT64_MAX, Value, show
-from brokerconfig.engines.kafka import addresses
+from brokerconfig.catalog.values import INT64_MAX, Value
 from brokerconfig.engines.kafka.config import catalogs, rules
+from brokerconfig.engines.kafka.discards import keys as discard_keys
 from brokerconfig.engines.kafka.queues import names
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, Queue, QueueAdmin, QueueRules, Translation
 
 _MIN_IN_SYNC = "min.insync.replicas"
-_POLICY = "cleanup.policy"
-_LIMITS = ("retention.ms", "retention.bytes")
 _THROTTLED = ("leader.replication.throttled.replicas", "follower.replication.throttled.replicas")
 
-INHERITED_FROM = {
-    "retention.ms": "log.retention.ms",
-    "retention.bytes": "log.retention.bytes",
-    _POLICY: "log.cleanup.policy",
-    _MIN_IN_SYNC: _MIN_IN_SYNC,
-}
+INHERITED_FROM = {**discard_keys.INHERITED_FROM, _MIN_IN_SYNC: _MIN_IN_SYNC}
 
 # The controller lays out every partition in memory before it checks their number.
 _MOST_PARTITIONS = 100_000
@@ -35,6 +27,7 @@ class TopicRules(QueueRules):
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
     collide = staticmethod(names.collide)
+    discards = staticmethod(discard_keys.of_topic)
 
     def translate(self, portable: Portable) -> Iterator[Translation | Finding]:
         if (portable.partitions or 0) > _MOST_PARTITIONS:
@@ -70,24 +63,6 @@ class TopicRules(QueueRules):
         found = {key: catalog.effective(source, broker_values) for key, source in INHERITED_FROM.items()}
         return {key: value for key, value in found.items() if value is not None}
 
-    def discards(self, before: Values, after: Values) -> list[Finding]:
-        was, now = (set(addresses.items(values.get(_POLICY))) for values in (before, after))
-        found = [
-            Finding("", f"{_step(key, before, after)} drops the records beyond the new limit", (key,))
-            for key in _LIMITS
-            if "delete" in now and _limit(after.get(key)) < _limit(before.get(key))
-        ]
-        losses = {
-            "delete": "drops the records beyond the retention",
-            "compact": "keeps only the last record of each key",
-        }
-        found += (
-            Finding("", f"{_step(_POLICY, before, after)} {lost}", (_POLICY,))
-            for policy, lost in losses.items()
-            if policy in now - was
-        )
-        return found
-
     def while_moving(self, queue: Queue, values: Values) -> Values:
         # Only replicas that are out of sync are held to the rate, so naming them all slows no other.
         needed: dict[str, Value] = {key: ("*",) for key in _THROTTLED if not values.get(key)}
@@ -104,11 +79,3 @@ class TopicRules(QueueRules):
         from brokerconfig.engines.kafka.queues.session import TopicAdmin
 
         return TopicAdmin()
-
-
-def _limit(value: Value | None) -> float:
-    return value if isinstance(value, int) and value >= 0 else math.inf
-
-
-def _step(key: str, before: Values, after: Values) -> str:
-    return f"{key} {show(before.get(key))} -> {show(after.get(key))}"

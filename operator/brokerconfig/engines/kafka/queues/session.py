@@ -5,7 +5,9 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import TypeVar
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.kafka.admin.peers import Connections, Peer
+from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.queues import arrival, moving, reading, writing
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
@@ -60,6 +62,11 @@ class TopicAdmin(QueueAdmin):
             setbacks |= await self._move(moves, nodes)
         await arrival.await_arrival(self._peers, [one for one in changes if one.queue not in setbacks])
         return setbacks
+
+    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | Setback]:
+        if not self._peers:
+            raise UnreachableError("no broker answers")
+        return await measuring.of_topics(self._peers, transitions)
 
     async def throttle(self, moving_now: bool, /) -> None:
         for peer in self._peers:

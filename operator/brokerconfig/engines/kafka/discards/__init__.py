@@ -1,0 +1,1 @@
+"""Which changes let Kafka delete records, and how many they would delete."""

@@ -1,0 +1,140 @@
+"""Asks the coordinators how far each group has read."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from kafka.protocol.admin import DescribeGroupsRequest, ListGroupsRequest
+from kafka.protocol.api_message import ApiMessage
+from kafka.protocol.consumer import ConsumerProtocolSubscription, OffsetFetchRequest
+
+from brokerconfig.engines.kafka.admin.wire import Connection, Reply, explain
+from brokerconfig.engines.kafka.discards import schemas
+from brokerconfig.engines.observations import UnreachableError
+
+Positions = dict[str, dict[str, dict[int, int]]]
+"""By topic, group and partition: the next offset to read. A missing partition is wholly unread."""
+
+_GROUP_DENIED = 30
+_GROUP_GONE = 69
+_IDLE_STATES = ("Empty", "Dead")
+
+
+class GroupsHiddenError(Exception):
+    """The operator's user may not describe a group."""
+
+
+class ConsumerGroupDescribeRequest(ApiMessage, load_json=schemas): ...  # type: ignore[misc, call-arg]
+
+
+class ConsumerGroupDescribeResponse(ApiMessage, load_json=schemas): ...  # type: ignore[misc, call-arg]
+
+
+class DescribeShareGroupOffsetsRequest(ApiMessage, load_json=schemas): ...  # type: ignore[misc, call-arg]
+
+
+class DescribeShareGroupOffsetsResponse(ApiMessage, load_json=schemas): ...  # type: ignore[misc, call-arg]
+
+
+async def read_positions(
+    coordinators: Collection[Connection], topic_names: Mapping[object, str]
+) -> Positions:
+    """`topic_names` is by topic id. Kafka forgets the offsets of a group that stays away, so all count."""
+    positions: Positions = {}
+    for connection in coordinators:
+        listing = await connection.call(ListGroupsRequest)
+        _require(listing.error_code)
+        shared = [group.group_id for group in listing.groups if group.group_type == "share"]
+        others = [group for group in listing.groups if group.group_type != "share"]
+        for topic, group in await _subscriptions(connection, others):
+            positions.setdefault(topic, {}).setdefault(group, {})
+        offsets = [
+            *await _commits(connection, [group.group_id for group in others], topic_names),
+            *await _share_starts(connection, shared),
+        ]
+        for topic, group, partition, offset in offsets:
+            if offset >= 0:
+                positions.setdefault(topic, {}).setdefault(group, {})[partition] = offset
+    return positions
+
+
+async def _commits(
+    connection: Connection, groups: Sequence[str], topic_names: Mapping[object, str]
+) -> list[tuple[str, str, int, int]]:
+    if not groups:
+        return []
+    asked = [OffsetFetchRequest.OffsetFetchRequestGroup(group_id=group, topics=None) for group in groups]
+    reply = await connection.call(OffsetFetchRequest, groups=asked, require_stable=False)
+    return [
+        # Newer versions of the call name a topic by its id alone.
+        (
+            topic.name or topic_names.get(topic.topic_id, ""),
+            group.group_id,
+            at.partition_index,
+            at.committed_offset,
+        )
+        for group in _answered(reply)
+        for topic in group.topics
+        for at in topic.partitions
+    ]
+
+
+async def _share_starts(connection: Connection, groups: Sequence[str]) -> list[tuple[str, str, int, int]]:
+    if not groups:
+        return []
+    reply = await connection.call(
+        DescribeShareGroupOffsetsRequest, groups=[(group, None) for group in groups]
+    )
+    return [
+        (topic.topic_name, group.group_id, at.partition_index, max(0, at.start_offset))
+        for group in _answered(reply)
+        for topic in group.topics
+        for at in topic.partitions
+    ]
+
+
+async def _subscriptions(connection: Connection, groups: Sequence[Reply]) -> list[tuple[str, str]]:
+    """A group that has members needs a topic before it has committed anything."""
+    active = [
+        group
+        for group in groups
+        if group.group_state not in _IDLE_STATES and group.protocol_type == "consumer"
+    ]
+    modern = [group.group_id for group in active if group.group_type == "consumer"]
+    classic = [group.group_id for group in active if group.group_type != "consumer"]
+    found: list[tuple[str, str]] = []
+    if classic:
+        reply = await connection.call(DescribeGroupsRequest, groups=classic)
+        found += (
+            (topic, group.group_id)
+            for group in _answered(reply)
+            for member in group.members
+            for topic in _subscribed_topics(member.member_metadata)
+        )
+    if modern:
+        reply = await connection.call(ConsumerGroupDescribeRequest, group_ids=modern)
+        for group in _answered(reply):
+            for member in group.members:
+                assigned = (topic.topic_name for topic in member.target_assignment.topics)
+                found += ((topic, group.group_id) for topic in (*member.subscribed_topic_names, *assigned))
+    return found
+
+
+def _subscribed_topics(metadata: bytes) -> Sequence[str]:
+    """The bytes are a client's own, and are empty while its group rebalances."""
+    try:
+        return list(ConsumerProtocolSubscription.decode(metadata).topics)
+    except Exception:
+        return ()
+
+
+def _answered(reply: Reply) -> Iterator[Reply]:
+    for group in reply.groups:
+        if group.error_code != _GROUP_GONE:
+            _require(group.error_code)
+            yield group
+
+
+def _require(error_code: int) -> None:
+    if error_code == _GROUP_DENIED:
+        raise GroupsHiddenError
+    if error_code:
+        raise UnreachableError(f"the groups cannot be read: {explain(error_code)}")

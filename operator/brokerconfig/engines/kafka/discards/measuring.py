@@ -1,0 +1,233 @@
+"""Asks the brokers what a change would delete. The number of calls does not grow with that of the topics."""
+
+import asyncio
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+from kafka.protocol.admin import DescribeLogDirsRequest
+from kafka.protocol.consumer import ListOffsetsRequest
+
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition, Transitions
+from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC, require_sight_of_all_topics
+from brokerconfig.engines.kafka.admin.wire import Connection, Reply, explain
+from brokerconfig.engines.kafka.config.catalogs import topic_catalog
+from brokerconfig.engines.kafka.discards import counting, groups, keys
+from brokerconfig.engines.kafka.discards.counting import Limits, Log
+from brokerconfig.engines.kafka.files import value_of
+from brokerconfig.engines.kafka.queues.reading import PATIENCE, read_metadata, read_own_texts
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.queues import Setback
+
+_LATEST, _EARLIEST, _EARLIEST_LOCAL = -1, -2, -4
+_CONSUMER = -1
+_GROUPS_TOPIC = "__consumer_offsets"
+_TOPICS_PER_CALL = 1000
+_HIDDEN_GROUPS = (
+    "the operator's user lacks the ACL Describe on every group, so who has read them is not known"
+)
+
+_Place = tuple[str, int]
+"""A topic and a partition."""
+
+
+async def of_topics(brokers: Sequence[Peer], changes: Transitions) -> dict[str, Loss | Setback]:
+    metadata = await read_metadata(brokers[0].connection, changes)
+    return await _measure(brokers, metadata.topics, changes)
+
+
+async def of_brokers(
+    brokers: Sequence[Peer], changes: Sequence[tuple[int | None, Transition]], catalog: Catalog
+) -> list[Loss]:
+    """`changes` has each broker's id, or None for a broker that does not answer and may hold any topic.
+
+    Any replica may come to lead, and then its broker's retention is the partition's.
+    """
+    if not brokers:
+        raise UnreachableError("no broker answers")
+    connection = brokers[0].connection
+    await require_sight_of_all_topics(connection)
+    topics = (await read_metadata(connection, None)).topics
+    own = await _own_keys(connection, [topic.name for topic in topics], catalog.version)
+    passed_on = [
+        (
+            broker,
+            Transition(*(keys.passed_to_topics(catalog, side) for side in (change.before, change.after))),
+        )
+        for broker, change in changes
+    ]
+    worst: dict[str, Loss] = {}
+    variants = [change for _, change in passed_on]
+    for variant in (found for index, found in enumerate(variants) if found not in variants[:index]):
+        hosts = {broker for broker, change in passed_on if change == variant}
+        hosted = (
+            topic.name
+            for topic in topics
+            if topic.name in own
+            if None in hosts or any(hosts.intersection(part.replica_nodes) for part in topic.partitions)
+        )
+        effective = {
+            name: Transition({**variant.before, **own[name]}, {**variant.after, **own[name]})
+            for name in hosted
+        }
+        tightened = {name: pair for name, pair in effective.items() if keys.of_topic(pair.before, pair.after)}
+        for name, loss in (await _measure(brokers, topics, tightened)).items():
+            if isinstance(loss, Setback):
+                raise UnreachableError(loss.message)
+            worst[name] = max(loss, worst.get(name, loss), key=lambda found: (found.unread, found.messages))
+    return list(worst.values())
+
+
+async def _own_keys(
+    connection: Connection, names: Sequence[str], version: str
+) -> dict[str, Mapping[str, Value]]:
+    catalog, asked = topic_catalog(version), [*keys.INHERITED_FROM, keys.TIERED]
+    found: dict[str, Mapping[str, Value]] = {}
+    for first in range(0, len(names), _TOPICS_PER_CALL):
+        texts = await read_own_texts(
+            connection, dict.fromkeys(names[first : first + _TOPICS_PER_CALL], asked)
+        )
+        for name, own in texts.items():
+            if isinstance(own, Setback):
+                raise UnreachableError(f"topic {name}: {own.message}")
+            found[name] = {key: value_of(catalog, key, text) for key, text in own.items()}
+    return found
+
+
+async def _measure(
+    brokers: Sequence[Peer], topics: Sequence[Reply], changes: Transitions
+) -> dict[str, Loss | Setback]:
+    connections = {peer.node.id: peer.connection for peer in brokers}
+    setbacks: dict[str, Setback] = {}
+    led: dict[int, list[_Place]] = {}
+    for topic in (topic for topic in topics if topic.name in changes and topic.error_code != UNKNOWN_TOPIC):
+        if topic.error_code:
+            setbacks[topic.name] = Setback(f"topic {topic.name}: {explain(topic.error_code)}", lasting=False)
+        for partition in topic.partitions:
+            if partition.leader_id in connections:
+                led.setdefault(partition.leader_id, []).append((topic.name, partition.partition_index))
+            else:
+                message = f"{topic.name}-{partition.partition_index} has no leader that answers"
+                setbacks[topic.name] = Setback(message, lasting=False)
+
+    limits = {name: Limits.of(change) for name, change in changes.items()}
+    readers = [_LeaderReader(connections[leader], limits, setbacks) for leader in led]
+    logs: dict[str, list[Log]] = {}
+    for read in await asyncio.gather(*map(_LeaderReader.read, readers, led.values()), return_exceptions=True):
+        if isinstance(read, BaseException):
+            raise read
+        for (name, _), log in read.items():
+            logs.setdefault(name, []).append(log)
+
+    losing = [
+        name for name in logs if name not in setbacks and counting.loses_records(logs[name], limits[name])
+    ]
+    if not losing:
+        return dict(setbacks)
+    names_by_id = {topic.topic_id: topic.name for topic in topics}
+    try:
+        positions, doubt = await groups.read_positions(await _coordinators(connections), names_by_id), ""
+    except groups.GroupsHiddenError:
+        positions, doubt = {}, _HIDDEN_GROUPS
+    losses = (counting.count(name, logs[name], limits[name], positions.get(name, {})) for name in losing)
+    return {**setbacks, **{loss.queue: replace(loss, uncounted=doubt) for loss in losses}}
+
+
+async def _coordinators(connections: Mapping[int, Connection]) -> list[Connection]:
+    """Each lists only its own groups, so all must answer."""
+    (topic,) = (await read_metadata(next(iter(connections.values())), [_GROUPS_TOPIC])).topics
+    if topic.error_code not in (0, UNKNOWN_TOPIC):
+        raise UnreachableError(f"topic {_GROUPS_TOPIC}: {explain(topic.error_code)}")
+    leaders = {partition.leader_id for partition in topic.partitions}
+    if not leaders <= connections.keys():
+        raise UnreachableError("a coordinator of consumer groups does not answer")
+    return [connections[leader] for leader in sorted(leaders)]
+
+
+class _LeaderReader:
+    """Reads the partitions that one broker leads. A topic that it cannot read gets a setback."""
+
+    def __init__(
+        self, connection: Connection, limits: Mapping[str, Limits], setbacks: dict[str, Setback]
+    ) -> None:
+        self._connection = connection
+        self._limits = limits
+        self._setbacks = setbacks
+
+    async def read(self, places: Collection[_Place]) -> dict[_Place, Log]:
+        starts = await self._offsets(places, lambda _: _EARLIEST)
+        ends = await self._offsets(starts, lambda _: _LATEST)
+        logs = {
+            place: Log(place[1], starts[place], end) for place, end in ends.items() if end > starts[place]
+        }
+        soon = int(1000 * (time.time() + LOOKAHEAD.total_seconds()))
+
+        def since(age_ms: int | None) -> int | None:
+            return None if age_ms is None else max(0, soon - age_ms)
+
+        def bounded(place: _Place, offset: int) -> int:
+            return logs[place].end if offset < 0 else min(offset, logs[place].end)  # -1: none is young enough
+
+        for place, offset in (await self._offsets(logs, lambda limits: since(limits.age_ms))).items():
+            logs[place].first_kept = bounded(place, offset)
+        for place, offset in (
+            await self._offsets(logs, lambda limits: since(limits.compaction_delay_ms))
+        ).items():
+            logs[place].first_uncompacted = bounded(place, offset)
+        local = await self._offsets(logs, lambda limits: _EARLIEST_LOCAL if limits.is_tiered else None)
+        for place, offset in local.items():
+            logs[place].local_start = bounded(place, offset)
+        sized = [place for place in logs if self._limits[place[0]].size is not None]
+        sizes = await self._sizes(sized)
+        for place in sized:
+            logs[place].size = sizes.get(place)
+            if place not in sizes:
+                self._fail(place, "its leader does not tell its size")
+        return logs
+
+    async def _offsets(
+        self, places: Collection[_Place], timestamp_for: Callable[[Limits], int | None]
+    ) -> dict[_Place, int]:
+        asked: dict[str, list[object]] = {}
+        question = ListOffsetsRequest.ListOffsetsTopic.ListOffsetsPartition
+        for topic, index in places:
+            if (timestamp := timestamp_for(self._limits[topic])) is not None:
+                asked.setdefault(topic, []).append(question(partition_index=index, timestamp=timestamp))
+        if not asked:
+            return {}
+        reply = await self._connection.call(
+            ListOffsetsRequest,
+            replica_id=_CONSUMER,
+            isolation_level=0,
+            topics=list(asked.items()),
+            timeout_ms=int(PATIENCE * 1000),
+        )
+        offsets = {}
+        for topic in reply.topics:
+            for partition in topic.partitions:
+                if partition.error_code:
+                    self._fail((topic.name, partition.partition_index), explain(partition.error_code))
+                else:
+                    offsets[topic.name, partition.partition_index] = partition.offset
+        return offsets
+
+    async def _sizes(self, places: Collection[_Place]) -> dict[_Place, int]:
+        asked: dict[str, list[int]] = {}
+        for topic, index in places:
+            asked.setdefault(topic, []).append(index)
+        if not asked:
+            return {}
+        reply = await self._connection.call(DescribeLogDirsRequest, topics=list(asked.items()))
+        return {
+            (topic.name, partition.partition_index): partition.partition_size
+            for directory in reply.results
+            for topic in directory.topics
+            for partition in topic.partitions
+            if not partition.is_future_key
+        }
+
+    def _fail(self, place: _Place, why: str) -> None:
+        self._setbacks[place[0]] = Setback(f"{place[0]}-{place[1]} cannot be read: {why}", lasting=False)

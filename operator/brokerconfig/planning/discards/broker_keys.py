@@ -1,0 +1,356 @@
+"""Discards by the keys of a BrokerCluster and its overrides. A held key is wanted at the value that runs."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import lru_cache, partial
+
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import BrokerState, BrokerStatus
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.discards import Transition, Transitions
+from brokerconfig.engines.live import ALL_BROKERS
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.discards import holds
+from brokerconfig.planning.discards.proposals import (
+    CLUSTER,
+    DRIFT,
+    Answer,
+    KeyChange,
+    Proposal,
+    keeping,
+    needed,
+    tightening_keys,
+    token_of,
+    tokens_in,
+)
+from brokerconfig.planning.layers import Layer, Level, mode_of, with_modes
+from brokerconfig.planning.ledger import Accepted, BrokerEntry, Cleared, Ledger
+from brokerconfig.planning.merging import Wanted
+from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.placeholders import expand
+
+_ADOPTION = "it was not set by the operator"
+_HELD = Layer(Level.CLUSTER, {})
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    desired: Desired
+    """With the held keys at the values that run."""
+    concerns: Mapping[str, Sequence[Concern]] = field(default_factory=dict)
+    """By the override that reports them, or under CLUSTER."""
+    question: Transitions | None = None
+    """What the brokers must be asked before the plan counts."""
+
+
+@dataclass(frozen=True, slots=True)
+class _BrokerChanges:
+    transition: Transition
+    by_key: Mapping[str, tuple[str, KeyChange]]
+    """Each key that tightens its retention, with the reporter."""
+
+
+def review(
+    cluster: Cluster, overrides: Sequence[Manifest], desired: Desired, ledger: Ledger, seen: Observation
+) -> Review:
+    """Notes in the ledger's entries what each broker runs as wanted, and what it may take."""
+    brokers = _changes_by_broker(cluster, desired, ledger, seen) if ledger.booted else {}
+    manifests = {CLUSTER: cluster.manifest} | {override.name: override for override in overrides}
+    held = {name: set(broker.by_key) for name, broker in brokers.items()}
+    concerns: dict[str, list[Concern]] = {}
+    question = None
+
+    # Each is judged on top of those that have passed, since two harmless changes can do harm together.
+    for proposal, keys in _proposals(brokers):
+        annotation = manifests[proposal.reporter].annotations.get(names.DISCARD_ANNOTATION, "")
+        entries = {
+            name: ledger.brokers.get(name) or BrokerEntry(node=desired.brokers[name].node) for name in keys
+        }
+        wanted = [(name, key, brokers[name].by_key[key][1].new) for name in keys for key in keys[name]]
+        earlier = [entries[name].cleared.get(key) for name, key, _ in wanted]
+        was_cleared = all(was and was.value == new for was, (_, _, new) in zip(earlier, wanted, strict=True))
+        # Once some brokers have taken an approved change, the rest of it has another token.
+        approvals = {proposal.token, *(was.token for was in earlier if was and was_cleared)}
+        token = next((given for given in tokens_in(annotation) if given in approvals), "")
+
+        asked = {name: _without(held[name] - keys[name], brokers[name].transition) for name in keys}
+        answer = () if token else next((found for about, found in seen.losses if about == asked), None)
+        if answer is None:
+            question, answer = question or asked, "they have not been asked yet"
+        slots = frozenset((name, key) for name, key, _ in wanted)
+        resource = resource_of(cluster, proposal)
+        concern = _objection(proposal, answer, resource, annotation, slots)
+        # A roll goes on while one of its brokers is away and cannot be asked.
+        if concern is None or (isinstance(answer, str) and was_cleared):
+            for name, key, new in wanted:
+                held[name].discard(key)
+                entries[name].cleared[key] = Cleared(new, token)
+        else:
+            concerns.setdefault(proposal.reporter, []).append(concern)
+            for name, key, _ in wanted:
+                entries[name].cleared.pop(key, None)
+
+    kept = {
+        name: {key: brokers[name].by_key[key][1].old for key in keys} for name, keys in held.items() if keys
+    }
+    new_brokers = [name for name in desired.brokers if kept and _is_new(name, ledger, seen)]
+    return Review(
+        _holding(cluster.catalog, desired, kept, new_brokers) if kept else desired, concerns, question
+    )
+
+
+def with_held_keys(statuses: Sequence[BrokerStatus], concerns: Sequence[Concern]) -> list[BrokerStatus]:
+    slots = [slot for concern in concerns for slot in concern.slots or ()]
+
+    def marked(status: BrokerStatus) -> BrokerStatus:
+        held = {key for name, key in slots if name == status.name}
+        state = BrokerState.HELD if held and status.state is BrokerState.APPLIED else status.state
+        return status.model_copy(
+            update={"state": state, "pending_keys": sorted({*status.pending_keys, *held})}
+        )
+
+    return [marked(status) if slots else status for status in statuses]
+
+
+def resource_of(cluster: Cluster, proposal: Proposal) -> str:
+    return f"brokeroverride/{proposal.reporter}" if proposal.reporter else f"brokercluster/{cluster.name}"
+
+
+def foresee(cluster: Cluster, before: Desired, after: Desired, now: datetime) -> list[Proposal]:
+    """What an edit asks of brokers that run the specs as they were."""
+    brokers = {
+        name: _changes(
+            cluster,
+            after,
+            wanted,
+            Transition(before.brokers[name].values, wanted.values),
+            _as_accepted(cluster.catalog, before.brokers[name]),
+            now,
+        )
+        for name, wanted in after.brokers.items()
+        if name in before.brokers
+    }
+    return [proposal for proposal, _ in _proposals(brokers)]
+
+
+@lru_cache(maxsize=32)
+def _retention_keys(catalog: Catalog) -> tuple[str, ...]:
+    return tuple(key.name for key in catalog if key.protects_data and not key.head)
+
+
+def _changes_by_broker(
+    cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
+) -> dict[str, _BrokerChanges]:
+    found = {}
+    for name, wanted in desired.brokers.items():
+        entry, report = ledger.brokers.get(name), seen.reports.get(name)
+        running = _running(cluster.catalog, report) if report else _filed(cluster, wanted, ledger, seen)
+        if running is None:
+            continue
+        # A broker on somebody else's file falls back to that file.
+        is_foreign = report.marker is None if report else bool(entry and entry.foreign)
+        after = {**(report.started if report else running), **wanted.declared(wanted.values)}
+        accepted = entry.accepted if entry else {}
+        target = after if is_foreign else wanted.values
+        differing = _differing(cluster.catalog, running, target) if report else ()
+        left_alone = [key for key in differing if _is_left_alone(cluster, wanted, key, target, ledger, seen)]
+        transition = Transition(running, keeping(left_alone, running, target))
+        changes = _changes(cluster, desired, wanted, transition, accepted, seen.now)
+        if changes.by_key:
+            found[name] = changes
+        if entry:
+            entry.cleared = {key: was for key, was in entry.cleared.items() if key in changes.by_key}
+        if entry and report:
+            current = _as_accepted(cluster.catalog, wanted)
+            entry.accepted = keeping(changes.by_key, accepted, current)
+    return found
+
+
+def _running(catalog: Catalog, report: Report) -> Values:
+    return {**report.started, **report.effective, **with_modes(catalog, report.started, Mode.RESTART)}
+
+
+def _filed(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values | None:
+    """What a broker that does not answer would come back on. None if it is new."""
+    if entry := ledger.brokers.get(wanted.node.name):
+        if entry.foreign:
+            return entry.applied
+        if entry.file:
+            return {**expand(ledger.records[entry.file].values, entry.node), **entry.live}
+    text = seen.files.get(cluster.engine.file_name(wanted.node.name))
+    filed = cluster.engine.read_file(cluster.catalog, text) if text else None
+    return filed.started if filed else None
+
+
+def _differing(catalog: Catalog, before: Values, after: Values) -> list[str]:
+    keys = _retention_keys(catalog)
+    return [key for key in keys if catalog.effective(key, before) != catalog.effective(key, after)]
+
+
+def _is_left_alone(
+    cluster: Cluster, wanted: Wanted, key: str, target: Values, ledger: Ledger, seen: Observation
+) -> bool:
+    """Whether somebody else made the key differ, and the operator does not put it back."""
+    name, catalog = wanted.node.name, cluster.catalog
+    last = ledger.brokers[name].accepted.get(key) if name in ledger.brokers else None
+    if key in wanted.values:
+        has_drifted = last is not None and last.value == catalog.effective(key, target)
+        is_tolerated = cluster.spec.drift.policy == "Report" or _is_ignored(cluster, key)
+        return has_drifted and is_tolerated and mode_of(catalog, key) is Mode.LIVE
+    if (last and last.level > Level.DEFAULT) or {(name, key), (ALL_BROKERS, key)}.intersection(ledger.owned):
+        return False
+    report = seen.reports[name]
+    ours = (
+        report.started.get(key),
+        (_filed(cluster, wanted, ledger, seen) or {}).get(key),
+        last and last.value,
+    )
+    return catalog.effective(key, _running(catalog, report)) not in ours
+
+
+def _is_ignored(cluster: Cluster, name: str) -> bool:
+    key = cluster.catalog.find(name)
+    spellings = [name, *(synonym.name for synonym in (key.synonyms if key else ()))]
+    return any(map(cluster.spec.drift.ignores, spellings))
+
+
+def _changes(
+    cluster: Cluster,
+    desired: Desired,
+    wanted: Wanted,
+    transition: Transition,
+    accepted: Mapping[str, Accepted],
+    now: datetime,
+) -> _BrokerChanges:
+    catalog, before, after = cluster.catalog, transition.before, transition.after
+    by_key = {}
+    if _differing(catalog, before, after):
+        for key in sorted(tightening_keys(partial(cluster.engine.discards, catalog), before, after)):
+            old, new = catalog.effective(key, before), catalog.effective(key, after)
+            reporter, side_effect = _origin(desired, _acceptance(wanted, key, new), accepted.get(key), now)
+            by_key[key] = reporter, KeyChange(key, old, new, side_effect)
+    return _BrokerChanges(transition, by_key)
+
+
+def _origin(desired: Desired, new: Accepted, last: Accepted | None, now: datetime) -> tuple[str, str]:
+    """Who reports the change, and how it came about if it is a side effect."""
+    if last is None:
+        return new.override, _ADOPTION
+    is_same_layer = (new.override, new.level) == (last.override, last.level)
+    if new.value == last.value:
+        return new.override, DRIFT
+    if is_same_layer and new.level == Level.DEFAULT:
+        return CLUSTER, "its default has changed"
+    if is_same_layer or (new.level, new.priority) > (last.level, last.priority):
+        return new.override, ""
+    outcome = desired.overrides.get(last.override)
+    if not last.override:
+        return CLUSTER, "the key was removed"
+    if outcome is None:
+        return CLUSTER, f"BrokerOverride {last.override} was deleted"
+    if outcome.written.has_expired(now):
+        return CLUSTER, f"BrokerOverride {last.override} has expired"
+    return last.override, "the override no longer sets it"
+
+
+def _acceptance(wanted: Wanted, key: str, value: Value | None) -> Accepted:
+    layer = wanted.sources.get(key)
+    return (
+        Accepted(value, layer.override, layer.level, layer.priority)
+        if layer
+        else Accepted(value, "", Level.DEFAULT, 0)
+    )
+
+
+def _as_accepted(catalog: Catalog, wanted: Wanted) -> dict[str, Accepted]:
+    return {
+        key: _acceptance(wanted, key, catalog.effective(key, wanted.values))
+        for key in _retention_keys(catalog)
+    }
+
+
+def _proposals(brokers: Mapping[str, _BrokerChanges]) -> Iterator[tuple[Proposal, dict[str, set[str]]]]:
+    """One for each object's edit and one for its drift, each with its keys by broker."""
+    groups: dict[tuple[str, bool], list[tuple[str, KeyChange]]] = {}
+    for name, broker in brokers.items():
+        for reporter, change in broker.by_key.values():
+            groups.setdefault((reporter, change.side_effect == DRIFT), []).append((name, change))
+    for (reporter, _), members in sorted(groups.items()):
+        changes = tuple(dict.fromkeys(change for _, change in members))
+        returns = (change for change in changes if change.side_effect not in ("", _ADOPTION))
+        token = token_of(
+            ((change.key, change.new) for change in changes), ((change.key, change.old) for change in returns)
+        )
+        keys: dict[str, set[str]] = {}
+        for name, change in members:
+            keys.setdefault(name, set()).add(change.key)
+        yield Proposal(reporter, changes, token), keys
+
+
+def _without(keys: set[str], transition: Transition) -> Transition:
+    return Transition(transition.before, keeping(keys, transition.before, transition.after))
+
+
+def _objection(
+    proposal: Proposal, answer: Answer, resource: str, annotation: str, slots: frozenset[tuple[str, str]]
+) -> Concern | None:
+    if isinstance(answer, str):
+        message = (
+            f"{holds.describe(proposal.changes)} waits until the brokers tell what it would delete: {answer}"
+        )
+        return Concern(Reason.BROKER_UNREACHABLE, message, slots)
+    losses = needed(proposal, answer)
+    return holds.hold(proposal, losses, resource, annotation, slots) if losses else None
+
+
+def _is_new(name: str, ledger: Ledger, seen: Observation) -> bool:
+    entry = ledger.brokers.get(name)
+    return name not in seen.reports and not (entry and (entry.file or entry.foreign))
+
+
+def _holding(
+    catalog: Catalog,
+    desired: Desired,
+    kept: Mapping[str, Mapping[str, Value | None]],
+    new_brokers: Collection[str],
+) -> Desired:
+    instead = {
+        (key, catalog.effective(key, desired.brokers[name].values)): old
+        for name, values in kept.items()
+        for key, old in values.items()
+    }
+    brokers = {}
+    for name, wanted in desired.brokers.items():
+        # A new broker starts as its siblings run.
+        alike = {
+            key: old for (key, new), old in instead.items() if catalog.effective(key, wanted.values) == new
+        }
+        brokers[name] = _with_values(
+            catalog, wanted, kept.get(name) or (alike if name in new_brokers else {})
+        )
+
+    common = dict(desired.common)
+    for (key, new), old in instead.items():
+        if common.get(key) == new and all(wanted.live.get(key) != new for wanted in brokers.values()):
+            common = keeping([key], {} if old is None else {key: old}, common)
+    return replace(desired, brokers=brokers, common=common)
+
+
+def _with_values(catalog: Catalog, wanted: Wanted, kept: Mapping[str, Value | None]) -> Wanted:
+    given = {key: value for key, value in kept.items() if value is not None}
+    live = [key for key in kept if mode_of(catalog, key) is Mode.LIVE]
+    return replace(
+        wanted,
+        sources={**wanted.sources, **dict.fromkeys(given, _HELD)},
+        values=keeping(kept, given, wanted.values),
+        live=keeping(live, given, wanted.live),
+        at_start=keeping(kept.keys() - live, given, wanted.at_start),
+    )

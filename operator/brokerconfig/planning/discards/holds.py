@@ -1,0 +1,120 @@
+"""A held change in words, and as `status.discard`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from brokerconfig.api import names
+from brokerconfig.api.status import Discard, Reason
+from brokerconfig.catalog.values import show
+from brokerconfig.engines.discards import Loss
+from brokerconfig.engines.live import Slot
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.discards.proposals import KeyChange, Proposal, tokens_in
+
+_MOST_NAMES = 20
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hold(Concern):
+    """A concern with the reason WouldDiscard."""
+
+    proposal: Proposal
+    losses: tuple[Loss, ...]
+    resource: str
+    """What to annotate."""
+    annotation: str
+
+
+def hold(
+    proposal: Proposal,
+    losses: Iterable[Loss],
+    resource: str,
+    annotation: str,
+    slots: frozenset[Slot] | None = None,
+) -> Hold:
+    ordered = tuple(sorted(losses, key=lambda loss: (-loss.messages, loss.queue)))
+    wanted = f"{names.DISCARD_ANNOTATION}={proposal.token}"
+    given = some_of(token[:16] for token in tokens_in(annotation))
+    message = (
+        f"{describe(proposal.changes)} is held, since it would delete {_cost(ordered)}; "
+        f"to keep them, declare the old value; to delete them, annotate {resource} with {wanted}"
+        f"{f' (it has {given}, which is not for this change)' if given else ''}"
+    )
+    return Hold(
+        Reason.WOULD_DISCARD,
+        message,
+        slots,
+        proposal=proposal,
+        losses=ordered,
+        resource=resource,
+        annotation=annotation,
+    )
+
+
+def describe(changes: Iterable[KeyChange]) -> str:
+    return some_of(
+        (
+            f"{change.key} {show(change.old)} -> {show(change.new)}"
+            f"{f' ({change.side_effect})' if change.side_effect else ''}"
+            for change in changes
+        ),
+        3,
+    )
+
+
+def merged(concerns: Iterable[Concern]) -> list[Concern]:
+    """With one hold for each token, however many queues it is about."""
+    others: list[Concern] = []
+    by_token: dict[str, list[Hold]] = {}
+    for concern in concerns:
+        if isinstance(concern, Hold):
+            by_token.setdefault(concern.proposal.token, []).append(concern)
+        else:
+            others.append(concern)
+    return [*others, *(_as_one(by_token[token]) for token in sorted(by_token))]
+
+
+def discard_status(concerns: Iterable[Concern]) -> Discard | None:
+    """Of the first hold. The next shows once that one is over."""
+    first = next((concern for concern in concerns if isinstance(concern, Hold)), None)
+    if first is None:
+        return None
+    return Discard(
+        token=first.proposal.token,
+        messages=sum(loss.messages for loss in first.losses),
+        unread=sum(loss.unread for loss in first.losses),
+        groups=_groups(first.losses)[:_MOST_NAMES],
+        queues=[loss.queue for loss in first.losses[:_MOST_NAMES]],
+    )
+
+
+def _as_one(holds: Sequence[Hold]) -> Hold:
+    first = holds[0]
+    changes = sorted({change for held in holds for change in held.proposal.changes}, key=str)
+    losses = (loss for held in holds for loss in held.losses)
+    proposal = replace(first.proposal, changes=tuple(changes))
+    return hold(proposal, losses, first.resource, first.annotation, first.slots)
+
+
+def _groups(losses: Iterable[Loss]) -> list[str]:
+    return sorted({group for loss in losses for group in loss.groups})
+
+
+def _cost(losses: Sequence[Loss]) -> str:
+    messages, stored = sum(loss.messages for loss in losses), sum(loss.stored for loss in losses)
+    share = f" of the {stored:,}" if all(loss.stored for loss in losses) else ""
+    count = f"up to {messages:,}{share} " if messages else ""
+    cost = f"{count}messages of {some_of((loss.queue for loss in losses), 3)}"
+    if groups := _groups(losses):
+        unread = sum(loss.unread for loss in losses)
+        cost += f", {f'{unread:,} of them ' if unread else ''}unread by {some_of(groups, 3)}"
+    if doubt := some_of((loss.uncounted for loss in losses if loss.uncounted), 1):
+        cost += f" ({doubt})"
+    return cost
+
+
+def forewarning(token: str, resource: str, is_side_effect: bool) -> str:
+    """For a preview, which cannot ask the brokers."""
+    if_so = "any message would go" if is_side_effect else "unread messages, or nearly all, would go"
+    return f"if {if_so}, it is held until {resource} has {names.DISCARD_ANNOTATION}={token}"

@@ -1,0 +1,146 @@
+"""What an input leaves out, and what deleting that would do."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.wording import some_of
+from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, STATEFUL_SET, Identity, Object
+from brokerconfig.planning.discards.holds import forewarning
+from brokerconfig.planning.discards.proposals import KeyChange
+from brokerconfig.planning.merging import flatten
+from brokerconfig.planning.queues import discards
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.globs import covers
+from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.preview.outlook import Outlook
+from brokerconfig.preview.worlds import Scene, World, cluster_of, is_touched_by, scenes_of, world_of
+
+
+def pruned(earlier: World, objects: Sequence[Object], *, offline: bool, asked_for: bool) -> set[Identity]:
+    """What the objects lack of each cluster that they mention; of files, also each cluster that is gone.
+
+    Unless pruning was `asked_for`, objects that come without the BrokerCluster which stood beside them
+    before are an addition, and delete nothing.
+    """
+    given = world_of(objects)
+    mentioned = {cluster for found in objects if (cluster := cluster_of(found))}
+    is_addition = bool(mentioned) and not asked_for and not any(found.kind == CLUSTER for found in objects)
+    scenes = scenes_of(earlier, offline)
+    if not asked_for and not mentioned:
+        mentioned = {
+            name for name, scene in scenes.items() if any(is_touched_by(scene, new) for new in given)
+        }
+    # In a cluster, other namespaces' policies may come from other teams' repositories.
+    namespaces = {identity.namespace for identity in (earlier if offline else given)}
+
+    def goes(found: Object) -> bool:
+        cluster = cluster_of(found)
+        if cluster in given or (offline and cluster not in earlier):
+            return True
+        if cluster in mentioned:
+            return asked_for and found.kind != CLUSTER
+        return offline and not is_addition
+
+    gone = {
+        identity
+        for identity, found in earlier.items()
+        if found.kind in OUR_KINDS
+        and identity not in given
+        and identity.namespace in namespaces
+        and goes(found)
+    }
+    return gone | {
+        workload.identity
+        for identity, scene in scenes.items()
+        for workload in scene.workloads.values()
+        if offline
+        and (identity in gone or (asked_for and identity in given))
+        and workload.identity not in given
+    }
+
+
+def doubts(before: Scene, given: World, deleted: Collection[Identity]) -> Iterator[str]:
+    """What files had and the input lacks, where that is not taken as deleted."""
+    had = [*filter(None, [before.source]), *before.workloads.values(), *before.children]
+    lacking = [found for found in had if found.identity not in given and found.identity not in deleted]
+    kinds = (
+        (STATEFUL_SET,) if any(identity.kind in OUR_KINDS for identity in given) else (CLUSTER, STATEFUL_SET)
+    )
+    costly = (
+        f"{found.kind} {found.identity.name}"
+        for found in lacking
+        if found.kind in kinds or found.body["spec"].get("deletionPolicy") == "Delete"
+    )
+    if listed := some_of(costly):
+        yield f"the input lacks {listed}; say with --prune or --no-prune whether that is deleted"
+
+
+def note_workloads(outlook: Outlook, before: Scene, after: Scene) -> None:
+    for workload in (found for found in before.workloads.values() if found.identity not in after.world):
+        spec, name = workload.body["spec"], workload.identity.name
+        outlook.stops.append(f"StatefulSet {name} is deleted with its brokers")
+        retention = spec.get("persistentVolumeClaimRetentionPolicy") or {}
+        if retention.get("whenDeleted") == "Delete" or not spec.get("volumeClaimTemplates"):
+            outlook.discards.append(f"no volume claim of StatefulSet {name} outlasts it")
+
+
+def note_cluster(outlook: Outlook, before: Scene, after: Scene) -> None:
+    """For a BrokerCluster that is deleted."""
+    if not outlook.stops:
+        outlook.notes.append("its brokers keep running on the files that they have")
+    outlook.discards += (
+        f"queue {policy.subject} is deleted with its messages, if its policy goes before the BrokerCluster"
+        for policy in _deleted(before, after)
+        if _deletes_its_queue(policy, after)
+    )
+
+
+def note_policies(outlook: Outlook, before: Scene, after: Scene) -> None:
+    for policy in _deleted(before, after):
+        if policy.is_pattern:
+            outlook.queues.append(f"queues matching {policy.subject} lose its keys")
+            outlook.discards += _fallback(policy, after)
+        elif policy.status.get("owner") != policy.id:
+            continue
+        elif heir := _heir(policy, after):
+            outlook.queues.append(f"queue {policy.subject} is handed over to QueuePolicy {heir.id}")
+        elif _deletes_its_queue(policy, after):
+            outlook.discards.append(f"queue {policy.subject} is deleted with its messages")
+        else:
+            outlook.queues.append(f"queue {policy.subject} is no longer managed, and stays as it is")
+            outlook.discards += _fallback(policy, after)
+
+
+def _deleted(before: Scene, after: Scene) -> list[PolicyManifest]:
+    kept = {policy.id for policy in after.policies}
+    return [policy for policy in before.policies if policy.id not in kept]
+
+
+def _heir(policy: PolicyManifest, after: Scene) -> PolicyManifest | None:
+    return next(iter(after.claimants.get(policy.subject, ())), None)
+
+
+def _deletes_its_queue(policy: PolicyManifest, after: Scene) -> bool:
+    is_owner = policy.status.get("owner") == policy.id
+    return is_owner and policy.spec.get("deletionPolicy") == "Delete" and not _heir(policy, after)
+
+
+def _fallback(policy: PolicyManifest, after: Scene) -> Iterator[str]:
+    """Its queues take the patterns' values. Those of a pattern also lose the keys that nothing else sets."""
+    if after.cluster is None:
+        return
+    terms = Terms.of(after.cluster, ())
+    inherited = terms.rules.inherited(after.cluster.catalog.version, flatten(after.cluster.layers[:1]))
+    old: Values = {**inherited, **read_policy(policy, terms, Access.FULL).values}
+    new = dict(inherited if policy.is_pattern else old)
+    covering = [found for found in after.patterns if covers(found.subject, policy.subject)]
+    for pattern in sorted(covering, key=lambda found: found.spec.get("priority", 0)):
+        new |= read_policy(pattern, terms, Access.FULL).values
+    changes = [
+        KeyChange(key, old.get(key), new.get(key)) for key in discards.keys_that_discard(terms, old, new)
+    ]
+    where = f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}"
+    held = forewarning(discards.fallback_token(changes), "the BrokerCluster", is_side_effect=True)
+    yield from (f"{finding} ({where}); {held}" for finding in terms.rules.discards(old, new))

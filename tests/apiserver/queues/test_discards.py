@@ -1,0 +1,251 @@
+"""Real brokers that look for expired segments every second, with stored messages and lagging groups."""
+
+import asyncio
+import subprocess
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from brokerconfig.engines.discards import Loss, Transition
+from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.queues.session import TopicAdmin
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.kube.resources import QUEUE_POLICIES
+from devtools.driving import messages
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, java
+from tests.apiserver.queues.scene import condition
+
+MONTH = "2592000000"
+USUAL = {"cleanup.policy": ("delete",), "retention.ms": -1, "retention.bytes": -1}
+
+
+class Stored:
+    def __init__(self, scene, kafka, ports):
+        self._scene, self._kafka, self.bootstrap = scene, kafka, f"{HOST}:{ports[0]}"
+
+    async def call(self, action, name, *arguments):
+        return await asyncio.to_thread(action, self.bootstrap, self._scene.topic(name), *arguments)
+
+    async def fill(self, name, old=100, recent=900, read=None):
+        """The old ones are ten days old."""
+        await self.call(messages.produce, name, old, 10)
+        await self.call(messages.produce, name, recent)
+        if read is not None:
+            await self.call(messages.commit, name, self._scene.topic("billing"), read)
+
+    async def assert_intact(self, name):
+        """Also under a new operator."""
+        await self._scene.restart()
+        await self._scene.sweep()
+        assert (await self._kafka.keys(self._scene.topic(name)))["retention.ms"] == MONTH
+        assert await self.call(messages.readable, name) == 1000
+
+
+@pytest.fixture
+def stored(scene, kafka, ports):
+    return Stored(scene, kafka, ports)
+
+
+async def declare_filled(scene, stored, read=None, **spec):
+    await scene.declare("pay", retention={"maxAge": "30d"}, **spec)
+    await scene.reaches("pay")
+    await stored.fill("pay", read=read)
+
+
+async def held(scene, name="pay"):
+    return (await scene.reaches(name, "WouldDiscard"))["status"]["discard"]
+
+
+async def test_a_slipped_unit_is_held_and_its_token_lets_it_through(scene, kafka, stored):
+    await declare_filled(scene, stored, read=0)
+    await scene.edit("pay", retention={"maxAge": "30s"}, config={"flush.ms": 1000})
+    discard = await held(scene)
+    counts = {
+        "messages": 1000,
+        "unread": 1000,
+        "groups": [scene.topic("billing")],
+        "queues": [scene.topic("pay")],
+    }
+    assert discard == {"token": discard["token"], **counts}
+    assert (
+        f"retention.ms {MONTH} -> 30000 is held" in condition(await scene.policy("pay"), "Stalled")["message"]
+    )
+    assert (await kafka.keys(scene.topic("pay")))["flush.ms"] == "1000"
+    await stored.assert_intact("pay")
+    assert "WouldDiscard" in await scene.events("pay")
+
+    await scene.approve(discard["token"], "pay", QUEUE_POLICIES)
+    assert "discard" not in (await scene.reaches("pay"))["status"]
+    assert (await kafka.keys(scene.topic("pay")))["retention.ms"] == "30000"
+
+
+async def test_a_shortening_is_held_only_while_a_group_has_not_read_what_would_go(scene, stored):
+    await declare_filled(scene, stored, read=40)
+    await scene.edit("pay", retention={"maxAge": "20d"})
+    await scene.reaches("pay")
+
+    await scene.edit("pay", retention={"maxAge": "5d"})
+    discard = await held(scene)
+    assert (discard["messages"], discard["unread"]) == (100, 60)
+    await stored.call(messages.commit, "pay", scene.topic("billing"), 100)
+    await scene.sweep()
+    await scene.reaches("pay")
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({"retention": {"maxAge": None}}, range(100, 101)),
+        ({"retention": {"maxBytes": "1Ki"}}, range(980, 1000)),
+        ({"config": {"cleanup.policy": "compact"}}, range(1000, 1001)),
+    ],
+    ids=["a dropped key", "a size", "compaction"],
+)
+async def test_other_edits_are_held_until_they_are_reverted(scene, kafka, stored, spec, expected):
+    await declare_filled(scene, stored)
+    await scene.edit("pay", **spec)
+    assert (await held(scene))["messages"] in expected
+    await stored.assert_intact("pay")
+    assert await kafka.keys(scene.topic("pay")) == {"retention.ms": MONTH}
+
+    await scene.edit("pay", retention={"maxAge": "30d", "maxBytes": None}, config=None)
+    await scene.reaches("pay")
+
+
+async def test_the_repair_of_a_retention_that_was_raised_by_hand_is_held(scene, kafka, stored):
+    await scene.declare("pay", retention={"maxAge": "1d"})
+    await scene.reaches("pay")
+    await kafka.set(scene.topic("pay"), "retention.ms", MONTH)
+    await stored.fill("pay")
+    await scene.sweep()
+    discard = await held(scene)
+    await stored.assert_intact("pay")
+
+    await scene.approve(discard["token"], "pay", QUEUE_POLICIES)
+    await scene.reaches("pay")
+    assert (await scene.events("pay"))[-1] == "DriftRepaired"
+
+
+@pytest.mark.parametrize("is_pattern", [False, True])
+async def test_a_policy_that_is_new_to_a_queue_deletes_nothing(scene, kafka, stored, is_pattern):
+    await kafka.create(scene.topic("pay"), {"retention.ms": MONTH})
+    await stored.fill("pay")
+    await scene.declare(
+        "pay", retention={"maxAge": "1d"}, **({"match": scene.topic("*")} if is_pattern else {})
+    )
+    discard = await held(scene)
+    await stored.assert_intact("pay")
+    assert await held(scene) == discard
+
+    await scene.approve(discard["token"], "pay", QUEUE_POLICIES)
+    await scene.reaches("pay")
+
+
+async def test_a_deleted_pattern_is_held_by_the_cluster(scene, kafka, stored):
+    await kafka.create(scene.topic("pay"))
+    await scene.declare("long", match=scene.topic("*"), retention={"maxAge": "30d"})
+    await scene.reaches("long")
+    await stored.fill("pay")
+    await scene.delete("long")
+    await scene.sweep()
+    await stored.assert_intact("pay")
+    (hold,) = scene.left_to_the_cluster()
+
+    await scene.approve(hold.proposal.token)
+    await scene.sweep()
+    assert (await kafka.keys(scene.topic("pay")), scene.left_to_the_cluster()) == ({}, ())
+
+
+@pytest.mark.parametrize("old_goes_first", [False, True])
+async def test_a_renamed_policy_hands_its_queue_over(scene, stored, old_goes_first):
+    await declare_filled(scene, stored, deletionPolicy="Delete")
+    scene.clock_ahead *= -10  # however slow the machine, the successor is in time
+    if old_goes_first:
+        await scene.delete("pay")
+        await scene.reaches("pay", "Applying")
+    await scene.declare(
+        "renamed", queue=scene.topic("pay"), retention={"maxAge": "30d"}, deletionPolicy="Delete"
+    )
+    if not old_goes_first:
+        await scene.reaches("renamed", "Conflict")
+        await scene.delete("pay")
+    scene.clock_ahead *= -1
+    await scene.reaches("renamed")
+    assert await scene.policy("pay") is None
+    await stored.assert_intact("pay")
+
+
+async def test_nothing_is_asked_for_a_longer_retention_and_many_shorter_ones_are_asked_together(
+    scene, stored, monkeypatch
+):
+    names = [f"t{index}" for index in range(20)]
+    for name in names:
+        await scene.declare(name, retention={"maxAge": "30d"})
+    await scene.sweep()
+    await stored.fill("t0", read=1000)
+
+    async def edit_all(age):
+        for name in names:
+            await scene.edit(name, retention={"maxAge": age})
+        for name in names:
+            await scene.reaches(name)
+
+    await edit_all("40d")
+    assert scene.asked == []
+    calls, call = [], Connection.call
+    monkeypatch.setattr(
+        Connection, "call", lambda *args, **fields: calls.append(args[1].name) or call(*args, **fields)
+    )
+    await edit_all("5d")
+    assert [len(batch) for batch in scene.asked] == [20]
+    assert calls.count("ListOffsetsRequest") <= 3 * 3
+
+
+@contextmanager
+def consuming(tool, *arguments):
+    command = [*java("96m"), f"org.apache.kafka.tools.consumer.{tool}", *arguments]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+async def groups_behind(ports):
+    """Who has not read what a retention of a millisecond would delete from a topic."""
+    admin = TopicAdmin()
+    nodes = (Node(f"orders-{id}", "", "main", id, id, ("broker",), HOST) for id in range(len(ports)))
+    targets = [Target(node, HOST, port, ({},)) for node, port in zip(nodes, ports, strict=True)]
+    await admin.reach(targets, CLUSTER_ID)
+
+    async def ask(topic):
+        with suppress(UnreachableError):
+            loss = (await admin.losses({topic: Transition(USUAL, USUAL | {"retention.ms": 1})})).get(topic)
+            return loss.groups if isinstance(loss, Loss) else ()
+        return ()
+
+    yield ask
+    await admin.close()
+
+
+@pytest.mark.parametrize("protocol", ["classic", "consumer", "share"])
+async def test_a_group_of_any_kind_counts_before_it_has_committed(
+    scene, kafka, stored, groups_behind, protocol
+):
+    topic, group = scene.topic("pay"), scene.topic("reader")
+    await kafka.create(topic)
+    arguments = [f"--bootstrap-server={stored.bootstrap}", f"--topic={topic}", f"--group={group}"]
+    if protocol == "share":
+        tool, arguments = "ConsoleShareConsumer", [*arguments, "--release"]
+    else:
+        settings = (f"group.protocol={protocol}", "enable.auto.commit=false")
+        tool, arguments = (
+            "ConsoleConsumer",
+            [*arguments, *(f"--command-property={text}" for text in settings)],
+        )
+    with consuming(tool, *arguments):
+        async with asyncio.timeout(120):
+            while await groups_behind(topic) != (group,):
+                await stored.call(messages.produce, "pay", 1)

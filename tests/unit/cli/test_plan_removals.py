@@ -1,0 +1,105 @@
+"""`plan` names what a commit removes, or says that it cannot tell."""
+
+import re
+
+import pytest
+
+from tests.unit.cli.calling import call, cluster, override, policy, secret, stateful_set, stream
+from tests.unit.planning.queues import builders, test_discards
+
+DOOMED, KEPT = policy("doomed", deletionPolicy="Delete"), policy("kept")
+DELETED = "discards data: queue doomed is deleted with its messages"
+NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def plan(before, after, *flags):
+        (tmp_path / "before.yaml").write_text(stream(*before))
+        said = call("plan", "-", "--against", tmp_path / "before.yaml", *flags, input=stream(*after)).stdout
+        assert "Plan:" in said
+        return said
+
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "flags"),
+    [
+        ([DOOMED, KEPT], [KEPT], []),
+        ([DOOMED, KEPT], [KEPT], ["--prune"]),
+        ([DOOMED], [], []),
+        ([DOOMED], [DOOMED], ["--delete"]),
+        ([DOOMED, KEPT], [cluster(), KEPT], []),
+        ([cluster(), DOOMED, KEPT], [KEPT], ["--prune"]),
+    ],
+)
+def test_a_deleted_queue_is_named_whichever_side_has_the_cluster(plan, before, after, flags):
+    said = plan(before, after, *flags)
+    assert DELETED in said
+    assert "no changes" not in said
+
+
+def test_where_the_input_may_be_an_addition_it_says_that_it_cannot_tell(plan):
+    said = plan([cluster(), DOOMED, KEPT], [KEPT])
+    assert "unknown: the input lacks QueuePolicy doomed; say with --prune or --no-prune" in said
+    assert "no changes" not in said
+    assert "no changes" in plan([cluster(), DOOMED, KEPT], [KEPT], "--no-prune")
+
+
+def test_an_edit_without_its_cluster_is_not_called_no_change(plan):
+    said = plan(
+        [policy("audit", retention={"maxAge": "30d"})], [policy("audit", retention={"maxAge": "30s"})]
+    )
+    assert "the effect of QueuePolicy audit cannot be told without the BrokerCluster" in said
+    assert "no changes" not in said
+
+
+@pytest.mark.parametrize("left", [[], [NAMESPACE], [secret("unrelated", key="x")]])
+def test_a_cluster_that_goes_with_its_stateful_set_stops_its_brokers(plan, left):
+    said = plan([cluster(), stateful_set(), DOOMED, *left], left)
+    assert "stops: StatefulSet orders is deleted with its brokers" in said
+    assert "queue doomed is deleted with its messages, if its policy goes before the BrokerCluster" in said
+    assert "1 BrokerCluster deleted, brokers stopped" in said
+    assert "keep running" not in said
+
+
+def test_a_stateful_set_that_goes_alone_is_named(plan):
+    before = [cluster(), stateful_set()]
+    assert "the input lacks StatefulSet orders" in plan(before, [cluster()])
+    assert "stops: StatefulSet orders" in plan(before, [cluster()], "--prune")
+
+
+def test_a_renamed_policy_hands_its_queue_over(plan):
+    said = plan([cluster(), DOOMED], [cluster(), policy("heir", queue="doomed", deletionPolicy="Delete")])
+    assert "queue doomed is handed over to QueuePolicy default/heir" in said
+    assert "discards data" not in said
+
+
+def test_a_queue_that_does_not_exist_yet_discards_nothing(plan):
+    assert "discard data" not in plan(
+        [cluster()], [cluster(), policy("new", retention={"maxAge": "1h"})]
+    ).replace("discards", "discard")
+
+
+def test_a_deleted_pattern_has_the_token_that_the_reconciler_wants(plan):
+    said = plan([cluster(), policy("long", match="*", retention={"maxAge": "30d"})], [cluster()])
+    planned = builders.plan([], test_discards.LONG, test_discards.BY_PATTERN, test_discards.A_FEW)
+    assert re.findall(r"discard=(\w+)", said) == [planned.left_behind[0][1].proposal.token]
+
+
+def test_a_deleted_override_with_a_longer_retention_may_discard(plan):
+    said = plan([cluster(), override("keep", {"log.retention.hours": 720})], [cluster()])
+    assert "if any message would go, it is held until brokercluster/orders has" in said
+
+
+def test_switching_a_topics_remote_tier_off_discards_data(plan):
+    tiering = {
+        "remote.log.storage.system.enable": True,
+        "remote.log.storage.manager.class.name": "org.example.Remote",
+        "remote.log.metadata.manager.listener.name": "PLAINTEXT",
+    }
+    on = policy("history", config={"remote.storage.enable": True})
+    off = policy("history", config={"remote.storage.enable": False, "remote.log.delete.on.disable": True})
+    said = plan([cluster(tiering), on], [cluster(tiering), off])
+    assert "discards data: remote.storage.enable true -> false drops the records that are only in the" in said

@@ -1,0 +1,214 @@
+"""Which changes of a queue's keys are held, who reports each, and which token lets it through."""
+
+import re
+
+import pytest
+
+from brokerconfig.api.names import DISCARD_ANNOTATION
+from brokerconfig.engines.discards import Loss
+from brokerconfig.planning.discards.holds import discard_status, merged
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting, Shape
+from brokerconfig.planning.queues.preview import preview
+from tests.unit.planning.queues.builders import INHERITED, plan, policy, queue, reasons, terms
+
+AGE, MONTH, DAY = "retention.ms", 2_592_000_000, 86_400_000
+LONG = queue({AGE: MONTH})
+OWNED = Entry("shop/audit", {AGE: Setting(OWNER, MONTH, True)}, Shape())
+BY_PATTERN = Entry("", {AGE: Setting("shop/long", MONTH, True)})
+A_FEW = [Loss("audit", 10, 1000)]
+UNREAD = [Loss("audit", 10, 1000, 4, ("billing",))]
+LEAVING = {"deleting": True, "guarded": True}
+
+
+def keeping(age, name="audit", token="", **fields):
+    return policy(
+        name, config={AGE: age} if age else {}, meta={"annotations": {DISCARD_ANNOTATION: token}}, **fields
+    )
+
+
+def holds(planned):
+    found = [(policy.id, concern) for policy, concern in planned.concerns] + list(planned.left_behind)
+    return {reporter: concern for reporter, concern in found if concern.reason == "WouldDiscard"}
+
+
+@pytest.mark.parametrize(
+    ("losses", "is_held"),
+    [
+        ([], False),
+        (A_FEW, False),
+        ([Loss("audit", 900, 1000)], False),
+        ([Loss("audit", 901, 1000)], True),
+        (UNREAD, True),
+        ([Loss("audit", 0, uncounted="it holds 3 GiB")], True),
+    ],
+)
+def test_an_edit_is_held_for_unread_messages_for_nine_tenths_or_for_doubt(losses, is_held):
+    planned = plan([keeping(DAY)], LONG, OWNED, losses)
+    assert (planned.change.values, bool(holds(planned))) == (({}, True) if is_held else ({AGE: DAY}, False))
+
+
+def test_a_hold_tells_the_old_value_the_counts_and_the_groups_and_the_rest_is_applied():
+    planned = plan([policy(config={AGE: 30_000, "segment.bytes": 2**21})], LONG, OWNED, UNREAD)
+    (hold,) = holds(planned).values()
+    token = discard_status([hold]).token
+
+    assert planned.change.values == {"segment.bytes": 2**21}
+    assert hold.message == (
+        "retention.ms 2592000000 -> 30000 is held, since it would delete up to 10 of the 1,000 messages of "
+        "audit, 4 of them unread by billing; to keep them, declare the old value; to delete them, annotate "
+        f"queuepolicy/audit with brokerconfig.dev/discard={token}"
+    )
+
+
+def test_an_edit_that_cannot_delete_anything_asks_nothing():
+    def fail(question):
+        raise AssertionError(question)
+
+    assert plan([keeping(-1)], LONG, OWNED, fail).change.values == {AGE: -1}
+    assert plan([keeping(DAY)], None, NO_ENTRY, fail).change.create
+
+
+def test_brokers_that_cannot_tell_mean_waiting():
+    planned = plan([keeping(DAY)], LONG, OWNED, "audit-0 has no leader that answers")
+    assert (bool(planned.change), reasons(planned)) == (False, {"audit": "Applying"})
+
+
+SIDE_EFFECTS = {
+    "a dropped key": (lambda token: [keeping(None, token=token)], OWNED, "shop/audit"),
+    "drift repair": (
+        lambda token: [keeping(DAY, token=token)],
+        Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape()),
+        "shop/audit",
+    ),
+    "an adoption": (lambda token: [keeping(DAY, token=token)], NO_ENTRY, "shop/audit"),
+    "an adoption from a pattern": (
+        lambda token: [keeping(DAY, token=token), keeping(MONTH, "long", match="*")],
+        BY_PATTERN,
+        "shop/audit",
+    ),
+    "a renamed policy": (lambda token: [keeping(DAY, "next", token, queue="audit")], OWNED, "shop/next"),
+    "a pattern that begins to match": (
+        lambda token: [keeping(DAY, "short", token, match="*")],
+        NO_ENTRY,
+        "shop/short",
+    ),
+    "a pattern that outranks another": (
+        lambda token: [
+            keeping(DAY, "short", token, match="*", priority=1),
+            keeping(MONTH, "long", match="*"),
+        ],
+        BY_PATTERN,
+        "shop/short",
+    ),
+    "a dropped key that uncovers a pattern": (
+        lambda token: [keeping(None, token=token), keeping(DAY, "short", match="*")],
+        OWNED,
+        "shop/audit",
+    ),
+    "a pattern that stops matching": (
+        lambda token: [keeping(MONTH, "long", token, match="other.*")],
+        BY_PATTERN,
+        "shop/long",
+    ),
+    "a deleted pattern": (lambda token: [], BY_PATTERN, ""),
+    "a deleted policy that uncovers a pattern": (lambda token: [keeping(DAY, "short", match="*")], OWNED, ""),
+}
+
+
+@pytest.mark.parametrize(("policies", "entry", "reporter"), SIDE_EFFECTS.values(), ids=SIDE_EFFECTS)
+def test_a_side_effect_is_held_for_any_message_pass_after_pass_until_its_token(policies, entry, reporter):
+    assert plan(policies(""), LONG, entry, []).change.values.keys() == {AGE}
+
+    tokens = set()
+    for _ in range(3):
+        planned = plan(policies(""), LONG, entry, A_FEW)
+        assert (bool(planned.change), list(holds(planned))) == (False, [reporter])
+        tokens.add(holds(planned)[reporter].proposal.token)
+        entry = planned.entry
+    (token,) = tokens
+
+    approved = plan(policies(token), LONG, entry, A_FEW, cluster_annotation="" if reporter else token)
+    assert (approved.change.values.keys(), holds(approved)) == ({AGE}, {})
+
+
+def token_for(*policies, found=LONG, entry=OWNED):
+    (hold,) = holds(plan(policies, found, entry, UNREAD)).values()
+    return hold.proposal.token
+
+
+@pytest.mark.parametrize("given", ["nonsense", "true", "*", "for an older value"])
+def test_a_token_that_is_not_for_this_value_approves_nothing_and_the_wanted_one_is_named(given):
+    given = token_for(keeping(2 * DAY)) if given == "for an older value" else given
+    (hold,) = holds(plan([keeping(DAY, token=given)], LONG, OWNED, UNREAD)).values()
+    assert f"discard={token_for(keeping(DAY))} (it has {given}, which is not for this change)" in hold.message
+
+
+def test_the_token_of_an_edit_does_not_approve_a_later_repair_to_the_same_value():
+    applied = Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape())
+    assert holds(plan([keeping(DAY, token=token_for(keeping(DAY)))], LONG, applied, A_FEW))
+
+
+def test_a_token_counts_among_others_and_with_blanks_around_it():
+    assert plan([keeping(DAY, token=f" 0000, {token_for(keeping(DAY))}\n")], LONG, OWNED, UNREAD).change
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "entry"),
+    [
+        (keeping(MONTH), keeping(DAY), OWNED),
+        (keeping(MONTH), keeping(None), OWNED),
+        (None, keeping(DAY), NO_ENTRY),
+    ],
+)
+def test_the_preview_prints_the_token_that_the_reconciler_wants(before, after, entry):
+    said = " ".join(preview(terms(), before, after, INHERITED))
+    assert re.findall(r"discard=(\w+)", said) == [token_for(after, entry=entry)]
+    assert ("discards data" in said) == (before is not None)
+
+
+def test_drift_that_is_only_reported_is_not_held():
+    entry = Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape())
+    assert reasons(plan([keeping(DAY)], LONG, entry, UNREAD, drift={"policy": "Report"})) == {
+        "audit": "Drifted"
+    }
+
+
+def test_a_retention_stays_too_if_it_would_bite_under_the_cleanup_policy_that_is_held():
+    edited = policy(config={AGE: 1, "cleanup.policy": "compact"})
+    assert not plan([edited], LONG, OWNED, UNREAD).change
+
+
+def test_two_changes_that_are_harmless_alone_are_judged_together():
+    def losses(question):
+        return UNREAD if (question.after["cleanup.policy"], question.after[AGE]) == (("delete",), 1) else []
+
+    compacted = queue({"cleanup.policy": ("compact",), AGE: MONTH})
+    entry = Entry(
+        "shop/audit", {**OWNED.settings, "cleanup.policy": Setting("shop/all", ("compact",), True)}, Shape()
+    )
+    policies = [keeping(1), policy("all", match="*", config={"cleanup.policy": "delete"})]
+    planned = plan(policies, compacted, entry, losses)
+    assert (len(planned.change.values), len(holds(planned))) == (1, 1)
+
+
+def test_a_pattern_has_one_hold_for_all_its_queues():
+    pattern = [keeping(DAY, "short", match="*")]
+    found = [
+        holds(plan(pattern, queue({AGE: old}), NO_ENTRY, [Loss(name, 5, 9, 2, (group,))]))["shop/short"]
+        for name, old, group in (("a", MONTH, "x"), ("b", -1, "y"))
+    ]
+    status = discard_status(merged(found))
+    assert (status.messages, status.unread, status.groups, status.queues) == (10, 4, ["x", "y"], ["a", "b"])
+
+
+@pytest.mark.parametrize("heir", [{}, {"config": {"nope": 1}}, {"access": Access.UNKNOWN}])
+def test_a_queue_that_another_policy_claims_is_handed_over_and_not_deleted(heir):
+    leaving = policy(deletionPolicy="Delete", meta=LEAVING)
+    planned = plan([leaving, policy("next", queue="audit", **heir)], LONG, OWNED)
+    assert (bool(planned.change), planned.guards) == (False, [(leaving, False)])
+
+
+def test_a_claim_without_access_does_not_keep_a_queue_from_being_deleted():
+    stranger = policy("next", queue="audit", namespace="team", access=Access.NONE)
+    assert plan([policy(deletionPolicy="Delete", meta=LEAVING), stranger], LONG, OWNED).change.delete
