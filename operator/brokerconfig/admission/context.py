@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from brokerconfig.admission.inheritance import InheritanceCache
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
@@ -15,8 +16,10 @@ from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.layers import Layer
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.parsing import InvalidSpecError
-from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.access import Access, access_of
 from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.stalls import predict_stall
 from brokerconfig.planning.queues.terms import Terms, passed_on
 from brokerconfig.planning.workloads import StatefulSet
 
@@ -34,6 +37,7 @@ class Siblings:
     ledger: Ledger = field(default_factory=Ledger)
     policies: Sequence[Manifest] = ()
     read: Callable[[Manifest], Cluster] = read_cluster
+    inheritance: InheritanceCache = field(default_factory=InheritanceCache)
 
     def readable_cluster(self) -> Cluster | None:
         try:
@@ -52,6 +56,13 @@ class Siblings:
         found = {name: one for name, one in self.stateful_sets.items() if one.ordinals and one.service}
         return cluster.nodes({**assumed, **found})
 
+    def queue_terms(self, cluster: Cluster) -> Terms:
+        """With what the specs pass on to a queue. Nodes are assumed only where each holds its own queues."""
+        nodes = self.nodes(cluster)
+        inherited = self.inheritance.get(cluster, self.overrides, nodes, self.ledger, self.now)
+        known = nodes if cluster.engine.queues.per_broker else cluster.nodes(self.stateful_sets)
+        return replace(Terms.of(cluster, known), inherited=inherited)
+
     def idle_keys(self, catalog: Catalog, layer: Layer) -> Iterator[Finding]:
         """Keys that act only through a queue's key, which no policy sets."""
         for name in layer.values:
@@ -67,11 +78,34 @@ class Siblings:
     def stalled_policies(self, cluster: Cluster, desired: Desired) -> Iterator[str]:
         """Those whose queues brokers that are configured so cannot hold."""
         terms = replace(Terms.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired))
-        for one in self.policies if terms.inherited else ():
-            if isinstance(one, PolicyManifest) and not one.is_pattern:
-                policy = read_policy(one, terms, Access.FULL)
-                if objection := terms.objection(policy.values, policy.replicas or one.status.get("replicas")):
-                    yield f"QueuePolicy {one.id} will stall: {objection}"
+        # Most of a cluster's policies differ only in their queue's name.
+        objections: dict[str, str | None] = {}
+        for manifest in self._policy_manifests():
+            running = manifest.status.get("replicas")
+            settings = repr((running, {**manifest.spec, "queue": None}))
+            if settings not in objections:
+                policy = read_policy(manifest, terms, Access.FULL)
+                objections[settings] = terms.objection(policy.values, policy.replicas or running)
+            if objection := objections[settings]:
+                yield f"QueuePolicy {manifest.id} will stall: {objection}"
+
+    def stalled_roll(self, cluster: Cluster) -> str | None:
+        """Why a roll of the cluster would stall with WouldInterrupt, as far as its policies tell."""
+        if cluster.spec.rollout.when_unsafe == "Proceed":
+            return None
+        terms, roster, manifests = self.queue_terms(cluster), Roster(), self._policy_manifests()
+        for manifest in manifests:
+            # No namespace's labels are read for this, so a status must show that a tenant has access.
+            access = access_of(manifest, terms.grants, None)
+            if access is Access.UNKNOWN and (
+                manifest.is_pattern or manifest.status.get("owner") == manifest.id
+            ):
+                access = Access.FULL
+            roster.put(manifest.id, read_policy(manifest, terms, access))
+        return predict_stall(terms, roster, manifests)
+
+    def _policy_manifests(self) -> list[PolicyManifest]:
+        return [manifest for manifest in self.policies if isinstance(manifest, PolicyManifest)]
 
 
 @dataclass(slots=True)

@@ -5,20 +5,25 @@ from dataclasses import dataclass, replace
 
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Mode
-from brokerconfig.catalog.values import Value, show
+from brokerconfig.catalog.values import Value, same, show
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import Queue
 from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.merging import flatten
+from brokerconfig.planning.queues import tenants
 from brokerconfig.planning.queues.access import Access, Labels, access_of
+from brokerconfig.planning.queues.availability import interruption
 from brokerconfig.planning.queues.globs import matches
-from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy
+from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting
+from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy, values_of
 from brokerconfig.planning.queues.preview import preview
+from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.statuses import is_observed
-from brokerconfig.planning.queues.terms import Terms, passed_on
+from brokerconfig.planning.queues.terms import Terms
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,27 +45,101 @@ def judge_policy(
         unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
         return Judgement([*check_shape(new), *shrinking], [unchecked])
 
-    terms = Terms.of(cluster, cluster.nodes(siblings.stateful_sets))
-    if terms.rules.per_broker:
-        desired = resolve(cluster, siblings.overrides, siblings.nodes(cluster), siblings.ledger, siblings.now)
-        terms = replace(terms, nodes=siblings.nodes(cluster), inherited=passed_on(cluster, desired))
-    policy = read_policy(new, terms, access_of(new, terms.grants, peers.labels))
-    if faults := [*_wrong_after_any_upgrade(new, policy, cluster, terms), *shrinking]:
+    terms = siblings.queue_terms(cluster)
+    policy = read_policy(new, terms, access_of(new, terms.grants, peers.labels), peers.labels)
+    forbidden = map(_not_permitted, policy.forbidden)
+    if faults := [*_wrong_after_any_upgrade(new, policy, cluster, terms), *forbidden, *shrinking]:
         return Judgement(faults, list(policy.warnings))
-    if obstacle := policy.obstacle:
-        return Judgement([], [*policy.warnings, f"will have no effect: {obstacle.message}"])
 
     others = [one for one in peers.policies if one.id != new.id]
+    roster = _roster_of(terms, policy, others)
+    patterns = [] if policy.is_pattern else roster.patterns_on(policy.subject, policy)
+    before = read_policy(old, terms, policy.access, peers.labels) if old else None
+    if policy.is_tenant and policy.access is not Access.NONE and not policy.faults:
+        beyond = policy.ungranted or _check_tenant(terms, old, before, policy, patterns, roster)
+        if beyond:
+            return Judgement(
+                [], [*policy.warnings, *(f"will stall: {_not_permitted(finding)}" for finding in beyond)]
+            )
+    if obstacle := policy.obstacle:
+        return Judgement([], [*policy.warnings, f"will have no effect: {obstacle.message}"])
     if rivalry := _rivalry(new, old, others):
         return Judgement([], [*policy.warnings, rivalry])
-    before = read_policy(old, terms, policy.access) if old else None
+
     warnings: list[Finding | str] = [*policy.warnings]
-    refusals = [*_reserved_name(cluster, siblings, new, old), *_fixed_changes(terms, old, before, policy)]
+    inherited = _inherited(cluster, terms, patterns)
+    refusals = [
+        *_reserved_name(cluster, siblings, new, old),
+        *_refused_changes(terms, old, before, policy, inherited),
+    ]
     if refusals:
         return Judgement([], [*warnings, *(f"will stall: {one}" for one in refusals)])
-    warnings += (f"will stall: {stall}" for stall in _stalls(terms, old, policy, others))
-    warnings += preview(terms, before, policy, _inherited(cluster, terms, policy, others))
+    warnings += (f"will stall: {stall}" for stall in _stalls(terms, old, policy, roster.lookalikes(policy)))
+    if cluster.spec.rollout.when_unsafe != "Proceed":
+        warnings += _holds_up_rolls(terms, old, policy, patterns)
+    lines = preview(terms, before, policy, inherited)
+    # If a tenant's queue turns out to need a restart, its policy stalls instead.
+    warnings += (line for line in lines if not (policy.is_tenant and line.startswith("restart: ")))
     return Judgement([], warnings)
+
+
+def _not_permitted(finding: Finding) -> Finding:
+    return replace(finding, message=f"{Reason.NOT_PERMITTED}: {finding.message}")
+
+
+def _roster_of(terms: Terms, policy: Policy, others: Sequence[PolicyManifest]) -> Roster:
+    """The patterns in force that match its queue, and the policies for other queues."""
+    roster = Roster()
+    for other in () if policy.is_pattern else others:
+        if other.is_pattern:
+            is_relevant = (
+                matches(policy.subject, other.subject) and other.status.get("matchedQueues") is not None
+            )
+        else:
+            is_relevant = other.subject != policy.subject
+        if is_relevant:
+            roster.put(other.id, read_policy(other, terms, Access.FULL))
+    return roster
+
+
+def _check_tenant(
+    terms: Terms,
+    old: PolicyManifest | None,
+    before: Policy | None,
+    policy: Policy,
+    patterns: Sequence[Policy],
+    roster: Roster,
+) -> list[Finding]:
+    """The reconciler's own checks, on the queue that the earlier spec and its status describe."""
+    if policy.is_pattern:
+        return []
+    if old is None or before is None:
+        return tenants.check_creation(terms, policy, patterns, roster.lookalikes(policy))
+    replicas = old.status.get("replicas")
+    # What a stalled policy declared may never have been applied.
+    if _is(old, "Stalled"):
+        lookalikes = () if old.status.get("partitions") else roster.lookalikes(policy)
+        return tenants.check_creation(
+            terms, replace(policy, replicas=policy.replicas or replicas), patterns, lookalikes
+        )
+    inherited = terms.inherited[0] if terms.inherited else {}
+    defaults = terms.rules.start_defaults(policy.subject)
+    unset = {key: inherited.get(key, default) for key, default in defaults.items()}
+    own = {key: value for key, value in before.values.items() if not same(value, unset.get(key))}
+    queue = Queue(1, (replicas,) if replicas else (), own, implicit=unset)
+    entry = Entry(policy.id, {key: Setting(OWNER, value, seen=True) for key, value in own.items()})
+    return tenants.check_update(terms, policy, patterns, queue, entry)
+
+
+def _holds_up_rolls(
+    terms: Terms, old: PolicyManifest | None, policy: Policy, patterns: Sequence[Policy]
+) -> Iterator[Finding]:
+    replicas = policy.replicas or (old.status.get("replicas") if old else None)
+    values = {**values_of(patterns), **policy.values}
+    finding = interruption(terms, values, replicas)
+    if finding and (not policy.is_pattern or not values.keys().isdisjoint(finding.keys)):
+        message = f"every roll will stall with {Reason.WOULD_INTERRUPT}: {finding.message}"
+        yield Finding(policy.path_of(finding.keys, "spec.replicas"), message)
 
 
 def _check_partitions(new: PolicyManifest, old: PolicyManifest | None) -> Iterator[Finding]:
@@ -104,12 +183,14 @@ def _reserved_name(
         yield Finding("spec.queue" if "queue" in new.spec else "metadata.name", message)
 
 
-def _fixed_changes(
-    terms: Terms, old: PolicyManifest | None, before: Policy | None, policy: Policy
+def _refused_changes(
+    terms: Terms, old: PolicyManifest | None, before: Policy | None, policy: Policy, inherited: Values
 ) -> Iterator[Finding]:
     """What a stalled policy declared may never have been applied, and this edit may be its mending."""
     if old is None or before is None or before.faults or _is(old, "Stalled"):
         return
+    for refusal in terms.rules.check_change({**inherited, **before.values}, {**inherited, **policy.values}):
+        yield replace(refusal, path=before.path_of(refusal.keys, "spec.config"))
     for key in (one for one in terms.catalog if one.mode is Mode.FIXED and not one.head):
         was, new = (terms.catalog.effective(key.name, one.values) for one in (before, policy))
         if was != new and before.subject == policy.subject:
@@ -126,19 +207,14 @@ def _is(policy: PolicyManifest, condition: str) -> bool:
 
 
 def _stalls(
-    terms: Terms, old: PolicyManifest | None, policy: Policy, others: Sequence[PolicyManifest]
+    terms: Terms, old: PolicyManifest | None, policy: Policy, lookalikes: Sequence[Policy]
 ) -> Iterator[str]:
     replicas = policy.replicas or (old.status.get("replicas") if old else None)
     if objection := terms.too_many(policy.replicas) or terms.objection(policy.values, replicas):
         yield objection
     if old is None:
-        for one in others:
-            if (
-                not one.is_pattern
-                and not policy.is_pattern
-                and terms.rules.collide(one.subject, policy.subject)
-            ):
-                yield f"{policy.subject} collides with {one.subject}, and only one of the two can exist"
+        for other in lookalikes:
+            yield f"{policy.subject} collides with {other.subject}, and only one of the two can exist"
         return
     if policy.replicas is None:
         yield from map(str, terms.rules.check(terms.catalog, policy.values, old.status.get("replicas")))
@@ -147,16 +223,8 @@ def _stalls(
         yield f"partitions cannot be taken away, if the queue has got its {asked} by now"
 
 
-def _inherited(cluster: Cluster, terms: Terms, policy: Policy, others: Sequence[PolicyManifest]) -> Values:
-    """What the queue runs where this policy is silent, as far as the specs tell."""
+def _inherited(cluster: Cluster, terms: Terms, patterns: Sequence[Policy]) -> Values:
+    """What the queue runs where its own policy is silent, as far as the specs tell."""
     values: dict[str, Value] = dict(terms.rules.inherited(cluster.catalog.version, cluster.layers[0].values))
     values |= terms.inherited[0] if terms.inherited else {}
-    reaching = [] if policy.is_pattern else [one for one in others if one.is_pattern]
-    patterns = [
-        read_policy(one, terms, Access.FULL)
-        for one in sorted(reaching, key=lambda one: one.name, reverse=True)
-        if matches(policy.subject, one.subject) and one.status.get("matchedQueues") is not None
-    ]
-    for pattern in sorted(patterns, key=lambda one: one.priority):
-        values |= pattern.values
-    return values
+    return {**values, **values_of(patterns)}

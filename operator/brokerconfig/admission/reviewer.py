@@ -2,14 +2,18 @@
 
 import asyncio
 import contextlib
+import re
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.inheritance import InheritanceCache
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import Peers, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.status import Reason
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
@@ -22,6 +26,7 @@ from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
 _PATIENCE = 3.0
 _FEW_PEERS = 20
 _SHORT_SPEC = 1000
+_RESTART = re.compile(r"restart: |pool \S+ changes")
 
 
 class Reviewer:
@@ -29,6 +34,7 @@ class Reviewer:
         self._client = client
         self._cache = cache
         self._last_read: Cluster | None = None
+        self._inheritance = InheritanceCache()
 
     async def review(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
         # A stricter release, or a sibling's change, must not block whoever re-applies what is there.
@@ -44,10 +50,13 @@ class Reviewer:
         # In a thread, since a large spec over many brokers takes longer than the event loop can spare.
         if resource == BROKER_CLUSTERS:
             siblings = await self._siblings(ClusterKey(new.namespace, new.name))
-            return await asyncio.to_thread(judge_cluster, new, old, siblings)
+            judgement = await asyncio.to_thread(judge_cluster, new, old, siblings)
+            return await asyncio.to_thread(_with_stall, judgement, replace(siblings, cluster=new))
         if resource == BROKER_OVERRIDES:
             siblings = await self._siblings(_cluster_of(new))
-            return await asyncio.to_thread(judge_override, new, siblings)
+            judgement = await asyncio.to_thread(judge_override, new, siblings)
+            overrides = [new, *(other for other in siblings.overrides if other.name != new.name)]
+            return await asyncio.to_thread(_with_stall, judgement, replace(siblings, overrides=overrides))
         assert isinstance(new, PolicyManifest) and isinstance(old, PolicyManifest | None)
         return await self._review_policy(new, old)
 
@@ -59,6 +68,7 @@ class Reviewer:
             overrides=list(self._cache.overrides.under(*key).values()),
             stateful_sets=self._cache.stateful_sets.under(*key),
             read=self._read_cluster,
+            inheritance=self._inheritance,
         )
         labels = None
         if siblings.cluster and key.namespace != new.namespace:
@@ -84,7 +94,7 @@ class Reviewer:
             overrides=list(self._cache.overrides.under(*key).values()),
             stateful_sets=self._cache.stateful_sets.under(*key),
             ledger=await self._ledger(key),
-            policies=list(filter(None, map(self._cache.policies.get, self._cache.policies.ids_under(key)))),
+            policies=list(self._cache.policies.under(key)),
         )
 
     async def _ledger(self, key: ClusterKey) -> Ledger:
@@ -96,10 +106,23 @@ class Reviewer:
             return Ledger()
 
 
+def _with_stall(judgement: Judgement, edited: Siblings) -> Judgement:
+    """If the edit restarts brokers, says first which policies will hold up the roll."""
+    restarts = any(_RESTART.match(str(warning)) for warning in judgement.warnings)
+    cluster = edited.readable_cluster() if restarts else None
+    if stall := edited.stalled_roll(cluster) if cluster else None:
+        return replace(
+            judgement, warnings=[f"will stall: {Reason.WOULD_INTERRUPT}: {stall}", *judgement.warnings]
+        )
+    return judgement
+
+
 def _is_light(policy: PolicyManifest, siblings: Siblings, peers: Peers) -> bool:
     """Whether judging it takes less time than handing it to a thread."""
     cluster = siblings.readable_cluster()
-    if cluster and cluster.engine.queues.per_broker:
+    if cluster and not siblings.inheritance.has(
+        cluster, siblings.overrides, siblings.nodes(cluster), siblings.now
+    ):
         return False
     return len(peers.policies) <= _FEW_PEERS and len(str(policy.spec)) <= _SHORT_SPEC
 

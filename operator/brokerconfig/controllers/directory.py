@@ -13,6 +13,8 @@ class Contacts:
     cluster_id: str | None
     targets: Sequence[Target]
     """Those that answered on the last pass."""
+    inherited: Sequence[Values] = ()
+    """What they pass on to a queue, each variant once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,7 @@ class Directory:
             self._contacts[key] = contacts
         else:
             self._outlooks.pop(key, None)
-        if _addresses(before) != _addresses(contacts):
+        if _for_queues(before) != _for_queues(contacts):
             self._on_change(key)
 
     def outlook(self, key: ClusterKey) -> Outlook | None:
@@ -81,5 +83,5 @@ class Directory:
             self._on_request(key)
 
 
-def _addresses(contacts: Contacts | None) -> list[str] | None:
-    return [target.host for target in contacts.targets] if contacts else None
+def _for_queues(contacts: Contacts | None) -> object:
+    return ([target.host for target in contacts.targets], contacts.inherited) if contacts else None

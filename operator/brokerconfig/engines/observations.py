@@ -52,6 +52,8 @@ class Obstacle:
     """Live keys, by broker, of which one must change first. If all are as wanted, waiting cannot help."""
     remedy: str = "add replicas"
     """What would remove a permanent one."""
+    queues: tuple[str, ...] = ()
+    """Those that the remedy is for, if a QueuePolicy can apply it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,16 @@ class Translation:
 
 
 @dataclass(frozen=True, slots=True)
+class Reference:
+    """A key's value, or one item of it, that names queues."""
+
+    key: str
+    written: str
+    queues: str
+    """A name, or a glob."""
+
+
+@dataclass(frozen=True, slots=True)
 class Queue:
     """A queue as the brokers report it."""
 
@@ -146,9 +156,9 @@ class QueueRules(Protocol):
     def check_pattern(self, glob: str) -> str | None:
         """Why this glob can match no queue."""
 
-    def collide(self, one: str, other: str) -> bool:
-        """Whether two names, which differ only in punctuation, cannot both exist."""
-        return False
+    def collision_key(self, name: str) -> str:
+        """The same for names that cannot both exist. Only punctuation is changed, and no wildcard."""
+        return name
 
     def translate(self, portable: Portable) -> Iterable[Translation | Finding]:
         """A field that the engine cannot honour is a finding."""
@@ -164,8 +174,23 @@ class QueueRules(Protocol):
         """The keys that name a queue to which this one passes messages on."""
         return {}
 
+    def references(self, values: Values) -> Iterable[Reference]:
+        """Every queue that these keys take messages from or pass them on to."""
+        return ()
+
+    def check_tenant(self, values: Values) -> Iterable[Finding]:
+        """The values that reach other queues or a whole broker, which a tenant may not set."""
+
+    def check_change(self, before: Values, after: Values) -> Iterable[Finding]:
+        """Why the brokers refuse to go from one valid set of keys to another."""
+        return ()
+
+    def interruption(self, values: Values, replicas: int | None) -> Finding | None:
+        """Why this queue can never spare a broker. `values` include what is inherited."""
+        return None
+
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
-        """Why brokers that are configured so cannot hold this queue. Asked only if `per_broker`."""
+        """Why brokers that are configured so cannot hold this queue."""
         return None
 
     def start_defaults(self, name: str) -> Values:
@@ -191,7 +216,7 @@ class QueueRules(Protocol):
     def most_replicas(self, nodes: Sequence[Node]) -> int: ...
 
     def inherited(self, version: str, broker_values: Values) -> Values:
-        """`Queue.inherited` on brokers that are configured so."""
+        """`Queue.inherited` on brokers that are configured so, and what `misfit` and `interruption` need."""
 
     def discards(self, before: Values, after: Values) -> list[Finding]:
         """How going from one to the other loses data. Both include what is inherited."""

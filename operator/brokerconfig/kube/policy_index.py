@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,11 @@ class PolicyIndex:
 
     def ids_under(self, cluster: _Cluster) -> Collection[str]:
         return list(self._by_cluster.get(cluster, ()))
+
+    def under(self, cluster: _Cluster) -> Iterator[PolicyManifest]:
+        """Costs nothing until it is read."""
+        for id in self._by_cluster.get(cluster, ()):
+            yield self._by_id[id]
 
     def has_any_under(self, cluster: _Cluster) -> bool:
         return cluster in self._by_cluster

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from brokerconfig.admission.context import Siblings
 from brokerconfig.api import names
 from brokerconfig.api.status import STALLING, Reason
 from brokerconfig.catalog.findings import Finding
@@ -17,6 +18,7 @@ from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import SECRET
 from brokerconfig.manifests.problems import Problem, Severity
 from brokerconfig.planning import windows
+from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.planning.layers import mode_of
@@ -66,12 +68,23 @@ class Forecast:
         outlook.removed = [name for name in earlier if name not in later]
         outlook.notes += self._notes(outlook)
         outlook.waits += self._waits(outlook, planned)
-        stalled = (one for one in planned.concerns if one.reason in STALLING - {Reason.INVALID_CONFIG})
+        stalled = [one for one in planned.concerns if one.reason in STALLING - {Reason.INVALID_CONFIG}]
+        stalled += self._stalled_roll(outlook)
         assert self._after.source
         return [
             self._after.source.problem(Severity.STALLS, Finding("", f"{one.reason}: {one.message}"))
             for one in stalled
         ]
+
+    def _stalled_roll(self, outlook: Outlook) -> Iterator[Concern]:
+        if all(restart.by_kubernetes or restart.mends for restart in outlook.restarts):
+            return
+        scene, ledger = self._after, self._brokers.ledger
+        siblings = Siblings(
+            self._now, scene.manifest, scene.overrides, self._stateful_sets, ledger, scene.policies
+        )
+        if stall := siblings.stalled_roll(self._cluster):
+            yield Concern(Reason.WOULD_INTERRUPT, stall)
 
     def _template_changes(self, name: str) -> list[str]:
         old = self._before.sibling("StatefulSet", name)

@@ -21,7 +21,6 @@ from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.ownership import choose_owner
-from brokerconfig.planning.queues.terms import Terms
 from brokerconfig.planning.readiness import awaited_stateful_sets
 from brokerconfig.planning.workloads import StatefulSet
 from brokerconfig.preview.queues import labels_for, roster_of, seal_of
@@ -167,7 +166,7 @@ def _broker_stalls(scene: Scene, siblings: Siblings) -> Iterator[_Stall]:
 
 def _queue_stalls(scene: Scene, court: _Court, judged: Collection[Identity]) -> Iterator[_Stall]:
     assert scene.cluster
-    terms = Terms.of(scene.cluster, scene.cluster.nodes(scene.stateful_sets))
+    terms = court.siblings.queue_terms(scene.cluster)
     roster, sources = roster_of(scene, terms), {}
     for one in (one for one in scene.children if one.kind == POLICY):
         sources[PolicyManifest.of(one.body).id] = one
@@ -180,8 +179,8 @@ def _queue_stalls(scene: Scene, court: _Court, judged: Collection[Identity]) -> 
                 (one, Severity.STALLS, fault) for fault in (*judgement.faults, *map(_as_finding, said))
             )
     for queue in roster.queues:
-        owner, patterns = choose_owner(roster.claimants(queue), ""), roster.patterns_for(queue)
-        if owner and patterns:
+        owner = choose_owner(roster.claimants(queue), "")
+        if owner and (patterns := roster.patterns_on(queue, owner)):
             for policy, concern in merge(terms, queue, [owner, *patterns], {}, owner.replicas).concerns:
                 yield sources[policy.id], Severity.STALLS, Finding("", concern.message)
 

@@ -28,15 +28,19 @@ def labels_for(scene: Scene, policy: PolicyManifest) -> Labels | None:
     if namespace := scene.world.get(Identity(NAMESPACE, "", policy.namespace)):
         return {**namespace.labels, **by_name}
     grants = scene.cluster.spec.queue_access if scene.cluster else ()
-    return by_name if access_of(policy, grants, by_name) is Access.FULL else None
+    access, deletes = access_of(policy, grants, by_name), policy.spec.get("deletionPolicy") == "Delete"
+    return by_name if access is Access.FULL or (access is Access.NO_DELETE and not deletes) else None
 
 
 def roster_of(scene: Scene, terms: Terms) -> Roster:
     """A namespace whose labels are not known is taken to have the access that it asks for."""
     roster = Roster()
     for one in scene.policies:
-        access = access_of(one, terms.grants, labels_for(scene, one))
-        roster.put(one.id, read_policy(one, terms, Access.FULL if access is Access.UNKNOWN else access))
+        labels = labels_for(scene, one)
+        access = access_of(one, terms.grants, labels)
+        roster.put(
+            one.id, read_policy(one, terms, Access.FULL if access is Access.UNKNOWN else access, labels)
+        )
     return roster
 
 
@@ -64,7 +68,7 @@ def wanted_at_start(scene: Scene, desired: Desired, ledger: Ledger) -> dict[str,
     sealed = {one.id for one in scene.policies if seal_of(scene, one)}
     for queue in roster.queues:
         owner = choose_owner(roster.claimants(queue), "")
-        if owner and owner.id in sealed and ledger.booted:
+        if owner and (owner.is_tenant or (owner.id in sealed and ledger.booted)):
             wanted[queue] = ledger.queues.get(queue, {})
         elif owner and not owner.obstacle and not terms.objection(owner.values, owner.replicas):
             wanted[queue] = starts.wanted(

@@ -24,6 +24,12 @@ kind: BrokerOverride
 metadata: {name: early}
 spec: {clusterRef: {name: later}, target: {all: true}, config: {num.io.threads: 4}}
 """
+LONE = """
+apiVersion: brokerconfig.dev/v1alpha1
+kind: QueuePolicy
+metadata: {name: lone}
+spec: {clusterRef: {name: orders}, replicas: 1}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +89,14 @@ def test_a_cluster_without_its_stateful_set_names_the_label(kubectl):
 
 def test_an_edit_of_a_suspended_cluster_says_that_it_waits(kubectl):
     assert "is suspended, so nothing is applied yet" in dry_run(kubectl, "{}\n  suspend: true").stderr
+
+
+def test_a_queue_that_holds_up_rolls_is_named_when_declared_and_when_a_restart_is_planned(kubectl):
+    restart = "{auto.create.topics.enable: false}"
+    assert "every roll will stall with WouldInterrupt" in kubectl("apply", "--filename=-", input=LONE).stderr
+    stall = f"will stall: WouldInterrupt: QueuePolicy {NAMESPACE}/lone will hold up the restarts"
+    wait_for("the operator to know the policy", lambda: stall in dry_run(kubectl, restart).stderr)
+    assert "WouldInterrupt" not in dry_run(kubectl, "{num.io.threads: 9}").stderr
+
+    kubectl("delete", "queuepolicy/lone")
+    wait_for("the operator to forget it", lambda: stall not in dry_run(kubectl, restart).stderr)

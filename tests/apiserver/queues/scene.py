@@ -21,6 +21,8 @@ from brokerconfig.planning.concerns import Concern
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST
 
 LEDGER = "orders-state-queues"
+# What the reconciler of the brokers would read from those of brokers.py.
+_INHERITED = {"default.replication.factor": 1, "min.insync.replicas": 2}
 
 
 def condition(policy: Json, kind: str = "Ready") -> Json:
@@ -42,6 +44,7 @@ class Scene:
         """So that no deletion waits for a successor, unless a test takes this back."""
         self._namespaces = [namespace]
         self._ports = ports
+        self._inherited = [_INHERITED]
         self._begin()
 
     async def open(self) -> None:
@@ -65,8 +68,13 @@ class Scene:
             for id in range(len(ports))
         )
         targets = [Target(node, HOST, port, ({},)) for node, port in zip(nodes, ports, strict=True)]
-        self._directory.publish(self.key, Contacts(cluster_id, targets))
+        self._directory.publish(self.key, Contacts(cluster_id, targets, self._inherited))
         self.reconciler.brokers_changed(self.key)
+
+    def hide_broker_keys(self) -> None:
+        """So that only the brokers themselves can refuse what does not go with their keys."""
+        self._inherited = []
+        self.point_at(self._ports)
 
     async def team(self, **labels: str) -> str:
         name = f"{self.namespace}-team{len(self._namespaces)}"

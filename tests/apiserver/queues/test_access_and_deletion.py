@@ -14,7 +14,7 @@ async def test_another_namespace_gets_only_the_queues_that_it_was_given(
     scene: Scene, kafka: Outsider
 ) -> None:
     pay, other = await scene.team(team="pay"), await scene.team(team="other")
-    await scene.declare("pay.in", pay)
+    await scene.declare("pay.in", pay, replicas=3)
     await scene.reaches("pay.in", "NotPermitted", pay)
 
     await scene.edit_cluster(queueAccess=grant(scene))
@@ -33,7 +33,7 @@ async def test_taking_access_away_deletes_nothing(scene: Scene, kafka: Outsider)
     pay = await scene.team(team="pay")
     await scene.edit_cluster(queueAccess=grant(scene, allow_delete=True))
     await scene.declare("short", match=scene.topic("*"), retention={"maxAge": "1h"})
-    await scene.declare("pay.in", pay, deletionPolicy="Delete", retention={"maxAge": "unlimited"})
+    await scene.declare("pay.in", pay, replicas=3, deletionPolicy="Delete", retention={"maxAge": "unlimited"})
     assert (await scene.reaches("pay.in", "Applied", pay))["metadata"]["finalizers"] == [DELETE_FINALIZER]
 
     await scene.client.patch(NAMESPACES, None, pay, {"metadata": {"labels": {"team": None}}})

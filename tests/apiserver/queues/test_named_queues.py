@@ -197,6 +197,7 @@ async def test_a_suspended_cluster_gets_no_change(scene: Scene) -> None:
 
 
 async def test_bad_policies_stall_alone_in_a_batch_of_good_ones(scene: Scene, kafka: Outsider) -> None:
+    scene.hide_broker_keys()
     await kafka.create(scene.topic("wide"), on=[[0], [1]])
     await scene.declare("wide", partitions=1, config={"segment.ms": 70000})
     await scene.declare("typo", config={"retention.m": 1})

@@ -32,7 +32,7 @@ def apply(kubectl: Kubectl, name: str, **spec: object) -> CompletedProcess[str]:
 
 async def test_a_team_creates_edits_and_deletes_its_queue(kubectl: Kubectl, kafka: Outsider) -> None:
     wait = ("wait", "qp/team.audit", "--for=condition=Applied", "--timeout=60s")
-    apply(kubectl, "team.audit", partitions=2, deletionPolicy="Delete")
+    apply(kubectl, "team.audit", partitions=2, replicas=3, deletionPolicy="Delete")
     kubectl(*wait)
     assert len(await kafka.replicas("team.audit")) == 2
 
@@ -61,3 +61,14 @@ def test_a_policy_cannot_turn_to_another_queue(kubectl: Kubectl) -> None:
     apply(kubectl, "team.fixed")
     assert "queue is immutable" in apply(kubectl, "team.fixed", queue="team.other").stderr
     assert "match cannot be added" in apply(kubectl, "team.fixed", match="team.*").stderr
+
+
+async def test_a_tenant_is_held_to_what_the_brokers_really_pass_on(kubectl: Kubectl, kafka: Outsider) -> None:
+    """The BrokerCluster's default is three replicas, but these brokers run a file of their own, with one."""
+    apply(kubectl, "team.lone")
+    kubectl("wait", "qp/team.lone", "--for=condition=Stalled", "--timeout=60s")
+    assert "a topic with one replica" in kubectl("get", "qp/team.lone", "--output=json").stdout
+    assert await kafka.replicas("team.lone") == []
+
+    refused = apply(kubectl, "team.files", replicas=3, config={"segment.ms": 1})
+    assert (refused.returncode, "spec.config.segment.ms: NotPermitted" in refused.stderr) == (1, True)

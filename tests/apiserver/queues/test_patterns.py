@@ -58,6 +58,7 @@ async def test_of_two_patterns_that_tie_the_first_by_name_wins(scene: Scene, kaf
 async def test_a_pattern_that_the_brokers_refuse_holds_up_no_named_queue(
     scene: Scene, kafka: Outsider
 ) -> None:
+    scene.hide_broker_keys()
     await scene.declare("tiered", match=scene.topic("*"), config={"remote.storage.enable": True})
     await scene.declare("x", config={"segment.ms": 30000})
     await scene.reaches("x")

@@ -28,7 +28,8 @@ from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.ledger import UnreadableLedgerError
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.plan import Plan, plan
-from brokerconfig.planning.queues.terms import passed_on
+from brokerconfig.planning.queues.stalls import with_policies
+from brokerconfig.planning.queues.terms import inherited_from, passed_on
 from brokerconfig.planning.targets import targets
 
 _AFTER_CONFLICT = 0.1
@@ -114,9 +115,12 @@ class ClusterReconciler:
         seen = await observe(
             self._client, memory.admin, observed, snapshot, asked, now=self._clock(), thorough=reader.fresh
         )
-        self._directory.publish(
-            key, Contacts(ledger.cluster_id, [one for one in asked if one.node.name in seen.reports])
+        answering = [one for one in asked if one.node.name in seen.reports]
+        inherited = inherited_from(
+            cluster, (seen.reports[target.node.name].effective for target in answering)
         )
+        self._directory.publish(key, Contacts(ledger.cluster_id, answering, inherited))
+        seen = replace(seen, health=with_policies(seen.health, self._cache.policies.under(key)))
 
         has_queues = cluster.engine.queues.per_broker and self._cache.policies.has_any_under(key)
         queues = self._directory.requested(key) if has_queues else {}

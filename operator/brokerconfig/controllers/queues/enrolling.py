@@ -78,8 +78,8 @@ class Enroller:
     def _enroll(self, id: str, terms: Terms, news: News) -> None:
         manifest, before, policy = self._get(id), self.roster.get(id), None
         if manifest and not (manifest.is_pattern and manifest.deleting):
-            access = access_of(manifest, terms.grants, self._labels.get(manifest.namespace))
-            policy = read_policy(manifest, terms, access)
+            labels = self._labels.get(manifest.namespace)
+            policy = read_policy(manifest, terms, access_of(manifest, terms.grants, labels), labels)
         self.roster.put(id, policy)
         news.patterns |= policy != before and any(one and one.is_pattern for one in (before, policy))
         if before or (manifest and not is_observed(manifest)):

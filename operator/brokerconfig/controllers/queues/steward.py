@@ -155,8 +155,9 @@ class Steward:
     def _terms_of(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None) -> Terms:
         terms = Terms.of(cluster, cluster.nodes(self._cache.stateful_sets.under(*self._key)))
         terms = replace(
-            terms, discard_annotation=cluster.manifest.annotations.get(names.DISCARD_ANNOTATION, "")
+            terms, inherited=contacts.inherited, discard_annotation=cluster.manifest.annotations.get(names.DISCARD_ANNOTATION, "")
         )
+
         if outlook:
             answering = {one.node.name for one in contacts.targets}
             silent = [node.name for node in terms.nodes if node.name not in answering]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Set
 
+from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
@@ -80,8 +81,11 @@ def _for_writes(node: Node, state: ClusterState, hosted: Sequence[Partition]) ->
     if not_now:
         return Obstacle(f"{some_of(not_now)} would fall below min.insync.replicas")
     if never:
-        topics = some_of(partition.topic for partition in never)
-        return Obstacle(f"every replica of {topics} is needed for writes", permanent=True)
+        topics = tuple(dict.fromkeys(partition.topic for partition in never))
+        declarable = tuple(topic for topic in topics if not is_internal(topic))
+        return Obstacle(
+            f"every replica of {some_of(topics)} is needed for writes", permanent=True, queues=declarable
+        )
     return None
 
 

@@ -35,6 +35,12 @@ def access_of(manifest: PolicyManifest, grants: Sequence[QueueGrant], labels: La
     return Access.FULL if any(one.allow_delete for one in given) else Access.NO_DELETE
 
 
+def granted_queues(grants: Sequence[QueueGrant], labels: Labels | None) -> tuple[str, ...]:
+    """The globs that a namespace has. While its labels are unknown, all that it could have."""
+    given = (grant for grant in grants if labels is None or _selects(grant.namespace_selector, labels))
+    return tuple(dict.fromkeys(glob for grant in given for glob in grant.queues))
+
+
 def check_grants(grants: Sequence[QueueGrant]) -> Iterator[Finding]:
     for index, grant in enumerate(grants):
         for position, one in enumerate(grant.namespace_selector.match_expressions):

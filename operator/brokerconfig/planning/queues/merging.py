@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.queues.availability import interruption
 from brokerconfig.planning.queues.ledger import OWNER, Setting
 from brokerconfig.planning.queues.policies import Policy
 from brokerconfig.planning.queues.terms import Terms
@@ -45,14 +46,34 @@ def merge(
         merged.in_force.append(policy)
         for key, value in offered.items():
             winner = merged.sources.setdefault(key, policy)
-            tied = winner.is_pattern and winner.priority == policy.priority
+            tied = winner.is_pattern and (winner.is_tenant, winner.priority) == (
+                policy.is_tenant,
+                policy.priority,
+            )
             if not same(merged.values.setdefault(key, value), value) and tied:
                 message = (
                     f"QueuePolicy {winner.id} sets {key} otherwise at the same priority, and wins by name; "
                     "change a priority"
                 )
                 merged.concerns.append((policy, Concern(Reason.CONFLICT, message)))
+    merged.frozen |= _needed_for_rolls(terms, merged, settings, replicas)
     return merged
+
+
+def _needed_for_rolls(
+    terms: Terms, merged: Merged, settings: Mapping[str, Setting], replicas: int | None
+) -> set[str]:
+    """The keys that a deleted or a tenant's pattern gives up, without which no broker could be spared."""
+    trusted = {OWNER, *(policy.id for policy in merged.in_force if not policy.is_tenant)}
+    given_up = {
+        key: setting.value
+        for key, setting in settings.items()
+        if setting.source not in trusted and key not in merged.values
+    }
+    unsafe = interruption(terms, merged.values, replicas) if given_up else None
+    if unsafe is None or interruption(terms, given_up | merged.values, replicas):
+        return set()
+    return given_up.keys() & unsafe.keys
 
 
 def _fits(
@@ -63,6 +84,14 @@ def _fits(
     replicas: int | None,
     merged: Merged,
 ) -> bool:
-    faults = terms.rules.check(terms.catalog, values, replicas)
-    merged.concerns += ((policy, Concern(Reason.INVALID_CONFIG, f"on {queue}, {one}")) for one in faults)
-    return not faults
+    faults = [str(fault) for fault in terms.rules.check(terms.catalog, values, replicas)]
+    if policy.is_pattern and (objection := terms.objection(policy.values, None)):
+        faults.append(objection)
+    merged.concerns += ((policy, Concern(Reason.INVALID_CONFIG, f"on {queue}, {fault}")) for fault in faults)
+    if faults or not (policy.is_pattern and policy.is_tenant):
+        return not faults
+    unsafe = interruption(terms, values, replicas)
+    if unsafe and not (values.keys() - merged.values.keys()).isdisjoint(unsafe.keys):
+        merged.concerns.append((policy, Concern(Reason.NOT_PERMITTED, f"on {queue}, {unsafe}")))
+        return False
+    return True

@@ -12,9 +12,10 @@ from brokerconfig.engines.queues import Change, Queue
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.queues import discards, loans, ownership, starts
+from brokerconfig.planning.queues import loans, ownership, starts, tenants
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting, Shape
 from brokerconfig.planning.queues.merging import Merged, merge, source_of
-from brokerconfig.planning.queues.policies import Policy
+from brokerconfig.planning.queues.policies import Policy, not_permitted
 from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.settings import plan_settings
 from brokerconfig.planning.queues.terms import Terms
@@ -71,7 +72,7 @@ def plan_queue(
 ) -> QueuePlan:
     claimants = roster.claimants(name)
     owner = ownership.choose_owner(claimants, entry.owner)
-    patterns = roster.patterns_for(name)
+    patterns = roster.patterns_on(name, owner)
     plan = QueuePlan(name, found, owner, claimants, patterns, _handed_to(owner, entry), Change(name))
     plan.guards = [(one, False) for one in claimants if one.guarded and ownership.is_guard_void(one, owner)]
     for one in claimants:
@@ -87,10 +88,12 @@ def plan_queue(
         if ownership.may_delete(owner):
             plan.change, plan.in_force = Change(name, delete=True), [owner]
     elif found is None:
-        _plan_creation(terms, plan)
+        _plan_creation(terms, plan, roster)
     else:
         _plan_update(terms, roster, plan, found, answers)
 
+    if owner and owner.is_tenant:
+        plan.at_start = tenants.kept_at_start(terms, plan.at_start, plan.entry)
     if terms.silent:
         unseen = Concern(Reason.BROKER_UNREACHABLE, f"{name} cannot be read on {some_of(terms.silent)}")
         plan.concerns += ((one, unseen) for one in plan.in_force)
@@ -125,7 +128,7 @@ def _merge(terms: Terms, plan: QueuePlan, owner: Policy | None, replicas: int | 
     return merged
 
 
-def _plan_creation(terms: Terms, plan: QueuePlan) -> None:
+def _plan_creation(terms: Terms, plan: QueuePlan, roster: Roster) -> None:
     owner, existed = plan.owner, plan.entry.shape is not None
     if owner is None:
         plan.entry = Entry()
@@ -137,6 +140,9 @@ def _plan_creation(terms: Terms, plan: QueuePlan) -> None:
     elif objection := terms.too_many(owner.replicas) or terms.objection(owner.values, owner.replicas):
         plan.entry = plan.entry._replace(loans=None)
         plan.concerns.append((owner, Concern(Reason.INVALID_CONFIG, objection)))
+    elif refusals := tenants.check_creation(terms, owner, plan.patterns, roster.lookalikes(owner)):
+        plan.entry = plan.entry._replace(loans=None)
+        plan.concerns.append((owner, not_permitted(refusals)))
     else:
         merged = _merge(terms, plan, owner, owner.replicas)
         settings = {
@@ -158,6 +164,13 @@ def _plan_update(
     if owner and not owner.obstacle and (objection := _misfit(terms, owner, queue)):
         plan.concerns.append((owner, Concern(Reason.INVALID_CONFIG, objection)))
         owner = replace(owner, faults=[Finding("", objection)])
+    if (
+        owner
+        and not owner.obstacle
+        and (refusals := tenants.check_update(terms, owner, plan.patterns, queue, plan.entry))
+    ):
+        plan.concerns.append((owner, not_permitted(refusals)))
+        owner = replace(owner, forbidden=refusals)
     asked = owner.replicas if owner and not owner.obstacle else None
     merged = _merge(terms, plan, owner, asked or min(queue.replicas, default=None))
 

@@ -1,6 +1,6 @@
 """Reads a QueuePolicy's spec and finds what is wrong in it, whatever its siblings are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from brokerconfig.api import names
@@ -11,9 +11,11 @@ from brokerconfig.catalog.reading import Reading, read_config
 from brokerconfig.catalog.values import has_placeholder, has_reference, same, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Portable, Translation
+from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.parsing import InvalidSpecError, parse_spec
-from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.access import Access, Labels, granted_queues
+from brokerconfig.planning.queues.globs import covers
 from brokerconfig.planning.queues.portable import read_portable
 from brokerconfig.planning.queues.terms import Terms
 
@@ -40,11 +42,31 @@ class Policy:
     faults: Sequence[Finding] = ()
     warnings: Sequence[Finding] = ()
     discard_annotation: str = ""
+    collision_key: str = ""
+    paths: Mapping[str, str] = field(default_factory=dict)
+    """The field of each key that is not written as spec.config.<key>."""
+    is_tenant: bool = False
+    """It is outside its cluster's namespace."""
+    granted: Sequence[str] = ()
+    """A tenant's globs."""
+    forbidden: Sequence[Finding] = ()
+    """What it sets that no tenant may."""
+    ungranted: Sequence[Finding] = ()
+    """The queues that its keys name outside its grant."""
+
+    @property
+    def namespace(self) -> str:
+        return self.id.partition("/")[0]
+
+    def path_of(self, keys: Iterable[str], otherwise: str) -> str:
+        """The field that sets the first of these keys."""
+        written = (key for key in keys if key in self.values)
+        return next((self.paths.get(key, f"spec.config.{key}") for key in written), otherwise)
 
     @property
     def obstacle(self) -> Concern | None:
         """What keeps it from having any effect."""
-        namespace = self.id.partition("/")[0]
+        namespace = self.namespace
         if self.access is Access.UNKNOWN:
             return Concern(Reason.APPLYING, f"the labels of the namespace {namespace} cannot be read")
         if self.access is Access.NONE:
@@ -58,11 +80,31 @@ class Policy:
                 f"{self.subject}; set deletionPolicy to Retain, or ask for allowDelete"
             )
             return Concern(Reason.NOT_PERMITTED, message)
+        if self.forbidden or self.ungranted:
+            return not_permitted([*self.ungranted, *self.forbidden])
         return Concern(Reason.INVALID_CONFIG, "; ".join(map(str, self.faults))) if self.faults else None
 
 
-def read_policy(manifest: PolicyManifest, terms: Terms, access: Access) -> Policy:
+def values_of(policies: Sequence[Policy]) -> Values:
+    """The keys of those that have no obstacle. `policies` has the strongest first."""
+    return {
+        key: value
+        for policy in reversed(policies)
+        if not policy.obstacle
+        for key, value in policy.values.items()
+    }
+
+
+def not_permitted(findings: Iterable[Finding]) -> Concern:
+    return Concern(Reason.NOT_PERMITTED, "; ".join(map(str, findings)))
+
+
+def read_policy(
+    manifest: PolicyManifest, terms: Terms, access: Access, labels: Labels | None = None
+) -> Policy:
+    """`labels` are those of its namespace, if they are known."""
     misnamed = list(_check_subject(manifest, terms))
+    is_tenant = manifest.namespace != manifest.cluster_namespace
     policy = Policy(
         id=manifest.id,
         uid=manifest.uid,
@@ -76,6 +118,9 @@ def read_policy(manifest: PolicyManifest, terms: Terms, access: Access) -> Polic
         was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
         deletes=manifest.spec.get("deletionPolicy") == "Delete",
         discard_annotation=manifest.annotations.get(names.DISCARD_ANNOTATION, ""),
+        collision_key=terms.rules.collision_key(manifest.subject),
+        is_tenant=is_tenant,
+        granted=granted_queues(terms.grants, labels) if is_tenant else (),
     )
     try:
         spec = parse_spec(PolicySpec, manifest.spec)
@@ -87,7 +132,7 @@ def read_policy(manifest: PolicyManifest, terms: Terms, access: Access) -> Polic
         if queue == manifest.subject:
             message = "is the queue itself, so a message would go round for ever; name another queue"
             reading.faults.append(Finding(reading.paths[key], message))
-    return replace(
+    policy = replace(
         policy,
         priority=spec.priority,
         partitions=spec.partitions,
@@ -95,7 +140,15 @@ def read_policy(manifest: PolicyManifest, terms: Terms, access: Access) -> Polic
         values=reading.values,
         faults=(*misnamed, *faults, *reading.faults),
         warnings=tuple(reading.warnings),
+        paths={key: path for key, path in reading.paths.items() if path != f"spec.config.{key}"},
     )
+    if not is_tenant:
+        return policy
+    forbidden = (
+        replace(finding, path=policy.path_of(finding.keys, "spec.config"))
+        for finding in terms.rules.check_tenant(policy.values)
+    )
+    return replace(policy, forbidden=tuple(forbidden), ungranted=tuple(_check_references(policy, terms)))
 
 
 def check_shape(manifest: PolicyManifest) -> list[Finding]:
@@ -112,6 +165,19 @@ def _check_subject(manifest: PolicyManifest, terms: Terms) -> Iterator[Finding]:
             yield Finding("spec.match", objection)
     elif objection := terms.rules.check_name(manifest.subject):
         yield Finding("spec.queue" if "queue" in manifest.spec else "metadata.name", objection)
+
+
+def _check_references(policy: Policy, terms: Terms) -> Iterator[Finding]:
+    outside: dict[str, list[str]] = {}
+    for reference in terms.rules.references(policy.values):
+        if not any(covers(glob, reference.queues) for glob in policy.granted):
+            outside.setdefault(reference.key, []).append(reference.written)
+    for key, written in outside.items():
+        message = (
+            f"{some_of(written)} reaches beyond the queues that the cluster's spec.queueAccess gives to "
+            f"the namespace {policy.namespace}; name only those, or ask for access"
+        )
+        yield Finding(policy.path_of([key], "spec.config"), message, (key,))
 
 
 def _read_values(spec: PolicySpec, portable: Portable, terms: Terms) -> Reading:

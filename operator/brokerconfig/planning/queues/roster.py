@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from brokerconfig.planning.queues.access import Access
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.policies import Policy
 
@@ -10,6 +11,8 @@ class Roster:
     def __init__(self) -> None:
         self._policies: dict[str, Policy] = {}
         self._claims: dict[str, list[Policy]] = {}
+        self._names: dict[str, tuple[str, ...]] = {}
+        """The claimed names, by their collision key."""
         self._patterns: list[Policy] = []
 
     def get(self, id: str) -> Policy | None:
@@ -23,6 +26,8 @@ class Roster:
             self._claims[before.subject].remove(before)
             if not self._claims[before.subject]:
                 del self._claims[before.subject]
+                if rest := [name for name in self._names.pop(before.collision_key) if name != before.subject]:
+                    self._names[before.collision_key] = tuple(rest)
         if policy is None:
             return
         self._policies[id] = policy
@@ -30,6 +35,11 @@ class Roster:
             self._patterns.append(policy)
             self._patterns.sort(key=_rank)
         else:
+            if policy.subject not in self._claims:
+                self._names[policy.collision_key] = (
+                    *self._names.get(policy.collision_key, ()),
+                    policy.subject,
+                )
             self._claims.setdefault(policy.subject, []).append(policy)
 
     @property
@@ -47,6 +57,25 @@ class Roster:
     def patterns_for(self, queue: str) -> Sequence[Policy]:
         return [one for one in self._patterns if matches(queue, one.subject)]
 
+    def patterns_on(self, queue: str, owner: Policy | None) -> Sequence[Policy]:
+        """Those that match it and may set its keys: a tenant's stay off another namespace's queue."""
+        # A policy that is invalid owns nothing yet, but its queue is not for others to change.
+        claims = (
+            [owner]
+            if owner
+            else [claim for claim in self.claimants(queue) if claim.access is not Access.NONE]
+        )
+        return [
+            pattern
+            for pattern in self.patterns_for(queue)
+            if not pattern.is_tenant or all(claim.namespace == pattern.namespace for claim in claims)
+        ]
 
-def _rank(pattern: Policy) -> tuple[int, str, str]:
-    return -pattern.priority, pattern.id.partition("/")[2], pattern.id
+    def lookalikes(self, policy: Policy) -> Sequence[Policy]:
+        """The policies whose queues' names collide with this one's."""
+        names = (name for name in self._names.get(policy.collision_key, ()) if name != policy.subject)
+        return [other for name in names for other in self._claims[name]]
+
+
+def _rank(pattern: Policy) -> tuple[bool, int, str, str]:
+    return pattern.is_tenant, -pattern.priority, pattern.id.partition("/")[2], pattern.id

@@ -1,6 +1,6 @@
 """What a BrokerCluster means for its queues."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from brokerconfig.api.cluster import Drift, QueueGrant
@@ -13,11 +13,17 @@ from brokerconfig.planning.desired import Desired
 
 
 def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
-    """For `Terms.inherited`."""
-    rules = cluster.engine.queues
-    brokers = desired.brokers.values() if desired and rules.per_broker else ()
-    found = [rules.inherited(cluster.catalog.version, one.values) for one in brokers]
-    return [one for index, one in enumerate(found) if one not in found[:index]]
+    """`Terms.inherited`, by the specs."""
+    return inherited_from(cluster, (wanted.values for wanted in desired.brokers.values()) if desired else ())
+
+
+def inherited_from(cluster: Cluster, brokers: Iterable[Values]) -> list[Values]:
+    """`Terms.inherited` on brokers that have these keys."""
+    variants: list[Values] = []
+    for values in brokers:
+        if (variant := cluster.engine.queues.inherited(cluster.catalog.version, values)) not in variants:
+            variants.append(variant)
+    return variants
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +36,9 @@ class Terms:
     nodes: Sequence[Node]
     """Empty while no StatefulSet is known."""
     inherited: Sequence[Values] = ()
-    """What the brokers are meant to pass on to a queue, each variant once. Only if `rules.per_broker`."""
+    """What the brokers pass on to a queue, each variant once. If `rules.per_broker`, as declared."""
     silent: Sequence[str] = ()
-    """The brokers that do not answer, likewise."""
+    """The brokers that do not answer. Only if `rules.per_broker`."""
     holds: Sequence[Concern] = ()
     """What the cluster's own reconciler reports, likewise."""
     discard_annotation: str = ""
@@ -46,7 +52,7 @@ class Terms:
         )
 
     def objection(self, values: Values, replicas: int | None) -> str | None:
-        """Why the brokers, as they are meant to be, cannot hold such a queue."""
+        """Why the brokers cannot hold such a queue."""
         misfits = (self.rules.misfit(values, replicas, one, len(self.nodes)) for one in self.inherited)
         return next(filter(None, misfits), None)
 

@@ -34,6 +34,9 @@ MAX_AGE = "retention.max_age"
 MAX_BYTES = "retention.max_length_bytes"
 MAX_MESSAGES = "retention.max_length_messages"
 REPLICATED = "replication.enabled"
+DLQ_ENABLED = "dlq.enabled"
+DLQ_TOPIC = "dlq.topic"
+DLQ_PREFIX = "$dlq/"
 
 USUAL_AGE = "168h"
 """As long as the broker's own time to live."""
@@ -50,8 +53,8 @@ STORED_AS = {
     "type": "Type",
     "reserved": "Reserved",
     "primary_group": "PrimaryGroup",
-    "dlq.enabled": "DLQConfig.Enabled",
-    "dlq.topic": "DLQConfig.Topic",
+    DLQ_ENABLED: "DLQConfig.Enabled",
+    DLQ_TOPIC: "DLQConfig.Topic",
     "limits.max_depth": "MaxDepth",
     "retry.max_retries": "RetryPolicy.MaxRetries",
     "retry.initial_backoff": "RetryPolicy.InitialBackoff",
@@ -106,8 +109,8 @@ def _at_start() -> Iterator[Key]:
     )
     yield flag("reserved", False, "Whether AMQP 1.0 clients are kept from deleting it.")
     yield text("primary_group", "", "The group whose progress stream consumers are told.", line)
-    yield flag("dlq.enabled", True, "Whether undeliverable messages are kept in another queue.")
-    yield text("dlq.topic", "", "That queue; by default, $dlq/ and this one's name.", queue)
+    yield flag(DLQ_ENABLED, True, "Whether undeliverable messages are kept in another queue.")
+    yield text(DLQ_TOPIC, "", "That queue; by default, $dlq/ and this one's name.", queue)
     yield warned(count("limits.max_depth", 100_000, "The intended limit on waiting messages.", 1))
     yield warned(count("retry.max_retries", 10, "The intended limit on deliveries.", 1))
     yield warned(time("retry.initial_backoff", "5s", "The intended wait before a second delivery.", 1))

@@ -14,7 +14,15 @@ from brokerconfig.engines.fluxmq.queues import discards, keys
 from brokerconfig.engines.fluxmq.queues.keys import DURABILITY, TOPICS
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.queues import UNLIMITED, Portable, QueueAdmin, QueueRules, Translation, queue_key
+from brokerconfig.engines.queues import (
+    UNLIMITED,
+    Portable,
+    QueueAdmin,
+    QueueRules,
+    Reference,
+    Translation,
+    queue_key,
+)
 from brokerconfig.engines.wording import some_of
 
 _LEVEL = r"(?:\+|[^/+#\x00-\x1f\x7f\ud800-\udfff]*)"
@@ -90,7 +98,20 @@ class FluxQueueRules(QueueRules):
         return found
 
     def outlets(self, values: Values) -> Values:
-        return {key: values[key] for key in ("dlq.topic",) if key in values}
+        return {keys.DLQ_TOPIC: values[keys.DLQ_TOPIC]} if keys.DLQ_TOPIC in values else {}
+
+    def references(self, values: Values) -> Iterator[Reference]:
+        for topic in _topics(values):
+            root, _, rest = topic.partition("/")
+            name = rest.partition("/")[0]
+            # A wildcard, or a topic outside $queue/, can match anybody's messages.
+            yield Reference(TOPICS, topic, name if root == "$queue" and keys.NAME.fullmatch(name) else "*")
+        if target := str(values.get(keys.DLQ_TOPIC, "")):
+            yield Reference(keys.DLQ_TOPIC, target, target.removeprefix(keys.DLQ_PREFIX))
+
+    def check_tenant(self, values: Values) -> list[Finding]:
+        """No live key reaches beyond its queue. The others take a restart, which a tenant never causes."""
+        return []
 
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
         if (replicas or 1) == 1:

@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order
 from brokerconfig.engines.kafka.config.settings import Settings, fault
+from brokerconfig.engines.nodes import Values
+
+TIERED_SYSTEM = "remote.log.storage.system.enable"
 
 _UNLIMITED = -1
 _SAME_AS_TOTAL = -2
 
 _TIERED = "remote.storage.enable"
 _COPY_DISABLED = "remote.log.copy.disable"
+_DELETE_ON_DISABLE = "remote.log.delete.on.disable"
 _POLICY = "cleanup.policy"
 _NO_EMPTY_POLICY = ("4.0", "4.1")
 
@@ -54,6 +58,26 @@ def check_topic_log(topic: Settings) -> Iterator[Finding]:
         kept = total if topic.given.get(local) == _SAME_AS_TOTAL else local
         if given(lag, kept):
             yield from _copied_in_time(topic, lag, kept, _TIERED)
+
+
+def check_tiered_system(topic: Values, node: Values) -> str | None:
+    """The controller checks a topic's keys against its own setting, and a broker does when it starts."""
+    if topic.get(_TIERED) is not True or node.get(TIERED_SYSTEM):
+        return None
+    return (
+        f"spec.config.{_TIERED}: needs {TIERED_SYSTEM} on every node, controllers too. Without it Kafka "
+        "refuses a tiered topic, and a broker that already holds one fails to start; set that key in the "
+        "BrokerCluster's spec.config, or do without tiered topics first"
+    )
+
+
+def check_tiered_change(before: Values, after: Values) -> Iterator[Finding]:
+    if before.get(_TIERED) is True and not after.get(_TIERED) and not after.get(_DELETE_ON_DISABLE):
+        yield fault(
+            f"Kafka refuses to turn it off without {_DELETE_ON_DISABLE}: true, which deletes the remote "
+            f"data; to keep that data and stop the uploads, leave it on and set {_COPY_DISABLED}: true",
+            _TIERED,
+        )
 
 
 def _local_within_total(settings: Settings, local: str, total: str, *because: str) -> Iterator[Finding]:

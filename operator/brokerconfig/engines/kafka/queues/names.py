@@ -5,6 +5,14 @@ import re
 _LONGEST = 249
 _ILLEGAL = re.compile(r"[^a-zA-Z0-9._-]")
 _LEGAL = "letters, digits, '.', '_' and '-'"
+# Kafka creates most of these on first use, and cannot once a name that collides is taken.
+_OWN_TOPICS = (
+    "__cluster_metadata",
+    "__consumer_offsets",
+    "__remote_log_metadata",
+    "__share_group_state",
+    "__transaction_state",
+)
 
 
 def is_internal(name: str) -> bool:
@@ -21,6 +29,8 @@ def check_name(name: str) -> str | None:
         return f"a topic cannot be called {name!r}; choose another name"
     if is_internal(name):
         return "topics that begin with __ are internal to Kafka; configure them through the broker's keys"
+    if folded(name) in _OWN_TOPICS:
+        return f"{name} collides with Kafka's own topic {folded(name)}; choose another name"
     return None
 
 
@@ -30,10 +40,6 @@ def check_pattern(glob: str) -> str | None:
     return check_name(glob) if is_internal(glob) else None
 
 
-def collide(one: str, other: str) -> bool:
-    """Metric names have an underscore for each period, so Kafka takes only one of such a pair."""
-    return one != other and folded(one) == folded(other)
-
-
 def folded(name: str) -> str:
+    """Metric names have an underscore for each period, so Kafka takes only one of the names that match."""
     return name.replace(".", "_")

@@ -8,6 +8,10 @@ from brokerconfig.catalog.values import INT64_MAX, Value
 from brokerconfig.engines.kafka.config import catalogs, rules
 from brokerconfig.engines.kafka.discards import keys as discard_keys
 from brokerconfig.engines.kafka.queues import names
+from brokerconfig.catalog.values import INT64_MAX, Value, show
+from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.config import catalogs, log_rules, rules
+from brokerconfig.engines.kafka.queues import names, tenant_keys
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, Queue, QueueAdmin, QueueRules, Translation
@@ -16,6 +20,9 @@ _MIN_IN_SYNC = "min.insync.replicas"
 _THROTTLED = ("leader.replication.throttled.replicas", "follower.replication.throttled.replicas")
 
 INHERITED_FROM = {**discard_keys.INHERITED_FROM, _MIN_IN_SYNC: _MIN_IN_SYNC}
+
+_DEFAULT_REPLICAS = "default.replication.factor"
+_UNCLEAN = "unclean.leader.election.enable"
 
 # The controller lays out every partition in memory before it checks their number.
 _MOST_PARTITIONS = 100_000
@@ -26,8 +33,10 @@ class TopicRules(QueueRules):
     catalog = staticmethod(catalogs.topic_catalog)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
-    collide = staticmethod(names.collide)
     discards = staticmethod(discard_keys.of_topic)
+    collision_key = staticmethod(names.folded)
+    check_tenant = staticmethod(tenant_keys.check_tenant)
+    check_change = staticmethod(log_rules.check_tiered_change)
 
     def translate(self, portable: Portable) -> Iterator[Translation | Finding]:
         if (portable.partitions or 0) > _MOST_PARTITIONS:
@@ -55,12 +64,36 @@ class TopicRules(QueueRules):
             faults.append(Finding("", message, (_MIN_IN_SYNC,)))
         return faults
 
+    def cautions(self, values: Values, replicas: int | None) -> list[Finding]:
+        message = "lets a replica that lags become leader, which drops acknowledged records"
+        return [Finding("", message, (_UNCLEAN,))] if values.get(_UNCLEAN) else []
+
+    def interruption(self, values: Values, replicas: int | None) -> Finding | None:
+        count, minimum = replicas or values.get(_DEFAULT_REPLICAS), values.get(_MIN_IN_SYNC, 1)
+        if not isinstance(count, int) or not isinstance(minimum, int) or count > minimum:
+            return None
+        if count == 1:
+            return Finding(
+                "", "a topic with one replica can never spare its broker; set spec.replicas higher"
+            )
+        message = (
+            f"a topic with {count} replicas and {_MIN_IN_SYNC} {minimum} can never spare a broker; "
+            f"raise spec.replicas, or set {_MIN_IN_SYNC} to {count - 1}"
+        )
+        return Finding("", message, (_MIN_IN_SYNC,))
+
+    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
+        return log_rules.check_tiered_system(values, inherited)
+
     def most_replicas(self, nodes: Sequence[Node]) -> int:
         return sum(BROKER in node.roles for node in nodes)
 
     def inherited(self, version: str, broker_values: Values) -> Values:
         catalog = catalogs.broker_catalog(version)
         found = {key: catalog.effective(source, broker_values) for key, source in INHERITED_FROM.items()}
+        found |= {
+            key: catalog.effective(key, broker_values) for key in (_DEFAULT_REPLICAS, log_rules.TIERED_SYSTEM)
+        }
         return {key: value for key, value in found.items() if value is not None}
 
     def while_moving(self, queue: Queue, values: Values) -> Values:

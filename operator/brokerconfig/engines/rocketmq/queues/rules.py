@@ -10,6 +10,8 @@ from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME, undotted
 from brokerconfig.engines.rocketmq.queues import keys, names, retention
+from brokerconfig.engines.rocketmq.permissions import INHERIT
+from brokerconfig.engines.rocketmq.queues import keys, names
 from brokerconfig.engines.rocketmq.roles import BROKER, role_of
 
 # Every route lists each queue, and every client keeps state for it.
@@ -49,6 +51,21 @@ class TopicRules(QueueRules, ReservesQueues):
 
     def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
         return []
+
+    def check_tenant(self, values: Values) -> Iterator[Finding]:
+        permission = values.get(keys.PERMISSION)
+        if isinstance(permission, int) and permission & INHERIT:
+            message = (
+                f"only the cluster's namespace may set {permission}, since with the inherit bit a producer "
+                "can create topics of any name from this one; write RW, R or W"
+            )
+            yield Finding("", message, (keys.PERMISSION,))
+        if values.get("cleanup.policy") == "COMPACTION":
+            message = (
+                "only the cluster's namespace may set COMPACTION, since the topic then has files of its own "
+                "on each broker's disk, which fileReservedTime does not limit; remove it"
+            )
+            yield Finding("", message, ("cleanup.policy",))
 
     def most_replicas(self, nodes: Sequence[Node]) -> int:
         return 0

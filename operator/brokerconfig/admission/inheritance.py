@@ -1,0 +1,42 @@
+"""Remembers what a cluster's specs pass on to its queues, since policies come by the thousand."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.desired import resolve
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.queues.terms import passed_on
+
+
+class InheritanceCache:
+    """Holds the last answer. Each user of it keeps to one ledger."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, Sequence[Values]] | None = None
+
+    def has(
+        self, cluster: Cluster, overrides: Sequence[Manifest], nodes: Sequence[Node], now: datetime
+    ) -> bool:
+        return self._last is not None and self._last[0] == _inputs(cluster, overrides, nodes, now)
+
+    def get(
+        self,
+        cluster: Cluster,
+        overrides: Sequence[Manifest],
+        nodes: Sequence[Node],
+        ledger: Ledger,
+        now: datetime,
+    ) -> Sequence[Values]:
+        inputs, last = _inputs(cluster, overrides, nodes, now), self._last
+        if last is None or last[0] != inputs:
+            last = self._last = inputs, passed_on(cluster, resolve(cluster, overrides, nodes, ledger, now))
+        return last[1]
+
+
+def _inputs(cluster: Cluster, overrides: Sequence[Manifest], nodes: Sequence[Node], now: datetime) -> object:
+    # An override may expire.
+    second = now.replace(microsecond=0) if overrides else None
+    return cluster.manifest.spec, [(override.name, override.spec) for override in overrides], nodes, second

@@ -1,0 +1,19 @@
+"""Finds the queues that need every replica for writes, and so hold up every roll."""
+
+from collections.abc import Sequence
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.nodes import Values
+from brokerconfig.planning.queues.terms import Terms
+
+
+def interruption(
+    terms: Terms, values: Values, replicas: int | None, inherited: Sequence[Values] = ()
+) -> Finding | None:
+    """Why such a queue can never spare a broker. By default it inherits `terms.inherited`."""
+    # A lone broker restarts whatever it holds.
+    if terms.rules.most_replicas(terms.nodes) == 1:
+        return None
+    variants = inherited or terms.inherited or [{}]
+    findings = (terms.rules.interruption({**variant, **values}, replicas) for variant in variants)
+    return next(filter(None, findings), None)

@@ -1,0 +1,64 @@
+"""Names the QueuePolicies whose queues hold up a roll: before it is approved, and once it has stalled."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.engines.observations import Health, Member
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.queues import tenants
+from brokerconfig.planning.queues.availability import interruption
+from brokerconfig.planning.queues.merging import merge
+from brokerconfig.planning.queues.ownership import choose_owner
+from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.terms import Terms
+
+
+def predict_stall(terms: Terms, roster: Roster, manifests: Sequence[PolicyManifest]) -> str | None:
+    """Why a roll would stall with WouldInterrupt, as far as the policies and their statuses tell."""
+    running = {manifest.id: manifest.status.get("replicas") for manifest in manifests}
+    blocking = []
+    for queue in sorted(roster.queues):
+        owner = choose_owner(roster.claimants(queue), "")
+        if owner is None:
+            continue
+        patterns = roster.patterns_on(queue, owner)
+        is_refused = owner.obstacle or tenants.check_creation(terms, owner, patterns, ())
+        if is_refused and not running[owner.id]:
+            continue
+        replicas = running[owner.id] if is_refused else owner.replicas or running[owner.id]
+        policies = patterns if is_refused else [owner, *patterns]
+        merged = merge(terms, queue, policies, {}, replicas) if patterns else None
+        values = merged.values if merged else {} if is_refused else owner.values
+        if finding := interruption(terms, values, replicas):
+            sources = [merged.sources[key].id for key in finding.keys if merged and key in merged.sources]
+            blocking.append(([owner.id, *sources], queue, finding))
+    if not blocking:
+        return None
+    ids = some_of(id for sources, _, _ in blocking for id in sources)
+    return f"QueuePolicy {ids} will hold up the restarts; for {blocking[0][1]}, {blocking[0][2].message}"
+
+
+def with_policies(health: Health, policies: Iterable[PolicyManifest]) -> Health:
+    """The same, with the policies to edit in the remedy of each obstacle that lasts."""
+    blocked = {
+        name: member for name, member in health.members.items() if member.obstacle and member.obstacle.queues
+    }
+    if not blocked:
+        return health
+    owners = {policy.subject: policy.id for policy in policies if policy.status.get("owner") == policy.id}
+    named = {name: _with_remedy(member, owners) for name, member in blocked.items()}
+    return replace(health, members={**health.members, **named})
+
+
+def _with_remedy(member: Member, owners: dict[str, str]) -> Member:
+    assert member.obstacle
+    remedy = " and ".join(_remedies(member.obstacle.queues, owners))
+    return replace(member, obstacle=replace(member.obstacle, remedy=f"{member.obstacle.remedy} {remedy}"))
+
+
+def _remedies(queues: Sequence[str], owners: dict[str, str]) -> Iterator[str]:
+    if owned := [owners[queue] for queue in queues if queue in owners]:
+        yield f"in QueuePolicy {some_of(owned)}"
+    if unowned := [queue for queue in queues if queue not in owners]:
+        yield f"in a new QueuePolicy for {some_of(unowned)}"

@@ -1,0 +1,113 @@
+"""What a tenant's policy may not do, given the brokers, the other policies and the queue as it is.
+
+A tenant is a QueuePolicy outside its BrokerCluster's namespace. policies.py checks the spec by itself.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.values import same, show
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import Queue
+from brokerconfig.planning.queues.availability import interruption
+from brokerconfig.planning.queues.globs import matches
+from brokerconfig.planning.queues.ledger import OWNER, Entry
+from brokerconfig.planning.queues.loans import without_loans
+from brokerconfig.planning.queues.policies import Policy, values_of
+from brokerconfig.planning.queues.terms import Terms
+
+
+def check_creation(
+    terms: Terms, policy: Policy, patterns: Sequence[Policy], lookalikes: Iterable[Policy]
+) -> list[Finding]:
+    """Why the policy may not create its queue. `lookalikes` claim the names that collide with its own."""
+    if not policy.is_tenant:
+        return []
+    rules = terms.rules
+    given = {key: value for key, value in policy.values.items() if not rules.is_set_by_creation(key)}
+    defaults = rules.start_defaults(policy.subject)
+    restarts = (
+        finding
+        for inherited in terms.inherited or [{}]
+        for finding in _check_restarts(policy, {**defaults, **inherited}, given.keys() & defaults.keys())
+    )
+    unsafe = interruption(terms, _declared(policy, patterns), policy.replicas)
+    return [*_check_name(terms, policy, lookalikes), *dict.fromkeys(restarts), *_located(policy, unsafe)]
+
+
+def check_update(
+    terms: Terms, policy: Policy, patterns: Sequence[Policy], queue: Queue, entry: Entry
+) -> list[Finding]:
+    """Why the policy may not be applied to its queue, which exists."""
+    if not policy.is_tenant:
+        return []
+    own = without_loans(queue.own, entry.loans)
+    dropped = {key for key, setting in entry.settings.items() if setting.source == OWNER and key in own}
+    changing = {*policy.values, *dropped} & terms.rules.start_defaults(policy.subject).keys()
+    findings = list(_check_restarts(policy, {**queue.implicit, **own}, changing))
+
+    inherited = [queue.inherited] if queue.inherited else []
+    replicas = min(queue.replicas, default=None)
+    unmanaged = {key: value for key, value in own.items() if key not in entry.settings}
+    after = {**unmanaged, **_declared(policy, patterns)}
+    if unsafe := interruption(terms, after, policy.replicas or replicas, inherited):
+        # A policy may adopt a queue that was like this already, as long as it does not ask for it.
+        is_asked_for = policy.replicas or not policy.values.keys().isdisjoint(unsafe.keys)
+        is_caused = not dropped.isdisjoint(unsafe.keys) and not interruption(terms, own, replicas, inherited)
+        if is_asked_for or is_caused:
+            findings += _located(policy, unsafe)
+    return findings
+
+
+def kept_at_start(terms: Terms, wanted: Values, entry: Entry) -> Values:
+    """Of a tenant's keys that take a restart, those that its queue already has and may only inherit.
+
+    They start no roll. A roll that changes what the queue inherits stores them, so the queue keeps them.
+    """
+    return {
+        key: value
+        for key, value in wanted.items()
+        if any(key in inherited for inherited in terms.inherited)
+        if (setting := entry.settings.get(key)) and setting.seen and same(setting.value, value)
+    }
+
+
+def _declared(policy: Policy, patterns: Sequence[Policy]) -> Values:
+    """Without tenants' patterns: the queue must stay safe when one of those is deleted."""
+    return {**values_of([pattern for pattern in patterns if not pattern.is_tenant]), **policy.values}
+
+
+def _located(policy: Policy, finding: Finding | None) -> Iterator[Finding]:
+    if finding:
+        yield replace(finding, path=policy.path_of(finding.keys, "spec.replicas"))
+
+
+def _check_restarts(policy: Policy, running: Values, keys: Iterable[str]) -> Iterator[Finding]:
+    for key in sorted(keys):
+        if not same(running.get(key), policy.values.get(key)):
+            message = (
+                f"{key} {show(running.get(key))} -> {show(policy.values.get(key))} takes a restart of the "
+                "brokers, which a tenant never causes; keep the queue's value, or have the cluster's "
+                "namespace declare the queue"
+            )
+            yield Finding(policy.path_of([key], "spec.config"), message, (key,))
+
+
+def _check_name(terms: Terms, policy: Policy, lookalikes: Iterable[Policy]) -> Iterator[Finding]:
+    name, fold = policy.subject, terms.rules.collision_key
+    taken = [
+        f"{other.subject}, which the cluster's namespace declares"
+        for other in lookalikes
+        if not other.is_tenant
+    ]
+    # Other tenants' names are found through their grants, so it does not matter who comes first.
+    taken += (
+        f"a name in {glob}, which spec.queueAccess gives to others"
+        for grant in terms.grants
+        for glob in grant.queues
+        if glob not in policy.granted and matches(fold(name), fold(glob)) and not matches(name, glob)
+    )
+    if taken:
+        message = f"{name} collides with {taken[0]}, and only one of the two can exist; choose another name"
+        yield Finding("spec.queue", message)
