@@ -489,6 +489,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              discard:
+                properties:
+                  token:
+                    description: The annotation `brokerconfig.dev/discard` with this value lets the change through.
+                    type: string
+                  messages:
+                    description: How many messages it would delete, at most, as far as the brokers can count.
+                    type: integer
+                  unread:
+                    description: How many of them a consumer group has not read.
+                    type: integer
+                  groups:
+                    description: Those groups; the first 20.
+                    items:
+                      type: string
+                    type: array
+                  queues:
+                    description: The queues that would lose messages; the 20 that would lose most.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - token
+                - messages
+                - unread
+                - groups
+                - queues
+                type: object
+                description: Set while a change is held because it would delete messages that somebody may need.
               revision:
                 description: 'A hash of all that needs a restart: restart keys, pod templates and restart requests.'
                 type: string
@@ -508,10 +537,12 @@ spec:
                       - Applying
                       - RestartPending
                       - Restarting
+                      - Held
                       - Drifted
                       - Shadowed
                       - Unreachable
                       - Failed
+                      - Unchecked
                       type: string
                       description: Where this broker stands.
                     pendingKeys:

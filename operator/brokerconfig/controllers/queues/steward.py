@@ -155,7 +155,9 @@ class Steward:
     def _terms_of(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None) -> Terms:
         terms = Terms.of(cluster, cluster.nodes(self._cache.stateful_sets.under(*self._key)))
         terms = replace(
-            terms, inherited=contacts.inherited, discard_annotation=cluster.manifest.annotations.get(names.DISCARD_ANNOTATION, "")
+            terms,
+            inherited=contacts.inherited,
+            discard_annotation=cluster.manifest.annotations.get(names.DISCARD_ANNOTATION, ""),
         )
 
         if outlook:

@@ -11,8 +11,7 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Change, Queue
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Concern
-from brokerconfig.planning.queues import discards, loans, ownership, starts
-from brokerconfig.planning.queues import loans, ownership, starts, tenants
+from brokerconfig.planning.queues import discards, loans, ownership, starts, tenants
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting, Shape
 from brokerconfig.planning.queues.merging import Merged, merge, source_of
 from brokerconfig.planning.queues.policies import Policy, not_permitted

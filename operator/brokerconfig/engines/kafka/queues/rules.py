@@ -5,12 +5,8 @@ from collections.abc import Iterator, Sequence
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX, Value
-from brokerconfig.engines.kafka.config import catalogs, rules
-from brokerconfig.engines.kafka.discards import keys as discard_keys
-from brokerconfig.engines.kafka.queues import names
-from brokerconfig.catalog.values import INT64_MAX, Value, show
-from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.config import catalogs, log_rules, rules
+from brokerconfig.engines.kafka.discards import keys as discard_keys
 from brokerconfig.engines.kafka.queues import names, tenant_keys
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values

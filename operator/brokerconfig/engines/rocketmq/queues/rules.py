@@ -9,9 +9,8 @@ from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules
 from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME, undotted
-from brokerconfig.engines.rocketmq.queues import keys, names, retention
 from brokerconfig.engines.rocketmq.permissions import INHERIT
-from brokerconfig.engines.rocketmq.queues import keys, names
+from brokerconfig.engines.rocketmq.queues import keys, names, retention
 from brokerconfig.engines.rocketmq.roles import BROKER, role_of
 
 # Every route lists each queue, and every client keeps state for it.
