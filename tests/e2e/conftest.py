@@ -5,7 +5,14 @@ import pytest
 
 from devtools.sandbox import Sandbox
 
-_SHARED_MODULES = ("cluster", "contract", "forecasts", "rocketmq.cluster", "rocketmq.contract")
+_SHARED_MODULES = (
+    "cluster",
+    "contract",
+    "fluxmq.safety",
+    "forecasts",
+    "rocketmq.cluster",
+    "rocketmq.contract",
+)
 pytest.register_assert_rewrite(*(f"tests.e2e.{name}" for name in _SHARED_MODULES))
 
 

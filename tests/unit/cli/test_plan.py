@@ -235,7 +235,9 @@ def test_a_cluster_that_would_be_denied_gets_no_restarts_planned(plan):
     assert "the edit of StatefulSet orders is not planned" in answer["clusters"][0]["notes"][0]
 
 
-@pytest.mark.parametrize("config", [RAFT, {"storage.type": "memory"}, {"server.admin_api_addr": "[::1]:82"}])
+@pytest.mark.parametrize(
+    "config", [RAFT, {"storage.type": "memory"}, {"cluster.etcd.client_addr": "0.0.0.0:2379"}]
+)
 def test_an_engines_warning_is_given_once_at_the_key_of_the_override(config):
     _, answer = call_json("validate", "-", input=stream(cluster(**FLUX), override("risky", config)))
 
