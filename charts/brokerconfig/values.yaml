@@ -20,6 +20,10 @@ crds:
 # Serve only these namespaces, which must exist. Empty means all.
 watchNamespaces: []
 
+admissionPolicy:
+  # Have the API server refuse the operator any write beyond the brokers' own pods and objects.
+  enabled: true
+
 certManager:
   # Have cert-manager issue and inject the webhook's certificate, in place of the operator.
   enabled: false

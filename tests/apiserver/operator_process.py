@@ -84,9 +84,8 @@ class Release:
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
             for name in (self.name, *self._namespaces)
         ]
-        access = [
-            each for each in self._objects if each["kind"] == "ServiceAccount" or "Role" in each["kind"]
-        ]
+        kinds = ("ServiceAccount", "Role", "AdmissionPolicy")
+        access = [each for each in self._objects if any(kind in each["kind"] for kind in kinds)]
         manifests = yaml.safe_dump_all([*namespaces, *access, self.webhooks])
         self.api_server.kubectl("apply", "--server-side", "--validate=false", "--filename=-", input=manifests)
         self.issue_token()

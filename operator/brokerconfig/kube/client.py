@@ -14,6 +14,7 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
+from brokerconfig.api import names
 from brokerconfig.kube.errors import KubeError, NotFound, error_for
 from brokerconfig.kube.login import Login
 from brokerconfig.kube.resources import PODS, Json, Resource
@@ -84,7 +85,8 @@ class KubeClient:
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
-            "metadata": {"namespace": namespace, "name": name},
+            # The chart's admission policies find our evictions by this label.
+            "metadata": {"namespace": namespace, "name": name, "labels": {names.EVICTION_LABEL: "true"}},
             "deleteOptions": {"preconditions": {"uid": uid, "resourceVersion": resource_version}},
         }
         await self._call("POST", PODS.path(namespace, name) + "/eviction", eviction)
