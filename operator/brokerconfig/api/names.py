@@ -4,11 +4,13 @@ GROUP = "brokerconfig.dev"
 VERSION = "v1alpha1"
 
 CLUSTER_LABEL = f"{GROUP}/cluster"
+EVICTION_LABEL = f"{GROUP}/eviction"
 READABLE_LABEL = f"{GROUP}/readable"
 SHARD_LABEL = f"{GROUP}/shard"
 
 APPROVE_ANNOTATION = f"{GROUP}/approve"
 DISCARD_ANNOTATION = f"{GROUP}/discard"
+FORMAT_ANNOTATION = f"{GROUP}/format"
 RESTART_ANNOTATION = f"{GROUP}/restart"
 RETRY_ANNOTATION = f"{GROUP}/retry"
 TEMPLATE_HASH_ANNOTATION = f"{GROUP}/template-hash"

@@ -25,6 +25,8 @@ class Reason(StrEnum):
     LEDGER_UNREADABLE = "LedgerUnreadable"
     NOT_PERMITTED = "NotPermitted"
     ADOPTION_MISMATCH = "AdoptionMismatch"
+    VOLUME_MISMATCH = "VolumeMismatch"
+    EMPTY_VOLUME = "EmptyVolume"
     ROLLED_BACK = "RolledBack"
     START_FAILED = "StartFailed"
     REJECTED = "Rejected"

@@ -16,6 +16,7 @@ from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal, S
 from brokerconfig.engines.nodes import Founding, Node, Target, Values
 from brokerconfig.engines.observations import Health, LogReading, Report
 from brokerconfig.engines.queues import QueueRules
+from brokerconfig.engines.volumes import Volume
 
 
 class Admin(Protocol):
@@ -77,6 +78,8 @@ class Engine(Protocol):
     """A regular expression for what a broker logs when it has taken a live value that does not work."""
     rack_key: str = ""
     """The key that names a broker's rack, if its `Health` can judge the loss of several brokers at once."""
+    checks_volumes: bool = False
+    """Its start script reports its volume and obeys the permits, as engines/volumes.py describes."""
 
     def catalog(self, version: str) -> Catalog: ...
 
@@ -101,6 +104,10 @@ class Engine(Protocol):
 
     def adopt(self, declared: Mapping[Node, Values], running: Report) -> Founding:
         """Take over what a cluster that already runs was founded with."""
+
+    def restore(self, declared: Mapping[Node, Values], volume: Volume) -> Founding | str:
+        """Take over what a stopped cluster's volumes were founded with, or say why these nodes cannot."""
+        return f"{self.name} cannot tell a cluster by its volumes"
 
     def identity(self, node: Node, founding: Founding) -> Values:
         """The derived keys."""

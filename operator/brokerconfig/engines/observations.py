@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.volumes import Volume
 
 
 class UnreachableError(Exception):
@@ -108,6 +109,8 @@ class LogReading:
     """Another process, without which it cannot start on any file."""
     sought_by: tuple[str, ...] = ()
     """The keys that say where to find it. If one of them is new, the wait may be the file's fault."""
+    volume: Volume | None = None
+    """Set while its start script waits for the operator to check its volume."""
 
     @property
     def is_excused(self) -> bool:

@@ -1,39 +1,15 @@
 """Learns from what runs: after a first boot, on a cluster that we did not start, or with the ledger lost."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value, has_reference, show
-from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
-from brokerconfig.planning import differences, merging, placeholders
-from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning import differences, founding, placeholders
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import with_modes
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.validation import fixed_changes
-
-
-def settle_founding(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> None:
-    if ledger.booted:
-        return
-    witnesses = [report for report in seen.reports.values() if report.cluster_id]
-    if not witnesses and ledger.founding is None:
-        filed = (_filed(cluster, node, seen) for node in nodes)
-        witnesses = [report for report in filed if report and report.cluster_id]
-    if witnesses:
-        layers = merging.by_precedence(cluster.layers)
-        declared = merging.declared_by_node(cluster, nodes, layers)
-        ledger.founding, ledger.booted = cluster.engine.adopt(declared, witnesses[0]), True
-    elif ledger.founding:
-        # The brokers may be running where we cannot reach them.
-        pods = [pod for pod in seen.pods.values() if pod.mounted and pod.name in ledger.brokers]
-        # Nor may scaling change the quorum under brokers that are starting on it.
-        scaled = {node.name for node in nodes} != ledger.brokers.keys()
-        ledger.booted = any(pod.ready or (scaled and pod.running and not pod.restarts) for pod in pods)
 
 
 def recover_file(draft: Draft, broker: Broker) -> None:
@@ -41,7 +17,7 @@ def recover_file(draft: Draft, broker: Broker) -> None:
 
     It may have been edited, or be one that the broker fails on, so it is neither good nor what runs.
     """
-    if filed := _filed(draft.cluster, broker.node, draft.seen):
+    if filed := founding.filed(draft.cluster, broker.node, draft.seen):
         entry = broker.entry
         entry.file = _rebuild(draft, broker, filed)
         entry.live = dict(with_modes(draft.cluster.catalog, filed.started, Mode.LIVE))
@@ -106,16 +82,11 @@ def _without_shared(identity: dict[str, Value], draft: Draft) -> dict[str, Value
     return {key: value for key, value in identity.items() if key not in draft.founding.facts}
 
 
-def _filed(cluster: Cluster, node: Node, seen: Observation) -> Report | None:
-    text = seen.files.get(cluster.engine.file_name(node.name))
-    return cluster.engine.read_file(cluster.catalog, text) if text else None
-
-
 def _record_of_process(draft: Draft, broker: Broker, report: Report) -> str:
     """A process shows its flags as if its file had them, and they must not get into the file."""
     if (wanted := draft.ledger.remember(broker.wanted.at_start)) == report.marker:
         return wanted
-    filed = _filed(draft.cluster, broker.node, draft.seen)
+    filed = founding.filed(draft.cluster, broker.node, draft.seen)
     if filed and filed.marker == report.marker:
         started = {
             key: value if value == broker.wanted.values.get(key) else report.started[key]

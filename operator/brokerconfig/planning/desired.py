@@ -112,7 +112,7 @@ def founding_for(
     """Until a broker has booted, the founding follows the spec."""
     if ledger.founding and ledger.booted:
         return ledger.founding
-    seed = f"{cluster.manifest.namespace}/{cluster.name}"
+    seed = "/".join(filter(None, (ledger.seed, cluster.manifest.namespace, cluster.name)))
     return cluster.engine.found(seed, merging.declared_by_node(cluster, nodes, layers))
 
 

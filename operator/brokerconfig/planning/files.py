@@ -6,7 +6,8 @@ from brokerconfig.api import names
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.interface import Engine
-from brokerconfig.planning import differences, queue_starts
+from brokerconfig.engines.volumes import PERMITS_FILE
+from brokerconfig.planning import differences, queue_starts, volumes
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import with_modes
 from brokerconfig.planning.ledger import BrokerEntry, Ledger
@@ -61,6 +62,9 @@ def give_first_file(draft: Draft, broker: Broker) -> None:
 
 def config_maps(engine: Engine, ledger: Ledger, pools: Collection[str]) -> dict[str, dict[str, str]]:
     data = {pool: {names.START_SCRIPT: engine.start_script()} for pool in pools}
+    for pool in pools:
+        if permits := volumes.permits(ledger, pool):
+            data[pool][PERMITS_FILE] = permits
     for name, entry in ledger.brokers.items():
         if entry.node.pool in data and (text := file_text(engine, ledger, entry)):
             data[entry.node.pool][engine.file_name(name)] = text

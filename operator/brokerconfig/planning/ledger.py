@@ -75,6 +75,15 @@ class Cleared(NamedTuple):
 
     value: Value | None
     token: str
+class EmptyVolume(BaseModel):
+    """From when a node is seen with an empty volume until it has joined the cluster."""
+
+    token: str
+    had_data: bool
+    approved: bool = False
+    """A person has accepted that the quorum goes on without what this voter held."""
+    permitted: bool = False
+    """Its start script may format it."""
 
 
 class BrokerEntry(BaseModel):
@@ -110,6 +119,7 @@ class BrokerEntry(BaseModel):
     first_crash: tuple[str, int] | None = None
     """Its pod's uid and restart count when it was first seen crashing beside a working cluster."""
     turn: Turn | None = None
+    empty_volume: EmptyVolume | None = None
     secrets: list[str] = []
     """The entries of the vault that it needs."""
     remounted: datetime | None = None
@@ -157,6 +167,10 @@ class Ledger(BaseModel):
     format: int = FORMAT
     founding: Founding | None = None
     booted: bool = False
+    seed: str = ""
+    """The random part of a new cluster's id."""
+    volumes_unread: bool = False
+    """The founding is a guess from the spec, and no node may start until the volumes confirm it."""
     records: dict[str, Record] = {}
     brokers: dict[str, BrokerEntry] = {}
     owned: list[tuple[str, str]] = []
@@ -195,7 +209,7 @@ class Ledger(BaseModel):
     @property
     def cluster_id(self) -> str | None:
         """Once it is certain."""
-        return self.founding.cluster_id if self.founding and self.booted else None
+        return self.founding.cluster_id if self.founding and self.booted and not self.volumes_unread else None
 
     def remember(self, values: Values) -> str:
         """Keep these restart keys as a record, and return its marker."""

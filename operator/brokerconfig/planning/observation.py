@@ -8,6 +8,7 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Health, LogReading, Report
+from brokerconfig.engines.volumes import Volume
 from brokerconfig.planning.secrets import Secrets
 from brokerconfig.planning.workloads import Pod, StatefulSet
 
@@ -40,3 +41,7 @@ class Observation:
     """What the brokers said that each change would delete, or why they could not."""
     thorough: bool = False
     """Nothing came from a cache, and the replicas were looked at. No restart is decided on less."""
+
+    def volume_of(self, pod: str) -> Volume | None:
+        """What its start script says of its volume, while that waits for an answer."""
+        return self.logs[pod].volume if pod in self.logs else None

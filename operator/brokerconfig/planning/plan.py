@@ -19,11 +19,13 @@ from brokerconfig.planning import (
     diagnosis,
     differences,
     files,
+    founding,
     last_valid,
     queue_starts,
     readiness,
     reloads,
     vault,
+    volumes,
 )
 from brokerconfig.planning.access import credential_problems
 from brokerconfig.planning.clusters import Cluster
@@ -140,7 +142,7 @@ def _plan(
     if lacking and not ledger.booted:
         return _standing_still(cluster, stored, lacking)
 
-    adoption.settle_founding(cluster, nodes, ledger, seen)
+    founding.settle(cluster, nodes, ledger, seen)
     if not ledger.booted and seen.queues is None:
         # What is in the first files takes no restart later.
         return _standing_still(cluster, stored, [queue_starts.UNREAD])
@@ -162,6 +164,7 @@ def _plan(
         stranded = (key for name, key in live.plan.stranded if name == broker.name)
         broker.differences = differences.find(draft, broker, stranded)
     bookkeeping.forget_what_is_over(draft)
+    volumes.plan_volumes(draft)
     files.settle_files(draft, adoption.withheld(draft))
     if not cluster.spec.suspend:
         queue_starts.hold_roll(draft)
@@ -240,7 +243,8 @@ def _actions(
     file_hashes = {}
     for broker in draft.brokers:
         pod, text = broker.pod, files.file_text(engine, ledger, broker.entry)
-        file_hash = digest([text, broker.entry.secrets]) + reloads.stamp(ledger)
+        permits = volumes.permits(ledger, broker.node.pool).splitlines()
+        file_hash = digest([text, broker.entry.secrets, *permits]) + reloads.stamp(ledger)
         if pod and text and broker.mounts and not pod.terminating and pod.file_hash != file_hash:
             file_hashes[pod.name] = file_hash
     return Actions(

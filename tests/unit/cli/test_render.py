@@ -7,7 +7,9 @@ async def test_the_file_is_the_one_that_the_operator_writes(world):
     config, own = {"num.io.threads": 16, "metadata.log.dir": "/$(POD_NAME)"}, {"num.partitions": 3}
     world.override("one", own, "orders-1")
     await world.boot(config)
-    given = stream(cluster(config), override("one", own, {"brokers": ["orders-1"]}))
+    # The cluster id follows from the uid, which a manifest has only once it is stored.
+    stored = cluster(config, metadata={"uid": world.cluster()["metadata"]["uid"]})
+    given = stream(stored, override("one", own, {"brokers": ["orders-1"]}))
 
     for pod in ("orders-0", "orders-1"):
         assert call("render", "-", "--pod", pod, "-n", "shop", input=given).stdout == world.file_text(pod)

@@ -58,7 +58,7 @@ def released_ledger(name):
 
 def files_of(planned):
     every = {name: text for data in planned.actions.config_maps.values() for name, text in data.items()}
-    return {name: text for name, text in every.items() if name != "start.sh"}
+    return {name: text for name, text in every.items() if name.endswith(".properties")}
 
 
 def serving_on(files):

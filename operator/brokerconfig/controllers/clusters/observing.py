@@ -42,7 +42,9 @@ async def observe(
     for name, pod in snapshot.pods.items():
         entry, member = ledger.brokers.get(name), health.members.get(name)
         is_up = name in reports and member is not None and member.standing is not Standing.DOWN
-        is_starting = pod.running and not is_up and entry and (entry.turn or not entry.good or not pod.ready)
+        # A pod with no probe is ready at once, even while its start script waits.
+        is_unproven = entry and (entry.turn or not entry.good or not pod.ready or name not in reports)
+        is_starting = pod.running and not is_up and is_unproven
         if (pod.crashing or pod.retrying or is_starting) and not pod.terminating:
             logs[name] = await _read_log(client, cluster, pod)
     return Observation(

@@ -28,11 +28,13 @@ class Kafka(Engine):
     queues: QueueRules = TopicRules()
     rack_key = "broker.rack"
     live_error = traits.LIVE_ERROR
+    checks_volumes = True
 
     catalog = staticmethod(catalogs.broker_catalog)
     check_live = staticmethod(limits.check_live)
     found = staticmethod(founding.found)
     adopt = staticmethod(founding.adopt)
+    restore = staticmethod(founding.restore)
     identity = staticmethod(founding.identity)
     defaults = staticmethod(defaults.defaults)
     discards = staticmethod(discard_keys.of_broker)

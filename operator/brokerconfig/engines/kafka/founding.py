@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value
@@ -10,6 +11,8 @@ from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.volumes import Volume
+from brokerconfig.engines.wording import some_of
 
 VOTERS = "controller.quorum.voters"
 BOOTSTRAP_SERVERS = "controller.quorum.bootstrap.servers"
@@ -42,6 +45,27 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
     ids = _voter_ports(facts)
     voters = (node for node in declared if CONTROLLER in node.roles and (not ids or str(node.id) in ids))
     return Founding(running.cluster_id, tuple(node.name for node in voters), facts)
+
+
+def restore(declared: Mapping[Node, Values], volume: Volume) -> Founding | str:
+    """Only the voters' ids come from the volume: a copy of it must not dial the cluster that it came from."""
+    controllers = {node.id for node in declared if CONTROLLER in node.roles}
+    voters = volume.voters or controllers
+    if missing := sorted(voters - controllers):
+        return (
+            f"the volumes belong to a cluster whose voters have the ids {some_of(sorted(voters), 9)}, but no "
+            f"controller has the id {some_of(missing)}; give the pools the replicas, roles and firstId that "
+            "they had"
+        )
+    # Without the pods that a combined pool gained later, for which our defaults were not chosen either.
+    founders = {node: values for node, values in declared.items() if node.id not in controllers - voters}
+    founding = replace(found("", founders), cluster_id=volume.cluster_id)
+    if volume.voters == frozenset():
+        servers = tuple(voter.partition("@")[2] for voter in addresses.items(founding.facts[VOTERS]))
+        return replace(
+            founding, facts={BOOTSTRAP_SERVERS: servers, BROKER_COUNT: founding.facts[BROKER_COUNT]}
+        )
+    return founding
 
 
 def roles_of(node: Node, founding: Founding) -> tuple[str, ...]:
@@ -85,7 +109,6 @@ def _voter_ports(facts: Values) -> dict[str, str]:
 
 
 def _cluster_id(seed: str) -> str:
-    # Not random: volumes outlive the ledger, and a cluster that is declared again must match them.
     digest = bytearray(hashlib.sha256(seed.encode()).digest()[:16])
     digest[0] &= 0x7F  # an id that began with "-" would be read as a command-line option
     return base64.urlsafe_b64encode(digest).decode().rstrip("=")

@@ -4,6 +4,7 @@ import re
 
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.engines.stack_traces import last_error
+from brokerconfig.engines.volumes import read_volume
 
 _RECOVERY = re.compile(
     r"Recovering \d+ logs from|Recovering unflushed segment|Loading \d+ logs from|Completed load of"
@@ -12,6 +13,8 @@ _RECOVERY_OVER = re.compile(r"Loaded \d+ logs in")
 
 
 def read_log(text: str) -> LogReading:
+    if volume := read_volume(text):
+        return LogReading(awaits="the check of its volume", volume=volume)
     lines = text.splitlines()
     recovering = False
     for line in lines:

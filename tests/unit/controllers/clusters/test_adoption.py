@@ -92,4 +92,5 @@ async def test_a_pool_that_is_scaled_during_the_first_boot_ends_with_one_quorum(
     world.scale(5)
     await world.until(world.is_applied)
     assert len(set(world.running("controller.quorum.voters"))) == 1
+    await world.wait(1)  # for the Event that follows the status
     assert await world.stays_quiet()

@@ -8,7 +8,13 @@ import pytest
 from brokerconfig.engines.kafka.config import properties
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.nodes import Founding
+from brokerconfig.engines.volumes import PERMITS_FILE, Volume, render_permits
 
+STATIC = (
+    '{"clusterId":"","leaderId":1,"leaderEpoch":4,"votedId":-1,"appliedOffset":0,'
+    '"currentVoters":[{"voterId":0},{"voterId":1},{"voterId":12}],"data_version":0}'
+)
+DYNAMIC = '{"leaderId":1,"leaderEpoch":4,"votedId":-1,"data_version":1}'
 HOSTILE = "a\nlog.dirs=/evil\\ \"'$(touch pwned)`touch pwned` ${HOME} é☃\n# cluster-id=evil"
 
 
@@ -39,16 +45,41 @@ def write_file(pod, **extra):
     (pod / "next").rename(pod / "orders-0.properties")
 
 
+def format_volume(pod, directories="ab", cluster="the-id", quorum_state=None):
+    for name in directories:
+        (pod / name).mkdir()
+        (pod / name / "meta.properties").write_text(f"#\ncluster.id={cluster}\nnode.id=0\n")
+    if quorum_state:
+        (pod / "a" / "__cluster_metadata-0").mkdir()
+        (pod / "a" / "__cluster_metadata-0" / "quorum-state").write_text(quorum_state)
+
+
+def permit(pod, token="", hold=False):
+    (pod / PERMITS_FILE).write_text(render_permits(hold, {"orders-0": token}))
+
+
+def next_volume(process):
+    return Kafka().read_log(process.stdout.readline()).volume
+
+
 def commands(process):
-    return [line.split()[0] for line in process.communicate()[0].splitlines()]
+    lines = process.communicate()[0].splitlines()
+    return [line.split()[0] for line in lines if line.startswith("kafka-")]
 
 
-def test_it_waits_for_its_file_then_formats_and_starts(pod):
+def commands_until_stopped(process):
+    process.terminate()
+    return commands(process)
+
+
+def test_it_waits_for_its_file_and_its_permit_then_formats_and_starts(pod):
     process = start(pod)
     assert process.stdout.readline().startswith("Waiting for")
 
     write_file(pod)
+    permit(pod, next_volume(process).empty_token)
 
+    assert Kafka().read_log(process.stdout.readline()).volume is None
     assert commands(process) == ["kafka-storage.sh", "kafka-server-start.sh"]
 
 
@@ -56,22 +87,69 @@ def test_it_stops_at_once_when_told_to_while_waiting(pod):
     process = start(pod)
     process.stdout.readline()
 
-    process.terminate()
+    assert (commands_until_stopped(process), process.returncode) == ([], 143)
 
-    assert (commands(process), process.returncode) == ([], 143)
+
+def test_a_permit_serves_one_run(pod):
+    write_file(pod)
+    first = start(pod)
+    token = next_volume(first).empty_token
+    commands_until_stopped(first)
+    permit(pod, token)
+
+    second = start(pod)
+
+    assert next_volume(second).empty_token not in ("", token)
+    assert commands_until_stopped(second) == []
 
 
 @pytest.mark.parametrize(("formatted", "formats"), [("a", True), ("ab", False)])
-def test_it_formats_only_while_a_directory_is_new(pod, formatted, formats):
-    for name in formatted:
-        (pod / name).mkdir()
-        (pod / name / "meta.properties").touch()
+def test_with_its_metadata_it_needs_no_permit_and_formats_only_a_new_directory(pod, formatted, formats):
+    format_volume(pod, formatted)
     write_file(pod)
 
-    assert ("kafka-storage.sh" in commands(start(pod))) is formats
+    assert commands(start(pod)) == ["kafka-storage.sh"] * formats + ["kafka-server-start.sh"]
+
+
+def test_without_its_metadata_it_is_empty_whatever_else_it_has(pod):
+    format_volume(pod)
+    write_file(pod, **{"metadata.log.dir": str(pod / "new")})
+    process = start(pod)
+
+    volume = next_volume(process)
+
+    assert (volume.cluster_id, bool(volume.empty_token)) == ("the-id", True)
+    assert commands_until_stopped(process) == []
+
+
+@pytest.mark.parametrize(
+    ("quorum_state", "voters"),
+    [(STATIC, {0, 1, 12}), (DYNAMIC, set()), (None, None)],
+    ids=["static", "dynamic", "new"],
+)
+def test_it_tells_whose_volume_it_has_and_does_not_start_on_that_of_another(pod, quorum_state, voters):
+    format_volume(pod, cluster="an-other_id", quorum_state=quorum_state)
+    write_file(pod)
+    process = start(pod)
+
+    assert next_volume(process) == Volume("an-other_id", voters)
+    assert commands_until_stopped(process) == []
+
+
+def test_a_hold_keeps_it_from_starting_on_its_own_volume(pod):
+    format_volume(pod)
+    write_file(pod)
+    permit(pod, hold=True)
+    process = start(pod)
+    assert next_volume(process) == Volume("the-id")
+
+    (pod / PERMITS_FILE).unlink()
+
+    assert commands(process) == ["kafka-server-start.sh"]
 
 
 def test_a_hostile_value_stays_one_value(pod):
+    format_volume(pod, "a")
     write_file(pod, **{"broker.rack": HOSTILE})
 
     output = start(pod).communicate()[0]

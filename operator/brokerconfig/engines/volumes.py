@@ -1,0 +1,48 @@
+"""What a start script and the operator tell each other about a node's volume.
+
+A script that may not start yet says in its log what its volume holds. The answer comes in the file
+`start-permits` of its ConfigMap.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+PERMITS_FILE = "start-permits"
+
+_HOLD = "hold"
+_WAITING = re.compile(
+    r"Waiting for the operator to check this volume: cluster=(?P<cluster>[\w-]{0,64}) "
+    r"voters=(?P<voters>unknown|(?:\d{1,10},?){0,99}) empty=(?P<token>[0-9a-f-]{0,64})",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    cluster_id: str = ""
+    """The cluster that its data belongs to."""
+    voters: frozenset[int] | None = None
+    """The ids of the quorum that it last knew: none for a quorum that is not static, None if unknown."""
+    empty_token: str = ""
+    """Set if it has no quorum data. It is new for each run of the script, so a permit serves only once."""
+
+
+def read_volume(log: str) -> Volume | None:
+    """None unless the script is waiting now."""
+    found = _WAITING.fullmatch(log.rstrip().rpartition("\n")[2])
+    if found is None:
+        return None
+    listed = found["voters"]
+    voters = None if listed == "unknown" else frozenset(map(int, filter(None, listed.split(","))))
+    return Volume(found["cluster"], voters, found["token"])
+
+
+def render_permits(hold: bool, tokens: Mapping[str, str]) -> str:
+    """`hold` keeps every node from starting. `tokens` has the empty volumes to be formatted, by pod."""
+    lines = [_HOLD] if hold else [f"format {pod} {token}" for pod, token in sorted(tokens.items())]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def is_hold(permits: str) -> bool:
+    return _HOLD in permits.splitlines()

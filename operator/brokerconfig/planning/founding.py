@@ -1,0 +1,100 @@
+"""Settles the cluster's id and quorum by its brokers, files or volumes, and only then by its spec."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.volumes import PERMITS_FILE, Volume, is_hold
+from brokerconfig.planning import merging
+from brokerconfig.planning.clusters import Cluster
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.observation import Observation
+
+
+def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> None:
+    if ledger.booted and not ledger.volumes_unread:
+        return
+    if found := _from_brokers(cluster, nodes, ledger, seen) or from_volumes(cluster, nodes, ledger, seen):
+        if isinstance(found, Founding):
+            _take_over(ledger, found)
+    elif ledger.founding is None:
+        # Kubernetes chose the uid at random, so no other cluster gets this id.
+        ledger.seed, ledger.volumes_unread = cluster.manifest.uid, cluster.engine.checks_volumes
+    elif not ledger.booted:
+        ledger.booted = _has_booted_out_of_reach(nodes, ledger, seen)
+
+
+def from_volumes(
+    cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation
+) -> Founding | str | None:
+    """What the volumes were founded with, or why the spec does not fit them. None while they do not tell."""
+    if not ledger.volumes_unread:
+        return None
+    used = {node: volume for node in nodes if (volume := seen.volume_of(node.name)) and volume.cluster_id}
+    if not used:
+        return None
+    [(cluster_id, _)] = Counter(volume.cluster_id for volume in used.values()).most_common(1)
+    quorums = {node: volume.voters for node, volume in used.items() if volume.cluster_id == cluster_id}
+    known = Counter(voters for voters in quorums.values() if voters is not None)
+    voters = known.most_common(1)[0][0] if known else None
+    agreeing = [node for node in quorums if voters and quorums[node] == voters and node.id in voters]
+    # One volume may be left over from another cluster, so it alone decides only when all have been heard.
+    has_majority = voters is not None and 2 * len(agreeing) > len(voters)
+    starting = (
+        name for name in unheard(nodes, ledger, seen) if not (name in seen.pods and seen.pods[name].ready)
+    )
+    if not has_majority and any(starting):
+        return None
+    return cluster.engine.restore(_declared(cluster, nodes), Volume(cluster_id, voters))
+
+
+def unheard(nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> list[str]:
+    """The nodes whose volumes a first boot waits for: every voter, and each other node that can start."""
+    voters = ledger.founding.members if ledger.founding else ()
+    blocked = {name for name, pod in seen.pods.items() if pod.blocked and name not in voters}
+    return [node.name for node in nodes if not seen.volume_of(node.name) and node.name not in blocked]
+
+
+def filed(cluster: Cluster, node: Node, seen: Observation) -> Report | None:
+    """What the node would report on the file that its ConfigMap has."""
+    text = seen.files.get(cluster.engine.file_name(node.name))
+    return cluster.engine.read_file(cluster.catalog, text) if text else None
+
+
+def _from_brokers(
+    cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation
+) -> Founding | None:
+    witnesses = [report for report in seen.reports.values() if report.cluster_id]
+    # Files that are on hold were written before the volumes were read, and so prove nothing.
+    if not witnesses and ledger.founding is None and not is_hold(seen.files.get(PERMITS_FILE, "")):
+        in_files = (filed(cluster, node, seen) for node in nodes)
+        witnesses = [report for report in in_files if report and report.cluster_id]
+    return cluster.engine.adopt(_declared(cluster, nodes), witnesses[0]) if witnesses else None
+
+
+def _take_over(ledger: Ledger, found: Founding) -> None:
+    guessed = ledger.founding
+    if (
+        ledger.volumes_unread
+        and guessed
+        and (guessed.cluster_id, guessed.members) != (found.cluster_id, found.members)
+    ):
+        # The files were written for the guess, and no node has started on them.
+        for entry in ledger.brokers.values():
+            entry.file, entry.turn = None, None
+    ledger.founding, ledger.booted, ledger.volumes_unread = found, True, False
+
+
+def _has_booted_out_of_reach(nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> bool:
+    """The brokers may be running where we cannot reach them."""
+    pods = [pod for pod in seen.pods.values() if pod.mounted and pod.name in ledger.brokers]
+    if ledger.volumes_unread and any(seen.volume_of(pod.name) for pod in pods):
+        return False
+    # Nor may scaling change the quorum under brokers that are starting on it.
+    scaled = {node.name for node in nodes} != ledger.brokers.keys()
+    return any(pod.ready or (scaled and pod.running and not pod.restarts) for pod in pods)
+
+
+def _declared(cluster: Cluster, nodes: Sequence[Node]) -> Mapping[Node, Values]:
+    return merging.declared_by_node(cluster, nodes, merging.by_precedence(cluster.layers))

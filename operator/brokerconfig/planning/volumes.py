@@ -1,0 +1,130 @@
+"""Which empty volumes may be formatted, and what is said of a node that has lost its data.
+
+Empty voters that form a majority elect one of themselves, and the others then drop their logs to follow it.
+So fewer than a majority are ever formatted and not yet caught up, except at the first boot.
+"""
+
+from collections.abc import Sequence
+
+from brokerconfig.api import names
+from brokerconfig.api.status import Reason
+from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.volumes import render_permits
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning import founding
+from brokerconfig.planning.concerns import Note, whole
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import EmptyVolume, Ledger, digest
+
+
+def plan_volumes(draft: Draft) -> None:
+    is_first_boot = not draft.ledger.booted
+    if draft.ledger.volumes_unread:
+        if not _are_all_new(draft):
+            return
+        draft.ledger.volumes_unread, is_first_boot = False, True
+    for broker in draft.brokers:
+        _follow(draft, broker, is_first_boot)
+    _admit_voters(draft, [broker for broker in draft.brokers if broker.name in draft.founding.members])
+
+
+def permits(ledger: Ledger, pool: str) -> str:
+    """The text of that pool's permits file; empty if it needs none."""
+    tokens = {
+        name: entry.empty_volume.token
+        for name, entry in ledger.brokers.items()
+        if entry.node.pool == pool and entry.empty_volume and entry.empty_volume.permitted
+    }
+    return render_permits(ledger.volumes_unread, tokens)
+
+
+def _are_all_new(draft: Draft) -> bool:
+    nodes = [broker.node for broker in draft.brokers]
+    if isinstance(misfit := founding.from_volumes(draft.cluster, nodes, draft.ledger, draft.seen), str):
+        draft.concern(Reason.VOLUME_MISMATCH, misfit)
+        return False
+    unheard = founding.unheard(nodes, draft.ledger, draft.seen)
+    if running := [
+        broker.name
+        for broker in draft.brokers
+        if broker.name in unheard and broker.mounts and broker.pod and broker.pod.running
+    ]:
+        message = f"no node starts until the log of {some_of(running)} says what its volume holds"
+        draft.concern(Reason.BROKER_UNREACHABLE, message)
+    return not unheard and not any(
+        broker.log.volume and broker.log.volume.cluster_id for broker in draft.brokers
+    )
+
+
+def _follow(draft: Draft, broker: Broker, is_first_boot: bool) -> None:
+    entry, volume = broker.entry, broker.log.volume
+    if volume is None:
+        if _is_up(broker):
+            entry.empty_volume = None
+    elif volume.cluster_id not in ("", draft.founding.cluster_id):
+        message = (
+            f"has a volume of the cluster {volume.cluster_id}, not of {draft.founding.cluster_id}; give it "
+            f"its own volume or an empty one, or to go by the volumes, {_start_afresh(draft)}"
+        )
+        draft.concern_for(broker, Reason.VOLUME_MISMATCH, message)
+    elif not volume.empty_token:
+        entry.empty_volume = None
+    elif entry.empty_volume is None or entry.empty_volume.token != volume.empty_token:
+        is_voter = broker.name in draft.founding.members
+        had_data = not is_first_boot and (is_voter or entry.fixed is not None or entry.good is not None)
+        if had_data and entry.empty_volume is None:
+            draft.notes.append(
+                Note("EmptyVolume", f"{broker.name} came back with an empty volume", warning=True)
+            )
+        permitted = is_first_boot or not is_voter
+        entry.empty_volume = EmptyVolume(token=volume.empty_token, had_data=had_data, permitted=permitted)
+    if entry.empty_volume and entry.empty_volume.had_data:
+        draft.concern_for(broker, Reason.BROKER_UNREACHABLE, "came back with an empty volume")
+
+
+def _admit_voters(draft: Draft, voters: Sequence[Broker]) -> None:
+    empty = {voter.name: voter.entry.empty_volume for voter in voters if voter.entry.empty_volume}
+    waiting = {name: volume for name, volume in empty.items() if not volume.permitted}
+    if not waiting:
+        return
+    size = len(draft.founding.members)
+    majority = size // 2 + 1
+    token = digest(sorted(volume.token for volume in waiting.values()))
+    if len(empty) == size:
+        message = (
+            f"every voter came back with an empty volume ({some_of(empty)}), so they would found another "
+            f"cluster; restore their volumes, or to start a new cluster, {_start_afresh(draft)}"
+        )
+        draft.concern(Reason.EMPTY_VOLUME, message, whole(empty))
+        return
+    if draft.cluster.manifest.annotations.get(names.FORMAT_ANNOTATION, "").strip() == token:
+        for volume in waiting.values():
+            volume.approved = True
+
+    has_quorum = sum(_is_up(voter) for voter in voters if voter.name not in empty) >= majority
+    room = majority - 1 - (len(empty) - len(waiting))
+    for volume in [volume for volume in waiting.values() if has_quorum or volume.approved][: max(room, 0)]:
+        volume.permitted = True
+    if size - len(empty) < majority and not all(volume.approved for volume in waiting.values()):
+        others = some_of(name for name in draft.founding.members if name not in empty)
+        message = (
+            f"{some_of(empty)} came back empty, which leaves the quorum no majority; restore the volumes, or "
+            f"to go on with only what is on {others}, annotate with {names.FORMAT_ANNOTATION}={token}"
+        )
+        draft.concern(Reason.EMPTY_VOLUME, message, whole(empty))
+
+
+def _is_up(broker: Broker) -> bool:
+    """As its peers see it, or else as Kubernetes does, since the operator may not reach any broker."""
+    if broker.pod is None or broker.pod.terminating or broker.log.volume:
+        return False
+    if broker.member is None:
+        return broker.pod.ready and broker.report is None
+    return broker.pod.running and not broker.stands(Standing.DOWN)
+
+
+def _start_afresh(draft: Draft) -> str:
+    return (
+        "delete the BrokerCluster, run `kubectl delete secret,configmap -l "
+        f"{names.CLUSTER_LABEL}={draft.cluster.name}` and apply it again"
+    )
