@@ -140,7 +140,7 @@ def applied_is_true(referee, sent_by, status):
 
     Exception: a key that nobody declares need not have its default if someone else set it, by an admin
     call, a flag or an edit of the file, or if it became ownerless (see `Referee.strays`). To a deposed
-    leader, its successor is someone else.
+    leader, its successor is someone else. An override's value that was turned down stalls only the override.
     """
     if not any(one["type"] == "Applied" and one["status"] == "True" for one in status["conditions"]):
         return None
@@ -189,7 +189,7 @@ def shortfall(referee, intent, ran, overtaken=frozenset()):
         defaults = {k: v for k, v in keys.DEFAULTS.items() if k not in free and process.on_our_file}
         for key, value in (defaults | declared).items():
             counts = key in keys.DEFAULTS and not any(fnmatch(key, glob) for glob in ignored)
-            if counts and running[key] != value:
+            if counts and running[key] != value and not _stalls_its_override(referee, intent, key, value):
                 return f"{name} runs {key}={running[key]}, not {value}"
     return None
 
@@ -204,6 +204,11 @@ def reasons_to_restart(referee, sent_by, name):
         and (name, intent.revision) not in referee.restarted_for
         and _needs_restart(referee, intent, process)
     ]
+
+
+def _stalls_its_override(referee, intent, key, value):
+    configs = (override["config"] for override in intent.overrides)
+    return key in referee.turned_down and any(keys.text(config.get(key)) == value for config in configs)
 
 
 def _needs_restart(referee, intent, process):

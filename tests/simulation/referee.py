@@ -34,6 +34,8 @@ class Referee:
         """The restart keys that the operator last put in each node's file."""
         self.strays = set()
         """The keys that may be set though nobody declares them."""
+        self.turned_down = set()
+        """The live keys of which a value was refused, or was taken back after its trial."""
         self.altered_by_pass_of = {}
         """For each live key, when the pass that last altered it began."""
         self.wronged = False

@@ -11,6 +11,7 @@ from brokerconfig.engines.nodes import Node
 from brokerconfig.planning.clusters import Cluster, read_cluster
 from brokerconfig.planning.desired import Desired, resolve
 from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.live_trials import objections
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.preview import preview
 from brokerconfig.planning.queues.access import check_grants
@@ -74,6 +75,7 @@ def _plan(old: Manifest, cluster: Cluster, after: Desired, siblings: Siblings) -
     except InvalidSpecError:
         return
     before = _resolve(earlier, siblings.nodes(earlier), siblings)
+    yield from objections.foresee(cluster, before, after)
     yield from preview(cluster, before, after, siblings.ledger, siblings.now)
     hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
     for pool in cluster.spec.pools:

@@ -7,6 +7,7 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import resolve
+from brokerconfig.planning.live_trials import objections
 from brokerconfig.planning.overrides import Override, check_shape, read_override
 from brokerconfig.planning.preview import preview
 from brokerconfig.planning.validation import cautions
@@ -47,6 +48,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     if after.faults:
         return Judgement([], [*warnings, f"will stall: its BrokerCluster is invalid: {after.faults[0]}"])
     before = resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
+    warnings += objections.foresee(cluster, before, after)
     return Judgement([], [*warnings, *preview(cluster, before, after, siblings.ledger, siblings.now)])
 
 

@@ -152,6 +152,10 @@ class Engine(Protocol):
         """The keys, with their paths, of the files that this process can be made to read again."""
         return {}
 
+    def tls_ports(self, report: Report) -> Mapping[str, int]:
+        """The listeners on which this process serves a certificate, by name."""
+        return {}
+
     def read_log(self, text: str) -> LogReading: ...
 
     def admin(self) -> Admin: ...

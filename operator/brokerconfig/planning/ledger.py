@@ -75,6 +75,8 @@ class Cleared(NamedTuple):
 
     value: Value | None
     token: str
+
+
 class EmptyVolume(BaseModel):
     """From when a node is seen with an empty volume until it has joined the cluster."""
 
@@ -182,6 +184,8 @@ class Ledger(BaseModel):
     failed: dict[str, Failure] = {}
     """By revision, oldest first."""
     taken_back: dict[str, TakenBack] = {}
+    live_restarts: list[tuple[str, str, str]] = Field(default=[], exclude_if=lambda causes: not causes)
+    """The live keys that the present roll is for: broker, key and a digest of the wanted value."""
     restart_token: str = ""
     retry_token: str = ""
     last_restart: datetime | None = None
@@ -196,6 +200,10 @@ class Ledger(BaseModel):
     """The entry that each `secretKeyRef` stands for now."""
     mounts: dict[str, str] = Field(default={}, repr=False)
     """A fingerprint of each Secret in `reloadOn`."""
+    certificates: dict[str, list[str]] = Field(default={}, exclude_if=lambda found: not found)
+    """The fingerprints of the certificates in each of them."""
+    replaced_certificates: list[str] = Field(default=[], exclude_if=lambda found: not found)
+    """Those that they held before, until no broker serves one."""
     mounts_changed: datetime | None = None
     queues: dict[str, dict[str, Value]] = {}
     """The keys that take a restart, as each queue's policy last asked for them."""

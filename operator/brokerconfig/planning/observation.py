@@ -33,6 +33,8 @@ class Observation:
     """Or why they are not known."""
     probes: Mapping[str, str] = field(default_factory=dict)
     """For each broker that is trying a live value: why it does not serve, or "" if it does."""
+    certificates: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By broker and listener: the fingerprint of what it serves. Read only after a replacement."""
     reloaded: Mapping[str, datetime] = field(default_factory=dict)
     """When this process last had each broker read its files again."""
     queues: Mapping[str, Values] | None = field(default_factory=dict)

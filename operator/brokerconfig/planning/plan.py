@@ -21,6 +21,7 @@ from brokerconfig.planning import (
     files,
     founding,
     last_valid,
+    live_restarts,
     queue_starts,
     readiness,
     reloads,
@@ -163,6 +164,7 @@ def _plan(
     for broker in draft.brokers:
         stranded = (key for name, key in live.plan.stranded if name == broker.name)
         broker.differences = differences.find(draft, broker, stranded)
+    live_restarts.add_to_revision(draft, live.plan.stranded)
     bookkeeping.forget_what_is_over(draft)
     volumes.plan_volumes(draft)
     files.settle_files(draft, adoption.withheld(draft))

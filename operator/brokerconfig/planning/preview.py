@@ -7,6 +7,7 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.nodes import Founding, Values
 from brokerconfig.engines.wording import counted, some_of
+from brokerconfig.planning import live_restarts
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.discards import broker_keys, holds
@@ -50,7 +51,7 @@ def _changes(
         key for key in keys if catalog.effective(key, before.values) != catalog.effective(key, after.values)
     ]
     live_keys = {key for key in changed if mode_of(catalog, key) is Mode.LIVE}
-    stuck = _stuck(cluster, founding, started) if live_keys else frozenset()
+    stuck = live_restarts.foresee(cluster, founding, started, after) if live_keys else frozenset()
     for key in changed:
         old, new = catalog.effective(key, before.values), catalog.effective(key, after.values)
         if key in live_keys - stuck:
@@ -62,12 +63,6 @@ def _changes(
             sides = (started, after.live) if key in live_keys else (running, after.at_start)
             change = _change(catalog, key, *(catalog.effective(key, side) for side in sides))
             yield f"needs our file mounted: {change}" if entry and entry.foreign else f"restart: {change}"
-
-
-def _stuck(cluster: Cluster, founding: Founding, started: Values) -> frozenset[str]:
-    """The live keys that a process which started on these values takes only by restarting."""
-    report = cluster.engine.read_file(cluster.catalog, cluster.engine.render(started, "0", founding))
-    return report.stuck if report else frozenset()
 
 
 def _discards(cluster: Cluster, before: Desired, after: Desired, now: datetime) -> Iterator[str]:

@@ -3,16 +3,20 @@
 from datetime import timedelta
 
 from brokerconfig.api.status import Reason
+from brokerconfig.engines.certificates import fingerprints_in
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Note
-from brokerconfig.planning.draft import Draft
+from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Ledger, digest
 from brokerconfig.planning.secrets import UnusableSecretError, secret_named
 
 # Nothing tells when a file has reached a pod. Once its pod is annotated that takes under a second, unless the
 # kubelet caches Secrets; the last round is for that case, and is not waited for.
 _ROUNDS = (timedelta(seconds=3), timedelta(seconds=15), timedelta(seconds=130))
+# For a broker that is seen to serve the old certificate still.
+_FURTHER_ROUNDS = tuple(timedelta(seconds=seconds) for seconds in range(30, 130, 15))
+_PATIENCE = _ROUNDS[-1] + timedelta(seconds=10)
 
 
 def plan_reloads(draft: Draft) -> dict[Node, Values]:
@@ -20,11 +24,14 @@ def plan_reloads(draft: Draft) -> dict[Node, Values]:
     changed = draft.ledger.mounts_changed
     if changed is None:
         return {}
-    due, unfinished = {}, []
+    due, unfinished, outdated = {}, [], {}
     for broker in draft.brokers:
         entry, pod = broker.entry, broker.pod
         entry.reloaded = max(entry.reloaded or changed, draft.seen.reloaded.get(broker.name, changed))
         files = draft.cluster.engine.files_to_reload(broker.report) if broker.report else {}
+        listeners = _with_old_certificate(draft, broker)
+        if listeners and not files:
+            outdated[broker.name] = listeners
         if pod is None or not files:
             continue
         if entry.remounted is None or entry.remounted < changed:
@@ -33,15 +40,39 @@ def plan_reloads(draft: Draft) -> dict[Node, Values]:
                 unfinished.append(broker.name)
                 continue
             entry.remounted = draft.now
-        rounds = [entry.remounted + delay for delay in _ROUNDS]
+        rounds = [entry.remounted + delay for delay in (*_ROUNDS, *(_FURTHER_ROUNDS if listeners else ()))]
         draft.wake_times += rounds
         if any(entry.reloaded < time <= draft.now for time in rounds):
             due[broker.node] = files
-        if entry.reloaded < rounds[-2]:
+        if listeners and draft.now > entry.remounted + _PATIENCE:
+            outdated[broker.name] = listeners
+        elif listeners or entry.reloaded < entry.remounted + _ROUNDS[1]:
             unfinished.append(broker.name)
     if unfinished:
         draft.concern(Reason.APPLYING, f"reloading mounted files on {some_of(unfinished)}", frozenset())
+    if outdated:
+        draft.concern(Reason.SHADOWED, _still_served(draft, outdated), frozenset())
+    elif (
+        changed < draft.now
+        and not unfinished
+        and all(broker.name in draft.seen.certificates for broker in draft.brokers)
+    ):
+        draft.ledger.replaced_certificates = []
     return due
+
+
+def _with_old_certificate(draft: Draft, broker: Broker) -> list[str]:
+    served = draft.seen.certificates.get(broker.name, {})
+    return [name for name, certificate in served.items() if certificate in draft.ledger.replaced_certificates]
+
+
+def _still_served(draft: Draft, outdated: dict[str, list[str]]) -> str:
+    listeners = some_of(sorted({listener for found in outdated.values() for listener in found}))
+    return (
+        f"the old certificate is still served on listener {listeners} of {some_of(outdated)}, which did not "
+        "take the new one while running; if the Secret is right, run: "
+        f"brokerconfig restart {draft.cluster.name}"
+    )
 
 
 def stamp(ledger: Ledger) -> str:
@@ -50,14 +81,16 @@ def stamp(ledger: Ledger) -> str:
 
 
 def _notice_changes(draft: Draft) -> None:
-    ledger, fingerprints = draft.ledger, {}
+    ledger, fingerprints, certificates = draft.ledger, {}, {}
     for name in draft.cluster.spec.reload_on:
         try:
             data = secret_named(draft.seen.secrets, name).data
             fingerprints[name] = digest({key: value.hex() for key, value in data.items()})
+            certificates[name] = fingerprints_in(data.values())
         except UnusableSecretError as error:
             draft.concern(Reason.WAITING_FOR_SECRET, str(error), frozenset())
             fingerprints[name] = ledger.mounts.get(name, "")
+            certificates[name] = ledger.certificates.get(name, [])
     # One that we had not seen may have changed since the brokers started, too.
     changed = [
         name for name, fingerprint in fingerprints.items() if fingerprint != ledger.mounts.get(name, "")
@@ -67,4 +100,10 @@ def _notice_changes(draft: Draft) -> None:
         draft.notes.append(
             Note("Reloading", f"the brokers read Secret {some_of(changed)} again, with no restart")
         )
-    ledger.mounts = fingerprints
+    earlier = {found for name in certificates for found in ledger.certificates.get(name, ())}
+    replaced = earlier.union(ledger.replaced_certificates).difference(*certificates.values())
+    ledger.replaced_certificates = sorted(replaced) if ledger.booted and certificates else []
+    ledger.mounts, ledger.certificates = (
+        fingerprints,
+        {name: found for name, found in certificates.items() if found},
+    )

@@ -1,6 +1,7 @@
 """The status of a cluster and of its overrides, from a plan."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
@@ -10,6 +11,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import show
 from brokerconfig.engines.live import ALL_BROKERS, Alteration
 from brokerconfig.engines.wording import counted
+from brokerconfig.planning import override_refusals
 from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.conditions import conditions
 from brokerconfig.planning.desired import OverrideOutcome
@@ -20,6 +22,12 @@ from brokerconfig.planning.plan import Plan
 
 
 def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStatus:
+    refused = override_refusals.refused_slots(plan.concerns, plan.desired)
+    plan = replace(
+        plan,
+        concerns=override_refusals.cluster_concerns(plan.concerns, refused),
+        brokers=[override_refusals.broker_status(broker, refused) for broker in plan.brokers],
+    )
     applied = sum(broker.state is BrokerState.APPLIED for broker in plan.brokers)
     return ClusterStatus(
         observed_generation=manifest.generation,

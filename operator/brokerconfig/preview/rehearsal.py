@@ -1,6 +1,5 @@
 """The planner, run on brokers that are taken to run what the ledger says of them."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -15,6 +14,7 @@ from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.planning.layers import mode_of, with_modes
 from brokerconfig.planning.ledger import BrokerEntry, Ledger
+from brokerconfig.planning.live_restarts import added_keys
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.placeholders import expand
 from brokerconfig.planning.plan import Plan, plan
@@ -25,8 +25,6 @@ from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.outlook import UNKNOWN
 from brokerconfig.preview.secrets import secrets_for
 from brokerconfig.preview.worlds import Scene
-
-_ASSIGNED = re.compile(r"^([\w.-]+) ?=", re.MULTILINE)
 
 
 @dataclass(slots=True)
@@ -170,9 +168,8 @@ def _report(cluster: Cluster, ledger: Ledger, entry: BrokerEntry, unknown: Colle
         at_start = {**with_modes(catalog, at_start, Mode.RESTART), **entry.fixed}
     at_start = {**entry.identity, **at_start}
     started = {**at_start, **(entry.live if entry.good_live is None else entry.good_live)}
-    # An engine may add keys of its own to a file, which a process then has but does not show.
     text = cluster.engine.render(started, marker or "", ledger.founding)
-    hidden = frozenset(name for name in _ASSIGNED.findall(text) if name not in started and catalog.find(name))
+    hidden = added_keys(catalog, text, started)
 
     own = [key for key in unknown if key not in (POD_TEMPLATE, RESTART_REQUEST) and not split_queue_key(key)]
     differing = {key: UNKNOWN for key in own if mode_of(catalog, key) is Mode.RESTART}

@@ -7,6 +7,7 @@ from functools import partial
 from prometheus_client import Metric
 
 from brokerconfig.admission.reviewer import Reviewer
+from brokerconfig.admission.warnings import shortened
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
@@ -23,7 +24,6 @@ from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.shards import Shards
 
 # The API server drops warnings beyond 4,096 characters without saying so.
-_MOST_WARNINGS = 30
 
 
 class Operator:
@@ -59,11 +59,9 @@ class Operator:
         new = kind.of(review.new, review.namespace)
         old = kind.of(review.old, review.namespace) if review.old else None
         judgement = await self._reviewer.review(review.resource, new, old)
-        warnings = list(dict.fromkeys(map(str, judgement.warnings)))
+        warnings = shortened(map(str, judgement.warnings))
         if review.resource == BROKER_CLUSTERS and (stray := self._shards.warning(review.new)):
             warnings.insert(0, stray)
-        if len(warnings) > _MOST_WARNINGS:
-            warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more"]
         return Verdict(list(dict.fromkeys(map(str, judgement.faults))), warnings)
 
     async def reconcile(self) -> None:

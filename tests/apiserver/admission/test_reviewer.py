@@ -68,8 +68,8 @@ def test_a_dry_run_tells_the_plan_for_values_as_yaml_and_helm_write_them(kubectl
     answer = dry_run(kubectl, "{message.max.bytes: 2.197152e+07, auto: {create.topics.enable: off}}")
 
     assert answer.stderr.splitlines() == [
-        "Warning: live: message.max.bytes 1048588 -> 21971520 (3 brokers)",
         "Warning: restart: auto.create.topics.enable true -> false (3 brokers)",
+        "Warning: live: message.max.bytes 1048588 -> 21971520 (3 brokers)",
     ]
 
 

@@ -110,6 +110,8 @@ class Admin:
         together = {one.key: None if one.value is None else to_text(one.value) for one in alterations}
         if refusals and not _objection(judges, node_id, together):
             accepted, refusals = together, []
+        self._referee.turned_down.update(one.alteration.key for one in refusals)
+        self._referee.turned_down.update(one.key for one in alterations if one.takes_back)
         if accepted:
             self._referee.on_alteration(sent_by, accepted)
             self._kafka.commit(node_id, accepted)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from brokerconfig.controllers.clusters.served_certificates import read_certificates
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Target
@@ -60,6 +61,9 @@ async def observe(
         delivered={name: value for one in snapshot.pool_secrets.values() for name, value in one.data.items()},
         quotas=await _read_quotas(admin, snapshot),
         probes=await _probe(client, admin, cluster, snapshot, reports, now),
+        certificates=await read_certificates(cluster, targets, reports)
+        if ledger.replaced_certificates
+        else {},
         thorough=thorough,
     )
 

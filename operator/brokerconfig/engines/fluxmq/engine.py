@@ -1,6 +1,6 @@
 """FluxMQ's side of `Engine`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources
 
@@ -63,6 +63,14 @@ class FluxMQ(Engine):
             name: path
             for name, path in report.effective.items()
             if name.startswith(families.PRINCIPALS) and name.endswith("_secret_file")
+        }
+
+    def tls_ports(self, report: Report) -> Mapping[str, int]:
+        running = report.effective
+        listeners = (key.removesuffix(".cert_file") for key in running if key.endswith(".cert_file"))
+        ports = {name: str(running.get(f"{name}.addr", "")).rpartition(":")[2] for name in listeners}
+        return {
+            name: int(port) for name, port in ports.items() if port.isdigit() and running[f"{name}.cert_file"]
         }
 
     def admin(self) -> Admin:

@@ -41,6 +41,7 @@ class Kafka(Engine):
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
     files_to_reload = staticmethod(secrets.store_locations)
+    tls_ports = staticmethod(secrets.tls_ports)
     secret_reference = staticmethod(secrets.reference)
     read_log = staticmethod(logs.read_log)
 

@@ -80,6 +80,14 @@ def as_declared(texts: Mapping[str, str]) -> dict[str, str]:
     return plain
 
 
+def tls_ports(report: Report) -> dict[str, int]:
+    return {
+        listener.name: listener.port
+        for listener in addresses.listeners(report.started)
+        if "SSL" in addresses.protocol_of(listener.name, report.started)
+    }
+
+
 def store_locations(report: Report) -> Values:
     """Each TLS listener's stores, under its own prefix: Kafka reloads by no other name."""
     started = report.started

@@ -77,7 +77,7 @@ def _change(draft: Draft, broker: Broker, key: Key) -> RiskyChange | None:
         running = key.default if running is None else running
         if before is None and key.name not in broker.wanted.declared(broker.wanted.live):
             return None
-    if same(value, before) or same(value, running) or _is_harmless(key, running, value):
+    if same(value, before) or same(value, running) or is_harmless(key, running, value):
         return None
     return RiskyChange(broker, value, before)
 
@@ -89,7 +89,7 @@ def _takes_another_way(draft: Draft, broker: Broker, key: Key, value: Value) -> 
     return needs_restart or (taken_back is not None and taken_back.value == value)
 
 
-def _is_harmless(key: Key, old: Value | None, new: Value) -> bool:
+def is_harmless(key: Key, old: Value | None, new: Value) -> bool:
     if key.harmless is None or not (isinstance(old, int | float) and isinstance(new, int | float)):
         return same(new, key.default)
     return new > old if key.harmless is Direction.RAISING else new < old

@@ -13,6 +13,7 @@ from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import Layer, Level
+from brokerconfig.planning.live_restarts import whole_revision
 from brokerconfig.planning.live_trial_records import LiveTrial, TrialState
 from brokerconfig.planning.live_trials import changes, verdicts
 from brokerconfig.planning.live_trials.changes import RiskyChange
@@ -204,9 +205,8 @@ def _is_at_risk(draft: Draft, broker: Broker) -> bool:
 def _is_restarting(draft: Draft) -> bool:
     """A restart that is overdue, or whose revision was given up, may need the value to end."""
     turns = filter(None, (broker.entry.turn for broker in draft.brokers))
-    return any(
-        turn.revision == draft.revision and draft.now - turn.since < draft.cluster.timeout for turn in turns
-    )
+    revision = whole_revision(draft.revision, draft.ledger)
+    return any(turn.revision == revision and draft.now - turn.since < draft.cluster.timeout for turn in turns)
 
 
 def _order(broker: Broker) -> tuple[int, int]:

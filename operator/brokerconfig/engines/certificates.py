@@ -1,0 +1,27 @@
+"""Which certificates a Secret holds."""
+
+import base64
+import binascii
+import contextlib
+import hashlib
+import re
+from collections.abc import Iterable
+
+_PEM = re.compile(rb"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
+# A JKS file has each certificate in the clear: its type, its length in four bytes, and its DER.
+_IN_JKS = re.compile(rb"\x00\x05X\.509(.{4})", re.DOTALL)
+
+
+def fingerprints_in(files: Iterable[bytes]) -> list[str]:
+    found = set()
+    for data in files:
+        for text in _PEM.findall(data):
+            with contextlib.suppress(binascii.Error):
+                found.add(fingerprint(base64.b64decode(text)))
+        for entry in _IN_JKS.finditer(data):
+            found.add(fingerprint(data[entry.end() : entry.end() + int.from_bytes(entry[1])]))
+    return sorted(found)
+
+
+def fingerprint(der: bytes) -> str:
+    return hashlib.sha256(der).hexdigest()[:16]

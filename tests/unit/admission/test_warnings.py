@@ -1,0 +1,50 @@
+from brokerconfig.admission.warnings import MOST_WARNINGS, shortened
+from tests.unit.admission.test_clusters import judge, running
+from tests.unit.specs import cluster
+
+EXCEPTIONS = "max.connections.per.ip.overrides"
+
+
+def started_with(config):
+    ledger = running(cluster(config))
+    for entry in ledger.brokers.values():
+        entry.good_live = config
+    return ledger
+
+
+def test_the_most_disruptive_come_first():
+    ordered = [
+        "may discard data in every queue that inherits log.retention.ms",
+        "discards data: retention.ms 7d -> 1d",
+        "QueuePolicy pay/invoices will stall: too many replicas",
+        "will stall: spec.pools: no controller",
+        "restart: num.partitions 1 -> 3 (3 brokers)",
+        "spec.config.old.key: is deprecated",
+        "live: num.io.threads 8 -> 16 (3 brokers)",
+    ]
+    assert shortened([ordered[index] for index in (6, 5, 4, 2, 3, 0, 1, 6)]) == ordered
+
+
+def test_neither_many_live_keys_nor_many_discards_hide_a_restart():
+    for prefix in ("live: key", "discards data: queue"):
+        shown = shortened([*(f"{prefix}{number}" for number in range(40)), "restart: num.partitions"])
+        assert "restart: num.partitions" in shown
+        assert shown[MOST_WARNINGS:] == ["and 11 more"]
+
+
+def test_dropping_a_live_key_that_the_brokers_started_with_is_announced_as_a_restart():
+    config = {EXCEPTIONS: ("10.0.0.7:200",)}
+    old = cluster({EXCEPTIONS: "10.0.0.7:200"})
+
+    assert judge(cluster(), old, ledger=started_with(config))[1] == [
+        f'restart: {EXCEPTIONS} 10.0.0.7:200 -> "" (3 brokers)'
+    ]
+    assert judge(cluster(), old, ledger=started_with({}))[1][0].startswith(f"live: {EXCEPTIONS}")
+
+
+def test_a_limit_too_low_for_the_quorum_is_announced_as_a_stall():
+    stall = judge(cluster({"max.connections": 20}), cluster())[1][0]
+
+    assert stall.startswith(
+        "will stall: max.connections=20 will be refused: it limits the controller listener"
+    )
