@@ -40,6 +40,11 @@ class Accidents:
         self.kafka.set_cut_off(name, True)
         clock.later(seconds, self.kafka.set_cut_off, name, False)
 
+    def shut_out_followers(self, name):
+        """Until its process ends, as when it is found out only after its turn."""
+        self.kafka.processes[name].shuts_out_followers = True
+        self.kafka.on_change()
+
     def deafen(self, name, seconds):
         self.kafka.deaf.add(name)
         clock.later(seconds, self.kafka.deaf.discard, name)

@@ -15,7 +15,7 @@ from brokerconfig.planning.live_trials import objections
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.preview import preview
 from brokerconfig.planning.queues.access import check_grants
-from brokerconfig.planning.validation import cautions
+from brokerconfig.planning.validation import cautions, check_addresses
 
 
 def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Judgement:
@@ -34,6 +34,9 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         return Judgement(faults, [*cluster.warnings, *_earlier_life(cluster, old, siblings)])
 
     after = _resolve(cluster, nodes, siblings)
+    certain = [wanted for wanted in after.brokers.values() if _is_certain(wanted.node, cluster, siblings)]
+    if faults := check_addresses(cluster, certain, siblings.ledger):
+        return Judgement(faults, list(cluster.warnings))
     found = cautions(cluster, after.brokers.values())
     warnings: list[Finding | str] = [*cluster.warnings, *found.pop("")]
     warnings += (f"BrokerOverride {name}: {one}" for name, own in found.items() for one in own)
@@ -57,6 +60,19 @@ def _resolve(cluster: Cluster, nodes: Sequence[Node], siblings: Siblings) -> Des
 
 def _first_of_each_pool(nodes: Sequence[Node]) -> list[Node]:
     return list({node.pool: node for node in reversed(nodes)}.values())[::-1]
+
+
+def _is_certain(node: Node, cluster: Cluster, siblings: Siblings) -> bool:
+    """The same apply cannot take this pod away: the quorum needs it, or the spec names its StatefulSet."""
+    pool, ledger = cluster.pool(node.pool), siblings.ledger
+    if ledger.booted and ledger.founding and node.name in ledger.founding.members:
+        return True
+    found = siblings.stateful_sets.get(pool.stateful_set)
+    return (
+        found is not None
+        and node.ordinal in found.ordinals
+        and found.template_hash == pool.template_hash != ""
+    )
 
 
 def _earlier_life(cluster: Cluster, old: Manifest | None, siblings: Siblings) -> Iterator[str]:

@@ -40,6 +40,7 @@ class Reason(StrEnum):
     CLUSTER_NOT_FOUND = "ClusterNotFound"
     SUSPENDED = "Suspended"
 
+    UNDER_MIN_ISR = "UnderMinIsr"
     WAITING_FOR_STATEFUL_SET = "WaitingForStatefulSet"
     WAITING_FOR_SECRET = "WaitingForSecret"
     WAITING_FOR_SAFETY = "WaitingForSafety"
@@ -55,6 +56,7 @@ class Reason(StrEnum):
 
 WORKING = frozenset(
     {
+        Reason.UNDER_MIN_ISR,
         Reason.WAITING_FOR_STATEFUL_SET,
         Reason.WAITING_FOR_SECRET,
         Reason.RESTARTING,

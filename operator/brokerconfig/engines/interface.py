@@ -10,11 +10,12 @@ from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal, Slot
 from brokerconfig.engines.nodes import Founding, Node, Target, Values
-from brokerconfig.engines.observations import Health, LogReading, Report
+from brokerconfig.engines.observations import Health, LogReading, Report, Unreached
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.engines.volumes import Volume
 
@@ -55,6 +56,13 @@ class Admin(Protocol):
     async def hand_over(self, node: Node) -> None:
         """Give its work to another broker, as its `Handover` asks. Raises UnreachableError."""
         return
+
+    async def check_followers(self, node: Node, restarted_for: Sequence[str]) -> Unreached | None:
+        """None if its followers fetch from it, or if it has none. Raises UnreachableError.
+
+        `restarted_for` has what is new in this process, and is empty for one that has served before.
+        """
+        return None
 
     async def welcome_back(self, node: Node) -> None:
         """Return to a restarted broker the work that it handed over. Raises UnreachableError."""
@@ -121,6 +129,14 @@ class Engine(Protocol):
     def check_live(self, node: Node, key: str, values: Values, addresses: Mapping[Node, str], /) -> str:
         """Why this `needs_canary` key's value is not even to be tried. `addresses` has each pod's IP."""
         return ""
+
+    def advertised(self, node: Node, values: Values, /) -> Sequence[Address]:
+        """The addresses that it gives out, other than those that only its pod can fill in."""
+        return ()
+
+    def check_mixed(self, values: Values, peer: Values, /) -> list[Finding]:
+        """Why a node on these values and one on the peer's could not talk, and what to do instead."""
+        return []
 
     def cautions(
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]

@@ -39,6 +39,8 @@ class Report:
 class Standing(enum.Enum):
     SERVING = enum.auto()
     CATCHING_UP = enum.auto()
+    UNREACHED = enum.auto()
+    """It is up, but others have not been seen to reach it."""
     DOWN = enum.auto()
 
 
@@ -55,6 +57,21 @@ class Obstacle:
     """What would remove a permanent one."""
     queues: tuple[str, ...] = ()
     """Those that the remedy is for, if a QueuePolicy can apply it."""
+    as_leader: bool = False
+    """Only the queues that it leads need it. They gain nothing from a leader that others cannot reach."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unreached:
+    """Why a broker that is up has not shown that others can reach it."""
+
+    message: str
+    patience: timedelta
+    """How long that may last."""
+    is_fault: bool = True
+    """If it lasts longer, the broker has failed. Otherwise no news for that long is good news."""
+    needs_leadership: bool = False
+    """There is nothing to see until `Admin.welcome_back` is called."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +98,8 @@ class Member:
     """Lower ranks restart first."""
     obstacle: Obstacle | None = None
     handover: Handover | None = None
+    has_lagging_followers: bool = False
+    unreached: Unreached | None = None
 
 
 def _one_by_one(names: Set[str]) -> bool:
@@ -95,6 +114,8 @@ class Health:
     """Why it cannot say."""
     departed: str = ""
     """Set if a broker that no pool has any more still holds data."""
+    under_min_isr: str = ""
+    """Set if some queues have too few replicas in sync to take writes."""
     can_spare: Callable[[Set[str]], bool] = field(default=_one_by_one, compare=False, repr=False)
     """Whether losing all of these members at once costs neither quorum nor writes."""
 

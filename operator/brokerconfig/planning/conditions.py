@@ -52,7 +52,12 @@ def _lead(ordered: Sequence[Concern]) -> tuple[str, str] | None:
     if not ordered:
         return None
     reason = ordered[0].reason
-    messages = (one.message for one in ordered if one.reason is reason and one.message)
+    # Refused writes are told beside whatever else is the matter, and hide none of it.
+    told = {
+        Reason.UNDER_MIN_ISR,
+        *[one.reason for one in ordered if one.reason is not Reason.UNDER_MIN_ISR][:1],
+    }
+    messages = (one.message for one in ordered if one.reason in told and one.message)
     return reason.value, "; ".join(dict.fromkeys(messages))
 
 

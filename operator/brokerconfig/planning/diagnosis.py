@@ -10,14 +10,17 @@ from brokerconfig.engines.live import Slot
 from brokerconfig.engines.observations import Standing
 from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning import differences
+from brokerconfig.planning import differences, vault
 from brokerconfig.planning.concerns import whole
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Turn
 from brokerconfig.planning.live import LiveOutcome
-from brokerconfig.planning.restarts.following import is_overdue
+from brokerconfig.planning.restarts import reachability
+from brokerconfig.planning.restarts.following import failure_reason, is_overdue
+from brokerconfig.planning.restarts.turns import crash_error
 
 _TRY_AGAIN = f"change the spec, or set {names.RETRY_ANNOTATION} to a new value to try again"
+_NEARLY_BACK = (Standing.CATCHING_UP, Standing.UNREACHED)
 
 
 def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
@@ -52,6 +55,8 @@ def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
         (slot for slot in shadowed if split_queue_key(slot[1])),
     )
     draft.concerns += earlier
+    if draft.seen.health.under_min_isr:
+        draft.concern(Reason.UNDER_MIN_ISR, draft.seen.health.under_min_isr, frozenset())
     return statuses
 
 
@@ -83,12 +88,12 @@ def _failures(draft: Draft) -> None:
             if not roles.isdisjoint(one.node.roles) or one.wanted.values.keys() & set(failure.keys)
         ]
         already = f"; {some_of(taken)} had already taken it" if taken else ""
-        message = (
-            f"{failure.broker} failed on {some_of(failure.keys)}: {failure.error}{already}; {_TRY_AGAIN}"
-        )
+        reason, cause, fix = failure_reason(draft), some_of(failure.keys), _TRY_AGAIN
+        if reason is Reason.START_FAILED:
+            cause, fix = "its new pod template", "revert or correct the StatefulSet, and the pod is replaced"
         draft.concern(
-            Reason.ROLLED_BACK,
-            message,
+            reason,
+            f"{failure.broker} failed on {cause}: {failure.error}{already}; {fix}",
             pending_restarts(draft) | {(failure.broker, key) for key in failure.keys},
         )
     for key, taken_back in draft.ledger.taken_back.items():
@@ -155,7 +160,7 @@ def _trouble(draft: Draft, broker: Broker) -> BrokerState | None:
     if broker.member is None:
         draft.concern(Reason.BROKER_UNREACHABLE, draft.seen.health.problem, whole([broker.name]))
         return BrokerState.UNREACHABLE
-    if broker.stands(Standing.DOWN):
+    if broker.stands(Standing.DOWN) or broker.stands(Standing.UNREACHED):
         draft.concern_for(broker, Reason.BROKER_UNREACHABLE, broker.member.detail)
         return BrokerState.UNREACHABLE
     return None
@@ -175,9 +180,11 @@ def _why_it_cannot_start(draft: Draft, broker: Broker, turn: Turn | None) -> str
     if turn and not turn.begun:
         return None
     if pod.blocked and (pod.hopeless or draft.now - pod.created > draft.cluster.timeout):
-        return f"cannot start: {pod.blocked}"
+        return f"cannot start: {vault.redact(draft.ledger, pod.blocked)}"
     if pod.crashing or (pod.retrying and turn is None):
-        return f"keeps crashing: {broker.log.error or 'see its log'}"
+        return f"keeps crashing: {crash_error(draft, broker) or 'see its log'}"
+    if broker.member and reachability.has_failed(draft, broker):
+        return f"{broker.member.detail}; correct its listeners, or the network between the pods"
     return None
 
 
@@ -188,7 +195,7 @@ def _progress(broker: Broker, turn: Turn) -> str:
         return "is recovering its logs"
     if turn.begun and broker.log.awaits:
         return f"is waiting for {broker.log.awaits}"
-    if turn.begun and broker.report and broker.member and broker.stands(Standing.CATCHING_UP):
+    if turn.begun and broker.report and broker.member and broker.member.standing in _NEARLY_BACK:
         return broker.member.detail
     return broker.handing_over or turn.cause()
 

@@ -88,6 +88,22 @@ class EmptyVolume(BaseModel):
     """Its start script may format it."""
 
 
+class Probation(BaseModel):
+    """What it takes to undo a restart that seemed to go well."""
+
+    revision: str
+    keys: list[str]
+    marker: str
+    """The record that the restart brought."""
+    earlier: dict[str, Value | None]
+    """Where the record before that one differs."""
+    earlier_template: str
+    live: str
+    """A digest of the wanted live keys. After a change of those, a crash may be their fault."""
+    until: datetime
+    down_since: datetime | None = None
+
+
 class BrokerEntry(BaseModel):
     node: Node
     identity: dict[str, Value] = {}
@@ -120,6 +136,11 @@ class BrokerEntry(BaseModel):
     """Since when it has answered without serving, while a restart is due."""
     first_crash: tuple[str, int] | None = None
     """Its pod's uid and restart count when it was first seen crashing beside a working cluster."""
+    unreached_since: datetime | None = None
+    """Since when this process has been up without others being seen to reach it."""
+    probation: Probation | None = None
+    recovered: bool = False
+    """Its pod is older than this ledger, so it may have served though `good` is not set."""
     turn: Turn | None = None
     empty_volume: EmptyVolume | None = None
     secrets: list[str] = []

@@ -7,7 +7,7 @@ from datetime import datetime
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerStatus
-from brokerconfig.api.status import WORKING, Reason
+from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.live import Alteration, Slot
@@ -231,6 +231,7 @@ def _draft(
     for broker in brokers:
         if broker.name in unknown:
             adoption.recover_file(draft, broker)
+            broker.entry.recovered = bool(broker.entry.file or (broker.pod and broker.pod.file_hash))
         adoption.learn_from_process(draft, broker)
     return draft
 
@@ -288,7 +289,7 @@ def _invalid(faults: Sequence[object]) -> Concern:
 
 def _when_suspended(concerns: Sequence[Concern], pending_restarts: frozenset[Slot]) -> list[Concern]:
     """Work that would be under way is not."""
-    halted = WORKING - {Reason.BROKER_UNREACHABLE, Reason.WAITING_FOR_STATEFUL_SET, Reason.WAITING_FOR_SECRET}
+    halted = {Reason.RESTARTING, Reason.WAITING_FOR_SAFETY, Reason.APPLYING}
     slots = pending_restarts.union(*(one.slots or () for one in concerns if one.reason in halted))
     kept = [concern for concern in concerns if concern.reason not in halted]
     message = f"spec.suspend holds back {diagnosis.keys_on_brokers(slots)}"

@@ -8,6 +8,7 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.wording import some_of
+from brokerconfig.planning import connectivity
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Layer, Level, mode_of
 from brokerconfig.planning.ledger import Ledger
@@ -81,7 +82,18 @@ def check_brokers(
             )
             findings.append(Finding("", message, (largest,)))
         faults += [Fault(finding, wanted) for finding in findings]
-    return faults
+    # Brokers are compared only on the keys that make sense in each of them.
+    faulty = {key for fault in faults for key in fault.finding.keys}
+    across = (
+        *connectivity.shared_addresses(cluster.engine, brokers, ledger),
+        *connectivity.splits(cluster.engine, brokers, ledger),
+    )
+    return faults + [Fault(finding, wanted) for wanted, finding in across if faulty.isdisjoint(finding.keys)]
+
+
+def check_addresses(cluster: Cluster, brokers: Sequence[Wanted], ledger: Ledger) -> list[Finding]:
+    shared = connectivity.shared_addresses(cluster.engine, brokers, ledger)
+    return summarise((Fault(finding, wanted) for wanted, finding in shared), len(brokers))
 
 
 def _turned_away(cluster: Cluster, layer: Layer, brokers: Sequence[Wanted]) -> Iterator[Fault]:

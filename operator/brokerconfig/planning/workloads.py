@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -15,6 +15,7 @@ _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 _HOPELESS_WAITS = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 # After this long without a crash, the kubelet forgets the earlier ones too.
 _CRASH_MEMORY = timedelta(minutes=10)
+_LINES_QUOTED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +83,8 @@ class Pod:
     """Why Kubernetes cannot start its container."""
     hopeless: bool = False
     """Waiting will not unblock it."""
+    last_exit: str = ""
+    """How its container last ended. It may quote a secret value."""
 
     @classmethod
     def of(cls, body: Body) -> "Pod":
@@ -92,7 +95,8 @@ class Pod:
         main: Body = next((one for one in containers if one["name"] == container), {})
         ready = conditions.get("Ready", {}).get("status") == "True"
         unready_since = conditions.get("Ready", {}).get("lastTransitionTime") or metadata["creationTimestamp"]
-        blocked = _blockage(conditions.get("PodScheduled", {}), containers)
+        failing_init = _failing_init(status.get("initContainerStatuses") or ())
+        blocked = _blockage(conditions.get("PodScheduled", {}), containers) or failing_init
         owners = (
             one["name"] for one in metadata.get("ownerReferences") or () if one["kind"] == "StatefulSet"
         )
@@ -115,7 +119,8 @@ class Pod:
             crashing=_is_crashing(main),
             retrying=not ready and _is_retrying(main, unready_since),
             blocked=blocked,
-            hopeless=blocked.startswith(_HOPELESS_WAITS),
+            hopeless=blocked.startswith(_HOPELESS_WAITS) or bool(failing_init),
+            last_exit=_last_exit(main),
         )
 
 
@@ -143,6 +148,23 @@ def _is_crashing(container: Body) -> bool:
         return True
     ends = [part.get("terminated", {}).get("finishedAt") for part in (state, container.get("lastState", {}))]
     return all(ends) and datetime.fromisoformat(ends[0]) - datetime.fromisoformat(ends[1]) < _CRASH_MEMORY
+
+
+def _last_exit(container: Body) -> str:
+    states = (container.get(field, {}).get("terminated") for field in ("state", "lastState"))
+    if not (ended := next(filter(None, states), None)) or "exitCode" not in ended:
+        return ""
+    # With terminationMessagePolicy: FallbackToLogsOnError, the message is the end of the log.
+    said = " ".join(line.strip() for line in ended.get("message", "").strip().splitlines()[-_LINES_QUOTED:])
+    summary = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
+    return f"{summary}: {said}" if said and ended.get("reason") != "OOMKilled" else summary
+
+
+def _failing_init(containers: Sequence[Body]) -> str:
+    for container in containers:
+        if _is_crashing(container) and container.get("state", {}).get("terminated", {}).get("exitCode") != 0:
+            return f"init container {container['name']} keeps failing: {_last_exit(container)}"
+    return ""
 
 
 def _is_retrying(container: Body, unready_since: str) -> bool:

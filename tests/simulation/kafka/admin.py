@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import functools
+from dataclasses import replace
+from datetime import timedelta
 
 from brokerconfig.engines.kafka import files, safety
 from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.state import ClusterState, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Refusal
-from brokerconfig.engines.observations import Health, Report, UnreachableError
+from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed
 
@@ -37,9 +39,7 @@ class Admin:
 
     async def health(self, nodes, thorough):
         try:
-            return safety.judge(
-                nodes, await self._link.read(lambda: self._state(nodes, thorough), UnreachableError)
-            )
+            return await self._link.read(lambda: self._health(nodes, thorough), UnreachableError)
         except UnreachableError as error:
             return Health(problem=str(error))
 
@@ -70,6 +70,16 @@ class Admin:
 
         return await self._link.read(count, UnreachableError)
 
+    async def check_followers(self, node, restarted_for):
+        def check():
+            kafka = self._kafka
+            led = [partition for partition in kafka.partitions() if partition.leader == node.id]
+            if kafka.shuts_out_followers(node.id) and any(part.followers(kafka.unfenced) for part in led):
+                return Unreached(f"leads {led[0]}, but no follower fetches from it", timedelta(seconds=60))
+            return None
+
+        return await self._link.read(check, UnreachableError)
+
     async def welcome_back(self, node):
         await self._link.write(f"welcome {node.name}", lambda sent_by: None, UnreachableError)
 
@@ -84,6 +94,11 @@ class Admin:
         if self._kafka.leader is None or not found:
             raise UnreachableError("the controller quorum has no leader that can be reached")
         return found
+
+    def _health(self, nodes, thorough):
+        state = self._state(nodes, thorough)
+        refusing = safety.under_min_isr(list(self._kafka.partitions()), state.min_in_sync)
+        return replace(safety.judge(nodes, state), under_min_isr=refusing)
 
     def _state(self, nodes, thorough):
         kafka, connected = self._kafka, self._connected()

@@ -4,6 +4,7 @@ It is several times as quick as the real one, so that a history takes few passes
 """
 
 import asyncio
+import contextlib
 from collections import defaultdict
 
 from brokerconfig.engines.kafka.state import Partition
@@ -13,6 +14,7 @@ from tests.simulation.kafka.process import Process
 
 _START = 0.4
 _ELECTION = 0.2
+_SHORT_LIFE = 3
 _SESSION_TIMEOUT = 3
 _REGISTRATION_TIMEOUT = 60
 
@@ -60,7 +62,7 @@ class Kafka:
         process = self.processes.get(name)
         if process is None or not process.listening or not self.is_connected(process):
             return False
-        return not process.is_broker or process.id in self.in_sync
+        return not process.is_broker or (process.id in self.in_sync and not process.shuts_out_followers)
 
     def min_isr(self):
         return int(self.shared.get(keys.MIN_ISR, 1))
@@ -69,7 +71,14 @@ class Kafka:
         for topic, replicas in self.topics.items():
             in_sync = [one for one in replicas if one in self.in_sync]
             in_sync = in_sync or [one for one in replicas if one in self.unfenced][:1]
+            if in_sync and self.shuts_out_followers(in_sync[0]):
+                in_sync = in_sync[:1]
             yield Partition(topic, 0, in_sync[0] if in_sync else -1, replicas, frozenset(in_sync))
+
+    def shuts_out_followers(self, node_id):
+        return any(
+            process.id == node_id and process.shuts_out_followers for process in self.processes.values()
+        )
 
     # The metadata log.
 
@@ -150,8 +159,11 @@ class Kafka:
         if process.is_broker and keys.has(process.static, keys.STAYS_FENCED):
             self.on_failure(process)
             await clock.forever()
-        while True:
-            await self._serve(process)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_SHORT_LIFE if keys.has(process.static, keys.FAILS_LATE) else None):
+                while True:
+                    await self._serve(process)
+        return "java.lang.OutOfMemoryError: Java heap space"
 
     async def _register(self, process):
         if process.is_broker:

@@ -22,6 +22,7 @@ RESTART = {
     "num.partitions": "1",
     "queued.max.requests": "500",
     "replica.selector.class": None,
+    "ssl.client.auth": "none",
 }
 DEFAULTS = LIVE | RESTART
 EMPTY_BY_DEFAULT = [key for key, default in LIVE.items() if default == ""]
@@ -36,6 +37,11 @@ STOPS_A_START = {"log.cleaner.dedupe.buffer.size": 8_000_000_000}
 REFUSED = {"max.connections": 1313}
 TURNS_CLIENTS_AWAY = {"max.connections": 60}
 BAD = CRASHES | HANGS | STAYS_FENCED | STOPS_A_START | REFUSED | TURNS_CLIENTS_AWAY
+
+SHUTS_OUT_FOLLOWERS = {"ssl.client.auth": "required"}
+"""It starts and catches up, but no follower can fetch from it."""
+FAILS_LATE = {"queued.max.requests": 2_000_000_000}
+"""It serves for a few seconds, and then runs out of memory."""
 
 CRASHING_IMAGE = "kafka:broken"
 HANGING_IMAGE = "kafka:stuck"

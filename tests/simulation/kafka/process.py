@@ -1,6 +1,7 @@
 """One run of a Kafka node, and how it takes up dynamic configuration."""
 
 import functools
+import re
 
 from brokerconfig.engines.kafka.config import properties
 from tests.simulation.kafka import keys
@@ -26,6 +27,7 @@ class Process:
         self.metadata_version = -1
         self.running = keys.DEFAULTS | self.static
         self.log = ["INFO Starting"]
+        self.shuts_out_followers = keys.has(self.static, keys.SHUTS_OUT_FOLLOWERS) or self._is_misadvertised()
         self.in_quorum = self.registered = self.listening = self.killed = False
 
     def hear(self, version, own, shared):
@@ -46,6 +48,10 @@ class Process:
             if not max(1, old // 2) <= new <= old * 2:
                 return f"Dynamic thread count update validation failed for {key}={new}, from {old}"
         return "a plugin forbids this many connections" if keys.has(values, keys.REFUSED) else ""
+
+    def _is_misadvertised(self):
+        found = re.search(r"PLAINTEXT://([^.:]*)[^:]*:(\d+)", self.static.get("advertised.listeners", ""))
+        return found is not None and found.groups() != (self.name, "9092")
 
     def _apply(self, own, shared):
         self.own, self.shared = own, shared

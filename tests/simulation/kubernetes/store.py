@@ -6,6 +6,8 @@ from brokerconfig.kube.errors import Conflict, NotFound, TooManyRequests
 from brokerconfig.kube.resources import PODS
 from tests.simulation import clock
 
+_DELETION_TIMEOUT = 120
+
 
 class Store:
     def __init__(self):
@@ -14,6 +16,7 @@ class Store:
         self.expected_pods = lambda: 0
         self.watchers = []
         self._objects = {}
+        self._charged_until = {}
         self._serials = itertools.count(1)
 
     def get(self, resource, name):
@@ -47,10 +50,16 @@ class Store:
             self.patch(PODS, name, {"metadata": {"deletionTimestamp": clock.stamp()}})
 
     def admit_eviction(self, name, preconditions):
-        if is_ready(self._current(PODS, name, {})) and self.max_unavailable is not None:
-            unavailable = self.expected_pods() - sum(map(is_ready, self.list(PODS)))
-            if unavailable >= self.max_unavailable:
+        """As in Kubernetes, the budget is charged first, and stays so if a precondition then fails."""
+        pod = self._current(PODS, name, {})
+        if is_ready(pod) and self.max_unavailable is not None:
+            healthy = sum(
+                is_ready(other) and self._charged_until.get(other["metadata"]["uid"], -1) < clock.now()
+                for other in self.list(PODS)
+            )
+            if self.expected_pods() - healthy >= self.max_unavailable:
                 raise TooManyRequests("it would violate the pod's disruption budget", 429)
+            self._charged_until[pod["metadata"]["uid"]] = clock.now() + _DELETION_TIMEOUT
         self._current(PODS, name, preconditions)
 
     def _of(self, resource):

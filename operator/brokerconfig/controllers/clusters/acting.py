@@ -1,5 +1,6 @@
 """Carries out a plan. The order is what makes it safe to be killed between any two steps."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -70,9 +71,9 @@ class Actor:
         # A refresh sets the kubelet to work, so live keys that need no file go ahead of it.
         if live_by_file or any(has_reference(one.value or "") for one in actions.alterations):
             await self._refresh_files(stale)
-            live_keys_settled = await self._alter(actions.alterations)
+            live_keys_settled = await self._alter(actions.alterations, at_once=live_by_file)
         else:
-            live_keys_settled = await self._alter(actions.alterations)
+            live_keys_settled = await self._alter(actions.alterations, at_once=live_by_file)
             await self._refresh_files(stale)
         if not self._changed_a_running_broker():
             for pod in actions.to_evict:
@@ -109,9 +110,16 @@ class Actor:
         patch = {"metadata": {"annotations": {annotation: value}, **precondition}}
         await self._client.patch(PODS, self._key.namespace, pod.name, patch)
 
-    async def _alter(self, alterations: Sequence[Alteration]) -> bool:
-        if not alterations:
-            return True
+    async def _alter(self, alterations: Sequence[Alteration], at_once: bool) -> bool:
+        """Scope by scope, so that a broker out of reach neither holds up nor hides the other writes."""
+        # The cluster default sorts last. Each scope is validated against what those before it have left.
+        scopes = sorted({alteration.scope for alteration in alterations}, reverse=True)
+        writes = (
+            self._alter_scope([item for item in alterations if item.scope == scope]) for scope in scopes
+        )
+        return all(await asyncio.gather(*writes) if at_once else [await write for write in writes])
+
+    async def _alter_scope(self, alterations: Sequence[Alteration]) -> bool:
         nodes = [entry.node for entry in self._actions.ledger.brokers.values()]
         try:
             refusals = await self._admin.alter(alterations, nodes)
@@ -175,6 +183,11 @@ class Actor:
         return any(one.scope not in failing for one in self.outcome.altered)
 
     async def _evict(self, pod: Pod) -> None:
+        # Kubernetes charges the budget before it checks the preconditions, and an eviction that then fails
+        # keeps the budget used up for two minutes. So one that is bound to fail is not sent.
+        latest = await self._client.get(PODS, self._key.namespace, pod.name)
+        if latest is None or latest["metadata"]["resourceVersion"] != pod.resource_version:
+            return
         try:
             await self._client.evict(self._key.namespace, pod.name, pod.uid, pod.resource_version)
         except (Conflict, NotFound):

@@ -13,6 +13,7 @@ from brokerconfig.controllers.clusters.acting import Actor, Outcome
 from brokerconfig.controllers.clusters.losses import LossCache
 from brokerconfig.controllers.clusters.observing import observe
 from brokerconfig.controllers.clusters.pacing import Pace
+from brokerconfig.controllers.clusters.reachability import check_reachability
 from brokerconfig.controllers.directory import Contacts, Directory, Outlook
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.kube.cache import Cache, ClusterKey
@@ -115,6 +116,7 @@ class ClusterReconciler:
         seen = await observe(
             self._client, memory.admin, observed, snapshot, asked, now=self._clock(), thorough=reader.fresh
         )
+        seen = await check_reachability(memory.admin, cluster, ledger, asked, seen)
         answering = [one for one in asked if one.node.name in seen.reports]
         inherited = inherited_from(
             cluster, (seen.reports[target.node.name].effective for target in answering)

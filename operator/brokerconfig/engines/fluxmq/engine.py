@@ -7,7 +7,7 @@ from importlib import resources
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.fluxmq import defaults, files, founding, live, logs, offline_messages
+from brokerconfig.engines.fluxmq import defaults, files, founding, live, logs, offline_messages, peering
 from brokerconfig.engines.fluxmq.config import catalogs, document, families, rules
 from brokerconfig.engines.fluxmq.queues.rules import FluxQueueRules
 from brokerconfig.engines.interface import Admin, Engine
@@ -30,6 +30,8 @@ class FluxMQ(Engine):
     identity = staticmethod(founding.identity)
     defaults = staticmethod(defaults.defaults)
     discards = staticmethod(offline_messages.discards)
+    advertised = staticmethod(peering.advertised)
+    check_mixed = staticmethod(peering.check_mixed)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
     plan_live = staticmethod(live.plan_live)

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.values import Value, has_reference
+from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.kafka.config.listeners import Listener, parse_listeners
 from brokerconfig.engines.kafka.roles import BROKER
-from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.nodes import Node, Values
 
 PLAINTEXT = "PLAINTEXT"
 SSL = "SSL"
@@ -14,6 +15,9 @@ SASL_SSL = "SASL_SSL"
 CONTROLLER_LISTENER = "CONTROLLER"
 BROKER_PORT = 9092
 CONTROLLER_PORT = 9093
+ADVERTISED = "advertised.listeners"
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def items(value: Value | None) -> tuple[str, ...]:
@@ -23,8 +27,32 @@ def items(value: Value | None) -> tuple[str, ...]:
 
 
 def listeners(values: Values) -> list[Listener]:
+    return _parsed(values.get("listeners", ""))
+
+
+def advertised(node: Node, values: Values) -> list[Address]:
+    bound = listeners(values)
+    ports = {listener.port: listener.name for listener in bound if listener.host not in _LOOPBACK}
+    return [
+        Address(
+            ADVERTISED,
+            listener.host,
+            listener.port,
+            fix=f"{listener.name}://$(POD_FQDN):{listener.port}",
+            for_peers=listener.name == inter_broker_name(values),
+            listener=listener.name,
+            bound_by=ports.get(listener.port),
+        )
+        for listener in _parsed(values.get(ADVERTISED))
+        if listener.host and not has_reference(listener.host)
+        # Kafka ignores what a node advertises for a role that it does not have.
+        if any(own.name == listener.name for own in bound)
+    ]
+
+
+def _parsed(value: Value | None) -> list[Listener]:
     try:
-        return list(parse_listeners(values.get("listeners", "")))
+        return list(parse_listeners(value))
     except ValueError:
         return []  # the rules name the fault
 

@@ -10,7 +10,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.kafka import addresses, defaults, files, founding, live, logs, secrets, special_keys
-from brokerconfig.engines.kafka.config import catalogs, limits, quotas, rules, traits
+from brokerconfig.engines.kafka.config import catalogs, limits, listener_changes, quotas, rules, traits
 from brokerconfig.engines.kafka.defaults import beyond_the_brokers
 from brokerconfig.engines.kafka.discards import keys as discard_keys
 from brokerconfig.engines.kafka.queues.rules import TopicRules
@@ -38,6 +38,8 @@ class Kafka(Engine):
     identity = staticmethod(founding.identity)
     defaults = staticmethod(defaults.defaults)
     discards = staticmethod(discard_keys.of_broker)
+    advertised = staticmethod(addresses.advertised)
+    check_mixed = staticmethod(listener_changes.check_mixed)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
     files_to_reload = staticmethod(secrets.store_locations)

@@ -1,13 +1,13 @@
 """Judges from a cluster's state who is serving, and whose loss would cost the quorum or writes."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Health, Member, Obstacle, Standing
-from brokerconfig.engines.wording import some_of
+from brokerconfig.engines.wording import counted, some_of
 
 
 def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
@@ -23,14 +23,41 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
         obstacles = [_for_quorum(node, state.quorum), None if alone else _for_writes(node, state, partitions)]
         # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
         obstacle = min(filter(None, obstacles), key=lambda one: one.permanent, default=None)
-        members[node.name] = Member(standing, detail, _rank(node, state.quorum), obstacle)
+        members[node.name] = Member(
+            standing,
+            detail,
+            _rank(node, state.quorum),
+            obstacle,
+            has_lagging_followers=any(
+                partition.leader == node.id and partition.followers(state.unfenced) - partition.in_sync
+                for partition in partitions
+            ),
+        )
     departed = {node_id: held for node_id, held in hosted.items() if node_id not in state.unfenced}
 
     def can_spare(names: Set[str]) -> bool:
         ids = {node.id for node in nodes if node.name in names}
         return _quorum_holds_without(ids, state.quorum) and _writes_go_on_without(ids, state)
 
-    return Health(members, departed=_departed(departed), can_spare=can_spare)
+    return Health(
+        members,
+        departed=_departed(departed),
+        under_min_isr=under_min_isr(state.partitions, state.min_in_sync),
+        can_spare=can_spare,
+    )
+
+
+def under_min_isr(partitions: Sequence[Partition], min_in_sync: Mapping[str, int]) -> str:
+    refusing = [
+        partition
+        for partition in partitions
+        if partition.topic in min_in_sync
+        and len(partition.in_sync) < min(min_in_sync[partition.topic], len(partition.replicas))
+    ]
+    if not refusing:
+        return ""
+    count = counted(len(refusing), "partition")
+    return f"writes with acks=all fail on {count} under min.insync.replicas: {some_of(refusing)}"
 
 
 def _standing(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> tuple[Standing, str]:
@@ -79,7 +106,10 @@ def _for_writes(node: Node, state: ClusterState, hosted: Sequence[Partition]) ->
         elif len(partition.in_sync) - 1 < needed:
             not_now.append(partition)
     if not_now:
-        return Obstacle(f"{some_of(not_now)} would fall below min.insync.replicas")
+        return Obstacle(
+            f"{some_of(not_now)} would fall below min.insync.replicas",
+            as_leader=all(partition.leader == node.id for partition in not_now),
+        )
     if never:
         topics = tuple(dict.fromkeys(partition.topic for partition in never))
         declarable = tuple(topic for topic in topics if not is_internal(topic))

@@ -1,6 +1,6 @@
 """A cluster's quorum, registrations and replicas at one moment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 
@@ -23,6 +23,10 @@ class Partition:
 
     def __str__(self) -> str:
         return f"{self.topic}-{self.index}"
+
+    def followers(self, unfenced: Set[int]) -> frozenset[int]:
+        """Those that should be fetching from its leader."""
+        return frozenset(self.replicas).intersection(unfenced) - {self.leader}
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq import (
+    advertising,
     cautions,
     defaults,
     files,
@@ -36,6 +37,7 @@ class RocketMQ(Engine):
     found = staticmethod(founding.found)
     adopt = staticmethod(founding.adopt)
     identity = staticmethod(founding.identity)
+    advertised = staticmethod(advertising.advertised)
     turns_away = staticmethod(turns_away)
     usual_rank = staticmethod(usual_rank)
     plan_live = staticmethod(live.plan_live)

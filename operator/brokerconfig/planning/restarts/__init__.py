@@ -5,13 +5,14 @@ Every later step is decided from what is observed, so a turn survives the operat
 """
 
 from brokerconfig.planning.draft import Draft
-from brokerconfig.planning.restarts import following, mending, rolling
+from brokerconfig.planning.restarts import following, mending, reachability, rolling
 
 
 def plan_restarts(draft: Draft) -> None:
     if draft.ledger.has_turn() and not draft.looked_thoroughly():
         return
     for broker in draft.brokers:
+        reachability.note(draft, broker)
         following.follow_turn(draft, broker)
     for broker in draft.brokers:
         mending.mend(draft, broker)

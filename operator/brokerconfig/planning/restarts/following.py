@@ -1,5 +1,6 @@
 """Follows a restart that has begun until the broker serves again or has failed."""
 
+from brokerconfig.api.status import Reason
 from brokerconfig.engines.observations import Standing
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences, files, live_secrets, queue_starts
@@ -7,7 +8,7 @@ from brokerconfig.planning.concerns import Note
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Failure, Purpose, Turn
 from brokerconfig.planning.placeholders import expand
-from brokerconfig.planning.restarts import batches, turns
+from brokerconfig.planning.restarts import batches, probation, reachability, turns
 
 _FAILURES_KEPT = 20
 
@@ -15,6 +16,8 @@ _FAILURES_KEPT = 20
 def follow_turn(draft: Draft, broker: Broker) -> None:
     turn, pod = broker.entry.turn, broker.pod
     if turn is None:
+        if (error := probation.failure(draft, broker)) and draft.looked_thoroughly():
+            _fail(draft, broker, probation.revoke(draft, broker), error)
         return
     if not turn.begun:
         if not _has_begun(broker, turn):
@@ -25,10 +28,12 @@ def follow_turn(draft: Draft, broker: Broker) -> None:
     if broker.serving:
         _finish(draft, broker, turn)
     elif pod.crashing:
-        _fail(draft, broker, turn, broker.log.error or "it keeps crashing")
-    elif broker.stands(Standing.CATCHING_UP) and _may_go_back(draft, broker, turn):
+        _fail(draft, broker, turn, turns.crash_error(draft, broker) or "it keeps crashing")
+    elif broker.member and reachability.has_failed(draft, broker):
+        _fail(draft, broker, turn, f"it {broker.member.detail}")
+    elif _is_up(broker) and _may_go_back(draft, broker, turn):
         _roll_back(draft, broker, turn)
-    elif _is_excused(draft, broker, turn) or broker.stands(Standing.CATCHING_UP):
+    elif _is_excused(draft, broker, turn) or _is_up(broker):
         _wait_without_limit(draft, turn)
     elif is_overdue(draft, broker, turn) and _is_to_blame(draft, broker):
         state = broker.member.detail if broker.report and broker.member else "is not up"
@@ -44,6 +49,10 @@ def is_overdue(draft: Draft, broker: Broker, turn: Turn) -> bool:
     new_pod = broker.pod if broker.pod and broker.pod.uid != turn.pod_uid else None
     since = max(turn.since, new_pod.created) if new_pod else turn.since
     return draft.now - since > draft.cluster.timeout
+
+
+def _is_up(broker: Broker) -> bool:
+    return broker.stands(Standing.CATCHING_UP) or broker.stands(Standing.UNREACHED)
 
 
 def _is_excused(draft: Draft, broker: Broker, turn: Turn) -> bool:
@@ -72,6 +81,7 @@ def _finish(draft: Draft, broker: Broker, turn: Turn) -> None:
             entry.shadowed[key] = value
     queue_starts.note_brought(draft, broker, turn.keys)
     batches.note_canary(draft, broker, turn)
+    probation.begin(draft, broker, turn)
     entry.turn = None
     files.mark_good(draft, broker)
     draft.ledger.last_restart = draft.now
@@ -119,9 +129,22 @@ def _file_differs_from_good(draft: Draft, broker: Broker) -> bool:
     )
 
 
-def _has_new_template(broker: Broker) -> bool:
+def has_new_template(broker: Broker) -> bool:
     entry = broker.entry
     return entry.good is not None and broker.pod is not None and broker.pod.template != entry.good_template
+
+
+def failure_reason(draft: Draft) -> Reason:
+    """For a revision that has failed. Only a file can be rolled back, so a pod template never was."""
+    failure = draft.ledger.failed[draft.revision]
+    only_template = set(failure.keys) - {differences.RESTART_REQUEST} == {differences.POD_TEMPLATE}
+    fails_on_template = any(
+        broker.name == failure.broker
+        and has_new_template(broker)
+        and not (broker.entry.turn or broker.serving)
+        for broker in draft.brokers
+    )
+    return Reason.START_FAILED if only_template or fails_on_template else Reason.ROLLED_BACK
 
 
 def _revision_tried(draft: Draft, broker: Broker, turn: Turn) -> str | None:
@@ -138,12 +161,12 @@ def _fail(draft: Draft, broker: Broker, turn: Turn, error: str) -> None:
     if turn.purpose is Purpose.TAKE_BACK:
         # It fails without those keys too, so they were not the cause.
         ledger.taken_back = {key: one for key, one in ledger.taken_back.items() if key not in turn.keys}
-    if turn.purpose is Purpose.ROLLBACK and not _has_new_template(broker):
+    if turn.purpose is Purpose.ROLLBACK and not has_new_template(broker):
         for failure in ledger.failed.values():
             failure.in_doubt |= (failure.broker, failure.keys) == (broker.name, turn.keys)
     new_queues = turn.purpose is Purpose.ROLL and entry.good and queue_starts.queues_of(turn.keys)
     new_file = _file_differs_from_good(draft, broker) or bool(new_queues)
-    on_trial = turn.purpose in (Purpose.ROLL, Purpose.MEND) and (new_file or _has_new_template(broker))
+    on_trial = turn.purpose in (Purpose.ROLL, Purpose.MEND) and (new_file or has_new_template(broker))
     if on_trial and (revision := _revision_tried(draft, broker, turn)):
         ledger.failed[revision] = Failure(broker=broker.name, error=error, keys=turn.keys)
         ledger.failed = dict(list(ledger.failed.items())[-_FAILURES_KEPT:])

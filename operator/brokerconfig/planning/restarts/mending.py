@@ -3,11 +3,11 @@
 from brokerconfig.catalog.keys import Key, Reach
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning import differences, files
+from brokerconfig.planning import differences, files, windows
 from brokerconfig.planning.concerns import Note
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Purpose, TakenBack
-from brokerconfig.planning.restarts import turns
+from brokerconfig.planning.restarts import reachability, turns
 
 
 def mend(draft: Draft, broker: Broker) -> None:
@@ -19,9 +19,9 @@ def mend(draft: Draft, broker: Broker) -> None:
         if (keys := _cure(draft, broker)) and draft.looked_thoroughly():
             if not pod.blocked:
                 files.give_wanted_file(draft, broker)
-            elif entry.good is None:
+            elif entry.good is None and not entry.recovered:
                 files.give_first_file(draft, broker)  # its file is not what failed, so waiting keys stay out
-            elif differences.from_record(draft, broker, entry.file):
+            elif entry.good and differences.from_record(draft, broker, entry.file):
                 entry.file = entry.good  # it never started on this one, and nobody wants it any more
             turns.claim(draft, broker, Purpose.MEND, keys)
         elif _suspects_live_keys(broker) and draft.looked_thoroughly() and _take_back(draft, broker):
@@ -62,19 +62,44 @@ def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
     pod, entry = broker.pod, broker.entry
     if pod is None or not broker.mounts or broker.log.recovering:
         return False
+    if entry.good and pod.template != entry.good_template and reachability.has_failed(draft, broker):
+        return True
     if broker.log.awaits and entry.good:
+        return False
+    if entry.good is None and entry.recovered and not _may_be_first_boot(draft, broker):
         return False
     if entry.good and (pod.ready or pod.template == entry.good_template):
         return False
     if not turns.is_harmless_to_stop(draft, broker):
         return False
-    if not draft.ledger.booted or broker.log.sought_by:
+    if not (entry.recovered or draft.ledger.booted) or broker.log.sought_by:
         return True
     since = pod.unready_since or pod.created
     if pod.ready and broker.report and broker.member:
         # With the ledger lost, it may have served until a moment ago.
         since = entry.unwell_since or draft.now
     return draft.now - since > draft.cluster.timeout
+
+
+def _may_be_first_boot(draft: Draft, broker: Broker) -> bool:
+    """With the ledger lost, a bad first config looks like an outage, so the restart needs permission.
+
+    It is an outage for certain if a broker of the same pool serves on the same keys and template.
+    """
+    records, file = draft.ledger.records, broker.entry.file
+    is_outage = any(
+        other.serving
+        and other.node.pool == broker.node.pool
+        and other.pod
+        and broker.pod
+        and other.pod.template == broker.pod.template
+        and other.running_marker
+        and file
+        and records[other.running_marker].values == records[file].values
+        for other in draft.brokers
+    )
+    in_window = windows.next_opening(draft.cluster.spec.rollout.windows, draft.now) <= draft.now
+    return not is_outage and turns.is_approved(draft) and in_window
 
 
 def _count_crashes(draft: Draft, broker: Broker) -> None:

@@ -11,7 +11,7 @@ from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences, files, windows
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Purpose
-from brokerconfig.planning.restarts import batches, handover, turns
+from brokerconfig.planning.restarts import batches, following, handover, reachability, turns
 
 Hold = tuple[Reason, str]
 
@@ -36,11 +36,21 @@ def roll(draft: Draft) -> None:
     )
     if isinstance(choice, tuple):
         draft.concern(*choice, waiting)
-        # Its catching up leads the status, and may never end without this step.
-        if choice[0] in HELD_ON_PURPOSE and any(_is_superseded(draft, one) for one in due):
-            draft.concern(Reason.RESTARTING, choice[1], waiting)
+        # A broker's trouble leads the status, and may never end without the step that is held.
+        for broker in due if choice[0] in HELD_ON_PURPOSE else ():
+            if reason := _trouble_that_awaits_a_restart(draft, broker):
+                draft.concern(reason, choice[1], waiting)
     elif choice and waiting:
         draft.concern(Reason.RESTARTING, f"then {some_of(sorted({name for name, _ in waiting}))}", waiting)
+
+
+def _trouble_that_awaits_a_restart(draft: Draft, broker: Broker) -> Reason | None:
+    if reachability.has_failed(draft, broker):
+        return Reason.START_FAILED
+    if _is_superseded(draft, broker):
+        return Reason.RESTARTING
+    may_be_first_boot = broker.entry.recovered and broker.entry.good is None
+    return Reason.BROKER_UNREACHABLE if may_be_first_boot else None
 
 
 def _is_claimed(broker: Broker) -> bool:
@@ -80,7 +90,7 @@ def _take_turn(draft: Draft, broker: Broker) -> None:
 def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     rollout = draft.cluster.spec.rollout
     if draft.revision in draft.ledger.failed:
-        return Reason.ROLLED_BACK, f"revision {draft.revision} is not tried again"
+        return following.failure_reason(draft), f"revision {draft.revision} is not tried again"
     if draft.roll_held_by:
         return draft.roll_held_by.reason, "no restart begins until that is mended"
     if not draft.settled:
@@ -89,10 +99,7 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
         broker.stateful_set.name for broker in draft.brokers if turns.rolls_by_itself(draft, broker)
     ]:
         return Reason.RESTARTING, f"StatefulSet {some_of(rolling)} is rolling by itself"
-    if (
-        rollout.approval == "Manual"
-        and draft.cluster.manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip() != draft.revision
-    ):
+    if not turns.is_approved(draft):
         annotation = f"{names.APPROVE_ANNOTATION}={draft.revision}"
         return (
             Reason.AWAITING_APPROVAL,
@@ -102,6 +109,9 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
         draft.wake_times.append(opening)
         return Reason.AWAITING_WINDOW, f"the next window opens at {opening:%Y-%m-%dT%H:%M:%SZ}"
     in_flight = (broker for broker in draft.brokers if broker.entry.turn and not _is_claimed(broker))
+    # A broker never catches up with a leader that it cannot reach, so that leader does not wait for it.
+    if any(reachability.has_failed(draft, broker) for broker in due):
+        in_flight = (broker for broker in in_flight if not _is_catching_up(broker))
     if busy := [broker for broker in in_flight if not _is_superseded(draft, broker)]:
         later = [broker.name for broker in due if broker not in busy]
         return Reason.RESTARTING, f"then {some_of(later)}" if later else ""
@@ -150,6 +160,8 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
 def _is_stuck(draft: Draft, broker: Broker) -> bool:
     """As opposed to starting, or being cut off for a moment."""
     entry, pod = broker.entry, broker.pod
+    if broker.stands(Standing.UNREACHED):
+        return reachability.has_failed(draft, broker)
     if _is_catching_up(broker):
         # No timeout would end this wait, and it must restart anyway.
         untried = broker.running_marker != entry.good or (pod and pod.template != entry.good_template)

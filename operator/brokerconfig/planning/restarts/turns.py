@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from brokerconfig.api import names
 from brokerconfig.engines.observations import Standing
+from brokerconfig.planning import vault
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Purpose, Turn
 
@@ -42,6 +44,11 @@ def void_eviction(draft: Draft, broker: Broker) -> None:
         draft.to_fence.append(broker.pod)
 
 
+def is_approved(draft: Draft) -> bool:
+    approved = draft.cluster.manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip()
+    return draft.cluster.spec.rollout.approval != "Manual" or approved == draft.revision
+
+
 def rolls_by_itself(draft: Draft, broker: Broker) -> bool:
     pool = (other for other in draft.brokers if other.node.pool == broker.node.pool)
     return broker.stateful_set.rolls_itself and any(other.template_outdated for other in pool)
@@ -63,7 +70,15 @@ def is_harmless_to_stop(draft: Draft, broker: Broker) -> bool:
     # The engine has judged each broker alone, and does not know of those that are about to go.
     if broker.report and any(_is_leaving(other) for other in draft.brokers if other is not broker):
         return False
-    return member.obstacle is None or member.obstacle.permanent
+    if member.obstacle is None or member.obstacle.permanent:
+        return True
+    return member.obstacle.as_leader and member.unreached is not None and member.unreached.is_fault
+
+
+def crash_error(draft: Draft, broker: Broker) -> str:
+    """The error in its log, or else what Kubernetes knows of its container's end."""
+    last_exit = vault.redact(draft.ledger, broker.pod.last_exit) if broker.pod else ""
+    return last_exit if last_exit.startswith("OOMKilled") else broker.log.error or last_exit
 
 
 def _may_be_evicted(broker: Broker) -> bool:

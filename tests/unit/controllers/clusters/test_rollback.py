@@ -168,8 +168,12 @@ async def test_a_bad_first_config_is_mended_with_no_approval(world):
 @pytest.mark.parametrize(
     ("image", "reason", "message"),
     [
-        (keys.CRASHING_IMAGE, "RolledBack", "orders-1 failed on (pod template): java.lang.Unsupported"),
-        (keys.HANGING_IMAGE, "RolledBack", "orders-1 failed on (pod template): after 3s it is not up"),
+        (
+            keys.CRASHING_IMAGE,
+            "StartFailed",
+            "orders-1 failed on its new pod template: java.lang.Unsupported",
+        ),
+        (keys.HANGING_IMAGE, "StartFailed", "orders-1 failed on its new pod template: after 3s it is not up"),
         (MISSING_IMAGE, "StartFailed", "orders-1 cannot start: ImagePullBackOff"),
         (OVERSIZED_IMAGE, "StartFailed", "orders-1 cannot start: Unschedulable: 0/3 nodes are available"),
     ],
@@ -190,7 +194,8 @@ async def test_a_bad_template_that_arrives_in_mid_restart_is_not_held_against_th
     world.configure(RESTART_KEY)
     await world.until("Restarting")
     world.set_template(keys.CRASHING_IMAGE)
-    await world.until("RolledBack")
+    await world.until(lambda: "orders-1 failed on its new pod template" in world.message())
+    assert world.reason() == "StartFailed"
     world.set_template()
     await world.until("Applied")
     assert world.running("num.partitions") == ["3"] * 3

@@ -21,3 +21,9 @@ def test_recovery_lasts_until_the_logs_are_loaded():
 
     assert read_log(begun).recovering
     assert not read_log(begun + "INFO Loaded 50 logs in 9000ms").recovering
+
+
+def test_a_jvm_that_does_not_start_is_quoted():
+    log = "Invalid maximum heap size: -Xmx4gg\nError: Could not create the Java Virtual Machine.\n"
+
+    assert read_log(log).error == "Invalid maximum heap size: -Xmx4gg"

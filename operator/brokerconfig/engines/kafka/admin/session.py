@@ -1,30 +1,32 @@
 """Kafka's side of `Admin`: decides which node each question goes to."""
 
 import asyncio
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-
-from kafka.protocol.admin import ElectLeadersRequest
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import safety
-from brokerconfig.engines.kafka.admin import altering, describing, loggers, probing, quotas, surveying
+from brokerconfig.engines.kafka.admin import (
+    altering,
+    describing,
+    leadership,
+    loggers,
+    probing,
+    quotas,
+    surveying,
+)
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, Peer
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, Connection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.roles import CONTROLLER
-from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
+from brokerconfig.engines.kafka.state import ClusterState, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal, Slot
 from brokerconfig.engines.nodes import Node, Target, Values
-from brokerconfig.engines.observations import Health, Report, UnreachableError
-
-_PREFERRED_ELECTION = 0
-_ELECTION_TIMEOUT_MS = 5000
+from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 
 
 class KafkaAdmin(Admin):
@@ -66,15 +68,9 @@ class KafkaAdmin(Admin):
         for level in levels:
             refusals += await loggers.set_level(self._peers[level.scope], level)
         # One scope at a time: each is validated against what the ones before it have left.
-        trouble = None
         for scope in sorted({one.scope for one in alterations}, reverse=True):
-            try:
-                route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
-                refusals += await altering.alter(route, [one for one in alterations if one.scope == scope])
-            except UnreachableError as error:
-                trouble = error  # one node that is out of reach holds up no other
-        if trouble:
-            raise trouble
+            route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
+            refusals += await altering.alter(route, [one for one in alterations if one.scope == scope])
         return refusals
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
@@ -106,21 +102,15 @@ class KafkaAdmin(Admin):
     async def alter_quotas(self, alterations: Sequence[Alteration]) -> Sequence[Refusal]:
         return await quotas.alter_quotas(self._default_route().judges[0], alterations)
 
-    async def welcome_back(self, node: Node) -> None:
+    async def check_followers(self, node: Node, restarted_for: Sequence[str]) -> Unreached | None:
         peer = self._peers.get(node.name)
         if peer is None or not peer.is_broker:
-            return
-        partitions = await surveying.read_partitions(peer.connection)
-        lent = (one for one in partitions if one.replicas[0] == node.id != one.leader)
-        by_topic = [(topic, [one.index for one in ones]) for topic, ones in itertools.groupby(lent, _topic)]
-        if by_topic:
-            # A partition that cannot move now is left to Kafka's own rebalancing.
-            await peer.connection.call(
-                ElectLeadersRequest,
-                election_type=_PREFERRED_ELECTION,
-                topic_partitions=by_topic,
-                timeout_ms=_ELECTION_TIMEOUT_MS,
-            )
+            return None
+        return await leadership.check_followers(peer, self._reports[node.name], restarted_for)
+
+    async def welcome_back(self, node: Node) -> None:
+        if (peer := self._peers.get(node.name)) and peer.is_broker:
+            await leadership.give_back(peer)
 
     async def close(self) -> None:
         self._connections.keep_only(())
@@ -185,7 +175,11 @@ class KafkaAdmin(Admin):
         unfenced = frozenset(one.broker_id for one in registered if not one.is_fenced)
         gone = frozenset(one.broker_id for one in registered) - unfenced - {node.id for node in nodes}
         if not thorough and gone <= self._left_empty:
-            return safety.judge(nodes, ClusterState(quorum, unfenced))
+            short = await surveying.read_under_replicated(broker.connection)
+            topics = {partition.topic for partition in short}
+            minimums = await surveying.read_min_in_sync(broker.connection, topics)
+            health = safety.judge(nodes, ClusterState(quorum, unfenced))
+            return replace(health, under_min_isr=safety.under_min_isr(short, minimums))
         await surveying.require_sight_of_all_topics(broker.connection)
         partitions = await surveying.read_partitions(broker.connection)
         minimums = await surveying.read_min_in_sync(broker.connection, {one.topic for one in partitions})
@@ -216,7 +210,3 @@ class KafkaAdmin(Admin):
 
     def _is_in_step(self, peer: Peer) -> bool:
         return self._quorum is None or peer.node.id in self._quorum.in_step
-
-
-def _topic(partition: Partition) -> str:
-    return partition.topic

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from kafka.protocol.admin import DescribeConfigsRequest, DescribeQuorumRequest
+from kafka.protocol.admin import DescribeConfigsRequest, DescribeQuorumRequest, DescribeTopicPartitionsRequest
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
-from brokerconfig.engines.kafka.admin.wire import TOPIC_DENIED, Connection, explain
+from brokerconfig.engines.kafka.admin.wire import TOPIC_DENIED, Connection, Reply, explain
 from brokerconfig.engines.kafka.state import Partition, Quorum
 from brokerconfig.engines.observations import UnreachableError
 
@@ -18,6 +18,9 @@ _MIN_IN_SYNC = "min.insync.replicas"
 _IN_STEP_WITHIN_MS = 2000
 _QUORUM_PATIENCE = 3.0
 _TOPICS_PER_CALL = 1000
+_PARTITIONS_PER_PAGE = 2000
+
+_Cursor = tuple[str, int] | None
 
 
 async def read_quorum(connection: Connection) -> Quorum:
@@ -52,6 +55,36 @@ async def read_partitions(connection: Connection) -> list[Partition]:
     for topic in reply.topics:
         if topic.error_code not in (0, UNKNOWN_TOPIC, _NO_LEADER):
             raise UnreachableError(f"topic {topic.name}: {explain(topic.error_code)}")
+    return _partitions(reply)
+
+
+async def read_under_replicated(connection: Connection) -> list[Partition]:
+    """Cheap enough for every pass: unlike a Metadata reply, a page of these repeats byte for byte."""
+    found: list[Partition] = []
+    cursor: _Cursor = None
+    while True:
+        page, cursor = await connection.poll(
+            ("partitions", cursor),
+            _under_replicated,
+            DescribeTopicPartitionsRequest,
+            topics=[],
+            response_partition_limit=_PARTITIONS_PER_PAGE,
+            cursor=cursor and DescribeTopicPartitionsRequest.Cursor(*cursor),
+        )
+        found += page
+        if cursor is None:
+            return found
+
+
+def _under_replicated(reply: Reply) -> tuple[list[Partition], _Cursor]:
+    short = [
+        partition for partition in _partitions(reply) if len(partition.in_sync) < len(partition.replicas)
+    ]
+    cursor = reply.next_cursor
+    return short, (cursor.topic_name, cursor.partition_index) if cursor else None
+
+
+def _partitions(reply: Reply) -> list[Partition]:
     return [
         Partition(
             topic.name, one.partition_index, one.leader_id, tuple(one.replica_nodes), frozenset(one.isr_nodes)
@@ -63,16 +96,19 @@ async def read_partitions(connection: Connection) -> list[Partition]:
 
 async def read_min_in_sync(connection: Connection, topics: Collection[str]) -> dict[str, int]:
     """A topic that has been deleted meanwhile is left out."""
+    texts = await read_topic_key(connection, topics, _MIN_IN_SYNC)
+    return {topic: int(text) for topic, text in texts.items()}
+
+
+async def read_topic_key(connection: Connection, topics: Collection[str], key: str) -> dict[str, str]:
     names: Sequence[str] = sorted(topics)
-    minimums = {}
+    texts = {}
     for start in range(0, len(names), _TOPICS_PER_CALL):
-        resources = [
-            (TOPIC_RESOURCE, name, [_MIN_IN_SYNC]) for name in names[start : start + _TOPICS_PER_CALL]
-        ]
+        resources = [(TOPIC_RESOURCE, name, [key]) for name in names[start : start + _TOPICS_PER_CALL]]
         reply = await connection.call(DescribeConfigsRequest, resources=resources, include_synonyms=False)
         for result in reply.results:
             if result.error_code not in (0, UNKNOWN_TOPIC):
                 raise UnreachableError(f"topic {result.resource_name}: {explain(result.error_code)}")
             for entry in result.configs:
-                minimums[result.resource_name] = int(entry.value)
-    return minimums
+                texts[result.resource_name] = entry.value
+    return texts

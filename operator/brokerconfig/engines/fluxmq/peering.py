@@ -1,0 +1,34 @@
+"""Where the nodes find each other, and what they must agree on to talk."""
+
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.advertised import Address
+from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
+from brokerconfig.engines.nodes import Node, Values
+
+_TRANSPORT_TLS = "cluster.transport.tls_enabled"
+_RAFT_ADDRESS = "cluster.raft.bind_addr"
+
+
+def advertised(node: Node, values: Values) -> list[Address]:
+    if not values.get(CLUSTERED, True):
+        return []
+    own_names = {f"cluster.transport.peers.{node.name}": node.fqdn}
+    if values.get(RAFT):
+        own_names |= {_RAFT_ADDRESS: "$(POD_FQDN)", f"cluster.raft.peers.{node.name}": node.fqdn}
+    parts = {key: str(values.get(key, "")).rpartition(":") for key in own_names}
+    return [
+        Address(key, host.strip("[]"), int(port), f"{own_names[key]}:{port}")
+        for key, (host, _, port) in parts.items()
+        if host and port.isdecimal() and "$" not in host
+    ]
+
+
+def check_mixed(values: Values, peer: Values) -> list[Finding]:
+    running = bool(peer.get(_TRANSPORT_TLS))
+    if not values.get(CLUSTERED, True) or bool(values.get(_TRANSPORT_TLS)) == running:
+        return []
+    message = (
+        f"changing {_TRANSPORT_TLS} would split the cluster in mid-roll, since a node has one transport; "
+        f"keep it {str(running).lower()}, or install a new cluster and move the clients to it"
+    )
+    return [Finding("", message, (_TRANSPORT_TLS,))]

@@ -1,0 +1,160 @@
+"""Gives a restarted broker its partitions back, and finds out whether its followers fetch from it.
+
+The ISR cannot tell at once: a follower stays in it for replica.lag.time.max.ms, even if it never connects.
+But a leader answers DeleteRecords only when each live follower has told it, in a fetch, that its log starts
+at or after the given offset. No record lies before offset 0, so that request deletes nothing and only waits.
+"""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence, Set
+from datetime import timedelta
+
+from kafka.protocol.admin import DeleteRecordsRequest, ElectLeadersRequest
+
+from brokerconfig.engines.kafka.admin import describing, surveying
+from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.state import Partition
+from brokerconfig.engines.observations import Report, Unreached
+from brokerconfig.engines.wording import some_of
+
+_PREFERRED_ELECTION = 0
+_ELECTION_TIMEOUT_MS = 5000
+_BEFORE_EVERY_RECORD = 0
+_FETCH_WAIT_MS = 500
+_NOT_LEADER, _TIMED_OUT = 6, 7
+_MOST_ASKED = 200
+_LAG_LIMIT = "replica.lag.time.max.ms"
+# A follower's JVM may keep the old pod's address for 30 s, and then needs time to give up on it.
+_FETCH_PATIENCE = timedelta(seconds=60)
+_ELECTION_PATIENCE = timedelta(seconds=15)
+# A cause in brackets is no key: a new pod template, for one.
+_MAY_CUT_OFF = re.compile(r"listener|ssl\.|sasl\.|security\.|principal|authorizer|super\.users|socket\.|^\(")
+
+
+async def give_back(peer: Peer) -> None:
+    """A few partitions first, and the rest once followers fetch. So a bad leader stops few writes."""
+    partitions, unfenced = await _read(peer)
+    lent, led = _lent(peer, partitions), _led(peer, partitions, unfenced)
+    if not lent:
+        return
+    if not led and _covering(lent, unfenced):
+        await _elect(peer, _covering(await _askable_first(peer, lent), unfenced))
+    elif not await _absent_followers(peer, led, unfenced):
+        await _elect(peer, lent)
+
+
+async def check_followers(peer: Peer, report: Report, restarted_for: Sequence[str]) -> Unreached | None:
+    partitions, unfenced = await _read(peer)
+    led = _led(peer, partitions, unfenced)
+    if not led:
+        if restarted_for and _covering(_lent(peer, partitions), unfenced):
+            message = "is getting its partitions back"
+            return Unreached(message, _ELECTION_PATIENCE, is_fault=False, needs_leadership=True)
+        return None
+    absent = await _absent_followers(peer, led, unfenced)
+    has_answer = absent is not None
+    if absent is None:
+        absent = _dropped_followers(led, unfenced, is_new=bool(restarted_for))
+    if absent:
+        message = f"leads {some_of(led, 3)}, but node {some_of(sorted(absent))} does not fetch from it"
+        return Unreached(message, _FETCH_PATIENCE)
+    if has_answer or not any(map(_MAY_CUT_OFF.search, restarted_for)):
+        return None
+    # Kafka looks for lagging followers twice in that time, so it may take half as long again.
+    wait = timedelta(milliseconds=1.5 * int(str(report.effective[_LAG_LIMIT]))) + timedelta(seconds=5)
+    return Unreached(f"leads again, and must keep its followers for {wait.seconds}s", wait, is_fault=False)
+
+
+async def _read(peer: Peer) -> tuple[list[Partition], frozenset[int]]:
+    registered = (await describing.describe_cluster(peer)).brokers
+    unfenced = frozenset(broker.broker_id for broker in registered if not broker.is_fenced)
+    return await surveying.read_partitions(peer.connection), unfenced
+
+
+def _lent(peer: Peer, partitions: Iterable[Partition]) -> list[Partition]:
+    """Those that it is the preferred leader of, and could lead now."""
+    own_id = peer.node.id
+    return [
+        partition
+        for partition in partitions
+        if partition.replicas[0] == own_id != partition.leader and own_id in partition.in_sync
+    ]
+
+
+def _led(peer: Peer, partitions: Iterable[Partition], unfenced: Set[int]) -> list[Partition]:
+    return [
+        partition
+        for partition in partitions
+        if partition.leader == peer.node.id and partition.followers(unfenced)
+    ]
+
+
+def _covering(lent: Sequence[Partition], unfenced: Set[int]) -> list[Partition]:
+    """The first few that have, between them, every follower that any of these would have."""
+    chosen: list[Partition] = []
+    covered: set[int] = set()
+    for partition in lent:
+        if followers := (set(partition.replicas[1:]) & unfenced) - covered:
+            chosen.append(partition)
+            covered |= followers
+    return chosen
+
+
+async def _askable_first(peer: Peer, lent: Sequence[Partition]) -> list[Partition]:
+    topics = sorted({partition.topic for partition in lent if not _is_internal(partition)})[:_MOST_ASKED]
+    policies = await surveying.read_topic_key(peer.connection, topics, "cleanup.policy")
+    return sorted(lent, key=lambda partition: "delete" not in policies.get(partition.topic, ""))
+
+
+def _is_internal(partition: Partition) -> bool:
+    return partition.topic.startswith("__")
+
+
+async def _elect(peer: Peer, partitions: Iterable[Partition]) -> None:
+    """A partition that cannot move now is left to Kafka's own rebalancing."""
+    await peer.connection.call(
+        ElectLeadersRequest,
+        election_type=_PREFERRED_ELECTION,
+        topic_partitions=_by_topic(partitions),
+        timeout_ms=_ELECTION_TIMEOUT_MS,
+    )
+
+
+async def _absent_followers(peer: Peer, led: Sequence[Partition], unfenced: Set[int]) -> set[int] | None:
+    """None if Kafka will not say: it refuses for compacted and internal topics, and without the ACL."""
+    kinds = {(partition.topic, frozenset(partition.replicas)): partition for partition in led}
+    asked = [partition for partition in kinds.values() if not _is_internal(partition)][:_MOST_ASKED]
+    if not asked:
+        return None
+    topics = [
+        (topic, [(index, _BEFORE_EVERY_RECORD) for index in indexes]) for topic, indexes in _by_topic(asked)
+    ]
+    reply = await peer.connection.call(DeleteRecordsRequest, topics=topics, timeout_ms=_FETCH_WAIT_MS)
+    codes = {
+        (topic.name, result.partition_index): result.error_code
+        for topic in reply.topics
+        for result in topic.partitions
+    }
+    fetching: set[int] = set()
+    awaited: set[int] = set()
+    for partition in asked:
+        code = codes.get((partition.topic, partition.index))
+        if code == 0:
+            fetching |= partition.followers(unfenced)
+        elif code in (_TIMED_OUT, _NOT_LEADER):
+            awaited |= partition.followers(unfenced)
+    return awaited - fetching if fetching or awaited else None
+
+
+def _dropped_followers(led: Sequence[Partition], unfenced: Set[int], is_new: bool) -> set[int]:
+    """Those that are in none of its ISRs. Beside an old leader, one of those is only catching up."""
+    followers = {follower for partition in led for follower in partition.followers(unfenced)}
+    dropped = followers.difference(*(partition.in_sync for partition in led))
+    return dropped if is_new or (dropped == followers and len(dropped) > 1) else set()
+
+
+def _by_topic(partitions: Iterable[Partition]) -> list[tuple[str, list[int]]]:
+    ordered = sorted(partitions, key=lambda partition: partition.topic)
+    grouped = itertools.groupby(ordered, lambda partition: partition.topic)
+    return [(topic, [partition.index for partition in group]) for topic, group in grouped]

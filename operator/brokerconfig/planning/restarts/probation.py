@@ -1,0 +1,72 @@
+"""For `rollout.timeout` after a restart, a broker that fails is still rolled back."""
+
+from brokerconfig.catalog.values import has_reference
+from brokerconfig.engines.observations import Standing
+from brokerconfig.planning import live_secrets
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import Probation, Purpose, Turn, digest
+from brokerconfig.planning.restarts import reachability, turns
+
+
+def begin(draft: Draft, broker: Broker, turn: Turn) -> None:
+    """Call before the new file is marked as good."""
+    entry, marker = broker.entry, broker.running_marker
+    entry.probation = None
+    if turn.purpose not in (Purpose.ROLL, Purpose.MEND) or not (entry.good and marker and broker.pod):
+        return
+    old, new = (draft.ledger.records[name].values for name in (entry.good, marker))
+    earlier = {key: old.get(key) for key in sorted({*old, *new}) if old.get(key) != new.get(key)}
+    # A replaced secret is deleted once no file needs it, and it must not come back.
+    old_secrets = any(has_reference(value or "") for value in earlier.values())
+    if old_secrets or live_secrets.differ_from_good(draft, broker):
+        return
+    if earlier or broker.pod.template != entry.good_template:
+        entry.probation = Probation(
+            revision=turn.revision if broker.pod.template == turn.template else draft.revision,
+            keys=turn.keys,
+            marker=marker,
+            earlier=earlier,
+            earlier_template=entry.good_template,
+            live=digest(broker.wanted.live),
+            until=draft.now + draft.cluster.timeout,
+        )
+
+
+def failure(draft: Draft, broker: Broker) -> str:
+    """How a broker with no restart in flight has failed its probation, if it has."""
+    entry, pod, member = broker.entry, broker.pod, broker.member
+    if (probation := entry.probation) is None or pod is None or pod.terminating:
+        return ""
+    if (probation.marker, probation.live) != (entry.good, digest(broker.wanted.live)):
+        entry.probation = None
+        return ""
+    if pod.template != entry.good_template:
+        return ""
+    # One that has run out is left in the ledger, since clearing it would be a write in a steady state.
+    if (probation.down_since or entry.unreached_since or draft.now) > probation.until:
+        return ""
+    is_down = pod.running and broker.stands(Standing.DOWN) and not broker.log.is_excused
+    probation.down_since = max(probation.down_since or draft.now, pod.created) if is_down else None
+    if pod.crashing:
+        return turns.crash_error(draft, broker) or "it keeps crashing"
+    is_overdue = probation.down_since is not None and draft.now - probation.down_since > draft.cluster.timeout
+    return f"it {member.detail}" if member and (is_overdue or reachability.has_failed(draft, broker)) else ""
+
+
+def revoke(draft: Draft, broker: Broker) -> Turn:
+    """Makes the earlier file the last good one again, and returns the restart that has failed after all."""
+    entry, pod, probation = broker.entry, broker.pod, broker.entry.probation
+    assert pod and probation
+    values = {**draft.ledger.records[probation.marker].values, **probation.earlier}
+    entry.good = draft.ledger.remember({key: value for key, value in values.items() if value is not None})
+    entry.good_template, entry.probation = probation.earlier_template, None
+    return Turn(
+        purpose=Purpose.ROLL,
+        revision=probation.revision,
+        keys=probation.keys,
+        since=draft.now,
+        template=pod.template,
+        pod_uid=pod.uid,
+        pod_restarts=pod.restarts,
+        begun=True,
+    )

@@ -1,0 +1,47 @@
+import pytest
+
+from brokerconfig.planning.workloads import Pod
+
+BACKING_OFF = {"waiting": {"reason": "CrashLoopBackOff"}}
+
+
+def pod(main, init=()):
+    metadata = {
+        "name": "a-0",
+        "uid": "u",
+        "resourceVersion": "1",
+        "creationTimestamp": "2027-01-04T12:00:00Z",
+    }
+    status = {
+        "containerStatuses": [{"name": "broker", "restartCount": 0, **main}],
+        "initContainerStatuses": list(init),
+    }
+    return Pod.of({"metadata": metadata, "spec": {"containers": [{"name": "broker"}]}, "status": status})
+
+
+def crashed(**terminated):
+    return {"state": BACKING_OFF, "lastState": {"terminated": terminated}}
+
+
+@pytest.mark.parametrize(
+    ("container", "quoted"),
+    [
+        (crashed(reason="OOMKilled", exitCode=137, message="INFO all is well"), "OOMKilled, exit code 137"),
+        (
+            crashed(reason="StartError", exitCode=128, message="sh: not found"),
+            "StartError, exit code 128: sh: not found",
+        ),
+        (crashed(reason="Error", exitCode=1, message="a\nb\nc\nd\n"), "Error, exit code 1: b c d"),
+        ({"state": {"running": {}}}, ""),
+    ],
+)
+def test_how_the_container_ended_is_kept_for_the_status(container, quoted):
+    assert pod(container).last_exit == quoted
+
+
+def test_an_init_container_that_keeps_failing_blocks_the_pod_for_good():
+    init = {"name": "fetch", **crashed(reason="Error", exitCode=2, message="no such plugin")}
+    found = pod({"state": {"waiting": {"reason": "PodInitializing"}}}, [init])
+
+    assert found.blocked == "init container fetch keeps failing: Error, exit code 2: no such plugin"
+    assert found.hopeless
