@@ -100,6 +100,8 @@ class Member:
     handover: Handover | None = None
     has_lagging_followers: bool = False
     unreached: Unreached | None = None
+    idle_for: timedelta = timedelta()
+    """While it catches up: for how long it has been seen to copy nothing."""
 
 
 def _one_by_one(names: Set[str]) -> bool:

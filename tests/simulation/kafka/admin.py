@@ -11,6 +11,7 @@ from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.state import ClusterState, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Refusal
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
+from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed
 
@@ -98,7 +99,15 @@ class Admin:
     def _health(self, nodes, thorough):
         state = self._state(nodes, thorough)
         refusing = safety.under_min_isr(list(self._kafka.partitions()), state.min_in_sync)
-        return replace(safety.judge(nodes, state), under_min_isr=refusing)
+        health = safety.judge(nodes, state)
+        idle = {
+            peer.name: replace(
+                health.members[peer.name], idle_for=timedelta(seconds=clock.now() - peer.idle_since)
+            )
+            for peer in self._peers
+            if thorough and peer.idle_since is not None
+        }
+        return replace(health, members={**health.members, **idle}, under_min_isr=refusing)
 
     def _state(self, nodes, thorough):
         kafka, connected = self._kafka, self._connected()

@@ -191,6 +191,9 @@ class Kafka:
             if any(process.id in one and self.in_sync & set(one) for one in self.topics.values()):
                 self.unfenced.add(process.id)
                 self._changed()
+                if keys.has(process.static, keys.CANNOT_FETCH):
+                    process.idle_since = clock.now()
+                    await clock.forever()
                 await asyncio.sleep(self.catch_up.pop(process.name, 0.3))
                 await self._signal.until(lambda: self._reaches_leader(process))
             self._sessions.pop(process.id, None)

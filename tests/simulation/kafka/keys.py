@@ -22,6 +22,7 @@ RESTART = {
     "num.partitions": "1",
     "queued.max.requests": "500",
     "replica.selector.class": None,
+    "replica.socket.timeout.ms": "30000",
     "ssl.client.auth": "none",
 }
 DEFAULTS = LIVE | RESTART
@@ -40,6 +41,8 @@ BAD = CRASHES | HANGS | STAYS_FENCED | STOPS_A_START | REFUSED | TURNS_CLIENTS_A
 
 SHUTS_OUT_FOLLOWERS = {"ssl.client.auth": "required"}
 """It starts and catches up, but no follower can fetch from it."""
+CANNOT_FETCH = {"replica.socket.timeout.ms": 501}
+"""It registers and is unfenced, but copies nothing from its leaders."""
 FAILS_LATE = {"queued.max.requests": 2_000_000_000}
 """It serves for a few seconds, and then runs out of memory."""
 

@@ -28,6 +28,7 @@ class Process:
         self.running = keys.DEFAULTS | self.static
         self.log = ["INFO Starting"]
         self.shuts_out_followers = keys.has(self.static, keys.SHUTS_OUT_FOLLOWERS) or self._is_misadvertised()
+        self.idle_since = None
         self.in_quorum = self.registered = self.listening = self.killed = False
 
     def hear(self, version, own, shared):

@@ -31,6 +31,9 @@ def follow_turn(draft: Draft, broker: Broker) -> None:
         _fail(draft, broker, turn, turns.crash_error(draft, broker) or "it keeps crashing")
     elif broker.member and reachability.has_failed(draft, broker):
         _fail(draft, broker, turn, f"it {broker.member.detail}")
+    elif broker.member and _copies_nothing(draft, broker, turn):
+        timeout = draft.cluster.spec.rollout.timeout
+        _fail(draft, broker, turn, f"it {broker.member.detail}, but has copied nothing for {timeout}")
     elif _is_up(broker) and _may_go_back(draft, broker, turn):
         _roll_back(draft, broker, turn)
     elif _is_excused(draft, broker, turn) or _is_up(broker):
@@ -53,6 +56,18 @@ def is_overdue(draft: Draft, broker: Broker, turn: Turn) -> bool:
 
 def _is_up(broker: Broker) -> bool:
     return broker.stands(Standing.CATCHING_UP) or broker.stands(Standing.UNREACHED)
+
+
+def _copies_nothing(draft: Draft, broker: Broker, turn: Turn) -> bool:
+    """On a new file, and though its leaders are well."""
+    is_idle = broker.member is not None and broker.member.idle_for > draft.cluster.timeout
+    others = (other for other in draft.brokers if other is not broker and not other.entry.turn)
+    return (
+        is_idle
+        and turn.purpose is not Purpose.ROLLBACK
+        and _file_differs_from_good(draft, broker)
+        and all(other.serving for other in others)
+    )
 
 
 def _is_excused(draft: Draft, broker: Broker, turn: Turn) -> bool:

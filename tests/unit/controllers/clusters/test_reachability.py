@@ -96,6 +96,14 @@ async def test_partitions_under_min_isr_show_with_no_restart_due_and_beside_a_st
 
 
 @scenario
+async def test_a_broker_that_copies_nothing_from_its_leaders_is_rolled_back(world):
+    world.configure(keys.CANNOT_FETCH)
+    await rolled_back(world)
+    assert "it is catching up on payments-0, but has copied nothing for 10s" in world.message()
+    assert world.evictions == ["orders-1"] * 2
+
+
+@scenario
 async def test_a_broker_that_fails_just_after_it_served_is_rolled_back(world):
     world.rollout(timeout="10m", pause="1m")
     world.configure(keys.FAILS_LATE)

@@ -52,14 +52,14 @@ async def check_followers(peer: Peer, report: Report, restarted_for: Sequence[st
             message = "is getting its partitions back"
             return Unreached(message, _ELECTION_PATIENCE, is_fault=False, needs_leadership=True)
         return None
-    absent = await _absent_followers(peer, led, unfenced)
-    has_answer = absent is not None
-    if absent is None:
-        absent = _dropped_followers(led, unfenced, is_new=bool(restarted_for))
-    if absent:
+    if restarted_for:
+        answer = await _absent_followers(peer, led, unfenced)
+    else:
+        answer = await _shut_out_by_old_leader(peer, partitions, led, unfenced)
+    if absent := _dropped_followers(led, unfenced) if answer is None else answer:
         message = f"leads {some_of(led, 3)}, but node {some_of(sorted(absent))} does not fetch from it"
         return Unreached(message, _FETCH_PATIENCE)
-    if has_answer or not any(map(_MAY_CUT_OFF.search, restarted_for)):
+    if answer is not None or not any(map(_MAY_CUT_OFF.search, restarted_for)):
         return None
     # Kafka looks for lagging followers twice in that time, so it may take half as long again.
     wait = timedelta(milliseconds=1.5 * int(str(report.effective[_LAG_LIMIT]))) + timedelta(seconds=5)
@@ -116,7 +116,7 @@ async def _elect(peer: Peer, partitions: Iterable[Partition]) -> None:
     await peer.connection.call(
         ElectLeadersRequest,
         election_type=_PREFERRED_ELECTION,
-        topic_partitions=_by_topic(partitions),
+        topic_partitions=by_topic(partitions),
         timeout_ms=_ELECTION_TIMEOUT_MS,
     )
 
@@ -128,7 +128,7 @@ async def _absent_followers(peer: Peer, led: Sequence[Partition], unfenced: Set[
     if not asked:
         return None
     topics = [
-        (topic, [(index, _BEFORE_EVERY_RECORD) for index in indexes]) for topic, indexes in _by_topic(asked)
+        (topic, [(index, _BEFORE_EVERY_RECORD) for index in indexes]) for topic, indexes in by_topic(asked)
     ]
     reply = await peer.connection.call(DeleteRecordsRequest, topics=topics, timeout_ms=_FETCH_WAIT_MS)
     codes = {
@@ -147,14 +147,28 @@ async def _absent_followers(peer: Peer, led: Sequence[Partition], unfenced: Set[
     return awaited - fetching if fetching or awaited else None
 
 
-def _dropped_followers(led: Sequence[Partition], unfenced: Set[int], is_new: bool) -> set[int]:
-    """Those that are in none of its ISRs. Beside an old leader, one of those is only catching up."""
+def _dropped_followers(led: Sequence[Partition], unfenced: Set[int]) -> set[int]:
+    """Those that are in none of its ISRs."""
     followers = {follower for partition in led for follower in partition.followers(unfenced)}
-    dropped = followers.difference(*(partition.in_sync for partition in led))
-    return dropped if is_new or (dropped == followers and len(dropped) > 1) else set()
+    return followers.difference(*(partition.in_sync for partition in led))
 
 
-def _by_topic(partitions: Iterable[Partition]) -> list[tuple[str, list[int]]]:
+async def _shut_out_by_old_leader(
+    peer: Peer, partitions: Sequence[Partition], led: Sequence[Partition], unfenced: Set[int]
+) -> set[int]:
+    """A follower that lags behind a leader which has served may be slow, or may be the one at fault."""
+    if not (dropped := _dropped_followers(led, unfenced)):
+        return set()
+    has_lost_all = len(dropped) > 1 and all(partition.in_sync == {peer.node.id} for partition in led)
+    absent = await _absent_followers(peer, led, unfenced)
+    if has_lost_all:
+        return dropped if absent is None else dropped & absent
+    following_others = {node for partition in partitions for node in partition.in_sync - {partition.leader}}
+    # An answer waits for all followers of a partition, so it names one only if no other is missing.
+    return dropped & following_others & absent if absent and len(dropped) == 1 else set()
+
+
+def by_topic(partitions: Iterable[Partition]) -> list[tuple[str, list[int]]]:
     ordered = sorted(partitions, key=lambda partition: partition.topic)
     grouped = itertools.groupby(ordered, lambda partition: partition.topic)
     return [(topic, [partition.index for partition in group]) for topic, group in grouped]

@@ -18,6 +18,7 @@ from brokerconfig.engines.kafka.admin import (
     quotas,
     surveying,
 )
+from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, Peer
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, Connection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
@@ -39,6 +40,7 @@ class KafkaAdmin(Admin):
         self._reports: dict[str, Report] = {}
         self._quorum: Quorum | None = None
         self._left_empty: frozenset[int] = frozenset()
+        self._progress = ProgressWatch()
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
@@ -186,7 +188,9 @@ class KafkaAdmin(Admin):
         health = safety.judge(nodes, ClusterState(quorum, unfenced, partitions, minimums))
         # A node stays registered after a scale-down; once it is known to hold nothing, stop looking.
         self._left_empty = frozenset() if health.departed else gone
-        return health
+        return await self._progress.measure(
+            health, self._peers, partitions, asyncio.get_running_loop().time()
+        )
 
     def _default_route(self) -> altering.Route:
         # A controller would store any value unchecked, so the cluster default needs a broker.
