@@ -97,9 +97,9 @@ class Admin:
         return found
 
     def _health(self, nodes, thorough):
-        state = self._state(nodes, thorough)
-        refusing = safety.under_min_isr(list(self._kafka.partitions()), state.min_in_sync)
-        health = safety.judge(nodes, state)
+        minimums = dict.fromkeys(self._kafka.topics, self._kafka.min_isr())
+        thorough = thorough or bool(safety.under_min_isr(list(self._kafka.partitions()), minimums))
+        health = safety.judge(nodes, self._state(nodes, thorough))
         idle = {
             peer.name: replace(
                 health.members[peer.name], idle_for=timedelta(seconds=clock.now() - peer.idle_since)
@@ -107,7 +107,7 @@ class Admin:
             for peer in self._peers
             if thorough and peer.idle_since is not None
         }
-        return replace(health, members={**health.members, **idle}, under_min_isr=refusing)
+        return replace(health, members={**health.members, **idle})
 
     def _state(self, nodes, thorough):
         kafka, connected = self._kafka, self._connected()

@@ -28,6 +28,8 @@ async def check_reachability(
     admin: Admin, cluster: Cluster, ledger: Ledger, targets: Sequence[Target], seen: Observation
 ) -> Observation:
     """Returns the observation in which a broker that others do not reach is not serving."""
+    if cluster.spec.suspend:
+        return seen  # the check of the followers is a write request, though it changes nothing
     members = dict(seen.health.members)
     for target in targets:
         name = target.node.name

@@ -14,7 +14,7 @@ from kafka.protocol.admin import DeleteRecordsRequest, ElectLeadersRequest
 
 from brokerconfig.engines.kafka.admin import describing, surveying
 from brokerconfig.engines.kafka.admin.peers import Peer
-from brokerconfig.engines.kafka.state import Partition
+from brokerconfig.engines.kafka.state import ClusterState, Partition
 from brokerconfig.engines.observations import Report, Unreached
 from brokerconfig.engines.wording import some_of
 
@@ -44,8 +44,14 @@ async def give_back(peer: Peer) -> None:
         await _elect(peer, lent)
 
 
-async def check_followers(peer: Peer, report: Report, restarted_for: Sequence[str]) -> Unreached | None:
-    partitions, unfenced = await _read(peer)
+async def check_followers(
+    peer: Peer, report: Report, restarted_for: Sequence[str], surveyed: ClusterState | None = None
+) -> Unreached | None:
+    """Every leader of a broker that catches up is checked, so those share the survey of this pass."""
+    if surveyed and not restarted_for:
+        partitions, unfenced = surveyed.partitions, surveyed.unfenced
+    else:
+        partitions, unfenced = await _read(peer)
     led = _led(peer, partitions, unfenced)
     if not led:
         if restarted_for and _covering(_lent(peer, partitions), unfenced):
@@ -66,7 +72,7 @@ async def check_followers(peer: Peer, report: Report, restarted_for: Sequence[st
     return Unreached(f"leads again, and must keep its followers for {wait.seconds}s", wait, is_fault=False)
 
 
-async def _read(peer: Peer) -> tuple[list[Partition], frozenset[int]]:
+async def _read(peer: Peer) -> tuple[Sequence[Partition], frozenset[int]]:
     registered = (await describing.describe_cluster(peer)).brokers
     unfenced = frozenset(broker.broker_id for broker in registered if not broker.is_fenced)
     return await surveying.read_partitions(peer.connection), unfenced
@@ -159,13 +165,14 @@ async def _shut_out_by_old_leader(
     """A follower that lags behind a leader which has served may be slow, or may be the one at fault."""
     if not (dropped := _dropped_followers(led, unfenced)):
         return set()
-    has_lost_all = len(dropped) > 1 and all(partition.in_sync == {peer.node.id} for partition in led)
-    absent = await _absent_followers(peer, led, unfenced)
-    if has_lost_all:
+    if len(dropped) > 1 and all(partition.in_sync == {peer.node.id} for partition in led):
+        absent = await _absent_followers(peer, led, unfenced)
         return dropped if absent is None else dropped & absent
     following_others = {node for partition in partitions for node in partition.in_sync - {partition.leader}}
     # An answer waits for all followers of a partition, so it names one only if no other is missing.
-    return dropped & following_others & absent if absent and len(dropped) == 1 else set()
+    if len(dropped) > 1 or dropped.isdisjoint(following_others):
+        return set()
+    return dropped & (await _absent_followers(peer, led, unfenced) or set())
 
 
 def by_topic(partitions: Iterable[Partition]) -> list[tuple[str, list[int]]]:

@@ -41,6 +41,7 @@ class KafkaAdmin(Admin):
         self._quorum: Quorum | None = None
         self._left_empty: frozenset[int] = frozenset()
         self._progress = ProgressWatch()
+        self._surveyed: ClusterState | None = None
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
@@ -52,6 +53,7 @@ class KafkaAdmin(Admin):
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
 
     async def health(self, nodes: Sequence[Node], thorough: bool) -> Health:
+        self._surveyed = None
         try:
             quorum = self._quorum = await self._read_quorum()
             brokers = [peer for peer in self._brokers() if peer.node.id in quorum.in_step]
@@ -108,7 +110,7 @@ class KafkaAdmin(Admin):
         peer = self._peers.get(node.name)
         if peer is None or not peer.is_broker:
             return None
-        return await leadership.check_followers(peer, self._reports[node.name], restarted_for)
+        return await leadership.check_followers(peer, self._reports[node.name], restarted_for, self._surveyed)
 
     async def welcome_back(self, node: Node) -> None:
         if (peer := self._peers.get(node.name)) and peer.is_broker:
@@ -176,16 +178,13 @@ class KafkaAdmin(Admin):
         registered = (await describing.describe_cluster(broker)).brokers
         unfenced = frozenset(one.broker_id for one in registered if not one.is_fenced)
         gone = frozenset(one.broker_id for one in registered) - unfenced - {node.id for node in nodes}
-        if not thorough and gone <= self._left_empty:
-            short = await surveying.read_under_replicated(broker.connection)
-            topics = {partition.topic for partition in short}
-            minimums = await surveying.read_min_in_sync(broker.connection, topics)
-            health = safety.judge(nodes, ClusterState(quorum, unfenced))
-            return replace(health, under_min_isr=safety.under_min_isr(short, minimums))
+        if not thorough and gone <= self._left_empty and not await _refuses_writes(broker):
+            return safety.judge(nodes, ClusterState(quorum, unfenced))
         await surveying.require_sight_of_all_topics(broker.connection)
         partitions = await surveying.read_partitions(broker.connection)
         minimums = await surveying.read_min_in_sync(broker.connection, {one.topic for one in partitions})
-        health = safety.judge(nodes, ClusterState(quorum, unfenced, partitions, minimums))
+        self._surveyed = ClusterState(quorum, unfenced, partitions, minimums)
+        health = safety.judge(nodes, self._surveyed)
         # A node stays registered after a scale-down; once it is known to hold nothing, stop looking.
         self._left_empty = frozenset() if health.departed else gone
         return await self._progress.measure(
@@ -214,3 +213,9 @@ class KafkaAdmin(Admin):
 
     def _is_in_step(self, peer: Peer) -> bool:
         return self._quorum is None or peer.node.id in self._quorum.in_step
+
+
+async def _refuses_writes(broker: Peer) -> bool:
+    short = await surveying.read_under_replicated(broker.connection)
+    minimums = await surveying.read_min_in_sync(broker.connection, {partition.topic for partition in short})
+    return bool(safety.under_min_isr(short, minimums))
