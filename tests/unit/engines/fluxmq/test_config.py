@@ -37,6 +37,7 @@ def principal(**fields):
         ({"cluster.node_id": "n0"}, "is the pod's name"),
         ({"server.amqp091.service.addr": ":1"}, "the operator uses this slot"),
         ({"server.admin_api_addr": ""}, "must be an address"),
+        ({"server.admin_api_addr": "127.0.0.1:8082"}, "cannot reach server.admin_api_addr"),
         ({"ratelimit": {"enabled": True, "message.rate": 0}}, "set ratelimit.message.enabled: false"),
         ({"server.http.plain.addr": ":70000"}, "must be an address"),
         ({"server.http.plain.addr": "$(POD_NAME)"}, "server.http.plain.addr must be an address"),

@@ -134,10 +134,7 @@ def _cluster() -> Iterator[Key]:
     yield time("transport.route_batch_max_delay", "5ms", "How long a batch waits to fill.")
     yield count("transport.route_batch_flush_workers", 4, "The senders for each peer.", 0, MOST_WORKERS)
     yield time("transport.route_publish_timeout", "15s", "How long a publish to a peer may take.")
-    yield warned(
-        flag("transport.tls_enabled", False, "Whether messages between nodes go over TLS."),
-        "nodes that differ in this cannot pass each other messages, so set it before the first boot",
-    )
+    yield flag("transport.tls_enabled", False, "Whether messages between nodes go over TLS.")
     yield path("transport.tls_cert_file", "The certificate shown to peers.")
     yield path("transport.tls_key_file", "The private key for peers.")
     yield path("transport.tls_ca_file", "The authorities that sign the peers' certificates.")

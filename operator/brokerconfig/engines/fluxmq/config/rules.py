@@ -70,10 +70,6 @@ def cautions(catalog: Catalog, values: Values) -> Iterator[Finding]:
     file = _File(catalog, values)
     if file[RAFT]:
         yield _fault(f"{RAFT_RISK}, so {_CHOICE}", RAFT)
-    if file.host(ADMIN) in _LOOPBACK:
-        yield _fault(
-            "the operator cannot reach the loopback, so it can change nothing; remove the host", ADMIN
-        )
     if file[CLUSTERED] and file.host(ETCD) not in _LOOPBACK:
         yield _fault("etcd has no login, and other pods can now reach it; keep it on 127.0.0.1", ETCD)
     if not file[CLUSTERED]:
@@ -127,6 +123,8 @@ def _listeners(file: _File) -> Iterator[Finding]:
 
 def _sockets(file: _File) -> Iterator[Finding]:
     """The broker checks only its listeners, and stops later if a cluster port is taken."""
+    if file.host(ADMIN) in _LOOPBACK:
+        yield _fault(f"the operator cannot reach {ADMIN} on the loopback; remove the host", ADMIN)
     tcp = [*(slot.key("addr") for slot in SLOTS if not slot.is_udp), ADMIN]
     if file["server.health_enabled"]:
         tcp.append("server.health_addr")
