@@ -11,3 +11,7 @@ spec:
   config:
     log.dirs: /var/lib/kafka/data/topics
     log.retention.hours: 96
+    advertised.listeners: ["PLAINTEXT://$(POD_NAME).orders:9092", "CONTROLLER://$(POD_NAME).orders:9093"]
+    # Not in their file, but the operator's defaults would change them.
+    default.replication.factor: 1
+    min.insync.replicas: 1

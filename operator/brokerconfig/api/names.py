@@ -8,6 +8,7 @@ EVICTION_LABEL = f"{GROUP}/eviction"
 READABLE_LABEL = f"{GROUP}/readable"
 SHARD_LABEL = f"{GROUP}/shard"
 
+ACCEPT_ANNOTATION = f"{GROUP}/accept-changes"
 APPROVE_ANNOTATION = f"{GROUP}/approve"
 DISCARD_ANNOTATION = f"{GROUP}/discard"
 FORMAT_ANNOTATION = f"{GROUP}/format"

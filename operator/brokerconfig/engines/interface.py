@@ -86,6 +86,10 @@ class Engine(Protocol):
     """A regular expression for what a broker logs when it has taken a live value that does not work."""
     rack_key: str = ""
     """The key that names a broker's rack, if its `Health` can judge the loss of several brokers at once."""
+    tells_its_keys: bool = True
+    """A broker that runs on a file of its own reports its keys, so that they can be compared with ours."""
+    hides_only_set_keys: bool = False
+    """`Report.hidden` has only keys that the broker's file sets, and not all that it would never tell."""
     checks_volumes: bool = False
     """Its start script reports its volume and obeys the permits, as engines/volumes.py describes."""
 

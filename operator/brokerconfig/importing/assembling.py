@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import cast
 
-from brokerconfig.api.names import READABLE_LABEL
+from brokerconfig.api.names import ACCEPT_ANNOTATION, READABLE_LABEL
 from brokerconfig.catalog.flattening import SECRET_KEY_REF
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.secret_keys import SecretKey
@@ -109,6 +109,12 @@ def assemble(
 
     kept = [one for one in drafts if one.is_wanted]
     bodies = [one.body(request.namespace) for one in kept]
+    is_whole = all(member.broker.entries for member in members) and all(
+        entry.fate is not Fate.REJECTED for member in members for entry in member.broker.entries
+    )
+    if members and is_whole and not engine.tells_its_keys:
+        # The operator cannot compare such a broker with its file, and here that has been done.
+        bodies[0]["metadata"]["annotations"] = {ACCEPT_ANNOTATION: "*"}
     secret_keys = [
         cast(Json, setting.value)[SECRET_KEY_REF]["key"]
         for one in kept

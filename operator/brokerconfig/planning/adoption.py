@@ -6,7 +6,8 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value, has_reference, show
 from brokerconfig.engines.observations import Report
-from brokerconfig.planning import differences, founding, placeholders
+from brokerconfig.planning import differences, founding, mismatches, placeholders
+from brokerconfig.planning.concerns import whole
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import with_modes
 from brokerconfig.planning.validation import fixed_changes
@@ -31,6 +32,10 @@ def learn_from_process(draft: Draft, broker: Broker) -> None:
     if report is None:
         return
     entry.foreign = report.marker is None
+    if not entry.foreign:
+        entry.foreign_keys = None
+    elif entry.foreign_keys is None or not draft.seen.is_rehearsal:
+        entry.foreign_keys = mismatches.running_keys(draft.cluster, broker, report)
     if report.marker is not None and broker.running_marker not in draft.ledger.records:
         entry.aliases[report.marker] = _record_of_process(draft, broker, report)
     if entry.foreign or (broker.serving and not differences.from_founding(draft, broker)):
@@ -42,11 +47,19 @@ def learn_from_process(draft: Draft, broker: Broker) -> None:
 
 
 def withheld(draft: Draft) -> set[str]:
-    """The brokers that get no file, since a start on it could orphan their data."""
+    """The brokers that get no file, since a start on it could orphan their data or change a key unasked."""
     mismatched = set()
+    undeclared: dict[Broker, mismatches.Running] = {}
     for broker in draft.brokers:
         if not broker.entry.foreign or broker.entry.fixed is None:
             continue
+        if would_change := mismatches.undeclared_changes(draft.cluster, broker):
+            mismatched.add(broker.name)
+            undeclared |= {broker: would_change} if broker.will_mount else {}
+        if obstacle := mismatches.cannot_be_compared(draft.cluster):
+            mismatched.add(broker.name)
+            if broker.will_mount:
+                draft.concern(Reason.ADOPTION_MISMATCH, f"{draft.cluster.engine.name} {obstacle}")
         if changes := fixed_changes(draft.cluster.catalog, broker.wanted, broker.entry.fixed):
             mismatched.add(broker.name)
             if broker.will_mount:
@@ -60,6 +73,9 @@ def withheld(draft: Draft) -> set[str]:
                 draft.concern_for(
                     broker, Reason.ADOPTION_MISMATCH, f"runs with {'; '.join(parts)}; declare what it runs"
                 )
+    if undeclared:
+        slots = whole(broker.name for broker in undeclared)
+        draft.concern(Reason.ADOPTION_MISMATCH, mismatches.describe(draft, undeclared), slots)
     unseen = {
         broker.name for broker in draft.brokers if broker.entry.fixed is None and broker.entry.good is None
     }

@@ -124,6 +124,8 @@ class BrokerEntry(BaseModel):
     """Its identity and fixed keys, once it has been seen running."""
     foreign: bool = False
     """It was last seen running on a file that is not ours."""
+    foreign_keys: dict[str, Value | None] | None = None
+    """What it ran then, for the keys of that file and of our defaults; None for a secret."""
     applied: dict[str, Value] = {}
     """Wanted live values that it was seen to run. If it then runs another, that is drift."""
     trials: dict[str, LiveTrial] = Field(default={}, exclude_if=lambda trials: not trials)

@@ -43,6 +43,8 @@ class Observation:
     """What the brokers said that each change would delete, or why they could not."""
     thorough: bool = False
     """Nothing came from a cache, and the replicas were looked at. No restart is decided on less."""
+    is_rehearsal: bool = False
+    """No broker was asked: the reports are made up from the ledger, which knows better than they do."""
 
     def volume_of(self, pod: str) -> Volume | None:
         """What its start script says of its volume, while that waits for an answer."""

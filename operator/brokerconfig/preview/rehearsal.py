@@ -85,6 +85,7 @@ def rehearse(scene: Scene, stateful_sets: Mapping[str, StatefulSet], brokers: Br
         quotas={},
         queues=at_start,
         thorough=True,
+        is_rehearsal=True,
     )
     # No broker is asked, so each discard is taken to pass. The preview says what would hold it.
     while (planned := plan(cluster, scene.overrides, brokers.ledger, seen)).question is not None:
@@ -184,6 +185,8 @@ def _report(cluster: Cluster, ledger: Ledger, entry: BrokerEntry, unknown: Colle
     }
     defaults = {key.name: catalog.effective(key.name, values) for key in catalog if not key.head}
     effective = {key: value for key, value in defaults.items() if value is not None} | values
+    if entry.foreign:
+        hidden = frozenset()
     report = Report(
         ledger.founding.cluster_id, None if entry.foreign else marker, effective, started | differing, hidden
     )

@@ -4,6 +4,7 @@ from devtools import REPO
 from tests.e2e.kafka.cluster import kafka_namespace
 
 EXAMPLE = REPO / "examples" / "adopt-a-running-cluster"
+UNDECLARED = ("log.dirs", "log.retention.hours", "advertised.listeners", "min.insync.replicas")
 
 
 def import_and_let_go(kafka):
@@ -35,6 +36,7 @@ def import_and_let_go(kafka):
     kafka.kubectl("label", "statefulset/orders", "brokerconfig.dev/cluster=orders")
     kafka.kubectl("wait", "--filename=-", "--for=condition=Applied", "--timeout=60s", input=imported)
     assert (kafka.updates_received(), kafka.release.instances()) == before
+    assert kafka.file_of("orders-0"), "a broker that the move would change gets no file"
 
     # The cluster goes first, so that nothing falls back. The next steps then begin from nothing.
     kafka.kubectl("delete", kafka.reference)
@@ -63,22 +65,32 @@ def test_a_cluster_from_plain_manifests_is_adopted_and_moved_with_its_data(sandb
             assert reported["num.io.threads"].value == "12"
             assert reported["min.insync.replicas"].value == "1"
 
-            kafka.patch(config={"auto.create.topics.enable": False, "log.dirs": None})
+            kafka.patch(config={"auto.create.topics.enable": False, **dict.fromkeys(UNDECLARED)})
             kafka.await_condition("Stalled", "ConfigNotMounted", saying="auto.create.topics.enable")
 
             kafka.kubectl("patch", "statefulset/orders", f"--patch-file={EXAMPLE}/3-move.patch.yaml")
-            kafka.await_condition("Stalled", "AdoptionMismatch", saying="log.dirs=/var/lib/kafka/data/topics")
+            stalled = kafka.await_condition("Stalled", "AdoptionMismatch", saying="log.dirs=/var/lib/kafka/")
+            to_add = yaml.safe_load(stalled["message"].rpartition("add to spec.config ")[2])
+            assert to_add == {
+                "advertised.listeners": [
+                    "PLAINTEXT://$(POD_NAME).orders:9092",
+                    "CONTROLLER://$(POD_NAME).orders:9093",
+                ],
+                "log.dirs": ["/var/lib/kafka/data/topics"],
+                "log.retention.ms": 96 * 3_600_000,
+                "min.insync.replicas": 1,
+            }
             assert kafka.file_of("orders-0") is None
         assert restarted_early == []
 
         with kafka.watching_restarts() as restarted:
-            kafka.configure({"log.dirs": "/var/lib/kafka/data/topics"})
+            kafka.configure(to_add)
 
         assert sorted(restarted) == ["orders-0", "orders-1", "orders-2"]
         reported = kafka.tools.broker_configs(2)
         assert reported["auto.create.topics.enable"].value == "false"
         assert reported["log.retention.ms"].value == "345600000"
         assert "cGxhaW4tbWFuaWZlc3RzIQ" in kafka.file_of("orders-0")
-        assert reported["min.insync.replicas"].value == "2"
+        assert reported["min.insync.replicas"].value == "1"
         assert kafka.event_messages("DriftRepaired") == []
         kafka.assert_nothing_lost()

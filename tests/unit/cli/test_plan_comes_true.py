@@ -185,6 +185,19 @@ async def test_an_adopted_cluster_restarts_only_once_it_mounts_our_file(world):
 
 
 @scenario(booted=False)
+async def test_a_move_that_would_change_a_key_restarts_nobody_until_that_is_declared(world):
+    own = {"log.retention.ms": 345_600_000, "min.insync.replicas": 1}
+    await world.boot_by_hand(own, {"num.io.threads": 12, **RESTART_KEY})
+    world.tamper({"num.replica.fetchers": 2}, "orders-1")
+    await world.wait(31)
+    outlook, faults = await planned(world, lambda world: world.set_template(mounted=True))
+    assert (outlook.restarts, faults[0][:16]) == ([], "AdoptionMismatch")
+
+    await world.until("AdoptionMismatch")
+    await comes_true(world, lambda world: world.configure(own), 3)
+
+
+@scenario(booted=False)
 async def test_a_bad_first_config_is_mended_with_no_approval(world):
     world.install(keys.CRASHES)
     world.rollout(approval="Manual")

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.unit.importing.importing import CANARY, of_text, of_texts, sample
@@ -74,3 +76,10 @@ def test_a_queue_that_is_limited_only_by_size_gets_no_age(retention, age):
     result = of_text("fluxmq", f"queues: [{{name: a, topics: [$queue/a], retention: {{{retention}}}}}]")
 
     assert result.specs("QueuePolicy")["a"].get("retention", {}).get("maxAge") == age
+
+
+@pytest.mark.parametrize(("more", "accepted"), [("", True), ("no_such_key: 1", False)])
+def test_the_move_is_accepted_only_if_every_key_was_taken_over(more, accepted):
+    (cluster,) = json.loads(of_text("fluxmq", f"log: {{level: debug}}\n{more}").text)["items"]
+
+    assert ("brokerconfig.dev/accept-changes" in cluster["metadata"].get("annotations", {})) is accepted

@@ -23,6 +23,7 @@ class FluxMQ(Engine):
     versions: tuple[str, ...] = catalogs.VERSIONS
     queues: QueueRules = FluxQueueRules()
     live_by_file = True
+    tells_its_keys = False
 
     catalog = staticmethod(catalogs.broker_catalog)
     found = staticmethod(founding.found)

@@ -28,6 +28,7 @@ class Kafka(Engine):
     queues: QueueRules = TopicRules()
     rack_key = "broker.rack"
     live_error = traits.LIVE_ERROR
+    hides_only_set_keys = True
     checks_volumes = True
 
     catalog = staticmethod(catalogs.broker_catalog)

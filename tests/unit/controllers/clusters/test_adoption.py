@@ -1,5 +1,7 @@
 import pytest
+import yaml
 
+from brokerconfig.api.names import ACCEPT_ANNOTATION
 from tests.simulation.scenarios import scenario
 
 
@@ -38,6 +40,53 @@ async def test_the_move_onto_our_file_waits_while_a_fixed_key_differs(world):
     world.configure({"log.dirs": "/data"})
     await world.until("Applied")
     assert world.running("log.dirs") == ["/data"] * 3
+
+
+def lines_to_add(world):
+    return yaml.safe_load(world.message().rpartition("add to spec.config ")[2])
+
+
+@scenario(booted=False)
+async def test_the_move_waits_for_each_key_that_would_change_and_the_lines_given_end_that(world):
+    own = {"log.retention.hours": 720, "auto.create.topics.enable": "false", "min.insync.replicas": 1}
+    await world.boot_by_hand(own | {"num.partitions": 1})
+    world.set_template(mounted=True)
+    await world.until("AdoptionMismatch")
+    await world.wait(60)
+    assert (world.evictions, world.filed("log.dirs")) == ([], [])
+    assert lines_to_add(world) == {
+        "auto.create.topics.enable": False,
+        "log.retention.ms": 720 * 3_600_000,
+        "min.insync.replicas": 1,
+    }
+
+    world.configure(lines_to_add(world))
+    await world.until("Applied")
+    assert world.running("auto.create.topics.enable") == ["false"] * 3
+
+
+@scenario(booted=False)
+async def test_a_pod_that_is_replaced_meanwhile_does_not_start_without_its_keys(world):
+    await world.boot_by_hand({"auto.create.topics.enable": "false"})
+    world.set_template(mounted=True)
+    await world.until("AdoptionMismatch")
+    world.delete_pod("orders-1")
+    await world.wait(60)
+    assert (world.reason(), sorted(world.kafka.processes)) == ("AdoptionMismatch", ["orders-0", "orders-2"])
+
+
+@scenario(booted=False)
+async def test_a_key_changes_once_that_is_accepted_but_a_fixed_one_never(world):
+    await world.boot_by_hand({"num.partitions": 3, "queued.max.requests": 9, "log.dirs": "/data"})
+    world.set_template(mounted=True)
+    world.annotate(ACCEPT_ANNOTATION, "num.partitions, log.*")
+    await world.until("AdoptionMismatch")
+    assert lines_to_add(world) == {"queued.max.requests": 9}
+    assert "runs with log.dirs=/data" in world.message()
+
+    world.configure({"queued.max.requests": 9, "log.dirs": "/data"})
+    await world.until("Applied")
+    assert world.running("num.partitions") == ["1"] * 3
 
 
 @scenario
