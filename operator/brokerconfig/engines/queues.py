@@ -225,4 +225,8 @@ class QueueRules(Protocol):
         """The keys that a queue with these of its own needs while its replicas change."""
         return {}
 
+    def before_move(self, own: Values) -> Mapping[str, Value | None]:
+        """The keys that the queue itself shows to be from `while_moving`, with their earlier values."""
+        return {}
+
     def admin(self) -> QueueAdmin: ...

@@ -4,9 +4,10 @@ from kafka.protocol.consumer import ListOffsetsRequest
 
 from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
 from brokerconfig.engines.kafka.queues.moving import OUR_RATE
+from brokerconfig.kube.resources import SECRETS
 from devtools.commands import run
 from tests.apiserver.queues.brokers import HOST, RACKS, Outsider, java
-from tests.apiserver.queues.scene import Scene, condition
+from tests.apiserver.queues.scene import LEDGER, Scene, condition
 
 LEADER_RATE, FOLLOWER_RATE = "leader.replication.throttled.rate", "follower.replication.throttled.rate"
 
@@ -78,6 +79,25 @@ async def test_a_slow_move_takes_writes_respects_a_set_rate_and_is_cleared_up_af
         assert (await kafka.broker_keys(0))[LEADER_RATE] == "1000000000"
     finally:
         await kafka.set_on_broker(0, LEADER_RATE, None)
+    await no_throttle_is_left(kafka)
+
+
+async def test_a_lowered_min_isr_comes_back_though_the_ledger_is_lost_in_mid_move(
+    scene: Scene, kafka: Outsider
+) -> None:
+    topic = scene.topic("forgotten")
+    await kafka.create(topic, {"min.insync.replicas": "2"})
+    await scene.declare("forgotten", replicas=3)
+    async with asyncio.timeout(60):
+        while (await kafka.keys(topic))["min.insync.replicas"] != "1":
+            await scene.step()
+
+    await scene.delete(LEDGER, kind=SECRETS)
+    await scene.restart()
+
+    await scene.reaches("forgotten")
+    kept = await kafka.keys(topic)
+    assert (kept["min.insync.replicas"], kept.get("segment.jitter.ms")) == ("2", None)
     await no_throttle_is_left(kafka)
 
 

@@ -13,6 +13,11 @@ def without_loans(own: Values, loans: Mapping[str, Loan] | None) -> Values:
     return {key: value for key, value in values.items() if value is not None}
 
 
+def recovered(before: Mapping[str, Value | None], own: Values) -> dict[str, Loan] | None:
+    """For a move that the ledger does not know of."""
+    return {key: Loan(own[key], value) for key, value in before.items()} or None
+
+
 def borrow(needed: Values, own: Values, loans: Mapping[str, Loan] | None) -> dict[str, Loan]:
     return {**{key: Loan(value, own.get(key)) for key, value in needed.items()}, **(loans or {})}
 

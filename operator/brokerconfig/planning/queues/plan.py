@@ -178,6 +178,10 @@ def _plan_update(
     as_wanted = {key: one for key, one in queue.implicit.items() if same(merged.values.get(key), one)}
     queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
 
+    if plan.entry.loans is None and (
+        unrecorded := loans.recovered(terms.rules.before_move(queue.own), queue.own)
+    ):
+        plan.entry = plan.entry._replace(loans=unrecorded)
     own = loans.without_loans(queue.own, plan.entry.loans)
     state = discards.QueueState(plan.name, own, queue.inherited, plan.entry)
     review = discards.review(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from brokerconfig.engines.queues import Change
 from brokerconfig.planning.queues.access import Access
 from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting
@@ -101,7 +103,7 @@ def test_a_policy_that_does_not_fit_the_queue_it_found_gets_no_finalizer():
 
 def test_a_move_borrows_its_keys_first_and_gives_back_what_was_there():
     policies = [policy(replicas=3)]
-    lent = {**THROTTLED, MIN_ISR: 1}
+    lent = {**THROTTLED, MIN_ISR: 1, "segment.jitter.ms": 70201}
     borrowing = plan(policies, queue({MIN_ISR: 2}, (1,)))
     assert borrowing.change == Change("audit", values=lent)
     starting = plan(policies, queue(lent, (1,)), borrowing.entry)
@@ -109,8 +111,25 @@ def test_a_move_borrows_its_keys_first_and_gives_back_what_was_there():
     copying = plan(policies, queue(lent, (1,), moving=True), starting.entry)
     assert not copying.change
     returning = plan(policies, queue(lent), copying.entry)
-    assert returning.change.values == {**dict.fromkeys(THROTTLED), MIN_ISR: 2}
+    assert returning.change.values == {**dict.fromkeys(lent), MIN_ISR: 2}
     assert plan(policies, queue({MIN_ISR: 2}), returning.entry).entry.loans is None
+
+
+def test_a_lowered_min_isr_comes_back_though_the_ledger_is_lost():
+    policies = [policy(replicas=3)]
+    for own, before in (({MIN_ISR: 3}, 3), ({}, None)):
+        found = replace(queue(own, (1,)), inherited={MIN_ISR: 2})
+        lent = plan(policies, found).change.values
+        copying = plan(policies, replace(found, own=lent, moving=True))
+        assert (lent[MIN_ISR], bool(copying.change)) == (1, False)
+        for entry in (copying.entry, Entry()):
+            given_back = plan(policies, queue(lent), entry).change.values
+            assert given_back == {MIN_ISR: before, "segment.jitter.ms": None}
+
+
+def test_a_low_min_isr_that_somebody_else_set_is_left_alone():
+    theirs = {**THROTTLED, MIN_ISR: 1, "segment.jitter.ms": 75000}
+    assert not plan([policy(replicas=3)], queue(theirs)).change
 
 
 def test_a_higher_min_isr_waits_for_the_replicas_that_it_needs():

@@ -7,7 +7,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX, Value
 from brokerconfig.engines.kafka.config import catalogs, log_rules, rules
 from brokerconfig.engines.kafka.discards import keys as discard_keys
-from brokerconfig.engines.kafka.queues import names, tenant_keys
+from brokerconfig.engines.kafka.queues import lowered_min_isr, names, tenant_keys
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, Queue, QueueAdmin, QueueRules, Translation
@@ -30,6 +30,7 @@ class TopicRules(QueueRules):
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
     discards = staticmethod(discard_keys.of_topic)
+    before_move = staticmethod(lowered_min_isr.before_lowering)
     collision_key = staticmethod(names.folded)
     check_tenant = staticmethod(tenant_keys.check_tenant)
     check_change = staticmethod(log_rules.check_tiered_change)
@@ -100,7 +101,7 @@ class TopicRules(QueueRules):
         # topic's, so it goes no lower than its best-replicated partition has it anyway.
         minimum = values.get(_MIN_IN_SYNC, queue.inherited.get(_MIN_IN_SYNC))
         if isinstance(minimum, int) and minimum > max(queue.replicas):
-            needed[_MIN_IN_SYNC] = max(queue.replicas)
+            needed |= lowered_min_isr.lower(values, max(queue.replicas))
         return needed
 
     def admin(self) -> QueueAdmin:
