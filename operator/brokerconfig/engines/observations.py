@@ -102,6 +102,8 @@ class Member:
     unreached: Unreached | None = None
     idle_for: timedelta = timedelta()
     """While it catches up: for how long it has been seen to copy nothing."""
+    tries_first: bool = False
+    """It is the first to try a risky live value, whose harm would not show on the others."""
 
 
 def _one_by_one(names: Set[str]) -> bool:

@@ -30,9 +30,10 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
             rank = _LEADER if node.name == state.leader else _FOLLOWERS
             member = replace(member, rank=rank, obstacle=_for_quorum(node, nodes, state))
         elif node.name in state.brokers:
-            rank = _MASTERS if state.brokers[node.name].is_master else _SLAVES
+            is_master = state.brokers[node.name].is_master
+            rank = _MASTERS if is_master else _SLAVES
             obstacle, handover = _for_writes(node, nodes, state)
-            member = replace(member, rank=rank, obstacle=obstacle, handover=handover)
+            member = replace(member, rank=rank, obstacle=obstacle, handover=handover, tries_first=is_master)
         members[node.name] = member
     return Health(members)
 

@@ -209,9 +209,10 @@ def _is_restarting(draft: Draft) -> bool:
     return any(turn.revision == revision and draft.now - turn.since < draft.cluster.timeout for turn in turns)
 
 
-def _order(broker: Broker) -> tuple[int, int]:
-    """As for restarts. So the broker through which the others are changed goes last."""
-    return broker.member.rank if broker.member else 0, broker.node.ordinal
+def _order(broker: Broker) -> tuple[bool, int, int]:
+    """As for restarts, unless the engine asks. So the broker through which others are changed goes last."""
+    member = broker.member
+    return not (member and member.tries_first), member.rank if member else 0, broker.node.ordinal
 
 
 def _new_trial(draft: Draft, name: str, change: RiskyChange) -> LiveTrial:

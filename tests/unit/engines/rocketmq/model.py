@@ -33,7 +33,7 @@ class Model:
         self.engine, self.config, self.spec, self.overrides = engine, dict(config or {}), spec, []
         self.ledger, self.now, self.files, self.reports, self.pods = ledger or Ledger(), NOW, {}, {}, {}
         self.evicted, self.quiet_for, self.crashes_on = [], 9, None
-        self.logs = {}
+        self.logs, self.altered, self.fails_sends_with = {}, [], None
         self.step()
         for node in self.nodes:
             self.start(node.name)
@@ -81,12 +81,14 @@ class Model:
         seen = Observation(
             self.now, STATEFUL_SETS, self.pods, self.files, self.reports, health=health, thorough=True
         )
-        self.planned = plan(self.cluster, self.overrides, self.ledger, replace(seen, logs=self.logs))
+        seen = replace(seen, logs=self.logs, probes={name: self._probe(name) for name in self.reports})
+        self.planned = plan(self.cluster, self.overrides, self.ledger, seen)
         actions = self.planned.actions
         self.ledger = decode(encode(actions.ledger))
         self.files = {name: text for data in actions.config_maps.values() for name, text in data.items()}
         for one in actions.alterations:
             self.set(one.scope, one.key, one.value)
+            self.altered.append((one.scope, one.key, one.value))
         for pod in () if actions.alterations else actions.to_evict:
             self.evicted.append((pod.name, self.permissions()))
             self.start(pod.name)
@@ -99,6 +101,10 @@ class Model:
 
     def reasons(self):
         return {str(one.reason) for one in self.planned.concerns}
+
+    def _probe(self, name):
+        runs = list(self.reports[name].effective.items())
+        return "a send fails" if name.endswith("0") and self.fails_sends_with in runs else ""
 
     def _state(self):
         def broker(name):

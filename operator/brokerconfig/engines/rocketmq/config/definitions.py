@@ -66,6 +66,8 @@ def java_keys(version: str) -> Iterator[Key]:
     for name, entry in entries.items():
         corrected = {**entry, **traits.JAVA_CORRECTIONS.get(name, traits.CORRECTIONS.get(name, {}))}
         head = key(name, corrected, name in traits.JAVA_LIVE)
+        if name in traits.JAVA_CANARY:
+            head = replace(head, needs_canary=True, harmless=traits.JAVA_CANARY[name])
         if name in traits.JAVA_OVERWRITTEN:
             head = replace(head, default=None, caution=_OVERWRITTEN)
         # Java keeps under one root what the Rust broker can keep under two.

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from brokerconfig.catalog.keys import Direction
 from brokerconfig.catalog.units import Unit
 
 NAME_SERVER_PREFIX = "nameserver."
@@ -109,6 +110,21 @@ JAVA_LIVE = frozenset(
         "waitTimeMillsInSendQueue",
     }
 )
+
+# The live keys that can stop Java's sends or routes, each with the way in which it can change with no trial.
+JAVA_CANARY: dict[str, Direction | None] = {
+    # Each thread that takes sends has a buffer of this size, so too much fails as too little does.
+    "maxMessageSize": None,
+    "namesrvAddr": None,
+    "inSyncReplicas": Direction.LOWERING,
+    "minInSyncReplicas": Direction.LOWERING,
+    FULL_RATIO: Direction.RAISING,
+    "haMaxTimeSlaveNotCatchup": Direction.RAISING,
+    "osPageCacheBusyTimeOutMills": Direction.RAISING,
+    "slaveTimeout": Direction.RAISING,
+    "syncFlushTimeout": Direction.RAISING,
+    "waitTimeMillsInSendQueue": Direction.RAISING,
+}
 
 PROTECTS_DATA = frozenset(
     {
