@@ -4,7 +4,7 @@ from brokerconfig.api import names
 from brokerconfig.planning import vault
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
-from brokerconfig.planning.draft import Draft
+from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import BrokerEntry, Failure, Ledger
 
 
@@ -84,8 +84,15 @@ def _is_refuted(draft: Draft, failure: Failure) -> bool:
     """The broker runs that revision after all, or is rid of something else that kept it down."""
     witnesses = [one for one in draft.brokers if one.name == failure.broker] or draft.brokers
     return all(
-        one.serving and not one.entry.turn and (failure.in_doubt or not one.differences) for one in witnesses
+        one.serving and not one.entry.turn and (failure.in_doubt or _has_stayed_up_on_it(draft, one))
+        for one in witnesses
     )
+
+
+def _has_stayed_up_on_it(draft: Draft, broker: Broker) -> bool:
+    """A broker that runs out of memory may serve for a while between its crashes."""
+    restarted_at = broker.pod.restarted_at if broker.pod else None
+    return not broker.differences and (not restarted_at or draft.now - restarted_at > draft.cluster.timeout)
 
 
 def _may_return(cluster: Cluster, desired: Desired, entry: BrokerEntry) -> bool:

@@ -75,6 +75,8 @@ class Pod:
     ready: bool = False
     unready_since: datetime | None = None
     restarts: int = 0
+    restarted_at: datetime | None = None
+    """When its container last began to run again after an exit."""
     crashing: bool = False
     """It has exited at least twice in a row."""
     retrying: bool = False
@@ -116,6 +118,7 @@ class Pod:
             ready=ready,
             unready_since=None if ready else datetime.fromisoformat(unready_since),
             restarts=main.get("restartCount", 0),
+            restarted_at=_restarted_at(main),
             crashing=_is_crashing(main),
             retrying=not ready and _is_retrying(main, unready_since),
             blocked=blocked,
@@ -148,6 +151,11 @@ def _is_crashing(container: Body) -> bool:
         return True
     ends = [part.get("terminated", {}).get("finishedAt") for part in (state, container.get("lastState", {}))]
     return all(ends) and datetime.fromisoformat(ends[0]) - datetime.fromisoformat(ends[1]) < _CRASH_MEMORY
+
+
+def _restarted_at(container: Body) -> datetime | None:
+    started = container.get("state", {}).get("running", {}).get("startedAt")
+    return datetime.fromisoformat(started) if started and container.get("restartCount") else None
 
 
 def _last_exit(container: Body) -> str:

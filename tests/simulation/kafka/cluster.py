@@ -159,8 +159,9 @@ class Kafka:
         if process.is_broker and keys.has(process.static, keys.STAYS_FENCED):
             self.on_failure(process)
             await clock.forever()
+        fails_late = keys.has(process.static, keys.FAILS_LATE) or process.image == keys.LEAKING_IMAGE
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_SHORT_LIFE if keys.has(process.static, keys.FAILS_LATE) else None):
+            async with asyncio.timeout(_SHORT_LIFE if fails_late else None):
                 while True:
                     await self._serve(process)
         return "java.lang.OutOfMemoryError: Java heap space"

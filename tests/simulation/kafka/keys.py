@@ -47,6 +47,7 @@ FAILS_LATE = {"queued.max.requests": 2_000_000_000}
 """It serves for a few seconds, and then runs out of memory."""
 
 CRASHING_IMAGE = "kafka:broken"
+LEAKING_IMAGE = "kafka:leaky"
 HANGING_IMAGE = "kafka:stuck"
 
 

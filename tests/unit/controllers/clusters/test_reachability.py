@@ -127,6 +127,20 @@ async def test_every_broker_that_took_a_value_that_fails_late_is_rolled_back(wor
 
 
 @scenario
+async def test_a_template_that_serves_between_its_crashes_stops_the_roll_until_it_is_reverted(world):
+    world.rollout(timeout="10m", pause="20s")
+    world.set_template(keys.LEAKING_IMAGE)
+    await world.until("StartFailed")
+    await world.wait(120)
+    assert world.message().startswith("orders-1 failed on its new pod template: java.lang.OutOfMemoryError")
+    assert world.evictions == ["orders-1"]
+
+    world.set_template()
+    await world.until(world.is_applied)
+    assert world.evictions == ["orders-1"] * 2
+
+
+@scenario
 async def test_crashes_long_after_a_restart_roll_nothing_back(world):
     world.override("one", RESTART_KEY, "orders-1")
     await world.until(lambda: world.evictions and world.is_applied())
