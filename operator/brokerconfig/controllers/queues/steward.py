@@ -157,6 +157,7 @@ class Steward:
         terms = replace(
             terms,
             inherited=contacts.inherited,
+            has_booted=contacts.cluster_id is not None,
             discard_annotation=cluster.manifest.annotations.get(names.DISCARD_ANNOTATION, ""),
         )
 

@@ -40,6 +40,8 @@ class Review:
     settings: SettingsPlan
     """With the held keys as they are."""
     held: set[str] = field(default_factory=set)
+    unanswered: set[str] = field(default_factory=set)
+    """Those of them that are held only because the brokers have not told their cost."""
     concerns: list[tuple[str, Concern]] = field(default_factory=list)
     """Each with the id of the policy that reports it, or with CLUSTER."""
     question: Transition | None = None
@@ -78,6 +80,7 @@ def review(
         elif answer is None:
             result.question, answer = result.question or asked, "they have not been asked yet"
         if isinstance(answer, str):
+            result.unanswered |= proposal.keys
             waits = f"waits until the brokers tell what it would delete from {queue.name}: {answer}"
             concern = Concern(Reason.APPLYING, f"{holds.describe(proposal.changes)} {waits}", frozenset())
         elif losses := needed(proposal, answer):

@@ -45,6 +45,8 @@ class Entry(NamedTuple):
     """What the owner asked for and the queue has had; None until the queue was seen to exist."""
     loans: Mapping[str, Loan] | None = None
     """None unless we are moving its replicas."""
+    cleared: Mapping[str, Value] | None = None
+    """The keys that a restart may bring though they can discard, since that was judged or approved."""
 
     def must_precede_acting(self, stored: "Entry") -> bool:
         """Whether it claims more than that. What was merely seen or given up can be found out again."""
@@ -103,13 +105,18 @@ _JSON = json.JSONEncoder(separators=(",", ":"), default=dict, check_circular=Fal
 
 
 def _entry(
-    owner: str, settings: dict[str, Any], shape: list[Any] | None, loans: dict[str, Any] | None
+    owner: str,
+    settings: dict[str, Any],
+    shape: list[Any] | None,
+    loans: dict[str, Any] | None,
+    cleared: dict[str, Any] | None = None,
 ) -> Entry:
     return Entry(
         owner,
         {key: Setting(*map(_frozen, one)) for key, one in settings.items()},
         None if shape is None else Shape(*shape),
         None if loans is None else {key: Loan(*map(_frozen, one)) for key, one in loans.items()},
+        cleared,
     )
 
 

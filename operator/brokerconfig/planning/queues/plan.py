@@ -93,6 +93,8 @@ def plan_queue(
 
     if owner and owner.is_tenant:
         plan.at_start = tenants.kept_at_start(terms, plan.at_start, plan.entry)
+    if (cleared := starts.can_discard(terms, plan.at_start) or None) != plan.entry.cleared:
+        plan.entry = plan.entry._replace(cleared=cleared)
     if terms.silent:
         unseen = Concern(Reason.BROKER_UNREACHABLE, f"{name} cannot be read on {some_of(terms.silent)}")
         plan.concerns += ((one, unseen) for one in plan.in_force)
@@ -212,7 +214,11 @@ def _plan_update(
         pursued = (
             key for key in keys.settings.keys() - review.held if same(target.get(key), merged.values.get(key))
         )
-        plan.at_start = starts.wanted(terms, plan.name, merged.values, pursued)
+        unanswered = starts.wanted(terms, plan.name, merged.values, review.unanswered)
+        plan.at_start = {
+            **starts.wanted(terms, plan.name, merged.values, pursued),
+            **starts.cleared(unanswered, plan.entry),
+        }
     plan.awaiting = [key for key in values if key in plan.at_start]
     if owner and plan.awaiting and queue.sealed:
         message = f"{some_of(plan.awaiting)} of {plan.name} cannot change: {queue.sealed}"

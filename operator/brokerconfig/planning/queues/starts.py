@@ -29,7 +29,25 @@ def while_unread(terms: Terms, queue: str, owner: Policy, entry: Entry) -> Value
         if one.seen and same(one.value, owner.values.get(key))
         if terms.drift.policy == "Report" or terms.drift.ignores(key)
     }
-    return wanted(terms, queue, owner.values, {*owner.values, *recorded} - left_alone)
+    values = wanted(terms, queue, owner.values, {*owner.values, *recorded} - left_alone)
+    if not terms.has_booted and entry.shape is None:
+        return values
+    # Nobody can say now what a key would discard.
+    uncleared = can_discard(terms, values).keys() - cleared(values, entry).keys()
+    return {key: value for key, value in values.items() if key not in uncleared}
+
+
+def can_discard(terms: Terms, values: Values) -> Values:
+    return {
+        name: value
+        for name, value in values.items()
+        if (key := terms.catalog.find(name)) and key.protects_data
+    }
+
+
+def cleared(values: Values, entry: Entry) -> Values:
+    """Those that an earlier pass let through, so that a roll goes on while its broker cannot be asked."""
+    return {key: value for key, value in values.items() if same((entry.cleared or {}).get(key), value)}
 
 
 def holding_up(queue: str, keys: Sequence[str], of_cluster: Sequence[Concern]) -> list[Concern]:

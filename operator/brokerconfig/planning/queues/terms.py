@@ -43,6 +43,8 @@ class Terms:
     """What the cluster's own reconciler reports, likewise."""
     discard_annotation: str = ""
     """The BrokerCluster's, which approves what a deleted policy leaves to be discarded."""
+    has_booted: bool = True
+    """Until then no broker holds a message."""
 
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "Terms":
