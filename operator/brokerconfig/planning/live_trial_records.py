@@ -35,6 +35,8 @@ class LiveTrial(BaseModel):
     error: str = ""
     last_attempt: datetime | None = None
     """When the value was last taken back from a broker that gave no answer, and so could not confirm it."""
+    failed_among: str = ""
+    """A digest of the broker's risky keys when it failed. Any of them may have been the cause."""
     taken_back: bool = False
     """After the trial ended, the broker was seen without the value."""
 

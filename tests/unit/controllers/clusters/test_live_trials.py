@@ -35,6 +35,16 @@ async def test_a_value_that_turns_clients_away_touches_one_broker_and_no_file(wo
 
 
 @scenario
+async def test_a_value_that_failed_beside_a_bad_one_is_tried_again_once_that_is_mended(world):
+    world.configure(keys.TURNS_CLIENTS_AWAY, {SIZE: 50000})
+    await taken_back(world)
+    assert await world.stays_quiet()
+    world.configure({LIMIT: 500, SIZE: 50000})
+    await world.until("Applied")
+    assert world.running(SIZE) == ["50000"] * 3
+
+
+@scenario
 async def test_a_limit_that_binds_the_quorum_goes_node_by_node_and_to_the_active_controller_last(world):
     world.configure({LIMIT: 500})
     await world.until("Applied")
