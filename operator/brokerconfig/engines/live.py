@@ -32,6 +32,8 @@ class LiveGoal:
     """Each broker's restart keys that differ from what it runs."""
     displaced: Mapping[Slot, Value] = field(default_factory=dict)
     """What the volatile keys were before we set them."""
+    not_serving: frozenset[str] = frozenset()
+    """The brokers that are down or catching up."""
     on_trial: frozenset[str] = frozenset()
     """Keys whose new value some broker must not get yet. Nothing is stored for all brokers under them."""
     to_take_back: frozenset[Slot] = frozenset()
@@ -66,6 +68,8 @@ class LivePlan:
     """Each reachable broker's keys that it does not run as wanted."""
     stranded: set[Slot] = field(default_factory=set)
     """Keys that a broker can take, or drop, only by restarting."""
+    needs_all_serving: set[str] = field(default_factory=set)
+    """Keys whose change would stop writes while a broker is missing, and so waits for `not_serving`."""
     unmanaged: set[Slot] = field(default_factory=set)
     """Each broker's keys that someone else set."""
     filed: dict[Slot, Value | None] = field(default_factory=dict)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines.live import LiveGoal, LivePlan, Slot
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import is_sensitive, is_volatile
@@ -41,6 +43,7 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
             for one in draft.brokers
         },
         displaced={(name, key): value for name, key, value in draft.ledger.displaced if name in wanted},
+        not_serving=frozenset(broker.name for broker in draft.brokers if not broker.serving),
         on_trial=on_trial,
         to_take_back=frozenset(trials.to_take_back),
     )
@@ -55,6 +58,15 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
     left_alone = drifted if draft.cluster.spec.drift.policy == "Report" else ignored
     if left_alone:
         plan = draft.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
+
+    # Only a thorough look tells whether a broker is still catching up.
+    if plan.needs_all_serving and draft.looked_thoroughly() and goal.not_serving:
+        message = (
+            f"{some_of(sorted(plan.needs_all_serving))} could stop writes while "
+            f"{some_of(sorted(goal.not_serving))} is down or catching up, and changes after that"
+        )
+        slots = frozenset(slot for slot in plan.pending if slot[1] in plan.needs_all_serving)
+        draft.concern(Reason.WAITING_FOR_SAFETY, message, slots)
 
     draft.ledger.owned = sorted(plan.owned)
     draft.ledger.displaced = [(*slot, plan.displaced[slot]) for slot in sorted(plan.displaced)]

@@ -43,7 +43,9 @@ def idle_clients(kafka, count):
 )
 def test_a_value_that_can_never_work_is_denied(kafka, key, value):
     patch = json.dumps({"spec": {"config": {key: value}}})
-    answer = kafka.kubectl("patch", kafka.reference, "--type=merge", "--patch", patch, check=False)
+    answer = kafka.kubectl(
+        "patch", kafka.reference, "--dry-run=server", "--type=merge", "--patch", patch, check=False
+    )
 
     assert answer.returncode != 0
     assert re.search(rf"{re.escape(key)}.*must be at least", answer.stderr)
@@ -97,3 +99,20 @@ def test_an_unknown_logger_stalls_its_override_alone(kafka):
     kafka.configure({"log.cleaner.backoff.ms": None})
 
     assert kafka.namespace.condition(override, "Stalled")["status"] == "True"
+
+
+def test_a_size_limit_below_what_producers_send_is_taken_back(kafka):
+    kafka.tools.run("kafka-topics", "--create", "--topic=large", "--partitions=1", "--replication-factor=3")
+    kafka.tools.shell(
+        "head -c 200000 /dev/zero | tr '\\0' x | /opt/kafka/bin/kafka-console-producer.sh "
+        f"--bootstrap-server {kafka.tools.bootstrap} --topic large"
+    )
+
+    kafka.patch(config={"message.max.bytes": 100_000})
+    stalled = kafka.await_condition("Stalled", "RolledBack", saying="message.max.bytes=100000 was taken back")
+    kafka.configure({"message.max.bytes": 300_000})
+    kafka.configure({"message.max.bytes": None})
+
+    assert re.search(r"it would refuse the batches of 200\d{3} bytes that large got", stalled["message"])
+    assert len(brokers_that_got(kafka, "message.max.bytes", 100_000)) == 1
+    kafka.traffic.await_progress()

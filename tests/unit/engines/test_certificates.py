@@ -1,8 +1,12 @@
 import asyncio
 import ssl
 
+import pytest
+
 from brokerconfig.controllers.clusters.served_certificates import served_fingerprint
 from brokerconfig.engines.certificates import fingerprints_in
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.registry import find_engine
 from tests.certificates import Authority
 
 ISSUED = Authority().issue("orders")
@@ -32,3 +36,30 @@ def test_the_served_certificate_is_found_in_pem_and_in_jks(tmp_path):
 def test_other_files_hold_none():
     broken = b"-----BEGIN CERTIFICATE-----\nA\n-----END CERTIFICATE-----"
     assert fingerprints_in([b"password", ISSUED["tls.key"].encode(), broken]) == []
+
+
+@pytest.mark.parametrize(
+    ("engine", "running", "ports"),
+    [
+        (
+            "kafka",
+            {
+                "listeners": ("APPS://:9092", "PLAINTEXT://:9094", "CONTROLLER://:9093"),
+                "listener.security.protocol.map": ("APPS:SASL_SSL", "CONTROLLER:SSL"),
+            },
+            {"APPS": 9092, "CONTROLLER": 9093},
+        ),
+        (
+            "fluxmq",
+            {
+                "server.mqtt.tcp.v3.addr": ":1883",
+                "server.mqtt.tcp.tls.addr": ":8883",
+                "server.mqtt.tcp.tls.cert_file": "/tls/tls.crt",
+                "auth.external.tls.cert_file": "/tls/tls.crt",
+            },
+            {"server.mqtt.tcp.tls": 8883},
+        ),
+    ],
+)
+def test_only_listeners_with_tls_are_asked(engine, running, ports):
+    assert find_engine(engine).tls_ports(Report("", None, running, running)) == ports

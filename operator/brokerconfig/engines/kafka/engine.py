@@ -73,7 +73,7 @@ class Kafka(Engine):
         return special_keys.plan_with(live.plan_live, goal)
 
     def quota_catalog(self, client: Client) -> Catalog:
-        return quotas.quota_catalog(client.is_address)
+        return quotas.quota_catalog(client.is_address, all(name is None for _, name in client.parts))
 
     def file_name(self, pod: str) -> str:
         return f"{pod}.properties"

@@ -91,5 +91,6 @@ def _takes_another_way(draft: Draft, broker: Broker, key: Key, value: Value) -> 
 
 def is_harmless(key: Key, old: Value | None, new: Value) -> bool:
     if key.harmless is None or not (isinstance(old, int | float) and isinstance(new, int | float)):
-        return same(new, key.default)
+        # An empty list turns something off, which may take a restart, and so could never arrive on trial.
+        return same(new, key.default) or new == ()
     return new > old if key.harmless is Direction.RAISING else new < old

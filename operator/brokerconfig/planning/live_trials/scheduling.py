@@ -18,8 +18,6 @@ from brokerconfig.planning.live_trial_records import LiveTrial, TrialState
 from brokerconfig.planning.live_trials import changes, verdicts
 from brokerconfig.planning.live_trials.changes import RiskyChange
 
-# A value that has not arrived by then was probably refused, and no longer holds up other work.
-_ARRIVAL_PATIENCE = timedelta(seconds=15)
 _LONGEST_PAUSE = timedelta(minutes=1)
 
 
@@ -196,8 +194,8 @@ def _is_at_risk(draft: Draft, broker: Broker) -> bool:
     for trial in broker.entry.trials.values():
         if trial.state is TrialState.TRYING or trial.needs_taking_back:
             is_judged = trial.state is TrialState.TRYING and (trial.quiet_since or trial.failed_probes)
-            if is_judged or draft.now - trial.since < _ARRIVAL_PATIENCE:
-                draft.wake_times.append(trial.since + _ARRIVAL_PATIENCE)
+            if is_judged or draft.now - trial.since < verdicts.ARRIVAL_PATIENCE:
+                draft.wake_times.append(trial.since + verdicts.ARRIVAL_PATIENCE)
                 return True
     return False
 

@@ -14,6 +14,8 @@ from brokerconfig.planning.live_trials import changes
 
 # A broker reports a value a moment before it acts on it, and its peers take seconds to miss it.
 QUIET_PERIOD = timedelta(seconds=4)
+# A value that has not arrived by then was probably refused, and no longer holds up other work.
+ARRIVAL_PATIENCE = timedelta(seconds=15)
 _MOST_FAILED_PROBES = 3
 _PROBE_INTERVAL = timedelta(seconds=0.5)
 
@@ -74,9 +76,11 @@ def _risky_keys(draft: Draft, broker: Broker) -> str:
 
 def _judge(draft: Draft, broker: Broker, key: Key, trial: LiveTrial) -> None:
     has_arrived = broker.report is not None and changes.runs(draft, broker, key, trial.value)
+    # A broker may have stored a value and failed to apply it. Before that, the value may be the cure.
+    is_overdue = draft.now - trial.since > ARRIVAL_PATIENCE
     if broker.pod and broker.pod.restarts > trial.pod_restarts:
         _fail(draft, broker, key, trial, f"it crashed: {broker.log.error or 'see its log'}")
-    elif broker.report and not has_arrived:
+    elif broker.report and not has_arrived and not (is_overdue and draft.seen.probes.get(broker.name)):
         trial.quiet_since = None
     elif trouble := _trouble(draft, broker, trial):
         trial.quiet_since, trial.failed_probes = None, trial.failed_probes + 1

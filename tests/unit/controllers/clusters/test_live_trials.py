@@ -206,3 +206,30 @@ async def test_an_invalid_spec_does_not_leave_a_failing_value_in_force(world):
     world.configure({"num.io.thread": 4})
     await world.wait(10)
     assert (world.reason(), world.running(LIMIT)) == ("InvalidConfig", [NO_LIMIT] * 3)
+
+
+@scenario
+async def test_min_isr_goes_up_only_once_every_broker_has_caught_up_but_down_at_once(world):
+    world.slow_down("orders-2", "catch_up", 20)
+    world.delete_pod("orders-2")
+    await world.wait(1)
+    world.configure({keys.MIN_ISR: 1})
+    await world.wait(2)
+    assert world.kafka.min_isr() == 1
+
+    world.configure({keys.MIN_ISR: 3})
+    await world.wait(10)
+    assert (world.kafka.min_isr(), world.reason()) == (1, "WaitingForSafety")
+    assert "could stop writes while orders-2 is down or catching up" in world.message()
+    await world.until("Applied")
+    assert world.kafka.min_isr() == 3
+
+
+@scenario
+async def test_a_limit_that_is_a_cluster_default_moves_to_the_nodes_without_changing(world):
+    world.tamper({LIMIT: 500})
+    await world.wait(1)
+    world.configure({LIMIT: 500})
+    await world.until("Applied", within=1)
+    assert written(world, LIMIT)[1:] == [(2, "500"), (1, "500"), (0, "500"), (None, None)]
+    assert (world.running(LIMIT), world.evictions) == (["500"] * 3, [])

@@ -10,31 +10,38 @@ from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.parser import KafkaProtocol
 
 from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.admin import altering, describing
+from brokerconfig.engines.kafka.admin import altering, batch_sizes, describing
 from brokerconfig.engines.kafka.admin.peers import Connect, Peer
 from brokerconfig.engines.kafka.admin.wire import CONNECT_TIMEOUT, Connection
 from brokerconfig.engines.live import Alteration
-from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.wording import some_of
 
 _CONTROLLER_ENDPOINT = 2
 _PATIENCE = 3.0
+_SIZE_LIMIT = "message.max.bytes"
 
 
-async def probe(peer: Peer, running: Values, connect: Connect) -> str:
+async def probe(peer: Peer, report: Report, keys: Sequence[str], connect: Connect) -> str:
     """Why the node would not serve a new client; "" if it would."""
-    endpoint = peer.connection.endpoint
+    endpoint, running = peer.connection.endpoint, report.started
     with contextlib.closing(connect(endpoint)) as connection:
         try:
             await describing.describe_cluster(Peer(peer.node, connection, None))
         except UnreachableError as error:
             return f"on a new connection, {error}"
+        if (
+            peer.is_broker
+            and _SIZE_LIMIT in keys
+            and (refusal := await _refuses_writes(connection, peer, report))
+        ):
+            return refusal
     # Kafka exempts the inter-broker listener from a node's limits, so that one cannot speak for the others.
     others = [listener for listener in addresses.listeners(running) if listener.port != endpoint.port]
     answers = await asyncio.gather(
         *(
-            _turns_away(endpoint.host, listener.port, "SSL" in addresses.protocol_of(listener.name, running))
+            turns_away(endpoint.host, listener.port, "SSL" in addresses.protocol_of(listener.name, running))
             for listener in others
         )
     )
@@ -42,7 +49,19 @@ async def probe(peer: Peer, running: Values, connect: Connect) -> str:
     return f"listener {some_of(shut)} does not answer a new connection" if shut else ""
 
 
-async def _turns_away(host: str, port: int, tls: bool) -> bool:
+async def _refuses_writes(connection: Connection, peer: Peer, report: Report) -> str:
+    limit = report.effective.get(_SIZE_LIMIT)
+    # The node serves, or we would not be here. A quota on the operator may still cut the sample short.
+    with contextlib.suppress(UnreachableError):
+        if isinstance(limit, int) and (found := await batch_sizes.too_large(connection, peer.node.id, limit)):
+            return (
+                f"it would refuse the batches of {found[1]} bytes that {found[0]} got in the last "
+                f"{batch_sizes.RECENT_MINUTES} minutes, unless that topic sets its own max.message.bytes"
+            )
+    return ""
+
+
+async def turns_away(host: str, port: int, tls: bool) -> bool:
     """Needs no credentials: any answer to a client's first message shows that the node accepted it."""
     try:
         async with asyncio.timeout(CONNECT_TIMEOUT):

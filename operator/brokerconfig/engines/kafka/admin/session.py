@@ -78,7 +78,7 @@ class KafkaAdmin(Admin):
         return refusals
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
-        return await probing.probe(self._peers[node.name], self._reports[node.name].started, self._connect)
+        return await probing.probe(self._peers[node.name], self._reports[node.name], keys, self._connect)
 
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
         ids = {name: peer.node.id for name, peer in self._peers.items()}

@@ -68,6 +68,8 @@ def _add(plan: LivePlan, key: Situation, alterations: list[Alteration]) -> None:
         ):
             plan.pending.add(slot)
     plan.owned.update((scope, key.name) for scope in _owned_scopes(key))
+    if key.demands_more_replicas():
+        plan.needs_all_serving.add(key.name)
     if key.is_stepped:
         plan.filed.update(_sizes_for_files(key))
 

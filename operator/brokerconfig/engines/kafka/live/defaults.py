@@ -28,6 +28,8 @@ def wanted_default(key: Situation) -> Value | None:
 
 def _for_cluster_only(key: Situation) -> Value | None:
     """Never removed, since Kafka refuses that; never rewritten, since each write resets leader state."""
+    if key.goal.not_serving and key.demands_more_replicas():
+        return key.default
     target = next(iter(key.targets.values()))
     if key.default is None and all(key.from_file(node) == target for node in key.targets):
         return None

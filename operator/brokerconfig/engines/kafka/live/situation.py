@@ -46,6 +46,14 @@ class Situation:
             return stored
         return self.goal.reports[node].effective.get(self.name, self.from_file(node))
 
+    def demands_more_replicas(self) -> bool:
+        """Min ISR, the one key for the whole cluster, is to go up."""
+        if not self.is_cluster_only or not self.targets:
+            return False
+        node, target = next(iter(self.targets.items()))
+        now = self.running(node) if self.default is None else self.default
+        return isinstance(target, int) and isinstance(now, int) and target > now
+
     def is_stranded(self, node: str) -> bool:
         """Kafka takes no empty dynamic value, so only a new file can undo what the old one said."""
         return is_empty(self.targets[node]) and not is_empty(self.from_file(node))

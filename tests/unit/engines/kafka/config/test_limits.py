@@ -2,10 +2,12 @@ import pytest
 
 from brokerconfig.catalog.keys import Mode, Reach
 from brokerconfig.catalog.reading import read_config
+from brokerconfig.engines.clients import Client
 from brokerconfig.engines.kafka.config import traits
 from brokerconfig.engines.kafka.config.catalogs import VERSIONS, broker_catalog
 from brokerconfig.engines.kafka.config.limits import check_live
 from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.registry import find_engine
 
 CATALOG = broker_catalog("4.4")
 
@@ -37,6 +39,7 @@ def cluster_of(size):
         ("log.cleaner.io.buffer.load.factor", 0, 0.5, "from 0.01 to 0.99"),
         ("log.cleaner.io.buffer.load.factor", 1, 0.99, "from 0.01 to 0.99"),
         ("log.cleaner.io.max.bytes.per.second", 0, "1Ki", "at least 1024"),
+        ("producer.id.expiration.ms", 1, "1s", "at least 1000"),
         ("num.io.threads", 80000, 1024, "from 1 to 1024"),
         ("listener.name.plaintext.num.network.threads", 80000, 1024, "from 1 to 1024"),
     ],
@@ -81,3 +84,11 @@ def test_a_voter_needs_room_for_every_node(key):
 def test_no_node_is_shut_out_by_its_address(item, is_refused):
     key = "max.connections.per.ip.overrides"
     assert ("is orders-1" in check_live(node(0), key, {key: (item,)}, cluster_of(3))) == is_refused
+
+
+@pytest.mark.parametrize("key", ["producer_byte_rate", "consumer_byte_rate"])
+@pytest.mark.parametrize(("user", "is_refused"), [(None, True), ("billing", False)])
+def test_a_rate_that_stops_a_client_can_be_set_for_one_but_not_for_all(key, user, is_refused):
+    catalog = find_engine("kafka").quota_catalog(Client((("user", user),)))
+    faults = read_config(catalog, {key: 10}, "spec.config", ()).faults
+    assert ["at least 1024" in fault.message for fault in faults] == [True] * is_refused
