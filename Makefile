@@ -55,7 +55,7 @@ bench: environment ## The benchmarks, or those in PARTS (root)
 generate: environment ## Rewrite the generated files
 	$(DEVTOOLS).generate
 
-demo: environment ## Walk through a refused typo, a live edit and a roll (root)
+demo: environment ## Walk through a refused typo, a held discard, a live edit and a roll (root)
 	@$(DEVTOOLS).demo
 
 environment: .venv/.synced

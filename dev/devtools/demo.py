@@ -1,7 +1,8 @@
-"""`make demo`: a refused typo, a live edit and a roll under a running producer."""
+"""`make demo`: a refused typo, a held slip of a unit, a live edit and a roll under a running producer."""
 
 import json
 import sys
+import textwrap
 import time
 
 from devtools.driving.namespace import Namespace
@@ -11,11 +12,15 @@ from devtools.driving.traffic import Traffic
 from devtools.sandbox import Sandbox, SandboxError
 from devtools.waiting import wait_for
 
+CLUSTER, POLICY = "brokercluster/orders", "queuepolicy/payments"
+_MONTH_MS = 30 * 86_400_000
+_WIDTH = 110
+
 TOPIC = {
     "apiVersion": "brokerconfig.dev/v1alpha1",
     "kind": "QueuePolicy",
     "metadata": {"name": "payments"},
-    "spec": {"clusterRef": {"name": "orders"}, "partitions": 3, "replicas": 3},
+    "spec": {"clusterRef": {"name": "orders"}, "partitions": 3, "replicas": 3, "retention": {"maxAge": "30d"}},
 }
 
 BY_HAND = """
@@ -40,7 +45,7 @@ class Demo:
         show("$ helm install orders charts/kafka --wait")
         self.release.helm({}, "--wait")
         self.namespace.apply(TOPIC)
-        self.namespace.kubectl("wait", "queuepolicy/payments", "--for=condition=Applied", "--timeout=120s")
+        self.namespace.kubectl("wait", POLICY, "--for=condition=Applied", "--timeout=120s")
         self.tools.start()
         self.traffic.start()
         show("$ kubectl get brokerconfig")
@@ -48,7 +53,23 @@ class Demo:
 
     def make_mistakes(self) -> bool:
         heading("Mistakes are refused, all at once")
-        return not self._patch({"num.io.thread": 16, "log.retention.hours": "soon"})
+        return not self._patch(CLUSTER, {"config": {"num.io.thread": 16, "log.retention.hours": "soon"}})
+
+    def slip_a_unit(self) -> bool:
+        """Returns whether the topic kept its retention."""
+        heading("30s typed for 30d would empty the topic, so it is held")
+        self._patch(POLICY, {"retention": {"maxAge": "30s"}})
+        held = wait_for(
+            "the edit to be held",
+            lambda: found if (found := self.namespace.condition(POLICY, "Stalled")).get("status") == "True" else None,
+            interval=0.3,
+        )
+        show(textwrap.fill(f"{held['reason']}: {held['message']}", _WIDTH))
+        retention = self.tools.topic_configs("payments")["retention.ms"].value
+        show(f"kafka-configs.sh reports retention.ms   {retention}")
+        self._patch(POLICY, {"retention": {"maxAge": "30d"}})
+        self.namespace.kubectl("wait", POLICY, "--for=condition=Applied", "--timeout=120s")
+        return held["reason"] == "WouldDiscard" and int(retention) == _MONTH_MS
 
     def edit(self, title: str, key: str, value: object) -> list[str]:
         """Returns the brokers that restarted."""
@@ -56,7 +77,7 @@ class Demo:
         before = self.release.instances()
         self._show_reported(key)
         started = time.monotonic()
-        self._patch({key: value})
+        self._patch(CLUSTER, {"config": {key: value}})
         self._follow()
         show(f"Applied after {time.monotonic() - started:.1f} s.")
         self._show_reported(key)
@@ -72,12 +93,10 @@ class Demo:
         show(f"Acknowledged: {tally.acknowledged}   Failed sends: {tally.failed}   Lost: {tally.lost}")
         return tally.lost
 
-    def _patch(self, config: dict[str, object]) -> bool:
-        patch = json.dumps({"spec": {"config": config}})
-        show(f"$ kubectl patch brokercluster orders --type merge -p '{patch}'")
-        answer = self.namespace.kubectl(
-            "patch", self.release.reference, "--type=merge", "-p", patch, check=False
-        )
+    def _patch(self, reference: str, spec: dict[str, object]) -> bool:
+        patch = json.dumps({"spec": spec})
+        show(f"$ kubectl patch {reference} --type merge -p '{patch}'")
+        answer = self.namespace.kubectl("patch", reference, "--type=merge", "-p", patch, check=False)
         show(answer.stderr + answer.stdout)
         return answer.returncode == 0
 
@@ -121,11 +140,12 @@ def main() -> int:
     demo = Demo(sandbox)
     demo.install()
     refused = demo.make_mistakes()
+    held = demo.slip_a_unit()
     restarted_live = demo.edit("A live key reaches every broker with no restart", "num.io.threads", 16)
     rolled = demo.edit("A restart key rolls the brokers one at a time", "auto.create.topics.enable", False)
     lost = demo.count_losses()
     print(BY_HAND)
-    return 0 if refused and not restarted_live and len(rolled) == 3 and not lost else 1
+    return 0 if refused and held and not restarted_live and len(rolled) == 3 and not lost else 1
 
 
 if __name__ == "__main__":

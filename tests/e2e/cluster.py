@@ -81,6 +81,9 @@ class Cluster:
         self.kubectl("wait", f"pod/{pod}", "--for=create", "--for=condition=Ready", "--timeout=180s")
         self.await_applied()
 
+    def kill_operator(self):
+        self.namespace.sandbox.run("kubectl", "--namespace=brokerconfig", "delete", "pods", "--all", "--force")
+
     def status(self):
         return self.namespace.get(self.reference)["status"]
 

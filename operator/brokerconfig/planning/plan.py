@@ -157,7 +157,7 @@ def _plan(
     bookkeeping.open_books(cluster, desired, ledger)
     discards = broker_keys.review(cluster, overrides, desired, ledger, seen)
     draft = _draft(cluster, desired, discards.desired, ledger, seen, awaited + lacking)
-    draft.roll_held_by = roll_held_by
+    draft.roll_held_by = roll_held_by or discards.roll_held_by
     queue_starts.settle(draft)
     bookkeeping.release_taken_back(draft)
     live = plan_live(draft, discards.desired.common)

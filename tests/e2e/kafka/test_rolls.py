@@ -12,7 +12,7 @@ def test_helm_waits_for_the_last_broker_of_a_new_image_though_the_operator_is_ki
     def kill_the_operator_in_mid_roll():
         kafka.await_condition("Reconciling", "Restarting")
         wait_for("a pod to go", lambda: kafka.release.instances() != before)
-        sandbox.run("kubectl", "--namespace=brokerconfig", "delete", "pods", "--all", "--force")
+        kafka.kill_operator()
 
     before = kafka.release.instances()
     with kafka.watching_restarts() as restarted, ThreadPoolExecutor() as background:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache, partial
 
+from brokerconfig.planning import validation
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
@@ -49,6 +50,8 @@ class Review:
     """By the override that reports them, or under CLUSTER."""
     question: Transitions | None = None
     """What the brokers must be asked before the plan counts."""
+    roll_held_by: Concern | None = None
+    """Set if the held keys do not fit the rest, so that a broker would not start on the two together."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,10 +104,12 @@ def review(
     kept = {
         name: {key: brokers[name].by_key[key][1].old for key in keys} for name, keys in held.items() if keys
     }
-    new_brokers = [name for name in desired.brokers if kept and _is_new(name, ledger, seen)]
-    return Review(
-        _holding(cluster.catalog, desired, kept, new_brokers) if kept else desired, concerns, question
-    )
+    if not kept:
+        return Review(desired)
+    new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
+    holding = _holding(cluster.catalog, desired, kept, new_brokers)
+    misfits = validation.check_brokers(cluster, desired.founding, holding.brokers.values(), ledger)
+    return Review(holding, concerns, question, next(iter(concerns.values()))[0] if misfits else None)
 
 
 def with_held_keys(statuses: Sequence[BrokerStatus], concerns: Sequence[Concern]) -> list[BrokerStatus]:

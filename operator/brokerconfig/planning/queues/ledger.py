@@ -81,7 +81,10 @@ class Encoder:
 
     def _piece(self, name: str, entry: Entry) -> tuple[Entry, str]:
         known = self._pieces.get(name)
-        return known if known and known[0] is entry else (entry, f"{json.dumps(name)}:{_JSON.encode(entry)}")
+        if known and known[0] is entry:
+            return known
+        fields = entry if entry.cleared else entry[:-1]  # few queues have that field
+        return entry, f"{json.dumps(name)}:{_JSON.encode(fields)}"
 
 
 def encode(ledger: QueueLedger) -> bytes:

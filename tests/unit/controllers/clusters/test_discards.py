@@ -231,3 +231,18 @@ async def test_an_adoption_is_held_for_any_message(world):
     await world.boot_by_hand({AGE: MONTH}, {AGE: 86_400_000})
     await world.until("WouldDiscard")
     assert world.running(AGE) == [MONTH] * 3
+
+
+@scenario(booted=False)
+async def test_a_roll_waits_whole_if_the_held_key_needs_what_the_same_edit_removes(world):
+    tiering = {
+        "remote.log.storage.system.enable": True,
+        "remote.log.storage.manager.class.name": "org.example.Remote",
+        "remote.log.metadata.manager.listener.name": "PLAINTEXT",
+    }
+    await world.boot(tiering)
+    world.kafka.losses = A_FEW
+    world.unset(tiering)
+    await world.until("WouldDiscard")
+    await world.wait(60)
+    assert not world.evictions
