@@ -41,7 +41,9 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
         await client.close()
     found.brokers = [node.broker for node in nodes]
     place = Place(pods[0].node.name)
-    for name in sorted({name for node in nodes for name in node.queues} - {keys.OWN_QUEUE}):
+    # A default dead-letter queue follows from its queue, and has no policy.
+    names = {name for node in nodes for name in node.queues if not name.startswith(keys.DLQ_PREFIX)}
+    for name in sorted(names - {keys.OWN_QUEUE}):
         copies = {node.broker.source: node.queues.get(name) for node in nodes}
         if objection := _objection(copies):
             found.others.append(Entry(f"queue {name}", None, place).reject(objection))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from brokerconfig.catalog.values import Value, same, show
 from brokerconfig.engines.fluxmq.queues import keys
+from brokerconfig.engines.fluxmq.queues.dead_letters import needed_write
 from brokerconfig.engines.fluxmq.queues.rules import default_durability
 from brokerconfig.engines.fluxmq.queues.wire import AGED
 from brokerconfig.engines.observations import Report
@@ -36,6 +37,8 @@ def combine(name: str, reports: Mapping[str, Report]) -> Queue | None:
         shown = {**implicit, **own}[keys.MAX_AGE]
         implicit.pop(keys.MAX_AGE, None)
         own[keys.MAX_AGE] = f"none, and a time to live of {shown}"
+    elif lacking := sorted(node for node in held if needed_write(name, held[node], reports[node].queues)):
+        patchy = f"has no dead-letter queue with a retention on {some_of(lacking)}"
     copies = max(len(reports), 2) if all(replicated) else 1
     sealed = "Raft restores a replicated queue's definition; declare a new queue" if any(replicated) else ""
     inherited = {keys.MAX_AGE: keys.USUAL_AGE}

@@ -8,6 +8,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
 from brokerconfig.engines.fluxmq.config import rules
 from brokerconfig.engines.fluxmq.queues import keys, wire
+from brokerconfig.engines.fluxmq.queues.dead_letters import needed_write
 from brokerconfig.engines.fluxmq.queues.rules import default_durability
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Report
@@ -42,6 +43,8 @@ class Writer:
         usual = keys.defaults(name)
         values = {key: usual[key] if value is None else value for key, value in change.values.items()}
         try:
+            if change.create or change.spread:
+                await self._keep_dead_letters(name, held, values)
             if change.delete:
                 await self._delete(name, held)
             elif change.create:
@@ -57,6 +60,14 @@ class Writer:
             passing = error.code in ("already_exists", "not_found") or "leader" in str(error)
             return Setback(str(error), lasting=not passing)
         return None
+
+    async def _keep_dead_letters(self, name: str, held: Mapping[str, Values], values: Values) -> None:
+        for node, report in self._reports.items():
+            # A queue that is created now gets `dlq.topic` only at the next restart.
+            source = held.get(node) or {key: value for key, value in values.items() if key != keys.DLQ_TOPIC}
+            if write := needed_write(name, source, report.queues):
+                method = "CreateQueue" if write.create else "UpdateQueue"
+                await self._write(method, [node], write.queue, write.values, 0)
 
     async def _create(self, name: str, values: Values, replicas: int) -> None:
         usual = keys.defaults(name)
