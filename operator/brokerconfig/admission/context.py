@@ -17,6 +17,7 @@ from brokerconfig.planning.layers import Layer
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.queues.access import Access, access_of
+from brokerconfig.planning.queues.misfits import misfits
 from brokerconfig.planning.queues.policies import read_policy
 from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.stalls import predict_stall
@@ -78,16 +79,8 @@ class Siblings:
     def stalled_policies(self, cluster: Cluster, desired: Desired) -> Iterator[str]:
         """Those whose queues brokers that are configured so cannot hold."""
         terms = replace(Terms.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired))
-        # Most of a cluster's policies differ only in their queue's name.
-        objections: dict[str, str | None] = {}
-        for manifest in self._policy_manifests():
-            running = manifest.status.get("replicas")
-            settings = repr((running, {**manifest.spec, "queue": None}))
-            if settings not in objections:
-                policy = read_policy(manifest, terms, Access.FULL)
-                objections[settings] = terms.objection(policy.values, policy.replicas or running)
-            if objection := objections[settings]:
-                yield f"QueuePolicy {manifest.id} will stall: {objection}"
+        for id, objection in misfits(terms, self._policy_manifests()):
+            yield f"QueuePolicy {id} will stall: {objection}"
 
     def stalled_roll(self, cluster: Cluster) -> str | None:
         """Why a roll of the cluster would stall with WouldInterrupt, as far as its policies tell."""

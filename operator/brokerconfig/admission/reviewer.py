@@ -94,7 +94,7 @@ class Reviewer:
             overrides=list(self._cache.overrides.under(*key).values()),
             stateful_sets=self._cache.stateful_sets.under(*key),
             ledger=await self._ledger(key),
-            policies=list(self._cache.policies.under(key)),
+            policies=self._cache.policies.under(key),
         )
 
     async def _ledger(self, key: ClusterKey) -> Ledger:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -25,10 +25,8 @@ class PolicyIndex:
     def ids_under(self, cluster: _Cluster) -> Collection[str]:
         return list(self._by_cluster.get(cluster, ()))
 
-    def under(self, cluster: _Cluster) -> Iterator[PolicyManifest]:
-        """Costs nothing until it is read."""
-        for id in self._by_cluster.get(cluster, ()):
-            yield self._by_id[id]
+    def under(self, cluster: _Cluster) -> list[PolicyManifest]:
+        return [self._by_id[id] for id in self._by_cluster.get(cluster, ())]
 
     def has_any_under(self, cluster: _Cluster) -> bool:
         return cluster in self._by_cluster

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Values
@@ -39,6 +40,7 @@ class Observation:
     """When this process last had each broker read its files again."""
     queues: Mapping[str, Values] | None = field(default_factory=dict)
     """Each owned queue's keys that take a restart; None until the policies have been read."""
+    policies: Sequence[PolicyManifest] = ()
     losses: Sequence[tuple[Transitions, Sequence[Loss] | str]] = ()
     """What the brokers said that each change would delete, or why they could not."""
     thorough: bool = False

@@ -40,6 +40,7 @@ from brokerconfig.planning.live import plan_live
 from brokerconfig.planning.live_secrets import file_live_secrets
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.overrides import possible_layers
+from brokerconfig.planning.queues import misfits
 from brokerconfig.planning.quotas import plan_quotas
 from brokerconfig.planning.restarts import plan_restarts
 from brokerconfig.planning.revision import revision_of
@@ -170,6 +171,9 @@ def _plan(
     files.settle_files(draft, adoption.withheld(draft))
     if not cluster.spec.suspend:
         queue_starts.hold_roll(draft)
+        if not roll_held_by and (hold := misfits.roll_hold(draft, desired)):
+            draft.roll_held_by = hold
+            draft.concerns.append(hold)
         plan_restarts(draft)
     file_live_secrets(draft)
     queue_starts.file_queues(draft)

@@ -122,7 +122,8 @@ class ClusterReconciler:
             cluster, (seen.reports[target.node.name].effective for target in answering)
         )
         self._directory.publish(key, Contacts(ledger.cluster_id, answering, inherited))
-        seen = replace(seen, health=with_policies(seen.health, self._cache.policies.under(key)))
+        policies = self._cache.policies.under(key)
+        seen = replace(seen, policies=policies, health=with_policies(seen.health, policies))
 
         has_queues = cluster.engine.queues.per_broker and self._cache.policies.has_any_under(key)
         queues = self._directory.requested(key) if has_queues else {}

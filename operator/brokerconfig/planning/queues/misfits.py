@@ -1,0 +1,66 @@
+"""Finds the declared queues that the brokers could not hold with other keys, and holds a roll for them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.status import Reason
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.draft import Draft
+from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.terms import Terms
+
+
+def misfits(terms: Terms, policies: Iterable[PolicyManifest]) -> Iterator[tuple[str, str]]:
+    """Each policy whose queue does not go with `terms.inherited`, by id, with the reason."""
+    # Most of a cluster's policies differ only in their queue's name.
+    objections: dict[str, str | None] = {}
+    for manifest in policies:
+        running = manifest.status.get("replicas")
+        settings = repr((running, {**manifest.spec, "queue": None}))
+        if settings not in objections:
+            policy = read_policy(manifest, terms, Access.FULL)
+            objections[settings] = terms.objection(policy.values, policy.replicas or running)
+        if objection := objections[settings]:
+            yield manifest.id, objection
+
+
+def roll_hold(draft: Draft, declared: Desired) -> Concern | None:
+    """Why no broker may restart: it holds a queue now, and could not on the keys that are declared."""
+    cluster = draft.cluster
+    rules, version = cluster.engine.queues, cluster.catalog.version
+    # An engine whose brokers report their queues checks them with its own keys, by `QueueRules.constraints`.
+    if rules.per_broker:
+        return None
+    checked = []
+    for broker in draft.brokers:
+        if not (broker.report and broker.differences):
+            continue
+        now, later = (
+            rules.inherited(version, keys)
+            for keys in (broker.report.effective, declared.brokers[broker.name].values)
+        )
+        if now == later or (now, later) in checked:
+            continue
+        checked.append((now, later))
+        terms = Terms.of(cluster, [other.wanted.node for other in draft.brokers])
+        in_use = [policy for policy in draft.seen.policies if _has_queues(policy)]
+        harmed = dict(misfits(replace(terms, inherited=[later]), in_use))
+        for id, _ in misfits(replace(terms, inherited=[now]), in_use):
+            harmed.pop(id, None)
+        if harmed:
+            reason = next(iter(harmed.values()))
+            return Concern(
+                Reason.INVALID_CONFIG, f"the new keys do not go with QueuePolicy {some_of(harmed)}: {reason}"
+            )
+    return None
+
+
+def _has_queues(policy: PolicyManifest) -> bool:
+    status = policy.status
+    return bool(
+        status.get("matchedQueues") or (status.get("partitions") and status.get("owner") == policy.id)
+    )
