@@ -20,7 +20,12 @@ TOPIC = {
     "apiVersion": "brokerconfig.dev/v1alpha1",
     "kind": "QueuePolicy",
     "metadata": {"name": "payments"},
-    "spec": {"clusterRef": {"name": "orders"}, "partitions": 3, "replicas": 3, "retention": {"maxAge": "30d"}},
+    "spec": {
+        "clusterRef": {"name": "orders"},
+        "partitions": 3,
+        "replicas": 3,
+        "retention": {"maxAge": "30d"},
+    },
 }
 
 BY_HAND = """
@@ -61,7 +66,11 @@ class Demo:
         self._patch(POLICY, {"retention": {"maxAge": "30s"}})
         held = wait_for(
             "the edit to be held",
-            lambda: found if (found := self.namespace.condition(POLICY, "Stalled")).get("status") == "True" else None,
+            lambda: (
+                found
+                if (found := self.namespace.condition(POLICY, "Stalled")).get("status") == "True"
+                else None
+            ),
             interval=0.3,
         )
         show(textwrap.fill(f"{held['reason']}: {held['message']}", _WIDTH))

@@ -82,7 +82,9 @@ class Cluster:
         self.await_applied()
 
     def kill_operator(self):
-        self.namespace.sandbox.run("kubectl", "--namespace=brokerconfig", "delete", "pods", "--all", "--force")
+        self.namespace.sandbox.run(
+            "kubectl", "--namespace=brokerconfig", "delete", "pods", "--all", "--force"
+        )
 
     def status(self):
         return self.namespace.get(self.reference)["status"]

@@ -1,7 +1,6 @@
 """The brokers' own retention, over a topic whose messages are ten days old and unread."""
 
 import json
-import os
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -20,7 +19,9 @@ def messages(kafka, action, *arguments):
 
 
 def brokerconfig(kafka, *words):
-    return kafka.namespace.sandbox.run("brokerconfig", *words, f"--namespace={kafka.namespace.name}", check=False)
+    return kafka.namespace.sandbox.run(
+        "brokerconfig", *words, f"--namespace={kafka.namespace.name}", check=False
+    )
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache, partial
 
-from brokerconfig.planning import validation
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
@@ -16,6 +15,7 @@ from brokerconfig.engines.discards import Transition, Transitions
 from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
+from brokerconfig.planning import validation
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import Desired
