@@ -68,13 +68,22 @@ def kafka_libs(version: str) -> Path:
     return maven_libs("Kafka", version, artifacts)
 
 
-def maven_libs(product: str, version: str, artifacts: Sequence[tuple[str, str, str]]) -> Path:
+def kafka_test_storage_libs(version: str) -> Path:
+    """Kafka's own test jar with LocalTieredStorage, a remote tier in a directory."""
+    artifacts = [("org.apache.kafka", name, version) for name in ("kafka-storage", "kafka-clients")]
+    return maven_libs("Kafka-storage-tests", version, artifacts, classifier="test")
+
+
+def maven_libs(
+    product: str, version: str, artifacts: Sequence[tuple[str, str, str]], classifier: str = ""
+) -> Path:
     """The directory with these (group, name, version) artifacts and all that they need to run."""
+    variant = f"<classifier>{classifier}</classifier>" if classifier else ""
     pom = _POM.format(
         product.lower(),
         "".join(
             f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>"
-            f"<version>{release}</version></dependency>"
+            f"<version>{release}</version>{variant}</dependency>"
             for group, name, release in artifacts
         ),
     )

@@ -41,15 +41,19 @@ def running_keys(cluster: Cluster, broker: Broker, report: Report) -> Running:
 
 def undeclared_changes(cluster: Cluster, broker: Broker) -> Running:
     """What it runs now for each key that would change, unless a person has accepted that."""
-    wanted, accepted = broker.wanted, _accepted(cluster)
+    wanted = broker.wanted
     declared = wanted.declared(wanted.values)
     return {
         key: value
         for key, value in (broker.entry.foreign_keys or {}).items()
-        if key not in declared and not any(fnmatchcase(key, glob) for glob in accepted)
+        if key not in declared and not may_change(cluster, key)
         if value is None or not same(value, cluster.catalog.effective(key, wanted.values))
         if value is None or not cluster.engine.turns_away(broker.node, key, value)
     }
+
+
+def may_change(cluster: Cluster, key: str) -> bool:
+    return any(fnmatchcase(key, glob) for glob in _accepted(cluster))
 
 
 def cannot_be_compared(cluster: Cluster) -> str:

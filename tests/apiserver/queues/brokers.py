@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kafka.protocol.admin import (
+    CreateAclsRequest,
     CreateTopicsRequest,
+    DeleteAclsRequest,
     DeleteTopicsRequest,
+    DescribeAclsRequest,
     DescribeConfigsRequest,
     IncrementalAlterConfigsRequest,
 )
@@ -24,28 +27,34 @@ from devtools.waiting import wait_for
 HOST = "127.0.0.1"
 CLUSTER_ID = "cXVldWVzLXRlc3RzLTAwMQ"
 RACKS = ("a", "a", "b")
-TOPIC, BROKER = 2, 4
+TOPIC, GROUP, BROKER = 2, 3, 4
 
 
-def java(heap: str = "192m") -> list[str]:
+def java(heap: str = "192m", jars: Sequence[Path] = ()) -> list[str]:
     flags = (f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
-    return [str(java_bin() / "java"), *flags, "-cp", f"{kafka_libs('4.3.1')}/*"]
+    return [str(java_bin() / "java"), *flags, "-cp", ":".join([f"{kafka_libs('4.3.1')}/*", *map(str, jars)])]
 
 
 @contextlib.contextmanager
-def running_brokers(directory: Path, racks: Sequence[str] = RACKS, heap: str = "192m") -> Iterator[list[int]]:
+def running_brokers(
+    directory: Path,
+    racks: Sequence[str] = RACKS,
+    heap: str = "192m",
+    config: str = "",
+    jars: Sequence[Path] = (),
+) -> Iterator[list[int]]:
     """Yields their ports. The first is also the controller."""
     controller, *ports = free_ports(len(racks) + 1)
     with contextlib.ExitStack() as stack:
         for id, (port, rack) in enumerate(zip(ports, racks, strict=True)):
             file = directory / f"{id}.properties"
-            file.write_text(_properties(directory / f"data-{id}", id, port, controller, rack))
+            file.write_text(_properties(directory / f"data-{id}", id, port, controller, rack) + config)
             if id:
                 _format_empty(directory / f"data-{id}", id)
             else:
                 run(*java(), "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", file)
             log = stack.enter_context((directory / f"{id}.log").open("wb"))
-            command = [*java(heap), "kafka.Kafka", str(file)]
+            command = [*java(heap, jars), "kafka.Kafka", str(file)]
             process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
             stack.callback(process.wait)
             stack.callback(process.kill)
@@ -85,6 +94,8 @@ def _properties(data: Path, id: int, port: int, controller: int, rack: str) -> s
         "share.coordinator.state.topic.num.partitions": 1,
         "log.initial.task.delay.ms": 0,
         "log.retention.check.interval.ms": 1000,
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
         "group.initial.rebalance.delay.ms": 0,
         # A loaded machine must not get a broker fenced.
         "broker.session.timeout.ms": 60_000,
@@ -142,6 +153,26 @@ class Outsider:
         await self._alter(self._connections[id], BROKER, str(id), key, value)
         while (await self.broker_keys(id)).get(key) != value:
             pass
+
+    @contextlib.asynccontextmanager
+    async def hiding_group(self, group: str) -> AsyncIterator[None]:
+        literal, describe, deny = 3, 8, 2
+        acl = (GROUP, group, literal, "User:ANONYMOUS", "*", describe, deny)
+        await self._connections[0].call(CreateAclsRequest, creations=[acl])
+        await self._await_acl(acl, present=True)
+        try:
+            yield
+        finally:
+            await self._connections[0].call(DeleteAclsRequest, filters=[acl])
+            await self._await_acl(acl, present=False)
+
+    async def _await_acl(self, acl: Sequence[object], present: bool) -> None:
+        names = ("resource_type", "resource_name", "pattern_type", "principal", "host")
+        fields = [*(f"{name}_filter" for name in names), "operation", "permission_type"]
+        asked = dict(zip(fields, acl, strict=True))
+        for connection in self._connections:
+            while bool((await connection.call(DescribeAclsRequest, **asked)).resources) != present:
+                pass
 
     async def _own(self, connection: Connection, kind: int, name: str, source: int) -> dict[str, str]:
         reply = await connection.call(DescribeConfigsRequest, resources=[(kind, name, None)])

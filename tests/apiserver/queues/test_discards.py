@@ -93,6 +93,18 @@ async def test_a_shortening_is_held_only_while_a_group_has_not_read_what_would_g
     await scene.reaches("pay")
 
 
+async def test_a_group_that_the_operator_may_not_see_is_not_taken_to_have_read(scene, kafka, stored):
+    await declare_filled(scene, stored, read=1000)
+    async with kafka.hiding_group(scene.topic("billing")):
+        await scene.edit("pay", retention={"maxAge": "5d"})
+        assert (
+            "lacks the ACL Describe on every group"
+            in condition(await scene.reaches("pay", "WouldDiscard"))["message"]
+        )
+    await scene.sweep()
+    await scene.reaches("pay")
+
+
 @pytest.mark.parametrize(
     ("spec", "expected"),
     [

@@ -33,7 +33,7 @@ async def test_keys_fall_back_from_the_name_through_the_patterns(scene: Scene, k
     assert (await kafka.keys(topic))["segment.ms"] == "10000"
 
 
-async def test_a_deleted_pattern_takes_back_its_keys_unless_that_discards_data(
+async def test_a_deleted_pattern_takes_back_its_keys_where_no_message_would_go(
     scene: Scene, kafka: Outsider
 ) -> None:
     await kafka.create(scene.topic("x"))
@@ -43,7 +43,7 @@ async def test_a_deleted_pattern_takes_back_its_keys_unless_that_discards_data(
     await scene.reaches("long")
     await scene.delete("long")
     await scene.sweep()
-    assert await kafka.keys(scene.topic("x")) == {"retention.ms": "2592000000"}
+    assert await kafka.keys(scene.topic("x")) == {}
 
 
 async def test_of_two_patterns_that_tie_the_first_by_name_wins(scene: Scene, kafka: Outsider) -> None:

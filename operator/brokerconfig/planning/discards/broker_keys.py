@@ -15,7 +15,7 @@ from brokerconfig.engines.discards import Transition, Transitions
 from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.planning import validation
+from brokerconfig.planning import mismatches, validation
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import Desired
@@ -160,11 +160,10 @@ def _changes_by_broker(
         running = _running(cluster.catalog, report) if report else _filed(cluster, wanted, ledger, seen)
         if running is None:
             continue
-        # A broker on somebody else's file falls back to that file.
-        is_foreign = report.marker is None if report else bool(entry and entry.foreign)
-        after = {**(report.started if report else running), **wanted.declared(wanted.values)}
-        accepted = entry.accepted if entry else {}
-        target = after if is_foreign else wanted.values
+        accepted, target = entry.accepted if entry else {}, wanted.values
+        if report.marker is None if report else entry and entry.foreign:
+            accepted = {key: last for key, last in accepted.items() if last.level > Level.DEFAULT}
+            target = _on_its_own_file(cluster, wanted, report.started if report else running)
         differing = _differing(cluster.catalog, running, target) if report else ()
         left_alone = [key for key in differing if _is_left_alone(cluster, wanted, key, target, ledger, seen)]
         transition = Transition(running, keeping(left_alone, running, target))
@@ -177,6 +176,12 @@ def _changes_by_broker(
             current = _as_accepted(cluster.catalog, wanted)
             entry.accepted = keeping(changes.by_key, accepted, current)
     return found
+
+
+def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Values:
+    """An undeclared key falls back to that file, unless it may change with the move onto ours."""
+    kept = {key: value for key, value in started.items() if not mismatches.may_change(cluster, key)}
+    return {**kept, **wanted.declared(wanted.values)}
 
 
 def _running(catalog: Catalog, report: Report) -> Values:

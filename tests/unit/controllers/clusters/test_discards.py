@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from brokerconfig.api.names import DISCARD_ANNOTATION
+from brokerconfig.api.names import ACCEPT_ANNOTATION, DISCARD_ANNOTATION
 from brokerconfig.engines.discards import Loss
 from brokerconfig.kube.resources import BROKER_OVERRIDES
 from brokerconfig.planning.clusters import read_cluster
@@ -246,3 +246,14 @@ async def test_a_roll_waits_whole_if_the_held_key_needs_what_the_same_edit_remov
     await world.until("WouldDiscard")
     await world.wait(60)
     assert not world.evictions
+
+
+@scenario(booted=False)
+async def test_accepting_an_adoptions_changes_does_not_approve_a_discard(world):
+    world.kafka.losses = A_FEW
+    await world.boot_by_hand({AGE: MONTH})
+    world.annotate(ACCEPT_ANNOTATION, "*")
+    world.set_template()
+    await world.until(lambda: len(world.evictions) == 3, within=300)
+    await world.wait(60)
+    assert (world.reason(), world.running(AGE)) == ("WouldDiscard", [MONTH] * 3)
