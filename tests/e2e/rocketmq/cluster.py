@@ -22,8 +22,8 @@ SMALL_STORE = {
     "mappedFileSizeConsumeQueue": 60000,
     "maxHashSlotNum": 1000,
     "maxIndexNum": 4000,
-    # The machine's own disk holds the volumes, however full it is.
-    "cleanFileForciblyEnable": False,
+    # So that a file which may go does go.
+    "deleteWhen": list(range(24)),
     # Their threads poll, and many brokers share two cores.
     "timerWheelEnable": False,
     "reviveQueueNum": 1,
@@ -42,7 +42,9 @@ def installed(sandbox, name, engine, *, acl=False, synchronous=False, **values):
         examples = ["rocketmq-acl"] * acl + ["rocketmq-synchronous-pair"] * synchronous
         if acl:
             cluster.create_login()
-        cluster.values = {"engine": engine, "config": SMALL_STORE, "env": ENVIRONMENT, **values}
+        # Without it, a Rust master follows autoCreateTopicEnable only by restarting.
+        unguarded = {"validateSystemTopicWhenUpdateTopic": False} if engine == "rocketmq-rust" else {}
+        cluster.values = {"engine": engine, "config": SMALL_STORE | unguarded, "env": ENVIRONMENT, **values}
         cluster.flags = [f"--values={EXAMPLES / example / 'values.yaml'}" for example in examples]
         cluster.release.helm(cluster.values, *cluster.flags)
         with cluster.driven():
