@@ -63,15 +63,13 @@ class RocketMQAdmin(Admin):
         return safety.judge(*self._surveyed)
 
     async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
-        refusals, trouble = [], None
-        for name in dict.fromkeys(one.scope for one in alterations):
+        refusals = []
+        for name in dict.fromkeys(alteration.scope for alteration in alterations):
+            own = [alteration for alteration in alterations if alteration.scope == name]
             try:
-                own = [one for one in alterations if one.scope == name]
                 refusals += await altering.alter(self._flavour, self._peers[name], own)
             except UnreachableError as error:
-                trouble = UnreachableError(f"{name}: {error}")  # one that is out of reach holds up no other
-        if trouble:
-            raise trouble
+                raise UnreachableError(f"{name}: {error}") from None
         return refusals
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
