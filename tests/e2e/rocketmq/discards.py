@@ -44,7 +44,8 @@ def assert_held(cluster, reference, saying, hours=48):
 
 class DiscardContract:
     @pytest.fixture(scope="class")
-    def stored(self, shared):
+    @classmethod
+    def stored(cls, shared):
         """With a shortening from 72 to 48 hours, which deletes nothing, and so must not be held."""
         shared.policy("filler", partitions=1)
         shared.await_applied("queuepolicy/filler")

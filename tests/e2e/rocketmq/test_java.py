@@ -85,7 +85,7 @@ class TestLiveTrials:
         ("key", "value", "said"),
         [
             # Each thread that takes sends would need a buffer of this size.
-            ("maxMessageSize", 2**31 - 1, "a send fails"),
+            ("maxMessageSize", 2**31 - 1, "OutOfMemoryError"),
             ("namesrvAddr", "orders-nameserver:9867", "has no name server on port 9867"),
         ],
     )
@@ -96,7 +96,7 @@ class TestLiveTrials:
 
         with cluster.watching_restarts() as restarted:
             override = cluster.override("harmful", {"pools": ["a", "b"]}, {key: value})
-            stalled = cluster.await_condition("Stalled", "RolledBack", "was taken back", override)
+            stalled = cluster.await_condition("Stalled", "RolledBack", "was taken back", override, timeout=60)
 
         assert said in stalled["message"]
         assert cluster.running_values(key) == before

@@ -23,6 +23,7 @@ from brokerconfig.engines.rocketmq import (
     markers,
     retention,
 )
+from brokerconfig.engines.rocketmq.config import traits
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.rules import TopicRules
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLES, role_of, turns_away
@@ -48,6 +49,7 @@ class RocketMQ(Engine):
         self._flavour = flavour
         self.name = flavour.name
         self.versions = flavour.versions
+        self.live_error = traits.LIVE_ERROR if flavour is JAVA else ""
         self.queues = TopicRules(flavour)
 
     def catalog(self, version: str) -> Catalog:

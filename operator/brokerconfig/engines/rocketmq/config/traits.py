@@ -125,6 +125,8 @@ JAVA_CANARY: dict[str, Direction | None] = {
     "syncFlushTimeout": Direction.RAISING,
     "waitTimeMillsInSendQueue": Direction.RAISING,
 }
+# Such a buffer fails one send for each thread, and every send after the next start. So only the log shows it.
+LIVE_ERROR = r"OutOfMemoryError: (Cannot reserve \d+ bytes of direct buffer memory|Direct buffer memory)"
 
 PROTECTS_DATA = frozenset(
     {
