@@ -34,6 +34,7 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
             rank = _MASTERS if is_master else _SLAVES
             obstacle, handover = _for_writes(node, nodes, state)
             member = replace(member, rank=rank, obstacle=obstacle, handover=handover, tries_first=is_master)
+            member = replace(member, idle_for=_idle_for(node, nodes, state))
         members[node.name] = member
     return Health(members)
 
@@ -54,6 +55,13 @@ def _heir(node: Node, nodes: Sequence[Node], state: ClusterState) -> BrokerState
     slaves = (one for name, one in group_of(node, nodes, state).items() if name != node.name)
     in_sync = (one for one in slaves if sync and one.address in sync.in_sync)
     return max(in_sync, key=lambda one: one.offset, default=None)
+
+
+def _idle_for(node: Node, nodes: Sequence[Node], state: ClusterState) -> timedelta:
+    """For how long a slave that is behind its master has copied nothing."""
+    own, group = state.brokers[node.name], group_of(node, nodes, state).values()
+    is_behind = any(broker.is_master and broker.offset > own.offset for broker in group)
+    return timedelta(seconds=own.quiet_for if is_behind else 0)
 
 
 def _for_quorum(node: Node, nodes: Sequence[Node], state: ClusterState) -> Obstacle | None:

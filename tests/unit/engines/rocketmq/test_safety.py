@@ -210,3 +210,8 @@ def test_a_master_whose_slaves_may_lack_messages_hands_over_only_to_one_that_has
     handover = member("a-0", led, a0={"offset": 9000}, a1={"offset": 10}).handover
 
     assert (handover.awaited, handover.patience) == ("no slave has all its messages yet", None)
+
+
+def test_a_slave_is_idle_only_while_it_is_behind_and_its_log_stands_still():
+    assert member("a-1", a0={"offset": 50}, a1={"quiet_for": 700}).idle_for.total_seconds() == 700
+    assert not member("a-1", a1={"quiet_for": 700}).idle_for
