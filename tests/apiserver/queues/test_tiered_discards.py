@@ -42,6 +42,7 @@ async def test_switching_the_remote_tier_off_is_held_until_its_token(scene, port
     async def call(action, *arguments):
         return await asyncio.to_thread(action, f"{HOST}:{ports[0]}", topic, *arguments)
 
+    scene.hide_broker_keys()
     tiered = {"remote.storage.enable": True, "local.retention.ms": "1d"}
     await scene.declare("history", retention={"maxAge": "365d"}, config=tiered)
     await scene.reaches("history")

@@ -12,7 +12,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.discards import Transition, Transitions
-from brokerconfig.engines.live import ALL_BROKERS
+from brokerconfig.engines.live import ALL_BROKERS, Slot
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.planning import mismatches, validation
@@ -33,7 +33,7 @@ from brokerconfig.planning.discards.proposals import (
     tokens_in,
 )
 from brokerconfig.planning.layers import Layer, Level, mode_of, with_modes
-from brokerconfig.planning.ledger import Accepted, BrokerEntry, Cleared, Ledger
+from brokerconfig.planning.ledger import Accepted, Cleared, Ledger
 from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.placeholders import expand
@@ -74,38 +74,32 @@ def review(
     # Each is judged on top of those that have passed, since two harmless changes can do harm together.
     for proposal, keys in _proposals(brokers):
         annotation = manifests[proposal.reporter].annotations.get(names.DISCARD_ANNOTATION, "")
-        entries = {
-            name: ledger.brokers.get(name) or BrokerEntry(node=desired.brokers[name].node) for name in keys
-        }
-        wanted = [(name, key, brokers[name].by_key[key][1].new) for name in keys for key in keys[name]]
-        earlier = [entries[name].cleared.get(key) for name, key, _ in wanted]
-        was_cleared = all(was and was.value == new for was, (_, _, new) in zip(earlier, wanted, strict=True))
+        new_values = {(name, key): brokers[name].by_key[key][1].new for name in keys for key in keys[name]}
+        earlier_tokens = _cleared_by(ledger, new_values)
         # Once some brokers have taken an approved change, the rest of it has another token.
-        approvals = {proposal.token, *(was.token for was in earlier if was and was_cleared)}
+        approvals = {proposal.token, *earlier_tokens}
         token = next((given for given in tokens_in(annotation) if given in approvals), "")
 
         asked = {name: _without(held[name] - keys[name], brokers[name].transition) for name in keys}
         answer = () if token else next((found for about, found in seen.losses if about == asked), None)
         if answer is None:
             question, answer = question or asked, "they have not been asked yet"
-        slots = frozenset((name, key) for name, key, _ in wanted)
-        resource = resource_of(cluster, proposal)
-        concern = _objection(proposal, answer, resource, annotation, slots)
-        # A roll goes on while one of its brokers is away and cannot be asked.
-        if concern is None or (isinstance(answer, str) and was_cleared):
-            for name, key, new in wanted:
-                held[name].discard(key)
-                entries[name].cleared[key] = Cleared(new, token)
-        else:
+        if isinstance(answer, str) and earlier_tokens:
+            answer = ()  # a roll goes on while one of its brokers is away and cannot be asked
+        concern = _objection(
+            proposal, answer, resource_of(cluster, proposal), annotation, frozenset(new_values)
+        )
+        _note_cleared(ledger, new_values, None if concern else token)
+        if concern:
             concerns.setdefault(proposal.reporter, []).append(concern)
-            for name, key, _ in wanted:
-                entries[name].cleared.pop(key, None)
+        else:
+            held |= {name: held[name] - keys[name] for name in keys}
 
     kept = {
         name: {key: brokers[name].by_key[key][1].old for key in keys} for name, keys in held.items() if keys
     }
     if not kept:
-        return Review(desired)
+        return Review(desired, question=question)
     new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
     holding = _holding(cluster.catalog, desired, kept, new_brokers)
     misfits = validation.check_brokers(cluster, desired.founding, holding.brokers.values(), ledger)
@@ -305,12 +299,32 @@ def _proposals(brokers: Mapping[str, _BrokerChanges]) -> Iterator[tuple[Proposal
         yield Proposal(reporter, changes, token), keys
 
 
+def _cleared_by(ledger: Ledger, new_values: Mapping[Slot, Value | None]) -> set[str]:
+    """The tokens with which an earlier pass let all these values through, "" for harmless ones."""
+    tokens = set()
+    for (name, key), value in new_values.items():
+        cleared = ledger.brokers[name].cleared.get(key) if name in ledger.brokers else None
+        if cleared is None or cleared.value != value:
+            return set()
+        tokens.add(cleared.token)
+    return tokens
+
+
+def _note_cleared(ledger: Ledger, new_values: Mapping[Slot, Value | None], token: str | None) -> None:
+    """A token of None is for values that are held."""
+    for (name, key), value in new_values.items():
+        if entry := ledger.brokers.get(name):
+            entry.cleared.pop(key, None)
+            if token is not None:
+                entry.cleared[key] = Cleared(value, token)
+
+
 def _without(keys: set[str], transition: Transition) -> Transition:
     return Transition(transition.before, keeping(keys, transition.before, transition.after))
 
 
 def _objection(
-    proposal: Proposal, answer: Answer, resource: str, annotation: str, slots: frozenset[tuple[str, str]]
+    proposal: Proposal, answer: Answer, resource: str, annotation: str, slots: frozenset[Slot]
 ) -> Concern | None:
     if isinstance(answer, str):
         message = (

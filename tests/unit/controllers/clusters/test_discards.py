@@ -257,3 +257,16 @@ async def test_accepting_an_adoptions_changes_does_not_approve_a_discard(world):
     await world.until(lambda: len(world.evictions) == 3, within=300)
     await world.wait(60)
     assert (world.reason(), world.running(AGE)) == ("WouldDiscard", [MONTH] * 3)
+
+
+@scenario(booted=False)
+async def test_a_harmless_restart_key_is_judged_again_while_it_waits_for_approval(world):
+    await world.boot({CLEANER: False})
+    world.rollout(approval="Manual")
+    world.configure({CLEANER: True})
+    await world.until("AwaitingApproval")
+    world.kafka.losses = UNREAD
+    await world.wait(10)
+    world.approve()
+    await world.wait(60)
+    assert (world.reason(), world.evictions) == ("WouldDiscard", [])
