@@ -7,6 +7,7 @@ import pytest
 from devtools.waiting import wait_for
 from tests.e2e.cluster import fresh_namespace
 from tests.e2e.fluxmq.cluster import PODS, FluxMQ
+from tests.e2e.fluxmq.safety import SafeByDefault
 
 pytestmark = pytest.mark.real_fluxmq
 
@@ -35,6 +36,10 @@ def test_a_queue_that_is_declared_before_the_first_boot_takes_no_restart(flux):
     flux.await_applied("queuepolicy/early")
     assert flux.durabilities("early") == ["fsync"] * 3
     assert not flux.event_messages("Restarting")
+
+
+class TestSafeByDefault(SafeByDefault):
+    pass
 
 
 def test_a_live_edit_restarts_nobody(flux, tmp_path):

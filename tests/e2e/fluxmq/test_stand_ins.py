@@ -7,6 +7,7 @@ import pytest
 from devtools import REPO
 from tests.e2e.cluster import fresh_namespace
 from tests.e2e.fluxmq.cluster import PODS, FluxMQ
+from tests.e2e.fluxmq.safety import SafeByDefault
 
 
 @pytest.fixture(scope="module")
@@ -15,6 +16,10 @@ def flux(sandbox):
         flux = FluxMQ(namespace, real=False)
         flux.install(rollout={"approval": "Manual"})
         yield flux
+
+
+class TestSafeByDefault(SafeByDefault):
+    pass
 
 
 def test_a_live_key_and_its_secret_arrive_with_no_restart(flux):
