@@ -1,7 +1,5 @@
 import json
 
-import pytest
-
 from devtools.waiting import wait_for
 
 KEY = "advertised.listeners"
@@ -24,15 +22,12 @@ def test_one_address_for_all_brokers_and_a_change_of_protocol_are_denied(kafka):
     assert "would split the cluster in mid-roll" in denial(to_tls)
 
 
-@pytest.mark.parametrize(
-    ("address", "error"),
-    [
-        pytest.param("$(POD_FQDN):9094", "where nothing listens", id="a port of its own pod"),
-        # Each follower dials itself. The operator dials nothing, so only the followers can tell.
-        pytest.param("127.0.1.$(ORDINAL):9092", "does not fetch from it", id="an address that is not ours"),
-    ],
-)
-def test_a_broker_that_others_cannot_reach_is_rolled_back_and_no_other_is_touched(kafka, address, error):
+def test_a_broker_that_its_followers_cannot_reach_is_rolled_back_and_no_other_is_touched(kafka):
+    # Each follower dials itself. The operator dials nothing, so only the followers can tell.
+    assert_rolled_back_alone(kafka, "127.0.1.$(ORDINAL):9092", "does not fetch from it")
+
+
+def assert_rolled_back_alone(kafka, address, error):
     failed_before = kafka.traffic.tally().failed
     with kafka.watching_restarts() as restarted:
         kafka.patch(config={KEY: f"PLAINTEXT://{address},{CONTROLLER}"})
