@@ -2,10 +2,14 @@
 
 import asyncio
 import contextlib
+import socket
 import subprocess
+from dataclasses import replace
 
 import pytest
 
+from brokerconfig.controllers.clusters.served_certificates import served_fingerprint
+from brokerconfig.engines.certificates import fingerprints_in
 from brokerconfig.engines.credentials import Credentials, Login, Tls
 from brokerconfig.engines.kafka.config.properties import render
 from brokerconfig.engines.kafka.engine import Kafka
@@ -20,6 +24,7 @@ from tests.certificates import Authority
 
 NAME = "k-0.k.shop.svc"
 AUTHORITY = Authority()
+KEY_STORE = AUTHORITY.issue(NAME)["tls-combined.pem"]
 TRUST = Tls(AUTHORITY.certificate.encode())
 SCRAM = Login("SCRAM-SHA-256", "operator", "hunter2")
 
@@ -53,7 +58,7 @@ def ports(tmp_path_factory):
             "org.apache.kafka.common.security.scram.ScramLoginModule required;"
         ),
     }
-    (directory / "store.pem").write_text(AUTHORITY.issue(NAME)["tls-combined.pem"])
+    (directory / "store.pem").write_text(KEY_STORE)
     file = directory / "server.properties"
     file.write_text(render(values))
     user = f"--add-scram={SCRAM.mechanism}=[name={SCRAM.username},password={SCRAM.password}]"
@@ -131,3 +136,33 @@ async def test_a_throttled_operator_still_reads_and_can_lift_its_own_quota(ports
             pass
         assert isinstance(await read(admin, plain), Report)
         assert await admin.alter_quotas([Alteration(*slot, None)]) == []
+
+
+@pytest.mark.parametrize("listener", ["SSL", "SASL_SSL"])
+async def test_the_served_certificate_is_read_with_no_credentials(ports, listener):
+    assert [await served_fingerprint(HOST, ports[listener], NAME)] == fingerprints_in([KEY_STORE.encode()])
+
+
+async def test_a_new_operator_takes_back_a_limit_that_has_closed_its_own_way_in(ports):
+    limit, catalog = "listener.name.sasl_ssl.max.connections", Kafka().catalog("4.3")
+    between_brokers = target(ports, "PLAINTEXT", Credentials())
+    node = replace(between_brokers.node, roles=("broker", "controller"))
+    listeners = f"SASL_SSL://:{ports['SASL_SSL']},CONTROLLER://:{ports['CONTROLLER']}"
+    as_a_client = Target(node, HOST, None, ({"listeners": listeners},), Credentials(TRUST, SCRAM))
+
+    with contextlib.ExitStack() as clients:
+        async with connected() as admin:
+            await read(admin, between_brokers)
+            assert await admin.probe(node, [limit]) == ""
+            assert await admin.alter([Alteration(node.name, limit, 16)], [node]) == []
+            for _ in range(30):
+                clients.enter_context(socket.create_connection((HOST, ports["SASL_SSL"])))
+            assert "SASL_SSL does not answer a new connection" in await admin.probe(node, [limit])
+
+        async with connected() as admin:
+            assert (await admin.read([as_a_client], catalog, CLUSTER_ID))[node.name].endswith(
+                "does not answer"
+            )
+            assert await admin.alter([Alteration(node.name, limit, None, takes_back=True)], [node]) == []
+            assert limit not in (await read(admin, as_a_client)).own
+            assert await admin.probe(node, [limit]) == ""
