@@ -5,7 +5,6 @@ runs these after its others.
 """
 
 import json
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -65,28 +64,25 @@ class DiscardContract:
             stored.await_applied()
             assert "discard" not in stored.status()
 
-        with stored.watching_restarts() as restarted:
-            stored.patch(config={HOURS: 0})
-            assert_held(stored, stored.reference, f"{HOURS} 72 -> 0")
-            stored.configure({HOURS: None})
+        instances = stored.release.instances()
+        stored.patch(config={HOURS: 0})
+        assert_held(stored, stored.reference, f"{HOURS} 72 -> 0")
+        stored.configure({HOURS: None})
 
-            keep(stored, {HOURS: 0})
-            assert_held(stored, KEEP, f"{HOURS} 48 -> 0")
-            reverted()
+        keep(stored, {HOURS: 0})
+        assert_held(stored, KEEP, f"{HOURS} 48 -> 0")
+        reverted()
 
-            stored.override("short", {"brokers": [MASTER]}, {HOURS: 0})
-            keep(stored, {"brokerPermission": 6})
-            assert_held(stored, KEEP, "no longer sets it")
-            reverted()
+        stored.override("short", {"brokers": [MASTER]}, {HOURS: 0})
+        keep(stored, {"brokerPermission": 6})
+        assert_held(stored, KEEP, "no longer sets it")
+        reverted()
 
-            keep(stored, expiresAt=f"{datetime.now(UTC) + timedelta(seconds=6):%Y-%m-%dT%H:%M:%SZ}")
-            assert_held(stored, stored.reference, "keep has expired")
-            reverted()
+        self.while_kept(stored)
+        stored.kubectl("delete", KEEP)
+        assert_held(stored, stored.reference, "keep was deleted")
 
-            stored.kubectl("delete", KEEP)
-            assert_held(stored, stored.reference, "keep was deleted")
-
-        assert restarted == []
+        assert stored.release.instances() == instances
         assert oldest_offset(stored) == 0
         stored.assert_nothing_lost()
 
@@ -108,5 +104,8 @@ class DiscardContract:
         wait_for("the oldest file to go", lambda: oldest_offset(stored) > 0, interval=1)
         self.once_nothing_is_kept(stored)
 
+    def while_kept(self, cluster):
+        """For what only a live key can show."""
+
     def once_nothing_is_kept(self, cluster):
-        """For what only one of the brokers can show."""
+        """For what only a live key can show."""

@@ -1,6 +1,7 @@
 """Apache's broker, as the chart installs it by default."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -10,10 +11,12 @@ from tests.e2e.rocketmq.contract import RocketMQContract
 from tests.e2e.rocketmq.discards import (
     GROUP,
     HOURS,
+    KEEP,
     MASTER,
     DiscardContract,
     assert_held,
     close_a_file,
+    keep,
     oldest_offset,
 )
 
@@ -107,6 +110,13 @@ class TestLiveTrials:
 
 
 class TestDiscards(DiscardContract):
+    def while_kept(self, cluster):
+        """An override that expires leaves its longer retention in force."""
+        keep(cluster, expiresAt=f"{datetime.now(UTC) + timedelta(seconds=8):%Y-%m-%dT%H:%M:%SZ}")
+        assert_held(cluster, cluster.reference, "keep has expired")
+        keep(cluster)
+        cluster.await_applied(KEEP)
+
     def once_nothing_is_kept(self, cluster):
         """A retention that was raised by hand is not repaired at the cost of messages."""
         cluster.patch(drift={"interval": "1s", "policy": "Report"})
