@@ -12,8 +12,13 @@ def team(kafka, sandbox):
         selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}}
         kafka.patch(queueAccess=[{"namespaceSelector": selector, "queues": ["pay.*"], "allowDelete": True}])
         yield namespace
-    kafka.kubectl("delete", "queuepolicy/pay.ledger", "queuepolicy/lone", "--ignore-not-found")
     kafka.patch(queueAccess=None)
+
+
+@pytest.fixture(autouse=True)
+def deleting_the_owners_topics(kafka):
+    yield
+    kafka.kubectl("delete", "queuepolicy/pay.ledger", "queuepolicy/lone", "--ignore-not-found")
 
 
 def declare(kafka, team, name, **spec):
@@ -41,7 +46,7 @@ def test_a_tenant_stays_inside_its_grant(kafka, team):
     assert kafka.tools.topic_configs("pay.ledger")["retention.ms"].source != "DYNAMIC_TOPIC_CONFIG"
 
 
-def test_the_owners_queue_that_holds_up_a_roll_is_named_before_and_after_the_approval(kafka, team):
+def test_the_owners_queue_that_holds_up_a_roll_is_named_before_and_after_the_approval(kafka):
     named = f"QueuePolicy {kafka.namespace.name}/lone"
     assert "WouldInterrupt" in kafka.policy("lone", partitions=3, replicas=1, deletionPolicy="Delete").stderr
     kafka.await_applied("queuepolicy/lone")
