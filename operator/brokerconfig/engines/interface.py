@@ -90,8 +90,6 @@ class Engine(Protocol):
     """A broker that runs on a file of its own reports its keys, so that they can be compared with ours."""
     hides_only_set_keys: bool = False
     """`Report.hidden` has only keys that the broker's file sets, and not all that it would never tell."""
-    checks_volumes: bool = False
-    """Its start script reports its volume and obeys the permits, as engines/volumes.py describes."""
 
     def catalog(self, version: str) -> Catalog: ...
 
@@ -116,6 +114,10 @@ class Engine(Protocol):
 
     def adopt(self, declared: Mapping[Node, Values], running: Report) -> Founding:
         """Take over what a cluster that already runs was founded with."""
+
+    def has_volume(self, node: Node) -> bool:
+        """If so, its start script reports that volume and obeys the permits: see engines/volumes.py."""
+        return True
 
     def restore(self, declared: Mapping[Node, Values], volume: Volume) -> Founding | str:
         """Take over what a stopped cluster's volumes were founded with, or say why these nodes cannot."""

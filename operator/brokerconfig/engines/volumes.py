@@ -7,6 +7,7 @@ A script that may not start yet says in its log what its volume holds. The answe
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import resources
 
 PERMITS_FILE = "start-permits"
 
@@ -21,11 +22,18 @@ _WAITING = re.compile(
 @dataclass(frozen=True, slots=True)
 class Volume:
     cluster_id: str = ""
-    """The cluster that its data belongs to."""
+    """The cluster that its data belongs to, if it says."""
     voters: frozenset[int] | None = None
     """The ids of the quorum that it last knew: none for a quorum that is not static, None if unknown."""
     empty_token: str = ""
     """Set if it has no quorum data. It is new for each run of the script, so a permit serves only once."""
+
+
+def with_await_volume(script: str) -> str:
+    """For an engine whose volumes tell only whether they are empty. The script sets `pod` and `wanted`."""
+    return script.replace(
+        "# @AWAIT_VOLUME@\n", (resources.files(__package__) / "await_volume.sh").read_text()
+    )
 
 
 def read_volume(log: str) -> Volume | None:

@@ -20,7 +20,7 @@ def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observ
             _take_over(ledger, found)
     elif ledger.founding is None:
         # Kubernetes chose the uid at random, so no other cluster gets this id.
-        ledger.seed, ledger.volumes_unread = cluster.manifest.uid, cluster.engine.checks_volumes
+        ledger.seed, ledger.volumes_unread = cluster.manifest.uid, True
     elif not ledger.booted:
         ledger.booted = _has_booted_out_of_reach(nodes, ledger, seen)
 
@@ -33,7 +33,9 @@ def from_volumes(
         return None
     used = {node: volume for node in nodes if (volume := seen.volume_of(node.name)) and volume.cluster_id}
     if not used:
-        return None
+        # Where volumes tell nothing else, one with data still shows that this is no first boot.
+        volumes = filter(None, (seen.volume_of(node.name) for node in nodes))
+        return None if all(volume.empty_token for volume in volumes) else ledger.founding
     [(cluster_id, _)] = Counter(volume.cluster_id for volume in used.values()).most_common(1)
     quorums = {node: volume.voters for node, volume in used.items() if volume.cluster_id == cluster_id}
     known = Counter(voters for voters in quorums.values() if voters is not None)
@@ -42,18 +44,24 @@ def from_volumes(
     # One volume may be left over from another cluster, so it alone decides only when all have been heard.
     has_majority = voters is not None and 2 * len(agreeing) > len(voters)
     starting = (
-        name for name in unheard(nodes, ledger, seen) if not (name in seen.pods and seen.pods[name].ready)
+        name
+        for name in unheard(cluster, nodes, ledger, seen)
+        if not (name in seen.pods and seen.pods[name].ready)
     )
     if not has_majority and any(starting):
         return None
     return cluster.engine.restore(_declared(cluster, nodes), Volume(cluster_id, voters))
 
 
-def unheard(nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> list[str]:
+def unheard(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> list[str]:
     """The nodes whose volumes a first boot waits for: every voter, and each other node that can start."""
     voters = ledger.founding.members if ledger.founding else ()
     blocked = {name for name, pod in seen.pods.items() if pod.blocked and name not in voters}
-    return [node.name for node in nodes if not seen.volume_of(node.name) and node.name not in blocked]
+    return [
+        node.name
+        for node in filter(cluster.engine.has_volume, nodes)
+        if not seen.volume_of(node.name) and node.name not in blocked
+    ]
 
 
 def filed(cluster: Cluster, node: Node, seen: Observation) -> Report | None:

@@ -43,7 +43,7 @@ def _are_all_new(draft: Draft) -> bool:
     if isinstance(misfit := founding.from_volumes(draft.cluster, nodes, draft.ledger, draft.seen), str):
         draft.concern(Reason.VOLUME_MISMATCH, misfit)
         return False
-    unheard = founding.unheard(nodes, draft.ledger, draft.seen)
+    unheard = founding.unheard(draft.cluster, nodes, draft.ledger, draft.seen)
     if running := [
         broker.name
         for broker in draft.brokers

@@ -104,7 +104,7 @@ def boot(scene: Scene, now: datetime) -> Brokers:
     for name, entry in brokers.ledger.brokers.items():
         brokers.start(name, stateful_set_of(scene, entry), now)
     # The founding is the one that they started on, and need not be learnt from them.
-    brokers.ledger.booted = True
+    brokers.ledger.booted, brokers.ledger.volumes_unread = True, False
     brokers.ledger.constraints = queues.seals(scene, brokers.queues)
     second = rehearse(scene, scene.stateful_sets, brokers, now)
     return replace(brokers, ledger=second.actions.ledger) if second.actions else brokers

@@ -17,6 +17,7 @@ from brokerconfig.catalog.flattening import flatten
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.volumes import PERMITS_FILE, render_permits
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.ledger import Ledger
@@ -78,6 +79,8 @@ class Nodes:
         for folder in (self.mount, directory / "brokerconfig-secrets", directory / "bin"):
             folder.mkdir(parents=True)
         (self.mount / "start.sh").write_text(ENGINE.start_script())
+        permits = render_permits(False, {node.name: "1" for node in self.nodes})
+        (self.mount / PERMITS_FILE).write_text(permits)
         # Nothing else is on the PATH. Busybox, as in the image, wherever the machine has it.
         for tool in _TOOLS:
             (directory / "bin" / tool).symlink_to(shutil.which("busybox") or shutil.which(tool))
@@ -115,6 +118,7 @@ class Nodes:
                 "TMPDIR": home,
                 "POD_NAME": node.name,
                 "POD_IP": node.fqdn,
+                "BROKERCONFIG_VOLUME_TOKEN": "1",
             }
             with (home / "log").open("w") as log:
                 self.processes[node.ordinal] = subprocess.Popen(

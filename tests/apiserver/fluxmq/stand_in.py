@@ -262,6 +262,7 @@ class Broker:
         )
         print('level=INFO msg="Using BadgerDB persistent storage"', flush=True)
         if self.is_clustered:
+            Path(at(self.config, "cluster.etcd.data_dir"), "member").mkdir(parents=True, exist_ok=True)
             serve(at(self.config, "cluster.etcd.bind_addr"), lambda path, body: (200, {}))
         while not self.look_for_peers():
             time.sleep(0.1)

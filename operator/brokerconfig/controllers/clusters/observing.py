@@ -10,6 +10,7 @@ from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Target
 from brokerconfig.engines.observations import Health, LogReading, Report, Standing, UnreachableError
+from brokerconfig.engines.volumes import read_volume
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.snapshots import Snapshot
@@ -123,6 +124,8 @@ async def _read_log(client: KubeClient, cluster: Cluster, pod: Pod) -> LogReadin
             )
         except KubeError:
             return LogReading()  # the kubelet may have dropped it already
+        if not previous and (volume := read_volume(text)):
+            return LogReading(awaits="the check of its volume", volume=volume)
         return cluster.engine.read_log(text)
 
     reading = await read(previous=False)

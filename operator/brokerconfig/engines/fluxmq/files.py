@@ -15,6 +15,7 @@ from brokerconfig.engines.nodes import Founding, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import split_queue_key
 
+_ETCD_DATA = "cluster.etcd.data_dir"
 _MARKER_LINE = re.compile(rf"^ +cert_file: ({PREFIX}\S+)$", re.MULTILINE)
 
 
@@ -37,6 +38,7 @@ def render(values: Values, marker: str, founding: Founding) -> str:
         "# Written by brokerconfig, which undoes any edit.",
         f"# admin={_reached_locally(str(catalog.effective(ADMIN, own)))}",
         f"# data={catalog.effective(DATA, own)}",
+        f"# volume={catalog.effective(_ETCD_DATA if catalog.effective(CLUSTERED, own) else DATA, own)}",
         f"# etcd={catalog.effective(ETCD, own) if catalog.effective(CLUSTERED, own) else ''}",
     ]
     return "\n".join([*header, *declaring.amendments(queues), *document.lines(tree), ""])

@@ -141,8 +141,11 @@ await_own_name() {
   done
 }
 
+# @AWAIT_VOLUME@
+
 fill || echo "Waiting for $wanted and its secrets. The status of the BrokerCluster says why."
 until fill; do sleep 1; done
+await_volume "$(setting volume)"
 store=$(setting data)/queue/config/queues.json
 etcd=$(setting etcd)
 admin=$(setting admin)

@@ -29,7 +29,6 @@ class Kafka(Engine):
     rack_key = "broker.rack"
     live_error = traits.LIVE_ERROR
     hides_only_set_keys = True
-    checks_volumes = True
 
     catalog = staticmethod(catalogs.broker_catalog)
     check_live = staticmethod(limits.check_live)

@@ -4,7 +4,6 @@ import re
 
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.engines.stack_traces import last_error
-from brokerconfig.engines.volumes import read_volume
 
 _RECOVERY = re.compile(
     r"Recovering \d+ logs from|Recovering unflushed segment|Loading \d+ logs from|Completed load of"
@@ -18,8 +17,6 @@ _LAUNCH_ERROR = re.compile(
 
 
 def read_log(text: str) -> LogReading:
-    if volume := read_volume(text):
-        return LogReading(awaits="the check of its volume", volume=volume)
     lines = text.splitlines()
     recovering = False
     for line in lines:

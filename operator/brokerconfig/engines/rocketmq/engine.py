@@ -26,8 +26,9 @@ from brokerconfig.engines.rocketmq import (
 from brokerconfig.engines.rocketmq.config import traits
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.rules import TopicRules
-from brokerconfig.engines.rocketmq.roles import BROKER, ROLES, role_of, turns_away
+from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER, ROLES, role_of, turns_away
 from brokerconfig.engines.rocketmq.safety import usual_rank
+from brokerconfig.engines.volumes import with_await_volume
 
 
 class RocketMQ(Engine):
@@ -100,6 +101,9 @@ class RocketMQ(Engine):
     def read_file(self, catalog: Catalog, text: str) -> Report | None:
         return files.read_file(self._flavour, catalog, text)
 
+    def has_volume(self, node: Node) -> bool:
+        return role_of(node) != NAME_SERVER
+
     def start_script(self) -> str:
         return _start_script(self._flavour.suffix)
 
@@ -115,7 +119,8 @@ class RocketMQ(Engine):
 
 @cache
 def _start_script(suffix: str) -> str:
-    return (resources.files(__package__) / "start.sh").read_text().replace("@SUFFIX@", suffix)
+    script = (resources.files(__package__) / "start.sh").read_text()
+    return with_await_volume(script.replace("@SUFFIX@", suffix))
 
 
 ENGINES: tuple[Engine, ...] = (RocketMQ(JAVA), RocketMQ(RUST))

@@ -59,6 +59,8 @@ any_listens() (
 )
 resolves() { getent hosts "$1" >/dev/null; }
 
+# @AWAIT_VOLUME@
+
 # Not through Apache's scripts, which pass on no signal, and log to files that nobody would see.
 run_java() {
   cat >"$work/logback.xml" <<EOF
@@ -108,6 +110,9 @@ chmod 500 "$work/filled"
 export ROCKETMQ_HOME="${ROCKETMQ_HOME:-$work}"
 # A relative path is then on the volume.
 [ ! -d /var/lib/rocketmq ] || cd /var/lib/rocketmq
+
+store=$(setting storePathRootDir)$(setting controllerStorePath)
+[ -z "$store" ] || await_volume "$store"
 
 case $start in
 *-nameserver) run_name_server "$file" ;;

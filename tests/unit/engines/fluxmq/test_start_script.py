@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from brokerconfig.engines.volumes import PERMITS_FILE, render_permits
 from tests.unit.engines.fluxmq.specs import ENGINE, RAFT, file_of
 
 PROGRAMS = {
@@ -28,6 +29,8 @@ def test_with_raft_the_broker_starts_once_its_name_leads_to_its_pod(tmp_path, co
     (tmp_path / "start.sh").write_text(ENGINE.start_script())
     (tmp_path / "orders-0.yaml").write_text(file_of(config))
     pod = {"POD_NAME": "orders-0", "POD_IP": "10.0.0.7", "TMPDIR": str(tmp_path)}
+    pod["BROKERCONFIG_VOLUME_TOKEN"] = "1"
+    (tmp_path / PERMITS_FILE).write_text(render_permits(False, {"orders-0": "1"}))
 
     subprocess.run(
         ["sh", tmp_path / "start.sh"],

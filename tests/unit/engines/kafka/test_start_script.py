@@ -8,7 +8,7 @@ import pytest
 from brokerconfig.engines.kafka.config import properties
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.nodes import Founding
-from brokerconfig.engines.volumes import PERMITS_FILE, Volume, render_permits
+from brokerconfig.engines.volumes import PERMITS_FILE, Volume, read_volume, render_permits
 
 STATIC = (
     '{"clusterId":"","leaderId":1,"leaderEpoch":4,"votedId":-1,"appliedOffset":0,'
@@ -59,7 +59,7 @@ def permit(pod, token="", hold=False):
 
 
 def next_volume(process):
-    return Kafka().read_log(process.stdout.readline()).volume
+    return read_volume(process.stdout.readline())
 
 
 def commands(process):
@@ -79,7 +79,7 @@ def test_it_waits_for_its_file_and_its_permit_then_formats_and_starts(pod):
     write_file(pod)
     permit(pod, next_volume(process).empty_token)
 
-    assert Kafka().read_log(process.stdout.readline()).volume is None
+    assert next_volume(process) is None
     assert commands(process) == ["kafka-storage.sh", "kafka-server-start.sh"]
 
 
