@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 from pydantic.config import JsonDict
 
-from brokerconfig.api.names import GROUP
+from brokerconfig.api.names import DISCARD_ANNOTATION, GROUP
 
 
 class Model(BaseModel):
@@ -73,6 +73,10 @@ class Manifest:
             annotations={key: value for key, value in annotations.items() if key.startswith(GROUP)},
             status=body.get("status") or {},
         )
+
+    @property
+    def discard_annotation(self) -> str:
+        return self.annotations.get(DISCARD_ANNOTATION, "")
 
     @property
     def cluster_name(self) -> str:

@@ -89,7 +89,10 @@ def _approve_discard(expected: str | None, body: Body) -> Decision:
     unread = f", unread by {some_of(held['groups'])}" if held["groups"] else ""
     count = f"up to {held['messages']:,} " if held["messages"] else ""
     cost = f"{count}messages of {some_of(held['queues'])}{unread}"
-    return held["token"], f"discard {held['token']} is approved: {cost}"
+    # A roll may still need an earlier token.
+    earlier = (body["metadata"].get("annotations") or {}).get(names.DISCARD_ANNOTATION)
+    tokens = [earlier, held["token"]] if earlier and _holding(body, "RestartPending") else [held["token"]]
+    return ",".join(tokens), f"discard {held['token']} is approved: {cost}"
 
 
 def restart(

@@ -4,6 +4,7 @@ An engine subclasses both, and inherits the answers for whatever its brokers do 
 """
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Protocol
 
 from brokerconfig.api.cluster import AdminAccess
@@ -90,6 +91,9 @@ class Engine(Protocol):
     """A broker that runs on a file of its own reports its keys, so that they can be compared with ours."""
     hides_only_set_keys: bool = False
     """`Report.hidden` has only keys that the broker's file sets, and not all that it would never tell."""
+
+    unlimited_retention: Values = MappingProxyType({})
+    """Live keys with which a broker keeps all that it holds."""
 
     def catalog(self, version: str) -> Catalog: ...
 

@@ -49,6 +49,11 @@ class Cluster:
             for ordinal in stateful_sets[pool.stateful_set].ordinals
         ]
 
+    def ignores_drift(self, name: str) -> bool:
+        key = self.catalog.find(name)
+        spellings = [name, *(synonym.name for synonym in (key.synonyms if key else ()))]
+        return any(map(self.spec.drift.ignores, spellings))
+
     def pool(self, name: str) -> Pool:
         return next(pool for pool in self.spec.pools if pool.name == name)
 

@@ -25,6 +25,7 @@ from brokerconfig.planning.overrides import Override, missing_targets, read_over
 @dataclass(slots=True)
 class OverrideOutcome:
     written: Override
+    discard_annotation: str = ""
     in_force: Override | None = None
     faults: list[Finding] = field(default_factory=list)
     ties: set[Tie] = field(default_factory=set)
@@ -52,7 +53,10 @@ def resolve(
     unbound: Mapping[SecretKey, str] | None = None,
 ) -> Desired:
     """`unbound` has the secrets that could never be read, each with the reason."""
-    outcomes = {one.name: OverrideOutcome(read_override(one.name, one.spec, cluster)) for one in overrides}
+    outcomes = {
+        one.name: OverrideOutcome(read_override(one.name, one.spec, cluster), one.discard_annotation)
+        for one in overrides
+    }
     for name, outcome in outcomes.items():
         layer = outcome.written.layer
         outcome.faults += layer.faults

@@ -17,10 +17,13 @@ def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observ
         return
     if found := _from_brokers(cluster, nodes, ledger, seen) or from_volumes(cluster, nodes, ledger, seen):
         if isinstance(found, Founding):
+            ledger.retention_unknown |= ledger.volumes_unread and not seen.reports
             _take_over(ledger, found)
     elif ledger.founding is None:
         # Kubernetes chose the uid at random, so no other cluster gets this id.
         ledger.seed, ledger.volumes_unread = cluster.manifest.uid, True
+        # Only a pod that has had a file of ours has that annotation.
+        ledger.retention_unknown = any(pod.file_hash for pod in seen.pods.values())
     elif not ledger.booted:
         ledger.booted = _has_booted_out_of_reach(nodes, ledger, seen)
 

@@ -68,6 +68,7 @@ class Accepted(NamedTuple):
     override: str
     level: int
     priority: int
+    expiry: str = ""
 
 
 class Cleared(NamedTuple):
@@ -196,6 +197,8 @@ class Ledger(BaseModel):
     """The random part of a new cluster's id."""
     volumes_unread: bool = False
     """The founding is a guess from the spec, and no node may start until the volumes confirm it."""
+    retention_unknown: bool = False
+    """The volumes hold data from before this ledger, and no broker has said yet what retention kept it."""
     records: dict[str, Record] = {}
     brokers: dict[str, BrokerEntry] = {}
     owned: list[tuple[str, str]] = []

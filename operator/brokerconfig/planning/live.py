@@ -54,7 +54,7 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         for slot in _drift(broker, wanted[broker.name], plan)
         if slot not in trials.ended and slot[1] not in trials.sent.get(broker.name, {})
     )
-    ignored = frozenset(slot for slot in drifted if _is_ignored(draft, slot[1]))
+    ignored = frozenset(slot for slot in drifted if draft.cluster.ignores_drift(slot[1]))
     left_alone = drifted if draft.cluster.spec.drift.policy == "Report" else ignored
     if left_alone:
         plan = draft.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
@@ -138,12 +138,6 @@ def _drift(broker: Broker, wanted: Values, plan: LivePlan) -> list[Slot]:
         and broker.report
         and broker.report.effective.get(key) != value
     ]
-
-
-def _is_ignored(draft: Draft, name: str) -> bool:
-    key = draft.cluster.catalog.find(name)
-    spellings = [name, *(synonym.name for synonym in (key.synonyms if key else ()))]
-    return any(map(draft.cluster.spec.drift.ignores, spellings))
 
 
 def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:

@@ -156,7 +156,7 @@ def _plan(
         )
 
     bookkeeping.open_books(cluster, desired, ledger)
-    discards = broker_keys.review(cluster, overrides, desired, ledger, seen)
+    discards = broker_keys.review(cluster, desired, ledger, seen)
     draft = _draft(cluster, desired, discards.desired, ledger, seen, awaited + lacking)
     draft.roll_held_by = roll_held_by or discards.roll_held_by
     queue_starts.settle(draft)

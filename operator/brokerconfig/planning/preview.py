@@ -67,10 +67,10 @@ def _changes(
 
 def _discards(cluster: Cluster, before: Desired, after: Desired, now: datetime) -> Iterator[str]:
     for proposal in broker_keys.foresee(cluster, before, after, now):
-        resource = broker_keys.resource_of(cluster, proposal)
+        resource, annotation = broker_keys.reporter_of(cluster, after, proposal)
         yield (
             f"may discard data in every queue that inherits {some_of(sorted(proposal.keys))}; "
-            f"{holds.forewarning(proposal.token, resource, proposal.is_side_effect)}"
+            f"{holds.forewarning([proposal], resource, annotation)}"
         )
 
 

@@ -22,7 +22,7 @@ def plan_volumes(draft: Draft) -> None:
     if draft.ledger.volumes_unread:
         if not _are_all_new(draft):
             return
-        draft.ledger.volumes_unread, is_first_boot = False, True
+        draft.ledger.volumes_unread, draft.ledger.retention_unknown, is_first_boot = False, False, True
     for broker in draft.brokers:
         _follow(draft, broker, is_first_boot)
     _admit_voters(draft, [broker for broker in draft.brokers if broker.name in draft.founding.members])

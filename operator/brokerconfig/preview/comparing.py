@@ -9,6 +9,7 @@ from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import CLUSTER, POLICY, STATEFUL_SET, Identity, Object
 from brokerconfig.manifests.problems import Problem
 from brokerconfig.preview import removals
+from brokerconfig.preview.discards import queue_discards
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.forecasting import Forecast
 from brokerconfig.preview.judging import judge, stalls
@@ -52,12 +53,14 @@ def compare(
     for identity in sorted({*earlier, *later}):
         before = earlier.get(identity) or Scene(identity, baseline.world, (), offline)
         after = later.get(identity) or Scene(identity, world, (), offline)
-        if identity in touched or any(is_touched_by(after, one) for one in given):
+        if is_touched := identity in touched or any(is_touched_by(after, one) for one in given):
             facts = (baseline.facts or {}).get(identity, Facts())
             outlook = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
-            outlook.unknown += removals.doubts(before, given, deleted) if in_doubt else ()
-            if outlook.engine or not outlook.is_empty:
-                result.outlooks.append(outlook)
+        else:
+            outlook = Outlook(identity, after.cluster.engine.name if after.cluster else "")
+        outlook.unknown += removals.doubts(before, given, deleted) if in_doubt else ()
+        if not outlook.is_empty or (is_touched and outlook.engine):
+            result.outlooks.append(outlook)
     return result
 
 
@@ -106,11 +109,13 @@ def _compare_one(
         return outlook
     for line in verdict.queue_lines:
         kind, _, rest = line.partition(": ")
-        if kind != "restart":
-            (outlook.discards if kind == "discards data" else outlook.queues).append(rest)
-        elif "only if" in rest:  # the forecast takes a new queue not to exist
+        if kind == "live":
+            outlook.queues.append(rest)
+        elif kind == "restart" and "only if" in rest:  # the forecast takes a new queue not to exist
             outlook.notes.append(line)
     removals.note_policies(outlook, before, after)
+    # Admission sees one policy at a time, and so misses what they do to each other.
+    outlook.discards += queue_discards(before, after, ledger, now) if before.source else ()
     if not before.source:
         outlook.action = "adopt" if brokers.pods else "create"
     if base.cluster and brokers.ledger.brokers:

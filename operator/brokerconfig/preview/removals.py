@@ -3,17 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.wording import some_of
-from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, STATEFUL_SET, Identity, Object
-from brokerconfig.planning.discards.holds import forewarning
-from brokerconfig.planning.discards.proposals import KeyChange
-from brokerconfig.planning.merging import flatten
-from brokerconfig.planning.queues import discards
-from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.globs import covers
-from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, Identity, Object
 from brokerconfig.preview.outlook import Outlook
 from brokerconfig.preview.worlds import Scene, World, cluster_of, is_touched_by, scenes_of, world_of
 
@@ -65,15 +56,8 @@ def doubts(before: Scene, given: World, deleted: Collection[Identity]) -> Iterat
     """What files had and the input lacks, where that is not taken as deleted."""
     had = [*filter(None, [before.source]), *before.workloads.values(), *before.children]
     lacking = [found for found in had if found.identity not in given and found.identity not in deleted]
-    kinds = (
-        (STATEFUL_SET,) if any(identity.kind in OUR_KINDS for identity in given) else (CLUSTER, STATEFUL_SET)
-    )
-    costly = (
-        f"{found.kind} {found.identity.name}"
-        for found in lacking
-        if found.kind in kinds or found.body["spec"].get("deletionPolicy") == "Delete"
-    )
-    if listed := some_of(costly):
+    lacking.sort(key=lambda found: found.body["spec"].get("deletionPolicy") != "Delete")
+    if listed := some_of(f"{found.kind} {found.identity.name}" for found in lacking):
         yield f"the input lacks {listed}; say with --prune or --no-prune whether that is deleted"
 
 
@@ -101,16 +85,14 @@ def note_policies(outlook: Outlook, before: Scene, after: Scene) -> None:
     for policy in _deleted(before, after):
         if policy.is_pattern:
             outlook.queues.append(f"queues matching {policy.subject} lose its keys")
-            outlook.discards += _fallback(policy, after)
         elif policy.status.get("owner") != policy.id:
             continue
         elif heir := _heir(policy, after):
-            outlook.queues.append(f"queue {policy.subject} is handed over to QueuePolicy {heir.id}")
+            outlook.queues.append(f"queue {policy.subject} stays, since QueuePolicy {heir.id} claims it")
         elif _deletes_its_queue(policy, after):
             outlook.discards.append(f"queue {policy.subject} is deleted with its messages")
         else:
             outlook.queues.append(f"queue {policy.subject} is no longer managed, and stays as it is")
-            outlook.discards += _fallback(policy, after)
 
 
 def _deleted(before: Scene, after: Scene) -> list[PolicyManifest]:
@@ -125,22 +107,3 @@ def _heir(policy: PolicyManifest, after: Scene) -> PolicyManifest | None:
 def _deletes_its_queue(policy: PolicyManifest, after: Scene) -> bool:
     is_owner = policy.status.get("owner") == policy.id
     return is_owner and policy.spec.get("deletionPolicy") == "Delete" and not _heir(policy, after)
-
-
-def _fallback(policy: PolicyManifest, after: Scene) -> Iterator[str]:
-    """Its queues take the patterns' values. Those of a pattern also lose the keys that nothing else sets."""
-    if after.cluster is None:
-        return
-    terms = Terms.of(after.cluster, ())
-    inherited = terms.rules.inherited(after.cluster.catalog.version, flatten(after.cluster.layers[:1]))
-    old: Values = {**inherited, **read_policy(policy, terms, Access.FULL).values}
-    new = dict(inherited if policy.is_pattern else old)
-    covering = [found for found in after.patterns if covers(found.subject, policy.subject)]
-    for pattern in sorted(covering, key=lambda found: found.spec.get("priority", 0)):
-        new |= read_policy(pattern, terms, Access.FULL).values
-    changes = [
-        KeyChange(key, old.get(key), new.get(key)) for key in discards.keys_that_discard(terms, old, new)
-    ]
-    where = f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}"
-    held = forewarning(discards.fallback_token(changes), "the BrokerCluster", is_side_effect=True)
-    yield from (f"{finding} ({where}); {held}" for finding in terms.rules.discards(old, new))

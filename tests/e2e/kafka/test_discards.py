@@ -56,16 +56,16 @@ def test_each_way_to_a_shorter_retention_is_held_until_it_is_approved(kafka, sto
     kafka.override("keep", {"all": True}, {AGE: "20h"})
     assert_held(kafka, f"{AGE} 1728000000 -> 72000000 is held", keep)
     kafka.override("keep", {"all": True}, {"compression.type": "producer"})
-    assert_held(kafka, "the override no longer sets it", keep)
+    assert_held(kafka, "the key is no longer declared", keep)
 
     expiry = datetime.now(UTC) + timedelta(seconds=5)
     kafka.override("keep", {"all": True}, {AGE: "20d"}, expiresAt=expiry.isoformat())
-    token = assert_held(kafka, "BrokerOverride keep has expired")
+    token = assert_held(kafka, "has expired) is held")
     assert any(token in message and "billing" in message for message in kafka.event_messages("WouldDiscard"))
 
     kafka.kill_operator()
     kafka.kubectl("delete", keep)
-    assert assert_held(kafka, "BrokerOverride keep was deleted") == token
+    assert assert_held(kafka, "was deleted) is held") == token
     assert "approve --discard orders" in brokerconfig(kafka, "status", "orders").stdout
     assert brokerconfig(kafka, "approve", "--discard", "orders", "--token=00000000").returncode == 1
 
@@ -86,4 +86,4 @@ def test_the_repair_of_a_retention_that_was_raised_by_hand_is_held(kafka, store)
     assert_held(kafka, "someone had changed it by hand")
     kafka.configure({AGE: MONTH})
     kafka.patch(config={AGE: None})
-    assert_held(kafka, "the key was removed")
+    assert_held(kafka, "the key is no longer declared")

@@ -72,7 +72,7 @@ def test_an_edit_answers_with_its_plan_and_its_hazards():
     )
     held = (
         "(queue audit); if unread messages, or nearly all, would go, it is held until this QueuePolicy has "
-        "brokerconfig.dev/discard=e8b16376"
+        "brokerconfig.dev/discard=a9ce8f4c"
     )
     assert judge(new, old) == (
         [],

@@ -70,7 +70,7 @@ def test_a_plan_tells_what_goes_live_who_restarts_what_waits_and_what_is_discard
         "  live: num.io.threads 8 -> 16 (3 brokers)",
         "  restart: num.partitions 1 -> 3 (orders-1)",
         "  discards data: possibly, in every queue that inherits log.retention.ms; if unread messages, or "
-        "nearly all, would go, it is held until brokercluster/orders has brokerconfig.dev/discard=512c1b46",
+        "nearly all, would go, it is held until brokercluster/orders has brokerconfig.dev/discard=34a4c832",
         "  Restarts, in order:",
         "    1. orders-1  num.partitions",
         "  waits: the restarts wait for approval: brokerconfig approve orders -n default",

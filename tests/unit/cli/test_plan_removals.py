@@ -1,15 +1,21 @@
 """`plan` names what a commit removes, or says that it cannot tell."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from brokerconfig.planning.queues.ledger import Entry, Setting
 from tests.unit.cli.calling import call, cluster, override, policy, secret, stateful_set, stream
 from tests.unit.planning.queues import builders, test_discards
 
 DOOMED, KEPT = policy("doomed", deletionPolicy="Delete"), policy("kept")
 DELETED = "discards data: queue doomed is deleted with its messages"
 NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}
+
+
+def keeping(name, age, metadata=None, **spec):
+    return policy(name, metadata, retention={"maxAge": age}, **spec)
 
 
 @pytest.fixture
@@ -42,7 +48,10 @@ def test_a_deleted_queue_is_named_whichever_side_has_the_cluster(plan, before, a
 
 def test_where_the_input_may_be_an_addition_it_says_that_it_cannot_tell(plan):
     said = plan([cluster(), DOOMED, KEPT], [KEPT])
-    assert "unknown: the input lacks QueuePolicy doomed; say with --prune or --no-prune" in said
+    assert (
+        "unknown: the input lacks QueuePolicy doomed, BrokerCluster orders; say with --prune or --no-prune"
+        in said
+    )
     assert "no changes" not in said
     assert "no changes" in plan([cluster(), DOOMED, KEPT], [KEPT], "--no-prune")
 
@@ -72,7 +81,7 @@ def test_a_stateful_set_that_goes_alone_is_named(plan):
 
 def test_a_renamed_policy_hands_its_queue_over(plan):
     said = plan([cluster(), DOOMED], [cluster(), policy("heir", queue="doomed", deletionPolicy="Delete")])
-    assert "queue doomed is handed over to QueuePolicy default/heir" in said
+    assert "queue doomed stays, since QueuePolicy default/heir claims it" in said
     assert "discards data" not in said
 
 
@@ -83,8 +92,11 @@ def test_a_queue_that_does_not_exist_yet_discards_nothing(plan):
 
 
 def test_a_deleted_pattern_has_the_token_that_the_reconciler_wants(plan):
-    said = plan([cluster(), policy("long", match="*", retention={"maxAge": "30d"})], [cluster()])
-    planned = builders.plan([], test_discards.LONG, test_discards.BY_PATTERN, test_discards.A_FEW)
+    rest = [cluster(), override("short", {"log.retention.hours": 24})]
+    said = plan([*rest, keeping("long", "30d", match="*")], rest)
+    entry = Entry("", {"retention.ms": Setting("default/long", test_discards.MONTH, seen=True)})
+    found = replace(test_discards.LONG, inherited=builders.INHERITED | {"retention.ms": test_discards.DAY})
+    planned = builders.plan([], found, entry, test_discards.A_FEW)
     assert re.findall(r"discard=(\w+)", said) == [planned.left_behind[0][1].proposal.token]
 
 
@@ -103,3 +115,46 @@ def test_switching_a_topics_remote_tier_off_discards_data(plan):
     off = policy("history", config={"remote.storage.enable": False, "remote.log.delete.on.disable": True})
     said = plan([cluster(tiering), on], [cluster(tiering), off])
     assert "discards data: remote.storage.enable true -> false drops the records that are only in the" in said
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([keeping("long", "30d", match="*"), KEPT], [KEPT]),
+        ([override("keep", {"log.retention.hours": 720}), KEPT], [KEPT]),
+        ([DOOMED], [policy("other", clusterRef={"name": "other"})]),
+    ],
+)
+def test_whatever_else_the_input_lacks_beside_its_cluster_is_named_too(plan, before, after):
+    assert f"{before[0]['kind']} {before[0]['metadata']['name']}" in plan([cluster(), *before], after)
+
+
+LONG = keeping("long", "365d", match="*", priority=5)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "reporter"),
+    [
+        (
+            [LONG, keeping("pay", "1h", match="pay.*")],
+            [LONG, keeping("pay", "1h", match="pay.*", priority=9)],
+            "pay",
+        ),
+        ([LONG], [keeping("long", "365d", match="pay.*", priority=5)], "long"),
+        ([LONG], [LONG, keeping("pay", "30d", match="pay.*", priority=9)], "pay"),
+        ([keeping("old", "365d", queue="q")], [keeping("new", "30d", queue="q")], "new"),
+    ],
+    ids=["a higher priority", "a narrower pattern", "a new pattern", "a renamed policy"],
+)
+def test_what_one_policy_does_to_anothers_queues_is_a_discard(plan, before, after, reporter):
+    said = plan([cluster(), *before], [cluster(), *after])
+    assert re.search(rf"discards data: retention.ms 31536000000 -> .* until queuepolicy/{reporter} has", said)
+
+
+def test_a_commit_that_carries_its_token_is_not_said_to_be_held(plan):
+    before = [cluster(), keeping("audit", "30d")]
+    (token,) = re.findall(r"discard=(\w+)", plan(before, [cluster(), keeping("audit", "30s")]))
+    said = plan(
+        before, [cluster(), keeping("audit", "30s", {"annotations": {"brokerconfig.dev/discard": token}})]
+    )
+    assert "queuepolicy/audit approves that with its annotation, so nothing holds it" in said

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import pytest
 
 from brokerconfig.api.names import FORMAT_ANNOTATION
+from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.kafka.founding import BOOTSTRAP_SERVERS, VOTERS
+from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.observations import Health, LogReading, Member, Standing
 from brokerconfig.engines.volumes import PERMITS_FILE, Volume
 from brokerconfig.planning.clusters import read_cluster
@@ -33,7 +35,7 @@ class Site:
         self.disks, self.has_probes = disks or {}, has_probes
         self.ledger, self.files, self.events = Ledger(), {}, []
         self.running, self.tokens, self.unscheduled, self.reachable = {}, {}, set(), True
-        self.elections_without_data = 0
+        self.elections_without_data, self.losses = 0, ()
         self._runs = itertools.count()
 
     def settle(self):
@@ -61,7 +63,16 @@ class Site:
         owner = StatefulSet("orders", "orders", "orders", range(self.replicas), mounted=MOUNTED, template="t")
         health = Health(members if reports else {})
         seen = Observation(NOW, {"orders": owner}, pods, self.files, reports, {}, health, logs, thorough=True)
-        self.planned = plan(read, [], self.ledger, seen)
+        while (planned := plan(read, [], self.ledger, seen)).question:
+            seen = replace(seen, losses=[*seen.losses, (planned.question, self.losses)])
+        self.planned = planned
+        for change in planned.actions.alterations:
+            assert change.scope == ALL_BROKERS
+            value = {change.key: change.value}
+            for ordinal, report in self.running.items():
+                self.running[ordinal] = replace(
+                    report, effective=report.effective | value, shared={**report.shared, **value}
+                )
         self.ledger = decode(encode(self.planned.actions.ledger))
         self.files = self.planned.actions.config_maps["main"]
         self.events += (note.message for note in self.planned.actions.notes)
@@ -274,3 +285,14 @@ def test_with_the_volumes_and_our_objects_gone_a_new_cluster_boots():
     site.settle().lose_our_objects()
 
     assert site.settle().planned.concerns == []
+
+
+def test_only_volumes_with_data_start_on_an_unlimited_retention_until_it_is_judged():
+    first = Site().settle()
+    assert "log.retention.ms" not in first.running[0].started
+
+    again = Site(disks=first.disks, uid="second")
+    again.manifest = replace(cluster({"log.retention.ms": 30_000}), uid="second")
+    again.losses = [Loss("pay", 1, 1000)]
+    assert [report.effective["log.retention.ms"] for report in again.settle().running.values()] == [-1] * 3
+    assert said(again.planned)[0].startswith("WouldDiscard: log.retention.ms -1 -> 30000")

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
@@ -206,5 +205,5 @@ class QueueReconciler:
             await tended.steward.close()
 
 
-def _inputs(manifest: Manifest) -> tuple[int, str | None]:
-    return manifest.generation, manifest.annotations.get(names.DISCARD_ANNOTATION)
+def _inputs(manifest: Manifest) -> tuple[int, str]:
+    return manifest.generation, manifest.discard_annotation

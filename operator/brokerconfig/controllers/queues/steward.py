@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from brokerconfig.api import names
 from brokerconfig.api.cluster import Drift
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import WORKING, Reason
@@ -32,7 +31,7 @@ from brokerconfig.planning.discards.proposals import CLUSTER
 from brokerconfig.planning.queues.ledger import NO_ENTRY
 from brokerconfig.planning.queues.outcomes import concerns_of
 from brokerconfig.planning.queues.statuses import is_applied, is_observed
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.terms import Terms, declared_defaults
 
 log = logging.getLogger(__name__)
 
@@ -157,8 +156,9 @@ class Steward:
         terms = replace(
             terms,
             inherited=contacts.inherited,
+            declared_defaults=declared_defaults(cluster),
             has_booted=contacts.cluster_id is not None,
-            discard_annotation=cluster.manifest.annotations.get(names.DISCARD_ANNOTATION, ""),
+            discard_annotation=cluster.manifest.discard_annotation,
         )
 
         if outlook:

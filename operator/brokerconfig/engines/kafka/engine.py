@@ -26,6 +26,7 @@ class Kafka(Engine):
     default_roles: tuple[str, ...] = (BROKER, CONTROLLER)
     versions: tuple[str, ...] = catalogs.VERSIONS
     queues: QueueRules = TopicRules()
+    unlimited_retention = discard_keys.UNLIMITED
     rack_key = "broker.rack"
     live_error = traits.LIVE_ERROR
     hides_only_set_keys = True

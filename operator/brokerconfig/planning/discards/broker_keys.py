@@ -2,11 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 
-from brokerconfig.api import names
-from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.keys import Catalog, Mode
@@ -22,14 +20,14 @@ from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.discards import holds
 from brokerconfig.planning.discards.proposals import (
     CLUSTER,
-    DRIFT,
     Answer,
+    Cause,
     KeyChange,
     Proposal,
     keeping,
     needed,
+    propose,
     tightening_keys,
-    token_of,
     tokens_in,
 )
 from brokerconfig.planning.layers import Layer, Level, mode_of, with_modes
@@ -38,7 +36,6 @@ from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.placeholders import expand
 
-_ADOPTION = "it was not set by the operator"
 _HELD = Layer(Level.CLUSTER, {})
 
 
@@ -61,19 +58,18 @@ class _BrokerChanges:
     """Each key that tightens its retention, with the reporter."""
 
 
-def review(
-    cluster: Cluster, overrides: Sequence[Manifest], desired: Desired, ledger: Ledger, seen: Observation
-) -> Review:
+def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> Review:
     """Notes in the ledger's entries what each broker runs as wanted, and what it may take."""
-    brokers = _changes_by_broker(cluster, desired, ledger, seen) if ledger.booted else {}
-    manifests = {CLUSTER: cluster.manifest} | {override.name: override for override in overrides}
+    ledger.retention_unknown &= not seen.reports
+    has_data = ledger.booted or ledger.retention_unknown
+    brokers = _changes_by_broker(cluster, desired, ledger, seen) if has_data else {}
     held = {name: set(broker.by_key) for name, broker in brokers.items()}
     concerns: dict[str, list[Concern]] = {}
     question = None
 
     # Each is judged on top of those that have passed, since two harmless changes can do harm together.
     for proposal, keys in _proposals(brokers):
-        annotation = manifests[proposal.reporter].annotations.get(names.DISCARD_ANNOTATION, "")
+        resource, annotation = reporter_of(cluster, desired, proposal)
         new_values = {(name, key): brokers[name].by_key[key][1].new for name in keys for key in keys[name]}
         earlier_tokens = _cleared_by(ledger, new_values)
         # Once some brokers have taken an approved change, the rest of it has another token.
@@ -82,13 +78,13 @@ def review(
 
         asked = {name: _without(held[name] - keys[name], brokers[name].transition) for name in keys}
         answer = () if token else next((found for about, found in seen.losses if about == asked), None)
-        if answer is None:
+        if answer is None and not seen.reports:
+            answer = "no broker answers"
+        elif answer is None:
             question, answer = question or asked, "they have not been asked yet"
-        if isinstance(answer, str) and earlier_tokens:
+        if isinstance(answer, str) and earlier_tokens == {""} and ledger.has_turn():
             answer = ()  # a roll goes on while one of its brokers is away and cannot be asked
-        concern = _objection(
-            proposal, answer, resource_of(cluster, proposal), annotation, frozenset(new_values)
-        )
+        concern = _objection(proposal, answer, resource, annotation, frozenset(new_values))
         _note_cleared(ledger, new_values, None if concern else token)
         if concern:
             concerns.setdefault(proposal.reporter, []).append(concern)
@@ -119,8 +115,11 @@ def with_held_keys(statuses: Sequence[BrokerStatus], concerns: Sequence[Concern]
     return [marked(status) if slots else status for status in statuses]
 
 
-def resource_of(cluster: Cluster, proposal: Proposal) -> str:
-    return f"brokeroverride/{proposal.reporter}" if proposal.reporter else f"brokercluster/{cluster.name}"
+def reporter_of(cluster: Cluster, desired: Desired, proposal: Proposal) -> tuple[str, str]:
+    """As kubectl names it, and its annotation."""
+    if proposal.reporter == CLUSTER:
+        return f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
+    return f"brokeroverride/{proposal.reporter}", desired.overrides[proposal.reporter].discard_annotation
 
 
 def foresee(cluster: Cluster, before: Desired, after: Desired, now: datetime) -> list[Proposal]:
@@ -131,7 +130,7 @@ def foresee(cluster: Cluster, before: Desired, after: Desired, now: datetime) ->
             after,
             wanted,
             Transition(before.brokers[name].values, wanted.values),
-            _as_accepted(cluster.catalog, before.brokers[name]),
+            _as_accepted(cluster.catalog, before, before.brokers[name]),
             now,
         )
         for name, wanted in after.brokers.items()
@@ -152,12 +151,16 @@ def _changes_by_broker(
     for name, wanted in desired.brokers.items():
         entry, report = ledger.brokers.get(name), seen.reports.get(name)
         running = _running(cluster.catalog, report) if report else _filed(cluster, wanted, ledger, seen)
+        if ledger.retention_unknown:
+            running = {**(running or wanted.values), **_unlimited(cluster, wanted)}
         if running is None:
             continue
         accepted, target = entry.accepted if entry else {}, wanted.values
         if report.marker is None if report else entry and entry.foreign:
             accepted = {key: last for key, last in accepted.items() if last.level > Level.DEFAULT}
             target = _on_its_own_file(cluster, wanted, report.started if report else running)
+        if report:
+            target = {**target, **_set_by_others(cluster.catalog, wanted, report, ledger)}
         differing = _differing(cluster.catalog, running, target) if report else ()
         left_alone = [key for key in differing if _is_left_alone(cluster, wanted, key, target, ledger, seen)]
         transition = Transition(running, keeping(left_alone, running, target))
@@ -167,7 +170,7 @@ def _changes_by_broker(
         if entry:
             entry.cleared = {key: was for key, was in entry.cleared.items() if key in changes.by_key}
         if entry and report:
-            current = _as_accepted(cluster.catalog, wanted)
+            current = _as_accepted(cluster.catalog, desired, wanted)
             entry.accepted = keeping(changes.by_key, accepted, current)
     return found
 
@@ -176,6 +179,18 @@ def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Value
     """An undeclared key falls back to that file, unless it may change with the move onto ours."""
     kept = {key: value for key, value in started.items() if not mismatches.may_change(cluster, key)}
     return {**kept, **wanted.declared(wanted.values)}
+
+
+def _unlimited(cluster: Cluster, wanted: Wanted) -> Values:
+    """What a broker starts on while nobody knows the retention that its volume was kept under."""
+    limits = cluster.engine.unlimited_retention.items()
+    return {key: value for key, value in limits if not cluster.engine.turns_away(wanted.node, key, value)}
+
+
+def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Ledger) -> Values:
+    """The values for all brokers that an undeclared key would fall to."""
+    keys = (key for key in _retention_keys(catalog) if key in report.shared and key not in wanted.values)
+    return {key: report.shared[key] for key in keys if (ALL_BROKERS, key) not in ledger.owned}
 
 
 def _running(catalog: Catalog, report: Report) -> Values:
@@ -207,7 +222,7 @@ def _is_left_alone(
     last = ledger.brokers[name].accepted.get(key) if name in ledger.brokers else None
     if key in wanted.values:
         has_drifted = last is not None and last.value == catalog.effective(key, target)
-        is_tolerated = cluster.spec.drift.policy == "Report" or _is_ignored(cluster, key)
+        is_tolerated = cluster.spec.drift.policy == "Report" or cluster.ignores_drift(key)
         return has_drifted and is_tolerated and mode_of(catalog, key) is Mode.LIVE
     if (last and last.level > Level.DEFAULT) or {(name, key), (ALL_BROKERS, key)}.intersection(ledger.owned):
         return False
@@ -218,12 +233,6 @@ def _is_left_alone(
         last and last.value,
     )
     return catalog.effective(key, _running(catalog, report)) not in ours
-
-
-def _is_ignored(cluster: Cluster, name: str) -> bool:
-    key = cluster.catalog.find(name)
-    spellings = [name, *(synonym.name for synonym in (key.synonyms if key else ()))]
-    return any(map(cluster.spec.drift.ignores, spellings))
 
 
 def _changes(
@@ -239,64 +248,59 @@ def _changes(
     if _differing(catalog, before, after):
         for key in sorted(tightening_keys(partial(cluster.engine.discards, catalog), before, after)):
             old, new = catalog.effective(key, before), catalog.effective(key, after)
-            reporter, side_effect = _origin(desired, _acceptance(wanted, key, new), accepted.get(key), now)
-            by_key[key] = reporter, KeyChange(key, old, new, side_effect)
+            reporter, cause, source = _origin(
+                desired, _acceptance(desired, wanted, key, new), accepted.get(key), now
+            )
+            by_key[key] = reporter, KeyChange(key, old, new, cause, source)
     return _BrokerChanges(transition, by_key)
 
 
-def _origin(desired: Desired, new: Accepted, last: Accepted | None, now: datetime) -> tuple[str, str]:
-    """Who reports the change, and how it came about if it is a side effect."""
+def _origin(desired: Desired, new: Accepted, last: Accepted | None, now: datetime) -> tuple[str, Cause, str]:
+    """Who reports the change, its cause, and the override whose end that is."""
     if last is None:
-        return new.override, _ADOPTION
+        return new.override, Cause.ADOPTION, ""
     is_same_layer = (new.override, new.level) == (last.override, last.level)
     if new.value == last.value:
-        return new.override, DRIFT
+        return new.override, Cause.DRIFT, ""
     if is_same_layer and new.level == Level.DEFAULT:
-        return CLUSTER, "its default has changed"
+        return CLUSTER, Cause.NEW_DEFAULT, ""
     if is_same_layer or (new.level, new.priority) > (last.level, last.priority):
-        return new.override, ""
+        return new.override, Cause.EDIT, ""
     outcome = desired.overrides.get(last.override)
-    if not last.override:
-        return CLUSTER, "the key was removed"
-    if outcome is None:
-        return CLUSTER, f"BrokerOverride {last.override} was deleted"
-    if outcome.written.has_expired(now):
-        return CLUSTER, f"BrokerOverride {last.override} has expired"
-    return last.override, "the override no longer sets it"
+    if not last.override or (outcome and not outcome.written.has_expired(now)):
+        return last.override, Cause.DROPPED, ""
+    # With its expiry, since one name may serve for incident after incident.
+    source = f"BrokerOverride {last.override}{f' until {last.expiry}' if last.expiry else ''}"
+    return CLUSTER, Cause.EXPIRED if outcome else Cause.DELETED, source
 
 
-def _acceptance(wanted: Wanted, key: str, value: Value | None) -> Accepted:
+def _acceptance(desired: Desired, wanted: Wanted, key: str, value: Value | None) -> Accepted:
     layer = wanted.sources.get(key)
-    return (
-        Accepted(value, layer.override, layer.level, layer.priority)
-        if layer
-        else Accepted(value, "", Level.DEFAULT, 0)
+    if layer is None:
+        return Accepted(value, "", Level.DEFAULT, 0)
+    override = desired.overrides[layer.override].in_force if layer.override else None
+    expiry = (
+        f"{override.expires_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        if override and override.expires_at
+        else ""
     )
+    return Accepted(value, layer.override, layer.level, layer.priority, expiry)
 
 
-def _as_accepted(catalog: Catalog, wanted: Wanted) -> dict[str, Accepted]:
-    return {
-        key: _acceptance(wanted, key, catalog.effective(key, wanted.values))
-        for key in _retention_keys(catalog)
-    }
+def _as_accepted(catalog: Catalog, desired: Desired, wanted: Wanted) -> dict[str, Accepted]:
+    keys = _retention_keys(catalog)
+    return {key: _acceptance(desired, wanted, key, catalog.effective(key, wanted.values)) for key in keys}
 
 
 def _proposals(brokers: Mapping[str, _BrokerChanges]) -> Iterator[tuple[Proposal, dict[str, set[str]]]]:
-    """One for each object's edit and one for its drift, each with its keys by broker."""
-    groups: dict[tuple[str, bool], list[tuple[str, KeyChange]]] = {}
-    for name, broker in brokers.items():
-        for reporter, change in broker.by_key.values():
-            groups.setdefault((reporter, change.side_effect == DRIFT), []).append((name, change))
-    for (reporter, _), members in sorted(groups.items()):
-        changes = tuple(dict.fromkeys(change for _, change in members))
-        returns = (change for change in changes if change.side_effect not in ("", _ADOPTION))
-        token = token_of(
-            ((change.key, change.new) for change in changes), ((change.key, change.old) for change in returns)
-        )
-        keys: dict[str, set[str]] = {}
-        for name, change in members:
-            keys.setdefault(name, set()).add(change.key)
-        yield Proposal(reporter, changes, token), keys
+    """Each with its keys by broker."""
+    for proposal in propose(found for broker in brokers.values() for found in broker.by_key.values()):
+        members = {(proposal.reporter, change) for change in proposal.changes}
+        keys = {
+            name: {key for key, found in broker.by_key.items() if found in members}
+            for name, broker in brokers.items()
+        }
+        yield proposal, {name: own for name, own in keys.items() if own}
 
 
 def _cleared_by(ledger: Ledger, new_values: Mapping[Slot, Value | None]) -> set[str]:

@@ -53,14 +53,11 @@ def hold(
 
 
 def describe(changes: Iterable[KeyChange]) -> str:
-    return some_of(
-        (
-            f"{change.key} {show(change.old)} -> {show(change.new)}"
-            f"{f' ({change.side_effect})' if change.side_effect else ''}"
-            for change in changes
-        ),
-        3,
-    )
+    def one_change(change: KeyChange) -> str:
+        cause = change.cause.value.format(source=change.source)
+        return f"{change.key} {show(change.old)} -> {show(change.new)}{f' ({cause})' if cause else ''}"
+
+    return some_of(map(one_change, changes), 3)
 
 
 def merged(concerns: Iterable[Concern]) -> list[Concern]:
@@ -114,7 +111,11 @@ def _cost(losses: Sequence[Loss]) -> str:
     return cost
 
 
-def forewarning(token: str, resource: str, is_side_effect: bool) -> str:
+def forewarning(proposals: Sequence[Proposal], resource: str, annotation: str) -> str:
     """For a preview, which cannot ask the brokers."""
+    tokens = [proposal.token for proposal in proposals]
+    if set(tokens) <= set(tokens_in(annotation)):
+        return f"{resource} approves that with its annotation, so nothing holds it"
+    is_side_effect = any(proposal.is_side_effect for proposal in proposals)
     if_so = "any message would go" if is_side_effect else "unread messages, or nearly all, would go"
-    return f"if {if_so}, it is held until {resource} has {names.DISCARD_ANNOTATION}={token}"
+    return f"if {if_so}, it is held until {resource} has {names.DISCARD_ANNOTATION}={','.join(tokens)}"

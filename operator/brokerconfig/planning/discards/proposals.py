@@ -1,5 +1,6 @@
 """A change that lets brokers delete messages, its token, and whether its cost calls for a hold."""
 
+import enum
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,10 +15,26 @@ T = TypeVar("T")
 
 CLUSTER = ""
 """As the reporter of a change: the BrokerCluster, and not an override or a policy."""
-DRIFT = "someone had changed it by hand"
 
 Answer = Sequence[Loss] | str
 """What the brokers would delete, or why they cannot tell."""
+
+
+class Cause(enum.Enum):
+    """How a change came about. Each but the first is a side effect, and its value says so in a status."""
+
+    EDIT = ""
+    ADOPTION = "the operator is taking the key over"
+    NEW_MATCH = "the pattern is new to the queue"
+    DROPPED = "the key is no longer declared"
+    NEW_DEFAULT = "its default has changed"
+    DRIFT = "someone had changed it by hand"
+    DELETED = "{source} was deleted"
+    EXPIRED = "{source} has expired"
+
+
+# Causes that one token covers together: which of them it is can change while a hold lasts.
+_TOKEN_SCOPES = {Cause.EDIT: "edit", Cause.DRIFT: "drift", Cause.DELETED: "end", Cause.EXPIRED: "end"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +42,14 @@ class KeyChange:
     key: str
     old: Value | None
     new: Value | None
-    side_effect: str = ""
-    """How it came about, if nobody wrote it down as such."""
+    cause: Cause = Cause.EDIT
+    source: str = ""
+    """The override or policy that has ended."""
+
+    @property
+    def scope(self) -> tuple[str, str]:
+        """A token for one kind of change, or for the end of one object, approves no other."""
+        return _TOKEN_SCOPES.get(self.cause, "side effect"), self.source
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +66,23 @@ class Proposal:
 
     @property
     def is_side_effect(self) -> bool:
-        return any(change.side_effect for change in self.changes)
+        return any(change.cause is not Cause.EDIT for change in self.changes)
 
 
-def token_of(new: Iterable[tuple[str, Value | None]], old: Iterable[tuple[str, Value | None]] = ()) -> str:
-    """`old` is for a return to a value, which an earlier token for that value must not approve."""
-    return digest([sorted(set(map(digest, pairs))) for pairs in (new, old)])[:8]
+def propose(
+    changes: Iterable[tuple[str, KeyChange]], declared: Callable[[str], Values] = lambda reporter: {}
+) -> list[Proposal]:
+    """One for each reporter and scope. `declared` gives what else that reporter's token covers."""
+    groups: dict[tuple[str, tuple[str, str]], dict[KeyChange, None]] = {}
+    for reporter, change in changes:
+        groups.setdefault((reporter, change.scope), {})[change] = None
+    proposals = []
+    for (reporter, scope), members in sorted(groups.items(), key=lambda group: group[0]):
+        values = {*declared(reporter).items(), *((change.key, change.new) for change in members)}
+        # Each repair of drift is a decision of its own, though all lead to the same value.
+        values.update((f"{change.key} was", change.old) for change in members if change.cause is Cause.DRIFT)
+        proposals.append(Proposal(reporter, tuple(members), digest([scope, sorted(map(digest, values))])[:8]))
+    return proposals
 
 
 def tokens_in(annotation: str) -> list[str]:

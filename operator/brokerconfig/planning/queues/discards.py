@@ -4,23 +4,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brokerconfig.api.status import Reason
-from brokerconfig.catalog.values import Value, same
+from brokerconfig.catalog.values import same
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.discards import holds
 from brokerconfig.planning.discards.proposals import (
     CLUSTER,
-    DRIFT,
     Answer,
+    Cause,
     KeyChange,
     Proposal,
     keeping,
     needed,
+    propose,
     tightening_keys,
-    token_of,
     tokens_in,
 )
+from brokerconfig.planning.queues import starts
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting
 from brokerconfig.planning.queues.merging import Merged, source_of
 from brokerconfig.planning.queues.policies import Policy
@@ -29,10 +30,6 @@ from brokerconfig.planning.queues.settings import SettingsPlan
 from brokerconfig.planning.queues.terms import Terms
 
 Answers = Sequence[tuple[Transition, Answer]]
-
-_ADOPTION = "the queue is being adopted"
-_NEW_MATCH = "the pattern is new to it"
-_DROPPED = "the policy no longer sets it"
 
 
 @dataclass(slots=True)
@@ -61,16 +58,14 @@ def review(
 ) -> Review:
     if wanted.target == queue.own:
         return Review(wanted)
-    before, after = {**queue.inherited, **queue.own}, {**queue.inherited, **wanted.target}
-    result = Review(wanted, keys_that_discard(terms, before, after))
-    origins = {key: _origin(roster, queue, merged, key) for key in sorted(result.held)}
-    changes = [
-        (reporter, KeyChange(key, before.get(key), after.get(key), side_effect))
-        for key, (reporter, side_effect) in origins.items()
-    ]
+    change = transition(terms, queue, wanted.target, [*terms.inherited, *terms.declared_defaults])
+    before, after = change.before, change.after
+    proposals = proposals_for(terms, roster, queue, merged, change)
+    causes = {found.key: found.cause for proposal in proposals for found in proposal.changes}
+    result = Review(wanted, set(causes))
 
     # Each is judged on top of those that have passed, since two harmless changes can do harm together.
-    for proposal in _proposals(terms, roster, changes):
+    for proposal in proposals:
         policy = roster.get(proposal.reporter)
         annotation = policy.discard_annotation if policy else terms.discard_annotation
         asked = Transition(before, keeping(result.held - proposal.keys, before, after))
@@ -92,7 +87,7 @@ def review(
         result.concerns.append((proposal.reporter, concern))
 
     if result.held:
-        result.settings = _holding(queue, merged, wanted, {key: origins[key][1] for key in result.held})
+        result.settings = _holding(queue, merged, wanted, {key: causes[key] for key in result.held})
     return result
 
 
@@ -103,39 +98,51 @@ def keys_that_discard(terms: Terms, before: Values, after: Values) -> set[str]:
     return tightening_keys(discards, before, after)
 
 
-def policy_token(terms: Terms, policy: Policy, keys: Iterable[str]) -> str:
-    """It covers all of the policy's retention keys, so a pattern has one token whatever each queue had."""
-    own: dict[str, Value | None] = {
-        name: value
-        for name, value in policy.values.items()
-        if (key := terms.catalog.find(name)) and key.protects_data
-    }
-    return token_of([("", policy.subject), *own.items(), *((key, policy.values.get(key)) for key in keys)])
+def transition(terms: Terms, queue: QueueState, target: Values, defaults: Iterable[Values]) -> Transition:
+    """A removed key falls to the tightest of these defaults: brokers differ, and may be about to change."""
+    after, removed = {**queue.inherited, **target}, queue.own.keys() - target.keys()
+    for variant in defaults if removed else ():
+        other = keeping(removed & variant.keys(), variant, after)
+        after = keeping(removed & keys_that_discard(terms, after, other), other, after)
+    return Transition({**queue.inherited, **queue.own}, after)
 
 
-def fallback_token(changes: Iterable[KeyChange]) -> str:
-    """For drift repair, and for what a deleted policy leaves behind."""
-    pairs = [((change.key, change.new), (change.key, change.old)) for change in changes]
-    return token_of((new for new, _ in pairs), (old for _, old in pairs))
+def proposals_for(
+    terms: Terms, roster: Roster, queue: QueueState, merged: Merged, change: Transition
+) -> list[Proposal]:
+    changes = []
+    for key in sorted(keys_that_discard(terms, change.before, change.after)):
+        reporter, cause, source = _origin(roster, queue, merged, key)
+        changes.append(
+            (reporter, KeyChange(key, change.before.get(key), change.after.get(key), cause, source))
+        )
+    return propose(changes, lambda id: covered_by_token(terms, policy) if (policy := roster.get(id)) else {})
 
 
-def _origin(roster: Roster, queue: QueueState, merged: Merged, key: str) -> tuple[str, str]:
-    """Who reports the change, and how it came about if it is a side effect."""
+def covered_by_token(terms: Terms, policy: Policy) -> Values:
+    """All of the policy's retention keys, so that a pattern has one token whatever each queue had."""
+    return {"": policy.subject, **starts.can_discard(terms, policy.values)}
+
+
+def _origin(roster: Roster, queue: QueueState, merged: Merged, key: str) -> tuple[str, Cause, str]:
+    """Who reports the change, its cause, and the policy whose end that is."""
     policy, last = merged.sources.get(key), queue.entry.settings.get(key)
     if policy and last and last.seen and same(last.value, merged.values[key]):
-        return policy.id, DRIFT
-    if last and last.seen and (policy is None or (policy.is_pattern and policy.id != last.source)):
+        return policy.id, Cause.DRIFT, ""
+    if last and (policy is None or (last.seen and policy.is_pattern and policy.id != last.source)):
         earlier = roster.get(queue.entry.owner if last.source == OWNER else last.source)
-        if earlier is None:
-            return CLUSTER, "the QueuePolicy that set it was deleted"
-        if earlier not in merged.in_force or key not in earlier.values:
-            return earlier.id, _DROPPED
+        if earlier is None or source_of(earlier) != last.source:
+            gone = (
+                f"the QueuePolicy of {queue.name}" if last.source == OWNER else f"QueuePolicy {last.source}"
+            )
+            return CLUSTER, Cause.DELETED, gone
+        if policy is None or earlier not in merged.in_force or key not in earlier.values:
+            return earlier.id, Cause.DROPPED, ""
     if policy is None:
-        # Our write arrived, but was never read back.
-        return (queue.entry.owner if last is None or last.source == OWNER else last.source), _DROPPED
+        return CLUSTER, Cause.DROPPED, ""
     if _is_established(policy, queue, key):
-        return policy.id, ""
-    return policy.id, _NEW_MATCH if policy.is_pattern else _ADOPTION
+        return policy.id, Cause.EDIT, ""
+    return policy.id, Cause.NEW_MATCH if policy.is_pattern else Cause.ADOPTION, ""
 
 
 def _is_established(policy: Policy, queue: QueueState, key: str) -> bool:
@@ -151,26 +158,13 @@ def _is_established(policy: Policy, queue: QueueState, key: str) -> bool:
     return any(setting.seen and setting.source == policy.id for setting in settings)
 
 
-def _proposals(terms: Terms, roster: Roster, changes: Sequence[tuple[str, KeyChange]]) -> Iterator[Proposal]:
-    groups: dict[tuple[str, bool], list[KeyChange]] = {}
-    for reporter, change in changes:
-        known = reporter if roster.get(reporter) else CLUSTER
-        groups.setdefault((known, change.side_effect == DRIFT), []).append(change)
-    for (reporter, is_drift), members in sorted(groups.items(), key=lambda item: item[0]):
-        if (policy := roster.get(reporter)) and not is_drift:
-            token = policy_token(terms, policy, (change.key for change in members))
-        else:
-            token = fallback_token(members)
-        yield Proposal(reporter, tuple(members), token)
-
-
 def _holding(
-    queue: QueueState, merged: Merged, wanted: SettingsPlan, held: Mapping[str, str]
+    queue: QueueState, merged: Merged, wanted: SettingsPlan, held: Mapping[str, Cause]
 ) -> SettingsPlan:
     """The ledger keeps what shows each held key's origin, so that the next pass judges it alike."""
     settings = {key: setting for key, setting in wanted.settings.items() if key not in held}
-    for key, side_effect in held.items():
-        if side_effect in (_ADOPTION, _NEW_MATCH):
+    for key, cause in held.items():
+        if cause in (Cause.ADOPTION, Cause.NEW_MATCH):
             settings[key] = Setting(source_of(merged.sources[key]), merged.values[key], seen=False)
         elif key in queue.entry.settings:
             settings[key] = queue.entry.settings[key]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.ledger import OWNER, Entry
 from brokerconfig.planning.queues.policies import Policy
 
 
@@ -12,7 +13,7 @@ def choose_owner(claimants: Sequence[Policy], recorded: str) -> Policy | None:
         (one for one in claimants if one.guarded or not one.deleting), key=lambda one: one.created
     )
     # A policy that is deleted hands its queue to one that stays, whatever its deletionPolicy.
-    if any(not one.deleting and one.access is not Access.NONE for one in present):
+    if not all(one.deleting for one in present):
         present = [one for one in present if not one.deleting]
     holder = next((one for one in present if (one.id == recorded if recorded else one.was_owner)), None)
     if holder and holder.access is not Access.NONE:
@@ -27,3 +28,12 @@ def may_delete(owner: Policy) -> bool:
 def is_guard_void(policy: Policy, owner: Policy | None) -> bool:
     """Whether a finalizer on it would wait for a deletion that never comes."""
     return policy is not owner or not policy.deletes or policy.access in (Access.NONE, Access.NO_DELETE)
+
+
+def handed_to(owner: Policy | None, entry: Entry) -> Entry:
+    """What an earlier owner set stays on the queue, and is ours no more."""
+    if entry.owner == (owner.id if owner else ""):
+        return entry
+    # With no successor it is remembered, so that a pattern cannot discard data in its place.
+    kept = {key: one for key, one in entry.settings.items() if one.source != OWNER or owner is None}
+    return Entry(owner.id if owner else "", kept, None, entry.loans)

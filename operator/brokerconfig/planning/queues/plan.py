@@ -72,7 +72,7 @@ def plan_queue(
     claimants = roster.claimants(name)
     owner = ownership.choose_owner(claimants, entry.owner)
     patterns = roster.patterns_on(name, owner)
-    plan = QueuePlan(name, found, owner, claimants, patterns, _handed_to(owner, entry), Change(name))
+    plan = QueuePlan(name, found, owner, claimants, patterns, ownership.handed_to(owner, entry), Change(name))
     plan.guards = [(one, False) for one in claimants if one.guarded and ownership.is_guard_void(one, owner)]
     for one in claimants:
         if concern := one.obstacle or _rivalry(one, owner):
@@ -101,15 +101,6 @@ def plan_queue(
     if owner and owner in plan.in_force and owner.deletes and not owner.guarded and not terms.suspended:
         plan.guards.append((owner, True))
     return plan
-
-
-def _handed_to(owner: Policy | None, entry: Entry) -> Entry:
-    """What an earlier owner set stays on the queue, and is ours no more."""
-    if entry.owner == (owner.id if owner else ""):
-        return entry
-    # With no successor it is remembered, so that a pattern cannot discard data in its place.
-    kept = {key: one for key, one in entry.settings.items() if one.source != OWNER or owner is None}
-    return Entry(owner.id if owner else "", kept, None, entry.loans)
 
 
 def _rivalry(policy: Policy, owner: Policy | None) -> Concern | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from brokerconfig.api import names
 from brokerconfig.api.policy import PolicyManifest, PolicySpec
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
@@ -117,7 +116,7 @@ def read_policy(
         guarded=manifest.guarded,
         was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
         deletes=manifest.spec.get("deletionPolicy") == "Delete",
-        discard_annotation=manifest.annotations.get(names.DISCARD_ANNOTATION, ""),
+        discard_annotation=manifest.discard_annotation,
         collision_key=terms.rules.collision_key(manifest.subject),
         is_tenant=is_tenant,
         granted=granted_queues(terms.grants, labels) if is_tenant else (),

@@ -6,6 +6,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.discards.holds import forewarning
+from brokerconfig.planning.discards.proposals import Cause, KeyChange, propose
 from brokerconfig.planning.queues import discards
 from brokerconfig.planning.queues.policies import Policy
 from brokerconfig.planning.queues.terms import Terms
@@ -18,6 +19,9 @@ def preview(terms: Terms, before: Policy | None, after: Policy, inherited: Value
         yield f"live: {where} is created, or adopted if it exists{f'; then, {held}' if losses else ''}"
     if before and before.subject != after.subject:
         yield f"live: match {before.subject} -> {after.subject}"
+    if before and before.priority != after.priority:
+        yield f"live: priority {before.priority} -> {after.priority} ({where})"
+
     old = before.values if before else {}
     at_start = terms.rules.start_defaults(after.subject)
     yield from _restarts(terms, before, after, inherited, where)
@@ -41,12 +45,17 @@ def _discards(
     # The queues that a pattern newly reaches have had none of its keys.
     governed = before if before and before.subject == after.subject else None
     old, new = {**inherited, **(governed.values if governed else {})}, {**inherited, **after.values}
-    keys = discards.keys_that_discard(terms, old, new)
-    if not keys:
+    if not (keys := discards.keys_that_discard(terms, old, new)):
         return [], ""
-    is_side_effect = governed is None or not keys <= after.values.keys()
-    token = discards.policy_token(terms, after, keys)
-    return terms.rules.discards(old, new), forewarning(token, "this QueuePolicy", is_side_effect)
+    kind = Cause.EDIT if governed else Cause.ADOPTION
+    changes = (
+        (after.id, KeyChange(key, old.get(key), new.get(key), kind if key in after.values else Cause.DROPPED))
+        for key in sorted(keys)
+    )
+    proposals = propose(changes, lambda _: discards.covered_by_token(terms, after))
+    return terms.rules.discards(old, new), forewarning(
+        proposals, "this QueuePolicy", after.discard_annotation
+    )
 
 
 def _restarts(

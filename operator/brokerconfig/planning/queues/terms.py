@@ -17,6 +17,11 @@ def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
     return inherited_from(cluster, (wanted.values for wanted in desired.brokers.values()) if desired else ())
 
 
+def declared_defaults(cluster: Cluster) -> list[Values]:
+    shared, *of_pools = cluster.layers
+    return inherited_from(cluster, ({**shared.values, **pool.values} for pool in of_pools))
+
+
 def inherited_from(cluster: Cluster, brokers: Iterable[Values]) -> list[Values]:
     """`Terms.inherited` on brokers that have these keys."""
     variants: list[Values] = []
@@ -43,6 +48,8 @@ class Terms:
     """What the cluster's own reconciler reports, likewise."""
     discard_annotation: str = ""
     """The BrokerCluster's, which approves what a deleted policy leaves to be discarded."""
+    declared_defaults: Sequence[Values] = ()
+    """What the cluster's spec has the brokers pass on, whether they run it yet or not."""
     has_booted: bool = True
     """Until then no broker holds a message."""
 

@@ -6,10 +6,12 @@ import pytest
 
 from brokerconfig.api.names import ACCEPT_ANNOTATION, DISCARD_ANNOTATION
 from brokerconfig.engines.discards import Loss
+from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.resources import BROKER_OVERRIDES
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.preview import preview
+from tests.simulation.kafka.admin import Admin
 from tests.simulation.scenarios import scenario
 from tests.unit import specs
 
@@ -32,8 +34,8 @@ def previewed_token(before, after):
 
 
 async def assert_holds(world, values):
-    """Also past a new operator, a lost ledger and restarted brokers."""
-    for mishap in (world.kill_operator, lambda: world.delete_pod("orders-1"), world.lose_ledger):
+    """Also past a new operator and a restarted broker."""
+    for mishap in (world.kill_operator, lambda: world.delete_pod("orders-1")):
         mishap()
         await world.wait(90)
         assert (world.reason(), world.running(AGE)) == ("WouldDiscard", values)
@@ -128,9 +130,9 @@ async def raise_by_hand(world):
 @pytest.mark.parametrize(
     ("cause", "said"),
     [
-        (expire, "BrokerOverride keep has expired"),
+        (expire, "has expired"),
         (delete, "BrokerOverride keep was deleted"),
-        (drop, "the key was removed"),
+        (drop, "the key is no longer declared"),
         (raise_by_hand, "someone had changed it by hand"),
     ],
 )
@@ -139,12 +141,25 @@ async def test_a_side_effect_is_held_for_any_message(world, cause, said):
     world.kafka.losses = A_FEW
     await cause(world)
     await world.until("WouldDiscard")
-    assert f"({said}) is held" in world.message()
+    assert f"{said}) is held" in world.message()
     await assert_holds(world, [MONTH] * 3)
 
     world.annotate(DISCARD_ANNOTATION, token(world))
     await world.until("Applied")
     assert MONTH not in world.running(AGE)
+
+
+@pytest.mark.parametrize("cause", [expire, delete, drop, raise_by_hand])
+@scenario
+async def test_a_lost_ledger_lets_no_held_change_through(world, cause):
+    world.kafka.losses = A_FEW
+    await cause(world)
+    await world.until("WouldDiscard")
+    world.lose_ledger()
+    await world.wait(90)
+    world.delete_pod("orders-1")
+    await world.wait(90)
+    assert world.running(AGE) == [MONTH] * 3
 
 
 @scenario
@@ -270,3 +285,61 @@ async def test_a_harmless_restart_key_is_judged_again_while_it_waits_for_approva
     world.approve()
     await world.wait(60)
     assert (world.reason(), world.evictions) == ("WouldDiscard", [])
+
+
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+@scenario(booted=False)
+async def test_no_roll_begins_while_the_brokers_cannot_tell_its_cost(world, monkeypatch, is_withdrawn):
+    async def cannot_tell(*_):
+        raise UnreachableError("the groups cannot be read")
+
+    await world.boot({CLEANER: False})
+    world.rollout(approval="Manual")
+    world.kafka.losses = UNREAD if is_withdrawn else []
+    world.configure({CLEANER: True})
+    if is_withdrawn:
+        await world.until("WouldDiscard")
+        world.annotate(DISCARD_ANNOTATION, token(world))
+    await world.until("AwaitingApproval")
+    await world.wait(20)
+    monkeypatch.setattr(Admin, "losses", cannot_tell)
+    world.annotate(DISCARD_ANNOTATION, None)
+    world.approve()
+    await world.wait(120)
+    assert (world.evictions, "the groups cannot be read" in world.message()) == ([], True)
+
+
+@scenario
+async def test_the_token_for_one_expiry_does_not_approve_the_next(world):
+    world.kafka.losses = A_FEW
+    await expire(world)
+    await world.until("WouldDiscard")
+    world.annotate(DISCARD_ANNOTATION, token(world))
+    await world.until("Applied")
+    await expire(world)
+    await world.until("WouldDiscard")
+
+
+@scenario
+async def test_an_expiry_that_uncovers_a_shorter_value_of_somebody_elses_is_held(world):
+    world.kafka.losses = A_FEW
+    world.override("keep", {AGE: WEEK}, "orders-1", lasts=40)
+    world.tamper({AGE: "3600000"})
+    await world.wait(100)
+    assert (world.reason(), world.running(AGE)) == ("WouldDiscard", ["3600000", WEEK, "3600000"])
+
+
+@scenario
+async def test_with_every_record_lost_and_no_broker_answering_the_files_keep_everything(world):
+    world.kafka.losses = UNREAD
+    world.configure({AGE: 30_000})
+    await world.until("WouldDiscard")
+    for name in ("orders-0", "orders-1", "orders-2"):
+        world.deafen(name, 100)
+    world.kill_operator()
+    world.lose_ledger()
+    world.delete_config_map()
+    await world.wait(50)
+    world.delete_pod("orders-1")
+    await world.wait(200)
+    assert (world.reason(), world.running(AGE)) == ("WouldDiscard", [WEEK, "-1", WEEK])

@@ -1,6 +1,7 @@
 """Which changes of a queue's keys are held, who reports each, and which token lets it through."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -9,7 +10,9 @@ from brokerconfig.engines.discards import Loss
 from brokerconfig.planning.discards.holds import discard_status, merged
 from brokerconfig.planning.queues.access import Access
 from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting, Shape
+from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.preview import preview
+from brokerconfig.planning.queues.roster import Roster
 from tests.unit.planning.queues.builders import INHERITED, plan, policy, queue, reasons, terms
 
 AGE, MONTH, DAY = "retention.ms", 2_592_000_000, 86_400_000
@@ -202,13 +205,40 @@ def test_a_pattern_has_one_hold_for_all_its_queues():
     assert (status.messages, status.unread, status.groups, status.queues) == (10, 4, ["x", "y"], ["a", "b"])
 
 
-@pytest.mark.parametrize("heir", [{}, {"config": {"nope": 1}}, {"access": Access.UNKNOWN}])
+@pytest.mark.parametrize(
+    "heir", [{}, {"config": {"nope": 1}}, {"access": Access.UNKNOWN}, {"access": Access.NONE}]
+)
 def test_a_queue_that_another_policy_claims_is_handed_over_and_not_deleted(heir):
     leaving = policy(deletionPolicy="Delete", meta=LEAVING)
     planned = plan([leaving, policy("next", queue="audit", **heir)], LONG, OWNED)
     assert (bool(planned.change), planned.guards) == (False, [(leaving, False)])
 
 
-def test_a_claim_without_access_does_not_keep_a_queue_from_being_deleted():
-    stranger = policy("next", queue="audit", namespace="team", access=Access.NONE)
-    assert plan([policy(deletionPolicy="Delete", meta=LEAVING), stranger], LONG, OWNED).change.delete
+def test_a_token_for_a_dropped_key_approves_no_other_value_below_it():
+    policies = [keeping(None, token=token_for(keeping(None))), keeping(30_000, "short", match="*")]
+    assert holds(plan(policies, LONG, OWNED, UNREAD))
+
+
+@pytest.mark.parametrize("fields", [{}, {"match": "*"}])
+def test_the_token_of_an_edit_approves_no_adoption_nor_a_repair_with_the_ledger_lost(fields):
+    name, entry = ("long", BY_PATTERN) if fields else ("audit", OWNED)
+    token = token_for(keeping(DAY, name, **fields), entry=entry)
+    assert holds(plan([keeping(DAY, name, token, **fields)], LONG, NO_ENTRY, UNREAD))
+
+
+def test_the_token_for_one_deleted_pattern_does_not_approve_the_next():
+    other = Entry("", {AGE: Setting("hr/salaries", MONTH, True)})
+    assert holds(plan([], LONG, other, UNREAD, cluster_annotation=token_for(entry=BY_PATTERN)))
+
+
+def test_the_cluster_reports_for_a_pattern_whose_name_has_gone_to_a_named_policy():
+    assert list(holds(plan([keeping(MONTH, "long", queue="other")], LONG, BY_PATTERN, UNREAD))) == [""]
+
+
+@pytest.mark.parametrize("defaults", ["inherited", "declared_defaults"])
+def test_a_dropped_key_is_judged_by_the_tightest_default_that_runs_or_is_declared(defaults):
+    roster, entry = Roster(), Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape())
+    roster.put("shop/audit", keeping(None))
+    given = replace(terms(), **{defaults: [INHERITED, INHERITED | {AGE: 30_000}]})
+    assert plan_queue(given, roster, "audit", entry, queue({AGE: DAY})).question.after[AGE] == 30_000
+    assert plan_queue(terms(), roster, "audit", entry, queue({AGE: DAY})).change.values == {AGE: None}

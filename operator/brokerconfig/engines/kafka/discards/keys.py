@@ -25,6 +25,7 @@ INHERITED_FROM = {
     **{key: f"log.cleaner.{key}" for key in COMPACTION_DELAYS},
 }
 """The broker's key for each of a topic's."""
+UNLIMITED: Values = {INHERITED_FROM[MAX_AGE]: -1, INHERITED_FROM[MAX_BYTES]: -1}
 _OF_A_BROKER = {**INHERITED_FROM, CLEANER: CLEANER, TIERING: TIERING}
 
 

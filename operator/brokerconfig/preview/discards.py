@@ -1,0 +1,88 @@
+"""What a change of policies would let the brokers delete, by the reconciler's own rules."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.desired import resolve
+from brokerconfig.planning.discards.holds import forewarning
+from brokerconfig.planning.discards.proposals import Proposal
+from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.queues import discards
+from brokerconfig.planning.queues.globs import matches
+from brokerconfig.planning.queues.ledger import Entry, Setting, Shape
+from brokerconfig.planning.queues.merging import Merged, merge, source_of
+from brokerconfig.planning.queues.ownership import choose_owner, handed_to
+from brokerconfig.planning.queues.policies import Policy
+from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.settings import plan_settings
+from brokerconfig.planning.queues.terms import Terms, passed_on
+from brokerconfig.preview.queues import roster_of
+from brokerconfig.preview.worlds import Scene
+
+
+def queue_discards(before: Scene, after: Scene, ledger: Ledger, now: datetime) -> Iterator[str]:
+    """A pattern's own glob stands for the queues that only patterns reach."""
+    cluster = after.cluster
+    specs = [
+        {policy.id: (policy.subject, policy.spec) for policy in scene.policies} for scene in (before, after)
+    ]
+    edited = {
+        found[0]
+        for side, other in (specs, specs[::-1])
+        for id, found in side.items()
+        if other.get(id) != found
+    }
+    if cluster is None or not edited:
+        return
+    terms = Terms.of(cluster, cluster.nodes(after.stateful_sets))
+    variants = passed_on(cluster, resolve(cluster, after.overrides, terms.nodes, ledger, now))
+    old, new = roster_of(before, terms), roster_of(after, terms)
+    globs = {pattern.subject for pattern in (*old.patterns, *new.patterns)}
+    edited_globs = globs & edited
+
+    places: dict[tuple[str, str], list[str]] = {}
+    for name in sorted({*old.queues, *globs}):
+        if variants and (name in edited or any(matches(name, glob) for glob in edited_globs)):
+            for proposal, line in _losses(terms, old, new, name, variants):
+                policy = new.get(proposal.reporter)
+                resource = (
+                    f"queuepolicy/{policy.id.partition('/')[2]}"
+                    if policy
+                    else f"brokercluster/{cluster.name}"
+                )
+                given = cluster.manifest.discard_annotation
+                held = forewarning([proposal], resource, policy.discard_annotation if policy else given)
+                where = f"queues matching {name}" if name in globs else f"queue {name}"
+                places.setdefault((line, held), []).append(where)
+    yield from (f"{line} ({some_of(queues, 3)}); {held}" for (line, held), queues in places.items())
+
+
+def _losses(
+    terms: Terms, old: Roster, new: Roster, name: str, variants: list[Values]
+) -> Iterator[tuple[Proposal, str]]:
+    owner = choose_owner(old.claimants(name), "")
+    ran = _merged(terms, old, name, owner, Entry())
+    settings = {
+        key: Setting(source_of(ran.sources[key]), value, seen=True) for key, value in ran.values.items()
+    }
+    entry = Entry(owner.id, settings, Shape()) if owner else Entry("", settings)
+
+    heir = choose_owner(new.claimants(name), entry.owner)
+    if owner and owner.deletes and not new.claimants(name):
+        return
+    entry = handed_to(heir, entry)
+    merged = _merged(terms, new, name, heir, entry)
+    queue = discards.QueueState(name, ran.values, variants[0], entry)
+    target = plan_settings(terms, merged, entry.settings, ran.values).target
+    change = discards.transition(terms, queue, target, variants)
+    for proposal in discards.proposals_for(terms, new, queue, merged, change):
+        for finding in terms.rules.discards(change.before, change.after):
+            if proposal.keys.intersection(finding.keys):
+                yield proposal, finding.message
+
+
+def _merged(terms: Terms, roster: Roster, name: str, owner: Policy | None, entry: Entry) -> Merged:
+    policies = [*filter(None, [owner]), *roster.patterns_on(name, owner)]
+    return merge(terms, name, policies, entry.settings, owner.replicas if owner else None)
