@@ -148,7 +148,8 @@ class Queues:
         log, groups = self.logs.setdefault(name, []), self.groups.setdefault(name, [])
         start = body.get("offset", body.get("startOffset", 0))
         if method == "Append":
-            log.append({"timestamp": datetime.now(UTC).isoformat(), "value": body["value"]})
+            offset = {"offset": str(len(log))} if log else {}
+            log.append({"timestamp": datetime.now(UTC).isoformat(), "value": body["value"], **offset})
         elif method == "CreateConsumerGroup":
             groups.append({"groupId": body["groupId"], "cursor": {}})
         elif method == "Read" and start >= len(log):

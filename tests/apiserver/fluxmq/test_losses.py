@@ -74,6 +74,8 @@ async def test_only_what_the_change_itself_lets_go_is_counted(one, monkeypatch):
 async def test_a_limit_in_bytes_is_judged_by_weighing_the_newest_messages(one, monkeypatch):
     await with_queue(one)
     one.append(40, size=100_000)
+    batch = one.by_hand("ReadBatch", queueName="audit", limit=2)["messages"]
+    assert [message.get("offset") for message in batch] == [None, "1"]
     assert await one.loss({}, {BYTES: 1_050_000}) == Loss("audit", 30, 40)
     assert await one.loss({}, {BYTES: 4_100_000}) is None
 

@@ -17,7 +17,7 @@ from brokerconfig.engines.fluxmq.admin.mqtt import (
 )
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.live_keys import MAX_QOS, MAX_SESSIONS
-from brokerconfig.engines.fluxmq.queues.keys import OWN_QUEUE
+from brokerconfig.engines.fluxmq.queues.keys import DLQ_PREFIX, OWN_QUEUE
 from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.wording import counted, some_of
@@ -64,7 +64,8 @@ async def _lacks_room(client: Client, target: Target, report: Report) -> str:
 
 def _lacks_qos(report: Report) -> str:
     """A client keeps its QoS until it connects again, so the harm would show only later."""
-    if _number(MAX_QOS, report) == 0 and (queues := sorted(report.queues.keys() - {OWN_QUEUE})):
+    queues = sorted(name for name in report.queues if name != OWN_QUEUE and not name.startswith(DLQ_PREFIX))
+    if queues and _number(MAX_QOS, report) == 0:
         return f"at {MAX_QOS} 0 no MQTT client can consume {some_of(queues)}, nor have a publish acknowledged"
     return ""
 
