@@ -25,7 +25,7 @@ suspend: false
 # The operator's shard that tends this cluster. Empty means its main Deployment.
 shard: ""
 
-# Choose `tls` and `sasl` at the installation: nodes on different protocols cannot reach each other.
+# To turn `tls` or `sasl` on for a running cluster, see "Changing a protocol" in docs/rollouts.md.
 # Both Secrets need the label brokerconfig.dev/readable: "true".
 tls:
   # A Secret with ca.crt and the key store. A renewed certificate is served with no restart.
