@@ -138,6 +138,8 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
         for broker in due:
             if broker in unwell and _is_stuck(draft, broker) and turns.is_harmless_to_stop(draft, broker):
                 return [broker]
+        # A leader that is not reached is why its followers lag, so it is the one to name.
+        unwell.sort(key=lambda broker: not broker.stands(Standing.UNREACHED))
         return (
             Reason.WAITING_FOR_SAFETY,
             f"no restart begins while {unwell[0].name} {_ailment(draft, unwell[0])}",

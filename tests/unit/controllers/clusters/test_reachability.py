@@ -84,6 +84,16 @@ async def test_a_revert_makes_progress_when_two_brokers_wait_for_each_other(worl
 
 
 @scenario
+async def test_a_held_roll_names_the_leader_that_is_not_reached_and_not_its_followers(world):
+    world.create_topic("led-by-two", (2, 0, 1))
+    world.shut_out_followers("orders-2")
+    world.configure(RESTART_KEY)
+    await world.until(
+        lambda: "no restart begins while orders-2 leads led-by-two-0" in world.message(), within=5
+    )
+
+
+@scenario
 async def test_partitions_under_min_isr_show_with_no_restart_due_and_beside_a_stall(world):
     world.shut_out_followers("orders-0")
     await world.until("UnderMinIsr", within=35)
