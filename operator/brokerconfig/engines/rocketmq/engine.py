@@ -51,6 +51,8 @@ class RocketMQ(Engine):
         self.name = flavour.name
         self.versions = flavour.versions
         self.live_error = traits.LIVE_ERROR if flavour is JAVA else ""
+        # Rust takes the key only at a start, and a restore must not end in a roll.
+        self.unlimited_retention = retention.UNLIMITED if flavour is JAVA else {}
         self.queues = TopicRules(flavour)
 
     def catalog(self, version: str) -> Catalog:

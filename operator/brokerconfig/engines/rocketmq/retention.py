@@ -27,6 +27,7 @@ _SWEEP_BATCH = "deleteFileBatchMax"
 _SWEEP_INTERVAL = "cleanResourceInterval"
 _DISK_SHARERS = "replicasPerDiskPartition"
 _FORCED_SHARE = "logicalDiskSpaceCleanForciblyThreshold"
+UNLIMITED: Values = {_HOURS: 100 * 365 * 24}
 _KEYS = (
     _HOURS,
     _SWEEP_HOURS,
