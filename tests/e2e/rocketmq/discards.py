@@ -75,7 +75,7 @@ class DiscardContract:
 
         stored.override("short", {"brokers": [MASTER]}, {HOURS: 0})
         keep(stored, {"brokerPermission": 6})
-        assert_held(stored, KEEP, "no longer sets it")
+        assert_held(stored, KEEP, "no longer declared")
         reverted()
 
         self.while_kept(stored)
