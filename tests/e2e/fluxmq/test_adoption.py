@@ -63,6 +63,7 @@ def test_it_gets_queues_at_once_and_a_durability_only_once_it_mounts_our_file(sa
         assert "config reload" not in flux.kubectl("logs", "orders-0").stdout
 
         flux.patch(config=CONFIG)
+        flux.annotate("accept-changes", "*")
         namespace.apply(
             stateful_set("orders-main-config", "/etc/brokerconfig", ["sh", "/etc/brokerconfig/start.sh"])
         )
