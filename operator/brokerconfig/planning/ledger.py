@@ -100,7 +100,7 @@ class Probation(BaseModel):
     """Where the record before that one differs."""
     earlier_template: str
     live: str
-    """A digest of the wanted live keys. After a change of those, a crash may be their fault."""
+    """A digest of the risky live keys. After a change of those, a crash may be their fault."""
     until: datetime
     down_since: datetime | None = None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from brokerconfig.catalog.keys import Direction, Key
 from brokerconfig.catalog.values import Value, has_reference, same
 from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.ledger import digest
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,11 @@ def risky_changes(draft: Draft, key: Key) -> list[RiskyChange]:
             before = change.before if broker.entry.file else waiting[change.value]
             found.append(RiskyChange(broker, change.value, before))
     return found
+
+
+def digest_of_risky_keys(draft: Draft, broker: Broker) -> str:
+    catalog, wanted = draft.cluster.catalog, broker.wanted.live
+    return digest({name: wanted[name] for name in wanted if (key := catalog.find(name)) and key.needs_canary})
 
 
 def wanted_value(draft: Draft, broker: Broker, key: Key) -> Value | None:

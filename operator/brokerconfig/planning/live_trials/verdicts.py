@@ -8,7 +8,6 @@ from brokerconfig.engines.observations import Standing
 from brokerconfig.planning import vault
 from brokerconfig.planning.concerns import Note
 from brokerconfig.planning.draft import Broker, Draft
-from brokerconfig.planning.ledger import digest
 from brokerconfig.planning.live_trial_records import LiveTrial, TrialState
 from brokerconfig.planning.live_trials import changes
 
@@ -61,17 +60,11 @@ def _is_obsolete(draft: Draft, broker: Broker, key: Key, trial: LiveTrial) -> bo
     if not same(changes.wanted_value(draft, broker, key), trial.value):
         return True
     if trial.state is TrialState.FAILED:
-        return trial.retry_token != draft.ledger.retry_token or trial.failed_among != _risky_keys(
-            draft, broker
-        )
+        is_retried = trial.retry_token != draft.ledger.retry_token
+        return is_retried or trial.failed_among != changes.digest_of_risky_keys(draft, broker)
     # No live value replaces a pod, so the value gets no blame for that.
     pod = broker.pod
     return trial.state is TrialState.TRYING and (pod is None or pod.terminating or pod.uid != trial.pod_uid)
-
-
-def _risky_keys(draft: Draft, broker: Broker) -> str:
-    catalog, wanted = draft.cluster.catalog, broker.wanted.live
-    return digest({name: wanted[name] for name in wanted if (key := catalog.find(name)) and key.needs_canary})
 
 
 def _judge(draft: Draft, broker: Broker, key: Key, trial: LiveTrial) -> None:
@@ -106,6 +99,7 @@ def _trouble(draft: Draft, broker: Broker, trial: LiveTrial) -> str:
 
 def _fail(draft: Draft, broker: Broker, key: Key, trial: LiveTrial, error: str) -> None:
     trial.state, trial.error = TrialState.FAILED, vault.redact(draft.ledger, error)
-    trial.retry_token, trial.failed_among = draft.ledger.retry_token, _risky_keys(draft, broker)
+    trial.retry_token = draft.ledger.retry_token
+    trial.failed_among = changes.digest_of_risky_keys(draft, broker)
     message = f"{broker.name} does not serve with {key.name}={show(trial.value)}, so that is taken back"
     draft.notes.append(Note("TakingBack", f"{message}: {trial.error}", warning=True))

@@ -4,7 +4,8 @@ from brokerconfig.catalog.values import has_reference
 from brokerconfig.engines.observations import Standing
 from brokerconfig.planning import live_secrets
 from brokerconfig.planning.draft import Broker, Draft
-from brokerconfig.planning.ledger import Probation, Purpose, Turn, digest
+from brokerconfig.planning.ledger import Probation, Purpose, Turn
+from brokerconfig.planning.live_trials.changes import digest_of_risky_keys
 from brokerconfig.planning.restarts import reachability, turns
 
 
@@ -27,7 +28,7 @@ def begin(draft: Draft, broker: Broker, turn: Turn) -> None:
             marker=marker,
             earlier=earlier,
             earlier_template=entry.good_template,
-            live=digest(broker.wanted.live),
+            live=digest_of_risky_keys(draft, broker),
             until=draft.now + draft.cluster.timeout,
         )
 
@@ -37,7 +38,7 @@ def failure(draft: Draft, broker: Broker) -> str:
     entry, pod, member = broker.entry, broker.pod, broker.member
     if (probation := entry.probation) is None or pod is None or pod.terminating:
         return ""
-    if (probation.marker, probation.live) != (entry.good, digest(broker.wanted.live)):
+    if (probation.marker, probation.live) != (entry.good, digest_of_risky_keys(draft, broker)):
         entry.probation = None
         return ""
     if pod.template != entry.good_template:

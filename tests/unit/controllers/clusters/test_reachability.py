@@ -73,7 +73,7 @@ async def test_a_revert_makes_progress_when_two_brokers_wait_for_each_other(worl
     world.configure(RESTART_KEY)
     world.slow_down("orders-2", "catch_up", 2)
     await world.until(lambda: "orders-2 is catching up" in world.message())
-    world.configure({"compression.type": "zstd"})  # so that no probation explains the progress
+    world.configure({"message.max.bytes": 2_000_000})  # so that no probation explains the progress
     world.create_topic("led-by-one", (1, 2, 0))
     world.create_topic("led-by-two", (2, 0, 1))
     world.shut_out_followers("orders-1")
@@ -214,3 +214,14 @@ async def test_a_write_that_fails_on_one_broker_hides_no_event_of_the_others(wor
         "compression.type was set to lz4 on orders-2",
         "compression.type was set to zstd on orders-1",
     ]
+
+
+@scenario
+async def test_an_ordinary_live_change_does_not_end_the_watch_on_a_restarted_broker(world):
+    world.rollout(timeout="10m", pause="1m")
+    world.configure(keys.FAILS_LATE)
+    await world.until(lambda: world.events("Restarted"))
+    world.configure({"compression.type": "zstd"})
+    await rolled_back(world)
+    assert world.running("queued.max.requests") == ["500"] * 3
+    assert world.evictions == ["orders-1"] * 2
