@@ -65,9 +65,13 @@ def runs(draft: Draft, broker: Broker, key: Key, value: Value) -> bool:
     return same(running_value(draft, broker, key), value)
 
 
-def _is_yet_to_start(broker: Broker, key: Key) -> bool:
+def is_new_or_crashing(broker: Broker) -> bool:
     is_new = broker.entry.good is None and not broker.entry.foreign
-    return broker.report is None and (is_new or broker.crashing) and key.name not in broker.entry.trials
+    return broker.report is None and (is_new or broker.crashing)
+
+
+def _is_yet_to_start(broker: Broker, key: Key) -> bool:
+    return is_new_or_crashing(broker) and key.name not in broker.entry.trials
 
 
 def _change(draft: Draft, broker: Broker, key: Key) -> RiskyChange | None:

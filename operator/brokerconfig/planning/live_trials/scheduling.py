@@ -175,6 +175,11 @@ def _begin_next(draft: Draft, due: dict[str, list[RiskyChange]]) -> None:
     busy = [broker for broker in draft.brokers if _is_at_risk(draft, broker)]
     waiting = [(name, change) for name, found in due.items() for change in found]
     if waiting and not busy and not _is_restarting(draft):
+        if away := _away(draft):
+            held = frozenset((change.broker.name, name) for name, change in waiting)
+            message = f"{some_of(name for name, _ in waiting)} is tried once {some_of(away)} is back"
+            draft.concern(Reason.WAITING_FOR_SAFETY, message, held)
+            return
         canary = min((change.broker for _, change in waiting), key=_order)
         for name, change in waiting:
             if change.broker is canary:
@@ -187,6 +192,21 @@ def _begin_next(draft: Draft, due: dict[str, list[RiskyChange]]) -> None:
         concern = Concern(Reason.APPLYING, f"{who} tries {some_of(tried)} first", slots)
         draft.concerns.append(concern)
         draft.awaited.append(concern)
+
+
+def _away(draft: Draft) -> list[str]:
+    """Beside these, a trial that fails would take a second broker out of service.
+
+    One that is new or crashing may need the value to start, and so may a cluster of which none is up.
+    """
+    if not any(map(verdicts.is_up, draft.brokers)):
+        return []
+    return [
+        broker.name
+        for broker in draft.brokers
+        if not verdicts.is_up(broker) or (broker.pod and broker.pod.terminating)
+        if not changes.is_new_or_crashing(broker)
+    ]
 
 
 def _is_at_risk(draft: Draft, broker: Broker) -> bool:

@@ -233,3 +233,40 @@ async def test_a_limit_that_is_a_cluster_default_moves_to_the_nodes_without_chan
     await world.until("Applied", within=1)
     assert written(world, LIMIT)[1:] == [(2, "500"), (1, "500"), (0, "500"), (None, None)]
     assert (world.running(LIMIT), world.evictions) == (["500"] * 3, [])
+
+
+@scenario
+async def test_no_trial_begins_while_another_broker_is_down(world):
+    world.slow_down("orders-1", "recovery", 30)
+    world.delete_pod("orders-1")
+    await world.wait(5)
+    world.configure({LIMIT: 500})
+    await world.wait(10)
+    assert written(world, LIMIT) == []
+    await world.until("Applied")
+    assert world.running(LIMIT) == ["500"] * 3
+
+
+@scenario
+async def test_an_edit_in_mid_roll_starts_no_trial_beside_the_restart(world):
+    world.rollout(timeout="10m")
+    world.slow_down("orders-1", "recovery", 30)
+    world.configure({"num.partitions": 3})
+    await world.until(lambda: world.evictions)
+    world.configure({"num.partitions": 4, LIMIT: 500})
+    await world.wait(10)
+    assert written(world, LIMIT) == []
+    await world.until(world.is_applied)
+    assert (world.running(LIMIT), world.running("num.partitions")) == (["500"] * 3, ["4"] * 3)
+
+
+@scenario
+async def test_a_retry_tries_no_second_broker_while_the_first_is_still_out(world):
+    world.configure({LIMIT: 500})
+    await world.reaches(lambda: world.running(LIMIT)[1] == "500", within=2, every=0.01)
+    world.cut_off("orders-1", 60)
+    await world.wait(30)
+    world.retry()
+    await world.wait(20)
+    assert {node for node, _ in written(world, LIMIT)} == {1}
+    await world.until("Applied")
