@@ -81,12 +81,21 @@ def _sort_out(draft: Draft, key: Key) -> tuple[list[RiskyChange], list[RiskyChan
             trial.state = TrialState.WITHDRAWN
     going = [change for change in risky if change not in stopped]
     unproven = [change for change in going if not _is_proven(draft, key, change)]
-    trying = [change for change in unproven if _state(change.broker, key) is TrialState.TRYING]
-    due = [change for change in unproven if _can_try(draft, change.broker, key)]
+    begun = [change for change in unproven if _state(change.broker, key) is TrialState.TRYING]
+    trying = [change for change in begun if _is_at_risk(draft, change.broker)]
+    # A value that its broker refuses stays on trial, and must hold up no other edit of the key.
+    refused = [change for change in begun if change not in trying]
+    due = [
+        change
+        for change in unproven
+        if _can_try(draft, change.broker, key)
+        and not any(_is_same_edit(key, other, change) for other in refused)
+    ]
     if trying or due:
         return risky, [] if trying else due
     for broker in draft.brokers:
-        if _state(broker, key) is TrialState.PASSED:
+        value = changes.wanted_value(draft, broker, key)
+        if _state(broker, key) is TrialState.PASSED and not any(same(one.value, value) for one in refused):
             verdicts.accept(broker, key)
     withdrawing = [change for change in going if key.name in change.broker.entry.trials]
     return [change for change in risky if change in (*stopped, *unproven, *withdrawing)], []

@@ -270,3 +270,12 @@ async def test_a_retry_tries_no_second_broker_while_the_first_is_still_out(world
     await world.wait(20)
     assert {node for node, _ in written(world, LIMIT)} == {1}
     await world.until("Applied")
+
+
+@scenario
+async def test_a_refused_override_holds_up_no_other_value_of_its_key(world):
+    world.override("one", keys.REFUSED, "orders-1")
+    await world.until(lambda: world.reason("one") == "Rejected")
+    world.configure({LIMIT: 500})
+    await world.until("Applied")
+    assert (world.running(LIMIT), world.reason("one")) == (["500", NO_LIMIT, "500"], "Rejected")
