@@ -116,7 +116,7 @@ class ClusterReconciler:
         seen = await observe(
             self._client, memory.admin, observed, snapshot, asked, now=self._clock(), thorough=reader.fresh
         )
-        seen = await check_reachability(memory.admin, cluster, ledger, asked, seen)
+        seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
         answering = [one for one in asked if one.node.name in seen.reports]
         inherited = inherited_from(
             cluster, (seen.reports[target.node.name].effective for target in answering)

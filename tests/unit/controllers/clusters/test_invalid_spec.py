@@ -2,8 +2,10 @@
 
 import pytest
 
+from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.resources import STATEFUL_SETS
 from tests.simulation.kafka import keys
+from tests.simulation.kafka.admin import Admin
 from tests.simulation.scenarios import scenario
 
 CODEC = "compression.type"
@@ -103,3 +105,16 @@ async def test_with_no_valid_spec_on_record_the_status_says_which_brokers_run(wo
     world.deafen("orders-1", 100)
     await world.wait(31)
     assert world.brokers() == ["Unchecked", "Unreachable", "Unchecked"]
+
+
+@scenario
+async def test_the_check_of_the_followers_uses_the_last_valid_timeout(world, monkeypatch):
+    async def time_out(admin, node, restarted_for):
+        raise UnreachableError("timed out")
+
+    monkeypatch.setattr(Admin, "check_followers", time_out)
+    world.configure({"num.partitions": 3})
+    await world.until(lambda: world.evictions)
+    world.rollout(timeout="5 minutes")
+    await world.wait(60)
+    assert (world.reason(), world.brokers()[1]) == ("InvalidConfig", "Applied")
