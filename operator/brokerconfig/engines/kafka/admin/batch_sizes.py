@@ -21,7 +21,7 @@ _LENGTH_AT, _LENGTH_END = 8, 12
 
 
 async def too_large(connection: Connection, broker_id: int, limit: int) -> tuple[str, int] | None:
-    """A topic and a batch's size, from a sample of this broker's partitions. Reads only batch headers."""
+    """A topic and a batch's size, from a sample of this broker's partitions. Records are never decoded."""
     metadata = await connection.call(MetadataRequest, topics=None, allow_auto_topic_creation=False)
     topics = {topic.name: topic for topic in metadata.topics}
     starts = await _recent_offsets(connection, metadata.topics, broker_id)
