@@ -38,7 +38,9 @@ def failure(draft: Draft, broker: Broker) -> str:
     entry, pod, member = broker.entry, broker.pod, broker.member
     if (probation := entry.probation) is None or pod is None or pod.terminating:
         return ""
-    if (probation.marker, probation.live) != (entry.good, digest_of_risky_keys(draft, broker)):
+    # A value on trial is not yet among the wanted ones.
+    is_on_trial = any(not trial.taken_back for trial in entry.trials.values())
+    if is_on_trial or (probation.marker, probation.live) != (entry.good, digest_of_risky_keys(draft, broker)):
         entry.probation = None
         return ""
     if pod.template != entry.good_template:

@@ -225,3 +225,17 @@ async def test_an_ordinary_live_change_does_not_end_the_watch_on_a_restarted_bro
     await rolled_back(world)
     assert world.running("queued.max.requests") == ["500"] * 3
     assert world.evictions == ["orders-1"] * 2
+
+
+@scenario
+async def test_crashes_in_a_live_trial_are_not_blamed_on_the_restart_before_it(world):
+    world.rollout(timeout="10m")
+    world.configure(RESTART_KEY)
+    await world.until(lambda: len(world.evictions) == 3 and world.is_applied())
+    world.configure({"max.connections": 500})
+    await world.reaches(lambda: world.running("max.connections")[0] == "500", within=2, every=0.01)
+    world.kill_process("orders-0")
+    await world.reaches(lambda: "orders-0" in world.kafka.processes, within=20, every=0.01)
+    world.kill_process("orders-0")
+    await world.until(lambda: "was taken back" in world.message())
+    assert (world.events("RollingBack"), world.running("num.partitions")) == ([], ["3"] * 3)
