@@ -59,7 +59,9 @@ def _are_all_new(draft: Draft) -> bool:
 def _follow(draft: Draft, broker: Broker, is_first_boot: bool) -> None:
     entry, volume = broker.entry, broker.log.volume
     if volume is None:
-        if _is_up(broker):
+        # A pod can be ready with no quorum, so after a lost majority only its peers can say that it joined.
+        needs_peers = entry.empty_volume is not None and entry.empty_volume.approved
+        if _is_up(broker) and (broker.member is not None or not needs_peers):
             entry.empty_volume = None
     elif volume.cluster_id not in ("", draft.founding.cluster_id):
         message = (

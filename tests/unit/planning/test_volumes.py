@@ -267,6 +267,20 @@ def test_a_lost_majority_takes_an_approval_and_never_elects_without_the_survivor
     assert site.settle().stall("EmptyVolume"), "the approval must not serve for a later loss"
 
 
+@pytest.mark.parametrize("has_probes", [True, False])
+def test_approved_voters_do_not_elect_each_other_while_the_survivor_is_away(has_probes):
+    site = Site(has_probes=has_probes).settle()
+    site.elections_without_data, site.unscheduled = 0, {0}
+    site.stop(0)
+    site.stop(1, 2, wiped=True)
+    site.settle().approve()
+    assert sorted(site.settle().running) == [1]
+
+    site.unscheduled = set()
+
+    assert (len(site.settle().running), site.elections_without_data) == (3, 0)
+
+
 @pytest.mark.parametrize("with_ledger", [True, False])
 def test_voters_that_are_all_empty_stay_down(with_ledger):
     site = scaled_to_four()
