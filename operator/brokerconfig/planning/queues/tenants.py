@@ -51,7 +51,12 @@ def check_update(
     replicas = min(queue.replicas, default=None)
     unmanaged = {key: value for key, value in own.items() if key not in entry.settings}
     after = {**unmanaged, **_declared(policy, patterns)}
-    if unsafe := interruption(terms, after, policy.replicas or replicas, inherited):
+    # A pattern that no longer fits the new replica count is left out, and its keys then stay on the queue.
+    kept = {key: value for key, value in own.items() if key not in dropped}
+    unsafe = interruption(terms, after, policy.replicas or replicas, inherited)
+    if not unsafe and policy.replicas and set(queue.replicas) != {policy.replicas}:
+        unsafe = interruption(terms, {**kept, **after}, policy.replicas, inherited)
+    if unsafe:
         # A policy may adopt a queue that was like this already, as long as it does not ask for it.
         is_asked_for = policy.replicas or not policy.values.keys().isdisjoint(unsafe.keys)
         is_caused = not dropped.isdisjoint(unsafe.keys) and not interruption(terms, own, replicas, inherited)

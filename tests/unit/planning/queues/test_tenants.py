@@ -166,6 +166,17 @@ def test_a_tenants_pattern_is_left_out_of_a_creation_that_it_would_spoil():
     assert reasons(planned) == {"strict": Reason.NOT_PERMITTED}
 
 
+def test_a_tenant_cannot_lower_replicas_to_the_min_isr_that_its_pattern_has_set():
+    policies = [tenant(replicas=2), tenant("strict", match="pay.*", config={MIN_ISR: 2})]
+    inherited = USUAL | {MIN_ISR: 1}
+    entry = recorded("pay/strict", MIN_ISR, 2)
+
+    refused = plan(policies, Queue(1, (3,), {MIN_ISR: 2}, inherited), entry, inherited)
+
+    assert (reasons(refused), bool(refused.change), refused.moving) == (REFUSED, False, False)
+    assert plan(policies[:1], Queue(1, (3,), {}, inherited), entry, inherited).moving
+
+
 def test_a_deleted_pattern_leaves_the_min_isr_that_lets_a_broker_go():
     entry = recorded("pay/lax", MIN_ISR, 1)
     assert not plan([], queue({MIN_ISR: 1}, replicas=(2,)), entry).change
