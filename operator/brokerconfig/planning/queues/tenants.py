@@ -14,6 +14,7 @@ from brokerconfig.planning.queues.availability import interruption
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.ledger import OWNER, Entry
 from brokerconfig.planning.queues.loans import without_loans
+from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.policies import Policy, values_of
 from brokerconfig.planning.queues.terms import Terms
 
@@ -32,7 +33,7 @@ def check_creation(
         for inherited in terms.inherited or [{}]
         for finding in _check_restarts(policy, {**defaults, **inherited}, given.keys() & defaults.keys())
     )
-    unsafe = interruption(terms, _declared(policy, patterns), policy.replicas)
+    unsafe = _interruption(terms, policy, patterns, policy.replicas, {})
     return [*_check_name(terms, policy, lookalikes), *dict.fromkeys(restarts), *_located(policy, unsafe)]
 
 
@@ -50,12 +51,11 @@ def check_update(
     inherited = [queue.inherited] if queue.inherited else []
     replicas = min(queue.replicas, default=None)
     unmanaged = {key: value for key, value in own.items() if key not in entry.settings}
-    after = {**unmanaged, **_declared(policy, patterns)}
     # A pattern that no longer fits the new replica count is left out, and its keys then stay on the queue.
     kept = {key: value for key, value in own.items() if key not in dropped}
-    unsafe = interruption(terms, after, policy.replicas or replicas, inherited)
+    unsafe = _interruption(terms, policy, patterns, policy.replicas or replicas, unmanaged, inherited)
     if not unsafe and policy.replicas and set(queue.replicas) != {policy.replicas}:
-        unsafe = interruption(terms, {**kept, **after}, policy.replicas, inherited)
+        unsafe = _interruption(terms, policy, patterns, policy.replicas, kept, inherited)
     if unsafe:
         # A policy may adopt a queue that was like this already, as long as it does not ask for it.
         is_asked_for = policy.replicas or not policy.values.keys().isdisjoint(unsafe.keys)
@@ -78,9 +78,25 @@ def kept_at_start(terms: Terms, wanted: Values, entry: Entry) -> Values:
     }
 
 
-def _declared(policy: Policy, patterns: Sequence[Policy]) -> Values:
+def _interruption(
+    terms: Terms,
+    policy: Policy,
+    patterns: Sequence[Policy],
+    replicas: int | None,
+    staying: Values,
+    inherited: Sequence[Values] = (),
+) -> Finding | None:
     """Without tenants' patterns: the queue must stay safe when one of those is deleted."""
-    return {**values_of([pattern for pattern in patterns if not pattern.is_tenant]), **policy.values}
+    trusted = [pattern for pattern in patterns if not pattern.is_tenant]
+    variants = [values_of(trusted)]
+    if trusted:
+        # One that does not go with the policy's keys is left out, and then lends the queue nothing.
+        variants.append(merge(terms, policy.subject, [policy, *trusted], {}, replicas).values)
+    findings = (
+        interruption(terms, {**staying, **values, **policy.values}, replicas, inherited)
+        for values in variants
+    )
+    return next(filter(None, findings), None)
 
 
 def _located(policy: Policy, finding: Finding | None) -> Iterator[Finding]:

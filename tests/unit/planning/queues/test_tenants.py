@@ -177,6 +177,17 @@ def test_a_tenant_cannot_lower_replicas_to_the_min_isr_that_its_pattern_has_set(
     assert plan(policies[:1], Queue(1, (3,), {}, inherited), entry, inherited).moving
 
 
+@pytest.mark.parametrize("found", [None, queue()], ids=["creation", "update"])
+def test_a_tenant_cannot_count_on_the_min_isr_of_a_pattern_that_its_keys_shut_out(found):
+    owners = manifest("all", match="*", config={MIN_ISR: 1, "max.compaction.lag.ms": "7d"})
+
+    refused = plan([tenant(replicas=2, config={"min.compaction.lag.ms": "30d"}), owners], found)
+
+    assert reasons(refused) == REFUSED
+    assert not refused.change.create and not refused.moving
+    assert not plan([tenant(replicas=2), owners], found).concerns
+
+
 def test_a_deleted_pattern_leaves_the_min_isr_that_lets_a_broker_go():
     entry = recorded("pay/lax", MIN_ISR, 1)
     assert not plan([], queue({MIN_ISR: 1}, replicas=(2,)), entry).change
