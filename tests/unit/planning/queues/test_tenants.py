@@ -48,6 +48,8 @@ def recorded(source, key, value):
         {"follower.replication.throttled.replicas": "0:1"},
         {"preallocate": True},
         {"segment.ms": 1},
+        {"segment.jitter.ms": "1d"},
+        {"segment.jitter.ms": 70301},
         {"segment.bytes": "1Mi"},
         {"segment.index.bytes": 12},
         {"segment.index.bytes": "1Gi"},
