@@ -51,9 +51,8 @@ def _are_all_new(draft: Draft) -> bool:
     ]:
         message = f"no node starts until the log of {some_of(running)} says what its volume holds"
         draft.concern(Reason.BROKER_UNREACHABLE, message)
-    return not unheard and not any(
-        broker.log.volume and broker.log.volume.cluster_id for broker in draft.brokers
-    )
+    heard = filter(None, (broker.log.volume for broker in draft.brokers))
+    return not unheard and all(volume.empty_token and not volume.cluster_id for volume in heard)
 
 
 def _follow(draft: Draft, broker: Broker, is_first_boot: bool) -> None:

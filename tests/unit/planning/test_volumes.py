@@ -15,6 +15,7 @@ from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger, decode, encode
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.plan import plan
+from brokerconfig.planning.volumes import permits
 from brokerconfig.planning.workloads import Pod, StatefulSet
 from tests.unit.planning.passes import MOUNTED, said
 from tests.unit.specs import NOW, cluster
@@ -182,6 +183,26 @@ def test_brokers_that_are_out_of_reach_when_our_objects_are_lost_keep_their_quor
     site.reachable = True
 
     assert site.settle().files == before
+
+
+def fluxmq_after_a_loss(volumes):
+    """The ledger after two passes without our objects. The pods that have no volume here are ready."""
+    read = read_cluster(replace(cluster(engine="fluxmq", version="0.52"), uid="another"))
+    owners = {"orders": StatefulSet("orders", "orders", "orders", range(3), mounted=MOUNTED, template="t")}
+    logs = {f"orders-{ordinal}": LogReading(volume=volume) for ordinal, volume in enumerate(volumes)}
+    pods = {
+        name: Pod(name, "orders", name, "1", NOW, mounted=MOUNTED, running=True, ready=name not in logs)
+        for name in ("orders-0", "orders-1", "orders-2")
+    }
+    seen = Observation(NOW, owners, pods, logs=logs, queues={})
+    return plan(read, [], plan(read, [], Ledger(), seen).actions.ledger, seen).actions.ledger
+
+
+def test_a_volume_with_data_that_is_heard_in_the_first_pass_is_no_first_boot():
+    ledger = fluxmq_after_a_loss([Volume(), Volume(empty_token="a"), Volume(empty_token="b")])
+
+    assert permits(ledger, "main") == ""
+    assert ledger.booted
 
 
 def test_files_that_are_on_hold_are_not_taken_for_the_truth():
