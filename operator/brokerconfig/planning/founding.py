@@ -35,7 +35,12 @@ def from_volumes(
     if not ledger.volumes_unread:
         return None
     used = {node: volume for node in nodes if (volume := seen.volume_of(node.name)) and volume.cluster_id}
+    silent = unheard(cluster, nodes, ledger, seen)
+    ready = {name for name in silent if name in seen.pods and seen.pods[name].ready}
     if not used:
+        # Brokers that run have an id and a quorum, and would be taken for strangers under the guessed ones.
+        if ready:
+            return None
         # Where volumes tell nothing else, one with data still shows that this is no first boot.
         volumes = filter(None, (seen.volume_of(node.name) for node in nodes))
         return None if all(volume.empty_token for volume in volumes) else ledger.founding
@@ -46,12 +51,7 @@ def from_volumes(
     agreeing = [node for node in quorums if voters and quorums[node] == voters and node.id in voters]
     # One volume may be left over from another cluster, so it alone decides only when all have been heard.
     has_majority = voters is not None and 2 * len(agreeing) > len(voters)
-    starting = (
-        name
-        for name in unheard(cluster, nodes, ledger, seen)
-        if not (name in seen.pods and seen.pods[name].ready)
-    )
-    if not has_majority and any(starting):
+    if not has_majority and not ready.issuperset(silent):
         return None
     return cluster.engine.restore(_declared(cluster, nodes), Volume(cluster_id, voters))
 

@@ -205,6 +205,11 @@ def test_a_volume_with_data_that_is_heard_in_the_first_pass_is_no_first_boot():
     assert ledger.booted
 
 
+def test_a_volume_that_names_no_cluster_gives_no_new_id_to_brokers_that_still_run():
+    assert fluxmq_after_a_loss([Volume()]).cluster_id is None
+    assert fluxmq_after_a_loss([Volume()] * 3).cluster_id
+
+
 def test_files_that_are_on_hold_are_not_taken_for_the_truth():
     site = Site(4, {ordinal: Disk("old", THREE) for ordinal in range(4)})
     site.step()
