@@ -21,6 +21,7 @@ from brokerconfig.planning import (
     files,
     founding,
     last_valid,
+    left_out_overrides,
     live_restarts,
     queue_starts,
     readiness,
@@ -171,7 +172,9 @@ def _plan(
     files.settle_files(draft, adoption.withheld(draft))
     if not cluster.spec.suspend:
         queue_starts.hold_roll(draft)
-        if not roll_held_by and (hold := misfits.roll_hold(draft, desired)):
+        if not roll_held_by and (
+            hold := misfits.roll_hold(draft, desired) or left_out_overrides.roll_hold(draft, desired)
+        ):
             draft.roll_held_by = hold
             draft.concerns.append(hold)
         plan_restarts(draft)

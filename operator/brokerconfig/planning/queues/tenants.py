@@ -34,7 +34,12 @@ def check_creation(
         for finding in _check_restarts(policy, {**defaults, **inherited}, given.keys() & defaults.keys())
     )
     unsafe = _interruption(terms, policy, patterns, policy.replicas, {})
-    return [*_check_name(terms, policy, lookalikes), *dict.fromkeys(restarts), *_located(policy, unsafe)]
+    return [
+        *_check_name(terms, policy, lookalikes),
+        *dict.fromkeys(restarts),
+        *_located(policy, unsafe),
+        *_check_patterns(terms, policy, patterns),
+    ]
 
 
 def check_update(
@@ -62,7 +67,7 @@ def check_update(
         is_caused = not dropped.isdisjoint(unsafe.keys) and not interruption(terms, own, replicas, inherited)
         if is_asked_for or is_caused:
             findings += _located(policy, unsafe)
-    return findings
+    return [*findings, *_check_patterns(terms, policy, patterns)]
 
 
 def kept_at_start(terms: Terms, wanted: Values, entry: Entry) -> Values:
@@ -76,6 +81,14 @@ def kept_at_start(terms: Terms, wanted: Values, entry: Entry) -> Values:
         if any(key in inherited for inherited in terms.inherited)
         if (setting := entry.settings.get(key)) and setting.seen and same(setting.value, value)
     }
+
+
+def _check_patterns(terms: Terms, policy: Policy, patterns: Sequence[Policy]) -> Iterator[Finding]:
+    """A pattern that does not go with a queue's own keys is left out there, with every limit that it sets."""
+    for pattern in (pattern for pattern in patterns if not pattern.is_tenant and not pattern.obstacle):
+        for fault in terms.rules.check(terms.catalog, {**pattern.values, **policy.values}, None):
+            message = f"does not go with the cluster's pattern {pattern.subject}: {fault.message}"
+            yield Finding(policy.path_of(fault.keys, "spec.config"), message)
 
 
 def _interruption(

@@ -49,11 +49,23 @@ def failure(draft: Draft, broker: Broker) -> str:
     if (probation.down_since or entry.unreached_since or draft.now) > probation.until:
         return ""
     is_down = pod.running and broker.stands(Standing.DOWN) and not broker.log.is_excused
+    is_down &= not _has_lasted_elsewhere(draft, broker, probation)
     probation.down_since = max(probation.down_since or draft.now, pod.created) if is_down else None
     if pod.crashing:
         return turns.crash_error(draft, broker) or "it keeps crashing"
     is_overdue = probation.down_since is not None and draft.now - probation.down_since > draft.cluster.timeout
     return f"it {member.detail}" if member and (is_overdue or reachability.has_failed(draft, broker)) else ""
+
+
+def _has_lasted_elsewhere(draft: Draft, broker: Broker, probation: Probation) -> bool:
+    """A broker that restarted earlier still serves on the same, so the change is not why this one is out."""
+    return any(
+        other.serving
+        and other.entry.probation is not None
+        and other.entry.probation.until < probation.until
+        and (other.entry.good, other.entry.good_template) == (probation.marker, broker.entry.good_template)
+        for other in draft.brokers
+    )
 
 
 def revoke(draft: Draft, broker: Broker) -> Turn:

@@ -1,5 +1,7 @@
 import pytest
 
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.planning import overrides
 from tests.simulation.kafka import keys
 from tests.simulation.scenarios import scenario
 
@@ -18,3 +20,17 @@ async def test_an_override_that_the_brokers_will_not_run_stalls_alone(world, con
     world.configure({"compression.type": "zstd", "num.partitions": 3})
     await world.until("Applied")
     assert (world.running("num.partitions"), world.reason("bad")) == (["3"] * 3, reason)
+
+
+@scenario
+async def test_an_override_that_a_stricter_release_refuses_restarts_nobody(world, monkeypatch):
+    def stricter(layer, catalog, expires):
+        yield Finding("spec.config.compression.type", "is refused now", ("compression.type",))
+
+    world.override("tuning", {"num.partitions": 3, "compression.type": "zstd"})
+    await world.until(lambda: len(world.evictions) == 3 and world.is_applied())
+    monkeypatch.setattr(overrides, "_check_keys", stricter)
+    world.kill_operator()
+    await world.wait(100)
+    assert (len(world.evictions), world.reason()) == (3, "InvalidConfig")
+    assert "BrokerOverride tuning is left out, and a restart would drop its num.partitions" in world.message()

@@ -239,3 +239,13 @@ async def test_crashes_in_a_live_trial_are_not_blamed_on_the_restart_before_it(w
     world.kill_process("orders-0")
     await world.until(lambda: "was taken back" in world.message())
     assert (world.events("RollingBack"), world.running("num.partitions")) == ([], ["3"] * 3)
+
+
+@scenario
+async def test_a_network_cut_does_not_roll_back_what_earlier_brokers_serve_on(world):
+    world.rollout(timeout="60s")
+    world.configure({"num.partitions": 3})
+    await world.until(lambda: len(world.evictions) == 3 and world.is_applied())
+    world.cut_off(world.evictions[-1], 90)
+    await world.wait(200)
+    assert (world.events("RollingBack"), world.reason()) == ([], "Applied")

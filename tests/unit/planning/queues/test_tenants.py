@@ -230,3 +230,11 @@ def test_a_tiered_topic_waits_until_every_node_has_tiered_storage():
     for refused in (plan([named]), plan([pattern], Queue(1, (3,), {}))):
         assert (reasons(refused), bool(refused.change)) == ({"in": Reason.INVALID_CONFIG}, False)
     assert plan([named], inherited=USUAL | {"remote.log.storage.system.enable": True}).change.create
+
+
+@pytest.mark.parametrize("found", [None, queue()])
+def test_a_tenants_key_cannot_shut_the_owners_pattern_out_of_its_queue(found):
+    limits = manifest("limits", match="*", config={"max.compaction.lag.ms": "7d", "retention.bytes": "1Gi"})
+    planned = plan([limits, tenant(config={"min.compaction.lag.ms": "30d"})], found)
+    assert reasons(planned)["in"] == Reason.NOT_PERMITTED
+    assert reasons(planned).get("limits") != Reason.INVALID_CONFIG

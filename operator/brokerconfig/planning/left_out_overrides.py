@@ -1,0 +1,25 @@
+"""An override that was in force and is now left out, as after a stricter release, restarts nobody."""
+
+from brokerconfig.api.status import Reason
+from brokerconfig.engines.wording import some_of
+from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.draft import Draft
+from brokerconfig.planning.overrides import read_override
+
+
+def roll_hold(draft: Draft, desired: Desired) -> Concern | None:
+    """Call once the differences are known."""
+    for name, outcome in desired.overrides.items():
+        if outcome.in_force or name not in draft.ledger.overrides:
+            continue
+        layer = read_override(name, draft.ledger.overrides[name], draft.cluster).layer
+        keys = {*layer.values, *(key for fault in layer.faults for key in fault.keys)}
+        reached = (broker for broker in draft.brokers if layer.reaches(broker.node))
+        if lost := sorted({key for broker in reached for key in keys & broker.differences.keys()}):
+            message = (
+                f"BrokerOverride {name} is left out, and a restart would drop its {some_of(lost)}; "
+                "correct it, or delete it"
+            )
+            return Concern(Reason.INVALID_CONFIG, message, frozenset())
+    return None
