@@ -80,7 +80,7 @@ class DiscardContract:
 
         self.while_kept(stored)
         stored.kubectl("delete", KEEP)
-        assert_held(stored, stored.reference, "keep was deleted")
+        assert_held(stored, stored.reference, "was deleted) is held")
 
         assert stored.release.instances() == instances
         assert oldest_offset(stored) == 0
@@ -89,7 +89,7 @@ class DiscardContract:
     def test_only_the_right_token_lets_a_discard_through_also_after_the_operator_is_killed(self, stored):
         stored.override("short", {"brokers": [MASTER]}, {HOURS: 0})
         stored.kubectl("delete", KEEP, "--ignore-not-found")
-        assert_held(stored, stored.reference, "keep was deleted")
+        assert_held(stored, stored.reference, "was deleted) is held")
         operator = ("--namespace=brokerconfig", "pods", "--all", "--force")
         stored.namespace.sandbox.run("kubectl", "delete", *operator)
         # Its webhook is away for a moment.

@@ -113,7 +113,7 @@ class TestDiscards(DiscardContract):
     def while_kept(self, cluster):
         """An override that expires leaves its longer retention in force."""
         keep(cluster, expiresAt=f"{datetime.now(UTC) + timedelta(seconds=8):%Y-%m-%dT%H:%M:%SZ}")
-        assert_held(cluster, cluster.reference, "keep has expired")
+        assert_held(cluster, cluster.reference, "has expired) is held")
         keep(cluster)
         cluster.await_applied(KEEP)
 
