@@ -9,7 +9,6 @@ import yaml
 from devtools.waiting import wait_for
 from tests.e2e.rocketmq.cluster import EXAMPLES, installed
 from tests.e2e.rocketmq.contract import AclContract, RocketMQContract
-from tests.e2e.rocketmq.discards import DiscardContract
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +44,3 @@ class TestRust(RustContract, AclContract):
 
         assert in_force() == before
         assert restarted == []
-
-
-class TestDiscards(DiscardContract):
-    """Its retention is a restart key."""

@@ -1,13 +1,14 @@
 import pytest
 
 from tests.e2e.cluster import fresh_namespace
+from tests.e2e.conftest import sandbox  # noqa: F401
 from tests.e2e.fluxmq.cluster import FluxMQ
 
 
 @pytest.mark.parametrize(
     "real", [False, pytest.param(True, marks=pytest.mark.real_fluxmq)], ids=["stand-ins", "real"]
 )
-def test_members_that_come_back_empty_found_no_second_quorum_even_with_our_objects_lost(sandbox, real):
+def test_members_that_come_back_empty_found_no_second_quorum_with_our_objects_lost(sandbox, real):  # noqa: F811
     with fresh_namespace(sandbox, "fluxmq-empty") as namespace:
         flux = FluxMQ(namespace, real)
         flux.install()
