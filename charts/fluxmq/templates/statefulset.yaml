@@ -2,13 +2,6 @@
 {{- if not (regexMatch "^[a-z][-a-z0-9]{0,51}$" .Release.Name) }}
 {{- fail (printf "the release name %q must have at most 52 characters, start with a letter and have no dots" .Release.Name) }}
 {{- end }}
-{{- /* A node that is taken away takes its messages along, and stays a member of the quorum. */}}
-{{- $files := lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-main-config" .Release.Name) }}
-{{- $first := dig "data" (printf "%s-0.yaml" .Release.Name) "" $files }}
-{{- $members := regexFindAll "=http://" (regexFind `(?m)^ +initial_cluster: .*` $first) -1 | len }}
-{{- if and $members (not (has (int .Values.main.replicas) (list 0 $members))) }}
-{{- fail (printf "main.replicas: this cluster was founded with %d members, and FluxMQ can neither add nor remove one; write %d" $members $members) }}
-{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

@@ -14,7 +14,6 @@ from devtools import REPO
 from devtools.commands import CommandFailed, run
 from devtools.sandbox.images import fluxmq
 from devtools.toolchain import kubernetes_bin
-from tests.unit.engines.fluxmq.specs import file_of
 from tests.unit.specs import NOW
 
 LISTENERS = {
@@ -86,23 +85,6 @@ def test_a_tagged_release_gives_its_version_so_that_an_old_one_is_refused():
 def test_a_misspelt_value_is_refused():
     with pytest.raises(CommandFailed, match="replica"):
         template({"main": {"replica": 5}})
-
-
-def test_a_founded_cluster_is_not_scaled_to_another_size(api_server):
-    def render_live(replicas):
-        helm = (kubernetes_bin() / "helm", "template", "orders", REPO / "charts/fluxmq", "--dry-run=server")
-        scope = ("--namespace=fluxmq-founded", f"--kubeconfig={api_server.kubeconfig}")
-        return run(*helm, *scope, f"--set=main.replicas={replicas}")
-
-    api_server.kubectl("create", "namespace", "fluxmq-founded")
-    render_live(5)
-    file = f"--from-literal=orders-0.yaml={file_of()}"
-    api_server.kubectl("create", "configmap", "orders-main-config", "--namespace=fluxmq-founded", file)
-    for replicas in (0, 3):
-        render_live(replicas)
-    for replicas in (1, 4):
-        with pytest.raises(CommandFailed, match="founded with 3 members"):
-            render_live(replicas)
 
 
 def test_the_api_server_accepts_it(api_server):
