@@ -36,6 +36,9 @@ def test_every_fault_comes_at_once_with_its_path():
     ("spec", "words"),
     [
         ({"config": {"message.max.bytes": 1}}, "did you mean max.message.bytes?"),
+        ({"config": {"max.message.bytes": 10}}, "at least"),
+        ({"config": {"segment.index.bytes": 10}}, "at least"),
+        ({"config": {"message.timestamp.before.max.ms": 0}}, "at least"),
         ({"queue": "__consumer_offsets"}, "internal"),
         ({"queue": "x" * 250}, "at most 249"),
         ({"queue": ".."}, "cannot be called"),

@@ -51,7 +51,7 @@ def recorded(source, key, value):
         {"segment.jitter.ms": "1d"},
         {"segment.jitter.ms": 70301},
         {"segment.bytes": "1Mi"},
-        {"segment.index.bytes": 12},
+        {"segment.index.bytes": "1Ki"},
         {"segment.index.bytes": "1Gi"},
         {"index.interval.bytes": 0},
         {"max.compaction.lag.ms": 1},

@@ -59,7 +59,7 @@ def broker_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
 def topic_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
     # A broker does not describe a topic's internal keys, so we could never see one applied.
     return {
-        name: _key(name, entry, Mode.LIVE, Reach.CLUSTER)
+        name: _key(name, {**entry, **traits.TOPIC_CORRECTIONS.get(name, {})}, Mode.LIVE, Reach.CLUSTER)
         for name, entry in generated.items()
         if not entry.get("internal")
     }

@@ -184,6 +184,14 @@ CORRECTIONS: dict[str, dict[str, Any]] = {
     "share.coordinator.state.topic.compression.codec": {"min": 0, "max": 4},
 }
 
+# Below these a topic takes no writes, as below the broker's key that each inherits from.
+TOPIC_CORRECTIONS: dict[str, dict[str, Any]] = {
+    "max.decompressed.message.bytes": CORRECTIONS["max.decompressed.message.bytes"],
+    "max.message.bytes": CORRECTIONS["message.max.bytes"],
+    "message.timestamp.before.max.ms": CORRECTIONS["log.message.timestamp.before.max.ms"],
+    "segment.index.bytes": CORRECTIONS["log.index.size.max.bytes"],
+}
+
 # A pattern, and the same in words.
 FORMS = {
     "class": (r"[A-Za-z_$][\w$]*(\.[A-Za-z_$][\w$]*)*", "the full name of a Java class"),
