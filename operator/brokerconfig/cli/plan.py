@@ -37,7 +37,8 @@ def plan(
         bool | None,
         Option(
             "--prune/--no-prune",
-            help="Take as deleted what the input lacks of its clusters. By default only with --against.",
+            help="Take as deleted what the input lacks of its clusters. With --against, the default for "
+            "overrides and policies.",
         ),
     ] = None,
     delete: Annotated[

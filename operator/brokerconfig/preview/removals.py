@@ -31,7 +31,7 @@ def pruned(earlier: World, objects: Sequence[Object], *, offline: bool, asked_fo
         if cluster in given or (offline and cluster not in earlier):
             return True
         if cluster in mentioned:
-            return asked_for and found.kind != CLUSTER
+            return asked_for and (offline or found.kind != CLUSTER)
         return offline and not is_addition
 
     gone = {

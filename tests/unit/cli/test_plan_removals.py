@@ -73,6 +73,13 @@ def test_a_cluster_that_goes_with_its_stateful_set_stops_its_brokers(plan, left)
     assert "keep running" not in said
 
 
+@pytest.mark.parametrize("left", [KEPT, policy("other")])
+def test_pruning_deletes_a_cluster_though_a_policy_still_names_it(plan, left):
+    said = plan([cluster(), stateful_set(), KEPT], [left], "--prune")
+    assert "stops: StatefulSet orders is deleted with its brokers" in said
+    assert "1 BrokerCluster deleted, brokers stopped" in said
+
+
 def test_a_stateful_set_that_goes_alone_is_named(plan):
     before = [cluster(), stateful_set()]
     assert "the input lacks StatefulSet orders" in plan(before, [cluster()])
