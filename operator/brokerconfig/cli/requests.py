@@ -51,7 +51,7 @@ def approve(
     kubeconfig: Kubeconfig = None,
     output: Output = Format.text,
 ) -> None:
-    """Approve the restarts that wait, or a held discard, and no later ones."""
+    """Approve the restarts that wait, and no later ones; or a held discard, and no other value."""
     kind, name = object_reference(name)
     if not discard and (token or kind != "BrokerCluster"):
         give_up("add --discard, since only a BrokerCluster has restarts to approve, and those have no token")
@@ -83,6 +83,11 @@ def _approve_discard(expected: str | None, body: Body) -> Decision:
     if status.get("observedGeneration") != body["metadata"]["generation"]:
         give_up(f"the operator has not seen the latest spec of {name} yet; try again shortly", FAILS)
     if not (held := status.get("discard")):
+        if (_holding(body, "Stalled") or {}).get("reason") == "WouldDiscard":
+            cluster = body["spec"].get("clusterRef", {}).get("name", name)
+            give_up(
+                f"another object has the token of this discard; see `brokerconfig status {cluster}`", FAILS
+            )
         return None, "no discard is held, so there is nothing to approve"
     if expected not in (None, held["token"]):
         give_up(f"the token of {name} is {held['token']}, not {expected}; look at it again", FAILS)

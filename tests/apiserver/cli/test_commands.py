@@ -201,6 +201,13 @@ def test_approve_names_the_revision_that_waits_and_no_other(shop):
     assert shop.annotations()["brokerconfig.dev/approve"] == "abc123"
 
 
+def test_approve_does_not_deny_a_hold_whose_token_is_on_another_object(shop):
+    shop.report("WouldDiscard", holding=["Stalled"])
+    done = call("approve", "--discard", "orders", *shop.flags)
+    assert (done.exit_code, "see `brokerconfig status orders`" in done.stderr) == (1, True)
+    assert "brokerconfig.dev/discard" not in shop.annotations()
+
+
 @pytest.mark.parametrize("command", ["restart", "retry"])
 def test_each_request_has_a_new_value(shop, command):
     first, second = (call_json(command, "orders", *shop.flags)[1]["value"] for _ in range(2))
