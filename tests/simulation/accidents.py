@@ -46,6 +46,7 @@ class Accidents:
         self.kafka.on_change()
 
     def deafen(self, name, seconds):
+        self.referee.deafened.add(name)
         self.kafka.deaf.add(name)
         clock.later(seconds, self.kafka.deaf.discard, name)
 

@@ -62,6 +62,8 @@ async def converges(world):
 
     Exception: a revision needs one retry if something else kept a broker from starting on it, and was
     gone by the rollback: a partition of the network, two kills in a row, or a live value since removed.
+    Exception: so does a live value, if a node refused connections for another cause while it tried it.
+    That looks just like a limit which shuts clients out.
     Exception: a stored value that stops a start needs a person if it has cost the quorum through which
     it would be removed, or if the ledger that said it was ours is lost.
     """
@@ -74,6 +76,7 @@ async def converges(world):
         _rescue(world)
         if _needs_retry(world):
             world.referee.wronged = False
+            world.referee.deafened.clear()
             world.retry()
         elif _is_done(world) and await world.stays_quiet(35) and _is_done(world):
             return
@@ -111,7 +114,10 @@ def _is_done(world):
 
 
 def _needs_retry(world):
-    return world.reason() == "RolledBack" and world.referee.wronged
+    refusals = (f"{name} did not serve with it: connection refused" for name in world.referee.deafened)
+    return world.reason() == "RolledBack" and (
+        world.referee.wronged or any(one in world.message() for one in refusals)
+    )
 
 
 def _shortfall(world):

@@ -40,6 +40,8 @@ class Referee:
         """For each live key, when the pass that last altered it began."""
         self.wronged = False
         """A broker may have been kept from starting by something other than its configuration."""
+        self.deafened = set()
+        """The nodes that refused the operator's connections through no fault of their configuration."""
         kafka.on_launch, kafka.on_failure, kafka.on_change = (
             self._on_launch,
             self._on_failure,

@@ -47,6 +47,11 @@ RARE = {
         (3, "configure", {"compression.type": "producer"}, {"num.partitions": 1}),
         (0.7, "configure", {"max.connections.per.ip.overrides": "10.0.0.7:200"}),
     ),
+    "a value whose trial met an outage of another cause is applied after one retry": (
+        "split",
+        (17.53, "configure", {"max.connections.per.ip.overrides": "10.0.0.7:200"}),
+        (6.3, "deafen", "orders-1", 4),
+    ),
 }
 
 
