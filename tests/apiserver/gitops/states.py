@@ -56,6 +56,7 @@ _NOT_STALLED = [
     *_each(["Suspended"], "InProgress", "Suspended"),
     *_each(["Drifted"], "InProgress", "Degraded"),
     *_each(["Applying", "Restarting", "BrokerUnreachable", "ClusterNotFound"], "InProgress", "Progressing"),
+    *_each(["UnderMinIsr"], "InProgress", "Progressing"),
     *_each((one for one in Reason if one.startswith("WaitingFor")), "InProgress", "Progressing"),
 ]
 STATES = [

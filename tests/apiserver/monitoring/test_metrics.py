@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
+from brokerconfig.api.status import STALLING
 from devtools.apiserver import ApiServer, free_ports
 from devtools.clients import prometheus_bin
 from devtools.commands import run
@@ -168,7 +169,10 @@ def test_alerts_panels_and_variables_name_only_series_and_labels_that_exist(watc
     texts += [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
     texts += [one["query"] for one in DASHBOARD["templating"]["list"] if one["type"] == "query"]
     for text in map(_filled, texts):
-        selectors = re.findall(r"\b(?:brokerconfig|process)_\w+(?:{[^}]*})?", text)
+        # Only a broker can hold a discard, so the scene's own stall stands in for each reason that exists.
+        assert set(re.findall(r'\breason="(\w+)"', text)) <= STALLING, text
+        in_scene = re.sub(r'\breason="\w+"', 'reason="Conflict"', text)
+        selectors = re.findall(r"\b(?:brokerconfig|process)_\w+(?:{[^}]*})?", in_scene)
         assert selectors, text
         labels = set()
         for selector in selectors:

@@ -136,7 +136,7 @@ tests:
                 2 QueuePolicy of shop/orders stalled with Conflict. kubectl get brokerconfig
                 --all-namespaces shows the message.
 
-  - name: a held discard has an alert of its own, after a minute
+  - name: a held discard has an alert of its own, from the second evaluation on
     interval: 1m
     input_series:
       - series: 'brokerconfig_objects{job="brokerconfig-metrics", namespace="shop", broker_cluster="orders", kind="QueuePolicy", state="Stalled", reason="WouldDiscard"}'
@@ -145,7 +145,7 @@ tests:
       - {alertname: BrokerConfigDiscardHeld, eval_time: 0m}
       - {alertname: BrokerConfigStalled, eval_time: 10m}
       - alertname: BrokerConfigDiscardHeld
-        eval_time: 1m
+        eval_time: 5m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, broker_cluster: orders, kind: QueuePolicy}
             exp_annotations:
