@@ -61,21 +61,28 @@ def test_a_restart_waits_for_its_window(kafka):
     )
 
 
-def test_no_restart_begins_while_a_broker_is_cut_off_but_live_keys_still_apply(kafka):
+def test_no_restart_or_trial_begins_while_a_broker_is_cut_off_but_other_live_keys_still_apply(kafka):
     lonely = (kafka.active_controller() + 1) % 3
     other = (lonely + 1) % 3
     kafka.patch(drift={"interval": "2s"})
+    live = {"log.cleaner.backoff.ms": 16000, "max.connections": 3000}
+
+    def described():
+        entity = ("--all", "--entity-type=brokers", f"--entity-name={other}")
+        return kafka.tools.run("kafka-configs", "--describe", *entity, via=f"orders-{other}")
 
     with kafka.watching_restarts() as restarted_meanwhile, kafka.cut_off(f"orders-{lonely}"):
         kafka.await_condition("Reconciling", "BrokerUnreachable", saying=f"orders-{lonely} is fenced")
-        override, _ = kafka.ask_for_restart_of(f"orders-{other}", also={"max.connections": 3000})
+        override, _ = kafka.ask_for_restart_of(f"orders-{other}", also=live)
         kafka.await_condition("Reconciling", "WaitingForSafety", saying=f"orders-{lonely}")
-        described = ("--describe", "--entity-type=brokers", f"--entity-name={other}")
-        assert "max.connections=3000" in kafka.tools.run("kafka-configs", *described, via=f"orders-{other}")
+        meanwhile = described()
+        assert "log.cleaner.backoff.ms=16000" in meanwhile
+        assert "max.connections=3000" not in meanwhile
         assert kafka.namespace.get(f"pod/orders-{lonely}")["status"]["containerStatuses"][0]["ready"]
     with kafka.watching_restarts() as restarted:
         kafka.await_applied(override)
 
+    assert "max.connections=3000" in described()
     assert restarted_meanwhile == []
     assert restarted == [f"orders-{other}"]
     kafka.assert_nothing_lost()
