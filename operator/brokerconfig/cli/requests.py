@@ -63,10 +63,7 @@ def approve(
         return
 
     def decide(body: Body) -> Decision:
-        status = body.get("status") or {}
-        current = status.get("revision")
-        if status.get("observedGeneration") != body["metadata"]["generation"]:
-            give_up(f"the operator has not seen the latest spec of {name} yet; try again shortly", FAILS)
+        current = _current_status(body).get("revision")
         if not current:
             give_up(f"{name} has no revision to approve; see `brokerconfig status {name}`", FAILS)
         if revision not in (None, current):
@@ -78,11 +75,16 @@ def approve(
     _annotate(name, names.APPROVE_ANNOTATION, decide, namespace, context, kubeconfig, output)
 
 
-def _approve_discard(expected: str | None, body: Body) -> Decision:
+def _current_status(body: Body) -> Body:
     status, name = body.get("status") or {}, body["metadata"]["name"]
     if status.get("observedGeneration") != body["metadata"]["generation"]:
         give_up(f"the operator has not seen the latest spec of {name} yet; try again shortly", FAILS)
-    if not (held := status.get("discard")):
+    return status
+
+
+def _approve_discard(expected: str | None, body: Body) -> Decision:
+    name = body["metadata"]["name"]
+    if not (held := _current_status(body).get("discard")):
         if (_holding(body, "Stalled") or {}).get("reason") == "WouldDiscard":
             cluster = body["spec"].get("clusterRef", {}).get("name", name)
             give_up(
