@@ -11,6 +11,7 @@ from brokerconfig.catalog.values import Value, same, show
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.discards.proposals import keeping
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import Layer, Level
 from brokerconfig.planning.live_restarts import whole_revision
@@ -262,8 +263,8 @@ def _hold(change: RiskyChange, name: str) -> None:
     earlier = {} if change.before is None else {name: change.before}
     change.broker.wanted = replace(
         wanted,
-        live={key: value for key, value in wanted.live.items() if key != name} | earlier,
-        values={key: value for key, value in wanted.values.items() if key != name} | earlier,
+        live=keeping([name], earlier, wanted.live),
+        values=keeping([name], earlier, wanted.values),
         # A key that was removed from the spec has no source any more.
         sources={name: Layer(Level.CLUSTER, earlier), **wanted.sources} if earlier else wanted.sources,
     )
