@@ -45,7 +45,7 @@ def test_an_edit_or_a_rename_makes_a_new_operator_image_and_bytecode_does_not(tm
 
 
 def test_the_sandbox_has_the_kafka_charts_default_image() -> None:
-    assert yaml.safe_load((REPO / "charts/kafka/Chart.yaml").read_text())["appVersion"] in kafka.TAGS
+    assert yaml.safe_load((REPO / "charts/kafka/Chart.yaml").read_text())["appVersion"] in kafka.tags()
 
 
 def test_the_image_and_the_makefile_use_the_same_uv() -> None:

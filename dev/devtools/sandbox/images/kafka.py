@@ -11,8 +11,6 @@ from devtools.sandbox.images.archive import assembled
 from devtools.sandbox.images.rootfs import add_base
 
 VERSION = "4.3.1"
-# The second tag names the same image, for tests that change a pod template.
-TAGS = (VERSION, f"{VERSION}-rebuilt")
 
 _FILES = Path(__file__).with_name("kafka-files")
 _TOOLS = {
@@ -36,21 +34,27 @@ _TOOLS = {
 }
 
 
-def image() -> Image:
+def tags(version: str = VERSION) -> tuple[str, str]:
+    """The second tag names the same image, for tests that change a pod template."""
+    return version, f"{version}-rebuilt"
+
+
+def image(version: str = VERSION) -> Image:
     config = {
         "Env": java.ENVIRONMENT,
         "Cmd": ["sh"],
         # By name, as in the official image, so that a chart that omits runAsUser fails here too.
         "User": "appuser",
     }
-    inputs: list[str | Path] = [Path(__file__), *java.SOURCES, *sorted(_FILES.iterdir())]
-    return assembled("kafka", _fill, config, inputs, [f"docker.io/apache/kafka:{tag}" for tag in TAGS])
+    inputs: list[str | Path] = [version, Path(__file__), *java.SOURCES, *sorted(_FILES.iterdir())]
+    names = [f"docker.io/apache/kafka:{tag}" for tag in tags(version)]
+    return assembled("kafka", lambda root: _fill(root, version), config, inputs, names)
 
 
-def _fill(root: Path) -> None:
+def _fill(root: Path, version: str) -> None:
     add_base(root)
     java.add_java(root)
-    _add_kafka(root / "opt/kafka")
+    _add_kafka(root / "opt/kafka", version)
     _archive_classes(root)
     data = root / "var/lib/kafka/data"
     data.mkdir(parents=True)
@@ -66,8 +70,8 @@ def _archive_classes(root: Path) -> None:
     run(*isolated, "sh", "-c", enter, root, *java.ENVIRONMENT, input=(_FILES / "archive-classes").read_text())
 
 
-def _add_kafka(home: Path) -> None:
-    shutil.copytree(toolchain.kafka_libs(VERSION), home / "libs")
+def _add_kafka(home: Path, version: str) -> None:
+    shutil.copytree(toolchain.kafka_libs(version), home / "libs")
     scripts = {path.name: path.read_text() for path in _FILES.glob("*.sh")} | {
         f"{name}.sh": f'#!/bin/sh\nexec /opt/kafka/bin/kafka-run-class.sh {main} "$@"\n'
         for name, main in _TOOLS.items()
