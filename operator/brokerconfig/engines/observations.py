@@ -72,6 +72,8 @@ class Unreached:
     """If it lasts longer, the broker has failed. Otherwise no news for that long is good news."""
     needs_leadership: bool = False
     """There is nothing to see until `Admin.welcome_back` is called."""
+    waiting_message: str = ""
+    """Shown in place of `message` during the restart, if a healthy one looks the same for a moment."""
 
 
 @dataclass(frozen=True, slots=True)

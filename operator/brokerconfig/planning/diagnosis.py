@@ -196,7 +196,8 @@ def _progress(broker: Broker, turn: Turn) -> str:
     if turn.begun and broker.log.awaits:
         return f"is waiting for {broker.log.awaits}"
     if turn.begun and broker.report and broker.member and broker.member.standing in _NEARLY_BACK:
-        return broker.member.detail
+        unreached = broker.member.unreached
+        return (unreached.waiting_message if unreached else "") or broker.member.detail
     return broker.handing_over or turn.cause()
 
 

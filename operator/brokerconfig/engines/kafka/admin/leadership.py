@@ -64,7 +64,9 @@ async def check_followers(
         answer = await _shut_out_by_old_leader(peer, partitions, led, unfenced)
     if absent := _dropped_followers(led, unfenced) if answer is None else answer:
         message = f"leads {some_of(led, 3)}, but node {some_of(sorted(absent))} does not fetch from it"
-        return Unreached(message, _FETCH_PATIENCE)
+        waiting = f"leads again, and waits for the first fetch of node {some_of(sorted(absent))}"
+        is_expected = restarted_for and not _dropped_followers(led, unfenced)
+        return Unreached(message, _FETCH_PATIENCE, waiting_message=waiting if is_expected else "")
     if answer is not None or not any(map(_MAY_CUT_OFF.search, restarted_for)):
         return None
     # Kafka looks for lagging followers twice in that time, so it may take half as long again.

@@ -105,6 +105,7 @@ async def test_followers_that_are_in_the_isr_but_have_not_fetched_are_no_proof()
         "leads pay-0, but node 0, 2 does not fetch from it",
         True,
     )
+    assert unreached.waiting_message == "leads again, and waits for the first fetch of node 0, 2"
     assert await leadership.check_followers(Broker(partition("pay")).peer, REPORT, ["listeners"]) is None
 
 
