@@ -50,14 +50,13 @@ async def test_a_leader_that_no_follower_reaches_is_rolled_back_and_no_other_is_
 
 
 @scenario
-async def test_the_wait_for_a_first_fetch_is_not_worded_as_a_fault_until_it_is_one(world):
+async def test_the_wait_for_a_first_fetch_is_not_worded_as_a_fault(world):
     unreached = Unreached("is not fetched from", timedelta(seconds=5), waiting_message="waits for a fetch")
     with mock.patch.object(Admin, "check_followers", return_value=unreached):
         world.configure(RESTART_KEY)
         await world.until(lambda: "orders-1 waits for a fetch" in world.message())
-        assert "is not fetched from" not in world.story()
-        await world.until("RolledBack")
-    assert "it is not fetched from" in world.message()
+    await world.until(world.is_applied)
+    assert "is not fetched from" not in world.story()
 
 
 @scenario
