@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from devtools.sandbox.images import BUSYBOX_IMAGE
-from devtools.sandbox.state import BRIDGE, NODE_ADDRESS, POD_NETWORK, State
+from devtools.sandbox.state import BRIDGE, NODE_ADDRESS, POD_NETWORK, STOCK_DNS_NAMESPACES, State
 from devtools.toolchain import kubernetes_bin
 
 CONTAINERD_SOCKET = "/run/brokerconfig-sandbox/containerd.sock"
@@ -70,13 +70,18 @@ disable_apparmor = true
 restrict_oom_score_adj = true
 cni = {{ bin_dir = "{cni_plugins}", conf_dir = {json.dumps(str(state.config), ensure_ascii=False)} }}
 """
-    # A restarted pod has a new address, so answers must not be kept for long.
+    # A restarted pod has a new address, and most tests cannot afford to wait 30 s for each to be known.
+    stock_zones = " ".join(f"{namespace}.svc.cluster.local" for namespace in STOCK_DNS_NAMESPACES)
     coredns = f"""\
 . {{
     bind {NODE_ADDRESS}
     kubernetes cluster.local in-addr.arpa {{
         kubeconfig "{state.control_plane.kubeconfig}" dev
         ttl 1
+    }}
+    cache 30 {stock_zones} {{
+        success 9984 30 30
+        denial 9984 30 30
     }}
 }}
 """
