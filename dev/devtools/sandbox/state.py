@@ -15,7 +15,7 @@ NODE_NAME = "sandbox"
 NODE_ADDRESS = "10.244.0.1"
 POD_NETWORK = "10.244.0.0/16"
 BRIDGE = "pods"
-# Their names are cached for 30 s, denials too, as by the CoreDNS that Kubernetes ships. Others are not cached.
+# Their names are cached for 30 s, denials too, as by the CoreDNS that Kubernetes ships.
 STOCK_DNS_NAMESPACES = tuple(
     f"stock-dns-{use}" for use in ("kafka", "jvm", "rocketmq", "rust", "fluxmq", "bench")
 )
