@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 
 MOST_WARNINGS = 30
+# Past 4,096 characters in all, the API server cuts each warning to 256 and drops the last ones.
+# The rest of that is left for the shard's warning and for the server's own.
+_MOST_CHARACTERS = 3600
 
 _KINDS = tuple(
     map(
@@ -27,9 +30,18 @@ def shortened(warnings: Iterable[str]) -> list[str]:
     """The most disruptive, but with the first of every kind, so that many discards hide no restart."""
     ordered = most_disruptive_first(warnings)
     firsts = {_kind(warning): warning for warning in reversed(ordered)}.values()
-    kept = set(list(dict.fromkeys([*firsts, *ordered]))[:MOST_WARNINGS])
+    chosen = list(dict.fromkeys([*firsts, *ordered]))[:MOST_WARNINGS]
+    room = _MOST_CHARACTERS
+    longest = room if sum(map(len, chosen)) <= room else room // len(_KINDS)
+    kept = {}
+    for warning in chosen:
+        text = warning if len(warning) <= longest else f"{warning[: longest - 3]}..."
+        room -= len(text)
+        if room < 0:
+            break
+        kept[warning] = text
     more = [f"and {len(ordered) - len(kept)} more"] if len(ordered) > len(kept) else []
-    return [*(warning for warning in ordered if warning in kept), *more]
+    return [*(kept[warning] for warning in ordered if warning in kept), *more]
 
 
 def _kind(warning: str) -> int:

@@ -48,3 +48,18 @@ def test_a_limit_too_low_for_the_quorum_is_announced_as_a_stall():
     assert stall.startswith(
         "will stall: max.connections=20 will be refused: it limits the controller listener"
     )
+
+
+def test_long_warnings_stay_under_the_total_at_which_the_api_server_cuts_them():
+    for length in (200, 1000, 5000):
+        discards = [f"discards data: queue{number} ".ljust(length, "x") for number in range(25)]
+        shown = shortened([*discards, "will stall: " + "y" * length, "restart: num.partitions"])
+
+        assert sum(map(len, shown)) < 4096
+        assert [warning.partition(":")[0] for warning in shown[-3:-1]] == ["will stall", "restart"]
+        assert shown[0].startswith("discards data: queue0 ")
+        assert shown[-1] == f"and {27 - len(shown[:-1])} more"
+
+
+def test_a_long_warning_is_whole_if_there_is_room():
+    assert shortened(["x" * 2000]) == ["x" * 2000]
