@@ -33,6 +33,7 @@ class Reason(StrEnum):
     SHADOWED = "Shadowed"
     WOULD_DISCARD = "WouldDiscard"
     WOULD_INTERRUPT = "WouldInterrupt"
+    EVICTION_REFUSED = "EvictionRefused"
     CONFIG_NOT_MOUNTED = "ConfigNotMounted"
     BROKER_REMOVED = "BrokerRemoved"
     TARGET_NOT_FOUND = "TargetNotFound"

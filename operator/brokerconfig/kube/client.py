@@ -164,7 +164,8 @@ class KubeClient:
                 allow_redirects=False,
             ) as response:
                 if response.status >= 300:
-                    raise error_for(response.status, f"{method} {path}: {await _reason(response)}")
+                    reason, causes = await _reason(response)
+                    raise error_for(response.status, f"{method} {path}: {reason}", causes)
                 yield response
         except TimeoutError:
             raise KubeError(f"{method} {path}: no answer in {seconds:g}s") from None
@@ -176,8 +177,10 @@ def _typed(resource: Resource, body: Json) -> Json:
     return {"apiVersion": resource.api_version, "kind": resource.kind, **body}
 
 
-async def _reason(response: aiohttp.ClientResponse) -> str:
+async def _reason(response: aiohttp.ClientResponse) -> tuple[str, dict[str, str]]:
     try:
-        return str(json.loads(await response.read())["message"])
-    except (ValueError, KeyError, TypeError):
-        return f"{response.status} {response.reason}"
+        status = json.loads(await response.read())
+        causes = (status.get("details") or {}).get("causes") or ()
+        return str(status["message"]), {cause.get("reason", ""): cause.get("message", "") for cause in causes}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return f"{response.status} {response.reason}", {}

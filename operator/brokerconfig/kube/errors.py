@@ -1,12 +1,18 @@
 """How a call to Kubernetes fails."""
 
+from collections.abc import Mapping
+
 
 class KubeError(Exception):
     """Any failed call. `status` is None if no answer came: a write may then have happened or not."""
 
-    def __init__(self, message: str = "", status: int | None = None) -> None:
+    def __init__(
+        self, message: str = "", status: int | None = None, causes: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(message)
         self.status = status
+        self.causes = causes or {}
+        """The messages in the answer's `details.causes`, by reason."""
 
 
 class NotFound(KubeError):
@@ -21,5 +27,7 @@ class TooManyRequests(KubeError):
     """429: a rate limit or, for an eviction, a PodDisruptionBudget."""
 
 
-def error_for(status: int, message: str) -> KubeError:
-    return {404: NotFound, 409: Conflict, 429: TooManyRequests}.get(status, KubeError)(message, status)
+def error_for(status: int, message: str, causes: Mapping[str, str] | None = None) -> KubeError:
+    return {404: NotFound, 409: Conflict, 429: TooManyRequests}.get(status, KubeError)(
+        message, status, causes
+    )

@@ -2,7 +2,7 @@
 
 import itertools
 
-from brokerconfig.kube.errors import Conflict, NotFound, TooManyRequests
+from brokerconfig.kube.errors import Conflict, KubeError, NotFound, TooManyRequests
 from brokerconfig.kube.resources import PODS
 from tests.simulation import clock
 
@@ -11,6 +11,7 @@ _DELETION_TIMEOUT = 120
 
 class Store:
     def __init__(self):
+        self.has_second_budget = False
         self.max_unavailable = None
         """The PodDisruptionBudget over all pods, which always lets an unready one go."""
         self.expected_pods = lambda: 0
@@ -52,13 +53,16 @@ class Store:
     def admit_eviction(self, name, preconditions):
         """As in Kubernetes, the budget is charged first, and stays so if a precondition then fails."""
         pod = self._current(PODS, name, {})
+        if self.has_second_budget:
+            raise KubeError("This pod has more than one PodDisruptionBudget", 500)
         if is_ready(pod) and self.max_unavailable is not None:
             healthy = sum(
                 is_ready(other) and self._charged_until.get(other["metadata"]["uid"], -1) < clock.now()
                 for other in self.list(PODS)
             )
             if self.expected_pods() - healthy >= self.max_unavailable:
-                raise TooManyRequests("it would violate the pod's disruption budget", 429)
+                causes = {"DisruptionBudget": "orders has no pod to spare"}
+                raise TooManyRequests("it would violate the pod's disruption budget", 429, causes)
             self._charged_until[pod["metadata"]["uid"]] = clock.now() + _DELETION_TIMEOUT
         self._current(PODS, name, preconditions)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from brokerconfig.api import names
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import has_reference
+from brokerconfig.controllers.clusters.evictions import is_held_by_budget, refusal_concern
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal
 from brokerconfig.engines.nodes import Node, Values
@@ -15,7 +16,7 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.wording import some_of
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import Conflict, NotFound, TooManyRequests
+from brokerconfig.kube.errors import Conflict, KubeError, NotFound
 from brokerconfig.kube.ledgers import store_ledger
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS
 from brokerconfig.kube.secrets import write_pool_secret
@@ -192,10 +193,11 @@ class Actor:
             await self._client.evict(self._key.namespace, pod.name, pod.uid, pod.resource_version)
         except (Conflict, NotFound):
             return  # the pod has changed since it was judged, and the next pass judges again
-        except TooManyRequests:
-            message = f"{pod.name} cannot restart yet: a PodDisruptionBudget forbids it"
-            self.outcome.concerns.append(Concern(Reason.WAITING_FOR_SAFETY, message, whole([pod.name])))
-            if self._has_evicted:
+        except KubeError as error:
+            if (concern := refusal_concern(error, self._key.namespace, pod.name)) is None:
+                raise
+            self.outcome.concerns.append(concern)
+            if self._has_evicted and is_held_by_budget(error):
                 advice = (
                     f"{pod.name} cannot restart with its rack: raise the PodDisruptionBudget's maxUnavailable"
                 )

@@ -187,9 +187,23 @@ async def test_a_disruption_budget_holds_the_roll(world):
     world.set_budget(0)
     world.configure(RESTART_KEY)
     await world.until("WaitingForSafety")
-    assert world.message() == "orders-1 cannot restart yet: a PodDisruptionBudget forbids it"
+    assert world.message() == (
+        "orders-1 cannot restart yet: a PodDisruptionBudget forbids it: orders has no pod to spare"
+    )
     assert world.events("BatchSplit") == []
     world.set_budget(1)
+    await world.until("Applied")
+    assert world.evictions == LEADER_LAST
+
+
+@scenario
+async def test_a_second_budget_stalls_the_roll_until_it_is_gone(world):
+    world.store.has_second_budget = True
+    world.configure(RESTART_KEY)
+    await world.until("EvictionRefused")
+    await world.wait(1200)
+    assert world.reason() == "EvictionRefused"
+    world.store.has_second_budget = False
     await world.until("Applied")
     assert world.evictions == LEADER_LAST
 

@@ -1,0 +1,37 @@
+"""What it means when Kubernetes turns down an eviction: a wait, or something that a person must change."""
+
+from brokerconfig.api.status import Reason
+from brokerconfig.kube.errors import KubeError, TooManyRequests
+from brokerconfig.planning.concerns import Concern, whole
+
+_BUDGET_CAUSE = "DisruptionBudget"
+# These two answers have no reason or cause to tell them from any other 500.
+_SEVERAL_BUDGETS = "more than one PodDisruptionBudget"
+_WEBHOOK_DENIAL = "denied the request"
+# RBAC answers 403. By default a webhook denies with 400, and an admission policy with 422.
+_DENIALS = (400, 403, 422)
+
+
+def is_held_by_budget(error: KubeError) -> bool:
+    return _BUDGET_CAUSE in error.causes
+
+
+def refusal_concern(error: KubeError, namespace: str, pod: str) -> Concern | None:
+    """None if the call merely failed."""
+    reason = Reason.EVICTION_REFUSED
+    if is_held_by_budget(error):
+        reason = Reason.WAITING_FOR_SAFETY
+        message = f"cannot restart yet: a PodDisruptionBudget forbids it: {error.causes[_BUDGET_CAUSE]}"
+    elif isinstance(error, TooManyRequests):
+        reason = Reason.WAITING_FOR_SAFETY if _WEBHOOK_DENIAL in str(error) else Reason.APPLYING
+        message = f"cannot restart yet: {error}"
+    elif _SEVERAL_BUDGETS in str(error):
+        message = (
+            f"cannot restart: Kubernetes evicts no pod that has {_SEVERAL_BUDGETS}; list them with "
+            f"`kubectl -n {namespace} get pdb`, and let only one select the brokers"
+        )
+    elif error.status in _DENIALS or _WEBHOOK_DENIAL in str(error):
+        message = f"cannot restart: {error}; allow the operator to evict the brokers' pods"
+    else:
+        return None
+    return Concern(reason, f"{pod} {message}", whole([pod]))
