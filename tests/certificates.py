@@ -6,9 +6,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 
 class Authority:
-    def __init__(self):
+    """Like the authority of an old cluster, it writes no key identifiers and no key usage."""
+
+    def __init__(self, parent=None):
         self._key = ec.generate_private_key(ec.SECP256R1())
-        self.certificate = self._sign("authority", self._key, x509.BasicConstraints(ca=True, path_length=0))
+        self._name = "intermediate" if parent else "authority"
+        constraints = x509.BasicConstraints(ca=True, path_length=0 if parent else 1)
+        self.certificate = (parent or self)._sign(self._name, self._key, constraints)
 
     def issue(self, *hosts):
         """The data of a TLS Secret, as cert-manager writes it."""
@@ -30,7 +34,7 @@ class Authority:
     def _sign(self, name, key, extension):
         now = datetime.now(UTC)
         builder = x509.CertificateBuilder(
-            issuer_name=x509.Name.from_rfc4514_string("CN=authority"),
+            issuer_name=x509.Name.from_rfc4514_string(f"CN={self._name}"),
             subject_name=x509.Name.from_rfc4514_string(f"CN={name}"),
             public_key=key.public_key(),
             serial_number=x509.random_serial_number(),

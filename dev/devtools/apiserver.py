@@ -24,7 +24,8 @@ class ApiServer:
     No controller runs: nothing makes pods, collects garbage or finishes deleting a namespace.
     """
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, *flags: str) -> None:
+        self._flags = flags
         self.directory = Path(directory).resolve()
         self._plane = ControlPlane(self.directory, "127.0.0.1", *free_ports(3))
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
@@ -63,6 +64,7 @@ class ApiServer:
             "--endpoint-reconciler-type=none",
             # With no controller to make the `default` account, this plugin refuses every pod.
             "--disable-admission-plugins=ServiceAccount",
+            *self._flags,
         )
         self._spawn("kube-apiserver", command)
         wait_for(f"kube-apiserver (logs in {self.directory})", self._ready)

@@ -31,6 +31,8 @@ class Credentials:
 def tls_context(tls: Tls) -> ssl.SSLContext:
     """Trusts only these authorities, and checks host names. Raises ValueError or ssl.SSLError on bad PEM."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # As Java and Go do, trust an intermediate authority without its root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.load_verify_locations(cadata=tls.authorities.decode("ascii", "ignore"))
     if tls.identity:
         # The library takes a key only from a file, and this one is in memory alone.
