@@ -28,10 +28,22 @@ class Cluster:
         self.release = Release(namespace, name, chart)
         self.reference = self.release.reference
 
-    def policy(self, name, check=True, **spec):
-        spec = {"clusterRef": {"name": self.release.name}, **spec}
+    @contextmanager
+    def tenant(self, team):
+        """A namespace that may declare and delete the queues whose names begin with the team's."""
+        with fresh_namespace(self.namespace.sandbox, f"{self.namespace.name}-{team}") as namespace:
+            selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}}
+            self.patch(
+                queueAccess=[{"namespaceSelector": selector, "queues": [f"{team}.*"], "allowDelete": True}]
+            )
+            yield namespace
+        self.patch(queueAccess=None)
+
+    def policy(self, name, check=True, namespace=None, **spec):
+        elsewhere = {"namespace": self.namespace.name} if namespace else {}
+        spec = {"clusterRef": {"name": self.release.name, **elsewhere}, **spec}
         manifest = {"apiVersion": API, "kind": "QueuePolicy", "metadata": {"name": name}, "spec": spec}
-        return self.namespace.apply(manifest, check=check)
+        return (namespace or self.namespace).apply(manifest, check=check)
 
     def patch(self, **spec):
         return self.kubectl("patch", self.reference, "--type=merge", "--patch", json.dumps({"spec": spec}))

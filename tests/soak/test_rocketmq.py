@@ -134,3 +134,24 @@ class TestControllerMode:
 
         assert sorted(restarted) == [f"orders-controller-{ordinal}" for ordinal in range(3)]
         assert cluster.masters() == masters
+
+
+class TestOneGroupInControllerMode:
+    namespace = "one-group"
+    setup_of_cluster = {"engine": "rocketmq", "controllers": {"replicas": 1}, "groups": [{"name": "a"}]}
+
+    def test_its_master_does_not_hand_over_until_failed_sends_are_accepted(self, cluster):
+        (master,) = cluster.masters()
+
+        with cluster.watching_restarts() as restarted_meanwhile, cluster.with_every_send_succeeding():
+            override = cluster.override("once", {"brokers": [master]}, {"flushConsumerOffsetInterval": 4000})
+            cluster.kubectl("label", override, "kept=true")
+            cluster.await_condition("Stalled", "WouldInterrupt", saying="add another group")
+        assert (restarted_meanwhile, cluster.masters()) == ([], [master])
+
+        with cluster.watching_restarts() as restarted:
+            cluster.patch(rollout={"whenUnsafe": "Proceed"})
+            cluster.await_applied()
+
+        assert restarted == [master]
+        cluster.assert_nothing_lost()

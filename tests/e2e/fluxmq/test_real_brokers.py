@@ -42,6 +42,27 @@ class TestSafeByDefault(SafeByDefault):
     pass
 
 
+def test_a_tenant_binds_no_other_queue_and_restarts_nobody(flux, sandbox):
+    refused = {
+        "pay.bound": {"topics": ["$queue/hr.salaries/#"]},
+        "pay.dead": {"config": {"dlq.enabled": True, "dlq.topic": "hr.salaries"}},
+        "pay.synced": {"durability": "fsync"},
+    }
+    with flux.tenant("pay") as team, flux.watching_restarts() as restarted:
+        for name, spec in {**refused, "pay.in": {}}.items():
+            flux.policy(name, namespace=team, retention={"maxAge": "1d"}, **spec)
+        team.kubectl("wait", "qp/pay.in", "--for=condition=Applied", "--timeout=60s")
+        team.kubectl("wait", "qp", *refused, "--for=condition=Stalled", "--timeout=60s")
+
+        assert {team.condition(f"qp/{name}", "Stalled")["reason"] for name in refused} == {"NotPermitted"}
+        assert [name for name in (*refused, "hr.salaries", "pay.in") if flux.stored(PODS[0], name)] == [
+            "pay.in"
+        ]
+        flux.await_applied()
+
+    assert not restarted
+
+
 def test_a_live_edit_restarts_nobody(flux, tmp_path):
     with flux.publishing("payments", tmp_path / "acks"), flux.watching_restarts() as restarted:
         began = time.monotonic()

@@ -2,17 +2,13 @@
 
 import pytest
 
-from tests.e2e.cluster import API, fresh_namespace
 from tests.e2e.kafka.cluster import IDLE_KEY, fresh_idle_time
 
 
 @pytest.fixture
-def team(kafka, sandbox):
-    with fresh_namespace(sandbox, f"{kafka.namespace.name}-pay") as namespace:
-        selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}}
-        kafka.patch(queueAccess=[{"namespaceSelector": selector, "queues": ["pay.*"], "allowDelete": True}])
+def team(kafka):
+    with kafka.tenant("pay") as namespace:
         yield namespace
-    kafka.patch(queueAccess=None)
 
 
 @pytest.fixture(autouse=True)
@@ -22,9 +18,7 @@ def deleting_the_owners_topics(kafka):
 
 
 def declare(kafka, team, name, **spec):
-    reference = {"name": kafka.release.name, "namespace": kafka.namespace.name}
-    body = {"apiVersion": API, "kind": "QueuePolicy", "metadata": {"name": name}}
-    return team.apply({**body, "spec": {"clusterRef": reference, **spec}}, check=False)
+    return kafka.policy(name, check=False, namespace=team, **spec)
 
 
 def test_a_tenant_stays_inside_its_grant(kafka, team):
