@@ -9,7 +9,7 @@ LANES ?= 3
 UNIT_LANES := $(if $(filter 0,$(LANES)),0,auto)
 IN_LANES := --numprocesses=$(LANES) --dist=loadgroup
 
-.PHONY: help environment test quick lint generated unit apiserver e2e generate demo soak bench
+.PHONY: help environment test quick lint generated unit simulation apiserver e2e generate demo soak bench
 # The tiers would starve each other, and the cheap checks should fail first.
 .NOTPARALLEL:
 
@@ -18,7 +18,7 @@ help: ## List the targets
 
 WITH_ROOT := $(if $(filter 0,$(shell id -u)),e2e)
 
-test: lint unit generated apiserver $(WITH_ROOT) ## Everything; the end-to-end tier only as root
+test: lint unit simulation generated apiserver $(WITH_ROOT) ## Everything; the end-to-end tier only as root
 ifndef WITH_ROOT
 	@echo "Left out: the end-to-end tier (tests/e2e). Its sandbox runs a kubelet and containerd, which need root."
 endif
@@ -38,7 +38,10 @@ generated: environment ## Check that the generated files are up to date
 	$(DEVTOOLS).generate --check
 
 unit: environment ## Tests that need no server
-	$(PYTEST) --numprocesses=$(UNIT_LANES) tests/unit
+	$(PYTEST) --numprocesses=$(UNIT_LANES) -m "not simulation" tests/unit
+
+simulation: environment ## The reconciler over a model of Kubernetes and Kafka, in virtual time
+	$(PYTEST) --numprocesses=$(UNIT_LANES) -m simulation tests/unit
 
 apiserver: environment ## Tests against a real etcd and kube-apiserver
 	$(PYTEST) $(IN_LANES) tests/apiserver

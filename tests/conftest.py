@@ -60,6 +60,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "real_fluxmq: needs the broker that FLUXMQ_BINARY names")
+    config.addinivalue_line("markers", "simulation: runs the reconciler over tests/simulation")
     if not os.environ.get("FLUXMQ_BINARY"):
         config.pluginmanager.register(LeaveOutRealFluxMQ())
     if config.getoption("--fail-on-skip"):

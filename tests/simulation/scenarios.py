@@ -3,6 +3,8 @@
 import functools
 import inspect
 
+import pytest
+
 from tests.simulation.world import simulate
 
 
@@ -25,4 +27,4 @@ def scenario(test=None, *, layout="combined", booted=True):
 
     run.__name__, run.__dict__ = test.__name__, dict(test.__dict__)
     run.__signature__ = inspect.Signature(list(inspect.signature(test).parameters.values())[1:])
-    return run
+    return pytest.mark.simulation(run)

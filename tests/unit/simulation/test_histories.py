@@ -1,6 +1,10 @@
+import pytest
+
 from tests.simulation.histories import histories
 from tests.simulation.killing import WORK, evictions_after_each_kill
 from tests.simulation.playing import first_violation, play
+
+pytestmark = pytest.mark.simulation
 
 
 def test_random_histories_break_no_invariant():

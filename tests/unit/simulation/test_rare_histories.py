@@ -6,6 +6,8 @@ from tests.simulation.histories import History
 from tests.simulation.link import Mishap
 from tests.simulation.playing import violation
 
+pytestmark = pytest.mark.simulation
+
 FLAG = ("set_template", "kafka:1", ["num.partitions=7"])
 RARE = {
     "a cut-off broker with the ledger lost keeps its min ISR": (
