@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 
 import pytest
 
@@ -15,12 +16,18 @@ VALUES = {
 }
 
 
-@pytest.fixture(scope="session")
-def shared_cluster(sandbox):
-    with kafka_namespace(sandbox, os.environ.get("BROKERCONFIG_TEST_NAMESPACE", "shared")) as kafka:
-        kafka.release.helm(VALUES, "--wait")
+@contextmanager
+def cluster_under_a_producer(sandbox, values, suffix=""):
+    with kafka_namespace(sandbox, os.environ.get("BROKERCONFIG_TEST_NAMESPACE", "shared") + suffix) as kafka:
+        kafka.release.helm(values, "--wait")
         kafka.tools.start()
         kafka.start_traffic()
+        yield kafka
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(sandbox):
+    with cluster_under_a_producer(sandbox, VALUES) as kafka:
         yield kafka
 
 

@@ -15,13 +15,14 @@ def test_helm_waits_for_the_last_broker_of_a_new_image_though_the_operator_is_ki
         kafka.kill_operator()
 
     before = kafka.release.instances()
+    tag = kafka.namespace.get(kafka.reference)["spec"]["version"] + "-rebuilt"
     with kafka.watching_restarts() as restarted, ThreadPoolExecutor() as background:
         killed = background.submit(kill_the_operator_in_mid_roll)
-        kafka.release.helm({**VALUES, "image": {"tag": "4.3.1-rebuilt"}}, "--wait")
+        kafka.release.helm({**VALUES, "image": {"tag": tag}}, "--wait")
         pods = kafka.namespace.get("pods", *PODS)["items"]
         killed.result()
 
-    assert [pod["spec"]["containers"][0]["image"] for pod in pods] == ["apache/kafka:4.3.1-rebuilt"] * 3
+    assert [pod["spec"]["containers"][0]["image"] for pod in pods] == [f"apache/kafka:{tag}"] * 3
     assert sorted(restarted) == PODS
     kafka.assert_nothing_lost()
 

@@ -1,0 +1,32 @@
+"""The end-to-end tests of the shared Kafka cluster, on the oldest and the newest release that has a catalog.
+
+The tools and the producer stay those of the chart's default release.
+"""
+
+# ruff: noqa: F401, F403, F811
+import pytest
+
+from brokerconfig.engines.kafka.config.catalogs import VERSIONS
+from devtools.catalogs.kafka import RELEASES
+from devtools.sandbox.images import kafka as kafka_image
+from tests.e2e.conftest import sandbox
+from tests.e2e.kafka.conftest import VALUES, cluster_under_a_producer, kafka
+from tests.e2e.kafka.test_contract import *
+from tests.e2e.kafka.test_discards import *
+from tests.e2e.kafka.test_examples import *
+from tests.e2e.kafka.test_live_keys import *
+from tests.e2e.kafka.test_live_trials import *
+from tests.e2e.kafka.test_reachability import *
+from tests.e2e.kafka.test_rolls import *
+from tests.e2e.kafka.test_tenants import *
+
+
+@pytest.fixture(scope="module", params=[RELEASES[VERSIONS[0]], RELEASES[VERSIONS[-1]]])
+def shared_cluster(sandbox, request):
+    release = request.param
+    sandbox.load(kafka_image.image(release))
+    values = {**VALUES, "image": {"tag": release}}
+    with cluster_under_a_producer(sandbox, values, "-" + release.replace(".", "-")) as cluster:
+        for broker in cluster.brokers:
+            assert f"Kafka version: {release}\n" in cluster.kubectl("logs", broker).stdout
+        yield cluster
