@@ -5,6 +5,8 @@ from dataclasses import replace
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.api.base import Manifest
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.reading import MAX_SEARCHES
+from brokerconfig.catalog.suggestions import is_mistake
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.live_trials import objections
@@ -20,7 +22,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
         return Judgement(check_shape(new.spec), [unchecked])
 
     written = read_override(new.name, new.spec, cluster)
-    if faults := _wrong_after_any_upgrade(new, written, cluster):
+    if faults := _wrong_after_any_commit(new, written, cluster):
         return Judgement(faults, list(written.layer.warnings))
 
     nodes = siblings.nodes(cluster)
@@ -52,13 +54,25 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     return Judgement([], [*warnings, *preview(cluster, before, after, siblings.ledger, siblings.now)])
 
 
-def _wrong_after_any_upgrade(new: Manifest, written: Override, cluster: Cluster) -> list[Finding]:
-    """The same commit may raise the cluster's version."""
-    faults = list(written.layer.faults)
+def _wrong_after_any_commit(new: Manifest, written: Override, cluster: Cluster) -> list[Finding]:
+    """The same commit may raise the cluster's version, and add to its allowUnknownKeys."""
+    if not written.layer.faults:
+        return []
+    faults = _wrong_under_any_glob(new, cluster)
     versions = cluster.engine.versions
-    for version in versions[versions.index(cluster.catalog.version) + 1 :] if faults else ():
-        if not read_override(
-            new.name, new.spec, replace(cluster, catalog=cluster.engine.catalog(version))
-        ).layer.faults:
-            return []
-    return faults
+    later = versions[versions.index(cluster.catalog.version) + 1 :]
+    upgraded = (replace(cluster, catalog=cluster.engine.catalog(version)) for version in later)
+    if not faults or any(not _wrong_under_any_glob(new, one) for one in upgraded):
+        return []
+    return list(dict.fromkeys([*written.layer.faults, *faults]))
+
+
+def _wrong_under_any_glob(new: Manifest, cluster: Cluster) -> list[Finding]:
+    """A typo counts too, though a glob would let it through."""
+    catalog = cluster.catalog
+    faults = read_override(new.name, new.spec, cluster).layer.faults
+    unknown = [one for one in faults if len(one.keys) == 1 and catalog.find(one.keys[0]) is None]
+    if typos := [one for one in unknown[:MAX_SEARCHES] if is_mistake(catalog, one.keys[0])]:
+        return typos
+    allowing_all = replace(cluster, spec=cluster.spec.model_copy(update={"allow_unknown_keys": ["*"]}))
+    return list(read_override(new.name, new.spec, allowing_all).layer.faults)

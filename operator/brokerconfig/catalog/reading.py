@@ -15,7 +15,7 @@ RESERVED_PREFIX = "brokerconfig."
 RESERVED_REFERENCE = "${brokerconfig:"
 
 # A search takes milliseconds, so a map full of unknown keys must not get one for each.
-_MAX_SEARCHES = 20
+MAX_SEARCHES = 20
 _NEARLY_THE_SAME = 0.93
 _IN_THE_CLEAR = "is sensitive, and would stand in a ConfigMap in the clear"
 _IDENTITY = "is part of a broker's identity, which follows from the pools (roles, firstId); remove it"
@@ -151,7 +151,7 @@ class _Reader:
 
     def _may_search(self) -> bool:
         self._searches += 1
-        return self._searches <= _MAX_SEARCHES
+        return self._searches <= MAX_SEARCHES
 
     def _in_head_unit(self, key: Key, value: Value) -> Value:
         head = self._catalog.find(key.head) if key.head else None

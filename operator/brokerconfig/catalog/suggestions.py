@@ -7,6 +7,8 @@ from functools import lru_cache
 from brokerconfig.catalog.keys import Catalog
 
 _LIKELY = 0.75
+# Keys of real plugins, such as client.quota.callback.static.fetch, come up to 0.78 of a broker's own.
+_TYPO = 0.8
 _MAX_PREFIX_PARTS = 4
 
 
@@ -21,6 +23,15 @@ def closest(catalog: Catalog, name: str, cutoff: float = _LIKELY) -> str | None:
     return _closest_in_family(catalog, name.lower(), names, cutoff) or next(
         (names[match] for match in difflib.get_close_matches(plain, names, 1, cutoff)), None
     )
+
+
+def is_mistake(catalog: Catalog, name: str) -> bool:
+    """Whether a name that the catalog lacks is a slip, and so cannot be taken for a plugin's key."""
+    if catalog.advice(name) or any(key.name.startswith(f"{name}.") for key in catalog):
+        return True
+    meant = closest(catalog, name, _TYPO)
+    # Plugins put a prefix before the broker's own keys, as in ldap.ssl.truststore.type.
+    return meant is not None and not name.endswith(f".{meant}")
 
 
 def _closest_in_family(catalog: Catalog, name: str, names: dict[str, str], cutoff: float) -> str | None:

@@ -94,7 +94,10 @@ def test_flux_passes_a_first_apply_in_one_go_and_then_sees_no_drift(server, tmp_
 
 
 CLEANERS = "log.cleaner.threads: 2"
+PLUGINS_KEY = ("overrides.yaml", CLEANERS, "rsm.config.chunk.size: 4096")
+ITS_GLOB = ("cluster.yaml", "  config:", '  allowUnknownKeys: ["rsm.config.*"]\n  config:')
 TOGETHER = {
+    "a glob and a key that it allows": [ITS_GLOB, PLUGINS_KEY],
     "a pool and its override": [
         (
             "cluster.yaml",
@@ -128,14 +131,50 @@ def test_flux_passes_changes_that_are_valid_only_together(server, tmp_path, chan
     assert diff.stdout.count("drifted") == 2
 
 
-def test_flux_is_still_stopped_by_a_typo(server, tmp_path):
+def test_a_plugins_key_reaches_no_file_without_its_glob_and_does_with_it(server, tmp_path):
+    def stall():
+        (override,) = items(server, FLUX, "brokeroverrides")
+        held = {one["type"]: one for one in override["status"]["conditions"] if one["status"] == "True"}
+        return held.get("Stalled")
+
+    def file():
+        found = [one for one in items(server, FLUX, "configmaps") if "orders-0.properties" in one["data"]]
+        return found[0]["data"]["orders-0.properties"] if found else ""
+
     copy = checkout("gitops-flux", tmp_path)
-    edit(copy / "brokers/orders/cluster.yaml", "num.io.threads", "num.io.thread")
+    flux_applies(server, copy)
+    wait_for("the override in the file", lambda: "log.cleaner.threads=2" in file())
+
+    edit(copy / "brokers/orders" / PLUGINS_KEY[0], *PLUGINS_KEY[1:])
+    validated = run(
+        "brokerconfig", "validate", "-", input=rendered(copy), env=environment(tmp_path), check=False
+    )
+    flux_applies(server, copy)
+
+    assert validated.returncode == 1
+    assert "rsm.config.chunk.size: is not a key" in validated.stdout + validated.stderr
+    assert "rsm.config.chunk.size: is not a key" in stall()["message"]
+    assert "rsm.config" not in file()
+    assert "log.cleaner.threads=2" in file()
+
+    edit(copy / "brokers/orders" / ITS_GLOB[0], *ITS_GLOB[1:])
+    flux_applies(server, copy)
+
+    wait_for("the key in the file", lambda: "rsm.config.chunk.size=4096" in file() and not stall())
+
+
+@pytest.mark.parametrize(
+    ("file", "key"), [("cluster.yaml", "num.io.threads"), ("overrides.yaml", "log.cleaner.threads")]
+)
+def test_flux_is_still_stopped_by_a_typo(server, tmp_path, file, key):
+    copy = checkout("gitops-flux", tmp_path)
+    flux_applies(server, copy)
+    edit(copy / "brokers/orders" / file, key, key.removesuffix("s"))
 
     diff = flux_diff(server, copy)
 
     assert diff.returncode > 1
-    assert "did you mean num.io.threads?" in diff.stderr
+    assert f"did you mean {key}?" in diff.stderr
 
 
 def test_under_argocd_no_spec_is_written_and_nothing_inherits_its_tracking(server, tmp_path):

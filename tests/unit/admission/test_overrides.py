@@ -60,6 +60,50 @@ def test_what_depends_on_its_cluster_only_warns(new, of, warning):
     assert warning in found
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        "rsm.config.chunk.size",
+        "client.quota.callback.static.fetch",
+        "confluent.license.topic.replication.factor",
+        "ldap.ssl.truststore.type",
+    ],
+)
+def test_a_plugins_key_only_warns_until_its_glob_comes(key):
+    new = override("x", {key: 1, "num.io.threads": 16})
+
+    faults, (warning,) = judge(new)
+
+    assert faults == []
+    assert warning.startswith(f"will be left out: spec.config.{key}: is not a key")
+    assert f"restart: {key}" in " ".join(judge(new, cluster(allowUnknownKeys=[key]))[1])
+
+
+def test_one_commit_may_bring_a_glob_and_an_upgrade():
+    assert judge(override("x", {"my.size": 1, "cordoned.log.dirs": "*"}), cluster(version="4.2"))[0] == []
+
+
+@pytest.mark.parametrize(
+    ("config", "spec", "fault"),
+    [
+        ({"num.io.thraeds": 1}, {}, "did you mean num.io.threads?"),
+        ({"NUM_IO_THREADS": 1}, {}, "did you mean num.io.threads?"),
+        ({"log.retention.days": 1}, {}, "did you mean log.retention."),
+        ({"retention.ms": 1}, {}, "it is a topic's key"),
+        ({"zookeeper.connect": "a"}, {}, "it was removed"),
+        ({"ssl": True}, {}, "is not a key"),
+        ({"my.size": 1, "num.io.threads": "many"}, {}, "num.io.threads: must be"),
+        ({"rsm.backend.class": "a.B"}, {}, "cannot make a broker load code"),
+        ({"my.size": 1}, {"expiresAt": "2030-01-01T00:00:00Z"}, "cannot revert by itself"),
+        ({"my.size": 1}, {"target": {"client": {"user": "etl"}}}, "is not a key of a quota"),
+    ],
+)
+def test_what_no_glob_should_let_through_is_denied(config, spec, fault):
+    faults, _ = judge(override("x", config, **spec))
+
+    assert fault in "\n".join(faults)
+
+
 def test_a_tie_is_announced():
     _, warnings = judge(override("b", {"num.io.threads": 4}), others=[override("a", {"num.io.threads": 2})])
 
