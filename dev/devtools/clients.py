@@ -16,12 +16,18 @@ CLIENTS = (
     # actionlint checks each step's script with it.
     "shellcheck ==0.11.0",
 )
+_REDIS = ("redis-server ==8.8.0",)
 _PROMETHEUS = ("prometheus", "promtool")
 
 
 def clients_bin() -> Path:
     """The directory with actionlint, argocd, flux, jq, kustomize and shellcheck."""
     return conda_prefix("clients", CLIENTS) / "bin"
+
+
+def redis_server() -> Path:
+    """Argo CD's controller needs it. Apart from the clients, since only a soak does."""
+    return conda_prefix("redis", _REDIS) / "bin" / "redis-server"
 
 
 def prometheus_bin() -> Path:

@@ -19,5 +19,6 @@ spec:
   syncPolicy:
     automated: {prune: true, selfHeal: true}
     syncOptions: [CreateNamespace=true, ServerSideApply=true]
-    # Until the operator's CRDs and webhooks are there.
-    retry: {limit: 10}
+    # Until the operator's CRDs and webhooks are there. With `refresh`, a commit that mends a denied one
+    # need not wait for that one's retries.
+    retry: {limit: 10, refresh: true}
