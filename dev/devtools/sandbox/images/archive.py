@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import platform
 import tarfile
 import tempfile
@@ -63,8 +64,9 @@ def write_archive(root: Path, names: Sequence[str], config: Mapping[str, object]
 
 
 def _readable(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    """Whatever the builder's umask, a container's user can read and run what root can."""
-    member.mode |= 0o555 if member.mode & 0o100 else 0o444
+    """Whatever the builder's umask, a container's user can read and run what the builder owns."""
+    if member.uid == os.geteuid():
+        member.mode |= 0o555 if member.mode & 0o100 else 0o444
     member.uname = member.gname = ""
     # A fraction would cost each file an extended header.
     member.mtime = int(member.mtime)

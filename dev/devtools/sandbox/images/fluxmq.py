@@ -28,12 +28,15 @@ def image() -> Image | None:
         for directory in ("usr/local/bin", "var/lib/fluxmq"):
             (root / directory).mkdir(parents=True)
         shutil.copy(program, root / "usr/local/bin/fluxmq")
+        # Alpine's first system user, which is not the chart's.
+        (root / "etc/passwd").write_text("fluxmq:x:100:101::/home/fluxmq:/sbin/nologin\n")
+        os.chown(root / "var/lib/fluxmq", 100, 101)
 
     config = {
         "Env": ["PATH=/usr/local/bin:/usr/bin:/bin"],
         "Entrypoint": ["/usr/local/bin/fluxmq"],
         "WorkingDir": "/var/lib/fluxmq",
         # By name, as in the official image, so that a chart that omits runAsUser fails here too.
-        "User": "appuser",
+        "User": "fluxmq",
     }
     return assembled("fluxmq", fill, config, [Path(__file__), program], [NAME])
