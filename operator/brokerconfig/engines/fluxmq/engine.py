@@ -14,6 +14,7 @@ from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueRules
+from brokerconfig.engines.start_checks import with_start_checks
 from brokerconfig.engines.volumes import with_await_volume
 
 
@@ -86,7 +87,7 @@ class FluxMQ(Engine):
 
 @cache
 def _start_script() -> str:
-    return with_await_volume((resources.files(__package__) / "start.sh").read_text())
+    return with_start_checks(with_await_volume((resources.files(__package__) / "start.sh").read_text()))
 
 
 ENGINES: tuple[Engine, ...] = (FluxMQ(),)

@@ -3,6 +3,7 @@
 import re
 
 from brokerconfig.engines.observations import LogReading
+from brokerconfig.engines.start_checks import failed_check
 
 _ERROR = re.compile(
     r'^(panic: .*|fatal error: .*)|(?:level=|^[0-9/]+ [0-9:]+ )ERROR (.*)|"level":"ERROR",(.*)}'
@@ -13,6 +14,8 @@ _PAST_THE_QUORUM = re.compile(r"etcd server is ready|Running in (?:cluster|singl
 
 
 def read_log(text: str) -> LogReading:
+    if lacking := failed_check(text):
+        return LogReading(lacking)
     errors = [found for line in text.splitlines() if (found := _ERROR.search(line))]
     if errors:
         error = next(part for part in errors[-1].groups() if part is not None)

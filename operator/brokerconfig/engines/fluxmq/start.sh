@@ -2,6 +2,11 @@
 # Starts this pod's FluxMQ on the file that brokerconfig wrote for it, and keeps the broker's copy current.
 set -eu
 
+# @START_CHECKS@
+
+require_programs fluxmq awk base64 cat date gzip md5sum mkdir mkfifo mv rm sed sleep sort sync tr wget
+[ -n "${POD_IP:-}" ] || require_programs hostname cut
+
 pod=${POD_NAME:-${HOSTNAME:-$(hostname)}}
 wanted=${0%/*}/$pod.yaml
 secrets=${0%/*}-secrets
@@ -10,8 +15,14 @@ file=$work/fluxmq.yaml
 ip=${POD_IP:-$(hostname -i | cut -d ' ' -f 1)}
 case $ip in *:*) address="[$ip]" ;; *) address=$ip ;; esac
 
+# Raft listens on the pod's DNS name, and the broker exits unless that leads here. A DNS cache may still have
+# the address of the pod before. The name in full is in /etc/hosts, so with that the broker asks no server.
+full_name=$(hostname -f 2>/dev/null) || full_name=''
+case $full_name in "$pod".*.svc.*) ;; *) full_name='' ;; esac
+
 # As process 1, a shell ignores any signal that it does not trap.
 trap 'exit 143' TERM INT
+require_writable "$work"
 rm -rf "$work"
 mkdir -m 700 "$work"
 
@@ -20,7 +31,9 @@ setting() { sed -n "s/^# $1=//p" "$work/taken"; }
 # Makes $work/filled of the wanted file. Fails while that, or a secret that it refers to, has not arrived.
 fill() {
   cat "$wanted" >"$work/taken" 2>/dev/null || return 1
-  sed "s/^\(    bind_addr: \"\)\$(POD_IP)/\1$address/" "$work/taken" >"$work/filling" || return 1
+  sed -e "s/^\(    bind_addr: \"\)\$(POD_IP)/\1$address/" \
+    -e "${full_name:+s/^\\( *bind_addr: \"\\)${full_name%.svc.*}.svc:/\\1$full_name:/}" \
+    "$work/taken" >"$work/filling" || return 1
   # All other text is quoted, so no value can pass for a reference. Base64 is valid YAML for any bytes.
   for entry in $(sed -n 's/.*: ${brokerconfig:\([0-9a-f]*\)}$/\1/p' "$work/taken" | sort -u); do
     value=$(cat "$secrets/$entry" 2>/dev/null) || return 1
@@ -127,29 +140,15 @@ keep_current() {
   done
 }
 
-# Raft listens on the pod's DNS name, and the broker exits unless that leads here. A new pod's record comes
-# a moment after the pod. The wait is limited, since a name may also be resolved by other means than DNS.
-await_own_name() {
-  grep -q "^ *bind_addr: \"$pod\." "$work/taken" && command -v nslookup >/dev/null || return 0
-  own=$(hostname -f 2>/dev/null) || return 0
-  case $own in "$pod".*) ;; *) return 0 ;; esac
-  deadline=$(($(date +%s) + 60)) said=''
-  until nslookup "$own" 2>/dev/null | grep -qwF "$ip" || [ "$(date +%s)" -ge $deadline ]; do
-    [ -n "$said" ] || echo "Waiting for its own name, $own. Does its Service publish unready addresses?"
-    said=yes
-    sleep 1
-  done
-}
-
 # @AWAIT_VOLUME@
 
 fill || echo "Waiting for $wanted and its secrets. The status of the BrokerCluster says why."
 until fill; do sleep 1; done
+require_writable "$(setting data)"
 await_volume "$(setting volume)"
 store=$(setting data)/queue/config/queues.json
 etcd=$(setting etcd)
 admin=$(setting admin)
-await_own_name
 amend_queues
 
 # The broker starts on a pipe, and the copy takes its place once the broker has opened it. That is done
