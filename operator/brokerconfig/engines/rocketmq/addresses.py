@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, prefix_of
 
+CLIENT_ADDRESS = "brokerIP1"
 NAME_SERVERS = "namesrvAddr"
 CONTROLLERS = "controllerAddr"
 PORTS = {BROKER: 10911, NAME_SERVER: 9876, CONTROLLER: 9878}

@@ -28,6 +28,7 @@ from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.rules import TopicRules
 from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER, ROLES, role_of, turns_away
 from brokerconfig.engines.rocketmq.safety import usual_rank
+from brokerconfig.engines.start_checks import with_start_checks
 from brokerconfig.engines.volumes import with_await_volume
 
 
@@ -122,7 +123,7 @@ class RocketMQ(Engine):
 @cache
 def _start_script(suffix: str) -> str:
     script = (resources.files(__package__) / "start.sh").read_text()
-    return with_await_volume(script.replace("@SUFFIX@", suffix))
+    return with_start_checks(with_await_volume(script.replace("@SUFFIX@", suffix)))
 
 
 ENGINES: tuple[Engine, ...] = (RocketMQ(JAVA), RocketMQ(RUST))

@@ -4,6 +4,7 @@ import re
 
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.engines.stack_traces import last_error
+from brokerconfig.engines.start_checks import failed_check
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # These three are lines of start.sh.
@@ -16,6 +17,8 @@ _WITHOUT_REASON = "core.service.failed"
 
 
 def read_log(text: str) -> LogReading:
+    if lacking := failed_check(text):
+        return LogReading(lacking)
     lines = _COLOUR.sub("", text).splitlines()
     waiting, recovering = "", False
     for line in lines:

@@ -5,8 +5,9 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from datetime import timedelta
 
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.observations import UnreachableError, Unreached
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import store
 from brokerconfig.engines.rocketmq.admin.codes import Request, Result
@@ -19,6 +20,8 @@ from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 from brokerconfig.engines.rocketmq.retention import disk_ratio
 
+# The cluster's DNS caches a denial for 30 s.
+_NAME_PATIENCE = timedelta(seconds=45)
 _STORED_BUT_UNCONFIRMED = {
     10: "its flush to disk times out",
     11: "no slave is there to confirm it",
@@ -83,6 +86,15 @@ async def _name_server_trouble(broker: Peer, peers: Mapping[str, Peer]) -> str:
             return ""
         troubles.append(f"{host} has no name server on port {port}" if ours else f"{host} is no known name")
     return f"it would drop out of the routes: {'; '.join(troubles)}" if troubles else ""
+
+
+async def check_own_name(broker: Peer) -> Unreached | None:
+    """Rust starts and registers under a name that leads nowhere. The name is looked up, and not dialled."""
+    host = str(broker.values.get(addresses.CLIENT_ADDRESS, ""))
+    if addresses.is_pod(host, broker.node.fqdn) or await resolve(host, broker.node.fqdn):
+        return None
+    message = f"advertises {host}, a name that does not resolve; add it to DNS, or correct brokerIP1"
+    return Unreached(message, _NAME_PATIENCE)
 
 
 async def resolve(host: str, fqdn: str) -> set[str]:

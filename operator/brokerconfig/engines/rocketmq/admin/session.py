@@ -9,8 +9,9 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import Alteration, Refusal
 from brokerconfig.engines.nodes import Node, Target
-from brokerconfig.engines.observations import Health, Report, UnreachableError
+from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 from brokerconfig.engines.rocketmq import safety
+from brokerconfig.engines.rocketmq.addresses import CLIENT_ADDRESS
 from brokerconfig.engines.rocketmq.admin import altering, controllers, describing, losses, probing
 from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer, Peers
 from brokerconfig.engines.rocketmq.admin.surveying import Survey
@@ -76,6 +77,11 @@ class RocketMQAdmin(Admin):
         if node.name not in self._peers:
             return self._silences.get(node.name, "it does not answer")
         return await probing.probe(self._flavour, self._connect, self._peers[node.name], self._peers, keys)
+
+    async def check_followers(self, node: Node, restarted_for: Sequence[str]) -> Unreached | None:
+        if CLIENT_ADDRESS not in restarted_for or node.name not in self._peers:
+            return None
+        return await probing.check_own_name(self._peers[node.name])
 
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
         return await losses.count(self._flavour, catalog, self._peers, transitions)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from brokerconfig.engines.credentials import Credentials, tls_context
+from brokerconfig.engines.credentials import Credentials, Tls, tls_context
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import frames
 from brokerconfig.engines.rocketmq.admin.codes import Request, Result
@@ -17,6 +17,10 @@ CONNECT_TIMEOUT = 2.0
 CALL_TIMEOUT = 10.0
 
 _LONGEST_REMARK = 300
+_SELF_SIGNED = 18  # OpenSSL's X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT
+_CERTIFICATE_FIRST = (
+    "leave admin.tls out until every node has its certificate (in the chart, tls.mode: allow)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,7 @@ class Connection:
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._ids = itertools.count(1)
         self._lock = asyncio.Lock()
+        self._has_answered = False
 
     async def ask(self, request: Request, body: bytes = b"", /, **fields: object) -> Reply:
         """Raises UnreachableError unless the answer is a success."""
@@ -80,6 +85,7 @@ class Connection:
             reply = frames.decode(await reader.readexactly(frames.length_of(await reader.readexactly(4))))
             # A server may send requests of its own.
             if reply.is_response and reply.opaque == opaque:
+                self._has_answered = True
                 return reply
 
     async def _open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
@@ -88,23 +94,33 @@ class Connection:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 self._streams = await asyncio.open_connection(self.endpoint.host, self.endpoint.port)
             if tls := self.endpoint.credentials.tls:
-                await self._streams[1].start_tls(tls_context(tls), server_hostname=self.endpoint.server_name)
+                await self._start_tls(self._streams[1], tls)
         return self._streams
+
+    async def _start_tls(self, writer: asyncio.StreamWriter, tls: Tls) -> None:
+        try:
+            await writer.start_tls(tls_context(tls), server_hostname=self.endpoint.server_name)
+        except ConnectionError:
+            raise UnreachableError(f"port {self.endpoint.port} serves no TLS; {_CERTIFICATE_FIRST}") from None
 
     def _trouble(self, error: Exception) -> str:
         if isinstance(error, BadFrameError):
             return f"does not answer as RocketMQ does: it sent {error}"
         if isinstance(error, ssl.SSLCertVerificationError):
-            return f"has a certificate that admin.tls does not accept: {error.verify_message}"
+            refusal = f"has a certificate that admin.tls does not accept: {error.verify_message}"
+            # A Java node that has been given none makes one up.
+            return f"{refusal}; {_CERTIFICATE_FIRST}" if error.verify_code == _SELF_SIGNED else refusal
         if isinstance(error, ssl.SSLError):
             return f"failed the TLS handshake ({error.reason}); check admin.tls"
         if isinstance(error, TimeoutError):
             return "does not answer"
         if isinstance(error, ConnectionRefusedError):
             return "refuses connections"
-        return (
-            "closed the connection" if isinstance(error, EOFError | ConnectionError) else "cannot be reached"
-        )
+        if not isinstance(error, EOFError | ConnectionError):
+            return "cannot be reached"
+        if self.endpoint.credentials.tls or self._has_answered:
+            return "closed the connection"
+        return "closed the connection; if it enforces TLS, set admin.tls"
 
 
 @contextmanager

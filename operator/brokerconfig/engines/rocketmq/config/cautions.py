@@ -6,18 +6,11 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.rocketmq.config import common_rules, traits
 from brokerconfig.engines.rocketmq.config.settings import Settings, finding
 
-# Values that the Rust broker has only if it was built with a cargo feature.
+# Values that need a cargo feature which the official image lacks. It has tls and the three otlp ones.
 _FEATURES = {
-    ("tls.enable", True): "tls",
     ("storeType", "RocksDB"): "rocksdb_store",
     ("timerStoreMode", "extended_timeline"): "extended_timeline",
-    ("observability.metrics.exporter", "otlp_grpc"): "otlp-metrics",
     ("observability.metrics.exporter", "prometheus"): "prometheus",
-    ("observability.metrics.exporter", "log"): "otel-metrics",
-    ("observability.traces.exporter", "otlp_grpc"): "otlp-traces",
-    ("observability.traces.exporter", "log"): "otel-traces",
-    ("observability.logs.exporter", "otlp_grpc"): "otlp-logs",
-    ("observability.logs.exporter", "log"): "otel-logs",
 }
 
 
@@ -88,7 +81,7 @@ def rust_features(broker: Settings) -> Iterator[Finding]:
         if broker.get(name) == value:
             yield finding(
                 f"{broker.cite(name)} needs a broker built with the cargo feature {feature}, "
-                "which is not a default one; check the image",
+                "which the official image lacks; check yours",
                 name,
             )
 

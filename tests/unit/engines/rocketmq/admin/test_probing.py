@@ -74,3 +74,15 @@ async def test_one_of_its_name_servers_must_exist(listed, said, monkeypatch):
     trouble = await probed(Broker(namesrvAddr=listed), "namesrvAddr")
 
     assert trouble == (said and f"it would drop out of the routes: {said}")
+
+
+async def test_a_new_name_that_a_broker_advertises_must_resolve(monkeypatch):
+    async def resolve(host, fqdn):
+        return {"192.0.2.1"} if host == "mq.example.test" else set()
+
+    monkeypatch.setattr(probing, "resolve", resolve)
+
+    assert await probing.check_own_name(Broker(brokerIP1="mq.example.test").peer) is None
+    unreached = await probing.check_own_name(Broker(brokerIP1="typo.example.test").peer)
+    assert unreached.is_fault
+    assert "typo.example.test, a name that does not resolve" in unreached.message

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from brokerconfig.engines.credentials import Credentials, Tls
 from brokerconfig.engines.live import Alteration
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import altering, frames, wire
@@ -11,6 +12,7 @@ from brokerconfig.engines.rocketmq.admin.codes import Request
 from brokerconfig.engines.rocketmq.admin.peers import Peer
 from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint
 from brokerconfig.engines.rocketmq.flavours import RUST
+from tests.certificates import Authority
 
 
 def reply(opaque, code=0, flag=1, **fields):
@@ -50,6 +52,21 @@ async def test_a_broken_reply_is_no_answer_and_the_next_call_starts_afresh(broke
             await connection.ask(Request.BROKER_CONFIG)
 
         assert (await connection.ask(Request.BROKER_CONFIG)).code == 0
+
+
+@pytest.mark.parametrize(
+    ("tls", "said"),
+    [(None, "if it enforces TLS, set admin.tls"), (Tls(Authority().certificate.encode()), "serves no TLS")],
+)
+async def test_a_server_that_hangs_up_on_the_other_protocol_is_explained(tls, said):
+    async def hang_up(reader, writer):
+        await reader.read(1)
+        writer.close()
+
+    async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as listening:
+        endpoint = Endpoint(*listening.sockets[0].getsockname(), "a-0", Credentials(tls))
+        with pytest.raises(UnreachableError, match=said):
+            await Connection(endpoint).ask(Request.BROKER_CONFIG)
 
 
 async def test_a_servers_own_request_and_a_stray_reply_are_passed_over():
