@@ -39,10 +39,22 @@ main:
   # Empty means that the pods prefer different nodes.
   affinity: {}
 
+# A Service for each node, named <pod>-external, for clients outside Kubernetes.
+external:
+  enabled: false
+  # LoadBalancer, NodePort or ClusterIP.
+  type: LoadBalancer
+  # The one listener that is exposed, by its port in `config`.
+  port: 1883
+  # For each of these Services. $(POD_NAME) in a value is its pod's name.
+  annotations: {}
+  # Optional: a DNS name for each node, in order, for ExternalDNS to publish. FluxMQ advertises no address.
+  hosts: []
+
 # The admin port has no login, and can read and delete every queue. Nor have etcd and Raft.
 networkPolicy:
   enabled: true
-  # The operator's pods, which alone may reach the admin port.
+  # The operator's pods and its shards', which alone may reach the admin port.
   operator:
     namespace: brokerconfig
     podLabels:
@@ -63,7 +75,8 @@ priorityClassName: ""
 terminationGracePeriodSeconds: 60
 podSecurityContext:
   runAsNonRoot: true
-  # The image names its user, and runAsNonRoot can check only a number.
+  # The image names its user, and runAsNonRoot can check only a number. Any user will do.
+  # On OpenShift, set these three to null.
   runAsUser: 1000
   runAsGroup: 1000
   fsGroup: 1000

@@ -1,8 +1,13 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $ports := include "fluxmq.ports" . | fromJson }}
-{{- $operator := dict
-  "namespaceSelector" (dict "matchLabels" (dict "kubernetes.io/metadata.name" .Values.networkPolicy.operator.namespace))
-  "podSelector" (dict "matchLabels" .Values.networkPolicy.operator.podLabels) }}
+{{- $namespace := dict "matchLabels" (dict "kubernetes.io/metadata.name" .Values.networkPolicy.operator.namespace) }}
+{{- $labels := .Values.networkPolicy.operator.podLabels }}
+{{- $operator := list (dict "namespaceSelector" $namespace "podSelector" (dict "matchLabels" $labels)) }}
+{{- /* Shards go by another name. All are admitted, since a label on the BrokerCluster moves it to any. */}}
+{{- if eq (get $labels "app.kubernetes.io/name") "brokerconfig" }}
+{{- $shards := merge (dict "app.kubernetes.io/name" "brokerconfig-shard") $labels }}
+{{- $operator = append $operator (dict "namespaceSelector" $namespace "podSelector" (dict "matchLabels" $shards)) }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -23,7 +28,7 @@ spec:
     - ports:
         - {port: {{ int $ports.admin }}}
       from:
-        - {{ toJson $operator }}
+        {{- toYaml $operator | nindent 8 }}
         {{- with .Values.networkPolicy.admins }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -36,8 +41,7 @@ spec:
       {{- with .Values.networkPolicy.clients }}
       from:
         # The operator connects as a client, to see that a node still serves on a new limit.
-        - {{ toJson $operator }}
-        {{- toYaml . | nindent 8 }}
+        {{- concat $operator . | toYaml | nindent 8 }}
       {{- end }}
     {{- end }}
 {{- end }}

@@ -14,6 +14,7 @@ from devtools import REPO
 from devtools.commands import CommandFailed, run
 from devtools.sandbox.images import fluxmq
 from devtools.toolchain import kubernetes_bin
+from tests.apiserver import operator_process
 from tests.unit.specs import NOW
 
 LISTENERS = {
@@ -54,9 +55,43 @@ def test_only_the_operator_reaches_the_admin_port_and_clients_only_the_listeners
 
     assert peers["from"] == [{"podSelector": objects["StatefulSet/orders"]["spec"]["selector"]}]
     assert admin["ports"] == [{"port": 9000}]
-    assert [one.keys() for one in admin["from"]] == [{"namespaceSelector", "podSelector"}]
+    assert all(one.keys() == {"namespaceSelector", "podSelector"} for one in admin["from"])
     for ports in (clients["ports"], objects["Service/orders-clients"]["spec"]["ports"]):
         assert [(one["port"], one["protocol"]) for one in ports] == open_ports
+
+
+def test_the_policy_admits_the_pods_of_every_deployment_of_the_operator():
+    admitted = render()["NetworkPolicy/orders"]["spec"]["ingress"][1]["from"]
+    rendered = yaml.safe_load_all(operator_process.render({"shards": ["a"]}))
+    pods = [one["spec"]["template"] for one in rendered if one and one["kind"] == "Deployment"]
+
+    assert len(pods) == 2
+    for pod in pods:
+        labels = pod["metadata"]["labels"].items()
+        assert any(peer["podSelector"]["matchLabels"].items() <= labels for peer in admitted)
+
+
+def test_each_node_gets_a_service_with_the_one_listener_and_nobody_restarts():
+    hosts = ["a.example.test", "b.example.test", "c.example.test"]
+    objects = render(external={"enabled": True, "port": 1884, "hosts": hosts})
+
+    for ordinal, host in enumerate(hosts):
+        service = objects.pop(f"Service/orders-{ordinal}-external")
+        assert service["spec"]["selector"]["statefulset.kubernetes.io/pod-name"] == f"orders-{ordinal}"
+        assert [one["port"] for one in service["spec"]["ports"]] == [1884]
+        assert list(service["metadata"]["annotations"].values()) == [host]
+    assert objects == render()
+
+
+@pytest.mark.parametrize(
+    ("external", "complaint"),
+    [({"port": 8082}, "no listener has the port 8082"), ({"hosts": ["a"]}, "each of the 3 nodes")],
+)
+def test_a_wrong_external_value_is_refused_by_name(external, complaint):
+    with pytest.raises(CommandFailed) as refusal:
+        template({"external": {"enabled": True, **external}})
+
+    assert complaint in refusal.value.stderr
 
 
 def test_the_operator_can_probe_listeners_that_are_closed_to_strangers():

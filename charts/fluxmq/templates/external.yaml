@@ -1,0 +1,46 @@
+{{- if (.Values.external).enabled }}
+{{- $external := .Values.external }}
+{{- $exposed := list }}
+{{- $open := list }}
+{{- range (include "fluxmq.ports" . | fromJson).clients }}
+{{- $open = append $open (printf "%d (%s)" (int .port) .name) }}
+{{- if eq (int .port) (int $external.port) }}
+{{- $exposed = append $exposed . }}
+{{- end }}
+{{- end }}
+{{- if not $exposed }}
+{{- fail (printf "external.port: no listener has the port %d; open one in config, or choose among: %s" (int $external.port) (join ", " $open)) }}
+{{- end }}
+{{- if and $external.hosts (ne (len $external.hosts) (int .Values.main.replicas)) }}
+{{- fail (printf "external.hosts: give one name for each of the %d nodes, or none" (int .Values.main.replicas)) }}
+{{- end }}
+{{- range $ordinal := until (int .Values.main.replicas) }}
+{{- $pod := printf "%s-%d" $.Release.Name $ordinal }}
+{{- $annotations := dict }}
+{{- with $external.hosts }}
+{{- $_ := set $annotations "external-dns.alpha.kubernetes.io/hostname" (index . $ordinal) }}
+{{- end }}
+{{- range $name, $value := $external.annotations }}
+{{- $_ := set $annotations $name (replace "$(POD_NAME)" $pod $value) }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $pod }}-external
+  namespace: {{ quote $.Release.Namespace }}
+  labels:
+    {{- include "fluxmq.labels" $ | nindent 4 }}
+  {{- with $annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $external.type }}
+  selector:
+    {{- include "fluxmq.selector" $ | nindent 4 }}
+    statefulset.kubernetes.io/pod-name: {{ $pod }}
+  ports:
+    {{- toYaml $exposed | nindent 4 }}
+{{- end }}
+{{- end }}
