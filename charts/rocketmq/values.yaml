@@ -1,11 +1,11 @@
 # rocketmq is Apache's Java broker, rocketmq-rust the Rust one. It cannot change after the installation.
 engine: rocketmq
 
-# Brokers and name servers run their engine's image. Controllers always run Apache's.
+# Brokers and name servers run their engine's image. Controllers always run Apache's. The Rust ones are amd64 only.
 images:
   rocketmq: apache/rocketmq:5.5.0
-  rustBroker: ghcr.io/mxsm/rocketmq-rust/broker:1.0.0-02f1a19a132e
-  rustNameServer: ghcr.io/mxsm/rocketmq-rust/namesrv:1.0.0-02f1a19a132e
+  rustBroker: ghcr.io/mxsm/rocketmq-rust/broker:1.0.0
+  rustNameServer: ghcr.io/mxsm/rocketmq-rust/namesrv:1.0.0
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -32,6 +32,28 @@ acl:
   # Turns authentication and authorization on. A Secret with the label brokerconfig.dev/readable: "true",
   # and with username, password and credentials.json, which is {"accessKey": USERNAME, "secretKey": PASSWORD}.
   secretName: ""
+
+tls:
+  # A Secret with the label brokerconfig.dev/readable: "true", and with ca.crt, tls.crt and a PKCS#8 tls.key.
+  # The certificate must be for *.<statefulSet>.<namespace>.svc of each pool.
+  secretName: ""
+  # allow: the nodes accept TLS. prefer: the operator and Java nodes use it too. require: nothing else is
+  # accepted, which only Java can do. A running cluster takes these steps one at a time, in either direction.
+  mode: require
+
+# A Service for each broker and each name server, named <pod>-external, for clients outside Kubernetes.
+external:
+  enabled: false
+  # LoadBalancer, or ClusterIP behind a router of your own.
+  type: LoadBalancer
+  # A broker advertises the port that it listens on, so this becomes its listenPort.
+  port: 10911
+  # For each of these Services. $(POD_NAME) in a value is its pod's name.
+  annotations: {}
+  # The name or address that leads to each broker's Service: group by group, and pod by pod.
+  # A broker has one address, so clients and brokers inside Kubernetes dial these too. While this is
+  # empty the brokers keep their inside names, and you can read the load balancers' addresses.
+  hosts: []
 
 # One pool for each replica group, named <release>-<name>. Its first pod is the master.
 groups:
@@ -92,10 +114,12 @@ priorityClassName: ""
 terminationGracePeriodSeconds: 90
 podSecurityContext:
   runAsNonRoot: true
-  # Any user will do, since a pod writes only to its volumes.
+  # Any user will do, since a pod writes only to its volumes. On OpenShift, set these three to null.
   runAsUser: 10001
   runAsGroup: 10001
   fsGroup: 10001
+  # In Apache's image, only this group can read the jars.
+  supplementalGroups: [3000]
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile:
     type: RuntimeDefault

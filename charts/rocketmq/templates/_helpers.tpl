@@ -28,6 +28,18 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- required (printf "the image %q names no version: set version too" $image) (.Values.version | default $tagged) }}
 {{- end }}
 
+{{- define "rocketmq.brokerPort" -}}
+{{ if (.Values.external).enabled }}{{ int .Values.external.port }}{{ else }}10911{{ end }}
+{{- end }}
+
+{{/* Takes `root` and `pool`. Java reads these two from no file. */}}
+{{- define "rocketmq.javaOptions" -}}
+{{- $tls := .root.Values.tls | default dict }}
+{{- $modes := dict "prefer" "-Dtls.enable=true" "require" "-Dtls.enable=true -Dtls.server.mode=enforcing" }}
+{{- $isJava := or (eq .root.Values.engine "rocketmq") (eq .pool.role "controller") }}
+{{- list (and $isJava $tls.secretName (get $modes $tls.mode)) .pool.javaOptions | compact | join " " }}
+{{- end }}
+
 {{/* What the schema could refuse only with no reason given. It prints nothing. */}}
 {{- define "rocketmq.check" -}}
 {{- $configs := dict "config" .Values.config }}
@@ -46,9 +58,10 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $_ := set $taken $group.name "an earlier group" }}
 {{- $_ := set $configs (printf "groups[%d].config" $index) $group.config }}
 {{- end }}
+{{- $brokerPort := include "rocketmq.brokerPort" . }}
 {{- range $field, $config := $configs }}
 {{- $config = $config | default dict }}
-{{- range $section, $port := dict "" "10911" "broker" "10911" "nameserver" "9876" "controller" "9878" }}
+{{- range $section, $port := dict "" $brokerPort "broker" $brokerPort "nameserver" "9876" "controller" "9878" }}
 {{- $key := printf "%s.listenPort" $section | trimPrefix "." }}
 {{- $nested := get $config $section }}
 {{- $written := get $config $key | default (get (kindIs "map" $nested | ternary $nested dict) "listenPort") }}
@@ -70,7 +83,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $pools = append $pools (merge $own (first $other)) }}
 {{- end }}
 {{- end }}
-{{- $ports := list (dict "name" "remoting" "number" 10911) (dict "name" "replication" "number" 10912) }}
+{{- $ports := list (dict "name" "remoting" "number" (include "rocketmq.brokerPort" . | atoi)) (dict "name" "replication" "number" 10912) }}
 {{- range .Values.groups }}
 {{- $pools = append $pools (mergeOverwrite (deepCopy $.Values.brokers) . (dict "role" "broker" "ports" $ports)) }}
 {{- end }}

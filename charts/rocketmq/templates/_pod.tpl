@@ -54,7 +54,7 @@ spec:
         - name: ROCKETMQ_HEALTH_BIND_ADDR
           value: 127.0.0.1:8088
         {{- end }}
-        {{- with $pool.javaOptions }}
+        {{- with include "rocketmq.javaOptions" . }}
         - name: JAVA_OPT_EXT
           value: {{ quote . }}
         {{- end }}
@@ -84,6 +84,9 @@ spec:
         - {name: secrets, mountPath: /etc/brokerconfig-secrets, readOnly: true}
         - {name: data, mountPath: /var/lib/rocketmq}
         - {name: tmp, mountPath: /tmp}
+        {{- if ($values.tls).secretName }}
+        - {name: rocketmq-tls, mountPath: /etc/rocketmq, readOnly: true}
+        {{- end }}
         {{- with $values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -94,6 +97,13 @@ spec:
       secret: {secretName: {{ $prefix }}-secrets, optional: true}
     - name: tmp
       emptyDir: {}
+    {{- if ($values.tls).secretName }}
+    - name: rocketmq-tls
+      projected:
+        sources:
+          - configMap: {name: {{ .root.Release.Name }}-tls-properties}
+          - secret: {name: {{ quote $values.tls.secretName }}}
+    {{- end }}
     {{- with $values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

@@ -39,6 +39,12 @@ spec:
   {{- $_ := merge $spec.config (dict "authenticationEnabled" true "authorizationEnabled" true "innerClientAuthenticationCredentials" $credentials) }}
   {{- $_ := set $spec "admin" (dict "auth" (dict "secretRef" (dict "name" .))) }}
   {{- end }}
+  {{- if and (.Values.tls).secretName (ne (.Values.tls).mode "allow") }}
+  {{- $_ := merge $spec (dict "admin" (dict "tls" (dict "caSecretRef" (dict "name" .Values.tls.secretName)))) }}
+  {{- end }}
+  {{- if ne (include "rocketmq.brokerPort" .) "10911" }}
+  {{- $_ := merge $spec.config (dict "listenPort" (int .Values.external.port) "haListenPort" 10912) }}
+  {{- end }}
   {{- $_ := mergeOverwrite $spec (pick .Values "config" "allowUnknownKeys" "admin" "queueAccess" "rollout" "drift" "suspend") }}
   {{- /* Only what is set, so that a field set by hand, such as suspend, outlasts an upgrade. */}}
   {{- range $field, $value := $spec }}

@@ -11,6 +11,7 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.planning.workloads import StatefulSet
 from devtools import REPO
 from devtools.commands import CommandFailed, run
+from devtools.sandbox.images import rocketmq as images
 from devtools.toolchain import kubernetes_bin
 from tests.unit.specs import NOW
 
@@ -67,6 +68,55 @@ def test_a_group_beats_what_is_set_for_all_brokers_and_keys_leave_the_pods_alone
     assert stateful_sets["orders-a"] == render()[1]["orders-a"]
 
 
+def test_the_default_images_are_those_that_the_projects_publish():
+    named = yaml.safe_load((REPO / "charts/rocketmq/values.yaml").read_text())["images"]
+    assert images.NAMES.items() <= named.items()
+
+
+def test_each_broker_gets_a_service_and_advertises_its_host_on_the_external_port():
+    external = {"enabled": True, "port": 9000, "hosts": ["a.example.test", "192.0.2.1"]}
+    external["annotations"] = {"name": "$(POD_NAME).example.test"}
+    values = {"external": external, "brokers": {"replicas": 1}, "controllers": {"replicas": 1}}
+    found = [one for one in yaml.safe_load_all(template(values)) if one]
+    services = [one for one in found if one["kind"] == "Service" and "type" in one["spec"]]
+    overrides = [one["spec"] for one in found if one["kind"] == "BrokerOverride"]
+
+    assert {
+        one["spec"]["selector"]["statefulset.kubernetes.io/pod-name"]: one["spec"]["ports"][0]["port"]
+        for one in services
+    } == {"orders-a-0": 9000, "orders-b-0": 9000, "orders-nameserver-0": 9876}
+    assert services[-1]["metadata"]["annotations"] == {"name": "orders-b-0.example.test"}
+    assert [(*one["target"]["brokers"], one["config"]["brokerIP1"]) for one in overrides] == [
+        ("orders-a-0", "a.example.test"),
+        ("orders-b-0", "192.0.2.1"),
+    ]
+    assert render(**values)[0].spec["config"]["listenPort"] == 9000
+
+
+def test_services_alone_restart_nobody():
+    assert render(external={"enabled": True}) == render()
+
+
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [
+        ("allow", "-Xmx1g"),
+        ("prefer", "-Dtls.enable=true -Xmx1g"),
+        ("require", "-Dtls.enable=true -Dtls.server.mode=enforcing -Xmx1g"),
+    ],
+)
+def test_the_operator_uses_tls_from_the_second_step_on(mode, options):
+    cluster, stateful_sets = render(
+        tls={"secretName": "tls", "mode": mode},
+        acl={"secretName": "login"},
+        brokers={"javaOptions": "-Xmx1g"},
+    )
+
+    assert cluster.spec["admin"].keys() == ({"auth"} if mode == "allow" else {"auth", "tls"})
+    (container,) = stateful_sets["orders-a"]["spec"]["template"]["spec"]["containers"]
+    assert {"name": "JAVA_OPT_EXT", "value": options} in container["env"]
+
+
 @pytest.mark.parametrize(
     ("values", "complaint"),
     [
@@ -78,6 +128,15 @@ def test_a_group_beats_what_is_set_for_all_brokers_and_keys_leave_the_pods_alone
         ({"config": {"nameserver.listenPort": 9877}}, "config.nameserver.listenPort: this chart's probes"),
         ({"brokers": {"config": {"broker": {"listenPort": 1234}}}}, "have the port 10911; remove the key"),
         ({"images": {"rocketmq": "registry:5000/rocketmq:latest"}}, "set version too"),
+        ({"external": {"enabled": True, "type": "NodePort"}}, "which NodePorts cannot share"),
+        (
+            {"external": {"enabled": True, "hosts": ["a", "b"]}},
+            "orders-a-0, orders-a-1, orders-b-0, orders-b-1",
+        ),
+        ({"external": {"enabled": True, "hosts": ["a", "b", "c", "a"]}}, "a host of its own"),
+        ({"external": {"enabled": True, "hosts": ["http://a"]}}, "hosts"),
+        ({"engine": "rocketmq-rust", "tls": {"secretName": "a"}}, "set prefer"),
+        ({"tls": {"secretName": "a"}, "env": [{"name": "JAVA_OPT_EXT"}]}, "each pool's javaOptions"),
     ],
 )
 def test_a_mistake_is_refused_by_name(values, complaint):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from devtools import REPO
 from devtools.sandbox.images import rocketmq as images
 from devtools.waiting import wait_for
+from tests.certificates import Authority
 from tests.e2e.cluster import Cluster, fresh_namespace
 
 EXAMPLES = REPO / "examples"
@@ -30,6 +31,20 @@ SMALL_STORE = {
 }
 # On busy cores a Rust master often fails its own shutdown, and then sits out this time, by default 45.
 ENVIRONMENT = [{"name": "ROCKETMQ_SHUTDOWN_TIMEOUT_SECONDS", "value": "6"}]
+
+_RESTRICTED = {
+    "runAsNonRoot": True,
+    "runAsUser": 3000,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+_WITH_TLS = (
+    "-Dtls.enable=true",
+    "-Dtls.test.mode.enable=false",
+    "-Dtls.client.authServer=true",
+    "-Dtls.client.trustCertPath=/tls/ca.crt",
+)
 
 
 @contextmanager
@@ -57,6 +72,7 @@ class RocketMQ(Cluster):
     def __init__(self, namespace, engine, acl=False):
         super().__init__(namespace, "rocketmq")
         self.engine, self.acl = engine, acl
+        self.authority, self.broker_port = None, 10911
         self.name_server = f"{self.release.address('orders-nameserver-0')}:9876"
 
     @property
@@ -69,15 +85,27 @@ class RocketMQ(Cluster):
         metadata = {"name": "orders-acl", "labels": {"brokerconfig.dev/readable": "true"}}
         self.namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
 
+    def issue_certificate(self):
+        """From then on, a new driver uses TLS and checks the authority."""
+        self.authority = self.authority or Authority()
+        pools = ("a", "b", "nameserver", "controller")
+        data = self.authority.issue(*(f"*.orders-{pool}.{self.namespace.name}.svc" for pool in pools))
+        metadata = {"name": "orders-tls", "labels": {"brokerconfig.dev/readable": "true"}}
+        self.namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
+        return data["tls.crt"]
+
     @contextmanager
     def driven(self):
         container = {"name": "driver", "image": images.NAMES["rocketmq"], "command": ["sleep", "86400"]}
+        container |= {"securityContext": _RESTRICTED, "volumeMounts": [{"name": "tls", "mountPath": "/tls"}]}
         spec = {"containers": [container], "terminationGracePeriodSeconds": 0, "enableServiceLinks": False}
+        spec["volumes"] = [{"name": "tls", "secret": {"secretName": "orders-tls", "optional": True}}]
         self.namespace.apply(
             {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "driver"}, "spec": spec}
         )
         self.kubectl("wait", "pod/driver", "--for=condition=Ready", "--timeout=120s")
-        java = ("java", "-Dsun.net.inetaddr.ttl=1", "-cp", f"/opt/driver:{images.HOME}/lib/*", "Driver")
+        options = ("-Dsun.net.inetaddr.ttl=1", *(_WITH_TLS if self.authority else ()))
+        java = ("java", *options, "-cp", f"/opt/driver:{images.HOME}/lib/*", "Driver")
         command = ("kubectl", f"--namespace={self.namespace.name}", "exec", "--stdin", "driver", "--", *java)
         login = (USER, PASSWORD) if self.acl else ()
         sandbox = self.namespace.sandbox
@@ -92,7 +120,7 @@ class RocketMQ(Cluster):
         return answer
 
     def request(self, pod, code, body="", anonymous=False, **fields):
-        port = 9876 if "nameserver" in pod else 10911
+        port = 9876 if "nameserver" in pod else self.broker_port
         # By its present address, since the client would keep a connection to the pod before.
         address = f"{self.namespace.get(f'pod/{pod}')['status']['podIP']}:{port}"
         return self.drive(

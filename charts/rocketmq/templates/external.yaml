@@ -1,0 +1,57 @@
+{{- if (.Values.external).enabled }}
+{{- $external := .Values.external }}
+{{- if eq $external.type "NodePort" }}
+{{- fail "external.type: each broker advertises the one port that all listen on, which NodePorts cannot share; use LoadBalancer, or ClusterIP behind a router" }}
+{{- end }}
+{{- $brokers := list }}
+{{- range $pool := include "rocketmq.pools" . | fromJsonArray }}
+{{- range $ordinal := until (eq $pool.role "controller" | ternary 0 (int $pool.replicas)) }}
+{{- $pod := printf "%s-%d" $pool.statefulSet $ordinal }}
+{{- if eq $pool.role "broker" }}
+{{- $brokers = append $brokers $pod }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $pod }}-external
+  namespace: {{ quote $.Release.Namespace }}
+  labels:
+    {{- include "rocketmq.labels" $ | nindent 4 }}
+  {{- with $external.annotations }}
+  annotations:
+    {{- range $name, $value := . }}
+    {{ quote $name }}: {{ replace "$(POD_NAME)" $pod $value | toJson }}
+    {{- end }}
+  {{- end }}
+spec:
+  type: {{ $external.type }}
+  # A broker is in the routes before its probe has passed.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "rocketmq.selector" $ | nindent 4 }}
+    statefulset.kubernetes.io/pod-name: {{ $pod }}
+  ports:
+    - {name: remoting, port: {{ int (first $pool.ports).number }}}
+{{- end }}
+{{- end }}
+{{- if and $external.hosts (or (ne (len $external.hosts) (len $brokers)) (ne (len (uniq $external.hosts)) (len $brokers))) }}
+{{- fail (printf "external.hosts: give each broker a host of its own, in this order: %s" (join ", " $brokers)) }}
+{{- end }}
+{{- range $index, $host := $external.hosts }}
+---
+apiVersion: brokerconfig.dev/v1alpha1
+kind: BrokerOverride
+metadata:
+  name: {{ index $brokers $index }}-external
+  namespace: {{ quote $.Release.Namespace }}
+  labels:
+    {{- include "rocketmq.labels" $ | nindent 4 }}
+spec:
+  clusterRef: {name: {{ quote $.Release.Name }}}
+  target:
+    brokers: [{{ index $brokers $index }}]
+  config:
+    brokerIP1: {{ quote $host }}
+{{- end }}
+{{- end }}
