@@ -29,6 +29,7 @@ class Reason(StrEnum):
     EMPTY_VOLUME = "EmptyVolume"
     ROLLED_BACK = "RolledBack"
     START_FAILED = "StartFailed"
+    STORAGE_FAILED = "StorageFailed"
     REJECTED = "Rejected"
     SHADOWED = "Shadowed"
     WOULD_DISCARD = "WouldDiscard"

@@ -104,6 +104,8 @@ class Member:
     unreached: Unreached | None = None
     idle_for: timedelta = timedelta()
     """While it catches up: for how long it has been seen to copy nothing."""
+    failed_storage: bool = False
+    """It runs without one of its disks, and cannot catch up until it restarts with that disk mended."""
     tries_first: bool = False
     """It is the first to try a risky live value, whose harm would not show on the others."""
 

@@ -151,6 +151,10 @@ def _trouble(draft: Draft, broker: Broker) -> BrokerState | None:
     if failure := _why_it_cannot_start(draft, broker, turn):
         draft.concern_for(broker, Reason.START_FAILED, failure)
         return BrokerState.FAILED
+    if broker.member and broker.has_failed_storage and (turn is None or turn.begun):
+        fix = f"mend the disk, then run `brokerconfig restart {draft.cluster.name}` or delete the pod"
+        draft.concern(Reason.STORAGE_FAILED, f"{broker.name} {broker.member.detail}; {fix}", frozenset())
+        return BrokerState.FAILED
     if turn:
         draft.concern_for(broker, Reason.RESTARTING, _progress(broker, turn))
         return BrokerState.RESTARTING

@@ -61,6 +61,11 @@ class Broker:
         return self.report is not None and self.stands(Standing.SERVING)
 
     @property
+    def has_failed_storage(self) -> bool:
+        is_up = self.report is not None and self.pod is not None and not self.pod.terminating
+        return is_up and self.member is not None and self.member.failed_storage
+
+    @property
     def running_marker(self) -> str | None:
         if self.report is None or self.report.marker is None:
             return None

@@ -9,7 +9,12 @@ from brokerconfig.planning.concerns import Concern
 
 _QUICKEST_POLL = 0.5
 _SLOWEST_POLL = 10.0
-_AWAITED = WORKING | {Reason.START_FAILED, Reason.WOULD_INTERRUPT, Reason.EVICTION_REFUSED}
+_AWAITED = WORKING | {
+    Reason.START_FAILED,
+    Reason.STORAGE_FAILED,
+    Reason.WOULD_INTERRUPT,
+    Reason.EVICTION_REFUSED,
+}
 
 
 class Pace:

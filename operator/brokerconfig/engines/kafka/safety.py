@@ -9,6 +9,11 @@ from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Health, Member, Obstacle, Standing
 from brokerconfig.engines.wording import counted, some_of
 
+_REJOIN = (
+    "give it its vote back with kafka-metadata-quorum.sh remove-controller and add-controller "
+    "(from Kafka 4.2, controller.quorum.auto.join.enable does that)"
+)
+
 
 def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
     hosted: dict[int, list[Partition]] = {}
@@ -32,6 +37,7 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
                 partition.leader == node.id and partition.followers(state.unfenced) - partition.in_sync
                 for partition in partitions
             ),
+            failed_storage=standing is Standing.CATCHING_UP and bool(state.failed_directories.get(node.id)),
         )
     departed = {node_id: held for node_id, held in hosted.items() if node_id not in state.unfenced}
 
@@ -66,6 +72,11 @@ def _standing(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> t
     # A plain broker too: one that is cut off falls out of step seconds before it is fenced.
     if node.id not in state.quorum.in_step:
         return Standing.DOWN, "is not in step with the controller quorum"
+    if failed := state.failed_directories.get(node.id):
+        return (
+            Standing.CATCHING_UP,
+            f"has taken the log directory {some_of(failed)} offline after an I/O error",
+        )
     # With no leader there is nothing to catch up with, and waiting for that could block the cure.
     if behind := [one for one in hosted if node.id not in one.in_sync and one.leader >= 0]:
         return Standing.CATCHING_UP, f"is catching up on {some_of(behind)}"
@@ -79,12 +90,19 @@ def _rank(node: Node, quorum: Quorum) -> int:
 
 def _for_quorum(node: Node, quorum: Quorum) -> Obstacle | None:
     # A lone controller has no quorum to lose, and partitions stay writable while it is away.
-    if node.id not in quorum.voters & quorum.in_step or len(quorum.voters) == 1:
+    if node.id not in quorum.voting or len(quorum.voters) == 1:
         return None
     majority = len(quorum.voters) // 2 + 1
     if len(quorum.voters) - 1 < majority:
         return Obstacle("a quorum of two controllers cannot spare one", permanent=True)
-    if len(quorum.voters & quorum.in_step) - 1 < majority:
+    if len(quorum.voters - quorum.displaced) - 1 < majority:
+        return Obstacle(
+            f"the quorum needs it, since controller {some_of(sorted(quorum.displaced))} is on a new volume "
+            "and only an observer",
+            permanent=True,
+            remedy=_REJOIN,
+        )
+    if len(quorum.voting) - 1 < majority:
         return Obstacle(
             f"the quorum needs it while controller {some_of(sorted(quorum.voters - quorum.in_step))} lags"
         )
@@ -120,7 +138,7 @@ def _for_writes(node: Node, state: ClusterState, hosted: Sequence[Partition]) ->
 
 
 def _quorum_holds_without(ids: Set[int], quorum: Quorum) -> bool:
-    return len((quorum.voters & quorum.in_step) - ids) > len(quorum.voters) // 2
+    return len(quorum.voting - ids) > len(quorum.voters) // 2
 
 
 def _writes_go_on_without(ids: Set[int], state: ClusterState) -> bool:

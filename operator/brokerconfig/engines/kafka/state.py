@@ -10,6 +10,13 @@ class Quorum:
     voters: frozenset[int]
     in_step: frozenset[int]
     """The voters and observers that have the leader's whole log, or had it a moment ago."""
+    displaced: frozenset[int] = frozenset()
+    """Voters whose node follows only as an observer: a dynamic quorum knows a voter by its directory too."""
+
+    @property
+    def voting(self) -> frozenset[int]:
+        """The voters that count towards a majority now."""
+        return (self.voters & self.in_step) - self.displaced
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +27,8 @@ class Partition:
     """-1 if it has none."""
     replicas: tuple[int, ...]
     in_sync: frozenset[int]
+    offline: frozenset[int] = frozenset()
+    """Replicas in a failed log directory, and those of brokers that are fenced or lack our listener."""
 
     def __str__(self) -> str:
         return f"{self.topic}-{self.index}"
@@ -36,3 +45,5 @@ class ClusterState:
     partitions: Sequence[Partition] = ()
     min_in_sync: Mapping[str, int] = field(default_factory=dict)
     """By topic."""
+    failed_directories: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    """By broker."""

@@ -47,6 +47,8 @@ def roll(draft: Draft) -> None:
 def _trouble_that_awaits_a_restart(draft: Draft, broker: Broker) -> Reason | None:
     if reachability.has_failed(draft, broker):
         return Reason.START_FAILED
+    if _may_have_its_disk_back(broker):
+        return Reason.STORAGE_FAILED
     if _is_superseded(draft, broker):
         return Reason.RESTARTING
     may_be_first_boot = broker.entry.recovered and broker.entry.good is None
@@ -136,8 +138,12 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
     if unwell:
         # One that is out of service already may go first: its new keys may be the cure.
         for broker in due:
+            if broker.has_failed_storage:
+                continue
             if broker in unwell and _is_stuck(draft, broker) and turns.is_harmless_to_stop(draft, broker):
                 return [broker]
+        if mended := [broker for broker in due if _may_have_its_disk_back(broker)]:
+            return _choose_for_its_disk(draft, mended)
         # A leader that is not reached is why its followers lag, so it is the one to name.
         unwell.sort(key=lambda broker: not broker.stands(Standing.UNREACHED))
         return (
@@ -157,6 +163,23 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
             return batch
         holds.append(hold)
     return min(holds, key=lambda hold: hold[0] is Reason.WOULD_INTERRUPT)
+
+
+def _may_have_its_disk_back(broker: Broker) -> bool:
+    """A new key mends no disk, and on a broken one the broker may not start at all."""
+    causes = {differences.RESTART_REQUEST, differences.POD_TEMPLATE}
+    return broker.has_failed_storage and not causes.isdisjoint(broker.differences)
+
+
+def _choose_for_its_disk(draft: Draft, candidates: Sequence[Broker]) -> list[Broker] | Hold:
+    """Its other disks still serve, so it must be one that the cluster can spare."""
+    why = "another broker is about to stop"
+    for broker in candidates:
+        if hold := _held_by_engine(draft, broker):
+            why = hold[1]
+        elif turns.is_harmless_to_stop(draft, broker):
+            return [broker]
+    return Reason.STORAGE_FAILED, why
 
 
 def _is_stuck(draft: Draft, broker: Broker) -> bool:

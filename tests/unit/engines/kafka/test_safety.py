@@ -1,5 +1,9 @@
+from types import SimpleNamespace as Reply
+from unittest.mock import AsyncMock
+
 import pytest
 
+from brokerconfig.engines.kafka.admin.surveying import read_quorum
 from brokerconfig.engines.kafka.safety import judge
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
@@ -89,3 +93,19 @@ def test_a_partition_without_a_leader_keeps_nobody_catching_up():
 
 def test_a_fenced_broker_is_down():
     assert members(unfenced=(0, 1))[2].standing is Standing.DOWN
+
+
+@pytest.mark.parametrize(("size", "spared"), [(3, [False, False, True]), (5, [True] * 5)])
+async def test_an_observer_with_the_id_of_a_voter_has_no_vote(size, spared):
+    def replica(id, caught_up):
+        return Reply(replica_id=id, last_caught_up_timestamp=caught_up)
+
+    voters = [replica(id, -1 if id == 2 else 60_000) for id in range(size)]
+    log = Reply(error_code=0, leader_id=0, current_voters=voters, observers=[replica(2, 60_000)])
+    leader = Reply(call=AsyncMock(return_value=Reply(error_code=0, topics=[Reply(partitions=[log])])))
+    nodes = [Node(f"k-{id}", "shop", "main", id, id, ("broker", "controller"), "") for id in range(size)]
+    health = judge(nodes, ClusterState(await read_quorum(leader), frozenset(range(size))))
+
+    assert [health.can_spare({node.name}) for node in nodes] == spared
+    assert [member.obstacle is None for member in health.members.values()] == spared
+    assert {member.standing for member in health.members.values()} == {Standing.SERVING}

@@ -1,6 +1,7 @@
 """Kafka's side of `Admin`: decides which node each question goes to."""
 
 import asyncio
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -24,7 +25,7 @@ from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, Connection, ex
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.roles import CONTROLLER
-from brokerconfig.engines.kafka.state import ClusterState, Quorum
+from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal, Slot
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
@@ -178,18 +179,34 @@ class KafkaAdmin(Admin):
         registered = (await describing.describe_cluster(broker)).brokers
         unfenced = frozenset(one.broker_id for one in registered if not one.is_fenced)
         gone = frozenset(one.broker_id for one in registered) - unfenced - {node.id for node in nodes}
-        if not thorough and gone <= self._left_empty and not await _refuses_writes(broker):
-            return safety.judge(nodes, ClusterState(quorum, unfenced))
+        if not thorough and gone <= self._left_empty:
+            short = await surveying.read_under_replicated(broker.connection)
+            if not await _refuses_writes(broker, short):
+                failed = await self._failed_directories(short, unfenced)
+                return safety.judge(nodes, ClusterState(quorum, unfenced, failed_directories=failed))
         await surveying.require_sight_of_all_topics(broker.connection)
         partitions = await surveying.read_partitions(broker.connection)
         minimums = await surveying.read_min_in_sync(broker.connection, {one.topic for one in partitions})
-        self._surveyed = ClusterState(quorum, unfenced, partitions, minimums)
+        failed = await self._failed_directories(partitions, unfenced)
+        self._surveyed = ClusterState(quorum, unfenced, partitions, minimums, failed)
         health = safety.judge(nodes, self._surveyed)
         # A node stays registered after a scale-down; once it is known to hold nothing, stop looking.
         self._left_empty = frozenset() if health.departed else gone
         return await self._progress.measure(
             health, self._peers, partitions, asyncio.get_running_loop().time()
         )
+
+    async def _failed_directories(
+        self, partitions: Sequence[Partition], unfenced: frozenset[int]
+    ) -> dict[int, list[str]]:
+        """A replica can be offline for other reasons, so its broker is asked."""
+        suspects = unfenced & {replica for partition in partitions for replica in partition.offline}
+        failed = {}
+        for peer in self._peers.values():
+            if peer.node.id in suspects:
+                with contextlib.suppress(UnreachableError):
+                    failed[peer.node.id] = await surveying.read_failed_directories(peer.connection)
+        return failed
 
     def _default_route(self) -> altering.Route:
         # A controller would store any value unchecked, so the cluster default needs a broker.
@@ -215,7 +232,6 @@ class KafkaAdmin(Admin):
         return self._quorum is None or peer.node.id in self._quorum.in_step
 
 
-async def _refuses_writes(broker: Peer) -> bool:
-    short = await surveying.read_under_replicated(broker.connection)
+async def _refuses_writes(broker: Peer, short: Sequence[Partition]) -> bool:
     minimums = await surveying.read_min_in_sync(broker.connection, {partition.topic for partition in short})
     return bool(safety.under_min_isr(short, minimums))

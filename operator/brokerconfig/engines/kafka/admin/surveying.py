@@ -2,7 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from kafka.protocol.admin import DescribeConfigsRequest, DescribeQuorumRequest, DescribeTopicPartitionsRequest
+from kafka.protocol.admin import (
+    DescribeConfigsRequest,
+    DescribeLogDirsRequest,
+    DescribeQuorumRequest,
+    DescribeTopicPartitionsRequest,
+)
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
@@ -12,6 +17,7 @@ from brokerconfig.engines.observations import UnreachableError
 
 UNKNOWN_TOPIC = 3
 _NO_LEADER = 5
+_STORAGE_ERROR = 56
 _NO_ONES_TOPIC = "-.brokerconfig.probe"
 _MIN_IN_SYNC = "min.insync.replicas"
 # Kafka's default fetch timeout, after which a voter itself gives up on the leader.
@@ -32,14 +38,17 @@ async def read_quorum(connection: Connection) -> Quorum:
     log = reply.topics[0].partitions[0]
     # All these times are from the leader's clock, and its own entry says what time it is there.
     now = max(voter.last_caught_up_timestamp for voter in log.current_voters)
-    replicas = [*log.current_voters, *log.observers]
-    return Quorum(
-        leader=log.leader_id,
-        voters=frozenset(voter.replica_id for voter in log.current_voters),
-        in_step=frozenset(
-            one.replica_id for one in replicas if now - one.last_caught_up_timestamp < _IN_STEP_WITHIN_MS
-        ),
+    voting, observing = (
+        frozenset(one.replica_id for one in group if now - one.last_caught_up_timestamp < _IN_STEP_WITHIN_MS)
+        for group in (log.current_voters, log.observers)
     )
+    voters = frozenset(voter.replica_id for voter in log.current_voters)
+    return Quorum(log.leader_id, voters, in_step=voting | observing, displaced=(voters & observing) - voting)
+
+
+async def read_failed_directories(connection: Connection) -> list[str]:
+    reply = await connection.call(DescribeLogDirsRequest, topics=[])
+    return sorted(one.log_dir for one in reply.results if one.error_code == _STORAGE_ERROR)
 
 
 async def require_sight_of_all_topics(connection: Connection) -> None:
@@ -77,9 +86,8 @@ async def read_under_replicated(connection: Connection) -> list[Partition]:
 
 
 def _under_replicated(reply: Reply) -> tuple[list[Partition], _Cursor]:
-    short = [
-        partition for partition in _partitions(reply) if len(partition.in_sync) < len(partition.replicas)
-    ]
+    # A last replica may stay in the ISR while it is offline.
+    short = [one for one in _partitions(reply) if len(one.in_sync) < len(one.replicas) or one.leader < 0]
     cursor = reply.next_cursor
     return short, (cursor.topic_name, cursor.partition_index) if cursor else None
 
@@ -87,7 +95,12 @@ def _under_replicated(reply: Reply) -> tuple[list[Partition], _Cursor]:
 def _partitions(reply: Reply) -> list[Partition]:
     return [
         Partition(
-            topic.name, one.partition_index, one.leader_id, tuple(one.replica_nodes), frozenset(one.isr_nodes)
+            topic.name,
+            one.partition_index,
+            one.leader_id,
+            tuple(one.replica_nodes),
+            frozenset(one.isr_nodes),
+            frozenset(one.offline_replicas),
         )
         for topic in sorted(reply.topics, key=lambda topic: topic.name)
         for one in sorted(topic.partitions, key=lambda one: one.partition_index)

@@ -39,6 +39,7 @@ class Broker:
     def MetadataRequest(self, **_):
         def described(part):
             nodes = {"leader_id": part.leader, "replica_nodes": part.replicas, "isr_nodes": part.in_sync}
+            nodes["offline_replicas"] = part.offline
             return Reply(
                 name=part.topic, error_code=0, partitions=[Reply(partition_index=part.index, **nodes)]
             )
