@@ -1,10 +1,14 @@
 """`make demo`: a refused typo, a held slip of a unit, a live edit and a roll under a running producer."""
 
+import itertools
 import json
+import os
+import subprocess
 import sys
 import textwrap
 import time
 
+from devtools.commands import CommandFailed
 from devtools.driving.namespace import Namespace
 from devtools.driving.release import Instance, Release
 from devtools.driving.tools import Tools
@@ -15,6 +19,8 @@ from devtools.waiting import wait_for
 CLUSTER, POLICY = "brokercluster/orders", "queuepolicy/payments"
 _MONTH_MS = 30 * 86_400_000
 _WIDTH = 110
+_LINES_OF_OUTPUT = 8
+_OVERLOADED_PER_CORE = 2
 
 TOPIC = {
     "apiVersion": "brokerconfig.dev/v1alpha1",
@@ -58,7 +64,8 @@ class Demo:
 
     def make_mistakes(self) -> bool:
         heading("Mistakes are refused, all at once")
-        return not self._patch(CLUSTER, {"config": {"num.io.thread": 16, "log.retention.hours": "soon"}})
+        mistakes = {"num.io.thread": 16, "log.retention.hours": "soon"}
+        return not self._patch(CLUSTER, {"config": mistakes}, may_be_denied=True)
 
     def slip_a_unit(self) -> bool:
         """Returns whether the topic kept its retention."""
@@ -102,10 +109,12 @@ class Demo:
         show(f"Acknowledged: {tally.acknowledged}   Failed sends: {tally.failed}   Lost: {tally.lost}")
         return tally.lost
 
-    def _patch(self, reference: str, spec: dict[str, object]) -> bool:
+    def _patch(self, reference: str, spec: dict[str, object], may_be_denied: bool = False) -> bool:
         patch = json.dumps({"spec": spec})
         show(f"$ kubectl patch {reference} --type merge -p '{patch}'")
         answer = self.namespace.kubectl("patch", reference, "--type=merge", "-p", patch, check=False)
+        if answer.returncode and not (may_be_denied and "denied the request" in answer.stderr):
+            raise CommandFailed(answer.returncode, answer.args, answer.stdout, answer.stderr)
         show(answer.stderr + answer.stdout)
         return answer.returncode == 0
 
@@ -139,13 +148,9 @@ def _changed(before: dict[str, Instance], after: dict[str, Instance]) -> list[st
     return sorted(name for name in after if before.get(name) != after[name])
 
 
-def main() -> int:
-    sandbox = Sandbox()
-    try:
-        sandbox.up()
-    except SandboxError as error:
-        print(f"demo: {error}", file=sys.stderr)
-        return 1
+def play(sandbox: Sandbox) -> list[str]:
+    """Returns what did not go as the headings say."""
+    sandbox.up()
     demo = Demo(sandbox)
     demo.install()
     refused = demo.make_mistakes()
@@ -153,9 +158,47 @@ def main() -> int:
     restarted_live = demo.edit("A live key reaches every broker with no restart", "num.io.threads", 16)
     rolled = demo.edit("A restart key rolls the brokers one at a time", "auto.create.topics.enable", False)
     lost = demo.count_losses()
-    print(BY_HAND)
-    return 0 if refused and held and not restarted_live and len(rolled) == 3 and not lost else 1
+    surprises = {
+        "the mistakes were let through": not refused,
+        "the slipped unit was not held": not held,
+        f"{', '.join(restarted_live)} restarted during the live edit": restarted_live,
+        f"the roll restarted {len(rolled)} of the 3 brokers": len(rolled) != 3,
+        f"{lost} acknowledged messages were lost": lost,
+    }
+    return [what for what, happened in surprises.items() if happened]
+
+
+def why_it_stopped(error: CommandFailed | subprocess.TimeoutExpired | TimeoutError) -> str:
+    if isinstance(error, CommandFailed):
+        # Kafka's tools print Java's stack traces.
+        lines = (line for line in str(error).splitlines() if not line.startswith("\t"))
+        cause = "\n".join(itertools.islice(lines, _LINES_OF_OUTPUT))
+    elif isinstance(error, subprocess.TimeoutExpired):
+        cause = f"waited {error.timeout:.0f} s for a command to end"
+    else:
+        cause = str(error)
+    load, cores = max(os.getloadavg()[:2]), len(os.sched_getaffinity(0))
+    if load > _OVERLOADED_PER_CORE * cores:
+        advice = f"This machine is overloaded (load {load:.1f} on {cores} cores), so try when it is quieter."
+    else:
+        advice = "To look around first, run `dev/sandbox run kubectl -n demo get pods,brokerconfig`."
+    return f"{cause}\nThe demo stopped early. `dev/sandbox down` removes what it left. {advice}"
+
+
+def main() -> None:
+    try:
+        surprises = play(Sandbox())
+    except SandboxError as error:
+        sys.exit(f"demo: {error}")
+    except (CommandFailed, subprocess.TimeoutExpired, TimeoutError) as error:
+        sys.exit(f"\ndemo: {why_it_stopped(error)}")
+    except KeyboardInterrupt:
+        print("\nInterrupted. `dev/sandbox down` removes what the demo left.", file=sys.stderr)
+        sys.exit(130)
+    print(BY_HAND, flush=True)
+    if surprises:
+        sys.exit(f"\ndemo: {'; '.join(surprises)}.")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import subprocess
 import sys
 
 from devtools.cache import say
@@ -44,7 +45,7 @@ def main() -> None:
             os.execvpe(command[0], command, sandbox.environment())
         else:
             sandbox.down()
-    except (SandboxError, CommandFailed, TimeoutError) as error:
+    except (SandboxError, CommandFailed, TimeoutError, subprocess.TimeoutExpired) as error:
         sys.exit(f"dev/sandbox: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
