@@ -11,6 +11,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import flatten
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.clusters import Cluster, read_cluster
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.layers import Layer
@@ -18,7 +19,8 @@ from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.queues.access import Access, access_of
 from brokerconfig.planning.queues.misfits import misfits
-from brokerconfig.planning.queues.policies import read_policy
+from brokerconfig.planning.queues.ownership import choose_owner
+from brokerconfig.planning.queues.policies import read_policy, values_of
 from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.stalls import predict_stall
 from brokerconfig.planning.queues.terms import Terms, passed_on
@@ -86,8 +88,28 @@ class Siblings:
         """Why a roll of the cluster would stall with WouldInterrupt, as far as its policies tell."""
         if cluster.spec.rollout.when_unsafe == "Proceed":
             return None
-        terms, roster, manifests = self.queue_terms(cluster), Roster(), self._policy_manifests()
-        for manifest in manifests:
+        terms = self.queue_terms(cluster)
+        return predict_stall(terms, self._roster(terms), self._policy_manifests())
+
+    def refused_policies(self, cluster: Cluster, before: Desired, after: Desired) -> Iterator[str]:
+        """Those whose keys the brokers take now, and will not once they run the edit."""
+        plain = Terms.of(cluster, self.nodes(cluster))
+        now, later = (replace(plain, inherited=passed_on(cluster, one)) for one in (before, after))
+        if now.inherited == later.inherited:
+            return
+        roster, refusals = self._roster(later), {}
+        for queue in roster.queues:
+            if owner := choose_owner(roster.claimants(queue), ""):
+                values = {**values_of(roster.patterns_on(queue, owner)), **owner.values}
+                if (why := later.refusal(values)) and not now.refusal(values):
+                    refusals[owner.id] = why
+        if refusals:
+            why = next(iter(refusals.values()))
+            yield f"the brokers may then refuse any edit of QueuePolicy {some_of(refusals)}: {why}"
+
+    def _roster(self, terms: Terms) -> Roster:
+        roster = Roster()
+        for manifest in self._policy_manifests():
             # No namespace's labels are read for this, so a status must show that a tenant has access.
             access = access_of(manifest, terms.grants, None)
             if access is Access.UNKNOWN and (
@@ -95,7 +117,7 @@ class Siblings:
             ):
                 access = Access.FULL
             roster.put(manifest.id, read_policy(manifest, terms, access))
-        return predict_stall(terms, roster, manifests)
+        return roster
 
     def _policy_manifests(self) -> list[PolicyManifest]:
         return [manifest for manifest in self.policies if isinstance(manifest, PolicyManifest)]

@@ -75,6 +75,7 @@ def judge_policy(
     if refusals:
         return Judgement([], [*warnings, *(f"will stall: {one}" for one in refusals)])
     warnings += (f"will stall: {stall}" for stall in _stalls(terms, old, policy, roster.lookalikes(policy)))
+    warnings += (f"will stall: {one}" for one in _refused_keys(terms, before, policy, patterns))
     if cluster.spec.rollout.when_unsafe != "Proceed":
         warnings += _holds_up_rolls(terms, old, policy, patterns)
     lines = preview(terms, before, policy, inherited)
@@ -199,6 +200,19 @@ def _refused_changes(
                 "keep the value, or declare a new queue"
             )
             yield Finding(f"spec.config.{key.name}", message)
+
+
+def _refused_keys(
+    terms: Terms, before: Policy | None, policy: Policy, patterns: Sequence[Policy]
+) -> Iterator[str]:
+    """The brokers check only what is written. What a pattern's queues set for themselves is not known."""
+    is_written = before is None or before.values != policy.values
+    if (
+        is_written
+        and not policy.is_pattern
+        and (why := terms.refusal({**values_of(patterns), **policy.values}))
+    ):
+        yield why
 
 
 def _is(policy: PolicyManifest, condition: str) -> bool:

@@ -19,15 +19,18 @@ class Allowed:
     form: str = ""
     """The pattern in words."""
     empty: bool = True
+    ordered: bool = True
+    """False for a list of choices whose order means nothing to a broker."""
 
     def spell(self, value: Value) -> Value:
-        """The value with each choice in the broker's own letter case."""
+        """The value with each choice in the broker's own letter case, and sorted unless it is `ordered`."""
         if not self.choices or not isinstance(value, str | tuple):
             return value
         spelling = {choice.lower(): choice for choice in self.choices}
         if isinstance(value, str):
             return spelling.get(value.lower(), value)
-        return tuple(dict.fromkeys(spelling.get(item.lower(), item) for item in value))
+        items = dict.fromkeys(spelling.get(item.lower(), item) for item in value)
+        return tuple(items if self.ordered else sorted(items))
 
     def objection(self, value: Value) -> str | None:
         """Why the value is not allowed. Text with a placeholder passes until that is filled in."""

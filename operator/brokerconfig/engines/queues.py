@@ -193,6 +193,13 @@ class QueueRules(Protocol):
         """Why brokers that are configured so cannot hold this queue."""
         return None
 
+    def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> str | None:
+        """Why brokers that are configured so refuse to be given these keys, though a queue may keep them.
+
+        For previews only: the brokers also weigh a queue's keys that no policy sets.
+        """
+        return None
+
     def start_defaults(self, name: str) -> Values:
         """Each key that takes a restart, with its value while it is unset."""
         return {}
@@ -216,7 +223,7 @@ class QueueRules(Protocol):
     def most_replicas(self, nodes: Sequence[Node]) -> int: ...
 
     def inherited(self, version: str, broker_values: Values) -> Values:
-        """`Queue.inherited` on brokers that are configured so, and what `misfit` and `interruption` need."""
+        """`Queue.inherited` on brokers that are configured so, and what the rules above need."""
 
     def discards(self, before: Values, after: Values) -> list[Finding]:
         """How going from one to the other loses data. Both include what is inherited."""

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -71,7 +72,22 @@ METADATA: Schema = {
 
 def admit(body: Mapping[str, Any], old: Mapping[str, Any] | None = None) -> tuple[Any, list[Finding]]:
     """The object as it would be stored, and why it would not be."""
-    return conform(body, _schema(body["kind"]), old)
+    stored, faults = conform(body, _schema(body["kind"]), old)
+    spec = body.get("spec")
+    if (
+        body["kind"] == "QueuePolicy"
+        and isinstance(spec, dict)
+        and spec.keys().isdisjoint({"queue", "match"})
+    ):
+        faults = [_with_queue_advice(fault) for fault in faults]
+    return stored, faults
+
+
+def _with_queue_advice(fault: Finding) -> Finding:
+    """Brokers allow names that Kubernetes does not."""
+    if fault.path != "metadata.name" or "is not allowed" not in fault.message:
+        return fault
+    return replace(fault, message=f"{fault.message}, and write the queue's own name in spec.queue")
 
 
 def conform(body: Mapping[str, Any], schema: Schema, old: object = None) -> tuple[Any, list[Finding]]:

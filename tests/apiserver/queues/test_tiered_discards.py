@@ -1,15 +1,22 @@
 """One real broker with a remote tier, in which a topic's oldest messages are all that is left of them."""
 
 import asyncio
+import contextlib
 
 import pytest
+from kafka.protocol.admin import CreateTopicsRequest
 
+from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
+from brokerconfig.engines.kafka.config.properties import to_text
+from brokerconfig.engines.kafka.queues.rules import TopicRules
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from devtools.driving import messages
 from devtools.toolchain import kafka_test_storage_libs
 from devtools.waiting import wait_for
 from tests.apiserver.queues.brokers import HOST, running_brokers
 
+DAY = 86_400_000
+INVALID_CONFIG = 40
 TIERING = """
 min.insync.replicas=1
 offsets.topic.replication.factor=1
@@ -34,6 +41,26 @@ def ports(data):
     config = f"{TIERING}rsm.config.dir={data / 'remote'}\n"
     with running_brokers(data, racks=["a"], config=config, jars=jars) as found:
         yield found
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"remote.storage.enable": True, "local.retention.ms": 10 * DAY},
+        {"remote.storage.enable": True, "local.retention.ms": 10 * DAY, "retention.ms": 30 * DAY},
+        {"remote.storage.enable": True, "local.retention.ms": DAY, "remote.log.copy.disable": True},
+        {"remote.storage.enable": True, "local.retention.ms": DAY},
+        {"local.retention.ms": 10 * DAY},
+    ],
+)
+async def test_a_preview_foresees_what_kafka_refuses_for_an_inherited_key(ports, config):
+    rules, texts = TopicRules(), [(key, to_text(value)) for key, value in config.items()]
+    with contextlib.closing(Connection(Endpoint(HOST, ports[0]))) as connection:
+        topics = [("tried", 1, 1, [], texts)]
+        reply = await connection.call(CreateTopicsRequest, topics=topics, timeout_ms=8000, validate_only=True)
+    foreseen = rules.refusal(rules.catalog("4.3"), config, rules.inherited("4.3", {}))
+
+    assert reply.topics[0].error_code == (INVALID_CONFIG if foreseen else 0)
 
 
 async def test_switching_the_remote_tier_off_is_held_until_its_token(scene, ports, data):

@@ -92,7 +92,9 @@ def test_validate_refuses_what_the_operator_would(objects, expected):
 
 @pytest.mark.parametrize(("engine", "version"), [("rocketmq", "5.5"), ("rocketmq-rust", "1.0")])
 def test_a_rocketmq_tenant_gets_no_template_topic_and_no_compaction_log(engine, version):
-    rocketmq = cluster(engine=engine, version=version, pools=ROCKETMQ_POOLS, queueAccess=ACCESS)
+    rocketmq = cluster(
+        {"enableCompaction": True}, engine=engine, version=version, pools=ROCKETMQ_POOLS, queueAccess=ACCESS
+    )
     config = {"perm": 7, "attributes": {"cleanup.policy": "COMPACTION"}}
     faults, _ = validate(PAY, rocketmq, tenant(config=config))
     assert [fault.partition(": NotPermitted: ")[0] for fault in faults] == [

@@ -39,9 +39,10 @@ def roll_hold(draft: Draft, declared: Desired) -> Concern | None:
     for broker in draft.brokers:
         if not (broker.report and broker.differences):
             continue
+        wanted = declared.brokers[broker.name]
         now, later = (
             rules.inherited(version, keys)
-            for keys in (broker.report.effective, declared.brokers[broker.name].values)
+            for keys in (broker.report.effective, {**wanted.identity, **wanted.values})
         )
         if now == later or (now, later) in checked:
             continue

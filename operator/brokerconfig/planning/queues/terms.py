@@ -14,7 +14,8 @@ from brokerconfig.planning.desired import Desired
 
 def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
     """`Terms.inherited`, by the specs."""
-    return inherited_from(cluster, (wanted.values for wanted in desired.brokers.values()) if desired else ())
+    brokers = desired.brokers.values() if desired else ()
+    return inherited_from(cluster, ({**wanted.identity, **wanted.values} for wanted in brokers))
 
 
 def declared_defaults(cluster: Cluster) -> list[Values]:
@@ -64,6 +65,12 @@ class Terms:
         """Why the brokers cannot hold such a queue."""
         misfits = (self.rules.misfit(values, replicas, one, len(self.nodes)) for one in self.inherited)
         return next(filter(None, misfits), None)
+
+    def refusal(self, values: Values) -> str | None:
+        """Why the brokers will refuse these keys, which must include those of the queue's patterns."""
+        return next(
+            filter(None, (self.rules.refusal(self.catalog, values, one) for one in self.inherited)), None
+        )
 
     def too_many(self, replicas: int | None) -> str | None:
         most = self.rules.most_replicas(self.nodes)

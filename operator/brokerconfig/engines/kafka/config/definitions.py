@@ -7,7 +7,7 @@ from typing import Any
 from brokerconfig.catalog import values
 from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Key, Mode, Reach
-from brokerconfig.catalog.values import Type
+from brokerconfig.catalog.values import BadValueError, Type
 from brokerconfig.engines.kafka.config import traits
 from brokerconfig.engines.kafka.config.meanings import meanings
 
@@ -82,7 +82,14 @@ def _key(name: str, entry: Entry, mode: Mode, reach: Reach) -> Key:
         acts_through=traits.THROTTLED_REPLICAS.get(name, ""),
         caution=_caution(entry),
         meaning=meanings().get(name) or meanings().get(entry.get("broker", ""), ""),
+        prepare=_no_list if name == traits.SUPER_USERS else None,
     )
+
+
+def _no_list(raw: object) -> object:
+    if isinstance(raw, list | tuple):
+        raise BadValueError('must be one piece of text with the users separated by ";", as in User:a;User:b')
+    return raw
 
 
 def _mode(name: str, entry: Entry) -> Mode:
@@ -116,6 +123,7 @@ def _allowed(entry: Entry) -> Allowed:
         pattern=pattern,
         form=words,
         empty=entry.get("empty", True),
+        ordered=entry.get("ordered", True),
     )
 
 

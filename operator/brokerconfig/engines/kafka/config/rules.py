@@ -1,5 +1,6 @@
 """Rules that span several keys: those that stop a broker's start, and those that Kafka only logs."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from brokerconfig.catalog.findings import Finding
@@ -10,6 +11,7 @@ from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLE
 from brokerconfig.engines.kafka.config.log_rules import check_log_defaults, check_topic_log
 from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order, check_orders
 from brokerconfig.engines.kafka.config.settings import Settings, fault
+from brokerconfig.engines.kafka.config.traits import SUPER_USERS
 from brokerconfig.engines.kafka.secrets import providers_of
 
 _MIB = 1024 * 1024
@@ -43,8 +45,22 @@ def check_topic(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
 
 
 def broker_warnings(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
-    """What works, but leaves no margin."""
+    """What Kafka takes, but leaves no margin or is hardly what was meant."""
     node, _ = _settings(catalog, values)
+    return [*_heartbeat_margin(node), *_super_users(node)]
+
+
+def _super_users(node: Settings) -> Iterator[Finding]:
+    # A comma alone proves nothing: a certificate's name has some.
+    if found := re.search(r",\s*User:", str(node.get(SUPER_USERS) or "")):
+        yield fault(
+            f'has "{found[0]}", which Kafka takes for a part of one name, so neither is a super user; '
+            'separate the users by ";"',
+            SUPER_USERS,
+        )
+
+
+def _heartbeat_margin(node: Settings) -> list[Finding]:
     heartbeat, session = "broker.heartbeat.interval.ms", "broker.session.timeout.ms"
     if not node.number(heartbeat) < node.number(session) < 2 * node.number(heartbeat):
         return []

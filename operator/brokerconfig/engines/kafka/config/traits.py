@@ -134,13 +134,15 @@ INHERITS = {
     "remote.log.manager.follower.thread.pool.size": "remote.log.manager.thread.pool.size",
 }
 
+SUPER_USERS = "super.users"
+
 # Read by the broker or by classes that ship with it, yet not in its definitions (the first: before 4.2).
 UNDECLARED: dict[str, dict[str, Any]] = {
     "config.providers": {"type": "list", "default": []},
     "allow.everyone.if.no.acl.found": {"type": "boolean", "default": False},
     "metrics.jmx.exclude": {"type": "string"},
     "metrics.jmx.include": {"type": "string"},
-    "super.users": {"type": "string"},
+    SUPER_USERS: {"type": "string"},
 }
 
 # Laid over the generated entries. Text with commas becomes a list in all versions, so that neither a
@@ -161,6 +163,7 @@ CORRECTIONS: dict[str, dict[str, Any]] = {
     "log.cleaner.io.buffer.size": {"min": 1024},
     "log.cleaner.io.max.bytes.per.second": {"min": 1024},
     "log.cleaner.threads": {"min": 1},
+    "log.cleanup.policy": {"ordered": False},
     "log.dir": {"type": "list", "empty": False},
     "log.dirs": {"type": "list", "empty": False},
     "log.flush.interval.ms": {"min": 0},
@@ -186,6 +189,7 @@ CORRECTIONS: dict[str, dict[str, Any]] = {
 
 # Below these a topic takes no writes, as below the broker's key that each inherits from.
 TOPIC_CORRECTIONS: dict[str, dict[str, Any]] = {
+    "cleanup.policy": CORRECTIONS["log.cleanup.policy"],
     "max.decompressed.message.bytes": CORRECTIONS["max.decompressed.message.bytes"],
     "max.message.bytes": CORRECTIONS["message.max.bytes"],
     "message.timestamp.before.max.ms": CORRECTIONS["log.message.timestamp.before.max.ms"],

@@ -7,7 +7,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX, Value
 from brokerconfig.engines.kafka.config import catalogs, log_rules, rules
 from brokerconfig.engines.kafka.discards import keys as discard_keys
-from brokerconfig.engines.kafka.queues import lowered_min_isr, names, tenant_keys
+from brokerconfig.engines.kafka.queues import inherited_keys, lowered_min_isr, names, tenant_keys
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, Queue, QueueAdmin, QueueRules, Translation
@@ -33,6 +33,7 @@ class TopicRules(QueueRules):
     before_move = staticmethod(lowered_min_isr.before_lowering)
     collision_key = staticmethod(names.folded)
     check_tenant = staticmethod(tenant_keys.check_tenant)
+    refusal = staticmethod(inherited_keys.refusal)
     check_change = staticmethod(log_rules.check_tiered_change)
 
     def translate(self, portable: Portable) -> Iterator[Translation | Finding]:
@@ -88,9 +89,8 @@ class TopicRules(QueueRules):
     def inherited(self, version: str, broker_values: Values) -> Values:
         catalog = catalogs.broker_catalog(version)
         found = {key: catalog.effective(source, broker_values) for key, source in INHERITED_FROM.items()}
-        found |= {
-            key: catalog.effective(key, broker_values) for key in (_DEFAULT_REPLICAS, log_rules.TIERED_SYSTEM)
-        }
+        for key in (_DEFAULT_REPLICAS, log_rules.TIERED_SYSTEM, *inherited_keys.CHECKED_ONLY.values()):
+            found[key] = catalog.effective(key, broker_values)
         return {key: value for key, value in found.items() if value is not None}
 
     def while_moving(self, queue: Queue, values: Values) -> Values:

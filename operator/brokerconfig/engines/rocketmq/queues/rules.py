@@ -11,10 +11,12 @@ from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME, undotted
 from brokerconfig.engines.rocketmq.permissions import INHERIT
 from brokerconfig.engines.rocketmq.queues import keys, names, retention
-from brokerconfig.engines.rocketmq.roles import BROKER, role_of
+from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, role_of
 
 # Every route lists each queue, and every client keeps state for it.
 _MOST_PARTITIONS = 1024
+_COMPACTION = "enableCompaction"
+_MIXED = "enableMixedMessageType"
 
 
 class TopicRules(QueueRules, ReservesQueues):
@@ -66,11 +68,30 @@ class TopicRules(QueueRules, ReservesQueues):
             )
             yield Finding("", message, ("cleanup.policy",))
 
+    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
+        if values.get("cleanup.policy") == "COMPACTION" and inherited.get(_COMPACTION) is False:
+            return (
+                f"spec.config.cleanup.policy: without {_COMPACTION} a broker takes COMPACTION, and still "
+                f"deletes the messages by age; set {_COMPACTION}: true in the BrokerCluster's spec.config"
+            )
+        return None
+
+    def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> str | None:
+        if values.get(keys.MESSAGE_TYPE) == "MIXED" and inherited.get(_MIXED) is False:
+            return (
+                f"spec.config.{keys.MESSAGE_TYPE}: the brokers refuse MIXED; set {_MIXED}: true in the "
+                "BrokerCluster's spec.config, or choose one kind of message"
+            )
+        return None
+
     def most_replicas(self, nodes: Sequence[Node]) -> int:
         return 0
 
     def inherited(self, version: str, broker_values: Values) -> Values:
-        return {}
+        if broker_values.get(ROLE_KEY, BROKER) != BROKER:
+            return {}
+        catalog = self._flavour.catalog(version)
+        return {key: bool(catalog.effective(key, broker_values)) for key in (_COMPACTION, _MIXED)}
 
     def discards(self, before: Values, after: Values) -> list[Finding]:
         return retention.discards(before, after)
