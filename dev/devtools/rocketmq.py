@@ -30,9 +30,10 @@ def rust_build() -> Path:
         say(f"Building RocketMQ-Rust {RUST_VERSION} from crates.io into {directory}, which takes minutes")
         for crate in ("rocketmq-broker", "rocketmq-namesrv"):
             places = (f"--root={directory}", f"--target-dir={directory / 'target'}")
-            cargo("install", "--debug", "--locked", *places, f"{crate}@{RUST_VERSION}")
+            # The official images have TLS, which is not a default feature of the broker's crate.
+            cargo("install", "--debug", "--locked", "--features=tls", *places, f"{crate}@{RUST_VERSION}")
 
-    return cached(f"rocketmq-rust-{RUST_VERSION}", build)
+    return cached(f"rocketmq-rust-{RUST_VERSION}-tls", build)
 
 
 def cargo(*arguments: str) -> None:
