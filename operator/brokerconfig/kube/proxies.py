@@ -1,9 +1,9 @@
 """Which proxy leads to the API server, by kubectl's rules.
 
-Those of urllib and aiohttp differ: they know no address range in NO_PROXY, and they proxy loopback.
+No library has them: urllib and aiohttp know no address range in NO_PROXY, requests none for IPv6, and all
+three proxy loopback.
 """
 
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -31,8 +31,7 @@ class Proxy:
     def add_login(self, request: aiohttp.ClientRequest) -> None:
         if self.is_socks or not self.user:
             return
-        login = b64encode(f"{self.user}:{self.password or ''}".encode()).decode()
-        header = {"Proxy-Authorization": f"Basic {login}"}
+        header = {"Proxy-Authorization": aiohttp.encode_basic_auth(self.user, self.password or "")}
         # With TLS, the request's own headers go through the tunnel, to the API server.
         if request.url.scheme in ("https", "wss"):
             request.proxy_headers = CIMultiDict(header)
@@ -66,6 +65,8 @@ def _parse(text: str, source: str, way_around: str) -> Proxy:
         raise KubeError(
             f"{source} is no proxy's URL; write http, https or socks5://HOST:PORT, or {way_around}"
         )
+    if ":" in (url.user or ""):
+        raise KubeError(f"{source} has %3A in its user's name; write USER:PASSWORD@HOST with a plain colon")
     return Proxy(url.origin(), url.user, url.password)
 
 

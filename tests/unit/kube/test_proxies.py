@@ -42,3 +42,10 @@ def test_a_proxy_that_cannot_be_used_is_an_error_with_its_variable_and_no_passwo
         proxy_for("https://api.test", None, {"HTTPS_PROXY": value})
 
     assert "hunter2" not in str(refusal.value)
+
+
+def test_an_escaped_colon_before_the_password_is_an_error():
+    with pytest.raises(KubeError, match="with a plain colon") as refusal:
+        proxy_for("https://api.test", None, {"HTTPS_PROXY": "http://ops%3Ahunter2@proxy.test"})
+
+    assert "hunter2" not in str(refusal.value)
