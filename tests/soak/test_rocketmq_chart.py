@@ -33,8 +33,21 @@ class Installation(RocketMQ):
         return self.namespace.sandbox.run(sys.executable, "-c", code).stdout
 
     def log_files(self, pod):
-        """What the broker can write to is these two volumes."""
-        patterns = ("-name", "*.log*", "-o", "-name", "logs", "-o", "-name", "LOG*")
+        """It can write only to these two volumes. RocksDB limits the size and number of its own logs."""
+        patterns = (
+            "-type",
+            "f",
+            "(",
+            "-name",
+            "*.log*",
+            "-o",
+            "-path",
+            "*/logs/*",
+            ")",
+            "!",
+            "-name",
+            "*_LOG",
+        )
         return self.kubectl("exec", pod, "--", "find", "/tmp", "/var/lib/rocketmq", *patterns).stdout.split()
 
 
@@ -70,7 +83,8 @@ def test_brokers_move_to_load_balancers_over_tls_and_no_send_fails(sandbox, engi
             cluster.start_traffic()
             renewed = cluster.issue_certificate()
             with cluster.watching_restarts() as restarted, cluster.with_every_send_succeeding():
-                cluster.configure({"defaultTopicQueueNums": 3})
+                cluster.upgrade(config=SMALL_STORE | {"defaultTopicQueueNums": 3})
+                cluster.await_applied()
                 assert cluster.running_values("defaultTopicQueueNums") == ["3"] * 3
                 cluster.upgrade(external=external | {"hosts": hosts})
                 for pod in cluster.brokers:
@@ -95,10 +109,10 @@ def test_a_running_cluster_with_a_controller_comes_to_require_tls_in_three_steps
         cluster.upgrade(**ONE_BROKER, controllers={"replicas": 1})
         cluster.await_applied(timeout=240)
 
-        with cluster.watching_restarts() as restarted:
-            cluster.upgrade(tls={"secretName": "orders-tls"})
-            cluster.await_condition("Ready", saying="tls.mode: allow", status="False")
-        assert restarted == []
+        before = cluster.release.instances()
+        cluster.upgrade(tls={"secretName": "orders-tls"})
+        cluster.await_condition("Ready", saying="tls.mode: allow", status="False")
+        assert cluster.release.instances() == before
 
         for mode in ("allow", "prefer", "require"):
             cluster.upgrade(tls={"secretName": "orders-tls", "mode": mode})

@@ -32,6 +32,11 @@ def listed(values: Values, key: str) -> Iterator[tuple[str, int]]:
             yield host, int(port)
 
 
+def unbracketed(address: object) -> str:
+    """Rust registers an IPv6 address in brackets, and Java without."""
+    return str(address).replace("[", "").replace("]", "")
+
+
 def is_pod(host: str, fqdn: str) -> bool:
     """A pod's name may be written with more or fewer of its domains."""
     return "." in host and (f"{host}.".startswith(f"{fqdn}.") or fqdn.startswith(f"{host}."))

@@ -7,6 +7,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.addresses import NAME_SERVERS
+from brokerconfig.engines.rocketmq.config.serving_rules import TLS_MODE
 from brokerconfig.engines.rocketmq.roles import BROKER, MASTER_ID, NAME_SERVER, role_of
 from brokerconfig.engines.wording import counted
 
@@ -57,6 +58,9 @@ def about_access(values: Values, admin: AdminAccess) -> Iterator[Finding]:
     if values.get("authenticationEnabled") and admin.auth is None:
         message = "the brokers will refuse the operator, so it can change nothing; set spec.admin.auth"
         yield Finding("", message, ("authenticationEnabled",))
+    if values.get(TLS_MODE) == "enforcing" and admin.tls is None:
+        message = "the broker will hang up on the operator, and be rolled back; first set spec.admin.tls"
+        yield Finding("", message, (TLS_MODE,))
     if admin.auth and admin.auth.mechanism != "PLAIN":
         yield Finding(
             "spec.admin.auth.mechanism", "RocketMQ has one way to sign a request, so this is ignored"

@@ -90,6 +90,17 @@ def test_what_would_orphan_data_is_refused_once_the_brokers_have_run(engine, spe
     assert fault in said(judge_cluster(rocketmq(engine, **spec), rocketmq(engine), siblings).faults)
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_rust_broker_may_enforce_tls_only_without_slaves_and_is_warned_about_the_operator(replicas):
+    manifest = rocketmq("rocketmq-rust", {"tls.server.mode": "enforcing"})
+    sets = {name: replace(one, ordinals=range(replicas)) for name, one in STATEFUL_SETS.items()}
+
+    warnings = said(judge_cluster(manifest, None, Siblings(NOW, stateful_sets=sets)).warnings)
+
+    assert ("a slave copies no topics and no offsets" in warnings) == (replicas == 2)
+    assert "first set spec.admin.tls" in warnings
+
+
 def test_our_defaults_avoid_the_rust_brokers_traps():
     model = Model("rocketmq-rust", {"brokerRole": "SYNC_MASTER", "totalReplicas": 2, "inSyncReplicas": 2})
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.rocketmq.addresses import unbracketed
 from brokerconfig.engines.rocketmq.admin.codes import Request
 from brokerconfig.engines.rocketmq.admin.peers import Peer
 from brokerconfig.engines.rocketmq.admin.wire import understanding
@@ -47,8 +48,8 @@ async def read_sync_states(leader: Peer, brokers: Sequence[Peer]) -> dict[str, S
                 table.get(name, {}).get(part) or () for part in ("inSyncReplicas", "notInSyncReplicas")
             )
             states[group] = SyncState(
-                {str(one["brokerAddress"]): int(one["brokerId"]) for one in in_sync},
-                frozenset(str(one["brokerAddress"]) for one in lagging),
+                {unbracketed(one["brokerAddress"]): int(one["brokerId"]) for one in in_sync},
+                frozenset(unbracketed(one["brokerAddress"]) for one in lagging),
             )
     return states
 

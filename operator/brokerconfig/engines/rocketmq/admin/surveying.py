@@ -111,7 +111,9 @@ class Survey:
         with understanding("its brokers"):
             groups = (reply.document().get("brokerAddrTable") or {}).values()
             self._registered[peer.node.name] = frozenset(
-                str(address) for group in groups for address in group["brokerAddrs"].values()
+                addresses.unbracketed(address)
+                for group in groups
+                for address in group["brokerAddrs"].values()
             )
 
     def _state(self, peer: Peer, progress: _Progress) -> BrokerState:

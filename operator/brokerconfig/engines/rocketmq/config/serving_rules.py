@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.rocketmq.config.settings import Settings, finding
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
+from brokerconfig.engines.rocketmq.roles import SLAVE
 
 SMALLEST_MESSAGE_LIMIT = 1024
+TLS_MODE = "tls.server.mode"
 
 _SLOWEST_USEFUL_TRANSFER = 2**20
 _POOL_SIZE = re.compile(r".*(ThreadPoolNums|PoolQueueCapacity)")
@@ -83,5 +85,16 @@ def rust_flow_control(broker: Settings) -> Iterator[Finding]:
         )
 
 
+def rust_enforced_tls(broker: Settings) -> Iterator[Finding]:
+    """Messages are still copied, over another port, so the slave would look healthy."""
+    has_a_master = broker.get("brokerRole") == SLAVE or broker.on("enableControllerMode")
+    if has_a_master and broker.get(TLS_MODE) == "enforcing":
+        yield finding(
+            f"with {broker.cite(TLS_MODE)} a slave copies no topics and no offsets, since it dials its "
+            "master without TLS; use permissive",
+            TLS_MODE,
+        )
+
+
 JAVA = (floors, permission, name_servers)
-RUST = (*JAVA, rust_synchronous_sends, rust_flow_control)
+RUST = (*JAVA, rust_synchronous_sends, rust_flow_control, rust_enforced_tls)
