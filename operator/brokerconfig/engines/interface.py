@@ -144,6 +144,10 @@ class Engine(Protocol):
         """The addresses that it gives out, other than those that only its pod can fill in."""
         return ()
 
+    def check_peers(self, node: Node, values: Values, others: Mapping[Node, Values], /) -> list[Finding]:
+        """Why the others, on their values, would not find this node."""
+        return []
+
     def check_mixed(self, values: Values, peer: Values, /) -> list[Finding]:
         """Why a node on these values and one on the peer's could not talk, and what to do instead."""
         return []

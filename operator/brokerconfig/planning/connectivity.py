@@ -33,6 +33,13 @@ def shared_addresses(
                 yield wanted, Finding("", message, (address.key,))
 
 
+def misdialled(engine: Engine, brokers: Sequence[Wanted]) -> Iterator[tuple[Wanted, Finding]]:
+    everybody = {wanted.node: wanted.values for wanted in brokers}
+    for wanted in brokers:
+        for finding in engine.check_peers(wanted.node, wanted.values, everybody):
+            yield wanted, finding
+
+
 def splits(engine: Engine, brokers: Sequence[Wanted], ledger: Ledger) -> Iterator[tuple[Wanted, Finding]]:
     """The changes after which a broker could not talk to one that has not been restarted yet."""
     # Brokers with the same record and roles speak the same protocols, so two of each kind are enough.

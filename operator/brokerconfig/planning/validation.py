@@ -86,6 +86,7 @@ def check_brokers(
     faulty = {key for fault in faults for key in fault.finding.keys}
     across = (
         *connectivity.shared_addresses(cluster.engine, brokers, ledger),
+        *connectivity.misdialled(cluster.engine, brokers),
         *connectivity.splits(cluster.engine, brokers, ledger),
     )
     return faults + [Fault(finding, wanted) for wanted, finding in across if faulty.isdisjoint(finding.keys)]

@@ -34,6 +34,7 @@ class FluxMQ(Engine):
     defaults = staticmethod(defaults.defaults)
     discards = staticmethod(offline_messages.discards)
     advertised = staticmethod(peering.advertised)
+    check_peers = staticmethod(peering.check_peers)
     check_mixed = staticmethod(peering.check_mixed)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)

@@ -1,11 +1,15 @@
 """Where the nodes find each other, and what they must agree on to talk."""
 
+from collections.abc import Mapping
+
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.advertised import Address
+from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
 from brokerconfig.engines.nodes import Node, Values
 
-_TRANSPORT_TLS = "cluster.transport.tls_enabled"
+_TRANSPORT = "cluster.transport"
+_TRANSPORT_TLS = f"{_TRANSPORT}.tls_enabled"
 _RAFT_ADDRESS = "cluster.raft.bind_addr"
 
 
@@ -21,6 +25,26 @@ def advertised(node: Node, values: Values) -> list[Address]:
         for key, (host, _, port) in parts.items()
         if host and port.isdecimal() and "$" not in host
     ]
+
+
+def check_peers(node: Node, values: Values, others: Mapping[Node, Values]) -> list[Finding]:
+    """By default a node dials its peers on the port that it binds itself."""
+    sections = [_TRANSPORT, *(["cluster.raft"] if values.get(RAFT) else [])]
+    findings = []
+    for section in sections if values.get(CLUSTERED, True) else ():
+        bound, listed = f"{section}.bind_addr", f"{section}.peers.{node.name}"
+        port = str(broker_catalog().effective(bound, values)).rpartition(":")[2]
+        for other, theirs in others.items():
+            host, _, dialled = str(theirs.get(listed, "")).rpartition(":")
+            # Another host may be a Service, which can forward any port.
+            if other != node and host == node.fqdn and dialled != port:
+                message = (
+                    f"{node.name} binds the port {port}, and {other.name} would dial it on {dialled}; "
+                    f"give every node the same {bound}, or declare {listed} with that port"
+                )
+                findings.append(Finding("", message, (bound, listed)))
+                break
+    return findings
 
 
 def check_mixed(values: Values, peer: Values) -> list[Finding]:
