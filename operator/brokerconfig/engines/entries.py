@@ -16,6 +16,9 @@ LOOPBACK = re.compile(r"(?<![\w.-])(?:localhost|127(?:\.[0-9]+){3}|\[::1\])(?![\
 AT_RUN_TIME = "was set at run time"
 TOO_MANY_KEYS = f"has more than {MAX_KEYS} keys; is it a broker's configuration?"
 
+_COMMENT = re.compile(r"(?<=\s)#.*", re.DOTALL)
+_QUOTED = re.compile(r"""\A(["'])(.*)\1\Z""")
+
 
 def of_properties(source: Source) -> list[Entry]:
     entries: dict[str, Entry] = {}
@@ -25,7 +28,9 @@ def of_properties(source: Source) -> list[Entry]:
         try:
             pairs = properties.parse(text)
         except ValueError as error:
-            raise CannotImportError(str(error), place) from None
+            name = re.split(r"[=:\s\\]", text.strip(), maxsplit=1)[0]
+            found.append(Entry(name, text.partition("=")[2], place).reject(str(error)))
+            continue
         for key, value in pairs.items():
             if key in entries:
                 entries[key].reject(f"line {line} sets it again, and wins")
@@ -36,15 +41,22 @@ def of_properties(source: Source) -> list[Entry]:
     return found
 
 
-def doubt_properties(entries: Sequence[Entry], catalog: Catalog) -> None:
-    """Where a broker reads something else than people mean, neither reading is taken silently."""
+def doubt_properties(entries: Sequence[Entry], catalog: Catalog, restricting: re.Pattern[str]) -> None:
+    """Where a broker reads something else than people mean, neither reading is taken silently.
+
+    A key that is `restricting` is taken as it was meant, since its default would let more clients in.
+    """
     for entry in entries:
         key, text = catalog.find(entry.name), str(entry.raw)
         if key is None or key.sensitive or not entry.is_wanted:
             continue
-        if re.search(r"\s#", text):
+        meant = _QUOTED.sub(r"\2", _COMMENT.sub("", text).strip())
+        if meant != text.strip() and restricting.fullmatch(entry.name):
+            entry.raw = text = meant
+            entry.translate("is without its quotes or # comment, which the broker takes for a part of it")
+        if _COMMENT.search(text):
             entry.reject("has a # after its value, which starts no comment here; give it a line of its own")
-        elif re.fullmatch(r"""(["']).*\1""", text.strip()):
+        elif _QUOTED.match(text.strip()):
             entry.reject("is in quotes, which a properties file takes for a part of the value; remove them")
         elif key.type is Type.BOOLEAN and text.strip().lower() not in ("true", "false"):
             entry.reject("must be true or false, since the broker takes no other word for either")
@@ -83,10 +95,11 @@ def require_some_known(entries: Collection[Entry], catalog: Catalog, source: str
 
 def whole_number(entry: Entry | None) -> int | None:
     """Of a key that a broker's identity is taken from."""
-    if entry is None:
+    if entry is None or not entry.is_wanted:
         return None
     if not re.fullmatch(r"[-+]?[0-9]{1,10}", str(entry.raw).strip()):
-        raise CannotImportError(f"{entry.key} must be a whole number, and nothing else", entry.place)
+        entry.reject("must be a whole number, and nothing else; check the pool's firstId")
+        return None
     return int(str(entry.raw))
 
 

@@ -54,6 +54,12 @@ class Entry:
     reason: str = ""
     for_any_pod: object = None
     """If the value holds a broker's own address: the same with a placeholder for that."""
+    if_unknown: str = ""
+    """Why it is rejected if the catalog lacks it, where the importer knows better than the catalog."""
+    was_moved: bool = False
+    """Its value is `for_any_pod` now, and no longer the source's."""
+    is_guard: bool = False
+    """Its value takes the place of a restriction that could not be kept."""
 
     def __post_init__(self) -> None:
         self.name = self.name or self.key
@@ -63,7 +69,8 @@ class Entry:
         return self.fate in (Fate.KEPT, Fate.TRANSLATED)
 
     def keep(self, reason: str) -> "Entry":
-        self.reason = "; ".join(dict.fromkeys(filter(None, (self.reason, reason))))
+        if f"; {reason}; " not in f"; {self.reason}; ":
+            self.reason = "; ".join(filter(None, (self.reason, reason)))
         return self
 
     def translate(self, reason: str, name: str = "") -> "Entry":
@@ -99,6 +106,8 @@ class FoundBroker:
     """What it runs without being told to. Where a default of ours would change that, it is declared."""
     admin_port: int | None = None
     """Only if its keys do not tell."""
+    plugin_keys: list[str] = field(default_factory=list)
+    """Globs for the keys that the broker hands to a plugin."""
 
 
 @dataclass(slots=True)
@@ -121,7 +130,8 @@ class Found:
     """Those whose fate is settled, and that belong to none of the above."""
     notes: list[str] = field(default_factory=list)
     name: str = ""
-    version: str = ""
+    version: Entry | None = None
+    namespace: Entry | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +172,9 @@ class Importer(Protocol):
 
     async def read_running(self, pods: Sequence[RunningPod], version: str, /) -> Found:
         """One broker for each pod, in their order. It only reads. Raises UnreachableError."""
+
+    def keep_closed(self, broker: FoundBroker, /) -> None:
+        """Make up for each rejected key that restricted access. It is called until nothing changes."""
 
 
 def find_importer(engine: str) -> Importer:

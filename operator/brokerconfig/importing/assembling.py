@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import cast
 
@@ -17,6 +17,7 @@ from brokerconfig.engines.importing import (
     Fate,
     Found,
     FoundQueue,
+    Importer,
     Place,
     find_importer,
 )
@@ -61,56 +62,50 @@ def known_version(engine: Engine, text: str) -> str | None:
     return found[1] if found and found[1] in engine.versions else None
 
 
+@dataclass(frozen=True, slots=True)
+class _Draft:
+    resources: list[Resource]
+    parts: list[tuple[Resource, list[Entry]]]
+    """The quotas and policies, each with its entries."""
+    objects: list[Object]
+    warnings: list[Problem]
+
+
 def assemble(
     request: Request, found: Found, pools: Sequence[Pool], stateful_sets: Sequence[Object], now: datetime
 ) -> Outcome:
-    engine, name, namespace = request.engine, request.name, request.namespace or "default"
-    catalog = engine.catalog(request.catalog_version)
+    engine, name, secret = request.engine, request.name, _secret_name(request)
+    catalog, importer = engine.catalog(request.catalog_version), find_importer(engine.name)
     members = [member for pool in pools for member in pool.members]
-    for member in members:
-        member.settings = read_settings(member.broker.entries, catalog, request.allow_unknown)
-        member.pinned = read_settings(member.broker.pinned, catalog)
-        for head, known in member.secrets.items():
-            if setting := member.settings.get(head):
-                setting.meaning, setting.is_secret = known, True
-    if members:
-        _declare_unwritten(engine, catalog, members, name)
-    layout = sharing.share(engine, catalog, pools, find_importer(engine.name).of_one_role)
-    secret = f"{name}-imported"
-    resources.refer_to_secret(layout, secret)
+    globs = (glob for member in members for glob in member.broker.plugin_keys)
+    request = replace(request, allow_unknown=list(dict.fromkeys([*request.allow_unknown, *globs])))
+    while True:
+        # First too, so that no rule takes out a sound key for the lack of one that a guard will replace.
+        for member in members:
+            read_settings(member.broker.entries, catalog, request.allow_unknown)
+        _keep_closed(importer, members)
+        draft = _draft(request, found, pools, stateful_sets, now)
+        if not _keep_closed(importer, members):
+            break
 
-    fields: Json = {"engine": engine.name, **request.other_fields}
-    fields |= {"version": request.version or engine.versions[-1], "admin": request.admin}
-    cluster, *drafts = resources.cluster_and_overrides(name, fields, layout, request.allow_unknown)
-    around = list(stateful_sets)
-    if pools:
-        drafts.insert(0, cluster)
-    else:
-        # Queues alone: they are judged beside the least cluster that there can be.
-        cluster.spec["pools"] = [{"name": "main", "statefulSet": name}]
-        around.append(Object.of(cluster.body(namespace), namespace))
     entries = [entry for one in members for entry in (*one.broker.entries, *one.broker.pinned)]
-    parts = [*_quotas(request, found), *_policies(request, found)]
-    drafts += [resource for resource, _ in parts]
-    _require_distinct_names(drafts)
-
-    objects, warnings = checking.prune(drafts, around, namespace, now)
     entries += found.others
-    for resource, own in parts:
+    for resource, own in draft.parts:
         assert resource.whole
         for entry in own:
             entry.key = f"{resource.whole.key}: {entry.key}"
         entries += own if resource.whole.is_wanted and own else [resource.whole]
     keys = (catalog.find(entry.name) for entry in entries if entry.fate is Fate.DERIVED)
     written = {key.head or key.name for key in keys if key}
-    entries += (
-        one for one in checking.added_defaults([*objects, *stateful_sets], now) if one.key not in written
-    )
+    defaults = checking.added_defaults([*draft.objects, *stateful_sets], now)
+    entries += (one for one in defaults if one.key not in written)
 
-    kept = [one for one in drafts if one.is_wanted]
+    kept = [one for one in draft.resources if one.is_wanted]
     bodies = [one.body(request.namespace) for one in kept]
     is_whole = all(member.broker.entries for member in members) and all(
-        entry.fate is not Fate.REJECTED for member in members for entry in member.broker.entries
+        entry.fate is not Fate.REJECTED and not entry.was_moved
+        for member in members
+        for entry in member.broker.entries
     )
     if members and is_whole and not engine.tells_its_keys:
         # The operator cannot compare such a broker with its file, and here that has been done.
@@ -124,7 +119,59 @@ def assemble(
     notes = [*found.notes, *_about_the_secret(secret, secret_keys, request.namespace)]
     if not any(one.kind == CLUSTER for one in kept):
         notes.append(f"the input has no brokers, so these need a BrokerCluster named {name}")
-    return Outcome(bodies, entries, warnings, list(dict.fromkeys(notes)), secret, secret_keys)
+    return Outcome(bodies, entries, draft.warnings, list(dict.fromkeys(notes)), secret, secret_keys)
+
+
+def _secret_name(request: Request) -> str:
+    return f"{request.name}-imported"
+
+
+def _keep_closed(importer: Importer, members: Sequence[Member]) -> bool:
+    """Whether that changed an entry."""
+
+    def state() -> list[tuple[Fate, str]]:
+        return [(entry.fate, entry.reason) for member in members for entry in member.broker.entries]
+
+    before = state()
+    for member in members:
+        importer.keep_closed(member.broker)
+    return state() != before
+
+
+def _draft(
+    request: Request, found: Found, pools: Sequence[Pool], stateful_sets: Sequence[Object], now: datetime
+) -> _Draft:
+    """From the entries that are still wanted. It rejects those that `validate` refuses."""
+    engine, name, namespace = request.engine, request.name, request.namespace or "default"
+    catalog = engine.catalog(request.catalog_version)
+    members = [member for pool in pools for member in pool.members]
+    for pool in pools:
+        pool.config = {}
+    for member in members:
+        member.settings = read_settings(member.broker.entries, catalog, request.allow_unknown)
+        member.pinned = read_settings(member.broker.pinned, catalog)
+        for head, known in member.secrets.items():
+            if setting := member.settings.get(head):
+                setting.meaning, setting.is_secret = known, True
+    if members:
+        _declare_unwritten(engine, catalog, members, name)
+    layout = sharing.share(engine, catalog, pools, find_importer(engine.name).of_one_role)
+    resources.refer_to_secret(layout, _secret_name(request))
+
+    fields: Json = {"engine": engine.name, **request.other_fields}
+    fields |= {"version": request.version or engine.versions[-1], "admin": request.admin}
+    cluster, *drafts = resources.cluster_and_overrides(name, fields, layout, request.allow_unknown)
+    around = list(stateful_sets)
+    if pools:
+        drafts.insert(0, cluster)
+    else:
+        # Queues alone: they are judged beside the least cluster that there can be.
+        cluster.spec["pools"] = [{"name": "main", "statefulSet": name}]
+        around.append(Object.of(cluster.body(namespace), namespace))
+    parts = [*_quotas(request, found), *_policies(request, found)]
+    drafts += [resource for resource, _ in parts]
+    _require_distinct_names(drafts)
+    return _Draft(drafts, parts, *checking.prune(drafts, around, namespace, now))
 
 
 def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[Member], name: str) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from brokerconfig.catalog.values import same, show
-from brokerconfig.engines.importing import CannotImportError, Entry, Place
+from brokerconfig.catalog.values import Value, same, show
+from brokerconfig.engines.importing import CannotImportError, Entry, Fate, Place
+from brokerconfig.engines.wording import some_of
 from brokerconfig.importing.resources import Resource
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, Object
@@ -21,22 +22,43 @@ def prune(
 ) -> tuple[list[Object], list[Problem]]:
     """What is left, and the warnings. `around` has objects that are not printed."""
     while True:
-        wanted = {one.subject: one for one in resources if one.is_wanted}
-        objects, problems = [], []
-        for resource in wanted.values():
-            stored, faults = schemas.admit(resource.body(namespace))
-            objects.append(Object.of(resource.body(namespace) if faults else stored, namespace))
-            problems += [objects[-1].problem(Severity.DENIED, fault) for fault in faults]
-        problems = problems or validate([*objects, *around], now)[0]
-        problems = [one for one in problems if one.subject in wanted]
+        objects, problems = _judge(resources, around, namespace, now)
         failing = [one for one in problems if one.fails]
         if not failing:
             return objects, problems
+        wanted = {one.subject: one for one in resources if one.is_wanted}
         # What is wrong with the others may only follow from the cluster.
         failing = [one for one in failing if wanted[one.subject].kind == CLUSTER] or failing
-        if not sum(_take_out(wanted[one.subject], one) for one in failing):
-            first = failing[0]
+        if sum(_take_out(wanted[one.subject], one) for one in failing):
+            continue
+        # The fault names only keys that are not set, so each one that is set is tried.
+        first = failing[0]
+        for setting in list(wanted[first.subject].fields.values()):
+            fates = [entry.fate for entry in setting.entries]
+            for entry in setting.entries:
+                entry.fate = Fate.REJECTED
+            is_cause = first not in _judge(resources, around, namespace, now)[1]
+            for entry, fate in zip(setting.entries, fates, strict=True):
+                entry.fate = fate
+                if is_cause:
+                    entry.reject(first.message)
+            if is_cause:
+                break
+        else:
             raise CannotImportError(f"the result would be invalid: {first.field}: {first.message}")
+
+
+def _judge(
+    resources: Sequence[Resource], around: Sequence[Object], namespace: str, now: datetime
+) -> tuple[list[Object], list[Problem]]:
+    wanted = {one.subject: one for one in resources if one.is_wanted}
+    objects, problems = [], []
+    for resource in wanted.values():
+        stored, faults = schemas.admit(resource.body(namespace))
+        objects.append(Object.of(resource.body(namespace) if faults else stored, namespace))
+        problems += [objects[-1].problem(Severity.DENIED, fault) for fault in faults]
+    problems = problems or validate([*objects, *around], now)[0]
+    return objects, [one for one in problems if one.subject in wanted]
 
 
 def _take_out(resource: Resource, problem: Problem) -> bool:
@@ -59,15 +81,16 @@ def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[Entry]:
     for scene in scenes_of(world_of(objects), offline=True).values():
         if (cluster := scene.cluster) is None:
             continue
-        nodes, seen = cluster.nodes(scene.stateful_sets), set()
-        brokers = resolve(cluster, scene.overrides, nodes, Ledger(), now).brokers.values()
-        declared = {key for wanted in brokers for key in wanted.declared(wanted.values)}
-        for wanted in brokers:
+        nodes = cluster.nodes(scene.stateful_sets)
+        pods: dict[str, dict[Value, list[str]]] = {}
+        for wanted in resolve(cluster, scene.overrides, nodes, Ledger(), now).brokers.values():
             for key, value in wanted.defaults.items():
-                is_ours = wanted.sources[key].level is Level.DEFAULT and key not in seen
-                if is_ours and not same(cluster.catalog.effective(key, {}), value):
-                    seen.add(key)
-                    where = f" for {wanted.node.name} and its like" if key in declared else ""
-                    yield Entry(key, None, Place("")).derive(
-                        f"is not set{where}, so the operator writes {show(value)}"
-                    )
+                if wanted.sources[key].level is Level.DEFAULT:
+                    pods.setdefault(key, {}).setdefault(value, []).append(wanted.node.name)
+        for key, by_value in pods.items():
+            if all(same(cluster.catalog.effective(key, {}), value) for value in by_value):
+                continue
+            for value, names in by_value.items():
+                where = "" if len(names) == len(nodes) else f" for {some_of(names, 3)}"
+                reason = f"is not set{where}, so the operator writes {show(value)}"
+                yield Entry(key, None, Place("")).derive(reason)

@@ -128,15 +128,14 @@ def _last_id(pool: Pool) -> int:
 
 
 def _make_room(pools: Sequence[Pool], notes: list[str]) -> None:
-    """With no StatefulSets at hand, every command takes a pool for three pods."""
+    """A pool's ids have no gaps, so another pool cannot have one between them."""
     reached = -1
     for pool in sorted(pools, key=lambda one: one.first_id):
         if pool.first_id > reached:
-            reached = _last_id(pool)
+            reached = pool.first_id + max((one.node.ordinal for one in pool.members), default=0)
             continue
         was, pool.first_id = pool.first_id, _free_id(pools)
         notes.append(
-            f"pool {pool.name} starts at the id {pool.first_id}, since {was} leaves the pool before it no "
-            f"room to grow; if its brokers keep their data, write firstId: {was}, and validate it with the "
-            "StatefulSets"
+            f"pool {pool.name} starts at the id {pool.first_id}, since {was} is among the ids of another "
+            "pool; brokers that keep their data must keep their ids, so give each of them a pool of its own"
         )

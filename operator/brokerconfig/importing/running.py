@@ -1,7 +1,6 @@
 """Imports running StatefulSets, through the Kubernetes API alone. It only reads."""
 
 import contextlib
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +31,6 @@ from brokerconfig.manifests.objects import Object
 from brokerconfig.planning import access
 from brokerconfig.planning.parsing import did_you_mean
 from brokerconfig.planning.workloads import Pod, StatefulSet
-from brokerconfig.preview.worlds import ASSUMED_PODS
 
 _COMMAND_LINES = 'for p in /proc/[0-9]*; do echo; echo "$p"; cat "$p/cmdline" 2>/dev/null; done; true'
 _PROCESS = re.compile(r"^(/proc/[0-9]+)\n", re.MULTILINE)
@@ -128,9 +126,6 @@ async def import_running(
             notes.append(f"to opt in: kubectl -n {namespace} label statefulset {workload.name} {label}")
         else:
             notes.append(f"{workload.name} has opted in already; compare with what is declared by `plan`")
-    ids = sorted(pool.first_id for pool in laid_out)
-    if not engine.has_groups and any(later - one < ASSUMED_PODS for one, later in itertools.pairwise(ids)):
-        notes.append("give `validate` the StatefulSets too: with the three pods that it assumes, ids overlap")
     found.notes += notes
     return assemble(request, found, laid_out, [Object.of(body, namespace) for body in bodies], now)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from brokerconfig.catalog import values
+from brokerconfig.catalog import suggestions, values
 from brokerconfig.catalog.flattening import MAX_VALUE_BYTES
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.reading import RESERVED_PREFIX, RESERVED_REFERENCE, read_config, read_value
@@ -26,6 +26,8 @@ _MAY_HOLD_A_TOKEN = re.compile(r"://.*(?:[?@]|/[-\w]{20})|^(?:Bearer|Basic) ")
 _URL = re.compile(r"https?://", re.IGNORECASE)
 # A search for what was meant takes milliseconds.
 _MOST_SUGGESTIONS = 50
+# A file that a broker ran on has few typing errors, and many keys of other versions and of plugins.
+_LIKELY_A_SLIP = 0.87
 
 
 @dataclass(slots=True)
@@ -83,11 +85,16 @@ def _may_be_part_of_a_value(entry: Entry) -> bool:
 def _reject_unknown(entry: Entry, catalog: Catalog, suggest: bool) -> None:
     if entry.name.startswith(RESERVED_PREFIX):
         entry.derive("is the operator's own")
-    elif suggest:
-        message = read_config(catalog, {entry.name: ""}, "").faults[0].message
-        entry.reject(message.replace("list it in spec.allowUnknownKeys", "pass --allow-unknown-key"))
+    elif entry.if_unknown:
+        entry.reject(entry.if_unknown)
     else:
-        entry.reject(f"is not a key of {catalog.title}")
+        fix = catalog.advice(entry.name)
+        if not fix and suggest and (meant := suggestions.closest(catalog, entry.name, _LIKELY_A_SLIP)):
+            fix = f"did you mean {meant}?"
+        fix = fix or catalog.last_resort.replace(
+            "list it in spec.allowUnknownKeys", "pass --allow-unknown-key"
+        )
+        entry.reject(f"is not a key of {catalog.title}; {fix}")
 
 
 def _read(entry: Entry, key: Key | None, catalog: Catalog, allow_unknown: Sequence[str]) -> Setting | None:

@@ -54,15 +54,14 @@ def share(engine: Engine, catalog: Catalog, pools: Sequence[Pool], of_one_role: 
 def _within_pool(layout: Layout, head: str, takers: Sequence[Member]) -> Setting | None:
     """What the pool gets. Those who differ from that get an override."""
     held = [(one, one.settings[head]) for one in takers if head in one.settings]
-    held = [(member, _off_the_machine(member, setting)) for member, setting in held]
+    for member, setting in held:
+        _check_place(member, setting)
     held = [(member, setting) for member, setting in held if setting.entries[0].is_wanted]
     base = None
     if held and len(held) == len(takers):
         first = held[0][1]
         alike = all(setting.is_like(first) for _, setting in held)
-        is_address = first.entries[0].for_any_pod is not None
-        if alike and is_address and not held[0][0].ip:
-            return _joined([_for_any_pod(setting) for _, setting in held])
+        is_address = first.entries[0].for_any_pod is not None and bool(held[0][0].ip)
         if (not alike or (is_address and len(held) == 1)) and (template := _template(held)):
             return template
         usual = max((one for _, one in held), key=lambda one: sum(one.is_like(other) for _, other in held))
@@ -77,27 +76,16 @@ def _within_pool(layout: Layout, head: str, takers: Sequence[Member]) -> Setting
     return base
 
 
-def _off_the_machine(member: Member, setting: Setting) -> Setting:
+def _check_place(member: Member, setting: Setting) -> None:
     """Neither loopback nor the IP that a pod has today is an address to give to others."""
     entry, text = setting.entries[0], str(setting.value)
-    if entry.for_any_pod is None:
-        if not member.ip and LOOPBACK.search(text):
+    if not member.ip:
+        if LOOPBACK.search(text) and not entry.is_guard and "loopback" not in entry.reason:
             entry.keep("is on loopback, which reaches no further than the pod")
-        if not member.ip and re.match(r"\W*/tmp/", text):
+        if re.match(r"\W*/tmp/", text):
             entry.keep("is under /tmp, which a pod loses unless a volume is mounted there")
-    elif member.ip and re.search(rf"(?<![0-9.]){re.escape(member.ip)}(?![0-9])", text):
+    elif entry.for_any_pod is not None and re.search(rf"(?<![0-9.]){re.escape(member.ip)}(?![0-9])", text):
         entry.derive("has the pod's IP, which changes; the operator writes the pod's name")
-    elif not member.ip and LOOPBACK.search(text):
-        return _for_any_pod(setting)
-    return setting
-
-
-def _for_any_pod(setting: Setting) -> Setting:
-    entry = setting.entries[0]
-    value = _typed_like(setting, entry.for_any_pod)
-    if value != setting.value:
-        entry.translate(f"had one machine's address, and is now {entry.for_any_pod}")
-    return replace(setting, value=value, meaning=value)
 
 
 def _typed_like(setting: Setting, text: object) -> object:

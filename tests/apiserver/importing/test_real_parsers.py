@@ -59,6 +59,25 @@ def test_kafka_reads_strimzis_brokers_controllers_and_topics(kafka):
     assert (answer.refusal, answer.values["retention.ms"]) == (None, "86400000")
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "listeners=PLAINTEXT://:9092,SSL://:9094",
+        "listeners=SASL_SSL://old:9093\nsecurity.inter.broker.protocol=SASL_SSL\n"
+        "sasl.enabled.mechanisms=SCRAM-SHA-512\nsasl.mechanism.inter.broker.protocol=SCRAM-SHA-512",
+        "listeners=SSL://:${PORT}",
+    ],
+)
+def test_kafka_takes_the_controllers_that_are_added_to_a_secured_file(kafka, lines):
+    result = of_text("kafka", f"broker.id=0\nzookeeper.connect=zk:2181\n{lines}", "--version=4.3")
+    broker, controller = (
+        kafka.ask("broker", result.rendered(f"kafka-{one}-0")) for one in ("broker", "controller")
+    )
+
+    assert (broker.refusal, controller.refusal) == (None, None)
+    assert "SSL://" in broker.values["listeners"]
+
+
 def test_apaches_broker_reads_the_same_from_its_own_file_and_from_ours(tmp_path):
     source = (SAMPLES / "broker.conf").read_text()
     files = (source, sample("rocketmq", "broker.conf").rendered("rocketmq-0"))
@@ -67,7 +86,7 @@ def test_apaches_broker_reads_the_same_from_its_own_file_and_from_ours(tmp_path)
     done = subprocess.run(command, input=questions, stdout=subprocess.PIPE, text=True, env={}, check=True)
     before, after = map(json.loads, done.stdout.splitlines())
 
-    written = properties.parse(source).keys() - {"brokerIP1"}
+    written = properties.parse(source).keys() - {"brokerIP1", "namesrvAddr"}
     assert {key: after[key] for key in written} == {key: before[key] for key in written}
     assert (after["fileReservedTime"], after["brokerIP1"]) == ("120", "rocketmq-0.rocketmq.default.svc")
 
@@ -77,7 +96,7 @@ def test_the_rust_broker_reads_converted_properties(tmp_path):
         sample("rocketmq-rust", "broker.conf").rendered("rocketmq-rust-0")
     )
     meant = properties.parse((SAMPLES / "broker.conf").read_text())
-    del meant["brokerIP1"], meant["sendMessageThreadPoolNums"]
+    del meant["brokerIP1"], meant["namesrvAddr"], meant["sendMessageThreadPoolNums"]
 
     assert {key: runs[key] for key in meant} == meant
 
@@ -94,8 +113,9 @@ def test_the_rust_broker_reads_the_same_from_its_own_file_and_from_ours(tmp_path
         "maintenancePolicySha256",
         "cleanFileForciblyEnable",
     }
-    spelt_otherwise = {"brokerIp1", "brokerIp2", "innerClientAuthenticationCredentials", "deleteWhen"}
-    assert {key for key in before if before[key] != after[key]} <= ours | spelt_otherwise
+    moved = {"brokerIp1", "brokerIp2", "namesrvAddr"}
+    spelt_otherwise = {"innerClientAuthenticationCredentials", "deleteWhen"}
+    assert {key for key in before if before[key] != after[key]} <= ours | moved | spelt_otherwise
     assert (after["brokerRole"], after["fileReservedTime"], after["deleteWhen"]) == ("SLAVE", "120", "04")
 
 

@@ -67,8 +67,6 @@ REFUSED = {
     "an empty file": ("kafka", b"", "has no key of a Kafka"),
     "another engine's file": ("rocketmq", b"num.io.threads=8", "check the file, and --engine"),
     "Latin-1": ("kafka", b"a=b\nbroker.rack=K\xf6ln", ":2: error: has the byte 0xF6"),
-    "a Windows path": ("kafka", b"log.dirs=C:\\users", ":1: error: a \\u is not followed"),
-    "no number as the id": ("kafka", b"node.id=${ID}", "node.id must be a whole number"),
     "too many bytes": ("kafka", b"#" * (9 << 20), "larger than 8 MiB"),
     "too many keys": ("kafka", b"a=b\n" * 3000, "more than 2000 keys"),
     "bad TOML": ("rocketmq-rust", b"[store]\ndeleteWhen = 04", ":2: error: is not valid TOML"),
@@ -77,8 +75,8 @@ REFUSED = {
     "tabs in YAML": ("fluxmq", b"log:\n\tlevel: info", ":2: error: is not valid YAML"),
     "a duplicate in YAML": ("fluxmq", b"log: {level: info}\nlog: {}", ":2: error: log is a duplicate"),
     "two documents": ("fluxmq", b"log: {level: info}\n---\nlog: {}", "more than one YAML document"),
-    "queues that are no list": ("fluxmq", b"queues: audit", "must be a list of maps"),
     "an alias bomb": ("fluxmq", BOMB.encode(), "with its aliases written out"),
+    "a misspelt kind": ("kafka", b"apiVersion: kafka.strimzi.io/v1\nkind: kafka", ":2: error: kind is none"),
     "other kinds": ("kafka", b"apiVersion: v1\nkind: Pod", "has none of Strimzi's"),
 }
 

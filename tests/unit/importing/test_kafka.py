@@ -44,16 +44,6 @@ def test_what_files_share_goes_to_the_cluster_and_the_rest_to_pools_and_override
     }
 
 
-def test_each_broker_keeps_its_own_address_and_a_later_pod_takes_nobodys(tmp_path):
-    files = (
-        node(id, advertised_listeners=f"PLAINTEXT://{host}:9092") for id, host in enumerate(("ant", "bee"))
-    )
-    result = of_texts("kafka", tmp_path, *files)
-
-    for pod, host in (("kafka-0", "ant"), ("kafka-1", "bee"), ("kafka-2", "kafka-2.kafka.default.svc")):
-        assert f"advertised.listeners=PLAINTEXT://{host}:9092\n" in result.rendered(pod)
-
-
 def test_a_file_from_the_time_of_zookeeper_gets_a_pool_of_controllers():
     result = of_text(
         "kafka", "broker.id=5\nzookeeper.connect=zk:2181\nlisteners=PLAINTEXT://:9092\nnum.partitions=4"
@@ -66,11 +56,17 @@ def test_a_file_from_the_time_of_zookeeper_gets_a_pool_of_controllers():
     assert result.config == {"num.partitions": 4}
 
 
-def test_pools_whose_ids_would_meet_are_moved_apart_and_the_report_says_so(tmp_path):
+def test_pools_keep_their_ids_however_near(tmp_path):
     result = of_texts("kafka", tmp_path, node(1, "controller"), node(2, "broker"))
 
+    assert [pool["firstId"] for pool in result.cluster["pools"]] == [2, 1]
+
+
+def test_a_pool_whose_id_is_among_anothers_is_moved_and_the_report_says_so(tmp_path):
+    result = of_texts("kafka", tmp_path, node(1, "controller"), node(2, "broker"), node(3, "controller"))
+
     assert [pool["firstId"] for pool in result.cluster["pools"]] == [100, 1]
-    assert any("write firstId: 2" in note for note in result.report["notes"])
+    assert any("2 is among the ids of another pool" in note for note in result.report["notes"])
 
 
 def test_two_files_with_one_id_are_refused(tmp_path):

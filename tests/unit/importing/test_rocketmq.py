@@ -81,6 +81,6 @@ def test_a_masters_file_alone_is_read_as_it_was_meant():
     text = "brokerName=a\nbrokerRole=SYNC_MASTER\nputMsgIndexHightWater=600000\nnamesrvAddr=a:9876, b:9876"
     result = of_text("rocketmq-rust", text)
 
-    assert result.config["namesrvAddr"] == "a:9876;b:9876"
+    assert "namesrvAddr" not in result.config
     assert result.fate("putMsgIndexHightWater") == "derived: is the operator's default"
-    assert "is not set for rocketmq-rust-1 and its like" in result.fate("brokerRole")
+    assert "is not set for rocketmq-rust-1, rocketmq-rust-2" in result.fate("brokerRole")

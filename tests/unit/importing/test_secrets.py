@@ -61,6 +61,8 @@ def test_a_plugins_key_is_a_secret_if_its_name_or_value_says_so():
         f"num.partitions=3\\\nssl.key.password={CANARY}",
         f"broker.rack=a\\\nssl.key.password={CANARY}",
         f"ssl.key.pasword={CANARY}",
+        f"ssl.key.password={CANARY}\\uZZ",
+        f"ssl.key.password=a\n{CANARY}\\uZZ",
         f"ssl.key.password={CANARY}\nssl.key.password={CANARY}2",
         f"sasl.oauthbearer.jwks.endpoint.url=https://me:{CANARY}@example.com",
     ],
@@ -84,7 +86,6 @@ def test_a_token_in_a_webhooks_url_is_a_secret():
     [
         ("rocketmq-rust", f"[broker]\ninitAuthenticationUser = {CANARY}"),
         ("fluxmq", f'log: {{level: info}}\nheader: "{CANARY}'),
-        ("kafka", f"ssl.key.password={CANARY}\\uZZ"),
     ],
 )
 def test_a_syntax_error_does_not_quote_its_line(engine, text):

@@ -13,6 +13,8 @@ VERSIONS = ("0.52",)
 """The layout of commit ee7d59d, which came after the tag v0.51.0."""
 
 _MOVED = {
+    "server.tcp.plain.": "server.mqtt.tcp.v3.",
+    "server.websocket.plain.": "server.mqtt.websocket.v3.",
     "server.tcp.": "server.mqtt.tcp.",
     "server.websocket.": "server.mqtt.websocket.",
     "storage.sync_writes": "storage.badger_sync_writes",

@@ -29,7 +29,7 @@ RAFT_RISK = "FluxMQ's replicated queues repeat records, and can miss some, when 
 _CHOICE = "spec.rollout.whenUnsafe decides: Wait stalls every roll, and Proceed takes that risk"
 _HTTP2_SUITES = tuple(f"TLS_ECDHE_{kind}_WITH_AES_128_GCM_SHA256" for kind in ("RSA", "ECDSA"))
 _EVERYWHERE = ("", "0.0.0.0", "[::]")
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ def cautions(catalog: Catalog, values: Values) -> Iterator[Finding]:
     file = _File(catalog, values)
     if file[RAFT]:
         yield _fault(f"{RAFT_RISK}, so {_CHOICE}", RAFT)
-    if file[CLUSTERED] and file.host(ETCD) not in _LOOPBACK:
+    if file[CLUSTERED] and file.host(ETCD) not in LOOPBACK_HOSTS:
         yield _fault("etcd has no login, and other pods can now reach it; keep it on 127.0.0.1", ETCD)
     if not file[CLUSTERED]:
         yield _fault("without a cluster, even of one node, FluxMQ refuses persistent sessions", CLUSTERED)
@@ -123,7 +123,7 @@ def _listeners(file: _File) -> Iterator[Finding]:
 
 def _sockets(file: _File) -> Iterator[Finding]:
     """The broker checks only its listeners, and stops later if a cluster port is taken."""
-    if file.host(ADMIN) in _LOOPBACK:
+    if file.host(ADMIN) in LOOPBACK_HOSTS:
         yield _fault(f"the operator cannot reach {ADMIN} on the loopback; remove the host", ADMIN)
     tcp = [*(slot.key("addr") for slot in SLOTS if not slot.is_udp), ADMIN]
     if file["server.health_enabled"]:

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
-from brokerconfig.engines.fluxmq.importing import own_files
-from brokerconfig.engines.importing import Found, Importer, RunningPod, Source
+from brokerconfig.engines.fluxmq.importing import guards, own_files
+from brokerconfig.engines.importing import Found, FoundBroker, Importer, RunningPod, Source
 
 
 class FluxImporter(Importer):
     def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
         return own_files.read(sources, version)
+
+    def keep_closed(self, broker: FoundBroker, /) -> None:
+        guards.keep_closed(broker)
 
     async def read_running(self, pods: Sequence[RunningPod], version: str, /) -> Found:
         # Imported here: files never need an HTTP client.

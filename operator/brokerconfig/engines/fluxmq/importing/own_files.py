@@ -12,9 +12,8 @@ from brokerconfig.engines.fluxmq.config import families
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.listeners import SLOTS
 from brokerconfig.engines.fluxmq.founding import NODE_ID
-from brokerconfig.engines.fluxmq.importing import queues
+from brokerconfig.engines.fluxmq.importing import network, queues
 from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
-from brokerconfig.engines.own_addresses import move_to_pods
 
 _PEER = re.compile(r"cluster\.(transport|raft)\.peers\..+")
 _RENAMED = re.compile(r"it is now (\S+)")
@@ -25,6 +24,7 @@ def read(sources: Sequence[Source], version: str) -> Found:
     for source in sources:
         entries, listed = entries_of(source, broker_catalog(version))
         broker = broker_of(source.name, entries)
+        network.split_plain_listeners(broker)
         # A number in a name, as in node2, may be in its paths too.
         name = next((str(one.raw) for one in entries if one.name == NODE_ID), "")
         if len(sources) > 1 and (number := re.search(r"[0-9]{1,4}$", name)):
@@ -38,7 +38,7 @@ def read(sources: Sequence[Source], version: str) -> Found:
     if len({one.id for one in found.brokers} - {None}) < len(found.brokers):
         for broker in found.brokers:
             broker.id = None
-    move_to_pods(found)
+    network.fit_to_pods(found)
     return found
 
 
@@ -52,9 +52,9 @@ def entries_of(source: Source, catalog: Catalog) -> tuple[list[Entry], list[tupl
     listed: list[tuple[Mapping[str, Any], Place]] = []
     for entry in reading.of_tree(tree, place):
         if entry.key == "queues":
-            listed += _named_items(entry)
+            listed += _named_items(entry, entries)
         elif entry.key in families.NAMED_LISTS:
-            entries += _of_named_list(entry)
+            entries += list(_of_named_list(entry, entries))
         else:
             entries.append(entry)
     if len(entries) > MAX_KEYS:
@@ -89,23 +89,25 @@ def broker_of(source: str, entries: list[Entry]) -> FoundBroker:
     return FoundBroker(source, ("broker",), entries, unwritten=open_ports)
 
 
-def _named_items(entry: Entry) -> Iterator[tuple[Mapping[str, Any], Place]]:
-    message = f"{entry.key} must be a list of maps, each with a name"
+def _named_items(entry: Entry, rejected: list[Entry]) -> Iterator[tuple[Mapping[str, Any], Place]]:
     if not isinstance(entry.raw, list | None):
-        raise CannotImportError(message, entry.place)
-    for item in entry.raw or ():
+        rejected.append(entry.reject("must be a list of maps, each with a name"))
+        return
+    for index, item in enumerate(entry.raw or ()):
         place = Place(entry.place.source, getattr(item, "line", entry.place.line))
-        if not isinstance(item, Mapping) or not isinstance(item.get("name"), str | int):
-            raise CannotImportError(message, place)
-        yield item, place
+        if isinstance(item, Mapping) and isinstance(item.get("name"), str | int):
+            yield item, place
+        else:
+            rejected.append(Entry(f"{entry.key}.{index}", None, place).reject("must be a map with a name"))
 
 
-def _of_named_list(entry: Entry) -> Iterator[Entry]:
+def _of_named_list(entry: Entry, rejected: list[Entry]) -> Iterator[Entry]:
     seen = set()
-    for item, place in _named_items(entry):
+    for item, place in _named_items(entry, rejected):
         name = re.sub(r"[^-\w]", "-", str(item["name"]), flags=re.ASCII)
         if name in seen:
-            raise CannotImportError(f"{entry.key} has {name} twice; rename one", place)
+            yield Entry(f"{entry.key}.{name}", None, place).reject("an earlier one has that name; rename it")
+            continue
         seen.add(name)
         for field in reading.of_tree(item, place, f"{entry.key}.{name}"):
             if field.key != f"{entry.key}.{name}.name":

@@ -2,9 +2,18 @@
 
 from collections.abc import Sequence
 
-from brokerconfig.engines.importing import CannotImportError, Found, Importer, Place, RunningPod, Source
+from brokerconfig.engines.importing import (
+    CannotImportError,
+    Found,
+    FoundBroker,
+    Importer,
+    Place,
+    RunningPod,
+    Source,
+)
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
-from brokerconfig.engines.kafka.importing import server_properties, strimzi
+from brokerconfig.engines.kafka.importing import guards, network, server_properties, strimzi
+from brokerconfig.engines.own_addresses import move_to_pods
 
 
 class KafkaImporter(Importer):
@@ -16,8 +25,14 @@ class KafkaImporter(Importer):
         if files and found.brokers:
             message = "cannot go with a Kafka resource, which describes the brokers too; import one of them"
             raise CannotImportError(message, Place(files[0].name))
-        found.brokers += (server_properties.read(one, broker_catalog(version)) for one in files)
+        if files:
+            found.brokers += (server_properties.read(one, broker_catalog(version)) for one in files)
+            network.fit_to_pods(found.brokers)
+            move_to_pods(found)
         return found
+
+    def keep_closed(self, broker: FoundBroker, /) -> None:
+        guards.keep_closed(broker)
 
     async def read_running(self, pods: Sequence[RunningPod], version: str, /) -> Found:
         # Imported here: the protocol classes are slow to build, and files never need them.

@@ -4,10 +4,12 @@ import re
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.importing import CannotImportError, Entry, FoundBroker, Source
+from brokerconfig.engines.importing import Entry, FoundBroker, Source
 from brokerconfig.engines.kafka import addresses, secrets
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.founding import BOOTSTRAP_SERVERS, VOTERS
+from brokerconfig.engines.kafka.importing import guards, plugins
+from brokerconfig.engines.kafka.importing.network import text_of
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 
 _HOST = re.compile(r"(?<=://)(?:\[[^\]]*\]|[^:,${}\s]+)(?=:[0-9])")
@@ -19,18 +21,27 @@ _IDENTITY = {
     VOTERS: _QUORUM,
     BOOTSTRAP_SERVERS: _QUORUM,
 }
+_RENAMED = {"delegation.token.master.key": "delegation.token.secret.key"}
+_ZOOKEEPER_AUTHORIZERS = (
+    "kafka.security.auth.SimpleAclAuthorizer",
+    "kafka.security.authorizer.AclAuthorizer",
+)
 
 
 def read(source: Source, catalog: Catalog) -> FoundBroker:
     entries = reading.of_properties(source)
     reading.require_some_known(entries, catalog, source.name)
+    reading.doubt_properties(entries, catalog, guards.RESTRICTING)
     broker = broker_of(source.name, entries)
-    reading.doubt_properties(entries, catalog)
     for entry in entries:
         if entry.name.startswith(LOGGER_PREFIX):
             entry.reject("Kafka reads no log level from this file; set it in spec.config to have it applied")
-        elif entry.name == "listeners" and entry.is_wanted and _HOST.search(_text(entry)):
-            entry.for_any_pod = _HOST.sub(lambda host: host[0] if _is_any(host[0]) else "", _text(entry))
+        elif entry.name in _RENAMED:
+            entry.translate(f"is now {_RENAMED[entry.name]}", _RENAMED[entry.name])
+        elif entry.name == guards.AUTHORIZER and text_of(entry).strip() in _ZOOKEEPER_AUTHORIZERS:
+            entry.raw = guards.STANDARD_AUTHORIZER
+            entry.translate(f"needed ZooKeeper, and is now {entry.raw}; the ACLs are not imported")
+    plugins.point_out(entries)
     return broker
 
 
@@ -45,30 +56,26 @@ def broker_of(source: str, entries: list[Entry]) -> FoundBroker:
         elif secrets.as_declared({entry.name: ""}).keys() != {entry.name}:
             entry.derive("is the operator's own")
         elif entry.name == "advertised.listeners":
-            entry.for_any_pod = _HOST.sub("$(POD_FQDN)", _text(entry))
+            entry.for_any_pod = _HOST.sub("$(POD_FQDN)", text_of(entry))
     first_id = id
-    voters = {one.partition("@")[0] for one in addresses.items(_text(by_name.get(VOTERS)))}
+    voters = {one.partition("@")[0] for one in addresses.items(text_of(by_name.get(VOTERS)))}
     while first_id and CONTROLLER in roles and str(first_id - 1) in voters:
         first_id -= 1
-    return FoundBroker(source, roles, entries, id, first_id)
+    return FoundBroker(source, roles, entries, id, first_id, plugin_keys=plugins.key_globs(entries))
 
 
 def _roles(by_name: dict[str, Entry]) -> tuple[str, ...]:
     if entry := by_name.get("process.roles"):
-        roles = tuple(sorted(set(addresses.items(_text(entry).lower()))))
-        if not roles or not {BROKER, CONTROLLER}.issuperset(roles):
-            raise CannotImportError("process.roles must be broker, controller or both", entry.place)
-        return roles
+        roles = tuple(sorted({*re.findall(r"\w+", text_of(entry).partition("#")[0].lower())}))
+        if roles and {BROKER, CONTROLLER}.issuperset(roles):
+            return roles
+        entry.reject("must be broker, controller or both; the pool's roles follow from the listeners")
     # As in a file from the time of ZooKeeper, or a part of one.
-    values = {name: _text(one) for name, one in by_name.items()}
-    is_combined = "listeners" not in values or addresses.controller_listener(values)
-    return (BROKER, CONTROLLER) if is_combined and "zookeeper.connect" not in values else (BROKER,)
-
-
-def _text(entry: Entry | None) -> str:
-    raw = entry.raw if entry else ""
-    return ",".join(raw) if isinstance(raw, tuple) else str(raw)
-
-
-def _is_any(host: str) -> bool:
-    return host in ("0.0.0.0", "[::]")
+    values = {name: text_of(one) for name, one in by_name.items()}
+    if "zookeeper.connect" in values:
+        return (BROKER,)
+    names = {one.partition(":")[0].upper() for one in addresses.items(values.get("listeners"))}
+    for_controllers = names & {*addresses.controller_names(values)}
+    if not for_controllers:
+        return (BROKER,) if names else (BROKER, CONTROLLER)
+    return (CONTROLLER,) if names == for_controllers else (BROKER, CONTROLLER)

@@ -1,6 +1,7 @@
 """Strimzi's Kafka, KafkaNodePool, KafkaTopic and KafkaUser."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +17,8 @@ from brokerconfig.engines.importing import (
     Place,
     Source,
 )
-from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.importing import guards, plugins
+from brokerconfig.engines.kafka.importing import strimzi_security as security
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.wording import counted, some_of
 
@@ -24,9 +26,12 @@ _GROUP = "kafka.strimzi.io/"
 _KINDS = ("Kafka", "KafkaNodePool", "KafkaTopic", "KafkaUser")
 _MANIFEST = re.compile(r"""\A\s*+\{|^[- "']*+apiVersion["']? *:""", re.MULTILINE)
 _WORKLOAD = "belongs to the workload, which the operator does not own; set it in the StatefulSet or its chart"
+_USUAL_REPLICAS = 3
 _NO_USERS = "the operator manages neither users nor ACLs"
 _LEFT_OUT = {
-    "kafka.authorization": "needs listeners with a login; set authorizer.class.name and super.users then",
+    "zookeeper": "Kafka 4 has no ZooKeeper; the pools with the role controller take its place",
+    "cruiseControl": "is a program beside the brokers, which the operator does not run",
+    "kafkaExporter": "is a program beside the brokers, which the operator does not run",
     "kafka.metadataVersion": "is a feature level, not a key; set it with kafka-features.sh",
     "kafka.rack": "comes from a node's label; set broker.rack in a pool for each rack",
     "kafka.logging": "set each logger's level as log4j.logger.<name> in spec.config",
@@ -36,6 +41,13 @@ _LEFT_OUT = {
     "authentication": _NO_USERS,
     "authorization": _NO_USERS,
 }
+_STRIMZIS_OWN = re.compile(
+    r"(advertised\.)?listeners|listener\.security\.protocol\.map|inter\.broker\.listener\.name"
+    r"|security\.inter\.broker\.protocol|authorizer\.class\.name|super\.users"
+)
+_NEW_CLUSTER = (
+    "Strimzi runs no StatefulSets, so its pods cannot be adopted: these resources are for a new cluster"
+)
 _QUOTAS = {
     "producerByteRate": "producer_byte_rate",
     "consumerByteRate": "consumer_byte_rate",
@@ -107,6 +119,9 @@ def read(sources: Sequence[Source], name: str) -> Found:
     found = Found()
     resources = _of_one_cluster(list(_resources(sources, found)), name, found)
     by_kind = {kind: [one for one in resources if one.kind == kind] for kind in _KINDS}
+    # A Topic Operator may watch another namespace than its Kafka's, so that one comes first.
+    placed = (one for kind in _KINDS for one in by_kind[kind] if one.get("metadata.namespace"))
+    found.namespace = next((one.entry("metadata.namespace") for one in placed), None)
     for kafka in by_kind["Kafka"][-1:]:
         _add_brokers(found, kafka, by_kind["KafkaNodePool"])
     if by_kind["KafkaNodePool"] and not by_kind["Kafka"]:
@@ -131,6 +146,9 @@ def _resources(sources: Sequence[Source], found: Found) -> Iterator[_Resource]:
                     resource = _Resource(body, Place(source.name, getattr(body, "line", None)))
                     resource.entries("spec")  # refuses a duplicate key
                     yield resource
+                elif is_strimzi and (meant := _meant_kind(str(body.get("kind")))):
+                    place = reading.place_of(body, "kind", Place(source.name))
+                    raise CannotImportError(f"kind is none of Strimzi's; write {meant}", place)
                 else:
                     others.append(str(body.get("kind"))[:64] if isinstance(body, Mapping) else "no object")
     if sources and not ours:
@@ -138,6 +156,11 @@ def _resources(sources: Sequence[Source], found: Found) -> Iterator[_Resource]:
         raise CannotImportError(message, Place(sources[0].name))
     if others:
         found.notes.append(f"{counted(len(others), 'other document')} skipped: {some_of(others)}")
+
+
+def _meant_kind(kind: str) -> str | None:
+    letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()
+    return next((one for one in _KINDS if one.lower() == letters), None)
 
 
 def _of_one_cluster(resources: list[_Resource], name: str, found: Found) -> list[_Resource]:
@@ -151,76 +174,131 @@ def _of_one_cluster(resources: list[_Resource], name: str, found: Found) -> list
 def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> None:
     found.others += [
         *kafka.rest("spec", "kafka"),
-        *kafka.rest("spec.kafka", "version", "config", "listeners"),
+        *kafka.rest("spec.kafka", "version", "config", "listeners", "authorization", "tieredStorage"),
     ]
-    if version := kafka.get("spec.kafka.version"):
-        found.version = str(version)
-        found.others.append(kafka.entry("spec.kafka.version").translate("became spec.version"))
-    plain = _plain_listeners(found, kafka)
-    config, next_id = kafka.entries("spec.kafka.config"), 0
+    if kafka.get("spec.kafka.version"):
+        found.version = kafka.entry("spec.kafka.version")
+    config = kafka.entries("spec.kafka.config")
+    for entry in (one for one in config if _STRIMZIS_OWN.fullmatch(one.key)):
+        entry.reject("Strimzi ignores it here, and writes its own")
+    own, for_clients = _listeners(found, kafka)
+    config += [*_authorization(found, kafka), *_tiered_storage(kafka, own[0].name)]
+    plugins.point_out(config)
+    next_id = 0
     ordered: list[_Resource | None] = [*sorted(pools, key=lambda one: one.name)]
     for pool in ordered or [None]:
         roles: tuple[str, ...] = (BROKER, CONTROLLER)
         first_id = next_id
         if pool:
-            roles = tuple(sorted(set(map(str, pool.get("spec.roles", list) or roles))))
-            if not {BROKER, CONTROLLER}.issuperset(roles):
-                raise CannotImportError(
-                    "spec.roles must be broker, controller or both", pool.at("spec.roles")
-                )
-            ids = [one for one in pool.get("status.nodeIds", list) or () if isinstance(one, int)]
-            first_id, replicas = min(ids, default=next_id), pool.get("spec.replicas", int) or 0
-            next_id = max(next_id, first_id + replicas)
-            found.others += [
-                pool.entry("spec.roles").translate("became the pool's roles"),
-                *pool.rest("spec", "roles"),
-            ]
-        entries = [*map(replace, config), *_listener_keys(plain, roles, kafka.at("spec.kafka.listeners"))]
-        name = pool.name if pool else ""
-        found.brokers.append(FoundBroker(name or kafka.name, roles, entries, first_id, pool=name))
-    found.notes.append(
-        "Strimzi runs no StatefulSets, so its pods cannot be adopted: these resources are for a new cluster, "
-        f"which listens on port {addresses.BROKER_PORT} with neither TLS nor a login until you declare them"
-    )
+            roles = _roles(found, pool)
+            ids = [id for one in pool.get("status.nodeIds", list) or () if (id := _number(one)) is not None]
+            first_id = min(ids, default=next_id)
+            next_id = max(next_id, first_id + (_number(pool.get("spec.replicas")) or _USUAL_REPLICAS))
+            found.others += pool.rest("spec", "roles")
+        listeners = security.listener_keys(own, for_clients, roles, kafka.at("spec.kafka.listeners"))
+        entries, name = [*map(replace, config), *listeners], pool.name if pool else ""
+        broker = FoundBroker(name or kafka.name, roles, entries, first_id, pool=name)
+        found.brokers.append(replace(broker, plugin_keys=plugins.key_globs(entries)))
 
 
-def _plain_listeners(found: Found, kafka: _Resource) -> dict[str, int]:
-    """Those that the operator's defaults do not give."""
-    plain = {}
+def _number(raw: object) -> int | None:
+    return int(str(raw)) if re.fullmatch(r"[0-9]{1,9}", str(raw)) else None
+
+
+def _roles(found: Found, pool: _Resource) -> tuple[str, ...]:
+    entry = pool.entry("spec.roles")
+    found.others.append(entry)
+    roles = tuple(sorted(set(map(str, entry.raw)))) if isinstance(entry.raw, list) else ()
+    if roles and {BROKER, CONTROLLER}.issuperset(roles):
+        entry.translate("became the pool's roles")
+        return roles
+    entry.reject("must list broker, controller or both; the pool has both")
+    return (BROKER, CONTROLLER)
+
+
+def _listeners(
+    found: Found, kafka: _Resource
+) -> tuple[tuple[security.Listener, security.Listener], list[security.Listener]]:
+    """The nodes' own, and those for clients. The default ones do only if anybody could get in before."""
+    listed = []
     for body in kafka.get("spec.kafka.listeners", list) or ():
         place = Place(kafka.place.source, getattr(body, "line", kafka.place.line))
-        listener = _Resource(body if isinstance(body, Mapping) else {}, place)
-        name, port = str(listener.get("name")), listener.get("port", int)
-        entry = Entry(f"spec.kafka.listeners[{name}]", None, place)
+        listed.append(_Resource(body if isinstance(body, Mapping) else {}, place))
+    is_open = not kafka.get("spec.kafka.authorization") and (not listed or not all(map(_is_secured, listed)))
+    own = security.OPEN if is_open else security.SECURED
+    kept: list[security.Listener] = []
+    for body in listed:
+        name, port = str(body.get("name")), _number(body.get("port"))
+        login = str(body.get("authentication.type") or "")
+        entry = Entry(f"spec.kafka.listeners[{name}]", None, body.place)
         found.others.append(entry)
-        if listener.get("tls") or listener.get("authentication"):
+        if port is None or not re.fullmatch(r"[A-Za-z0-9]+", name):
+            entry.reject("needs a name of letters and digits, and a port; declare it in listeners")
+        elif body.get("authentication") and login not in (security.CERTIFICATE, security.SCRAM):
+            entry.reject("its login is a plugin of Strimzi's; declare it in listeners, with your own")
+        elif is_open and _is_secured(body):
             entry.reject("its certificates and users are Strimzi's; declare it in listeners, with your own")
-        elif listener.get("type") != "internal" or port is None:
-            entry.reject("its Services are Strimzi's; declare it in listeners and advertised.listeners")
-        elif port == addresses.BROKER_PORT:
-            entry.derive("is the operator's default listener")
-        elif port == addresses.CONTROLLER_PORT:
-            entry.reject(f"port {port} is the controllers'; declare it in listeners, on another port")
+        elif is_open and port == own[0].port:
+            entry.derive("is the operator's default listener, which is inside Kubernetes only")
+        elif port in (own[0].port, own[1].port):
+            entry.reject(f"port {port} is the nodes' own; declare it in listeners, on another port")
         else:
-            plain[name.upper()] = port
+            taken = name.upper() in (one.name for one in (*own, *kept))
+            name = f"{name}-{port}" if taken else name
+            kept.append(security.Listener(name.upper(), port, bool(body.get("tls")), login))
             entry.translate("became an item of listeners")
-    return plain
+            if body.get("type") != "internal":
+                entry.keep("it is inside Kubernetes only, until it has Services and advertised.listeners")
+        if body.get("networkPolicyPeers"):
+            peers = Entry(f"{entry.key}.networkPolicyPeers", None, body.at("networkPolicyPeers"))
+            found.others.append(peers.reject("belongs to the workload; write a NetworkPolicy"))
+    found.notes.append(
+        f"{_NEW_CLUSTER}, which listens on port {own[0].port} with neither TLS nor a login"
+        if is_open
+        else f"{_NEW_CLUSTER}, whose nodes use mutual TLS; it needs ssl.keystore.*, ssl.truststore.* and "
+        "spec.admin.tls from you"
+    )
+    return own, kept
 
 
-def _listener_keys(plain: Mapping[str, int], roles: Sequence[str], place: Place) -> Iterator[Entry]:
-    if not plain:
+def _is_secured(listener: _Resource) -> bool:
+    return bool(listener.get("tls") or listener.get("authentication"))
+
+
+def _authorization(found: Found, kafka: _Resource) -> Iterator[Entry]:
+    path = "spec.kafka.authorization"
+    if not kafka.get(path):
         return
-    ports = {addresses.PLAINTEXT: addresses.BROKER_PORT, **plain}
-    controller = {addresses.CONTROLLER_LISTENER: addresses.CONTROLLER_PORT}
-    bound = {**(ports if BROKER in roles else {}), **(controller if CONTROLLER in roles else {})}
+    kind = kafka.get(f"{path}.type")
+    custom = kafka.get(f"{path}.authorizerClass") if kind == "custom" else None
+    authorizer = Entry(path, custom or guards.STANDARD_AUTHORIZER, kafka.at(path))
+    authorizer.translate(f"became {guards.AUTHORIZER}", guards.AUTHORIZER)
+    if not custom and kind != "simple":
+        authorizer.keep("its plugin is Strimzi's, so Kafka's own ACLs take its place")
+    yield authorizer.keep("add the nodes' and the operator's users to super.users")
+    for name in kafka.get(path, Mapping):
+        entry = kafka.entry(f"{path}.{name}")
+        if name == "superUsers" and isinstance(entry.raw, list):
+            entry.raw = ";".join(f"User:{user}" for user in entry.raw)
+            yield entry.translate("became super.users", "super.users")
+        elif name not in ("type", "authorizerClass"):
+            found.others.append(entry.reject("is a setting of Strimzi's, and no key of Kafka's"))
+
+
+def _tiered_storage(kafka: _Resource, listener: str) -> Iterator[Entry]:
+    path = "spec.kafka.tieredStorage.remoteStorageManager"
+    if not kafka.get(path):
+        return
     values = {
-        "listeners": [f"{name}://:{port}" for name, port in bound.items()],
-        "listener.security.protocol.map": [
-            f"{name}:{addresses.PLAINTEXT}" for name in {**ports, **controller}
-        ],
+        "remote.log.storage.system.enable": True,
+        "remote.log.metadata.manager.listener.name": listener,
+        "remote.log.storage.manager.class.name": kafka.get(f"{path}.className"),
+        "remote.log.storage.manager.class.path": kafka.get(f"{path}.classPath"),
+        **{f"rsm.config.{entry.key}": entry.raw for entry in kafka.entries(f"{path}.config")},
     }
     for key, value in values.items():
-        yield Entry(key, value, place).translate("follows from spec.kafka.listeners")
+        if value is not None:
+            yield Entry(key, value, kafka.at(path)).translate("follows from spec.kafka.tieredStorage")
 
 
 def _add_topic(found: Found, topic: _Resource) -> None:

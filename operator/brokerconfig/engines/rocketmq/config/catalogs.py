@@ -12,6 +12,8 @@ from brokerconfig.engines.rocketmq.config.facts import JAVA_VERSIONS, RUST_VERSI
 __all__ = ["JAVA_VERSIONS", "RUST_VERSIONS", "java_catalog", "rust_catalog", "rust_tables"]
 
 _PLUGIN_LOADS_CODE = re.compile(r"(?i).*(class|plugin|provider|path|file|dir)")
+# These are in many files, copied from one guide to the next.
+_UNDER_THE_ROOT = ("storePathConsumeQueue", "storePathIndex", "storeCheckpoint", "abortFile")
 
 
 @cache
@@ -73,6 +75,10 @@ def _java_advice(version: str, name: str) -> str | None:
 def _advice(catalog: Catalog, name: str) -> str | None:
     if re.search(r"(?i)dled?ger", name) and not name.startswith(traits.CONTROLLER_PREFIX):
         return "DLedger is not supported, so remove it; for failover use enableControllerMode"
+    if name in _UNDER_THE_ROOT:
+        return "the broker always keeps that under storePathRootDir, so leave it out"
+    if name.startswith("mapedFileSize") and catalog.find(now := name.replace("maped", "mapped")):
+        return f"the broker ignores that older spelling, so leave it out; {now} is for a new store only"
     for prefix in traits.ROLE_PREFIXES:
         if catalog.find(prefix + name):
             return f"it is a key of the role {prefix[:-1]}, so write {prefix}{name}"

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from brokerconfig.engines.importing import Found, Importer, RunningPod, Source
+from brokerconfig.engines.importing import Found, FoundBroker, Importer, RunningPod, Source
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
-from brokerconfig.engines.rocketmq.importing import own_files
+from brokerconfig.engines.rocketmq.importing import guards, own_files
 
 
 class RocketMQImporter(Importer):
@@ -13,6 +13,9 @@ class RocketMQImporter(Importer):
 
     def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
         return own_files.read(sources, self._flavour.catalog(version))
+
+    def keep_closed(self, broker: FoundBroker, /) -> None:
+        guards.keep_closed(broker)
 
     async def read_running(self, pods: Sequence[RunningPod], version: str, /) -> Found:
         # Imported here, since files never need asyncio.

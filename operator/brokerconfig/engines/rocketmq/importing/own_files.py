@@ -1,5 +1,6 @@
 """The properties or TOML of a broker, a name server or a controller, for either engine."""
 
+import difflib
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -10,13 +11,12 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
-from brokerconfig.engines.own_addresses import move_to_pods
 from brokerconfig.engines.rocketmq import markers
-from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS
 from brokerconfig.engines.rocketmq.config.texts import typed
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
-from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, ROLES, SLAVE, prefix_of
+from brokerconfig.engines.rocketmq.importing import guards, network, roles
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, SLAVE, prefix_of
 
 _TABLE = re.compile(r"^[ \t]*+\[++([^\]\n=]++)\]+[ \t]*(?:#.*)?$", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"([^=#]++)=")
@@ -25,6 +25,16 @@ _OWN_ADDRESSES = ("brokerIP1", "brokerIP2")
 # The Rust broker's own conversion gives this one value to both of its settings.
 _ROOT = "storePathRootDir"
 _ROOTS = (f"broker.{_ROOT}", f"store.{_ROOT}")
+# Before 1.0 the Rust broker had these tables at the top of its file.
+_OLDER_TABLES = (
+    "brokerIdentity",
+    "brokerServerConfig",
+    "storeConfig",
+    "timerWheelConfig",
+    "topicQueueConfig",
+)
+_ELECTED = "enableControllerMode"
+_LIKELY_A_SLIP = 0.87
 # TOML's parser takes time with the square of a key's parts, and memory with its depth.
 _LARGEST_TOML = 1 << 20
 _LONG_KEY = re.compile(r"^(?:[^.=#\n]*+\.){64}", re.MULTILINE)
@@ -42,36 +52,88 @@ def read(sources: Sequence[Source], catalog: Catalog) -> Found:
     found = Found()
     for source in sources:
         role, entries = entries_of(source, catalog)
-        found.brokers.append(broker_of(source.name, role, entries, catalog))
-    has_controllers = any(CONTROLLER in broker.roles for broker in found.brokers)
-    for entry in (entry for broker in found.brokers for entry in broker.entries):
-        head, is_local = head_of(entry, catalog), reading.LOOPBACK.search(str(entry.raw))
-        if head == NAME_SERVERS and is_local:
-            entry.derive("is on loopback; the operator names the cluster's own name servers")
-        elif head == CONTROLLERS and has_controllers:
-            entry.derive("the operator names the pods of the controllers' pool")
-        elif head == "haMasterAddress" and is_local:
-            entry.derive("is on loopback; a slave learns of its master from the name servers")
-    move_to_pods(found)
+        _replace_older_acls(entries, catalog)
+        for own_role, own in _by_process(role, entries).items():
+            found.brokers.append(broker_of(source.name, own_role, own, catalog))
+    heads = {entry: head_of(entry, catalog) for broker in found.brokers for entry in broker.entries}
+    network.fit_to_pods(found, heads)
+    is_elected = any(head == _ELECTED and one.is_wanted and _is_true(one) for one, head in heads.items())
+    network.add_controllers(found, is_elected)
+    for broker in (one for one in found.brokers if BROKER in one.roles and not is_elected):
+        # A pool of controllers would otherwise turn it on.
+        broker.unwritten = {_ELECTED: False}
     return found
+
+
+def _replace_older_acls(entries: list[Entry], catalog: Catalog) -> None:
+    """Neither broker reads aclEnable any more, so with that alone it would let everybody in."""
+    by_head = {head_of(entry, catalog): entry for entry in entries if entry.is_wanted}
+    old = [one for one in entries if one.name == "aclEnable"]
+    if not old or str(old[-1].raw).strip().lower() == "false":
+        return
+    old[-1].derive(f"is read no more; {guards.LOGIN} and {guards.RULES} take its place")
+    for name in (guards.LOGIN, guards.RULES, "migrateAuthFromV1Enabled"):
+        if name not in by_head:
+            entries.append(Entry(name, True, old[-1].place).translate("is true, in the place of aclEnable"))
+
+
+def _by_process(role: str, entries: list[Entry]) -> dict[str, list[Entry]]:
+    """A controller that ran inside a name server gets pods of its own."""
+    switch = next((one for one in entries if one.key == roles.EMBEDS_CONTROLLER and _is_true(one)), None)
+    if role != NAME_SERVER or switch is None:
+        return {role: entries}
+    switch.derive("the controllers are a pool of their own")
+    moved = [one for one in entries if roles.roles_with(one.key) == [CONTROLLER]]
+    own = [_in_role(Entry(one.key, one.raw, one.place), CONTROLLER) for one in moved]
+    return {role: [one for one in entries if one not in moved], CONTROLLER: own}
+
+
+def _in_role(entry: Entry, role: str, catalog: Catalog | None = None) -> Entry:
+    prefix = prefix_of(role)
+    entry.name = prefix + entry.key
+    entry.translate(f"is a key of the role {role}")
+    if role == CONTROLLER and roles.OTHER_CONTROLLERS.fullmatch(entry.key):
+        entry.if_unknown = "is for another controller than Apache's with DLedger, which the operator runs"
+    elif role == CONTROLLER and entry.key == "controllerType" and str(entry.raw).strip() != "DLedger":
+        entry.reject("the operator runs Apache's controller with DLedger, and no other")
+    elif entry.key.startswith("tls."):
+        entry.if_unknown = f"the operator cannot configure TLS for the role {role}"
+    else:
+        names = [key.name.removeprefix(prefix) for key in catalog or () if key.name.startswith(prefix)]
+        close = [] if entry.key in names else difflib.get_close_matches(entry.key, names, 1, _LIKELY_A_SLIP)
+        fix = f"did you mean {close[0]}?" if close else "leave it out"
+        entry.if_unknown = f"is not a key that the operator knows for the role {role}; {fix}"
+    return entry
+
+
+def _from_older_layout(entry: Entry, catalog: Catalog) -> None:
+    table, _, rest = entry.key.partition(".")
+    if table in _OLDER_TABLES and not catalog.find(entry.key):
+        places = (f"store.{rest}",) if table == "storeConfig" else (f"broker.{entry.key}", f"broker.{rest}")
+        if name := next(filter(catalog.find, (*places, rest)), None):
+            entry.translate(f"is now {name}", name)
 
 
 def entries_of(source: Source, catalog: Catalog) -> tuple[str, list[Entry]]:
     """The role that the file is for, and its keys with that role's prefix."""
     is_toml = source.name.endswith(".toml") or bool(_TABLE.search(source.text))
     written = _of_toml(source) if is_toml else reading.of_properties(source)
-    role = max(ROLES, key=lambda role: sum(bool(catalog.find(prefix_of(role) + one.key)) for one in written))
+    for entry in written:
+        _from_older_layout(entry, catalog)
+    role = roles.role_of_file(source.name, written)
     entries: list[Entry] = []
     for entry in written:
-        name = prefix_of(role) + entry.key
-        if name == _ROOT and not catalog.find(name):
+        if role != BROKER:
+            entries.append(_in_role(entry, role, catalog))
+        elif entry.name == _ROOT and not catalog.find(_ROOT):
             reason = f"this broker has two roots, {' and '.join(_ROOTS)}"
             entries += (replace(entry).translate(reason, root) for root in _ROOTS)
         else:
-            entries.append(entry.translate(f"is a key of the role {role}", name) if role != BROKER else entry)
-    reading.require_some_known(entries, catalog, source.name)
+            entries.append(entry)
+    if not any(roles.roles_with(entry.key) for entry in entries if role != BROKER):
+        reading.require_some_known(entries, catalog, source.name)
     if not is_toml:
-        reading.doubt_properties(entries, catalog)
+        reading.doubt_properties(entries, catalog, guards.RESTRICTING)
     if not is_toml and len(entries) > _MOST_BY_HAND:
         _drop_defaults(entries, catalog)
     return role, entries
@@ -90,8 +152,10 @@ def _drop_defaults(entries: Sequence[Entry], catalog: Catalog) -> None:
 def broker_of(source: str, role: str, entries: list[Entry], catalog: Catalog) -> FoundBroker:
     by_head = {head_of(entry, catalog): entry for entry in entries}
     broker = FoundBroker(source, (role,), entries)
-    is_elected = "enableControllerMode" in by_head and _is_true(by_head["enableControllerMode"])
-    if role == BROKER and not is_elected:
+    is_elected = _ELECTED in by_head and _is_true(by_head[_ELECTED])
+    # DLedger's members have no ids of their own, and become a master and its slaves.
+    has_dledger = "enableDLegerCommitLog" in by_head and _is_true(by_head["enableDLegerCommitLog"])
+    if role == BROKER and not is_elected and not has_dledger:
         role_entry = by_head.get("brokerRole")
         is_slave = role_entry is not None and str(role_entry.raw).strip().upper() == SLAVE
         id = max(reading.whole_number(by_head.get("brokerId")) or 0, 0)

@@ -1,4 +1,4 @@
-"""Finds the values that lost a backslash when they were read, as a Windows path does."""
+"""Finds the paths that a broker reads otherwise than a shell does: with a backslash, or with a ~."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,8 @@ def reject_misread(entries: Iterable[Entry], sources: Sequence[Source], catalog:
         (name, number), key = entry.place, catalog.find(entry.name)
         if key and key.sensitive:  # its value is not taken from the file
             continue
+        if entry.is_wanted and isinstance(entry.raw, str) and entry.raw.startswith("~/"):
+            entry.reject("begins with ~, which only a shell takes for a home directory; write the whole path")
         if entry.is_wanted and number and isinstance(entry.raw, str) and "\\" not in entry.raw:
             statement = _statement(lines.get(name, []), number - 1)
             if _UNMEANT.search(re.sub(r"\s#.*", "", statement)):

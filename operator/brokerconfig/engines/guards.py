@@ -1,0 +1,28 @@
+"""For an importer: where a key that restricts access is left out, a stricter value takes its place."""
+
+from brokerconfig.engines.importing import CannotImportError, Entry, Fate, FoundBroker, Place
+
+
+def lost(broker: FoundBroker) -> dict[str, Entry]:
+    """By name, the rejected entries that no other entry of the same key replaces."""
+    standing = {entry.name for entry in broker.entries if entry.fate is not Fate.REJECTED}
+    return {entry.name: entry for entry in broker.entries if entry.name not in standing}
+
+
+def wanted(broker: FoundBroker) -> dict[str, Entry]:
+    return {entry.name: entry for entry in broker.entries if entry.is_wanted}
+
+
+def insist(broker: FoundBroker, name: str, value: object, reason: str) -> None:
+    """Raises CannotImportError if the stricter value has been rejected too."""
+    own = [entry for entry in broker.entries if entry.name == name]
+    if refused := next((one for one in own if one.is_guard and one.fate is Fate.REJECTED), None):
+        message = f"the result would be more open than this file: {name}: {refused.reason}"
+        raise CannotImportError(message, own[0].place)
+    standing = [entry for entry in own if entry.is_wanted]
+    if not standing:
+        standing = [Entry(name, None, Place(broker.source))]
+        broker.entries += standing
+    for entry in standing:
+        if entry.raw != value:
+            entry.raw, entry.fate, entry.reason, entry.is_guard = value, Fate.TRANSLATED, reason, True

@@ -1,0 +1,42 @@
+"""What takes the place of a lost key, where RocketMQ's default would let more clients in."""
+
+import re
+
+from brokerconfig.engines.guards import insist, lost, wanted
+from brokerconfig.engines.importing import Entry, FoundBroker
+from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
+from brokerconfig.engines.rocketmq.roles import prefix_of
+
+LOGIN = "authenticationEnabled"
+RULES = "authorizationEnabled"
+RESTRICTING = re.compile(rf"(\w+\.)?(auth\w+|acl\w+|tls\..+|autoCreate\w+|{PERMISSION})")
+
+_TLS_MODE = re.compile(r"(.+\.)?tls(Config)?\.server\.mode")
+_TLS_ACCESS = re.compile(r"(.+\.)?tls(Config)?\.(enable|server\.(mode|need\.client\.auth|authClient))")
+
+
+def keep_closed(broker: FoundBroker) -> None:
+    missing, prefix = lost(broker), prefix_of(broker.roles[0])
+    for switch, needed in ((LOGIN, (LOGIN,)), (RULES, (LOGIN, RULES))):
+        if (entry := missing.get(prefix + switch)) and _word(entry) != "false":
+            if entry.reason == entry.if_unknown:
+                _only_loopback(broker, entry)
+                continue
+            for name in needed:
+                insist(broker, prefix + name, True, f"is true, since without {switch} anyone may do anything")
+    if PERMISSION in missing:
+        insist(broker, PERMISSION, READ, f"is {READ}, read only, since the default allows writing too")
+    # In any other mode the process took plain connections too.
+    modes = (entry for name, entry in (missing | wanted(broker)).items() if _TLS_MODE.fullmatch(name))
+    if any("enforcing" in _word(entry) for entry in modes):
+        for name in [name for name in missing if _TLS_ACCESS.fullmatch(name)][:1]:
+            _only_loopback(broker, missing[name])
+
+
+def _only_loopback(broker: FoundBroker, cause: Entry) -> None:
+    reason = f"is 127.0.0.1, so that nobody gets in without {cause.key}; remove it to serve without that"
+    insist(broker, f"{prefix_of(broker.roles[0])}bindAddress", "127.0.0.1", reason)
+
+
+def _word(entry: Entry) -> str:
+    return str(entry.raw).strip().lower()
