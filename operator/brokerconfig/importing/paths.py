@@ -1,4 +1,4 @@
-"""Finds the paths that a broker reads otherwise than a shell does: with a backslash, or with a ~."""
+"""Finds the paths that a broker misreads: with a backslash, or from a home directory."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from brokerconfig.engines.importing import Entry, Source
 
 # After a drive letter any letter is suspect. Elsewhere, only one that no syntax has an escape for.
 _UNMEANT = re.compile(r"(?<![\w\\])[A-Za-z]\\?:\\\w|(?<!\\)\\(?![abefnrtuvxLNPU0])\w")
+_HOME = re.compile(r"(~|\$HOME|\$\{(HOME|user\.home)\})(?=/)")
 
 
 def reject_misread(entries: Iterable[Entry], sources: Sequence[Source], catalog: Catalog) -> None:
@@ -16,8 +17,8 @@ def reject_misread(entries: Iterable[Entry], sources: Sequence[Source], catalog:
         (name, number), key = entry.place, catalog.find(entry.name)
         if key and key.sensitive:  # its value is not taken from the file
             continue
-        if entry.is_wanted and isinstance(entry.raw, str) and entry.raw.startswith("~/"):
-            entry.reject("begins with ~, which only a shell takes for a home directory; write the whole path")
+        if entry.is_wanted and isinstance(entry.raw, str) and (home := _HOME.match(entry.raw)):
+            entry.reject(f"begins with {home[0]}, which no broker fills in; write the whole path")
         if entry.is_wanted and number and isinstance(entry.raw, str) and "\\" not in entry.raw:
             statement = _statement(lines.get(name, []), number - 1)
             if _UNMEANT.search(re.sub(r"\s#.*", "", statement)):

@@ -63,6 +63,17 @@ def test_rocketmq_keeps_nothing_of_its_machines(engine, tmp_path):
     assert not result.specs("BrokerOverride")
 
 
+@pytest.mark.parametrize(
+    ("ports", "kept"), [((9886, 9886), {"nameserver.listenPort": 9886}), ((9876, 9886), {})]
+)
+def test_only_a_port_that_all_name_servers_share_is_kept(tmp_path, ports, kept):
+    servers = (f"orderMessageEnable=true\nlistenPort={port}" for port in ports)
+    result = of_texts("rocketmq", tmp_path, "brokerName=a\nlistenPort=30911", *servers)
+
+    assert result.config == {"nameserver.orderMessageEnable": True, **kept}
+    assert not result.specs("BrokerOverride")
+
+
 def test_brokers_in_controller_mode_get_controllers_of_their_own():
     result = of_text("rocketmq", "brokerName=a\nenableControllerMode=true\ncontrollerAddr=10.0.0.5:9878")
 

@@ -117,7 +117,9 @@ def _secure_controllers(broker: FoundBroker) -> None:
         mechanism, reason = values.get(INTER_BROKER_MECHANISM, "GSSAPI").strip(), "is as between the brokers"
         if mechanism.startswith("SCRAM-"):
             mechanism = "PLAIN"
-            reason = f"is PLAIN, since SCRAM's users are kept by the quorum; set {ours}plain.sasl.jaas.config"
+            reason = (
+                f"is PLAIN, since SCRAM's users are kept by the quorum; it uses {ours}plain.sasl.jaas.config"
+            )
         _add(broker, _CONTROLLER_MECHANISM, mechanism, reason)
         mechanism = text_of(wanted(broker)[_CONTROLLER_MECHANISM])
         _add(broker, f"{ours}sasl.enabled.mechanisms", mechanism, f"follows {_CONTROLLER_MECHANISM}")

@@ -9,7 +9,7 @@ from brokerconfig.engines.rocketmq.roles import prefix_of
 
 LOGIN = "authenticationEnabled"
 RULES = "authorizationEnabled"
-RESTRICTING = re.compile(rf"(\w+\.)?(auth\w+|acl\w+|tls\..+|autoCreate\w+|{PERMISSION})")
+RESTRICTING = re.compile(rf"(\w+\.)?(auth\w+|acl\w+|tls\..+|autoCreate\w+|configBlackList|{PERMISSION})")
 
 _TLS_MODE = re.compile(r"(.+\.)?tls(Config)?\.server\.mode")
 _TLS_ACCESS = re.compile(r"(.+\.)?tls(Config)?\.(enable|server\.(mode|need\.client\.auth|authClient))")

@@ -4,9 +4,9 @@ import re
 
 from brokerconfig.engines.importing import Entry, Found, FoundBroker
 from brokerconfig.engines.own_addresses import EVERYWHERE, is_one_machines, move_to_pods
-from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, port_key
+from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, PORTS, port_key
 from brokerconfig.engines.rocketmq.config.traits import without_role
-from brokerconfig.engines.rocketmq.roles import CONTROLLER, ROLES
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER
 
 _BOUND = re.compile(r"bindAddress|haListenAddress")
 _EXPORTED = re.compile(r"metricsPromExporterHost|observability\.prometheus\.host")
@@ -15,7 +15,12 @@ _PEERS = {
     CONTROLLERS: "the operator names the pods of the controllers' pool",
     "haMasterAddress": "a slave learns of its master from the name servers",
 }
-_PORTS = (*map(port_key, ROLES), "haListenPort")
+# Clients learn these from the name servers, and brokers from the operator, so nobody needs the old ones.
+_USUAL_PORTS = {
+    port_key(BROKER): PORTS[BROKER],
+    "haListenPort": PORTS[BROKER] + 1,
+    port_key(CONTROLLER): PORTS[CONTROLLER],
+}
 
 
 def fit_to_pods(found: Found, heads: dict[Entry, str]) -> None:
@@ -27,13 +32,13 @@ def fit_to_pods(found: Found, heads: dict[Entry, str]) -> None:
             entry.derive("had one machine's address; the pod listens on all of its own")
         elif _EXPORTED.fullmatch(name) and is_one_machines(host):
             entry.for_any_pod = "0.0.0.0"
-    for key in _PORTS:
-        ports = [entry for entry, head in heads.items() if head == key and entry.is_wanted]
-        takers = [one for one in found.brokers if any(port in one.entries for port in ports)]
-        peers = [one for one in found.brokers if takers and one.roles == takers[0].roles]
-        if len({str(port.raw).strip() for port in ports}) > 1 or len(takers) < len(peers):
-            for port in ports:
-                port.derive("differs between the files, as on one machine; each pod takes the usual port")
+        elif head in _USUAL_PORTS and host != str(_USUAL_PORTS[head]):
+            entry.derive(f"was one machine's port; the pod takes the usual {_USUAL_PORTS[head]}")
+    ports = [entry for entry, head in heads.items() if head == port_key(NAME_SERVER) and entry.is_wanted]
+    servers = sum(NAME_SERVER in broker.roles for broker in found.brokers)
+    if len({str(port.raw).strip() for port in ports}) > 1 or len(ports) < servers:
+        for port in ports:
+            port.derive(f"differs between the name servers; each pod takes the usual {PORTS[NAME_SERVER]}")
     move_to_pods(found)
 
 
