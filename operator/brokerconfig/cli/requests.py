@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -22,6 +22,11 @@ from brokerconfig.cli.options import (
     object_reference,
 )
 from brokerconfig.engines.wording import some_of
+
+if TYPE_CHECKING:
+    from brokerconfig.cli.connection import Connection
+
+_MOST_COMMANDS = 20
 
 Body = dict[str, Any]
 Decision = tuple[str | None, str]
@@ -146,19 +151,21 @@ def _annotate(
     output: Format,
     kind: str = "BrokerCluster",
 ) -> None:
-    from brokerconfig.cli.connection import Connection, with_cluster
+    from brokerconfig.cli.connection import with_cluster
     from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES
 
     resource = next(
         found for found in (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES) if found.kind == kind
     )
 
-    async def work(connection: Connection) -> None:
+    async def work(connection: "Connection") -> None:
         if resource == BROKER_CLUSTERS:
             body = await connection.cluster(name)
         else:
             found = await connection.client.get(resource, connection.namespace, name)
             body = found or give_up(f"there is no {kind} {name} in the namespace {connection.namespace}")
+        if resource == BROKER_CLUSTERS and annotation == names.DISCARD_ANNOTATION:
+            await _point_to_held_siblings(connection, body)
         value, message = decide(body)
         if value is not None:
             patch = {"metadata": {"annotations": {annotation: value}}}
@@ -172,6 +179,20 @@ def _annotate(
             printing.show([[(f"{kind} {connection.namespace}/{name}", "bold"), f": {message}"]])
 
     with_cluster(kubeconfig, context, namespace, work)
+
+
+async def _point_to_held_siblings(connection: "Connection", cluster: Body) -> None:
+    """A cluster's token approves nothing that an override or a policy holds."""
+    from brokerconfig.cli.siblings import approve_command, siblings_of
+
+    if _current_status(cluster).get("discard"):
+        return
+    siblings, name = await siblings_of(connection, cluster), cluster["metadata"]["name"]
+    if commands := [approve_command(sibling) for sibling in siblings["notApplied"] if sibling["discard"]]:
+        more = len(commands) - _MOST_COMMANDS
+        lines = [*commands[:_MOST_COMMANDS], *([f"and {more} more"] if more > 0 else [])]
+        lead = f"{name} itself holds no discard; `brokerconfig status {name}` tells what these would delete:"
+        give_up("\n  ".join([lead, *lines]), FAILS)
 
 
 def _holding(body: Body, kind: str) -> Body | None:

@@ -12,6 +12,7 @@ from brokerconfig.cli.options import FAILS, ClusterName, Context, Format, Kubeco
 
 if TYPE_CHECKING:
     from brokerconfig.cli.connection import Connection
+    from brokerconfig.kube.resources import Json
 
 _WATCH_SECONDS = 60
 _RETRY_SECONDS = 2
@@ -25,34 +26,38 @@ def status(
     kubeconfig: Kubeconfig = None,
     output: Output = Format.text,
 ) -> None:
-    """Show each broker's state. Exits 1 if the cluster is stalled."""
+    """Show each broker's state. Exits 1 if the cluster, or an override or policy of it, is stalled."""
     from brokerconfig.cli import status_report
     from brokerconfig.cli.connection import with_cluster
+    from brokerconfig.cli.siblings import siblings_of
 
     async def work(connection: "Connection") -> bool:
         body = await connection.cluster(name)
-        state = status_report.state_of(body) | await status_report.siblings_of(connection, name)
+        siblings = await siblings_of(connection, body)
+        state = status_report.state_of(body, siblings)
         state |= await status_report.pods_of(connection, state)
         if output is Format.json:
             printing.show_json(state, indent=None if watch else 2)
         else:
             printing.show(status_report.as_text(state))
         if watch:
-            await _follow(connection, body, output)
+            await _follow(connection, body, siblings, output)
         return bool(state["stalled"])
 
     with contextlib.suppress(KeyboardInterrupt):
         raise typer.Exit(FAILS if with_cluster(kubeconfig, context, namespace, work) else 0)
 
 
-async def _follow(connection: "Connection", body: dict[str, object], output: Format) -> None:
+async def _follow(connection: "Connection", body: "Json", siblings: "Json", output: Format) -> None:
     import asyncio
+    import time
 
     from brokerconfig.cli import status_report
+    from brokerconfig.cli.siblings import siblings_of, standing
     from brokerconfig.kube.errors import KubeError
     from brokerconfig.kube.resources import BROKER_CLUSTERS
 
-    shown, lost = status_report.state_of(body), False
+    shown, lost, listed = status_report.state_of(body, siblings), False, time.monotonic()
     name = shown["cluster"]
     while True:
         try:
@@ -60,6 +65,10 @@ async def _follow(connection: "Connection", body: dict[str, object], output: For
                 BROKER_CLUSTERS, connection.namespace, name, body, _WATCH_SECONDS
             )
             body, lost = await connection.cluster(name), False
+            # There may be thousands, so they are not listed for each step of a roll.
+            is_due = time.monotonic() - listed >= _WATCH_SECONDS
+            if is_due or standing(body)["reason"] != shown["clusterReason"]:
+                siblings, listed = await siblings_of(connection, body), time.monotonic()
         except KubeError as error:
             if error.status and error.status < 500 and error.status != 429 and not lost:
                 raise
@@ -68,7 +77,7 @@ async def _follow(connection: "Connection", body: dict[str, object], output: For
             lost = True
             await asyncio.sleep(_RETRY_SECONDS)
             continue
-        state = status_report.state_of(body)
+        state = status_report.state_of(body, siblings)
         if output is Format.json and state != shown:
             printing.show_json(state, indent=None)
         elif output is Format.text:

@@ -6,45 +6,41 @@ from datetime import datetime
 
 from brokerconfig.api.cluster import BrokerState
 from brokerconfig.api.names import CLUSTER_LABEL
-from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.cli.connection import Connection
 from brokerconfig.cli.printing import Line, Piece, table
+from brokerconfig.cli.siblings import approve_command, stalled_among, standing
 from brokerconfig.engines.wording import some_of
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.resources import BROKER_OVERRIDES, PODS, QUEUE_POLICIES, STATEFUL_SETS, Json
+from brokerconfig.kube.resources import PODS, STATEFUL_SETS, Json
 from brokerconfig.planning.workloads import Pod, StatefulSet
 
-_STYLES = {BrokerState.APPLIED: "green", BrokerState.FAILED: "bold red", BrokerState.SHADOWED: "bold red"}
-_UNSEEN = {"reason": "NotObserved", "message": "the operator has not seen this generation yet"}
+_STYLES = {BrokerState.APPLIED: "green"} | dict.fromkeys(
+    (BrokerState.FAILED, BrokerState.SHADOWED, BrokerState.REJECTED, BrokerState.ROLLED_BACK), "bold red"
+)
 _MOST_SIBLINGS = 20
 
 
-def state_of(body: Json) -> Json:
-    metadata, status = body["metadata"], body.get("status") or {}
+def state_of(body: Json, siblings: Json) -> Json:
+    metadata, status, own = body["metadata"], body.get("status") or {}, standing(body)
+    own["clusterReason"] = own["reason"]
+    stalled = stalled_among(siblings["notApplied"], metadata["namespace"])
+    if stalled and not own["stalled"]:
+        objects = some_of((_name(sibling, metadata["namespace"]) for sibling in stalled), 3)
+        message = f"{objects}; the BrokerCluster itself is {own['reason']}: {own['message']}"
+        own |= {"ready": False, "stalled": True, "reason": stalled[0]["reason"], "message": message}
     return {
         "cluster": metadata["name"],
         "namespace": metadata["namespace"],
         "engine": body["spec"]["engine"],
         "version": body["spec"]["version"],
-        **_standing(body),
+        **own,
         "revision": status.get("revision", ""),
         "appliedBrokers": status.get("appliedBrokers", ""),
         "brokers": [{"pendingKeys": [], "unmanagedKeys": []} | one for one in status.get("brokers") or ()],
         "conditions": status.get("conditions") or [],
+        **siblings,
     }
-
-
-async def siblings_of(connection: Connection, name: str) -> Json:
-    """Its overrides and the policies in its namespace that are not applied, as far as they may be read."""
-    found = []
-    for resource in (BROKER_OVERRIDES, QUEUE_POLICIES):
-        with contextlib.suppress(KubeError):
-            for body in await connection.client.list(resource, connection.namespace):
-                one, standing = PolicyManifest.of(body), _standing(body)
-                if (one.cluster_namespace, one.cluster_name) == (connection.namespace, name):
-                    found.append({"object": f"{resource.kind}/{one.name}", **standing})
-    return {"notApplied": [one for one in found if one["reason"] != "Applied"]}
 
 
 async def pods_of(connection: Connection, state: Json) -> Json:
@@ -67,10 +63,13 @@ def as_text(state: Json) -> Iterator[Line]:
     )
     yield [(title, "bold"), progress]
     yield _verdict(state)
-    if state["reason"] == Reason.AWAITING_APPROVAL:
+    if state["clusterReason"] == Reason.AWAITING_APPROVAL:
         yield [f"To approve: brokerconfig approve {state['cluster']} -n {state['namespace']}"]
     if state["discard"]:
         yield [f"To delete them: brokerconfig approve --discard {state['cluster']} -n {state['namespace']}"]
+    for sibling in state["notApplied"][:_MOST_SIBLINGS]:
+        if sibling["discard"]:
+            yield [f"To delete the held messages: {approve_command(sibling)}"]
     brokers: list[Line] = [
         [one["name"], _state(one), some_of(one["pendingKeys"]), some_of(one["unmanagedKeys"])]
         for one in state["brokers"]
@@ -84,9 +83,15 @@ def as_text(state: Json) -> Iterator[Line]:
         ]
         yield from ([], *table(("BROKER", "STATE", "POD"), pods))
     if others := state["notApplied"]:
-        rows: list[Line] = [[one["object"], one["reason"], one["message"]] for one in others[:_MOST_SIBLINGS]]
+        rows: list[Line] = [
+            [_name(one, state["namespace"]), one["reason"], one["message"]] for one in others[:_MOST_SIBLINGS]
+        ]
         yield from ([], *table(("NOT APPLIED", "REASON", "MESSAGE"), rows))
         yield from [[f"and {len(others) - len(rows)} more"]] if len(others) > len(rows) else []
+    if state["expired"]:
+        yield from ([], [(f"Expired, and safe to delete: {some_of(state['expired'])}", "dim")])
+    for hidden in state["unread"]:
+        yield [f"note: RBAC does not let you list {hidden}, so a stall among them does not show"]
 
 
 def changes(old: Json, new: Json) -> Iterator[Line]:
@@ -102,18 +107,8 @@ def changes(old: Json, new: Json) -> Iterator[Line]:
         yield [time, f"{new['appliedBrokers']}  " if new["appliedBrokers"] else "", *_verdict(new)]
 
 
-def _standing(body: Json) -> Json:
-    status = body.get("status") or {}
-    observed = status.get("observedGeneration") == body["metadata"]["generation"]
-    conditions = {one["type"]: one for one in status.get("conditions") or () if observed}
-    ready = conditions.get("Ready", _UNSEEN)
-    return {
-        "ready": ready.get("status") == "True",
-        "stalled": conditions.get("Stalled", {}).get("status") == "True",
-        "reason": ready["reason"],
-        "message": ready["message"],
-        "discard": status.get("discard") if observed else None,
-    }
+def _name(sibling: Json, namespace: str) -> str:
+    return f"{sibling['object']}{'' if sibling['namespace'] == namespace else ' in ' + sibling['namespace']}"
 
 
 def _verdict(state: Json) -> Line:

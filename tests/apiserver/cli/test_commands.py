@@ -27,6 +27,14 @@ OBJECTS = [
 ]
 
 
+def conditions_for(reason, holding, generation):
+    return [
+        {"type": kind, "status": str(kind in holding), "reason": reason, "message": f"because {reason}"}
+        | {"observedGeneration": generation, "lastTransitionTime": "2027-01-01T00:00:00Z"}
+        for kind in ("Ready", "Stalled", "RestartPending")
+    ]
+
+
 class Shop:
     def __init__(self, api_server):
         self.api_server = api_server
@@ -36,11 +44,6 @@ class Shop:
         return self.api_server.kubectl(f"--namespace={NAMESPACE}", *words, input=input).stdout
 
     def report(self, reason="Applied", states=("Applied",) * 3, holding=(), generation=1):
-        conditions = [
-            {"type": kind, "status": str(kind in holding), "reason": reason, "message": f"because {reason}"}
-            | {"observedGeneration": generation, "lastTransitionTime": "2027-01-01T00:00:00Z"}
-            for kind in ("Ready", "Stalled", "RestartPending")
-        ]
         brokers = [
             {"name": pod, "state": state, "pendingKeys": [] if state == "Applied" else ["num.partitions"]}
             for pod, state in zip(PODS, states, strict=True)
@@ -48,7 +51,7 @@ class Shop:
         status = {
             "observedGeneration": generation,
             "revision": "abc123",
-            "conditions": conditions,
+            "conditions": conditions_for(reason, holding, generation),
             "brokers": brokers,
         }
         self.kubectl(
@@ -221,6 +224,85 @@ def test_status_exits_1_when_stalled(shop):
     assert done.exit_code == 1
     assert "Stalled, RolledBack: because RolledBack" in done.stdout
     assert "orders-1   RestartPending   num.partitions" in done.stdout
+
+
+DISCARD = {"token": "5f3a9c1e", "messages": 9, "unread": 9, "groups": ["billing"], "queues": ["pay"]}
+
+
+@pytest.fixture
+def sibling(shop):
+    """Creates an override or a policy that has this reason, beside a cluster that is Applied."""
+    created = []
+
+    def create(body, reason, namespace=NAMESPACE):
+        run, reference = shop.api_server.kubectl, f"{body['kind']}/{body['metadata']['name']}"
+        if namespace != NAMESPACE:
+            body["spec"]["clusterRef"]["namespace"] = NAMESPACE
+            run(
+                "apply",
+                "-f-",
+                input=stream({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
+            )
+        run("create", "-n", namespace, "-f-", input=stream(body))
+        created.append((reference, "-n", namespace))
+        holding = "Ready" if reason == "Expired" else "Stalled"
+        status = {"observedGeneration": 1, "conditions": conditions_for(reason, [holding], 1)}
+        status |= {"discard": DISCARD} if reason == "WouldDiscard" else {}
+        run(
+            "patch",
+            *created[-1],
+            "--subresource=status",
+            "--type=merge",
+            "-p",
+            json.dumps({"status": status}),
+        )
+
+    access = {"queueAccess": [{"namespaceSelector": {}, "queues": ["pay*"]}]}
+    shop.kubectl("patch", "bc/orders", "--type=merge", "-p", json.dumps({"spec": access}))
+    shop.report(holding=["Ready"], generation=2)
+    yield create
+    for place in created:
+        shop.api_server.kubectl("delete", *place)
+    # Anew, since the other tests count on its first generation.
+    shop.kubectl("delete", "bc/orders")
+    shop.kubectl("apply", "--filename=-", input=stream(OBJECTS[0]))
+    shop.report()
+
+
+@pytest.mark.parametrize(
+    ("body", "namespace"),
+    [(policy("pay"), NAMESPACE), (policy("pay"), "commands-team"), (override("pay", {}), NAMESPACE)],
+)
+def test_a_held_policy_or_override_fails_status_and_is_named_by_approve(shop, sibling, body, namespace):
+    sibling(body, "WouldDiscard", namespace)
+    command = f"brokerconfig approve --discard {body['kind'].lower()}/pay -n {namespace}"
+
+    done = call("status", "orders", *shop.flags)
+    assert (done.exit_code, command in done.stdout) == (1, True)
+    assert done.stdout.splitlines()[1].startswith(f"Stalled, WouldDiscard: {body['kind']}/pay")
+    state = call_json("status", "orders", *shop.flags)[1]
+    assert (state["ready"], state["stalled"], state["clusterReason"]) == (False, True, "Applied")
+
+    done = call("approve", "--discard", "orders", *shop.flags)
+    assert (done.exit_code, command in done.stderr) == (1, True)
+    assert "brokerconfig.dev/discard" not in shop.annotations()
+    assert "5f3a9c1e is approved" in call(*command.split()[1:], *shop.flags[:2]).stdout
+
+
+def test_neither_an_expired_override_nor_a_strangers_policy_fails_status(shop, sibling):
+    sibling(override("incident", {}), "Expired")
+    sibling(policy("salaries"), "NotPermitted", "commands-team")
+
+    code, state = call_json("status", "orders", *shop.flags)
+    assert (code, state["expired"]) == (0, ["BrokerOverride/incident"])
+    listed = [found["object"] for found in state["notApplied"]]
+    assert ("QueuePolicy/salaries" in listed, "BrokerOverride/incident" in listed) == (True, False)
+
+
+def test_status_says_which_policies_rbac_hides(contexts, sibling):
+    sibling(policy("pay"), "Rejected")
+    done = call("status", "orders", "--context=viewer", env=contexts)
+    assert (done.exit_code, "list queuepolicies in other namespaces" in done.stdout) == (1, True)
 
 
 def test_a_watch_follows_a_roll_broker_by_broker(shop):

@@ -23,9 +23,10 @@ class Client:
 
 
 async def test_a_cluster_that_stands_still_is_shown_with_its_pods():
-    state = status_report.state_of(cluster(metadata={"namespace": "shop", "generation": 1}))
+    siblings = {"notApplied": [], "expired": [], "unread": []}
+    state = status_report.state_of(cluster(metadata={"namespace": "shop", "generation": 1}), siblings)
 
-    state |= {"notApplied": [], **await status_report.pods_of(Connection(Client(), "shop"), state)}
+    state |= await status_report.pods_of(Connection(Client(), "shop"), state)
 
     assert list(map(plain, status_report.as_text(state)))[-2:] == [
         "orders-0   Unchecked   ready",

@@ -1,0 +1,72 @@
+"""Where a BrokerCluster, and the overrides and policies that belong to it, stand by their statuses."""
+
+from http import HTTPStatus
+
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.status import Reason
+from brokerconfig.cli.connection import Connection
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.resources import BROKER_OVERRIDES, QUEUE_POLICIES, Json, Resource
+
+_UNSEEN = {"reason": "NotObserved", "message": "the operator has not seen this generation yet"}
+
+
+def standing(body: Json) -> Json:
+    status = body.get("status") or {}
+    observed = status.get("observedGeneration") == body["metadata"]["generation"]
+    conditions = {one["type"]: one for one in status.get("conditions") or () if observed}
+    ready = conditions.get("Ready", _UNSEEN)
+    return {
+        "ready": ready.get("status") == "True",
+        "stalled": conditions.get("Stalled", {}).get("status") == "True",
+        "reason": ready["reason"],
+        "message": ready["message"],
+        "discard": status.get("discard") if observed else None,
+    }
+
+
+async def siblings_of(connection: Connection, cluster: Json) -> Json:
+    """Those that are not applied, with held discards and then other stalls first; and what RBAC hides."""
+    namespace, name = connection.namespace, cluster["metadata"]["name"]
+    unread: list[str] = []
+
+    async def listed(resource: Resource, within: str | None) -> list[Json] | None:
+        try:
+            return await connection.client.list(resource, within)
+        except KubeError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            unread.append(f"{resource.plural} in {within or 'other namespaces'}")
+            return None
+
+    overrides = await listed(BROKER_OVERRIDES, namespace)
+    policies = await listed(QUEUE_POLICIES, None) if cluster["spec"].get("queueAccess") else None
+    if policies is None:
+        policies = await listed(QUEUE_POLICIES, namespace)
+
+    found = []
+    for body in (*(overrides or ()), *(policies or ())):
+        manifest = PolicyManifest.of(body)
+        if (manifest.cluster_namespace, manifest.cluster_name) == (namespace, name):
+            place = {"object": f"{body['kind']}/{manifest.name}", "namespace": manifest.namespace}
+            found.append(place | standing(body))
+    waiting = [sibling for sibling in found if sibling["reason"] not in ("Applied", Reason.EXPIRED)]
+    return {
+        "notApplied": sorted(waiting, key=lambda sibling: (not sibling["discard"], not sibling["stalled"])),
+        "expired": [sibling["object"] for sibling in found if sibling["reason"] == Reason.EXPIRED],
+        "unread": unread,
+    }
+
+
+def stalled_among(siblings: list[Json], namespace: str) -> list[Json]:
+    """Without the policies that the cluster turns away, which any namespace can create."""
+    return [
+        sibling
+        for sibling in siblings
+        if sibling["stalled"]
+        if sibling["namespace"] == namespace or sibling["reason"] != Reason.NOT_PERMITTED
+    ]
+
+
+def approve_command(sibling: Json) -> str:
+    return f"brokerconfig approve --discard {sibling['object'].lower()} -n {sibling['namespace']}"
