@@ -538,6 +538,8 @@ spec:
                       - RestartPending
                       - Restarting
                       - Held
+                      - Rejected
+                      - RolledBack
                       - Drifted
                       - Shadowed
                       - Unreachable

@@ -249,6 +249,24 @@ spec:
                   type: string
                 type: array
                 description: Keys that someone else set on the queue. They are left alone.
+              pendingKeys:
+                items:
+                  properties:
+                    key:
+                      description: A key of the queue.
+                      type: string
+                    running:
+                      description: The value that the queue has instead; absent if the key is not set.
+                      x-kubernetes-preserve-unknown-fields: true
+                    adopting:
+                      type: boolean
+                      description: True if the policy is taking the key over, which makes a discard a side effect.
+                  required:
+                  - key
+                  type: object
+                type: array
+                description: Keys that do not have their declared value. For a pattern, those that are held on all
+                  its queues.
               matchedQueues:
                 type: integer
                 description: How many queues the pattern matches.

@@ -51,4 +51,4 @@ def _type(field: Schema) -> str:
         return f"list of {_type(field['items'])}"
     if field.get("x-kubernetes-int-or-string"):
         return "integer or string"
-    return str(field.get("format", field["type"]))
+    return str(field.get("format", field.get("type", "any")))

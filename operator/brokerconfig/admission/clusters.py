@@ -91,8 +91,8 @@ def _plan(old: Manifest, cluster: Cluster, after: Desired, siblings: Siblings) -
     except InvalidSpecError:
         return
     before = _resolve(earlier, siblings.nodes(earlier), siblings)
-    yield from objections.foresee(cluster, before, after)
     yield from siblings.refused_policies(cluster, before, after)
+    yield from objections.foresee(cluster, before, after, siblings.ledger)
     yield from preview(cluster, before, after, siblings.ledger, siblings.now)
     hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
     for pool in cluster.spec.pools:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from brokerconfig.admission.inheritance import InheritanceCache
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import Pool
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import flatten
@@ -24,6 +25,7 @@ from brokerconfig.planning.queues.policies import read_policy, values_of
 from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.stalls import predict_stall
 from brokerconfig.planning.queues.terms import Terms, passed_on
+from brokerconfig.planning.validation import check_ids
 from brokerconfig.planning.workloads import StatefulSet
 
 _ASSUMED_PODS = 3
@@ -49,22 +51,40 @@ class Siblings:
             return None
 
     def nodes(self, cluster: Cluster) -> list[Node]:
-        """A StatefulSet that is not there yet may come with the same apply, so one is assumed."""
-        assumed = {
-            pool.stateful_set: StatefulSet(
-                pool.stateful_set, cluster.name, pool.stateful_set, range(_ASSUMED_PODS)
+        """With the pods that the same apply may bring, for a StatefulSet that is absent or scaled to 0."""
+        for pods in range(_ASSUMED_PODS, 0, -1):
+            nodes = cluster.nodes(
+                {pool.stateful_set: self._with_pods(cluster, pool, pods) for pool in cluster.spec.pools}
             )
-            for pool in cluster.spec.pools
-        }
-        found = {name: one for name, one in self.stateful_sets.items() if one.ordinals and one.service}
-        return cluster.nodes({**assumed, **found})
+            if not any(check_ids(cluster, nodes)):
+                break
+        return nodes
+
+    def _with_pods(self, cluster: Cluster, pool: Pool, assumed: int) -> StatefulSet:
+        name = pool.stateful_set
+        found = self.stateful_sets.get(name)
+        if found is None or not found.service:
+            return StatefulSet(name, cluster.name, name, range(_ASSUMED_PODS))
+        if found.ordinals:
+            return found
+        if not self.ledger.booted:
+            return replace(found, ordinals=range(found.ordinals.start, found.ordinals.start + assumed))
+        # A stopped pool comes back as it was.
+        had = [entry.node.ordinal for entry in self.ledger.brokers.values() if entry.node.pool == pool.name]
+        return replace(found, ordinals=range(min(had), max(had) + 1)) if had else found
 
     def queue_terms(self, cluster: Cluster) -> Terms:
         """With what the specs pass on to a queue. Nodes are assumed only where each holds its own queues."""
         nodes = self.nodes(cluster)
         inherited = self.inheritance.get(cluster, self.overrides, nodes, self.ledger, self.now)
-        known = nodes if cluster.engine.queues.per_broker else cluster.nodes(self.stateful_sets)
-        return replace(Terms.of(cluster, known), inherited=inherited)
+        return replace(Terms.of(cluster, self._queue_nodes(cluster, nodes)), inherited=inherited)
+
+    def _queue_nodes(self, cluster: Cluster, assumed: Sequence[Node]) -> Sequence[Node]:
+        if cluster.engine.queues.per_broker:
+            return assumed
+        # How many replicas fit cannot be told while a pool is absent or stopped.
+        nodes = cluster.nodes(self.stateful_sets)
+        return nodes if len({node.pool for node in nodes}) == len(cluster.spec.pools) else []
 
     def idle_keys(self, catalog: Catalog, layer: Layer) -> Iterator[Finding]:
         """Keys that act only through a queue's key, which no policy sets."""

@@ -50,7 +50,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     if after.faults:
         return Judgement([], [*warnings, f"will stall: its BrokerCluster is invalid: {after.faults[0]}"])
     before = resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
-    warnings += objections.foresee(cluster, before, after)
+    warnings += objections.foresee(cluster, before, after, siblings.ledger)
     return Judgement([], [*warnings, *preview(cluster, before, after, siblings.ledger, siblings.now)])
 
 

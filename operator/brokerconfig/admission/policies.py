@@ -14,11 +14,12 @@ from brokerconfig.engines.queues import Queue
 from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.merging import flatten
-from brokerconfig.planning.queues import tenants
+from brokerconfig.planning.queues import running, tenants
 from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.availability import interruption
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting
+from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy, values_of
 from brokerconfig.planning.queues.preview import preview
 from brokerconfig.planning.queues.roster import Roster
@@ -46,7 +47,12 @@ def judge_policy(
         return Judgement([*check_shape(new), *shrinking], [unchecked])
 
     terms = siblings.queue_terms(cluster)
-    policy = read_policy(new, terms, access_of(new, terms.grants, peers.labels), peers.labels)
+    access = access_of(new, terms.grants, peers.labels)
+    # All else about it can be checked without the labels.
+    policy = read_policy(new, terms, Access.FULL if access is Access.UNKNOWN else access, peers.labels)
+    if access is Access.UNKNOWN:
+        doubt = f"the labels of the namespace {new.namespace} are not known, so it is taken to have access"
+        policy = replace(policy, warnings=(*policy.warnings, Finding("spec.clusterRef", doubt)))
     forbidden = map(_not_permitted, policy.forbidden)
     if faults := [*_wrong_after_any_upgrade(new, policy, cluster, terms), *forbidden, *shrinking]:
         return Judgement(faults, list(policy.warnings))
@@ -63,7 +69,7 @@ def judge_policy(
             )
     if obstacle := policy.obstacle:
         return Judgement([], [*policy.warnings, f"will have no effect: {obstacle.message}"])
-    if rivalry := _rivalry(new, old, others):
+    if rivalry := _rivalry(terms, new, old, others):
         return Judgement([], [*policy.warnings, rivalry])
 
     warnings: list[Finding | str] = [*policy.warnings]
@@ -76,9 +82,11 @@ def judge_policy(
         return Judgement([], [*warnings, *(f"will stall: {one}" for one in refusals)])
     warnings += (f"will stall: {stall}" for stall in _stalls(terms, old, policy, roster.lookalikes(policy)))
     warnings += (f"will stall: {one}" for one in _refused_keys(terms, before, policy, patterns))
-    if cluster.spec.rollout.when_unsafe != "Proceed":
+    if policy.is_pattern and policy.is_tenant:
+        warnings += _left_out_for_rolls(terms, policy)
+    elif cluster.spec.rollout.when_unsafe != "Proceed":
         warnings += _holds_up_rolls(terms, old, policy, patterns)
-    lines = preview(terms, before, policy, inherited)
+    lines = preview(terms, before, policy, inherited, running.of(old) if old else running.AS_DECLARED)
     # If a tenant's queue turns out to need a restart, its policy stalls instead.
     warnings += (line for line in lines if not (policy.is_tenant and line.startswith("restart: ")))
     return Judgement([], warnings)
@@ -136,11 +144,24 @@ def _holds_up_rolls(
     terms: Terms, old: PolicyManifest | None, policy: Policy, patterns: Sequence[Policy]
 ) -> Iterator[Finding]:
     replicas = policy.replicas or (old.status.get("replicas") if old else None)
-    values = {**values_of(patterns), **policy.values}
+    values = (
+        merge(terms, policy.subject, [policy, *patterns], {}, replicas).values if patterns else policy.values
+    )
     finding = interruption(terms, values, replicas)
     if finding and (not policy.is_pattern or not values.keys().isdisjoint(finding.keys)):
         message = f"every roll will stall with {Reason.WOULD_INTERRUPT}: {finding.message}"
         yield Finding(policy.path_of(finding.keys, "spec.replicas"), message)
+
+
+def _left_out_for_rolls(terms: Terms, pattern: Policy) -> Iterator[Finding]:
+    """A tenant's pattern never holds up a roll, since it is not applied where it would."""
+    finding = interruption(terms, pattern.values, None)
+    if finding and not pattern.values.keys().isdisjoint(finding.keys):
+        message = (
+            f"will stall with {Reason.NOT_PERMITTED}, and be left out, on each queue that has the default "
+            f"number of replicas or fewer: {finding.message}"
+        )
+        yield Finding(pattern.path_of(finding.keys, "spec.config"), message)
 
 
 def _check_partitions(new: PolicyManifest, old: PolicyManifest | None) -> Iterator[Finding]:
@@ -162,14 +183,22 @@ def _wrong_after_any_upgrade(
     return policy.faults
 
 
-def _rivalry(new: PolicyManifest, old: PolicyManifest | None, others: Sequence[PolicyManifest]) -> str | None:
+def _rivalry(
+    terms: Terms, new: PolicyManifest, old: PolicyManifest | None, others: Sequence[PolicyManifest]
+) -> str | None:
     if new.is_pattern or (old and old.status.get("owner") == new.id):
         return None
     for one in others:
         # One with no status yet is about to claim the queue.
         claims = one.status.get("owner") == one.id or not one.status.get("conditions")
-        if one.subject == new.subject and not one.is_pattern and claims:
-            return f"will have no effect while QueuePolicy {one.id} owns the queue {new.subject}"
+        if one.subject != new.subject or one.is_pattern or not claims:
+            continue
+        # One that is being deleted, or has lost its access, hands the queue over at once.
+        if not one.deleting and access_of(one, terms.grants, None) is not Access.NONE:
+            return (
+                f"will have no effect while QueuePolicy {one.id} owns the queue {new.subject}; once that "
+                "is deleted, this one takes the queue over with its messages"
+            )
     return None
 
 

@@ -15,7 +15,7 @@ _KINDS = tuple(
             r"discards data|may discard",
             r"((QueuePolicy|BrokerOverride) \S+ )?will (stall|be left out|have no effect)",
             r"restart:|needs our file mounted:|pool \S+ changes",
-            r"(?!live:|no restart:)",
+            r"(?!live:|no restart:|no change:)",
             r"",
         ),
     )

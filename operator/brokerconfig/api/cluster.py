@@ -170,6 +170,8 @@ class BrokerState(StrEnum):
     RESTART_PENDING = "RestartPending"
     RESTARTING = "Restarting"
     HELD = "Held"
+    REJECTED = "Rejected"
+    ROLLED_BACK = "RolledBack"
     DRIFTED = "Drifted"
     SHADOWED = "Shadowed"
     UNREACHABLE = "Unreachable"

@@ -73,6 +73,15 @@ class PolicySpec(Model):
     """What happens to the queue and its messages when this object is deleted."""
 
 
+class PendingKey(Model):
+    key: str
+    """A key of the queue."""
+    running: Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})] = None
+    """The value that the queue has instead; absent if the key is not set."""
+    adopting: bool | None = None
+    """True if the policy is taking the key over, which makes a discard a side effect."""
+
+
 class PolicyStatus(Status):
     # Not keyed by type: the API server would track each field's manager, which doubles the object.
     conditions: list[Condition] = Field(default=[], json_schema_extra={"x-kubernetes-list-type": "atomic"})
@@ -87,6 +96,8 @@ class PolicyStatus(Status):
     """The number of copies that the brokers report; the lowest, if partitions differ."""
     unmanaged_keys: list[str] | None = None
     """Keys that someone else set on the queue. They are left alone."""
+    pending_keys: list[PendingKey] | None = None
+    """Keys that do not have their declared value. For a pattern, those that are held on all its queues."""
     matched_queues: int | None = None
     """How many queues the pattern matches."""
 

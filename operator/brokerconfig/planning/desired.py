@@ -31,6 +31,10 @@ class OverrideOutcome:
     ties: set[Tie] = field(default_factory=set)
     missing_targets: list[Finding] = field(default_factory=list)
 
+    def is_over(self, now: datetime) -> bool:
+        """It has expired, and so has any earlier spec that stands in for it."""
+        return self.written.has_expired(now) and (self.in_force is None or self.in_force.has_expired(now))
+
 
 @dataclass(frozen=True, slots=True)
 class Desired:
@@ -92,6 +96,8 @@ def resolve(
 
     for outcome in outcomes.values():
         outcome.missing_targets = missing_targets(outcome.written.layer, cluster, nodes)
+        if outcome.is_over(now):
+            outcome.faults.clear()
     quotas, ties = merging.merge_quotas(layers)
     from_overrides = [layer for layer in layers if layer.override]
     for tie in ties.union(

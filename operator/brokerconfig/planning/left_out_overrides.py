@@ -11,7 +11,7 @@ from brokerconfig.planning.overrides import read_override
 def roll_hold(draft: Draft, desired: Desired) -> Concern | None:
     """Call once the differences are known."""
     for name, outcome in desired.overrides.items():
-        if outcome.in_force or name not in draft.ledger.overrides:
+        if outcome.in_force or outcome.is_over(draft.now) or name not in draft.ledger.overrides:
             continue
         layer = read_override(name, draft.ledger.overrides[name], draft.cluster).layer
         keys = {*layer.values, *(key for fault in layer.faults for key in fault.keys)}

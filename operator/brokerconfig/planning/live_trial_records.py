@@ -43,3 +43,8 @@ class LiveTrial(BaseModel):
     @property
     def needs_taking_back(self) -> bool:
         return self.state in (TrialState.FAILED, TrialState.WITHDRAWN) and not self.taken_back
+
+    @property
+    def was_seen_running(self) -> bool:
+        """A value that its broker refuses stays on trial, and is never probed."""
+        return self.state is not TrialState.TRYING or bool(self.quiet_since or self.failed_probes)

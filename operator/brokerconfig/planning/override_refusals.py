@@ -16,7 +16,7 @@ def refused_slots(concerns: Sequence[Concern], desired: Desired | None) -> froze
         slot
         for refusal in refusals
         if desired and refusal.slots and _is_due_to_overrides(refusal.slots, desired)
-        for slot in (*refusal.slots, *_waiting_for(refusal.slots, desired))
+        for slot in (*refusal.slots, *waiting_for(refusal.slots, desired))
     )
 
 
@@ -45,8 +45,8 @@ def _is_due_to_overrides(slots: frozenset[Slot], desired: Desired) -> bool:
     return any(layers) and all(layer.override for layer in layers if layer)
 
 
-def _waiting_for(slots: frozenset[Slot], desired: Desired) -> list[Slot]:
-    """The same key from the same override on the other brokers, which wait while one broker tries it."""
+def waiting_for(slots: frozenset[Slot], desired: Desired) -> list[Slot]:
+    """The same key from the same layer on the other brokers, which wait while one broker tries it."""
     refused = [
         (key, desired.brokers[name].sources.get(key)) for name, key in slots if name in desired.brokers
     ]

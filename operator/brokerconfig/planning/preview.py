@@ -15,20 +15,24 @@ from brokerconfig.planning.layers import mode_of
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.placeholders import expand
+from brokerconfig.planning.running import as_running, edited_keys
 
 
 def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime) -> list[str]:
     counts: dict[str, int] = {}
+    runs = as_running(cluster.catalog, before, ledger)
     for name, wanted in after.brokers.items():
         if name in before.brokers:
-            for line in _changes(cluster, after.founding, before.brokers[name], wanted, ledger):
+            for line in _changes(
+                cluster, after.founding, before.brokers[name], runs.brokers[name], wanted, ledger
+            ):
                 counts[line] = counts.get(line, 0) + 1
     quotas = (
         (slot, before.quotas.get(slot), after.quotas.get(slot))
         for slot in sorted({*before.quotas, *after.quotas})
     )
     return [
-        *_discards(cluster, before, after, now),
+        *_discards(cluster, before, runs, after, ledger, now),
         *(f"{line} ({counted(count, 'broker')})" for line, count in sorted(counts.items())),
         *(
             f"live: {key} {show(old)} -> {show(new)} ({client})"
@@ -39,22 +43,21 @@ def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, n
 
 
 def _changes(
-    cluster: Cluster, founding: Founding, before: Wanted, after: Wanted, ledger: Ledger
+    cluster: Cluster, founding: Founding, before: Wanted, runs: Wanted, after: Wanted, ledger: Ledger
 ) -> Iterator[str]:
     catalog, entry = cluster.catalog, ledger.brokers.get(after.node.name)
     # An earlier edit may still wait for its restart, so a restart is judged against what runs.
     running: Values = ledger.records[entry.good].values if entry and entry.good else before.at_start
     live = before.live if entry is None or entry.good_live is None else entry.good_live
     started = {**expand(running, after.node), **live, **before.identity}
-    keys = sorted({*before.values, *after.values})
-    changed = [
-        key for key in keys if catalog.effective(key, before.values) != catalog.effective(key, after.values)
-    ]
+    changed = edited_keys(catalog, before.values, after.values)
     live_keys = {key for key in changed if mode_of(catalog, key) is Mode.LIVE}
     stuck = live_restarts.foresee(cluster, founding, started, after) if live_keys else frozenset()
     for key in changed:
-        old, new = catalog.effective(key, before.values), catalog.effective(key, after.values)
-        if key in live_keys - stuck:
+        old, new = catalog.effective(key, runs.values), catalog.effective(key, after.values)
+        if key in live_keys - stuck and old == new:
+            yield f"no change: {key} goes back to the value that is running"
+        elif key in live_keys - stuck:
             yield f"live: {_change(catalog, key, old, new)}"
         elif (old := catalog.effective(key, started)) == new:
             yield f"no restart: {key} goes back to the value that is running"
@@ -65,8 +68,17 @@ def _changes(
             yield f"needs our file mounted: {change}" if entry and entry.foreign else f"restart: {change}"
 
 
-def _discards(cluster: Cluster, before: Desired, after: Desired, now: datetime) -> Iterator[str]:
-    for proposal in broker_keys.foresee(cluster, before, after, now):
+def _discards(
+    cluster: Cluster, before: Desired, runs: Desired, after: Desired, ledger: Ledger, now: datetime
+) -> Iterator[str]:
+    edited = {
+        key
+        for name in before.brokers.keys() & after.brokers.keys()
+        for key in edited_keys(cluster.catalog, before.brokers[name].values, after.brokers[name].values)
+    }
+    for proposal in broker_keys.foresee(cluster, runs, after, ledger, now):
+        if proposal.keys.isdisjoint(edited):
+            continue
         resource, annotation = broker_keys.reporter_of(cluster, after, proposal)
         yield (
             f"may discard data in every queue that inherits {some_of(sorted(proposal.keys))}; "

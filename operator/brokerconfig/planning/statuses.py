@@ -1,15 +1,15 @@
 """The status of a cluster and of its overrides, from a plan."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.cluster import BrokerState, ClusterStatus
+from brokerconfig.api.cluster import BrokerState, BrokerStatus, ClusterStatus
 from brokerconfig.api.override import OverrideStatus
-from brokerconfig.api.status import Reason
+from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.catalog.values import show
-from brokerconfig.engines.live import ALL_BROKERS, Alteration
+from brokerconfig.engines.live import ALL_BROKERS, Alteration, Slot
 from brokerconfig.engines.wording import counted
 from brokerconfig.planning import override_refusals
 from brokerconfig.planning.concerns import Concern, Note
@@ -20,6 +20,15 @@ from brokerconfig.planning.discards.holds import discard_status
 from brokerconfig.planning.layers import Level
 from brokerconfig.planning.plan import Plan
 
+_STOPPED = {
+    Reason.ROLLED_BACK: BrokerState.ROLLED_BACK,
+    Reason.REJECTED: BrokerState.REJECTED,
+    Reason.WOULD_DISCARD: BrokerState.HELD,
+    Reason.SUSPENDED: BrokerState.HELD,
+    Reason.DRIFTED: BrokerState.DRIFTED,
+}
+_EXPIRED = Concern(Reason.EXPIRED, "it has expired, and its keys have fallen back")
+
 
 def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStatus:
     refused = override_refusals.refused_slots(plan.concerns, plan.desired)
@@ -28,6 +37,8 @@ def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStat
         concerns=override_refusals.cluster_concerns(plan.concerns, refused),
         brokers=[override_refusals.broker_status(broker, refused) for broker in plan.brokers],
     )
+    stopped = _stopped_slots(plan)
+    plan = replace(plan, brokers=[_unless_stopped(broker, stopped) for broker in plan.brokers])
     applied = sum(broker.state is BrokerState.APPLIED for broker in plan.brokers)
     return ClusterStatus(
         observed_generation=manifest.generation,
@@ -45,8 +56,34 @@ def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStat
     )
 
 
+def _stopped_slots(plan: Plan) -> dict[Slot, BrokerState]:
+    """The live values that are no longer on their way, each with the state that says why."""
+    stopped: dict[Slot, BrokerState] = {}
+    for concern in plan.concerns:
+        if concern.slots and (state := _STOPPED.get(concern.reason)):
+            stopped |= dict.fromkeys(concern.slots, state)
+            if concern.reason is Reason.REJECTED and plan.desired:
+                stopped |= dict.fromkeys(override_refusals.waiting_for(concern.slots, plan.desired), state)
+    return stopped
+
+
+def _unless_stopped(broker: BrokerStatus, stopped: Mapping[Slot, BrokerState]) -> BrokerStatus:
+    states = {stopped.get((broker.name, key)) for key in broker.pending_keys}
+    if broker.state is not BrokerState.APPLYING or not states or None in states:
+        return broker
+    return broker.model_copy(update={"state": next(state for state in _STOPPED.values() if state in states)})
+
+
 def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideStatus:
     outcome = plan.desired.overrides.get(manifest.name) if plan.desired else None
+    if _was_seen_expired(manifest):
+        # Whatever happens to its keys and brokers from now on is not its doing.
+        return OverrideStatus(
+            observed_generation=manifest.generation,
+            conditions=conditions(manifest, [_EXPIRED], now, applied=""),
+            keys=manifest.status.get("keys") or [],
+            brokers=manifest.status.get("brokers") or [],
+        )
     keys, brokers, applied = set(), set(), ""
     if plan.desired and outcome and outcome.in_force:
         layer = outcome.in_force.layer
@@ -61,6 +98,9 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
     shared = [_as_the_clusters(one) for one in plan.concerns if one.touches(all_brokers, all_keys)]
+    if outcome and outcome.is_over(now) and outcome.written.spec == manifest.spec:
+        # An invalid cluster holds up no expiry.
+        shared = [concern for concern in shared if concern.reason is not Reason.INVALID_CONFIG]
     own = plan.override_concerns.get(manifest.name, ())
     pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
     return OverrideStatus(
@@ -91,6 +131,13 @@ def live_notes(plan: Plan, altered: Iterable[Alteration]) -> Iterator[Note]:
             yield Note("LiveKeyApplied", f"{change} on {where}, with no restart")
 
 
+def _was_seen_expired(manifest: Manifest) -> bool:
+    return manifest.status.get("observedGeneration") == manifest.generation and any(
+        (condition["type"], condition["reason"]) == (ConditionType.READY, Reason.EXPIRED)
+        for condition in manifest.status.get("conditions") or ()
+    )
+
+
 def _as_the_clusters(concern: Concern) -> Concern:
     if concern.reason is not Reason.INVALID_CONFIG:
         return concern
@@ -102,7 +149,7 @@ def _own_concerns(outcome: OverrideOutcome, now: datetime) -> Iterator[Concern]:
         kept = "its last valid spec stays in force" if outcome.in_force else "it is left out"
         yield Concern(Reason.INVALID_CONFIG, f"{'; '.join(map(str, outcome.faults))} ({kept})")
     elif outcome.written.has_expired(now):
-        yield Concern(Reason.EXPIRED, "it has expired, and its keys have fallen back")
+        yield _EXPIRED
         return
     for tie in sorted(outcome.ties, key=lambda tie: (tie.key, tie.winner)):
         message = (

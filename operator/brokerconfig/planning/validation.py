@@ -1,6 +1,6 @@
 """Checks what the layers add up to."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from brokerconfig.catalog.findings import Finding
@@ -66,12 +66,16 @@ def check_brokers(
     brokers = list(brokers)
     faults = [fault for layer in layers for fault in _turned_away(cluster, layer, brokers)]
     sizes: dict[str, int] = {}
+    addresses = {wanted.node: "" for wanted in brokers}
     for wanted in brokers:
         node, values = wanted.node, {**wanted.values, **wanted.identity}
         findings = list(_check_fixed(cluster.catalog, wanted, ledger))
         # With another identity, whatever else the engine finds would only follow from that.
         if not any(finding.path for finding in findings):
             findings += cluster.engine.check(cluster.catalog, node, founding, values | ledger.constraints)
+        if not ledger.booted:
+            refused = {key for finding in findings for key in finding.keys}
+            findings += _check_first_boot(cluster, wanted, addresses, refused)
         before = sizes.get(node.pool, 0)
         sizes[node.pool] = before + len(cluster.engine.render(values, "", founding).encode())
         if before <= _LARGEST_POOL_BYTES < sizes[node.pool]:
@@ -90,6 +94,17 @@ def check_brokers(
         *connectivity.splits(cluster.engine, brokers, ledger),
     )
     return faults + [Fault(finding, wanted) for wanted, finding in across if faulty.isdisjoint(finding.keys)]
+
+
+def _check_first_boot(
+    cluster: Cluster, wanted: Wanted, addresses: Mapping[Node, str], refused: Collection[str]
+) -> Iterator[Finding]:
+    """A value that a running cluster would not even try. At a first boot all brokers would start on it."""
+    for key in filter(None, map(cluster.catalog.find, sorted(wanted.live.keys() - refused))):
+        if key.needs_canary and (
+            objection := cluster.engine.check_live(wanted.node, key.name, wanted.values, addresses)
+        ):
+            yield Finding("", f"{show(wanted.live[key.name])} cannot work: {objection}", (key.name,))
 
 
 def check_addresses(cluster: Cluster, brokers: Sequence[Wanted], ledger: Ledger) -> list[Finding]:

@@ -111,7 +111,7 @@ def _compare_one(
         kind, _, rest = line.partition(": ")
         if kind == "live":
             outlook.queues.append(rest)
-        elif kind == "restart" and "only if" in rest:  # the forecast takes a new queue not to exist
+        elif kind == "no change" or (kind == "restart" and "only if" in rest):
             outlook.notes.append(line)
     removals.note_policies(outlook, before, after)
     # Admission sees one policy at a time, and so misses what they do to each other.

@@ -1,6 +1,6 @@
 """What a change of policies would let the brokers delete, by the reconciler's own rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from brokerconfig.engines.nodes import Values
@@ -9,7 +9,7 @@ from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.discards.holds import forewarning
 from brokerconfig.planning.discards.proposals import Proposal
 from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues import discards
+from brokerconfig.planning.queues import discards, running
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.ledger import Entry, Setting, Shape
 from brokerconfig.planning.queues.merging import Merged, merge, source_of
@@ -39,13 +39,19 @@ def queue_discards(before: Scene, after: Scene, ledger: Ledger, now: datetime) -
     terms = Terms.of(cluster, cluster.nodes(after.stateful_sets))
     variants = passed_on(cluster, resolve(cluster, after.overrides, terms.nodes, ledger, now))
     old, new = roster_of(before, terms), roster_of(after, terms)
+    adopting: dict[str, frozenset[str]] = {}
+    for manifest in before.policies:
+        state, was, becomes = running.of(manifest), old.get(manifest.id), new.get(manifest.id)
+        if state.values and was and becomes:
+            old.put(manifest.id, state.instead_of(was, becomes))
+            adopting[manifest.id] = state.adopting
     globs = {pattern.subject for pattern in (*old.patterns, *new.patterns)}
     edited_globs = globs & edited
 
     places: dict[tuple[str, str], list[str]] = {}
     for name in sorted({*old.queues, *globs}):
         if variants and (name in edited or any(matches(name, glob) for glob in edited_globs)):
-            for proposal, line in _losses(terms, old, new, name, variants):
+            for proposal, line in _losses(terms, old, new, name, variants, adopting):
                 policy = new.get(proposal.reporter)
                 resource = (
                     f"queuepolicy/{policy.id.partition('/')[2]}"
@@ -60,13 +66,21 @@ def queue_discards(before: Scene, after: Scene, ledger: Ledger, now: datetime) -
 
 
 def _losses(
-    terms: Terms, old: Roster, new: Roster, name: str, variants: list[Values]
+    terms: Terms,
+    old: Roster,
+    new: Roster,
+    name: str,
+    variants: list[Values],
+    adopting: Mapping[str, frozenset[str]],
 ) -> Iterator[tuple[Proposal, str]]:
     owner = choose_owner(old.claimants(name), "")
     ran = _merged(terms, old, name, owner, Entry())
     settings = {
         key: Setting(source_of(ran.sources[key]), value, seen=True) for key, value in ran.values.items()
     }
+    for policy in ran.in_force:
+        for key in adopting.get(policy.id, ()):
+            settings[key] = Setting(source_of(policy), ran.values.get(key, ""), seen=False)
     entry = Entry(owner.id, settings, Shape()) if owner else Entry("", settings)
 
     heir = choose_owner(new.claimants(name), entry.owner)

@@ -26,6 +26,7 @@ from brokerconfig.planning.ledger import Purpose
 from brokerconfig.planning.placeholders import expand, generalise
 from brokerconfig.planning.plan import Plan
 from brokerconfig.planning.preview import preview
+from brokerconfig.planning.running import as_running, edited_keys
 from brokerconfig.planning.workloads import StatefulSet
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.outlook import Change, Outlook, Restart, Wait
@@ -62,7 +63,7 @@ class Forecast:
             outlook.at_restart = _grouped(self._restart_changes(outlook, planned))
             lines = preview(self._cluster, self._earlier, planned.desired, self._brokers.ledger, self._now)
             outlook.discards += (line for line in lines if line.startswith("may discard"))
-            outlook.notes += (line for line in lines if line.startswith("no restart"))
+            outlook.notes += (line for line in lines if line.startswith(("no restart", "no change")))
         earlier, later = self._earlier.brokers.keys(), [node.name for node in self._nodes]
         outlook.added = [name for name in later if name not in earlier]
         outlook.removed = [name for name in earlier if name not in later]
@@ -183,11 +184,12 @@ class Forecast:
     def _live_changes(self, planned: Plan) -> Iterator[Change]:
         assert planned.desired
         catalog, before, after = self._cluster.catalog, self._earlier, planned.desired
+        runs = as_running(catalog, before, self._brokers.ledger)
         for name in (name for name in after.brokers if name in before.brokers):
             old, new, node = before.brokers[name].values, after.brokers[name].values, after.brokers[name].node
-            for key in sorted({*old, *new}):
+            for key in edited_keys(catalog, old, new):
                 if mode_of(catalog, key) is Mode.LIVE and (name, key) not in planned.pending_restarts:
-                    values = catalog.effective(key, old), catalog.effective(key, new)
+                    values = catalog.effective(key, runs.brokers[name].values), catalog.effective(key, new)
                     yield from [_change(catalog, node, key, *values)] if values[0] != values[1] else []
         for slot in sorted({*before.quotas, *after.quotas}):
             if before.quotas.get(slot) != after.quotas.get(slot):

@@ -28,13 +28,13 @@ from brokerconfig.preview.worlds import ASSUMED_PODS, Scene, World
 
 # Admission's warnings are sentences. These tell a plan, or a stall that is found again with its field.
 _PLAN = re.compile(
-    r"(live|restart|no restart|needs our file mounted|discards data): |may discard |pool \S+ ch"
+    r"(live|restart|no restart|no change|needs our file mounted|discards data): |may discard |pool \S+ ch"
 )
 _FOUND_AGAIN = re.compile(
     r"(QueuePolicy \S+ )?will stall: |(BrokerOverride \S+ )?will be left out: |\S+ beats \S+ on "
 )
 _OF_AN_OVERRIDE = re.compile(r"BrokerOverride (\S+): (.*)", re.DOTALL)
-_POLICY_STALLS = re.compile(r"will stall: |will have no effect(?!: the labels)")
+_POLICY_STALLS = re.compile(r"will stall: |will have no effect")
 _FIELD = re.compile(r"(?:will stall: )?(spec\.\S+|metadata\.name): (.*)", re.DOTALL)
 
 

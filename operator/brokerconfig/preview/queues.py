@@ -12,7 +12,7 @@ from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.queues import starts
-from brokerconfig.planning.queues.access import Access, Labels, access_of
+from brokerconfig.planning.queues.access import NAME_LABEL, Access, Labels, access_of
 from brokerconfig.planning.queues.ledger import Entry
 from brokerconfig.planning.queues.ownership import choose_owner
 from brokerconfig.planning.queues.policies import read_policy
@@ -24,7 +24,7 @@ from brokerconfig.preview.worlds import Scene
 
 def labels_for(scene: Scene, policy: PolicyManifest) -> Labels | None:
     """Every namespace has its name as a label, which may be all that a grant asks for."""
-    by_name = {"kubernetes.io/metadata.name": policy.namespace}
+    by_name = {NAME_LABEL: policy.namespace}
     if namespace := scene.world.get(Identity(NAMESPACE, "", policy.namespace)):
         return {**namespace.labels, **by_name}
     grants = scene.cluster.spec.queue_access if scene.cluster else ()

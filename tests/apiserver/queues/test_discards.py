@@ -3,15 +3,23 @@
 import asyncio
 import subprocess
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 
 import pytest
 
+from brokerconfig.admission.context import Siblings
+from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.kafka.admin.wire import Connection
 from brokerconfig.engines.kafka.queues.session import TopicAdmin
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.kube.resources import QUEUE_POLICIES
+from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
+from brokerconfig.manifests.objects import Object
+from brokerconfig.preview.comparing import Baseline, compare
+from brokerconfig.preview.worlds import world_of
 from devtools.driving import messages
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, java
 from tests.apiserver.queues.scene import condition
@@ -186,6 +194,56 @@ async def test_a_renamed_policy_hands_its_queue_over(scene, stored, old_goes_fir
     await scene.reaches("renamed")
     assert await scene.policy("pay") is None
     await stored.assert_intact("pay")
+    assert (await scene.events("renamed")).count("QueueHandedOver") == 1
+
+
+async def previewed(scene, name, **spec):
+    """Admission's warnings for this edit of the stored policy, and the discards in its plan."""
+    stored, cluster = await scene.policy(name), await scene.client.get(BROKER_CLUSTERS, *scene.key)
+    edited = {**stored, "spec": {**stored["spec"], **spec}}
+    now = datetime.now(UTC)
+    judgement = judge_policy(
+        PolicyManifest.of(edited), PolicyManifest.of(stored), Siblings(now, Manifest.of(cluster)), Peers()
+    )
+    baseline = Baseline(world_of(Object.of(body, "") for body in (cluster, stored)))
+    (outlook,) = compare(baseline, [Object.of(edited, "")], (), now).outlooks
+    # These topics have one replica, which is warned of too.
+    lines = [str(line) for line in judgement.warnings if "every roll will stall" not in str(line)]
+    return lines, outlook.discards
+
+
+@pytest.mark.parametrize("is_pattern", [False, True])
+async def test_reverting_a_held_key_is_previewed_as_no_change(scene, kafka, stored, is_pattern):
+    await kafka.create(scene.topic("pay"))
+    await scene.declare(
+        "pay", retention={"maxAge": "30d"}, **({"match": scene.topic("*")} if is_pattern else {})
+    )
+    await scene.reaches("pay")
+    await stored.fill("pay", read=0)
+    await scene.edit("pay", config={"cleanup.policy": "compact"})
+    await held(scene)
+
+    for config in ({}, {"cleanup.policy": "delete"}):
+        (warning,), discards = await previewed(scene, "pay", config=config)
+        assert warning.startswith("no change: cleanup.policy goes back to the value that is running")
+        assert discards == []
+
+
+@pytest.mark.parametrize("adopts", [False, True])
+async def test_an_edit_of_a_held_key_is_previewed_with_the_token_that_it_needs(scene, kafka, stored, adopts):
+    await kafka.create(scene.topic("pay"), {"retention.ms": MONTH})
+    await stored.fill("pay", read=0)
+    await scene.declare("pay", retention={"maxAge": "30s" if adopts else "30d"})
+    if not adopts:
+        await scene.reaches("pay")
+        await scene.edit("pay", retention={"maxAge": "30s"})
+    await held(scene)
+    (live, warning), (planned,) = await previewed(scene, "pay", retention={"maxAge": "1d"})
+
+    await scene.edit("pay", retention={"maxAge": "1d"})
+    token = (await held(scene))["token"]
+    assert live.startswith(f"live: retention.ms {MONTH} -> 86400000")
+    assert (warning[-8:], planned[-8:]) == (token, token)
 
 
 async def test_nothing_is_asked_for_a_longer_retention_and_many_shorter_ones_are_asked_together(

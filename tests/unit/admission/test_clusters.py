@@ -20,7 +20,9 @@ def running(manifest):
     for name, wanted in result.brokers.items():
         fixed = {"log.dirs": wanted.values["log.dirs"], "process.roles": wanted.identity["process.roles"]}
         marker = ledger.remember(wanted.at_start)
-        ledger.brokers[name] = BrokerEntry(node=wanted.node, file=marker, good=marker, fixed=fixed)
+        ledger.brokers[name] = BrokerEntry(
+            node=wanted.node, file=marker, good=marker, fixed=fixed, live=dict(wanted.live)
+        )
     return ledger
 
 

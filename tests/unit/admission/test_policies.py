@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -132,3 +133,31 @@ def test_a_key_of_a_later_version_passes_since_the_same_commit_may_upgrade():
     faults, warnings = judge(manifest(config={"remote.copy.lag.ms": 1}))
     assert faults == []
     assert "needs Kafka 4.4" in warnings[0]
+
+
+def test_a_policy_that_is_being_deleted_is_no_rival_of_its_successor():
+    renamed, owner = manifest("renamed", queue="audit"), running()
+
+    assert judge(renamed, others=[replace(owner, deleting=True)]) == (
+        [],
+        ["live: queue audit is created, or adopted if it exists"],
+    )
+    (warning,) = judge(renamed, others=[owner])[1]
+    assert warning.endswith("once that is deleted, this one takes the queue over with its messages")
+
+
+def test_a_policy_with_no_access_is_no_rival():
+    stranger = manifest(namespace="team")
+    assert judge(manifest(), others=[stranger])[1] == [
+        "live: queue audit is created, or adopted if it exists"
+    ]
+
+
+def test_an_edit_of_a_stalled_policy_starts_from_the_queue_as_it_is():
+    stalled = {"conditions": [{"type": "Ready", "reason": "InvalidConfig"}]}
+    has_three = running(replicas=5, status=stalled | {"partitions": 1, "replicas": 3})
+
+    assert judge(manifest(replicas=3), has_three) == ([], [])
+    assert judge(manifest(replicas=3), running(replicas=5, status=stalled))[1] == [
+        "live: queue audit is created, or adopted if it exists"
+    ]

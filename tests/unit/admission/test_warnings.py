@@ -5,8 +5,8 @@ from tests.unit.specs import cluster
 EXCEPTIONS = "max.connections.per.ip.overrides"
 
 
-def started_with(config):
-    ledger = running(cluster(config))
+def started_with(config, since=None):
+    ledger = running(cluster(since or config))
     for entry in ledger.brokers.values():
         entry.good_live = config
     return ledger
@@ -39,11 +39,11 @@ def test_dropping_a_live_key_that_the_brokers_started_with_is_announced_as_a_res
     assert judge(cluster(), old, ledger=started_with(config))[1] == [
         f'restart: {EXCEPTIONS} 10.0.0.7:200 -> "" (3 brokers)'
     ]
-    assert judge(cluster(), old, ledger=started_with({}))[1][0].startswith(f"live: {EXCEPTIONS}")
+    assert judge(cluster(), old, ledger=started_with({}, config))[1][0].startswith(f"live: {EXCEPTIONS}")
 
 
 def test_a_limit_too_low_for_the_quorum_is_announced_as_a_stall():
-    stall = judge(cluster({"max.connections": 20}), cluster())[1][0]
+    stall = judge(cluster({"max.connections": 20}), cluster(), ledger=running(cluster()))[1][0]
 
     assert stall.startswith(
         "will stall: max.connections=20 will be refused: it limits the controller listener"

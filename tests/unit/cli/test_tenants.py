@@ -172,3 +172,56 @@ def test_a_topic_leaves_tiered_storage_only_by_deleting_its_remote_data(plan, co
     assert "Kafka refuses to turn it off without remote.log.delete.on.disable" in fault
     deleting = policy("history", config={**config, "remote.log.delete.on.disable": True})
     assert "Kafka refuses" not in str(plan(before, [cluster(SYSTEM), deleting])[0])
+
+
+def grant(selector, **fields):
+    return {"namespaceSelector": selector, "queues": ["pay*"], **fields}
+
+
+BY_NAME = {"kubernetes.io/metadata.name": "hr"}
+NOT_PAY = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["pay"]}
+
+
+@pytest.mark.parametrize(
+    ("access", "spec", "expected"),
+    [
+        (ACCESS, {"deletionPolicy": "Delete"}, "ask for allowDelete"),
+        (
+            [*ACCESS, grant({"matchLabels": BY_NAME}, allowDelete=True)],
+            {"deletionPolicy": "Delete"},
+            "allowDelete",
+        ),
+        ([grant({"matchLabels": BY_NAME})], {}, "does not give pay-in to the namespace pay"),
+        ([grant({"matchExpressions": [NOT_PAY]})], {}, "does not give pay-in to the namespace pay"),
+        (ACCESS, {"replicas": 4}, "the cluster can hold 3"),
+    ],
+)
+def test_what_no_label_could_allow_fails_without_the_namespace(access, spec, expected):
+    (fault,), _ = validate(cluster(queueAccess=access), stateful_set(), tenant(**spec))
+    assert expected in fault
+
+
+def test_what_a_label_could_allow_only_warns_without_the_namespace():
+    access = [{**ACCESS[0], "allowDelete": True}]
+    faults, warnings = validate(cluster(queueAccess=access), tenant(deletionPolicy="Delete"))
+    assert (faults, "the labels of the namespace pay are not known" in str(warnings)) == ([], True)
+
+
+@pytest.mark.parametrize("when_unsafe", ["Wait", "Proceed"])
+def test_a_tenants_pattern_is_told_that_it_is_left_out_and_not_that_it_holds_up_rolls(when_unsafe):
+    kafka = cluster(queueAccess=ACCESS, rollout={"whenUnsafe": when_unsafe})
+    strict = tenant("all", match="pay*", config={MIN_ISR: 3})
+
+    for policies in ([strict], [strict, tenant()]):
+        _, (warning,) = validate(PAY, kafka, *policies)
+        assert f"QueuePolicy/all spec.config.{MIN_ISR}: will stall with NotPermitted" in warning
+
+
+def test_leaving_tiered_storage_is_planned_as_a_discard(tmp_path):
+    off = {"remote.storage.enable": False, "remote.log.delete.on.disable": True}
+    (before := tmp_path / "before.yaml").write_text(stream(cluster(SYSTEM), TIERED))
+    _, answer = call_json(
+        "plan", "-", "--against", before, input=stream(cluster(SYSTEM), policy("history", config=off))
+    )
+    (line,) = answer["clusters"][0]["discardsData"]
+    assert "drops the records that are only in the remote tier (queue history)" in line

@@ -542,6 +542,8 @@ spec:
                       - RestartPending
                       - Restarting
                       - Held
+                      - Rejected
+                      - RolledBack
                       - Drifted
                       - Shadowed
                       - Unreachable

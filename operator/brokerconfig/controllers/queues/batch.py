@@ -17,7 +17,7 @@ from brokerconfig.kube.queue_ledgers import QueueLedgerStore
 from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.discards.proposals import Answer
 from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER
-from brokerconfig.planning.queues.outcomes import notes_of
+from brokerconfig.planning.queues.outcomes import handover_notes, notes_of
 from brokerconfig.planning.queues.plan import Found, QueuePlan, plan_queue
 from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.terms import Terms
@@ -121,12 +121,16 @@ class Batch:
                 self._store.note({plan.name: plan.entry})
         if not claiming:
             return
+        earlier = [self._store.entries.get(result.plan.name, NO_ENTRY) for result in claiming]
         try:
             await self._store.store({one.plan.name: one.plan.entry for one in claiming})
         except Conflict:
             raise
         except KubeError as error:
             self._unrecorded(claiming, str(error))
+        else:
+            for result, entry in zip(claiming, earlier, strict=True):
+                result.notes += ((OWNER, note) for note in handover_notes(result.plan, entry))
 
     def _unrecorded(self, results: Sequence[Result], why: str) -> None:
         concern = Concern(Reason.APPLYING, f"the queue ledger cannot be written: {why}")

@@ -122,15 +122,18 @@ def reporter_of(cluster: Cluster, desired: Desired, proposal: Proposal) -> tuple
     return f"brokeroverride/{proposal.reporter}", desired.overrides[proposal.reporter].discard_annotation
 
 
-def foresee(cluster: Cluster, before: Desired, after: Desired, now: datetime) -> list[Proposal]:
-    """What an edit asks of brokers that run the specs as they were."""
+def foresee(
+    cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime
+) -> list[Proposal]:
+    """What an edit asks of brokers that run `before`."""
+    recorded = {name: entry.accepted for name, entry in ledger.brokers.items()}
     brokers = {
         name: _changes(
             cluster,
             after,
             wanted,
             Transition(before.brokers[name].values, wanted.values),
-            _as_accepted(cluster.catalog, before, before.brokers[name]),
+            recorded.get(name) or _as_accepted(cluster.catalog, before, before.brokers[name]),
             now,
         )
         for name, wanted in after.brokers.items()

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from brokerconfig.catalog.values import show
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.live_trials.changes import is_harmless
+from brokerconfig.planning.running import as_running
 
 
-def foresee(cluster: Cluster, before: Desired, after: Desired) -> Iterator[str]:
+def foresee(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger) -> Iterator[str]:
+    before = as_running(cluster.catalog, before, ledger)
     addresses = {wanted.node: "" for wanted in after.brokers.values()}
     for name in sorted(after.brokers.keys() & before.brokers.keys()):
         wanted = after.brokers[name]

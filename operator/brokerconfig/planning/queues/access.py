@@ -9,6 +9,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.planning.queues.globs import covers
 
 Labels = Mapping[str, str]
+NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 class Access(enum.Enum):
@@ -27,17 +28,36 @@ def access_of(manifest: PolicyManifest, grants: Sequence[QueueGrant], labels: La
     if manifest.namespace == manifest.cluster_namespace:
         return Access.FULL
     fitting = [one for one in grants if any(covers(glob, manifest.subject) for glob in one.queues)]
-    if fitting and labels is None:
-        return Access.UNKNOWN
-    given = [one for one in fitting if _selects(one.namespace_selector, labels or {})]
+    if labels is None:
+        return _without_labels(manifest, fitting)
+    given = [one for one in fitting if _selects(one.namespace_selector, labels)]
     if not given:
         return Access.NONE
     return Access.FULL if any(one.allow_delete for one in given) else Access.NO_DELETE
 
 
-def granted_queues(grants: Sequence[QueueGrant], labels: Labels | None) -> tuple[str, ...]:
+def _without_labels(manifest: PolicyManifest, fitting: Sequence[QueueGrant]) -> Access:
+    """UNKNOWN only if some labels would give the policy all that it asks for."""
+    possible = [grant for grant in fitting if _may_select(grant.namespace_selector, manifest.namespace)]
+    if not possible:
+        return Access.NONE
+    deletes = manifest.spec.get("deletionPolicy") == "Delete"
+    return (
+        Access.NO_DELETE if deletes and not any(grant.allow_delete for grant in possible) else Access.UNKNOWN
+    )
+
+
+def granted_queues(grants: Sequence[QueueGrant], namespace: str, labels: Labels | None) -> tuple[str, ...]:
     """The globs that a namespace has. While its labels are unknown, all that it could have."""
-    given = (grant for grant in grants if labels is None or _selects(grant.namespace_selector, labels))
+    given = (
+        grant
+        for grant in grants
+        if (
+            _may_select(grant.namespace_selector, namespace)
+            if labels is None
+            else _selects(grant.namespace_selector, labels)
+        )
+    )
     return tuple(dict.fromkeys(glob for grant in given for glob in grant.queues))
 
 
@@ -54,6 +74,14 @@ def check_grants(grants: Sequence[QueueGrant]) -> Iterator[Finding]:
 def _selects(selector: LabelSelector, labels: Labels) -> bool:
     return selector.match_labels.items() <= labels.items() and all(
         _is_sound(one) and _holds(one, labels) for one in selector.match_expressions
+    )
+
+
+def _may_select(selector: LabelSelector, namespace: str) -> bool:
+    """By the one label that is known without reading the namespace."""
+    on_name = (requirement for requirement in selector.match_expressions if requirement.key == NAME_LABEL)
+    return selector.match_labels.get(NAME_LABEL, namespace) == namespace and all(
+        _holds(requirement, {NAME_LABEL: namespace}) for requirement in on_name
     )
 
 

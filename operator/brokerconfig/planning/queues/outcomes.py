@@ -7,7 +7,7 @@ from brokerconfig.catalog.values import show
 from brokerconfig.engines.queues import Change, Queue
 from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.planning.concerns import Concern, Note
-from brokerconfig.planning.queues.ledger import OWNER
+from brokerconfig.planning.queues.ledger import OWNER, Entry
 from brokerconfig.planning.queues.merging import source_of
 from brokerconfig.planning.queues.plan import QueuePlan
 from brokerconfig.planning.queues.policies import Policy
@@ -62,6 +62,18 @@ def notes_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Note]:
         # A pattern may change thousands of queues, and tells of them together, in its status.
         if source == OWNER and (rest := [text for what, text in steps.items() if what not in plan.repairs]):
             yield Note("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
+
+
+def handover_notes(plan: QueuePlan, stored: Entry) -> Iterator[Note]:
+    """For a plan whose entry has just replaced `stored`."""
+    if plan.owner is None or plan.owner.id == stored.owner or plan.found is None:
+        return
+    # Of an owner that went before its successor came, only the keys are remembered.
+    if stored.owner or any(setting.source == OWNER for setting in stored.settings.values()):
+        earlier = f"QueuePolicy {stored.owner}" if stored.owner else "a deleted QueuePolicy"
+        yield Note(
+            "QueueHandedOver", f"the queue {plan.name} was taken over from {earlier}, with its messages"
+        )
 
 
 def _of(change: Change) -> str:

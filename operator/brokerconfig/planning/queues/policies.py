@@ -119,7 +119,7 @@ def read_policy(
         discard_annotation=manifest.discard_annotation,
         collision_key=terms.rules.collision_key(manifest.subject),
         is_tenant=is_tenant,
-        granted=granted_queues(terms.grants, labels) if is_tenant else (),
+        granted=granted_queues(terms.grants, manifest.namespace, labels) if is_tenant else (),
     )
     try:
         spec = parse_spec(PolicySpec, manifest.spec)

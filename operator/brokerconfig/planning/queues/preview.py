@@ -1,6 +1,6 @@
 """What an edit of a QueuePolicy will do, in the lines that `kubectl apply` shows."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
@@ -9,12 +9,17 @@ from brokerconfig.planning.discards.holds import forewarning
 from brokerconfig.planning.discards.proposals import Cause, KeyChange, propose
 from brokerconfig.planning.queues import discards
 from brokerconfig.planning.queues.policies import Policy
+from brokerconfig.planning.queues.running import Running
 from brokerconfig.planning.queues.terms import Terms
 
 
-def preview(terms: Terms, before: Policy | None, after: Policy, inherited: Values) -> Iterator[str]:
+def preview(
+    terms: Terms, declared: Policy | None, after: Policy, inherited: Values, running: Running
+) -> Iterator[str]:
+    """`declared` is the policy before the edit."""
+    before = running.instead_of(declared, after) if declared and running.has_queue else None
     where = f"queues matching {after.subject}" if after.is_pattern else f"queue {after.subject}"
-    losses, held = _discards(terms, before, after, inherited)
+    losses, held = _discards(terms, before, after, inherited, running.adopting)
     if before is None and not after.is_pattern:
         yield f"live: {where} is created, or adopted if it exists{f'; then, {held}' if losses else ''}"
     if before and before.subject != after.subject:
@@ -25,8 +30,10 @@ def preview(terms: Terms, before: Policy | None, after: Policy, inherited: Value
     old = before.values if before else {}
     at_start = terms.rules.start_defaults(after.subject)
     yield from _restarts(terms, before, after, inherited, where)
+    taken_back = _taken_back(declared, before, after, inherited) if declared and before else []
+    yield from (f"no change: {key} goes back to the value that is running ({where})" for key in taken_back)
     if before or after.is_pattern:
-        for key in sorted({*old, *after.values} - at_start.keys()):
+        for key in sorted({*old, *after.values} - {*at_start, *taken_back}):
             if not same(old.get(key), after.values.get(key)):
                 yield f"live: {key} {show(old.get(key))} -> {show(after.values.get(key))} ({where})"
     if before:
@@ -38,8 +45,18 @@ def preview(terms: Terms, before: Policy | None, after: Policy, inherited: Value
         yield f"deleting this QueuePolicy will delete {where} with its messages"
 
 
+def _taken_back(declared: Policy, before: Policy, after: Policy, inherited: Values) -> list[str]:
+    """The keys whose declared value never ran, and that the edit gives the value that does."""
+    runs, wanted = {**inherited, **before.values}, {**inherited, **after.values}
+    return [
+        key
+        for key in sorted({*declared.values, *before.values})
+        if not same(declared.values.get(key), before.values.get(key)) and same(runs.get(key), wanted.get(key))
+    ]
+
+
 def _discards(
-    terms: Terms, before: Policy | None, after: Policy, inherited: Values
+    terms: Terms, before: Policy | None, after: Policy, inherited: Values, adopting: Collection[str]
 ) -> tuple[list[Finding], str]:
     """How the edit lets messages go, and what would hold it."""
     # The queues that a pattern newly reaches have had none of its keys.
@@ -47,11 +64,13 @@ def _discards(
     old, new = {**inherited, **(governed.values if governed else {})}, {**inherited, **after.values}
     if not (keys := discards.keys_that_discard(terms, old, new)):
         return [], ""
-    kind = Cause.EDIT if governed else Cause.ADOPTION
-    changes = (
-        (after.id, KeyChange(key, old.get(key), new.get(key), kind if key in after.values else Cause.DROPPED))
-        for key in sorted(keys)
-    )
+
+    def cause(key: str) -> Cause:
+        if key not in after.values:
+            return Cause.DROPPED
+        return Cause.EDIT if governed and key not in adopting else Cause.ADOPTION
+
+    changes = ((after.id, KeyChange(key, old.get(key), new.get(key), cause(key))) for key in sorted(keys))
     proposals = propose(changes, lambda _: discards.covered_by_token(terms, after))
     return terms.rules.discards(old, new), forewarning(
         proposals, "this QueuePolicy", after.discard_annotation

@@ -1,16 +1,20 @@
 """The status of a QueuePolicy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from brokerconfig.api.policy import PolicyManifest, PolicyStatus
+from brokerconfig.api.policy import PendingKey, PolicyManifest, PolicyStatus
 from brokerconfig.api.status import ConditionType, Reason
+from brokerconfig.catalog.values import same
 from brokerconfig.engines.queues import Queue
 from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.conditions import conditions
-from brokerconfig.planning.discards.holds import discard_status
+from brokerconfig.planning.discards.holds import Hold, discard_status
+from brokerconfig.planning.discards.proposals import Cause
 from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.ledger import OWNER
+from brokerconfig.planning.queues.loans import without_loans
 from brokerconfig.planning.queues.plan import QueuePlan
 from brokerconfig.planning.queues.policies import Policy
 
@@ -42,6 +46,7 @@ def named_status(
         partitions=queue.partitions if queue else earlier.get("partitions"),
         replicas=min(queue.replicas, default=None) if queue else earlier.get("replicas"),
         unmanaged_keys=(list(plan.unmanaged) or None) if queue else None,
+        pending_keys=(list(_pending_keys(policy, plan, queue)) or None) if queue and concerns else None,
         discard=discard_status(concerns),
     )
 
@@ -55,6 +60,7 @@ def pattern_status(
         conditions=conditions(manifest, _abridged(concerns), now, applied=applied),
         queue=manifest.subject,
         matched_queues=matched,
+        pending_keys=list(_held_everywhere(concerns, matched)) or None,
         discard=discard_status(concerns),
     )
 
@@ -83,6 +89,25 @@ def is_applied(manifest: PolicyManifest) -> bool:
 
 def is_observed(manifest: PolicyManifest) -> bool:
     return manifest.status.get("observedGeneration") == manifest.generation
+
+
+def _pending_keys(policy: Policy, plan: QueuePlan, queue: Queue) -> Iterator[PendingKey]:
+    own, settings = without_loans(queue.own, plan.entry.loans), plan.entry.settings
+    dropped = (key for key, setting in settings.items() if setting.source == OWNER and key in own)
+    for key in sorted({*policy.values, *dropped}):
+        if not same(own.get(key, queue.implicit.get(key)), policy.values.get(key)):
+            adopting = key in settings and not settings[key].seen
+            yield PendingKey(key=key, running=own.get(key), adopting=adopting or None)
+
+
+def _held_everywhere(concerns: Sequence[Concern], matched: int | None) -> Iterator[PendingKey]:
+    """If some of a pattern's queues have taken a key, or they differ, there is no one value that runs."""
+    for held in (concern for concern in concerns if isinstance(concern, Hold)):
+        changes = held.proposal.changes
+        if len({loss.queue for loss in held.losses}) == matched and len(changes) == len(held.proposal.keys):
+            for change in changes:
+                adopting = change.cause in (Cause.ADOPTION, Cause.NEW_MATCH)
+                yield PendingKey(key=change.key, running=change.old, adopting=adopting or None)
 
 
 def _abridged(concerns: Iterable[Concern]) -> list[Concern]:

@@ -1,5 +1,6 @@
 import pytest
 
+from brokerconfig.planning import validation
 from tests.simulation.kafka import keys
 from tests.simulation.scenarios import scenario
 
@@ -192,11 +193,22 @@ async def test_a_limit_too_low_for_the_quorum_reaches_no_broker(world):
 
 
 @scenario(booted=False)
-async def test_a_value_that_already_runs_is_not_tried_even_with_the_ledger_lost(world):
-    await world.boot({LIMIT: 20, SIZE: 50000})
+async def test_a_value_that_already_runs_is_not_tried_even_with_the_ledger_lost(world, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(validation, "_check_first_boot", lambda *_: ())
+        await world.boot({LIMIT: 20, SIZE: 50000})
     world.lose_ledger()
     await world.wait(40)
     assert (world.reason(), written(world, LIMIT), written(world, SIZE)) == ("Applied", [], [])
+
+
+@scenario(booted=False)
+async def test_no_cluster_first_boots_on_a_limit_that_is_too_low_for_its_quorum(world):
+    world.install({LIMIT: 20})
+    await world.until("InvalidConfig")
+    assert f"spec.config.{LIMIT}: 20 cannot work" in world.message()
+    world.configure({LIMIT: 500})
+    await world.until(world.is_applied)
 
 
 @scenario

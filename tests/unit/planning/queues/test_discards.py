@@ -13,6 +13,7 @@ from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting,
 from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.preview import preview
 from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.running import AS_DECLARED
 from tests.unit.planning.queues.builders import INHERITED, plan, policy, queue, reasons, terms
 
 AGE, MONTH, DAY = "retention.ms", 2_592_000_000, 86_400_000
@@ -165,7 +166,7 @@ def test_a_token_counts_among_others_and_with_blanks_around_it():
     ],
 )
 def test_the_preview_prints_the_token_that_the_reconciler_wants(before, after, entry):
-    said = " ".join(preview(terms(), before, after, INHERITED))
+    said = " ".join(preview(terms(), before, after, INHERITED, AS_DECLARED))
     assert re.findall(r"discard=(\w+)", said) == [token_for(after, entry=entry)]
     assert ("discards data" in said) == (before is not None)
 

@@ -1,0 +1,72 @@
+"""A StatefulSet that is scaled to 0 is judged as the pool that it was."""
+
+from dataclasses import replace
+
+import pytest
+
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Siblings
+from brokerconfig.admission.overrides import judge_override
+from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.manifests.objects import Object
+from brokerconfig.preview.rehearsal import boot
+from brokerconfig.preview.worlds import scenes_of, world_of
+from tests.unit.cli.calling import MAIN, call_json, cluster, override, policy, stateful_set, stream
+from tests.unit.specs import NOW
+
+THREADS = {"num.io.threads": 9}
+OTHER = {"name": "other", "statefulSet": "other"}
+SPLIT = {"pools": [{**MAIN, "roles": ["broker"]}, {**OTHER, "roles": ["controller"], "firstId": 100}]}
+NARROW = {"pools": [MAIN, {**OTHER, "roles": ["broker"], "firstId": 1}]}
+FLUXMQ = {"engine": "fluxmq", "version": "0.52"}
+ROCKETMQ = {"engine": "rocketmq", "version": "5.5", "pools": [MAIN, {**OTHER, "roles": ["nameserver"]}]}
+
+
+def workloads(pods):
+    main, other = stateful_set(pods), stateful_set()
+    main["spec"]["serviceName"] = "orders-headless"
+    other["metadata"]["name"] = other["spec"]["serviceName"] = "other"
+    other["spec"]["template"]["spec"]["volumes"][0]["configMap"]["name"] = "orders-other-config"
+    return main, other
+
+
+def stopped(spec, pods):
+    objects = world_of(Object.of(body, "default") for body in (cluster(**spec), *workloads(pods)))
+    (scene,) = scenes_of(objects, offline=True).values()
+    found = scene.stateful_sets | {"orders": replace(scene.stateful_sets["orders"], ordinals=range(0))}
+    return Siblings(NOW, scene.manifest, stateful_sets=found, ledger=boot(scene, NOW).ledger)
+
+
+@pytest.mark.parametrize(
+    ("spec", "pods", "edit"),
+    [
+        ({}, 5, THREADS),
+        (NARROW, 1, THREADS),
+        (FLUXMQ, 1, {"log.level": "debug"}),
+        (ROCKETMQ, 3, {"fileReservedTime": 999}),
+    ],
+)
+def test_an_edit_of_a_stopped_cluster_answers_with_its_plan_alone(spec, pods, edit):
+    siblings = stopped(spec, pods)
+    last = override("last", edit, {"brokers": [f"orders-{pods - 1}"]})
+
+    for judgement in (
+        judge_cluster(Manifest.of(cluster(edit, **spec)), siblings.cluster, siblings),
+        judge_override(Manifest.of(last), siblings),
+    ):
+        assert judgement.faults == []
+        assert [str(warning).partition(":")[0] for warning in judgement.warnings] == ["live"]
+
+
+def test_a_stopped_pool_of_brokers_limits_no_queues_replicas():
+    judgement = judge_policy(PolicyManifest.of(policy("a", replicas=3)), None, stopped(SPLIT, 3), Peers())
+    assert judgement.warnings == ["live: queue a is created, or adopted if it exists"]
+
+
+@pytest.mark.parametrize("spec", [SPLIT, NARROW])
+def test_validate_passes_a_pool_with_no_pods(spec):
+    files = stream(cluster(**spec), *workloads(0), policy("a", replicas=3))
+    code, answer = call_json("validate", "-", input=files)
+    assert (code, answer["faults"]) == (0, [])
