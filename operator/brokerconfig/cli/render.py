@@ -53,4 +53,5 @@ def render(
         place = {"cluster": file.cluster.name, "namespace": file.cluster.namespace, "pod": pod}
         printing.show_json({**place, "file": file.name, "content": file.text})
     else:
-        sys.stdout.write(file.text)
+        # As the pod gets it, whatever the locale.
+        sys.stdout.buffer.write(file.text.encode())

@@ -2,7 +2,9 @@ import codecs
 import re
 
 import pytest
+from typer.testing import CliRunner
 
+from brokerconfig.cli.main import app
 from tests.unit.importing.importing import SAMPLES, SOURCES, imported, of_text, refusal, sample
 
 SAVED = {
@@ -98,3 +100,12 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(case):
 )
 def test_a_backslash_is_never_lost_silently(path, fate):
     assert fate in of_text("kafka", f"num.io.threads=4\nlog.dirs={path}\n").fate("log.dirs")
+
+
+def test_a_file_is_rendered_as_utf8_in_any_locale():
+    manifests = of_text("rocketmq-rust", '[broker]\nregionId = "Köln"').text
+    done = CliRunner(charset="ascii").invoke(
+        app, ["render", "-", "--pod=rocketmq-rust-0"], manifests.encode()
+    )
+
+    assert "Köln".encode() in done.stdout_bytes
