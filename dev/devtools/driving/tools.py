@@ -30,7 +30,13 @@ class Tools:
         return f"{self.release.name}.{self.release.namespace.name}.svc:{self.port}"
 
     def start(self, client_config: str = "") -> None:
-        container = {"name": POD, "image": f"apache/kafka:{kafka.VERSION}", "command": ["sleep", "86400"]}
+        container = {
+            "name": POD,
+            "image": f"apache/kafka:{kafka.VERSION}",
+            "command": ["sleep", "86400"],
+            # Or a client that outlives a restart would dial the broker's old address for 30 s.
+            "env": [{"name": "KAFKA_OPTS", "value": "-Dsun.net.inetaddr.ttl=1"}],
+        }
         spec = {"containers": [container], "terminationGracePeriodSeconds": 0, "enableServiceLinks": False}
         self.release.namespace.apply(
             {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": POD}, "spec": spec}

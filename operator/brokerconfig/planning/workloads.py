@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -15,6 +16,8 @@ _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 _HOPELESS_WAITS = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 # After this long without a crash, the kubelet forgets the earlier ones too.
 _CRASH_MEMORY = timedelta(minutes=10)
+# How runc and crun report it.
+_NO_SHELL = re.compile(r'exec: "sh": executable file not found|executable file `sh` not found')
 _LINES_QUOTED = 3
 
 
@@ -165,6 +168,8 @@ def _last_exit(container: Body) -> str:
     # With terminationMessagePolicy: FallbackToLogsOnError, the message is the end of the log.
     said = " ".join(line.strip() for line in ended.get("message", "").strip().splitlines()[-_LINES_QUOTED:])
     summary = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
+    if _NO_SHELL.search(said):
+        return f"{summary}: the image has no sh, which start.sh needs; set the image to one with a shell"
     return f"{summary}: {said}" if said and ended.get("reason") != "OOMKilled" else summary
 
 

@@ -31,6 +31,13 @@ def crashed(**terminated):
             crashed(reason="StartError", exitCode=128, message="sh: not found"),
             "StartError, exit code 128: sh: not found",
         ),
+        (
+            crashed(
+                reason="StartError", exitCode=128, message='exec: "sh": executable file not found in $PATH'
+            ),
+            "StartError, exit code 128: the image has no sh, which start.sh needs; set the image to one with "
+            "a shell",
+        ),
         (crashed(reason="Error", exitCode=1, message="a\nb\nc\nd\n"), "Error, exit code 1: b c d"),
         ({"state": {"running": {}}}, ""),
     ],

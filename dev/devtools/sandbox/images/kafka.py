@@ -1,4 +1,4 @@
-"""A stand-in for apache/kafka: the released jars, in the official image's layout."""
+"""Stand-ins for Kafka's images: the released jars, in a vendor's layout."""
 
 import os
 import shutil
@@ -6,8 +6,9 @@ from pathlib import Path
 
 from devtools import toolchain
 from devtools.commands import run
-from devtools.sandbox.images import Image, java
+from devtools.sandbox.images import Image, java, kafka_layouts
 from devtools.sandbox.images.archive import assembled
+from devtools.sandbox.images.kafka_layouts import APACHE, Layout
 from devtools.sandbox.images.rootfs import add_base
 
 VERSION = "4.3.1"
@@ -39,46 +40,52 @@ def tags(version: str = VERSION) -> tuple[str, str]:
     return version, f"{version}-rebuilt"
 
 
-def image(version: str = VERSION) -> Image:
-    config = {
-        "Env": java.ENVIRONMENT,
-        "Cmd": ["sh"],
-        # By name, as in the official image, so that a chart that omits runAsUser fails here too.
-        "User": "appuser",
-    }
-    inputs: list[str | Path] = [version, Path(__file__), *java.SOURCES, *sorted(_FILES.iterdir())]
-    names = [f"docker.io/apache/kafka:{tag}" for tag in tags(version)]
-    return assembled("kafka", lambda root: _fill(root, version), config, inputs, names)
+def image(version: str = VERSION, layout: Layout = APACHE) -> Image:
+    config = {"Env": layout.environment, "Cmd": ["sh"], "User": layout.user}
+    sources = (Path(__file__), Path(kafka_layouts.__file__), *java.SOURCES, *sorted(_FILES.iterdir()))
+    inputs: list[str | Path] = [version, layout.repository, *sources]
+    names = [f"docker.io/{layout.repository}:{tag}" for tag in tags(version)]
+    return assembled("kafka", lambda root: _fill(root, version, layout), config, inputs, names)
 
 
-def _fill(root: Path, version: str) -> None:
+def _fill(root: Path, version: str, layout: Layout) -> None:
     add_base(root)
     java.add_java(root)
-    _add_kafka(root / "opt/kafka", version)
-    _archive_classes(root)
-    data = root / "var/lib/kafka/data"
-    data.mkdir(parents=True)
-    os.chown(data, 1000, 1000)
+    os.renames(root / java.JAVA_HOME, _inside(root, layout.java))
+    _add_kafka(root, version, layout)
+    _archive_classes(root, layout)
+    for directory in (*layout.owned, *layout.group_writable):
+        _inside(root, directory).mkdir(parents=True, exist_ok=True)
+    for directory in layout.owned:
+        run("chown", "-R", "1000", _inside(root, directory))
+    for directory in layout.group_writable:
+        _inside(root, directory).chmod(0o775)
 
 
-def _archive_classes(root: Path) -> None:
+def _archive_classes(root: Path, layout: Layout) -> None:
     """In the image's own paths, and in namespaces that take its broker and its mounts with them."""
     for directory in ("dev", "proc"):
         (root / directory).mkdir(exist_ok=True)
     enter = 'mount --rbind /dev "$0/dev" && exec chroot "$0" /bin/env -i "$@" /bin/sh -s'
     isolated = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child")
-    run(*isolated, "sh", "-c", enter, root, *java.ENVIRONMENT, input=(_FILES / "archive-classes").read_text())
+    script = layout.fill_in((_FILES / "archive-classes").read_text())
+    run(*isolated, "sh", "-c", enter, root, *layout.environment, input=script)
 
 
-def _add_kafka(home: Path, version: str) -> None:
-    shutil.copytree(toolchain.kafka_libs(version), home / "libs")
-    scripts = {path.name: path.read_text() for path in _FILES.glob("*.sh")} | {
-        f"{name}.sh": f'#!/bin/sh\nexec /opt/kafka/bin/kafka-run-class.sh {main} "$@"\n'
-        for name, main in _TOOLS.items()
+def _add_kafka(root: Path, version: str, layout: Layout) -> None:
+    shutil.copytree(toolchain.kafka_libs(version), _inside(root, layout.libs))
+    scripts = {path.stem: path.read_text() for path in _FILES.glob("*.sh")} | {
+        name: f'#!/bin/sh\nexec @BIN@/kafka-run-class@SUFFIX@ {main} "$@"\n' for name, main in _TOOLS.items()
     }
-    for directory in ("bin", "config"):
-        (home / directory).mkdir()
+    for directory in (layout.bin, layout.config):
+        _inside(root, directory).mkdir(parents=True, exist_ok=True)
     for name, text in scripts.items():
-        (home / "bin" / name).write_text(text)
-        (home / "bin" / name).chmod(0o755)
-    shutil.copy(_FILES / "log4j2.properties", home / "config")
+        script = _inside(root, f"{layout.bin}/{name}{layout.suffix}")
+        script.write_text(layout.fill_in(text))
+        script.chmod(0o755)
+    for path in _FILES.glob("*.properties"):
+        shutil.copy(path, _inside(root, layout.config))
+
+
+def _inside(root: Path, path: str) -> Path:
+    return root / path.lstrip("/")

@@ -12,7 +12,12 @@ _RECOVERY_OVER = re.compile(r"Loaded \d+ logs in")
 # What the JVM or a shell says when Kafka's own code never ran.
 _LAUNCH_ERROR = re.compile(
     r"^(?:Invalid \w+ heap size|Unrecognized (?:VM )?option|Initial heap size set|Too small|Could not reserve"
-    r"|Error: Could not find|Error opening zip file).*|.*: (?:not found|Permission denied)$"
+    r"|Error: Could not find|Error opening zip file|Error while writing meta\.properties).*"
+    r"|.*: (?:not found|Permission denied)$"
+)
+_NO_ACCESS = re.compile(r"AccessDeniedException|Read-only file system")
+_GRANT_ACCESS = (
+    "put that path on a volume, and set the pod's securityContext.fsGroup so that its user has access"
 )
 
 
@@ -22,4 +27,5 @@ def read_log(text: str) -> LogReading:
     for line in lines:
         recovering = bool(_RECOVERY.search(line)) or (recovering and not _RECOVERY_OVER.search(line))
     launch_errors = (line.strip() for line in lines if _LAUNCH_ERROR.match(line))
-    return LogReading(last_error(lines) or next(launch_errors, ""), recovering)
+    error = last_error(lines) or next(launch_errors, "")
+    return LogReading(f"{error}; {_GRANT_ACCESS}" if _NO_ACCESS.search(error) else error, recovering)

@@ -2,11 +2,84 @@
 # Starts this pod's Kafka node on the file that brokerconfig wrote for it.
 set -eu
 
-bin=${KAFKA_HOME:-/opt/kafka}/bin
 pod=${POD_NAME:-${HOSTNAME:-$(hostname)}}
 wanted=${0%/*}/$pod.properties
-file=${TMPDIR:-/tmp}/brokerconfig.properties
-token=$(od -An -N8 -tx1 /dev/urandom | tr -d ' \n')
+work=${TMPDIR:-/tmp}
+file=$work/brokerconfig.properties
+
+# The operator quotes this line in the status.
+fail() {
+  echo "ERROR $*" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+# Apache's image has Kafka's commands in /opt/kafka, Bitnami's on the PATH, and Confluent's there without .sh.
+find_command() {
+  directory=${KAFKA_HOME:-/opt/kafka}/bin
+  set -- "$1" "$directory/$1.sh" "$directory/$1"
+  [ -n "${KAFKA_HOME:-}" ] || set -- "$@" "$(command -v "$1.sh")" "$(command -v "$1")"
+  name=$1
+  shift
+  for candidate; do
+    if [ -f "$candidate" ] && [ -x "$candidate" ]; then echo "$candidate" && return; fi
+  done
+  [ -n "${KAFKA_HOME:-}" ] || directory="$directory or on the PATH"
+  fail "the image has no $name.sh in $directory that this user can run;" \
+    "set the variable KAFKA_HOME to the directory that has Kafka's bin, or use an image such as apache/kafka"
+}
+
+# Sets $storage and $server to Kafka's commands.
+check_image() {
+  for tool in cat grep head od sed sleep tr; do
+    has $tool || fail "the image has no $tool, which start.sh needs; add it, or use an image such as apache/kafka"
+  done
+  server=$(find_command kafka-server-start)
+  storage=$(find_command kafka-storage)
+  interpreter=$(sed -n '1{s/^#! *[^ ]*\/env  */#!/;s/^#! *\([^ ]*\).*/\1/p;}' "$server")
+  has "${interpreter:-sh}" ||
+    fail "the image has no $interpreter, which $server needs; add it, or use an image such as apache/kafka"
+  java=${JAVA_HOME:+$JAVA_HOME/bin/}java
+  has "$java" || fail "the image has no $java; set the variable JAVA_HOME to the directory of a Java runtime"
+  (: >"$file") 2>/dev/null ||
+    fail "$work is not writable; mount an emptyDir there, or set the variable TMPDIR to one"
+}
+
+# Kafka's own configuration writes files that nothing deletes, and keeps several loggers off the console.
+log_to_console() {
+  # The loggers that have no level follow the root. They are named so that a level can be set on them.
+  cat >"$work/brokerconfig-log4j2.properties" <<'END'
+appender.console.type = Console
+appender.console.name = console
+appender.console.layout.type = PatternLayout
+appender.console.layout.pattern = [%d] %p %m (%c)%n
+rootLogger.level = INFO
+rootLogger.appenderRef.console.ref = console
+logger.core.name = kafka
+logger.apache.name = org.apache.kafka
+logger.controller.name = org.apache.kafka.controller
+logger.states.name = state.change.logger
+logger.authorizer.name = kafka.authorizer.logger
+logger.requests.name = kafka.request.logger
+logger.requests.level = WARN
+logger.channel.name = kafka.network.RequestChannel$
+logger.channel.level = WARN
+END
+  export KAFKA_LOG4J_OPTS="-Dlog4j2.configurationFile=$work/brokerconfig-log4j2.properties"
+  # Kafka's script makes this directory in any case, and the image's own may be read-only.
+  [ -n "${KAFKA_GC_LOG_OPTS:-}" ] || export LOG_DIR="${LOG_DIR:-$work/logs}"
+}
+
+# A restarted peer has a new address. The JVM would keep the old one for 30 s, and a failed lookup for 10 s.
+shorten_dns_cache() {
+  # The JDK's java.security sets this property, which would beat the flag.
+  echo 'networkaddress.cache.negative.ttl=' >"$work/brokerconfig.security"
+  flags="-Djava.security.properties=$work/brokerconfig.security"
+  flags="$flags -Dsun.net.inetaddr.ttl=1 -Dsun.net.inetaddr.negative.ttl=1"
+  # The JVM reads this variable before any other flags, so each setting of the user's own wins.
+  export JAVA_TOOL_OPTIONS="$flags${JAVA_TOOL_OPTIONS:+ $JAVA_TOOL_OPTIONS}"
+}
 
 setting() { sed -n "s/^$1=//p" "$file"; }
 
@@ -53,6 +126,8 @@ has_unformatted_directory() {
 
 # As process 1, a shell ignores any signal that it does not trap.
 trap 'exit 143' TERM INT
+check_image
+token=$(od -An -N8 -tx1 /dev/urandom | tr -d ' \n')
 said=''
 check
 while [ -n "$awaited" ]; do
@@ -74,7 +149,11 @@ if has_unformatted_directory; then
   set -- --ignore-formatted --config "$file" --cluster-id "$(setting '# cluster-id')"
   # Without static voters the quorum exists already, and this node only joins it.
   [ -n "$(setting 'controller\.quorum\.voters')" ] || set -- "$@" --no-initial-controllers
-  "$bin/kafka-storage.sh" format "$@"
+  "$storage" format "$@"
 fi
 
-exec "$bin/kafka-server-start.sh" "$file"
+[ -n "${KAFKA_LOG4J_OPTS:-}" ] || log_to_console
+# Unless this is set, Kafka's script keeps up to 1 GB of GC logs in files.
+export KAFKA_GC_LOG_OPTS="${KAFKA_GC_LOG_OPTS:--Xlog:gc=warning}"
+shorten_dns_cache
+exec "$server" "$file"

@@ -27,3 +27,16 @@ def test_a_jvm_that_does_not_start_is_quoted():
     log = "Invalid maximum heap size: -Xmx4gg\nError: Could not create the Java Virtual Machine.\n"
 
     assert read_log(log).error == "Invalid maximum heap size: -Xmx4gg"
+
+
+def test_a_volume_that_cannot_be_formatted_is_quoted_with_what_to_set():
+    refusal = (
+        "Error while writing meta.properties file /data/log: java.nio.file.AccessDeniedException: /data/log"
+    )
+
+    error = read_log(
+        f"Formatting metadata directory /data/log with metadata.version 4.3-IV0.\n{refusal}\n"
+    ).error
+
+    assert error.startswith(refusal)
+    assert "securityContext.fsGroup" in error

@@ -21,7 +21,7 @@ HOSTILE = "a\nlog.dirs=/evil\\ \"'$(touch pwned)`touch pwned` ${HOME} é☃\n# c
 @pytest.fixture
 def pod(tmp_path):
     (tmp_path / "bin").mkdir()
-    for name in ("kafka-storage.sh", "kafka-server-start.sh"):
+    for name in ("kafka-storage.sh", "kafka-server-start.sh", "java"):
         (tmp_path / "bin" / name).write_text(f'#!/bin/sh\necho {name} "$@"\n')
         (tmp_path / "bin" / name).chmod(0o755)
     (tmp_path / "start.sh").write_text(Kafka().start_script())
@@ -31,7 +31,11 @@ def pod(tmp_path):
 def start(pod):
     environment = {"PATH": os.environ["PATH"], "KAFKA_HOME": pod, "TMPDIR": pod, "POD_NAME": "orders-0"}
     return subprocess.Popen(
-        ["sh", pod / "start.sh"], env=environment, cwd=pod, stdout=subprocess.PIPE, text=True
+        ["sh", pod / "start.sh"],
+        env=environment | {"JAVA_HOME": pod},
+        cwd=pod,
+        stdout=subprocess.PIPE,
+        text=True,
     )
 
 
