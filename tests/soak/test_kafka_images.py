@@ -14,7 +14,7 @@ ARBITRARY_USER = {"runAsUser": 1000680000, "runAsGroup": 0, "fsGroup": 100068000
 
 @pytest.mark.parametrize(
     ("layout", "version"),
-    [(APACHE, kafka_image.VERSION), (BITNAMI, "4.0.0"), (CONFLUENT, kafka_image.VERSION)],
+    [(APACHE, kafka_image.VERSION), (BITNAMI, "4.0.2"), (CONFLUENT, kafka_image.VERSION)],
     ids=["apache", "bitnami", "confluent"],
 )
 def test_a_vendors_image_serves_as_any_user_in_a_restricted_namespace(sandbox, layout, version):  # noqa: F811

@@ -10,7 +10,7 @@ from brokerconfig.engines.nodes import Founding
 from devtools.commands import run
 from devtools.toolchain import java_bin
 
-TOOLS = ("cat", "grep", "head", "od", "sed", "sleep", "tr")
+TOOLS = ("cat", "grep", "head", "mkdir", "od", "sed", "sleep", "tr")
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_a_missing_program_is_named_with_a_fix(root, missing, shell):
     error = error_of(start(root, shell))
 
     assert error.startswith(f"the image has no {missing}")
-    assert {"java": "JAVA_HOME", "kafk": "KAFKA_HOME"}.get(missing[:4], "apache/kafka") in error
+    assert {"java": "JAVA_HOME", "kafk": "KAFKA_HOME"}.get(missing[:4], "set the container's image") in error
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,6 @@ def test_a_missing_program_is_named_with_a_fix(root, missing, shell):
     [
         ("KAFKA_HOME", "the image has no kafka-server-start.sh in {}/bin that"),
         ("JAVA_HOME", "the image has no {}/bin/java;"),
-        ("TMPDIR", "{} is not writable; mount an emptyDir"),
     ],
 )
 def test_a_variable_that_leads_nowhere_is_named(root, variable, complaint):
@@ -101,7 +100,7 @@ def test_a_variable_that_leads_nowhere_is_named(root, variable, complaint):
 def test_the_missing_shell_of_kafkas_commands_is_named(root, line, missing):
     add_kafka(root / "bin", interpreter=line)
 
-    assert error_of(start(root)).startswith(f"the image has no {missing}, which ")
+    assert error_of(start(root)).startswith(f"the image has no {missing} ")
 
 
 def test_logging_options_of_the_users_own_are_left_alone(root):

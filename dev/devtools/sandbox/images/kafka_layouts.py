@@ -67,7 +67,7 @@ CONFLUENT = Layout(
     logs="/var/log/kafka",
     java="/usr/lib/jvm/jre",
     environment=("PATH=/usr/local/bin:/usr/bin:/bin:/usr/lib/jvm/jre/bin",),
-    user="1000",
+    user="appuser",
     owned=("/etc/kafka", "/var/log/kafka", "/var/lib/kafka/data"),
     group_writable=("/etc/kafka", "/var/log/kafka", "/var/lib/kafka/data"),
 )

@@ -18,6 +18,7 @@ from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.live import LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Founding, Node, Values
 from brokerconfig.engines.queues import QueueRules
+from brokerconfig.engines.start_checks import with_start_checks
 
 
 class Kafka(Engine):
@@ -90,7 +91,7 @@ class Kafka(Engine):
 
 @cache
 def _start_script() -> str:
-    return (resources.files(__package__) / "start.sh").read_text()
+    return with_start_checks((resources.files(__package__) / "start.sh").read_text())
 
 
 ENGINES: tuple[Engine, ...] = (Kafka(),)

@@ -4,6 +4,7 @@ import re
 
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.engines.stack_traces import last_error
+from brokerconfig.engines.start_checks import failed_check
 
 _RECOVERY = re.compile(
     r"Recovering \d+ logs from|Recovering unflushed segment|Loading \d+ logs from|Completed load of"
@@ -22,6 +23,8 @@ _GRANT_ACCESS = (
 
 
 def read_log(text: str) -> LogReading:
+    if lacking := failed_check(text):
+        return LogReading(lacking)
     lines = text.splitlines()
     recovering = False
     for line in lines:

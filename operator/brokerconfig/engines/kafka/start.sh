@@ -7,13 +7,7 @@ wanted=${0%/*}/$pod.properties
 work=${TMPDIR:-/tmp}
 file=$work/brokerconfig.properties
 
-# The operator quotes this line in the status.
-fail() {
-  echo "ERROR $*" >&2
-  exit 1
-}
-
-has() { command -v "$1" >/dev/null; }
+# @START_CHECKS@
 
 # Apache's image has Kafka's commands in /opt/kafka, Bitnami's on the PATH, and Confluent's there without .sh.
 find_command() {
@@ -26,24 +20,22 @@ find_command() {
     if [ -f "$candidate" ] && [ -x "$candidate" ]; then echo "$candidate" && return; fi
   done
   [ -n "${KAFKA_HOME:-}" ] || directory="$directory or on the PATH"
-  fail "the image has no $name.sh in $directory that this user can run;" \
+  cannot_start "the image has no $name.sh in $directory that this user can run;" \
     "set the variable KAFKA_HOME to the directory that has Kafka's bin, or use an image such as apache/kafka"
 }
 
 # Sets $storage and $server to Kafka's commands.
 check_image() {
-  for tool in cat grep head od sed sleep tr; do
-    has $tool || fail "the image has no $tool, which start.sh needs; add it, or use an image such as apache/kafka"
-  done
+  require_programs cat grep head mkdir od sed sleep tr
   server=$(find_command kafka-server-start)
   storage=$(find_command kafka-storage)
   interpreter=$(sed -n '1{s/^#! *[^ ]*\/env  */#!/;s/^#! *\([^ ]*\).*/\1/p;}' "$server")
-  has "${interpreter:-sh}" ||
-    fail "the image has no $interpreter, which $server needs; add it, or use an image such as apache/kafka"
+  require_programs "${interpreter:-sh}"
   java=${JAVA_HOME:+$JAVA_HOME/bin/}java
-  has "$java" || fail "the image has no $java; set the variable JAVA_HOME to the directory of a Java runtime"
-  (: >"$file") 2>/dev/null ||
-    fail "$work is not writable; mount an emptyDir there, or set the variable TMPDIR to one"
+  has "$java" ||
+    cannot_start "the image has no $java; set the variable JAVA_HOME to the directory of a Java runtime"
+  require_writable "$work"
+  mkdir -p "$work"
 }
 
 # Kafka's own configuration writes files that nothing deletes, and keeps several loggers off the console.
