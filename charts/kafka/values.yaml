@@ -22,6 +22,15 @@ rollout: {}
 drift: {}
 suspend: false
 
+# Keys of an adopted cluster that may change though `config` lacks them: see docs/adoption.md.
+acceptChanges: []
+
+# Further objects of this release, as they are.
+extraObjects: []
+
+# The label app.kubernetes.io/name. Empty means kafka. It cannot change after the installation.
+nameOverride: ""
+
 # The operator's shard that tends this cluster. Empty means its main Deployment.
 shard: ""
 
@@ -38,6 +47,20 @@ sasl:
   # Further mechanisms for clients: SCRAM-SHA-256, SCRAM-SHA-512.
   scram: []
 
+# A listener for clients outside Kubernetes, with a Service for each broker, named <pod>-external.
+# It has the protocol and the login of port 9092, so set `tls` and `sasl` too.
+external:
+  enabled: false
+  # LoadBalancer, NodePort, or ClusterIP behind a router of your own.
+  type: LoadBalancer
+  # The port that clients dial. With NodePort, a broker has this port plus its id, so choose one such as 30000.
+  port: 9094
+  # For each of these Services. $(POD_NAME) in a value is its pod's name.
+  annotations: {}
+  # The name or address that leads to each broker's Service: pool by pool, and pod by pod. With NodePort, one can
+  # serve for all. While this is empty there are only the Services, and you can read the load balancers' addresses.
+  hosts: []
+
 # The pool `main`: brokers that are also the controllers, unless `controllers.replicas` is set.
 main:
   replicas: 3
@@ -52,10 +75,20 @@ main:
     size: 10Gi
     # Empty means the cluster's default class.
     className: ""
+    # Empty means /var/lib/kafka/data.
+    mountPath: ""
+    # In place of size and className. One must be named data.
+    volumeClaimTemplates: []
   nodeSelector: {}
   tolerations: []
   # Empty means that a pool's pods prefer different nodes.
   affinity: {}
+  topologySpreadConstraints: []
+  # The name, the headless Service and the selector's labels of a StatefulSet that another chart made: see
+  # docs/bitnami.md. Empty means our own. They cannot change after the installation.
+  statefulSet: ""
+  serviceName: ""
+  selector: {}
 
 # One pool per rack instead of `main`, each with its name as broker.rack and otherwise main's values.
 racks: []
@@ -66,15 +99,23 @@ racks: []
 controllers:
   replicas: 0
   firstId: 1000
+  # Whether they hold partitions too, beside the brokers of `main`.
+  alsoBrokers: false
   config: {}
   heap: ""
   resources: {}
   storage:
     size: 5Gi
     className: ""
+    mountPath: ""
+    volumeClaimTemplates: []
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  topologySpreadConstraints: []
+  statefulSet: ""
+  serviceName: ""
+  selector: {}
 
 # For the pods of both pools. A change in any of these restarts them, in a safe roll.
 podLabels: {}
@@ -83,11 +124,13 @@ env: []
 extraVolumes: []
 extraVolumeMounts: []
 priorityClassName: ""
+serviceAccountName: ""
 # A broker hands over its partitions before it stops, which takes longer the more it leads.
 terminationGracePeriodSeconds: 120
 podSecurityContext:
   runAsNonRoot: true
-  # The image names its user, and runAsNonRoot can check only a number.
+  # The image names its user, and runAsNonRoot can check only a number. Any user will do.
+  # On OpenShift, set these three to null.
   runAsUser: 1000
   runAsGroup: 1000
   fsGroup: 1000

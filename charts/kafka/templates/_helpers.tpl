@@ -1,11 +1,15 @@
 {{- define "kafka.selector" -}}
-app.kubernetes.io/name: kafka
+app.kubernetes.io/name: {{ .Values.nameOverride | default "kafka" | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "kafka.poolSelector" -}}
+{{- if .pool.selector -}}
+{{ toYaml .pool.selector }}
+{{- else -}}
 {{ include "kafka.selector" .root }}
 app.kubernetes.io/component: {{ .pool.name }}
+{{- end }}
 {{- end }}
 
 {{/* Not for pods: a new chart version alone must restart nobody. */}}
@@ -30,7 +34,8 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $release := .Release.Name }}
 {{- $broker := dict "name" "broker" "number" 9092 }}
 {{- $controller := dict "name" "controller" "number" 9093 }}
-{{- $duties := dict "roles" (list "controller" "broker") "ports" (list $broker $controller) }}
+{{- $combined := dict "roles" (list "controller" "broker") "ports" (list $broker $controller) }}
+{{- $duties := $combined }}
 {{- if .Values.controllers.replicas }}
 {{- $duties = dict "roles" (list "broker") "ports" (list $broker) }}
 {{- end }}
@@ -39,23 +44,42 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- if eq $rack.name "controllers" }}
 {{- fail "racks: the name \"controllers\" is kept for the pool of controllers: give the rack another" }}
 {{- end }}
+{{- if or $.Values.main.statefulSet $.Values.main.serviceName $.Values.main.selector }}
+{{- fail "racks: each rack is a new StatefulSet, so it cannot have main's statefulSet, serviceName or selector; keep the pool main, and set broker.rack by override" }}
+{{- end }}
 {{- $names := dict "name" $rack.name "statefulSet" (printf "%s-%s" $release $rack.name) "rack" $rack.name }}
 {{- $pools = append $pools (mergeOverwrite (deepCopy $.Values.main) $rack $duties $names) }}
 {{- else }}
-{{- $pools = list (merge (dict "name" "main" "statefulSet" $release) $duties .Values.main) }}
+{{- $pools = list (merge (dict "name" "main" "statefulSet" (.Values.main.statefulSet | default $release)) $duties .Values.main) }}
 {{- end }}
 {{- if .Values.controllers.replicas }}
-{{- $own := dict "name" "controllers" "statefulSet" (printf "%s-controllers" $release) }}
-{{- $_ := merge $own (dict "roles" (list "controller") "ports" (list $controller)) .Values.controllers }}
+{{- $own := dict "name" "controllers" "statefulSet" (.Values.controllers.statefulSet | default (printf "%s-controllers" $release)) }}
+{{- $alone := dict "roles" (list "controller") "ports" (list $controller) }}
+{{- $_ := merge $own (.Values.controllers.alsoBrokers | default false | ternary $combined $alone) .Values.controllers }}
 {{- $pools = append $pools $own }}
 {{- end }}
-{{- range $pools }}
+{{- range $pool := $pools }}
+{{- $_ := set . "serviceName" (.serviceName | default .statefulSet) }}
+{{- /* The PodDisruptionBudget selects by these, and must cover the pods that run already. */}}
+{{- range $label, $value := include "kafka.selector" $ | fromYaml }}
+{{- if and $pool.selector (ne (get $pool.selector $label) $value) }}
+{{- fail (printf "%s.selector must have %s: %s; give the release the name of the instance label, and nameOverride that of the name label" $pool.name $label $value) }}
+{{- end }}
+{{- end }}
 {{- /* Kubernetes accepts a longer name, and then fails to label its pods. */}}
 {{- if not (regexMatch "^[a-z][-a-z0-9]{0,51}$" .statefulSet) }}
 {{- fail (printf "the release name makes a StatefulSet %q: choose one that gives at most 52 characters, starts with a letter and has no dots" .statefulSet) }}
 {{- end }}
 {{- end }}
 {{- toJson $pools }}
+{{- end }}
+
+{{/* A pool's own keys. From the values, since the list of pools went through JSON, which rounds large integers. */}}
+{{- define "kafka.addPoolConfig" -}}
+{{- $own := (eq .pool.name "controllers" | ternary .root.Values.controllers .root.Values.main).config }}
+{{- range $key, $value := $own }}
+{{- $_ := set $.into $key $value }}
+{{- end }}
 {{- end }}
 
 {{/* It changes the BrokerCluster whenever the pods change, so that `helm --wait` waits for the roll. */}}

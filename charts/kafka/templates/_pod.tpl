@@ -22,6 +22,8 @@ spec:
   {{- $optional := dict
     "securityContext" $values.podSecurityContext
     "imagePullSecrets" $values.imagePullSecrets
+    "serviceAccountName" $values.serviceAccountName
+    "topologySpreadConstraints" $pool.topologySpreadConstraints
     "priorityClassName" $values.priorityClassName
     "nodeSelector" $pool.nodeSelector
     "tolerations" $pool.tolerations }}
@@ -83,7 +85,7 @@ spec:
       volumeMounts:
         - {name: config, mountPath: /etc/brokerconfig, readOnly: true}
         - {name: secrets, mountPath: /etc/brokerconfig-secrets, readOnly: true}
-        - {name: data, mountPath: /var/lib/kafka/data}
+        - {name: data, mountPath: {{ $pool.storage.mountPath | default "/var/lib/kafka/data" | quote }}}
         - {name: tmp, mountPath: /tmp}
         {{- if $values.tls.secretName }}
         - {name: tls, mountPath: /etc/kafka-tls, readOnly: true}

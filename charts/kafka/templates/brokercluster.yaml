@@ -8,6 +8,10 @@ metadata:
     {{- with .Values.shard }}
     brokerconfig.dev/shard: {{ quote . }}
     {{- end }}
+  {{- with .Values.acceptChanges }}
+  annotations:
+    brokerconfig.dev/accept-changes: {{ join "," . | quote }}
+  {{- end }}
 spec:
   engine: kafka
   version: {{ include "kafka.version" . | quote }}
@@ -18,8 +22,17 @@ spec:
       roles: {{ toJson $pool.roles }}
       firstId: {{ int $pool.firstId }}
       templateHash: {{ include "kafka.templateHash" (dict "root" $ "pool" $pool) | quote }}
-      {{- /* From the values: the list of pools went through JSON, which rounds large integers. */}}
-      {{- $config := deepCopy (eq $pool.name "controllers" | ternary $.Values.controllers $.Values.main).config }}
+      {{- $config := dict }}
+      {{- include "kafka.addPoolConfig" (dict "root" $ "pool" $pool "into" $config) }}
+      {{- if and ($.Values.external).enabled $.Values.external.hosts (has "broker" $pool.roles) }}
+      {{- $external := include "kafka.externalListener" (dict "root" $ "pool" $pool) | fromJson }}
+      {{- $config = mergeOverwrite (deepCopy $config) $external.config }}
+      {{- end }}
+      {{- /* Below the volume's root, whose lost+found Kafka would take for a broken partition. */}}
+      {{- $declared := merge (deepCopy $config) $.Values.config }}
+      {{- if and $pool.storage.mountPath (not (or (hasKey $declared "log.dirs") (hasKey $declared "log.dir") (hasKey $declared "log"))) }}
+      {{- $_ := set $config "log.dirs" (printf "%s/log" (clean $pool.storage.mountPath)) }}
+      {{- end }}
       {{- with $pool.rack }}
       {{- $config = merge (dict "broker.rack" .) $config }}
       {{- end }}

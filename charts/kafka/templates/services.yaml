@@ -3,7 +3,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ quote $pool.statefulSet }}
+  name: {{ quote $pool.serviceName }}
   namespace: {{ quote $.Release.Namespace }}
   labels:
     {{- include "kafka.labels" $ | nindent 4 }}

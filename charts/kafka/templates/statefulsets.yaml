@@ -13,7 +13,7 @@ metadata:
     brokerconfig.dev/template-hash: {{ include "kafka.templateHash" $scope | quote }}
 spec:
   replicas: {{ int $pool.replicas }}
-  serviceName: {{ quote $pool.statefulSet }}
+  serviceName: {{ quote $pool.serviceName }}
   # No node becomes ready before a majority of the quorum runs.
   podManagementPolicy: Parallel
   # The operator replaces the pods, each when Kafka can spare it.
@@ -25,6 +25,9 @@ spec:
   template:
     {{- include "kafka.pod" $scope | nindent 4 }}
   volumeClaimTemplates:
+    {{- if $pool.storage.volumeClaimTemplates }}
+    {{- toYaml $pool.storage.volumeClaimTemplates | nindent 4 }}
+    {{- else }}
     - apiVersion: v1
       kind: PersistentVolumeClaim
       metadata:
@@ -37,4 +40,5 @@ spec:
         resources:
           requests:
             storage: {{ quote $pool.storage.size }}
+    {{- end }}
 {{- end }}

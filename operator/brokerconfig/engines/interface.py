@@ -109,6 +109,10 @@ class Engine(Protocol):
         """Why this setting is not for that node, which then does not inherit it."""
         return None
 
+    def fit_to_node(self, node: Node, founding: Founding, values: Values, /) -> Values:
+        """The merged keys, without what is only for the pods that its pool was founded with."""
+        return values
+
     def usual_rank(self, node: Node) -> int:
         """`Member.rank` as far as it can be known without asking the brokers."""
         return 0

@@ -74,7 +74,7 @@ def merge(cluster: Cluster, founding: Founding, node: Node, ordered: Sequence[La
     own = layers_for(cluster, node, ordered)
     defaults = Layer(Level.DEFAULT, cluster.engine.defaults(node, founding, declared_for(node, own)))
     stack = [defaults, *own]
-    written = flatten(stack)
+    written = cluster.engine.fit_to_node(node, founding, flatten(stack))
     values = expand(written, node)
     return Wanted(
         node=node,

@@ -38,6 +38,7 @@ class Kafka(Engine):
     adopt = staticmethod(founding.adopt)
     restore = staticmethod(founding.restore)
     identity = staticmethod(founding.identity)
+    fit_to_node = staticmethod(founding.without_unused_controller_listener)
     defaults = staticmethod(defaults.defaults)
     discards = staticmethod(discard_keys.of_broker)
     advertised = staticmethod(addresses.advertised)

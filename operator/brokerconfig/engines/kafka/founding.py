@@ -75,6 +75,15 @@ def roles_of(node: Node, founding: Founding) -> tuple[str, ...]:
     return (BROKER,)
 
 
+def without_unused_controller_listener(node: Node, founding: Founding, values: Values) -> Values:
+    """A combined pool declares one `listeners`, which Kafka would refuse on a pod that is only a broker."""
+    if roles_of(node, founding) == node.roles:
+        return values
+    declared, controllers = values["listeners"], addresses.controller_names(values)
+    kept = tuple(one for one in addresses.items(declared) if one.partition(":")[0].upper() not in controllers)
+    return {**values, "listeners": kept if isinstance(declared, tuple) else ",".join(kept)}
+
+
 def identity(node: Node, founding: Founding) -> Values:
     quorum = {key: value for key, value in founding.facts.items() if key in (VOTERS, BOOTSTRAP_SERVERS)}
     return {"node.id": node.id, "process.roles": tuple(sorted(roles_of(node, founding))), **quorum}
