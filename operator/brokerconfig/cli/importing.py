@@ -19,6 +19,7 @@ class Format(StrEnum):
     text = "text"
     yaml = "yaml"
     json = "json"
+    values = "values"
 
 
 class Mechanism(StrEnum):
@@ -74,7 +75,9 @@ def import_(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Annotated[Format, Option("--output", "-o", help="The form of the output.")] = Format.text,
+    output: Annotated[
+        Format, Option("--output", "-o", help="The form of the output; values are for our Kafka chart.")
+    ] = Format.text,
 ) -> None:
     """Write resources from brokers' own files, or from a running cluster.
 
@@ -89,6 +92,8 @@ def import_(
 
     if bool(files) == bool(statefulset):
         give_up("give either files or --statefulset")
+    if output is Format.values and not statefulset:
+        give_up("-o values takes over running brokers, so it needs --statefulset")
     if client_secret and not ca_secret:
         give_up("--client-secret needs --ca-secret")
     found = find_engine(engine) or give_up(
@@ -106,27 +111,37 @@ def import_(
     request = Request(found, name or "", version, namespace, allow_unknown_key or (), given)
     try:
         if statefulset:
-            outcome = _from_cluster(request, statefulset, kubeconfig, context)
+            outcome = _from_cluster(request, statefulset, kubeconfig, context, output is Format.values)
         else:
             outcome = import_files(request, [str(file) for file in files or ()], datetime.now(UTC))
     except CannotImportError as error:
         import_report.show_failure(error, as_json=output is Format.json)
         raise typer.Exit(WRONG_CALL if statefulset else FAILS) from None
     import_report.show(outcome, as_json=output is Format.json)
+    if output is Format.values and any(problem.fails for problem in outcome.warnings):
+        raise typer.Exit(FAILS)
     if strict and any(entry.fate is Fate.REJECTED for entry in outcome.entries):
         raise typer.Exit(FAILS)
 
 
 def _from_cluster(
-    request: "Request", stateful_sets: list[str], kubeconfig: Path | None, context: str | None
+    request: "Request",
+    stateful_sets: list[str],
+    kubeconfig: Path | None,
+    context: str | None,
+    as_values: bool,
 ) -> "Outcome":
     from dataclasses import replace
 
     from brokerconfig.cli.connection import Connection, with_cluster
+    from brokerconfig.importing.chart_values import as_chart_values
     from brokerconfig.importing.running import import_running
 
     async def read(connection: Connection) -> "Outcome":
         placed = replace(request, namespace=connection.namespace)
-        return await import_running(connection.client, placed, stateful_sets, datetime.now(UTC))
+        outcome = await import_running(connection.client, placed, stateful_sets, datetime.now(UTC))
+        return (
+            await as_chart_values(connection.client, connection.namespace, outcome) if as_values else outcome
+        )
 
     return with_cluster(kubeconfig, context, request.namespace, read, "or import the brokers' files")

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
@@ -163,6 +163,27 @@ class RunningPod(Protocol):
     async def read(self, path: str) -> str | None: ...
 
 
+@dataclass(frozen=True, slots=True)
+class Release:
+    """What another chart has installed, as JSON."""
+
+    cluster: dict[str, Any]
+    overrides: Sequence[dict[str, Any]]
+    """With `cluster`, what was imported from its brokers."""
+    stateful_sets: Mapping[str, dict[str, Any]]
+    others: Sequence[dict[str, Any]]
+    """Its Services, NetworkPolicies and ServiceAccounts."""
+    rejected_keys: Collection[str]
+
+
+@dataclass(slots=True)
+class ChartValues:
+    values: dict[str, Any]
+    gaps: list[str] = field(default_factory=list)
+    """What the brokers may need and the values lack, each with what to do."""
+    notes: list[str] = field(default_factory=list)
+
+
 class Importer(Protocol):
     of_one_role: tuple[str, ...] = ()
     """Keys that a pool with other roles must not inherit."""
@@ -175,6 +196,10 @@ class Importer(Protocol):
 
     def keep_closed(self, broker: FoundBroker, /) -> None:
         """Make up for each rejected key that restricted access. It is called until nothing changes."""
+
+    def chart_values(self, release: Release, /) -> ChartValues:
+        """With which the engine's chart takes the release's place. Raises CannotImportError."""
+        raise CannotImportError("this engine's chart cannot take over StatefulSets; leave out -o values")
 
 
 def find_importer(engine: str) -> Importer:

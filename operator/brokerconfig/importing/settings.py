@@ -144,10 +144,14 @@ def _is_secret(entry: Entry, key: Key | None, catalog: Catalog) -> bool:
     if catalog.resolves_references and values.REFERENCE.fullmatch(text):
         return False
     if key is None:
-        by_name = entry.raw is UNTOLD or _SECRET_NAME.search(entry.name)
-        return bool(by_name or _HOLDS_A_SECRET.search(text) or _MAY_HOLD_A_TOKEN.search(text))
+        return entry.raw is UNTOLD or looks_secret(entry.name, text)
     is_token = key.may_be_secret and _MAY_HOLD_A_TOKEN.search(text)
     return bool(key.sensitive or is_token or _HOLDS_A_SECRET.search(text))
+
+
+def looks_secret(name: str, text: str) -> bool:
+    """For a setting that no catalog knows."""
+    return bool(_SECRET_NAME.search(name) or _HOLDS_A_SECRET.search(text) or _MAY_HOLD_A_TOKEN.search(text))
 
 
 def _secret(entry: Entry, key: Key | None) -> Setting | None:

@@ -14,10 +14,12 @@ from brokerconfig.engines.importing import (
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.importing import guards, network, server_properties, strimzi
 from brokerconfig.engines.own_addresses import move_to_pods
+from brokerconfig.engines.kafka.importing.chart_values import chart_values
 
 
 class KafkaImporter(Importer):
     of_one_role: tuple[str, ...] = ("listeners", "advertised.listeners", "early.start.listeners")
+    chart_values = staticmethod(chart_values)
 
     def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
         files = [one for one in sources if not strimzi.is_manifest(one)]

@@ -1,0 +1,55 @@
+"""Turns the import of running StatefulSets into values for our chart, which then takes them over."""
+
+from dataclasses import replace
+
+from brokerconfig.engines.importing import CannotImportError, Fate, Release, find_importer
+from brokerconfig.importing.assembling import Outcome
+from brokerconfig.importing.settings import looks_secret
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.resources import NETWORK_POLICIES, SERVICE_ACCOUNTS, SERVICES, STATEFUL_SETS, Json
+from brokerconfig.manifests.objects import OVERRIDE
+from brokerconfig.manifests.problems import Problem, Severity
+
+_OF_THE_RELEASE = ("app.kubernetes.io/name", "app.kubernetes.io/instance")
+_KEPT_KINDS = (SERVICES, NETWORK_POLICIES, SERVICE_ACCOUNTS)
+
+
+async def as_chart_values(client: KubeClient, namespace: str, outcome: Outcome) -> Outcome:
+    cluster, *siblings = outcome.bodies
+    wanted = [pool["statefulSet"] for pool in cluster["spec"]["pools"]]
+    found = {one["metadata"]["name"]: one for one in await client.list(STATEFUL_SETS, namespace)}
+    selector = _release_selector(found[wanted[0]])
+    for name, body in found.items():
+        if selector and name not in wanted and _release_selector(body) == selector:
+            raise CannotImportError(
+                f"Helm would delete {name}, which is of this release; add --statefulset {name}"
+            )
+    release = Release(
+        cluster,
+        [one for one in siblings if one["kind"] == OVERRIDE and "brokers" in one["spec"]["target"]],
+        {name: found[name] for name in wanted},
+        [one for kind in _KEPT_KINDS if selector for one in await client.list(kind, namespace, selector)],
+        {entry.key for entry in outcome.entries if entry.fate is Fate.REJECTED},
+    )
+    made = find_importer(cluster["spec"]["engine"]).chart_values(release)
+    for variable in list(made.values.get("env", ())):
+        if variable.get("value") and looks_secret(variable["name"], variable["value"]):
+            made.values["env"].remove(variable)
+            made.gaps.append(f"the variable {variable['name']} may hold a secret; add it to env yourself")
+    if len(siblings) > len(release.overrides):
+        made.notes.append("queues and quotas stay as they are; to declare them, import without -o values")
+    return replace(
+        outcome,
+        bodies=[made.values],
+        warnings=[
+            *outcome.warnings,
+            *(Problem(Severity.DENIED, gap, "") for gap in dict.fromkeys(made.gaps)),
+        ],
+        # The chart opts the StatefulSets in itself.
+        notes=[*(note for note in outcome.notes if not note.startswith("to opt in")), *made.notes],
+    )
+
+
+def _release_selector(stateful_set: Json) -> str:
+    labels = stateful_set["spec"]["selector"].get("matchLabels", {})
+    return ",".join(f"{name}={labels[name]}" for name in _OF_THE_RELEASE if name in labels)
