@@ -9,11 +9,12 @@ import yaml
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.api.base import Manifest
+from brokerconfig.engines.kafka.addresses import items, protocol_of
 from devtools import REPO
 from devtools.apiserver import ApiServer
 from devtools.commands import CommandFailed, run
 from devtools.toolchain import kubernetes_bin
-from tests.unit.specs import NOW
+from tests.unit.specs import NOW, desired
 
 Objects = dict[str, Any]
 
@@ -164,6 +165,17 @@ def test_pod_labels_cannot_take_a_pod_out_of_its_stateful_set() -> None:
         ({"image": {"tag": "latest"}}, "orders", "set version too"),
         (SEPARATE, "x" * 41, "at most 52 characters"),
         ({}, "orders.eu", "no dots"),
+        ({"external": {"enabled": True, "hosts": ["a"]}}, "orders", "order: orders-0, orders-1, orders-2"),
+        ({"external": {"enabled": True, "hosts": ["a", "a", "b"]}}, "orders", "a host of its own"),
+        ({"external": {"enabled": True, "hosts": ["a,b"]}}, "orders", "hosts"),
+        ({"external": {"enabled": True, "type": "NodePort"}}, "orders", "external.port"),
+        (
+            {"external": {"enabled": True, "hosts": list("abc")}, "config": {"listener": {"name": {}}}},
+            "orders",
+            "write each with its full name",
+        ),
+        ({"main": {"selector": {"app": "kafka"}}}, "orders", "main.selector must have"),
+        ({"main": {"alsoBrokers": True}}, "orders", "alsoBrokers"),
         (
             {"racks": [{"name": "controllers", "firstId": 0, "replicas": 3}]},
             "orders",
@@ -233,3 +245,86 @@ def test_each_mix_of_tls_and_sasl_is_admitted_without_a_warning(tls: str, sasl: 
     objects = render({"tls": {"secretName": tls}, "sasl": {"secretName": sasl, "scram": ["SCRAM-SHA-256"]}})
 
     assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, Siblings(NOW)) == Judgement()
+
+
+OUTSIDE = {"enabled": True, "hosts": ["a.example.com", "b.example.com", "2001:db8::1"]}
+
+
+def brokers_keys(objects: Objects) -> list[Any]:
+    """What the operator would give each broker. Any fault fails the test."""
+    overrides = [Manifest.of(one) for name, one in objects.items() if name.startswith("BrokerOverride/")]
+    result = desired(Manifest.of(objects["BrokerCluster/orders"]), *overrides)
+    assert [*result.faults, *(fault for one in result.overrides.values() for fault in one.faults)] == []
+    return [one.values for one in result.brokers.values() if "broker" in one.node.roles]
+
+
+@pytest.mark.parametrize(
+    ("values", "protocol"),
+    [
+        ({}, "PLAINTEXT"),
+        ({**SEPARATE, "tls": {"secretName": "certificates"}}, "SSL"),
+        (
+            {
+                "config": {
+                    "listeners": ["APPS://:9092", "PEERS://:9094", "CONTROLLER://:9093"],
+                    "listener.security.protocol.map": "APPS:SSL, PEERS:PLAINTEXT, CONTROLLER:PLAINTEXT",
+                    "inter.broker.listener.name": "PEERS",
+                }
+            },
+            "SSL",
+        ),
+    ],
+)
+def test_each_broker_advertises_its_own_service_with_the_protocol_of_port_9092(
+    values: dict[str, Any], protocol: str
+) -> None:
+    objects = render({**values, "external": {**OUTSIDE, "annotations": {"dns": "$(POD_NAME).example.com"}}})
+    keys, service = brokers_keys(objects), objects["Service/orders-1-external"]
+
+    assert [items(one["advertised.listeners"])[-1] for one in keys] == [
+        f"EXTERNAL://{host}:9094" for host in ("a.example.com", "b.example.com", "[2001:db8::1]")
+    ]
+    assert {protocol_of("EXTERNAL", one) for one in keys} == {protocol}
+    assert service["metadata"]["annotations"] == {"dns": "orders-1.example.com"}
+    assert service["spec"]["selector"]["statefulset.kubernetes.io/pod-name"] == "orders-1"
+    assert f"EXTERNAL://:{service['spec']['ports'][0]['targetPort']}" in items(keys[1]["listeners"])
+    assert hashes(objects) == hashes(render(values))
+
+
+def test_the_external_listener_asks_of_clients_what_the_inner_one_does() -> None:
+    secured = {"tls": {"secretName": "certificates"}, "sasl": {"secretName": "users"}}
+    config = {"listener.name.sasl_ssl.ssl.client.auth": "required"}
+
+    own = cluster(render({**secured, "config": config, "external": OUTSIDE}))["pools"][0]["config"]
+
+    assert own["listener.name.external.ssl.client.auth"] == "required"
+    assert own["listener.name.external.plain.sasl.jaas.config"]["secretKeyRef"]["name"] == "users"
+
+
+def test_without_hosts_there_are_services_and_no_broker_changes() -> None:
+    objects, plain = render({"external": {"enabled": True}}), render()
+
+    assert objects.keys() - plain.keys() == {f"Service/orders-{ordinal}-external" for ordinal in range(3)}
+    assert plain.items() <= objects.items()
+
+
+def test_a_node_port_follows_the_brokers_id() -> None:
+    external = {"enabled": True, "type": "NodePort", "port": 30000, "hosts": ["node"]}
+    objects = render({"main": {"firstId": 100}, "external": external})
+
+    assert objects["Service/orders-2-external"]["spec"]["ports"][0]["nodePort"] == 30102
+    assert items(brokers_keys(objects)[2]["advertised.listeners"])[-1] == "EXTERNAL://node:30102"
+
+
+def test_the_platform_can_choose_the_user() -> None:
+    unset = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"))
+
+    context = pod(render({"podSecurityContext": unset}))["spec"]["securityContext"]
+
+    assert context.keys() == {"runAsNonRoot", "fsGroupChangePolicy", "seccompProfile"}
+
+
+def test_the_log_follows_the_volume_to_another_path() -> None:
+    objects = render({"main": {"storage": {"mountPath": "/data"}}})
+
+    assert brokers_keys(objects)[0]["log.dirs"] == ("/data/log",)

@@ -7,6 +7,7 @@ import pytest
 
 from brokerconfig.api.names import FORMAT_ANNOTATION
 from brokerconfig.engines.discards import Loss
+from brokerconfig.engines.kafka.addresses import items
 from brokerconfig.engines.kafka.founding import BOOTSTRAP_SERVERS, VOTERS
 from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.observations import Health, LogReading, Member, Standing
@@ -141,6 +142,19 @@ def test_a_new_cluster_boots_and_grows_with_no_alarm_and_leaves_no_permit(has_pr
 
     assert (len(site.running), site.planned.concerns, site.events) == (4, [], [])
     assert PERMITS_FILE not in site.files
+
+
+def test_a_combined_pool_with_declared_listeners_grows_by_a_plain_broker():
+    listeners = ("PLAINTEXT://:9092", "CONTROLLER://:9093", "SSL://:9094")
+    protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL"
+    site = Site()
+    site.manifest = cluster({"listeners": list(listeners), "listener.security.protocol.map": protocols})
+    site.settle().replicas = 4
+
+    found = [items(one) for one in site.settle().values("listeners")]
+
+    assert found == [listeners] * 3 + [("PLAINTEXT://:9092", "SSL://:9094")]
+    assert said(site.planned) == []
 
 
 def test_two_clusters_of_one_name_get_different_ids():
