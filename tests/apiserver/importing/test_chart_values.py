@@ -1,4 +1,4 @@
-"""`import -o values` on a stand-in for Bitnami's release, and the upgrade to our chart on a real API server."""
+"""`import -o values` on a stand-in for Bitnami's release, and the upgrade, on a real API server."""
 
 import asyncio
 import itertools
