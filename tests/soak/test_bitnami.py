@@ -2,6 +2,8 @@
 
 import json
 import re
+from contextlib import contextmanager
+from functools import partial
 
 import pytest
 import yaml
@@ -12,6 +14,7 @@ from devtools.driving.tools import Tools
 from devtools.driving.traffic import Traffic
 from devtools.sandbox.images import kafka as kafka_image
 from devtools.sandbox.images.kafka_layouts import BITNAMI
+from devtools.waiting import wait_for
 from tests.e2e.conftest import sandbox  # noqa: F401
 from tests.e2e.kafka.cluster import kafka_namespace
 
@@ -49,11 +52,41 @@ def follow(kafka, commands, directory):
         for one in ("kubectl", "helm", "brokerconfig")
     )
     script = f"{shell}cd {directory}\n{commands.replace('charts/kafka', str(REPO / 'charts/kafka'))}"
-    done = kafka.namespace.sandbox.run("bash", "-ec", script, check=False, timeout=900)
+    done = kafka.namespace.sandbox.run("bash", "-ec", script, check=False, timeout=1900)
     assert done.returncode == 0, f"{done.stderr}\n{kafka.describe()}"
     return done.stderr
 
 
+def install_bitnamis(kafka, values, server_side):
+    kafka.namespace.run(
+        *("helm", "install", "orders", REPO / "tests/bitnami/chart", "--values=-"),
+        f"--server-side={str(server_side).lower()}",
+        input=json.dumps({**values, "overrideConfiguration": KEYS}),
+        check=True,
+    )
+    kafka.tools.start(CLIENT)
+    # The pods' probes pass before their brokers have joined.
+    for pod in kafka.release.instances():
+        wait_for(f"{pod} to start", partial(has_started, kafka, pod), timeout=300, interval=2)
+
+
+def has_started(kafka, pod):
+    log = kafka.kubectl("logs", pod, "--container=kafka", check=False).stdout
+    assert kafka.release.instances()[pod][1] == 0, log[-3000:]
+    return "Kafka Server started" in log
+
+
+@contextmanager
+def printing_status(kafka):
+    watch = ("kubectl", f"--namespace={kafka.namespace.name}", "get", "bc", "--watch", "--output=wide")
+    with kafka.namespace.sandbox.popen(*watch, stdout=None) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("case", CASES)
 def test_a_release_moves_to_our_chart_with_its_data_and_no_failed_send(sandbox, case, tmp_path):  # noqa: F811
     values, ids, server_side, edits = CASES[case]
@@ -62,32 +95,21 @@ def test_a_release_moves_to_our_chart_with_its_data_and_no_failed_send(sandbox, 
         namespace = kafka.namespace
         kafka.tools = Tools(Release(namespace, "orders-kafka"))
         kafka.traffic = Traffic(kafka.tools, "payments")
-        install = ("install", "orders", REPO / "tests/bitnami/chart", "--values=-", "--wait", "--timeout=6m")
-        installed = namespace.run(
-            *("helm", *install, f"--server-side={str(server_side).lower()}"),
-            input=json.dumps({**values, "overrideConfiguration": KEYS}),
-            check=False,
-        )
-        assert installed.returncode == 0, kafka.kubectl(
-            "logs", "orders-kafka-controller-0", "--tail=40"
-        ).stdout
-        kafka.tools.start(CLIENT)
+        install_bitnamis(kafka, values, server_side)
         kafka.start_traffic()
-        before, address = (
-            kafka.release.instances(),
-            namespace.get("service/orders-kafka")["spec"]["clusterIP"],
-        )
+        before = kafka.release.instances()
+        address = namespace.get("service/orders-kafka")["spec"]["clusterIP"]
 
         follow(kafka, KEEP_PASSWORDS, tmp_path)
         report = follow(kafka, WRITE_VALUES, tmp_path)
         written = (tmp_path / "orders.yaml").read_text()
-        print(report, written)
+        print(report)
         assert "cAnArY" not in report + written
         (tmp_path / "orders.yaml").write_text(yaml.safe_dump(yaml.safe_load(written) | edits))
-        with kafka.watching_restarts() as restarted:
-            follow(kafka, UPGRADE.replace("--wait --timeout 30m", ""), tmp_path)
-            kafka.await_applied(timeout=120 * len(before))
+        with printing_status(kafka), kafka.watching_restarts() as restarted:
+            follow(kafka, UPGRADE, tmp_path)
 
+        assert namespace.condition(kafka.reference, "Applied")["status"] == "True"
         assert sorted(restarted) == sorted(before)
         kafka.traffic.await_progress()
         tally = kafka.traffic.tally()

@@ -13,8 +13,8 @@ from brokerconfig.engines.importing import (
 )
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.importing import guards, network, server_properties, strimzi
-from brokerconfig.engines.own_addresses import move_to_pods
 from brokerconfig.engines.kafka.importing.chart_values import chart_values
+from brokerconfig.engines.own_addresses import move_to_pods
 
 
 class KafkaImporter(Importer):
