@@ -48,7 +48,7 @@ sasl:
   scram: []
 
 # A listener for clients outside Kubernetes, with a Service for each broker, named <pod>-external.
-# It has the protocol and the login of port 9092, so set `tls` and `sasl` too.
+# It has the protocol and the login of port 9092, so it needs `sasl` or client certificates.
 external:
   enabled: false
   # LoadBalancer, NodePort, or ClusterIP behind a router of your own.

@@ -47,7 +47,13 @@ Gives JSON: the pool's further `config`, and what its brokers have `advertised` 
 {{- $_ := set $protocols (splitList ":" . | first | upper) (splitList ":" . | last) }}
 {{- end }}
 {{- if not (hasKey $protocols "EXTERNAL") }}
-{{- $map = append $map (printf "EXTERNAL:%s" (get $protocols $model | default $model)) }}
+{{- $protocol := get $protocols $model | default $model | upper }}
+{{- $map = append $map (printf "EXTERNAL:%s" $protocol) }}
+{{- $certificates := get $keys "listener.name.external.ssl.client.auth" | default (get $keys (printf "listener.name.%s.ssl.client.auth" (lower $model))) | default (get $keys "ssl.client.auth") }}
+{{- $hasLogin := or (hasPrefix "SASL_" $protocol) (and (eq $protocol "SSL") (eq (toString $certificates) "required")) }}
+{{- if and (not $hasLogin) (ne .root.Values.external.type "ClusterIP") }}
+{{- fail (printf "external: anyone who reaches the Services could read and delete every topic; set sasl.secretName, or, on a network that you trust, set config.%q to %s" $mapKey (join "," $map)) }}
+{{- end }}
 {{- end }}
 
 {{- $config := dict "listeners" (append $listeners "EXTERNAL://:9095" | join ",") $mapKey (join "," $map) }}

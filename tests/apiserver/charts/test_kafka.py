@@ -174,6 +174,12 @@ def test_pod_labels_cannot_take_a_pod_out_of_its_stateful_set() -> None:
             "orders",
             "write each with its full name",
         ),
+        ({"external": {"enabled": True, "hosts": list("abc")}}, "orders", "set sasl.secretName"),
+        (
+            {"external": {"enabled": True, "hosts": list("abc")}, "tls": {"secretName": "certificates"}},
+            "orders",
+            "CONTROLLER:SSL,EXTERNAL:SSL",
+        ),
         ({"main": {"selector": {"app": "kafka"}}}, "orders", "main.selector must have"),
         ({"main": {"alsoBrokers": True}}, "orders", "alsoBrokers"),
         (
@@ -247,7 +253,7 @@ def test_each_mix_of_tls_and_sasl_is_admitted_without_a_warning(tls: str, sasl: 
     assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, Siblings(NOW)) == Judgement()
 
 
-OUTSIDE = {"enabled": True, "hosts": ["a.example.com", "b.example.com", "2001:db8::1"]}
+OUTSIDE = {"enabled": True, "type": "ClusterIP", "hosts": ["a.example.com", "b.example.com", "2001:db8::1"]}
 
 
 def brokers_keys(objects: Objects) -> list[Any]:
@@ -294,8 +300,9 @@ def test_each_broker_advertises_its_own_service_with_the_protocol_of_port_9092(
 def test_the_external_listener_asks_of_clients_what_the_inner_one_does() -> None:
     secured = {"tls": {"secretName": "certificates"}, "sasl": {"secretName": "users"}}
     config = {"listener.name.sasl_ssl.ssl.client.auth": "required"}
+    external = {**OUTSIDE, "type": "LoadBalancer"}
 
-    own = cluster(render({**secured, "config": config, "external": OUTSIDE}))["pools"][0]["config"]
+    own = cluster(render({**secured, "config": config, "external": external}))["pools"][0]["config"]
 
     assert own["listener.name.external.ssl.client.auth"] == "required"
     assert own["listener.name.external.plain.sasl.jaas.config"]["secretKeyRef"]["name"] == "users"
@@ -310,7 +317,10 @@ def test_without_hosts_there_are_services_and_no_broker_changes() -> None:
 
 def test_a_node_port_follows_the_brokers_id() -> None:
     external = {"enabled": True, "type": "NodePort", "port": 30000, "hosts": ["node"]}
-    objects = render({"main": {"firstId": 100}, "external": external})
+    protocols = {
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,EXTERNAL:PLAINTEXT"
+    }
+    objects = render({"main": {"firstId": 100}, "config": protocols, "external": external})
 
     assert objects["Service/orders-2-external"]["spec"]["ports"][0]["nodePort"] == 30102
     assert items(brokers_keys(objects)[2]["advertised.listeners"])[-1] == "EXTERNAL://node:30102"
