@@ -98,11 +98,12 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
     shared = [_as_the_clusters(one) for one in plan.concerns if one.touches(all_brokers, all_keys)]
-    if outcome and outcome.is_over(now) and outcome.written.spec == manifest.spec:
-        # An invalid cluster holds up no expiry.
+    pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
+    is_over = outcome and outcome.is_over(now) and outcome.written.spec == manifest.spec
+    # An invalid cluster holds up an expiry only if that takes a restart, or if no spec could be planned on.
+    if is_over and plan.revision and not pending:
         shared = [concern for concern in shared if concern.reason is not Reason.INVALID_CONFIG]
     own = plan.override_concerns.get(manifest.name, ())
-    pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
     return OverrideStatus(
         observed_generation=manifest.generation,
         conditions=conditions(

@@ -118,3 +118,28 @@ async def test_the_check_of_the_followers_uses_the_last_valid_timeout(world, mon
     world.rollout(timeout="5 minutes")
     await world.wait(60)
     assert (world.reason(), world.brokers()[1]) == ("InvalidConfig", "Applied")
+
+
+@FAULTS
+@scenario(layout="split")
+async def test_with_no_valid_spec_on_record_an_override_is_not_said_to_have_fallen_back(world, fault):
+    world.override("brief", {CODEC: "zstd"}, "orders-2", lasts=20)
+    await world.wait(2)
+    fault(world)
+    await world.until("InvalidConfig")
+    world.lose_ledger()
+    await world.wait(60)
+    assert (world.running(CODEC)[2], world.reason("brief")) == ("zstd", "InvalidConfig")
+
+
+@scenario(layout="split")
+async def test_an_override_is_not_expired_while_its_end_waits_for_a_restart(world):
+    key = "max.connections.per.ip.overrides"
+    world.override("brief", {key: "10.9.9.9:100"}, "orders-2", lasts=300)
+    await world.until(lambda: world.reason("brief") == "Applied")
+    world.request_restart()
+    await world.until(lambda: len(world.evictions) == 6 and world.reason() == "Applied", within=250)
+    scale_the_controllers(world)
+    await world.wait(330)
+    assert "RestartPending" in world.brokers()
+    assert world.reason("brief") == "InvalidConfig"
