@@ -1,6 +1,6 @@
 """Admission of a QueuePolicy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from brokerconfig.admission.context import Judgement, Siblings
@@ -17,7 +17,7 @@ from brokerconfig.planning.merging import flatten
 from brokerconfig.planning.queues import running, tenants
 from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.availability import interruption
-from brokerconfig.planning.queues.globs import matches
+from brokerconfig.planning.queues.globs import covers, matches
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy, values_of
@@ -86,6 +86,12 @@ def judge_policy(
         warnings += _left_out_for_rolls(terms, policy)
     elif cluster.spec.rollout.when_unsafe != "Proceed":
         warnings += _holds_up_rolls(terms, old, policy, patterns)
+    if outranked := _outranked_keys(terms, policy, others):
+        warnings += (
+            Finding(policy.path_of([key], "spec.config"), f"reaches no queue, since QueuePolicy {id} wins")
+            for key, id in outranked.items()
+        )
+        before, policy = before and _without(before, outranked), _without(policy, outranked)
     lines = preview(terms, before, policy, inherited, running.of(old) if old else running.AS_DECLARED)
     # If a tenant's queue turns out to need a restart, its policy stalls instead.
     warnings += (line for line in lines if not (policy.is_tenant and line.startswith("restart: ")))
@@ -109,6 +115,27 @@ def _roster_of(terms: Terms, policy: Policy, others: Sequence[PolicyManifest]) -
         if is_relevant:
             roster.put(other.id, read_policy(other, terms, Access.FULL))
     return roster
+
+
+def _outranked_keys(terms: Terms, pattern: Policy, others: Sequence[PolicyManifest]) -> dict[str, str]:
+    """A pattern's keys that a stronger one sets on all its queues, each with that one's id."""
+    roster = Roster()
+    for other in others if pattern.is_pattern else ():
+        is_in_force = other.status.get("matchedQueues") is not None and not other.deleting
+        # Another tenant's pattern skips this namespace's queues.
+        may_reach = other.namespace in (other.cluster_namespace, pattern.namespace)
+        if other.is_pattern and is_in_force and may_reach and covers(other.subject, pattern.subject):
+            roster.put(other.id, read_policy(other, terms, Access.FULL))
+    return {
+        key: rival.id
+        for rival in reversed(roster.patterns)
+        if not rival.obstacle and (rival.is_tenant, -rival.priority) < (pattern.is_tenant, -pattern.priority)
+        for key in sorted(rival.values.keys() & pattern.values.keys())
+    }
+
+
+def _without(policy: Policy, keys: Collection[str]) -> Policy:
+    return replace(policy, values={key: value for key, value in policy.values.items() if key not in keys})
 
 
 def _check_tenant(

@@ -185,10 +185,12 @@ class Forecast:
         assert planned.desired
         catalog, before, after = self._cluster.catalog, self._earlier, planned.desired
         runs = as_running(catalog, before, self._brokers.ledger)
+        refusals = (concern for concern in planned.concerns if concern.reason is Reason.REJECTED)
+        not_live = planned.pending_restarts.union(*(refusal.slots or () for refusal in refusals))
         for name in (name for name in after.brokers if name in before.brokers):
             old, new, node = before.brokers[name].values, after.brokers[name].values, after.brokers[name].node
             for key in edited_keys(catalog, old, new):
-                if mode_of(catalog, key) is Mode.LIVE and (name, key) not in planned.pending_restarts:
+                if mode_of(catalog, key) is Mode.LIVE and (name, key) not in not_live:
                     values = catalog.effective(key, runs.brokers[name].values), catalog.effective(key, new)
                     yield from [_change(catalog, node, key, *values)] if values[0] != values[1] else []
         for slot in sorted({*before.quotas, *after.quotas}):

@@ -210,6 +210,14 @@ def test_more_replicas_than_brokers_warns():
     assert warning.endswith("default.replication.factor is 4, but the cluster has 3 brokers; lower it")
 
 
+@pytest.mark.parametrize("config", [{"min.insync.replicas": 3}, {"default.replication.factor": 2}])
+def test_a_min_isr_that_leaves_no_replica_to_spare_warns(config):
+    _, (warning,) = judge(cluster(config))
+
+    assert warning.startswith(f"spec.config.{next(iter(config))}: ")
+    assert "holds up every roll" in warning
+
+
 def test_a_fixed_key_hides_no_other_fault():
     manifest = cluster({"log.dirs": "/elsewhere", "broker.heartbeat.interval.ms": 20000})
 

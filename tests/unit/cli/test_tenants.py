@@ -225,3 +225,17 @@ def test_leaving_tiered_storage_is_planned_as_a_discard(tmp_path):
     )
     (line,) = answer["clusters"][0]["discardsData"]
     assert "drops the records that are only in the remote tier (queue history)" in line
+
+
+@pytest.mark.parametrize(("owners_match", "is_outranked"), [("pay*", True), ("*", True), ("pay.eu*", False)])
+def test_a_key_that_the_owners_pattern_wins_everywhere_is_not_planned(tmp_path, owners_match, is_outranked):
+    before = [KAFKA, PAY, policy("keep", match=owners_match, retention={"maxAge": "30d"})]
+    short = tenant(match="pay*", priority=100, retention={"maxAge": "1s"}, config={"compression.type": "lz4"})
+    (path := tmp_path / "before.yaml").write_text(stream(*before))
+
+    _, answer = call_json("plan", "-", "--against", path, input=stream(*before, short))
+
+    (outlook,) = answer["clusters"]
+    planned = [line.split()[0] for line in outlook["queues"]]
+    assert planned == ["compression.type", *([] if is_outranked else ["retention.ms"])]
+    assert any("QueuePolicy default/keep wins" in line for line in said(answer["warnings"])) is is_outranked

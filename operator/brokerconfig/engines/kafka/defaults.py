@@ -38,6 +38,16 @@ def beyond_the_brokers(values: Values, brokers: int) -> Iterator[Finding]:
             )
 
 
+def no_spare_replica(values: Values, brokers: int) -> Iterator[Finding]:
+    replicas, min_isr = values.get("default.replication.factor"), values.get("min.insync.replicas")
+    if isinstance(replicas, int) and isinstance(min_isr, int) and 1 < replicas <= min_isr <= brokers:
+        message = (
+            f"with min.insync.replicas {min_isr}, a topic with the default {replicas} replicas refuses "
+            f"writes while any of its brokers is down, and so holds up every roll; set it to {replicas - 1}"
+        )
+        yield Finding("", message, ("min.insync.replicas", "default.replication.factor"))
+
+
 def _listeners(node: Node, founding: Founding, declared: Values) -> dict[str, Value]:
     roles = roles_of(node, founding)
     controller = (addresses.controller_names(declared) or (addresses.CONTROLLER_LISTENER,))[0]

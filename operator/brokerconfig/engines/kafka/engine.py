@@ -11,7 +11,7 @@ from brokerconfig.engines.clients import Client
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.kafka import addresses, defaults, files, founding, live, logs, secrets, special_keys
 from brokerconfig.engines.kafka.config import catalogs, limits, listener_changes, quotas, rules, traits
-from brokerconfig.engines.kafka.defaults import beyond_the_brokers
+from brokerconfig.engines.kafka.defaults import beyond_the_brokers, no_spare_replica
 from brokerconfig.engines.kafka.discards import keys as discard_keys
 from brokerconfig.engines.kafka.queues.rules import TopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
@@ -63,6 +63,7 @@ class Kafka(Engine):
     ) -> list[Finding]:
         brokers = sum(BROKER in other.roles for other in nodes)
         found = [*rules.broker_warnings(catalog, values), *beyond_the_brokers(values, brokers)]
+        found += no_spare_replica(values, brokers)
         listeners = addresses.admin_listeners(node.roles, values)
         if not addresses.speakable(listeners, values, tls=bool(admin.tls), login=bool(admin.auth)):
             message = (
