@@ -28,5 +28,6 @@ def shared_cluster(sandbox, request):
     values = {**VALUES, "image": {"tag": release}}
     with cluster_under_a_producer(sandbox, values, "-" + release.replace(".", "-")) as cluster:
         for broker in cluster.brokers:
-            assert f"Kafka version: {release}\n" in cluster.kubectl("logs", broker).stdout
+            jars = cluster.kubectl("exec", broker, "--", "ls", "/opt/kafka/libs").stdout.split()
+            assert f"kafka_2.13-{release}.jar" in jars
         yield cluster
