@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from devtools import commands
+from devtools import REPO, commands
 from devtools.cache import cache_dir, locked, say
 from devtools.sandbox import host, node, process, release
 from devtools.sandbox.images import Image, busybox, fluxmq, kafka, rocketmq
@@ -28,8 +28,8 @@ class Sandbox:
     def running(self) -> bool:
         return process.find(self.state.init_record) is not None
 
-    def up(self, *, operator: bool = True) -> None:
-        """Start the sandbox unless it runs, and bring in the current tree. Workloads stay as they are."""
+    def up(self, *, operator: bool = True, tree: Path = REPO) -> None:
+        """Start the sandbox unless it runs, and install the operator of `tree`. Workloads stay."""
         host.require_root()
         with self._lock():
             if not self.running:
@@ -39,9 +39,9 @@ class Sandbox:
             self._await_cluster()
             self.run("kubectl", "apply", "--filename=-", input=json.dumps(STORAGE_CLASS))
             if operator:
-                image = operator_image.image()
+                image = operator_image.image(tree)
                 self.load(image)
-                release.install(self.run, image.names[0])
+                release.install(self.run, image.names[0], tree)
 
     def load_other_brokers(self) -> None:
         """`up` loads Kafka alone, since the Rust broker takes minutes to build."""

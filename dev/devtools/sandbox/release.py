@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
-from devtools import REPO
 from devtools.cache import say
 from devtools.sandbox.errors import SandboxError
 from devtools.waiting import wait_for
@@ -16,12 +16,12 @@ NAME = "brokerconfig"
 _KUBECTL = ("kubectl", f"--namespace={NAME}")
 
 
-def install(run: Run, image: str) -> None:
+def install(run: Run, image: str, tree: Path) -> None:
     repository, _, tag = image.rpartition(":")
     say("Installing charts/brokerconfig")
     # No --wait: it would sit out its timeout on a crashing pod, and return while the old leader still runs.
     run(
-        *("helm", "upgrade", "--install", NAME, REPO / "charts" / "brokerconfig"),
+        *("helm", "upgrade", "--install", NAME, tree / "charts" / "brokerconfig"),
         *(f"--namespace={NAME}", "--create-namespace"),
         # Values that a developer set by hand outlast the next `up`.
         "--reset-then-reuse-values",

@@ -15,12 +15,12 @@ from devtools.sandbox.images import Image, python
 _RECIPE = ("Dockerfile", ".dockerignore", "pyproject.toml", "uv.lock")
 
 
-def image() -> Image:
+def image(tree: Path = REPO) -> Image:
     base = python.image()
-    recipe = fingerprint(*base.names, *((REPO / name).read_bytes() for name in _RECIPE))
+    recipe = fingerprint(*base.names, *((tree / name).read_bytes() for name in _RECIPE))
     # Tagged by content, so that an unchanged tree builds nothing and restarts nothing.
-    name = f"localhost/brokerconfig:{fingerprint(recipe, tree_fingerprint(REPO / 'operator'))}"
-    return Image((name,), lambda: _build(name, base, recipe))
+    name = f"localhost/brokerconfig:{fingerprint(recipe, tree_fingerprint(tree / 'operator'))}"
+    return Image((name,), lambda: _build(name, base, recipe, tree))
 
 
 def tree_fingerprint(directory: Path) -> str:
@@ -29,7 +29,7 @@ def tree_fingerprint(directory: Path) -> str:
 
 
 @contextmanager
-def _build(name: str, base: Image, recipe: str) -> Iterator[Path]:
+def _build(name: str, base: Image, recipe: str, tree: Path) -> Iterator[Path]:
     host.require_overlay_support(cache_dir(), "BROKERCONFIG_CACHE")
     store = cache_dir() / "buildah" / recipe
     with locked(cache_dir() / "locks" / "buildah"), tempfile.TemporaryDirectory() as scratch:
@@ -53,7 +53,7 @@ def _build(name: str, base: Image, recipe: str) -> Iterator[Path]:
         say(f"Building {name} from the Dockerfile")
         run(
             *(*buildah_in_store, "build", "--isolation=chroot", "--pull-never", "--layers"),
-            *(f"--build-arg=BASE={base.names[0]}", f"--tag={name}", REPO),
+            *(f"--build-arg=BASE={base.names[0]}", f"--tag={name}", tree),
         )
         run(*buildah_in_store, "push", name, f"docker-archive:{scratch}/image.tar:{name}")
         yield Path(scratch, "image.tar")
