@@ -21,7 +21,6 @@ from brokerconfig.manifests.text import UnreadableError
 from brokerconfig.planning.parsing import did_you_mean
 
 _API_VERSION = f"{GROUP}/{VERSION}"
-_KUBECTL_READS = ("utf-8", "utf-8-sig", "utf-16")
 
 
 @dataclass(slots=True)
@@ -62,8 +61,6 @@ class _File:
         try:
             data = text.read_bytes(path)
             content = text.decode(data)
-            if (encoding := text.encoding_of(data)) not in _KUBECTL_READS:
-                raise UnreadableError(f"is {encoding.upper()}, which kubectl cannot read; save it as UTF-8")
             if b"\r---" in data:
                 raise UnreadableError("ends its lines in CR alone, which kubectl misreads; save it with LF")
             for body, line in parse_documents(content):

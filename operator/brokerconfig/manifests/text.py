@@ -1,9 +1,10 @@
 """From a file's bytes to its text."""
 
-import json
 import re
 import sys
 from pathlib import Path
+
+import webencodings
 
 MAX_BYTES = 8 << 20
 STDIN = "-"
@@ -34,21 +35,19 @@ def read_bytes(path: str) -> bytes:
     return data
 
 
-def encoding_of(data: bytes) -> str:
-    """UTF-8, -16 or -32, by the byte-order mark or else by where the zero bytes stand."""
-    return json.detect_encoding(data)
-
-
 def decode(data: bytes) -> str:
-    """Text whose lines all end in a line feed."""
-    encoding = encoding_of(data)
+    """UTF-8, or UTF-16 with a byte-order mark, as kubectl reads. Each line then ends in a line feed."""
     try:
-        text = data.decode(encoding)
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         message = f"has the byte 0x{error.object[error.start]:02X}, which is not {error.encoding.upper()}"
         raise UnreadableError(f"{message}; save the file as UTF-8", line) from None
     text = re.sub(r"\r\n?", "\n", text)
+    if "\0" in text:
+        raise UnreadableError(
+            "has zero bytes, like UTF-32 or UTF-16 with no byte-order mark; save it as UTF-8"
+        )
     if found := _CONTROL.search(text):
         message = f"has the control character U+{ord(found[0]):04X}; remove it, and save the file as UTF-8"
         raise UnreadableError(message, text.count("\n", 0, found.start()) + 1)

@@ -47,7 +47,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 TOWER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))
 REFUSED = {
     "save the file as UTF-8": CLEAN.encode("cp1252", "ignore"),
-    "UTF-16-LE, which kubectl cannot read": CLEAN.encode("utf-16-le"),
+    "UTF-16 with no byte-order mark": CLEAN.encode("ascii", "ignore").decode().encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "CR alone": CLEAN.replace("\n", "\r"),
     "control character U+001A": CLEAN + "\x1a",
     "indent with spaces": CLEAN.replace("  ", "\t"),
