@@ -88,20 +88,26 @@ def test_an_invalid_spec_stops_no_rollback_no_expiry_and_no_report(kafka):
     kafka.await_applied(brief)
     before = kafka.release.instances()
 
-    kafka.override("crashing", {"brokers": ["orders-1"]}, {"replica.selector.class": "no.Such"})
-    wait_for("orders-1 to go", lambda: kafka.release.instances().get("orders-1") != before["orders-1"])
+    def gone():
+        now = kafka.release.instances()
+        return [pod for pod in kafka.brokers if now.get(pod) != before[pod]]
+
+    kafka.patch(config={"replica.selector.class": "no.Such"})
+    (first,) = wait_for("the first broker to go", gone, 180)
     kafka.kubectl("scale", "statefulset/orders-controllers", "--replicas=2")
     try:
         kafka.await_condition("Stalled", "InvalidConfig")
-        assert "no.Such" in kafka.file_of("orders-1"), "the rollback came before the spec was invalid"
-        wait_for("the rollback", lambda: "no.Such" not in kafka.file_of("orders-1"), 180, 0.5)
-        wait_for("orders-1 to serve", lambda: states(kafka)["orders-1"] == "RestartPending", 180, 0.5)
+        assert "no.Such" in kafka.file_of(first), "the rollback came before the spec was invalid"
+        wait_for("the rollback", lambda: "no.Such" not in kafka.file_of(first), 180, 0.5)
+        wait_for("it to serve", lambda: states(kafka)[first] == "RestartPending", 180, 0.5)
         kafka.await_value("compression.type", dict.fromkeys(range(3), "producer"))
 
         assert kafka.namespace.condition(kafka.reference, "Stalled")["reason"] == "InvalidConfig"
-        assert [states(kafka)[broker] for broker in ("orders-0", "orders-2")] == ["Applied"] * 2
+        assert gone() == [first]
+        assert set(kafka.brokers) <= set(states(kafka))
     finally:
         kafka.kubectl("scale", "statefulset/orders-controllers", "--replicas=1")
+        kafka.patch(config={"replica.selector.class": None})
 
 
 def test_with_the_ledger_lost_a_broker_that_is_down_gets_no_key_that_awaits_approval(kafka):
