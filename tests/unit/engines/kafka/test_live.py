@@ -149,3 +149,9 @@ def test_any_series_of_goals_is_reached_in_legal_steps(key, values, data):
         wanted = [one or common for one in overrides]
         nodes.settle(*wanted, common=common)
         assert list(nodes.running.values()) == [one or CATALOG.find(key).default for one in wanted]
+
+
+def test_a_throttle_is_stored_though_the_file_has_it_since_kafka_shows_that_value_and_ignores_it():
+    nodes = Nodes("leader.replication.throttled.rate", files=(1000,) * 3)
+    assert nodes.settle(1000, 1000, 1000) == [(node, 1000) for node in NODES]
+    assert nodes.settle(None, None, None) == [(node, None) for node in NODES]

@@ -2,6 +2,7 @@
 
 from brokerconfig.catalog.keys import Key, Reach
 from brokerconfig.catalog.values import Value, has_reference
+from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
 from brokerconfig.engines.live import ALL_BROKERS, LiveGoal
 
 
@@ -12,6 +13,8 @@ class Situation:
         self.is_stepped = key.stepped
         self.is_cluster_only = key.reach is Reach.CLUSTER_ONLY
         self.is_broker_only = key.reach is Reach.BROKER
+        # A node reports a rate that is in its file as in force, but throttles only by a stored one.
+        self._ignores_file = name in THROTTLE_RATES
 
         self.declared = {node: values[name] for node, values in goal.wanted.items() if name in values}
         alike = len(self.declared) == len(goal.wanted) and len(set(self.declared.values())) == 1
@@ -37,10 +40,13 @@ class Situation:
         return self.pins.get(node, self.goal.reports[node].shared.get(self.name))
 
     def from_file(self, node: str) -> Value | None:
-        return self.goal.catalog.effective(self.name, self.goal.reports[node].started)
+        started = {} if self._ignores_file else self.goal.reports[node].started
+        return self.goal.catalog.effective(self.name, started)
 
     def running(self, node: str) -> Value | None:
         stored = self.stored(node)
+        if stored is None and self._ignores_file:
+            return self.builtin
         # A node shows what a ${...} resolved to; only the dynamic layers keep the text.
         if stored is not None and has_reference(stored):
             return stored
