@@ -28,7 +28,10 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
     # Nor do the queues count, which the same commit may change.
     alone = replace(siblings, ledger=siblings.ledger.model_copy(update={"constraints": {}}))
     if faults := [
-        *_resolve(cluster, _first_of_each_pool(nodes), alone).faults,
+        *(
+            _resolve(cluster, _first_of_each_pool(nodes), alone).faults
+            or _in_empty_pools(cluster, old, alone)
+        ),
         *check_grants(cluster.spec.queue_access),
     ]:
         return Judgement(faults, [*cluster.warnings, *_earlier_life(cluster, old, siblings)])
@@ -56,6 +59,23 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
 
 def _resolve(cluster: Cluster, nodes: Sequence[Node], siblings: Siblings) -> Desired:
     return resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
+
+
+def _in_empty_pools(cluster: Cluster, old: Manifest | None, siblings: Siblings) -> list[Finding]:
+    """Only what this edit brings: an empty pool that was wrong before must not block every other edit."""
+
+    def faults_of(one: Cluster) -> Sequence[Finding]:
+        empty = siblings.nodes_of_empty_pools(one)
+        return (
+            _resolve(one, [*_first_of_each_pool(siblings.nodes(one)), *empty], siblings).faults
+            if empty
+            else []
+        )
+
+    faults = faults_of(cluster)
+    earlier = replace(siblings, cluster=old).readable_cluster() if faults else None
+    known = faults_of(earlier) if earlier else []
+    return [fault for fault in faults if fault not in known]
 
 
 def _first_of_each_pool(nodes: Sequence[Node]) -> list[Node]:

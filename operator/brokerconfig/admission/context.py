@@ -60,6 +60,19 @@ class Siblings:
                 break
         return nodes
 
+    def nodes_of_empty_pools(self, cluster: Cluster) -> list[Node]:
+        """The first pod of each pool that has none and has had none, so that its keys are checked too."""
+        present = {node.pool for node in self.nodes(cluster)}
+        empty = (
+            self.stateful_sets[pool.stateful_set] for pool in cluster.spec.pools if pool.name not in present
+        )
+        return cluster.nodes(
+            {
+                one.name: replace(one, ordinals=range(one.ordinals.start, one.ordinals.start + 1))
+                for one in empty
+            }
+        )
+
     def _with_pods(self, cluster: Cluster, pool: Pool, assumed: int) -> StatefulSet:
         name = pool.stateful_set
         found = self.stateful_sets.get(name)

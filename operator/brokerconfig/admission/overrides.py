@@ -8,7 +8,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.reading import MAX_SEARCHES
 from brokerconfig.catalog.suggestions import is_mistake
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.desired import resolve
+from brokerconfig.planning.desired import Desired, resolve
 from brokerconfig.planning.live_trials import objections
 from brokerconfig.planning.overrides import Override, check_shape, read_override
 from brokerconfig.planning.preview import preview
@@ -29,8 +29,12 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     others = [one for one in siblings.overrides if one.name != new.name]
     after = resolve(cluster, [*others, new], nodes, siblings.ledger, siblings.now)
     outcome = after.overrides[new.name]
-    # A rule over keys that are all its own is broken whatever it inherits.
-    own = [one for one in outcome.faults if one.keys and set(one.keys) <= written.layer.values.keys()]
+    own = _own_faults(new.name, after)
+    empty = siblings.nodes_of_empty_pools(cluster)
+    if empty or (own and not siblings.ledger.booted):
+        # The checks of a first boot go by the number of pods, which is up to the StatefulSets.
+        booted = siblings.ledger.model_copy(update={"booted": True, "founding": after.founding})
+        own = _own_faults(new.name, resolve(cluster, [*others, new], [*nodes, *empty], booted, siblings.now))
     if own and not written.layer.faults:
         return Judgement(own, list(written.layer.warnings))
 
@@ -52,6 +56,14 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     before = resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
     warnings += objections.foresee(cluster, before, after, siblings.ledger)
     return Judgement([], [*warnings, *preview(cluster, before, after, siblings.ledger, siblings.now)])
+
+
+def _own_faults(name: str, desired: Desired) -> list[Finding]:
+    """A rule over keys that are all its own is broken whatever it inherits."""
+    outcome = desired.overrides[name]
+    return [
+        one for one in outcome.faults if one.keys and set(one.keys) <= outcome.written.layer.values.keys()
+    ]
 
 
 def _wrong_after_any_commit(new: Manifest, written: Override, cluster: Cluster) -> list[Finding]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.units import Unit
-from brokerconfig.catalog.values import Type, Value
+from brokerconfig.catalog.values import Type, Value, show
 
 
 class Mode(enum.Enum):
@@ -140,6 +140,15 @@ class Catalog:
         """A plugin's key is judged by its name."""
         key = self.find(name)
         return key.loads_code if key else bool(self._loads_code(name))
+
+    def retention_unit(self, name: str) -> Unit | None:
+        """A key that can delete data is shown with its unit, so that 30s typed for 30d stands out."""
+        key = self.find(name)
+        return key.unit if key and key.protects_data else None
+
+    def show_change(self, name: str, old: Value | None, new: Value | None) -> str:
+        unit = self.retention_unit(name)
+        return f"{name} {show(old, unit)} -> {show(new, unit)}"
 
     def effective(self, name: str, values: Mapping[str, Value]) -> Value | None:
         """What a broker with these values runs for a head key."""

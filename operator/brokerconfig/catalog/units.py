@@ -44,6 +44,9 @@ _UNIT_SUFFIX = {
     Unit.HOURS: "h",
 }
 
+_TIMES_SHOWN = ("d", "h", "m", "s", "ms", "us", "ns")
+_SIZES_SHOWN = ("k", "Ki", "M", "Mi", "G", "Gi", "T", "Ti", "P", "Pi")
+
 _TERM = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?([A-Za-z]{1,3}) ?")
 _TERMS = re.compile(f"(?:{_TERM.pattern}){{1,8}}")
 
@@ -62,3 +65,16 @@ def amount(text: str, unit: Unit) -> Fraction | None:
     if any(suffix not in factors for _, suffix in terms):
         return None
     return Fraction(sum(Fraction(number) * factors[suffix] for number, suffix in terms), divisor)
+
+
+def spell(count: int, unit: Unit) -> str:
+    """A positive amount as people write it, such as 30d or 50Mi. `amount` reads it back exactly."""
+    if unit not in _UNIT_SUFFIX:
+        exact = (suffix for suffix in _SIZES_SHOWN if count % _BYTES[suffix] == 0)
+        suffix = max(exact, key=_BYTES.__getitem__, default="")
+        return f"{count // _BYTES.get(suffix, 1)}{suffix}"
+    rest, text = count * _NANOSECONDS[_UNIT_SUFFIX[unit]], ""
+    for suffix in _TIMES_SHOWN:
+        whole, rest = divmod(rest, _NANOSECONDS[suffix])
+        text += f"{whole}{suffix}" if whole else ""
+    return text

@@ -78,12 +78,15 @@ def same(one: Value | None, other: Value | None) -> bool:
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
-def show(value: Value | None) -> str:
-    """A value for a message: one line, of bounded length."""
+def show(value: Value | None, unit: Unit | None = None) -> str:
+    """A value for a message: one line, of bounded length. With a unit, as in 30d or 50Mi."""
     if value is None:
         return "unset"
     if isinstance(value, bool):
         return "true" if value else "false"
+    # The largest number stands for no limit, and is known by its digits.
+    if unit and isinstance(value, int) and 0 < value < INT64_MAX:
+        return units.spell(value, unit)
     text = _joined(value)
     if len(text) > _SHOWN_LENGTH:
         text = text[:_SHOWN_LENGTH] + "..."

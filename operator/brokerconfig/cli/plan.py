@@ -51,7 +51,8 @@ def plan(
 ) -> None:
     """Show what would change live, and who would restart.
 
-    It changes nothing and contacts no broker. Exits 1 if anything would restart, be denied or stall.
+    It changes nothing and contacts no broker. Exits 1 if anything would restart, stop, be denied or stall,
+    or if data may be discarded.
     """
     from brokerconfig.cli import plan_report, problems
     from brokerconfig.manifests.objects import OUR_KINDS
@@ -66,12 +67,13 @@ def plan(
         given, baseline = _against_cluster(paths, namespace, context, kubeconfig)
 
     objects, deleted = given.objects, set()
+    # What could not be read is neither deleted nor lacking.
+    is_whole = not any(one.fails for one in given.problems)
     if delete:
         objects, deleted = [], {one.identity for one in given.objects if one.kind in OUR_KINDS}
-    # What could not be read is not thereby deleted.
-    elif (bool(against) if prune is None else prune) and not any(one.fails for one in given.problems):
+    elif (bool(against) if prune is None else prune) and is_whole:
         deleted = pruned(baseline.world, objects, offline=bool(against), asked_for=bool(prune))
-    in_doubt = bool(against) and prune is None and not delete
+    in_doubt = bool(against) and prune is None and not delete and is_whole
     comparison = compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
     found = problems.in_order([*given.problems, *comparison.problems])
     report = plan_report.Report(comparison.outlooks, found, given.notes)
@@ -81,8 +83,8 @@ def plan(
         printing.show(
             plan_report.as_markdown(report) if output is Format.markdown else plan_report.as_text(report)
         )
-    restarts = any(one.restarts for one in report.outlooks)
-    raise typer.Exit(FAILS if restarts or any(one.fails for one in found) else 0)
+    disrupts = any(one.restarts or one.stops or one.discards for one in report.outlooks)
+    raise typer.Exit(FAILS if disrupts or any(one.fails for one in found) else 0)
 
 
 def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "tuple[Input, Baseline]":

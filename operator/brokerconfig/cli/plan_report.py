@@ -186,8 +186,12 @@ def _change(change: Change) -> str:
     if change.key.startswith("("):
         what = ": ".join(filter(None, (change.key.strip("()"), change.detail)))
     else:
-        what = f"{change.key} {'changes' if change.hidden else f'{show(change.old)} -> {show(change.new)}'}"
+        what = f"{change.key} {'changes' if change.hidden else ' -> '.join(_sides(change))}"
     return f"{what} ({_where(change)})"
+
+
+def _sides(change: Change) -> tuple[str, str]:
+    return show(change.old, change.unit), show(change.new, change.unit)
 
 
 def _where(change: Change) -> str:
@@ -197,7 +201,7 @@ def _where(change: Change) -> str:
 
 
 def _loss(line: str) -> str:
-    return line.replace("may discard data in", "possibly, in")
+    return line.replace("may discard data by", "possibly, by")
 
 
 def _cause(restart: Restart) -> str:
@@ -206,9 +210,7 @@ def _cause(restart: Restart) -> str:
 
 
 def _row(how: str, change: Change) -> str:
-    values = (
-        ("", _code(change.detail)) if change.hidden else (_code(show(change.old)), _code(show(change.new)))
-    )
+    values = ("", _code(change.detail)) if change.hidden else tuple(map(_code, _sides(change)))
     return f"| {how} | {_code(change.key)} | {' | '.join(values)} | {_prose(_where(change))} |"
 
 

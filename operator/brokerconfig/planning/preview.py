@@ -5,7 +5,7 @@ from datetime import datetime
 
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, show
-from brokerconfig.engines.nodes import Founding, Values
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.planning import live_restarts
 from brokerconfig.planning.clusters import Cluster
@@ -13,9 +13,12 @@ from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.discards import broker_keys, holds
 from brokerconfig.planning.layers import mode_of
 from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.live_trials.changes import is_harmless, is_tried
 from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.placeholders import expand
 from brokerconfig.planning.running import as_running, edited_keys
+
+TRIAL = "trial: "
 
 
 def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime) -> list[str]:
@@ -23,9 +26,7 @@ def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, n
     runs = as_running(cluster.catalog, before, ledger)
     for name, wanted in after.brokers.items():
         if name in before.brokers:
-            for line in _changes(
-                cluster, after.founding, before.brokers[name], runs.brokers[name], wanted, ledger
-            ):
+            for line in _changes(cluster, after, before.brokers[name], runs.brokers[name], wanted, ledger):
                 counts[line] = counts.get(line, 0) + 1
     quotas = (
         (slot, before.quotas.get(slot), after.quotas.get(slot))
@@ -33,7 +34,12 @@ def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, n
     )
     return [
         *_discards(cluster, before, runs, after, ledger, now),
-        *(f"{line} ({counted(count, 'broker')})" for line, count in sorted(counts.items())),
+        *sorted(line for line in counts if line.startswith(TRIAL)),
+        *(
+            f"{line} ({counted(count, 'broker')})"
+            for line, count in sorted(counts.items())
+            if not line.startswith(TRIAL)
+        ),
         *(
             f"live: {key} {show(old)} -> {show(new)} ({client})"
             for (client, key), old, new in quotas
@@ -43,7 +49,7 @@ def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, n
 
 
 def _changes(
-    cluster: Cluster, founding: Founding, before: Wanted, runs: Wanted, after: Wanted, ledger: Ledger
+    cluster: Cluster, desired: Desired, before: Wanted, runs: Wanted, after: Wanted, ledger: Ledger
 ) -> Iterator[str]:
     catalog, entry = cluster.catalog, ledger.brokers.get(after.node.name)
     # An earlier edit may still wait for its restart, so a restart is judged against what runs.
@@ -52,12 +58,13 @@ def _changes(
     started = {**expand(running, after.node), **live, **before.identity}
     changed = edited_keys(catalog, before.values, after.values)
     live_keys = {key for key in changed if mode_of(catalog, key) is Mode.LIVE}
-    stuck = live_restarts.foresee(cluster, founding, started, after) if live_keys else frozenset()
+    stuck = live_restarts.foresee(cluster, desired.founding, started, after) if live_keys else frozenset()
     for key in changed:
         old, new = catalog.effective(key, runs.values), catalog.effective(key, after.values)
         if key in live_keys - stuck and old == new:
             yield f"no change: {key} goes back to the value that is running"
         elif key in live_keys - stuck:
+            yield from _trial(cluster, desired, after, key, old, new)
             yield f"live: {_change(catalog, key, old, new)}"
         elif (old := catalog.effective(key, started)) == new:
             yield f"no restart: {key} goes back to the value that is running"
@@ -66,6 +73,18 @@ def _changes(
             sides = (started, after.live) if key in live_keys else (running, after.at_start)
             change = _change(catalog, key, *(catalog.effective(key, side) for side in sides))
             yield f"needs our file mounted: {change}" if entry and entry.foreign else f"restart: {change}"
+
+
+def _trial(
+    cluster: Cluster, desired: Desired, wanted: Wanted, name: str, old: Value | None, new: Value | None
+) -> Iterator[str]:
+    key = cluster.catalog.find(name)
+    if key is None or new is None or not is_tried(key) or is_harmless(key, old, new):
+        return
+    addresses = {other.node: "" for other in desired.brokers.values()}
+    if not cluster.engine.check_live(wanted.node, name, wanted.values, addresses):
+        where = "one broker at a time" if key.each_broker_tries else "one broker first"
+        yield f"{TRIAL}{name} is tried on {where}, and is taken back if that broker stops serving"
 
 
 def _discards(
@@ -81,7 +100,7 @@ def _discards(
             continue
         resource, annotation = broker_keys.reporter_of(cluster, after, proposal)
         yield (
-            f"may discard data in every queue that inherits {some_of(sorted(proposal.keys))}; "
+            f"may discard data by {some_of(dict.fromkeys(map(str, proposal.changes)), 3)}; "
             f"{holds.forewarning([proposal], resource, annotation)}"
         )
 
@@ -89,4 +108,4 @@ def _discards(
 def _change(catalog: Catalog, name: str, old: Value | None, new: Value | None) -> str:
     key = catalog.find(name)
     # A key that we do not know may hold a secret.
-    return f"{name} {show(old)} -> {show(new)}" if key and not key.sensitive else f"{name} changes"
+    return catalog.show_change(name, old, new) if key and not key.sensitive else f"{name} changes"

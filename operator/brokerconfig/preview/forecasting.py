@@ -25,7 +25,7 @@ from brokerconfig.planning.layers import mode_of
 from brokerconfig.planning.ledger import Purpose
 from brokerconfig.planning.placeholders import expand, generalise
 from brokerconfig.planning.plan import Plan
-from brokerconfig.planning.preview import preview
+from brokerconfig.planning.preview import TRIAL, preview
 from brokerconfig.planning.running import as_running, edited_keys
 from brokerconfig.planning.workloads import StatefulSet
 from brokerconfig.preview.facts import Facts
@@ -63,7 +63,11 @@ class Forecast:
             outlook.at_restart = _grouped(self._restart_changes(outlook, planned))
             lines = preview(self._cluster, self._earlier, planned.desired, self._brokers.ledger, self._now)
             outlook.discards += (line for line in lines if line.startswith("may discard"))
-            outlook.notes += (line for line in lines if line.startswith(("no restart", "no change")))
+            outlook.notes += (
+                line.removeprefix(TRIAL)
+                for line in lines
+                if line.startswith(("no restart", "no change", TRIAL))
+            )
         earlier, later = self._earlier.brokers.keys(), [node.name for node in self._nodes]
         outlook.added = [name for name in later if name not in earlier]
         outlook.removed = [name for name in earlier if name not in later]
@@ -201,6 +205,7 @@ class Forecast:
         assert planned.desired and planned.actions
         catalog, after, queues = self._cluster.catalog, planned.desired, planned.actions.ledger.queues
         reports = self._brokers.reports(self._cluster, queues)
+        queue_catalog = self._cluster.engine.queues.catalog(catalog.version)
         for restart in (*outlook.restarts, *outlook.held_back):
             wanted, earlier = after.brokers[restart.pod], self._earlier.brokers.get(restart.pod)
             stateful_set = self._stateful_set(wanted.node)
@@ -222,6 +227,7 @@ class Forecast:
                         None if value == "" else value,
                         [restart.pod],
                         earlier=is_old,
+                        unit=queue_catalog.retention_unit(parts[1]),
                     )
                 else:
                     runs = self._started_with(restart.pod, reports)
@@ -282,7 +288,7 @@ def _change(catalog: Catalog, node: Node, name: str, old: Value | None, new: Val
     if key is None or key.sensitive:
         return Change(name, None, None, [node.name], hidden=True)
     shown = generalise({side: one for side, one in (("old", old), ("new", new)) if one is not None}, node)
-    return Change(name, shown.get("old"), shown.get("new"), [node.name])
+    return Change(name, shown.get("old"), shown.get("new"), [node.name], unit=catalog.retention_unit(name))
 
 
 def _grouped(changes: Iterable[Change]) -> list[Change]:

@@ -28,7 +28,8 @@ from brokerconfig.preview.worlds import ASSUMED_PODS, Scene, World
 
 # Admission's warnings are sentences. These tell a plan, or a stall that is found again with its field.
 _PLAN = re.compile(
-    r"(live|restart|no restart|no change|needs our file mounted|discards data): |may discard |pool \S+ ch"
+    r"(live|trial|restart|no restart|no change|needs our file mounted|discards data): "
+    r"|may discard |pool \S+ ch"
 )
 _FOUND_AGAIN = re.compile(
     r"(QueuePolicy \S+ )?will stall: |(BrokerOverride \S+ )?will be left out: |\S+ beats \S+ on "

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import Value
 from brokerconfig.manifests.objects import Identity
 
@@ -21,6 +22,8 @@ class Change:
     earlier: bool = False
     """It waited for a restart before this change, too."""
     detail: str = ""
+    unit: Unit | None = None
+    """In which its values are shown to people."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -95,7 +95,7 @@ def test_plan_takes_one_edited_object_and_the_rest_from_the_cluster(shop):
     assert answer["restarts"][0]["namespace"] == NAMESPACE
     assert answer["clusters"][0]["revision"] in answer["clusters"][0]["waits"][0]["message"]
 
-    code, answer = plan("bc/orders", {"spec": {"config": {"log.retention.hours": 96}}})
+    code, answer = plan("bc/orders", {"spec": {"config": {"log.retention.hours": 9600}}})
     assert (code, answer["clusters"][0]["live"][0]["on"]) == (0, ["orders-0", "orders-2"])
 
     answer = plan("bc/orders", {"metadata": {"annotations": {"brokerconfig.dev/restart": "now"}}})[1]

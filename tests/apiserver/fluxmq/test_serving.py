@@ -2,10 +2,17 @@
 
 import pytest
 
+from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.engines.live import Alteration
 from brokerconfig.engines.queues import Change
 
 SLOW = {"rate": 0.001, "burst": 1}
+
+
+@pytest.fixture
+def any_value(monkeypatch):
+    """Admission refuses a limit of one session, which is the only one that an idle node has no room under."""
+    monkeypatch.setattr(Allowed, "objection", lambda *_: None)
 
 
 async def verdict(nodes, config):
@@ -47,7 +54,7 @@ async def test_the_probes_do_not_use_up_a_limit_that_would_do(one):
     assert [await one.admin.probe(one.nodes[0], ["ratelimit.enabled"]) for _ in range(3)] == [""] * 3
 
 
-async def test_a_node_needs_room_for_sessions_and_a_qos_for_its_queues(one):
+async def test_a_node_needs_room_for_sessions_and_a_qos_for_its_queues(one, any_value):
     one.write()
     await one.start()
     assert "leaves no room" in await verdict(one, {"session.max_sessions": 1})
@@ -57,7 +64,7 @@ async def test_a_node_needs_room_for_sessions_and_a_qos_for_its_queues(one):
     assert await verdict(one, {"broker.max_qos": 1}) == ""
 
 
-async def test_a_listener_that_wants_a_login_is_not_taken_for_a_failure(one):
+async def test_a_listener_that_wants_a_login_is_not_taken_for_a_failure(one, any_value):
     callout = {"auth.external": {"url": "http://$(POD_FQDN):1", "transport": "http", "timeout": "100ms"}}
     one.write(callout)
     await one.start()

@@ -76,9 +76,7 @@ async def test_a_slipped_unit_is_held_and_its_token_lets_it_through(scene, kafka
         "queues": [scene.topic("pay")],
     }
     assert discard == {"token": discard["token"], **counts}
-    assert (
-        f"retention.ms {MONTH} -> 30000 is held" in condition(await scene.policy("pay"), "Stalled")["message"]
-    )
+    assert "retention.ms 30d -> 30s is held" in condition(await scene.policy("pay"), "Stalled")["message"]
     assert (await kafka.keys(scene.topic("pay")))["flush.ms"] == "1000"
     await stored.assert_intact("pay")
     assert "WouldDiscard" in await scene.events("pay")
@@ -242,7 +240,7 @@ async def test_an_edit_of_a_held_key_is_previewed_with_the_token_that_it_needs(s
 
     await scene.edit("pay", retention={"maxAge": "1d"})
     token = (await held(scene))["token"]
-    assert live.startswith(f"live: retention.ms {MONTH} -> 86400000")
+    assert live.startswith("live: retention.ms 30d -> 1d")
     assert (warning[-8:], planned[-8:]) == (token, token)
 
 

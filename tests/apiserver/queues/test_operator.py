@@ -38,7 +38,7 @@ async def test_a_team_creates_edits_and_deletes_its_queue(kubectl: Kubectl, kafk
 
     assert "cannot be taken away" in apply(kubectl, "team.audit", partitions=1).stderr
     edited = apply(kubectl, "team.audit", retention={"maxAge": "1h"}, deletionPolicy="Delete")
-    assert "live: retention.ms unset -> 3600000 (queue team.audit)" in edited.stderr
+    assert "live: retention.ms unset -> 1h (queue team.audit)" in edited.stderr
     assert "discards data" in edited.stderr
     kubectl(*wait)
     assert await kafka.keys("team.audit") == {"retention.ms": "3600000"}

@@ -54,7 +54,7 @@ def test_each_way_to_a_shorter_retention_is_held_until_it_is_approved(kafka, sto
     kafka.await_applied(keep)
 
     kafka.override("keep", {"all": True}, {AGE: "20h"})
-    assert_held(kafka, f"{AGE} 1728000000 -> 72000000 is held", keep)
+    assert_held(kafka, f"{AGE} 20d -> 20h is held", keep)
     kafka.override("keep", {"all": True}, {"compression.type": "producer"})
     assert_held(kafka, "the key is no longer declared", keep)
 

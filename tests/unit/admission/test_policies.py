@@ -82,12 +82,11 @@ def test_an_edit_answers_with_its_plan_and_its_hazards():
         [],
         [
             "live: cleanup.policy unset -> compact,delete (queue audit)",
-            "live: retention.ms 259200000 -> 86400000 (queue audit)",
+            "live: retention.ms 3d -> 1d (queue audit)",
             "live: partitions 3 -> 6 (queue audit)",
             "more partitions move keys: a key's new messages may be read before its old ones",
             "live: replicas 1 -> 3 (queue audit, copied under a throttle)",
-            "discards data: retention.ms 259200000 -> 86400000 drops the records beyond the new limit "
-            + held,
+            "discards data: retention.ms 3d -> 1d drops the records beyond the new limit " + held,
             "discards data: cleanup.policy delete -> compact,delete keeps only the last record of each key "
             + held,
         ],

@@ -17,6 +17,7 @@ from tests.unit.cli.calling import MAIN, call_json, cluster, override, policy, s
 from tests.unit.specs import NOW
 
 THREADS = {"num.io.threads": 9}
+CLASH = {"broker.heartbeat.interval.ms": 5000, "broker.session.timeout.ms": 5000}
 OTHER = {"name": "other", "statefulSet": "other"}
 SPLIT = {"pools": [{**MAIN, "roles": ["broker"]}, {**OTHER, "roles": ["controller"], "firstId": 100}]}
 NARROW = {"pools": [MAIN, {**OTHER, "roles": ["broker"], "firstId": 1}]}
@@ -70,3 +71,31 @@ def test_validate_passes_a_pool_with_no_pods(spec):
     files = stream(cluster(**spec), *workloads(0), policy("a", replicas=3))
     code, answer = call_json("validate", "-", input=files)
     assert (code, answer["faults"]) == (0, [])
+
+
+def with_empty_pool(config=None, **spec):
+    pool = {**OTHER, "roles": ["broker"], "firstId": 100, "config": config or {}}
+    return Manifest.of(cluster(pools=[MAIN, pool], **spec))
+
+
+def beside_an_empty_stateful_set():
+    siblings = stopped({}, 3)
+    empty = replace(siblings.stateful_sets["orders"], name="other", service="other")
+    return replace(siblings, stateful_sets={**siblings.stateful_sets, "other": empty})
+
+
+def test_a_new_pool_with_no_pods_is_checked_and_counts_for_no_broker():
+    siblings = beside_an_empty_stateful_set()
+
+    (fault,) = judge_cluster(with_empty_pool(CLASH), siblings.cluster, siblings).faults
+    assert fault.path.startswith("spec.pools[1].config.broker.")
+    valid = judge_cluster(with_empty_pool(), siblings.cluster, siblings)
+    assert (valid.faults, valid.warnings) == ([], [])
+
+    clashing = Manifest.of(override("x", CLASH, {"pools": ["other"]}))
+    assert len(judge_override(clashing, replace(siblings, cluster=with_empty_pool())).faults) == 1
+
+
+def test_an_empty_pool_that_was_wrong_before_blocks_no_other_edit():
+    edited = with_empty_pool(CLASH, rollout={"approval": "Manual"})
+    assert judge_cluster(edited, with_empty_pool(CLASH), beside_an_empty_stateful_set()).faults == []

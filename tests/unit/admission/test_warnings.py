@@ -14,7 +14,7 @@ def started_with(config, since=None):
 
 def test_the_most_disruptive_come_first():
     ordered = [
-        "may discard data in every queue that inherits log.retention.ms",
+        "may discard data by log.retention.ms 7d -> 1m",
         "discards data: retention.ms 7d -> 1d",
         "QueuePolicy pay/invoices will stall: too many replicas",
         "will stall: spec.pools: no controller",

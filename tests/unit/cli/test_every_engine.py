@@ -32,7 +32,7 @@ def plan(tmp_path):
         (tmp_path / "before.yaml").write_text(stream(*before))
         code, answer = call_json("plan", "-", "--against", tmp_path, input=stream(*after))
         assert answer["faults"] == []
-        assert code == bool(answer["restarts"])
+        assert code == bool(answer["restarts"] or any(one["discardsData"] for one in answer["clusters"]))
         return answer
 
     return plan

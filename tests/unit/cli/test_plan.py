@@ -66,10 +66,10 @@ def test_a_plan_tells_what_goes_live_who_restarts_what_waits_and_what_is_discard
     assert done.exit_code == 1
     assert done.stdout.splitlines() == [
         "BrokerCluster default/orders (kafka)",
-        "  live: log.retention.ms 604800000 -> 3600000 (3 brokers)",
+        "  live: log.retention.ms 7d -> 1h (3 brokers)",
         "  live: num.io.threads 8 -> 16 (3 brokers)",
         "  restart: num.partitions 1 -> 3 (orders-1)",
-        "  discards data: possibly, in every queue that inherits log.retention.ms; if unread messages, or "
+        "  discards data: possibly, by log.retention.ms 7d -> 1h; if unread messages, or "
         "nearly all, would go, it is held until brokercluster/orders has brokerconfig.dev/discard=34a4c832",
         "  Restarts, in order:",
         "    1. orders-1  num.partitions",
@@ -150,7 +150,7 @@ def test_a_shorter_retention_of_a_queue_discards_data(plan):
     before, after = (policy("audit", retention={"maxAge": age}) for age in ("3d", "1d"))
     (outlook,) = plan([cluster(), before], [after])[1]["clusters"]
 
-    assert outlook["queues"] == ["retention.ms 259200000 -> 86400000 (queue audit)"]
+    assert outlook["queues"] == ["retention.ms 3d -> 1d (queue audit)"]
     assert "retention.ms" in outlook["discardsData"][0]
 
 

@@ -22,8 +22,10 @@ def keeping(name, age, metadata=None, **spec):
 def plan(tmp_path):
     def plan(before, after, *flags):
         (tmp_path / "before.yaml").write_text(stream(*before))
-        said = call("plan", "-", "--against", tmp_path / "before.yaml", *flags, input=stream(*after)).stdout
+        done = call("plan", "-", "--against", tmp_path / "before.yaml", *flags, input=stream(*after))
+        said = done.stdout
         assert "Plan:" in said
+        assert done.exit_code == bool(re.search(r"discards data:|stops:|Restarts,|error:|would stall:", said))
         return said
 
     return plan
@@ -155,7 +157,7 @@ LONG = keeping("long", "365d", match="*", priority=5)
 )
 def test_what_one_policy_does_to_anothers_queues_is_a_discard(plan, before, after, reporter):
     said = plan([cluster(), *before], [cluster(), *after])
-    assert re.search(rf"discards data: retention.ms 31536000000 -> .* until queuepolicy/{reporter} has", said)
+    assert re.search(rf"discards data: retention.ms 365d -> .* until queuepolicy/{reporter} has", said)
 
 
 def test_a_commit_that_carries_its_token_is_not_said_to_be_held(plan):
@@ -165,3 +167,28 @@ def test_a_commit_that_carries_its_token_is_not_said_to_be_held(plan):
         before, [cluster(), keeping("audit", "30s", {"annotations": {"brokerconfig.dev/discard": token}})]
     )
     assert "queuepolicy/audit approves that with its annotation, so nothing holds it" in said
+
+
+@pytest.mark.parametrize("broken", [policy("doomed", partitions="x"), policy("doomed", {"labels": 7})])
+def test_a_policy_that_fails_the_schema_is_neither_lacking_nor_deleted(plan, broken):
+    said = plan([cluster(), DOOMED, KEPT], [cluster(), broken, KEPT])
+    assert re.findall("error|lacks|deleted", said) == ["error"]
+
+
+def test_a_slipped_unit_is_shown_as_it_was_written_and_keeps_its_token(plan):
+    said = plan([cluster(), keeping("inv", "30d")], [cluster(), keeping("inv", "30s")])
+    assert (said.count("retention.ms 30d -> 30s"), "discard=a3e6fefe" in said) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("spec", "key", "old", "new"),
+    [
+        ({}, "log.retention.bytes", "1Ti", "50M"),
+        ({}, "log.retention.ms", "1d12h", "1s500ms"),
+        ({"engine": "rocketmq", "version": "5.5"}, "fileReservedTime", "30d", "1h"),
+    ],
+)
+def test_a_brokers_retention_is_shown_as_it_was_written(plan, spec, key, old, new):
+    said = plan([cluster({key: old}, **spec)], [cluster({key: new}, **spec)])
+    assert f"live: {key} {old} -> {new} (" in said
+    assert f"discards data: possibly, by {key} {old} -> {new};" in said

@@ -38,7 +38,8 @@ def plan(tmp_path):
         (tmp_path / "before.yaml").write_text(stream(*before))
         code, answer = call_json("plan", "-", "--against", tmp_path / "before.yaml", input=stream(*after))
         restarts = [restart for outlook in answer["clusters"] for restart in outlook["restarts"]]
-        assert code == bool(answer["faults"] or restarts)
+        discards = any(outlook["discardsData"] for outlook in answer["clusters"])
+        assert code == bool(answer["faults"] or restarts or discards)
         return said(answer["faults"]), restarts
 
     return run

@@ -349,4 +349,4 @@ def test_only_volumes_with_data_start_on_an_unlimited_retention_until_it_is_judg
     again.manifest = replace(cluster({"log.retention.ms": 30_000}), uid="second")
     again.losses = [Loss("pay", 1, 1000)]
     assert [report.effective["log.retention.ms"] for report in again.settle().running.values()] == [-1] * 3
-    assert said(again.planned)[0].startswith("WouldDiscard: log.retention.ms -1 -> 30000")
+    assert said(again.planned)[0].startswith("WouldDiscard: log.retention.ms -1 -> 30s")

@@ -41,7 +41,7 @@ jobs:
           "$GITHUB_WORKSPACE/render" > "$RUNNER_TEMP/before.yaml"
       - name: Plan
         working-directory: ${{ runner.temp }}
-        # Exit 1 means that something restarts or is invalid. Only the latter fails the job, in the last step.
+        # Exit 1 means that something disrupts or is invalid. Only the latter fails the job, in the last step.
         run: |
           brokerconfig plan after.yaml --against before.yaml -o markdown > plan.md || [ $? = 1 ]
           cat plan.md >> "$GITHUB_STEP_SUMMARY"

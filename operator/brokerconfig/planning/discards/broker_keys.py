@@ -254,7 +254,7 @@ def _changes(
             reporter, cause, source = _origin(
                 desired, _acceptance(desired, wanted, key, new), accepted.get(key), now
             )
-            by_key[key] = reporter, KeyChange(key, old, new, cause, source)
+            by_key[key] = reporter, KeyChange(key, old, new, cause, source, catalog.retention_unit(key))
     return _BrokerChanges(transition, by_key)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from brokerconfig.api import names
 from brokerconfig.api.status import Discard, Reason
-from brokerconfig.catalog.values import show
 from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.wording import some_of
@@ -55,7 +54,7 @@ def hold(
 def describe(changes: Iterable[KeyChange]) -> str:
     def one_change(change: KeyChange) -> str:
         cause = change.cause.value.format(source=change.source)
-        return f"{change.key} {show(change.old)} -> {show(change.new)}{f' ({cause})' if cause else ''}"
+        return f"{change}{f' ({cause})' if cause else ''}"
 
     return some_of(map(one_change, changes), 3)
 
@@ -88,7 +87,7 @@ def discard_status(concerns: Iterable[Concern]) -> Discard | None:
 
 def _as_one(holds: Sequence[Hold]) -> Hold:
     first = holds[0]
-    changes = sorted({change for held in holds for change in held.proposal.changes}, key=str)
+    changes = sorted({change for held in holds for change in held.proposal.changes}, key=repr)
     losses = (loss for held in holds for loss in held.losses)
     proposal = replace(first.proposal, changes=tuple(changes))
     return hold(proposal, losses, first.resource, first.annotation, first.slots)

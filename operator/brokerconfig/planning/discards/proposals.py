@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.units import Unit
+from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.ledger import digest
@@ -45,6 +46,10 @@ class KeyChange:
     cause: Cause = Cause.EDIT
     source: str = ""
     """The override or policy that has ended."""
+    unit: Unit | None = None
+
+    def __str__(self) -> str:
+        return f"{self.key} {show(self.old, self.unit)} -> {show(self.new, self.unit)}"
 
     @property
     def scope(self) -> tuple[str, str]:

@@ -24,7 +24,11 @@ def keys_to_try(draft: Draft) -> list[Key]:
         for name in (*broker.wanted.live, *broker.entry.applied, *broker.entry.trials)
     }
     keys = filter(None, map(draft.cluster.catalog.find, sorted(names)))
-    return [key for key in keys if key.needs_canary and not key.sensitive and not key.volatile]
+    return [key for key in keys if is_tried(key)]
+
+
+def is_tried(key: Key) -> bool:
+    return key.needs_canary and not key.sensitive and not key.volatile
 
 
 def risky_changes(draft: Draft, key: Key) -> list[RiskyChange]:

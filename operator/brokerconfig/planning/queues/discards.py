@@ -113,9 +113,8 @@ def proposals_for(
     changes = []
     for key in sorted(keys_that_discard(terms, change.before, change.after)):
         reporter, cause, source = _origin(roster, queue, merged, key)
-        changes.append(
-            (reporter, KeyChange(key, change.before.get(key), change.after.get(key), cause, source))
-        )
+        old, new, unit = change.before.get(key), change.after.get(key), terms.catalog.retention_unit(key)
+        changes.append((reporter, KeyChange(key, old, new, cause, source, unit)))
     return propose(changes, lambda id: covered_by_token(terms, policy) if (policy := roster.get(id)) else {})
 
 

@@ -35,7 +35,8 @@ def preview(
     if before or after.is_pattern:
         for key in sorted({*old, *after.values} - {*at_start, *taken_back}):
             if not same(old.get(key), after.values.get(key)):
-                yield f"live: {key} {show(old.get(key))} -> {show(after.values.get(key))} ({where})"
+                change = terms.catalog.show_change(key, old.get(key), after.values.get(key))
+                yield f"live: {change} ({where})"
     if before:
         yield from _reshaping(terms, before, after, where)
 
@@ -86,7 +87,7 @@ def _restarts(
         if not same(was, new):
             is_free = before is None and terms.rules.is_set_by_creation(key)
             caveat = ", only if it exists already" if is_free else ""
-            yield f"restart: {key} {show(was)} -> {show(new)} ({where}{caveat})"
+            yield f"restart: {terms.catalog.show_change(key, was, new)} ({where}{caveat})"
 
 
 def _reshaping(terms: Terms, before: Policy, after: Policy, where: str) -> Iterator[str]:

@@ -53,7 +53,7 @@ async def test_a_slip_is_held_while_the_rest_is_applied_and_its_token_lets_it_th
     counts = {"messages": 1000, "unread": 1000, "groups": ["billing"], "queues": ["pay"]}
     assert world.status()["discard"] == {"token": wanted, **counts}
     (event,) = world.events("WouldDiscard")
-    assert event.startswith(f"{AGE} {WEEK} -> 30000 is held")
+    assert event.startswith(f"{AGE} 7d -> 30s is held")
     assert await world.stays_quiet()
     await assert_holds(world, [WEEK] * 3)
 

@@ -71,10 +71,10 @@ async def test_a_longer_retention_than_the_held_one_is_judged_by_the_one_that_ru
     stop(world, {AGE: 30_000}, override)
     await world.until(lambda: world.reason(override) == "WouldDiscard")
     discard, live = await warnings(world, {AGE: 60_000}, override)
-    assert live == f"live: {AGE} 604800000 -> 60000 (3 brokers)"
+    assert live == f"live: {AGE} 7d -> 1m (3 brokers)"
 
     stop(world, {AGE: 60_000}, override)
-    await world.until(lambda: "-> 60000 is held" in world.message(override))
+    await world.until(lambda: "-> 1m is held" in world.message(override))
     assert discard.endswith(f"discard={world.status(override)['discard']['token']}")
 
 
@@ -120,13 +120,15 @@ async def test_an_expired_override_is_not_invalid_under_a_stricter_release(world
     assert (world.reason(), world.reason("busy")) == ("Applied", "Expired")
 
 
-@pytest.mark.parametrize("config", [{"num.io.threads": 64}, {"max.connections": 500}, {AGE: 10**10}])
+@pytest.mark.parametrize(
+    ("key", "value", "back"),
+    [("num.io.threads", 64, 8), ("max.connections", 500, 2**31 - 1), (AGE, "90d", "7d")],
+)
 @scenario
-async def test_reverting_a_value_that_runs_is_a_live_change(world, config):
-    world.configure(config)
+async def test_reverting_a_value_that_runs_is_a_live_change(world, key, value, back):
+    world.configure({key: value})
     await world.until("Applied")
-    ((key, value),) = config.items()
-    assert (await warnings(world, {}))[-1] == f"live: {key} {value} -> {keys.LIVE[key]} (3 brokers)"
+    assert (await warnings(world, {}))[-1] == f"live: {key} {value} -> {back} (3 brokers)"
 
 
 @scenario

@@ -59,7 +59,7 @@ def test_a_hold_tells_the_old_value_the_counts_and_the_groups_and_the_rest_is_ap
 
     assert planned.change.values == {"segment.bytes": 2**21}
     assert hold.message == (
-        "retention.ms 2592000000 -> 30000 is held, since it would delete up to 10 of the 1,000 messages of "
+        "retention.ms 30d -> 30s is held, since it would delete up to 10 of the 1,000 messages of "
         "audit, 4 of them unread by billing; to keep them, declare the old value; to delete them, annotate "
         f"queuepolicy/audit with brokerconfig.dev/discard={token}"
     )

@@ -55,8 +55,9 @@ def _limit(key: Key) -> Key:
 
 
 def _session() -> Iterator[Key]:
+    # Its trial wants room for a publisher and a subscriber.
     yield replace(
-        _limit(count("max_sessions", 10_000, "How many sessions a node holds.", 1)), each_broker_tries=True
+        _limit(count("max_sessions", 10_000, "How many sessions a node holds.", 2)), each_broker_tries=True
     )
     yield replace(
         count(

@@ -7,6 +7,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.config.traits import unit_of
 from brokerconfig.engines.nodes import Values
 
 MAX_AGE = "retention.ms"
@@ -31,7 +32,11 @@ _OF_A_BROKER = {**INHERITED_FROM, CLEANER: CLEANER, TIERING: TIERING}
 
 def of_topic(before: Values, after: Values) -> list[Finding]:
     return [
-        Finding("", f"{key} {show(before.get(key))} -> {show(after.get(key))} {effect}", (key,))
+        Finding(
+            "",
+            f"{key} {show(before.get(key), unit_of(key))} -> {show(after.get(key), unit_of(key))} {effect}",
+            (key,),
+        )
         for key, effect in _effects(before, after)
     ]
 
