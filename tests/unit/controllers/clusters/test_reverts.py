@@ -121,14 +121,18 @@ async def test_an_expired_override_is_not_invalid_under_a_stricter_release(world
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "back"),
-    [("num.io.threads", 64, 8), ("max.connections", 500, 2**31 - 1), (AGE, "90d", "7d")],
+    ("key", "value", "change"),
+    [
+        ("num.io.threads", 64, "64 -> 8"),
+        ("max.connections", 500, "500 -> 2147483647"),
+        (AGE, 7_776_000_000, "90d -> 7d"),
+    ],
 )
 @scenario
-async def test_reverting_a_value_that_runs_is_a_live_change(world, key, value, back):
+async def test_reverting_a_value_that_runs_is_a_live_change(world, key, value, change):
     world.configure({key: value})
     await world.until("Applied")
-    assert (await warnings(world, {}))[-1] == f"live: {key} {value} -> {back} (3 brokers)"
+    assert (await warnings(world, {}))[-1] == f"live: {key} {change} (3 brokers)"
 
 
 @scenario
