@@ -35,6 +35,12 @@ _TOOLS = {
 }
 
 
+def _tools(version: str) -> dict[str, str]:
+    if tuple(map(int, version.split("."))) < (4, 4):
+        return _TOOLS
+    return _TOOLS | {"kafka-configs": "org.apache.kafka.tools.ConfigCommand"}
+
+
 def tags(version: str = VERSION) -> tuple[str, str]:
     """The second tag names the same image, for tests that change a pod template."""
     return version, f"{version}-rebuilt"
@@ -75,7 +81,8 @@ def _archive_classes(root: Path, layout: Layout) -> None:
 def _add_kafka(root: Path, version: str, layout: Layout) -> None:
     shutil.copytree(toolchain.kafka_libs(version), _inside(root, layout.libs))
     scripts = {path.stem: path.read_text() for path in _FILES.glob("*.sh")} | {
-        name: f'#!/bin/sh\nexec @BIN@/kafka-run-class@SUFFIX@ {main} "$@"\n' for name, main in _TOOLS.items()
+        name: f'#!/bin/sh\nexec @BIN@/kafka-run-class@SUFFIX@ {main} "$@"\n'
+        for name, main in _tools(version).items()
     }
     for directory in (layout.bin, layout.config):
         _inside(root, directory).mkdir(parents=True, exist_ok=True)
