@@ -42,14 +42,14 @@ def test_throttle_one_broker(kafka):
 
 
 def test_a_log_level_is_put_back_after_a_restart_and_reverts_when_removed(kafka):
-    logger = "kafka.log.LogManager"
+    logger = "kafka.server.ReplicaManager"
     apply(kafka, "debug-for-a-while")
     assert [level_of(kafka, broker, logger) for broker in (0, 1)] == ["INFO", "DEBUG"]
 
     kafka.restart_by_hand("orders-1")
     assert level_of(kafka, 1, logger) == "DEBUG"
 
-    kafka.kubectl("delete", "brokeroverride/debug-log-manager")
+    kafka.kubectl("delete", "brokeroverride/debug-replica-manager")
     wait_for("the earlier level", lambda: level_of(kafka, 1, logger) == "INFO")
 
 
