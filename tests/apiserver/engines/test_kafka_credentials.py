@@ -19,7 +19,7 @@ from brokerconfig.engines.observations import Report
 from devtools.apiserver import free_ports
 from devtools.commands import run
 from devtools.waiting import wait_for
-from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, java
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, java
 from tests.certificates import Authority
 
 NAME = "k-0.k.shop.svc"
@@ -80,7 +80,7 @@ def target(ports, protocol, credentials, name=NAME):
 
 
 async def read(admin, target):
-    return (await admin.read([target], Kafka().catalog("4.3"), None))["k-0"]
+    return (await admin.read([target], Kafka().catalog(VERSION), None))["k-0"]
 
 
 @contextlib.asynccontextmanager
@@ -144,7 +144,7 @@ async def test_the_served_certificate_is_read_with_no_credentials(ports, listene
 
 
 async def test_a_new_operator_takes_back_a_limit_that_has_closed_its_own_way_in(ports):
-    limit, catalog = "listener.name.sasl_ssl.max.connections", Kafka().catalog("4.3")
+    limit, catalog = "listener.name.sasl_ssl.max.connections", Kafka().catalog(VERSION)
     between_brokers = target(ports, "PLAINTEXT", Credentials())
     node = replace(between_brokers.node, roles=("broker", "controller"))
     listeners = f"SASL_SSL://:{ports['SASL_SSL']},CONTROLLER://:{ports['CONTROLLER']}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import subprocess
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -24,6 +25,8 @@ from devtools.commands import run
 from devtools.toolchain import java_bin, kafka_libs
 from devtools.waiting import wait_for
 
+RELEASE = os.environ.get("BROKERCONFIG_TEST_KAFKA", "4.3.1")
+VERSION = RELEASE.rpartition(".")[0]
 HOST = "127.0.0.1"
 CLUSTER_ID = "cXVldWVzLXRlc3RzLTAwMQ"
 RACKS = ("a", "a", "b")
@@ -32,7 +35,7 @@ TOPIC, GROUP, BROKER = 2, 3, 4
 
 def java(heap: str = "192m", jars: Sequence[Path] = ()) -> list[str]:
     flags = (f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
-    return [str(java_bin() / "java"), *flags, "-cp", ":".join([f"{kafka_libs('4.3.1')}/*", *map(str, jars)])]
+    return [str(java_bin() / "java"), *flags, "-cp", ":".join([f"{kafka_libs(RELEASE)}/*", *map(str, jars)])]
 
 
 @contextlib.contextmanager

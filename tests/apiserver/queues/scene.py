@@ -18,7 +18,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import BROKER_CLUSTERS, EVENTS, QUEUE_POLICIES, SECRETS, Json, Resource
 from brokerconfig.planning.concerns import Concern
-from tests.apiserver.queues.brokers import CLUSTER_ID, HOST
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION
 
 LEDGER = "orders-state-queues"
 # What the reconciler of the brokers would read from those of brokers.py.
@@ -49,7 +49,7 @@ class Scene:
 
     async def open(self) -> None:
         await self.client.create(NAMESPACES, None, {"metadata": {"name": self.namespace}})
-        spec = {"engine": "kafka", "version": "4.3", "pools": [{"name": "main", "statefulSet": "orders"}]}
+        spec = {"engine": "kafka", "version": VERSION, "pools": [{"name": "main", "statefulSet": "orders"}]}
         await self.client.create(
             BROKER_CLUSTERS, self.namespace, {"metadata": {"name": "orders"}, "spec": spec}
         )

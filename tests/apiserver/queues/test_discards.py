@@ -21,7 +21,7 @@ from brokerconfig.manifests.objects import Object
 from brokerconfig.preview.comparing import Baseline, compare
 from brokerconfig.preview.worlds import world_of
 from devtools.driving import messages
-from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, java
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, java
 from tests.apiserver.queues.scene import condition
 
 MONTH = "2592000000"
@@ -298,7 +298,8 @@ async def groups_behind(ports):
     await admin.close()
 
 
-@pytest.mark.parametrize("protocol", ["classic", "consumer", "share"])
+# Share groups are on by default from Kafka 4.2.
+@pytest.mark.parametrize("protocol", ["classic", "consumer", *["share"] * (VERSION not in ("4.0", "4.1"))])
 async def test_a_group_of_any_kind_counts_before_it_has_committed(
     scene, kafka, stored, groups_behind, protocol
 ):
@@ -311,7 +312,7 @@ async def test_a_group_of_any_kind_counts_before_it_has_committed(
         settings = (f"group.protocol={protocol}", "enable.auto.commit=false")
         tool, arguments = (
             "ConsoleConsumer",
-            [*arguments, *(f"--command-property={text}" for text in settings)],
+            [*arguments, *(f"--consumer-property={text}" for text in settings)],
         )
     with consuming(tool, *arguments):
         async with asyncio.timeout(120):

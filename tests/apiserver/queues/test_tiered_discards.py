@@ -13,7 +13,7 @@ from brokerconfig.kube.resources import QUEUE_POLICIES
 from devtools.driving import messages
 from devtools.toolchain import kafka_test_storage_libs
 from devtools.waiting import wait_for
-from tests.apiserver.queues.brokers import HOST, running_brokers
+from tests.apiserver.queues.brokers import HOST, RELEASE, VERSION, running_brokers
 
 DAY = 86_400_000
 INVALID_CONFIG = 40
@@ -37,7 +37,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ports(data):
-    jars = list(kafka_test_storage_libs("4.3.1").glob("*-test.jar"))
+    jars = list(kafka_test_storage_libs(RELEASE).glob("*-test.jar"))
     config = f"{TIERING}rsm.config.dir={data / 'remote'}\n"
     with running_brokers(data, racks=["a"], config=config, jars=jars) as found:
         yield found
@@ -58,7 +58,7 @@ async def test_a_preview_foresees_what_kafka_refuses_for_an_inherited_key(ports,
     with contextlib.closing(Connection(Endpoint(HOST, ports[0]))) as connection:
         topics = [("tried", 1, 1, [], texts)]
         reply = await connection.call(CreateTopicsRequest, topics=topics, timeout_ms=8000, validate_only=True)
-    foreseen = rules.refusal(rules.catalog("4.3"), config, rules.inherited("4.3", {}))
+    foreseen = rules.refusal(rules.catalog(VERSION), config, rules.inherited(VERSION, {}))
 
     assert reply.topics[0].error_code == (INVALID_CONFIG if foreseen else 0)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from brokerconfig.api.names import CLUSTER_LABEL
 from brokerconfig.kube.resources import Json
 from devtools.apiserver import ApiServer
-from tests.apiserver.queues.brokers import HOST
+from tests.apiserver.queues.brokers import HOST, VERSION
 
 API = "brokerconfig.dev/v1alpha1"
 
@@ -27,7 +27,7 @@ def adopt_brokers(api_server: ApiServer, namespace: str, ports: Sequence[int], *
         pools.append(
             {"name": name, "statefulSet": name, "roles": roles, "firstId": id, "admin": {"port": port}}
         )
-    cluster = {"engine": "kafka", "version": "4.3", "pools": pools, **spec}
+    cluster = {"engine": "kafka", "version": VERSION, "pools": pools, **spec}
     body = {"apiVersion": API, "kind": "BrokerCluster", "metadata": {"name": "orders"}, "spec": cluster}
     kubectl("create", "--filename=-", body=body)
 

@@ -6,8 +6,6 @@ The tools and the producer stay those of the chart's default release.
 # ruff: noqa: F401, F403, F811
 import pytest
 
-from brokerconfig.engines.kafka.config.catalogs import VERSIONS
-from devtools.catalogs.kafka import RELEASES
 from devtools.sandbox.images import kafka as kafka_image
 from tests.e2e.conftest import sandbox
 from tests.e2e.kafka.conftest import VALUES, cluster_under_a_producer, kafka
@@ -16,12 +14,14 @@ from tests.e2e.kafka.test_discards import *
 from tests.e2e.kafka.test_examples import *
 from tests.e2e.kafka.test_live_keys import *
 from tests.e2e.kafka.test_live_trials import *
+from tests.e2e.kafka.test_logging import *
 from tests.e2e.kafka.test_reachability import *
 from tests.e2e.kafka.test_rolls import *
 from tests.e2e.kafka.test_tenants import *
+from tests.soak.kafka_releases.releases import OLDEST_AND_NEWEST
 
 
-@pytest.fixture(scope="module", params=[RELEASES[VERSIONS[0]], RELEASES[VERSIONS[-1]]])
+@pytest.fixture(scope="module", params=OLDEST_AND_NEWEST)
 def shared_cluster(sandbox, request):
     release = request.param
     sandbox.load(kafka_image.image(release))

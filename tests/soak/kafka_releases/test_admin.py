@@ -1,0 +1,150 @@
+"""Each call of the cluster reconciler, against three brokers of BROKERCONFIG_TEST_KAFKA on loopback."""
+
+import asyncio
+import contextlib
+
+import pytest
+import yaml
+
+from brokerconfig.catalog.keys import Mode, Reach
+from brokerconfig.catalog.values import same
+from brokerconfig.engines.clients import Client
+from brokerconfig.engines.credentials import Credentials
+from brokerconfig.engines.kafka.engine import Kafka
+from brokerconfig.engines.live import ALL_BROKERS, Alteration
+from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.observations import Report, Standing
+from devtools import REPO
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, Outsider, running_brokers
+
+CATALOG = Kafka().catalog(VERSION)
+NODES = [
+    Node(f"k-{id}", "shop", "main", id, id, ("broker",) if id else ("controller", "broker"), HOST)
+    for id in range(3)
+]
+# Kafka moves classes, and their loggers with them, from one release to the next.
+(LOGGER,) = yaml.safe_load((REPO / "examples/debug-for-a-while/override.yaml").read_text())["spec"]["config"]
+
+
+class Cluster:
+    def __init__(self, ports, admin):
+        self.ports, self.admin = ports, admin
+
+    async def read(self):
+        targets = [
+            Target(
+                node,
+                HOST,
+                None,
+                ({"listeners": f"PLAINTEXT://:{port}"},),
+                Credentials(),
+                volatile_keys=(LOGGER,),
+            )
+            for node, port in zip(NODES, self.ports, strict=True)
+        ]
+        reports = await self.admin.read(targets, CATALOG, CLUSTER_ID)
+        assert all(isinstance(report, Report) for report in reports.values()), reports
+        return reports
+
+    async def until(self, question, holds):
+        """A write reaches each broker in its own time."""
+        answer = None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(60):
+                while not holds(answer := await question()):  # noqa: ASYNC110
+                    await asyncio.sleep(0.2)
+                return answer
+        raise AssertionError(answer)
+
+
+@pytest.fixture(scope="module")
+def ports(tmp_path_factory):
+    with running_brokers(tmp_path_factory.mktemp("kafka")) as found:
+        yield found
+
+
+@pytest.fixture
+async def cluster(ports):
+    cluster = Cluster(ports, Kafka().admin())
+    await cluster.read()
+    yield cluster
+    await cluster.admin.close()
+
+
+async def test_a_running_broker_has_the_catalogs_defaults(cluster):
+    report = (await cluster.read())["k-1"]
+
+    unset = report.effective.keys() - report.started.keys() - report.own.keys() - report.shared.keys()
+    pairs = {
+        name: (report.effective[name], CATALOG.effective(name, report.started)) for name in unset - {LOGGER}
+    }
+
+    # Kafka builds this default from a hash map, so its order varies.
+    protocols = pairs.pop("listener.security.protocol.map")
+
+    assert set(protocols[0]) == set(protocols[1])
+    assert len(pairs) > 200
+    assert {name: pair for name, pair in pairs.items() if not same(*pair)} == {}
+
+
+async def test_each_live_key_is_taken_by_a_running_broker(cluster):
+    running = (await cluster.read())["k-1"].effective
+    alterations = [
+        Alteration(ALL_BROKERS if key.reach is Reach.CLUSTER_ONLY else "k-1", key.name, running[key.name])
+        for key in CATALOG
+        if key.mode is Mode.LIVE and not key.head and running.get(key.name) is not None
+    ]
+
+    def stored(reports):
+        return {*reports["k-1"].own, *reports["k-1"].shared}
+
+    assert len(alterations) > 40
+    assert await cluster.admin.alter(alterations, NODES) == []
+    await cluster.until(cluster.read, lambda reports: stored(reports) >= {one.key for one in alterations})
+    assert await cluster.admin.probe(NODES[1], ["message.max.bytes"]) == ""
+
+
+async def test_a_restart_key_is_refused_and_holds_up_no_live_key(cluster):
+    restart = Alteration(ALL_BROKERS, "queued.max.requests", 400)
+
+    (refusal,) = await cluster.admin.alter(
+        [restart, Alteration(ALL_BROKERS, "background.threads", 12)], NODES
+    )
+
+    assert refusal.alteration == restart
+    await cluster.until(
+        cluster.read,
+        lambda reports: [one.shared.get("background.threads") for one in reports.values()] == [12] * 3,
+    )
+
+
+async def test_a_log_level_and_a_quota_are_read_back(cluster):
+    quota = Alteration(str(Client((("user", "etl"),))), "producer_byte_rate", 1024)
+
+    assert await cluster.admin.alter([Alteration("k-2", LOGGER, "TRACE")], NODES) == []
+    assert await cluster.admin.alter_quotas([quota]) == []
+
+    assert [one.effective[LOGGER] == "TRACE" for one in (await cluster.read()).values()] == [
+        False,
+        False,
+        True,
+    ]
+    await cluster.until(cluster.admin.read_quotas, lambda found: found == {(quota.scope, quota.key): 1024})
+
+
+async def test_the_survey_before_a_restart_finds_followers_and_a_partition_that_needs_its_broker(cluster):
+    with contextlib.closing(Outsider(cluster.ports)) as outsider:
+        await outsider.create("spare", on=[(1, 2, 0)])
+        await outsider.create("lone", {"min.insync.replicas": "1"}, on=[(2,)])
+
+    health = await cluster.until(
+        lambda: cluster.admin.health(NODES, thorough=True),
+        lambda found: [one.standing for one in found.members.values()] == [Standing.SERVING] * 3,
+    )
+
+    assert health.members["k-1"].obstacle is None
+    assert "lone" in health.members["k-2"].obstacle.message
+    # Only the leader's own word on its followers ends this check at once.
+    await cluster.until(
+        lambda: cluster.admin.check_followers(NODES[1], ["listeners"]), lambda found: found is None
+    )
