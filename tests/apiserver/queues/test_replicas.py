@@ -17,7 +17,7 @@ async def produce(port: int, topic: str, records: int, size: int) -> None:
     settings = (f"bootstrap.servers={HOST}:{port}", "acks=all", "retries=0", "enable.idempotence=false")
     flags = (f"--topic={topic}", f"--num-records={records}", f"--record-size={size}", "--throughput=-1")
     tool = "org.apache.kafka.tools.ProducerPerformance"
-    await asyncio.to_thread(run, *java(), tool, *flags, "--command-property", *settings)
+    await asyncio.to_thread(run, *java(), tool, *flags, "--producer-props", *settings)
 
 
 async def end_offset(port: int, topic: str) -> int:
