@@ -102,6 +102,7 @@ class Catalog:
     sentence for a name that is no key here, but is one elsewhere; `last_resort` is for any other.
     `resolves_references` says that the broker itself fills in a value such as ${env:NAME}.
     Each of `named_lists` may be written as a list of maps, whose `name` then becomes a part of their keys.
+    `plugin_retention_keys` protect data, though they are a plugin's, and so unknown and unreported.
     """
 
     def __init__(
@@ -116,6 +117,7 @@ class Catalog:
         last_resort: str = "correct the name, or remove it",
         resolves_references: bool = True,
         named_lists: Collection[str] = (),
+        plugin_retention_keys: Collection[str] = (),
     ) -> None:
         self.version = version
         self.title = title or f"version {version}"
@@ -123,6 +125,7 @@ class Catalog:
         self.last_resort = last_resort
         self.resolves_references = resolves_references
         self.named_lists = named_lists
+        self.plugin_retention_keys = plugin_retention_keys
         self._family = family
         self._loads_code = loads_code
         self._keys = {key.name: key for key in keys}

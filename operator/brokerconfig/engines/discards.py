@@ -37,3 +37,5 @@ class Loss:
     """Those that are active, or have committed within the retention, and have not read them all."""
     uncounted: str = ""
     """If the brokers cannot count: what they did show, such as "it holds 3 GiB". Such a loss is held."""
+    of_offsets: bool = False
+    """What goes is these groups' place in the queue, and no message."""

@@ -93,7 +93,7 @@ class Engine(Protocol):
     """`Report.hidden` has only keys that the broker's file sets, and not all that it would never tell."""
 
     unlimited_retention: Values = MappingProxyType({})
-    """Live keys with which a broker keeps all that it holds."""
+    """The keys with which a broker keeps all that it holds."""
 
     def catalog(self, version: str) -> Catalog: ...
 

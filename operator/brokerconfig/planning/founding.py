@@ -86,12 +86,9 @@ def _from_brokers(
 
 def _take_over(ledger: Ledger, found: Founding) -> None:
     guessed = ledger.founding
-    if (
-        ledger.volumes_unread
-        and guessed
-        and (guessed.cluster_id, guessed.members) != (found.cluster_id, found.members)
-    ):
-        # The files were written for the guess, and no node has started on them.
+    is_other = guessed and (guessed.cluster_id, guessed.members) != (found.cluster_id, found.members)
+    if ledger.volumes_unread and (is_other or ledger.retention_unknown):
+        # The files were written for the guess and for empty volumes, and no node has started on them.
         for entry in ledger.brokers.values():
             entry.file, entry.turn = None, None
     ledger.founding, ledger.booted, ledger.volumes_unread = found, True, False

@@ -12,7 +12,9 @@ from brokerconfig.admission.policies import Peers, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.discards import Loss, Transition
+from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.queues.session import TopicAdmin
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
@@ -295,6 +297,39 @@ async def groups_behind(ports):
         return ()
 
     yield ask
+    await admin.close()
+
+
+async def test_a_shorter_time_for_offsets_costs_those_of_idle_groups_and_a_brief_one_all(
+    scene, kafka, stored, ports
+):
+    topic, idle, active = (scene.topic(name) for name in ("pay", "billing", "reader"))
+    await kafka.create(topic)
+    admin, catalog = KafkaAdmin(), broker_catalog(VERSION)
+    nodes = (Node(f"orders-{id}", "", "main", id, id, ("broker",), HOST) for id in range(len(ports)))
+    await admin.read(
+        [Target(node, HOST, port, ({},)) for node, port in zip(nodes, ports, strict=True)],
+        catalog,
+        CLUSTER_ID,
+    )
+
+    async def losers(minutes):
+        losses = await admin.losses(
+            {"orders-0": Transition({}, {"offsets.retention.minutes": minutes})}, catalog
+        )
+        return [loss.groups for loss in losses if loss.queue == topic and loss.of_offsets and loss.uncounted]
+
+    assert await losers(1) == []
+    await stored.fill("pay", old=1, recent=1, read=1)
+    await stored.call(messages.commit, "pay", active, 1)
+    assert (await losers(1440), await losers(20_000)) == ([(idle, active)], [])
+    with consuming(
+        "ConsoleConsumer", f"--bootstrap-server={stored.bootstrap}", f"--topic={topic}", f"--group={active}"
+    ):
+        async with asyncio.timeout(120):
+            while await losers(1440) != [(idle,)]:
+                await stored.call(messages.produce, "pay", 1)
+        assert await losers(1) == [(idle, active)]
     await admin.close()
 
 

@@ -36,6 +36,7 @@ class RocketMQ(Engine):
     roles: tuple[str, ...] = ROLES
     default_roles: tuple[str, ...] = (BROKER,)
     has_groups = True
+    unlimited_retention = retention.UNLIMITED
 
     found = staticmethod(founding.found)
     adopt = staticmethod(founding.adopt)
@@ -52,8 +53,6 @@ class RocketMQ(Engine):
         self.name = flavour.name
         self.versions = flavour.versions
         self.live_error = traits.LIVE_ERROR if flavour is JAVA else ""
-        # Rust takes the key only at a start, and a restore must not end in a roll.
-        self.unlimited_retention = retention.UNLIMITED if flavour is JAVA else {}
         self.queues = TopicRules(flavour)
 
     def catalog(self, version: str) -> Catalog:

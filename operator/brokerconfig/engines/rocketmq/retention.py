@@ -11,6 +11,7 @@ from datetime import timedelta
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import LOOKAHEAD, Transition
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.config.settings import Settings
 from brokerconfig.engines.rocketmq.config.traits import (
     DISK_RATIO_RANGES,
@@ -89,9 +90,10 @@ def discards(catalog: Catalog, before: Values, after: Values) -> list[str]:
         return {**others, key: source[key]} if key in source else others
 
     changed = [key for key in _KEYS if catalog.effective(key, before) != catalog.effective(key, after)]
+    of_the_tier = tiered_store.keeping_less(before, after) if is_tiered(before) else []
     if not changed or not keeps_less(before, after):
-        return []
-    return [
+        return of_the_tier
+    return of_the_tier + [
         key
         for key in changed
         if keeps_less(before, taking(key, after, before)) or keeps_less(taking(key, before, after), after)
@@ -141,3 +143,8 @@ def disk_ratio(broker: Settings, name: str) -> float:
 
 def is_tiered(values: Values) -> bool:
     return "TieredMessageStore" in str(values.get(STORE_PLUGIN, ""))
+
+
+def tier_keeps_less(transition: Transition) -> bool:
+    before, after = transition.before, transition.after
+    return is_tiered(before) and (not is_tiered(after) or bool(tiered_store.keeping_less(before, after)))

@@ -144,7 +144,8 @@ def foresee(
 
 @lru_cache(maxsize=32)
 def _retention_keys(catalog: Catalog) -> tuple[str, ...]:
-    return tuple(key.name for key in catalog if key.protects_data and not key.head)
+    own = (key.name for key in catalog if key.protects_data and not key.head)
+    return (*own, *catalog.plugin_retention_keys)
 
 
 def _changes_by_broker(
@@ -153,7 +154,11 @@ def _changes_by_broker(
     found = {}
     for name, wanted in desired.brokers.items():
         entry, report = ledger.brokers.get(name), seen.reports.get(name)
-        running = _running(cluster.catalog, report) if report else _filed(cluster, wanted, ledger, seen)
+        running = (
+            {**_unreported(cluster, wanted, ledger, seen), **_running(cluster.catalog, report)}
+            if report
+            else _filed(cluster, wanted, ledger, seen)
+        )
         if ledger.retention_unknown:
             running = {**(running or wanted.values), **_unlimited(cluster, wanted)}
         if running is None:
@@ -198,6 +203,19 @@ def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Led
 
 def _running(catalog: Catalog, report: Report) -> Values:
     return {**report.started, **report.effective, **with_modes(catalog, report.started, Mode.RESTART)}
+
+
+def _unreported(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values:
+    """A plugin's keys, from the file of ours that the broker started on."""
+    keys, marker = cluster.catalog.plugin_retention_keys, seen.reports[wanted.node.name].marker
+    if not keys or marker is None:
+        return {}
+    values: Values
+    if record := ledger.records.get(marker):
+        values = expand(record.values, wanted.node)
+    else:
+        values = _filed(cluster, wanted, ledger, seen) or wanted.values
+    return {key: values[key] for key in keys if key in values}
 
 
 def _filed(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values | None:

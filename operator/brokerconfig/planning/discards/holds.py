@@ -81,7 +81,7 @@ def discard_status(concerns: Iterable[Concern]) -> Discard | None:
         messages=sum(loss.messages for loss in first.losses),
         unread=sum(loss.unread for loss in first.losses),
         groups=_groups(first.losses)[:_MOST_NAMES],
-        queues=[loss.queue for loss in first.losses[:_MOST_NAMES]],
+        queues=list(dict.fromkeys(loss.queue for loss in first.losses))[:_MOST_NAMES],
     )
 
 
@@ -98,6 +98,15 @@ def _groups(losses: Iterable[Loss]) -> list[str]:
 
 
 def _cost(losses: Sequence[Loss]) -> str:
+    messages = [loss for loss in losses if not loss.of_offsets]
+    costs = [_cost_in_messages(messages)] if messages else []
+    if offsets := [loss for loss in losses if loss.of_offsets]:
+        groups, queues = some_of(_groups(offsets), 3), some_of((loss.queue for loss in offsets), 3)
+        costs.append(f"the offsets of {groups} in {queues} ({offsets[0].uncounted})")
+    return ", and ".join(costs)
+
+
+def _cost_in_messages(losses: Sequence[Loss]) -> str:
     messages, stored = sum(loss.messages for loss in losses), sum(loss.stored for loss in losses)
     share = f" of the {stored:,}" if all(loss.stored for loss in losses) else ""
     count = f"up to {messages:,}{share} " if messages else ""

@@ -1,13 +1,17 @@
 """A change of the brokers' retention is held while it would delete what somebody needs."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
 from brokerconfig.api.names import ACCEPT_ANNOTATION, DISCARD_ANNOTATION
+from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss
+from brokerconfig.engines.kafka.config.catalogs import broker_catalog
+from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.kube.resources import BROKER_OVERRIDES
+from brokerconfig.kube.resources import BROKER_OVERRIDES, CONFIG_MAPS
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.preview import preview
@@ -343,3 +347,35 @@ async def test_with_every_record_lost_and_no_broker_answering_the_files_keep_eve
     world.delete_pod("orders-1")
     await world.wait(200)
     assert (world.reason(), world.running(AGE)) == ("WouldDiscard", [WEEK, "-1", WEEK])
+
+
+@scenario
+async def test_a_shorter_time_for_offsets_restarts_nobody_while_a_group_would_lose_them(world):
+    world.kafka.losses = [Loss("pay", 0, groups=("billing",), uncounted="it is idle", of_offsets=True)]
+    world.configure({"offsets.retention.minutes": 1})
+    await world.until("WouldDiscard")
+    await world.wait(60)
+    assert "7d -> 1m is held, since it would delete the offsets of billing in pay" in world.message()
+    assert not world.evictions
+
+    assert token(world) == previewed_token(
+        [specs.cluster()], [specs.cluster({"offsets.retention.minutes": 1})]
+    )
+
+
+@scenario
+async def test_a_shorter_default_of_another_version_is_held_for_any_message(world, monkeypatch):
+    """No two releases of Kafka differ in such a default yet."""
+    real = broker_catalog("4.4")
+    keys = (replace(key, default=86_400_000) if key.name == AGE else key for key in real)
+    shorter = Catalog("4.4", keys, family=real.find)
+    monkeypatch.setattr(
+        Kafka, "catalog", lambda _, version: shorter if version == "4.4" else broker_catalog(version)
+    )
+    world.kafka.losses = A_FEW
+    world.edit({"version": "4.4"})
+    await world.until("WouldDiscard")
+
+    assert f"{AGE} 7d -> 1d (its default has changed) is held" in world.message()
+    await assert_holds(world, [WEEK] * 3)
+    assert f"{AGE}={WEEK}" in str(world.store.get(CONFIG_MAPS, "orders-main-config")["data"])

@@ -42,6 +42,7 @@ def test_the_changes_of_a_topic_that_delete(before, after, expected):
         ("log.cleaner.delete.retention.ms", 2, 1),
         ("log.cleaner.min.compaction.lag.ms", 2, 1),
         ("log.cleaner.enable", False, True),
+        ("offsets.retention.minutes", 10080, 1),
         ("remote.log.storage.system.enable", True, False),
     ],
 )

@@ -34,6 +34,7 @@ class Model:
         self.ledger, self.now, self.files, self.reports, self.pods = ledger or Ledger(), NOW, {}, {}, {}
         self.evicted, self.quiet_for, self.crashes_on = [], 9, None
         self.logs, self.altered, self.fails_sends_with = {}, [], None
+        self.losses = None
         self.step()
         for node in self.nodes:
             self.start(node.name)
@@ -61,7 +62,11 @@ class Model:
             self.logs[name] = self.cluster.engine.read_log("Waiting for a name server, at nowhere:9876")
         elif not crashing:
             self.pods[name] = replace(self.pods[name], running=True, ready=True)
-            self.reports[name] = self.cluster.engine.read_file(self.cluster.catalog, text)
+            filed = self.cluster.engine.read_file(self.cluster.catalog, text)
+            # A plugin's keys are not reported.
+            hidden = frozenset(filed.started).intersection(self.cluster.catalog.plugin_retention_keys)
+            shown = {key: value for key, value in filed.started.items() if key not in hidden}
+            self.reports[name] = replace(filed, started=shown, effective=shown, hidden=hidden)
 
     def runs(self, name, key):
         return self.cluster.catalog.effective(key, self.reports[name].effective)
@@ -83,6 +88,9 @@ class Model:
         )
         seen = replace(seen, logs=self.logs, probes={name: self._probe(name) for name in self.reports})
         self.planned = plan(self.cluster, self.overrides, self.ledger, seen)
+        while self.planned.question and self.losses is not None:
+            seen = replace(seen, losses=[*seen.losses, (self.planned.question, self.losses)])
+            self.planned = plan(self.cluster, self.overrides, self.ledger, seen)
         actions = self.planned.actions
         self.ledger = decode(encode(actions.ledger))
         self.files = {name: text for data in actions.config_maps.values() for name, text in data.items()}

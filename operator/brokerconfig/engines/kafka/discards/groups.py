@@ -56,6 +56,24 @@ async def read_positions(
     return positions
 
 
+async def read_expirable(
+    coordinators: Collection[Connection], topic_names: Mapping[object, str], idle_only: bool
+) -> dict[str, set[str]]:
+    """By topic, the groups with offsets that can expire. Those age only while no member subscribes to it."""
+    found: dict[str, set[str]] = {}
+    for connection in coordinators:
+        listing = await connection.call(ListGroupsRequest)
+        _require(listing.error_code)
+        listed = [group for group in listing.groups if group.group_type != "share"]
+        in_use = set(await _subscriptions(connection, listed) if idle_only else ())
+        for topic, group, _, offset in await _commits(
+            connection, [one.group_id for one in listed], topic_names
+        ):
+            if offset >= 0 and (topic, group) not in in_use:
+                found.setdefault(topic, set()).add(group)
+    return found
+
+
 async def _commits(
     connection: Connection, groups: Sequence[str], topic_names: Mapping[object, str]
 ) -> list[tuple[str, str, int, int]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from datetime import timedelta
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
@@ -18,6 +19,7 @@ COMPACTION_DELAYS = ("min.compaction.lag.ms", "delete.retention.ms")
 # Two switches that only a broker has. They stand among a topic's keys under their own names.
 CLEANER = "log.cleaner.enable"
 TIERING = "remote.log.storage.system.enable"
+OFFSETS_AGE = "offsets.retention.minutes"
 
 INHERITED_FROM = {
     MAX_AGE: "log.retention.ms",
@@ -46,7 +48,13 @@ def of_broker(catalog: Catalog, before: Values, after: Values) -> list[str]:
     was, now = passed_to_topics(catalog, before), passed_to_topics(catalog, after)
     topics: list[Values] = [{}, {POLICY: ("delete", "compact"), TIERED: True}]
     found = {key for own in topics for key, _ in _effects({**was, **own}, {**now, **own})}
-    return sorted(_OF_A_BROKER[key] for key in found)
+    offsets = [OFFSETS_AGE] if offsets_age(catalog, after) < offsets_age(catalog, before) else []
+    return sorted([*(_OF_A_BROKER[key] for key in found), *offsets])
+
+
+def offsets_age(catalog: Catalog, broker_values: Values) -> timedelta:
+    """A group whose offsets expire may skip what it has not read, and no longer holds a discard."""
+    return timedelta(minutes=int(str(catalog.effective(OFFSETS_AGE, broker_values))))
 
 
 def passed_to_topics(catalog: Catalog, broker_values: Values) -> dict[str, Value]:

@@ -78,7 +78,32 @@ async def of_brokers(
             if isinstance(loss, Setback):
                 raise UnreachableError(loss.message)
             worst[name] = max(loss, worst.get(name, loss), key=lambda found: (found.unread, found.messages))
-    return list(worst.values())
+    return [
+        *worst.values(),
+        *await _lost_offsets(brokers, topics, [change for _, change in changes], catalog),
+    ]
+
+
+async def _lost_offsets(
+    brokers: Sequence[Peer], topics: Sequence[Reply], changes: Sequence[Transition], catalog: Catalog
+) -> list[Loss]:
+    ages = ((keys.offsets_age(catalog, one.before), keys.offsets_age(catalog, one.after)) for one in changes)
+    shortest = min((new for old, new in ages if new < old), default=None)
+    if shortest is None:
+        return []
+    coordinators = await _coordinators({peer.node.id: peer.connection for peer in brokers})
+    names_by_id = {topic.topic_id: topic.name for topic in topics}
+    # With so short a time, even a group that reads now would lose its offsets at its next deployment.
+    is_brief = shortest <= LOOKAHEAD
+    try:
+        found = await groups.read_expirable(coordinators, names_by_id, idle_only=not is_brief)
+    except groups.GroupsHiddenError:
+        return [Loss(_GROUPS_TOPIC, 0, uncounted=_HIDDEN_GROUPS)]
+    why = "a short pause would be enough" if is_brief else "Kafka does not tell how long they have been idle"
+    return [
+        Loss(topic, 0, groups=tuple(sorted(names)), uncounted=why, of_offsets=True)
+        for topic, names in found.items()
+    ]
 
 
 async def _own_keys(

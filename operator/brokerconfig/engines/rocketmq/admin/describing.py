@@ -15,6 +15,7 @@ from brokerconfig.engines.rocketmq.files import BLACK_LIST
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.log_filter import REQUEST_ID
+from brokerconfig.engines.rocketmq.retention import is_tiered
 from brokerconfig.engines.rocketmq.roles import ROLE_KEY, role_of, role_of_key
 
 _RENEW_FILTER_WITHIN_MS = 300_000
@@ -29,6 +30,9 @@ async def read_report(flavour: Flavour, peer: Peer, catalog: Catalog) -> Report:
         for key, value in shown.items()
         if key in written or catalog.effective(key, {}) not in (None, value)
     }
+    if peer.marker is None and is_tiered(shown):
+        # No record tells what a file of its own has, and an adoption must not shorten that unnoticed.
+        shown, started = {**shown, **peer.tiered_store}, {**started, **peer.tiered_store}
     untold = {*written, *flavour.syntax.unreported(catalog)} - shown.keys()
     report = Report(
         cluster_id=str(shown.get(CLUSTER_NAME, "")),

@@ -55,7 +55,7 @@ async def _count_group(
     counted: set[tuple[str, Deletion]] = set()
     for peer in (peer for peer in members if peer.node.name in transitions):
         own, transition = stores[peer.node.name], transitions[peer.node.name]
-        if own.first_byte and retention.is_tiered(transition.before) > retention.is_tiered(transition.after):
+        if own.first_byte and retention.tier_keeps_less(transition):
             worst |= _uncounted(peer, "its oldest messages may be in tiered storage alone")
         deletion = retention.deletion_by(catalog, transition, own.disk_use, now_ms)
         # The master knows the readers best, but a slave may have kept more.

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Target, Values
@@ -11,6 +11,7 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses, markers
 from brokerconfig.engines.rocketmq.admin.codes import Request
 from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint, understanding
+from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, SLAVE, prefix_of, role_of
@@ -37,6 +38,8 @@ class Peer:
     """In controller mode too: the role that it shows follows the elections."""
     name_server: Connection | None = None
     """That in its pod: itself, or one beside a broker."""
+    tiered_store: Values = field(default_factory=dict)
+    """What it shows of how long that plugin keeps messages, where that is not the default."""
 
     @property
     def node(self) -> Node:
@@ -111,7 +114,12 @@ class Peers:
             name_server = self._to(target, port)
         values = {key: value for key, value in values.items() if not mark or value != str(mark)}
         is_master = role == BROKER and texts.get("brokerRole") != SLAVE
-        return Peer(target, connection, values, mark, generation, is_master, name_server)
+        tier = {
+            key: texts[key]
+            for key, default in tiered_store.DEFAULTS.items()
+            if texts.get(key, default) != default
+        }
+        return Peer(target, connection, values, mark, generation, is_master, name_server, tier)
 
     def _to(self, target: Target, port: int) -> Connection:
         endpoint = Endpoint(target.host, port, target.node.fqdn, target.credentials)

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.values import Type
-from brokerconfig.engines.rocketmq.config import definitions, rust_names, traits
+from brokerconfig.engines.rocketmq.config import definitions, rust_names, tiered_store, traits
 from brokerconfig.engines.rocketmq.config.facts import JAVA_VERSIONS, RUST_VERSIONS
 
 __all__ = ["JAVA_VERSIONS", "RUST_VERSIONS", "java_catalog", "rust_catalog", "rust_tables"]
@@ -38,6 +38,7 @@ def java_catalog(version: str) -> Catalog:
         advice=partial(_java_advice, version),
         loads_code=_PLUGIN_LOADS_CODE.fullmatch,
         last_resort="correct the name, or list it in spec.allowUnknownKeys if a plugin reads it",
+        plugin_retention_keys=tiered_store.KEYS,
         resolves_references=False,
     )
 

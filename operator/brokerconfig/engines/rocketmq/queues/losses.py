@@ -10,11 +10,10 @@ from brokerconfig.engines.rocketmq.admin import counting, store
 from brokerconfig.engines.rocketmq.admin.counting import Count, Selection, Stretch
 from brokerconfig.engines.rocketmq.admin.peers import Peer
 from brokerconfig.engines.rocketmq.admin.store import Message, Offsets, RefusedError
+from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.queues import retention
 from brokerconfig.engines.rocketmq.queues.keys import LITE_MINUTES, MESSAGE_TYPE, TIERED_HOURS
 from brokerconfig.engines.rocketmq.retention import is_tiered
-
-_TIERED_STORE_HOURS = 72
 
 
 async def count(masters: Sequence[Peer], transitions: Transitions) -> list[Loss]:
@@ -45,8 +44,7 @@ async def _count_topic(
         return Count()
     hours = retention.number(transition.after, TIERED_HOURS)
     if hours == retention.UNSET:
-        own = str(master.values.get("tieredStoreFileReservedTime", _TIERED_STORE_HOURS))
-        hours = int(own) if own.isdecimal() else 0
+        hours = tiered_store.hours(master.tiered_store) or 0
     old = await _older_than(master, topic, timedelta(hours=min(hours, 10**6)))
     return Count(
         old.messages, old.stored, await counting.unread_by_group(master.connection, topic, old, committed)

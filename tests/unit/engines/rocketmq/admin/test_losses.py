@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from brokerconfig.engines.discards import Loss, Transition
@@ -146,6 +148,34 @@ async def test_tiered_storage_goes_freely_only_while_the_disk_has_every_message(
 
     broker.deleted = 10
     assert "tiered storage alone" in (await lost(broker, before=TIERED, after={}))[0].uncounted
+
+
+@pytest.mark.parametrize(
+    ("key", "keeping", "losing", "is_safe_back"),
+    [
+        ("tieredStoreFileReservedTime", "720", "72", True),
+        ("tieredStoreFileReservedTime", "720", "30d", False),
+        ("tieredStoreDeleteFileEnable", "false", "true", True),
+        ("tieredStorageLevel", "FORCE", "DISABLE", True),
+        ("tieredStoreFilePath", "/a", "/b", False),
+    ],
+)
+async def test_so_does_a_key_of_the_tiered_store_that_keeps_less(key, keeping, losing, is_safe_back):
+    broker, more, less = aged(), TIERED | {key: keeping}, TIERED | {key: losing}
+    assert await lost(broker, before=more, after=less) == []
+
+    broker.deleted = 10
+    assert "tiered storage alone" in (await lost(broker, before=more, after=less))[0].uncounted
+    assert (await lost(broker, before=less, after=more) == []) == is_safe_back
+    assert await lost(broker, before={key: keeping}, after={key: losing}) == []
+
+
+async def test_a_topic_that_drops_its_own_time_is_counted_by_that_of_the_store():
+    dropped, peer = {"pay": Transition({"reserve.time": 96}, {})}, aged(**TIERED).peer
+
+    assert await topic_losses.count([peer], dropped) == []
+    brief = replace(peer, tiered_store={"tieredStoreFileReservedTime": "24"})
+    assert await topic_losses.count([brief], dropped) == [Loss("pay", 25, 40)]
 
 
 async def test_a_topics_own_time_deletes_only_from_tiered_storage():
