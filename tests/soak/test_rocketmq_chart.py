@@ -81,14 +81,17 @@ def test_brokers_move_to_load_balancers_over_tls_and_no_send_fails(sandbox, engi
 
         with cluster.driven():
             cluster.start_traffic()
+            print("Applied over TLS, and a client sends")
             renewed = cluster.issue_certificate()
             with cluster.watching_restarts() as restarted, cluster.with_every_send_succeeding():
                 cluster.upgrade(config=SMALL_STORE | {"defaultTopicQueueNums": 3})
                 cluster.await_applied()
                 assert cluster.running_values("defaultTopicQueueNums") == ["3"] * 3
+                print("A live key is applied")
                 cluster.upgrade(external=external | {"hosts": hosts})
                 for pod in cluster.brokers:
                     cluster.await_applied(f"brokeroverride/{pod}-external")
+                    print(f"{pod} advertises its load balancer")
                 cluster.await_applied()
 
             assert sorted(restarted) == cluster.brokers
@@ -117,6 +120,7 @@ def test_a_running_cluster_with_a_controller_comes_to_require_tls_in_three_steps
         for mode in ("allow", "prefer", "require"):
             cluster.upgrade(tls={"secretName": "orders-tls", "mode": mode})
             cluster.await_applied()
+            print(f"{mode} is applied")
         with cluster.driven():
             cluster.start_traffic()
             cluster.assert_nothing_lost()
