@@ -109,7 +109,8 @@ def test_brokers_move_to_load_balancers_over_tls_and_no_send_fails(sandbox, engi
 def test_a_running_cluster_with_a_controller_comes_to_require_tls_in_three_steps(sandbox):  # noqa: F811
     with restricted(sandbox, "rocketmq-to-tls", "rocketmq") as cluster:
         cluster.issue_certificate()
-        cluster.upgrade(**ONE_BROKER, controllers={"replicas": 1})
+        cluster.upgrade(**ONE_BROKER, controllers={"replicas": 1}, external={"enabled": True})
+        host = balance(cluster.namespace, "orders-a-0-external")
         cluster.await_applied(timeout=240)
 
         before = cluster.release.instances()
@@ -117,6 +118,8 @@ def test_a_running_cluster_with_a_controller_comes_to_require_tls_in_three_steps
         cluster.await_condition("Ready", saying="tls.mode: allow", status="False")
         assert cluster.release.instances() == before
 
+        # The controller must also follow a broker to another address.
+        cluster.values["external"] = {"enabled": True, "hosts": [host]}
         for mode in ("allow", "prefer", "require"):
             cluster.upgrade(tls={"secretName": "orders-tls", "mode": mode})
             cluster.await_applied()
@@ -124,7 +127,9 @@ def test_a_running_cluster_with_a_controller_comes_to_require_tls_in_three_steps
         with cluster.driven():
             cluster.start_traffic()
             cluster.assert_nothing_lost()
-        assert cluster.log_files("orders-controller-0") == []
+            assert f'"{host}:10911"' in cluster.request("orders-nameserver-0", 105, topic=TRAFFIC)["body"]
+            print(cluster.drive(do="count"))
+        assert [cluster.log_files(pod) for pod in before] == [[], [], []]
 
         cluster.patch(admin=None)
         cluster.await_condition("Ready", saying="if it enforces TLS, set admin.tls", status="False")
