@@ -104,6 +104,29 @@ async def test_each_live_key_is_taken_by_a_running_broker(cluster):
     assert await cluster.admin.probe(NODES[1], ["message.max.bytes"]) == ""
 
 
+@pytest.mark.parametrize(
+    ("scope", "key", "value"),
+    [
+        ("k-2", "leader.replication.throttled.rate", 50 * 2**20),
+        ("k-2", "follower.replication.throttled.rate", 50 * 2**20),
+        ("k-2", "num.replica.fetchers", 2),
+        ("k-2", "max.connections", 5000),
+        (ALL_BROKERS, "num.io.threads", 16),
+        (ALL_BROKERS, "log.cleaner.backoff.ms", 16_000),
+        (ALL_BROKERS, "log.retention.ms", 259_200_000),
+        (ALL_BROKERS, "message.max.bytes", 2**21),
+    ],
+)
+async def test_a_new_value_is_run_and_falls_back_when_removed(cluster, scope, key, value):
+    before = (await cluster.read())["k-2"].effective.get(key)
+
+    assert await cluster.admin.alter([Alteration(scope, key, value)], NODES) == []
+    await cluster.until(cluster.read, lambda reports: reports["k-2"].effective.get(key) == value)
+
+    assert await cluster.admin.alter([Alteration(scope, key, None)], NODES) == []
+    await cluster.until(cluster.read, lambda reports: reports["k-2"].effective.get(key) == before)
+
+
 async def test_a_restart_key_is_refused_and_holds_up_no_live_key(cluster):
     restart = Alteration(ALL_BROKERS, "queued.max.requests", 400)
 
