@@ -39,3 +39,20 @@ def test_super_users_with_commas_between_them_get_a_warning(users, warned):
 def test_a_queues_name_that_no_object_may_have_goes_into_spec_queue():
     assert "in spec.queue" in validate(cluster(), policy("page_views"))[1]
     assert "spec.queue" not in validate(cluster(), policy("page_views", queue="page_views"))[1]
+
+
+@pytest.mark.parametrize(
+    ("engine", "text"),
+    [
+        ("kafka", 'process.roles=broker,controller\nnode.id="1"'),
+        ("kafka", 'process.roles="broker,controller"\nnode.id=1'),
+        ("kafka", "process.roles=broker,controller\nnode.id=1\nnum.io.threads='8'"),
+        ("rocketmq", 'brokerName=a\nbrokerId="0"'),
+        ("rocketmq", 'brokerName="a"\nbrokerId=0'),
+    ],
+)
+def test_quotes_in_a_properties_file_are_named(tmp_path, engine, text):
+    (tmp_path / "server.properties").write_text(text)
+    done = call("import", tmp_path / "server.properties", f"--engine={engine}")
+
+    assert "is in quotes" in " ".join(done.output.split())
