@@ -125,6 +125,8 @@ extraVolumes: []
 extraVolumeMounts: []
 priorityClassName: ""
 serviceAccountName: ""
+dnsPolicy: ""
+dnsConfig: {}
 # A broker hands over its partitions before it stops, which takes longer the more it leads.
 terminationGracePeriodSeconds: 120
 podSecurityContext:

@@ -33,7 +33,7 @@ spec:
     - {name: old, expression: dyn(oldObject)}
     - {name: annotations, expression: "variables.new.metadata.?annotations.orValue({})"}
     - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
-    - {name: ownAnnotations, expression: "['brokerconfig.dev/file-hash', 'brokerconfig.dev/fence']"}
+    - {name: ownAnnotations, expression: "['brokerconfig.dev/file-hash', 'brokerconfig.dev/fence', 'brokerconfig.dev/readiness']"}
     - {name: cluster, expression: "variables.new.metadata.?labels[?'brokerconfig.dev/cluster'].orValue('')"}
     - name: keepsSpecAndOwners
       expression: >-

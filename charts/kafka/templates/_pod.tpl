@@ -25,6 +25,8 @@ spec:
     "serviceAccountName" $values.serviceAccountName
     "topologySpreadConstraints" $pool.topologySpreadConstraints
     "priorityClassName" $values.priorityClassName
+    "dnsPolicy" $values.dnsPolicy
+    "dnsConfig" $values.dnsConfig
     "nodeSelector" $pool.nodeSelector
     "tolerations" $pool.tolerations }}
   {{- range $field, $value := $optional }}
@@ -68,10 +70,17 @@ spec:
         {{- range $pool.ports }}
         - {name: {{ .name }}, containerPort: {{ .number }}}
         {{- end }}
-      # No liveness probe: it would kill a broker in the middle of a long log recovery.
-      readinessProbe:
+      # No liveness probe, and no limit on the start: either would kill a broker in a long log recovery.
+      startupProbe:
         tcpSocket: {port: {{ (first $pool.ports).name }}}
-        periodSeconds: 2
+        periodSeconds: 1
+        failureThreshold: 1000000000
+      # Ready once it has caught up, so that the budget holds back a node drain until then.
+      readinessProbe:
+        exec:
+          command: [sh, /etc/brokerconfig/ready.sh]
+        periodSeconds: 5
+        timeoutSeconds: 20
       {{- with $pool.resources }}
       resources:
         {{- toYaml . | nindent 8 }}
@@ -86,6 +95,7 @@ spec:
         - {name: config, mountPath: /etc/brokerconfig, readOnly: true}
         - {name: secrets, mountPath: /etc/brokerconfig-secrets, readOnly: true}
         - {name: data, mountPath: {{ $pool.storage.mountPath | default "/var/lib/kafka/data" | quote }}}
+        - {name: readiness, mountPath: /etc/brokerconfig-pod, readOnly: true}
         - {name: tmp, mountPath: /tmp}
         {{- if $values.tls.secretName }}
         - {name: tls, mountPath: /etc/kafka-tls, readOnly: true}
@@ -98,6 +108,11 @@ spec:
       configMap: {name: {{ $prefix }}-config}
     - name: secrets
       secret: {secretName: {{ $prefix }}-secrets, optional: true}
+    - name: readiness
+      downwardAPI:
+        items:
+          - path: readiness
+            fieldRef: {fieldPath: "metadata.annotations['brokerconfig.dev/readiness']"}
     - name: tmp
       emptyDir: {}
     {{- with $values.tls.secretName }}

@@ -6,6 +6,7 @@ import gc
 import os
 import sys
 from collections.abc import AsyncIterator, Collection
+from dataclasses import replace
 from pathlib import Path
 
 from devtools.bench import fleet, live_keys, queues, rolls
@@ -14,7 +15,7 @@ from devtools.bench.figures import Figure, remarks, table
 from devtools.bench.stage import Stage
 from devtools.sandbox import Sandbox, SandboxError
 
-PARTS = ("live", "roll", "fleet", "racks", "queues", "ten-thousand")
+PARTS = ("live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand")
 _INSIDE = "--inside"
 
 
@@ -42,6 +43,10 @@ async def measure(stage: Stage, parts: Collection[str]) -> AsyncIterator[Figure]
                 yield await rolls.against_a_script(stage, brokers)
             if "fleet" in parts:
                 yield await fleet.measure(stage, brokers)
+    if "dns" in parts:
+        cached = replace(stage, namespace=rolls.STOCK_DNS_NAMESPACE)
+        async with cached.kafka({}) as brokers:
+            yield await rolls.under_stock_dns(cached, brokers)
     if "racks" in parts:
         async with stage.kafka(rolls.rack_values()) as brokers:
             yield await rolls.by_rack(stage, brokers)

@@ -34,6 +34,11 @@ class Stage:
     profiles: Path | None
     leader_pod: str = ""
     leader: int = 0
+    namespace: str = NAMESPACE
+
+    @property
+    def cluster_path(self) -> str:
+        return f"{ours(self.namespace, 'brokerclusters')}/{CLUSTER}"
 
     async def restart_operator(self) -> None:
         """So that no benchmark is charged for the memory of another."""
@@ -76,20 +81,20 @@ class Stage:
 
     @contextlib.asynccontextmanager
     async def kafka(self, values: dict[str, Any]) -> AsyncIterator[Brokers]:
-        namespace = Namespace(self.sandbox, NAMESPACE)
+        namespace = Namespace(self.sandbox, self.namespace)
         namespace.delete()
         namespace.create()
         await self.restart_operator()
         Release(namespace, CLUSTER).helm(values, "--wait")
         await self.until_applied()
-        with contextlib.closing(Brokers(self.api, NAMESPACE)) as brokers:
+        with contextlib.closing(Brokers(self.api, self.namespace)) as brokers:
             await brokers.find()
             yield brokers
         namespace.delete()
 
     async def until_applied(self) -> None:
         async def applied() -> bool:
-            return is_applied(await self.api.call("GET", CLUSTER_PATH))
+            return is_applied(await self.api.call("GET", self.cluster_path))
 
         await until("the cluster to be Applied", applied, every=0.1)
 

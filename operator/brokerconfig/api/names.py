@@ -17,6 +17,7 @@ RETRY_ANNOTATION = f"{GROUP}/retry"
 TEMPLATE_HASH_ANNOTATION = f"{GROUP}/template-hash"
 FILE_HASH_ANNOTATION = f"{GROUP}/file-hash"
 FENCE_ANNOTATION = f"{GROUP}/fence"
+READINESS_ANNOTATION = f"{GROUP}/readiness"
 
 CONFIG_DIRECTORY = "/etc/brokerconfig"
 SECRETS_DIRECTORY = "/etc/brokerconfig-secrets"

@@ -34,6 +34,8 @@ class Report:
     """The queues that it holds, if the engine has queue keys that take a restart."""
     stuck: frozenset[str] = frozenset()
     """Live keys that this process can change only by restarting."""
+    lookup_ttl: int | None = None
+    """For how many seconds it keeps a peer's address, if its start script can wait that out."""
 
 
 class Standing(enum.Enum):
@@ -140,6 +142,8 @@ class LogReading:
     """The keys that say where to find it. If one of them is new, the wait may be the file's fault."""
     volume: Volume | None = None
     """Set while its start script waits for the operator to check its volume."""
+    unresolved: str = ""
+    """A name that it cannot resolve, and what to set."""
 
     @property
     def is_excused(self) -> bool:

@@ -155,6 +155,10 @@ def _trouble(draft: Draft, broker: Broker) -> BrokerState | None:
         fix = f"mend the disk, then run `brokerconfig restart {draft.cluster.name}` or delete the pod"
         draft.concern(Reason.STORAGE_FAILED, f"{broker.name} {broker.member.detail}; {fix}", frozenset())
         return BrokerState.FAILED
+    if broker.log.unresolved and not (broker.serving or broker.log.recovering):
+        reason = Reason.RESTARTING if turn else Reason.BROKER_UNREACHABLE
+        draft.concern_for(broker, reason, f"is not serving: {broker.log.unresolved}")
+        return BrokerState.RESTARTING if turn else BrokerState.UNREACHABLE
     if turn:
         draft.concern_for(broker, Reason.RESTARTING, _progress(broker, turn))
         return BrokerState.RESTARTING

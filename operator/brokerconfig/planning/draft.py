@@ -97,6 +97,8 @@ class Draft:
     to_evict: list[Pod] = field(default_factory=list)
     to_relieve: list[Node] = field(default_factory=list)
     to_welcome: list[Node] = field(default_factory=list)
+    readiness: dict[str, str] = field(default_factory=dict)
+    """The new annotations for the readiness probes, by pod."""
     wants_thorough: bool = False
     wake_times: list[datetime] = field(default_factory=list)
 

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from brokerconfig.api import names
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines import readiness_probe
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.volumes import PERMITS_FILE
-from brokerconfig.planning import differences, queue_starts, volumes
+from brokerconfig.planning import differences, queue_starts, start_delays, volumes
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import with_modes
 from brokerconfig.planning.ledger import BrokerEntry, Ledger
@@ -61,8 +62,11 @@ def give_first_file(draft: Draft, broker: Broker) -> None:
 
 
 def config_maps(engine: Engine, ledger: Ledger, pools: Collection[str]) -> dict[str, dict[str, str]]:
-    data = {pool: {names.START_SCRIPT: engine.start_script()} for pool in pools}
+    scripts = {names.START_SCRIPT: engine.start_script(), readiness_probe.FILE: readiness_probe.script()}
+    data = {pool: dict(scripts) for pool in pools}
     for pool in pools:
+        if delays := start_delays.render(ledger, pool):
+            data[pool][start_delays.FILE] = delays
         if permits := volumes.permits(ledger, pool):
             data[pool][PERMITS_FILE] = permits
     for name, entry in ledger.brokers.items():

@@ -141,6 +141,8 @@ class BrokerEntry(BaseModel):
     """Its pod's uid and restart count when it was first seen crashing beside a working cluster."""
     unreached_since: datetime | None = None
     """Since when this process has been up without others being seen to reach it."""
+    lookup_ttl: int | None = Field(default=None, exclude_if=lambda ttl: ttl is None)
+    """As its last process reported it."""
     probation: Probation | None = None
     recovered: bool = False
     """Its pod is older than this ledger, so it may have served though `good` is not set."""
@@ -215,6 +217,8 @@ class Ledger(BaseModel):
     restart_token: str = ""
     retry_token: str = ""
     last_restart: datetime | None = None
+    dns_ttl: int | None = Field(default=None, exclude_if=lambda ttl: ttl is None)
+    """As the cluster's DNS last gave it."""
     canaries: dict[str, Canary] = Field(default={}, exclude_if=lambda canaries: not canaries)
     """By broker, while a roll by rack goes on."""
     displaced: list[tuple[str, str, Value]] = []

@@ -43,6 +43,8 @@ class Observation:
     policies: Sequence[PolicyManifest] = ()
     losses: Sequence[tuple[Transitions, Sequence[Loss] | str]] = ()
     """What the brokers said that each change would delete, or why they could not."""
+    dns_ttl: int | None = None
+    """For how many seconds the cluster's DNS lets an answer be cached, if it has said."""
     thorough: bool = False
     """Nothing came from a cache, and the replicas were looked at. No restart is decided on less."""
     is_rehearsal: bool = False

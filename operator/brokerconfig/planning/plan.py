@@ -23,9 +23,11 @@ from brokerconfig.planning import (
     last_valid,
     left_out_overrides,
     live_restarts,
+    pod_readiness,
     queue_starts,
     readiness,
     reloads,
+    start_delays,
     vault,
     volumes,
 )
@@ -55,6 +57,8 @@ class Actions:
     ledger: Ledger
     to_fence: Sequence[Pod] = ()
     to_welcome: Sequence[Node] = ()
+    readiness: Mapping[str, str] = field(default_factory=dict)
+    """By pod: the annotation that its readiness probe reads."""
     config_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By pool. Each pool's Secret, which follows from the ledger, is written just before."""
     file_hashes: Mapping[str, str] = field(default_factory=dict)
@@ -169,6 +173,7 @@ def _plan(
     live_restarts.add_to_revision(draft, live.plan.stranded)
     bookkeeping.forget_what_is_over(draft)
     volumes.plan_volumes(draft)
+    start_delays.note_caches(draft)
     files.settle_files(draft, adoption.withheld(draft))
     if not cluster.spec.suspend:
         queue_starts.hold_roll(draft)
@@ -178,6 +183,7 @@ def _plan(
             draft.roll_held_by = hold
             draft.concerns.append(hold)
         plan_restarts(draft)
+        pod_readiness.plan_annotations(draft)
     file_live_secrets(draft)
     queue_starts.file_queues(draft)
     quotas, to_reload = plan_quotas(draft, desired.quotas), reloads.plan_reloads(draft)
@@ -261,6 +267,7 @@ def _actions(
         ledger=ledger,
         to_fence=draft.to_fence,
         to_welcome=draft.to_welcome,
+        readiness=draft.readiness,
         config_maps=files.config_maps(
             engine, ledger, dict.fromkeys(one.node.pool for one in ledger.brokers.values())
         ),

@@ -76,6 +76,13 @@ class Pod:
     terminating: bool = False
     running: bool = False
     ready: bool = False
+    """Its port is open. Kubernetes may still count it as away: see `held_unready`."""
+    asks_operator: bool = False
+    """Its readiness probe reads our annotation."""
+    readiness: str = field(default="", compare=False)
+    """That annotation."""
+    held_unready: bool = False
+    """Its startup probe has passed, and its readiness probe waits for our word."""
     unready_since: datetime | None = None
     restarts: int = 0
     restarted_at: datetime | None = None
@@ -98,7 +105,9 @@ class Pod:
         conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
         containers = [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]
         main: Body = next((one for one in containers if one["name"] == container), {})
-        ready = conditions.get("Ready", {}).get("status") == "True"
+        asks_operator = _asks_operator(body["spec"], container)
+        held_unready = asks_operator and bool(main.get("started")) and not main.get("ready")
+        ready = held_unready or conditions.get("Ready", {}).get("status") == "True"
         unready_since = conditions.get("Ready", {}).get("lastTransitionTime") or metadata["creationTimestamp"]
         failing_init = _failing_init(status.get("initContainerStatuses") or ())
         blocked = _blockage(conditions.get("PodScheduled", {}), containers) or failing_init
@@ -119,6 +128,9 @@ class Pod:
             terminating="deletionTimestamp" in metadata,
             running="running" in main.get("state", {}),
             ready=ready,
+            asks_operator=asks_operator,
+            readiness=(metadata.get("annotations") or {}).get(names.READINESS_ANNOTATION, ""),
+            held_unready=held_unready,
             unready_since=None if ready else datetime.fromisoformat(unready_since),
             restarts=main.get("restartCount", 0),
             restarted_at=_restarted_at(main),
@@ -146,6 +158,16 @@ def _mount(pod_spec: Body) -> tuple[str, str | None]:
                 found = (source["configMap"].get("name") for source in sources if "configMap" in source)
                 return container["name"], next(found, None)
     return pod_spec["containers"][0]["name"], None
+
+
+def _asks_operator(pod_spec: Body, container: str) -> bool:
+    """With no startup probe, a container counts as started while its script still waits."""
+    items = (
+        item for one in pod_spec.get("volumes") or () for item in one.get("downwardAPI", {}).get("items", ())
+    )
+    return any(
+        names.READINESS_ANNOTATION in item.get("fieldRef", {}).get("fieldPath", "") for item in items
+    ) and any(one["name"] == container and "startupProbe" in one for one in pod_spec["containers"])
 
 
 def _is_crashing(container: Body) -> bool:

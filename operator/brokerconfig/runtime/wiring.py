@@ -10,6 +10,7 @@ from brokerconfig.admission.reviewer import Reviewer
 from brokerconfig.admission.warnings import shortened
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.controllers.clusters.dns_ttl import ask_dns
 from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
 from brokerconfig.controllers.directory import Directory
 from brokerconfig.controllers.queues.reconciler import QueueReconciler
@@ -33,7 +34,7 @@ class Operator:
         self._census = Census(self._shards.tends)
         self._reviewer = Reviewer(client, self._cache)
         directory = Directory(self._brokers_changed, self._queues_changed)
-        self._clusters = ClusterReconciler(client, self._cache, directory)
+        self._clusters = ClusterReconciler(client, self._cache, directory, ask_dns=ask_dns)
         self._cluster_work = self._work_queue("brokers", self._clusters)
         self._queues = QueueReconciler(client, self._cache, directory)
         self._queue_work = self._work_queue("queues", self._queues)

@@ -86,7 +86,7 @@ def test_each_pool_keeps_the_pod_contract(pool: str, stateful_set: str, port: in
         "optional": True,
     }
     assert {"/tmp", "/var/lib/kafka/data"} <= mounted.keys()
-    assert ports[container["readinessProbe"]["tcpSocket"]["port"]] == port
+    assert ports[container["startupProbe"]["tcpSocket"]["port"]] == port
     assert spec["enableServiceLinks"] is False
 
 

@@ -5,7 +5,7 @@ from brokerconfig.planning.workloads import Pod
 BACKING_OFF = {"waiting": {"reason": "CrashLoopBackOff"}}
 
 
-def pod(main, init=()):
+def pod(main, init=(), spec=None):
     metadata = {
         "name": "a-0",
         "uid": "u",
@@ -16,7 +16,9 @@ def pod(main, init=()):
         "containerStatuses": [{"name": "broker", "restartCount": 0, **main}],
         "initContainerStatuses": list(init),
     }
-    return Pod.of({"metadata": metadata, "spec": {"containers": [{"name": "broker"}]}, "status": status})
+    return Pod.of(
+        {"metadata": metadata, "spec": spec or {"containers": [{"name": "broker"}]}, "status": status}
+    )
 
 
 def crashed(**terminated):
@@ -52,3 +54,16 @@ def test_an_init_container_that_keeps_failing_blocks_the_pod_for_good():
 
     assert found.blocked == "init container fetch keeps failing: Error, exit code 2: no such plugin"
     assert found.hopeless
+
+
+@pytest.mark.parametrize(
+    ("has_startup_probe", "started", "is_open"),
+    [(True, True, True), (True, False, False), (False, True, False)],
+)
+def test_a_pod_that_only_our_probe_keeps_unready_is_known_to_listen(has_startup_probe, started, is_open):
+    item = {"fieldRef": {"fieldPath": "metadata.annotations['brokerconfig.dev/readiness']"}}
+    container = {"name": "broker"} | ({"startupProbe": {}} if has_startup_probe else {})
+    spec = {"containers": [container], "volumes": [{"name": "readiness", "downwardAPI": {"items": [item]}}]}
+    found = pod({"started": started, "ready": False}, spec=spec)
+
+    assert (found.ready, found.held_unready) == (is_open, is_open)

@@ -58,6 +58,12 @@ class Actor:
         if actions.ledger != self._snapshot.stored.ledger:
             await store_ledger(self._client, self._key, self._snapshot.stored, actions.ledger)
         self.outcome.notes += actions.notes
+        for name, said in actions.readiness.items():
+            # As it was read, since what is true of this process is not of the next.
+            with contextlib.suppress(Conflict, NotFound):
+                await self._annotate(
+                    self._snapshot.pods[name], names.READINESS_ANNOTATION, said, as_read=True
+                )
         for pool, data in actions.config_maps.items():
             if existing := self._snapshot.pool_secrets.get(pool):
                 await write_pool_secret(

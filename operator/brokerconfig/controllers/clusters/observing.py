@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from brokerconfig.controllers.clusters.served_certificates import read_certificates
 from brokerconfig.engines.interface import Admin
@@ -21,6 +21,8 @@ from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.workloads import Pod
 
 _LOG_LINES = 200
+# A broker that copies nothing may be unable to resolve its leaders' names, which only its log tells.
+_IDLE_TOO_LONG = timedelta(seconds=10)
 
 
 async def observe(
@@ -47,7 +49,8 @@ async def observe(
         # A pod with no probe is ready at once, even while its start script waits.
         is_unproven = entry and (entry.turn or not entry.good or not pod.ready or name not in reports)
         is_starting = pod.running and not is_up and is_unproven
-        if (pod.crashing or pod.retrying or is_starting) and not pod.terminating:
+        is_idle = member is not None and member.idle_for > _IDLE_TOO_LONG
+        if (pod.crashing or pod.retrying or is_starting or is_idle) and not pod.terminating:
             logs[name] = await _read_log(client, cluster, pod)
     return Observation(
         now=now,

@@ -10,6 +10,7 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import Reason, Status
 from brokerconfig.controllers.clusters.acting import Actor, Outcome
+from brokerconfig.controllers.clusters.dns_ttl import AskDns, TtlWatch
 from brokerconfig.controllers.clusters.losses import LossCache
 from brokerconfig.controllers.clusters.observing import observe
 from brokerconfig.controllers.clusters.pacing import Pace
@@ -43,6 +44,7 @@ class _Memory:
 
     engine: str
     admin: Admin
+    dns: TtlWatch
     pace: Pace = field(default_factory=Pace)
     losses: LossCache = field(default_factory=LossCache)
     thorough: bool = False
@@ -57,12 +59,14 @@ class ClusterReconciler:
         directory: Directory,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         connect: Callable[[Engine], Admin] = lambda engine: engine.admin(),
+        ask_dns: AskDns | None = None,
     ) -> None:
         self._client = client
         self._cache = cache
         self._directory = directory
         self._clock = clock
         self._connect = connect
+        self._ask_dns = ask_dns
         self._reporter = Reporter(client, cache)
         self._memories: dict[ClusterKey, _Memory] = {}
 
@@ -118,6 +122,9 @@ class ClusterReconciler:
         )
         seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
         answering = [one for one in asked if one.node.name in seen.reports]
+        if answering and seen.reports[answering[0].node.name].lookup_ttl is not None:
+            dns_ttl = await memory.dns.read(answering[0].node.fqdn, ledger.dns_ttl, seen.now)
+            seen = replace(seen, dns_ttl=dns_ttl)
         inherited = inherited_from(
             cluster, (seen.reports[target.node.name].effective for target in answering)
         )
@@ -184,7 +191,7 @@ class ClusterReconciler:
         if key in self._memories and self._memories[key].engine != engine.name:
             await self._forget(key)
         if key not in self._memories:
-            self._memories[key] = _Memory(engine.name, self._connect(engine))
+            self._memories[key] = _Memory(engine.name, self._connect(engine), TtlWatch(self._ask_dns))
         return self._memories[key]
 
     async def _forget(self, key: ClusterKey) -> None:

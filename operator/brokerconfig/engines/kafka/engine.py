@@ -9,7 +9,17 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.interface import Admin, Engine
-from brokerconfig.engines.kafka import addresses, defaults, files, founding, live, logs, secrets, special_keys
+from brokerconfig.engines.kafka import (
+    addresses,
+    defaults,
+    dns,
+    files,
+    founding,
+    live,
+    logs,
+    secrets,
+    special_keys,
+)
 from brokerconfig.engines.kafka.config import catalogs, limits, listener_changes, quotas, rules, traits
 from brokerconfig.engines.kafka.defaults import beyond_the_brokers, no_spare_replica
 from brokerconfig.engines.kafka.discards import keys as discard_keys
@@ -93,7 +103,7 @@ class Kafka(Engine):
 
 @cache
 def _start_script() -> str:
-    return with_start_checks((resources.files(__package__) / "start.sh").read_text())
+    return dns.with_functions(with_start_checks((resources.files(__package__) / "start.sh").read_text()))
 
 
 ENGINES: tuple[Engine, ...] = (Kafka(),)

@@ -2,6 +2,7 @@
 
 import re
 
+from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.engines.stack_traces import last_error
 from brokerconfig.engines.start_checks import failed_check
@@ -26,9 +27,13 @@ def read_log(text: str) -> LogReading:
     if lacking := failed_check(text):
         return LogReading(lacking)
     lines = text.splitlines()
+    if awaited := dns.awaited(lines):
+        return LogReading(awaits=awaited)
     recovering = False
     for line in lines:
         recovering = bool(_RECOVERY.search(line)) or (recovering and not _RECOVERY_OVER.search(line))
     launch_errors = (line.strip() for line in lines if _LAUNCH_ERROR.match(line))
     error = last_error(lines) or next(launch_errors, "")
+    if dns.is_symptom(error) and (unresolved := dns.unresolved(lines)):
+        return LogReading(unresolved, recovering, unresolved=unresolved)
     return LogReading(f"{error}; {_GRANT_ACCESS}" if _NO_ACCESS.search(error) else error, recovering)

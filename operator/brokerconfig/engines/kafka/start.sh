@@ -9,6 +9,8 @@ file=$work/brokerconfig.properties
 
 # @START_CHECKS@
 
+# @DNS@
+
 # Apache's image has Kafka's commands in /opt/kafka, Bitnami's on the PATH, and Confluent's there without .sh.
 find_command() {
   directory=${KAFKA_HOME:-/opt/kafka}/bin
@@ -148,4 +150,7 @@ fi
 # Unless this is set, Kafka's script keeps up to 1 GB of GC logs in files.
 export KAFKA_GC_LOG_OPTS="${KAFKA_GC_LOG_OPTS:--Xlog:gc=warning}"
 shorten_dns_cache
+tell_lookup_ttl
+complete_names ''
+await_dns_caches
 exec "$server" "$file"

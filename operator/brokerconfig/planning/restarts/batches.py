@@ -32,7 +32,7 @@ def not_yet_ready(draft: Draft) -> list[str]:
     last = draft.ledger.last_restart
     if last is None or draft.now - last > _PROBE_PATIENCE:
         return []
-    return [one.name for one in draft.brokers if one.pod and not one.pod.ready]
+    return [one.name for one in draft.brokers if one.pod and (one.pod.held_unready or not one.pod.ready)]
 
 
 def note_canary(draft: Draft, broker: Broker, turn: Turn) -> None:

@@ -1,6 +1,7 @@
 """The script runs in a real shell. Kafka's two commands are stand-ins that echo how they were called."""
 
 import os
+import signal
 import subprocess
 
 import pytest
@@ -36,6 +37,7 @@ def start(pod):
         cwd=pod,
         stdout=subprocess.PIPE,
         text=True,
+        start_new_session=True,
     )
 
 
@@ -161,3 +163,20 @@ def test_a_hostile_value_stays_one_value(pod):
     assert output.splitlines()[0].endswith("--cluster-id the-id")
     assert properties.parse((pod / "brokerconfig.properties").read_text())["broker.rack"] == HOSTILE
     assert not (pod / "pwned").exists()
+
+
+def test_a_new_pod_waits_for_dns_caches_and_a_restarted_container_does_not(pod):
+    format_volume(pod)
+    write_file(pod)
+    (pod / "start-delays").write_text("orders-0 600\norders-01 0\n")
+    process = start(pod)
+    assert Kafka().read_log(process.stdout.readline()).awaits.startswith("DNS caches")
+    os.killpg(process.pid, signal.SIGTERM)
+    assert (commands(process), process.returncode) == ([], 143)
+
+    (pod / "start-delays").write_text("orders-0 0\n")
+    log = start(pod).communicate()[0]
+    assert "DNS caches" in log and not Kafka().read_log(log).awaits
+
+    (pod / "start-delays").write_text("orders-0 600\n")
+    assert commands(start(pod)) == ["kafka-server-start.sh"]

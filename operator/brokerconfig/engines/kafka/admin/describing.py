@@ -7,6 +7,7 @@ from typing import Any
 from kafka.protocol.admin import DescribeClusterRequest, DescribeConfigsRequest
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.kafka.admin.peers import Peer
 from brokerconfig.engines.kafka.admin.wire import Reply, explain
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET
@@ -74,7 +75,12 @@ def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Re
     shown: dict[str, str] = {}
     hidden = set()
     marker = None
+    notes = []
     for entry in entries:
+        if entry.name.startswith(dns.NOTE_PREFIX):
+            if entry.config_source == Source.FILE:
+                notes.append(entry.name.removeprefix(dns.NOTE_PREFIX))
+            continue
         if entry.name.startswith(MARKER_PREFIX):
             if entry.config_source == Source.FILE:
                 marker = entry.name.removeprefix(MARKER_PREFIX)
@@ -91,11 +97,20 @@ def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Re
             elif layer.source in layers:
                 layers[layer.source][layer.name] = layer.value or ""
 
-    started = typed(catalog, layers[Source.FILE])
+    started = typed(catalog, dns.as_filed(layers[Source.FILE], notes))
     own, shared = (
         {name: value_of(catalog, name, text) for name, text in as_declared(layers[source]).items()}
         for source in (Source.OWN, Source.SHARED)
     )
     references = {key: value for key, value in {**started, **own}.items() if LIVE_SECRET.fullmatch(key)}
-    effective = {**typed(catalog, shown), **references}
-    return Report(cluster_id, marker, effective, started, frozenset(hidden), own, shared)
+    effective = {**typed(catalog, dns.as_filed(shown, notes)), **references}
+    return Report(
+        cluster_id,
+        marker,
+        effective,
+        started,
+        frozenset(hidden),
+        own,
+        shared,
+        lookup_ttl=dns.lookup_ttl(notes),
+    )

@@ -1,0 +1,48 @@
+"""Keeps a new process's pod unready until it has caught up, so that a PodDisruptionBudget counts it as away.
+
+A process that has caught up once stays ready. A reassignment makes every broker lag, and Kubernetes would
+then take them all out of the clients' Service and let them all be evicted.
+"""
+
+from datetime import timedelta
+
+from brokerconfig.engines import readiness_probe
+from brokerconfig.engines.observations import Standing
+from brokerconfig.planning.draft import Broker, Draft
+from brokerconfig.planning.workloads import Pod
+
+_RENEWAL_SECONDS = 15
+_QUICKEST_POLL, _SLOWEST_POLL = timedelta(seconds=0.5), timedelta(seconds=10)
+
+
+def plan_annotations(draft: Draft) -> None:
+    """Not for a pod that is due for eviction, since touching it would void that."""
+    for broker in draft.brokers:
+        pod = broker.pod
+        if pod is None or not pod.asks_operator or pod.terminating or pod in draft.to_evict + draft.to_fence:
+            continue
+        if pod.readiness == readiness_probe.caught_up(pod.restarts):
+            continue
+        if (wanted := _annotation(draft, broker, pod)) != pod.readiness:
+            draft.readiness[pod.name] = wanted
+        if pod.ready or pod.name in draft.readiness:
+            age = draft.now - (pod.restarted_at or pod.created)
+            draft.wake_times.append(draft.now + min(max(age / 100, _QUICKEST_POLL), _SLOWEST_POLL))
+
+
+def _annotation(draft: Draft, broker: Broker, pod: Pod) -> str:
+    """While the cluster cannot say, the last one is left to lapse."""
+    is_up = pod.ready or broker.report is not None
+    if is_up and broker.member and draft.looked_thoroughly():
+        if _has_caught_up(broker):
+            return readiness_probe.caught_up(pod.restarts)
+        # With no broker serving, clients need whichever there is.
+        if any(other.serving for other in draft.brokers if set(other.node.roles) & set(broker.node.roles)):
+            return readiness_probe.catching_up(draft.now, _RENEWAL_SECONDS)
+    # That was said of an earlier process in this pod.
+    return "" if readiness_probe.is_caught_up(pod.readiness) else pod.readiness
+
+
+def _has_caught_up(broker: Broker) -> bool:
+    unreached = broker.member.unreached if broker.member else None
+    return not unreached.is_fault if unreached else broker.stands(Standing.SERVING)

@@ -1,0 +1,37 @@
+"""How long a new pod waits before its broker starts, so that nobody still has the last pod's address.
+
+Kafka may make a broker a leader as soon as it has caught up. Followers and clients that then dial its old
+address stall its partitions. DNS has several caches of which the operator sees one, so a lookup proves
+nothing, and the wait is as long as the caches say that they keep an answer.
+"""
+
+from brokerconfig.planning.draft import Draft
+from brokerconfig.planning.ledger import Ledger
+
+FILE = "start-delays"
+
+_STOCK_DNS_TTL = 30
+# No broker registers sooner than this after it is started.
+_START_SECONDS = 2
+
+
+def note_caches(draft: Draft) -> None:
+    if draft.seen.dns_ttl is not None:
+        draft.ledger.dns_ttl = draft.seen.dns_ttl
+    for broker in draft.brokers:
+        if broker.report and not draft.seen.is_rehearsal:
+            broker.entry.lookup_ttl = broker.report.lookup_ttl
+
+
+def render(ledger: Ledger, pool: str) -> str:
+    """A line of seconds for each pod. One that has never run had no address, and a lone one has no peer."""
+    dns_ttl = _STOCK_DNS_TTL if ledger.dns_ttl is None else ledger.dns_ttl
+    ttls = {name: entry.lookup_ttl for name, entry in ledger.brokers.items() if entry.lookup_ttl is not None}
+    lines = []
+    for name in sorted(ttls):
+        peers = [ttl for other, ttl in ttls.items() if other != name]
+        # A peer may take an answer from DNS just before that expires, and then keeps it for its own time.
+        seconds = dns_ttl + max(peers) - _START_SECONDS if peers else 0
+        if seconds > 0 and ledger.brokers[name].node.pool == pool:
+            lines.append(f"{name} {seconds}\n")
+    return "".join(lines)
