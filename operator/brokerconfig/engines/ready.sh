@@ -11,7 +11,12 @@ lapse=60
 is_ready() {
   said='' since='' earlier=''
   read -r said <"$annotation"
-  case $said in caught-up*) return 0 ;; esac
+  case $said in caught-up*)
+    # The file outlasts the container, and the next one must not find its minute used up.
+    [ ! -s "$state" ] || true >"$state"
+    return 0
+    ;;
+  esac
   # The uptime, since the clock may be set.
   IFS=. read -r now _ </proc/uptime
   [ ! -f "$state" ] || read -r since earlier <"$state"

@@ -57,6 +57,12 @@ def test_an_operator_that_is_back_holds_it_again(probe):
     assert [probe.passes(""), probe.passes(CATCHING_UP)] == [True, False]
 
 
+def test_a_restarted_container_does_not_inherit_the_minute_of_the_last_one(probe):
+    probe.passes("")
+    probe.let_pass(60)
+    assert [probe.passes(readiness_probe.caught_up(0)), probe.passes("")] == [True, False]
+
+
 def test_the_minute_begins_again_after_a_reboot_of_the_node(probe):
     uptime = float(Path("/proc/uptime").read_text().split()[0])
     probe.state.write_text(f"{int(uptime) + 86400} \n")
