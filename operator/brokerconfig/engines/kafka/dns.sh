@@ -14,13 +14,19 @@ tell_lookup_ttl() {
 # A new pod has a new address. A container that restarts in its pod keeps the address, and does not wait.
 await_dns_caches() {
   address=$(cat /etc/hosts 2>/dev/null) || true
-  [ "$(cat "$work/brokerconfig.hosts" 2>/dev/null)" != "seen $address" ] || return 0
+  last=$(cat "$work/brokerconfig.hosts" 2>/dev/null) || true
+  [ "$last" != "seen $address" ] || return 0
   seconds=$(sed -n "s/^$pod \([0-9]*\)$/\1/p" "${0%/*}/start-delays" 2>/dev/null) || true
   if [ -n "$seconds" ]; then
-    echo "Waiting for DNS caches to forget its last address ($seconds s)"
-    # In the background, since a shell takes a signal only between commands.
-    sleep "$seconds" >/dev/null 2>&1 &
-    wait $!
+    # A liveness probe may end the container meanwhile. If the next began anew, Kafka would never start.
+    waited=0
+    case $last in [0-9]*" $address") waited=${last%% *} ;; esac
+    echo "Waiting for DNS caches to forget its last address ($((seconds > waited ? seconds - waited : 0)) s)"
+    while [ "$waited" -lt "$seconds" ]; do
+      sleep 1
+      waited=$((waited + 1))
+      echo "$waited $address" >"$work/brokerconfig.hosts"
+    done
     echo "Starting"
   fi
   echo "seen $address" >"$work/brokerconfig.hosts"

@@ -180,3 +180,21 @@ def test_a_new_pod_waits_for_dns_caches_and_a_restarted_container_does_not(pod):
 
     (pod / "start-delays").write_text("orders-0 600\n")
     assert commands(start(pod)) == ["kafka-server-start.sh"]
+
+
+def test_a_wait_that_a_liveness_probe_cuts_short_is_not_begun_anew(pod, monkeypatch):
+    format_volume(pod)
+    write_file(pod)
+    (pod / "start-delays").write_text("orders-0 58\n")
+    # It ends the container in its 40th second.
+    (pod / "bin" / "sleep").write_text(
+        '#!/bin/sh\nseq "$1" >>slept\n[ "$(wc -l <slept)" -lt 40 ] || { rm slept; kill "$PPID"; }\n'
+    )
+    (pod / "bin" / "sleep").chmod(0o755)
+    monkeypatch.setenv("PATH", str(pod / "bin"), prepend=os.pathsep)
+
+    assert commands(start(pod)) == []
+    log = start(pod).communicate()[0].splitlines()
+
+    assert log[0] == "Waiting for DNS caches to forget its last address (19 s)"
+    assert log[-1].startswith("kafka-server-start.sh")
