@@ -10,6 +10,9 @@ from brokerconfig.planning.ledger import Ledger
 
 FILE = "start-delays"
 
+# Some caches keep an answer for minutes. Waiting that long with a replica away is the greater risk.
+LONGEST_TTL = 60
+
 _STOCK_DNS_TTL = 30
 # No broker registers sooner than this after it is started.
 _START_SECONDS = 2
@@ -31,7 +34,7 @@ def render(ledger: Ledger, pool: str) -> str:
     for name in sorted(ttls):
         peers = [ttl for other, ttl in ttls.items() if other != name]
         # A peer may take an answer from DNS just before that expires, and then keeps it for its own time.
-        seconds = dns_ttl + max(peers) - _START_SECONDS if peers else 0
+        seconds = dns_ttl + min(max(peers), LONGEST_TTL) - _START_SECONDS if peers else 0
         if seconds > 0 and ledger.brokers[name].node.pool == pool:
             lines.append(f"{name} {seconds}\n")
     return "".join(lines)

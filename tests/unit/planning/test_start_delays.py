@@ -19,6 +19,7 @@ def booted(*lookup_ttls):
         (30, (1, 1, 1), "orders-0 29\norders-1 29\norders-2 29\n"),
         (None, (1, 1, 1), "orders-0 29\norders-1 29\norders-2 29\n"),
         (30, (1, 1, 30), "orders-0 58\norders-1 58\norders-2 29\n"),
+        (30, (1, 1, 600), "orders-0 88\norders-1 88\norders-2 29\n"),
         (5, (1, 1, None), "orders-0 4\norders-1 4\n"),
         (1, (1, 1, 1), None),
         (30, (1, None, None), None),

@@ -10,13 +10,13 @@ import dns.exception
 import dns.name
 import dns.resolver
 
+from brokerconfig.planning.start_delays import LONGEST_TTL
+
 AskDns = Callable[[str], Awaitable[int | None]]
 
 _INTERVAL = timedelta(minutes=10)
 _READINGS_KEPT = 6
 _PATIENCE = 2.0
-# Some providers give minutes for a denial. Waiting that long with a replica away is the greater risk.
-_LONGEST = 60
 
 
 class TtlWatch:
@@ -33,7 +33,7 @@ class TtlWatch:
             if not self._readings and stored is not None:
                 self._readings.append(stored)
             if (ttl := await self._ask(name)) is not None:
-                self._readings.append(min(ttl, _LONGEST))
+                self._readings.append(min(ttl, LONGEST_TTL))
         return max(self._readings, default=None)
 
 

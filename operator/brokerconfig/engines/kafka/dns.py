@@ -7,7 +7,7 @@ from importlib import resources
 NOTE_PREFIX = "brokerconfig.dns."
 
 _JVM_DEFAULT_TTL = 30
-_TTL = re.compile(r"ttl\.([0-9]{1,3})")
+_TTL = re.compile(r"ttl\.([0-9]{1,10})")
 _COMPLETED = re.compile(r"completed\.([^/]+)/([^/]+)/([0-9]+)")
 _WAITING = re.compile(r"Waiting for (DNS caches .*)")
 _UNRESOLVED = re.compile(
