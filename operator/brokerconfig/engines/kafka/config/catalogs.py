@@ -62,6 +62,9 @@ def _advice(version: str, kind: _Kind, name: str) -> str | None:
         return "it is a quota, so set it in a BrokerOverride whose target is a client"
     if traits.GONE.fullmatch(name):
         return "it was removed in Kafka 4.0, so leave it out"
+    if kind == "broker" and name in ("host.name", "port", "advertised.host.name", "advertised.port"):
+        successor = "advertised.listeners" if name.startswith("advertised.") else "listeners"
+        return f"it was removed in Kafka 3.0, and {successor} has taken its place"
     if having := [other for other in VERSIONS if name in _names(other, kind)]:
         if VERSIONS.index(having[-1]) < VERSIONS.index(version):
             return f"it was removed after Kafka {having[-1]}, so leave it out"

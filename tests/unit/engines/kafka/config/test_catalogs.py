@@ -112,6 +112,8 @@ def test_retention_protects_data_and_reporters_load_code() -> None:
         ("listener.name.TLS.ssl.client.auth", "did you mean listener.name.tls.ssl.client.auth?"),
         ("listener.name.tls.ssl.keystore.pasword", "did you mean listener.name.tls.ssl.keystore.password?"),
         ("zookeeper.connect", "removed in Kafka 4.0"),
+        ("port", "removed in Kafka 3.0, and listeners has taken its place"),
+        ("advertised.host.name", "removed in Kafka 3.0, and advertised.listeners has taken its place"),
         ("group.share.max.groups", "removed after Kafka 4.0"),
         ("log.remote.copy.lag.ms", "needs Kafka 4.4"),
         ("acme.widget", "allowUnknownKeys"),
