@@ -130,6 +130,19 @@ def test_what_the_values_lack_is_an_error_and_no_secret_is_printed(api_server):
     assert "jmx-exporter is left out" in outcome.notes[0]
 
 
+def test_the_pods_resolve_names_as_before(api_server):
+    release = Installed(api_server)
+    pod = {"dnsPolicy": "None", "dnsConfig": {"nameservers": ["192.0.2.53"]}}
+    release.kubectl(
+        "patch", f"statefulset/{CONTROLLERS}", "--patch", json.dumps({"spec": {"template": {"spec": pod}}})
+    )
+
+    outcome = release.imported(COMBINED)
+
+    assert outcome.warnings == []
+    assert {field: outcome.bodies[0].get(field) for field in pod} == pod
+
+
 def test_a_forgotten_stateful_set_and_another_name_are_refused(api_server):
     release = Installed(api_server, {"broker": {"replicaCount": 1}})
 

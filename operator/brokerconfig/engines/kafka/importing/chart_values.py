@@ -132,6 +132,8 @@ def _for_all_pods(workload: Json) -> Json:
         **{
             field: pod.get(field) for field in ("imagePullSecrets", "serviceAccountName", "priorityClassName")
         },
+        "dnsPolicy": "" if pod.get("dnsPolicy") == "ClusterFirst" else pod.get("dnsPolicy"),
+        "dnsConfig": pod.get("dnsConfig"),
         # The files on the volumes are this user's. A null takes the chart's own number away.
         "podSecurityContext": {
             **dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup")),
@@ -210,7 +212,7 @@ def _gaps_in_pod(workload: Json) -> Iterator[str]:
             yield f"the chart has no place for the container {other['name']}; do its work in another way"
     if container.get("envFrom"):
         yield "the chart has no envFrom; list the variables that Kafka needs under env"
-    for field in ("hostNetwork", "hostAliases", "dnsConfig", "runtimeClassName"):
+    for field in ("hostNetwork", "hostAliases", "runtimeClassName"):
         if pod.get(field):
             yield f"the chart cannot set the pods' {field}; check that they do without"
 
