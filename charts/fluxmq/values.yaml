@@ -46,6 +46,8 @@ external:
   type: LoadBalancer
   # The one listener that is exposed, by its port in `config`.
   port: 1883
+  # Exposes that listener even if it has no login. Only for a network that you trust.
+  allowAnonymous: false
   # For each of these Services. $(POD_NAME) in a value is its pod's name.
   annotations: {}
   # Optional: a DNS name for each node, in order, for ExternalDNS to publish. FluxMQ advertises no address.

@@ -46,6 +46,8 @@ external:
   enabled: false
   # LoadBalancer, or ClusterIP behind a router of your own.
   type: LoadBalancer
+  # Needed for load balancers, since a name server has no login. Only for a network that you trust.
+  allowAnonymous: false
   # A broker advertises the port that it listens on, so this becomes its listenPort.
   port: 10911
   # For each of these Services. $(POD_NAME) in a value is its pod's name.

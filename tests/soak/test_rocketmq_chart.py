@@ -16,6 +16,7 @@ from tests.e2e.rocketmq.cluster import ENVIRONMENT, SMALL_STORE, TRAFFIC, Rocket
 pytestmark = pytest.mark.timeout(1500)
 
 ONE_BROKER = {"groups": [{"name": "a", "replicas": 1}], "rollout": {"whenUnsafe": "Proceed"}}
+EXTERNAL = {"enabled": True, "allowAnonymous": True}
 
 
 class Installation(RocketMQ):
@@ -72,7 +73,7 @@ def restricted(sandbox, name, engine):  # noqa: F811
 def test_brokers_move_to_load_balancers_over_tls_and_no_send_fails(sandbox, engine, mode, port):  # noqa: F811
     with restricted(sandbox, f"outside-{engine}", engine) as cluster:
         cluster.issue_certificate()
-        cluster.broker_port, external = port, {"enabled": True, "port": port}
+        cluster.broker_port, external = port, {**EXTERNAL, "port": port}
         groups = [{"name": "a"}, {"name": "b", "replicas": 1}]
         cluster.upgrade(groups=groups, external=external, tls={"secretName": "orders-tls", "mode": mode})
         hosts = [balance(cluster.namespace, f"orders-{pod}-external") for pod in ("a-0", "a-1", "b-0")]
@@ -109,7 +110,7 @@ def test_brokers_move_to_load_balancers_over_tls_and_no_send_fails(sandbox, engi
 def test_a_running_cluster_with_a_controller_comes_to_require_tls_in_three_steps(sandbox):  # noqa: F811
     with restricted(sandbox, "rocketmq-to-tls", "rocketmq") as cluster:
         cluster.issue_certificate()
-        cluster.upgrade(**ONE_BROKER, controllers={"replicas": 1}, external={"enabled": True})
+        cluster.upgrade(**ONE_BROKER, controllers={"replicas": 1}, external=EXTERNAL)
         host = balance(cluster.namespace, "orders-a-0-external")
         cluster.await_applied(timeout=240)
 
@@ -119,7 +120,7 @@ def test_a_running_cluster_with_a_controller_comes_to_require_tls_in_three_steps
         assert cluster.release.instances() == before
 
         # The controller must also follow a broker to another address.
-        cluster.values["external"] = {"enabled": True, "hosts": [host]}
+        cluster.values["external"] = {**EXTERNAL, "hosts": [host]}
         for mode in ("allow", "prefer", "require"):
             cluster.upgrade(tls={"secretName": "orders-tls", "mode": mode})
             cluster.await_applied()
@@ -152,6 +153,6 @@ def test_a_name_that_does_not_resolve_is_taken_back_from_a_rust_broker(sandbox):
         cluster.upgrade(**ONE_BROKER)
         cluster.await_applied(timeout=240)
 
-        cluster.upgrade(external={"enabled": True, "hosts": ["typo.cluster.local"]})
+        cluster.upgrade(external={**EXTERNAL, "hosts": ["typo.cluster.local"]})
 
         cluster.await_condition("Stalled", "RolledBack", saying="a name that does not resolve")

@@ -29,7 +29,17 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end }}
 {{- end }}
 
-{{/* As JSON: the open listeners, and the port of each server that the chart needs. One that is off is 0. */}}
+{{/* "true" if the listener with the keys `prefix`* wants a client certificate, or asks the auth service. */}}
+{{- define "fluxmq.hasLogin" -}}
+{{- $mode := get .flat (print .prefix "client_auth") | toString | trim | lower }}
+{{- $byCertificate := and (get .flat (print .prefix "ca_file")) (has $mode (list "" "require")) }}
+{{- $switches := regexMatch `"auth\.external\.protocols\.` (keys .flat | toJson) }}
+{{- $switch := get .flat (print "auth.external.protocols." (index (splitList "." .prefix) 1)) | toString | lower }}
+{{- $byService := and (get .flat "auth.external.url") (or (not $switches) (has $switch (list "true" "yes" "on"))) }}
+{{- if or $byCertificate $byService }}true{{ end }}
+{{- end }}
+
+{{/* As JSON: the open listeners, those of them with no login, and the port of each server that the chart needs. One that is off is 0. */}}
 {{- define "fluxmq.ports" -}}
 {{- $flat := dict
   "server.mqtt.tcp.v3.addr" ":1883"
@@ -42,6 +52,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- include "fluxmq.flatten" (dict "tree" .Values.config "flat" $flat "prefix" "") }}
 {{- $numbers := dict }}
 {{- $clients := list }}
+{{- $anonymous := list }}
 {{- range $name, $value := $flat }}
 {{- $port := toString $value | trim | regexFind `:\d+$` | trimPrefix ":" | atoi }}
 {{- $_ := set $numbers $name $port }}
@@ -49,9 +60,12 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $slot := $name | trimPrefix "server." | trimSuffix ".addr" | replace ".tcp" "" | replace "websocket" "ws" }}
 {{- $protocol := hasPrefix "coap" $slot | ternary "UDP" "TCP" }}
 {{- $clients = append $clients (dict "name" (replace "." "-" $slot) "port" $port "protocol" $protocol) }}
+{{- if not (include "fluxmq.hasLogin" (dict "flat" $flat "prefix" (trimSuffix "addr" $name))) }}
+{{- $anonymous = append $anonymous (toString $port) }}
 {{- end }}
 {{- end }}
-{{- $ports := dict "clients" $clients "admin" (get $numbers "server.admin_api_addr") "health" 0 "etcd" 0 }}
+{{- end }}
+{{- $ports := dict "clients" $clients "anonymous" $anonymous "admin" (get $numbers "server.admin_api_addr") "health" 0 "etcd" 0 }}
 {{- $off := list "false" "no" "off" }}
 {{- if not (has (get $flat "server.health_enabled" | toString | trim | lower) $off) }}
 {{- $_ := set $ports "health" (get $numbers "server.health_addr") }}

@@ -2,7 +2,8 @@
 {{- $external := .Values.external }}
 {{- $exposed := list }}
 {{- $open := list }}
-{{- range (include "fluxmq.ports" . | fromJson).clients }}
+{{- $ports := include "fluxmq.ports" . | fromJson }}
+{{- range $ports.clients }}
 {{- $open = append $open (printf "%d (%s)" (int .port) .name) }}
 {{- if eq (int .port) (int $external.port) }}
 {{- $exposed = append $exposed . }}
@@ -13,6 +14,9 @@
 {{- end }}
 {{- if and $external.hosts (ne (len $external.hosts) (int .Values.main.replicas)) }}
 {{- fail (printf "external.hosts: give one name for each of the %d nodes, or none" (int .Values.main.replicas)) }}
+{{- end }}
+{{- if and (has (int $external.port | toString) $ports.anonymous) (ne $external.type "ClusterIP") (not $external.allowAnonymous) }}
+{{- fail (printf "external: the listener on port %d has no login, so anyone who reaches the Services could read every queue; name an mtls listener in external.port, set auth.external.url in config, or, on a network that you trust, set external.allowAnonymous" (int $external.port)) }}
 {{- end }}
 {{- range $ordinal := until (int .Values.main.replicas) }}
 {{- $pod := printf "%s-%d" $.Release.Name $ordinal }}

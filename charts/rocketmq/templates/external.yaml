@@ -3,6 +3,9 @@
 {{- if eq $external.type "NodePort" }}
 {{- fail "external.type: each broker advertises the one port that all listen on, which NodePorts cannot share; use LoadBalancer, or ClusterIP behind a router" }}
 {{- end }}
+{{- if and (eq $external.type "LoadBalancer") (not $external.allowAnonymous) }}
+{{- fail "external: a name server has no login, so anyone who reaches the Services could change the routes; keep the load balancers on a private network with external.annotations, and then set external.allowAnonymous" }}
+{{- end }}
 {{- $brokers := list }}
 {{- range $pool := include "rocketmq.pools" . | fromJsonArray }}
 {{- range $ordinal := until (eq $pool.role "controller" | ternary 0 (int $pool.replicas)) }}

@@ -73,7 +73,7 @@ def test_the_policy_admits_the_pods_of_every_deployment_of_the_operator():
 
 def test_each_node_gets_a_service_with_the_one_listener_and_nobody_restarts():
     hosts = ["a.example.test", "b.example.test", "c.example.test"]
-    objects = render(external={"enabled": True, "port": 1884, "hosts": hosts})
+    objects = render(external={"enabled": True, "allowAnonymous": True, "port": 1884, "hosts": hosts})
 
     for ordinal, host in enumerate(hosts):
         service = objects.pop(f"Service/orders-{ordinal}-external")
@@ -92,6 +92,42 @@ def test_a_wrong_external_value_is_refused_by_name(external, complaint):
         template({"external": {"enabled": True, **external}})
 
     assert complaint in refusal.value.stderr
+
+
+MTLS = {"addr": ":8883", "cert_file": "/tls/crt", "key_file": "/tls/key", "ca_file": "/tls/ca"}
+AUTH = {"url": "http://auth:9090"}
+
+
+@pytest.mark.parametrize(
+    ("config", "external", "is_exposed"),
+    [
+        ({}, {}, False),
+        ({}, {"type": "NodePort"}, False),
+        ({}, {"type": "ClusterIP"}, True),
+        ({"server.mqtt.tcp.mtls": MTLS}, {}, False),
+        ({"server.mqtt.tcp.mtls": MTLS}, {"port": 8883}, True),
+        ({"server.mqtt.tcp.mtls": MTLS | {"client_auth": "verify_if_given"}}, {"port": 8883}, False),
+        ({"server.mqtt.tcp.tls": MTLS | {"ca_file": ""}}, {"port": 8883}, False),
+        ({"auth.external": AUTH}, {}, True),
+        ({"auth.external": AUTH | {"protocols": {"mqtt": True}}}, {}, True),
+        ({"auth.external": AUTH | {"protocols": {"amqp": True}}}, {}, False),
+    ],
+)
+def test_only_a_listener_with_a_login_leaves_the_cluster(config, external, is_exposed):
+    values = {"config": config, "external": {"enabled": True, **external}}
+
+    if is_exposed:
+        assert "Service/orders-0-external" in render(**values)
+    else:
+        with pytest.raises(CommandFailed, match="has no login"):
+            template(values)
+
+
+def test_the_platform_can_choose_the_user():
+    objects = render(podSecurityContext=dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup")))
+
+    context = objects["StatefulSet/orders"]["spec"]["template"]["spec"]["securityContext"]
+    assert context.keys() == {"runAsNonRoot", "fsGroupChangePolicy", "seccompProfile"}
 
 
 def test_the_operator_can_probe_listeners_that_are_closed_to_strangers():

@@ -15,6 +15,8 @@ from devtools.sandbox.images import rocketmq as images
 from devtools.toolchain import kubernetes_bin
 from tests.unit.specs import NOW
 
+EXTERNAL = {"enabled": True, "allowAnonymous": True}
+
 
 def template(values, namespace="default"):
     helm = (kubernetes_bin() / "helm", "template", "orders", REPO / "charts/rocketmq", "--values=-")
@@ -74,7 +76,7 @@ def test_the_default_images_are_those_that_the_projects_publish():
 
 
 def test_each_broker_gets_a_service_and_advertises_its_host_on_the_external_port():
-    external = {"enabled": True, "port": 9000, "hosts": ["a.example.test", "192.0.2.1"]}
+    external = {**EXTERNAL, "port": 9000, "hosts": ["a.example.test", "192.0.2.1"]}
     external["annotations"] = {"name": "$(POD_NAME).example.test"}
     values = {"external": external, "brokers": {"replicas": 1}, "controllers": {"replicas": 1}}
     found = [one for one in yaml.safe_load_all(template(values)) if one]
@@ -93,8 +95,21 @@ def test_each_broker_gets_a_service_and_advertises_its_host_on_the_external_port
     assert render(**values)[0].spec["config"]["listenPort"] == 9000
 
 
+def test_the_platform_can_choose_the_user():
+    _, stateful_sets = render(podSecurityContext=dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup")))
+
+    for stateful_set in stateful_sets.values():
+        context = stateful_set["spec"]["template"]["spec"]["securityContext"]
+        assert context.keys() == {
+            "runAsNonRoot",
+            "fsGroupChangePolicy",
+            "seccompProfile",
+            "supplementalGroups",
+        }
+
+
 def test_services_alone_restart_nobody():
-    assert render(external={"enabled": True}) == render()
+    assert render(external=EXTERNAL) == render()
 
 
 @pytest.mark.parametrize(
@@ -128,13 +143,14 @@ def test_the_operator_uses_tls_from_the_second_step_on(mode, options):
         ({"config": {"nameserver.listenPort": 9877}}, "config.nameserver.listenPort: this chart's probes"),
         ({"brokers": {"config": {"broker": {"listenPort": 1234}}}}, "have the port 10911; remove the key"),
         ({"images": {"rocketmq": "registry:5000/rocketmq:latest"}}, "set version too"),
+        ({"external": {"enabled": True}}, "a name server has no login"),
         ({"external": {"enabled": True, "type": "NodePort"}}, "which NodePorts cannot share"),
         (
-            {"external": {"enabled": True, "hosts": ["a", "b"]}},
+            {"external": {**EXTERNAL, "hosts": ["a", "b"]}},
             "orders-a-0, orders-a-1, orders-b-0, orders-b-1",
         ),
-        ({"external": {"enabled": True, "hosts": ["a", "b", "c", "a"]}}, "a host of its own"),
-        ({"external": {"enabled": True, "hosts": ["http://a"]}}, "hosts"),
+        ({"external": {**EXTERNAL, "hosts": ["a", "b", "c", "a"]}}, "a host of its own"),
+        ({"external": {**EXTERNAL, "hosts": ["http://a"]}}, "hosts"),
         ({"engine": "rocketmq-rust", "tls": {"secretName": "a"}}, "set prefer"),
         ({"tls": {"secretName": "a"}, "env": [{"name": "JAVA_OPT_EXT"}]}, "each pool's javaOptions"),
     ],

@@ -25,7 +25,7 @@ def test_raft_nodes_start_behind_a_stale_dns_cache_and_serve_through_node_ports(
         flux.install(
             config=CONFIG | {"cluster.raft.enabled": True},
             podSecurityContext=ARBITRARY_USER,
-            external={"enabled": True, "type": "NodePort"},
+            external={"enabled": True, "type": "NodePort", "allowAnonymous": True},
         )
         flux.policy("audit")
         flux.await_applied("queuepolicy/audit")
