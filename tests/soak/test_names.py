@@ -19,6 +19,17 @@ def test_brokers_use_their_full_names_and_the_status_tells_of_one_that_is_gone(s
     with kafka_namespace(sandbox, "full-names") as kafka:
         kafka.release.helm(VALUES)
         kafka.await_applied(timeout=150)
+
+        # Before the restart, since a broker that crashes just after one is rolled back.
+        kafka.kubectl("delete", "service", "orders")
+        kafka.kubectl("delete", "pods", *kafka.brokers, "--grace-period=1", "--wait=false")
+        advice = "cannot be resolved; if that pod runs, set publishNotReadyAddresses: true"
+        print(kafka.await_condition("Ready", status="False", saying=advice))
+        print(kafka.await_condition("Stalled", "StartFailed", saying=advice, timeout=300))
+
+        kafka.release.helm(VALUES)
+        kafka.await_applied()
+
         kafka.tools.start()
         kafka.start_traffic()
         assert kafka.running_values("advertised.listeners")[0].startswith(
@@ -29,12 +40,3 @@ def test_brokers_use_their_full_names_and_the_status_tells_of_one_that_is_gone(s
             kafka.await_applied()
         assert restarted == ["orders-1"]
         kafka.assert_nothing_lost()
-        kafka.traffic.stop()
-
-        kafka.kubectl("delete", "service", "orders")
-        kafka.kubectl("delete", "pods", *kafka.brokers, "--grace-period=1", "--wait=false")
-        advice = "cannot be resolved; if that pod runs, set publishNotReadyAddresses: true"
-        print(kafka.await_condition("Ready", status="False", saying=advice))
-        print(kafka.await_condition("Stalled", "StartFailed", saying=advice, timeout=300))
-
-        kafka.release.helm(VALUES, "--wait")
