@@ -7,7 +7,8 @@ from importlib import resources
 NOTE_PREFIX = "brokerconfig.dns."
 
 _JVM_DEFAULT_TTL = 30
-_TTL = re.compile(r"ttl\.([0-9]{1,10})")
+_FOR_EVER = 2**31 - 1
+_TTL = re.compile(r"ttl\.(-?[0-9]{1,10})")
 _COMPLETED = re.compile(r"completed\.([^/]+)/([^/]+)/([0-9]+)")
 _WAITING = re.compile(r"Waiting for (DNS caches .*)")
 _UNRESOLVED = re.compile(
@@ -22,7 +23,8 @@ def with_functions(script: str) -> str:
 
 
 def lookup_ttl(notes: Collection[str]) -> int:
-    return next((int(found[1]) for note in notes if (found := _TTL.fullmatch(note))), _JVM_DEFAULT_TTL)
+    ttl = next((int(found[1]) for note in notes if (found := _TTL.fullmatch(note))), _JVM_DEFAULT_TTL)
+    return _FOR_EVER if ttl < 0 else ttl
 
 
 def as_filed(texts: Mapping[str, str], notes: Collection[str]) -> dict[str, str]:

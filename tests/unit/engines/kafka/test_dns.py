@@ -83,7 +83,7 @@ def test_no_domain_is_guessed(tmp_path):
         ("", 1),
         ("-Dsun.net.inetaddr.ttl=60 -Dsun.net.inetaddr.negative.ttl=10", 60),
         ("-Dsun.net.inetaddr.ttl=3600", 3600),
-        ("-Dsun.net.inetaddr.ttl=-1", 30),
+        ("-Dsun.net.inetaddr.ttl=-1", 2**31 - 1),
         ("-Djava.security.properties=/mine", 30),
     ],
 )
