@@ -66,11 +66,11 @@ class DiscardContract:
 
         instances = stored.release.instances()
         stored.patch(config={HOURS: 0})
-        assert_held(stored, stored.reference, f"{HOURS} 72 -> 0")
+        assert_held(stored, stored.reference, f"{HOURS} 3d -> 0")
         stored.configure({HOURS: None})
 
         keep(stored, {HOURS: 0})
-        assert_held(stored, KEEP, f"{HOURS} 48 -> 0")
+        assert_held(stored, KEEP, f"{HOURS} 2d -> 0")
         reverted()
 
         stored.override("short", {"brokers": [MASTER]}, {HOURS: 0})
