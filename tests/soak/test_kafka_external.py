@@ -43,7 +43,7 @@ def test_a_running_cluster_gains_node_ports_in_one_roll_and_then_a_broker(sandbo
             kafka.await_applied("brokeroverride/orders-1-external", timeout=180)
         kafka.tools.run("kafka-topics", "--create", "--topic=outside", "--replica-assignment=0:1,1:0,1:0")
 
-        assert restarted == ["orders-0"]
+        assert restarted == ["orders-0"], kafka.event_messages("Restarting")
         advertised = kafka.tools.values_of("advertised.listeners")
         assert [one.rpartition(",")[2] for one in advertised.values()] == [
             f"EXTERNAL://{node}:{FIRST_PORT + id}" for id in (0, 1)

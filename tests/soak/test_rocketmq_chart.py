@@ -1,5 +1,6 @@
 """charts/rocketmq as a strict cluster has it: restricted pods of any user, TLS, and clients outside."""
 
+import re
 import sys
 from contextlib import contextmanager
 
@@ -35,21 +36,12 @@ class Installation(RocketMQ):
 
     def log_files(self, pod):
         """It can write only to these two volumes. RocksDB limits the size and number of its own logs."""
-        patterns = (
-            "-type",
-            "f",
-            "(",
-            "-name",
-            "*.log*",
-            "-o",
-            "-path",
-            "*/logs/*",
-            ")",
-            "!",
-            "-name",
-            "*_LOG",
-        )
-        return self.kubectl("exec", pod, "--", "find", "/tmp", "/var/lib/rocketmq", *patterns).stdout.split()
+        files = self.kubectl(
+            "exec", pod, "--", "find", "/tmp", "/var/lib/rocketmq", "-type", "f"
+        ).stdout.split()
+        logs = (file for file in files if ".log" in file or "/logs/" in file)
+        # RocksDB's write-ahead logs are data.
+        return [file for file in logs if not re.search(r"(_LOG|/\d+\.log)$", file)]
 
 
 @contextmanager
@@ -95,7 +87,7 @@ def test_brokers_move_to_load_balancers_over_tls_and_no_send_fails(sandbox, engi
                     print(f"{pod} advertises its load balancer")
                 cluster.await_applied()
 
-            assert sorted(restarted) == cluster.brokers
+            assert sorted(restarted) == cluster.brokers, cluster.event_messages("Restarting")
             route = cluster.request("orders-nameserver-0", 105, topic=TRAFFIC)["body"]
             assert all(f'"{host}:{port}"' in route for host in hosts), route
             assert ".svc" not in route
