@@ -17,3 +17,4 @@ def plan_restarts(draft: Draft) -> None:
     for broker in draft.brokers:
         mending.mend(draft, broker)
     rolling.roll(draft)
+    rolling.update_stopping_broker(draft)

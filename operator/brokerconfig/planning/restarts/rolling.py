@@ -23,7 +23,11 @@ def roll(draft: Draft) -> None:
         unwell = broker in due and broker.report and broker.member and not broker.serving
         broker.entry.unwell_since = (broker.entry.unwell_since or draft.now) if unwell else None
     batches.forget_canaries(draft, due)
-    choice = (_held_by_policy(draft, due) or _choose(draft, due)) if due else None
+    choice = (
+        (_held_by_policy(draft, due) or _held_by_last_restart(draft, due) or _choose(draft, due))
+        if due
+        else None
+    )
     batch = choice if isinstance(choice, list) else []
     # Also the rest of a batch whose first pods have gone: they wait for the next step.
     for broker in claimed:
@@ -42,6 +46,24 @@ def roll(draft: Draft) -> None:
                 draft.concern(reason, choice[1], waiting)
     elif choice and waiting:
         draft.concern(Reason.RESTARTING, f"then {some_of(sorted({name for name, _ in waiting}))}", waiting)
+
+
+def update_stopping_broker(draft: Draft) -> None:
+    """Helm and Argo CD apply a commit object by object, and its first may have begun a restart already."""
+    in_flight = [broker for broker in draft.brokers if broker.entry.turn]
+    # A whole rack must not start on what no broker has tried.
+    if len(in_flight) != 1:
+        return
+    (broker,) = in_flight
+    pod, turn = broker.pod, broker.entry.turn
+    if not (pod and turn and pod.terminating and pod.uid == turn.pod_uid and turn.purpose is Purpose.ROLL):
+        return
+    is_outdated = turn.revision != draft.revision and differences.from_record(
+        draft, broker, broker.entry.file
+    )
+    if is_outdated and not _held_by_policy(draft, [broker]):
+        files.give_wanted_file(draft, broker)
+        turns.claim(draft, broker, Purpose.ROLL, sorted({*turn.keys, *differences.unshadowed(broker)}))
 
 
 def _trouble_that_awaits_a_restart(draft: Draft, broker: Broker) -> Reason | None:
@@ -110,6 +132,10 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     if (opening := windows.next_opening(rollout.windows, draft.now)) > draft.now:
         draft.wake_times.append(opening)
         return Reason.AWAITING_WINDOW, f"the next window opens at {opening:%Y-%m-%dT%H:%M:%SZ}"
+    return None
+
+
+def _held_by_last_restart(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     in_flight = (broker for broker in draft.brokers if broker.entry.turn and not _is_claimed(broker))
     # A broker never catches up with a leader that it cannot reach, so that leader does not wait for it.
     if any(reachability.has_failed(draft, broker) for broker in due):
@@ -119,7 +145,8 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
         return Reason.RESTARTING, f"then {some_of(later)}" if later else ""
     if (
         draft.ledger.last_restart
-        and (resume := draft.ledger.last_restart + parse_duration(rollout.pause)) > draft.now
+        and (resume := draft.ledger.last_restart + parse_duration(draft.cluster.spec.rollout.pause))
+        > draft.now
     ):
         draft.wake_times.append(resume)
         return Reason.RESTARTING, f"pausing until {resume:%Y-%m-%dT%H:%M:%SZ}"

@@ -118,10 +118,32 @@ async def test_a_pause_lies_between_two_restarts(world):
 @scenario
 async def test_an_edit_in_mid_roll_is_folded_in(world):
     world.configure(RESTART_KEY)
-    await world.until("Restarting")
+    await world.until(lambda: "catching up" in world.message())
     world.configure({"auto.create.topics.enable": False})
     await world.until("Applied")
     assert sorted(world.evictions) == ["orders-0", "orders-1", "orders-1", "orders-2"]
+
+
+@scenario
+async def test_the_rest_of_a_commit_reaches_the_broker_that_its_first_object_stops(world):
+    world.configure(RESTART_KEY)
+    await world.until("Restarting")
+    world.override("a", {"auto.create.topics.enable": False}, "orders-1")
+    await world.until("Applied")
+    assert world.evictions == LEADER_LAST
+    assert world.running("auto.create.topics.enable")[1] == "false"
+
+
+@scenario
+async def test_a_stopping_broker_gets_no_edit_that_awaits_approval(world):
+    world.rollout(approval="Manual")
+    world.configure(RESTART_KEY)
+    await world.until("AwaitingApproval")
+    world.approve()
+    await world.until("Restarting")
+    world.configure({"auto.create.topics.enable": False})
+    await world.until("AwaitingApproval")
+    assert world.filed("auto.create.topics.enable") == [None] * 3
 
 
 @scenario
