@@ -21,8 +21,12 @@ def test_a_topic_waits_for_its_switch_and_no_roll_takes_compaction_away(sandbox,
             ("mixed", {"message.type": "MIXED"}, "enableMixedMessageType", "Rejected", ""),
             ("compacted", {"cleanup.policy": "COMPACTION"}, "enableCompaction", "InvalidConfig", "by age"),
         ):
-            assert f"set {switch}: true" in cluster.policy(name, partitions=1, config=keys).stderr
-            cluster.await_condition("Stalled", reason, saying, reference=f"queuepolicy/{name}", timeout=60)
+            is_foreseen = f"set {switch}: true" in cluster.policy(name, partitions=1, config=keys).stderr
+            assert is_foreseen == ((engine, name) != ("rocketmq-rust", "mixed"))
+            if is_foreseen:
+                cluster.await_condition("Stalled", reason, saying, f"queuepolicy/{name}", timeout=60)
+            else:
+                cluster.await_applied(f"queuepolicy/{name}", timeout=60)
 
         cluster.configure({"enableMixedMessageType": True, "enableCompaction": True})
         for name in ("mixed", "compacted"):

@@ -69,7 +69,6 @@ def test_kafka_checks_a_topics_keys_with_those_that_it_inherits(of_cluster, of_t
     ("engine", "of_topic", "switch"),
     [
         (JAVA, {"message.type": "MIXED"}, "enableMixedMessageType"),
-        (RUST, {"message.type": "MIXED"}, "enableMixedMessageType"),
         (JAVA, {"cleanup.policy": "COMPACTION"}, "enableCompaction"),
         (RUST, {"cleanup.policy": "COMPACTION"}, "enableCompaction"),
     ],
@@ -79,6 +78,10 @@ def test_a_kind_of_rocketmq_topic_needs_its_switch_on_the_brokers(engine, of_top
 
     assert f"set {switch}: true" in problem
     assert problems(cluster({switch: True}, **engine), policy("history", config=of_topic)) == []
+
+
+def test_the_rust_broker_takes_mixed_messages_with_no_switch():
+    assert problems(cluster(**RUST), policy("history", config={"message.type": "MIXED"})) == []
 
 
 def test_only_the_java_broker_compacts_by_default():

@@ -7,7 +7,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules
 from brokerconfig.engines.reserved_queues import ReservesQueues
-from brokerconfig.engines.rocketmq.flavours import Flavour
+from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME, undotted
 from brokerconfig.engines.rocketmq.permissions import INHERIT
 from brokerconfig.engines.rocketmq.queues import keys, names, retention
@@ -77,7 +77,9 @@ class TopicRules(QueueRules, ReservesQueues):
         return None
 
     def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> str | None:
-        if values.get(keys.MESSAGE_TYPE) == "MIXED" and inherited.get(_MIXED) is False:
+        # The Rust broker has the switch too, but takes MIXED whatever it says.
+        is_refused = self._flavour is JAVA and inherited.get(_MIXED) is False
+        if values.get(keys.MESSAGE_TYPE) == "MIXED" and is_refused:
             return (
                 f"spec.config.{keys.MESSAGE_TYPE}: the brokers refuse MIXED; set {_MIXED}: true in the "
                 "BrokerCluster's spec.config, or choose one kind of message"
