@@ -1,5 +1,5 @@
 # On top of values.yaml: a listener whose key and certificate come straight from a Secret.
-# Adding it is a roll. Renewing the Secret afterwards is live.
+# Adding the listener takes a rolling restart. Renewing the Secret afterwards is live.
 main:
   config:
     listeners: SASL_SSL://:9092,APPS://:9094

@@ -19,6 +19,6 @@ spec:
   syncPolicy:
     automated: {prune: true, selfHeal: true}
     syncOptions: [CreateNamespace=true, ServerSideApply=true]
-    # Until the operator's CRDs and webhooks are there. With `refresh`, a commit that mends a denied one
+    # Until the operator's CRDs and webhooks are there. With `refresh`, a commit that fixes a denied one
     # need not wait for that one's retries.
     retry: {limit: 10, refresh: true}

@@ -9,5 +9,5 @@ spec:
   interval: 10m
   prune: true
   wait: true
-  # Long enough for a roll of every broker.
+  # Long enough to restart every broker.
   timeout: 30m
