@@ -25,7 +25,10 @@ jobs:
         run: |
           for chart in charts/*/; do
             helm lint --strict "$chart"
-            helm package "$chart" --destination dist
+            # Each broker chart has its own copy of the library.
+            if [ "$chart" != charts/library/ ]; then
+              helm package "$chart" --destination dist
+            fi
           done
       - name: Build the image
         run: |

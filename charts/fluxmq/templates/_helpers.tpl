@@ -1,13 +1,6 @@
-{{- define "fluxmq.selector" -}}
-app.kubernetes.io/name: fluxmq
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
-{{- end }}
-
-{{/* Not for pods: a new chart version alone must restart nobody. */}}
-{{- define "fluxmq.labels" -}}
-{{ include "fluxmq.selector" . }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{/* The label app.kubernetes.io/name. Not .Chart.Name, which a parent chart's alias changes. */}}
+{{- define "fluxmq.name" -}}
+fluxmq
 {{- end }}
 
 {{- define "fluxmq.tag" -}}
@@ -16,6 +9,14 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 
 {{- define "fluxmq.version" -}}
 {{ .Values.version | default (regexFind `^\d+\.\d+(\.\d+)?` (include "fluxmq.tag" . | trimPrefix "v")) | default "0.52" }}
+{{- end }}
+
+{{/* Takes `root`, and sets `pool` beside it. Not given as JSON, which rounds large integers. */}}
+{{- define "fluxmq.setPool" -}}
+{{- $names := dict "name" "main" "statefulSet" .root.Release.Name "serviceName" .root.Release.Name }}
+{{- $selector := include "fluxmq.selector" .root | fromYaml }}
+{{- $ports := list (dict "name" "etcd-peers" "number" 2380) }}
+{{- $_ := set . "pool" (merge $names (dict "selector" $selector "ports" $ports) .root.Values.main) }}
 {{- end }}
 
 {{/* Puts each value of `tree` into `flat`, under its dotted name. */}}
@@ -74,9 +75,4 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $_ := set $ports "etcd" (get $numbers "cluster.etcd.client_addr") }}
 {{- end }}
 {{- toJson $ports }}
-{{- end }}
-
-{{/* It changes the BrokerCluster whenever the pods change, so that `helm --wait` waits for the roll. */}}
-{{- define "fluxmq.templateHash" -}}
-{{ printf "%s\n%d" (include "fluxmq.pod" . | fromYaml | toJson) (int .Values.main.replicas) | sha256sum | trunc 16 }}
 {{- end }}

@@ -24,26 +24,8 @@
 {{- with $external.hosts }}
 {{- $_ := set $annotations "external-dns.alpha.kubernetes.io/hostname" (index . $ordinal) }}
 {{- end }}
-{{- range $name, $value := $external.annotations }}
-{{- $_ := set $annotations $name (replace "$(POD_NAME)" $pod $value) }}
-{{- end }}
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ $pod }}-external
-  namespace: {{ quote $.Release.Namespace }}
-  labels:
-    {{- include "fluxmq.labels" $ | nindent 4 }}
-  {{- with $annotations }}
-  annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-spec:
-  type: {{ $external.type }}
-  selector:
-    {{- include "fluxmq.selector" $ | nindent 4 }}
-    statefulset.kubernetes.io/pod-name: {{ $pod }}
+{{ include "fluxmq.externalService" (dict "root" $ "pod" $pod "annotations" $annotations) }}
   ports:
     {{- toYaml $exposed | nindent 4 }}
 {{- end }}

@@ -10,11 +10,7 @@
 {{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata:
-  name: {{ quote .Release.Name }}
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "fluxmq.labels" . | nindent 4 }}
+{{ include "fluxmq.metadata" (dict "root" . "name" .Release.Name) }}
 spec:
   podSelector:
     matchLabels:

@@ -1,22 +1,6 @@
-{{- define "kafka.selector" -}}
-app.kubernetes.io/name: {{ .Values.nameOverride | default "kafka" | quote }}
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
-{{- end }}
-
-{{- define "kafka.poolSelector" -}}
-{{- if .pool.selector -}}
-{{ toYaml .pool.selector }}
-{{- else -}}
-{{ include "kafka.selector" .root }}
-app.kubernetes.io/component: {{ .pool.name }}
-{{- end }}
-{{- end }}
-
-{{/* Not for pods: a new chart version alone must restart nobody. */}}
-{{- define "kafka.labels" -}}
-{{ include "kafka.selector" . }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{/* The label app.kubernetes.io/name. Not .Chart.Name, which a parent chart's alias changes. */}}
+{{- define "kafka.name" -}}
+{{ .Values.nameOverride | default "kafka" }}
 {{- end }}
 
 {{- define "kafka.tag" -}}
@@ -48,7 +32,8 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- fail "racks: each rack is a new StatefulSet, so it cannot have main's statefulSet, serviceName or selector; keep the pool main, and set broker.rack by override" }}
 {{- end }}
 {{- $names := dict "name" $rack.name "statefulSet" (printf "%s-%s" $release $rack.name) "rack" $rack.name }}
-{{- $pools = append $pools (mergeOverwrite (deepCopy $.Values.main) $rack $duties $names) }}
+{{- $labels := dict "podLabels" (dict "brokerconfig.dev/in-rack" "true") }}
+{{- $pools = append $pools (mergeOverwrite (deepCopy $.Values.main) $rack $duties $names $labels) }}
 {{- else }}
 {{- $pools = list (merge (dict "name" "main" "statefulSet" (.Values.main.statefulSet | default $release)) $duties .Values.main) }}
 {{- end }}
@@ -66,10 +51,6 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- fail (printf "%s.selector must have %s: %s; give the release the name of the instance label, and nameOverride that of the name label" $pool.name $label $value) }}
 {{- end }}
 {{- end }}
-{{- /* Kubernetes accepts a longer name, and then fails to label its pods. */}}
-{{- if not (regexMatch "^[a-z][-a-z0-9]{0,51}$" .statefulSet) }}
-{{- fail (printf "the release name makes a StatefulSet %q: choose one that gives at most 52 characters, starts with a letter and has no dots" .statefulSet) }}
-{{- end }}
 {{- end }}
 {{- toJson $pools }}
 {{- end }}
@@ -80,9 +61,4 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- range $key, $value := $own }}
 {{- $_ := set $.into $key $value }}
 {{- end }}
-{{- end }}
-
-{{/* It changes the BrokerCluster whenever the pods change, so that `helm --wait` waits for the roll. */}}
-{{- define "kafka.templateHash" -}}
-{{ printf "%s\n%d" (include "kafka.pod" . | fromYaml | toJson) (int .pool.replicas) | sha256sum | trunc 16 }}
 {{- end }}

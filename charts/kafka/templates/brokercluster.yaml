@@ -1,13 +1,6 @@
 apiVersion: brokerconfig.dev/v1alpha1
 kind: BrokerCluster
-metadata:
-  name: {{ quote .Release.Name }}
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "kafka.labels" . | nindent 4 }}
-    {{- with .Values.shard }}
-    brokerconfig.dev/shard: {{ quote . }}
-    {{- end }}
+{{ include "kafka.clusterMetadata" . }}
   {{- with .Values.acceptChanges }}
   annotations:
     brokerconfig.dev/accept-changes: {{ join "," . | quote }}
@@ -43,9 +36,4 @@ spec:
   {{- $security := include "kafka.security" . | fromYaml }}
   {{- $spec := mergeOverwrite $security (pick .Values "config" "allowUnknownKeys" "admin" "queueAccess" "rollout" "drift" "suspend") }}
   {{- $_ := set $spec "reloadOn" (concat ($security.reloadOn | default list) .Values.reloadOn | uniq) }}
-  {{- /* Only what is set, so that a field set by hand, such as suspend, outlasts an upgrade. */}}
-  {{- range $field, $value := $spec }}
-  {{- if $value }}
-  {{ $field }}: {{ toJson $value }}
-  {{- end }}
-  {{- end }}
+  {{- include "kafka.specFields" $spec }}

@@ -22,26 +22,9 @@
 {{- end }}
 {{- range $index, $broker := $brokers }}
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ .pod }}-external
-  namespace: {{ quote $.Release.Namespace }}
-  labels:
-    {{- include "kafka.labels" $ | nindent 4 }}
-  {{- with $external.annotations }}
-  annotations:
-    {{- range $name, $value := . }}
-    {{ quote $name }}: {{ replace "$(POD_NAME)" $broker.pod $value | toJson }}
-    {{- end }}
-  {{- end }}
-spec:
-  type: {{ $external.type }}
+{{ include "kafka.externalService" (dict "root" $ "pod" .pod) }}
   # A broker can lead partitions before its probe has passed, and while it hands them over.
   publishNotReadyAddresses: true
-  selector:
-    {{- include "kafka.selector" $ | nindent 4 }}
-    statefulset.kubernetes.io/pod-name: {{ .pod }}
   ports:
     - name: external
       port: {{ .port }}
@@ -56,11 +39,7 @@ spec:
 ---
 apiVersion: brokerconfig.dev/v1alpha1
 kind: BrokerOverride
-metadata:
-  name: {{ .pod }}-external
-  namespace: {{ quote $.Release.Namespace }}
-  labels:
-    {{- include "kafka.labels" $ | nindent 4 }}
+{{ include "kafka.metadata" (dict "root" $ "name" (printf "%s-external" .pod)) }}
 spec:
   clusterRef: {name: {{ quote $.Release.Name }}}
   target:

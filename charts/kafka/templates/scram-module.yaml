@@ -2,11 +2,7 @@
 # This holds no secret, but Kafka counts every JAAS line as one.
 apiVersion: v1
 kind: Secret
-metadata:
-  name: {{ .Release.Name }}-scram-module
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "kafka.labels" . | nindent 4 }}
+{{ include "kafka.metadata" (dict "root" . "name" (printf "%s-scram-module" .Release.Name)) }}
     brokerconfig.dev/readable: "true"
 data:
   jaas.conf: {{ b64enc "org.apache.kafka.common.security.scram.ScramLoginModule required;" }}

@@ -1,33 +1,13 @@
-{{- range $pool := include "kafka.pools" . | fromJsonArray }}
+{{- range include "kafka.pools" . | fromJsonArray }}
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ quote $pool.serviceName }}
-  namespace: {{ quote $.Release.Namespace }}
-  labels:
-    {{- include "kafka.labels" $ | nindent 4 }}
-spec:
-  clusterIP: None
-  # The nodes must find each other before any of them is ready.
-  publishNotReadyAddresses: true
-  selector:
-    {{- include "kafka.poolSelector" (dict "root" $ "pool" $pool) | nindent 4 }}
-  ports:
-    {{- range $pool.ports }}
-    - {name: {{ .name }}, port: {{ .number }}}
-    {{- end }}
+{{ include "kafka.headlessService" (dict "root" $ "pool" .) }}
 {{- end }}
 {{- if .Values.racks }}
 ---
 # For clients, who would otherwise have to choose a rack.
 apiVersion: v1
 kind: Service
-metadata:
-  name: {{ quote .Release.Name }}
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "kafka.labels" . | nindent 4 }}
+{{ include "kafka.metadata" (dict "root" . "name" .Release.Name) }}
 spec:
   clusterIP: None
   selector:

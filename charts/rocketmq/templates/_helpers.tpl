@@ -1,18 +1,6 @@
-{{- define "rocketmq.selector" -}}
-app.kubernetes.io/name: rocketmq
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
-{{- end }}
-
-{{- define "rocketmq.poolSelector" -}}
-{{ include "rocketmq.selector" .root }}
-app.kubernetes.io/component: {{ .pool.name }}
-{{- end }}
-
-{{/* Not for pods: a new chart version alone must restart nobody. */}}
-{{- define "rocketmq.labels" -}}
-{{ include "rocketmq.selector" . }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{/* The label app.kubernetes.io/name. Not .Chart.Name, which a parent chart's alias changes. */}}
+{{- define "rocketmq.name" -}}
+rocketmq
 {{- end }}
 
 {{/* Takes `root` and `role`. */}}
@@ -89,10 +77,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end }}
 {{- range $pool := $pools }}
 {{- $_ := set $pool "statefulSet" (printf "%s-%s" $.Release.Name $pool.name) }}
-{{- /* Kubernetes accepts a longer name, and then fails to label its pods. */}}
-{{- if not (regexMatch "^[a-z][-a-z0-9]{0,51}$" $pool.statefulSet) }}
-{{- fail (printf "the release name makes a StatefulSet %q: choose one that gives at most 52 characters, starts with a letter and has no dots" $pool.statefulSet) }}
-{{- end }}
+{{- $_ := set $pool "serviceName" $pool.statefulSet }}
 {{- end }}
 {{- toJson $pools }}
 {{- end }}
@@ -105,9 +90,4 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $addresses = append $addresses (printf "%s-%d.%s.%s.svc:9876" $name $ordinal $name $.Release.Namespace) }}
 {{- end }}
 {{- join ";" $addresses }}
-{{- end }}
-
-{{/* It changes the BrokerCluster whenever the pods change, so that `helm --wait` waits for the roll. */}}
-{{- define "rocketmq.templateHash" -}}
-{{ printf "%s\n%d" (include "rocketmq.pod" . | fromYaml | toJson) (int .pool.replicas) | sha256sum | trunc 16 }}
 {{- end }}

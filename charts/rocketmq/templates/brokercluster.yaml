@@ -1,13 +1,6 @@
 apiVersion: brokerconfig.dev/v1alpha1
 kind: BrokerCluster
-metadata:
-  name: {{ quote .Release.Name }}
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "rocketmq.labels" . | nindent 4 }}
-    {{- with .Values.shard }}
-    brokerconfig.dev/shard: {{ quote . }}
-    {{- end }}
+{{ include "rocketmq.clusterMetadata" . }}
 spec:
   engine: {{ .Values.engine }}
   version: {{ include "rocketmq.version" . | quote }}
@@ -46,9 +39,4 @@ spec:
   {{- $_ := merge $spec.config (dict "listenPort" (int .Values.external.port) "haListenPort" 10912) }}
   {{- end }}
   {{- $_ := mergeOverwrite $spec (pick .Values "config" "allowUnknownKeys" "admin" "queueAccess" "rollout" "drift" "suspend") }}
-  {{- /* Only what is set, so that a field set by hand, such as suspend, outlasts an upgrade. */}}
-  {{- range $field, $value := $spec }}
-  {{- if $value }}
-  {{ $field }}: {{ toJson $value }}
-  {{- end }}
-  {{- end }}
+  {{- include "rocketmq.specFields" $spec }}

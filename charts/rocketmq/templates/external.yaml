@@ -14,26 +14,9 @@
 {{- $brokers = append $brokers $pod }}
 {{- end }}
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ $pod }}-external
-  namespace: {{ quote $.Release.Namespace }}
-  labels:
-    {{- include "rocketmq.labels" $ | nindent 4 }}
-  {{- with $external.annotations }}
-  annotations:
-    {{- range $name, $value := . }}
-    {{ quote $name }}: {{ replace "$(POD_NAME)" $pod $value | toJson }}
-    {{- end }}
-  {{- end }}
-spec:
-  type: {{ $external.type }}
+{{ include "rocketmq.externalService" (dict "root" $ "pod" $pod) }}
   # A broker is in the routes before its probe has passed.
   publishNotReadyAddresses: true
-  selector:
-    {{- include "rocketmq.selector" $ | nindent 4 }}
-    statefulset.kubernetes.io/pod-name: {{ $pod }}
   ports:
     - {name: remoting, port: {{ int (first $pool.ports).number }}}
 {{- end }}
@@ -45,11 +28,7 @@ spec:
 ---
 apiVersion: brokerconfig.dev/v1alpha1
 kind: BrokerOverride
-metadata:
-  name: {{ index $brokers $index }}-external
-  namespace: {{ quote $.Release.Namespace }}
-  labels:
-    {{- include "rocketmq.labels" $ | nindent 4 }}
+{{ include "rocketmq.metadata" (dict "root" $ "name" (printf "%s-external" (index $brokers $index))) }}
 spec:
   clusterRef: {name: {{ quote $.Release.Name }}}
   target:

@@ -1,17 +1,1 @@
-{{- if .Values.podDisruptionBudget.enabled }}
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: {{ quote .Release.Name }}
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "rocketmq.labels" . | nindent 4 }}
-spec:
-  # One budget over all pools, so that a node drain and a roll never take a pod each.
-  maxUnavailable: 1
-  # A pod that crashes on a bad config must be replaceable, however many others do.
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      {{- include "rocketmq.selector" . | nindent 6 }}
-{{- end }}
+{{ include "rocketmq.podDisruptionBudget" . }}

@@ -10,11 +10,7 @@
 # Every role of both engines reads this file, from /etc/rocketmq.
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: {{ .Release.Name }}-tls-properties
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "rocketmq.labels" . | nindent 4 }}
+{{ include "rocketmq.metadata" (dict "root" . "name" (printf "%s-tls-properties" .Release.Name)) }}
 data:
   tls.properties: |
     tls.test.mode.enable=false

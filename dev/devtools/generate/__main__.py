@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 GENERATORS = {
     "crds": "devtools.generate.crds",
+    "charts": "devtools.generate.chart_library",
     "reference": "devtools.generate.reference",
     "kafka": "devtools.catalogs.kafka",
     "rocketmq": "devtools.catalogs.rocketmq",

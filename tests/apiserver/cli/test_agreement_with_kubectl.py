@@ -10,6 +10,7 @@ from brokerconfig.manifests.loading import load
 from brokerconfig.preview.templates import template_changes
 from devtools import REPO
 from devtools.commands import run
+from devtools.generate.chart_library import BROKER_CHARTS
 from devtools.toolchain import kubernetes_bin
 
 NAMESPACE = "agreement"
@@ -170,7 +171,7 @@ def test_the_cel_rules_refuse_the_same_edits(kubectl, tmp_path):
 
 
 def test_a_stored_pod_template_is_the_same_as_the_one_in_the_file(kubectl, tmp_path):
-    charts = [one.parent for one in REPO.glob("charts/*/Chart.yaml") if one.parent.name != "brokerconfig"]
+    charts = [REPO / "charts" / name for name in BROKER_CHARTS]
     for chart in charts:
         rendered = run(kubernetes_bin() / "helm", "template", chart.name, chart, "--namespace", NAMESPACE)
         (tmp_path / f"{chart.name}.yaml").write_text(rendered.stdout)

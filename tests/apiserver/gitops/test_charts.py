@@ -9,7 +9,7 @@ from devtools import REPO
 from devtools.commands import run
 from devtools.toolchain import kubernetes_bin
 
-CHARTS = sorted((REPO / "charts").iterdir())
+CHARTS = sorted(chart for chart in (REPO / "charts").iterdir() if chart.name != "library")
 
 
 @pytest.mark.parametrize("chart", CHARTS, ids=lambda chart: chart.name)

@@ -36,13 +36,13 @@ def test_actionlint_finds_no_fault(tmp_path):
     run(clients_bin() / "actionlint", *workflows, env=environment(tmp_path))
 
 
-def test_the_build_lints_and_packages_every_chart(tmp_path):
+def test_the_build_lints_and_packages_every_chart_but_the_library(tmp_path):
     charts = shutil.copytree(REPO / "charts", tmp_path / "charts")
 
     run_step(BUILD, "Package the charts", tmp_path, tmp_path)
 
     packaged = {file.name.rpartition("-")[0] for file in (tmp_path / "dist").iterdir()}
-    assert packaged == {chart.name for chart in charts.iterdir()}
+    assert packaged == {chart.name for chart in charts.iterdir()} - {"library"}
 
 
 def commit(copy, *paths):
