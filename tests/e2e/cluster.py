@@ -125,8 +125,12 @@ class Cluster:
         ]
 
     @contextmanager
-    def watching_restarts(self):
-        """Yields a list that afterwards names the pod of each restart, in order."""
+    def watching_restarts(self, forecast=True):
+        """Yields a list that afterwards names the pod of each restart, in order.
+
+        `forecast=False` is for a block with no edit that `plan` could be shown: a fault, the end of an
+        earlier edit's roll, or an edit that another program or another namespace makes.
+        """
         before, restarted = self.release.instances(), []
         columns = "{.metadata.name} {.metadata.uid}{'\\n'}"
         watch = self.namespace.sandbox.popen(
@@ -151,7 +155,10 @@ class Cluster:
         for name, (uid, restarts) in after.items():
             restarted += [name] * (restarts - (before[name][1] if before.get(name, ("",))[0] == uid else 0))
         pending = {one["name"] for one in self.status().get("brokers", ()) if one["state"] != "Applied"}
-        assert_as_forecast(forecasts, restarted, pending)
+        if forecast:
+            assert_as_forecast(forecasts, restarted, pending)
+        else:
+            assert not forecasts, "the block made an edit, so take away forecast=False"
 
     @contextmanager
     def cut_off(self, pod):

@@ -53,6 +53,6 @@ class ForecastingNamespace(Namespace):
 
 def assert_as_forecast(forecasts, restarted, still_pending):
     """A later edit may take a restart back, and a roll may be held; otherwise the two must be the same."""
-    if forecasts:
-        assert set(restarted) <= set().union(*forecasts), "plan did not predict a restart"
-        assert forecasts[-1] - still_pending <= set(restarted), "plan predicted a restart that never came"
+    assert forecasts, "no edit was recognised; if the block makes none, pass forecast=False"
+    assert set(restarted) <= set().union(*forecasts), "plan did not predict a restart"
+    assert forecasts[-1] - still_pending <= set(restarted), "plan predicted a restart that never came"

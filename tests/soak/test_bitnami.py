@@ -106,7 +106,7 @@ def test_a_release_moves_to_our_chart_with_its_data_and_no_failed_send(sandbox, 
         print(report)
         assert "cAnArY" not in report + written
         (tmp_path / "orders.yaml").write_text(yaml.safe_dump(yaml.safe_load(written) | edits))
-        with printing_status(kafka), kafka.watching_restarts() as restarted:
+        with printing_status(kafka), kafka.watching_restarts(forecast=False) as restarted:
             follow(kafka, UPGRADE, tmp_path)
 
         assert namespace.condition(kafka.reference, "Applied")["status"] == "True"

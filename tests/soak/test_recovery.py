@@ -118,7 +118,7 @@ def test_with_the_ledger_lost_a_broker_that_is_down_gets_no_key_that_awaits_appr
 
     kafka.kubectl("delete", "pod", "orders-1")
     kafka.kubectl("wait", "pod/orders-1", "--for=create", "--for=jsonpath={.status.podIP}")
-    with kafka.cut_off("orders-1"), kafka.watching_restarts() as restarted:
+    with kafka.cut_off("orders-1"), kafka.watching_restarts(forecast=False) as restarted:
         kafka.kubectl("delete", "secret", "orders-state")
         kafka.kubectl("wait", "secret/orders-state", "--for=create")
         since = time.monotonic()

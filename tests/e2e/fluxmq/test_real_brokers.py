@@ -48,7 +48,7 @@ def test_a_tenant_binds_no_other_queue_and_restarts_nobody(flux, sandbox):
         "pay.dead": {"config": {"dlq.enabled": True, "dlq.topic": "hr.salaries"}},
         "pay.synced": {"durability": "fsync"},
     }
-    with flux.tenant("pay") as team, flux.watching_restarts() as restarted:
+    with flux.tenant("pay") as team, flux.watching_restarts(forecast=False) as restarted:
         for name, spec in {**refused, "pay.in": {}}.items():
             flux.policy(name, namespace=team, retention={"maxAge": "1d"}, **spec)
         team.kubectl("wait", "qp/pay.in", "--for=condition=Applied", "--timeout=60s")

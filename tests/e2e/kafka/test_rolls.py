@@ -80,7 +80,7 @@ def test_no_restart_or_trial_begins_while_a_broker_is_cut_off_but_other_live_key
         assert "log.cleaner.backoff.ms=16000" in meanwhile
         assert "max.connections=3000" not in meanwhile
         assert kafka.namespace.get(f"pod/orders-{lonely}")["status"]["containerStatuses"][0]["ready"]
-    with kafka.watching_restarts() as restarted:
+    with kafka.watching_restarts(forecast=False) as restarted:
         kafka.await_applied(override)
 
     assert "max.connections=3000" in described()

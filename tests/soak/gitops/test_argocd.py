@@ -121,7 +121,7 @@ def test_a_sync_waits_for_the_first_boot_fails_on_a_typo_and_waits_through_a_rol
     assert kafka.partitions_of("audit") == 6
     kafka.start_traffic()
 
-    with kafka.watching_restarts() as restarted:
+    with kafka.watching_restarts(forecast=False) as restarted:
         typo = IDLE_KEY.removesuffix("s")
         application.push((VALUES, "config:", f"config:\n  {typo}: 700000"), (CLIENTS, "first", "second"))
         wait_for("the denial", lambda: f"did you mean {IDLE_KEY}?" in application.state()[1], 120, 1)

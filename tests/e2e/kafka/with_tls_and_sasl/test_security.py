@@ -142,7 +142,7 @@ def test_wrong_credentials_and_missing_acls_are_named_and_restart_nobody(kafka):
             *(f"--operation={one}" for one in ("Describe", "DescribeConfigs", "Alter", "AlterConfigs")),
         )
         kafka.await_condition("Reconciling", saying="lacks the ACL to describe every topic")
-    with kafka.watching_restarts() as restarted:
+    with kafka.watching_restarts(forecast=False) as restarted:
         allow("--topic=*", "--operation=Describe", "--operation=DescribeConfigs")
         kafka.await_applied(override)
 
