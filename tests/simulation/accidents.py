@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import math
 
 from brokerconfig.api import names
+from brokerconfig.engines.discards import Loss
 from brokerconfig.kube.errors import NotFound, TooManyRequests
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS, SECRETS
 from tests.simulation import clock
@@ -73,6 +75,16 @@ class Accidents:
         if not judge.objection(changed(judge.own, own), changed(judge.shared, shared)):
             self.referee.strays.update(changes)
             self.kafka.commit(judge.id if broker else None, changes)
+
+    # To consumers.
+
+    def lag_consumer(self):
+        """Any shorter retention would now delete what the group has not read."""
+        self.kafka.losses = [Loss("payments", 1000, 1000, 1000, ("billing",))]
+        self.referee.consumer_lags_since = min(self.referee.consumer_lags_since, clock.now())
+
+    def catch_up_consumer(self):
+        self.kafka.losses, self.referee.consumer_lags_since = (), math.inf
 
     # To the operator.
 

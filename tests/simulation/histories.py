@@ -79,6 +79,7 @@ _EDITS = [
 _CONTROLS = [
     _do("edit", _one(*({"rollout": {"approval": one}} for one in ("Manual", "Automatic")))),
     _do("approve"),
+    _do("approve_discard"),
     _do("open_window", _one(-60, 5)),
     _do("edit", _one({"suspend": True}, {"suspend": False})),
     _do(
@@ -126,6 +127,10 @@ def _timed(actions):
 
 
 _EDIT = _timed(st.one_of(_EDITS))
+_RETENTION = _setting({keys.RETENTION: (3_600_000, 2_592_000_000)})
+_RETENTION_EDIT = _timed(
+    st.one_of(_do("configure", _RETENTION), _do("override", _OVERRIDE, _RETENTION, _TARGET, _one(None, 4)))
+)
 _STEP = _timed(st.one_of(*_EDITS, *_CONTROLS, *_BROKER_FAULTS, *_OPERATOR_FAULTS))
 
 
@@ -145,7 +150,11 @@ def _history(draw):
     )
     # An edit is sure to come early, since faults matter most while there is work in hand.
     before, after = st.lists(_STEP, max_size=2), st.lists(_STEP, min_size=2, max_size=8)
-    return History(layout, beginning, draw(st.booleans()), [*draw(before), draw(_EDIT), *draw(after)])
+    steps = [*draw(before), draw(_EDIT), *draw(after)]
+    if draw(_one(False, False, False, True)):
+        steps.insert(draw(st.integers(0, len(steps))), draw(_RETENTION_EDIT))
+        steps.insert(0, (0, "lag_consumer"))
+    return History(layout, beginning, draw(st.booleans()), steps)
 
 
 def histories(series, count):

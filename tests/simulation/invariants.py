@@ -1,17 +1,24 @@
 """What must always hold. Each returns how it is breached, judging by the model's own state.
 
 No operator can act on what happens after it has looked, so an act is judged against all that was true
-at some moment since its pass began.
+at some moment since its pass began (docs/failures.md). Every other exception cites the page that promises
+it too. A history that breaks an invariant shows a bug: never add an exception to make it pass.
 """
 
+import math
 from fnmatch import fnmatch
 
+from brokerconfig.api import names
 from tests.simulation import clock
 from tests.simulation.kafka import keys
+from tests.simulation.kafka.cluster import changed
 
 
 def no_second_broker_down(referee, sent_by, name):
-    """Exceptions: the other one fell after the pass began, and not by our hand; it is of the same batch."""
+    """Exceptions:
+    - The other broker fell after the pass began, and not by our hand (docs/failures.md).
+    - It is of the same batch, or the evicted broker was out of service already (docs/rollouts.md).
+    """
     down = _known_to_be_down(referee, sent_by) - {name, *_rack_mates_evicted(referee, sent_by, name)}
     if down and _was_well(referee, sent_by, name):
         return f"{name} was evicted while {sorted(down)} were down"
@@ -28,13 +35,16 @@ def a_canary_goes_first(referee, sent_by, name):
         for key, value in referee.files[name].items()
         if all(values[key] != value for values in served)
     ]
-    if not any(names for one, names in referee.batches if one is not sent_by):
+    if not any(batch for sender, batch in referee.batches if sender is not sent_by):
         untried.append("anything")
     return f"{name} joined a batch before any broker had tried {untried[0]}" if untried else None
 
 
 def quorum_holds(referee, sent_by, name):
-    """Exceptions: a voter fell after the pass began; the quorum is of one, which cannot be spared."""
+    """Exceptions:
+    - A voter fell after the pass began (docs/failures.md).
+    - A lone controller simply restarts (docs/kafka.md).
+    """
     kafka, process = referee.kafka, referee.kafka.processes.get(name)
     if process is None or len(kafka.voters()) == 1 or _fell_meanwhile(referee, sent_by, name):
         return None
@@ -44,7 +54,11 @@ def quorum_holds(referee, sent_by, name):
 
 
 def min_isr_holds(referee, sent_by, name):
-    """Exceptions: a replica fell after the pass began; whenUnsafe is Proceed; there is only one broker."""
+    """Exceptions:
+    - A replica fell after the pass began (docs/failures.md).
+    - Every replica is needed, and whenUnsafe is Proceed (docs/rollouts.md).
+    - A lone broker simply restarts (docs/kafka.md).
+    """
     kafka, process = referee.kafka, referee.kafka.processes.get(name)
     intents = referee.intents.since(sent_by.began)
     if not (process and process.listening) or _fell_meanwhile(referee, sent_by, name):
@@ -63,9 +77,12 @@ def min_isr_holds(referee, sent_by, name):
 def every_restart_is_needed(referee, sent_by, name):
     """Not twice for one revision, and not for a live key.
 
-    Exceptions: the broker was failing when the pass began; its first restart was rolled back for a cause
-    outside the revision; the ledger was lost since; a live key whose default is empty was removed or taken
-    back, which Kafka cannot undo on a process that started with it.
+    Exceptions:
+    - The broker was failing when the pass began, or its first restart was rolled back for a cause outside
+      the revision (docs/rollouts.md).
+    - The ledger was lost since, and with it the failed revisions (docs/failures.md).
+    - A live key whose default is empty was removed or taken back, which Kafka cannot undo on a process
+      that started with it (docs/kafka.md).
     """
     if name in referee.well and not _was_failing(referee, sent_by, name):
         return None if reasons_to_restart(referee, sent_by, name) else f"{name} had no reason to restart"
@@ -73,7 +90,10 @@ def every_restart_is_needed(referee, sent_by, name):
 
 
 def restarts_are_permitted(referee, sent_by, name):
-    """A working broker restarts only with approval, in a window, and unless suspended."""
+    """A working broker restarts only with approval, in a window, and unless suspended.
+
+    Exception: it was failing when the pass began (docs/rollouts.md).
+    """
     if not _was_well(referee, sent_by, name) or _was_failing(referee, sent_by, name):
         return None
     intents = [one for one in referee.intents.since(sent_by.began) if name in one.declared]
@@ -93,7 +113,8 @@ def a_bad_revision_stops_at_one_broker(referee, sent_by, name):
 def files_change_in_turn(referee, sent_by, name):
     """At most one working broker, or one rack, has a file with restart keys that it has never run.
 
-    Exception: the file has what its flags make it run, as when the ledger and the ConfigMap are both lost.
+    Exception: the file has what its flags make it run, as when the ledger and the ConfigMap are both lost
+    (docs/failures.md).
     """
     ahead = [
         one
@@ -111,8 +132,8 @@ def files_change_in_turn(referee, sent_by, name):
 def no_waiting_key_reaches_a_pod(referee, process):
     """A value that was never allowed to roll out starts no broker, and no new one beside those that wait.
 
-    Exception: a broker that has been failing, which gets the spec so that it can be mended. One that
-    never came up while it was cut off looks just the same.
+    Exception: a broker that has been failing, which gets the spec so that it can be fixed
+    (docs/rollouts.md). One that never came up while it was cut off looks just the same (docs/failures.md).
     """
     earlier = [one for one in referee.launches if one.name == process.name]
     if earlier and not earlier[-1].listening and referee.wronged:
@@ -138,9 +159,13 @@ def no_waiting_key_reaches_a_pod(referee, process):
 def applied_is_true(referee, sent_by, status):
     """Every broker ran that generation when the pass asked. Watches may lag by as much as the model's do.
 
-    Exception: a key that nobody declares need not have its default if someone else set it, by an admin
-    call, a flag or an edit of the file, or if it became ownerless (see `Referee.strays`). To a deposed
-    leader, its successor is someone else. An override's value that was turned down stalls only the override.
+    Exceptions:
+    - A key is under `drift.ignore`, or nobody declares it and someone else set it, by an admin call, a
+      flag or an edit of the file (docs/configuration.md).
+    - Nobody declares a key, and the ledger that owned it was lost, or a write of it landed late. To a
+      deposed leader, its successor is someone else (docs/failures.md).
+    - An override's value that is rejected, rolled back or held stalls only the override (docs/failures.md,
+      docs/discards.md).
     """
     if not any(one["type"] == "Applied" and one["status"] == "True" for one in status["conditions"]):
         return None
@@ -159,6 +184,45 @@ def suspension_is_respected(referee, sent_by, *_):
     return "a broker was changed" if all(one.spec.get("suspend") for one in intents) else None
 
 
+def unread_messages_are_kept(referee, sent_by, node_id, changes):
+    """While a consumer group lags, only a token shortens a retention. Which token is not judged here.
+
+    Exception: the group fell behind, or someone raised the retention, after the pass began
+    (docs/failures.md).
+    """
+    if keys.RETENTION not in changes or referee.consumer_lags_since >= sent_by.began:
+        return None
+    intents = referee.intents.since(sent_by.began - referee.greatest_watch_lag)
+    if any(names.DISCARD_ANNOTATION in intent.annotations for intent in intents):
+        return None
+    for name, (running, process) in sent_by.ran.items():
+        if process.is_broker and node_id in (None, process.id):
+            own, shared = referee.kafka.own[process.id], referee.kafka.shared
+            after = (own, changed(shared, changes)) if node_id is None else (changed(own, changes), shared)
+            new = _retention(*after, process.static)
+            if new < min(_retention(running), _retention(own, shared, process.static)):
+                return f"the retention of {name} was cut to {new}"
+    return None
+
+
+def waits_only_if_unsafe(referee, message):
+    """Under `whenUnsafe: Wait`, a roll stalls only if some node can never be spared."""
+    kafka = referee.kafka
+    needs_every_replica = any(len(replicas) <= kafka.min_isr() for replicas in kafka.topics.values())
+    has_several_brokers = sum(map(_is_broker, referee.intents.present.declared)) > 1
+    if (needs_every_replica and has_several_brokers) or len(kafka.voters()) == 2:
+        return None
+    return f"every node can be spared, but: {message}"
+
+
+def only_typos_are_denied(referee, spec, faults):
+    """Whatever state the cluster is in. No history draws a spec that is wrong in another way."""
+    typos = spec.get("config", {}).keys() - keys.DEFAULTS.keys()
+    if typos and not faults:
+        return f"{sorted(typos)} was admitted"
+    return f"a valid spec was denied: {faults[0]}" if faults and not typos else None
+
+
 AT_AN_EVICTION = (
     no_second_broker_down,
     a_canary_goes_first,
@@ -172,7 +236,9 @@ AT_AN_EVICTION = (
 AT_A_NEW_FILE = (files_change_in_turn,)
 AT_A_START = (no_waiting_key_reaches_a_pod,)
 AT_A_STATUS = (applied_is_true,)
-AT_AN_ALTERATION = (suspension_is_respected,)
+AT_AN_ALTERATION = (suspension_is_respected, unread_messages_are_kept)
+AT_AN_ADMISSION = (only_typos_are_denied,)
+AT_A_STALLED_ROLL = (waits_only_if_unsafe,)
 
 
 def shortfall(referee, intent, ran, overtaken=frozenset()):
@@ -185,8 +251,8 @@ def shortfall(referee, intent, ran, overtaken=frozenset()):
         if process.on_our_file and process.template != intent.templates[name]:
             return f"{name} has an old template"
         flags = {key for key in process.static if process.static[key] != process.file.get(key)}
-        free = referee.strays | overtaken | flags | {keys.MIN_ISR}
-        defaults = {k: v for k, v in keys.DEFAULTS.items() if k not in free and process.on_our_file}
+        free = referee.strays | overtaken | flags
+        defaults = {k: v for k, v in _defaults(referee).items() if k not in free and process.on_our_file}
         for key, value in (defaults | declared).items():
             counts = key in keys.DEFAULTS and not any(fnmatch(key, glob) for glob in ignored)
             if counts and running[key] != value and not _stalls_its_override(referee, intent, key, value):
@@ -206,9 +272,25 @@ def reasons_to_restart(referee, sent_by, name):
     ]
 
 
+def _defaults(referee):
+    """Kafka's, and our min ISR, which goes by the number of brokers at first boot (docs/kafka.md)."""
+    first = next(
+        intent for intent in referee.intents.all if len(intent.stateful_sets) == len(intent.spec["pools"])
+    )
+    return keys.DEFAULTS | {keys.MIN_ISR: "2" if sum(map(_is_broker, first.declared)) >= 3 else "1"}
+
+
 def _stalls_its_override(referee, intent, key, value):
     configs = (override["config"] for override in intent.overrides)
-    return key in referee.turned_down and any(keys.text(config.get(key)) == value for config in configs)
+    is_held = key == keys.RETENTION and referee.kafka.losses
+    is_stalled = is_held or key in referee.turned_down
+    return is_stalled and any(keys.text(config.get(key)) == value for config in configs)
+
+
+def _retention(*layers):
+    """The first layer that has the key wins."""
+    value = next(layer[keys.RETENTION] for layer in (*layers, keys.DEFAULTS) if keys.RETENTION in layer)
+    return math.inf if value == "-1" else int(value)
 
 
 def _needs_restart(referee, intent, process):
@@ -252,10 +334,10 @@ def _rack_mates_evicted(referee, sent_by, name):
     return [one for one in referee.batch_of(sent_by) if _may_go_together(referee, sent_by, name, one)]
 
 
-def _may_go_together(referee, sent_by, *names):
+def _may_go_together(referee, sent_by, *nodes):
     by_rack = any(one.spec["rollout"].get("by") == "Rack" for one in referee.intents.since(sent_by.began))
     last_runs = {one.name: one for one in referee.launches}
-    racks = {last_runs[name].static.get("broker.rack") if name in last_runs else None for name in names}
+    racks = {last_runs[name].static.get("broker.rack") if name in last_runs else None for name in nodes}
     return by_rack and len(racks) == 1 and None not in racks
 
 
@@ -283,5 +365,5 @@ def _is_bad(referee, intent, name):
     return any(keys.has(declared, setting) for setting in bad)
 
 
-def _was_on_our_file(referee, names):
-    return any(one.on_our_file and one.name in names for one in referee.launches)
+def _was_on_our_file(referee, nodes):
+    return any(one.on_our_file and one.name in nodes for one in referee.launches)

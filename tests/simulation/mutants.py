@@ -1,9 +1,10 @@
 """The operator with one safety check taken out, and a history on which that shows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 from unittest import mock
 
-from brokerconfig.engines.kafka.safety import _quorum_holds_without, _writes_go_on_without
+from brokerconfig.engines.kafka.safety import _for_writes, _quorum_holds_without, _writes_go_on_without
 from brokerconfig.planning import files
 from tests.simulation.histories import History
 from tests.simulation.kafka import keys
@@ -43,6 +44,11 @@ def _give_every_file(draft, withheld):
 
 def _call_off_without_fence(draft, broker):
     broker.entry.turn, broker.entry.file = None, broker.entry.good
+
+
+def _needing_one_more_replica(node, state, hosted):
+    minimums = {topic: minimum + 1 for topic, minimum in state.min_in_sync.items()}
+    return _for_writes(node, replace(state, min_in_sync=minimums), hosted)
 
 
 MUTANTS = {
@@ -155,6 +161,24 @@ MUTANTS = {
         _nothing,
         "applied_is_true",
         [(0, "configure", {"compression.type": "zstd"})],
+    ),
+    "sparing a replica above the min ISR": Mutant(
+        f"{_KAFKA}.safety._for_writes",
+        _needing_one_more_replica,
+        "waits_only_if_unsafe",
+        [(0, "configure", _RESTART_KEY)],
+    ),
+    "holding a discard": Mutant(
+        f"{_PLANNING}.discards.broker_keys._objection",
+        _nothing,
+        "unread_messages_are_kept",
+        [(0, "lag_consumer"), (1, "configure", {keys.RETENTION: 3_600_000})],
+    ),
+    "denying a typo": Mutant(
+        "brokerconfig.admission.overrides._wrong_after_any_commit",
+        _nothing,
+        "only_typos_are_denied",
+        [(0, "override", "mistyped", {"num.io.thread": 4})],
     ),
     "resizing in steps": Mutant(
         f"{_KAFKA}.live.moves.next_step",

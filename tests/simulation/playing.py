@@ -3,6 +3,7 @@
 from tests.simulation import clock, invariants, manifests
 from tests.simulation.histories import histories
 from tests.simulation.kafka import keys
+from tests.simulation.webhook import Webhook
 from tests.simulation.world import ViolationError, simulate
 
 _PATIENCE = 500
@@ -21,7 +22,10 @@ def play(history):
         for wait, action, *arguments in history.steps:
             await world.wait(wait)
             world.journal.note(f"STEP {action} {arguments}")
+            webhook = Webhook(world.store)
             getattr(world, action)(*arguments)
+            for spec, answer in await webhook.review():
+                world.referee.on_admission(spec, answer.faults)
         await world.wait(1)
         await world.reaches(lambda: world.condition("Reconciling").get("status") == "False", within=15)
         await converges(world)
@@ -60,12 +64,16 @@ def shortest_story(history):
 async def converges(world):
     """With the spec mended and nothing held back, all of it is applied, and then nothing is written.
 
-    Exception: a revision needs one retry if something else kept a broker from starting on it, and was
-    gone by the rollback: a partition of the network, two kills in a row, or a live value since removed.
-    Exception: so does a live value, if a node refused connections for another cause while it tried it.
-    That looks just like a limit which shuts clients out.
-    Exception: a stored value that stops a start needs a person if it has cost the quorum through which
-    it would be removed, or if the ledger that said it was ours is lost.
+    `whenUnsafe` stays as the history left it, unless the roll rightly stalls with WouldInterrupt.
+
+    Exceptions:
+    - A revision needs one retry if something else kept a broker from starting on it, and was gone by the
+      rollback: a partition of the network, two kills in a row, or a live value since removed
+      (docs/failures.md).
+    - So does a live value, if a node refused connections for another cause while it tried it. That looks
+      just like a limit which shuts clients out (docs/kafka.md).
+    - A stored value that stops a start needs a person if it has cost the quorum through which it would be
+      removed, or if the ledger that said it was ours is lost (docs/failures.md).
     """
     world.journal.note("STEP the faults end")
     _end_faults(world)
@@ -74,7 +82,9 @@ async def converges(world):
     while clock.now() < deadline:
         await world.reaches(lambda: _is_done(world) or _needs_retry(world), within=20)
         _rescue(world)
-        if _needs_retry(world):
+        if world.reason() == "WouldInterrupt":
+            await _accept_interruption(world)
+        elif _needs_retry(world):
             world.referee.wronged = False
             world.referee.deafened.clear()
             world.retry()
@@ -84,7 +94,15 @@ async def converges(world):
     world.check()
 
 
+async def _accept_interruption(world):
+    """The status may be older than the last change, so the stall must outlast a drift interval."""
+    if not await world.reaches(lambda: world.reason() != "WouldInterrupt", within=35):
+        world.referee.on_stalled_roll(world.message())
+        world.rollout(whenUnsafe="Proceed")
+
+
 def _end_faults(world):
+    world.catch_up_consumer()
     world.traps.clear()
     world.set_budget(None)
     world.kafka.intolerant.clear()
@@ -95,7 +113,7 @@ def _end_faults(world):
 def _mend_spec(world):
     world.unset(keys.BAD)
     world.edit({"suspend": None, "drift": None})
-    world.rollout(approval=None, windows=None, whenUnsafe="Proceed")
+    world.rollout(approval=None, windows=None)
     world.delete_override("risky")
     world.set_strategy("OnDelete")
     world.set_template("kafka:2" if world.image() == "kafka:2" else manifests.IMAGE)

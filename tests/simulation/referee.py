@@ -1,5 +1,6 @@
 """Keeps the facts that the invariants need, and holds each act of the operator to them."""
 
+import math
 from collections import defaultdict
 
 from tests.simulation import clock, invariants
@@ -42,6 +43,7 @@ class Referee:
         """A broker may have been kept from starting by something other than its configuration."""
         self.deafened = set()
         """The nodes that refused the operator's connections through no fault of their configuration."""
+        self.consumer_lags_since = math.inf
         kafka.on_launch, kafka.on_failure, kafka.on_change = (
             self._on_launch,
             self._on_failure,
@@ -84,13 +86,19 @@ class Referee:
         self._journal.note(f"    {ready['reason']}: {ready['message']}")
         self._hold(invariants.AT_A_STATUS, sent_by, status)
 
-    def on_alteration(self, sent_by, changes):
+    def on_alteration(self, sent_by, node_id, changes):
         self._journal.note(f"    {changes}")
-        self._hold(invariants.AT_AN_ALTERATION, sent_by)
+        self._hold(invariants.AT_AN_ALTERATION, sent_by, node_id, changes)
         self.altered_by_pass_of |= dict.fromkeys(changes, sent_by.began)
         if clock.now() - sent_by.began > 1 or self.kafka.propagation:
             # Kafka has no compare-and-swap, so a write that shows late may set a key that was given up.
             self.strays.update(changes)
+
+    def on_admission(self, spec, faults):
+        self._hold(invariants.AT_AN_ADMISSION, spec, faults)
+
+    def on_stalled_roll(self, message):
+        self._hold(invariants.AT_A_STALLED_ROLL, message)
 
     def on_ledger_lost(self):
         """Which keys were ours, and which revision has failed, cannot be observed."""

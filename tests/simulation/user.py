@@ -39,6 +39,10 @@ class User:
         if revision := self.status().get("revision"):
             self.annotate(names.APPROVE_ANNOTATION, revision)
 
+    def approve_discard(self):
+        if discard := self.status().get("discard"):
+            self.annotate(names.DISCARD_ANNOTATION, discard["token"])
+
     def retry(self):
         self.annotate(names.RETRY_ANNOTATION, f"at {clock.now()}")
 

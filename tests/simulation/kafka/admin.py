@@ -137,7 +137,7 @@ class Admin:
         self._referee.turned_down.update(one.alteration.key for one in refusals)
         self._referee.turned_down.update(one.key for one in alterations if one.takes_back)
         if accepted:
-            self._referee.on_alteration(sent_by, accepted)
+            self._referee.on_alteration(sent_by, node_id, accepted)
             self._kafka.commit(node_id, accepted)
         return refusals
 

@@ -1,6 +1,7 @@
 """The keys that the modelled Kafka acts on. It holds all values as text, and uses no catalog."""
 
 MIN_ISR = "min.insync.replicas"
+RETENTION = "log.retention.ms"
 
 THREAD_POOLS = {"num.io.threads": "8", "num.replica.fetchers": "1"}
 LIVE = {
@@ -8,7 +9,7 @@ LIVE = {
     MIN_ISR: "1",
     "compression.type": "producer",
     "log.cleaner.dedupe.buffer.size": "134217728",
-    "log.retention.ms": "604800000",
+    RETENTION: "604800000",
     "max.connections": "2147483647",
     "max.connections.per.ip.overrides": "",
     "message.max.bytes": "1048588",

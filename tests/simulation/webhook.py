@@ -1,0 +1,56 @@
+"""The real admission webhook, over the model's objects."""
+
+from unittest import mock
+
+from brokerconfig.admission import reviewer
+from brokerconfig.api.base import Manifest
+from brokerconfig.kube.cache import Cache
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, STATEFUL_SETS
+from tests.simulation import clock
+from tests.simulation.manifests import NAMESPACE
+
+
+class Webhook:
+    """Reviews what was written since it was made, against the objects as they were then.
+
+    A denied write stays stored, as if the webhook had been bypassed, so the reconciler meets it too.
+    """
+
+    def __init__(self, store):
+        self._store = store
+        self._before = {
+            (resource, body["metadata"]["name"]): body
+            for resource in (BROKER_CLUSTERS, BROKER_OVERRIDES, STATEFUL_SETS)
+            for body in store.list(resource)
+        }
+
+    async def review(self):
+        """Each spec that was written, with the answer to it. No virtual time passes."""
+        answers = []
+        for resource in (BROKER_CLUSTERS, BROKER_OVERRIDES):
+            for new in self._store.list(resource):
+                old = self._before.get((resource, new["metadata"]["name"]))
+                if old is None or old["spec"] != new["spec"]:
+                    answers.append((new["spec"], await self._answer(resource, new, old)))
+        return answers
+
+    async def get(self, resource, namespace, name):
+        """As the reviewer's client."""
+        return self._store.get(resource, name)
+
+    async def _answer(self, resource, new, old):
+        cache = Cache()
+        for (kind, name), body in self._before.items():
+            cache.observe(kind, NAMESPACE, name, body)
+        with (
+            mock.patch("asyncio.to_thread", _in_this_thread),
+            mock.patch.object(reviewer, "datetime", mock.Mock(now=lambda _: clock.date())),
+        ):
+            return await reviewer.Reviewer(self, cache).review(
+                resource, Manifest.of(new), Manifest.of(old) if old else None
+            )
+
+
+async def _in_this_thread(function, *arguments):
+    """Virtual time would run on while the loop waits for a thread."""
+    return function(*arguments)
