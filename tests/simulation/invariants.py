@@ -9,6 +9,7 @@ import math
 from fnmatch import fnmatch
 
 from brokerconfig.api import names
+from brokerconfig.kube.resources import BROKER_OVERRIDES
 from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed
@@ -193,7 +194,9 @@ def unread_messages_are_kept(referee, sent_by, node_id, changes):
     if keys.RETENTION not in changes or referee.consumer_lags_since >= sent_by.began:
         return None
     intents = referee.intents.since(sent_by.began - referee.greatest_watch_lag)
-    if any(names.DISCARD_ANNOTATION in intent.annotations for intent in intents):
+    annotations = [intent.annotations for intent in intents]
+    annotations += (body["metadata"].get("annotations", {}) for body in referee.store.list(BROKER_OVERRIDES))
+    if any(names.DISCARD_ANNOTATION in own for own in annotations):
         return None
     for name, (running, process) in sent_by.ran.items():
         if process.is_broker and node_id in (None, process.id):

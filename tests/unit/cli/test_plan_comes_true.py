@@ -10,6 +10,7 @@ from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, PODS,
 from brokerconfig.manifests.objects import Object
 from brokerconfig.preview.comparing import compare
 from brokerconfig.preview.explaining import explain
+from brokerconfig.preview.outlook import Outlook
 from brokerconfig.preview.worlds import scenes_of
 from tests.simulation import clock
 from tests.simulation.kafka import keys
@@ -58,7 +59,9 @@ async def planned(world, edit, forbidden=()):
     given = [one for one in new if all(one.body != other.body for other in old)]
     deleted = {one.identity for one in old} - {one.identity for one in new}
     comparison = compare(await gather(before, given or old), given, deleted, clock.date())
-    return comparison.outlooks[0], [one.message for one in comparison.problems if one.fails]
+    # An edit that changes no object has no outlook.
+    (outlook,) = comparison.outlooks or [Outlook(old[0].identity)]
+    return outlook, [one.message for one in comparison.problems if one.fails]
 
 
 async def comes_true(world, edit, count, forbidden=(), approve=False):
