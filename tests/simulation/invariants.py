@@ -239,7 +239,7 @@ AT_AN_EVICTION = (
 AT_A_NEW_FILE = (files_change_in_turn,)
 AT_A_START = (no_waiting_key_reaches_a_pod,)
 AT_A_STATUS = (applied_is_true,)
-AT_AN_ALTERATION = (suspension_is_respected, unread_messages_are_kept)
+AT_A_CONFIG_CHANGE = (suspension_is_respected, unread_messages_are_kept)
 AT_AN_ADMISSION = (only_typos_are_denied,)
 AT_A_STALLED_ROLL = (waits_only_if_unsafe,)
 

@@ -42,8 +42,8 @@ def _give_every_file(draft, withheld):
         files.give_wanted_file(draft, broker)
 
 
-def _call_off_without_fence(draft, broker):
-    broker.entry.turn, broker.entry.file = None, broker.entry.good
+def _cancel_without_fence(draft, broker):
+    broker.entry.restart, broker.entry.file = None, broker.entry.good
 
 
 def _needing_one_more_replica(node, state, hosted):
@@ -59,7 +59,7 @@ MUTANTS = {
         [(0, "cut_off", "orders-2", 4), (1, "configure", _RESTART_KEY)],
     ),
     "looking at the replicas": Mutant(
-        f"{_PLANNING}.draft.Draft.looked_thoroughly",
+        f"{_PLANNING}.draft.Draft.require_uncached",
         lambda draft: True,
         "no_second_broker_down",
         [(0, "slow_down", "orders-1", "catch_up", 4), (0, "configure", _RESTART_KEY)],
@@ -117,8 +117,8 @@ MUTANTS = {
         [(0, "trap", Mishap.DEPOSED, "evict", 0, 2), (0, "configure", _RESTART_KEY)],
     ),
     "voiding an eviction that is called off": Mutant(
-        f"{_PLANNING}.restarts.turns.call_off",
-        _call_off_without_fence,
+        f"{_PLANNING}.restarts.lifecycle.cancel",
+        _cancel_without_fence,
         "no_second_broker_down",
         [
             *[(0, "trap", Mishap.LANDS_LATE, "evict orders-1", 0, 1)] * 3,
@@ -133,7 +133,7 @@ MUTANTS = {
         [_MANUAL, (0, "configure", _RESTART_KEY)],
     ),
     "remembering a failed revision": Mutant(
-        f"{_PLANNING}.bookkeeping._is_refuted",
+        f"{_PLANNING}.ledger_sync._is_refuted",
         lambda *_: True,
         "every_restart_is_needed",
         [(0, "configure", keys.CRASHES), (8, "approve")],
@@ -157,7 +157,7 @@ MUTANTS = {
         [_MANUAL, (0, "configure", _RESTART_KEY), (1, "scale", 4)],
     ),
     "reading a live value back": Mutant(
-        f"{_PLANNING}.diagnosis._concern_with",
+        f"{_PLANNING}.diagnosis._problem_with",
         _nothing,
         "applied_is_true",
         [(0, "configure", {"compression.type": "zstd"})],

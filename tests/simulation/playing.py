@@ -77,7 +77,7 @@ async def converges(world):
     """
     world.journal.note("STEP the faults end")
     _end_faults(world)
-    _mend_spec(world)
+    _fix_spec(world)
     deadline = clock.now() + _PATIENCE
     while clock.now() < deadline:
         await world.reaches(lambda: _is_done(world) or _needs_retry(world), within=20)
@@ -110,7 +110,7 @@ def _end_faults(world):
         slowness.clear()
 
 
-def _mend_spec(world):
+def _fix_spec(world):
     world.unset(keys.BAD)
     world.edit({"suspend": None, "drift": None})
     world.rollout(approval=None, windows=None)

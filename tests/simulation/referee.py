@@ -86,9 +86,9 @@ class Referee:
         self._journal.note(f"    {ready['reason']}: {ready['message']}")
         self._hold(invariants.AT_A_STATUS, sent_by, status)
 
-    def on_alteration(self, sent_by, node_id, changes):
+    def on_config_change(self, sent_by, node_id, changes):
         self._journal.note(f"    {changes}")
-        self._hold(invariants.AT_AN_ALTERATION, sent_by, node_id, changes)
+        self._hold(invariants.AT_A_CONFIG_CHANGE, sent_by, node_id, changes)
         self.altered_by_pass_of |= dict.fromkeys(changes, sent_by.began)
         if clock.now() - sent_by.began > 1 or self.kafka.propagation:
             # Kafka has no compare-and-swap, so a write that shows late may set a key that was given up.

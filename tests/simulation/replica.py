@@ -4,7 +4,7 @@ import traceback
 from collections import deque
 
 from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
-from brokerconfig.controllers.directory import Directory
+from brokerconfig.controllers.registry import ClusterRegistry
 from brokerconfig.controllers.workqueue import WorkQueue
 from brokerconfig.kube.cache import WATCHED, Cache
 from brokerconfig.kube.errors import KubeError
@@ -26,7 +26,7 @@ class Replica:
         self._reconciler = ClusterReconciler(
             Client(self._link, world.store, world.kubelet, world.referee),
             self._cache,
-            Directory(),
+            ClusterRegistry(),
             clock.date,
             lambda engine: Admin(self._link, world.kafka, world.referee),
         )

@@ -29,8 +29,8 @@ def _remembering(function, key_of):
     return remembered
 
 
-def _merge_key(cluster, founding, node, layers):
-    return cluster.catalog, node, repr((founding, layers))
+def _merge_key(cluster, bootstrap, node, layers):
+    return cluster.catalog, node, repr((bootstrap, layers))
 
 
 _read_spec = _remembering(reconciler.read_cluster, lambda manifest: (manifest.name, repr(manifest.spec)))

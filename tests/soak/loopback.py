@@ -63,12 +63,12 @@ class Loopback:
 
         asyncio.run(create())
 
-    def health_once(self, what, holds, thorough=True):
+    def health_once(self, what, holds, uncached=True):
         """The first `Health` of which `holds` is true."""
         seen = []
 
         def probe():
-            seen[:] = [asyncio.run(self._health(thorough))]
+            seen[:] = [asyncio.run(self._health(uncached))]
             return seen[0] if seen[0].members and holds(seen[0]) else None
 
         try:
@@ -77,12 +77,12 @@ class Loopback:
             error.add_note(f"Last seen: {seen[0]}")
             raise
 
-    async def _health(self, thorough):
+    async def _health(self, uncached):
         targets = [Target(node, HOST, None, ({"listeners": self._listeners(node.id)},)) for node in NODES]
         admin = Kafka().admin()
         try:
             await admin.read(targets, Kafka().catalog("4.3"), CLUSTER_ID)
-            return await admin.health(NODES, thorough)
+            return await admin.health(NODES, uncached)
         finally:
             await admin.close()
 

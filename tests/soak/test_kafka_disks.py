@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from tests.soak.loopback import IDS, Loopback
 from tests.unit.planning.passes import Passes, said
 from tests.unit.planning.test_failed_storage import evicted, request_restart
@@ -21,7 +21,7 @@ def kafka(tmp_path):
 
 
 def all_serve(health):
-    return all(member.standing is Standing.SERVING for member in health.members.values())
+    return all(member.state is HealthState.SERVING for member in health.members.values())
 
 
 def can_spare_each(health):
@@ -33,10 +33,10 @@ def test_a_controller_on_a_new_volume_has_no_vote_in_a_dynamic_quorum(kafka, tmp
         quorum = {"controller.quorum.bootstrap.servers": ",".join(kafka.controllers)}
         kafka.configure(id, {"log.dirs": str(tmp_path / f"data-{id}"), **quorum, **more})
 
-    founders = ",".join(f"{id}@{kafka.controllers[id]}:ZGlyZWN0b3J5LWlkLTA{id}MA" for id in IDS)
+    initial_nodes = ",".join(f"{id}@{kafka.controllers[id]}:ZGlyZWN0b3J5LWlkLTA{id}MA" for id in IDS)
     for id in IDS:
         configure(id)
-        kafka.format(id, "--initial-controllers", founders)
+        kafka.format(id, "--initial-controllers", initial_nodes)
     for id in IDS:
         kafka.start(id)
     kafka.health_once("a quorum of three", can_spare_each)

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from unittest.mock import patch
 
-from brokerconfig.controllers.queues import steward
+from brokerconfig.controllers.queues import syncer
 from brokerconfig.engines.kafka.admin.wire import Connection
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from devtools.driving import messages
@@ -41,7 +41,7 @@ async def test_a_thousand_shorter_retentions_are_judged_in_four_batches(scene, p
         Connection, "call", lambda *args, **fields: calls.update([args[1].name]) or call(*args, **fields)
     )
     # On a slow machine the periodic check would come due meanwhile, and add its own calls.
-    with patch.object(steward, "_now", return_value=steward._now()):
+    with patch.object(syncer, "_now", return_value=syncer._now()):
         await scene.sweep()
 
     assert sum(map(len, scene.asked)) == 1000

@@ -44,7 +44,7 @@ def lose_volumes(kafka, *pods):
 
 
 def test_a_scaled_cluster_is_installed_again_on_its_volumes_alone(kafka):
-    founded = quorum(kafka)
+    bootstrapped = quorum(kafka)
     kafka.release.helm(FOUR)
     kafka.await_condition("Applied", saying="4 brokers")
 
@@ -54,13 +54,13 @@ def test_a_scaled_cluster_is_installed_again_on_its_volumes_alone(kafka):
     kafka.release.helm(FOUR)
     kafka.await_condition("Applied", saying="4 brokers")
 
-    assert quorum(kafka) == (founded[0], [0, 1, 2])
+    assert quorum(kafka) == (bootstrapped[0], [0, 1, 2])
     assert "process.roles=broker\n" in kafka.file_of("orders-3")
     assert_every_message_is_there(kafka)
 
 
 def test_two_empty_voters_wait_for_a_person_and_then_take_what_the_third_has(kafka):
-    founded = quorum(kafka)
+    bootstrapped = quorum(kafka)
     lose_volumes(kafka, "orders-1", "orders-2")
     stalled = kafka.await_condition("Stalled", "EmptyVolume", saying="orders-1, orders-2 came back empty")
     assert "Formatting" not in kafka.kubectl("logs", "orders-1").stdout
@@ -68,7 +68,7 @@ def test_two_empty_voters_wait_for_a_person_and_then_take_what_the_third_has(kaf
     kafka.annotate("format", stalled["message"].rpartition("=")[2])
     kafka.await_condition("Applied", saying="4 brokers")
 
-    assert quorum(kafka) == founded
+    assert quorum(kafka) == bootstrapped
     assert_every_message_is_there(kafka)
 
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
 
-from brokerconfig.engines.nodes import Founding
+from brokerconfig.engines.nodes import Bootstrap
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.registry import find_engine
 from brokerconfig.engines.rocketmq import addresses
@@ -30,7 +30,9 @@ def started(pod, role, values):
     pod.mkdir()
     values = {"brokerconfig.role": role, "brokerconfig.pod": f"{pod.name}.a.shop.svc", **values}
     (pod / "start.sh").write_text(ENGINE.start_script())
-    (pod / ENGINE.file_name(pod.name)).write_text(ENGINE.render(values, "marker", Founding("orders", (), {})))
+    (pod / ENGINE.file_name(pod.name)).write_text(
+        ENGINE.render(values, "marker", Bootstrap("orders", (), {}))
+    )
     (pod / PERMITS_FILE).write_text(render_permits(False, {pod.name: "1"}))
     environment = {"POD_NAME": pod.name, "POD_IP": "::1", "BROKERCONFIG_VOLUME_TOKEN": "1"}
     environment |= dict.fromkeys(("HOME", "TMPDIR"), str(pod))

@@ -12,7 +12,7 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.controllers.queues.agenda import BATCH_SIZE
+from brokerconfig.controllers.queues.scheduler import BATCH_SIZE
 from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint, Reply
 from brokerconfig.engines.kafka.queues import writing
 from brokerconfig.engines.observations import UnreachableError

@@ -85,7 +85,7 @@ def _first_of_each_pool(nodes: Sequence[Node]) -> list[Node]:
 def _is_certain(node: Node, cluster: Cluster, siblings: Siblings) -> bool:
     """The same apply cannot take this pod away: the quorum needs it, or the spec names its StatefulSet."""
     pool, ledger = cluster.pool(node.pool), siblings.ledger
-    if ledger.booted and ledger.founding and node.name in ledger.founding.members:
+    if ledger.booted and ledger.bootstrap and node.name in ledger.bootstrap.members:
         return True
     found = siblings.stateful_sets.get(pool.stateful_set)
     return (

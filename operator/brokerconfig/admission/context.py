@@ -19,12 +19,12 @@ from brokerconfig.planning.layers import Layer
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.queues.access import Access, access_of
+from brokerconfig.planning.queues.context import QueueContext, passed_on
 from brokerconfig.planning.queues.misfits import misfits
 from brokerconfig.planning.queues.ownership import choose_owner
 from brokerconfig.planning.queues.policies import read_policy, values_of
-from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.planning.queues.stalls import predict_stall
-from brokerconfig.planning.queues.terms import Terms, passed_on
 from brokerconfig.planning.validation import check_ids
 from brokerconfig.planning.workloads import StatefulSet
 
@@ -86,11 +86,11 @@ class Siblings:
         had = [entry.node.ordinal for entry in self.ledger.brokers.values() if entry.node.pool == pool.name]
         return replace(found, ordinals=range(min(had), max(had) + 1)) if had else found
 
-    def queue_terms(self, cluster: Cluster) -> Terms:
+    def queue_context(self, cluster: Cluster) -> QueueContext:
         """With what the specs pass on to a queue. Nodes are assumed only where each holds its own queues."""
         nodes = self.nodes(cluster)
         inherited = self.inheritance.get(cluster, self.overrides, nodes, self.ledger, self.now)
-        return replace(Terms.of(cluster, self._queue_nodes(cluster, nodes)), inherited=inherited)
+        return replace(QueueContext.of(cluster, self._queue_nodes(cluster, nodes)), inherited=inherited)
 
     def _queue_nodes(self, cluster: Cluster, assumed: Sequence[Node]) -> Sequence[Node]:
         if cluster.engine.queues.per_broker:
@@ -113,44 +113,46 @@ class Siblings:
 
     def stalled_policies(self, cluster: Cluster, desired: Desired) -> Iterator[str]:
         """Those whose queues brokers that are configured so cannot hold."""
-        terms = replace(Terms.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired))
-        for id, objection in misfits(terms, self._policy_manifests()):
+        context = replace(
+            QueueContext.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired)
+        )
+        for id, objection in misfits(context, self._policy_manifests()):
             yield f"QueuePolicy {id} will stall: {objection}"
 
     def stalled_roll(self, cluster: Cluster) -> str | None:
         """Why a roll of the cluster would stall with WouldInterrupt, as far as its policies tell."""
         if cluster.spec.rollout.when_unsafe == "Proceed":
             return None
-        terms = self.queue_terms(cluster)
-        return predict_stall(terms, self._roster(terms), self._policy_manifests())
+        context = self.queue_context(cluster)
+        return predict_stall(context, self._policy_set(context), self._policy_manifests())
 
     def refused_policies(self, cluster: Cluster, before: Desired, after: Desired) -> Iterator[str]:
         """Those whose keys the brokers take now, and will not once they run the edit."""
-        plain = Terms.of(cluster, self.nodes(cluster))
+        plain = QueueContext.of(cluster, self.nodes(cluster))
         now, later = (replace(plain, inherited=passed_on(cluster, one)) for one in (before, after))
         if now.inherited == later.inherited:
             return
-        roster, refusals = self._roster(later), {}
-        for queue in roster.queues:
-            if owner := choose_owner(roster.claimants(queue), ""):
-                values = {**values_of(roster.patterns_on(queue, owner)), **owner.values}
+        policy_set, refusals = self._policy_set(later), {}
+        for queue in policy_set.queues:
+            if owner := choose_owner(policy_set.claimants(queue), ""):
+                values = {**values_of(policy_set.patterns_on(queue, owner)), **owner.values}
                 if (why := later.refusal(values)) and not now.refusal(values):
                     refusals[owner.id] = why
         if refusals:
             why = next(iter(refusals.values()))
             yield f"the brokers may then refuse any edit of QueuePolicy {some_of(refusals)}: {why}"
 
-    def _roster(self, terms: Terms) -> Roster:
-        roster = Roster()
+    def _policy_set(self, context: QueueContext) -> PolicySet:
+        policy_set = PolicySet()
         for manifest in self._policy_manifests():
             # No namespace's labels are read for this, so a status must show that a tenant has access.
-            access = access_of(manifest, terms.grants, None)
+            access = access_of(manifest, context.grants, None)
             if access is Access.UNKNOWN and (
                 manifest.is_pattern or manifest.status.get("owner") == manifest.id
             ):
                 access = Access.FULL
-            roster.put(manifest.id, read_policy(manifest, terms, access))
-        return roster
+            policy_set.put(manifest.id, read_policy(manifest, context, access))
+        return policy_set
 
     def _policy_manifests(self) -> list[PolicyManifest]:
         return [manifest for manifest in self.policies if isinstance(manifest, PolicyManifest)]

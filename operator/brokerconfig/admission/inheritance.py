@@ -8,7 +8,7 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues.terms import passed_on
+from brokerconfig.planning.queues.context import passed_on
 
 
 class InheritanceCache:

@@ -33,7 +33,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     empty = siblings.nodes_of_empty_pools(cluster)
     if empty or (own and not siblings.ledger.booted):
         # The checks of a first boot go by the number of pods, which is up to the StatefulSets.
-        booted = siblings.ledger.model_copy(update={"booted": True, "founding": after.founding})
+        booted = siblings.ledger.model_copy(update={"booted": True, "bootstrap": after.bootstrap})
         own = _own_faults(new.name, resolve(cluster, [*others, new], [*nodes, *empty], booted, siblings.now))
     if own and not written.layer.faults:
         return Judgement(own, list(written.layer.warnings))

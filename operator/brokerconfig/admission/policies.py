@@ -17,14 +17,14 @@ from brokerconfig.planning.merging import flatten
 from brokerconfig.planning.queues import running, tenants
 from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.availability import interruption
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.globs import covers, matches
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy, values_of
+from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.planning.queues.preview import preview
-from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.statuses import is_observed
-from brokerconfig.planning.queues.terms import Terms
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,53 +46,55 @@ def judge_policy(
         unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
         return Judgement([*check_shape(new), *shrinking], [unchecked])
 
-    terms = siblings.queue_terms(cluster)
-    access = access_of(new, terms.grants, peers.labels)
+    context = siblings.queue_context(cluster)
+    access = access_of(new, context.grants, peers.labels)
     # All else about it can be checked without the labels.
-    policy = read_policy(new, terms, Access.FULL if access is Access.UNKNOWN else access, peers.labels)
+    policy = read_policy(new, context, Access.FULL if access is Access.UNKNOWN else access, peers.labels)
     if access is Access.UNKNOWN:
         doubt = f"the labels of the namespace {new.namespace} are not known, so it is taken to have access"
         policy = replace(policy, warnings=(*policy.warnings, Finding("spec.clusterRef", doubt)))
     forbidden = map(_not_permitted, policy.forbidden)
-    if faults := [*_wrong_after_any_upgrade(new, policy, cluster, terms), *forbidden, *shrinking]:
+    if faults := [*_wrong_after_any_upgrade(new, policy, cluster, context), *forbidden, *shrinking]:
         return Judgement(faults, list(policy.warnings))
 
     others = [one for one in peers.policies if one.id != new.id]
-    roster = _roster_of(terms, policy, others)
-    patterns = [] if policy.is_pattern else roster.patterns_on(policy.subject, policy)
-    before = read_policy(old, terms, policy.access, peers.labels) if old else None
+    policy_set = _policy_set_of(context, policy, others)
+    patterns = [] if policy.is_pattern else policy_set.patterns_on(policy.subject, policy)
+    before = read_policy(old, context, policy.access, peers.labels) if old else None
     if policy.is_tenant and policy.access is not Access.NONE and not policy.faults:
-        beyond = policy.ungranted or _check_tenant(terms, old, before, policy, patterns, roster)
+        beyond = policy.ungranted or _check_tenant(context, old, before, policy, patterns, policy_set)
         if beyond:
             return Judgement(
                 [], [*policy.warnings, *(f"will stall: {_not_permitted(finding)}" for finding in beyond)]
             )
     if obstacle := policy.obstacle:
         return Judgement([], [*policy.warnings, f"will have no effect: {obstacle.message}"])
-    if rivalry := _rivalry(terms, new, old, others):
+    if rivalry := _rivalry(context, new, old, others):
         return Judgement([], [*policy.warnings, rivalry])
 
     warnings: list[Finding | str] = [*policy.warnings]
-    inherited = _inherited(cluster, terms, patterns)
+    inherited = _inherited(cluster, context, patterns)
     refusals = [
         *_reserved_name(cluster, siblings, new, old),
-        *_refused_changes(terms, old, before, policy, inherited),
+        *_refused_changes(context, old, before, policy, inherited),
     ]
     if refusals:
         return Judgement([], [*warnings, *(f"will stall: {one}" for one in refusals)])
-    warnings += (f"will stall: {stall}" for stall in _stalls(terms, old, policy, roster.lookalikes(policy)))
-    warnings += (f"will stall: {one}" for one in _refused_keys(terms, before, policy, patterns))
+    warnings += (
+        f"will stall: {stall}" for stall in _stalls(context, old, policy, policy_set.lookalikes(policy))
+    )
+    warnings += (f"will stall: {one}" for one in _refused_keys(context, before, policy, patterns))
     if policy.is_pattern and policy.is_tenant:
-        warnings += _left_out_for_rolls(terms, policy)
+        warnings += _left_out_for_rolls(context, policy)
     elif cluster.spec.rollout.when_unsafe != "Proceed":
-        warnings += _holds_up_rolls(terms, old, policy, patterns)
-    if outranked := _outranked_keys(terms, policy, others):
+        warnings += _holds_up_rolls(context, old, policy, patterns)
+    if outranked := _outranked_keys(context, policy, others):
         warnings += (
             Finding(policy.path_of([key], "spec.config"), f"reaches no queue, since QueuePolicy {id} wins")
             for key, id in outranked.items()
         )
         before, policy = before and _without(before, outranked), _without(policy, outranked)
-    lines = preview(terms, before, policy, inherited, running.of(old) if old else running.AS_DECLARED)
+    lines = preview(context, before, policy, inherited, running.of(old) if old else running.AS_DECLARED)
     # If a tenant's queue turns out to need a restart, its policy stalls instead.
     warnings += (line for line in lines if not (policy.is_tenant and line.startswith("restart: ")))
     return Judgement([], warnings)
@@ -102,9 +104,9 @@ def _not_permitted(finding: Finding) -> Finding:
     return replace(finding, message=f"{Reason.NOT_PERMITTED}: {finding.message}")
 
 
-def _roster_of(terms: Terms, policy: Policy, others: Sequence[PolicyManifest]) -> Roster:
+def _policy_set_of(context: QueueContext, policy: Policy, others: Sequence[PolicyManifest]) -> PolicySet:
     """The patterns in force that match its queue, and the policies for other queues."""
-    roster = Roster()
+    policy_set = PolicySet()
     for other in () if policy.is_pattern else others:
         if other.is_pattern:
             is_relevant = (
@@ -113,22 +115,24 @@ def _roster_of(terms: Terms, policy: Policy, others: Sequence[PolicyManifest]) -
         else:
             is_relevant = other.subject != policy.subject
         if is_relevant:
-            roster.put(other.id, read_policy(other, terms, Access.FULL))
-    return roster
+            policy_set.put(other.id, read_policy(other, context, Access.FULL))
+    return policy_set
 
 
-def _outranked_keys(terms: Terms, pattern: Policy, others: Sequence[PolicyManifest]) -> dict[str, str]:
+def _outranked_keys(
+    context: QueueContext, pattern: Policy, others: Sequence[PolicyManifest]
+) -> dict[str, str]:
     """A pattern's keys that a stronger one sets on all its queues, each with that one's id."""
-    roster = Roster()
+    policy_set = PolicySet()
     for other in others if pattern.is_pattern else ():
         is_in_force = other.status.get("matchedQueues") is not None and not other.deleting
         # Another tenant's pattern skips this namespace's queues.
         may_reach = other.namespace in (other.cluster_namespace, pattern.namespace)
         if other.is_pattern and is_in_force and may_reach and covers(other.subject, pattern.subject):
-            roster.put(other.id, read_policy(other, terms, Access.FULL))
+            policy_set.put(other.id, read_policy(other, context, Access.FULL))
     return {
         key: rival.id
-        for rival in reversed(roster.patterns)
+        for rival in reversed(policy_set.patterns)
         if not rival.obstacle and (rival.is_tenant, -rival.priority) < (pattern.is_tenant, -pattern.priority)
         for key in sorted(rival.values.keys() & pattern.values.keys())
     }
@@ -139,50 +143,52 @@ def _without(policy: Policy, keys: Collection[str]) -> Policy:
 
 
 def _check_tenant(
-    terms: Terms,
+    context: QueueContext,
     old: PolicyManifest | None,
     before: Policy | None,
     policy: Policy,
     patterns: Sequence[Policy],
-    roster: Roster,
+    policy_set: PolicySet,
 ) -> list[Finding]:
     """The reconciler's own checks, on the queue that the earlier spec and its status describe."""
     if policy.is_pattern:
         return []
     if old is None or before is None:
-        return tenants.check_creation(terms, policy, patterns, roster.lookalikes(policy))
+        return tenants.check_creation(context, policy, patterns, policy_set.lookalikes(policy))
     replicas = old.status.get("replicas")
     # What a stalled policy declared may never have been applied.
     if _is(old, "Stalled"):
-        lookalikes = () if old.status.get("partitions") else roster.lookalikes(policy)
+        lookalikes = () if old.status.get("partitions") else policy_set.lookalikes(policy)
         return tenants.check_creation(
-            terms, replace(policy, replicas=policy.replicas or replicas), patterns, lookalikes
+            context, replace(policy, replicas=policy.replicas or replicas), patterns, lookalikes
         )
-    inherited = terms.inherited[0] if terms.inherited else {}
-    defaults = terms.rules.start_defaults(policy.subject)
+    inherited = context.inherited[0] if context.inherited else {}
+    defaults = context.rules.start_defaults(policy.subject)
     unset = {key: inherited.get(key, default) for key, default in defaults.items()}
     own = {key: value for key, value in before.values.items() if not same(value, unset.get(key))}
     queue = Queue(1, (replicas,) if replicas else (), own, implicit=unset)
     entry = Entry(policy.id, {key: Setting(OWNER, value, seen=True) for key, value in own.items()})
-    return tenants.check_update(terms, policy, patterns, queue, entry)
+    return tenants.check_update(context, policy, patterns, queue, entry)
 
 
 def _holds_up_rolls(
-    terms: Terms, old: PolicyManifest | None, policy: Policy, patterns: Sequence[Policy]
+    context: QueueContext, old: PolicyManifest | None, policy: Policy, patterns: Sequence[Policy]
 ) -> Iterator[Finding]:
     replicas = policy.replicas or (old.status.get("replicas") if old else None)
     values = (
-        merge(terms, policy.subject, [policy, *patterns], {}, replicas).values if patterns else policy.values
+        merge(context, policy.subject, [policy, *patterns], {}, replicas).values
+        if patterns
+        else policy.values
     )
-    finding = interruption(terms, values, replicas)
+    finding = interruption(context, values, replicas)
     if finding and (not policy.is_pattern or not values.keys().isdisjoint(finding.keys)):
         message = f"every roll will stall with {Reason.WOULD_INTERRUPT}: {finding.message}"
         yield Finding(policy.path_of(finding.keys, "spec.replicas"), message)
 
 
-def _left_out_for_rolls(terms: Terms, pattern: Policy) -> Iterator[Finding]:
+def _left_out_for_rolls(context: QueueContext, pattern: Policy) -> Iterator[Finding]:
     """A tenant's pattern never holds up a roll, since it is not applied where it would."""
-    finding = interruption(terms, pattern.values, None)
+    finding = interruption(context, pattern.values, None)
     if finding and not pattern.values.keys().isdisjoint(finding.keys):
         message = (
             f"will stall with {Reason.NOT_PERMITTED}, and be left out, on each queue that has the default "
@@ -200,18 +206,20 @@ def _check_partitions(new: PolicyManifest, old: PolicyManifest | None) -> Iterat
 
 
 def _wrong_after_any_upgrade(
-    new: PolicyManifest, policy: Policy, cluster: Cluster, terms: Terms
+    new: PolicyManifest, policy: Policy, cluster: Cluster, context: QueueContext
 ) -> Sequence[Finding]:
     """The same commit may raise the cluster's version."""
     versions = cluster.engine.versions
     for version in versions[versions.index(cluster.catalog.version) + 1 :] if policy.faults else ():
-        if not read_policy(new, replace(terms, catalog=terms.rules.catalog(version)), policy.access).faults:
+        if not read_policy(
+            new, replace(context, catalog=context.rules.catalog(version)), policy.access
+        ).faults:
             return ()
     return policy.faults
 
 
 def _rivalry(
-    terms: Terms, new: PolicyManifest, old: PolicyManifest | None, others: Sequence[PolicyManifest]
+    context: QueueContext, new: PolicyManifest, old: PolicyManifest | None, others: Sequence[PolicyManifest]
 ) -> str | None:
     if new.is_pattern or (old and old.status.get("owner") == new.id):
         return None
@@ -221,7 +229,7 @@ def _rivalry(
         if one.subject != new.subject or one.is_pattern or not claims:
             continue
         # One that is being deleted, or has lost its access, hands the queue over at once.
-        if not one.deleting and access_of(one, terms.grants, None) is not Access.NONE:
+        if not one.deleting and access_of(one, context.grants, None) is not Access.NONE:
             return (
                 f"will have no effect while QueuePolicy {one.id} owns the queue {new.subject}; once that "
                 "is deleted, this one takes the queue over with its messages"
@@ -241,15 +249,19 @@ def _reserved_name(
 
 
 def _refused_changes(
-    terms: Terms, old: PolicyManifest | None, before: Policy | None, policy: Policy, inherited: Values
+    context: QueueContext,
+    old: PolicyManifest | None,
+    before: Policy | None,
+    policy: Policy,
+    inherited: Values,
 ) -> Iterator[Finding]:
     """What a stalled policy declared may never have been applied, and this edit may be its mending."""
     if old is None or before is None or before.faults or _is(old, "Stalled"):
         return
-    for refusal in terms.rules.check_change({**inherited, **before.values}, {**inherited, **policy.values}):
+    for refusal in context.rules.check_change({**inherited, **before.values}, {**inherited, **policy.values}):
         yield replace(refusal, path=before.path_of(refusal.keys, "spec.config"))
-    for key in (one for one in terms.catalog if one.mode is Mode.FIXED and not one.head):
-        was, new = (terms.catalog.effective(key.name, one.values) for one in (before, policy))
+    for key in (one for one in context.catalog if one.mode is Mode.FIXED and not one.head):
+        was, new = (context.catalog.effective(key.name, one.values) for one in (before, policy))
         if was != new and before.subject == policy.subject:
             message = (
                 f"is fixed when a queue is created, so one that has {show(was)} cannot get {show(new)}; "
@@ -259,14 +271,14 @@ def _refused_changes(
 
 
 def _refused_keys(
-    terms: Terms, before: Policy | None, policy: Policy, patterns: Sequence[Policy]
+    context: QueueContext, before: Policy | None, policy: Policy, patterns: Sequence[Policy]
 ) -> Iterator[str]:
     """The brokers check only what is written. What a pattern's queues set for themselves is not known."""
     is_written = before is None or before.values != policy.values
     if (
         is_written
         and not policy.is_pattern
-        and (why := terms.refusal({**values_of(patterns), **policy.values}))
+        and (why := context.refusal({**values_of(patterns), **policy.values}))
     ):
         yield why
 
@@ -277,24 +289,26 @@ def _is(policy: PolicyManifest, condition: str) -> bool:
 
 
 def _stalls(
-    terms: Terms, old: PolicyManifest | None, policy: Policy, lookalikes: Sequence[Policy]
+    context: QueueContext, old: PolicyManifest | None, policy: Policy, lookalikes: Sequence[Policy]
 ) -> Iterator[str]:
     replicas = policy.replicas or (old.status.get("replicas") if old else None)
-    if objection := terms.too_many(policy.replicas) or terms.objection(policy.values, replicas):
+    if objection := context.too_many(policy.replicas) or context.objection(policy.values, replicas):
         yield objection
     if old is None:
         for other in lookalikes:
             yield f"{policy.subject} collides with {other.subject}, and only one of the two can exist"
         return
     if policy.replicas is None:
-        yield from map(str, terms.rules.check(terms.catalog, policy.values, old.status.get("replicas")))
+        yield from map(str, context.rules.check(context.catalog, policy.values, old.status.get("replicas")))
     asked = old.spec.get("partitions") or 0
     if not is_observed(old) and policy.partitions and policy.partitions < asked:
         yield f"partitions cannot be taken away, if the queue has got its {asked} by now"
 
 
-def _inherited(cluster: Cluster, terms: Terms, patterns: Sequence[Policy]) -> Values:
+def _inherited(cluster: Cluster, context: QueueContext, patterns: Sequence[Policy]) -> Values:
     """What the queue runs where its own policy is silent, as far as the specs tell."""
-    values: dict[str, Value] = dict(terms.rules.inherited(cluster.catalog.version, cluster.layers[0].values))
-    values |= terms.inherited[0] if terms.inherited else {}
+    values: dict[str, Value] = dict(
+        context.rules.inherited(cluster.catalog.version, cluster.layers[0].values)
+    )
+    values |= context.inherited[0] if context.inherited else {}
     return {**values, **values_of(patterns)}

@@ -105,7 +105,7 @@ class PolicyStatus(Status):
 @dataclass(frozen=True, slots=True)
 class PolicyManifest(Manifest):
     deleting: bool = False
-    guarded: bool = False
+    has_finalizer: bool = False
     """It has our finalizer."""
 
     @classmethod
@@ -116,7 +116,7 @@ class PolicyManifest(Manifest):
         return replace(
             plain,
             deleting=bool(metadata.get("deletionTimestamp")),
-            guarded=DELETE_FINALIZER in (metadata.get("finalizers") or ()),
+            has_finalizer=DELETE_FINALIZER in (metadata.get("finalizers") or ()),
         )
 
     @property

@@ -48,23 +48,23 @@ _TIMES_SHOWN = ("d", "h", "m", "s", "ms", "us", "ns")
 _SIZES_SHOWN = ("k", "Ki", "M", "Mi", "G", "Gi", "T", "Ti", "P", "Pi")
 
 _TERM = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?([A-Za-z]{1,3}) ?")
-_TERMS = re.compile(f"(?:{_TERM.pattern}){{1,8}}")
+_CONTEXT = re.compile(f"(?:{_TERM.pattern}){{1,8}}")
 
 
 def amount(text: str, unit: Unit) -> Fraction | None:
     """How many of `unit` the text stands for; None if it is no size or time of that kind."""
-    if not _TERMS.fullmatch(text):
+    if not _CONTEXT.fullmatch(text):
         return None
-    terms = _TERM.findall(text)
+    context = _TERM.findall(text)
     if unit in _UNIT_SUFFIX:
         factors, divisor = _NANOSECONDS, _NANOSECONDS[_UNIT_SUFFIX[unit]]
-    elif len(terms) == 1:
+    elif len(context) == 1:
         factors, divisor = _BYTES, 1
     else:
         return None
-    if any(suffix not in factors for _, suffix in terms):
+    if any(suffix not in factors for _, suffix in context):
         return None
-    return Fraction(sum(Fraction(number) * factors[suffix] for number, suffix in terms), divisor)
+    return Fraction(sum(Fraction(number) * factors[suffix] for number, suffix in context), divisor)
 
 
 def spell(count: int, unit: Unit) -> str:

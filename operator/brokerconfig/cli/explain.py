@@ -40,29 +40,29 @@ def explain(
     from brokerconfig.manifests.objects import Object
     from brokerconfig.preview import explaining
     from brokerconfig.preview.facts import Facts
-    from brokerconfig.preview.worlds import Scene, scenes_of
+    from brokerconfig.preview.object_sets import ClusterObjects, objects_by_cluster
 
-    async def work(connection: Connection) -> tuple[Scene, Facts]:
+    async def work(connection: Connection) -> tuple[ClusterObjects, Facts]:
         cluster = Object.of(await connection.cluster(name), "")
         reader, facts = Reader(connection.client), Facts()
         await reader.ours(connection.namespace)
-        reader.world[cluster.identity] = cluster
-        scene = scenes_of(reader.world, offline=False)[cluster.identity]
-        await reader.stateful_sets([scene])
-        await reader.ledger(scene, facts)
-        await reader.tenants(scene, facts)
-        return scenes_of(reader.world, offline=False)[cluster.identity], facts
+        reader.object_set[cluster.identity] = cluster
+        cluster_objects = objects_by_cluster(reader.object_set, offline=False)[cluster.identity]
+        await reader.stateful_sets([cluster_objects])
+        await reader.ledger(cluster_objects, facts)
+        await reader.tenants(cluster_objects, facts)
+        return objects_by_cluster(reader.object_set, offline=False)[cluster.identity], facts
 
-    scene, facts = with_cluster(kubeconfig, context, namespace, work)
-    if scene.cluster is None:
+    cluster_objects, facts = with_cluster(kubeconfig, context, namespace, work)
+    if cluster_objects.cluster is None:
         give_up(f"the spec of {name} cannot be read by this release; see `brokerconfig status {name}`", FAILS)
     try:
-        found = explaining.explain(scene, facts.ledger, key, datetime.now(UTC))
+        found = explaining.explain(cluster_objects, facts.ledger, key, datetime.now(UTC))
     except explaining.NoSuchKeyError as error:
         give_up(printing.printable(str(error)))
     if output is Format.json:
         first, *others = map(_as_json, found)
-        place = {"cluster": name, "namespace": scene.identity.namespace}
+        place = {"cluster": name, "namespace": cluster_objects.identity.namespace}
         printing.show_json({**place, **first, "also": others, "notes": facts.gaps})
     else:
         lines = [line for one in found for line in ([], *_as_text(one))]

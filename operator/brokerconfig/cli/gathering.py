@@ -17,7 +17,13 @@ from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
 from brokerconfig.planning.workloads import Pod, StatefulSet
 from brokerconfig.preview.comparing import Baseline
 from brokerconfig.preview.facts import Facts
-from brokerconfig.preview.worlds import Scene, cluster_of, is_touched_by, scenes_of, world_of
+from brokerconfig.preview.object_sets import (
+    ClusterObjects,
+    cluster_of,
+    is_touched_by,
+    object_set_of,
+    objects_by_cluster,
+)
 
 _REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
 _OURS = (resources.BROKER_CLUSTERS, resources.BROKER_OVERRIDES, resources.QUEUE_POLICIES)
@@ -25,31 +31,35 @@ _FORBIDDEN = 403
 
 
 async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
-    reader, given = Reader(client), world_of(objects)
+    reader, given = Reader(client), object_set_of(objects)
     clusters = {identity for one in objects if (identity := cluster_of(one))}
     namespaces = {one.identity.namespace for one in objects} | {one.namespace for one in clusters}
     for namespace in sorted(namespaces - {""}):
         await reader.ours(namespace)
 
     facts = {}
-    earlier = scenes_of(dict(reader.world), offline=False)
-    for identity, scene in scenes_of({**reader.world, **given}, offline=False).items():
-        if identity in clusters or any(is_touched_by(scene, one) for one in given):
+    earlier = objects_by_cluster(dict(reader.object_set), offline=False)
+    for identity, cluster_objects in objects_by_cluster(
+        {**reader.object_set, **given}, offline=False
+    ).items():
+        if identity in clusters or any(is_touched_by(cluster_objects, one) for one in given):
             facts[identity] = found = Facts()
-            sides = [scene, *([earlier[identity]] if identity in earlier else [])]
+            sides = [cluster_objects, *([earlier[identity]] if identity in earlier else [])]
             await reader.workloads(sides, found)
-            await reader.ledger(scene, found)
-            await reader.tenants(scene, found)
-            for secret in (one for one in given if one.kind == SECRET and is_touched_by(scene, one)):
-                if scene.cluster and secret.name in scene.cluster.spec.reload_on:
+            await reader.ledger(cluster_objects, found)
+            await reader.tenants(cluster_objects, found)
+            for secret in (
+                one for one in given if one.kind == SECRET and is_touched_by(cluster_objects, one)
+            ):
+                if cluster_objects.cluster and secret.name in cluster_objects.cluster.spec.reload_on:
                     with _tolerating(found, f"the Secret {secret.name}", "a change in it does not show"):
                         await reader.get(resources.SECRETS, secret.namespace, secret.name)
-    return Baseline(reader.world, facts)
+    return Baseline(reader.object_set, facts)
 
 
 class Reader:
     def __init__(self, client: KubeClient) -> None:
-        self.world: dict[Identity, Object] = {}
+        self.object_set: dict[Identity, Object] = {}
         self._client = client
 
     async def ours(self, namespace: str) -> None:
@@ -63,24 +73,24 @@ class Reader:
         self._keep([body] if body else [])
         return body
 
-    async def stateful_sets(self, scenes: Sequence[Scene]) -> list[StatefulSet]:
-        namespace = scenes[0].identity.namespace
-        named = {pool.stateful_set for one in scenes if one.cluster for pool in one.cluster.spec.pools}
+    async def stateful_sets(self, clusters: Sequence[ClusterObjects]) -> list[StatefulSet]:
+        namespace = clusters[0].identity.namespace
+        named = {pool.stateful_set for one in clusters if one.cluster for pool in one.cluster.spec.pools}
         bodies = [
             await self.get(resources.STATEFUL_SETS, namespace, name) for name in sorted(named - {".", ".."})
         ]
         return [StatefulSet.of(body) for body in bodies if body]
 
-    async def workloads(self, scenes: Sequence[Scene], facts: Facts) -> None:
-        namespace = scenes[0].identity.namespace
-        for one in await self.stateful_sets(scenes):
+    async def workloads(self, clusters: Sequence[ClusterObjects], facts: Facts) -> None:
+        namespace = clusters[0].identity.namespace
+        for one in await self.stateful_sets(clusters):
             pods: list[Pod] = []
             with _tolerating(
                 facts, "pods", "they are taken to be up, and on the template that the status implies"
             ):
                 pods += map(Pod.of, await self._client.list(resources.PODS, namespace, one.selector))
             facts.pods |= {pod.name: pod for pod in pods if pod.owner == one.name}
-            given = scenes[0].sibling(STATEFUL_SET, one.name)
+            given = clusters[0].sibling(STATEFUL_SET, one.name)
             if given and given.file:
                 with _tolerating(
                     facts, "ControllerRevisions", "going back to a pod's template counts as a restart"
@@ -90,8 +100,8 @@ class Reader:
                         template.pop("$patch", None)
                         facts.templates[revision["metadata"]["name"]] = template
 
-    async def ledger(self, scene: Scene, facts: Facts) -> None:
-        _, namespace, name = scene.identity
+    async def ledger(self, cluster_objects: ClusterObjects, facts: Facts) -> None:
+        _, namespace, name = cluster_objects.identity
         secret = f"the Secret {names.ledger_name(name)}"
         fallback = "what the brokers run is taken from the status, and a change of a fixed key may be missed"
         with _tolerating(facts, secret, fallback):
@@ -106,26 +116,28 @@ class Reader:
                 facts.gaps.append(f"{secret} {str(error).replace('the operator', 'this command', 1)}")
             else:
                 facts.ledger = stored.ledger if stored.ledger != Ledger() else None
-                if facts.ledger is None and Identity(CLUSTER, namespace, name) in self.world:
+                if facts.ledger is None and Identity(CLUSTER, namespace, name) in self.object_set:
                     facts.gaps.append(
                         "the operator has not acted on it yet; it is taken to run its present spec"
                     )
 
-    async def tenants(self, scene: Scene, facts: Facts) -> None:
+    async def tenants(self, cluster_objects: ClusterObjects, facts: Facts) -> None:
         """The policies in other namespaces, and the labels that give them access."""
-        if scene.cluster is None or not scene.cluster.spec.queue_access:
+        if cluster_objects.cluster is None or not cluster_objects.cluster.spec.queue_access:
             return
         with _tolerating(facts, "QueuePolicies in all namespaces", "those of other namespaces are left out"):
             self._keep(await self._client.list(resources.QUEUE_POLICIES, None))
-        policies = (one for one in (*self.world.values(), *scene.children) if one.kind == POLICY)
-        tenants = {one.identity.namespace for one in policies if cluster_of(one) == scene.identity}
+        policies = (
+            one for one in (*self.object_set.values(), *cluster_objects.children) if one.kind == POLICY
+        )
+        tenants = {one.identity.namespace for one in policies if cluster_of(one) == cluster_objects.identity}
         with _tolerating(facts, "namespaces", "spec.queueAccess cannot be checked"):
-            for namespace in sorted(tenants - {scene.identity.namespace}):
-                if Identity(NAMESPACE, "", namespace) not in self.world:
+            for namespace in sorted(tenants - {cluster_objects.identity.namespace}):
+                if Identity(NAMESPACE, "", namespace) not in self.object_set:
                     await self.get(NAMESPACES, None, namespace)
 
     def _keep(self, bodies: Sequence[Json]) -> None:
-        self.world |= world_of(Object.of(body, "") for body in bodies)
+        self.object_set |= object_set_of(Object.of(body, "") for body in bodies)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from brokerconfig.engines.importing import CannotImportError, Fate, Place
 from brokerconfig.engines.wording import counted
 from brokerconfig.importing.assembling import Outcome
 from brokerconfig.manifests import scalars
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 
 _STYLES = {Fate.KEPT: "green", Fate.TRANSLATED: "cyan", Fate.DERIVED: "dim", Fate.REJECTED: "bold red"}
 _WIDEST_KEY = 48
@@ -75,7 +75,7 @@ def show(outcome: Outcome, as_json: bool) -> None:
 
 
 def show_failure(error: CannotImportError, as_json: bool) -> None:
-    problem = Problem(Severity.DENIED, str(error), error.place.source, error.place.line)
+    problem = InputProblem(Severity.DENIED, str(error), error.place.source, error.place.line)
     if as_json:
         print(json.dumps(problems.as_json([problem]), indent=2), file=sys.stderr)
     else:

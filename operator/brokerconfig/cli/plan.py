@@ -72,7 +72,7 @@ def plan(
     if delete:
         objects, deleted = [], {one.identity for one in given.objects if one.kind in OUR_KINDS}
     elif (bool(against) if prune is None else prune) and is_whole:
-        deleted = pruned(baseline.world, objects, offline=bool(against), asked_for=bool(prune))
+        deleted = pruned(baseline.object_set, objects, offline=bool(against), asked_for=bool(prune))
     in_doubt = bool(against) and prune is None and not delete and is_whole
     comparison = compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
     found = problems.in_order([*given.problems, *comparison.problems])
@@ -91,7 +91,7 @@ def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "t
     from brokerconfig.cli.problems import as_line
     from brokerconfig.manifests.loading import load
     from brokerconfig.preview.comparing import Baseline
-    from brokerconfig.preview.worlds import as_settled
+    from brokerconfig.preview.object_sets import as_settled
 
     given, earlier = (load([str(path) for path in side], namespace) for side in (paths, against))
     # Without what it holds, a restart would pass for a first boot.

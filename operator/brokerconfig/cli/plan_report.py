@@ -8,8 +8,8 @@ from brokerconfig.catalog.values import show
 from brokerconfig.cli import problems as forms
 from brokerconfig.cli.printing import Line, plain
 from brokerconfig.engines.wording import counted, some_of
-from brokerconfig.manifests.problems import Problem
-from brokerconfig.preview.outlook import Change, Outlook, Restart
+from brokerconfig.manifests.problems import InputProblem
+from brokerconfig.preview.outlook import Change, Outlook, PlannedRestart
 
 _ACTIONS = {
     "create": "is created; a first boot restarts nobody",
@@ -23,7 +23,7 @@ _LONGEST_COMMENT = 60_000
 @dataclass(frozen=True, slots=True)
 class Report:
     outlooks: Sequence[Outlook]
-    problems: Sequence[Problem]
+    problems: Sequence[InputProblem]
     notes: Sequence[str]
 
 
@@ -128,7 +128,7 @@ def _cluster_json(outlook: Outlook) -> dict[str, object]:
         values = {"hidden": True} if one.hidden else {"from": one.old, "to": one.new}
         return {"key": one.key, **values, "on": one.targets, **({"fields": one.detail} if one.detail else {})}
 
-    def restart(one: Restart) -> dict[str, object]:
+    def restart(one: PlannedRestart) -> dict[str, object]:
         return {"pod": one.pod, "keys": one.keys, "by": "StatefulSet" if one.by_kubernetes else "operator"}
 
     return {
@@ -204,9 +204,9 @@ def _loss(line: str) -> str:
     return line.replace("may discard data by", "possibly, by")
 
 
-def _cause(restart: Restart) -> str:
+def _cause(restart: PlannedRestart) -> str:
     by = "; by its StatefulSet, with no safety check" if restart.by_kubernetes else ""
-    return f"{some_of(restart.keys)}{'; at once, since it is down' if restart.mends else by}"
+    return f"{some_of(restart.keys)}{'; at once, since it is down' if restart.is_recovery else by}"
 
 
 def _row(how: str, change: Change) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from brokerconfig.cli.printing import Line, printable
 from brokerconfig.engines.wording import counted
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 
 _LABELS = {
     Severity.DENIED: ("error", "bold red"),
@@ -13,11 +13,11 @@ _LABELS = {
 }
 
 
-def in_order(problems: Iterable[Problem]) -> list[Problem]:
+def in_order(problems: Iterable[InputProblem]) -> list[InputProblem]:
     return sorted(dict.fromkeys(problems), key=lambda one: (one.file, one.line or 0))
 
 
-def as_line(problem: Problem) -> Line:
+def as_line(problem: InputProblem) -> Line:
     place = f"{problem.file}:{problem.line}" if problem.line else problem.file
     return [(f"{place}: " if place else "", "bold"), _LABELS[problem.severity], f": {_sentence(problem)}"]
 
@@ -26,8 +26,8 @@ def as_notes(notes: Iterable[str], indent: str = "") -> list[Line]:
     return [[indent, ("note: ", "dim"), note] for note in dict.fromkeys(notes)]
 
 
-def as_json(problems: Sequence[Problem]) -> dict[str, object]:
-    def one(problem: Problem) -> dict[str, object]:
+def as_json(problems: Sequence[InputProblem]) -> dict[str, object]:
+    def one(problem: InputProblem) -> dict[str, object]:
         return {
             "severity": problem.severity,
             "file": problem.file or None,
@@ -44,7 +44,7 @@ def as_json(problems: Sequence[Problem]) -> dict[str, object]:
     }
 
 
-def as_annotation(problem: Problem) -> Line:
+def as_annotation(problem: InputProblem) -> Line:
     in_file = problem.file and not problem.file.startswith("<")
     place = {"file": problem.file, "line": problem.line} if in_file else {}
     fields = {**place, "title": f"brokerconfig: {_LABELS[problem.severity][0]}"}
@@ -56,13 +56,13 @@ def as_annotation(problem: Problem) -> Line:
     return [f"::{'error' if problem.fails else 'warning'} {written}::{_escaped(_sentence(problem))}"]
 
 
-def tally(problems: Sequence[Problem]) -> str:
+def tally(problems: Sequence[InputProblem]) -> str:
     faults = sum(problem.fails for problem in problems)
     warnings = f", {counted(len(problems) - faults, 'warning')}" if len(problems) > faults else ""
     return f"{counted(faults, 'fault') if faults else 'no faults'}{warnings}"
 
 
-def _sentence(problem: Problem) -> str:
+def _sentence(problem: InputProblem) -> str:
     return ": ".join(filter(None, (problem.subject, problem.field, problem.message)))
 
 

@@ -21,9 +21,9 @@ def render(
     from brokerconfig.cli import problems as forms
     from brokerconfig.manifests.loading import load
     from brokerconfig.planning.parsing import did_you_mean
+    from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
     from brokerconfig.preview.rendering import files_of
     from brokerconfig.preview.validating import validate
-    from brokerconfig.preview.worlds import scenes_of, world_of
 
     now = datetime.now(UTC)
     given = load([str(path) for path in paths], namespace or "default")
@@ -35,10 +35,14 @@ def render(
             printing.show_json(forms.as_json(problems))
         raise typer.Exit(FAILS)
 
-    scenes = [scene for scene in scenes_of(world_of(given.objects), offline=True).values() if scene.cluster]
-    if not scenes:
+    clusters = [
+        cluster_objects
+        for cluster_objects in objects_by_cluster(object_set_of(given.objects), offline=True).values()
+        if cluster_objects.cluster
+    ]
+    if not clusters:
         give_up("the input has no BrokerCluster; add the file that declares it")
-    files = [file for scene in scenes for file in files_of(scene, now)]
+    files = [file for cluster_objects in clusters for file in files_of(cluster_objects, now)]
     if not files:
         give_up("no pod would get a file; give each pool's StatefulSet a serviceName and some replicas")
     fitting = [file for file in files if file.pod == pod]

@@ -11,7 +11,7 @@ from brokerconfig.kube.resources import BROKER_OVERRIDES, QUEUE_POLICIES, Json, 
 _UNSEEN = {"reason": "NotObserved", "message": "the operator has not seen this generation yet"}
 
 
-def standing(body: Json) -> Json:
+def summary_of(body: Json) -> Json:
     status = body.get("status") or {}
     observed = status.get("observedGeneration") == body["metadata"]["generation"]
     conditions = {one["type"]: one for one in status.get("conditions") or () if observed}
@@ -49,7 +49,7 @@ async def siblings_of(connection: Connection, cluster: Json) -> Json:
         manifest = PolicyManifest.of(body)
         if (manifest.cluster_namespace, manifest.cluster_name) == (namespace, name):
             place = {"object": f"{body['kind']}/{manifest.name}", "namespace": manifest.namespace}
-            found.append(place | standing(body))
+            found.append(place | summary_of(body))
     waiting = [sibling for sibling in found if sibling["reason"] not in ("Applied", Reason.EXPIRED)]
     return {
         "notApplied": sorted(waiting, key=lambda sibling: (not sibling["discard"], not sibling["stalled"])),

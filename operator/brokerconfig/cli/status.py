@@ -53,7 +53,7 @@ async def _follow(connection: "Connection", body: "Json", siblings: "Json", outp
     import time
 
     from brokerconfig.cli import status_report
-    from brokerconfig.cli.siblings import siblings_of, standing
+    from brokerconfig.cli.siblings import siblings_of, state_of
     from brokerconfig.kube.errors import KubeError
     from brokerconfig.kube.resources import BROKER_CLUSTERS
 
@@ -67,7 +67,7 @@ async def _follow(connection: "Connection", body: "Json", siblings: "Json", outp
             body, lost = await connection.cluster(name), False
             # There may be thousands, so they are not listed for each step of a roll.
             is_due = time.monotonic() - listed >= _WATCH_SECONDS
-            if is_due or standing(body)["reason"] != shown["clusterReason"]:
+            if is_due or summary_of(body)["reason"] != shown["clusterReason"]:
                 siblings, listed = await siblings_of(connection, body), time.monotonic()
         except KubeError as error:
             if error.status and error.status < 500 and error.status != 429 and not lost:

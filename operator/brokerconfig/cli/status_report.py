@@ -9,7 +9,7 @@ from brokerconfig.api.names import CLUSTER_LABEL
 from brokerconfig.api.status import Reason
 from brokerconfig.cli.connection import Connection
 from brokerconfig.cli.printing import Line, Piece, table
-from brokerconfig.cli.siblings import approve_command, stalled_among, standing
+from brokerconfig.cli.siblings import approve_command, stalled_among, summary_of
 from brokerconfig.engines.wording import some_of
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import PODS, STATEFUL_SETS, Json
@@ -22,7 +22,7 @@ _MOST_SIBLINGS = 20
 
 
 def state_of(body: Json, siblings: Json) -> Json:
-    metadata, status, own = body["metadata"], body.get("status") or {}, standing(body)
+    metadata, status, own = body["metadata"], body.get("status") or {}, summary_of(body)
     own["clusterReason"] = own["reason"]
     stalled = stalled_among(siblings["notApplied"], metadata["namespace"])
     if stalled and not own["stalled"]:

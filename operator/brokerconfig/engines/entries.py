@@ -10,7 +10,7 @@ from brokerconfig.catalog.values import Type
 from brokerconfig.engines import properties
 from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundQueue, Place, Source
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.queues import QueueAdmin, Setback
+from brokerconfig.engines.queues import OperationError, QueueAdmin
 
 LOOPBACK = re.compile(r"(?<![\w.-])(?:localhost|127(?:\.[0-9]+){3}|\[::1\])(?![\w.-])")
 AT_RUN_TIME = "was set at run time"
@@ -107,7 +107,7 @@ async def add_queues(found: Found, admin: QueueAdmin, catalog: Catalog, source: 
     """As they are, so that no policy has anything to change."""
     place = Place(source)
     for name, queue in sorted((await admin.read(await admin.names(), catalog)).items()):
-        if isinstance(queue, Setback):
+        if isinstance(queue, OperationError):
             found.others.append(Entry(f"queue {name}", None, place).reject(queue.message))
         elif queue.patchy:
             reason = f"it {queue.patchy}, which a QueuePolicy would change"

@@ -5,8 +5,8 @@ from brokerconfig.engines.importing import CannotImportError, Entry, Fate, Found
 
 def lost(broker: FoundBroker) -> dict[str, Entry]:
     """By name, the rejected entries that no other entry of the same key replaces."""
-    standing = {entry.name for entry in broker.entries if entry.fate is not Fate.REJECTED}
-    return {entry.name: entry for entry in broker.entries if entry.name not in standing}
+    remaining = {entry.name for entry in broker.entries if entry.fate is not Fate.REJECTED}
+    return {entry.name: entry for entry in broker.entries if entry.name not in remaining}
 
 
 def wanted(broker: FoundBroker) -> dict[str, Entry]:
@@ -19,10 +19,10 @@ def insist(broker: FoundBroker, name: str, value: object, reason: str) -> None:
     if refused := next((one for one in own if one.is_guard and one.fate is Fate.REJECTED), None):
         message = f"the result would be more open than this file: {name}: {refused.reason}"
         raise CannotImportError(message, own[0].place)
-    standing = [entry for entry in own if entry.is_wanted]
-    if not standing:
-        standing = [Entry(name, None, Place(broker.source))]
-        broker.entries += standing
-    for entry in standing:
+    remaining = [entry for entry in own if entry.is_wanted]
+    if not remaining:
+        remaining = [Entry(name, None, Place(broker.source))]
+        broker.entries += remaining
+    for entry in remaining:
         if entry.raw != value:
             entry.raw, entry.fate, entry.reason, entry.is_guard = value, Fate.TRANSLATED, reason, True

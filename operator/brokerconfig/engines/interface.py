@@ -14,8 +14,8 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.discards import Loss, Transitions
-from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Refusal, Slot
-from brokerconfig.engines.nodes import Founding, Node, Target, Values
+from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal, Slot
+from brokerconfig.engines.nodes import Bootstrap, Node, Target, Values
 from brokerconfig.engines.observations import Health, LogReading, Report, Unreached
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.engines.volumes import Volume
@@ -29,9 +29,9 @@ class Admin(Protocol):
     ) -> Mapping[str, Report | str]:
         """Each target's report, or why it gave none. A pod's address may have gone to another cluster."""
 
-    async def health(self, nodes: Sequence[Node], thorough: bool) -> Health: ...
+    async def health(self, nodes: Sequence[Node], uncached: bool) -> Health: ...
 
-    async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
+    async def alter(self, config_changes: Sequence[ConfigChange], nodes: Sequence[Node]) -> Sequence[Refusal]:
         """Make those that the brokers accept. Raises UnreachableError."""
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
@@ -50,7 +50,7 @@ class Admin(Protocol):
         """By client and key; NaN while the brokers disagree. Raises UnreachableError."""
         return {}
 
-    async def alter_quotas(self, alterations: Sequence[Alteration]) -> Sequence[Refusal]:
+    async def alter_quotas(self, config_changes: Sequence[ConfigChange]) -> Sequence[Refusal]:
         """Each scope is a `Client` as text. Raises UnreachableError."""
         return ()
 
@@ -65,7 +65,7 @@ class Admin(Protocol):
         """
         return None
 
-    async def welcome_back(self, node: Node) -> None:
+    async def restore_leadership(self, node: Node) -> None:
         """Return to a restarted broker the work that it handed over. Raises UnreachableError."""
         return
 
@@ -109,7 +109,7 @@ class Engine(Protocol):
         """Why this setting is not for that node, which then does not inherit it."""
         return None
 
-    def fit_to_node(self, node: Node, founding: Founding, values: Values, /) -> Values:
+    def fit_to_node(self, node: Node, bootstrap: Bootstrap, values: Values, /) -> Values:
         """The merged keys, without what is only for the pods that its pool was founded with."""
         return values
 
@@ -117,27 +117,27 @@ class Engine(Protocol):
         """`Member.rank` as far as it can be known without asking the brokers."""
         return 0
 
-    def found(self, seed: str, declared: Mapping[Node, Values]) -> Founding:
+    def bootstrap(self, seed: str, declared: Mapping[Node, Values]) -> Bootstrap:
         """Settle a new cluster. The same seed gives the same cluster id."""
 
-    def adopt(self, declared: Mapping[Node, Values], running: Report) -> Founding:
+    def adopt(self, declared: Mapping[Node, Values], running: Report) -> Bootstrap:
         """Take over what a cluster that already runs was founded with."""
 
     def has_volume(self, node: Node) -> bool:
         """If so, its start script reports that volume and obeys the permits: see engines/volumes.py."""
         return True
 
-    def restore(self, declared: Mapping[Node, Values], volume: Volume) -> Founding | str:
+    def restore(self, declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
         """Take over what a stopped cluster's volumes were founded with, or say why these nodes cannot."""
         return f"{self.name} cannot tell a cluster by its volumes"
 
-    def identity(self, node: Node, founding: Founding) -> Values:
+    def identity(self, node: Node, bootstrap: Bootstrap) -> Values:
         """The derived keys."""
 
-    def defaults(self, node: Node, founding: Founding, declared: Values) -> Values:
+    def defaults(self, node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
         """Our own lowest layer. Changing it restarts brokers, so it is pinned by golden tests."""
 
-    def check(self, catalog: Catalog, node: Node, founding: Founding, values: Values, /) -> list[Finding]:
+    def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
         """The cross-field rules, over all of one file."""
 
     def check_live(self, node: Node, key: str, values: Values, addresses: Mapping[Node, str], /) -> str:
@@ -167,7 +167,7 @@ class Engine(Protocol):
 
     def file_name(self, pod: str) -> str: ...
 
-    def render(self, values: Values, marker: str, founding: Founding) -> str: ...
+    def render(self, values: Values, marker: str, bootstrap: Bootstrap) -> str: ...
 
     def read_file(self, catalog: Catalog, text: str) -> Report | None:
         """What a broker started on this file would report; None unless we rendered it."""

@@ -41,19 +41,19 @@ class LiveGoal:
 
 
 @dataclass(frozen=True, slots=True)
-class Alteration:
+class ConfigChange:
     scope: str
     """A broker's name, or ALL_BROKERS."""
     key: str
     value: Value | None
     """None removes the key from that scope."""
-    takes_back: bool = field(default=False, compare=False)
+    reverts: bool = field(default=False, compare=False)
     """It undoes a value that may have closed the usual way to the broker."""
 
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    alteration: Alteration
+    config_change: ConfigChange
     message: str
 
 
@@ -61,12 +61,12 @@ class Refusal:
 class LivePlan:
     """One round. A change may take several, each planned from what the brokers then report."""
 
-    alterations: list[Alteration] = field(default_factory=list)
+    config_changes: list[ConfigChange] = field(default_factory=list)
     owned: set[Slot] = field(default_factory=set)
     """What is ours after this round."""
     pending: set[Slot] = field(default_factory=set)
     """Each reachable broker's keys that it does not run as wanted."""
-    stranded: set[Slot] = field(default_factory=set)
+    needs_restart: set[Slot] = field(default_factory=set)
     """Keys that a broker can take, or drop, only by restarting."""
     needs_all_serving: set[str] = field(default_factory=set)
     """Keys whose change would stop writes while a broker is missing, and so waits for `not_serving`."""

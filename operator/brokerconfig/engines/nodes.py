@@ -29,7 +29,7 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
-class Founding:
+class Bootstrap:
     """What is settled when a cluster first boots, so that scaling it later changes nobody's file."""
 
     cluster_id: str

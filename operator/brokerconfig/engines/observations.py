@@ -32,13 +32,13 @@ class Report:
     """Set at run time, for all brokers."""
     queues: Mapping[str, Values] = field(default_factory=dict)
     """The queues that it holds, if the engine has queue keys that take a restart."""
-    stuck: frozenset[str] = frozenset()
+    needs_restart: frozenset[str] = frozenset()
     """Live keys that this process can change only by restarting."""
     lookup_ttl: int | None = None
     """For how many seconds it keeps a peer's address, if its start script can wait that out."""
 
 
-class Standing(enum.Enum):
+class HealthState(enum.Enum):
     SERVING = enum.auto()
     CATCHING_UP = enum.auto()
     UNREACHED = enum.auto()
@@ -73,7 +73,7 @@ class Unreached:
     is_fault: bool = True
     """If it lasts longer, the broker has failed. Otherwise no news for that long is good news."""
     needs_leadership: bool = False
-    """There is nothing to see until `Admin.welcome_back` is called."""
+    """There is nothing to see until `Admin.restore_leadership` is called."""
     waiting_message: str = ""
     """Shown in place of `message` during the restart, if a healthy one looks the same for a moment."""
 
@@ -93,10 +93,10 @@ class Handover:
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class BrokerHealth:
     """A broker as its peers see it. Only a thorough look finds lagging replicas and obstacles."""
 
-    standing: Standing
+    state: HealthState
     detail: str = ""
     rank: int = 0
     """Lower ranks restart first."""
@@ -118,7 +118,7 @@ def _one_by_one(names: Set[str]) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Health:
-    members: Mapping[str, Member] = field(default_factory=dict)
+    members: Mapping[str, BrokerHealth] = field(default_factory=dict)
     """Every node, or none if the cluster cannot say."""
     problem: str = ""
     """Why it cannot say."""

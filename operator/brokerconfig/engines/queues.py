@@ -102,7 +102,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Setback:
+class OperationError:
     """Why one queue was not read or changed."""
 
     message: str
@@ -123,13 +123,13 @@ class QueueAdmin(Protocol):
     async def names(self) -> Sequence[str]:
         """Every queue that is not internal."""
 
-    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
+    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         """A queue that does not exist is left out."""
 
-    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
+    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
         """Make those that the brokers accept, and give them a moment to arrive. One per queue."""
 
-    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | Setback]:
+    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
         """What each queue would lose. Asked only where `QueueRules.discards` finds something."""
         return {}
 

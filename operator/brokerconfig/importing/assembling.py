@@ -27,7 +27,7 @@ from brokerconfig.importing.pools import Member, Pool
 from brokerconfig.importing.resources import Json, Resource
 from brokerconfig.importing.settings import read_settings
 from brokerconfig.manifests.objects import CLUSTER, Object
-from brokerconfig.manifests.problems import Problem
+from brokerconfig.manifests.problems import InputProblem
 from brokerconfig.planning.placeholders import expand
 
 
@@ -50,7 +50,7 @@ class Request:
 class Outcome:
     bodies: list[Json]
     entries: list[Entry]
-    warnings: list[Problem]
+    warnings: list[InputProblem]
     notes: list[str]
     secret: str
     secret_keys: list[str]
@@ -68,7 +68,7 @@ class _Draft:
     parts: list[tuple[Resource, list[Entry]]]
     """The quotas and policies, each with its entries."""
     objects: list[Object]
-    warnings: list[Problem]
+    warnings: list[InputProblem]
 
 
 def assemble(
@@ -179,10 +179,10 @@ def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[Membe
         one.node: {key: cast(Value, own.meaning) for key, own in one.settings.items() if not own.is_secret}
         for one in members
     }
-    founding = engine.found(name, declared)
+    bootstrap = engine.bootstrap(name, declared)
     for member in members:
         node, broker = member.node, member.broker
-        ours = expand(engine.defaults(node, founding, declared[node]), node)
+        ours = expand(engine.defaults(node, bootstrap, declared[node]), node)
         said = {*member.settings, *(entry.name for entry in broker.entries)}
         entries = [
             Entry(key, value, Place(broker.source)).translate("the operator's default would change it")

@@ -8,7 +8,7 @@ from brokerconfig.importing.settings import looks_secret
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import NETWORK_POLICIES, SERVICE_ACCOUNTS, SERVICES, STATEFUL_SETS, Json
 from brokerconfig.manifests.objects import OVERRIDE
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 
 _OF_THE_RELEASE = ("app.kubernetes.io/name", "app.kubernetes.io/instance")
 _KEPT_KINDS = (SERVICES, NETWORK_POLICIES, SERVICE_ACCOUNTS)
@@ -43,7 +43,7 @@ async def as_chart_values(client: KubeClient, namespace: str, outcome: Outcome) 
         bodies=[made.values],
         warnings=[
             *outcome.warnings,
-            *(Problem(Severity.DENIED, gap, "") for gap in dict.fromkeys(made.gaps)),
+            *(InputProblem(Severity.DENIED, gap, "") for gap in dict.fromkeys(made.gaps)),
         ],
         # The chart opts the StatefulSets in itself.
         notes=[*(note for note in outcome.notes if not note.startswith("to opt in")), *made.notes],

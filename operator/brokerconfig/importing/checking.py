@@ -9,17 +9,17 @@ from brokerconfig.engines.wording import some_of
 from brokerconfig.importing.resources import Resource
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, Object
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.layers import Level
 from brokerconfig.planning.ledger import Ledger
+from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from brokerconfig.preview.validating import validate
-from brokerconfig.preview.worlds import scenes_of, world_of
 
 
 def prune(
     resources: Sequence[Resource], around: Sequence[Object], namespace: str, now: datetime
-) -> tuple[list[Object], list[Problem]]:
+) -> tuple[list[Object], list[InputProblem]]:
     """What is left, and the warnings. `around` has objects that are not printed."""
     while True:
         objects, problems = _judge(resources, around, namespace, now)
@@ -50,7 +50,7 @@ def prune(
 
 def _judge(
     resources: Sequence[Resource], around: Sequence[Object], namespace: str, now: datetime
-) -> tuple[list[Object], list[Problem]]:
+) -> tuple[list[Object], list[InputProblem]]:
     wanted = {one.subject: one for one in resources if one.is_wanted}
     objects, problems = [], []
     for resource in wanted.values():
@@ -61,7 +61,7 @@ def _judge(
     return objects, [one for one in problems if one.subject in wanted]
 
 
-def _take_out(resource: Resource, problem: Problem) -> bool:
+def _take_out(resource: Resource, problem: InputProblem) -> bool:
     fields = resource.fields
     named = [one for path, one in fields.items() if f"{problem.field}[".startswith(f"{path}[")]
     if not named:
@@ -78,12 +78,12 @@ def _take_out(resource: Resource, problem: Problem) -> bool:
 
 def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[Entry]:
     """The keys that the source leaves to the broker, and that the operator sets otherwise."""
-    for scene in scenes_of(world_of(objects), offline=True).values():
-        if (cluster := scene.cluster) is None:
+    for cluster_objects in objects_by_cluster(object_set_of(objects), offline=True).values():
+        if (cluster := cluster_objects.cluster) is None:
             continue
-        nodes = cluster.nodes(scene.stateful_sets)
+        nodes = cluster.nodes(cluster_objects.stateful_sets)
         pods: dict[str, dict[Value, list[str]]] = {}
-        for wanted in resolve(cluster, scene.overrides, nodes, Ledger(), now).brokers.values():
+        for wanted in resolve(cluster, cluster_objects.overrides, nodes, Ledger(), now).brokers.values():
             for key, value in wanted.defaults.items():
                 if wanted.sources[key].level is Level.DEFAULT:
                     pods.setdefault(key, {}).setdefault(value, []).append(wanted.node.name)

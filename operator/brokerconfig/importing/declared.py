@@ -45,7 +45,7 @@ async def require_rest(client: KubeClient, cluster: Cluster) -> None:
     # The ledger also knows of a restart that an invalid spec has halted.
     with contextlib.suppress(KubeError, NotOursError, UnreadableLedgerError):
         ledger = (await load_ledger(client, ClusterKey(cluster.manifest.namespace, cluster.name))).ledger
-        busy |= {name for name, entry in ledger.brokers.items() if entry.turn}
+        busy |= {name for name, entry in ledger.brokers.items() if entry.restart}
     if busy:
         raise CannotImportError(
             f"the operator is restarting {some_of(sorted(busy))}, so some brokers may run temporary values; "

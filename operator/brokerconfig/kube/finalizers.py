@@ -9,16 +9,16 @@ from brokerconfig.kube.errors import NotFound
 from brokerconfig.kube.resources import QUEUE_POLICIES, Json
 
 
-async def set_guard(client: KubeClient, id: str, uid: str, generation: int, guarded: bool) -> None:
+async def set_finalizer(client: KubeClient, id: str, uid: str, generation: int, present: bool) -> None:
     """Does nothing if the policy is no longer the one that was judged; its next pass judges again."""
     body = await _read(client, id, uid, generation)
-    if body is None or PolicyManifest.of(body).guarded == guarded:
+    if body is None or PolicyManifest.of(body).has_finalizer == present:
         return
     metadata = body["metadata"]
     others = [one for one in metadata.get("finalizers") or () if one != DELETE_FINALIZER]
     # The list is replaced as a whole, so the version protects what others add meanwhile.
     patch = {
-        "finalizers": [*others, DELETE_FINALIZER] if guarded else others,
+        "finalizers": [*others, DELETE_FINALIZER] if present else others,
         "resourceVersion": metadata["resourceVersion"],
     }
     with contextlib.suppress(NotFound):
@@ -28,7 +28,7 @@ async def set_guard(client: KubeClient, id: str, uid: str, generation: int, guar
 async def deleting_since(client: KubeClient, id: str, uid: str, generation: int) -> datetime | None:
     """Asks the API server, since the cache is not good enough for what cannot be undone."""
     body = await _read(client, id, uid, generation)
-    if body is None or not PolicyManifest.of(body).guarded:
+    if body is None or not PolicyManifest.of(body).has_finalizer:
         return None
     return datetime.fromisoformat(body["metadata"]["deletionTimestamp"])
 

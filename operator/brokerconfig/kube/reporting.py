@@ -13,7 +13,7 @@ from brokerconfig.kube.errors import KubeError, NotFound
 from brokerconfig.kube.policy_index import cluster_of
 from brokerconfig.kube.resources import EVENTS, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY
-from brokerconfig.planning.concerns import Note
+from brokerconfig.planning.problems import Event
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +43,11 @@ class Reporter:
         return True
 
     async def events(
-        self, resource: Resource, manifest: Manifest, notes: Iterable[Note], now: datetime
+        self, resource: Resource, manifest: Manifest, events: Iterable[Event], now: datetime
     ) -> None:
         """An Event that cannot be written is still logged and counted, and holds nothing up."""
-        for note in notes:
-            await self.post(announce(resource, manifest, note, now))
+        for event in events:
+            await self.post(announce(resource, manifest, event, now))
 
     async def post(self, event: Json) -> None:
         try:
@@ -56,43 +56,48 @@ class Reporter:
             log.warning("an Event was not recorded: %s", error)
 
 
-def announce(resource: Resource, manifest: Manifest, note: Note, now: datetime) -> Json:
+def announce(resource: Resource, manifest: Manifest, event: Event, now: datetime) -> Json:
     """Logs and counts it at once, and returns the Event for `post`."""
-    _record(resource, manifest, note)
-    return _event(resource, manifest, note, now)
+    _record(resource, manifest, event)
+    return _event(resource, manifest, event, now)
 
 
-def turning_points(manifest: Manifest, status: Status) -> list[Note]:
+def transition_events(manifest: Manifest, status: Status) -> list[Event]:
     """The changes of condition that are worth an Event."""
     before = {one.get("type"): one for one in manifest.status.get("conditions") or ()}
     token = (manifest.status.get("discard") or {}).get("token")
     if status.discard and status.discard.token != token:
         before.pop(ConditionType.STALLED, None)  # another change is held, with other counts
-    notes = []
+    events = []
     for condition in status.conditions:
         was = before.get(condition.type, {})
         if condition.status != "True" or (was.get("status"), was.get("reason")) == ("True", condition.reason):
             continue
         if condition.type in (ConditionType.READY, ConditionType.STALLED, ConditionType.DRIFTED):
-            notes.append(
-                Note(condition.reason, condition.message, warning=condition.type != ConditionType.READY)
+            events.append(
+                Event(condition.reason, condition.message, warning=condition.type != ConditionType.READY)
             )
-    return notes
+    return events
 
 
-def _record(resource: Resource, manifest: Manifest, note: Note) -> None:
+def _record(resource: Resource, manifest: Manifest, event: Event) -> None:
     if isinstance(manifest, PolicyManifest):
         namespace, cluster = cluster_of(manifest)
     else:
         namespace, cluster = manifest.namespace, manifest.cluster_name or manifest.name
-    ACTIVITY.told((namespace, cluster), note.reason)
+    ACTIVITY.told((namespace, cluster), event.reason)
     id = f"{manifest.namespace}/{manifest.name}"
-    fields = {"kind": resource.kind, "object": id, "cluster": f"{namespace}/{cluster}", "reason": note.reason}
-    level = logging.WARNING if note.warning else logging.INFO
-    log.log(level, "%s %s: %s", resource.kind, id, note.message, extra=fields)
+    fields = {
+        "kind": resource.kind,
+        "object": id,
+        "cluster": f"{namespace}/{cluster}",
+        "reason": event.reason,
+    }
+    level = logging.WARNING if event.warning else logging.INFO
+    log.log(level, "%s %s: %s", resource.kind, id, event.message, extra=fields)
 
 
-def _event(resource: Resource, manifest: Manifest, note: Note, now: datetime) -> Json:
+def _event(resource: Resource, manifest: Manifest, event: Event, now: datetime) -> Json:
     time = f"{now:%Y-%m-%dT%H:%M:%SZ}"
     return {
         "metadata": {"generateName": f"{manifest.name[:50].rstrip('.-')}-"},
@@ -103,9 +108,9 @@ def _event(resource: Resource, manifest: Manifest, note: Note, now: datetime) ->
             "name": manifest.name,
             "uid": manifest.uid,
         },
-        "type": "Warning" if note.warning else "Normal",
-        "reason": note.reason,
-        "message": note.message[:_LONGEST_EVENT],
+        "type": "Warning" if event.warning else "Normal",
+        "reason": event.reason,
+        "message": event.message[:_LONGEST_EVENT],
         "source": {"component": "brokerconfig"},
         "firstTimestamp": time,
         "lastTimestamp": time,

@@ -71,7 +71,7 @@ class Reader:
         for name in secret_names(cluster, layers):
             if secret := await read_secret(self._client, self._key.namespace, name):
                 secrets[name] = secret
-        delivering = pools if stored.ledger.vault or any(layer.secrets for layer in layers) else ()
+        delivering = pools if stored.ledger.secret_versions or any(layer.secrets for layer in layers) else ()
         pool_secrets = {
             pool.name: await read_pool_secret(self._client, self._key, pool.name) for pool in delivering
         }

@@ -15,7 +15,7 @@ from brokerconfig.manifests.documents import parse_documents
 from brokerconfig.manifests.folders import files_in
 from brokerconfig.manifests.located import Map, line_of
 from brokerconfig.manifests.objects import OUR_KINDS, STATEFUL_SET, Object
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.manifests.related import RELATED
 from brokerconfig.manifests.text import UnreadableError
 from brokerconfig.planning.parsing import did_you_mean
@@ -29,7 +29,7 @@ class Input:
     """Those that their schema lets through, as they would be stored."""
     refused: list[Object] = field(default_factory=list)
     """Those of our kinds that it does not, as far as they have a name."""
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[InputProblem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     files: int = 0
     skipped: int = 0
@@ -101,7 +101,7 @@ class _File:
         for path, first, line in itertools.islice(_duplicates(body, ()), schemas.MAX_FAULTS):
             message = f"is a duplicate key, and silently beats the one on line {first}; keep one"
             self._found.problems.append(
-                Problem(Severity.DENIED, message, self._name, line, _subject(body), path)
+                InputProblem(Severity.DENIED, message, self._name, line, _subject(body), path)
             )
         if body["kind"] not in OUR_KINDS:
             fix = did_you_mean(body["kind"][:100], OUR_KINDS)
@@ -115,7 +115,7 @@ class _File:
         for path in itertools.islice(nulls, schemas.MAX_FAULTS):
             message = "is empty, which a server-side apply refuses, as Flux's does; remove it"
             self._found.problems.append(
-                Problem(Severity.WARNING, message, self._name, line_of(body, path), _subject(body), path)
+                InputProblem(Severity.WARNING, message, self._name, line_of(body, path), _subject(body), path)
             )
         if not any(fault.path.startswith("metadata") for fault in faults) and "metadata" in stored:
             kept = self._found.refused if faults else self._found.objects
@@ -123,14 +123,14 @@ class _File:
 
     def _deny(self, body: Map, faults: Sequence[Finding]) -> None:
         self._found.problems += (
-            Problem(
+            InputProblem(
                 Severity.DENIED, one.message, self._name, line_of(body, one.path), _subject(body), one.path
             )
             for one in faults
         )
 
     def _report(self, severity: Severity, message: str, line: int | None) -> None:
-        self._found.problems.append(Problem(severity, message, self._name, line))
+        self._found.problems.append(InputProblem(severity, message, self._name, line))
 
 
 def _is_meant_for_us(body: Map) -> bool:

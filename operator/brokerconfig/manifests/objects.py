@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from brokerconfig.api.kinds import KINDS
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.manifests.located import line_of
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 
 CLUSTER, OVERRIDE, POLICY = OUR_KINDS = tuple(kind.name for kind in KINDS)
 STATEFUL_SET, SECRET, NAMESPACE = "StatefulSet", "Secret", "Namespace"
@@ -43,6 +43,6 @@ class Object:
     def labels(self) -> Mapping[str, str]:
         return self.body["metadata"].get("labels") or {}
 
-    def problem(self, severity: Severity, finding: Finding) -> Problem:
+    def problem(self, severity: Severity, finding: Finding) -> InputProblem:
         line, subject = line_of(self.written, finding.path), f"{self.kind}/{self.identity.name}"
-        return Problem(severity, finding.message, self.file, line, subject, finding.path)
+        return InputProblem(severity, finding.message, self.file, line, subject, finding.path)

@@ -11,7 +11,7 @@ class Severity(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class InputProblem:
     severity: Severity
     message: str
     """What is wrong, and the fix."""

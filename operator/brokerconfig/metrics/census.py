@@ -25,7 +25,7 @@ _REASONS = frozenset({ConditionType.APPLIED, *Reason})
 _STATES = (ConditionType.RECONCILING, ConditionType.STALLED, ConditionType.READY)
 
 
-class _Standing(NamedTuple):
+class _ObjectState(NamedTuple):
     kind: str
     state: str
     reason: str
@@ -33,7 +33,7 @@ class _Standing(NamedTuple):
 
 
 # Thousands of objects stand alike, and so share one.
-_standing = cache(_Standing)
+_state = cache(_ObjectState)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +45,8 @@ class _Brokers:
 class Census(Collector):
     def __init__(self, shown: Callable[[Cluster], bool] = lambda cluster: True) -> None:
         self._shown = shown
-        self._objects: dict[str, dict[str, tuple[Cluster, _Standing]]] = {kind.name: {} for kind in KINDS}
-        self._counts: dict[Cluster, Counter[_Standing]] = {}
+        self._objects: dict[str, dict[str, tuple[Cluster, _ObjectState]]] = {kind.name: {} for kind in KINDS}
+        self._counts: dict[Cluster, Counter[_ObjectState]] = {}
         self._clusters: dict[Cluster, _Brokers] = {}
 
     def observe(self, kind: str, namespace: str, name: str, body: _Body | None) -> None:
@@ -56,7 +56,7 @@ class Census(Collector):
         if before := objects.pop(id, None):
             self._count(*before, -1)
         if body:
-            objects[id] = _cluster_of(namespace, name, body), _standing_of(kind, body)
+            objects[id] = _cluster_of(namespace, name, body), _state_of(kind, body)
             self._count(*objects[id], 1)
         if kind == _CLUSTER_KIND and body:
             states = Counter(one.get("state") for one in (body.get("status") or {}).get("brokers") or ())
@@ -68,11 +68,11 @@ class Census(Collector):
         yield from self._of_brokers()
         yield from self._of_objects()
 
-    def _count(self, cluster: Cluster, standing: _Standing, step: int) -> None:
+    def _count(self, cluster: Cluster, counted_state: _ObjectState, step: int) -> None:
         counts = self._counts.setdefault(cluster, Counter())
-        counts[standing] += step
-        if not counts[standing]:
-            del counts[standing]
+        counts[counted_state] += step
+        if not counts[counted_state]:
+            del counts[counted_state]
         if not counts:
             del self._counts[cluster]
 
@@ -126,13 +126,13 @@ def _cluster_of(namespace: str, name: str, body: _Body) -> Cluster:
     return sys.intern(reference.get("namespace") or namespace), sys.intern(reference["name"])
 
 
-def _standing_of(kind: str, body: _Body) -> _Standing:
+def _state_of(kind: str, body: _Body) -> _ObjectState:
     status = body.get("status") or {}
     if status.get("observedGeneration") != body["metadata"].get("generation"):
-        return _standing(kind, ConditionType.RECONCILING.value, "Unobserved", False)
+        return _state(kind, ConditionType.RECONCILING.value, "Unobserved", False)
     conditions = {one["type"]: one for one in status.get("conditions") or ()}
     holding = {name for name, one in conditions.items() if one["status"] == "True"}
     state = next((one.value for one in _STATES if one in holding), "Waiting")
     reason = (conditions.get(state) or conditions.get(ConditionType.READY) or {}).get("reason")
     # Whoever may write a status may write any word there.
-    return _standing(kind, state, reason if reason in _REASONS else "Other", ConditionType.DRIFTED in holding)
+    return _state(kind, state, reason if reason in _REASONS else "Other", ConditionType.DRIFTED in holding)

@@ -8,8 +8,8 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.engines.credentials import Credentials, Login, Tls, tls_context
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.layers import Layer
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.secrets import Secrets, UnusableSecretError, content
 
 
@@ -31,12 +31,12 @@ def credentials(access: AdminAccess, secrets: Secrets) -> Credentials:
         return Credentials()
 
 
-def credential_problems(cluster: Cluster, secrets: Secrets) -> Iterator[Concern]:
+def credential_problems(cluster: Cluster, secrets: Secrets) -> Iterator[Problem]:
     for pool in cluster.spec.pools:
         try:
             _credentials(cluster.access(pool.name), secrets)
         except UnusableSecretError as error:
-            yield Concern(Reason.WAITING_FOR_SECRET, str(error))
+            yield Problem(Reason.WAITING_FOR_SECRET, str(error))
 
 
 def _credentials(access: AdminAccess, secrets: Secrets) -> Credentials:

@@ -6,10 +6,10 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value, has_reference, show
 from brokerconfig.engines.observations import Report
-from brokerconfig.planning import differences, founding, mismatches, placeholders
-from brokerconfig.planning.concerns import whole
+from brokerconfig.planning import bootstrapping, differences, mismatches, placeholders
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import with_modes
+from brokerconfig.planning.problems import whole
 from brokerconfig.planning.validation import fixed_changes
 
 
@@ -18,7 +18,7 @@ def recover_file(draft: Draft, broker: Broker) -> None:
 
     It may have been edited, or be one that the broker fails on, so it is neither good nor what runs.
     """
-    if filed := founding.filed(draft.cluster, broker.node, draft.seen):
+    if filed := bootstrapping.filed(draft.cluster, broker.node, draft.seen):
         entry = broker.entry
         entry.file = _rebuild(draft, broker, filed)
         entry.live = dict(with_modes(draft.cluster.catalog, filed.started, Mode.LIVE))
@@ -34,11 +34,11 @@ def learn_from_process(draft: Draft, broker: Broker) -> None:
     entry.foreign = report.marker is None
     if not entry.foreign:
         entry.foreign_keys = None
-    elif entry.foreign_keys is None or not draft.seen.is_rehearsal:
+    elif entry.foreign_keys is None or not draft.seen.is_dry_run:
         entry.foreign_keys = mismatches.running_keys(draft.cluster, broker, report)
     if report.marker is not None and broker.running_marker not in draft.ledger.records:
         entry.aliases[report.marker] = _record_of_process(draft, broker, report)
-    if entry.foreign or (broker.serving and not differences.from_founding(draft, broker)):
+    if entry.foreign or (broker.serving and not differences.from_bootstrap(draft, broker)):
         identity = {key: report.effective[key] for key in broker.wanted.identity if key in report.effective}
         fixed = with_modes(
             draft.cluster.catalog, {**_untold(draft, broker, report), **report.started}, Mode.FIXED
@@ -59,7 +59,7 @@ def withheld(draft: Draft) -> set[str]:
         if obstacle := mismatches.cannot_be_compared(draft.cluster):
             mismatched.add(broker.name)
             if broker.will_mount:
-                draft.concern(Reason.ADOPTION_MISMATCH, f"{draft.cluster.engine.name} {obstacle}")
+                draft.add_problem(Reason.ADOPTION_MISMATCH, f"{draft.cluster.engine.name} {obstacle}")
         if changes := fixed_changes(draft.cluster.catalog, broker.wanted, broker.entry.fixed):
             mismatched.add(broker.name)
             if broker.will_mount:
@@ -70,12 +70,12 @@ def withheld(draft: Draft) -> set[str]:
                     else f"{key}={show(runs)}, not {show(wanted)}"
                     for key, (runs, wanted) in changes.items()
                 )
-                draft.concern_for(
+                draft.add_problem_for(
                     broker, Reason.ADOPTION_MISMATCH, f"runs with {'; '.join(parts)}; declare what it runs"
                 )
     if undeclared:
         slots = whole(broker.name for broker in undeclared)
-        draft.concern(Reason.ADOPTION_MISMATCH, mismatches.describe(draft, undeclared), slots)
+        draft.add_problem(Reason.ADOPTION_MISMATCH, mismatches.describe(draft, undeclared), slots)
     unseen = {
         broker.name for broker in draft.brokers if broker.entry.fixed is None and broker.entry.good is None
     }
@@ -95,14 +95,14 @@ def _untold(draft: Draft, broker: Broker, report: Report) -> dict[str, Value]:
 
 def _without_shared(identity: dict[str, Value], draft: Draft) -> dict[str, Value]:
     """Without what all brokers share: that was taken from one of them, and may be spelt otherwise here."""
-    return {key: value for key, value in identity.items() if key not in draft.founding.facts}
+    return {key: value for key, value in identity.items() if key not in draft.bootstrap.facts}
 
 
 def _record_of_process(draft: Draft, broker: Broker, report: Report) -> str:
     """A process shows its flags as if its file had them, and they must not get into the file."""
     if (wanted := draft.ledger.remember(broker.wanted.at_start)) == report.marker:
         return wanted
-    filed = founding.filed(draft.cluster, broker.node, draft.seen)
+    filed = bootstrapping.filed(draft.cluster, broker.node, draft.seen)
     if filed and filed.marker == report.marker:
         started = {
             key: value if value == broker.wanted.values.get(key) else report.started[key]

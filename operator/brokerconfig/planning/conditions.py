@@ -6,7 +6,7 @@ from typing import Any
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.status import HELD_ON_PURPOSE, STALLING, WORKING, Condition, ConditionType, Reason
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.problems import Problem
 
 _ORDER = list(Reason)
 _LONGEST_MESSAGE = 2000
@@ -14,10 +14,10 @@ _APPLIED = "Applied"
 
 
 def conditions(
-    manifest: Manifest, concerns: Sequence[Concern], now: datetime, *, applied: str, restart_pending: str = ""
+    manifest: Manifest, problems: Sequence[Problem], now: datetime, *, applied: str, restart_pending: str = ""
 ) -> list[Condition]:
     """`applied` is the message for when nothing is left to do."""
-    ordered = sorted(concerns, key=lambda concern: _ORDER.index(concern.reason))
+    ordered = sorted(problems, key=lambda problem: _ORDER.index(problem.reason))
     stalled = _lead([one for one in ordered if one.reason in STALLING])
     # kstatus sees a stall only if no work is said to be under way.
     working = None if stalled else _lead([one for one in ordered if one.reason in WORKING])
@@ -48,7 +48,7 @@ def conditions(
     ]
 
 
-def _lead(ordered: Sequence[Concern]) -> tuple[str, str] | None:
+def _lead(ordered: Sequence[Problem]) -> tuple[str, str] | None:
     if not ordered:
         return None
     reason = ordered[0].reason

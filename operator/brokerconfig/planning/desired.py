@@ -13,8 +13,8 @@ from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.values import Value, has_placeholder
 from brokerconfig.engines.live import Slot
-from brokerconfig.engines.nodes import Founding, Node, Values
-from brokerconfig.planning import merging, validation, vault
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
+from brokerconfig.planning import merging, secret_versions, validation
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Layer, with_modes
 from brokerconfig.planning.ledger import Ledger
@@ -38,7 +38,7 @@ class OverrideOutcome:
 
 @dataclass(frozen=True, slots=True)
 class Desired:
-    founding: Founding
+    bootstrap: Bootstrap
     brokers: Mapping[str, Wanted]
     common: Values
     """The live keys that are declared for all brokers, though an override may beat them on some."""
@@ -75,12 +75,12 @@ def resolve(
     while True:
         written = [*cluster.layers, *_active_layers(outcomes, now)]
         layers = merging.by_precedence(
-            vault.bind(layer, cluster.engine, ledger, unbound or ()) for layer in written
+            secret_versions.bind(layer, cluster.engine, ledger, unbound or ()) for layer in written
         )
-        founding = founding_for(cluster, nodes, layers, ledger)
-        brokers = {node.name: merging.merge(cluster, founding, node, layers) for node in nodes}
+        bootstrap = bootstrap_for(cluster, nodes, layers, ledger)
+        brokers = {node.name: merging.merge(cluster, bootstrap, node, layers) for node in nodes}
         faults = _meaningful(
-            validation.check_brokers(cluster, founding, brokers.values(), ledger, layers), own_faults
+            validation.check_brokers(cluster, bootstrap, brokers.values(), ledger, layers), own_faults
         )
         culprit = _culprit(faults, outcomes, ledger)
         if culprit is None:
@@ -112,18 +112,18 @@ def resolve(
         k: v for k, v in with_modes(cluster.catalog, for_all, Mode.LIVE).items() if not has_placeholder(v)
     }
     return Desired(
-        founding, brokers, common, quotas, outcomes, own_faults + validation.summarise(faults, len(nodes))
+        bootstrap, brokers, common, quotas, outcomes, own_faults + validation.summarise(faults, len(nodes))
     )
 
 
-def founding_for(
+def bootstrap_for(
     cluster: Cluster, nodes: Sequence[Node], layers: Sequence[Layer], ledger: Ledger
-) -> Founding:
+) -> Bootstrap:
     """Until a broker has booted, the founding follows the spec."""
-    if ledger.founding and ledger.booted:
-        return ledger.founding
+    if ledger.bootstrap and ledger.booted:
+        return ledger.bootstrap
     seed = "/".join(filter(None, (ledger.seed, cluster.manifest.namespace, cluster.name)))
-    return cluster.engine.found(seed, merging.declared_by_node(cluster, nodes, layers))
+    return cluster.engine.bootstrap(seed, merging.declared_by_node(cluster, nodes, layers))
 
 
 def _active_layers(outcomes: Mapping[str, OverrideOutcome], now: datetime) -> list[Layer]:

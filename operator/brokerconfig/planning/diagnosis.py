@@ -7,32 +7,32 @@ from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import show
 from brokerconfig.engines.live import Slot
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning import differences, vault
-from brokerconfig.planning.concerns import whole
+from brokerconfig.planning import differences, secret_versions
 from brokerconfig.planning.draft import Broker, Draft
-from brokerconfig.planning.ledger import Turn
+from brokerconfig.planning.ledger import Restart
 from brokerconfig.planning.live import LiveOutcome
+from brokerconfig.planning.problems import whole
 from brokerconfig.planning.restarts import reachability
-from brokerconfig.planning.restarts.following import failure_reason, is_overdue
-from brokerconfig.planning.restarts.turns import crash_error
+from brokerconfig.planning.restarts.lifecycle import crash_error
+from brokerconfig.planning.restarts.progress import failure_reason, is_overdue
 
 _TRY_AGAIN = f"change the spec, or set {names.RETRY_ANNOTATION} to a new value to try again"
-_NEARLY_BACK = (Standing.CATCHING_UP, Standing.UNREACHED)
+_NEARLY_BACK = (HealthState.CATCHING_UP, HealthState.UNREACHED)
 
 
 def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
     """Adds the concerns that are not about the roll's next step."""
-    earlier, draft.concerns = draft.concerns, []
+    earlier, draft.problems = draft.problems, []
     _failures(draft)
     _departures(draft)
     statuses = [_status(draft, broker, live) for broker in draft.brokers]
-    _concern_with(draft, Reason.APPLYING, "applying {}", live.plan.pending)
-    _concern_with(draft, Reason.DRIFTED, "someone changed {}", live.reported)
+    _problem_with(draft, Reason.APPLYING, "applying {}", live.plan.pending)
+    _problem_with(draft, Reason.DRIFTED, "someone changed {}", live.reported)
     unmounted = (one for one in draft.brokers if not one.will_mount)
-    _concern_with(
+    _problem_with(
         draft,
         Reason.CONFIG_NOT_MOUNTED,
         f"{{}} would take a restart, but the StatefulSet does not mount our ConfigMap at "
@@ -40,30 +40,32 @@ def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
         {(one.name, key) for one in unmounted for key in one.differences},
     )
     shadowed = [(one.name, key) for one in draft.brokers for key in one.entry.shadowed]
-    _concern_with(
+    _problem_with(
         draft,
         Reason.SHADOWED,
         f"a restart did not change {{}}; remove the flag or variable that beats the file, then set "
         f"{names.RETRY_ANNOTATION}",
         (slot for slot in shadowed if not split_queue_key(slot[1])),
     )
-    _concern_with(
+    _problem_with(
         draft,
         Reason.SHADOWED,
         f"what a restart brought did not last: {{}}; stop the client that redefines the queue, then set "
         f"{names.RETRY_ANNOTATION}",
         (slot for slot in shadowed if split_queue_key(slot[1])),
     )
-    draft.concerns += earlier
+    draft.problems += earlier
     if draft.seen.health.under_min_isr:
-        draft.concern(Reason.UNDER_MIN_ISR, draft.seen.health.under_min_isr, frozenset())
+        draft.add_problem(Reason.UNDER_MIN_ISR, draft.seen.health.under_min_isr, frozenset())
     return statuses
 
 
 def pending_restarts(draft: Draft) -> frozenset[Slot]:
-    in_turn = {(one.name, key) for one in draft.brokers if one.entry.turn for key in one.entry.turn.keys}
+    in_restart = {
+        (one.name, key) for one in draft.brokers if one.entry.restart for key in one.entry.restart.keys
+    }
     return frozenset(
-        in_turn | {(one.name, key) for one in draft.brokers for key in differences.unshadowed(one)}
+        in_restart | {(one.name, key) for one in draft.brokers for key in differences.unshadowed(one)}
     )
 
 
@@ -72,9 +74,9 @@ def keys_on_brokers(slots: Iterable[Slot]) -> str:
     return f"{some_of(sorted(key for _, key in ordered), 8)} on {some_of(broker for broker, _ in ordered)}"
 
 
-def _concern_with(draft: Draft, reason: Reason, template: str, slots: Iterable[Slot]) -> None:
+def _problem_with(draft: Draft, reason: Reason, template: str, slots: Iterable[Slot]) -> None:
     if slots := frozenset(slots):
-        draft.concern(reason, template.format(keys_on_brokers(slots)), slots)
+        draft.add_problem(reason, template.format(keys_on_brokers(slots)), slots)
 
 
 def _failures(draft: Draft) -> None:
@@ -91,33 +93,33 @@ def _failures(draft: Draft) -> None:
         reason, cause, fix = failure_reason(draft), some_of(failure.keys), _TRY_AGAIN
         if reason is Reason.START_FAILED:
             cause, fix = "its new pod template", "revert or correct the StatefulSet, and the pod is replaced"
-        draft.concern(
+        draft.add_problem(
             reason,
             f"{failure.broker} failed on {cause}: {failure.error}{already}; {fix}",
             pending_restarts(draft) | {(failure.broker, key) for key in failure.keys},
         )
-    for key, taken_back in draft.ledger.taken_back.items():
+    for key, reverted in draft.ledger.reverted.items():
         message = (
-            f"{key}={show(taken_back.value)} was taken back, since {taken_back.broker} cannot start "
-            f"with it: {taken_back.error}; {_TRY_AGAIN}"
+            f"{key}={show(reverted.value)} was taken back, since {reverted.broker} cannot start "
+            f"with it: {reverted.error}; {_TRY_AGAIN}"
         )
         slots = frozenset(
-            (one.name, key) for one in draft.brokers if one.wanted.live.get(key) == taken_back.value
+            (one.name, key) for one in draft.brokers if one.wanted.live.get(key) == reverted.value
         )
-        draft.concern(Reason.ROLLED_BACK, message, slots)
+        draft.add_problem(Reason.ROLLED_BACK, message, slots)
 
 
 def _departures(draft: Draft) -> None:
     present = {broker.name for broker in draft.brokers}
-    if draft.settled and (gone := [name for name in draft.founding.members if name not in present]):
+    if draft.settled and (gone := [name for name in draft.bootstrap.members if name not in present]):
         message = (
             f"the quorum was settled at first boot and cannot do without {some_of(gone)}; scale the "
             "pool back up"
         )
-        draft.concern(Reason.BROKER_REMOVED, message, frozenset() if present else None)
+        draft.add_problem(Reason.BROKER_REMOVED, message, frozenset() if present else None)
     elif draft.settled and draft.seen.health.departed:
         message = f"{draft.seen.health.departed}; scale the pool back up and move them first"
-        draft.concern(Reason.BROKER_REMOVED, message, frozenset())
+        draft.add_problem(Reason.BROKER_REMOVED, message, frozenset())
 
 
 def _status(draft: Draft, broker: Broker, live: LiveOutcome) -> BrokerStatus:
@@ -135,48 +137,46 @@ def _status(draft: Draft, broker: Broker, live: LiveOutcome) -> BrokerStatus:
         state = BrokerState.APPLYING
     else:
         state = BrokerState.DRIFTED if keys(live.reported) else BrokerState.APPLIED
-    taken_back = [
-        key for key, one in draft.ledger.taken_back.items() if broker.wanted.live.get(key) == one.value
-    ]
+    reverted = [key for key, one in draft.ledger.reverted.items() if broker.wanted.live.get(key) == one.value]
     return BrokerStatus(
         name=broker.name,
-        state=BrokerState.APPLYING if taken_back and state is BrokerState.APPLIED else state,
-        pending_keys=sorted({*pending, *broker.differences, *keys(live.reported), *taken_back}),
+        state=BrokerState.APPLYING if reverted and state is BrokerState.APPLIED else state,
+        pending_keys=sorted({*pending, *broker.differences, *keys(live.reported), *reverted}),
         unmanaged_keys=keys(live.plan.unmanaged),
     )
 
 
 def _trouble(draft: Draft, broker: Broker) -> BrokerState | None:
-    turn = broker.entry.turn
-    if failure := _why_it_cannot_start(draft, broker, turn):
-        draft.concern_for(broker, Reason.START_FAILED, failure)
+    restart = broker.entry.restart
+    if failure := _why_it_cannot_start(draft, broker, restart):
+        draft.add_problem_for(broker, Reason.START_FAILED, failure)
         return BrokerState.FAILED
-    if broker.member and broker.has_failed_storage and (turn is None or turn.begun):
+    if broker.health and broker.has_failed_storage and (restart is None or restart.begun):
         fix = f"mend the disk, then run `brokerconfig restart {draft.cluster.name}` or delete the pod"
-        draft.concern(Reason.STORAGE_FAILED, f"{broker.name} {broker.member.detail}; {fix}", frozenset())
+        draft.add_problem(Reason.STORAGE_FAILED, f"{broker.name} {broker.health.detail}; {fix}", frozenset())
         return BrokerState.FAILED
     if broker.log.unresolved and not (broker.serving or broker.log.recovering):
-        reason = Reason.RESTARTING if turn else Reason.BROKER_UNREACHABLE
-        draft.concern_for(broker, reason, f"is not serving: {broker.log.unresolved}")
-        return BrokerState.RESTARTING if turn else BrokerState.UNREACHABLE
-    if turn:
-        draft.concern_for(broker, Reason.RESTARTING, _progress(broker, turn))
+        reason = Reason.RESTARTING if restart else Reason.BROKER_UNREACHABLE
+        draft.add_problem_for(broker, reason, f"is not serving: {broker.log.unresolved}")
+        return BrokerState.RESTARTING if restart else BrokerState.UNREACHABLE
+    if restart:
+        draft.add_problem_for(broker, Reason.RESTARTING, _progress(broker, restart))
         return BrokerState.RESTARTING
     if broker.report is None:
-        draft.concern_for(broker, Reason.BROKER_UNREACHABLE, _why_it_is_silent(draft, broker))
+        draft.add_problem_for(broker, Reason.BROKER_UNREACHABLE, _why_it_is_silent(draft, broker))
         return BrokerState.UNREACHABLE
-    if broker.member is None:
-        draft.concern(Reason.BROKER_UNREACHABLE, draft.seen.health.problem, whole([broker.name]))
+    if broker.health is None:
+        draft.add_problem(Reason.BROKER_UNREACHABLE, draft.seen.health.problem, whole([broker.name]))
         return BrokerState.UNREACHABLE
-    if broker.stands(Standing.DOWN) or broker.stands(Standing.UNREACHED):
-        draft.concern_for(broker, Reason.BROKER_UNREACHABLE, broker.member.detail)
+    if broker.has_state(HealthState.DOWN) or broker.has_state(HealthState.UNREACHED):
+        draft.add_problem_for(broker, Reason.BROKER_UNREACHABLE, broker.health.detail)
         return BrokerState.UNREACHABLE
     return None
 
 
-def _why_it_cannot_start(draft: Draft, broker: Broker, turn: Turn | None) -> str | None:
+def _why_it_cannot_start(draft: Draft, broker: Broker, restart: Restart | None) -> str | None:
     pod = broker.pod
-    overdue = turn is not None and turn.begun and is_overdue(draft, broker, turn)
+    overdue = restart is not None and restart.begun and is_overdue(draft, broker, restart)
     if pod is None:
         return (
             f"has not been created; see the events of StatefulSet {broker.stateful_set.name}"
@@ -185,28 +185,28 @@ def _why_it_cannot_start(draft: Draft, broker: Broker, turn: Turn | None) -> str
         )
     if pod.terminating:
         return "is stuck terminating; see its node and its finalizers" if overdue else None
-    if turn and not turn.begun:
+    if restart and not restart.begun:
         return None
     if pod.blocked and (pod.hopeless or draft.now - pod.created > draft.cluster.timeout):
-        return f"cannot start: {vault.redact(draft.ledger, pod.blocked)}"
-    if pod.crashing or (pod.retrying and turn is None):
+        return f"cannot start: {secret_versions.redact(draft.ledger, pod.blocked)}"
+    if pod.crashing or (pod.retrying and restart is None):
         return f"keeps crashing: {crash_error(draft, broker) or 'see its log'}"
-    if broker.member and reachability.has_failed(draft, broker):
-        return f"{broker.member.detail}; correct its listeners, or the network between the pods"
+    if broker.health and reachability.has_failed(draft, broker):
+        return f"{broker.health.detail}; correct its listeners, or the network between the pods"
     return None
 
 
-def _progress(broker: Broker, turn: Turn) -> str:
+def _progress(broker: Broker, restart: Restart) -> str:
     if broker.pod and broker.pod.blocked:
         return f"is waiting for its pod: {broker.pod.blocked}"
-    if turn.begun and broker.log.recovering:
+    if restart.begun and broker.log.recovering:
         return "is recovering its logs"
-    if turn.begun and broker.log.awaits:
+    if restart.begun and broker.log.awaits:
         return f"is waiting for {broker.log.awaits}"
-    if turn.begun and broker.report and broker.member and broker.member.standing in _NEARLY_BACK:
-        unreached = broker.member.unreached
-        return (unreached.waiting_message if unreached else "") or broker.member.detail
-    return broker.handing_over or turn.cause()
+    if restart.begun and broker.report and broker.health and broker.health.state in _NEARLY_BACK:
+        unreached = broker.health.unreached
+        return (unreached.waiting_message if unreached else "") or broker.health.detail
+    return broker.handing_over or restart.cause()
 
 
 def _why_it_is_silent(draft: Draft, broker: Broker) -> str:

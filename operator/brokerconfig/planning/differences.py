@@ -39,22 +39,22 @@ def from_record(draft: Draft, broker: Broker, marker: str | None) -> Differences
     )
 
 
-def from_founding(draft: Draft, broker: Broker) -> Differences:
+def from_bootstrap(draft: Draft, broker: Broker) -> Differences:
     """A pool that is scaled during the first boot leaves some brokers on another idea of the quorum."""
     if broker.report is None or broker.entry.fixed is not None:
         return {}
-    shared = (item for item in broker.wanted.identity.items() if item[0] in draft.founding.facts)
+    shared = (item for item in broker.wanted.identity.items() if item[0] in draft.bootstrap.facts)
     return {key: value for key, value in shared if broker.report.started.get(key) != value}
 
 
-def find(draft: Draft, broker: Broker, stranded: Iterable[str]) -> Differences:
+def find(draft: Draft, broker: Broker, needs_restart: Iterable[str]) -> Differences:
     if broker.report is None:
         found = from_record(draft, broker, broker.entry.file) if broker.mounts else {}
     elif marker := broker.running_marker:
-        found = _from_our_process(draft, broker, broker.report, marker) | from_founding(draft, broker)
+        found = _from_our_process(draft, broker, broker.report, marker) | from_bootstrap(draft, broker)
     else:
         found = _from_foreign_process(draft, broker, broker.report)
-    found |= {key: broker.wanted.live.get(key) for key in sorted(stranded)}
+    found |= {key: broker.wanted.live.get(key) for key in sorted(needs_restart)}
     found |= broker.lacks
     if broker.will_mount and broker.template_outdated:
         found[POD_TEMPLATE] = broker.stateful_set.template

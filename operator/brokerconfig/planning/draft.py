@@ -6,13 +6,13 @@ from datetime import datetime
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.live import Slot
-from brokerconfig.engines.nodes import Founding, Node
-from brokerconfig.engines.observations import LogReading, Member, Report, Standing
+from brokerconfig.engines.nodes import Bootstrap, Node
+from brokerconfig.engines.observations import BrokerHealth, HealthState, LogReading, Report
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.concerns import Concern, Note, whole
 from brokerconfig.planning.ledger import BrokerEntry, Ledger
 from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.problems import Event, Problem, whole
 from brokerconfig.planning.workloads import Pod, StatefulSet
 
 
@@ -26,7 +26,7 @@ class Broker:
     config_map: str
     pod: Pod | None
     report: Report | None
-    member: Member | None
+    health: BrokerHealth | None
     log: LogReading
     differences: dict[str, Value | None] = field(default_factory=dict)
     """What only a restart can give it, with the wanted values."""
@@ -58,12 +58,12 @@ class Broker:
 
     @property
     def serving(self) -> bool:
-        return self.report is not None and self.stands(Standing.SERVING)
+        return self.report is not None and self.has_state(HealthState.SERVING)
 
     @property
     def has_failed_storage(self) -> bool:
         is_up = self.report is not None and self.pod is not None and not self.pod.terminating
-        return is_up and self.member is not None and self.member.failed_storage
+        return is_up and self.health is not None and self.health.failed_storage
 
     @property
     def running_marker(self) -> str | None:
@@ -75,31 +75,31 @@ class Broker:
     def template_outdated(self) -> bool:
         return self.pod is not None and self.stateful_set.template not in ("", self.pod.template)
 
-    def stands(self, standing: Standing) -> bool:
-        return self.member is not None and self.member.standing is standing
+    def has_state(self, health_state: HealthState) -> bool:
+        return self.health is not None and self.health.state is health_state
 
 
 @dataclass(slots=True)
 class Draft:
     cluster: Cluster
-    founding: Founding
+    bootstrap: Bootstrap
     seen: Observation
     ledger: Ledger
     brokers: list[Broker]
     revision: str
-    awaited: list[Concern]
+    awaited: list[Problem]
     """The StatefulSets and Secrets without which the revision is not whole."""
-    roll_held_by: Concern | None = None
+    roll_held_by: Problem | None = None
     """Why no working broker may be restarted. Rollbacks, and restarts of failing brokers, go on."""
-    concerns: list[Concern] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
     to_fence: list[Pod] = field(default_factory=list)
     to_evict: list[Pod] = field(default_factory=list)
-    to_relieve: list[Node] = field(default_factory=list)
-    to_welcome: list[Node] = field(default_factory=list)
+    to_drain: list[Node] = field(default_factory=list)
+    to_restore_leadership: list[Node] = field(default_factory=list)
     readiness: dict[str, str] = field(default_factory=dict)
     """The new annotations for the readiness probes, by pod."""
-    wants_thorough: bool = False
+    wants_uncached: bool = False
     wake_times: list[datetime] = field(default_factory=list)
 
     @property
@@ -112,16 +112,18 @@ class Draft:
 
     def held_for(self, broker: Broker) -> dict[str, Value]:
         """The live values that the turns in flight hold it at."""
-        turns = (one.entry.turn for one in self.brokers if one.entry.turn)
-        return {key: value for turn in turns for key, value in turn.held.get(broker.name, {}).items()}
+        restarts = (one.entry.restart for one in self.brokers if one.entry.restart)
+        return {
+            key: value for restart in restarts for key, value in restart.held.get(broker.name, {}).items()
+        }
 
-    def concern(self, reason: Reason, message: str, slots: frozenset[Slot] | None = None) -> None:
-        self.concerns.append(Concern(reason, message, slots))
+    def add_problem(self, reason: Reason, message: str, slots: frozenset[Slot] | None = None) -> None:
+        self.problems.append(Problem(reason, message, slots))
 
-    def concern_for(self, broker: Broker, reason: Reason, message: str) -> None:
-        self.concern(reason, f"{broker.name} {message}", whole([broker.name]))
+    def add_problem_for(self, broker: Broker, reason: Reason, message: str) -> None:
+        self.add_problem(reason, f"{broker.name} {message}", whole([broker.name]))
 
-    def looked_thoroughly(self) -> bool:
+    def require_uncached(self) -> bool:
         """Asks for a thorough look, and says whether this was one."""
-        self.wants_thorough = True
-        return self.seen.thorough
+        self.wants_uncached = True
+        return self.seen.uncached

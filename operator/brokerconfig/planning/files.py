@@ -17,13 +17,13 @@ from brokerconfig.planning.placeholders import expand
 
 def settle_files(draft: Draft, withheld: Collection[str]) -> None:
     for broker in draft.brokers:
-        if broker.serving and broker.entry.turn is None:
+        if broker.serving and broker.entry.restart is None:
             mark_good(draft, broker)
     for broker in draft.brokers:
         entry = broker.entry
         if broker.name in withheld:
             entry.file = None
-        elif entry.turn:
+        elif entry.restart:
             continue
         elif not broker.mounts or (
             broker.serving and not broker.differences.keys() - {differences.POD_TEMPLATE}
@@ -55,7 +55,7 @@ def give_first_file(draft: Draft, broker: Broker) -> None:
         if old is not None:
             values[key] = old
     whole = {**broker.wanted.live, **expand(values, broker.node), **broker.wanted.identity}
-    if draft.cluster.engine.check(draft.cluster.catalog, broker.node, draft.founding, whole):
+    if draft.cluster.engine.check(draft.cluster.catalog, broker.node, draft.bootstrap, whole):
         values = dict(broker.wanted.at_start)  # the siblings' old values do not fit its roles
     broker.entry.file = draft.ledger.remember(values)
     broker.entry.identity = dict(broker.wanted.identity)
@@ -76,10 +76,10 @@ def config_maps(engine: Engine, ledger: Ledger, pools: Collection[str]) -> dict[
 
 
 def file_text(engine: Engine, ledger: Ledger, entry: BrokerEntry) -> str | None:
-    if entry.file is None or ledger.founding is None:
+    if entry.file is None or ledger.bootstrap is None:
         return None
     values = {**expand(ledger.records[entry.file].values, entry.node), **entry.live, **entry.identity}
-    return engine.render(values | queue_starts.as_keys(entry.queues), entry.file, ledger.founding)
+    return engine.render(values | queue_starts.as_keys(entry.queues), entry.file, ledger.bootstrap)
 
 
 def _waiting_keys(draft: Draft, broker: Broker) -> dict[str, Value | None]:

@@ -11,9 +11,9 @@ from typing import Any, Final, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.live_trial_records import LiveTrial
+from brokerconfig.planning.live_trial_records import STORED_BY_ALIAS, LiveTrial
 
 FORMAT: Final = 1
 
@@ -31,14 +31,14 @@ class Record(BaseModel):
 
 class Purpose(StrEnum):
     ROLL = "roll"
-    MEND = "mend"
+    RECOVERY = "mend"
     """For a broker that is down anyway."""
     ROLLBACK = "rollback"
-    TAKE_BACK = "take-back"
+    REVERT_LIVE_KEYS = "take-back"
     """To see whether a live key is what keeps it from starting."""
 
 
-class Turn(BaseModel):
+class Restart(BaseModel):
     """A restart in flight. Until its pod is gone it can still be called off."""
 
     purpose: Purpose
@@ -57,7 +57,7 @@ class Turn(BaseModel):
     """Live values, by broker, that stand in for the wanted ones until the turn is over."""
 
     def cause(self) -> str:
-        undoing = self.purpose in (Purpose.ROLLBACK, Purpose.TAKE_BACK)
+        undoing = self.purpose in (Purpose.ROLLBACK, Purpose.REVERT_LIVE_KEYS)
         return f"is restarting {'without the change of' if undoing else 'for'} {some_of(self.keys)}"
 
 
@@ -106,6 +106,8 @@ class Probation(BaseModel):
 
 
 class BrokerEntry(BaseModel):
+    model_config = STORED_BY_ALIAS
+
     node: Node
     identity: dict[str, Value] = {}
     file: str | None = None
@@ -146,7 +148,7 @@ class BrokerEntry(BaseModel):
     probation: Probation | None = None
     recovered: bool = False
     """Its pod is older than this ledger, so it may have served though `good` is not set."""
-    turn: Turn | None = None
+    restart: Restart | None = Field(default=None, alias="turn")
     empty_volume: EmptyVolume | None = None
     secrets: list[str] = []
     """The entries of the vault that it needs."""
@@ -175,7 +177,7 @@ class Canary(BaseModel):
     keys: list[str]
 
 
-class TakenBack(Failure):
+class RevertedLiveKey(Failure):
     """A live value that kept a broker from starting, and its stand-in. `keys` went back together."""
 
     value: Value
@@ -192,8 +194,10 @@ class Quota(BaseModel):
 
 
 class Ledger(BaseModel):
+    model_config = STORED_BY_ALIAS
+
     format: int = FORMAT
-    founding: Founding | None = None
+    bootstrap: Bootstrap | None = Field(default=None, alias="founding")
     booted: bool = False
     seed: str = ""
     """The random part of a new cluster's id."""
@@ -211,7 +215,7 @@ class Ledger(BaseModel):
     """The BrokerCluster's last spec that was valid."""
     failed: dict[str, Failure] = {}
     """By revision, oldest first."""
-    taken_back: dict[str, TakenBack] = {}
+    reverted: dict[str, RevertedLiveKey] = Field(default={}, alias="taken_back")
     live_restarts: list[tuple[str, str, str]] = Field(default=[], exclude_if=lambda causes: not causes)
     """The live keys that the present roll is for: broker, key and a digest of the wanted value."""
     restart_token: str = ""
@@ -224,7 +228,7 @@ class Ledger(BaseModel):
     displaced: list[tuple[str, str, Value]] = []
     """By broker and key: what a volatile key was before we set it."""
     quotas: list[Quota] = []
-    vault: dict[str, str] = Field(default={}, repr=False)
+    secret_versions: dict[str, str] = Field(default={}, alias="vault", repr=False)
     """The secret values that files refer to, by entry name, in base64."""
     bindings: dict[str, str] = {}
     """The entry that each `secretKeyRef` stands for now."""
@@ -247,7 +251,9 @@ class Ledger(BaseModel):
     @property
     def cluster_id(self) -> str | None:
         """Once it is certain."""
-        return self.founding.cluster_id if self.founding and self.booted and not self.volumes_unread else None
+        return (
+            self.bootstrap.cluster_id if self.bootstrap and self.booted and not self.volumes_unread else None
+        )
 
     def remember(self, values: Values) -> str:
         """Keep these restart keys as a record, and return its marker."""
@@ -255,8 +261,8 @@ class Ledger(BaseModel):
         self.records[marker] = Record(values=dict(values), restart_token=self.restart_token)
         return marker
 
-    def has_turn(self) -> bool:
-        return any(entry.turn for entry in self.brokers.values())
+    def has_restart(self) -> bool:
+        return any(entry.restart for entry in self.brokers.values())
 
 
 def digest(data: object) -> str:

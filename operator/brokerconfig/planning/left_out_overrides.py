@@ -2,13 +2,13 @@
 
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.draft import Draft
 from brokerconfig.planning.overrides import read_override
+from brokerconfig.planning.problems import Problem
 
 
-def roll_hold(draft: Draft, desired: Desired) -> Concern | None:
+def roll_hold(draft: Draft, desired: Desired) -> Problem | None:
     """Call once the differences are known."""
     for name, outcome in desired.overrides.items():
         if outcome.in_force or outcome.is_over(draft.now) or name not in draft.ledger.overrides:
@@ -21,5 +21,5 @@ def roll_hold(draft: Draft, desired: Desired) -> Concern | None:
                 f"BrokerOverride {name} is left out, and a restart would drop its {some_of(lost)}; "
                 "correct it, or delete it"
             )
-            return Concern(Reason.INVALID_CONFIG, message, frozenset())
+            return Problem(Reason.INVALID_CONFIG, message, frozenset())
     return None

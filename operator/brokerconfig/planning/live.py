@@ -33,7 +33,7 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         catalog=draft.cluster.catalog,
         wanted=wanted,
         common={
-            key: value for key, value in without_taken_back(draft, common).items() if key not in on_trial
+            key: value for key, value in without_reverted_keys(draft, common).items() if key not in on_trial
         },
         reports=draft.seen.reports,
         owned=frozenset(draft.ledger.owned) | trials.ended,
@@ -60,13 +60,13 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         plan = draft.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
 
     # Only a thorough look tells whether a broker is still catching up.
-    if plan.needs_all_serving and draft.looked_thoroughly() and goal.not_serving:
+    if plan.needs_all_serving and draft.require_uncached() and goal.not_serving:
         message = (
             f"{some_of(sorted(plan.needs_all_serving))} could stop writes while "
             f"{some_of(sorted(goal.not_serving))} is down or catching up, and changes after that"
         )
         slots = frozenset(slot for slot in plan.pending if slot[1] in plan.needs_all_serving)
-        draft.concern(Reason.WAITING_FOR_SAFETY, message, slots)
+        draft.add_problem(Reason.WAITING_FOR_SAFETY, message, slots)
 
     draft.ledger.owned = sorted(plan.owned)
     draft.ledger.displaced = [(*slot, plan.displaced[slot]) for slot in sorted(plan.displaced)]
@@ -95,12 +95,12 @@ def _wanted_now(draft: Draft, broker: Broker, on_trial: Values) -> Values:
     """A broker that does not run our file gets no default of ours."""
     on_our_file = broker.mounts and not broker.entry.foreign
     wanted = broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
-    return without_taken_back(draft, wanted) | dict(on_trial) | draft.held_for(broker)
+    return without_reverted_keys(draft, wanted) | dict(on_trial) | draft.held_for(broker)
 
 
-def without_taken_back(draft: Draft, values: Values) -> dict[str, Value]:
+def without_reverted_keys(draft: Draft, values: Values) -> dict[str, Value]:
     result = dict(values)
-    for key, taken in draft.ledger.taken_back.items():
+    for key, taken in draft.ledger.reverted.items():
         if result.get(key) == taken.value:
             del result[key]
             if taken.fallback is not None:
@@ -110,8 +110,10 @@ def without_taken_back(draft: Draft, values: Values) -> dict[str, Value]:
 
 def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str]:
     """What we set for a crashing broker and no longer want. It may never come up to have that undone."""
-    turn = broker.entry.turn
-    if not (broker.crashing or (turn and turn.purpose is Purpose.TAKE_BACK and not turn.begun)):
+    restart = broker.entry.restart
+    if not (
+        broker.crashing or (restart and restart.purpose is Purpose.REVERT_LIVE_KEYS and not restart.begun)
+    ):
         return frozenset()
     return frozenset(
         name
@@ -124,7 +126,7 @@ def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str
 
 def _runs(broker: Broker, key: str, value: Value, plan: LivePlan) -> bool:
     """A key may be neither pending nor running: one for the whole cluster waits until all want it."""
-    if broker.report is None or (broker.name, key) in plan.pending | plan.stranded:
+    if broker.report is None or (broker.name, key) in plan.pending | plan.needs_restart:
         return False
     return broker.report.effective.get(key, value) == value or has_reference(value)
 
@@ -146,7 +148,7 @@ def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
     catalog = draft.cluster.catalog
     # The sensitive ones have rules of their own.
     values = {key: value for key, value in before.items() if is_sensitive(catalog, key)}
-    for key, value in without_taken_back(draft, broker.wanted.live).items():
+    for key, value in without_reverted_keys(draft, broker.wanted.live).items():
         if is_volatile(catalog, key) or is_sensitive(catalog, key):
             continue
         if _is_fit_for_file(draft, broker, key, value):
@@ -169,7 +171,7 @@ def _is_fit_for_file(draft: Draft, broker: Broker, key: str, value: Value) -> bo
         return True
     if broker.report:
         return False
-    if key in draft.ledger.taken_back:
+    if key in draft.ledger.reverted:
         return True
     judges = [other for other in draft.brokers if other.report and other.wanted.live.get(key) == value]
     if judges:

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.live import LiveGoal, Slot
-from brokerconfig.engines.nodes import Founding, Values
+from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.planning import differences
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.draft import Draft
@@ -19,17 +19,17 @@ _SOON = timedelta(seconds=0.5)
 _ASSIGNED = re.compile(r"^([\w.-]+) ?=", re.MULTILINE)
 
 
-def foresee(cluster: Cluster, founding: Founding, started: Values, wanted: Wanted) -> frozenset[str]:
+def foresee(cluster: Cluster, bootstrap: Bootstrap, started: Values, wanted: Wanted) -> frozenset[str]:
     """The live keys that would take a restart of a broker that started on these values."""
     catalog, name = cluster.catalog, wanted.node.name
-    text = cluster.engine.render(started, "0", founding)
+    text = cluster.engine.render(started, "0", bootstrap)
     report = cluster.engine.read_file(catalog, text)
     if report is None:
         return frozenset()
     report = replace(report, hidden=added_keys(catalog, text, started))
     awaited = frozenset(differences.between(catalog, started, wanted.values))
     goal = LiveGoal(catalog, {name: wanted.live}, {}, {name: report}, awaiting_restart={name: awaited})
-    return report.stuck | {key for _, key in cluster.engine.plan_live(goal).stranded}
+    return report.needs_restart | {key for _, key in cluster.engine.plan_live(goal).needs_restart}
 
 
 def added_keys(catalog: Catalog, text: str, values: Values) -> frozenset[str]:
@@ -37,7 +37,7 @@ def added_keys(catalog: Catalog, text: str, values: Values) -> frozenset[str]:
     return frozenset(name for name in _ASSIGNED.findall(text) if name not in values and catalog.find(name))
 
 
-def add_to_revision(draft: Draft, stranded: Collection[Slot]) -> None:
+def add_to_revision(draft: Draft, needs_restart: Collection[Slot]) -> None:
     """Call once the differences are known.
 
     The ledger keeps each cause until the roll is over, since the revision must not change with every broker
@@ -47,17 +47,17 @@ def add_to_revision(draft: Draft, stranded: Collection[Slot]) -> None:
     on_our_file = {broker.name for broker in draft.brokers if broker.running_marker}
     causes = {
         (name, key, digest(wanted[name].get(key)))
-        for name, key in stranded
+        for name, key in needs_restart
         # The revision has every sensitive key already, and a move onto our file changes the pod template.
         if name in on_our_file and not is_sensitive(draft.cluster.catalog, key)
     }
-    if any(broker.differences or broker.entry.turn or not broker.report for broker in draft.brokers):
+    if any(broker.differences or broker.entry.restart or not broker.report for broker in draft.brokers):
         causes.update(
             (name, key, value)
             for name, key, value in draft.ledger.live_restarts
             if name in wanted and value == digest(wanted[name].get(key))
         )
-    if causes and draft.ledger.has_turn() and not any(broker.differences for broker in draft.brokers):
+    if causes and draft.ledger.has_restart() and not any(broker.differences for broker in draft.brokers):
         # So that the revision settles with the roll, and not one drift interval later.
         draft.wake_times.append(draft.now + _SOON)
     draft.ledger.live_restarts = sorted(causes)

@@ -10,7 +10,7 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import is_sensitive, with_modes
 from brokerconfig.planning.ledger import Purpose
-from brokerconfig.planning.live import without_taken_back
+from brokerconfig.planning.live import without_reverted_keys
 
 
 def file_live_secrets(draft: Draft) -> None:
@@ -19,7 +19,7 @@ def file_live_secrets(draft: Draft) -> None:
         entry, secrets = broker.entry, _for_file(draft, broker)
         filed = _sensitive(draft, entry.live)
         entry.live = {key: value for key, value in entry.live.items() if key not in filed} | secrets
-        if broker.serving and entry.turn is None:
+        if broker.serving and entry.restart is None:
             entry.good_secrets = secrets
 
 
@@ -28,19 +28,23 @@ def differ_from_good(draft: Draft, broker: Broker) -> bool:
 
 
 def _for_file(draft: Draft, broker: Broker) -> dict[str, Value]:
-    entry, turn = broker.entry, broker.entry.turn
-    wanted = _sensitive(draft, without_taken_back(draft, broker.wanted.live))
-    if draft.cluster.engine.live_by_file or entry.good is None or (turn and turn.purpose is Purpose.MEND):
+    entry, restart = broker.entry, broker.entry.restart
+    wanted = _sensitive(draft, without_reverted_keys(draft, broker.wanted.live))
+    if (
+        draft.cluster.engine.live_by_file
+        or entry.good is None
+        or (restart and restart.purpose is Purpose.RECOVERY)
+    ):
         return wanted
-    if turn and turn.purpose is Purpose.ROLLBACK:
+    if restart and restart.purpose is Purpose.ROLLBACK:
         return dict(entry.good_secrets)
     filed = _sensitive(draft, entry.live)
-    if turn and turn.begun:
+    if restart and restart.begun:
         return filed
     running = _sensitive(draft, broker.report.effective) if broker.report else filed
-    if turn:
-        kept = {key: value for key, value in running.items() if key not in turn.keys}
-        return kept | {key: value for key, value in wanted.items() if key in turn.keys}
+    if restart:
+        kept = {key: value for key, value in running.items() if key not in restart.keys}
+        return kept | {key: value for key, value in wanted.items() if key in restart.keys}
     return wanted if broker.crashing and draft.revision not in draft.ledger.failed else running
 
 

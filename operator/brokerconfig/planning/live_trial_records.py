@@ -3,9 +3,12 @@
 from datetime import datetime
 from enum import StrEnum
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from brokerconfig.catalog.values import Value
+
+STORED_BY_ALIAS = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+"""An alias is the name of a field in the stored ledger. Changing an alias changes the format."""
 
 
 class TrialState(StrEnum):
@@ -18,6 +21,8 @@ class TrialState(StrEnum):
 
 
 class LiveTrial(BaseModel):
+    model_config = STORED_BY_ALIAS
+
     value: Value
     """For a key that is being removed, its default."""
     before: Value | None
@@ -37,12 +42,12 @@ class LiveTrial(BaseModel):
     """When the value was last taken back from a broker that gave no answer, and so could not confirm it."""
     failed_among: str = ""
     """A digest of the broker's risky keys when it failed. Any of them may have been the cause."""
-    taken_back: bool = False
+    reverted: bool = Field(default=False, alias="taken_back")
     """After the trial ended, the broker was seen without the value."""
 
     @property
-    def needs_taking_back(self) -> bool:
-        return self.state in (TrialState.FAILED, TrialState.WITHDRAWN) and not self.taken_back
+    def needs_reverting(self) -> bool:
+        return self.state in (TrialState.FAILED, TrialState.WITHDRAWN) and not self.reverted
 
     @property
     def was_seen_running(self) -> bool:

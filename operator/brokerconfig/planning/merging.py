@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.live import Slot
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Layer, Level, with_modes
 from brokerconfig.planning.placeholders import expand
@@ -70,15 +70,15 @@ def layers_for(cluster: Cluster, node: Node, layers: Iterable[Layer]) -> list[La
     return [narrowed(layer) for layer in layers if layer.reaches(node)]
 
 
-def merge(cluster: Cluster, founding: Founding, node: Node, ordered: Sequence[Layer]) -> Wanted:
+def merge(cluster: Cluster, bootstrap: Bootstrap, node: Node, ordered: Sequence[Layer]) -> Wanted:
     own = layers_for(cluster, node, ordered)
-    defaults = Layer(Level.DEFAULT, cluster.engine.defaults(node, founding, declared_for(node, own)))
+    defaults = Layer(Level.DEFAULT, cluster.engine.defaults(node, bootstrap, declared_for(node, own)))
     stack = [defaults, *own]
-    written = cluster.engine.fit_to_node(node, founding, flatten(stack))
+    written = cluster.engine.fit_to_node(node, bootstrap, flatten(stack))
     values = expand(written, node)
     return Wanted(
         node=node,
-        identity=cluster.engine.identity(node, founding),
+        identity=cluster.engine.identity(node, bootstrap),
         sources={key: layer for layer in stack for key in layer.values},
         values=values,
         at_start=with_modes(cluster.catalog, written, Mode.RESTART, Mode.FIXED),

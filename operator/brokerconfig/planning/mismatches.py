@@ -114,7 +114,7 @@ def _scopes(draft: Draft, brokers: Sequence[Broker]) -> Iterator[str]:
         return
     for pool in dict.fromkeys(broker.node.pool for broker in brokers):
         members = [broker for broker in draft.brokers if broker.node.pool == pool]
-        if all(member in brokers for member in members):
+        if all(health in brokers for health in members):
             yield f"the config of pool {pool}"
         else:
-            yield f"a BrokerOverride for {', '.join(member.name for member in members if member in brokers)}"
+            yield f"a BrokerOverride for {', '.join(health.name for health in members if health in brokers)}"

@@ -45,9 +45,9 @@ class Observation:
     """What the brokers said that each change would delete, or why they could not."""
     dns_ttl: int | None = None
     """For how many seconds the cluster's DNS lets an answer be cached, if it has said."""
-    thorough: bool = False
+    uncached: bool = False
     """Nothing came from a cache, and the replicas were looked at. No restart is decided on less."""
-    is_rehearsal: bool = False
+    is_dry_run: bool = False
     """No broker was asked: the reports are made up from the ledger, which knows better than they do."""
 
     def volume_of(self, pod: str) -> Volume | None:

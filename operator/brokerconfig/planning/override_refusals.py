@@ -6,12 +6,12 @@ from dataclasses import replace
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.live import Slot
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.problems import Problem
 
 
-def refused_slots(concerns: Sequence[Concern], desired: Desired | None) -> frozenset[Slot]:
-    refusals = (concern for concern in concerns if concern.reason is Reason.REJECTED or concern.contained)
+def refused_slots(problems: Sequence[Problem], desired: Desired | None) -> frozenset[Slot]:
+    refusals = (problem for problem in problems if problem.reason is Reason.REJECTED or problem.contained)
     return frozenset(
         slot
         for refusal in refusals
@@ -20,12 +20,12 @@ def refused_slots(concerns: Sequence[Concern], desired: Desired | None) -> froze
     )
 
 
-def cluster_concerns(concerns: Sequence[Concern], refused: frozenset[Slot]) -> list[Concern]:
+def cluster_problems(problems: Sequence[Problem], refused: frozenset[Slot]) -> list[Problem]:
     """Without the refusals, and without the work that waits for nothing else."""
     return [
-        replace(concern, slots=concern.slots - refused) if concern.slots else concern
-        for concern in concerns
-        if not (concern.slots and concern.slots <= refused)
+        replace(problem, slots=problem.slots - refused) if problem.slots else problem
+        for problem in problems
+        if not (problem.slots and problem.slots <= refused)
     ]
 
 

@@ -10,30 +10,29 @@ from brokerconfig.api.cluster import BrokerStatus
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.discards import Transitions
-from brokerconfig.engines.live import Alteration, Slot
+from brokerconfig.engines.live import ConfigChange, Slot
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.planning import (
     adoption,
-    bookkeeping,
+    bootstrapping,
     diagnosis,
     differences,
     files,
-    founding,
     last_valid,
+    ledger_sync,
     left_out_overrides,
     live_restarts,
     pod_readiness,
     queue_starts,
     readiness,
     reloads,
+    secret_versions,
     start_delays,
-    vault,
     volumes,
 )
 from brokerconfig.planning.access import credential_problems
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.desired import Desired, resolve
 from brokerconfig.planning.discards import broker_keys
 from brokerconfig.planning.discards.proposals import CLUSTER
@@ -43,6 +42,7 @@ from brokerconfig.planning.live import plan_live
 from brokerconfig.planning.live_secrets import file_live_secrets
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.overrides import possible_layers
+from brokerconfig.planning.problems import Event, Problem
 from brokerconfig.planning.queues import misfits
 from brokerconfig.planning.quotas import plan_quotas
 from brokerconfig.planning.restarts import plan_restarts
@@ -56,35 +56,35 @@ class Actions:
 
     ledger: Ledger
     to_fence: Sequence[Pod] = ()
-    to_welcome: Sequence[Node] = ()
+    to_restore_leadership: Sequence[Node] = ()
     readiness: Mapping[str, str] = field(default_factory=dict)
     """By pod: the annotation that its readiness probe reads."""
     config_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By pool. Each pool's Secret, which follows from the ledger, is written just before."""
     file_hashes: Mapping[str, str] = field(default_factory=dict)
     """By pod. A new annotation makes the kubelet bring the new file at once, not a minute later."""
-    alterations: Sequence[Alteration] = ()
-    quotas: Sequence[Alteration] = ()
+    config_changes: Sequence[ConfigChange] = ()
+    quotas: Sequence[ConfigChange] = ()
     reloads: Mapping[Node, Values] = field(default_factory=dict)
     to_evict: Sequence[Pod] = ()
-    notes: Sequence[Note] = ()
-    to_relieve: Sequence[Node] = ()
+    events: Sequence[Event] = ()
+    to_drain: Sequence[Node] = ()
     """Instead of an eviction: those that must first hand over their work."""
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    concerns: Sequence[Concern]
+    problems: Sequence[Problem]
     actions: Actions | None = None
     desired: Desired | None = None
     revision: str = ""
     brokers: Sequence[BrokerStatus] = ()
     pending_restarts: frozenset[Slot] = frozenset()
     repaired_drift: frozenset[Slot] = frozenset()
-    wants_thorough: bool = False
+    wants_uncached: bool = False
     """If the observation was not thorough, this plan is void: look again."""
     wake_times: Sequence[datetime] = ()
-    override_concerns: Mapping[str, Sequence[Concern]] = field(default_factory=dict)
+    override_problems: Mapping[str, Sequence[Problem]] = field(default_factory=dict)
     """By override: what holds up that one alone."""
     question: Transitions | None = None
     """If set, this plan is void: ask the brokers what that would delete, and plan again."""
@@ -96,7 +96,7 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
     else:
         planned = _plan(cluster, overrides, stored, seen)
     if faults := cluster.faults or (planned.desired.faults if planned.desired else ()):
-        return _on_last_valid_spec(cluster, overrides, stored, seen, planned.concerns[0], faults) or replace(
+        return _on_last_valid_spec(cluster, overrides, stored, seen, planned.problems[0], faults) or replace(
             planned, brokers=last_valid.unchecked_brokers(cluster, seen)
         )
     return planned
@@ -107,7 +107,7 @@ def _on_last_valid_spec(
     overrides: Sequence[Manifest],
     stored: Ledger,
     seen: Observation,
-    cause: Concern,
+    cause: Problem,
     faults: Sequence[Finding],
 ) -> Plan | None:
     """An invalid spec stops new work, but not recovery or reporting."""
@@ -124,7 +124,7 @@ def _on_last_valid_spec(
         read = {pool.name for pool in cluster.spec.pools}
         actions = replace(actions, config_maps={k: v for k, v in actions.config_maps.items() if k in read})
     desired = replace(planned.desired, faults=faults)
-    return replace(planned, concerns=[cause, *planned.concerns], actions=actions, desired=desired)
+    return replace(planned, problems=[cause, *planned.problems], actions=actions, desired=desired)
 
 
 def _plan(
@@ -132,24 +132,24 @@ def _plan(
     overrides: Sequence[Manifest],
     stored: Ledger,
     seen: Observation,
-    roll_held_by: Concern | None = None,
+    roll_held_by: Problem | None = None,
 ) -> Plan:
     awaited = list(readiness.awaited_stateful_sets(cluster, seen.stateful_sets))
     nodes = cluster.nodes(seen.stateful_sets)
     ledger = Ledger.model_validate_json(stored.model_dump_json())  # a deep copy, at a fifth of the cost
     if not ledger.booted and not (nodes and readiness.all_present(cluster, seen.stateful_sets)):
         return _standing_still(
-            cluster, stored, awaited or [Concern(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
+            cluster, stored, awaited or [Problem(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
         )
 
-    shortfall = vault.take_in(
+    shortfall = secret_versions.take_in(
         ledger, possible_layers(cluster, overrides, ledger), seen.secrets, seen.delivered
     )
     lacking = shortfall.holding_up(cluster.layers)
     if lacking and not ledger.booted:
         return _standing_still(cluster, stored, lacking)
 
-    founding.settle(cluster, nodes, ledger, seen)
+    bootstrapping.settle(cluster, nodes, ledger, seen)
     if not ledger.booted and seen.queues is None:
         # What is in the first files takes no restart later.
         return _standing_still(cluster, stored, [queue_starts.UNREAD])
@@ -160,18 +160,18 @@ def _plan(
             _standing_still(cluster, stored, lacking or [_invalid(desired.faults)]), desired=desired
         )
 
-    bookkeeping.open_books(cluster, desired, ledger)
+    ledger_sync.sync(cluster, desired, ledger)
     discards = broker_keys.review(cluster, desired, ledger, seen)
     draft = _draft(cluster, desired, discards.desired, ledger, seen, awaited + lacking)
     draft.roll_held_by = roll_held_by or discards.roll_held_by
     queue_starts.settle(draft)
-    bookkeeping.release_taken_back(draft)
+    ledger_sync.release_reverted_keys(draft)
     live = plan_live(draft, discards.desired.common)
     for broker in draft.brokers:
-        stranded = (key for name, key in live.plan.stranded if name == broker.name)
-        broker.differences = differences.find(draft, broker, stranded)
-    live_restarts.add_to_revision(draft, live.plan.stranded)
-    bookkeeping.forget_what_is_over(draft)
+        needs_restart = (key for name, key in live.plan.needs_restart if name == broker.name)
+        broker.differences = differences.find(draft, broker, needs_restart)
+    live_restarts.add_to_revision(draft, live.plan.needs_restart)
+    ledger_sync.forget_what_is_over(draft)
     volumes.plan_volumes(draft)
     start_delays.note_caches(draft)
     files.settle_files(draft, adoption.withheld(draft))
@@ -181,31 +181,33 @@ def _plan(
             hold := misfits.roll_hold(draft, desired) or left_out_overrides.roll_hold(draft, desired)
         ):
             draft.roll_held_by = hold
-            draft.concerns.append(hold)
+            draft.problems.append(hold)
         plan_restarts(draft)
         pod_readiness.plan_annotations(draft)
     file_live_secrets(draft)
     queue_starts.file_queues(draft)
     quotas, to_reload = plan_quotas(draft, desired.quotas), reloads.plan_reloads(draft)
-    draft.concerns += [*credential_problems(cluster, seen.secrets), *shortfall.tolerated()]
-    held = discards.concerns.get(CLUSTER, ())
-    draft.concerns += held
+    draft.problems += [*credential_problems(cluster, seen.secrets), *shortfall.tolerated()]
+    held = discards.problems.get(CLUSTER, ())
+    draft.problems += held
     statuses = broker_keys.with_held_keys(diagnosis.diagnose(draft, live), held)
-    bookkeeping.drop_unused_records(draft)
-    bookkeeping.drop_unused_secrets(draft)
+    ledger_sync.drop_unused_records(draft)
+    ledger_sync.drop_unused_secrets(draft)
 
     pending = diagnosis.pending_restarts(draft)
     expiries = (one.in_force.expires_at for one in desired.overrides.values() if one.in_force)
     return Plan(
-        concerns=_when_suspended(draft.concerns, pending) if cluster.spec.suspend else draft.concerns,
-        actions=None if cluster.spec.suspend else _actions(draft, live.plan.alterations, quotas, to_reload),
+        problems=_when_suspended(draft.problems, pending) if cluster.spec.suspend else draft.problems,
+        actions=None
+        if cluster.spec.suspend
+        else _actions(draft, live.plan.config_changes, quotas, to_reload),
         desired=desired,
         revision=draft.revision,
         brokers=statuses,
         pending_restarts=pending,
         repaired_drift=live.repaired,
-        wants_thorough=draft.wants_thorough,
-        override_concerns=discards.concerns,
+        wants_uncached=draft.wants_uncached,
+        override_problems=discards.problems,
         question=discards.question,
         wake_times=[time for time in (*draft.wake_times, *expiries) if time and time > seen.now],
     )
@@ -217,7 +219,7 @@ def _draft(
     desired: Desired,
     ledger: Ledger,
     seen: Observation,
-    awaited: list[Concern],
+    awaited: list[Problem],
 ) -> Draft:
     """`desired` has held keys at the values that run. No hold changes the revision of `declared`."""
     unknown = [name for name in desired.brokers if name not in ledger.brokers]
@@ -234,13 +236,15 @@ def _draft(
                 config_map=names.config_map_name(cluster.name, wanted.node.pool),
                 pod=seen.pods.get(name),
                 report=seen.reports.get(name),
-                member=seen.health.members.get(name),
-                log=replace(log, error=vault.redact(ledger, log.error)) if log.error else log,
+                health=seen.health.members.get(name),
+                log=replace(log, error=secret_versions.redact(ledger, log.error)) if log.error else log,
             )
         )
     templates = {one.node.pool: one.stateful_set.template for one in brokers if one.will_mount}
     revision = revision_of(cluster.catalog, declared.brokers.values(), templates, ledger.restart_token)
-    draft = Draft(cluster, desired.founding, seen, ledger, brokers, revision, awaited, concerns=list(awaited))
+    draft = Draft(
+        cluster, desired.bootstrap, seen, ledger, brokers, revision, awaited, problems=list(awaited)
+    )
     for broker in brokers:
         if broker.name in unknown:
             adoption.recover_file(draft, broker)
@@ -251,8 +255,8 @@ def _draft(
 
 def _actions(
     draft: Draft,
-    alterations: Sequence[Alteration],
-    quotas: Sequence[Alteration],
+    config_changes: Sequence[ConfigChange],
+    quotas: Sequence[ConfigChange],
     to_reload: Mapping[Node, Values],
 ) -> Actions:
     engine, ledger = draft.cluster.engine, draft.ledger
@@ -266,45 +270,47 @@ def _actions(
     return Actions(
         ledger=ledger,
         to_fence=draft.to_fence,
-        to_welcome=draft.to_welcome,
+        to_restore_leadership=draft.to_restore_leadership,
         readiness=draft.readiness,
         config_maps=files.config_maps(
             engine, ledger, dict.fromkeys(one.node.pool for one in ledger.brokers.values())
         ),
         file_hashes=file_hashes,
-        alterations=alterations,
+        config_changes=config_changes,
         quotas=quotas,
         reloads=to_reload,
         to_evict=draft.to_evict,
-        notes=draft.notes,
-        to_relieve=draft.to_relieve,
+        events=draft.events,
+        to_drain=draft.to_drain,
     )
 
 
-def _standing_still(cluster: Cluster, ledger: Ledger, concerns: Sequence[Concern]) -> Plan:
+def _standing_still(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem]) -> Plan:
     """Nothing changes, but the files are kept as the ledger has them, so that a broker can still restart."""
-    turns = (entry.turn for entry in ledger.brokers.values() if entry.turn)
-    if held := [(name, key) for turn in turns for name, values in turn.held.items() for key in values]:
+    restarts = (entry.restart for entry in ledger.brokers.values() if entry.restart)
+    if held := [
+        (name, key) for restart in restarts for name, values in restart.held.items() for key in values
+    ]:
         message = f"until then {diagnosis.keys_on_brokers(held)} stays as it was set for a restart"
-        concerns = [*concerns, Concern(concerns[0].reason, message)]
-    if cluster.spec.suspend or ledger.founding is None:
-        return Plan(concerns)
+        problems = [*problems, Problem(problems[0].reason, message)]
+    if cluster.spec.suspend or ledger.bootstrap is None:
+        return Plan(problems)
     pools = {entry.node.pool for entry in ledger.brokers.values()} & {
         pool.name for pool in cluster.spec.pools
     }
     return Plan(
-        concerns, Actions(ledger, config_maps=files.config_maps(cluster.engine, ledger, sorted(pools)))
+        problems, Actions(ledger, config_maps=files.config_maps(cluster.engine, ledger, sorted(pools)))
     )
 
 
-def _invalid(faults: Sequence[object]) -> Concern:
-    return Concern(Reason.INVALID_CONFIG, "; ".join(map(str, faults)))
+def _invalid(faults: Sequence[object]) -> Problem:
+    return Problem(Reason.INVALID_CONFIG, "; ".join(map(str, faults)))
 
 
-def _when_suspended(concerns: Sequence[Concern], pending_restarts: frozenset[Slot]) -> list[Concern]:
+def _when_suspended(problems: Sequence[Problem], pending_restarts: frozenset[Slot]) -> list[Problem]:
     """Work that would be under way is not."""
     halted = {Reason.RESTARTING, Reason.WAITING_FOR_SAFETY, Reason.APPLYING}
-    slots = pending_restarts.union(*(one.slots or () for one in concerns if one.reason in halted))
-    kept = [concern for concern in concerns if concern.reason not in halted]
+    slots = pending_restarts.union(*(one.slots or () for one in problems if one.reason in halted))
+    kept = [problem for problem in problems if problem.reason not in halted]
     message = f"spec.suspend holds back {diagnosis.keys_on_brokers(slots)}"
-    return [*kept, Concern(Reason.SUSPENDED, message, slots)] if slots else kept
+    return [*kept, Problem(Reason.SUSPENDED, message, slots)] if slots else kept

@@ -7,7 +7,7 @@ then take them all out of the clients' Service and let them all be evicted.
 from datetime import timedelta
 
 from brokerconfig.engines import readiness_probe
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.workloads import Pod
 
@@ -33,7 +33,7 @@ def plan_annotations(draft: Draft) -> None:
 def _annotation(draft: Draft, broker: Broker, pod: Pod) -> str:
     """While the cluster cannot say, the last one is left to lapse."""
     is_up = pod.ready or broker.report is not None
-    if is_up and broker.member and draft.looked_thoroughly():
+    if is_up and broker.health and draft.require_uncached():
         if _has_caught_up(broker):
             return readiness_probe.caught_up(pod.restarts)
         # With no broker serving, clients need whichever there is.
@@ -44,5 +44,5 @@ def _annotation(draft: Draft, broker: Broker, pod: Pod) -> str:
 
 
 def _has_caught_up(broker: Broker) -> bool:
-    unreached = broker.member.unreached if broker.member else None
-    return not unreached.is_fault if unreached else broker.stands(Standing.SERVING)
+    unreached = broker.health.unreached if broker.health else None
+    return not unreached.is_fault if unreached else broker.has_state(HealthState.SERVING)

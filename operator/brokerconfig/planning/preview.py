@@ -58,12 +58,14 @@ def _changes(
     started = {**expand(running, after.node), **live, **before.identity}
     changed = edited_keys(catalog, before.values, after.values)
     live_keys = {key for key in changed if mode_of(catalog, key) is Mode.LIVE}
-    stuck = live_restarts.foresee(cluster, desired.founding, started, after) if live_keys else frozenset()
+    needs_restart = (
+        live_restarts.foresee(cluster, desired.bootstrap, started, after) if live_keys else frozenset()
+    )
     for key in changed:
         old, new = catalog.effective(key, runs.values), catalog.effective(key, after.values)
-        if key in live_keys - stuck and old == new:
+        if key in live_keys - needs_restart and old == new:
             yield f"no change: {key} goes back to the value that is running"
-        elif key in live_keys - stuck:
+        elif key in live_keys - needs_restart:
             yield from _trial(cluster, desired, after, key, old, new)
             yield f"live: {_change(catalog, key, old, new)}"
         elif (old := catalog.effective(key, started)) == new:

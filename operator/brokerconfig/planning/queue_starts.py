@@ -14,12 +14,12 @@ from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import QueueRules, queue_key, split_queue_key
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Ledger, Purpose, digest
 from brokerconfig.planning.observation import Observation
+from brokerconfig.planning.problems import Problem
 
-UNREAD = Concern(Reason.APPLYING, "reading the QueuePolicies")
+UNREAD = Problem(Reason.APPLYING, "reading the QueuePolicies")
 
 # The share of a ConfigMap that queues may take.
 # Without names and values, a queue and a key weigh less than this.
@@ -46,7 +46,7 @@ def settle(draft: Draft) -> None:
         _note_undone(draft, broker)
     lacking = queues_of(key for broker in draft.brokers for key in broker.lacks)
     # A queue stays in the revision until the whole roll is over, which one approval thus covers.
-    under_way = lacking or any(one.entry.turn or one.report is None for one in draft.brokers)
+    under_way = lacking or any(one.entry.restart or one.report is None for one in draft.brokers)
     ledger.queues_due = sorted((lacking | set(ledger.queues_due)) & ledger.queues.keys()) if under_way else []
     if ledger.queues_due:
         draft.revision = digest([draft.revision, {name: ledger.queues[name] for name in ledger.queues_due}])
@@ -56,7 +56,11 @@ def settle(draft: Draft) -> None:
 
 def hold_roll(draft: Draft) -> None:
     """Call once the differences are known, and before any turn is given."""
-    due = [one for one in draft.brokers if one.differences and not (one.entry.turn and one.entry.turn.begun)]
+    due = [
+        one
+        for one in draft.brokers
+        if one.differences and not (one.entry.restart and one.entry.restart.begun)
+    ]
     _await_policies(draft, bool(due))
     for broker in due:
         exposed = {name: draft.ledger.queues[name] for name in _exposed(draft, broker)}
@@ -66,8 +70,8 @@ def hold_roll(draft: Draft) -> None:
                 "inherits and has no room for in its file; take back the edit of what they inherit, run "
                 "`brokerconfig restart`, which stores as many as fit, and then edit again"
             )
-            draft.awaited.append(Concern(Reason.INVALID_CONFIG, message))
-            draft.concerns.append(draft.awaited[-1])
+            draft.awaited.append(Problem(Reason.INVALID_CONFIG, message))
+            draft.problems.append(draft.awaited[-1])
             return
 
 
@@ -81,7 +85,7 @@ def _await_policies(draft: Draft, is_due: bool) -> None:
         if (until := ledger.queues_awaited + _LONGEST_WAIT) > draft.now:
             draft.wake_times.append(until)
             draft.awaited.append(UNREAD)
-            draft.concerns.append(UNREAD)
+            draft.problems.append(UNREAD)
 
 
 def file_queues(draft: Draft) -> None:
@@ -90,20 +94,20 @@ def file_queues(draft: Draft) -> None:
     omitted: set[str] = set()
     for broker in draft.brokers:
         entry, lacking = broker.entry, queues_of(broker.lacks)
-        in_turn = queues_of(entry.turn.keys if entry.turn else ())
-        undone = entry.turn is not None and entry.turn.purpose is Purpose.ROLLBACK
+        in_restart = queues_of(entry.restart.keys if entry.restart else ())
+        undone = entry.restart is not None and entry.restart.purpose is Purpose.ROLLBACK
         fit = {
             name: values
             for name, values in draft.ledger.queues.items()
-            if (not undone if name in in_turn else values != implied)
-            if name in in_turn
+            if (not undone if name in in_restart else values != implied)
+            if name in in_restart
             or entry.good is None
             or (name not in lacking if broker.report else entry.queues.get(name) == values)
         }
         unstored = _unstored(broker, fit)
         # While it is away, its file keeps what was chosen for its start.
         first = _exposed(draft, broker) if broker.report else entry.queues
-        entry.queues = _within(draft, fit, first, in_turn, unstored)
+        entry.queues = _within(draft, fit, first, in_restart, unstored)
         omitted |= unstored - entry.queues.keys()
     if omitted:
         message = (
@@ -111,7 +115,7 @@ def file_queues(draft: Draft) -> None:
             "restart, so those need a further one, which `brokerconfig restart` gives; or set such keys in "
             "fewer policies"
         )
-        draft.concern(Reason.INVALID_CONFIG, message, frozenset())
+        draft.add_problem(Reason.INVALID_CONFIG, message, frozenset())
 
 
 def as_keys(queues: Mapping[str, Values]) -> dict[str, Value]:

@@ -4,23 +4,23 @@ from collections.abc import Mapping
 
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.live import Alteration, Slot
+from brokerconfig.engines.live import ConfigChange, Slot
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.draft import Draft
 from brokerconfig.planning.ledger import Quota
 
 
-def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[Alteration]:
+def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[ConfigChange]:
     ours = {(one.client, one.key): one.applied for one in draft.ledger.quotas}
     slots = sorted({*wanted, *ours})
     held = draft.seen.quotas
     if isinstance(held, str):
         if slots:
-            draft.concern(Reason.BROKER_UNREACHABLE, f"quotas cannot be read: {held}", frozenset(slots))
+            draft.add_problem(Reason.BROKER_UNREACHABLE, f"quotas cannot be read: {held}", frozenset(slots))
         return []
 
     drift = draft.cluster.spec.drift
-    alterations, reported, kept = [], [], []
+    config_changes, reported, kept = [], [], []
     for slot in slots:
         value, running = wanted.get(slot), held.get(slot)
         was_applied = value is not None and value in (running, ours.get(slot))
@@ -31,16 +31,16 @@ def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[Alteration]:
         if was_applied and drift.policy == "Report":
             reported.append(slot)
         else:
-            alterations.append(Alteration(*slot, value))
+            config_changes.append(ConfigChange(*slot, value))
     draft.ledger.quotas = kept
 
-    pending = [(one.scope, one.key) for one in alterations]
+    pending = [(one.scope, one.key) for one in config_changes]
     for reason, verb, found in (
         (Reason.APPLYING, "applying", pending),
         (Reason.DRIFTED, "someone changed", reported),
     ):
         if found:
-            draft.concern(
+            draft.add_problem(
                 reason, f"{verb} {some_of(f'{key} of {client}' for client, key in found)}", frozenset(found)
             )
-    return alterations
+    return config_changes

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from brokerconfig.api import names
 from brokerconfig.api.status import Reason
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.workloads import StatefulSet
 
 
-def awaited_stateful_sets(cluster: Cluster, stateful_sets: Mapping[str, StatefulSet]) -> Iterator[Concern]:
+def awaited_stateful_sets(cluster: Cluster, stateful_sets: Mapping[str, StatefulSet]) -> Iterator[Problem]:
     for pool in cluster.spec.pools:
         found = stateful_sets.get(pool.stateful_set)
         if found is None:
@@ -22,7 +22,7 @@ def awaited_stateful_sets(cluster: Cluster, stateful_sets: Mapping[str, Stateful
             why = "has an update that Kubernetes has not acted on yet"
         else:
             continue
-        yield Concern(Reason.WAITING_FOR_STATEFUL_SET, f"StatefulSet {pool.stateful_set} {why}")
+        yield Problem(Reason.WAITING_FOR_STATEFUL_SET, f"StatefulSet {pool.stateful_set} {why}")
 
 
 def all_present(cluster: Cluster, stateful_sets: Mapping[str, StatefulSet]) -> bool:

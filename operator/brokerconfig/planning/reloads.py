@@ -6,9 +6,9 @@ from brokerconfig.api.status import Reason
 from brokerconfig.engines.certificates import fingerprints_in
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.concerns import Note
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Ledger, digest
+from brokerconfig.planning.problems import Event
 from brokerconfig.planning.secrets import UnusableSecretError, secret_named
 
 # Nothing tells when a file has reached a pod. Once its pod is annotated that takes under a second, unless the
@@ -49,9 +49,9 @@ def plan_reloads(draft: Draft) -> dict[Node, Values]:
         elif listeners or entry.reloaded < entry.remounted + _ROUNDS[1]:
             unfinished.append(broker.name)
     if unfinished:
-        draft.concern(Reason.APPLYING, f"reloading mounted files on {some_of(unfinished)}", frozenset())
+        draft.add_problem(Reason.APPLYING, f"reloading mounted files on {some_of(unfinished)}", frozenset())
     if outdated:
-        draft.concern(Reason.SHADOWED, _still_served(draft, outdated), frozenset())
+        draft.add_problem(Reason.SHADOWED, _still_served(draft, outdated), frozenset())
     elif (
         changed < draft.now
         and not unfinished
@@ -88,7 +88,7 @@ def _notice_changes(draft: Draft) -> None:
             fingerprints[name] = digest({key: value.hex() for key, value in data.items()})
             certificates[name] = fingerprints_in(data.values())
         except UnusableSecretError as error:
-            draft.concern(Reason.WAITING_FOR_SECRET, str(error), frozenset())
+            draft.add_problem(Reason.WAITING_FOR_SECRET, str(error), frozenset())
             fingerprints[name] = ledger.mounts.get(name, "")
             certificates[name] = ledger.certificates.get(name, [])
     # One that we had not seen may have changed since the brokers started, too.
@@ -97,8 +97,8 @@ def _notice_changes(draft: Draft) -> None:
     ]
     if changed and ledger.booted:
         ledger.mounts_changed = draft.now
-        draft.notes.append(
-            Note("Reloading", f"the brokers read Secret {some_of(changed)} again, with no restart")
+        draft.events.append(
+            Event("Reloading", f"the brokers read Secret {some_of(changed)} again, with no restart")
         )
     earlier = {found for name in certificates for found in ledger.certificates.get(name, ())}
     replaced = earlier.union(ledger.replaced_certificates).difference(*certificates.values())

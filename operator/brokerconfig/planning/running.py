@@ -27,13 +27,11 @@ def _as_running(catalog: Catalog, wanted: Wanted, ledger: Ledger) -> Wanted:
     entry = ledger.brokers.get(wanted.node.name)
     if entry is None or not (entry.good or entry.foreign):
         return wanted
-    turns = filter(None, (other.turn for other in ledger.brokers.values()))
+    restarts = filter(None, (other.restart for other in ledger.brokers.values()))
     # These run, or are about to, whatever the file has.
-    taken = {key for turn in turns for key in turn.held.get(wanted.node.name, ())}
+    taken = {key for restart in restarts for key in restart.held.get(wanted.node.name, ())}
     taken.update(key for key, value in entry.applied.items() if wanted.live.get(key) == value)
-    taken.update(
-        key for key, trial in entry.trials.items() if trial.was_seen_running and not trial.taken_back
-    )
+    taken.update(key for key, trial in entry.trials.items() if trial.was_seen_running and not trial.reverted)
     # A live value enters the file once the broker has accepted it, unless it is volatile or secret.
     live = {
         key

@@ -22,7 +22,7 @@ def note_caches(draft: Draft) -> None:
     if draft.seen.dns_ttl is not None:
         draft.ledger.dns_ttl = draft.seen.dns_ttl
     for broker in draft.brokers:
-        if broker.report and not draft.seen.is_rehearsal:
+        if broker.report and not draft.seen.is_dry_run:
             broker.entry.lookup_ttl = broker.report.lookup_ttl
 
 

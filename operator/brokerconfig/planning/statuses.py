@@ -9,16 +9,16 @@ from brokerconfig.api.cluster import BrokerState, BrokerStatus, ClusterStatus
 from brokerconfig.api.override import OverrideStatus
 from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.catalog.values import show
-from brokerconfig.engines.live import ALL_BROKERS, Alteration, Slot
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Slot
 from brokerconfig.engines.wording import counted
 from brokerconfig.planning import override_refusals
-from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.conditions import conditions
 from brokerconfig.planning.desired import OverrideOutcome
 from brokerconfig.planning.diagnosis import keys_on_brokers
 from brokerconfig.planning.discards.holds import discard_status
 from brokerconfig.planning.layers import Level
 from brokerconfig.planning.plan import Plan
+from brokerconfig.planning.problems import Event, Problem
 
 _STOPPED = {
     Reason.ROLLED_BACK: BrokerState.ROLLED_BACK,
@@ -27,14 +27,14 @@ _STOPPED = {
     Reason.SUSPENDED: BrokerState.HELD,
     Reason.DRIFTED: BrokerState.DRIFTED,
 }
-_EXPIRED = Concern(Reason.EXPIRED, "it has expired, and its keys have fallen back")
+_EXPIRED = Problem(Reason.EXPIRED, "it has expired, and its keys have fallen back")
 
 
 def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStatus:
-    refused = override_refusals.refused_slots(plan.concerns, plan.desired)
+    refused = override_refusals.refused_slots(plan.problems, plan.desired)
     plan = replace(
         plan,
-        concerns=override_refusals.cluster_concerns(plan.concerns, refused),
+        problems=override_refusals.cluster_problems(plan.problems, refused),
         brokers=[override_refusals.broker_status(broker, refused) for broker in plan.brokers],
     )
     stopped = _stopped_slots(plan)
@@ -44,7 +44,7 @@ def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStat
         observed_generation=manifest.generation,
         conditions=conditions(
             manifest,
-            plan.concerns,
+            plan.problems,
             now,
             applied=f"applied on {counted(applied, 'broker')}",
             restart_pending=keys_on_brokers(plan.pending_restarts) if plan.pending_restarts else "",
@@ -52,18 +52,18 @@ def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStat
         revision=plan.revision,
         applied_brokers=f"{applied}/{len(plan.brokers)}" if plan.brokers else "",
         brokers=list(plan.brokers),
-        discard=discard_status(plan.concerns),
+        discard=discard_status(plan.problems),
     )
 
 
 def _stopped_slots(plan: Plan) -> dict[Slot, BrokerState]:
     """The live values that are no longer on their way, each with the state that says why."""
     stopped: dict[Slot, BrokerState] = {}
-    for concern in plan.concerns:
-        if concern.slots and (state := _STOPPED.get(concern.reason)):
-            stopped |= dict.fromkeys(concern.slots, state)
-            if concern.reason is Reason.REJECTED and plan.desired:
-                stopped |= dict.fromkeys(override_refusals.waiting_for(concern.slots, plan.desired), state)
+    for problem in plan.problems:
+        if problem.slots and (state := _STOPPED.get(problem.reason)):
+            stopped |= dict.fromkeys(problem.slots, state)
+            if problem.reason is Reason.REJECTED and plan.desired:
+                stopped |= dict.fromkeys(override_refusals.waiting_for(problem.slots, plan.desired), state)
     return stopped
 
 
@@ -97,18 +97,18 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
     # What it has given up counts until that has fallen back.
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
-    shared = [_as_the_clusters(one) for one in plan.concerns if one.touches(all_brokers, all_keys)]
+    shared = [_as_the_clusters(one) for one in plan.problems if one.touches(all_brokers, all_keys)]
     pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
     is_over = outcome and outcome.is_over(now) and outcome.written.spec == manifest.spec
     # An invalid cluster holds up an expiry only if that takes a restart, or if no spec could be planned on.
     if is_over and plan.revision and not pending:
-        shared = [concern for concern in shared if concern.reason is not Reason.INVALID_CONFIG]
-    own = plan.override_concerns.get(manifest.name, ())
+        shared = [problem for problem in shared if problem.reason is not Reason.INVALID_CONFIG]
+    own = plan.override_problems.get(manifest.name, ())
     return OverrideStatus(
         observed_generation=manifest.generation,
         conditions=conditions(
             manifest,
-            [*(_own_concerns(outcome, now) if outcome else ()), *own, *shared],
+            [*(_own_problems(outcome, now) if outcome else ()), *own, *shared],
             now,
             applied=applied or f"applied on {counted(len(brokers), 'broker')}",
             restart_pending=keys_on_brokers(pending) if pending else "",
@@ -119,7 +119,7 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
     )
 
 
-def live_notes(plan: Plan, altered: Iterable[Alteration]) -> Iterator[Note]:
+def live_events(plan: Plan, altered: Iterable[ConfigChange]) -> Iterator[Event]:
     failed = {one.name for one in plan.brokers if one.state is BrokerState.FAILED}
     for one in altered:
         if one.scope in failed:
@@ -127,9 +127,9 @@ def live_notes(plan: Plan, altered: Iterable[Alteration]) -> Iterator[Note]:
         where = one.scope or "all brokers"
         change = f"{one.key} was unset" if one.value is None else f"{one.key} was set to {show(one.value)}"
         if any(key == one.key and one.scope in (name, ALL_BROKERS) for name, key in plan.repaired_drift):
-            yield Note("DriftRepaired", f"{change} on {where}, where someone had changed it", warning=True)
+            yield Event("DriftRepaired", f"{change} on {where}, where someone had changed it", warning=True)
         else:
-            yield Note("LiveKeyApplied", f"{change} on {where}, with no restart")
+            yield Event("LiveKeyApplied", f"{change} on {where}, with no restart")
 
 
 def _was_seen_expired(manifest: Manifest) -> bool:
@@ -139,16 +139,16 @@ def _was_seen_expired(manifest: Manifest) -> bool:
     )
 
 
-def _as_the_clusters(concern: Concern) -> Concern:
-    if concern.reason is not Reason.INVALID_CONFIG:
-        return concern
-    return Concern(concern.reason, f"its BrokerCluster is invalid: {concern.message}")
+def _as_the_clusters(problem: Problem) -> Problem:
+    if problem.reason is not Reason.INVALID_CONFIG:
+        return problem
+    return Problem(problem.reason, f"its BrokerCluster is invalid: {problem.message}")
 
 
-def _own_concerns(outcome: OverrideOutcome, now: datetime) -> Iterator[Concern]:
+def _own_problems(outcome: OverrideOutcome, now: datetime) -> Iterator[Problem]:
     if outcome.faults:
         kept = "its last valid spec stays in force" if outcome.in_force else "it is left out"
-        yield Concern(Reason.INVALID_CONFIG, f"{'; '.join(map(str, outcome.faults))} ({kept})")
+        yield Problem(Reason.INVALID_CONFIG, f"{'; '.join(map(str, outcome.faults))} ({kept})")
     elif outcome.written.has_expired(now):
         yield _EXPIRED
         return
@@ -157,6 +157,6 @@ def _own_concerns(outcome: OverrideOutcome, now: datetime) -> Iterator[Concern]:
             f"BrokerOverride {tie.winner} sets {tie.key} otherwise at the same priority, and wins by "
             "name; change a priority"
         )
-        yield Concern(Reason.CONFLICT, message)
+        yield Problem(Reason.CONFLICT, message)
     for missing in outcome.missing_targets:
-        yield Concern(Reason.TARGET_NOT_FOUND, str(missing))
+        yield Problem(Reason.TARGET_NOT_FOUND, str(missing))

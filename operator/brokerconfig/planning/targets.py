@@ -9,7 +9,7 @@ from brokerconfig.engines.observations import Report
 from brokerconfig.planning import merging
 from brokerconfig.planning.access import credentials
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.desired import founding_for
+from brokerconfig.planning.desired import bootstrap_for
 from brokerconfig.planning.files import file_text
 from brokerconfig.planning.layers import Layer, is_volatile
 from brokerconfig.planning.ledger import BrokerEntry, Ledger
@@ -28,7 +28,7 @@ def targets(
 ) -> Sequence[Target]:
     nodes = cluster.nodes(stateful_sets)
     layers = merging.by_precedence(cluster.layers)
-    founding = founding_for(cluster, nodes, layers, ledger)
+    bootstrap = bootstrap_for(cluster, nodes, layers, ledger)
     found = []
     for node in nodes:
         pod, entry = pods.get(node.name), ledger.brokers.get(node.name)
@@ -37,7 +37,7 @@ def targets(
         markers = dict.fromkeys((entry.good, entry.file) if entry else ())
         recorded = (expand(ledger.records[marker].values, node) for marker in markers if marker)
         # With no record, as on adoption, the spec is the best guess.
-        configs = (*recorded, merging.merge(cluster, founding, node, layers).values)
+        configs = (*recorded, merging.merge(cluster, bootstrap, node, layers).values)
         access = cluster.access(node.pool)
         volatile = {key for key in merging.declared_for(node, possible) if is_volatile(cluster.catalog, key)}
         volatile.update(key for name, key, _ in ledger.displaced if name == node.name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, show
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import connectivity
 from brokerconfig.planning.clusters import Cluster
@@ -58,7 +58,7 @@ def check_ids(cluster: Cluster, nodes: Sequence[Node]) -> Iterator[Finding]:
 
 def check_brokers(
     cluster: Cluster,
-    founding: Founding,
+    bootstrap: Bootstrap,
     brokers: Iterable[Wanted],
     ledger: Ledger,
     layers: Iterable[Layer] = (),
@@ -72,12 +72,12 @@ def check_brokers(
         findings = list(_check_fixed(cluster.catalog, wanted, ledger))
         # With another identity, whatever else the engine finds would only follow from that.
         if not any(finding.path for finding in findings):
-            findings += cluster.engine.check(cluster.catalog, node, founding, values | ledger.constraints)
+            findings += cluster.engine.check(cluster.catalog, node, bootstrap, values | ledger.constraints)
         if not ledger.booted:
             refused = {key for finding in findings for key in finding.keys}
             findings += _check_first_boot(cluster, wanted, addresses, refused)
         before = sizes.get(node.pool, 0)
-        sizes[node.pool] = before + len(cluster.engine.render(values, "", founding).encode())
+        sizes[node.pool] = before + len(cluster.engine.render(values, "", bootstrap).encode())
         if before <= _LARGEST_POOL_BYTES < sizes[node.pool]:
             largest = max(wanted.values, key=lambda key: len(str(wanted.values[key])))
             message = (

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 from brokerconfig.api import names
 from brokerconfig.api.status import Reason
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.volumes import render_permits
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning import founding
-from brokerconfig.planning.concerns import Note, whole
+from brokerconfig.planning import bootstrapping
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import EmptyVolume, Ledger, digest
+from brokerconfig.planning.problems import Event, whole
 
 
 def plan_volumes(draft: Draft) -> None:
@@ -25,7 +25,7 @@ def plan_volumes(draft: Draft) -> None:
         draft.ledger.volumes_unread, draft.ledger.retention_unknown, is_first_boot = False, False, True
     for broker in draft.brokers:
         _follow(draft, broker, is_first_boot)
-    _admit_voters(draft, [broker for broker in draft.brokers if broker.name in draft.founding.members])
+    _admit_voters(draft, [broker for broker in draft.brokers if broker.name in draft.bootstrap.members])
 
 
 def permits(ledger: Ledger, pool: str) -> str:
@@ -40,17 +40,17 @@ def permits(ledger: Ledger, pool: str) -> str:
 
 def _are_all_new(draft: Draft) -> bool:
     nodes = [broker.node for broker in draft.brokers]
-    if isinstance(misfit := founding.from_volumes(draft.cluster, nodes, draft.ledger, draft.seen), str):
-        draft.concern(Reason.VOLUME_MISMATCH, misfit)
+    if isinstance(misfit := bootstrapping.from_volumes(draft.cluster, nodes, draft.ledger, draft.seen), str):
+        draft.add_problem(Reason.VOLUME_MISMATCH, misfit)
         return False
-    unheard = founding.unheard(draft.cluster, nodes, draft.ledger, draft.seen)
+    unheard = bootstrapping.unheard(draft.cluster, nodes, draft.ledger, draft.seen)
     if running := [
         broker.name
         for broker in draft.brokers
         if broker.name in unheard and broker.mounts and broker.pod and broker.pod.running
     ]:
         message = f"no node starts until the log of {some_of(running)} says what its volume holds"
-        draft.concern(Reason.BROKER_UNREACHABLE, message)
+        draft.add_problem(Reason.BROKER_UNREACHABLE, message)
     heard = filter(None, (broker.log.volume for broker in draft.brokers))
     return not unheard and all(volume.empty_token and not volume.cluster_id for volume in heard)
 
@@ -60,27 +60,27 @@ def _follow(draft: Draft, broker: Broker, is_first_boot: bool) -> None:
     if volume is None:
         # A pod can be ready with no quorum, so after a lost majority only its peers can say that it joined.
         needs_peers = entry.empty_volume is not None and entry.empty_volume.approved
-        if _is_up(broker) and (broker.member is not None or not needs_peers):
+        if _is_up(broker) and (broker.health is not None or not needs_peers):
             entry.empty_volume = None
-    elif volume.cluster_id not in ("", draft.founding.cluster_id):
+    elif volume.cluster_id not in ("", draft.bootstrap.cluster_id):
         message = (
-            f"has a volume of the cluster {volume.cluster_id}, not of {draft.founding.cluster_id}; give it "
+            f"has a volume of the cluster {volume.cluster_id}, not of {draft.bootstrap.cluster_id}; give it "
             f"its own volume or an empty one, or to go by the volumes, {_start_afresh(draft)}"
         )
-        draft.concern_for(broker, Reason.VOLUME_MISMATCH, message)
+        draft.add_problem_for(broker, Reason.VOLUME_MISMATCH, message)
     elif not volume.empty_token:
         entry.empty_volume = None
     elif entry.empty_volume is None or entry.empty_volume.token != volume.empty_token:
-        is_voter = broker.name in draft.founding.members
+        is_voter = broker.name in draft.bootstrap.members
         had_data = not is_first_boot and (is_voter or entry.fixed is not None or entry.good is not None)
         if had_data and entry.empty_volume is None:
-            draft.notes.append(
-                Note("EmptyVolume", f"{broker.name} came back with an empty volume", warning=True)
+            draft.events.append(
+                Event("EmptyVolume", f"{broker.name} came back with an empty volume", warning=True)
             )
         permitted = is_first_boot or not is_voter
         entry.empty_volume = EmptyVolume(token=volume.empty_token, had_data=had_data, permitted=permitted)
     if entry.empty_volume and entry.empty_volume.had_data:
-        draft.concern_for(broker, Reason.BROKER_UNREACHABLE, "came back with an empty volume")
+        draft.add_problem_for(broker, Reason.BROKER_UNREACHABLE, "came back with an empty volume")
 
 
 def _admit_voters(draft: Draft, voters: Sequence[Broker]) -> None:
@@ -88,7 +88,7 @@ def _admit_voters(draft: Draft, voters: Sequence[Broker]) -> None:
     waiting = {name: volume for name, volume in empty.items() if not volume.permitted}
     if not waiting:
         return
-    size = len(draft.founding.members)
+    size = len(draft.bootstrap.members)
     majority = size // 2 + 1
     token = digest(sorted(volume.token for volume in waiting.values()))
     if len(empty) == size:
@@ -96,7 +96,7 @@ def _admit_voters(draft: Draft, voters: Sequence[Broker]) -> None:
             f"every voter came back with an empty volume ({some_of(empty)}), so they would found another "
             f"cluster; restore their volumes, or to start a new cluster, {_start_afresh(draft)}"
         )
-        draft.concern(Reason.EMPTY_VOLUME, message, whole(empty))
+        draft.add_problem(Reason.EMPTY_VOLUME, message, whole(empty))
         return
     if draft.cluster.manifest.annotations.get(names.FORMAT_ANNOTATION, "").strip() == token:
         for volume in waiting.values():
@@ -107,21 +107,21 @@ def _admit_voters(draft: Draft, voters: Sequence[Broker]) -> None:
     for volume in [volume for volume in waiting.values() if has_quorum or volume.approved][: max(room, 0)]:
         volume.permitted = True
     if size - len(empty) < majority and not all(volume.approved for volume in waiting.values()):
-        others = some_of(name for name in draft.founding.members if name not in empty)
+        others = some_of(name for name in draft.bootstrap.members if name not in empty)
         message = (
             f"{some_of(empty)} came back empty, which leaves the quorum no majority; restore the volumes, or "
             f"to go on with only what is on {others}, annotate with {names.FORMAT_ANNOTATION}={token}"
         )
-        draft.concern(Reason.EMPTY_VOLUME, message, whole(empty))
+        draft.add_problem(Reason.EMPTY_VOLUME, message, whole(empty))
 
 
 def _is_up(broker: Broker) -> bool:
     """As its peers see it, or else as Kubernetes does, since the operator may not reach any broker."""
     if broker.pod is None or broker.pod.terminating or broker.log.volume:
         return False
-    if broker.member is None:
+    if broker.health is None:
         return broker.pod.ready and broker.report is None
-    return broker.pod.running and not broker.stands(Standing.DOWN)
+    return broker.pod.running and not broker.has_state(HealthState.DOWN)
 
 
 def _start_afresh(draft: Draft) -> str:

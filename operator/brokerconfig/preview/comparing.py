@@ -7,21 +7,29 @@ from datetime import datetime
 from brokerconfig.api import names
 from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import CLUSTER, POLICY, STATEFUL_SET, Identity, Object
-from brokerconfig.manifests.problems import Problem
+from brokerconfig.manifests.problems import InputProblem
 from brokerconfig.preview import removals
 from brokerconfig.preview.discards import queue_discards
+from brokerconfig.preview.dry_run import Brokers, boot, resume
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.forecasting import Forecast
 from brokerconfig.preview.judging import judge, stalls
+from brokerconfig.preview.object_sets import (
+    ClusterObjects,
+    ObjectSet,
+    applied,
+    cluster_of,
+    is_touched_by,
+    object_set_of,
+    objects_by_cluster,
+)
 from brokerconfig.preview.outlook import Outlook
-from brokerconfig.preview.rehearsal import Brokers, boot, resume
 from brokerconfig.preview.validating import repetitions
-from brokerconfig.preview.worlds import Scene, World, applied, cluster_of, is_touched_by, scenes_of, world_of
 
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    world: World
+    object_set: ObjectSet
     facts: Mapping[Identity, Facts] | None = None
     """By cluster. None if the world is only files."""
 
@@ -29,7 +37,7 @@ class Baseline:
 @dataclass(slots=True)
 class Comparison:
     outlooks: list[Outlook] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[InputProblem] = field(default_factory=list)
 
 
 def compare(
@@ -41,18 +49,20 @@ def compare(
 ) -> Comparison:
     """`in_doubt`: nobody has said whether what the objects lack is deleted."""
     offline = baseline.facts is None
-    given = world_of(applied(one, baseline.world.get(one.identity)) for one in objects)
-    world = {
-        identity: one for identity, one in {**baseline.world, **given}.items() if identity not in deleted
+    given = object_set_of(applied(one, baseline.object_set.get(one.identity)) for one in objects)
+    object_set = {
+        identity: one for identity, one in {**baseline.object_set, **given}.items() if identity not in deleted
     }
-    earlier, later = scenes_of(baseline.world, offline), scenes_of(world, offline)
+    earlier, later = objects_by_cluster(baseline.object_set, offline), objects_by_cluster(object_set, offline)
     touched = {cluster_of(one) for one in given.values()}
-    touched |= {cluster_of(baseline.world[identity]) for identity in deleted if identity in baseline.world}
+    touched |= {
+        cluster_of(baseline.object_set[identity]) for identity in deleted if identity in baseline.object_set
+    }
 
     result = Comparison(problems=list(repetitions(objects)))
     for identity in sorted({*earlier, *later}):
-        before = earlier.get(identity) or Scene(identity, baseline.world, (), offline)
-        after = later.get(identity) or Scene(identity, world, (), offline)
+        before = earlier.get(identity) or ClusterObjects(identity, baseline.object_set, (), offline)
+        after = later.get(identity) or ClusterObjects(identity, object_set, (), offline)
         if is_touched := identity in touched or any(is_touched_by(after, one) for one in given):
             facts = (baseline.facts or {}).get(identity, Facts())
             outlook = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
@@ -64,14 +74,19 @@ def compare(
     return result
 
 
-def _as_it_runs(before: Scene, after: Scene) -> Scene:
+def _as_it_runs(before: ClusterObjects, after: ClusterObjects) -> ClusterObjects:
     """Files that did not have a pool's StatefulSet are no proof that it is new."""
     known = {one.identity: one for name, one in after.workloads.items() if name in before.assumed}
-    return replace(before, world={**before.world, **known}) if known else before
+    return replace(before, object_set={**before.object_set, **known}) if known else before
 
 
 def _compare_one(
-    result: Comparison, before: Scene, after: Scene, given: World, facts: Facts, now: datetime
+    result: Comparison,
+    before: ClusterObjects,
+    after: ClusterObjects,
+    given: ObjectSet,
+    facts: Facts,
+    now: datetime,
 ) -> Outlook:
     identity = after.identity
     base = before if before.source else _before_adoption(before, after)
@@ -79,18 +94,20 @@ def _compare_one(
     # What is only assumed of brokers that we never saw cannot deny anything.
     ledger = brokers.ledger if before.source or facts.ledger else Brokers().ledger
     own = [one for one in given.values() if cluster_of(one) == identity]
-    verdict = judge(after, own, before.world, ledger, now)
+    verdict = judge(after, own, before.object_set, ledger, now)
     # The pods of a cluster that is denied would change for a spec that never comes.
     unplanned = [
         one.identity
         for one in (after.workloads.values() if identity in verdict.denied else ())
-        if _is_edited(one, before.world)
+        if _is_edited(one, before.object_set)
     ]
     if left_out := {*verdict.denied, *unplanned}:
-        world = {name: one for name, one in after.world.items() if name not in left_out}
-        world |= {name: before.world[name] for name in left_out if name in before.world}
-        after = scenes_of(world, after.offline).get(identity) or Scene(identity, world, (), after.offline)
-    edited = {one.identity for one in own if _is_edited(one, before.world)} - verdict.denied
+        object_set = {name: one for name, one in after.object_set.items() if name not in left_out}
+        object_set |= {name: before.object_set[name] for name in left_out if name in before.object_set}
+        after = objects_by_cluster(object_set, after.offline).get(identity) or ClusterObjects(
+            identity, object_set, (), after.offline
+        )
+    edited = {one.identity for one in own if _is_edited(one, before.object_set)} - verdict.denied
     result.problems += [*verdict.problems, *stalls(after, ledger, now, judged=edited)]
 
     cluster = after.cluster or before.cluster
@@ -127,11 +144,11 @@ def _compare_one(
     return outlook
 
 
-def _without_cluster(before: Scene, after: Scene, edited: Collection[Identity]) -> Outlook:
+def _without_cluster(before: ClusterObjects, after: ClusterObjects, edited: Collection[Identity]) -> Outlook:
     """A team's own repository has policies, and no BrokerCluster to say what their keys mean."""
     outlook = Outlook(after.identity)
     removals.note_policies(outlook, before, after)
-    gone = [found for found in before.children if found.identity not in after.world]
+    gone = [found for found in before.children if found.identity not in after.object_set]
     shared = (found.identity for found in gone if found.kind != POLICY or found.body["spec"].get("match"))
     if unjudged := some_of(f"{found.kind} {found.name}" for found in sorted({*edited, *shared})):
         outlook.unknown.append(
@@ -140,24 +157,24 @@ def _without_cluster(before: Scene, after: Scene, edited: Collection[Identity]) 
     return outlook
 
 
-def _before_adoption(before: Scene, after: Scene) -> Scene:
+def _before_adoption(before: ClusterObjects, after: ClusterObjects) -> ClusterObjects:
     """A new BrokerCluster whose StatefulSets are there already finds brokers that run."""
     found = [before.sibling(STATEFUL_SET, name) for name in after.workloads]
     if after.source is None or not found or not all(found):
         return before
-    world = {**before.world, after.identity: after.source}
+    object_set = {**before.object_set, after.identity: after.source}
     for one in filter(None, found):
         metadata = {
             **one.body["metadata"],
             "labels": {**one.labels, names.CLUSTER_LABEL: after.identity.name},
         }
-        world[one.identity] = replace(one, body={**one.body, "metadata": metadata})
-    scene = Scene(
-        after.identity, world, [one for one in after.children if one.kind != CLUSTER], after.offline
+        object_set[one.identity] = replace(one, body={**one.body, "metadata": metadata})
+    cluster_objects = ClusterObjects(
+        after.identity, object_set, [one for one in after.children if one.kind != CLUSTER], after.offline
     )
     # One that mounts our ConfigMap has only been waiting for it.
-    return before if all(one.mounted for one in scene.stateful_sets.values()) else scene
+    return before if all(one.mounted for one in cluster_objects.stateful_sets.values()) else cluster_objects
 
 
-def _is_edited(one: Object, before: World) -> bool:
+def _is_edited(one: Object, before: ObjectSet) -> bool:
     return one.identity not in before or bool(before[one.identity].body["spec"] != one.body["spec"])

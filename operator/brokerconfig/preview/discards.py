@@ -10,23 +10,26 @@ from brokerconfig.planning.discards.holds import forewarning
 from brokerconfig.planning.discards.proposals import Proposal
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.queues import discards, running
+from brokerconfig.planning.queues.context import QueueContext, passed_on
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.ledger import Entry, Setting, Shape
 from brokerconfig.planning.queues.merging import Merged, merge, source_of
 from brokerconfig.planning.queues.ownership import choose_owner, handed_to
 from brokerconfig.planning.queues.policies import Policy
-from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.planning.queues.settings import plan_settings
-from brokerconfig.planning.queues.terms import Terms, passed_on
-from brokerconfig.preview.queues import roster_of
-from brokerconfig.preview.worlds import Scene
+from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.preview.queues import policy_set_of
 
 
-def queue_discards(before: Scene, after: Scene, ledger: Ledger, now: datetime) -> Iterator[str]:
+def queue_discards(
+    before: ClusterObjects, after: ClusterObjects, ledger: Ledger, now: datetime
+) -> Iterator[str]:
     """A pattern's own glob stands for the queues that only patterns reach."""
     cluster = after.cluster
     specs = [
-        {policy.id: (policy.subject, policy.spec) for policy in scene.policies} for scene in (before, after)
+        {policy.id: (policy.subject, policy.spec) for policy in cluster_objects.policies}
+        for cluster_objects in (before, after)
     ]
     edited = {
         found[0]
@@ -36,9 +39,9 @@ def queue_discards(before: Scene, after: Scene, ledger: Ledger, now: datetime) -
     }
     if cluster is None or not edited:
         return
-    terms = Terms.of(cluster, cluster.nodes(after.stateful_sets))
-    variants = passed_on(cluster, resolve(cluster, after.overrides, terms.nodes, ledger, now))
-    old, new = roster_of(before, terms), roster_of(after, terms)
+    context = QueueContext.of(cluster, cluster.nodes(after.stateful_sets))
+    variants = passed_on(cluster, resolve(cluster, after.overrides, context.nodes, ledger, now))
+    old, new = policy_set_of(before, context), policy_set_of(after, context)
     adopting: dict[str, frozenset[str]] = {}
     for manifest in before.policies:
         state, was, becomes = running.of(manifest), old.get(manifest.id), new.get(manifest.id)
@@ -51,7 +54,7 @@ def queue_discards(before: Scene, after: Scene, ledger: Ledger, now: datetime) -
     places: dict[tuple[str, str], list[str]] = {}
     for name in sorted({*old.queues, *globs}):
         if variants and (name in edited or any(matches(name, glob) for glob in edited_globs)):
-            for proposal, line in _losses(terms, old, new, name, variants, adopting):
+            for proposal, line in _losses(context, old, new, name, variants, adopting):
                 policy = new.get(proposal.reporter)
                 resource = (
                     f"queuepolicy/{policy.id.partition('/')[2]}"
@@ -66,15 +69,15 @@ def queue_discards(before: Scene, after: Scene, ledger: Ledger, now: datetime) -
 
 
 def _losses(
-    terms: Terms,
-    old: Roster,
-    new: Roster,
+    context: QueueContext,
+    old: PolicySet,
+    new: PolicySet,
     name: str,
     variants: list[Values],
     adopting: Mapping[str, frozenset[str]],
 ) -> Iterator[tuple[Proposal, str]]:
     owner = choose_owner(old.claimants(name), "")
-    ran = _merged(terms, old, name, owner, Entry())
+    ran = _merged(context, old, name, owner, Entry())
     settings = {
         key: Setting(source_of(ran.sources[key]), value, seen=True) for key, value in ran.values.items()
     }
@@ -87,16 +90,18 @@ def _losses(
     if owner and owner.deletes and not new.claimants(name):
         return
     entry = handed_to(heir, entry)
-    merged = _merged(terms, new, name, heir, entry)
+    merged = _merged(context, new, name, heir, entry)
     queue = discards.QueueState(name, ran.values, variants[0], entry)
-    target = plan_settings(terms, merged, entry.settings, ran.values).target
-    change = discards.transition(terms, queue, target, variants)
-    for proposal in discards.proposals_for(terms, new, queue, merged, change):
-        for finding in terms.rules.discards(change.before, change.after):
+    target = plan_settings(context, merged, entry.settings, ran.values).target
+    change = discards.transition(context, queue, target, variants)
+    for proposal in discards.proposals_for(context, new, queue, merged, change):
+        for finding in context.rules.discards(change.before, change.after):
             if proposal.keys.intersection(finding.keys):
                 yield proposal, finding.message
 
 
-def _merged(terms: Terms, roster: Roster, name: str, owner: Policy | None, entry: Entry) -> Merged:
-    policies = [*filter(None, [owner]), *roster.patterns_on(name, owner)]
-    return merge(terms, name, policies, entry.settings, owner.replicas if owner else None)
+def _merged(
+    context: QueueContext, policy_set: PolicySet, name: str, owner: Policy | None, entry: Entry
+) -> Merged:
+    policies = [*filter(None, [owner]), *policy_set.patterns_on(name, owner)]
+    return merge(context, name, policies, entry.settings, owner.replicas if owner else None)

@@ -20,9 +20,9 @@ from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.placeholders import expand
 from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.policies import Policy, read_policy
-from brokerconfig.planning.queues.terms import Terms
-from brokerconfig.preview.worlds import Scene
+from brokerconfig.preview.object_sets import ClusterObjects
 
 HIDDEN = "(hidden)"
 _ENGINE_DEFAULT, _OUR_DEFAULT = "the engine's default", "brokerconfig's default"
@@ -81,25 +81,30 @@ class Explanation:
     brokers: list[Run] = field(default_factory=list)
 
 
-def explain(scene: Scene, ledger: Ledger | None, asked: str, now: datetime) -> list[Explanation]:
+def explain(
+    cluster_objects: ClusterObjects, ledger: Ledger | None, asked: str, now: datetime
+) -> list[Explanation]:
     """More than one, if brokers and queues both have a key of this name."""
-    cluster = scene.cluster
+    cluster = cluster_objects.cluster
     assert cluster
-    nodes = cluster.nodes(scene.stateful_sets)
-    desired = resolve(cluster, scene.overrides, nodes, ledger or Ledger(), now)
-    terms, found = Terms.of(cluster, nodes), []
+    nodes = cluster.nodes(cluster_objects.stateful_sets)
+    desired = resolve(cluster, cluster_objects.overrides, nodes, ledger or Ledger(), now)
+    context, found = QueueContext.of(cluster, nodes), []
     declared = [*cluster.layers, *(one.written.layer for one in desired.overrides.values())]
     key = _head(cluster.catalog, asked)
     if key or any(asked in layer.values for layer in declared if layer.level is not Level.CLIENT):
         found.append(_Broker(cluster, desired, ledger, key.name if key else asked, now).explanation())
-    if key := _head(terms.catalog, asked) or (None if found else _of_field(terms, asked)):
-        found.append(Explanation(key.name, key, "queue", list(_policies(scene, terms, _reader(key.name)))))
+    if key := _head(context.catalog, asked) or (None if found else _of_field(context, asked)):
+        found.append(
+            Explanation(key.name, key, "queue", list(_policies(cluster_objects, context, _reader(key.name))))
+        )
     quotas = [cluster.engine.quota_catalog(client) for client in _CLIENTS]
     if key := next(filter(None, (catalog.find(asked) for catalog in quotas)), None):
         found.append(Explanation(asked, key, "quota", list(_quotas(desired, asked, now))))
     if not found:
         close = (
-            suggestions.closest(catalog, asked[:255]) for catalog in (cluster.catalog, terms.catalog, *quotas)
+            suggestions.closest(catalog, asked[:255])
+            for catalog in (cluster.catalog, context.catalog, *quotas)
         )
         meant = next(iter(get_close_matches(asked[:255], _FIELDS, 1, 0.85)), None)
         meant = meant or next(filter(None, close), None)
@@ -113,13 +118,13 @@ def _head(catalog: Catalog, name: str) -> Key | None:
     return catalog.find(key.head) if key and key.head else key
 
 
-def _of_field(terms: Terms, asked: str) -> Key | None:
+def _of_field(context: QueueContext, asked: str) -> Key | None:
     name = asked.removeprefix("spec.")
     if name not in _FIELDS:
         return None
-    for one in terms.rules.translate(_FIELDS[name]):
+    for one in context.rules.translate(_FIELDS[name]):
         if isinstance(one, Translation):
-            return _head(terms.catalog, one.key)
+            return _head(context.catalog, one.key)
         raise NoSuchKeyError(f"a QueuePolicy of this cluster cannot have {name}: {one.message}")
     return Key(name, Type.INTEGER, mode=Mode.LIVE, meaning=_COUNTS[name])
 
@@ -207,7 +212,7 @@ class _Broker:
         entry = ledger.brokers.get(pod) if ledger else None
         if status is None:
             return False, None, "not seen yet"
-        if status["state"] in ("Unreachable", "Failed") or (entry and entry.turn and entry.turn.begun):
+        if status["state"] in ("Unreachable", "Failed") or (entry and entry.restart and entry.restart.begun):
             return False, None, status["state"].lower()
         if name in status.get("unmanagedKeys", ()):
             return False, None, "set by someone else"
@@ -270,8 +275,10 @@ def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[Source]:
             )
 
 
-def _policies(scene: Scene, terms: Terms, value_of: Callable[[Policy], Value | None]) -> Iterator[Source]:
-    read = ((one, read_policy(one, terms, Access.FULL)) for one in scene.policies)
+def _policies(
+    cluster_objects: ClusterObjects, context: QueueContext, value_of: Callable[[Policy], Value | None]
+) -> Iterator[Source]:
+    read = ((one, read_policy(one, context, Access.FULL)) for one in cluster_objects.policies)
     for manifest, policy in sorted(
         read, key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name)
     ):

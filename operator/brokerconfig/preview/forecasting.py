@@ -16,9 +16,8 @@ from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import SECRET
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.planning import windows
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.planning.layers import mode_of
@@ -26,14 +25,15 @@ from brokerconfig.planning.ledger import Purpose
 from brokerconfig.planning.placeholders import expand, generalise
 from brokerconfig.planning.plan import Plan
 from brokerconfig.planning.preview import TRIAL, preview
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.running import as_running, edited_keys
 from brokerconfig.planning.workloads import StatefulSet
+from brokerconfig.preview.dry_run import Brokers, plan_dry_run
 from brokerconfig.preview.facts import Facts
-from brokerconfig.preview.outlook import Change, Outlook, Restart, Wait
-from brokerconfig.preview.rehearsal import Brokers, rehearse
+from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.preview.outlook import Change, Outlook, PlannedRestart, Wait
 from brokerconfig.preview.secrets import content_of, unknown_sources
 from brokerconfig.preview.templates import template_changes
-from brokerconfig.preview.worlds import Scene
 
 _NEW_TEMPLATE = "not stored yet"
 
@@ -41,7 +41,9 @@ _NEW_TEMPLATE = "not stored yet"
 class Forecast:
     """Fills in an outlook. Both scenes have a cluster, and `after` has passed admission."""
 
-    def __init__(self, before: Scene, after: Scene, brokers: Brokers, facts: Facts, now: datetime) -> None:
+    def __init__(
+        self, before: ClusterObjects, after: ClusterObjects, brokers: Brokers, facts: Facts, now: datetime
+    ) -> None:
         assert before.cluster and after.cluster
         self._before, self._after, self._cluster = before, after, after.cluster
         self._brokers, self._facts, self._now = brokers, facts, now
@@ -51,11 +53,13 @@ class Forecast:
         nodes = before.cluster.nodes(before.stateful_sets)
         self._earlier = resolve(before.cluster, before.overrides, nodes, brokers.ledger, now)
 
-    def fill(self, outlook: Outlook) -> list[Problem]:
+    def fill(self, outlook: Outlook) -> list[InputProblem]:
         """Returns what would stall the cluster, other than its specs."""
-        planned = first = rehearse(self._after, self._stateful_sets, self._brokers, self._now)
+        planned = first = plan_dry_run(self._after, self._stateful_sets, self._brokers, self._now)
         if replaced := list(self._replaced_by_kubernetes()):
-            outlook.restarts += (Restart(node.name, [POD_TEMPLATE], by_kubernetes=True) for node in replaced)
+            outlook.restarts += (
+                PlannedRestart(node.name, [POD_TEMPLATE], by_kubernetes=True) for node in replaced
+            )
             planned = self._after_replacing(replaced, first)
         if planned.desired and not planned.desired.faults:
             self._plan_restarts(outlook, planned)
@@ -73,7 +77,7 @@ class Forecast:
         outlook.removed = [name for name in earlier if name not in later]
         outlook.notes += self._notes(outlook)
         outlook.waits += self._waits(outlook, planned)
-        stalled = [one for one in planned.concerns if one.reason in STALLING - {Reason.INVALID_CONFIG}]
+        stalled = [one for one in planned.problems if one.reason in STALLING - {Reason.INVALID_CONFIG}]
         stalled += self._stalled_roll(outlook)
         assert self._after.source
         return [
@@ -81,15 +85,20 @@ class Forecast:
             for one in stalled
         ]
 
-    def _stalled_roll(self, outlook: Outlook) -> Iterator[Concern]:
-        if all(restart.by_kubernetes or restart.mends for restart in outlook.restarts):
+    def _stalled_roll(self, outlook: Outlook) -> Iterator[Problem]:
+        if all(restart.by_kubernetes or restart.is_recovery for restart in outlook.restarts):
             return
-        scene, ledger = self._after, self._brokers.ledger
+        cluster_objects, ledger = self._after, self._brokers.ledger
         siblings = Siblings(
-            self._now, scene.manifest, scene.overrides, self._stateful_sets, ledger, scene.policies
+            self._now,
+            cluster_objects.manifest,
+            cluster_objects.overrides,
+            self._stateful_sets,
+            ledger,
+            cluster_objects.policies,
         )
         if stall := siblings.stalled_roll(self._cluster):
-            yield Concern(Reason.WOULD_INTERRUPT, stall)
+            yield Problem(Reason.WOULD_INTERRUPT, stall)
 
     def _template_changes(self, name: str) -> list[str]:
         old = self._before.sibling("StatefulSet", name)
@@ -139,13 +148,13 @@ class Forecast:
             brokers.start(node.name, self._stateful_set(node), self._now)
             if self._brokers.ledger.brokers[node.name].foreign:
                 brokers.unknown.pop(node.name, None)
-        return rehearse(self._after, self._stateful_sets, brokers, self._now)
+        return plan_dry_run(self._after, self._stateful_sets, brokers, self._now)
 
     def _plan_restarts(self, outlook: Outlook, planned: Plan) -> None:
         assert planned.actions
         ledger, cluster = planned.actions.ledger, self._cluster
         failed = planned.revision in ledger.failed
-        due, mended = [], []
+        due, recovering = [], []
         for node in sorted(self._nodes, key=self._cluster.engine.usual_rank):
             entry, stateful_set = ledger.brokers[node.name], self._stateful_set(node)
             keys = sorted(key for name, key in planned.pending_restarts if name == node.name)
@@ -154,13 +163,13 @@ class Forecast:
             mounts = stateful_set.mounted == names.config_map_name(cluster.name, node.pool)
             if not keys:
                 continue
-            if entry.turn and entry.turn.purpose is not Purpose.ROLL and not cluster.spec.suspend:
-                mended.append(Restart(node.name, keys, mends=True))
+            if entry.restart and entry.restart.purpose is not Purpose.ROLL and not cluster.spec.suspend:
+                recovering.append(PlannedRestart(node.name, keys, is_recovery=True))
             elif mounts and entry.file and not failed and not cluster.spec.suspend:
-                due.append(Restart(node.name, keys))
+                due.append(PlannedRestart(node.name, keys))
             else:
-                outlook.held_back.append(Restart(node.name, keys))
-        outlook.restarts += [*mended, *due]
+                outlook.held_back.append(PlannedRestart(node.name, keys))
+        outlook.restarts += [*recovering, *due]
         if len(due) > 1:
             racks = " or ".join(f"[{some_of(pods)}]" for pods in self._racks(due, ledger.queues))
             outlook.order = (
@@ -170,12 +179,12 @@ class Forecast:
                 if racks and len(due) > 2
                 else "among equals it is this one"
             )
-        new_secrets = ledger.vault.keys() - self._brokers.ledger.vault.keys()
+        new_secrets = ledger.secret_versions.keys() - self._brokers.ledger.secret_versions.keys()
         new_templates = any(one.template == _NEW_TEMPLATE for one in self._stateful_sets.values())
         if self._facts.ledger and not new_secrets and not new_templates:
             outlook.revision = planned.revision
 
-    def _racks(self, due: Sequence[Restart], queues: Mapping[str, Values]) -> list[list[str]]:
+    def _racks(self, due: Sequence[PlannedRestart], queues: Mapping[str, Values]) -> list[list[str]]:
         """The pods that may restart together."""
         key, racks = self._cluster.engine.rack_key, defaultdict(list)
         if key and self._cluster.spec.rollout.by == "Rack":
@@ -189,7 +198,7 @@ class Forecast:
         assert planned.desired
         catalog, before, after = self._cluster.catalog, self._earlier, planned.desired
         runs = as_running(catalog, before, self._brokers.ledger)
-        refusals = (concern for concern in planned.concerns if concern.reason is Reason.REJECTED)
+        refusals = (problem for problem in planned.problems if problem.reason is Reason.REJECTED)
         not_live = planned.pending_restarts.union(*(refusal.slots or () for refusal in refusals))
         for name in (name for name in after.brokers if name in before.brokers):
             old, new, node = before.brokers[name].values, after.brokers[name].values, after.brokers[name].node
@@ -251,8 +260,8 @@ class Forecast:
         if outlook.removed:
             yield f"no longer in any pool: {some_of(outlook.removed)}"
         for name, entry in self._facts.ledger.brokers.items() if self._facts.ledger else ():
-            if entry.turn and entry.turn.begun:
-                yield f"{name} {entry.turn.cause()} already, which is not counted here"
+            if entry.restart and entry.restart.begun:
+                yield f"{name} {entry.restart.cause()} already, which is not counted here"
         for source in unknown_sources(self._after, self._brokers.ledger):
             yield f"the Secret {source.name} is not in the input, and is taken to have a new {source.key}"
         for name in self._cluster.spec.reload_on:
@@ -261,12 +270,12 @@ class Forecast:
                 yield f"the brokers read Secret {name} again, with no restart"
 
     def _waits(self, outlook: Outlook, planned: Plan) -> Iterator[Wait]:
-        cluster, reasons = self._cluster, {one.reason for one in planned.concerns}
+        cluster, reasons = self._cluster, {one.reason for one in planned.problems}
         if cluster.spec.suspend:
             if outlook.held_back or not outlook.is_empty:
                 yield Wait(Reason.SUSPENDED, "the operator changes nothing while spec.suspend is true")
             return
-        if all(one.by_kubernetes or one.mends for one in outlook.restarts):
+        if all(one.by_kubernetes or one.is_recovery for one in outlook.restarts):
             return
         if Reason.WAITING_FOR_STATEFUL_SET in reasons:
             yield Wait(

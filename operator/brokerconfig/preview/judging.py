@@ -16,15 +16,15 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.wording import counted
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, Identity, Object
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.planning.desired import resolve
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.ownership import choose_owner
 from brokerconfig.planning.readiness import awaited_stateful_sets
 from brokerconfig.planning.workloads import StatefulSet
-from brokerconfig.preview.queues import labels_for, roster_of, seal_of
-from brokerconfig.preview.worlds import ASSUMED_PODS, Scene, World
+from brokerconfig.preview.object_sets import ASSUMED_PODS, ClusterObjects, ObjectSet
+from brokerconfig.preview.queues import labels_for, policy_set_of, seal_of
 
 # Admission's warnings are sentences. These tell a plan, or a stall that is found again with its field.
 _PLAN = re.compile(
@@ -41,56 +41,68 @@ _FIELD = re.compile(r"(?:will stall: )?(spec\.\S+|metadata\.name): (.*)", re.DOT
 
 @dataclass(slots=True)
 class Verdict:
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[InputProblem] = field(default_factory=list)
     denied: set[Identity] = field(default_factory=set)
     queue_lines: list[str] = field(default_factory=list)
     """What the edits of policies will do."""
 
 
-def judge(scene: Scene, given: Sequence[Object], before: World, ledger: Ledger, now: datetime) -> Verdict:
+def judge(
+    cluster_objects: ClusterObjects, given: Sequence[Object], before: ObjectSet, ledger: Ledger, now: datetime
+) -> Verdict:
     """`given` has those of the scene's objects that are applied."""
-    verdict, court = Verdict(), _Court(scene, ledger, now)
+    verdict, admission = Verdict(), OfflineAdmission(cluster_objects, ledger, now)
     for one in given:
         old = before.get(one.identity)
         if old and old.body["spec"] == one.body["spec"]:
             continue
         faults = schemas.admit({**one.body, "metadata": {"name": "x"}}, old.body)[1] if old else []
-        judgement = Judgement(faults) if faults else court.judge(one, old)
+        judgement = Judgement(faults) if faults else admission.judge(one, old)
         verdict.problems += (one.problem(Severity.DENIED, fault) for fault in judgement.faults)
         if judgement.faults:
             verdict.denied.add(one.identity)
         for warning in judgement.warnings:
-            _take(verdict, scene, one, warning)
+            _take(verdict, cluster_objects, one, warning)
     return verdict
 
 
-def stalls(scene: Scene, ledger: Ledger, now: datetime, judged: Collection[Identity]) -> list[Problem]:
+def stalls(
+    cluster_objects: ClusterObjects, ledger: Ledger, now: datetime, judged: Collection[Identity]
+) -> list[InputProblem]:
     """In a scene that admission has let through. Those in `judged` have just been before it."""
-    if scene.cluster is None or scene.source is None:
+    if cluster_objects.cluster is None or cluster_objects.source is None:
         return []
-    court = _Court(scene, ledger, now)
-    found = [*_broker_stalls(scene, court.siblings), *_queue_stalls(scene, court, judged)]
+    admission = OfflineAdmission(cluster_objects, ledger, now)
+    found = [
+        *_broker_stalls(cluster_objects, admission.siblings),
+        *_queue_stalls(cluster_objects, admission, judged),
+    ]
     # What was stalled before, and is in no file, is not this change's doing.
     return [
         one.problem(Severity.WARNING if not one.file and _is_stalled(one) else severity, finding)
-        for one, severity, finding in dict.fromkeys([*found, *_workload_warnings(scene)])
+        for one, severity, finding in dict.fromkeys([*found, *_workload_warnings(cluster_objects)])
     ]
 
 
-class _Court:
-    def __init__(self, scene: Scene, ledger: Ledger, now: datetime) -> None:
-        self._scene = scene
+class OfflineAdmission:
+    def __init__(self, cluster_objects: ClusterObjects, ledger: Ledger, now: datetime) -> None:
+        self._cluster_objects = cluster_objects
         self.siblings = Siblings(
-            now, scene.manifest, scene.overrides, scene.stateful_sets, ledger, scene.policies
+            now,
+            cluster_objects.manifest,
+            cluster_objects.overrides,
+            cluster_objects.stateful_sets,
+            ledger,
+            cluster_objects.policies,
         )
         # A pattern that comes with the same apply will be in force too.
         self._patterns = [
             replace(one, status={"matchedQueues": 0, **one.status})
-            for one in scene.policies
+            for one in cluster_objects.policies
             if one.is_pattern
         ]
         self._namesakes: dict[str, list[PolicyManifest]] = {}
-        for policy in scene.policies:
+        for policy in cluster_objects.policies:
             self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
 
     def judge(self, one: Object, old: Object | None) -> Judgement:
@@ -102,31 +114,37 @@ class _Court:
         # Of policies that are all new, the first to be applied claims the queue.
         namesakes = self._namesakes.get(_letters(new.subject), [])
         ids = [other.id for other in namesakes]
-        turn = ids.index(new.id) if new.id in ids else len(ids)
-        rivals = [other for index, other in enumerate(namesakes) if index < turn or other.status.get("owner")]
+        position = ids.index(new.id) if new.id in ids else len(ids)
+        rivals = [
+            other for index, other in enumerate(namesakes) if index < position or other.status.get("owner")
+        ]
         peers = Peers(
             [*self._patterns, *(other for other in rivals if not other.is_pattern)],
-            labels_for(self._scene, new),
+            labels_for(self._cluster_objects, new),
         )
         siblings = replace(self.siblings, stateful_sets=self._known_stateful_sets())
         return judge_policy(new, PolicyManifest.of(old.body) if old else None, siblings, peers)
 
     def _known_stateful_sets(self) -> Mapping[str, StatefulSet]:
         """How many replicas fit cannot be told from a guess."""
-        return {} if self._scene.assumed else self._scene.stateful_sets
+        return {} if self._cluster_objects.assumed else self._cluster_objects.stateful_sets
 
 
-def _take(verdict: Verdict, scene: Scene, one: Object, warning: Finding | str) -> None:
+def _take(verdict: Verdict, cluster_objects: ClusterObjects, one: Object, warning: Finding | str) -> None:
     if isinstance(warning, Finding):
         if not warning.path.startswith("spec.target."):
             verdict.problems.append(one.problem(Severity.WARNING, warning))
     elif (
-        one.kind == POLICY and warning.startswith("restart: ") and seal_of(scene, PolicyManifest.of(one.body))
+        one.kind == POLICY
+        and warning.startswith("restart: ")
+        and seal_of(cluster_objects, PolicyManifest.of(one.body))
     ):
         message = f"no restart can change {warning.split()[1]} of a replicated queue; declare a new queue"
         verdict.problems.append(one.problem(Severity.STALLS, Finding("", message)))
-    elif (found := _OF_AN_OVERRIDE.fullmatch(warning)) and (override := scene.sibling(OVERRIDE, found[1])):
-        _take(verdict, scene, override, _as_finding(found[2]))
+    elif (found := _OF_AN_OVERRIDE.fullmatch(warning)) and (
+        override := cluster_objects.sibling(OVERRIDE, found[1])
+    ):
+        _take(verdict, cluster_objects, override, _as_finding(found[2]))
     elif _PLAN.match(warning):
         verdict.queue_lines += [warning] if one.kind == POLICY else []
     elif one.kind == POLICY and _POLICY_STALLS.match(warning):
@@ -143,20 +161,24 @@ def _as_finding(warning: str) -> Finding:
 _Stall = tuple[Object, Severity, Finding]
 
 
-def _broker_stalls(scene: Scene, siblings: Siblings) -> Iterator[_Stall]:
-    assert scene.cluster and scene.source
+def _broker_stalls(cluster_objects: ClusterObjects, siblings: Siblings) -> Iterator[_Stall]:
+    assert cluster_objects.cluster and cluster_objects.source
     desired = resolve(
-        scene.cluster, scene.overrides, siblings.nodes(scene.cluster), siblings.ledger, siblings.now
+        cluster_objects.cluster,
+        cluster_objects.overrides,
+        siblings.nodes(cluster_objects.cluster),
+        siblings.ledger,
+        siblings.now,
     )
-    yield from ((scene.source, Severity.STALLS, fault) for fault in desired.faults)
+    yield from ((cluster_objects.source, Severity.STALLS, fault) for fault in desired.faults)
     for name, outcome in desired.overrides.items():
-        override = scene.sibling(OVERRIDE, name)
+        override = cluster_objects.sibling(OVERRIDE, name)
         assert override
         yield from ((override, Severity.STALLS, fault) for fault in outcome.faults)
         if outcome.written.has_expired(siblings.now):
             continue
         for missing in outcome.missing_targets:
-            guessed = scene.assumed and missing.path == "spec.target.brokers"
+            guessed = cluster_objects.assumed and missing.path == "spec.target.brokers"
             yield override, Severity.WARNING if guessed else Severity.STALLS, missing
         for tie in sorted(outcome.ties, key=lambda one: (one.key, one.winner)):
             message = (
@@ -165,47 +187,51 @@ def _broker_stalls(scene: Scene, siblings: Siblings) -> Iterator[_Stall]:
             yield override, Severity.STALLS, Finding(outcome.written.layer.paths.get(tie.key, ""), message)
 
 
-def _queue_stalls(scene: Scene, court: _Court, judged: Collection[Identity]) -> Iterator[_Stall]:
-    assert scene.cluster
-    terms = court.siblings.queue_terms(scene.cluster)
-    roster, sources = roster_of(scene, terms), {}
-    for one in (one for one in scene.children if one.kind == POLICY):
+def _queue_stalls(
+    cluster_objects: ClusterObjects, admission: OfflineAdmission, judged: Collection[Identity]
+) -> Iterator[_Stall]:
+    assert cluster_objects.cluster
+    context = admission.siblings.queue_context(cluster_objects.cluster)
+    policy_set, sources = policy_set_of(cluster_objects, context), {}
+    for one in (one for one in cluster_objects.children if one.kind == POLICY):
         sources[PolicyManifest.of(one.body).id] = one
         if one.identity not in judged:
-            judgement = court.judge(one, one)
+            judgement = admission.judge(one, one)
             said = (
                 each for each in judgement.warnings if isinstance(each, str) and _POLICY_STALLS.match(each)
             )
             yield from (
                 (one, Severity.STALLS, fault) for fault in (*judgement.faults, *map(_as_finding, said))
             )
-    for queue in roster.queues:
-        owner = choose_owner(roster.claimants(queue), "")
-        if owner and (patterns := roster.patterns_on(queue, owner)):
-            for policy, concern in merge(terms, queue, [owner, *patterns], {}, owner.replicas).concerns:
-                yield sources[policy.id], Severity.STALLS, Finding("", concern.message)
+    for queue in policy_set.queues:
+        owner = choose_owner(policy_set.claimants(queue), "")
+        if owner and (patterns := policy_set.patterns_on(queue, owner)):
+            for policy, problem in merge(context, queue, [owner, *patterns], {}, owner.replicas).problems:
+                yield sources[policy.id], Severity.STALLS, Finding("", problem.message)
 
 
-def _workload_warnings(scene: Scene) -> Iterator[_Stall]:
-    assert scene.cluster and scene.source
-    for concern in awaited_stateful_sets(scene.cluster, scene.stateful_sets):
-        yield scene.source, Severity.WARNING, Finding("spec.pools", concern.message)
-    for index, pool in enumerate(scene.cluster.spec.pools):
-        if (pods := scene.assumed_pods.get(pool.stateful_set, ASSUMED_PODS)) < ASSUMED_PODS:
+def _workload_warnings(cluster_objects: ClusterObjects) -> Iterator[_Stall]:
+    assert cluster_objects.cluster and cluster_objects.source
+    for problem in awaited_stateful_sets(cluster_objects.cluster, cluster_objects.stateful_sets):
+        yield cluster_objects.source, Severity.WARNING, Finding("spec.pools", problem.message)
+    for index, pool in enumerate(cluster_objects.cluster.spec.pools):
+        if (pods := cluster_objects.assumed_pods.get(pool.stateful_set, ASSUMED_PODS)) < ASSUMED_PODS:
             message = (
                 f"leaves room for only {counted(pods, 'pod')} before another pool's ids; "
                 f"give the StatefulSet {pool.stateful_set} too, to have that checked"
             )
-            yield scene.source, Severity.WARNING, Finding(f"spec.pools[{index}].firstId", message)
-        workload, found = scene.workloads.get(pool.stateful_set), scene.stateful_sets.get(pool.stateful_set)
+            yield cluster_objects.source, Severity.WARNING, Finding(f"spec.pools[{index}].firstId", message)
+        workload, found = (
+            cluster_objects.workloads.get(pool.stateful_set),
+            cluster_objects.stateful_sets.get(pool.stateful_set),
+        )
         if workload is None or found is None or not workload.file:
             continue
-        if found.cluster != scene.identity.name:
-            message = (
-                f"the operator waits until it has the label {names.CLUSTER_LABEL}: {scene.identity.name}"
-            )
+        if found.cluster != cluster_objects.identity.name:
+            label = f"{names.CLUSTER_LABEL}: {cluster_objects.identity.name}"
+            message = f"the operator waits until it has the label {label}"
             yield workload, Severity.WARNING, Finding("metadata.labels", message)
-        if found.mounted != (config_map := names.config_map_name(scene.identity.name, pool.name)):
+        if found.mounted != (config_map := names.config_map_name(cluster_objects.identity.name, pool.name)):
             message = (
                 f"does not mount the ConfigMap {config_map} at {names.CONFIG_DIRECTORY}, so it gets live "
                 "keys alone"

@@ -27,12 +27,12 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Restart:
+class PlannedRestart:
     pod: str
     keys: list[str]
     by_kubernetes: bool = False
     """Its StatefulSet replaces it, with no safety check, approval or window."""
-    mends: bool = False
+    is_recovery: bool = False
     """It is down anyway, and so waits for nothing either."""
 
 
@@ -54,10 +54,10 @@ class Outlook:
     at_restart: list[Change] = field(default_factory=list)
     queues: list[str] = field(default_factory=list)
     discards: list[str] = field(default_factory=list)
-    restarts: list[Restart] = field(default_factory=list)
+    restarts: list[PlannedRestart] = field(default_factory=list)
     order: str = ""
     """What about their order is decided only at the time."""
-    held_back: list[Restart] = field(default_factory=list)
+    held_back: list[PlannedRestart] = field(default_factory=list)
     """Those that need a restart and will not get one as things stand."""
     waits: list[Wait] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -13,66 +13,74 @@ from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.queues import starts
 from brokerconfig.planning.queues.access import NAME_LABEL, Access, Labels, access_of
+from brokerconfig.planning.queues.context import QueueContext, passed_on
 from brokerconfig.planning.queues.ledger import Entry
 from brokerconfig.planning.queues.ownership import choose_owner
 from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.roster import Roster
-from brokerconfig.planning.queues.terms import Terms, passed_on
+from brokerconfig.planning.queues.policy_set import PolicySet
+from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.outlook import UNKNOWN
-from brokerconfig.preview.worlds import Scene
 
 
-def labels_for(scene: Scene, policy: PolicyManifest) -> Labels | None:
+def labels_for(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Labels | None:
     """Every namespace has its name as a label, which may be all that a grant asks for."""
     by_name = {NAME_LABEL: policy.namespace}
-    if namespace := scene.world.get(Identity(NAMESPACE, "", policy.namespace)):
+    if namespace := cluster_objects.object_set.get(Identity(NAMESPACE, "", policy.namespace)):
         return {**namespace.labels, **by_name}
-    grants = scene.cluster.spec.queue_access if scene.cluster else ()
+    grants = cluster_objects.cluster.spec.queue_access if cluster_objects.cluster else ()
     access, deletes = access_of(policy, grants, by_name), policy.spec.get("deletionPolicy") == "Delete"
     return by_name if access is Access.FULL or (access is Access.NO_DELETE and not deletes) else None
 
 
-def roster_of(scene: Scene, terms: Terms) -> Roster:
+def policy_set_of(cluster_objects: ClusterObjects, context: QueueContext) -> PolicySet:
     """A namespace whose labels are not known is taken to have the access that it asks for."""
-    roster = Roster()
-    for one in scene.policies:
-        labels = labels_for(scene, one)
-        access = access_of(one, terms.grants, labels)
-        roster.put(
-            one.id, read_policy(one, terms, Access.FULL if access is Access.UNKNOWN else access, labels)
+    policy_set = PolicySet()
+    for one in cluster_objects.policies:
+        labels = labels_for(cluster_objects, one)
+        access = access_of(one, context.grants, labels)
+        policy_set.put(
+            one.id, read_policy(one, context, Access.FULL if access is Access.UNKNOWN else access, labels)
         )
-    return roster
+    return policy_set
 
 
-def seal_of(scene: Scene, policy: PolicyManifest) -> Values:
+def seal_of(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Values:
     """Empty unless its queue, as it is now, is one that no restart can change."""
-    return scene.cluster.engine.queues.seal(policy.status.get("replicas", 1)) if scene.cluster else {}
+    return (
+        cluster_objects.cluster.engine.queues.seal(policy.status.get("replicas", 1))
+        if cluster_objects.cluster
+        else {}
+    )
 
 
-def seals(scene: Scene, queues: Collection[str]) -> dict[str, Value]:
+def seals(cluster_objects: ClusterObjects, queues: Collection[str]) -> dict[str, Value]:
     """Those of these queues, by `queue_key`."""
-    owners = (one for one in scene.policies if one.subject in queues and one.status.get("owner") == one.id)
+    owners = (
+        one for one in cluster_objects.policies if one.subject in queues and one.status.get("owner") == one.id
+    )
     return {
-        queue_key(one.subject, key): value for one in owners for key, value in seal_of(scene, one).items()
+        queue_key(one.subject, key): value
+        for one in owners
+        for key, value in seal_of(cluster_objects, one).items()
     }
 
 
-def wanted_at_start(scene: Scene, desired: Desired, ledger: Ledger) -> dict[str, Values]:
+def wanted_at_start(cluster_objects: ClusterObjects, desired: Desired, ledger: Ledger) -> dict[str, Values]:
     """What the reconciler of the queues would ask of that of the brokers."""
-    cluster = scene.cluster
+    cluster = cluster_objects.cluster
     assert cluster
-    plain = Terms.of(cluster, cluster.nodes(scene.stateful_sets))
-    terms = replace(plain, inherited=passed_on(cluster, desired))
-    roster = roster_of(scene, terms)
+    plain = QueueContext.of(cluster, cluster.nodes(cluster_objects.stateful_sets))
+    context = replace(plain, inherited=passed_on(cluster, desired))
+    policy_set = policy_set_of(cluster_objects, context)
     wanted: dict[str, Values] = {}
-    sealed = {one.id for one in scene.policies if seal_of(scene, one)}
-    for queue in roster.queues:
-        owner = choose_owner(roster.claimants(queue), "")
+    sealed = {one.id for one in cluster_objects.policies if seal_of(cluster_objects, one)}
+    for queue in policy_set.queues:
+        owner = choose_owner(policy_set.claimants(queue), "")
         if owner and (owner.is_tenant or (owner.id in sealed and ledger.booted)):
             wanted[queue] = ledger.queues.get(queue, {})
-        elif owner and not owner.obstacle and not terms.objection(owner.values, owner.replicas):
+        elif owner and not owner.obstacle and not context.objection(owner.values, owner.replicas):
             wanted[queue] = starts.wanted(
-                terms, queue, owner.values, {*owner.values, *ledger.queues.get(queue, ())}
+                context, queue, owner.values, {*owner.values, *ledger.queues.get(queue, ())}
             )
     return wanted
 

@@ -5,23 +5,32 @@ from collections.abc import Collection, Iterator, Sequence
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, Identity, Object
+from brokerconfig.preview.object_sets import (
+    ClusterObjects,
+    ObjectSet,
+    cluster_of,
+    is_touched_by,
+    object_set_of,
+    objects_by_cluster,
+)
 from brokerconfig.preview.outlook import Outlook
-from brokerconfig.preview.worlds import Scene, World, cluster_of, is_touched_by, scenes_of, world_of
 
 
-def pruned(earlier: World, objects: Sequence[Object], *, offline: bool, asked_for: bool) -> set[Identity]:
+def pruned(earlier: ObjectSet, objects: Sequence[Object], *, offline: bool, asked_for: bool) -> set[Identity]:
     """What the objects lack of each cluster that they mention; of files, also each cluster that is gone.
 
     Unless pruning was `asked_for`, objects that come without the BrokerCluster which stood beside them
     before are an addition, and delete nothing.
     """
-    given = world_of(objects)
+    given = object_set_of(objects)
     mentioned = {cluster for found in objects if (cluster := cluster_of(found))}
     is_addition = bool(mentioned) and not asked_for and not any(found.kind == CLUSTER for found in objects)
-    scenes = scenes_of(earlier, offline)
+    clusters = objects_by_cluster(earlier, offline)
     if not asked_for and not mentioned:
         mentioned = {
-            name for name, scene in scenes.items() if any(is_touched_by(scene, new) for new in given)
+            name
+            for name, cluster_objects in clusters.items()
+            if any(is_touched_by(cluster_objects, new) for new in given)
         }
     # In a cluster, other namespaces' policies may come from other teams' repositories.
     namespaces = {identity.namespace for identity in (earlier if offline else given)}
@@ -44,15 +53,15 @@ def pruned(earlier: World, objects: Sequence[Object], *, offline: bool, asked_fo
     }
     return gone | {
         workload.identity
-        for identity, scene in scenes.items()
-        for workload in scene.workloads.values()
+        for identity, cluster_objects in clusters.items()
+        for workload in cluster_objects.workloads.values()
         if offline
         and (identity in gone or (asked_for and identity in given))
         and workload.identity not in given
     }
 
 
-def doubts(before: Scene, given: World, deleted: Collection[Identity]) -> Iterator[str]:
+def doubts(before: ClusterObjects, given: ObjectSet, deleted: Collection[Identity]) -> Iterator[str]:
     """What files had and the input lacks, where that is not taken as deleted."""
     had = [*filter(None, [before.source]), *before.workloads.values(), *before.children]
     lacking = [found for found in had if found.identity not in given and found.identity not in deleted]
@@ -61,8 +70,8 @@ def doubts(before: Scene, given: World, deleted: Collection[Identity]) -> Iterat
         yield f"the input lacks {listed}; say with --prune or --no-prune whether that is deleted"
 
 
-def note_workloads(outlook: Outlook, before: Scene, after: Scene) -> None:
-    for workload in (found for found in before.workloads.values() if found.identity not in after.world):
+def note_workloads(outlook: Outlook, before: ClusterObjects, after: ClusterObjects) -> None:
+    for workload in (found for found in before.workloads.values() if found.identity not in after.object_set):
         spec, name = workload.body["spec"], workload.identity.name
         outlook.stops.append(f"StatefulSet {name} is deleted with its brokers")
         retention = spec.get("persistentVolumeClaimRetentionPolicy") or {}
@@ -70,7 +79,7 @@ def note_workloads(outlook: Outlook, before: Scene, after: Scene) -> None:
             outlook.discards.append(f"no volume claim of StatefulSet {name} outlasts it")
 
 
-def note_cluster(outlook: Outlook, before: Scene, after: Scene) -> None:
+def note_cluster(outlook: Outlook, before: ClusterObjects, after: ClusterObjects) -> None:
     """For a BrokerCluster that is deleted."""
     if not outlook.stops:
         outlook.notes.append("its brokers keep running on the files that they have")
@@ -81,7 +90,7 @@ def note_cluster(outlook: Outlook, before: Scene, after: Scene) -> None:
     )
 
 
-def note_policies(outlook: Outlook, before: Scene, after: Scene) -> None:
+def note_policies(outlook: Outlook, before: ClusterObjects, after: ClusterObjects) -> None:
     for policy in _deleted(before, after):
         if policy.is_pattern:
             outlook.queues.append(f"queues matching {policy.subject} lose its keys")
@@ -95,15 +104,15 @@ def note_policies(outlook: Outlook, before: Scene, after: Scene) -> None:
             outlook.queues.append(f"queue {policy.subject} is no longer managed, and stays as it is")
 
 
-def _deleted(before: Scene, after: Scene) -> list[PolicyManifest]:
+def _deleted(before: ClusterObjects, after: ClusterObjects) -> list[PolicyManifest]:
     kept = {policy.id for policy in after.policies}
     return [policy for policy in before.policies if policy.id not in kept]
 
 
-def _heir(policy: PolicyManifest, after: Scene) -> PolicyManifest | None:
+def _heir(policy: PolicyManifest, after: ClusterObjects) -> PolicyManifest | None:
     return next(iter(after.claimants.get(policy.subject, ())), None)
 
 
-def _deletes_its_queue(policy: PolicyManifest, after: Scene) -> bool:
+def _deletes_its_queue(policy: PolicyManifest, after: ClusterObjects) -> bool:
     is_owner = policy.status.get("owner") == policy.id
     return is_owner and policy.spec.get("deletionPolicy") == "Delete" and not _heir(policy, after)

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from brokerconfig.manifests.objects import Identity
 from brokerconfig.planning.files import file_text
-from brokerconfig.preview.rehearsal import Brokers, rehearse
-from brokerconfig.preview.worlds import Scene
+from brokerconfig.preview.dry_run import Brokers, plan_dry_run
+from brokerconfig.preview.object_sets import ClusterObjects
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,11 +18,15 @@ class File:
     text: str
 
 
-def files_of(scene: Scene, now: datetime) -> Iterator[File]:
-    actions = rehearse(scene, scene.stateful_sets, Brokers(), now).actions if scene.cluster else None
-    if scene.cluster is None or actions is None:
+def files_of(cluster_objects: ClusterObjects, now: datetime) -> Iterator[File]:
+    actions = (
+        plan_dry_run(cluster_objects, cluster_objects.stateful_sets, Brokers(), now).actions
+        if cluster_objects.cluster
+        else None
+    )
+    if cluster_objects.cluster is None or actions is None:
         return
-    engine = scene.cluster.engine
+    engine = cluster_objects.cluster.engine
     for pod, entry in actions.ledger.brokers.items():
         if text := file_text(engine, actions.ledger, entry):
-            yield File(scene.identity, pod, engine.file_name(pod), text)
+            yield File(cluster_objects.identity, pod, engine.file_name(pod), text)

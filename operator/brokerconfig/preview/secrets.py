@@ -9,28 +9,28 @@ from brokerconfig.manifests.objects import SECRET, Object
 from brokerconfig.planning.ledger import Ledger, digest
 from brokerconfig.planning.overrides import possible_layers
 from brokerconfig.planning.secrets import Secret, Secrets
-from brokerconfig.preview.worlds import Scene
+from brokerconfig.preview.object_sets import ClusterObjects
 
 
-def secrets_for(scene: Scene, ledger: Ledger) -> Secrets:
+def secrets_for(cluster_objects: ClusterObjects, ledger: Ledger) -> Secrets:
     """One that is not at hand holds what the ledger last saw in it, or else a value of its own."""
     data: dict[str, dict[str, bytes]] = {}
-    for source in _sources(scene, ledger):
-        known = ledger.vault.get(ledger.bindings.get(str(source), ""))
+    for source in _sources(cluster_objects, ledger):
+        known = ledger.secret_versions.get(ledger.bindings.get(str(source), ""))
         value = base64.b64decode(known) if known else f"the value of {source}".encode()
         data.setdefault(source.name, {})[source.key] = value
     found = {}
     for name, values in data.items():
-        given = scene.sibling(SECRET, name)
-        readable = given and (scene.offline or given.labels.get(names.READABLE_LABEL) == "true")
+        given = cluster_objects.sibling(SECRET, name)
+        readable = given and (cluster_objects.offline or given.labels.get(names.READABLE_LABEL) == "true")
         values |= content_of(given) if given and readable else {}
         found[name] = Secret(_version(values), values)
     return found
 
 
-def unknown_sources(scene: Scene, ledger: Ledger) -> list[SecretKey]:
-    unbound = (one for one in _sources(scene, ledger) if str(one) not in ledger.bindings)
-    return [one for one in unbound if not scene.sibling(SECRET, one.name)]
+def unknown_sources(cluster_objects: ClusterObjects, ledger: Ledger) -> list[SecretKey]:
+    unbound = (one for one in _sources(cluster_objects, ledger) if str(one) not in ledger.bindings)
+    return [one for one in unbound if not cluster_objects.sibling(SECRET, one.name)]
 
 
 def content_of(secret: Object) -> dict[str, bytes]:
@@ -41,9 +41,9 @@ def content_of(secret: Object) -> dict[str, bytes]:
     return data | {key: value.encode() for key, value in (secret.body.get("stringData") or {}).items()}
 
 
-def _sources(scene: Scene, ledger: Ledger) -> list[SecretKey]:
-    assert scene.cluster
-    layers = possible_layers(scene.cluster, scene.overrides, ledger)
+def _sources(cluster_objects: ClusterObjects, ledger: Ledger) -> list[SecretKey]:
+    assert cluster_objects.cluster
+    layers = possible_layers(cluster_objects.cluster, cluster_objects.overrides, ledger)
     return sorted({one for layer in layers for one in layer.secrets.values()})
 
 

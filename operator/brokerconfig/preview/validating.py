@@ -5,35 +5,35 @@ from datetime import datetime
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.manifests.objects import OUR_KINDS, Identity, Object
-from brokerconfig.manifests.problems import Problem, Severity
+from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.preview.judging import judge, stalls
-from brokerconfig.preview.worlds import applied, cluster_of, scenes_of, world_of
+from brokerconfig.preview.object_sets import applied, cluster_of, object_set_of, objects_by_cluster
 
 
-def validate(objects: Sequence[Object], now: datetime) -> tuple[list[Problem], list[str]]:
+def validate(objects: Sequence[Object], now: datetime) -> tuple[list[InputProblem], list[str]]:
     """The problems, and what was assumed."""
     objects = [applied(one, None) for one in objects]
-    world = world_of(objects)
+    object_set = object_set_of(objects)
     problems, notes = list(repetitions(objects)), []
     given: dict[Identity | None, list[Object]] = {}
     for one in objects:
         given.setdefault(cluster_of(one), []).append(one)
 
     denied: set[Identity] = set()
-    for identity, scene in scenes_of(world, offline=True).items():
-        verdict = judge(scene, given[identity], {}, Ledger(), now)
+    for identity, cluster_objects in objects_by_cluster(object_set, offline=True).items():
+        verdict = judge(cluster_objects, given[identity], {}, Ledger(), now)
         problems += verdict.problems
         denied |= verdict.denied
-        notes += scene.assumptions()
-    admitted = {identity: one for identity, one in world.items() if identity not in denied}
-    for scene in scenes_of(admitted, offline=True).values():
-        problems += stalls(scene, Ledger(), now, judged=admitted)
+        notes += cluster_objects.assumptions()
+    admitted = {identity: one for identity, one in object_set.items() if identity not in denied}
+    for cluster_objects in objects_by_cluster(admitted, offline=True).values():
+        problems += stalls(cluster_objects, Ledger(), now, judged=admitted)
     return list(dict.fromkeys(problems)), notes
 
 
-def repetitions(objects: Sequence[Object]) -> Iterator[Problem]:
-    last = world_of(objects)
+def repetitions(objects: Sequence[Object]) -> Iterator[InputProblem]:
+    last = object_set_of(objects)
     for one in objects:
         if one.kind in OUR_KINDS and (later := last[one.identity]).body["spec"] != one.body["spec"]:
             place = later.problem(Severity.WARNING, Finding("", ""))

@@ -21,7 +21,7 @@ from brokerconfig.metrics import SHARD
 from brokerconfig.runtime import logs
 from brokerconfig.runtime.application import Application
 from brokerconfig.runtime.exposition import Exposition
-from brokerconfig.runtime.framework import Framework
+from brokerconfig.runtime.kopf_runner import KopfRunner
 from brokerconfig.runtime.probes import probes
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.tls import ServingCertificate
@@ -83,7 +83,7 @@ class _Process:
         self._lease = Lease(
             client, settings.namespace, settings.lease_name, settings.identity, settings.lease_seconds
         )
-        self._framework = Framework(
+        self._kopf_runner = KopfRunner(
             settings, login, client, application.watched, self._watches, self._webhooks, self._claim_signals
         )
 
@@ -95,7 +95,7 @@ class _Process:
         plain.router.add_get("/metrics", Exposition(self._gauges).serve)
         async with (
             _listen(plain, settings.bind, settings.probe_port),
-            self._part(self._framework.run()),
+            self._part(self._kopf_runner.run()),
             contextlib.nullcontext() if settings.shard else self._admission(),
             self._part(self._lead()),
         ):

@@ -13,7 +13,7 @@ from typing import cast
 import aiohttp
 
 from brokerconfig.kube.resources import Json, Resource
-from brokerconfig.runtime.feed import Feed, Observer
+from brokerconfig.runtime.reflector import Observer, Reflector
 from brokerconfig.runtime.shortcut import Shortcut
 
 
@@ -23,17 +23,19 @@ class Watches:
     ) -> None:
         scopes: Sequence[str | None] = namespaces or [None]
         self._namespaced = bool(namespaces)
-        self._feeds = {kind.path(scope): Feed(kind, observe) for kind in resources for scope in scopes}
+        self._reflectors = {
+            kind.path(scope): Reflector(kind, observe) for kind in resources for scope in scopes
+        }
         self._dead_after = dead_after
-        self._alive_at = dict.fromkeys(self._feeds, time.monotonic())
+        self._alive_at = dict.fromkeys(self._reflectors, time.monotonic())
         self.filled = asyncio.Event()
 
     def changed(self, resource: Resource, body: Json, deleted: bool) -> None:
         scope = body["metadata"]["namespace"] if self._namespaced else None
-        self._feeds[resource.path(scope)].changed(body, deleted)
+        self._reflectors[resource.path(scope)].changed(body, deleted)
 
     def unfilled(self) -> list[str]:
-        return [path for path, feed in self._feeds.items() if not feed.filled]
+        return [path for path, reflector in self._reflectors.items() if not reflector.filled]
 
     def dead(self) -> list[str]:
         """A healthy watch is reopened regularly. These have not been."""
@@ -41,7 +43,7 @@ class Watches:
 
     def excuse(self) -> None:
         """Start the clocks again: a restart of ours would not bring the API server back."""
-        self._alive_at = dict.fromkeys(self._feeds, time.monotonic())
+        self._alive_at = dict.fromkeys(self._reflectors, time.monotonic())
 
     async def follow(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -52,15 +54,17 @@ class Watches:
             self.excuse()
             raise
         # The server's URL may have a path of its own, as behind a gateway.
-        path = next((path for path in self._feeds if request.url.path.endswith(path)), None)
+        path = next((path for path in self._reflectors if request.url.path.endswith(path)), None)
         if path is None or response.status != 200:
             return response
         if "watch" in request.url.query:
             self._alive_at[path] = time.monotonic()
-            take = partial(self._feeds[path].changed, deleted=False)
+            take = partial(self._reflectors[path].changed, deleted=False)
             response.content = cast(aiohttp.StreamReader, Shortcut(response.content, take))
         else:
-            self._feeds[path].listed(json.loads(await response.read()), "continue" not in request.url.query)
+            self._reflectors[path].listed(
+                json.loads(await response.read()), "continue" not in request.url.query
+            )
             if not self.unfilled():
                 self.filled.set()
         return response

@@ -12,8 +12,8 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.controllers.clusters.dns_ttl import ask_dns
 from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
-from brokerconfig.controllers.directory import Directory
 from brokerconfig.controllers.queues.reconciler import QueueReconciler
+from brokerconfig.controllers.registry import ClusterRegistry
 from brokerconfig.controllers.workqueue import WorkQueue
 from brokerconfig.kube.cache import WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -33,10 +33,10 @@ class Operator:
         self._cache = Cache()
         self._census = Census(self._shards.tends)
         self._reviewer = Reviewer(client, self._cache)
-        directory = Directory(self._brokers_changed, self._queues_changed)
-        self._clusters = ClusterReconciler(client, self._cache, directory, ask_dns=ask_dns)
+        registry = ClusterRegistry(self._brokers_changed, self._queues_changed)
+        self._clusters = ClusterReconciler(client, self._cache, registry, ask_dns=ask_dns)
         self._cluster_work = self._work_queue("brokers", self._clusters)
-        self._queues = QueueReconciler(client, self._cache, directory)
+        self._queues = QueueReconciler(client, self._cache, registry)
         self._queue_work = self._work_queue("queues", self._queues)
 
     @property

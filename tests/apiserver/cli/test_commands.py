@@ -12,8 +12,8 @@ import yaml
 
 from brokerconfig.manifests.objects import Object
 from brokerconfig.planning.ledger import encode
-from brokerconfig.preview.rehearsal import boot
-from brokerconfig.preview.worlds import scenes_of, world_of
+from brokerconfig.preview.dry_run import boot
+from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from tests.unit.cli.calling import call, call_json, cluster, override, policy, stateful_set, stream
 
 NAMESPACE = "commands"
@@ -65,12 +65,18 @@ class Shop:
 @pytest.fixture(scope="module")
 def shop(api_server):
     shop = Shop(api_server)
-    (scene,) = scenes_of(world_of(Object.of(one, NAMESPACE) for one in OBJECTS), offline=True).values()
+    (cluster_objects,) = objects_by_cluster(
+        object_set_of(Object.of(one, NAMESPACE) for one in OBJECTS), offline=True
+    ).values()
     ledger = {
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {"name": "orders-state", "labels": {"brokerconfig.dev/cluster": "orders"}},
-        "data": {"ledger.json.gz": base64.b64encode(encode(boot(scene, datetime.now(UTC)).ledger)).decode()},
+        "data": {
+            "ledger.json.gz": base64.b64encode(
+                encode(boot(cluster_objects, datetime.now(UTC)).ledger)
+            ).decode()
+        },
     }
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}
     shop.kubectl("apply", "--filename=-", input=stream(namespace, *OBJECTS, ledger))

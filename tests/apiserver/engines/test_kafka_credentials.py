@@ -13,7 +13,7 @@ from brokerconfig.engines.certificates import fingerprints_in
 from brokerconfig.engines.credentials import Credentials, Login, Tls
 from brokerconfig.engines.kafka.config.properties import render
 from brokerconfig.engines.kafka.engine import Kafka
-from brokerconfig.engines.live import Alteration
+from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report
 from devtools.apiserver import free_ports
@@ -131,11 +131,11 @@ async def test_a_throttled_operator_still_reads_and_can_lift_its_own_quota(ports
 
     async with connected() as admin:
         await read(admin, plain)
-        assert await admin.alter_quotas([Alteration(*slot, 0.001)]) == []
+        assert await admin.alter_quotas([ConfigChange(*slot, 0.001)]) == []
         while slot not in await admin.read_quotas():
             pass
         assert isinstance(await read(admin, plain), Report)
-        assert await admin.alter_quotas([Alteration(*slot, None)]) == []
+        assert await admin.alter_quotas([ConfigChange(*slot, None)]) == []
 
 
 @pytest.mark.parametrize("listener", ["SSL", "SASL_SSL"])
@@ -154,7 +154,7 @@ async def test_a_new_operator_takes_back_a_limit_that_has_closed_its_own_way_in(
         async with connected() as admin:
             await read(admin, between_brokers)
             assert await admin.probe(node, [limit]) == ""
-            assert await admin.alter([Alteration(node.name, limit, 16)], [node]) == []
+            assert await admin.alter([ConfigChange(node.name, limit, 16)], [node]) == []
             for _ in range(30):
                 clients.enter_context(socket.create_connection((HOST, ports["SASL_SSL"])))
             assert "SASL_SSL does not answer a new connection" in await admin.probe(node, [limit])
@@ -163,6 +163,6 @@ async def test_a_new_operator_takes_back_a_limit_that_has_closed_its_own_way_in(
             assert (await admin.read([as_a_client], catalog, CLUSTER_ID))[node.name].endswith(
                 "does not answer"
             )
-            assert await admin.alter([Alteration(node.name, limit, None, takes_back=True)], [node]) == []
+            assert await admin.alter([ConfigChange(node.name, limit, None, reverts=True)], [node]) == []
             assert limit not in (await read(admin, as_a_client)).own
             assert await admin.probe(node, [limit]) == ""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from brokerconfig.engines.kafka.engine import Kafka
-from brokerconfig.engines.nodes import Founding
+from brokerconfig.engines.nodes import Bootstrap
 from devtools.commands import run
 from devtools.toolchain import java_bin
 
@@ -24,7 +24,7 @@ def root(tmp_path):
     (tmp_path / "data/meta.properties").write_text("cluster.id=the-id\n")
     values = {"log.dirs": (str(tmp_path / "data"), str(tmp_path / "new"))}
     (tmp_path / "orders-0.properties").write_text(
-        Kafka().render(values, "marker", Founding("the-id", (), {}))
+        Kafka().render(values, "marker", Bootstrap("the-id", (), {}))
     )
     (tmp_path / "start.sh").write_text(Kafka().start_script())
     return tmp_path

@@ -101,7 +101,7 @@ class Nodes:
         assert not self.wanted.faults
         for name, wanted in self.wanted.brokers.items():
             values = {**wanted.values, **wanted.identity, **as_keys(queues or {})}
-            (self.mount / "next").write_text(ENGINE.render(values, marker, self.wanted.founding))
+            (self.mount / "next").write_text(ENGINE.render(values, marker, self.wanted.bootstrap))
             (self.mount / "next").rename(self.mount / f"{name}.yaml")
 
     def deliver(self, key, secret):
@@ -159,11 +159,11 @@ class Nodes:
         return self.log(number).count("config reload")
 
     async def read(self, mounts=True):
-        return await self.admin.read(self.targets(mounts), CATALOG, self.wanted.founding.cluster_id)
+        return await self.admin.read(self.targets(mounts), CATALOG, self.wanted.bootstrap.cluster_id)
 
-    async def health(self, thorough=False):
+    async def health(self, uncached=False):
         await self.read()
-        return await self.admin.health(self.nodes, thorough)
+        return await self.admin.health(self.nodes, uncached)
 
     async def queue(self, name="audit", mounts=True):
         self.queues.expect(self.nodes)

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from brokerconfig.engines.live import Alteration
-from brokerconfig.engines.observations import Report, Standing
+from brokerconfig.engines.live import ConfigChange
+from brokerconfig.engines.observations import HealthState, Report
 from brokerconfig.engines.queues import Change
 from tests.apiserver.fluxmq.nodes import until
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE
@@ -21,7 +21,7 @@ async def test_a_reload_applies_live_keys_and_tells_which_file_is_in_force(one):
     one.write({"log.level": "warn"})
     await one.start()
     one.write({"log.level": "debug", "storage.queue_sync_interval": "5s"}, marker="second")
-    assert await one.admin.alter([Alteration("orders-0", "log.level", "debug")], one.nodes) == []
+    assert await one.admin.alter([ConfigChange("orders-0", "log.level", "debug")], one.nodes) == []
     report = (await one.read())["orders-0"]
     assert (report.marker, report.started["log.level"]) == ("first", "warn")
     assert report.effective["log.level"] == "debug"
@@ -44,7 +44,7 @@ async def test_a_reload_never_finds_the_pipe_that_the_broker_started_on(make_nod
 async def test_a_refused_file_changes_nothing_and_says_why(one):
     async def refusals():
         await one.read()
-        return await one.admin.alter([Alteration("orders-0", "log.level", "debug")], one.nodes)
+        return await one.admin.alter([ConfigChange("orders-0", "log.level", "debug")], one.nodes)
 
     async def members():
         return (await one.health()).members
@@ -95,8 +95,8 @@ async def test_only_a_real_quorum_counts(three):
         return ENGINE.read_log(three.log()).awaits
 
     async def all_serve():
-        members = (await three.health(thorough=True)).members.values()
-        return [one.standing for one in members] == [Standing.SERVING] * 3 and members
+        members = (await three.health(uncached=True)).members.values()
+        return [one.state for one in members] == [HealthState.SERVING] * 3 and members
 
     async def has_no_quorum():
         return (await three.health()).problem == "etcd has no quorum"
@@ -109,8 +109,8 @@ async def test_only_a_real_quorum_counts(three):
 
     three.stop(2)
     members = (await three.health()).members
-    assert not members or members["orders-2"].standing is Standing.DOWN
-    assert all(one.obstacle for one in members.values() if one.standing is Standing.SERVING)
+    assert not members or members["orders-2"].state is HealthState.DOWN
+    assert all(one.obstacle for one in members.values() if one.state is HealthState.SERVING)
     three.stop(1)
     await until("the loss of the quorum", has_no_quorum)
 

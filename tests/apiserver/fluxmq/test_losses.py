@@ -54,8 +54,8 @@ async def test_the_loss_of_a_queue_is_that_of_all_its_nodes(three):
         assert await three.loss({}, harmless) is None
 
     three.stop(2)
-    setback = await three.loss({}, {AGE: "1h"})
-    assert (setback.message, setback.lasting) == ("orders-2 does not answer", False)
+    error = await three.loss({}, {AGE: "1h"})
+    assert (error.message, error.lasting) == ("orders-2 does not answer", False)
 
 
 async def test_only_what_the_change_itself_lets_go_is_counted(one, monkeypatch):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from brokerconfig.engines.observations import Report, Standing
+from brokerconfig.engines.observations import HealthState, Report
 from brokerconfig.engines.queues import Change
 from tests.apiserver.fluxmq.nodes import until
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE
@@ -78,8 +78,8 @@ async def test_nothing_is_applied_while_suspended_even_by_a_new_operator(three):
         return (await three.health()).problem == "etcd has no quorum"
 
     async def all_serve():
-        return [member.standing for member in (await three.health()).members.values()] == [
-            Standing.SERVING
+        return [member.state for member in (await three.health()).members.values()] == [
+            HealthState.SERVING
         ] * 3
 
     queues = {"audit": {"ack_durability": "fsync"}}

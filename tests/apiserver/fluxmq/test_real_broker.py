@@ -155,9 +155,9 @@ async def test_a_replicated_queue_has_a_copy_on_each_node_and_never_becomes_fsyn
 
     async def made(change):
         async def attempt():
-            setback = await nodes.change(change)
-            assert not (setback and setback.lasting), setback
-            return setback is None
+            error = await nodes.change(change)
+            assert not (error and error.lasting), error
+            return error is None
 
         await until("a Raft leader", attempt)
 
@@ -184,7 +184,7 @@ async def test_a_replicated_queue_has_a_copy_on_each_node_and_never_becomes_fsyn
     assert "Raft would not copy" in (await nodes.change(Change("used", replicas=3))).message
     await made(Change("empty", replicas=1))
     assert (await nodes.queue("empty")).replicas == (1,)
-    assert all(one.obstacle.permanent for one in (await nodes.health(thorough=True)).members.values())
+    assert all(one.obstacle.permanent for one in (await nodes.health(uncached=True)).members.values())
 
     nodes.write(RAFT, {"audit": {"ack_durability": "fsync"}})
     nodes.stop(0)

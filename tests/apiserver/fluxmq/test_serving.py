@@ -3,7 +3,7 @@
 import pytest
 
 from brokerconfig.catalog.allowed import Allowed
-from brokerconfig.engines.live import Alteration
+from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.queues import Change
 
 SLOW = {"rate": 0.001, "burst": 1}
@@ -19,7 +19,7 @@ async def verdict(nodes, config):
     nodes.write(config)
     running, wanted = (await nodes.read())["orders-0"].effective, nodes.wanted.brokers["orders-0"].live
     live = {key for key in (*running, *wanted) if key.startswith(("ratelimit.", "session.", "broker."))}
-    assert await nodes.admin.alter([Alteration("orders-0", key, wanted.get(key)) for key in live], []) == []
+    assert await nodes.admin.alter([ConfigChange("orders-0", key, wanted.get(key)) for key in live], []) == []
     return await nodes.admin.probe(nodes.nodes[0], sorted(wanted))
 
 

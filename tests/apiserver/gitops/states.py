@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.status import Reason
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.conditions import conditions
+from brokerconfig.planning.problems import Problem
 
 SPECS = {
     "BrokerCluster": {"engine": "kafka", "version": "4.3", "pools": [{"name": "main", "statefulSet": "a"}]},
@@ -38,8 +38,8 @@ class State:
         if self.observed is None:
             return {"observedGeneration": -1}
         manifest = Manifest("", self.name, {}, generation=self.observed)
-        concerns = [Concern(reason, "the details") for reason in self.reasons]
-        made = conditions(manifest, concerns, datetime.now(UTC), applied="the details")
+        problems = [Problem(reason, "the details") for reason in self.reasons]
+        made = conditions(manifest, problems, datetime.now(UTC), applied="the details")
         return {
             "observedGeneration": self.observed,
             "conditions": [one.model_dump(by_alias=True) for one in made],

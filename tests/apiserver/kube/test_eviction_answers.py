@@ -51,7 +51,7 @@ class Scene:
         patch = {"status": {"observedGeneration": 1, **counts}}
         await self.client.patch_status(BUDGETS, self.namespace, name, patch)
 
-    async def concern(self, awaited=""):
+    async def problem(self, awaited=""):
         """Tries until the message has `awaited`, since admission takes up a new object a moment later."""
         pod = Pod.of(await self.client.get(PODS, self.namespace, "orders-0"))
         key, actions = ClusterKey(self.namespace, "orders"), SimpleNamespace(file_hashes={})
@@ -59,9 +59,9 @@ class Scene:
             while True:
                 actor = Actor(self.client, None, key, None, actions)
                 await actor._evict(pod)
-                (concern,) = actor.outcome.concerns
-                if awaited in concern.message:
-                    return concern
+                (problem,) = actor.outcome.problems
+                if awaited in problem.message:
+                    return problem
 
 
 @pytest.fixture
@@ -79,20 +79,20 @@ async def scene(api_server):
 
 
 async def test_a_budget_that_is_used_up_is_named_and_waited_for(scene):
-    concern = await scene.concern()
+    problem = await scene.problem()
 
-    assert concern.reason == "WaitingForSafety"
-    assert concern.message.startswith("orders-0 cannot restart yet: a PodDisruptionBudget forbids it: ")
-    assert "orders needs 2 healthy pods and has 2" in concern.message
+    assert problem.reason == "WaitingForSafety"
+    assert problem.message.startswith("orders-0 cannot restart yet: a PodDisruptionBudget forbids it: ")
+    assert "orders needs 2 healthy pods and has 2" in problem.message
 
 
 async def test_two_budgets_on_one_pod_stall(scene):
     await scene.add_budget("every-pod")
-    concern = await scene.concern()
+    problem = await scene.problem()
 
-    assert concern.reason == "EvictionRefused" and concern.reason in STALLING
-    assert "more than one PodDisruptionBudget" in concern.message
-    assert f"kubectl -n {scene.namespace} get pdb" in concern.message
+    assert problem.reason == "EvictionRefused" and problem.reason in STALLING
+    assert "more than one PodDisruptionBudget" in problem.message
+    assert f"kubectl -n {scene.namespace} get pdb" in problem.message
 
 
 async def test_a_policy_that_denies_evictions_stalls_and_is_quoted(scene):
@@ -105,7 +105,7 @@ async def test_a_policy_that_denies_evictions_stalls_and_is_quoted(scene):
     await scene.client.create(POLICIES, None, {"metadata": metadata, "spec": policy})
     await scene.client.create(BINDINGS, None, {"metadata": metadata, "spec": binding})
 
-    assert (await scene.concern("brokers stay put")).reason == "EvictionRefused"
+    assert (await scene.problem("brokers stay put")).reason == "EvictionRefused"
 
 
 def account_with(verbs, api_server, namespace, directory):
@@ -123,10 +123,10 @@ def account_with(verbs, api_server, namespace, directory):
 
 async def test_a_missing_right_to_evict_stalls(scene, api_server, tmp_path):
     async with KubeClient.connect(account_with("get", api_server, scene.namespace, tmp_path)) as scene.client:
-        concern = await scene.concern()
+        problem = await scene.problem()
 
-    assert concern.reason == "EvictionRefused"
-    assert 'cannot create resource "pods/eviction"' in concern.message
+    assert problem.reason == "EvictionRefused"
+    assert 'cannot create resource "pods/eviction"' in problem.message
 
 
 async def test_throttling_is_not_blamed_on_a_budget(scene, api_server, tmp_path):
@@ -148,31 +148,31 @@ async def test_throttling_is_not_blamed_on_a_budget(scene, api_server, tmp_path)
     kubeconfig = account_with("get,create", api_server, scene.namespace, tmp_path)
     async with KubeClient.connect(kubeconfig) as scene.client:
         # A level with no seats still lets one request at a time through.
-        rivals = [asyncio.create_task(scene.concern("429 Too Many Requests")) for _ in range(8)]
+        rivals = [asyncio.create_task(scene.problem("429 Too Many Requests")) for _ in range(8)]
         done, _ = await asyncio.wait(rivals, return_when=asyncio.FIRST_COMPLETED)
         for rival in rivals:
             rival.cancel()
         await asyncio.gather(*rivals, return_exceptions=True)
-    concern = done.pop().result()
+    problem = done.pop().result()
 
-    assert concern.reason == "Applying"
-    assert "PodDisruptionBudget" not in concern.message
+    assert problem.reason == "Applying"
+    assert "PodDisruptionBudget" not in problem.message
 
 
 @pytest.mark.parametrize(("code", "reason"), [(429, "WaitingForSafety"), (500, "EvictionRefused")])
 async def test_a_webhook_that_denies_is_quoted_and_no_budget_is_blamed(scene, webhook, code, reason):
     await register(scene, webhook(code))
-    concern = await scene.concern("not this pod")
+    problem = await scene.problem("not this pod")
 
-    assert concern.reason == reason
-    assert "PodDisruptionBudget" not in concern.message
+    assert problem.reason == reason
+    assert "PodDisruptionBudget" not in problem.message
 
 
 async def test_a_webhook_that_is_down_does_not_stall(scene, webhook):
     await register(scene, webhook("absent"))
 
     with pytest.raises(KubeError, match="failed calling webhook"):
-        await scene.concern("never")
+        await scene.problem("never")
 
 
 async def register(scene, config):

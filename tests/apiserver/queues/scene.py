@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from brokerconfig.api.names import DISCARD_ANNOTATION
-from brokerconfig.controllers.directory import Contacts, Directory
 from brokerconfig.controllers.queues.batch import HANDOVER_GRACE
 from brokerconfig.controllers.queues.reconciler import QueueReconciler
+from brokerconfig.controllers.registry import ClusterRegistry, Endpoints
 from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node, Target
@@ -17,7 +17,7 @@ from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import BROKER_CLUSTERS, EVENTS, QUEUE_POLICIES, SECRETS, Json, Resource
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.problems import Problem
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION
 
 LEDGER = "orders-state-queues"
@@ -68,7 +68,7 @@ class Scene:
             for id in range(len(ports))
         )
         targets = [Target(node, HOST, port, ({},)) for node, port in zip(nodes, ports, strict=True)]
-        self._directory.publish(self.key, Contacts(cluster_id, targets, self._inherited))
+        self._registry.publish(self.key, Endpoints(cluster_id, targets, self._inherited))
         self.reconciler.brokers_changed(self.key)
 
     def hide_broker_keys(self) -> None:
@@ -86,8 +86,8 @@ class Scene:
         patch = {"metadata": {"annotations": {DISCARD_ANNOTATION: token}}}
         await self.client.patch(kind, self.namespace, name, patch)
 
-    def left_to_the_cluster(self) -> Sequence[Concern]:
-        return self._directory.queue_concerns(self.key)
+    def left_to_the_cluster(self) -> Sequence[Problem]:
+        return self._registry.queue_problems(self.key)
 
     async def edit_cluster(self, **spec: Any) -> None:
         await self.client.patch(BROKER_CLUSTERS, self.namespace, "orders", {"spec": spec})
@@ -149,9 +149,9 @@ class Scene:
         return await self.reconciler.reconcile(self.key)
 
     def _begin(self) -> None:
-        self._cache, self._directory = Cache(), Directory()
+        self._cache, self._registry = Cache(), ClusterRegistry()
         self._seen: dict[Resource, Mapping[tuple[str, str], Json]] = {}
-        self.reconciler = QueueReconciler(self.client, self._cache, self._directory, self._now, self._connect)
+        self.reconciler = QueueReconciler(self.client, self._cache, self._registry, self._now, self._connect)
         self.point_at(self._ports)
 
     def _now(self) -> datetime:

@@ -21,7 +21,7 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
 from brokerconfig.manifests.objects import Object
 from brokerconfig.preview.comparing import Baseline, compare
-from brokerconfig.preview.worlds import world_of
+from brokerconfig.preview.object_sets import object_set_of
 from devtools.driving import messages
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, java
 from tests.apiserver.queues.scene import condition
@@ -205,7 +205,7 @@ async def previewed(scene, name, **spec):
     judgement = judge_policy(
         PolicyManifest.of(edited), PolicyManifest.of(stored), Siblings(now, Manifest.of(cluster)), Peers()
     )
-    baseline = Baseline(world_of(Object.of(body, "") for body in (cluster, stored)))
+    baseline = Baseline(object_set_of(Object.of(body, "") for body in (cluster, stored)))
     (outlook,) = compare(baseline, [Object.of(edited, "")], (), now).outlooks
     # These topics have one replica, which is warned of too.
     lines = [str(line) for line in judgement.warnings if "every roll will stall" not in str(line)]

@@ -38,17 +38,17 @@ class Admin:
             reports = await self._link.read(read, UnreachableError)
         return {one.node.name: reports.get(one.node.name, "connection refused") for one in targets}
 
-    async def health(self, nodes, thorough):
+    async def health(self, nodes, uncached):
         try:
-            return await self._link.read(lambda: self._health(nodes, thorough), UnreachableError)
+            return await self._link.read(lambda: self._health(nodes, uncached), UnreachableError)
         except UnreachableError as error:
             return Health(problem=str(error))
 
-    async def alter(self, alterations, nodes):
+    async def alter(self, config_changes, nodes):
         ids = {node.name: node.id for node in nodes} | {ALL_BROKERS: None}
         refusals = []
-        for scope in sorted({one.scope for one in alterations}, reverse=True):
-            batch = [one for one in alterations if one.scope == scope]
+        for scope in sorted({one.scope for one in config_changes}, reverse=True):
+            batch = [one for one in config_changes if one.scope == scope]
             write = functools.partial(self._commit, ids[scope], batch)
             refusals += await self._link.write(f"alter {scope or 'all'}", write, UnreachableError)
             await self._await_arrival(ids[scope])
@@ -81,7 +81,7 @@ class Admin:
 
         return await self._link.read(check, UnreachableError)
 
-    async def welcome_back(self, node):
+    async def restore_leadership(self, node):
         await self._link.write(f"welcome {node.name}", lambda sent_by: None, UnreachableError)
 
     async def close(self):
@@ -96,20 +96,20 @@ class Admin:
             raise UnreachableError("the controller quorum has no leader that can be reached")
         return found
 
-    def _health(self, nodes, thorough):
+    def _health(self, nodes, uncached):
         minimums = dict.fromkeys(self._kafka.topics, self._kafka.min_isr())
-        thorough = thorough or bool(safety.under_min_isr(list(self._kafka.partitions()), minimums))
-        health = safety.judge(nodes, self._state(nodes, thorough))
+        uncached = uncached or bool(safety.under_min_isr(list(self._kafka.partitions()), minimums))
+        health = safety.judge(nodes, self._state(nodes, uncached))
         idle = {
             peer.name: replace(
                 health.members[peer.name], idle_for=timedelta(seconds=clock.now() - peer.idle_since)
             )
             for peer in self._peers
-            if thorough and peer.idle_since is not None
+            if uncached and peer.idle_since is not None
         }
         return replace(health, members={**health.members, **idle})
 
-    def _state(self, nodes, thorough):
+    def _state(self, nodes, uncached):
         kafka, connected = self._kafka, self._connected()
         quorum = Quorum(kafka.leader, frozenset(kafka.voters()), frozenset(kafka.in_step()))
         if not any(one.is_broker for one in connected):
@@ -117,33 +117,33 @@ class Admin:
                 raise UnreachableError("no broker that is in step with the quorum answers")
             return ClusterState(quorum, frozenset())
         hosts = {node_id for replicas in kafka.topics.values() for node_id in replicas}
-        partitions = list(kafka.partitions()) if thorough or hosts - {one.id for one in nodes} else []
+        partitions = list(kafka.partitions()) if uncached or hosts - {one.id for one in nodes} else []
         minimums = dict.fromkeys(kafka.topics, kafka.min_isr())
         return ClusterState(quorum, frozenset(kafka.unfenced), partitions, minimums)
 
-    def _commit(self, node_id, alterations, sent_by):
-        judges = self._judges(node_id, all(one.takes_back for one in alterations))
+    def _commit(self, node_id, config_changes, sent_by):
+        judges = self._judges(node_id, all(one.reverts for one in config_changes))
         accepted, refusals = {}, []
-        for one in alterations:
+        for one in config_changes:
             change = {one.key: None if one.value is None else to_text(one.value)}
             if objection := _objection(judges, node_id, accepted | change):
                 refusals.append(Refusal(one, objection))
             else:
                 accepted |= change
         # Changes that are refused one by one may be accepted together.
-        together = {one.key: None if one.value is None else to_text(one.value) for one in alterations}
+        together = {one.key: None if one.value is None else to_text(one.value) for one in config_changes}
         if refusals and not _objection(judges, node_id, together):
             accepted, refusals = together, []
-        self._referee.turned_down.update(one.alteration.key for one in refusals)
-        self._referee.turned_down.update(one.key for one in alterations if one.takes_back)
+        self._referee.turned_down.update(one.config_change.key for one in refusals)
+        self._referee.turned_down.update(one.key for one in config_changes if one.reverts)
         if accepted:
-            self._referee.on_alteration(sent_by, node_id, accepted)
+            self._referee.on_config_change(sent_by, node_id, accepted)
             self._kafka.commit(node_id, accepted)
         return refusals
 
-    def _judges(self, node_id, takes_back):
+    def _judges(self, node_id, reverts):
         """A change that goes straight to the controller has none."""
-        if takes_back and self._kafka.leader is not None:
+        if reverts and self._kafka.leader is not None:
             return []
         connected = self._connected()
         addressed = [one for one in self._peers if one.is_broker and node_id in (None, one.id)]

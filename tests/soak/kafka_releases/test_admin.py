@@ -11,9 +11,9 @@ from brokerconfig.catalog.values import same
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.kafka.engine import Kafka
-from brokerconfig.engines.live import ALL_BROKERS, Alteration
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
 from brokerconfig.engines.nodes import Node, Target
-from brokerconfig.engines.observations import Report, Standing
+from brokerconfig.engines.observations import HealthState, Report
 from devtools import REPO
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, Outsider, running_brokers
 
@@ -89,8 +89,8 @@ async def test_a_running_broker_has_the_catalogs_defaults(cluster):
 
 async def test_each_live_key_is_taken_by_a_running_broker(cluster):
     running = (await cluster.read())["k-1"].effective
-    alterations = [
-        Alteration(ALL_BROKERS if key.reach is Reach.CLUSTER_ONLY else "k-1", key.name, running[key.name])
+    config_changes = [
+        ConfigChange(ALL_BROKERS if key.reach is Reach.CLUSTER_ONLY else "k-1", key.name, running[key.name])
         for key in CATALOG
         if key.mode is Mode.LIVE and not key.head and running.get(key.name) is not None
     ]
@@ -98,9 +98,9 @@ async def test_each_live_key_is_taken_by_a_running_broker(cluster):
     def stored(reports):
         return {*reports["k-1"].own, *reports["k-1"].shared}
 
-    assert len(alterations) > 40
-    assert await cluster.admin.alter(alterations, NODES) == []
-    await cluster.until(cluster.read, lambda reports: stored(reports) >= {one.key for one in alterations})
+    assert len(config_changes) > 40
+    assert await cluster.admin.alter(config_changes, NODES) == []
+    await cluster.until(cluster.read, lambda reports: stored(reports) >= {one.key for one in config_changes})
     assert await cluster.admin.probe(NODES[1], ["message.max.bytes"]) == ""
 
 
@@ -120,21 +120,21 @@ async def test_each_live_key_is_taken_by_a_running_broker(cluster):
 async def test_a_new_value_is_run_and_falls_back_when_removed(cluster, scope, key, value):
     before = (await cluster.read())["k-2"].effective.get(key)
 
-    assert await cluster.admin.alter([Alteration(scope, key, value)], NODES) == []
+    assert await cluster.admin.alter([ConfigChange(scope, key, value)], NODES) == []
     await cluster.until(cluster.read, lambda reports: reports["k-2"].effective.get(key) == value)
 
-    assert await cluster.admin.alter([Alteration(scope, key, None)], NODES) == []
+    assert await cluster.admin.alter([ConfigChange(scope, key, None)], NODES) == []
     await cluster.until(cluster.read, lambda reports: reports["k-2"].effective.get(key) == before)
 
 
 async def test_a_restart_key_is_refused_and_holds_up_no_live_key(cluster):
-    restart = Alteration(ALL_BROKERS, "queued.max.requests", 400)
+    restart = ConfigChange(ALL_BROKERS, "queued.max.requests", 400)
 
     (refusal,) = await cluster.admin.alter(
-        [restart, Alteration(ALL_BROKERS, "background.threads", 12)], NODES
+        [restart, ConfigChange(ALL_BROKERS, "background.threads", 12)], NODES
     )
 
-    assert refusal.alteration == restart
+    assert refusal.config_change == restart
     await cluster.until(
         cluster.read,
         lambda reports: [one.shared.get("background.threads") for one in reports.values()] == [12] * 3,
@@ -142,9 +142,9 @@ async def test_a_restart_key_is_refused_and_holds_up_no_live_key(cluster):
 
 
 async def test_a_log_level_and_a_quota_are_read_back(cluster):
-    quota = Alteration(str(Client((("user", "etl"),))), "producer_byte_rate", 1024)
+    quota = ConfigChange(str(Client((("user", "etl"),))), "producer_byte_rate", 1024)
 
-    assert await cluster.admin.alter([Alteration("k-2", LOGGER, "TRACE")], NODES) == []
+    assert await cluster.admin.alter([ConfigChange("k-2", LOGGER, "TRACE")], NODES) == []
     assert await cluster.admin.alter_quotas([quota]) == []
 
     assert [one.effective[LOGGER] == "TRACE" for one in (await cluster.read()).values()] == [
@@ -161,8 +161,8 @@ async def test_the_survey_before_a_restart_finds_followers_and_a_partition_that_
         await outsider.create("lone", {"min.insync.replicas": "1"}, on=[(2,)])
 
     health = await cluster.until(
-        lambda: cluster.admin.health(NODES, thorough=True),
-        lambda found: [one.standing for one in found.members.values()] == [Standing.SERVING] * 3,
+        lambda: cluster.admin.health(NODES, uncached=True),
+        lambda found: [one.state for one in found.members.values()] == [HealthState.SERVING] * 3,
     )
 
     assert health.members["k-1"].obstacle is None

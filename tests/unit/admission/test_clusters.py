@@ -16,7 +16,7 @@ def judge(new, old=None, **siblings):
 def running(manifest):
     """The ledger of a cluster that serves on this spec."""
     result = desired(manifest)
-    ledger = Ledger(founding=result.founding, booted=True)
+    ledger = Ledger(bootstrap=result.bootstrap, booted=True)
     for name, wanted in result.brokers.items():
         fixed = {"log.dirs": wanted.values["log.dirs"], "process.roles": wanted.identity["process.roles"]}
         marker = ledger.remember(wanted.at_start)

@@ -11,8 +11,8 @@ from brokerconfig.admission.policies import Peers, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.manifests.objects import Object
-from brokerconfig.preview.rehearsal import boot
-from brokerconfig.preview.worlds import scenes_of, world_of
+from brokerconfig.preview.dry_run import boot
+from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from tests.unit.cli.calling import MAIN, call_json, cluster, override, policy, stateful_set, stream
 from tests.unit.specs import NOW
 
@@ -34,10 +34,14 @@ def workloads(pods):
 
 
 def stopped(spec, pods):
-    objects = world_of(Object.of(body, "default") for body in (cluster(**spec), *workloads(pods)))
-    (scene,) = scenes_of(objects, offline=True).values()
-    found = scene.stateful_sets | {"orders": replace(scene.stateful_sets["orders"], ordinals=range(0))}
-    return Siblings(NOW, scene.manifest, stateful_sets=found, ledger=boot(scene, NOW).ledger)
+    objects = object_set_of(Object.of(body, "default") for body in (cluster(**spec), *workloads(pods)))
+    (cluster_objects,) = objects_by_cluster(objects, offline=True).values()
+    found = cluster_objects.stateful_sets | {
+        "orders": replace(cluster_objects.stateful_sets["orders"], ordinals=range(0))
+    }
+    return Siblings(
+        NOW, cluster_objects.manifest, stateful_sets=found, ledger=boot(cluster_objects, NOW).ledger
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from brokerconfig.catalog.keys import Mode
 from brokerconfig.engines.registry import engine_names, find_engine
 from brokerconfig.manifests.objects import Object
 from brokerconfig.preview.explaining import explain
-from brokerconfig.preview.worlds import scenes_of, world_of
+from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from devtools import REPO
 from tests.unit.cli.calling import call, call_json, cluster, policy, stream
 from tests.unit.specs import NOW
@@ -71,8 +71,10 @@ def test_name_servers_go_first_and_a_master_last(plan):
 
 
 def test_explain_leaves_out_the_roles_that_have_no_such_key():
-    (scene,) = scenes_of(world_of([Object.of(of("rocketmq"), "shop")]), offline=True).values()
-    (found,) = explain(scene, None, "fileReservedTime", NOW)
+    (cluster_objects,) = objects_by_cluster(
+        object_set_of([Object.of(of("rocketmq"), "shop")]), offline=True
+    ).values()
+    (found,) = explain(cluster_objects, None, "fileReservedTime", NOW)
 
     assert [one.broker for one in found.brokers] == ["orders-0", "orders-1", "orders-2"]
 

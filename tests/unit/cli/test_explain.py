@@ -2,7 +2,7 @@ import pytest
 
 from brokerconfig.manifests.objects import Object
 from brokerconfig.preview.explaining import NoSuchKeyError, explain
-from brokerconfig.preview.worlds import as_settled, scenes_of
+from brokerconfig.preview.object_sets import as_settled, objects_by_cluster
 from tests.unit.cli.calling import cluster, policy
 from tests.unit.specs import NOW
 
@@ -10,8 +10,8 @@ from tests.unit.specs import NOW
 def explained(asked, **spec):
     audit = policy("audit", partitions=6, durability="fsync", retention={"maxAge": "1h"})
     world = as_settled(Object.of(one, "shop") for one in (cluster(**spec), audit))
-    (scene,) = scenes_of(world, offline=True).values()
-    (found,) = explain(scene, None, asked, NOW)
+    (cluster_objects,) = objects_by_cluster(world, offline=True).values()
+    (found,) = explain(cluster_objects, None, asked, NOW)
     return found.name, [one.value for one in found.layers]
 
 

@@ -10,8 +10,8 @@ from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, PODS,
 from brokerconfig.manifests.objects import Object
 from brokerconfig.preview.comparing import compare
 from brokerconfig.preview.explaining import explain
+from brokerconfig.preview.object_sets import objects_by_cluster
 from brokerconfig.preview.outlook import Outlook
-from brokerconfig.preview.worlds import scenes_of
 from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.manifests import NAMESPACE
@@ -219,10 +219,10 @@ async def test_explain_tells_what_each_broker_runs(world):
     await world.wait(5)
     client = Snapshot(world.store)
     baseline = await gather(client, [Object.of(client.objects[BROKER_CLUSTERS]["orders"], NAMESPACE)])
-    ((identity, scene),) = scenes_of(baseline.world, offline=False).items()
+    ((identity, cluster_objects),) = objects_by_cluster(baseline.object_set, offline=False).items()
 
     for key in ("num.io.threads", "num.partitions", "message.max.bytes"):
-        (found,) = explain(scene, baseline.facts[identity].ledger, key, clock.date())
+        (found,) = explain(cluster_objects, baseline.facts[identity].ledger, key, clock.date())
         assert [str(one.running) for one in found.brokers] == world.running(key)
         assert {one.state for one in found.brokers} == {
             "awaits a restart" if key in RESTART_KEY else "applied"

@@ -20,12 +20,12 @@ class Election:
         self.faults: dict[str, str] = {}
         self.leaders: set[str] = set()
         self.most_leaders = 0
-        self.terms: list[str] = []
+        self.context: list[str] = []
         self.tasks: dict[str, asyncio.Task[None]] = {}
 
     async def join(self, identity: str) -> None:
         async def work() -> None:
-            self.terms.append(identity)
+            self.context.append(identity)
             self.leaders.add(identity)
             self.most_leaders = max(self.most_leaders, len(self.leaders))
             try:
@@ -78,7 +78,7 @@ async def election() -> AsyncIterator[Election]:
 async def test_of_several_that_start_together_one_leads_and_stays(election: Election) -> None:
     await asyncio.gather(*map(election.join, "abc"))
     await asyncio.sleep(300)
-    assert len(election.terms) == 1
+    assert len(election.context) == 1
 
 
 @pytest.mark.parametrize("fault", ["hangs", "fails"])
@@ -93,7 +93,7 @@ async def test_a_cut_off_leader_stops_before_another_starts(election: Election, 
 
     election.faults = {"b": fault}
     await asyncio.sleep(30)
-    assert election.terms == ["a", "b", "a"]
+    assert election.context == ["a", "b", "a"]
 
 
 async def test_a_short_outage_costs_no_term(election: Election) -> None:
@@ -102,7 +102,7 @@ async def test_a_short_outage_costs_no_term(election: Election) -> None:
     await asyncio.sleep(5)
     election.faults.clear()
     await asyncio.sleep(60)
-    assert (election.terms, election.leaders) == (["a"], {"a"})
+    assert (election.context, election.leaders) == (["a"], {"a"})
 
 
 async def test_only_the_holder_releases(election: Election) -> None:
@@ -110,7 +110,7 @@ async def test_only_the_holder_releases(election: Election) -> None:
         await election.join(identity)
     election.tasks["c"].cancel()
     await asyncio.sleep(10)
-    assert election.terms == ["a"]
+    assert election.context == ["a"]
     election.tasks["a"].cancel()
     await asyncio.sleep(2.5)
     assert election.leaders == {"b"}
@@ -123,4 +123,4 @@ async def test_a_deleted_lease_makes_no_second_leader(election: Election, moment
     await asyncio.sleep(moment)
     election.lease = None
     await asyncio.sleep(60)
-    assert election.terms == ["a"]
+    assert election.context == ["a"]

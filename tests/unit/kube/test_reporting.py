@@ -6,7 +6,7 @@ from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from brokerconfig.metrics.activity import Activity
-from brokerconfig.planning.concerns import Note
+from brokerconfig.planning.problems import Event
 from tests.unit.metrics.figures import figures
 
 
@@ -20,7 +20,7 @@ async def test_a_teams_queue_counts_for_its_cluster_even_if_the_event_is_refused
     activity.open(("shop", "orders"))
     monkeypatch.setattr(reporting, "ACTIVITY", activity)
     policy = PolicyManifest("team", "audit", {"clusterRef": {"name": "orders", "namespace": "shop"}})
-    notes = [Note("QueueCreated", ""), Note("Applied", "")]
+    notes = [Event("QueueCreated", ""), Event("Applied", "")]
 
     await reporting.Reporter(Refusing(), Cache()).events(QUEUE_POLICIES, policy, notes, datetime.now(UTC))
 

@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.status import Reason
 from brokerconfig.metrics.census import Census
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.conditions import conditions
+from brokerconfig.planning.problems import Problem
 from tests.unit.metrics.figures import figures
 
 ORDERS = ("shop", "orders")
 
 
 def body(spec, *reasons, generation=1, **status):
-    concerns = [Concern(reason, "") for reason in reasons]
-    made = conditions(Manifest("", "", spec, generation=1), concerns, datetime.now(UTC), applied="")
+    problems = [Problem(reason, "") for reason in reasons]
+    made = conditions(Manifest("", "", spec, generation=1), problems, datetime.now(UTC), applied="")
     status |= {"observedGeneration": 1, "conditions": [one.model_dump(by_alias=True) for one in made]}
     return {"metadata": {"generation": generation}, "spec": spec, "status": status}
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 from datetime import timedelta
 
 from brokerconfig.catalog.keys import Mode
-from brokerconfig.engines.observations import Health, Member, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.layers import is_sensitive, with_modes
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.plan import plan
+from brokerconfig.planning.secret_versions import pool_secret
 from brokerconfig.planning.secrets import Secret
-from brokerconfig.planning.vault import pool_secret
 from brokerconfig.planning.workloads import Pod, StatefulSet
 from tests.unit.specs import NOW
 
@@ -60,11 +60,14 @@ class Passes:
             for name, pod in pods.items()
         }
         health = Health(
-            {name: Member(Standing.SERVING if name in self.reports else Standing.DOWN) for name in pods}
+            {
+                name: BrokerHealth(HealthState.SERVING if name in self.reports else HealthState.DOWN)
+                for name in pods
+            }
         )
         seen = {"secrets": self.secrets, "delivered": self.delivered, "health": health, "quotas": {}, **seen}
         observation = Observation(
-            self.now, STATEFUL_SETS, pods, self.files, self.reports, thorough=True, **seen
+            self.now, STATEFUL_SETS, pods, self.files, self.reports, uncached=True, **seen
         )
         planned = plan(read_cluster(self.manifest), self.overrides, self.ledger, observation)
         if planned.actions:
@@ -76,4 +79,4 @@ class Passes:
 
 
 def said(planned):
-    return [f"{concern.reason}: {concern.message}" for concern in planned.concerns]
+    return [f"{problem.reason}: {problem.message}" for problem in planned.problems]

@@ -41,7 +41,7 @@ def other_engine(name, config):
 
 def serving_on(manifest, *overrides):
     result = desired(manifest, *overrides)
-    ledger = Ledger(founding=result.founding, booted=True)
+    ledger = Ledger(bootstrap=result.bootstrap, booted=True)
     for name, wanted in result.brokers.items():
         marker = ledger.remember(wanted.at_start)
         ledger.brokers[name] = BrokerEntry(node=wanted.node, file=marker, good=marker)

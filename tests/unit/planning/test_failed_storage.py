@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from brokerconfig.api import names
-from brokerconfig.engines.observations import Health, Member, Obstacle, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
 from tests.unit.planning.passes import NAMES, Passes, said
 from tests.unit.specs import cluster
 
 
 def health(obstacle=None):
-    failed = Member(Standing.CATCHING_UP, "has lost /disk2", obstacle=obstacle, failed_storage=True)
-    return Health({name: Member(Standing.SERVING) for name in NAMES} | {"orders-1": failed})
+    failed = BrokerHealth(HealthState.CATCHING_UP, "has lost /disk2", obstacle=obstacle, failed_storage=True)
+    return Health({name: BrokerHealth(HealthState.SERVING) for name in NAMES} | {"orders-1": failed})
 
 
 def request_restart(passes, token="1"):

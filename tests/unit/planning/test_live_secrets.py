@@ -34,7 +34,7 @@ def test_a_password_alone_is_sent_live_and_enters_no_file_before_it_runs():
     passes.put_secret("tls", password="new")
     planned = passes.run()
 
-    assert ([one.scope for one in planned.actions.alterations], planned.actions.to_evict) == (NAMES, [])
+    assert ([one.scope for one in planned.actions.config_changes], planned.actions.to_evict) == (NAMES, [])
     assert stores(passes) == [("/old", "old")] * 3
 
 
@@ -43,7 +43,7 @@ def test_a_store_and_its_password_change_together_in_each_pods_turn():
 
     planned = move_the_store(passes)
 
-    assert planned.actions.alterations == []
+    assert planned.actions.config_changes == []
     assert stores(passes) == [("/new", "new"), ("/old", "old"), ("/old", "old")]
 
 
@@ -51,7 +51,7 @@ def test_a_removed_password_stays_with_its_store_until_the_turn_even_if_the_pod_
     passes = booted()
 
     passes.manifest = cluster(rollout={"approval": "Manual"})
-    assert passes.run().actions.alterations == []
+    assert passes.run().actions.config_changes == []
     del passes.reports["orders-1"]
     passes.run()
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from brokerconfig.api.names import ACCEPT_ANNOTATION
-from brokerconfig.engines.observations import Health, Member, Report, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Report
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.observation import Observation
@@ -24,7 +24,7 @@ def mismatch(manifest, report_of):
         name: Pod(name, "orders", name, "1", NOW, ip="10.0.0.7", running=True, ready=True) for name in NAMES
     }
     reports = {name: report_of(name) for name in NAMES}
-    health = Health(dict.fromkeys(NAMES, Member(Standing.SERVING)))
+    health = Health(dict.fromkeys(NAMES, BrokerHealth(HealthState.SERVING)))
     seen = Observation(NOW, STATEFUL_SETS, pods, reports=reports, health=health)
     planned = plan(read_cluster(manifest), [], Ledger(), seen)
     return " ".join(line for line in said(planned) if line.startswith("AdoptionMismatch"))

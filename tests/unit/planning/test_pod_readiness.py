@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from brokerconfig.engines.observations import Health, Member, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState
 from tests.unit.planning.passes import NAMES, Passes
 from tests.unit.specs import cluster
 
@@ -15,50 +15,51 @@ def passes():
     return passes
 
 
-def annotate(passes, standing, others=Standing.SERVING):
-    members = {name: Member(others) for name in NAMES} | {"orders-0": Member(standing)}
-    planned = passes.run(health=Health(members if standing else {}))
+def annotate(passes, health_state, others=HealthState.SERVING):
+    members = {name: BrokerHealth(others) for name in NAMES} | {"orders-0": BrokerHealth(health_state)}
+    planned = passes.run(health=Health(members if health_state else {}))
     for name, said in planned.actions.readiness.items():
         passes.pods[name]["readiness"] = said
     return planned
 
 
 def test_a_new_process_is_held_for_as_long_as_it_catches_up(passes):
-    first = annotate(passes, Standing.CATCHING_UP)
+    first = annotate(passes, HealthState.CATCHING_UP)
     assert first.actions.readiness == {"orders-0": "catching-up 2027-01-04T12:00:00Z"}
-    assert first.wants_thorough
-    assert annotate(passes, Standing.CATCHING_UP).actions.readiness == {}
+    assert first.wants_uncached
+    assert annotate(passes, HealthState.CATCHING_UP).actions.readiness == {}
 
     passes.now += timedelta(hours=5)
-    later = annotate(passes, Standing.CATCHING_UP)
+    later = annotate(passes, HealthState.CATCHING_UP)
     assert later.actions.readiness == {"orders-0": "catching-up 2027-01-04T17:00:00Z"}
     assert later.wake_times == [passes.now + timedelta(seconds=10)]
 
-    assert annotate(passes, Standing.SERVING).actions.readiness == {"orders-0": "caught-up 0"}
+    assert annotate(passes, HealthState.SERVING).actions.readiness == {"orders-0": "caught-up 0"}
 
 
 def test_a_process_that_has_caught_up_once_is_left_alone(passes):
-    annotate(passes, Standing.SERVING)
-    planned = annotate(passes, Standing.CATCHING_UP)
-    assert (planned.actions.readiness, planned.wake_times, planned.wants_thorough) == ({}, [], False)
+    annotate(passes, HealthState.SERVING)
+    planned = annotate(passes, HealthState.CATCHING_UP)
+    assert (planned.actions.readiness, planned.wake_times, planned.wants_uncached) == ({}, [], False)
 
 
 def test_what_was_said_of_the_last_process_is_taken_back_before_the_next_is_up(passes):
-    annotate(passes, Standing.SERVING)
+    annotate(passes, HealthState.SERVING)
     del passes.reports["orders-0"]
     passes.pods["orders-0"] |= {"restarts": 1, "ready": False, "held_unready": False}
-    assert annotate(passes, Standing.DOWN).actions.readiness == {"orders-0": ""}
+    assert annotate(passes, HealthState.DOWN).actions.readiness == {"orders-0": ""}
 
 
 @pytest.mark.parametrize(
-    ("standing", "others"), [(None, Standing.SERVING), (Standing.CATCHING_UP, Standing.CATCHING_UP)]
+    ("health_state", "others"),
+    [(None, HealthState.SERVING), (HealthState.CATCHING_UP, HealthState.CATCHING_UP)],
 )
-def test_the_hold_lapses_if_the_cluster_cannot_say_or_has_no_better_broker(passes, standing, others):
-    annotate(passes, Standing.CATCHING_UP)
+def test_the_hold_lapses_if_the_cluster_cannot_say_or_has_no_better_broker(passes, health_state, others):
+    annotate(passes, HealthState.CATCHING_UP)
     passes.now += timedelta(minutes=1)
-    assert annotate(passes, standing, others).actions.readiness == {}
+    assert annotate(passes, health_state, others).actions.readiness == {}
 
 
 def test_a_pod_without_the_probe_is_not_touched(passes):
     passes.pods["orders-0"]["asks_operator"] = False
-    assert annotate(passes, Standing.CATCHING_UP).actions.readiness == {}
+    assert annotate(passes, HealthState.CATCHING_UP).actions.readiness == {}

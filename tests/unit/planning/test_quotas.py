@@ -1,7 +1,7 @@
 import pytest
 
 from brokerconfig.engines.clients import Client
-from brokerconfig.engines.live import Alteration
+from brokerconfig.engines.live import ConfigChange
 from brokerconfig.planning.merging import Tie
 from tests.unit.planning.passes import Passes, said
 from tests.unit.specs import cluster, desired, override
@@ -15,10 +15,10 @@ def test_a_quota_is_set_once_and_only_it_is_removed():
     passes = Passes(cluster(), QUOTA).boot()
     held = {SLOT: 1024.0, ("user=app", "request_percentage"): 50.0, ("user=other", RATE): 1.0}
 
-    assert passes.run().actions.quotas == [Alteration(*SLOT, 1024)]
+    assert passes.run().actions.quotas == [ConfigChange(*SLOT, 1024)]
     assert passes.run(quotas=held).actions.quotas == []
     passes.overrides.clear()
-    assert passes.run(quotas=held).actions.quotas == [Alteration(*SLOT, None)]
+    assert passes.run(quotas=held).actions.quotas == [ConfigChange(*SLOT, None)]
     assert passes.run().actions.ledger.quotas == []
 
 

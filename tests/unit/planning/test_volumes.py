@@ -8,9 +8,9 @@ import pytest
 from brokerconfig.api.names import FORMAT_ANNOTATION
 from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.kafka.addresses import items
-from brokerconfig.engines.kafka.founding import BOOTSTRAP_SERVERS, VOTERS
+from brokerconfig.engines.kafka.bootstrapping import BOOTSTRAP_SERVERS, VOTERS
 from brokerconfig.engines.live import ALL_BROKERS
-from brokerconfig.engines.observations import Health, LogReading, Member, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, LogReading
 from brokerconfig.engines.volumes import PERMITS_FILE, Volume
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger, decode, encode
@@ -61,14 +61,16 @@ class Site:
             if (pod := pods.get(f"orders-{ordinal}")) and not pod.blocked:
                 pods[pod.name] = replace(pod, running=True, ready=ordinal in serving or not self.has_probes)
         reports = {f"orders-{ordinal}": self.running[ordinal] for ordinal in serving if self.reachable}
-        members = {name: Member(Standing.SERVING if name in reports else Standing.DOWN) for name in pods}
+        members = {
+            name: BrokerHealth(HealthState.SERVING if name in reports else HealthState.DOWN) for name in pods
+        }
         owner = StatefulSet("orders", "orders", "orders", range(self.replicas), mounted=MOUNTED, template="t")
         health = Health(members if reports else {})
-        seen = Observation(NOW, {"orders": owner}, pods, self.files, reports, {}, health, logs, thorough=True)
+        seen = Observation(NOW, {"orders": owner}, pods, self.files, reports, {}, health, logs, uncached=True)
         while (planned := plan(read, [], self.ledger, seen)).question:
             seen = replace(seen, losses=[*seen.losses, (planned.question, self.losses)])
         self.planned = planned
-        for change in planned.actions.alterations:
+        for change in planned.actions.config_changes:
             assert change.scope == ALL_BROKERS
             value = {change.key: change.value}
             for ordinal, report in self.running.items():
@@ -77,7 +79,7 @@ class Site:
                 )
         self.ledger = decode(encode(self.planned.actions.ledger))
         self.files = self.planned.actions.config_maps["main"]
-        self.events += (note.message for note in self.planned.actions.notes)
+        self.events += (note.message for note in self.planned.actions.events)
         assert self.planned.actions.to_evict == []
 
     def stop(self, *ordinals, wiped=False):
@@ -140,7 +142,7 @@ def scaled_to_four(**options):
 def test_a_new_cluster_boots_and_grows_with_no_alarm_and_leaves_no_permit(has_probes):
     site = scaled_to_four(has_probes=has_probes)
 
-    assert (len(site.running), site.planned.concerns, site.events) == (4, [], [])
+    assert (len(site.running), site.planned.problems, site.events) == (4, [], [])
     assert PERMITS_FILE not in site.files
 
 
@@ -170,7 +172,7 @@ def test_the_fourth_node_is_no_voter_after_a_restore(uid, has_probes):
 
     restored = Site(4, site.disks, uid, has_probes).settle()
 
-    assert (restored.files, restored.planned.concerns) == (before, [])
+    assert (restored.files, restored.planned.problems) == (before, [])
     assert restored.values("process.roles")[3] == ("broker",)
 
 
@@ -229,7 +231,7 @@ def test_files_that_are_on_hold_are_not_taken_for_the_truth():
     site.step()
     site.ledger = Ledger()
 
-    assert site.settle().ledger.founding.members == ("orders-0", "orders-1", "orders-2")
+    assert site.settle().ledger.bootstrap.members == ("orders-0", "orders-1", "orders-2")
 
 
 def test_a_first_boot_waits_for_a_voter_that_may_have_the_only_volume():
@@ -287,7 +289,7 @@ def test_an_empty_voter_waits_until_the_others_have_a_quorum():
 
     site.unscheduled = set()
 
-    assert site.settle().planned.concerns == []
+    assert site.settle().planned.problems == []
 
 
 @pytest.mark.parametrize(("size", "lost"), [(3, (1, 2)), (5, (0, 1, 2, 3)), (2, (0,))])
@@ -301,7 +303,7 @@ def test_a_lost_majority_takes_an_approval_and_never_elects_without_the_survivor
 
     site.approve()
 
-    assert (site.settle().planned.concerns, site.elections_without_data) == ([], 0)
+    assert (site.settle().planned.problems, site.elections_without_data) == ([], 0)
 
     site.stop(*lost, wiped=True)
     assert site.settle().stall("EmptyVolume"), "the approval must not serve for a later loss"
@@ -338,7 +340,7 @@ def test_with_the_volumes_and_our_objects_gone_a_new_cluster_boots():
     site.stop(0, 1, 2, wiped=True)
     site.settle().lose_our_objects()
 
-    assert site.settle().planned.concerns == []
+    assert site.settle().planned.problems == []
 
 
 def test_only_volumes_with_data_start_on_an_unlimited_retention_until_it_is_judged():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from brokerconfig.engines.nodes import Founding
+from brokerconfig.engines.nodes import Bootstrap
 from brokerconfig.planning.ledger import Ledger
 from tests.unit.engines.rocketmq.model import Model
 
@@ -25,10 +25,10 @@ releases = pytest.mark.parametrize(
 )
 
 
-def founded_by_the_release(engine):
+def bootstrapped_by_the_release(engine):
     servers = "n-0.n.shop.svc:9876"
-    founding = Founding("orders", (), {"namesrvAddr": servers, "listening": servers})
-    return Model(engine, CONFIG, Ledger(founding=founding, booted=True))
+    bootstrap = Bootstrap("orders", (), {"namesrvAddr": servers, "listening": servers})
+    return Model(engine, CONFIG, Ledger(bootstrap=bootstrap, booted=True))
 
 
 def assert_as_released(model, revision):
@@ -41,12 +41,12 @@ def assert_as_released(model, revision):
 
 @releases
 def test_a_cluster_that_the_release_founded_keeps_its_files_and_revision(engine, revision):
-    assert_as_released(founded_by_the_release(engine), revision)
+    assert_as_released(bootstrapped_by_the_release(engine), revision)
 
 
 @releases
 def test_it_keeps_them_also_if_its_ledger_is_lost(engine, revision):
-    model = founded_by_the_release(engine)
+    model = bootstrapped_by_the_release(engine)
 
     model.ledger = Ledger()
     model.settle()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from brokerconfig.engines.observations import Health, Member, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError, decode, encode
 from brokerconfig.planning.observation import Observation
@@ -76,8 +76,8 @@ def serving_on(files):
         )
         pods[node.name] = replace(pod, ip="10.0.0.1", running=True, ready=True)
         reports[node.name] = CLUSTER.engine.read_file(CLUSTER.catalog, files[f"{node.name}.properties"])
-    health = Health(dict.fromkeys(pods, Member(Standing.SERVING)))
-    return Observation(NOW, STATEFUL_SETS, pods, files, reports, health=health, thorough=True)
+    health = Health(dict.fromkeys(pods, BrokerHealth(HealthState.SERVING)))
+    return Observation(NOW, STATEFUL_SETS, pods, files, reports, health=health, uncached=True)
 
 
 def holds(whole, part):
@@ -97,7 +97,7 @@ def test_a_new_cluster_gets_the_released_files_and_revision():
 def test_brokers_on_the_released_files_are_left_as_they_are(ledger):
     planned = plan(CLUSTER, OVERRIDES, ledger, serving_on(released_files()))
 
-    assert (planned.concerns, planned.actions.to_evict, planned.actions.alterations) == ([], [], [])
+    assert (planned.problems, planned.actions.to_evict, planned.actions.config_changes) == ([], [], [])
     assert files_of(planned) == released_files()
     assert planned.revision == REVISION
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from brokerconfig.api import names
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import has_reference
-from brokerconfig.controllers.clusters.evictions import is_held_by_budget, refusal_concern
+from brokerconfig.controllers.clusters.evictions import is_held_by_budget, refusal_problem
 from brokerconfig.engines.interface import Admin
-from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.wording import some_of
@@ -21,18 +21,18 @@ from brokerconfig.kube.ledgers import store_ledger
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS
 from brokerconfig.kube.secrets import write_pool_secret
 from brokerconfig.kube.snapshots import Snapshot
-from brokerconfig.planning import vault
-from brokerconfig.planning.concerns import Concern, Note, whole
+from brokerconfig.planning import secret_versions
 from brokerconfig.planning.plan import Actions
+from brokerconfig.planning.problems import Event, Problem, whole
 from brokerconfig.planning.workloads import Pod
 
 
 @dataclass(slots=True)
 class Outcome:
-    altered: list[Alteration] = field(default_factory=list)
+    altered: list[ConfigChange] = field(default_factory=list)
     reloaded: list[str] = field(default_factory=list)
-    concerns: list[Concern] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
 
 
 class Actor:
@@ -52,12 +52,12 @@ class Actor:
         actions = self._actions
         for pod in actions.to_fence:
             await self._annotate(pod, names.FENCE_ANNOTATION, pod.resource_version, as_read=True)
-        for node in actions.to_welcome:
+        for node in actions.to_restore_leadership:
             with contextlib.suppress(UnreachableError):
-                await self._admin.welcome_back(node)
+                await self._admin.restore_leadership(node)
         if actions.ledger != self._snapshot.stored.ledger:
             await store_ledger(self._client, self._key, self._snapshot.stored, actions.ledger)
-        self.outcome.notes += actions.notes
+        self.outcome.events += actions.events
         for name, said in actions.readiness.items():
             # As it was read, since what is true of this process is not of the next.
             with contextlib.suppress(Conflict, NotFound):
@@ -67,27 +67,27 @@ class Actor:
         for pool, data in actions.config_maps.items():
             if existing := self._snapshot.pool_secrets.get(pool):
                 await write_pool_secret(
-                    self._client, self._key, pool, existing, vault.pool_secret(actions.ledger, pool)
+                    self._client, self._key, pool, existing, secret_versions.pool_secret(actions.ledger, pool)
                 )
             await self._write_config_map(pool, data)
         # A pod that is due for eviction is not touched, since that would void the eviction.
         # One with live keys to take first is not evicted yet, and may need its file for them.
-        altering = {one.scope for one in actions.alterations}
+        altering = {one.scope for one in actions.config_changes}
         due = {pod.name for pod in actions.to_evict if not (pod.ready and pod.name in altering)}
         stale = actions.file_hashes.keys() - due
         # A refresh sets the kubelet to work, so live keys that need no file go ahead of it.
-        if live_by_file or any(has_reference(one.value or "") for one in actions.alterations):
+        if live_by_file or any(has_reference(one.value or "") for one in actions.config_changes):
             await self._refresh_files(stale)
-            live_keys_settled = await self._alter(actions.alterations, at_once=live_by_file)
+            live_keys_settled = await self._alter(actions.config_changes, at_once=live_by_file)
         else:
-            live_keys_settled = await self._alter(actions.alterations, at_once=live_by_file)
+            live_keys_settled = await self._alter(actions.config_changes, at_once=live_by_file)
             await self._refresh_files(stale)
         if not self._changed_a_running_broker():
             for pod in actions.to_evict:
                 if live_keys_settled or not pod.ready:
                     await self._evict(pod)
-            for node in actions.to_relieve:
-                await self._relieve(node)
+            for node in actions.to_drain:
+                await self._drain(node)
         await self._alter_quotas(actions.quotas)
         for node, files in actions.reloads.items():
             await self._reload(node, files)
@@ -117,70 +117,71 @@ class Actor:
         patch = {"metadata": {"annotations": {annotation: value}, **precondition}}
         await self._client.patch(PODS, self._key.namespace, pod.name, patch)
 
-    async def _alter(self, alterations: Sequence[Alteration], at_once: bool) -> bool:
+    async def _alter(self, config_changes: Sequence[ConfigChange], at_once: bool) -> bool:
         """Scope by scope, so that a broker out of reach neither holds up nor hides the other writes."""
         # The cluster default sorts last. Each scope is validated against what those before it have left.
-        scopes = sorted({alteration.scope for alteration in alterations}, reverse=True)
+        scopes = sorted({config_change.scope for config_change in config_changes}, reverse=True)
         writes = (
-            self._alter_scope([item for item in alterations if item.scope == scope]) for scope in scopes
+            self._alter_scope([item for item in config_changes if item.scope == scope]) for scope in scopes
         )
         return all(await asyncio.gather(*writes) if at_once else [await write for write in writes])
 
-    async def _alter_scope(self, alterations: Sequence[Alteration]) -> bool:
+    async def _alter_scope(self, config_changes: Sequence[ConfigChange]) -> bool:
         nodes = [entry.node for entry in self._actions.ledger.brokers.values()]
         try:
-            refusals = await self._admin.alter(alterations, nodes)
+            refusals = await self._admin.alter(config_changes, nodes)
         except UnreachableError as error:
-            message = f"cannot apply {some_of(one.key for one in alterations)}: {error}"
-            self.outcome.concerns.append(
-                Concern(Reason.BROKER_UNREACHABLE, message, self._slots(alterations))
+            message = f"cannot apply {some_of(one.key for one in config_changes)}: {error}"
+            self.outcome.problems.append(
+                Problem(Reason.BROKER_UNREACHABLE, message, self._slots(config_changes))
             )
             return False
-        self.outcome.concerns += map(self._rejected, refusals)
-        self.outcome.altered += _without(alterations, refusals)
+        self.outcome.problems += map(self._rejected, refusals)
+        self.outcome.altered += _without(config_changes, refusals)
         return True
 
-    async def _alter_quotas(self, alterations: Sequence[Alteration]) -> None:
+    async def _alter_quotas(self, config_changes: Sequence[ConfigChange]) -> None:
         try:
-            refusals = await self._admin.alter_quotas(alterations) if alterations else ()
+            refusals = await self._admin.alter_quotas(config_changes) if config_changes else ()
         except UnreachableError as error:
-            slots = frozenset((one.scope, one.key) for one in alterations)
-            self.outcome.concerns.append(
-                Concern(Reason.BROKER_UNREACHABLE, f"cannot apply quotas: {error}", slots)
+            slots = frozenset((one.scope, one.key) for one in config_changes)
+            self.outcome.problems.append(
+                Problem(Reason.BROKER_UNREACHABLE, f"cannot apply quotas: {error}", slots)
             )
             return
-        self.outcome.concerns += map(self._rejected, refusals)
-        self.outcome.altered += _without(alterations, refusals)
+        self.outcome.problems += map(self._rejected, refusals)
+        self.outcome.altered += _without(config_changes, refusals)
 
-    async def _relieve(self, node: Node) -> None:
+    async def _drain(self, node: Node) -> None:
         try:
             await self._admin.hand_over(node)
         except UnreachableError as error:
             message = f"{node.name} cannot hand over its work: {error}"
-            self.outcome.concerns.append(Concern(Reason.WAITING_FOR_SAFETY, message, whole([node.name])))
+            self.outcome.problems.append(Problem(Reason.WAITING_FOR_SAFETY, message, whole([node.name])))
             return
-        self.outcome.notes.append(Note("HandingOver", f"{node.name} hands over its work before it restarts"))
+        self.outcome.events.append(
+            Event("HandingOver", f"{node.name} hands over its work before it restarts")
+        )
 
     async def _reload(self, node: Node, files: Values) -> None:
         try:
             refusals = await self._admin.reload(node, files)
         except UnreachableError:
             return  # it stays due, and the status says so
-        self.outcome.concerns += map(self._rejected, refusals)
+        self.outcome.problems += map(self._rejected, refusals)
         if not refusals:
             self.outcome.reloaded.append(node.name)
 
-    def _rejected(self, refusal: Refusal) -> Concern:
-        message = (
-            f"{refusal.alteration.key} was refused: {vault.redact(self._actions.ledger, refusal.message)}"
-        )
-        return Concern(Reason.REJECTED, message, self._slots([refusal.alteration]))
+    def _rejected(self, refusal: Refusal) -> Problem:
+        why = secret_versions.redact(self._actions.ledger, refusal.message)
+        message = f"{refusal.config_change.key} was refused: {why}"
+        return Problem(Reason.REJECTED, message, self._slots([refusal.config_change]))
 
-    def _slots(self, alterations: Sequence[Alteration]) -> frozenset[tuple[str, str]]:
+    def _slots(self, config_changes: Sequence[ConfigChange]) -> frozenset[tuple[str, str]]:
         brokers = self._actions.ledger.brokers
         return frozenset(
             (name, one.key)
-            for one in alterations
+            for one in config_changes
             for name in ([one.scope] if one.scope != ALL_BROKERS else brokers)
         )
 
@@ -200,25 +201,25 @@ class Actor:
         except (Conflict, NotFound):
             return  # the pod has changed since it was judged, and the next pass judges again
         except KubeError as error:
-            if (concern := refusal_concern(error, self._key.namespace, pod.name)) is None:
+            if (problem := refusal_problem(error, self._key.namespace, pod.name)) is None:
                 raise
-            self.outcome.concerns.append(concern)
+            self.outcome.problems.append(problem)
             if self._has_evicted and is_held_by_budget(error):
                 advice = (
                     f"{pod.name} cannot restart with its rack: raise the PodDisruptionBudget's maxUnavailable"
                 )
-                self.outcome.notes.append(Note("BatchSplit", advice, warning=True))
+                self.outcome.events.append(Event("BatchSplit", advice, warning=True))
             # A crashing container takes up the new file by itself, once that has reached the pod.
             if not pod.ready and pod.name in self._actions.file_hashes:
                 await self._refresh_file(pod.name)
             return
         self._has_evicted = True
-        turn = self._actions.ledger.brokers[pod.name].turn
-        self.outcome.notes.append(
-            Note("Restarting", f"{pod.name} {turn.cause() if turn else 'is restarting'}")
+        restart = self._actions.ledger.brokers[pod.name].restart
+        self.outcome.events.append(
+            Event("Restarting", f"{pod.name} {restart.cause() if restart else 'is restarting'}")
         )
 
 
-def _without(alterations: Sequence[Alteration], refusals: Sequence[Refusal]) -> list[Alteration]:
-    refused = {refusal.alteration for refusal in refusals}
-    return [one for one in alterations if one not in refused]
+def _without(config_changes: Sequence[ConfigChange], refusals: Sequence[Refusal]) -> list[ConfigChange]:
+    refused = {refusal.config_change for refusal in refusals}
+    return [one for one in config_changes if one not in refused]

@@ -2,7 +2,7 @@
 
 from brokerconfig.api.status import Reason
 from brokerconfig.kube.errors import KubeError, TooManyRequests
-from brokerconfig.planning.concerns import Concern, whole
+from brokerconfig.planning.problems import Problem, whole
 
 _BUDGET_CAUSE = "DisruptionBudget"
 # These two answers have no reason or cause to tell them from any other 500.
@@ -16,7 +16,7 @@ def is_held_by_budget(error: KubeError) -> bool:
     return _BUDGET_CAUSE in error.causes
 
 
-def refusal_concern(error: KubeError, namespace: str, pod: str) -> Concern | None:
+def refusal_problem(error: KubeError, namespace: str, pod: str) -> Problem | None:
     """None if the call merely failed."""
     reason = Reason.EVICTION_REFUSED
     if is_held_by_budget(error):
@@ -34,4 +34,4 @@ def refusal_concern(error: KubeError, namespace: str, pod: str) -> Concern | Non
         message = f"cannot restart: {error}; allow the operator to evict the brokers' pods"
     else:
         return None
-    return Concern(reason, f"{pod} {message}", whole([pod]))
+    return Problem(reason, f"{pod} {message}", whole([pod]))

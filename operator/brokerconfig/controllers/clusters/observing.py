@@ -9,7 +9,7 @@ from brokerconfig.controllers.clusters.served_certificates import read_certifica
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.nodes import Target
-from brokerconfig.engines.observations import Health, LogReading, Report, Standing, UnreachableError
+from brokerconfig.engines.observations import Health, HealthState, LogReading, Report, UnreachableError
 from brokerconfig.engines.volumes import read_volume
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
@@ -33,21 +33,21 @@ async def observe(
     targets: Sequence[Target],
     *,
     now: datetime,
-    thorough: bool,
+    uncached: bool,
 ) -> Observation:
     ledger = snapshot.stored.ledger
     answers = await admin.read(targets, cluster.catalog, ledger.cluster_id)
     reports = {name: answer for name, answer in answers.items() if isinstance(answer, Report)}
     # After the reports, so that a broker's standing is never older than the process that answered.
     nodes = cluster.nodes(snapshot.stateful_sets)
-    health = await admin.health(nodes, thorough) if reports else Health(problem="no broker answers")
+    health = await admin.health(nodes, uncached) if reports else Health(problem="no broker answers")
 
     logs = {}
     for name, pod in snapshot.pods.items():
         entry, member = ledger.brokers.get(name), health.members.get(name)
-        is_up = name in reports and member is not None and member.standing is not Standing.DOWN
+        is_up = name in reports and member is not None and member.state is not HealthState.DOWN
         # A pod with no probe is ready at once, even while its start script waits.
-        is_unproven = entry and (entry.turn or not entry.good or not pod.ready or name not in reports)
+        is_unproven = entry and (entry.restart or not entry.good or not pod.ready or name not in reports)
         is_starting = pod.running and not is_up and is_unproven
         is_idle = member is not None and member.idle_for > _IDLE_TOO_LONG
         if (pod.crashing or pod.retrying or is_starting or is_idle) and not pod.terminating:
@@ -68,7 +68,7 @@ async def observe(
         certificates=await read_certificates(cluster, targets, reports)
         if ledger.replaced_certificates
         else {},
-        thorough=thorough,
+        uncached=uncached,
     )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from brokerconfig.api.status import WORKING, Reason
-from brokerconfig.engines.live import Alteration
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.engines.live import ConfigChange
+from brokerconfig.planning.problems import Problem
 
 _QUICKEST_POLL = 0.5
 _SLOWEST_POLL = 10.0
@@ -26,19 +26,19 @@ class Pace:
 
     def delay(
         self,
-        concerns: Sequence[Concern],
-        altered: Sequence[Alteration],
+        problems: Sequence[Problem],
+        altered: Sequence[ConfigChange],
         wake_times: Sequence[datetime],
         interval: float,
         now: datetime,
     ) -> float:
-        situation = (list(concerns), list(altered))
+        situation = (list(problems), list(altered))
         if situation != self._last or self._since is None:
             self._last, self._since = situation, now
             if altered:
                 return 0
         delay = interval
-        if altered or any(concern.reason in _AWAITED for concern in concerns):
+        if altered or any(problem.reason in _AWAITED for problem in problems):
             unchanged_for = (now - self._since).total_seconds()
             delay = min(interval, _SLOWEST_POLL, max(_QUICKEST_POLL, unchanged_for / 30))
         return max(0, min([delay, *((time - now).total_seconds() for time in wake_times)]))

@@ -15,23 +15,23 @@ from brokerconfig.controllers.clusters.losses import LossCache
 from brokerconfig.controllers.clusters.observing import observe
 from brokerconfig.controllers.clusters.pacing import Pace
 from brokerconfig.controllers.clusters.reachability import check_reachability
-from brokerconfig.controllers.directory import Contacts, Directory, Outlook
+from brokerconfig.controllers.registry import ClusterRegistry, Endpoints, Outlook
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.ledgers import NotOursError
-from brokerconfig.kube.reporting import Reporter, turning_points
+from brokerconfig.kube.reporting import Reporter, transition_events
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
 from brokerconfig.kube.snapshots import Reader, Snapshot
 from brokerconfig.planning import last_valid, statuses
 from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.ledger import UnreadableLedgerError
 from brokerconfig.planning.parsing import InvalidSpecError
 from brokerconfig.planning.plan import Plan, plan
+from brokerconfig.planning.problems import Problem
+from brokerconfig.planning.queues.context import inherited_from, passed_on
 from brokerconfig.planning.queues.stalls import with_policies
-from brokerconfig.planning.queues.terms import inherited_from, passed_on
 from brokerconfig.planning.targets import targets
 
 _AFTER_CONFLICT = 0.1
@@ -47,7 +47,7 @@ class _Memory:
     dns: TtlWatch
     pace: Pace = field(default_factory=Pace)
     losses: LossCache = field(default_factory=LossCache)
-    thorough: bool = False
+    uncached: bool = False
     reloaded: dict[str, datetime] = field(default_factory=dict)
 
 
@@ -56,14 +56,14 @@ class ClusterReconciler:
         self,
         client: KubeClient,
         cache: Cache,
-        directory: Directory,
+        registry: ClusterRegistry,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         connect: Callable[[Engine], Admin] = lambda engine: engine.admin(),
         ask_dns: AskDns | None = None,
     ) -> None:
         self._client = client
         self._cache = cache
-        self._directory = directory
+        self._registry = registry
         self._clock = clock
         self._connect = connect
         self._ask_dns = ask_dns
@@ -73,11 +73,11 @@ class ClusterReconciler:
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
         memory = self._memories.get(key)
-        reader = Reader(self._client, self._cache, key, fresh=bool(memory and memory.thorough))
+        reader = Reader(self._client, self._cache, key, fresh=bool(memory and memory.uncached))
         manifest, overrides = await reader.cluster(), await reader.overrides()
         if manifest is None:
             await self._forget(key)
-            missing = Concern(
+            missing = Problem(
                 Reason.CLUSTER_NOT_FOUND, f"there is no BrokerCluster {key.name} in this namespace"
             )
             await self._report(None, overrides, Plan([missing]))
@@ -87,13 +87,13 @@ class ClusterReconciler:
         except Conflict:
             return _AFTER_CONFLICT
         except InvalidSpecError as error:
-            concern = Concern(Reason.INVALID_CONFIG, str(error))
+            problem = Problem(Reason.INVALID_CONFIG, str(error))
         except NotOursError as error:
-            concern = Concern(Reason.CONFLICT, str(error))
+            problem = Problem(Reason.CONFLICT, str(error))
         except UnreadableLedgerError as error:
-            concern = Concern(Reason.LEDGER_UNREADABLE, f"the Secret {names.ledger_name(key.name)} {error}")
-        self._directory.publish(key, Contacts(None, ()))
-        await self._report(manifest, overrides, Plan([concern]))
+            problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {names.ledger_name(key.name)} {error}")
+        self._registry.publish(key, Endpoints(None, ()))
+        await self._report(manifest, overrides, Plan([problem]))
         return _WHILE_STALLED
 
     async def release(self, key: ClusterKey) -> None:
@@ -118,7 +118,7 @@ class ClusterReconciler:
             observed, snapshot.layers, snapshot.stateful_sets, snapshot.pods, snapshot.secrets, ledger
         )
         seen = await observe(
-            self._client, memory.admin, observed, snapshot, asked, now=self._clock(), thorough=reader.fresh
+            self._client, memory.admin, observed, snapshot, asked, now=self._clock(), uncached=reader.fresh
         )
         seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
         answering = [one for one in asked if one.node.name in seen.reports]
@@ -128,38 +128,38 @@ class ClusterReconciler:
         inherited = inherited_from(
             cluster, (seen.reports[target.node.name].effective for target in answering)
         )
-        self._directory.publish(key, Contacts(ledger.cluster_id, answering, inherited))
+        self._registry.publish(key, Endpoints(ledger.cluster_id, answering, inherited))
         policies = self._cache.policies.under(key)
         seen = replace(seen, policies=policies, health=with_policies(seen.health, policies))
 
         has_queues = cluster.engine.queues.per_broker and self._cache.policies.has_any_under(key)
-        queues = self._directory.requested(key) if has_queues else {}
+        queues = self._registry.requested(key) if has_queues else {}
         seen = replace(seen, reloaded=memory.reloaded, queues=queues)
         while True:
             planned = plan(cluster, overrides, ledger, replace(seen, losses=memory.losses.fresh(seen.now)))
             if planned.question is None:
                 break
             await memory.losses.ask(memory.admin, planned.question, cluster.catalog, seen.now)
-        memory.thorough = planned.wants_thorough
-        if planned.wants_thorough and not seen.thorough:
+        memory.uncached = planned.wants_uncached
+        if planned.wants_uncached and not seen.uncached:
             return 0
 
         outcome = await self._act(key, cluster.engine, memory.admin, snapshot, planned)
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
-        planned = replace(planned, concerns=[*outcome.concerns, *planned.concerns])
+        planned = replace(planned, problems=[*outcome.problems, *planned.problems])
         if cluster.engine.queues.per_broker:
-            self._directory.foresee(key, Outlook(passed_on(cluster, planned.desired), planned.concerns))
-        notes = [*outcome.notes, *statuses.live_notes(planned, outcome.altered)]
-        await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, notes, self._clock())
-        of_queues = self._directory.queue_concerns(key)
+            self._registry.foresee(key, Outlook(passed_on(cluster, planned.desired), planned.problems))
+        events = [*outcome.events, *statuses.live_events(planned, outcome.altered)]
+        await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, events, self._clock())
+        of_queues = self._registry.queue_problems(key)
         await self._report(
-            cluster.manifest, overrides, replace(planned, concerns=[*planned.concerns, *of_queues])
+            cluster.manifest, overrides, replace(planned, problems=[*planned.problems, *of_queues])
         )
         interval = (
             _WHILE_STALLED if cluster.faults else parse_duration(cluster.spec.drift.interval).total_seconds()
         )
-        concerns = [*planned.concerns, *itertools.chain(*planned.override_concerns.values())]
-        return memory.pace.delay(concerns, outcome.altered, planned.wake_times, interval, self._clock())
+        problems = [*planned.problems, *itertools.chain(*planned.override_problems.values())]
+        return memory.pace.delay(problems, outcome.altered, planned.wake_times, interval, self._clock())
 
     async def _act(
         self, key: ClusterKey, engine: Engine, admin: Admin, snapshot: Snapshot, planned: Plan
@@ -173,7 +173,7 @@ class ClusterReconciler:
             raise
         except KubeError as error:
             # A quota or a policy may refuse our objects for good, so the status must tell.
-            actor.outcome.concerns.append(Concern(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
+            actor.outcome.problems.append(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
         return actor.outcome
 
     async def _report(self, manifest: Manifest | None, overrides: Sequence[Manifest], planned: Plan) -> None:
@@ -185,7 +185,9 @@ class ClusterReconciler:
 
     async def _write(self, resource: Resource, manifest: Manifest, status: Status) -> None:
         if await self._reporter.status(resource, manifest, status):
-            await self._reporter.events(resource, manifest, turning_points(manifest, status), self._clock())
+            await self._reporter.events(
+                resource, manifest, transition_events(manifest, status), self._clock()
+            )
 
     async def _memory(self, key: ClusterKey, engine: Engine) -> _Memory:
         if key in self._memories and self._memories[key].engine != engine.name:
@@ -195,6 +197,6 @@ class ClusterReconciler:
         return self._memories[key]
 
     async def _forget(self, key: ClusterKey) -> None:
-        self._directory.publish(key, None)
+        self._registry.publish(key, None)
         if memory := self._memories.pop(key, None):
             await memory.admin.close()

@@ -5,22 +5,22 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from brokerconfig.api.status import Reason
-from brokerconfig.controllers.queues.calm import Calm
+from brokerconfig.controllers.queues.plan_cache import PlanCache
 from brokerconfig.controllers.queues.sharing import each, in_turns
 from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, QueueAdmin, Setback
+from brokerconfig.engines.queues import Change, OperationError, QueueAdmin
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
-from brokerconfig.kube.finalizers import deleting_since, set_guard
+from brokerconfig.kube.finalizers import deleting_since, set_finalizer
 from brokerconfig.kube.queue_ledgers import QueueLedgerStore
-from brokerconfig.planning.concerns import Concern, Note
 from brokerconfig.planning.discards.proposals import Answer
+from brokerconfig.planning.problems import Event, Problem
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER
-from brokerconfig.planning.queues.outcomes import handover_notes, notes_of
+from brokerconfig.planning.queues.outcomes import events_of, handover_events
 from brokerconfig.planning.queues.plan import Found, QueuePlan, plan_queue
-from brokerconfig.planning.queues.roster import Roster
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.policy_set import PolicySet
 
 HANDOVER_GRACE = timedelta(seconds=15)
 """Argo CD renames an object by deleting the old one first, so its successor may be yet to come."""
@@ -29,16 +29,16 @@ HANDOVER_GRACE = timedelta(seconds=15)
 @dataclass(slots=True)
 class Result:
     plan: QueuePlan
-    failures: dict[str, Concern] = field(default_factory=dict)
+    failures: dict[str, Problem] = field(default_factory=dict)
     """By source: why its part of the change was not made."""
-    notes: list[tuple[str, Note]] = field(default_factory=list)
+    events: list[tuple[str, Event]] = field(default_factory=list)
     """Each with its source."""
     deleted: bool = False
     unfinished: bool = False
     """A call to Kubernetes has failed, and must be made again."""
 
-    def fail(self, concern: Concern) -> None:
-        self.failures = dict.fromkeys(self.plan.parts(), concern)
+    def fail(self, problem: Problem) -> None:
+        self.failures = dict.fromkeys(self.plan.parts(), problem)
 
 
 class Batch:
@@ -47,8 +47,8 @@ class Batch:
         client: KubeClient,
         admin: QueueAdmin,
         store: QueueLedgerStore,
-        terms: Terms,
-        roster: Roster,
+        context: QueueContext,
+        policy_set: PolicySet,
         now: datetime,
     ) -> None:
         self._now = now
@@ -56,18 +56,18 @@ class Batch:
         self._client = client
         self._admin = admin
         self._store = store
-        self._terms = terms
-        self._roster = roster
+        self._context = context
+        self._policy_set = policy_set
 
-    async def run(self, queues: Sequence[str], outage: Concern | None, calm: Calm) -> list[Result]:
+    async def run(self, queues: Sequence[str], outage: Problem | None, plan_cache: PlanCache) -> list[Result]:
         """Raises Conflict, with nothing changed, if the ledger is not as it was loaded."""
         found = dict.fromkeys(queues, outage) if outage else await self._read(queues)
-        stirred = [name for name in queues if not calm.still_holds(name, found.get(name))]
+        stirred = [name for name in queues if not plan_cache.still_holds(name, found.get(name))]
         results = [Result(plan) for plan in await self._plan(stirred, found)]
-        if not self._terms.suspended:
+        if not self._context.suspended:
             await self._claim(results)
-        await each((one for one in results if one.plan.guards), self._guard)
-        if self._terms.suspended:
+        await each((one for one in results if one.plan.finalizers), self._set_finalizers)
+        if self._context.suspended:
             return results
         await each((one for one in results if one.plan.change.delete), self._confirm_deletion)
         acting = [one for one in results if one.plan.change and not one.failures]
@@ -82,30 +82,33 @@ class Batch:
         while queues:
             async for name in in_turns(queues):
                 entry, answers = self._store.entries.get(name, NO_ENTRY), self._answers.get(name, ())
-                plans[name] = plan_queue(self._terms, self._roster, name, entry, found.get(name), answers)
+                plans[name] = plan_queue(
+                    self._context, self._policy_set, name, entry, found.get(name), answers
+                )
             queues = questions = {name: asked for name in queues if (asked := plans[name].question)}
             await self._ask(questions)
         return list(plans.values())
 
     async def _ask(self, questions: Mapping[str, Transition]) -> None:
-        losses: Mapping[str, Loss | Setback]
+        losses: Mapping[str, Loss | OperationError]
         try:
             losses = await self._admin.losses(questions) if questions else {}
         except UnreachableError as error:
-            losses = dict.fromkeys(questions, Setback(str(error), lasting=False))
+            losses = dict.fromkeys(questions, OperationError(str(error), lasting=False))
         for name, question in questions.items():
             loss = losses.get(name)
-            answer = loss.message if isinstance(loss, Setback) else [loss] if loss else []
+            answer = loss.message if isinstance(loss, OperationError) else [loss] if loss else []
             self._answers.setdefault(name, []).append((question, answer))
 
     async def _read(self, queues: Collection[str]) -> Mapping[str, Found]:
-        legal = [name for name in queues if not self._terms.rules.check_name(name)]
+        legal = [name for name in queues if not self._context.rules.check_name(name)]
         try:
-            answers = await self._admin.read(legal, self._terms.catalog) if legal else {}
+            answers = await self._admin.read(legal, self._context.catalog) if legal else {}
         except UnreachableError as error:
-            return dict.fromkeys(queues, Concern(Reason.BROKER_UNREACHABLE, str(error)))
+            return dict.fromkeys(queues, Problem(Reason.BROKER_UNREACHABLE, str(error)))
         return {
-            name: _concern(name, one) if isinstance(one, Setback) else one for name, one in answers.items()
+            name: _problem(name, one) if isinstance(one, OperationError) else one
+            for name, one in answers.items()
         }
 
     async def _claim(self, results: Sequence[Result]) -> None:
@@ -130,25 +133,25 @@ class Batch:
             self._unrecorded(claiming, str(error))
         else:
             for result, entry in zip(claiming, earlier, strict=True):
-                result.notes += ((OWNER, note) for note in handover_notes(result.plan, entry))
+                result.events += ((OWNER, event) for event in handover_events(result.plan, entry))
 
     def _unrecorded(self, results: Sequence[Result], why: str) -> None:
-        concern = Concern(Reason.APPLYING, f"the queue ledger cannot be written: {why}")
+        problem = Problem(Reason.APPLYING, f"the queue ledger cannot be written: {why}")
         for one in results:
-            one.fail(concern)
+            one.fail(problem)
             one.unfinished = True
-            one.plan.guards = [guard for guard in one.plan.guards if not guard[1]]
+            one.plan.finalizers = [finalizer for finalizer in one.plan.finalizers if not finalizer[1]]
             if one.plan.owner and not one.plan.change:
-                one.plan.concerns.append((one.plan.owner, concern))
+                one.plan.problems.append((one.plan.owner, problem))
 
-    async def _guard(self, result: Result) -> None:
-        for policy, guarded in result.plan.guards:
+    async def _set_finalizers(self, result: Result) -> None:
+        for policy, present in result.plan.finalizers:
             try:
-                await set_guard(self._client, policy.id, policy.uid, policy.generation, guarded)
+                await set_finalizer(self._client, policy.id, policy.uid, policy.generation, present)
             except KubeError as error:
                 result.unfinished = True
-                concern = Concern(Reason.APPLYING, f"its finalizer cannot be changed: {error}")
-                result.plan.concerns.append((policy, concern))
+                problem = Problem(Reason.APPLYING, f"its finalizer cannot be changed: {error}")
+                result.plan.problems.append((policy, problem))
 
     async def _confirm_deletion(self, result: Result) -> None:
         owner = result.plan.owner
@@ -156,18 +159,18 @@ class Batch:
         try:
             since = await deleting_since(self._client, owner.id, owner.uid, owner.generation)
             if since is None:
-                result.fail(Concern(Reason.APPLYING, "it has just changed, and is judged again"))
+                result.fail(Problem(Reason.APPLYING, "it has just changed, and is judged again"))
             elif self._now - since < HANDOVER_GRACE:
                 message = f"{owner.subject} is deleted in a moment, unless another policy claims it"
-                result.fail(Concern(Reason.APPLYING, message))
+                result.fail(Problem(Reason.APPLYING, message))
         except KubeError as error:
-            result.fail(Concern(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
+            result.fail(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
 
     async def _release(self, result: Result) -> None:
         # At once, and not after a reading: a client may create the queue anew, and that one is not ours.
         assert result.plan.owner is not None
-        result.plan.guards = [(result.plan.owner, False)]
-        await self._guard(result)
+        result.plan.finalizers = [(result.plan.owner, False)]
+        await self._set_finalizers(result)
 
     async def _apply(self, results: Sequence[Result]) -> None:
         failures = await self._send([one.plan.change for one in results])
@@ -181,11 +184,11 @@ class Batch:
                     _record(one, source, part, failure)
         # A refusal does not say whose key it is for, so each source is tried alone, the owner first.
         while apart:
-            turn = [
+            this_round = [
                 (one, source, parts.pop(source)) for one, parts in apart for source in [next(iter(parts))]
             ]
-            failures = await self._send([part for _, _, part in turn])
-            for one, source, part in turn:
+            failures = await self._send([part for _, _, part in this_round])
+            for one, source, part in this_round:
                 _record(one, source, part, failures.get(part.queue))
             apart = [
                 (one, parts)
@@ -193,15 +196,15 @@ class Batch:
                 if parts and not (one.plan.change.create and OWNER in one.failures)
             ]
 
-    async def _send(self, changes: Sequence[Change]) -> Mapping[str, Concern]:
+    async def _send(self, changes: Sequence[Change]) -> Mapping[str, Problem]:
         try:
-            setbacks = await self._admin.apply(changes, self._terms.nodes) if changes else {}
+            errors = await self._admin.apply(changes, self._context.nodes) if changes else {}
         except UnreachableError as error:
             return {
-                one.queue: Concern(Reason.APPLYING, f"a call to the brokers failed: {error}")
+                one.queue: Problem(Reason.APPLYING, f"a call to the brokers failed: {error}")
                 for one in changes
             }
-        return {name: _concern(name, setback) for name, setback in setbacks.items()}
+        return {name: _problem(name, error) for name, error in errors.items()}
 
     async def _read_back(self, results: Sequence[Result]) -> None:
         changed = {one.plan.name: one for one in results if one.failures.keys() != one.plan.parts().keys()}
@@ -211,22 +214,22 @@ class Batch:
                 result.unfinished = True
             else:
                 self._store.note({plan.name: plan.entry})
-            plan.concerns += (
-                one for one in result.plan.concerns if result.unfinished and one not in plan.concerns
+            plan.problems += (
+                one for one in result.plan.problems if result.unfinished and one not in plan.problems
             )
             result.plan = plan
 
 
-def _record(result: Result, source: str, part: Change, failure: Concern | None) -> None:
+def _record(result: Result, source: str, part: Change, failure: Problem | None) -> None:
     if failure:
         result.failures[source] = failure
     else:
         result.deleted |= part.delete
         if source == OWNER or not result.plan.change.create:
-            result.notes += ((source, note) for note in notes_of(result.plan, source, part))
+            result.events += ((source, event) for event in events_of(result.plan, source, part))
 
 
-def _concern(queue: str, setback: Setback) -> Concern:
-    if setback.lasting:
-        return Concern(Reason.REJECTED, f"the brokers refuse {queue}: {setback.message}")
-    return Concern(Reason.APPLYING, f"{queue} has to wait: {setback.message}")
+def _problem(queue: str, error: OperationError) -> Problem:
+    if error.lasting:
+        return Problem(Reason.REJECTED, f"the brokers refuse {queue}: {error.message}")
+    return Problem(Reason.APPLYING, f"{queue} has to wait: {error.message}")

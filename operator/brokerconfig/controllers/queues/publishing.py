@@ -12,12 +12,12 @@ from brokerconfig.controllers.queues.sharing import each
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.reporting import Reporter, announce, turning_points
+from brokerconfig.kube.reporting import Reporter, announce, transition_events
 from brokerconfig.kube.resources import QUEUE_POLICIES, Json
-from brokerconfig.planning.concerns import Concern, Note
+from brokerconfig.planning.problems import Event, Problem
 from brokerconfig.planning.queues import statuses
 from brokerconfig.planning.queues.ledger import OWNER
-from brokerconfig.planning.queues.outcomes import concerns_of
+from brokerconfig.planning.queues.outcomes import problems_of
 from brokerconfig.planning.queues.policies import Policy
 
 log = logging.getLogger(__name__)
@@ -37,22 +37,22 @@ class Publisher:
     async def named(self, result: Result, suspended: bool) -> bool:
         """Reports on the policies that name this queue, and says whether that is done."""
         plan, done = result.plan, True
-        for source, note in result.notes:
+        for source, event in result.events:
             id = plan.owner.id if source == OWNER and plan.owner else source
             if manifest := self._cache.policies.get(id):
-                self._announce(manifest, [note])
+                self._announce(manifest, [event])
             else:
-                log.info("%s", note.message)
+                log.info("%s", event.message)
         for policy in plan.claimants:
             manifest = self._current(policy)
-            concerns = concerns_of(policy, plan, result.failures, suspended)
-            leaving = policy.deleting and (result.deleted or not concerns)
-            if manifest and not leaving and not statuses.stands_while_unreachable(manifest, concerns):
-                status = statuses.named_status(manifest, policy, plan, concerns, self._clock())
-                done &= await self._write(manifest, status, told=bool(result.notes) and not concerns)
+            problems = problems_of(policy, plan, result.failures, suspended)
+            leaving = policy.deleting and (result.deleted or not problems)
+            if manifest and not leaving and not statuses.stands_while_unreachable(manifest, problems):
+                status = statuses.named_status(manifest, policy, plan, problems, self._clock())
+                done &= await self._write(manifest, status, told=bool(result.events) and not problems)
         return done
 
-    async def pattern(self, policy: Policy, concerns: Sequence[Concern] | None, matched: int) -> bool:
+    async def pattern(self, policy: Policy, problems: Sequence[Problem] | None, matched: int) -> bool:
         """With no concerns given, its queues are still being gone through."""
         manifest = self._current(policy)
         if manifest is None:
@@ -61,26 +61,26 @@ class Publisher:
             return await self._write(
                 manifest, statuses.pattern_status(manifest, [policy.obstacle], None, self._clock())
             )
-        if concerns is None:
+        if problems is None:
             if statuses.is_observed(manifest):
                 return True
-            concerns = [Concern(Reason.APPLYING, "going through the queues that it matches")]
-        if statuses.stands_while_unreachable(manifest, concerns):
+            problems = [Problem(Reason.APPLYING, "going through the queues that it matches")]
+        if statuses.stands_while_unreachable(manifest, problems):
             return True
         return await self._write(
-            manifest, statuses.pattern_status(manifest, concerns, matched, self._clock())
+            manifest, statuses.pattern_status(manifest, problems, matched, self._clock())
         )
 
-    async def blocked(self, manifest: PolicyManifest, concern: Concern) -> bool:
-        return await self._write(manifest, statuses.blocked_status(manifest, concern, self._clock()))
+    async def blocked(self, manifest: PolicyManifest, problem: Problem) -> bool:
+        return await self._write(manifest, statuses.blocked_status(manifest, problem, self._clock()))
 
     async def send_events(self, most: int | None = None) -> None:
         """The oldest first. They come after statuses, since those are what people wait for."""
         count = len(self._events) if most is None else min(most, len(self._events))
         await each([self._events.popleft() for _ in range(count)], self._reporter.post)
 
-    def _announce(self, manifest: PolicyManifest, notes: Sequence[Note]) -> None:
-        self._events += (announce(QUEUE_POLICIES, manifest, note, self._clock()) for note in notes)
+    def _announce(self, manifest: PolicyManifest, events: Sequence[Event]) -> None:
+        self._events += (announce(QUEUE_POLICIES, manifest, event, self._clock()) for event in events)
 
     def _current(self, policy: Policy) -> PolicyManifest | None:
         manifest = self._cache.policies.get(policy.id)
@@ -97,15 +97,15 @@ class Publisher:
         if (
             written
             and not told
-            and (notes := turning_points(manifest, status) or _edit_applied(manifest, status))
+            and (events := transition_events(manifest, status) or _edit_applied(manifest, status))
         ):
-            self._announce(manifest, notes)
+            self._announce(manifest, events)
         return True
 
 
-def _edit_applied(manifest: PolicyManifest, status: PolicyStatus) -> list[Note]:
+def _edit_applied(manifest: PolicyManifest, status: PolicyStatus) -> list[Event]:
     """A pattern gets one Event for an edit, and not one for each queue."""
     if not manifest.is_pattern or statuses.is_observed(manifest):
         return []
     applied = (one for one in status.conditions if (one.type, one.status) == (ConditionType.APPLIED, "True"))
-    return [Note(one.reason, one.message) for one in applied]
+    return [Event(one.reason, one.message) for one in applied]

@@ -8,25 +8,25 @@ from datetime import UTC, datetime
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
-from brokerconfig.controllers.directory import Directory
-from brokerconfig.controllers.queues.agenda import BATCH_SIZE
 from brokerconfig.controllers.queues.publishing import Publisher
+from brokerconfig.controllers.queues.scheduler import BATCH_SIZE
 from brokerconfig.controllers.queues.sharing import each
-from brokerconfig.controllers.queues.steward import Steward
+from brokerconfig.controllers.queues.syncer import QueueSyncer
+from brokerconfig.controllers.registry import ClusterRegistry
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.queues import QueueAdmin
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.finalizers import set_guard
+from brokerconfig.kube.finalizers import set_finalizer
 from brokerconfig.kube.ledgers import NotOursError
 from brokerconfig.kube.policy_index import cluster_of
 from brokerconfig.kube.queue_ledgers import queue_ledger_name
 from brokerconfig.kube.resources import BROKER_CLUSTERS
 from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.ledger import UnreadableLedgerError
 from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.planning.problems import Problem
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +37,12 @@ _AFTER_FAILURE = 1.0
 @dataclass(slots=True)
 class _Tended:
     cluster: Cluster
-    steward: Steward
+    syncer: QueueSyncer
 
 
 @dataclass(slots=True)
 class _Blocked:
-    concern: Concern
+    problem: Problem
     untold: set[str] = field(default_factory=set)
 
 
@@ -51,13 +51,13 @@ class QueueReconciler:
         self,
         client: KubeClient,
         cache: Cache,
-        directory: Directory,
+        registry: ClusterRegistry,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         connect: Callable[[Engine], QueueAdmin] = lambda engine: engine.queues.admin(),
     ) -> None:
         self._client = client
         self._cache = cache
-        self._directory = directory
+        self._registry = registry
         self._clock = clock
         self._connect = connect
         self._tended: dict[ClusterKey, _Tended] = {}
@@ -66,21 +66,21 @@ class QueueReconciler:
     def policy_changed(self, key: ClusterKey, namespace: str, name: str) -> None:
         """A cluster that has had no pass yet needs no telling: its first takes all its policies."""
         if tended := self._tended.get(key):
-            tended.steward.touch([f"{namespace}/{name}"])
-            if tended.cluster.engine.queues.per_broker and tended.steward.at_start is None:
-                self._directory.request(key, None)
+            tended.syncer.touch([f"{namespace}/{name}"])
+            if tended.cluster.engine.queues.per_broker and tended.syncer.at_start is None:
+                self._registry.request(key, None)
         if blocked := self._blocked.get(key):
             blocked.untold.add(f"{namespace}/{name}")
 
     def brokers_changed(self, key: ClusterKey) -> None:
         if tended := self._tended.get(key):
-            tended.steward.sweep_soon()
+            tended.syncer.sweep_soon()
 
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
         # Before the cluster is read, or edits that follow a `suspend` would be applied without it.
         if tended := self._tended.get(key):
-            await tended.steward.await_burst()
+            await tended.syncer.await_burst()
         try:
             cluster = await self._cluster(key)
             if cluster is not None:
@@ -88,25 +88,25 @@ class QueueReconciler:
             if await self._is_only_uncached(key):
                 return _AFTER_FAILURE
             message = f"there is no BrokerCluster {key.name} in the namespace {key.namespace}"
-            concern = Concern(Reason.CLUSTER_NOT_FOUND, message)
+            problem = Problem(Reason.CLUSTER_NOT_FOUND, message)
         except InvalidSpecError as error:
-            concern = Concern(Reason.INVALID_CONFIG, f"its BrokerCluster is invalid: {error}")
+            problem = Problem(Reason.INVALID_CONFIG, f"its BrokerCluster is invalid: {error}")
         except NotOursError as error:
-            concern = Concern(Reason.CONFLICT, str(error))
+            problem = Problem(Reason.CONFLICT, str(error))
         except UnreadableLedgerError as error:
-            concern = Concern(Reason.LEDGER_UNREADABLE, f"the Secret {queue_ledger_name(key.name)} {error}")
+            problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {queue_ledger_name(key.name)} {error}")
         await self._forget(key)
         # Policies that are blocked ask for nothing, and must not hold up the cluster's own restarts.
-        is_lasting = concern.reason is not Reason.CLUSTER_NOT_FOUND and self._cache.policies.has_any_under(
+        is_lasting = problem.reason is not Reason.CLUSTER_NOT_FOUND and self._cache.policies.has_any_under(
             key
         )
-        self._directory.request(key, {} if is_lasting else None)
-        return await self._block(key, concern)
+        self._registry.request(key, {} if is_lasting else None)
+        return await self._block(key, problem)
 
     async def release(self, key: ClusterKey) -> None:
         """Leave the cluster to another shard, and write nothing."""
         self._blocked.pop(key, None)
-        self._directory.request(key, None)
+        self._registry.request(key, None)
         await self._forget(key)
 
     async def close(self) -> None:
@@ -134,37 +134,37 @@ class QueueReconciler:
             raise
 
     async def _tend(self, key: ClusterKey, cluster: Cluster) -> float | None:
-        contacts = self._directory.get(key)
-        outlook = self._directory.outlook(key)
-        if contacts is None or (outlook is None and contacts.targets and cluster.engine.queues.per_broker):
+        endpoints = self._registry.get(key)
+        outlook = self._registry.outlook(key)
+        if endpoints is None or (outlook is None and endpoints.targets and cluster.engine.queues.per_broker):
             return None
         if key not in self._tended:
             publisher = Publisher(self._client, self._cache, self._clock)
-            steward = Steward(
+            syncer = QueueSyncer(
                 self._client, self._cache, key, self._connect(cluster.engine), publisher, self._clock
             )
-            self._tended[key] = _Tended(cluster, steward)
+            self._tended[key] = _Tended(cluster, syncer)
         tended = self._tended[key]
         tended.cluster = cluster
         try:
-            delay = await tended.steward.step(cluster, contacts, outlook)
+            delay = await tended.syncer.step(cluster, endpoints, outlook)
         except Exception:
             # It may have taken a batch that it never finished.
             await self._forget(key)
             raise
         self._blocked.pop(key, None)
-        self._directory.report_for_queues(key, tended.steward.cluster_concerns)
+        self._registry.report_for_queues(key, tended.syncer.cluster_problems)
         if cluster.engine.queues.per_broker:
-            self._directory.request(key, tended.steward.at_start)
-        if tended.steward.is_idle:
+            self._registry.request(key, tended.syncer.at_start)
+        if tended.syncer.is_idle:
             await self._forget(key)
             return None
         return delay
 
-    async def _block(self, key: ClusterKey, concern: Concern) -> float | None:
+    async def _block(self, key: ClusterKey, problem: Problem) -> float | None:
         blocked = self._blocked.get(key)
-        if blocked is None or blocked.concern != concern:
-            blocked = self._blocked[key] = _Blocked(concern, set(self._cache.policies.ids_under(key)))
+        if blocked is None or blocked.problem != problem:
+            blocked = self._blocked[key] = _Blocked(problem, set(self._cache.policies.ids_under(key)))
         publisher = Publisher(self._client, self._cache, self._clock)
         ids = sorted(blocked.untold)[:BATCH_SIZE]
         blocked.untold.difference_update(ids)
@@ -174,7 +174,7 @@ class QueueReconciler:
             if (
                 manifest
                 and cluster_of(manifest) == key
-                and not await self._tell(publisher, manifest, concern)
+                and not await self._tell(publisher, manifest, problem)
             ):
                 blocked.untold.add(id)
 
@@ -185,24 +185,24 @@ class QueueReconciler:
             return None
         if blocked.untold:
             return 0 if blocked.untold.isdisjoint(ids) else _AFTER_FAILURE
-        return None if concern.reason is Reason.CLUSTER_NOT_FOUND else _WHILE_STALLED
+        return None if problem.reason is Reason.CLUSTER_NOT_FOUND else _WHILE_STALLED
 
-    async def _tell(self, publisher: Publisher, manifest: PolicyManifest, concern: Concern) -> bool:
+    async def _tell(self, publisher: Publisher, manifest: PolicyManifest, problem: Problem) -> bool:
         # With the cluster gone nothing can be deleted, and waiting would leave the namespace hanging.
-        void = concern.reason is Reason.CLUSTER_NOT_FOUND or manifest.spec.get("deletionPolicy") != "Delete"
-        if manifest.guarded and void:
+        void = problem.reason is Reason.CLUSTER_NOT_FOUND or manifest.spec.get("deletionPolicy") != "Delete"
+        if manifest.has_finalizer and void:
             try:
-                await set_guard(self._client, manifest.id, manifest.uid, manifest.generation, False)
+                await set_finalizer(self._client, manifest.id, manifest.uid, manifest.generation, False)
             except KubeError as error:
                 log.warning("the finalizer of QueuePolicy %s was not removed: %s", manifest.id, error)
                 return False
-        return await publisher.blocked(manifest, concern)
+        return await publisher.blocked(manifest, problem)
 
     async def _forget(self, key: ClusterKey) -> None:
         if tended := self._tended.pop(key, None):
-            self._directory.request(key, None)
-            self._directory.report_for_queues(key, ())
-            await tended.steward.close()
+            self._registry.request(key, None)
+            self._registry.report_for_queues(key, ())
+            await tended.syncer.close()
 
 
 def _inputs(manifest: Manifest) -> tuple[int, str]:

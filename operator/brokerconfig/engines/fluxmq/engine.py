@@ -7,11 +7,11 @@ from importlib import resources
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.fluxmq import defaults, files, founding, live, logs, offline_messages, peering
+from brokerconfig.engines.fluxmq import bootstrapping, defaults, files, live, logs, offline_messages, peering
 from brokerconfig.engines.fluxmq.config import catalogs, document, families, rules
 from brokerconfig.engines.fluxmq.queues.rules import FluxQueueRules
 from brokerconfig.engines.interface import Admin, Engine
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.engines.start_checks import with_start_checks
@@ -28,9 +28,9 @@ class FluxMQ(Engine):
     tells_its_keys = False
 
     catalog = staticmethod(catalogs.broker_catalog)
-    found = staticmethod(founding.found)
-    adopt = staticmethod(founding.adopt)
-    identity = staticmethod(founding.identity)
+    bootstrap = staticmethod(bootstrapping.create)
+    adopt = staticmethod(bootstrapping.adopt)
+    identity = staticmethod(bootstrapping.identity)
     defaults = staticmethod(defaults.defaults)
     discards = staticmethod(offline_messages.discards)
     advertised = staticmethod(peering.advertised)
@@ -42,8 +42,8 @@ class FluxMQ(Engine):
     secret_reference = staticmethod(document.secret_reference)
     read_log = staticmethod(logs.read_log)
 
-    def check(self, catalog: Catalog, node: Node, founded: Founding, values: Values, /) -> list[Finding]:
-        return founding.check_membership(node, founded, values) or rules.check(catalog, values)
+    def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
+        return bootstrapping.check_membership(node, bootstrap, values) or rules.check(catalog, values)
 
     def cautions(
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
@@ -53,7 +53,7 @@ class FluxMQ(Engine):
             found.append(
                 Finding("spec.admin", "FluxMQ's admin port has neither TLS nor a login; remove them")
             )
-        if len(founding.hosts(values)) == 2:
+        if len(bootstrapping.hosts(values)) == 2:
             found.append(Finding("spec.pools", "two nodes lose their quorum at every restart; run three"))
         return found
 

@@ -4,14 +4,14 @@ import re
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.fluxmq.bootstrapping import MEMBERS, NODE_ID, hosts
 from brokerconfig.engines.fluxmq.config import document, families
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, CLUSTERED, DATA, ETCD
-from brokerconfig.engines.fluxmq.founding import MEMBERS, NODE_ID, hosts
 from brokerconfig.engines.fluxmq.marker import PREFIX, Marker, read_marker
 from brokerconfig.engines.fluxmq.queues import declaring
-from brokerconfig.engines.nodes import Founding, Values
+from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import split_queue_key
 
@@ -19,7 +19,7 @@ _ETCD_DATA = "cluster.etcd.data_dir"
 _MARKER_LINE = re.compile(rf"^ +cert_file: ({PREFIX}\S+)$", re.MULTILINE)
 
 
-def render(values: Values, marker: str, founding: Founding) -> str:
+def render(values: Values, marker: str, bootstrap: Bootstrap) -> str:
     catalog = broker_catalog()
     own: dict[str, Value] = {}
     queues: dict[str, dict[str, Value]] = {}
@@ -33,7 +33,7 @@ def render(values: Values, marker: str, founding: Founding) -> str:
     tree["queues"] = declaring.declarations(queues)
     server = tree["server"] = tree.pop("server", {})
     amqp = server["amqp091"] = server.pop("amqp091", {})
-    amqp["service"] = {"addr": "", "cert_file": document.Unquoted(Marker(founding.cluster_id, marker, own))}
+    amqp["service"] = {"addr": "", "cert_file": document.Unquoted(Marker(bootstrap.cluster_id, marker, own))}
     header = [
         "# Written by brokerconfig, which undoes any edit.",
         f"# admin={_reached_locally(str(catalog.effective(ADMIN, own)))}",

@@ -2,7 +2,7 @@
 
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import same
-from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan
+from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Values
 
 
@@ -14,14 +14,14 @@ def plan_live(goal: LiveGoal) -> LivePlan:
             continue
         if report.marker is None:
             # No call sets or shows a key, so all must wait for a start on our file.
-            plan.stranded |= {(name, key) for key in wanted}
+            plan.needs_restart |= {(name, key) for key in wanted}
             continue
         running = only_live(goal.catalog, report.effective)
         for key in sorted({*wanted, *running}):
             differs = not same(goal.catalog.effective(key, wanted), goal.catalog.effective(key, running))
             if differs and (name, key) not in goal.left_alone:
                 plan.pending.add((name, key))
-                plan.alterations.append(Alteration(name, key, wanted.get(key)))
+                plan.config_changes.append(ConfigChange(name, key, wanted.get(key)))
     return plan
 
 

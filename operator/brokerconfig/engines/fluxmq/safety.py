@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from brokerconfig.engines.fluxmq.config.rules import RAFT, RAFT_RISK, STORAGE
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Health, Member, Obstacle, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
 from brokerconfig.engines.wording import some_of
 
 
@@ -22,14 +22,14 @@ def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collect
     for node in nodes:
         state = states.get(node.name)
         if state is None:
-            members[node.name] = Member(Standing.DOWN, "does not answer")
+            members[node.name] = BrokerHealth(HealthState.DOWN, "does not answer")
         elif node.name not in serving:
-            members[node.name] = Member(Standing.DOWN, "is cut off from the etcd quorum")
+            members[node.name] = BrokerHealth(HealthState.DOWN, "is cut off from the etcd quorum")
         else:
             unheard = [name for name, one in states.items() if one.unheard and name != node.name]
             obstacle = _passing(state, len(serving), {*stale, *unheard}) or _lasting(state, states)
             # The leader goes last, so that there is only one election.
-            members[node.name] = Member(Standing.SERVING, rank=int(state.leads), obstacle=obstacle)
+            members[node.name] = BrokerHealth(HealthState.SERVING, rank=int(state.leads), obstacle=obstacle)
     return Health(members)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.founding import BROKER_COUNT, roles_of
+from brokerconfig.engines.kafka.bootstrapping import BROKER_COUNT, roles_of
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.wording import counted
 
 # Below the volume's root, whose lost+found Kafka would take for a broken partition.
@@ -26,8 +26,8 @@ _MIN_ISR_KEYS = (
 )
 
 
-def defaults(node: Node, founding: Founding, declared: Values) -> Values:
-    return {"log.dirs": (DATA_DIRECTORY,), **_listeners(node, founding, declared), **_replication(founding)}
+def defaults(node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
+    return {"log.dirs": (DATA_DIRECTORY,), **_listeners(node, bootstrap, declared), **_replication(bootstrap)}
 
 
 def beyond_the_brokers(values: Values, brokers: int) -> Iterator[Finding]:
@@ -48,8 +48,8 @@ def no_spare_replica(values: Values, brokers: int) -> Iterator[Finding]:
         yield Finding("", message, ("min.insync.replicas", "default.replication.factor"))
 
 
-def _listeners(node: Node, founding: Founding, declared: Values) -> dict[str, Value]:
-    roles = roles_of(node, founding)
+def _listeners(node: Node, bootstrap: Bootstrap, declared: Values) -> dict[str, Value]:
+    roles = roles_of(node, bootstrap)
     controller = (addresses.controller_names(declared) or (addresses.CONTROLLER_LISTENER,))[0]
     bound = [f"{addresses.inter_broker_name(declared)}://:{addresses.BROKER_PORT}"] if BROKER in roles else []
     if CONTROLLER in roles:
@@ -60,7 +60,7 @@ def _listeners(node: Node, founding: Founding, declared: Values) -> dict[str, Va
     return values
 
 
-def _replication(founding: Founding) -> dict[str, Value]:
-    replicas = max(1, min(3, int(str(founding.facts[BROKER_COUNT]))))
+def _replication(bootstrap: Bootstrap) -> dict[str, Value]:
+    replicas = max(1, min(3, int(str(bootstrap.facts[BROKER_COUNT]))))
     min_isr = 2 if replicas == 3 else 1
     return {**dict.fromkeys(_REPLICA_KEYS, replicas), **dict.fromkeys(_MIN_ISR_KEYS, min_isr)}

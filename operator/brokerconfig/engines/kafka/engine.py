@@ -11,10 +11,10 @@ from brokerconfig.engines.clients import Client
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.kafka import (
     addresses,
+    bootstrapping,
     defaults,
     dns,
     files,
-    founding,
     live,
     logs,
     secrets,
@@ -26,7 +26,7 @@ from brokerconfig.engines.kafka.discards import keys as discard_keys
 from brokerconfig.engines.kafka.queues.rules import TopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.live import LiveGoal, LivePlan
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.engines.start_checks import with_start_checks
 
@@ -44,11 +44,11 @@ class Kafka(Engine):
 
     catalog = staticmethod(catalogs.broker_catalog)
     check_live = staticmethod(limits.check_live)
-    found = staticmethod(founding.found)
-    adopt = staticmethod(founding.adopt)
-    restore = staticmethod(founding.restore)
-    identity = staticmethod(founding.identity)
-    fit_to_node = staticmethod(founding.without_unused_controller_listener)
+    bootstrap = staticmethod(bootstrapping.create)
+    adopt = staticmethod(bootstrapping.adopt)
+    restore = staticmethod(bootstrapping.restore)
+    identity = staticmethod(bootstrapping.identity)
+    fit_to_node = staticmethod(bootstrapping.without_unused_controller_listener)
     defaults = staticmethod(defaults.defaults)
     discards = staticmethod(discard_keys.of_broker)
     advertised = staticmethod(addresses.advertised)
@@ -64,8 +64,8 @@ class Kafka(Engine):
         missing = [role for role in self.roles if role not in roles]
         return f"no pool has the role {missing[0]}; give it to one" if missing else None
 
-    def check(self, catalog: Catalog, node: Node, founded: Founding, values: Values, /) -> list[Finding]:
-        faults = founding.check_membership(node, founded, values)
+    def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
+        faults = bootstrapping.check_membership(node, bootstrap, values)
         return faults or rules.check_broker(catalog, secrets.with_provider(values))
 
     def cautions(

@@ -6,7 +6,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import secrets
 from brokerconfig.engines.kafka.config import properties
-from brokerconfig.engines.nodes import Founding, Values
+from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.engines.observations import Report
 
 # Kafka hides the value of a key that it does not know but tells its name, so the name carries the marker.
@@ -14,11 +14,11 @@ MARKER_PREFIX = "brokerconfig.revision."
 _CLUSTER_ID = "# cluster-id="
 
 
-def render(values: Values, marker: str, founding: Founding) -> str:
+def render(values: Values, marker: str, bootstrap: Bootstrap) -> str:
     body = properties.render(
         {**secrets.with_provider(values), **secrets.witnesses(values), MARKER_PREFIX + marker: 1}
     )
-    return f"# Written by brokerconfig, which undoes any edit.\n{_CLUSTER_ID}{founding.cluster_id}\n{body}"
+    return f"# Written by brokerconfig, which undoes any edit.\n{_CLUSTER_ID}{bootstrap.cluster_id}\n{body}"
 
 
 def read_file(catalog: Catalog, text: str) -> Report | None:

@@ -6,7 +6,7 @@ from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Health, Member, Obstacle, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
 from brokerconfig.engines.wording import counted, some_of
 
 _REJOIN = (
@@ -24,12 +24,12 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
     members = {}
     for node in nodes:
         partitions = hosted.pop(node.id, [])
-        standing, detail = _standing(node, state, partitions)
+        health_state, detail = _health_state(node, state, partitions)
         obstacles = [_for_quorum(node, state.quorum), None if alone else _for_writes(node, state, partitions)]
         # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
         obstacle = min(filter(None, obstacles), key=lambda one: one.permanent, default=None)
-        members[node.name] = Member(
-            standing,
+        members[node.name] = BrokerHealth(
+            health_state,
             detail,
             _rank(node, state.quorum),
             obstacle,
@@ -37,7 +37,8 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
                 partition.leader == node.id and partition.followers(state.unfenced) - partition.in_sync
                 for partition in partitions
             ),
-            failed_storage=standing is Standing.CATCHING_UP and bool(state.failed_directories.get(node.id)),
+            failed_storage=health_state is HealthState.CATCHING_UP
+            and bool(state.failed_directories.get(node.id)),
         )
     departed = {node_id: held for node_id, held in hosted.items() if node_id not in state.unfenced}
 
@@ -66,21 +67,21 @@ def under_min_isr(partitions: Sequence[Partition], min_in_sync: Mapping[str, int
     return f"writes with acks=all fail on {count} under min.insync.replicas: {some_of(refusing)}"
 
 
-def _standing(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> tuple[Standing, str]:
+def _health_state(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> tuple[HealthState, str]:
     if BROKER in node.roles and node.id not in state.unfenced:
-        return Standing.DOWN, "is fenced or not registered"
+        return HealthState.DOWN, "is fenced or not registered"
     # A plain broker too: one that is cut off falls out of step seconds before it is fenced.
     if node.id not in state.quorum.in_step:
-        return Standing.DOWN, "is not in step with the controller quorum"
+        return HealthState.DOWN, "is not in step with the controller quorum"
     if failed := state.failed_directories.get(node.id):
         return (
-            Standing.CATCHING_UP,
+            HealthState.CATCHING_UP,
             f"has taken the log directory {some_of(failed)} offline after an I/O error",
         )
     # With no leader there is nothing to catch up with, and waiting for that could block the cure.
     if behind := [one for one in hosted if node.id not in one.in_sync and one.leader >= 0]:
-        return Standing.CATCHING_UP, f"is catching up on {some_of(behind)}"
-    return Standing.SERVING, ""
+        return HealthState.CATCHING_UP, f"is catching up on {some_of(behind)}"
+    return HealthState.SERVING, ""
 
 
 def _rank(node: Node, quorum: Quorum) -> int:

@@ -7,7 +7,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import addresses, secrets
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET, LOGGER_PREFIX
 from brokerconfig.engines.kafka.roles import BROKER
-from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan, Slot
+from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Slot
 from brokerconfig.engines.observations import Report
 
 
@@ -18,7 +18,7 @@ def plan_with(plan_layers: Callable[[LiveGoal], LivePlan], goal: LiveGoal) -> Li
         for node, values in goal.wanted.items()
     }
     plan = plan_layers(replace(goal, wanted=ordinary, left_alone=goal.left_alone | out_of_reach))
-    plan.stranded |= {slot for slot in out_of_reach if not _is_somebody_elses(goal, slot)}
+    plan.needs_restart |= {slot for slot in out_of_reach if not _is_somebody_elses(goal, slot)}
     _plan_log_levels(goal, plan)
     return plan
 
@@ -58,7 +58,7 @@ def _plan_log_levels(goal: LiveGoal, plan: LivePlan) -> None:
         for key, target in sorted({**before, **wanted}.items()):
             running = report.effective.get(key)
             if running != target and (running is not None or key in wanted):
-                plan.alterations.append(Alteration(node, key, target))
+                plan.config_changes.append(ConfigChange(node, key, target))
                 plan.pending.add((node, key))
             original = before.get(key) or _own_level(key, report, before)
             if original is not None and (key in wanted or (node, key) in plan.pending):

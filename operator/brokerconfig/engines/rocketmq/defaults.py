@@ -1,11 +1,11 @@
 """What we write unless the spec says otherwise: a cluster that starts, replicates and is safe to roll."""
 
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, PORTS
+from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME, SAFE_DEFAULTS
 from brokerconfig.engines.rocketmq.config.traits import FORCED_CLEANING, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
-from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME, SAFE_DEFAULTS
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
 from brokerconfig.engines.rocketmq.roles import CONTROLLER, MASTER_ID, NAME_SERVER, SLAVE, role_of
 
@@ -14,7 +14,7 @@ DATA_DIRECTORY = "/var/lib/rocketmq"
 _AUTH_PACKAGE = "org.apache.rocketmq.auth"
 
 
-def defaults(flavour: Flavour, node: Node, founding: Founding, declared: Values) -> Values:
+def defaults(flavour: Flavour, node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
     if role_of(node) == NAME_SERVER:
         return {"nameserver.kvConfigPath": f"{DATA_DIRECTORY}/namesrv/kvConfig.json"}
     if role_of(node) == CONTROLLER:
@@ -23,24 +23,24 @@ def defaults(flavour: Flavour, node: Node, founding: Founding, declared: Values)
             "controller.listenPort": PORTS[CONTROLLER],
         }
     values: dict[str, Value] = {
-        CLUSTER_NAME: founding.cluster_id,
-        NAME_SERVERS: founding.facts[NAME_SERVERS],
+        CLUSTER_NAME: bootstrap.cluster_id,
+        NAME_SERVERS: bootstrap.facts[NAME_SERVERS],
         "brokerIP1": "$(POD_FQDN)",
         # Slaves dial this one, which would otherwise be the address that the pod has today.
         "brokerIP2": "$(POD_FQDN)",
         # Written down, so that it is put back after a drain even if the ledger is lost.
         PERMISSION: READ | WRITE,
         # Or a broker whose disk fills up deletes messages that have not expired, read or not.
-        **({FORCED_CLEANING: False} if SAFE_DEFAULTS in founding.facts else {SYSTEM_TOPIC_GUARD: False}),
-        **_replication(node, founding, declared),
+        **({FORCED_CLEANING: False} if SAFE_DEFAULTS in bootstrap.facts else {SYSTEM_TOPIC_GUARD: False}),
+        **_replication(node, bootstrap, declared),
     }
     return values | (_for_rust({**values, **declared}) if flavour is RUST else _for_java(declared))
 
 
-def _replication(node: Node, founding: Founding, declared: Values) -> dict[str, Value]:
-    if not declared.get("enableControllerMode", CONTROLLERS in founding.facts):
+def _replication(node: Node, bootstrap: Bootstrap, declared: Values) -> dict[str, Value]:
+    if not declared.get("enableControllerMode", CONTROLLERS in bootstrap.facts):
         return {"brokerRole": "ASYNC_MASTER" if node.id == MASTER_ID else SLAVE}
-    quorum = {CONTROLLERS: founding.facts[CONTROLLERS]} if CONTROLLERS in founding.facts else {}
+    quorum = {CONTROLLERS: bootstrap.facts[CONTROLLERS]} if CONTROLLERS in bootstrap.facts else {}
     # An election cuts off whatever the new master lacks, so every candidate must have every message.
     return {"enableControllerMode": True, "allAckInSyncStateSet": True, **quorum}
 

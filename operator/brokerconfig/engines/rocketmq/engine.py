@@ -9,14 +9,14 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.reading import RESERVED_REFERENCE
 from brokerconfig.engines.interface import Admin, Engine
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq import (
     advertising,
+    bootstrapping,
     cautions,
     defaults,
     files,
-    founding,
     live,
     log_filter,
     logs,
@@ -38,9 +38,9 @@ class RocketMQ(Engine):
     has_groups = True
     unlimited_retention = retention.UNLIMITED
 
-    found = staticmethod(founding.found)
-    adopt = staticmethod(founding.adopt)
-    identity = staticmethod(founding.identity)
+    bootstrap = staticmethod(bootstrapping.create)
+    adopt = staticmethod(bootstrapping.adopt)
+    identity = staticmethod(bootstrapping.identity)
     advertised = staticmethod(advertising.advertised)
     turns_away = staticmethod(turns_away)
     usual_rank = staticmethod(usual_rank)
@@ -64,13 +64,13 @@ class RocketMQ(Engine):
     def check_pool(self, roles: frozenset[str]) -> str | None:
         return "a RocketMQ pool has one role; give each role a pool of its own" if len(roles) > 1 else None
 
-    def defaults(self, node: Node, founding: Founding, declared: Values) -> Values:
-        return defaults.defaults(self._flavour, node, founding, declared)
+    def defaults(self, node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
+        return defaults.defaults(self._flavour, node, bootstrap, declared)
 
-    def check(self, catalog: Catalog, node: Node, founded: Founding, values: Values, /) -> list[Finding]:
+    def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
         role = role_of(node)
         faults = [
-            *founding.check_membership(node, founded, values),
+            *bootstrapping.check_membership(node, bootstrap, values),
             *markers.check_room(self._flavour.of_role(role), role, values),
         ]
         faults += [*self._flavour.check(catalog, values), *log_filter.check(catalog, values)]
@@ -97,8 +97,8 @@ class RocketMQ(Engine):
     def file_name(self, pod: str) -> str:
         return f"{pod}.{self._flavour.suffix}"
 
-    def render(self, values: Values, marker: str, founding: Founding) -> str:
-        return files.render(self._flavour, values, marker, founding)
+    def render(self, values: Values, marker: str, bootstrap: Bootstrap) -> str:
+        return files.render(self._flavour, values, marker, bootstrap)
 
     def read_file(self, catalog: Catalog, text: str) -> Report | None:
         return files.read_file(self._flavour, catalog, text)

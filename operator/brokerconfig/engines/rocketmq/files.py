@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.nodes import Founding, Values
+from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq import addresses, creation, markers
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, SYSTEM_TOPIC_GUARD
@@ -20,7 +20,7 @@ _HEADER_LINE = re.compile(r"^# ([a-z-]+)=(.*)$", re.MULTILINE)
 _ALWAYS_LOCKED = ("flushDiskType",)
 
 
-def render(engine: Flavour, values: Values, marker: str, founding: Founding) -> str:
+def render(engine: Flavour, values: Values, marker: str, bootstrap: Bootstrap) -> str:
     role, pod = str(values[ROLE_KEY]), str(values[POD_KEY])
     flavour = engine.of_role(role)
     catalog = flavour.catalog(flavour.versions[-1])
@@ -29,7 +29,7 @@ def render(engine: Flavour, values: Values, marker: str, founding: Founding) -> 
     keys[markers.carrier(flavour, role, keys)] = str(Mark(pod, marker, creates))
     header: dict[str, object] = {"start": f"{flavour.language}-{role}"}
     if role == BROKER:
-        header["cluster-id"] = founding.cluster_id
+        header["cluster-id"] = bootstrap.cluster_id
         if port := addresses.own_name_server(values, pod):
             header["own-name-server"] = port
         if flavour is JAVA:
@@ -57,7 +57,10 @@ def read_file(engine: Flavour, catalog: Catalog, text: str) -> Report | None:
     if role != BROKER or not creation.is_judged(values.get("brokerRole") != SLAVE, values):
         return report
     started_on = bool(catalog.effective(AUTO_CREATE, values))
-    return replace(report, stuck=creation.stuck(engine, values.get(SYSTEM_TOPIC_GUARD), started_on))
+    return replace(
+        report,
+        needs_restart=creation.keys_needing_restart(engine, values.get(SYSTEM_TOPIC_GUARD), started_on),
+    )
 
 
 def _locking(catalog: Catalog, values: Values) -> str:

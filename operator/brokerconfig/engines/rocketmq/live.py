@@ -2,7 +2,7 @@
 
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import same
-from brokerconfig.engines.live import Alteration, LiveGoal, LivePlan
+from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
 
@@ -37,12 +37,12 @@ def _plan_key(goal: LiveGoal, plan: LivePlan, name: str, key: str) -> None:
             plan.displaced[slot] = "" if before is None else before
     if arrived or slot in goal.left_alone:
         return
-    if key in report.stuck:
-        plan.stranded.add(slot)
+    if key in report.needs_restart:
+        plan.needs_restart.add(slot)
         plan.filed[slot] = target
     else:
         plan.pending.add(slot)
-        plan.alterations.append(Alteration(name, key, target))
+        plan.config_changes.append(ConfigChange(name, key, target))
 
 
 def _changed_keys(catalog: Catalog, report: Report) -> set[str]:

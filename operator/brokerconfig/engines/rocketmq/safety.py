@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Handover, Health, Member, Obstacle
+from brokerconfig.engines.observations import BrokerHealth, Handover, Health, Obstacle
 from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO
+from brokerconfig.engines.rocketmq.health import group_of, health_state_of
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, role_of
-from brokerconfig.engines.rocketmq.standing import group_of, standing_of
 from brokerconfig.engines.rocketmq.state import BrokerState, ClusterState
 from brokerconfig.engines.wording import some_of
 
@@ -23,7 +23,7 @@ _NAME_SERVERS, _FOLLOWERS, _LEADER, _SLAVES, _MASTERS = range(5)
 def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
     members = {}
     for node in nodes:
-        member = Member(*standing_of(node, nodes, state))
+        member = BrokerHealth(*health_state_of(node, nodes, state))
         if role_of(node) == NAME_SERVER:
             member = replace(member, rank=_NAME_SERVERS)
         elif role_of(node) == CONTROLLER:

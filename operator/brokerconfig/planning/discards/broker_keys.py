@@ -15,7 +15,6 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.planning import mismatches, validation
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.discards import holds
 from brokerconfig.planning.discards.proposals import (
@@ -35,6 +34,7 @@ from brokerconfig.planning.ledger import Accepted, Cleared, Ledger
 from brokerconfig.planning.merging import Wanted
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.placeholders import expand
+from brokerconfig.planning.problems import Problem
 
 _HELD = Layer(Level.CLUSTER, {})
 
@@ -43,11 +43,11 @@ _HELD = Layer(Level.CLUSTER, {})
 class Review:
     desired: Desired
     """With the held keys at the values that run."""
-    concerns: Mapping[str, Sequence[Concern]] = field(default_factory=dict)
+    problems: Mapping[str, Sequence[Problem]] = field(default_factory=dict)
     """By the override that reports them, or under CLUSTER."""
     question: Transitions | None = None
     """What the brokers must be asked before the plan counts."""
-    roll_held_by: Concern | None = None
+    roll_held_by: Problem | None = None
     """Set if the held keys do not fit the rest, so that a broker would not start on the two together."""
 
 
@@ -64,7 +64,7 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
     has_data = ledger.booted or ledger.retention_unknown
     brokers = _changes_by_broker(cluster, desired, ledger, seen) if has_data else {}
     held = {name: set(broker.by_key) for name, broker in brokers.items()}
-    concerns: dict[str, list[Concern]] = {}
+    problems: dict[str, list[Problem]] = {}
     question = None
 
     # Each is judged on top of those that have passed, since two harmless changes can do harm together.
@@ -82,12 +82,12 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
             answer = "no broker answers"
         elif answer is None:
             question, answer = question or asked, "they have not been asked yet"
-        if isinstance(answer, str) and earlier_tokens == {""} and ledger.has_turn():
+        if isinstance(answer, str) and earlier_tokens == {""} and ledger.has_restart():
             answer = ()  # a roll goes on while one of its brokers is away and cannot be asked
-        concern = _objection(proposal, answer, resource, annotation, frozenset(new_values))
-        _note_cleared(ledger, new_values, None if concern else token)
-        if concern:
-            concerns.setdefault(proposal.reporter, []).append(concern)
+        problem = _objection(proposal, answer, resource, annotation, frozenset(new_values))
+        _note_cleared(ledger, new_values, None if problem else token)
+        if problem:
+            problems.setdefault(proposal.reporter, []).append(problem)
         else:
             held |= {name: held[name] - keys[name] for name in keys}
 
@@ -98,12 +98,12 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
         return Review(desired, question=question)
     new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
     holding = _holding(cluster.catalog, desired, kept, new_brokers)
-    misfits = validation.check_brokers(cluster, desired.founding, holding.brokers.values(), ledger)
-    return Review(holding, concerns, question, next(iter(concerns.values()))[0] if misfits else None)
+    misfits = validation.check_brokers(cluster, desired.bootstrap, holding.brokers.values(), ledger)
+    return Review(holding, problems, question, next(iter(problems.values()))[0] if misfits else None)
 
 
-def with_held_keys(statuses: Sequence[BrokerStatus], concerns: Sequence[Concern]) -> list[BrokerStatus]:
-    slots = [slot for concern in concerns for slot in concern.slots or ()]
+def with_held_keys(statuses: Sequence[BrokerStatus], problems: Sequence[Problem]) -> list[BrokerStatus]:
+    slots = [slot for problem in problems for slot in problem.slots or ()]
 
     def marked(status: BrokerStatus) -> BrokerStatus:
         held = {key for name, key in slots if name == status.name}
@@ -350,12 +350,12 @@ def _without(keys: set[str], transition: Transition) -> Transition:
 
 def _objection(
     proposal: Proposal, answer: Answer, resource: str, annotation: str, slots: frozenset[Slot]
-) -> Concern | None:
+) -> Problem | None:
     if isinstance(answer, str):
         message = (
             f"{holds.describe(proposal.changes)} waits until the brokers tell what it would delete: {answer}"
         )
-        return Concern(Reason.BROKER_UNREACHABLE, message, slots)
+        return Problem(Reason.BROKER_UNREACHABLE, message, slots)
     losses = needed(proposal, answer)
     return holds.hold(proposal, losses, resource, annotation, slots) if losses else None
 

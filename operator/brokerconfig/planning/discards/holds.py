@@ -8,14 +8,14 @@ from brokerconfig.api.status import Discard, Reason
 from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.discards.proposals import KeyChange, Proposal, tokens_in
+from brokerconfig.planning.problems import Problem
 
 _MOST_NAMES = 20
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Hold(Concern):
+class Hold(Problem):
     """A concern with the reason WouldDiscard."""
 
     proposal: Proposal
@@ -59,21 +59,21 @@ def describe(changes: Iterable[KeyChange]) -> str:
     return some_of(map(one_change, changes), 3)
 
 
-def merged(concerns: Iterable[Concern]) -> list[Concern]:
+def merged(problems: Iterable[Problem]) -> list[Problem]:
     """With one hold for each token, however many queues it is about."""
-    others: list[Concern] = []
+    others: list[Problem] = []
     by_token: dict[str, list[Hold]] = {}
-    for concern in concerns:
-        if isinstance(concern, Hold):
-            by_token.setdefault(concern.proposal.token, []).append(concern)
+    for problem in problems:
+        if isinstance(problem, Hold):
+            by_token.setdefault(problem.proposal.token, []).append(problem)
         else:
-            others.append(concern)
+            others.append(problem)
     return [*others, *(_as_one(by_token[token]) for token in sorted(by_token))]
 
 
-def discard_status(concerns: Iterable[Concern]) -> Discard | None:
+def discard_status(problems: Iterable[Problem]) -> Discard | None:
     """Of the first hold. The next shows once that one is over."""
-    first = next((concern for concern in concerns if isinstance(concern, Hold)), None)
+    first = next((problem for problem in problems if isinstance(problem, Hold)), None)
     if first is None:
         return None
     return Discard(

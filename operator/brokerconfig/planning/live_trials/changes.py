@@ -98,9 +98,9 @@ def _change(draft: Draft, broker: Broker, key: Key) -> RiskyChange | None:
 
 def _takes_another_way(draft: Draft, broker: Broker, key: Key, value: Value) -> bool:
     """A restart has its own rollback, and a value that kept a broker from starting is not sent at all."""
-    taken_back = draft.ledger.taken_back.get(key.name)
-    needs_restart = broker.report is not None and key.name in broker.report.stuck
-    return needs_restart or (taken_back is not None and taken_back.value == value)
+    reverted = draft.ledger.reverted.get(key.name)
+    needs_restart = broker.report is not None and key.name in broker.report.needs_restart
+    return needs_restart or (reverted is not None and reverted.value == value)
 
 
 def is_harmless(key: Key, old: Value | None, new: Value) -> bool:

@@ -10,7 +10,6 @@ from brokerconfig.catalog.keys import Key
 from brokerconfig.catalog.values import Value, same, show
 from brokerconfig.engines.live import Slot
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.discards.proposals import keeping
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import Layer, Level
@@ -18,6 +17,7 @@ from brokerconfig.planning.live_restarts import whole_revision
 from brokerconfig.planning.live_trial_records import LiveTrial, TrialState
 from brokerconfig.planning.live_trials import changes, verdicts
 from brokerconfig.planning.live_trials.changes import RiskyChange
+from brokerconfig.planning.problems import Problem
 
 _LONGEST_PAUSE = timedelta(minutes=1)
 
@@ -56,7 +56,7 @@ def plan_trials(draft: Draft) -> Trials:
         for name, trial in broker.entry.trials.items():
             if trial.state in (TrialState.TRYING, TrialState.PASSED):
                 trials.sent.setdefault(broker.name, {})[name] = trial.value
-            elif trial.needs_taking_back:
+            elif trial.needs_reverting:
                 trials.ended.add((broker.name, name))
                 if broker.report or _attempts_now(draft, trial):
                     trials.to_take_back.add((broker.name, name))
@@ -113,7 +113,7 @@ def _stopped(draft: Draft, key: Key, risky: Sequence[RiskyChange]) -> list[Risky
         if _state(broker, key) is TrialState.FAILED:
             trial = broker.entry.trials[key.name]
             reason, message = Reason.ROLLED_BACK, _failure(broker, setting, trial)
-            is_contained = trial.taken_back
+            is_contained = trial.reverted
         elif change not in stopped and (
             objection := draft.cluster.engine.check_live(
                 broker.node, key.name, broker.wanted.values, addresses
@@ -124,14 +124,14 @@ def _stopped(draft: Draft, key: Key, risky: Sequence[RiskyChange]) -> list[Risky
             continue
         alike = [other for other in risky if _is_same_edit(key, change, other)]
         slots = frozenset((other.broker.name, key.name) for other in alike)
-        draft.concerns.append(Concern(reason, message, slots, contained=is_contained))
+        draft.problems.append(Problem(reason, message, slots, contained=is_contained))
         stopped += alike
     return stopped
 
 
 def _failure(broker: Broker, setting: str, trial: LiveTrial) -> str:
     return (
-        f"{setting} {'was' if trial.taken_back else 'is being'} taken back, since {broker.name} did not "
+        f"{setting} {'was' if trial.reverted else 'is being'} taken back, since {broker.name} did not "
         f"serve with it: {trial.error}; change the spec, or set {names.RETRY_ANNOTATION} to a new value to "
         "try again"
     )
@@ -188,7 +188,7 @@ def _begin_next(draft: Draft, due: dict[str, list[RiskyChange]]) -> None:
         if away := _away(draft):
             held = frozenset((change.broker.name, name) for name, change in waiting)
             message = f"{some_of(name for name, _ in waiting)} is tried once {some_of(away)} is back"
-            draft.concern(Reason.WAITING_FOR_SAFETY, message, held)
+            draft.add_problem(Reason.WAITING_FOR_SAFETY, message, held)
             return
         canary = min((change.broker for _, change in waiting), key=_order)
         for name, change in waiting:
@@ -199,9 +199,9 @@ def _begin_next(draft: Draft, due: dict[str, list[RiskyChange]]) -> None:
         tried = [name for broker in busy for name in broker.entry.trials] or [name for name, _ in waiting]
         who = some_of(broker.name for broker in busy) if busy else "one broker"
         slots = frozenset((broker.name, name) for broker in draft.brokers for name in tried)
-        concern = Concern(Reason.APPLYING, f"{who} tries {some_of(tried)} first", slots)
-        draft.concerns.append(concern)
-        draft.awaited.append(concern)
+        problem = Problem(Reason.APPLYING, f"{who} tries {some_of(tried)} first", slots)
+        draft.problems.append(problem)
+        draft.awaited.append(problem)
 
 
 def _away(draft: Draft) -> list[str]:
@@ -222,7 +222,7 @@ def _away(draft: Draft) -> list[str]:
 def _is_at_risk(draft: Draft, broker: Broker) -> bool:
     """It may be running a value that has not passed."""
     for trial in broker.entry.trials.values():
-        if trial.state is TrialState.TRYING or trial.needs_taking_back:
+        if trial.state is TrialState.TRYING or trial.needs_reverting:
             is_judged = trial.state is TrialState.TRYING and (trial.quiet_since or trial.failed_probes)
             if is_judged or draft.now - trial.since < verdicts.ARRIVAL_PATIENCE:
                 draft.wake_times.append(trial.since + verdicts.ARRIVAL_PATIENCE)
@@ -232,15 +232,18 @@ def _is_at_risk(draft: Draft, broker: Broker) -> bool:
 
 def _is_restarting(draft: Draft) -> bool:
     """A restart that is overdue, or whose revision was given up, may need the value to end."""
-    turns = filter(None, (broker.entry.turn for broker in draft.brokers))
+    restarts = filter(None, (broker.entry.restart for broker in draft.brokers))
     revision = whole_revision(draft.revision, draft.ledger)
-    return any(turn.revision == revision and draft.now - turn.since < draft.cluster.timeout for turn in turns)
+    return any(
+        restart.revision == revision and draft.now - restart.since < draft.cluster.timeout
+        for restart in restarts
+    )
 
 
 def _order(broker: Broker) -> tuple[bool, int, int]:
     """As for restarts, unless the engine asks. So the broker through which others are changed goes last."""
-    member = broker.member
-    return not (member and member.tries_first), member.rank if member else 0, broker.node.ordinal
+    health = broker.health
+    return not (health and health.tries_first), health.rank if health else 0, broker.node.ordinal
 
 
 def _new_trial(draft: Draft, name: str, change: RiskyChange) -> LiveTrial:

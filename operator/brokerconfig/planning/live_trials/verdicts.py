@@ -4,12 +4,12 @@ from datetime import timedelta
 
 from brokerconfig.catalog.keys import Key
 from brokerconfig.catalog.values import same, show
-from brokerconfig.engines.observations import Standing
-from brokerconfig.planning import vault
-from brokerconfig.planning.concerns import Note
+from brokerconfig.engines.observations import HealthState
+from brokerconfig.planning import secret_versions
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.live_trial_records import LiveTrial, TrialState
 from brokerconfig.planning.live_trials import changes
+from brokerconfig.planning.problems import Event
 
 # A broker reports a value a moment before it acts on it, and its peers take seconds to miss it.
 QUIET_PERIOD = timedelta(seconds=4)
@@ -29,9 +29,9 @@ def follow_trial(draft: Draft, broker: Broker, key: Key) -> None:
         trial.state = TrialState.WITHDRAWN
     if trial.state is TrialState.TRYING and not draft.cluster.spec.suspend:
         _judge(draft, broker, key, trial)
-    elif trial.needs_taking_back and broker.report and (is_up(broker) or not trial.was_up):
-        trial.taken_back = not changes.runs(draft, broker, key, trial.value)
-    if trial.state is TrialState.WITHDRAWN and trial.taken_back:
+    elif trial.needs_reverting and broker.report and (is_up(broker) or not trial.was_up):
+        trial.reverted = not changes.runs(draft, broker, key, trial.value)
+    if trial.state is TrialState.WITHDRAWN and trial.reverted:
         _close(broker, key, trial, keep_value=False)
     return None
 
@@ -42,7 +42,7 @@ def accept(broker: Broker, key: Key) -> None:
 
 
 def is_up(broker: Broker) -> bool:
-    return broker.report is not None and broker.member is not None and not broker.stands(Standing.DOWN)
+    return broker.report is not None and broker.health is not None and not broker.has_state(HealthState.DOWN)
 
 
 def _close(broker: Broker, key: Key, trial: LiveTrial, keep_value: bool) -> None:
@@ -93,13 +93,13 @@ def _trouble(draft: Draft, broker: Broker, trial: LiveTrial) -> str:
     if probed := draft.seen.probes.get(broker.name):
         return probed
     if trial.was_up and not is_up(broker):
-        return f"it {broker.member.detail}" if broker.member else draft.seen.health.problem
+        return f"it {broker.health.detail}" if broker.health else draft.seen.health.problem
     return ""
 
 
 def _fail(draft: Draft, broker: Broker, key: Key, trial: LiveTrial, error: str) -> None:
-    trial.state, trial.error = TrialState.FAILED, vault.redact(draft.ledger, error)
+    trial.state, trial.error = TrialState.FAILED, secret_versions.redact(draft.ledger, error)
     trial.retry_token = draft.ledger.retry_token
     trial.failed_among = changes.digest_of_risky_keys(draft, broker)
     message = f"{broker.name} does not serve with {key.name}={show(trial.value)}, so that is taken back"
-    draft.notes.append(Note("TakingBack", f"{message}: {trial.error}", warning=True))
+    draft.events.append(Event("TakingBack", f"{message}: {trial.error}", warning=True))

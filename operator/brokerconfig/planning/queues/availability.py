@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.nodes import Values
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.context import QueueContext
 
 
 def interruption(
-    terms: Terms, values: Values, replicas: int | None, inherited: Sequence[Values] = ()
+    context: QueueContext, values: Values, replicas: int | None, inherited: Sequence[Values] = ()
 ) -> Finding | None:
     """Why such a queue can never spare a broker. By default it inherits `terms.inherited`."""
     # A lone broker restarts whatever it holds.
-    if terms.rules.most_replicas(terms.nodes) == 1:
+    if context.rules.most_replicas(context.nodes) == 1:
         return None
-    variants = inherited or terms.inherited or [{}]
-    findings = (terms.rules.interruption({**variant, **values}, replicas) for variant in variants)
+    variants = inherited or context.inherited or [{}]
+    findings = (context.rules.interruption({**variant, **values}, replicas) for variant in variants)
     return next(filter(None, findings), None)

@@ -7,7 +7,6 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.discards import holds
 from brokerconfig.planning.discards.proposals import (
     CLUSTER,
@@ -21,13 +20,14 @@ from brokerconfig.planning.discards.proposals import (
     tightening_keys,
     tokens_in,
 )
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues import starts
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting
 from brokerconfig.planning.queues.merging import Merged, source_of
 from brokerconfig.planning.queues.policies import Policy
-from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.planning.queues.settings import SettingsPlan
-from brokerconfig.planning.queues.terms import Terms
 
 Answers = Sequence[tuple[Transition, Answer]]
 
@@ -39,7 +39,7 @@ class Review:
     held: set[str] = field(default_factory=set)
     unanswered: set[str] = field(default_factory=set)
     """Those of them that are held only because the brokers have not told their cost."""
-    concerns: list[tuple[str, Concern]] = field(default_factory=list)
+    problems: list[tuple[str, Problem]] = field(default_factory=list)
     """Each with the id of the policy that reports it, or with CLUSTER."""
     question: Transition | None = None
     """What the brokers must be asked before the plan counts."""
@@ -54,20 +54,25 @@ class QueueState:
 
 
 def review(
-    terms: Terms, roster: Roster, queue: QueueState, merged: Merged, wanted: SettingsPlan, answers: Answers
+    context: QueueContext,
+    policy_set: PolicySet,
+    queue: QueueState,
+    merged: Merged,
+    wanted: SettingsPlan,
+    answers: Answers,
 ) -> Review:
     if wanted.target == queue.own:
         return Review(wanted)
-    change = transition(terms, queue, wanted.target, [*terms.inherited, *terms.declared_defaults])
+    change = transition(context, queue, wanted.target, [*context.inherited, *context.declared_defaults])
     before, after = change.before, change.after
-    proposals = proposals_for(terms, roster, queue, merged, change)
+    proposals = proposals_for(context, policy_set, queue, merged, change)
     causes = {found.key: found.cause for proposal in proposals for found in proposal.changes}
     result = Review(wanted, set(causes))
 
     # Each is judged on top of those that have passed, since two harmless changes can do harm together.
     for proposal in proposals:
-        policy = roster.get(proposal.reporter)
-        annotation = policy.discard_annotation if policy else terms.discard_annotation
+        policy = policy_set.get(proposal.reporter)
+        annotation = policy.discard_annotation if policy else context.discard_annotation
         asked = Transition(before, keeping(result.held - proposal.keys, before, after))
         answer = next((found for about, found in answers if about == asked), None)
         if proposal.token in tokens_in(annotation):
@@ -77,59 +82,63 @@ def review(
         if isinstance(answer, str):
             result.unanswered |= proposal.keys
             waits = f"waits until the brokers tell what it would delete from {queue.name}: {answer}"
-            concern = Concern(Reason.APPLYING, f"{holds.describe(proposal.changes)} {waits}", frozenset())
+            problem = Problem(Reason.APPLYING, f"{holds.describe(proposal.changes)} {waits}", frozenset())
         elif losses := needed(proposal, answer):
             resource = f"queuepolicy/{policy.id.partition('/')[2]}" if policy else "the BrokerCluster"
-            concern = holds.hold(proposal, losses, resource, annotation, frozenset())
+            problem = holds.hold(proposal, losses, resource, annotation, frozenset())
         else:
             result.held -= proposal.keys
             continue
-        result.concerns.append((proposal.reporter, concern))
+        result.problems.append((proposal.reporter, problem))
 
     if result.held:
         result.settings = _holding(queue, merged, wanted, {key: causes[key] for key in result.held})
     return result
 
 
-def keys_that_discard(terms: Terms, before: Values, after: Values) -> set[str]:
+def keys_that_discard(context: QueueContext, before: Values, after: Values) -> set[str]:
     def discards(old: Values, new: Values) -> Iterator[str]:
-        return (key for finding in terms.rules.discards(old, new) for key in finding.keys)
+        return (key for finding in context.rules.discards(old, new) for key in finding.keys)
 
     return tightening_keys(discards, before, after)
 
 
-def transition(terms: Terms, queue: QueueState, target: Values, defaults: Iterable[Values]) -> Transition:
+def transition(
+    context: QueueContext, queue: QueueState, target: Values, defaults: Iterable[Values]
+) -> Transition:
     """A removed key falls to the tightest of these defaults: brokers differ, and may be about to change."""
     after, removed = {**queue.inherited, **target}, queue.own.keys() - target.keys()
     for variant in defaults if removed else ():
         other = keeping(removed & variant.keys(), variant, after)
-        after = keeping(removed & keys_that_discard(terms, after, other), other, after)
+        after = keeping(removed & keys_that_discard(context, after, other), other, after)
     return Transition({**queue.inherited, **queue.own}, after)
 
 
 def proposals_for(
-    terms: Terms, roster: Roster, queue: QueueState, merged: Merged, change: Transition
+    context: QueueContext, policy_set: PolicySet, queue: QueueState, merged: Merged, change: Transition
 ) -> list[Proposal]:
     changes = []
-    for key in sorted(keys_that_discard(terms, change.before, change.after)):
-        reporter, cause, source = _origin(roster, queue, merged, key)
-        old, new, unit = change.before.get(key), change.after.get(key), terms.catalog.retention_unit(key)
+    for key in sorted(keys_that_discard(context, change.before, change.after)):
+        reporter, cause, source = _origin(policy_set, queue, merged, key)
+        old, new, unit = change.before.get(key), change.after.get(key), context.catalog.retention_unit(key)
         changes.append((reporter, KeyChange(key, old, new, cause, source, unit)))
-    return propose(changes, lambda id: covered_by_token(terms, policy) if (policy := roster.get(id)) else {})
+    return propose(
+        changes, lambda id: covered_by_token(context, policy) if (policy := policy_set.get(id)) else {}
+    )
 
 
-def covered_by_token(terms: Terms, policy: Policy) -> Values:
+def covered_by_token(context: QueueContext, policy: Policy) -> Values:
     """All of the policy's retention keys, so that a pattern has one token whatever each queue had."""
-    return {"": policy.subject, **starts.can_discard(terms, policy.values)}
+    return {"": policy.subject, **starts.can_discard(context, policy.values)}
 
 
-def _origin(roster: Roster, queue: QueueState, merged: Merged, key: str) -> tuple[str, Cause, str]:
+def _origin(policy_set: PolicySet, queue: QueueState, merged: Merged, key: str) -> tuple[str, Cause, str]:
     """Who reports the change, its cause, and the policy whose end that is."""
     policy, last = merged.sources.get(key), queue.entry.settings.get(key)
     if policy and last and last.seen and same(last.value, merged.values[key]):
         return policy.id, Cause.DRIFT, ""
     if last and (policy is None or (last.seen and policy.is_pattern and policy.id != last.source)):
-        earlier = roster.get(queue.entry.owner if last.source == OWNER else last.source)
+        earlier = policy_set.get(queue.entry.owner if last.source == OWNER else last.source)
         if earlier is None or source_of(earlier) != last.source:
             gone = (
                 f"the QueuePolicy of {queue.name}" if last.source == OWNER else f"QueuePolicy {last.source}"

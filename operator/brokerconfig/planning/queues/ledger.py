@@ -26,7 +26,7 @@ class Setting(NamedTuple):
     """The queue has had this value. Until then it is the one that we are about to set."""
 
 
-class Loan(NamedTuple):
+class TemporaryOverride(NamedTuple):
     """A key that we hold at a value of our own while replicas move."""
 
     value: Value
@@ -43,7 +43,7 @@ class Entry(NamedTuple):
     settings: Mapping[str, Setting] = MappingProxyType({})
     shape: Shape | None = None
     """What the owner asked for and the queue has had; None until the queue was seen to exist."""
-    loans: Mapping[str, Loan] | None = None
+    temporary: Mapping[str, TemporaryOverride] | None = None
     """None unless we are moving its replicas."""
     cleared: Mapping[str, Value] | None = None
     """The keys that a restart may bring though they can discard, since that was judged or approved."""
@@ -52,7 +52,7 @@ class Entry(NamedTuple):
         """Whether it claims more than that. What was merely seen or given up can be found out again."""
         return (
             self.owner not in ("", stored.owner)
-            or self.loans not in (None, stored.loans)
+            or self.temporary not in (None, stored.temporary)
             or any(not one.seen and one != stored.settings.get(key) for key, one in self.settings.items())
             or not self.settings.keys() <= stored.settings.keys()
         )
@@ -111,14 +111,16 @@ def _entry(
     owner: str,
     settings: dict[str, Any],
     shape: list[Any] | None,
-    loans: dict[str, Any] | None,
+    temporary: dict[str, Any] | None,
     cleared: dict[str, Any] | None = None,
 ) -> Entry:
     return Entry(
         owner,
         {key: Setting(*map(_frozen, one)) for key, one in settings.items()},
         None if shape is None else Shape(*shape),
-        None if loans is None else {key: Loan(*map(_frozen, one)) for key, one in loans.items()},
+        None
+        if temporary is None
+        else {key: TemporaryOverride(*map(_frozen, one)) for key, one in temporary.items()},
         cleared,
     )
 

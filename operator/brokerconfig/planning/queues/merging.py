@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value, same
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.availability import interruption
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.ledger import OWNER, Setting
 from brokerconfig.planning.queues.policies import Policy
-from brokerconfig.planning.queues.terms import Terms
 
 
 @dataclass(slots=True)
@@ -19,7 +19,7 @@ class Merged:
     frozen: set[str] = field(default_factory=set)
     """The keys of a policy that is left out. They stay as they are: falling back could discard data."""
     in_force: list[Policy] = field(default_factory=list)
-    concerns: list[tuple[Policy, Concern]] = field(default_factory=list)
+    problems: list[tuple[Policy, Problem]] = field(default_factory=list)
 
 
 def source_of(policy: Policy) -> str:
@@ -27,7 +27,7 @@ def source_of(policy: Policy) -> str:
 
 
 def merge(
-    terms: Terms,
+    context: QueueContext,
     queue: str,
     policies: Sequence[Policy],
     settings: Mapping[str, Setting],
@@ -37,7 +37,7 @@ def merge(
     merged = Merged()
     for policy in policies:
         offered = {key: value for key, value in policy.values.items() if key not in merged.frozen}
-        if policy.obstacle or not _fits(terms, queue, policy, offered | merged.values, replicas, merged):
+        if policy.obstacle or not _fits(context, queue, policy, offered | merged.values, replicas, merged):
             held = {key for key, one in settings.items() if one.source == source_of(policy)}
             if not policy.is_pattern:
                 held |= policy.values.keys()  # for when the ledger is lost
@@ -55,13 +55,13 @@ def merge(
                     f"QueuePolicy {winner.id} sets {key} otherwise at the same priority, and wins by name; "
                     "change a priority"
                 )
-                merged.concerns.append((policy, Concern(Reason.CONFLICT, message)))
-    merged.frozen |= _needed_for_rolls(terms, merged, settings, replicas)
+                merged.problems.append((policy, Problem(Reason.CONFLICT, message)))
+    merged.frozen |= _needed_for_rolls(context, merged, settings, replicas)
     return merged
 
 
 def _needed_for_rolls(
-    terms: Terms, merged: Merged, settings: Mapping[str, Setting], replicas: int | None
+    context: QueueContext, merged: Merged, settings: Mapping[str, Setting], replicas: int | None
 ) -> set[str]:
     """The keys that a deleted or a tenant's pattern gives up, without which no broker could be spared."""
     trusted = {OWNER, *(policy.id for policy in merged.in_force if not policy.is_tenant)}
@@ -70,28 +70,28 @@ def _needed_for_rolls(
         for key, setting in settings.items()
         if setting.source not in trusted and key not in merged.values
     }
-    unsafe = interruption(terms, merged.values, replicas) if given_up else None
-    if unsafe is None or interruption(terms, given_up | merged.values, replicas):
+    unsafe = interruption(context, merged.values, replicas) if given_up else None
+    if unsafe is None or interruption(context, given_up | merged.values, replicas):
         return set()
     return given_up.keys() & unsafe.keys
 
 
 def _fits(
-    terms: Terms,
+    context: QueueContext,
     queue: str,
     policy: Policy,
     values: Mapping[str, Value],
     replicas: int | None,
     merged: Merged,
 ) -> bool:
-    faults = [str(fault) for fault in terms.rules.check(terms.catalog, values, replicas)]
-    if policy.is_pattern and (objection := terms.objection(policy.values, None)):
+    faults = [str(fault) for fault in context.rules.check(context.catalog, values, replicas)]
+    if policy.is_pattern and (objection := context.objection(policy.values, None)):
         faults.append(objection)
-    merged.concerns += ((policy, Concern(Reason.INVALID_CONFIG, f"on {queue}, {fault}")) for fault in faults)
+    merged.problems += ((policy, Problem(Reason.INVALID_CONFIG, f"on {queue}, {fault}")) for fault in faults)
     if faults or not (policy.is_pattern and policy.is_tenant):
         return not faults
-    unsafe = interruption(terms, values, replicas)
+    unsafe = interruption(context, values, replicas)
     if unsafe and not (values.keys() - merged.values.keys()).isdisjoint(unsafe.keys):
-        merged.concerns.append((policy, Concern(Reason.NOT_PERMITTED, f"on {queue}, {unsafe}")))
+        merged.problems.append((policy, Problem(Reason.NOT_PERMITTED, f"on {queue}, {unsafe}")))
         return False
     return True

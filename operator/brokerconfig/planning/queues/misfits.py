@@ -6,15 +6,15 @@ from dataclasses import replace
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.draft import Draft
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.terms import Terms
 
 
-def misfits(terms: Terms, policies: Iterable[PolicyManifest]) -> Iterator[tuple[str, str]]:
+def misfits(context: QueueContext, policies: Iterable[PolicyManifest]) -> Iterator[tuple[str, str]]:
     """Each policy whose queue does not go with `terms.inherited`, by id, with the reason."""
     # Most of a cluster's policies differ only in their queue's name.
     objections: dict[str, str | None] = {}
@@ -22,13 +22,13 @@ def misfits(terms: Terms, policies: Iterable[PolicyManifest]) -> Iterator[tuple[
         running = manifest.status.get("replicas")
         settings = repr((running, {**manifest.spec, "queue": None}))
         if settings not in objections:
-            policy = read_policy(manifest, terms, Access.FULL)
-            objections[settings] = terms.objection(policy.values, policy.replicas or running)
+            policy = read_policy(manifest, context, Access.FULL)
+            objections[settings] = context.objection(policy.values, policy.replicas or running)
         if objection := objections[settings]:
             yield manifest.id, objection
 
 
-def roll_hold(draft: Draft, declared: Desired) -> Concern | None:
+def roll_hold(draft: Draft, declared: Desired) -> Problem | None:
     """Why no broker may restart: it holds a queue now, and could not on the keys that are declared."""
     cluster = draft.cluster
     rules, version = cluster.engine.queues, cluster.catalog.version
@@ -47,14 +47,14 @@ def roll_hold(draft: Draft, declared: Desired) -> Concern | None:
         if now == later or (now, later) in checked:
             continue
         checked.append((now, later))
-        terms = Terms.of(cluster, [other.wanted.node for other in draft.brokers])
+        context = QueueContext.of(cluster, [other.wanted.node for other in draft.brokers])
         in_use = [policy for policy in draft.seen.policies if _has_queues(policy)]
-        harmed = dict(misfits(replace(terms, inherited=[later]), in_use))
-        for id, _ in misfits(replace(terms, inherited=[now]), in_use):
+        harmed = dict(misfits(replace(context, inherited=[later]), in_use))
+        for id, _ in misfits(replace(context, inherited=[now]), in_use):
             harmed.pop(id, None)
         if harmed:
             reason = next(iter(harmed.values()))
-            return Concern(
+            return Problem(
                 Reason.INVALID_CONFIG, f"the new keys do not go with QueuePolicy {some_of(harmed)}: {reason}"
             )
     return None

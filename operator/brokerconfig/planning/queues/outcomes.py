@@ -6,20 +6,20 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import show
 from brokerconfig.engines.queues import Change, Queue
 from brokerconfig.engines.wording import counted, some_of
-from brokerconfig.planning.concerns import Concern, Note
+from brokerconfig.planning.problems import Event, Problem
 from brokerconfig.planning.queues.ledger import OWNER, Entry
 from brokerconfig.planning.queues.merging import source_of
 from brokerconfig.planning.queues.plan import QueuePlan
 from brokerconfig.planning.queues.policies import Policy
 
 
-def concerns_of(
-    policy: Policy, plan: QueuePlan, failures: Mapping[str, Concern], suspended: bool
-) -> list[Concern]:
+def problems_of(
+    policy: Policy, plan: QueuePlan, failures: Mapping[str, Problem], suspended: bool
+) -> list[Problem]:
     """`plan` is from the latest reading. `failures` says, by source, why a part of it was not made."""
-    concerns = [concern for one, concern in plan.concerns if one.id == policy.id]
+    problems = [problem for one, problem in plan.problems if one.id == policy.id]
     if policy not in plan.in_force:
-        return concerns
+        return problems
     parts = plan.parts() if plan.change else {}
     source = source_of(policy)
     # A pattern must not wait for a queue to be created or moved, nor for the keys that this takes.
@@ -27,26 +27,26 @@ def concerns_of(
         parts.pop(OWNER, None)
     waiting = [part for other, part in parts.items() if other not in failures]
     if source in parts and source in failures:
-        concerns.append(failures[source])
+        problems.append(failures[source])
     elif waiting and suspended:
-        concerns.append(Concern(Reason.SUSPENDED, f"the cluster's spec.suspend holds back {_of(waiting[0])}"))
+        problems.append(Problem(Reason.SUSPENDED, f"the cluster's spec.suspend holds back {_of(waiting[0])}"))
     elif plan.moving and not policy.is_pattern and isinstance(plan.found, Queue):
-        concerns.append(Concern(Reason.APPLYING, _progress(policy, plan.found)))
+        problems.append(Problem(Reason.APPLYING, _progress(policy, plan.found)))
     elif waiting and waiting[0].spread and isinstance(plan.found, Queue):
-        concerns.append(Concern(Reason.APPLYING, f"{plan.name} {plan.found.patchy}"))
+        problems.append(Problem(Reason.APPLYING, f"{plan.name} {plan.found.patchy}"))
     elif waiting:
-        concerns.append(Concern(Reason.APPLYING, f"the brokers do not show {_of(waiting[0])} yet"))
-    return concerns
+        problems.append(Problem(Reason.APPLYING, f"the brokers do not show {_of(waiting[0])} yet"))
+    return problems
 
 
-def notes_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Note]:
+def events_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Event]:
     """For the part of `plan` that the brokers have accepted from this source."""
     if change.delete:
-        yield Note("QueueDeleted", f"the queue {plan.name} was deleted")
+        yield Event("QueueDeleted", f"the queue {plan.name} was deleted")
     elif change.create and plan.repairs:
-        yield Note("DriftRepaired", f"someone had deleted the queue {plan.name}; it is back, empty", True)
+        yield Event("DriftRepaired", f"someone had deleted the queue {plan.name}; it is back, empty", True)
     elif change.create:
-        yield Note("QueueCreated", f"the queue {plan.name} was created")
+        yield Event("QueueCreated", f"the queue {plan.name} was created")
     else:
         steps = {
             key: f"{key} was unset" if value is None else f"{key} was set to {show(value)}"
@@ -58,20 +58,20 @@ def notes_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Note]:
             steps["replicas"] = f"a move to {counted(change.replicas, 'replica')} was started"
         if repaired := [text for what, text in steps.items() if what in plan.repairs]:
             message = f"on {plan.name}, {', '.join(repaired)}, where someone had changed it"
-            yield Note("DriftRepaired", message, warning=True)
+            yield Event("DriftRepaired", message, warning=True)
         # A pattern may change thousands of queues, and tells of them together, in its status.
         if source == OWNER and (rest := [text for what, text in steps.items() if what not in plan.repairs]):
-            yield Note("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
+            yield Event("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
 
 
-def handover_notes(plan: QueuePlan, stored: Entry) -> Iterator[Note]:
+def handover_events(plan: QueuePlan, stored: Entry) -> Iterator[Event]:
     """For a plan whose entry has just replaced `stored`."""
     if plan.owner is None or plan.owner.id == stored.owner or plan.found is None:
         return
     # Of an owner that went before its successor came, only the keys are remembered.
     if stored.owner or any(setting.source == OWNER for setting in stored.settings.values()):
         earlier = f"QueuePolicy {stored.owner}" if stored.owner else "a deleted QueuePolicy"
-        yield Note(
+        yield Event(
             "QueueHandedOver", f"the queue {plan.name} was taken over from {earlier}, with its messages"
         )
 

@@ -10,7 +10,7 @@ from brokerconfig.planning.queues.policies import Policy
 def choose_owner(claimants: Sequence[Policy], recorded: str) -> Policy | None:
     """The first to claim it. It keeps the queue while it is invalid, but not against a rival with access."""
     present = sorted(
-        (one for one in claimants if one.guarded or not one.deleting), key=lambda one: one.created
+        (one for one in claimants if one.has_finalizer or not one.deleting), key=lambda one: one.created
     )
     # A policy that is deleted hands its queue to one that stays, whatever its deletionPolicy.
     if not all(one.deleting for one in present):
@@ -25,7 +25,7 @@ def may_delete(owner: Policy) -> bool:
     return owner.deletes and owner.access is Access.FULL
 
 
-def is_guard_void(policy: Policy, owner: Policy | None) -> bool:
+def is_finalizer_void(policy: Policy, owner: Policy | None) -> bool:
     """Whether a finalizer on it would wait for a deletion that never comes."""
     return policy is not owner or not policy.deletes or policy.access in (Access.NONE, Access.NO_DELETE)
 
@@ -36,4 +36,4 @@ def handed_to(owner: Policy | None, entry: Entry) -> Entry:
         return entry
     # With no successor it is remembered, so that a pattern cannot discard data in its place.
     kept = {key: one for key, one in entry.settings.items() if one.source != OWNER or owner is None}
-    return Entry(owner.id if owner else "", kept, None, entry.loans)
+    return Entry(owner.id if owner else "", kept, None, entry.temporary)

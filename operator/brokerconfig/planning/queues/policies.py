@@ -11,12 +11,12 @@ from brokerconfig.catalog.values import has_placeholder, has_reference, same, sh
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Portable, Translation
 from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.parsing import InvalidSpecError, parse_spec
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.access import Access, Labels, granted_queues
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.globs import covers
 from brokerconfig.planning.queues.portable import read_portable
-from brokerconfig.planning.queues.terms import Terms
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Policy:
     is_pattern: bool
     access: Access
     deleting: bool
-    guarded: bool
+    has_finalizer: bool
     was_owner: bool
     """Its status says so, which counts only once the ledger is lost."""
     deletes: bool
@@ -63,25 +63,25 @@ class Policy:
         return next((self.paths.get(key, f"spec.config.{key}") for key in written), otherwise)
 
     @property
-    def obstacle(self) -> Concern | None:
+    def obstacle(self) -> Problem | None:
         """What keeps it from having any effect."""
         namespace = self.namespace
         if self.access is Access.UNKNOWN:
-            return Concern(Reason.APPLYING, f"the labels of the namespace {namespace} cannot be read")
+            return Problem(Reason.APPLYING, f"the labels of the namespace {namespace} cannot be read")
         if self.access is Access.NONE:
             message = (
                 f"the cluster's spec.queueAccess does not give {self.subject} to the namespace {namespace}"
             )
-            return Concern(Reason.NOT_PERMITTED, message)
+            return Problem(Reason.NOT_PERMITTED, message)
         if self.access is Access.NO_DELETE and self.deletes:
             message = (
                 f"the cluster's spec.queueAccess does not let the namespace {namespace} delete "
                 f"{self.subject}; set deletionPolicy to Retain, or ask for allowDelete"
             )
-            return Concern(Reason.NOT_PERMITTED, message)
+            return Problem(Reason.NOT_PERMITTED, message)
         if self.forbidden or self.ungranted:
             return not_permitted([*self.ungranted, *self.forbidden])
-        return Concern(Reason.INVALID_CONFIG, "; ".join(map(str, self.faults))) if self.faults else None
+        return Problem(Reason.INVALID_CONFIG, "; ".join(map(str, self.faults))) if self.faults else None
 
 
 def values_of(policies: Sequence[Policy]) -> Values:
@@ -94,15 +94,15 @@ def values_of(policies: Sequence[Policy]) -> Values:
     }
 
 
-def not_permitted(findings: Iterable[Finding]) -> Concern:
-    return Concern(Reason.NOT_PERMITTED, "; ".join(map(str, findings)))
+def not_permitted(findings: Iterable[Finding]) -> Problem:
+    return Problem(Reason.NOT_PERMITTED, "; ".join(map(str, findings)))
 
 
 def read_policy(
-    manifest: PolicyManifest, terms: Terms, access: Access, labels: Labels | None = None
+    manifest: PolicyManifest, context: QueueContext, access: Access, labels: Labels | None = None
 ) -> Policy:
     """`labels` are those of its namespace, if they are known."""
-    misnamed = list(_check_subject(manifest, terms))
+    misnamed = list(_check_subject(manifest, context))
     is_tenant = manifest.namespace != manifest.cluster_namespace
     policy = Policy(
         id=manifest.id,
@@ -113,21 +113,21 @@ def read_policy(
         is_pattern=manifest.is_pattern,
         access=access,
         deleting=manifest.deleting,
-        guarded=manifest.guarded,
+        has_finalizer=manifest.has_finalizer,
         was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
         deletes=manifest.spec.get("deletionPolicy") == "Delete",
         discard_annotation=manifest.discard_annotation,
-        collision_key=terms.rules.collision_key(manifest.subject),
+        collision_key=context.rules.collision_key(manifest.subject),
         is_tenant=is_tenant,
-        granted=granted_queues(terms.grants, manifest.namespace, labels) if is_tenant else (),
+        granted=granted_queues(context.grants, manifest.namespace, labels) if is_tenant else (),
     )
     try:
         spec = parse_spec(PolicySpec, manifest.spec)
     except InvalidSpecError as error:
         return replace(policy, faults=(*misnamed, *error.faults))
     portable, faults = read_portable(spec)
-    reading = _read_values(spec, portable, terms)
-    for key, queue in terms.rules.outlets(reading.values).items():
+    reading = _read_values(spec, portable, context)
+    for key, queue in context.rules.outlets(reading.values).items():
         if queue == manifest.subject:
             message = "is the queue itself, so a message would go round for ever; name another queue"
             reading.faults.append(Finding(reading.paths[key], message))
@@ -145,9 +145,9 @@ def read_policy(
         return policy
     forbidden = (
         replace(finding, path=policy.path_of(finding.keys, "spec.config"))
-        for finding in terms.rules.check_tenant(policy.values)
+        for finding in context.rules.check_tenant(policy.values)
     )
-    return replace(policy, forbidden=tuple(forbidden), ungranted=tuple(_check_references(policy, terms)))
+    return replace(policy, forbidden=tuple(forbidden), ungranted=tuple(_check_references(policy, context)))
 
 
 def check_shape(manifest: PolicyManifest) -> list[Finding]:
@@ -158,17 +158,17 @@ def check_shape(manifest: PolicyManifest) -> list[Finding]:
         return error.faults
 
 
-def _check_subject(manifest: PolicyManifest, terms: Terms) -> Iterator[Finding]:
+def _check_subject(manifest: PolicyManifest, context: QueueContext) -> Iterator[Finding]:
     if manifest.is_pattern:
-        if objection := terms.rules.check_pattern(manifest.subject):
+        if objection := context.rules.check_pattern(manifest.subject):
             yield Finding("spec.match", objection)
-    elif objection := terms.rules.check_name(manifest.subject):
+    elif objection := context.rules.check_name(manifest.subject):
         yield Finding("spec.queue" if "queue" in manifest.spec else "metadata.name", objection)
 
 
-def _check_references(policy: Policy, terms: Terms) -> Iterator[Finding]:
+def _check_references(policy: Policy, context: QueueContext) -> Iterator[Finding]:
     outside: dict[str, list[str]] = {}
-    for reference in terms.rules.references(policy.values):
+    for reference in context.rules.references(policy.values):
         if not any(covers(glob, reference.queues) for glob in policy.granted):
             outside.setdefault(reference.key, []).append(reference.written)
     for key, written in outside.items():
@@ -179,8 +179,8 @@ def _check_references(policy: Policy, terms: Terms) -> Iterator[Finding]:
         yield Finding(policy.path_of([key], "spec.config"), message, (key,))
 
 
-def _read_values(spec: PolicySpec, portable: Portable, terms: Terms) -> Reading:
-    reading = read_config(terms.catalog, spec.config, "spec.config")
+def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) -> Reading:
+    reading = read_config(context.catalog, spec.config, "spec.config")
     for key, value in list(reading.values.items()):
         # A team must not be able to make a broker read its files or variables.
         if has_placeholder(value) or has_reference(value):
@@ -188,22 +188,22 @@ def _read_values(spec: PolicySpec, portable: Portable, terms: Terms) -> Reading:
             reading.faults.append(
                 Finding(reading.paths[key], "a queue's keys take no placeholders; write it out")
             )
-    for one in terms.rules.translate(portable):
+    for one in context.rules.translate(portable):
         if isinstance(one, Finding):
             reading.faults.append(one)
         else:
             _take(reading, one)
-    for fault in terms.rules.check(terms.catalog, reading.values, spec.replicas):
+    for fault in context.rules.check(context.catalog, reading.values, spec.replicas):
         path = next((reading.paths[key] for key in fault.keys if key in reading.paths), "spec.config")
         reading.faults.append(replace(fault, path=path))
-    for caution in terms.rules.cautions(reading.values, spec.replicas):
+    for caution in context.rules.cautions(reading.values, spec.replicas):
         path = next((reading.paths[key] for key in caution.keys if key in reading.paths), caution.path)
         reading.warnings.append(replace(caution, path=path))
     if spec.match is None:
-        reading.values.update(terms.rules.implied)
+        reading.values.update(context.rules.implied)
         return reading
     # Any client could then have the brokers restarted, by creating a queue.
-    for key in sorted(reading.values.keys() & terms.rules.start_defaults(spec.match).keys()):
+    for key in sorted(reading.values.keys() & context.rules.start_defaults(spec.match).keys()):
         message = "takes a restart, which a pattern never causes; set it in a policy that names the queue"
         reading.faults.append(Finding(reading.paths[key], message))
     return reading

@@ -8,18 +8,18 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.discards.holds import forewarning
 from brokerconfig.planning.discards.proposals import Cause, KeyChange, propose
 from brokerconfig.planning.queues import discards
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.policies import Policy
 from brokerconfig.planning.queues.running import Running
-from brokerconfig.planning.queues.terms import Terms
 
 
 def preview(
-    terms: Terms, declared: Policy | None, after: Policy, inherited: Values, running: Running
+    context: QueueContext, declared: Policy | None, after: Policy, inherited: Values, running: Running
 ) -> Iterator[str]:
     """`declared` is the policy before the edit."""
     before = running.instead_of(declared, after) if declared and running.has_queue else None
     where = f"queues matching {after.subject}" if after.is_pattern else f"queue {after.subject}"
-    losses, held = _discards(terms, before, after, inherited, running.adopting)
+    losses, held = _discards(context, before, after, inherited, running.adopting)
     if before is None and not after.is_pattern:
         yield f"live: {where} is created, or adopted if it exists{f'; then, {held}' if losses else ''}"
     if before and before.subject != after.subject:
@@ -28,17 +28,17 @@ def preview(
         yield f"live: priority {before.priority} -> {after.priority} ({where})"
 
     old = before.values if before else {}
-    at_start = terms.rules.start_defaults(after.subject)
-    yield from _restarts(terms, before, after, inherited, where)
-    taken_back = _taken_back(declared, before, after, inherited) if declared and before else []
-    yield from (f"no change: {key} goes back to the value that is running ({where})" for key in taken_back)
+    at_start = context.rules.start_defaults(after.subject)
+    yield from _restarts(context, before, after, inherited, where)
+    reverted = _reverted(declared, before, after, inherited) if declared and before else []
+    yield from (f"no change: {key} goes back to the value that is running ({where})" for key in reverted)
     if before or after.is_pattern:
-        for key in sorted({*old, *after.values} - {*at_start, *taken_back}):
+        for key in sorted({*old, *after.values} - {*at_start, *reverted}):
             if not same(old.get(key), after.values.get(key)):
-                change = terms.catalog.show_change(key, old.get(key), after.values.get(key))
+                change = context.catalog.show_change(key, old.get(key), after.values.get(key))
                 yield f"live: {change} ({where})"
     if before:
-        yield from _reshaping(terms, before, after, where)
+        yield from _reshaping(context, before, after, where)
 
     if before or after.is_pattern:
         yield from (f"discards data: {loss} ({where}); {held}" for loss in losses)
@@ -46,7 +46,7 @@ def preview(
         yield f"deleting this QueuePolicy will delete {where} with its messages"
 
 
-def _taken_back(declared: Policy, before: Policy, after: Policy, inherited: Values) -> list[str]:
+def _reverted(declared: Policy, before: Policy, after: Policy, inherited: Values) -> list[str]:
     """The keys whose declared value never ran, and that the edit gives the value that does."""
     runs, wanted = {**inherited, **before.values}, {**inherited, **after.values}
     return [
@@ -57,13 +57,13 @@ def _taken_back(declared: Policy, before: Policy, after: Policy, inherited: Valu
 
 
 def _discards(
-    terms: Terms, before: Policy | None, after: Policy, inherited: Values, adopting: Collection[str]
+    context: QueueContext, before: Policy | None, after: Policy, inherited: Values, adopting: Collection[str]
 ) -> tuple[list[Finding], str]:
     """How the edit lets messages go, and what would hold it."""
     # The queues that a pattern newly reaches have had none of its keys.
     governed = before if before and before.subject == after.subject else None
     old, new = {**inherited, **(governed.values if governed else {})}, {**inherited, **after.values}
-    if not (keys := discards.keys_that_discard(terms, old, new)):
+    if not (keys := discards.keys_that_discard(context, old, new)):
         return [], ""
 
     def cause(key: str) -> Cause:
@@ -72,29 +72,29 @@ def _discards(
         return Cause.EDIT if governed and key not in adopting else Cause.ADOPTION
 
     changes = ((after.id, KeyChange(key, old.get(key), new.get(key), cause(key))) for key in sorted(keys))
-    proposals = propose(changes, lambda _: discards.covered_by_token(terms, after))
-    return terms.rules.discards(old, new), forewarning(
+    proposals = propose(changes, lambda _: discards.covered_by_token(context, after))
+    return context.rules.discards(old, new), forewarning(
         proposals, "this QueuePolicy", after.discard_annotation
     )
 
 
 def _restarts(
-    terms: Terms, before: Policy | None, after: Policy, inherited: Values, where: str
+    context: QueueContext, before: Policy | None, after: Policy, inherited: Values, where: str
 ) -> Iterator[str]:
     old = before.values if before else {}
-    for key, default in sorted(terms.rules.start_defaults(after.subject).items()):
+    for key, default in sorted(context.rules.start_defaults(after.subject).items()):
         was, new = (values.get(key, inherited.get(key, default)) for values in (old, after.values))
         if not same(was, new):
-            is_free = before is None and terms.rules.is_set_by_creation(key)
+            is_free = before is None and context.rules.is_set_by_creation(key)
             caveat = ", only if it exists already" if is_free else ""
-            yield f"restart: {terms.catalog.show_change(key, was, new)} ({where}{caveat})"
+            yield f"restart: {context.catalog.show_change(key, was, new)} ({where}{caveat})"
 
 
-def _reshaping(terms: Terms, before: Policy, after: Policy, where: str) -> Iterator[str]:
+def _reshaping(context: QueueContext, before: Policy, after: Policy, where: str) -> Iterator[str]:
     if after.partitions and after.partitions != before.partitions:
         yield f"live: partitions {show(before.partitions)} -> {after.partitions} ({where})"
         if after.partitions > (before.partitions or after.partitions):
             yield "more partitions move keys: a key's new messages may be read before its old ones"
     if after.replicas and after.replicas != before.replicas:
-        copies = f", {terms.rules.copying}" if after.replicas > (before.replicas or 0) else ""
+        copies = f", {context.rules.copying}" if after.replicas > (before.replicas or 0) else ""
         yield f"live: replicas {show(before.replicas)} -> {after.replicas} ({where}{copies})"

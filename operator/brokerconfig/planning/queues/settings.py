@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.nodes import Values
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.ledger import OWNER, Setting
 from brokerconfig.planning.queues.merging import Merged, source_of
-from brokerconfig.planning.queues.terms import Terms
 
 
 @dataclass(slots=True)
@@ -19,7 +19,9 @@ class SettingsPlan:
     """The keys that had their wanted value, and have lost it."""
 
 
-def plan_settings(terms: Terms, merged: Merged, recorded: Mapping[str, Setting], own: Values) -> SettingsPlan:
+def plan_settings(
+    context: QueueContext, merged: Merged, recorded: Mapping[str, Setting], own: Values
+) -> SettingsPlan:
     plan = SettingsPlan(dict(own))
     for key, value in merged.values.items():
         source, before = source_of(merged.sources[key]), recorded.get(key)
@@ -28,11 +30,11 @@ def plan_settings(terms: Terms, merged: Merged, recorded: Mapping[str, Setting],
             continue
         plan.settings[key] = _until_seen(source, value, before, own.get(key))
         has_drifted = before is not None and before.seen and same(before.value, value)
-        if has_drifted and terms.drift.ignores(key):
+        if has_drifted and context.drift.ignores(key):
             continue
         if has_drifted:
             plan.drifted.append(key)
-        if not has_drifted or terms.drift.policy == "Repair":
+        if not has_drifted or context.drift.policy == "Repair":
             plan.target[key] = value
 
     # A named queue keeps the keys of an owner that is gone.

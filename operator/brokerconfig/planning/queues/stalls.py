@@ -4,33 +4,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.engines.observations import Health, Member
+from brokerconfig.engines.observations import BrokerHealth, Health
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.queues import tenants
 from brokerconfig.planning.queues.availability import interruption
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.ownership import choose_owner
-from brokerconfig.planning.queues.roster import Roster
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.policy_set import PolicySet
 
 
-def predict_stall(terms: Terms, roster: Roster, manifests: Sequence[PolicyManifest]) -> str | None:
+def predict_stall(
+    context: QueueContext, policy_set: PolicySet, manifests: Sequence[PolicyManifest]
+) -> str | None:
     """Why a roll would stall with WouldInterrupt, as far as the policies and their statuses tell."""
     running = {manifest.id: manifest.status.get("replicas") for manifest in manifests}
     blocking = []
-    for queue in sorted(roster.queues):
-        owner = choose_owner(roster.claimants(queue), "")
+    for queue in sorted(policy_set.queues):
+        owner = choose_owner(policy_set.claimants(queue), "")
         if owner is None:
             continue
-        patterns = roster.patterns_on(queue, owner)
-        is_refused = owner.obstacle or tenants.check_creation(terms, owner, patterns, ())
+        patterns = policy_set.patterns_on(queue, owner)
+        is_refused = owner.obstacle or tenants.check_creation(context, owner, patterns, ())
         if is_refused and not running[owner.id]:
             continue
         replicas = running[owner.id] if is_refused else owner.replicas or running[owner.id]
         policies = patterns if is_refused else [owner, *patterns]
-        merged = merge(terms, queue, policies, {}, replicas) if patterns else None
+        merged = merge(context, queue, policies, {}, replicas) if patterns else None
         values = merged.values if merged else {} if is_refused else owner.values
-        if finding := interruption(terms, values, replicas):
+        if finding := interruption(context, values, replicas):
             sources = [merged.sources[key].id for key in finding.keys if merged and key in merged.sources]
             blocking.append(([owner.id, *sources], queue, finding))
     if not blocking:
@@ -42,19 +44,19 @@ def predict_stall(terms: Terms, roster: Roster, manifests: Sequence[PolicyManife
 def with_policies(health: Health, policies: Iterable[PolicyManifest]) -> Health:
     """The same, with the policies to edit in the remedy of each obstacle that lasts."""
     blocked = {
-        name: member for name, member in health.members.items() if member.obstacle and member.obstacle.queues
+        name: health for name, health in health.members.items() if health.obstacle and health.obstacle.queues
     }
     if not blocked:
         return health
     owners = {policy.subject: policy.id for policy in policies if policy.status.get("owner") == policy.id}
-    named = {name: _with_remedy(member, owners) for name, member in blocked.items()}
+    named = {name: _with_remedy(health, owners) for name, health in blocked.items()}
     return replace(health, members={**health.members, **named})
 
 
-def _with_remedy(member: Member, owners: dict[str, str]) -> Member:
-    assert member.obstacle
-    remedy = " and ".join(_remedies(member.obstacle.queues, owners))
-    return replace(member, obstacle=replace(member.obstacle, remedy=f"{member.obstacle.remedy} {remedy}"))
+def _with_remedy(health: BrokerHealth, owners: dict[str, str]) -> BrokerHealth:
+    assert health.obstacle
+    remedy = " and ".join(_remedies(health.obstacle.queues, owners))
+    return replace(health, obstacle=replace(health.obstacle, remedy=f"{health.obstacle.remedy} {remedy}"))
 
 
 def _remedies(queues: Sequence[str], owners: dict[str, str]) -> Iterator[str]:

@@ -6,42 +6,42 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import queue_key
-from brokerconfig.planning.concerns import ANY_KEY, Concern
+from brokerconfig.planning.problems import ANY_KEY, Problem
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.ledger import OWNER, Entry
 from brokerconfig.planning.queues.policies import Policy
-from brokerconfig.planning.queues.terms import Terms
 
 
-def wanted(terms: Terms, queue: str, values: Values, ours: Iterable[str]) -> Values:
+def wanted(context: QueueContext, queue: str, values: Values, ours: Iterable[str]) -> Values:
     """A key that is ours, but no longer among the values, goes back to its default."""
-    defaults = terms.rules.start_defaults(queue)
+    defaults = context.rules.start_defaults(queue)
     return {key: values.get(key, defaults[key]) for key in sorted(ours) if key in defaults}
 
 
-def while_unread(terms: Terms, queue: str, owner: Policy, entry: Entry) -> Values:
+def while_unread(context: QueueContext, queue: str, owner: Policy, entry: Entry) -> Values:
     """So that a first boot has them, and a roll goes on while its broker is away."""
-    if terms.objection(owner.values, owner.replicas):
+    if context.objection(owner.values, owner.replicas):
         return {}
     recorded = {key: one for key, one in entry.settings.items() if one.source == OWNER}
     left_alone = {
         key
         for key, one in recorded.items()
         if one.seen and same(one.value, owner.values.get(key))
-        if terms.drift.policy == "Report" or terms.drift.ignores(key)
+        if context.drift.policy == "Report" or context.drift.ignores(key)
     }
-    values = wanted(terms, queue, owner.values, {*owner.values, *recorded} - left_alone)
-    if not terms.has_booted and entry.shape is None:
+    values = wanted(context, queue, owner.values, {*owner.values, *recorded} - left_alone)
+    if not context.has_booted and entry.shape is None:
         return values
     # Nobody can say now what a key would discard.
-    uncleared = can_discard(terms, values).keys() - cleared(values, entry).keys()
+    uncleared = can_discard(context, values).keys() - cleared(values, entry).keys()
     return {key: value for key, value in values.items() if key not in uncleared}
 
 
-def can_discard(terms: Terms, values: Values) -> Values:
+def can_discard(context: QueueContext, values: Values) -> Values:
     return {
         name: value
         for name, value in values.items()
-        if (key := terms.catalog.find(name)) and key.protects_data
+        if (key := context.catalog.find(name)) and key.protects_data
     }
 
 
@@ -50,7 +50,7 @@ def cleared(values: Values, entry: Entry) -> Values:
     return {key: value for key, value in values.items() if same((entry.cleared or {}).get(key), value)}
 
 
-def holding_up(queue: str, keys: Sequence[str], of_cluster: Sequence[Concern]) -> list[Concern]:
+def holding_up(queue: str, keys: Sequence[str], of_cluster: Sequence[Problem]) -> list[Problem]:
     """What the cluster says of the restarts that these keys wait for."""
     names = {queue_key(queue, key) for key in keys}
     said: dict[Reason, list[str]] = {}
@@ -60,7 +60,7 @@ def holding_up(queue: str, keys: Sequence[str], of_cluster: Sequence[Concern]) -
         if one.slots is None or any(key in wanted for _, key in one.slots):
             said.setdefault(one.reason, []).extend(filter(None, [one.message]))
     found = [
-        Concern(reason, f"its BrokerCluster reports: {'; '.join(messages)}" if messages else "")
+        Problem(reason, f"its BrokerCluster reports: {'; '.join(messages)}" if messages else "")
         for reason, messages in said.items()
     ]
-    return found or [Concern(Reason.RESTARTING, "waiting for the brokers to restart")]
+    return found or [Problem(Reason.RESTARTING, "waiting for the brokers to restart")]

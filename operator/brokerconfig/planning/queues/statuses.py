@@ -8,35 +8,35 @@ from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.queues import Queue
 from brokerconfig.engines.wording import counted, some_of
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.conditions import conditions
 from brokerconfig.planning.discards.holds import Hold, discard_status
 from brokerconfig.planning.discards.proposals import Cause
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.access import Access
 from brokerconfig.planning.queues.ledger import OWNER
-from brokerconfig.planning.queues.loans import without_loans
 from brokerconfig.planning.queues.plan import QueuePlan
 from brokerconfig.planning.queues.policies import Policy
+from brokerconfig.planning.queues.temporary_overrides import without_temporary
 
 _MOST_PER_REASON = 5
 
 
 def named_status(
-    manifest: PolicyManifest, policy: Policy, plan: QueuePlan, concerns: Sequence[Concern], now: datetime
+    manifest: PolicyManifest, policy: Policy, plan: QueuePlan, problems: Sequence[Problem], now: datetime
 ) -> PolicyStatus:
     # A namespace with no access learns nothing about the queue.
     informed = policy.access is not Access.NONE or policy is plan.owner
     queue = plan.found if isinstance(plan.found, Queue) and policy is plan.owner else None
     if policy.access is Access.NONE:
         queue = None
-    unread = policy is plan.owner and isinstance(plan.found, Concern)
+    unread = policy is plan.owner and isinstance(plan.found, Problem)
     earlier = manifest.status if unread else {}
     doubt = f", but {queue.unconfirmed}" if queue and queue.unconfirmed else ""
     return PolicyStatus(
         observed_generation=manifest.generation,
         conditions=conditions(
             manifest,
-            concerns,
+            problems,
             now,
             applied=f"the brokers report {plan.name} as declared{doubt}",
             restart_pending=f"{some_of(plan.awaiting)} of {plan.name}" if queue and plan.awaiting else "",
@@ -46,38 +46,38 @@ def named_status(
         partitions=queue.partitions if queue else earlier.get("partitions"),
         replicas=min(queue.replicas, default=None) if queue else earlier.get("replicas"),
         unmanaged_keys=(list(plan.unmanaged) or None) if queue else None,
-        pending_keys=(list(_pending_keys(policy, plan, queue)) or None) if queue and concerns else None,
-        discard=discard_status(concerns),
+        pending_keys=(list(_pending_keys(policy, plan, queue)) or None) if queue and problems else None,
+        discard=discard_status(problems),
     )
 
 
 def pattern_status(
-    manifest: PolicyManifest, concerns: Sequence[Concern], matched: int | None, now: datetime
+    manifest: PolicyManifest, problems: Sequence[Problem], matched: int | None, now: datetime
 ) -> PolicyStatus:
     applied = f"applied to {counted(matched or 0, 'queue')}"
     return PolicyStatus(
         observed_generation=manifest.generation,
-        conditions=conditions(manifest, _abridged(concerns), now, applied=applied),
+        conditions=conditions(manifest, _abridged(problems), now, applied=applied),
         queue=manifest.subject,
         matched_queues=matched,
-        pending_keys=list(_held_everywhere(concerns, matched)) or None,
-        discard=discard_status(concerns),
+        pending_keys=list(_held_everywhere(problems, matched)) or None,
+        discard=discard_status(problems),
     )
 
 
-def blocked_status(manifest: PolicyManifest, concern: Concern, now: datetime) -> PolicyStatus:
+def blocked_status(manifest: PolicyManifest, problem: Problem, now: datetime) -> PolicyStatus:
     """For when nothing can be planned. Who owns the queue is kept, since the ledger may be what is lost."""
     return PolicyStatus(
         observed_generation=manifest.generation,
-        conditions=conditions(manifest, [concern], now, applied=""),
+        conditions=conditions(manifest, [problem], now, applied=""),
         queue=manifest.subject,
         owner=manifest.status.get("owner"),
     )
 
 
-def stands_while_unreachable(manifest: PolicyManifest, concerns: Sequence[Concern]) -> bool:
+def stands_while_unreachable(manifest: PolicyManifest, problems: Sequence[Problem]) -> bool:
     """What was seen applied still was. The cluster tells of the outage, not each of its policies."""
-    return {one.reason for one in concerns} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
+    return {one.reason for one in problems} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
 
 
 def is_applied(manifest: PolicyManifest) -> bool:
@@ -92,7 +92,7 @@ def is_observed(manifest: PolicyManifest) -> bool:
 
 
 def _pending_keys(policy: Policy, plan: QueuePlan, queue: Queue) -> Iterator[PendingKey]:
-    own, settings = without_loans(queue.own, plan.entry.loans), plan.entry.settings
+    own, settings = without_temporary(queue.own, plan.entry.temporary), plan.entry.settings
     dropped = (key for key, setting in settings.items() if setting.source == OWNER and key in own)
     for key in sorted({*policy.values, *dropped}):
         if not same(own.get(key, queue.implicit.get(key)), policy.values.get(key)):
@@ -100,9 +100,9 @@ def _pending_keys(policy: Policy, plan: QueuePlan, queue: Queue) -> Iterator[Pen
             yield PendingKey(key=key, running=own.get(key), adopting=adopting or None)
 
 
-def _held_everywhere(concerns: Sequence[Concern], matched: int | None) -> Iterator[PendingKey]:
+def _held_everywhere(problems: Sequence[Problem], matched: int | None) -> Iterator[PendingKey]:
     """If some of a pattern's queues have taken a key, or they differ, there is no one value that runs."""
-    for held in (concern for concern in concerns if isinstance(concern, Hold)):
+    for held in (problem for problem in problems if isinstance(problem, Hold)):
         changes = held.proposal.changes
         if len({loss.queue for loss in held.losses}) == matched and len(changes) == len(held.proposal.keys):
             for change in changes:
@@ -110,13 +110,13 @@ def _held_everywhere(concerns: Sequence[Concern], matched: int | None) -> Iterat
                 yield PendingKey(key=change.key, running=change.old, adopting=adopting or None)
 
 
-def _abridged(concerns: Iterable[Concern]) -> list[Concern]:
+def _abridged(problems: Iterable[Problem]) -> list[Problem]:
     messages: dict[Reason, set[str]] = {}
-    for one in concerns:
+    for one in problems:
         messages.setdefault(one.reason, set()).add(one.message)
     abridged = []
     for reason, texts in messages.items():
-        abridged += [Concern(reason, text) for text in sorted(texts)[:_MOST_PER_REASON]]
+        abridged += [Problem(reason, text) for text in sorted(texts)[:_MOST_PER_REASON]]
         if len(texts) > _MOST_PER_REASON:
-            abridged.append(Concern(reason, f"and {len(texts) - _MOST_PER_REASON} more"))
+            abridged.append(Problem(reason, f"and {len(texts) - _MOST_PER_REASON} more"))
     return abridged

@@ -11,46 +11,46 @@ from brokerconfig.catalog.values import same, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
 from brokerconfig.planning.queues.availability import interruption
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.ledger import OWNER, Entry
-from brokerconfig.planning.queues.loans import without_loans
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.policies import Policy, values_of
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.temporary_overrides import without_temporary
 
 
 def check_creation(
-    terms: Terms, policy: Policy, patterns: Sequence[Policy], lookalikes: Iterable[Policy]
+    context: QueueContext, policy: Policy, patterns: Sequence[Policy], lookalikes: Iterable[Policy]
 ) -> list[Finding]:
     """Why the policy may not create its queue. `lookalikes` claim the names that collide with its own."""
     if not policy.is_tenant:
         return []
-    rules = terms.rules
+    rules = context.rules
     given = {key: value for key, value in policy.values.items() if not rules.is_set_by_creation(key)}
     defaults = rules.start_defaults(policy.subject)
     restarts = (
         finding
-        for inherited in terms.inherited or [{}]
+        for inherited in context.inherited or [{}]
         for finding in _check_restarts(policy, {**defaults, **inherited}, given.keys() & defaults.keys())
     )
-    unsafe = _interruption(terms, policy, patterns, policy.replicas, {})
+    unsafe = _interruption(context, policy, patterns, policy.replicas, {})
     return [
-        *_check_name(terms, policy, lookalikes),
+        *_check_name(context, policy, lookalikes),
         *dict.fromkeys(restarts),
         *_located(policy, unsafe),
-        *_check_patterns(terms, policy, patterns),
+        *_check_patterns(context, policy, patterns),
     ]
 
 
 def check_update(
-    terms: Terms, policy: Policy, patterns: Sequence[Policy], queue: Queue, entry: Entry
+    context: QueueContext, policy: Policy, patterns: Sequence[Policy], queue: Queue, entry: Entry
 ) -> list[Finding]:
     """Why the policy may not be applied to its queue, which exists."""
     if not policy.is_tenant:
         return []
-    own = without_loans(queue.own, entry.loans)
+    own = without_temporary(queue.own, entry.temporary)
     dropped = {key for key, setting in entry.settings.items() if setting.source == OWNER and key in own}
-    changing = {*policy.values, *dropped} & terms.rules.start_defaults(policy.subject).keys()
+    changing = {*policy.values, *dropped} & context.rules.start_defaults(policy.subject).keys()
     findings = list(_check_restarts(policy, {**queue.implicit, **own}, changing))
 
     inherited = [queue.inherited] if queue.inherited else []
@@ -58,19 +58,21 @@ def check_update(
     unmanaged = {key: value for key, value in own.items() if key not in entry.settings}
     # A pattern that no longer fits the new replica count is left out, and its keys then stay on the queue.
     kept = {key: value for key, value in own.items() if key not in dropped}
-    unsafe = _interruption(terms, policy, patterns, policy.replicas or replicas, unmanaged, inherited)
+    unsafe = _interruption(context, policy, patterns, policy.replicas or replicas, unmanaged, inherited)
     if not unsafe and policy.replicas and set(queue.replicas) != {policy.replicas}:
-        unsafe = _interruption(terms, policy, patterns, policy.replicas, kept, inherited)
+        unsafe = _interruption(context, policy, patterns, policy.replicas, kept, inherited)
     if unsafe:
         # A policy may adopt a queue that was like this already, as long as it does not ask for it.
         is_asked_for = policy.replicas or not policy.values.keys().isdisjoint(unsafe.keys)
-        is_caused = not dropped.isdisjoint(unsafe.keys) and not interruption(terms, own, replicas, inherited)
+        is_caused = not dropped.isdisjoint(unsafe.keys) and not interruption(
+            context, own, replicas, inherited
+        )
         if is_asked_for or is_caused:
             findings += _located(policy, unsafe)
-    return [*findings, *_check_patterns(terms, policy, patterns)]
+    return [*findings, *_check_patterns(context, policy, patterns)]
 
 
-def kept_at_start(terms: Terms, wanted: Values, entry: Entry) -> Values:
+def kept_at_start(context: QueueContext, wanted: Values, entry: Entry) -> Values:
     """Of a tenant's keys that take a restart, those that its queue already has and may only inherit.
 
     They start no roll. A roll that changes what the queue inherits stores them, so the queue keeps them.
@@ -78,21 +80,21 @@ def kept_at_start(terms: Terms, wanted: Values, entry: Entry) -> Values:
     return {
         key: value
         for key, value in wanted.items()
-        if any(key in inherited for inherited in terms.inherited)
+        if any(key in inherited for inherited in context.inherited)
         if (setting := entry.settings.get(key)) and setting.seen and same(setting.value, value)
     }
 
 
-def _check_patterns(terms: Terms, policy: Policy, patterns: Sequence[Policy]) -> Iterator[Finding]:
+def _check_patterns(context: QueueContext, policy: Policy, patterns: Sequence[Policy]) -> Iterator[Finding]:
     """A pattern that does not go with a queue's own keys is left out there, with every limit that it sets."""
     for pattern in (pattern for pattern in patterns if not pattern.is_tenant and not pattern.obstacle):
-        for fault in terms.rules.check(terms.catalog, {**pattern.values, **policy.values}, None):
+        for fault in context.rules.check(context.catalog, {**pattern.values, **policy.values}, None):
             message = f"does not go with the cluster's pattern {pattern.subject}: {fault.message}"
             yield Finding(policy.path_of(fault.keys, "spec.config"), message)
 
 
 def _interruption(
-    terms: Terms,
+    context: QueueContext,
     policy: Policy,
     patterns: Sequence[Policy],
     replicas: int | None,
@@ -104,9 +106,9 @@ def _interruption(
     variants = [values_of(trusted)]
     if trusted:
         # One that does not go with the policy's keys is left out, and then lends the queue nothing.
-        variants.append(merge(terms, policy.subject, [policy, *trusted], {}, replicas).values)
+        variants.append(merge(context, policy.subject, [policy, *trusted], {}, replicas).values)
     findings = (
-        interruption(terms, {**staying, **values, **policy.values}, replicas, inherited)
+        interruption(context, {**staying, **values, **policy.values}, replicas, inherited)
         for values in variants
     )
     return next(filter(None, findings), None)
@@ -128,8 +130,8 @@ def _check_restarts(policy: Policy, running: Values, keys: Iterable[str]) -> Ite
             yield Finding(policy.path_of([key], "spec.config"), message, (key,))
 
 
-def _check_name(terms: Terms, policy: Policy, lookalikes: Iterable[Policy]) -> Iterator[Finding]:
-    name, fold = policy.subject, terms.rules.collision_key
+def _check_name(context: QueueContext, policy: Policy, lookalikes: Iterable[Policy]) -> Iterator[Finding]:
+    name, fold = policy.subject, context.rules.collision_key
     taken = [
         f"{other.subject}, which the cluster's namespace declares"
         for other in lookalikes
@@ -138,7 +140,7 @@ def _check_name(terms: Terms, policy: Policy, lookalikes: Iterable[Policy]) -> I
     # Other tenants' names are found through their grants, so it does not matter who comes first.
     taken += (
         f"a name in {glob}, which spec.queueAccess gives to others"
-        for grant in terms.grants
+        for grant in context.grants
         for glob in grant.queues
         if glob not in policy.granted and matches(fold(name), fold(glob)) and not matches(name, glob)
     )

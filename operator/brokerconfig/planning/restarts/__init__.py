@@ -5,16 +5,16 @@ Every later step is decided from what is observed, so a turn survives the operat
 """
 
 from brokerconfig.planning.draft import Draft
-from brokerconfig.planning.restarts import following, mending, reachability, rolling
+from brokerconfig.planning.restarts import progress, reachability, recovery, rolling
 
 
 def plan_restarts(draft: Draft) -> None:
-    if draft.ledger.has_turn() and not draft.looked_thoroughly():
+    if draft.ledger.has_restart() and not draft.require_uncached():
         return
     for broker in draft.brokers:
         reachability.note(draft, broker)
-        following.follow_turn(draft, broker)
+        progress.follow_restart(draft, broker)
     for broker in draft.brokers:
-        mending.mend(draft, broker)
+        recovery.recover(draft, broker)
     rolling.roll(draft)
     rolling.update_stopping_broker(draft)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from brokerconfig.planning import differences
 from brokerconfig.planning.draft import Broker, Draft
-from brokerconfig.planning.ledger import Canary, Purpose, Turn
+from brokerconfig.planning.ledger import Canary, Purpose, Restart
 
 _PROBE_PATIENCE = timedelta(seconds=30)
 
@@ -35,10 +35,10 @@ def not_yet_ready(draft: Draft) -> list[str]:
     return [one.name for one in draft.brokers if one.pod and (one.pod.held_unready or not one.pod.ready)]
 
 
-def note_canary(draft: Draft, broker: Broker, turn: Turn) -> None:
-    if _is_by_rack(draft) and turn.purpose is Purpose.ROLL and turn.revision == draft.revision:
-        brought = [key for key in turn.keys if key not in broker.differences]
-        draft.ledger.canaries[broker.name] = Canary(revision=turn.revision, keys=brought)
+def note_canary(draft: Draft, broker: Broker, restart: Restart) -> None:
+    if _is_by_rack(draft) and restart.purpose is Purpose.ROLL and restart.revision == draft.revision:
+        brought = [key for key in restart.keys if key not in broker.differences]
+        draft.ledger.canaries[broker.name] = Canary(revision=restart.revision, keys=brought)
 
 
 def forget_canaries(draft: Draft, due: Sequence[Broker]) -> None:
@@ -66,7 +66,7 @@ def _rack_mates(draft: Draft, broker: Broker, candidates: Sequence[Broker]) -> l
 
 def _may_share_a_step(draft: Draft, broker: Broker) -> bool:
     # An obstacle may have been waived, and a handover planned, for one broker's absence only.
-    if broker.member is None or broker.member.obstacle or broker.member.handover:
+    if broker.health is None or broker.health.obstacle or broker.health.handover:
         return False
     return all(_was_tried(draft, broker, key) for key in differences.unshadowed(broker))
 

@@ -6,22 +6,22 @@ from brokerconfig.planning.draft import Broker, Draft
 
 def hand_over(draft: Draft, broker: Broker) -> str:
     """Takes the next step, and says what the eviction still waits for."""
-    turn = broker.entry.turn
-    handover = broker.member.handover if broker.member else None
-    if turn is None or handover is None or not broker.serving:
+    restart = broker.entry.restart
+    handover = broker.health.handover if broker.health else None
+    if restart is None or handover is None or not broker.serving:
         return ""
-    earlier = turn.held
-    turn.held = earlier | {name: dict(values) for name, values in handover.held.items()}
+    earlier = restart.held
+    restart.held = earlier | {name: dict(values) for name, values in handover.held.items()}
     # The files of this pass were settled before, and its next pod must start on the held values too.
-    if turn.held != earlier or _lack_held_values(draft):
-        turn.since = draft.now
-        keys = (key for values in turn.held.values() for key in values)
+    if restart.held != earlier or _lack_held_values(draft):
+        restart.since = draft.now
+        keys = (key for values in restart.held.values() for key in values)
         return f"is handing over its work: setting {some_of(keys)}"
-    out_of_patience = handover.patience is not None and draft.now - turn.since > handover.patience
+    out_of_patience = handover.patience is not None and draft.now - restart.since > handover.patience
     if handover.awaited and not out_of_patience:
         return f"is handing over its work: {handover.awaited}"
     if handover.asks:
-        draft.to_relieve.append(broker.node)
+        draft.to_drain.append(broker.node)
         return "is handing over its work to another broker"
     return ""
 

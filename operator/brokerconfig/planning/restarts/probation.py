@@ -1,19 +1,19 @@
 """For `rollout.timeout` after a restart, a broker that fails is still rolled back."""
 
 from brokerconfig.catalog.values import has_reference
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.planning import live_secrets
 from brokerconfig.planning.draft import Broker, Draft
-from brokerconfig.planning.ledger import Probation, Purpose, Turn
+from brokerconfig.planning.ledger import Probation, Purpose, Restart
 from brokerconfig.planning.live_trials.changes import digest_of_risky_keys
-from brokerconfig.planning.restarts import reachability, turns
+from brokerconfig.planning.restarts import lifecycle, reachability
 
 
-def begin(draft: Draft, broker: Broker, turn: Turn) -> None:
+def begin(draft: Draft, broker: Broker, restart: Restart) -> None:
     """Call before the new file is marked as good."""
     entry, marker = broker.entry, broker.running_marker
     entry.probation = None
-    if turn.purpose not in (Purpose.ROLL, Purpose.MEND) or not (entry.good and marker and broker.pod):
+    if restart.purpose not in (Purpose.ROLL, Purpose.RECOVERY) or not (entry.good and marker and broker.pod):
         return
     old, new = (draft.ledger.records[name].values for name in (entry.good, marker))
     earlier = {key: old.get(key) for key in sorted({*old, *new}) if old.get(key) != new.get(key)}
@@ -23,8 +23,8 @@ def begin(draft: Draft, broker: Broker, turn: Turn) -> None:
         return
     if earlier or broker.pod.template != entry.good_template:
         entry.probation = Probation(
-            revision=turn.revision if broker.pod.template == turn.template else draft.revision,
-            keys=turn.keys,
+            revision=restart.revision if broker.pod.template == restart.template else draft.revision,
+            keys=restart.keys,
             marker=marker,
             earlier=earlier,
             earlier_template=entry.good_template,
@@ -35,11 +35,11 @@ def begin(draft: Draft, broker: Broker, turn: Turn) -> None:
 
 def failure(draft: Draft, broker: Broker) -> str:
     """How a broker with no restart in flight has failed its probation, if it has."""
-    entry, pod, member = broker.entry, broker.pod, broker.member
+    entry, pod, health = broker.entry, broker.pod, broker.health
     if (probation := entry.probation) is None or pod is None or pod.terminating:
         return ""
     # A value on trial is not yet among the wanted ones.
-    is_on_trial = any(not trial.taken_back for trial in entry.trials.values())
+    is_on_trial = any(not trial.reverted for trial in entry.trials.values())
     if is_on_trial or (probation.marker, probation.live) != (entry.good, digest_of_risky_keys(draft, broker)):
         entry.probation = None
         return ""
@@ -48,13 +48,13 @@ def failure(draft: Draft, broker: Broker) -> str:
     # One that has run out is left in the ledger, since clearing it would be a write in a steady state.
     if (probation.down_since or entry.unreached_since or draft.now) > probation.until:
         return ""
-    is_down = pod.running and broker.stands(Standing.DOWN) and not broker.log.is_excused
+    is_down = pod.running and broker.has_state(HealthState.DOWN) and not broker.log.is_excused
     is_down &= not _has_lasted_elsewhere(draft, broker, probation)
     probation.down_since = max(probation.down_since or draft.now, pod.created) if is_down else None
     if pod.crashing:
-        return turns.crash_error(draft, broker) or "it keeps crashing"
+        return lifecycle.crash_error(draft, broker) or "it keeps crashing"
     is_overdue = probation.down_since is not None and draft.now - probation.down_since > draft.cluster.timeout
-    return f"it {member.detail}" if member and (is_overdue or reachability.has_failed(draft, broker)) else ""
+    return f"it {health.detail}" if health and (is_overdue or reachability.has_failed(draft, broker)) else ""
 
 
 def _has_lasted_elsewhere(draft: Draft, broker: Broker, probation: Probation) -> bool:
@@ -68,14 +68,14 @@ def _has_lasted_elsewhere(draft: Draft, broker: Broker, probation: Probation) ->
     )
 
 
-def revoke(draft: Draft, broker: Broker) -> Turn:
+def revoke(draft: Draft, broker: Broker) -> Restart:
     """Makes the earlier file the last good one again, and returns the restart that has failed after all."""
     entry, pod, probation = broker.entry, broker.pod, broker.entry.probation
     assert pod and probation
     values = {**draft.ledger.records[probation.marker].values, **probation.earlier}
     entry.good = draft.ledger.remember({key: value for key, value in values.items() if value is not None})
     entry.good_template, entry.probation = probation.earlier_template, None
-    return Turn(
+    return Restart(
         purpose=Purpose.ROLL,
         revision=probation.revision,
         keys=probation.keys,

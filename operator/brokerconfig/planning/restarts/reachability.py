@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from brokerconfig.engines.observations import Member, Report, Standing, Unreached
+from brokerconfig.engines.observations import BrokerHealth, HealthState, Report, Unreached
 from brokerconfig.planning import differences
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import BrokerEntry
@@ -12,40 +12,42 @@ from brokerconfig.planning.workloads import Pod
 
 def restarted_for(entry: BrokerEntry, pod: Pod, report: Report) -> list[str]:
     """What this process has that the broker has not yet been seen to serve on."""
-    turn = entry.turn
-    if turn and (turn.begun or (pod.uid, pod.restarts) != (turn.pod_uid, turn.pod_restarts)):
-        return turn.keys
+    restart = entry.restart
+    if restart and (restart.begun or (pod.uid, pod.restarts) != (restart.pod_uid, restart.pod_restarts)):
+        return restart.keys
     if entry.good is None or report.marker is None:
         return []
     if pod.template != entry.good_template:
         return [differences.POD_TEMPLATE]
     is_good = entry.aliases.get(report.marker, report.marker) == entry.good
-    return [] if is_good else turn.keys if turn else [differences.RESTART_REQUEST]
+    return [] if is_good else restart.keys if restart else [differences.RESTART_REQUEST]
 
 
-def needs_check(entry: BrokerEntry, member: Member, is_new: bool) -> bool:
-    if member.standing is Standing.DOWN:
+def needs_check(entry: BrokerEntry, health: BrokerHealth, is_new: bool) -> bool:
+    if health.state is HealthState.DOWN:
         return False
-    has_caught_up = member.standing is Standing.SERVING
-    return (is_new and has_caught_up) or member.has_lagging_followers or entry.unreached_since is not None
+    has_caught_up = health.state is HealthState.SERVING
+    return (is_new and has_caught_up) or health.has_lagging_followers or entry.unreached_since is not None
 
 
-def judged(member: Member, unreached: Unreached | None, entry: BrokerEntry, now: datetime) -> Member:
+def judged(
+    health: BrokerHealth, unreached: Unreached | None, entry: BrokerEntry, now: datetime
+) -> BrokerHealth:
     if unreached is None:
-        return member
+        return health
     has_passed = entry.unreached_since is not None and now - entry.unreached_since > unreached.patience
-    if not unreached.is_fault and (has_passed or member.standing is not Standing.SERVING):
-        return member
-    return replace(member, standing=Standing.UNREACHED, detail=unreached.message, unreached=unreached)
+    if not unreached.is_fault and (has_passed or health.state is not HealthState.SERVING):
+        return health
+    return replace(health, state=HealthState.UNREACHED, detail=unreached.message, unreached=unreached)
 
 
 def note(draft: Draft, broker: Broker) -> None:
-    entry, member, pod = broker.entry, broker.member, broker.pod
-    if member and member.unreached:
+    entry, health, pod = broker.entry, broker.health, broker.pod
+    if health and health.unreached:
         entry.unreached_since = entry.unreached_since or draft.now
-        if member.unreached.needs_leadership:
-            draft.to_welcome.append(broker.node)
-    elif (member and broker.report) or pod is None or pod.terminating or not pod.running:
+        if health.unreached.needs_leadership:
+            draft.to_restore_leadership.append(broker.node)
+    elif (health and broker.report) or pod is None or pod.terminating or not pod.running:
         entry.unreached_since = None
     # The time that an earlier pod has waited is not held against this one.
     if entry.unreached_since and pod:
@@ -53,7 +55,7 @@ def note(draft: Draft, broker: Broker) -> None:
 
 
 def has_failed(draft: Draft, broker: Broker) -> bool:
-    unreached, since = broker.member.unreached if broker.member else None, broker.entry.unreached_since
+    unreached, since = broker.health.unreached if broker.health else None, broker.entry.unreached_since
     if unreached is None or since is None or not unreached.is_fault:
         return False
     return draft.now - since >= min(unreached.patience, draft.cluster.timeout)

@@ -6,12 +6,12 @@ from brokerconfig.api import names
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import HELD_ON_PURPOSE, Reason
 from brokerconfig.engines.live import Slot
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences, files, windows
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import Purpose
-from brokerconfig.planning.restarts import batches, following, handover, reachability, turns
+from brokerconfig.planning.restarts import batches, handover, lifecycle, progress, reachability
 
 Hold = tuple[Reason, str]
 
@@ -20,7 +20,7 @@ def roll(draft: Draft) -> None:
     claimed = [broker for broker in draft.brokers if _is_claimed(broker)]
     due = [broker for broker in draft.brokers if _is_due(broker)]
     for broker in draft.brokers:
-        unwell = broker in due and broker.report and broker.member and not broker.serving
+        unwell = broker in due and broker.report and broker.health and not broker.serving
         broker.entry.unwell_since = (broker.entry.unwell_since or draft.now) if unwell else None
     batches.forget_canaries(draft, due)
     choice = (
@@ -32,38 +32,42 @@ def roll(draft: Draft) -> None:
     # Also the rest of a batch whose first pods have gone: they wait for the next step.
     for broker in claimed:
         if broker not in batch:
-            turns.call_off(draft, broker)
+            lifecycle.cancel(draft, broker)
     for broker in batch:
-        _take_turn(draft, broker)
+        _advance_restart(draft, broker)
     waiting = frozenset(
         (one.name, key) for one in due if one not in batch for key in differences.unshadowed(one)
     )
     if isinstance(choice, tuple):
-        draft.concern(*choice, waiting)
+        draft.add_problem(*choice, waiting)
         # A broker's trouble leads the status, and may never end without the step that is held.
         for broker in due if choice[0] in HELD_ON_PURPOSE else ():
             if reason := _trouble_that_awaits_a_restart(draft, broker):
-                draft.concern(reason, choice[1], waiting)
+                draft.add_problem(reason, choice[1], waiting)
     elif choice and waiting:
-        draft.concern(Reason.RESTARTING, f"then {some_of(sorted({name for name, _ in waiting}))}", waiting)
+        draft.add_problem(
+            Reason.RESTARTING, f"then {some_of(sorted({name for name, _ in waiting}))}", waiting
+        )
 
 
 def update_stopping_broker(draft: Draft) -> None:
     """Helm and Argo CD apply a commit object by object, and its first may have begun a restart already."""
-    in_flight = [broker for broker in draft.brokers if broker.entry.turn]
+    in_flight = [broker for broker in draft.brokers if broker.entry.restart]
     # A whole rack must not start on what no broker has tried.
     if len(in_flight) != 1:
         return
     (broker,) = in_flight
-    pod, turn = broker.pod, broker.entry.turn
-    if not (pod and turn and pod.terminating and pod.uid == turn.pod_uid and turn.purpose is Purpose.ROLL):
+    pod, restart = broker.pod, broker.entry.restart
+    if not (
+        pod and restart and pod.terminating and pod.uid == restart.pod_uid and restart.purpose is Purpose.ROLL
+    ):
         return
-    is_outdated = turn.revision != draft.revision and differences.from_record(
+    is_outdated = restart.revision != draft.revision and differences.from_record(
         draft, broker, broker.entry.file
     )
     if is_outdated and not _held_by_policy(draft, [broker]):
         files.give_wanted_file(draft, broker)
-        turns.claim(draft, broker, Purpose.ROLL, sorted({*turn.keys, *differences.unshadowed(broker)}))
+        lifecycle.claim(draft, broker, Purpose.ROLL, sorted({*restart.keys, *differences.unshadowed(broker)}))
 
 
 def _trouble_that_awaits_a_restart(draft: Draft, broker: Broker) -> Reason | None:
@@ -78,20 +82,20 @@ def _trouble_that_awaits_a_restart(draft: Draft, broker: Broker) -> Reason | Non
 
 
 def _is_claimed(broker: Broker) -> bool:
-    turn = broker.entry.turn
-    return turn is not None and turn.purpose is Purpose.ROLL and not turn.begun
+    restart = broker.entry.restart
+    return restart is not None and restart.purpose is Purpose.ROLL and not restart.begun
 
 
 def _is_superseded(draft: Draft, broker: Broker) -> bool:
     """It is back on a revision that nobody wants any more, which may be why it does not catch up."""
-    turn = broker.entry.turn
-    outdated = turn is not None and turn.begun and turn.revision != draft.revision
+    restart = broker.entry.restart
+    outdated = restart is not None and restart.begun and restart.revision != draft.revision
     return outdated and _is_due(broker) and _is_catching_up(broker)
 
 
 def _is_catching_up(broker: Broker) -> bool:
     is_up = broker.report is not None and broker.pod is not None and not broker.pod.terminating
-    return is_up and broker.stands(Standing.CATCHING_UP)
+    return is_up and broker.has_state(HealthState.CATCHING_UP)
 
 
 def _is_due(broker: Broker) -> bool:
@@ -99,31 +103,31 @@ def _is_due(broker: Broker) -> bool:
     return has_file and bool(differences.unshadowed(broker))
 
 
-def _take_turn(draft: Draft, broker: Broker) -> None:
-    keys, turn = differences.unshadowed(broker), broker.entry.turn
+def _advance_restart(draft: Draft, broker: Broker) -> None:
+    keys, restart = differences.unshadowed(broker), broker.entry.restart
     files.give_wanted_file(draft, broker)
-    if turn is None or (turn.revision, turn.keys) != (draft.revision, keys):
-        turns.claim(draft, broker, Purpose.ROLL, keys)
+    if restart is None or (restart.revision, restart.keys) != (draft.revision, keys):
+        lifecycle.claim(draft, broker, Purpose.ROLL, keys)
     broker.handing_over = handover.hand_over(draft, broker)
     if broker.handing_over:
-        turns.void_eviction(draft, broker)
+        lifecycle.void_eviction(draft, broker)
     else:
-        turns.evict(draft, broker)
+        lifecycle.evict(draft, broker)
 
 
 def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     rollout = draft.cluster.spec.rollout
     if draft.revision in draft.ledger.failed:
-        return following.failure_reason(draft), f"revision {draft.revision} is not tried again"
+        return progress.failure_reason(draft), f"revision {draft.revision} is not tried again"
     if draft.roll_held_by:
         return draft.roll_held_by.reason, "no restart begins until that is mended"
     if not draft.settled:
         return draft.awaited[0].reason, "no restart begins until then"
     if rolling := [
-        broker.stateful_set.name for broker in draft.brokers if turns.rolls_by_itself(draft, broker)
+        broker.stateful_set.name for broker in draft.brokers if lifecycle.rolls_by_itself(draft, broker)
     ]:
         return Reason.RESTARTING, f"StatefulSet {some_of(rolling)} is rolling by itself"
-    if not turns.is_approved(draft):
+    if not lifecycle.is_approved(draft):
         annotation = f"{names.APPROVE_ANNOTATION}={draft.revision}"
         return (
             Reason.AWAITING_APPROVAL,
@@ -136,7 +140,7 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
 
 
 def _held_by_last_restart(draft: Draft, due: Sequence[Broker]) -> Hold | None:
-    in_flight = (broker for broker in draft.brokers if broker.entry.turn and not _is_claimed(broker))
+    in_flight = (broker for broker in draft.brokers if broker.entry.restart and not _is_claimed(broker))
     # A broker never catches up with a leader that it cannot reach, so that leader does not wait for it.
     if any(reachability.has_failed(draft, broker) for broker in due):
         in_flight = (broker for broker in in_flight if not _is_catching_up(broker))
@@ -154,7 +158,7 @@ def _held_by_last_restart(draft: Draft, due: Sequence[Broker]) -> Hold | None:
 
 
 def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
-    if not draft.looked_thoroughly():
+    if not draft.require_uncached():
         return Reason.WAITING_FOR_SAFETY, "the replicas have not been looked at"
     if len(draft.brokers) == 1 and due[0].report:
         return [due[0]]
@@ -167,12 +171,12 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
         for broker in due:
             if broker.has_failed_storage:
                 continue
-            if broker in unwell and _is_stuck(draft, broker) and turns.is_harmless_to_stop(draft, broker):
+            if broker in unwell and _is_stuck(draft, broker) and lifecycle.is_harmless_to_stop(draft, broker):
                 return [broker]
-        if mended := [broker for broker in due if _may_have_its_disk_back(broker)]:
-            return _choose_for_its_disk(draft, mended)
+        if repaired := [broker for broker in due if _may_have_its_disk_back(broker)]:
+            return _choose_for_its_disk(draft, repaired)
         # A leader that is not reached is why its followers lag, so it is the one to name.
-        unwell.sort(key=lambda broker: not broker.stands(Standing.UNREACHED))
+        unwell.sort(key=lambda broker: not broker.has_state(HealthState.UNREACHED))
         return (
             Reason.WAITING_FOR_SAFETY,
             f"no restart begins while {unwell[0].name} {_ailment(draft, unwell[0])}",
@@ -204,7 +208,7 @@ def _choose_for_its_disk(draft: Draft, candidates: Sequence[Broker]) -> list[Bro
     for broker in candidates:
         if hold := _held_by_engine(draft, broker):
             why = hold[1]
-        elif turns.is_harmless_to_stop(draft, broker):
+        elif lifecycle.is_harmless_to_stop(draft, broker):
             return [broker]
     return Reason.STORAGE_FAILED, why
 
@@ -212,18 +216,18 @@ def _choose_for_its_disk(draft: Draft, candidates: Sequence[Broker]) -> list[Bro
 def _is_stuck(draft: Draft, broker: Broker) -> bool:
     """As opposed to starting, or being cut off for a moment."""
     entry, pod = broker.entry, broker.pod
-    if broker.stands(Standing.UNREACHED):
+    if broker.has_state(HealthState.UNREACHED):
         return reachability.has_failed(draft, broker)
     if _is_catching_up(broker):
         # No timeout would end this wait, and it must restart anyway.
         untried = broker.running_marker != entry.good or (pod and pod.template != entry.good_template)
         return bool(untried) or _is_superseded(draft, broker)
     overdue = entry.unwell_since is not None and draft.now - entry.unwell_since > draft.cluster.timeout
-    return overdue and broker.stands(Standing.DOWN)
+    return overdue and broker.has_state(HealthState.DOWN)
 
 
 def _held_by_engine(draft: Draft, broker: Broker) -> Hold | None:
-    obstacle = broker.member.obstacle if broker.member else None
+    obstacle = broker.health.obstacle if broker.health else None
     if obstacle is None:
         return None
     if not obstacle.permanent and not _is_as_wanted(draft, obstacle.hinges_on):
@@ -244,7 +248,7 @@ def _is_as_wanted(draft: Draft, slots: frozenset[Slot]) -> bool:
 
 
 def _rank(broker: Broker) -> int:
-    return broker.member.rank if broker.member else 0
+    return broker.health.rank if broker.health else 0
 
 
 def _why_health_is_unknown(draft: Draft) -> str:
@@ -253,7 +257,7 @@ def _why_health_is_unknown(draft: Draft) -> str:
 
 
 def _ailment(draft: Draft, broker: Broker) -> str:
-    if broker.member and broker.member.detail:
-        return broker.member.detail
+    if broker.health and broker.health.detail:
+        return broker.health.detail
     why = draft.seen.silences.get(broker.name)
     return f"does not answer: {why}" if why else "does not answer"

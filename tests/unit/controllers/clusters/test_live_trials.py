@@ -13,7 +13,7 @@ def written(world, key):
     return [(node, changes[key]) for node, changes in world.kafka.writes if key in changes]
 
 
-async def taken_back(world, override=None):
+async def reverted(world, override=None):
     await world.until(lambda: "was taken back" in world.message(override))
 
 
@@ -38,7 +38,7 @@ async def test_a_value_that_turns_clients_away_touches_one_broker_and_no_file(wo
 @scenario
 async def test_a_value_that_failed_beside_a_bad_one_is_tried_again_once_that_is_mended(world):
     world.configure(keys.TURNS_CLIENTS_AWAY, {SIZE: 50000})
-    await taken_back(world)
+    await reverted(world)
     assert await world.stays_quiet()
     world.configure({LIMIT: 500, SIZE: 50000})
     await world.until("Applied")
@@ -103,7 +103,7 @@ async def test_the_broker_goes_back_to_the_value_that_it_had(world, policy):
     await world.boot({LIMIT: 500})
     world.edit({"drift": {"policy": policy}})
     world.configure(keys.TURNS_CLIENTS_AWAY)
-    await taken_back(world)
+    await reverted(world)
     assert world.running(LIMIT) == world.filed(LIMIT) == ["500"] * 3
     assert world.events("DriftRepaired") == []
 
@@ -111,10 +111,10 @@ async def test_the_broker_goes_back_to_the_value_that_it_had(world, policy):
 @scenario
 async def test_a_retry_or_an_edit_tries_again_and_a_revert_ends_the_stall(world):
     world.configure(keys.TURNS_CLIENTS_AWAY)
-    await taken_back(world)
+    await reverted(world)
     world.retry()
     await world.until(lambda: len(written(world, LIMIT)) == 4)
-    await taken_back(world)
+    await reverted(world)
     world.unset({LIMIT})
     await world.until("Applied")
     world.configure({LIMIT: 500})
@@ -134,7 +134,7 @@ async def test_a_value_is_taken_back_from_a_broker_that_it_silences_by_an_operat
     await world.wait(30)
     assert world.running(LIMIT) == [NO_LIMIT] * 3
     assert "max.connections=500 is being taken back, since orders-1" in world.message()
-    await taken_back(world)
+    await reverted(world)
 
 
 @scenario
@@ -142,7 +142,7 @@ async def test_a_failure_on_a_later_node_takes_the_value_from_those_that_passed(
     world.configure({LIMIT: 500})
     await world.reaches(lambda: world.running(LIMIT)[2] == "500", within=10, every=0.01)
     world.deafen("orders-2", 5)
-    await taken_back(world)
+    await reverted(world)
     assert (world.running(LIMIT), world.filed(LIMIT)) == ([NO_LIMIT] * 3, [None] * 3)
 
 
@@ -152,7 +152,7 @@ async def test_an_error_that_shows_only_in_the_log_fails_the_trial(world):
     world.configure({key: 2**30})
     await world.wait(1)
     world.kafka.processes["orders-1"].log.append("java.lang.OutOfMemoryError: Java heap space")
-    await taken_back(world)
+    await reverted(world)
     assert "it logged java.lang.OutOfMemoryError: Java heap space" in world.message()
     assert written(world, key) == [(1, str(2**30)), (1, None)]
 
@@ -169,7 +169,7 @@ async def test_a_pod_that_is_deleted_in_its_trial_is_no_failure(world):
 @scenario
 async def test_a_new_broker_does_not_start_on_a_value_that_failed(world):
     world.configure(keys.TURNS_CLIENTS_AWAY)
-    await taken_back(world)
+    await reverted(world)
     world.scale(4)
     await world.wait(20)
     assert world.running(LIMIT) == [NO_LIMIT] * 4

@@ -1,8 +1,8 @@
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
-from brokerconfig.engines.live import ALL_BROKERS, Alteration
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
 from brokerconfig.engines.nodes import Node, Target
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from devtools.bench import stand_in
 
 KEY = "num.io.threads"
@@ -16,10 +16,10 @@ async def test_the_operators_client_reads_judges_and_alters_a_stand_in():
     async with await stand_in.serve(nodes, "127.0.0.1", 0) as server:
         targets = [Target(node, "127.0.0.1", server.sockets[0].getsockname()[1], ({},))]
         before = (await admin.read(targets, broker_catalog("4.3"), "abc"))["orders-0"]
-        health = await admin.health([node], thorough=True)
-        refusals = await admin.alter([Alteration(ALL_BROKERS, KEY, 9)], [node])
+        health = await admin.health([node], uncached=True)
+        refusals = await admin.alter([ConfigChange(ALL_BROKERS, KEY, 9)], [node])
         after = (await admin.read(targets, broker_catalog("4.3"), "abc"))["orders-0"]
         await admin.close()
 
     assert (before.marker, before.effective[KEY], refusals, after.shared) == ("first", 8, [], {KEY: 9})
-    assert health.members["orders-0"].standing is Standing.SERVING
+    assert health.members["orders-0"].state is HealthState.SERVING

@@ -28,7 +28,7 @@ def file_of(config=None, queues=None, pod="orders-0", **spec):
     assert not desired.faults
     wanted = desired.brokers[pod]
     values = {**wanted.values, **wanted.identity, **as_keys(queues or {})}
-    return ENGINE.render(values, "abc123", desired.founding)
+    return ENGINE.render(values, "abc123", desired.bootstrap)
 
 
 def said(judgement):

@@ -4,13 +4,13 @@ from brokerconfig.api.status import Reason
 from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.fluxmq.queues.combining import combine
 from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.ledger import NO_ENTRY, QueueLedger, decode, encode
 from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.roster import Roster
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.policy_set import PolicySet
 from tests.unit.engines.fluxmq.specs import policy
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers, reasons
 from tests.unit.planning.passes import STATEFUL_SETS
@@ -18,17 +18,19 @@ from tests.unit.planning.passes import STATEFUL_SETS
 STREAM = policy(durability="fsync", config={"type": "stream"})
 OTHERS = {"ack_durability": "fsync", "durable": True}
 UNREAD = [Loss("audit", 5, 10, 5, ("billing",))]
-OUTAGE = Concern(Reason.BROKER_UNREACHABLE, "no broker answers")
+OUTAGE = Problem(Reason.BROKER_UNREACHABLE, "no broker answers")
 
 
 def planned(brokers, manifest, entry, answer=None, found=None):
-    cluster, roster = read_cluster(brokers.manifest), Roster()
-    terms = Terms.of(cluster, cluster.nodes(STATEFUL_SETS))
-    roster.put(manifest.id, read_policy(manifest, terms, Access.FULL))
+    cluster, policy_set = read_cluster(brokers.manifest), PolicySet()
+    context = QueueContext.of(cluster, cluster.nodes(STATEFUL_SETS))
+    policy_set.put(manifest.id, read_policy(manifest, context, Access.FULL))
     found = found or combine("audit", brokers.reports)
-    plan = plan_queue(terms, roster, "audit", entry, found)
+    plan = plan_queue(context, policy_set, "audit", entry, found)
     return (
-        plan_queue(terms, roster, "audit", entry, found, [(plan.question, answer)]) if plan.question else plan
+        plan_queue(context, policy_set, "audit", entry, found, [(plan.question, answer)])
+        if plan.question
+        else plan
     )
 
 

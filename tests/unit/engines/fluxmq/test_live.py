@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import yaml
 
-from brokerconfig.engines.live import Alteration
+from brokerconfig.engines.live import ConfigChange
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, cluster
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers
 from tests.unit.planning.passes import NAMES
@@ -26,13 +26,13 @@ def test_a_live_value_is_in_the_file_before_the_broker_has_it():
     brokers = Brokers({"session.max_sessions": 5})
     brokers.manifest = cluster({"log.level": "debug"})
     actions = brokers.run().actions
-    assert actions.alterations[:2] == [
-        Alteration("orders-0", "log.level", "debug"),
-        Alteration("orders-0", "session.max_sessions", None),
+    assert actions.config_changes[:2] == [
+        ConfigChange("orders-0", "log.level", "debug"),
+        ConfigChange("orders-0", "session.max_sessions", None),
     ]
     assert (sorted(actions.file_hashes), actions.to_evict) == (NAMES, [])
     reload(brokers)
-    assert not brokers.run().concerns
+    assert not brokers.run().problems
 
 
 def test_a_rotated_secret_is_a_live_change():
@@ -41,10 +41,10 @@ def test_a_rotated_secret_is_a_live_change():
     for token in ("first-token", "second-token"):
         brokers.put_secret("hooks", token=token)
         actions = brokers.run().actions
-        assert HEADER in {one.key for one in actions.alterations}
+        assert HEADER in {one.key for one in actions.config_changes}
         assert token.encode() in brokers.delivered.values()
         reload(brokers)
-        assert (brokers.roll(), brokers.run().concerns) == ([], [])
+        assert (brokers.roll(), brokers.run().problems) == ([], [])
         assert token not in str(brokers.files)
 
 

@@ -15,14 +15,14 @@ from brokerconfig.engines.fluxmq.queues.combining import combine
 from brokerconfig.engines.fluxmq.queues.wire import AGED
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.ledger import Ledger
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.ledger import NO_ENTRY
 from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.roster import Roster
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.policy_set import PolicySet
 from tests.unit.engines.fluxmq import specs
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, FSYNC, RAFT, cluster, policy
 from tests.unit.planning.passes import NAMES, STATEFUL_SETS, Passes, said
@@ -68,19 +68,22 @@ class Brokers(Passes):
     def approve(self):
         self.manifest = replace(self.manifest, annotations={"brokerconfig.dev/approve": self.run().revision})
 
-    def plan_queue(self, *policies, access=Access.FULL, entry=NO_ENTRY, found=None, losses=(), **terms):
+    def plan_queue(self, *policies, access=Access.FULL, entry=NO_ENTRY, found=None, losses=(), **context):
         read = read_cluster(self.manifest)
-        terms, roster = replace(Terms.of(read, read.nodes(STATEFUL_SETS)), **terms), Roster()
+        context, policy_set = (
+            replace(QueueContext.of(read, read.nodes(STATEFUL_SETS)), **context),
+            PolicySet(),
+        )
         for one in policies:
-            roster.put(one.id, read_policy(one, terms, access))
+            policy_set.put(one.id, read_policy(one, context, access))
         found, answers = found or combine("audit", self.reports), []
-        while (plan := plan_queue(terms, roster, "audit", entry, found, answers)).question:
+        while (plan := plan_queue(context, policy_set, "audit", entry, found, answers)).question:
             answers.append((plan.question, losses))
         return plan
 
 
 def reasons(plan):
-    return [concern.reason for _, concern in plan.concerns]
+    return [problem.reason for _, problem in plan.problems]
 
 
 def test_a_durability_enters_a_file_only_in_its_turn_and_one_approval_covers_the_roll():
@@ -88,14 +91,14 @@ def test_a_durability_enters_a_file_only_in_its_turn_and_one_approval_covers_the
     brokers.asked = SYNCED
     planned = brokers.run()
     assert planned.pending_restarts == {(name, "queues[audit].ack_durability") for name in NAMES}
-    assert [one.reason for one in planned.concerns] == [Reason.AWAITING_APPROVAL]
+    assert [one.reason for one in planned.problems] == [Reason.AWAITING_APPROVAL]
     assert [brokers.filed(name) for name in NAMES] == [None] * 3
 
     brokers.approve()
     brokers.run()
     assert [brokers.filed(name) for name in NAMES] == ["fsync", None, None]
     assert brokers.roll() == NAMES
-    assert not brokers.run().concerns
+    assert not brokers.run().problems
 
 
 def test_a_queue_that_needs_no_restart_voids_no_approval():
@@ -120,7 +123,7 @@ def test_a_deleted_policy_a_new_operator_or_a_lost_ledger_restarts_nobody(asked,
     brokers.asked = SYNCED
     brokers.roll()
     brokers.asked, brokers.ledger = asked, Ledger() if loses_ledger else brokers.ledger
-    assert (brokers.roll(), brokers.run().concerns) == ([], [])
+    assert (brokers.roll(), brokers.run().problems) == ([], [])
 
 
 def test_a_new_operator_restarts_nobody_for_a_policy_that_it_has_not_read():
@@ -159,7 +162,7 @@ def test_a_broker_that_fails_on_a_queue_gets_a_file_without_it():
     brokers.pods["orders-0"] = {"uid": "next", "crashing": True, "ready": False}
     planned = brokers.run(logs={"orders-0": LogReading("no")})
     assert brokers.filed("orders-0") is None
-    assert Reason.ROLLED_BACK in [one.reason for one in planned.concerns]
+    assert Reason.ROLLED_BACK in [one.reason for one in planned.problems]
 
 
 def test_queues_never_outgrow_the_config_map():
@@ -189,7 +192,7 @@ def test_a_default_of_fsync_stalls_while_a_replicated_queue_would_inherit_it():
 
 
 def test_a_policy_waits_with_the_clusters_reason_and_sends_the_api_only_what_it_can_do():
-    held = Concern(Reason.AWAITING_WINDOW, "later", frozenset({("orders-0", "queues[audit].ack_durability")}))
+    held = Problem(Reason.AWAITING_WINDOW, "later", frozenset({("orders-0", "queues[audit].ack_durability")}))
     plan = Brokers().plan_queue(policy(durability="fsync", retention={"maxAge": "1h"}), holds=[held])
     assert (plan.at_start, plan.awaiting) == (SYNCED["audit"], ["ack_durability"])
     assert plan.change.values == {"retention.max_age": "1h"}
@@ -212,7 +215,7 @@ def test_a_durability_that_is_dropped_goes_back_and_one_never_declared_stays():
     assert not brokers.plan_queue(entry=entry).at_start
 
 
-@pytest.mark.parametrize("found", [None, Concern(Reason.BROKER_UNREACHABLE, "no broker answers")])
+@pytest.mark.parametrize("found", [None, Problem(Reason.BROKER_UNREACHABLE, "no broker answers")])
 def test_only_a_permitted_owner_reaches_a_file(found):
     brokers, rival = Brokers(), policy("rival", queue="audit", durability="fsync")
     assert not brokers.plan_queue(rival, access=Access.NONE, found=found).at_start
@@ -253,7 +256,7 @@ class Crowded(Brokers):
 
 def test_three_nodes_have_room_for_the_durability_of_350_queues():
     brokers = Crowded(350)
-    assert not brokers.run().concerns
+    assert not brokers.run().problems
     brokers.manifest = cluster()
     assert (brokers.roll(), brokers.durabilities()) == (NAMES, {"fsync"})
     assert sum(len(text) for text in brokers.files.values()) < 400 * 1024
@@ -267,7 +270,7 @@ def test_a_roll_that_would_weaken_a_queue_with_no_room_in_the_file_waits_until_t
     assert "a restart would change queue-03" in said(brokers.run())[0]
 
     brokers.manifest = cluster(FSYNC | {"broker.max_retries": 1})
-    assert (brokers.roll(), brokers.run().concerns) == (NAMES, [])
+    assert (brokers.roll(), brokers.run().problems) == (NAMES, [])
     brokers.manifest = cluster()
     assert (brokers.roll(), brokers.durabilities()) == (NAMES, {"fsync"})
 
@@ -292,9 +295,9 @@ def test_a_policy_tells_who_restarts_now_before_it_tells_who_follows():
     brokers = Brokers()
     brokers.asked = SYNCED
 
-    plan = brokers.plan_queue(policy(durability="fsync"), holds=brokers.run().concerns)
+    plan = brokers.plan_queue(policy(durability="fsync"), holds=brokers.run().problems)
 
-    assert [concern.message for _, concern in plan.concerns] == [
+    assert [problem.message for _, problem in plan.problems] == [
         "its BrokerCluster reports: orders-0 is restarting for queues[audit].ack_durability; "
         "then orders-1, orders-2"
     ]

@@ -1,16 +1,16 @@
 from brokerconfig.engines.fluxmq.safety import judge
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Report, Standing
+from brokerconfig.engines.observations import HealthState, Report
 from tests.unit.engines.fluxmq.specs import RAFT
 
 
-def health(*standings, leader=0, started=None, stale=(), unheard=None):
-    nodes = [Node(f"n{n}", "shop", "main", n, n, ("broker",), "") for n in range(len(standings))]
+def health(*memberships, leader=0, started=None, stale=(), unheard=None):
+    nodes = [Node(f"n{n}", "shop", "main", n, n, ("broker",), "") for n in range(len(memberships))]
     report = Report("id", "marker", {}, started or {})
     states = {
         node.name: NodeState(report, len(nodes), node.id == leader, in_quorum, unheard=node.id == unheard)
-        for node, in_quorum in zip(nodes, standings, strict=True)
+        for node, in_quorum in zip(nodes, memberships, strict=True)
     }
     return judge(nodes, states, stale)
 
@@ -22,7 +22,7 @@ def test_any_of_three_may_go_and_the_leader_goes_last():
 
 def test_a_node_that_answers_without_a_quorum_does_not_count():
     members = health(True, True, False).members
-    assert members["n2"].standing is Standing.DOWN
+    assert members["n2"].state is HealthState.DOWN
     assert not members["n0"].obstacle.permanent
 
 
@@ -37,7 +37,7 @@ def test_two_nodes_raft_and_a_store_in_memory_are_unsafe_for_good():
 
 
 def test_without_our_script_a_leader_is_the_evidence_of_a_quorum():
-    assert health(None, None, None).members["n2"].standing is Standing.SERVING
+    assert health(None, None, None).members["n2"].state is HealthState.SERVING
     assert health(None, None, None, leader=None).problem == "etcd has no quorum"
 
 

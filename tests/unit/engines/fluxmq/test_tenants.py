@@ -7,13 +7,13 @@ import pytest
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.fluxmq.queues.combining import combine
 from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.context import QueueContext, passed_on
 from brokerconfig.planning.queues.ledger import NO_ENTRY
 from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.roster import Roster
-from brokerconfig.planning.queues.terms import Terms, passed_on
+from brokerconfig.planning.queues.policy_set import PolicySet
 from tests.unit import specs
 from tests.unit.engines.fluxmq.specs import FSYNC, cluster, policy
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers, reasons
@@ -28,14 +28,14 @@ ACCESS = [
 def plan(found=None, defaults=None, entry=NO_ENTRY, **spec):
     written = cluster(defaults, queueAccess=ACCESS)
     read = read_cluster(written)
-    terms = replace(
-        Terms.of(read, read.nodes(STATEFUL_SETS)), inherited=passed_on(read, specs.desired(written))
+    context = replace(
+        QueueContext.of(read, read.nodes(STATEFUL_SETS)), inherited=passed_on(read, specs.desired(written))
     )
-    roster = Roster()
-    roster.put(
-        "pay/audit", read_policy(policy(namespace="pay", **spec), terms, Access.NO_DELETE, {"team": "pay"})
+    policy_set = PolicySet()
+    policy_set.put(
+        "pay/audit", read_policy(policy(namespace="pay", **spec), context, Access.NO_DELETE, {"team": "pay"})
     )
-    return plan_queue(terms, roster, "audit", entry, found)
+    return plan_queue(context, policy_set, "audit", entry, found)
 
 
 def existing(config=None, **stored):
@@ -64,12 +64,12 @@ def test_every_field_that_names_a_queue_is_held_to_the_grant(spec):
             False,
             {},
         )
-        assert "reaches beyond the queues" in refused.concerns[0][1].message
+        assert "reaches beyond the queues" in refused.problems[0][1].message
 
 
 def test_a_new_queue_is_bound_within_the_grant_with_no_restart():
     planned = plan(topics=["$queue/pay.in/eu/+", "$queue/audit/#"], retention={"maxAge": "1d"})
-    assert (planned.change.create, planned.concerns, planned.at_start) == (True, [], {})
+    assert (planned.change.create, planned.problems, planned.at_start) == (True, [], {})
 
 
 @pytest.mark.parametrize(
@@ -84,8 +84,8 @@ def test_a_key_that_takes_a_restart_is_not_permitted(spec):
             False,
             {},
         )
-        assert "takes a restart" in refused.concerns[0][1].message
-    assert plan(Concern(Reason.BROKER_UNREACHABLE, ""), **spec).at_start == {}
+        assert "takes a restart" in refused.problems[0][1].message
+    assert plan(Problem(Reason.BROKER_UNREACHABLE, ""), **spec).at_start == {}
 
 
 def test_rebinding_or_adopting_an_ephemeral_queue_restarts_nobody():
@@ -96,7 +96,7 @@ def test_rebinding_or_adopting_an_ephemeral_queue_restarts_nobody():
 def test_a_value_that_the_queue_has_stays_applied_and_cannot_be_dropped():
     stream = existing(type="stream")
     declared = plan(stream, config={"type": "stream"})
-    assert (declared.concerns, declared.at_start) == ([], {})
+    assert (declared.problems, declared.at_start) == ([], {})
     dropped = plan(stream, entry=declared.entry)
     assert (reasons(dropped), dropped.at_start) == ([Reason.NOT_PERMITTED], {})
 
@@ -104,7 +104,7 @@ def test_a_value_that_the_queue_has_stays_applied_and_cannot_be_dropped():
 def test_an_inherited_durability_may_be_declared_and_outlasts_the_default():
     assert plan(defaults=FSYNC, durability="fsync").change.create
     planned = plan(existing(FSYNC), FSYNC, durability="fsync")
-    assert (planned.concerns, planned.at_start) == ([], {"ack_durability": "fsync"})
+    assert (planned.problems, planned.at_start) == ([], {"ack_durability": "fsync"})
 
     brokers = Brokers(FSYNC)
     brokers.asked = {"audit": planned.at_start}

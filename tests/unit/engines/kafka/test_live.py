@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.live import plan_live
-from brokerconfig.engines.live import ALL_BROKERS, Alteration, LiveGoal
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, LiveGoal
 from brokerconfig.engines.observations import Report
 
 CATALOG = broker_catalog("4.3")
@@ -35,10 +35,10 @@ class Nodes:
         for _ in range(20):
             plan = self.plan(*wanted, **more)
             self.owned = plan.owned
-            if not plan.alterations:
+            if not plan.config_changes:
                 assert not plan.pending
                 return writes
-            for one in plan.alterations:
+            for one in plan.config_changes:
                 writes.append((one.scope, one.value))
                 self._write(one.scope, one.value)
         raise AssertionError(f"it never settles: {writes}")
@@ -92,12 +92,12 @@ def test_a_removed_key_is_masked_while_a_process_still_has_it_from_its_file():
 def test_a_removed_key_with_an_empty_default_is_stranded():
     key = "max.connections.per.ip.overrides"
     plan = Nodes(key, files=[("10.0.0.7:1",), None, None]).plan(None, None, None)
-    assert (plan.stranded, plan.alterations) == ({("a", key)}, [])
+    assert (plan.needs_restart, plan.config_changes) == ({("a", key)}, [])
 
 
 def test_what_others_set_is_listed_and_left():
     plan = Nodes(CODEC, pins={"b": "lz4"}).plan(None, None, None)
-    assert (plan.unmanaged, plan.alterations, plan.owned) == ({("b", CODEC)}, [], set())
+    assert (plan.unmanaged, plan.config_changes, plan.owned) == ({("b", CODEC)}, [], set())
 
 
 def test_min_isr_is_never_pinned_or_removed():
@@ -114,20 +114,20 @@ def test_a_file_holds_the_size_that_is_stored_and_not_the_one_that_is_wanted():
 def test_a_node_in_the_restart_trap_is_brought_within_a_step_first():
     nodes = Nodes(THREADS, default=32, owned=[ALL_BROKERS])
     nodes.running["b"] = 8
-    assert nodes.plan(32, 32, 32).alterations == [Alteration("b", THREADS, 16)]
+    assert nodes.plan(32, 32, 32).config_changes == [ConfigChange("b", THREADS, 16)]
 
 
 def test_a_default_that_has_not_reached_every_node_is_pending_on_all():
     nodes = Nodes(CODEC, default="zstd", owned=[ALL_BROKERS])
     reports = {node: nodes.report(node) for node in NODES} | {"c": Nodes(CODEC).report("c")}
     plan = plan_live(LiveGoal(CATALOG, {node: {CODEC: "zstd"} for node in NODES}, {}, reports))
-    assert (plan.alterations, len(plan.pending)) == ([], 3)
+    assert (plan.config_changes, len(plan.pending)) == ([], 3)
 
 
-@pytest.mark.parametrize(("owned", "alterations"), [(["b"], [Alteration("b", CODEC, None)]), ([], [])])
-def test_only_our_own_pin_is_dropped_from_a_node_that_cannot_start(owned, alterations):
+@pytest.mark.parametrize(("owned", "config_changes"), [(["b"], [ConfigChange("b", CODEC, None)]), ([], [])])
+def test_only_our_own_pin_is_dropped_from_a_node_that_cannot_start(owned, config_changes):
     nodes = Nodes(CODEC, pins={"b": "lz4"}, owned=owned)
-    assert nodes.plan(None, None, None, silent=["b"], failing={"b": {CODEC}}).alterations == alterations
+    assert nodes.plan(None, None, None, silent=["b"], failing={"b": {CODEC}}).config_changes == config_changes
 
 
 def _goals(values):

@@ -7,7 +7,7 @@ from brokerconfig.engines.kafka.admin.surveying import read_quorum
 from brokerconfig.engines.kafka.safety import judge
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 
 ALL = (0, 1, 2)
 
@@ -84,15 +84,15 @@ def test_the_active_controller_ranks_last():
 def test_a_replica_that_is_behind_is_catching_up_on_the_partition_named():
     behind = members(in_sync=(0, 1))[2]
 
-    assert (behind.standing, behind.detail) == (Standing.CATCHING_UP, "is catching up on pay-0")
+    assert (behind.state, behind.detail) == (HealthState.CATCHING_UP, "is catching up on pay-0")
 
 
 def test_a_partition_without_a_leader_keeps_nobody_catching_up():
-    assert {member.standing for member in members(in_sync=(), leader=-1)} == {Standing.SERVING}
+    assert {member.state for member in members(in_sync=(), leader=-1)} == {HealthState.SERVING}
 
 
 def test_a_fenced_broker_is_down():
-    assert members(unfenced=(0, 1))[2].standing is Standing.DOWN
+    assert members(unfenced=(0, 1))[2].state is HealthState.DOWN
 
 
 @pytest.mark.parametrize(("size", "spared"), [(3, [False, False, True]), (5, [True] * 5)])
@@ -108,4 +108,4 @@ async def test_an_observer_with_the_id_of_a_voter_has_no_vote(size, spared):
 
     assert [health.can_spare({node.name}) for node in nodes] == spared
     assert [member.obstacle is None for member in health.members.values()] == spared
-    assert {member.standing for member in health.members.values()} == {Standing.SERVING}
+    assert {member.state for member in health.members.values()} == {HealthState.SERVING}

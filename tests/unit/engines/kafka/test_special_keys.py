@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from brokerconfig.engines.kafka.engine import Kafka
-from brokerconfig.engines.live import Alteration, LiveGoal
-from brokerconfig.engines.nodes import Founding
+from brokerconfig.engines.live import ConfigChange, LiveGoal
+from brokerconfig.engines.nodes import Bootstrap
 
 KAFKA = Kafka()
 CATALOG = KAFKA.catalog("4.3")
@@ -15,7 +15,7 @@ PROVIDER = frozenset({"config.providers.brokerconfig.class"})
 
 
 def report(values):
-    return KAFKA.read_file(CATALOG, KAFKA.render(values, "m", Founding("id", (), {})))
+    return KAFKA.read_file(CATALOG, KAFKA.render(values, "m", Bootstrap("id", (), {})))
 
 
 def plan(wanted, seen, **goal):
@@ -25,7 +25,7 @@ def plan(wanted, seen, **goal):
 def test_our_provider_is_in_the_file_beside_the_users_but_is_not_read_back():
     values = {STORE_KEY: OLD, "config.providers": ("env",)}
 
-    assert "config.providers=env,brokerconfig\n" in KAFKA.render(values, "m", Founding("id", (), {}))
+    assert "config.providers=env,brokerconfig\n" in KAFKA.render(values, "m", Bootstrap("id", (), {}))
     assert report(values).started == values
 
 
@@ -38,8 +38,8 @@ def test_a_key_rotates_live_only_on_a_broker_that_can_resolve_it(role, hidden, l
         {STORE_KEY: NEW}, replace(report({STORE_KEY: OLD, "process.roles": (role,)}), hidden=hidden)
     )
 
-    assert planned.alterations == [Alteration("k-0", STORE_KEY, NEW)] * live
-    assert bool(planned.stranded) is not live
+    assert planned.config_changes == [ConfigChange("k-0", STORE_KEY, NEW)] * live
+    assert bool(planned.needs_restart) is not live
 
 
 def test_a_logger_gets_back_the_level_that_it_had():
@@ -51,10 +51,10 @@ def test_a_logger_gets_back_the_level_that_it_had():
     removed = plan({}, at("DEBUG"), displaced=kept.displaced)
     done = plan({}, at("WARN"), displaced=removed.displaced)
 
-    assert [one.alterations for one in (raised, kept, removed, done)] == [
-        [Alteration("k-0", LOGGER, "DEBUG")],
+    assert [one.config_changes for one in (raised, kept, removed, done)] == [
+        [ConfigChange("k-0", LOGGER, "DEBUG")],
         [],
-        [Alteration("k-0", LOGGER, "WARN")],
+        [ConfigChange("k-0", LOGGER, "WARN")],
         [],
     ]
     assert done.displaced == {}

@@ -8,7 +8,7 @@ import pytest
 
 from brokerconfig.engines.kafka.config import properties
 from brokerconfig.engines.kafka.engine import Kafka
-from brokerconfig.engines.nodes import Founding
+from brokerconfig.engines.nodes import Bootstrap
 from brokerconfig.engines.volumes import PERMITS_FILE, Volume, read_volume, render_permits
 
 STATIC = (
@@ -47,7 +47,7 @@ def write_file(pod, **extra):
         "controller.quorum.voters": ("0@x:9093",),
         **extra,
     }
-    (pod / "next").write_text(Kafka().render(values, "marker", Founding("the-id", (), {})))
+    (pod / "next").write_text(Kafka().render(values, "marker", Bootstrap("the-id", (), {})))
     (pod / "next").rename(pod / "orders-0.properties")
 
 

@@ -84,7 +84,7 @@ class Model:
         self.now += timedelta(seconds=1)
         health = judge(self.nodes, self._state())
         seen = Observation(
-            self.now, STATEFUL_SETS, self.pods, self.files, self.reports, health=health, thorough=True
+            self.now, STATEFUL_SETS, self.pods, self.files, self.reports, health=health, uncached=True
         )
         seen = replace(seen, logs=self.logs, probes={name: self._probe(name) for name in self.reports})
         self.planned = plan(self.cluster, self.overrides, self.ledger, seen)
@@ -94,21 +94,21 @@ class Model:
         actions = self.planned.actions
         self.ledger = decode(encode(actions.ledger))
         self.files = {name: text for data in actions.config_maps.values() for name, text in data.items()}
-        for one in actions.alterations:
+        for one in actions.config_changes:
             self.set(one.scope, one.key, one.value)
             self.altered.append((one.scope, one.key, one.value))
-        for pod in () if actions.alterations else actions.to_evict:
+        for pod in () if actions.config_changes else actions.to_evict:
             self.evicted.append((pod.name, self.permissions()))
             self.start(pod.name)
 
     def settle(self, until=lambda: False):
         for _ in range(60):
             self.step()
-            if until() or not self.planned.concerns:
+            if until() or not self.planned.problems:
                 break
 
     def reasons(self):
-        return {str(one.reason) for one in self.planned.concerns}
+        return {str(one.reason) for one in self.planned.problems}
 
     def _probe(self, name):
         runs = list(self.reports[name].effective.items())

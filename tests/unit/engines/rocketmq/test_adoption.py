@@ -1,4 +1,4 @@
-from brokerconfig.engines.observations import Health, Member, Report, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Report
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.observation import Observation
@@ -18,7 +18,7 @@ def moving_onto_our_file(config):
         {"a": StatefulSet("a", "orders", "a", range(1), mounted="orders-a-config", template="new")},
         {"a-0": Pod("a-0", "a", "uid", "1", NOW, template="old", running=True, ready=True)},
         reports={"a-0": report},
-        health=Health({"a-0": Member(Standing.SERVING)}),
+        health=Health({"a-0": BrokerHealth(HealthState.SERVING)}),
     )
     return plan(read_cluster(rocketmq("rocketmq-rust", config, pools=pools)), [], Ledger(), seen)
 
@@ -26,7 +26,7 @@ def moving_onto_our_file(config):
 def test_a_directory_that_the_broker_does_not_tell_must_be_declared():
     planned = moving_onto_our_file({"store.storePathRootDir": "/data"})
 
-    assert "a broker.storePathRootDir that it does not tell" in str(planned.concerns)
+    assert "a broker.storePathRootDir that it does not tell" in str(planned.problems)
     assert "a-0.toml" not in planned.actions.config_maps["a"]
 
 

@@ -36,8 +36,8 @@ def test_a_guard_that_was_left_lifted_is_put_back_with_no_restart():
 
     model.step()
     sent = [
-        (alteration.scope, alteration.key, alteration.value)
-        for alteration in model.planned.actions.alterations
+        (config_change.scope, config_change.key, config_change.value)
+        for config_change in model.planned.actions.config_changes
     ]
     model.reports["a-0"] = replace(model.reports["a-0"], own={})
     model.settle()

@@ -27,7 +27,7 @@ def test_a_name_server_that_nobody_registers_with_is_healed_by_the_next_edit(cur
     model = Registering("rocketmq")
     model.overrides = threads(1)
     model.settle()
-    assert "to register" in str(model.planned.concerns)
+    assert "to register" in str(model.planned.problems)
     model.overrides = cure
 
     model.settle()

@@ -48,7 +48,7 @@ def test_a_master_that_still_takes_sends_is_waited_for_but_not_for_ever_and_star
     model = draining(engine)
     assert model.evicted == []
     assert "a-0 is handing over its work: a-0 still takes sends" in [
-        one.message for one in model.planned.concerns
+        one.message for one in model.planned.problems
     ]
 
     model.settle(until=lambda: model.evicted)
@@ -79,7 +79,7 @@ def test_a_group_stays_drained_until_its_slave_has_been_rolled_back(engine):
 
     assert model.evicted == [("a-1", OPEN | {"a-0": 4})] * 2
     assert (model.permissions(), model.reasons()) == (OPEN, {"RolledBack"})
-    assert "had already taken it" not in str(model.planned.concerns)
+    assert "had already taken it" not in str(model.planned.problems)
 
 
 @pytest.mark.parametrize(("when_unsafe", "restarted"), [("Wait", []), ("Proceed", ["a-0"])])

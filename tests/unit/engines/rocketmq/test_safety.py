@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
 from brokerconfig.engines.rocketmq.safety import judge
 from brokerconfig.engines.rocketmq.state import Acknowledging, BrokerState, ClusterState, SyncState
@@ -46,7 +46,7 @@ def test_name_servers_go_first_then_slaves_then_masters():
     members = judge(NODES, state()).members
 
     assert sorted(members, key=lambda name: members[name].rank) == ["n-0", "a-1", "b-1", "a-0", "b-0"]
-    assert {(one.standing, one.obstacle) for one in members.values()} == {(Standing.SERVING, None)}
+    assert {(one.state, one.obstacle) for one in members.values()} == {(HealthState.SERVING, None)}
 
 
 def test_a_master_is_drained_and_waits_until_sends_have_stopped():
@@ -92,20 +92,20 @@ def test_the_only_group_is_not_drained():
 
 
 @pytest.mark.parametrize(
-    ("name", "cluster", "changes", "standing"),
+    ("name", "cluster", "changes", "health_state"),
     [
-        ("a-1", {}, {"a0": {"offset": 50}}, Standing.CATCHING_UP),
-        ("a-1", {}, {"a1": {"connected": False}}, Standing.DOWN),
-        ("a-1", {}, {"a0": None, "a1": {"connected": False}}, Standing.SERVING),
-        ("a-0", {}, {"a0": {"writable": False}, "a1": {"connected": False}}, Standing.DOWN),
-        ("a-0", {"registered": {"n-0": frozenset()}}, {}, Standing.DOWN),
-        ("n-0", {"registered": {"n-0": frozenset()}}, {}, Standing.CATCHING_UP),
-        ("a-0", {"registered": {}}, {}, Standing.CATCHING_UP),
-        ("n-0", {"registered": {}}, {}, Standing.DOWN),
+        ("a-1", {}, {"a0": {"offset": 50}}, HealthState.CATCHING_UP),
+        ("a-1", {}, {"a1": {"connected": False}}, HealthState.DOWN),
+        ("a-1", {}, {"a0": None, "a1": {"connected": False}}, HealthState.SERVING),
+        ("a-0", {}, {"a0": {"writable": False}, "a1": {"connected": False}}, HealthState.DOWN),
+        ("a-0", {"registered": {"n-0": frozenset()}}, {}, HealthState.DOWN),
+        ("n-0", {"registered": {"n-0": frozenset()}}, {}, HealthState.CATCHING_UP),
+        ("a-0", {"registered": {}}, {}, HealthState.CATCHING_UP),
+        ("n-0", {"registered": {}}, {}, HealthState.DOWN),
     ],
 )
-def test_who_is_serving(name, cluster, changes, standing):
-    assert member(name, cluster, **changes).standing is standing
+def test_who_is_serving(name, cluster, changes, health_state):
+    assert member(name, cluster, **changes).state is health_state
 
 
 def test_in_controller_mode_a_master_hands_over_and_is_drained_only_if_a_slave_may_lack_messages():
@@ -166,7 +166,7 @@ def test_a_master_with_no_slave_in_sync_cannot_hand_over():
     led = {"sync_states": {"a": SyncState({"a-0": 1}, frozenset({"a-1"}))}}
 
     assert not member("a-0", led).handover.asks
-    assert member("a-1", led).standing is Standing.CATCHING_UP
+    assert member("a-1", led).state is HealthState.CATCHING_UP
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from brokerconfig.engines import properties
-from brokerconfig.engines.nodes import Founding
+from brokerconfig.engines.nodes import Bootstrap
 from brokerconfig.engines.registry import find_engine
 
 SECRET = "a'$(x)`y`\\n\"=&/ \t\n${z}é€😀\n"
@@ -26,7 +26,7 @@ def start(pod, name, role="broker", *, lacking=(), pod_ip="10.0.0.7", **values):
     engine = find_engine(name)
     values = {"brokerconfig.role": role, "brokerconfig.pod": "a-0.a.shop.svc", **values}
     (pod / "start.sh").write_text(engine.start_script())
-    (pod / engine.file_name("a-0")).write_text(engine.render(values, "marker", Founding("orders", (), {})))
+    (pod / engine.file_name("a-0")).write_text(engine.render(values, "marker", Bootstrap("orders", (), {})))
     (pod / "lib").mkdir()
     for program in {"java", "rocketmq-broker-rust", "rocketmq-namesrv-rust", "lib/a.jar"} - {*lacking}:
         (pod / program).write_text(FAKE)

@@ -12,7 +12,7 @@ def test_a_wrong_address_is_rolled_back():
     model.settle()
 
     assert [name for name, _ in model.evicted] == ["a-1", "a-1"]
-    assert "it waits for a name server, at nowhere:9876" in str(model.planned.concerns)
+    assert "it waits for a name server, at nowhere:9876" in str(model.planned.problems)
 
 
 def test_reverting_a_wrong_address_heals_before_the_timeout():

@@ -5,11 +5,11 @@ from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.queues import Queue
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.queues.access import Access
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.ledger import NO_ENTRY
 from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.roster import Roster
-from brokerconfig.planning.queues.terms import Terms
+from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.planning.workloads import StatefulSet
 
 STATEFUL_SETS = {"orders": StatefulSet("orders", "orders", "orders", range(3))}
@@ -21,9 +21,9 @@ def cluster(**spec):
     return Manifest("shop", "orders", {"engine": "kafka", "version": "4.3", "pools": pools, **spec})
 
 
-def terms(**spec):
+def context(**spec):
     read = read_cluster(cluster(**spec))
-    return Terms.of(read, read.nodes(STATEFUL_SETS))
+    return QueueContext.of(read, read.nodes(STATEFUL_SETS))
 
 
 def manifest(name="audit", namespace="shop", meta=None, **spec):
@@ -32,7 +32,7 @@ def manifest(name="audit", namespace="shop", meta=None, **spec):
 
 
 def policy(name="audit", access=Access.FULL, **fields):
-    return read_policy(manifest(name, **fields), terms(), access)
+    return read_policy(manifest(name, **fields), context(), access)
 
 
 def queue(own=None, replicas=(3,), moving=False):
@@ -41,14 +41,14 @@ def queue(own=None, replicas=(3,), moving=False):
 
 def plan(policies, found, entry=NO_ENTRY, losses=(), cluster_annotation="", **spec):
     """`losses` is what the brokers answer to any question, or a function of the question."""
-    roster = Roster()
+    policy_set = PolicySet()
     for one in policies:
-        roster.put(one.id, one)
-    given, answers = replace(terms(**spec), discard_annotation=cluster_annotation), []
-    while (planned := plan_queue(given, roster, "audit", entry, found, answers)).question:
+        policy_set.put(one.id, one)
+    given, answers = replace(context(**spec), discard_annotation=cluster_annotation), []
+    while (planned := plan_queue(given, policy_set, "audit", entry, found, answers)).question:
         answers.append((planned.question, losses(planned.question) if callable(losses) else losses))
     return planned
 
 
 def reasons(planned):
-    return {one.id.partition("/")[2]: concern.reason for one, concern in planned.concerns}
+    return {one.id.partition("/")[2]: problem.reason for one, problem in planned.problems}

@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 
 from brokerconfig.planning.queues.access import Access, access_of, check_grants
 from brokerconfig.planning.queues.globs import covers, matches
-from tests.unit.planning.queues.builders import manifest, terms
+from tests.unit.planning.queues.builders import context, manifest
 
 GLOBS = st.text("ab*?", max_size=4)
 
 
 def grants(selector):
-    return terms(queueAccess=[{"namespaceSelector": selector, "queues": ["*"]}]).grants
+    return context(queueAccess=[{"namespaceSelector": selector, "queues": ["*"]}]).grants
 
 
 @given(GLOBS, GLOBS, st.text("ab", max_size=5))

@@ -11,10 +11,10 @@ from brokerconfig.planning.discards.holds import discard_status, merged
 from brokerconfig.planning.queues.access import Access
 from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting, Shape
 from brokerconfig.planning.queues.plan import plan_queue
+from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.planning.queues.preview import preview
-from brokerconfig.planning.queues.roster import Roster
 from brokerconfig.planning.queues.running import AS_DECLARED
-from tests.unit.planning.queues.builders import INHERITED, plan, policy, queue, reasons, terms
+from tests.unit.planning.queues.builders import INHERITED, context, plan, policy, queue, reasons
 
 AGE, MONTH, DAY = "retention.ms", 2_592_000_000, 86_400_000
 LONG = queue({AGE: MONTH})
@@ -22,7 +22,7 @@ OWNED = Entry("shop/audit", {AGE: Setting(OWNER, MONTH, True)}, Shape())
 BY_PATTERN = Entry("", {AGE: Setting("shop/long", MONTH, True)})
 A_FEW = [Loss("audit", 10, 1000)]
 UNREAD = [Loss("audit", 10, 1000, 4, ("billing",))]
-LEAVING = {"deleting": True, "guarded": True}
+LEAVING = {"deleting": True, "has_finalizer": True}
 
 
 def keeping(age, name="audit", token="", **fields):
@@ -32,8 +32,8 @@ def keeping(age, name="audit", token="", **fields):
 
 
 def holds(planned):
-    found = [(policy.id, concern) for policy, concern in planned.concerns] + list(planned.left_behind)
-    return {reporter: concern for reporter, concern in found if concern.reason == "WouldDiscard"}
+    found = [(policy.id, problem) for policy, problem in planned.problems] + list(planned.left_behind)
+    return {reporter: problem for reporter, problem in found if problem.reason == "WouldDiscard"}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_a_token_counts_among_others_and_with_blanks_around_it():
     ],
 )
 def test_the_preview_prints_the_token_that_the_reconciler_wants(before, after, entry):
-    said = " ".join(preview(terms(), before, after, INHERITED, AS_DECLARED))
+    said = " ".join(preview(context(), before, after, INHERITED, AS_DECLARED))
     assert re.findall(r"discard=(\w+)", said) == [token_for(after, entry=entry)]
     assert ("discards data" in said) == (before is not None)
 
@@ -212,7 +212,7 @@ def test_a_pattern_has_one_hold_for_all_its_queues():
 def test_a_queue_that_another_policy_claims_is_handed_over_and_not_deleted(heir):
     leaving = policy(deletionPolicy="Delete", meta=LEAVING)
     planned = plan([leaving, policy("next", queue="audit", **heir)], LONG, OWNED)
-    assert (bool(planned.change), planned.guards) == (False, [(leaving, False)])
+    assert (bool(planned.change), planned.finalizers) == (False, [(leaving, False)])
 
 
 def test_a_token_for_a_dropped_key_approves_no_other_value_below_it():
@@ -238,8 +238,8 @@ def test_the_cluster_reports_for_a_pattern_whose_name_has_gone_to_a_named_policy
 
 @pytest.mark.parametrize("defaults", ["inherited", "declared_defaults"])
 def test_a_dropped_key_is_judged_by_the_tightest_default_that_runs_or_is_declared(defaults):
-    roster, entry = Roster(), Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape())
-    roster.put("shop/audit", keeping(None))
-    given = replace(terms(), **{defaults: [INHERITED, INHERITED | {AGE: 30_000}]})
-    assert plan_queue(given, roster, "audit", entry, queue({AGE: DAY})).question.after[AGE] == 30_000
-    assert plan_queue(terms(), roster, "audit", entry, queue({AGE: DAY})).change.values == {AGE: None}
+    policy_set, entry = PolicySet(), Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape())
+    policy_set.put("shop/audit", keeping(None))
+    given = replace(context(), **{defaults: [INHERITED, INHERITED | {AGE: 30_000}]})
+    assert plan_queue(given, policy_set, "audit", entry, queue({AGE: DAY})).question.after[AGE] == 30_000
+    assert plan_queue(context(), policy_set, "audit", entry, queue({AGE: DAY})).change.values == {AGE: None}

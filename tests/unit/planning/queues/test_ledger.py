@@ -8,10 +8,10 @@ from brokerconfig.planning.queues.ledger import (
     OWNER,
     Encoder,
     Entry,
-    Loan,
     QueueLedger,
     Setting,
     Shape,
+    TemporaryOverride,
     decode,
     encode,
 )
@@ -19,7 +19,10 @@ from brokerconfig.planning.queues.ledger import (
 
 def test_it_comes_back_as_it_was_written():
     settings = {"list": Setting(OWNER, ("a", "b"), True), "ratio": Setting("shop/all", 0.5, False)}
-    entries = {"a": Entry("shop/a", settings, Shape(3), {"key": Loan(("*",), None)}), "b": Entry(loans={})}
+    entries = {
+        "a": Entry("shop/a", settings, Shape(3), {"key": TemporaryOverride(("*",), None)}),
+        "b": Entry(temporary={}),
+    }
     assert decode(encode(QueueLedger("id", entries))) == QueueLedger("id", entries)
 
 

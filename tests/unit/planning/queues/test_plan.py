@@ -10,7 +10,7 @@ THROTTLED = {
     "follower.replication.throttled.replicas": ("*",),
 }
 MIN_ISR = "min.insync.replicas"
-LEAVING = {"deleting": True, "guarded": True}
+LEAVING = {"deleting": True, "has_finalizer": True}
 
 
 def test_a_key_is_claimed_in_the_ledger_before_it_is_first_set():
@@ -98,32 +98,32 @@ def test_only_an_owner_with_the_finalizer_and_the_right_deletes():
 
 
 def test_a_policy_that_does_not_fit_the_queue_it_found_gets_no_finalizer():
-    assert plan([policy(partitions=1, deletionPolicy="Delete")], queue(replicas=(3, 3))).guards == []
+    assert plan([policy(partitions=1, deletionPolicy="Delete")], queue(replicas=(3, 3))).finalizers == []
 
 
 def test_a_move_borrows_its_keys_first_and_gives_back_what_was_there():
     policies = [policy(replicas=3)]
-    lent = {**THROTTLED, MIN_ISR: 1, "segment.jitter.ms": 70201}
+    temporary = {**THROTTLED, MIN_ISR: 1, "segment.jitter.ms": 70201}
     borrowing = plan(policies, queue({MIN_ISR: 2}, (1,)))
-    assert borrowing.change == Change("audit", values=lent)
-    starting = plan(policies, queue(lent, (1,)), borrowing.entry)
+    assert borrowing.change == Change("audit", values=temporary)
+    starting = plan(policies, queue(temporary, (1,)), borrowing.entry)
     assert starting.change == Change("audit", replicas=3)
-    copying = plan(policies, queue(lent, (1,), moving=True), starting.entry)
+    copying = plan(policies, queue(temporary, (1,), moving=True), starting.entry)
     assert not copying.change
-    returning = plan(policies, queue(lent), copying.entry)
-    assert returning.change.values == {**dict.fromkeys(lent), MIN_ISR: 2}
-    assert plan(policies, queue({MIN_ISR: 2}), returning.entry).entry.loans is None
+    returning = plan(policies, queue(temporary), copying.entry)
+    assert returning.change.values == {**dict.fromkeys(temporary), MIN_ISR: 2}
+    assert plan(policies, queue({MIN_ISR: 2}), returning.entry).entry.temporary is None
 
 
 def test_a_lowered_min_isr_comes_back_though_the_ledger_is_lost():
     policies = [policy(replicas=3)]
     for own, before in (({MIN_ISR: 3}, 3), ({}, None)):
         found = replace(queue(own, (1,)), inherited={MIN_ISR: 2})
-        lent = plan(policies, found).change.values
-        copying = plan(policies, replace(found, own=lent, moving=True))
-        assert (lent[MIN_ISR], bool(copying.change)) == (1, False)
+        temporary = plan(policies, found).change.values
+        copying = plan(policies, replace(found, own=temporary, moving=True))
+        assert (temporary[MIN_ISR], bool(copying.change)) == (1, False)
         for entry in (copying.entry, Entry()):
-            given_back = plan(policies, queue(lent), entry).change.values
+            given_back = plan(policies, queue(temporary), entry).change.values
             assert given_back == {MIN_ISR: before, "segment.jitter.ms": None}
 
 

@@ -12,8 +12,8 @@ from brokerconfig.planning.queues.access import access_of
 from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting
 from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.roster import Roster
-from tests.unit.planning.queues.builders import INHERITED, manifest, queue, reasons, terms
+from brokerconfig.planning.queues.policy_set import PolicySet
+from tests.unit.planning.queues.builders import INHERITED, context, manifest, queue, reasons
 
 MIN_ISR = "min.insync.replicas"
 USUAL = {**INHERITED, "default.replication.factor": 3}
@@ -29,12 +29,14 @@ def tenant(name="in", namespace="pay", **spec):
 
 
 def plan(manifests, found=None, entry=NO_ENTRY, inherited=USUAL, grants=(), brokers=3):
-    usual = terms(queueAccess=[grant("pay", "pay.*"), *grants])
-    given, roster = replace(usual, inherited=[inherited], nodes=usual.nodes[:brokers]), Roster()
+    usual = context(queueAccess=[grant("pay", "pay.*"), *grants])
+    given, policy_set = replace(usual, inherited=[inherited], nodes=usual.nodes[:brokers]), PolicySet()
     for written in manifests:
         labels = {"team": written.namespace}
-        roster.put(written.id, read_policy(written, given, access_of(written, given.grants, labels), labels))
-    return plan_queue(given, roster, "pay.in", entry, found)
+        policy_set.put(
+            written.id, read_policy(written, given, access_of(written, given.grants, labels), labels)
+        )
+    return plan_queue(given, policy_set, "pay.in", entry, found)
 
 
 def recorded(source, key, value):
@@ -65,7 +67,7 @@ def recorded(source, key, value):
 def test_a_key_that_reaches_the_whole_broker_is_only_for_the_clusters_namespace(config):
     named, pattern = plan([tenant(config=config)]), plan([tenant(match="pay.*", config=config)], queue())
     assert not named.change and not pattern.change
-    for obstacle in (named.concerns[0][1], pattern.patterns[0].obstacle):
+    for obstacle in (named.problems[0][1], pattern.patterns[0].obstacle):
         assert obstacle.reason is Reason.NOT_PERMITTED
         assert obstacle.message.startswith(f"spec.config.{next(iter(config))}: ")
     assert plan([tenant(namespace="shop", config=config)]).change.values.keys() == config.keys()
@@ -75,7 +77,7 @@ def test_a_tenant_sets_ordinary_keys_and_gets_the_others_from_the_owners_pattern
     config = {"segment.ms": "1h", "preallocate": False, "cleanup.policy": "compact"}
     small = manifest("small", match="pay.*", config={"segment.bytes": "1Mi"})
     planned = plan([tenant(config=config, durability="fsync"), small])
-    assert not planned.concerns
+    assert not planned.problems
     assert planned.change.values.keys() == {*config, "flush.messages", "segment.bytes"}
 
 
@@ -94,7 +96,7 @@ def test_a_tenants_pattern_never_beats_the_owners():
         short = tenant("a", match="pay.*", priority=priority, config={"retention.ms": 1, "flush.ms": 5})
         planned = plan([short, owners], queue())
         assert planned.change.values == {"retention.ms": 2592000000, "flush.ms": 5}
-        assert not planned.concerns
+        assert not planned.problems
 
 
 @pytest.mark.parametrize(
@@ -136,7 +138,7 @@ def test_what_a_tenants_pattern_once_set_on_the_owners_queue_is_taken_back():
 def test_a_tenant_cannot_create_a_queue_that_can_never_spare_a_broker(spec, others, inherited):
     refused = plan([tenant(**spec), *others], inherited=USUAL | inherited)
     assert (reasons(refused), bool(refused.change)) == (REFUSED, False)
-    assert "can never spare" in refused.concerns[0][1].message
+    assert "can never spare" in refused.problems[0][1].message
     assert plan([tenant(namespace="shop", **spec), *others], inherited=USUAL | inherited).change.create
 
 
@@ -187,7 +189,7 @@ def test_a_tenant_cannot_count_on_the_min_isr_of_a_pattern_that_its_keys_shut_ou
 
     assert reasons(refused) == REFUSED
     assert not refused.change.create and not refused.moving
-    assert not plan([tenant(replicas=2), owners], found).concerns
+    assert not plan([tenant(replicas=2), owners], found).problems
 
 
 def test_a_deleted_pattern_leaves_the_min_isr_that_lets_a_broker_go():
@@ -201,7 +203,7 @@ def test_a_tenant_may_adopt_and_mend_a_queue_with_one_replica():
     for policy in (tenant(config={"flush.ms": 5}), tenant(match="pay.*", config={"flush.ms": 5})):
         assert plan([policy], lone).change.values == {"flush.ms": 5}
     mending = plan([tenant(replicas=3)], lone)
-    assert mending.moving and not mending.concerns
+    assert mending.moving and not mending.problems
 
 
 @pytest.mark.parametrize(
@@ -210,8 +212,8 @@ def test_a_tenant_may_adopt_and_mend_a_queue_with_one_replica():
 def test_a_tenant_cannot_take_a_name_that_collides_with_one_outside_its_grant(others, grants):
     refused = plan([tenant(), *others], grants=grants)
     assert (reasons(refused), bool(refused.change)) == (REFUSED, False)
-    assert "pay.in collides with" in refused.concerns[0][1].message
-    assert not plan([tenant(), *others], queue(), grants=grants).concerns
+    assert "pay.in collides with" in refused.problems[0][1].message
+    assert not plan([tenant(), *others], queue(), grants=grants).problems
 
 
 def test_a_wider_grant_or_a_strangers_claim_is_no_collision():
@@ -220,7 +222,7 @@ def test_a_wider_grant_or_a_strangers_claim_is_no_collision():
 
 
 def test_no_policy_takes_the_place_of_an_internal_topic():
-    read = read_policy(manifest(queue="._consumer.offsets"), terms(), access_of(manifest(), (), None))
+    read = read_policy(manifest(queue="._consumer.offsets"), context(), access_of(manifest(), (), None))
     assert "collides with Kafka's own topic __consumer_offsets" in read.obstacle.message
 
 

@@ -12,9 +12,9 @@ from brokerconfig.catalog.keys import Mode
 from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
 from brokerconfig.engines.fluxmq.admin.deviations import deviations
 from brokerconfig.engines.fluxmq.admin.reloading import SLOT, Reloader, change_number
+from brokerconfig.engines.fluxmq.bootstrapping import NODE_ID
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
-from brokerconfig.engines.fluxmq.founding import NODE_ID
 from brokerconfig.engines.fluxmq.live import only_live
 from brokerconfig.engines.fluxmq.marker import read_marker
 from brokerconfig.engines.fluxmq.queues import keys, wire
@@ -98,12 +98,12 @@ class Prober:
         effective = {key: started.values[key] for key in at_start} | dict(only_live(catalog, in_force))
         packed = changes.get(f"{SLOT}.KeyFile", {}).get("NewValue", "")
         queues, unsettled = _queues(listed, packed, last.report.queues if last else {})
-        standing, _, round = changes[f"{SLOT}.ClientCAFile"]["NewValue"].partition(" ")
+        membership, _, round = changes[f"{SLOT}.ClientCAFile"]["NewValue"].partition(" ")
         return NodeState(
             Report(started.cluster_id, started.revision, effective, started.values, queues=queues),
             members=len(view["nodes"]),
             leads=bool(view["is_leader"]),
-            in_quorum=standing == "quorum",
+            in_quorum=membership == "quorum",
             round=int(round),
             refusal=refusal,
             cannot_apply=bool(refusal),

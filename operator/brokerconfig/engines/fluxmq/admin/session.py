@@ -13,7 +13,7 @@ from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.admin.serving import ServingCheck
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.interface import Admin
-from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError
 from brokerconfig.engines.wording import some_of
@@ -39,10 +39,10 @@ class FluxAdmin(Admin):
         self._states = {name: one for name, one in answers.items() if isinstance(one, NodeState)}
         return {name: one if isinstance(one, str) else one.report for name, one in answers.items()}
 
-    async def health(self, nodes: Sequence[Node], thorough: bool) -> Health:
+    async def health(self, nodes: Sequence[Node], uncached: bool) -> Health:
         earlier = dict(self._states)
         all_serve = len(earlier) == len(nodes) and all(one.in_quorum is not False for one in earlier.values())
-        if not thorough or not all_serve or len(nodes) == 1:
+        if not uncached or not all_serve or len(nodes) == 1:
             return safety.judge(nodes, earlier)
         # A restart may follow, so each node's word on the quorum must be newer than this look.
         await self._ask_again([name for name, state in earlier.items() if state.round is not None])
@@ -50,14 +50,16 @@ class FluxAdmin(Admin):
         stale = await self._await(list(rounds), lambda name, state: state.round != rounds[name])
         return safety.judge(nodes, self._states, stale)
 
-    async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
-        def lacking(name: str, state: NodeState) -> list[Alteration]:
+    async def alter(self, config_changes: Sequence[ConfigChange], nodes: Sequence[Node]) -> Sequence[Refusal]:
+        def lacking(name: str, state: NodeState) -> list[ConfigChange]:
             running = state.report.effective
             return [
-                one for one in alterations if one.scope == name and not same(running.get(one.key), one.value)
+                one
+                for one in config_changes
+                if one.scope == name and not same(running.get(one.key), one.value)
             ]
 
-        names = sorted({one.scope for one in alterations})
+        names = sorted({one.scope for one in config_changes})
         # A refusal may be of the file before this one, which the next pass then finds out.
         late = await self._await(names, lambda name, state: bool(state.refusal) or not lacking(name, state))
         if late or (late := [name for name in names if name not in self._states]):
@@ -84,8 +86,8 @@ class FluxAdmin(Admin):
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         state = await self._prober.ask(self._targets[node.name], self._cluster_id, reload=True)
-        alterations = (Alteration(node.name, key, path) for key, path in files.items())
-        return [Refusal(one, state.refusal) for one in alterations if state.refusal]
+        config_changes = (ConfigChange(node.name, key, path) for key, path in files.items())
+        return [Refusal(one, state.refusal) for one in config_changes if state.refusal]
 
     async def close(self) -> None:
         await self._client.close()

@@ -8,10 +8,10 @@ from brokerconfig.catalog.flattening import MAX_KEYS
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Type
 from brokerconfig.engines import entries as reading
+from brokerconfig.engines.fluxmq.bootstrapping import NODE_ID
 from brokerconfig.engines.fluxmq.config import families
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.listeners import SLOTS
-from brokerconfig.engines.fluxmq.founding import NODE_ID
 from brokerconfig.engines.fluxmq.importing import network, queues
 from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
 

@@ -18,7 +18,7 @@ from brokerconfig.engines.fluxmq.queues.writing import Writer
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report, UnreachableError
-from brokerconfig.engines.queues import Change, Queue, QueueAdmin, Setback
+from brokerconfig.engines.queues import Change, OperationError, Queue, QueueAdmin
 from brokerconfig.engines.wording import some_of
 
 _PATIENCE = 3.0
@@ -49,39 +49,43 @@ class FluxQueueAdmin(QueueAdmin):
         names = {name for one in states.values() for name in (*one.report.queues, *one.unsettled)}
         return sorted(name for name in names if keys.NAME.fullmatch(name) and name != keys.OWN_QUEUE)
 
-    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
+    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         states = await self._look_until(
             lambda states: not any(one.unsettled & set(names) for one in states if not one.unheard)
         )
-        found: dict[str, Queue | Setback] = {}
+        found: dict[str, Queue | OperationError] = {}
         for name in names:
             if behind := [node for node, one in states.items() if name in one.unsettled]:
                 why = ", and refuses its file" if all(states[node].unheard for node in behind) else ""
-                found[name] = Setback(f"{some_of(behind)} has not shown how it stores it{why}", lasting=False)
+                found[name] = OperationError(
+                    f"{some_of(behind)} has not shown how it stores it{why}", lasting=False
+                )
             elif queue := combine(name, self._reports):
                 found[name] = queue
         return found
 
-    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
+    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
         writer = Writer(self._client, self._targets, self._reports, nodes)
-        setbacks = {one.queue: setback for one in changes if (setback := await writer.make(one))}
-        made = [one for one in changes if one.queue not in setbacks]
+        errors = {one.queue: error for one in changes if (error := await writer.make(one))}
+        made = [one for one in changes if one.queue not in errors]
         states = await self._look_until(
             lambda states: all(_has_arrived(change, state) for change in made for state in states)
         )
-        return setbacks | {
-            change.queue: Setback(f"{node} still has it", lasting=False)
+        return errors | {
+            change.queue: OperationError(f"{node} still has it", lasting=False)
             for change in made
             for node, state in states.items()
             if change.delete and not _has_arrived(change, state)
         }
 
-    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | Setback]:
+    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
         """Each node has messages of its own, so one that is away leaves every count open."""
         if absent := [node.name for node in self._nodes if node.name not in self._reports]:
-            return dict.fromkeys(transitions, Setback(f"{some_of(absent)} does not answer", lasting=False))
+            return dict.fromkeys(
+                transitions, OperationError(f"{some_of(absent)} does not answer", lasting=False)
+            )
         names = list(transitions)
-        found: dict[str, Loss | Setback] = {}
+        found: dict[str, Loss | OperationError] = {}
         for start in range(0, len(names), _QUEUES_AT_ONCE):
             batch = names[start : start + _QUEUES_AT_ONCE]
             losses = await asyncio.gather(*(self._loss(name, transitions[name]) for name in batch))
@@ -91,9 +95,9 @@ class FluxQueueAdmin(QueueAdmin):
     async def close(self) -> None:
         await self._client.close()
 
-    async def _loss(self, name: str, change: Transition) -> Loss | Setback | None:
+    async def _loss(self, name: str, change: Transition) -> Loss | OperationError | None:
         if name in self._unsettled:
-            return Setback("it has just changed", lasting=False)
+            return OperationError("it has just changed", lasting=False)
         holders = {node: report for node, report in self._reports.items() if name in report.queues}
         losses = []
         for node, report in holders.items():
@@ -101,7 +105,7 @@ class FluxQueueAdmin(QueueAdmin):
                 log = await MessageLog.read(self._client, self._targets[node], name)
                 losses.append(await loss_on_node(log, report, change, time()))
             except (RefusedError, UnreachableError) as error:
-                return Setback(f"{node} does not show its messages: {error}", lasting=False)
+                return OperationError(f"{node} does not show its messages: {error}", lasting=False)
         return total(losses, all(report.queues[name][keys.REPLICATED] for report in holders.values()))
 
     async def _look(self) -> dict[str, NodeState]:

@@ -12,7 +12,7 @@ from brokerconfig.engines.fluxmq.queues.dead_letters import needed_write
 from brokerconfig.engines.fluxmq.queues.rules import default_durability
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.queues import Change, Setback
+from brokerconfig.engines.queues import Change, OperationError
 from brokerconfig.engines.wording import some_of
 
 # For the followers to apply what the leader has committed.
@@ -37,7 +37,7 @@ class Writer:
         self._absent = [node.name for node in nodes if node.name not in reports]
         self._size = len(nodes)
 
-    async def make(self, change: Change) -> Setback | None:
+    async def make(self, change: Change) -> OperationError | None:
         name = change.queue
         held = {node: one.queues[name] for node, one in self._reports.items() if name in one.queues}
         usual = keys.defaults(name)
@@ -54,11 +54,11 @@ class Writer:
             else:
                 await self._update(name, held, values, change.spread)
         except _WaitError as error:
-            return Setback(str(error), lasting=False)
+            return OperationError(str(error), lasting=False)
         except RefusedError as error:
             # Such as a client's creating the queue at the same moment, or an election.
             passing = error.code in ("already_exists", "not_found") or "leader" in str(error)
-            return Setback(str(error), lasting=not passing)
+            return OperationError(str(error), lasting=not passing)
         return None
 
     async def _keep_dead_letters(self, name: str, held: Mapping[str, Values], values: Values) -> None:

@@ -13,7 +13,7 @@ from brokerconfig.engines.kafka.admin.peers import Peer
 from brokerconfig.engines.kafka.admin.wire import Connection, explain
 from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.secrets import unit_of, witness
-from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.observations import UnreachableError
 
 SET = 0
@@ -44,11 +44,11 @@ class Route:
     """What the scope holds now."""
 
 
-async def alter(route: Route, alterations: Sequence[Alteration]) -> list[Refusal]:
-    accepted: Sequence[Alteration] = alterations
+async def alter(route: Route, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
+    accepted: Sequence[ConfigChange] = config_changes
     refusals: list[Refusal] = []
-    if not await _write_all(route, alterations):
-        accepted, refusals = await _sort_out(route, alterations)
+    if not await _write_all(route, config_changes):
+        accepted, refusals = await _sort_out(route, config_changes)
         if not accepted:
             return refusals
         if objection := await _send(route.judges[0], route, accepted, validate_only=False):
@@ -62,32 +62,32 @@ async def alter(route: Route, alterations: Sequence[Alteration]) -> list[Refusal
     return refusals
 
 
-async def _write_all(route: Route, alterations: Sequence[Alteration]) -> bool:
+async def _write_all(route: Route, config_changes: Sequence[ConfigChange]) -> bool:
     """The usual case. The node that writes checks the request anyway, so only the others are asked first."""
     writer, *others = route.judges
-    if any(isinstance(one, str) and one for one in await _ask(others, route, alterations)):
+    if any(isinstance(one, str) and one for one in await _ask(others, route, config_changes)):
         return False
-    return not await _send(writer, route, alterations, validate_only=False)
+    return not await _send(writer, route, config_changes, validate_only=False)
 
 
 async def _sort_out(
-    route: Route, alterations: Sequence[Alteration]
-) -> tuple[list[Alteration], list[Refusal]]:
-    objection = await _validate(route, alterations)
+    route: Route, config_changes: Sequence[ConfigChange]
+) -> tuple[list[ConfigChange], list[Refusal]]:
+    objection = await _validate(route, config_changes)
     # A reference is refused until the file behind it has reached the pod.
-    for _ in range(_MOUNT_TRIES if any(has_reference(one.value or "") for one in alterations) else 0):
+    for _ in range(_MOUNT_TRIES if any(has_reference(one.value or "") for one in config_changes) else 0):
         if objection:
             await asyncio.sleep(_MOUNT_PAUSE)
-            objection = await _validate(route, alterations)
+            objection = await _validate(route, config_changes)
     if not objection:
-        return list(alterations), []
-    units: dict[str, list[Alteration]] = {}
-    for one in alterations:
+        return list(config_changes), []
+    units: dict[str, list[ConfigChange]] = {}
+    for one in config_changes:
         units.setdefault(unit_of(one.key), []).append(one)
     if len(units) == 1:
-        return [], [Refusal(one, objection) for one in alterations]
+        return [], [Refusal(one, objection) for one in config_changes]
     # One bad key fails a whole request, and must not hold up the others.
-    accepted: list[Alteration] = []
+    accepted: list[ConfigChange] = []
     refusals: list[Refusal] = []
     for unit in units.values():
         if objection := await _validate(route, [*accepted, *unit]):
@@ -98,10 +98,10 @@ async def _sort_out(
 
 
 async def _ask(
-    judges: Sequence[Connection], route: Route, alterations: Sequence[Alteration]
+    judges: Sequence[Connection], route: Route, config_changes: Sequence[ConfigChange]
 ) -> list[str | BaseException]:
     """Each one's objection, or the UnreachableError in its place."""
-    asked = (_send(judge, route, alterations, validate_only=True) for judge in judges)
+    asked = (_send(judge, route, config_changes, validate_only=True) for judge in judges)
     answers = await asyncio.gather(*asked, return_exceptions=True)
     for answer in answers:
         if isinstance(answer, BaseException) and not isinstance(answer, UnreachableError):
@@ -109,16 +109,16 @@ async def _ask(
     return answers
 
 
-async def _validate(route: Route, alterations: Sequence[Alteration]) -> str:
-    answers = await _ask(route.judges, route, alterations)
+async def _validate(route: Route, config_changes: Sequence[ConfigChange]) -> str:
+    answers = await _ask(route.judges, route, config_changes)
     verdicts = [answer for answer in answers if isinstance(answer, str)]
     if not verdicts:
         raise UnreachableError(str(answers[0]))
     return next(filter(None, verdicts), "")
 
 
-def _operations(route: Route, alterations: Sequence[Alteration]) -> Iterator[Operation]:
-    for one in alterations:
+def _operations(route: Route, config_changes: Sequence[ConfigChange]) -> Iterator[Operation]:
+    for one in config_changes:
         yield (one.key, DELETE, None) if one.value is None else (one.key, SET, to_text(one.value))
         old = witness(one.key, route.stored[one.key]) if route.stored.get(one.key) else None
         new = None if one.value is None else witness(one.key, one.value)
@@ -128,9 +128,11 @@ def _operations(route: Route, alterations: Sequence[Alteration]) -> Iterator[Ope
             yield new, SET, "1"
 
 
-async def _send(to: Connection, route: Route, alterations: Sequence[Alteration], validate_only: bool) -> str:
+async def _send(
+    to: Connection, route: Route, config_changes: Sequence[ConfigChange], validate_only: bool
+) -> str:
     return await send(
-        to, BROKER_RESOURCE, route.resource, list(_operations(route, alterations)), validate_only
+        to, BROKER_RESOURCE, route.resource, list(_operations(route, config_changes)), validate_only
     )
 
 

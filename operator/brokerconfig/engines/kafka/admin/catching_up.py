@@ -9,7 +9,7 @@ from kafka.protocol.admin import DescribeLogDirsRequest
 from brokerconfig.engines.kafka.admin.leadership import by_topic
 from brokerconfig.engines.kafka.admin.peers import Peer
 from brokerconfig.engines.kafka.state import Partition
-from brokerconfig.engines.observations import Health, Standing, UnreachableError
+from brokerconfig.engines.observations import Health, HealthState, UnreachableError
 
 _SECONDS_BETWEEN_READINGS = 5.0
 
@@ -32,7 +32,7 @@ class ProgressWatch:
     ) -> Health:
         members, earlier, self._readings = dict(health.members), self._readings, {}
         for name, member in health.members.items():
-            if member.standing is Standing.CATCHING_UP and name in peers:
+            if member.state is HealthState.CATCHING_UP and name in peers:
                 try:
                     reading = await _read(peers[name], partitions, earlier.get(name), now)
                 except UnreachableError:

@@ -35,13 +35,13 @@ _MAY_CUT_OFF = re.compile(r"listener|ssl\.|sasl\.|security\.|principal|authorize
 async def give_back(peer: Peer) -> None:
     """A few partitions first, and the rest once followers fetch. So a bad leader stops few writes."""
     partitions, unfenced = await _read(peer)
-    lent, led = _lent(peer, partitions), _led(peer, partitions, unfenced)
-    if not lent:
+    led_by_others, led = _led_by_others(peer, partitions), _led(peer, partitions, unfenced)
+    if not led_by_others:
         return
-    if not led and _covering(lent, unfenced):
-        await _elect(peer, _covering(await _askable_first(peer, lent), unfenced))
+    if not led and _covering(led_by_others, unfenced):
+        await _elect(peer, _covering(await _askable_first(peer, led_by_others), unfenced))
     elif not await _absent_followers(peer, led, unfenced):
-        await _elect(peer, lent)
+        await _elect(peer, led_by_others)
 
 
 async def check_followers(
@@ -54,7 +54,7 @@ async def check_followers(
         partitions, unfenced = await _read(peer)
     led = _led(peer, partitions, unfenced)
     if not led:
-        if restarted_for and _covering(_lent(peer, partitions), unfenced):
+        if restarted_for and _covering(_led_by_others(peer, partitions), unfenced):
             message = "is getting its partitions back"
             return Unreached(message, _ELECTION_PATIENCE, is_fault=False, needs_leadership=True)
         return None
@@ -80,7 +80,7 @@ async def _read(peer: Peer) -> tuple[Sequence[Partition], frozenset[int]]:
     return await surveying.read_partitions(peer.connection), unfenced
 
 
-def _lent(peer: Peer, partitions: Iterable[Partition]) -> list[Partition]:
+def _led_by_others(peer: Peer, partitions: Iterable[Partition]) -> list[Partition]:
     """Those that it is the preferred leader of, and could lead now."""
     own_id = peer.node.id
     return [
@@ -98,21 +98,23 @@ def _led(peer: Peer, partitions: Iterable[Partition], unfenced: Set[int]) -> lis
     ]
 
 
-def _covering(lent: Sequence[Partition], unfenced: Set[int]) -> list[Partition]:
+def _covering(led_by_others: Sequence[Partition], unfenced: Set[int]) -> list[Partition]:
     """The first few that have, between them, every follower that any of these would have."""
     chosen: list[Partition] = []
     covered: set[int] = set()
-    for partition in lent:
+    for partition in led_by_others:
         if followers := (set(partition.replicas[1:]) & unfenced) - covered:
             chosen.append(partition)
             covered |= followers
     return chosen
 
 
-async def _askable_first(peer: Peer, lent: Sequence[Partition]) -> list[Partition]:
-    topics = sorted({partition.topic for partition in lent if not _is_internal(partition)})[:_MOST_ASKED]
+async def _askable_first(peer: Peer, led_by_others: Sequence[Partition]) -> list[Partition]:
+    topics = sorted({partition.topic for partition in led_by_others if not _is_internal(partition)})[
+        :_MOST_ASKED
+    ]
     policies = await surveying.read_topic_key(peer.connection, topics, "cleanup.policy")
-    return sorted(lent, key=lambda partition: "delete" not in policies.get(partition.topic, ""))
+    return sorted(led_by_others, key=lambda partition: "delete" not in policies.get(partition.topic, ""))
 
 
 def _is_internal(partition: Partition) -> bool:

@@ -6,7 +6,7 @@ from brokerconfig.engines.kafka.admin.altering import SET, send
 from brokerconfig.engines.kafka.admin.peers import Peer
 from brokerconfig.engines.kafka.admin.wire import explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
-from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.observations import UnreachableError
 
 _LOGGER_RESOURCE = 8
@@ -27,7 +27,7 @@ async def read_levels(peer: Peer, keys: list[str]) -> dict[str, str]:
     return {LOGGER_PREFIX + entry.name: entry.value for entry in result.configs}
 
 
-async def set_level(peer: Peer, alteration: Alteration) -> list[Refusal]:
-    operation = (alteration.key.removeprefix(LOGGER_PREFIX), SET, str(alteration.value))
+async def set_level(peer: Peer, config_change: ConfigChange) -> list[Refusal]:
+    operation = (config_change.key.removeprefix(LOGGER_PREFIX), SET, str(config_change.value))
     objection = await send(peer.connection, _LOGGER_RESOURCE, str(peer.node.id), [operation])
-    return [Refusal(alteration, objection)] if objection else []
+    return [Refusal(config_change, objection)] if objection else []

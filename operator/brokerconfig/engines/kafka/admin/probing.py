@@ -13,7 +13,7 @@ from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.admin import altering, batch_sizes, describing
 from brokerconfig.engines.kafka.admin.peers import Connect, Peer
 from brokerconfig.engines.kafka.admin.wire import CONNECT_TIMEOUT, Connection
-from brokerconfig.engines.live import Alteration
+from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.wording import some_of
@@ -95,7 +95,10 @@ def _client_hello() -> bytes:
 
 
 async def take_back(
-    node: Node, alterations: Sequence[Alteration], controllers: Iterable[Connection], cluster_id: str | None
+    node: Node,
+    config_changes: Sequence[ConfigChange],
+    controllers: Iterable[Connection],
+    cluster_id: str | None,
 ) -> bool:
     """Write through the active controller. Returns whether one was found.
 
@@ -114,5 +117,5 @@ async def take_back(
             )
             if not reply.error_code and reply.cluster_id == cluster_id:
                 route = altering.Route(str(node.id), [controller], witnesses=[])
-                return not await altering.alter(route, alterations)
+                return not await altering.alter(route, config_changes)
     return False

@@ -7,7 +7,7 @@ from kafka.protocol.admin import AlterClientQuotasRequest, DescribeClientQuotasR
 from brokerconfig.engines.clients import Client
 from brokerconfig.engines.kafka.admin.altering import REFUSALS
 from brokerconfig.engines.kafka.admin.wire import Connection, Reply, explain
-from brokerconfig.engines.live import Alteration, Refusal, Slot
+from brokerconfig.engines.live import ConfigChange, Refusal, Slot
 from brokerconfig.engines.observations import UnreachableError
 
 _ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}
@@ -22,9 +22,9 @@ async def read_quotas(connection: Connection) -> dict[Slot, float]:
     }
 
 
-async def alter_quotas(connection: Connection, alterations: Sequence[Alteration]) -> list[Refusal]:
-    by_scope: dict[str, list[Alteration]] = {}
-    for one in alterations:
+async def alter_quotas(connection: Connection, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
+    by_scope: dict[str, list[ConfigChange]] = {}
+    for one in config_changes:
         by_scope.setdefault(one.scope, []).append(one)
     entries = [
         (

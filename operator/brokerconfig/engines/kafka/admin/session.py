@@ -26,7 +26,7 @@ from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.roles import CONTROLLER
 from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
-from brokerconfig.engines.live import ALL_BROKERS, Alteration, Refusal, Slot
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal, Slot
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 
@@ -53,29 +53,29 @@ class KafkaAdmin(Admin):
         self._peers = dict(sorted(self._peers.items()))
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
 
-    async def health(self, nodes: Sequence[Node], thorough: bool) -> Health:
+    async def health(self, nodes: Sequence[Node], uncached: bool) -> Health:
         self._surveyed = None
         try:
             quorum = self._quorum = await self._read_quorum()
             brokers = [peer for peer in self._brokers() if peer.node.id in quorum.in_step]
             if not brokers:
                 return safety.judge(nodes, self._without_brokers(quorum))
-            return await self._survey(brokers[0], quorum, nodes, thorough)
+            return await self._survey(brokers[0], quorum, nodes, uncached)
         except UnreachableError as error:
             return Health(problem=str(error))
 
-    async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
+    async def alter(self, config_changes: Sequence[ConfigChange], nodes: Sequence[Node]) -> Sequence[Refusal]:
         by_name = {node.name: node for node in nodes}
-        levels = [one for one in alterations if one.key.startswith(LOGGER_PREFIX)]
-        alterations = [one for one in alterations if one not in levels]
-        alterations = await self._take_back(alterations, by_name)
+        levels = [one for one in config_changes if one.key.startswith(LOGGER_PREFIX)]
+        config_changes = [one for one in config_changes if one not in levels]
+        config_changes = await self._take_back(config_changes, by_name)
         refusals = []
         for level in levels:
             refusals += await loggers.set_level(self._peers[level.scope], level)
         # One scope at a time: each is validated against what the ones before it have left.
-        for scope in sorted({one.scope for one in alterations}, reverse=True):
+        for scope in sorted({one.scope for one in config_changes}, reverse=True):
             route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
-            refusals += await altering.alter(route, [one for one in alterations if one.scope == scope])
+            refusals += await altering.alter(route, [one for one in config_changes if one.scope == scope])
         return refusals
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
@@ -91,9 +91,11 @@ class KafkaAdmin(Admin):
         # hide a later change of the file; one that someone else left is written as it is.
         route = self._route_to(node)
         paths = {key: route.stored.get(key, path) for key, path in files.items()}
-        if refusals := await altering.alter(route, [Alteration(node.name, *item) for item in paths.items()]):
+        if refusals := await altering.alter(
+            route, [ConfigChange(node.name, *item) for item in paths.items()]
+        ):
             return refusals
-        ours = [Alteration(node.name, key, None) for key in files if paths[key] == files[key]]
+        ours = [ConfigChange(node.name, key, None) for key in files if paths[key] == files[key]]
         return await altering.alter(route, ours) if ours else []
 
     async def read_quotas(self) -> Mapping[Slot, float]:
@@ -104,8 +106,8 @@ class KafkaAdmin(Admin):
             for slot in slots
         }
 
-    async def alter_quotas(self, alterations: Sequence[Alteration]) -> Sequence[Refusal]:
-        return await quotas.alter_quotas(self._default_route().judges[0], alterations)
+    async def alter_quotas(self, config_changes: Sequence[ConfigChange]) -> Sequence[Refusal]:
+        return await quotas.alter_quotas(self._default_route().judges[0], config_changes)
 
     async def check_followers(self, node: Node, restarted_for: Sequence[str]) -> Unreached | None:
         peer = self._peers.get(node.name)
@@ -113,7 +115,7 @@ class KafkaAdmin(Admin):
             return None
         return await leadership.check_followers(peer, self._reports[node.name], restarted_for, self._surveyed)
 
-    async def welcome_back(self, node: Node) -> None:
+    async def restore_leadership(self, node: Node) -> None:
         if (peer := self._peers.get(node.name)) and peer.is_broker:
             await leadership.give_back(peer)
 
@@ -138,15 +140,15 @@ class KafkaAdmin(Admin):
         return "; ".join(troubles) or "each of its listeners needs TLS or SASL; set spec.admin.tls or auth"
 
     async def _take_back(
-        self, alterations: Sequence[Alteration], nodes: Mapping[str, Node]
-    ) -> list[Alteration]:
+        self, config_changes: Sequence[ConfigChange], nodes: Mapping[str, Node]
+    ) -> list[ConfigChange]:
         """Returns the alterations that are left for the usual way."""
-        left = list(alterations)
-        for name in sorted({step.scope for step in alterations if step.takes_back}):
+        left = list(config_changes)
+        for name in sorted({step.scope for step in config_changes if step.reverts}):
             # Also the voters that gave no report: the value may have closed only their broker listeners.
             voters = (target for target in self._targets if CONTROLLER in target.node.roles)
             ways = (peer.controller for target in voters for peer in self._connections.ways_to(target))
-            steps = [step for step in alterations if step.takes_back and step.scope == name]
+            steps = [step for step in config_changes if step.reverts and step.scope == name]
             if await probing.take_back(nodes[name], steps, filter(None, ways), self._cluster_id):
                 left = [step for step in left if step not in steps]
         return left
@@ -175,11 +177,11 @@ class KafkaAdmin(Admin):
             raise UnreachableError("no broker that is in step with the quorum answers")
         return ClusterState(quorum, unfenced=frozenset())
 
-    async def _survey(self, broker: Peer, quorum: Quorum, nodes: Sequence[Node], thorough: bool) -> Health:
+    async def _survey(self, broker: Peer, quorum: Quorum, nodes: Sequence[Node], uncached: bool) -> Health:
         registered = (await describing.describe_cluster(broker)).brokers
         unfenced = frozenset(one.broker_id for one in registered if not one.is_fenced)
         gone = frozenset(one.broker_id for one in registered) - unfenced - {node.id for node in nodes}
-        if not thorough and gone <= self._left_empty:
+        if not uncached and gone <= self._left_empty:
             short = await surveying.read_under_replicated(broker.connection)
             if not await _refuses_writes(broker, short):
                 failed = await self._failed_directories(short, unfenced)

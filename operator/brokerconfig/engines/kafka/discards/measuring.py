@@ -20,7 +20,7 @@ from brokerconfig.engines.kafka.discards.counting import Limits, Log
 from brokerconfig.engines.kafka.files import value_of
 from brokerconfig.engines.kafka.queues.reading import PATIENCE, read_metadata, read_own_texts
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Setback
+from brokerconfig.engines.queues import OperationError
 
 _LATEST, _EARLIEST, _EARLIEST_LOCAL = -1, -2, -4
 _CONSUMER = -1
@@ -34,7 +34,7 @@ _Place = tuple[str, int]
 """A topic and a partition."""
 
 
-async def of_topics(brokers: Sequence[Peer], changes: Transitions) -> dict[str, Loss | Setback]:
+async def of_topics(brokers: Sequence[Peer], changes: Transitions) -> dict[str, Loss | OperationError]:
     metadata = await read_metadata(brokers[0].connection, changes)
     return await _measure(brokers, metadata.topics, changes)
 
@@ -75,7 +75,7 @@ async def of_brokers(
         }
         tightened = {name: pair for name, pair in effective.items() if keys.of_topic(pair.before, pair.after)}
         for name, loss in (await _measure(brokers, topics, tightened)).items():
-            if isinstance(loss, Setback):
+            if isinstance(loss, OperationError):
                 raise UnreachableError(loss.message)
             worst[name] = max(loss, worst.get(name, loss), key=lambda found: (found.unread, found.messages))
     return [
@@ -116,7 +116,7 @@ async def _own_keys(
             connection, dict.fromkeys(names[first : first + _TOPICS_PER_CALL], asked)
         )
         for name, own in texts.items():
-            if isinstance(own, Setback):
+            if isinstance(own, OperationError):
                 raise UnreachableError(f"topic {name}: {own.message}")
             found[name] = {key: value_of(catalog, key, text) for key, text in own.items()}
     return found
@@ -124,22 +124,24 @@ async def _own_keys(
 
 async def _measure(
     brokers: Sequence[Peer], topics: Sequence[Reply], changes: Transitions
-) -> dict[str, Loss | Setback]:
+) -> dict[str, Loss | OperationError]:
     connections = {peer.node.id: peer.connection for peer in brokers}
-    setbacks: dict[str, Setback] = {}
+    errors: dict[str, OperationError] = {}
     led: dict[int, list[_Place]] = {}
     for topic in (topic for topic in topics if topic.name in changes and topic.error_code != UNKNOWN_TOPIC):
         if topic.error_code:
-            setbacks[topic.name] = Setback(f"topic {topic.name}: {explain(topic.error_code)}", lasting=False)
+            errors[topic.name] = OperationError(
+                f"topic {topic.name}: {explain(topic.error_code)}", lasting=False
+            )
         for partition in topic.partitions:
             if partition.leader_id in connections:
                 led.setdefault(partition.leader_id, []).append((topic.name, partition.partition_index))
             else:
                 message = f"{topic.name}-{partition.partition_index} has no leader that answers"
-                setbacks[topic.name] = Setback(message, lasting=False)
+                errors[topic.name] = OperationError(message, lasting=False)
 
     limits = {name: Limits.of(change) for name, change in changes.items()}
-    readers = [_LeaderReader(connections[leader], limits, setbacks) for leader in led]
+    readers = [_LeaderReader(connections[leader], limits, errors) for leader in led]
     logs: dict[str, list[Log]] = {}
     for read in await asyncio.gather(*map(_LeaderReader.read, readers, led.values()), return_exceptions=True):
         if isinstance(read, BaseException):
@@ -148,17 +150,17 @@ async def _measure(
             logs.setdefault(name, []).append(log)
 
     losing = [
-        name for name in logs if name not in setbacks and counting.loses_records(logs[name], limits[name])
+        name for name in logs if name not in errors and counting.loses_records(logs[name], limits[name])
     ]
     if not losing:
-        return dict(setbacks)
+        return dict(errors)
     names_by_id = {topic.topic_id: topic.name for topic in topics}
     try:
         positions, doubt = await groups.read_positions(await _coordinators(connections), names_by_id), ""
     except groups.GroupsHiddenError:
         positions, doubt = {}, _HIDDEN_GROUPS
     losses = (counting.count(name, logs[name], limits[name], positions.get(name, {})) for name in losing)
-    return {**setbacks, **{loss.queue: replace(loss, uncounted=doubt) for loss in losses}}
+    return {**errors, **{loss.queue: replace(loss, uncounted=doubt) for loss in losses}}
 
 
 async def _coordinators(connections: Mapping[int, Connection]) -> list[Connection]:
@@ -176,11 +178,11 @@ class _LeaderReader:
     """Reads the partitions that one broker leads. A topic that it cannot read gets a setback."""
 
     def __init__(
-        self, connection: Connection, limits: Mapping[str, Limits], setbacks: dict[str, Setback]
+        self, connection: Connection, limits: Mapping[str, Limits], errors: dict[str, OperationError]
     ) -> None:
         self._connection = connection
         self._limits = limits
-        self._setbacks = setbacks
+        self._errors = errors
 
     async def read(self, places: Collection[_Place]) -> dict[_Place, Log]:
         starts = await self._offsets(places, lambda _: _EARLIEST)
@@ -255,4 +257,4 @@ class _LeaderReader:
         }
 
     def _fail(self, place: _Place, why: str) -> None:
-        self._setbacks[place[0]] = Setback(f"{place[0]}-{place[1]} cannot be read: {why}", lasting=False)
+        self._errors[place[0]] = OperationError(f"{place[0]}-{place[1]} cannot be read: {why}", lasting=False)

@@ -6,8 +6,8 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.importing import Entry, FoundBroker, Source
 from brokerconfig.engines.kafka import addresses, secrets
+from brokerconfig.engines.kafka.bootstrapping import BOOTSTRAP_SERVERS, VOTERS
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
-from brokerconfig.engines.kafka.founding import BOOTSTRAP_SERVERS, VOTERS
 from brokerconfig.engines.kafka.importing import guards, plugins
 from brokerconfig.engines.kafka.importing.network import text_of
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER

@@ -11,7 +11,7 @@ from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka.live.moves import Move
 from brokerconfig.engines.kafka.live.situation import Situation
-from brokerconfig.engines.live import ALL_BROKERS, Alteration, LiveGoal, LivePlan, Slot
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, LiveGoal, LivePlan, Slot
 
 
 def plan_live(goal: LiveGoal) -> LivePlan:
@@ -20,7 +20,7 @@ def plan_live(goal: LiveGoal) -> LivePlan:
     for report in goal.reports.values():
         names.update(report.own, report.shared, report.started if report.marker else ())
 
-    repairs: list[Alteration] = []
+    repairs: list[ConfigChange] = []
     for name in sorted(names):
         key = goal.catalog.find(name)
         if key and key.mode is Mode.LIVE:
@@ -33,38 +33,37 @@ def plan_live(goal: LiveGoal) -> LivePlan:
                 (node, name) for node, seen in goal.reports.items() if name in seen.own or name in seen.shared
             )
     # A node that could not apply a stored size refuses every other change until that is mended.
-    plan.alterations = _with_take_backs(goal, repairs or plan.alterations)
-    plan.owned.update((one.scope, one.key) for one in plan.alterations if one.value is not None)
+    plan.config_changes = _with_take_backs(goal, repairs or plan.config_changes)
+    plan.owned.update((one.scope, one.key) for one in plan.config_changes if one.value is not None)
     return plan
 
 
-def _with_take_backs(goal: LiveGoal, alterations: list[Alteration]) -> list[Alteration]:
+def _with_take_backs(goal: LiveGoal, config_changes: list[ConfigChange]) -> list[ConfigChange]:
     """A value that failed its trial is taken back whether or not its node still answers."""
-    planned = {(step.scope, step.key): step for step in alterations}
+    planned = {(step.scope, step.key): step for step in config_changes}
     for node, name in sorted(goal.to_take_back):
         if node not in goal.reports:
-            planned[node, name] = Alteration(node, name, goal.wanted[node].get(name) or None)
+            planned[node, name] = ConfigChange(node, name, goal.wanted[node].get(name) or None)
     return [
-        replace(step, takes_back=True) if slot in goal.to_take_back else step
-        for slot, step in planned.items()
+        replace(step, reverts=True) if slot in goal.to_take_back else step for slot, step in planned.items()
     ]
 
 
-def _add(plan: LivePlan, key: Situation, alterations: list[Alteration]) -> None:
+def _add(plan: LivePlan, key: Situation, config_changes: list[ConfigChange]) -> None:
     # Without its pin, a node that cannot start falls back to its file, which we can mend.
-    plan.alterations += [*alterations, *(Alteration(node, key.name, None) for node in key.failing)]
+    plan.config_changes += [*config_changes, *(ConfigChange(node, key.name, None) for node in key.failing)]
     for node in key.goal.reports:
         slot = node, key.name
         if node not in key.targets:
             # A new cluster stores a cluster-wide min ISR that nobody set.
             if node not in key.left_alone and key.stored(node) is not None and not key.is_cluster_only:
                 plan.unmanaged.add(slot)
-        elif key.is_stranded(node):
-            plan.stranded.add(slot)
+        elif key.needs_restart(node):
+            plan.needs_restart.add(slot)
         elif (
             key.default_is_spreading
             or key.running(node) != key.targets[node]
-            or any(one.scope in (node, ALL_BROKERS) for one in alterations)
+            or any(one.scope in (node, ALL_BROKERS) for one in config_changes)
         ):
             plan.pending.add(slot)
     plan.owned.update((scope, key.name) for scope in _owned_scopes(key))

@@ -7,7 +7,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka.live.defaults import wanted_default
 from brokerconfig.engines.kafka.live.situation import Situation, is_empty
 from brokerconfig.engines.kafka.steps import next_step, within_one_step
-from brokerconfig.engines.live import ALL_BROKERS, Alteration
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
 
 
 class Move:
@@ -15,15 +15,15 @@ class Move:
         self._key = key
         self._default = wanted_default(key)
 
-    def next_round(self) -> list[Alteration]:
+    def next_round(self) -> list[ConfigChange]:
         return self._pin() or self._move_default() or self._unpin()
 
-    def repairs(self) -> list[Alteration]:
+    def repairs(self) -> list[ConfigChange]:
         """Bring a stored size within one step of what its node runs, which makes the node apply it."""
         key = self._key
         return [self._step(node) for node in key.targets if not self._can_reach(node, key.stored(node))]
 
-    def _pin(self) -> list[Alteration]:
+    def _pin(self) -> list[ConfigChange]:
         key = self._key
         return [
             self._step(node)
@@ -31,7 +31,7 @@ class Move:
             if self._needs_pin(node) and key.pins.get(node) != target
         ]
 
-    def _move_default(self) -> list[Alteration]:
+    def _move_default(self) -> list[ConfigChange]:
         key, step = self._key, self._default
         if step == key.default:
             return []
@@ -45,12 +45,12 @@ class Move:
                 node for node in followers if node in key.targets and not self._can_reach(node, ahead[node])
             ]:
                 return [self._step(node) for node in apart]
-        return [Alteration(ALL_BROKERS, key.name, step)]
+        return [ConfigChange(ALL_BROKERS, key.name, step)]
 
-    def _unpin(self) -> list[Alteration]:
+    def _unpin(self) -> list[ConfigChange]:
         key = self._key
         return [
-            Alteration(node, key.name, None)
+            ConfigChange(node, key.name, None)
             if self._can_reach(node, self._inherited(node))
             else self._step(node)
             for node in key.targets
@@ -67,6 +67,8 @@ class Move:
     def _can_reach(self, node: str, value: Value | None) -> bool:
         return not self._key.is_stepped or within_one_step(self._key.running(node), value)
 
-    def _step(self, node: str) -> Alteration:
+    def _step(self, node: str) -> ConfigChange:
         key, target = self._key, self._key.targets[node]
-        return Alteration(node, key.name, next_step(key.running(node), target) if key.is_stepped else target)
+        return ConfigChange(
+            node, key.name, next_step(key.running(node), target) if key.is_stepped else target
+        )

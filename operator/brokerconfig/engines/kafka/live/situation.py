@@ -60,7 +60,7 @@ class Situation:
         now = self.running(node) if self.default is None else self.default
         return isinstance(target, int) and isinstance(now, int) and target > now
 
-    def is_stranded(self, node: str) -> bool:
+    def needs_restart(self, node: str) -> bool:
         """Kafka takes no empty dynamic value, so only a new file can undo what the old one said."""
         return is_empty(self.targets[node]) and not is_empty(self.from_file(node))
 

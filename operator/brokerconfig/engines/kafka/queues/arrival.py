@@ -11,7 +11,7 @@ from brokerconfig.engines.kafka.admin.wire import Connection
 from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.queues.reading import read_metadata, read_own_texts
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, Setback
+from brokerconfig.engines.queues import Change, OperationError
 
 _PATIENCE = 2.0
 # For each topic that it changes, a broker goes through all of its logs.
@@ -69,7 +69,7 @@ async def _outstanding(connection: Connection, changes: Sequence[Change]) -> lis
         if change.queue in partitions and partitions[change.queue] < (change.partitions or 1):
             return False
         own = texts.get(change.queue, {})
-        if change.queue not in altered or isinstance(own, Setback):
+        if change.queue not in altered or isinstance(own, OperationError):
             return True
         return all(_shows(own.get(key), value) for key, value in change.values.items())
 

@@ -11,11 +11,11 @@ from brokerconfig.engines.kafka.admin.wire import Connection, Reply
 from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
 from brokerconfig.engines.kafka.queues.arrival import await_broker_keys
 from brokerconfig.engines.kafka.queues.placement import Placer
-from brokerconfig.engines.kafka.queues.reading import read_metadata, setback
-from brokerconfig.engines.kafka.queues.writing import TIMEOUT_MS, Setbacks
+from brokerconfig.engines.kafka.queues.reading import error, read_metadata
+from brokerconfig.engines.kafka.queues.writing import TIMEOUT_MS, OperationErrors
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, Setback
+from brokerconfig.engines.queues import Change, OperationError
 
 # The odd byte marks the rate as ours, so that it is found and lifted whatever else has been forgotten.
 OUR_RATE = str(50 * 2**20 + 1)
@@ -38,30 +38,32 @@ async def throttle(peer: Peer, moving: bool) -> None:
     await await_broker_keys(peer, {key: value for key, _, value in operations})
 
 
-async def reassign(connection: Connection, changes: Sequence[Change], brokers: Sequence[int]) -> Setbacks:
+async def reassign(
+    connection: Connection, changes: Sequence[Change], brokers: Sequence[int]
+) -> OperationErrors:
     """Starts the moves onto `brokers`. Kafka carries them through by itself."""
     counts = {one.queue: one.replicas or 0 for one in changes}
     metadata = await read_metadata(connection, counts)
     racks = {one.node_id: one.rack for one in metadata.brokers if one.node_id in brokers}
     placer = Placer(racks)
-    setbacks: Setbacks = {}
+    errors: OperationErrors = {}
     moves = []
     for topic in metadata.topics:
         count = counts[topic.name]
         # A placement is for good, so it must not be skewed by a broker that is only restarting.
         if len(racks) < max(count, len(brokers)):
             message = f"only {len(racks)} of {max(count, len(brokers))} brokers are up"
-            setbacks[topic.name] = Setback(message, lasting=False)
+            errors[topic.name] = OperationError(message, lasting=False)
         else:
             moves += [
                 (one, placer.place(one, count)) for one in _partitions(topic) if len(one.replicas) != count
             ]
     for start in range(0, len(moves), _PARTITIONS_PER_CALL):
-        setbacks |= await _submit(connection, moves[start : start + _PARTITIONS_PER_CALL])
-    return setbacks
+        errors |= await _submit(connection, moves[start : start + _PARTITIONS_PER_CALL])
+    return errors
 
 
-async def _submit(connection: Connection, moves: Sequence[tuple[Partition, list[int]]]) -> Setbacks:
+async def _submit(connection: Connection, moves: Sequence[tuple[Partition, list[int]]]) -> OperationErrors:
     topics: dict[str, list[tuple[int, list[int]]]] = {}
     for partition, replicas in moves:
         topics.setdefault(partition.topic, []).append((partition.index, replicas))
@@ -69,9 +71,9 @@ async def _submit(connection: Connection, moves: Sequence[tuple[Partition, list[
         AlterPartitionReassignmentsRequest, timeout_ms=TIMEOUT_MS, topics=list(topics.items())
     )
     if reply.error_code:
-        return dict.fromkeys(topics, setback(reply.error_code, reply.error_message))
+        return dict.fromkeys(topics, error(reply.error_code, reply.error_message))
     return {
-        topic.name: setback(one.error_code, one.error_message)
+        topic.name: error(one.error_code, one.error_message)
         for topic in reply.responses
         for one in topic.partitions
         if one.error_code

@@ -15,7 +15,7 @@ from brokerconfig.engines.kafka.files import typed, value_of
 from brokerconfig.engines.kafka.queues.rules import INHERITED_FROM
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Queue, Setback
+from brokerconfig.engines.queues import OperationError, Queue
 
 PATIENCE = 5.0
 # Any other error is about the cluster's state, and may pass.
@@ -23,8 +23,8 @@ _REFUSALS = frozenset({17, 29, 31, 39, 40, 42, 44, 73})
 _BROKER_KEYS = [*INHERITED_FROM.values(), "log.retention.minutes", "log.retention.hours"]
 
 
-def setback(code: int, message: str | None = None) -> Setback:
-    return Setback(message or error_name(code), lasting=code in _REFUSALS)
+def error(code: int, message: str | None = None) -> OperationError:
+    return OperationError(message or error_name(code), lasting=code in _REFUSALS)
 
 
 async def read_metadata(connection: Connection, names: Collection[str] | None) -> Reply:
@@ -37,7 +37,7 @@ async def read_metadata(connection: Connection, names: Collection[str] | None) -
 
 async def read_own_texts(
     connection: Connection, keys: Mapping[str, Sequence[str] | None]
-) -> Mapping[str, dict[str, str] | Setback]:
+) -> Mapping[str, dict[str, str] | OperationError]:
     """Which of these keys, or of all for None, are set on each topic that exists."""
     if not keys:
         return {}
@@ -48,10 +48,10 @@ async def read_own_texts(
     )
 
 
-def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | Setback]:
+def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | OperationError]:
     return {
         result.resource_name: (
-            setback(result.error_code, result.error_message)
+            error(result.error_code, result.error_message)
             if result.error_code
             else {one.name: one.value or "" for one in result.configs if one.config_source == Source.TOPIC}
         )
@@ -60,17 +60,19 @@ def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | Setback]:
     }
 
 
-async def read_topics(peer: Peer, names: Collection[str], catalog: Catalog) -> dict[str, Queue | Setback]:
+async def read_topics(
+    peer: Peer, names: Collection[str], catalog: Catalog
+) -> dict[str, Queue | OperationError]:
     adding = await _read_moves(peer.connection)
     inherited = await _read_inherited(peer, catalog.version)
     topics = (await read_metadata(peer.connection, names)).topics
     texts = await read_own_texts(peer.connection, {one.name: None for one in topics if not one.error_code})
-    found: dict[str, Queue | Setback] = {}
+    found: dict[str, Queue | OperationError] = {}
     for topic in topics:
         own = texts.get(topic.name)
         if topic.error_code not in (0, UNKNOWN_TOPIC):
-            found[topic.name] = setback(topic.error_code)
-        elif isinstance(own, Setback):
+            found[topic.name] = error(topic.error_code)
+        elif isinstance(own, OperationError):
             found[topic.name] = own
         elif own is not None and topic.partitions:
             moves = adding.get(topic.name, {})

@@ -13,7 +13,7 @@ from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, Queue, QueueAdmin, Setback
+from brokerconfig.engines.queues import Change, OperationError, Queue, QueueAdmin
 from brokerconfig.engines.wording import some_of
 
 T = TypeVar("T")
@@ -44,26 +44,26 @@ class TopicAdmin(QueueAdmin):
         metadata = await self._ask(lambda peer: reading.read_metadata(peer.connection, None))
         return [one.name for one in metadata.topics if not one.is_internal and not is_internal(one.name)]
 
-    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
+    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         return await self._ask(lambda peer: reading.read_topics(peer, names, catalog))
 
-    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
+    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
         # No other broker is tried: a write that got no answer may have happened, so a reading comes first.
         connection = self._peers[0].connection
         existing = [one for one in changes if not one.create and not one.delete]
-        setbacks = await writing.delete(connection, [one for one in changes if one.delete])
-        setbacks |= await writing.create(connection, [one for one in changes if one.create])
-        setbacks |= await writing.alter(connection, [one for one in existing if one.values])
+        errors = await writing.delete(connection, [one for one in changes if one.delete])
+        errors |= await writing.create(connection, [one for one in changes if one.create])
+        errors |= await writing.alter(connection, [one for one in existing if one.values])
         # Growth cannot be undone, so it waits for the rest of its change to be accepted.
-        setbacks |= await writing.grow(
-            connection, [one for one in existing if one.partitions and one.queue not in setbacks]
+        errors |= await writing.grow(
+            connection, [one for one in existing if one.partitions and one.queue not in errors]
         )
-        if moves := [one for one in existing if one.replicas and one.queue not in setbacks]:
-            setbacks |= await self._move(moves, nodes)
-        await arrival.await_arrival(self._peers, [one for one in changes if one.queue not in setbacks])
-        return setbacks
+        if moves := [one for one in existing if one.replicas and one.queue not in errors]:
+            errors |= await self._move(moves, nodes)
+        await arrival.await_arrival(self._peers, [one for one in changes if one.queue not in errors])
+        return errors
 
-    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | Setback]:
+    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
         if not self._peers:
             raise UnreachableError("no broker answers")
         return await measuring.of_topics(self._peers, transitions)
@@ -75,7 +75,7 @@ class TopicAdmin(QueueAdmin):
     async def close(self) -> None:
         self._connections.keep_only(())
 
-    async def _move(self, changes: Sequence[Change], nodes: Sequence[Node]) -> writing.Setbacks:
+    async def _move(self, changes: Sequence[Change], nodes: Sequence[Node]) -> writing.OperationErrors:
         answering = [peer.node for peer in self._peers]
         brokers = [node for node in nodes if BROKER in node.roles] or answering
         try:
@@ -83,7 +83,7 @@ class TopicAdmin(QueueAdmin):
                 raise UnreachableError(f"waiting for {some_of(sorted(silent))} to answer")
             await self.throttle(True)
         except UnreachableError as error:
-            return {one.queue: Setback(str(error), lasting=False) for one in changes}
+            return {one.queue: OperationError(str(error), lasting=False) for one in changes}
         return await moving.reassign(self._peers[0].connection, changes, [node.id for node in brokers])
 
     async def _greet(self, target: Target, cluster_id: str | None) -> Peer | str:

@@ -15,19 +15,19 @@ from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
 from brokerconfig.engines.kafka.admin.wire import Connection, Reply
 from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.queues.names import folded
-from brokerconfig.engines.kafka.queues.reading import setback
-from brokerconfig.engines.queues import Change, Setback
+from brokerconfig.engines.kafka.queues.reading import error
+from brokerconfig.engines.queues import Change, OperationError
 
 TIMEOUT_MS = 8000
 _BROKERS_CHOICE = -1
 _SERVER_ERROR = -1
 _POLICY_VIOLATION = 44
 
-Setbacks = dict[str, Setback]
+OperationErrors = dict[str, OperationError]
 _Send = Callable[[Sequence[Change]], Awaitable[dict[str, Reply]]]
 
 
-async def create(connection: Connection, changes: Sequence[Change]) -> Setbacks:
+async def create(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
     async def send(some: Sequence[Change]) -> dict[str, Reply]:
         topics: list[tuple[object, ...]] = [
             (
@@ -44,13 +44,13 @@ async def create(connection: Connection, changes: Sequence[Change]) -> Setbacks:
         )
         return {one.name: one for one in reply.topics}
 
-    setbacks: Setbacks = {}
+    errors: OperationErrors = {}
     for some in _apart_from_lookalikes(changes):
-        setbacks |= await _send_all(send, some)
-    return setbacks
+        errors |= await _send_all(send, some)
+    return errors
 
 
-async def grow(connection: Connection, changes: Sequence[Change]) -> Setbacks:
+async def grow(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
     async def send(some: Sequence[Change]) -> dict[str, Reply]:
         topics = [(one.queue, one.partitions, None) for one in some]
         reply = await connection.call(
@@ -61,7 +61,7 @@ async def grow(connection: Connection, changes: Sequence[Change]) -> Setbacks:
     return await _send_all(send, changes)
 
 
-async def alter(connection: Connection, changes: Sequence[Change]) -> Setbacks:
+async def alter(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
     async def send(some: Sequence[Change]) -> dict[str, Reply]:
         resources = [(TOPIC_RESOURCE, one.queue, list(_operations(one))) for one in some]
         reply = await connection.call(
@@ -72,7 +72,7 @@ async def alter(connection: Connection, changes: Sequence[Change]) -> Setbacks:
     return await _send_all(send, changes)
 
 
-async def delete(connection: Connection, changes: Sequence[Change]) -> Setbacks:
+async def delete(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
     async def send(some: Sequence[Change]) -> dict[str, Reply]:
         topics = [(one.queue, None) for one in some]
         reply = await connection.call(DeleteTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS)
@@ -81,7 +81,7 @@ async def delete(connection: Connection, changes: Sequence[Change]) -> Setbacks:
     return await _send_all(send, changes)
 
 
-async def _send_all(send: _Send, changes: Sequence[Change]) -> Setbacks:
+async def _send_all(send: _Send, changes: Sequence[Change]) -> OperationErrors:
     if not changes:
         return {}
     failed = {name: result for name, result in (await send(changes)).items() if result.error_code}
@@ -90,7 +90,7 @@ async def _send_all(send: _Send, changes: Sequence[Change]) -> Setbacks:
     if whole == len(changes) > 1:
         half = len(changes) // 2
         return await _send_all(send, changes[:half]) | await _send_all(send, changes[half:])
-    return {name: setback(one.error_code, one.error_message) for name, one in failed.items()}
+    return {name: error(one.error_code, one.error_message) for name, one in failed.items()}
 
 
 def _operations(change: Change) -> Iterator[tuple[str, int, str | None]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from brokerconfig.catalog.values import show
-from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import log_filter
@@ -19,10 +19,10 @@ _GENERATION = "configGeneration"
 _MOST_SWAPS = 5
 
 
-async def alter(flavour: Flavour, peer: Peer, alterations: Sequence[Alteration]) -> list[Refusal]:
+async def alter(flavour: Flavour, peer: Peer, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
     # A refusal is for a whole request, so each key goes alone and holds up no other.
     connection, generation, refusals = peer.connection, peer.generation, []
-    for one in alterations:
+    for one in config_changes:
         if one.key == TEMPORARY_FILTER:
             reply = await connection.call(Request.UPDATE_CONFIG, _lines(log_filter.request(one.value)))
         elif one.value is None:

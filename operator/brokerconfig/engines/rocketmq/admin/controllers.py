@@ -11,7 +11,7 @@ from brokerconfig.engines.rocketmq.addresses import unbracketed
 from brokerconfig.engines.rocketmq.admin.codes import Request
 from brokerconfig.engines.rocketmq.admin.peers import Peer
 from brokerconfig.engines.rocketmq.admin.wire import understanding
-from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
+from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.state import SyncState
 
 

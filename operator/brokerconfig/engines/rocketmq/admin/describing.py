@@ -10,10 +10,10 @@ from brokerconfig.engines.rocketmq.admin.codes import Request
 from brokerconfig.engines.rocketmq.admin.peers import Peer
 from brokerconfig.engines.rocketmq.admin.template import with_lifted_guard, with_true_creation
 from brokerconfig.engines.rocketmq.admin.wire import understanding
+from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.files import BLACK_LIST
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
-from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.log_filter import REQUEST_ID
 from brokerconfig.engines.rocketmq.retention import is_tiered
 from brokerconfig.engines.rocketmq.roles import ROLE_KEY, role_of, role_of_key

@@ -11,9 +11,9 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses, markers
 from brokerconfig.engines.rocketmq.admin.codes import Request
 from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint, understanding
+from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.flavours import Flavour
-from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, SLAVE, prefix_of, role_of
 
 Connect = Callable[[Endpoint], Connection]

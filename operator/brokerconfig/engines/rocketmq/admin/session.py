@@ -7,7 +7,7 @@ from dataclasses import replace
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
-from brokerconfig.engines.live import Alteration, Refusal
+from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 from brokerconfig.engines.rocketmq import safety
@@ -54,19 +54,19 @@ class RocketMQAdmin(Admin):
         }
         return answers
 
-    async def health(self, nodes: Sequence[Node], thorough: bool) -> Health:
+    async def health(self, nodes: Sequence[Node], uncached: bool) -> Health:
         try:
-            state = await Survey(self._flavour, self._peers, nodes, thorough).take()
+            state = await Survey(self._flavour, self._peers, nodes, uncached).take()
         except UnreachableError as error:
             return Health(problem=f"the controller cannot say who is in sync: {error}")
         state = replace(state, silences={**self._silences, **state.silences})
         self._surveyed = nodes, self._stopwatches.read(state, asyncio.get_running_loop().time())
         return safety.judge(*self._surveyed)
 
-    async def alter(self, alterations: Sequence[Alteration], nodes: Sequence[Node]) -> Sequence[Refusal]:
+    async def alter(self, config_changes: Sequence[ConfigChange], nodes: Sequence[Node]) -> Sequence[Refusal]:
         refusals = []
-        for name in dict.fromkeys(alteration.scope for alteration in alterations):
-            own = [alteration for alteration in alterations if alteration.scope == name]
+        for name in dict.fromkeys(config_change.scope for config_change in config_changes):
+            own = [config_change for config_change in config_changes if config_change.scope == name]
             try:
                 refusals += await altering.alter(self._flavour, self._peers[name], own)
             except UnreachableError as error:

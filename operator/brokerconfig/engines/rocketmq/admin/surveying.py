@@ -37,12 +37,12 @@ class Survey:
     """One look at the cluster. A process that fails a question counts as silent."""
 
     def __init__(
-        self, flavour: Flavour, peers: Mapping[str, Peer], nodes: Sequence[Node], thorough: bool
+        self, flavour: Flavour, peers: Mapping[str, Peer], nodes: Sequence[Node], uncached: bool
     ) -> None:
         self._flavour = flavour
         self._peers = peers
         self._nodes = nodes
-        self._thorough = thorough
+        self._uncached = uncached
         self._brokers: dict[str, BrokerState] = {}
         self._registered: dict[str, frozenset[str]] = {}
         self._slave_hosts: dict[str, Sequence[str]] = {}
@@ -75,14 +75,14 @@ class Survey:
 
     async def _read_master(self, peer: Peer) -> None:
         progress = await _read_progress(peer.connection)
-        topics = await read_topics(peer.connection) if self._thorough else {}
+        topics = await read_topics(peer.connection) if self._uncached else {}
         own = own_topics(peer.values)
         takes_sends = {
             name: bool(topic.permission & WRITE and topic.write_queues)
             for name, topic in topics.items()
             if not is_internal(name) and name not in own
         }
-        is_full = self._thorough and bool(await disk_trouble(self._flavour, peer))
+        is_full = self._uncached and bool(await disk_trouble(self._flavour, peer))
         self._slave_hosts[peer.node.group] = progress.slave_hosts
         self._brokers[peer.node.name] = replace(
             self._state(peer, progress), topics=takes_sends, is_full=is_full

@@ -35,7 +35,7 @@ async def with_true_creation(flavour: Flavour, peer: Peer, report: Report) -> Re
         effective={**report.effective, AUTO_CREATE: creates},
         # It reaches the ledger, from which a preview tells whether a change will take a restart.
         started={**report.started, AUTO_CREATE: started_on},
-        stuck=creation.stuck(flavour, _guard_in_file(flavour, peer), started_on),
+        needs_restart=creation.keys_needing_restart(flavour, _guard_in_file(flavour, peer), started_on),
     )
 
 

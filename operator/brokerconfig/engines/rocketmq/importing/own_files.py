@@ -12,9 +12,9 @@ from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
 from brokerconfig.engines.rocketmq import markers
+from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config.texts import typed
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
-from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.importing import guards, network, roles
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, SLAVE, prefix_of
 

@@ -8,14 +8,14 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, Queue, QueueAdmin, Setback
+from brokerconfig.engines.queues import Change, OperationError, Queue, QueueAdmin
 from brokerconfig.engines.rocketmq.admin.codes import Request, Result
 from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer, Peers
 from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
 from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_topic, read_topics
 from brokerconfig.engines.rocketmq.admin.wire import Connection
+from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.flavours import Flavour
-from brokerconfig.engines.rocketmq.founding import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.queues import copies, losses, routes
 from brokerconfig.engines.rocketmq.queues.copies import Copies
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
@@ -51,13 +51,13 @@ class TopicAdmin(QueueAdmin):
         names = {name for table in tables for name in table} - self._own_topics()
         return sorted(name for name in names if not is_internal(name))
 
-    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | Setback]:
+    async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         own, unseen = self._own_topics(), self._unseen()
-        found: dict[str, Queue | Setback] = {}
+        found: dict[str, Queue | OperationError] = {}
         for name in names:
             if name in own:
                 message = "they keep a topic of that name for themselves; name another in spec.queue"
-                found[name] = Setback(message, lasting=True)
+                found[name] = OperationError(message, lasting=True)
                 continue
             held = await self._copies(name)
             if queue := copies.as_queue(held, catalog):
@@ -65,25 +65,25 @@ class TopicAdmin(QueueAdmin):
                 found[name] = replace(queue, patchy=patchy, unseen=unseen)
         return found
 
-    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, Setback]:
-        setbacks = {}
+    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
+        errors = {}
         for change in changes:
-            if setback := await (self._delete(change.queue) if change.delete else self._write(change)):
-                setbacks[change.queue] = setback
-        return setbacks
+            if error := await (self._delete(change.queue) if change.delete else self._write(change)):
+                errors[change.queue] = error
+        return errors
 
-    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | Setback]:
+    async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
         if masterless := self._masterless():
-            return dict.fromkeys(transitions, Setback(masterless, lasting=False))
+            return dict.fromkeys(transitions, OperationError(masterless, lasting=False))
         return {loss.queue: loss for loss in await losses.count(self._masters, transitions)}
 
     async def close(self) -> None:
         self._connections.close()
 
-    async def _write(self, change: Change) -> Setback | None:
+    async def _write(self, change: Change) -> OperationError | None:
         held = await self._copies(change.queue)
         if objection := copies.objection(held, change):
-            return Setback(objection, lasting=True)
+            return OperationError(objection, lasting=True)
         partitions = int(str(self._masters[0].values.get("defaultTopicQueueNums", _DEFAULT_PARTITIONS)))
         for peer in self._masters:
             before = held[peer.node.name]
@@ -92,27 +92,27 @@ class TopicAdmin(QueueAdmin):
             after = copies.changed(before, held, change, partitions)
             # One that is written anew registers its route anew.
             if (after != before or change.spread) and (
-                setback := await _put(peer, change.queue, before, after)
+                error := await _put(peer, change.queue, before, after)
             ):
-                return setback
+                return error
         return None
 
-    async def _delete(self, name: str) -> Setback | None:
+    async def _delete(self, name: str) -> OperationError | None:
         # A group that is away would bring the topic back.
         if unseen := self._unseen():
-            return Setback(unseen, lasting=False)
+            return OperationError(unseen, lasting=False)
         if name in self._own_topics():
             return None
         for peer in self._masters:
             reply = await peer.connection.call(Request.DELETE_TOPIC, topic=name)
             # Without its timer wheel, Java deletes the topic and then answers with an error.
             if reply.code != Result.SUCCESS and await read_topic(peer.connection, name):
-                return Setback(peer.connection.explain(reply), lasting=reply.code != Result.BUSY)
+                return OperationError(peer.connection.explain(reply), lasting=reply.code != Result.BUSY)
         for connection in self._name_servers.values():
             for cluster in {peer.values.get(CLUSTER_NAME) for peer in self._masters}:
                 await connection.ask(Request.DELETE_ROUTE, topic=name, clusterName=cluster)
             if (await routes.read_route(connection, name)).keys() & map(routes.group_name, self._masters):
-                return Setback("a name server still routes it", lasting=False)
+                return OperationError("a name server still routes it", lasting=False)
         return None
 
     async def _copies(self, name: str) -> Copies:
@@ -144,8 +144,10 @@ class TopicAdmin(QueueAdmin):
         return {name for peer in self._masters for name in own_topics(peer.values)}
 
 
-async def _put(peer: Peer, name: str, before: Topic | None, after: Topic) -> Setback | None:
+async def _put(peer: Peer, name: str, before: Topic | None, after: Topic) -> OperationError | None:
     reply = await put_topic(peer.connection, name, before, after)
     if reply.code == Result.SUCCESS:
         return None
-    return Setback(f"{peer.node.name}: {peer.connection.explain(reply)}", lasting=reply.code != Result.BUSY)
+    return OperationError(
+        f"{peer.node.name}: {peer.connection.explain(reply)}", lasting=reply.code != Result.BUSY
+    )

@@ -4,7 +4,7 @@ from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
 from brokerconfig.engines.kafka.admin.peers import Peer
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Health, Member, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState
 
 NODE = Node("k-1", "shop", "main", 1, 1, ("broker",), "k-1.k.shop.svc")
 BEHIND = [Partition("pay", 0, 0, (0, 1), frozenset({0})), Partition("busy", 0, 0, (0, 1), frozenset({0, 1}))]
@@ -22,7 +22,7 @@ class Broker:
 
 async def test_the_idle_time_runs_while_no_lagging_replica_grows_and_begins_again_when_one_does():
     watch, broker, idle = ProgressWatch(), Broker(), []
-    health = Health({NODE.name: Member(Standing.CATCHING_UP)})
+    health = Health({NODE.name: BrokerHealth(HealthState.CATCHING_UP)})
     for now, broker.size in ((0, 10), (30, 10), (60, 10), (90, 11), (120, 11)):
         measured = await watch.measure(health, {NODE.name: Peer(NODE, broker, None)}, BEHIND, now)
         idle.append(measured.members[NODE.name].idle_for.total_seconds())

@@ -81,14 +81,14 @@ class Broker:
         return next((code for code, holds in refusals.items() if holds), 0 if self.is_reached else TIMED_OUT)
 
 
-LENT = [
+TEMPORARY = [
     partition(topic, index, leader=2) for topic in ("__offsets", "compacted", "pay") for index in range(2)
 ]
 
 
-@pytest.mark.parametrize(("is_reached", "led"), [(True, len(LENT)), (False, 1)])
+@pytest.mark.parametrize(("is_reached", "led"), [(True, len(TEMPORARY)), (False, 1)])
 async def test_one_partition_that_can_tell_comes_first_and_the_rest_only_if_followers_fetch(is_reached, led):
-    broker = Broker(*LENT, is_reached=is_reached)
+    broker = Broker(*TEMPORARY, is_reached=is_reached)
     assert (await leadership.check_followers(broker.peer, REPORT, ["num.partitions"])).needs_leadership
 
     await leadership.give_back(broker.peer)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from brokerconfig.engines.credentials import Credentials, Tls
-from brokerconfig.engines.live import Alteration
+from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import altering, frames, wire
 from brokerconfig.engines.rocketmq.admin.codes import Request
@@ -89,7 +89,7 @@ async def test_a_swap_that_conflicts_reads_the_generation_again_and_is_retried()
         generation += request.code == Request.SWAP_CONFIG and not stale
         return reply(request.opaque, 29 if stale else 0, configGeneration=generation)
 
-    changes = [Alteration("a-0", "traceTopicEnable", True), Alteration("a-0", "defaultTopicQueueNums", 8)]
+    changes = [ConfigChange("a-0", "traceTopicEnable", True), ConfigChange("a-0", "defaultTopicQueueNums", 8)]
     async with server(answer) as connection:
         assert await altering.alter(RUST, Peer(None, connection, {}, generation=4), changes) == []
 

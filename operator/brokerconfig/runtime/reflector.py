@@ -17,7 +17,7 @@ class _Seen(NamedTuple):
     version: int
 
 
-class Feed:
+class Reflector:
     """Makes up for two things in kopf.
 
     After a gap it lists again but says nothing of what has gone. And it orders events by UID, so those of

@@ -10,7 +10,7 @@ ANY_KEY = "*"
 
 
 @dataclass(frozen=True, slots=True)
-class Concern:
+class Problem:
     reason: Reason
     message: str
     slots: frozenset[Slot] | None = None
@@ -25,7 +25,7 @@ class Concern:
 
 
 @dataclass(frozen=True, slots=True)
-class Note:
+class Event:
     reason: str
     message: str
     warning: bool = False

@@ -4,37 +4,37 @@ from brokerconfig.catalog.keys import Key, Reach
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning import differences, files, windows
-from brokerconfig.planning.concerns import Note
 from brokerconfig.planning.draft import Broker, Draft
-from brokerconfig.planning.ledger import Purpose, TakenBack
-from brokerconfig.planning.restarts import reachability, turns
+from brokerconfig.planning.ledger import Purpose, RevertedLiveKey
+from brokerconfig.planning.problems import Event
+from brokerconfig.planning.restarts import lifecycle, reachability
 
 
-def mend(draft: Draft, broker: Broker) -> None:
+def recover(draft: Draft, broker: Broker) -> None:
     pod, entry = broker.pod, broker.entry
     if pod is None or pod.terminating:
         return
     _count_crashes(draft, broker)
     if draft.settled and broker.will_mount and entry.file is not None:
-        if (keys := _cure(draft, broker)) and draft.looked_thoroughly():
+        if (keys := _cure(draft, broker)) and draft.require_uncached():
             if not pod.blocked:
                 files.give_wanted_file(draft, broker)
             elif entry.good is None and not entry.recovered:
                 files.give_first_file(draft, broker)  # its file is not what failed, so waiting keys stay out
             elif entry.good and differences.from_record(draft, broker, entry.file):
                 entry.file = entry.good  # it never started on this one, and nobody wants it any more
-            turns.claim(draft, broker, Purpose.MEND, keys)
-        elif _suspects_live_keys(broker) and draft.looked_thoroughly() and _take_back(draft, broker):
+            lifecycle.claim(draft, broker, Purpose.RECOVERY, keys)
+        elif _suspects_live_keys(broker) and draft.require_uncached() and _revert_live_keys(draft, broker):
             return  # the keys are undone on the other brokers first
 
-    if entry.turn is None or entry.turn.begun or entry.turn.purpose is Purpose.ROLL:
+    if entry.restart is None or entry.restart.begun or entry.restart.purpose is Purpose.ROLL:
         return
-    if turns.is_harmless_to_stop(draft, broker):
-        turns.evict(draft, broker)
+    if lifecycle.is_harmless_to_stop(draft, broker):
+        lifecycle.evict(draft, broker)
     elif broker.serving:
-        turns.call_off(draft, broker)
+        lifecycle.cancel(draft, broker)
     else:
-        turns.void_eviction(draft, broker)
+        lifecycle.void_eviction(draft, broker)
 
 
 def _cure(draft: Draft, broker: Broker) -> list[str]:
@@ -43,7 +43,7 @@ def _cure(draft: Draft, broker: Broker) -> list[str]:
     if pod is None or (draft.revision in draft.ledger.failed and entry.good is not None):
         return []
     awaits_eviction = (
-        entry.turn is not None and not entry.turn.begun and entry.turn.purpose is not Purpose.ROLL
+        entry.restart is not None and not entry.restart.begun and entry.restart.purpose is not Purpose.ROLL
     )
     template = [differences.POD_TEMPLATE] if broker.template_outdated and not awaits_eviction else []
     if pod.blocked:
@@ -51,7 +51,9 @@ def _cure(draft: Draft, broker: Broker) -> list[str]:
     if not (pod.crashing or _hangs_on_something_new(draft, broker)):
         return []
     # A ROLL that was claimed for it has written its file already, but must pass checks that it now fails.
-    stalled_roll = entry.turn.keys if entry.turn and not entry.turn.begun and not awaits_eviction else []
+    stalled_roll = (
+        entry.restart.keys if entry.restart and not entry.restart.begun and not awaits_eviction else []
+    )
     keys = [key for key in differences.from_record(draft, broker, entry.file) if key not in entry.shadowed]
     identity = [key for key, value in broker.wanted.identity.items() if entry.identity.get(key) != value]
     return list(dict.fromkeys([*keys, *identity, *template, *stalled_roll]))
@@ -70,12 +72,12 @@ def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
         return False
     if entry.good and (pod.ready or pod.template == entry.good_template):
         return False
-    if not turns.is_harmless_to_stop(draft, broker):
+    if not lifecycle.is_harmless_to_stop(draft, broker):
         return False
     if not (entry.recovered or draft.ledger.booted) or broker.log.sought_by:
         return True
     since = pod.unready_since or pod.created
-    if pod.ready and broker.report and broker.member:
+    if pod.ready and broker.report and broker.health:
         # With the ledger lost, it may have served until a moment ago.
         since = entry.unwell_since or draft.now
     return draft.now - since > draft.cluster.timeout
@@ -99,11 +101,11 @@ def _may_be_first_boot(draft: Draft, broker: Broker) -> bool:
         for other in draft.brokers
     )
     in_window = windows.next_opening(draft.cluster.spec.rollout.windows, draft.now) <= draft.now
-    return not is_outage and turns.is_approved(draft) and in_window
+    return not is_outage and lifecycle.is_approved(draft) and in_window
 
 
 def _count_crashes(draft: Draft, broker: Broker) -> None:
-    if broker.serving or broker.entry.turn or not draft.seen.health.members:
+    if broker.serving or broker.entry.restart or not draft.seen.health.members:
         broker.entry.first_crash = None
     elif broker.pod and broker.crashing and broker.entry.first_crash is None:
         broker.entry.first_crash = broker.pod.uid, broker.pod.restarts
@@ -118,15 +120,15 @@ def _suspects_live_keys(broker: Broker) -> bool:
     entry, pod = broker.entry, broker.pod
     if pod is None or not broker.crashing or entry.first_crash in (None, (pod.uid, pod.restarts)):
         return False
-    return entry.turn is None and entry.good_live is not None and pod.template == entry.good_template
+    return entry.restart is None and entry.good_live is not None and pod.template == entry.good_template
 
 
-def _may_be_taken_back(key: Key | None) -> bool:
+def _may_be_reverted(key: Key | None) -> bool:
     """Not on a guess, if that could delete data or alter what the cluster as a whole promises."""
     return key is None or not (key.safe_at_start or key.protects_data or key.reach is Reach.CLUSTER_ONLY)
 
 
-def _take_back(draft: Draft, broker: Broker) -> bool:
+def _revert_live_keys(draft: Draft, broker: Broker) -> bool:
     """Try once without the live keys changed since its last start; if its error names some, only those."""
     entry, error = broker.entry, broker.log.error
     started_with, entry.good_live = entry.good_live or {}, None
@@ -134,11 +136,11 @@ def _take_back(draft: Draft, broker: Broker) -> bool:
         name: value
         for name, value in broker.wanted.live.items()
         if entry.live.get(name) == value != started_with.get(name)
-        and _may_be_taken_back(draft.cluster.catalog.find(name))
+        and _may_be_reverted(draft.cluster.catalog.find(name))
     }
     suspects = [name for name in changed if name in error] or list(changed)
     for name in suspects:
-        draft.ledger.taken_back[name] = TakenBack(
+        draft.ledger.reverted[name] = RevertedLiveKey(
             broker=broker.name,
             error=error,
             keys=suspects,
@@ -146,7 +148,7 @@ def _take_back(draft: Draft, broker: Broker) -> bool:
             fallback=started_with.get(name),
         )
     if suspects:
-        turns.claim(draft, broker, Purpose.TAKE_BACK, suspects)
+        lifecycle.claim(draft, broker, Purpose.REVERT_LIVE_KEYS, suspects)
         message = f"{broker.name} cannot start; trying without the live change of {some_of(suspects)}"
-        draft.notes.append(Note("TakingBack", message, warning=True))
+        draft.events.append(Event("TakingBack", message, warning=True))
     return bool(suspects)

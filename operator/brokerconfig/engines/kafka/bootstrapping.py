@@ -9,7 +9,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.volumes import Volume
 from brokerconfig.engines.wording import some_of
@@ -19,9 +19,9 @@ BOOTSTRAP_SERVERS = "controller.quorum.bootstrap.servers"
 BROKER_COUNT = "brokers"
 
 
-def found(seed: str, declared: Mapping[Node, Values]) -> Founding:
+def create(seed: str, declared: Mapping[Node, Values]) -> Bootstrap:
     voters = {node: _controller_port(values) for node, values in declared.items() if CONTROLLER in node.roles}
-    return Founding(
+    return Bootstrap(
         cluster_id=_cluster_id(seed),
         members=tuple(node.name for node in voters),
         facts={
@@ -31,7 +31,7 @@ def found(seed: str, declared: Mapping[Node, Values]) -> Founding:
     )
 
 
-def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
+def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
     facts: dict[str, Value] = {
         key: quorum
         for key in (VOTERS, BOOTSTRAP_SERVERS)
@@ -44,10 +44,10 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
     facts[BROKER_COUNT] = chosen_for if chosen_for and undeclared else brokers
     ids = _voter_ports(facts)
     voters = (node for node in declared if CONTROLLER in node.roles and (not ids or str(node.id) in ids))
-    return Founding(running.cluster_id, tuple(node.name for node in voters), facts)
+    return Bootstrap(running.cluster_id, tuple(node.name for node in voters), facts)
 
 
-def restore(declared: Mapping[Node, Values], volume: Volume) -> Founding | str:
+def restore(declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
     """Only the voters' ids come from the volume: a copy of it must not dial the cluster that it came from."""
     controllers = {node.id for node in declared if CONTROLLER in node.roles}
     voters = volume.voters or controllers
@@ -58,47 +58,47 @@ def restore(declared: Mapping[Node, Values], volume: Volume) -> Founding | str:
             "they had"
         )
     # Without the pods that a combined pool gained later, for which our defaults were not chosen either.
-    founders = {node: values for node, values in declared.items() if node.id not in controllers - voters}
-    founding = replace(found("", founders), cluster_id=volume.cluster_id)
+    initial_nodes = {node: values for node, values in declared.items() if node.id not in controllers - voters}
+    bootstrap = replace(create("", initial_nodes), cluster_id=volume.cluster_id)
     if volume.voters == frozenset():
-        servers = tuple(voter.partition("@")[2] for voter in addresses.items(founding.facts[VOTERS]))
+        servers = tuple(voter.partition("@")[2] for voter in addresses.items(bootstrap.facts[VOTERS]))
         return replace(
-            founding, facts={BOOTSTRAP_SERVERS: servers, BROKER_COUNT: founding.facts[BROKER_COUNT]}
+            bootstrap, facts={BOOTSTRAP_SERVERS: servers, BROKER_COUNT: bootstrap.facts[BROKER_COUNT]}
         )
-    return founding
+    return bootstrap
 
 
-def roles_of(node: Node, founding: Founding) -> tuple[str, ...]:
+def roles_of(node: Node, bootstrap: Bootstrap) -> tuple[str, ...]:
     """The quorum cannot grow, so a pod that a combined pool gained later is only a broker."""
-    if node.name in founding.members or BROKER not in node.roles:
+    if node.name in bootstrap.members or BROKER not in node.roles:
         return node.roles
     return (BROKER,)
 
 
-def without_unused_controller_listener(node: Node, founding: Founding, values: Values) -> Values:
+def without_unused_controller_listener(node: Node, bootstrap: Bootstrap, values: Values) -> Values:
     """A combined pool declares one `listeners`, which Kafka would refuse on a pod that is only a broker."""
-    if roles_of(node, founding) == node.roles:
+    if roles_of(node, bootstrap) == node.roles:
         return values
     declared, controllers = values["listeners"], addresses.controller_names(values)
     kept = tuple(one for one in addresses.items(declared) if one.partition(":")[0].upper() not in controllers)
     return {**values, "listeners": kept if isinstance(declared, tuple) else ",".join(kept)}
 
 
-def identity(node: Node, founding: Founding) -> Values:
-    quorum = {key: value for key, value in founding.facts.items() if key in (VOTERS, BOOTSTRAP_SERVERS)}
-    return {"node.id": node.id, "process.roles": tuple(sorted(roles_of(node, founding))), **quorum}
+def identity(node: Node, bootstrap: Bootstrap) -> Values:
+    quorum = {key: value for key, value in bootstrap.facts.items() if key in (VOTERS, BOOTSTRAP_SERVERS)}
+    return {"node.id": node.id, "process.roles": tuple(sorted(roles_of(node, bootstrap))), **quorum}
 
 
-def check_membership(node: Node, founding: Founding, values: Values) -> list[Finding]:
-    if CONTROLLER not in roles_of(node, founding):
+def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[Finding]:
+    if CONTROLLER not in roles_of(node, bootstrap):
         return []
-    if node.name not in founding.members:
+    if node.name not in bootstrap.members:
         message = (
             f"{node.name} cannot be a controller: the quorum was settled at first boot as "
-            f"{', '.join(founding.members)}; scale the pool {node.pool} back"
+            f"{', '.join(bootstrap.members)}; scale the pool {node.pool} back"
         )
         return [Finding("spec.pools", message)]
-    known_as = _voter_ports(founding.facts).get(str(node.id))
+    known_as = _voter_ports(bootstrap.facts).get(str(node.id))
     if known_as and known_as != str(_controller_port(values)):
         message = (
             f"the quorum knows its controllers on port {known_as}; declare listeners with the "

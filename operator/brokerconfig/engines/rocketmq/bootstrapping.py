@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS
@@ -25,7 +25,7 @@ _LISTENING = "listening"
 _NAME_SERVERS_BESIDE_BROKERS = 3
 
 
-def found(seed: str, declared: Mapping[Node, Values]) -> Founding:
+def create(seed: str, declared: Mapping[Node, Values]) -> Bootstrap:
     names = (str(values[CLUSTER_NAME]) for values in declared.values() if CLUSTER_NAME in values)
     return _settle(next(names, undotted(seed.rpartition("/")[2])), declared, {SAFE_DEFAULTS: True})
 
@@ -35,7 +35,7 @@ def undotted(name: str) -> str:
     return name.replace(".", "-")
 
 
-def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
+def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
     # On a file of ours, an address that nobody declares is the one that our defaults chose.
     undeclared = (
         key for key in (NAME_SERVERS, CONTROLLERS) if all(key not in one for one in declared.values())
@@ -57,13 +57,13 @@ def _runs_earlier_defaults(declared: Mapping[Node, Values], running: Report) -> 
     return False
 
 
-def identity(node: Node, founding: Founding) -> Values:
+def identity(node: Node, bootstrap: Bootstrap) -> Values:
     values: dict[str, Value] = {ROLE_KEY: role_of(node), POD_KEY: node.fqdn}
     if role_of(node) == BROKER:
         values |= {"brokerName": undotted(node.group), "brokerId": node.id}
     elif role_of(node) == CONTROLLER:
         # DLedger splits a peer at its first hyphen, so its id cannot be its pod's name.
-        quorum = str(founding.facts.get(CONTROLLERS, "")).split(";")
+        quorum = str(bootstrap.facts.get(CONTROLLERS, "")).split(";")
         own = next((index for index, one in enumerate(quorum) if one.startswith(f"{node.fqdn}:")), 0)
         values |= {
             "controller.controllerDLegerGroup": "controllers",
@@ -75,28 +75,28 @@ def identity(node: Node, founding: Founding) -> Values:
     return values
 
 
-def check_membership(node: Node, founding: Founding, values: Values) -> Iterator[Finding]:
+def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> Iterator[Finding]:
     if role_of(node) == NAME_SERVER:
-        yield from _check_name_server_port(node, founding, values)
+        yield from _check_name_server_port(node, bootstrap, values)
     if role_of(node) == BROKER:
-        yield from _check_dialled_ports(founding, values)
+        yield from _check_dialled_ports(bootstrap, values)
     if role_of(node) != CONTROLLER:
         return
-    if node.name not in founding.members:
+    if node.name not in bootstrap.members:
         message = (
             f"{node.name} cannot be a controller: the quorum was settled at first boot as "
-            f"{', '.join(founding.members) or 'empty'}; scale the pool {node.pool} back, or remove it"
+            f"{', '.join(bootstrap.members) or 'empty'}; scale the pool {node.pool} back, or remove it"
         )
         yield Finding("spec.pools", message)
-    elif _address(node, CONTROLLER, values) not in str(founding.facts[CONTROLLERS]).split(";"):
+    elif _address(node, CONTROLLER, values) not in str(bootstrap.facts[CONTROLLERS]).split(";"):
         message = "the quorum knows its controllers on the port of their first boot; keep that one"
         yield Finding("", message, ("controller.listenPort",))
 
 
-def _check_name_server_port(node: Node, founding: Founding, values: Values) -> Iterator[Finding]:
+def _check_name_server_port(node: Node, bootstrap: Bootstrap, values: Values) -> Iterator[Finding]:
     """It would restart onto a port that no broker dials, and no broker restarts until it has routes again."""
     key, own = addresses.port_key(NAME_SERVER), addresses.port_of(NAME_SERVER, values)
-    for host, port in addresses.name_servers(founding.facts):
+    for host, port in addresses.name_servers(bootstrap.facts):
         if host == node.fqdn and port != own:
             message = (
                 f"brokers and clients know this name server on port {port}, by {NAME_SERVERS}, so on {own} "
@@ -105,16 +105,16 @@ def _check_name_server_port(node: Node, founding: Founding, values: Values) -> I
             yield Finding("", message, (key,))
 
 
-def _check_dialled_ports(founding: Founding, values: Values) -> Iterator[Finding]:
+def _check_dialled_ports(bootstrap: Bootstrap, values: Values) -> Iterator[Finding]:
     for key in (NAME_SERVERS, CONTROLLERS):
         for host, dialled in addresses.listed(values, key):
-            for pod, port in addresses.listed(founding.facts, _LISTENING):
+            for pod, port in addresses.listed(bootstrap.facts, _LISTENING):
                 if addresses.is_pod(host, pod) and dialled != port:
                     message = f"{key} has {host}:{dialled}, but that pod listens on {port}; write that port"
                     yield Finding("", message, (key,))
 
 
-def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Founding:
+def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Bootstrap:
     def having(role: str) -> list[Node]:
         return [node for node in declared if role_of(node) == role]
 
@@ -135,7 +135,7 @@ def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Found
         if addresses.is_pod(host, node.fqdn)
     )
     members = (node.name for node in having(CONTROLLER) if f"{node.fqdn}:" in str(settled[CONTROLLERS]))
-    return Founding(name, tuple(members), settled)
+    return Bootstrap(name, tuple(members), settled)
 
 
 def _as_dialled(server: Node, declared: Mapping[Node, Values]) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.observations import Health, Member, Report, Standing
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Report
 from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import resolve
@@ -22,9 +22,9 @@ from brokerconfig.planning.queues.ledger import Entry
 from brokerconfig.planning.workloads import Pod, StatefulSet
 from brokerconfig.preview import queues
 from brokerconfig.preview.facts import Facts
+from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.outlook import UNKNOWN
 from brokerconfig.preview.secrets import secrets_for
-from brokerconfig.preview.worlds import Scene
 
 
 @dataclass(slots=True)
@@ -63,15 +63,21 @@ def healthy_pod(name: str, stateful_set: StatefulSet, now: datetime) -> Pod:
     return Pod(name, stateful_set.name, name, "1", now, "", mounted, template, running=True, ready=True)
 
 
-def rehearse(scene: Scene, stateful_sets: Mapping[str, StatefulSet], brokers: Brokers, now: datetime) -> Plan:
+def plan_dry_run(
+    cluster_objects: ClusterObjects, stateful_sets: Mapping[str, StatefulSet], brokers: Brokers, now: datetime
+) -> Plan:
     """One pass, as if the cluster were not suspended."""
-    assert scene.cluster
-    cluster = replace(scene.cluster, spec=scene.cluster.spec.model_copy(update={"suspend": False}))
+    assert cluster_objects.cluster
+    cluster = replace(
+        cluster_objects.cluster, spec=cluster_objects.cluster.spec.model_copy(update={"suspend": False})
+    )
     nodes = [node.name for node in cluster.nodes(stateful_sets)]
     at_start = {}
     if cluster.engine.queues.per_broker:
-        desired = resolve(cluster, scene.overrides, cluster.nodes(stateful_sets), brokers.ledger, now)
-        at_start = queues.wanted_at_start(scene, desired, brokers.ledger)
+        desired = resolve(
+            cluster, cluster_objects.overrides, cluster.nodes(stateful_sets), brokers.ledger, now
+        )
+        at_start = queues.wanted_at_start(cluster_objects, desired, brokers.ledger)
     reports = {name: one for name, one in brokers.reports(cluster, at_start).items() if name in nodes}
     seen = Observation(
         now,
@@ -79,46 +85,51 @@ def rehearse(scene: Scene, stateful_sets: Mapping[str, StatefulSet], brokers: Br
         pods={name: pod for name, pod in brokers.pods.items() if name in nodes},
         reports=reports,
         health=Health(
-            {name: Member(Standing.SERVING if name in reports else Standing.DOWN) for name in nodes}
+            {
+                name: BrokerHealth(HealthState.SERVING if name in reports else HealthState.DOWN)
+                for name in nodes
+            }
         ),
-        secrets=secrets_for(scene, brokers.ledger),
+        secrets=secrets_for(cluster_objects, brokers.ledger),
         quotas={},
         queues=at_start,
-        thorough=True,
-        is_rehearsal=True,
+        uncached=True,
+        is_dry_run=True,
     )
     # No broker is asked, so each discard is taken to pass. The preview says what would hold it.
-    while (planned := plan(cluster, scene.overrides, brokers.ledger, seen)).question is not None:
+    while (planned := plan(cluster, cluster_objects.overrides, brokers.ledger, seen)).question is not None:
         seen = replace(seen, losses=[*seen.losses, (planned.question, ())])
     return planned
 
 
-def boot(scene: Scene, now: datetime) -> Brokers:
+def boot(cluster_objects: ClusterObjects, now: datetime) -> Brokers:
     """The cluster that has run these specs from its first day. Empty if it could not start on them."""
-    if scene.cluster is None:
+    if cluster_objects.cluster is None:
         return Brokers()
-    first = rehearse(scene, scene.stateful_sets, Brokers(), now)
+    first = plan_dry_run(cluster_objects, cluster_objects.stateful_sets, Brokers(), now)
     if first.actions is None:
         return Brokers()
     brokers = Brokers(first.actions.ledger, queues=first.actions.ledger.queues)
     for name, entry in brokers.ledger.brokers.items():
-        brokers.start(name, stateful_set_of(scene, entry), now)
+        brokers.start(name, stateful_set_of(cluster_objects, entry), now)
     # The founding is the one that they started on, and need not be learnt from them.
     brokers.ledger.booted, brokers.ledger.volumes_unread = True, False
-    brokers.ledger.constraints = queues.seals(scene, brokers.queues)
-    second = rehearse(scene, scene.stateful_sets, brokers, now)
+    brokers.ledger.constraints = queues.seals(cluster_objects, brokers.queues)
+    second = plan_dry_run(cluster_objects, cluster_objects.stateful_sets, brokers, now)
     return replace(brokers, ledger=second.actions.ledger) if second.actions else brokers
 
 
-def stateful_set_of(scene: Scene, entry: BrokerEntry) -> StatefulSet:
-    assert scene.cluster
-    return scene.stateful_sets[scene.cluster.pool(entry.node.pool).stateful_set]
+def stateful_set_of(cluster_objects: ClusterObjects, entry: BrokerEntry) -> StatefulSet:
+    assert cluster_objects.cluster
+    return cluster_objects.stateful_sets[cluster_objects.cluster.pool(entry.node.pool).stateful_set]
 
 
-def resume(scene: Scene, facts: Facts, now: datetime) -> Brokers:
+def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Brokers:
     """A real cluster, with a restart that has begun taken as over. Its status stands in for a ledger."""
-    stored, pods, cluster = facts.ledger, facts.pods, scene.cluster
-    brokers = Brokers(stored.model_copy(deep=True), queues=stored.queues) if stored else boot(scene, now)
+    stored, pods, cluster = facts.ledger, facts.pods, cluster_objects.cluster
+    brokers = (
+        Brokers(stored.model_copy(deep=True), queues=stored.queues) if stored else boot(cluster_objects, now)
+    )
     if cluster is None:
         return brokers
     ledger, brokers.queue_entries = brokers.ledger, facts.queues
@@ -126,19 +137,25 @@ def resume(scene: Scene, facts: Facts, now: datetime) -> Brokers:
         one["name"]: one.get("pendingKeys", []) for one in cluster.manifest.status.get("brokers") or ()
     }
     for name, entry in (
-        (node.name, ledger.brokers.get(node.name)) for node in cluster.nodes(scene.stateful_sets)
+        (node.name, ledger.brokers.get(node.name)) for node in cluster.nodes(cluster_objects.stateful_sets)
     ):
         if entry is None:
             continue
-        pod, stateful_set, keys = pods.get(name), stateful_set_of(scene, entry), pending.get(name, [])
-        turn, entry.turn = entry.turn, None
-        if turn and (turn.begun or (pods and (pod is None or pod.terminating or pod.uid != turn.pod_uid))):
+        pod, stateful_set, keys = (
+            pods.get(name),
+            stateful_set_of(cluster_objects, entry),
+            pending.get(name, []),
+        )
+        restart, entry.restart = entry.restart, None
+        if restart and (
+            restart.begun or (pods and (pod is None or pod.terminating or pod.uid != restart.pod_uid))
+        ):
             brokers.start(name, stateful_set, now)
-            brokers.unknown[name] = [key for key in keys if split_queue_key(key) and key not in turn.keys]
+            brokers.unknown[name] = [key for key in keys if split_queue_key(key) and key not in restart.keys]
             if pod and not pod.terminating and (pod.crashing or pod.blocked):
                 brokers.pods[name] = pod
             continue
-        if turn:
+        if restart:
             entry.file = entry.good or entry.file
         if pod and not pod.terminating:
             brokers.pods[name] = pod
@@ -162,14 +179,14 @@ def _answers(entry: BrokerEntry, pod: Pod) -> bool:
 
 
 def _report(cluster: Cluster, ledger: Ledger, entry: BrokerEntry, unknown: Collection[str]) -> Report:
-    assert ledger.founding
+    assert ledger.bootstrap
     catalog, marker = cluster.catalog, entry.good or entry.file
     at_start: dict[str, Value] = expand(ledger.records[marker].values, entry.node) if marker else {}
     if entry.foreign and entry.fixed is not None:
         at_start = {**with_modes(catalog, at_start, Mode.RESTART), **entry.fixed}
     at_start = {**entry.identity, **at_start}
     started = {**at_start, **(entry.live if entry.good_live is None else entry.good_live)}
-    text = cluster.engine.render(started, marker or "", ledger.founding)
+    text = cluster.engine.render(started, marker or "", ledger.bootstrap)
     hidden = added_keys(catalog, text, started)
 
     own = [key for key in unknown if key not in (POD_TEMPLATE, RESTART_REQUEST) and not split_queue_key(key)]
@@ -188,7 +205,7 @@ def _report(cluster: Cluster, ledger: Ledger, entry: BrokerEntry, unknown: Colle
     if entry.foreign:
         hidden = frozenset()
     report = Report(
-        ledger.founding.cluster_id, None if entry.foreign else marker, effective, started | differing, hidden
+        ledger.bootstrap.cluster_id, None if entry.foreign else marker, effective, started | differing, hidden
     )
     filed = cluster.engine.read_file(catalog, text)
-    return replace(report, stuck=filed.stuck) if filed else report
+    return replace(report, needs_restart=filed.needs_restart) if filed else report

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.policies import Policy
 
 
-class Tally:
+class PatternStatus:
     def __init__(self) -> None:
-        self._by_pattern: dict[str, dict[str, Sequence[Concern]]] = {}
+        self._by_pattern: dict[str, dict[str, Sequence[Problem]]] = {}
 
     @property
     def queues(self) -> list[str]:
@@ -17,16 +17,16 @@ class Tally:
     def keep_only(self, patterns: Sequence[Policy]) -> None:
         self._by_pattern = {one.id: self._by_pattern.get(one.id, {}) for one in patterns}
 
-    def record(self, queue: str, concerns: dict[str, Sequence[Concern]]) -> None:
+    def record(self, queue: str, problems: dict[str, Sequence[Problem]]) -> None:
         """`concerns` has every pattern that matches the queue."""
         for id, queues in self._by_pattern.items():
-            if id in concerns:
-                queues[queue] = concerns[id] or ()
+            if id in problems:
+                queues[queue] = problems[id] or ()
             else:
                 queues.pop(queue, None)
 
     def matched(self, id: str) -> int:
         return len(self._by_pattern.get(id, ()))
 
-    def concerns(self, id: str) -> list[Concern]:
-        return [concern for concerns in self._by_pattern.get(id, {}).values() for concern in concerns]
+    def problems(self, id: str) -> list[Problem]:
+        return [problem for problems in self._by_pattern.get(id, {}).values() for problem in problems]

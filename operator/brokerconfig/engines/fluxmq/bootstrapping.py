@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 
 NODE_ID = "cluster.node_id"
@@ -15,19 +15,19 @@ POD_IP = "$(POD_IP)"
 """Filled in by start.sh: etcd listens on no host name, and tells its peers the address that it listens on."""
 
 
-def found(seed: str, declared: Mapping[Node, Values]) -> Founding:
+def create(seed: str, declared: Mapping[Node, Values]) -> Bootstrap:
     members = [node for node, values in declared.items() if values.get(CLUSTERED, True)]
-    return Founding(
+    return Bootstrap(
         cluster_id=hashlib.sha256(seed.encode()).hexdigest()[:16],
         members=tuple(node.name for node in members),
         facts={MEMBERS: tuple(f"{node.name}=http://{node.fqdn}:{PEER_PORT}" for node in members)},
     )
 
 
-def adopt(declared: Mapping[Node, Values], running: Report) -> Founding:
+def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
     """Only a process on our file has a cluster id, and so is asked."""
     facts = {MEMBERS: running.started.get(MEMBERS, ())}
-    return Founding(running.cluster_id, tuple(hosts(facts)), facts)
+    return Bootstrap(running.cluster_id, tuple(hosts(facts)), facts)
 
 
 def hosts(values: Values) -> dict[str, str]:
@@ -37,20 +37,20 @@ def hosts(values: Values) -> dict[str, str]:
     return {name: address.rpartition(":")[0] for name, _, address in pairs}
 
 
-def identity(node: Node, founding: Founding) -> Values:
+def identity(node: Node, bootstrap: Bootstrap) -> Values:
     return {
         NODE_ID: node.name,
-        MEMBERS: founding.facts[MEMBERS],
+        MEMBERS: bootstrap.facts[MEMBERS],
         "cluster.etcd.bind_addr": f"{POD_IP}:{PEER_PORT}",
         "cluster.etcd.bootstrap": True,
     }
 
 
-def check_membership(node: Node, founding: Founding, values: Values) -> list[Finding]:
-    if not values.get(CLUSTERED, True) or node.name in founding.members:
+def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[Finding]:
+    if not values.get(CLUSTERED, True) or node.name in bootstrap.members:
         return []
     message = (
         f"{node.name} cannot join: FluxMQ's members were settled at first boot as "
-        f"{', '.join(founding.members) or 'none'}; scale the pool {node.pool} back"
+        f"{', '.join(bootstrap.members) or 'none'}; scale the pool {node.pool} back"
     )
     return [Finding("", message, (CLUSTERED,))]

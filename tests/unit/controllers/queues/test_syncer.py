@@ -1,6 +1,6 @@
 from unittest.mock import Mock
 
-from brokerconfig.controllers.queues import steward
+from brokerconfig.controllers.queues import syncer
 from brokerconfig.kube.cache import ClusterKey
 from tests.unit.engines.fluxmq.specs import policy
 
@@ -10,8 +10,8 @@ def test_an_unread_edit_makes_the_keys_at_start_unknown_for_a_while(monkeypatch)
     cache = Mock()
     cache.policies.ids_under.return_value = []
     cache.policies.get = {"shop/read": read, "shop/audit": policy()}.get
-    monkeypatch.setattr(steward, "_now", clock := Mock(return_value=100.0))
-    one = steward.Steward(Mock(), cache, ClusterKey("shop", "orders"), Mock(), Mock(), Mock())
+    monkeypatch.setattr(syncer, "_now", clock := Mock(return_value=100.0))
+    one = syncer.QueueSyncer(Mock(), cache, ClusterKey("shop", "orders"), Mock(), Mock(), Mock())
     one._has_swept = True
 
     one.touch(["shop/read", "shop/gone"])

@@ -1,7 +1,7 @@
 import re
 
 from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.vault import redact
+from brokerconfig.planning.secret_versions import redact
 from tests.unit.planning.passes import NAMES, Passes, said
 from tests.unit.specs import cluster, desired, override
 
@@ -129,8 +129,8 @@ def test_a_new_secret_that_is_not_there_holds_restarts_but_no_live_key():
     passes.manifest = cluster({KEY: FROM_SECRET, "num.io.threads": 9, "num.partitions": 2})
     planned = passes.run()
 
-    assert {concern.reason for concern in planned.concerns} == {"WaitingForSecret", "Applying"}
-    assert ([one.key for one in planned.actions.alterations], planned.actions.to_evict) == (
+    assert {problem.reason for problem in planned.problems} == {"WaitingForSecret", "Applying"}
+    assert ([one.key for one in planned.actions.config_changes], planned.actions.to_evict) == (
         ["num.io.threads"],
         [],
     )

@@ -12,7 +12,7 @@ _FIRST_RETRY = 0.25
 _SWEEP_TURN = 5.0
 
 
-class Agenda:
+class QueueScheduler:
     def __init__(self) -> None:
         self._urgent: dict[str, None] = {}
         self._sweep: dict[str, None] = {}
@@ -28,7 +28,7 @@ class Agenda:
     def is_sweeping(self) -> bool:
         return bool(self._sweep)
 
-    def hurry(self, queues: Iterable[str]) -> None:
+    def prioritize(self, queues: Iterable[str]) -> None:
         for queue in queues:
             self._urgent.pop(queue, None)
             self._urgent[queue] = None

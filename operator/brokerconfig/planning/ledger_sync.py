@@ -1,15 +1,15 @@
 """Keeps the ledger in step with the specs, and no larger than it has to be."""
 
 from brokerconfig.api import names
-from brokerconfig.planning import vault
+from brokerconfig.planning import secret_versions
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired
 from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.ledger import BrokerEntry, Failure, Ledger
 
 
-def open_books(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
-    ledger.founding, ledger.valid_spec = desired.founding, dict(cluster.manifest.spec)
+def sync(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
+    ledger.bootstrap, ledger.valid_spec = desired.bootstrap, dict(cluster.manifest.spec)
     # The last good spec outlives an override's being left out, which may be the cluster's doing.
     ledger.overrides = {
         name: dict(outcome.in_force.spec) if outcome.in_force else ledger.overrides[name]
@@ -22,30 +22,30 @@ def open_books(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
         if name in desired.brokers or _may_return(cluster, desired, entry)
     }
     for name, entry in ledger.brokers.items():
-        if name not in desired.brokers and entry.turn:
-            entry.turn, entry.file = None, entry.good or entry.file
+        if name not in desired.brokers and entry.restart:
+            entry.restart, entry.file = None, entry.good or entry.file
 
     # Only a new value asks for something; taking an annotation away does not.
     annotations = cluster.manifest.annotations
     ledger.restart_token = annotations.get(names.RESTART_ANNOTATION) or ledger.restart_token
     if (retry := annotations.get(names.RETRY_ANNOTATION)) and retry != ledger.retry_token:
-        ledger.retry_token, ledger.failed, ledger.taken_back = retry, {}, {}
+        ledger.retry_token, ledger.failed, ledger.reverted = retry, {}, {}
         for entry in ledger.brokers.values():
             entry.shadowed, entry.brought = {}, {}
 
 
-def release_taken_back(draft: Draft) -> None:
+def release_reverted_keys(draft: Draft) -> None:
     if not draft.settled:
         return
     ledger = draft.ledger
     still_wanted = {
         key
-        for key, taken in ledger.taken_back.items()
+        for key, taken in ledger.reverted.items()
         if any(broker.wanted.live.get(key) == taken.value for broker in draft.brokers)
     }
     # Which of several suspects was guilty is not known, so a change to one gives all another try.
-    ledger.taken_back = {
-        key: taken for key, taken in ledger.taken_back.items() if still_wanted.issuperset(taken.keys)
+    ledger.reverted = {
+        key: taken for key, taken in ledger.reverted.items() if still_wanted.issuperset(taken.keys)
     }
 
 
@@ -72,19 +72,19 @@ def drop_unused_records(draft: Draft) -> None:
 
 
 def drop_unused_secrets(draft: Draft) -> None:
-    for broker in draft.brokers if draft.ledger.vault else ():
+    for broker in draft.brokers if draft.ledger.secret_versions else ():
         # A wanted one is delivered ahead of its use, and a stored one is read again at every live change.
-        vault.note_needs(
+        secret_versions.note_needs(
             draft.ledger, broker.entry, [broker.wanted.values, broker.report and broker.report.own]
         )
-    vault.drop_unneeded(draft.ledger)
+    secret_versions.drop_unneeded(draft.ledger)
 
 
 def _is_refuted(draft: Draft, failure: Failure) -> bool:
     """The broker runs that revision after all, or is rid of something else that kept it down."""
     witnesses = [one for one in draft.brokers if one.name == failure.broker] or draft.brokers
     return all(
-        one.serving and not one.entry.turn and (failure.in_doubt or _has_stayed_up_on_it(draft, one))
+        one.serving and not one.entry.restart and (failure.in_doubt or _has_stayed_up_on_it(draft, one))
         for one in witnesses
     )
 
@@ -100,4 +100,4 @@ def _may_return(cluster: Cluster, desired: Desired, entry: BrokerEntry) -> bool:
     if entry.node.pool not in {pool.name for pool in cluster.spec.pools}:
         return False
     pool_is_empty = all(wanted.node.pool != entry.node.pool for wanted in desired.brokers.values())
-    return pool_is_empty or entry.node.name in desired.founding.members
+    return pool_is_empty or entry.node.name in desired.bootstrap.members

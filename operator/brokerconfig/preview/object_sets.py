@@ -18,22 +18,22 @@ ASSUMED_PODS = 3
 _PODS = {1: "one pod is", 2: "two pods are", 3: "three pods are"}
 _UNNAMED_TEMPLATE = "present"
 
-World = Mapping[Identity, Object]
+ObjectSet = Mapping[Identity, Object]
 
 
 @dataclass(frozen=True)
-class Scene:
+class ClusterObjects:
     """One cluster's objects."""
 
     identity: Identity
-    world: World
+    object_set: ObjectSet
     children: Sequence[Object]
     offline: bool
     """The world is only files, so what it lacks may exist all the same."""
 
     @property
     def source(self) -> Object | None:
-        return self.world.get(self.identity)
+        return self.object_set.get(self.identity)
 
     @cached_property
     def manifest(self) -> Manifest | None:
@@ -115,7 +115,7 @@ class Scene:
         return found
 
     def sibling(self, kind: str, name: str) -> Object | None:
-        return self.world.get(Identity(kind, self.identity.namespace, name))
+        return self.object_set.get(Identity(kind, self.identity.namespace, name))
 
     def assumptions(self) -> list[str]:
         return [
@@ -128,7 +128,7 @@ class Scene:
         return self.cluster.spec.pools if self.cluster else ()
 
 
-def world_of(objects: Iterable[Object]) -> dict[Identity, Object]:
+def object_set_of(objects: Iterable[Object]) -> dict[Identity, Object]:
     """Of two with one name, the later stands, as it would after kubectl apply."""
     return {one.identity: one for one in objects}
 
@@ -140,22 +140,25 @@ def cluster_of(one: Object) -> Identity | None:
     return one.identity if one.kind == CLUSTER else None
 
 
-def scenes_of(world: World, offline: bool) -> dict[Identity, Scene]:
+def objects_by_cluster(object_set: ObjectSet, offline: bool) -> dict[Identity, ClusterObjects]:
     """Also for a cluster that is only referred to."""
     children: dict[Identity, list[Object]] = {}
-    for one in world.values():
+    for one in object_set.values():
         if identity := cluster_of(one):
             children.setdefault(identity, []).extend([] if one.kind == CLUSTER else [one])
-    return {identity: Scene(identity, world, children[identity], offline) for identity in sorted(children)}
+    return {
+        identity: ClusterObjects(identity, object_set, children[identity], offline)
+        for identity in sorted(children)
+    }
 
 
-def is_touched_by(scene: Scene, identity: Identity) -> bool:
+def is_touched_by(cluster_objects: ClusterObjects, identity: Identity) -> bool:
     """By a StatefulSet or a Secret, neither of which need say whom it is for."""
-    if identity.namespace != scene.identity.namespace or scene.cluster is None:
+    if identity.namespace != cluster_objects.identity.namespace or cluster_objects.cluster is None:
         return False
     if identity.kind == STATEFUL_SET:
-        return any(pool.stateful_set == identity.name for pool in scene.cluster.spec.pools)
-    specs = [scene.cluster.manifest.spec, *(one.spec for one in scene.overrides)]
+        return any(pool.stateful_set == identity.name for pool in cluster_objects.cluster.spec.pools)
+    specs = [cluster_objects.cluster.manifest.spec, *(one.spec for one in cluster_objects.overrides)]
     return identity.kind == SECRET and repr(identity.name) in str(specs)
 
 
@@ -177,9 +180,9 @@ def applied(new: Object, old: Object | None) -> Object:
 
 def as_settled(objects: Iterable[Object]) -> dict[Identity, Object]:
     """Files, with the statuses that they would have once applied."""
-    world = world_of(applied(one, None) for one in objects)
+    object_set = object_set_of(applied(one, None) for one in objects)
     owners: dict[object, str] = {}
-    for one in [one for one in world.values() if one.kind == POLICY]:
+    for one in [one for one in object_set.values() if one.kind == POLICY]:
         policy = PolicyManifest.of(one.body)
         status = {"conditions": [{"type": "Ready"}], "observedGeneration": policy.generation}
         if policy.is_pattern:
@@ -187,5 +190,5 @@ def as_settled(objects: Iterable[Object]) -> dict[Identity, Object]:
         else:
             status["owner"] = owners.setdefault((cluster_of(one), policy.subject), policy.id)
             status |= {key: policy.spec[key] for key in ("partitions", "replicas") if key in policy.spec}
-        world[one.identity] = replace(one, body={**one.body, "status": status})
-    return world
+        object_set[one.identity] = replace(one, body={**one.body, "status": status})
+    return object_set

@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Standing
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, role_of
 from brokerconfig.engines.rocketmq.state import BrokerState, ClusterState
 from brokerconfig.engines.wording import counted, some_of
 
-Verdict = tuple[Standing, str]
+Verdict = tuple[HealthState, str]
 
-_SERVING: Verdict = Standing.SERVING, ""
+_SERVING: Verdict = HealthState.SERVING, ""
 
 
-def standing_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> Verdict:
+def health_state_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> Verdict:
     answering = {BROKER: state.brokers, NAME_SERVER: state.registered}.get(role_of(node))
     if answering is not None and node.name not in answering:
         why = state.silences.get(node.name)
-        return Standing.DOWN, f"does not answer: {why}" if why else "does not answer"
+        return HealthState.DOWN, f"does not answer: {why}" if why else "does not answer"
     if role_of(node) == CONTROLLER:
         return (
-            _SERVING if node.name in state.controllers else (Standing.DOWN, "is in no quorum with a leader")
+            _SERVING
+            if node.name in state.controllers
+            else (HealthState.DOWN, "is in no quorum with a leader")
         )
     if role_of(node) == NAME_SERVER:
         return _as_name_server(node.name, state)
@@ -46,15 +48,17 @@ def _as_name_server(name: str, state: ClusterState) -> Verdict:
         for pod, broker in state.brokers.items()
         if name in broker.name_servers and broker.address not in state.registered.get(name, {broker.address})
     ]
-    return (Standing.CATCHING_UP, f"is waiting for {some_of(missing)} to register") if missing else _SERVING
+    return (
+        (HealthState.CATCHING_UP, f"is waiting for {some_of(missing)} to register") if missing else _SERVING
+    )
 
 
 def _registration(broker: BrokerState, state: ClusterState) -> Verdict:
     views = [state.registered[name] for name in broker.name_servers if name in state.registered]
     if broker.name_servers and not views:
-        return Standing.CATCHING_UP, "is waiting for a name server"
+        return HealthState.CATCHING_UP, "is waiting for a name server"
     if views and not any(broker.address in view for view in views):
-        return Standing.DOWN, "is registered with no name server"
+        return HealthState.DOWN, "is registered with no name server"
     return _SERVING
 
 
@@ -64,17 +68,20 @@ def _replication(node: Node, nodes: Sequence[Node], state: ClusterState) -> Verd
         if broker.address in sync.in_sync:
             return _SERVING
         if broker.address in sync.lagging:
-            return Standing.CATCHING_UP, "is not yet in its group's sync state set"
-        return Standing.DOWN, "is not registered with the controller"
+            return HealthState.CATCHING_UP, "is not yet in its group's sync state set"
+        return HealthState.DOWN, "is not registered with the controller"
     if broker.is_master:
         # Once it has restarted, its write permission must not come back before a slave has.
         slaves = [one for one in group.values() if not one.is_master]
         alone = slaves and not broker.writable and not any(one.connected for one in slaves)
-        return (Standing.DOWN, "has no slave connected") if alone else _SERVING
+        return (HealthState.DOWN, "has no slave connected") if alone else _SERVING
     # With no master there is nothing to catch up with, and waiting for that could block the cure.
     master = next((one for one in group.values() if one.is_master), None)
     if master and not broker.connected:
-        return Standing.DOWN, "is not connected to its master"
+        return HealthState.DOWN, "is not connected to its master"
     if master and broker.offset < master.offset:
-        return Standing.CATCHING_UP, f"is {counted(master.offset - broker.offset, 'byte')} behind its master"
+        return (
+            HealthState.CATCHING_UP,
+            f"is {counted(master.offset - broker.offset, 'byte')} behind its master",
+        )
     return _SERVING

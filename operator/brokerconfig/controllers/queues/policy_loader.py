@@ -5,17 +5,17 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.controllers.queues.agenda import BATCH_SIZE
+from brokerconfig.controllers.queues.scheduler import BATCH_SIZE
 from brokerconfig.controllers.queues.sharing import each, in_turns
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import read_labels
 from brokerconfig.kube.policy_index import cluster_of
 from brokerconfig.planning.queues.access import Labels, access_of, needs_labels
+from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.planning.queues.statuses import is_observed
-from brokerconfig.planning.queues.terms import Terms
 
 _BURST = 5
 _LULL = 0.03
@@ -31,14 +31,14 @@ class News:
     patterns: bool = False
 
 
-class Enroller:
+class PolicyLoader:
     def __init__(self, client: KubeClient, cache: Cache, key: ClusterKey) -> None:
         self._client = client
         self._cache = cache
         self._key = key
         self._labels: dict[str, Labels | None] = {}
         self._touched = dict.fromkeys(cache.policies.ids_under(key))
-        self.roster = Roster()
+        self.policy_set = PolicySet()
 
     @property
     def is_behind(self) -> bool:
@@ -57,10 +57,10 @@ class Enroller:
     def touch(self, ids: Collection[str]) -> None:
         self._touched.update(dict.fromkeys(ids))
 
-    async def catch_up(self, terms: Terms, all_labels: bool) -> News:
+    async def catch_up(self, context: QueueContext, all_labels: bool) -> News:
         touched = dict.fromkeys(self._touched)
         guests = {
-            one.namespace for id in touched if (one := self._get(id)) and needs_labels(one, terms.grants)
+            one.namespace for id in touched if (one := self._get(id)) and needs_labels(one, context.grants)
         }
         if all_labels and self._labels:
             present = {id.partition("/")[0] for id in self._cache.policies.ids_under(self._key)}
@@ -72,15 +72,15 @@ class Enroller:
         news = News()
         async for id in in_turns(touched):
             self._touched.pop(id, None)
-            self._enroll(id, terms, news)
+            self._load(id, context, news)
         return news
 
-    def _enroll(self, id: str, terms: Terms, news: News) -> None:
-        manifest, before, policy = self._get(id), self.roster.get(id), None
+    def _load(self, id: str, context: QueueContext, news: News) -> None:
+        manifest, before, policy = self._get(id), self.policy_set.get(id), None
         if manifest and not (manifest.is_pattern and manifest.deleting):
             labels = self._labels.get(manifest.namespace)
-            policy = read_policy(manifest, terms, access_of(manifest, terms.grants, labels), labels)
-        self.roster.put(id, policy)
+            policy = read_policy(manifest, context, access_of(manifest, context.grants, labels), labels)
+        self.policy_set.put(id, policy)
         news.patterns |= policy != before and any(one and one.is_pattern for one in (before, policy))
         if before or (manifest and not is_observed(manifest)):
             news.queues += (one.subject for one in (before, policy) if one and not one.is_pattern)

@@ -7,7 +7,7 @@ from brokerconfig.planning.queues.globs import matches
 from brokerconfig.planning.queues.policies import Policy
 
 
-class Roster:
+class PolicySet:
     def __init__(self) -> None:
         self._policies: dict[str, Policy] = {}
         self._claims: dict[str, list[Policy]] = {}

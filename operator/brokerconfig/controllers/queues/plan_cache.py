@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from brokerconfig.engines.queues import Queue
 from brokerconfig.kube.queue_ledgers import QueueLedgerStore
 from brokerconfig.planning.queues.plan import Found, QueuePlan
-from brokerconfig.planning.queues.roster import Roster
+from brokerconfig.planning.queues.policy_set import PolicySet
 
 
-class Calm:
-    def __init__(self, roster: Roster, store: QueueLedgerStore) -> None:
-        self._roster = roster
+class PlanCache:
+    def __init__(self, policy_set: PolicySet, store: QueueLedgerStore) -> None:
+        self._policy_set = policy_set
         self._store = store
         self._inputs: dict[str, tuple[object, ...]] = {}
 
@@ -29,7 +29,12 @@ class Calm:
     def note(self, plan: QueuePlan) -> None:
         """Takes a plan whose statuses have been written."""
         needs_more = (
-            plan.change or plan.concerns or plan.left_behind or plan.guards or plan.moving or plan.awaiting
+            plan.change
+            or plan.problems
+            or plan.left_behind
+            or plan.finalizers
+            or plan.moving
+            or plan.awaiting
         )
         is_recorded = plan.entry == self._store.entries.get(plan.name)
         if isinstance(plan.found, Queue) and plan.in_force and is_recorded and not needs_more:
@@ -40,5 +45,5 @@ class Calm:
             self._inputs.pop(name, None)
 
     def _inputs_of(self, name: str, found: Found) -> tuple[object, ...]:
-        policies = (*self._roster.claimants(name), *self._roster.patterns_for(name))
+        policies = (*self._policy_set.claimants(name), *self._policy_set.patterns_for(name))
         return found, self._store.entries.get(name), *policies

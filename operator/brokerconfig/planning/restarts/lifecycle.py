@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 
 from brokerconfig.api import names
-from brokerconfig.engines.observations import Standing
-from brokerconfig.planning import vault
+from brokerconfig.engines.observations import HealthState
+from brokerconfig.planning import secret_versions
 from brokerconfig.planning.draft import Broker, Draft
-from brokerconfig.planning.ledger import Purpose, Turn
+from brokerconfig.planning.ledger import Purpose, Restart
 
 
 def claim(draft: Draft, broker: Broker, purpose: Purpose, keys: Iterable[str]) -> None:
     if broker.pod is None:
         return
-    earlier = broker.entry.turn
-    broker.entry.turn = Turn(
+    earlier = broker.entry.restart
+    broker.entry.restart = Restart(
         purpose=purpose,
         revision=draft.revision,
         keys=list(keys),
@@ -27,14 +27,14 @@ def claim(draft: Draft, broker: Broker, purpose: Purpose, keys: Iterable[str]) -
 
 
 def evict(draft: Draft, broker: Broker) -> None:
-    if broker.pod and broker.entry.turn and not rolls_by_itself(draft, broker):
-        broker.entry.turn.pod_version = broker.pod.resource_version
+    if broker.pod and broker.entry.restart and not rolls_by_itself(draft, broker):
+        broker.entry.restart.pod_version = broker.pod.resource_version
         draft.to_evict.append(broker.pod)
 
 
-def call_off(draft: Draft, broker: Broker) -> None:
+def cancel(draft: Draft, broker: Broker) -> None:
     void_eviction(draft, broker)
-    broker.entry.turn = None
+    broker.entry.restart = None
     broker.entry.file = broker.entry.good or broker.entry.file
 
 
@@ -56,34 +56,34 @@ def rolls_by_itself(draft: Draft, broker: Broker) -> bool:
 
 def is_harmless_to_stop(draft: Draft, broker: Broker) -> bool:
     """For a broker that is not serving. One of its roles may still be at work, as a voter for one."""
-    pod, member = broker.pod, broker.member
+    pod, health = broker.pod, broker.health
     if (
         pod is None
         or broker.serving
-        or (pod.ready and broker.report is None and not broker.stands(Standing.DOWN))
+        or (pod.ready and broker.report is None and not broker.has_state(HealthState.DOWN))
     ):
         return False
     if pod.crashing or not pod.running or len(draft.brokers) == 1:
         return True
-    if member is None:
+    if health is None:
         return not pod.ready
     # The engine has judged each broker alone, and does not know of those that are about to go.
     if broker.report and any(_is_leaving(other) for other in draft.brokers if other is not broker):
         return False
-    if member.obstacle is None or member.obstacle.permanent:
+    if health.obstacle is None or health.obstacle.permanent:
         return True
-    return member.obstacle.as_leader and member.unreached is not None and member.unreached.is_fault
+    return health.obstacle.as_leader and health.unreached is not None and health.unreached.is_fault
 
 
 def crash_error(draft: Draft, broker: Broker) -> str:
     """The error in its log, or else what Kubernetes knows of its container's end."""
-    last_exit = vault.redact(draft.ledger, broker.pod.last_exit) if broker.pod else ""
+    last_exit = secret_versions.redact(draft.ledger, broker.pod.last_exit) if broker.pod else ""
     return last_exit if last_exit.startswith("OOMKilled") else broker.log.error or last_exit
 
 
 def _may_be_evicted(broker: Broker) -> bool:
-    pod, turn = broker.pod, broker.entry.turn
-    return pod is not None and turn is not None and turn.pod_version == pod.resource_version
+    pod, restart = broker.pod, broker.entry.restart
+    return pod is not None and restart is not None and restart.pod_version == pod.resource_version
 
 
 def _is_leaving(broker: Broker) -> bool:

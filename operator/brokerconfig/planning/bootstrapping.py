@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from brokerconfig.engines.nodes import Founding, Node, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.volumes import PERMITS_FILE, Volume, is_hold
 from brokerconfig.planning import merging
@@ -16,10 +16,10 @@ def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observ
     if ledger.booted and not ledger.volumes_unread:
         return
     if found := _from_brokers(cluster, nodes, ledger, seen) or from_volumes(cluster, nodes, ledger, seen):
-        if isinstance(found, Founding):
+        if isinstance(found, Bootstrap):
             ledger.retention_unknown |= ledger.volumes_unread and not seen.reports
             _take_over(ledger, found)
-    elif ledger.founding is None:
+    elif ledger.bootstrap is None:
         # Kubernetes chose the uid at random, so no other cluster gets this id.
         ledger.seed, ledger.volumes_unread = cluster.manifest.uid, True
         # Only a pod that has had a file of ours has that annotation.
@@ -30,7 +30,7 @@ def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observ
 
 def from_volumes(
     cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation
-) -> Founding | str | None:
+) -> Bootstrap | str | None:
     """What the volumes were founded with, or why the spec does not fit them. None while they do not tell."""
     if not ledger.volumes_unread:
         return None
@@ -43,7 +43,7 @@ def from_volumes(
             return None
         # Where volumes tell nothing else, one with data still shows that this is no first boot.
         volumes = filter(None, (seen.volume_of(node.name) for node in nodes))
-        return None if all(volume.empty_token for volume in volumes) else ledger.founding
+        return None if all(volume.empty_token for volume in volumes) else ledger.bootstrap
     [(cluster_id, _)] = Counter(volume.cluster_id for volume in used.values()).most_common(1)
     quorums = {node: volume.voters for node, volume in used.items() if volume.cluster_id == cluster_id}
     known = Counter(voters for voters in quorums.values() if voters is not None)
@@ -58,7 +58,7 @@ def from_volumes(
 
 def unheard(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> list[str]:
     """The nodes whose volumes a first boot waits for: every voter, and each other node that can start."""
-    voters = ledger.founding.members if ledger.founding else ()
+    voters = ledger.bootstrap.members if ledger.bootstrap else ()
     blocked = {name for name, pod in seen.pods.items() if pod.blocked and name not in voters}
     return [
         node.name
@@ -75,23 +75,23 @@ def filed(cluster: Cluster, node: Node, seen: Observation) -> Report | None:
 
 def _from_brokers(
     cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation
-) -> Founding | None:
+) -> Bootstrap | None:
     witnesses = [report for report in seen.reports.values() if report.cluster_id]
     # Files that are on hold were written before the volumes were read, and so prove nothing.
-    if not witnesses and ledger.founding is None and not is_hold(seen.files.get(PERMITS_FILE, "")):
+    if not witnesses and ledger.bootstrap is None and not is_hold(seen.files.get(PERMITS_FILE, "")):
         in_files = (filed(cluster, node, seen) for node in nodes)
         witnesses = [report for report in in_files if report and report.cluster_id]
     return cluster.engine.adopt(_declared(cluster, nodes), witnesses[0]) if witnesses else None
 
 
-def _take_over(ledger: Ledger, found: Founding) -> None:
-    guessed = ledger.founding
+def _take_over(ledger: Ledger, found: Bootstrap) -> None:
+    guessed = ledger.bootstrap
     is_other = guessed and (guessed.cluster_id, guessed.members) != (found.cluster_id, found.members)
     if ledger.volumes_unread and (is_other or ledger.retention_unknown):
         # The files were written for the guess and for empty volumes, and no node has started on them.
         for entry in ledger.brokers.values():
-            entry.file, entry.turn = None, None
-    ledger.founding, ledger.booted, ledger.volumes_unread = found, True, False
+            entry.file, entry.restart = None, None
+    ledger.bootstrap, ledger.booted, ledger.volumes_unread = found, True, False
 
 
 def _has_booted_out_of_reach(nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> bool:

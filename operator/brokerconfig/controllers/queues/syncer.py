@@ -9,14 +9,14 @@ from datetime import datetime
 from brokerconfig.api.cluster import Drift
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import WORKING, Reason
-from brokerconfig.controllers.directory import Contacts, Outlook
-from brokerconfig.controllers.queues.agenda import Agenda
 from brokerconfig.controllers.queues.batch import Batch, Result
-from brokerconfig.controllers.queues.calm import Calm
-from brokerconfig.controllers.queues.enrolling import Enroller
+from brokerconfig.controllers.queues.pattern_status import PatternStatus
+from brokerconfig.controllers.queues.plan_cache import PlanCache
+from brokerconfig.controllers.queues.policy_loader import PolicyLoader
 from brokerconfig.controllers.queues.publishing import Publisher
+from brokerconfig.controllers.queues.scheduler import QueueScheduler
 from brokerconfig.controllers.queues.sharing import each, in_turns
-from brokerconfig.controllers.queues.tally import Tally
+from brokerconfig.controllers.registry import Endpoints, Outlook
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueAdmin
@@ -25,13 +25,13 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.queue_ledgers import QueueLedgerStore
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.discards import holds
 from brokerconfig.planning.discards.proposals import CLUSTER
+from brokerconfig.planning.problems import Problem
+from brokerconfig.planning.queues.context import QueueContext, declared_defaults
 from brokerconfig.planning.queues.ledger import NO_ENTRY
-from brokerconfig.planning.queues.outcomes import concerns_of
+from brokerconfig.planning.queues.outcomes import problems_of
 from brokerconfig.planning.queues.statuses import is_applied, is_observed
-from brokerconfig.planning.queues.terms import Terms, declared_defaults
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ _MOST_UNSENT_EVENTS = 10_000
 _LONGEST_UNREAD = 10.0
 
 
-class Steward:
+class QueueSyncer:
     def __init__(
         self,
         client: KubeClient,
@@ -61,19 +61,19 @@ class Steward:
         self._key = key
         self._admin = admin
         self._publisher = publisher
-        self._enroller = Enroller(client, cache, key)
-        self._roster = self._enroller.roster
+        self._loader = PolicyLoader(client, cache, key)
+        self._policy_set = self._loader.policy_set
         self._store = QueueLedgerStore(client, key)
-        self._agenda = Agenda()
-        self._tally = Tally()
-        self._calm = Calm(self._roster, self._store)
-        self._terms: Terms | None = None
+        self._scheduler = QueueScheduler()
+        self._pattern_status = PatternStatus()
+        self._plan_cache = PlanCache(self._policy_set, self._store)
+        self._context: QueueContext | None = None
         self._sweep_at = 0.0
-        self._unlisted: Concern | None = None
+        self._unlisted: Problem | None = None
         self._throttled = False
         self._throttle_unsure = False
         self._at_start: dict[str, Values] = {}
-        self._left_behind: dict[str, Sequence[tuple[str, Concern]]] = {}
+        self._left_behind: dict[str, Sequence[tuple[str, Problem]]] = {}
         self._has_swept = False
         self._unread_since: float | None = None
 
@@ -84,7 +84,7 @@ class Steward:
         return self._at_start if self._has_swept and not is_behind else None
 
     @property
-    def cluster_concerns(self) -> Sequence[Concern]:
+    def cluster_problems(self) -> Sequence[Problem]:
         return holds.merged(self._left_behind_by(CLUSTER))
 
     @property
@@ -95,13 +95,13 @@ class Steward:
         return not (has_policies or self._store.entries or owes)
 
     def touch(self, ids: Collection[str]) -> None:
-        self._enroller.touch(ids)
+        self._loader.touch(ids)
         manifests = map(self._cache.policies.get, ids)
         if self._unread_since is None and any(one and not is_observed(one) for one in manifests):
             self._unread_since = _now()
 
     async def await_burst(self) -> None:
-        await self._enroller.await_burst()
+        await self._loader.await_burst()
 
     def sweep_soon(self) -> None:
         self._sweep_at = 0.0
@@ -109,121 +109,121 @@ class Steward:
     async def close(self) -> None:
         await self._admin.close()
 
-    async def step(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None = None) -> float:
+    async def step(self, cluster: Cluster, endpoints: Endpoints, outlook: Outlook | None = None) -> float:
         """One batch. Returns the seconds until the next. Raises NotOursError and UnreadableLedgerError."""
-        terms = self._terms_of(cluster, contacts, outlook)
-        starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and self._agenda.is_sweeping)
+        context = self._context_of(cluster, endpoints, outlook)
+        starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and self._scheduler.is_sweeping)
         if starts_sweep:
             await self._store.load()
-            self._sweep_at = _now() + _interval(terms.drift)
+            self._sweep_at = _now() + _interval(context.drift)
         if self.is_idle:
-            return _interval(terms.drift)
-        if contacts.cluster_id:
-            self._store.belong_to(contacts.cluster_id)
-        news = await self._enroller.catch_up(terms, all_labels=starts_sweep)
-        self._calm.forget(news.queues)
+            return _interval(context.drift)
+        if endpoints.cluster_id:
+            self._store.belong_to(endpoints.cluster_id)
+        news = await self._loader.catch_up(context, all_labels=starts_sweep)
+        self._plan_cache.forget(news.queues)
         if news.patterns:
-            self._calm.reset()
-        self._agenda.hurry(news.queues)
-        self._agenda.sweep(news.routine, _now())
-        self._tally.keep_only(self._roster.patterns)
+            self._plan_cache.reset()
+        self._scheduler.prioritize(news.queues)
+        self._scheduler.sweep(news.routine, _now())
+        self._pattern_status.keep_only(self._policy_set.patterns)
 
-        outage = await self._reach(contacts)
+        outage = await self._reach(endpoints)
         if starts_sweep or news.patterns:
             await self._start_sweep(outage)
-        queues = self._agenda.take(_now())
+        queues = self._scheduler.take(_now())
         try:
-            batch = Batch(self._client, self._admin, self._store, terms, self._roster, self._clock())
-            results = await batch.run(queues, outage, self._calm)
-            if not terms.suspended:
+            batch = Batch(self._client, self._admin, self._store, context, self._policy_set, self._clock())
+            results = await batch.run(queues, outage, self._plan_cache)
+            if not context.suspended:
                 await self._throttle(outage, starts_sweep)
-            await self._report(terms, results)
+            await self._report(context, results)
             await self._send_events()
-            if not terms.suspended:
+            if not context.suspended:
                 await self._save()
         except Conflict:
-            self._agenda.hurry(queues)
+            self._scheduler.prioritize(queues)
             self.sweep_soon()
             return _AFTER_CONFLICT
-        self._has_swept |= not (self._agenda.is_sweeping or self._agenda.has_edits)
+        self._has_swept |= not (self._scheduler.is_sweeping or self._scheduler.has_edits)
         if not self._is_busy():
             self._unread_since = None
-        due = self._agenda.next_due(_now())
+        due = self._scheduler.next_due(_now())
         return max(0, min(self._sweep_at, self._sweep_at if due is None else due) - _now())
 
-    def _terms_of(self, cluster: Cluster, contacts: Contacts, outlook: Outlook | None) -> Terms:
-        terms = Terms.of(cluster, cluster.nodes(self._cache.stateful_sets.under(*self._key)))
-        terms = replace(
-            terms,
-            inherited=contacts.inherited,
+    def _context_of(self, cluster: Cluster, endpoints: Endpoints, outlook: Outlook | None) -> QueueContext:
+        context = QueueContext.of(cluster, cluster.nodes(self._cache.stateful_sets.under(*self._key)))
+        context = replace(
+            context,
+            inherited=endpoints.inherited,
             declared_defaults=declared_defaults(cluster),
-            has_booted=contacts.cluster_id is not None,
+            has_booted=endpoints.cluster_id is not None,
             discard_annotation=cluster.manifest.discard_annotation,
         )
 
         if outlook:
-            answering = {one.node.name for one in contacts.targets}
-            silent = [node.name for node in terms.nodes if node.name not in answering]
-            terms = replace(terms, inherited=outlook.inherited, silent=silent, holds=outlook.concerns)
-        before, self._terms = self._terms, terms
-        if before and (before.catalog, before.grants) != (terms.catalog, terms.grants):
+            answering = {one.node.name for one in endpoints.targets}
+            silent = [node.name for node in context.nodes if node.name not in answering]
+            context = replace(context, inherited=outlook.inherited, silent=silent, holds=outlook.problems)
+        before, self._context = self._context, context
+        if before and (before.catalog, before.grants) != (context.catalog, context.grants):
             self.touch(self._cache.policies.ids_under(self._key))
-        if before != terms:
-            self._calm.reset()
+        if before != context:
+            self._plan_cache.reset()
             self.sweep_soon()
-        return terms
+        return context
 
-    async def _reach(self, contacts: Contacts) -> Concern | None:
-        self._admin.expect(self._terms.nodes if self._terms else ())
+    async def _reach(self, endpoints: Endpoints) -> Problem | None:
+        self._admin.expect(self._context.nodes if self._context else ())
         try:
-            await self._admin.reach(contacts.targets, contacts.cluster_id)
+            await self._admin.reach(endpoints.targets, endpoints.cluster_id)
         except UnreachableError as error:
-            return Concern(Reason.BROKER_UNREACHABLE, str(error))
+            return Problem(Reason.BROKER_UNREACHABLE, str(error))
         return None
 
-    async def _start_sweep(self, outage: Concern | None) -> None:
+    async def _start_sweep(self, outage: Problem | None) -> None:
         matched: list[str] = []
         self._unlisted = outage
-        if self._roster.patterns and not outage:
+        if self._policy_set.patterns and not outage:
             try:
                 existing = await self._admin.names()
-                matched = [name async for name in in_turns(existing) if self._roster.patterns_for(name)]
+                matched = [name async for name in in_turns(existing) if self._policy_set.patterns_for(name)]
             except UnreachableError as error:
-                self._unlisted = Concern(Reason.BROKER_UNREACHABLE, str(error))
-        if self._unlisted and self._roster.patterns:
+                self._unlisted = Problem(Reason.BROKER_UNREACHABLE, str(error))
+        if self._unlisted and self._policy_set.patterns:
             self._look_again()
-        self._agenda.sweep(
-            [*matched, *self._tally.queues, *self._roster.queues, *self._store.entries], _now()
+        self._scheduler.sweep(
+            [*matched, *self._pattern_status.queues, *self._policy_set.queues, *self._store.entries], _now()
         )
 
-    async def _report(self, terms: Terms, results: Sequence[Result]) -> None:
+    async def _report(self, context: QueueContext, results: Sequence[Result]) -> None:
         async def report(result: Result) -> None:
-            result.unfinished |= not await self._publisher.named(result, terms.suspended)
-            self._take_stock(terms, result)
+            result.unfinished |= not await self._publisher.named(result, context.suspended)
+            self._take_stock(context, result)
 
         await each(results, report)
-        for pattern in self._roster.patterns:
-            concerns = [self._unlisted] if self._unlisted else self._tally.concerns(pattern.id)
-            concerns = holds.merged([*concerns, *self._left_behind_by(pattern.id)])
-            known = None if self._agenda.is_sweeping else concerns
-            if not await self._publisher.pattern(pattern, known, self._tally.matched(pattern.id)):
+        for pattern in self._policy_set.patterns:
+            problems = [self._unlisted] if self._unlisted else self._pattern_status.problems(pattern.id)
+            problems = holds.merged([*problems, *self._left_behind_by(pattern.id)])
+            known = None if self._scheduler.is_sweeping else problems
+            if not await self._publisher.pattern(pattern, known, self._pattern_status.matched(pattern.id)):
                 self._look_again()
 
     async def _send_events(self) -> None:
         """They give way to all other work, until too many wait. The log has had each of them already."""
         await self._publisher.send_events(max(0, self._publisher.unsent_events - _MOST_UNSENT_EVENTS))
-        while self._publisher.unsent_events and not self._enroller.is_behind:
-            if (due := self._agenda.next_due(_now())) is not None and due <= _now():
+        while self._publisher.unsent_events and not self._loader.is_behind:
+            if (due := self._scheduler.next_due(_now())) is not None and due <= _now():
                 return
             await self._publisher.send_events(_EVENTS_AT_ONCE)
 
-    def _left_behind_by(self, reporter: str) -> list[Concern]:
-        return [concern for found in self._left_behind.values() for id, concern in found if id == reporter]
+    def _left_behind_by(self, reporter: str) -> list[Problem]:
+        return [problem for found in self._left_behind.values() for id, problem in found if id == reporter]
 
     def _is_busy(self) -> bool:
-        return self._agenda.has_edits or self._enroller.is_behind
+        return self._scheduler.has_edits or self._loader.is_behind
 
-    def _take_stock(self, terms: Terms, result: Result) -> None:
+    def _take_stock(self, context: QueueContext, result: Result) -> None:
         plan = result.plan
         # Not before the claim is in the ledger.
         if plan.at_start and self._store.entries.get(plan.name, NO_ENTRY).owner == plan.entry.owner:
@@ -232,40 +232,41 @@ class Steward:
             self._at_start.pop(plan.name, None)
         if plan.left_behind:
             self._left_behind[plan.name] = plan.left_behind
-        elif not isinstance(plan.found, Concern):
+        elif not isinstance(plan.found, Problem):
             self._left_behind.pop(plan.name, None)
         patterns = plan.patterns if plan.found else ()
-        self._tally.record(
-            plan.name, {one.id: concerns_of(one, plan, result.failures, terms.suspended) for one in patterns}
+        self._pattern_status.record(
+            plan.name,
+            {one.id: problems_of(one, plan, result.failures, context.suspended) for one in patterns},
         )
         # A refusal is tried again by the sweep. What was settled before an outage is left to it too.
         waiting = [one for one in result.failures.values() if one.reason in WORKING]
-        waiting += [one for _, one in (*plan.concerns, *plan.left_behind) if one.reason is Reason.APPLYING]
+        waiting += [one for _, one in (*plan.problems, *plan.left_behind) if one.reason is Reason.APPLYING]
         remains = plan.change and not result.deleted and plan.parts().keys() - result.failures.keys()
-        unread = isinstance(plan.found, Concern) and plan.found.reason in WORKING and self._is_awaited(result)
-        if plan.moving and not terms.suspended:
-            self._agenda.retry(plan.name, _now(), _WHILE_MOVING)
-        elif result.unfinished or waiting or unread or (remains and not terms.suspended):
-            self._agenda.retry(plan.name, _now(), _SLOWEST_RETRY)
+        unread = isinstance(plan.found, Problem) and plan.found.reason in WORKING and self._is_awaited(result)
+        if plan.moving and not context.suspended:
+            self._scheduler.retry(plan.name, _now(), _WHILE_MOVING)
+        elif result.unfinished or waiting or unread or (remains and not context.suspended):
+            self._scheduler.retry(plan.name, _now(), _SLOWEST_RETRY)
         else:
-            self._agenda.settled(plan.name)
+            self._scheduler.settled(plan.name)
             if not result.failures:
-                self._calm.note(plan)
+                self._plan_cache.note(plan)
 
     def _is_awaited(self, result: Result) -> bool:
         owner = result.plan.owner
         manifest = self._cache.policies.get(owner.id) if owner else None
         return manifest is not None and not is_applied(manifest)
 
-    async def _throttle(self, outage: Concern | None, recheck: bool) -> None:
+    async def _throttle(self, outage: Problem | None, recheck: bool) -> None:
         """Checked once in each sweep too, so a throttle outlives neither a crash nor a broker's absence."""
-        moving = any(entry.loans is not None for entry in self._store.entries.values())
+        moving = any(entry.temporary is not None for entry in self._store.entries.values())
         self._throttle_unsure |= recheck or moving != self._throttled
         # With the ledger lost, only the sweep finds the moves that are under way.
         if (
             outage
             or not self._throttle_unsure
-            or (not moving and not self._throttled and self._agenda.is_sweeping)
+            or (not moving and not self._throttled and self._scheduler.is_sweeping)
         ):
             return
         try:

@@ -8,12 +8,12 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.desired import Desired
+from brokerconfig.planning.problems import Problem
 
 
 def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
-    """`Terms.inherited`, by the specs."""
+    """`QueueContext.inherited`, by the specs."""
     brokers = desired.brokers.values() if desired else ()
     return inherited_from(cluster, ({**wanted.identity, **wanted.values} for wanted in brokers))
 
@@ -24,7 +24,7 @@ def declared_defaults(cluster: Cluster) -> list[Values]:
 
 
 def inherited_from(cluster: Cluster, brokers: Iterable[Values]) -> list[Values]:
-    """`Terms.inherited` on brokers that have these keys."""
+    """`QueueContext.inherited` on brokers that have these keys."""
     variants: list[Values] = []
     for values in brokers:
         if (variant := cluster.engine.queues.inherited(cluster.catalog.version, values)) not in variants:
@@ -33,7 +33,7 @@ def inherited_from(cluster: Cluster, brokers: Iterable[Values]) -> list[Values]:
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class QueueContext:
     rules: QueueRules
     catalog: Catalog
     grants: Sequence[QueueGrant]
@@ -45,7 +45,7 @@ class Terms:
     """What the brokers pass on to a queue, each variant once. If `rules.per_broker`, as declared."""
     silent: Sequence[str] = ()
     """The brokers that do not answer. Only if `rules.per_broker`."""
-    holds: Sequence[Concern] = ()
+    holds: Sequence[Problem] = ()
     """What the cluster's own reconciler reports, likewise."""
     discard_annotation: str = ""
     """The BrokerCluster's, which approves what a deleted policy leaves to be discarded."""
@@ -55,7 +55,7 @@ class Terms:
     """Until then no broker holds a message."""
 
     @classmethod
-    def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "Terms":
+    def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "QueueContext":
         rules, spec = cluster.engine.queues, cluster.spec
         return cls(
             rules, rules.catalog(cluster.catalog.version), spec.queue_access, spec.drift, spec.suspend, nodes

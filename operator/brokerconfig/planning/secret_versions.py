@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.engines.interface import Engine
-from brokerconfig.planning.concerns import Concern
 from brokerconfig.planning.layers import Layer
 from brokerconfig.planning.ledger import BrokerEntry, Ledger, digest
+from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.secrets import Secrets, content, problems
 
 _LONGEST_QUOTE = 400
@@ -30,13 +30,13 @@ class Shortfall:
     """Those that never could."""
     stale: dict[SecretKey, str]
 
-    def holding_up(self, layers: Iterable[Layer]) -> list[Concern]:
+    def holding_up(self, layers: Iterable[Layer]) -> list[Problem]:
         lacking = (self.unbound.get(one) for layer in layers for one in layer.secrets.values())
-        return [Concern(Reason.WAITING_FOR_SECRET, why) for why in lacking if why]
+        return [Problem(Reason.WAITING_FOR_SECRET, why) for why in lacking if why]
 
-    def tolerated(self) -> list[Concern]:
+    def tolerated(self) -> list[Problem]:
         return [
-            Concern(Reason.WAITING_FOR_SECRET, f"{why}; its last value stays in use")
+            Problem(Reason.WAITING_FOR_SECRET, f"{why}; its last value stays in use")
             for why in self.stale.values()
         ]
 
@@ -47,15 +47,15 @@ def take_in(
     """Bind each source to the entry with its present value. One that cannot be read stays bound as it was."""
     sources = sorted({one for layer in layers for one in layer.secrets.values()})
     for entry, data in delivered.items():
-        ledger.vault.setdefault(entry, _text(data))
-    entries = {value: entry for entry, value in ledger.vault.items()}
+        ledger.secret_versions.setdefault(entry, _text(data))
+    entries = {value: entry for entry, value in ledger.secret_versions.items()}
     unusable = problems(secrets, sources)
     ledger.bindings = {str(one): ledger.bindings[str(one)] for one in unusable if str(one) in ledger.bindings}
     for source in sorted(set(sources) - unusable.keys()):
         value = _text(content(secrets, source))
         # The name stands in a ConfigMap, so it must not be a hash of the value.
         entry = entries.setdefault(value, digest([str(source), secrets[source.name].version]))
-        ledger.vault[entry], ledger.bindings[str(source)] = value, entry
+        ledger.secret_versions[entry], ledger.bindings[str(source)] = value, entry
     stale = {one: why for one, why in unusable.items() if str(one) in ledger.bindings}
     return Shortfall({one: why for one, why in unusable.items() if one not in stale}, stale)
 
@@ -75,22 +75,26 @@ def note_needs(ledger: Ledger, entry: BrokerEntry, also: Iterable[object]) -> No
     """A broker needs the entries that its files, or `also`, refer to."""
     records = [ledger.records[marker].values for marker in (entry.file, entry.good) if marker]
     mentioned = str([records, entry.live, entry.good_live, entry.good_secrets, *also])
-    entry.secrets = sorted(name for name in ledger.vault if name in mentioned)
+    entry.secrets = sorted(name for name in ledger.secret_versions if name in mentioned)
 
 
 def drop_unneeded(ledger: Ledger) -> None:
     needed = {*ledger.bindings.values(), *(name for one in ledger.brokers.values() for name in one.secrets)}
-    ledger.vault = {name: value for name, value in sorted(ledger.vault.items()) if name in needed}
+    ledger.secret_versions = {
+        name: value for name, value in sorted(ledger.secret_versions.items()) if name in needed
+    }
 
 
 def pool_secret(ledger: Ledger, pool: str) -> dict[str, bytes]:
     entries = (name for one in ledger.brokers.values() if one.node.pool == pool for name in one.secrets)
-    return {name: base64.b64decode(ledger.vault[name]) for name in entries}
+    return {name: base64.b64decode(ledger.secret_versions[name]) for name in entries}
 
 
 def redact(ledger: Ledger, text: str) -> str:
     """For what a broker says, which may quote a value that it resolved. Cut short only afterwards."""
-    values = [base64.b64decode(value).decode(errors="replace").strip() for value in ledger.vault.values()]
+    values = [
+        base64.b64decode(value).decode(errors="replace").strip() for value in ledger.secret_versions.values()
+    ]
     parts = {part for value in values for pattern in _PARTS for part in pattern.findall(value)}
     for part in sorted(filter(None, {*values, *parts}), key=lambda part: (-len(part), part)):
         text = text.replace(part, "***")

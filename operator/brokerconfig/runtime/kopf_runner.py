@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 1
 
 
-class Framework:
+class KopfRunner:
     def __init__(
         self,
         settings: Settings,

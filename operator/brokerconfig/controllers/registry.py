@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.kube.cache import ClusterKey
-from brokerconfig.planning.concerns import Concern
+from brokerconfig.planning.problems import Problem
 
 
 @dataclass(frozen=True, slots=True)
-class Contacts:
+class Endpoints:
     cluster_id: str | None
     targets: Sequence[Target]
     """Those that answered on the last pass."""
@@ -22,10 +22,10 @@ class Outlook:
     """What the last plan for the brokers means for queues that each broker holds on its own."""
 
     inherited: Sequence[Values]
-    concerns: Sequence[Concern]
+    problems: Sequence[Problem]
 
 
-class Directory:
+class ClusterRegistry:
     def __init__(
         self,
         on_change: Callable[[ClusterKey], None] = lambda key: None,
@@ -36,20 +36,20 @@ class Directory:
         self._on_request = on_request
         self._outlooks: dict[ClusterKey, Outlook] = {}
         self._requests: dict[ClusterKey, Mapping[str, Values]] = {}
-        self._contacts: dict[ClusterKey, Contacts] = {}
-        self._queue_concerns: dict[ClusterKey, Sequence[Concern]] = {}
+        self._endpoints: dict[ClusterKey, Endpoints] = {}
+        self._queue_problems: dict[ClusterKey, Sequence[Problem]] = {}
 
-    def get(self, key: ClusterKey) -> Contacts | None:
+    def get(self, key: ClusterKey) -> Endpoints | None:
         """None until the cluster has had a pass."""
-        return self._contacts.get(key)
+        return self._endpoints.get(key)
 
-    def publish(self, key: ClusterKey, contacts: Contacts | None) -> None:
-        before = self._contacts.pop(key, None)
-        if contacts:
-            self._contacts[key] = contacts
+    def publish(self, key: ClusterKey, endpoints: Endpoints | None) -> None:
+        before = self._endpoints.pop(key, None)
+        if endpoints:
+            self._endpoints[key] = endpoints
         else:
             self._outlooks.pop(key, None)
-        if _for_queues(before) != _for_queues(contacts):
+        if _for_queues(before) != _for_queues(endpoints):
             self._on_change(key)
 
     def outlook(self, key: ClusterKey) -> Outlook | None:
@@ -60,15 +60,15 @@ class Directory:
             self._outlooks[key] = outlook
             self._on_change(key)
 
-    def queue_concerns(self, key: ClusterKey) -> Sequence[Concern]:
+    def queue_problems(self, key: ClusterKey) -> Sequence[Problem]:
         """The discards that deleted policies have left for the BrokerCluster to report."""
-        return self._queue_concerns.get(key, ())
+        return self._queue_problems.get(key, ())
 
-    def report_for_queues(self, key: ClusterKey, concerns: Sequence[Concern]) -> None:
-        before = self._queue_concerns.pop(key, ())
-        if concerns:
-            self._queue_concerns[key] = concerns
-        if list(concerns) != list(before):
+    def report_for_queues(self, key: ClusterKey, problems: Sequence[Problem]) -> None:
+        before = self._queue_problems.pop(key, ())
+        if problems:
+            self._queue_problems[key] = problems
+        if list(problems) != list(before):
             self._on_request(key)
 
     def requested(self, key: ClusterKey) -> Mapping[str, Values] | None:
@@ -83,5 +83,5 @@ class Directory:
             self._on_request(key)
 
 
-def _for_queues(contacts: Contacts | None) -> object:
-    return ([target.host for target in contacts.targets], contacts.inherited) if contacts else None
+def _for_queues(endpoints: Endpoints | None) -> object:
+    return ([target.host for target in endpoints.targets], endpoints.inherited) if endpoints else None
