@@ -1,5 +1,5 @@
-"""Judges writes: denies what is wrong in the object itself, and warns of what depends on its siblings.
+"""Judges writes: denies faults of the object itself, and warns of faults that depend on its siblings.
 
-Flux dry-runs each object against the old state of the others, so a denial on their account would
+Flux dry-runs each object against the old state of the others. So a denial that depends on a sibling would
 block a commit that is valid as a whole.
 """

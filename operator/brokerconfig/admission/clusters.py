@@ -24,8 +24,8 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
     except InvalidSpecError as error:
         return Judgement(error.faults)
     nodes = siblings.nodes(cluster)
-    # One pod a pool, since how many there are is up to the StatefulSets.
-    # Nor do the queues count, which the same commit may change.
+    # Check one pod of each pool, because the StatefulSets decide how many there are. Ignore the queues too:
+    # the same commit may change them.
     alone = replace(siblings, ledger=siblings.ledger.model_copy(update={"constraints": {}}))
     if faults := [
         *(
@@ -51,7 +51,7 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         if outcome.faults
     )
     warnings += siblings.stalled_policies(cluster, after)
-    # A cluster that stalls stands still, so nothing of the edit is applied.
+    # A stalled cluster applies nothing of the edit.
     if old and not after.faults:
         warnings += _plan(old, cluster, after, siblings)
     return Judgement([], warnings)
@@ -62,7 +62,7 @@ def _resolve(cluster: Cluster, nodes: Sequence[Node], siblings: Siblings) -> Des
 
 
 def _in_empty_pools(cluster: Cluster, old: Manifest | None, siblings: Siblings) -> list[Finding]:
-    """Only what this edit brings: an empty pool that was wrong before must not block every other edit."""
+    """Only the faults that this edit adds: an empty pool that was already invalid must not block edits."""
 
     def faults_of(one: Cluster) -> Sequence[Finding]:
         empty = siblings.nodes_of_empty_pools(one)
@@ -83,7 +83,7 @@ def _first_of_each_pool(nodes: Sequence[Node]) -> list[Node]:
 
 
 def _is_certain(node: Node, cluster: Cluster, siblings: Siblings) -> bool:
-    """The same apply cannot take this pod away: the quorum needs it, or the spec names its StatefulSet."""
+    """Whether the pod is sure to stay: the quorum needs it, or the spec names its StatefulSet."""
     pool, ledger = cluster.pool(node.pool), siblings.ledger
     if ledger.booted and ledger.bootstrap and node.name in ledger.bootstrap.members:
         return True

@@ -51,7 +51,7 @@ class Siblings:
             return None
 
     def nodes(self, cluster: Cluster) -> list[Node]:
-        """With the pods that the same apply may bring, for a StatefulSet that is absent or scaled to 0."""
+        """Includes the pods that the same apply may add, for a StatefulSet that is absent or scaled to 0."""
         for pods in range(_ASSUMED_PODS, 0, -1):
             nodes = cluster.nodes(
                 {pool.stateful_set: self._with_pods(cluster, pool, pods) for pool in cluster.spec.pools}
@@ -61,7 +61,7 @@ class Siblings:
         return nodes
 
     def nodes_of_empty_pools(self, cluster: Cluster) -> list[Node]:
-        """The first pod of each pool that has none and has had none, so that its keys are checked too."""
+        """The first pod of each pool that has never had a pod, so that the pool's keys are checked too."""
         present = {node.pool for node in self.nodes(cluster)}
         empty = (
             self.stateful_sets[pool.stateful_set] for pool in cluster.spec.pools if pool.name not in present
@@ -87,7 +87,7 @@ class Siblings:
         return replace(found, ordinals=range(min(had), max(had) + 1)) if had else found
 
     def queue_context(self, cluster: Cluster) -> QueueContext:
-        """With what the specs pass on to a queue. Nodes are assumed only where each holds its own queues."""
+        """Includes what queues inherit by the specs. Nodes are assumed only if each holds its own queues."""
         nodes = self.nodes(cluster)
         inherited = self.inheritance.get(cluster, self.overrides, nodes, self.ledger, self.now)
         return replace(QueueContext.of(cluster, self._queue_nodes(cluster, nodes)), inherited=inherited)
@@ -95,7 +95,7 @@ class Siblings:
     def _queue_nodes(self, cluster: Cluster, assumed: Sequence[Node]) -> Sequence[Node]:
         if cluster.engine.queues.per_broker:
             return assumed
-        # How many replicas fit cannot be told while a pool is absent or stopped.
+        # How many replicas fit is unknown while a pool is absent or stopped.
         nodes = cluster.nodes(self.stateful_sets)
         return nodes if len({node.pool for node in nodes}) == len(cluster.spec.pools) else []
 
@@ -112,7 +112,7 @@ class Siblings:
                 yield Finding(layer.paths[name], message)
 
     def stalled_policies(self, cluster: Cluster, desired: Desired) -> Iterator[str]:
-        """Those whose queues brokers that are configured so cannot hold."""
+        """The policies whose queues the brokers could not hold with this configuration."""
         context = replace(
             QueueContext.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired)
         )
@@ -127,7 +127,7 @@ class Siblings:
         return predict_stall(context, self._policy_set(context), self._policy_manifests())
 
     def refused_policies(self, cluster: Cluster, before: Desired, after: Desired) -> Iterator[str]:
-        """Those whose keys the brokers take now, and will not once they run the edit."""
+        """The policies whose keys the brokers accept now, but will refuse after the edit."""
         plain = QueueContext.of(cluster, self.nodes(cluster))
         now, later = (replace(plain, inherited=passed_on(cluster, one)) for one in (before, after))
         if now.inherited == later.inherited:

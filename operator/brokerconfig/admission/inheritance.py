@@ -1,4 +1,4 @@
-"""Remembers what a cluster's specs pass on to its queues, since policies come by the thousand."""
+"""Caches what a cluster's queues inherit from its specs, because there may be thousands of policies."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +12,7 @@ from brokerconfig.planning.queues.context import passed_on
 
 
 class InheritanceCache:
-    """Holds the last answer. Each user of it keeps to one ledger."""
+    """Holds the last result. Each caller must always pass the same ledger."""
 
     def __init__(self) -> None:
         self._last: tuple[object, Sequence[Values]] | None = None

@@ -32,7 +32,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     own = _own_faults(new.name, after)
     empty = siblings.nodes_of_empty_pools(cluster)
     if empty or (own and not siblings.ledger.booted):
-        # The checks of a first boot go by the number of pods, which is up to the StatefulSets.
+        # Skip the checks of a first boot. They depend on the number of pods, which the StatefulSets decide.
         booted = siblings.ledger.model_copy(update={"booted": True, "bootstrap": after.bootstrap})
         own = _own_faults(new.name, resolve(cluster, [*others, new], [*nodes, *empty], booted, siblings.now))
     if own and not written.layer.faults:
@@ -59,7 +59,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
 
 
 def _own_faults(name: str, desired: Desired) -> list[Finding]:
-    """A rule over keys that are all its own is broken whatever it inherits."""
+    """The faults among keys that the override sets itself. They hold whatever it inherits."""
     outcome = desired.overrides[name]
     return [
         one for one in outcome.faults if one.keys and set(one.keys) <= outcome.written.layer.values.keys()
@@ -80,7 +80,7 @@ def _wrong_after_any_commit(new: Manifest, written: Override, cluster: Cluster) 
 
 
 def _wrong_under_any_glob(new: Manifest, cluster: Cluster) -> list[Finding]:
-    """A typo counts too, though a glob would let it through."""
+    """A typo is a fault too, although a glob would allow it."""
     catalog = cluster.catalog
     faults = read_override(new.name, new.spec, cluster).layer.faults
     unknown = [one for one in faults if len(one.keys) == 1 and catalog.find(one.keys[0]) is None]

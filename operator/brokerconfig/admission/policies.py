@@ -32,9 +32,9 @@ class Peers:
     """What a policy is judged against besides its cluster."""
 
     policies: Sequence[PolicyManifest] = ()
-    """The cluster's patterns, and its policies for names like this one's. More do no harm."""
+    """The cluster's patterns, and its policies for similar names. Extra policies do no harm."""
     labels: Labels | None = None
-    """Those of the policy's namespace."""
+    """The labels of the policy's namespace."""
 
 
 def judge_policy(
@@ -48,7 +48,7 @@ def judge_policy(
 
     context = siblings.queue_context(cluster)
     access = access_of(new, context.grants, peers.labels)
-    # All else about it can be checked without the labels.
+    # The rest of the policy can be checked without the labels.
     policy = read_policy(new, context, Access.FULL if access is Access.UNKNOWN else access, peers.labels)
     if access is Access.UNKNOWN:
         doubt = f"the labels of the namespace {new.namespace} are not known, so it is taken to have access"
@@ -105,7 +105,7 @@ def _not_permitted(finding: Finding) -> Finding:
 
 
 def _policy_set_of(context: QueueContext, policy: Policy, others: Sequence[PolicyManifest]) -> PolicySet:
-    """The patterns in force that match its queue, and the policies for other queues."""
+    """The patterns in force that match the policy's queue, and the policies for other queues."""
     policy_set = PolicySet()
     for other in () if policy.is_pattern else others:
         if other.is_pattern:
@@ -122,7 +122,7 @@ def _policy_set_of(context: QueueContext, policy: Policy, others: Sequence[Polic
 def _outranked_keys(
     context: QueueContext, pattern: Policy, others: Sequence[PolicyManifest]
 ) -> dict[str, str]:
-    """A pattern's keys that a stronger one sets on all its queues, each with that one's id."""
+    """A pattern's keys that a stronger pattern sets on all its queues, each with that pattern's id."""
     policy_set = PolicySet()
     for other in others if pattern.is_pattern else ():
         is_in_force = other.status.get("matchedQueues") is not None and not other.deleting
@@ -187,7 +187,7 @@ def _holds_up_rolls(
 
 
 def _left_out_for_rolls(context: QueueContext, pattern: Policy) -> Iterator[Finding]:
-    """A tenant's pattern never holds up a roll, since it is not applied where it would."""
+    """A tenant's pattern never holds up a roll: it is left out on any queue where it would."""
     finding = interruption(context, pattern.values, None)
     if finding and not pattern.values.keys().isdisjoint(finding.keys):
         message = (
@@ -198,7 +198,7 @@ def _left_out_for_rolls(context: QueueContext, pattern: Policy) -> Iterator[Find
 
 
 def _check_partitions(new: PolicyManifest, old: PolicyManifest | None) -> Iterator[Finding]:
-    """By what the brokers report: a count that was never applied can be taken back."""
+    """Compares with what the brokers report, so a count that was never applied can be reverted."""
     wanted, running = new.spec.get("partitions"), old.status.get("partitions") if old else None
     if old and isinstance(wanted, int) and wanted < (running or 0) and wanted != old.spec.get("partitions"):
         message = f"the queue has {running}, and partitions cannot be taken away; write {running} or more"
@@ -224,11 +224,11 @@ def _rivalry(
     if new.is_pattern or (old and old.status.get("owner") == new.id):
         return None
     for one in others:
-        # One with no status yet is about to claim the queue.
+        # A policy with no status yet is about to claim the queue.
         claims = one.status.get("owner") == one.id or not one.status.get("conditions")
         if one.subject != new.subject or one.is_pattern or not claims:
             continue
-        # One that is being deleted, or has lost its access, hands the queue over at once.
+        # A policy that is being deleted, or has lost its access, hands the queue over at once.
         if not one.deleting and access_of(one, context.grants, None) is not Access.NONE:
             return (
                 f"will have no effect while QueuePolicy {one.id} owns the queue {new.subject}; once that "
@@ -255,7 +255,7 @@ def _refused_changes(
     policy: Policy,
     inherited: Values,
 ) -> Iterator[Finding]:
-    """What a stalled policy declared may never have been applied, and this edit may be its mending."""
+    """A stalled policy's spec may never have been applied, and this edit may be the fix."""
     if old is None or before is None or before.faults or _is(old, "Stalled"):
         return
     for refusal in context.rules.check_change({**inherited, **before.values}, {**inherited, **policy.values}):
@@ -273,7 +273,7 @@ def _refused_changes(
 def _refused_keys(
     context: QueueContext, before: Policy | None, policy: Policy, patterns: Sequence[Policy]
 ) -> Iterator[str]:
-    """The brokers check only what is written. What a pattern's queues set for themselves is not known."""
+    """The brokers check only what is written. The own keys of a pattern's queues are unknown."""
     is_written = before is None or before.values != policy.values
     if (
         is_written
@@ -306,7 +306,7 @@ def _stalls(
 
 
 def _inherited(cluster: Cluster, context: QueueContext, patterns: Sequence[Policy]) -> Values:
-    """What the queue runs where its own policy is silent, as far as the specs tell."""
+    """What the queue runs for the keys that its own policy does not set, as far as the specs tell."""
     values: dict[str, Value] = dict(
         context.rules.inherited(cluster.catalog.version, cluster.layers[0].values)
     )

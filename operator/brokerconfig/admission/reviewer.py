@@ -37,7 +37,7 @@ class Reviewer:
         self._inheritance = InheritanceCache()
 
     async def review(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
-        # A stricter release, or a sibling's change, must not block whoever re-applies what is there.
+        # An unchanged spec is always accepted, even after a stricter release or a sibling's change.
         if old and old.spec == new.spec:
             return Judgement()
         judgement = await self._judge(resource, new, old)
@@ -47,7 +47,7 @@ class Reviewer:
         return judgement
 
     async def _judge(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
-        # In a thread, since a large spec over many brokers takes longer than the event loop can spare.
+        # Use a thread: judging a large spec over many brokers would block the event loop.
         if resource == BROKER_CLUSTERS:
             siblings = await self._siblings(ClusterKey(new.namespace, new.name))
             judgement = await asyncio.to_thread(judge_cluster, new, old, siblings)
@@ -81,7 +81,7 @@ class Reviewer:
         return await asyncio.to_thread(judge_policy, new, old, siblings, peers)
 
     def _read_cluster(self, manifest: Manifest) -> Cluster:
-        """Policies come by the thousand, and nearly always for the same cluster as the one before."""
+        """Caches the last cluster, because thousands of policies in a row usually share one."""
         last = self._last_read
         if not last or (last.manifest.uid, last.manifest.generation) != (manifest.uid, manifest.generation):
             last = self._last_read = read_cluster(manifest)
@@ -98,7 +98,7 @@ class Reviewer:
         )
 
     async def _ledger(self, key: ClusterKey) -> Ledger:
-        """Without it a change of a fixed key passes here, and is stopped by the reconciler."""
+        """If the ledger cannot be read, a change of a fixed key passes here, and the reconciler stops it."""
         try:
             async with asyncio.timeout(_PATIENCE):
                 return (await load_ledger(self._client, key)).ledger
@@ -118,7 +118,7 @@ def _with_stall(judgement: Judgement, edited: Siblings) -> Judgement:
 
 
 def _is_light(policy: PolicyManifest, siblings: Siblings, peers: Peers) -> bool:
-    """Whether judging it takes less time than handing it to a thread."""
+    """Whether judging the policy takes less time than handing it to a thread."""
     cluster = siblings.readable_cluster()
     if cluster and not siblings.inheritance.has(
         cluster, siblings.overrides, siblings.nodes(cluster), siblings.now

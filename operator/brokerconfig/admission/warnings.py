@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 MOST_WARNINGS = 30
-# Past 4,096 characters in all, the API server cuts each warning to 256 and drops the last ones.
-# The rest of that is left for the shard's warning and for the server's own.
+# Past 4,096 characters in all, the API server cuts each warning to 256 and drops the last ones. This limit
+# leaves room for the shard's warning and for the server's own.
 _MOST_CHARACTERS = 3600
 
 _KINDS = tuple(
@@ -27,7 +27,7 @@ def most_disruptive_first(warnings: Iterable[str]) -> list[str]:
 
 
 def shortened(warnings: Iterable[str]) -> list[str]:
-    """The most disruptive, but with the first of every kind, so that many discards hide no restart."""
+    """The most disruptive warnings, and the first of every kind, so that many discards hide no restart."""
     ordered = most_disruptive_first(warnings)
     firsts = {_kind(warning): warning for warning in reversed(ordered)}.values()
     chosen = list(dict.fromkeys([*firsts, *ordered]))[:MOST_WARNINGS]

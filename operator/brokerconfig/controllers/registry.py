@@ -1,4 +1,4 @@
-"""What a cluster's two reconcilers, of its brokers and of its queues, tell each other."""
+"""The state that a cluster's broker reconciler and queue reconciler share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from brokerconfig.planning.problems import Problem
 class Endpoints:
     cluster_id: str | None
     targets: Sequence[Target]
-    """Those that answered on the last pass."""
+    """The brokers that answered on the last pass."""
     inherited: Sequence[Values] = ()
-    """What they pass on to a queue, each variant once."""
+    """The distinct sets of values that a queue inherits from the brokers."""
 
 
 @dataclass(frozen=True, slots=True)
 class Outlook:
-    """What the last plan for the brokers means for queues that each broker holds on its own."""
+    """What the last broker plan means for queues that each broker stores separately."""
 
     inherited: Sequence[Values]
     problems: Sequence[Problem]
@@ -31,7 +31,7 @@ class ClusterRegistry:
         on_change: Callable[[ClusterKey], None] = lambda key: None,
         on_request: Callable[[ClusterKey], None] = lambda key: None,
     ) -> None:
-        """`on_change` wakes the reconciler of the queues, and `on_request` that of the brokers."""
+        """`on_change` wakes the queue reconciler. `on_request` wakes the broker reconciler."""
         self._on_change = on_change
         self._on_request = on_request
         self._outlooks: dict[ClusterKey, Outlook] = {}
@@ -72,7 +72,7 @@ class ClusterRegistry:
             self._on_request(key)
 
     def requested(self, key: ClusterKey) -> Mapping[str, Values] | None:
-        """Each owned queue's keys that take a restart; None until its policies have been read."""
+        """Each owned queue's restart keys. None until the cluster's policies have been read."""
         return self._requests.get(key)
 
     def request(self, key: ClusterKey, queues: Mapping[str, Values] | None) -> None:

@@ -89,7 +89,7 @@ class WorkQueue(Generic[K]):
         try:
             delay = await self._work(key)
         except (Exception, asyncio.CancelledError) as error:
-            # A cancellation that is not ours came from something that the work awaited: a failure.
+            # If this task was not cancelled, something that the work awaited was. That counts as a failure.
             task = asyncio.current_task()
             if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise

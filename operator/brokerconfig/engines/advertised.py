@@ -11,23 +11,23 @@ _USUAL_DOMAIN = ".cluster.local"
 @dataclass(frozen=True, slots=True)
 class Address:
     key: str
-    """The key that gives it."""
+    """The key that sets the address."""
     host: str
     port: int
     fix: str
     """A value that gives each broker an address of its own."""
     for_peers: bool = True
-    """Other brokers dial it, and not only clients."""
+    """Other brokers dial the address, and not only clients."""
     listener: str = ""
     bound_by: str | None = ""
-    """The listener that has this port in the pod; None if the broker does not bind it for other pods."""
+    """The listener that has this port in the pod. None if the broker does not bind it for other pods."""
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
     def name(self) -> str:
-        """The host, in one spelling."""
+        """The host, normalised."""
         return self.host.lower().removesuffix(".").removesuffix(_USUAL_DOMAIN)
 
     @property
@@ -38,5 +38,5 @@ class Address:
             return self.name == "localhost"
 
     def names_pod(self, node: Node) -> bool:
-        """In full, or as short as the pod's DNS search path allows."""
+        """Whether the host is the pod's name, in full or as short as the DNS search path allows."""
         return "." in self.name and f"{node.fqdn}.".startswith(f"{self.name}.")

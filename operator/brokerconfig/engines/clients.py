@@ -1,4 +1,4 @@
-"""Whom a quota is for."""
+"""The entity that a client quota applies to."""
 
 from dataclasses import dataclass
 from urllib.parse import quote, unquote

@@ -1,4 +1,4 @@
-"""What the operator proves itself with to a broker, and checks the broker against."""
+"""The operator's login to a broker, and the authorities that verify the broker."""
 
 import os
 import ssl
@@ -35,7 +35,7 @@ def tls_context(tls: Tls) -> ssl.SSLContext:
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.load_verify_locations(cadata=tls.authorities.decode("ascii", "ignore"))
     if tls.identity:
-        # The library takes a key only from a file, and this one is in memory alone.
+        # The ssl module loads a key only from a file, so use a file in memory.
         with os.fdopen(os.memfd_create("identity"), "wb", buffering=0) as file:
             file.write(tls.identity)
             context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")

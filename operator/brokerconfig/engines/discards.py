@@ -30,12 +30,12 @@ class Loss:
     messages: int
     """How many would go, at most."""
     stored: int = 0
-    """How many the queue holds; 0 if their share says nothing, as when only duplicates of a key go."""
+    """How many messages the queue holds. 0 if the share means nothing, as when only duplicates go."""
     unread: int = 0
     """How many of those that would go are unread, by the group that is furthest behind."""
     groups: tuple[str, ...] = ()
-    """Those that are active, or have committed within the retention, and have not read them all."""
+    """The groups with unread messages that are active, or have committed within the retention."""
     uncounted: str = ""
     """If the brokers cannot count: what they did show, such as "it holds 3 GiB". Such a loss is held."""
     of_offsets: bool = False
-    """What goes is these groups' place in the queue, and no message."""
+    """The groups' offsets would be deleted, and no message."""

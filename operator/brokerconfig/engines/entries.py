@@ -42,7 +42,7 @@ def of_properties(source: Source) -> list[Entry]:
 
 
 def doubt_properties(entries: Sequence[Entry], catalog: Catalog, restricting: re.Pattern[str]) -> None:
-    """Where a broker reads something else than people mean, neither reading is taken silently.
+    """Flags values that a broker reads differently than people mean them, so neither is taken silently.
 
     A key that is `restricting` is taken as it was meant, since its default would let more clients in.
     """
@@ -65,7 +65,7 @@ def doubt_properties(entries: Sequence[Entry], catalog: Catalog, restricting: re
 
 
 def of_tree(tree: Mapping[str, Any], place: Place, parent: str = "", depth: int = 1) -> Iterator[Entry]:
-    """One for each leaf, under its dotted name."""
+    """One entry for each leaf, under its dotted name."""
     if depth > MAX_DEPTH:
         raise CannotImportError(f"is nested more than {MAX_DEPTH} deep; flatten it", place)
     for name, first, again in getattr(tree, "duplicates", ()):
@@ -94,7 +94,7 @@ def require_some_known(entries: Collection[Entry], catalog: Catalog, source: str
 
 
 def whole_number(entry: Entry | None) -> int | None:
-    """Of a key that a broker's identity is taken from."""
+    """Parses a key that a broker's identity is taken from."""
     if entry is None or not entry.is_wanted:
         return None
     if not re.fullmatch(r"[-+]?[0-9]{1,10}", str(entry.raw).strip()):
@@ -104,7 +104,7 @@ def whole_number(entry: Entry | None) -> int | None:
 
 
 async def add_queues(found: Found, admin: QueueAdmin, catalog: Catalog, source: str) -> None:
-    """As they are, so that no policy has anything to change."""
+    """Imports the queues as they are, so that no policy has anything to change."""
     place = Place(source)
     for name, queue in sorted((await admin.read(await admin.names(), catalog)).items()):
         if isinstance(queue, OperationError):
@@ -122,7 +122,7 @@ async def add_queues(found: Found, admin: QueueAdmin, catalog: Catalog, source: 
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each line with those that continue it, and its number."""
+    """Each line with its continuation lines, and its number."""
     pieces: list[str] = []
     number = 0
     for number, line in enumerate(text.split("\n"), start=1):

@@ -14,7 +14,7 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
 
 UNTOLD = object()
-"""In place of a value that a broker has, and does not show."""
+"""Stands for a value that a broker has, but does not show."""
 
 
 class Place(NamedTuple):
@@ -49,17 +49,17 @@ class Entry:
     raw: object = field(repr=False)
     place: Place
     name: str = ""
-    """What our resources call it."""
+    """The key's name in our resources."""
     fate: Fate = Fate.KEPT
     reason: str = ""
     for_any_pod: object = None
     """If the value holds a broker's own address: the same with a placeholder for that."""
     if_unknown: str = ""
-    """Why it is rejected if the catalog lacks it, where the importer knows better than the catalog."""
+    """Why the key is rejected if the catalog lacks it, where the importer knows a better reason."""
     was_moved: bool = False
-    """Its value is `for_any_pod` now, and no longer the source's."""
+    """The value has been replaced by `for_any_pod`."""
     is_guard: bool = False
-    """Its value takes the place of a restriction that could not be kept."""
+    """The value replaces a restriction that could not be kept."""
 
     def __post_init__(self) -> None:
         self.name = self.name or self.key
@@ -96,16 +96,16 @@ class FoundBroker:
     entries: list[Entry]
     id: int | None = None
     first_id: int | None = None
-    """That of its pool, if its peers tell."""
+    """The first id of the broker's pool, if its peers reveal it."""
     group: str = ""
     pool: str = ""
-    """If the source has a name for it."""
+    """The pool's name, if the source has one."""
     pinned: list[Entry] = field(default_factory=list)
     """Set at run time, for this broker alone."""
     unwritten: Values = field(default_factory=dict)
-    """What it runs without being told to. Where a default of ours would change that, it is declared."""
+    """The values that the broker runs by default. One that our defaults would change gets declared."""
     admin_port: int | None = None
-    """Only if its keys do not tell."""
+    """Set only if the broker's keys do not give the port."""
     plugin_keys: list[str] = field(default_factory=list)
     """Globs for the keys that the broker hands to a plugin."""
 
@@ -127,7 +127,7 @@ class Found:
     queues: list[FoundQueue] = field(default_factory=list)
     quotas: dict[Client, list[Entry]] = field(default_factory=dict)
     others: list[Entry] = field(default_factory=list)
-    """Those whose fate is settled, and that belong to none of the above."""
+    """The entries whose fate is settled, and that belong to no broker or queue above."""
     notes: list[str] = field(default_factory=list)
     name: str = ""
     version: Entry | None = None
@@ -146,13 +146,13 @@ class RunningPod(Protocol):
     """A pod that is reached through the Kubernetes API. Its methods may raise that API's errors."""
 
     node: Node
-    """Its id, roles and group are yet to be found out."""
+    """Its id, roles and group are not known yet."""
     credentials: Credentials
     filed: Report | None
-    """Its file, if that is ours."""
+    """The report of the pod's file, if that file is ours."""
 
     def ports(self, *usual: int) -> Sequence[int]:
-        """Those that may serve admin calls, the likeliest first."""
+        """The ports that may serve admin calls, the likeliest first."""
 
     def forward(self, port: int) -> tuple[str, int]:
         """A local address that leads to this port of the pod."""
@@ -169,10 +169,10 @@ class Release:
 
     cluster: dict[str, Any]
     overrides: Sequence[dict[str, Any]]
-    """With `cluster`, what was imported from its brokers."""
+    """The overrides that were imported from the brokers, along with `cluster`."""
     stateful_sets: Mapping[str, dict[str, Any]]
     others: Sequence[dict[str, Any]]
-    """Its Services, NetworkPolicies and ServiceAccounts."""
+    """The release's Services, NetworkPolicies and ServiceAccounts."""
     rejected_keys: Collection[str]
 
 
@@ -198,7 +198,7 @@ class Importer(Protocol):
         """Make up for each rejected key that restricted access. It is called until nothing changes."""
 
     def chart_values(self, release: Release, /) -> ChartValues:
-        """With which the engine's chart takes the release's place. Raises CannotImportError."""
+        """The values with which the engine's chart replaces the release. Raises CannotImportError."""
         raise CannotImportError("this engine's chart cannot take over StatefulSets; leave out -o values")
 
 

@@ -1,6 +1,6 @@
 """All that the operator asks of an engine. `Engine` is pure; `Admin` does the I/O.
 
-An engine subclasses both, and inherits the answers for whatever its brokers do not have.
+An engine subclasses both, and inherits defaults for the features that its brokers lack.
 """
 
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ class Admin(Protocol):
     async def health(self, nodes: Sequence[Node], uncached: bool) -> Health: ...
 
     async def alter(self, config_changes: Sequence[ConfigChange], nodes: Sequence[Node]) -> Sequence[Refusal]:
-        """Make those that the brokers accept. Raises UnreachableError."""
+        """Applies the changes that the brokers accept, and returns the refusals. Raises UnreachableError."""
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
         """Why a new client would not be served, now that the broker runs these keys; "" if it would be."""
@@ -43,7 +43,7 @@ class Admin(Protocol):
         return ()
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
-        """Have it read again the files that these keys name. Raises UnreachableError."""
+        """Makes the broker reload the files that these keys name. Raises UnreachableError."""
         return ()
 
     async def read_quotas(self) -> Mapping[Slot, float]:
@@ -51,17 +51,17 @@ class Admin(Protocol):
         return {}
 
     async def alter_quotas(self, config_changes: Sequence[ConfigChange]) -> Sequence[Refusal]:
-        """Each scope is a `Client` as text. Raises UnreachableError."""
+        """Each scope is a `QuotaEntity` as text. Raises UnreachableError."""
         return ()
 
     async def hand_over(self, node: Node) -> None:
-        """Give its work to another broker, as its `Handover` asks. Raises UnreachableError."""
+        """Moves the broker's work to another broker, as its `Handover` asks. Raises UnreachableError."""
         return
 
     async def check_followers(self, node: Node, restarted_for: Sequence[str]) -> Unreached | None:
-        """None if its followers fetch from it, or if it has none. Raises UnreachableError.
+        """None if the broker's followers fetch from it, or if it has none. Raises UnreachableError.
 
-        `restarted_for` has what is new in this process, and is empty for one that has served before.
+        `restarted_for` has what is new in this process. It is empty for a process that has served before.
         """
         return None
 
@@ -77,10 +77,10 @@ class Engine(Protocol):
     roles: tuple[str, ...]
     default_roles: tuple[str, ...]
     versions: tuple[str, ...]
-    """Those with a catalog, as "major.minor", oldest first."""
+    """The versions with a catalog, as "major.minor", oldest first."""
     queues: QueueRules
     has_groups: bool = False
-    """Its brokers form replica groups. Ids then count within one group and role."""
+    """The brokers form replica groups. Ids then count within one group and role."""
     live_by_file: bool = False
     """A live value reaches a running broker through its file, and so must be there first."""
     live_error: str = ""
@@ -90,10 +90,10 @@ class Engine(Protocol):
     tells_its_keys: bool = True
     """A broker that runs on a file of its own reports its keys, so that they can be compared with ours."""
     hides_only_set_keys: bool = False
-    """`Report.hidden` has only keys that the broker's file sets, and not all that it would never tell."""
+    """`Report.hidden` has only keys that the broker's file sets, and not every key that it hides."""
 
     unlimited_retention: Values = MappingProxyType({})
-    """The keys with which a broker keeps all that it holds."""
+    """The values with which a broker deletes no message."""
 
     def catalog(self, version: str) -> Catalog: ...
 
@@ -110,32 +110,32 @@ class Engine(Protocol):
         return None
 
     def fit_to_node(self, node: Node, bootstrap: Bootstrap, values: Values, /) -> Values:
-        """The merged keys, without what is only for the pods that its pool was founded with."""
+        """The merged keys, without those that are only for the pool's pods of the first boot."""
         return values
 
     def usual_rank(self, node: Node) -> int:
-        """`Member.rank` as far as it can be known without asking the brokers."""
+        """`BrokerHealth.rank` as far as it can be known without asking the brokers."""
         return 0
 
     def bootstrap(self, seed: str, declared: Mapping[Node, Values]) -> Bootstrap:
-        """Settle a new cluster. The same seed gives the same cluster id."""
+        """The bootstrap of a new cluster. The same seed gives the same cluster id."""
 
     def adopt(self, declared: Mapping[Node, Values], running: Report) -> Bootstrap:
-        """Take over what a cluster that already runs was founded with."""
+        """The bootstrap of a cluster that is already running."""
 
     def has_volume(self, node: Node) -> bool:
-        """If so, its start script reports that volume and obeys the permits: see engines/volumes.py."""
+        """If true, the node's start script reports its volume and obeys the permits: see volumes.py."""
         return True
 
     def restore(self, declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
-        """Take over what a stopped cluster's volumes were founded with, or say why these nodes cannot."""
+        """The bootstrap that a stopped cluster's volumes hold, or why these nodes do not fit it."""
         return f"{self.name} cannot tell a cluster by its volumes"
 
     def identity(self, node: Node, bootstrap: Bootstrap) -> Values:
         """The derived keys."""
 
     def defaults(self, node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
-        """Our own lowest layer. Changing it restarts brokers, so it is pinned by golden tests."""
+        """The operator's defaults. Changing them restarts brokers, so golden tests pin them."""
 
     def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
         """The cross-field rules, over all of one file."""
@@ -145,7 +145,7 @@ class Engine(Protocol):
         return ""
 
     def advertised(self, node: Node, values: Values, /) -> Sequence[Address]:
-        """The addresses that it gives out, other than those that only its pod can fill in."""
+        """The addresses that the node advertises, except those that only its pod can fill in."""
         return ()
 
     def check_peers(self, node: Node, values: Values, others: Mapping[Node, Values], /) -> list[Finding]:
@@ -153,13 +153,13 @@ class Engine(Protocol):
         return []
 
     def check_mixed(self, values: Values, peer: Values, /) -> list[Finding]:
-        """Why a node on these values and one on the peer's could not talk, and what to do instead."""
+        """Why a node on these values could not talk to one on the peer's values, and what to do instead."""
         return []
 
     def cautions(
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
     ) -> list[Finding]:
-        """What is valid in that file, but unlikely to be meant."""
+        """What is valid in that file, but probably a mistake."""
 
     def discards(self, catalog: Catalog, before: Values, after: Values) -> Sequence[str]:
         """The keys, all with `protects_data`, whose change lets a broker delete what it would have kept."""
@@ -180,7 +180,7 @@ class Engine(Protocol):
         return Catalog("", (), title="a quota", last_resort=f"{self.name} has none, so remove the override")
 
     def secret_reference(self, entry: str) -> str:
-        """What stands in a file for this entry of the pool's Secret."""
+        """The text by which a file refers to this entry of the pool's Secret."""
 
     def files_to_reload(self, report: Report) -> Values:
         """The keys, with their paths, of the files that this process can be made to read again."""

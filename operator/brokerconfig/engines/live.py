@@ -20,14 +20,14 @@ class LiveGoal:
     wanted: Mapping[str, Values]
     """The live keys of every broker, reachable or not."""
     common: Values
-    """Those that are declared for the cluster as a whole."""
+    """The live keys that are declared for the whole cluster."""
     reports: Mapping[str, Report]
     owned: frozenset[Slot] = frozenset()
-    """What we set earlier, and so must take away once it is not wanted."""
+    """What the operator set earlier, and so must remove once it is not wanted."""
     left_alone: frozenset[Slot] = frozenset()
     """Drift that is not to be repaired."""
     failing: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """For a broker that cannot start: the keys to take back without its help."""
+    """For a broker that cannot start: the keys to revert without its help."""
     awaiting_restart: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Each broker's restart keys that differ from what it runs."""
     displaced: Mapping[Slot, Value] = field(default_factory=dict)
@@ -35,7 +35,7 @@ class LiveGoal:
     not_serving: frozenset[str] = frozenset()
     """The brokers that are down or catching up."""
     on_trial: frozenset[str] = frozenset()
-    """Keys whose new value some broker must not get yet. Nothing is stored for all brokers under them."""
+    """Keys whose new value some broker must not get yet. No cluster-wide value is stored for them."""
     to_take_back: frozenset[Slot] = frozenset()
     """Where a broker may still run a value that did not pass its trial, and may not answer because of it."""
 
@@ -48,7 +48,7 @@ class ConfigChange:
     value: Value | None
     """None removes the key from that scope."""
     reverts: bool = field(default=False, compare=False)
-    """It undoes a value that may have closed the usual way to the broker."""
+    """The change undoes a value that may have blocked the usual route to the broker."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,15 +63,15 @@ class LivePlan:
 
     config_changes: list[ConfigChange] = field(default_factory=list)
     owned: set[Slot] = field(default_factory=set)
-    """What is ours after this round."""
+    """The slots that the operator owns after this round."""
     pending: set[Slot] = field(default_factory=set)
     """Each reachable broker's keys that it does not run as wanted."""
     needs_restart: set[Slot] = field(default_factory=set)
     """Keys that a broker can take, or drop, only by restarting."""
     needs_all_serving: set[str] = field(default_factory=set)
-    """Keys whose change would stop writes while a broker is missing, and so waits for `not_serving`."""
+    """Keys whose change would stop writes while a broker is missing. They wait for `not_serving`."""
     unmanaged: set[Slot] = field(default_factory=set)
     """Each broker's keys that someone else set."""
     filed: dict[Slot, Value | None] = field(default_factory=dict)
-    """Keys that a broker's file must hold at just this value, or for None at the one that it has."""
+    """Keys that a broker's file must hold at exactly this value. None keeps the file's value."""
     displaced: dict[Slot, Value] = field(default_factory=dict)

@@ -25,12 +25,12 @@ class Node:
     roles: tuple[str, ...]
     fqdn: str
     group: str = ""
-    """Its replica group, if the engine has those."""
+    """The node's replica group, if the engine has groups."""
 
 
 @dataclass(frozen=True, slots=True)
 class Bootstrap:
-    """What is settled when a cluster first boots, so that scaling it later changes nobody's file."""
+    """What is fixed when a cluster first boots, so that scaling it later changes no broker's file."""
 
     cluster_id: str
     members: tuple[str, ...]
@@ -48,13 +48,13 @@ class Target:
     port: int | None
     """Set if the spec names the admin port."""
     configs: tuple[Values, ...]
-    """The configurations that it may be running, the likeliest first."""
+    """The configurations that the broker may be running, the likeliest first."""
     credentials: Credentials = field(default_factory=Credentials)
     volatile_keys: tuple[str, ...] = ()
-    """Those to ask for, since they are in no file and a broker lists them apart."""
+    """The keys to ask for by name, because they are in no file and a broker lists them separately."""
     mounts: bool = False
-    """Its pod mounts our ConfigMap."""
+    """The pod mounts our ConfigMap."""
     suspended: bool = False
-    """No call may be made that could change it."""
+    """No call may be made that could change the broker."""
     filed: "Report | None" = None
-    """While suspended: what it would report on the file that we last wrote for it."""
+    """While suspended: what the broker would report on the file that we last wrote for it."""

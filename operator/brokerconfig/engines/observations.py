@@ -1,4 +1,4 @@
-"""What running brokers say of themselves."""
+"""What running brokers report about themselves."""
 
 import enum
 from collections.abc import Callable, Mapping, Set
@@ -18,31 +18,31 @@ class Report:
     """One process's configuration, typed and under head keys."""
 
     cluster_id: str
-    """Empty if a process of its role does not know."""
+    """Empty if a process of this role does not know the id."""
     marker: str | None
-    """The marker in the file that it started with; None if that file was not ours."""
+    """The marker in the file that the process started with. None if that file was not ours."""
     effective: Values
     started: Values
-    """What its file said at its start."""
+    """The values in the file when the process started."""
     hidden: frozenset[str] = frozenset()
-    """Keys of that file whose values it will not tell."""
+    """The keys of that file whose values the process does not report."""
     own: Values = field(default_factory=dict)
     """Set at run time, for this broker."""
     shared: Values = field(default_factory=dict)
     """Set at run time, for all brokers."""
     queues: Mapping[str, Values] = field(default_factory=dict)
-    """The queues that it holds, if the engine has queue keys that take a restart."""
+    """The queues that the broker holds, if the engine has queue keys that take a restart."""
     needs_restart: frozenset[str] = frozenset()
     """Live keys that this process can change only by restarting."""
     lookup_ttl: int | None = None
-    """For how many seconds it keeps a peer's address, if its start script can wait that out."""
+    """For how many seconds the process caches a peer's address, if its start script can wait that out."""
 
 
 class HealthState(enum.Enum):
     SERVING = enum.auto()
     CATCHING_UP = enum.auto()
     UNREACHED = enum.auto()
-    """It is up, but others have not been seen to reach it."""
+    """The broker is up, but others have not been seen to reach it."""
     DOWN = enum.auto()
 
 
@@ -52,15 +52,15 @@ class Obstacle:
 
     message: str
     permanent: bool = False
-    """It would hold in a healthy cluster too, so waiting cannot help."""
+    """The obstacle would hold in a healthy cluster too, so waiting cannot help."""
     hinges_on: frozenset[tuple[str, str]] = frozenset()
     """Live keys, by broker, of which one must change first. If all are as wanted, waiting cannot help."""
     remedy: str = "add replicas"
-    """What would remove a permanent one."""
+    """What would remove a permanent obstacle."""
     queues: tuple[str, ...] = ()
-    """Those that the remedy is for, if a QueuePolicy can apply it."""
+    """The queues that the remedy is for, if a QueuePolicy can apply it."""
     as_leader: bool = False
-    """Only the queues that it leads need it. They gain nothing from a leader that others cannot reach."""
+    """Only the queues that the broker leads need it. An unreachable leader is of no use to them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,7 @@ class Unreached:
     patience: timedelta
     """How long that may last."""
     is_fault: bool = True
-    """If it lasts longer, the broker has failed. Otherwise no news for that long is good news."""
+    """If true, the broker has failed once `patience` runs out. If false, it then counts as reached."""
     needs_leadership: bool = False
     """There is nothing to see until `Admin.restore_leadership` is called."""
     waiting_message: str = ""
@@ -80,21 +80,21 @@ class Unreached:
 
 @dataclass(frozen=True, slots=True)
 class Handover:
-    """What must happen between a broker's being chosen for a restart and its being stopped."""
+    """What must happen after a broker is chosen for a restart, and before it is stopped."""
 
     held: Mapping[str, Values] = field(default_factory=dict)
-    """Live values, by broker, that stand in for the wanted ones until it is back."""
+    """Live values, by broker, that replace the wanted ones until the broker is back."""
     awaited: str = ""
     """What is still under way."""
     patience: timedelta | None = None
-    """How long that is waited for; None is without limit."""
+    """How long to wait for that. None means no limit."""
     asks: bool = False
     """Once the held values are in force and nothing is awaited, `Admin.hand_over` must be called."""
 
 
 @dataclass(frozen=True, slots=True)
 class BrokerHealth:
-    """A broker as its peers see it. Only a thorough look finds lagging replicas and obstacles."""
+    """A broker as its peers see it. Only an uncached observation finds lagging replicas and obstacles."""
 
     state: HealthState
     detail: str = ""
@@ -105,11 +105,11 @@ class BrokerHealth:
     has_lagging_followers: bool = False
     unreached: Unreached | None = None
     idle_for: timedelta = timedelta()
-    """While it catches up: for how long it has been seen to copy nothing."""
+    """While the broker catches up: for how long it has been seen to copy nothing."""
     failed_storage: bool = False
-    """It runs without one of its disks, and cannot catch up until it restarts with that disk mended."""
+    """The broker has lost a disk. It cannot catch up until it restarts with that disk fixed."""
     tries_first: bool = False
-    """It is the first to try a risky live value, whose harm would not show on the others."""
+    """This broker is the first to try a risky live value, whose harm would not show on the others."""
 
 
 def _one_by_one(names: Set[str]) -> bool:
@@ -121,9 +121,9 @@ class Health:
     members: Mapping[str, BrokerHealth] = field(default_factory=dict)
     """Every node, or none if the cluster cannot say."""
     problem: str = ""
-    """Why it cannot say."""
+    """Why `members` is empty."""
     departed: str = ""
-    """Set if a broker that no pool has any more still holds data."""
+    """Set if a broker that is no longer in any pool still holds data."""
     under_min_isr: str = ""
     """Set if some queues have too few replicas in sync to take writes."""
     can_spare: Callable[[Set[str]], bool] = field(default=_one_by_one, compare=False, repr=False)
@@ -137,15 +137,15 @@ class LogReading:
     error: str = ""
     recovering: bool = False
     awaits: str = ""
-    """Another process, without which it cannot start on any file."""
+    """Another process, without which the broker cannot start on any file."""
     sought_by: tuple[str, ...] = ()
-    """The keys that say where to find it. If one of them is new, the wait may be the file's fault."""
+    """The keys that locate that process. If one of them is new, the file may be causing the wait."""
     volume: Volume | None = None
     """Set while its start script waits for the operator to check its volume."""
     unresolved: str = ""
-    """A name that it cannot resolve, and what to set."""
+    """A name that the broker cannot resolve, and what to set."""
 
     @property
     def is_excused(self) -> bool:
-        """The time that its start takes says nothing of its file."""
+        """A slow start is not the fault of the broker's file."""
         return self.recovering or bool(self.awaits)

@@ -16,7 +16,7 @@ _ESCAPE = re.compile(r"\\(u.{0,4}|.)", re.DOTALL)
 
 
 def to_text(value: Value) -> str:
-    """The one spelling that we send and write. A broker may store text as it comes, and trip on a blank."""
+    """The one spelling that we send and write. A broker may store text verbatim, and fail on a blank."""
     if isinstance(value, bool):
         return "true" if value else "false"
     return ",".join(value) if isinstance(value, tuple) else str(value)

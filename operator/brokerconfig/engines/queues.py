@@ -65,23 +65,23 @@ class Queue:
 
     partitions: int
     replicas: tuple[int, ...]
-    """For each partition, not counting those that are still being added. Empty if the engine has none."""
+    """For each partition, not counting replicas that are still being added. Empty if there are none."""
     own: Values
     """The keys that are set on the queue itself."""
     inherited: Values = field(default_factory=dict)
-    """What it runs without them, as far as the rules need to know."""
+    """The values that the queue inherits, as far as the rules need them."""
     moving: bool = False
     """Replicas are being added or removed, whoever asked for it."""
     implicit: Values = field(default_factory=dict)
     """Keys that are at their default, which these brokers cannot tell from being unset."""
     patchy: str = ""
-    """How it is not yet the same everywhere, such as "is missing on orders-2"."""
+    """How the queue differs between brokers, such as "is missing on orders-2"."""
     unseen: str = ""
-    """Why it cannot be read everywhere that it should be."""
+    """Why the queue cannot be read on every broker that should have it."""
     sealed: str = ""
-    """Why no restart can change its keys."""
+    """Why no restart can change the queue's keys."""
     unconfirmed: str = ""
-    """What its brokers never show, and is only assumed."""
+    """What the brokers never report, and is only assumed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +94,7 @@ class Change:
     values: Mapping[str, Value | None] = field(default_factory=dict)
     """None removes the key."""
     spread: bool = False
-    """Bring a patchy queue to wherever it is lacking."""
+    """Create or update a patchy queue on the brokers that lack it."""
 
     def __bool__(self) -> bool:
         reshapes = self.partitions or self.replicas or self.spread
@@ -114,7 +114,7 @@ class QueueAdmin(Protocol):
     """The connections to one cluster. Every call but `close` may raise UnreachableError."""
 
     def expect(self, nodes: Sequence[Node]) -> None:
-        """Told before each `reach`: all the nodes that there should be, whether they answer or not."""
+        """Called before each `reach` with all the nodes that should exist, whether they answer or not."""
         return
 
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
@@ -127,7 +127,7 @@ class QueueAdmin(Protocol):
         """A queue that does not exist is left out."""
 
     async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
-        """Make those that the brokers accept, and give them a moment to arrive. One per queue."""
+        """Applies the changes that the brokers accept, one for each queue, and briefly waits for them."""
 
     async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
         """What each queue would lose. Asked only where `QueueRules.discards` finds something."""
@@ -190,11 +190,11 @@ class QueueRules(Protocol):
         return None
 
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
-        """Why brokers that are configured so cannot hold this queue."""
+        """Why brokers with this configuration cannot hold this queue."""
         return None
 
     def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> str | None:
-        """Why brokers that are configured so refuse to be given these keys, though a queue may keep them.
+        """Why brokers with this configuration refuse these keys, though a queue may keep them.
 
         For previews only: the brokers also weigh a queue's keys that no policy sets.
         """
@@ -209,27 +209,27 @@ class QueueRules(Protocol):
         return False
 
     def lacking(self, report: Report, name: str, wanted: Values) -> Iterable[str]:
-        """Those of these keys that only a restart can give this process."""
+        """The wanted keys that only a restart can give this process."""
         return ()
 
     def seal(self, replicas: int) -> Values:
-        """What a broker holds of a queue with so many copies, if no restart can then change its keys."""
+        """What a broker stores for a queue with this many replicas, if no restart can change its keys."""
         return {}
 
     def constraints(self, report: Report) -> Values:
-        """What its queues mean for a broker's own keys, by `queue_key`. `Engine.check` is given these too."""
+        """The constraints of a broker's queues on its own keys, by `queue_key`. `Engine.check` gets them."""
         return {}
 
     def most_replicas(self, nodes: Sequence[Node]) -> int: ...
 
     def inherited(self, version: str, broker_values: Values) -> Values:
-        """`Queue.inherited` on brokers that are configured so, and what the rules above need."""
+        """`Queue.inherited` on brokers with this configuration, and what the rules above need."""
 
     def discards(self, before: Values, after: Values) -> list[Finding]:
-        """How going from one to the other loses data. Both include what is inherited."""
+        """How the change loses data. `before` and `after` both include the inherited values."""
 
     def while_moving(self, queue: Queue, values: Values) -> Values:
-        """The keys that a queue with these of its own needs while its replicas change."""
+        """The keys that a queue with these values needs while its replicas move."""
         return {}
 
     def before_move(self, own: Values) -> Mapping[str, Value | None]:

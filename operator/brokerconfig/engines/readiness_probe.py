@@ -13,12 +13,12 @@ def script() -> str:
 
 
 def caught_up(restarts: int) -> str:
-    """The container's restart count tells the process that it was said of."""
+    """The container's restart count identifies the process that has caught up."""
     return f"caught-up {restarts}"
 
 
 def catching_up(now: datetime, renewed_every: int) -> str:
-    """The text changes once in that many seconds, which shows the probe that the operator is there."""
+    """The text changes every `renewed_every` seconds, which shows the probe that the operator is alive."""
     period = datetime.fromtimestamp(now.timestamp() // renewed_every * renewed_every, UTC)
     return f"catching-up {period:%Y-%m-%dT%H:%M:%SZ}"
 

@@ -24,9 +24,12 @@ class Volume:
     cluster_id: str = ""
     """The cluster that its data belongs to, if it says."""
     voters: frozenset[int] | None = None
-    """The ids of the quorum that it last knew: none for a quorum that is not static, None if unknown."""
+    """The ids of the last known quorum. Empty for a dynamic quorum, and None if unknown."""
     empty_token: str = ""
-    """Set if it has no quorum data. It is new for each run of the script, so a permit serves only once."""
+    """Set if the volume has no quorum data.
+
+    Each run of the script has a new token, so a permit works once.
+    """
 
 
 def with_await_volume(script: str) -> str:

@@ -96,7 +96,7 @@ class Cache:
         }
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
-        """Take a watch event, and return the clusters for which it is news."""
+        """Takes a watch event, and returns the clusters that it affects."""
         if resource == resources.QUEUE_POLICIES:
             return self._observe_policy(f"{namespace}/{name}", PolicyManifest.of(body) if body else None)
         if resource in self._manifests:
@@ -114,7 +114,7 @@ class Cache:
         return [ClusterKey(namespace, cluster) for cluster in clusters if cluster]
 
     def expect_status(self, resource: Resource, manifest: Manifest, status: Json) -> None:
-        """Call before writing a status, so that its echo is no news."""
+        """Call before writing a status, so that the watch event for that write triggers no pass."""
         if isinstance(manifest, PolicyManifest):
             if (policy := self.policies.get(manifest.id)) and policy.uid == manifest.uid:
                 self.policies.put(replace(policy, status=status))
@@ -145,7 +145,7 @@ def _cluster_of(manifest: Manifest) -> str:
 def _update(
     index: Index[T], namespace: str, name: str, item: T | None, parent_of: Callable[[T], str]
 ) -> list[str]:
-    """Returns the parents concerned, if anything has changed."""
+    """Returns the affected parents, if anything has changed."""
     before = index.get(namespace, name)
     if item is None:
         index.remove(namespace, name)

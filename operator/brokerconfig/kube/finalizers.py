@@ -10,7 +10,7 @@ from brokerconfig.kube.resources import QUEUE_POLICIES, Json
 
 
 async def set_finalizer(client: KubeClient, id: str, uid: str, generation: int, present: bool) -> None:
-    """Does nothing if the policy is no longer the one that was judged; its next pass judges again."""
+    """Does nothing if the policy has changed since it was planned. The next pass plans it again."""
     body = await _read(client, id, uid, generation)
     if body is None or PolicyManifest.of(body).has_finalizer == present:
         return
@@ -26,7 +26,7 @@ async def set_finalizer(client: KubeClient, id: str, uid: str, generation: int, 
 
 
 async def deleting_since(client: KubeClient, id: str, uid: str, generation: int) -> datetime | None:
-    """Asks the API server, since the cache is not good enough for what cannot be undone."""
+    """Asks the API server, because an irreversible step must not rely on the cache."""
     body = await _read(client, id, uid, generation)
     if body is None or not PolicyManifest.of(body).has_finalizer:
         return None

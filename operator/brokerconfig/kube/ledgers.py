@@ -25,7 +25,7 @@ class NotOursError(Exception):
 class StoredLedger:
     ledger: Ledger
     metadata: Json | None = None
-    """That of its Secret, if there is one yet."""
+    """The metadata of the ledger's Secret, if that exists."""
 
 
 async def load_ledger(client: KubeClient, key: ClusterKey) -> StoredLedger:

@@ -64,7 +64,7 @@ def _unlist(index: dict[Any, dict[str, None]], key: object, id: str) -> None:
 
 
 def _interned(item: Any) -> Any:
-    """Thousands of policies say nearly the same, and sharing their words halves the cache."""
+    """Thousands of policies are nearly identical, so sharing their strings halves the cache."""
     if isinstance(item, dict):
         return {sys.intern(key): _interned(value) for key, value in item.items()}
     if isinstance(item, list):

@@ -20,8 +20,10 @@ def queue_ledger_name(cluster: str) -> str:
 
 
 class QueueLedgerStore:
-    """Holds the ledger between passes, since it is too large to read for each. Every write is a
-    compare-and-swap, and after a `Conflict` it must be loaded again."""
+    """Holds the ledger between passes, because it is too large to read in each.
+
+    Every write is a compare-and-swap. After a `Conflict` the ledger must be loaded again.
+    """
 
     def __init__(self, client: KubeClient, key: ClusterKey) -> None:
         self._client = client
@@ -40,7 +42,7 @@ class QueueLedgerStore:
         """Raises NotOursError and UnreadableLedgerError."""
         secret = await self._client.get(SECRETS, self._key.namespace, self._name)
         if secret is None:
-            # If it was deleted under us, what we hold is still true.
+            # If the Secret was deleted, the entries in memory are still valid.
             self._metadata, self.unsaved = None, bool(self.entries)
             return
         metadata = secret["metadata"]
@@ -63,7 +65,7 @@ class QueueLedgerStore:
         self.unsaved |= _update(self._ledger, entries)
 
     async def store(self, entries: Mapping[str, Entry] | None = None) -> None:
-        """Write it with these entries, which are kept only if that succeeds."""
+        """Writes the ledger with these entries, which are kept only if the write succeeds."""
         ledger = QueueLedger(self._ledger.cluster_id, dict(self.entries))
         _update(ledger, entries or {})
         data = {_ENTRY: base64.b64encode(await asyncio.to_thread(self._encoder.encode, ledger)).decode()}

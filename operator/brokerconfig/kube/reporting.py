@@ -26,7 +26,7 @@ class Reporter:
         self._cache = cache
 
     async def status(self, resource: Resource, manifest: Manifest, status: Status) -> bool:
-        """Writes it only if it is new, and says whether it was."""
+        """Writes the status only if it has changed, and returns whether it did."""
         body = status.model_dump(mode="json", by_alias=True, exclude_none=True)
         if body == manifest.status:
             return False
@@ -37,7 +37,7 @@ class Reporter:
         except NotFound:
             return False
         except BaseException:
-            # It may or may not have been written, so the next pass must write it either way.
+            # The status may or may not have been written, so the next pass must write it either way.
             self._cache.expect_status(resource, manifest, {**manifest.status, "observedGeneration": -1})
             raise
         return True
@@ -57,7 +57,7 @@ class Reporter:
 
 
 def announce(resource: Resource, manifest: Manifest, event: Event, now: datetime) -> Json:
-    """Logs and counts it at once, and returns the Event for `post`."""
+    """Logs and counts the Event at once, and returns its body for `post`."""
     _record(resource, manifest, event)
     return _event(resource, manifest, event, now)
 

@@ -20,7 +20,7 @@ class PoolSecret:
 
 
 async def read_secret(client: KubeClient, namespace: str, name: str) -> Secret | None:
-    """None also without the label: whoever may write a spec need not be allowed to read every Secret."""
+    """None also if the Secret lacks the label: a spec's author may not be allowed to read every Secret."""
     body = await client.get(SECRETS, namespace, name)
     if body is None or _label(body, names.READABLE_LABEL) != "true":
         return None

@@ -26,7 +26,7 @@ class Snapshot:
     stateful_sets: Mapping[str, StatefulSet]
     pods: Mapping[str, Pod]
     layers: Sequence[Layer]
-    """All that may come into force."""
+    """All the layers that may come into force."""
     secrets: Secrets
     pool_secrets: Mapping[str, PoolSecret]
     """By pool; not read unless something uses `secretKeyRef`."""
@@ -56,8 +56,8 @@ class Reader:
 
     async def snapshot(self, cluster: Cluster, overrides: Sequence[Manifest]) -> Snapshot:
         pools = cluster.spec.pools
-        # The ConfigMaps come before the ledger that they are rendered from. If that ledger is
-        # outdated by the time that they are written, so are their versions, and the write fails.
+        # Read the ConfigMaps before the ledger that they are rendered from. If that ledger is outdated when
+        # they are written, so are their resource versions, and the write fails.
         config_maps = {pool.name: found for pool in pools if (found := await self._config_map(pool.name))}
         stored = await load_ledger(self._client, self._key)
         stateful_sets = {

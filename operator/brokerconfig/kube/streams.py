@@ -30,7 +30,7 @@ class PodStreams:
         self._listeners: dict[tuple[str, int], socket.socket] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self.refusal = ""
-        """Why Kubernetes would not forward a port, of which a connection shows only that it was closed."""
+        """Why Kubernetes refused to forward a port. The connection itself shows only that it was closed."""
 
     def forward(self, pod: str, port: int) -> tuple[str, int]:
         if (pod, port) not in self._listeners:
@@ -39,12 +39,12 @@ class PodStreams:
         return _LOOPBACK, self._listeners[pod, port].getsockname()[1]
 
     def reworded(self, message: str) -> str:
-        """With the pods' ports in place of the local ones."""
+        """The message, with the pods' ports in place of the local ones."""
         ports = {str(one.getsockname()[1]): str(port) for (_, port), one in self._listeners.items()}
         return re.sub(r"(?<=port )[0-9]+", lambda local: ports.get(local[0], local[0]), message)
 
     async def run(self, pod: str, container: str, *command: str) -> bytes | None:
-        """Its output. None if it fails, or if the user may not exec."""
+        """The command's output. None if it fails, or if the user may not exec."""
         query = [("container", container), ("stdout", "true"), *(("command", word) for word in command)]
         output = {_STDOUT: bytearray(), _STATUS: bytearray()}
         try:

@@ -19,7 +19,7 @@ class _Deed(NamedTuple):
     metric: str
     help: str
     reasons: tuple[str, ...]
-    """Of the Events that tell of it."""
+    """The reasons of the Events that report this action."""
 
 
 _DEEDS = (
@@ -56,7 +56,7 @@ class Activity(Collector):
         self._passes.pop(cluster, None)
 
     def told(self, cluster: Cluster, reason: str) -> None:
-        """Take note of an Event."""
+        """Counts an Event."""
         if cluster in self._deeds and reason in _DEED_BY_REASON:
             self._deeds[cluster][_DEED_BY_REASON[reason]] += 1
 

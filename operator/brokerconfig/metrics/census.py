@@ -1,6 +1,6 @@
-"""Where the objects stand, by their statuses as the watches show them. A shard's replicas all agree.
+"""Counts objects by their statuses, as the watches show them. All replicas of a shard agree.
 
-The counts are kept up event by event, so a scrape costs the same for ten policies as for ten thousand.
+The counts are updated event by event, so a scrape costs the same for ten policies as for ten thousand.
 """
 
 import sys
@@ -32,7 +32,7 @@ class _ObjectState(NamedTuple):
     drifted: bool
 
 
-# Thousands of objects stand alike, and so share one.
+# Thousands of objects are in the same state, so they share one tuple.
 _state = cache(_ObjectState)
 
 
@@ -134,5 +134,5 @@ def _state_of(kind: str, body: _Body) -> _ObjectState:
     holding = {name for name, one in conditions.items() if one["status"] == "True"}
     state = next((one.value for one in _STATES if one in holding), "Waiting")
     reason = (conditions.get(state) or conditions.get(ConditionType.READY) or {}).get("reason")
-    # Whoever may write a status may write any word there.
+    # Anyone who may write a status can put any reason there.
     return _state(kind, state, reason if reason in _REASONS else "Other", ConditionType.DRIFTED in holding)

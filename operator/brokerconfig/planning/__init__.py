@@ -1,1 +1,1 @@
-"""Pure decisions: from specs to what is wanted, and from that and what is seen to a plan."""
+"""Pure decisions: from specs to the desired state, and from that and an observation to a plan."""

@@ -1,4 +1,4 @@
-"""How the operator gets at a pool's brokers, and which Secrets a pass needs."""
+"""The credentials for a pool's brokers, and the Secrets that a pass needs."""
 
 import ssl
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ def secret_names(cluster: Cluster, layers: Sequence[Layer]) -> list[str]:
 
 
 def credentials(access: AdminAccess, secrets: Secrets) -> Credentials:
-    """None at all if a part is missing: a login must not go out without the TLS that was meant for it."""
+    """Empty if any part is missing: a login must never be sent without the TLS that protects it."""
     try:
         return _credentials(access, secrets)
     except UnusableSecretError:
@@ -56,7 +56,7 @@ def _credentials(access: AdminAccess, secrets: Secrets) -> Credentials:
                 f"Secret {client.name} holds no PEM certificate with its unencrypted key",
             )
     if access.auth:
-        # A file that was written by `echo` ends in a newline that nobody meant.
+        # A file that was written by `echo` ends in an unintended newline.
         username, password = (
             content(secrets, SecretKey(access.auth.secret_ref.name, key))
             .decode(errors="replace")

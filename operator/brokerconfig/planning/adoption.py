@@ -1,4 +1,4 @@
-"""Learns from what runs: after a first boot, on a cluster that we did not start, or with the ledger lost."""
+"""Fills the ledger from running brokers: after a first boot, on adoption, or after a lost ledger."""
 
 from dataclasses import replace
 
@@ -14,9 +14,9 @@ from brokerconfig.planning.validation import fixed_changes
 
 
 def recover_file(draft: Draft, broker: Broker) -> None:
-    """For a broker that the ledger does not know: take its file as it is.
+    """Keeps the existing file of a broker that the ledger does not know.
 
-    It may have been edited, or be one that the broker fails on, so it is neither good nor what runs.
+    The file may have been edited, or may crash the broker. So it counts neither as good nor as running.
     """
     if filed := bootstrapping.filed(draft.cluster, broker.node, draft.seen):
         entry = broker.entry
@@ -47,7 +47,7 @@ def learn_from_process(draft: Draft, broker: Broker) -> None:
 
 
 def withheld(draft: Draft) -> set[str]:
-    """The brokers that get no file, since a start on it could orphan their data or change a key unasked."""
+    """The brokers that get no file, because starting on it could orphan data or change an undeclared key."""
     mismatched = set()
     undeclared: dict[Broker, mismatches.Running] = {}
     for broker in draft.brokers:
@@ -86,7 +86,7 @@ def withheld(draft: Draft) -> set[str]:
 
 
 def _untold(draft: Draft, broker: Broker, report: Report) -> dict[str, Value]:
-    """What a process hides is as in the file that it started on; if that was not ours, as declared."""
+    """The values that a process hides: from our file that it started on, or else from the spec."""
     values = broker.wanted.declared(broker.wanted.values)
     if marker := broker.running_marker:
         values = placeholders.expand(draft.ledger.records[marker].values, broker.node)
@@ -94,12 +94,12 @@ def _untold(draft: Draft, broker: Broker, report: Report) -> dict[str, Value]:
 
 
 def _without_shared(identity: dict[str, Value], draft: Draft) -> dict[str, Value]:
-    """Without what all brokers share: that was taken from one of them, and may be spelt otherwise here."""
+    """Drops the cluster-wide keys. They were read from one broker, and another may spell them differently."""
     return {key: value for key, value in identity.items() if key not in draft.bootstrap.facts}
 
 
 def _record_of_process(draft: Draft, broker: Broker, report: Report) -> str:
-    """A process shows its flags as if its file had them, and they must not get into the file."""
+    """A process reports its command-line flags like keys of its file. They must not enter our file."""
     if (wanted := draft.ledger.remember(broker.wanted.at_start)) == report.marker:
         return wanted
     filed = bootstrapping.filed(draft.cluster, broker.node, draft.seen)
@@ -109,7 +109,7 @@ def _record_of_process(draft: Draft, broker: Broker, report: Report) -> str:
             for key, value in filed.started.items()
             if key in report.started
         }
-        # The file knows what the process hides, though not which secret a reference then stood for.
+        # The file has the values that the process hides, but not the secret that a reference resolved to.
         hidden = frozenset(key for key in report.hidden if has_reference(filed.started.get(key, "")))
         untold = {key: filed.started[key] for key in (report.hidden - hidden) & filed.started.keys()}
         report = replace(report, started=untold | started, hidden=hidden)
@@ -117,7 +117,7 @@ def _record_of_process(draft: Draft, broker: Broker, report: Report) -> str:
 
 
 def _rebuild(draft: Draft, broker: Broker, report: Report) -> str:
-    """A record from a file or a process. What a process hides or resolves is taken to be as wanted."""
+    """Builds a record from a file or a process. Hidden and resolved values are assumed to be as wanted."""
     wanted = broker.wanted
     shown = with_modes(draft.cluster.catalog, report.started, Mode.RESTART, Mode.FIXED)
     values = placeholders.generalise(shown, broker.node)

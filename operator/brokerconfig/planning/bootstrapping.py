@@ -1,4 +1,4 @@
-"""Settles the cluster's id and quorum by its brokers, files or volumes, and only then by its spec."""
+"""Takes the cluster's id and quorum from its brokers, files or volumes, or failing those from its spec."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -31,17 +31,18 @@ def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observ
 def from_volumes(
     cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation
 ) -> Bootstrap | str | None:
-    """What the volumes were founded with, or why the spec does not fit them. None while they do not tell."""
+    """The bootstrap that the volumes hold, or why the spec does not fit it. None while that is unknown."""
     if not ledger.volumes_unread:
         return None
     used = {node: volume for node in nodes if (volume := seen.volume_of(node.name)) and volume.cluster_id}
     silent = unheard(cluster, nodes, ledger, seen)
     ready = {name for name in silent if name in seen.pods and seen.pods[name].ready}
     if not used:
-        # Brokers that run have an id and a quorum, and would be taken for strangers under the guessed ones.
+        # Running brokers already have an id and a quorum. With guessed ones, they would look like another
+        # cluster's brokers.
         if ready:
             return None
-        # Where volumes tell nothing else, one with data still shows that this is no first boot.
+        # Even without a cluster id, a volume with data shows that this is not a first boot.
         volumes = filter(None, (seen.volume_of(node.name) for node in nodes))
         return None if all(volume.empty_token for volume in volumes) else ledger.bootstrap
     [(cluster_id, _)] = Counter(volume.cluster_id for volume in used.values()).most_common(1)
@@ -49,7 +50,7 @@ def from_volumes(
     known = Counter(voters for voters in quorums.values() if voters is not None)
     voters = known.most_common(1)[0][0] if known else None
     agreeing = [node for node in quorums if voters and quorums[node] == voters and node.id in voters]
-    # One volume may be left over from another cluster, so it alone decides only when all have been heard.
+    # A volume may be left over from another cluster. So without a majority, wait for every node to report.
     has_majority = voters is not None and 2 * len(agreeing) > len(voters)
     if not has_majority and not ready.issuperset(silent):
         return None
@@ -68,7 +69,7 @@ def unheard(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Obser
 
 
 def filed(cluster: Cluster, node: Node, seen: Observation) -> Report | None:
-    """What the node would report on the file that its ConfigMap has."""
+    """What the node would report if it started on the file in its ConfigMap."""
     text = seen.files.get(cluster.engine.file_name(node.name))
     return cluster.engine.read_file(cluster.catalog, text) if text else None
 
@@ -88,18 +89,18 @@ def _take_over(ledger: Ledger, found: Bootstrap) -> None:
     guessed = ledger.bootstrap
     is_other = guessed and (guessed.cluster_id, guessed.members) != (found.cluster_id, found.members)
     if ledger.volumes_unread and (is_other or ledger.retention_unknown):
-        # The files were written for the guess and for empty volumes, and no node has started on them.
+        # The files were written for the guessed bootstrap and empty volumes. No node has started on them.
         for entry in ledger.brokers.values():
             entry.file, entry.restart = None, None
     ledger.bootstrap, ledger.booted, ledger.volumes_unread = found, True, False
 
 
 def _has_booted_out_of_reach(nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> bool:
-    """The brokers may be running where we cannot reach them."""
+    """Whether the brokers may be running although the operator cannot reach them."""
     pods = [pod for pod in seen.pods.values() if pod.mounted and pod.name in ledger.brokers]
     if ledger.volumes_unread and any(seen.volume_of(pod.name) for pod in pods):
         return False
-    # Nor may scaling change the quorum under brokers that are starting on it.
+    # Scaling must not change the quorum while brokers are starting on it.
     scaled = {node.name for node in nodes} != ledger.brokers.keys()
     return any(pod.ready or (scaled and pod.running and not pod.restarts) for pod in pods)
 

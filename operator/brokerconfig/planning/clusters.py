@@ -1,4 +1,4 @@
-"""Reads a BrokerCluster's spec and finds what is wrong in it, whatever its siblings are."""
+"""Reads and validates a BrokerCluster's spec on its own, without its overrides or policies."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -58,7 +58,7 @@ class Cluster:
         return next(pool for pool in self.spec.pools if pool.name == name)
 
     def access(self, pool: str) -> AdminAccess:
-        """`spec.admin`, with each field that the pool sets in its place."""
+        """`spec.admin`, overlaid with the fields that the pool sets."""
         own = {name: value for name, value in self.pool(pool).admin if value is not None}
         return self.spec.admin.model_copy(update=own)
 
@@ -71,7 +71,7 @@ class Cluster:
 
 
 def read_cluster(manifest: Manifest) -> Cluster:
-    """Raises InvalidSpecError only if there is no engine to ask; other faults come in the result."""
+    """Raises InvalidSpecError only if no engine can check the spec. Other faults are in the result."""
     spec = parse_spec(ClusterSpec, manifest.spec)
     engine = find_engine(spec.engine)
     if engine is None:

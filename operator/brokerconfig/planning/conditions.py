@@ -1,4 +1,4 @@
-"""From an object's concerns to its conditions."""
+"""Builds an object's conditions from its problems."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -16,10 +16,10 @@ _APPLIED = "Applied"
 def conditions(
     manifest: Manifest, problems: Sequence[Problem], now: datetime, *, applied: str, restart_pending: str = ""
 ) -> list[Condition]:
-    """`applied` is the message for when nothing is left to do."""
+    """`applied` is the message to show when nothing is left to do."""
     ordered = sorted(problems, key=lambda problem: _ORDER.index(problem.reason))
     stalled = _lead([one for one in ordered if one.reason in STALLING])
-    # kstatus sees a stall only if no work is said to be under way.
+    # kstatus reports a stall only while Reconciling is not true.
     working = None if stalled else _lead([one for one in ordered if one.reason in WORKING])
     drifted = _lead([one for one in ordered if one.reason is Reason.DRIFTED])
     reason, message = _lead(ordered) or (_APPLIED, applied)
@@ -52,7 +52,7 @@ def _lead(ordered: Sequence[Problem]) -> tuple[str, str] | None:
     if not ordered:
         return None
     reason = ordered[0].reason
-    # Refused writes are told beside whatever else is the matter, and hide none of it.
+    # Report refused writes in addition to the first other problem, so that neither hides the other.
     told = {
         Reason.UNDER_MIN_ISR,
         *[one.reason for one in ordered if one.reason is not Reason.UNDER_MIN_ISR][:1],

@@ -16,7 +16,7 @@ from brokerconfig.planning.placeholders import expand
 def shared_addresses(
     engine: Engine, brokers: Sequence[Wanted], ledger: Ledger
 ) -> Iterator[tuple[Wanted, Finding]]:
-    """A broker may keep an address that it already serves on: refusing that would mend nothing."""
+    """A broker may keep an address that it already serves on: refusing that would fix nothing."""
     holders: dict[tuple[str, int], dict[str, tuple[Wanted, Address]]] = defaultdict(dict)
     for wanted in brokers:
         for address in engine.advertised(wanted.node, wanted.values):
@@ -56,7 +56,7 @@ def splits(engine: Engine, brokers: Sequence[Wanted], ledger: Ledger) -> Iterato
             finding
             for peer in peers
             if peer.name != wanted.node.name and (theirs := _last_good(ledger, peer))
-            # Where two brokers cannot talk today, the change may be the cure.
+            # If two brokers cannot talk today, the change may be the fix.
             if not engine.check_mixed(running, theirs)
             for finding in engine.check_mixed(wanted.values, theirs)
         )

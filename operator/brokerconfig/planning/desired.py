@@ -32,7 +32,7 @@ class OverrideOutcome:
     missing_targets: list[Finding] = field(default_factory=list)
 
     def is_over(self, now: datetime) -> bool:
-        """It has expired, and so has any earlier spec that stands in for it."""
+        """The override has expired, and so has any earlier spec that is in force in its place."""
         return self.written.has_expired(now) and (self.in_force is None or self.in_force.has_expired(now))
 
 
@@ -45,7 +45,7 @@ class Desired:
     quotas: Mapping[Slot, Value]
     overrides: Mapping[str, OverrideOutcome]
     faults: Sequence[Finding]
-    """The cluster's own. With any, only the last valid spec may be acted on."""
+    """The faults of the cluster's own spec. If there are any, only the last valid spec may be applied."""
 
 
 def resolve(
@@ -119,7 +119,7 @@ def resolve(
 def bootstrap_for(
     cluster: Cluster, nodes: Sequence[Node], layers: Sequence[Layer], ledger: Ledger
 ) -> Bootstrap:
-    """Until a broker has booted, the founding follows the spec."""
+    """Until a broker has booted, the bootstrap follows the spec."""
     if ledger.bootstrap and ledger.booted:
         return ledger.bootstrap
     seed = "/".join(filter(None, (ledger.seed, cluster.manifest.namespace, cluster.name)))
@@ -143,7 +143,7 @@ def _is_new(name: str, outcome: OverrideOutcome, ledger: Ledger) -> bool:
 
 
 def _meaningful(faults: list[validation.Fault], own_faults: Sequence[Finding]) -> list[validation.Fault]:
-    """Without those that only follow from a key that could not be read, or from broken pools."""
+    """Drops the faults that merely follow from an unreadable key or from invalid pools."""
     if any(fault.path.startswith("spec.pools") and not fault.keys for fault in own_faults):
         return []
     unread = {key for fault in own_faults for key in fault.keys}
@@ -153,6 +153,6 @@ def _meaningful(faults: list[validation.Fault], own_faults: Sequence[Finding]) -
 def _culprit(
     faults: Sequence[validation.Fault], outcomes: Mapping[str, OverrideOutcome], ledger: Ledger
 ) -> str | None:
-    """Of the overrides involved, one that has just changed is blamed first, then the strongest."""
+    """The override to blame: one that has just changed, or else the strongest involved."""
     involved = [layer.override for fault in faults for layer in fault.layers() if layer.override]
     return min(involved, key=lambda name: not _is_new(name, outcomes[name], ledger), default=None)

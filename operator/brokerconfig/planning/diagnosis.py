@@ -1,4 +1,4 @@
-"""Puts into words where each broker stands."""
+"""Describes the state of each broker."""
 
 from collections.abc import Iterable
 
@@ -24,7 +24,7 @@ _NEARLY_BACK = (HealthState.CATCHING_UP, HealthState.UNREACHED)
 
 
 def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
-    """Adds the concerns that are not about the roll's next step."""
+    """Adds the problems that are not about the roll's next step."""
     earlier, draft.problems = draft.problems, []
     _failures(draft)
     _departures(draft)
@@ -81,7 +81,7 @@ def _problem_with(draft: Draft, reason: Reason, template: str, slots: Iterable[S
 
 def _failures(draft: Draft) -> None:
     if failure := draft.ledger.failed.get(draft.revision):
-        # Not the nodes of another role, for which those keys do not exist.
+        # Skip nodes of other roles, which do not have those keys.
         roles = {role for one in draft.brokers if one.name == failure.broker for role in one.node.roles}
         taken = [
             one.name

@@ -10,7 +10,7 @@ from brokerconfig.planning.draft import Broker, Draft
 from brokerconfig.planning.layers import mode_of
 from brokerconfig.planning.placeholders import expand
 
-# Causes of a restart that are not keys. They stand in the same lists.
+# Causes of a restart that are not keys. They are listed together with the keys.
 POD_TEMPLATE = "(pod template)"
 RESTART_REQUEST = "(restart request)"
 
@@ -28,7 +28,7 @@ def between(catalog: Catalog, running: Values, wanted: Values) -> Differences:
 
 
 def from_record(draft: Draft, broker: Broker, marker: str | None) -> Differences:
-    """What a start on this record would leave to be desired."""
+    """The differences that would remain after a start on this record."""
     if marker is None:
         return {}
     record = draft.ledger.records[marker]
@@ -40,7 +40,7 @@ def from_record(draft: Draft, broker: Broker, marker: str | None) -> Differences
 
 
 def from_bootstrap(draft: Draft, broker: Broker) -> Differences:
-    """A pool that is scaled during the first boot leaves some brokers on another idea of the quorum."""
+    """Scaling a pool during the first boot can leave some brokers with a different quorum."""
     if broker.report is None or broker.entry.fixed is not None:
         return {}
     shared = (item for item in broker.wanted.identity.items() if item[0] in draft.bootstrap.facts)
@@ -68,8 +68,8 @@ def unshadowed(broker: Broker) -> list[str]:
 
 def _from_our_process(draft: Draft, broker: Broker, report: Report, marker: str) -> Differences:
     running = expand(draft.ledger.records[marker].values, broker.node)
-    # The process has the last word, since a flag or a variable can beat the file. But it shows a
-    # reference already resolved, and nothing of a secret.
+    # Trust the process over the file, because a flag or a variable can override the file. References are the
+    # exception: the process shows them resolved, and hides secrets.
     for key in {*running, *broker.wanted.at_start} & report.started.keys():
         if not has_reference(running.get(key, "")):
             running[key] = report.started[key]

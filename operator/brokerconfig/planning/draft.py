@@ -29,11 +29,11 @@ class Broker:
     health: BrokerHealth | None
     log: LogReading
     differences: dict[str, Value | None] = field(default_factory=dict)
-    """What only a restart can give it, with the wanted values."""
+    """The keys that only a restart can apply, with their wanted values."""
     handing_over: str = ""
-    """What its eviction waits for."""
+    """What the broker's eviction is waiting for."""
     lacks: dict[str, Value] = field(default_factory=dict)
-    """The queue keys among its differences."""
+    """The queue keys among `differences`."""
 
     @property
     def node(self) -> Node:
@@ -45,7 +45,7 @@ class Broker:
 
     @property
     def will_mount(self) -> bool:
-        """Its next pod starts on our file."""
+        """The broker's next pod starts on our file."""
         return self.stateful_set.mounted == self.config_map
 
     @property
@@ -88,7 +88,7 @@ class Draft:
     brokers: list[Broker]
     revision: str
     awaited: list[Problem]
-    """The StatefulSets and Secrets without which the revision is not whole."""
+    """The missing StatefulSets and Secrets. The revision is incomplete without them."""
     roll_held_by: Problem | None = None
     """Why no working broker may be restarted. Rollbacks, and restarts of failing brokers, go on."""
     problems: list[Problem] = field(default_factory=list)
@@ -111,7 +111,7 @@ class Draft:
         return not self.awaited
 
     def held_for(self, broker: Broker) -> dict[str, Value]:
-        """The live values that the turns in flight hold it at."""
+        """The live values that restarts in flight impose on this broker."""
         restarts = (one.entry.restart for one in self.brokers if one.entry.restart)
         return {
             key: value for restart in restarts for key, value in restart.held.get(broker.name, {}).items()
@@ -124,6 +124,6 @@ class Draft:
         self.add_problem(reason, f"{broker.name} {message}", whole([broker.name]))
 
     def require_uncached(self) -> bool:
-        """Asks for a thorough look, and says whether this was one."""
+        """Requests an uncached observation, and returns whether the present one is uncached."""
         self.wants_uncached = True
         return self.seen.uncached

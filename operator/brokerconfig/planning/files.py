@@ -1,4 +1,4 @@
-"""Which record each broker's file holds between turns, and the ConfigMaps that follow from the ledger."""
+"""Chooses each broker's file between restarts, and renders the ConfigMaps from the ledger."""
 
 from collections.abc import Collection
 
@@ -48,7 +48,7 @@ def give_wanted_file(draft: Draft, broker: Broker) -> None:
 
 
 def give_first_file(draft: Draft, broker: Broker) -> None:
-    """The wanted file, but with the siblings' last good value for each key that they still wait for."""
+    """The wanted file, except that a key which the siblings still wait for keeps their last good value."""
     values = dict(broker.wanted.at_start)
     for key, old in _waiting_keys(draft, broker).items():
         values.pop(key, None)
@@ -86,7 +86,7 @@ def _waiting_keys(draft: Draft, broker: Broker) -> dict[str, Value | None]:
     established = [other for other in draft.brokers if other.entry.good and other is not broker]
     siblings = [other for other in established if other.node.pool == broker.node.pool] or established
     waits = {other.name: differences.from_record(draft, other, other.entry.good) for other in siblings}
-    # A value that a sibling already serves on is good, unless another has failed on it.
+    # A value is good once a sibling serves on it, unless another sibling has failed on it.
     enough = any if draft.revision in draft.ledger.failed else all
     old: dict[str, Value | None] = {}
     for key in sorted({key for keys in waits.values() for key in keys} - {differences.RESTART_REQUEST}):

@@ -1,7 +1,7 @@
-"""What is planned on while the spec is invalid: the specs and the brokers of the last valid pass.
+"""While the spec is invalid, planning uses the specs and the brokers of the last valid pass.
 
-So a restart in flight is still followed and rolled back, an override still expires, and each broker is
-still reported on.
+So a restart in flight is still followed and rolled back. Overrides still expire, and the status still reports
+each broker.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def cluster(present: Cluster, ledger: Ledger) -> Cluster | None:
 
 
 def overrides(present: Sequence[Manifest], ledger: Ledger) -> list[Manifest]:
-    """Deleting an override still takes effect. Adding or editing one is new work."""
+    """Deleting an override still takes effect. Adding or editing one waits for a valid spec."""
     return [
         replace(override, spec=ledger.overrides[override.name])
         for override in present
@@ -38,7 +38,7 @@ def overrides(present: Sequence[Manifest], ledger: Ledger) -> list[Manifest]:
 
 
 def observation(seen: Observation, ledger: Ledger) -> Observation:
-    """Without the pods that scaling has added since."""
+    """The observation without the pods that were added since the last valid pass."""
     return replace(
         seen,
         stateful_sets={name: _before_scaling(found, ledger) for name, found in seen.stateful_sets.items()},
@@ -48,7 +48,7 @@ def observation(seen: Observation, ledger: Ledger) -> Observation:
 
 
 def unchecked_brokers(present: Cluster, seen: Observation) -> list[BrokerStatus]:
-    """With no valid spec to compare the brokers with, the status can still say which of them run."""
+    """Without a valid spec, the status can still say which brokers are running."""
     names = dict.fromkeys(node.name for node in present.nodes(seen.stateful_sets))
     return [BrokerStatus(name=name, state=_state(name, seen)) for name in names]
 

@@ -21,7 +21,7 @@ class Level(enum.IntEnum):
     POOL_OVERRIDE = enum.auto()
     BROKER_OVERRIDE = enum.auto()
     CLIENT = enum.auto()
-    """Quotas, which reach no broker's keys."""
+    """A layer of client quotas. It sets no broker keys."""
 
     @property
     def covers_all(self) -> bool:
@@ -35,9 +35,9 @@ class Layer:
     paths: Mapping[str, str] = field(default_factory=dict)
     """The field in which each key was written."""
     scope: frozenset[str] = frozenset()
-    """The pools, brokers or client that it is for."""
+    """The pools, brokers or client that the layer targets."""
     override: str = ""
-    """The name of the BrokerOverride that it comes from."""
+    """The name of the BrokerOverride that the layer comes from."""
     priority: int = 0
     faults: Sequence[Finding] = ()
     warnings: Sequence[Finding] = ()

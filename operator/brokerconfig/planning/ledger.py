@@ -1,4 +1,4 @@
-"""What cannot be observed, and so is written down before we act. The files are rendered from it alone."""
+"""The state that cannot be observed. It is stored before every action, and files are rendered from it."""
 
 import gzip
 import hashlib
@@ -23,7 +23,7 @@ class UnreadableLedgerError(Exception):
 
 
 class Record(BaseModel):
-    """The part of a file that takes a restart. It is known by its marker."""
+    """The restart keys of a file. A record is identified by its marker."""
 
     values: dict[str, Value]
     restart_token: str = ""
@@ -32,14 +32,14 @@ class Record(BaseModel):
 class Purpose(StrEnum):
     ROLL = "roll"
     RECOVERY = "mend"
-    """For a broker that is down anyway."""
+    """Restarts a broker that is down anyway."""
     ROLLBACK = "rollback"
     REVERT_LIVE_KEYS = "take-back"
-    """To see whether a live key is what keeps it from starting."""
+    """Tests whether a live key keeps the broker from starting."""
 
 
 class Restart(BaseModel):
-    """A restart in flight. Until its pod is gone it can still be called off."""
+    """A restart in flight. It can be cancelled until the old pod is gone."""
 
     purpose: Purpose
     revision: str
@@ -50,11 +50,11 @@ class Restart(BaseModel):
     pod_uid: str
     pod_restarts: int
     pod_version: str = ""
-    """The precondition of the eviction. Touching the pod thus disarms a deposed leader."""
+    """The eviction's precondition. Annotating the pod thus voids an eviction sent by a former leader."""
     begun: bool = False
-    """The pod has been seen to go."""
+    """The old pod has been seen to go."""
     held: dict[str, dict[str, Value]] = {}
-    """Live values, by broker, that stand in for the wanted ones until the turn is over."""
+    """Live values, by broker, that replace the wanted ones until the restart is over."""
 
     def cause(self) -> str:
         undoing = self.purpose in (Purpose.ROLLBACK, Purpose.REVERT_LIVE_KEYS)
@@ -62,7 +62,7 @@ class Restart(BaseModel):
 
 
 class Accepted(NamedTuple):
-    """A retention key's wanted value while that was not held, and the layer that it came from."""
+    """The last wanted value of a retention key that was not held, and the layer that it came from."""
 
     value: Value | None
     override: str
@@ -72,35 +72,35 @@ class Accepted(NamedTuple):
 
 
 class Cleared(NamedTuple):
-    """A tighter retention that a broker may take, and the token that approved it, if it took one."""
+    """A tighter retention that a broker may take, with the approval token if it needed one."""
 
     value: Value | None
     token: str
 
 
 class EmptyVolume(BaseModel):
-    """From when a node is seen with an empty volume until it has joined the cluster."""
+    """Kept from when a node is seen with an empty volume until the node has joined the cluster."""
 
     token: str
     had_data: bool
     approved: bool = False
-    """A person has accepted that the quorum goes on without what this voter held."""
+    """A person has accepted that the quorum continues without this voter's data."""
     permitted: bool = False
-    """Its start script may format it."""
+    """The start script may format the volume."""
 
 
 class Probation(BaseModel):
-    """What it takes to undo a restart that seemed to go well."""
+    """What is needed to roll back a restart that seemed to succeed."""
 
     revision: str
     keys: list[str]
     marker: str
-    """The record that the restart brought."""
+    """The marker of the record that the restart applied."""
     earlier: dict[str, Value | None]
-    """Where the record before that one differs."""
+    """The values of the previous record, where they differ."""
     earlier_template: str
     live: str
-    """A digest of the risky live keys. After a change of those, a crash may be their fault."""
+    """A digest of the risky live keys. If they change, they may be the cause of a later crash."""
     until: datetime
     down_since: datetime | None = None
 
@@ -111,55 +111,55 @@ class BrokerEntry(BaseModel):
     node: Node
     identity: dict[str, Value] = {}
     file: str | None = None
-    """The marker of the record in its file; None while it has no file."""
+    """The marker of the record in the broker's file. None while the broker has no file."""
     live: dict[str, Value] = {}
-    """The live keys in its file."""
+    """The live keys in the broker's file."""
     good: str | None = None
-    """The marker on which it was last seen serving."""
+    """The marker on which the broker was last seen serving."""
     aliases: dict[str, str] = {}
-    """For a marker from before the ledger was lost: that of the record rebuilt for it."""
+    """Maps a marker from a lost ledger to the marker of the rebuilt record."""
     good_template: str = ""
     good_live: dict[str, Value] | None = None
-    """The live keys that it last started with; None once they are cleared of causing its crash."""
+    """The live keys that the broker last started with. None once they are ruled out as a crash's cause."""
     good_secrets: dict[str, Value] = {}
-    """The references of the sensitive live keys that it last served with."""
+    """The references of the sensitive live keys that the broker last served with."""
     fixed: dict[str, Value] | None = None
-    """Its identity and fixed keys, once it has been seen running."""
+    """The broker's identity and fixed keys, once it has been seen running."""
     foreign: bool = False
-    """It was last seen running on a file that is not ours."""
+    """The broker was last seen running on a file that is not ours."""
     foreign_keys: dict[str, Value | None] | None = None
-    """What it ran then, for the keys of that file and of our defaults; None for a secret."""
+    """The values that it ran then, for the keys of that file and of our defaults. None is a secret."""
     applied: dict[str, Value] = {}
-    """Wanted live values that it was seen to run. If it then runs another, that is drift."""
+    """The wanted live values that the broker was seen to run. A later difference is drift."""
     trials: dict[str, LiveTrial] = Field(default={}, exclude_if=lambda trials: not trials)
-    """By key: the live values that it tries before the other brokers get them."""
+    """By key: the live values that this broker tries before the others get them."""
     accepted: dict[str, Accepted] = {}
     cleared: dict[str, Cleared] = {}
     shadowed: dict[str, Value | None] = {}
-    """Wanted values that a restart did not bring."""
+    """Wanted values that a restart did not apply."""
     unwell_since: datetime | None = None
-    """Since when it has answered without serving, while a restart is due."""
+    """Since when the broker has answered without serving, while a restart is due."""
     first_crash: tuple[str, int] | None = None
-    """Its pod's uid and restart count when it was first seen crashing beside a working cluster."""
+    """The pod's uid and restart count when it was first seen crashing in a working cluster."""
     unreached_since: datetime | None = None
-    """Since when this process has been up without others being seen to reach it."""
+    """Since when the process has been up with no sign that others reach it."""
     lookup_ttl: int | None = Field(default=None, exclude_if=lambda ttl: ttl is None)
-    """As its last process reported it."""
+    """How long the broker caches a peer's address, as its last process reported."""
     probation: Probation | None = None
     recovered: bool = False
-    """Its pod is older than this ledger, so it may have served though `good` is not set."""
+    """The pod is older than this ledger, so the broker may have served although `good` is not set."""
     restart: Restart | None = Field(default=None, alias="turn")
     empty_volume: EmptyVolume | None = None
     secrets: list[str] = []
-    """The entries of the vault that it needs."""
+    """The entries of `Ledger.secret_versions` that the broker needs."""
     remounted: datetime | None = None
-    """When its pod was last seen to have been told of a change in a mounted Secret."""
+    """When the pod was last seen annotated for a change of a mounted Secret."""
     reloaded: datetime | None = None
-    """When it last read its mounted files again."""
+    """When the broker last reloaded its mounted files."""
     queues: dict[str, dict[str, Value]] = {}
-    """The queues in its file."""
+    """The queues in the broker's file."""
     brought: dict[str, Value] = {}
-    """The queue keys that it has been restarted for."""
+    """The queue keys that the broker has been restarted for."""
 
 
 class Failure(BaseModel):
@@ -171,21 +171,21 @@ class Failure(BaseModel):
 
 
 class Canary(BaseModel):
-    """What a broker came back well on."""
+    """The revision and keys on which a broker restarted successfully."""
 
     revision: str
     keys: list[str]
 
 
 class RevertedLiveKey(Failure):
-    """A live value that kept a broker from starting, and its stand-in. `keys` went back together."""
+    """A live value that kept a broker from starting, and its fallback. `keys` were reverted together."""
 
     value: Value
     fallback: Value | None
 
 
 class Quota(BaseModel):
-    """One that we set."""
+    """A client quota that the operator set."""
 
     client: str
     key: str
@@ -202,9 +202,9 @@ class Ledger(BaseModel):
     seed: str = ""
     """The random part of a new cluster's id."""
     volumes_unread: bool = False
-    """The founding is a guess from the spec, and no node may start until the volumes confirm it."""
+    """The bootstrap is a guess from the spec. No node may start until the volumes confirm it."""
     retention_unknown: bool = False
-    """The volumes hold data from before this ledger, and no broker has said yet what retention kept it."""
+    """The volumes hold data that is older than this ledger, and no broker has reported its retention yet."""
     records: dict[str, Record] = {}
     brokers: dict[str, BrokerEntry] = {}
     owned: list[tuple[str, str]] = []
@@ -214,7 +214,7 @@ class Ledger(BaseModel):
     valid_spec: dict[str, Any] | None = Field(default=None, repr=False)
     """The BrokerCluster's last spec that was valid."""
     failed: dict[str, Failure] = {}
-    """By revision, oldest first."""
+    """The failures by revision, oldest first."""
     reverted: dict[str, RevertedLiveKey] = Field(default={}, alias="taken_back")
     live_restarts: list[tuple[str, str, str]] = Field(default=[], exclude_if=lambda causes: not causes)
     """The live keys that the present roll is for: broker, key and a digest of the wanted value."""
@@ -222,11 +222,11 @@ class Ledger(BaseModel):
     retry_token: str = ""
     last_restart: datetime | None = None
     dns_ttl: int | None = Field(default=None, exclude_if=lambda ttl: ttl is None)
-    """As the cluster's DNS last gave it."""
+    """The TTL that the cluster's DNS last gave."""
     canaries: dict[str, Canary] = Field(default={}, exclude_if=lambda canaries: not canaries)
-    """By broker, while a roll by rack goes on."""
+    """The canaries by broker, during a roll by rack."""
     displaced: list[tuple[str, str, Value]] = []
-    """By broker and key: what a volatile key was before we set it."""
+    """By broker and key: the value of a volatile key before the operator set it."""
     quotas: list[Quota] = []
     secret_versions: dict[str, str] = Field(default={}, alias="vault", repr=False)
     """The secret values that files refer to, by entry name, in base64."""
@@ -235,9 +235,9 @@ class Ledger(BaseModel):
     mounts: dict[str, str] = Field(default={}, repr=False)
     """A fingerprint of each Secret in `reloadOn`."""
     certificates: dict[str, list[str]] = Field(default={}, exclude_if=lambda found: not found)
-    """The fingerprints of the certificates in each of them."""
+    """The fingerprints of the certificates in each of those Secrets."""
     replaced_certificates: list[str] = Field(default=[], exclude_if=lambda found: not found)
-    """Those that they held before, until no broker serves one."""
+    """The fingerprints of replaced certificates, kept until no broker serves one."""
     mounts_changed: datetime | None = None
     queues: dict[str, dict[str, Value]] = {}
     """The keys that take a restart, as each queue's policy last asked for them."""
@@ -246,11 +246,11 @@ class Ledger(BaseModel):
     queues_awaited: datetime | None = None
     """Since when a roll has waited for the policies to be read."""
     constraints: dict[str, Value] = {}
-    """Those of the queues that the brokers were last seen to hold."""
+    """The constraints that queues put on broker keys, as the brokers last reported them."""
 
     @property
     def cluster_id(self) -> str | None:
-        """Once it is certain."""
+        """None until the cluster's id is certain."""
         return (
             self.bootstrap.cluster_id if self.bootstrap and self.booted and not self.volumes_unread else None
         )

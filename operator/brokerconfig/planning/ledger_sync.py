@@ -10,7 +10,7 @@ from brokerconfig.planning.ledger import BrokerEntry, Failure, Ledger
 
 def sync(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
     ledger.bootstrap, ledger.valid_spec = desired.bootstrap, dict(cluster.manifest.spec)
-    # The last good spec outlives an override's being left out, which may be the cluster's doing.
+    # Keep the last good spec of an override that is left out: the fault may be the cluster's.
     ledger.overrides = {
         name: dict(outcome.in_force.spec) if outcome.in_force else ledger.overrides[name]
         for name, outcome in desired.overrides.items()
@@ -25,7 +25,7 @@ def sync(cluster: Cluster, desired: Desired, ledger: Ledger) -> None:
         if name not in desired.brokers and entry.restart:
             entry.restart, entry.file = None, entry.good or entry.file
 
-    # Only a new value asks for something; taking an annotation away does not.
+    # Only a new annotation value is a request. Removing the annotation is not.
     annotations = cluster.manifest.annotations
     ledger.restart_token = annotations.get(names.RESTART_ANNOTATION) or ledger.restart_token
     if (retry := annotations.get(names.RETRY_ANNOTATION)) and retry != ledger.retry_token:
@@ -43,7 +43,7 @@ def release_reverted_keys(draft: Draft) -> None:
         for key, taken in ledger.reverted.items()
         if any(broker.wanted.live.get(key) == taken.value for broker in draft.brokers)
     }
-    # Which of several suspects was guilty is not known, so a change to one gives all another try.
+    # It is unknown which of the reverted keys caused the crash, so editing one retries them all.
     ledger.reverted = {
         key: taken for key, taken in ledger.reverted.items() if still_wanted.issuperset(taken.keys)
     }
@@ -73,7 +73,7 @@ def drop_unused_records(draft: Draft) -> None:
 
 def drop_unused_secrets(draft: Draft) -> None:
     for broker in draft.brokers if draft.ledger.secret_versions else ():
-        # A wanted one is delivered ahead of its use, and a stored one is read again at every live change.
+        # A wanted secret is delivered before its use. A broker rereads a stored one at every live change.
         secret_versions.note_needs(
             draft.ledger, broker.entry, [broker.wanted.values, broker.report and broker.report.own]
         )
@@ -81,7 +81,7 @@ def drop_unused_secrets(draft: Draft) -> None:
 
 
 def _is_refuted(draft: Draft, failure: Failure) -> bool:
-    """The broker runs that revision after all, or is rid of something else that kept it down."""
+    """Whether the broker now runs the failed revision, or has recovered from an unrelated failure."""
     witnesses = [one for one in draft.brokers if one.name == failure.broker] or draft.brokers
     return all(
         one.serving and not one.entry.restart and (failure.in_doubt or _has_stayed_up_on_it(draft, one))
@@ -96,7 +96,7 @@ def _has_stayed_up_on_it(draft: Draft, broker: Broker) -> bool:
 
 
 def _may_return(cluster: Cluster, desired: Desired, entry: BrokerEntry) -> bool:
-    """A pool that is stopped, or whose StatefulSet is being replaced, starts again on what it had."""
+    """A pool that is stopped, or whose StatefulSet is being replaced, starts again on its old files."""
     if entry.node.pool not in {pool.name for pool in cluster.spec.pools}:
         return False
     pool_is_empty = all(wanted.node.pool != entry.node.pool for wanted in desired.brokers.values())

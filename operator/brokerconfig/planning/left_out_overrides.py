@@ -1,4 +1,4 @@
-"""An override that was in force and is now left out, as after a stricter release, restarts nobody."""
+"""Holds the roll if an override in force becomes invalid, as it can after a stricter release."""
 
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.wording import some_of

@@ -18,9 +18,9 @@ from brokerconfig.planning.live_trials import plan_trials
 class LiveOutcome:
     plan: LivePlan
     repaired: frozenset[Slot]
-    """Drift that this round works on."""
+    """The drift that this pass repairs."""
     reported: frozenset[Slot]
-    """Drift that is left as it is."""
+    """The drift that is only reported."""
 
 
 def plan_live(draft: Draft, common: Values) -> LiveOutcome:
@@ -59,7 +59,7 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
     if left_alone:
         plan = draft.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
 
-    # Only a thorough look tells whether a broker is still catching up.
+    # Only an uncached observation shows whether a broker is still catching up.
     if plan.needs_all_serving and draft.require_uncached() and goal.not_serving:
         message = (
             f"{some_of(sorted(plan.needs_all_serving))} could stop writes while "
@@ -73,18 +73,18 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
     for broker in draft.brokers:
         broker.entry.applied = {
             key: value
-            # Without the values on trial, which count as applied only once they have passed.
+            # Values on trial count as applied only once they have passed.
             for key, value in _wanted_now(draft, broker, {}).items()
             if broker.entry.applied.get(key) == value or _runs(broker, key, value, plan)
-            # What a restart loses has not drifted, and is always put back.
+            # A volatile key is lost at a restart. That is not drift, and the key is always set again.
             if not is_volatile(draft.cluster.catalog, key)
         }
     for broker in draft.brokers:
         by_file = trials.sent.get(broker.name, {}) if draft.cluster.engine.live_by_file else {}
         if (values := _for_file(draft, broker, plan) | by_file) != broker.entry.live:
-            # A crash on the earlier values says nothing of these.
+            # A crash on the earlier values says nothing about the new ones.
             broker.entry.live, broker.entry.first_crash = values, None
-        # Also in the pass that ends the turn: the wanted value is sent only in the next.
+        # This includes the pass that ends the restart: the wanted value is sent only in the next pass.
         held = draft.held_for(broker).items()
         plan.pending |= {(broker.name, key) for key, value in held if broker.wanted.live.get(key) != value}
     plan.pending |= {slot for slot in trials.held if slot[0] in draft.seen.reports}
@@ -92,7 +92,7 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
 
 
 def _wanted_now(draft: Draft, broker: Broker, on_trial: Values) -> Values:
-    """A broker that does not run our file gets no default of ours."""
+    """A broker that does not run our file gets none of our defaults."""
     on_our_file = broker.mounts and not broker.entry.foreign
     wanted = broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
     return without_reverted_keys(draft, wanted) | dict(on_trial) | draft.held_for(broker)
@@ -109,7 +109,7 @@ def without_reverted_keys(draft: Draft, values: Values) -> dict[str, Value]:
 
 
 def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str]:
-    """What we set for a crashing broker and no longer want. It may never come up to have that undone."""
+    """The keys set for a crashing broker that are no longer wanted. It may never come up to drop them."""
     restart = broker.entry.restart
     if not (
         broker.crashing or (restart and restart.purpose is Purpose.REVERT_LIVE_KEYS and not restart.begun)
@@ -125,7 +125,7 @@ def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str
 
 
 def _runs(broker: Broker, key: str, value: Value, plan: LivePlan) -> bool:
-    """A key may be neither pending nor running: one for the whole cluster waits until all want it."""
+    """A key may be neither pending nor running: a cluster-wide key waits until all brokers want it."""
     if broker.report is None or (broker.name, key) in plan.pending | plan.needs_restart:
         return False
     return broker.report.effective.get(key, value) == value or has_reference(value)
@@ -146,7 +146,7 @@ def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
     """A value enters a file once a broker has accepted it: a refused one could stop a later start."""
     before = broker.entry.live
     catalog = draft.cluster.catalog
-    # The sensitive ones have rules of their own.
+    # Sensitive keys follow the rules in live_secrets.py.
     values = {key: value for key, value in before.items() if is_sensitive(catalog, key)}
     for key, value in without_reverted_keys(draft, broker.wanted.live).items():
         if is_volatile(catalog, key) or is_sensitive(catalog, key):
@@ -160,7 +160,7 @@ def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
             values.pop(key, None)
             if (kept := before.get(key) if tied is None else tied) is not None:
                 values[key] = kept
-    # It starts on them too, and so takes no work before it has caught up.
+    # The broker starts on the held values too, so it takes no work before it has caught up.
     return values | draft.held_for(broker)
 
 

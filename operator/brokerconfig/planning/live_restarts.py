@@ -20,7 +20,7 @@ _ASSIGNED = re.compile(r"^([\w.-]+) ?=", re.MULTILINE)
 
 
 def foresee(cluster: Cluster, bootstrap: Bootstrap, started: Values, wanted: Wanted) -> frozenset[str]:
-    """The live keys that would take a restart of a broker that started on these values."""
+    """The live keys that would need a restart on a broker that started on these values."""
     catalog, name = cluster.catalog, wanted.node.name
     text = cluster.engine.render(started, "0", bootstrap)
     report = cluster.engine.read_file(catalog, text)
@@ -33,7 +33,7 @@ def foresee(cluster: Cluster, bootstrap: Bootstrap, started: Values, wanted: Wan
 
 
 def added_keys(catalog: Catalog, text: str, values: Values) -> frozenset[str]:
-    """An engine may add keys of its own to a file, which a process then has but does not show."""
+    """The keys that an engine adds to a file. The process has them, but does not report them."""
     return frozenset(name for name in _ASSIGNED.findall(text) if name not in values and catalog.find(name))
 
 
@@ -48,7 +48,7 @@ def add_to_revision(draft: Draft, needs_restart: Collection[Slot]) -> None:
     causes = {
         (name, key, digest(wanted[name].get(key)))
         for name, key in needs_restart
-        # The revision has every sensitive key already, and a move onto our file changes the pod template.
+        # The revision already covers sensitive keys, and a move onto our file changes the pod template.
         if name in on_our_file and not is_sensitive(draft.cluster.catalog, key)
     }
     if any(broker.differences or broker.entry.restart or not broker.report for broker in draft.brokers):
@@ -58,7 +58,7 @@ def add_to_revision(draft: Draft, needs_restart: Collection[Slot]) -> None:
             if name in wanted and value == digest(wanted[name].get(key))
         )
     if causes and draft.ledger.has_restart() and not any(broker.differences for broker in draft.brokers):
-        # So that the revision settles with the roll, and not one drift interval later.
+        # Wake soon, so that the revision settles with the roll and not one drift interval later.
         draft.wake_times.append(draft.now + _SOON)
     draft.ledger.live_restarts = sorted(causes)
     draft.revision = whole_revision(draft.revision, draft.ledger)

@@ -1,7 +1,7 @@
-"""Which sensitive live values a broker's file holds.
+"""Chooses the sensitive live values in a broker's file.
 
-They belong with restart keys, as a password does with the store that it opens. So the file has those that
-its broker runs, whatever is wanted, until a turn changes both together or a rollback restores both.
+They go together with restart keys, as a password does with the keystore that it opens. So the file keeps the
+values that its broker runs, until a restart changes both or a rollback restores both.
 """
 
 from brokerconfig.catalog.keys import Mode
@@ -14,7 +14,7 @@ from brokerconfig.planning.live import without_reverted_keys
 
 
 def file_live_secrets(draft: Draft) -> None:
-    """Call once the turns of this pass are settled."""
+    """Call once the restarts of this pass are decided."""
     for broker in draft.brokers:
         entry, secrets = broker.entry, _for_file(draft, broker)
         filed = _sensitive(draft, entry.live)

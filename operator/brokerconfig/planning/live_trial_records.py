@@ -14,7 +14,7 @@ STORED_BY_ALIAS = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 class TrialState(StrEnum):
     TRYING = "trying"
     PASSED = "passed"
-    """The broker keeps the value, which stays out of its file until the other trials have passed too."""
+    """The broker keeps the value. The value stays out of its file until the other trials have passed."""
     FAILED = "failed"
     WITHDRAWN = "withdrawn"
     """Ended without a verdict. The record stays until the broker is seen without the value."""
@@ -24,22 +24,22 @@ class LiveTrial(BaseModel):
     model_config = STORED_BY_ALIAS
 
     value: Value
-    """For a key that is being removed, its default."""
+    """The value on trial. For a key that is being removed, this is its default."""
     before: Value | None
-    """What the broker goes back to; None if the key was not set."""
+    """The value to revert to. None if the key was not set."""
     since: datetime
     pod_uid: str
     pod_restarts: int
     was_up: bool
-    """The other brokers counted it as a member when the trial began."""
+    """The other brokers counted this broker as a member when the trial began."""
     retry_token: str
     state: TrialState = TrialState.TRYING
     quiet_since: datetime | None = None
-    """Since when it has run the value and passed every probe."""
+    """Since when the broker has run the value and passed every probe."""
     failed_probes: int = 0
     error: str = ""
     last_attempt: datetime | None = None
-    """When the value was last taken back from a broker that gave no answer, and so could not confirm it."""
+    """When the revert was last sent to a silent broker, which could not confirm it."""
     failed_among: str = ""
     """A digest of the broker's risky keys when it failed. Any of them may have been the cause."""
     reverted: bool = Field(default=False, alias="taken_back")

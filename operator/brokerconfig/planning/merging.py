@@ -26,10 +26,10 @@ class Wanted:
     """The keys that are read only at a start, with placeholders left in, so that a pool shares them."""
     live: Values
     defaults: Values
-    """Our own lowest layer."""
+    """The operator's defaults, which are the lowest layer."""
 
     def declared(self, values: Values) -> Values:
-        """Those of these that somebody asked for, as opposed to our defaults."""
+        """The values that a spec declares, as opposed to the operator's defaults."""
         return {key: value for key, value in values.items() if self.sources[key].level is not Level.DEFAULT}
 
 
@@ -59,7 +59,7 @@ def declared_by_node(cluster: Cluster, nodes: Iterable[Node], ordered: Sequence[
 
 
 def layers_for(cluster: Cluster, node: Node, layers: Iterable[Layer]) -> list[Layer]:
-    """Those that reach it, each without the keys that are for other nodes."""
+    """The layers that target this node, each without the keys that are for other nodes."""
 
     def narrowed(layer: Layer) -> Layer:
         taken = {

@@ -1,4 +1,4 @@
-"""What a broker that runs on a file of its own would run differently on ours, though nobody declared it."""
+"""Finds the undeclared keys that would change when a broker moves from its own file to ours."""
 
 import json
 import re
@@ -24,8 +24,8 @@ _LIKE_A_SECRET = re.compile(
 
 
 def running_keys(cluster: Cluster, broker: Broker, report: Report) -> Running:
-    """Its value for each key that its own file or our defaults have."""
-    # A value that was set at run time beats both files.
+    """The broker's value for each key in its own file or in our defaults."""
+    # A value that was set at run time overrides both files.
     values = {key: value for key, value in report.started.items() if key not in {*report.own, *report.shared}}
     values |= {key: report.effective[key] for key in broker.wanted.defaults if key in report.effective}
     # A broker that finds its own address has nothing that could be declared.
@@ -40,7 +40,7 @@ def running_keys(cluster: Cluster, broker: Broker, report: Report) -> Running:
 
 
 def undeclared_changes(cluster: Cluster, broker: Broker) -> Running:
-    """What it runs now for each key that would change, unless a person has accepted that."""
+    """The running value of each key that would change, unless a person has accepted the change."""
     wanted = broker.wanted
     declared = wanted.declared(wanted.values)
     return {
@@ -57,7 +57,7 @@ def may_change(cluster: Cluster, key: str) -> bool:
 
 
 def cannot_be_compared(cluster: Cluster) -> str:
-    """What to do first, if the engine's brokers do not tell their keys."""
+    """What the user must do first, if the engine's brokers do not report their keys."""
     if cluster.engine.tells_its_keys or "*" in _accepted(cluster):
         return ""
     return (
@@ -67,7 +67,7 @@ def cannot_be_compared(cluster: Cluster) -> str:
 
 
 def describe(draft: Draft, changes: Mapping[Broker, Running]) -> str:
-    """The lines to add, as YAML, each for the widest scope that it is right for."""
+    """The YAML lines to add, each in the widest scope that it fits."""
     holders: dict[str, list[Broker]] = {}
     for broker, running in changes.items():
         for key, value in running.items():

@@ -18,7 +18,7 @@ from brokerconfig.planning.workloads import Pod, StatefulSet
 class Observation:
     now: datetime
     stateful_sets: Mapping[str, StatefulSet]
-    """Only those that have opted in."""
+    """The StatefulSets that have opted in."""
     pods: Mapping[str, Pod] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     """What the ConfigMaps hold, by file name."""
@@ -31,11 +31,11 @@ class Observation:
     delivered: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """What the pools' own Secrets hold, by entry name."""
     quotas: Mapping[Slot, float] | str = "they were not asked for"
-    """Or why they are not known."""
+    """The client quotas, or why they are unknown."""
     probes: Mapping[str, str] = field(default_factory=dict)
     """For each broker that is trying a live value: why it does not serve, or "" if it does."""
     certificates: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By broker and listener: the fingerprint of what it serves. Read only after a replacement."""
+    """By broker and listener: the served certificate's fingerprint. Read only after a rotation."""
     reloaded: Mapping[str, datetime] = field(default_factory=dict)
     """When this process last had each broker read its files again."""
     queues: Mapping[str, Values] | None = field(default_factory=dict)
@@ -46,10 +46,10 @@ class Observation:
     dns_ttl: int | None = None
     """For how many seconds the cluster's DNS lets an answer be cached, if it has said."""
     uncached: bool = False
-    """Nothing came from a cache, and the replicas were looked at. No restart is decided on less."""
+    """Nothing came from a cache, and the replicas were checked. Every restart decision needs this."""
     is_dry_run: bool = False
-    """No broker was asked: the reports are made up from the ledger, which knows better than they do."""
+    """No broker was asked. The reports are derived from the ledger, so the ledger takes precedence."""
 
     def volume_of(self, pod: str) -> Volume | None:
-        """What its start script says of its volume, while that waits for an answer."""
+        """What the pod's start script reports of its volume, while it waits for the operator."""
         return self.logs[pod].volume if pod in self.logs else None

@@ -1,4 +1,4 @@
-"""An override's live value that the brokers will not run stalls that override alone."""
+"""If the brokers refuse an override's live value, only that override stalls."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ def refused_slots(problems: Sequence[Problem], desired: Desired | None) -> froze
 
 
 def cluster_problems(problems: Sequence[Problem], refused: frozenset[Slot]) -> list[Problem]:
-    """Without the refusals, and without the work that waits for nothing else."""
+    """The problems without the refusals, and without the work that waits only for those."""
     return [
         replace(problem, slots=problem.slots - refused) if problem.slots else problem
         for problem in problems
@@ -46,7 +46,7 @@ def _is_due_to_overrides(slots: frozenset[Slot], desired: Desired) -> bool:
 
 
 def waiting_for(slots: frozenset[Slot], desired: Desired) -> list[Slot]:
-    """The same key from the same layer on the other brokers, which wait while one broker tries it."""
+    """The slots on other brokers that wait while one broker tries the same key from the same layer."""
     refused = [
         (key, desired.brokers[name].sources.get(key)) for name, key in slots if name in desired.brokers
     ]

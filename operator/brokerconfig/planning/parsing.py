@@ -23,7 +23,7 @@ def parse_spec(model: type[M], spec: Mapping[str, Any]) -> M:
     try:
         return model.model_validate(spec, by_name=False)
     except ValidationError as error:
-        # Without the input, which may be a secret.
+        # Leave out the input, which may be a secret.
         problems = error.errors(include_input=False, include_url=False)
         raise InvalidSpecError(Finding(_path(one["loc"]), one["msg"]) for one in problems) from None
 

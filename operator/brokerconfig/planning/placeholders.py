@@ -1,4 +1,4 @@
-"""`$(POD_FQDN)` and its kin. Any other `$(...)` is plain text."""
+"""Placeholders such as `$(POD_FQDN)`. An unknown `$(...)` is plain text."""
 
 import difflib
 import re
@@ -28,7 +28,7 @@ def expand(values: Values, node: Node) -> dict[str, Value]:
 
 
 def generalise(values: Values, node: Node) -> dict[str, Value]:
-    """Put the placeholder back for a pod's address, so that its values can serve a sibling."""
+    """Replaces a pod's address with its placeholder, so that the values also fit its siblings."""
     return {
         key: _map_text(value, lambda text: text.replace(node.fqdn, "$(POD_FQDN)"))
         for key, value in values.items()

@@ -52,7 +52,7 @@ from brokerconfig.planning.workloads import Pod
 
 @dataclass(frozen=True, slots=True)
 class Actions:
-    """In the order in which they must be taken."""
+    """The fields are in the order in which the actions must be taken."""
 
     ledger: Ledger
     to_fence: Sequence[Pod] = ()
@@ -69,7 +69,7 @@ class Actions:
     to_evict: Sequence[Pod] = ()
     events: Sequence[Event] = ()
     to_drain: Sequence[Node] = ()
-    """Instead of an eviction: those that must first hand over their work."""
+    """The brokers that must hand over their work before they are evicted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,12 +82,12 @@ class Plan:
     pending_restarts: frozenset[Slot] = frozenset()
     repaired_drift: frozenset[Slot] = frozenset()
     wants_uncached: bool = False
-    """If the observation was not thorough, this plan is void: look again."""
+    """If the observation was cached, this plan is void: observe again without the cache."""
     wake_times: Sequence[datetime] = ()
     override_problems: Mapping[str, Sequence[Problem]] = field(default_factory=dict)
-    """By override: what holds up that one alone."""
+    """By override: the problems that affect only that override."""
     question: Transitions | None = None
-    """If set, this plan is void: ask the brokers what that would delete, and plan again."""
+    """If set, this plan is void: ask the brokers what these changes would delete, and plan again."""
 
 
 def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> Plan:
@@ -151,7 +151,7 @@ def _plan(
 
     bootstrapping.settle(cluster, nodes, ledger, seen)
     if not ledger.booted and seen.queues is None:
-        # What is in the first files takes no restart later.
+        # Wait for the policies: queue keys that are in the first files need no restart later.
         return _standing_still(cluster, stored, [queue_starts.UNREAD])
     queue_starts.take_in(cluster.engine.queues, ledger, seen)
     desired = resolve(cluster, overrides, nodes, ledger, seen.now, shortfall.unbound)
@@ -221,7 +221,7 @@ def _draft(
     seen: Observation,
     awaited: list[Problem],
 ) -> Draft:
-    """`desired` has held keys at the values that run. No hold changes the revision of `declared`."""
+    """`desired` has held keys at their running values. The revision is that of `declared`, without holds."""
     unknown = [name for name in desired.brokers if name not in ledger.brokers]
     brokers = []
     for name, wanted in desired.brokers.items():
@@ -286,7 +286,7 @@ def _actions(
 
 
 def _standing_still(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem]) -> Plan:
-    """Nothing changes, but the files are kept as the ledger has them, so that a broker can still restart."""
+    """Changes nothing, but keeps the files as the ledger has them, so that a broker can still restart."""
     restarts = (entry.restart for entry in ledger.brokers.values() if entry.restart)
     if held := [
         (name, key) for restart in restarts for name, values in restart.held.items() for key in values
@@ -308,7 +308,7 @@ def _invalid(faults: Sequence[object]) -> Problem:
 
 
 def _when_suspended(problems: Sequence[Problem], pending_restarts: frozenset[Slot]) -> list[Problem]:
-    """Work that would be under way is not."""
+    """Replaces the problems about work in progress with one Suspended problem."""
     halted = {Reason.RESTARTING, Reason.WAITING_FOR_SAFETY, Reason.APPLYING}
     slots = pending_restarts.union(*(one.slots or () for one in problems if one.reason in halted))
     kept = [problem for problem in problems if problem.reason not in halted]

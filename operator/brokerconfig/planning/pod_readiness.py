@@ -1,7 +1,7 @@
-"""Keeps a new process's pod unready until it has caught up, so that a PodDisruptionBudget counts it as away.
+"""Keeps a restarted pod unready until it has caught up, so that a PodDisruptionBudget counts it as down.
 
-A process that has caught up once stays ready. A reassignment makes every broker lag, and Kubernetes would
-then take them all out of the clients' Service and let them all be evicted.
+A process that has caught up once stays ready. A reassignment makes every broker lag. Kubernetes would
+otherwise remove them all from the clients' Service, and let them all be evicted.
 """
 
 from datetime import timedelta
@@ -16,7 +16,7 @@ _QUICKEST_POLL, _SLOWEST_POLL = timedelta(seconds=0.5), timedelta(seconds=10)
 
 
 def plan_annotations(draft: Draft) -> None:
-    """Not for a pod that is due for eviction, since touching it would void that."""
+    """Skips a pod that is due for eviction, because annotating it would void the eviction."""
     for broker in draft.brokers:
         pod = broker.pod
         if pod is None or not pod.asks_operator or pod.terminating or pod in draft.to_evict + draft.to_fence:
@@ -31,15 +31,15 @@ def plan_annotations(draft: Draft) -> None:
 
 
 def _annotation(draft: Draft, broker: Broker, pod: Pod) -> str:
-    """While the cluster cannot say, the last one is left to lapse."""
+    """While the broker's health is unknown, the last annotation is left to expire."""
     is_up = pod.ready or broker.report is not None
     if is_up and broker.health and draft.require_uncached():
         if _has_caught_up(broker):
             return readiness_probe.caught_up(pod.restarts)
-        # With no broker serving, clients need whichever there is.
+        # If no broker is serving, clients need any broker that is up.
         if any(other.serving for other in draft.brokers if set(other.node.roles) & set(broker.node.roles)):
             return readiness_probe.catching_up(draft.now, _RENEWAL_SECONDS)
-    # That was said of an earlier process in this pod.
+    # A caught-up annotation here was for an earlier process in this pod.
     return "" if readiness_probe.is_caught_up(pod.readiness) else pod.readiness
 
 

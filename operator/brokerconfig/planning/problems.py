@@ -1,4 +1,4 @@
-"""What stands between the brokers and the spec, and what is worth an Event."""
+"""Problems, which keep the brokers from matching the spec, and Events."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ class Problem:
     reason: Reason
     message: str
     slots: frozenset[Slot] | None = None
-    """The brokers and keys that it holds up; None for all."""
+    """The brokers and keys that the problem affects. None means all."""
     contained: bool = False
-    """A live value was refused or taken back, and the brokers run as they did before it."""
+    """A live value was refused or reverted, and the brokers run as they did before."""
 
     def touches(self, brokers: Collection[str], keys: Collection[str]) -> bool:
         if self.slots is None:

@@ -1,7 +1,7 @@
-"""Queue keys that a broker takes only at a start, and then keeps on its own disk.
+"""Queue keys that a broker reads only at its start, and then stores on its own disk.
 
-They differ from restart keys in that they are only ever brought, never taken away. So they stand in no
-record, and neither a deleted policy nor a lost ledger restarts anybody.
+Removing such a key does not restart the brokers, so these keys are in no record. Deleting a policy, or losing
+the ledger, thus causes no restart.
 """
 
 import json
@@ -21,8 +21,7 @@ from brokerconfig.planning.problems import Problem
 
 UNREAD = Problem(Reason.APPLYING, "reading the QueuePolicies")
 
-# The share of a ConfigMap that queues may take.
-# Without names and values, a queue and a key weigh less than this.
+# The share of a ConfigMap that queues may use, then upper bounds for the overhead of a queue and a key.
 _MOST_BYTES = 400 * 1024
 _BYTES_PER_QUEUE = 150
 _BYTES_PER_KEY = 80
@@ -30,7 +29,7 @@ _LONGEST_WAIT = timedelta(minutes=1)
 
 
 def take_in(rules: QueueRules, ledger: Ledger, seen: Observation) -> None:
-    """Until the policies have been read, and a broker has answered, what was last known stands."""
+    """Keeps the last known values until the policies have been read, and until a broker has answered."""
     if seen.queues is not None:
         ledger.queues = {name: dict(values) for name, values in sorted(seen.queues.items())}
     if seen.reports:
@@ -39,13 +38,13 @@ def take_in(rules: QueueRules, ledger: Ledger, seen: Observation) -> None:
 
 
 def settle(draft: Draft) -> None:
-    """Finds what each broker lacks, and adds that to the revision."""
+    """Finds the queue keys that each broker lacks, and adds them to the revision."""
     ledger = draft.ledger
     for broker in draft.brokers:
         broker.lacks = _lacking(draft, broker)
         _note_undone(draft, broker)
     lacking = queues_of(key for broker in draft.brokers for key in broker.lacks)
-    # A queue stays in the revision until the whole roll is over, which one approval thus covers.
+    # A queue stays in the revision until the roll is over, so that one approval covers the whole roll.
     under_way = lacking or any(one.entry.restart or one.report is None for one in draft.brokers)
     ledger.queues_due = sorted((lacking | set(ledger.queues_due)) & ledger.queues.keys()) if under_way else []
     if ledger.queues_due:
@@ -55,7 +54,7 @@ def settle(draft: Draft) -> None:
 
 
 def hold_roll(draft: Draft) -> None:
-    """Call once the differences are known, and before any turn is given."""
+    """Call once the differences are known, and before any restart is claimed."""
     due = [
         one
         for one in draft.brokers
@@ -76,7 +75,7 @@ def hold_roll(draft: Draft) -> None:
 
 
 def _await_policies(draft: Draft, is_due: bool) -> None:
-    """An edit of a policy that came with one of the cluster belongs in the same roll."""
+    """A policy that was edited together with the cluster belongs in the same roll."""
     ledger = draft.ledger
     if draft.seen.queues is not None or not draft.cluster.engine.queues.per_broker:
         ledger.queues_awaited = None
@@ -89,7 +88,7 @@ def _await_policies(draft: Draft, is_due: bool) -> None:
 
 
 def file_queues(draft: Draft) -> None:
-    """Call once the turns of this pass are settled."""
+    """Call once the restarts of this pass are decided."""
     implied = draft.cluster.engine.queues.implied
     omitted: set[str] = set()
     for broker in draft.brokers:
@@ -105,7 +104,7 @@ def file_queues(draft: Draft) -> None:
             or (name not in lacking if broker.report else entry.queues.get(name) == values)
         }
         unstored = _unstored(broker, fit)
-        # While it is away, its file keeps what was chosen for its start.
+        # While a broker is down, its file keeps the queues that were chosen for its start.
         first = _exposed(draft, broker) if broker.report else entry.queues
         entry.queues = _within(draft, fit, first, in_restart, unstored)
         omitted |= unstored - entry.queues.keys()
@@ -134,7 +133,7 @@ def _lacking(draft: Draft, broker: Broker) -> dict[str, Value]:
 
 
 def _note_undone(draft: Draft, broker: Broker) -> None:
-    """A client may undo what a restart has brought, and would do so after every further one."""
+    """A client may undo what a restart applied, and would undo it again after every further restart."""
     entry, report = broker.entry, broker.report
     wanted = as_keys(
         {name: one for name, one in draft.ledger.queues.items() if report is None or name in report.queues}
@@ -144,10 +143,10 @@ def _note_undone(draft: Draft, broker: Broker) -> None:
 
 
 def note_brought(draft: Draft, broker: Broker, keys: Iterable[str]) -> None:
-    """At the end of a turn for these keys."""
+    """Call at the end of a restart for these keys."""
     filed = as_keys(broker.entry.queues)
     broker.entry.brought |= {key: filed[key] for key in keys if key in filed}
-    # What was asked for while it was starting has had no try yet.
+    # A value that was requested while the broker was starting has not been tried yet.
     for key in broker.lacks:
         if filed.get(key) != broker.lacks[key]:
             broker.entry.shadowed.pop(key, None)
@@ -182,7 +181,7 @@ def _unstored(broker: Broker, queues: Mapping[str, Values]) -> set[str]:
 def _within(
     draft: Draft, queues: Mapping[str, Values], *first: Collection[str]
 ) -> dict[str, dict[str, Value]]:
-    """As many as one file has room for. `first` are those that matter most, in that order."""
+    """As many queues as fit in one file. Those in `first` have priority, in that order."""
     room, kept = _MOST_BYTES // len(draft.brokers), {}
     for name in sorted(queues, key=lambda name: ([name not in names for names in first], name)):
         room -= _BYTES_PER_QUEUE + 2 * len(name)

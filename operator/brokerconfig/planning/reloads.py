@@ -11,10 +11,10 @@ from brokerconfig.planning.ledger import Ledger, digest
 from brokerconfig.planning.problems import Event
 from brokerconfig.planning.secrets import UnusableSecretError, secret_named
 
-# Nothing tells when a file has reached a pod. Once its pod is annotated that takes under a second, unless the
-# kubelet caches Secrets; the last round is for that case, and is not waited for.
+# Nothing signals that a file has reached a pod. That takes under a second after the pod is annotated, unless
+# the kubelet caches Secrets. The last round covers that case, and is not waited for.
 _ROUNDS = (timedelta(seconds=3), timedelta(seconds=15), timedelta(seconds=130))
-# For a broker that is seen to serve the old certificate still.
+# Extra rounds for a broker that still serves the old certificate.
 _FURTHER_ROUNDS = tuple(timedelta(seconds=seconds) for seconds in range(30, 130, 15))
 _PATIENCE = _ROUNDS[-1] + timedelta(seconds=10)
 
@@ -76,7 +76,7 @@ def _still_served(draft: Draft, outdated: dict[str, list[str]]) -> str:
 
 
 def stamp(ledger: Ledger) -> str:
-    """The end of each pod's annotation, which thus changes with a mounted Secret."""
+    """The suffix of each pod's annotation. It changes whenever a mounted Secret does."""
     return f"-{ledger.mounts_changed.timestamp():.0f}" if ledger.mounts_changed else ""
 
 
@@ -91,7 +91,7 @@ def _notice_changes(draft: Draft) -> None:
             draft.add_problem(Reason.WAITING_FOR_SECRET, str(error), frozenset())
             fingerprints[name] = ledger.mounts.get(name, "")
             certificates[name] = ledger.certificates.get(name, [])
-    # One that we had not seen may have changed since the brokers started, too.
+    # A Secret that is seen for the first time may also have changed since the brokers started.
     changed = [
         name for name, fingerprint in fingerprints.items() if fingerprint != ledger.mounts.get(name, "")
     ]

@@ -26,7 +26,7 @@ def revision_of(
         for key in {key for wanted in pool for key in wanted.declared(wanted.at_start)}
         for setting in _settings(catalog, pool, key)
     ]
-    # A live secret may yet take a restart, as on a controller, and that must be approved like any other.
+    # A live secret may still need a restart, as on a controller. That restart needs approval too.
     settings += {
         (name, key, digest(value))
         for name, pool in pools.items()
@@ -38,7 +38,7 @@ def revision_of(
 
 
 def _settings(catalog: Catalog, pool: Sequence[Wanted], key: str) -> Iterator[tuple[str, str, str]]:
-    """The pool's value and each broker's that differs, so that it does not matter which layer says so."""
+    """The pool's value, and each broker's value that differs. Which layer sets a value does not matter."""
     values = {wanted.node.name: _value(catalog, wanted, key) for wanted in pool}
     plain = (one for one in pool if key not in one.sources or one.sources[key].level < Level.BROKER_OVERRIDE)
     usual = values[next(plain, pool[0]).node.name]

@@ -13,7 +13,7 @@ from brokerconfig.planning.placeholders import expand
 
 
 def as_running(catalog: Catalog, declared: Desired, ledger: Ledger) -> Desired:
-    """With the values that each broker has taken in place of those that it has not."""
+    """`declared`, with each value that a broker has not taken replaced by its running value."""
     brokers = {name: _as_running(catalog, wanted, ledger) for name, wanted in declared.brokers.items()}
     return replace(declared, brokers=brokers)
 
@@ -28,7 +28,7 @@ def _as_running(catalog: Catalog, wanted: Wanted, ledger: Ledger) -> Wanted:
     if entry is None or not (entry.good or entry.foreign):
         return wanted
     restarts = filter(None, (other.restart for other in ledger.brokers.values()))
-    # These run, or are about to, whatever the file has.
+    # The broker runs these keys, or is about to, whatever its file has.
     taken = {key for restart in restarts for key in restart.held.get(wanted.node.name, ())}
     taken.update(key for key, value in entry.applied.items() if wanted.live.get(key) == value)
     taken.update(key for key, trial in entry.trials.items() if trial.was_seen_running and not trial.reverted)

@@ -27,7 +27,7 @@ class Shortfall:
     """The sources that cannot be read, each with the reason."""
 
     unbound: dict[SecretKey, str]
-    """Those that never could."""
+    """The sources that have never been readable."""
     stale: dict[SecretKey, str]
 
     def holding_up(self, layers: Iterable[Layer]) -> list[Problem]:
@@ -44,7 +44,7 @@ class Shortfall:
 def take_in(
     ledger: Ledger, layers: Iterable[Layer], secrets: Secrets, delivered: Mapping[str, bytes]
 ) -> Shortfall:
-    """Bind each source to the entry with its present value. One that cannot be read stays bound as it was."""
+    """Binds each source to the entry with its present value. An unreadable source keeps its binding."""
     sources = sorted({one for layer in layers for one in layer.secrets.values()})
     for entry, data in delivered.items():
         ledger.secret_versions.setdefault(entry, _text(data))
@@ -53,7 +53,7 @@ def take_in(
     ledger.bindings = {str(one): ledger.bindings[str(one)] for one in unusable if str(one) in ledger.bindings}
     for source in sorted(set(sources) - unusable.keys()):
         value = _text(content(secrets, source))
-        # The name stands in a ConfigMap, so it must not be a hash of the value.
+        # The name appears in a ConfigMap, so it must not be a hash of the value.
         entry = entries.setdefault(value, digest([str(source), secrets[source.name].version]))
         ledger.secret_versions[entry], ledger.bindings[str(source)] = value, entry
     stale = {one: why for one, why in unusable.items() if str(one) in ledger.bindings}
@@ -61,7 +61,7 @@ def take_in(
 
 
 def bind(layer: Layer, engine: Engine, ledger: Ledger, unbound: Collection[SecretKey]) -> Layer:
-    """Admission reads no Secret, so there a new source stands for an entry that does not exist."""
+    """Admission reads no Secret, so it binds a new source to an entry that does not exist."""
     if not layer.secrets:
         return layer
     values = {key: value for key, value in layer.values.items() if key not in layer.secrets}
@@ -91,7 +91,7 @@ def pool_secret(ledger: Ledger, pool: str) -> dict[str, bytes]:
 
 
 def redact(ledger: Ledger, text: str) -> str:
-    """For what a broker says, which may quote a value that it resolved. Cut short only afterwards."""
+    """Hides secret values in a broker's message. Truncate the text only after this call."""
     values = [
         base64.b64decode(value).decode(errors="replace").strip() for value in ledger.secret_versions.values()
     ]

@@ -1,8 +1,8 @@
-"""How long a new pod waits before its broker starts, so that nobody still has the last pod's address.
+"""How long a new pod waits before its broker starts, so that no cache still has the old pod's address.
 
-Kafka may make a broker a leader as soon as it has caught up. Followers and clients that then dial its old
-address stall its partitions. DNS has several caches of which the operator sees one, so a lookup proves
-nothing, and the wait is as long as the caches say that they keep an answer.
+Kafka may make a broker a leader as soon as it has caught up. Its partitions stall if followers and clients
+then dial its old address. The operator sees only one of several DNS caches, so a lookup proves nothing. The
+wait is therefore as long as the caches' TTLs.
 """
 
 from brokerconfig.planning.draft import Draft
@@ -27,7 +27,7 @@ def note_caches(draft: Draft) -> None:
 
 
 def render(ledger: Ledger, pool: str) -> str:
-    """A line of seconds for each pod. One that has never run had no address, and a lone one has no peer."""
+    """One line with the delay for each pod. A pod that has never run, or has no peer, needs no delay."""
     dns_ttl = _STOCK_DNS_TTL if ledger.dns_ttl is None else ledger.dns_ttl
     ttls = {name: entry.lookup_ttl for name, entry in ledger.brokers.items() if entry.lookup_ttl is not None}
     lines = []

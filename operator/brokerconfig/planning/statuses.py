@@ -77,7 +77,7 @@ def _unless_stopped(broker: BrokerStatus, stopped: Mapping[Slot, BrokerState]) -
 def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideStatus:
     outcome = plan.desired.overrides.get(manifest.name) if plan.desired else None
     if _was_seen_expired(manifest):
-        # Whatever happens to its keys and brokers from now on is not its doing.
+        # The override has ended, so it reports nothing more about its keys and brokers.
         return OverrideStatus(
             observed_generation=manifest.generation,
             conditions=conditions(manifest, [_EXPIRED], now, applied=""),
@@ -89,12 +89,12 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
         layer = outcome.in_force.layer
         keys = set(layer.values)
         reached = {name: one for name, one in plan.desired.brokers.items() if layer.reaches(one.node)}
-        # Not the nodes of a role that takes none of its keys.
+        # Skip the nodes whose role takes none of the override's keys.
         brokers = {name for name, one in reached.items() if keys & one.values.keys()} or set(reached)
         if layer.level is Level.CLIENT:
             brokers = set(layer.scope)
             applied = f"applied to {', '.join(brokers)}"
-    # What it has given up counts until that has fallen back.
+    # Keys and brokers that the override has dropped still count until they have fallen back.
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
     shared = [_as_the_clusters(one) for one in plan.problems if one.touches(all_brokers, all_keys)]

@@ -1,4 +1,4 @@
-"""Whom to connect to: only running pods of the StatefulSets that have opted in."""
+"""The pods to connect to: only running pods of the StatefulSets that have opted in."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

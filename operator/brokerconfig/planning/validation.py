@@ -26,7 +26,7 @@ class Fault:
     wanted: Wanted
 
     def layers(self) -> list[Layer]:
-        """Those that set the keys involved, strongest first."""
+        """The layers that set the keys involved, strongest first."""
         sources = (self.wanted.sources[key] for key in self.finding.keys if key in self.wanted.sources)
         return sorted(sources, key=lambda layer: (layer.level, layer.priority), reverse=True)
 
@@ -70,7 +70,7 @@ def check_brokers(
     for wanted in brokers:
         node, values = wanted.node, {**wanted.values, **wanted.identity}
         findings = list(_check_fixed(cluster.catalog, wanted, ledger))
-        # With another identity, whatever else the engine finds would only follow from that.
+        # With a wrong identity, the engine's other findings would only be consequences.
         if not any(finding.path for finding in findings):
             findings += cluster.engine.check(cluster.catalog, node, bootstrap, values | ledger.constraints)
         if not ledger.booted:
@@ -86,7 +86,7 @@ def check_brokers(
             )
             findings.append(Finding("", message, (largest,)))
         faults += [Fault(finding, wanted) for finding in findings]
-    # Brokers are compared only on the keys that make sense in each of them.
+    # Compare the brokers only on keys that are valid in each of them.
     faulty = {key for fault in faults for key in fault.finding.keys}
     across = (
         *connectivity.shared_addresses(cluster.engine, brokers, ledger),
@@ -99,7 +99,10 @@ def check_brokers(
 def _check_first_boot(
     cluster: Cluster, wanted: Wanted, addresses: Mapping[Node, str], refused: Collection[str]
 ) -> Iterator[Finding]:
-    """A value that a running cluster would not even try. At a first boot all brokers would start on it."""
+    """Finds values that a running cluster would refuse to try.
+
+    At a first boot, all brokers would get them.
+    """
     for key in filter(None, map(cluster.catalog.find, sorted(wanted.live.keys() - refused))):
         if key.needs_canary and (
             objection := cluster.engine.check_live(wanted.node, key.name, wanted.values, addresses)
@@ -113,7 +116,7 @@ def check_addresses(cluster: Cluster, brokers: Sequence[Wanted], ledger: Ledger)
 
 
 def _turned_away(cluster: Cluster, layer: Layer, brokers: Sequence[Wanted]) -> Iterator[Fault]:
-    """A key that is meant for some nodes, none of which takes it."""
+    """Finds the keys that none of their target nodes accepts."""
     reached = [wanted for wanted in brokers if layer.reaches(wanted.node)]
     for key, value in layer.values.items() if reached and not layer.level.covers_all else ():
         reasons = [cluster.engine.turns_away(wanted.node, key, value) for wanted in reached]
@@ -122,7 +125,7 @@ def _turned_away(cluster: Cluster, layer: Layer, brokers: Sequence[Wanted]) -> I
 
 
 def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> dict[str, list[Finding]]:
-    """By the override whose keys they are about, and under "" the cluster's own."""
+    """The cautions by override. The cluster's own are under ""."""
     nodes = [wanted.node for wanted in brokers]
     found = (
         Fault(finding, wanted)

@@ -116,7 +116,7 @@ def _admit_voters(draft: Draft, voters: Sequence[Broker]) -> None:
 
 
 def _is_up(broker: Broker) -> bool:
-    """As its peers see it, or else as Kubernetes does, since the operator may not reach any broker."""
+    """Asks the broker's peers, or else Kubernetes, because the operator may not reach any broker."""
     if broker.pod is None or broker.pod.terminating or broker.log.volume:
         return False
     if broker.health is None:

@@ -42,7 +42,7 @@ def next_opening(windows: Sequence[Window], now: datetime) -> datetime:
 
 
 def _spans(window: Window, now: datetime) -> Iterator[tuple[datetime, datetime]]:
-    """A start that daylight saving skips comes that much later; one that it repeats counts the first time."""
+    """A start that daylight saving skips is shifted later. A repeated start counts only the first time."""
     zone = ZoneInfo(window.time_zone)
     hour, minute = map(int, window.start.split(":"))
     length = parse_duration(window.duration)

@@ -25,7 +25,7 @@ _LINES_QUOTED = 3
 class StatefulSet:
     name: str
     cluster: str
-    """The BrokerCluster that its label opts in to."""
+    """The BrokerCluster that the StatefulSet's label opts in to."""
     service: str
     ordinals: range
     selector: str = ""
@@ -64,7 +64,7 @@ class StatefulSet:
 class Pod:
     name: str
     owner: str
-    """Its StatefulSet."""
+    """The name of the pod's StatefulSet."""
     uid: str
     resource_version: str = field(compare=False)
     created: datetime
@@ -76,27 +76,27 @@ class Pod:
     terminating: bool = False
     running: bool = False
     ready: bool = False
-    """Its port is open. Kubernetes may still count it as away: see `held_unready`."""
+    """The broker's port is open. Kubernetes may still count the pod as unready: see `held_unready`."""
     asks_operator: bool = False
-    """Its readiness probe reads our annotation."""
+    """The pod's readiness probe reads our annotation."""
     readiness: str = field(default="", compare=False)
-    """That annotation."""
+    """The value of that annotation."""
     held_unready: bool = False
-    """Its startup probe has passed, and its readiness probe waits for our word."""
+    """The startup probe has passed, and the readiness probe waits for our annotation."""
     unready_since: datetime | None = None
     restarts: int = 0
     restarted_at: datetime | None = None
-    """When its container last began to run again after an exit."""
+    """When the container last began to run again after an exit."""
     crashing: bool = False
-    """It has exited at least twice in a row."""
+    """The container has exited at least twice in a row."""
     retrying: bool = False
-    """It runs again, after a run in which it never became ready."""
+    """The container runs again, after a run in which it never became ready."""
     blocked: str = ""
     """Why Kubernetes cannot start its container."""
     hopeless: bool = False
-    """Waiting will not unblock it."""
+    """Waiting will not unblock the container."""
     last_exit: str = ""
-    """How its container last ended. It may quote a secret value."""
+    """How the container last ended. The text may quote a secret value."""
 
     @classmethod
     def of(cls, body: Body) -> "Pod":

@@ -1,4 +1,4 @@
-"""The plan of a change: from the objects as they are, and those to apply, to each cluster's outlook."""
+"""Previews a change for each cluster, from the present objects and the objects to apply."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,7 +31,7 @@ from brokerconfig.preview.validating import repetitions
 class Baseline:
     object_set: ObjectSet
     facts: Mapping[Identity, Facts] | None = None
-    """By cluster. None if the world is only files."""
+    """By cluster. None if the objects come only from files."""
 
 
 @dataclass(slots=True)
@@ -91,11 +91,11 @@ def _compare_one(
     identity = after.identity
     base = before if before.source else _before_adoption(before, after)
     brokers = boot(base, now) if after.offline else resume(base, facts, now)
-    # What is only assumed of brokers that we never saw cannot deny anything.
+    # An assumption about brokers that were never observed must not deny anything.
     ledger = brokers.ledger if before.source or facts.ledger else Brokers().ledger
     own = [one for one in given.values() if cluster_of(one) == identity]
     verdict = judge(after, own, before.object_set, ledger, now)
-    # The pods of a cluster that is denied would change for a spec that never comes.
+    # If the cluster is denied, its pods would change for a spec that is never applied.
     unplanned = [
         one.identity
         for one in (after.workloads.values() if identity in verdict.denied else ())
@@ -172,7 +172,7 @@ def _before_adoption(before: ClusterObjects, after: ClusterObjects) -> ClusterOb
     cluster_objects = ClusterObjects(
         after.identity, object_set, [one for one in after.children if one.kind != CLUSTER], after.offline
     )
-    # One that mounts our ConfigMap has only been waiting for it.
+    # A StatefulSet that mounts our ConfigMap has no running brokers: it has been waiting for that file.
     return before if all(one.mounted for one in cluster_objects.stateful_sets.values()) else cluster_objects
 
 

@@ -1,4 +1,4 @@
-"""The planner, run on brokers that are taken to run what the ledger says of them."""
+"""Runs the planner on brokers that are assumed to run what the ledger says."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -34,13 +34,13 @@ class Brokers:
     ledger: Ledger = field(default_factory=Ledger)
     pods: dict[str, Pod] = field(default_factory=dict)
     unknown: dict[str, Collection[str]] = field(default_factory=dict)
-    """Each broker's keys of which we know only that it does not run what was wanted."""
+    """By broker: the keys whose running value is unknown, except that it is not the wanted one."""
     queues: Mapping[str, Values] = field(default_factory=dict)
     """The keys that take a restart, as the policies asked for them."""
     queue_entries: Mapping[str, Entry] = field(default_factory=dict)
 
     def start(self, name: str, stateful_set: StatefulSet, now: datetime) -> None:
-        """It comes up on its file and on that template."""
+        """Starts the broker on its file and on this StatefulSet's template."""
         entry = self.ledger.brokers[name]
         entry.good, entry.good_live = entry.file, dict(entry.live)
         entry.foreign = stateful_set.mounted is None
@@ -103,7 +103,7 @@ def plan_dry_run(
 
 
 def boot(cluster_objects: ClusterObjects, now: datetime) -> Brokers:
-    """The cluster that has run these specs from its first day. Empty if it could not start on them."""
+    """The cluster as if it had always run these specs. Empty if it could not start on them."""
     if cluster_objects.cluster is None:
         return Brokers()
     first = plan_dry_run(cluster_objects, cluster_objects.stateful_sets, Brokers(), now)
@@ -112,7 +112,7 @@ def boot(cluster_objects: ClusterObjects, now: datetime) -> Brokers:
     brokers = Brokers(first.actions.ledger, queues=first.actions.ledger.queues)
     for name, entry in brokers.ledger.brokers.items():
         brokers.start(name, stateful_set_of(cluster_objects, entry), now)
-    # The founding is the one that they started on, and need not be learnt from them.
+    # The brokers started on this bootstrap, so it need not be read from them.
     brokers.ledger.booted, brokers.ledger.volumes_unread = True, False
     brokers.ledger.constraints = queues.seals(cluster_objects, brokers.queues)
     second = plan_dry_run(cluster_objects, cluster_objects.stateful_sets, brokers, now)
@@ -125,7 +125,7 @@ def stateful_set_of(cluster_objects: ClusterObjects, entry: BrokerEntry) -> Stat
 
 
 def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Brokers:
-    """A real cluster, with a restart that has begun taken as over. Its status stands in for a ledger."""
+    """A real cluster, with any begun restart counted as finished. Without a ledger, the status is used."""
     stored, pods, cluster = facts.ledger, facts.pods, cluster_objects.cluster
     brokers = (
         Brokers(stored.model_copy(deep=True), queues=stored.queues) if stored else boot(cluster_objects, now)
@@ -163,7 +163,7 @@ def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Brok
             template = "outdated" if POD_TEMPLATE in keys and not pods else stateful_set.template
             brokers.pods[name] = healthy_pod(name, replace(stateful_set, template=template), now)
         if stored and not entry.foreign:
-            # Of its restart keys the ledger knows more than the status does.
+            # The ledger knows more about the broker's restart keys than the status does.
             keys = [key for key in keys if split_queue_key(key) or mode_of(cluster.catalog, key) is Mode.LIVE]
         brokers.unknown[name] = [*keys, *entry.shadowed]
         if stored is None and RESTART_REQUEST in keys and entry.good:

@@ -65,7 +65,7 @@ class Run:
     source: str
     running: Value | None
     known: bool
-    """Whether `running` is."""
+    """Whether `running` is known."""
     state: str
 
 
@@ -155,7 +155,7 @@ class _Broker:
         return Explanation(self._name, self._key, "broker", list(self._layers(runs)), runs)
 
     def _is_for(self, wanted: Wanted) -> bool:
-        """Not if its role has no such key."""
+        """False if the broker's role has no such key."""
         default = self._cluster.catalog.effective(self._name, {})
         is_set = self._name in wanted.values or self._name in wanted.identity
         return is_set or not self._cluster.engine.turns_away(wanted.node, self._name, default or "")

@@ -11,7 +11,7 @@ from brokerconfig.planning.workloads import Pod
 
 @dataclass(slots=True)
 class Facts:
-    """Those of one cluster."""
+    """The facts of one cluster."""
 
     ledger: Ledger | None = None
     queues: Mapping[str, Entry] = field(default_factory=dict)

@@ -39,7 +39,7 @@ _NEW_TEMPLATE = "not stored yet"
 
 
 class Forecast:
-    """Fills in an outlook. Both scenes have a cluster, and `after` has passed admission."""
+    """Fills in a ClusterPreview. `before` and `after` have a cluster, and `after` has passed admission."""
 
     def __init__(
         self, before: ClusterObjects, after: ClusterObjects, brokers: Brokers, facts: Facts, now: datetime
@@ -132,7 +132,7 @@ class Forecast:
                     yield from [node] if node.ordinal - stateful_set.ordinals.start >= spared else []
 
     def _after_replacing(self, nodes: Sequence[Node], first: Plan) -> Plan:
-        """They start on the files that they have, so a restart key then takes another restart."""
+        """Replaced pods start on their present files, so a restart key then needs another restart."""
         if first.actions is None or first.desired is None or first.desired.faults:
             return first
         brokers = replace(

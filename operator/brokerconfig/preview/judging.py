@@ -1,4 +1,4 @@
-"""Admission's verdict on each object with all its siblings in place, and what would then stall."""
+"""Runs admission on each object with all its siblings in place, and finds what would then stall."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -50,7 +50,7 @@ class Verdict:
 def judge(
     cluster_objects: ClusterObjects, given: Sequence[Object], before: ObjectSet, ledger: Ledger, now: datetime
 ) -> Verdict:
-    """`given` has those of the scene's objects that are applied."""
+    """`given` has the cluster's objects that are applied."""
     verdict, admission = Verdict(), OfflineAdmission(cluster_objects, ledger, now)
     for one in given:
         old = before.get(one.identity)
@@ -69,7 +69,7 @@ def judge(
 def stalls(
     cluster_objects: ClusterObjects, ledger: Ledger, now: datetime, judged: Collection[Identity]
 ) -> list[InputProblem]:
-    """In a scene that admission has let through. Those in `judged` have just been before it."""
+    """The stalls among objects that admission has accepted. Those in `judged` have just passed it."""
     if cluster_objects.cluster is None or cluster_objects.source is None:
         return []
     admission = OfflineAdmission(cluster_objects, ledger, now)
@@ -77,7 +77,7 @@ def stalls(
         *_broker_stalls(cluster_objects, admission.siblings),
         *_queue_stalls(cluster_objects, admission, judged),
     ]
-    # What was stalled before, and is in no file, is not this change's doing.
+    # This change did not cause the stall of an object that was stalled before and is in no file.
     return [
         one.problem(Severity.WARNING if not one.file and _is_stalled(one) else severity, finding)
         for one, severity, finding in dict.fromkeys([*found, *_workload_warnings(cluster_objects)])
@@ -126,7 +126,7 @@ class OfflineAdmission:
         return judge_policy(new, PolicyManifest.of(old.body) if old else None, siblings, peers)
 
     def _known_stateful_sets(self) -> Mapping[str, StatefulSet]:
-        """How many replicas fit cannot be told from a guess."""
+        """Leaves out assumed StatefulSets: a guess cannot tell how many replicas fit."""
         return {} if self._cluster_objects.assumed else self._cluster_objects.stateful_sets
 
 

@@ -29,7 +29,7 @@ class ClusterObjects:
     object_set: ObjectSet
     children: Sequence[Object]
     offline: bool
-    """The world is only files, so what it lacks may exist all the same."""
+    """The objects come only from files, so a missing object may exist all the same."""
 
     @property
     def source(self) -> Object | None:
@@ -129,7 +129,7 @@ class ClusterObjects:
 
 
 def object_set_of(objects: Iterable[Object]) -> dict[Identity, Object]:
-    """Of two with one name, the later stands, as it would after kubectl apply."""
+    """Of two objects with one name, the later wins, as it would after kubectl apply."""
     return {one.identity: one for one in objects}
 
 
@@ -141,7 +141,7 @@ def cluster_of(one: Object) -> Identity | None:
 
 
 def objects_by_cluster(object_set: ObjectSet, offline: bool) -> dict[Identity, ClusterObjects]:
-    """Also for a cluster that is only referred to."""
+    """Includes clusters that are only referred to."""
     children: dict[Identity, list[Object]] = {}
     for one in object_set.values():
         if identity := cluster_of(one):
@@ -153,7 +153,7 @@ def objects_by_cluster(object_set: ObjectSet, offline: bool) -> dict[Identity, C
 
 
 def is_touched_by(cluster_objects: ClusterObjects, identity: Identity) -> bool:
-    """By a StatefulSet or a Secret, neither of which need say whom it is for."""
+    """Whether the cluster uses this StatefulSet or Secret. Neither has to name its cluster."""
     if identity.namespace != cluster_objects.identity.namespace or cluster_objects.cluster is None:
         return False
     if identity.kind == STATEFUL_SET:

@@ -7,7 +7,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.manifests.objects import Identity
 
 UNKNOWN = "(another value)"
-"""For what a broker runs, where all that is known is that it differs."""
+"""Stands for a running value that is only known to differ."""
 
 
 @dataclass(slots=True)
@@ -18,12 +18,12 @@ class Change:
     targets: list[str]
     """Brokers, or the client of a quota."""
     hidden: bool = False
-    """Its values are secret or have no use, and both are None."""
+    """The values are secret or of no use, so both are None."""
     earlier: bool = False
-    """It waited for a restart before this change, too."""
+    """The key waited for a restart before this change, too."""
     detail: str = ""
     unit: Unit | None = None
-    """In which its values are shown to people."""
+    """The unit in which the values are shown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +31,9 @@ class PlannedRestart:
     pod: str
     keys: list[str]
     by_kubernetes: bool = False
-    """Its StatefulSet replaces it, with no safety check, approval or window."""
+    """The StatefulSet replaces the pod, with no safety check, approval or window."""
     is_recovery: bool = False
-    """It is down anyway, and so waits for nothing either."""
+    """The broker is down anyway, so its restart waits for nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Outlook:
     identity: Identity
     engine: str = ""
     action: str = "update"
-    """Or create, adopt or delete."""
+    """One of update, create, adopt and delete."""
     revision: str | None = None
     """None where it cannot be known beforehand."""
     live: list[Change] = field(default_factory=list)
@@ -56,9 +56,9 @@ class Outlook:
     discards: list[str] = field(default_factory=list)
     restarts: list[PlannedRestart] = field(default_factory=list)
     order: str = ""
-    """What about their order is decided only at the time."""
+    """What is decided about the order of the restarts only when they happen."""
     held_back: list[PlannedRestart] = field(default_factory=list)
-    """Those that need a restart and will not get one as things stand."""
+    """The restarts that are needed, but will not happen as things stand."""
     waits: list[Wait] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stops: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""A cluster's queues in a rehearsal: who owns each, and the keys of theirs that take a restart."""
+"""A cluster's queues in a dry run: the owner and the restart keys of each."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -45,7 +45,7 @@ def policy_set_of(cluster_objects: ClusterObjects, context: QueueContext) -> Pol
 
 
 def seal_of(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Values:
-    """Empty unless its queue, as it is now, is one that no restart can change."""
+    """Empty unless no restart can change the policy's queue as it is now."""
     return (
         cluster_objects.cluster.engine.queues.seal(policy.status.get("replicas", 1))
         if cluster_objects.cluster
@@ -54,7 +54,7 @@ def seal_of(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Values:
 
 
 def seals(cluster_objects: ClusterObjects, queues: Collection[str]) -> dict[str, Value]:
-    """Those of these queues, by `queue_key`."""
+    """The seals of these queues, by `queue_key`."""
     owners = (
         one for one in cluster_objects.policies if one.subject in queues and one.status.get("owner") == one.id
     )
@@ -66,7 +66,7 @@ def seals(cluster_objects: ClusterObjects, queues: Collection[str]) -> dict[str,
 
 
 def wanted_at_start(cluster_objects: ClusterObjects, desired: Desired, ledger: Ledger) -> dict[str, Values]:
-    """What the reconciler of the queues would ask of that of the brokers."""
+    """The restart keys that the queue reconciler would request from the broker reconciler."""
     cluster = cluster_objects.cluster
     assert cluster
     plain = QueueContext.of(cluster, cluster.nodes(cluster_objects.stateful_sets))
@@ -93,7 +93,7 @@ def as_held(
     entries: Mapping[str, Entry],
     constraints: Values,
 ) -> dict[str, Values]:
-    """What one broker has, once the new queues are created. It lacks those keys that are `pending`."""
+    """The queues on one broker, once the new ones are created. The broker lacks the `pending` keys."""
     rules = cluster.engine.queues
     unset = {key.name: key.default or False for key in rules.catalog(cluster.catalog.version)}
     held: dict[str, Values] = {}

@@ -1,4 +1,4 @@
-"""The Secrets that a rehearsal gives the planner. Their values only ever get compared."""
+"""The Secrets that a dry run gives the planner. Their values are only ever compared."""
 
 import base64
 import contextlib
@@ -13,7 +13,7 @@ from brokerconfig.preview.object_sets import ClusterObjects
 
 
 def secrets_for(cluster_objects: ClusterObjects, ledger: Ledger) -> Secrets:
-    """One that is not at hand holds what the ledger last saw in it, or else a value of its own."""
+    """A missing Secret gets the values that the ledger last saw in it, or else made-up values."""
     data: dict[str, dict[str, bytes]] = {}
     for source in _sources(cluster_objects, ledger):
         known = ledger.secret_versions.get(ledger.bindings.get(str(source), ""))
@@ -48,5 +48,5 @@ def _sources(cluster_objects: ClusterObjects, ledger: Ledger) -> list[SecretKey]
 
 
 def _version(data: dict[str, bytes]) -> str:
-    """It names a new value's entry in the vault, so two values must not share one."""
+    """The version names a new value's entry in the ledger, so two values must not share one."""
     return digest({key: value.hex() for key, value in data.items()})

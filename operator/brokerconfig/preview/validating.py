@@ -1,4 +1,4 @@
-"""The verdict on files alone."""
+"""Validates files alone, with no cluster."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime

@@ -51,4 +51,7 @@ class Application(Protocol):
         """Name the work that has hung. Any entry fails the liveness probe."""
 
     def gauges(self) -> Iterable[Metric]:
-        """Where the objects stand. Called on every replica, once all that existed at its start was seen."""
+        """The objects' states.
+
+        Called on every replica, once all objects that existed at its start were seen.
+        """

@@ -150,7 +150,7 @@ class KopfRunner:
         return settings
 
     async def _attach_webhooks(self, fn: kopf.WebhookFn) -> AsyncIterator[kopf.WebhookClientConfig]:
-        """Stands in for a server. Ours outlives kopf, and takes only the dispatcher."""
+        """Replaces kopf's webhook server. Ours outlives kopf, and needs only kopf's dispatcher."""
         self._webhooks.dispatch = fn
         yield {}
         await asyncio.Event().wait()

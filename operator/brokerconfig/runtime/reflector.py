@@ -1,4 +1,4 @@
-"""One watch's lists and events, made into an orderly account of each object."""
+"""Turns one watch's lists and events into an ordered series of changes for each object."""
 
 import logging
 from collections.abc import Callable
@@ -18,10 +18,10 @@ class _Seen(NamedTuple):
 
 
 class Reflector:
-    """Makes up for two things in kopf.
+    """Makes up for two gaps in kopf.
 
-    After a gap it lists again but says nothing of what has gone. And it orders events by UID, so those of
-    a pod and of its replacement can overtake each other.
+    After an interruption kopf lists again, but does not report what was deleted. It also orders events by
+    UID, so the events of a pod and of its replacement can overtake each other.
     """
 
     def __init__(self, resource: Resource, observe: Observer) -> None:

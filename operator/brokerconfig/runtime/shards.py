@@ -1,4 +1,4 @@
-"""Which Deployment tends which cluster. All see every BrokerCluster, so each can tell by itself."""
+"""Which Deployment reconciles which cluster. Each sees every BrokerCluster, and so decides by itself."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ _Pass = Callable[[ClusterKey], Awaitable[float | None]]
 
 
 class Shards:
-    """The main Deployment tends whatever no shard does, a cluster that is missing included.
+    """The main Deployment reconciles every cluster that no shard does, including missing clusters.
 
     A shard knows only its own name, so that adding another does not restart it.
     """
@@ -35,7 +35,7 @@ class Shards:
         return self._tender(self._labels.get(cluster, MAIN)) == self._own
 
     def observe(self, cluster: Cluster, body: Json | None) -> bool:
-        """Take note of a BrokerCluster, and say whether that brings it here or takes it away."""
+        """Records a BrokerCluster's shard, and returns whether the cluster moved to or from this one."""
         tended, before = self.tends(cluster), self._labels.pop(cluster, None)
         if body:
             label = self._labels[cluster] = _label_of(body)
@@ -50,7 +50,10 @@ class Shards:
         return moved
 
     def confine(self, reconcile: _Pass, release: Callable[[ClusterKey], Awaitable[None]]) -> _Pass:
-        """Passes over our own clusters only. One that leaves is dropped in mid-pass, as by a lost Lease."""
+        """Runs passes only for our own clusters.
+
+        A pass is cancelled if its cluster moves to another shard.
+        """
 
         async def confined(key: ClusterKey) -> float | None:
             if self.tends(key):
@@ -81,7 +84,7 @@ class Shards:
         )
 
     def gauge(self) -> Metric:
-        """From the main Deployment it names every shard, so that one with no pod at all is missed."""
+        """The main Deployment reports every shard, so that a shard with no pod at all is noticed."""
         counts = Counter(map(self._tender, self._labels.values()))
         family = GaugeMetricFamily(
             "brokerconfig_shard_clusters", "BrokerClusters that fall to each shard.", labels=[SHARD]

@@ -42,7 +42,7 @@ class ServingCertificate:
         self._lifetime = timedelta(days=settings.certificate_days)
         self._chain = b""
         self._current: ssl.SSLContext | None = None
-        # Why the API server cannot call us yet. It never comes back: to leave the Service would mend nothing.
+        # Why the API server cannot call us yet. It is never set again: leaving the Service would fix nothing.
         self.problem: str | None = "the webhook has no certificate yet"
         self.expiry: datetime | None = None
         self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -127,7 +127,7 @@ class ServingCertificate:
         log.info("serving a new webhook certificate")
 
     async def _wait(self, configuration: Json, secret: Json | None, seconds: int) -> None:
-        """Watch and do not poll: after a re-apply that wipes the caBundle, each moment fails somebody."""
+        """Watches instead of polling: requests fail for as long as a re-apply leaves the caBundle wiped."""
         watch = self._client.wait_for_change
         waits = [
             asyncio.create_task(

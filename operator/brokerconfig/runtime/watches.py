@@ -38,11 +38,11 @@ class Watches:
         return [path for path, reflector in self._reflectors.items() if not reflector.filled]
 
     def dead(self) -> list[str]:
-        """A healthy watch is reopened regularly. These have not been."""
+        """The watches that have not been reopened lately, as a healthy watch is."""
         return [path for path, at in self._alive_at.items() if time.monotonic() - at > self._dead_after]
 
     def excuse(self) -> None:
-        """Start the clocks again: a restart of ours would not bring the API server back."""
+        """Resets the timers, because restarting the operator would not bring the API server back."""
         self._alive_at = dict.fromkeys(self._reflectors, time.monotonic())
 
     async def follow(

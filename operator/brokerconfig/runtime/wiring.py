@@ -1,4 +1,4 @@
-"""The operator as the process shell sees it: caches, admission and reconcilers, joined up."""
+"""The operator as the process shell sees it: caches, admission and reconcilers, wired together."""
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
@@ -90,7 +90,7 @@ class Operator:
         return WorkQueue(work, ran=partial(ACTIVITY.reconciled, controller))
 
     def _assign(self, key: ClusterKey, body: Json | None) -> None:
-        # To the cache, a changed label is no news.
+        # The cache does not report a changed label.
         if self._shards.observe(key, body):
             self._cluster_work.add(key)
             self._queue_work.add(key)

@@ -1,4 +1,4 @@
-"""Carries out a plan. The order is what makes it safe to be killed between any two steps."""
+"""Carries out a plan. The order of the steps makes it safe to kill the operator between any two."""
 
 import asyncio
 import contextlib
@@ -48,7 +48,7 @@ class Actor:
         self.outcome = Outcome()
 
     async def act(self, live_by_file: bool) -> None:
-        """Raises KubeError, and `outcome` then tells what was done before."""
+        """Raises KubeError. `outcome` then holds what was done before the error."""
         actions = self._actions
         for pod in actions.to_fence:
             await self._annotate(pod, names.FENCE_ANNOTATION, pod.resource_version, as_read=True)
@@ -59,7 +59,7 @@ class Actor:
             await store_ledger(self._client, self._key, self._snapshot.stored, actions.ledger)
         self.outcome.events += actions.events
         for name, said in actions.readiness.items():
-            # As it was read, since what is true of this process is not of the next.
+            # Annotate only the pod version that was read: the next process may not have caught up.
             with contextlib.suppress(Conflict, NotFound):
                 await self._annotate(
                     self._snapshot.pods[name], names.READINESS_ANNOTATION, said, as_read=True
@@ -70,12 +70,12 @@ class Actor:
                     self._client, self._key, pool, existing, secret_versions.pool_secret(actions.ledger, pool)
                 )
             await self._write_config_map(pool, data)
-        # A pod that is due for eviction is not touched, since that would void the eviction.
-        # One with live keys to take first is not evicted yet, and may need its file for them.
+        # Do not annotate a pod that is due for eviction: that would void the eviction. A pod that must take
+        # live keys first is not evicted yet, and may need its new file for those keys.
         altering = {one.scope for one in actions.config_changes}
         due = {pod.name for pod in actions.to_evict if not (pod.ready and pod.name in altering)}
         stale = actions.file_hashes.keys() - due
-        # A refresh sets the kubelet to work, so live keys that need no file go ahead of it.
+        # Refreshing a file loads the kubelet, so live keys that need no file are sent first.
         if live_by_file or any(has_reference(one.value or "") for one in actions.config_changes):
             await self._refresh_files(stale)
             live_keys_settled = await self._alter(actions.config_changes, at_once=live_by_file)
@@ -118,8 +118,8 @@ class Actor:
         await self._client.patch(PODS, self._key.namespace, pod.name, patch)
 
     async def _alter(self, config_changes: Sequence[ConfigChange], at_once: bool) -> bool:
-        """Scope by scope, so that a broker out of reach neither holds up nor hides the other writes."""
-        # The cluster default sorts last. Each scope is validated against what those before it have left.
+        """Writes each scope separately, so that an unreachable broker does not delay or hide other writes."""
+        # The cluster default sorts last. The broker validates each scope against the earlier writes.
         scopes = sorted({config_change.scope for config_change in config_changes}, reverse=True)
         writes = (
             self._alter_scope([item for item in config_changes if item.scope == scope]) for scope in scopes
@@ -186,13 +186,13 @@ class Actor:
         )
 
     def _changed_a_running_broker(self) -> bool:
-        """If so, what was judged safe may no longer be: a new min ISR, for one."""
+        """A live change, such as a new min ISR, can invalidate the safety check of an eviction."""
         failing = {pod.name for pod in self._actions.to_evict if not pod.ready}
         return any(one.scope not in failing for one in self.outcome.altered)
 
     async def _evict(self, pod: Pod) -> None:
-        # Kubernetes charges the budget before it checks the preconditions, and an eviction that then fails
-        # keeps the budget used up for two minutes. So one that is bound to fail is not sent.
+        # Kubernetes charges the PodDisruptionBudget before it checks the preconditions. An eviction that then
+        # fails uses up the budget for two minutes. So skip an eviction that is bound to fail.
         latest = await self._client.get(PODS, self._key.namespace, pod.name)
         if latest is None or latest["metadata"]["resourceVersion"] != pod.resource_version:
             return
@@ -209,7 +209,7 @@ class Actor:
                     f"{pod.name} cannot restart with its rack: raise the PodDisruptionBudget's maxUnavailable"
                 )
                 self.outcome.events.append(Event("BatchSplit", advice, warning=True))
-            # A crashing container takes up the new file by itself, once that has reached the pod.
+            # A crashing container restarts by itself, and reads the new file once the pod has it.
             if not pod.ready and pod.name in self._actions.file_hashes:
                 await self._refresh_file(pod.name)
             return

@@ -1,4 +1,4 @@
-"""Asks the cluster's DNS for how long it lets an answer about a broker's name be cached."""
+"""Asks the cluster's DNS how long an answer about a broker's name may be cached."""
 
 import secrets
 from collections import deque
@@ -20,7 +20,7 @@ _PATIENCE = 2.0
 
 
 class TtlWatch:
-    """A cached answer shows only what is left of its time, so the longest of the last readings counts."""
+    """Keeps the longest recent TTL, because a cached answer shows only its remaining time."""
 
     def __init__(self, ask: AskDns | None) -> None:
         self._ask = ask
@@ -38,14 +38,15 @@ class TtlWatch:
 
 
 async def ask_dns(name: str, resolver: dns.asyncresolver.Resolver | None = None) -> int | None:
-    """`name` is a pod's, and ends in .svc. None outside a cluster, or if its DNS does not answer."""
+    """The TTL for a pod's .svc name. None outside a cluster, or if DNS does not answer."""
     try:
         resolver = resolver or dns.asyncresolver.Resolver()
         domain = next((one.parent() for one in resolver.search if one.labels[0] == b"svc"), None)
         if domain is None:
             return None
         own = dns.name.from_text(name, domain)
-        # A pod's name is denied while it is being replaced. No cache holds the denial of a random one.
+        # A pod's name gives NXDOMAIN while the pod is replaced. A random name shows that answer's full TTL,
+        # because no cache holds it.
         absent = dns.name.from_text(f"ttl-{secrets.token_hex(4)}", own.parent())
         return max([*await _ttls(resolver, own), *await _ttls(resolver, absent)], default=None)
     except dns.exception.DNSException:

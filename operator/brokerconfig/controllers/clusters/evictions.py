@@ -1,11 +1,11 @@
-"""What it means when Kubernetes turns down an eviction: a wait, or something that a person must change."""
+"""Classifies a refused eviction: the operator must wait, or a person must change something."""
 
 from brokerconfig.api.status import Reason
 from brokerconfig.kube.errors import KubeError, TooManyRequests
 from brokerconfig.planning.problems import Problem, whole
 
 _BUDGET_CAUSE = "DisruptionBudget"
-# These two answers have no reason or cause to tell them from any other 500.
+# Only their text tells these two errors from any other 500.
 _SEVERAL_BUDGETS = "more than one PodDisruptionBudget"
 _WEBHOOK_DENIAL = "denied the request"
 # RBAC answers 403. By default a webhook denies with 400, and an admission policy with 422.
@@ -17,7 +17,7 @@ def is_held_by_budget(error: KubeError) -> bool:
 
 
 def refusal_problem(error: KubeError, namespace: str, pod: str) -> Problem | None:
-    """None if the call merely failed."""
+    """None if the call failed without a refusal."""
     reason = Reason.EVICTION_REFUSED
     if is_held_by_budget(error):
         reason = Reason.WAITING_FOR_SAFETY

@@ -9,7 +9,7 @@ from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.planning.discards.proposals import Answer
 
-# An answer takes a look at every queue, and passes come twice a second while something moves.
+# Counting losses reads every queue, and passes run twice a second during a change.
 _FRESH_FOR = timedelta(seconds=5)
 
 

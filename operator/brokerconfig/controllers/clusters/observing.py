@@ -21,7 +21,7 @@ from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.workloads import Pod
 
 _LOG_LINES = 200
-# A broker that copies nothing may be unable to resolve its leaders' names, which only its log tells.
+# A broker that copies nothing may be unable to resolve its leaders' names. Only its log shows that.
 _IDLE_TOO_LONG = timedelta(seconds=10)
 
 
@@ -38,7 +38,7 @@ async def observe(
     ledger = snapshot.stored.ledger
     answers = await admin.read(targets, cluster.catalog, ledger.cluster_id)
     reports = {name: answer for name, answer in answers.items() if isinstance(answer, Report)}
-    # After the reports, so that a broker's standing is never older than the process that answered.
+    # Read health after the reports, so that a broker's health is never older than its report.
     nodes = cluster.nodes(snapshot.stateful_sets)
     health = await admin.health(nodes, uncached) if reports else Health(problem="no broker answers")
 
@@ -80,7 +80,7 @@ async def _probe(
     reports: Mapping[str, Report],
     now: datetime,
 ) -> dict[str, str]:
-    """Only a broker that is trying a live value is probed."""
+    """Probes the brokers that have a live value on trial."""
     probes = {}
     for name, entry in snapshot.stored.ledger.brokers.items():
         trials = {key: trial for key, trial in entry.trials.items() if trial.state is TrialState.TRYING}
@@ -95,7 +95,7 @@ async def _probe(
 
 
 async def _live_error(client: KubeClient, cluster: Cluster, pod: Pod, seconds: float) -> str:
-    """Some failures show on no connection, and only in the log."""
+    """Looks in the broker's log for failures that no connection shows."""
     if not cluster.engine.live_error:
         return ""
     try:

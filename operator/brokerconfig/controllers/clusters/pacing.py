@@ -18,7 +18,7 @@ _AWAITED = WORKING | {
 
 
 class Pace:
-    """Quick while things move, and slower the longer that they have not."""
+    """Polls quickly while the cluster changes, and more slowly the longer it stays the same."""
 
     def __init__(self) -> None:
         self._last: object = None

@@ -27,7 +27,7 @@ _NAME_PATIENCE = timedelta(seconds=45)
 async def check_reachability(
     admin: Admin, cluster: Cluster, ledger: Ledger, targets: Sequence[Target], seen: Observation
 ) -> Observation:
-    """Returns the observation in which a broker that others do not reach is not serving."""
+    """Returns the observation, with each broker that others cannot reach marked as not serving."""
     if cluster.spec.suspend:
         return seen  # the check of the followers is a write request, though it changes nothing
     members = dict(seen.health.members)
@@ -87,7 +87,7 @@ async def _check_port(address: Address, own: Target) -> Unreached | None:
 
 
 async def _check_name(address: Address, own: Target, targets: Sequence[Target]) -> Unreached | None:
-    """A name in the cluster's namespace is looked up. Of any other, only the followers can tell."""
+    """Looks up a name in the cluster's namespace. Only the followers can verify any other name."""
     if not address.name.endswith(f".{own.node.namespace}.svc") or not await _look_up(own.node.fqdn):
         return None
     found = await _look_up(address.host)

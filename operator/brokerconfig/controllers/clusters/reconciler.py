@@ -40,7 +40,7 @@ _WHILE_STALLED = 10.0
 
 @dataclass(slots=True)
 class _Memory:
-    """What is kept between passes only to make them cheaper."""
+    """Cached between passes to make them cheaper. Losing it is harmless."""
 
     engine: str
     admin: Admin
@@ -109,7 +109,7 @@ class ClusterReconciler:
     ) -> float:
         memory = await self._memory(key, cluster.engine)
         snapshot = await reader.snapshot(cluster, overrides)
-        # A spec with faults of its own may not say which pools there are, nor how to reach them.
+        # An invalid spec may not say which pools exist, or how to reach them.
         observed = (cluster.faults and last_valid.cluster(cluster, snapshot.stored.ledger)) or cluster
         if observed is not cluster:
             snapshot = await reader.snapshot(observed, overrides)
@@ -172,7 +172,7 @@ class ClusterReconciler:
         except Conflict:
             raise
         except KubeError as error:
-            # A quota or a policy may refuse our objects for good, so the status must tell.
+            # A ResourceQuota or an admission policy may refuse our objects forever, so report the error.
             actor.outcome.problems.append(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
         return actor.outcome
 

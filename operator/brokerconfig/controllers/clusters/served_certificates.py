@@ -25,7 +25,7 @@ async def read_certificates(
 
 
 async def served_fingerprint(host: str, port: int, server_name: str) -> str | None:
-    """None if the listener shows none to us. Nothing is sent or trusted, so nothing is verified."""
+    """None if the listener shows no certificate. TLS is not verified, because no data is exchanged."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     try:

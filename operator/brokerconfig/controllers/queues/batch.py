@@ -1,4 +1,4 @@
-"""One batch of queues: read, plan, act, read back. The order makes it safe to be killed at any step."""
+"""One batch of queues: read, plan, act, read back. The operator may be killed between any two steps."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,19 +23,19 @@ from brokerconfig.planning.queues.plan import Found, QueuePlan, plan_queue
 from brokerconfig.planning.queues.policy_set import PolicySet
 
 HANDOVER_GRACE = timedelta(seconds=15)
-"""Argo CD renames an object by deleting the old one first, so its successor may be yet to come."""
+"""Argo CD renames a policy by deleting the old one first, so the new one may not exist yet."""
 
 
 @dataclass(slots=True)
 class Result:
     plan: QueuePlan
     failures: dict[str, Problem] = field(default_factory=dict)
-    """By source: why its part of the change was not made."""
+    """By source: why that source's part of the change failed."""
     events: list[tuple[str, Event]] = field(default_factory=list)
-    """Each with its source."""
+    """Each Event with its source."""
     deleted: bool = False
     unfinished: bool = False
-    """A call to Kubernetes has failed, and must be made again."""
+    """A call to Kubernetes failed, and must be retried."""
 
     def fail(self, problem: Problem) -> None:
         self.failures = dict.fromkeys(self.plan.parts(), problem)
@@ -60,7 +60,7 @@ class Batch:
         self._policy_set = policy_set
 
     async def run(self, queues: Sequence[str], outage: Problem | None, plan_cache: PlanCache) -> list[Result]:
-        """Raises Conflict, with nothing changed, if the ledger is not as it was loaded."""
+        """Raises Conflict, and changes nothing, if the ledger has changed since it was loaded."""
         found = dict.fromkeys(queues, outage) if outage else await self._read(queues)
         stirred = [name for name in queues if not plan_cache.still_holds(name, found.get(name))]
         results = [Result(plan) for plan in await self._plan(stirred, found)]
@@ -77,7 +77,7 @@ class Batch:
         return results
 
     async def _plan(self, queues: Collection[str], found: Mapping[str, Found]) -> list[QueuePlan]:
-        """A queue whose plan has a question for the brokers is planned again with their answer."""
+        """Plans each queue. If a plan needs a loss count, asks the brokers and plans that queue again."""
         plans: dict[str, QueuePlan] = {}
         while queues:
             async for name in in_turns(queues):
@@ -115,7 +115,7 @@ class Batch:
         claiming = []
         for one in results:
             plan = one.plan
-            # A deletion claims nothing, but the swap proves that nobody else has taken the queue.
+            # A deletion claims nothing, but the compare-and-swap proves that the queue has no new owner.
             if plan.change.delete or plan.entry.must_precede_acting(
                 self._store.entries.get(plan.name, NO_ENTRY)
             ):
@@ -167,7 +167,8 @@ class Batch:
             result.fail(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
 
     async def _release(self, result: Result) -> None:
-        # At once, and not after a reading: a client may create the queue anew, and that one is not ours.
+        # Remove the finalizer without reading back: a client may recreate the queue, and the new queue is not
+        # ours to delete.
         assert result.plan.owner is not None
         result.plan.finalizers = [(result.plan.owner, False)]
         await self._set_finalizers(result)
@@ -182,7 +183,7 @@ class Batch:
             else:
                 for source, part in parts.items():
                     _record(one, source, part, failure)
-        # A refusal does not say whose key it is for, so each source is tried alone, the owner first.
+        # A refusal does not name the key's source. So try each source alone, starting with the owner.
         while apart:
             this_round = [
                 (one, source, parts.pop(source)) for one, parts in apart for source in [next(iter(parts))]

@@ -1,4 +1,4 @@
-"""Where each pattern stands on each queue that it matches, gathered over many batches."""
+"""The problems of each pattern on each queue that it matches, gathered over many batches."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ class PatternStatus:
         self._by_pattern = {one.id: self._by_pattern.get(one.id, {}) for one in patterns}
 
     def record(self, queue: str, problems: dict[str, Sequence[Problem]]) -> None:
-        """`concerns` has every pattern that matches the queue."""
+        """`problems` has an item for every pattern that matches the queue."""
         for id, queues in self._by_pattern.items():
             if id in problems:
                 queues[queue] = problems[id] or ()

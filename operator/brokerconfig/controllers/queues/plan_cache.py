@@ -1,6 +1,6 @@
-"""The queues that needed nothing when they were last planned.
+"""Remembers the queues whose last plan was empty.
 
-A sweep still reads each one, but plans it again only if something that a plan depends on has changed.
+A sweep still reads each of these queues, but plans one again only if an input of its plan has changed.
 """
 
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ class PlanCache:
         self._inputs: dict[str, tuple[object, ...]] = {}
 
     def reset(self) -> None:
-        """For a change that concerns every queue."""
+        """Call after a change that affects every queue."""
         self._inputs.clear()
 
     def still_holds(self, name: str, found: Found) -> bool:
@@ -27,7 +27,7 @@ class PlanCache:
         return name in self._inputs
 
     def note(self, plan: QueuePlan) -> None:
-        """Takes a plan whose statuses have been written."""
+        """Call once the plan's statuses have been written."""
         needs_more = (
             plan.change
             or plan.problems

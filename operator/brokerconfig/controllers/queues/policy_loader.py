@@ -1,4 +1,4 @@
-"""Keeps a cluster's roster in step with the cache and with the labels of namespaces."""
+"""Keeps a cluster's PolicySet in step with the cache and with the labels of namespaces."""
 
 import asyncio
 from collections.abc import Collection
@@ -25,9 +25,9 @@ _MOST_LULLS = 15
 @dataclass(slots=True)
 class News:
     queues: list[str] = field(default_factory=list)
-    """Those whose own policies have changed."""
+    """The queues whose own policies have changed."""
     routine: list[str] = field(default_factory=list)
-    """Those whose policies are new to us, but have their status already."""
+    """The queues whose policies are new to this process, but already have a status."""
     patterns: bool = False
 
 
@@ -45,7 +45,10 @@ class PolicyLoader:
         return bool(self._touched)
 
     async def await_burst(self) -> None:
-        """While edits pour in, lets a batch fill: each costs a ledger write and a dozen calls."""
+        """Waits for a batch to fill during a burst of edits.
+
+        A batch costs a ledger write and a dozen calls.
+        """
         for _ in range(_MOST_LULLS):
             waiting = len(self._touched)
             if not _BURST <= waiting < BATCH_SIZE:
@@ -92,7 +95,7 @@ class PolicyLoader:
         return manifest if manifest and cluster_of(manifest) == self._key else None
 
     async def _read_labels(self, namespaces: Collection[str]) -> set[str]:
-        """Returns those whose labels have changed."""
+        """Returns the namespaces whose labels have changed."""
         changed = set()
 
         async def read(namespace: str) -> None:

@@ -1,4 +1,4 @@
-"""Writes the statuses and Events of policies. One that cannot be written holds up no other."""
+"""Writes the statuses and Events of policies. A failed write does not delay the others."""
 
 import logging
 from collections import deque
@@ -35,7 +35,7 @@ class Publisher:
         return len(self._events)
 
     async def named(self, result: Result, suspended: bool) -> bool:
-        """Reports on the policies that name this queue, and says whether that is done."""
+        """Reports on the policies that name this queue. Returns whether every write succeeded."""
         plan, done = result.plan, True
         for source, event in result.events:
             id = plan.owner.id if source == OWNER and plan.owner else source
@@ -53,7 +53,7 @@ class Publisher:
         return done
 
     async def pattern(self, policy: Policy, problems: Sequence[Problem] | None, matched: int) -> bool:
-        """With no concerns given, its queues are still being gone through."""
+        """`problems` is None while the pattern's queues are still being checked."""
         manifest = self._current(policy)
         if manifest is None:
             return True
@@ -75,7 +75,7 @@ class Publisher:
         return await self._write(manifest, statuses.blocked_status(manifest, problem, self._clock()))
 
     async def send_events(self, most: int | None = None) -> None:
-        """The oldest first. They come after statuses, since those are what people wait for."""
+        """Sends the oldest Events first. Statuses go before Events, because people wait for statuses."""
         count = len(self._events) if most is None else min(most, len(self._events))
         await each([self._events.popleft() for _ in range(count)], self._reporter.post)
 
@@ -88,7 +88,7 @@ class Publisher:
         return manifest if unchanged else None
 
     async def _write(self, manifest: PolicyManifest, status: PolicyStatus, told: bool = False) -> bool:
-        """`told`: an Event already says what was done, and a second for `Applied` would add nothing."""
+        """With `told`, an Event has already reported the change, so no `Applied` Event is sent."""
         try:
             written = await self._reporter.status(QUEUE_POLICIES, manifest, status)
         except KubeError as error:
@@ -104,7 +104,7 @@ class Publisher:
 
 
 def _edit_applied(manifest: PolicyManifest, status: PolicyStatus) -> list[Event]:
-    """A pattern gets one Event for an edit, and not one for each queue."""
+    """An edit of a pattern gets one Event, however many queues match."""
     if not manifest.is_pattern or statuses.is_observed(manifest):
         return []
     applied = (one for one in status.conditions if (one.type, one.status) == (ConditionType.APPLIED, "True"))

@@ -64,7 +64,7 @@ class QueueReconciler:
         self._blocked: dict[ClusterKey, _Blocked] = {}
 
     def policy_changed(self, key: ClusterKey, namespace: str, name: str) -> None:
-        """A cluster that has had no pass yet needs no telling: its first takes all its policies."""
+        """Before a cluster's first pass there is nothing to do: that pass loads all of its policies."""
         if tended := self._tended.get(key):
             tended.syncer.touch([f"{namespace}/{name}"])
             if tended.cluster.engine.queues.per_broker and tended.syncer.at_start is None:
@@ -78,7 +78,7 @@ class QueueReconciler:
 
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
-        # Before the cluster is read, or edits that follow a `suspend` would be applied without it.
+        # Wait before reading the cluster. Otherwise edits made after a `suspend` could be applied.
         if tended := self._tended.get(key):
             await tended.syncer.await_burst()
         try:
@@ -96,7 +96,7 @@ class QueueReconciler:
         except UnreadableLedgerError as error:
             problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {queue_ledger_name(key.name)} {error}")
         await self._forget(key)
-        # Policies that are blocked ask for nothing, and must not hold up the cluster's own restarts.
+        # Blocked policies request no restart, and must not delay the cluster's own restarts.
         is_lasting = problem.reason is not Reason.CLUSTER_NOT_FOUND and self._cache.policies.has_any_under(
             key
         )
@@ -123,7 +123,10 @@ class QueueReconciler:
         return read_cluster(manifest) if manifest else None
 
     async def _is_only_uncached(self, key: ClusterKey) -> bool:
-        """Two watches keep no order between them, and a missing cluster costs policies their finalizers."""
+        """Whether the cluster exists, though the cache lacks it.
+
+        Two watches are not ordered, and policies lose their finalizers if their cluster is missing.
+        """
         if key in self._blocked or not self._cache.policies.has_any_under(key) or not key.name.strip("."):
             return False
         try:
@@ -149,7 +152,7 @@ class QueueReconciler:
         try:
             delay = await tended.syncer.step(cluster, endpoints, outlook)
         except Exception:
-            # It may have taken a batch that it never finished.
+            # The syncer may have taken a batch that it never finished.
             await self._forget(key)
             raise
         self._blocked.pop(key, None)
@@ -188,7 +191,7 @@ class QueueReconciler:
         return None if problem.reason is Reason.CLUSTER_NOT_FOUND else _WHILE_STALLED
 
     async def _tell(self, publisher: Publisher, manifest: PolicyManifest, problem: Problem) -> bool:
-        # With the cluster gone nothing can be deleted, and waiting would leave the namespace hanging.
+        # Without the cluster no queue can be deleted, and the finalizer would block the namespace's deletion.
         void = problem.reason is Reason.CLUSTER_NOT_FOUND or manifest.spec.get("deletionPolicy") != "Delete"
         if manifest.has_finalizer and void:
             try:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 BATCH_SIZE = 250
 
-# Of a batch, when more edits wait than fit: so an edit made now need not wait for a backlog.
+# With a backlog of edits, this many places in a batch go to the newest, so that they need not wait.
 _NEWEST = 50
 _FIRST_RETRY = 0.25
 # However many edits come in, the sweep gets a batch this often.
@@ -40,7 +40,7 @@ class QueueScheduler:
         self._sweep.update(dict.fromkeys(queues))
 
     def retry(self, queue: str, now: float, at_most: float) -> None:
-        """Later each time, until it has `settled`."""
+        """The delay doubles with each retry, until `settled` is called for the queue."""
         delay = min(self._backoff.get(queue, _FIRST_RETRY), at_most)
         self._retries[queue], self._backoff[queue] = now + delay, 2 * delay
 

@@ -1,4 +1,4 @@
-"""Keeps work on thousands of policies from crowding out everything else."""
+"""Keeps work on thousands of policies from starving other tasks."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -20,7 +20,7 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
 
 
 async def each(items: Iterable[T], call: Callable[[T], Awaitable[object]]) -> None:
-    """A few calls side by side."""
+    """Awaits `call` for each item, a few at a time."""
     shared = iter(list(items))
 
     async def work() -> None:

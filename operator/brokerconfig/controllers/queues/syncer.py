@@ -1,4 +1,4 @@
-"""Looks after the queues of one cluster. All that it remembers can be read again."""
+"""Syncs the queues of one cluster. All of its state can be read again after a crash."""
 
 import asyncio
 import logging
@@ -79,7 +79,7 @@ class QueueSyncer:
 
     @property
     def at_start(self) -> Mapping[str, Values] | None:
-        """Each owned queue's keys that take a restart, once all queues and edits have been looked at."""
+        """Each owned queue's restart keys. None until all queues and edits have been checked."""
         is_behind = self._unread_since is not None and _now() - self._unread_since < _LONGEST_UNREAD
         return self._at_start if self._has_swept and not is_behind else None
 
@@ -89,7 +89,7 @@ class QueueSyncer:
 
     @property
     def is_idle(self) -> bool:
-        """It has nothing to look after, and nothing to clear up."""
+        """The cluster has no policies, no ledger entries and no cleanup left."""
         has_policies = self._cache.policies.has_any_under(self._key)
         owes = self._store.unsaved or self._throttled or self._publisher.unsent_events
         return not (has_policies or self._store.entries or owes)
@@ -110,7 +110,10 @@ class QueueSyncer:
         await self._admin.close()
 
     async def step(self, cluster: Cluster, endpoints: Endpoints, outlook: Outlook | None = None) -> float:
-        """One batch. Returns the seconds until the next. Raises NotOursError and UnreadableLedgerError."""
+        """Runs one batch, and returns the seconds until the next.
+
+        Raises NotOursError and UnreadableLedgerError.
+        """
         context = self._context_of(cluster, endpoints, outlook)
         starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and self._scheduler.is_sweeping)
         if starts_sweep:
@@ -210,7 +213,7 @@ class QueueSyncer:
                 self._look_again()
 
     async def _send_events(self) -> None:
-        """They give way to all other work, until too many wait. The log has had each of them already."""
+        """Events wait for all other work, unless too many are queued. Each has been logged already."""
         await self._publisher.send_events(max(0, self._publisher.unsent_events - _MOST_UNSENT_EVENTS))
         while self._publisher.unsent_events and not self._loader.is_behind:
             if (due := self._scheduler.next_due(_now())) is not None and due <= _now():
@@ -225,7 +228,7 @@ class QueueSyncer:
 
     def _take_stock(self, context: QueueContext, result: Result) -> None:
         plan = result.plan
-        # Not before the claim is in the ledger.
+        # Request a restart only once the ledger records the owner.
         if plan.at_start and self._store.entries.get(plan.name, NO_ENTRY).owner == plan.entry.owner:
             self._at_start[plan.name] = plan.at_start
         else:
@@ -239,7 +242,7 @@ class QueueSyncer:
             plan.name,
             {one.id: problems_of(one, plan, result.failures, context.suspended) for one in patterns},
         )
-        # A refusal is tried again by the sweep. What was settled before an outage is left to it too.
+        # The sweep retries refusals. It also rechecks the queues that were settled before an outage.
         waiting = [one for one in result.failures.values() if one.reason in WORKING]
         waiting += [one for _, one in (*plan.problems, *plan.left_behind) if one.reason is Reason.APPLYING]
         remains = plan.change and not result.deleted and plan.parts().keys() - result.failures.keys()
@@ -259,7 +262,7 @@ class QueueSyncer:
         return manifest is not None and not is_applied(manifest)
 
     async def _throttle(self, outage: Problem | None, recheck: bool) -> None:
-        """Checked once in each sweep too, so a throttle outlives neither a crash nor a broker's absence."""
+        """Each sweep checks the throttle too, so that a crash or an absent broker does not leave it set."""
         moving = any(entry.temporary is not None for entry in self._store.entries.values())
         self._throttle_unsure |= recheck or moving != self._throttled
         # With the ledger lost, only the sweep finds the moves that are under way.
@@ -278,7 +281,7 @@ class QueueSyncer:
             self._look_again()
 
     async def _save(self) -> None:
-        """What was only seen waits for a quiet moment."""
+        """Saves what was only observed, once the syncer is not busy."""
         if self._store.unsaved and not self._is_busy():
             try:
                 await self._store.store()

@@ -1,4 +1,4 @@
-"""Discards by the keys of a BrokerCluster and its overrides. A held key is wanted at the value that runs."""
+"""Finds discards caused by a BrokerCluster or its overrides. A held key keeps its running value."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,24 +42,24 @@ _HELD = Layer(Level.CLUSTER, {})
 @dataclass(frozen=True, slots=True)
 class Review:
     desired: Desired
-    """With the held keys at the values that run."""
+    """The desired state, with each held key at its running value."""
     problems: Mapping[str, Sequence[Problem]] = field(default_factory=dict)
     """By the override that reports them, or under CLUSTER."""
     question: Transitions | None = None
-    """What the brokers must be asked before the plan counts."""
+    """The changes whose losses the brokers must count before the plan is valid."""
     roll_held_by: Problem | None = None
-    """Set if the held keys do not fit the rest, so that a broker would not start on the two together."""
+    """Set if a broker would not start on the held keys together with the other wanted keys."""
 
 
 @dataclass(frozen=True, slots=True)
 class _BrokerChanges:
     transition: Transition
     by_key: Mapping[str, tuple[str, KeyChange]]
-    """Each key that tightens its retention, with the reporter."""
+    """Each key that tightens the broker's retention, with the object that reports it."""
 
 
 def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> Review:
-    """Notes in the ledger's entries what each broker runs as wanted, and what it may take."""
+    """Also records in the ledger the wanted values that each broker runs, and those that it may take."""
     ledger.retention_unknown &= not seen.reports
     has_data = ledger.booted or ledger.retention_unknown
     brokers = _changes_by_broker(cluster, desired, ledger, seen) if has_data else {}
@@ -67,12 +67,12 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
     problems: dict[str, list[Problem]] = {}
     question = None
 
-    # Each is judged on top of those that have passed, since two harmless changes can do harm together.
+    # Judge each proposal on top of those that have passed: two harmless changes can do harm together.
     for proposal, keys in _proposals(brokers):
         resource, annotation = reporter_of(cluster, desired, proposal)
         new_values = {(name, key): brokers[name].by_key[key][1].new for name in keys for key in keys[name]}
         earlier_tokens = _cleared_by(ledger, new_values)
-        # Once some brokers have taken an approved change, the rest of it has another token.
+        # Once some brokers have taken an approved change, the remainder has a different token.
         approvals = {proposal.token, *earlier_tokens}
         token = next((given for given in tokens_in(annotation) if given in approvals), "")
 
@@ -116,7 +116,7 @@ def with_held_keys(statuses: Sequence[BrokerStatus], problems: Sequence[Problem]
 
 
 def reporter_of(cluster: Cluster, desired: Desired, proposal: Proposal) -> tuple[str, str]:
-    """As kubectl names it, and its annotation."""
+    """The kubectl name of the object that reports the proposal, and its discard annotation."""
     if proposal.reporter == CLUSTER:
         return f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
     return f"brokeroverride/{proposal.reporter}", desired.overrides[proposal.reporter].discard_annotation
@@ -125,7 +125,7 @@ def reporter_of(cluster: Cluster, desired: Desired, proposal: Proposal) -> tuple
 def foresee(
     cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime
 ) -> list[Proposal]:
-    """What an edit asks of brokers that run `before`."""
+    """The discards that an edit proposes for brokers that run `before`."""
     recorded = {name: entry.accepted for name, entry in ledger.brokers.items()}
     brokers = {
         name: _changes(
@@ -184,19 +184,19 @@ def _changes_by_broker(
 
 
 def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Values:
-    """An undeclared key falls back to that file, unless it may change with the move onto ours."""
+    """An undeclared key keeps the value in the broker's own file, unless adoption may change that key."""
     kept = {key: value for key, value in started.items() if not mismatches.may_change(cluster, key)}
     return {**kept, **wanted.declared(wanted.values)}
 
 
 def _unlimited(cluster: Cluster, wanted: Wanted) -> Values:
-    """What a broker starts on while nobody knows the retention that its volume was kept under."""
+    """The retention that a broker starts with while the earlier retention of its volume is unknown."""
     limits = cluster.engine.unlimited_retention.items()
     return {key: value for key, value in limits if not cluster.engine.turns_away(wanted.node, key, value)}
 
 
 def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Ledger) -> Values:
-    """The values for all brokers that an undeclared key would fall to."""
+    """The cluster-wide values that others have set for undeclared keys."""
     keys = (key for key in _retention_keys(catalog) if key in report.shared and key not in wanted.values)
     return {key: report.shared[key] for key in keys if (ALL_BROKERS, key) not in ledger.owned}
 
@@ -206,7 +206,10 @@ def _running(catalog: Catalog, report: Report) -> Values:
 
 
 def _unreported(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values:
-    """A plugin's keys, from the file of ours that the broker started on."""
+    """A plugin's retention keys, which brokers do not report.
+
+    Read from the file that the broker started on.
+    """
     keys, marker = cluster.catalog.plugin_retention_keys, seen.reports[wanted.node.name].marker
     if not keys or marker is None:
         return {}
@@ -219,7 +222,7 @@ def _unreported(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observat
 
 
 def _filed(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values | None:
-    """What a broker that does not answer would come back on. None if it is new."""
+    """The values that a silent broker would start on. None for a new broker."""
     if entry := ledger.brokers.get(wanted.node.name):
         if entry.foreign:
             return entry.applied
@@ -238,7 +241,7 @@ def _differing(catalog: Catalog, before: Values, after: Values) -> list[str]:
 def _is_left_alone(
     cluster: Cluster, wanted: Wanted, key: str, target: Values, ledger: Ledger, seen: Observation
 ) -> bool:
-    """Whether somebody else made the key differ, and the operator does not put it back."""
+    """Whether someone else changed the key, and the operator does not repair it."""
     name, catalog = wanted.node.name, cluster.catalog
     last = ledger.brokers[name].accepted.get(key) if name in ledger.brokers else None
     if key in wanted.values:
@@ -277,7 +280,7 @@ def _changes(
 
 
 def _origin(desired: Desired, new: Accepted, last: Accepted | None, now: datetime) -> tuple[str, Cause, str]:
-    """Who reports the change, its cause, and the override whose end that is."""
+    """The object that reports the change, the cause, and the override that has ended, if any."""
     if last is None:
         return new.override, Cause.ADOPTION, ""
     is_same_layer = (new.override, new.level) == (last.override, last.level)
@@ -290,7 +293,7 @@ def _origin(desired: Desired, new: Accepted, last: Accepted | None, now: datetim
     outcome = desired.overrides.get(last.override)
     if not last.override or (outcome and not outcome.written.has_expired(now)):
         return last.override, Cause.DROPPED, ""
-    # With its expiry, since one name may serve for incident after incident.
+    # Include the expiry, because an override's name may be reused for a later incident.
     source = f"BrokerOverride {last.override}{f' until {last.expiry}' if last.expiry else ''}"
     return CLUSTER, Cause.EXPIRED if outcome else Cause.DELETED, source
 
@@ -314,7 +317,7 @@ def _as_accepted(catalog: Catalog, desired: Desired, wanted: Wanted) -> dict[str
 
 
 def _proposals(brokers: Mapping[str, _BrokerChanges]) -> Iterator[tuple[Proposal, dict[str, set[str]]]]:
-    """Each with its keys by broker."""
+    """Yields each proposal with its keys by broker."""
     for proposal in propose(found for broker in brokers.values() for found in broker.by_key.values()):
         members = {(proposal.reporter, change) for change in proposal.changes}
         keys = {
@@ -325,7 +328,7 @@ def _proposals(brokers: Mapping[str, _BrokerChanges]) -> Iterator[tuple[Proposal
 
 
 def _cleared_by(ledger: Ledger, new_values: Mapping[Slot, Value | None]) -> set[str]:
-    """The tokens with which an earlier pass let all these values through, "" for harmless ones."""
+    """The tokens with which an earlier pass cleared all these values. A harmless value has the token ""."""
     tokens = set()
     for (name, key), value in new_values.items():
         cleared = ledger.brokers[name].cleared.get(key) if name in ledger.brokers else None
@@ -336,7 +339,7 @@ def _cleared_by(ledger: Ledger, new_values: Mapping[Slot, Value | None]) -> set[
 
 
 def _note_cleared(ledger: Ledger, new_values: Mapping[Slot, Value | None], token: str | None) -> None:
-    """A token of None is for values that are held."""
+    """A token of None means that the values are held."""
     for (name, key), value in new_values.items():
         if entry := ledger.brokers.get(name):
             entry.cleared.pop(key, None)
@@ -378,7 +381,7 @@ def _holding(
     }
     brokers = {}
     for name, wanted in desired.brokers.items():
-        # A new broker starts as its siblings run.
+        # A new broker starts on the values that its siblings run.
         alike = {
             key: old for (key, new), old in instead.items() if catalog.effective(key, wanted.values) == new
         }

@@ -1,4 +1,4 @@
-"""A held change in words, and as `status.discard`."""
+"""Describes a held discard, as a message and as `status.discard`."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,12 +16,12 @@ _MOST_NAMES = 20
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hold(Problem):
-    """A concern with the reason WouldDiscard."""
+    """A problem with the reason WouldDiscard."""
 
     proposal: Proposal
     losses: tuple[Loss, ...]
     resource: str
-    """What to annotate."""
+    """The object to annotate."""
     annotation: str
 
 
@@ -60,7 +60,7 @@ def describe(changes: Iterable[KeyChange]) -> str:
 
 
 def merged(problems: Iterable[Problem]) -> list[Problem]:
-    """With one hold for each token, however many queues it is about."""
+    """Merges the holds that share a token, however many queues they cover."""
     others: list[Problem] = []
     by_token: dict[str, list[Hold]] = {}
     for problem in problems:
@@ -72,7 +72,7 @@ def merged(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def discard_status(problems: Iterable[Problem]) -> Discard | None:
-    """Of the first hold. The next shows once that one is over."""
+    """Describes the first hold. The next one appears once the first has ended."""
     first = next((problem for problem in problems if isinstance(problem, Hold)), None)
     if first is None:
         return None
@@ -120,7 +120,7 @@ def _cost_in_messages(losses: Sequence[Loss]) -> str:
 
 
 def forewarning(proposals: Sequence[Proposal], resource: str, annotation: str) -> str:
-    """For a preview, which cannot ask the brokers."""
+    """Says when the change would be held. For previews, which cannot ask the brokers."""
     tokens = [proposal.token for proposal in proposals]
     if set(tokens) <= set(tokens_in(annotation)):
         return f"{resource} approves that with its annotation, so nothing holds it"

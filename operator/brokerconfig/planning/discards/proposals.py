@@ -1,4 +1,4 @@
-"""A change that lets brokers delete messages, its token, and whether its cost calls for a hold."""
+"""A change that lets brokers delete messages, its token, and whether its losses call for a hold."""
 
 import enum
 import re
@@ -22,7 +22,7 @@ Answer = Sequence[Loss] | str
 
 
 class Cause(enum.Enum):
-    """How a change came about. Each but the first is a side effect, and its value says so in a status."""
+    """How a change came about. Every cause but EDIT is a side effect, and its value is shown in a status."""
 
     EDIT = ""
     ADOPTION = "the operator is taking the key over"
@@ -34,7 +34,7 @@ class Cause(enum.Enum):
     EXPIRED = "{source} has expired"
 
 
-# Causes that one token covers together: which of them it is can change while a hold lasts.
+# Causes with the same scope share a token, because the cause can change during a hold.
 _TOKEN_SCOPES = {Cause.EDIT: "edit", Cause.DRIFT: "drift", Cause.DELETED: "end", Cause.EXPIRED: "end"}
 
 
@@ -53,13 +53,13 @@ class KeyChange:
 
     @property
     def scope(self) -> tuple[str, str]:
-        """A token for one kind of change, or for the end of one object, approves no other."""
+        """A token approves only one kind of change, or the end of one object."""
         return _TOKEN_SCOPES.get(self.cause, "side effect"), self.source
 
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """The changes that one object answers for, and that one token approves."""
+    """The changes that one object reports and one token approves."""
 
     reporter: str
     changes: tuple[KeyChange, ...]
@@ -77,14 +77,14 @@ class Proposal:
 def propose(
     changes: Iterable[tuple[str, KeyChange]], declared: Callable[[str], Values] = lambda reporter: {}
 ) -> list[Proposal]:
-    """One for each reporter and scope. `declared` gives what else that reporter's token covers."""
+    """One proposal for each reporter and scope. `declared` gives what else the reporter's token covers."""
     groups: dict[tuple[str, tuple[str, str]], dict[KeyChange, None]] = {}
     for reporter, change in changes:
         groups.setdefault((reporter, change.scope), {})[change] = None
     proposals = []
     for (reporter, scope), members in sorted(groups.items(), key=lambda group: group[0]):
         values = {*declared(reporter).items(), *((change.key, change.new) for change in members)}
-        # Each repair of drift is a decision of its own, though all lead to the same value.
+        # Each repair of drift needs its own approval, although all repairs restore the same value.
         values.update((f"{change.key} was", change.old) for change in members if change.cause is Cause.DRIFT)
         proposals.append(Proposal(reporter, tuple(members), digest([scope, sorted(map(digest, values))])[:8]))
     return proposals
@@ -97,7 +97,7 @@ def tokens_in(annotation: str) -> list[str]:
 def tightening_keys(
     discards: Callable[[Values, Values], Iterable[str]], before: Values, after: Values
 ) -> set[str]:
-    """Those that must keep their values for nothing to be deleted. Keeping one can make another matter."""
+    """The keys that must keep their values for nothing to be deleted. Keeping one can expose another."""
     keys: set[str] = set()
     while more := set(discards(before, keeping(keys, before, after))) - keys:
         keys |= more
@@ -105,13 +105,13 @@ def tightening_keys(
 
 
 def keeping(keys: Collection[str], before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T]:
-    """`after`, with these keys as they were."""
+    """`after`, with these keys at their values in `before`."""
     kept = {key: before[key] for key in keys if key in before}
     return {key: value for key, value in after.items() if key not in keys} | kept
 
 
 def needed(proposal: Proposal, losses: Iterable[Loss]) -> list[Loss]:
-    """The losses that nobody may cause without the token."""
+    """The losses that need approval by token."""
     return [
         loss
         for loss in losses
@@ -120,5 +120,5 @@ def needed(proposal: Proposal, losses: Iterable[Loss]) -> list[Loss]:
 
 
 def _empties(loss: Loss) -> bool:
-    """More than nine tenths of a queue, which is what a slipped unit looks like."""
+    """Whether over nine tenths of a queue would go, which suggests a wrong unit."""
     return 0 < 9 * loss.stored < 10 * loss.messages

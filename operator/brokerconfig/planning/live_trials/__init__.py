@@ -1,8 +1,8 @@
 """A live value that could stop a broker from serving is tried on one broker before the others get it.
 
-`changes` finds the values that are untried, `verdicts` judges a trial from the broker's probes, and
-`scheduling` decides who tries next and who waits. A trial is in the ledger before its value is sent, so an
-operator that was killed still takes the value back.
+`changes` finds the untried values. `verdicts` judges a trial from the broker's probes. `scheduling` decides
+which broker tries next. A trial is stored in the ledger before its value is sent, so the value is reverted
+even if the operator is killed.
 """
 
 from brokerconfig.planning.live_trials.scheduling import Trials, plan_trials

@@ -13,11 +13,11 @@ class RiskyChange:
     broker: Broker
     value: Value
     before: Value | None
-    """What the broker keeps meanwhile; None if the key was not set."""
+    """The value that the broker keeps until its trial. None if the key was not set."""
 
 
 def keys_to_try(draft: Draft) -> list[Key]:
-    """Those that some broker has, or is to get, and of which a change may need a trial."""
+    """The keys that some broker has or will get, and whose change may need a trial."""
     names = {
         name
         for broker in draft.brokers
@@ -38,7 +38,7 @@ def risky_changes(draft: Draft, key: Key) -> list[RiskyChange]:
         for broker in draft.brokers
         if broker not in starting and (change := _change(draft, broker, key))
     ]
-    # A start is its own trial. But no broker starts on a value that a running one still waits for.
+    # A start needs no trial. But no broker starts on a value that a running broker still waits for.
     waiting = {change.value: change.before for change in found}
     for broker in starting:
         change = _change(draft, broker, key)
@@ -97,7 +97,10 @@ def _change(draft: Draft, broker: Broker, key: Key) -> RiskyChange | None:
 
 
 def _takes_another_way(draft: Draft, broker: Broker, key: Key, value: Value) -> bool:
-    """A restart has its own rollback, and a value that kept a broker from starting is not sent at all."""
+    """Whether the value skips the trial.
+
+    A restart has its own rollback. A value that kept a broker from starting is not sent at all.
+    """
     reverted = draft.ledger.reverted.get(key.name)
     needs_restart = broker.report is not None and key.name in broker.report.needs_restart
     return needs_restart or (reverted is not None and reverted.value == value)
@@ -105,6 +108,6 @@ def _takes_another_way(draft: Draft, broker: Broker, key: Key, value: Value) -> 
 
 def is_harmless(key: Key, old: Value | None, new: Value) -> bool:
     if key.harmless is None or not (isinstance(old, int | float) and isinstance(new, int | float)):
-        # An empty list turns something off, which may take a restart, and so could never arrive on trial.
+        # An empty list disables a feature. That may need a restart, so a trial could never apply it.
         return same(new, key.default) or new == ()
     return new > old if key.harmless is Direction.RAISING else new < old

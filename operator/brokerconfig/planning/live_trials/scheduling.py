@@ -25,13 +25,13 @@ _LONGEST_PAUSE = timedelta(minutes=1)
 @dataclass(slots=True)
 class Trials:
     sent: dict[str, dict[str, Value]] = field(default_factory=dict)
-    """By broker: the values that it runs on trial, in place of those in its `wanted`."""
+    """By broker: the values on trial, which replace those in its `wanted`."""
     held: set[Slot] = field(default_factory=set)
     """The slots for which `wanted` was put back to the earlier value."""
     ended: set[Slot] = field(default_factory=set)
-    """Where a value that did not pass may still be in force."""
+    """The slots where a value that did not pass may still be in force."""
     to_take_back: set[Slot] = field(default_factory=set)
-    """Those of them that are due a write."""
+    """The slots in `ended` whose revert is due to be sent."""
 
 
 def plan_trials(draft: Draft) -> Trials:
@@ -64,7 +64,7 @@ def plan_trials(draft: Draft) -> Trials:
 
 
 def _attempts_now(draft: Draft, trial: LiveTrial) -> bool:
-    """A silent broker confirms nothing, so the write is repeated, ever less often."""
+    """A silent broker confirms nothing, so the write is repeated with a growing delay."""
     last = trial.last_attempt
     if last and draft.now - last < min((last - trial.since) / 2, _LONGEST_PAUSE):
         return False
@@ -73,7 +73,7 @@ def _attempts_now(draft: Draft, trial: LiveTrial) -> bool:
 
 
 def _sort_out(draft: Draft, key: Key) -> tuple[list[RiskyChange], list[RiskyChange]]:
-    """The changes of this key that must wait, and those among them that are due a trial."""
+    """Returns the changes of this key that must wait, and those of them that are due a trial."""
     risky = changes.risky_changes(draft, key)
     stopped = _stopped(draft, key, risky)
     for change in stopped:
@@ -84,7 +84,7 @@ def _sort_out(draft: Draft, key: Key) -> tuple[list[RiskyChange], list[RiskyChan
     unproven = [change for change in going if not _is_proven(draft, key, change)]
     begun = [change for change in unproven if _state(change.broker, key) is TrialState.TRYING]
     trying = [change for change in begun if _is_at_risk(draft, change.broker)]
-    # A value that its broker refuses stays on trial, and must hold up no other edit of the key.
+    # A value that its broker refuses stays on trial, and must not delay other edits of the key.
     refused = [change for change in begun if change not in trying]
     due = [
         change
@@ -103,7 +103,7 @@ def _sort_out(draft: Draft, key: Key) -> tuple[list[RiskyChange], list[RiskyChan
 
 
 def _stopped(draft: Draft, key: Key, risky: Sequence[RiskyChange]) -> list[RiskyChange]:
-    """The changes that have failed or cannot work, with all that are the same edit. Reports why."""
+    """Reports and returns the changes that failed or cannot work, and others from the same edit."""
     stopped: list[RiskyChange] = []
     addresses = (
         {broker.node: broker.pod.ip if broker.pod else "" for broker in draft.brokers} if risky else {}
@@ -172,7 +172,7 @@ def _has_passed(draft: Draft, broker: Broker, key: Key, value: Value) -> bool:
 
 
 def _can_try(draft: Draft, broker: Broker, key: Key) -> bool:
-    """While no broker is up, any that answers will do: the value may be the cure."""
+    """While no broker is up, any broker that answers may try: the value may be the fix."""
     if broker.report is None or broker.pod is None or broker.pod.terminating:
         return False
     if key.name in broker.entry.trials:
@@ -181,7 +181,7 @@ def _can_try(draft: Draft, broker: Broker, key: Key) -> bool:
 
 
 def _begin_next(draft: Draft, due: dict[str, list[RiskyChange]]) -> None:
-    """One broker at a time, and never beside a restart. It tries all the keys that it is due at once."""
+    """Starts a trial on one broker, for all its due keys. No trial starts during a restart."""
     busy = [broker for broker in draft.brokers if _is_at_risk(draft, broker)]
     waiting = [(name, change) for name, found in due.items() for change in found]
     if waiting and not busy and not _is_restarting(draft):
@@ -205,9 +205,10 @@ def _begin_next(draft: Draft, due: dict[str, list[RiskyChange]]) -> None:
 
 
 def _away(draft: Draft) -> list[str]:
-    """Beside these, a trial that fails would take a second broker out of service.
+    """The brokers that are down. A failed trial would take a second broker out of service.
 
-    One that is new or crashing may need the value to start, and so may a cluster of which none is up.
+    New and crashing brokers do not count, because they may need the value to start. Nor does any broker count
+    while all are down.
     """
     if not any(map(verdicts.is_up, draft.brokers)):
         return []
@@ -220,7 +221,7 @@ def _away(draft: Draft) -> list[str]:
 
 
 def _is_at_risk(draft: Draft, broker: Broker) -> bool:
-    """It may be running a value that has not passed."""
+    """Whether the broker may be running a value that has not passed."""
     for trial in broker.entry.trials.values():
         if trial.state is TrialState.TRYING or trial.needs_reverting:
             is_judged = trial.state is TrialState.TRYING and (trial.quiet_since or trial.failed_probes)
@@ -231,7 +232,7 @@ def _is_at_risk(draft: Draft, broker: Broker) -> bool:
 
 
 def _is_restarting(draft: Draft) -> bool:
-    """A restart that is overdue, or whose revision was given up, may need the value to end."""
+    """Ignores a restart that is overdue or for an abandoned revision: it may need the value to finish."""
     restarts = filter(None, (broker.entry.restart for broker in draft.brokers))
     revision = whole_revision(draft.revision, draft.ledger)
     return any(
@@ -241,7 +242,7 @@ def _is_restarting(draft: Draft) -> bool:
 
 
 def _order(broker: Broker) -> tuple[bool, int, int]:
-    """As for restarts, unless the engine asks. So the broker through which others are changed goes last."""
+    """The order of restarts, unless the engine names a broker. The one that relays changes thus goes last."""
     health = broker.health
     return not (health and health.tries_first), health.rank if health else 0, broker.node.ordinal
 
@@ -251,7 +252,7 @@ def _new_trial(draft: Draft, name: str, change: RiskyChange) -> LiveTrial:
     assert broker.pod and broker.report
     return LiveTrial(
         value=change.value,
-        # A value that somebody else had set for this broker is put back too.
+        # A revert also restores a value that someone else had set for this broker.
         before=broker.report.own.get(name) if change.before is None else change.before,
         since=draft.now,
         pod_uid=broker.pod.uid,

@@ -1,4 +1,4 @@
-"""Moves each trial on, from what its broker and the probes show."""
+"""Advances each trial, from its broker's report and the probes."""
 
 from datetime import timedelta
 
@@ -13,7 +13,7 @@ from brokerconfig.planning.problems import Event
 
 # A broker reports a value a moment before it acts on it, and its peers take seconds to miss it.
 QUIET_PERIOD = timedelta(seconds=4)
-# A value that has not arrived by then was probably refused, and no longer holds up other work.
+# A value that has not arrived after this long was probably refused, and no longer delays other work.
 ARRIVAL_PATIENCE = timedelta(seconds=15)
 _MOST_FAILED_PROBES = 3
 _PROBE_INTERVAL = timedelta(seconds=0.5)
@@ -37,7 +37,7 @@ def follow_trial(draft: Draft, broker: Broker, key: Key) -> None:
 
 
 def accept(broker: Broker, key: Key) -> None:
-    """From now on the value that passed is an ordinary one, which may enter the file."""
+    """Ends a trial that has passed. Its value may now enter the file."""
     _close(broker, key, broker.entry.trials[key.name], keep_value=True)
 
 
@@ -51,7 +51,7 @@ def _close(broker: Broker, key: Key, trial: LiveTrial, keep_value: bool) -> None
     if keep_value:
         entry.applied[key.name] = trial.value
     elif entry.live.get(key.name) == trial.value:
-        # An engine that takes live keys from the file had the value there.
+        # An engine that reads live keys from the file had the value in its file.
         del entry.live[key.name]
         entry.live |= {} if trial.before is None else {key.name: trial.before}
 
@@ -62,14 +62,14 @@ def _is_obsolete(draft: Draft, broker: Broker, key: Key, trial: LiveTrial) -> bo
     if trial.state is TrialState.FAILED:
         is_retried = trial.retry_token != draft.ledger.retry_token
         return is_retried or trial.failed_among != changes.digest_of_risky_keys(draft, broker)
-    # No live value replaces a pod, so the value gets no blame for that.
+    # A live value cannot replace a pod, so a new pod does not fail the trial.
     pod = broker.pod
     return trial.state is TrialState.TRYING and (pod is None or pod.terminating or pod.uid != trial.pod_uid)
 
 
 def _judge(draft: Draft, broker: Broker, key: Key, trial: LiveTrial) -> None:
     has_arrived = broker.report is not None and changes.runs(draft, broker, key, trial.value)
-    # A broker may have stored a value and failed to apply it. Before that, the value may be the cure.
+    # A broker may store a value and then fail to apply it. Until the value arrives, it may be the fix.
     is_overdue = draft.now - trial.since > ARRIVAL_PATIENCE
     if broker.pod and broker.pod.restarts > trial.pod_restarts:
         _fail(draft, broker, key, trial, f"it crashed: {broker.log.error or 'see its log'}")

@@ -37,7 +37,7 @@ def access_of(manifest: PolicyManifest, grants: Sequence[QueueGrant], labels: La
 
 
 def _without_labels(manifest: PolicyManifest, fitting: Sequence[QueueGrant]) -> Access:
-    """UNKNOWN only if some labels would give the policy all that it asks for."""
+    """UNKNOWN only if some namespace labels would grant the policy all that it asks for."""
     possible = [grant for grant in fitting if _may_select(grant.namespace_selector, manifest.namespace)]
     if not possible:
         return Access.NONE
@@ -48,7 +48,7 @@ def _without_labels(manifest: PolicyManifest, fitting: Sequence[QueueGrant]) -> 
 
 
 def granted_queues(grants: Sequence[QueueGrant], namespace: str, labels: Labels | None) -> tuple[str, ...]:
-    """The globs that a namespace has. While its labels are unknown, all that it could have."""
+    """The globs granted to a namespace. While its labels are unknown, all that it could be granted."""
     given = (
         grant
         for grant in grants
@@ -78,7 +78,7 @@ def _selects(selector: LabelSelector, labels: Labels) -> bool:
 
 
 def _may_select(selector: LabelSelector, namespace: str) -> bool:
-    """By the one label that is known without reading the namespace."""
+    """Checks only the name label, which is known without reading the namespace."""
     on_name = (requirement for requirement in selector.match_expressions if requirement.key == NAME_LABEL)
     return selector.match_labels.get(NAME_LABEL, namespace) == namespace and all(
         _holds(requirement, {NAME_LABEL: namespace}) for requirement in on_name

@@ -10,8 +10,8 @@ from brokerconfig.planning.queues.context import QueueContext
 def interruption(
     context: QueueContext, values: Values, replicas: int | None, inherited: Sequence[Values] = ()
 ) -> Finding | None:
-    """Why such a queue can never spare a broker. By default it inherits `terms.inherited`."""
-    # A lone broker restarts whatever it holds.
+    """Why such a queue can never spare a broker. By default the queue inherits `context.inherited`."""
+    # A single broker restarts regardless of its queues.
     if context.rules.most_replicas(context.nodes) == 1:
         return None
     variants = inherited or context.inherited or [{}]

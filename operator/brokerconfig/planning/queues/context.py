@@ -13,7 +13,7 @@ from brokerconfig.planning.problems import Problem
 
 
 def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
-    """`QueueContext.inherited`, by the specs."""
+    """`QueueContext.inherited`, as the specs declare it."""
     brokers = desired.brokers.values() if desired else ()
     return inherited_from(cluster, ({**wanted.identity, **wanted.values} for wanted in brokers))
 
@@ -42,17 +42,17 @@ class QueueContext:
     nodes: Sequence[Node]
     """Empty while no StatefulSet is known."""
     inherited: Sequence[Values] = ()
-    """What the brokers pass on to a queue, each variant once. If `rules.per_broker`, as declared."""
+    """The distinct sets of values that a queue inherits. If `rules.per_broker`, the declared values."""
     silent: Sequence[str] = ()
     """The brokers that do not answer. Only if `rules.per_broker`."""
     holds: Sequence[Problem] = ()
-    """What the cluster's own reconciler reports, likewise."""
+    """The problems that the broker reconciler reports. Only if `rules.per_broker`."""
     discard_annotation: str = ""
-    """The BrokerCluster's, which approves what a deleted policy leaves to be discarded."""
+    """The BrokerCluster's annotation. It approves the discards that a deleted policy causes."""
     declared_defaults: Sequence[Values] = ()
-    """What the cluster's spec has the brokers pass on, whether they run it yet or not."""
+    """The values that queues inherit by the cluster's spec, whether or not the brokers run them yet."""
     has_booted: bool = True
-    """Until then no broker holds a message."""
+    """Before the first boot, no broker holds a message."""
 
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "QueueContext":

@@ -1,4 +1,4 @@
-"""Discards by a queue's keys: which changes must wait, and which object answers for each."""
+"""Finds discards caused by a queue's keys: which changes must wait, and which object reports each."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,14 +35,14 @@ Answers = Sequence[tuple[Transition, Answer]]
 @dataclass(slots=True)
 class Review:
     settings: SettingsPlan
-    """With the held keys as they are."""
+    """The settings, with each held key at its running value."""
     held: set[str] = field(default_factory=set)
     unanswered: set[str] = field(default_factory=set)
-    """Those of them that are held only because the brokers have not told their cost."""
+    """The keys that are held only because the brokers have not counted their losses."""
     problems: list[tuple[str, Problem]] = field(default_factory=list)
-    """Each with the id of the policy that reports it, or with CLUSTER."""
+    """Each problem with the id of the policy that reports it, or with CLUSTER."""
     question: Transition | None = None
-    """What the brokers must be asked before the plan counts."""
+    """The change whose losses the brokers must count before the plan is valid."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ def review(
     causes = {found.key: found.cause for proposal in proposals for found in proposal.changes}
     result = Review(wanted, set(causes))
 
-    # Each is judged on top of those that have passed, since two harmless changes can do harm together.
+    # Judge each proposal on top of those that have passed: two harmless changes can do harm together.
     for proposal in proposals:
         policy = policy_set.get(proposal.reporter)
         annotation = policy.discard_annotation if policy else context.discard_annotation
@@ -106,7 +106,7 @@ def keys_that_discard(context: QueueContext, before: Values, after: Values) -> s
 def transition(
     context: QueueContext, queue: QueueState, target: Values, defaults: Iterable[Values]
 ) -> Transition:
-    """A removed key falls to the tightest of these defaults: brokers differ, and may be about to change."""
+    """A removed key gets the tightest of these defaults, because brokers differ and may soon change."""
     after, removed = {**queue.inherited, **target}, queue.own.keys() - target.keys()
     for variant in defaults if removed else ():
         other = keeping(removed & variant.keys(), variant, after)
@@ -133,7 +133,7 @@ def covered_by_token(context: QueueContext, policy: Policy) -> Values:
 
 
 def _origin(policy_set: PolicySet, queue: QueueState, merged: Merged, key: str) -> tuple[str, Cause, str]:
-    """Who reports the change, its cause, and the policy whose end that is."""
+    """The object that reports the change, the cause, and the policy that has ended, if any."""
     policy, last = merged.sources.get(key), queue.entry.settings.get(key)
     if policy and last and last.seen and same(last.value, merged.values[key]):
         return policy.id, Cause.DRIFT, ""
@@ -169,7 +169,7 @@ def _is_established(policy: Policy, queue: QueueState, key: str) -> bool:
 def _holding(
     queue: QueueState, merged: Merged, wanted: SettingsPlan, held: Mapping[str, Cause]
 ) -> SettingsPlan:
-    """The ledger keeps what shows each held key's origin, so that the next pass judges it alike."""
+    """Keeps each held key's origin in the ledger, so that the next pass judges the key the same way."""
     settings = {key: setting for key, setting in wanted.settings.items() if key not in held}
     for key, cause in held.items():
         if cause in (Cause.ADOPTION, Cause.NEW_MATCH):

@@ -8,5 +8,5 @@ def matches(name: str, glob: str) -> bool:
 
 
 def covers(outer: str, inner: str) -> bool:
-    """Whether `outer` matches every name that `inner` does. In doubt it says no."""
+    """Whether `outer` matches every name that `inner` does. False when in doubt."""
     return fnmatchcase(inner, outer.replace("[", "[[]").replace("?", "[!*]"))

@@ -23,11 +23,11 @@ class Setting(NamedTuple):
     source: str
     value: Value
     seen: bool
-    """The queue has had this value. Until then it is the one that we are about to set."""
+    """The queue has had this value. If not, the operator is about to set it."""
 
 
 class TemporaryOverride(NamedTuple):
-    """A key that we hold at a value of our own while replicas move."""
+    """A key that the operator overrides while replicas move."""
 
     value: Value
     before: Value | None
@@ -42,14 +42,14 @@ class Entry(NamedTuple):
     owner: str = ""
     settings: Mapping[str, Setting] = MappingProxyType({})
     shape: Shape | None = None
-    """What the owner asked for and the queue has had; None until the queue was seen to exist."""
+    """The counts that the owner asked for and the queue has had. None until the queue is seen."""
     temporary: Mapping[str, TemporaryOverride] | None = None
-    """None unless we are moving its replicas."""
+    """None unless the operator is moving the queue's replicas."""
     cleared: Mapping[str, Value] | None = None
-    """The keys that a restart may bring though they can discard, since that was judged or approved."""
+    """The discarding keys that a restart may apply, because they were judged harmless or approved."""
 
     def must_precede_acting(self, stored: "Entry") -> bool:
-        """Whether it claims more than that. What was merely seen or given up can be found out again."""
+        """Whether this entry claims more than `stored`. Anything else can be observed again if it is lost."""
         return (
             self.owner not in ("", stored.owner)
             or self.temporary not in (None, stored.temporary)

@@ -17,7 +17,7 @@ class Merged:
     values: dict[str, Value] = field(default_factory=dict)
     sources: dict[str, Policy] = field(default_factory=dict)
     frozen: set[str] = field(default_factory=set)
-    """The keys of a policy that is left out. They stay as they are: falling back could discard data."""
+    """The keys of a policy that is left out. They keep their values: falling back could discard data."""
     in_force: list[Policy] = field(default_factory=list)
     problems: list[tuple[Policy, Problem]] = field(default_factory=list)
 
@@ -33,7 +33,7 @@ def merge(
     settings: Mapping[str, Setting],
     replicas: int | None,
 ) -> Merged:
-    """`policies` has the strongest first. One that would make the result invalid is left out, alone."""
+    """`policies` has the strongest first. A policy that would make the result invalid is left out."""
     merged = Merged()
     for policy in policies:
         offered = {key: value for key, value in policy.values.items() if key not in merged.frozen}
@@ -63,7 +63,7 @@ def merge(
 def _needed_for_rolls(
     context: QueueContext, merged: Merged, settings: Mapping[str, Setting], replicas: int | None
 ) -> set[str]:
-    """The keys that a deleted or a tenant's pattern gives up, without which no broker could be spared."""
+    """The keys that a deleted or a tenant's pattern gives up, but that rolls need to spare a broker."""
     trusted = {OWNER, *(policy.id for policy in merged.in_force if not policy.is_tenant)}
     given_up = {
         key: setting.value

@@ -1,4 +1,4 @@
-"""Finds the declared queues that the brokers could not hold with other keys, and holds a roll for them."""
+"""Holds a roll if the brokers could not keep a declared queue after restarting on the new keys."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ from brokerconfig.planning.queues.policies import read_policy
 
 
 def misfits(context: QueueContext, policies: Iterable[PolicyManifest]) -> Iterator[tuple[str, str]]:
-    """Each policy whose queue does not go with `terms.inherited`, by id, with the reason."""
+    """Yields the id of each policy whose queue conflicts with `context.inherited`, with the reason."""
     # Most of a cluster's policies differ only in their queue's name.
     objections: dict[str, str | None] = {}
     for manifest in policies:
@@ -29,7 +29,7 @@ def misfits(context: QueueContext, policies: Iterable[PolicyManifest]) -> Iterat
 
 
 def roll_hold(draft: Draft, declared: Desired) -> Problem | None:
-    """Why no broker may restart: it holds a queue now, and could not on the keys that are declared."""
+    """Why no broker may restart: a queue that the brokers hold now would not fit the declared keys."""
     cluster = draft.cluster
     rules, version = cluster.engine.queues, cluster.catalog.version
     # An engine whose brokers report their queues checks them with its own keys, by `QueueRules.constraints`.

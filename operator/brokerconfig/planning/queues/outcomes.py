@@ -1,4 +1,4 @@
-"""Where each policy stands on one queue, and what is worth an Event."""
+"""The problems and Events of each policy on one queue."""
 
 from collections.abc import Iterator, Mapping
 
@@ -16,13 +16,13 @@ from brokerconfig.planning.queues.policies import Policy
 def problems_of(
     policy: Policy, plan: QueuePlan, failures: Mapping[str, Problem], suspended: bool
 ) -> list[Problem]:
-    """`plan` is from the latest reading. `failures` says, by source, why a part of it was not made."""
+    """`plan` is from the latest reading. `failures` says, by source, why a part of the change failed."""
     problems = [problem for one, problem in plan.problems if one.id == policy.id]
     if policy not in plan.in_force:
         return problems
     parts = plan.parts() if plan.change else {}
     source = source_of(policy)
-    # A pattern must not wait for a queue to be created or moved, nor for the keys that this takes.
+    # A pattern must not wait for a queue to be created or moved, or for the keys that a move needs.
     if policy.is_pattern and (plan.moving or not plan.change.values):
         parts.pop(OWNER, None)
     waiting = [part for other, part in parts.items() if other not in failures]
@@ -40,7 +40,7 @@ def problems_of(
 
 
 def events_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Event]:
-    """For the part of `plan` that the brokers have accepted from this source."""
+    """The Events for the part of `plan` that the brokers have accepted from this source."""
     if change.delete:
         yield Event("QueueDeleted", f"the queue {plan.name} was deleted")
     elif change.create and plan.repairs:
@@ -59,16 +59,16 @@ def events_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Event]:
         if repaired := [text for what, text in steps.items() if what in plan.repairs]:
             message = f"on {plan.name}, {', '.join(repaired)}, where someone had changed it"
             yield Event("DriftRepaired", message, warning=True)
-        # A pattern may change thousands of queues, and tells of them together, in its status.
+        # A pattern may change thousands of queues, so it reports them together in its status.
         if source == OWNER and (rest := [text for what, text in steps.items() if what not in plan.repairs]):
             yield Event("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
 
 
 def handover_events(plan: QueuePlan, stored: Entry) -> Iterator[Event]:
-    """For a plan whose entry has just replaced `stored`."""
+    """The Events for a plan whose entry has just replaced `stored`."""
     if plan.owner is None or plan.owner.id == stored.owner or plan.found is None:
         return
-    # Of an owner that went before its successor came, only the keys are remembered.
+    # If an owner was deleted before its successor came, only its keys are remembered.
     if stored.owner or any(setting.source == OWNER for setting in stored.settings.values()):
         earlier = f"QueuePolicy {stored.owner}" if stored.owner else "a deleted QueuePolicy"
         yield Event(

@@ -8,11 +8,11 @@ from brokerconfig.planning.queues.policies import Policy
 
 
 def choose_owner(claimants: Sequence[Policy], recorded: str) -> Policy | None:
-    """The first to claim it. It keeps the queue while it is invalid, but not against a rival with access."""
+    """The first claimant. An invalid owner keeps the queue, but one without access loses it to a rival."""
     present = sorted(
         (one for one in claimants if one.has_finalizer or not one.deleting), key=lambda one: one.created
     )
-    # A policy that is deleted hands its queue to one that stays, whatever its deletionPolicy.
+    # A deleted policy hands its queue to a remaining claimant, whatever its deletionPolicy.
     if not all(one.deleting for one in present):
         present = [one for one in present if not one.deleting]
     holder = next((one for one in present if (one.id == recorded if recorded else one.was_owner)), None)
@@ -26,14 +26,14 @@ def may_delete(owner: Policy) -> bool:
 
 
 def is_finalizer_void(policy: Policy, owner: Policy | None) -> bool:
-    """Whether a finalizer on it would wait for a deletion that never comes."""
+    """Whether a finalizer on the policy would wait for a queue deletion that never comes."""
     return policy is not owner or not policy.deletes or policy.access in (Access.NONE, Access.NO_DELETE)
 
 
 def handed_to(owner: Policy | None, entry: Entry) -> Entry:
-    """What an earlier owner set stays on the queue, and is ours no more."""
+    """The keys of an earlier owner stay on the queue, but are no longer managed."""
     if entry.owner == (owner.id if owner else ""):
         return entry
-    # With no successor it is remembered, so that a pattern cannot discard data in its place.
+    # Without a successor, remember the owner's keys, so that a pattern cannot replace them and discard data.
     kept = {key: one for key, one in entry.settings.items() if one.source != OWNER or owner is None}
     return Entry(owner.id if owner else "", kept, None, entry.temporary)

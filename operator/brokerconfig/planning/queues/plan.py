@@ -31,7 +31,7 @@ class QueuePlan:
     claimants: Sequence[Policy]
     patterns: Sequence[Policy]
     entry: Entry
-    """To be stored before the change is made."""
+    """Must be stored before the change is made."""
     change: Change
     in_force: Sequence[Policy] = ()
     problems: list[tuple[Policy, Problem]] = field(default_factory=list)
@@ -42,13 +42,13 @@ class QueuePlan:
     moving: bool = False
     unmanaged: Sequence[str] = ()
     at_start: Values = field(default_factory=dict)
-    """The owner's keys that take a restart, for the cluster's reconciler to bring about."""
+    """The owner's restart keys, which the broker reconciler applies."""
     awaiting: Sequence[str] = ()
-    """Those of them that the queue does not have yet."""
+    """The keys of `at_start` that the queue does not have yet."""
     left_behind: Sequence[tuple[str, Problem]] = ()
     """Discards whose policy no longer reaches the queue, by the id of the object that reports each."""
     question: Transition | None = None
-    """If set, this plan is void: ask the brokers what that would delete, and plan again."""
+    """If set, this plan is void: ask the brokers what this change would delete, and plan again."""
 
     def parts(self) -> dict[str, Change]:
         """The change by source, so that one policy's refused key need not hold up another's."""

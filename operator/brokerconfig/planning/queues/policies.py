@@ -1,4 +1,4 @@
-"""Reads a QueuePolicy's spec and finds what is wrong in it, whatever its siblings are."""
+"""Reads and validates a QueuePolicy's spec on its own, without the other policies."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,13 +26,13 @@ class Policy:
     generation: int
     created: str
     subject: str
-    """Its queue's name, or its pattern."""
+    """The queue's name, or the pattern."""
     is_pattern: bool
     access: Access
     deleting: bool
     has_finalizer: bool
     was_owner: bool
-    """Its status says so, which counts only once the ledger is lost."""
+    """The policy's status names it as the owner. That counts only once the ledger is lost."""
     deletes: bool
     priority: int = 0
     partitions: int | None = None
@@ -45,13 +45,13 @@ class Policy:
     paths: Mapping[str, str] = field(default_factory=dict)
     """The field of each key that is not written as spec.config.<key>."""
     is_tenant: bool = False
-    """It is outside its cluster's namespace."""
+    """The policy is outside its cluster's namespace."""
     granted: Sequence[str] = ()
-    """A tenant's globs."""
+    """The globs that are granted to a tenant."""
     forbidden: Sequence[Finding] = ()
-    """What it sets that no tenant may."""
+    """The keys that the policy sets and no tenant may."""
     ungranted: Sequence[Finding] = ()
-    """The queues that its keys name outside its grant."""
+    """The queues that the policy's keys name outside its grant."""
 
     @property
     def namespace(self) -> str:
@@ -64,7 +64,7 @@ class Policy:
 
     @property
     def obstacle(self) -> Problem | None:
-        """What keeps it from having any effect."""
+        """What keeps the policy from having any effect."""
         namespace = self.namespace
         if self.access is Access.UNKNOWN:
             return Problem(Reason.APPLYING, f"the labels of the namespace {namespace} cannot be read")
@@ -85,7 +85,7 @@ class Policy:
 
 
 def values_of(policies: Sequence[Policy]) -> Values:
-    """The keys of those that have no obstacle. `policies` has the strongest first."""
+    """The keys of the policies that have no obstacle. `policies` has the strongest first."""
     return {
         key: value
         for policy in reversed(policies)
@@ -101,7 +101,7 @@ def not_permitted(findings: Iterable[Finding]) -> Problem:
 def read_policy(
     manifest: PolicyManifest, context: QueueContext, access: Access, labels: Labels | None = None
 ) -> Policy:
-    """`labels` are those of its namespace, if they are known."""
+    """`labels` are the labels of the policy's namespace, if they are known."""
     misnamed = list(_check_subject(manifest, context))
     is_tenant = manifest.namespace != manifest.cluster_namespace
     policy = Policy(
@@ -151,7 +151,7 @@ def read_policy(
 
 
 def check_shape(manifest: PolicyManifest) -> list[Finding]:
-    """The faults that show with no engine to ask."""
+    """The faults that can be found without an engine."""
     try:
         return read_portable(parse_spec(PolicySpec, manifest.spec))[1]
     except InvalidSpecError as error:
@@ -202,7 +202,7 @@ def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) ->
     if spec.match is None:
         reading.values.update(context.rules.implied)
         return reading
-    # Any client could then have the brokers restarted, by creating a queue.
+    # If a pattern could set a restart key, any client could restart the brokers by creating a queue.
     for key in sorted(reading.values.keys() & context.rules.start_defaults(spec.match).keys()):
         message = "takes a restart, which a pattern never causes; set it in a policy that names the queue"
         reading.faults.append(Finding(reading.paths[key], message))

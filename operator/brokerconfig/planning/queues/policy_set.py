@@ -1,4 +1,4 @@
-"""One cluster's policies, found by the queues that they reach."""
+"""One cluster's policies, indexed by the queues that they target."""
 
 from collections.abc import Collection, Sequence
 
@@ -58,8 +58,8 @@ class PolicySet:
         return [one for one in self._patterns if matches(queue, one.subject)]
 
     def patterns_on(self, queue: str, owner: Policy | None) -> Sequence[Policy]:
-        """Those that match it and may set its keys: a tenant's stay off another namespace's queue."""
-        # A policy that is invalid owns nothing yet, but its queue is not for others to change.
+        """The patterns that may set this queue's keys. A tenant's pattern skips other namespaces' queues."""
+        # An invalid policy owns nothing yet, but others must not change its queue.
         claims = (
             [owner]
             if owner

@@ -47,7 +47,7 @@ def preview(
 
 
 def _reverted(declared: Policy, before: Policy, after: Policy, inherited: Values) -> list[str]:
-    """The keys whose declared value never ran, and that the edit gives the value that does."""
+    """The keys whose declared value never ran, and that the edit sets back to the running value."""
     runs, wanted = {**inherited, **before.values}, {**inherited, **after.values}
     return [
         key

@@ -41,7 +41,7 @@ AS_DECLARED = Running()
 
 
 def of(manifest: PolicyManifest) -> Running:
-    """By its status, unless that is for an earlier spec."""
+    """Read from the policy's status, unless the status is for an earlier spec."""
     status = manifest.status
     if status.get("observedGeneration") != manifest.generation:
         return AS_DECLARED

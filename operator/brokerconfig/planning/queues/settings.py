@@ -13,7 +13,7 @@ from brokerconfig.planning.queues.merging import Merged, source_of
 @dataclass(slots=True)
 class SettingsPlan:
     target: dict[str, Value]
-    """All that is to be set on the queue, whoever set it."""
+    """All keys that the queue should have, whoever set them."""
     settings: dict[str, Setting] = field(default_factory=dict)
     drifted: list[str] = field(default_factory=list)
     """The keys that had their wanted value, and have lost it."""
@@ -55,5 +55,5 @@ def _until_seen(source: str, value: Value, before: Setting | None, running: Valu
 
 
 def _is_ours(setting: Setting, running: Value | None) -> bool:
-    """If our write never arrived, what is there is still somebody else's."""
+    """If our write never arrived, the running value is still someone else's."""
     return running is not None and (setting.seen or same(setting.value, running))

@@ -42,7 +42,7 @@ def predict_stall(
 
 
 def with_policies(health: Health, policies: Iterable[PolicyManifest]) -> Health:
-    """The same, with the policies to edit in the remedy of each obstacle that lasts."""
+    """Returns `health`, with the policies to edit named in the remedy of each lasting obstacle."""
     blocked = {
         name: health for name, health in health.members.items() if health.obstacle and health.obstacle.queues
     }

@@ -1,4 +1,4 @@
-"""A queue's keys that take a restart. Only its owner has any."""
+"""A queue's restart keys. Only the queue's owner can set them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -19,7 +19,7 @@ def wanted(context: QueueContext, queue: str, values: Values, ours: Iterable[str
 
 
 def while_unread(context: QueueContext, queue: str, owner: Policy, entry: Entry) -> Values:
-    """So that a first boot has them, and a roll goes on while its broker is away."""
+    """The restart keys of an unreadable queue, so that a first boot has them and a roll can continue."""
     if context.objection(owner.values, owner.replicas):
         return {}
     recorded = {key: one for key, one in entry.settings.items() if one.source == OWNER}
@@ -32,7 +32,7 @@ def while_unread(context: QueueContext, queue: str, owner: Policy, entry: Entry)
     values = wanted(context, queue, owner.values, {*owner.values, *recorded} - left_alone)
     if not context.has_booted and entry.shape is None:
         return values
-    # Nobody can say now what a key would discard.
+    # The losses cannot be counted while the queue is unreadable.
     uncleared = can_discard(context, values).keys() - cleared(values, entry).keys()
     return {key: value for key, value in values.items() if key not in uncleared}
 
@@ -46,16 +46,16 @@ def can_discard(context: QueueContext, values: Values) -> Values:
 
 
 def cleared(values: Values, entry: Entry) -> Values:
-    """Those that an earlier pass let through, so that a roll goes on while its broker cannot be asked."""
+    """The values that an earlier pass cleared. They let a roll continue while a broker is down."""
     return {key: value for key, value in values.items() if same((entry.cleared or {}).get(key), value)}
 
 
 def holding_up(queue: str, keys: Sequence[str], of_cluster: Sequence[Problem]) -> list[Problem]:
-    """What the cluster says of the restarts that these keys wait for."""
+    """The cluster's problems that delay the restarts which these keys need."""
     names = {queue_key(queue, key) for key in keys}
     said: dict[Reason, list[str]] = {}
     for one in of_cluster:
-        # The restart under way is about a whole broker, and the rest of the roll is told as its sequel.
+        # A restart in flight is reported for a whole broker, and its message covers the rest of the roll.
         wanted = names | {ANY_KEY} if one.reason is Reason.RESTARTING else names
         if one.slots is None or any(key in wanted for _, key in one.slots):
             said.setdefault(one.reason, []).extend(filter(None, [one.message]))

@@ -66,7 +66,7 @@ def pattern_status(
 
 
 def blocked_status(manifest: PolicyManifest, problem: Problem, now: datetime) -> PolicyStatus:
-    """For when nothing can be planned. Who owns the queue is kept, since the ledger may be what is lost."""
+    """The status when nothing can be planned. It keeps the owner, because the ledger may be lost."""
     return PolicyStatus(
         observed_generation=manifest.generation,
         conditions=conditions(manifest, [problem], now, applied=""),
@@ -76,7 +76,7 @@ def blocked_status(manifest: PolicyManifest, problem: Problem, now: datetime) ->
 
 
 def stands_while_unreachable(manifest: PolicyManifest, problems: Sequence[Problem]) -> bool:
-    """What was seen applied still was. The cluster tells of the outage, not each of its policies."""
+    """An applied policy stays applied during an outage. The BrokerCluster reports the outage instead."""
     return {one.reason for one in problems} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
 
 
@@ -101,7 +101,7 @@ def _pending_keys(policy: Policy, plan: QueuePlan, queue: Queue) -> Iterator[Pen
 
 
 def _held_everywhere(problems: Sequence[Problem], matched: int | None) -> Iterator[PendingKey]:
-    """If some of a pattern's queues have taken a key, or they differ, there is no one value that runs."""
+    """Yields a held key only if all of a pattern's queues run the same value for it."""
     for held in (problem for problem in problems if isinstance(problem, Hold)):
         changes = held.proposal.changes
         if len({loss.queue for loss in held.losses}) == matched and len(changes) == len(held.proposal.keys):

@@ -18,7 +18,7 @@ def without_temporary(own: Values, temporary: Mapping[str, TemporaryOverride] | 
 
 
 def recovered(before: Mapping[str, Value | None], own: Values) -> dict[str, TemporaryOverride] | None:
-    """For a move that the ledger does not know of."""
+    """Rebuilds the overrides of a move that the ledger does not know."""
     return {key: TemporaryOverride(own[key], value) for key, value in before.items()} or None
 
 
@@ -34,7 +34,7 @@ def borrow(
 def outstanding(
     own: Values, target: Values, temporary: Mapping[str, TemporaryOverride] | None
 ) -> dict[str, TemporaryOverride] | None:
-    """After the move: those that are not given back yet."""
+    """The overrides that are still in force after the move."""
     return {
         key: override
         for key, override in (temporary or {}).items()

@@ -56,13 +56,13 @@ def check_update(
     inherited = [queue.inherited] if queue.inherited else []
     replicas = min(queue.replicas, default=None)
     unmanaged = {key: value for key, value in own.items() if key not in entry.settings}
-    # A pattern that no longer fits the new replica count is left out, and its keys then stay on the queue.
+    # A pattern that does not fit the new replica count is left out, and its keys stay on the queue.
     kept = {key: value for key, value in own.items() if key not in dropped}
     unsafe = _interruption(context, policy, patterns, policy.replicas or replicas, unmanaged, inherited)
     if not unsafe and policy.replicas and set(queue.replicas) != {policy.replicas}:
         unsafe = _interruption(context, policy, patterns, policy.replicas, kept, inherited)
     if unsafe:
-        # A policy may adopt a queue that was like this already, as long as it does not ask for it.
+        # A policy may adopt a queue that is unsafe already, unless the policy asks for the unsafe values.
         is_asked_for = policy.replicas or not policy.values.keys().isdisjoint(unsafe.keys)
         is_caused = not dropped.isdisjoint(unsafe.keys) and not interruption(
             context, own, replicas, inherited
@@ -73,9 +73,9 @@ def check_update(
 
 
 def kept_at_start(context: QueueContext, wanted: Values, entry: Entry) -> Values:
-    """Of a tenant's keys that take a restart, those that its queue already has and may only inherit.
+    """A tenant's restart keys that its queue already has, perhaps only by inheritance.
 
-    They start no roll. A roll that changes what the queue inherits stores them, so the queue keeps them.
+    They start no roll. A roll that changes the inherited values stores these keys, so the queue keeps them.
     """
     return {
         key: value
@@ -86,7 +86,7 @@ def kept_at_start(context: QueueContext, wanted: Values, entry: Entry) -> Values
 
 
 def _check_patterns(context: QueueContext, policy: Policy, patterns: Sequence[Policy]) -> Iterator[Finding]:
-    """A pattern that does not go with a queue's own keys is left out there, with every limit that it sets."""
+    """A pattern that conflicts with a queue's own keys would be left out there, along with its limits."""
     for pattern in (pattern for pattern in patterns if not pattern.is_tenant and not pattern.obstacle):
         for fault in context.rules.check(context.catalog, {**pattern.values, **policy.values}, None):
             message = f"does not go with the cluster's pattern {pattern.subject}: {fault.message}"
@@ -101,11 +101,11 @@ def _interruption(
     staying: Values,
     inherited: Sequence[Values] = (),
 ) -> Finding | None:
-    """Without tenants' patterns: the queue must stay safe when one of those is deleted."""
+    """Ignores tenants' patterns: the queue must stay safe when one of those is deleted."""
     trusted = [pattern for pattern in patterns if not pattern.is_tenant]
     variants = [values_of(trusted)]
     if trusted:
-        # One that does not go with the policy's keys is left out, and then lends the queue nothing.
+        # A pattern that conflicts with the policy's keys is left out, and then sets nothing on the queue.
         variants.append(merge(context, policy.subject, [policy, *trusted], {}, replicas).values)
     findings = (
         interruption(context, {**staying, **values, **policy.values}, replicas, inherited)

@@ -1,7 +1,7 @@
-"""Who restarts, when, and what follows if it goes wrong.
+"""Decides which brokers restart, when, and what happens if a restart fails.
 
-A restart is a turn in the ledger: it is claimed, then its file is written, then its pod is evicted.
-Every later step is decided from what is observed, so a turn survives the operator.
+A restart is first claimed in the ledger. Then the broker's file is written, and its pod is evicted. Every
+later step is decided from what is observed, so a restart survives a crash of the operator.
 """
 
 from brokerconfig.planning.draft import Draft

@@ -1,4 +1,4 @@
-"""With `rollout.by: Rack`: who may restart together, once a canary has shown the way."""
+"""With `rollout.by: Rack`: which brokers may restart together, once a canary has succeeded."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -28,7 +28,7 @@ def around(draft: Draft, first: Broker, candidates: Sequence[Broker]) -> list[Br
 
 
 def not_yet_ready(draft: Draft) -> list[str]:
-    """Serving, ahead of their probes. A PodDisruptionBudget counts them as away, and would split a batch."""
+    """The brokers whose pods are not ready yet. A PodDisruptionBudget would split a batch because of them."""
     last = draft.ledger.last_restart
     if last is None or draft.now - last > _PROBE_PATIENCE:
         return []
@@ -42,7 +42,7 @@ def note_canary(draft: Draft, broker: Broker, restart: Restart) -> None:
 
 
 def forget_canaries(draft: Draft, due: Sequence[Broker]) -> None:
-    """They vouch for one roll. A revision that comes back, or is tried again, begins with a new one."""
+    """Canaries count for one roll. A revision that returns or is retried needs a new canary."""
     goes_on = bool(due) and draft.revision not in draft.ledger.failed
     draft.ledger.canaries = {
         name: one for name, one in draft.ledger.canaries.items() if goes_on and one.revision == draft.revision
@@ -54,7 +54,7 @@ def _is_by_rack(draft: Draft) -> bool:
 
 
 def _rack(draft: Draft, broker: Broker) -> object:
-    """The one that it runs in, since that is what its replicas were placed by."""
+    """The rack that the broker runs with, because its replicas were placed by that rack."""
     key = draft.cluster.engine.rack_key
     return broker.report.effective.get(key) if key and broker.report and _is_by_rack(draft) else None
 
@@ -65,7 +65,7 @@ def _rack_mates(draft: Draft, broker: Broker, candidates: Sequence[Broker]) -> l
 
 
 def _may_share_a_step(draft: Draft, broker: Broker) -> bool:
-    # An obstacle may have been waived, and a handover planned, for one broker's absence only.
+    # A waived obstacle or a planned handover assumes that only one broker is down.
     if broker.health is None or broker.health.obstacle or broker.health.handover:
         return False
     return all(_was_tried(draft, broker, key) for key in differences.unshadowed(broker))

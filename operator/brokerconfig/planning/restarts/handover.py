@@ -1,4 +1,4 @@
-"""Between being chosen and being evicted, a broker hands over its work."""
+"""A broker that is chosen for a restart hands over its work before it is evicted."""
 
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.draft import Broker, Draft
@@ -12,7 +12,7 @@ def hand_over(draft: Draft, broker: Broker) -> str:
         return ""
     earlier = restart.held
     restart.held = earlier | {name: dict(values) for name, values in handover.held.items()}
-    # The files of this pass were settled before, and its next pod must start on the held values too.
+    # This pass has already chosen the files, and the broker's next pod must start on the held values.
     if restart.held != earlier or _lack_held_values(draft):
         restart.since = draft.now
         keys = (key for values in restart.held.values() for key in values)

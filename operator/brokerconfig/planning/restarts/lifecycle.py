@@ -1,4 +1,4 @@
-"""The steps that every turn has in common."""
+"""The steps that every restart has in common."""
 
 from collections.abc import Iterable
 
@@ -39,7 +39,7 @@ def cancel(draft: Draft, broker: Broker) -> None:
 
 
 def void_eviction(draft: Draft, broker: Broker) -> None:
-    """One that was sent for it may still be on its way. It fails once the pod has been touched."""
+    """An eviction may still be on its way. Annotating the pod makes that eviction fail."""
     if broker.pod and _may_be_evicted(broker):
         draft.to_fence.append(broker.pod)
 
@@ -55,7 +55,7 @@ def rolls_by_itself(draft: Draft, broker: Broker) -> bool:
 
 
 def is_harmless_to_stop(draft: Draft, broker: Broker) -> bool:
-    """For a broker that is not serving. One of its roles may still be at work, as a voter for one."""
+    """For a broker that is not serving. It may still be needed in another role, such as voter."""
     pod, health = broker.pod, broker.health
     if (
         pod is None
@@ -67,7 +67,7 @@ def is_harmless_to_stop(draft: Draft, broker: Broker) -> bool:
         return True
     if health is None:
         return not pod.ready
-    # The engine has judged each broker alone, and does not know of those that are about to go.
+    # The engine judges each broker alone, and does not know which others are about to stop.
     if broker.report and any(_is_leaving(other) for other in draft.brokers if other is not broker):
         return False
     if health.obstacle is None or health.obstacle.permanent:
@@ -76,7 +76,7 @@ def is_harmless_to_stop(draft: Draft, broker: Broker) -> bool:
 
 
 def crash_error(draft: Draft, broker: Broker) -> str:
-    """The error in its log, or else what Kubernetes knows of its container's end."""
+    """The error in the broker's log, or else its container's last exit."""
     last_exit = secret_versions.redact(draft.ledger, broker.pod.last_exit) if broker.pod else ""
     return last_exit if last_exit.startswith("OOMKilled") else broker.log.error or last_exit
 

@@ -34,7 +34,7 @@ def begin(draft: Draft, broker: Broker, restart: Restart) -> None:
 
 
 def failure(draft: Draft, broker: Broker) -> str:
-    """How a broker with no restart in flight has failed its probation, if it has."""
+    """Why a broker with no restart in flight has failed its probation, or "" if it has not."""
     entry, pod, health = broker.entry, broker.pod, broker.health
     if (probation := entry.probation) is None or pod is None or pod.terminating:
         return ""
@@ -45,7 +45,7 @@ def failure(draft: Draft, broker: Broker) -> str:
         return ""
     if pod.template != entry.good_template:
         return ""
-    # One that has run out is left in the ledger, since clearing it would be a write in a steady state.
+    # An expired probation stays in the ledger: clearing it would be a write in a steady state.
     if (probation.down_since or entry.unreached_since or draft.now) > probation.until:
         return ""
     is_down = pod.running and broker.has_state(HealthState.DOWN) and not broker.log.is_excused
@@ -58,7 +58,7 @@ def failure(draft: Draft, broker: Broker) -> str:
 
 
 def _has_lasted_elsewhere(draft: Draft, broker: Broker, probation: Probation) -> bool:
-    """A broker that restarted earlier still serves on the same, so the change is not why this one is out."""
+    """A broker that restarted earlier still serves on the same change, so the change is not the cause."""
     return any(
         other.serving
         and other.entry.probation is not None
@@ -69,7 +69,7 @@ def _has_lasted_elsewhere(draft: Draft, broker: Broker, probation: Probation) ->
 
 
 def revoke(draft: Draft, broker: Broker) -> Restart:
-    """Makes the earlier file the last good one again, and returns the restart that has failed after all."""
+    """Makes the earlier file the last good one again, and returns the restart that has now failed."""
     entry, pod, probation = broker.entry, broker.pod, broker.entry.probation
     assert pod and probation
     values = {**draft.ledger.records[probation.marker].values, **probation.earlier}

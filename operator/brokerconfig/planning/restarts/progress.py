@@ -48,7 +48,7 @@ def follow_restart(draft: Draft, broker: Broker) -> None:
 
 
 def is_overdue(draft: Draft, broker: Broker, restart: Restart) -> bool:
-    """The time that the old pod took to stop is not held against the new one."""
+    """The time that the old pod took to stop does not count against the new pod."""
     new_pod = broker.pod if broker.pod and broker.pod.uid != restart.pod_uid else None
     since = max(restart.since, new_pod.created) if new_pod else restart.since
     return draft.now - since > draft.cluster.timeout
@@ -59,7 +59,7 @@ def _is_up(broker: Broker) -> bool:
 
 
 def _copies_nothing(draft: Draft, broker: Broker, restart: Restart) -> bool:
-    """On a new file, and though its leaders are well."""
+    """Whether the broker copies nothing on a new file, although the other brokers are serving."""
     is_idle = broker.health is not None and broker.health.idle_for > draft.cluster.timeout
     others = (other for other in draft.brokers if other is not broker and not other.entry.restart)
     return (
@@ -81,14 +81,14 @@ def _has_begun(broker: Broker, restart: Restart) -> bool:
     pod = broker.pod
     if pod is None or pod.terminating or pod.uid != restart.pod_uid:
         return True
-    # Its container may have restarted in place and taken the new file.
+    # The container may have restarted in place and read the new file.
     on_new_file = broker.running_marker == broker.entry.file and not broker.template_outdated
     return pod.restarts > restart.pod_restarts and on_new_file
 
 
 def _finish(draft: Draft, broker: Broker, restart: Restart) -> None:
     entry = broker.entry
-    # What the file gave it and it still lacks, another restart would not give it either.
+    # If a key was in the file and still differs, another restart would not apply it either.
     not_in_file = differences.from_record(draft, broker, broker.running_marker)
     new_template = differences.POD_TEMPLATE in restart.keys  # which may have brought a flag for any key
     for key, value in broker.differences.items():
@@ -110,7 +110,7 @@ def _wait_without_limit(draft: Draft, restart: Restart) -> None:
 
 
 def _is_to_blame(draft: Draft, broker: Broker) -> bool:
-    """Not if it is only out of our reach, nor while it may be waiting for a quorum."""
+    """The broker is not to blame if only the operator cannot reach it, or if it may await a quorum."""
     if broker.health:
         return broker.has_state(HealthState.DOWN)
     others_answer = all(other.report for other in draft.brokers if other is not broker)
@@ -129,7 +129,7 @@ def _was_reverted(draft: Draft, broker: Broker, restart: Restart) -> bool:
         return False
     if broker.report:
         return bool(differences.unshadowed(broker)) and not differences.from_record(draft, broker, entry.good)
-    # With the others down too it is not to blame, but nor need it stay on a file that nobody wants.
+    # With the others down too, the broker is not to blame. But it need not stay on an unwanted file.
     given_up = is_overdue(draft, broker, restart) and bool(differences.from_record(draft, broker, entry.file))
     return given_up or not differences.from_record(draft, broker, entry.good)
 
@@ -150,7 +150,7 @@ def has_new_template(broker: Broker) -> bool:
 
 
 def failure_reason(draft: Draft) -> Reason:
-    """For a revision that has failed. Only a file can be rolled back, so a pod template never was."""
+    """The reason for a failed revision. Only a file can be rolled back, never a pod template."""
     failure = draft.ledger.failed[draft.revision]
     only_template = set(failure.keys) - {differences.RESTART_REQUEST} == {differences.POD_TEMPLATE}
     fails_on_template = any(
@@ -163,7 +163,7 @@ def failure_reason(draft: Draft) -> Reason:
 
 
 def _revision_tried(draft: Draft, broker: Broker, restart: Restart) -> str | None:
-    """A new pod takes the latest template, which may be later than the turn's."""
+    """A new pod gets the latest template, which may be newer than the restart's."""
     if broker.pod and broker.pod.template == restart.template:
         return restart.revision
     outdated = broker.template_outdated or differences.from_record(draft, broker, broker.entry.file)
@@ -174,7 +174,7 @@ def _fail(draft: Draft, broker: Broker, restart: Restart, error: str) -> None:
     entry, ledger = broker.entry, draft.ledger
     entry.restart = None
     if restart.purpose is Purpose.REVERT_LIVE_KEYS:
-        # It fails without those keys too, so they were not the cause.
+        # The broker fails without those keys too, so they were not the cause.
         ledger.reverted = {key: one for key, one in ledger.reverted.items() if key not in restart.keys}
     if restart.purpose is Purpose.ROLLBACK and not has_new_template(broker):
         for failure in ledger.failed.values():
@@ -190,7 +190,7 @@ def _fail(draft: Draft, broker: Broker, restart: Restart, error: str) -> None:
 
 
 def _roll_back(draft: Draft, broker: Broker, restart: Restart) -> None:
-    # Remembered anew, so that this restart also counts for a restart request.
+    # Make a new record, so that the rollback also satisfies a restart request.
     broker.entry.file = draft.ledger.remember(draft.ledger.records[str(broker.entry.good)].values)
     broker.entry.restart = restart  # so that the next holds what this one held
     lifecycle.claim(draft, broker, Purpose.ROLLBACK, restart.keys)

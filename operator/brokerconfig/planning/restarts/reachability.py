@@ -11,7 +11,7 @@ from brokerconfig.planning.workloads import Pod
 
 
 def restarted_for(entry: BrokerEntry, pod: Pod, report: Report) -> list[str]:
-    """What this process has that the broker has not yet been seen to serve on."""
+    """The changes in this process that the broker has not yet been seen to serve on."""
     restart = entry.restart
     if restart and (restart.begun or (pod.uid, pod.restarts) != (restart.pod_uid, restart.pod_restarts)):
         return restart.keys
@@ -49,7 +49,7 @@ def note(draft: Draft, broker: Broker) -> None:
             draft.to_restore_leadership.append(broker.node)
     elif (health and broker.report) or pod is None or pod.terminating or not pod.running:
         entry.unreached_since = None
-    # The time that an earlier pod has waited is not held against this one.
+    # The time that an earlier pod waited does not count against this pod.
     if entry.unreached_since and pod:
         entry.unreached_since = max(entry.unreached_since, pod.created)
 

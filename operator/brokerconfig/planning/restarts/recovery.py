@@ -1,4 +1,4 @@
-"""Brokers that are down anyway. They need no approval and no window, so a bad config can be mended."""
+"""Restarts brokers that are down anyway. They need no approval or window, so a bad config can be fixed."""
 
 from brokerconfig.catalog.keys import Key, Reach
 from brokerconfig.catalog.values import Value
@@ -38,7 +38,7 @@ def recover(draft: Draft, broker: Broker) -> None:
 
 
 def _cure(draft: Draft, broker: Broker) -> list[str]:
-    """What a new pod would have that this failing one has not."""
+    """The changes that a new pod would have and this failing pod lacks."""
     pod, entry = broker.pod, broker.entry
     if pod is None or (draft.revision in draft.ledger.failed and entry.good is not None):
         return []
@@ -50,7 +50,7 @@ def _cure(draft: Draft, broker: Broker) -> list[str]:
         return template
     if not (pod.crashing or _hangs_on_something_new(draft, broker)):
         return []
-    # A ROLL that was claimed for it has written its file already, but must pass checks that it now fails.
+    # A claimed ROLL has written the broker's file already, but waits for checks that the broker now fails.
     stalled_roll = (
         entry.restart.keys if entry.restart and not entry.restart.begun and not awaits_eviction else []
     )
@@ -60,7 +60,7 @@ def _cure(draft: Draft, broker: Broker) -> list[str]:
 
 
 def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
-    """At its first boot, or on a template that it has never served on."""
+    """Whether the broker hangs at its first boot, or on a template that it has never served on."""
     pod, entry = broker.pod, broker.entry
     if pod is None or not broker.mounts or broker.log.recovering:
         return False
@@ -78,7 +78,7 @@ def _hangs_on_something_new(draft: Draft, broker: Broker) -> bool:
         return True
     since = pod.unready_since or pod.created
     if pod.ready and broker.report and broker.health:
-        # With the ledger lost, it may have served until a moment ago.
+        # With the ledger lost, the broker may have served until a moment ago.
         since = entry.unwell_since or draft.now
     return draft.now - since > draft.cluster.timeout
 
@@ -112,10 +112,10 @@ def _count_crashes(draft: Draft, broker: Broker) -> None:
 
 
 def _suspects_live_keys(broker: Broker) -> bool:
-    """It crashes though its restart keys and its template are those on which it last served.
+    """Whether the broker crashes on the restart keys and the template that it last served on.
 
-    It must have done so again since we first saw it: what made it crash then may be long over, and
-    the keys would get the blame when it came up without them.
+    It must have crashed again since it was first seen. The first crash may have had a passing cause, and the
+    live keys would be blamed when the broker came up without them.
     """
     entry, pod = broker.entry, broker.pod
     if pod is None or not broker.crashing or entry.first_crash in (None, (pod.uid, pod.restarts)):
@@ -124,12 +124,12 @@ def _suspects_live_keys(broker: Broker) -> bool:
 
 
 def _may_be_reverted(key: Key | None) -> bool:
-    """Not on a guess, if that could delete data or alter what the cluster as a whole promises."""
+    """A key is not reverted on a guess if that could delete data or change a cluster-wide guarantee."""
     return key is None or not (key.safe_at_start or key.protects_data or key.reach is Reach.CLUSTER_ONLY)
 
 
 def _revert_live_keys(draft: Draft, broker: Broker) -> bool:
-    """Try once without the live keys changed since its last start; if its error names some, only those."""
+    """Restarts once without the live keys changed since the last start, or just those in the error."""
     entry, error = broker.entry, broker.log.error
     started_with, entry.good_live = entry.good_live or {}, None
     changed: dict[str, Value] = {

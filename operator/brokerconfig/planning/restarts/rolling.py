@@ -29,7 +29,7 @@ def roll(draft: Draft) -> None:
         else None
     )
     batch = choice if isinstance(choice, list) else []
-    # Also the rest of a batch whose first pods have gone: they wait for the next step.
+    # This includes the rest of a batch whose first pods have gone. They wait for the next step.
     for broker in claimed:
         if broker not in batch:
             lifecycle.cancel(draft, broker)
@@ -40,7 +40,7 @@ def roll(draft: Draft) -> None:
     )
     if isinstance(choice, tuple):
         draft.add_problem(*choice, waiting)
-        # A broker's trouble leads the status, and may never end without the step that is held.
+        # Report this broker first: it may never recover without the restart that is being held.
         for broker in due if choice[0] in HELD_ON_PURPOSE else ():
             if reason := _trouble_that_awaits_a_restart(draft, broker):
                 draft.add_problem(reason, choice[1], waiting)
@@ -51,7 +51,7 @@ def roll(draft: Draft) -> None:
 
 
 def update_stopping_broker(draft: Draft) -> None:
-    """Helm and Argo CD apply a commit object by object, and its first may have begun a restart already."""
+    """Helm and Argo CD apply a commit object by object, so the first object may have begun a restart."""
     in_flight = [broker for broker in draft.brokers if broker.entry.restart]
     # A whole rack must not start on what no broker has tried.
     if len(in_flight) != 1:
@@ -87,7 +87,7 @@ def _is_claimed(broker: Broker) -> bool:
 
 
 def _is_superseded(draft: Draft, broker: Broker) -> bool:
-    """It is back on a revision that nobody wants any more, which may be why it does not catch up."""
+    """Whether the broker restarted on an unwanted revision, which may be why it does not catch up."""
     restart = broker.entry.restart
     outdated = restart is not None and restart.begun and restart.revision != draft.revision
     return outdated and _is_due(broker) and _is_catching_up(broker)
@@ -141,7 +141,7 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
 
 def _held_by_last_restart(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     in_flight = (broker for broker in draft.brokers if broker.entry.restart and not _is_claimed(broker))
-    # A broker never catches up with a leader that it cannot reach, so that leader does not wait for it.
+    # A follower never catches up with a leader that it cannot reach, so restart that leader anyway.
     if any(reachability.has_failed(draft, broker) for broker in due):
         in_flight = (broker for broker in in_flight if not _is_catching_up(broker))
     if busy := [broker for broker in in_flight if not _is_superseded(draft, broker)]:
@@ -167,7 +167,7 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
 
     unwell = [broker for broker in draft.brokers if not broker.serving]
     if unwell:
-        # One that is out of service already may go first: its new keys may be the cure.
+        # A broker that is already out of service may go first: its new keys may fix it.
         for broker in due:
             if broker.has_failed_storage:
                 continue
@@ -175,7 +175,7 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
                 return [broker]
         if repaired := [broker for broker in due if _may_have_its_disk_back(broker)]:
             return _choose_for_its_disk(draft, repaired)
-        # A leader that is not reached is why its followers lag, so it is the one to name.
+        # Name an unreachable leader first, because it is why its followers lag.
         unwell.sort(key=lambda broker: not broker.has_state(HealthState.UNREACHED))
         return (
             Reason.WAITING_FOR_SAFETY,
@@ -197,13 +197,13 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
 
 
 def _may_have_its_disk_back(broker: Broker) -> bool:
-    """A new key mends no disk, and on a broken one the broker may not start at all."""
+    """A new key fixes no disk, and the broker may not start at all on a broken disk."""
     causes = {differences.RESTART_REQUEST, differences.POD_TEMPLATE}
     return broker.has_failed_storage and not causes.isdisjoint(broker.differences)
 
 
 def _choose_for_its_disk(draft: Draft, candidates: Sequence[Broker]) -> list[Broker] | Hold:
-    """Its other disks still serve, so it must be one that the cluster can spare."""
+    """The broker's other disks still serve, so the cluster must be able to spare it."""
     why = "another broker is about to stop"
     for broker in candidates:
         if hold := _held_by_engine(draft, broker):
@@ -214,12 +214,12 @@ def _choose_for_its_disk(draft: Draft, candidates: Sequence[Broker]) -> list[Bro
 
 
 def _is_stuck(draft: Draft, broker: Broker) -> bool:
-    """As opposed to starting, or being cut off for a moment."""
+    """Whether the broker has stopped making progress, as opposed to starting or being briefly cut off."""
     entry, pod = broker.entry, broker.pod
     if broker.has_state(HealthState.UNREACHED):
         return reachability.has_failed(draft, broker)
     if _is_catching_up(broker):
-        # No timeout would end this wait, and it must restart anyway.
+        # No timeout would end this wait, and the broker must restart anyway.
         untried = broker.running_marker != entry.good or (pod and pod.template != entry.good_template)
         return bool(untried) or _is_superseded(draft, broker)
     overdue = entry.unwell_since is not None and draft.now - entry.unwell_since > draft.cluster.timeout
