@@ -26,7 +26,8 @@ def ours(namespace: str, plural: str, group: str = GROUP) -> str:
 def is_applied(body: Json) -> bool:
     status = body.get("status") or {}
     return status.get("observedGeneration") == body["metadata"]["generation"] and any(
-        (one["type"], one["status"]) == ("Applied", "True") for one in status.get("conditions") or ()
+        (condition["type"], condition["status"]) == ("Applied", "True")
+        for condition in status.get("conditions") or ()
     )
 
 

@@ -45,7 +45,7 @@ class Brokers:
                 continue  # a controller, or a broker that is starting
             finally:
                 first.close()
-            self.pods = dict(sorted((one.node_id, one.host.partition(".")[0]) for one in known))
+            self.pods = dict(sorted((broker.node_id, broker.host.partition(".")[0]) for broker in known))
             self.connections = {
                 id: Connection(Endpoint(addresses.get(pod) or address, PORT)) for id, pod in self.pods.items()
             }
@@ -70,7 +70,7 @@ class Brokers:
             reply = await self.connections[id].call(
                 DescribeConfigsRequest, resources=[(BROKER, str(id), [key])]
             )
-            return [one.value for one in reply.results[0].configs] == [str(value)]
+            return [config.value for config in reply.results[0].configs] == [str(value)]
 
         await asyncio.gather(
             *(until(f"{key} on broker {id}", partial(reports, id), _POLL) for id in self.connections)
@@ -81,7 +81,7 @@ class Brokers:
         for start in range(0, len(topics), _AT_ONCE):
             resources = [(TOPIC, name, [key]) for name in topics[start : start + _AT_ONCE]]
             reply = await self.any.call(DescribeConfigsRequest, resources=resources)
-            values += [one.value for result in reply.results for one in result.configs]
+            values += [config.value for result in reply.results for config in result.configs]
         return values
 
     async def write_topics(self, names: Sequence[str], key: str, value: int, create: bool) -> None:
@@ -107,10 +107,12 @@ class Brokers:
         """The brokers that, in the view of this one, are in sync for all that they hold."""
         topics = (await self.connections[asking].call(MetadataRequest, topics=None)).topics
         partitions = list(itertools.chain.from_iterable(topic.partitions for topic in topics))
-        behind = {id for one in partitions for id in one.replica_nodes if id not in one.isr_nodes}
-        return {id for one in partitions for id in one.replica_nodes} - behind
+        behind = {
+            id for partition in partitions for id in partition.replica_nodes if id not in partition.isr_nodes
+        }
+        return {id for partition in partitions for id in partition.replica_nodes} - behind
 
 
 def _require_success(results: Sequence[Reply]) -> None:
-    if failed := [one for one in results if one.error_code]:
+    if failed := [result for result in results if result.error_code]:
         raise RuntimeError(f"Kafka refuses: {failed[0]}")

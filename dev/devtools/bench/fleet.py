@@ -77,9 +77,13 @@ async def _fleet(stage: Stage, brokers: Brokers) -> AsyncIterator[None]:
             nodes[addresses[pod]] = stand_in.Node(cluster, config_map["data"][f"{pod}.properties"])
 
     async def has_settled() -> bool:
-        for one in await api.items(ours(_NAMESPACE, "brokerclusters")):
-            reasons = {condition["reason"] for condition in one["status"].get("conditions") or ()}
-            if not ("BrokerUnreachable" in reasons if one["metadata"]["name"] in silent else is_applied(one)):
+        for cluster in await api.items(ours(_NAMESPACE, "brokerclusters")):
+            reasons = {condition["reason"] for condition in cluster["status"].get("conditions") or ()}
+            if not (
+                "BrokerUnreachable" in reasons
+                if cluster["metadata"]["name"] in silent
+                else is_applied(cluster)
+            ):
                 return False
         return True
 

@@ -41,7 +41,7 @@ class Policies:
 
     async def report(self, name: str, like: Json, generation: int) -> Json:
         """Writes another policy's status, as an operator that costs nothing would."""
-        conditions = [{**one, "observedGeneration": generation} for one in like["conditions"]]
+        conditions = [{**condition, "observedGeneration": generation} for condition in like["conditions"]]
         status = {**like, "observedGeneration": generation, "conditions": conditions}
         return await self.api.call(
             "PATCH", f"{self.path}/{name}/status?fieldValidation=Ignore", {"status": status}
@@ -92,7 +92,7 @@ async def until_applied(progress: Progress, names: Sequence[str], write: Write, 
     started = time.monotonic()
     await by_writers(names, write_one)
     async with asyncio.timeout(900):
-        return max([await progress.until_applied(one) for one in written]) - started
+        return max([await progress.until_applied(policy) for policy in written]) - started
 
 
 async def require_on_brokers(brokers: Brokers, names: Sequence[str], value: int) -> None:

@@ -116,7 +116,9 @@ async def _by_script(stage: Stage, brokers: Brokers) -> float:
     for id, pod in everyone.items():
         uid = (await stage.api.call("DELETE", f"{_pods(stage)}/{pod}"))["metadata"]["uid"]
         await until(f"a new {pod}", partial(is_replaced, pod, uid), every=0.1)
-        await until("a full ISR", partial(is_back, next(one for one in everyone if one != id)), every=0.1)
+        await until(
+            "a full ISR", partial(is_back, next(broker for broker in everyone if broker != id)), every=0.1
+        )
         await brokers.find()
     return time.monotonic() - started
 

@@ -115,8 +115,8 @@ class Stage:
         """By the audit log. The renewals of its Lease are not counted."""
         logs = self.sandbox.state.logs.glob("audit*.jsonl")
         entries = (json.loads(line) for log in logs for line in log.read_text().split("\n")[:-1])
-        recent = (one for one in entries if datetime.fromisoformat(one["stageTimestamp"]) >= since)
-        return sum(one["verb"] != "get" and one["objectRef"]["resource"] != "leases" for one in recent)
+        recent = (entry for entry in entries if datetime.fromisoformat(entry["stageTimestamp"]) >= since)
+        return sum(entry["verb"] != "get" and entry["objectRef"]["resource"] != "leases" for entry in recent)
 
     @contextlib.contextmanager
     def watching(self, figure: Figure, name: str) -> Iterator[None]:

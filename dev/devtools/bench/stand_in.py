@@ -60,19 +60,21 @@ class Node:
 
     def _fields(self, request: Reply) -> dict[str, Any]:
         if isinstance(request, metadata.ApiVersionsRequest):
-            return {"api_keys": [(key, 0, one.max_version) for key, (one, _) in _SERVED.items()]}
+            return {"api_keys": [(key, 0, api.max_version) for key, (api, _) in _SERVED.items()]}
         if isinstance(request, admin.DescribeConfigsRequest):
             entries = self._entries(request.resources[0].configuration_keys)
             return {"results": [(0, None, BROKER, self._id, entries)]}
         if isinstance(request, admin.IncrementalAlterConfigsRequest):
-            return {"responses": [self._alter(one, request.validate_only) for one in request.resources]}
+            return {
+                "responses": [self._alter(resource, request.validate_only) for resource in request.resources]
+            }
         if isinstance(request, admin.DescribeQuorumRequest):
             voters = [(id, None, 1, 1, 1) for id in _NODES]
             return {"topics": [("__cluster_metadata", [(0, 0, None, 0, 1, 1, voters, [])])], "nodes": []}
         if isinstance(request, admin.DescribeClusterRequest):
             return {"cluster_id": self._cluster_id, "brokers": [(id, "", PORT, None, False) for id in _NODES]}
         topic = metadata.MetadataResponse.MetadataResponseTopic
-        unknown = [topic(error_code=UNKNOWN_TOPIC, name=one.name) for one in request.topics or ()]
+        unknown = [topic(error_code=UNKNOWN_TOPIC, name=asked.name) for asked in request.topics or ()]
         return {"cluster_id": self._cluster_id, "brokers": [], "topics": unknown}
 
     def _entries(self, wanted: Sequence[str] | None) -> list[tuple[object, ...]]:
@@ -91,10 +93,10 @@ class Node:
 
     def _alter(self, resource: Reply, validate_only: bool) -> tuple[object, ...]:
         stored = self._cluster.dynamic.setdefault(resource.resource_name, {})
-        for one in () if validate_only else resource.configs:
-            stored.pop(one.name, None)
-            if one.value is not None:
-                stored[one.name] = one.value
+        for config in () if validate_only else resource.configs:
+            stored.pop(config.name, None)
+            if config.value is not None:
+                stored[config.name] = config.value
             self._cluster.encoded.clear()
         return 0, None, resource.resource_type, resource.resource_name
 
@@ -117,5 +119,10 @@ async def serve(nodes: Mapping[str, Node], host: str, port: int) -> asyncio.Serv
 
 def defaults_of(entries: Sequence[Reply]) -> dict[str, str | None]:
     """From a real broker's description of itself."""
-    layered = {one.name: one.value for entry in entries for one in entry.synonyms if one.source == _DEFAULT}
+    layered = {
+        synonym.name: synonym.value
+        for entry in entries
+        for synonym in entry.synonyms
+        if synonym.source == _DEFAULT
+    }
     return layered | {entry.name: entry.value for entry in entries if entry.config_source == _DEFAULT}

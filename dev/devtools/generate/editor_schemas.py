@@ -54,7 +54,10 @@ def _schema(engine: Engine) -> Schema:
             **{kind.name: _kind(kind, engine) for kind in KINDS},
             # Open, since keys may be nested, belong to a family, or pass by allowUnknownKeys.
             **{
-                name: {"type": ["object", "null"], "properties": {one.key.name: _key(one) for one in keys}}
+                name: {
+                    "type": ["object", "null"],
+                    "properties": {described.key.name: _key(described) for described in keys},
+                }
                 for name, keys in configs.items()
             },
         },

@@ -42,8 +42,10 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         return Judgement(faults, list(cluster.warnings))
     found = cautions(cluster, after.brokers.values())
     warnings: list[Finding | str] = [*cluster.warnings, *found.pop("")]
-    warnings += (f"BrokerOverride {name}: {one}" for name, own in found.items() for one in own)
-    warnings += (one for layer in cluster.layers for one in siblings.idle_keys(cluster.catalog, layer))
+    warnings += (f"BrokerOverride {name}: {fault}" for name, own in found.items() for fault in own)
+    warnings += (
+        warning for layer in cluster.layers for warning in siblings.idle_keys(cluster.catalog, layer)
+    )
     warnings += (f"will stall: {fault}" for fault in after.faults)
     warnings += (
         f"BrokerOverride {name} will be left out: {outcome.faults[0]}"

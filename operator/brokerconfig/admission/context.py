@@ -68,8 +68,10 @@ class Siblings:
         )
         return cluster.nodes(
             {
-                one.name: replace(one, ordinals=range(one.ordinals.start, one.ordinals.start + 1))
-                for one in empty
+                stateful_set.name: replace(
+                    stateful_set, ordinals=range(stateful_set.ordinals.start, stateful_set.ordinals.start + 1)
+                )
+                for stateful_set in empty
             }
         )
 
@@ -103,7 +105,7 @@ class Siblings:
         """Keys that act only through a queue's key, which no policy sets."""
         for name in layer.values:
             through = key.acts_through if (key := catalog.find(name)) else ""
-            configs = (flatten(one.spec.get("config") or {}, "").entries for one in self.policies)
+            configs = (flatten(policy.spec.get("config") or {}, "").entries for policy in self.policies)
             if through and all(written != through for entries in configs for written, _ in entries):
                 message = (
                     f"does nothing unless a queue has {through}; no QueuePolicy sets that, though a "
@@ -129,7 +131,7 @@ class Siblings:
     def refused_policies(self, cluster: Cluster, before: Desired, after: Desired) -> Iterator[str]:
         """The policies whose keys the brokers accept now, but will refuse after the edit."""
         plain = QueueContext.of(cluster, self.nodes(cluster))
-        now, later = (replace(plain, inherited=passed_on(cluster, one)) for one in (before, after))
+        now, later = (replace(plain, inherited=passed_on(cluster, version)) for version in (before, after))
         if now.inherited == later.inherited:
             return
         policy_set, refusals = self._policy_set(later), {}

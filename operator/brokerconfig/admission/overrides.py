@@ -26,7 +26,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
         return Judgement(faults, list(written.layer.warnings))
 
     nodes = siblings.nodes(cluster)
-    others = [one for one in siblings.overrides if one.name != new.name]
+    others = [override for override in siblings.overrides if override.name != new.name]
     after = resolve(cluster, [*others, new], nodes, siblings.ledger, siblings.now)
     outcome = after.overrides[new.name]
     own = _own_faults(new.name, after)
@@ -46,7 +46,10 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     if written.has_expired(siblings.now):
         warnings.append("spec.expiresAt: is in the past, so the override has no effect")
     ties = {
-        tie for one in after.overrides.values() for tie in one.ties if new.name in (tie.loser, tie.winner)
+        tie
+        for outcome in after.overrides.values()
+        for tie in outcome.ties
+        if new.name in (tie.loser, tie.winner)
     }
     warnings += sorted(
         f"{tie.winner} beats {tie.loser} on {tie.key} only by name; change a priority" for tie in ties
@@ -62,7 +65,9 @@ def _own_faults(name: str, desired: Desired) -> list[Finding]:
     """The faults among keys that the override sets itself. They hold whatever it inherits."""
     outcome = desired.overrides[name]
     return [
-        one for one in outcome.faults if one.keys and set(one.keys) <= outcome.written.layer.values.keys()
+        fault
+        for fault in outcome.faults
+        if fault.keys and set(fault.keys) <= outcome.written.layer.values.keys()
     ]
 
 
@@ -74,7 +79,7 @@ def _wrong_after_any_commit(new: Manifest, written: Override, cluster: Cluster) 
     versions = cluster.engine.versions
     later = versions[versions.index(cluster.catalog.version) + 1 :]
     upgraded = (replace(cluster, catalog=cluster.engine.catalog(version)) for version in later)
-    if not faults or any(not _wrong_under_any_glob(new, one) for one in upgraded):
+    if not faults or any(not _wrong_under_any_glob(new, fault) for fault in upgraded):
         return []
     return list(dict.fromkeys([*written.layer.faults, *faults]))
 
@@ -83,8 +88,8 @@ def _wrong_under_any_glob(new: Manifest, cluster: Cluster) -> list[Finding]:
     """A typo is a fault too, although a glob would allow it."""
     catalog = cluster.catalog
     faults = read_override(new.name, new.spec, cluster).layer.faults
-    unknown = [one for one in faults if len(one.keys) == 1 and catalog.find(one.keys[0]) is None]
-    if typos := [one for one in unknown[:MAX_SEARCHES] if is_mistake(catalog, one.keys[0])]:
+    unknown = [fault for fault in faults if len(fault.keys) == 1 and catalog.find(fault.keys[0]) is None]
+    if typos := [finding for finding in unknown[:MAX_SEARCHES] if is_mistake(catalog, finding.keys[0])]:
         return typos
     allowing_all = replace(cluster, spec=cluster.spec.model_copy(update={"allow_unknown_keys": ["*"]}))
     return list(read_override(new.name, new.spec, allowing_all).layer.faults)

@@ -57,7 +57,7 @@ def judge_policy(
     if faults := [*_wrong_after_any_upgrade(new, policy, cluster, context), *forbidden, *shrinking]:
         return Judgement(faults, list(policy.warnings))
 
-    others = [one for one in peers.policies if one.id != new.id]
+    others = [other for other in peers.policies if other.id != new.id]
     policy_set = _policy_set_of(context, policy, others)
     patterns = [] if policy.is_pattern else policy_set.patterns_on(policy.subject, policy)
     before = read_policy(old, context, policy.access, peers.labels) if old else None
@@ -79,11 +79,11 @@ def judge_policy(
         *_refused_changes(context, old, before, policy, inherited),
     ]
     if refusals:
-        return Judgement([], [*warnings, *(f"will stall: {one}" for one in refusals)])
+        return Judgement([], [*warnings, *(f"will stall: {refusal}" for refusal in refusals)])
     warnings += (
         f"will stall: {stall}" for stall in _stalls(context, old, policy, policy_set.lookalikes(policy))
     )
-    warnings += (f"will stall: {one}" for one in _refused_keys(context, before, policy, patterns))
+    warnings += (f"will stall: {refusal}" for refusal in _refused_keys(context, before, policy, patterns))
     if policy.is_pattern and policy.is_tenant:
         warnings += _left_out_for_rolls(context, policy)
     elif cluster.spec.rollout.when_unsafe != "Proceed":
@@ -223,15 +223,15 @@ def _rivalry(
 ) -> str | None:
     if new.is_pattern or (old and old.status.get("owner") == new.id):
         return None
-    for one in others:
+    for other in others:
         # A policy with no status yet is about to claim the queue.
-        claims = one.status.get("owner") == one.id or not one.status.get("conditions")
-        if one.subject != new.subject or one.is_pattern or not claims:
+        claims = other.status.get("owner") == other.id or not other.status.get("conditions")
+        if other.subject != new.subject or other.is_pattern or not claims:
             continue
         # A policy that is being deleted, or has lost its access, hands the queue over at once.
-        if not one.deleting and access_of(one, context.grants, None) is not Access.NONE:
+        if not other.deleting and access_of(other, context.grants, None) is not Access.NONE:
             return (
-                f"will have no effect while QueuePolicy {one.id} owns the queue {new.subject}; once that "
+                f"will have no effect while QueuePolicy {other.id} owns the queue {new.subject}; once that "
                 "is deleted, this one takes the queue over with its messages"
             )
     return None
@@ -260,8 +260,8 @@ def _refused_changes(
         return
     for refusal in context.rules.check_change({**inherited, **before.values}, {**inherited, **policy.values}):
         yield replace(refusal, path=before.path_of(refusal.keys, "spec.config"))
-    for key in (one for one in context.catalog if one.mode is Mode.FIXED and not one.head):
-        was, new = (context.catalog.effective(key.name, one.values) for one in (before, policy))
+    for key in (key for key in context.catalog if key.mode is Mode.FIXED and not key.head):
+        was, new = (context.catalog.effective(key.name, version.values) for version in (before, policy))
         if was != new and before.subject == policy.subject:
             message = (
                 f"is fixed when a queue is created, so one that has {show(was)} cannot get {show(new)}; "
@@ -285,7 +285,9 @@ def _refused_keys(
 
 def _is(policy: PolicyManifest, condition: str) -> bool:
     conditions = policy.status.get("conditions") or ()
-    return any((one.get("type"), one.get("status")) == (condition, "True") for one in conditions)
+    return any(
+        (reported.get("type"), reported.get("status")) == (condition, "True") for reported in conditions
+    )
 
 
 def _stalls(

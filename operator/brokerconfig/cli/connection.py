@@ -42,7 +42,7 @@ class Connection:
         others = []
         with contextlib.suppress(KubeError):
             others = [
-                one["metadata"]["name"] for one in await self.client.list(BROKER_CLUSTERS, self.namespace)
+                body["metadata"]["name"] for body in await self.client.list(BROKER_CLUSTERS, self.namespace)
             ]
         fix = did_you_mean(name, others) if others else "name another with -n"
         return f"there is no BrokerCluster {name} in the namespace {self.namespace}; {fix}"
@@ -123,9 +123,9 @@ def _own_namespace() -> str:
 def _loader(files: list[str], context: str | None) -> Any:
     merged = KubeConfigMerger(os.pathsep.join(files))
     # For kubectl the first file to name a current context wins; for the library, the last.
-    current = (one.get("current-context") for one in merged.config_files.values())
+    current = (path.get("current-context") for path in merged.config_files.values())
     context = context or next(filter(None, current), None)
-    known = [one["name"] for one in merged.config.value["contexts"]]
+    known = [context["name"] for context in merged.config.value["contexts"]]
     if context not in known:
         fix = did_you_mean(context or "", known) if known else "add one"
         lacking = f"context {context}" if context else "current context, so pass --context"

@@ -65,7 +65,7 @@ def explain(
         place = {"cluster": name, "namespace": cluster_objects.identity.namespace}
         printing.show_json({**place, **first, "also": others, "notes": facts.gaps})
     else:
-        lines = [line for one in found for line in ([], *_as_text(one))]
+        lines = [line for explanation in found for line in ([], *_as_text(explanation))]
         printing.show([*lines[1:], *as_notes(facts.gaps)])
 
 
@@ -79,23 +79,23 @@ def _as_json(found: "Explanation") -> dict[str, object]:
         "type": key.type.value if key else None,
         "unit": key.unit.value if key and key.unit else None,
         "default": key.default if key else None,
-        "synonyms": [one.name for one in key.synonyms] if key else [],
+        "synonyms": [synonym.name for synonym in key.synonyms] if key else [],
         "layers": [
             {
-                "resource": one.resource,
-                "field": one.field or None,
-                "for": one.scope or None,
-                "priority": one.priority,
-                "value": one.value,
-                "winsOn": one.wins_on,
-                "remark": one.remark or None,
+                "resource": layer.resource,
+                "field": layer.field or None,
+                "for": layer.scope or None,
+                "priority": layer.priority,
+                "value": layer.value,
+                "winsOn": layer.wins_on,
+                "remark": layer.remark or None,
             }
-            for one in found.layers
+            for layer in found.layers
         ],
         "brokers": [
-            {"name": one.broker, "wanted": one.wanted, "source": one.source, "state": one.state}
-            | ({"running": one.running} if one.known else {})
-            for one in found.brokers
+            {"name": run.broker, "wanted": run.wanted, "source": run.source, "state": run.state}
+            | ({"running": run.running} if run.known else {})
+            for run in found.brokers
         ],
     }
 
@@ -114,20 +114,22 @@ def _as_text(found: "Explanation") -> Iterator[Line]:
         yield [f"  Mode: {key.mode.value}. {MODES[key.mode]}"]
         yield [f"  Type: {type_of(key)}"]
         yield from (
-            [[f"  Also written: {', '.join(one.name for one in key.synonyms)}"]] if key.synonyms else []
+            [[f"  Also written: {', '.join(synonym.name for synonym in key.synonyms)}"]]
+            if key.synonyms
+            else []
         )
         yield from [[f"  It {key.caution}."]] if key.caution else []
     layers: list[Line] = [
         [
-            one.resource,
-            one.field,
-            one.scope,
-            "" if one.priority is None else str(one.priority),
-            (show(one.value), "bold" if one.wins_on else "dim"),
-            (some_of(one.wins_on), "green"),
-            one.remark,
+            layer.resource,
+            layer.field,
+            layer.scope,
+            "" if layer.priority is None else str(layer.priority),
+            (show(layer.value), "bold" if layer.wins_on else "dim"),
+            (some_of(layer.wins_on), "green"),
+            layer.remark,
         ]
-        for one in found.layers
+        for layer in found.layers
     ]
     if layers:
         yield from ([], ["Layers, the strongest first:"])
@@ -138,13 +140,13 @@ def _as_text(found: "Explanation") -> Iterator[Line]:
         yield ["  Nothing sets it."]
     brokers: list[Line] = [
         [
-            one.broker,
-            show(one.wanted),
-            show(one.running) if one.known else "unknown",
-            (one.state, "green" if one.state == "applied" else "yellow"),
-            one.source,
+            run.broker,
+            show(run.wanted),
+            show(run.running) if run.known else "unknown",
+            (run.state, "green" if run.state == "applied" else "yellow"),
+            run.source,
         ]
-        for one in found.brokers
+        for run in found.brokers
     ]
     if brokers:
         yield from ([], ["Brokers, as the operator last saw them:"])

@@ -32,8 +32,8 @@ _FORBIDDEN = 403
 
 async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
     reader, given = Reader(client), object_set_of(objects)
-    clusters = {identity for one in objects if (identity := cluster_of(one))}
-    namespaces = {one.identity.namespace for one in objects} | {one.namespace for one in clusters}
+    clusters = {identity for obj in objects if (identity := cluster_of(obj))}
+    namespaces = {obj.identity.namespace for obj in objects} | {cluster.namespace for cluster in clusters}
     for namespace in sorted(namespaces - {""}):
         await reader.ours(namespace)
 
@@ -42,14 +42,16 @@ async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
     for identity, cluster_objects in objects_by_cluster(
         {**reader.object_set, **given}, offline=False
     ).items():
-        if identity in clusters or any(is_touched_by(cluster_objects, one) for one in given):
+        if identity in clusters or any(is_touched_by(cluster_objects, identity) for identity in given):
             facts[identity] = found = Facts()
             sides = [cluster_objects, *([earlier[identity]] if identity in earlier else [])]
             await reader.workloads(sides, found)
             await reader.ledger(cluster_objects, found)
             await reader.tenants(cluster_objects, found)
             for secret in (
-                one for one in given if one.kind == SECRET and is_touched_by(cluster_objects, one)
+                identity
+                for identity in given
+                if identity.kind == SECRET and is_touched_by(cluster_objects, identity)
             ):
                 if cluster_objects.cluster and secret.name in cluster_objects.cluster.spec.reload_on:
                     with _tolerating(found, f"the Secret {secret.name}", "a change in it does not show"):
@@ -75,7 +77,12 @@ class Reader:
 
     async def stateful_sets(self, clusters: Sequence[ClusterObjects]) -> list[StatefulSet]:
         namespace = clusters[0].identity.namespace
-        named = {pool.stateful_set for one in clusters if one.cluster for pool in one.cluster.spec.pools}
+        named = {
+            pool.stateful_set
+            for cluster in clusters
+            if cluster.cluster
+            for pool in cluster.cluster.spec.pools
+        }
         bodies = [
             await self.get(resources.STATEFUL_SETS, namespace, name) for name in sorted(named - {".", ".."})
         ]
@@ -83,19 +90,19 @@ class Reader:
 
     async def workloads(self, clusters: Sequence[ClusterObjects], facts: Facts) -> None:
         namespace = clusters[0].identity.namespace
-        for one in await self.stateful_sets(clusters):
+        for stateful_set in await self.stateful_sets(clusters):
             pods: list[Pod] = []
             with _tolerating(
                 facts, "pods", "they are taken to be up, and on the template that the status implies"
             ):
-                pods += map(Pod.of, await self._client.list(resources.PODS, namespace, one.selector))
-            facts.pods |= {pod.name: pod for pod in pods if pod.owner == one.name}
-            given = clusters[0].sibling(STATEFUL_SET, one.name)
+                pods += map(Pod.of, await self._client.list(resources.PODS, namespace, stateful_set.selector))
+            facts.pods |= {pod.name: pod for pod in pods if pod.owner == stateful_set.name}
+            given = clusters[0].sibling(STATEFUL_SET, stateful_set.name)
             if given and given.file:
                 with _tolerating(
                     facts, "ControllerRevisions", "going back to a pod's template counts as a restart"
                 ):
-                    for revision in await self._client.list(_REVISIONS, namespace, one.selector):
+                    for revision in await self._client.list(_REVISIONS, namespace, stateful_set.selector):
                         template = revision["data"]["spec"]["template"]
                         template.pop("$patch", None)
                         facts.templates[revision["metadata"]["name"]] = template
@@ -128,9 +135,11 @@ class Reader:
         with _tolerating(facts, "QueuePolicies in all namespaces", "those of other namespaces are left out"):
             self._keep(await self._client.list(resources.QUEUE_POLICIES, None))
         policies = (
-            one for one in (*self.object_set.values(), *cluster_objects.children) if one.kind == POLICY
+            obj for obj in (*self.object_set.values(), *cluster_objects.children) if obj.kind == POLICY
         )
-        tenants = {one.identity.namespace for one in policies if cluster_of(one) == cluster_objects.identity}
+        tenants = {
+            policy.identity.namespace for policy in policies if cluster_of(policy) == cluster_objects.identity
+        }
         with _tolerating(facts, "namespaces", "spec.queueAccess cannot be checked"):
             for namespace in sorted(tenants - {cluster_objects.identity.namespace}):
                 if Identity(NAMESPACE, "", namespace) not in self.object_set:

@@ -46,7 +46,7 @@ def show(outcome: Outcome, as_json: bool) -> None:
                 "key": key,
                 "fate": fate,
                 "reason": reason,
-                "sources": [str(one) for one in places if one.source],
+                "sources": [str(place) for place in places if place.source],
             }
             for (fate, key, reason), places in rows.items()
         ]

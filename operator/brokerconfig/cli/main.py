@@ -25,7 +25,9 @@ class _Program(typer.Typer):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """As a process of its own, an offline command skips the work that only a long run repays."""
         if not arguments and not options and (name := next(iter(sys.argv[1:]), "")) in _OFFLINE:
-            self.registered_commands = [one for one in self.registered_commands if one.name == name]
+            self.registered_commands = [
+                command for command in self.registered_commands if command.name == name
+            ]
             # It would search every installed package for one.
             os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
             gc.disable()

@@ -68,9 +68,9 @@ def plan(
 
     objects, deleted = given.objects, set()
     # What could not be read is neither deleted nor lacking.
-    is_whole = not any(one.fails for one in given.problems)
+    is_whole = not any(problem.fails for problem in given.problems)
     if delete:
-        objects, deleted = [], {one.identity for one in given.objects if one.kind in OUR_KINDS}
+        objects, deleted = [], {obj.identity for obj in given.objects if obj.kind in OUR_KINDS}
     elif (bool(against) if prune is None else prune) and is_whole:
         deleted = pruned(baseline.object_set, objects, offline=bool(against), asked_for=bool(prune))
     in_doubt = bool(against) and prune is None and not delete and is_whole
@@ -83,8 +83,8 @@ def plan(
         printing.show(
             plan_report.as_markdown(report) if output is Format.markdown else plan_report.as_text(report)
         )
-    disrupts = any(one.restarts or one.stops or one.discards for one in report.outlooks)
-    raise typer.Exit(FAILS if disrupts or any(one.fails for one in found) else 0)
+    disrupts = any(outlook.restarts or outlook.stops or outlook.discards for outlook in report.outlooks)
+    raise typer.Exit(FAILS if disrupts or any(problem.fails for problem in found) else 0)
 
 
 def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "tuple[Input, Baseline]":
@@ -95,11 +95,11 @@ def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "t
 
     given, earlier = (load([str(path) for path in side], namespace) for side in (paths, against))
     # Without what it holds, a restart would pass for a first boot.
-    if unread := [one for one in earlier.problems if one.fails and not one.subject]:
+    if unread := [problem for problem in earlier.problems if problem.fails and not problem.subject]:
         give_up(f"--against cannot be read: {printing.plain(as_line(unread[0]))}")
     given.notes += (
-        f"{one.kind}/{one.identity.name} in {one.file} could never be applied, so it counts as absent"
-        for one in earlier.refused
+        f"{obj.kind}/{obj.identity.name} in {obj.file} could never be applied, so it counts as absent"
+        for obj in earlier.refused
     )
     return given, Baseline(as_settled(earlier.objects))
 

@@ -30,17 +30,17 @@ class Report:
 def as_json(report: Report) -> dict[str, object]:
     restarts = [
         {
-            "cluster": one.identity.name,
-            "namespace": one.identity.namespace,
+            "cluster": outlook.identity.name,
+            "namespace": outlook.identity.namespace,
             "pod": each.pod,
             "keys": each.keys,
         }
-        for one in report.outlooks
-        for each in one.restarts
+        for outlook in report.outlooks
+        for each in outlook.restarts
     ]
     return {
         "restarts": restarts,
-        "clusters": [_cluster_json(one) for one in report.outlooks],
+        "clusters": [_cluster_json(outlook) for outlook in report.outlooks],
         **forms.as_json(report.problems),
         "notes": list(report.notes),
     }
@@ -74,7 +74,9 @@ def _cluster_text(outlook: Outlook) -> Iterator[Line]:
     if outlook.order:
         yield ["    ", (outlook.order, "dim")]
     if outlook.held_back:
-        yield from labelled("not restarted", "yellow", [some_of(one.pod for one in outlook.held_back)])
+        yield from labelled(
+            "not restarted", "yellow", [some_of(restart.pod for restart in outlook.held_back)]
+        )
     yield from labelled("waits", "cyan", (wait.message for wait in outlook.waits))
     yield from forms.as_notes(outlook.notes, "  ")
 
@@ -92,7 +94,7 @@ def as_markdown(report: Report) -> Iterator[Line]:
 def _markdown(report: Report) -> Iterator[str]:
     yield f"### brokerconfig plan: {_summary(report)}"
     if report.problems:
-        yield from ("", *(f"- {_prose(plain(forms.as_line(one)))}" for one in report.problems))
+        yield from ("", *(f"- {_prose(plain(forms.as_line(problem)))}" for problem in report.problems))
     for outlook in report.outlooks:
         yield from ("", f"#### {_title(outlook)} {_headline(outlook)}".rstrip())
         for loss in outlook.discards:
@@ -103,8 +105,8 @@ def _markdown(report: Report) -> Iterator[str]:
             yield from ("", "> [!WARNING]", f"> **Unknown:** {_prose(doubt)}")
         if outlook.live or outlook.at_restart:
             yield from ("", "| Applied | Key | From | To | On |", "|---|---|---|---|---|")
-            yield from (_row("live", one) for one in outlook.live)
-            yield from (_row("**restart**", one) for one in outlook.at_restart)
+            yield from (_row("live", change) for change in outlook.live)
+            yield from (_row("**restart**", change) for change in outlook.at_restart)
         if outlook.queues:
             yield from ("", *(f"- live: {_prose(line)}" for line in outlook.queues))
         if outlook.restarts:
@@ -113,7 +115,9 @@ def _markdown(report: Report) -> Iterator[str]:
             yield f"{number}. `{restart.pod}`: {_prose(_cause(restart))}"
         remarks = [outlook.order] if outlook.order else []
         remarks += (
-            [f"not restarted: {some_of(one.pod for one in outlook.held_back)}"] if outlook.held_back else []
+            [f"not restarted: {some_of(restart.pod for restart in outlook.held_back)}"]
+            if outlook.held_back
+            else []
         )
         for wait in outlook.waits:
             yield from ("", f"**Waits:** {_prose(wait.message)}")
@@ -137,29 +141,31 @@ def _cluster_json(outlook: Outlook) -> dict[str, object]:
         "engine": outlook.engine,
         "action": "none" if outlook.is_empty else outlook.action,
         "revision": outlook.revision,
-        "live": [change(one) for one in outlook.live],
-        "atRestart": [change(one) | {"alreadyPending": one.earlier} for one in outlook.at_restart],
+        "live": [change(planned) for planned in outlook.live],
+        "atRestart": [
+            change(planned) | {"alreadyPending": planned.earlier} for planned in outlook.at_restart
+        ],
         "queues": outlook.queues,
         "discardsData": outlook.discards,
         "stops": outlook.stops,
         "unknown": outlook.unknown,
         "addedBrokers": outlook.added,
         "removedBrokers": outlook.removed,
-        "restarts": [restart(one) for one in outlook.restarts],
+        "restarts": [restart(planned) for planned in outlook.restarts],
         "order": {"certain": not outlook.order, "message": outlook.order},
-        "notRestarted": [{"pod": one.pod, "keys": one.keys} for one in outlook.held_back],
-        "waits": [{"reason": one.reason, "message": one.message} for one in outlook.waits],
+        "notRestarted": [{"pod": restart.pod, "keys": restart.keys} for restart in outlook.held_back],
+        "waits": [{"reason": wait.reason, "message": wait.message} for wait in outlook.waits],
         "notes": outlook.notes,
     }
 
 
 def _summary(report: Report) -> str:
-    live = sum(len(one.live) + len(one.queues) for one in report.outlooks)
-    restarts = sum(len(one.restarts) for one in report.outlooks)
+    live = sum(len(outlook.live) + len(outlook.queues) for outlook in report.outlooks)
+    restarts = sum(len(outlook.restarts) for outlook in report.outlooks)
     parts = [counted(live, "live change"), counted(restarts, "restart")]
-    if added := sum(len(one.added) for one in report.outlooks):
+    if added := sum(len(outlook.added) for outlook in report.outlooks):
         parts.append(f"{counted(added, 'broker')} added")
-    if removed := sum(len(one.removed) for one in report.outlooks):
+    if removed := sum(len(outlook.removed) for outlook in report.outlooks):
         parts.append(f"{counted(removed, 'broker')} removed")
     if deleted := sum(outlook.action == "delete" for outlook in report.outlooks):
         parts.append(f"{counted(deleted, 'BrokerCluster')} deleted")
@@ -167,9 +173,9 @@ def _summary(report: Report) -> str:
         parts.append("brokers stopped")
     if any(outlook.unknown for outlook in report.outlooks):
         parts.append("some effects unknown")
-    if all(one.is_empty for one in report.outlooks):
+    if all(outlook.is_empty for outlook in report.outlooks):
         parts = ["no changes"]
-    parts += ["may discard data"] if any(one.discards for one in report.outlooks) else []
+    parts += ["may discard data"] if any(outlook.discards for outlook in report.outlooks) else []
     return ", ".join([*parts, *([forms.tally(report.problems)] if report.problems else [])])
 
 

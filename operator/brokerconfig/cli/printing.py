@@ -38,7 +38,7 @@ def styled(line: Line) -> "Text":
     from rich.text import Text
 
     return Text.assemble(
-        *(printable(one) if isinstance(one, str) else (printable(one[0]), one[1]) for one in line)
+        *(printable(part) if isinstance(part, str) else (printable(part[0]), part[1]) for part in line)
     )
 
 
@@ -47,7 +47,7 @@ def printable(text: str) -> str:
     return (
         text
         if text.isprintable()
-        else "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+        else "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
     )
 
 

@@ -197,7 +197,10 @@ async def _point_to_held_siblings(connection: "Connection", cluster: Body) -> No
 
 def _holding(body: Body, kind: str) -> Body | None:
     conditions = (body.get("status") or {}).get("conditions") or ()
-    return next((one for one in conditions if (one["type"], one["status"]) == (kind, "True")), None)
+    return next(
+        (condition for condition in conditions if (condition["type"], condition["status"]) == (kind, "True")),
+        None,
+    )
 
 
 def _token() -> str:

@@ -14,7 +14,7 @@ _UNSEEN = {"reason": "NotObserved", "message": "the operator has not seen this g
 def summary_of(body: Json) -> Json:
     status = body.get("status") or {}
     observed = status.get("observedGeneration") == body["metadata"]["generation"]
-    conditions = {one["type"]: one for one in status.get("conditions") or () if observed}
+    conditions = {condition["type"]: condition for condition in status.get("conditions") or () if observed}
     ready = conditions.get("Ready", _UNSEEN)
     return {
         "ready": ready.get("status") == "True",

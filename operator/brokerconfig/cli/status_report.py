@@ -37,7 +37,9 @@ def state_of(body: Json, siblings: Json) -> Json:
         **own,
         "revision": status.get("revision", ""),
         "appliedBrokers": status.get("appliedBrokers", ""),
-        "brokers": [{"pendingKeys": [], "unmanagedKeys": []} | one for one in status.get("brokers") or ()],
+        "brokers": [
+            {"pendingKeys": [], "unmanagedKeys": []} | broker for broker in status.get("brokers") or ()
+        ],
         "conditions": status.get("conditions") or [],
         **siblings,
     }
@@ -50,9 +52,9 @@ async def pods_of(connection: Connection, state: Json) -> Json:
     if not state["brokers"]:
         with contextlib.suppress(KubeError):
             bodies = await client.list(STATEFUL_SETS, namespace, f"{CLUSTER_LABEL}={state['cluster']}")
-            for one in map(StatefulSet.of, bodies):
-                found = map(Pod.of, await client.list(PODS, namespace, one.selector))
-                pods += (pod for pod in found if pod.owner == one.name)
+            for stateful_set in map(StatefulSet.of, bodies):
+                found = map(Pod.of, await client.list(PODS, namespace, stateful_set.selector))
+                pods += (pod for pod in found if pod.owner == stateful_set.name)
     return {"pods": [{"name": pod.name, "ready": pod.ready} for pod in pods]}
 
 
@@ -71,20 +73,21 @@ def as_text(state: Json) -> Iterator[Line]:
         if sibling["discard"]:
             yield [f"To delete the held messages: {approve_command(sibling)}"]
     brokers: list[Line] = [
-        [one["name"], _state(one), some_of(one["pendingKeys"]), some_of(one["unmanagedKeys"])]
-        for one in state["brokers"]
+        [broker["name"], _state(broker), some_of(broker["pendingKeys"]), some_of(broker["unmanagedKeys"])]
+        for broker in state["brokers"]
     ]
     if brokers:
         yield from ([], *table(("BROKER", "STATE", "PENDING", "SET BY OTHERS"), brokers))
     elif state["pods"]:
         pods: list[Line] = [
-            [one["name"], "Unchecked", ("ready", "green") if one["ready"] else ("not ready", "bold red")]
-            for one in state["pods"]
+            [pod["name"], "Unchecked", ("ready", "green") if pod["ready"] else ("not ready", "bold red")]
+            for pod in state["pods"]
         ]
         yield from ([], *table(("BROKER", "STATE", "POD"), pods))
     if others := state["notApplied"]:
         rows: list[Line] = [
-            [_name(one, state["namespace"]), one["reason"], one["message"]] for one in others[:_MOST_SIBLINGS]
+            [_name(sibling, state["namespace"]), sibling["reason"], sibling["message"]]
+            for sibling in others[:_MOST_SIBLINGS]
         ]
         yield from ([], *table(("NOT APPLIED", "REASON", "MESSAGE"), rows))
         yield from [[f"and {len(others) - len(rows)} more"]] if len(others) > len(rows) else []
@@ -96,11 +99,11 @@ def as_text(state: Json) -> Iterator[Line]:
 
 def changes(old: Json, new: Json) -> Iterator[Line]:
     time = (f"{datetime.now():%H:%M:%S}  ", "dim")
-    earlier = {one["name"]: one for one in old["brokers"]}
-    for one in new["brokers"]:
-        if earlier.pop(one["name"], None) != one:
-            pending = f" ({some_of(one['pendingKeys'])})" if one["pendingKeys"] else ""
-            yield [time, (one["name"], "bold"), "  ", _state(one), pending]
+    earlier = {broker["name"]: broker for broker in old["brokers"]}
+    for broker in new["brokers"]:
+        if earlier.pop(broker["name"], None) != broker:
+            pending = f" ({some_of(broker['pendingKeys'])})" if broker["pendingKeys"] else ""
+            yield [time, (broker["name"], "bold"), "  ", _state(broker), pending]
     for name in earlier:
         yield [time, (name, "bold"), "  is no longer listed" if new["brokers"] else "  Unchecked"]
     if any(old[part] != new[part] for part in ("reason", "message", "appliedBrokers")):

@@ -39,7 +39,7 @@ def validate(
     given = load([str(path) for path in paths], namespace or "default")
     found, assumed = validating.validate(given.objects, datetime.now(UTC))
     problems, notes = forms.in_order([*given.problems, *found]), list(dict.fromkeys([*given.notes, *assumed]))
-    objects = sum(one.kind in OUR_KINDS for one in (*given.objects, *given.refused))
+    objects = sum(obj.kind in OUR_KINDS for obj in (*given.objects, *given.refused))
     if output is Format.json:
         counts = {"objects": objects, "files": given.files, "skipped": given.skipped}
         printing.show_json({**forms.as_json(problems), "notes": notes, **counts})

@@ -16,7 +16,7 @@ def wanted(broker: FoundBroker) -> dict[str, Entry]:
 def insist(broker: FoundBroker, name: str, value: object, reason: str) -> None:
     """Raises CannotImportError if the stricter value has been rejected too."""
     own = [entry for entry in broker.entries if entry.name == name]
-    if refused := next((one for one in own if one.is_guard and one.fate is Fate.REJECTED), None):
+    if refused := next((entry for entry in own if entry.is_guard and entry.fate is Fate.REJECTED), None):
         message = f"the result would be more open than this file: {name}: {refused.reason}"
         raise CannotImportError(message, own[0].place)
     remaining = [entry for entry in own if entry.is_wanted]

@@ -16,7 +16,9 @@ def _packages() -> dict[str, str]:
     folders = (module.name for module in pkgutil.iter_modules(engines.__path__) if module.ispkg)
     packages = {folder: importlib.import_module(f"{engines.__name__}.{folder}") for folder in folders}
     return {
-        name: one.__name__ for folder, one in packages.items() for name in getattr(one, "NAMES", [folder])
+        name: package.__name__
+        for folder, package in packages.items()
+        for name in getattr(package, "NAMES", [folder])
     }
 
 

@@ -88,7 +88,7 @@ def assemble(
         if not _keep_closed(importer, members):
             break
 
-    entries = [entry for one in members for entry in (*one.broker.entries, *one.broker.pinned)]
+    entries = [entry for member in members for entry in (*member.broker.entries, *member.broker.pinned)]
     entries += found.others
     for resource, own in draft.parts:
         assert resource.whole
@@ -98,10 +98,10 @@ def assemble(
     keys = (catalog.find(entry.name) for entry in entries if entry.fate is Fate.DERIVED)
     written = {key.head or key.name for key in keys if key}
     defaults = checking.added_defaults([*draft.objects, *stateful_sets], now)
-    entries += (one for one in defaults if one.key not in written)
+    entries += (entry for entry in defaults if entry.key not in written)
 
-    kept = [one for one in draft.resources if one.is_wanted]
-    bodies = [one.body(request.namespace) for one in kept]
+    kept = [resource for resource in draft.resources if resource.is_wanted]
+    bodies = [resource.body(request.namespace) for resource in kept]
     is_whole = all(member.broker.entries for member in members) and all(
         entry.fate is not Fate.REJECTED and not entry.was_moved
         for member in members
@@ -112,12 +112,12 @@ def assemble(
         bodies[0]["metadata"]["annotations"] = {ACCEPT_ANNOTATION: "*"}
     secret_keys = [
         cast(Json, setting.value)[SECRET_KEY_REF]["key"]
-        for one in kept
-        for setting in one.fields.values()
+        for resource in kept
+        for setting in resource.fields.values()
         if setting.is_secret and not isinstance(setting.meaning, SecretKey)
     ]
     notes = [*found.notes, *_about_the_secret(secret, secret_keys, request.namespace)]
-    if not any(one.kind == CLUSTER for one in kept):
+    if not any(resource.kind == CLUSTER for resource in kept):
         notes.append(f"the input has no brokers, so these need a BrokerCluster named {name}")
     return Outcome(bodies, entries, draft.warnings, list(dict.fromkeys(notes)), secret, secret_keys)
 
@@ -176,8 +176,10 @@ def _draft(
 
 def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[Member], name: str) -> None:
     declared = {
-        one.node: {key: cast(Value, own.meaning) for key, own in one.settings.items() if not own.is_secret}
-        for one in members
+        member.node: {
+            key: cast(Value, own.meaning) for key, own in member.settings.items() if not own.is_secret
+        }
+        for member in members
     }
     bootstrap = engine.bootstrap(name, declared)
     for member in members:
@@ -225,7 +227,7 @@ def _quotas(request: Request, found: Found) -> Iterator[tuple[Resource, list[Ent
 
 def _require_distinct_names(drafts: Sequence[Resource]) -> None:
     seen = set()
-    for resource in (one for one in drafts if one.is_wanted):
+    for resource in (resource for resource in drafts if resource.is_wanted):
         if resource.subject in seen:
             place = resource.whole.place if resource.whole else None
             raise CannotImportError(f"{resource.subject} would be declared twice; rename one source", place)

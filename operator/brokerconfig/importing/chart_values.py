@@ -17,7 +17,7 @@ _KEPT_KINDS = (SERVICES, NETWORK_POLICIES, SERVICE_ACCOUNTS)
 async def as_chart_values(client: KubeClient, namespace: str, outcome: Outcome) -> Outcome:
     cluster, *siblings = outcome.bodies
     wanted = [pool["statefulSet"] for pool in cluster["spec"]["pools"]]
-    found = {one["metadata"]["name"]: one for one in await client.list(STATEFUL_SETS, namespace)}
+    found = {body["metadata"]["name"]: body for body in await client.list(STATEFUL_SETS, namespace)}
     selector = _release_selector(found[wanted[0]])
     for name, body in found.items():
         if selector and name not in wanted and _release_selector(body) == selector:
@@ -26,9 +26,13 @@ async def as_chart_values(client: KubeClient, namespace: str, outcome: Outcome) 
             )
     release = Release(
         cluster,
-        [one for one in siblings if one["kind"] == OVERRIDE and "brokers" in one["spec"]["target"]],
+        [
+            sibling
+            for sibling in siblings
+            if sibling["kind"] == OVERRIDE and "brokers" in sibling["spec"]["target"]
+        ],
         {name: found[name] for name in wanted},
-        [one for kind in _KEPT_KINDS if selector for one in await client.list(kind, namespace, selector)],
+        [body for kind in _KEPT_KINDS if selector for body in await client.list(kind, namespace, selector)],
         {entry.key for entry in outcome.entries if entry.fate is Fate.REJECTED},
     )
     made = find_importer(cluster["spec"]["engine"]).chart_values(release)

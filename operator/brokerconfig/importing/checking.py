@@ -23,13 +23,13 @@ def prune(
     """What is left, and the warnings. `around` has objects that are not printed."""
     while True:
         objects, problems = _judge(resources, around, namespace, now)
-        failing = [one for one in problems if one.fails]
+        failing = [problem for problem in problems if problem.fails]
         if not failing:
             return objects, problems
-        wanted = {one.subject: one for one in resources if one.is_wanted}
+        wanted = {resource.subject: resource for resource in resources if resource.is_wanted}
         # What is wrong with the others may only follow from the cluster.
-        failing = [one for one in failing if wanted[one.subject].kind == CLUSTER] or failing
-        if sum(_take_out(wanted[one.subject], one) for one in failing):
+        failing = [problem for problem in failing if wanted[problem.subject].kind == CLUSTER] or failing
+        if sum(_take_out(wanted[problem.subject], problem) for problem in failing):
             continue
         # The fault names only keys that are not set, so each one that is set is tried.
         first = failing[0]
@@ -51,21 +51,21 @@ def prune(
 def _judge(
     resources: Sequence[Resource], around: Sequence[Object], namespace: str, now: datetime
 ) -> tuple[list[Object], list[InputProblem]]:
-    wanted = {one.subject: one for one in resources if one.is_wanted}
+    wanted = {resource.subject: resource for resource in resources if resource.is_wanted}
     objects, problems = [], []
     for resource in wanted.values():
         stored, faults = schemas.admit(resource.body(namespace))
         objects.append(Object.of(resource.body(namespace) if faults else stored, namespace))
         problems += [objects[-1].problem(Severity.DENIED, fault) for fault in faults]
     problems = problems or validate([*objects, *around], now)[0]
-    return objects, [one for one in problems if one.subject in wanted]
+    return objects, [problem for problem in problems if problem.subject in wanted]
 
 
 def _take_out(resource: Resource, problem: InputProblem) -> bool:
     fields = resource.fields
-    named = [one for path, one in fields.items() if f"{problem.field}[".startswith(f"{path}[")]
+    named = [entry for path, entry in fields.items() if f"{problem.field}[".startswith(f"{path}[")]
     if not named:
-        named = [one for one in fields.values() if one.name in problem.message][:1]
+        named = [entry for entry in fields.values() if entry.name in problem.message][:1]
     entries = [entry for setting in named for entry in setting.entries]
     if not entries and resource.kind != CLUSTER:
         everything = (entry for setting in fields.values() for entry in setting.entries)

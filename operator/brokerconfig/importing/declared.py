@@ -41,7 +41,7 @@ async def declared_cluster(client: KubeClient, request: Request) -> Cluster | No
 async def require_rest(client: KubeClient, cluster: Cluster) -> None:
     """During a restart, brokers run values that the operator holds for that moment, such as a drain."""
     status = cluster.manifest.status.get("brokers") or ()
-    busy = {one["name"] for one in status if one["state"] == BrokerState.RESTARTING}
+    busy = {broker["name"] for broker in status if broker["state"] == BrokerState.RESTARTING}
     # The ledger also knows of a restart that an invalid spec has halted.
     with contextlib.suppress(KubeError, NotOursError, UnreadableLedgerError):
         ledger = (await load_ledger(client, ClusterKey(cluster.manifest.namespace, cluster.name))).ledger
@@ -68,14 +68,14 @@ def keep_pools(pools: Sequence[Pool], cluster: Cluster) -> None:
     """Another Secret, even with the same value, would restart the brokers."""
     declared = {pool.stateful_set: pool for pool in cluster.spec.pools}
     layers = merging.by_precedence(cluster.layers)
-    for pool in (one for one in pools if one.stateful_set in declared):
+    for pool in (pool for pool in pools if pool.stateful_set in declared):
         own = declared[pool.stateful_set]
         pool.name = own.name
         pool.other_fields = own.model_dump(
             mode="json", by_alias=True, exclude_defaults=True, include={"admin", "template_hash"}
         )
         for member in pool.members:
-            reaching = (one for one in layers if one.reaches(replace(member.node, pool=own.name)))
+            reaching = (layer for layer in layers if layer.reaches(replace(member.node, pool=own.name)))
             member.secrets = {key: secret for layer in reaching for key, secret in layer.secrets.items()}
     if missing := sorted(declared.keys() - {pool.stateful_set for pool in pools}):
         raise CannotImportError(f"{cluster.name} has more pools; add --statefulset {missing[0]}")

@@ -124,7 +124,7 @@ def _free_id(pools: Sequence[Pool]) -> int:
 
 
 def _last_id(pool: Pool) -> int:
-    return pool.first_id + max([ASSUMED_PODS - 1, *(one.node.ordinal for one in pool.members)])
+    return pool.first_id + max([ASSUMED_PODS - 1, *(member.node.ordinal for member in pool.members)])
 
 
 def _make_room(pools: Sequence[Pool], notes: list[str]) -> None:
@@ -132,7 +132,7 @@ def _make_room(pools: Sequence[Pool], notes: list[str]) -> None:
     reached = -1
     for pool in sorted(pools, key=lambda one: one.first_id):
         if pool.first_id > reached:
-            reached = pool.first_id + max((one.node.ordinal for one in pool.members), default=0)
+            reached = pool.first_id + max((member.node.ordinal for member in pool.members), default=0)
             continue
         was, pool.first_id = pool.first_id, _free_id(pools)
         notes.append(

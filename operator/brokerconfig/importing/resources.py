@@ -57,7 +57,9 @@ class Resource:
         if not isinstance(node, dict):
             return node
         named = {
-            one.name if isinstance(one, Setting) else key: one for key, one in node.items() if _stands(one)
+            setting.name if isinstance(setting, Setting) else key: setting
+            for key, setting in node.items()
+            if _stands(setting)
         }
         names = sorted(named) if path.endswith(".config") else named
         plain = {name: self._plain(named[name], f"{path}.{name}") for name in names}
@@ -74,7 +76,7 @@ def cluster_and_overrides(
     """`head` has the fields that come before the pools."""
     pools = []
     for pool in layout.pools:
-        ports = {one.broker.admin_port for one in pool.members} - {None}
+        ports = {member.broker.admin_port for member in pool.members} - {None}
         fields = {
             "name": pool.name,
             "statefulSet": pool.stateful_set,
@@ -87,8 +89,8 @@ def cluster_and_overrides(
         }
         pools.append({key: value for key, value in fields.items() if value})
     spec = {**head, "pools": pools, "config": layout.common}
-    names = [one for settings in _levels(layout) for one in settings[1]]
-    if globs := [glob for glob in allow_unknown if any(fnmatchcase(one, glob) for one in names)]:
+    names = [setting for settings in _levels(layout) for setting in settings[1]]
+    if globs := [glob for glob in allow_unknown if any(fnmatchcase(name, glob) for name in names)]:
         spec["allowUnknownKeys"] = globs
     overrides = (
         Resource(
@@ -102,7 +104,7 @@ def cluster_and_overrides(
 def refer_to_secret(layout: Layout, secret: str) -> None:
     """Each different value gets a key of its own."""
     for scope, settings in _levels(layout):
-        for setting in (one for one in settings.values() if one.is_secret):
+        for setting in (setting for setting in settings.values() if setting.is_secret):
             new = SecretKey(secret, f"{scope}.{setting.name}" if scope else setting.name)
             source = setting.meaning if isinstance(setting.meaning, SecretKey) else new
             setting.value = {SECRET_KEY_REF: {"name": source.name, "key": source.key}}
@@ -119,7 +121,7 @@ def _levels(layout: Layout) -> Iterator[tuple[str, Settings]]:
 def policy(cluster: str, queue: FoundQueue, config: Settings) -> Resource:
     name = object_name(queue.resource or queue.name, _LONGEST_NAME)
     spec: Json = {"clusterRef": {"name": cluster}, **({} if name == queue.name else {"queue": queue.name})}
-    spec |= {one.name: Setting(one.name, one.raw, one.raw, [one]) for one in queue.fields}
+    spec |= {entry.name: Setting(entry.name, entry.raw, entry.raw, [entry]) for entry in queue.fields}
     return Resource(POLICY, name, {**spec, "config": config}, Entry(f"queue {queue.name}", None, queue.place))
 
 

@@ -49,15 +49,19 @@ class _Pod(RunningPod):
     container: str
 
     def ports(self, *usual: int) -> Sequence[int]:
-        declared = (port for one in self.containers for port in one.get("ports") or ())
-        numbers = (one["containerPort"] for one in declared if one.get("protocol", "TCP") == "TCP")
+        declared = (port for container in self.containers for port in container.get("ports") or ())
+        numbers = (
+            variable["containerPort"] for variable in declared if variable.get("protocol", "TCP") == "TCP"
+        )
         return [self.admin_port] if self.admin_port else list(dict.fromkeys([*usual, *numbers]))
 
     def forward(self, port: int) -> tuple[str, int]:
         return self.streams.forward(self.node.name, port)
 
     async def started_on(self, argument: str) -> Source | None:
-        for container in dict.fromkeys([self.container, *(one["name"] for one in self.containers)]):
+        for container in dict.fromkeys(
+            [self.container, *(container["name"] for container in self.containers)]
+        ):
             listing = await self.streams.run(self.node.name, container, "sh", "-c", _COMMAND_LINES)
             _, *parts = _PROCESS.split((listing or b"").decode(errors="replace"))
             for process, line in zip(parts[::2], parts[1::2], strict=True):
@@ -85,7 +89,11 @@ async def import_running(
         await declared.require_rest(client, cluster)
         request = declared.with_its_spec(request, cluster)
     if not request.version:
-        images = (one["image"] for body in bodies for one in body["spec"]["template"]["spec"]["containers"])
+        images = (
+            container["image"]
+            for body in bodies
+            for container in body["spec"]["template"]["spec"]["containers"]
+        )
         tags = (image.partition("@")[0].rpartition(":")[2] for image in images)
         request = replace(
             request, version=next(filter(None, (known_version(engine, tag) for tag in tags)), "")
@@ -95,7 +103,7 @@ async def import_running(
 
     credentials = await _credentials(client, namespace, request)
     async with contextlib.aclosing(PodStreams(client, namespace)) as streams:
-        groups = [await _pods(client, request, one, credentials, streams) for one in workloads]
+        groups = [await _pods(client, request, workload, credentials, streams) for workload in workloads]
         pods = [pod for group in groups for pod in group]
         try:
             found = await find_importer(engine.name).read_running(pods, request.catalog_version)
@@ -133,7 +141,7 @@ async def import_running(
 async def _stateful_set(client: KubeClient, namespace: str, name: str) -> Json:
     if body := await client.get(STATEFUL_SETS, namespace, name):
         return body
-    others = [one["metadata"]["name"] for one in await client.list(STATEFUL_SETS, namespace)]
+    others = [body["metadata"]["name"] for body in await client.list(STATEFUL_SETS, namespace)]
     fix = did_you_mean(name, others) if others else "name another with -n"
     raise CannotImportError(f"there is no StatefulSet {name} in the namespace {namespace}; {fix}")
 
@@ -143,7 +151,7 @@ async def _credentials(client: KubeClient, namespace: str, request: Request) -> 
     admin = AdminAccess.model_validate(request.admin)
     tls, auth = admin.tls, admin.auth
     references = [tls and tls.ca_secret_ref, tls and tls.client_secret_ref, auth and auth.secret_ref]
-    wanted = [one.name for one in references if one]
+    wanted = [reference.name for reference in references if reference]
     secrets = {name: secret for name in wanted if (secret := await read_secret(client, namespace, name))}
     credentials = access.credentials(admin, secrets)
     if wanted and credentials == Credentials():

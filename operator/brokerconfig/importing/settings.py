@@ -73,7 +73,7 @@ def read_settings(entries: Iterable[Entry], catalog: Catalog, allow_unknown: Seq
 def _weakness(catalog: Catalog, name: str) -> int:
     key = catalog.find(name)
     head = catalog.find(key.head) if key and key.head else None
-    return 1 + [one.name for one in head.synonyms].index(name) if head else 0
+    return 1 + [synonym.name for synonym in head.synonyms].index(name) if head else 0
 
 
 def _may_be_part_of_a_value(entry: Entry) -> bool:
@@ -128,13 +128,13 @@ def _known_items(entry: Entry, key: Key, items: list[object]) -> list[object]:
     known = [item for item in items if str(item).lower() in choices]
     if known and known != items:
         entry.translate(
-            f"is without {some_of(one for one in items if one not in known)}, which it cannot have"
+            f"is without {some_of(item for item in items if item not in known)}, which it cannot have"
         )
     return known or items
 
 
 def _has_same_unit(head: Key, synonym: str) -> bool:
-    return any(one.name == synonym and one.factor == 1 for one in head.synonyms)
+    return any(known.name == synonym and known.factor == 1 for known in head.synonyms)
 
 
 def _is_secret(entry: Entry, key: Key | None, catalog: Catalog) -> bool:

@@ -27,15 +27,15 @@ def share(engine: Engine, catalog: Catalog, pools: Sequence[Pool], of_one_role: 
     members = [member for pool in pools for member in pool.members]
     for head in dict.fromkeys(head for member in members for head in member.settings):
         key = catalog.find(head)
-        example = next(one.settings[head] for one in members if head in one.settings)
+        example = next(member.settings[head] for member in members if head in member.settings)
         is_cluster_wide = key is not None and key.reach is Reach.CLUSTER_ONLY
         bases: list[tuple[Pool, Setting | None]] = []
         for pool in pools:
             takers = [
-                one
-                for one in pool.members
-                if head in one.settings
-                or not (is_cluster_wide or engine.turns_away(one.node, head, str(example.meaning)))
+                member
+                for member in pool.members
+                if head in member.settings
+                or not (is_cluster_wide or engine.turns_away(member.node, head, str(example.meaning)))
             ]
             if takers or (not pool.members and head in of_one_role):
                 bases.append((pool, _within_pool(layout, head, takers)))
@@ -53,7 +53,7 @@ def share(engine: Engine, catalog: Catalog, pools: Sequence[Pool], of_one_role: 
 
 def _within_pool(layout: Layout, head: str, takers: Sequence[Member]) -> Setting | None:
     """What the pool gets. Those who differ from that get an override."""
-    held = [(one, one.settings[head]) for one in takers if head in one.settings]
+    held = [(member, member.settings[head]) for member in takers if head in member.settings]
     for member, setting in held:
         _check_place(member, setting)
     held = [(member, setting) for member, setting in held if setting.entries[0].is_wanted]
@@ -64,7 +64,9 @@ def _within_pool(layout: Layout, head: str, takers: Sequence[Member]) -> Setting
         is_address = first.entries[0].for_any_pod is not None and bool(held[0][0].ip)
         if (not alike or (is_address and len(held) == 1)) and (template := _template(held)):
             return template
-        usual = max((one for _, one in held), key=lambda one: sum(one.is_like(other) for _, other in held))
+        usual = max(
+            (setting for _, setting in held), key=lambda one: sum(one.is_like(other) for _, other in held)
+        )
         base = _joined([setting for _, setting in held if setting.is_like(usual)])
         if is_address and len(base.entries) == 1 < len(held):
             # A pod that comes later must not take another's address.
@@ -98,7 +100,10 @@ def _template(held: _Held) -> Setting | None:
     first = held[0][1]
     if any(setting.is_secret or not isinstance(setting.value, str | tuple) for _, setting in held):
         return None
-    texts = [",".join(one.value) if isinstance(one.value, tuple) else str(one.value) for _, one in held]
+    texts = [
+        ",".join(setting.value) if isinstance(setting.value, tuple) else str(setting.value)
+        for _, setting in held
+    ]
     members = [member for member, _ in held]
     for generalise in (_by_names, _by_numbers):
         if (text := generalise(members, texts)) and "$(" in text:
@@ -124,11 +129,14 @@ def _by_numbers(members: Sequence[Member], texts: Sequence[str]) -> str | None:
         "$(ORDINAL)": lambda member: member.node.ordinal,
         "$(BROKER_ID)": lambda member: member.node.id,
     }
-    placeholders = {tuple(str(of(one)) for one in members): name for name, of in numbers.items()}
+    placeholders = {tuple(str(of(member)) for member in members): name for name, of in numbers.items()}
     pieces = [_DIGITS.split(text) for text in texts]
-    if len({len(one) for one in pieces}) > 1:
+    if len({len(parts) for parts in pieces}) > 1:
         return None
-    columns = [one[0] if len(set(one)) == 1 else placeholders.get(one) for one in zip(*pieces, strict=True)]
+    columns = [
+        column[0] if len(set(column)) == 1 else placeholders.get(column)
+        for column in zip(*pieces, strict=True)
+    ]
     return None if None in columns else "".join(map(str, columns))
 
 

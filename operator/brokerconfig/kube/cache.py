@@ -135,7 +135,9 @@ class Cache:
             self.policies.put(policy)
         else:
             self.policies.remove(id)
-        return list(dict.fromkeys(ClusterKey(*cluster_of(one)) for one in (before, policy) if one))
+        return list(
+            dict.fromkeys(ClusterKey(*cluster_of(version)) for version in (before, policy) if version)
+        )
 
 
 def _cluster_of(manifest: Manifest) -> str:
@@ -151,4 +153,8 @@ def _update(
         index.remove(namespace, name)
     else:
         index.put(namespace, name, parent_of(item), item)
-    return [] if item == before else list(dict.fromkeys(parent_of(one) for one in (before, item) if one))
+    return (
+        []
+        if item == before
+        else list(dict.fromkeys(parent_of(version) for version in (before, item) if version))
+    )

@@ -15,7 +15,7 @@ async def set_finalizer(client: KubeClient, id: str, uid: str, generation: int, 
     if body is None or PolicyManifest.of(body).has_finalizer == present:
         return
     metadata = body["metadata"]
-    others = [one for one in metadata.get("finalizers") or () if one != DELETE_FINALIZER]
+    others = [finalizer for finalizer in metadata.get("finalizers") or () if finalizer != DELETE_FINALIZER]
     # The list is replaced as a whole, so the version protects what others add meanwhile.
     patch = {
         "finalizers": [*others, DELETE_FINALIZER] if present else others,

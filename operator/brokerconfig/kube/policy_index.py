@@ -68,5 +68,5 @@ def _interned(item: Any) -> Any:
     if isinstance(item, dict):
         return {sys.intern(key): _interned(value) for key, value in item.items()}
     if isinstance(item, list):
-        return [_interned(one) for one in item]
+        return [_interned(part) for part in item]
     return sys.intern(item) if type(item) is str and len(item) <= 32 else item

@@ -56,7 +56,7 @@ class QueueLedgerStore:
     def belong_to(self, cluster_id: str) -> None:
         """Forget what was seen on an earlier cluster of the same name."""
         if self._ledger.cluster_id not in ("", cluster_id):
-            owned = {name: Entry(one.owner) for name, one in self.entries.items() if one.owner}
+            owned = {name: Entry(entry.owner) for name, entry in self.entries.items() if entry.owner}
             self._ledger, self.unsaved = QueueLedger(entries=owned), True
         self._ledger.cluster_id = cluster_id
 

@@ -64,7 +64,7 @@ def announce(resource: Resource, manifest: Manifest, event: Event, now: datetime
 
 def transition_events(manifest: Manifest, status: Status) -> list[Event]:
     """The changes of condition that are worth an Event."""
-    before = {one.get("type"): one for one in manifest.status.get("conditions") or ()}
+    before = {condition.get("type"): condition for condition in manifest.status.get("conditions") or ()}
     token = (manifest.status.get("discard") or {}).get("token")
     if status.discard and status.discard.token != token:
         before.pop(ConditionType.STALLED, None)  # another change is held, with other counts

@@ -52,7 +52,10 @@ class Reader:
             )
         else:
             found = list(self._cache.overrides.under(*self._key).values())
-        return sorted((one for one in found if one.cluster_name == self._key.name), key=lambda one: one.name)
+        return sorted(
+            (manifest for manifest in found if manifest.cluster_name == self._key.name),
+            key=lambda one: one.name,
+        )
 
     async def snapshot(self, cluster: Cluster, overrides: Sequence[Manifest]) -> Snapshot:
         pools = cluster.spec.pools
@@ -63,7 +66,9 @@ class Reader:
         stateful_sets = {
             one.name: one for pool in pools if (one := await self._stateful_set(pool.stateful_set))
         }
-        pods = {pod.name: pod for one in stateful_sets.values() for pod in await self._pods(one)}
+        pods = {
+            pod.name: pod for stateful_set in stateful_sets.values() for pod in await self._pods(stateful_set)
+        }
 
         # Secrets are not watched, so that the operator needs no right to list them.
         layers = possible_layers(cluster, overrides, stored.ledger)

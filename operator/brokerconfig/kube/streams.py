@@ -40,7 +40,7 @@ class PodStreams:
 
     def reworded(self, message: str) -> str:
         """The message, with the pods' ports in place of the local ones."""
-        ports = {str(one.getsockname()[1]): str(port) for (_, port), one in self._listeners.items()}
+        ports = {str(listener.getsockname()[1]): str(port) for (_, port), listener in self._listeners.items()}
         return re.sub(r"(?<=port )[0-9]+", lambda local: ports.get(local[0], local[0]), message)
 
     async def run(self, pod: str, container: str, *command: str) -> bytes | None:
@@ -91,7 +91,9 @@ class PodStreams:
             except (aiohttp.ClientError, OSError) as error:
                 self.refusal = f"cannot forward a port of {pod}: {str(error) or type(error).__name__}"
                 return
-            directions = [asyncio.create_task(one) for one in (_up(reader, stream), _down(stream, writer))]
+            directions = [
+                asyncio.create_task(direction) for direction in (_up(reader, stream), _down(stream, writer))
+            ]
             self._tasks.update(directions)
             async with stream:
                 await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)

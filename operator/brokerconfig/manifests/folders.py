@@ -22,7 +22,7 @@ def files_in(folder: Path, notes: list[str]) -> list[Path]:
         if "Chart.yaml" in files and "templates" in folders:
             folders.remove("templates")
             notes.append(f"{here} is a chart; to check it, pipe in the output of helm template")
-        if own := {one for name in _KUSTOMIZATIONS if name in files for one in _patches(here / name)}:
+        if own := {patch for name in _KUSTOMIZATIONS if name in files for patch in _patches(here / name)}:
             patches |= own
             notes.append(f"{here} has patches; to check them, pipe in the output of kustomize build")
         visible = (here / name for name in sorted(files) if not name.startswith("."))

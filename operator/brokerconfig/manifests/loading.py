@@ -124,9 +124,14 @@ class _File:
     def _deny(self, body: Map, faults: Sequence[Finding]) -> None:
         self._found.problems += (
             InputProblem(
-                Severity.DENIED, one.message, self._name, line_of(body, one.path), _subject(body), one.path
+                Severity.DENIED,
+                fault.message,
+                self._name,
+                line_of(body, fault.path),
+                _subject(body),
+                fault.path,
             )
-            for one in faults
+            for fault in faults
         )
 
     def _report(self, severity: Severity, message: str, line: int | None) -> None:

@@ -103,7 +103,7 @@ def conform(body: Mapping[str, Any], schema: Schema, old: object = None) -> tupl
 
 @cache
 def _schema(kind: str) -> Schema:
-    spec = next(one.spec for one in KINDS if one.name == kind).model_json_schema(by_alias=True)
+    spec = next(known.spec for known in KINDS if known.name == kind).model_json_schema(by_alias=True)
     if "engine" in spec["properties"]:
         spec["properties"]["engine"]["enum"] = engine_names()
     return {
@@ -175,7 +175,7 @@ class _Walk:
     def _list(self, value: list[Any], schema: Schema, path: str, old: list[Any]) -> list[Any]:
         # Only the items of a keyed list have an earlier self.
         (key,) = schema.get("x-kubernetes-list-map-keys", [None])
-        earlier = {one[key]: one for one in old} if key else {}
+        earlier = {item[key]: item for item in old} if key else {}
         stored, seen = [], set()
         for index, item in enumerate(value):
             name = item.get(key) if key and isinstance(item, dict) else None

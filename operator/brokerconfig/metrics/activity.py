@@ -86,7 +86,7 @@ class Activity(Collector):
         )
         for histogram in (self._pass_seconds, self._review_seconds):
             for family in histogram.collect():
-                family.samples = [one for one in family.samples if not one.name.endswith("_created")]
+                family.samples = [sample for sample in family.samples if not sample.name.endswith("_created")]
                 yield family
 
 

@@ -59,7 +59,9 @@ class Census(Collector):
             objects[id] = _cluster_of(namespace, name, body), _state_of(kind, body)
             self._count(*objects[id], 1)
         if kind == _CLUSTER_KIND and body:
-            states = Counter(one.get("state") for one in (body.get("status") or {}).get("brokers") or ())
+            states = Counter(
+                broker.get("state") for broker in (body.get("status") or {}).get("brokers") or ()
+            )
             self._clusters[namespace, name] = _Brokers(body["spec"]["engine"], states)
         elif kind == _CLUSTER_KIND:
             self._clusters.pop((namespace, name), None)
@@ -80,14 +82,14 @@ class Census(Collector):
         info = _gauge("cluster_info", "1 for each BrokerCluster.", "engine")
         brokers = _gauge("brokers", "Brokers in each state.", "state")
         pending = _gauge("pending_restarts", "Brokers that have yet to restart, or to finish restarting.")
-        for cluster, one in self._clusters.items():
+        for cluster, counted in self._clusters.items():
             if not self._shown(cluster):
                 continue
-            info.add_metric([*cluster, one.engine], 1)
+            info.add_metric([*cluster, counted.engine], 1)
             for state in BrokerState:
-                brokers.add_metric([*cluster, state.value], one.states[state])
+                brokers.add_metric([*cluster, state.value], counted.states[state])
             pending.add_metric(
-                cluster, one.states[BrokerState.RESTART_PENDING] + one.states[BrokerState.RESTARTING]
+                cluster, counted.states[BrokerState.RESTART_PENDING] + counted.states[BrokerState.RESTARTING]
             )
         yield from (info, brokers, pending)
 
@@ -100,10 +102,10 @@ class Census(Collector):
             if not self._shown(named):
                 continue
             cluster = named if named in self._clusters else NO_CLUSTER
-            for one, count in counts.items():
-                by_reason[*cluster, one.kind, one.state, one.reason] += count
-                stalled[*cluster, one.kind] += count * (one.state == ConditionType.STALLED)
-                drifted[*cluster, one.kind] += count * one.drifted
+            for state, count in counts.items():
+                by_reason[*cluster, state.kind, state.state, state.reason] += count
+                stalled[*cluster, state.kind] += count * (state.state == ConditionType.STALLED)
+                drifted[*cluster, state.kind] += count * state.drifted
         for family, figures in (
             (
                 _gauge("objects", "Objects in each state, by its reason.", "kind", "state", "reason"),
@@ -130,9 +132,9 @@ def _state_of(kind: str, body: _Body) -> _ObjectState:
     status = body.get("status") or {}
     if status.get("observedGeneration") != body["metadata"].get("generation"):
         return _state(kind, ConditionType.RECONCILING.value, "Unobserved", False)
-    conditions = {one["type"]: one for one in status.get("conditions") or ()}
-    holding = {name for name, one in conditions.items() if one["status"] == "True"}
-    state = next((one.value for one in _STATES if one in holding), "Waiting")
+    conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
+    holding = {name for name, condition in conditions.items() if condition["status"] == "True"}
+    state = next((state.value for state in _STATES if state in holding), "Waiting")
     reason = (conditions.get(state) or conditions.get(ConditionType.READY) or {}).get("reason")
     # Anyone who may write a status can put any reason there.
     return _state(kind, state, reason if reason in _REASONS else "Other", ConditionType.DRIFTED in holding)

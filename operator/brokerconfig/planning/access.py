@@ -14,7 +14,7 @@ from brokerconfig.planning.secrets import Secrets, UnusableSecretError, content
 
 
 def secret_names(cluster: Cluster, layers: Sequence[Layer]) -> list[str]:
-    found = {*cluster.spec.reload_on, *(one.name for layer in layers for one in layer.secrets.values())}
+    found = {*cluster.spec.reload_on, *(source.name for layer in layers for source in layer.secrets.values())}
     for access in (cluster.access(pool.name) for pool in cluster.spec.pools):
         references = [access.auth.secret_ref] if access.auth else []
         if access.tls:

@@ -18,12 +18,12 @@ def conditions(
 ) -> list[Condition]:
     """`applied` is the message to show when nothing is left to do."""
     ordered = sorted(problems, key=lambda problem: _ORDER.index(problem.reason))
-    stalled = _lead([one for one in ordered if one.reason in STALLING])
+    stalled = _lead([problem for problem in ordered if problem.reason in STALLING])
     # kstatus reports a stall only while Reconciling is not true.
-    working = None if stalled else _lead([one for one in ordered if one.reason in WORKING])
-    drifted = _lead([one for one in ordered if one.reason is Reason.DRIFTED])
+    working = None if stalled else _lead([problem for problem in ordered if problem.reason in WORKING])
+    drifted = _lead([problem for problem in ordered if problem.reason is Reason.DRIFTED])
     reason, message = _lead(ordered) or (_APPLIED, applied)
-    held = all(one.reason in HELD_ON_PURPOSE for one in ordered)
+    held = all(problem.reason in HELD_ON_PURPOSE for problem in ordered)
     pending = (reason, restart_pending) if restart_pending else None
 
     states = {
@@ -34,7 +34,7 @@ def conditions(
         ConditionType.RESTART_PENDING: (bool(pending), *(pending or ("NoRestartPending", ""))),
         ConditionType.DRIFTED: (bool(drifted), *(drifted or ("NoDrift", ""))),
     }
-    before = {one.get("type"): one for one in manifest.status.get("conditions") or ()}
+    before = {condition.get("type"): condition for condition in manifest.status.get("conditions") or ()}
     return [
         Condition(
             type=kind.value,
@@ -55,9 +55,9 @@ def _lead(ordered: Sequence[Problem]) -> tuple[str, str] | None:
     # Report refused writes in addition to the first other problem, so that neither hides the other.
     told = {
         Reason.UNDER_MIN_ISR,
-        *[one.reason for one in ordered if one.reason is not Reason.UNDER_MIN_ISR][:1],
+        *[problem.reason for problem in ordered if problem.reason is not Reason.UNDER_MIN_ISR][:1],
     }
-    messages = (one.message for one in ordered if one.reason in told and one.message)
+    messages = (problem.message for problem in ordered if problem.reason in told and problem.message)
     return reason.value, "; ".join(dict.fromkeys(messages))
 
 

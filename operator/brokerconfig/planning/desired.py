@@ -58,16 +58,18 @@ def resolve(
 ) -> Desired:
     """`unbound` has the secrets that could never be read, each with the reason."""
     outcomes = {
-        one.name: OverrideOutcome(read_override(one.name, one.spec, cluster), one.discard_annotation)
-        for one in overrides
+        override.name: OverrideOutcome(
+            read_override(override.name, override.spec, cluster), override.discard_annotation
+        )
+        for override in overrides
     }
     for name, outcome in outcomes.items():
         layer = outcome.written.layer
         outcome.faults += layer.faults
         outcome.faults += (
-            Finding(layer.paths[key], unbound[one])
-            for key, one in layer.secrets.items()
-            if unbound and one in unbound
+            Finding(layer.paths[key], unbound[source])
+            for key, source in layer.secrets.items()
+            if unbound and source in unbound
         )
         outcome.in_force = _last_good(name, cluster, ledger) if outcome.faults else outcome.written
 

@@ -31,15 +31,15 @@ def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
     statuses = [_status(draft, broker, live) for broker in draft.brokers]
     _problem_with(draft, Reason.APPLYING, "applying {}", live.plan.pending)
     _problem_with(draft, Reason.DRIFTED, "someone changed {}", live.reported)
-    unmounted = (one for one in draft.brokers if not one.will_mount)
+    unmounted = (broker for broker in draft.brokers if not broker.will_mount)
     _problem_with(
         draft,
         Reason.CONFIG_NOT_MOUNTED,
         f"{{}} would take a restart, but the StatefulSet does not mount our ConfigMap at "
         f"{names.CONFIG_DIRECTORY}",
-        {(one.name, key) for one in unmounted for key in one.differences},
+        {(broker.name, key) for broker in unmounted for key in broker.differences},
     )
-    shadowed = [(one.name, key) for one in draft.brokers for key in one.entry.shadowed]
+    shadowed = [(broker.name, key) for broker in draft.brokers for key in broker.entry.shadowed]
     _problem_with(
         draft,
         Reason.SHADOWED,
@@ -62,10 +62,14 @@ def diagnose(draft: Draft, live: LiveOutcome) -> list[BrokerStatus]:
 
 def pending_restarts(draft: Draft) -> frozenset[Slot]:
     in_restart = {
-        (one.name, key) for one in draft.brokers if one.entry.restart for key in one.entry.restart.keys
+        (broker.name, key)
+        for broker in draft.brokers
+        if broker.entry.restart
+        for key in broker.entry.restart.keys
     }
     return frozenset(
-        in_restart | {(one.name, key) for one in draft.brokers for key in differences.unshadowed(one)}
+        in_restart
+        | {(broker.name, key) for broker in draft.brokers for key in differences.unshadowed(broker)}
     )
 
 
@@ -82,12 +86,14 @@ def _problem_with(draft: Draft, reason: Reason, template: str, slots: Iterable[S
 def _failures(draft: Draft) -> None:
     if failure := draft.ledger.failed.get(draft.revision):
         # Skip nodes of other roles, which do not have those keys.
-        roles = {role for one in draft.brokers if one.name == failure.broker for role in one.node.roles}
+        roles = {
+            role for broker in draft.brokers if broker.name == failure.broker for role in broker.node.roles
+        }
         taken = [
-            one.name
-            for one in draft.brokers
-            if one.serving and not one.differences
-            if not roles.isdisjoint(one.node.roles) or one.wanted.values.keys() & set(failure.keys)
+            broker.name
+            for broker in draft.brokers
+            if broker.serving and not broker.differences
+            if not roles.isdisjoint(broker.node.roles) or broker.wanted.values.keys() & set(failure.keys)
         ]
         already = f"; {some_of(taken)} had already taken it" if taken else ""
         reason, cause, fix = failure_reason(draft), some_of(failure.keys), _TRY_AGAIN
@@ -104,7 +110,7 @@ def _failures(draft: Draft) -> None:
             f"with it: {reverted.error}; {_TRY_AGAIN}"
         )
         slots = frozenset(
-            (one.name, key) for one in draft.brokers if one.wanted.live.get(key) == reverted.value
+            (broker.name, key) for broker in draft.brokers if broker.wanted.live.get(key) == reverted.value
         )
         draft.add_problem(Reason.ROLLED_BACK, message, slots)
 
@@ -137,7 +143,11 @@ def _status(draft: Draft, broker: Broker, live: LiveOutcome) -> BrokerStatus:
         state = BrokerState.APPLYING
     else:
         state = BrokerState.DRIFTED if keys(live.reported) else BrokerState.APPLIED
-    reverted = [key for key, one in draft.ledger.reverted.items() if broker.wanted.live.get(key) == one.value]
+    reverted = [
+        key
+        for key, reverted in draft.ledger.reverted.items()
+        if broker.wanted.live.get(key) == reverted.value
+    ]
     return BrokerStatus(
         name=broker.name,
         state=BrokerState.APPLYING if reverted and state is BrokerState.APPLIED else state,

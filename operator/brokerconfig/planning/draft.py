@@ -112,7 +112,7 @@ class Draft:
 
     def held_for(self, broker: Broker) -> dict[str, Value]:
         """The live values that restarts in flight impose on this broker."""
-        restarts = (one.entry.restart for one in self.brokers if one.entry.restart)
+        restarts = (other.entry.restart for other in self.brokers if other.entry.restart)
         return {
             key: value for restart in restarts for key, value in restart.held.get(broker.name, {}).items()
         }

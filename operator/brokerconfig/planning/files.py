@@ -90,8 +90,12 @@ def _waiting_keys(draft: Draft, broker: Broker) -> dict[str, Value | None]:
     enough = any if draft.revision in draft.ledger.failed else all
     old: dict[str, Value | None] = {}
     for key in sorted({key for keys in waits.values() for key in keys} - {differences.RESTART_REQUEST}):
-        alike = [one for one in siblings if one.wanted.at_start.get(key) == broker.wanted.at_start.get(key)]
-        waiting = [one for one in alike if key in waits[one.name]]
-        if waiting and enough(one in waiting for one in alike):
+        alike = [
+            sibling
+            for sibling in siblings
+            if sibling.wanted.at_start.get(key) == broker.wanted.at_start.get(key)
+        ]
+        waiting = [other for other in alike if key in waits[other.name]]
+        if waiting and enough(other in waiting for other in alike):
             old[key] = draft.ledger.records[str(waiting[0].entry.good)].values.get(key)
     return old

@@ -82,10 +82,12 @@ def drop_unused_secrets(draft: Draft) -> None:
 
 def _is_refuted(draft: Draft, failure: Failure) -> bool:
     """Whether the broker now runs the failed revision, or has recovered from an unrelated failure."""
-    witnesses = [one for one in draft.brokers if one.name == failure.broker] or draft.brokers
+    witnesses = [broker for broker in draft.brokers if broker.name == failure.broker] or draft.brokers
     return all(
-        one.serving and not one.entry.restart and (failure.in_doubt or _has_stayed_up_on_it(draft, one))
-        for one in witnesses
+        witness.serving
+        and not witness.entry.restart
+        and (failure.in_doubt or _has_stayed_up_on_it(draft, witness))
+        for witness in witnesses
     )
 
 

@@ -37,10 +37,10 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         },
         reports=draft.seen.reports,
         owned=frozenset(draft.ledger.owned) | trials.ended,
-        failing={one.name: _pins_to_drop(draft, one, wanted[one.name]) for one in draft.brokers},
+        failing={other.name: _pins_to_drop(draft, other, wanted[other.name]) for other in draft.brokers},
         awaiting_restart={
-            one.name: frozenset(differences.from_record(draft, one, one.running_marker))
-            for one in draft.brokers
+            other.name: frozenset(differences.from_record(draft, other, other.running_marker))
+            for other in draft.brokers
         },
         displaced={(name, key): value for name, key, value in draft.ledger.displaced if name in wanted},
         not_serving=frozenset(broker.name for broker in draft.brokers if not broker.serving),

@@ -63,7 +63,9 @@ def layers_for(cluster: Cluster, node: Node, layers: Iterable[Layer]) -> list[La
 
     def narrowed(layer: Layer) -> Layer:
         taken = {
-            key: one for key, one in layer.values.items() if not cluster.engine.turns_away(node, key, one)
+            key: value
+            for key, value in layer.values.items()
+            if not cluster.engine.turns_away(node, key, value)
         }
         return layer if len(taken) == len(layer.values) else replace(layer, values=taken)
 
@@ -96,17 +98,17 @@ def ties(wanted: Wanted, overrides: Iterable[Layer]) -> Iterator[Tie]:
 
 def merge_quotas(ordered: Sequence[Layer]) -> tuple[dict[Slot, Value], set[Tie]]:
     entries = [
-        ((client, key), one)
-        for one in ordered
-        if one.level is Level.CLIENT
-        for client in one.scope
-        for key in one.values
+        ((client, key), layer)
+        for layer in ordered
+        if layer.level is Level.CLIENT
+        for client in layer.scope
+        for key in layer.values
     ]
     winners = dict(entries)
     tied = {
-        Tie(one.override, winners[slot].override, slot[1])
-        for slot, one in entries
-        if _ties(one, winners[slot], slot[1])
+        Tie(layer.override, winners[slot].override, slot[1])
+        for slot, layer in entries
+        if _ties(layer, winners[slot], slot[1])
     }
     return {slot: layer.values[slot[1]] for slot, layer in winners.items()}, tied
 

@@ -70,7 +70,7 @@ def read_override(name: str, raw: Mapping[str, Any], cluster: Cluster) -> Overri
 
 def possible_layers(cluster: Cluster, overrides: Sequence[Manifest], ledger: Ledger) -> list[Layer]:
     """Every layer that this pass may apply, so that their Secrets can be read beforehand."""
-    specs = [(one.name, one.spec) for one in overrides]
+    specs = [(override.name, override.spec) for override in overrides]
     specs += [item for item in ledger.overrides.items() if item not in specs]
     return [*cluster.layers, *(read_override(name, spec, cluster).layer for name, spec in specs)]
 

@@ -25,7 +25,9 @@ def parse_spec(model: type[M], spec: Mapping[str, Any]) -> M:
     except ValidationError as error:
         # Leave out the input, which may be a secret.
         problems = error.errors(include_input=False, include_url=False)
-        raise InvalidSpecError(Finding(_path(one["loc"]), one["msg"]) for one in problems) from None
+        raise InvalidSpecError(
+            Finding(_path(problem["loc"]), problem["msg"]) for problem in problems
+        ) from None
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

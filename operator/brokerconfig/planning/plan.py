@@ -195,7 +195,7 @@ def _plan(
     ledger_sync.drop_unused_secrets(draft)
 
     pending = diagnosis.pending_restarts(draft)
-    expiries = (one.in_force.expires_at for one in desired.overrides.values() if one.in_force)
+    expiries = (outcome.in_force.expires_at for outcome in desired.overrides.values() if outcome.in_force)
     return Plan(
         problems=_when_suspended(draft.problems, pending) if cluster.spec.suspend else draft.problems,
         actions=None
@@ -240,7 +240,7 @@ def _draft(
                 log=replace(log, error=secret_versions.redact(ledger, log.error)) if log.error else log,
             )
         )
-    templates = {one.node.pool: one.stateful_set.template for one in brokers if one.will_mount}
+    templates = {other.node.pool: other.stateful_set.template for other in brokers if other.will_mount}
     revision = revision_of(cluster.catalog, declared.brokers.values(), templates, ledger.restart_token)
     draft = Draft(
         cluster, desired.bootstrap, seen, ledger, brokers, revision, awaited, problems=list(awaited)
@@ -273,7 +273,7 @@ def _actions(
         to_restore_leadership=draft.to_restore_leadership,
         readiness=draft.readiness,
         config_maps=files.config_maps(
-            engine, ledger, dict.fromkeys(one.node.pool for one in ledger.brokers.values())
+            engine, ledger, dict.fromkeys(entry.node.pool for entry in ledger.brokers.values())
         ),
         file_hashes=file_hashes,
         config_changes=config_changes,
@@ -310,7 +310,7 @@ def _invalid(faults: Sequence[object]) -> Problem:
 def _when_suspended(problems: Sequence[Problem], pending_restarts: frozenset[Slot]) -> list[Problem]:
     """Replaces the problems about work in progress with one Suspended problem."""
     halted = {Reason.RESTARTING, Reason.WAITING_FOR_SAFETY, Reason.APPLYING}
-    slots = pending_restarts.union(*(one.slots or () for one in problems if one.reason in halted))
+    slots = pending_restarts.union(*(problem.slots or () for problem in problems if problem.reason in halted))
     kept = [problem for problem in problems if problem.reason not in halted]
     message = f"spec.suspend holds back {diagnosis.keys_on_brokers(slots)}"
     return [*kept, Problem(Reason.SUSPENDED, message, slots)] if slots else kept

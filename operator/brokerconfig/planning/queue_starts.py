@@ -45,7 +45,7 @@ def settle(draft: Draft) -> None:
         _note_undone(draft, broker)
     lacking = queues_of(key for broker in draft.brokers for key in broker.lacks)
     # A queue stays in the revision until the roll is over, so that one approval covers the whole roll.
-    under_way = lacking or any(one.entry.restart or one.report is None for one in draft.brokers)
+    under_way = lacking or any(other.entry.restart or other.report is None for other in draft.brokers)
     ledger.queues_due = sorted((lacking | set(ledger.queues_due)) & ledger.queues.keys()) if under_way else []
     if ledger.queues_due:
         draft.revision = digest([draft.revision, {name: ledger.queues[name] for name in ledger.queues_due}])
@@ -56,9 +56,9 @@ def settle(draft: Draft) -> None:
 def hold_roll(draft: Draft) -> None:
     """Call once the differences are known, and before any restart is claimed."""
     due = [
-        one
-        for one in draft.brokers
-        if one.differences and not (one.entry.restart and one.entry.restart.begun)
+        other
+        for other in draft.brokers
+        if other.differences and not (other.entry.restart and other.entry.restart.begun)
     ]
     _await_policies(draft, bool(due))
     for broker in due:
@@ -136,7 +136,11 @@ def _note_undone(draft: Draft, broker: Broker) -> None:
     """A client may undo what a restart applied, and would undo it again after every further restart."""
     entry, report = broker.entry, broker.report
     wanted = as_keys(
-        {name: one for name, one in draft.ledger.queues.items() if report is None or name in report.queues}
+        {
+            name: values
+            for name, values in draft.ledger.queues.items()
+            if report is None or name in report.queues
+        }
     )
     entry.brought = {key: value for key, value in entry.brought.items() if wanted.get(key) == value}
     entry.shadowed |= {key: value for key, value in broker.lacks.items() if key in entry.brought}
@@ -185,7 +189,9 @@ def _within(
     room, kept = _MOST_BYTES // len(draft.brokers), {}
     for name in sorted(queues, key=lambda name: ([name not in names for names in first], name)):
         room -= _BYTES_PER_QUEUE + 2 * len(name)
-        room -= sum(_BYTES_PER_KEY + len(name) + 3 * len(json.dumps(one)) for one in queues[name].values())
+        room -= sum(
+            _BYTES_PER_KEY + len(name) + 3 * len(json.dumps(value)) for value in queues[name].values()
+        )
         if room < 0:
             break
         kept[name] = dict(queues[name])

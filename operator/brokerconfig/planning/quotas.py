@@ -11,7 +11,7 @@ from brokerconfig.planning.ledger import Quota
 
 
 def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[ConfigChange]:
-    ours = {(one.client, one.key): one.applied for one in draft.ledger.quotas}
+    ours = {(quota.client, quota.key): quota.applied for quota in draft.ledger.quotas}
     slots = sorted({*wanted, *ours})
     held = draft.seen.quotas
     if isinstance(held, str):
@@ -34,7 +34,7 @@ def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[ConfigChange
             config_changes.append(ConfigChange(*slot, value))
     draft.ledger.quotas = kept
 
-    pending = [(one.scope, one.key) for one in config_changes]
+    pending = [(change.scope, change.key) for change in config_changes]
     for reason, verb, found in (
         (Reason.APPLYING, "applying", pending),
         (Reason.DRIFTED, "someone changed", reported),

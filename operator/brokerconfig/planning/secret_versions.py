@@ -31,7 +31,7 @@ class Shortfall:
     stale: dict[SecretKey, str]
 
     def holding_up(self, layers: Iterable[Layer]) -> list[Problem]:
-        lacking = (self.unbound.get(one) for layer in layers for one in layer.secrets.values())
+        lacking = (self.unbound.get(source) for layer in layers for source in layer.secrets.values())
         return [Problem(Reason.WAITING_FOR_SECRET, why) for why in lacking if why]
 
     def tolerated(self) -> list[Problem]:
@@ -45,19 +45,21 @@ def take_in(
     ledger: Ledger, layers: Iterable[Layer], secrets: Secrets, delivered: Mapping[str, bytes]
 ) -> Shortfall:
     """Binds each source to the entry with its present value. An unreadable source keeps its binding."""
-    sources = sorted({one for layer in layers for one in layer.secrets.values()})
+    sources = sorted({source for layer in layers for source in layer.secrets.values()})
     for entry, data in delivered.items():
         ledger.secret_versions.setdefault(entry, _text(data))
     entries = {value: entry for entry, value in ledger.secret_versions.items()}
     unusable = problems(secrets, sources)
-    ledger.bindings = {str(one): ledger.bindings[str(one)] for one in unusable if str(one) in ledger.bindings}
+    ledger.bindings = {
+        str(source): ledger.bindings[str(source)] for source in unusable if str(source) in ledger.bindings
+    }
     for source in sorted(set(sources) - unusable.keys()):
         value = _text(content(secrets, source))
         # The name appears in a ConfigMap, so it must not be a hash of the value.
         entry = entries.setdefault(value, digest([str(source), secrets[source.name].version]))
         ledger.secret_versions[entry], ledger.bindings[str(source)] = value, entry
-    stale = {one: why for one, why in unusable.items() if str(one) in ledger.bindings}
-    return Shortfall({one: why for one, why in unusable.items() if one not in stale}, stale)
+    stale = {source: why for source, why in unusable.items() if str(source) in ledger.bindings}
+    return Shortfall({source: why for source, why in unusable.items() if source not in stale}, stale)
 
 
 def bind(layer: Layer, engine: Engine, ledger: Ledger, unbound: Collection[SecretKey]) -> Layer:
@@ -79,14 +81,17 @@ def note_needs(ledger: Ledger, entry: BrokerEntry, also: Iterable[object]) -> No
 
 
 def drop_unneeded(ledger: Ledger) -> None:
-    needed = {*ledger.bindings.values(), *(name for one in ledger.brokers.values() for name in one.secrets)}
+    needed = {
+        *ledger.bindings.values(),
+        *(name for entry in ledger.brokers.values() for name in entry.secrets),
+    }
     ledger.secret_versions = {
         name: value for name, value in sorted(ledger.secret_versions.items()) if name in needed
     }
 
 
 def pool_secret(ledger: Ledger, pool: str) -> dict[str, bytes]:
-    entries = (name for one in ledger.brokers.values() if one.node.pool == pool for name in one.secrets)
+    entries = (name for entry in ledger.brokers.values() if entry.node.pool == pool for name in entry.secrets)
     return {name: base64.b64decode(ledger.secret_versions[name]) for name in entries}
 
 

@@ -88,16 +88,20 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
     if plan.desired and outcome and outcome.in_force:
         layer = outcome.in_force.layer
         keys = set(layer.values)
-        reached = {name: one for name, one in plan.desired.brokers.items() if layer.reaches(one.node)}
+        reached = {
+            name: wanted for name, wanted in plan.desired.brokers.items() if layer.reaches(wanted.node)
+        }
         # Skip the nodes whose role takes none of the override's keys.
-        brokers = {name for name, one in reached.items() if keys & one.values.keys()} or set(reached)
+        brokers = {name for name, wanted in reached.items() if keys & wanted.values.keys()} or set(reached)
         if layer.level is Level.CLIENT:
             brokers = set(layer.scope)
             applied = f"applied to {', '.join(brokers)}"
     # Keys and brokers that the override has dropped still count until they have fallen back.
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
-    shared = [_as_the_clusters(one) for one in plan.problems if one.touches(all_brokers, all_keys)]
+    shared = [
+        _as_the_clusters(problem) for problem in plan.problems if problem.touches(all_brokers, all_keys)
+    ]
     pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
     is_over = outcome and outcome.is_over(now) and outcome.written.spec == manifest.spec
     # An invalid cluster holds up an expiry only if that takes a restart, or if no spec could be planned on.
@@ -120,13 +124,19 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
 
 
 def live_events(plan: Plan, altered: Iterable[ConfigChange]) -> Iterator[Event]:
-    failed = {one.name for one in plan.brokers if one.state is BrokerState.FAILED}
-    for one in altered:
-        if one.scope in failed:
+    failed = {broker.name for broker in plan.brokers if broker.state is BrokerState.FAILED}
+    for applied in altered:
+        if applied.scope in failed:
             continue  # it is sent again on every pass, since such a broker cannot confirm it
-        where = one.scope or "all brokers"
-        change = f"{one.key} was unset" if one.value is None else f"{one.key} was set to {show(one.value)}"
-        if any(key == one.key and one.scope in (name, ALL_BROKERS) for name, key in plan.repaired_drift):
+        where = applied.scope or "all brokers"
+        change = (
+            f"{applied.key} was unset"
+            if applied.value is None
+            else f"{applied.key} was set to {show(applied.value)}"
+        )
+        if any(
+            key == applied.key and applied.scope in (name, ALL_BROKERS) for name, key in plan.repaired_drift
+        ):
             yield Event("DriftRepaired", f"{change} on {where}, where someone had changed it", warning=True)
         else:
             yield Event("LiveKeyApplied", f"{change} on {where}, with no restart")

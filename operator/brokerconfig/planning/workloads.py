@@ -104,7 +104,7 @@ class Pod:
         container, mounted = _mount(body["spec"])
         conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
         containers = [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]
-        main: Body = next((one for one in containers if one["name"] == container), {})
+        main: Body = next((candidate for candidate in containers if candidate["name"] == container), {})
         asks_operator = _asks_operator(body["spec"], container)
         held_unready = asks_operator and bool(main.get("started")) and not main.get("ready")
         ready = held_unready or conditions.get("Ready", {}).get("status") == "True"
@@ -112,7 +112,7 @@ class Pod:
         failing_init = _failing_init(status.get("initContainerStatuses") or ())
         blocked = _blockage(conditions.get("PodScheduled", {}), containers) or failing_init
         owners = (
-            one["name"] for one in metadata.get("ownerReferences") or () if one["kind"] == "StatefulSet"
+            owner["name"] for owner in metadata.get("ownerReferences") or () if owner["kind"] == "StatefulSet"
         )
         return cls(
             name=metadata["name"],
@@ -163,11 +163,15 @@ def _mount(pod_spec: Body) -> tuple[str, str | None]:
 def _asks_operator(pod_spec: Body, container: str) -> bool:
     """With no startup probe, a container counts as started while its script still waits."""
     items = (
-        item for one in pod_spec.get("volumes") or () for item in one.get("downwardAPI", {}).get("items", ())
+        item
+        for volume in pod_spec.get("volumes") or ()
+        for item in volume.get("downwardAPI", {}).get("items", ())
     )
     return any(
         names.READINESS_ANNOTATION in item.get("fieldRef", {}).get("fieldPath", "") for item in items
-    ) and any(one["name"] == container and "startupProbe" in one for one in pod_spec["containers"])
+    ) and any(
+        candidate["name"] == container and "startupProbe" in candidate for candidate in pod_spec["containers"]
+    )
 
 
 def _is_crashing(container: Body) -> bool:

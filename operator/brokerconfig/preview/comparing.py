@@ -49,12 +49,12 @@ def compare(
 ) -> Comparison:
     """`in_doubt`: nobody has said whether what the objects lack is deleted."""
     offline = baseline.facts is None
-    given = object_set_of(applied(one, baseline.object_set.get(one.identity)) for one in objects)
+    given = object_set_of(applied(obj, baseline.object_set.get(obj.identity)) for obj in objects)
     object_set = {
-        identity: one for identity, one in {**baseline.object_set, **given}.items() if identity not in deleted
+        identity: obj for identity, obj in {**baseline.object_set, **given}.items() if identity not in deleted
     }
     earlier, later = objects_by_cluster(baseline.object_set, offline), objects_by_cluster(object_set, offline)
-    touched = {cluster_of(one) for one in given.values()}
+    touched = {cluster_of(obj) for obj in given.values()}
     touched |= {
         cluster_of(baseline.object_set[identity]) for identity in deleted if identity in baseline.object_set
     }
@@ -63,7 +63,7 @@ def compare(
     for identity in sorted({*earlier, *later}):
         before = earlier.get(identity) or ClusterObjects(identity, baseline.object_set, (), offline)
         after = later.get(identity) or ClusterObjects(identity, object_set, (), offline)
-        if is_touched := identity in touched or any(is_touched_by(after, one) for one in given):
+        if is_touched := identity in touched or any(is_touched_by(after, identity) for identity in given):
             facts = (baseline.facts or {}).get(identity, Facts())
             outlook = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
         else:
@@ -76,7 +76,9 @@ def compare(
 
 def _as_it_runs(before: ClusterObjects, after: ClusterObjects) -> ClusterObjects:
     """Files that did not have a pool's StatefulSet are no proof that it is new."""
-    known = {one.identity: one for name, one in after.workloads.items() if name in before.assumed}
+    known = {
+        workload.identity: workload for name, workload in after.workloads.items() if name in before.assumed
+    }
     return replace(before, object_set={**before.object_set, **known}) if known else before
 
 
@@ -93,21 +95,21 @@ def _compare_one(
     brokers = boot(base, now) if after.offline else resume(base, facts, now)
     # An assumption about brokers that were never observed must not deny anything.
     ledger = brokers.ledger if before.source or facts.ledger else Brokers().ledger
-    own = [one for one in given.values() if cluster_of(one) == identity]
+    own = [obj for obj in given.values() if cluster_of(obj) == identity]
     verdict = judge(after, own, before.object_set, ledger, now)
     # If the cluster is denied, its pods would change for a spec that is never applied.
     unplanned = [
-        one.identity
-        for one in (after.workloads.values() if identity in verdict.denied else ())
-        if _is_edited(one, before.object_set)
+        workload.identity
+        for workload in (after.workloads.values() if identity in verdict.denied else ())
+        if _is_edited(workload, before.object_set)
     ]
     if left_out := {*verdict.denied, *unplanned}:
-        object_set = {name: one for name, one in after.object_set.items() if name not in left_out}
+        object_set = {name: obj for name, obj in after.object_set.items() if name not in left_out}
         object_set |= {name: before.object_set[name] for name in left_out if name in before.object_set}
         after = objects_by_cluster(object_set, after.offline).get(identity) or ClusterObjects(
             identity, object_set, (), after.offline
         )
-    edited = {one.identity for one in own if _is_edited(one, before.object_set)} - verdict.denied
+    edited = {obj.identity for obj in own if _is_edited(obj, before.object_set)} - verdict.denied
     result.problems += [*verdict.problems, *stalls(after, ledger, now, judged=edited)]
 
     cluster = after.cluster or before.cluster
@@ -117,7 +119,7 @@ def _compare_one(
     removals.note_workloads(outlook, before, after)
     if unplanned:
         outlook.notes.append(
-            f"since it would be denied, the edit of StatefulSet {some_of(one.name for one in unplanned)} is "
+            f"since it would be denied, the edit of StatefulSet {some_of(obj.name for obj in unplanned)} is "
             "not planned; applied all the same, that may restart pods"
         )
     if after.cluster is None:
@@ -163,17 +165,21 @@ def _before_adoption(before: ClusterObjects, after: ClusterObjects) -> ClusterOb
     if after.source is None or not found or not all(found):
         return before
     object_set = {**before.object_set, after.identity: after.source}
-    for one in filter(None, found):
+    for obj in filter(None, found):
         metadata = {
-            **one.body["metadata"],
-            "labels": {**one.labels, names.CLUSTER_LABEL: after.identity.name},
+            **obj.body["metadata"],
+            "labels": {**obj.labels, names.CLUSTER_LABEL: after.identity.name},
         }
-        object_set[one.identity] = replace(one, body={**one.body, "metadata": metadata})
+        object_set[obj.identity] = replace(obj, body={**obj.body, "metadata": metadata})
     cluster_objects = ClusterObjects(
-        after.identity, object_set, [one for one in after.children if one.kind != CLUSTER], after.offline
+        after.identity, object_set, [obj for obj in after.children if obj.kind != CLUSTER], after.offline
     )
     # A StatefulSet that mounts our ConfigMap has no running brokers: it has been waiting for that file.
-    return before if all(one.mounted for one in cluster_objects.stateful_sets.values()) else cluster_objects
+    return (
+        before
+        if all(stateful_set.mounted for stateful_set in cluster_objects.stateful_sets.values())
+        else cluster_objects
+    )
 
 
 def _is_edited(one: Object, before: ObjectSet) -> bool:

@@ -78,7 +78,7 @@ def plan_dry_run(
             cluster, cluster_objects.overrides, cluster.nodes(stateful_sets), brokers.ledger, now
         )
         at_start = queues.wanted_at_start(cluster_objects, desired, brokers.ledger)
-    reports = {name: one for name, one in brokers.reports(cluster, at_start).items() if name in nodes}
+    reports = {name: report for name, report in brokers.reports(cluster, at_start).items() if name in nodes}
     seen = Observation(
         now,
         stateful_sets,
@@ -134,7 +134,8 @@ def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Brok
         return brokers
     ledger, brokers.queue_entries = brokers.ledger, facts.queues
     pending = {
-        one["name"]: one.get("pendingKeys", []) for one in cluster.manifest.status.get("brokers") or ()
+        broker["name"]: broker.get("pendingKeys", [])
+        for broker in cluster.manifest.status.get("brokers") or ()
     }
     for name, entry in (
         (node.name, ledger.brokers.get(node.name)) for node in cluster.nodes(cluster_objects.stateful_sets)

@@ -90,7 +90,7 @@ def explain(
     nodes = cluster.nodes(cluster_objects.stateful_sets)
     desired = resolve(cluster, cluster_objects.overrides, nodes, ledger or Ledger(), now)
     context, found = QueueContext.of(cluster, nodes), []
-    declared = [*cluster.layers, *(one.written.layer for one in desired.overrides.values())]
+    declared = [*cluster.layers, *(outcome.written.layer for outcome in desired.overrides.values())]
     key = _head(cluster.catalog, asked)
     if key or any(asked in layer.values for layer in declared if layer.level is not Level.CLIENT):
         found.append(_Broker(cluster, desired, ledger, key.name if key else asked, now).explanation())
@@ -122,10 +122,10 @@ def _of_field(context: QueueContext, asked: str) -> Key | None:
     name = asked.removeprefix("spec.")
     if name not in _FIELDS:
         return None
-    for one in context.rules.translate(_FIELDS[name]):
-        if isinstance(one, Translation):
-            return _head(context.catalog, one.key)
-        raise NoSuchKeyError(f"a QueuePolicy of this cluster cannot have {name}: {one.message}")
+    for translation in context.rules.translate(_FIELDS[name]):
+        if isinstance(translation, Translation):
+            return _head(context.catalog, translation.key)
+        raise NoSuchKeyError(f"a QueuePolicy of this cluster cannot have {name}: {translation.message}")
     return Key(name, Type.INTEGER, mode=Mode.LIVE, meaning=_COUNTS[name])
 
 
@@ -147,7 +147,7 @@ class _Broker:
         self._key = cluster.catalog.find(name)
         self._mode = self._key.mode if self._key else Mode.RESTART
         status = cluster.manifest.status
-        self._statuses: Mapping[str, Any] = {one["name"]: one for one in status.get("brokers") or ()}
+        self._statuses: Mapping[str, Any] = {broker["name"]: broker for broker in status.get("brokers") or ()}
         self._observed = status.get("observedGeneration") == cluster.manifest.generation
 
     def explanation(self) -> Explanation:
@@ -167,7 +167,7 @@ class _Broker:
         for layer in reversed(merging.by_precedence(layers)):
             if name in layer.values and layer.level is not Level.CLIENT:
                 remark = remarks.get(id(layer), "")
-                wins = (pod for pod, one in brokers.items() if _is_same(one.sources.get(name), layer))
+                wins = (pod for pod, wanted in brokers.items() if _is_same(wanted.sources.get(name), layer))
                 value = f"secretKeyRef {layer.secrets[name]}" if name in layer.secrets else layer.values[name]
                 yield Source(
                     self._resource(layer),
@@ -183,7 +183,7 @@ class _Broker:
             if name in wanted.defaults:
                 ours.setdefault(wanted.defaults[name], []).append(wanted)
         for default, having in ours.items():
-            wins = (one.node.name for one in having if one.sources[name].level is Level.DEFAULT)
+            wins = (broker.node.name for broker in having if broker.sources[name].level is Level.DEFAULT)
             yield Source(_OUR_DEFAULT, default, wins_on=tuple(wins))
         if self._key and self._mode is not Mode.DERIVED:
             wins = (run.broker for run in runs if run.source == _ENGINE_DEFAULT)
@@ -278,13 +278,18 @@ def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[Source]:
 def _policies(
     cluster_objects: ClusterObjects, context: QueueContext, value_of: Callable[[Policy], Value | None]
 ) -> Iterator[Source]:
-    read = ((one, read_policy(one, context, Access.FULL)) for one in cluster_objects.policies)
+    read = ((policy, read_policy(policy, context, Access.FULL)) for policy in cluster_objects.policies)
     for manifest, policy in sorted(
         read, key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name)
     ):
         if (value := value_of(policy)) is not None:
             ready: Mapping[str, str] = next(
-                (one for one in manifest.status.get("conditions") or () if one["type"] == "Ready"), {}
+                (
+                    condition
+                    for condition in manifest.status.get("conditions") or ()
+                    if condition["type"] == "Ready"
+                ),
+                {},
             )
             yield Source(
                 f"QueuePolicy/{policy.id}",

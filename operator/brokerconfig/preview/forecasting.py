@@ -48,7 +48,9 @@ class Forecast:
         self._before, self._after, self._cluster = before, after, after.cluster
         self._brokers, self._facts, self._now = brokers, facts, now
         self._edited = {name: self._template_changes(name) for name in after.workloads}
-        self._stateful_sets = {name: self._with_template(one) for name, one in after.stateful_sets.items()}
+        self._stateful_sets = {
+            name: self._with_template(stateful_set) for name, stateful_set in after.stateful_sets.items()
+        }
         self._nodes = after.cluster.nodes(self._stateful_sets)
         nodes = before.cluster.nodes(before.stateful_sets)
         self._earlier = resolve(before.cluster, before.overrides, nodes, brokers.ledger, now)
@@ -77,12 +79,14 @@ class Forecast:
         outlook.removed = [name for name in earlier if name not in later]
         outlook.notes += self._notes(outlook)
         outlook.waits += self._waits(outlook, planned)
-        stalled = [one for one in planned.problems if one.reason in STALLING - {Reason.INVALID_CONFIG}]
+        stalled = [
+            problem for problem in planned.problems if problem.reason in STALLING - {Reason.INVALID_CONFIG}
+        ]
         stalled += self._stalled_roll(outlook)
         assert self._after.source
         return [
-            self._after.source.problem(Severity.STALLS, Finding("", f"{one.reason}: {one.message}"))
-            for one in stalled
+            self._after.source.problem(Severity.STALLS, Finding("", f"{problem.reason}: {problem.message}"))
+            for problem in stalled
         ]
 
     def _stalled_roll(self, outlook: Outlook) -> Iterator[Problem]:
@@ -110,7 +114,9 @@ class Forecast:
         if self._edited.get(name):
             # Kubernetes takes up an old revision again, and the pods that still have it are up to date.
             template = self._after.workloads[name].body["spec"]["template"]
-            known = (one for one, old in self._facts.templates.items() if not template_changes(old, template))
+            known = (
+                name for name, old in self._facts.templates.items() if not template_changes(old, template)
+            )
             return replace(stateful_set, template=next(known, _NEW_TEMPLATE))
         earlier = self._before.stateful_sets.get(name)
         if earlier and name in self._after.assumed and earlier.template_hash != stateful_set.template_hash:
@@ -122,7 +128,7 @@ class Forecast:
 
     def _replaced_by_kubernetes(self) -> Iterator[Node]:
         for pool in self._cluster.spec.pools:
-            for node in reversed([one for one in self._nodes if one.pool == pool.name]):
+            for node in reversed([other for other in self._nodes if other.pool == pool.name]):
                 stateful_set, pod = self._stateful_set(node), self._brokers.pods.get(node.name)
                 if stateful_set.rolls_itself and pod and pod.template != stateful_set.template:
                     strategy = (
@@ -180,7 +186,9 @@ class Forecast:
                 else "among equals it is this one"
             )
         new_secrets = ledger.secret_versions.keys() - self._brokers.ledger.secret_versions.keys()
-        new_templates = any(one.template == _NEW_TEMPLATE for one in self._stateful_sets.values())
+        new_templates = any(
+            stateful_set.template == _NEW_TEMPLATE for stateful_set in self._stateful_sets.values()
+        )
         if self._facts.ledger and not new_secrets and not new_templates:
             outlook.revision = planned.revision
 
@@ -189,9 +197,9 @@ class Forecast:
         key, racks = self._cluster.engine.rack_key, defaultdict(list)
         if key and self._cluster.spec.rollout.by == "Rack":
             reports = self._brokers.reports(self._cluster, queues)
-            for one in due:
-                if one.pod in reports and (rack := reports[one.pod].effective.get(key)):
-                    racks[rack].append(one.pod)
+            for restart in due:
+                if restart.pod in reports and (rack := reports[restart.pod].effective.get(key)):
+                    racks[rack].append(restart.pod)
         return [pods for pods in racks.values() if len(pods) > 1]
 
     def _live_changes(self, planned: Plan) -> Iterator[Change]:
@@ -252,7 +260,7 @@ class Forecast:
         if entry and entry.file:
             return expand(self._brokers.ledger.records[entry.file].values, entry.node)
         # A pod that is yet to come starts on what its siblings run.
-        return next((one.started for one in reports.values()), {})
+        return next((report.started for report in reports.values()), {})
 
     def _notes(self, outlook: Outlook) -> Iterator[str]:
         if outlook.added:
@@ -270,12 +278,12 @@ class Forecast:
                 yield f"the brokers read Secret {name} again, with no restart"
 
     def _waits(self, outlook: Outlook, planned: Plan) -> Iterator[Wait]:
-        cluster, reasons = self._cluster, {one.reason for one in planned.problems}
+        cluster, reasons = self._cluster, {problem.reason for problem in planned.problems}
         if cluster.spec.suspend:
             if outlook.held_back or not outlook.is_empty:
                 yield Wait(Reason.SUSPENDED, "the operator changes nothing while spec.suspend is true")
             return
-        if all(one.by_kubernetes or one.is_recovery for one in outlook.restarts):
+        if all(restart.by_kubernetes or restart.is_recovery for restart in outlook.restarts):
             return
         if Reason.WAITING_FOR_STATEFUL_SET in reasons:
             yield Wait(
@@ -296,13 +304,15 @@ def _change(catalog: Catalog, node: Node, name: str, old: Value | None, new: Val
     # A key that we do not know may hold a secret.
     if key is None or key.sensitive:
         return Change(name, None, None, [node.name], hidden=True)
-    shown = generalise({side: one for side, one in (("old", old), ("new", new)) if one is not None}, node)
+    shown = generalise(
+        {side: value for side, value in (("old", old), ("new", new)) if value is not None}, node
+    )
     return Change(name, shown.get("old"), shown.get("new"), [node.name], unit=catalog.retention_unit(name))
 
 
 def _grouped(changes: Iterable[Change]) -> list[Change]:
     groups: dict[object, Change] = {}
-    for one in changes:
-        group = groups.setdefault((one.key, one.old, one.new, one.earlier, one.detail), one)
-        group.targets += [name for name in one.targets if name not in group.targets]
+    for change in changes:
+        group = groups.setdefault((change.key, change.old, change.new, change.earlier, change.detail), change)
+        group.targets += [name for name in change.targets if name not in group.targets]
     return sorted(groups.values(), key=lambda one: one.key)

@@ -52,17 +52,17 @@ def judge(
 ) -> Verdict:
     """`given` has the cluster's objects that are applied."""
     verdict, admission = Verdict(), OfflineAdmission(cluster_objects, ledger, now)
-    for one in given:
-        old = before.get(one.identity)
-        if old and old.body["spec"] == one.body["spec"]:
+    for obj in given:
+        old = before.get(obj.identity)
+        if old and old.body["spec"] == obj.body["spec"]:
             continue
-        faults = schemas.admit({**one.body, "metadata": {"name": "x"}}, old.body)[1] if old else []
-        judgement = Judgement(faults) if faults else admission.judge(one, old)
-        verdict.problems += (one.problem(Severity.DENIED, fault) for fault in judgement.faults)
+        faults = schemas.admit({**obj.body, "metadata": {"name": "x"}}, old.body)[1] if old else []
+        judgement = Judgement(faults) if faults else admission.judge(obj, old)
+        verdict.problems += (obj.problem(Severity.DENIED, fault) for fault in judgement.faults)
         if judgement.faults:
-            verdict.denied.add(one.identity)
+            verdict.denied.add(obj.identity)
         for warning in judgement.warnings:
-            _take(verdict, cluster_objects, one, warning)
+            _take(verdict, cluster_objects, obj, warning)
     return verdict
 
 
@@ -79,8 +79,8 @@ def stalls(
     ]
     # This change did not cause the stall of an object that was stalled before and is in no file.
     return [
-        one.problem(Severity.WARNING if not one.file and _is_stalled(one) else severity, finding)
-        for one, severity, finding in dict.fromkeys([*found, *_workload_warnings(cluster_objects)])
+        obj.problem(Severity.WARNING if not obj.file and _is_stalled(obj) else severity, finding)
+        for obj, severity, finding in dict.fromkeys([*found, *_workload_warnings(cluster_objects)])
     ]
 
 
@@ -97,9 +97,9 @@ class OfflineAdmission:
         )
         # A pattern that comes with the same apply will be in force too.
         self._patterns = [
-            replace(one, status={"matchedQueues": 0, **one.status})
-            for one in cluster_objects.policies
-            if one.is_pattern
+            replace(policy, status={"matchedQueues": 0, **policy.status})
+            for policy in cluster_objects.policies
+            if policy.is_pattern
         ]
         self._namesakes: dict[str, list[PolicyManifest]] = {}
         for policy in cluster_objects.policies:
@@ -193,15 +193,15 @@ def _queue_stalls(
     assert cluster_objects.cluster
     context = admission.siblings.queue_context(cluster_objects.cluster)
     policy_set, sources = policy_set_of(cluster_objects, context), {}
-    for one in (one for one in cluster_objects.children if one.kind == POLICY):
-        sources[PolicyManifest.of(one.body).id] = one
-        if one.identity not in judged:
-            judgement = admission.judge(one, one)
+    for obj in (obj for obj in cluster_objects.children if obj.kind == POLICY):
+        sources[PolicyManifest.of(obj.body).id] = obj
+        if obj.identity not in judged:
+            judgement = admission.judge(obj, obj)
             said = (
                 each for each in judgement.warnings if isinstance(each, str) and _POLICY_STALLS.match(each)
             )
             yield from (
-                (one, Severity.STALLS, fault) for fault in (*judgement.faults, *map(_as_finding, said))
+                (obj, Severity.STALLS, fault) for fault in (*judgement.faults, *map(_as_finding, said))
             )
     for queue in policy_set.queues:
         owner = choose_owner(policy_set.claimants(queue), "")

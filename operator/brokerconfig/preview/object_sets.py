@@ -48,12 +48,12 @@ class ClusterObjects:
 
     @cached_property
     def overrides(self) -> list[Manifest]:
-        found = (Manifest.of(one.body) for one in self.children if one.kind == OVERRIDE)
+        found = (Manifest.of(child.body) for child in self.children if child.kind == OVERRIDE)
         return sorted(found, key=lambda one: one.name)
 
     @cached_property
     def policies(self) -> list[PolicyManifest]:
-        return [PolicyManifest.of(one.body) for one in self.children if one.kind == POLICY]
+        return [PolicyManifest.of(child.body) for child in self.children if child.kind == POLICY]
 
     @cached_property
     def patterns(self) -> list[PolicyManifest]:
@@ -72,7 +72,7 @@ class ClusterObjects:
     def workloads(self) -> dict[str, Object]:
         """The StatefulSets that its pools name."""
         found = ((pool.stateful_set, self.sibling(STATEFUL_SET, pool.stateful_set)) for pool in self._pools)
-        return {name: one for name, one in found if one}
+        return {name: workload for name, workload in found if workload}
 
     @cached_property
     def assumed(self) -> list[str]:
@@ -130,7 +130,7 @@ class ClusterObjects:
 
 def object_set_of(objects: Iterable[Object]) -> dict[Identity, Object]:
     """Of two objects with one name, the later wins, as it would after kubectl apply."""
-    return {one.identity: one for one in objects}
+    return {obj.identity: obj for obj in objects}
 
 
 def cluster_of(one: Object) -> Identity | None:
@@ -143,9 +143,9 @@ def cluster_of(one: Object) -> Identity | None:
 def objects_by_cluster(object_set: ObjectSet, offline: bool) -> dict[Identity, ClusterObjects]:
     """Includes clusters that are only referred to."""
     children: dict[Identity, list[Object]] = {}
-    for one in object_set.values():
-        if identity := cluster_of(one):
-            children.setdefault(identity, []).extend([] if one.kind == CLUSTER else [one])
+    for obj in object_set.values():
+        if identity := cluster_of(obj):
+            children.setdefault(identity, []).extend([] if obj.kind == CLUSTER else [obj])
     return {
         identity: ClusterObjects(identity, object_set, children[identity], offline)
         for identity in sorted(children)
@@ -158,7 +158,10 @@ def is_touched_by(cluster_objects: ClusterObjects, identity: Identity) -> bool:
         return False
     if identity.kind == STATEFUL_SET:
         return any(pool.stateful_set == identity.name for pool in cluster_objects.cluster.spec.pools)
-    specs = [cluster_objects.cluster.manifest.spec, *(one.spec for one in cluster_objects.overrides)]
+    specs = [
+        cluster_objects.cluster.manifest.spec,
+        *(override.spec for override in cluster_objects.overrides),
+    ]
     return identity.kind == SECRET and repr(identity.name) in str(specs)
 
 
@@ -180,15 +183,15 @@ def applied(new: Object, old: Object | None) -> Object:
 
 def as_settled(objects: Iterable[Object]) -> dict[Identity, Object]:
     """Files, with the statuses that they would have once applied."""
-    object_set = object_set_of(applied(one, None) for one in objects)
+    object_set = object_set_of(applied(obj, None) for obj in objects)
     owners: dict[object, str] = {}
-    for one in [one for one in object_set.values() if one.kind == POLICY]:
-        policy = PolicyManifest.of(one.body)
+    for obj in [obj for obj in object_set.values() if obj.kind == POLICY]:
+        policy = PolicyManifest.of(obj.body)
         status = {"conditions": [{"type": "Ready"}], "observedGeneration": policy.generation}
         if policy.is_pattern:
             status["matchedQueues"] = 0
         else:
-            status["owner"] = owners.setdefault((cluster_of(one), policy.subject), policy.id)
+            status["owner"] = owners.setdefault((cluster_of(obj), policy.subject), policy.id)
             status |= {key: policy.spec[key] for key in ("partitions", "replicas") if key in policy.spec}
-        object_set[one.identity] = replace(one, body={**one.body, "status": status})
+        object_set[obj.identity] = replace(obj, body={**obj.body, "status": status})
     return object_set

@@ -35,11 +35,12 @@ def labels_for(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Label
 def policy_set_of(cluster_objects: ClusterObjects, context: QueueContext) -> PolicySet:
     """A namespace whose labels are not known is taken to have the access that it asks for."""
     policy_set = PolicySet()
-    for one in cluster_objects.policies:
-        labels = labels_for(cluster_objects, one)
-        access = access_of(one, context.grants, labels)
+    for policy in cluster_objects.policies:
+        labels = labels_for(cluster_objects, policy)
+        access = access_of(policy, context.grants, labels)
         policy_set.put(
-            one.id, read_policy(one, context, Access.FULL if access is Access.UNKNOWN else access, labels)
+            policy.id,
+            read_policy(policy, context, Access.FULL if access is Access.UNKNOWN else access, labels),
         )
     return policy_set
 
@@ -56,12 +57,14 @@ def seal_of(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Values:
 def seals(cluster_objects: ClusterObjects, queues: Collection[str]) -> dict[str, Value]:
     """The seals of these queues, by `queue_key`."""
     owners = (
-        one for one in cluster_objects.policies if one.subject in queues and one.status.get("owner") == one.id
+        policy
+        for policy in cluster_objects.policies
+        if policy.subject in queues and policy.status.get("owner") == policy.id
     )
     return {
-        queue_key(one.subject, key): value
-        for one in owners
-        for key, value in seal_of(cluster_objects, one).items()
+        queue_key(owner.subject, key): value
+        for owner in owners
+        for key, value in seal_of(cluster_objects, owner).items()
     }
 
 
@@ -73,7 +76,7 @@ def wanted_at_start(cluster_objects: ClusterObjects, desired: Desired, ledger: L
     context = replace(plain, inherited=passed_on(cluster, desired))
     policy_set = policy_set_of(cluster_objects, context)
     wanted: dict[str, Values] = {}
-    sealed = {one.id for one in cluster_objects.policies if seal_of(cluster_objects, one)}
+    sealed = {policy.id for policy in cluster_objects.policies if seal_of(cluster_objects, policy)}
     for queue in policy_set.queues:
         owner = choose_owner(policy_set.claimants(queue), "")
         if owner and (owner.is_tenant or (owner.id in sealed and ledger.booted)):
@@ -103,12 +106,16 @@ def as_held(
             seen.setdefault(parts[0], {})[parts[1]] = value
     for queue in {*asked_for, *wanted, *seen}:
         defaults, entry = rules.start_defaults(queue), entries.get(queue)
-        created = {key: one for key, one in wanted.get(queue, {}).items() if rules.is_set_by_creation(key)}
+        created = {
+            key: value for key, value in wanted.get(queue, {}).items() if rules.is_set_by_creation(key)
+        }
         values = dict(asked_for.get(queue, created))
         for key in (key for key in values if queue_key(queue, key) in pending):
             values[key] = _before(entry, key, values[key], defaults[key])
         # A key that a deleted policy left behind is still on the queue.
-        left = {key: one.value for key, one in entry.settings.items() if one.seen} if entry else {}
+        left = (
+            {key: setting.value for key, setting in entry.settings.items() if setting.seen} if entry else {}
+        )
         kept = {key: left[key] for key in left.keys() & defaults.keys()}
         held[queue] = {**unset, **defaults, **kept, **values, **seen.get(queue, {})}
     return held

@@ -29,8 +29,8 @@ def secrets_for(cluster_objects: ClusterObjects, ledger: Ledger) -> Secrets:
 
 
 def unknown_sources(cluster_objects: ClusterObjects, ledger: Ledger) -> list[SecretKey]:
-    unbound = (one for one in _sources(cluster_objects, ledger) if str(one) not in ledger.bindings)
-    return [one for one in unbound if not cluster_objects.sibling(SECRET, one.name)]
+    unbound = (source for source in _sources(cluster_objects, ledger) if str(source) not in ledger.bindings)
+    return [source for source in unbound if not cluster_objects.sibling(SECRET, source.name)]
 
 
 def content_of(secret: Object) -> dict[str, bytes]:
@@ -44,7 +44,7 @@ def content_of(secret: Object) -> dict[str, bytes]:
 def _sources(cluster_objects: ClusterObjects, ledger: Ledger) -> list[SecretKey]:
     assert cluster_objects.cluster
     layers = possible_layers(cluster_objects.cluster, cluster_objects.overrides, ledger)
-    return sorted({one for layer in layers for one in layer.secrets.values()})
+    return sorted({source for layer in layers for source in layer.secrets.values()})
 
 
 def _version(data: dict[str, bytes]) -> str:

@@ -13,12 +13,12 @@ from brokerconfig.preview.object_sets import applied, cluster_of, object_set_of,
 
 def validate(objects: Sequence[Object], now: datetime) -> tuple[list[InputProblem], list[str]]:
     """The problems, and what was assumed."""
-    objects = [applied(one, None) for one in objects]
+    objects = [applied(obj, None) for obj in objects]
     object_set = object_set_of(objects)
     problems, notes = list(repetitions(objects)), []
     given: dict[Identity | None, list[Object]] = {}
-    for one in objects:
-        given.setdefault(cluster_of(one), []).append(one)
+    for obj in objects:
+        given.setdefault(cluster_of(obj), []).append(obj)
 
     denied: set[Identity] = set()
     for identity, cluster_objects in objects_by_cluster(object_set, offline=True).items():
@@ -26,7 +26,7 @@ def validate(objects: Sequence[Object], now: datetime) -> tuple[list[InputProble
         problems += verdict.problems
         denied |= verdict.denied
         notes += cluster_objects.assumptions()
-    admitted = {identity: one for identity, one in object_set.items() if identity not in denied}
+    admitted = {identity: obj for identity, obj in object_set.items() if identity not in denied}
     for cluster_objects in objects_by_cluster(admitted, offline=True).values():
         problems += stalls(cluster_objects, Ledger(), now, judged=admitted)
     return list(dict.fromkeys(problems)), notes
@@ -34,8 +34,8 @@ def validate(objects: Sequence[Object], now: datetime) -> tuple[list[InputProble
 
 def repetitions(objects: Sequence[Object]) -> Iterator[InputProblem]:
     last = object_set_of(objects)
-    for one in objects:
-        if one.kind in OUR_KINDS and (later := last[one.identity]).body["spec"] != one.body["spec"]:
+    for obj in objects:
+        if obj.kind in OUR_KINDS and (later := last[obj.identity]).body["spec"] != obj.body["spec"]:
             place = later.problem(Severity.WARNING, Finding("", ""))
             message = f"is declared again at {place.file}:{place.line}, which would replace it"
-            yield one.problem(Severity.WARNING, Finding("", message))
+            yield obj.problem(Severity.WARNING, Finding("", message))

@@ -72,11 +72,11 @@ class Actor:
             await self._write_config_map(pool, data)
         # Do not annotate a pod that is due for eviction: that would void the eviction. A pod that must take
         # live keys first is not evicted yet, and may need its new file for those keys.
-        altering = {one.scope for one in actions.config_changes}
+        altering = {change.scope for change in actions.config_changes}
         due = {pod.name for pod in actions.to_evict if not (pod.ready and pod.name in altering)}
         stale = actions.file_hashes.keys() - due
         # Refreshing a file loads the kubelet, so live keys that need no file are sent first.
-        if live_by_file or any(has_reference(one.value or "") for one in actions.config_changes):
+        if live_by_file or any(has_reference(change.value or "") for change in actions.config_changes):
             await self._refresh_files(stale)
             live_keys_settled = await self._alter(actions.config_changes, at_once=live_by_file)
         else:
@@ -131,7 +131,7 @@ class Actor:
         try:
             refusals = await self._admin.alter(config_changes, nodes)
         except UnreachableError as error:
-            message = f"cannot apply {some_of(one.key for one in config_changes)}: {error}"
+            message = f"cannot apply {some_of(change.key for change in config_changes)}: {error}"
             self.outcome.problems.append(
                 Problem(Reason.BROKER_UNREACHABLE, message, self._slots(config_changes))
             )
@@ -144,7 +144,7 @@ class Actor:
         try:
             refusals = await self._admin.alter_quotas(config_changes) if config_changes else ()
         except UnreachableError as error:
-            slots = frozenset((one.scope, one.key) for one in config_changes)
+            slots = frozenset((change.scope, change.key) for change in config_changes)
             self.outcome.problems.append(
                 Problem(Reason.BROKER_UNREACHABLE, f"cannot apply quotas: {error}", slots)
             )
@@ -180,15 +180,15 @@ class Actor:
     def _slots(self, config_changes: Sequence[ConfigChange]) -> frozenset[tuple[str, str]]:
         brokers = self._actions.ledger.brokers
         return frozenset(
-            (name, one.key)
-            for one in config_changes
-            for name in ([one.scope] if one.scope != ALL_BROKERS else brokers)
+            (name, change.key)
+            for change in config_changes
+            for name in ([change.scope] if change.scope != ALL_BROKERS else brokers)
         )
 
     def _changed_a_running_broker(self) -> bool:
         """A live change, such as a new min ISR, can invalidate the safety check of an eviction."""
         failing = {pod.name for pod in self._actions.to_evict if not pod.ready}
-        return any(one.scope not in failing for one in self.outcome.altered)
+        return any(change.scope not in failing for change in self.outcome.altered)
 
     async def _evict(self, pod: Pod) -> None:
         # Kubernetes charges the PodDisruptionBudget before it checks the preconditions. An eviction that then
@@ -222,4 +222,4 @@ class Actor:
 
 def _without(config_changes: Sequence[ConfigChange], refusals: Sequence[Refusal]) -> list[ConfigChange]:
     refused = {refusal.config_change for refusal in refusals}
-    return [one for one in config_changes if one not in refused]
+    return [change for change in config_changes if change not in refused]

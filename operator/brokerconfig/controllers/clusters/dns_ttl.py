@@ -41,7 +41,7 @@ async def ask_dns(name: str, resolver: dns.asyncresolver.Resolver | None = None)
     """The TTL for a pod's .svc name. None outside a cluster, or if DNS does not answer."""
     try:
         resolver = resolver or dns.asyncresolver.Resolver()
-        domain = next((one.parent() for one in resolver.search if one.labels[0] == b"svc"), None)
+        domain = next((domain.parent() for domain in resolver.search if domain.labels[0] == b"svc"), None)
         if domain is None:
             return None
         own = dns.name.from_text(name, domain)

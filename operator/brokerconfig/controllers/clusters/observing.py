@@ -56,13 +56,19 @@ async def observe(
         now=now,
         stateful_sets=snapshot.stateful_sets,
         pods=snapshot.pods,
-        files={name: text for one in snapshot.config_maps.values() for name, text in one.data.items()},
+        files={
+            name: text
+            for config_map in snapshot.config_maps.values()
+            for name, text in config_map.data.items()
+        },
         reports=reports,
         silences={name: answer for name, answer in answers.items() if isinstance(answer, str)},
         health=health,
         logs=logs,
         secrets=snapshot.secrets,
-        delivered={name: value for one in snapshot.pool_secrets.values() for name, value in one.data.items()},
+        delivered={
+            name: value for secret in snapshot.pool_secrets.values() for name, value in secret.data.items()
+        },
         quotas=await _read_quotas(admin, snapshot),
         probes=await _probe(client, admin, cluster, snapshot, reports, now),
         certificates=await read_certificates(cluster, targets, reports)

@@ -121,7 +121,7 @@ class ClusterReconciler:
             self._client, memory.admin, observed, snapshot, asked, now=self._clock(), uncached=reader.fresh
         )
         seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
-        answering = [one for one in asked if one.node.name in seen.reports]
+        answering = [target for target in asked if target.node.name in seen.reports]
         if answering and seen.reports[answering[0].node.name].lookup_ttl is not None:
             dns_ttl = await memory.dns.read(answering[0].node.fqdn, ledger.dns_ttl, seen.now)
             seen = replace(seen, dns_ttl=dns_ttl)

@@ -66,14 +66,14 @@ class Batch:
         results = [Result(plan) for plan in await self._plan(stirred, found)]
         if not self._context.suspended:
             await self._claim(results)
-        await each((one for one in results if one.plan.finalizers), self._set_finalizers)
+        await each((result for result in results if result.plan.finalizers), self._set_finalizers)
         if self._context.suspended:
             return results
-        await each((one for one in results if one.plan.change.delete), self._confirm_deletion)
-        acting = [one for one in results if one.plan.change and not one.failures]
+        await each((result for result in results if result.plan.change.delete), self._confirm_deletion)
+        acting = [result for result in results if result.plan.change and not result.failures]
         await self._apply(acting)
-        await each((one for one in acting if one.deleted), self._release)
-        await self._read_back([one for one in acting if not one.deleted])
+        await each((result for result in acting if result.deleted), self._release)
+        await self._read_back([result for result in acting if not result.deleted])
         return results
 
     async def _plan(self, queues: Collection[str], found: Mapping[str, Found]) -> list[QueuePlan]:
@@ -107,26 +107,26 @@ class Batch:
         except UnreachableError as error:
             return dict.fromkeys(queues, Problem(Reason.BROKER_UNREACHABLE, str(error)))
         return {
-            name: _problem(name, one) if isinstance(one, OperationError) else one
-            for name, one in answers.items()
+            name: _problem(name, answer) if isinstance(answer, OperationError) else answer
+            for name, answer in answers.items()
         }
 
     async def _claim(self, results: Sequence[Result]) -> None:
         claiming = []
-        for one in results:
-            plan = one.plan
+        for claimed in results:
+            plan = claimed.plan
             # A deletion claims nothing, but the compare-and-swap proves that the queue has no new owner.
             if plan.change.delete or plan.entry.must_precede_acting(
                 self._store.entries.get(plan.name, NO_ENTRY)
             ):
-                claiming.append(one)
+                claiming.append(claimed)
             else:
                 self._store.note({plan.name: plan.entry})
         if not claiming:
             return
         earlier = [self._store.entries.get(result.plan.name, NO_ENTRY) for result in claiming]
         try:
-            await self._store.store({one.plan.name: one.plan.entry for one in claiming})
+            await self._store.store({result.plan.name: result.plan.entry for result in claiming})
         except Conflict:
             raise
         except KubeError as error:
@@ -137,12 +137,12 @@ class Batch:
 
     def _unrecorded(self, results: Sequence[Result], why: str) -> None:
         problem = Problem(Reason.APPLYING, f"the queue ledger cannot be written: {why}")
-        for one in results:
-            one.fail(problem)
-            one.unfinished = True
-            one.plan.finalizers = [finalizer for finalizer in one.plan.finalizers if not finalizer[1]]
-            if one.plan.owner and not one.plan.change:
-                one.plan.problems.append((one.plan.owner, problem))
+        for result in results:
+            result.fail(problem)
+            result.unfinished = True
+            result.plan.finalizers = [finalizer for finalizer in result.plan.finalizers if not finalizer[1]]
+            if result.plan.owner and not result.plan.change:
+                result.plan.problems.append((result.plan.owner, problem))
 
     async def _set_finalizers(self, result: Result) -> None:
         for policy, present in result.plan.finalizers:
@@ -174,27 +174,29 @@ class Batch:
         await self._set_finalizers(result)
 
     async def _apply(self, results: Sequence[Result]) -> None:
-        failures = await self._send([one.plan.change for one in results])
+        failures = await self._send([result.plan.change for result in results])
         apart = []
-        for one in results:
-            failure, parts = failures.get(one.plan.name), one.plan.parts()
+        for result in results:
+            failure, parts = failures.get(result.plan.name), result.plan.parts()
             if failure and failure.reason is Reason.REJECTED and len(parts) > 1:
-                apart.append((one, parts))
+                apart.append((result, parts))
             else:
                 for source, part in parts.items():
-                    _record(one, source, part, failure)
+                    _record(result, source, part, failure)
         # A refusal does not name the key's source. So try each source alone, starting with the owner.
         while apart:
             this_round = [
-                (one, source, parts.pop(source)) for one, parts in apart for source in [next(iter(parts))]
+                (result, source, parts.pop(source))
+                for result, parts in apart
+                for source in [next(iter(parts))]
             ]
             failures = await self._send([part for _, _, part in this_round])
-            for one, source, part in this_round:
-                _record(one, source, part, failures.get(part.queue))
+            for result, source, part in this_round:
+                _record(result, source, part, failures.get(part.queue))
             apart = [
-                (one, parts)
-                for one, parts in apart
-                if parts and not (one.plan.change.create and OWNER in one.failures)
+                (result, parts)
+                for result, parts in apart
+                if parts and not (result.plan.change.create and OWNER in result.failures)
             ]
 
     async def _send(self, changes: Sequence[Change]) -> Mapping[str, Problem]:
@@ -202,13 +204,17 @@ class Batch:
             errors = await self._admin.apply(changes, self._context.nodes) if changes else {}
         except UnreachableError as error:
             return {
-                one.queue: Problem(Reason.APPLYING, f"a call to the brokers failed: {error}")
-                for one in changes
+                change.queue: Problem(Reason.APPLYING, f"a call to the brokers failed: {error}")
+                for change in changes
             }
         return {name: _problem(name, error) for name, error in errors.items()}
 
     async def _read_back(self, results: Sequence[Result]) -> None:
-        changed = {one.plan.name: one for one in results if one.failures.keys() != one.plan.parts().keys()}
+        changed = {
+            result.plan.name: result
+            for result in results
+            if result.failures.keys() != result.plan.parts().keys()
+        }
         for plan in await self._plan(changed, await self._read(changed)):
             result = changed[plan.name]
             if plan.entry.must_precede_acting(self._store.entries.get(plan.name, NO_ENTRY)):
@@ -216,7 +222,9 @@ class Batch:
             else:
                 self._store.note({plan.name: plan.entry})
             plan.problems += (
-                one for one in result.plan.problems if result.unfinished and one not in plan.problems
+                problem
+                for problem in result.plan.problems
+                if result.unfinished and problem not in plan.problems
             )
             result.plan = plan
 

@@ -15,7 +15,7 @@ class PatternStatus:
         return [queue for queues in self._by_pattern.values() for queue in queues]
 
     def keep_only(self, patterns: Sequence[Policy]) -> None:
-        self._by_pattern = {one.id: self._by_pattern.get(one.id, {}) for one in patterns}
+        self._by_pattern = {pattern.id: self._by_pattern.get(pattern.id, {}) for pattern in patterns}
 
     def record(self, queue: str, problems: dict[str, Sequence[Problem]]) -> None:
         """`problems` has an item for every pattern that matches the queue."""

@@ -84,9 +84,13 @@ class PolicyLoader:
             labels = self._labels.get(manifest.namespace)
             policy = read_policy(manifest, context, access_of(manifest, context.grants, labels), labels)
         self.policy_set.put(id, policy)
-        news.patterns |= policy != before and any(one and one.is_pattern for one in (before, policy))
+        news.patterns |= policy != before and any(
+            version and version.is_pattern for version in (before, policy)
+        )
         if before or (manifest and not is_observed(manifest)):
-            news.queues += (one.subject for one in (before, policy) if one and not one.is_pattern)
+            news.queues += (
+                version.subject for version in (before, policy) if version and not version.is_pattern
+            )
         elif policy and not policy.is_pattern:
             news.routine.append(policy.subject)
 

@@ -107,5 +107,9 @@ def _edit_applied(manifest: PolicyManifest, status: PolicyStatus) -> list[Event]
     """An edit of a pattern gets one Event, however many queues match."""
     if not manifest.is_pattern or statuses.is_observed(manifest):
         return []
-    applied = (one for one in status.conditions if (one.type, one.status) == (ConditionType.APPLIED, "True"))
-    return [Event(one.reason, one.message) for one in applied]
+    applied = (
+        condition
+        for condition in status.conditions
+        if (condition.type, condition.status) == (ConditionType.APPLIED, "True")
+    )
+    return [Event(condition.reason, condition.message) for condition in applied]

@@ -97,7 +97,9 @@ class QueueSyncer:
     def touch(self, ids: Collection[str]) -> None:
         self._loader.touch(ids)
         manifests = map(self._cache.policies.get, ids)
-        if self._unread_since is None and any(one and not is_observed(one) for one in manifests):
+        if self._unread_since is None and any(
+            manifest and not is_observed(manifest) for manifest in manifests
+        ):
             self._unread_since = _now()
 
     async def await_burst(self) -> None:
@@ -165,7 +167,7 @@ class QueueSyncer:
         )
 
         if outlook:
-            answering = {one.node.name for one in endpoints.targets}
+            answering = {target.node.name for target in endpoints.targets}
             silent = [node.name for node in context.nodes if node.name not in answering]
             context = replace(context, inherited=outlook.inherited, silent=silent, holds=outlook.problems)
         before, self._context = self._context, context
@@ -240,11 +242,16 @@ class QueueSyncer:
         patterns = plan.patterns if plan.found else ()
         self._pattern_status.record(
             plan.name,
-            {one.id: problems_of(one, plan, result.failures, context.suspended) for one in patterns},
+            {
+                pattern.id: problems_of(pattern, plan, result.failures, context.suspended)
+                for pattern in patterns
+            },
         )
         # The sweep retries refusals. It also rechecks the queues that were settled before an outage.
-        waiting = [one for one in result.failures.values() if one.reason in WORKING]
-        waiting += [one for _, one in (*plan.problems, *plan.left_behind) if one.reason is Reason.APPLYING]
+        waiting = [failure for failure in result.failures.values() if failure.reason in WORKING]
+        waiting += [
+            problem for _, problem in (*plan.problems, *plan.left_behind) if problem.reason is Reason.APPLYING
+        ]
         remains = plan.change and not result.deleted and plan.parts().keys() - result.failures.keys()
         unread = isinstance(plan.found, Problem) and plan.found.reason in WORKING and self._is_awaited(result)
         if plan.moving and not context.suspended:

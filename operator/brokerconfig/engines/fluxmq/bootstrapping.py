@@ -33,7 +33,7 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
 def hosts(values: Values) -> dict[str, str]:
     """Of the members, by name."""
     members = values.get(MEMBERS)
-    pairs = (one.partition("=http://") for one in (members if isinstance(members, tuple) else ()))
+    pairs = (member.partition("=http://") for member in (members if isinstance(members, tuple) else ()))
     return {name: address.rpartition(":")[0] for name, _, address in pairs}
 
 

@@ -27,5 +27,5 @@ def plan_live(goal: LiveGoal) -> LivePlan:
 
 def only_live(catalog: Catalog, values: Values) -> Values:
     return {
-        name: one for name, one in values.items() if (key := catalog.find(name)) and key.mode is Mode.LIVE
+        name: value for name, value in values.items() if (key := catalog.find(name)) and key.mode is Mode.LIVE
     }

@@ -14,10 +14,12 @@ from brokerconfig.engines.wording import some_of
 
 def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collection[str] = ()) -> Health:
     """`stale` are those whose word on the quorum may be old."""
-    has_quorum = any(one.in_quorum or (one.in_quorum is None and one.leads) for one in states.values())
+    has_quorum = any(
+        state.in_quorum or (state.in_quorum is None and state.leads) for state in states.values()
+    )
     if not has_quorum:
         return Health(problem="etcd has no quorum")
-    serving = {name for name, one in states.items() if one.in_quorum is not False}
+    serving = {name for name, state in states.items() if state.in_quorum is not False}
     members = {}
     for node in nodes:
         state = states.get(node.name)
@@ -26,7 +28,7 @@ def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collect
         elif node.name not in serving:
             members[node.name] = BrokerHealth(HealthState.DOWN, "is cut off from the etcd quorum")
         else:
-            unheard = [name for name, one in states.items() if one.unheard and name != node.name]
+            unheard = [name for name, state in states.items() if state.unheard and name != node.name]
             obstacle = _passing(state, len(serving), {*stale, *unheard}) or _lasting(state, states)
             # The leader goes last, so that there is only one election.
             members[node.name] = BrokerHealth(HealthState.SERVING, rank=int(state.leads), obstacle=obstacle)
@@ -44,7 +46,7 @@ def _passing(state: NodeState, serving: int, stale: Collection[str]) -> Obstacle
 
 
 def _lasting(state: NodeState, states: Mapping[str, NodeState]) -> Obstacle | None:
-    if any(one.report.started.get(RAFT) for one in states.values()):
+    if any(state.report.started.get(RAFT) for state in states.values()):
         return Obstacle(f"Raft is on, and {RAFT_RISK}", permanent=True, remedy="drain those queues first")
     if state.report.started.get(STORAGE) == "memory":
         message = f"with {STORAGE}: memory it would lose its sessions and retained messages"

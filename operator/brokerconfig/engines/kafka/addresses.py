@@ -73,7 +73,7 @@ def inter_broker_name(values: Values) -> str:
 
 def broker_listeners(values: Values) -> list[Listener]:
     """The inter-broker listener comes first, since every broker has that one."""
-    found = [one for one in listeners(values) if one.name not in controller_names(values)]
+    found = [listener for listener in listeners(values) if listener.name not in controller_names(values)]
     return sorted(found, key=lambda listener: listener.name != inter_broker_name(values))
 
 
@@ -90,7 +90,7 @@ def speakable(
     """The ports and protocols that these allow, safest first. With TLS, no login goes in the clear."""
     protocols = {(True, True): (SASL_SSL, SSL), (True, False): (SSL,), (False, True): (SASL_PLAINTEXT,)}
     ranked = (*protocols.get((tls, login), ()), PLAINTEXT)
-    found = [(one.port, protocol_of(one.name, values)) for one in candidates if one]
+    found = [(listener.port, protocol_of(listener.name, values)) for listener in candidates if listener]
     return sorted((way for way in found if way[1] in ranked), key=lambda way: ranked.index(way[1]))
 
 

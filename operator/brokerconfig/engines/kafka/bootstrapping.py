@@ -80,7 +80,9 @@ def without_unused_controller_listener(node: Node, bootstrap: Bootstrap, values:
     if roles_of(node, bootstrap) == node.roles:
         return values
     declared, controllers = values["listeners"], addresses.controller_names(values)
-    kept = tuple(one for one in addresses.items(declared) if one.partition(":")[0].upper() not in controllers)
+    kept = tuple(
+        voter for voter in addresses.items(declared) if voter.partition(":")[0].upper() not in controllers
+    )
     return {**values, "listeners": kept if isinstance(declared, tuple) else ",".join(kept)}
 
 

@@ -79,7 +79,9 @@ def _health_state(node: Node, state: ClusterState, hosted: Sequence[Partition]) 
             f"has taken the log directory {some_of(failed)} offline after an I/O error",
         )
     # With no leader there is nothing to catch up with, and waiting for that could block the cure.
-    if behind := [one for one in hosted if node.id not in one.in_sync and one.leader >= 0]:
+    if behind := [
+        partition for partition in hosted if node.id not in partition.in_sync and partition.leader >= 0
+    ]:
         return HealthState.CATCHING_UP, f"is catching up on {some_of(behind)}"
     return HealthState.SERVING, ""
 
@@ -144,9 +146,9 @@ def _quorum_holds_without(ids: Set[int], quorum: Quorum) -> bool:
 
 def _writes_go_on_without(ids: Set[int], state: ClusterState) -> bool:
     return all(
-        len(one.in_sync - ids) >= min(state.min_in_sync[one.topic], len(one.replicas))
-        for one in state.partitions
-        if one.topic in state.min_in_sync and not ids.isdisjoint(one.replicas)
+        len(partition.in_sync - ids) >= min(state.min_in_sync[partition.topic], len(partition.replicas))
+        for partition in state.partitions
+        if partition.topic in state.min_in_sync and not ids.isdisjoint(partition.replicas)
     )
 
 

@@ -94,7 +94,7 @@ def store_locations(report: Report) -> Values:
     found = {}
     # A broker has no controller listener, but its own connections to the controllers go by that name.
     for name in (
-        *(one.name for one in addresses.broker_listeners(started)),
+        *(listener.name for listener in addresses.broker_listeners(started)),
         *addresses.controller_names(started),
     ):
         if "SSL" in addresses.protocol_of(name, started):

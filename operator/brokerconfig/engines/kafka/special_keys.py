@@ -68,7 +68,7 @@ def _plan_log_levels(goal: LiveGoal, plan: LivePlan) -> None:
 def _own_level(key: str, report: Report, displaced: Mapping[str, Value]) -> Value | None:
     """If it only inherits a level that we gave an ancestor, it would have had that ancestor's old one."""
     running = report.effective.get(key)
-    ancestors = sorted((one for one in displaced if key.startswith(f"{one}.")), key=len, reverse=True)
+    ancestors = sorted((slot for slot in displaced if key.startswith(f"{slot}.")), key=len, reverse=True)
     for ancestor in (*ancestors, f"{LOGGER_PREFIX}root"):
         if ancestor in displaced and report.effective.get(ancestor) == running:
             return displaced[ancestor]

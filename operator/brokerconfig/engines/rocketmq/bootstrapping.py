@@ -38,7 +38,7 @@ def undotted(name: str) -> str:
 def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
     # On a file of ours, an address that nobody declares is the one that our defaults chose.
     undeclared = (
-        key for key in (NAME_SERVERS, CONTROLLERS) if all(key not in one for one in declared.values())
+        key for key in (NAME_SERVERS, CONTROLLERS) if all(key not in values for values in declared.values())
     )
     chosen = {key: running.started[key] for key in undeclared if running.marker and running.started.get(key)}
     # Name servers in no pool are the ones that the clients use, so they must not give way to ours.
@@ -64,11 +64,11 @@ def identity(node: Node, bootstrap: Bootstrap) -> Values:
     elif role_of(node) == CONTROLLER:
         # DLedger splits a peer at its first hyphen, so its id cannot be its pod's name.
         quorum = str(bootstrap.facts.get(CONTROLLERS, "")).split(";")
-        own = next((index for index, one in enumerate(quorum) if one.startswith(f"{node.fqdn}:")), 0)
+        own = next((index for index, address in enumerate(quorum) if address.startswith(f"{node.fqdn}:")), 0)
         values |= {
             "controller.controllerDLegerGroup": "controllers",
             "controller.controllerDLegerPeers": ";".join(
-                f"n{index}-{one}" for index, one in enumerate(quorum)
+                f"n{index}-{address}" for index, address in enumerate(quorum)
             ),
             "controller.controllerDLegerSelfId": f"n{own}",
         }
@@ -126,7 +126,7 @@ def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Boots
         NAME_SERVERS: servers or joined(having(BROKER)[:_NAME_SERVERS_BESIDE_BROKERS], NAME_SERVER),
         CONTROLLERS: joined(having(CONTROLLER), CONTROLLER),
     }
-    settled: dict[str, Value] = {**{key: one for key, one in facts.items() if one}, **chosen}
+    settled: dict[str, Value] = {**{key: fact for key, fact in facts.items() if fact}, **chosen}
     settled[_LISTENING] = ";".join(
         f"{node.fqdn}:{port}"
         for key, role in ((NAME_SERVERS, NAME_SERVER), (CONTROLLERS, CONTROLLER))
@@ -140,7 +140,7 @@ def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Boots
 
 def _as_dialled(server: Node, declared: Mapping[Node, Values]) -> str:
     """Where the two disagree the brokers' word counts, so that the fault is with whoever moved the port."""
-    dialled = (one for values in declared.values() for one in addresses.name_servers(values))
+    dialled = (address for values in declared.values() for address in addresses.name_servers(values))
     port = next((port for host, port in dialled if addresses.is_pod(host, server.fqdn)), None)
     return f"{server.fqdn}:{port}" if port else _address(server, NAME_SERVER, declared[server])
 

@@ -23,15 +23,15 @@ def about_the_port(role: str, values: Values) -> Iterator[Finding]:
 
 def about_name_servers(values: Values, nodes: Sequence[Node]) -> Iterator[Finding]:
     hosts = [host for host, _ in addresses.name_servers(values)]
-    servers = [one for one in nodes if role_of(one) == NAME_SERVER]
-    unnamed = [one for one in servers if not any(addresses.is_pod(host, one.fqdn) for host in hosts)]
+    servers = [node for node in nodes if role_of(node) == NAME_SERVER]
+    unnamed = [server for server in servers if not any(addresses.is_pod(host, server.fqdn) for host in hosts)]
     if unnamed and len(servers) > 1:
         message = (
             f"namesrvAddr lacks {unnamed[0].fqdn}, so that name server will have no routes; "
             "declare namesrvAddr with every name server"
         )
         yield Finding("", message, (NAME_SERVERS,))
-    elif not servers and any(addresses.own_name_server(values, one.fqdn) for one in nodes):
+    elif not servers and any(addresses.own_name_server(values, node.fqdn) for node in nodes):
         message = "no pool has the role nameserver, so one runs beside the brokers; their image must have it"
         yield Finding("spec.pools", message)
     elif not servers:
@@ -43,7 +43,7 @@ def about_name_servers(values: Values, nodes: Sequence[Node]) -> Iterator[Findin
 
 
 def about_the_group(node: Node, values: Values, nodes: Sequence[Node]) -> Iterator[Finding]:
-    ids = [one.id for one in nodes if one.group == node.group and role_of(one) == BROKER]
+    ids = [other.id for other in nodes if other.group == node.group and role_of(other) == BROKER]
     if MASTER_ID not in ids and not values.get("enableControllerMode"):
         yield Finding("spec.pools", f"group {node.group} has no master; give one of its pools the firstId 0")
     copies = values.get("inSyncReplicas")

@@ -37,7 +37,7 @@ def health_state_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> V
 
 def group_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> dict[str, BrokerState]:
     """The brokers of its group that answer, itself included."""
-    members = (one.name for one in nodes if one.group == node.group and role_of(one) == BROKER)
+    members = (other.name for other in nodes if other.group == node.group and role_of(other) == BROKER)
     return {name: state.brokers[name] for name in members if name in state.brokers}
 
 
@@ -72,11 +72,11 @@ def _replication(node: Node, nodes: Sequence[Node], state: ClusterState) -> Verd
         return HealthState.DOWN, "is not registered with the controller"
     if broker.is_master:
         # Once it has restarted, its write permission must not come back before a slave has.
-        slaves = [one for one in group.values() if not one.is_master]
-        alone = slaves and not broker.writable and not any(one.connected for one in slaves)
+        slaves = [other for other in group.values() if not other.is_master]
+        alone = slaves and not broker.writable and not any(slave.connected for slave in slaves)
         return (HealthState.DOWN, "has no slave connected") if alone else _SERVING
     # With no master there is nothing to catch up with, and waiting for that could block the cure.
-    master = next((one for one in group.values() if one.is_master), None)
+    master = next((other for other in group.values() if other.is_master), None)
     if master and not broker.connected:
         return HealthState.DOWN, "is not connected to its master"
     if master and broker.offset < master.offset:

@@ -38,7 +38,7 @@ def carrier(flavour: Flavour, role: str, values: Values) -> str:
 
 def find(texts: Iterable[object]) -> Mark | None:
     found = (_MARK.fullmatch(text) for text in texts if isinstance(text, str))
-    return next((Mark(one[1], one[2], bool(one[3])) for one in found if one), None)
+    return next((Mark(mark[1], mark[2], bool(mark[3])) for mark in found if mark), None)
 
 
 def check_room(flavour: Flavour, role: str, values: Values) -> Iterator[Finding]:

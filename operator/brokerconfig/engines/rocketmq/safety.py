@@ -52,8 +52,8 @@ def successor(node: Node, nodes: Sequence[Node], state: ClusterState) -> int | N
 
 def _heir(node: Node, nodes: Sequence[Node], state: ClusterState) -> BrokerState | None:
     sync = state.sync_states.get(node.group)
-    slaves = (one for name, one in group_of(node, nodes, state).items() if name != node.name)
-    in_sync = (one for one in slaves if sync and one.address in sync.in_sync)
+    slaves = (broker for name, broker in group_of(node, nodes, state).items() if name != node.name)
+    in_sync = (slave for slave in slaves if sync and slave.address in sync.in_sync)
     return max(in_sync, key=lambda one: one.offset, default=None)
 
 
@@ -65,7 +65,7 @@ def _idle_for(node: Node, nodes: Sequence[Node], state: ClusterState) -> timedel
 
 
 def _for_quorum(node: Node, nodes: Sequence[Node], state: ClusterState) -> Obstacle | None:
-    quorum = [one.name for one in nodes if role_of(one) == CONTROLLER]
+    quorum = [other.name for other in nodes if role_of(other) == CONTROLLER]
     # Brokers keep their roles while a lone controller is away.
     if len(quorum) == 1 or node.name not in state.controllers:
         return None
@@ -80,8 +80,8 @@ def _for_writes(
     node: Node, nodes: Sequence[Node], state: ClusterState
 ) -> tuple[Obstacle | None, Handover | None]:
     group = group_of(node, nodes, state)
-    name, master = next(((name, one) for name, one in group.items() if one.is_master), ("", None))
-    if master is None or sum(role_of(one) == BROKER for one in nodes) == 1:
+    name, master = next(((name, broker) for name, broker in group.items() if broker.is_master), ("", None))
+    if master is None or sum(role_of(other) == BROKER for other in nodes) == 1:
         return None, None
     heir = _heir(node, nodes, state) if name == node.name else None
     obstacle = _for_topics(node, master, nodes, state)
@@ -101,7 +101,7 @@ def _for_writes(
     if is_permanent and not any(_masters_elsewhere(node, nodes, state)) and not heir:
         return obstacle, None
     drained = group if node.group in state.sync_states else [name]
-    held = {one: {PERMISSION: READ} for one in drained}
+    held = {key: {PERMISSION: READ} for key in drained}
     awaited = f"{name} still takes sends" if master.quiet_for < QUIET_ENOUGH else ""
     if heir is None:
         return obstacle, Handover(held, awaited, patience=timedelta(seconds=ROUTES_SPREAD))
@@ -111,7 +111,7 @@ def _for_writes(
 
 
 def _is_waited_for(slave: str, master: BrokerState, group: dict[str, BrokerState]) -> bool:
-    others = sum(one.is_master or one.connected for name, one in group.items() if name != slave)
+    others = sum(broker.is_master or broker.connected for name, broker in group.items() if name != slave)
     return group[slave].connected and others < master.acknowledging.copies
 
 
@@ -127,7 +127,7 @@ def _fails_sends(node: Node, nodes: Sequence[Node], state: ClusterState) -> str:
 
 
 def _masters_elsewhere(node: Node, nodes: Sequence[Node], state: ClusterState) -> dict[str, BrokerState]:
-    others = (one.name for one in nodes if one.group != node.group and one.name in state.brokers)
+    others = (other.name for other in nodes if other.group != node.group and other.name in state.brokers)
     return {name: state.brokers[name] for name in others if state.brokers[name].is_master}
 
 
@@ -142,15 +142,15 @@ def _for_topics(
     failing: list[str] = []
     unannounced: list[str] = []
     for topic in sorted(topic for topic, takes_sends in master.topics.items() if takes_sends):
-        hosts = {name: one for name, one in elsewhere.items() if one.topics.get(topic)}
+        hosts = {name: broker for name, broker in elsewhere.items() if broker.topics.get(topic)}
         if not hosts:
             nowhere.append(topic)
-        elif not any(one.writable for one in hosts.values()):
+        elif not any(host.writable for host in hosts.values()):
             closed[topic] = hosts
         elif all(name in fails for name, host in hosts.items() if host.writable):
             failing += (f"{name} {fails[name]}" for name in hosts if name in fails)
-        elif all(one.open_for < ROUTES_SPREAD for one in hosts.values()):
-            unannounced += (name for name, one in hosts.items() if one.writable)
+        elif all(host.open_for < ROUTES_SPREAD for host in hosts.values()):
+            unannounced += (name for name, host in hosts.items() if host.writable)
     # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
     if unannounced:
         return Obstacle(f"clients may not know yet that {some_of(unannounced)} takes sends")

@@ -96,7 +96,9 @@ def _sort_out(draft: Draft, key: Key) -> tuple[list[RiskyChange], list[RiskyChan
         return risky, [] if trying else due
     for broker in draft.brokers:
         value = changes.wanted_value(draft, broker, key)
-        if _state(broker, key) is TrialState.PASSED and not any(same(one.value, value) for one in refused):
+        if _state(broker, key) is TrialState.PASSED and not any(
+            same(change.value, value) for change in refused
+        ):
             verdicts.accept(broker, key)
     withdrawing = [change for change in going if key.name in change.broker.entry.trials]
     return [change for change in risky if change in (*stopped, *unproven, *withdrawing)], []

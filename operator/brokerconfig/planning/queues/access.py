@@ -27,13 +27,13 @@ def needs_labels(manifest: PolicyManifest, grants: Sequence[QueueGrant]) -> bool
 def access_of(manifest: PolicyManifest, grants: Sequence[QueueGrant], labels: Labels | None) -> Access:
     if manifest.namespace == manifest.cluster_namespace:
         return Access.FULL
-    fitting = [one for one in grants if any(covers(glob, manifest.subject) for glob in one.queues)]
+    fitting = [grant for grant in grants if any(covers(glob, manifest.subject) for glob in grant.queues)]
     if labels is None:
         return _without_labels(manifest, fitting)
-    given = [one for one in fitting if _selects(one.namespace_selector, labels)]
+    given = [grant for grant in fitting if _selects(grant.namespace_selector, labels)]
     if not given:
         return Access.NONE
-    return Access.FULL if any(one.allow_delete for one in given) else Access.NO_DELETE
+    return Access.FULL if any(grant.allow_delete for grant in given) else Access.NO_DELETE
 
 
 def _without_labels(manifest: PolicyManifest, fitting: Sequence[QueueGrant]) -> Access:
@@ -63,17 +63,18 @@ def granted_queues(grants: Sequence[QueueGrant], namespace: str, labels: Labels 
 
 def check_grants(grants: Sequence[QueueGrant]) -> Iterator[Finding]:
     for index, grant in enumerate(grants):
-        for position, one in enumerate(grant.namespace_selector.match_expressions):
+        for position, requirement in enumerate(grant.namespace_selector.match_expressions):
             path = f"spec.queueAccess[{index}].namespaceSelector.matchExpressions[{position}].values"
-            if not _is_sound(one):
+            if not _is_sound(requirement):
                 yield Finding(
-                    path, f"{one.operator} takes {'none; remove them' if one.values else 'at least one'}"
+                    path,
+                    f"{requirement.operator} takes {'none; remove them' if requirement.values else 'at least one'}",
                 )
 
 
 def _selects(selector: LabelSelector, labels: Labels) -> bool:
     return selector.match_labels.items() <= labels.items() and all(
-        _is_sound(one) and _holds(one, labels) for one in selector.match_expressions
+        _is_sound(requirement) and _holds(requirement, labels) for requirement in selector.match_expressions
     )
 
 

@@ -63,13 +63,18 @@ class QueueContext:
 
     def objection(self, values: Values, replicas: int | None) -> str | None:
         """Why the brokers cannot hold such a queue."""
-        misfits = (self.rules.misfit(values, replicas, one, len(self.nodes)) for one in self.inherited)
+        misfits = (
+            self.rules.misfit(values, replicas, inherited, len(self.nodes)) for inherited in self.inherited
+        )
         return next(filter(None, misfits), None)
 
     def refusal(self, values: Values) -> str | None:
         """Why the brokers will refuse these keys, which must include those of the queue's patterns."""
         return next(
-            filter(None, (self.rules.refusal(self.catalog, values, one) for one in self.inherited)), None
+            filter(
+                None, (self.rules.refusal(self.catalog, values, inherited) for inherited in self.inherited)
+            ),
+            None,
         )
 
     def too_many(self, replicas: int | None) -> str | None:

@@ -53,7 +53,10 @@ class Entry(NamedTuple):
         return (
             self.owner not in ("", stored.owner)
             or self.temporary not in (None, stored.temporary)
-            or any(not one.seen and one != stored.settings.get(key) for key, one in self.settings.items())
+            or any(
+                not setting.seen and setting != stored.settings.get(key)
+                for key, setting in self.settings.items()
+            )
             or not self.settings.keys() <= stored.settings.keys()
         )
 
@@ -116,11 +119,11 @@ def _entry(
 ) -> Entry:
     return Entry(
         owner,
-        {key: Setting(*map(_frozen, one)) for key, one in settings.items()},
+        {key: Setting(*map(_frozen, stored)) for key, stored in settings.items()},
         None if shape is None else Shape(*shape),
         None
         if temporary is None
-        else {key: TemporaryOverride(*map(_frozen, one)) for key, one in temporary.items()},
+        else {key: TemporaryOverride(*map(_frozen, stored)) for key, stored in temporary.items()},
         cleared,
     )
 

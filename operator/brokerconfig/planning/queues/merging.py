@@ -38,7 +38,7 @@ def merge(
     for policy in policies:
         offered = {key: value for key, value in policy.values.items() if key not in merged.frozen}
         if policy.obstacle or not _fits(context, queue, policy, offered | merged.values, replicas, merged):
-            held = {key for key, one in settings.items() if one.source == source_of(policy)}
+            held = {key for key, setting in settings.items() if setting.source == source_of(policy)}
             if not policy.is_pattern:
                 held |= policy.values.keys()  # for when the ledger is lost
             merged.frozen |= held - merged.values.keys()

@@ -17,7 +17,7 @@ def problems_of(
     policy: Policy, plan: QueuePlan, failures: Mapping[str, Problem], suspended: bool
 ) -> list[Problem]:
     """`plan` is from the latest reading. `failures` says, by source, why a part of the change failed."""
-    problems = [problem for one, problem in plan.problems if one.id == policy.id]
+    problems = [problem for subject, problem in plan.problems if subject.id == policy.id]
     if policy not in plan.in_force:
         return problems
     parts = plan.parts() if plan.change else {}

@@ -10,15 +10,19 @@ from brokerconfig.planning.queues.policies import Policy
 def choose_owner(claimants: Sequence[Policy], recorded: str) -> Policy | None:
     """The first claimant. An invalid owner keeps the queue, but one without access loses it to a rival."""
     present = sorted(
-        (one for one in claimants if one.has_finalizer or not one.deleting), key=lambda one: one.created
+        (claimant for claimant in claimants if claimant.has_finalizer or not claimant.deleting),
+        key=lambda one: one.created,
     )
     # A deleted policy hands its queue to a remaining claimant, whatever its deletionPolicy.
-    if not all(one.deleting for one in present):
-        present = [one for one in present if not one.deleting]
-    holder = next((one for one in present if (one.id == recorded if recorded else one.was_owner)), None)
+    if not all(claimant.deleting for claimant in present):
+        present = [claimant for claimant in present if not claimant.deleting]
+    holder = next(
+        (claimant for claimant in present if (claimant.id == recorded if recorded else claimant.was_owner)),
+        None,
+    )
     if holder and holder.access is not Access.NONE:
         return holder
-    return next((one for one in present if not one.obstacle and not one.deleting), holder)
+    return next((claimant for claimant in present if not claimant.obstacle and not claimant.deleting), holder)
 
 
 def may_delete(owner: Policy) -> bool:
@@ -35,5 +39,7 @@ def handed_to(owner: Policy | None, entry: Entry) -> Entry:
     if entry.owner == (owner.id if owner else ""):
         return entry
     # Without a successor, remember the owner's keys, so that a pattern cannot replace them and discard data.
-    kept = {key: one for key, one in entry.settings.items() if one.source != OWNER or owner is None}
+    kept = {
+        key: setting for key, setting in entry.settings.items() if setting.source != OWNER or owner is None
+    }
     return Entry(owner.id if owner else "", kept, None, entry.temporary)

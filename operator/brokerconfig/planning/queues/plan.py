@@ -79,15 +79,17 @@ def plan_queue(
     patterns = policy_set.patterns_on(name, owner)
     plan = QueuePlan(name, found, owner, claimants, patterns, ownership.handed_to(owner, entry), Change(name))
     plan.finalizers = [
-        (one, False) for one in claimants if one.has_finalizer and ownership.is_finalizer_void(one, owner)
+        (claimant, False)
+        for claimant in claimants
+        if claimant.has_finalizer and ownership.is_finalizer_void(claimant, owner)
     ]
-    for one in claimants:
-        if problem := one.obstacle or _rivalry(one, owner):
-            plan.problems.append((one, problem))
+    for claimant in claimants:
+        if problem := claimant.obstacle or _rivalry(claimant, owner):
+            plan.problems.append((claimant, problem))
 
     if isinstance(found, Problem):
-        waiting = [one for one in (owner, *patterns) if one and not one.obstacle]
-        plan.problems += ((one, found) for one in waiting)
+        waiting = [policy for policy in (owner, *patterns) if policy and not policy.obstacle]
+        plan.problems += ((change, found) for change in waiting)
         if owner in waiting and owner and not owner.deleting:
             plan.at_start = starts.while_unread(context, name, owner, plan.entry)
     elif owner and owner.deleting:
@@ -104,7 +106,7 @@ def plan_queue(
         plan.entry = plan.entry._replace(cleared=cleared)
     if context.silent:
         unseen = Problem(Reason.BROKER_UNREACHABLE, f"{name} cannot be read on {some_of(context.silent)}")
-        plan.problems += ((one, unseen) for one in plan.in_force)
+        plan.problems += ((policy, unseen) for policy in plan.in_force)
     if (
         owner
         and owner in plan.in_force
@@ -180,8 +182,10 @@ def _plan_update(
     merged = _merge(context, plan, owner, asked or min(queue.replicas, default=None))
 
     if queue.unseen:
-        plan.problems += ((one, Problem(Reason.BROKER_UNREACHABLE, queue.unseen)) for one in merged.in_force)
-    as_wanted = {key: one for key, one in queue.implicit.items() if same(merged.values.get(key), one)}
+        plan.problems += (
+            (policy, Problem(Reason.BROKER_UNREACHABLE, queue.unseen)) for policy in merged.in_force
+        )
+    as_wanted = {key: value for key, value in queue.implicit.items() if same(merged.values.get(key), value)}
     queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
 
     if plan.entry.temporary is None and (
@@ -231,8 +235,12 @@ def _plan_update(
         plan.problems.append((owner, Problem(Reason.REJECTED, message)))
         plan.at_start, plan.awaiting = {}, []
     elif owner and plan.awaiting:
-        plan.problems += ((owner, one) for one in starts.holding_up(plan.name, plan.awaiting, context.holds))
-    values = {key: one for key, one in values.items() if key not in context.rules.start_defaults(plan.name)}
+        plan.problems += (
+            (owner, problem) for problem in starts.holding_up(plan.name, plan.awaiting, context.holds)
+        )
+    values = {
+        key: value for key, value in values.items() if key not in context.rules.start_defaults(plan.name)
+    }
     # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
     partitions = None if queue.moving else due.partitions
     replicas = None if queue.moving or values or partitions or plan.awaiting else due.replicas

@@ -188,11 +188,11 @@ def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) ->
             reading.faults.append(
                 Finding(reading.paths[key], "a queue's keys take no placeholders; write it out")
             )
-    for one in context.rules.translate(portable):
-        if isinstance(one, Finding):
-            reading.faults.append(one)
+    for translation in context.rules.translate(portable):
+        if isinstance(translation, Finding):
+            reading.faults.append(translation)
         else:
-            _take(reading, one)
+            _take(reading, translation)
     for fault in context.rules.check(context.catalog, reading.values, spec.replicas):
         path = next((reading.paths[key] for key in fault.keys if key in reading.paths), "spec.config")
         reading.faults.append(replace(fault, path=path))

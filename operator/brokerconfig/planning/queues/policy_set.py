@@ -55,7 +55,7 @@ class PolicySet:
         return tuple(self._claims.get(queue, ()))
 
     def patterns_for(self, queue: str) -> Sequence[Policy]:
-        return [one for one in self._patterns if matches(queue, one.subject)]
+        return [pattern for pattern in self._patterns if matches(queue, pattern.subject)]
 
     def patterns_on(self, queue: str, owner: Policy | None) -> Sequence[Policy]:
         """The patterns that may set this queue's keys. A tenant's pattern skips other namespaces' queues."""

@@ -22,11 +22,11 @@ def while_unread(context: QueueContext, queue: str, owner: Policy, entry: Entry)
     """The restart keys of an unreadable queue, so that a first boot has them and a roll can continue."""
     if context.objection(owner.values, owner.replicas):
         return {}
-    recorded = {key: one for key, one in entry.settings.items() if one.source == OWNER}
+    recorded = {key: setting for key, setting in entry.settings.items() if setting.source == OWNER}
     left_alone = {
         key
-        for key, one in recorded.items()
-        if one.seen and same(one.value, owner.values.get(key))
+        for key, setting in recorded.items()
+        if setting.seen and same(setting.value, owner.values.get(key))
         if context.drift.policy == "Report" or context.drift.ignores(key)
     }
     values = wanted(context, queue, owner.values, {*owner.values, *recorded} - left_alone)
@@ -54,11 +54,11 @@ def holding_up(queue: str, keys: Sequence[str], of_cluster: Sequence[Problem]) -
     """The cluster's problems that delay the restarts which these keys need."""
     names = {queue_key(queue, key) for key in keys}
     said: dict[Reason, list[str]] = {}
-    for one in of_cluster:
+    for problem in of_cluster:
         # A restart in flight is reported for a whole broker, and its message covers the rest of the roll.
-        wanted = names | {ANY_KEY} if one.reason is Reason.RESTARTING else names
-        if one.slots is None or any(key in wanted for _, key in one.slots):
-            said.setdefault(one.reason, []).extend(filter(None, [one.message]))
+        wanted = names | {ANY_KEY} if problem.reason is Reason.RESTARTING else names
+        if problem.slots is None or any(key in wanted for _, key in problem.slots):
+            said.setdefault(problem.reason, []).extend(filter(None, [problem.message]))
     found = [
         Problem(reason, f"its BrokerCluster reports: {'; '.join(messages)}" if messages else "")
         for reason, messages in said.items()

@@ -77,13 +77,13 @@ def blocked_status(manifest: PolicyManifest, problem: Problem, now: datetime) ->
 
 def stands_while_unreachable(manifest: PolicyManifest, problems: Sequence[Problem]) -> bool:
     """An applied policy stays applied during an outage. The BrokerCluster reports the outage instead."""
-    return {one.reason for one in problems} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
+    return {problem.reason for problem in problems} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
 
 
 def is_applied(manifest: PolicyManifest) -> bool:
     return is_observed(manifest) and any(
-        (one.get("type"), one.get("status")) == (ConditionType.APPLIED, "True")
-        for one in manifest.status.get("conditions") or ()
+        (condition.get("type"), condition.get("status")) == (ConditionType.APPLIED, "True")
+        for condition in manifest.status.get("conditions") or ()
     )
 
 
@@ -112,8 +112,8 @@ def _held_everywhere(problems: Sequence[Problem], matched: int | None) -> Iterat
 
 def _abridged(problems: Iterable[Problem]) -> list[Problem]:
     messages: dict[Reason, set[str]] = {}
-    for one in problems:
-        messages.setdefault(one.reason, set()).add(one.message)
+    for problem in problems:
+        messages.setdefault(problem.reason, set()).add(problem.message)
     abridged = []
     for reason, texts in messages.items():
         abridged += [Problem(reason, text) for text in sorted(texts)[:_MOST_PER_REASON]]

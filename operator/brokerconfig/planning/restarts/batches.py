@@ -20,8 +20,8 @@ def around(draft: Draft, first: Broker, candidates: Sequence[Broker]) -> list[Br
     batch = [first]
     for mate in _rack_mates(draft, first, candidates):
         together = [*batch, mate]
-        if all(_may_share_a_step(draft, one) for one in (first, mate)) and draft.seen.health.can_spare(
-            {one.name for one in together}
+        if all(_may_share_a_step(draft, broker) for broker in (first, mate)) and draft.seen.health.can_spare(
+            {broker.name for broker in together}
         ):
             batch = together
     return batch
@@ -32,7 +32,11 @@ def not_yet_ready(draft: Draft) -> list[str]:
     last = draft.ledger.last_restart
     if last is None or draft.now - last > _PROBE_PATIENCE:
         return []
-    return [one.name for one in draft.brokers if one.pod and (one.pod.held_unready or not one.pod.ready)]
+    return [
+        broker.name
+        for broker in draft.brokers
+        if broker.pod and (broker.pod.held_unready or not broker.pod.ready)
+    ]
 
 
 def note_canary(draft: Draft, broker: Broker, restart: Restart) -> None:
@@ -45,7 +49,9 @@ def forget_canaries(draft: Draft, due: Sequence[Broker]) -> None:
     """Canaries count for one roll. A revision that returns or is retried needs a new canary."""
     goes_on = bool(due) and draft.revision not in draft.ledger.failed
     draft.ledger.canaries = {
-        name: one for name, one in draft.ledger.canaries.items() if goes_on and one.revision == draft.revision
+        name: canary
+        for name, canary in draft.ledger.canaries.items()
+        if goes_on and canary.revision == draft.revision
     }
 
 
@@ -61,7 +67,11 @@ def _rack(draft: Draft, broker: Broker) -> object:
 
 def _rack_mates(draft: Draft, broker: Broker, candidates: Sequence[Broker]) -> list[Broker]:
     rack = _rack(draft, broker)
-    return [one for one in candidates if one is not broker and _rack(draft, one) == rack] if rack else []
+    return (
+        [candidate for candidate in candidates if candidate is not broker and _rack(draft, candidate) == rack]
+        if rack
+        else []
+    )
 
 
 def _may_share_a_step(draft: Draft, broker: Broker) -> bool:

@@ -28,7 +28,7 @@ def hand_over(draft: Draft, broker: Broker) -> str:
 
 def _lack_held_values(draft: Draft) -> bool:
     return any(
-        one.report is None or one.report.effective.get(key) != value
-        for one in draft.brokers
-        for key, value in draft.held_for(one).items()
+        broker.report is None or broker.report.effective.get(key) != value
+        for broker in draft.brokers
+        for key, value in draft.held_for(broker).items()
     )

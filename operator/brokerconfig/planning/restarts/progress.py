@@ -175,7 +175,9 @@ def _fail(draft: Draft, broker: Broker, restart: Restart, error: str) -> None:
     entry.restart = None
     if restart.purpose is Purpose.REVERT_LIVE_KEYS:
         # The broker fails without those keys too, so they were not the cause.
-        ledger.reverted = {key: one for key, one in ledger.reverted.items() if key not in restart.keys}
+        ledger.reverted = {
+            key: reverted for key, reverted in ledger.reverted.items() if key not in restart.keys
+        }
     if restart.purpose is Purpose.ROLLBACK and not has_new_template(broker):
         for failure in ledger.failed.values():
             failure.in_doubt |= (failure.broker, failure.keys) == (broker.name, restart.keys)

@@ -36,7 +36,7 @@ def roll(draft: Draft) -> None:
     for broker in batch:
         _advance_restart(draft, broker)
     waiting = frozenset(
-        (one.name, key) for one in due if one not in batch for key in differences.unshadowed(one)
+        (other.name, key) for other in due if other not in batch for key in differences.unshadowed(other)
     )
     if isinstance(choice, tuple):
         draft.add_problem(*choice, waiting)
@@ -131,7 +131,7 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
         annotation = f"{names.APPROVE_ANNOTATION}={draft.revision}"
         return (
             Reason.AWAITING_APPROVAL,
-            f"to restart {some_of(one.name for one in due)}, annotate with {annotation}",
+            f"to restart {some_of(broker.name for broker in due)}, annotate with {annotation}",
         )
     if (opening := windows.next_opening(rollout.windows, draft.now)) > draft.now:
         draft.wake_times.append(opening)
@@ -240,10 +240,10 @@ def _held_by_engine(draft: Draft, broker: Broker) -> Hold | None:
 
 def _is_as_wanted(draft: Draft, slots: frozenset[Slot]) -> bool:
     return bool(slots) and all(
-        one.report and one.report.effective.get(key) == one.wanted.live.get(key)
-        for one in draft.brokers
+        broker.report and broker.report.effective.get(key) == broker.wanted.live.get(key)
+        for broker in draft.brokers
         for name, key in slots
-        if name == one.name
+        if name == broker.name
     )
 
 

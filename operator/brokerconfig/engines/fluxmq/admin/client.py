@@ -35,7 +35,9 @@ class Client:
     async def greet(self, target: Target) -> dict[str, Any]:
         """Finds the port of the file that it runs, and returns its view of the cluster."""
         addresses = (broker_catalog().effective(ADMIN, values) for values in target.configs or [{}])
-        ports = [target.port] if target.port else [int(str(one).rpartition(":")[2]) for one in addresses]
+        ports = (
+            [target.port] if target.port else [int(str(address).rpartition(":")[2]) for address in addresses]
+        )
         *earlier, last = dict.fromkeys(ports)
         for port in earlier:
             try:

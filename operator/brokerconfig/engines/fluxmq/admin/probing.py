@@ -63,7 +63,9 @@ class Prober:
         """Its file is somebody else's, and a reload could apply an edit that they have held back."""
         listed = await self._client.call(target, "ListQueues", {})
         # The API does not show whether a queue is ephemeral, and `combine` says that this is assumed.
-        queues = {one["name"]: {keys.DURABLE: True, **wire.from_api(one)} for one in listed.get("queues", ())}
+        queues = {
+            queue["name"]: {keys.DURABLE: True, **wire.from_api(queue)} for queue in listed.get("queues", ())
+        }
         hidden = frozenset(key.name for key in broker_catalog() if key.mode is Mode.FIXED)
         report = Report(
             "", None, {NODE_ID: str(view["node_id"])}, _unused_directories(target), hidden, queues=queues

@@ -34,14 +34,18 @@ class FluxAdmin(Admin):
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, Report | str]:
-        self._targets, self._cluster_id = {one.node.name: one for one in targets}, cluster_id
+        self._targets, self._cluster_id = {target.node.name: target for target in targets}, cluster_id
         answers = await self._prober.ask_all(targets, cluster_id)
-        self._states = {name: one for name, one in answers.items() if isinstance(one, NodeState)}
-        return {name: one if isinstance(one, str) else one.report for name, one in answers.items()}
+        self._states = {name: answer for name, answer in answers.items() if isinstance(answer, NodeState)}
+        return {
+            name: answer if isinstance(answer, str) else answer.report for name, answer in answers.items()
+        }
 
     async def health(self, nodes: Sequence[Node], uncached: bool) -> Health:
         earlier = dict(self._states)
-        all_serve = len(earlier) == len(nodes) and all(one.in_quorum is not False for one in earlier.values())
+        all_serve = len(earlier) == len(nodes) and all(
+            state.in_quorum is not False for state in earlier.values()
+        )
         if not uncached or not all_serve or len(nodes) == 1:
             return safety.judge(nodes, earlier)
         # A restart may follow, so each node's word on the quorum must be newer than this look.
@@ -54,20 +58,20 @@ class FluxAdmin(Admin):
         def lacking(name: str, state: NodeState) -> list[ConfigChange]:
             running = state.report.effective
             return [
-                one
-                for one in config_changes
-                if one.scope == name and not same(running.get(one.key), one.value)
+                change
+                for change in config_changes
+                if change.scope == name and not same(running.get(change.key), change.value)
             ]
 
-        names = sorted({one.scope for one in config_changes})
+        names = sorted({change.scope for change in config_changes})
         # A refusal may be of the file before this one, which the next pass then finds out.
         late = await self._await(names, lambda name, state: bool(state.refusal) or not lacking(name, state))
         if late or (late := [name for name in names if name not in self._states]):
             raise UnreachableError(f"the new file has not reached {some_of(late)} yet")
         return [
-            Refusal(one, self._states[name].refusal)
+            Refusal(key, self._states[name].refusal)
             for name in names
-            for one in lacking(name, self._states[name])
+            for key in lacking(name, self._states[name])
         ]
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
@@ -87,7 +91,7 @@ class FluxAdmin(Admin):
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         state = await self._prober.ask(self._targets[node.name], self._cluster_id, reload=True)
         config_changes = (ConfigChange(node.name, key, path) for key, path in files.items())
-        return [Refusal(one, state.refusal) for one in config_changes if state.refusal]
+        return [Refusal(change, state.refusal) for change in config_changes if state.refusal]
 
     async def close(self) -> None:
         await self._client.close()
@@ -110,6 +114,8 @@ class FluxAdmin(Admin):
                     await asyncio.sleep(_POLL)
                     await self._ask_again(waiting)
                     waiting = [
-                        one for one in waiting if one in self._states and not is_done(one, self._states[one])
+                        change
+                        for change in waiting
+                        if change in self._states and not is_done(change, self._states[change])
                     ]
         return waiting

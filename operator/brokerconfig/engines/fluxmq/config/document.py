@@ -53,7 +53,7 @@ def tree_of(catalog: Catalog, values: Values) -> Tree:
     for endpoint in families.members(families.ENDPOINTS, values):
         flat.setdefault(f"{endpoint}.type", "http")
         # An endpoint's own retry block inherits nothing.
-        retry = [f"{endpoint}.{one}" for one in families.fields(families.ENDPOINTS) if "retry." in one]
+        retry = [f"{endpoint}.{field}" for field in families.fields(families.ENDPOINTS) if "retry." in field]
         if any(name in values for name in retry):
             flat |= {name: catalog.effective(name, values) for name in retry if name not in values}
     tree = nest(flat)
@@ -61,7 +61,9 @@ def tree_of(catalog: Catalog, values: Values) -> Tree:
         section, field = family.split(".")
         if families.members(family, values):
             named = tree[section][field].items()
-            tree[section][field] = [{"name": name, **one} for name, one in named if isinstance(one, dict)]
+            tree[section][field] = [
+                {"name": name, **endpoint} for name, endpoint in named if isinstance(endpoint, dict)
+            ]
     return tree
 
 

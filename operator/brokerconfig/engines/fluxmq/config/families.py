@@ -69,7 +69,7 @@ def split(name: str) -> tuple[str, str, str] | None:
 def members(family: str, names: Iterable[str]) -> list[str]:
     """The prefix of each member's keys."""
     parts = (split(name) for name in names if name.startswith(family))
-    return sorted({f"{family}.{one[1]}" for one in parts if one})
+    return sorted({f"{family}.{part[1]}" for part in parts if part})
 
 
 @cache
@@ -113,7 +113,7 @@ def _principal() -> Iterator[Key]:
 
 def _prefixes(raw: object) -> object:
     """From the broker's own shape, a list of maps."""
-    return [_prefix(one) for one in raw] if isinstance(raw, list | tuple) else raw
+    return [_prefix(item) for item in raw] if isinstance(raw, list | tuple) else raw
 
 
 def _prefix(grant: object) -> object:

@@ -92,8 +92,10 @@ def _forms(file: _File) -> Iterator[Finding]:
     for name, value in file.values.items():
         key = file.catalog.find(name)
         if key is None:
-            others = (*(one.name for one in file.catalog), *file.values, *families.NAMED_LISTS)
-            clash = (one for one in others if one.startswith(f"{name}.") or name.startswith(f"{one}."))
+            others = (*(key.name for key in file.catalog), *file.values, *families.NAMED_LISTS)
+            clash = (
+                other for other in others if other.startswith(f"{name}.") or name.startswith(f"{other}.")
+            )
             if other := next(clash, None):
                 yield _fault(f"{name} cannot stand beside {other}; remove it", name)
         elif (key.allowed.pattern or key.allowed.choices) and not has_reference(value):
@@ -133,21 +135,21 @@ def _sockets(file: _File) -> Iterator[Finding]:
     if file[RAFT]:
         tcp += ["cluster.raft.bind_addr", *(f"{group}.bind_addr" for group in _other_groups(file))]
     for names in (tcp, [slot.key("addr") for slot in SLOTS if slot.is_udp]):
-        for one, other in itertools.combinations([name for name in names if file[name]], 2):
-            hosts = {file.host(one), file.host(other)}
+        for first, other in itertools.combinations([name for name in names if file[name]], 2):
+            hosts = {file.host(first), file.host(other)}
             # Only two different numbers are certain to be two addresses.
             apart = len(hosts) == 2 and all(
                 h not in _EVERYWHERE and h.replace(".", "").isdigit() for h in hosts
             )
-            if file.port(one) == file.port(other) and not apart:
-                yield _fault(f"{one} and {other} share the port {file.port(one)}; move one", one, other)
+            if file.port(first) == file.port(other) and not apart:
+                yield _fault(f"{first} and {other} share the port {file.port(first)}; move one", first, other)
 
 
 def _directories(file: _File) -> Iterator[Finding]:
     names = (DATA, "cluster.etcd.data_dir", "cluster.raft.data_dir")
-    for one, other in itertools.combinations(names, 2):
-        if PurePosixPath(str(file[one])) == PurePosixPath(str(file[other])):
-            yield _fault(f"{one} and {other} are one directory; give each its own", one, other)
+    for first, other in itertools.combinations(names, 2):
+        if PurePosixPath(str(file[first])) == PurePosixPath(str(file[other])):
+            yield _fault(f"{first} and {other} are one directory; give each its own", first, other)
 
 
 def _session(file: _File) -> Iterator[Finding]:
@@ -168,9 +170,9 @@ def _callouts(file: _File) -> Iterator[Finding]:
         if not file[f"{endpoint}.url"]:
             yield _fault(f"{endpoint} has no url; give it one", *_keys_of(file, endpoint))
     for pair in ("auth.external.tls.{}_file", "server.otel_{}_file"):
-        for one, other in itertools.permutations((pair.format("cert"), pair.format("key"))):
-            if file[one]:
-                yield from file.needs(one, other)
+        for first, other in itertools.permutations((pair.format("cert"), pair.format("key"))):
+            if file[first]:
+                yield from file.needs(first, other)
     secured = [name for name in _keys_of(file, "auth.external.tls") if file[name]]
     if secured and str(file["auth.external.url"]).startswith("http://"):
         yield _fault(f"{secured[0]} needs an https:// auth.external.url", "auth.external.url", *secured)
@@ -182,15 +184,15 @@ def _principals(file: _File) -> Iterator[Finding]:
         if file[slot.key("addr")]:
             yield _fault(f"{slot} needs an entry in {families.PRINCIPALS}; add one", slot.key("addr"))
     holders: dict[object, str] = {}
-    for one in principals:
-        uri, queues = f"{one}.certificate_uri_san", f"{one}.permissions.subscribe"
-        for name in (uri, f"{one}.current_secret_file"):
+    for principal in principals:
+        uri, queues = f"{principal}.certificate_uri_san", f"{principal}.permissions.subscribe"
+        for name in (uri, f"{principal}.current_secret_file"):
             if not file[name]:
-                yield _fault(f"{name} is missing; set it", *_keys_of(file, one))
+                yield _fault(f"{name} is missing; set it", *_keys_of(file, principal))
         if file[uri] and holders.setdefault(file[uri], uri) != uri:
             yield _fault(f"{uri} repeats {holders[file[uri]]}; give each its own", uri, holders[file[uri]])
-        if file[queues] and file[f"{one}.role"] != "service":
-            yield _fault(f"{queues} needs the role service", queues, f"{one}.role")
+        if file[queues] and file[f"{principal}.role"] != "service":
+            yield _fault(f"{queues} needs the role service", queues, f"{principal}.role")
         patterns = file[queues]
         if isinstance(patterns, tuple) and len({item.replace("*", "+") for item in patterns}) < len(patterns):
             yield _fault(f"{queues} has one pattern both with * and with +; keep one", queues)
@@ -226,7 +228,7 @@ def _ordered(file: _File, lesser: str, greater: str) -> Iterator[Finding]:
 
 def _other_groups(file: _File) -> list[str]:
     groups = families.members(families.GROUPS, file.values)
-    return [one for one in groups if file[f"{one}.enabled"] and not one.endswith(".default")]
+    return [group for group in groups if file[f"{group}.enabled"] and not group.endswith(".default")]
 
 
 def _keys_of(file: _File, prefix: str) -> list[str]:

@@ -27,7 +27,7 @@ def keep_closed(broker: FoundBroker) -> None:
         elif _ASKED.fullmatch(name) and not entry.reason.startswith("is not a key"):
             insist(broker, name, True, "is true, since what is not listed is not checked")
         elif _CALLOUT.fullmatch(name):
-            for slot in (one for one in SLOTS if one.security is not Security.LOCAL):
+            for slot in (slot for slot in SLOTS if slot.security is not Security.LOCAL):
                 _turn_off(broker, slot, name)
         elif name == _TRANSPORT_TLS:
             reason = f"is on loopback, so that nobody gets in without {name}; set that, and remove this"
@@ -44,7 +44,7 @@ def _address(broker: FoundBroker, slot: Slot) -> object:
     name = slot.key("addr")
     if entry := wanted(broker).get(name):
         return entry.raw
-    is_unsaid = all(one.name != name for one in broker.entries)
+    is_unsaid = all(entry.name != name for entry in broker.entries)
     return slot.address if slot.protocol == "mqtt.tcp" else is_unsaid and broker.unwritten.get(name)
 
 

@@ -29,7 +29,7 @@ def fit_to_pods(found: Found) -> None:
 def split_plain_listeners(broker: FoundBroker) -> None:
     """The older layout had one plain listener for both versions of MQTT, which became that for v3."""
     entries = wanted(broker)
-    for slot in (one for one in SLOTS if one.name == "v5" and one.key("addr") not in entries):
+    for slot in (slot for slot in SLOTS if slot.name == "v5" and slot.key("addr") not in entries):
         old = entries.get(f"server.{slot.protocol}.v3.addr")
         if old and old.key.endswith(".plain.addr") and isinstance(old.raw, str):
             is_open = old.raw and slot.address not in _ports(broker)
@@ -67,11 +67,13 @@ def _leave_out_groups(broker: FoundBroker) -> None:
     entries = wanted(broker)
     for group in families.members(families.GROUPS, entries):
         own = {
-            name.removeprefix(f"{group}."): one
-            for name, one in entries.items()
+            name.removeprefix(f"{group}."): entry
+            for name, entry in entries.items()
             if name.startswith(f"{group}.")
         }
-        addresses = [one for field, one in own.items() if field == "bind_addr" or field.startswith("peers.")]
+        addresses = [
+            entry for field, entry in own.items() if field == "bind_addr" or field.startswith("peers.")
+        ]
         if group.endswith(".default"):
             for entry in addresses:
                 entry.derive("the default group is on cluster.raft.bind_addr, and its peers are the pods")

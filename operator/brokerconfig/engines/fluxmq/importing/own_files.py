@@ -26,7 +26,7 @@ def read(sources: Sequence[Source], version: str) -> Found:
         broker = broker_of(source.name, entries)
         network.split_plain_listeners(broker)
         # A number in a name, as in node2, may be in its paths too.
-        name = next((str(one.raw) for one in entries if one.name == NODE_ID), "")
+        name = next((str(entry.raw) for entry in entries if entry.name == NODE_ID), "")
         if len(sources) > 1 and (number := re.search(r"[0-9]{1,4}$", name)):
             broker.id = int(number[0])
         found.brokers.append(broker)
@@ -35,7 +35,7 @@ def read(sources: Sequence[Source], version: str) -> Found:
         found.notes.append(
             "with no queues FluxMQ makes one, mqtt, that takes all of $queue/#; the operator does not"
         )
-    if len({one.id for one in found.brokers} - {None}) < len(found.brokers):
+    if len({other.id for other in found.brokers} - {None}) < len(found.brokers):
         for broker in found.brokers:
             broker.id = None
     network.fit_to_pods(found)

@@ -79,13 +79,17 @@ async def _read(pod: RunningPod, client: Client, version: str, notes: list[str])
     stored = {}
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
         text = await pod.read(f"{catalog.effective(DATA, written)}/{_STORE}")
-        stored = {one["Name"]: one for one in json.loads(text or "")["configs"]}
+        stored = {config["Name"]: config for config in json.loads(text or "")["configs"]}
     held = {}
-    for one in listed:
-        values = wire.with_store(one, stored[one["name"]]) if one["name"] in stored else None
-        held[one["name"]] = values or {key: it for key, it in wire.from_api(one).items() if key != wire.AGED}
+    for queue in listed:
+        values = wire.with_store(queue, stored[queue["name"]]) if queue["name"] in stored else None
+        held[queue["name"]] = values or {
+            key: it for key, it in wire.from_api(queue).items() if key != wire.AGED
+        }
         if values:
-            held[one["name"]][_TTL] = durations.spell(stored[one["name"]]["MessageTTL"] // _EXACT * _EXACT)
+            held[queue["name"]][_TTL] = durations.spell(
+                stored[queue["name"]]["MessageTTL"] // _EXACT * _EXACT
+            )
         else:
             notes.append(
                 f"the queue store of {name} cannot be read, so each queue's durability, type, retries and "
@@ -108,12 +112,12 @@ async def _list_queues(pod: RunningPod, client: Client, usual: list[int]) -> tup
 
 def _objection(copies: Mapping[str, Values | None]) -> str | None:
     """Why a policy would change the queue."""
-    first = next(one for one in copies.values() if one)
+    first = next(copy for copy in copies.values() if copy)
     if first.get(keys.DURABLE) is False:
         return "a client made it, and it goes with its last consumer; a QueuePolicy would make it last"
-    if missing := [node for node, one in copies.items() if not one]:
+    if missing := [node for node, copy in copies.items() if not copy]:
         return f"it is missing on {some_of(missing)}, which a QueuePolicy would change"
-    if any(one != first for one in copies.values()):
+    if any(copy != first for copy in copies.values()):
         return "the nodes define it differently, which a QueuePolicy would change"
     if first.get(wire.AGED) is False:
         return "it has no maximum age, and a QueuePolicy always sets one; write one with retention.maxAge"

@@ -22,9 +22,9 @@ def combine(name: str, reports: Mapping[str, Report]) -> Queue | None:
         stored = {node: values.get(key) for node, values in held.items()}
         running = stored
         if key == keys.DURABILITY:
-            running = {node: one or default_durability(reports[node]) for node, one in stored.items()}
+            running = {node: copy or default_durability(reports[node]) for node, copy in stored.items()}
         if (value := _agreed(running)) is not None:
-            is_unset = all(same(one, default) for one in stored.values())
+            is_unset = all(same(copy, default) for copy in stored.values())
             (implicit if is_unset else own)[key] = value
 
     replicated = [bool(values[keys.REPLICATED]) for values in held.values()]
@@ -56,6 +56,6 @@ def combine(name: str, reports: Mapping[str, Report]) -> Queue | None:
 def _agreed(by_node: Mapping[str, Value | None]) -> Value | None:
     """Where the nodes differ, a text that is equal to no value that anybody could want."""
     first = next(iter(by_node.values()))
-    if all(same(first, one) for one in by_node.values()):
+    if all(same(first, value) for value in by_node.values()):
         return first
     return ", ".join(f"{show(value)} on {node}" for node, value in sorted(by_node.items()))

@@ -72,9 +72,9 @@ class FluxQueueRules(QueueRules):
     def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
         topics = _topics(values)
         problems = [
-            f"{show(one)} is not a topic filter; + and # must be whole levels, # the last, and none is $share"
-            for one in topics
-            if not _FILTER.fullmatch(one)
+            f"{show(topic)} is not a topic filter; + and # must be whole levels, # the last, and none is $share"
+            for topic in topics
+            if not _FILTER.fullmatch(topic)
         ]
         if TOPICS in values and not topics:
             problems.append("a queue needs a topic; give it one, or remove the key")
@@ -87,7 +87,7 @@ class FluxQueueRules(QueueRules):
 
     def cautions(self, values: Values, replicas: int | None) -> list[Finding]:
         found = []
-        if captured := [one for one in _topics(values) if not one.startswith("$queue/")]:
+        if captured := [topic for topic in _topics(values) if not topic.startswith("$queue/")]:
             message = (
                 f"{some_of(captured)} is outside $queue/, so FluxMQ acknowledges first and stores in the "
                 "background: a burst or a crash drops messages, whatever the durability"

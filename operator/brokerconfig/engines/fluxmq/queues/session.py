@@ -40,22 +40,22 @@ class FluxQueueAdmin(QueueAdmin):
         self._nodes = nodes
 
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
-        self._targets, self._cluster_id = {one.node.name: one for one in targets}, cluster_id
+        self._targets, self._cluster_id = {target.node.name: target for target in targets}, cluster_id
         if not targets:
             raise UnreachableError("no broker answers")
 
     async def names(self) -> Sequence[str]:
         states = await self._look()
-        names = {name for one in states.values() for name in (*one.report.queues, *one.unsettled)}
+        names = {name for state in states.values() for name in (*state.report.queues, *state.unsettled)}
         return sorted(name for name in names if keys.NAME.fullmatch(name) and name != keys.OWN_QUEUE)
 
     async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         states = await self._look_until(
-            lambda states: not any(one.unsettled & set(names) for one in states if not one.unheard)
+            lambda states: not any(state.unsettled & set(names) for state in states if not state.unheard)
         )
         found: dict[str, Queue | OperationError] = {}
         for name in names:
-            if behind := [node for node, one in states.items() if name in one.unsettled]:
+            if behind := [node for node, state in states.items() if name in state.unsettled]:
                 why = ", and refuses its file" if all(states[node].unheard for node in behind) else ""
                 found[name] = OperationError(
                     f"{some_of(behind)} has not shown how it stores it{why}", lasting=False
@@ -66,8 +66,8 @@ class FluxQueueAdmin(QueueAdmin):
 
     async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
         writer = Writer(self._client, self._targets, self._reports, nodes)
-        errors = {one.queue: error for one in changes if (error := await writer.make(one))}
-        made = [one for one in changes if one.queue not in errors]
+        errors = {change.queue: error for change in changes if (error := await writer.make(change))}
+        made = [change for change in changes if change.queue not in errors]
         states = await self._look_until(
             lambda states: all(_has_arrived(change, state) for change in made for state in states)
         )
@@ -111,10 +111,10 @@ class FluxQueueAdmin(QueueAdmin):
     async def _look(self) -> dict[str, NodeState]:
         """Every node must answer: a queue that is read on fewer would be taken for more than it is."""
         answers = await self._prober.ask_all(list(self._targets.values()), self._cluster_id)
-        states = {name: one for name, one in answers.items() if isinstance(one, NodeState)}
+        states = {name: answer for name, answer in answers.items() if isinstance(answer, NodeState)}
         for name in answers.keys() - states.keys():
             raise UnreachableError(f"{name} is unreachable: {answers[name]}")
-        self._reports = {name: one.report for name, one in states.items()}
+        self._reports = {name: state.report for name, state in states.items()}
         self._unsettled = frozenset(name for state in states.values() for name in state.unsettled)
         return states
 

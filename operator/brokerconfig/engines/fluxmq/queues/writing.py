@@ -39,7 +39,7 @@ class Writer:
 
     async def make(self, change: Change) -> OperationError | None:
         name = change.queue
-        held = {node: one.queues[name] for node, one in self._reports.items() if name in one.queues}
+        held = {node: report.queues[name] for node, report in self._reports.items() if name in report.queues}
         usual = keys.defaults(name)
         values = {key: usual[key] if value is None else value for key, value in change.values.items()}
         try:
@@ -75,7 +75,7 @@ class Writer:
         # What takes a restart must be there before it is replicated, and can then change no more.
         born = [usual | {keys.DURABILITY: self._lasting_default(node)} for node in self._reports]
         at_start = values.keys() & keys.STORED_AS.keys() - {keys.TOPICS}
-        if replicas == 1 or any(one[key] != values[key] for one in born for key in at_start):
+        if replicas == 1 or any(initial[key] != values[key] for initial in born for key in at_start):
             for node in self._reports:
                 await self._write("CreateQueue", [node], name, values, 0)
         else:
@@ -155,7 +155,9 @@ class Writer:
 
     def _lasting_default(self, node: str) -> Value | None:
         """A default of fsync counts as soon as it is asked for: a replicated queue could never escape it."""
-        is_coming = any(one.get(rules.DURABILITY) == "fsync" for one in self._targets[node].configs[-1:])
+        is_coming = any(
+            config.get(rules.DURABILITY) == "fsync" for config in self._targets[node].configs[-1:]
+        )
         return "fsync" if is_coming else default_durability(self._reports[node])
 
     def _through_raft(self, held: Mapping[str, Values]) -> bool:
@@ -167,7 +169,7 @@ class Writer:
 
     def _require_raft(self) -> None:
         # Without it the broker would take the setting, and store one copy.
-        if off := [node for node, one in self._reports.items() if not one.started.get(rules.RAFT)]:
+        if off := [node for node, report in self._reports.items() if not report.started.get(rules.RAFT)]:
             raise _WaitError(f"{some_of(off)} is not known to run with {rules.RAFT}")
 
     def _require_all(self) -> None:

@@ -52,7 +52,7 @@ async def alter(route: Route, config_changes: Sequence[ConfigChange]) -> list[Re
         if not accepted:
             return refusals
         if objection := await _send(route.judges[0], route, accepted, validate_only=False):
-            return refusals + [Refusal(one, objection) for one in accepted]
+            return refusals + [Refusal(change, objection) for change in accepted]
     # The write is committed, but each node applies it in its own time. The next round checks the result.
     operations = list(_operations(route, accepted))
     source = Source.OWN if route.resource else Source.SHARED
@@ -65,7 +65,7 @@ async def alter(route: Route, config_changes: Sequence[ConfigChange]) -> list[Re
 async def _write_all(route: Route, config_changes: Sequence[ConfigChange]) -> bool:
     """The usual case. The node that writes checks the request anyway, so only the others are asked first."""
     writer, *others = route.judges
-    if any(isinstance(one, str) and one for one in await _ask(others, route, config_changes)):
+    if any(isinstance(refusal, str) and refusal for refusal in await _ask(others, route, config_changes)):
         return False
     return not await _send(writer, route, config_changes, validate_only=False)
 
@@ -75,23 +75,25 @@ async def _sort_out(
 ) -> tuple[list[ConfigChange], list[Refusal]]:
     objection = await _validate(route, config_changes)
     # A reference is refused until the file behind it has reached the pod.
-    for _ in range(_MOUNT_TRIES if any(has_reference(one.value or "") for one in config_changes) else 0):
+    for _ in range(
+        _MOUNT_TRIES if any(has_reference(change.value or "") for change in config_changes) else 0
+    ):
         if objection:
             await asyncio.sleep(_MOUNT_PAUSE)
             objection = await _validate(route, config_changes)
     if not objection:
         return list(config_changes), []
     units: dict[str, list[ConfigChange]] = {}
-    for one in config_changes:
-        units.setdefault(unit_of(one.key), []).append(one)
+    for change in config_changes:
+        units.setdefault(unit_of(change.key), []).append(change)
     if len(units) == 1:
-        return [], [Refusal(one, objection) for one in config_changes]
+        return [], [Refusal(change, objection) for change in config_changes]
     # One bad key fails a whole request, and must not hold up the others.
     accepted: list[ConfigChange] = []
     refusals: list[Refusal] = []
     for unit in units.values():
         if objection := await _validate(route, [*accepted, *unit]):
-            refusals += (Refusal(one, objection) for one in unit)
+            refusals += (Refusal(change, objection) for change in unit)
         else:
             accepted += unit
     return accepted, refusals
@@ -118,10 +120,10 @@ async def _validate(route: Route, config_changes: Sequence[ConfigChange]) -> str
 
 
 def _operations(route: Route, config_changes: Sequence[ConfigChange]) -> Iterator[Operation]:
-    for one in config_changes:
-        yield (one.key, DELETE, None) if one.value is None else (one.key, SET, to_text(one.value))
-        old = witness(one.key, route.stored[one.key]) if route.stored.get(one.key) else None
-        new = None if one.value is None else witness(one.key, one.value)
+    for change in config_changes:
+        yield (change.key, DELETE, None) if change.value is None else (change.key, SET, to_text(change.value))
+        old = witness(change.key, route.stored[change.key]) if route.stored.get(change.key) else None
+        new = None if change.value is None else witness(change.key, change.value)
         if old and old != new:
             yield old, DELETE, None
         if new:
@@ -159,7 +161,11 @@ async def _await_arrival(peer: Peer, source: Source, operations: Sequence[Operat
     with contextlib.suppress(UnreachableError):
         while True:
             layers = (layer for entry in await describe_entries(peer, keys) for layer in entry.synonyms)
-            stored = {one.name: one.value for one in layers if one.source == source and one.name in keys}
+            stored = {
+                synonym.name: synonym.value
+                for synonym in layers
+                if synonym.source == source and synonym.name in keys
+            }
             # The value of a sensitive key comes back as None.
             if stored.keys() == expected.keys() and all(
                 stored[key] in (None, expected[key]) for key in stored

@@ -18,18 +18,20 @@ async def read_quotas(connection: Connection) -> dict[Slot, float]:
     if reply.error_code:
         raise UnreachableError(explain(reply.error_code, reply.error_message))
     return {
-        (_scope(entry.entity), one.key): one.value for entry in reply.entries or () for one in entry.values
+        (_scope(entry.entity), quota.key): quota.value
+        for entry in reply.entries or ()
+        for quota in entry.values
     }
 
 
 async def alter_quotas(connection: Connection, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
     by_scope: dict[str, list[ConfigChange]] = {}
-    for one in config_changes:
-        by_scope.setdefault(one.scope, []).append(one)
+    for change in config_changes:
+        by_scope.setdefault(change.scope, []).append(change)
     entries = [
         (
             [(_ENTITY_TYPES[kind], name) for kind, name in Client.parse(scope).parts],
-            [(one.key, float(str(one.value or 0)), one.value is None) for one in ones],
+            [(change.key, float(str(change.value or 0)), change.value is None) for change in ones],
         )
         for scope, ones in by_scope.items()
     ]
@@ -40,7 +42,7 @@ async def alter_quotas(connection: Connection, config_changes: Sequence[ConfigCh
             message = explain(entry.error_code, entry.error_message)
             if entry.error_code not in REFUSALS:
                 raise UnreachableError(message)
-            refusals += [Refusal(one, message) for one in by_scope[_scope(entry.entity)]]
+            refusals += [Refusal(change, message) for change in by_scope[_scope(entry.entity)]]
     return refusals
 
 

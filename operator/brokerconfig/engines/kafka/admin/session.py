@@ -66,16 +66,18 @@ class KafkaAdmin(Admin):
 
     async def alter(self, config_changes: Sequence[ConfigChange], nodes: Sequence[Node]) -> Sequence[Refusal]:
         by_name = {node.name: node for node in nodes}
-        levels = [one for one in config_changes if one.key.startswith(LOGGER_PREFIX)]
-        config_changes = [one for one in config_changes if one not in levels]
+        levels = [change for change in config_changes if change.key.startswith(LOGGER_PREFIX)]
+        config_changes = [change for change in config_changes if change not in levels]
         config_changes = await self._take_back(config_changes, by_name)
         refusals = []
         for level in levels:
             refusals += await loggers.set_level(self._peers[level.scope], level)
         # One scope at a time: each is validated against what the ones before it have left.
-        for scope in sorted({one.scope for one in config_changes}, reverse=True):
+        for scope in sorted({change.scope for change in config_changes}, reverse=True):
             route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
-            refusals += await altering.alter(route, [one for one in config_changes if one.scope == scope])
+            refusals += await altering.alter(
+                route, [change for change in config_changes if change.scope == scope]
+            )
         return refusals
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
@@ -179,8 +181,8 @@ class KafkaAdmin(Admin):
 
     async def _survey(self, broker: Peer, quorum: Quorum, nodes: Sequence[Node], uncached: bool) -> Health:
         registered = (await describing.describe_cluster(broker)).brokers
-        unfenced = frozenset(one.broker_id for one in registered if not one.is_fenced)
-        gone = frozenset(one.broker_id for one in registered) - unfenced - {node.id for node in nodes}
+        unfenced = frozenset(other.broker_id for other in registered if not other.is_fenced)
+        gone = frozenset(other.broker_id for other in registered) - unfenced - {node.id for node in nodes}
         if not uncached and gone <= self._left_empty:
             short = await surveying.read_under_replicated(broker.connection)
             if not await _refuses_writes(broker, short):
@@ -188,7 +190,9 @@ class KafkaAdmin(Admin):
                 return safety.judge(nodes, ClusterState(quorum, unfenced, failed_directories=failed))
         await surveying.require_sight_of_all_topics(broker.connection)
         partitions = await surveying.read_partitions(broker.connection)
-        minimums = await surveying.read_min_in_sync(broker.connection, {one.topic for one in partitions})
+        minimums = await surveying.read_min_in_sync(
+            broker.connection, {partition.topic for partition in partitions}
+        )
         failed = await self._failed_directories(partitions, unfenced)
         self._surveyed = ClusterState(quorum, unfenced, partitions, minimums, failed)
         health = safety.judge(nodes, self._surveyed)

@@ -39,7 +39,11 @@ async def read_quorum(connection: Connection) -> Quorum:
     # All these times are from the leader's clock, and its own entry says what time it is there.
     now = max(voter.last_caught_up_timestamp for voter in log.current_voters)
     voting, observing = (
-        frozenset(one.replica_id for one in group if now - one.last_caught_up_timestamp < _IN_STEP_WITHIN_MS)
+        frozenset(
+            replica.replica_id
+            for replica in group
+            if now - replica.last_caught_up_timestamp < _IN_STEP_WITHIN_MS
+        )
         for group in (log.current_voters, log.observers)
     )
     voters = frozenset(voter.replica_id for voter in log.current_voters)
@@ -48,7 +52,7 @@ async def read_quorum(connection: Connection) -> Quorum:
 
 async def read_failed_directories(connection: Connection) -> list[str]:
     reply = await connection.call(DescribeLogDirsRequest, topics=[])
-    return sorted(one.log_dir for one in reply.results if one.error_code == _STORAGE_ERROR)
+    return sorted(result.log_dir for result in reply.results if result.error_code == _STORAGE_ERROR)
 
 
 async def require_sight_of_all_topics(connection: Connection) -> None:
@@ -87,7 +91,11 @@ async def read_under_replicated(connection: Connection) -> list[Partition]:
 
 def _under_replicated(reply: Reply) -> tuple[list[Partition], _Cursor]:
     # A last replica may stay in the ISR while it is offline.
-    short = [one for one in _partitions(reply) if len(one.in_sync) < len(one.replicas) or one.leader < 0]
+    short = [
+        partition
+        for partition in _partitions(reply)
+        if len(partition.in_sync) < len(partition.replicas) or partition.leader < 0
+    ]
     cursor = reply.next_cursor
     return short, (cursor.topic_name, cursor.partition_index) if cursor else None
 
@@ -96,14 +104,14 @@ def _partitions(reply: Reply) -> list[Partition]:
     return [
         Partition(
             topic.name,
-            one.partition_index,
-            one.leader_id,
-            tuple(one.replica_nodes),
-            frozenset(one.isr_nodes),
-            frozenset(one.offline_replicas),
+            partition.partition_index,
+            partition.leader_id,
+            tuple(partition.replica_nodes),
+            frozenset(partition.isr_nodes),
+            frozenset(partition.offline_replicas),
         )
         for topic in sorted(reply.topics, key=lambda topic: topic.name)
-        for one in sorted(topic.partitions, key=lambda one: one.partition_index)
+        for partition in sorted(topic.partitions, key=lambda one: one.partition_index)
     ]
 
 

@@ -67,7 +67,7 @@ async def read_expirable(
         listed = [group for group in listing.groups if group.group_type != "share"]
         in_use = set(await _subscriptions(connection, listed) if idle_only else ())
         for topic, group, _, offset in await _commits(
-            connection, [one.group_id for one in listed], topic_names
+            connection, [group.group_id for group in listed], topic_names
         ):
             if offset >= 0 and (topic, group) not in in_use:
                 found.setdefault(topic, set()).add(group)

@@ -87,7 +87,10 @@ async def of_brokers(
 async def _lost_offsets(
     brokers: Sequence[Peer], topics: Sequence[Reply], changes: Sequence[Transition], catalog: Catalog
 ) -> list[Loss]:
-    ages = ((keys.offsets_age(catalog, one.before), keys.offsets_age(catalog, one.after)) for one in changes)
+    ages = (
+        (keys.offsets_age(catalog, change.before), keys.offsets_age(catalog, change.after))
+        for change in changes
+    )
     shortest = min((new for old, new in ages if new < old), default=None)
     if shortest is None:
         return []

@@ -22,13 +22,13 @@ class KafkaImporter(Importer):
     chart_values = staticmethod(chart_values)
 
     def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
-        files = [one for one in sources if not strimzi.is_manifest(one)]
-        found = strimzi.read([one for one in sources if one not in files], name)
+        files = [source for source in sources if not strimzi.is_manifest(source)]
+        found = strimzi.read([source for source in sources if source not in files], name)
         if files and found.brokers:
             message = "cannot go with a Kafka resource, which describes the brokers too; import one of them"
             raise CannotImportError(message, Place(files[0].name))
         if files:
-            found.brokers += (server_properties.read(one, broker_catalog(version)) for one in files)
+            found.brokers += (server_properties.read(file, broker_catalog(version)) for file in files)
             network.fit_to_pods(found.brokers)
             move_to_pods(found)
         return found

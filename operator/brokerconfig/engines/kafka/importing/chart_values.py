@@ -109,7 +109,9 @@ def _pool(pool: Json, workload: Json) -> Json:
             "replicas": spec["replicas"],
             "firstId": pool.get("firstId", 0),
             "config": pool.get("config"),
-            "heap": next((one.get("value") for one in container.get("env", ()) if _is_heap(one)), ""),
+            "heap": next(
+                (variable.get("value") for variable in container.get("env", ()) if _is_heap(variable)), ""
+            ),
             "resources": container.get("resources"),
             "storage": {"mountPath": mounts[_DATA], "volumeClaimTemplates": claims},
             **{field: pod.get(field) for field in placement},
@@ -121,8 +123,8 @@ def _for_all_pods(workload: Json) -> Json:
     pod, container = _pod(workload), _container(workload)
     metadata, selector = workload["spec"]["template"]["metadata"], workload["spec"]["selector"]["matchLabels"]
     own_user = container.get("securityContext", {})
-    volumes = [one for one in _further_volumes(workload) if "emptyDir" not in one]
-    mounted = {one["name"] for one in volumes} | {
+    volumes = [volume for volume in _further_volumes(workload) if "emptyDir" not in volume]
+    mounted = {volume["name"] for volume in volumes} | {
         claim["metadata"]["name"] for claim in workload["spec"]["volumeClaimTemplates"]
     }
     mounted -= {_DATA, *_BITNAMIS_VOLUMES}
@@ -140,15 +142,17 @@ def _for_all_pods(workload: Json) -> Json:
             **_without_empty(pod.get("securityContext", {})),
             **{field: own_user[field] for field in ("runAsUser", "runAsGroup") if field in own_user},
         },
-        "podLabels": {name: one for name, one in _own(metadata, "labels").items() if name not in selector},
+        "podLabels": {
+            name: label for name, label in _own(metadata, "labels").items() if name not in selector
+        },
         "podAnnotations": _own(metadata, "annotations"),
         "env": [
-            one
-            for one in container.get("env", ())
-            if not _is_heap(one) and not _BITNAMIS_VARIABLES.match(one["name"])
+            variable
+            for variable in container.get("env", ())
+            if not _is_heap(variable) and not _BITNAMIS_VARIABLES.match(variable["name"])
         ],
         "extraVolumes": volumes,
-        "extraVolumeMounts": [one for one in container["volumeMounts"] if one["name"] in mounted],
+        "extraVolumeMounts": [mount for mount in container["volumeMounts"] if mount["name"] in mounted],
     }
 
 
@@ -169,11 +173,11 @@ def _kept_objects(release: Release) -> Iterator[Json]:
     workloads = list(release.stateful_sets.values())
     ports = {
         port.get("name"): port["containerPort"]
-        for one in workloads
-        for port in _container(one).get("ports", ())
+        for workload in workloads
+        for port in _container(workload).get("ports", ())
     }
-    headless = {one["spec"]["serviceName"] for one in workloads}
-    accounts = {_pod(one).get("serviceAccountName") for one in workloads}
+    headless = {workload["spec"]["serviceName"] for workload in workloads}
+    accounts = {_pod(workload).get("serviceAccountName") for workload in workloads}
     for body in release.others:
         kind, metadata = body["kind"], body["metadata"]
         kept = {field: value for field, value in body.items() if field not in ("status", "secrets")}
@@ -189,12 +193,14 @@ def _kept_objects(release: Release) -> Iterator[Json]:
 def _service_spec(spec: Json, numbers: Mapping[str, int]) -> Json | None:
     """With ports by number, since our pods have other names for them. None if it leads only to a sidecar."""
     ports = [
-        {**one, "targetPort": numbers.get(one["targetPort"], one["targetPort"])} for one in spec["ports"]
+        {**port, "targetPort": numbers.get(port["targetPort"], port["targetPort"])} for port in spec["ports"]
     ]
-    ports = [one for one in ports if isinstance(one["targetPort"], int)]
+    ports = [port for port in ports if isinstance(port["targetPort"], int)]
     allotted = ("clusterIPs", "ipFamilies", *(() if spec.get("clusterIP") == "None" else ("clusterIP",)))
     return (
-        {**{key: one for key, one in spec.items() if key not in allotted}, "ports": ports} if ports else None
+        {**{key: value for key, value in spec.items() if key not in allotted}, "ports": ports}
+        if ports
+        else None
     )
 
 
@@ -221,21 +227,21 @@ def _gaps_in_ports(roles: Sequence[str], config: Json) -> Iterator[str]:
     listeners = config.get("listeners", ())
     bound = addresses.listeners({"listeners": listeners if isinstance(listeners, str) else tuple(listeners)})
     port = addresses.BROKER_PORT if BROKER in roles else addresses.CONTROLLER_PORT
-    if bound and port not in (one.port for one in bound):
+    if bound and port not in (listener.port for listener in bound):
         yield f"the chart's probe needs a listener on port {port}; add one to listeners"
 
 
 def _left_out(workload: Json) -> Iterator[str]:
     pod = _pod(workload)
-    if any(one["name"] == _BITNAMIS_EXPORTER for one in pod["containers"]):
+    if any(container["name"] == _BITNAMIS_EXPORTER for container in pod["containers"]):
         yield f"the container {_BITNAMIS_EXPORTER} is left out; run it as a Java agent, by KAFKA_OPTS"
-    if any(one["name"] == "log4j2-config" for one in pod.get("volumes", ())):
+    if any(volume["name"] == "log4j2-config" for volume in pod.get("volumes", ())):
         yield "the log4j2 file is left out; set its levels as log4j.logger.<name> under config"
 
 
 def _further_volumes(workload: Json) -> list[Json]:
     mounted = {mount["name"] for mount in _container(workload)["volumeMounts"]} - set(_BITNAMIS_VOLUMES)
-    return [one for one in _pod(workload).get("volumes", ()) if one["name"] in mounted]
+    return [volume for volume in _pod(workload).get("volumes", ()) if volume["name"] in mounted]
 
 
 def _pod(workload: Json) -> Any:
@@ -248,7 +254,7 @@ def _container(workload: Json) -> Any:
 
 def _own(metadata: Json, field: str) -> dict[str, str]:
     return {
-        name: one for name, one in metadata.get(field, {}).items() if not _OLD_CHARTS_METADATA.match(name)
+        name: value for name, value in metadata.get(field, {}).items() if not _OLD_CHARTS_METADATA.match(name)
     }
 
 

@@ -54,5 +54,5 @@ def _one_listener(broker: FoundBroker, protocol: str) -> None:
     insist(broker, keys.LISTENERS, ",".join(bound[role] for role in broker.roles), reason)
     insist(broker, keys.PROTOCOL_MAP, f"{protocol}:{protocol},{controller}:{protocol}", reason)
     insist(broker, keys.INTER_BROKER_NAME, protocol, reason)
-    if any(_CLIENT_AUTH.fullmatch(name) and one.raw == "required" for name, one in entries.items()):
+    if any(_CLIENT_AUTH.fullmatch(name) and entry.raw == "required" for name, entry in entries.items()):
         insist(broker, "ssl.client.auth", "required", "is required, as it was on one of the file's listeners")

@@ -105,7 +105,7 @@ def _secure_controllers(broker: FoundBroker) -> None:
         mapped = tuple(f"{name}:{name}" for name in _PROTOCOLS if name in names)
     protocol = addresses.protocol_of(inter, values)
     if protocol not in _PROTOCOLS or any(
-        one.partition(":")[0].strip().upper() == controller for one in mapped
+        pair.partition(":")[0].strip().upper() == controller for pair in mapped
     ):
         return
     reason = f"has {controller}:{protocol} for the controllers' listener, which is as strict as {inter}"

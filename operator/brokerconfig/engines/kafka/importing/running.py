@@ -45,7 +45,7 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
             if isinstance(first, Report) and report.cluster_id != first.cluster_id:
                 raise UnreachableError(f"{pod.node.name} belongs to another Kafka cluster; import each alone")
             found.brokers.append(await _broker(pod, report, catalog))
-        for source in [one.node.name for one in targets if BROKER in one.node.roles][:1]:
+        for source in [target.node.name for target in targets if BROKER in target.node.roles][:1]:
             await topics.reach(targets, None)
             await reading.add_queues(found, topics, topic_catalog(version), source)
             for (scope, key), rate in sorted((await admin.read_quotas()).items()):
@@ -74,7 +74,7 @@ async def _identify(pod: RunningPod, connections: Connections) -> Target:
 
 
 async def _itself(peer: Peer) -> Peer:
-    ids = sorted(one.broker_id for one in (await describing.describe_cluster(peer)).brokers)
+    ids = sorted(broker.broker_id for broker in (await describing.describe_cluster(peer)).brokers)
     trouble = UnreachableError("it knows of no nodes yet")
     for id in [*ids[peer.node.ordinal :], *ids[: peer.node.ordinal]]:
         candidate = replace(peer, node=replace(peer.node, id=id))
@@ -99,7 +99,7 @@ async def _broker(pod: RunningPod, report: Report, catalog: Catalog) -> FoundBro
     entries = {key: Entry(key, value, Place(name)) for key, value in sorted(values.items())}
 
     shared, pinned = (_dynamic(name, layer, catalog) for layer in (report.shared, report.own))
-    for entry in (*(one for one in shared if one.key not in report.own), *pinned):
+    for entry in (*(entry for entry in shared if entry.key not in report.own), *pinned):
         if entry.is_wanted and not has_reference(str(entry.raw)):
             _hold_to_what_runs(entry, report.effective.get(entry.key))
     overridden = {entry.key for entry in shared if entry.is_wanted}

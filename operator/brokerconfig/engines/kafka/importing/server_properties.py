@@ -58,7 +58,7 @@ def broker_of(source: str, entries: list[Entry]) -> FoundBroker:
         elif entry.name == "advertised.listeners":
             entry.for_any_pod = _HOST.sub("$(POD_FQDN)", text_of(entry))
     first_id = id
-    voters = {one.partition("@")[0] for one in addresses.items(text_of(by_name.get(VOTERS)))}
+    voters = {voter.partition("@")[0] for voter in addresses.items(text_of(by_name.get(VOTERS)))}
     while first_id and CONTROLLER in roles and str(first_id - 1) in voters:
         first_id -= 1
     return FoundBroker(source, roles, entries, id, first_id, plugin_keys=plugins.key_globs(entries))
@@ -71,10 +71,10 @@ def _roles(by_name: dict[str, Entry]) -> tuple[str, ...]:
             return roles
         entry.reject("must be broker, controller or both; the pool's roles follow from the listeners")
     # As in a file from the time of ZooKeeper, or a part of one.
-    values = {name: text_of(one) for name, one in by_name.items()}
+    values = {name: text_of(entry) for name, entry in by_name.items()}
     if "zookeeper.connect" in values:
         return (BROKER,)
-    names = {one.partition(":")[0].upper() for one in addresses.items(values.get("listeners"))}
+    names = {listener.partition(":")[0].upper() for listener in addresses.items(values.get("listeners"))}
     for_controllers = names & {*addresses.controller_names(values)}
     if not for_controllers:
         return (BROKER,) if names else (BROKER, CONTROLLER)

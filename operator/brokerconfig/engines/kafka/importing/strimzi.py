@@ -118,10 +118,10 @@ def is_manifest(source: Source) -> bool:
 def read(sources: Sequence[Source], name: str) -> Found:
     found = Found()
     resources = _of_one_cluster(list(_resources(sources, found)), name, found)
-    by_kind = {kind: [one for one in resources if one.kind == kind] for kind in _KINDS}
+    by_kind = {kind: [resource for resource in resources if resource.kind == kind] for kind in _KINDS}
     # A Topic Operator may watch another namespace than its Kafka's, so that one comes first.
-    placed = (one for kind in _KINDS for one in by_kind[kind] if one.get("metadata.namespace"))
-    found.namespace = next((one.entry("metadata.namespace") for one in placed), None)
+    placed = (resource for kind in _KINDS for resource in by_kind[kind] if resource.get("metadata.namespace"))
+    found.namespace = next((queue.entry("metadata.namespace") for queue in placed), None)
     for kafka in by_kind["Kafka"][-1:]:
         _add_brokers(found, kafka, by_kind["KafkaNodePool"])
     if by_kind["KafkaNodePool"] and not by_kind["Kafka"]:
@@ -160,15 +160,15 @@ def _resources(sources: Sequence[Source], found: Found) -> Iterator[_Resource]:
 
 def _meant_kind(kind: str) -> str | None:
     letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()
-    return next((one for one in _KINDS if one.lower() == letters), None)
+    return next((kind for kind in _KINDS if kind.lower() == letters), None)
 
 
 def _of_one_cluster(resources: list[_Resource], name: str, found: Found) -> list[_Resource]:
-    clusters = sorted({one.cluster for one in resources} - {""})
+    clusters = sorted({resource.cluster for resource in resources} - {""})
     if len(clusters) > 1 and name not in clusters:
         raise CannotImportError(f"the input has the clusters {some_of(clusters)}; choose one with --name")
     found.name = name if name in clusters else next(iter(clusters), "")
-    return [one for one in resources if one.cluster in ("", found.name)]
+    return [resource for resource in resources if resource.cluster in ("", found.name)]
 
 
 def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> None:
@@ -179,7 +179,7 @@ def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> 
     if kafka.get("spec.kafka.version"):
         found.version = kafka.entry("spec.kafka.version")
     config = kafka.entries("spec.kafka.config")
-    for entry in (one for one in config if _STRIMZIS_OWN.fullmatch(one.key)):
+    for entry in (entry for entry in config if _STRIMZIS_OWN.fullmatch(entry.key)):
         entry.reject("Strimzi ignores it here, and writes its own")
     own, for_clients = _listeners(found, kafka)
     config += [*_authorization(found, kafka), *_tiered_storage(kafka, own[0].name)]
@@ -191,7 +191,11 @@ def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> 
         first_id = next_id
         if pool:
             roles = _roles(found, pool)
-            ids = [id for one in pool.get("status.nodeIds", list) or () if (id := _number(one)) is not None]
+            ids = [
+                id
+                for node_id in pool.get("status.nodeIds", list) or ()
+                if (id := _number(node_id)) is not None
+            ]
             first_id = min(ids, default=next_id)
             next_id = max(next_id, first_id + (_number(pool.get("spec.replicas")) or _USUAL_REPLICAS))
             found.others += pool.rest("spec", "roles")
@@ -243,7 +247,7 @@ def _listeners(
         elif port in (own[0].port, own[1].port):
             entry.reject(f"port {port} is the nodes' own; declare it in listeners, on another port")
         else:
-            taken = name.upper() in (one.name for one in (*own, *kept))
+            taken = name.upper() in (entry.name for entry in (*own, *kept))
             name = f"{name}-{port}" if taken else name
             kept.append(security.Listener(name.upper(), port, bool(body.get("tls")), login))
             entry.translate("became an item of listeners")

@@ -50,8 +50,8 @@ def listener_keys(
     brokers, controller = [own[0], *for_clients], own[1]
     bound = [*(brokers if BROKER in roles else ()), *([controller] if CONTROLLER in roles else ())]
     values: Mapping[str, object] = {
-        LISTENERS: [f"{one.name}://:{one.port}" for one in bound],
-        PROTOCOL_MAP: [f"{one.name}:{one.protocol}" for one in (*brokers, controller)],
+        LISTENERS: [f"{listener.name}://:{listener.port}" for listener in bound],
+        PROTOCOL_MAP: [f"{listener.name}:{listener.protocol}" for listener in (*brokers, controller)],
         **({} if own == OPEN else {INTER_BROKER_NAME: own[0].name}),
     }
     yield from (Entry(key, value, place).translate(_FOLLOWS) for key, value in values.items())

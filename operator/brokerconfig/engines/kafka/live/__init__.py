@@ -34,7 +34,9 @@ def plan_live(goal: LiveGoal) -> LivePlan:
             )
     # A node that could not apply a stored size refuses every other change until that is mended.
     plan.config_changes = _with_take_backs(goal, repairs or plan.config_changes)
-    plan.owned.update((one.scope, one.key) for one in plan.config_changes if one.value is not None)
+    plan.owned.update(
+        (change.scope, change.key) for change in plan.config_changes if change.value is not None
+    )
     return plan
 
 
@@ -63,7 +65,7 @@ def _add(plan: LivePlan, key: Situation, config_changes: list[ConfigChange]) -> 
         elif (
             key.default_is_spreading
             or key.running(node) != key.targets[node]
-            or any(one.scope in (node, ALL_BROKERS) for one in config_changes)
+            or any(change.scope in (node, ALL_BROKERS) for change in config_changes)
         ):
             plan.pending.add(slot)
     plan.owned.update((scope, key.name) for scope in _owned_scopes(key))

@@ -37,7 +37,7 @@ async def await_broker_keys(peer: Peer, expected: Mapping[str, str | None]) -> N
         async with asyncio.timeout(_PATIENCE):
             while True:
                 entries = await describe_entries(peer, list(expected))
-                own = {one.name: one.value for one in entries if one.config_source == Source.OWN}
+                own = {entry.name: entry.value for entry in entries if entry.config_source == Source.OWN}
                 if all(own.get(key) == value for key, value in expected.items()):
                     return
                 await asyncio.sleep(_LAST_POLL)
@@ -56,11 +56,11 @@ async def _poll(connection: Connection, changes: Sequence[Change], patience: flo
 
 
 async def _outstanding(connection: Connection, changes: Sequence[Change]) -> list[Change]:
-    reshaped = [one.queue for one in changes if one.create or one.delete or one.partitions]
+    reshaped = [change.queue for change in changes if change.create or change.delete or change.partitions]
     topics = (await read_metadata(connection, reshaped)).topics if reshaped else ()
     partitions = {topic.name: len(topic.partitions) for topic in topics}
     # A new topic's keys are committed together with it.
-    altered = {one.queue: list(one.values) for one in changes if one.values and not one.create}
+    altered = {change.queue: list(change.values) for change in changes if change.values and not change.create}
     texts = await read_own_texts(connection, altered)
 
     def has_arrived(change: Change) -> bool:
@@ -73,7 +73,7 @@ async def _outstanding(connection: Connection, changes: Sequence[Change]) -> lis
             return True
         return all(_shows(own.get(key), value) for key, value in change.values.items())
 
-    return [one for one in changes if not has_arrived(one)]
+    return [change for change in changes if not has_arrived(change)]
 
 
 def _shows(text: str | None, value: Value | None) -> bool:

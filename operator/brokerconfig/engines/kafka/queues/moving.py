@@ -25,7 +25,7 @@ _PARTITIONS_PER_CALL = 5000
 
 async def throttle(peer: Peer, moving: bool) -> None:
     """A rate that someone else has set, at whatever level, stays in force."""
-    entries = {one.name: one for one in await describe_entries(peer, _RATES) if one.value is not None}
+    entries = {entry.name: entry for entry in await describe_entries(peer, _RATES) if entry.value is not None}
     operations: list[tuple[str, int, str | None]]
     if moving:
         operations = [(key, SET, OUR_RATE) for key in _RATES if not _is_set(entries.get(key))]
@@ -42,9 +42,9 @@ async def reassign(
     connection: Connection, changes: Sequence[Change], brokers: Sequence[int]
 ) -> OperationErrors:
     """Starts the moves onto `brokers`. Kafka carries them through by itself."""
-    counts = {one.queue: one.replicas or 0 for one in changes}
+    counts = {change.queue: change.replicas or 0 for change in changes}
     metadata = await read_metadata(connection, counts)
-    racks = {one.node_id: one.rack for one in metadata.brokers if one.node_id in brokers}
+    racks = {broker.node_id: broker.rack for broker in metadata.brokers if broker.node_id in brokers}
     placer = Placer(racks)
     errors: OperationErrors = {}
     moves = []
@@ -56,7 +56,9 @@ async def reassign(
             errors[topic.name] = OperationError(message, lasting=False)
         else:
             moves += [
-                (one, placer.place(one, count)) for one in _partitions(topic) if len(one.replicas) != count
+                (partition, placer.place(partition, count))
+                for partition in _partitions(topic)
+                if len(partition.replicas) != count
             ]
     for start in range(0, len(moves), _PARTITIONS_PER_CALL):
         errors |= await _submit(connection, moves[start : start + _PARTITIONS_PER_CALL])
@@ -73,17 +75,21 @@ async def _submit(connection: Connection, moves: Sequence[tuple[Partition, list[
     if reply.error_code:
         return dict.fromkeys(topics, error(reply.error_code, reply.error_message))
     return {
-        topic.name: error(one.error_code, one.error_message)
+        topic.name: error(partition.error_code, partition.error_message)
         for topic in reply.responses
-        for one in topic.partitions
-        if one.error_code
+        for partition in topic.partitions
+        if partition.error_code
     }
 
 
 def _partitions(topic: Reply) -> Iterator[Partition]:
-    for one in sorted(topic.partitions, key=lambda one: one.partition_index):
+    for partition in sorted(topic.partitions, key=lambda one: one.partition_index):
         yield Partition(
-            topic.name, one.partition_index, one.leader_id, tuple(one.replica_nodes), frozenset(one.isr_nodes)
+            topic.name,
+            partition.partition_index,
+            partition.leader_id,
+            tuple(partition.replica_nodes),
+            frozenset(partition.isr_nodes),
         )
 
 

@@ -53,7 +53,11 @@ def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | OperationError]:
         result.resource_name: (
             error(result.error_code, result.error_message)
             if result.error_code
-            else {one.name: one.value or "" for one in result.configs if one.config_source == Source.TOPIC}
+            else {
+                config.name: config.value or ""
+                for config in result.configs
+                if config.config_source == Source.TOPIC
+            }
         )
         for result in reply.results
         if result.error_code != UNKNOWN_TOPIC
@@ -66,7 +70,9 @@ async def read_topics(
     adding = await _read_moves(peer.connection)
     inherited = await _read_inherited(peer, catalog.version)
     topics = (await read_metadata(peer.connection, names)).topics
-    texts = await read_own_texts(peer.connection, {one.name: None for one in topics if not one.error_code})
+    texts = await read_own_texts(
+        peer.connection, {topic.name: None for topic in topics if not topic.error_code}
+    )
     found: dict[str, Queue | OperationError] = {}
     for topic in topics:
         own = texts.get(topic.name)
@@ -79,8 +85,8 @@ async def read_topics(
             found[topic.name] = Queue(
                 partitions=len(topic.partitions),
                 replicas=tuple(
-                    len(set(one.replica_nodes).difference(moves.get(one.partition_index, ())))
-                    for one in topic.partitions
+                    len(set(partition.replica_nodes).difference(moves.get(partition.partition_index, ())))
+                    for partition in topic.partitions
                 ),
                 own={key: value_of(catalog, key, text) for key, text in own.items()},
                 inherited=inherited,
@@ -97,12 +103,14 @@ async def _read_moves(connection: Connection) -> dict[str, dict[int, list[int]]]
     if reply.error_code:
         raise UnreachableError(reply.error_message or error_name(reply.error_code))
     return {
-        topic.name: {one.partition_index: one.adding_replicas for one in topic.partitions}
+        topic.name: {partition.partition_index: partition.adding_replicas for partition in topic.partitions}
         for topic in reply.topics
     }
 
 
 async def _read_inherited(peer: Peer, version: str) -> Values:
     entries = await describe_entries(peer, _BROKER_KEYS)
-    values = typed(broker_catalog(version), {one.name: one.value for one in entries if one.value is not None})
+    values = typed(
+        broker_catalog(version), {entry.name: entry.value for entry in entries if entry.value is not None}
+    )
     return {key: values[source] for key, source in INHERITED_FROM.items() if source in values}

@@ -34,7 +34,9 @@ class TopicAdmin(QueueAdmin):
         self._connections.keep_only(brokers)
         recently = asyncio.get_running_loop().time() - _SHUNNED_FOR
         self._failed_at = {broker: at for broker, at in self._failed_at.items() if at > recently}
-        asked = [one for one in brokers if (one.node.name, one.host) not in self._failed_at] or brokers
+        asked = [
+            target for target in brokers if (target.node.name, target.host) not in self._failed_at
+        ] or brokers
         answers = await asyncio.gather(*(self._greet(target, cluster_id) for target in asked))
         self._peers = [answer for answer in answers if isinstance(answer, Peer)]
         if not self._peers:
@@ -42,7 +44,9 @@ class TopicAdmin(QueueAdmin):
 
     async def names(self) -> Sequence[str]:
         metadata = await self._ask(lambda peer: reading.read_metadata(peer.connection, None))
-        return [one.name for one in metadata.topics if not one.is_internal and not is_internal(one.name)]
+        return [
+            topic.name for topic in metadata.topics if not topic.is_internal and not is_internal(topic.name)
+        ]
 
     async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         return await self._ask(lambda peer: reading.read_topics(peer, names, catalog))
@@ -50,17 +54,17 @@ class TopicAdmin(QueueAdmin):
     async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
         # No other broker is tried: a write that got no answer may have happened, so a reading comes first.
         connection = self._peers[0].connection
-        existing = [one for one in changes if not one.create and not one.delete]
-        errors = await writing.delete(connection, [one for one in changes if one.delete])
-        errors |= await writing.create(connection, [one for one in changes if one.create])
-        errors |= await writing.alter(connection, [one for one in existing if one.values])
+        existing = [change for change in changes if not change.create and not change.delete]
+        errors = await writing.delete(connection, [change for change in changes if change.delete])
+        errors |= await writing.create(connection, [change for change in changes if change.create])
+        errors |= await writing.alter(connection, [change for change in existing if change.values])
         # Growth cannot be undone, so it waits for the rest of its change to be accepted.
         errors |= await writing.grow(
-            connection, [one for one in existing if one.partitions and one.queue not in errors]
+            connection, [change for change in existing if change.partitions and change.queue not in errors]
         )
-        if moves := [one for one in existing if one.replicas and one.queue not in errors]:
+        if moves := [change for change in existing if change.replicas and change.queue not in errors]:
             errors |= await self._move(moves, nodes)
-        await arrival.await_arrival(self._peers, [one for one in changes if one.queue not in errors])
+        await arrival.await_arrival(self._peers, [change for change in changes if change.queue not in errors])
         return errors
 
     async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
@@ -83,7 +87,7 @@ class TopicAdmin(QueueAdmin):
                 raise UnreachableError(f"waiting for {some_of(sorted(silent))} to answer")
             await self.throttle(True)
         except UnreachableError as error:
-            return {one.queue: OperationError(str(error), lasting=False) for one in changes}
+            return {change.queue: OperationError(str(error), lasting=False) for change in changes}
         return await moving.reassign(self._peers[0].connection, changes, [node.id for node in brokers])
 
     async def _greet(self, target: Target, cluster_id: str | None) -> Peer | str:

@@ -31,18 +31,18 @@ async def create(connection: Connection, changes: Sequence[Change]) -> Operation
     async def send(some: Sequence[Change]) -> dict[str, Reply]:
         topics: list[tuple[object, ...]] = [
             (
-                one.queue,
-                one.partitions or _BROKERS_CHOICE,
-                one.replicas or _BROKERS_CHOICE,
+                change.queue,
+                change.partitions or _BROKERS_CHOICE,
+                change.replicas or _BROKERS_CHOICE,
                 [],
-                [(key, to_text(value)) for key, value in one.values.items() if value is not None],
+                [(key, to_text(value)) for key, value in change.values.items() if value is not None],
             )
-            for one in some
+            for change in some
         ]
         reply = await connection.call(
             CreateTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS, validate_only=False
         )
-        return {one.name: one for one in reply.topics}
+        return {result.name: result for result in reply.topics}
 
     errors: OperationErrors = {}
     for some in _apart_from_lookalikes(changes):
@@ -52,31 +52,33 @@ async def create(connection: Connection, changes: Sequence[Change]) -> Operation
 
 async def grow(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
     async def send(some: Sequence[Change]) -> dict[str, Reply]:
-        topics = [(one.queue, one.partitions, None) for one in some]
+        topics = [(change.queue, change.partitions, None) for change in some]
         reply = await connection.call(
             CreatePartitionsRequest, topics=topics, timeout_ms=TIMEOUT_MS, validate_only=False
         )
-        return {one.name: one for one in reply.results}
+        return {result.name: result for result in reply.results}
 
     return await _send_all(send, changes)
 
 
 async def alter(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
     async def send(some: Sequence[Change]) -> dict[str, Reply]:
-        resources = [(TOPIC_RESOURCE, one.queue, list(_operations(one))) for one in some]
+        resources = [(TOPIC_RESOURCE, change.queue, list(_operations(change))) for change in some]
         reply = await connection.call(
             IncrementalAlterConfigsRequest, resources=resources, validate_only=False
         )
-        return {one.resource_name: one for one in reply.responses}
+        return {response.resource_name: response for response in reply.responses}
 
     return await _send_all(send, changes)
 
 
 async def delete(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
     async def send(some: Sequence[Change]) -> dict[str, Reply]:
-        topics = [(one.queue, None) for one in some]
+        topics = [(change.queue, None) for change in some]
         reply = await connection.call(DeleteTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS)
-        return {one.name: one for one in reply.responses if one.error_code != UNKNOWN_TOPIC}
+        return {
+            response.name: response for response in reply.responses if response.error_code != UNKNOWN_TOPIC
+        }
 
     return await _send_all(send, changes)
 
@@ -86,11 +88,11 @@ async def _send_all(send: _Send, changes: Sequence[Change]) -> OperationErrors:
         return {}
     failed = {name: result for name, result in (await send(changes)).items() if result.error_code}
     # A request that makes over 10,000 records fails as a whole, perhaps on account of one topic.
-    whole = sum(one.error_code in (_POLICY_VIOLATION, _SERVER_ERROR) for one in failed.values())
+    whole = sum(response.error_code in (_POLICY_VIOLATION, _SERVER_ERROR) for response in failed.values())
     if whole == len(changes) > 1:
         half = len(changes) // 2
         return await _send_all(send, changes[:half]) | await _send_all(send, changes[half:])
-    return {name: error(one.error_code, one.error_message) for name, one in failed.items()}
+    return {name: error(response.error_code, response.error_message) for name, response in failed.items()}
 
 
 def _operations(change: Change) -> Iterator[tuple[str, int, str | None]]:
@@ -101,6 +103,6 @@ def _operations(change: Change) -> Iterator[tuple[str, int, str | None]]:
 def _apart_from_lookalikes(changes: Sequence[Change]) -> Iterator[list[Change]]:
     """Kafka checks a name for collisions with the topics that exist, but not with those of its request."""
     while changes:
-        first = {folded(one.queue): one for one in reversed(changes)}
+        first = {folded(change.queue): change for change in reversed(changes)}
         yield list(reversed(first.values()))
-        changes = [one for one in changes if first[folded(one.queue)] is not one]
+        changes = [change for change in changes if first[folded(change.queue)] is not change]

@@ -22,23 +22,23 @@ _MOST_SWAPS = 5
 async def alter(flavour: Flavour, peer: Peer, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
     # A refusal is for a whole request, so each key goes alone and holds up no other.
     connection, generation, refusals = peer.connection, peer.generation, []
-    for one in config_changes:
-        if one.key == TEMPORARY_FILTER:
-            reply = await connection.call(Request.UPDATE_CONFIG, _lines(log_filter.request(one.value)))
-        elif one.value is None:
-            refusals.append(Refusal(one, "it has no default to go back to; declare a value"))
+    for change in config_changes:
+        if change.key == TEMPORARY_FILTER:
+            reply = await connection.call(Request.UPDATE_CONFIG, _lines(log_filter.request(change.value)))
+        elif change.value is None:
+            refusals.append(Refusal(change, "it has no default to go back to; declare a value"))
             continue
         elif flavour is JAVA:
-            body = JAVA.syntax.render(JAVA.catalog(JAVA.versions[-1]), {one.key: one.value}).encode()
+            body = JAVA.syntax.render(JAVA.catalog(JAVA.versions[-1]), {change.key: change.value}).encode()
             reply = await connection.call(Request.UPDATE_CONFIG, body)
         else:
-            reply, generation = await _swap(connection, generation, _lines({one.key: one.value}))
+            reply, generation = await _swap(connection, generation, _lines({change.key: change.value}))
         if reply.code == Result.BUSY:
             raise UnreachableError(connection.explain(reply))
         if reply.code != Result.SUCCESS:
-            refusals.append(Refusal(one, connection.explain(reply)))
-        elif one.key == AUTO_CREATE:
-            await template.switch(flavour, peer, bool(one.value))
+            refusals.append(Refusal(change, connection.explain(reply)))
+        elif change.key == AUTO_CREATE:
+            await template.switch(flavour, peer, bool(change.value))
     return refusals
 
 
@@ -57,5 +57,7 @@ async def _swap(connection: Connection, generation: int, body: bytes) -> tuple[R
 
 def _lines(values: Values) -> bytes:
     """Rust takes only the canonical spelling of a value, and knows no escapes."""
-    texts = {key: " ".join(one.split()) if isinstance(one, str) else show(one) for key, one in values.items()}
+    texts = {
+        key: " ".join(text.split()) if isinstance(text, str) else show(text) for key, text in values.items()
+    }
     return "".join(f"{key}={text}\n" for key, text in texts.items()).encode()

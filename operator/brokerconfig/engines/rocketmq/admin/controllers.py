@@ -48,8 +48,8 @@ async def read_sync_states(leader: Peer, brokers: Sequence[Peer]) -> dict[str, S
                 table.get(name, {}).get(part) or () for part in ("inSyncReplicas", "notInSyncReplicas")
             )
             states[group] = SyncState(
-                {unbracketed(one["brokerAddress"]): int(one["brokerId"]) for one in in_sync},
-                frozenset(unbracketed(one["brokerAddress"]) for one in lagging),
+                {unbracketed(replica["brokerAddress"]): int(replica["brokerId"]) for replica in in_sync},
+                frozenset(unbracketed(replica["brokerAddress"]) for replica in lagging),
             )
     return states
 

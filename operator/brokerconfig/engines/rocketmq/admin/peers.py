@@ -69,7 +69,9 @@ class Peers:
     ) -> Mapping[str, Peer | str]:
         """Each target as a peer, or why it is none."""
         present = {(target.host, target.credentials) for target in targets}
-        for endpoint in [one for one in self._connections if (one.host, one.credentials) not in present]:
+        for endpoint in [
+            endpoint for endpoint in self._connections if (endpoint.host, endpoint.credentials) not in present
+        ]:
             self._connections.pop(endpoint).close()
         answers = await asyncio.gather(*(self._greet(target, catalog, cluster_id) for target in targets))
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}

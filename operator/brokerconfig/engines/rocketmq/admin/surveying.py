@@ -50,11 +50,11 @@ class Survey:
 
     async def take(self) -> ClusterState:
         peers = list(self._peers.values())
-        await self._each([one for one in peers if one.is_master], self._read_master)
-        await self._each([one for one in peers if one.is_broker and not one.is_master], self._read_slave)
-        await self._each([one for one in peers if one.name_server], self._read_name_server)
-        quorum = await controllers.read_quorum([one for one in peers if role_of(one.node) == CONTROLLER])
-        led = [one for one in peers if one.values.get("enableControllerMode")]
+        await self._each([peer for peer in peers if peer.is_master], self._read_master)
+        await self._each([peer for peer in peers if peer.is_broker and not peer.is_master], self._read_slave)
+        await self._each([peer for peer in peers if peer.name_server], self._read_name_server)
+        quorum = await controllers.read_quorum([peer for peer in peers if role_of(peer.node) == CONTROLLER])
+        led = [peer for peer in peers if peer.values.get("enableControllerMode")]
         return ClusterState(
             self._brokers,
             self._registered,
@@ -89,12 +89,14 @@ class Survey:
         )
 
     async def _read_slave(self, peer: Peer) -> None:
-        group = [one for one in self._peers.values() if one.is_broker and one.node.group == peer.node.group]
-        masters = (self._brokers.get(one.node.name) for one in group if one.is_master)
-        goal = max((one.offset for one in masters if one), default=0)
+        group = [
+            other for other in self._peers.values() if other.is_broker and other.node.group == peer.node.group
+        ]
+        masters = (self._brokers.get(other.node.name) for other in group if other.is_master)
+        goal = max((master.offset for master in masters if master), default=0)
         # A connection carries no id, and a proxy may hide where it comes from.
         hosts = self._slave_hosts.get(peer.node.group, ())
-        listed = peer.target.host in hosts or len(hosts) >= sum(not one.is_master for one in group)
+        listed = peer.target.host in hosts or len(hosts) >= sum(not other.is_master for other in group)
         progress = await _read_progress(peer.connection)
         for _ in range(_CATCH_UP_LOOKS if listed else 0):
             if progress.offset >= goal:
@@ -130,11 +132,11 @@ class Survey:
 def name_servers_of(broker: Peer, nodes: Sequence[Node]) -> frozenset[str]:
     """The pods that its namesrvAddr means."""
     hosts = [host for host, _ in addresses.name_servers(broker.values)]
-    named = {one.name for one in nodes if any(addresses.is_pod(host, one.fqdn) for host in hosts)}
+    named = {node.name for node in nodes if any(addresses.is_pod(host, node.fqdn) for host in hosts)}
     if broker.name_server:
         named.add(broker.node.name)
     # Any other name, such as a Service's, is taken to lead to the cluster's name server if it has just one.
-    servers = [one.name for one in nodes if role_of(one) == NAME_SERVER]
+    servers = [node.name for node in nodes if role_of(node) == NAME_SERVER]
     return frozenset(named or (servers if len(servers) == 1 else ()))
 
 
@@ -164,6 +166,9 @@ async def _read_progress(connection: Connection) -> _Progress:
         )
         return _Progress(
             int(document["masterCommitLogMaxOffset"] if document["master"] else client["maxOffset"]),
-            [str(one["addr"]).rpartition(":")[0].rpartition("/")[2].strip("[]") for one in connections],
+            [
+                str(connection["addr"]).rpartition(":")[0].rpartition("/")[2].strip("[]")
+                for connection in connections
+            ],
             bool(client.get("isActivated")),
         )

@@ -37,7 +37,7 @@ async def read_topics(connection: Connection) -> dict[str, Topic]:
     # With no page size it sends them all, but Java logs an error unless it is told where to begin.
     reply = await connection.ask(Request.ALL_TOPICS, topicSeq=0)
     with understanding("its topics"):
-        topics = {name: _topic(one) for name, one in reply.document()["topicConfigTable"].items()}
+        topics = {name: _topic(config) for name, config in reply.document()["topicConfigTable"].items()}
         if len(topics) < int(reply.fields.get("totalTopicNum", 0)):
             raise UnreachableError("it has listed only some of its topics")
     return topics

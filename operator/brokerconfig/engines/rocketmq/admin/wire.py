@@ -51,7 +51,8 @@ class Connection:
 
     async def call(self, request: Request, body: bytes = b"", /, **fields: object) -> Reply:
         texts = {
-            name: str(one).lower() if isinstance(one, bool) else str(one) for name, one in fields.items()
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in fields.items()
         }
         async with self._lock:
             try:

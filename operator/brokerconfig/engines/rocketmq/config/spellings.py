@@ -27,7 +27,7 @@ def choice(choices: tuple[str, ...], raw: object) -> object:
     if not isinstance(raw, str):
         return raw
     same = next((words for words in traits.SAME_CHOICE if raw in words), ())
-    return next((one for one in choices if _letters(one) == _letters(raw) or one in same), raw)
+    return next((choice for choice in choices if _letters(choice) == _letters(raw) or choice in same), raw)
 
 
 def ip_address(raw: object) -> object:

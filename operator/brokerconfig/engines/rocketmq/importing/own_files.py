@@ -57,9 +57,11 @@ def read(sources: Sequence[Source], catalog: Catalog) -> Found:
             found.brokers.append(broker_of(source.name, own_role, own, catalog))
     heads = {entry: head_of(entry, catalog) for broker in found.brokers for entry in broker.entries}
     network.fit_to_pods(found, heads)
-    is_elected = any(head == _ELECTED and one.is_wanted and _is_true(one) for one, head in heads.items())
+    is_elected = any(
+        head == _ELECTED and entry.is_wanted and _is_true(entry) for entry, head in heads.items()
+    )
     network.add_controllers(found, is_elected)
-    for broker in (one for one in found.brokers if BROKER in one.roles and not is_elected):
+    for broker in (other for other in found.brokers if BROKER in other.roles and not is_elected):
         # A pool of controllers would otherwise turn it on.
         broker.unwritten = {_ELECTED: False}
     return found
@@ -68,7 +70,7 @@ def read(sources: Sequence[Source], catalog: Catalog) -> Found:
 def _replace_older_acls(entries: list[Entry], catalog: Catalog) -> None:
     """Neither broker reads aclEnable any more, so with that alone it would let everybody in."""
     by_head = {head_of(entry, catalog): entry for entry in entries if entry.is_wanted}
-    old = [one for one in entries if one.name == "aclEnable"]
+    old = [entry for entry in entries if entry.name == "aclEnable"]
     if not old or str(old[-1].raw).strip().lower() == "false":
         return
     old[-1].derive(f"is read no more; {guards.LOGIN} and {guards.RULES} take its place")
@@ -79,13 +81,15 @@ def _replace_older_acls(entries: list[Entry], catalog: Catalog) -> None:
 
 def _by_process(role: str, entries: list[Entry]) -> dict[str, list[Entry]]:
     """A controller that ran inside a name server gets pods of its own."""
-    switch = next((one for one in entries if one.key == roles.EMBEDS_CONTROLLER and _is_true(one)), None)
+    switch = next(
+        (entry for entry in entries if entry.key == roles.EMBEDS_CONTROLLER and _is_true(entry)), None
+    )
     if role != NAME_SERVER or switch is None:
         return {role: entries}
     switch.derive("the controllers are a pool of their own")
-    moved = [one for one in entries if roles.roles_with(one.key) == [CONTROLLER]]
-    own = [_in_role(Entry(one.key, one.raw, one.place), CONTROLLER) for one in moved]
-    return {role: [one for one in entries if one not in moved], CONTROLLER: own}
+    moved = [entry for entry in entries if roles.roles_with(entry.key) == [CONTROLLER]]
+    own = [_in_role(Entry(entry.key, entry.raw, entry.place), CONTROLLER) for entry in moved]
+    return {role: [entry for entry in entries if entry not in moved], CONTROLLER: own}
 
 
 def _in_role(entry: Entry, role: str, catalog: Catalog | None = None) -> Entry:

@@ -40,8 +40,8 @@ async def read(flavour: Flavour, pods: Sequence[RunningPod], version: str) -> Fo
         *(_read(flavour, pod, Peers(flavour, connect), catalog, found) for pod in pods)
     )
     found.brokers = [broker for _, broker in answers]
-    targets = [replace(one, node=replace(one.node, group=broker.group)) for one, broker in answers]
-    for source in [one.node.name for one in targets if role_of(one.node) == BROKER][:1]:
+    targets = [replace(target, node=replace(target.node, group=broker.group)) for target, broker in answers]
+    for source in [target.node.name for target in targets if role_of(target.node) == BROKER][:1]:
         topics = TopicAdmin(flavour, connect)
         try:
             await topics.reach(targets, None)
@@ -58,7 +58,7 @@ async def _read(
     entries = reading.of_values(pod.filed.started, name) if pod.filed else None
     if entries is None and (source := await pod.started_on(_COMMAND_LINE)):
         entries = own_files.entries_of(source, catalog)[1]
-    written = {own_files.head_of(one, catalog): one for one in entries or () if one.is_wanted}
+    written = {own_files.head_of(entry, catalog): entry for entry in entries or () if entry.is_wanted}
     with contextlib.closing(peers):
         peer = await _greet(pod, peers, catalog, written)
         report = await describing.read_report(flavour, peer, catalog)

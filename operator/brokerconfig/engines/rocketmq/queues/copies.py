@@ -15,11 +15,11 @@ Copies = Mapping[str, Topic | None]
 
 
 def as_queue(copies: Copies, catalog: Catalog) -> Queue | None:
-    present = [one for one in copies.values() if one]
+    present = [copy for copy in copies.values() if copy]
     if not present:
         return None
-    partitions = max(one.write_queues for one in present)
-    views = [_values(one, catalog) for one in present]
+    partitions = max(copy.write_queues for copy in present)
+    views = [_values(copy, catalog) for copy in present]
     own: dict[str, Value] = {}
     implicit: dict[str, Value] = {}
     for key in sorted({key for view in views for key in view}):
@@ -28,7 +28,9 @@ def as_queue(copies: Copies, catalog: Catalog) -> Queue | None:
         value = seen[0] if len(seen) == 1 and seen[0] is not None else " or ".join(map(show, seen))
         (implicit if value == catalog.effective(key, {}) else own)[key] = value
     lacking = [
-        name for name, one in copies.items() if not one or min(one.read_queues, one.write_queues) < partitions
+        name
+        for name, copy in copies.items()
+        if not copy or min(copy.read_queues, copy.write_queues) < partitions
     ]
     patchy = f"is not yet whole on {some_of(lacking)}" if lacking else ""
     return Queue(partitions, (), own, implicit=implicit, patchy=patchy)
@@ -36,8 +38,8 @@ def as_queue(copies: Copies, catalog: Catalog) -> Queue | None:
 
 def objection(copies: Copies, change: Change) -> str | None:
     """Asked first, since the Rust broker answers such a change by dropping every attribute."""
-    for key in (one for one in ATTRIBUTES if one.mode is Mode.FIXED and one.name in change.values):
-        for running in (one.attributes.get(key.name, key.default) for one in copies.values() if one):
+    for key in (key for key in ATTRIBUTES if key.mode is Mode.FIXED and key.name in change.values):
+        for running in (copy.attributes.get(key.name, key.default) for copy in copies.values() if copy):
             if running != (change.values[key.name] or key.default):
                 return f"{key.name} is fixed at {running} since the topic was created; declare that value"
     return None
@@ -45,10 +47,10 @@ def objection(copies: Copies, change: Change) -> str | None:
 
 def changed(copy: Topic | None, copies: Copies, change: Change, default_partitions: int) -> Topic:
     """What one master is to have. One that lacks the topic gets that of another."""
-    present = [one for one in copies.values() if one]
+    present = [copy for copy in copies.values() if copy]
     topic = copy or (present[0] if present else Topic(0, 0))
     if change.create or change.spread or change.partitions:
-        queues = max([change.partitions or 0, *(one.write_queues for one in present)]) or default_partitions
+        queues = max([change.partitions or 0, *(copy.write_queues for copy in present)]) or default_partitions
         topic = replace(topic, read_queues=max(queues, topic.read_queues), write_queues=queues)
     plain, values = Topic(0, 0), change.values
 
@@ -57,7 +59,7 @@ def changed(copy: Topic | None, copies: Copies, change: Change, default_partitio
         return default if value is None else value
 
     attributes: dict[str, Value | None] = dict(topic.attributes)
-    for key in (one for one in ATTRIBUTES if one.name in values and not (copy and one.mode is Mode.FIXED)):
+    for key in (key for key in ATTRIBUTES if key.name in values and not (copy and key.mode is Mode.FIXED)):
         attributes[key.name] = values[key.name]
     return replace(
         topic,

@@ -27,7 +27,7 @@ async def read_route(connection: Connection, name: str) -> Route:
         raise UnreachableError(connection.explain(reply))
     with understanding(f"the route of {name}"):
         legs = reply.document()["queueDatas"]
-        return {one["brokerName"]: Leg(int(one["writeQueueNums"]), int(one["perm"])) for one in legs}
+        return {leg["brokerName"]: Leg(int(leg["writeQueueNums"]), int(leg["perm"])) for leg in legs}
 
 
 def group_name(master: Peer) -> str:

@@ -37,9 +37,9 @@ class TopicAdmin(QueueAdmin):
         self._nodes = nodes
 
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
-        asked = [one for one in targets if role_of(one.node) != CONTROLLER]
+        asked = [target for target in targets if role_of(target.node) != CONTROLLER]
         answers = await self._connections.greet(asked, self._catalog, cluster_id)
-        peers = [one for one in answers.values() if isinstance(one, Peer)]
+        peers = [answer for answer in answers.values() if isinstance(answer, Peer)]
         self._masters = [peer for peer in peers if peer.is_master]
         self._name_servers = {peer.node.name: peer.name_server for peer in peers if peer.name_server}
         if not self._masters:
