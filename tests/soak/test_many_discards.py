@@ -5,7 +5,7 @@ from collections import Counter
 from unittest.mock import patch
 
 from brokerconfig.controllers.queues import syncer
-from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from devtools.driving import messages
 from tests.apiserver.conftest import api_server  # noqa: F401
@@ -36,9 +36,9 @@ async def test_a_thousand_shorter_retentions_are_judged_in_four_batches(scene, p
     for name in NAMES:
         await scene.edit(name, retention={"maxAge": "5d"})
 
-    calls, call = Counter(), Connection.call
+    calls, call = Counter(), KafkaConnection.call
     monkeypatch.setattr(
-        Connection, "call", lambda *args, **fields: calls.update([args[1].name]) or call(*args, **fields)
+        KafkaConnection, "call", lambda *args, **fields: calls.update([args[1].name]) or call(*args, **fields)
     )
     # On a slow machine the periodic check would come due meanwhile, and add its own calls.
     with patch.object(syncer, "_now", return_value=syncer._now()):

@@ -10,8 +10,8 @@ from brokerconfig.engines.nodes import Bootstrap
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.registry import find_engine
 from brokerconfig.engines.rocketmq import addresses
-from brokerconfig.engines.rocketmq.admin.codes import Request
-from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
 from brokerconfig.engines.volumes import PERMITS_FILE, render_permits
 from devtools.rocketmq import rust_build
 from devtools.waiting import wait_for
@@ -54,7 +54,7 @@ def broker(pod, number, port, replication_port, name_server):
 
 def ask(port, request):
     async def once():
-        with closing(Connection(Endpoint("::1", port))) as connection:
+        with closing(RocketMQConnection(RocketMQEndpoint("::1", port))) as connection:
             return (await connection.ask(request)).document()
 
     try:
@@ -67,7 +67,7 @@ def test_a_pair_registers_and_replicates_where_only_ipv6_is_dialled(tmp_path):
     name_server, master, slave, *replication = free_ports(5)
 
     def registered():
-        groups = ask(name_server, Request.CLUSTER_INFO).get("brokerAddrTable") or {}
+        groups = ask(name_server, RequestCode.CLUSTER_INFO).get("brokerAddrTable") or {}
         return groups.get("a", {}).get("brokerAddrs", {})
 
     with (
@@ -78,4 +78,4 @@ def test_a_pair_registers_and_replicates_where_only_ipv6_is_dialled(tmp_path):
         with broker(tmp_path / "a-1", 1, slave, replication[1], name_server):
             wait_for("the slave's registration", lambda: len(registered()) == 2)
             assert addresses.unbracketed(registered()["0"]) == f"::1:{master}"
-            wait_for("replication", lambda: ask(master, Request.REPLICATION).get("haConnectionInfo"))
+            wait_for("replication", lambda: ask(master, RequestCode.REPLICATION).get("haConnectionInfo"))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import aiohttp
 
-from brokerconfig.kube.login import Login
+from brokerconfig.kube.login import KubeLogin
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -39,7 +39,7 @@ class Api:
     @classmethod
     @contextlib.asynccontextmanager
     async def connect(cls, kubeconfig: Path) -> AsyncIterator["Api"]:
-        login = await Login.load(kubeconfig)
+        login = await KubeLogin.load(kubeconfig)
         async with login.session() as session:
             yield cls(login.server, session)
 

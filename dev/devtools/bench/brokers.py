@@ -13,10 +13,10 @@ from kafka.protocol.admin import (
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.controllers.queues.scheduler import BATCH_SIZE
-from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint, Reply
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint, Reply
 from brokerconfig.engines.kafka.queues import writing
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from devtools.bench.api import Api, until
 
 PORT = 9092
@@ -29,7 +29,7 @@ class Brokers:
     def __init__(self, api: Api, namespace: str) -> None:
         self._api = api
         self._namespace = namespace
-        self.connections: dict[int, Connection] = {}
+        self.connections: dict[int, KafkaConnection] = {}
         self.pods: dict[int, str] = {}
 
     async def find(self) -> None:
@@ -38,7 +38,7 @@ class Brokers:
         pods = await self._api.items(f"/api/v1/namespaces/{self._namespace}/pods")
         addresses = {pod["metadata"]["name"]: pod["status"].get("podIP") for pod in pods}
         for address in filter(None, addresses.values()):
-            first = Connection(Endpoint(address, PORT))
+            first = KafkaConnection(KafkaEndpoint(address, PORT))
             try:
                 known = (await first.call(MetadataRequest, topics=[])).brokers
             except UnreachableError:
@@ -47,7 +47,8 @@ class Brokers:
                 first.close()
             self.pods = dict(sorted((broker.node_id, broker.host.partition(".")[0]) for broker in known))
             self.connections = {
-                id: Connection(Endpoint(addresses.get(pod) or address, PORT)) for id, pod in self.pods.items()
+                id: KafkaConnection(KafkaEndpoint(addresses.get(pod) or address, PORT))
+                for id, pod in self.pods.items()
             }
             return
         raise UnreachableError("no broker answers")
@@ -57,7 +58,7 @@ class Brokers:
             connection.close()
 
     @property
-    def any(self) -> Connection:
+    def any(self) -> KafkaConnection:
         return next(iter(self.connections.values()))
 
     async def set_for_all(self, key: str, value: object) -> None:
@@ -89,7 +90,7 @@ class Brokers:
         write = writing.create if create else writing.alter
         for start in range(0, len(names), BATCH_SIZE):
             some = names[start : start + BATCH_SIZE]
-            changes = [Change(name, partitions=1, replicas=1, values={key: value}) for name in some]
+            changes = [QueueChange(name, partitions=1, replicas=1, values={key: value}) for name in some]
             if refusals := await write(self.any, changes):
                 raise RuntimeError(f"Kafka refuses: {refusals.popitem()}")
             for asked in (some[-1:], some):

@@ -8,7 +8,7 @@ from typing import Any
 
 from kafka.protocol import admin, metadata
 
-from brokerconfig.engines.kafka.admin.describing import Source
+from brokerconfig.engines.kafka.admin.describing import ConfigSource
 from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
 from brokerconfig.engines.kafka.admin.wire import Reply
 from brokerconfig.engines.kafka.config import properties
@@ -80,9 +80,9 @@ class Node:
     def _entries(self, wanted: Sequence[str] | None) -> list[tuple[object, ...]]:
         dynamic, defaults = self._cluster.dynamic, self._cluster.defaults
         layers: dict[int, Mapping[str, str | None]] = {
-            Source.OWN: dynamic.get(self._id, {}),
-            Source.SHARED: dynamic.get("", {}),
-            Source.FILE: self._file,
+            ConfigSource.OWN: dynamic.get(self._id, {}),
+            ConfigSource.SHARED: dynamic.get("", {}),
+            ConfigSource.FILE: self._file,
             _DEFAULT: defaults,
         }
         entries: list[tuple[object, ...]] = []

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from brokerconfig.catalog.keys import Catalog, Key
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.registry import engine_names, find_engine
 
@@ -36,7 +36,7 @@ def queue_keys(engine: Engine) -> list[Known]:
 
 
 def quota_keys(engine: Engine) -> list[Known]:
-    clients = (Client(((kind, None),)) for kind in ("user", "ip"))
+    clients = (QuotaEntity(((kind, None),)) for kind in ("user", "ip"))
     keys = {key.name: key for client in clients for key in engine.quota_catalog(client)}
     return [Known(keys[name]) for name in sorted(keys)]
 

@@ -13,7 +13,7 @@ from brokerconfig.planning.desired import Desired, resolve
 from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.live_trials import objections
 from brokerconfig.planning.parsing import InvalidSpecError
-from brokerconfig.planning.preview import preview
+from brokerconfig.planning.preview import describe_edit
 from brokerconfig.planning.queues.access import check_grants
 from brokerconfig.planning.validation import cautions, check_addresses
 
@@ -66,10 +66,10 @@ def _resolve(cluster: Cluster, nodes: Sequence[Node], siblings: Siblings) -> Des
 def _in_empty_pools(cluster: Cluster, old: Manifest | None, siblings: Siblings) -> list[Finding]:
     """Only the faults that this edit adds: an empty pool that was already invalid must not block edits."""
 
-    def faults_of(one: Cluster) -> Sequence[Finding]:
-        empty = siblings.nodes_of_empty_pools(one)
+    def faults_of(version: Cluster) -> Sequence[Finding]:
+        empty = siblings.nodes_of_empty_pools(version)
         return (
-            _resolve(one, [*_first_of_each_pool(siblings.nodes(one)), *empty], siblings).faults
+            _resolve(version, [*_first_of_each_pool(siblings.nodes(version)), *empty], siblings).faults
             if empty
             else []
         )
@@ -115,7 +115,7 @@ def _plan(old: Manifest, cluster: Cluster, after: Desired, siblings: Siblings) -
     before = _resolve(earlier, siblings.nodes(earlier), siblings)
     yield from siblings.refused_policies(cluster, before, after)
     yield from objections.foresee(cluster, before, after, siblings.ledger)
-    yield from preview(cluster, before, after, siblings.ledger, siblings.now)
+    yield from describe_edit(cluster, before, after, siblings.ledger, siblings.now)
     hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
     for pool in cluster.spec.pools:
         if hashes.get(pool.name, pool.template_hash) != pool.template_hash:

@@ -11,7 +11,7 @@ from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.desired import Desired, resolve
 from brokerconfig.planning.live_trials import objections
 from brokerconfig.planning.overrides import Override, check_shape, read_override
-from brokerconfig.planning.preview import preview
+from brokerconfig.planning.preview import describe_edit
 from brokerconfig.planning.validation import cautions
 
 
@@ -58,7 +58,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
         return Judgement([], [*warnings, f"will stall: its BrokerCluster is invalid: {after.faults[0]}"])
     before = resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
     warnings += objections.foresee(cluster, before, after, siblings.ledger)
-    return Judgement([], [*warnings, *preview(cluster, before, after, siblings.ledger, siblings.now)])
+    return Judgement([], [*warnings, *describe_edit(cluster, before, after, siblings.ledger, siblings.now)])
 
 
 def _own_faults(name: str, desired: Desired) -> list[Finding]:

@@ -19,7 +19,7 @@ from brokerconfig.planning.queues.access import Access, Labels, access_of
 from brokerconfig.planning.queues.availability import interruption
 from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.globs import covers, matches
-from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting
+from brokerconfig.planning.queues.ledger import OWNER, QueueEntry, QueueSetting
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy, values_of
 from brokerconfig.planning.queues.policy_set import PolicySet
@@ -28,7 +28,7 @@ from brokerconfig.planning.queues.statuses import is_observed
 
 
 @dataclass(frozen=True, slots=True)
-class Peers:
+class PolicySiblings:
     """What a policy is judged against besides its cluster."""
 
     policies: Sequence[PolicyManifest] = ()
@@ -38,7 +38,7 @@ class Peers:
 
 
 def judge_policy(
-    new: PolicyManifest, old: PolicyManifest | None, siblings: Siblings, peers: Peers
+    new: PolicyManifest, old: PolicyManifest | None, siblings: Siblings, peers: PolicySiblings
 ) -> Judgement:
     shrinking = list(_check_partitions(new, old))
     cluster = siblings.readable_cluster()
@@ -167,7 +167,7 @@ def _check_tenant(
     unset = {key: inherited.get(key, default) for key, default in defaults.items()}
     own = {key: value for key, value in before.values.items() if not same(value, unset.get(key))}
     queue = Queue(1, (replicas,) if replicas else (), own, implicit=unset)
-    entry = Entry(policy.id, {key: Setting(OWNER, value, seen=True) for key, value in own.items()})
+    entry = QueueEntry(policy.id, {key: QueueSetting(OWNER, value, seen=True) for key, value in own.items()})
     return tenants.check_update(context, policy, patterns, queue, entry)
 
 

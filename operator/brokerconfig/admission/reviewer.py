@@ -10,7 +10,7 @@ from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.inheritance import InheritanceCache
 from brokerconfig.admission.overrides import judge_override
-from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
@@ -75,7 +75,7 @@ class Reviewer:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_PATIENCE):
                     labels = await read_labels(self._client, new.namespace)
-        peers = Peers(self._cache.policies.related_to(new), labels)
+        peers = PolicySiblings(self._cache.policies.related_to(new), labels)
         if _is_light(new, siblings, peers):
             return judge_policy(new, old, siblings, peers)
         return await asyncio.to_thread(judge_policy, new, old, siblings, peers)
@@ -117,7 +117,7 @@ def _with_stall(judgement: Judgement, edited: Siblings) -> Judgement:
     return judgement
 
 
-def _is_light(policy: PolicyManifest, siblings: Siblings, peers: Peers) -> bool:
+def _is_light(policy: PolicyManifest, siblings: Siblings, peers: PolicySiblings) -> bool:
     """Whether judging the policy takes less time than handing it to a thread."""
     cluster = siblings.readable_cluster()
     if cluster and not siblings.inheritance.has(

@@ -32,7 +32,7 @@ class _TooMuchError(Exception):
 
 
 def flatten(raw: Mapping[str, object], path: str, named_lists: Collection[str] = ()) -> Flat:
-    walk = _Walk(path, named_lists)
+    walk = _Flattener(path, named_lists)
     try:
         walk.visit(raw, "", depth=1)
     except _TooMuchError as error:
@@ -44,7 +44,7 @@ def path_of(path: str, name: str) -> str:
     return f"{path}.{name}" if path and name else path or name
 
 
-class _Walk:
+class _Flattener:
     def __init__(self, path: str, named_lists: Collection[str]) -> None:
         self.flat = Flat()
         self._named_lists = named_lists

@@ -17,7 +17,7 @@ from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 from brokerconfig.cli.options import give_up
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.login import Login
+from brokerconfig.kube.login import KubeLogin
 from brokerconfig.kube.resources import BROKER_CLUSTERS, Json
 from brokerconfig.planning.parsing import did_you_mean
 
@@ -28,7 +28,7 @@ _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 @dataclass(frozen=True, slots=True)
-class Connection:
+class KubeConnection:
     client: KubeClient
     namespace: str
 
@@ -52,7 +52,7 @@ def with_cluster(
     kubeconfig: Path | None,
     context: str | None,
     namespace: str | None,
-    work: Callable[[Connection], Awaitable[T]],
+    work: Callable[[KubeConnection], Awaitable[T]],
     otherwise: str = "",
 ) -> T:
     """A failed call to Kubernetes ends the command. `otherwise` tells how to do without a cluster."""
@@ -60,7 +60,7 @@ def with_cluster(
     async def connected() -> T:
         login, its_namespace = await _log_in(kubeconfig, context)
         async with contextlib.aclosing(KubeClient(login)) as client:
-            return await work(Connection(client, namespace or its_namespace))
+            return await work(KubeConnection(client, namespace or its_namespace))
 
     # The library warns of each file in $KUBECONFIG that is not there, which kubectl allows.
     logging.getLogger("kubernetes").setLevel(logging.ERROR)
@@ -70,7 +70,7 @@ def with_cluster(
         give_up(f"{error}; {otherwise}" if otherwise and error.status is None else str(error))
 
 
-async def _log_in(kubeconfig: Path | None, context: str | None) -> tuple[Login, str]:
+async def _log_in(kubeconfig: Path | None, context: str | None) -> tuple[KubeLogin, str]:
     named = (
         [str(kubeconfig)]
         if kubeconfig
@@ -78,7 +78,7 @@ async def _log_in(kubeconfig: Path | None, context: str | None) -> tuple[Login, 
     )
     files = _with_content(named)
     if not files and not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
-        return await Login.load(None), _own_namespace()
+        return await KubeLogin.load(None), _own_namespace()
     if not files:
         raise KubeError(f"there is no kubeconfig in {', '.join(named)}; pass --kubeconfig, or set KUBECONFIG")
     configuration = Configuration()
@@ -87,7 +87,7 @@ async def _log_in(kubeconfig: Path | None, context: str | None) -> tuple[Login, 
         await loader.load_and_set(configuration)
         configuration.refresh_api_key_hook = _renewing(loader)
         # After a 401, a Login reads its file's current context again, which may be another cluster's.
-        login = Login(configuration, Path(os.devnull))
+        login = KubeLogin(configuration, Path(os.devnull))
     except KubeError:
         raise
     except ConfigException as error:

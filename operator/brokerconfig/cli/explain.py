@@ -34,17 +34,17 @@ def explain(
     output: Output = Format.text,
 ) -> None:
     """Show a key's meaning, its layers, the winner, and what each broker runs."""
-    from brokerconfig.cli.connection import Connection, with_cluster
-    from brokerconfig.cli.gathering import Reader
+    from brokerconfig.cli.connection import KubeConnection, with_cluster
+    from brokerconfig.cli.gathering import ObjectReader
     from brokerconfig.cli.problems import as_notes
     from brokerconfig.manifests.objects import Object
     from brokerconfig.preview import explaining
     from brokerconfig.preview.facts import Facts
     from brokerconfig.preview.object_sets import ClusterObjects, objects_by_cluster
 
-    async def work(connection: Connection) -> tuple[ClusterObjects, Facts]:
+    async def work(connection: KubeConnection) -> tuple[ClusterObjects, Facts]:
         cluster = Object.of(await connection.cluster(name), "")
-        reader, facts = Reader(connection.client), Facts()
+        reader, facts = ObjectReader(connection.client), Facts()
         await reader.ours(connection.namespace)
         reader.object_set[cluster.identity] = cluster
         cluster_objects = objects_by_cluster(reader.object_set, offline=False)[cluster.identity]

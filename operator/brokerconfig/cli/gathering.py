@@ -31,7 +31,7 @@ _FORBIDDEN = 403
 
 
 async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
-    reader, given = Reader(client), object_set_of(objects)
+    reader, given = ObjectReader(client), object_set_of(objects)
     clusters = {identity for obj in objects if (identity := cluster_of(obj))}
     namespaces = {obj.identity.namespace for obj in objects} | {cluster.namespace for cluster in clusters}
     for namespace in sorted(namespaces - {""}):
@@ -59,7 +59,7 @@ async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
     return Baseline(reader.object_set, facts)
 
 
-class Reader:
+class ObjectReader:
     def __init__(self, client: KubeClient) -> None:
         self.object_set: dict[Identity, Object] = {}
         self._client = client

@@ -10,7 +10,7 @@ import yaml
 from brokerconfig.cli import printing, problems
 from brokerconfig.engines.importing import CannotImportError, Fate, Place
 from brokerconfig.engines.wording import counted
-from brokerconfig.importing.assembling import Outcome
+from brokerconfig.importing.assembling import ImportOutcome
 from brokerconfig.manifests import scalars
 from brokerconfig.manifests.problems import InputProblem, Severity
 
@@ -37,7 +37,7 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def show(outcome: Outcome, as_json: bool) -> None:
+def show(outcome: ImportOutcome, as_json: bool) -> None:
     rows = _rows(outcome)
     if as_json:
         printing.show_json({"apiVersion": "v1", "kind": "List", "items": outcome.bodies})
@@ -82,10 +82,10 @@ def show_failure(error: CannotImportError, as_json: bool) -> None:
         printing.show([problems.as_line(problem)], err=True)
 
 
-def _rows(outcome: Outcome) -> dict[tuple[Fate, str, str], list[Place]]:
+def _rows(outcome: ImportOutcome) -> dict[tuple[Fate, str, str], list[Place]]:
     """One for all the brokers that share a key's fate. What was rejected comes last, where it is seen."""
     rows: dict[tuple[Fate, str, str], list[Place]] = {}
-    for entry in sorted(outcome.entries, key=lambda one: list(Fate).index(one.fate)):
+    for entry in sorted(outcome.entries, key=lambda entry: list(Fate).index(entry.fate)):
         rows.setdefault((entry.fate, entry.key, entry.reason), []).append(entry.place)
     return {row: list(dict.fromkeys(places)) for row, places in rows.items()}
 

@@ -12,10 +12,10 @@ from typer import Argument, Option
 from brokerconfig.cli.options import FAILS, WRONG_CALL, Context, Kubeconfig, Namespace, give_up
 
 if TYPE_CHECKING:
-    from brokerconfig.importing.assembling import Outcome, Request
+    from brokerconfig.importing.assembling import ImportOutcome, ImportRequest
 
 
-class Format(StrEnum):
+class ImportFormat(StrEnum):
     text = "text"
     yaml = "yaml"
     json = "json"
@@ -76,8 +76,8 @@ def import_(
     context: Context = None,
     kubeconfig: Kubeconfig = None,
     output: Annotated[
-        Format, Option("--output", "-o", help="The form of the output; values are for our Kafka chart.")
-    ] = Format.text,
+        ImportFormat, Option("--output", "-o", help="The form of the output; values are for our Kafka chart.")
+    ] = ImportFormat.text,
 ) -> None:
     """Write resources from brokers' own files, or from a running cluster.
 
@@ -86,13 +86,13 @@ def import_(
     from brokerconfig.cli import import_report
     from brokerconfig.engines.importing import CannotImportError, Fate
     from brokerconfig.engines.registry import engine_names, find_engine
-    from brokerconfig.importing.assembling import Request, known_version
+    from brokerconfig.importing.assembling import ImportRequest, known_version
     from brokerconfig.importing.files import import_files
     from brokerconfig.planning.parsing import did_you_mean
 
     if bool(files) == bool(statefulset):
         give_up("give either files or --statefulset")
-    if output is Format.values and not statefulset:
+    if output is ImportFormat.values and not statefulset:
         give_up("-o values takes over running brokers, so it needs --statefulset")
     if client_secret and not ca_secret:
         give_up("--client-secret needs --ca-secret")
@@ -108,36 +108,36 @@ def import_(
         "auth": auth_secret and {"mechanism": auth_mechanism.value, "secretRef": {"name": auth_secret}},
     }
     given = {field: value for field, value in admin.items() if value}
-    request = Request(found, name or "", version, namespace, allow_unknown_key or (), given)
+    request = ImportRequest(found, name or "", version, namespace, allow_unknown_key or (), given)
     try:
         if statefulset:
-            outcome = _from_cluster(request, statefulset, kubeconfig, context, output is Format.values)
+            outcome = _from_cluster(request, statefulset, kubeconfig, context, output is ImportFormat.values)
         else:
             outcome = import_files(request, [str(file) for file in files or ()], datetime.now(UTC))
     except CannotImportError as error:
-        import_report.show_failure(error, as_json=output is Format.json)
+        import_report.show_failure(error, as_json=output is ImportFormat.json)
         raise typer.Exit(WRONG_CALL if statefulset else FAILS) from None
-    import_report.show(outcome, as_json=output is Format.json)
-    if output is Format.values and any(problem.fails for problem in outcome.warnings):
+    import_report.show(outcome, as_json=output is ImportFormat.json)
+    if output is ImportFormat.values and any(problem.fails for problem in outcome.warnings):
         raise typer.Exit(FAILS)
     if strict and any(entry.fate is Fate.REJECTED for entry in outcome.entries):
         raise typer.Exit(FAILS)
 
 
 def _from_cluster(
-    request: "Request",
+    request: "ImportRequest",
     stateful_sets: list[str],
     kubeconfig: Path | None,
     context: str | None,
     as_values: bool,
-) -> "Outcome":
+) -> "ImportOutcome":
     from dataclasses import replace
 
-    from brokerconfig.cli.connection import Connection, with_cluster
+    from brokerconfig.cli.connection import KubeConnection, with_cluster
     from brokerconfig.importing.chart_values import as_chart_values
     from brokerconfig.importing.running import import_running
 
-    async def read(connection: Connection) -> "Outcome":
+    async def read(connection: KubeConnection) -> "ImportOutcome":
         placed = replace(request, namespace=connection.namespace)
         outcome = await import_running(connection.client, placed, stateful_sets, datetime.now(UTC))
         return (

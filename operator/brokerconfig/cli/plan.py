@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from brokerconfig.preview.comparing import Baseline
 
 
-class Format(StrEnum):
+class PlanFormat(StrEnum):
     text = "text"
     json = "json"
     markdown = "markdown"
@@ -47,7 +47,9 @@ def plan(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Annotated[Format, Option("--output", "-o", help="markdown suits a pull request.")] = Format.text,
+    output: Annotated[
+        PlanFormat, Option("--output", "-o", help="markdown suits a pull request.")
+    ] = PlanFormat.text,
 ) -> None:
     """Show what would change live, and who would restart.
 
@@ -76,14 +78,14 @@ def plan(
     in_doubt = bool(against) and prune is None and not delete and is_whole
     comparison = compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
     found = problems.in_order([*given.problems, *comparison.problems])
-    report = plan_report.Report(comparison.outlooks, found, given.notes)
-    if output is Format.json:
+    report = plan_report.PlanReport(comparison.previews, found, given.notes)
+    if output is PlanFormat.json:
         printing.show_json(plan_report.as_json(report))
     else:
         printing.show(
-            plan_report.as_markdown(report) if output is Format.markdown else plan_report.as_text(report)
+            plan_report.as_markdown(report) if output is PlanFormat.markdown else plan_report.as_text(report)
         )
-    disrupts = any(outlook.restarts or outlook.stops or outlook.discards for outlook in report.outlooks)
+    disrupts = any(preview.restarts or preview.stops or preview.discards for preview in report.previews)
     raise typer.Exit(FAILS if disrupts or any(problem.fails for problem in found) else 0)
 
 
@@ -107,11 +109,11 @@ def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "t
 def _against_cluster(
     paths: list[Path], namespace: str | None, context: str | None, kubeconfig: Path | None
 ) -> "tuple[Input, Baseline]":
-    from brokerconfig.cli.connection import Connection, with_cluster
+    from brokerconfig.cli.connection import KubeConnection, with_cluster
     from brokerconfig.cli.gathering import gather
     from brokerconfig.manifests.loading import load
 
-    async def work(connection: Connection) -> "tuple[Input, Baseline]":
+    async def work(connection: KubeConnection) -> "tuple[Input, Baseline]":
         given = load([str(path) for path in paths], connection.namespace)
         return given, await gather(connection.client, given.objects)
 

@@ -9,7 +9,7 @@ from brokerconfig.cli import problems as forms
 from brokerconfig.cli.printing import Line, plain
 from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.manifests.problems import InputProblem
-from brokerconfig.preview.outlook import Change, Outlook, PlannedRestart
+from brokerconfig.preview.cluster_preview import ClusterPreview, PlannedChange, PlannedRestart
 
 _ACTIONS = {
     "create": "is created; a first boot restarts nobody",
@@ -21,67 +21,67 @@ _LONGEST_COMMENT = 60_000
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
-    outlooks: Sequence[Outlook]
+class PlanReport:
+    previews: Sequence[ClusterPreview]
     problems: Sequence[InputProblem]
     notes: Sequence[str]
 
 
-def as_json(report: Report) -> dict[str, object]:
+def as_json(report: PlanReport) -> dict[str, object]:
     restarts = [
         {
-            "cluster": outlook.identity.name,
-            "namespace": outlook.identity.namespace,
-            "pod": each.pod,
-            "keys": each.keys,
+            "cluster": preview.identity.name,
+            "namespace": preview.identity.namespace,
+            "pod": restart.pod,
+            "keys": restart.keys,
         }
-        for outlook in report.outlooks
-        for each in outlook.restarts
+        for preview in report.previews
+        for restart in preview.restarts
     ]
     return {
         "restarts": restarts,
-        "clusters": [_cluster_json(outlook) for outlook in report.outlooks],
+        "clusters": [_cluster_json(preview) for preview in report.previews],
         **forms.as_json(report.problems),
         "notes": list(report.notes),
     }
 
 
-def as_text(report: Report) -> Iterator[Line]:
+def as_text(report: PlanReport) -> Iterator[Line]:
     yield from map(forms.as_line, report.problems)
     if report.problems:
         yield []
-    for outlook in report.outlooks:
-        yield [(_title(outlook), "bold"), f" {_headline(outlook)}"]
-        yield from _cluster_text(outlook)
+    for preview in report.previews:
+        yield [(_title(preview), "bold"), f" {_headline(preview)}"]
+        yield from _cluster_text(preview)
         yield []
     yield from forms.as_notes(report.notes)
     yield [(f"Plan: {_summary(report)}", "bold")]
 
 
-def _cluster_text(outlook: Outlook) -> Iterator[Line]:
+def _cluster_text(preview: ClusterPreview) -> Iterator[Line]:
     def labelled(label: str, style: str, texts: Iterable[str]) -> list[Line]:
         return [["  ", (f"{label}: ", style), text] for text in texts]
 
-    yield from labelled("live", "green", [*map(_change, outlook.live), *outlook.queues])
-    yield from labelled("restart", "yellow", map(_change, outlook.at_restart))
-    yield from labelled("discards data", "bold red", map(_loss, outlook.discards))
-    yield from labelled("stops", "bold red", outlook.stops)
-    yield from labelled("unknown", "bold yellow", outlook.unknown)
-    if outlook.restarts:
+    yield from labelled("live", "green", [*map(_change, preview.live), *preview.queues])
+    yield from labelled("restart", "yellow", map(_change, preview.at_restart))
+    yield from labelled("discards data", "bold red", map(_loss, preview.discards))
+    yield from labelled("stops", "bold red", preview.stops)
+    yield from labelled("unknown", "bold yellow", preview.unknown)
+    if preview.restarts:
         yield ["  ", ("Restarts, in order:", "bold yellow")]
-    for number, restart in enumerate(outlook.restarts, start=1):
+    for number, restart in enumerate(preview.restarts, start=1):
         yield [f"    {number}. ", (restart.pod, "bold"), f"  {_cause(restart)}"]
-    if outlook.order:
-        yield ["    ", (outlook.order, "dim")]
-    if outlook.held_back:
+    if preview.order:
+        yield ["    ", (preview.order, "dim")]
+    if preview.held_back:
         yield from labelled(
-            "not restarted", "yellow", [some_of(restart.pod for restart in outlook.held_back)]
+            "not restarted", "yellow", [some_of(restart.pod for restart in preview.held_back)]
         )
-    yield from labelled("waits", "cyan", (wait.message for wait in outlook.waits))
-    yield from forms.as_notes(outlook.notes, "  ")
+    yield from labelled("waits", "cyan", (wait.message for wait in preview.waits))
+    yield from forms.as_notes(preview.notes, "  ")
 
 
-def as_markdown(report: Report) -> Iterator[Line]:
+def as_markdown(report: PlanReport) -> Iterator[Line]:
     length = 0
     for line in _markdown(report):
         length += len(line) + 1
@@ -91,104 +91,113 @@ def as_markdown(report: Report) -> Iterator[Line]:
         yield [line]
 
 
-def _markdown(report: Report) -> Iterator[str]:
+def _markdown(report: PlanReport) -> Iterator[str]:
     yield f"### brokerconfig plan: {_summary(report)}"
     if report.problems:
         yield from ("", *(f"- {_prose(plain(forms.as_line(problem)))}" for problem in report.problems))
-    for outlook in report.outlooks:
-        yield from ("", f"#### {_title(outlook)} {_headline(outlook)}".rstrip())
-        for loss in outlook.discards:
+    for preview in report.previews:
+        yield from ("", f"#### {_title(preview)} {_headline(preview)}".rstrip())
+        for loss in preview.discards:
             yield from ("", "> [!CAUTION]", f"> **Discards data:** {_prose(_loss(loss))}")
-        for stop in outlook.stops:
+        for stop in preview.stops:
             yield from ("", "> [!CAUTION]", f"> **Stops:** {_prose(stop)}")
-        for doubt in outlook.unknown:
+        for doubt in preview.unknown:
             yield from ("", "> [!WARNING]", f"> **Unknown:** {_prose(doubt)}")
-        if outlook.live or outlook.at_restart:
+        if preview.live or preview.at_restart:
             yield from ("", "| Applied | Key | From | To | On |", "|---|---|---|---|---|")
-            yield from (_row("live", change) for change in outlook.live)
-            yield from (_row("**restart**", change) for change in outlook.at_restart)
-        if outlook.queues:
-            yield from ("", *(f"- live: {_prose(line)}" for line in outlook.queues))
-        if outlook.restarts:
+            yield from (_row("live", change) for change in preview.live)
+            yield from (_row("**restart**", change) for change in preview.at_restart)
+        if preview.queues:
+            yield from ("", *(f"- live: {_prose(line)}" for line in preview.queues))
+        if preview.restarts:
             yield from ("", "**Restarts, in order:**", "")
-        for number, restart in enumerate(outlook.restarts, start=1):
+        for number, restart in enumerate(preview.restarts, start=1):
             yield f"{number}. `{restart.pod}`: {_prose(_cause(restart))}"
-        remarks = [outlook.order] if outlook.order else []
+        remarks = [preview.order] if preview.order else []
         remarks += (
-            [f"not restarted: {some_of(restart.pod for restart in outlook.held_back)}"]
-            if outlook.held_back
+            [f"not restarted: {some_of(restart.pod for restart in preview.held_back)}"]
+            if preview.held_back
             else []
         )
-        for wait in outlook.waits:
+        for wait in preview.waits:
             yield from ("", f"**Waits:** {_prose(wait.message)}")
-        if remarks or outlook.notes:
-            yield from ("", *(f"- {_prose(note)}" for note in (*remarks, *outlook.notes)))
+        if remarks or preview.notes:
+            yield from ("", *(f"- {_prose(note)}" for note in (*remarks, *preview.notes)))
     for note in report.notes:
         yield from ("", _prose(note))
 
 
-def _cluster_json(outlook: Outlook) -> dict[str, object]:
-    def change(one: Change) -> dict[str, object]:
-        values = {"hidden": True} if one.hidden else {"from": one.old, "to": one.new}
-        return {"key": one.key, **values, "on": one.targets, **({"fields": one.detail} if one.detail else {})}
+def _cluster_json(preview: ClusterPreview) -> dict[str, object]:
+    def change(planned: PlannedChange) -> dict[str, object]:
+        values = {"hidden": True} if planned.hidden else {"from": planned.old, "to": planned.new}
+        return {
+            "key": planned.key,
+            **values,
+            "on": planned.targets,
+            **({"fields": planned.detail} if planned.detail else {}),
+        }
 
-    def restart(one: PlannedRestart) -> dict[str, object]:
-        return {"pod": one.pod, "keys": one.keys, "by": "StatefulSet" if one.by_kubernetes else "operator"}
+    def restart(planned: PlannedRestart) -> dict[str, object]:
+        return {
+            "pod": planned.pod,
+            "keys": planned.keys,
+            "by": "StatefulSet" if planned.by_kubernetes else "operator",
+        }
 
     return {
-        "cluster": outlook.identity.name,
-        "namespace": outlook.identity.namespace,
-        "engine": outlook.engine,
-        "action": "none" if outlook.is_empty else outlook.action,
-        "revision": outlook.revision,
-        "live": [change(planned) for planned in outlook.live],
+        "cluster": preview.identity.name,
+        "namespace": preview.identity.namespace,
+        "engine": preview.engine,
+        "action": "none" if preview.is_empty else preview.action,
+        "revision": preview.revision,
+        "live": [change(planned) for planned in preview.live],
         "atRestart": [
-            change(planned) | {"alreadyPending": planned.earlier} for planned in outlook.at_restart
+            change(planned) | {"alreadyPending": planned.earlier} for planned in preview.at_restart
         ],
-        "queues": outlook.queues,
-        "discardsData": outlook.discards,
-        "stops": outlook.stops,
-        "unknown": outlook.unknown,
-        "addedBrokers": outlook.added,
-        "removedBrokers": outlook.removed,
-        "restarts": [restart(planned) for planned in outlook.restarts],
-        "order": {"certain": not outlook.order, "message": outlook.order},
-        "notRestarted": [{"pod": restart.pod, "keys": restart.keys} for restart in outlook.held_back],
-        "waits": [{"reason": wait.reason, "message": wait.message} for wait in outlook.waits],
-        "notes": outlook.notes,
+        "queues": preview.queues,
+        "discardsData": preview.discards,
+        "stops": preview.stops,
+        "unknown": preview.unknown,
+        "addedBrokers": preview.added,
+        "removedBrokers": preview.removed,
+        "restarts": [restart(planned) for planned in preview.restarts],
+        "order": {"certain": not preview.order, "message": preview.order},
+        "notRestarted": [{"pod": restart.pod, "keys": restart.keys} for restart in preview.held_back],
+        "waits": [{"reason": wait.reason, "message": wait.message} for wait in preview.waits],
+        "notes": preview.notes,
     }
 
 
-def _summary(report: Report) -> str:
-    live = sum(len(outlook.live) + len(outlook.queues) for outlook in report.outlooks)
-    restarts = sum(len(outlook.restarts) for outlook in report.outlooks)
+def _summary(report: PlanReport) -> str:
+    live = sum(len(preview.live) + len(preview.queues) for preview in report.previews)
+    restarts = sum(len(preview.restarts) for preview in report.previews)
     parts = [counted(live, "live change"), counted(restarts, "restart")]
-    if added := sum(len(outlook.added) for outlook in report.outlooks):
+    if added := sum(len(preview.added) for preview in report.previews):
         parts.append(f"{counted(added, 'broker')} added")
-    if removed := sum(len(outlook.removed) for outlook in report.outlooks):
+    if removed := sum(len(preview.removed) for preview in report.previews):
         parts.append(f"{counted(removed, 'broker')} removed")
-    if deleted := sum(outlook.action == "delete" for outlook in report.outlooks):
+    if deleted := sum(preview.action == "delete" for preview in report.previews):
         parts.append(f"{counted(deleted, 'BrokerCluster')} deleted")
-    if any(outlook.stops for outlook in report.outlooks):
+    if any(preview.stops for preview in report.previews):
         parts.append("brokers stopped")
-    if any(outlook.unknown for outlook in report.outlooks):
+    if any(preview.unknown for preview in report.previews):
         parts.append("some effects unknown")
-    if all(outlook.is_empty for outlook in report.outlooks):
+    if all(preview.is_empty for preview in report.previews):
         parts = ["no changes"]
-    parts += ["may discard data"] if any(outlook.discards for outlook in report.outlooks) else []
+    parts += ["may discard data"] if any(preview.discards for preview in report.previews) else []
     return ", ".join([*parts, *([forms.tally(report.problems)] if report.problems else [])])
 
 
-def _title(outlook: Outlook) -> str:
-    engine = outlook.engine or "not in the input"
-    return f"BrokerCluster {outlook.identity.namespace}/{outlook.identity.name} ({engine})"
+def _title(preview: ClusterPreview) -> str:
+    engine = preview.engine or "not in the input"
+    return f"BrokerCluster {preview.identity.namespace}/{preview.identity.name} ({engine})"
 
 
-def _headline(outlook: Outlook) -> str:
-    return "stays as it is" if outlook.is_empty else _ACTIONS.get(outlook.action, "")
+def _headline(preview: ClusterPreview) -> str:
+    return "stays as it is" if preview.is_empty else _ACTIONS.get(preview.action, "")
 
 
-def _change(change: Change) -> str:
+def _change(change: PlannedChange) -> str:
     if change.key.startswith("("):
         what = ": ".join(filter(None, (change.key.strip("()"), change.detail)))
     else:
@@ -196,11 +205,11 @@ def _change(change: Change) -> str:
     return f"{what} ({_where(change)})"
 
 
-def _sides(change: Change) -> tuple[str, str]:
+def _sides(change: PlannedChange) -> tuple[str, str]:
     return show(change.old, change.unit), show(change.new, change.unit)
 
 
-def _where(change: Change) -> str:
+def _where(change: PlannedChange) -> str:
     by_name = len(change.targets) < 3 or "=" in change.targets[0]  # a quota's client
     where = some_of(change.targets) if by_name else counted(len(change.targets), "broker")
     return f"{where}, pending already" if change.earlier else where
@@ -215,7 +224,7 @@ def _cause(restart: PlannedRestart) -> str:
     return f"{some_of(restart.keys)}{'; at once, since it is down' if restart.is_recovery else by}"
 
 
-def _row(how: str, change: Change) -> str:
+def _row(how: str, change: PlannedChange) -> str:
     values = ("", _code(change.detail)) if change.hidden else tuple(map(_code, _sides(change)))
     return f"| {how} | {_code(change.key)} | {' | '.join(values)} | {_prose(_where(change))} |"
 

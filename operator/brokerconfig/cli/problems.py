@@ -14,7 +14,7 @@ _LABELS = {
 
 
 def in_order(problems: Iterable[InputProblem]) -> list[InputProblem]:
-    return sorted(dict.fromkeys(problems), key=lambda one: (one.file, one.line or 0))
+    return sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
 
 
 def as_line(problem: InputProblem) -> Line:
@@ -27,7 +27,7 @@ def as_notes(notes: Iterable[str], indent: str = "") -> list[Line]:
 
 
 def as_json(problems: Sequence[InputProblem]) -> dict[str, object]:
-    def one(problem: InputProblem) -> dict[str, object]:
+    def as_dict(problem: InputProblem) -> dict[str, object]:
         return {
             "severity": problem.severity,
             "file": problem.file or None,
@@ -39,8 +39,8 @@ def as_json(problems: Sequence[InputProblem]) -> dict[str, object]:
 
     return {
         "valid": not any(problem.fails for problem in problems),
-        "faults": [one(problem) for problem in problems if problem.fails],
-        "warnings": [one(problem) for problem in problems if not problem.fails],
+        "faults": [as_dict(problem) for problem in problems if problem.fails],
+        "warnings": [as_dict(problem) for problem in problems if not problem.fails],
     }
 
 

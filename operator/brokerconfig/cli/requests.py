@@ -24,7 +24,7 @@ from brokerconfig.cli.options import (
 from brokerconfig.engines.wording import some_of
 
 if TYPE_CHECKING:
-    from brokerconfig.cli.connection import Connection
+    from brokerconfig.cli.connection import KubeConnection
 
 _MOST_COMMANDS = 20
 
@@ -158,7 +158,7 @@ def _annotate(
         found for found in (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES) if found.kind == kind
     )
 
-    async def work(connection: "Connection") -> None:
+    async def work(connection: "KubeConnection") -> None:
         if resource == BROKER_CLUSTERS:
             body = await connection.cluster(name)
         else:
@@ -181,7 +181,7 @@ def _annotate(
     with_cluster(kubeconfig, context, namespace, work)
 
 
-async def _point_to_held_siblings(connection: "Connection", cluster: Body) -> None:
+async def _point_to_held_siblings(connection: "KubeConnection", cluster: Body) -> None:
     """A cluster's token approves nothing that an override or a policy holds."""
     from brokerconfig.cli.siblings import approve_command, siblings_of
 

@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
-from brokerconfig.cli.connection import Connection
+from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import BROKER_OVERRIDES, QUEUE_POLICIES, Json, Resource
 
@@ -25,7 +25,7 @@ def summary_of(body: Json) -> Json:
     }
 
 
-async def siblings_of(connection: Connection, cluster: Json) -> Json:
+async def siblings_of(connection: KubeConnection, cluster: Json) -> Json:
     """Those that are not applied, with held discards and then other stalls first; and what RBAC hides."""
     namespace, name = connection.namespace, cluster["metadata"]["name"]
     unread: list[str] = []

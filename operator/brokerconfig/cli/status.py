@@ -11,7 +11,7 @@ from brokerconfig.cli import printing
 from brokerconfig.cli.options import FAILS, ClusterName, Context, Format, Kubeconfig, Namespace, Output
 
 if TYPE_CHECKING:
-    from brokerconfig.cli.connection import Connection
+    from brokerconfig.cli.connection import KubeConnection
     from brokerconfig.kube.resources import Json
 
 _WATCH_SECONDS = 60
@@ -31,7 +31,7 @@ def status(
     from brokerconfig.cli.connection import with_cluster
     from brokerconfig.cli.siblings import siblings_of
 
-    async def work(connection: "Connection") -> bool:
+    async def work(connection: "KubeConnection") -> bool:
         body = await connection.cluster(name)
         siblings = await siblings_of(connection, body)
         state = status_report.state_of(body, siblings)
@@ -48,12 +48,12 @@ def status(
         raise typer.Exit(FAILS if with_cluster(kubeconfig, context, namespace, work) else 0)
 
 
-async def _follow(connection: "Connection", body: "Json", siblings: "Json", output: Format) -> None:
+async def _follow(connection: "KubeConnection", body: "Json", siblings: "Json", output: Format) -> None:
     import asyncio
     import time
 
     from brokerconfig.cli import status_report
-    from brokerconfig.cli.siblings import siblings_of, state_of
+    from brokerconfig.cli.siblings import siblings_of, summary_of
     from brokerconfig.kube.errors import KubeError
     from brokerconfig.kube.resources import BROKER_CLUSTERS
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from brokerconfig.api.cluster import BrokerState
 from brokerconfig.api.names import CLUSTER_LABEL
 from brokerconfig.api.status import Reason
-from brokerconfig.cli.connection import Connection
+from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.printing import Line, Piece, table
 from brokerconfig.cli.siblings import approve_command, stalled_among, summary_of
 from brokerconfig.engines.wording import some_of
@@ -45,7 +45,7 @@ def state_of(body: Json, siblings: Json) -> Json:
     }
 
 
-async def pods_of(connection: Connection, state: Json) -> Json:
+async def pods_of(connection: KubeConnection, state: Json) -> Json:
     """The status has no brokers until the operator can read the ledger, so the pods tell what they can."""
     client, namespace = connection.client, connection.namespace
     pods: list[Pod] = []

@@ -12,7 +12,7 @@ from brokerconfig.cli import printing
 from brokerconfig.cli.options import FAILS, Namespace, Paths
 
 
-class Format(StrEnum):
+class ValidateFormat(StrEnum):
     text = "text"
     json = "json"
     github = "github"
@@ -22,7 +22,7 @@ def validate(
     paths: Paths,
     namespace: Namespace = None,
     output: Annotated[
-        Format | None,
+        ValidateFormat | None,
         Option("--output", "-o", help="By default text, and in GitHub Actions its annotations."),
     ] = None,
 ) -> None:
@@ -40,11 +40,13 @@ def validate(
     found, assumed = validating.validate(given.objects, datetime.now(UTC))
     problems, notes = forms.in_order([*given.problems, *found]), list(dict.fromkeys([*given.notes, *assumed]))
     objects = sum(obj.kind in OUR_KINDS for obj in (*given.objects, *given.refused))
-    if output is Format.json:
+    if output is ValidateFormat.json:
         counts = {"objects": objects, "files": given.files, "skipped": given.skipped}
         printing.show_json({**forms.as_json(problems), "notes": notes, **counts})
     else:
-        annotate = output is Format.github or (output is None and os.environ.get("GITHUB_ACTIONS") == "true")
+        annotate = output is ValidateFormat.github or (
+            output is None and os.environ.get("GITHUB_ACTIONS") == "true"
+        )
         skipped = f" ({counted(given.skipped, 'other document')} skipped)" if given.skipped else ""
         checked = f"{counted(objects, 'object')} in {counted(given.files, 'file')}{skipped}"
         printing.show(

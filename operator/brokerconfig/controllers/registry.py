@@ -18,7 +18,7 @@ class Endpoints:
 
 
 @dataclass(frozen=True, slots=True)
-class Outlook:
+class BrokerPlanSummary:
     """What the last broker plan means for queues that each broker stores separately."""
 
     inherited: Sequence[Values]
@@ -34,7 +34,7 @@ class ClusterRegistry:
         """`on_change` wakes the queue reconciler. `on_request` wakes the broker reconciler."""
         self._on_change = on_change
         self._on_request = on_request
-        self._outlooks: dict[ClusterKey, Outlook] = {}
+        self._broker_plans: dict[ClusterKey, BrokerPlanSummary] = {}
         self._requests: dict[ClusterKey, Mapping[str, Values]] = {}
         self._endpoints: dict[ClusterKey, Endpoints] = {}
         self._queue_problems: dict[ClusterKey, Sequence[Problem]] = {}
@@ -48,16 +48,16 @@ class ClusterRegistry:
         if endpoints:
             self._endpoints[key] = endpoints
         else:
-            self._outlooks.pop(key, None)
+            self._broker_plans.pop(key, None)
         if _for_queues(before) != _for_queues(endpoints):
             self._on_change(key)
 
-    def outlook(self, key: ClusterKey) -> Outlook | None:
-        return self._outlooks.get(key)
+    def broker_plan(self, key: ClusterKey) -> BrokerPlanSummary | None:
+        return self._broker_plans.get(key)
 
-    def foresee(self, key: ClusterKey, outlook: Outlook) -> None:
-        if self._outlooks.get(key) != outlook:
-            self._outlooks[key] = outlook
+    def publish_broker_plan(self, key: ClusterKey, broker_plan: BrokerPlanSummary) -> None:
+        if self._broker_plans.get(key) != broker_plan:
+            self._broker_plans[key] = broker_plan
             self._on_change(key)
 
     def queue_problems(self, key: ClusterKey) -> Sequence[Problem]:

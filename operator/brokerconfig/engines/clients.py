@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
+class QuotaEntity:
     parts: tuple[tuple[str, str | None], ...]
     """Pairs of `user`, `clientId` or `ip` and a name. None is the default for all who have no quota."""
 
@@ -16,7 +16,7 @@ class Client:
         )
 
     @classmethod
-    def parse(cls, text: str) -> "Client":
+    def parse(cls, text: str) -> "QuotaEntity":
         pairs = (part.partition("=") for part in text.split("&"))
         return cls(tuple((kind, None if name == "<default>" else unquote(name)) for kind, _, name in pairs))
 

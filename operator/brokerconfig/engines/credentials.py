@@ -15,7 +15,7 @@ class Tls:
 
 
 @dataclass(frozen=True, slots=True)
-class Login:
+class BrokerLogin:
     mechanism: str
     username: str = field(repr=False)
     password: str = field(repr=False)
@@ -24,7 +24,7 @@ class Login:
 @dataclass(frozen=True, slots=True)
 class Credentials:
     tls: Tls | None = None
-    login: Login | None = None
+    login: BrokerLogin | None = None
 
 
 @lru_cache(maxsize=64)

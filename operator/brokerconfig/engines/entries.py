@@ -8,7 +8,14 @@ from brokerconfig.catalog.flattening import MAX_DEPTH, MAX_KEYS, path_of
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Type
 from brokerconfig.engines import properties
-from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundQueue, Place, Source
+from brokerconfig.engines.importing import (
+    CannotImportError,
+    Found,
+    FoundQueue,
+    ImportedKey,
+    ImportSource,
+    Place,
+)
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import OperationError, QueueAdmin
 
@@ -20,28 +27,28 @@ _COMMENT = re.compile(r"(?<=\s)#.*", re.DOTALL)
 _QUOTED = re.compile(r"""\A(["'])(.*)\1\Z""")
 
 
-def of_properties(source: Source) -> list[Entry]:
-    entries: dict[str, Entry] = {}
-    found: list[Entry] = []
+def of_properties(source: ImportSource) -> list[ImportedKey]:
+    entries: dict[str, ImportedKey] = {}
+    found: list[ImportedKey] = []
     for line, text in _statements(source.text):
         place = Place(source.name, line)
         try:
             pairs = properties.parse(text)
         except ValueError as error:
             name = re.split(r"[=:\s\\]", text.strip(), maxsplit=1)[0]
-            found.append(Entry(name, text.partition("=")[2], place).reject(str(error)))
+            found.append(ImportedKey(name, text.partition("=")[2], place).reject(str(error)))
             continue
         for key, value in pairs.items():
             if key in entries:
                 entries[key].reject(f"line {line} sets it again, and wins")
-            entries[key] = Entry(key, value, place)
+            entries[key] = ImportedKey(key, value, place)
             found.append(entries[key])
         if len(found) > MAX_KEYS:
             raise CannotImportError(TOO_MANY_KEYS, place)
     return found
 
 
-def doubt_properties(entries: Sequence[Entry], catalog: Catalog, restricting: re.Pattern[str]) -> None:
+def doubt_properties(entries: Sequence[ImportedKey], catalog: Catalog, restricting: re.Pattern[str]) -> None:
     """Flags values that a broker reads differently than people mean them, so neither is taken silently.
 
     A key that is `restricting` is taken as it was meant, since its default would let more clients in.
@@ -64,7 +71,7 @@ def doubt_properties(entries: Sequence[Entry], catalog: Catalog, restricting: re
             entry.keep("is taken as it reads here, though Java takes a file's bytes for ISO-8859-1")
 
 
-def of_tree(tree: Mapping[str, Any], place: Place, parent: str = "", depth: int = 1) -> Iterator[Entry]:
+def of_tree(tree: Mapping[str, Any], place: Place, parent: str = "", depth: int = 1) -> Iterator[ImportedKey]:
     """One entry for each leaf, under its dotted name."""
     if depth > MAX_DEPTH:
         raise CannotImportError(f"is nested more than {MAX_DEPTH} deep; flatten it", place)
@@ -76,24 +83,24 @@ def of_tree(tree: Mapping[str, Any], place: Place, parent: str = "", depth: int 
         if isinstance(raw, Mapping):
             yield from of_tree(raw, own, path_of(parent, name), depth + 1)
         else:
-            yield Entry(path_of(parent, name), raw, own)
+            yield ImportedKey(path_of(parent, name), raw, own)
 
 
 def place_of(tree: object, name: str, otherwise: Place) -> Place:
     return Place(otherwise.source, getattr(tree, "lines", {}).get(name, otherwise.line))
 
 
-def of_values(values: Values, source: str, reason: str = "") -> list[Entry]:
-    return [Entry(key, value, Place(source), reason=reason) for key, value in sorted(values.items())]
+def of_values(values: Values, source: str, reason: str = "") -> list[ImportedKey]:
+    return [ImportedKey(key, value, Place(source), reason=reason) for key, value in sorted(values.items())]
 
 
-def require_some_known(entries: Collection[Entry], catalog: Catalog, source: str) -> None:
+def require_some_known(entries: Collection[ImportedKey], catalog: Catalog, source: str) -> None:
     if not any(catalog.find(entry.name) for entry in entries):
         message = f"has no key of {catalog.title}; check the file, and --engine"
         raise CannotImportError(message, Place(source))
 
 
-def whole_number(entry: Entry | None) -> int | None:
+def whole_number(entry: ImportedKey | None) -> int | None:
     """Parses a key that a broker's identity is taken from."""
     if entry is None or not entry.is_wanted:
         return None
@@ -108,14 +115,14 @@ async def add_queues(found: Found, admin: QueueAdmin, catalog: Catalog, source: 
     place = Place(source)
     for name, queue in sorted((await admin.read(await admin.names(), catalog)).items()):
         if isinstance(queue, OperationError):
-            found.others.append(Entry(f"queue {name}", None, place).reject(queue.message))
+            found.others.append(ImportedKey(f"queue {name}", None, place).reject(queue.message))
         elif queue.patchy:
             reason = f"it {queue.patchy}, which a QueuePolicy would change"
-            found.others.append(Entry(f"queue {name}", None, place).reject(reason))
+            found.others.append(ImportedKey(f"queue {name}", None, place).reject(reason))
         else:
-            fields = [Entry("partitions", queue.partitions, place)]
+            fields = [ImportedKey("partitions", queue.partitions, place)]
             if queue.replicas:
-                fields.append(Entry("replicas", queue.replicas[0], place))
+                fields.append(ImportedKey("replicas", queue.replicas[0], place))
                 if queue.moving or len(set(queue.replicas)) > 1:
                     fields[-1].reject("is not the same for every partition, or is changing")
             found.queues.append(FoundQueue(name, place, of_values(queue.own, source), fields))

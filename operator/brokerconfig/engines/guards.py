@@ -1,15 +1,15 @@
 """For an importer: where a key that restricts access is left out, a stricter value takes its place."""
 
-from brokerconfig.engines.importing import CannotImportError, Entry, Fate, FoundBroker, Place
+from brokerconfig.engines.importing import CannotImportError, Fate, FoundBroker, ImportedKey, Place
 
 
-def lost(broker: FoundBroker) -> dict[str, Entry]:
+def lost(broker: FoundBroker) -> dict[str, ImportedKey]:
     """By name, the rejected entries that no other entry of the same key replaces."""
     remaining = {entry.name for entry in broker.entries if entry.fate is not Fate.REJECTED}
     return {entry.name: entry for entry in broker.entries if entry.name not in remaining}
 
 
-def wanted(broker: FoundBroker) -> dict[str, Entry]:
+def wanted(broker: FoundBroker) -> dict[str, ImportedKey]:
     return {entry.name: entry for entry in broker.entries if entry.is_wanted}
 
 
@@ -21,7 +21,7 @@ def insist(broker: FoundBroker, name: str, value: object, reason: str) -> None:
         raise CannotImportError(message, own[0].place)
     remaining = [entry for entry in own if entry.is_wanted]
     if not remaining:
-        remaining = [Entry(name, None, Place(broker.source))]
+        remaining = [ImportedKey(name, None, Place(broker.source))]
         broker.entries += remaining
     for entry in remaining:
         if entry.raw != value:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
 from brokerconfig import engines
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
@@ -42,7 +42,7 @@ class Fate(StrEnum):
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
+class ImportedKey:
     """One key as it was found, and what becomes of it."""
 
     key: str
@@ -68,23 +68,23 @@ class Entry:
     def is_wanted(self) -> bool:
         return self.fate in (Fate.KEPT, Fate.TRANSLATED)
 
-    def keep(self, reason: str) -> "Entry":
+    def keep(self, reason: str) -> "ImportedKey":
         if f"; {reason}; " not in f"; {self.reason}; ":
             self.reason = "; ".join(filter(None, (self.reason, reason)))
         return self
 
-    def translate(self, reason: str, name: str = "") -> "Entry":
+    def translate(self, reason: str, name: str = "") -> "ImportedKey":
         if self.is_wanted:
             self.fate, self.name = Fate.TRANSLATED, name or self.name
             self.keep(reason)
         return self
 
-    def derive(self, reason: str) -> "Entry":
+    def derive(self, reason: str) -> "ImportedKey":
         if self.is_wanted:
             self.fate, self.reason = Fate.DERIVED, reason
         return self
 
-    def reject(self, reason: str) -> "Entry":
+    def reject(self, reason: str) -> "ImportedKey":
         self.fate, self.reason = Fate.REJECTED, reason
         return self
 
@@ -93,14 +93,14 @@ class Entry:
 class FoundBroker:
     source: str
     roles: tuple[str, ...]
-    entries: list[Entry]
+    entries: list[ImportedKey]
     id: int | None = None
     first_id: int | None = None
     """The first id of the broker's pool, if its peers reveal it."""
     group: str = ""
     pool: str = ""
     """The pool's name, if the source has one."""
-    pinned: list[Entry] = field(default_factory=list)
+    pinned: list[ImportedKey] = field(default_factory=list)
     """Set at run time, for this broker alone."""
     unwritten: Values = field(default_factory=dict)
     """The values that the broker runs by default. One that our defaults would change gets declared."""
@@ -114,8 +114,8 @@ class FoundBroker:
 class FoundQueue:
     name: str
     place: Place
-    config: list[Entry] = field(default_factory=list)
-    fields: list[Entry] = field(default_factory=list)
+    config: list[ImportedKey] = field(default_factory=list)
+    fields: list[ImportedKey] = field(default_factory=list)
     """Each is named by its path in a QueuePolicy's spec."""
     resource: str = ""
     """The name of the object that declared it."""
@@ -125,17 +125,17 @@ class FoundQueue:
 class Found:
     brokers: list[FoundBroker] = field(default_factory=list)
     queues: list[FoundQueue] = field(default_factory=list)
-    quotas: dict[Client, list[Entry]] = field(default_factory=dict)
-    others: list[Entry] = field(default_factory=list)
+    quotas: dict[QuotaEntity, list[ImportedKey]] = field(default_factory=dict)
+    others: list[ImportedKey] = field(default_factory=list)
     """The entries whose fate is settled, and that belong to no broker or queue above."""
     notes: list[str] = field(default_factory=list)
     name: str = ""
-    version: Entry | None = None
-    namespace: Entry | None = None
+    version: ImportedKey | None = None
+    namespace: ImportedKey | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class ImportSource:
     name: str
     text: str = field(repr=False)
     documents: Callable[[], Sequence[Any]]
@@ -157,7 +157,7 @@ class RunningPod(Protocol):
     def forward(self, port: int) -> tuple[str, int]:
         """A local address that leads to this port of the pod."""
 
-    async def started_on(self, argument: str) -> Source | None:
+    async def started_on(self, argument: str) -> ImportSource | None:
         """The file that a process names in its command line, as the first group of this expression."""
 
     async def read(self, path: str) -> str | None: ...
@@ -188,7 +188,7 @@ class Importer(Protocol):
     of_one_role: tuple[str, ...] = ()
     """Keys that a pool with other roles must not inherit."""
 
-    def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
+    def read_files(self, sources: Sequence[ImportSource], version: str, name: str, /) -> Found:
         """`name` is the cluster's, if the user gave one. Raises CannotImportError."""
 
     async def read_running(self, pods: Sequence[RunningPod], version: str, /) -> Found:

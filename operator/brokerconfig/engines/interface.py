@@ -12,7 +12,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.advertised import Address
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal, Slot
 from brokerconfig.engines.nodes import Bootstrap, Node, Target, Values
@@ -176,7 +176,7 @@ class Engine(Protocol):
 
     def plan_live(self, goal: LiveGoal) -> LivePlan: ...
 
-    def quota_catalog(self, client: Client) -> Catalog:
+    def quota_catalog(self, client: QuotaEntity) -> Catalog:
         return Catalog("", (), title="a quota", last_resort=f"{self.name} has none, so remove the override")
 
     def secret_reference(self, entry: str) -> str:

@@ -36,7 +36,7 @@ class LiveGoal:
     """The brokers that are down or catching up."""
     on_trial: frozenset[str] = frozenset()
     """Keys whose new value some broker must not get yet. No cluster-wide value is stored for them."""
-    to_take_back: frozenset[Slot] = frozenset()
+    to_revert: frozenset[Slot] = frozenset()
     """Where a broker may still run a value that did not pass its trial, and may not answer because of it."""
 
 

@@ -26,7 +26,7 @@ def move_to_pods(found: Found) -> None:
 def share_ports(brokers: Sequence[FoundBroker], name: str) -> None:
     """Brokers on one machine differ in their ports, and pods behind one Service must not."""
     firsts: dict[tuple[tuple[str, ...], str], str] = {}
-    for broker in sorted(brokers, key=lambda one: one.id or 0):
+    for broker in sorted(brokers, key=lambda broker: broker.id or 0):
         if (entry := wanted(broker).get(name)) and isinstance(text := entry.for_any_pod or entry.raw, str):
             first = firsts.setdefault((broker.roles, _PORT.sub("", text)), text)
             if first != text:

@@ -48,7 +48,7 @@ def _escape(found: re.Match[str]) -> str:
 
 
 def _unescape(text: str) -> str:
-    def one(found: re.Match[str]) -> str:
+    def unescaped(found: re.Match[str]) -> str:
         if not found[1].startswith("u"):
             return _UNESCAPES.get(found[1], found[1])
         if not re.fullmatch(r"u[0-9a-fA-F]{4}", found[1]):
@@ -56,7 +56,9 @@ def _unescape(text: str) -> str:
         return chr(int(found[1][1:], 16))
 
     # The round trip joins the two halves of a character beyond U+FFFF.
-    return _ESCAPE.sub(one, text).encode("utf-16-be", "surrogatepass").decode("utf-16-be", "surrogatepass")
+    return (
+        _ESCAPE.sub(unescaped, text).encode("utf-16-be", "surrogatepass").decode("utf-16-be", "surrogatepass")
+    )
 
 
 def _logical_lines(text: str) -> Iterator[str]:

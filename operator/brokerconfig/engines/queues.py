@@ -85,7 +85,7 @@ class Queue:
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class QueueChange:
     queue: str
     create: bool = False
     delete: bool = False
@@ -126,7 +126,9 @@ class QueueAdmin(Protocol):
     async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         """A queue that does not exist is left out."""
 
-    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
+    async def apply(
+        self, changes: Sequence[QueueChange], nodes: Sequence[Node]
+    ) -> Mapping[str, OperationError]:
         """Applies the changes that the brokers accept, one for each queue, and briefly waits for them."""
 
     async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:

@@ -13,18 +13,18 @@ from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.importing import (
     CannotImportError,
-    Entry,
     Fate,
     Found,
     FoundQueue,
+    ImportedKey,
     Importer,
     Place,
     find_importer,
 )
 from brokerconfig.engines.interface import Engine
 from brokerconfig.importing import checking, resources, sharing
-from brokerconfig.importing.pools import Member, Pool
-from brokerconfig.importing.resources import Json, Resource
+from brokerconfig.importing.pools import ImportedPool, PoolMember
+from brokerconfig.importing.resources import ImportedResource, Json
 from brokerconfig.importing.settings import read_settings
 from brokerconfig.manifests.objects import CLUSTER, Object
 from brokerconfig.manifests.problems import InputProblem
@@ -32,7 +32,7 @@ from brokerconfig.planning.placeholders import expand
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ImportRequest:
     engine: Engine
     name: str = ""
     version: str = ""
@@ -47,9 +47,9 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ImportOutcome:
     bodies: list[Json]
-    entries: list[Entry]
+    entries: list[ImportedKey]
     warnings: list[InputProblem]
     notes: list[str]
     secret: str
@@ -64,16 +64,20 @@ def known_version(engine: Engine, text: str) -> str | None:
 
 @dataclass(frozen=True, slots=True)
 class _Draft:
-    resources: list[Resource]
-    parts: list[tuple[Resource, list[Entry]]]
+    resources: list[ImportedResource]
+    parts: list[tuple[ImportedResource, list[ImportedKey]]]
     """The quotas and policies, each with its entries."""
     objects: list[Object]
     warnings: list[InputProblem]
 
 
 def assemble(
-    request: Request, found: Found, pools: Sequence[Pool], stateful_sets: Sequence[Object], now: datetime
-) -> Outcome:
+    request: ImportRequest,
+    found: Found,
+    pools: Sequence[ImportedPool],
+    stateful_sets: Sequence[Object],
+    now: datetime,
+) -> ImportOutcome:
     engine, name, secret = request.engine, request.name, _secret_name(request)
     catalog, importer = engine.catalog(request.catalog_version), find_importer(engine.name)
     members = [member for pool in pools for member in pool.members]
@@ -119,14 +123,14 @@ def assemble(
     notes = [*found.notes, *_about_the_secret(secret, secret_keys, request.namespace)]
     if not any(resource.kind == CLUSTER for resource in kept):
         notes.append(f"the input has no brokers, so these need a BrokerCluster named {name}")
-    return Outcome(bodies, entries, draft.warnings, list(dict.fromkeys(notes)), secret, secret_keys)
+    return ImportOutcome(bodies, entries, draft.warnings, list(dict.fromkeys(notes)), secret, secret_keys)
 
 
-def _secret_name(request: Request) -> str:
+def _secret_name(request: ImportRequest) -> str:
     return f"{request.name}-imported"
 
 
-def _keep_closed(importer: Importer, members: Sequence[Member]) -> bool:
+def _keep_closed(importer: Importer, members: Sequence[PoolMember]) -> bool:
     """Whether that changed an entry."""
 
     def state() -> list[tuple[Fate, str]]:
@@ -139,7 +143,11 @@ def _keep_closed(importer: Importer, members: Sequence[Member]) -> bool:
 
 
 def _draft(
-    request: Request, found: Found, pools: Sequence[Pool], stateful_sets: Sequence[Object], now: datetime
+    request: ImportRequest,
+    found: Found,
+    pools: Sequence[ImportedPool],
+    stateful_sets: Sequence[Object],
+    now: datetime,
 ) -> _Draft:
     """From the entries that are still wanted. It rejects those that `validate` refuses."""
     engine, name, namespace = request.engine, request.name, request.namespace or "default"
@@ -174,7 +182,7 @@ def _draft(
     return _Draft(drafts, parts, *checking.prune(drafts, around, namespace, now))
 
 
-def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[Member], name: str) -> None:
+def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[PoolMember], name: str) -> None:
     declared = {
         member.node: {
             key: cast(Value, own.meaning) for key, own in member.settings.items() if not own.is_secret
@@ -187,7 +195,7 @@ def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[Membe
         ours = expand(engine.defaults(node, bootstrap, declared[node]), node)
         said = {*member.settings, *(entry.name for entry in broker.entries)}
         entries = [
-            Entry(key, value, Place(broker.source)).translate("the operator's default would change it")
+            ImportedKey(key, value, Place(broker.source)).translate("the operator's default would change it")
             for key, value in broker.unwritten.items()
             if key in ours and key not in said and not same(ours[key], value) and value not in (member.ip, "")
         ]
@@ -201,10 +209,10 @@ def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[Membe
         member.settings |= read_settings(entries, catalog)
 
 
-def _policies(request: Request, found: Found) -> Iterator[tuple[Resource, list[Entry]]]:
+def _policies(request: ImportRequest, found: Found) -> Iterator[tuple[ImportedResource, list[ImportedKey]]]:
     rules = request.engine.queues
     catalog = rules.catalog(request.catalog_version)
-    first: dict[str, tuple[FoundQueue, Resource]] = {}
+    first: dict[str, tuple[FoundQueue, ImportedResource]] = {}
     for queue in found.queues:
         resource = resources.policy(request.name, queue, read_settings(queue.config, catalog))
         assert resource.whole
@@ -218,14 +226,14 @@ def _policies(request: Request, found: Found) -> Iterator[tuple[Resource, list[E
         yield resource, [*queue.fields, *queue.config]
 
 
-def _quotas(request: Request, found: Found) -> Iterator[tuple[Resource, list[Entry]]]:
+def _quotas(request: ImportRequest, found: Found) -> Iterator[tuple[ImportedResource, list[ImportedKey]]]:
     for client, entries in found.quotas.items():
         config = read_settings(entries, request.engine.quota_catalog(client))
-        whole = Entry(f"quota {client}", None, entries[0].place)
+        whole = ImportedKey(f"quota {client}", None, entries[0].place)
         yield resources.quota(request.name, client, config, whole), entries
 
 
-def _require_distinct_names(drafts: Sequence[Resource]) -> None:
+def _require_distinct_names(drafts: Sequence[ImportedResource]) -> None:
     seen = set()
     for resource in (resource for resource in drafts if resource.is_wanted):
         if resource.subject in seen:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from brokerconfig.engines.importing import CannotImportError, Fate, Release, find_importer
-from brokerconfig.importing.assembling import Outcome
+from brokerconfig.importing.assembling import ImportOutcome
 from brokerconfig.importing.settings import looks_secret
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import NETWORK_POLICIES, SERVICE_ACCOUNTS, SERVICES, STATEFUL_SETS, Json
@@ -14,7 +14,7 @@ _OF_THE_RELEASE = ("app.kubernetes.io/name", "app.kubernetes.io/instance")
 _KEPT_KINDS = (SERVICES, NETWORK_POLICIES, SERVICE_ACCOUNTS)
 
 
-async def as_chart_values(client: KubeClient, namespace: str, outcome: Outcome) -> Outcome:
+async def as_chart_values(client: KubeClient, namespace: str, outcome: ImportOutcome) -> ImportOutcome:
     cluster, *siblings = outcome.bodies
     wanted = [pool["statefulSet"] for pool in cluster["spec"]["pools"]]
     found = {body["metadata"]["name"]: body for body in await client.list(STATEFUL_SETS, namespace)}

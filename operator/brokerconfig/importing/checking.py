@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from brokerconfig.catalog.values import Value, same, show
-from brokerconfig.engines.importing import CannotImportError, Entry, Fate, Place
+from brokerconfig.engines.importing import CannotImportError, Fate, ImportedKey, Place
 from brokerconfig.engines.wording import some_of
-from brokerconfig.importing.resources import Resource
+from brokerconfig.importing.resources import ImportedResource
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
@@ -18,7 +18,7 @@ from brokerconfig.preview.validating import validate
 
 
 def prune(
-    resources: Sequence[Resource], around: Sequence[Object], namespace: str, now: datetime
+    resources: Sequence[ImportedResource], around: Sequence[Object], namespace: str, now: datetime
 ) -> tuple[list[Object], list[InputProblem]]:
     """What is left, and the warnings. `around` has objects that are not printed."""
     while True:
@@ -49,7 +49,7 @@ def prune(
 
 
 def _judge(
-    resources: Sequence[Resource], around: Sequence[Object], namespace: str, now: datetime
+    resources: Sequence[ImportedResource], around: Sequence[Object], namespace: str, now: datetime
 ) -> tuple[list[Object], list[InputProblem]]:
     wanted = {resource.subject: resource for resource in resources if resource.is_wanted}
     objects, problems = [], []
@@ -61,7 +61,7 @@ def _judge(
     return objects, [problem for problem in problems if problem.subject in wanted]
 
 
-def _take_out(resource: Resource, problem: InputProblem) -> bool:
+def _take_out(resource: ImportedResource, problem: InputProblem) -> bool:
     fields = resource.fields
     named = [entry for path, entry in fields.items() if f"{problem.field}[".startswith(f"{path}[")]
     if not named:
@@ -76,7 +76,7 @@ def _take_out(resource: Resource, problem: InputProblem) -> bool:
     return bool(entries)
 
 
-def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[Entry]:
+def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[ImportedKey]:
     """The keys that the source leaves to the broker, and that the operator sets otherwise."""
     for cluster_objects in objects_by_cluster(object_set_of(objects), offline=True).values():
         if (cluster := cluster_objects.cluster) is None:
@@ -93,4 +93,4 @@ def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[Entry]:
             for value, names in by_value.items():
                 where = "" if len(names) == len(nodes) else f" for {some_of(names, 3)}"
                 reason = f"is not set{where}, so the operator writes {show(value)}"
-                yield Entry(key, None, Place("")).derive(reason)
+                yield ImportedKey(key, None, Place("")).derive(reason)

@@ -8,8 +8,8 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState
 from brokerconfig.engines.importing import CannotImportError
 from brokerconfig.engines.wording import some_of
-from brokerconfig.importing.assembling import Request
-from brokerconfig.importing.pools import Pool
+from brokerconfig.importing.assembling import ImportRequest
+from brokerconfig.importing.pools import ImportedPool
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
@@ -23,7 +23,7 @@ from brokerconfig.planning.parsing import InvalidSpecError
 _FORBIDDEN = 403
 
 
-async def declared_cluster(client: KubeClient, request: Request) -> Cluster | None:
+async def declared_cluster(client: KubeClient, request: ImportRequest) -> Cluster | None:
     try:
         body = await client.get(BROKER_CLUSTERS, request.namespace, request.name)
         cluster = read_cluster(Manifest.of(body)) if body else None
@@ -53,7 +53,7 @@ async def require_rest(client: KubeClient, cluster: Cluster) -> None:
         )
 
 
-def with_its_spec(request: Request, cluster: Cluster) -> Request:
+def with_its_spec(request: ImportRequest, cluster: Cluster) -> ImportRequest:
     spec = cluster.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return replace(
         request,
@@ -64,7 +64,7 @@ def with_its_spec(request: Request, cluster: Cluster) -> Request:
     )
 
 
-def keep_pools(pools: Sequence[Pool], cluster: Cluster) -> None:
+def keep_pools(pools: Sequence[ImportedPool], cluster: Cluster) -> None:
     """Another Secret, even with the same value, would restart the brokers."""
     declared = {pool.stateful_set: pool for pool in cluster.spec.pools}
     layers = merging.by_precedence(cluster.layers)

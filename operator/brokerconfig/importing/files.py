@@ -6,12 +6,12 @@ from datetime import datetime
 
 from brokerconfig.engines.importing import Found, find_importer
 from brokerconfig.importing import pools
-from brokerconfig.importing.assembling import Outcome, Request, assemble, known_version
+from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version
 from brokerconfig.importing.paths import reject_misread
 from brokerconfig.importing.sources import read_sources
 
 
-def import_files(request: Request, paths: list[str], now: datetime) -> Outcome:
+def import_files(request: ImportRequest, paths: list[str], now: datetime) -> ImportOutcome:
     engine = request.engine
     sources = read_sources(paths)
     found = find_importer(engine.name).read_files(sources, request.catalog_version, request.name)
@@ -31,7 +31,7 @@ def import_files(request: Request, paths: list[str], now: datetime) -> Outcome:
     return assemble(request, found, laid_out, (), now)
 
 
-def _version(request: Request, found: Found) -> str:
+def _version(request: ImportRequest, found: Found) -> str:
     """Empty if neither the user nor the source names one that has a catalog."""
     if found.version is None:
         return request.version
@@ -47,7 +47,7 @@ def _version(request: Request, found: Found) -> str:
     return request.version
 
 
-def _namespace(request: Request, found: Found) -> str | None:
+def _namespace(request: ImportRequest, found: Found) -> str | None:
     if found.namespace is None:
         return request.namespace
     own = str(found.namespace.raw)

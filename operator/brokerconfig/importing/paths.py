@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.importing import Entry, Source
+from brokerconfig.engines.importing import ImportedKey, ImportSource
 
 # After a drive letter any letter is suspect. Elsewhere, only one that no syntax has an escape for.
 _UNMEANT = re.compile(r"(?<![\w\\])[A-Za-z]\\?:\\\w|(?<!\\)\\(?![abefnrtuvxLNPU0])\w")
 _HOME = re.compile(r"(~|\$HOME|\$\{(HOME|user\.home)\})(?=/)")
 
 
-def reject_misread(entries: Iterable[Entry], sources: Sequence[Source], catalog: Catalog) -> None:
+def reject_misread(entries: Iterable[ImportedKey], sources: Sequence[ImportSource], catalog: Catalog) -> None:
     lines = {source.name: source.text.split("\n") for source in sources}
     for entry in entries:
         (name, number), key = entry.place, catalog.find(entry.name)

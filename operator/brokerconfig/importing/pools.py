@@ -17,7 +17,7 @@ _ID_STEP = 100
 
 
 @dataclass(slots=True)
-class Member:
+class PoolMember:
     broker: FoundBroker
     node: Node
     ip: str = ""
@@ -29,13 +29,13 @@ class Member:
 
 
 @dataclass(slots=True)
-class Pool:
+class ImportedPool:
     name: str
     stateful_set: str
     roles: tuple[str, ...]
     first_id: int
     group: str = ""
-    members: list[Member] = field(default_factory=list)
+    members: list[PoolMember] = field(default_factory=list)
     config: Settings = field(default_factory=dict)
     other_fields: Mapping[str, object] = field(default_factory=dict)
 
@@ -52,20 +52,25 @@ def label(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40].rstrip("-")
 
 
-def of_files(engine: Engine, brokers: Sequence[FoundBroker], cluster: str, notes: list[str]) -> list[Pool]:
+def of_files(
+    engine: Engine, brokers: Sequence[FoundBroker], cluster: str, notes: list[str]
+) -> list[ImportedPool]:
     """Brokers of one kind whose ids follow one another make a pool."""
     runs: list[list[tuple[int, FoundBroker]]] = []
-    for id, broker in sorted(_with_ids(engine, brokers), key=lambda one: (_kind(one[1]), one[0])):
+    for id, broker in sorted(_with_ids(engine, brokers), key=lambda pair: (_kind(pair[1]), pair[0])):
         last = runs[-1][-1] if runs else None
         is_near = last and (id - last[0] < ASSUMED_PODS or _first_id(id, broker) <= last[0])
         if last and is_near and _kind(last[1]) == _kind(broker):
             runs[-1].append((id, broker))
         else:
             runs.append([(id, broker)])
-    pools = [Pool(first.pool, "", first.roles, _first_id(id, first), first.group) for (id, first), *_ in runs]
+    pools = [
+        ImportedPool(first.pool, "", first.roles, _first_id(id, first), first.group)
+        for (id, first), *_ in runs
+    ]
     if missing := missing_role(engine, pools):
         first_id = 0 if engine.has_groups else _free_id(pools)
-        pools.append(Pool("", "", (missing,), first_id))
+        pools.append(ImportedPool("", "", (missing,), first_id))
         notes.append(
             f"no file has the role {missing}, so a pool was added for it; give its file too, or check it"
         )
@@ -76,20 +81,20 @@ def of_files(engine: Engine, brokers: Sequence[FoundBroker], cluster: str, notes
         for id, broker in run:
             pod = f"{pool.stateful_set}-{id - pool.first_id}"
             node = Node(pod, "", pool.name, id - pool.first_id, id, pool.roles, f"{pod}.", pool.group)
-            pool.members.append(Member(broker, node))
+            pool.members.append(PoolMember(broker, node))
     if not engine.has_groups:
         _make_room(pools, notes)
     return pools
 
 
-def missing_role(engine: Engine, pools: Sequence[Pool]) -> str | None:
+def missing_role(engine: Engine, pools: Sequence[ImportedPool]) -> str | None:
     roles = frozenset(role for pool in pools for role in pool.roles)
     if not pools or not engine.check_roles(roles):
         return None
     return next((role for role in engine.roles if not engine.check_roles(roles | {role})), None)
 
 
-def name_pools(pools: Sequence[Pool]) -> None:
+def name_pools(pools: Sequence[ImportedPool]) -> None:
     taken: set[str] = set()
     for pool in pools:
         name = label(pool.name or (ONLY_POOL if len(pools) == 1 else pool.group or "-".join(pool.roles)))
@@ -107,7 +112,7 @@ def _first_id(id: int, broker: FoundBroker) -> int:
 
 def _with_ids(engine: Engine, brokers: Sequence[FoundBroker]) -> list[tuple[int, FoundBroker]]:
     holders: dict[tuple[object, int], FoundBroker] = {}
-    for broker in sorted(brokers, key=lambda one: one.id is None):
+    for broker in sorted(brokers, key=lambda broker: broker.id is None):
         space, id = _kind(broker) if engine.has_groups or broker.pool else None, broker.id or 0
         while broker.id is None and (space, id) in holders:
             id += 1
@@ -119,18 +124,18 @@ def _with_ids(engine: Engine, brokers: Sequence[FoundBroker]) -> list[tuple[int,
     return [(id, broker) for (_, id), broker in holders.items()]
 
 
-def _free_id(pools: Sequence[Pool]) -> int:
+def _free_id(pools: Sequence[ImportedPool]) -> int:
     return (max(_last_id(pool) for pool in pools) // _ID_STEP + 1) * _ID_STEP
 
 
-def _last_id(pool: Pool) -> int:
+def _last_id(pool: ImportedPool) -> int:
     return pool.first_id + max([ASSUMED_PODS - 1, *(member.node.ordinal for member in pool.members)])
 
 
-def _make_room(pools: Sequence[Pool], notes: list[str]) -> None:
+def _make_room(pools: Sequence[ImportedPool], notes: list[str]) -> None:
     """A pool's ids have no gaps, so another pool cannot have one between them."""
     reached = -1
-    for pool in sorted(pools, key=lambda one: one.first_id):
+    for pool in sorted(pools, key=lambda pool: pool.first_id):
         if pool.first_id > reached:
             reached = pool.first_id + max((member.node.ordinal for member in pool.members), default=0)
             continue

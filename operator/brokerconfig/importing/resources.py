@@ -9,10 +9,10 @@ from typing import Any
 from brokerconfig.api.names import GROUP, VERSION
 from brokerconfig.catalog.flattening import SECRET_KEY_REF
 from brokerconfig.catalog.secret_keys import SecretKey
-from brokerconfig.engines.clients import Client
-from brokerconfig.engines.importing import Entry, FoundQueue
+from brokerconfig.engines.clients import QuotaEntity
+from brokerconfig.engines.importing import FoundQueue, ImportedKey
 from brokerconfig.importing.pools import object_name
-from brokerconfig.importing.settings import Setting, Settings
+from brokerconfig.importing.settings import ImportedSetting, Settings
 from brokerconfig.importing.sharing import Layout
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY
 
@@ -22,14 +22,14 @@ _LONGEST_NAME = 253
 
 
 @dataclass(slots=True)
-class Resource:
+class ImportedResource:
     kind: str
     name: str
     spec: Json
-    """Each `config` in it is a `Settings`, and a policy's other fields are each a `Setting`."""
-    whole: Entry | None = None
+    """Each `config` in it is a `Settings`, and a policy's other fields are each a `ImportedSetting`."""
+    whole: ImportedKey | None = None
     """Stands for all of it in the report, should it be left out."""
-    fields: dict[str, Setting] = field(init=False, default_factory=dict)
+    fields: dict[str, ImportedSetting] = field(init=False, default_factory=dict)
     """By path, as of the last `body`."""
 
     @property
@@ -49,7 +49,7 @@ class Resource:
         return {"apiVersion": f"{GROUP}/{VERSION}", "kind": self.kind, "metadata": metadata, "spec": spec}
 
     def _plain(self, node: Any, path: str) -> Any:
-        if isinstance(node, Setting):
+        if isinstance(node, ImportedSetting):
             self.fields[path] = node
             return json.loads(json.dumps(node.value))
         if isinstance(node, list):
@@ -57,7 +57,7 @@ class Resource:
         if not isinstance(node, dict):
             return node
         named = {
-            setting.name if isinstance(setting, Setting) else key: setting
+            setting.name if isinstance(setting, ImportedSetting) else key: setting
             for key, setting in node.items()
             if _stands(setting)
         }
@@ -67,12 +67,12 @@ class Resource:
 
 
 def _stands(node: object) -> bool:
-    return not isinstance(node, Setting) or all(entry.is_wanted for entry in node.entries)
+    return not isinstance(node, ImportedSetting) or all(entry.is_wanted for entry in node.entries)
 
 
 def cluster_and_overrides(
     name: str, head: Json, layout: Layout, allow_unknown: Sequence[str]
-) -> list[Resource]:
+) -> list[ImportedResource]:
     """`head` has the fields that come before the pools."""
     pools = []
     for pool in layout.pools:
@@ -93,12 +93,12 @@ def cluster_and_overrides(
     if globs := [glob for glob in allow_unknown if any(fnmatchcase(name, glob) for name in names)]:
         spec["allowUnknownKeys"] = globs
     overrides = (
-        Resource(
+        ImportedResource(
             OVERRIDE, pod, {"clusterRef": {"name": name}, "target": {"brokers": [pod]}, "config": settings}
         )
         for pod, settings in sorted(layout.overrides.items())
     )
-    return [Resource(CLUSTER, name, spec), *overrides]
+    return [ImportedResource(CLUSTER, name, spec), *overrides]
 
 
 def refer_to_secret(layout: Layout, secret: str) -> None:
@@ -118,14 +118,16 @@ def _levels(layout: Layout) -> Iterator[tuple[str, Settings]]:
     yield from layout.overrides.items()
 
 
-def policy(cluster: str, queue: FoundQueue, config: Settings) -> Resource:
+def policy(cluster: str, queue: FoundQueue, config: Settings) -> ImportedResource:
     name = object_name(queue.resource or queue.name, _LONGEST_NAME)
     spec: Json = {"clusterRef": {"name": cluster}, **({} if name == queue.name else {"queue": queue.name})}
-    spec |= {entry.name: Setting(entry.name, entry.raw, entry.raw, [entry]) for entry in queue.fields}
-    return Resource(POLICY, name, {**spec, "config": config}, Entry(f"queue {queue.name}", None, queue.place))
+    spec |= {entry.name: ImportedSetting(entry.name, entry.raw, entry.raw, [entry]) for entry in queue.fields}
+    return ImportedResource(
+        POLICY, name, {**spec, "config": config}, ImportedKey(f"queue {queue.name}", None, queue.place)
+    )
 
 
-def quota(cluster: str, client: Client, config: Settings, whole: Entry) -> Resource:
+def quota(cluster: str, client: QuotaEntity, config: Settings, whole: ImportedKey) -> ImportedResource:
     target: Mapping[str, object] = {
         kind if name is not None else f"default{kind[0].upper()}{kind[1:]}": True if name is None else name
         for kind, name in client.parts
@@ -139,4 +141,4 @@ def quota(cluster: str, client: Client, config: Settings, whole: Entry) -> Resou
     )
     name = object_name("-".join([cluster, *words]), _LONGEST_NAME)
     spec = {"clusterRef": {"name": cluster}, "target": {"client": target}, "config": config}
-    return Resource(OVERRIDE, name, spec, whole)
+    return ImportedResource(OVERRIDE, name, spec, whole)

@@ -12,16 +12,16 @@ from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.importing import (
     CannotImportError,
     FoundBroker,
+    ImportSource,
     Place,
     RunningPod,
-    Source,
     find_importer,
 )
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.importing import declared, pools
-from brokerconfig.importing.assembling import Outcome, Request, assemble, known_version
-from brokerconfig.importing.pools import Member, Pool
+from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version
+from brokerconfig.importing.pools import ImportedPool, PoolMember
 from brokerconfig.importing.sources import source_of
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS, STATEFUL_SETS, Json
@@ -58,7 +58,7 @@ class _Pod(RunningPod):
     def forward(self, port: int) -> tuple[str, int]:
         return self.streams.forward(self.node.name, port)
 
-    async def started_on(self, argument: str) -> Source | None:
+    async def started_on(self, argument: str) -> ImportSource | None:
         for container in dict.fromkeys(
             [self.container, *(container["name"] for container in self.containers)]
         ):
@@ -78,8 +78,8 @@ class _Pod(RunningPod):
 
 
 async def import_running(
-    client: KubeClient, request: Request, wanted: Sequence[str], now: datetime
-) -> Outcome:
+    client: KubeClient, request: ImportRequest, wanted: Sequence[str], now: datetime
+) -> ImportOutcome:
     engine, namespace = request.engine, request.namespace or "default"
     bodies = [await _stateful_set(client, namespace, name) for name in dict.fromkeys(wanted)]
     workloads = [StatefulSet.of(body) for body in bodies]
@@ -146,7 +146,7 @@ async def _stateful_set(client: KubeClient, namespace: str, name: str) -> Json:
     raise CannotImportError(f"there is no StatefulSet {name} in the namespace {namespace}; {fix}")
 
 
-async def _credentials(client: KubeClient, namespace: str, request: Request) -> Credentials:
+async def _credentials(client: KubeClient, namespace: str, request: ImportRequest) -> Credentials:
     """From the same Secrets as the operator will read, so that what works here works there."""
     admin = AdminAccess.model_validate(request.admin)
     tls, auth = admin.tls, admin.auth
@@ -163,7 +163,11 @@ async def _credentials(client: KubeClient, namespace: str, request: Request) -> 
 
 
 async def _pods(
-    client: KubeClient, request: Request, workload: StatefulSet, credentials: Credentials, streams: PodStreams
+    client: KubeClient,
+    request: ImportRequest,
+    workload: StatefulSet,
+    credentials: Credentials,
+    streams: PodStreams,
 ) -> list[_Pod]:
     engine, namespace = request.engine, request.namespace or "default"
     if not workload.ordinals:
@@ -186,11 +190,11 @@ async def _pods(
     return pods
 
 
-def _pool(cluster: str, workload: StatefulSet, found: Sequence[tuple[_Pod, FoundBroker]]) -> Pool:
+def _pool(cluster: str, workload: StatefulSet, found: Sequence[tuple[_Pod, FoundBroker]]) -> ImportedPool:
     (pod, first), *_ = found
     first_id = 0 if first.id is None else first.id - pod.node.ordinal
     ours = re.fullmatch(rf"{re.escape(cluster)}-(.+)-config", workload.mounted or "")
-    pool = Pool(ours[1] if ours else "", workload.name, first.roles, first_id, first.group)
+    pool = ImportedPool(ours[1] if ours else "", workload.name, first.roles, first_id, first.group)
     for pod, broker in found:
         id = first_id + pod.node.ordinal
         if first_id < 0 or broker.id not in (None, id) or broker.group != pool.group:
@@ -204,6 +208,6 @@ def _pool(cluster: str, workload: StatefulSet, found: Sequence[tuple[_Pod, Found
                 f"has other roles than {first.source}, so one pool cannot hold both", Place(pod.node.name)
             )
         pool.members.append(
-            Member(broker, replace(pod.node, id=id, roles=pool.roles, group=pool.group), pod.ip)
+            PoolMember(broker, replace(pod.node, id=id, roles=pool.roles, group=pool.group), pod.ip)
         )
     return pool

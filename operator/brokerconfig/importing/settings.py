@@ -9,7 +9,7 @@ from brokerconfig.catalog import suggestions, values
 from brokerconfig.catalog.flattening import MAX_VALUE_BYTES
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.reading import RESERVED_PREFIX, RESERVED_REFERENCE, read_config, read_value
-from brokerconfig.engines.importing import UNTOLD, Entry
+from brokerconfig.engines.importing import UNTOLD, ImportedKey
 from brokerconfig.engines.wording import some_of
 
 NOT_SHOWN = "(not shown)"
@@ -31,27 +31,29 @@ _LIKELY_A_SLIP = 0.87
 
 
 @dataclass(slots=True)
-class Setting:
+class ImportedSetting:
     name: str
     value: object = field(repr=False)
     """In the unit of that name."""
     meaning: object = field(repr=False)
     """The same for all spellings."""
-    entries: list[Entry]
+    entries: list[ImportedKey]
     is_secret: bool = False
 
-    def is_like(self, other: "Setting") -> bool:
+    def is_like(self, other: "ImportedSetting") -> bool:
         return (self.meaning, self.is_secret) == (other.meaning, other.is_secret)
 
 
-Settings = dict[str, Setting]
+Settings = dict[str, ImportedSetting]
 """By head key."""
 
 
-def read_settings(entries: Iterable[Entry], catalog: Catalog, allow_unknown: Sequence[str] = ()) -> Settings:
+def read_settings(
+    entries: Iterable[ImportedKey], catalog: Catalog, allow_unknown: Sequence[str] = ()
+) -> Settings:
     settings: Settings = {}
     strangers = 0
-    for entry in sorted(entries, key=lambda one: _weakness(catalog, one.name)):
+    for entry in sorted(entries, key=lambda entry: _weakness(catalog, entry.name)):
         key = catalog.find(entry.name)
         if key is None and _may_be_part_of_a_value(entry):
             entry.key = NOT_SHOWN
@@ -76,13 +78,13 @@ def _weakness(catalog: Catalog, name: str) -> int:
     return 1 + [synonym.name for synonym in head.synonyms].index(name) if head else 0
 
 
-def _may_be_part_of_a_value(entry: Entry) -> bool:
+def _may_be_part_of_a_value(entry: ImportedKey) -> bool:
     """As the second line of a password or of a private key is, when the first lacks its backslash."""
     is_bare = isinstance(entry.raw, str) and not entry.raw.strip("= ") and "." not in entry.key
     return is_bare or not _NAME.fullmatch(entry.key)
 
 
-def _reject_unknown(entry: Entry, catalog: Catalog, suggest: bool) -> None:
+def _reject_unknown(entry: ImportedKey, catalog: Catalog, suggest: bool) -> None:
     if entry.name.startswith(RESERVED_PREFIX):
         entry.derive("is the operator's own")
     elif entry.if_unknown:
@@ -97,7 +99,9 @@ def _reject_unknown(entry: Entry, catalog: Catalog, suggest: bool) -> None:
         entry.reject(f"is not a key of {catalog.title}; {fix}")
 
 
-def _read(entry: Entry, key: Key | None, catalog: Catalog, allow_unknown: Sequence[str]) -> Setting | None:
+def _read(
+    entry: ImportedKey, key: Key | None, catalog: Catalog, allow_unknown: Sequence[str]
+) -> ImportedSetting | None:
     if key and key.mode is Mode.DERIVED:
         entry.derive(key.instead.partition("; ")[0] or "follows from the pools")
         return None
@@ -119,10 +123,10 @@ def _read(entry: Entry, key: Key | None, catalog: Catalog, allow_unknown: Sequen
     if _URL.search(str(raw)):
         entry.keep("is printed as it is; check that the URL holds no token")
     (meaning,) = reading.values.values()
-    return Setting(entry.name, read_value(key, raw) if key else meaning, meaning, [entry])
+    return ImportedSetting(entry.name, read_value(key, raw) if key else meaning, meaning, [entry])
 
 
-def _known_items(entry: Entry, key: Key, items: list[object]) -> list[object]:
+def _known_items(entry: ImportedKey, key: Key, items: list[object]) -> list[object]:
     """With no list at all a broker allows everything, so one wrong item must not take the others with it."""
     choices = {choice.lower() for choice in key.allowed.choices}
     known = [item for item in items if str(item).lower() in choices]
@@ -137,7 +141,7 @@ def _has_same_unit(head: Key, synonym: str) -> bool:
     return any(known.name == synonym and known.factor == 1 for known in head.synonyms)
 
 
-def _is_secret(entry: Entry, key: Key | None, catalog: Catalog) -> bool:
+def _is_secret(entry: ImportedKey, key: Key | None, catalog: Catalog) -> bool:
     text = "" if entry.raw is UNTOLD else str(entry.raw).strip()[:MAX_VALUE_BYTES]
     if RESERVED_REFERENCE in text:
         return True
@@ -154,11 +158,11 @@ def looks_secret(name: str, text: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _HOLDS_A_SECRET.search(text) or _MAY_HOLD_A_TOKEN.search(text))
 
 
-def _secret(entry: Entry, key: Key | None) -> Setting | None:
+def _secret(entry: ImportedKey, key: Key | None) -> ImportedSetting | None:
     if key and not (key.sensitive or key.may_be_secret):
         entry.reject("seems to hold a password, and is no key that may come from a Secret; add it by hand")
     elif entry.raw == "" or (key and entry.raw == key.default):
         entry.derive("is empty or the default, which is as good as unset")
     else:
-        return Setting(entry.name, None, entry.raw, [entry], is_secret=True)
+        return ImportedSetting(entry.name, None, entry.raw, [entry], is_secret=True)
     return None

@@ -7,29 +7,31 @@ from dataclasses import dataclass, field, replace
 from brokerconfig.catalog.keys import Catalog, Reach
 from brokerconfig.engines.entries import LOOPBACK
 from brokerconfig.engines.interface import Engine
-from brokerconfig.importing.pools import Member, Pool
-from brokerconfig.importing.settings import Setting, Settings
+from brokerconfig.importing.pools import ImportedPool, PoolMember
+from brokerconfig.importing.settings import ImportedSetting, Settings
 
 _DIGITS = re.compile(r"([0-9]+)")
-_Held = list[tuple[Member, Setting]]
+_Held = list[tuple[PoolMember, ImportedSetting]]
 
 
 @dataclass(slots=True)
 class Layout:
-    pools: Sequence[Pool]
+    pools: Sequence[ImportedPool]
     common: Settings = field(default_factory=dict)
     overrides: dict[str, Settings] = field(default_factory=dict)
     """By pod."""
 
 
-def share(engine: Engine, catalog: Catalog, pools: Sequence[Pool], of_one_role: Collection[str]) -> Layout:
+def share(
+    engine: Engine, catalog: Catalog, pools: Sequence[ImportedPool], of_one_role: Collection[str]
+) -> Layout:
     layout = Layout(pools)
     members = [member for pool in pools for member in pool.members]
     for head in dict.fromkeys(head for member in members for head in member.settings):
         key = catalog.find(head)
         example = next(member.settings[head] for member in members if head in member.settings)
         is_cluster_wide = key is not None and key.reach is Reach.CLUSTER_ONLY
-        bases: list[tuple[Pool, Setting | None]] = []
+        bases: list[tuple[ImportedPool, ImportedSetting | None]] = []
         for pool in pools:
             takers = [
                 member
@@ -51,7 +53,7 @@ def share(engine: Engine, catalog: Catalog, pools: Sequence[Pool], of_one_role: 
     return layout
 
 
-def _within_pool(layout: Layout, head: str, takers: Sequence[Member]) -> Setting | None:
+def _within_pool(layout: Layout, head: str, takers: Sequence[PoolMember]) -> ImportedSetting | None:
     """What the pool gets. Those who differ from that get an override."""
     held = [(member, member.settings[head]) for member in takers if head in member.settings]
     for member, setting in held:
@@ -65,20 +67,21 @@ def _within_pool(layout: Layout, head: str, takers: Sequence[Member]) -> Setting
         if (not alike or (is_address and len(held) == 1)) and (template := _template(held)):
             return template
         usual = max(
-            (setting for _, setting in held), key=lambda one: sum(one.is_like(other) for _, other in held)
+            (setting for _, setting in held),
+            key=lambda setting: sum(setting.is_like(other) for _, other in held),
         )
         base = _joined([setting for _, setting in held if setting.is_like(usual)])
         if is_address and len(base.entries) == 1 < len(held):
             # A pod that comes later must not take another's address.
             value = _typed_like(usual, usual.entries[0].for_any_pod)
-            base = Setting(usual.name, value, value, [])
+            base = ImportedSetting(usual.name, value, value, [])
     for member, setting in held:
         if base is None or not setting.is_like(base):
             layout.overrides.setdefault(member.node.name, {})[head] = setting
     return base
 
 
-def _check_place(member: Member, setting: Setting) -> None:
+def _check_place(member: PoolMember, setting: ImportedSetting) -> None:
     """Neither loopback nor the IP that a pod has today is an address to give to others."""
     entry, text = setting.entries[0], str(setting.value)
     if not member.ip:
@@ -90,12 +93,12 @@ def _check_place(member: Member, setting: Setting) -> None:
         entry.derive("has the pod's IP, which changes; the operator writes the pod's name")
 
 
-def _typed_like(setting: Setting, text: object) -> object:
+def _typed_like(setting: ImportedSetting, text: object) -> object:
     items = tuple(filter(None, map(str.strip, str(text).split(","))))
     return items if isinstance(setting.value, tuple) else str(text)
 
 
-def _template(held: _Held) -> Setting | None:
+def _template(held: _Held) -> ImportedSetting | None:
     """One text with placeholders that gives each broker exactly its own."""
     first = held[0][1]
     if any(setting.is_secret or not isinstance(setting.value, str | tuple) for _, setting in held):
@@ -114,18 +117,18 @@ def _template(held: _Held) -> Setting | None:
     return None
 
 
-def _by_names(members: Sequence[Member], texts: Sequence[str]) -> str | None:
-    def one(member: Member, text: str) -> str:
+def _by_names(members: Sequence[PoolMember], texts: Sequence[str]) -> str | None:
+    def generalised(member: PoolMember, text: str) -> str:
         for name, placeholder in ((member.node.fqdn, "$(POD_FQDN)"), (member.node.name, "$(POD_NAME)")):
             text = re.sub(rf"(?<![\w-]){re.escape(name)}(?!\w)", placeholder, text)
         return text
 
-    found = set(map(one, members, texts))
+    found = set(map(generalised, members, texts))
     return found.pop() if len(found) == 1 and members[0].ip else None
 
 
-def _by_numbers(members: Sequence[Member], texts: Sequence[str]) -> str | None:
-    numbers: dict[str, Callable[[Member], int]] = {
+def _by_numbers(members: Sequence[PoolMember], texts: Sequence[str]) -> str | None:
+    numbers: dict[str, Callable[[PoolMember], int]] = {
         "$(ORDINAL)": lambda member: member.node.ordinal,
         "$(BROKER_ID)": lambda member: member.node.id,
     }
@@ -140,5 +143,5 @@ def _by_numbers(members: Sequence[Member], texts: Sequence[str]) -> str | None:
     return None if None in columns else "".join(map(str, columns))
 
 
-def _joined(settings: Sequence[Setting]) -> Setting:
+def _joined(settings: Sequence[ImportedSetting]) -> ImportedSetting:
     return replace(settings[0], entries=[entry for setting in settings for entry in setting.entries])

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from brokerconfig.engines.importing import CannotImportError, Place, Source
+from brokerconfig.engines.importing import CannotImportError, ImportSource, Place
 from brokerconfig.manifests import text
 from brokerconfig.manifests.documents import parse_documents
 from brokerconfig.manifests.text import UnreadableError
 
 
-def read_sources(paths: list[str]) -> list[Source]:
+def read_sources(paths: list[str]) -> list[ImportSource]:
     sources = []
     for path in {Path(path).resolve(): path for path in paths}.values():
         name = "<stdin>" if path == text.STDIN else path
@@ -20,7 +20,7 @@ def read_sources(paths: list[str]) -> list[Source]:
     return sources
 
 
-def source_of(name: str, data: bytes) -> Source:
+def source_of(name: str, data: bytes) -> ImportSource:
     def documents() -> list[Any]:
         try:
             return [body for body, _ in parse_documents(content)]
@@ -31,4 +31,4 @@ def source_of(name: str, data: bytes) -> Source:
         content = text.decode(data)
     except UnreadableError as error:
         raise CannotImportError(str(error), Place(name, error.line)) from None
-    return Source(name, content, documents)
+    return ImportSource(name, content, documents)

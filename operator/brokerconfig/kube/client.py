@@ -16,7 +16,7 @@ from yarl import URL
 
 from brokerconfig.api import names
 from brokerconfig.kube.errors import KubeError, NotFound, error_for
-from brokerconfig.kube.login import Login
+from brokerconfig.kube.login import KubeLogin
 from brokerconfig.kube.resources import PODS, Json, Resource
 
 # A page is parsed in one go, on the event loop.
@@ -28,7 +28,7 @@ _MAX_LOG_BYTES = 1 << 20
 class KubeClient:
     """Every method raises `KubeError` when it fails, and none retries."""
 
-    def __init__(self, login: Login, timeout: float = 15) -> None:
+    def __init__(self, login: KubeLogin, timeout: float = 15) -> None:
         self._server = login.server
         self._session = login.session()
         self._timeout = timeout
@@ -37,7 +37,7 @@ class KubeClient:
     @classmethod
     @contextlib.asynccontextmanager
     async def connect(cls, kubeconfig: Path | None) -> AsyncIterator["KubeClient"]:
-        async with contextlib.aclosing(cls(await Login.load(kubeconfig))) as client:
+        async with contextlib.aclosing(cls(await KubeLogin.load(kubeconfig))) as client:
             yield client
 
     async def aclose(self) -> None:

@@ -15,7 +15,7 @@ from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.proxies import proxy_for
 
 
-class Login:
+class KubeLogin:
     """The pod's service account, or a kubeconfig that was named. Never an ambient one."""
 
     def __init__(self, configuration: Any, kubeconfig: Path | None) -> None:
@@ -37,7 +37,7 @@ class Login:
             )
 
     @classmethod
-    async def load(cls, kubeconfig: Path | None) -> "Login":
+    async def load(cls, kubeconfig: Path | None) -> "KubeLogin":
         return cls(await _read(kubeconfig), kubeconfig)
 
     def session(self, *outer: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:

@@ -10,7 +10,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, NotFound
 from brokerconfig.kube.ledgers import NotOursError
 from brokerconfig.kube.resources import SECRETS, Json
-from brokerconfig.planning.queues.ledger import NO_ENTRY, Encoder, Entry, QueueLedger, decode
+from brokerconfig.planning.queues.ledger import NO_ENTRY, Encoder, QueueEntry, QueueLedger, decode
 
 _ENTRY = "queues.json.gz"
 
@@ -35,7 +35,7 @@ class QueueLedgerStore:
         self.unsaved = False
 
     @property
-    def entries(self) -> Mapping[str, Entry]:
+    def entries(self) -> Mapping[str, QueueEntry]:
         return self._ledger.entries
 
     async def load(self) -> None:
@@ -56,15 +56,15 @@ class QueueLedgerStore:
     def belong_to(self, cluster_id: str) -> None:
         """Forget what was seen on an earlier cluster of the same name."""
         if self._ledger.cluster_id not in ("", cluster_id):
-            owned = {name: Entry(entry.owner) for name, entry in self.entries.items() if entry.owner}
+            owned = {name: QueueEntry(entry.owner) for name, entry in self.entries.items() if entry.owner}
             self._ledger, self.unsaved = QueueLedger(entries=owned), True
         self._ledger.cluster_id = cluster_id
 
-    def note(self, entries: Mapping[str, Entry]) -> None:
+    def note(self, entries: Mapping[str, QueueEntry]) -> None:
         """Take entries that can wait for the next write."""
         self.unsaved |= _update(self._ledger, entries)
 
-    async def store(self, entries: Mapping[str, Entry] | None = None) -> None:
+    async def store(self, entries: Mapping[str, QueueEntry] | None = None) -> None:
         """Writes the ledger with these entries, which are kept only if the write succeeds."""
         ledger = QueueLedger(self._ledger.cluster_id, dict(self.entries))
         _update(ledger, entries or {})
@@ -83,7 +83,7 @@ class QueueLedgerStore:
         self._ledger, self._metadata, self.unsaved = ledger, secret["metadata"], False
 
 
-def _update(ledger: QueueLedger, entries: Mapping[str, Entry]) -> bool:
+def _update(ledger: QueueLedger, entries: Mapping[str, QueueEntry]) -> bool:
     news = {name: entry for name, entry in entries.items() if entry != ledger.entries.get(name, NO_ENTRY)}
     for name, entry in news.items():
         if entry == NO_ENTRY:

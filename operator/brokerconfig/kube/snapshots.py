@@ -32,7 +32,7 @@ class Snapshot:
     """By pool; not read unless something uses `secretKeyRef`."""
 
 
-class Reader:
+class SnapshotReader:
     def __init__(self, client: KubeClient, cache: Cache, key: ClusterKey, fresh: bool) -> None:
         self._client = client
         self._cache = cache
@@ -54,7 +54,7 @@ class Reader:
             found = list(self._cache.overrides.under(*self._key).values())
         return sorted(
             (manifest for manifest in found if manifest.cluster_name == self._key.name),
-            key=lambda one: one.name,
+            key=lambda manifest: manifest.name,
         )
 
     async def snapshot(self, cluster: Cluster, overrides: Sequence[Manifest]) -> Snapshot:
@@ -64,7 +64,9 @@ class Reader:
         config_maps = {pool.name: found for pool in pools if (found := await self._config_map(pool.name))}
         stored = await load_ledger(self._client, self._key)
         stateful_sets = {
-            one.name: one for pool in pools if (one := await self._stateful_set(pool.stateful_set))
+            stateful_set.name: stateful_set
+            for pool in pools
+            if (stateful_set := await self._stateful_set(pool.stateful_set))
         }
         pods = {
             pod.name: pod for stateful_set in stateful_sets.values() for pod in await self._pods(stateful_set)

@@ -45,11 +45,11 @@ def load(paths: Sequence[str], namespace: str) -> Input:
         for path in map(str, files_in(Path(given), found.notes)) if is_folder else [given]:
             if Path(path).resolve() not in seen:
                 seen.add(Path(path).resolve())
-                _File(found, "<stdin>" if path == text.STDIN else path, namespace).read(path, is_folder)
+                _InputFile(found, "<stdin>" if path == text.STDIN else path, namespace).read(path, is_folder)
     return found
 
 
-class _File:
+class _InputFile:
     def __init__(self, found: Input, name: str, namespace: str) -> None:
         self._found = found
         self._name = name

@@ -91,7 +91,7 @@ def _with_queue_advice(fault: Finding) -> Finding:
 
 
 def conform(body: Mapping[str, Any], schema: Schema, old: object = None) -> tuple[Any, list[Finding]]:
-    walk = _Walk(schema.get("$defs", {}))
+    walk = _SchemaWalk(schema.get("$defs", {}))
     metadata = body.get("metadata")
     if isinstance(metadata, dict) and metadata.get("namespace") == "":
         body = {**body, "metadata": metadata | {"namespace": None}}
@@ -125,7 +125,7 @@ def _check_names(metadata: Mapping[str, Any]) -> Iterator[Finding]:
                 yield Finding(f"metadata.{field}.{key}", "is not a valid key; write it like example.com/team")
 
 
-class _Walk:
+class _SchemaWalk:
     def __init__(self, definitions: Mapping[str, Schema]) -> None:
         self.faults: list[Finding] = []
         self._definitions = definitions

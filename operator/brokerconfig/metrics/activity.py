@@ -15,7 +15,7 @@ Controller = Literal["brokers", "queues"]
 ReviewResult = Literal["allowed", "denied", "error"]
 
 
-class _Deed(NamedTuple):
+class _CountedAction(NamedTuple):
     metric: str
     help: str
     reasons: tuple[str, ...]
@@ -23,13 +23,15 @@ class _Deed(NamedTuple):
 
 
 _DEEDS = (
-    _Deed("live_updates", "Keys and quotas that were changed with no restart.", ("LiveKeyApplied",)),
-    _Deed("queue_updates", "Named queues that were created or changed.", ("QueueCreated", "QueueChanged")),
-    _Deed("restarts", "Brokers that were evicted to restart them.", ("Restarting",)),
-    _Deed("rollbacks", "Files and live keys that were taken back.", ("RollingBack", "TakingBack")),
-    _Deed("drift_repairs", "Changes by others that were undone.", ("DriftRepaired",)),
+    _CountedAction("live_updates", "Keys and quotas that were changed with no restart.", ("LiveKeyApplied",)),
+    _CountedAction(
+        "queue_updates", "Named queues that were created or changed.", ("QueueCreated", "QueueChanged")
+    ),
+    _CountedAction("restarts", "Brokers that were evicted to restart them.", ("Restarting",)),
+    _CountedAction("rollbacks", "Files and live keys that were taken back.", ("RollingBack", "TakingBack")),
+    _CountedAction("drift_repairs", "Changes by others that were undone.", ("DriftRepaired",)),
 )
-_DEED_BY_REASON = {reason: deed for deed in _DEEDS for reason in deed.reasons}
+_ACTION_BY_REASON = {reason: action for action in _DEEDS for reason in action.reasons}
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 
 
@@ -37,7 +39,7 @@ class Activity(Collector):
     """Every series starts at zero, since `increase` misses the step by which one appears."""
 
     def __init__(self) -> None:
-        self._deeds: dict[Cluster, Counter[_Deed]] = {}
+        self._deeds: dict[Cluster, Counter[_CountedAction]] = {}
         self._passes: dict[Cluster, Counter[tuple[Controller, bool]]] = {NO_CLUSTER: Counter()}
         self._reviews = {(kind.name, result): 0 for kind in KINDS for result in get_args(ReviewResult)}
         self._pass_seconds = _histogram(
@@ -57,8 +59,8 @@ class Activity(Collector):
 
     def told(self, cluster: Cluster, reason: str) -> None:
         """Counts an Event."""
-        if cluster in self._deeds and reason in _DEED_BY_REASON:
-            self._deeds[cluster][_DEED_BY_REASON[reason]] += 1
+        if cluster in self._deeds and reason in _ACTION_BY_REASON:
+            self._deeds[cluster][_ACTION_BY_REASON[reason]] += 1
 
     def reconciled(self, controller: Controller, cluster: Cluster, seconds: float, failed: bool) -> None:
         self._passes[cluster if cluster in self._passes else NO_CLUSTER][controller, failed] += 1
@@ -69,9 +71,9 @@ class Activity(Collector):
         self._review_seconds.labels(kind).observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
-        for deed in _DEEDS:
-            counts = {cluster: done[deed] for cluster, done in self._deeds.items()}
-            yield _counter(deed.metric, deed.help, CLUSTER_LABELS, counts.items())
+        for action in _DEEDS:
+            counts = {cluster: done[action] for cluster, done in self._deeds.items()}
+            yield _counter(action.metric, action.help, CLUSTER_LABELS, counts.items())
         passes = (
             ((*cluster, controller, "error" if failed else "success"), counts[controller, failed])
             for cluster, counts in self._passes.items()

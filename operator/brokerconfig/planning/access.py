@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.secret_keys import SecretKey
-from brokerconfig.engines.credentials import Credentials, Login, Tls, tls_context
+from brokerconfig.engines.credentials import BrokerLogin, Credentials, Tls, tls_context
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Layer
 from brokerconfig.planning.problems import Problem
@@ -63,7 +63,7 @@ def _credentials(access: AdminAccess, secrets: Secrets) -> Credentials:
             .rstrip("\r\n")
             for key in ("username", "password")
         )
-        login = Login(access.auth.mechanism, username, password)
+        login = BrokerLogin(access.auth.mechanism, username, password)
     return Credentials(tls, login)
 
 

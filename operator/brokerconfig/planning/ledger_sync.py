@@ -74,7 +74,7 @@ def drop_unused_records(draft: Draft) -> None:
 def drop_unused_secrets(draft: Draft) -> None:
     for broker in draft.brokers if draft.ledger.secret_versions else ():
         # A wanted secret is delivered before its use. A broker rereads a stored one at every live change.
-        secret_versions.note_needs(
+        secret_versions.record_needs(
             draft.ledger, broker.entry, [broker.wanted.values, broker.report and broker.report.own]
         )
     secret_versions.drop_unneeded(draft.ledger)

@@ -45,7 +45,7 @@ def plan_live(draft: Draft, common: Values) -> LiveOutcome:
         displaced={(name, key): value for name, key, value in draft.ledger.displaced if name in wanted},
         not_serving=frozenset(broker.name for broker in draft.brokers if not broker.serving),
         on_trial=on_trial,
-        to_take_back=frozenset(trials.to_take_back),
+        to_revert=frozenset(trials.to_revert),
     )
     plan = draft.cluster.engine.plan_live(goal)
     drifted = frozenset(

@@ -11,7 +11,7 @@ from brokerconfig.api.override import ClientTarget, OverrideSpec
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import has_reference
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.nodes import Node
 from brokerconfig.planning.clusters import Cluster
 from brokerconfig.planning.layers import Layer, Level, mode_of, read_layer
@@ -75,7 +75,7 @@ def possible_layers(cluster: Cluster, overrides: Sequence[Manifest], ledger: Led
     return [*cluster.layers, *(read_override(name, spec, cluster).layer for name, spec in specs)]
 
 
-def _client(target: ClientTarget) -> Client:
+def _client(target: ClientTarget) -> QuotaEntity:
     kinds = (
         ("user", target.user, target.default_user),
         ("clientId", target.client_id, target.default_client_id),
@@ -86,7 +86,7 @@ def _client(target: ClientTarget) -> Client:
     if bool(parts) == bool(target.ip):
         raise ValueError("needs a user, a client id, both, or else an ip alone")
     try:
-        return Client(parts or (("ip", str(ipaddress.ip_address(target.ip))),))
+        return QuotaEntity(parts or (("ip", str(ipaddress.ip_address(target.ip))),))
     except ValueError:
         raise ValueError(f"{target.ip!r} is not an IP address; write one such as 10.0.0.7") from None
 

@@ -92,7 +92,7 @@ class Plan:
 
 def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> Plan:
     if cluster.faults:
-        planned = _standing_still(cluster, stored, [_invalid(cluster.faults)])
+        planned = _unchanged_plan(cluster, stored, [_invalid(cluster.faults)])
     else:
         planned = _plan(cluster, overrides, stored, seen)
     if faults := cluster.faults or (planned.desired.faults if planned.desired else ()):
@@ -138,7 +138,7 @@ def _plan(
     nodes = cluster.nodes(seen.stateful_sets)
     ledger = Ledger.model_validate_json(stored.model_dump_json())  # a deep copy, at a fifth of the cost
     if not ledger.booted and not (nodes and readiness.all_present(cluster, seen.stateful_sets)):
-        return _standing_still(
+        return _unchanged_plan(
             cluster, stored, awaited or [Problem(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
         )
 
@@ -147,17 +147,17 @@ def _plan(
     )
     lacking = shortfall.holding_up(cluster.layers)
     if lacking and not ledger.booted:
-        return _standing_still(cluster, stored, lacking)
+        return _unchanged_plan(cluster, stored, lacking)
 
     bootstrapping.settle(cluster, nodes, ledger, seen)
     if not ledger.booted and seen.queues is None:
         # Wait for the policies: queue keys that are in the first files need no restart later.
-        return _standing_still(cluster, stored, [queue_starts.UNREAD])
+        return _unchanged_plan(cluster, stored, [queue_starts.UNREAD])
     queue_starts.take_in(cluster.engine.queues, ledger, seen)
     desired = resolve(cluster, overrides, nodes, ledger, seen.now, shortfall.unbound)
     if desired.faults:
         return replace(
-            _standing_still(cluster, stored, lacking or [_invalid(desired.faults)]), desired=desired
+            _unchanged_plan(cluster, stored, lacking or [_invalid(desired.faults)]), desired=desired
         )
 
     ledger_sync.sync(cluster, desired, ledger)
@@ -285,7 +285,7 @@ def _actions(
     )
 
 
-def _standing_still(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem]) -> Plan:
+def _unchanged_plan(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem]) -> Plan:
     """Changes nothing, but keeps the files as the ledger has them, so that a broker can still restart."""
     restarts = (entry.restart for entry in ledger.brokers.values() if entry.restart)
     if held := [

@@ -21,7 +21,9 @@ from brokerconfig.planning.running import as_running, edited_keys
 TRIAL = "trial: "
 
 
-def preview(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime) -> list[str]:
+def describe_edit(
+    cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime
+) -> list[str]:
     counts: dict[str, int] = {}
     runs = as_running(cluster.catalog, before, ledger)
     for name, wanted in after.brokers.items():

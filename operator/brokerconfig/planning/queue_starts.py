@@ -42,7 +42,7 @@ def settle(draft: Draft) -> None:
     ledger = draft.ledger
     for broker in draft.brokers:
         broker.lacks = _lacking(draft, broker)
-        _note_undone(draft, broker)
+        _record_undone(draft, broker)
     lacking = queues_of(key for broker in draft.brokers for key in broker.lacks)
     # A queue stays in the revision until the roll is over, so that one approval covers the whole roll.
     under_way = lacking or any(other.entry.restart or other.report is None for other in draft.brokers)
@@ -132,7 +132,7 @@ def _lacking(draft: Draft, broker: Broker) -> dict[str, Value]:
     }
 
 
-def _note_undone(draft: Draft, broker: Broker) -> None:
+def _record_undone(draft: Draft, broker: Broker) -> None:
     """A client may undo what a restart applied, and would undo it again after every further restart."""
     entry, report = broker.entry, broker.report
     wanted = as_keys(
@@ -146,7 +146,7 @@ def _note_undone(draft: Draft, broker: Broker) -> None:
     entry.shadowed |= {key: value for key, value in broker.lacks.items() if key in entry.brought}
 
 
-def note_brought(draft: Draft, broker: Broker, keys: Iterable[str]) -> None:
+def record_applied(draft: Draft, broker: Broker, keys: Iterable[str]) -> None:
     """Call at the end of a restart for these keys."""
     filed = as_keys(broker.entry.queues)
     broker.entry.brought |= {key: filed[key] for key in keys if key in filed}

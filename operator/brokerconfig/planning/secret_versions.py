@@ -73,7 +73,7 @@ def bind(layer: Layer, engine: Engine, ledger: Ledger, unbound: Collection[Secre
     return replace(layer, values=values)
 
 
-def note_needs(ledger: Ledger, entry: BrokerEntry, also: Iterable[object]) -> None:
+def record_needs(ledger: Ledger, entry: BrokerEntry, also: Iterable[object]) -> None:
     """A broker needs the entries that its files, or `also`, refer to."""
     records = [ledger.records[marker].values for marker in (entry.file, entry.good) if marker]
     mentioned = str([records, entry.live, entry.good_live, entry.good_secrets, *also])

@@ -9,8 +9,9 @@ from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import CLUSTER, POLICY, STATEFUL_SET, Identity, Object
 from brokerconfig.manifests.problems import InputProblem
 from brokerconfig.preview import removals
+from brokerconfig.preview.cluster_preview import ClusterPreview
 from brokerconfig.preview.discards import queue_discards
-from brokerconfig.preview.dry_run import Brokers, boot, resume
+from brokerconfig.preview.dry_run import AssumedBrokers, boot, resume
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.forecasting import Forecast
 from brokerconfig.preview.judging import judge, stalls
@@ -23,7 +24,6 @@ from brokerconfig.preview.object_sets import (
     object_set_of,
     objects_by_cluster,
 )
-from brokerconfig.preview.outlook import Outlook
 from brokerconfig.preview.validating import repetitions
 
 
@@ -36,7 +36,7 @@ class Baseline:
 
 @dataclass(slots=True)
 class Comparison:
-    outlooks: list[Outlook] = field(default_factory=list)
+    previews: list[ClusterPreview] = field(default_factory=list)
     problems: list[InputProblem] = field(default_factory=list)
 
 
@@ -65,12 +65,12 @@ def compare(
         after = later.get(identity) or ClusterObjects(identity, object_set, (), offline)
         if is_touched := identity in touched or any(is_touched_by(after, identity) for identity in given):
             facts = (baseline.facts or {}).get(identity, Facts())
-            outlook = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
+            preview = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
         else:
-            outlook = Outlook(identity, after.cluster.engine.name if after.cluster else "")
-        outlook.unknown += removals.doubts(before, given, deleted) if in_doubt else ()
-        if not outlook.is_empty or (is_touched and outlook.engine):
-            result.outlooks.append(outlook)
+            preview = ClusterPreview(identity, after.cluster.engine.name if after.cluster else "")
+        preview.unknown += removals.doubts(before, given, deleted) if in_doubt else ()
+        if not preview.is_empty or (is_touched and preview.engine):
+            result.previews.append(preview)
     return result
 
 
@@ -89,74 +89,76 @@ def _compare_one(
     given: ObjectSet,
     facts: Facts,
     now: datetime,
-) -> Outlook:
+) -> ClusterPreview:
     identity = after.identity
     base = before if before.source else _before_adoption(before, after)
     brokers = boot(base, now) if after.offline else resume(base, facts, now)
     # An assumption about brokers that were never observed must not deny anything.
-    ledger = brokers.ledger if before.source or facts.ledger else Brokers().ledger
+    ledger = brokers.ledger if before.source or facts.ledger else AssumedBrokers().ledger
     own = [obj for obj in given.values() if cluster_of(obj) == identity]
-    verdict = judge(after, own, before.object_set, ledger, now)
+    review = judge(after, own, before.object_set, ledger, now)
     # If the cluster is denied, its pods would change for a spec that is never applied.
     unplanned = [
         workload.identity
-        for workload in (after.workloads.values() if identity in verdict.denied else ())
+        for workload in (after.workloads.values() if identity in review.denied else ())
         if _is_edited(workload, before.object_set)
     ]
-    if left_out := {*verdict.denied, *unplanned}:
+    if left_out := {*review.denied, *unplanned}:
         object_set = {name: obj for name, obj in after.object_set.items() if name not in left_out}
         object_set |= {name: before.object_set[name] for name in left_out if name in before.object_set}
         after = objects_by_cluster(object_set, after.offline).get(identity) or ClusterObjects(
             identity, object_set, (), after.offline
         )
-    edited = {obj.identity for obj in own if _is_edited(obj, before.object_set)} - verdict.denied
-    result.problems += [*verdict.problems, *stalls(after, ledger, now, judged=edited)]
+    edited = {obj.identity for obj in own if _is_edited(obj, before.object_set)} - review.denied
+    result.problems += [*review.problems, *stalls(after, ledger, now, judged=edited)]
 
     cluster = after.cluster or before.cluster
     if cluster is None:
         return _without_cluster(before, after, edited)
-    outlook = Outlook(identity, cluster.engine.name, notes=[*after.assumptions(), *facts.gaps])
-    removals.note_workloads(outlook, before, after)
+    preview = ClusterPreview(identity, cluster.engine.name, notes=[*after.assumptions(), *facts.gaps])
+    removals.note_workloads(preview, before, after)
     if unplanned:
-        outlook.notes.append(
+        preview.notes.append(
             f"since it would be denied, the edit of StatefulSet {some_of(obj.name for obj in unplanned)} is "
             "not planned; applied all the same, that may restart pods"
         )
     if after.cluster is None:
-        outlook.action = "delete"
-        removals.note_cluster(outlook, before, after)
-        return outlook
-    for line in verdict.queue_lines:
+        preview.action = "delete"
+        removals.note_cluster(preview, before, after)
+        return preview
+    for line in review.queue_lines:
         kind, _, rest = line.partition(": ")
         if kind == "live":
-            outlook.queues.append(rest)
+            preview.queues.append(rest)
         elif kind == "no change" or (kind == "restart" and "only if" in rest):
-            outlook.notes.append(line)
-    removals.note_policies(outlook, before, after)
+            preview.notes.append(line)
+    removals.note_policies(preview, before, after)
     # Admission sees one policy at a time, and so misses what they do to each other.
-    outlook.discards += queue_discards(before, after, ledger, now) if before.source else ()
+    preview.discards += queue_discards(before, after, ledger, now) if before.source else ()
     if not before.source:
-        outlook.action = "adopt" if brokers.pods else "create"
+        preview.action = "adopt" if brokers.pods else "create"
     if base.cluster and brokers.ledger.brokers:
-        result.problems += Forecast(base, after, brokers, facts, now).fill(outlook)
+        result.problems += Forecast(base, after, brokers, facts, now).fill(preview)
     elif before.source:
-        outlook.notes.append("no broker runs on its present spec, so they start on the new one")
-    if outlook.action == "adopt" and not facts.ledger:
-        outlook.notes.append("its brokers were not asked, and are taken to run what is declared")
-    return outlook
+        preview.notes.append("no broker runs on its present spec, so they start on the new one")
+    if preview.action == "adopt" and not facts.ledger:
+        preview.notes.append("its brokers were not asked, and are taken to run what is declared")
+    return preview
 
 
-def _without_cluster(before: ClusterObjects, after: ClusterObjects, edited: Collection[Identity]) -> Outlook:
+def _without_cluster(
+    before: ClusterObjects, after: ClusterObjects, edited: Collection[Identity]
+) -> ClusterPreview:
     """A team's own repository has policies, and no BrokerCluster to say what their keys mean."""
-    outlook = Outlook(after.identity)
-    removals.note_policies(outlook, before, after)
+    preview = ClusterPreview(after.identity)
+    removals.note_policies(preview, before, after)
     gone = [found for found in before.children if found.identity not in after.object_set]
     shared = (found.identity for found in gone if found.kind != POLICY or found.body["spec"].get("match"))
     if unjudged := some_of(f"{found.kind} {found.name}" for found in sorted({*edited, *shared})):
-        outlook.unknown.append(
+        preview.unknown.append(
             f"the effect of {unjudged} cannot be told without the BrokerCluster; add that to both sides"
         )
-    return outlook
+    return preview
 
 
 def _before_adoption(before: ClusterObjects, after: ClusterObjects) -> ClusterObjects:
@@ -182,5 +184,5 @@ def _before_adoption(before: ClusterObjects, after: ClusterObjects) -> ClusterOb
     )
 
 
-def _is_edited(one: Object, before: ObjectSet) -> bool:
-    return one.identity not in before or bool(before[one.identity].body["spec"] != one.body["spec"])
+def _is_edited(obj: Object, before: ObjectSet) -> bool:
+    return obj.identity not in before or bool(before[obj.identity].body["spec"] != obj.body["spec"])

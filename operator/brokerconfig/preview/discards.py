@@ -12,7 +12,7 @@ from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.queues import discards, running
 from brokerconfig.planning.queues.context import QueueContext, passed_on
 from brokerconfig.planning.queues.globs import matches
-from brokerconfig.planning.queues.ledger import Entry, Setting, Shape
+from brokerconfig.planning.queues.ledger import QueueEntry, QueueSetting, Shape
 from brokerconfig.planning.queues.merging import Merged, merge, source_of
 from brokerconfig.planning.queues.ownership import choose_owner, handed_to
 from brokerconfig.planning.queues.policies import Policy
@@ -77,14 +77,14 @@ def _losses(
     adopting: Mapping[str, frozenset[str]],
 ) -> Iterator[tuple[Proposal, str]]:
     owner = choose_owner(old.claimants(name), "")
-    ran = _merged(context, old, name, owner, Entry())
+    ran = _merged(context, old, name, owner, QueueEntry())
     settings = {
-        key: Setting(source_of(ran.sources[key]), value, seen=True) for key, value in ran.values.items()
+        key: QueueSetting(source_of(ran.sources[key]), value, seen=True) for key, value in ran.values.items()
     }
     for policy in ran.in_force:
         for key in adopting.get(policy.id, ()):
-            settings[key] = Setting(source_of(policy), ran.values.get(key, ""), seen=False)
-    entry = Entry(owner.id, settings, Shape()) if owner else Entry("", settings)
+            settings[key] = QueueSetting(source_of(policy), ran.values.get(key, ""), seen=False)
+    entry = QueueEntry(owner.id, settings, Shape()) if owner else QueueEntry("", settings)
 
     heir = choose_owner(new.claimants(name), entry.owner)
     if owner and owner.deletes and not new.claimants(name):
@@ -101,7 +101,7 @@ def _losses(
 
 
 def _merged(
-    context: QueueContext, policy_set: PolicySet, name: str, owner: Policy | None, entry: Entry
+    context: QueueContext, policy_set: PolicySet, name: str, owner: Policy | None, entry: QueueEntry
 ) -> Merged:
     policies = [*filter(None, [owner]), *policy_set.patterns_on(name, owner)]
     return merge(context, name, policies, entry.settings, owner.replicas if owner else None)

@@ -18,17 +18,17 @@ from brokerconfig.planning.live_restarts import added_keys
 from brokerconfig.planning.observation import Observation
 from brokerconfig.planning.placeholders import expand
 from brokerconfig.planning.plan import Plan, plan
-from brokerconfig.planning.queues.ledger import Entry
+from brokerconfig.planning.queues.ledger import QueueEntry
 from brokerconfig.planning.workloads import Pod, StatefulSet
 from brokerconfig.preview import queues
+from brokerconfig.preview.cluster_preview import UNKNOWN
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.object_sets import ClusterObjects
-from brokerconfig.preview.outlook import UNKNOWN
 from brokerconfig.preview.secrets import secrets_for
 
 
 @dataclass(slots=True)
-class Brokers:
+class AssumedBrokers:
     """A cluster as it runs."""
 
     ledger: Ledger = field(default_factory=Ledger)
@@ -37,7 +37,7 @@ class Brokers:
     """By broker: the keys whose running value is unknown, except that it is not the wanted one."""
     queues: Mapping[str, Values] = field(default_factory=dict)
     """The keys that take a restart, as the policies asked for them."""
-    queue_entries: Mapping[str, Entry] = field(default_factory=dict)
+    queue_entries: Mapping[str, QueueEntry] = field(default_factory=dict)
 
     def start(self, name: str, stateful_set: StatefulSet, now: datetime) -> None:
         """Starts the broker on its file and on this StatefulSet's template."""
@@ -64,7 +64,10 @@ def healthy_pod(name: str, stateful_set: StatefulSet, now: datetime) -> Pod:
 
 
 def plan_dry_run(
-    cluster_objects: ClusterObjects, stateful_sets: Mapping[str, StatefulSet], brokers: Brokers, now: datetime
+    cluster_objects: ClusterObjects,
+    stateful_sets: Mapping[str, StatefulSet],
+    brokers: AssumedBrokers,
+    now: datetime,
 ) -> Plan:
     """One pass, as if the cluster were not suspended."""
     assert cluster_objects.cluster
@@ -102,14 +105,14 @@ def plan_dry_run(
     return planned
 
 
-def boot(cluster_objects: ClusterObjects, now: datetime) -> Brokers:
+def boot(cluster_objects: ClusterObjects, now: datetime) -> AssumedBrokers:
     """The cluster as if it had always run these specs. Empty if it could not start on them."""
     if cluster_objects.cluster is None:
-        return Brokers()
-    first = plan_dry_run(cluster_objects, cluster_objects.stateful_sets, Brokers(), now)
+        return AssumedBrokers()
+    first = plan_dry_run(cluster_objects, cluster_objects.stateful_sets, AssumedBrokers(), now)
     if first.actions is None:
-        return Brokers()
-    brokers = Brokers(first.actions.ledger, queues=first.actions.ledger.queues)
+        return AssumedBrokers()
+    brokers = AssumedBrokers(first.actions.ledger, queues=first.actions.ledger.queues)
     for name, entry in brokers.ledger.brokers.items():
         brokers.start(name, stateful_set_of(cluster_objects, entry), now)
     # The brokers started on this bootstrap, so it need not be read from them.
@@ -124,11 +127,13 @@ def stateful_set_of(cluster_objects: ClusterObjects, entry: BrokerEntry) -> Stat
     return cluster_objects.stateful_sets[cluster_objects.cluster.pool(entry.node.pool).stateful_set]
 
 
-def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Brokers:
+def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> AssumedBrokers:
     """A real cluster, with any begun restart counted as finished. Without a ledger, the status is used."""
     stored, pods, cluster = facts.ledger, facts.pods, cluster_objects.cluster
     brokers = (
-        Brokers(stored.model_copy(deep=True), queues=stored.queues) if stored else boot(cluster_objects, now)
+        AssumedBrokers(stored.model_copy(deep=True), queues=stored.queues)
+        if stored
+        else boot(cluster_objects, now)
     )
     if cluster is None:
         return brokers

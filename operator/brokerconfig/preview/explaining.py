@@ -10,7 +10,7 @@ from typing import Any
 from brokerconfig.catalog import suggestions
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.values import Type, Value
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.queues import Portable, Translation
 from brokerconfig.planning import merging
 from brokerconfig.planning.clusters import Cluster
@@ -26,7 +26,7 @@ from brokerconfig.preview.object_sets import ClusterObjects
 
 HIDDEN = "(hidden)"
 _ENGINE_DEFAULT, _OUR_DEFAULT = "the engine's default", "brokerconfig's default"
-_CLIENTS = (Client((("user", None),)), Client((("ip", None),)))
+_CLIENTS = (QuotaEntity((("user", None),)), QuotaEntity((("ip", None),)))
 
 # A QueuePolicy's own fields, each with a value by which the engine tells what it makes of the field.
 _FIELDS = {
@@ -48,7 +48,7 @@ class NoSuchKeyError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class ValueSource:
     resource: str
     value: Value | None
     field: str = ""
@@ -76,7 +76,7 @@ class Explanation:
     """None for one that passes by allowUnknownKeys."""
     subject: str
     """broker, queue or quota."""
-    layers: list[Source] = field(default_factory=list)
+    layers: list[ValueSource] = field(default_factory=list)
     """The strongest first."""
     brokers: list[Run] = field(default_factory=list)
 
@@ -160,7 +160,7 @@ class _Broker:
         is_set = self._name in wanted.values or self._name in wanted.identity
         return is_set or not self._cluster.engine.turns_away(wanted.node, self._name, default or "")
 
-    def _layers(self, runs: list[Run]) -> Iterator[Source]:
+    def _layers(self, runs: list[Run]) -> Iterator[ValueSource]:
         name, brokers = self._name, self._desired.brokers
         remarks = {id(layer): remark for layer, remark in _override_layers(self._desired, self._now)}
         layers = [*self._cluster.layers, *(layer for layer, _ in _override_layers(self._desired, self._now))]
@@ -169,7 +169,7 @@ class _Broker:
                 remark = remarks.get(id(layer), "")
                 wins = (pod for pod, wanted in brokers.items() if _is_same(wanted.sources.get(name), layer))
                 value = f"secretKeyRef {layer.secrets[name]}" if name in layer.secrets else layer.values[name]
-                yield Source(
+                yield ValueSource(
                     self._resource(layer),
                     value if name in layer.secrets else self._shown(value),
                     layer.paths[name],
@@ -184,12 +184,12 @@ class _Broker:
                 ours.setdefault(wanted.defaults[name], []).append(wanted)
         for default, having in ours.items():
             wins = (broker.node.name for broker in having if broker.sources[name].level is Level.DEFAULT)
-            yield Source(_OUR_DEFAULT, default, wins_on=tuple(wins))
+            yield ValueSource(_OUR_DEFAULT, default, wins_on=tuple(wins))
         if self._key and self._mode is not Mode.DERIVED:
             wins = (run.broker for run in runs if run.source == _ENGINE_DEFAULT)
             remark = f"that of {self._key.inherits}" if self._key.inherits else ""
             builtin = None if self._key.inherits else self._key.default
-            yield Source(_ENGINE_DEFAULT, builtin, wins_on=tuple(wins), remark=remark)
+            yield ValueSource(_ENGINE_DEFAULT, builtin, wins_on=tuple(wins), remark=remark)
 
     def _resource(self, layer: Layer | None) -> str:
         if layer is None:
@@ -261,7 +261,7 @@ def _override_layers(desired: Desired, now: datetime) -> Iterator[tuple[Layer, s
             yield override.layer, "" if override is outcome.written else "its last valid spec"
 
 
-def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[Source]:
+def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[ValueSource]:
     remarks = {id(layer): remark for layer, remark in _override_layers(desired, now)}
     taken: set[str] = set()
     for layer in reversed(merging.by_precedence(layer for layer, _ in _override_layers(desired, now))):
@@ -270,14 +270,14 @@ def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[Source]:
             wins = () if client in taken or remark.startswith(("expired", "left out")) else (client,)
             taken.update(wins)
             resource = f"BrokerOverride/{layer.override}"
-            yield Source(
+            yield ValueSource(
                 resource, layer.values[name], layer.paths[name], client, layer.priority, wins, remark
             )
 
 
 def _policies(
     cluster_objects: ClusterObjects, context: QueueContext, value_of: Callable[[Policy], Value | None]
-) -> Iterator[Source]:
+) -> Iterator[ValueSource]:
     read = ((policy, read_policy(policy, context, Access.FULL)) for policy in cluster_objects.policies)
     for manifest, policy in sorted(
         read, key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name)
@@ -291,7 +291,7 @@ def _policies(
                 ),
                 {},
             )
-            yield Source(
+            yield ValueSource(
                 f"QueuePolicy/{policy.id}",
                 value,
                 scope=f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues.ledger import Entry
+from brokerconfig.planning.queues.ledger import QueueEntry
 from brokerconfig.planning.workloads import Pod
 
 
@@ -14,7 +14,7 @@ class Facts:
     """The facts of one cluster."""
 
     ledger: Ledger | None = None
-    queues: Mapping[str, Entry] = field(default_factory=dict)
+    queues: Mapping[str, QueueEntry] = field(default_factory=dict)
     """The ledger of the queues."""
     pods: dict[str, Pod] = field(default_factory=dict)
     templates: dict[str, Mapping[str, Any]] = field(default_factory=dict)

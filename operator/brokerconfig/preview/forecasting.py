@@ -24,14 +24,14 @@ from brokerconfig.planning.layers import mode_of
 from brokerconfig.planning.ledger import Purpose
 from brokerconfig.planning.placeholders import expand, generalise
 from brokerconfig.planning.plan import Plan
-from brokerconfig.planning.preview import TRIAL, preview
+from brokerconfig.planning.preview import TRIAL, describe_edit
 from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.running import as_running, edited_keys
 from brokerconfig.planning.workloads import StatefulSet
-from brokerconfig.preview.dry_run import Brokers, plan_dry_run
+from brokerconfig.preview.cluster_preview import ClusterPreview, PlannedChange, PlannedRestart, Wait
+from brokerconfig.preview.dry_run import AssumedBrokers, plan_dry_run
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.object_sets import ClusterObjects
-from brokerconfig.preview.outlook import Change, Outlook, PlannedRestart, Wait
 from brokerconfig.preview.secrets import content_of, unknown_sources
 from brokerconfig.preview.templates import template_changes
 
@@ -42,7 +42,12 @@ class Forecast:
     """Fills in a ClusterPreview. `before` and `after` have a cluster, and `after` has passed admission."""
 
     def __init__(
-        self, before: ClusterObjects, after: ClusterObjects, brokers: Brokers, facts: Facts, now: datetime
+        self,
+        before: ClusterObjects,
+        after: ClusterObjects,
+        brokers: AssumedBrokers,
+        facts: Facts,
+        now: datetime,
     ) -> None:
         assert before.cluster and after.cluster
         self._before, self._after, self._cluster = before, after, after.cluster
@@ -55,42 +60,44 @@ class Forecast:
         nodes = before.cluster.nodes(before.stateful_sets)
         self._earlier = resolve(before.cluster, before.overrides, nodes, brokers.ledger, now)
 
-    def fill(self, outlook: Outlook) -> list[InputProblem]:
+    def fill(self, preview: ClusterPreview) -> list[InputProblem]:
         """Returns what would stall the cluster, other than its specs."""
         planned = first = plan_dry_run(self._after, self._stateful_sets, self._brokers, self._now)
         if replaced := list(self._replaced_by_kubernetes()):
-            outlook.restarts += (
+            preview.restarts += (
                 PlannedRestart(node.name, [POD_TEMPLATE], by_kubernetes=True) for node in replaced
             )
             planned = self._after_replacing(replaced, first)
         if planned.desired and not planned.desired.faults:
-            self._plan_restarts(outlook, planned)
-            outlook.live = _grouped(self._live_changes(planned))
-            outlook.at_restart = _grouped(self._restart_changes(outlook, planned))
-            lines = preview(self._cluster, self._earlier, planned.desired, self._brokers.ledger, self._now)
-            outlook.discards += (line for line in lines if line.startswith("may discard"))
-            outlook.notes += (
+            self._plan_restarts(preview, planned)
+            preview.live = _grouped(self._live_changes(planned))
+            preview.at_restart = _grouped(self._restart_changes(preview, planned))
+            lines = describe_edit(
+                self._cluster, self._earlier, planned.desired, self._brokers.ledger, self._now
+            )
+            preview.discards += (line for line in lines if line.startswith("may discard"))
+            preview.notes += (
                 line.removeprefix(TRIAL)
                 for line in lines
                 if line.startswith(("no restart", "no change", TRIAL))
             )
         earlier, later = self._earlier.brokers.keys(), [node.name for node in self._nodes]
-        outlook.added = [name for name in later if name not in earlier]
-        outlook.removed = [name for name in earlier if name not in later]
-        outlook.notes += self._notes(outlook)
-        outlook.waits += self._waits(outlook, planned)
+        preview.added = [name for name in later if name not in earlier]
+        preview.removed = [name for name in earlier if name not in later]
+        preview.notes += self._notes(preview)
+        preview.waits += self._waits(preview, planned)
         stalled = [
             problem for problem in planned.problems if problem.reason in STALLING - {Reason.INVALID_CONFIG}
         ]
-        stalled += self._stalled_roll(outlook)
+        stalled += self._stalled_roll(preview)
         assert self._after.source
         return [
             self._after.source.problem(Severity.STALLS, Finding("", f"{problem.reason}: {problem.message}"))
             for problem in stalled
         ]
 
-    def _stalled_roll(self, outlook: Outlook) -> Iterator[Problem]:
-        if all(restart.by_kubernetes or restart.is_recovery for restart in outlook.restarts):
+    def _stalled_roll(self, preview: ClusterPreview) -> Iterator[Problem]:
+        if all(restart.by_kubernetes or restart.is_recovery for restart in preview.restarts):
             return
         cluster_objects, ledger = self._after, self._brokers.ledger
         siblings = Siblings(
@@ -156,7 +163,7 @@ class Forecast:
                 brokers.unknown.pop(node.name, None)
         return plan_dry_run(self._after, self._stateful_sets, brokers, self._now)
 
-    def _plan_restarts(self, outlook: Outlook, planned: Plan) -> None:
+    def _plan_restarts(self, preview: ClusterPreview, planned: Plan) -> None:
         assert planned.actions
         ledger, cluster = planned.actions.ledger, self._cluster
         failed = planned.revision in ledger.failed
@@ -174,11 +181,11 @@ class Forecast:
             elif mounts and entry.file and not failed and not cluster.spec.suspend:
                 due.append(PlannedRestart(node.name, keys))
             else:
-                outlook.held_back.append(PlannedRestart(node.name, keys))
-        outlook.restarts += [*recovering, *due]
+                preview.held_back.append(PlannedRestart(node.name, keys))
+        preview.restarts += [*recovering, *due]
         if len(due) > 1:
             racks = " or ".join(f"[{some_of(pods)}]" for pods in self._racks(due, ledger.queues))
-            outlook.order = (
+            preview.order = (
                 f"{cluster.engine.name} picks the order at the time, by who leads and who can be spared; "
             ) + (
                 f"one goes alone first, and then a step may take several of {racks}"
@@ -190,7 +197,7 @@ class Forecast:
             stateful_set.template == _NEW_TEMPLATE for stateful_set in self._stateful_sets.values()
         )
         if self._facts.ledger and not new_secrets and not new_templates:
-            outlook.revision = planned.revision
+            preview.revision = planned.revision
 
     def _racks(self, due: Sequence[PlannedRestart], queues: Mapping[str, Values]) -> list[list[str]]:
         """The pods that may restart together."""
@@ -202,7 +209,7 @@ class Forecast:
                     racks[rack].append(restart.pod)
         return [pods for pods in racks.values() if len(pods) > 1]
 
-    def _live_changes(self, planned: Plan) -> Iterator[Change]:
+    def _live_changes(self, planned: Plan) -> Iterator[PlannedChange]:
         assert planned.desired
         catalog, before, after = self._cluster.catalog, self._earlier, planned.desired
         runs = as_running(catalog, before, self._brokers.ledger)
@@ -216,29 +223,29 @@ class Forecast:
                     yield from [_change(catalog, node, key, *values)] if values[0] != values[1] else []
         for slot in sorted({*before.quotas, *after.quotas}):
             if before.quotas.get(slot) != after.quotas.get(slot):
-                yield Change(slot[1], before.quotas.get(slot), after.quotas.get(slot), [slot[0]])
+                yield PlannedChange(slot[1], before.quotas.get(slot), after.quotas.get(slot), [slot[0]])
 
-    def _restart_changes(self, outlook: Outlook, planned: Plan) -> Iterator[Change]:
+    def _restart_changes(self, preview: ClusterPreview, planned: Plan) -> Iterator[PlannedChange]:
         assert planned.desired and planned.actions
         catalog, after, queues = self._cluster.catalog, planned.desired, planned.actions.ledger.queues
         reports = self._brokers.reports(self._cluster, queues)
         queue_catalog = self._cluster.engine.queues.catalog(catalog.version)
-        for restart in (*outlook.restarts, *outlook.held_back):
+        for restart in (*preview.restarts, *preview.held_back):
             wanted, earlier = after.brokers[restart.pod], self._earlier.brokers.get(restart.pod)
             stateful_set = self._stateful_set(wanted.node)
             for key in restart.keys:
                 if key == POD_TEMPLATE:
                     fields = self._edited.get(stateful_set.name, [])
                     is_old = not fields and stateful_set.template != _NEW_TEMPLATE
-                    yield Change(key, None, None, [restart.pod], True, is_old, some_of(fields, 3))
+                    yield PlannedChange(key, None, None, [restart.pod], True, is_old, some_of(fields, 3))
                 elif key == RESTART_REQUEST:
                     asked = self._cluster.manifest.annotations.get(names.RESTART_ANNOTATION)
                     is_old = not asked or asked == self._brokers.ledger.restart_token
-                    yield Change(key, None, None, [restart.pod], True, is_old)
+                    yield PlannedChange(key, None, None, [restart.pod], True, is_old)
                 elif parts := split_queue_key(key):
                     old, value = reports[restart.pod].queues[parts[0]][parts[1]], queues[parts[0]][parts[1]]
                     is_old = self._brokers.queues.get(parts[0], {}).get(parts[1]) == value
-                    yield Change(
+                    yield PlannedChange(
                         key,
                         None if old == "" else old,
                         None if value == "" else value,
@@ -262,11 +269,11 @@ class Forecast:
         # A pod that is yet to come starts on what its siblings run.
         return next((report.started for report in reports.values()), {})
 
-    def _notes(self, outlook: Outlook) -> Iterator[str]:
-        if outlook.added:
-            yield f"new brokers: {some_of(outlook.added)}"
-        if outlook.removed:
-            yield f"no longer in any pool: {some_of(outlook.removed)}"
+    def _notes(self, preview: ClusterPreview) -> Iterator[str]:
+        if preview.added:
+            yield f"new brokers: {some_of(preview.added)}"
+        if preview.removed:
+            yield f"no longer in any pool: {some_of(preview.removed)}"
         for name, entry in self._facts.ledger.brokers.items() if self._facts.ledger else ():
             if entry.restart and entry.restart.begun:
                 yield f"{name} {entry.restart.cause()} already, which is not counted here"
@@ -277,13 +284,13 @@ class Forecast:
             if old and new and content_of(old) != content_of(new):
                 yield f"the brokers read Secret {name} again, with no restart"
 
-    def _waits(self, outlook: Outlook, planned: Plan) -> Iterator[Wait]:
+    def _waits(self, preview: ClusterPreview, planned: Plan) -> Iterator[Wait]:
         cluster, reasons = self._cluster, {problem.reason for problem in planned.problems}
         if cluster.spec.suspend:
-            if outlook.held_back or not outlook.is_empty:
+            if preview.held_back or not preview.is_empty:
                 yield Wait(Reason.SUSPENDED, "the operator changes nothing while spec.suspend is true")
             return
-        if all(restart.by_kubernetes or restart.is_recovery for restart in outlook.restarts):
+        if all(restart.by_kubernetes or restart.is_recovery for restart in preview.restarts):
             return
         if Reason.WAITING_FOR_STATEFUL_SET in reasons:
             yield Wait(
@@ -291,7 +298,7 @@ class Forecast:
             )
         approved = cluster.manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip() == planned.revision
         if cluster.spec.rollout.approval == "Manual" and not approved:
-            revision = f" of revision {outlook.revision}" if outlook.revision else ""
+            revision = f" of revision {preview.revision}" if preview.revision else ""
             command = f"brokerconfig approve {cluster.name} -n {cluster.manifest.namespace}"
             yield Wait(Reason.AWAITING_APPROVAL, f"the restarts wait for approval{revision}: {command}")
         if (opening := windows.next_opening(cluster.spec.rollout.windows, self._now)) > self._now:
@@ -299,20 +306,22 @@ class Forecast:
             yield Wait(Reason.AWAITING_WINDOW, message)
 
 
-def _change(catalog: Catalog, node: Node, name: str, old: Value | None, new: Value | None) -> Change:
+def _change(catalog: Catalog, node: Node, name: str, old: Value | None, new: Value | None) -> PlannedChange:
     key = catalog.find(name)
     # A key that we do not know may hold a secret.
     if key is None or key.sensitive:
-        return Change(name, None, None, [node.name], hidden=True)
+        return PlannedChange(name, None, None, [node.name], hidden=True)
     shown = generalise(
         {side: value for side, value in (("old", old), ("new", new)) if value is not None}, node
     )
-    return Change(name, shown.get("old"), shown.get("new"), [node.name], unit=catalog.retention_unit(name))
+    return PlannedChange(
+        name, shown.get("old"), shown.get("new"), [node.name], unit=catalog.retention_unit(name)
+    )
 
 
-def _grouped(changes: Iterable[Change]) -> list[Change]:
-    groups: dict[object, Change] = {}
+def _grouped(changes: Iterable[PlannedChange]) -> list[PlannedChange]:
+    groups: dict[object, PlannedChange] = {}
     for change in changes:
         group = groups.setdefault((change.key, change.old, change.new, change.earlier, change.detail), change)
         group.targets += [name for name in change.targets if name not in group.targets]
-    return sorted(groups.values(), key=lambda one: one.key)
+    return sorted(groups.values(), key=lambda change: change.key)

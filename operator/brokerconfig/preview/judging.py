@@ -8,7 +8,7 @@ from datetime import datetime
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.overrides import judge_override
-from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
@@ -40,7 +40,7 @@ _FIELD = re.compile(r"(?:will stall: )?(spec\.\S+|metadata\.name): (.*)", re.DOT
 
 
 @dataclass(slots=True)
-class Verdict:
+class OfflineReview:
     problems: list[InputProblem] = field(default_factory=list)
     denied: set[Identity] = field(default_factory=set)
     queue_lines: list[str] = field(default_factory=list)
@@ -49,21 +49,21 @@ class Verdict:
 
 def judge(
     cluster_objects: ClusterObjects, given: Sequence[Object], before: ObjectSet, ledger: Ledger, now: datetime
-) -> Verdict:
+) -> OfflineReview:
     """`given` has the cluster's objects that are applied."""
-    verdict, admission = Verdict(), OfflineAdmission(cluster_objects, ledger, now)
+    review, admission = OfflineReview(), OfflineAdmission(cluster_objects, ledger, now)
     for obj in given:
         old = before.get(obj.identity)
         if old and old.body["spec"] == obj.body["spec"]:
             continue
         faults = schemas.admit({**obj.body, "metadata": {"name": "x"}}, old.body)[1] if old else []
         judgement = Judgement(faults) if faults else admission.judge(obj, old)
-        verdict.problems += (obj.problem(Severity.DENIED, fault) for fault in judgement.faults)
+        review.problems += (obj.problem(Severity.DENIED, fault) for fault in judgement.faults)
         if judgement.faults:
-            verdict.denied.add(obj.identity)
+            review.denied.add(obj.identity)
         for warning in judgement.warnings:
-            _take(verdict, cluster_objects, obj, warning)
-    return verdict
+            _take(review, cluster_objects, obj, warning)
+    return review
 
 
 def stalls(
@@ -105,12 +105,12 @@ class OfflineAdmission:
         for policy in cluster_objects.policies:
             self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
 
-    def judge(self, one: Object, old: Object | None) -> Judgement:
-        if one.kind == CLUSTER:
-            return judge_cluster(Manifest.of(one.body), Manifest.of(old.body) if old else None, self.siblings)
-        if one.kind == OVERRIDE:
-            return judge_override(Manifest.of(one.body), self.siblings)
-        new = PolicyManifest.of(one.body)
+    def judge(self, obj: Object, old: Object | None) -> Judgement:
+        if obj.kind == CLUSTER:
+            return judge_cluster(Manifest.of(obj.body), Manifest.of(old.body) if old else None, self.siblings)
+        if obj.kind == OVERRIDE:
+            return judge_override(Manifest.of(obj.body), self.siblings)
+        new = PolicyManifest.of(obj.body)
         # Of policies that are all new, the first to be applied claims the queue.
         namesakes = self._namesakes.get(_letters(new.subject), [])
         ids = [other.id for other in namesakes]
@@ -118,7 +118,7 @@ class OfflineAdmission:
         rivals = [
             other for index, other in enumerate(namesakes) if index < position or other.status.get("owner")
         ]
-        peers = Peers(
+        peers = PolicySiblings(
             [*self._patterns, *(other for other in rivals if not other.is_pattern)],
             labels_for(self._cluster_objects, new),
         )
@@ -130,27 +130,29 @@ class OfflineAdmission:
         return {} if self._cluster_objects.assumed else self._cluster_objects.stateful_sets
 
 
-def _take(verdict: Verdict, cluster_objects: ClusterObjects, one: Object, warning: Finding | str) -> None:
+def _take(
+    review: OfflineReview, cluster_objects: ClusterObjects, obj: Object, warning: Finding | str
+) -> None:
     if isinstance(warning, Finding):
         if not warning.path.startswith("spec.target."):
-            verdict.problems.append(one.problem(Severity.WARNING, warning))
+            review.problems.append(obj.problem(Severity.WARNING, warning))
     elif (
-        one.kind == POLICY
+        obj.kind == POLICY
         and warning.startswith("restart: ")
-        and seal_of(cluster_objects, PolicyManifest.of(one.body))
+        and seal_of(cluster_objects, PolicyManifest.of(obj.body))
     ):
         message = f"no restart can change {warning.split()[1]} of a replicated queue; declare a new queue"
-        verdict.problems.append(one.problem(Severity.STALLS, Finding("", message)))
+        review.problems.append(obj.problem(Severity.STALLS, Finding("", message)))
     elif (found := _OF_AN_OVERRIDE.fullmatch(warning)) and (
         override := cluster_objects.sibling(OVERRIDE, found[1])
     ):
-        _take(verdict, cluster_objects, override, _as_finding(found[2]))
+        _take(review, cluster_objects, override, _as_finding(found[2]))
     elif _PLAN.match(warning):
-        verdict.queue_lines += [warning] if one.kind == POLICY else []
-    elif one.kind == POLICY and _POLICY_STALLS.match(warning):
-        verdict.problems.append(one.problem(Severity.STALLS, _as_finding(warning)))
+        review.queue_lines += [warning] if obj.kind == POLICY else []
+    elif obj.kind == POLICY and _POLICY_STALLS.match(warning):
+        review.problems.append(obj.problem(Severity.STALLS, _as_finding(warning)))
     elif not _FOUND_AGAIN.match(warning):
-        verdict.problems.append(one.problem(Severity.WARNING, _as_finding(warning)))
+        review.problems.append(obj.problem(Severity.WARNING, _as_finding(warning)))
 
 
 def _as_finding(warning: str) -> Finding:
@@ -180,7 +182,7 @@ def _broker_stalls(cluster_objects: ClusterObjects, siblings: Siblings) -> Itera
         for missing in outcome.missing_targets:
             guessed = cluster_objects.assumed and missing.path == "spec.target.brokers"
             yield override, Severity.WARNING if guessed else Severity.STALLS, missing
-        for tie in sorted(outcome.ties, key=lambda one: (one.key, one.winner)):
+        for tie in sorted(outcome.ties, key=lambda tie: (tie.key, tie.winner)):
             message = (
                 f"{tie.winner} sets it otherwise at the same priority, and wins by name; change a priority"
             )
@@ -198,7 +200,9 @@ def _queue_stalls(
         if obj.identity not in judged:
             judgement = admission.judge(obj, obj)
             said = (
-                each for each in judgement.warnings if isinstance(each, str) and _POLICY_STALLS.match(each)
+                warning
+                for warning in judgement.warnings
+                if isinstance(warning, str) and _POLICY_STALLS.match(warning)
             )
             yield from (
                 (obj, Severity.STALLS, fault) for fault in (*judgement.faults, *map(_as_finding, said))
@@ -239,9 +243,11 @@ def _workload_warnings(cluster_objects: ClusterObjects) -> Iterator[_Stall]:
             yield workload, Severity.WARNING, Finding("spec.template", message)
 
 
-def _is_stalled(one: Object) -> bool:
-    conditions = (one.body.get("status") or {}).get("conditions") or ()
-    return any((each["type"], each.get("status")) == ("Stalled", "True") for each in conditions)
+def _is_stalled(obj: Object) -> bool:
+    conditions = (obj.body.get("status") or {}).get("conditions") or ()
+    return any(
+        (condition["type"], condition.get("status")) == ("Stalled", "True") for condition in conditions
+    )
 
 
 def _letters(name: str) -> str:

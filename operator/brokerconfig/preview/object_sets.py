@@ -49,7 +49,7 @@ class ClusterObjects:
     @cached_property
     def overrides(self) -> list[Manifest]:
         found = (Manifest.of(child.body) for child in self.children if child.kind == OVERRIDE)
-        return sorted(found, key=lambda one: one.name)
+        return sorted(found, key=lambda manifest: manifest.name)
 
     @cached_property
     def policies(self) -> list[PolicyManifest]:
@@ -105,13 +105,17 @@ class ClusterObjects:
             name = pool.stateful_set
             if name in self.assumed:
                 mounted = names.config_map_name(self.identity.name, pool.name)
-                one = StatefulSet(name, "", name, range(pods[name]), "", mounted, "", pool.template_hash)
+                stateful_set = StatefulSet(
+                    name, "", name, range(pods[name]), "", mounted, "", pool.template_hash
+                )
             elif name in self.workloads:
-                one = StatefulSet.of(self.workloads[name].body)
+                stateful_set = StatefulSet.of(self.workloads[name].body)
             else:
                 continue
-            if self.offline or one.cluster == self.identity.name:
-                found[name] = replace(one, template=one.template or _UNNAMED_TEMPLATE, settled=True)
+            if self.offline or stateful_set.cluster == self.identity.name:
+                found[name] = replace(
+                    stateful_set, template=stateful_set.template or _UNNAMED_TEMPLATE, settled=True
+                )
         return found
 
     def sibling(self, kind: str, name: str) -> Object | None:
@@ -133,11 +137,11 @@ def object_set_of(objects: Iterable[Object]) -> dict[Identity, Object]:
     return {obj.identity: obj for obj in objects}
 
 
-def cluster_of(one: Object) -> Identity | None:
-    if one.kind in (OVERRIDE, POLICY):
-        reference = one.body["spec"]["clusterRef"]
-        return Identity(CLUSTER, reference.get("namespace") or one.identity.namespace, reference["name"])
-    return one.identity if one.kind == CLUSTER else None
+def cluster_of(obj: Object) -> Identity | None:
+    if obj.kind in (OVERRIDE, POLICY):
+        reference = obj.body["spec"]["clusterRef"]
+        return Identity(CLUSTER, reference.get("namespace") or obj.identity.namespace, reference["name"])
+    return obj.identity if obj.kind == CLUSTER else None
 
 
 def objects_by_cluster(object_set: ObjectSet, offline: bool) -> dict[Identity, ClusterObjects]:

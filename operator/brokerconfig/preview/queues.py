@@ -14,12 +14,12 @@ from brokerconfig.planning.ledger import Ledger
 from brokerconfig.planning.queues import starts
 from brokerconfig.planning.queues.access import NAME_LABEL, Access, Labels, access_of
 from brokerconfig.planning.queues.context import QueueContext, passed_on
-from brokerconfig.planning.queues.ledger import Entry
+from brokerconfig.planning.queues.ledger import QueueEntry
 from brokerconfig.planning.queues.ownership import choose_owner
 from brokerconfig.planning.queues.policies import read_policy
 from brokerconfig.planning.queues.policy_set import PolicySet
+from brokerconfig.preview.cluster_preview import UNKNOWN
 from brokerconfig.preview.object_sets import ClusterObjects
-from brokerconfig.preview.outlook import UNKNOWN
 
 
 def labels_for(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Labels | None:
@@ -93,7 +93,7 @@ def as_held(
     asked_for: Mapping[str, Values],
     wanted: Mapping[str, Values],
     pending: Collection[str],
-    entries: Mapping[str, Entry],
+    entries: Mapping[str, QueueEntry],
     constraints: Values,
 ) -> dict[str, Values]:
     """The queues on one broker, once the new ones are created. The broker lacks the `pending` keys."""
@@ -121,7 +121,7 @@ def as_held(
     return held
 
 
-def _before(entry: Entry | None, key: str, asked_for: Value, default: Value) -> Value:
+def _before(entry: QueueEntry | None, key: str, asked_for: Value, default: Value) -> Value:
     setting = entry.settings.get(key) if entry else None
     if setting is None:
         return UNKNOWN

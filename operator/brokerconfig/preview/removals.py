@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, Identity, Object
+from brokerconfig.preview.cluster_preview import ClusterPreview
 from brokerconfig.preview.object_sets import (
     ClusterObjects,
     ObjectSet,
@@ -13,7 +14,6 @@ from brokerconfig.preview.object_sets import (
     object_set_of,
     objects_by_cluster,
 )
-from brokerconfig.preview.outlook import Outlook
 
 
 def pruned(earlier: ObjectSet, objects: Sequence[Object], *, offline: bool, asked_for: bool) -> set[Identity]:
@@ -70,38 +70,38 @@ def doubts(before: ClusterObjects, given: ObjectSet, deleted: Collection[Identit
         yield f"the input lacks {listed}; say with --prune or --no-prune whether that is deleted"
 
 
-def note_workloads(outlook: Outlook, before: ClusterObjects, after: ClusterObjects) -> None:
+def note_workloads(preview: ClusterPreview, before: ClusterObjects, after: ClusterObjects) -> None:
     for workload in (found for found in before.workloads.values() if found.identity not in after.object_set):
         spec, name = workload.body["spec"], workload.identity.name
-        outlook.stops.append(f"StatefulSet {name} is deleted with its brokers")
+        preview.stops.append(f"StatefulSet {name} is deleted with its brokers")
         retention = spec.get("persistentVolumeClaimRetentionPolicy") or {}
         if retention.get("whenDeleted") == "Delete" or not spec.get("volumeClaimTemplates"):
-            outlook.discards.append(f"no volume claim of StatefulSet {name} outlasts it")
+            preview.discards.append(f"no volume claim of StatefulSet {name} outlasts it")
 
 
-def note_cluster(outlook: Outlook, before: ClusterObjects, after: ClusterObjects) -> None:
+def note_cluster(preview: ClusterPreview, before: ClusterObjects, after: ClusterObjects) -> None:
     """For a BrokerCluster that is deleted."""
-    if not outlook.stops:
-        outlook.notes.append("its brokers keep running on the files that they have")
-    outlook.discards += (
+    if not preview.stops:
+        preview.notes.append("its brokers keep running on the files that they have")
+    preview.discards += (
         f"queue {policy.subject} is deleted with its messages, if its policy goes before the BrokerCluster"
         for policy in _deleted(before, after)
         if _deletes_its_queue(policy, after)
     )
 
 
-def note_policies(outlook: Outlook, before: ClusterObjects, after: ClusterObjects) -> None:
+def note_policies(preview: ClusterPreview, before: ClusterObjects, after: ClusterObjects) -> None:
     for policy in _deleted(before, after):
         if policy.is_pattern:
-            outlook.queues.append(f"queues matching {policy.subject} lose its keys")
+            preview.queues.append(f"queues matching {policy.subject} lose its keys")
         elif policy.status.get("owner") != policy.id:
             continue
         elif heir := _heir(policy, after):
-            outlook.queues.append(f"queue {policy.subject} stays, since QueuePolicy {heir.id} claims it")
+            preview.queues.append(f"queue {policy.subject} stays, since QueuePolicy {heir.id} claims it")
         elif _deletes_its_queue(policy, after):
-            outlook.discards.append(f"queue {policy.subject} is deleted with its messages")
+            preview.discards.append(f"queue {policy.subject} is deleted with its messages")
         else:
-            outlook.queues.append(f"queue {policy.subject} is no longer managed, and stays as it is")
+            preview.queues.append(f"queue {policy.subject} is no longer managed, and stays as it is")
 
 
 def _deleted(before: ClusterObjects, after: ClusterObjects) -> list[PolicyManifest]:

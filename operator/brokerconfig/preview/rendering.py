@@ -6,7 +6,7 @@ from datetime import datetime
 
 from brokerconfig.manifests.objects import Identity
 from brokerconfig.planning.files import file_text
-from brokerconfig.preview.dry_run import Brokers, plan_dry_run
+from brokerconfig.preview.dry_run import AssumedBrokers, plan_dry_run
 from brokerconfig.preview.object_sets import ClusterObjects
 
 
@@ -20,7 +20,7 @@ class File:
 
 def files_of(cluster_objects: ClusterObjects, now: datetime) -> Iterator[File]:
     actions = (
-        plan_dry_run(cluster_objects, cluster_objects.stateful_sets, Brokers(), now).actions
+        plan_dry_run(cluster_objects, cluster_objects.stateful_sets, AssumedBrokers(), now).actions
         if cluster_objects.cluster
         else None
     )

@@ -22,9 +22,9 @@ def validate(objects: Sequence[Object], now: datetime) -> tuple[list[InputProble
 
     denied: set[Identity] = set()
     for identity, cluster_objects in objects_by_cluster(object_set, offline=True).items():
-        verdict = judge(cluster_objects, given[identity], {}, Ledger(), now)
-        problems += verdict.problems
-        denied |= verdict.denied
+        review = judge(cluster_objects, given[identity], {}, Ledger(), now)
+        problems += review.problems
+        denied |= review.denied
         notes += cluster_objects.assumptions()
     admitted = {identity: obj for identity, obj in object_set.items() if identity not in denied}
     for cluster_objects in objects_by_cluster(admitted, offline=True).values():

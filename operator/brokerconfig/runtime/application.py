@@ -10,7 +10,7 @@ from brokerconfig.kube.resources import Json, Resource
 
 
 @dataclass(frozen=True)
-class Review:
+class AdmissionRequest:
     """A create, or an update if there is an `old`. It may be a dry run."""
 
     resource: Resource
@@ -20,7 +20,7 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AdmissionResponse:
     """Any fault denies. Warnings reach the user either way."""
 
     faults: Sequence[str] = ()
@@ -41,7 +41,7 @@ class Application(Protocol):
         under the same name is always seen to go first. Bodies have no `managedFields`.
         """
 
-    async def review(self, review: Review, /) -> Verdict:
+    async def review(self, review: AdmissionRequest, /) -> AdmissionResponse:
         """Judge a write. Called on every replica but a shard's, once all that existed was observed."""
 
     async def reconcile(self) -> None:

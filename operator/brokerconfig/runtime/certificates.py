@@ -22,7 +22,7 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 @dataclass(frozen=True, repr=False)
-class Credentials:
+class TlsFiles:
     """A TLS Secret's three files, in PEM."""
 
     chain: bytes
@@ -30,7 +30,7 @@ class Credentials:
     authorities: bytes
 
 
-def issue(hosts: Collection[str], now: datetime, lifetime: timedelta, in_use: bytes = b"") -> Credentials:
+def issue(hosts: Collection[str], now: datetime, lifetime: timedelta, in_use: bytes = b"") -> TlsFiles:
     """A certificate from a new authority, whose key is then thrown away.
 
     The newest authority of the bundle `in_use` stays trusted, as replicas still serve what it signed.
@@ -76,14 +76,16 @@ def issue(hosts: Collection[str], now: datetime, lifetime: timedelta, in_use: by
         .sign(authority_key, hashes.SHA256())
     )
     previous = [old for old in _parse(in_use)[:1] if old.not_valid_after_utc > now]
-    return Credentials(
+    return TlsFiles(
         chain=leaf.public_bytes(Encoding.PEM),
         key=key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
-        authorities=b"".join(each.public_bytes(Encoding.PEM) for each in [authority, *previous]),
+        authorities=b"".join(
+            certificate.public_bytes(Encoding.PEM) for certificate in [authority, *previous]
+        ),
     )
 
 
-def usable_until(credentials: Credentials, hosts: Collection[str]) -> datetime | None:
+def usable_until(credentials: TlsFiles, hosts: Collection[str]) -> datetime | None:
     """When the certificate expires, or None if it is damaged or not for all of these hosts."""
     try:
         leaf = _parse(credentials.chain)[0]

@@ -11,7 +11,7 @@ import kopf
 
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.login import Login
+from brokerconfig.kube.login import KubeLogin
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.watches import Watches
@@ -26,7 +26,7 @@ class KopfRunner:
     def __init__(
         self,
         settings: Settings,
-        login: Login,
+        login: KubeLogin,
         client: KubeClient,
         watched: Mapping[Resource, str | None],
         watches: Watches,

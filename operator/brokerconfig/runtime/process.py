@@ -16,7 +16,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.lease import Lease
-from brokerconfig.kube.login import Login
+from brokerconfig.kube.login import KubeLogin
 from brokerconfig.metrics import SHARD
 from brokerconfig.runtime import logs
 from brokerconfig.runtime.application import Application
@@ -55,7 +55,7 @@ def run(settings: Settings, build: Callable[[KubeClient, Settings], Application]
 
 
 async def _main(settings: Settings, build: Callable[[KubeClient, Settings], Application]) -> None:
-    login = await Login.load(settings.kubeconfig)
+    login = await KubeLogin.load(settings.kubeconfig)
     # Two clients, so that a renewal of the lease never queues behind the application's writes.
     async with (
         contextlib.aclosing(KubeClient(login, timeout=5)) as own_client,
@@ -66,7 +66,7 @@ async def _main(settings: Settings, build: Callable[[KubeClient, Settings], Appl
 
 class _Process:
     def __init__(
-        self, settings: Settings, login: Login, client: KubeClient, application: Application
+        self, settings: Settings, login: KubeLogin, client: KubeClient, application: Application
     ) -> None:
         self._settings = settings
         self._application = application

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.resources import SECRETS, WEBHOOK_CONFIGURATIONS, Json
-from brokerconfig.runtime.certificates import Credentials, issue, trusts, usable_until
+from brokerconfig.runtime.certificates import TlsFiles, issue, trusts, usable_until
 from brokerconfig.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -112,7 +112,7 @@ class ServingCertificate:
         log.info("injected the webhook's caBundle")
         return written
 
-    async def _serve(self, credentials: Credentials, bundles: list[bytes]) -> None:
+    async def _serve(self, credentials: TlsFiles, bundles: list[bytes]) -> None:
         if credentials.chain == self._chain:
             return
         if not all(trusts(bundle, credentials.chain) for bundle in bundles):
@@ -148,7 +148,7 @@ class ServingCertificate:
             connection.context = self._current
 
 
-def _context(credentials: Credentials) -> ssl.SSLContext:
+def _context(credentials: TlsFiles) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     # The ssl module loads keys from files only.
     with tempfile.NamedTemporaryFile(buffering=0) as file:
@@ -157,9 +157,9 @@ def _context(credentials: Credentials) -> ssl.SSLContext:
     return context
 
 
-def _credentials(secret: Json | None) -> Credentials:
+def _credentials(secret: Json | None) -> TlsFiles:
     data = (secret or {}).get("data", {})
-    return Credentials(*(b64decode(data.get(file) or "") for file in _FILES))
+    return TlsFiles(*(b64decode(data.get(file) or "") for file in _FILES))
 
 
 def _bundles(configuration: Json) -> list[bytes]:

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES, Resource
 from brokerconfig.metrics.activity import ACTIVITY
-from brokerconfig.runtime.application import Review, Verdict
+from brokerconfig.runtime.application import AdmissionRequest, AdmissionResponse
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,9 @@ _INTERNAL_ERROR = "brokerconfig could not check this object, so nothing was chan
 
 
 class Webhooks:
-    def __init__(self, review: Callable[[Review], Awaitable[Verdict]], filled: asyncio.Event) -> None:
+    def __init__(
+        self, review: Callable[[AdmissionRequest], Awaitable[AdmissionResponse]], filled: asyncio.Event
+    ) -> None:
         self._review = review
         self._filled = filled
         self.dispatch: kopf.WebhookFn | None = None
@@ -51,7 +53,9 @@ class Webhooks:
             new, old = given["new"], given["old"]
             if new is None:
                 return
-            review = Review(resource, namespace or "", dict(new), None if old is None else dict(old))
+            review = AdmissionRequest(
+                resource, namespace or "", dict(new), None if old is None else dict(old)
+            )
             started = time.monotonic()
             try:
                 async with asyncio.timeout(_REVIEW_SECONDS):

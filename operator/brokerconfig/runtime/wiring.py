@@ -19,8 +19,8 @@ from brokerconfig.kube.cache import WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, STATEFUL_SETS, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY, Controller
-from brokerconfig.metrics.census import Census
-from brokerconfig.runtime.application import Review, Verdict
+from brokerconfig.metrics.status_metrics import StatusMetrics
+from brokerconfig.runtime.application import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.shards import Shards
 
@@ -31,7 +31,7 @@ class Operator:
     def __init__(self, client: KubeClient, settings: Settings) -> None:
         self._shards = Shards(settings.shard, settings.known_shards)
         self._cache = Cache()
-        self._census = Census(self._shards.tends)
+        self._status_metrics = StatusMetrics(self._shards.tends)
         self._reviewer = Reviewer(client, self._cache)
         registry = ClusterRegistry(self._brokers_changed, self._queues_changed)
         self._clusters = ClusterReconciler(client, self._cache, registry, ask_dns=ask_dns)
@@ -51,11 +51,11 @@ class Operator:
                 self._cluster_work.add(key)
             if resource in (QUEUE_POLICIES, BROKER_CLUSTERS, STATEFUL_SETS):
                 self._queue_work.add(key)
-        self._census.observe(resource.kind, namespace, name, body)
+        self._status_metrics.observe(resource.kind, namespace, name, body)
         if resource == BROKER_CLUSTERS:
             self._assign(ClusterKey(namespace, name), body)
 
-    async def review(self, review: Review, /) -> Verdict:
+    async def review(self, review: AdmissionRequest, /) -> AdmissionResponse:
         kind = PolicyManifest if review.resource == QUEUE_POLICIES else Manifest
         new = kind.of(review.new, review.namespace)
         old = kind.of(review.old, review.namespace) if review.old else None
@@ -63,7 +63,7 @@ class Operator:
         warnings = shortened(map(str, judgement.warnings))
         if review.resource == BROKER_CLUSTERS and (stray := self._shards.warning(review.new)):
             warnings.insert(0, stray)
-        return Verdict(list(dict.fromkeys(map(str, judgement.faults))), warnings)
+        return AdmissionResponse(list(dict.fromkeys(map(str, judgement.faults))), warnings)
 
     async def reconcile(self) -> None:
         try:
@@ -81,7 +81,7 @@ class Operator:
         ]
 
     def gauges(self) -> Iterable[Metric]:
-        return [*self._census.collect(), self._shards.gauge()]
+        return [*self._status_metrics.collect(), self._shards.gauge()]
 
     def _work_queue(
         self, controller: Controller, reconciler: ClusterReconciler | QueueReconciler

@@ -10,7 +10,7 @@ import pytest
 
 from brokerconfig.controllers.clusters.served_certificates import served_fingerprint
 from brokerconfig.engines.certificates import fingerprints_in
-from brokerconfig.engines.credentials import Credentials, Login, Tls
+from brokerconfig.engines.credentials import BrokerLogin, Credentials, Tls
 from brokerconfig.engines.kafka.config.properties import render
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.live import ConfigChange
@@ -26,7 +26,7 @@ NAME = "k-0.k.shop.svc"
 AUTHORITY = Authority()
 KEY_STORE = AUTHORITY.issue(NAME)["tls-combined.pem"]
 TRUST = Tls(AUTHORITY.certificate.encode())
-SCRAM = Login("SCRAM-SHA-256", "operator", "hunter2")
+SCRAM = BrokerLogin("SCRAM-SHA-256", "operator", "hunter2")
 
 
 def identity_from(authority):
@@ -115,11 +115,16 @@ async def test_a_client_certificate_or_a_login_gets_a_report(ports, protocol, cr
         ("SSL", Credentials(), NAME, "set spec.admin.tls"),
         (
             "SASL_SSL",
-            Credentials(TRUST, Login("PLAIN", "a", "b")),
+            Credentials(TRUST, BrokerLogin("PLAIN", "a", "b")),
             NAME,
             "it offers SCRAM-SHA-256, not PLAIN",
         ),
-        ("SASL_SSL", Credentials(TRUST, Login(SCRAM.mechanism, "operator", "no")), NAME, "name or password"),
+        (
+            "SASL_SSL",
+            Credentials(TRUST, BrokerLogin(SCRAM.mechanism, "operator", "no")),
+            NAME,
+            "name or password",
+        ),
     ],
 )
 async def test_what_is_wrong_with_the_credentials_is_named(ports, protocol, credentials, name, trouble):

@@ -9,7 +9,7 @@ import yaml
 
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.observations import HealthState, Report
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from tests.apiserver.fluxmq.nodes import until
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE
 
@@ -119,24 +119,24 @@ async def test_a_queue_is_created_changed_spread_and_deleted_on_every_node(three
     three.write()
     await three.start()
     values = {"topics": AWKWARD_TOPICS, "retention.max_length_bytes": 2**30}
-    assert await three.change(Change("audit", create=True, values=values)) is None
+    assert await three.change(QueueChange("audit", create=True, values=values)) is None
     queue = await three.queue()
     assert (queue.own, queue.patchy) == (values | {"topics": tuple(sorted(AWKWARD_TOPICS))}, "")
     assert queue.implicit["ack_durability"] == "buffered"
     assert three.stored(2)["audit"]["Retention"]["RetentionTime"] == 168 * 3600 * 10**9
 
     values = {"retention.max_age": "1h", "retention.max_length_bytes": None}
-    assert await three.change(Change("audit", values=values)) is None
+    assert await three.change(QueueChange("audit", values=values)) is None
     three.by_hand("DeleteQueue", 1, name="audit")
     assert (await three.queue()).patchy == "is missing on orders-1"
-    assert await three.change(Change("audit", spread=True)) is None
+    assert await three.change(QueueChange("audit", spread=True)) is None
     assert (await three.queue()).own == {"topics": queue.own["topics"], "retention.max_age": "1h"}
     assert await three.queues.names() == ["audit"]
 
     three.stop(2)
-    assert "orders-2 does not answer" in (await three.change(Change("audit", delete=True))).message
+    assert "orders-2 does not answer" in (await three.change(QueueChange("audit", delete=True))).message
     await three.start(2)
-    assert await three.change(Change("audit", delete=True)) is None
+    assert await three.change(QueueChange("audit", delete=True)) is None
     assert await three.queue() is None
 
 
@@ -148,7 +148,7 @@ async def test_a_time_to_live_is_not_taken_for_a_maximum_age(one, mounts):
     queue = await one.queue(mounts=mounts)
     assert queue.patchy == "has no maximum age on orders-0"
     assert "168h" not in (queue.own["retention.max_age"], queue.implicit.get("retention.max_age"))
-    assert await one.change(Change("audit", spread=True), mounts) is None
+    assert await one.change(QueueChange("audit", spread=True), mounts) is None
     queue = await one.queue(mounts=mounts)
     assert (queue.patchy, queue.implicit["retention.max_age"]) == ("", "168h")
     assert ("ack_durability" in queue.implicit) == mounts

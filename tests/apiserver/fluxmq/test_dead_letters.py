@@ -1,6 +1,6 @@
 """A declared queue's dead-letter queue has a retention before its first message."""
 
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from tests.apiserver.fluxmq.nodes import until
 
 DAY = 24 * 3600 * 10**9
@@ -26,7 +26,7 @@ async def test_it_is_created_with_its_queue_and_keeps_messages_at_least_as_long(
         ("short", {"retention.max_age": "1h"}),
         ("none", {"dlq.enabled": False}),
     ):
-        assert await three.change(Change(name, create=True, values=values)) is None
+        assert await three.change(QueueChange(name, create=True, values=values)) is None
 
     assert (await three.queue("long")).patchy == ""
     for number in range(3):
@@ -44,7 +44,7 @@ async def test_one_that_has_no_limit_gets_an_age_and_one_that_has_a_limit_is_lef
     await awaits(one, "bare", LACKING)
     await awaits(one, "sized", "")
 
-    assert await one.change(Change("bare", spread=True)) is None
+    assert await one.change(QueueChange("bare", spread=True)) is None
     await awaits(one, "bare", "")
     assert (days_kept(one, "$dlq/bare"), days_kept(one, "$dlq/sized")) == (7, 0)
 
@@ -52,12 +52,12 @@ async def test_one_that_has_no_limit_gets_an_age_and_one_that_has_a_limit_is_lef
 async def test_the_queue_that_dlq_topic_names_is_created_as_a_policy_would_declare_it(one):
     one.write()
     await one.start()
-    assert await one.change(Change("audit", create=True)) is None
+    assert await one.change(QueueChange("audit", create=True)) is None
     one.write(queues={"audit": {"dlq.topic": "dead"}})
     one.stop()
     await one.start()
     await awaits(one, "audit", LACKING)
 
-    assert await one.change(Change("audit", spread=True)) is None
+    assert await one.change(QueueChange("audit", spread=True)) is None
     await awaits(one, "audit", "")
     assert (days_kept(one, "dead"), one.stored()["dead"]["Topics"]) == (7, ["$queue/dead/#"])

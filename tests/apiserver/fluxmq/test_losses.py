@@ -12,7 +12,7 @@ from paho.mqtt import client as mqtt
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition
 from brokerconfig.engines.fluxmq.queues import message_log, session
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from devtools.sandbox.images.fluxmq import binary
 from tests.apiserver.fluxmq.nodes import until
 from tests.unit.engines.fluxmq.specs import CATALOG
@@ -23,7 +23,7 @@ AGE, BYTES, COUNT = (f"retention.max_{what}" for what in ("age", "length_bytes",
 async def with_queue(nodes, **values):
     nodes.write()
     await nodes.start()
-    assert await nodes.change(Change("audit", create=True, values=values)) is None
+    assert await nodes.change(QueueChange("audit", create=True, values=values)) is None
     return nodes
 
 

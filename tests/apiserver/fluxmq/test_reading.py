@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from brokerconfig.engines.observations import HealthState, Report
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from tests.apiserver.fluxmq.nodes import until
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE
 
@@ -44,7 +44,7 @@ async def test_a_node_is_reloaded_only_when_it_has_changed(one):
     principal = {"name": "a", "certificate_uri_san": "urn:a", "current_secret_file": str(password)}
     one.write({"auth.local_principals": [principal]})
     await one.start()
-    await one.change(Change("audit", create=True))
+    await one.change(QueueChange("audit", create=True))
     await at_rest(one)
     before, store = one.reloads(), one.stored()
     for _ in range(3):

@@ -16,7 +16,7 @@ from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.reading import read_value
 from brokerconfig.engines.fluxmq.config import document
 from brokerconfig.engines.fluxmq.config.durations import nanoseconds
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from devtools.sandbox.images.fluxmq import binary
 from tests.apiserver.fluxmq.nodes import until
 from tests.apiserver.fluxmq.samples import Sampler
@@ -167,22 +167,22 @@ async def test_a_replicated_queue_has_a_copy_on_each_node_and_never_becomes_fsyn
 
     nodes.write(RAFT)
     await nodes.start()
-    await made(Change("audit", create=True, replicas=3))
-    await made(Change("audit", values={"retention.max_age": "1h", "replication.ack_timeout": "7s"}))
+    await made(QueueChange("audit", create=True, replicas=3))
+    await made(QueueChange("audit", values={"retention.max_age": "1h", "replication.ack_timeout": "7s"}))
     queue = await nodes.queue()
     assert (queue.replicas, queue.own) == ((3,), {"retention.max_age": "1h", "replication.ack_timeout": "7s"})
     for name in ("empty", "used"):
-        await made(Change(name, create=True))
+        await made(QueueChange(name, create=True))
     for name in ("audit", "used"):
         await asyncio.to_thread(
             paho.mqtt.publish.single, f"$queue/{name}/x", "1", 1, hostname=nodes.nodes[1].fqdn
         )
     await until("three copies", copies)
 
-    await made(Change("empty", replicas=3))
+    await made(QueueChange("empty", replicas=3))
     assert (await nodes.queue("empty")).replicas == (3,)
-    assert "Raft would not copy" in (await nodes.change(Change("used", replicas=3))).message
-    await made(Change("empty", replicas=1))
+    assert "Raft would not copy" in (await nodes.change(QueueChange("used", replicas=3))).message
+    await made(QueueChange("empty", replicas=1))
     assert (await nodes.queue("empty")).replicas == (1,)
     assert all(one.obstacle.permanent for one in (await nodes.health(uncached=True)).members.values())
 
@@ -192,5 +192,5 @@ async def test_a_replicated_queue_has_a_copy_on_each_node_and_never_becomes_fsyn
     assert "Amended" not in nodes.log()
     assert (await nodes.queue()).sealed
     assert "queues[audit].replication.enabled" in ENGINE.queues.constraints(report)
-    await made(Change("audit", delete=True))
+    await made(QueueChange("audit", delete=True))
     assert await nodes.queue() is None

@@ -4,7 +4,7 @@ import pytest
 
 from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.engines.live import ConfigChange
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 
 SLOW = {"rate": 0.001, "burst": 1}
 
@@ -59,7 +59,7 @@ async def test_a_node_needs_room_for_sessions_and_a_qos_for_its_queues(one, any_
     await one.start()
     assert "leaves no room" in await verdict(one, {"session.max_sessions": 1})
     assert await verdict(one, {"session.max_sessions": 2, "broker.max_qos": 0}) == ""
-    await one.change(Change("audit", create=True))
+    await one.change(QueueChange("audit", create=True))
     assert "no MQTT client can consume audit" in await verdict(one, {"broker.max_qos": 0})
     assert await verdict(one, {"broker.max_qos": 1}) == ""
 

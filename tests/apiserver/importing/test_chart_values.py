@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from brokerconfig.engines.importing import CannotImportError, Entry, Place
-from brokerconfig.importing.assembling import Outcome
+from brokerconfig.engines.importing import CannotImportError, ImportedKey, Place
+from brokerconfig.importing.assembling import ImportOutcome
 from brokerconfig.importing.chart_values import as_chart_values
 from brokerconfig.kube.client import KubeClient
 from devtools import REPO
@@ -39,9 +39,11 @@ class Installed:
     def imported(self, *pools, name="orders", siblings=(), config=None):
         config = {"log.dirs": ["/bitnami/kafka/data"], **(config or {})}
         spec = {"engine": "kafka", "version": "4.0", "pools": list(pools), "config": config}
-        junk = Entry("logs.dir", "", Place(""))
+        junk = ImportedKey("logs.dir", "", Place(""))
         junk.reject("is not a key")
-        outcome = Outcome([{"metadata": {"name": name}, "spec": spec}, *siblings], [junk], [], [], "", [])
+        outcome = ImportOutcome(
+            [{"metadata": {"name": name}, "spec": spec}, *siblings], [junk], [], [], "", []
+        )
 
         async def convert():
             async with KubeClient.connect(self.server.kubeconfig) as client:

@@ -18,7 +18,7 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
 from brokerconfig.engines.observations import UnreachableError
 from devtools.apiserver import free_ports
 from devtools.commands import run
@@ -108,7 +108,7 @@ def _properties(data: Path, id: int, port: int, controller: int, rack: str) -> s
 
 class Outsider:
     def __init__(self, ports: Sequence[int]) -> None:
-        self._connections = [Connection(Endpoint(HOST, port)) for port in ports]
+        self._connections = [KafkaConnection(KafkaEndpoint(HOST, port)) for port in ports]
 
     def close(self) -> None:
         for connection in self._connections:
@@ -177,11 +177,13 @@ class Outsider:
             while bool((await connection.call(DescribeAclsRequest, **asked)).resources) != present:
                 pass
 
-    async def _own(self, connection: Connection, kind: int, name: str, source: int) -> dict[str, str]:
+    async def _own(self, connection: KafkaConnection, kind: int, name: str, source: int) -> dict[str, str]:
         reply = await connection.call(DescribeConfigsRequest, resources=[(kind, name, None)])
         return {one.name: one.value for one in reply.results[0].configs if one.config_source == source}
 
-    async def _alter(self, connection: Connection, kind: int, name: str, key: str, value: str | None) -> None:
+    async def _alter(
+        self, connection: KafkaConnection, kind: int, name: str, key: str, value: str | None
+    ) -> None:
         resources = [(kind, name, [(key, int(value is None), value)])]
         reply = await connection.call(
             IncrementalAlterConfigsRequest, resources=resources, validate_only=False

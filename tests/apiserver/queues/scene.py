@@ -12,7 +12,7 @@ from brokerconfig.controllers.registry import ClusterRegistry, Endpoints
 from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node, Target
-from brokerconfig.engines.queues import Change, QueueAdmin
+from brokerconfig.engines.queues import QueueAdmin, QueueChange
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import NAMESPACES
@@ -36,7 +36,7 @@ class Scene:
         self.client = client
         self.namespace = namespace
         self.key = ClusterKey(namespace, "orders")
-        self.sent: list[Sequence[Change]] = []
+        self.sent: list[Sequence[QueueChange]] = []
         """Each batch of changes that went to the brokers."""
         self.asked: list[Transitions] = []
         """Each batch of questions about what a change would delete."""
@@ -161,7 +161,7 @@ class Scene:
         admin = engine.queues.admin()
         apply, losses = admin.apply, admin.losses
 
-        async def recorded(changes: Sequence[Change], nodes: Sequence[Node]) -> Any:
+        async def recorded(changes: Sequence[QueueChange], nodes: Sequence[Node]) -> Any:
             self.sent.append(changes)
             return await apply(changes, nodes)
 

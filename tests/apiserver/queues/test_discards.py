@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 import pytest
 
 from brokerconfig.admission.context import Siblings
-from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
-from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
-from brokerconfig.engines.kafka.queues.session import TopicAdmin
+from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
@@ -203,13 +203,16 @@ async def previewed(scene, name, **spec):
     edited = {**stored, "spec": {**stored["spec"], **spec}}
     now = datetime.now(UTC)
     judgement = judge_policy(
-        PolicyManifest.of(edited), PolicyManifest.of(stored), Siblings(now, Manifest.of(cluster)), Peers()
+        PolicyManifest.of(edited),
+        PolicyManifest.of(stored),
+        Siblings(now, Manifest.of(cluster)),
+        PolicySiblings(),
     )
     baseline = Baseline(object_set_of(Object.of(body, "") for body in (cluster, stored)))
-    (outlook,) = compare(baseline, [Object.of(edited, "")], (), now).outlooks
+    (preview,) = compare(baseline, [Object.of(edited, "")], (), now).previews
     # These topics have one replica, which is warned of too.
     lines = [str(line) for line in judgement.warnings if "every roll will stall" not in str(line)]
-    return lines, outlook.discards
+    return lines, preview.discards
 
 
 @pytest.mark.parametrize("is_pattern", [False, True])
@@ -263,9 +266,9 @@ async def test_nothing_is_asked_for_a_longer_retention_and_many_shorter_ones_are
 
     await edit_all("40d")
     assert scene.asked == []
-    calls, call = [], Connection.call
+    calls, call = [], KafkaConnection.call
     monkeypatch.setattr(
-        Connection, "call", lambda *args, **fields: calls.append(args[1].name) or call(*args, **fields)
+        KafkaConnection, "call", lambda *args, **fields: calls.append(args[1].name) or call(*args, **fields)
     )
     await edit_all("5d")
     assert [len(batch) for batch in scene.asked] == [20]
@@ -285,7 +288,7 @@ def consuming(tool, *arguments):
 @pytest.fixture
 async def groups_behind(ports):
     """Who has not read what a retention of a millisecond would delete from a topic."""
-    admin = TopicAdmin()
+    admin = KafkaTopicAdmin()
     nodes = (Node(f"orders-{id}", "", "main", id, id, ("broker",), HOST) for id in range(len(ports)))
     targets = [Target(node, HOST, port, ({},)) for node, port in zip(nodes, ports, strict=True)]
     await admin.reach(targets, CLUSTER_ID)

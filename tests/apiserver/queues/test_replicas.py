@@ -2,7 +2,7 @@ import asyncio
 
 from kafka.protocol.consumer import ListOffsetsRequest
 
-from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
 from brokerconfig.engines.kafka.queues.moving import OUR_RATE
 from brokerconfig.kube.resources import SECRETS
 from devtools.commands import run
@@ -21,7 +21,7 @@ async def produce(port: int, topic: str, records: int, size: int) -> None:
 
 
 async def end_offset(port: int, topic: str) -> int:
-    connection = Connection(Endpoint(HOST, port))
+    connection = KafkaConnection(KafkaEndpoint(HOST, port))
     try:
         partition = ListOffsetsRequest.ListOffsetsTopic.ListOffsetsPartition(partition_index=0, timestamp=-1)
         reply = await connection.call(ListOffsetsRequest, replica_id=-1, topics=[(topic, [partition])])

@@ -6,9 +6,9 @@ import contextlib
 import pytest
 from kafka.protocol.admin import CreateTopicsRequest
 
-from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
 from brokerconfig.engines.kafka.config.properties import to_text
-from brokerconfig.engines.kafka.queues.rules import TopicRules
+from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from devtools.driving import messages
 from devtools.toolchain import kafka_test_storage_libs
@@ -54,8 +54,8 @@ def ports(data):
     ],
 )
 async def test_a_preview_foresees_what_kafka_refuses_for_an_inherited_key(ports, config):
-    rules, texts = TopicRules(), [(key, to_text(value)) for key, value in config.items()]
-    with contextlib.closing(Connection(Endpoint(HOST, ports[0]))) as connection:
+    rules, texts = KafkaTopicRules(), [(key, to_text(value)) for key, value in config.items()]
+    with contextlib.closing(KafkaConnection(KafkaEndpoint(HOST, ports[0]))) as connection:
         topics = [("tried", 1, 1, [], texts)]
         reply = await connection.call(CreateTopicsRequest, topics=topics, timeout_ms=8000, validate_only=True)
     foreseen = rules.refusal(rules.catalog(VERSION), config, rules.inherited(VERSION, {}))

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from brokerconfig.cli.main import app
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import CONFIG_MAPS, QUEUE_POLICIES, Json, Resource
-from brokerconfig.runtime.application import Review, Verdict
+from brokerconfig.runtime.application import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.settings import Settings
 
 log = logging.getLogger("brokerconfig.sample")
@@ -35,14 +35,16 @@ class Operator:
         if name == "crash":
             self._crash.set()
 
-    async def review(self, review: Review) -> Verdict:
+    async def review(self, review: AdmissionRequest) -> AdmissionResponse:
         asked = review.new["metadata"].get("annotations", {})
         if "raise" in asked:
             raise ValueError(asked["raise"])
         if "echo" in asked:
             old = review.old and review.old["spec"].get("partitions")
-            return Verdict(warnings=[f"{review.resource.kind} in {review.namespace} had {old}"])
-        return Verdict(json.loads(asked.get("faults", "[]")), json.loads(asked.get("warnings", "[]")))
+            return AdmissionResponse(warnings=[f"{review.resource.kind} in {review.namespace} had {old}"])
+        return AdmissionResponse(
+            json.loads(asked.get("faults", "[]")), json.loads(asked.get("warnings", "[]"))
+        )
 
     async def reconcile(self) -> None:
         log.info("reconciling")

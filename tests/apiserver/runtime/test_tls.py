@@ -4,7 +4,7 @@ import ssl
 from base64 import b64decode, b64encode
 from datetime import UTC, datetime, timedelta
 
-from brokerconfig.runtime.certificates import Credentials, issue
+from brokerconfig.runtime.certificates import TlsFiles, issue
 from devtools.apiserver import ApiServer
 from devtools.waiting import wait_for
 from tests.apiserver.runtime.scene import Scene, new_scene, policy, said, wait_until_said
@@ -59,13 +59,13 @@ def test_a_secret_of_our_name_that_is_not_ours_is_left_alone(scene: Scene) -> No
 
 
 def test_another_issuers_certificate_is_served_once_it_is_trusted(api_server: ApiServer) -> None:
-    def store(credentials: Credentials) -> None:
+    def store(credentials: TlsFiles) -> None:
         metadata = {"name": f"{name}-cert-manager-tls"}
         files = {"tls.crt": credentials.chain.decode(), "tls.key": credentials.key.decode()}
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": files}
         scene.apply(secret, f"--namespace={name}")
 
-    def inject(credentials: Credentials) -> None:
+    def inject(credentials: TlsFiles) -> None:
         for webhook in scene.release.webhooks["webhooks"]:
             webhook["clientConfig"]["caBundle"] = b64encode(credentials.authorities).decode()
         scene.apply(scene.release.webhooks, "--server-side")

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from brokerconfig.engines.kafka import files, safety
 from brokerconfig.engines.kafka.config.properties import to_text
-from brokerconfig.engines.kafka.state import ClusterState, Quorum
+from brokerconfig.engines.kafka.state import KafkaClusterState, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Refusal
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 from tests.simulation import clock
@@ -115,11 +115,11 @@ class Admin:
         if not any(one.is_broker for one in connected):
             if quorum.in_step - quorum.voters or any(one.is_broker for one in self._peers):
                 raise UnreachableError("no broker that is in step with the quorum answers")
-            return ClusterState(quorum, frozenset())
+            return KafkaClusterState(quorum, frozenset())
         hosts = {node_id for replicas in kafka.topics.values() for node_id in replicas}
         partitions = list(kafka.partitions()) if uncached or hosts - {one.id for one in nodes} else []
         minimums = dict.fromkeys(kafka.topics, kafka.min_isr())
-        return ClusterState(quorum, frozenset(kafka.unfenced), partitions, minimums)
+        return KafkaClusterState(quorum, frozenset(kafka.unfenced), partitions, minimums)
 
     def _commit(self, node_id, config_changes, sent_by):
         judges = self._judges(node_id, all(one.reverts for one in config_changes))

@@ -5,7 +5,7 @@ import asyncio
 import paho.mqtt.publish
 import pytest
 
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from devtools.sandbox.images.fluxmq import binary
 from devtools.waiting import wait_for
 from tests.apiserver.fluxmq.nodes import Nodes
@@ -18,9 +18,9 @@ async def test_the_sweep_empties_an_unread_queue_unless_a_policy_has_it(tmp_path
 
     nodes = Nodes(tmp_path, binary())
     changes = [
-        Change("created", create=True),
-        Change("adopted", spread=True),
-        Change(
+        QueueChange("created", create=True),
+        QueueChange("adopted", spread=True),
+        QueueChange(
             "unlimited",
             create=True,
             values={"retention.max_age": "876000h", "retention.max_length_bytes": -1},

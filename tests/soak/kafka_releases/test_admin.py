@@ -8,7 +8,7 @@ import yaml
 
 from brokerconfig.catalog.keys import Mode, Reach
 from brokerconfig.catalog.values import same
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
@@ -142,7 +142,7 @@ async def test_a_restart_key_is_refused_and_holds_up_no_live_key(cluster):
 
 
 async def test_a_log_level_and_a_quota_are_read_back(cluster):
-    quota = ConfigChange(str(Client((("user", "etl"),))), "producer_byte_rate", 1024)
+    quota = ConfigChange(str(QuotaEntity((("user", "etl"),))), "producer_byte_rate", 1024)
 
     assert await cluster.admin.alter([ConfigChange("k-2", LOGGER, "TRACE")], NODES) == []
     assert await cluster.admin.alter_quotas([quota]) == []

@@ -7,7 +7,7 @@ import pytest
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
-from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.manifests.objects import Object
@@ -66,7 +66,9 @@ def test_an_edit_of_a_stopped_cluster_answers_with_its_plan_alone(spec, pods, ed
 
 
 def test_a_stopped_pool_of_brokers_limits_no_queues_replicas():
-    judgement = judge_policy(PolicyManifest.of(policy("a", replicas=3)), None, stopped(SPLIT, 3), Peers())
+    judgement = judge_policy(
+        PolicyManifest.of(policy("a", replicas=3)), None, stopped(SPLIT, 3), PolicySiblings()
+    )
     assert judgement.warnings == ["live: queue a is created, or adopted if it exists"]
 
 

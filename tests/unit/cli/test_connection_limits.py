@@ -25,7 +25,7 @@ def test_validate_and_plan_fail_on_too_few_connections_for_three_voters(tmp_path
         code, answer = call_json(*command, input=files)
         (fault,) = said(answer["faults"])
         assert (code, "it limits the controller listener too" in fault) == (1, True)
-    assert [outlook["live"] for outlook in answer["clusters"]] == [[]]
+    assert [preview["live"] for preview in answer["clusters"]] == [[]]
 
 
 def test_before_the_first_boot_an_override_is_not_denied_for_the_number_of_pods():

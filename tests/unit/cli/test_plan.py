@@ -148,10 +148,10 @@ def test_what_the_input_lacks_of_its_cluster_is_deleted(plan):
 
 def test_a_shorter_retention_of_a_queue_discards_data(plan):
     before, after = (policy("audit", retention={"maxAge": age}) for age in ("3d", "1d"))
-    (outlook,) = plan([cluster(), before], [after])[1]["clusters"]
+    (preview,) = plan([cluster(), before], [after])[1]["clusters"]
 
-    assert outlook["queues"] == ["retention.ms 3d -> 1d (queue audit)"]
-    assert "retention.ms" in outlook["discardsData"][0]
+    assert preview["queues"] == ["retention.ms 3d -> 1d (queue audit)"]
+    assert "retention.ms" in preview["discardsData"][0]
 
 
 def test_a_new_template_hash_alone_stands_for_a_new_template(plan):
@@ -181,8 +181,8 @@ def test_a_secret_that_is_not_at_hand_is_said_to_be_assumed(plan):
 def test_a_suspended_cluster_restarts_nobody_and_says_why(plan):
     code, answer = plan([cluster()], [cluster(RESTART_KEY, suspend=True)])
 
-    (outlook,) = answer["clusters"]
-    assert (code, len(outlook["notRestarted"]), outlook["waits"][0]["reason"]) == (0, 3, "Suspended")
+    (preview,) = answer["clusters"]
+    assert (code, len(preview["notRestarted"]), preview["waits"][0]["reason"]) == (0, 3, "Suspended")
 
 
 def test_an_unreadable_baseline_is_not_taken_for_an_empty_one(tmp_path):

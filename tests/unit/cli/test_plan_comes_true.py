@@ -8,10 +8,10 @@ from brokerconfig.cli.gathering import gather
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, PODS, SECRETS, STATEFUL_SETS
 from brokerconfig.manifests.objects import Object
+from brokerconfig.preview.cluster_preview import ClusterPreview
 from brokerconfig.preview.comparing import compare
 from brokerconfig.preview.explaining import explain
 from brokerconfig.preview.object_sets import objects_by_cluster
-from brokerconfig.preview.outlook import Outlook
 from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.manifests import NAMESPACE
@@ -60,12 +60,12 @@ async def planned(world, edit, forbidden=()):
     deleted = {one.identity for one in old} - {one.identity for one in new}
     comparison = compare(await gather(before, given or old), given, deleted, clock.date())
     # An edit that changes no object has no outlook.
-    (outlook,) = comparison.outlooks or [Outlook(old[0].identity)]
-    return outlook, [one.message for one in comparison.problems if one.fails]
+    (preview,) = comparison.previews or [ClusterPreview(old[0].identity)]
+    return preview, [one.message for one in comparison.problems if one.fails]
 
 
 async def comes_true(world, edit, count, forbidden=(), approve=False):
-    outlook, faults = await planned(world, edit, forbidden)
+    preview, faults = await planned(world, edit, forbidden)
     gone = []
     world.store.watchers.append(lambda kind, name, old, new: kind == PODS and not new and gone.append(name))
     if approve:
@@ -75,9 +75,9 @@ async def comes_true(world, edit, count, forbidden=(), approve=False):
     await world.until(world.is_applied, within=300)
 
     assert (faults, len(gone)) == ([], count)
-    assert sorted(one.pod for one in outlook.restarts) == sorted(gone)
-    assert outlook.revision in (None, world.status()["revision"])
-    return outlook, gone
+    assert sorted(one.pod for one in preview.restarts) == sorted(gone)
+    assert preview.revision in (None, world.status()["revision"])
+    return preview, gone
 
 
 EDITS = {
@@ -99,8 +99,8 @@ async def test_the_restarts_are_those_that_happen(world, name):
 
 @scenario(layout="split")
 async def test_a_pool_restarts_alone(world):
-    outlook, _ = await comes_true(world, lambda world: world.set_template("kafka:2"), 3)
-    assert outlook.at_restart[0].detail == "spec.containers[0].image"
+    preview, _ = await comes_true(world, lambda world: world.set_template("kafka:2"), 3)
+    assert preview.at_restart[0].detail == "spec.containers[0].image"
 
 
 @scenario(booted=False)
@@ -120,8 +120,8 @@ async def test_a_deleted_override(world):
 async def test_a_stateful_set_that_rolls_itself_goes_first_and_from_the_top(world):
     world.set_strategy("RollingUpdate")
     await world.wait(2)
-    outlook, gone = await comes_true(world, EDITS["an image and a key"][0], 6)
-    assert [one.pod for one in outlook.restarts if one.by_kubernetes] == gone[:3]
+    preview, gone = await comes_true(world, EDITS["an image and a key"][0], 6)
+    assert [one.pod for one in preview.restarts if one.by_kubernetes] == gone[:3]
 
 
 @pytest.mark.parametrize("forbidden", [(), (SECRETS, PODS)], ids=["with the ledger", "without"])
@@ -132,11 +132,11 @@ async def test_a_pending_restart_counts_for_a_live_edit(world, pending, forbidde
     EDITS[pending][0](world)
     await world.until("AwaitingApproval")
     await world.wait(1)
-    outlook, _ = await comes_true(world, EDITS["a live key"][0], 3, forbidden, approve=True)
+    preview, _ = await comes_true(world, EDITS["a live key"][0], 3, forbidden, approve=True)
 
-    assert all(one.earlier for one in outlook.at_restart)
-    assert [one.reason for one in outlook.waits] == ["AwaitingApproval"]
-    assert sum("RBAC" in note for note in outlook.notes) == len(forbidden)
+    assert all(one.earlier for one in preview.at_restart)
+    assert [one.reason for one in preview.waits] == ["AwaitingApproval"]
+    assert sum("RBAC" in note for note in preview.notes) == len(forbidden)
 
 
 @scenario
@@ -160,8 +160,8 @@ async def test_a_revision_that_failed_is_not_tried_again_until_a_retry(world):
     world.configure(keys.CRASHES)
     await world.until(lambda: world.reason() == "RolledBack" and len(world.referee.well) == 3)
     await world.wait(1)
-    outlook, faults = await planned(world, EDITS["a live key"][0])
-    assert (outlook.restarts, faults[0][:10]) == ([], "RolledBack")
+    preview, faults = await planned(world, EDITS["a live key"][0])
+    assert (preview.restarts, faults[0][:10]) == ([], "RolledBack")
 
     assert len((await planned(world, lambda world: world.retry()))[0].restarts) == 3
 
@@ -171,20 +171,20 @@ async def test_a_shadowed_key_restarts_nobody_again(world):
     world.set_template(flags=["num.partitions=7"])
     world.configure(RESTART_KEY)
     await world.until(lambda: world.status() and world.brokers() == ["Shadowed"] * 3)
-    outlook, faults = await planned(world, EDITS["a live key"][0])
-    assert (outlook.restarts, faults[0][:8]) == ([], "Shadowed")
+    preview, faults = await planned(world, EDITS["a live key"][0])
+    assert (preview.restarts, faults[0][:8]) == ([], "Shadowed")
 
 
 @scenario(booted=False)
 async def test_an_adopted_cluster_restarts_only_once_it_mounts_our_file(world):
     await world.boot_by_hand()
     await world.until("Applied")
-    outlook, faults = await planned(world, lambda world: world.configure(RESTART_KEY))
-    assert (outlook.restarts, faults[0][:16]) == ([], "ConfigNotMounted")
+    preview, faults = await planned(world, lambda world: world.configure(RESTART_KEY))
+    assert (preview.restarts, faults[0][:16]) == ([], "ConfigNotMounted")
 
     await world.until("ConfigNotMounted")
-    outlook, _ = await comes_true(world, lambda world: world.set_template(mounted=True), 3)
-    assert outlook.restarts[0].keys == ["(pod template)", "num.partitions"]
+    preview, _ = await comes_true(world, lambda world: world.set_template(mounted=True), 3)
+    assert preview.restarts[0].keys == ["(pod template)", "num.partitions"]
 
 
 @scenario(booted=False)
@@ -193,8 +193,8 @@ async def test_a_move_that_would_change_a_key_restarts_nobody_until_that_is_decl
     await world.boot_by_hand(own, {"num.io.threads": 12, **RESTART_KEY})
     world.tamper({"num.replica.fetchers": 2}, "orders-1")
     await world.wait(31)
-    outlook, faults = await planned(world, lambda world: world.set_template(mounted=True))
-    assert (outlook.restarts, faults[0][:16]) == ([], "AdoptionMismatch")
+    preview, faults = await planned(world, lambda world: world.set_template(mounted=True))
+    assert (preview.restarts, faults[0][:16]) == ([], "AdoptionMismatch")
 
     await world.until("AdoptionMismatch")
     await comes_true(world, lambda world: world.configure(own), 3)
@@ -205,8 +205,8 @@ async def test_a_bad_first_config_is_mended_with_no_approval(world):
     world.install(keys.CRASHES)
     world.rollout(approval="Manual")
     await world.until(lambda: world.status() and world.brokers() == ["Failed"] * 3)
-    outlook, _ = await comes_true(world, lambda world: world.unset(keys.CRASHES), 3)
-    assert outlook.waits == []
+    preview, _ = await comes_true(world, lambda world: world.unset(keys.CRASHES), 3)
+    assert preview.waits == []
 
 
 @scenario

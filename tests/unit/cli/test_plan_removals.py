@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from brokerconfig.planning.queues.ledger import Entry, Setting
+from brokerconfig.planning.queues.ledger import QueueEntry, QueueSetting
 from tests.unit.cli.calling import call, cluster, override, policy, secret, stateful_set, stream
 from tests.unit.planning.queues import builders, test_discards
 
@@ -103,7 +103,7 @@ def test_a_queue_that_does_not_exist_yet_discards_nothing(plan):
 def test_a_deleted_pattern_has_the_token_that_the_reconciler_wants(plan):
     rest = [cluster(), override("short", {"log.retention.hours": 24})]
     said = plan([*rest, keeping("long", "30d", match="*")], rest)
-    entry = Entry("", {"retention.ms": Setting("default/long", test_discards.MONTH, seen=True)})
+    entry = QueueEntry("", {"retention.ms": QueueSetting("default/long", test_discards.MONTH, seen=True)})
     found = replace(test_discards.LONG, inherited=builders.INHERITED | {"retention.ms": test_discards.DAY})
     planned = builders.plan([], found, entry, test_discards.A_FEW)
     assert re.findall(r"discard=(\w+)", said) == [planned.left_behind[0][1].proposal.token]

@@ -87,19 +87,19 @@ def test_the_webhook_plan_and_the_reconciler_agree(edits, control):
 
 async def assert_agreement(world, action, *arguments):
     webhook, before, evicted = Webhook(world.store), running(world), len(world.evictions)
-    outlook, faults = await planned(world, lambda world: getattr(world, action)(*arguments))
+    preview, faults = await planned(world, lambda world: getattr(world, action)(*arguments))
     answers = await webhook.review()
     assert not faults
-    changes = [change for change in (*outlook.live, *outlook.at_restart) if not change.hidden]
-    tokens = tokens_in(outlook.discards)
+    changes = [change for change in (*preview.live, *preview.at_restart) if not change.hidden]
+    tokens = tokens_in(preview.discards)
 
     # The webhook sees only the specs of our own kinds, and says nothing of approval and windows.
     for _, answer in answers:
         warnings = [str(warning) for warning in answer.warnings]
         assert not answer.faults
         assert {line for line in warnings if line.startswith(("live: ", "restart: "))} == {
-            *as_warnings("live", outlook.live),
-            *as_warnings("restart", outlook.at_restart),
+            *as_warnings("live", preview.live),
+            *as_warnings("restart", preview.at_restart),
         }
         assert tokens_in(warnings) == tokens
         assert any("is suspended" in line for line in warnings) == bool(
@@ -108,9 +108,9 @@ async def assert_agreement(world, action, *arguments):
 
     waits, held_tokens = await lift_each_hold(world)
     assert held_tokens == tokens
-    assert waits == {wait.reason for wait in outlook.waits}
+    assert waits == {wait.reason for wait in preview.waits}
     assert sorted(world.evictions[evicted:]) == sorted(
-        restart.pod for restart in (*outlook.restarts, *outlook.held_back)
+        restart.pod for restart in (*preview.restarts, *preview.held_back)
     )
     assert {
         (pod, key): (before[pod, key], value)

@@ -1,5 +1,5 @@
 from brokerconfig.cli import status_report
-from brokerconfig.cli.connection import Connection
+from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.printing import plain
 from brokerconfig.kube.resources import STATEFUL_SETS
 from tests.unit.cli.calling import cluster, stateful_set
@@ -26,7 +26,7 @@ async def test_a_cluster_that_stands_still_is_shown_with_its_pods():
     siblings = {"notApplied": [], "expired": [], "unread": []}
     state = status_report.state_of(cluster(metadata={"namespace": "shop", "generation": 1}), siblings)
 
-    state |= await status_report.pods_of(Connection(Client(), "shop"), state)
+    state |= await status_report.pods_of(KubeConnection(Client(), "shop"), state)
 
     assert list(map(plain, status_report.as_text(state)))[-2:] == [
         "orders-0   Unchecked   ready",

@@ -37,8 +37,8 @@ def plan(tmp_path):
     def run(before, after):
         (tmp_path / "before.yaml").write_text(stream(*before))
         code, answer = call_json("plan", "-", "--against", tmp_path / "before.yaml", input=stream(*after))
-        restarts = [restart for outlook in answer["clusters"] for restart in outlook["restarts"]]
-        discards = any(outlook["discardsData"] for outlook in answer["clusters"])
+        restarts = [restart for preview in answer["clusters"] for restart in preview["restarts"]]
+        discards = any(preview["discardsData"] for preview in answer["clusters"])
         assert code == bool(answer["faults"] or restarts or discards)
         return said(answer["faults"]), restarts
 
@@ -236,7 +236,7 @@ def test_a_key_that_the_owners_pattern_wins_everywhere_is_not_planned(tmp_path, 
 
     _, answer = call_json("plan", "-", "--against", path, input=stream(*before, short))
 
-    (outlook,) = answer["clusters"]
-    planned = [line.split()[0] for line in outlook["queues"]]
+    (preview,) = answer["clusters"]
+    planned = [line.split()[0] for line in preview["queues"]]
     assert planned == ["compression.type", *([] if is_outranked else ["retention.ms"])]
     assert any("QueuePolicy default/keep wins" in line for line in said(answer["warnings"])) is is_outranked

@@ -10,7 +10,7 @@ from aiohttp.test_utils import RawTestServer
 
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.login import Login
+from brokerconfig.kube.login import KubeLogin
 from brokerconfig.kube.resources import SECRETS
 
 
@@ -41,7 +41,7 @@ async def connected(directory: Path, token: str = "good") -> AsyncIterator[KubeC
             "current-context": "x",
         }
         (directory / "kubeconfig").write_text(json.dumps(kubeconfig))
-        login = await Login.load(directory / "kubeconfig")
+        login = await KubeLogin.load(directory / "kubeconfig")
         async with contextlib.aclosing(KubeClient(login, timeout=1)) as client:
             yield client
 
@@ -76,5 +76,5 @@ async def test_a_name_stays_one_path_segment(tmp_path: Path) -> None:
 async def test_a_broken_kubeconfig_is_not_quoted(tmp_path: Path) -> None:
     (tmp_path / "kubeconfig").write_text("token: [hunter2")
     with pytest.raises(KubeError) as raised:
-        await Login.load(tmp_path / "kubeconfig")
+        await KubeLogin.load(tmp_path / "kubeconfig")
     assert "hunter2" not in str(raised.value)

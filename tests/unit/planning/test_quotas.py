@@ -1,6 +1,6 @@
 import pytest
 
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.planning.merging import Tie
 from tests.unit.planning.passes import Passes, said
@@ -72,6 +72,6 @@ def test_a_mistake_in_a_quota_is_named(client, config, fault):
 
 @pytest.mark.parametrize("name", [None, "<default>", "CN=a,O=b&clientId=c", "50% é"])
 def test_a_client_is_the_same_after_being_written_down(name):
-    client = Client((("user", name), ("clientId", None)))
+    client = QuotaEntity((("user", name), ("clientId", None)))
 
-    assert Client.parse(str(client)) == client
+    assert QuotaEntity.parse(str(client)) == client

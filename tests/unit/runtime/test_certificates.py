@@ -1,7 +1,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from brokerconfig.runtime.certificates import Credentials, issue, trusts, usable_until
+from brokerconfig.runtime.certificates import TlsFiles, issue, trusts, usable_until
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 YEAR = timedelta(days=365)
@@ -26,4 +26,4 @@ def test_only_whole_credentials_for_every_host_are_usable() -> None:
     assert usable_until(good, [*HOSTS, "renamed.brokerconfig.svc"]) is None
     assert usable_until(replace(good, key=issue(HOSTS, NOW, YEAR).key), HOSTS) is None
     assert usable_until(replace(good, key=b"torn"), HOSTS) is None
-    assert usable_until(Credentials(b"", b"", b""), HOSTS) is None
+    assert usable_until(TlsFiles(b"", b"", b""), HOSTS) is None

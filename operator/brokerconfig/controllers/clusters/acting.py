@@ -28,7 +28,7 @@ from brokerconfig.planning.workloads import Pod
 
 
 @dataclass(slots=True)
-class Outcome:
+class ActionOutcome:
     altered: list[ConfigChange] = field(default_factory=list)
     reloaded: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Actor:
         self._snapshot = snapshot
         self._actions = actions
         self._has_evicted = False
-        self.outcome = Outcome()
+        self.outcome = ActionOutcome()
 
     async def act(self, live_by_file: bool) -> None:
         """Raises KubeError. `outcome` then holds what was done before the error."""

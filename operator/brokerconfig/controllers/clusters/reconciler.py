@@ -9,13 +9,13 @@ from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import Reason, Status
-from brokerconfig.controllers.clusters.acting import Actor, Outcome
+from brokerconfig.controllers.clusters.acting import ActionOutcome, Actor
 from brokerconfig.controllers.clusters.dns_ttl import AskDns, TtlWatch
 from brokerconfig.controllers.clusters.losses import LossCache
 from brokerconfig.controllers.clusters.observing import observe
 from brokerconfig.controllers.clusters.pacing import Pace
 from brokerconfig.controllers.clusters.reachability import check_reachability
-from brokerconfig.controllers.registry import ClusterRegistry, Endpoints, Outlook
+from brokerconfig.controllers.registry import BrokerPlanSummary, ClusterRegistry, Endpoints
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -23,7 +23,7 @@ from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.ledgers import NotOursError
 from brokerconfig.kube.reporting import Reporter, transition_events
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
-from brokerconfig.kube.snapshots import Reader, Snapshot
+from brokerconfig.kube.snapshots import Snapshot, SnapshotReader
 from brokerconfig.planning import last_valid, statuses
 from brokerconfig.planning.clusters import Cluster, read_cluster
 from brokerconfig.planning.ledger import UnreadableLedgerError
@@ -73,7 +73,7 @@ class ClusterReconciler:
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
         memory = self._memories.get(key)
-        reader = Reader(self._client, self._cache, key, fresh=bool(memory and memory.uncached))
+        reader = SnapshotReader(self._client, self._cache, key, fresh=bool(memory and memory.uncached))
         manifest, overrides = await reader.cluster(), await reader.overrides()
         if manifest is None:
             await self._forget(key)
@@ -105,7 +105,7 @@ class ClusterReconciler:
             await self._forget(key)
 
     async def _pass(
-        self, key: ClusterKey, reader: Reader, cluster: Cluster, overrides: Sequence[Manifest]
+        self, key: ClusterKey, reader: SnapshotReader, cluster: Cluster, overrides: Sequence[Manifest]
     ) -> float:
         memory = await self._memory(key, cluster.engine)
         snapshot = await reader.snapshot(cluster, overrides)
@@ -148,7 +148,9 @@ class ClusterReconciler:
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, problems=[*outcome.problems, *planned.problems])
         if cluster.engine.queues.per_broker:
-            self._registry.foresee(key, Outlook(passed_on(cluster, planned.desired), planned.problems))
+            self._registry.publish_broker_plan(
+                key, BrokerPlanSummary(passed_on(cluster, planned.desired), planned.problems)
+            )
         events = [*outcome.events, *statuses.live_events(planned, outcome.altered)]
         await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, events, self._clock())
         of_queues = self._registry.queue_problems(key)
@@ -163,9 +165,9 @@ class ClusterReconciler:
 
     async def _act(
         self, key: ClusterKey, engine: Engine, admin: Admin, snapshot: Snapshot, planned: Plan
-    ) -> Outcome:
+    ) -> ActionOutcome:
         if planned.actions is None:
-            return Outcome()
+            return ActionOutcome()
         actor = Actor(self._client, admin, key, snapshot, planned.actions)
         try:
             await actor.act(engine.live_by_file)

@@ -9,7 +9,7 @@ from brokerconfig.controllers.queues.plan_cache import PlanCache
 from brokerconfig.controllers.queues.sharing import each, in_turns
 from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, OperationError, QueueAdmin
+from brokerconfig.engines.queues import OperationError, QueueAdmin, QueueChange
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.finalizers import deleting_since, set_finalizer
@@ -27,7 +27,7 @@ HANDOVER_GRACE = timedelta(seconds=15)
 
 
 @dataclass(slots=True)
-class Result:
+class QueueResult:
     plan: QueuePlan
     failures: dict[str, Problem] = field(default_factory=dict)
     """By source: why that source's part of the change failed."""
@@ -59,11 +59,13 @@ class Batch:
         self._context = context
         self._policy_set = policy_set
 
-    async def run(self, queues: Sequence[str], outage: Problem | None, plan_cache: PlanCache) -> list[Result]:
+    async def run(
+        self, queues: Sequence[str], outage: Problem | None, plan_cache: PlanCache
+    ) -> list[QueueResult]:
         """Raises Conflict, and changes nothing, if the ledger has changed since it was loaded."""
         found = dict.fromkeys(queues, outage) if outage else await self._read(queues)
         stirred = [name for name in queues if not plan_cache.still_holds(name, found.get(name))]
-        results = [Result(plan) for plan in await self._plan(stirred, found)]
+        results = [QueueResult(plan) for plan in await self._plan(stirred, found)]
         if not self._context.suspended:
             await self._claim(results)
         await each((result for result in results if result.plan.finalizers), self._set_finalizers)
@@ -111,7 +113,7 @@ class Batch:
             for name, answer in answers.items()
         }
 
-    async def _claim(self, results: Sequence[Result]) -> None:
+    async def _claim(self, results: Sequence[QueueResult]) -> None:
         claiming = []
         for claimed in results:
             plan = claimed.plan
@@ -135,7 +137,7 @@ class Batch:
             for result, entry in zip(claiming, earlier, strict=True):
                 result.events += ((OWNER, event) for event in handover_events(result.plan, entry))
 
-    def _unrecorded(self, results: Sequence[Result], why: str) -> None:
+    def _unrecorded(self, results: Sequence[QueueResult], why: str) -> None:
         problem = Problem(Reason.APPLYING, f"the queue ledger cannot be written: {why}")
         for result in results:
             result.fail(problem)
@@ -144,7 +146,7 @@ class Batch:
             if result.plan.owner and not result.plan.change:
                 result.plan.problems.append((result.plan.owner, problem))
 
-    async def _set_finalizers(self, result: Result) -> None:
+    async def _set_finalizers(self, result: QueueResult) -> None:
         for policy, present in result.plan.finalizers:
             try:
                 await set_finalizer(self._client, policy.id, policy.uid, policy.generation, present)
@@ -153,7 +155,7 @@ class Batch:
                 problem = Problem(Reason.APPLYING, f"its finalizer cannot be changed: {error}")
                 result.plan.problems.append((policy, problem))
 
-    async def _confirm_deletion(self, result: Result) -> None:
+    async def _confirm_deletion(self, result: QueueResult) -> None:
         owner = result.plan.owner
         assert owner is not None
         try:
@@ -166,14 +168,14 @@ class Batch:
         except KubeError as error:
             result.fail(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
 
-    async def _release(self, result: Result) -> None:
+    async def _release(self, result: QueueResult) -> None:
         # Remove the finalizer without reading back: a client may recreate the queue, and the new queue is not
         # ours to delete.
         assert result.plan.owner is not None
         result.plan.finalizers = [(result.plan.owner, False)]
         await self._set_finalizers(result)
 
-    async def _apply(self, results: Sequence[Result]) -> None:
+    async def _apply(self, results: Sequence[QueueResult]) -> None:
         failures = await self._send([result.plan.change for result in results])
         apart = []
         for result in results:
@@ -199,7 +201,7 @@ class Batch:
                 if parts and not (result.plan.change.create and OWNER in result.failures)
             ]
 
-    async def _send(self, changes: Sequence[Change]) -> Mapping[str, Problem]:
+    async def _send(self, changes: Sequence[QueueChange]) -> Mapping[str, Problem]:
         try:
             errors = await self._admin.apply(changes, self._context.nodes) if changes else {}
         except UnreachableError as error:
@@ -209,7 +211,7 @@ class Batch:
             }
         return {name: _problem(name, error) for name, error in errors.items()}
 
-    async def _read_back(self, results: Sequence[Result]) -> None:
+    async def _read_back(self, results: Sequence[QueueResult]) -> None:
         changed = {
             result.plan.name: result
             for result in results
@@ -229,7 +231,7 @@ class Batch:
             result.plan = plan
 
 
-def _record(result: Result, source: str, part: Change, failure: Problem | None) -> None:
+def _record(result: QueueResult, source: str, part: QueueChange, failure: Problem | None) -> None:
     if failure:
         result.failures[source] = failure
     else:

@@ -23,7 +23,7 @@ _MOST_LULLS = 15
 
 
 @dataclass(slots=True)
-class News:
+class PolicyChanges:
     queues: list[str] = field(default_factory=list)
     """The queues whose own policies have changed."""
     routine: list[str] = field(default_factory=list)
@@ -60,10 +60,12 @@ class PolicyLoader:
     def touch(self, ids: Collection[str]) -> None:
         self._touched.update(dict.fromkeys(ids))
 
-    async def catch_up(self, context: QueueContext, all_labels: bool) -> News:
+    async def catch_up(self, context: QueueContext, all_labels: bool) -> PolicyChanges:
         touched = dict.fromkeys(self._touched)
         guests = {
-            one.namespace for id in touched if (one := self._get(id)) and needs_labels(one, context.grants)
+            manifest.namespace
+            for id in touched
+            if (manifest := self._get(id)) and needs_labels(manifest, context.grants)
         }
         if all_labels and self._labels:
             present = {id.partition("/")[0] for id in self._cache.policies.ids_under(self._key)}
@@ -72,27 +74,27 @@ class PolicyLoader:
         if relabelled := await self._read_labels(guests):
             ids = self._cache.policies.ids_under(self._key)
             touched |= dict.fromkeys(id for id in ids if id.partition("/")[0] in relabelled)
-        news = News()
+        changes = PolicyChanges()
         async for id in in_turns(touched):
             self._touched.pop(id, None)
-            self._load(id, context, news)
-        return news
+            self._load(id, context, changes)
+        return changes
 
-    def _load(self, id: str, context: QueueContext, news: News) -> None:
+    def _load(self, id: str, context: QueueContext, changes: PolicyChanges) -> None:
         manifest, before, policy = self._get(id), self.policy_set.get(id), None
         if manifest and not (manifest.is_pattern and manifest.deleting):
             labels = self._labels.get(manifest.namespace)
             policy = read_policy(manifest, context, access_of(manifest, context.grants, labels), labels)
         self.policy_set.put(id, policy)
-        news.patterns |= policy != before and any(
+        changes.patterns |= policy != before and any(
             version and version.is_pattern for version in (before, policy)
         )
         if before or (manifest and not is_observed(manifest)):
-            news.queues += (
+            changes.queues += (
                 version.subject for version in (before, policy) if version and not version.is_pattern
             )
         elif policy and not policy.is_pattern:
-            news.routine.append(policy.subject)
+            changes.routine.append(policy.subject)
 
     def _get(self, id: str) -> PolicyManifest | None:
         manifest = self._cache.policies.get(id)

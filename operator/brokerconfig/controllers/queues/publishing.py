@@ -7,7 +7,7 @@ from datetime import datetime
 
 from brokerconfig.api.policy import PolicyManifest, PolicyStatus
 from brokerconfig.api.status import ConditionType, Reason
-from brokerconfig.controllers.queues.batch import Result
+from brokerconfig.controllers.queues.batch import QueueResult
 from brokerconfig.controllers.queues.sharing import each
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.client import KubeClient
@@ -34,7 +34,7 @@ class Publisher:
     def unsent_events(self) -> int:
         return len(self._events)
 
-    async def named(self, result: Result, suspended: bool) -> bool:
+    async def named(self, result: QueueResult, suspended: bool) -> bool:
         """Reports on the policies that name this queue. Returns whether every write succeeded."""
         plan, done = result.plan, True
         for source, event in result.events:

@@ -35,7 +35,7 @@ _AFTER_FAILURE = 1.0
 
 
 @dataclass(slots=True)
-class _Tended:
+class _SyncedCluster:
     cluster: Cluster
     syncer: QueueSyncer
 
@@ -60,31 +60,31 @@ class QueueReconciler:
         self._registry = registry
         self._clock = clock
         self._connect = connect
-        self._tended: dict[ClusterKey, _Tended] = {}
+        self._synced: dict[ClusterKey, _SyncedCluster] = {}
         self._blocked: dict[ClusterKey, _Blocked] = {}
 
     def policy_changed(self, key: ClusterKey, namespace: str, name: str) -> None:
         """Before a cluster's first pass there is nothing to do: that pass loads all of its policies."""
-        if tended := self._tended.get(key):
-            tended.syncer.touch([f"{namespace}/{name}"])
-            if tended.cluster.engine.queues.per_broker and tended.syncer.at_start is None:
+        if synced := self._synced.get(key):
+            synced.syncer.touch([f"{namespace}/{name}"])
+            if synced.cluster.engine.queues.per_broker and synced.syncer.at_start is None:
                 self._registry.request(key, None)
         if blocked := self._blocked.get(key):
             blocked.untold.add(f"{namespace}/{name}")
 
     def brokers_changed(self, key: ClusterKey) -> None:
-        if tended := self._tended.get(key):
-            tended.syncer.sweep_soon()
+        if synced := self._synced.get(key):
+            synced.syncer.sweep_soon()
 
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
         # Wait before reading the cluster. Otherwise edits made after a `suspend` could be applied.
-        if tended := self._tended.get(key):
-            await tended.syncer.await_burst()
+        if synced := self._synced.get(key):
+            await synced.syncer.await_burst()
         try:
             cluster = await self._cluster(key)
             if cluster is not None:
-                return await self._tend(key, cluster)
+                return await self._sync(key, cluster)
             if await self._is_only_uncached(key):
                 return _AFTER_FAILURE
             message = f"there is no BrokerCluster {key.name} in the namespace {key.namespace}"
@@ -111,15 +111,15 @@ class QueueReconciler:
 
     async def close(self) -> None:
         self._blocked.clear()
-        for key in list(self._tended):
+        for key in list(self._synced):
             await self._forget(key)
 
     async def _cluster(self, key: ClusterKey) -> Cluster | None:
-        manifest, tended = self._cache.clusters.get(*key), self._tended.get(key)
-        if tended and (manifest is None or manifest.uid != tended.cluster.manifest.uid):
+        manifest, synced = self._cache.clusters.get(*key), self._synced.get(key)
+        if synced and (manifest is None or manifest.uid != synced.cluster.manifest.uid):
             await self._forget(key)
-        elif tended and manifest and _inputs(manifest) == _inputs(tended.cluster.manifest):
-            return tended.cluster
+        elif synced and manifest and _inputs(manifest) == _inputs(synced.cluster.manifest):
+            return synced.cluster
         return read_cluster(manifest) if manifest else None
 
     async def _is_only_uncached(self, key: ClusterKey) -> bool:
@@ -136,30 +136,32 @@ class QueueReconciler:
                 return False  # no such name can exist, or not in a namespace that we watch
             raise
 
-    async def _tend(self, key: ClusterKey, cluster: Cluster) -> float | None:
+    async def _sync(self, key: ClusterKey, cluster: Cluster) -> float | None:
         endpoints = self._registry.get(key)
-        outlook = self._registry.outlook(key)
-        if endpoints is None or (outlook is None and endpoints.targets and cluster.engine.queues.per_broker):
+        broker_plan = self._registry.broker_plan(key)
+        if endpoints is None or (
+            broker_plan is None and endpoints.targets and cluster.engine.queues.per_broker
+        ):
             return None
-        if key not in self._tended:
+        if key not in self._synced:
             publisher = Publisher(self._client, self._cache, self._clock)
             syncer = QueueSyncer(
                 self._client, self._cache, key, self._connect(cluster.engine), publisher, self._clock
             )
-            self._tended[key] = _Tended(cluster, syncer)
-        tended = self._tended[key]
-        tended.cluster = cluster
+            self._synced[key] = _SyncedCluster(cluster, syncer)
+        synced = self._synced[key]
+        synced.cluster = cluster
         try:
-            delay = await tended.syncer.step(cluster, endpoints, outlook)
+            delay = await synced.syncer.step(cluster, endpoints, broker_plan)
         except Exception:
             # The syncer may have taken a batch that it never finished.
             await self._forget(key)
             raise
         self._blocked.pop(key, None)
-        self._registry.report_for_queues(key, tended.syncer.cluster_problems)
+        self._registry.report_for_queues(key, synced.syncer.cluster_problems)
         if cluster.engine.queues.per_broker:
-            self._registry.request(key, tended.syncer.at_start)
-        if tended.syncer.is_idle:
+            self._registry.request(key, synced.syncer.at_start)
+        if synced.syncer.is_idle:
             await self._forget(key)
             return None
         return delay
@@ -202,10 +204,10 @@ class QueueReconciler:
         return await publisher.blocked(manifest, problem)
 
     async def _forget(self, key: ClusterKey) -> None:
-        if tended := self._tended.pop(key, None):
+        if synced := self._synced.pop(key, None):
             self._registry.request(key, None)
             self._registry.report_for_queues(key, ())
-            await tended.syncer.close()
+            await synced.syncer.close()
 
 
 def _inputs(manifest: Manifest) -> tuple[int, str]:

@@ -9,14 +9,14 @@ from datetime import datetime
 from brokerconfig.api.cluster import Drift
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.status import WORKING, Reason
-from brokerconfig.controllers.queues.batch import Batch, Result
+from brokerconfig.controllers.queues.batch import Batch, QueueResult
 from brokerconfig.controllers.queues.pattern_status import PatternStatus
 from brokerconfig.controllers.queues.plan_cache import PlanCache
 from brokerconfig.controllers.queues.policy_loader import PolicyLoader
 from brokerconfig.controllers.queues.publishing import Publisher
 from brokerconfig.controllers.queues.scheduler import QueueScheduler
 from brokerconfig.controllers.queues.sharing import each, in_turns
-from brokerconfig.controllers.registry import Endpoints, Outlook
+from brokerconfig.controllers.registry import BrokerPlanSummary, Endpoints
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueAdmin
@@ -111,12 +111,14 @@ class QueueSyncer:
     async def close(self) -> None:
         await self._admin.close()
 
-    async def step(self, cluster: Cluster, endpoints: Endpoints, outlook: Outlook | None = None) -> float:
+    async def step(
+        self, cluster: Cluster, endpoints: Endpoints, broker_plan: BrokerPlanSummary | None = None
+    ) -> float:
         """Runs one batch, and returns the seconds until the next.
 
         Raises NotOursError and UnreadableLedgerError.
         """
-        context = self._context_of(cluster, endpoints, outlook)
+        context = self._context_of(cluster, endpoints, broker_plan)
         starts_sweep = self._sweep_at <= _now() and not (self._sweep_at and self._scheduler.is_sweeping)
         if starts_sweep:
             await self._store.load()
@@ -125,16 +127,16 @@ class QueueSyncer:
             return _interval(context.drift)
         if endpoints.cluster_id:
             self._store.belong_to(endpoints.cluster_id)
-        news = await self._loader.catch_up(context, all_labels=starts_sweep)
-        self._plan_cache.forget(news.queues)
-        if news.patterns:
+        changes = await self._loader.catch_up(context, all_labels=starts_sweep)
+        self._plan_cache.forget(changes.queues)
+        if changes.patterns:
             self._plan_cache.reset()
-        self._scheduler.prioritize(news.queues)
-        self._scheduler.sweep(news.routine, _now())
+        self._scheduler.prioritize(changes.queues)
+        self._scheduler.sweep(changes.routine, _now())
         self._pattern_status.keep_only(self._policy_set.patterns)
 
         outage = await self._reach(endpoints)
-        if starts_sweep or news.patterns:
+        if starts_sweep or changes.patterns:
             await self._start_sweep(outage)
         queues = self._scheduler.take(_now())
         try:
@@ -156,7 +158,9 @@ class QueueSyncer:
         due = self._scheduler.next_due(_now())
         return max(0, min(self._sweep_at, self._sweep_at if due is None else due) - _now())
 
-    def _context_of(self, cluster: Cluster, endpoints: Endpoints, outlook: Outlook | None) -> QueueContext:
+    def _context_of(
+        self, cluster: Cluster, endpoints: Endpoints, broker_plan: BrokerPlanSummary | None
+    ) -> QueueContext:
         context = QueueContext.of(cluster, cluster.nodes(self._cache.stateful_sets.under(*self._key)))
         context = replace(
             context,
@@ -166,10 +170,12 @@ class QueueSyncer:
             discard_annotation=cluster.manifest.discard_annotation,
         )
 
-        if outlook:
+        if broker_plan:
             answering = {target.node.name for target in endpoints.targets}
             silent = [node.name for node in context.nodes if node.name not in answering]
-            context = replace(context, inherited=outlook.inherited, silent=silent, holds=outlook.problems)
+            context = replace(
+                context, inherited=broker_plan.inherited, silent=silent, holds=broker_plan.problems
+            )
         before, self._context = self._context, context
         if before and (before.catalog, before.grants) != (context.catalog, context.grants):
             self.touch(self._cache.policies.ids_under(self._key))
@@ -201,10 +207,10 @@ class QueueSyncer:
             [*matched, *self._pattern_status.queues, *self._policy_set.queues, *self._store.entries], _now()
         )
 
-    async def _report(self, context: QueueContext, results: Sequence[Result]) -> None:
-        async def report(result: Result) -> None:
+    async def _report(self, context: QueueContext, results: Sequence[QueueResult]) -> None:
+        async def report(result: QueueResult) -> None:
             result.unfinished |= not await self._publisher.named(result, context.suspended)
-            self._take_stock(context, result)
+            self._record_result(context, result)
 
         await each(results, report)
         for pattern in self._policy_set.patterns:
@@ -228,7 +234,7 @@ class QueueSyncer:
     def _is_busy(self) -> bool:
         return self._scheduler.has_edits or self._loader.is_behind
 
-    def _take_stock(self, context: QueueContext, result: Result) -> None:
+    def _record_result(self, context: QueueContext, result: QueueResult) -> None:
         plan = result.plan
         # Request a restart only once the ledger records the owner.
         if plan.at_start and self._store.entries.get(plan.name, NO_ENTRY).owner == plan.entry.owner:
@@ -263,7 +269,7 @@ class QueueSyncer:
             if not result.failures:
                 self._plan_cache.note(plan)
 
-    def _is_awaited(self, result: Result) -> bool:
+    def _is_awaited(self, result: QueueResult) -> bool:
         owner = result.plan.owner
         manifest = self._cache.policies.get(owner.id) if owner else None
         return manifest is not None and not is_applied(manifest)

@@ -43,7 +43,7 @@ def awaited(lines: Sequence[str]) -> str:
 
 def unresolved(lines: Sequence[str]) -> str:
     """A name that could not be resolved, and what to set. Of several, the same one on each pass."""
-    found = min(filter(None, map(_UNRESOLVED.search, lines)), key=lambda one: one[0], default=None)
+    found = min(filter(None, map(_UNRESOLVED.search, lines)), key=lambda match: match[0], default=None)
     if found is None:
         return ""
     if found[2]:

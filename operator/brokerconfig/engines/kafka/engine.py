@@ -7,7 +7,7 @@ from importlib import resources
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.engines.kafka import (
     addresses,
@@ -23,7 +23,7 @@ from brokerconfig.engines.kafka import (
 from brokerconfig.engines.kafka.config import catalogs, limits, listener_changes, quotas, rules, traits
 from brokerconfig.engines.kafka.defaults import beyond_the_brokers, no_spare_replica
 from brokerconfig.engines.kafka.discards import keys as discard_keys
-from brokerconfig.engines.kafka.queues.rules import TopicRules
+from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.live import LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
@@ -36,7 +36,7 @@ class Kafka(Engine):
     roles: tuple[str, ...] = (BROKER, CONTROLLER)
     default_roles: tuple[str, ...] = (BROKER, CONTROLLER)
     versions: tuple[str, ...] = catalogs.VERSIONS
-    queues: QueueRules = TopicRules()
+    queues: QueueRules = KafkaTopicRules()
     unlimited_retention = discard_keys.UNLIMITED
     rack_key = "broker.rack"
     live_error = traits.LIVE_ERROR
@@ -85,7 +85,7 @@ class Kafka(Engine):
     def plan_live(self, goal: LiveGoal) -> LivePlan:
         return special_keys.plan_with(live.plan_live, goal)
 
-    def quota_catalog(self, client: Client) -> Catalog:
+    def quota_catalog(self, client: QuotaEntity) -> Catalog:
         return quotas.quota_catalog(client.is_address, all(name is None for _, name in client.parts))
 
     def file_name(self, pod: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
-from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
+from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
 from brokerconfig.engines.wording import counted, some_of
@@ -15,7 +15,7 @@ _REJOIN = (
 )
 
 
-def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
+def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
     hosted: dict[int, list[Partition]] = {}
     for partition in state.partitions:
         for replica in partition.replicas:
@@ -27,7 +27,7 @@ def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
         health_state, detail = _health_state(node, state, partitions)
         obstacles = [_for_quorum(node, state.quorum), None if alone else _for_writes(node, state, partitions)]
         # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
-        obstacle = min(filter(None, obstacles), key=lambda one: one.permanent, default=None)
+        obstacle = min(filter(None, obstacles), key=lambda obstacle: obstacle.permanent, default=None)
         members[node.name] = BrokerHealth(
             health_state,
             detail,
@@ -67,7 +67,9 @@ def under_min_isr(partitions: Sequence[Partition], min_in_sync: Mapping[str, int
     return f"writes with acks=all fail on {count} under min.insync.replicas: {some_of(refusing)}"
 
 
-def _health_state(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> tuple[HealthState, str]:
+def _health_state(
+    node: Node, state: KafkaClusterState, hosted: Sequence[Partition]
+) -> tuple[HealthState, str]:
     if BROKER in node.roles and node.id not in state.unfenced:
         return HealthState.DOWN, "is fenced or not registered"
     # A plain broker too: one that is cut off falls out of step seconds before it is fenced.
@@ -112,7 +114,7 @@ def _for_quorum(node: Node, quorum: Quorum) -> Obstacle | None:
     return None
 
 
-def _for_writes(node: Node, state: ClusterState, hosted: Sequence[Partition]) -> Obstacle | None:
+def _for_writes(node: Node, state: KafkaClusterState, hosted: Sequence[Partition]) -> Obstacle | None:
     never, not_now = [], []
     for partition in hosted:
         if (
@@ -144,7 +146,7 @@ def _quorum_holds_without(ids: Set[int], quorum: Quorum) -> bool:
     return len(quorum.voting - ids) > len(quorum.voters) // 2
 
 
-def _writes_go_on_without(ids: Set[int], state: ClusterState) -> bool:
+def _writes_go_on_without(ids: Set[int], state: KafkaClusterState) -> bool:
     return all(
         len(partition.in_sync - ids) >= min(state.min_in_sync[partition.topic], len(partition.replicas))
         for partition in state.partitions

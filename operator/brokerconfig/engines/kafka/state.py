@@ -39,7 +39,7 @@ class Partition:
 
 
 @dataclass(frozen=True, slots=True)
-class ClusterState:
+class KafkaClusterState:
     quorum: Quorum
     unfenced: frozenset[int]
     partitions: Sequence[Partition] = ()

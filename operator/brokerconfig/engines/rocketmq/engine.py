@@ -25,7 +25,7 @@ from brokerconfig.engines.rocketmq import (
 )
 from brokerconfig.engines.rocketmq.config import traits
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
-from brokerconfig.engines.rocketmq.queues.rules import TopicRules
+from brokerconfig.engines.rocketmq.queues.rules import RocketMQTopicRules
 from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER, ROLES, role_of, turns_away
 from brokerconfig.engines.rocketmq.safety import usual_rank
 from brokerconfig.engines.start_checks import with_start_checks
@@ -53,7 +53,7 @@ class RocketMQ(Engine):
         self.name = flavour.name
         self.versions = flavour.versions
         self.live_error = traits.LIVE_ERROR if flavour is JAVA else ""
-        self.queues = TopicRules(flavour)
+        self.queues = RocketMQTopicRules(flavour)
 
     def catalog(self, version: str) -> Catalog:
         return self._flavour.catalog(version)

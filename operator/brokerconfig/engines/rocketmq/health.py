@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, role_of
-from brokerconfig.engines.rocketmq.state import BrokerState, ClusterState
+from brokerconfig.engines.rocketmq.state import RocketMQClusterState, SurveyedBroker
 from brokerconfig.engines.wording import counted, some_of
 
 Verdict = tuple[HealthState, str]
@@ -13,7 +13,7 @@ Verdict = tuple[HealthState, str]
 _SERVING: Verdict = HealthState.SERVING, ""
 
 
-def health_state_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> Verdict:
+def health_state_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> Verdict:
     answering = {BROKER: state.brokers, NAME_SERVER: state.registered}.get(role_of(node))
     if answering is not None and node.name not in answering:
         why = state.silences.get(node.name)
@@ -35,13 +35,13 @@ def health_state_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> V
     return next((verdict for verdict in verdicts if verdict != _SERVING), _SERVING)
 
 
-def group_of(node: Node, nodes: Sequence[Node], state: ClusterState) -> dict[str, BrokerState]:
+def group_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> dict[str, SurveyedBroker]:
     """The brokers of its group that answer, itself included."""
     members = (other.name for other in nodes if other.group == node.group and role_of(other) == BROKER)
     return {name: state.brokers[name] for name in members if name in state.brokers}
 
 
-def _as_name_server(name: str, state: ClusterState) -> Verdict:
+def _as_name_server(name: str, state: RocketMQClusterState) -> Verdict:
     """It keeps nothing over a restart, and has routes again only once each broker has come by."""
     missing = [
         pod
@@ -53,7 +53,7 @@ def _as_name_server(name: str, state: ClusterState) -> Verdict:
     )
 
 
-def _registration(broker: BrokerState, state: ClusterState) -> Verdict:
+def _registration(broker: SurveyedBroker, state: RocketMQClusterState) -> Verdict:
     views = [state.registered[name] for name in broker.name_servers if name in state.registered]
     if broker.name_servers and not views:
         return HealthState.CATCHING_UP, "is waiting for a name server"
@@ -62,7 +62,7 @@ def _registration(broker: BrokerState, state: ClusterState) -> Verdict:
     return _SERVING
 
 
-def _replication(node: Node, nodes: Sequence[Node], state: ClusterState) -> Verdict:
+def _replication(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> Verdict:
     broker, group = state.brokers[node.name], group_of(node, nodes, state)
     if sync := state.sync_states.get(node.group):
         if broker.address in sync.in_sync:

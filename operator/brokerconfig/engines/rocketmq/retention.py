@@ -12,7 +12,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import LOOKAHEAD, Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.rocketmq.config import tiered_store
-from brokerconfig.engines.rocketmq.config.settings import Settings
+from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings
 from brokerconfig.engines.rocketmq.config.traits import (
     DISK_RATIO_RANGES,
     FORCED_CLEANING,
@@ -43,7 +43,7 @@ _KEYS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Retention:
+class StoreRetention:
     age_ms: int
     sweep_hours: frozenset[str]
     sweep_interval: timedelta
@@ -54,11 +54,11 @@ class Retention:
     """The share above which files go that have not expired."""
     tiered: bool
 
-    def sweeps_more_often_than(self, other: "Retention") -> bool:
+    def sweeps_more_often_than(self, other: "StoreRetention") -> bool:
         was_rare = other.sweep_interval > max(LOOKAHEAD, self.sweep_interval)
         return bool(self.sweep_hours - other.sweep_hours) or was_rare or self.deletes > other.deletes
 
-    def keeps_less_than(self, other: "Retention") -> bool:
+    def keeps_less_than(self, other: "StoreRetention") -> bool:
         return (
             self.age_ms < other.age_ms
             or self.sweeps_more_often_than(other)
@@ -114,8 +114,8 @@ def deletion_by(catalog: Catalog, transition: Transition, disk_use: float, now_m
     return Deletion(soon - old.age_ms, soon - new.age_ms) if is_shorter else None
 
 
-def retention_of(catalog: Catalog, values: Values) -> Retention:
-    broker = Settings(catalog, values)
+def retention_of(catalog: Catalog, values: Values) -> StoreRetention:
+    broker = RocketMQSettings(catalog, values)
     pressed = min(disk_ratio(broker, FORCED_RATIO), disk_ratio(broker, FULL_RATIO))
     sweeps_above = disk_ratio(broker, SWEEP_RATIO)
     sharing = catalog.find(_DISK_SHARERS)
@@ -123,7 +123,7 @@ def retention_of(catalog: Catalog, values: Values) -> Retention:
         # It then measures its own files against its part of the disk. They are at most all that is in use.
         pressed = min(pressed, float(str(broker.get(_FORCED_SHARE))) / sharers)
         sweeps_above /= sharers
-    return Retention(
+    return StoreRetention(
         age_ms=broker.number(_HOURS) * 3_600_000,
         sweep_hours=frozenset(broker.text(_SWEEP_HOURS).split(";")),
         sweep_interval=timedelta(milliseconds=min(broker.number(_SWEEP_INTERVAL), 2**40)),
@@ -135,7 +135,7 @@ def retention_of(catalog: Catalog, values: Values) -> Retention:
     )
 
 
-def disk_ratio(broker: Settings, name: str) -> float:
+def disk_ratio(broker: RocketMQSettings, name: str) -> float:
     """As the broker applies it."""
     lowest, highest = DISK_RATIO_RANGES[name]
     return min(max(broker.number(name), lowest), highest) / 100

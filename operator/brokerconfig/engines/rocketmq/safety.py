@@ -10,7 +10,7 @@ from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO
 from brokerconfig.engines.rocketmq.health import group_of, health_state_of
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, role_of
-from brokerconfig.engines.rocketmq.state import BrokerState, ClusterState
+from brokerconfig.engines.rocketmq.state import RocketMQClusterState, SurveyedBroker
 from brokerconfig.engines.wording import some_of
 
 # Clients fetch their routes every 30 seconds, and until then know neither of a drain nor of its end.
@@ -20,7 +20,7 @@ QUIET_ENOUGH = 3.0
 _NAME_SERVERS, _FOLLOWERS, _LEADER, _SLAVES, _MASTERS = range(5)
 
 
-def judge(nodes: Sequence[Node], state: ClusterState) -> Health:
+def judge(nodes: Sequence[Node], state: RocketMQClusterState) -> Health:
     members = {}
     for node in nodes:
         member = BrokerHealth(*health_state_of(node, nodes, state))
@@ -44,27 +44,27 @@ def usual_rank(node: Node) -> int:
     return {NAME_SERVER: _NAME_SERVERS, CONTROLLER: _FOLLOWERS}.get(role_of(node), as_broker)
 
 
-def successor(node: Node, nodes: Sequence[Node], state: ClusterState) -> int | None:
+def successor(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> int | None:
     """The controller's id for a slave that can take over from this master."""
     heir = _heir(node, nodes, state)
     return state.sync_states[node.group].in_sync[heir.address] if heir else None
 
 
-def _heir(node: Node, nodes: Sequence[Node], state: ClusterState) -> BrokerState | None:
+def _heir(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> SurveyedBroker | None:
     sync = state.sync_states.get(node.group)
     slaves = (broker for name, broker in group_of(node, nodes, state).items() if name != node.name)
     in_sync = (slave for slave in slaves if sync and slave.address in sync.in_sync)
-    return max(in_sync, key=lambda one: one.offset, default=None)
+    return max(in_sync, key=lambda slave: slave.offset, default=None)
 
 
-def _idle_for(node: Node, nodes: Sequence[Node], state: ClusterState) -> timedelta:
+def _idle_for(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> timedelta:
     """For how long a slave that is behind its master has copied nothing."""
     own, group = state.brokers[node.name], group_of(node, nodes, state).values()
     is_behind = any(broker.is_master and broker.offset > own.offset for broker in group)
     return timedelta(seconds=own.quiet_for if is_behind else 0)
 
 
-def _for_quorum(node: Node, nodes: Sequence[Node], state: ClusterState) -> Obstacle | None:
+def _for_quorum(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> Obstacle | None:
     quorum = [other.name for other in nodes if role_of(other) == CONTROLLER]
     # Brokers keep their roles while a lone controller is away.
     if len(quorum) == 1 or node.name not in state.controllers:
@@ -77,7 +77,7 @@ def _for_quorum(node: Node, nodes: Sequence[Node], state: ClusterState) -> Obsta
 
 
 def _for_writes(
-    node: Node, nodes: Sequence[Node], state: ClusterState
+    node: Node, nodes: Sequence[Node], state: RocketMQClusterState
 ) -> tuple[Obstacle | None, Handover | None]:
     group = group_of(node, nodes, state)
     name, master = next(((name, broker) for name, broker in group.items() if broker.is_master), ("", None))
@@ -110,12 +110,12 @@ def _for_writes(
     return obstacle, Handover(held, awaited or lag, asks=True)
 
 
-def _is_waited_for(slave: str, master: BrokerState, group: dict[str, BrokerState]) -> bool:
+def _is_waited_for(slave: str, master: SurveyedBroker, group: dict[str, SurveyedBroker]) -> bool:
     others = sum(broker.is_master or broker.connected for name, broker in group.items() if name != slave)
     return group[slave].connected and others < master.acknowledging.copies
 
 
-def _fails_sends(node: Node, nodes: Sequence[Node], state: ClusterState) -> str:
+def _fails_sends(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> str:
     """Why the master of its group would fail them, with every broker of the group up."""
     size = sum(other.group == node.group and role_of(other) == BROKER for other in nodes)
     for master in (broker for broker in group_of(node, nodes, state).values() if broker.is_master):
@@ -126,13 +126,15 @@ def _fails_sends(node: Node, nodes: Sequence[Node], state: ClusterState) -> str:
     return ""
 
 
-def _masters_elsewhere(node: Node, nodes: Sequence[Node], state: ClusterState) -> dict[str, BrokerState]:
+def _masters_elsewhere(
+    node: Node, nodes: Sequence[Node], state: RocketMQClusterState
+) -> dict[str, SurveyedBroker]:
     others = (other.name for other in nodes if other.group != node.group and other.name in state.brokers)
     return {name: state.brokers[name] for name in others if state.brokers[name].is_master}
 
 
 def _for_topics(
-    node: Node, master: BrokerState, nodes: Sequence[Node], state: ClusterState
+    node: Node, master: SurveyedBroker, nodes: Sequence[Node], state: RocketMQClusterState
 ) -> Obstacle | None:
     elsewhere = _masters_elsewhere(node, nodes, state)
     # One that fails its sends may have just restarted on a bad value, which must not reach this group too.

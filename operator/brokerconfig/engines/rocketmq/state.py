@@ -14,7 +14,7 @@ class Acknowledging:
 
 
 @dataclass(frozen=True, slots=True)
-class BrokerState:
+class SurveyedBroker:
     address: str
     """As it registers itself."""
     is_master: bool
@@ -46,8 +46,8 @@ class SyncState:
 
 
 @dataclass(frozen=True, slots=True)
-class ClusterState:
-    brokers: Mapping[str, BrokerState] = field(default_factory=dict)
+class RocketMQClusterState:
+    brokers: Mapping[str, SurveyedBroker] = field(default_factory=dict)
     registered: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """For each pod whose name server answers: the addresses that it knows."""
     controllers: frozenset[str] = frozenset()

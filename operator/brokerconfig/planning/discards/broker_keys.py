@@ -40,7 +40,7 @@ _HELD = Layer(Level.CLUSTER, {})
 
 
 @dataclass(frozen=True, slots=True)
-class Review:
+class BrokerDiscardReview:
     desired: Desired
     """The desired state, with each held key at its running value."""
     problems: Mapping[str, Sequence[Problem]] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class _BrokerChanges:
     """Each key that tightens the broker's retention, with the object that reports it."""
 
 
-def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> Review:
+def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> BrokerDiscardReview:
     """Also records in the ledger the wanted values that each broker runs, and those that it may take."""
     ledger.retention_unknown &= not seen.reports
     has_data = ledger.booted or ledger.retention_unknown
@@ -85,7 +85,7 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
         if isinstance(answer, str) and earlier_tokens == {""} and ledger.has_restart():
             answer = ()  # a roll goes on while one of its brokers is away and cannot be asked
         problem = _objection(proposal, answer, resource, annotation, frozenset(new_values))
-        _note_cleared(ledger, new_values, None if problem else token)
+        _record_cleared(ledger, new_values, None if problem else token)
         if problem:
             problems.setdefault(proposal.reporter, []).append(problem)
         else:
@@ -95,11 +95,13 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
         name: {key: brokers[name].by_key[key][1].old for key in keys} for name, keys in held.items() if keys
     }
     if not kept:
-        return Review(desired, question=question)
+        return BrokerDiscardReview(desired, question=question)
     new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
     holding = _holding(cluster.catalog, desired, kept, new_brokers)
     misfits = validation.check_brokers(cluster, desired.bootstrap, holding.brokers.values(), ledger)
-    return Review(holding, problems, question, next(iter(problems.values()))[0] if misfits else None)
+    return BrokerDiscardReview(
+        holding, problems, question, next(iter(problems.values()))[0] if misfits else None
+    )
 
 
 def with_held_keys(statuses: Sequence[BrokerStatus], problems: Sequence[Problem]) -> list[BrokerStatus]:
@@ -338,7 +340,7 @@ def _cleared_by(ledger: Ledger, new_values: Mapping[Slot, Value | None]) -> set[
     return tokens
 
 
-def _note_cleared(ledger: Ledger, new_values: Mapping[Slot, Value | None], token: str | None) -> None:
+def _record_cleared(ledger: Ledger, new_values: Mapping[Slot, Value | None], token: str | None) -> None:
     """A token of None means that the values are held."""
     for (name, key), value in new_values.items():
         if entry := ledger.brokers.get(name):

@@ -30,7 +30,7 @@ class Trials:
     """The slots for which `wanted` was put back to the earlier value."""
     ended: set[Slot] = field(default_factory=set)
     """The slots where a value that did not pass may still be in force."""
-    to_take_back: set[Slot] = field(default_factory=set)
+    to_revert: set[Slot] = field(default_factory=set)
     """The slots in `ended` whose revert is due to be sent."""
 
 
@@ -59,7 +59,7 @@ def plan_trials(draft: Draft) -> Trials:
             elif trial.needs_reverting:
                 trials.ended.add((broker.name, name))
                 if broker.report or _attempts_now(draft, trial):
-                    trials.to_take_back.add((broker.name, name))
+                    trials.to_revert.add((broker.name, name))
     return trials
 
 

@@ -66,10 +66,8 @@ def check_grants(grants: Sequence[QueueGrant]) -> Iterator[Finding]:
         for position, requirement in enumerate(grant.namespace_selector.match_expressions):
             path = f"spec.queueAccess[{index}].namespaceSelector.matchExpressions[{position}].values"
             if not _is_sound(requirement):
-                yield Finding(
-                    path,
-                    f"{requirement.operator} takes {'none; remove them' if requirement.values else 'at least one'}",
-                )
+                takes = "none; remove them" if requirement.values else "at least one"
+                yield Finding(path, f"{requirement.operator} takes {takes}")
 
 
 def _selects(selector: LabelSelector, labels: Labels) -> bool:

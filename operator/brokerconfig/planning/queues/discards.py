@@ -23,7 +23,7 @@ from brokerconfig.planning.discards.proposals import (
 from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues import starts
 from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting
+from brokerconfig.planning.queues.ledger import OWNER, QueueEntry, QueueSetting
 from brokerconfig.planning.queues.merging import Merged, source_of
 from brokerconfig.planning.queues.policies import Policy
 from brokerconfig.planning.queues.policy_set import PolicySet
@@ -33,7 +33,7 @@ Answers = Sequence[tuple[Transition, Answer]]
 
 
 @dataclass(slots=True)
-class Review:
+class QueueDiscardReview:
     settings: SettingsPlan
     """The settings, with each held key at its running value."""
     held: set[str] = field(default_factory=set)
@@ -50,7 +50,7 @@ class QueueState:
     name: str
     own: Values
     inherited: Values
-    entry: Entry
+    entry: QueueEntry
 
 
 def review(
@@ -60,14 +60,14 @@ def review(
     merged: Merged,
     wanted: SettingsPlan,
     answers: Answers,
-) -> Review:
+) -> QueueDiscardReview:
     if wanted.target == queue.own:
-        return Review(wanted)
+        return QueueDiscardReview(wanted)
     change = transition(context, queue, wanted.target, [*context.inherited, *context.declared_defaults])
     before, after = change.before, change.after
     proposals = proposals_for(context, policy_set, queue, merged, change)
     causes = {found.key: found.cause for proposal in proposals for found in proposal.changes}
-    result = Review(wanted, set(causes))
+    result = QueueDiscardReview(wanted, set(causes))
 
     # Judge each proposal on top of those that have passed: two harmless changes can do harm together.
     for proposal in proposals:
@@ -173,7 +173,7 @@ def _holding(
     settings = {key: setting for key, setting in wanted.settings.items() if key not in held}
     for key, cause in held.items():
         if cause in (Cause.ADOPTION, Cause.NEW_MATCH):
-            settings[key] = Setting(source_of(merged.sources[key]), merged.values[key], seen=False)
+            settings[key] = QueueSetting(source_of(merged.sources[key]), merged.values[key], seen=False)
         elif key in queue.entry.settings:
             settings[key] = queue.entry.settings[key]
     drifted = [key for key in wanted.drifted if key not in held]

@@ -19,7 +19,7 @@ OWNER = ""
 """As the source of a key: the queue's owner, and not a pattern."""
 
 
-class Setting(NamedTuple):
+class QueueSetting(NamedTuple):
     source: str
     value: Value
     seen: bool
@@ -38,9 +38,9 @@ class Shape(NamedTuple):
     replicas: int | None = None
 
 
-class Entry(NamedTuple):
+class QueueEntry(NamedTuple):
     owner: str = ""
-    settings: Mapping[str, Setting] = MappingProxyType({})
+    settings: Mapping[str, QueueSetting] = MappingProxyType({})
     shape: Shape | None = None
     """The counts that the owner asked for and the queue has had. None until the queue is seen."""
     temporary: Mapping[str, TemporaryOverride] | None = None
@@ -48,7 +48,7 @@ class Entry(NamedTuple):
     cleared: Mapping[str, Value] | None = None
     """The discarding keys that a restart may apply, because they were judged harmless or approved."""
 
-    def must_precede_acting(self, stored: "Entry") -> bool:
+    def must_precede_acting(self, stored: "QueueEntry") -> bool:
         """Whether this entry claims more than `stored`. Anything else can be observed again if it is lost."""
         return (
             self.owner not in ("", stored.owner)
@@ -61,20 +61,20 @@ class Entry(NamedTuple):
         )
 
 
-NO_ENTRY = Entry()
+NO_ENTRY = QueueEntry()
 
 
 @dataclass(slots=True)
 class QueueLedger:
     cluster_id: str = ""
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, QueueEntry] = field(default_factory=dict)
 
 
 class Encoder:
     """Keeps each entry's text, since a write changes few of them."""
 
     def __init__(self) -> None:
-        self._pieces: dict[str, tuple[Entry, str]] = {}
+        self._pieces: dict[str, tuple[QueueEntry, str]] = {}
 
     def encode(self, ledger: QueueLedger) -> bytes:
         self._pieces = {name: self._piece(name, entry) for name, entry in ledger.entries.items()}
@@ -82,7 +82,7 @@ class Encoder:
         text = f'{{"format":{FORMAT},"clusterId":{json.dumps(ledger.cluster_id)},"queues":{{{queues}}}}}'
         return gzip.compress(text.encode(), compresslevel=4, mtime=0)
 
-    def _piece(self, name: str, entry: Entry) -> tuple[Entry, str]:
+    def _piece(self, name: str, entry: QueueEntry) -> tuple[QueueEntry, str]:
         known = self._pieces.get(name)
         if known and known[0] is entry:
             return known
@@ -116,10 +116,10 @@ def _entry(
     shape: list[Any] | None,
     temporary: dict[str, Any] | None,
     cleared: dict[str, Any] | None = None,
-) -> Entry:
-    return Entry(
+) -> QueueEntry:
+    return QueueEntry(
         owner,
-        {key: Setting(*map(_frozen, stored)) for key, stored in settings.items()},
+        {key: QueueSetting(*map(_frozen, stored)) for key, stored in settings.items()},
         None if shape is None else Shape(*shape),
         None
         if temporary is None

@@ -8,7 +8,7 @@ from brokerconfig.catalog.values import Value, same
 from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues.availability import interruption
 from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.ledger import OWNER, Setting
+from brokerconfig.planning.queues.ledger import OWNER, QueueSetting
 from brokerconfig.planning.queues.policies import Policy
 
 
@@ -30,7 +30,7 @@ def merge(
     context: QueueContext,
     queue: str,
     policies: Sequence[Policy],
-    settings: Mapping[str, Setting],
+    settings: Mapping[str, QueueSetting],
     replicas: int | None,
 ) -> Merged:
     """`policies` has the strongest first. A policy that would make the result invalid is left out."""
@@ -61,7 +61,7 @@ def merge(
 
 
 def _needed_for_rolls(
-    context: QueueContext, merged: Merged, settings: Mapping[str, Setting], replicas: int | None
+    context: QueueContext, merged: Merged, settings: Mapping[str, QueueSetting], replicas: int | None
 ) -> set[str]:
     """The keys that a deleted or a tenant's pattern gives up, but that rolls need to spare a broker."""
     trusted = {OWNER, *(policy.id for policy in merged.in_force if not policy.is_tenant)}

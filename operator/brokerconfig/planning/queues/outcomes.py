@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import show
-from brokerconfig.engines.queues import Change, Queue
+from brokerconfig.engines.queues import Queue, QueueChange
 from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.planning.problems import Event, Problem
-from brokerconfig.planning.queues.ledger import OWNER, Entry
+from brokerconfig.planning.queues.ledger import OWNER, QueueEntry
 from brokerconfig.planning.queues.merging import source_of
 from brokerconfig.planning.queues.plan import QueuePlan
 from brokerconfig.planning.queues.policies import Policy
@@ -39,7 +39,7 @@ def problems_of(
     return problems
 
 
-def events_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Event]:
+def events_of(plan: QueuePlan, source: str, change: QueueChange) -> Iterator[Event]:
     """The Events for the part of `plan` that the brokers have accepted from this source."""
     if change.delete:
         yield Event("QueueDeleted", f"the queue {plan.name} was deleted")
@@ -64,7 +64,7 @@ def events_of(plan: QueuePlan, source: str, change: Change) -> Iterator[Event]:
             yield Event("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
 
 
-def handover_events(plan: QueuePlan, stored: Entry) -> Iterator[Event]:
+def handover_events(plan: QueuePlan, stored: QueueEntry) -> Iterator[Event]:
     """The Events for a plan whose entry has just replaced `stored`."""
     if plan.owner is None or plan.owner.id == stored.owner or plan.found is None:
         return
@@ -76,7 +76,7 @@ def handover_events(plan: QueuePlan, stored: Entry) -> Iterator[Event]:
         )
 
 
-def _of(change: Change) -> str:
+def _of(change: QueueChange) -> str:
     if change.create or change.delete:
         return f"the {'creation' if change.create else 'deletion'} of {change.queue}"
     counts = [name for name in ("partitions", "replicas") if getattr(change, name)]

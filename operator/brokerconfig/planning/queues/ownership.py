@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.ledger import OWNER, Entry
+from brokerconfig.planning.queues.ledger import OWNER, QueueEntry
 from brokerconfig.planning.queues.policies import Policy
 
 
@@ -11,7 +11,7 @@ def choose_owner(claimants: Sequence[Policy], recorded: str) -> Policy | None:
     """The first claimant. An invalid owner keeps the queue, but one without access loses it to a rival."""
     present = sorted(
         (claimant for claimant in claimants if claimant.has_finalizer or not claimant.deleting),
-        key=lambda one: one.created,
+        key=lambda claimant: claimant.created,
     )
     # A deleted policy hands its queue to a remaining claimant, whatever its deletionPolicy.
     if not all(claimant.deleting for claimant in present):
@@ -34,7 +34,7 @@ def is_finalizer_void(policy: Policy, owner: Policy | None) -> bool:
     return policy is not owner or not policy.deletes or policy.access in (Access.NONE, Access.NO_DELETE)
 
 
-def handed_to(owner: Policy | None, entry: Entry) -> Entry:
+def handed_to(owner: Policy | None, entry: QueueEntry) -> QueueEntry:
     """The keys of an earlier owner stay on the queue, but are no longer managed."""
     if entry.owner == (owner.id if owner else ""):
         return entry
@@ -42,4 +42,4 @@ def handed_to(owner: Policy | None, entry: Entry) -> Entry:
     kept = {
         key: setting for key, setting in entry.settings.items() if setting.source != OWNER or owner is None
     }
-    return Entry(owner.id if owner else "", kept, None, entry.temporary)
+    return QueueEntry(owner.id if owner else "", kept, None, entry.temporary)

@@ -8,12 +8,12 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.queues import Change, Queue
+from brokerconfig.engines.queues import Queue, QueueChange
 from brokerconfig.engines.wording import some_of
 from brokerconfig.planning.problems import Problem
 from brokerconfig.planning.queues import discards, ownership, starts, temporary_overrides, tenants
 from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.ledger import OWNER, Entry, Setting, Shape
+from brokerconfig.planning.queues.ledger import OWNER, QueueEntry, QueueSetting, Shape
 from brokerconfig.planning.queues.merging import Merged, merge, source_of
 from brokerconfig.planning.queues.policies import Policy, not_permitted
 from brokerconfig.planning.queues.policy_set import PolicySet
@@ -30,9 +30,9 @@ class QueuePlan:
     owner: Policy | None
     claimants: Sequence[Policy]
     patterns: Sequence[Policy]
-    entry: Entry
+    entry: QueueEntry
     """Must be stored before the change is made."""
-    change: Change
+    change: QueueChange
     in_force: Sequence[Policy] = ()
     problems: list[tuple[Policy, Problem]] = field(default_factory=list)
     finalizers: list[tuple[Policy, bool]] = field(default_factory=list)
@@ -50,17 +50,21 @@ class QueuePlan:
     question: Transition | None = None
     """If set, this plan is void: ask the brokers what this change would delete, and plan again."""
 
-    def parts(self) -> dict[str, Change]:
+    def parts(self) -> dict[str, QueueChange]:
         """The change by source, so that one policy's refused key need not hold up another's."""
         sources = {key: self._source(key) for key in self.change.values}
 
-        def part(source: str) -> Change:
+        def part(source: str) -> QueueChange:
             values = {key: value for key, value in self.change.values.items() if sources[key] == source}
             return (
-                replace(self.change, values=values) if source == OWNER else Change(self.name, values=values)
+                replace(self.change, values=values)
+                if source == OWNER
+                else QueueChange(self.name, values=values)
             )
 
-        return {source: one for source in (OWNER, *sorted(set(sources.values()))) if (one := part(source))}
+        return {
+            source: change for source in (OWNER, *sorted(set(sources.values()))) if (change := part(source))
+        }
 
     def _source(self, key: str) -> str:
         return self.entry.settings[key].source if key in self.entry.settings else OWNER
@@ -70,14 +74,16 @@ def plan_queue(
     context: QueueContext,
     policy_set: PolicySet,
     name: str,
-    entry: Entry,
+    entry: QueueEntry,
     found: Found,
     answers: discards.Answers = (),
 ) -> QueuePlan:
     claimants = policy_set.claimants(name)
     owner = ownership.choose_owner(claimants, entry.owner)
     patterns = policy_set.patterns_on(name, owner)
-    plan = QueuePlan(name, found, owner, claimants, patterns, ownership.handed_to(owner, entry), Change(name))
+    plan = QueuePlan(
+        name, found, owner, claimants, patterns, ownership.handed_to(owner, entry), QueueChange(name)
+    )
     plan.finalizers = [
         (claimant, False)
         for claimant in claimants
@@ -94,7 +100,7 @@ def plan_queue(
             plan.at_start = starts.while_unread(context, name, owner, plan.entry)
     elif owner and owner.deleting:
         if ownership.may_delete(owner):
-            plan.change, plan.in_force = Change(name, delete=True), [owner]
+            plan.change, plan.in_force = QueueChange(name, delete=True), [owner]
     elif found is None:
         _plan_creation(context, plan, policy_set)
     else:
@@ -138,7 +144,7 @@ def _merge(context: QueueContext, plan: QueuePlan, owner: Policy | None, replica
 def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet) -> None:
     owner, existed = plan.owner, plan.entry.shape is not None
     if owner is None:
-        plan.entry = Entry()
+        plan.entry = QueueEntry()
     elif owner.obstacle:
         plan.entry = plan.entry._replace(temporary=None)
     elif existed and context.drift.policy == "Report":
@@ -153,11 +159,11 @@ def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet
     else:
         merged = _merge(context, plan, owner, owner.replicas)
         settings = {
-            key: Setting(source_of(merged.sources[key]), value, seen=False)
+            key: QueueSetting(source_of(merged.sources[key]), value, seen=False)
             for key, value in merged.values.items()
         }
-        plan.entry = Entry(owner.id, settings)
-        plan.change = Change(
+        plan.entry = QueueEntry(owner.id, settings)
+        plan.change = QueueChange(
             plan.name, create=True, partitions=owner.partitions, replicas=owner.replicas, values=merged.values
         )
         plan.repairs = ["the queue"] if existed else []
@@ -245,12 +251,14 @@ def _plan_update(
     partitions = None if queue.moving else due.partitions
     replicas = None if queue.moving or values or partitions or plan.awaiting else due.replicas
     spread = bool(queue.patchy) and owner in merged.in_force
-    plan.change = Change(plan.name, partitions=partitions, replicas=replicas, values=values, spread=spread)
+    plan.change = QueueChange(
+        plan.name, partitions=partitions, replicas=replicas, values=values, spread=spread
+    )
     if owner and queue.moving and due.partitions:
         plan.problems.append((owner, Problem(Reason.APPLYING, "it grows once its replicas have moved")))
 
 
-def _take_review(plan: QueuePlan, review: discards.Review) -> None:
+def _take_review(plan: QueuePlan, review: discards.QueueDiscardReview) -> None:
     reaching = {policy.id: policy for policy in (*plan.claimants, *plan.patterns)} if review.problems else {}
     plan.problems += ((reaching[id], problem) for id, problem in review.problems if id in reaching)
     plan.left_behind = [(id, problem) for id, problem in review.problems if id not in reaching]

@@ -209,12 +209,12 @@ def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) ->
     return reading
 
 
-def _take(reading: Reading, one: Translation) -> None:
-    if one.key not in reading.values:
-        reading.values[one.key], reading.paths[one.key] = one.value, one.path
-    elif not same(written := reading.values[one.key], one.value):
+def _take(reading: Reading, translation: Translation) -> None:
+    if translation.key not in reading.values:
+        reading.values[translation.key], reading.paths[translation.key] = translation.value, translation.path
+    elif not same(written := reading.values[translation.key], translation.value):
         message = (
-            f"is the same setting as {reading.paths[one.key]}, and the two disagree "
-            f"({one.key} would be {show(one.value)} or {show(written)}); keep one"
+            f"is the same setting as {reading.paths[translation.key]}, and the two disagree "
+            f"({translation.key} would be {show(translation.value)} or {show(written)}); keep one"
         )
-        reading.faults.append(Finding(one.path, message))
+        reading.faults.append(Finding(translation.path, message))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.nodes import Values
 from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.ledger import OWNER, Setting
+from brokerconfig.planning.queues.ledger import OWNER, QueueSetting
 from brokerconfig.planning.queues.merging import Merged, source_of
 
 
@@ -14,19 +14,19 @@ from brokerconfig.planning.queues.merging import Merged, source_of
 class SettingsPlan:
     target: dict[str, Value]
     """All keys that the queue should have, whoever set them."""
-    settings: dict[str, Setting] = field(default_factory=dict)
+    settings: dict[str, QueueSetting] = field(default_factory=dict)
     drifted: list[str] = field(default_factory=list)
     """The keys that had their wanted value, and have lost it."""
 
 
 def plan_settings(
-    context: QueueContext, merged: Merged, recorded: Mapping[str, Setting], own: Values
+    context: QueueContext, merged: Merged, recorded: Mapping[str, QueueSetting], own: Values
 ) -> SettingsPlan:
     plan = SettingsPlan(dict(own))
     for key, value in merged.values.items():
         source, before = source_of(merged.sources[key]), recorded.get(key)
         if same(own.get(key), value):
-            plan.settings[key] = Setting(source, value, seen=True)
+            plan.settings[key] = QueueSetting(source, value, seen=True)
             continue
         plan.settings[key] = _until_seen(source, value, before, own.get(key))
         has_drifted = before is not None and before.seen and same(before.value, value)
@@ -48,12 +48,16 @@ def plan_settings(
     return plan
 
 
-def _until_seen(source: str, value: Value, before: Setting | None, running: Value | None) -> Setting:
+def _until_seen(
+    source: str, value: Value, before: QueueSetting | None, running: Value | None
+) -> QueueSetting:
     if before and running is not None and same(before.value, running):
-        return Setting(source, running, seen=True)
-    return before._replace(source=source) if before and before.seen else Setting(source, value, seen=False)
+        return QueueSetting(source, running, seen=True)
+    return (
+        before._replace(source=source) if before and before.seen else QueueSetting(source, value, seen=False)
+    )
 
 
-def _is_ours(setting: Setting, running: Value | None) -> bool:
+def _is_ours(setting: QueueSetting, running: Value | None) -> bool:
     """If our write never arrived, the running value is still someone else's."""
     return running is not None and (setting.seen or same(setting.value, running))

@@ -8,7 +8,7 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import queue_key
 from brokerconfig.planning.problems import ANY_KEY, Problem
 from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.ledger import OWNER, Entry
+from brokerconfig.planning.queues.ledger import OWNER, QueueEntry
 from brokerconfig.planning.queues.policies import Policy
 
 
@@ -18,7 +18,7 @@ def wanted(context: QueueContext, queue: str, values: Values, ours: Iterable[str
     return {key: values.get(key, defaults[key]) for key in sorted(ours) if key in defaults}
 
 
-def while_unread(context: QueueContext, queue: str, owner: Policy, entry: Entry) -> Values:
+def while_unread(context: QueueContext, queue: str, owner: Policy, entry: QueueEntry) -> Values:
     """The restart keys of an unreadable queue, so that a first boot has them and a roll can continue."""
     if context.objection(owner.values, owner.replicas):
         return {}
@@ -45,7 +45,7 @@ def can_discard(context: QueueContext, values: Values) -> Values:
     }
 
 
-def cleared(values: Values, entry: Entry) -> Values:
+def cleared(values: Values, entry: QueueEntry) -> Values:
     """The values that an earlier pass cleared. They let a roll continue while a broker is down."""
     return {key: value for key, value in values.items() if same((entry.cleared or {}).get(key), value)}
 

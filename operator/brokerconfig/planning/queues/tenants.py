@@ -13,7 +13,7 @@ from brokerconfig.engines.queues import Queue
 from brokerconfig.planning.queues.availability import interruption
 from brokerconfig.planning.queues.context import QueueContext
 from brokerconfig.planning.queues.globs import matches
-from brokerconfig.planning.queues.ledger import OWNER, Entry
+from brokerconfig.planning.queues.ledger import OWNER, QueueEntry
 from brokerconfig.planning.queues.merging import merge
 from brokerconfig.planning.queues.policies import Policy, values_of
 from brokerconfig.planning.queues.temporary_overrides import without_temporary
@@ -43,7 +43,7 @@ def check_creation(
 
 
 def check_update(
-    context: QueueContext, policy: Policy, patterns: Sequence[Policy], queue: Queue, entry: Entry
+    context: QueueContext, policy: Policy, patterns: Sequence[Policy], queue: Queue, entry: QueueEntry
 ) -> list[Finding]:
     """Why the policy may not be applied to its queue, which exists."""
     if not policy.is_tenant:
@@ -72,7 +72,7 @@ def check_update(
     return [*findings, *_check_patterns(context, policy, patterns)]
 
 
-def kept_at_start(context: QueueContext, wanted: Values, entry: Entry) -> Values:
+def kept_at_start(context: QueueContext, wanted: Values, entry: QueueEntry) -> Values:
     """A tenant's restart keys that its queue already has, perhaps only by inheritance.
 
     They start no roll. A roll that changes the inherited values stores these keys, so the queue keeps them.

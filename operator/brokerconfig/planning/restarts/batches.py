@@ -10,9 +10,9 @@ from brokerconfig.planning.ledger import Canary, Purpose, Restart
 _PROBE_PATIENCE = timedelta(seconds=30)
 
 
-def loners_first(draft: Draft, candidates: Sequence[Broker]) -> list[Broker]:
+def smallest_rack_first(draft: Draft, candidates: Sequence[Broker]) -> list[Broker]:
     """A canary from the smallest rack costs the fewest steps."""
-    return sorted(candidates, key=lambda one: len(_rack_mates(draft, one, candidates)))
+    return sorted(candidates, key=lambda broker: len(_rack_mates(draft, broker, candidates)))
 
 
 def around(draft: Draft, first: Broker, candidates: Sequence[Broker]) -> list[Broker]:
@@ -39,7 +39,7 @@ def not_yet_ready(draft: Draft) -> list[str]:
     ]
 
 
-def note_canary(draft: Draft, broker: Broker, restart: Restart) -> None:
+def record_canary(draft: Draft, broker: Broker, restart: Restart) -> None:
     if _is_by_rack(draft) and restart.purpose is Purpose.ROLL and restart.revision == draft.revision:
         brought = [key for key in restart.keys if key not in broker.differences]
         draft.ledger.canaries[broker.name] = Canary(revision=restart.revision, keys=brought)

@@ -94,8 +94,8 @@ def _finish(draft: Draft, broker: Broker, restart: Restart) -> None:
     for key, value in broker.differences.items():
         if (key in restart.keys or new_template) and key not in (*not_in_file, differences.POD_TEMPLATE):
             entry.shadowed[key] = value
-    queue_starts.note_brought(draft, broker, restart.keys)
-    batches.note_canary(draft, broker, restart)
+    queue_starts.record_applied(draft, broker, restart.keys)
+    batches.record_canary(draft, broker, restart)
     probation.begin(draft, broker, restart)
     entry.restart = None
     files.mark_good(draft, broker)

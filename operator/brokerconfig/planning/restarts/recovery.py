@@ -16,7 +16,7 @@ def recover(draft: Draft, broker: Broker) -> None:
         return
     _count_crashes(draft, broker)
     if draft.settled and broker.will_mount and entry.file is not None:
-        if (keys := _cure(draft, broker)) and draft.require_uncached():
+        if (keys := _keys_that_may_fix(draft, broker)) and draft.require_uncached():
             if not pod.blocked:
                 files.give_wanted_file(draft, broker)
             elif entry.good is None and not entry.recovered:
@@ -37,7 +37,7 @@ def recover(draft: Draft, broker: Broker) -> None:
         lifecycle.void_eviction(draft, broker)
 
 
-def _cure(draft: Draft, broker: Broker) -> list[str]:
+def _keys_that_may_fix(draft: Draft, broker: Broker) -> list[str]:
     """The changes that a new pod would have and this failing pod lacks."""
     pod, entry = broker.pod, broker.entry
     if pod is None or (draft.revision in draft.ledger.failed and entry.good is not None):

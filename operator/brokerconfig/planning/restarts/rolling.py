@@ -183,8 +183,8 @@ def _choose(draft: Draft, due: Sequence[Broker]) -> list[Broker] | Hold:
         )
 
     first_rank = min(_rank(broker) for broker in due)
-    candidates = batches.loners_first(draft, [broker for broker in due if _rank(broker) == first_rank])
-    candidates.sort(key=lambda one: not _is_claimed(one))
+    candidates = batches.smallest_rack_first(draft, [broker for broker in due if _rank(broker) == first_rank])
+    candidates.sort(key=lambda broker: not _is_claimed(broker))
     holds = []
     for broker in candidates:
         if (hold := _held_by_engine(draft, broker)) is None:

@@ -14,7 +14,7 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.resources import BROKER_OVERRIDES, CONFIG_MAPS
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.preview import preview
+from brokerconfig.planning.preview import describe_edit
 from tests.simulation.kafka.admin import Admin
 from tests.simulation.scenarios import scenario
 from tests.unit import specs
@@ -32,7 +32,7 @@ def token(world, override=None):
 def previewed_token(before, after):
     old, new = specs.desired(*before), specs.desired(*after)
     (found,) = re.findall(
-        r"discard=(\w+)", " ".join(preview(read_cluster(after[0]), old, new, Ledger(), specs.NOW))
+        r"discard=(\w+)", " ".join(describe_edit(read_cluster(after[0]), old, new, Ledger(), specs.NOW))
     )
     return found
 

@@ -2,7 +2,7 @@
 
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Siblings
-from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.fluxmq.engine import FluxMQ
 from brokerconfig.planning.queue_starts import as_keys
@@ -40,4 +40,4 @@ def judge(config=None, old=None, policies=(), **spec):
 
 
 def judge_queue(new, old=None, config=None):
-    return said(judge_policy(new, old, Siblings(specs.NOW, cluster(config)), Peers()))
+    return said(judge_policy(new, old, Siblings(specs.NOW, cluster(config)), PolicySiblings()))

@@ -6,7 +6,7 @@ from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.writing import Writer
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from tests.unit.engines.fluxmq.specs import FSYNC, RAFT
 
 NODES = [Node(f"n{n}", "shop", "main", n, n, ("broker",), "") for n in range(3)]
@@ -22,11 +22,11 @@ async def replicates(change, wanted, queues):
 
 @pytest.mark.parametrize(("wanted", "at_once"), [({}, True), (FSYNC, False)])
 async def test_a_new_queue_is_not_replicated_while_it_would_come_to_inherit_fsync(wanted, at_once):
-    change = Change("audit", create=True, replicas=3, values={keys.DURABILITY: "buffered"})
+    change = QueueChange("audit", create=True, replicas=3, values={keys.DURABILITY: "buffered"})
     assert await replicates(change, wanted, {}) == at_once
 
 
 @pytest.mark.parametrize("stored", ["", "buffered"])
 async def test_it_is_replicated_once_its_own_durability_is_stored(stored):
     queues = {"audit": {keys.DURABILITY: stored, keys.REPLICATED: False}}
-    assert await replicates(Change("audit", replicas=3), FSYNC, queues) == bool(stored)
+    assert await replicates(QueueChange("audit", replicas=3), FSYNC, queues) == bool(stored)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from brokerconfig.engines.kafka import dns
-from brokerconfig.engines.kafka.admin.describing import Source, report_of
+from brokerconfig.engines.kafka.admin.describing import ConfigSource, report_of
 from brokerconfig.engines.kafka.config import properties
 from brokerconfig.engines.kafka.engine import Kafka
 
@@ -35,8 +35,8 @@ def reported(keys):
     entries = []
     for name, text in keys.items():
         entry = {"name": name, "value": text if CATALOG.find(name) else None}
-        layer = SimpleNamespace(**entry, source=Source.FILE)
-        entries.append(SimpleNamespace(**entry, config_source=Source.FILE, synonyms=[layer]))
+        layer = SimpleNamespace(**entry, source=ConfigSource.FILE)
+        entries.append(SimpleNamespace(**entry, config_source=ConfigSource.FILE, synonyms=[layer]))
     return report_of("id", entries, CATALOG)
 
 

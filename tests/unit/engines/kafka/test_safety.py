@@ -5,7 +5,7 @@ import pytest
 
 from brokerconfig.engines.kafka.admin.surveying import read_quorum
 from brokerconfig.engines.kafka.safety import judge
-from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
+from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState
 
@@ -19,7 +19,9 @@ def members(
     partitions = [Partition("pay", 0, leader, replicas, frozenset(in_sync))]
     quorum = Quorum(0, frozenset(voters), frozenset(in_step))
     return list(
-        judge(nodes, ClusterState(quorum, frozenset(unfenced), partitions, {"pay": minimum})).members.values()
+        judge(
+            nodes, KafkaClusterState(quorum, frozenset(unfenced), partitions, {"pay": minimum})
+        ).members.values()
     )
 
 
@@ -39,7 +41,7 @@ def test_a_batch_is_judged_without_all_of_its_nodes(replicas, in_sync, in_step, 
     ids = frozenset(range(6))
     nodes = [Node(f"k-{id}", "shop", "main", id, id, ("broker", "controller"), "") for id in ids]
     partitions = [Partition("pay", 0, in_sync[0], replicas, frozenset(in_sync))]
-    state = ClusterState(Quorum(2, ids, frozenset(in_step)), ids, partitions, {"pay": 2})
+    state = KafkaClusterState(Quorum(2, ids, frozenset(in_step)), ids, partitions, {"pay": 2})
 
     assert judge(nodes, state).can_spare({"k-0", "k-1"}) is spared
 
@@ -104,7 +106,7 @@ async def test_an_observer_with_the_id_of_a_voter_has_no_vote(size, spared):
     log = Reply(error_code=0, leader_id=0, current_voters=voters, observers=[replica(2, 60_000)])
     leader = Reply(call=AsyncMock(return_value=Reply(error_code=0, topics=[Reply(partitions=[log])])))
     nodes = [Node(f"k-{id}", "shop", "main", id, id, ("broker", "controller"), "") for id in range(size)]
-    health = judge(nodes, ClusterState(await read_quorum(leader), frozenset(range(size))))
+    health = judge(nodes, KafkaClusterState(await read_quorum(leader), frozenset(range(size))))
 
     assert [health.can_spare({node.name}) for node in nodes] == spared
     assert [member.obstacle is None for member in health.members.values()] == spared

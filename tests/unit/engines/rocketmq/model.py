@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from brokerconfig.engines.rocketmq.safety import judge
-from brokerconfig.engines.rocketmq.state import Acknowledging, BrokerState, ClusterState
+from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker
 from brokerconfig.planning.clusters import read_cluster
 from brokerconfig.planning.ledger import Ledger, decode, encode
 from brokerconfig.planning.observation import Observation
@@ -119,8 +119,8 @@ class Model:
             writable = bool(self.runs(name, "brokerPermission") & 2)
             waits = Acknowledging(self.runs(name, "inSyncReplicas"))
             timing = {"quiet_for": self.quiet_for, "open_for": 99 * writable}
-            return BrokerState(name, name[-1] == "0", writable, waits, topics={"pay": True}, **timing)
+            return SurveyedBroker(name, name[-1] == "0", writable, waits, topics={"pay": True}, **timing)
 
-        return ClusterState(
+        return RocketMQClusterState(
             {name: broker(name) for name in self.reports if name != "n-0"}, {"n-0": frozenset()}
         )

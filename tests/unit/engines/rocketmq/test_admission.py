@@ -5,7 +5,7 @@ import pytest
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
-from brokerconfig.admission.policies import Peers, judge_policy
+from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.policy import PolicyManifest
 from tests.unit.engines.rocketmq.model import POOLS, STATEFUL_SETS, VERSIONS, Model, rocketmq
 from tests.unit.specs import NOW, cluster, desired, override, values_of
@@ -155,7 +155,7 @@ def test_the_log_filter_is_live_only_for_a_while_and_with_acls(acl, spec, warnin
 def test_what_a_topic_cannot_have_is_refused_with_the_way_to_get_it(engine, spec, fault):
     policy = PolicyManifest("shop", "audit", {"clusterRef": {"name": "orders"}, **spec})
 
-    assert fault in said(judge_policy(policy, None, Siblings(NOW, rocketmq(engine)), Peers()).faults)
+    assert fault in said(judge_policy(policy, None, Siblings(NOW, rocketmq(engine)), PolicySiblings()).faults)
 
 
 @both
@@ -248,7 +248,9 @@ def topic(name, **spec):
 
 @pytest.mark.parametrize(("name", "stalls"), [("orders", True), ("a", True), ("n", False)])
 def test_a_topic_named_after_the_cluster_or_a_group_is_said_to_stall(name, stalls):
-    (warning,) = judge_policy(topic(name), None, Siblings(NOW, rocketmq("rocketmq")), Peers()).warnings
+    (warning,) = judge_policy(
+        topic(name), None, Siblings(NOW, rocketmq("rocketmq")), PolicySiblings()
+    ).warnings
 
     assert warning.startswith("will stall: metadata.name: the brokers keep" if stalls else "live: ")
 
@@ -258,7 +260,7 @@ def test_a_change_of_a_topics_fixed_key_is_said_to_stall_and_taking_it_back_is_n
     rejected = replace(batched, status={"conditions": [{"type": "Stalled", "status": "True"}]})
     siblings = Siblings(NOW, rocketmq("rocketmq"))
 
-    (warning,) = judge_policy(batched, simple, siblings, Peers()).warnings
+    (warning,) = judge_policy(batched, simple, siblings, PolicySiblings()).warnings
 
     assert warning.startswith("will stall: spec.config.queue.type: is fixed when a queue is created")
-    assert "will stall" not in said(judge_policy(simple, rejected, siblings, Peers()).warnings)
+    assert "will stall" not in said(judge_policy(simple, rejected, siblings, PolicySiblings()).warnings)

@@ -6,7 +6,7 @@ from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
 from brokerconfig.engines.rocketmq.safety import judge
-from brokerconfig.engines.rocketmq.state import Acknowledging, BrokerState, ClusterState, SyncState
+from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker, SyncState
 
 BROKERS = ("a-0", "a-1", "b-0", "b-1")
 DRAINED = {"brokerPermission": 4}
@@ -24,7 +24,7 @@ def state(cluster=None, **changes):
     brokers = {}
     for name in BROKERS:
         master = name.endswith("0")
-        healthy = BrokerState(
+        healthy = SurveyedBroker(
             name,
             master,
             True,
@@ -35,7 +35,7 @@ def state(cluster=None, **changes):
         )
         if (change := changes.get(name.replace("-", ""), {})) is not None:
             brokers[name] = replace(healthy, **change)
-    return replace(ClusterState(brokers, {"n-0": frozenset(BROKERS)}), **(cluster or {}))
+    return replace(RocketMQClusterState(brokers, {"n-0": frozenset(BROKERS)}), **(cluster or {}))
 
 
 def member(name, cluster=None, nodes=NODES, **changes):

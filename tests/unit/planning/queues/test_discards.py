@@ -9,7 +9,7 @@ from brokerconfig.api.names import DISCARD_ANNOTATION
 from brokerconfig.engines.discards import Loss
 from brokerconfig.planning.discards.holds import discard_status, merged
 from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting, Shape
+from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, QueueEntry, QueueSetting, Shape
 from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.planning.queues.preview import preview
@@ -18,8 +18,8 @@ from tests.unit.planning.queues.builders import INHERITED, context, plan, policy
 
 AGE, MONTH, DAY = "retention.ms", 2_592_000_000, 86_400_000
 LONG = queue({AGE: MONTH})
-OWNED = Entry("shop/audit", {AGE: Setting(OWNER, MONTH, True)}, Shape())
-BY_PATTERN = Entry("", {AGE: Setting("shop/long", MONTH, True)})
+OWNED = QueueEntry("shop/audit", {AGE: QueueSetting(OWNER, MONTH, True)}, Shape())
+BY_PATTERN = QueueEntry("", {AGE: QueueSetting("shop/long", MONTH, True)})
 A_FEW = [Loss("audit", 10, 1000)]
 UNREAD = [Loss("audit", 10, 1000, 4, ("billing",))]
 LEAVING = {"deleting": True, "has_finalizer": True}
@@ -82,7 +82,7 @@ SIDE_EFFECTS = {
     "a dropped key": (lambda token: [keeping(None, token=token)], OWNED, "shop/audit"),
     "drift repair": (
         lambda token: [keeping(DAY, token=token)],
-        Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape()),
+        QueueEntry("shop/audit", {AGE: QueueSetting(OWNER, DAY, True)}, Shape()),
         "shop/audit",
     ),
     "an adoption": (lambda token: [keeping(DAY, token=token)], NO_ENTRY, "shop/audit"),
@@ -149,7 +149,7 @@ def test_a_token_that_is_not_for_this_value_approves_nothing_and_the_wanted_one_
 
 
 def test_the_token_of_an_edit_does_not_approve_a_later_repair_to_the_same_value():
-    applied = Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape())
+    applied = QueueEntry("shop/audit", {AGE: QueueSetting(OWNER, DAY, True)}, Shape())
     assert holds(plan([keeping(DAY, token=token_for(keeping(DAY)))], LONG, applied, A_FEW))
 
 
@@ -172,7 +172,7 @@ def test_the_preview_prints_the_token_that_the_reconciler_wants(before, after, e
 
 
 def test_drift_that_is_only_reported_is_not_held():
-    entry = Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape())
+    entry = QueueEntry("shop/audit", {AGE: QueueSetting(OWNER, DAY, True)}, Shape())
     assert reasons(plan([keeping(DAY)], LONG, entry, UNREAD, drift={"policy": "Report"})) == {
         "audit": "Drifted"
     }
@@ -188,8 +188,10 @@ def test_two_changes_that_are_harmless_alone_are_judged_together():
         return UNREAD if (question.after["cleanup.policy"], question.after[AGE]) == (("delete",), 1) else []
 
     compacted = queue({"cleanup.policy": ("compact",), AGE: MONTH})
-    entry = Entry(
-        "shop/audit", {**OWNED.settings, "cleanup.policy": Setting("shop/all", ("compact",), True)}, Shape()
+    entry = QueueEntry(
+        "shop/audit",
+        {**OWNED.settings, "cleanup.policy": QueueSetting("shop/all", ("compact",), True)},
+        Shape(),
     )
     policies = [keeping(1), policy("all", match="*", config={"cleanup.policy": "delete"})]
     planned = plan(policies, compacted, entry, losses)
@@ -228,7 +230,7 @@ def test_the_token_of_an_edit_approves_no_adoption_nor_a_repair_with_the_ledger_
 
 
 def test_the_token_for_one_deleted_pattern_does_not_approve_the_next():
-    other = Entry("", {AGE: Setting("hr/salaries", MONTH, True)})
+    other = QueueEntry("", {AGE: QueueSetting("hr/salaries", MONTH, True)})
     assert holds(plan([], LONG, other, UNREAD, cluster_annotation=token_for(entry=BY_PATTERN)))
 
 
@@ -238,7 +240,7 @@ def test_the_cluster_reports_for_a_pattern_whose_name_has_gone_to_a_named_policy
 
 @pytest.mark.parametrize("defaults", ["inherited", "declared_defaults"])
 def test_a_dropped_key_is_judged_by_the_tightest_default_that_runs_or_is_declared(defaults):
-    policy_set, entry = PolicySet(), Entry("shop/audit", {AGE: Setting(OWNER, DAY, True)}, Shape())
+    policy_set, entry = PolicySet(), QueueEntry("shop/audit", {AGE: QueueSetting(OWNER, DAY, True)}, Shape())
     policy_set.put("shop/audit", keeping(None))
     given = replace(context(), **{defaults: [INHERITED, INHERITED | {AGE: 30_000}]})
     assert plan_queue(given, policy_set, "audit", entry, queue({AGE: DAY})).question.after[AGE] == 30_000

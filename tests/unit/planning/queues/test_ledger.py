@@ -7,9 +7,9 @@ from brokerconfig.planning.ledger import UnreadableLedgerError
 from brokerconfig.planning.queues.ledger import (
     OWNER,
     Encoder,
-    Entry,
+    QueueEntry,
     QueueLedger,
-    Setting,
+    QueueSetting,
     Shape,
     TemporaryOverride,
     decode,
@@ -18,18 +18,18 @@ from brokerconfig.planning.queues.ledger import (
 
 
 def test_it_comes_back_as_it_was_written():
-    settings = {"list": Setting(OWNER, ("a", "b"), True), "ratio": Setting("shop/all", 0.5, False)}
+    settings = {"list": QueueSetting(OWNER, ("a", "b"), True), "ratio": QueueSetting("shop/all", 0.5, False)}
     entries = {
-        "a": Entry("shop/a", settings, Shape(3), {"key": TemporaryOverride(("*",), None)}),
-        "b": Entry(temporary={}),
+        "a": QueueEntry("shop/a", settings, Shape(3), {"key": TemporaryOverride(("*",), None)}),
+        "b": QueueEntry(temporary={}),
     }
     assert decode(encode(QueueLedger("id", entries))) == QueueLedger("id", entries)
 
 
 def test_an_encoder_that_is_used_again_writes_what_a_new_one_would():
-    encoder, kept = Encoder(), Entry("shop/a")
-    encoder.encode(QueueLedger("id", {"a": kept, "b": Entry("shop/b"), "c": Entry("shop/c")}))
-    later = QueueLedger("id", {"a": kept, "b": Entry("shop/other"), "d": Entry("shop/d")})
+    encoder, kept = Encoder(), QueueEntry("shop/a")
+    encoder.encode(QueueLedger("id", {"a": kept, "b": QueueEntry("shop/b"), "c": QueueEntry("shop/c")}))
+    later = QueueLedger("id", {"a": kept, "b": QueueEntry("shop/other"), "d": QueueEntry("shop/d")})
 
     assert encoder.encode(later) == encode(later)
 
@@ -38,8 +38,10 @@ def test_ten_thousand_queues_with_long_random_names_fit_in_a_secret():
     entries = {}
     for number in range(10_000):
         name = hashlib.sha256(b"%d" % number).hexdigest()
-        settings = {f"some.long.key.{key}": Setting(OWNER, 1000 * (number % 97), True) for key in range(8)}
-        entries[name] = Entry(f"team-{number % 50}/{name}", settings, Shape(6, 3))
+        settings = {
+            f"some.long.key.{key}": QueueSetting(OWNER, 1000 * (number % 97), True) for key in range(8)
+        }
+        entries[name] = QueueEntry(f"team-{number % 50}/{name}", settings, Shape(6, 3))
     assert len(encode(QueueLedger("id", entries))) < 2**20
 
 

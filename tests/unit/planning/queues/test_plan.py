@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting
+from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, QueueEntry, QueueSetting
 from tests.unit.planning.queues.builders import plan, policy, queue, reasons
 
 THROTTLED = {
@@ -40,7 +40,7 @@ def test_a_key_that_we_never_managed_to_set_is_not_removed():
 
 
 def test_a_new_owner_does_not_remove_what_the_earlier_one_set():
-    stored = Entry("shop/earlier", {"retention.ms": Setting(OWNER, -1, True)})
+    stored = QueueEntry("shop/earlier", {"retention.ms": QueueSetting(OWNER, -1, True)})
     taken = plan([policy()], queue({"retention.ms": -1}), stored)
     assert (taken.entry.owner, bool(taken.change), taken.unmanaged) == ("shop/audit", False, ["retention.ms"])
 
@@ -48,7 +48,7 @@ def test_a_new_owner_does_not_remove_what_the_earlier_one_set():
 def test_the_recorded_owner_beats_an_older_claim_even_while_it_is_invalid():
     older = policy("older", queue="audit", meta={"created": "2020"})
     invalid = policy(config={"nope": 1}, meta={"created": "2021"})
-    planned = plan([older, invalid], queue(), Entry("shop/audit"))
+    planned = plan([older, invalid], queue(), QueueEntry("shop/audit"))
     assert reasons(planned) == {"older": "Conflict", "audit": "InvalidConfig"}
 
 
@@ -61,8 +61,8 @@ def test_with_no_ledger_the_status_and_then_the_age_decide():
 
 def test_an_owner_without_access_yields_to_a_policy_that_has_it():
     team = policy(namespace="team", access=Access.NONE)
-    assert plan([team], queue(), Entry("team/audit")).owner is team
-    assert plan([team, policy()], queue(), Entry("team/audit")).owner.id == "shop/audit"
+    assert plan([team], queue(), QueueEntry("team/audit")).owner is team
+    assert plan([team, policy()], queue(), QueueEntry("team/audit")).owner.id == "shop/audit"
 
 
 def test_a_pattern_does_not_take_over_from_an_owner_that_is_left_out_even_with_the_ledger_lost():
@@ -88,7 +88,7 @@ def test_only_an_owner_with_the_finalizer_and_the_right_deletes():
     def deletes(owner="shop/audit", **fields):
         policies = [policy(**{"deletionPolicy": "Delete", "meta": LEAVING, **fields})]
         policies += [policy("b", queue="audit")] if owner == "shop/b" else []
-        return plan(policies, queue(), Entry(owner)).change.delete
+        return plan(policies, queue(), QueueEntry(owner)).change.delete
 
     assert deletes()
     assert not deletes(owner="shop/b")
@@ -105,9 +105,9 @@ def test_a_move_borrows_its_keys_first_and_gives_back_what_was_there():
     policies = [policy(replicas=3)]
     temporary = {**THROTTLED, MIN_ISR: 1, "segment.jitter.ms": 70201}
     borrowing = plan(policies, queue({MIN_ISR: 2}, (1,)))
-    assert borrowing.change == Change("audit", values=temporary)
+    assert borrowing.change == QueueChange("audit", values=temporary)
     starting = plan(policies, queue(temporary, (1,)), borrowing.entry)
-    assert starting.change == Change("audit", replicas=3)
+    assert starting.change == QueueChange("audit", replicas=3)
     copying = plan(policies, queue(temporary, (1,), moving=True), starting.entry)
     assert not copying.change
     returning = plan(policies, queue(temporary), copying.entry)
@@ -122,7 +122,7 @@ def test_a_lowered_min_isr_comes_back_though_the_ledger_is_lost():
         temporary = plan(policies, found).change.values
         copying = plan(policies, replace(found, own=temporary, moving=True))
         assert (temporary[MIN_ISR], bool(copying.change)) == (1, False)
-        for entry in (copying.entry, Entry()):
+        for entry in (copying.entry, QueueEntry()):
             given_back = plan(policies, queue(temporary), entry).change.values
             assert given_back == {MIN_ISR: before, "segment.jitter.ms": None}
 

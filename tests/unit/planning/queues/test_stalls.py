@@ -1,5 +1,5 @@
 from brokerconfig.engines.kafka.safety import judge
-from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
+from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.planning.queues.stalls import with_policies
 from tests.unit.planning.queues.builders import context, manifest
 
@@ -8,7 +8,7 @@ EVERYONE = frozenset(range(3))
 
 def remedy(topics, policies):
     partitions = [Partition(topic, 0, 0, (0,), frozenset({0})) for topic in topics]
-    state = ClusterState(Quorum(2, EVERYONE, EVERYONE), EVERYONE, partitions, dict.fromkeys(topics, 2))
+    state = KafkaClusterState(Quorum(2, EVERYONE, EVERYONE), EVERYONE, partitions, dict.fromkeys(topics, 2))
     members = with_policies(judge(context().nodes, state), policies).members
     assert members["orders-1"].obstacle is None
     return members["orders-0"].obstacle.remedy

@@ -9,7 +9,7 @@ from brokerconfig.engines.kafka.config.catalogs import VERSIONS, topic_catalog
 from brokerconfig.engines.kafka.queues import tenant_keys
 from brokerconfig.engines.queues import Queue
 from brokerconfig.planning.queues.access import access_of
-from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, Entry, Setting
+from brokerconfig.planning.queues.ledger import NO_ENTRY, OWNER, QueueEntry, QueueSetting
 from brokerconfig.planning.queues.plan import plan_queue
 from brokerconfig.planning.queues.policies import read_policy
 from brokerconfig.planning.queues.policy_set import PolicySet
@@ -40,7 +40,7 @@ def plan(manifests, found=None, entry=NO_ENTRY, inherited=USUAL, grants=(), brok
 
 
 def recorded(source, key, value):
-    return Entry("pay/in" if source == OWNER else "", {key: Setting(source, value, seen=True)})
+    return QueueEntry("pay/in" if source == OWNER else "", {key: QueueSetting(source, value, seen=True)})
 
 
 @pytest.mark.parametrize(

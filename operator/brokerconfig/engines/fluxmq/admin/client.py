@@ -27,7 +27,7 @@ class ReplyTooLongError(UnreachableError):
     pass
 
 
-class Client:
+class FluxClient:
     def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
         self._ports: dict[str, int] = {}

@@ -22,7 +22,7 @@ class NotAuthorizedError(Exception):
     """The listener wants a login, which the operator does not have."""
 
 
-class Connection:
+class MqttConnection:
     """Every packet that it sends is under 128 bytes, and so has its length in one byte."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, version: int) -> None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from brokerconfig.catalog.keys import Mode
-from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError
 from brokerconfig.engines.fluxmq.admin.deviations import deviations
 from brokerconfig.engines.fluxmq.admin.reloading import SLOT, Reloader, change_number
 from brokerconfig.engines.fluxmq.bootstrapping import NODE_ID
@@ -28,7 +28,7 @@ Listed = Sequence[wire.Json]
 
 
 class Prober:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: FluxClient) -> None:
         self._client = client
         self._reloader = Reloader(client)
         self._last: dict[str, NodeState] = {}

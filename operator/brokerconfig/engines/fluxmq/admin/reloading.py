@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from brokerconfig.engines.fluxmq.admin.client import Client
+from brokerconfig.engines.fluxmq.admin.client import FluxClient
 from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.nodes import Target
 
@@ -36,7 +36,7 @@ class Reload:
 
 
 class Reloader:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: FluxClient) -> None:
         self._client = client
         self._last: dict[str, Reload] = {}
 

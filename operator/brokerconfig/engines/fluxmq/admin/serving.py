@@ -8,10 +8,10 @@ import contextlib
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
-from brokerconfig.engines.fluxmq.admin.client import Client
+from brokerconfig.engines.fluxmq.admin.client import FluxClient
 from brokerconfig.engines.fluxmq.admin.mqtt import (
     CLIENT_PREFIX,
-    Connection,
+    MqttConnection,
     NotAuthorizedError,
     NotServedError,
 )
@@ -29,7 +29,7 @@ _CALLOUTS = ("auth.external.url", "hooks.url")
 
 
 class ServingCheck:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: FluxClient) -> None:
         self._client = client
         self._served: dict[str, Values] = {}
 
@@ -47,7 +47,7 @@ class ServingCheck:
         return ""
 
 
-async def _lacks_room(client: Client, target: Target, report: Report) -> str:
+async def _lacks_room(client: FluxClient, target: Target, report: Report) -> str:
     """A publisher and a subscriber are the least that is of use."""
     sessions = await client.sessions(target)
     held = sum(
@@ -97,7 +97,7 @@ async def _connect_twice(act_as_client: Callable[[float], Awaitable[None]]) -> N
 
 async def _act_as_client(host: str, port: int, version: int, report: Report, pause: float) -> None:
     async with asyncio.timeout(_CONNECT_TIMEOUT):
-        connection = Connection(*await asyncio.open_connection(host, port), version)
+        connection = MqttConnection(*await asyncio.open_connection(host, port), version)
     # What a callout refuses to a stranger says nothing of a limit.
     has_callout = any(report.started.get(key) for key in _CALLOUTS)
     try:

@@ -8,7 +8,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.fluxmq import offline_messages, safety
-from brokerconfig.engines.fluxmq.admin.client import Client
+from brokerconfig.engines.fluxmq.admin.client import FluxClient
 from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.admin.serving import ServingCheck
 from brokerconfig.engines.fluxmq.state import NodeState
@@ -24,7 +24,7 @@ _POLL = 0.25
 
 class FluxAdmin(Admin):
     def __init__(self) -> None:
-        self._client = Client()
+        self._client = FluxClient()
         self._prober = Prober(self._client)
         self._serving = ServingCheck(self._client)
         self._targets: dict[str, Target] = {}

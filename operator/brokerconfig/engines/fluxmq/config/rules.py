@@ -33,7 +33,7 @@ LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 
 @dataclass(frozen=True, slots=True)
-class _File:
+class _CheckedFile:
     catalog: Catalog
     values: Values
 
@@ -53,7 +53,7 @@ class _File:
 
 def check(catalog: Catalog, values: Values) -> list[Finding]:
     replicated = {name: parts[0] for name in values if (parts := split_queue_key(name))}
-    file = _File(catalog, {name: value for name, value in values.items() if name not in replicated})
+    file = _CheckedFile(catalog, {name: value for name, value in values.items() if name not in replicated})
     rules = (_forms, _listeners, _sockets, _directories, _session, _rates, _callouts, _principals, _cluster)
     faults = [finding for rule in rules for finding in rule(file)]
     if replicated and file[DURABILITY] == "fsync":
@@ -67,7 +67,7 @@ def check(catalog: Catalog, values: Values) -> list[Finding]:
 
 
 def cautions(catalog: Catalog, values: Values) -> Iterator[Finding]:
-    file = _File(catalog, values)
+    file = _CheckedFile(catalog, values)
     if file[RAFT]:
         yield _fault(f"{RAFT_RISK}, so {_CHOICE}", RAFT)
     if file[CLUSTERED] and file.host(ETCD) not in LOOPBACK_HOSTS:
@@ -87,7 +87,7 @@ def _fault(message: str, *keys: str) -> Finding:
     return Finding("", message, keys)
 
 
-def _forms(file: _File) -> Iterator[Finding]:
+def _forms(file: _CheckedFile) -> Iterator[Finding]:
     """What could not be judged key by key: text that had a placeholder, and the place of unknown keys."""
     for name, value in file.values.items():
         key = file.catalog.find(name)
@@ -105,7 +105,7 @@ def _forms(file: _File) -> Iterator[Finding]:
                 yield _fault(f"{name} {error}", name)
 
 
-def _listeners(file: _File) -> Iterator[Finding]:
+def _listeners(file: _CheckedFile) -> Iterator[Finding]:
     open_slots = [slot for slot in SLOTS if file[slot.key("addr")]]
     if not open_slots:
         yield _fault("every listener is off; give one an addr", *(slot.key("addr") for slot in SLOTS))
@@ -123,7 +123,7 @@ def _listeners(file: _File) -> Iterator[Finding]:
                 yield _fault(f"{address} needs {auth}: require", address, auth)
 
 
-def _sockets(file: _File) -> Iterator[Finding]:
+def _sockets(file: _CheckedFile) -> Iterator[Finding]:
     """The broker checks only its listeners, and stops later if a cluster port is taken."""
     if file.host(ADMIN) in LOOPBACK_HOSTS:
         yield _fault(f"the operator cannot reach {ADMIN} on the loopback; remove the host", ADMIN)
@@ -145,19 +145,19 @@ def _sockets(file: _File) -> Iterator[Finding]:
                 yield _fault(f"{first} and {other} share the port {file.port(first)}; move one", first, other)
 
 
-def _directories(file: _File) -> Iterator[Finding]:
+def _directories(file: _CheckedFile) -> Iterator[Finding]:
     names = (DATA, "cluster.etcd.data_dir", "cluster.raft.data_dir")
     for first, other in itertools.combinations(names, 2):
         if PurePosixPath(str(file[first])) == PurePosixPath(str(file[other])):
             yield _fault(f"{first} and {other} are one directory; give each its own", first, other)
 
 
-def _session(file: _File) -> Iterator[Finding]:
+def _session(file: _CheckedFile) -> Iterator[Finding]:
     if file["session.inflight_overflow"]:
         yield from file.needs("session.inflight_overflow", "session.pending_queue_size")
 
 
-def _rates(file: _File) -> Iterator[Finding]:
+def _rates(file: _CheckedFile) -> Iterator[Finding]:
     for limit in ("ratelimit.connection", "ratelimit.message", "ratelimit.subscribe"):
         rate, switch = f"{limit}.rate", f"{limit}.enabled"
         if file["ratelimit.enabled"] and file[switch] and not file[rate]:
@@ -165,7 +165,7 @@ def _rates(file: _File) -> Iterator[Finding]:
             yield _fault(message, rate, switch, "ratelimit.enabled")
 
 
-def _callouts(file: _File) -> Iterator[Finding]:
+def _callouts(file: _CheckedFile) -> Iterator[Finding]:
     for endpoint in families.members(families.ENDPOINTS, file.values):
         if not file[f"{endpoint}.url"]:
             yield _fault(f"{endpoint} has no url; give it one", *_keys_of(file, endpoint))
@@ -178,7 +178,7 @@ def _callouts(file: _File) -> Iterator[Finding]:
         yield _fault(f"{secured[0]} needs an https:// auth.external.url", "auth.external.url", *secured)
 
 
-def _principals(file: _File) -> Iterator[Finding]:
+def _principals(file: _CheckedFile) -> Iterator[Finding]:
     principals = families.members(families.PRINCIPALS, file.values)
     for slot in () if principals else LOCAL_SLOTS:
         if file[slot.key("addr")]:
@@ -198,7 +198,7 @@ def _principals(file: _File) -> Iterator[Finding]:
             yield _fault(f"{queues} has one pattern both with * and with +; keep one", queues)
 
 
-def _cluster(file: _File) -> Iterator[Finding]:
+def _cluster(file: _CheckedFile) -> Iterator[Finding]:
     if file[CLUSTERED] and file["cluster.transport.tls_enabled"]:
         files = (f"cluster.transport.tls_{kind}_file" for kind in ("cert", "key", "ca"))
         yield from file.needs("cluster.transport.tls_enabled", *files)
@@ -219,17 +219,17 @@ def _cluster(file: _File) -> Iterator[Finding]:
         yield from _ordered(file, f"{group}.heartbeat_timeout", f"{group}.election_timeout")
 
 
-def _ordered(file: _File, lesser: str, greater: str) -> Iterator[Finding]:
+def _ordered(file: _CheckedFile, lesser: str, greater: str) -> Iterator[Finding]:
     low, high = (durations.nanoseconds(file[name]) or int(str(file[name])) for name in (lesser, greater))
     if low > high:
         message = f"{lesser} ({file[lesser]}) is above {greater} ({file[greater]}); lower it"
         yield _fault(message, lesser, greater)
 
 
-def _other_groups(file: _File) -> list[str]:
+def _other_groups(file: _CheckedFile) -> list[str]:
     groups = families.members(families.GROUPS, file.values)
     return [group for group in groups if file[f"{group}.enabled"] and not group.endswith(".default")]
 
 
-def _keys_of(file: _File, prefix: str) -> list[str]:
+def _keys_of(file: _CheckedFile, prefix: str) -> list[str]:
     return [name for name in file.values if name.startswith(f"{prefix}.")]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from brokerconfig.engines.fluxmq.importing import guards, own_files
-from brokerconfig.engines.importing import Found, FoundBroker, Importer, RunningPod, Source
+from brokerconfig.engines.importing import Found, FoundBroker, Importer, ImportSource, RunningPod
 
 
 class FluxImporter(Importer):
-    def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
+    def read_files(self, sources: Sequence[ImportSource], version: str, name: str, /) -> Found:
         return own_files.read(sources, version)
 
     def keep_closed(self, broker: FoundBroker, /) -> None:

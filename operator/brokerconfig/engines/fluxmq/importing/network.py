@@ -4,7 +4,7 @@ from brokerconfig.engines.fluxmq.config import families
 from brokerconfig.engines.fluxmq.config.listeners import SLOTS
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, ETCD, LOOPBACK_HOSTS
 from brokerconfig.engines.guards import wanted
-from brokerconfig.engines.importing import Entry, Found, FoundBroker, Place
+from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place
 from brokerconfig.engines.own_addresses import is_one_machines, move_to_pods, share_ports
 
 _SERVED = (*(slot.key("addr") for slot in SLOTS), ADMIN, "server.health_addr")
@@ -36,7 +36,9 @@ def split_plain_listeners(broker: FoundBroker) -> None:
             address = old.raw.rpartition(":")[0] + slot.address if is_open else ""
             state = f"is on the port {slot.address[1:]}" if is_open else "is off"
             reason = f"{state}; MQTT 5 has a listener of its own now, and its clients cannot use {old.key}"
-            broker.entries.append(Entry(slot.key("addr"), address, Place(broker.source)).translate(reason))
+            broker.entries.append(
+                ImportedKey(slot.key("addr"), address, Place(broker.source)).translate(reason)
+            )
 
 
 def _ports(broker: FoundBroker) -> set[str]:

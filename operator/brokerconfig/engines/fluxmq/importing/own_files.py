@@ -13,13 +13,20 @@ from brokerconfig.engines.fluxmq.config import families
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.listeners import SLOTS
 from brokerconfig.engines.fluxmq.importing import network, queues
-from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
+from brokerconfig.engines.importing import (
+    CannotImportError,
+    Found,
+    FoundBroker,
+    ImportedKey,
+    ImportSource,
+    Place,
+)
 
 _PEER = re.compile(r"cluster\.(transport|raft)\.peers\..+")
 _RENAMED = re.compile(r"it is now (\S+)")
 
 
-def read(sources: Sequence[Source], version: str) -> Found:
+def read(sources: Sequence[ImportSource], version: str) -> Found:
     found = Found()
     for source in sources:
         entries, listed = entries_of(source, broker_catalog(version))
@@ -42,13 +49,15 @@ def read(sources: Sequence[Source], version: str) -> Found:
     return found
 
 
-def entries_of(source: Source, catalog: Catalog) -> tuple[list[Entry], list[tuple[Mapping[str, Any], Place]]]:
+def entries_of(
+    source: ImportSource, catalog: Catalog
+) -> tuple[list[ImportedKey], list[tuple[Mapping[str, Any], Place]]]:
     """The broker's keys, and each queue's declaration."""
     documents, place = source.documents(), Place(source.name)
     if len(documents) > 1:
         raise CannotImportError("has more than one YAML document, which FluxMQ refuses; keep one", place)
     tree = documents[0] if documents and isinstance(documents[0], Mapping) else {}
-    entries: list[Entry] = []
+    entries: list[ImportedKey] = []
     listed: list[tuple[Mapping[str, Any], Place]] = []
     for entry in reading.of_tree(tree, place):
         if entry.key == "queues":
@@ -68,7 +77,7 @@ def entries_of(source: Source, catalog: Catalog) -> tuple[list[Entry], list[tupl
     return entries, listed
 
 
-def as_go_reads(entry: Entry, catalog: Catalog) -> None:
+def as_go_reads(entry: ImportedKey, catalog: Catalog) -> None:
     key = catalog.find(entry.name)
     if entry.raw is None:
         entry.derive("has no value, so the default applies")
@@ -76,7 +85,7 @@ def as_go_reads(entry: Entry, catalog: Catalog) -> None:
         entry.raw = str(entry.raw)
 
 
-def broker_of(source: str, entries: list[Entry]) -> FoundBroker:
+def broker_of(source: str, entries: list[ImportedKey]) -> FoundBroker:
     for entry in entries:
         if _PEER.fullmatch(entry.name):
             entry.derive("the peers are the pods")
@@ -89,7 +98,9 @@ def broker_of(source: str, entries: list[Entry]) -> FoundBroker:
     return FoundBroker(source, ("broker",), entries, unwritten=open_ports)
 
 
-def _named_items(entry: Entry, rejected: list[Entry]) -> Iterator[tuple[Mapping[str, Any], Place]]:
+def _named_items(
+    entry: ImportedKey, rejected: list[ImportedKey]
+) -> Iterator[tuple[Mapping[str, Any], Place]]:
     if not isinstance(entry.raw, list | None):
         rejected.append(entry.reject("must be a list of maps, each with a name"))
         return
@@ -98,15 +109,19 @@ def _named_items(entry: Entry, rejected: list[Entry]) -> Iterator[tuple[Mapping[
         if isinstance(item, Mapping) and isinstance(item.get("name"), str | int):
             yield item, place
         else:
-            rejected.append(Entry(f"{entry.key}.{index}", None, place).reject("must be a map with a name"))
+            rejected.append(
+                ImportedKey(f"{entry.key}.{index}", None, place).reject("must be a map with a name")
+            )
 
 
-def _of_named_list(entry: Entry, rejected: list[Entry]) -> Iterator[Entry]:
+def _of_named_list(entry: ImportedKey, rejected: list[ImportedKey]) -> Iterator[ImportedKey]:
     seen = set()
     for item, place in _named_items(entry, rejected):
         name = re.sub(r"[^-\w]", "-", str(item["name"]), flags=re.ASCII)
         if name in seen:
-            yield Entry(f"{entry.key}.{name}", None, place).reject("an earlier one has that name; rename it")
+            yield ImportedKey(f"{entry.key}.{name}", None, place).reject(
+                "an earlier one has that name; rename it"
+            )
             continue
         seen.add(name)
         for field in reading.of_tree(item, place, f"{entry.key}.{name}"):

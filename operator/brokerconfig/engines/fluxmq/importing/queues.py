@@ -6,7 +6,7 @@ from typing import Any
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.queues import keys
-from brokerconfig.engines.importing import Entry, Fate, FoundQueue, Place
+from brokerconfig.engines.importing import Fate, FoundQueue, ImportedKey, Place
 
 _FIELDS = {keys.TOPICS: "topics", keys.DURABILITY: "durability"}
 _RETENTION = "retention"
@@ -21,7 +21,7 @@ def of_declaration(body: Mapping[str, Any], place: Place) -> FoundQueue:
         if entry.raw in (None, "") or (is_zero and entry.key.startswith((*_ZERO_IS_DEFAULT, keys.MAX_AGE))):
             entry.derive("is empty or zero, so the default applies")
     if "dlq.enabled" not in entries:
-        entries["dlq.enabled"] = Entry("dlq.enabled", False, place).translate(
+        entries["dlq.enabled"] = ImportedKey("dlq.enabled", False, place).translate(
             "is off if a file leaves it out, and on if a QueuePolicy does"
         )
     age, ttl = (entries.get(key) for key in (keys.MAX_AGE, "limits.message_ttl"))
@@ -33,7 +33,7 @@ def of_declaration(body: Mapping[str, Any], place: Place) -> FoundQueue:
     elif ttl and ttl.is_wanted:
         ttl.translate(f"became {keys.MAX_AGE}, which sets both", keys.MAX_AGE)
     elif any(_is_limit(entries.get(key)) for key in (keys.MAX_BYTES, keys.MAX_MESSAGES)):
-        entries[keys.MAX_AGE] = Entry(
+        entries[keys.MAX_AGE] = ImportedKey(
             keys.MAX_AGE, {"maxAge": "unlimited"}, age.place if age else place
         ).translate(
             f"is unlimited, as only its size is limited; so is its time to live, which was {keys.USUAL_AGE}",
@@ -41,15 +41,15 @@ def of_declaration(body: Mapping[str, Any], place: Place) -> FoundQueue:
         )
     else:
         reason = f"is not set, so FluxMQ would empty the queue unread; a QueuePolicy keeps {keys.USUAL_AGE}"
-        entries[keys.MAX_AGE] = Entry(keys.MAX_AGE, None, age.place if age else place).derive(reason)
+        entries[keys.MAX_AGE] = ImportedKey(keys.MAX_AGE, None, age.place if age else place).derive(reason)
     return of_entries(str(body["name"]), place, entries)
 
 
-def _is_limit(entry: Entry | None) -> bool:
+def _is_limit(entry: ImportedKey | None) -> bool:
     return entry is not None and isinstance(entry.raw, int) and entry.raw > 0
 
 
-def of_entries(name: str, place: Place, entries: Mapping[str, Entry]) -> FoundQueue:
+def of_entries(name: str, place: Place, entries: Mapping[str, ImportedKey]) -> FoundQueue:
     queue = FoundQueue(name, place)
     is_replicated = keys.REPLICATED in entries and entries[keys.REPLICATED].raw is True
     for key, entry in entries.items():

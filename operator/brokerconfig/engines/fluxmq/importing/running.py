@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError
 from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, DATA
 from brokerconfig.engines.fluxmq.importing import own_files, queues
 from brokerconfig.engines.fluxmq.queues import keys, wire
-from brokerconfig.engines.importing import Entry, Found, FoundBroker, Place, RunningPod
+from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place, RunningPod
 from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.wording import some_of
@@ -34,7 +34,7 @@ class _Node:
 
 
 async def read(pods: Sequence[RunningPod], version: str) -> Found:
-    found, client = Found(), Client()
+    found, client = Found(), FluxClient()
     try:
         nodes = await asyncio.gather(*(_read(pod, client, version, found.notes) for pod in pods))
     finally:
@@ -46,14 +46,14 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
     for name in sorted(names - {keys.OWN_QUEUE}):
         copies = {node.broker.source: node.queues.get(name) for node in nodes}
         if objection := _objection(copies):
-            found.others.append(Entry(f"queue {name}", None, place).reject(objection))
+            found.others.append(ImportedKey(f"queue {name}", None, place).reject(objection))
         else:
             entries = _entries(name, nodes[0].queues[name], len(nodes), place)
             found.queues.append(queues.of_entries(name, place, entries))
     return found
 
 
-async def _read(pod: RunningPod, client: Client, version: str, notes: list[str]) -> _Node:
+async def _read(pod: RunningPod, client: FluxClient, version: str, notes: list[str]) -> _Node:
     name, catalog = pod.node.name, broker_catalog(version)
     entries = reading.of_values(pod.filed.started, name) if pod.filed else []
     if not entries and (source := await pod.started_on(_COMMAND_LINE)):
@@ -98,7 +98,7 @@ async def _read(pod: RunningPod, client: Client, version: str, notes: list[str])
     return _Node(broker, held)
 
 
-async def _list_queues(pod: RunningPod, client: Client, usual: list[int]) -> tuple[int, list[wire.Json]]:
+async def _list_queues(pod: RunningPod, client: FluxClient, usual: list[int]) -> tuple[int, list[wire.Json]]:
     troubles = []
     for port in pod.ports(*usual):
         target = Target(pod.node, *pod.forward(port), configs=())
@@ -129,7 +129,7 @@ def _objection(copies: Mapping[str, Values | None]) -> str | None:
     return None
 
 
-def _entries(name: str, values: Values, nodes: int, place: Place) -> dict[str, Entry]:
+def _entries(name: str, values: Values, nodes: int, place: Place) -> dict[str, ImportedKey]:
     usual, is_replicated = keys.defaults(name), values[keys.REPLICATED]
     declared: dict[str, Value] = {
         key: value
@@ -140,4 +140,4 @@ def _entries(name: str, values: Values, nodes: int, place: Place) -> dict[str, E
     }
     if is_replicated:
         declared["replication.replication_factor"] = nodes
-    return {key: Entry(key, value, place) for key, value in declared.items()}
+    return {key: ImportedKey(key, value, place) for key, value in declared.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError, ReplyTooLongError
+from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError, ReplyTooLongError
 from brokerconfig.engines.nodes import Target
 
 # What a record has on disk beside its payload and properties: its topic, id, expiry and framing.
@@ -31,7 +31,7 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class MessageLog:
-    client: Client
+    client: FluxClient
     target: Target
     queue: str
     head: int
@@ -39,7 +39,7 @@ class MessageLog:
     """The offset of the next message."""
 
     @classmethod
-    async def read(cls, client: Client, target: Target, queue: str) -> Self:
+    async def read(cls, client: FluxClient, target: Target, queue: str) -> Self:
         info = await client.call(target, "GetQueueInfo", {"queueName": queue})
         return cls(client, target, queue, int(info.get("headOffset", 0)), int(info.get("tailOffset", 0)))
 

@@ -72,7 +72,8 @@ class FluxQueueRules(QueueRules):
     def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
         topics = _topics(values)
         problems = [
-            f"{show(topic)} is not a topic filter; + and # must be whole levels, # the last, and none is $share"
+            f"{show(topic)} is not a topic filter; + and # must be whole levels, # the last, "
+            "and none is $share"
             for topic in topics
             if not _FILTER.fullmatch(topic)
         ]

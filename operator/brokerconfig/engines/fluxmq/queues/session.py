@@ -7,7 +7,7 @@ from time import time
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transition, Transitions
-from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError
 from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.combining import combine
@@ -18,7 +18,7 @@ from brokerconfig.engines.fluxmq.queues.writing import Writer
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report, UnreachableError
-from brokerconfig.engines.queues import Change, OperationError, Queue, QueueAdmin
+from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
 from brokerconfig.engines.wording import some_of
 
 _PATIENCE = 3.0
@@ -28,7 +28,7 @@ _QUEUES_AT_ONCE = 16
 
 class FluxQueueAdmin(QueueAdmin):
     def __init__(self) -> None:
-        self._client = Client()
+        self._client = FluxClient()
         self._prober = Prober(self._client)
         self._targets: dict[str, Target] = {}
         self._cluster_id: str | None = None
@@ -64,7 +64,9 @@ class FluxQueueAdmin(QueueAdmin):
                 found[name] = queue
         return found
 
-    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
+    async def apply(
+        self, changes: Sequence[QueueChange], nodes: Sequence[Node]
+    ) -> Mapping[str, OperationError]:
         writer = Writer(self._client, self._targets, self._reports, nodes)
         errors = {change.queue: error for change in changes if (error := await writer.make(change))}
         made = [change for change in changes if change.queue not in errors]
@@ -128,7 +130,7 @@ class FluxQueueAdmin(QueueAdmin):
         return states
 
 
-def _has_arrived(change: Change, state: NodeState) -> bool:
+def _has_arrived(change: QueueChange, state: NodeState) -> bool:
     stored = state.report.queues.get(change.queue)
     if change.delete:
         return stored is None and change.queue not in state.unsettled

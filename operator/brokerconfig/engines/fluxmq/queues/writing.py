@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.fluxmq.admin.client import Client, RefusedError
+from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError
 from brokerconfig.engines.fluxmq.config import rules
 from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.fluxmq.queues.dead_letters import needed_write
 from brokerconfig.engines.fluxmq.queues.rules import default_durability
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.queues import Change, OperationError
+from brokerconfig.engines.queues import OperationError, QueueChange
 from brokerconfig.engines.wording import some_of
 
 # For the followers to apply what the leader has committed.
@@ -26,7 +26,7 @@ class _WaitError(Exception):
 class Writer:
     def __init__(
         self,
-        client: Client,
+        client: FluxClient,
         targets: Mapping[str, Target],
         reports: Mapping[str, Report],
         nodes: Sequence[Node],
@@ -37,7 +37,7 @@ class Writer:
         self._absent = [node.name for node in nodes if node.name not in reports]
         self._size = len(nodes)
 
-    async def make(self, change: Change) -> OperationError | None:
+    async def make(self, change: QueueChange) -> OperationError | None:
         name = change.queue
         held = {node: report.queues[name] for node, report in self._reports.items() if name in report.queues}
         usual = keys.defaults(name)
@@ -97,7 +97,7 @@ class Writer:
             if through_raft:
                 raise _WaitError(f"Raft has not brought it to {node}")
             # An ephemeral one is a client's doing, and the worse model.
-            model = max(held.values(), key=lambda one: (bool(one.get(keys.DURABLE)), bool(one[wire.AGED])))
+            model = max(held.values(), key=lambda copy: (bool(copy.get(keys.DURABLE)), bool(copy[wire.AGED])))
             await self._write("CreateQueue", [node], name, {**model, **values}, 0)
 
     async def _replicate(self, name: str, held: Mapping[str, Values], replicas: int) -> None:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from kafka.protocol.admin import IncrementalAlterConfigsRequest
 
 from brokerconfig.catalog.values import Value, has_reference
-from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, Source, describe_entries
-from brokerconfig.engines.kafka.admin.peers import Peer
-from brokerconfig.engines.kafka.admin.wire import Connection, explain
+from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigSource, describe_entries
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, explain
 from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.secrets import unit_of, witness
 from brokerconfig.engines.live import ConfigChange, Refusal
@@ -36,9 +36,9 @@ class Route:
 
     resource: str
     """A node's id, or "" for the cluster default."""
-    judges: Sequence[Connection]
+    judges: Sequence[KafkaConnection]
     """A request is checked only by the node that gets it, so each of these is asked. The first writes."""
-    witnesses: Sequence[Peer]
+    witnesses: Sequence[KafkaPeer]
     """The nodes on which the change must show."""
     stored: Mapping[str, Value] = field(default_factory=dict)
     """What the scope holds now."""
@@ -55,7 +55,7 @@ async def alter(route: Route, config_changes: Sequence[ConfigChange]) -> list[Re
             return refusals + [Refusal(change, objection) for change in accepted]
     # The write is committed, but each node applies it in its own time. The next round checks the result.
     operations = list(_operations(route, accepted))
-    source = Source.OWN if route.resource else Source.SHARED
+    source = ConfigSource.OWN if route.resource else ConfigSource.SHARED
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_ARRIVAL_PATIENCE):
             await asyncio.gather(*(_await_arrival(peer, source, operations) for peer in route.witnesses))
@@ -100,7 +100,7 @@ async def _sort_out(
 
 
 async def _ask(
-    judges: Sequence[Connection], route: Route, config_changes: Sequence[ConfigChange]
+    judges: Sequence[KafkaConnection], route: Route, config_changes: Sequence[ConfigChange]
 ) -> list[str | BaseException]:
     """Each one's objection, or the UnreachableError in its place."""
     asked = (_send(judge, route, config_changes, validate_only=True) for judge in judges)
@@ -131,7 +131,7 @@ def _operations(route: Route, config_changes: Sequence[ConfigChange]) -> Iterato
 
 
 async def _send(
-    to: Connection, route: Route, config_changes: Sequence[ConfigChange], validate_only: bool
+    to: KafkaConnection, route: Route, config_changes: Sequence[ConfigChange], validate_only: bool
 ) -> str:
     return await send(
         to, BROKER_RESOURCE, route.resource, list(_operations(route, config_changes)), validate_only
@@ -139,7 +139,7 @@ async def _send(
 
 
 async def send(
-    to: Connection, kind: int, name: str, operations: Sequence[Operation], validate_only: bool = False
+    to: KafkaConnection, kind: int, name: str, operations: Sequence[Operation], validate_only: bool = False
 ) -> str:
     """Alter one resource. Returns why that was refused, if it was."""
     reply = await to.call(
@@ -154,7 +154,7 @@ async def send(
     return message
 
 
-async def _await_arrival(peer: Peer, source: Source, operations: Sequence[Operation]) -> None:
+async def _await_arrival(peer: KafkaPeer, source: ConfigSource, operations: Sequence[Operation]) -> None:
     expected = {key: text for key, _, text in operations if text is not None}
     keys = [key for key, _, _ in operations]
     pause = _FIRST_POLL

@@ -7,8 +7,8 @@ from kafka.protocol.admin import DescribeConfigsRequest
 from kafka.protocol.consumer import FetchRequest, ListOffsetsRequest
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, Source
-from brokerconfig.engines.kafka.admin.wire import Connection, Reply
+from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, ConfigSource
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
 
 RECENT_MINUTES = 10
 _MOST_PARTITIONS_ASKED = 1000
@@ -20,7 +20,7 @@ _ANY_REPLICA = -2
 _LENGTH_AT, _LENGTH_END = 8, 12
 
 
-async def too_large(connection: Connection, broker_id: int, limit: int) -> tuple[str, int] | None:
+async def too_large(connection: KafkaConnection, broker_id: int, limit: int) -> tuple[str, int] | None:
     """A topic and a batch's size, from a sample of this broker's partitions. Records are never decoded."""
     metadata = await connection.call(MetadataRequest, topics=None, allow_auto_topic_creation=False)
     topics = {topic.name: topic for topic in metadata.topics}
@@ -33,7 +33,7 @@ async def too_large(connection: Connection, broker_id: int, limit: int) -> tuple
 
 
 async def _recent_offsets(
-    connection: Connection, topics: Sequence[Reply], broker_id: int
+    connection: KafkaConnection, topics: Sequence[Reply], broker_id: int
 ) -> dict[str, tuple[int, int]]:
     """For each topic with recent messages: a partition, and the offset at which those begin."""
     since = int((time.time() - 60 * RECENT_MINUTES) * 1000)
@@ -63,7 +63,7 @@ async def _recent_offsets(
     }
 
 
-async def _inheriting(connection: Connection, topics: Sequence[str]) -> list[str]:
+async def _inheriting(connection: KafkaConnection, topics: Sequence[str]) -> list[str]:
     """Those with no limit of their own."""
     if not topics:
         return []
@@ -72,11 +72,11 @@ async def _inheriting(connection: Connection, topics: Sequence[str]) -> list[str
     return [
         result.resource_name
         for result in reply.results
-        if any(entry.config_source != Source.TOPIC for entry in result.configs)
+        if any(entry.config_source != ConfigSource.TOPIC for entry in result.configs)
     ]
 
 
-async def _fetch(connection: Connection, topic: Reply, index: int, offset: int) -> bytes:
+async def _fetch(connection: KafkaConnection, topic: Reply, index: int, offset: int) -> bytes:
     """Empty if the operator may not read the topic."""
     asked = FetchRequest.FetchTopic
     partition = asked.FetchPartition(partition=index, fetch_offset=offset, partition_max_bytes=_SAMPLE_BYTES)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from kafka.protocol.admin import DescribeLogDirsRequest
 
 from brokerconfig.engines.kafka.admin.leadership import by_topic
-from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.observations import Health, HealthState, UnreachableError
 
@@ -28,7 +28,7 @@ class ProgressWatch:
         self._readings: dict[str, _Reading] = {}
 
     async def measure(
-        self, health: Health, peers: Mapping[str, Peer], partitions: Sequence[Partition], now: float
+        self, health: Health, peers: Mapping[str, KafkaPeer], partitions: Sequence[Partition], now: float
     ) -> Health:
         members, earlier, self._readings = dict(health.members), self._readings, {}
         for name, member in health.members.items():
@@ -45,7 +45,7 @@ class ProgressWatch:
 
 
 async def _read(
-    peer: Peer, partitions: Sequence[Partition], earlier: _Reading | None, now: float
+    peer: KafkaPeer, partitions: Sequence[Partition], earlier: _Reading | None, now: float
 ) -> _Reading:
     if earlier and now - earlier.last_at < _SECONDS_BETWEEN_READINGS:
         return earlier

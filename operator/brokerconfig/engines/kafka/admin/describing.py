@@ -8,7 +8,7 @@ from kafka.protocol.admin import DescribeClusterRequest, DescribeConfigsRequest
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka import dns
-from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import Reply, explain
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET
 from brokerconfig.engines.kafka.files import MARKER_PREFIX, typed, value_of
@@ -22,14 +22,14 @@ _CONTROLLER_ENDPOINT = 2
 _PATIENCE = 5.0
 
 
-class Source(enum.IntEnum):
+class ConfigSource(enum.IntEnum):
     TOPIC = 1
     OWN = 2
     SHARED = 3
     FILE = 4
 
 
-async def describe_cluster(peer: Peer) -> Reply:
+async def describe_cluster(peer: KafkaPeer) -> Reply:
     endpoint = _BROKER_ENDPOINT if peer.is_broker else _CONTROLLER_ENDPOINT
     reply = await peer.connection.call(
         DescribeClusterRequest,
@@ -43,16 +43,16 @@ async def describe_cluster(peer: Peer) -> Reply:
     return reply
 
 
-async def describe_entries(peer: Peer, keys: Sequence[str] | None = None) -> list[Reply]:
+async def describe_entries(peer: KafkaPeer, keys: Sequence[str] | None = None) -> list[Reply]:
     return _entries(peer, await peer.connection.call(DescribeConfigsRequest, **_question(peer, keys)))
 
 
-def _question(peer: Peer, keys: Sequence[str] | None) -> dict[str, Any]:
+def _question(peer: KafkaPeer, keys: Sequence[str] | None) -> dict[str, Any]:
     resources = [(BROKER_RESOURCE, str(peer.node.id), keys)]
     return {"patience": _PATIENCE, "resources": resources, "include_synonyms": True}
 
 
-def _entries(peer: Peer, reply: Reply) -> list[Reply]:
+def _entries(peer: KafkaPeer, reply: Reply) -> list[Reply]:
     (result,) = reply.results
     if result.error_code:
         reason = explain(result.error_code, result.error_message)
@@ -60,7 +60,7 @@ def _entries(peer: Peer, reply: Reply) -> list[Reply]:
     return list(result.configs)
 
 
-async def read_report(peer: Peer, catalog: Catalog) -> Report:
+async def read_report(peer: KafkaPeer, catalog: Catalog) -> Report:
     cluster_id = (await describe_cluster(peer)).cluster_id
     return await peer.connection.poll(
         ("report", cluster_id, catalog.version),
@@ -71,25 +71,25 @@ async def read_report(peer: Peer, catalog: Catalog) -> Report:
 
 
 def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Report:
-    layers: dict[int, dict[str, str]] = {Source.OWN: {}, Source.SHARED: {}, Source.FILE: {}}
+    layers: dict[int, dict[str, str]] = {ConfigSource.OWN: {}, ConfigSource.SHARED: {}, ConfigSource.FILE: {}}
     shown: dict[str, str] = {}
     hidden = set()
     marker = None
     notes = []
     for entry in entries:
         if entry.name.startswith(dns.NOTE_PREFIX):
-            if entry.config_source == Source.FILE:
+            if entry.config_source == ConfigSource.FILE:
                 notes.append(entry.name.removeprefix(dns.NOTE_PREFIX))
             continue
         if entry.name.startswith(MARKER_PREFIX):
-            if entry.config_source == Source.FILE:
+            if entry.config_source == ConfigSource.FILE:
                 marker = entry.name.removeprefix(MARKER_PREFIX)
             continue
         if entry.value is not None:
             shown[entry.name] = entry.value
         for layer in entry.synonyms:
             if (
-                layer.source == Source.FILE
+                layer.source == ConfigSource.FILE
                 and layer.value is None
                 and not layer.name.startswith(WITNESS_PREFIX)
             ):
@@ -97,10 +97,10 @@ def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Re
             elif layer.source in layers:
                 layers[layer.source][layer.name] = layer.value or ""
 
-    started = typed(catalog, dns.as_filed(layers[Source.FILE], notes))
+    started = typed(catalog, dns.as_filed(layers[ConfigSource.FILE], notes))
     own, shared = (
         {name: value_of(catalog, name, text) for name, text in as_declared(layers[source]).items()}
-        for source in (Source.OWN, Source.SHARED)
+        for source in (ConfigSource.OWN, ConfigSource.SHARED)
     )
     references = {key: value for key, value in {**started, **own}.items() if LIVE_SECRET.fullmatch(key)}
     effective = {**typed(catalog, dns.as_filed(shown, notes)), **references}

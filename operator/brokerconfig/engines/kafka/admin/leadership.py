@@ -13,8 +13,8 @@ from datetime import timedelta
 from kafka.protocol.admin import DeleteRecordsRequest, ElectLeadersRequest
 
 from brokerconfig.engines.kafka.admin import describing, surveying
-from brokerconfig.engines.kafka.admin.peers import Peer
-from brokerconfig.engines.kafka.state import ClusterState, Partition
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.state import KafkaClusterState, Partition
 from brokerconfig.engines.observations import Report, Unreached
 from brokerconfig.engines.wording import some_of
 
@@ -32,7 +32,7 @@ _ELECTION_PATIENCE = timedelta(seconds=15)
 _MAY_CUT_OFF = re.compile(r"listener|ssl\.|sasl\.|security\.|principal|authorizer|super\.users|socket\.|^\(")
 
 
-async def give_back(peer: Peer) -> None:
+async def give_back(peer: KafkaPeer) -> None:
     """A few partitions first, and the rest once followers fetch. So a bad leader stops few writes."""
     partitions, unfenced = await _read(peer)
     led_by_others, led = _led_by_others(peer, partitions), _led(peer, partitions, unfenced)
@@ -45,7 +45,7 @@ async def give_back(peer: Peer) -> None:
 
 
 async def check_followers(
-    peer: Peer, report: Report, restarted_for: Sequence[str], surveyed: ClusterState | None = None
+    peer: KafkaPeer, report: Report, restarted_for: Sequence[str], surveyed: KafkaClusterState | None = None
 ) -> Unreached | None:
     """Every leader of a broker that catches up is checked, so those share the survey of this pass."""
     if surveyed and not restarted_for:
@@ -74,13 +74,13 @@ async def check_followers(
     return Unreached(f"leads again, and must keep its followers for {wait.seconds}s", wait, is_fault=False)
 
 
-async def _read(peer: Peer) -> tuple[Sequence[Partition], frozenset[int]]:
+async def _read(peer: KafkaPeer) -> tuple[Sequence[Partition], frozenset[int]]:
     registered = (await describing.describe_cluster(peer)).brokers
     unfenced = frozenset(broker.broker_id for broker in registered if not broker.is_fenced)
     return await surveying.read_partitions(peer.connection), unfenced
 
 
-def _led_by_others(peer: Peer, partitions: Iterable[Partition]) -> list[Partition]:
+def _led_by_others(peer: KafkaPeer, partitions: Iterable[Partition]) -> list[Partition]:
     """Those that it is the preferred leader of, and could lead now."""
     own_id = peer.node.id
     return [
@@ -90,7 +90,7 @@ def _led_by_others(peer: Peer, partitions: Iterable[Partition]) -> list[Partitio
     ]
 
 
-def _led(peer: Peer, partitions: Iterable[Partition], unfenced: Set[int]) -> list[Partition]:
+def _led(peer: KafkaPeer, partitions: Iterable[Partition], unfenced: Set[int]) -> list[Partition]:
     return [
         partition
         for partition in partitions
@@ -109,7 +109,7 @@ def _covering(led_by_others: Sequence[Partition], unfenced: Set[int]) -> list[Pa
     return chosen
 
 
-async def _askable_first(peer: Peer, led_by_others: Sequence[Partition]) -> list[Partition]:
+async def _askable_first(peer: KafkaPeer, led_by_others: Sequence[Partition]) -> list[Partition]:
     topics = sorted({partition.topic for partition in led_by_others if not _is_internal(partition)})[
         :_MOST_ASKED
     ]
@@ -121,7 +121,7 @@ def _is_internal(partition: Partition) -> bool:
     return partition.topic.startswith("__")
 
 
-async def _elect(peer: Peer, partitions: Iterable[Partition]) -> None:
+async def _elect(peer: KafkaPeer, partitions: Iterable[Partition]) -> None:
     """A partition that cannot move now is left to Kafka's own rebalancing."""
     await peer.connection.call(
         ElectLeadersRequest,
@@ -131,7 +131,7 @@ async def _elect(peer: Peer, partitions: Iterable[Partition]) -> None:
     )
 
 
-async def _absent_followers(peer: Peer, led: Sequence[Partition], unfenced: Set[int]) -> set[int] | None:
+async def _absent_followers(peer: KafkaPeer, led: Sequence[Partition], unfenced: Set[int]) -> set[int] | None:
     """None if Kafka will not say: it refuses for compacted and internal topics, and without the ACL."""
     kinds = {(partition.topic, frozenset(partition.replicas)): partition for partition in led}
     asked = [partition for partition in kinds.values() if not _is_internal(partition)][:_MOST_ASKED]
@@ -164,7 +164,7 @@ def _dropped_followers(led: Sequence[Partition], unfenced: Set[int]) -> set[int]
 
 
 async def _shut_out_by_old_leader(
-    peer: Peer, partitions: Sequence[Partition], led: Sequence[Partition], unfenced: Set[int]
+    peer: KafkaPeer, partitions: Sequence[Partition], led: Sequence[Partition], unfenced: Set[int]
 ) -> set[int]:
     """A follower that lags behind a leader which has served may be slow, or may be the one at fault."""
     if not (dropped := _dropped_followers(led, unfenced)):

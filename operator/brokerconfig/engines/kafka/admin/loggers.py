@@ -3,7 +3,7 @@
 from kafka.protocol.admin import DescribeConfigsRequest
 
 from brokerconfig.engines.kafka.admin.altering import SET, send
-from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.live import ConfigChange, Refusal
@@ -12,7 +12,7 @@ from brokerconfig.engines.observations import UnreachableError
 _LOGGER_RESOURCE = 8
 
 
-async def read_levels(peer: Peer, keys: list[str]) -> dict[str, str]:
+async def read_levels(peer: KafkaPeer, keys: list[str]) -> dict[str, str]:
     names = [key.removeprefix(LOGGER_PREFIX) for key in keys]
     reply = await peer.connection.call(
         DescribeConfigsRequest,
@@ -27,7 +27,7 @@ async def read_levels(peer: Peer, keys: list[str]) -> dict[str, str]:
     return {LOGGER_PREFIX + entry.name: entry.value for entry in result.configs}
 
 
-async def set_level(peer: Peer, config_change: ConfigChange) -> list[Refusal]:
+async def set_level(peer: KafkaPeer, config_change: ConfigChange) -> list[Refusal]:
     operation = (config_change.key.removeprefix(LOGGER_PREFIX), SET, str(config_change.value))
     objection = await send(peer.connection, _LOGGER_RESOURCE, str(peer.node.id), [operation])
     return [Refusal(config_change, objection)] if objection else []

@@ -6,11 +6,11 @@ from typing import Any
 from kafka.net.sasl import get_sasl_mechanism
 from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
-from brokerconfig.engines.credentials import Login
+from brokerconfig.engines.credentials import BrokerLogin
 from brokerconfig.engines.observations import UnreachableError
 
 
-async def log_in(exchange: Callable[[Any], Awaitable[Any]], login: Login) -> float | None:
+async def log_in(exchange: Callable[[Any], Awaitable[Any]], login: BrokerLogin) -> float | None:
     """Returns the seconds for which the broker will honour the login, if it limits that."""
     offer = await exchange(SaslHandshakeRequest(version=1, mechanism=login.mechanism))
     if offer.error_code:

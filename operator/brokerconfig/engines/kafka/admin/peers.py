@@ -5,21 +5,21 @@ from dataclasses import dataclass
 
 from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
 from brokerconfig.engines.kafka.config.listeners import Listener
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Target, Values
 
-Connect = Callable[[Endpoint], Connection]
+Connect = Callable[[KafkaEndpoint], KafkaConnection]
 
 
 @dataclass(frozen=True, slots=True)
-class Peer:
+class KafkaPeer:
     """A node that has answered."""
 
     node: Node
-    connection: Connection
-    controller: Connection | None
+    connection: KafkaConnection
+    controller: KafkaConnection | None
     """Its controller listener, if it has one that we can speak to."""
 
     @property
@@ -30,9 +30,9 @@ class Peer:
 class Connections:
     """Kept from one pass to the next, for as long as their pods are there."""
 
-    def __init__(self, connect: Connect = Connection) -> None:
+    def __init__(self, connect: Connect = KafkaConnection) -> None:
         self._connect = connect
-        self._open: dict[tuple[Endpoint, Credentials], Connection] = {}
+        self._open: dict[tuple[KafkaEndpoint, Credentials], KafkaConnection] = {}
 
     def keep_only(self, targets: Sequence[Target]) -> None:
         """A connection ends with the credentials that it was made from, so that wrong ones show at once."""
@@ -40,7 +40,7 @@ class Connections:
         for key in [key for key in self._open if (key[0].host, key[1]) not in current]:
             self._open.pop(key).close()
 
-    def ways_to(self, target: Target) -> Iterator[Peer]:
+    def ways_to(self, target: Target) -> Iterator[KafkaPeer]:
         """The ports that a pod may be listening on, the likeliest first."""
         tried = set()
         for values in target.configs:
@@ -49,14 +49,14 @@ class Connections:
                 tried.add(way)
                 controller = _speakable(target, [addresses.controller_listener(values)], values)
                 to_controller = self._to(target, *controller[0]) if controller else None
-                yield Peer(target.node, self._to(target, *way), to_controller)
+                yield KafkaPeer(target.node, self._to(target, *way), to_controller)
 
-    def _to(self, target: Target, port: int, protocol: str) -> Connection:
+    def _to(self, target: Target, port: int, protocol: str) -> KafkaConnection:
         given = target.credentials
         used = Credentials(
             given.tls if "SSL" in protocol else None, given.login if "SASL" in protocol else None
         )
-        key = (Endpoint(target.host, port, target.node.fqdn, used), given)
+        key = (KafkaEndpoint(target.host, port, target.node.fqdn, used), given)
         if key not in self._open:
             self._open[key] = self._connect(key[0])
         return self._open[key]

@@ -11,8 +11,8 @@ from kafka.protocol.parser import KafkaProtocol
 
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.admin import altering, batch_sizes, describing
-from brokerconfig.engines.kafka.admin.peers import Connect, Peer
-from brokerconfig.engines.kafka.admin.wire import CONNECT_TIMEOUT, Connection
+from brokerconfig.engines.kafka.admin.peers import Connect, KafkaPeer
+from brokerconfig.engines.kafka.admin.wire import CONNECT_TIMEOUT, KafkaConnection
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
@@ -23,12 +23,12 @@ _PATIENCE = 3.0
 _SIZE_LIMIT = "message.max.bytes"
 
 
-async def probe(peer: Peer, report: Report, keys: Sequence[str], connect: Connect) -> str:
+async def probe(peer: KafkaPeer, report: Report, keys: Sequence[str], connect: Connect) -> str:
     """Why the node would not serve a new client; "" if it would."""
     endpoint, running = peer.connection.endpoint, report.started
     with contextlib.closing(connect(endpoint)) as connection:
         try:
-            await describing.describe_cluster(Peer(peer.node, connection, None))
+            await describing.describe_cluster(KafkaPeer(peer.node, connection, None))
         except UnreachableError as error:
             return f"on a new connection, {error}"
         if (
@@ -49,7 +49,7 @@ async def probe(peer: Peer, report: Report, keys: Sequence[str], connect: Connec
     return f"listener {some_of(shut)} does not answer a new connection" if shut else ""
 
 
-async def _refuses_writes(connection: Connection, peer: Peer, report: Report) -> str:
+async def _refuses_writes(connection: KafkaConnection, peer: KafkaPeer, report: Report) -> str:
     limit = report.effective.get(_SIZE_LIMIT)
     # The node serves, or we would not be here. A quota on the operator may still cut the sample short.
     with contextlib.suppress(UnreachableError):
@@ -94,10 +94,10 @@ def _client_hello() -> bytes:
     return outgoing.read()
 
 
-async def take_back(
+async def revert(
     node: Node,
     config_changes: Sequence[ConfigChange],
-    controllers: Iterable[Connection],
+    controllers: Iterable[KafkaConnection],
     cluster_id: str | None,
 ) -> bool:
     """Write through the active controller. Returns whether one was found.

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from kafka.protocol.admin import AlterClientQuotasRequest, DescribeClientQuotasRequest
 
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.kafka.admin.altering import REFUSALS
-from brokerconfig.engines.kafka.admin.wire import Connection, Reply, explain
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
 from brokerconfig.engines.live import ConfigChange, Refusal, Slot
 from brokerconfig.engines.observations import UnreachableError
 
 _ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}
 
 
-async def read_quotas(connection: Connection) -> dict[Slot, float]:
+async def read_quotas(connection: KafkaConnection) -> dict[Slot, float]:
     reply = await connection.call(DescribeClientQuotasRequest, components=[], strict=False)
     if reply.error_code:
         raise UnreachableError(explain(reply.error_code, reply.error_message))
@@ -24,16 +24,16 @@ async def read_quotas(connection: Connection) -> dict[Slot, float]:
     }
 
 
-async def alter_quotas(connection: Connection, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
+async def alter_quotas(connection: KafkaConnection, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
     by_scope: dict[str, list[ConfigChange]] = {}
     for change in config_changes:
         by_scope.setdefault(change.scope, []).append(change)
     entries = [
         (
-            [(_ENTITY_TYPES[kind], name) for kind, name in Client.parse(scope).parts],
-            [(change.key, float(str(change.value or 0)), change.value is None) for change in ones],
+            [(_ENTITY_TYPES[kind], name) for kind, name in QuotaEntity.parse(scope).parts],
+            [(change.key, float(str(change.value or 0)), change.value is None) for change in changes],
         )
-        for scope, ones in by_scope.items()
+        for scope, changes in by_scope.items()
     ]
     reply = await connection.call(AlterClientQuotasRequest, entries=entries, validate_only=False)
     refusals = []
@@ -49,5 +49,5 @@ async def alter_quotas(connection: Connection, config_changes: Sequence[ConfigCh
 def _scope(entity: Sequence[Reply]) -> str:
     names = {part.entity_type: part.entity_name for part in entity}
     return str(
-        Client(tuple((kind, names[theirs]) for kind, theirs in _ENTITY_TYPES.items() if theirs in names))
+        QuotaEntity(tuple((kind, names[theirs]) for kind, theirs in _ENTITY_TYPES.items() if theirs in names))
     )

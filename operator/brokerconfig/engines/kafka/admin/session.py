@@ -20,29 +20,29 @@ from brokerconfig.engines.kafka.admin import (
     surveying,
 )
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
-from brokerconfig.engines.kafka.admin.peers import Connect, Connections, Peer
-from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, Connection, explain
+from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
+from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, KafkaConnection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.roles import CONTROLLER
-from brokerconfig.engines.kafka.state import ClusterState, Partition, Quorum
+from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal, Slot
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 
 
 class KafkaAdmin(Admin):
-    def __init__(self, connect: Connect = Connection) -> None:
+    def __init__(self, connect: Connect = KafkaConnection) -> None:
         self._connections = Connections(connect)
         self._connect = connect
         self._targets: Sequence[Target] = ()
         self._cluster_id: str | None = None
-        self._peers: dict[str, Peer] = {}
+        self._peers: dict[str, KafkaPeer] = {}
         self._reports: dict[str, Report] = {}
         self._quorum: Quorum | None = None
         self._left_empty: frozenset[int] = frozenset()
         self._progress = ProgressWatch()
-        self._surveyed: ClusterState | None = None
+        self._surveyed: KafkaClusterState | None = None
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
@@ -68,7 +68,7 @@ class KafkaAdmin(Admin):
         by_name = {node.name: node for node in nodes}
         levels = [change for change in config_changes if change.key.startswith(LOGGER_PREFIX)]
         config_changes = [change for change in config_changes if change not in levels]
-        config_changes = await self._take_back(config_changes, by_name)
+        config_changes = await self._revert(config_changes, by_name)
         refusals = []
         for level in levels:
             refusals += await loggers.set_level(self._peers[level.scope], level)
@@ -141,7 +141,7 @@ class KafkaAdmin(Admin):
             return report
         return "; ".join(troubles) or "each of its listeners needs TLS or SASL; set spec.admin.tls or auth"
 
-    async def _take_back(
+    async def _revert(
         self, config_changes: Sequence[ConfigChange], nodes: Mapping[str, Node]
     ) -> list[ConfigChange]:
         """Returns the alterations that are left for the usual way."""
@@ -151,16 +151,16 @@ class KafkaAdmin(Admin):
             voters = (target for target in self._targets if CONTROLLER in target.node.roles)
             ways = (peer.controller for target in voters for peer in self._connections.ways_to(target))
             steps = [step for step in config_changes if step.reverts and step.scope == name]
-            if await probing.take_back(nodes[name], steps, filter(None, ways), self._cluster_id):
+            if await probing.revert(nodes[name], steps, filter(None, ways), self._cluster_id):
                 left = [step for step in left if step not in steps]
         return left
 
-    def _brokers(self) -> list[Peer]:
+    def _brokers(self) -> list[KafkaPeer]:
         """Those whose view of the cluster is freshest come first: one that is cut off still answers."""
         quorum = self._quorum or Quorum(-1, frozenset(), frozenset())
         brokers = (peer for peer in self._peers.values() if peer.is_broker)
         return sorted(
-            brokers, key=lambda one: (one.node.id != quorum.leader, one.node.id not in quorum.in_step)
+            brokers, key=lambda peer: (peer.node.id != quorum.leader, peer.node.id not in quorum.in_step)
         )
 
     async def _read_quorum(self) -> Quorum:
@@ -174,12 +174,14 @@ class KafkaAdmin(Admin):
                 denial = str(error) if str(error) == explain(CLUSTER_DENIED) else denial
         raise UnreachableError(denial or "the controller quorum has no leader that can be reached")
 
-    def _without_brokers(self, quorum: Quorum) -> ClusterState:
+    def _without_brokers(self, quorum: Quorum) -> KafkaClusterState:
         if quorum.in_step - quorum.voters or any(peer.is_broker for peer in self._peers.values()):
             raise UnreachableError("no broker that is in step with the quorum answers")
-        return ClusterState(quorum, unfenced=frozenset())
+        return KafkaClusterState(quorum, unfenced=frozenset())
 
-    async def _survey(self, broker: Peer, quorum: Quorum, nodes: Sequence[Node], uncached: bool) -> Health:
+    async def _survey(
+        self, broker: KafkaPeer, quorum: Quorum, nodes: Sequence[Node], uncached: bool
+    ) -> Health:
         registered = (await describing.describe_cluster(broker)).brokers
         unfenced = frozenset(other.broker_id for other in registered if not other.is_fenced)
         gone = frozenset(other.broker_id for other in registered) - unfenced - {node.id for node in nodes}
@@ -187,14 +189,14 @@ class KafkaAdmin(Admin):
             short = await surveying.read_under_replicated(broker.connection)
             if not await _refuses_writes(broker, short):
                 failed = await self._failed_directories(short, unfenced)
-                return safety.judge(nodes, ClusterState(quorum, unfenced, failed_directories=failed))
+                return safety.judge(nodes, KafkaClusterState(quorum, unfenced, failed_directories=failed))
         await surveying.require_sight_of_all_topics(broker.connection)
         partitions = await surveying.read_partitions(broker.connection)
         minimums = await surveying.read_min_in_sync(
             broker.connection, {partition.topic for partition in partitions}
         )
         failed = await self._failed_directories(partitions, unfenced)
-        self._surveyed = ClusterState(quorum, unfenced, partitions, minimums, failed)
+        self._surveyed = KafkaClusterState(quorum, unfenced, partitions, minimums, failed)
         health = safety.judge(nodes, self._surveyed)
         # A node stays registered after a scale-down; once it is known to hold nothing, stop looking.
         self._left_empty = frozenset() if health.departed else gone
@@ -234,10 +236,10 @@ class KafkaAdmin(Admin):
             f"the active controller, through which {node.name} is changed, does not answer"
         )
 
-    def _is_in_step(self, peer: Peer) -> bool:
+    def _is_in_step(self, peer: KafkaPeer) -> bool:
         return self._quorum is None or peer.node.id in self._quorum.in_step
 
 
-async def _refuses_writes(broker: Peer, short: Sequence[Partition]) -> bool:
+async def _refuses_writes(broker: KafkaPeer, short: Sequence[Partition]) -> bool:
     minimums = await surveying.read_min_in_sync(broker.connection, {partition.topic for partition in short})
     return bool(safety.under_min_isr(short, minimums))

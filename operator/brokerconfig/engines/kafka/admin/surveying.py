@@ -11,7 +11,7 @@ from kafka.protocol.admin import (
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
-from brokerconfig.engines.kafka.admin.wire import TOPIC_DENIED, Connection, Reply, explain
+from brokerconfig.engines.kafka.admin.wire import TOPIC_DENIED, KafkaConnection, Reply, explain
 from brokerconfig.engines.kafka.state import Partition, Quorum
 from brokerconfig.engines.observations import UnreachableError
 
@@ -29,7 +29,7 @@ _PARTITIONS_PER_PAGE = 2000
 _Cursor = tuple[str, int] | None
 
 
-async def read_quorum(connection: Connection) -> Quorum:
+async def read_quorum(connection: KafkaConnection) -> Quorum:
     reply = await connection.call(
         DescribeQuorumRequest, patience=_QUORUM_PATIENCE, topics=[("__cluster_metadata", [(0,)])]
     )
@@ -50,12 +50,12 @@ async def read_quorum(connection: Connection) -> Quorum:
     return Quorum(log.leader_id, voters, in_step=voting | observing, displaced=(voters & observing) - voting)
 
 
-async def read_failed_directories(connection: Connection) -> list[str]:
+async def read_failed_directories(connection: KafkaConnection) -> list[str]:
     reply = await connection.call(DescribeLogDirsRequest, topics=[])
     return sorted(result.log_dir for result in reply.results if result.error_code == _STORAGE_ERROR)
 
 
-async def require_sight_of_all_topics(connection: Connection) -> None:
+async def require_sight_of_all_topics(connection: KafkaConnection) -> None:
     """A listing silently leaves out the topics that we may not see, and their safety with them."""
     asked = MetadataRequest.MetadataRequestTopic(name=_NO_ONES_TOPIC)
     reply = await connection.call(MetadataRequest, topics=[asked], allow_auto_topic_creation=False)
@@ -63,7 +63,7 @@ async def require_sight_of_all_topics(connection: Connection) -> None:
         raise UnreachableError("the operator's user lacks the ACL to describe every topic")
 
 
-async def read_partitions(connection: Connection) -> list[Partition]:
+async def read_partitions(connection: KafkaConnection) -> list[Partition]:
     reply = await connection.call(MetadataRequest, topics=None, allow_auto_topic_creation=False)
     for topic in reply.topics:
         if topic.error_code not in (0, UNKNOWN_TOPIC, _NO_LEADER):
@@ -71,7 +71,7 @@ async def read_partitions(connection: Connection) -> list[Partition]:
     return _partitions(reply)
 
 
-async def read_under_replicated(connection: Connection) -> list[Partition]:
+async def read_under_replicated(connection: KafkaConnection) -> list[Partition]:
     """Cheap enough for every pass: unlike a Metadata reply, a page of these repeats byte for byte."""
     found: list[Partition] = []
     cursor: _Cursor = None
@@ -111,17 +111,17 @@ def _partitions(reply: Reply) -> list[Partition]:
             frozenset(partition.offline_replicas),
         )
         for topic in sorted(reply.topics, key=lambda topic: topic.name)
-        for partition in sorted(topic.partitions, key=lambda one: one.partition_index)
+        for partition in sorted(topic.partitions, key=lambda partition: partition.partition_index)
     ]
 
 
-async def read_min_in_sync(connection: Connection, topics: Collection[str]) -> dict[str, int]:
+async def read_min_in_sync(connection: KafkaConnection, topics: Collection[str]) -> dict[str, int]:
     """A topic that has been deleted meanwhile is left out."""
     texts = await read_topic_key(connection, topics, _MIN_IN_SYNC)
     return {topic: int(text) for topic, text in texts.items()}
 
 
-async def read_topic_key(connection: Connection, topics: Collection[str], key: str) -> dict[str, str]:
+async def read_topic_key(connection: KafkaConnection, topics: Collection[str], key: str) -> dict[str, str]:
     names: Sequence[str] = sorted(topics)
     texts = {}
     for start in range(0, len(names), _TOPICS_PER_CALL):

@@ -50,7 +50,7 @@ def explain(code: int, message: str | None = None) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Endpoint:
+class KafkaEndpoint:
     host: str
     port: int
     server_name: str = ""
@@ -58,10 +58,10 @@ class Endpoint:
     credentials: Credentials = field(default_factory=Credentials)
 
 
-class Connection:
+class KafkaConnection:
     """Connects on demand, takes one call at a time, and drops the socket after any failure."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: KafkaEndpoint) -> None:
         self.endpoint = endpoint
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._protocol: Any = None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import BadValueError
 from brokerconfig.engines.kafka.config.listeners import Listener, parse_listeners
-from brokerconfig.engines.kafka.config.settings import Settings, fault
+from brokerconfig.engines.kafka.config.settings import KafkaSettings, fault
 
 LISTENERS = "listeners"
 ADVERTISED = "advertised.listeners"
@@ -40,7 +40,7 @@ class _Network:
         return any(listener.name == name for listener in self.bound)
 
 
-def check_listeners(node: Settings) -> Iterator[Finding]:
+def check_listeners(node: KafkaSettings) -> Iterator[Finding]:
     if crowded := sorted(key for key in LISTENER_KEYS if len(node.items(key)) > _MAX_LISTENERS):
         yield from (fault(f"{key} has more than {_MAX_LISTENERS} items; shorten it", key) for key in crowded)
         return
@@ -78,7 +78,7 @@ def _mapping(item: str) -> tuple[str, str]:
     return name.strip(), protocol.strip()
 
 
-def _protocols(node: Settings, bound: tuple[Listener, ...]) -> dict[str, str]:
+def _protocols(node: KafkaSettings, bound: tuple[Listener, ...]) -> dict[str, str]:
     protocols = dict(map(_mapping, node.items(PROTOCOL_MAP)))
     controller_names = node.items(CONTROLLER_NAMES)
     names = [*controller_names, *(listener.name for listener in bound)]
@@ -126,7 +126,7 @@ def _protocols_known(network: _Network) -> Iterator[Finding]:
             yield _no_protocol(key, name)
 
 
-def _controller_listeners(node: Settings, network: _Network) -> Iterator[Finding]:
+def _controller_listeners(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
     roles = node.items(ROLES)
     if not network.controller_names:
         yield fault(f"{CONTROLLER_NAMES} is not set; name the controllers' listener in it", CONTROLLER_NAMES)
@@ -150,7 +150,7 @@ def _controller_listeners(node: Settings, network: _Network) -> Iterator[Finding
         )
 
 
-def _advertised(node: Settings, network: _Network) -> Iterator[Finding]:
+def _advertised(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
     explicit = network.advertised_key == ADVERTISED
     for listener in network.advertised:
         for_controller = listener.name in network.controller_names
@@ -164,7 +164,7 @@ def _advertised(node: Settings, network: _Network) -> Iterator[Finding]:
             yield _not_bound(ADVERTISED, listener.name)
 
 
-def _inter_broker(node: Settings, network: _Network) -> Iterator[Finding]:
+def _inter_broker(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
     if INTER_BROKER_NAME in node.given and INTER_BROKER_PROTOCOL in node.given:
         yield fault(
             f"{INTER_BROKER_NAME} and {INTER_BROKER_PROTOCOL} are both set; keep only the first",
@@ -180,7 +180,9 @@ def _inter_broker(node: Settings, network: _Network) -> Iterator[Finding]:
             f"{node.cite(key)} is a controller listener; name another for the brokers", key, CONTROLLER_NAMES
         )
         return
-    offered = [each.name for each in network.advertised if each.name not in network.controller_names]
+    offered = [
+        listener.name for listener in network.advertised if listener.name not in network.controller_names
+    ]
     if "broker" in node.items(ROLES) and name not in offered:
         fix = f"set {INTER_BROKER_NAME} to one of {', '.join(offered)}" if offered else f"add {name} to it"
         yield fault(
@@ -194,7 +196,7 @@ def _inter_broker(node: Settings, network: _Network) -> Iterator[Finding]:
         yield from _mechanism_enabled(node, key, name)
 
 
-def _mechanism_enabled(node: Settings, named_by: str, listener: str) -> Iterator[Finding]:
+def _mechanism_enabled(node: KafkaSettings, named_by: str, listener: str) -> Iterator[Finding]:
     enabled = f"listener.name.{listener.lower()}.sasl.enabled.mechanisms"
     if enabled not in node.given:
         enabled = "sasl.enabled.mechanisms"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order
-from brokerconfig.engines.kafka.config.settings import Settings, fault
+from brokerconfig.engines.kafka.config.settings import KafkaSettings, fault
 from brokerconfig.engines.nodes import Values
 
 TIERED_SYSTEM = "remote.log.storage.system.enable"
@@ -19,7 +19,7 @@ _POLICY = "cleanup.policy"
 _NO_EMPTY_POLICY = ("4.0", "4.1")
 
 
-def check_log_defaults(node: Settings) -> Iterator[Finding]:
+def check_log_defaults(node: KafkaSettings) -> Iterator[Finding]:
     # Without tiered storage a broker starts on these, but then refuses every live change of a log key.
     for measure in ("ms", "bytes"):
         local, total = f"log.local.retention.{measure}", f"log.retention.{measure}"
@@ -28,7 +28,7 @@ def check_log_defaults(node: Settings) -> Iterator[Finding]:
             yield from _copied_in_time(node, lag, total if node.get(local) == _SAME_AS_TOTAL else local)
 
 
-def check_topic_log(topic: Settings) -> Iterator[Finding]:
+def check_topic_log(topic: KafkaSettings) -> Iterator[Finding]:
     def given(*names: str) -> bool:
         return all(name in topic.given for name in names)
 
@@ -80,7 +80,7 @@ def check_tiered_change(before: Values, after: Values) -> Iterator[Finding]:
         )
 
 
-def _local_within_total(settings: Settings, local: str, total: str, *because: str) -> Iterator[Finding]:
+def _local_within_total(settings: KafkaSettings, local: str, total: str, *because: str) -> Iterator[Finding]:
     kept, limit = settings.number(local), settings.number(total)
     if limit >= 0 and (kept == _UNLIMITED or kept > limit):
         yield fault(
@@ -92,7 +92,7 @@ def _local_within_total(settings: Settings, local: str, total: str, *because: st
         )
 
 
-def _copied_in_time(settings: Settings, lag: str, kept: str, *because: str) -> Iterator[Finding]:
+def _copied_in_time(settings: KafkaSettings, lag: str, kept: str, *because: str) -> Iterator[Finding]:
     if 0 <= settings.number(kept) < settings.number(lag):
         yield fault(
             f"{settings.cite(lag)} must not exceed {settings.cite(kept)}; "

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.engines.kafka.config.settings import Settings, fault
+from brokerconfig.engines.kafka.config.settings import KafkaSettings, fault
 
 
 class Order(NamedTuple):
@@ -56,13 +56,13 @@ ORDERS = (
 )
 
 
-def check_orders(node: Settings) -> Iterator[Finding]:
+def check_orders(node: KafkaSettings) -> Iterator[Finding]:
     for order in ORDERS:
         if (order.low in node.given or order.high in node.given) and node.has(order.low, order.high):
             yield from check_order(node, order)
 
 
-def check_order(settings: Settings, order: Order) -> Iterator[Finding]:
+def check_order(settings: KafkaSettings, order: Order) -> Iterator[Finding]:
     low, high = settings.number(order.low), settings.number(order.high)
     if low > high or (order.strict and low == high):
         relation = "be less than" if order.strict else "not exceed"

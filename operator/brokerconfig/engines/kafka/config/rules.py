@@ -10,7 +10,7 @@ from brokerconfig.catalog.values import BadValueError, Value, has_reference
 from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLES, check_listeners
 from brokerconfig.engines.kafka.config.log_rules import check_log_defaults, check_topic_log
 from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order, check_orders
-from brokerconfig.engines.kafka.config.settings import Settings, fault
+from brokerconfig.engines.kafka.config.settings import KafkaSettings, fault
 from brokerconfig.engines.kafka.config.traits import SUPER_USERS
 from brokerconfig.engines.kafka.secrets import providers_of
 
@@ -50,7 +50,7 @@ def broker_warnings(catalog: Catalog, values: Mapping[str, Value]) -> list[Findi
     return [*_heartbeat_margin(node), *_super_users(node)]
 
 
-def _super_users(node: Settings) -> Iterator[Finding]:
+def _super_users(node: KafkaSettings) -> Iterator[Finding]:
     # A comma alone proves nothing: a certificate's name has some.
     if found := re.search(r",\s*User:", str(node.get(SUPER_USERS) or "")):
         yield fault(
@@ -60,7 +60,7 @@ def _super_users(node: Settings) -> Iterator[Finding]:
         )
 
 
-def _heartbeat_margin(node: Settings) -> list[Finding]:
+def _heartbeat_margin(node: KafkaSettings) -> list[Finding]:
     heartbeat, session = "broker.heartbeat.interval.ms", "broker.session.timeout.ms"
     if not node.number(heartbeat) < node.number(session) < 2 * node.number(heartbeat):
         return []
@@ -71,7 +71,7 @@ def _heartbeat_margin(node: Settings) -> list[Finding]:
     return [Finding("", message, (heartbeat, session))]
 
 
-def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[Settings, list[Finding]]:
+def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[KafkaSettings, list[Finding]]:
     """Reads each value again: one that held a placeholder has not been checked yet."""
     sound, faults = {}, []
     for name, value in values.items():
@@ -80,10 +80,10 @@ def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[Settings, 
             sound[name] = read_value(key, value) if key and not key.sensitive else value
         except BadValueError as error:
             faults.append(fault(f"{name} {error}", name))
-    return Settings(catalog, sound), faults
+    return KafkaSettings(catalog, sound), faults
 
 
-def _identity(node: Settings) -> Iterator[Finding]:
+def _identity(node: KafkaSettings) -> Iterator[Finding]:
     voters_key, bootstrap_key = "controller.quorum.voters", "controller.quorum.bootstrap.servers"
     for key in ("node.id", ROLES):
         if key not in node.given:
@@ -106,7 +106,7 @@ def _identity(node: Settings) -> Iterator[Finding]:
         yield fault(f"{auto_join} is for controllers only; set it in their pool", auto_join)
 
 
-def _cleaner_memory(node: Settings) -> Iterator[Finding]:
+def _cleaner_memory(node: KafkaSettings) -> Iterator[Finding]:
     buffer, threads = "log.cleaner.dedupe.buffer.size", "log.cleaner.threads"
     if node.number(buffer) // node.number(threads) <= _MIB:
         yield fault(
@@ -117,7 +117,7 @@ def _cleaner_memory(node: Settings) -> Iterator[Finding]:
         )
 
 
-def _cordoned_directories(node: Settings) -> Iterator[Finding]:
+def _cordoned_directories(node: KafkaSettings) -> Iterator[Finding]:
     key = "cordoned.log.dirs"
     if not node.has(key) or node.items(key) == ("*",) or "broker" not in node.items(ROLES):
         return
@@ -129,7 +129,7 @@ def _cordoned_directories(node: Settings) -> Iterator[Finding]:
         )
 
 
-def _connection_limits(node: Settings) -> Iterator[Finding]:
+def _connection_limits(node: KafkaSettings) -> Iterator[Finding]:
     # Zero or less turns the limit off.
     if node.number(queued := "queued.max.request.bytes") > 0:
         yield from check_order(node, Order("socket.request.max.bytes", queued))
@@ -146,20 +146,20 @@ def _connection_limits(node: Settings) -> Iterator[Finding]:
     )
 
 
-def _group_protocols(node: Settings) -> Iterator[Finding]:
+def _group_protocols(node: KafkaSettings) -> Iterator[Finding]:
     if "classic" not in node.items(protocols := "group.coordinator.rebalance.protocols"):
         yield fault(f"{node.cite(protocols)} cannot do without classic; add it", protocols)
     if node.has(assignors := "group.share.assignors") and len(node.items(assignors)) != 1:
         yield fault(f"{node.cite(assignors)} takes exactly one assignor; choose one", assignors)
 
 
-def _tiered_storage(node: Settings) -> Iterator[Finding]:
+def _tiered_storage(node: KafkaSettings) -> Iterator[Finding]:
     enabled, plugin = "remote.log.storage.system.enable", "remote.log.storage.manager.class.name"
     if node.get(enabled) and not node.get(plugin) and "broker" in node.items(ROLES):
         yield fault(f"{enabled} needs a storage plugin; name its class in {plugin}", enabled, plugin)
 
 
-def _providers(node: Settings) -> Iterator[Finding]:
+def _providers(node: KafkaSettings) -> Iterator[Finding]:
     """Kafka leaves a reference that it cannot resolve as it is, so the text would become the password."""
     declared = node.items("config.providers")
     for provider in declared:

@@ -10,7 +10,7 @@ from brokerconfig.catalog.values import parse as parse_value
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class KafkaSettings:
     catalog: Catalog
     given: Mapping[str, Value]
 

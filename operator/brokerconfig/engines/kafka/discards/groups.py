@@ -6,7 +6,7 @@ from kafka.protocol.admin import DescribeGroupsRequest, ListGroupsRequest
 from kafka.protocol.api_message import ApiMessage
 from kafka.protocol.consumer import ConsumerProtocolSubscription, OffsetFetchRequest
 
-from brokerconfig.engines.kafka.admin.wire import Connection, Reply, explain
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
 from brokerconfig.engines.kafka.discards import schemas
 from brokerconfig.engines.observations import UnreachableError
 
@@ -35,7 +35,7 @@ class DescribeShareGroupOffsetsResponse(ApiMessage, load_json=schemas): ...  # t
 
 
 async def read_positions(
-    coordinators: Collection[Connection], topic_names: Mapping[object, str]
+    coordinators: Collection[KafkaConnection], topic_names: Mapping[object, str]
 ) -> Positions:
     """`topic_names` is by topic id. Kafka forgets the offsets of a group that stays away, so all count."""
     positions: Positions = {}
@@ -57,7 +57,7 @@ async def read_positions(
 
 
 async def read_expirable(
-    coordinators: Collection[Connection], topic_names: Mapping[object, str], idle_only: bool
+    coordinators: Collection[KafkaConnection], topic_names: Mapping[object, str], idle_only: bool
 ) -> dict[str, set[str]]:
     """By topic, the groups with offsets that can expire. Those age only while no member subscribes to it."""
     found: dict[str, set[str]] = {}
@@ -75,7 +75,7 @@ async def read_expirable(
 
 
 async def _commits(
-    connection: Connection, groups: Sequence[str], topic_names: Mapping[object, str]
+    connection: KafkaConnection, groups: Sequence[str], topic_names: Mapping[object, str]
 ) -> list[tuple[str, str, int, int]]:
     if not groups:
         return []
@@ -95,7 +95,9 @@ async def _commits(
     ]
 
 
-async def _share_starts(connection: Connection, groups: Sequence[str]) -> list[tuple[str, str, int, int]]:
+async def _share_starts(
+    connection: KafkaConnection, groups: Sequence[str]
+) -> list[tuple[str, str, int, int]]:
     if not groups:
         return []
     reply = await connection.call(
@@ -109,7 +111,7 @@ async def _share_starts(connection: Connection, groups: Sequence[str]) -> list[t
     ]
 
 
-async def _subscriptions(connection: Connection, groups: Sequence[Reply]) -> list[tuple[str, str]]:
+async def _subscriptions(connection: KafkaConnection, groups: Sequence[Reply]) -> list[tuple[str, str]]:
     """A group that has members needs a topic before it has committed anything."""
     active = [
         group

@@ -11,9 +11,9 @@ from kafka.protocol.consumer import ListOffsetsRequest
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition, Transitions
-from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC, require_sight_of_all_topics
-from brokerconfig.engines.kafka.admin.wire import Connection, Reply, explain
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
 from brokerconfig.engines.kafka.config.catalogs import topic_catalog
 from brokerconfig.engines.kafka.discards import counting, groups, keys
 from brokerconfig.engines.kafka.discards.counting import Limits, Log
@@ -34,13 +34,13 @@ _Place = tuple[str, int]
 """A topic and a partition."""
 
 
-async def of_topics(brokers: Sequence[Peer], changes: Transitions) -> dict[str, Loss | OperationError]:
+async def of_topics(brokers: Sequence[KafkaPeer], changes: Transitions) -> dict[str, Loss | OperationError]:
     metadata = await read_metadata(brokers[0].connection, changes)
     return await _measure(brokers, metadata.topics, changes)
 
 
 async def of_brokers(
-    brokers: Sequence[Peer], changes: Sequence[tuple[int | None, Transition]], catalog: Catalog
+    brokers: Sequence[KafkaPeer], changes: Sequence[tuple[int | None, Transition]], catalog: Catalog
 ) -> list[Loss]:
     """`changes` has each broker's id, or None for a broker that does not answer and may hold any topic.
 
@@ -85,7 +85,7 @@ async def of_brokers(
 
 
 async def _lost_offsets(
-    brokers: Sequence[Peer], topics: Sequence[Reply], changes: Sequence[Transition], catalog: Catalog
+    brokers: Sequence[KafkaPeer], topics: Sequence[Reply], changes: Sequence[Transition], catalog: Catalog
 ) -> list[Loss]:
     ages = (
         (keys.offsets_age(catalog, change.before), keys.offsets_age(catalog, change.after))
@@ -110,7 +110,7 @@ async def _lost_offsets(
 
 
 async def _own_keys(
-    connection: Connection, names: Sequence[str], version: str
+    connection: KafkaConnection, names: Sequence[str], version: str
 ) -> dict[str, Mapping[str, Value]]:
     catalog, asked = topic_catalog(version), [*keys.INHERITED_FROM, keys.TIERED]
     found: dict[str, Mapping[str, Value]] = {}
@@ -126,7 +126,7 @@ async def _own_keys(
 
 
 async def _measure(
-    brokers: Sequence[Peer], topics: Sequence[Reply], changes: Transitions
+    brokers: Sequence[KafkaPeer], topics: Sequence[Reply], changes: Transitions
 ) -> dict[str, Loss | OperationError]:
     connections = {peer.node.id: peer.connection for peer in brokers}
     errors: dict[str, OperationError] = {}
@@ -166,7 +166,7 @@ async def _measure(
     return {**errors, **{loss.queue: replace(loss, uncounted=doubt) for loss in losses}}
 
 
-async def _coordinators(connections: Mapping[int, Connection]) -> list[Connection]:
+async def _coordinators(connections: Mapping[int, KafkaConnection]) -> list[KafkaConnection]:
     """Each lists only its own groups, so all must answer."""
     (topic,) = (await read_metadata(next(iter(connections.values())), [_GROUPS_TOPIC])).topics
     if topic.error_code not in (0, UNKNOWN_TOPIC):
@@ -181,7 +181,7 @@ class _LeaderReader:
     """Reads the partitions that one broker leads. A topic that it cannot read gets a setback."""
 
     def __init__(
-        self, connection: Connection, limits: Mapping[str, Limits], errors: dict[str, OperationError]
+        self, connection: KafkaConnection, limits: Mapping[str, Limits], errors: dict[str, OperationError]
     ) -> None:
         self._connection = connection
         self._limits = limits

@@ -7,9 +7,9 @@ from brokerconfig.engines.importing import (
     Found,
     FoundBroker,
     Importer,
+    ImportSource,
     Place,
     RunningPod,
-    Source,
 )
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.importing import guards, network, server_properties, strimzi
@@ -21,7 +21,7 @@ class KafkaImporter(Importer):
     of_one_role: tuple[str, ...] = ("listeners", "advertised.listeners", "early.start.listeners")
     chart_values = staticmethod(chart_values)
 
-    def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
+    def read_files(self, sources: Sequence[ImportSource], version: str, name: str, /) -> Found:
         files = [source for source in sources if not strimzi.is_manifest(source)]
         found = strimzi.read([source for source in sources if source not in files], name)
         if files and found.brokers:

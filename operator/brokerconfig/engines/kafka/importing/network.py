@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from brokerconfig.catalog.values import has_reference
 from brokerconfig.engines.entries import LOOPBACK
 from brokerconfig.engines.guards import wanted
-from brokerconfig.engines.importing import Entry, FoundBroker, Place
+from brokerconfig.engines.importing import FoundBroker, ImportedKey, Place
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
 from brokerconfig.engines.kafka.config.listener_rules import (
@@ -44,7 +44,7 @@ def texts_of(broker: FoundBroker) -> dict[str, str]:
     return {name: text_of(entry) for name, entry in wanted(broker).items()}
 
 
-def text_of(entry: Entry | None) -> str:
+def text_of(entry: ImportedKey | None) -> str:
     raw = entry.raw if entry else ""
     return ",".join(map(str, raw)) if isinstance(raw, tuple | list) else str(raw)
 
@@ -52,7 +52,7 @@ def text_of(entry: Entry | None) -> str:
 def _items(text: object) -> list[_Item]:
     """None at all unless each is well formed; the catalog then names the fault."""
     items = addresses.items(str(text or ""))
-    found = [(one[1], one[2], one[3]) for item in items if (one := _ITEM.fullmatch(item))]
+    found = [(match[1], match[2], match[3]) for item in items if (match := _ITEM.fullmatch(item))]
     return found if len(found) == len(items) else []
 
 
@@ -62,7 +62,7 @@ def _spell(items: Sequence[_Item]) -> str:
 
 def _add(broker: FoundBroker, name: str, value: object, reason: str) -> None:
     if name not in wanted(broker):
-        broker.entries.append(Entry(name, value, Place(broker.source)).translate(reason))
+        broker.entries.append(ImportedKey(name, value, Place(broker.source)).translate(reason))
 
 
 def _drop_control_plane(broker: FoundBroker) -> None:

@@ -8,16 +8,16 @@ from dataclasses import replace
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.clients import Client
-from brokerconfig.engines.importing import UNTOLD, Entry, Found, FoundBroker, Place, RunningPod
+from brokerconfig.engines.clients import QuotaEntity
+from brokerconfig.engines.importing import UNTOLD, Found, FoundBroker, ImportedKey, Place, RunningPod
 from brokerconfig.engines.kafka.addresses import BROKER_PORT, CONTROLLER_PORT
 from brokerconfig.engines.kafka.admin import describing
-from brokerconfig.engines.kafka.admin.peers import Connections, Peer
+from brokerconfig.engines.kafka.admin.peers import Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
-from brokerconfig.engines.kafka.admin.wire import Connection, Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
 from brokerconfig.engines.kafka.importing import server_properties
-from brokerconfig.engines.kafka.queues.session import TopicAdmin
+from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.engines.observations import Report, UnreachableError
@@ -28,13 +28,13 @@ _COMMAND_LINE = r"kafka\.Kafka\s(\S+)"
 async def read(pods: Sequence[RunningPod], version: str) -> Found:
     by_name, catalog = {pod.node.name: pod for pod in pods}, broker_catalog(version)
 
-    def connect(endpoint: Endpoint) -> Connection:
+    def connect(endpoint: KafkaEndpoint) -> KafkaConnection:
         host, port = by_name[endpoint.host].forward(endpoint.port)
-        return Connection(replace(endpoint, host=host, port=port))
+        return KafkaConnection(replace(endpoint, host=host, port=port))
 
     found = Found(notes=["log levels, ACLs and SCRAM users are not imported"])
     targets = await asyncio.gather(*(_identify(pod, Connections(connect)) for pod in pods))
-    admin, topics = KafkaAdmin(connect), TopicAdmin(Connections(connect))
+    admin, topics = KafkaAdmin(connect), KafkaTopicAdmin(Connections(connect))
     try:
         reports = await admin.read(targets, catalog, None)
         first = next(iter(reports.values()))
@@ -49,8 +49,8 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
             await topics.reach(targets, None)
             await reading.add_queues(found, topics, topic_catalog(version), source)
             for (scope, key), rate in sorted((await admin.read_quotas()).items()):
-                entry = Entry(key, int(rate) if rate.is_integer() else rate, Place(source))
-                found.quotas.setdefault(Client.parse(scope), []).append(entry)
+                entry = ImportedKey(key, int(rate) if rate.is_integer() else rate, Place(source))
+                found.quotas.setdefault(QuotaEntity.parse(scope), []).append(entry)
     finally:
         await admin.close()
         await topics.close()
@@ -73,7 +73,7 @@ async def _identify(pod: RunningPod, connections: Connections) -> Target:
     raise UnreachableError(f"{pod.node.name}: {'; '.join(troubles.values())}")
 
 
-async def _itself(peer: Peer) -> Peer:
+async def _itself(peer: KafkaPeer) -> KafkaPeer:
     ids = sorted(broker.broker_id for broker in (await describing.describe_cluster(peer)).brokers)
     trouble = UnreachableError("it knows of no nodes yet")
     for id in [*ids[peer.node.ordinal :], *ids[: peer.node.ordinal]]:
@@ -96,7 +96,7 @@ async def _broker(pod: RunningPod, report: Report, catalog: Catalog) -> FoundBro
     values: dict[str, object] = {key: written.get(key, UNTOLD) for key in report.hidden}
     for key, value in report.started.items():
         values[key] = written[key] if has_reference(str(written.get(key))) else value
-    entries = {key: Entry(key, value, Place(name)) for key, value in sorted(values.items())}
+    entries = {key: ImportedKey(key, value, Place(name)) for key, value in sorted(values.items())}
 
     shared, pinned = (_dynamic(name, layer, catalog) for layer in (report.shared, report.own))
     for entry in (*(entry for entry in shared if entry.key not in report.own), *pinned):
@@ -111,7 +111,7 @@ async def _broker(pod: RunningPod, report: Report, catalog: Catalog) -> FoundBro
     return replace(broker, pinned=pinned, unwritten=report.effective)
 
 
-def _dynamic(pod: str, layer: Values, catalog: Catalog) -> list[Entry]:
+def _dynamic(pod: str, layer: Values, catalog: Catalog) -> list[ImportedKey]:
     entries = reading.of_values(layer, pod, reading.AT_RUN_TIME)
     for entry in entries:
         key = catalog.find(entry.key)
@@ -120,7 +120,7 @@ def _dynamic(pod: str, layer: Values, catalog: Catalog) -> list[Entry]:
     return entries
 
 
-def _hold_to_what_runs(entry: Entry, running: Value | None) -> None:
+def _hold_to_what_runs(entry: ImportedKey, running: Value | None) -> None:
     if running is not None and running != entry.raw:
         entry.raw = running
         entry.translate("the node has not applied that, so what it runs is declared")

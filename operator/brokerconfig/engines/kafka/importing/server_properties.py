@@ -4,7 +4,7 @@ import re
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.importing import Entry, FoundBroker, Source
+from brokerconfig.engines.importing import FoundBroker, ImportedKey, ImportSource
 from brokerconfig.engines.kafka import addresses, secrets
 from brokerconfig.engines.kafka.bootstrapping import BOOTSTRAP_SERVERS, VOTERS
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
@@ -28,7 +28,7 @@ _ZOOKEEPER_AUTHORIZERS = (
 )
 
 
-def read(source: Source, catalog: Catalog) -> FoundBroker:
+def read(source: ImportSource, catalog: Catalog) -> FoundBroker:
     entries = reading.of_properties(source)
     reading.require_some_known(entries, catalog, source.name)
     reading.doubt_properties(entries, catalog, guards.RESTRICTING)
@@ -45,7 +45,7 @@ def read(source: Source, catalog: Catalog) -> FoundBroker:
     return broker
 
 
-def broker_of(source: str, entries: list[Entry]) -> FoundBroker:
+def broker_of(source: str, entries: list[ImportedKey]) -> FoundBroker:
     by_name = {entry.name: entry for entry in entries}
     id = reading.whole_number(by_name.get("node.id") or by_name.get("broker.id"))
     id = None if id is None or id < 0 else id
@@ -64,7 +64,7 @@ def broker_of(source: str, entries: list[Entry]) -> FoundBroker:
     return FoundBroker(source, roles, entries, id, first_id, plugin_keys=plugins.key_globs(entries))
 
 
-def _roles(by_name: dict[str, Entry]) -> tuple[str, ...]:
+def _roles(by_name: dict[str, ImportedKey]) -> tuple[str, ...]:
     if entry := by_name.get("process.roles"):
         roles = tuple(sorted({*re.findall(r"\w+", text_of(entry).partition("#")[0].lower())}))
         if roles and {BROKER, CONTROLLER}.issuperset(roles):

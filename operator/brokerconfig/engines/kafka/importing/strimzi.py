@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.importing import (
     CannotImportError,
-    Entry,
     Found,
     FoundBroker,
     FoundQueue,
+    ImportedKey,
+    ImportSource,
     Place,
-    Source,
 )
 from brokerconfig.engines.kafka.importing import guards, plugins
 from brokerconfig.engines.kafka.importing import strimzi_security as security
@@ -83,17 +83,17 @@ class _Resource:
                 place, value = reading.place_of(value, part, place), value.get(part)
         return place
 
-    def entry(self, path: str) -> Entry:
-        return Entry(path, self.get(path), self.at(path))
+    def entry(self, path: str) -> ImportedKey:
+        return ImportedKey(path, self.get(path), self.at(path))
 
-    def entries(self, path: str) -> list[Entry]:
+    def entries(self, path: str) -> list[ImportedKey]:
         return list(reading.of_tree(self.get(path, Mapping) or {}, self.at(path)))
 
-    def rest(self, path: str, *taken: str) -> Iterator[Entry]:
+    def rest(self, path: str, *taken: str) -> Iterator[ImportedKey]:
         for name in self.get(path, Mapping) or ():
             if name not in taken:
                 reason = _LEFT_OUT.get(f"{path}.{name}".removeprefix("spec."), _WORKLOAD)
-                yield Entry(f"{path}.{name}", None, self.at(f"{path}.{name}")).reject(reason)
+                yield ImportedKey(f"{path}.{name}", None, self.at(f"{path}.{name}")).reject(reason)
 
     @property
     def kind(self) -> str:
@@ -111,11 +111,11 @@ class _Resource:
         return self.name if self.kind == "Kafka" else str(labels.get("strimzi.io/cluster") or "")
 
 
-def is_manifest(source: Source) -> bool:
+def is_manifest(source: ImportSource) -> bool:
     return source.name.endswith((".yaml", ".yml", ".json")) or bool(_MANIFEST.search(source.text))
 
 
-def read(sources: Sequence[Source], name: str) -> Found:
+def read(sources: Sequence[ImportSource], name: str) -> Found:
     found = Found()
     resources = _of_one_cluster(list(_resources(sources, found)), name, found)
     by_kind = {kind: [resource for resource in resources if resource.kind == kind] for kind in _KINDS}
@@ -134,7 +134,7 @@ def read(sources: Sequence[Source], name: str) -> Found:
     return found
 
 
-def _resources(sources: Sequence[Source], found: Found) -> Iterator[_Resource]:
+def _resources(sources: Sequence[ImportSource], found: Found) -> Iterator[_Resource]:
     ours, others = 0, []
     for source in sources:
         for document in source.documents():
@@ -185,7 +185,7 @@ def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> 
     config += [*_authorization(found, kafka), *_tiered_storage(kafka, own[0].name)]
     plugins.point_out(config)
     next_id = 0
-    ordered: list[_Resource | None] = [*sorted(pools, key=lambda one: one.name)]
+    ordered: list[_Resource | None] = [*sorted(pools, key=lambda pool: pool.name)]
     for pool in ordered or [None]:
         roles: tuple[str, ...] = (BROKER, CONTROLLER)
         first_id = next_id
@@ -222,7 +222,7 @@ def _roles(found: Found, pool: _Resource) -> tuple[str, ...]:
 
 def _listeners(
     found: Found, kafka: _Resource
-) -> tuple[tuple[security.Listener, security.Listener], list[security.Listener]]:
+) -> tuple[tuple[security.StrimziListener, security.StrimziListener], list[security.StrimziListener]]:
     """The nodes' own, and those for clients. The default ones do only if anybody could get in before."""
     listed = []
     for body in kafka.get("spec.kafka.listeners", list) or ():
@@ -230,11 +230,11 @@ def _listeners(
         listed.append(_Resource(body if isinstance(body, Mapping) else {}, place))
     is_open = not kafka.get("spec.kafka.authorization") and (not listed or not all(map(_is_secured, listed)))
     own = security.OPEN if is_open else security.SECURED
-    kept: list[security.Listener] = []
+    kept: list[security.StrimziListener] = []
     for body in listed:
         name, port = str(body.get("name")), _number(body.get("port"))
         login = str(body.get("authentication.type") or "")
-        entry = Entry(f"spec.kafka.listeners[{name}]", None, body.place)
+        entry = ImportedKey(f"spec.kafka.listeners[{name}]", None, body.place)
         found.others.append(entry)
         if port is None or not re.fullmatch(r"[A-Za-z0-9]+", name):
             entry.reject("needs a name of letters and digits, and a port; declare it in listeners")
@@ -249,12 +249,12 @@ def _listeners(
         else:
             taken = name.upper() in (entry.name for entry in (*own, *kept))
             name = f"{name}-{port}" if taken else name
-            kept.append(security.Listener(name.upper(), port, bool(body.get("tls")), login))
+            kept.append(security.StrimziListener(name.upper(), port, bool(body.get("tls")), login))
             entry.translate("became an item of listeners")
             if body.get("type") != "internal":
                 entry.keep("it is inside Kubernetes only, until it has Services and advertised.listeners")
         if body.get("networkPolicyPeers"):
-            peers = Entry(f"{entry.key}.networkPolicyPeers", None, body.at("networkPolicyPeers"))
+            peers = ImportedKey(f"{entry.key}.networkPolicyPeers", None, body.at("networkPolicyPeers"))
             found.others.append(peers.reject("belongs to the workload; write a NetworkPolicy"))
     found.notes.append(
         f"{_NEW_CLUSTER}, which listens on port {own[0].port} with neither TLS nor a login"
@@ -269,13 +269,13 @@ def _is_secured(listener: _Resource) -> bool:
     return bool(listener.get("tls") or listener.get("authentication"))
 
 
-def _authorization(found: Found, kafka: _Resource) -> Iterator[Entry]:
+def _authorization(found: Found, kafka: _Resource) -> Iterator[ImportedKey]:
     path = "spec.kafka.authorization"
     if not kafka.get(path):
         return
     kind = kafka.get(f"{path}.type")
     custom = kafka.get(f"{path}.authorizerClass") if kind == "custom" else None
-    authorizer = Entry(path, custom or guards.STANDARD_AUTHORIZER, kafka.at(path))
+    authorizer = ImportedKey(path, custom or guards.STANDARD_AUTHORIZER, kafka.at(path))
     authorizer.translate(f"became {guards.AUTHORIZER}", guards.AUTHORIZER)
     if not custom and kind != "simple":
         authorizer.keep("its plugin is Strimzi's, so Kafka's own ACLs take its place")
@@ -289,7 +289,7 @@ def _authorization(found: Found, kafka: _Resource) -> Iterator[Entry]:
             found.others.append(entry.reject("is a setting of Strimzi's, and no key of Kafka's"))
 
 
-def _tiered_storage(kafka: _Resource, listener: str) -> Iterator[Entry]:
+def _tiered_storage(kafka: _Resource, listener: str) -> Iterator[ImportedKey]:
     path = "spec.kafka.tieredStorage.remoteStorageManager"
     if not kafka.get(path):
         return
@@ -302,7 +302,7 @@ def _tiered_storage(kafka: _Resource, listener: str) -> Iterator[Entry]:
     }
     for key, value in values.items():
         if value is not None:
-            yield Entry(key, value, kafka.at(path)).translate("follows from spec.kafka.tieredStorage")
+            yield ImportedKey(key, value, kafka.at(path)).translate("follows from spec.kafka.tieredStorage")
 
 
 def _add_topic(found: Found, topic: _Resource) -> None:
@@ -328,4 +328,4 @@ def _add_quotas(found: Found, user: _Resource) -> None:
         if entry.key in _QUOTAS:
             entry.translate(f"is {_QUOTAS[entry.key]}", _QUOTAS[entry.key])
     if entries:
-        found.quotas[Client((("user", f"CN={user.name}" if by_certificate else user.name),))] = entries
+        found.quotas[QuotaEntity((("user", f"CN={user.name}" if by_certificate else user.name),))] = entries

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from brokerconfig.engines.importing import Entry, Place
+from brokerconfig.engines.importing import ImportedKey, Place
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
 from brokerconfig.engines.kafka.config.listener_rules import INTER_BROKER_NAME, LISTENERS, PROTOCOL_MAP
@@ -17,7 +17,7 @@ _FOLLOWS = "follows from spec.kafka.listeners"
 
 
 @dataclass(frozen=True, slots=True)
-class Listener:
+class StrimziListener:
     name: str
     port: int
     tls: bool = False
@@ -31,20 +31,23 @@ class Listener:
 
 
 OPEN = (
-    Listener(PLAINTEXT, addresses.BROKER_PORT),
-    Listener(addresses.CONTROLLER_LISTENER, addresses.CONTROLLER_PORT),
+    StrimziListener(PLAINTEXT, addresses.BROKER_PORT),
+    StrimziListener(addresses.CONTROLLER_LISTENER, addresses.CONTROLLER_PORT),
 )
 """The operator's own, for the brokers and for the controllers."""
 # Strimzi keeps these two ports for itself, so no client listener has them.
 SECURED = (
-    Listener("REPLICATION", 9091, True, CERTIFICATE),
-    Listener(addresses.CONTROLLER_LISTENER, 9090, True, CERTIFICATE),
+    StrimziListener("REPLICATION", 9091, True, CERTIFICATE),
+    StrimziListener(addresses.CONTROLLER_LISTENER, 9090, True, CERTIFICATE),
 )
 
 
 def listener_keys(
-    own: tuple[Listener, Listener], for_clients: Sequence[Listener], roles: Sequence[str], place: Place
-) -> Iterator[Entry]:
+    own: tuple[StrimziListener, StrimziListener],
+    for_clients: Sequence[StrimziListener],
+    roles: Sequence[str],
+    place: Place,
+) -> Iterator[ImportedKey]:
     if own == OPEN and not for_clients:
         return
     brokers, controller = [own[0], *for_clients], own[1]
@@ -54,12 +57,12 @@ def listener_keys(
         PROTOCOL_MAP: [f"{listener.name}:{listener.protocol}" for listener in (*brokers, controller)],
         **({} if own == OPEN else {INTER_BROKER_NAME: own[0].name}),
     }
-    yield from (Entry(key, value, place).translate(_FOLLOWS) for key, value in values.items())
+    yield from (ImportedKey(key, value, place).translate(_FOLLOWS) for key, value in values.items())
     for listener in (*brokers, controller):
         prefix = f"listener.name.{listener.name.lower()}"
         if listener.login == CERTIFICATE:
-            yield Entry(f"{prefix}.ssl.client.auth", "required", place).translate(_FOLLOWS)
+            yield ImportedKey(f"{prefix}.ssl.client.auth", "required", place).translate(_FOLLOWS)
         elif listener.login == SCRAM:
-            yield Entry(f"{prefix}.sasl.enabled.mechanisms", SCRAM.upper(), place).translate(_FOLLOWS)
-            module = Entry(f"{prefix}.{SCRAM}.sasl.jaas.config", _SCRAM_MODULE, place)
+            yield ImportedKey(f"{prefix}.sasl.enabled.mechanisms", SCRAM.upper(), place).translate(_FOLLOWS)
+            module = ImportedKey(f"{prefix}.{SCRAM}.sasl.jaas.config", _SCRAM_MODULE, place)
             yield module.translate(f'must be "{_SCRAM_MODULE}"')

@@ -43,12 +43,10 @@ def plan_live(goal: LiveGoal) -> LivePlan:
 def _with_take_backs(goal: LiveGoal, config_changes: list[ConfigChange]) -> list[ConfigChange]:
     """A value that failed its trial is taken back whether or not its node still answers."""
     planned = {(step.scope, step.key): step for step in config_changes}
-    for node, name in sorted(goal.to_take_back):
+    for node, name in sorted(goal.to_revert):
         if node not in goal.reports:
             planned[node, name] = ConfigChange(node, name, goal.wanted[node].get(name) or None)
-    return [
-        replace(step, reverts=True) if slot in goal.to_take_back else step for slot, step in planned.items()
-    ]
+    return [replace(step, reverts=True) if slot in goal.to_revert else step for slot, step in planned.items()]
 
 
 def _add(plan: LivePlan, key: Situation, config_changes: list[ConfigChange]) -> None:

@@ -5,13 +5,13 @@ import contextlib
 from collections.abc import Mapping, Sequence
 
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.kafka.admin.describing import Source, describe_entries
-from brokerconfig.engines.kafka.admin.peers import Peer
-from brokerconfig.engines.kafka.admin.wire import Connection
+from brokerconfig.engines.kafka.admin.describing import ConfigSource, describe_entries
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.queues.reading import read_metadata, read_own_texts
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, OperationError
+from brokerconfig.engines.queues import OperationError, QueueChange
 
 _PATIENCE = 2.0
 # For each topic that it changes, a broker goes through all of its logs.
@@ -20,7 +20,7 @@ _FIRST_POLL = 0.005
 _LAST_POLL = 0.1
 
 
-async def await_arrival(peers: Sequence[Peer], changes: Sequence[Change]) -> None:
+async def await_arrival(peers: Sequence[KafkaPeer], changes: Sequence[QueueChange]) -> None:
     """Gives up in silence, since the next reading checks the result.
 
     That reading asks the first peer, and what it misses is done twice, so that peer gets more time.
@@ -32,18 +32,20 @@ async def await_arrival(peers: Sequence[Peer], changes: Sequence[Change]) -> Non
     )
 
 
-async def await_broker_keys(peer: Peer, expected: Mapping[str, str | None]) -> None:
+async def await_broker_keys(peer: KafkaPeer, expected: Mapping[str, str | None]) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_PATIENCE):
             while True:
                 entries = await describe_entries(peer, list(expected))
-                own = {entry.name: entry.value for entry in entries if entry.config_source == Source.OWN}
+                own = {
+                    entry.name: entry.value for entry in entries if entry.config_source == ConfigSource.OWN
+                }
                 if all(own.get(key) == value for key, value in expected.items()):
                     return
                 await asyncio.sleep(_LAST_POLL)
 
 
-async def _poll(connection: Connection, changes: Sequence[Change], patience: float) -> None:
+async def _poll(connection: KafkaConnection, changes: Sequence[QueueChange], patience: float) -> None:
     """Asks about one topic until it is there: they arrive together, and asking about all slows the broker."""
     pause = _FIRST_POLL
     with contextlib.suppress(UnreachableError, TimeoutError):
@@ -55,7 +57,7 @@ async def _poll(connection: Connection, changes: Sequence[Change], patience: flo
                 changes = await _outstanding(connection, changes[:-1])
 
 
-async def _outstanding(connection: Connection, changes: Sequence[Change]) -> list[Change]:
+async def _outstanding(connection: KafkaConnection, changes: Sequence[QueueChange]) -> list[QueueChange]:
     reshaped = [change.queue for change in changes if change.create or change.delete or change.partitions]
     topics = (await read_metadata(connection, reshaped)).topics if reshaped else ()
     partitions = {topic.name: len(topic.partitions) for topic in topics}
@@ -63,7 +65,7 @@ async def _outstanding(connection: Connection, changes: Sequence[Change]) -> lis
     altered = {change.queue: list(change.values) for change in changes if change.values and not change.create}
     texts = await read_own_texts(connection, altered)
 
-    def has_arrived(change: Change) -> bool:
+    def has_arrived(change: QueueChange) -> bool:
         if change.delete:
             return not partitions.get(change.queue)
         if change.queue in partitions and partitions[change.queue] < (change.partitions or 1):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from kafka.protocol.admin import AlterPartitionReassignmentsRequest
 
 from brokerconfig.engines.kafka.admin.altering import DELETE, SET, send
-from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, Source, describe_entries
-from brokerconfig.engines.kafka.admin.peers import Peer
-from brokerconfig.engines.kafka.admin.wire import Connection, Reply
+from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigSource, describe_entries
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
 from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
 from brokerconfig.engines.kafka.queues.arrival import await_broker_keys
 from brokerconfig.engines.kafka.queues.placement import Placer
@@ -15,7 +15,7 @@ from brokerconfig.engines.kafka.queues.reading import error, read_metadata
 from brokerconfig.engines.kafka.queues.writing import TIMEOUT_MS, OperationErrors
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, OperationError
+from brokerconfig.engines.queues import OperationError, QueueChange
 
 # The odd byte marks the rate as ours, so that it is found and lifted whatever else has been forgotten.
 OUR_RATE = str(50 * 2**20 + 1)
@@ -23,7 +23,7 @@ _RATES = sorted(key for key in THROTTLE_RATES if key.endswith(".replication.thro
 _PARTITIONS_PER_CALL = 5000
 
 
-async def throttle(peer: Peer, moving: bool) -> None:
+async def throttle(peer: KafkaPeer, moving: bool) -> None:
     """A rate that someone else has set, at whatever level, stays in force."""
     entries = {entry.name: entry for entry in await describe_entries(peer, _RATES) if entry.value is not None}
     operations: list[tuple[str, int, str | None]]
@@ -39,7 +39,7 @@ async def throttle(peer: Peer, moving: bool) -> None:
 
 
 async def reassign(
-    connection: Connection, changes: Sequence[Change], brokers: Sequence[int]
+    connection: KafkaConnection, changes: Sequence[QueueChange], brokers: Sequence[int]
 ) -> OperationErrors:
     """Starts the moves onto `brokers`. Kafka carries them through by itself."""
     counts = {change.queue: change.replicas or 0 for change in changes}
@@ -65,7 +65,9 @@ async def reassign(
     return errors
 
 
-async def _submit(connection: Connection, moves: Sequence[tuple[Partition, list[int]]]) -> OperationErrors:
+async def _submit(
+    connection: KafkaConnection, moves: Sequence[tuple[Partition, list[int]]]
+) -> OperationErrors:
     topics: dict[str, list[tuple[int, list[int]]]] = {}
     for partition, replicas in moves:
         topics.setdefault(partition.topic, []).append((partition.index, replicas))
@@ -83,7 +85,7 @@ async def _submit(connection: Connection, moves: Sequence[tuple[Partition, list[
 
 
 def _partitions(topic: Reply) -> Iterator[Partition]:
-    for partition in sorted(topic.partitions, key=lambda one: one.partition_index):
+    for partition in sorted(topic.partitions, key=lambda partition: partition.partition_index):
         yield Partition(
             topic.name,
             partition.partition_index,
@@ -94,8 +96,12 @@ def _partitions(topic: Reply) -> Iterator[Partition]:
 
 
 def _is_set(entry: Reply | None) -> bool:
-    return entry is not None and entry.config_source in (Source.OWN, Source.SHARED, Source.FILE)
+    return entry is not None and entry.config_source in (
+        ConfigSource.OWN,
+        ConfigSource.SHARED,
+        ConfigSource.FILE,
+    )
 
 
 def _is_ours(entry: Reply) -> bool:
-    return bool(entry.config_source == Source.OWN and entry.value == OUR_RATE)
+    return bool(entry.config_source == ConfigSource.OWN and entry.value == OUR_RATE)

@@ -6,10 +6,10 @@ from kafka.protocol.admin import DescribeConfigsRequest, ListPartitionReassignme
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, Source, describe_entries
-from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, ConfigSource, describe_entries
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
-from brokerconfig.engines.kafka.admin.wire import Connection, Reply, error_name
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, error_name
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.files import typed, value_of
 from brokerconfig.engines.kafka.queues.rules import INHERITED_FROM
@@ -27,7 +27,7 @@ def error(code: int, message: str | None = None) -> OperationError:
     return OperationError(message or error_name(code), lasting=code in _REFUSALS)
 
 
-async def read_metadata(connection: Connection, names: Collection[str] | None) -> Reply:
+async def read_metadata(connection: KafkaConnection, names: Collection[str] | None) -> Reply:
     """None asks for every topic."""
     topics = None if names is None else [MetadataRequest.MetadataRequestTopic(name=name) for name in names]
     return await connection.call(
@@ -36,7 +36,7 @@ async def read_metadata(connection: Connection, names: Collection[str] | None) -
 
 
 async def read_own_texts(
-    connection: Connection, keys: Mapping[str, Sequence[str] | None]
+    connection: KafkaConnection, keys: Mapping[str, Sequence[str] | None]
 ) -> Mapping[str, dict[str, str] | OperationError]:
     """Which of these keys, or of all for None, are set on each topic that exists."""
     if not keys:
@@ -56,7 +56,7 @@ def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | OperationError]:
             else {
                 config.name: config.value or ""
                 for config in result.configs
-                if config.config_source == Source.TOPIC
+                if config.config_source == ConfigSource.TOPIC
             }
         )
         for result in reply.results
@@ -65,7 +65,7 @@ def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | OperationError]:
 
 
 async def read_topics(
-    peer: Peer, names: Collection[str], catalog: Catalog
+    peer: KafkaPeer, names: Collection[str], catalog: Catalog
 ) -> dict[str, Queue | OperationError]:
     adding = await _read_moves(peer.connection)
     inherited = await _read_inherited(peer, catalog.version)
@@ -95,7 +95,7 @@ async def read_topics(
     return found
 
 
-async def _read_moves(connection: Connection) -> dict[str, dict[int, list[int]]]:
+async def _read_moves(connection: KafkaConnection) -> dict[str, dict[int, list[int]]]:
     """The replicas that are being added. The controller answers, so a broker that is cut off fails here."""
     reply = await connection.call(
         ListPartitionReassignmentsRequest, patience=PATIENCE, timeout_ms=int(PATIENCE * 1000), topics=None
@@ -108,7 +108,7 @@ async def _read_moves(connection: Connection) -> dict[str, dict[int, list[int]]]
     }
 
 
-async def _read_inherited(peer: Peer, version: str) -> Values:
+async def _read_inherited(peer: KafkaPeer, version: str) -> Values:
     entries = await describe_entries(peer, _BROKER_KEYS)
     values = typed(
         broker_catalog(version), {entry.name: entry.value for entry in entries if entry.value is not None}

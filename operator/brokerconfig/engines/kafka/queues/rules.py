@@ -25,7 +25,7 @@ _MOST_PARTITIONS = 100_000
 _MOST_REPLICAS = 2**15 - 1
 
 
-class TopicRules(QueueRules):
+class KafkaTopicRules(QueueRules):
     catalog = staticmethod(catalogs.topic_catalog)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
@@ -106,6 +106,6 @@ class TopicRules(QueueRules):
 
     def admin(self) -> QueueAdmin:
         # Imported here: the protocol classes are slow to build, and offline commands never need them.
-        from brokerconfig.engines.kafka.queues.session import TopicAdmin
+        from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
 
-        return TopicAdmin()
+        return KafkaTopicAdmin()

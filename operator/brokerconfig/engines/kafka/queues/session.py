@@ -6,14 +6,14 @@ from typing import TypeVar
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
-from brokerconfig.engines.kafka.admin.peers import Connections, Peer
+from brokerconfig.engines.kafka.admin.peers import Connections, KafkaPeer
 from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.queues import arrival, moving, reading, writing
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, OperationError, Queue, QueueAdmin
+from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
 from brokerconfig.engines.wording import some_of
 
 T = TypeVar("T")
@@ -23,10 +23,10 @@ _SHUNNED_FOR = 10.0
 _MOST_TRIES = 3
 
 
-class TopicAdmin(QueueAdmin):
+class KafkaTopicAdmin(QueueAdmin):
     def __init__(self, connections: Connections | None = None) -> None:
         self._connections = connections or Connections()
-        self._peers: list[Peer] = []
+        self._peers: list[KafkaPeer] = []
         self._failed_at: dict[tuple[str, str], float] = {}
 
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
@@ -38,7 +38,7 @@ class TopicAdmin(QueueAdmin):
             target for target in brokers if (target.node.name, target.host) not in self._failed_at
         ] or brokers
         answers = await asyncio.gather(*(self._greet(target, cluster_id) for target in asked))
-        self._peers = [answer for answer in answers if isinstance(answer, Peer)]
+        self._peers = [answer for answer in answers if isinstance(answer, KafkaPeer)]
         if not self._peers:
             raise UnreachableError(some_of(answers, _MOST_TRIES) or "no broker answers")
 
@@ -51,7 +51,9 @@ class TopicAdmin(QueueAdmin):
     async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         return await self._ask(lambda peer: reading.read_topics(peer, names, catalog))
 
-    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
+    async def apply(
+        self, changes: Sequence[QueueChange], nodes: Sequence[Node]
+    ) -> Mapping[str, OperationError]:
         # No other broker is tried: a write that got no answer may have happened, so a reading comes first.
         connection = self._peers[0].connection
         existing = [change for change in changes if not change.create and not change.delete]
@@ -79,7 +81,7 @@ class TopicAdmin(QueueAdmin):
     async def close(self) -> None:
         self._connections.keep_only(())
 
-    async def _move(self, changes: Sequence[Change], nodes: Sequence[Node]) -> writing.OperationErrors:
+    async def _move(self, changes: Sequence[QueueChange], nodes: Sequence[Node]) -> writing.OperationErrors:
         answering = [peer.node for peer in self._peers]
         brokers = [node for node in nodes if BROKER in node.roles] or answering
         try:
@@ -90,7 +92,7 @@ class TopicAdmin(QueueAdmin):
             return {change.queue: OperationError(str(error), lasting=False) for change in changes}
         return await moving.reassign(self._peers[0].connection, changes, [node.id for node in brokers])
 
-    async def _greet(self, target: Target, cluster_id: str | None) -> Peer | str:
+    async def _greet(self, target: Target, cluster_id: str | None) -> KafkaPeer | str:
         trouble = "it has no listener that the operator can use"
         for peer in self._connections.ways_to(target):
             try:
@@ -104,7 +106,7 @@ class TopicAdmin(QueueAdmin):
         self._shun(target.node, target.host)
         return f"{target.node.name}: {trouble}"
 
-    async def _ask(self, question: Callable[[Peer], Awaitable[T]]) -> T:
+    async def _ask(self, question: Callable[[KafkaPeer], Awaitable[T]]) -> T:
         troubles = []
         for peer in self._peers[:_MOST_TRIES]:
             try:

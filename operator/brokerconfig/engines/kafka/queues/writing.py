@@ -12,11 +12,11 @@ from kafka.protocol.admin import (
 from brokerconfig.engines.kafka.admin.altering import DELETE, SET
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
 from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
-from brokerconfig.engines.kafka.admin.wire import Connection, Reply
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
 from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.queues.names import folded
 from brokerconfig.engines.kafka.queues.reading import error
-from brokerconfig.engines.queues import Change, OperationError
+from brokerconfig.engines.queues import OperationError, QueueChange
 
 TIMEOUT_MS = 8000
 _BROKERS_CHOICE = -1
@@ -24,11 +24,11 @@ _SERVER_ERROR = -1
 _POLICY_VIOLATION = 44
 
 OperationErrors = dict[str, OperationError]
-_Send = Callable[[Sequence[Change]], Awaitable[dict[str, Reply]]]
+_Send = Callable[[Sequence[QueueChange]], Awaitable[dict[str, Reply]]]
 
 
-async def create(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
-    async def send(some: Sequence[Change]) -> dict[str, Reply]:
+async def create(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
+    async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
         topics: list[tuple[object, ...]] = [
             (
                 change.queue,
@@ -50,8 +50,8 @@ async def create(connection: Connection, changes: Sequence[Change]) -> Operation
     return errors
 
 
-async def grow(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
-    async def send(some: Sequence[Change]) -> dict[str, Reply]:
+async def grow(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
+    async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
         topics = [(change.queue, change.partitions, None) for change in some]
         reply = await connection.call(
             CreatePartitionsRequest, topics=topics, timeout_ms=TIMEOUT_MS, validate_only=False
@@ -61,8 +61,8 @@ async def grow(connection: Connection, changes: Sequence[Change]) -> OperationEr
     return await _send_all(send, changes)
 
 
-async def alter(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
-    async def send(some: Sequence[Change]) -> dict[str, Reply]:
+async def alter(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
+    async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
         resources = [(TOPIC_RESOURCE, change.queue, list(_operations(change))) for change in some]
         reply = await connection.call(
             IncrementalAlterConfigsRequest, resources=resources, validate_only=False
@@ -72,8 +72,8 @@ async def alter(connection: Connection, changes: Sequence[Change]) -> OperationE
     return await _send_all(send, changes)
 
 
-async def delete(connection: Connection, changes: Sequence[Change]) -> OperationErrors:
-    async def send(some: Sequence[Change]) -> dict[str, Reply]:
+async def delete(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
+    async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
         topics = [(change.queue, None) for change in some]
         reply = await connection.call(DeleteTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS)
         return {
@@ -83,7 +83,7 @@ async def delete(connection: Connection, changes: Sequence[Change]) -> Operation
     return await _send_all(send, changes)
 
 
-async def _send_all(send: _Send, changes: Sequence[Change]) -> OperationErrors:
+async def _send_all(send: _Send, changes: Sequence[QueueChange]) -> OperationErrors:
     if not changes:
         return {}
     failed = {name: result for name, result in (await send(changes)).items() if result.error_code}
@@ -95,12 +95,12 @@ async def _send_all(send: _Send, changes: Sequence[Change]) -> OperationErrors:
     return {name: error(response.error_code, response.error_message) for name, response in failed.items()}
 
 
-def _operations(change: Change) -> Iterator[tuple[str, int, str | None]]:
+def _operations(change: QueueChange) -> Iterator[tuple[str, int, str | None]]:
     for key, value in change.values.items():
         yield (key, DELETE, None) if value is None else (key, SET, to_text(value))
 
 
-def _apart_from_lookalikes(changes: Sequence[Change]) -> Iterator[list[Change]]:
+def _apart_from_lookalikes(changes: Sequence[QueueChange]) -> Iterator[list[QueueChange]]:
     """Kafka checks a name for collisions with the topics that exist, but not with those of its request."""
     while changes:
         first = {folded(change.queue): change for change in reversed(changes)}

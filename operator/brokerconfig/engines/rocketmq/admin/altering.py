@@ -8,10 +8,10 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import log_filter
 from brokerconfig.engines.rocketmq.admin import template
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.frames import Reply
-from brokerconfig.engines.rocketmq.admin.peers import Peer
-from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 
@@ -19,35 +19,37 @@ _GENERATION = "configGeneration"
 _MOST_SWAPS = 5
 
 
-async def alter(flavour: Flavour, peer: Peer, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
+async def alter(
+    flavour: Flavour, peer: RocketMQPeer, config_changes: Sequence[ConfigChange]
+) -> list[Refusal]:
     # A refusal is for a whole request, so each key goes alone and holds up no other.
     connection, generation, refusals = peer.connection, peer.generation, []
     for change in config_changes:
         if change.key == TEMPORARY_FILTER:
-            reply = await connection.call(Request.UPDATE_CONFIG, _lines(log_filter.request(change.value)))
+            reply = await connection.call(RequestCode.UPDATE_CONFIG, _lines(log_filter.request(change.value)))
         elif change.value is None:
             refusals.append(Refusal(change, "it has no default to go back to; declare a value"))
             continue
         elif flavour is JAVA:
             body = JAVA.syntax.render(JAVA.catalog(JAVA.versions[-1]), {change.key: change.value}).encode()
-            reply = await connection.call(Request.UPDATE_CONFIG, body)
+            reply = await connection.call(RequestCode.UPDATE_CONFIG, body)
         else:
             reply, generation = await _swap(connection, generation, _lines({change.key: change.value}))
-        if reply.code == Result.BUSY:
+        if reply.code == ResultCode.BUSY:
             raise UnreachableError(connection.explain(reply))
-        if reply.code != Result.SUCCESS:
+        if reply.code != ResultCode.SUCCESS:
             refusals.append(Refusal(change, connection.explain(reply)))
         elif change.key == AUTO_CREATE:
             await template.switch(flavour, peer, bool(change.value))
     return refusals
 
 
-async def _swap(connection: Connection, generation: int, body: bytes) -> tuple[Reply, int]:
+async def _swap(connection: RocketMQConnection, generation: int, body: bytes) -> tuple[Reply, int]:
     """Compare-and-swap. Returns the reply, and the generation after it."""
     for _ in range(_MOST_SWAPS):
-        reply = await connection.call(Request.SWAP_CONFIG, body, expectedGeneration=generation)
-        conflict = reply.code == Result.INVALID_PARAMETER and _GENERATION in reply.fields
-        latest = await connection.ask(Request.BROKER_CONFIG) if conflict else reply
+        reply = await connection.call(RequestCode.SWAP_CONFIG, body, expectedGeneration=generation)
+        conflict = reply.code == ResultCode.INVALID_PARAMETER and _GENERATION in reply.fields
+        latest = await connection.ask(RequestCode.BROKER_CONFIG) if conflict else reply
         with understanding("its generation"):
             generation = int(latest.fields.get(_GENERATION, generation))
         if not conflict:

@@ -3,7 +3,7 @@
 import enum
 
 
-class Request(enum.IntEnum):
+class RequestCode(enum.IntEnum):
     PUT_TOPIC = 17
     ALL_TOPICS = 21
     UPDATE_CONFIG = 25
@@ -31,7 +31,7 @@ class Request(enum.IntEnum):
     CONTROLLER_CONFIG = 1010
 
 
-class Result(enum.IntEnum):
+class ResultCode(enum.IntEnum):
     SUCCESS = 0
     BUSY = 2
     NO_PERMISSION = 16

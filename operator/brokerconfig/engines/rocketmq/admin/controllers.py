@@ -8,38 +8,38 @@ from dataclasses import dataclass
 
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.addresses import unbracketed
-from brokerconfig.engines.rocketmq.admin.codes import Request
-from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import understanding
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.state import SyncState
 
 
 @dataclass(frozen=True, slots=True)
-class Quorum:
+class ControllerQuorum:
     members: frozenset[str]
     """Those that know of a leader."""
-    leader: Peer | None
+    leader: RocketMQPeer | None
 
 
-async def read_quorum(controllers: Sequence[Peer]) -> Quorum:
-    async def view_of(peer: Peer) -> tuple[bool, bool]:
+async def read_quorum(controllers: Sequence[RocketMQPeer]) -> ControllerQuorum:
+    async def view_of(peer: RocketMQPeer) -> tuple[bool, bool]:
         try:
-            fields = (await peer.connection.ask(Request.CONTROLLER_LEADER)).fields
+            fields = (await peer.connection.ask(RequestCode.CONTROLLER_LEADER)).fields
         except UnreachableError:
             return False, False
         return bool(fields.get("controllerLeaderId")), fields.get("isLeader") == "true"
 
     views = list(zip(controllers, await asyncio.gather(*map(view_of, controllers)), strict=True))
-    return Quorum(
+    return ControllerQuorum(
         frozenset(peer.node.name for peer, (follows, _) in views if follows),
         next((peer for peer, (_, leads) in views if leads), None),
     )
 
 
-async def read_sync_states(leader: Peer, brokers: Sequence[Peer]) -> dict[str, SyncState]:
+async def read_sync_states(leader: RocketMQPeer, brokers: Sequence[RocketMQPeer]) -> dict[str, SyncState]:
     groups = {str(peer.values.get("brokerName")): peer.node.group for peer in brokers}
-    reply = await leader.connection.ask(Request.SYNC_STATE, json.dumps(list(groups)).encode())
+    reply = await leader.connection.ask(RequestCode.SYNC_STATE, json.dumps(list(groups)).encode())
     states = {}
     with understanding("its groups"):
         table = reply.document().get("replicasInfoTable") or {}
@@ -54,9 +54,9 @@ async def read_sync_states(leader: Peer, brokers: Sequence[Peer]) -> dict[str, S
     return states
 
 
-async def elect(leader: Peer, master: Peer, successor: int) -> None:
+async def elect(leader: RocketMQPeer, master: RocketMQPeer, successor: int) -> None:
     await leader.connection.ask(
-        Request.ELECT_MASTER,
+        RequestCode.ELECT_MASTER,
         clusterName=master.values.get(CLUSTER_NAME),
         brokerName=master.values.get("brokerName"),
         brokerId=successor,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.rocketmq.admin import store
 from brokerconfig.engines.rocketmq.admin.store import Message, Offsets, QueueRange
-from brokerconfig.engines.rocketmq.admin.wire import Connection
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 
 LITE_READERS = "the brokers do not tell who has read its lite topics"
 
@@ -53,7 +53,7 @@ class Selection:
         )
 
 
-async def select(connection: Connection, topic: str, stretch: Stretch) -> Selection:
+async def select(connection: RocketMQConnection, topic: str, stretch: Stretch) -> Selection:
     async def offset_of(message: Message, queue_id: int, queue: QueueRange, slack_ms: int) -> int:
         if (message.topic, message.queue_id) == (topic, queue_id):
             found = message.offset
@@ -73,7 +73,7 @@ async def select(connection: Connection, topic: str, stretch: Stretch) -> Select
 
 
 async def unread_by_group(
-    connection: Connection, topic: str, selection: Selection, committed: Mapping[str, Offsets]
+    connection: RocketMQConnection, topic: str, selection: Selection, committed: Mapping[str, Offsets]
 ) -> dict[str, int]:
     """A broker keeps no time of a commit, so a group counts unless it is offline and has been left behind."""
     if not selection.messages:

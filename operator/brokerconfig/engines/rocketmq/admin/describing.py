@@ -6,8 +6,8 @@ from dataclasses import replace
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.rocketmq.admin.codes import Request
-from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.template import with_lifted_guard, with_true_creation
 from brokerconfig.engines.rocketmq.admin.wire import understanding
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
@@ -21,7 +21,7 @@ from brokerconfig.engines.rocketmq.roles import ROLE_KEY, role_of, role_of_key
 _RENEW_FILTER_WITHIN_MS = 300_000
 
 
-async def read_report(flavour: Flavour, peer: Peer, catalog: Catalog) -> Report:
+async def read_report(flavour: Flavour, peer: RocketMQPeer, catalog: Catalog) -> Report:
     role = role_of(peer.node)
     shown = {key: value for key, value in peer.values.items() if _is_true(flavour, peer, catalog, key)}
     written = {key for values in peer.target.configs for key in values}
@@ -47,7 +47,7 @@ async def read_report(flavour: Flavour, peer: Peer, catalog: Catalog) -> Report:
     return await _with_log_filter(peer, report)
 
 
-def _is_true(flavour: Flavour, peer: Peer, catalog: Catalog, name: str) -> bool:
+def _is_true(flavour: Flavour, peer: RocketMQPeer, catalog: Catalog, name: str) -> bool:
     if flavour is not JAVA or not peer.is_broker or peer.marker is None:
         return True
     # Once anything was updated, a key that Java reads only at its start may show a value that it never read.
@@ -58,10 +58,10 @@ def _is_true(flavour: Flavour, peer: Peer, catalog: Catalog, name: str) -> bool:
     )
 
 
-async def _with_log_filter(peer: Peer, report: Report) -> Report:
+async def _with_log_filter(peer: RocketMQPeer, report: Report) -> Report:
     if TEMPORARY_FILTER not in peer.target.volatile_keys:
         return report
-    reply = await peer.connection.ask(Request.RUNTIME_INFO)
+    reply = await peer.connection.ask(RequestCode.RUNTIME_INFO)
     with understanding("its log filter"):
         table = reply.document()["table"]
         if table.get("sreLogFilterActiveOperationId") != REQUEST_ID:

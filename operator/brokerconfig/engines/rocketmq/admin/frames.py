@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from brokerconfig.engines.credentials import Login
+from brokerconfig.engines.credentials import BrokerLogin
 
 # The most that a Java broker sends or takes.
 LARGEST_FRAME = 16 * 1024 * 1024
@@ -37,7 +37,9 @@ class Reply:
         try:
             return _object(text)
         except BadFrameError:
-            return _object(_STRING_OR_BARE_KEY.sub(lambda one: f'"{one[1]}"' if one[1] else one[0], text))
+            return _object(
+                _STRING_OR_BARE_KEY.sub(lambda match: f'"{match[1]}"' if match[1] else match[0], text)
+            )
 
     def pairs(self) -> dict[str, str]:
         """A configuration: Java writes `key=value` and Rust `key:value`, and neither escapes."""
@@ -47,7 +49,9 @@ class Reply:
         return {line[0].strip(): line[1] for line in lines if len(line) == 2}
 
 
-def encode(code: int, opaque: int, fields: Mapping[str, str], body: bytes, login: Login | None) -> bytes:
+def encode(
+    code: int, opaque: int, fields: Mapping[str, str], body: bytes, login: BrokerLogin | None
+) -> bytes:
     header = {
         "code": code,
         "language": "PYTHON",
@@ -61,7 +65,7 @@ def encode(code: int, opaque: int, fields: Mapping[str, str], body: bytes, login
     return (4 + len(text) + len(body)).to_bytes(4) + len(text).to_bytes(4) + text + body
 
 
-def signed(fields: Mapping[str, str], body: bytes, login: Login) -> dict[str, str]:
+def signed(fields: Mapping[str, str], body: bytes, login: BrokerLogin) -> dict[str, str]:
     fields = {**fields, "AccessKey": login.username}
     content = "".join(value for _, value in sorted(fields.items())).encode() + body
     signature = hmac.digest(login.password.encode(), content, "sha1")

@@ -12,10 +12,10 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import retention
 from brokerconfig.engines.rocketmq.admin import counting, store
 from brokerconfig.engines.rocketmq.admin.counting import Count, Selection, Stretch
-from brokerconfig.engines.rocketmq.admin.peers import Peer
-from brokerconfig.engines.rocketmq.admin.store import Message, Offsets, RefusedError, Store
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
+from brokerconfig.engines.rocketmq.admin.store import Message, Offsets, Store, StoreRefusedError
 from brokerconfig.engines.rocketmq.admin.topics import read_topics
-from brokerconfig.engines.rocketmq.config.settings import Settings
+from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.keys import MESSAGE_TYPE
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
@@ -26,7 +26,7 @@ _DEAD_LETTERS = "%DLQ%"
 
 
 async def count(
-    flavour: Flavour, catalog: Catalog, peers: Mapping[str, Peer], transitions: Transitions
+    flavour: Flavour, catalog: Catalog, peers: Mapping[str, RocketMQPeer], transitions: Transitions
 ) -> list[Loss]:
     changing = {
         name: transition
@@ -46,7 +46,7 @@ async def count(
 
 
 async def _count_group(
-    flavour: Flavour, catalog: Catalog, members: Sequence[Peer], transitions: Transitions, now_ms: int
+    flavour: Flavour, catalog: Catalog, members: Sequence[RocketMQPeer], transitions: Transitions, now_ms: int
 ) -> dict[str, Count]:
     """Its brokers hold copies of one log, so each topic counts once, where it loses most."""
     stores = {peer.node.name: await store.read_store(peer.connection) for peer in members}
@@ -63,7 +63,7 @@ async def _count_group(
         if deletion is None or (source.node.name, deletion) in counted:
             continue
         counted.add((source.node.name, deletion))
-        log = _CommitLog(source, Settings(catalog, source.values), stores[source.node.name], now_ms)
+        log = _CommitLog(source, RocketMQSettings(catalog, source.values), stores[source.node.name], now_ms)
         for topic, loss in (
             await log.count(deletion, is_indexed=source.is_master or flavour is not RUST)
         ).items():
@@ -71,12 +71,12 @@ async def _count_group(
     return worst
 
 
-def _uncounted(peer: Peer, why: str) -> dict[str, Count]:
+def _uncounted(peer: RocketMQPeer, why: str) -> dict[str, Count]:
     return {f"the topics of {peer.node.name}": Count(uncounted=why)}
 
 
 class _CommitLog:
-    def __init__(self, peer: Peer, settings: Settings, stored: Store, now_ms: int) -> None:
+    def __init__(self, peer: RocketMQPeer, settings: RocketMQSettings, stored: Store, now_ms: int) -> None:
         self._peer, self._connection = peer, peer.connection
         self._settings, self._store, self._now_ms = settings, stored, now_ms
 
@@ -91,7 +91,7 @@ class _CommitLog:
                     return {topic: replace(count, stored=0) for topic, count in counts.items()}
                 return counts
             why = "a Rust slave cannot count them"
-        except RefusedError as error:
+        except StoreRefusedError as error:
             why = f"it refuses to count them: {error}"
         size = (self._store.last_byte - self._store.first_byte) / 2**20
         return _uncounted(self._peer, f"it holds {size:,.0f} MiB of messages, and {why}")

@@ -9,26 +9,26 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses, markers
-from brokerconfig.engines.rocketmq.admin.codes import Request
-from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint, understanding
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint, understanding
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, SLAVE, prefix_of, role_of
 
-Connect = Callable[[Endpoint], Connection]
+Connect = Callable[[RocketMQEndpoint], RocketMQConnection]
 
 _CONFIG_REQUESTS = {
-    BROKER: Request.BROKER_CONFIG,
-    NAME_SERVER: Request.NAME_SERVER_CONFIG,
-    CONTROLLER: Request.CONTROLLER_CONFIG,
+    BROKER: RequestCode.BROKER_CONFIG,
+    NAME_SERVER: RequestCode.NAME_SERVER_CONFIG,
+    CONTROLLER: RequestCode.CONTROLLER_CONFIG,
 }
 
 
 @dataclass(frozen=True, slots=True)
-class Peer:
+class RocketMQPeer:
     target: Target
-    connection: Connection
+    connection: RocketMQConnection
     values: Values
     """The configuration that it shows, without its secrets."""
     mark: markers.Mark | None = None
@@ -36,7 +36,7 @@ class Peer:
     """Grows with each update of its configuration."""
     is_master: bool = False
     """In controller mode too: the role that it shows follows the elections."""
-    name_server: Connection | None = None
+    name_server: RocketMQConnection | None = None
     """That in its pod: itself, or one beside a broker."""
     tiered_store: Values = field(default_factory=dict)
     """What it shows of how long that plugin keeps messages, where that is not the default."""
@@ -58,15 +58,15 @@ class Peer:
         return f"{self.values.get('brokerIP1')}:{self.values.get('listenPort')}"
 
 
-class Peers:
-    def __init__(self, flavour: Flavour, connect: Connect = Connection) -> None:
+class RocketMQPeers:
+    def __init__(self, flavour: Flavour, connect: Connect = RocketMQConnection) -> None:
         self._flavour = flavour
         self._connect = connect
-        self._connections: dict[Endpoint, Connection] = {}
+        self._connections: dict[RocketMQEndpoint, RocketMQConnection] = {}
 
     async def greet(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
-    ) -> Mapping[str, Peer | str]:
+    ) -> Mapping[str, RocketMQPeer | str]:
         """Each target as a peer, or why it is none."""
         present = {(target.host, target.credentials) for target in targets}
         for endpoint in [
@@ -80,7 +80,7 @@ class Peers:
         while self._connections:
             self._connections.popitem()[1].close()
 
-    async def _greet(self, target: Target, catalog: Catalog, cluster_id: str | None) -> Peer | str:
+    async def _greet(self, target: Target, catalog: Catalog, cluster_id: str | None) -> RocketMQPeer | str:
         role = role_of(target.node)
         # A port for the whole cluster is the brokers'.
         ports = [target.port] if target.port else []
@@ -95,8 +95,8 @@ class Peers:
         return "; ".join(troubles)
 
     async def _read(
-        self, target: Target, connection: Connection, catalog: Catalog, cluster_id: str | None
-    ) -> Peer:
+        self, target: Target, connection: RocketMQConnection, catalog: Catalog, cluster_id: str | None
+    ) -> RocketMQPeer:
         role = role_of(target.node)
         reply = await connection.ask(_CONFIG_REQUESTS[role])
         texts = reply.pairs()
@@ -121,10 +121,10 @@ class Peers:
             for key, default in tiered_store.DEFAULTS.items()
             if texts.get(key, default) != default
         }
-        return Peer(target, connection, values, mark, generation, is_master, name_server, tier)
+        return RocketMQPeer(target, connection, values, mark, generation, is_master, name_server, tier)
 
-    def _to(self, target: Target, port: int) -> Connection:
-        endpoint = Endpoint(target.host, port, target.node.fqdn, target.credentials)
+    def _to(self, target: Target, port: int) -> RocketMQConnection:
+        endpoint = RocketMQEndpoint(target.host, port, target.node.fqdn, target.credentials)
         if endpoint not in self._connections:
             self._connections[endpoint] = self._connect(endpoint)
         return self._connections[endpoint]

@@ -10,11 +10,11 @@ from datetime import timedelta
 from brokerconfig.engines.observations import UnreachableError, Unreached
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import store
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
-from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import CONNECT_TIMEOUT
 from brokerconfig.engines.rocketmq.config.serving_rules import SMALLEST_MESSAGE_LIMIT
-from brokerconfig.engines.rocketmq.config.settings import Settings
+from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings
 from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
@@ -30,12 +30,16 @@ _STORED_BUT_UNCONFIRMED = {
 
 
 async def probe(
-    flavour: Flavour, connect: Connect, broker: Peer, peers: Mapping[str, Peer], keys: Sequence[str]
+    flavour: Flavour,
+    connect: Connect,
+    broker: RocketMQPeer,
+    peers: Mapping[str, RocketMQPeer],
+    keys: Sequence[str],
 ) -> str:
     with closing(connect(broker.connection.endpoint)) as connection:
         broker = replace(broker, connection=connection)
         try:
-            await connection.ask(Request.BROKER_CONFIG)
+            await connection.ask(RequestCode.BROKER_CONFIG)
             if addresses.NAME_SERVERS in keys and (trouble := await _name_server_trouble(broker, peers)):
                 return trouble
             if FULL_RATIO in keys and (trouble := await disk_trouble(flavour, broker)):
@@ -47,17 +51,17 @@ async def probe(
             return str(error)
 
 
-async def disk_trouble(flavour: Flavour, broker: Peer) -> str:
+async def disk_trouble(flavour: Flavour, broker: RocketMQPeer) -> str:
     """The broker itself notices only at its next sweep."""
-    limit = disk_ratio(Settings(flavour.catalog(flavour.versions[-1]), broker.values), FULL_RATIO)
+    limit = disk_ratio(RocketMQSettings(flavour.catalog(flavour.versions[-1]), broker.values), FULL_RATIO)
     used = (await store.read_store(broker.connection)).disk_use
     return f"its disk is {used:.0%} full, and above {limit:.0%} it refuses all sends" if used > limit else ""
 
 
-async def _send_trouble(master: Peer) -> str:
+async def _send_trouble(master: RocketMQPeer) -> str:
     """Each broker keeps a topic under its own name, which no client uses."""
     reply = await master.connection.call(
-        Request.SEND,
+        RequestCode.SEND,
         bytes(SMALLEST_MESSAGE_LIMIT // 2),
         a="brokerconfig",
         b=master.values.get("brokerName"),
@@ -69,12 +73,12 @@ async def _send_trouble(master: Peer) -> str:
         h=0,
     )
     # An ACL or a drain that turns us away is not the value's doing.
-    if reply.code in (Result.SUCCESS, Result.NO_PERMISSION):
+    if reply.code in (ResultCode.SUCCESS, ResultCode.NO_PERMISSION):
         return ""
     return f"a send fails: {_STORED_BUT_UNCONFIRMED.get(reply.code) or master.connection.explain(reply)}"
 
 
-async def _name_server_trouble(broker: Peer, peers: Mapping[str, Peer]) -> str:
+async def _name_server_trouble(broker: RocketMQPeer, peers: Mapping[str, RocketMQPeer]) -> str:
     """Java takes up the list only minutes later, so it is judged here. No address in it is dialled."""
     troubles = []
     for host, port in addresses.name_servers(broker.values):
@@ -88,7 +92,7 @@ async def _name_server_trouble(broker: Peer, peers: Mapping[str, Peer]) -> str:
     return f"it would drop out of the routes: {'; '.join(troubles)}" if troubles else ""
 
 
-async def check_own_name(broker: Peer) -> Unreached | None:
+async def check_own_name(broker: RocketMQPeer) -> Unreached | None:
     """Rust starts and registers under a name that leads nowhere. The name is looked up, and not dialled."""
     host = str(broker.values.get(addresses.CLIENT_ADDRESS, ""))
     if addresses.is_pod(host, broker.node.fqdn) or await resolve(host, broker.node.fqdn):

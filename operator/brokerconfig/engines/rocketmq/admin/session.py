@@ -13,28 +13,28 @@ from brokerconfig.engines.observations import Health, Report, UnreachableError, 
 from brokerconfig.engines.rocketmq import safety
 from brokerconfig.engines.rocketmq.addresses import CLIENT_ADDRESS
 from brokerconfig.engines.rocketmq.admin import altering, controllers, describing, losses, probing
-from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer, Peers
+from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
 from brokerconfig.engines.rocketmq.admin.surveying import Survey
 from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
-from brokerconfig.engines.rocketmq.admin.wire import Connection
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.flavours import Flavour
-from brokerconfig.engines.rocketmq.state import ClusterState
+from brokerconfig.engines.rocketmq.state import RocketMQClusterState
 
 
 class RocketMQAdmin(Admin):
-    def __init__(self, flavour: Flavour, connect: Connect = Connection) -> None:
+    def __init__(self, flavour: Flavour, connect: Connect = RocketMQConnection) -> None:
         self._flavour = flavour
         self._connect = connect
-        self._connections = Peers(flavour, connect)
+        self._connections = RocketMQPeers(flavour, connect)
         self._stopwatches = Stopwatches()
-        self._peers: dict[str, Peer] = {}
+        self._peers: dict[str, RocketMQPeer] = {}
         self._silences: dict[str, str] = {}
-        self._surveyed: tuple[Sequence[Node], ClusterState] = (), ClusterState()
+        self._surveyed: tuple[Sequence[Node], RocketMQClusterState] = (), RocketMQClusterState()
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, Report | str]:
-        async def describe(peer: Peer | str) -> Report | str:
+        async def describe(peer: RocketMQPeer | str) -> Report | str:
             try:
                 return (
                     peer
@@ -50,7 +50,7 @@ class RocketMQAdmin(Admin):
         self._peers = {
             name: peer
             for name, peer in greeted.items()
-            if isinstance(peer, Peer) and name not in self._silences
+            if isinstance(peer, RocketMQPeer) and name not in self._silences
         }
         return answers
 

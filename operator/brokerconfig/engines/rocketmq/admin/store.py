@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.frames import Reply
-from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 
 Offsets = Mapping[int, int]
 """The next offset to read, by queue id."""
@@ -19,7 +19,7 @@ _BORN_ON_IPV6, _STORED_ON_IPV6 = 0x10, 0x20
 _MAGIC_OF_SHORT_TOPICS = bytes.fromhex("daa320a7")
 
 
-class RefusedError(UnreachableError):
+class StoreRefusedError(UnreachableError):
     """The broker answered that it will not tell, so asking again would not help."""
 
 
@@ -49,8 +49,8 @@ class QueueRange:
     last_stored_at: int
 
 
-async def read_store(connection: Connection) -> Store:
-    reply = await connection.ask(Request.RUNTIME_INFO)
+async def read_store(connection: RocketMQConnection) -> Store:
+    reply = await connection.ask(RequestCode.RUNTIME_INFO)
     with understanding("its store"):
         table = reply.document()["table"]
         return Store(
@@ -61,9 +61,9 @@ async def read_store(connection: Connection) -> Store:
         )
 
 
-async def read_message(connection: Connection, position: int) -> Message:
+async def read_message(connection: RocketMQConnection, position: int) -> Message:
     """The one that begins at this byte of the commit log. Its body is passed over."""
-    record = (await _ask(connection, Request.MESSAGE, offset=position)).body
+    record = (await _ask(connection, RequestCode.MESSAGE, offset=position)).body
 
     def number(start: int, size: int) -> int:
         return int.from_bytes(record[start : start + size])
@@ -74,15 +74,15 @@ async def read_message(connection: Connection, position: int) -> Message:
     topic_length = body_length + 4 + number(body_length, 4)
     width = 1 if record[4:8] == _MAGIC_OF_SHORT_TOPICS else 2
     if number(0, 4) != len(record) or topic_length + width > len(record):
-        raise RefusedError("it sent a message that cannot be read")
+        raise StoreRefusedError("it sent a message that cannot be read")
     topic = record[topic_length + width :][: number(topic_length, width)].decode(errors="replace")
     return Message(number(stored_at, 8), topic, number(12, 4), number(20, 8))
 
 
-async def read_ranges(connection: Connection, topic: str) -> dict[int, QueueRange]:
+async def read_ranges(connection: RocketMQConnection, topic: str) -> dict[int, QueueRange]:
     """By queue id; none if the broker lacks the topic."""
-    reply = await _ask(connection, Request.TOPIC_OFFSETS, Result.NO_SUCH_TOPIC, topic=topic)
-    if reply.code == Result.NO_SUCH_TOPIC:
+    reply = await _ask(connection, RequestCode.TOPIC_OFFSETS, ResultCode.NO_SUCH_TOPIC, topic=topic)
+    if reply.code == ResultCode.NO_SUCH_TOPIC:
         return {}
     with understanding(f"the offsets of {topic}"):
         body = _OBJECT_KEY.sub(lambda key: json.dumps(key[0].decode()).encode(), reply.body)
@@ -94,15 +94,17 @@ async def read_ranges(connection: Connection, topic: str) -> dict[int, QueueRang
         }
 
 
-async def first_offset_since(connection: Connection, topic: str, queue_id: int, time_ms: int) -> int:
-    reply = await _ask(connection, Request.OFFSET_BY_TIME, topic=topic, queueId=queue_id, timestamp=time_ms)
+async def first_offset_since(connection: RocketMQConnection, topic: str, queue_id: int, time_ms: int) -> int:
+    reply = await _ask(
+        connection, RequestCode.OFFSET_BY_TIME, topic=topic, queueId=queue_id, timestamp=time_ms
+    )
     with understanding(f"an offset of {topic}"):
         return int(reply.fields["offset"])
 
 
-async def read_committed(connection: Connection) -> dict[str, dict[str, Offsets]]:
+async def read_committed(connection: RocketMQConnection) -> dict[str, dict[str, Offsets]]:
     """By topic and group."""
-    reply = await _ask(connection, Request.CONSUMER_OFFSETS)
+    reply = await _ask(connection, RequestCode.CONSUMER_OFFSETS)
     committed: dict[str, dict[str, Offsets]] = {}
     with understanding("its consumer offsets"):
         for name, offsets in reply.document()["offsetTable"].items():
@@ -111,29 +113,33 @@ async def read_committed(connection: Connection) -> dict[str, dict[str, Offsets]
     return committed
 
 
-async def read_delivered(connection: Connection) -> Offsets:
+async def read_delivered(connection: RocketMQConnection) -> Offsets:
     """How far it has delivered its delayed messages. Delay level 1 is queue 0."""
-    reply = await _ask(connection, Request.DELAY_OFFSETS)
+    reply = await _ask(connection, RequestCode.DELAY_OFFSETS)
     with understanding("its delayed messages"):
         return {int(level) - 1: int(offset) for level, offset in reply.document()["offsetTable"].items()}
 
 
-async def read_groups(connection: Connection, topic: str) -> set[str]:
+async def read_groups(connection: RocketMQConnection, topic: str) -> set[str]:
     """Those that subscribe to it now, or have an offset in it."""
-    reply = await _ask(connection, Request.TOPIC_GROUPS, topic=topic)
+    reply = await _ask(connection, RequestCode.TOPIC_GROUPS, topic=topic)
     with understanding(f"the groups of {topic}"):
         return set(map(str, reply.document()["groupList"]))
 
 
-async def is_online(connection: Connection, group: str) -> bool:
-    reply = await _ask(connection, Request.CONSUMER_CONNECTIONS, Result.CONSUMER_OFFLINE, consumerGroup=group)
-    return reply.code == Result.SUCCESS
+async def is_online(connection: RocketMQConnection, group: str) -> bool:
+    reply = await _ask(
+        connection, RequestCode.CONSUMER_CONNECTIONS, ResultCode.CONSUMER_OFFLINE, consumerGroup=group
+    )
+    return reply.code == ResultCode.SUCCESS
 
 
-async def _ask(connection: Connection, request: Request, /, *expected: Result, **fields: object) -> Reply:
+async def _ask(
+    connection: RocketMQConnection, request: RequestCode, /, *expected: ResultCode, **fields: object
+) -> Reply:
     reply = await connection.call(request, **fields)
-    if reply.code == Result.BUSY:
+    if reply.code == ResultCode.BUSY:
         raise UnreachableError(connection.explain(reply))
-    if reply.code not in (Result.SUCCESS, *expected):
-        raise RefusedError(connection.explain(reply))
+    if reply.code not in (ResultCode.SUCCESS, *expected):
+        raise StoreRefusedError(connection.explain(reply))
     return reply

@@ -8,16 +8,16 @@ from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import controllers
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
-from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.probing import disk_trouble
 from brokerconfig.engines.rocketmq.admin.topics import read_topics
-from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, WRITE
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import CONTROLLER, NAME_SERVER, role_of
-from brokerconfig.engines.rocketmq.state import Acknowledging, BrokerState, ClusterState
+from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker
 
 # Under load a slave is always a little behind, so it gets a moment to reach where its master was.
 _CATCH_UP_LOOKS = 10
@@ -37,25 +37,25 @@ class Survey:
     """One look at the cluster. A process that fails a question counts as silent."""
 
     def __init__(
-        self, flavour: Flavour, peers: Mapping[str, Peer], nodes: Sequence[Node], uncached: bool
+        self, flavour: Flavour, peers: Mapping[str, RocketMQPeer], nodes: Sequence[Node], uncached: bool
     ) -> None:
         self._flavour = flavour
         self._peers = peers
         self._nodes = nodes
         self._uncached = uncached
-        self._brokers: dict[str, BrokerState] = {}
+        self._brokers: dict[str, SurveyedBroker] = {}
         self._registered: dict[str, frozenset[str]] = {}
         self._slave_hosts: dict[str, Sequence[str]] = {}
         self._silences: dict[str, str] = {}
 
-    async def take(self) -> ClusterState:
+    async def take(self) -> RocketMQClusterState:
         peers = list(self._peers.values())
         await self._each([peer for peer in peers if peer.is_master], self._read_master)
         await self._each([peer for peer in peers if peer.is_broker and not peer.is_master], self._read_slave)
         await self._each([peer for peer in peers if peer.name_server], self._read_name_server)
         quorum = await controllers.read_quorum([peer for peer in peers if role_of(peer.node) == CONTROLLER])
         led = [peer for peer in peers if peer.values.get("enableControllerMode")]
-        return ClusterState(
+        return RocketMQClusterState(
             self._brokers,
             self._registered,
             quorum.members,
@@ -64,8 +64,10 @@ class Survey:
             self._silences,
         )
 
-    async def _each(self, peers: Sequence[Peer], read: Callable[[Peer], Awaitable[None]]) -> None:
-        async def guarded(peer: Peer) -> None:
+    async def _each(
+        self, peers: Sequence[RocketMQPeer], read: Callable[[RocketMQPeer], Awaitable[None]]
+    ) -> None:
+        async def guarded(peer: RocketMQPeer) -> None:
             try:
                 await read(peer)
             except UnreachableError as error:
@@ -73,7 +75,7 @@ class Survey:
 
         await asyncio.gather(*map(guarded, peers))
 
-    async def _read_master(self, peer: Peer) -> None:
+    async def _read_master(self, peer: RocketMQPeer) -> None:
         progress = await _read_progress(peer.connection)
         topics = await read_topics(peer.connection) if self._uncached else {}
         own = own_topics(peer.values)
@@ -88,7 +90,7 @@ class Survey:
             self._state(peer, progress), topics=takes_sends, is_full=is_full
         )
 
-    async def _read_slave(self, peer: Peer) -> None:
+    async def _read_slave(self, peer: RocketMQPeer) -> None:
         group = [
             other for other in self._peers.values() if other.is_broker and other.node.group == peer.node.group
         ]
@@ -107,9 +109,9 @@ class Survey:
         connected = listed and (progress.activated or self._flavour is not RUST)
         self._brokers[peer.node.name] = replace(self._state(peer, progress), connected=connected)
 
-    async def _read_name_server(self, peer: Peer) -> None:
+    async def _read_name_server(self, peer: RocketMQPeer) -> None:
         assert peer.name_server is not None
-        reply = await peer.name_server.ask(Request.CLUSTER_INFO)
+        reply = await peer.name_server.ask(RequestCode.CLUSTER_INFO)
         with understanding("its brokers"):
             groups = (reply.document().get("brokerAddrTable") or {}).values()
             self._registered[peer.node.name] = frozenset(
@@ -118,8 +120,8 @@ class Survey:
                 for address in group["brokerAddrs"].values()
             )
 
-    def _state(self, peer: Peer, progress: _Progress) -> BrokerState:
-        return BrokerState(
+    def _state(self, peer: RocketMQPeer, progress: _Progress) -> SurveyedBroker:
+        return SurveyedBroker(
             address=peer.address,
             is_master=peer.is_master,
             writable=bool(int(str(peer.values.get(PERMISSION, 0))) & WRITE),
@@ -129,7 +131,7 @@ class Survey:
         )
 
 
-def name_servers_of(broker: Peer, nodes: Sequence[Node]) -> frozenset[str]:
+def name_servers_of(broker: RocketMQPeer, nodes: Sequence[Node]) -> frozenset[str]:
     """The pods that its namesrvAddr means."""
     hosts = [host for host, _ in addresses.name_servers(broker.values)]
     named = {node.name for node in nodes if any(addresses.is_pod(host, node.fqdn) for host in hosts)}
@@ -140,7 +142,7 @@ def name_servers_of(broker: Peer, nodes: Sequence[Node]) -> frozenset[str]:
     return frozenset(named or (servers if len(servers) == 1 else ()))
 
 
-def _acknowledging(peer: Peer) -> Acknowledging:
+def _acknowledging(peer: RocketMQPeer) -> Acknowledging:
     copies, least = (int(str(peer.values.get(key, 1))) for key in ("inSyncReplicas", "minInSyncReplicas"))
     if peer.values.get("enableControllerMode"):
         from_all = bool(peer.values.get("allAckInSyncStateSet"))
@@ -152,12 +154,12 @@ def _acknowledging(peer: Peer) -> Acknowledging:
     return Acknowledging(least if adapts else copies)
 
 
-async def _read_progress(connection: Connection) -> _Progress:
-    reply = await connection.call(Request.REPLICATION)
+async def _read_progress(connection: RocketMQConnection) -> _Progress:
+    reply = await connection.call(RequestCode.REPLICATION)
     with understanding("its replication"):
-        if reply.code != Result.SUCCESS:
+        if reply.code != ResultCode.SUCCESS:
             # It replicates by other means, or not at all.
-            table = (await connection.ask(Request.RUNTIME_INFO)).document()["table"]
+            table = (await connection.ask(RequestCode.RUNTIME_INFO)).document()["table"]
             return _Progress(int(table["commitLogMaxOffset"]), (), activated=False)
         document = reply.document()
         client, connections = (

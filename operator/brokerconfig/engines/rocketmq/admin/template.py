@@ -9,8 +9,8 @@ from dataclasses import replace
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.rocketmq import creation
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
-from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_topic
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.files import BLACK_LIST
@@ -19,7 +19,7 @@ from brokerconfig.engines.rocketmq.permissions import INHERIT
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 
 
-async def with_true_creation(flavour: Flavour, peer: Peer, report: Report) -> Report:
+async def with_true_creation(flavour: Flavour, peer: RocketMQPeer, report: Report) -> Report:
     if not creation.is_judged(peer.is_master, peer.values):
         return report
     template = await read_topic(peer.connection, TEMPLATE_TOPIC)
@@ -39,7 +39,7 @@ async def with_true_creation(flavour: Flavour, peer: Peer, report: Report) -> Re
     )
 
 
-def with_lifted_guard(flavour: Flavour, peer: Peer, report: Report) -> Report:
+def with_lifted_guard(flavour: Flavour, peer: RocketMQPeer, report: Report) -> Report:
     """A guard that `switch` did not get to put back shows as set at run time, and so is taken back."""
     if _guard_in_file(flavour, peer) is not None:
         return report
@@ -49,7 +49,7 @@ def with_lifted_guard(flavour: Flavour, peer: Peer, report: Report) -> Report:
     )
 
 
-async def switch(flavour: Flavour, peer: Peer, creates: bool) -> None:
+async def switch(flavour: Flavour, peer: RocketMQPeer, creates: bool) -> None:
     """Call once the key itself is updated."""
     guard = _guard_in_file(flavour, peer)
     if not (peer.is_master and creation.may_write_template(flavour, guard)):
@@ -61,15 +61,15 @@ async def switch(flavour: Flavour, peer: Peer, creates: bool) -> None:
     if after == template:
         return
     if guard is None:
-        await peer.connection.ask(Request.UPDATE_CONFIG, f"{SYSTEM_TOPIC_GUARD}=false".encode())
+        await peer.connection.ask(RequestCode.UPDATE_CONFIG, f"{SYSTEM_TOPIC_GUARD}=false".encode())
     reply = await put_topic(peer.connection, TEMPLATE_TOPIC, before, after)
     if guard is None:
-        await peer.connection.ask(Request.UPDATE_CONFIG, f"{SYSTEM_TOPIC_GUARD}=true".encode())
-    if reply.code != Result.SUCCESS:
+        await peer.connection.ask(RequestCode.UPDATE_CONFIG, f"{SYSTEM_TOPIC_GUARD}=true".encode())
+    if reply.code != ResultCode.SUCCESS:
         raise UnreachableError(f"{TEMPLATE_TOPIC} was not changed: {peer.connection.explain(reply)}")
 
 
-def _guard_in_file(flavour: Flavour, peer: Peer) -> Value | None:
+def _guard_in_file(flavour: Flavour, peer: RocketMQPeer) -> Value | None:
     """None for a Java broker on a file of ours that lacks the key, and so does not lock it."""
     is_locked = SYSTEM_TOPIC_GUARD in str(peer.values.get(BLACK_LIST, "")).split(";")
     if flavour is JAVA and peer.marker and not is_locked:

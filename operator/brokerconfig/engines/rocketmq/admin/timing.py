@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from brokerconfig.engines.rocketmq.state import BrokerState, ClusterState
+from brokerconfig.engines.rocketmq.state import RocketMQClusterState, SurveyedBroker
 
 
 class Stopwatches:
@@ -10,7 +10,7 @@ class Stopwatches:
         self._quiet: dict[str, tuple[tuple[int, bool], float]] = {}
         self._open: dict[str, float] = {}
 
-    def read(self, state: ClusterState, now: float) -> ClusterState:
+    def read(self, state: RocketMQClusterState, now: float) -> RocketMQClusterState:
         quiet, opened, brokers = {}, {}, {}
         for name, broker in state.brokers.items():
             # A drain starts the count anew: a broker that was idle before it may not be so for long.
@@ -26,7 +26,7 @@ class Stopwatches:
         return replace(state, brokers=brokers)
 
 
-def _is_open(broker: BrokerState, state: ClusterState) -> bool:
+def _is_open(broker: SurveyedBroker, state: RocketMQClusterState) -> bool:
     views = [state.registered.get(name, ()) for name in broker.name_servers]
     routed = not views or any(broker.address in view for view in views)
     return broker.is_master and broker.writable and routed

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.frames import Reply
-from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.permissions import READ, WRITE
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 
@@ -23,19 +23,19 @@ class Topic:
     attributes: Mapping[str, str] = field(default_factory=dict)
 
 
-async def read_topic(connection: Connection, name: str) -> Topic | None:
-    reply = await connection.call(Request.TOPIC, topic=name)
-    if reply.code == Result.NO_SUCH_TOPIC:
+async def read_topic(connection: RocketMQConnection, name: str) -> Topic | None:
+    reply = await connection.call(RequestCode.TOPIC, topic=name)
+    if reply.code == ResultCode.NO_SUCH_TOPIC:
         return None
-    if reply.code != Result.SUCCESS:
+    if reply.code != ResultCode.SUCCESS:
         raise UnreachableError(connection.explain(reply))
     with understanding(f"the topic {name}"):
         return _topic(reply.document())
 
 
-async def read_topics(connection: Connection) -> dict[str, Topic]:
+async def read_topics(connection: RocketMQConnection) -> dict[str, Topic]:
     # With no page size it sends them all, but Java logs an error unless it is told where to begin.
-    reply = await connection.ask(Request.ALL_TOPICS, topicSeq=0)
+    reply = await connection.ask(RequestCode.ALL_TOPICS, topicSeq=0)
     with understanding("its topics"):
         topics = {name: _topic(config) for name, config in reply.document()["topicConfigTable"].items()}
         if len(topics) < int(reply.fields.get("totalTopicNum", 0)):
@@ -43,10 +43,10 @@ async def read_topics(connection: Connection) -> dict[str, Topic]:
     return topics
 
 
-async def put_topic(connection: Connection, name: str, before: Topic | None, after: Topic) -> Reply:
+async def put_topic(connection: RocketMQConnection, name: str, before: Topic | None, after: Topic) -> Reply:
     delta = _attribute_delta(before, after)
     return await connection.call(
-        Request.PUT_TOPIC,
+        RequestCode.PUT_TOPIC,
         topic=name,
         defaultTopic=TEMPLATE_TOPIC,
         readQueueNums=after.read_queues,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from brokerconfig.engines.credentials import Credentials, Tls, tls_context
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import frames
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.frames import BadFrameError, Reply
 
 CONNECT_TIMEOUT = 2.0
@@ -24,7 +24,7 @@ _CERTIFICATE_FIRST = (
 
 
 @dataclass(frozen=True, slots=True)
-class Endpoint:
+class RocketMQEndpoint:
     host: str
     port: int
     server_name: str = ""
@@ -32,24 +32,24 @@ class Endpoint:
     credentials: Credentials = field(default_factory=Credentials)
 
 
-class Connection:
+class RocketMQConnection:
     """Connects on demand, takes one call at a time, and drops the socket after any failure."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: RocketMQEndpoint) -> None:
         self.endpoint = endpoint
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._ids = itertools.count(1)
         self._lock = asyncio.Lock()
         self._has_answered = False
 
-    async def ask(self, request: Request, body: bytes = b"", /, **fields: object) -> Reply:
+    async def ask(self, request: RequestCode, body: bytes = b"", /, **fields: object) -> Reply:
         """Raises UnreachableError unless the answer is a success."""
         reply = await self.call(request, body, **fields)
-        if reply.code != Result.SUCCESS:
+        if reply.code != ResultCode.SUCCESS:
             raise UnreachableError(self.explain(reply))
         return reply
 
-    async def call(self, request: Request, body: bytes = b"", /, **fields: object) -> Reply:
+    async def call(self, request: RequestCode, body: bytes = b"", /, **fields: object) -> Reply:
         texts = {
             name: str(value).lower() if isinstance(value, bool) else str(value)
             for name, value in fields.items()
@@ -66,7 +66,7 @@ class Connection:
 
     def explain(self, reply: Reply) -> str:
         remark = reply.remark.partition("\n")[0][:_LONGEST_REMARK] or f"code {reply.code}"
-        if reply.code != Result.NO_PERMISSION:
+        if reply.code != ResultCode.NO_PERMISSION:
             return remark
         login = self.endpoint.credentials.login
         fix = "check the user in admin.auth, and its ACLs" if login else "set spec.admin.auth"
@@ -77,7 +77,7 @@ class Connection:
             self._streams[1].transport.abort()
             self._streams = None
 
-    async def _exchange(self, request: Request, fields: dict[str, str], body: bytes) -> Reply:
+    async def _exchange(self, request: RequestCode, fields: dict[str, str], body: bytes) -> Reply:
         reader, writer = await self._open()
         opaque = next(self._ids) % 2**31
         writer.write(frames.encode(request, opaque, fields, body, self.endpoint.credentials.login))

@@ -9,7 +9,7 @@ from brokerconfig.catalog.values import Value, show
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class RocketMQSettings:
     catalog: Catalog
     given: Mapping[str, Value]
 

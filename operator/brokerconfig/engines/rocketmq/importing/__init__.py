@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from brokerconfig.engines.importing import Found, FoundBroker, Importer, RunningPod, Source
+from brokerconfig.engines.importing import Found, FoundBroker, Importer, ImportSource, RunningPod
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.importing import guards, own_files
 
@@ -11,7 +11,7 @@ class RocketMQImporter(Importer):
     def __init__(self, flavour: Flavour) -> None:
         self._flavour = flavour
 
-    def read_files(self, sources: Sequence[Source], version: str, name: str, /) -> Found:
+    def read_files(self, sources: Sequence[ImportSource], version: str, name: str, /) -> Found:
         return own_files.read(sources, self._flavour.catalog(version))
 
     def keep_closed(self, broker: FoundBroker, /) -> None:

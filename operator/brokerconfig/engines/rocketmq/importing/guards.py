@@ -3,7 +3,7 @@
 import re
 
 from brokerconfig.engines.guards import insist, lost, wanted
-from brokerconfig.engines.importing import Entry, FoundBroker
+from brokerconfig.engines.importing import FoundBroker, ImportedKey
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import prefix_of
 
@@ -33,10 +33,10 @@ def keep_closed(broker: FoundBroker) -> None:
             _only_loopback(broker, missing[name])
 
 
-def _only_loopback(broker: FoundBroker, cause: Entry) -> None:
+def _only_loopback(broker: FoundBroker, cause: ImportedKey) -> None:
     reason = f"is 127.0.0.1, so that nobody gets in without {cause.key}; remove it to serve without that"
     insist(broker, f"{prefix_of(broker.roles[0])}bindAddress", "127.0.0.1", reason)
 
 
-def _word(entry: Entry) -> str:
+def _word(entry: ImportedKey) -> str:
     return str(entry.raw).strip().lower()

@@ -2,7 +2,7 @@
 
 import re
 
-from brokerconfig.engines.importing import Entry, Found, FoundBroker
+from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey
 from brokerconfig.engines.own_addresses import EVERYWHERE, is_one_machines, move_to_pods
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, PORTS, port_key
 from brokerconfig.engines.rocketmq.config.traits import without_role
@@ -23,7 +23,7 @@ _USUAL_PORTS = {
 }
 
 
-def fit_to_pods(found: Found, heads: dict[Entry, str]) -> None:
+def fit_to_pods(found: Found, heads: dict[ImportedKey, str]) -> None:
     for entry, head in heads.items():
         name, host = without_role(head), str(entry.raw).strip()
         if head in _PEERS:

@@ -10,7 +10,14 @@ from brokerconfig.catalog.flattening import MAX_KEYS
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.importing import CannotImportError, Entry, Found, FoundBroker, Place, Source
+from brokerconfig.engines.importing import (
+    CannotImportError,
+    Found,
+    FoundBroker,
+    ImportedKey,
+    ImportSource,
+    Place,
+)
 from brokerconfig.engines.rocketmq import markers
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config.texts import typed
@@ -48,7 +55,7 @@ _LARGEST_GROUP = 8
 _MOST_BY_HAND = 300
 
 
-def read(sources: Sequence[Source], catalog: Catalog) -> Found:
+def read(sources: Sequence[ImportSource], catalog: Catalog) -> Found:
     found = Found()
     for source in sources:
         role, entries = entries_of(source, catalog)
@@ -67,7 +74,7 @@ def read(sources: Sequence[Source], catalog: Catalog) -> Found:
     return found
 
 
-def _replace_older_acls(entries: list[Entry], catalog: Catalog) -> None:
+def _replace_older_acls(entries: list[ImportedKey], catalog: Catalog) -> None:
     """Neither broker reads aclEnable any more, so with that alone it would let everybody in."""
     by_head = {head_of(entry, catalog): entry for entry in entries if entry.is_wanted}
     old = [entry for entry in entries if entry.name == "aclEnable"]
@@ -76,10 +83,12 @@ def _replace_older_acls(entries: list[Entry], catalog: Catalog) -> None:
     old[-1].derive(f"is read no more; {guards.LOGIN} and {guards.RULES} take its place")
     for name in (guards.LOGIN, guards.RULES, "migrateAuthFromV1Enabled"):
         if name not in by_head:
-            entries.append(Entry(name, True, old[-1].place).translate("is true, in the place of aclEnable"))
+            entries.append(
+                ImportedKey(name, True, old[-1].place).translate("is true, in the place of aclEnable")
+            )
 
 
-def _by_process(role: str, entries: list[Entry]) -> dict[str, list[Entry]]:
+def _by_process(role: str, entries: list[ImportedKey]) -> dict[str, list[ImportedKey]]:
     """A controller that ran inside a name server gets pods of its own."""
     switch = next(
         (entry for entry in entries if entry.key == roles.EMBEDS_CONTROLLER and _is_true(entry)), None
@@ -88,11 +97,11 @@ def _by_process(role: str, entries: list[Entry]) -> dict[str, list[Entry]]:
         return {role: entries}
     switch.derive("the controllers are a pool of their own")
     moved = [entry for entry in entries if roles.roles_with(entry.key) == [CONTROLLER]]
-    own = [_in_role(Entry(entry.key, entry.raw, entry.place), CONTROLLER) for entry in moved]
+    own = [_in_role(ImportedKey(entry.key, entry.raw, entry.place), CONTROLLER) for entry in moved]
     return {role: [entry for entry in entries if entry not in moved], CONTROLLER: own}
 
 
-def _in_role(entry: Entry, role: str, catalog: Catalog | None = None) -> Entry:
+def _in_role(entry: ImportedKey, role: str, catalog: Catalog | None = None) -> ImportedKey:
     prefix = prefix_of(role)
     entry.name = prefix + entry.key
     entry.translate(f"is a key of the role {role}")
@@ -110,7 +119,7 @@ def _in_role(entry: Entry, role: str, catalog: Catalog | None = None) -> Entry:
     return entry
 
 
-def _from_older_layout(entry: Entry, catalog: Catalog) -> None:
+def _from_older_layout(entry: ImportedKey, catalog: Catalog) -> None:
     table, _, rest = entry.key.partition(".")
     if table in _OLDER_TABLES and not catalog.find(entry.key):
         places = (f"store.{rest}",) if table == "storeConfig" else (f"broker.{entry.key}", f"broker.{rest}")
@@ -118,14 +127,14 @@ def _from_older_layout(entry: Entry, catalog: Catalog) -> None:
             entry.translate(f"is now {name}", name)
 
 
-def entries_of(source: Source, catalog: Catalog) -> tuple[str, list[Entry]]:
+def entries_of(source: ImportSource, catalog: Catalog) -> tuple[str, list[ImportedKey]]:
     """The role that the file is for, and its keys with that role's prefix."""
     is_toml = source.name.endswith(".toml") or bool(_TABLE.search(source.text))
     written = _of_toml(source) if is_toml else reading.of_properties(source)
     for entry in written:
         _from_older_layout(entry, catalog)
     role = roles.role_of_file(source.name, written)
-    entries: list[Entry] = []
+    entries: list[ImportedKey] = []
     for entry in written:
         if role != BROKER:
             entries.append(_in_role(entry, role, catalog))
@@ -143,7 +152,7 @@ def entries_of(source: Source, catalog: Catalog) -> tuple[str, list[Entry]]:
     return role, entries
 
 
-def _drop_defaults(entries: Sequence[Entry], catalog: Catalog) -> None:
+def _drop_defaults(entries: Sequence[ImportedKey], catalog: Catalog) -> None:
     for entry in entries:
         key = catalog.find(entry.name)
         is_default = key and key.default is not None and same(typed(key, entry.raw), key.default)
@@ -153,7 +162,7 @@ def _drop_defaults(entries: Sequence[Entry], catalog: Catalog) -> None:
             entry.derive("is the broker's own value, which it wrote into the file after an update")
 
 
-def broker_of(source: str, role: str, entries: list[Entry], catalog: Catalog) -> FoundBroker:
+def broker_of(source: str, role: str, entries: list[ImportedKey], catalog: Catalog) -> FoundBroker:
     by_head = {head_of(entry, catalog): entry for entry in entries}
     broker = FoundBroker(source, (role,), entries)
     is_elected = _ELECTED in by_head and _is_true(by_head[_ELECTED])
@@ -186,16 +195,16 @@ def broker_of(source: str, role: str, entries: list[Entry], catalog: Catalog) ->
     return broker
 
 
-def head_of(entry: Entry, catalog: Catalog) -> str:
+def head_of(entry: ImportedKey, catalog: Catalog) -> str:
     key = catalog.find(entry.name)
     return key.head if key and key.head else entry.name
 
 
-def _is_true(entry: Entry) -> bool:
+def _is_true(entry: ImportedKey) -> bool:
     return str(entry.raw).strip().lower() == "true"
 
 
-def _of_toml(source: Source) -> list[Entry]:
+def _of_toml(source: ImportSource) -> list[ImportedKey]:
     place = Place(source.name)
     if len(source.text) > _LARGEST_TOML:
         raise CannotImportError(f"is larger than {_LARGEST_TOML >> 20} MiB; is it a broker's file?", place)

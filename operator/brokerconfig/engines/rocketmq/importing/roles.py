@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from brokerconfig.engines.importing import Entry
+from brokerconfig.engines.importing import ImportedKey
 from brokerconfig.engines.rocketmq.addresses import PORTS
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, ROLES, prefix_of
@@ -31,7 +31,7 @@ def roles_with(key: str) -> list[str]:
     return [role for role in ROLES if any(catalog.find(prefix_of(role) + key) for catalog in catalogs)]
 
 
-def role_of_file(name: str, entries: Sequence[Entry]) -> str:
+def role_of_file(name: str, entries: Sequence[ImportedKey]) -> str:
     """The keys that only one role has decide. Without such a key, the port does, and then the file's name."""
     values = {entry.key: str(entry.raw).strip().lower() for entry in entries}
     if values.get(EMBEDS_CONTROLLER) == "true":

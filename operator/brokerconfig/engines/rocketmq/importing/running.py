@@ -8,19 +8,19 @@ from dataclasses import replace
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.importing import Entry, Found, FoundBroker, Place, RunningPod
+from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place, RunningPod
 from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import describing
-from brokerconfig.engines.rocketmq.admin.peers import Peer, Peers
-from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer, RocketMQPeers
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
 from brokerconfig.engines.rocketmq.config.texts import typed
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.importing import own_files
 from brokerconfig.engines.rocketmq.queues.keys import topic_catalog
-from brokerconfig.engines.rocketmq.queues.session import TopicAdmin
+from brokerconfig.engines.rocketmq.queues.session import RocketMQTopicAdmin
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, ROLES, prefix_of, role_of
 
 # Not a shell's -c, whose argument has blanks.
@@ -31,18 +31,18 @@ _IDENTITY = ("brokerName", "brokerId", "brokerRole")
 async def read(flavour: Flavour, pods: Sequence[RunningPod], version: str) -> Found:
     by_name, catalog = {pod.node.name: pod for pod in pods}, flavour.catalog(version)
 
-    def connect(endpoint: Endpoint) -> Connection:
+    def connect(endpoint: RocketMQEndpoint) -> RocketMQConnection:
         host, port = by_name[endpoint.host].forward(endpoint.port)
-        return Connection(replace(endpoint, host=host, port=port))
+        return RocketMQConnection(replace(endpoint, host=host, port=port))
 
     found = Found(notes=["consumer groups, users and ACLs are not imported"])
     answers = await asyncio.gather(
-        *(_read(flavour, pod, Peers(flavour, connect), catalog, found) for pod in pods)
+        *(_read(flavour, pod, RocketMQPeers(flavour, connect), catalog, found) for pod in pods)
     )
     found.brokers = [broker for _, broker in answers]
     targets = [replace(target, node=replace(target.node, group=broker.group)) for target, broker in answers]
     for source in [target.node.name for target in targets if role_of(target.node) == BROKER][:1]:
-        topics = TopicAdmin(flavour, connect)
+        topics = RocketMQTopicAdmin(flavour, connect)
         try:
             await topics.reach(targets, None)
             await reading.add_queues(found, topics, topic_catalog(version), source)
@@ -52,7 +52,7 @@ async def read(flavour: Flavour, pods: Sequence[RunningPod], version: str) -> Fo
 
 
 async def _read(
-    flavour: Flavour, pod: RunningPod, peers: Peers, catalog: Catalog, found: Found
+    flavour: Flavour, pod: RunningPod, peers: RocketMQPeers, catalog: Catalog, found: Found
 ) -> tuple[Target, FoundBroker]:
     name = pod.node.name
     entries = reading.of_values(pod.filed.started, name) if pod.filed else None
@@ -75,7 +75,9 @@ async def _read(
     return peer.target, replace(broker, unwritten=running)
 
 
-async def _greet(pod: RunningPod, peers: Peers, catalog: Catalog, written: dict[str, Entry]) -> Peer:
+async def _greet(
+    pod: RunningPod, peers: RocketMQPeers, catalog: Catalog, written: dict[str, ImportedKey]
+) -> RocketMQPeer:
     troubles: dict[int, str] = {}
     for role in sorted(ROLES, key=lambda role: not any(key.startswith(f"{role}.") for key in written)):
         port = reading.whole_number(written.get(f"{prefix_of(role)}listenPort")) or addresses.PORTS[role]
@@ -85,15 +87,15 @@ async def _greet(pod: RunningPod, peers: Peers, catalog: Catalog, written: dict[
             node = replace(pod.node, roles=(role,))
             target = Target(node, node.name, candidate, (), pod.credentials)
             answer = (await peers.greet([target], catalog, None))[node.name]
-            if isinstance(answer, Peer):
+            if isinstance(answer, RocketMQPeer):
                 return answer
             troubles.setdefault(candidate, answer)
     raise UnreachableError(f"{pod.node.name}: {'; '.join(troubles.values())}")
 
 
 def _beyond_the_file(
-    pod: str, written: dict[str, Entry], running: Values, catalog: Catalog, has_file: bool
-) -> list[Entry]:
+    pod: str, written: dict[str, ImportedKey], running: Values, catalog: Catalog, has_file: bool
+) -> list[ImportedKey]:
     """What a flag, a variable or an update has set. A key with no known default may be the machine's."""
     entries = []
     for name, value in sorted(running.items()):
@@ -105,9 +107,9 @@ def _beyond_the_file(
                 entry.raw = value
                 entry.keep("the process runs another value than its file has, and that one is declared")
         elif name in _IDENTITY:
-            entries.append(Entry(name, value, Place(pod)))
+            entries.append(ImportedKey(name, value, Place(pod)))
         elif key.mode is Mode.DERIVED or same(key.default, value) or value == "":
             continue
         elif not has_file or key.default is not None or key.mode is Mode.LIVE:
-            entries.append(Entry(name, value, Place(pod), reason="the process runs it"))
+            entries.append(ImportedKey(name, value, Place(pod), reason="the process runs it"))
     return entries

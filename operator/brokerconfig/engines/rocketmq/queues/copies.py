@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Type, Value, show
-from brokerconfig.engines.queues import Change, Queue
+from brokerconfig.engines.queues import Queue, QueueChange
 from brokerconfig.engines.rocketmq.admin.topics import Topic
 from brokerconfig.engines.rocketmq.queues.keys import ATTRIBUTES, FILTER_TYPE, ORDER, PERMISSION
 from brokerconfig.engines.wording import some_of
@@ -36,7 +36,7 @@ def as_queue(copies: Copies, catalog: Catalog) -> Queue | None:
     return Queue(partitions, (), own, implicit=implicit, patchy=patchy)
 
 
-def objection(copies: Copies, change: Change) -> str | None:
+def objection(copies: Copies, change: QueueChange) -> str | None:
     """Asked first, since the Rust broker answers such a change by dropping every attribute."""
     for key in (key for key in ATTRIBUTES if key.mode is Mode.FIXED and key.name in change.values):
         for running in (copy.attributes.get(key.name, key.default) for copy in copies.values() if copy):
@@ -45,7 +45,7 @@ def objection(copies: Copies, change: Change) -> str | None:
     return None
 
 
-def changed(copy: Topic | None, copies: Copies, change: Change, default_partitions: int) -> Topic:
+def changed(copy: Topic | None, copies: Copies, change: QueueChange, default_partitions: int) -> Topic:
     """What one master is to have. One that lacks the topic gets that of another."""
     present = [copy for copy in copies.values() if copy]
     topic = copy or (present[0] if present else Topic(0, 0))

@@ -8,32 +8,32 @@ from datetime import timedelta
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition, Transitions
 from brokerconfig.engines.rocketmq.admin import counting, store
 from brokerconfig.engines.rocketmq.admin.counting import Count, Selection, Stretch
-from brokerconfig.engines.rocketmq.admin.peers import Peer
-from brokerconfig.engines.rocketmq.admin.store import Message, Offsets, RefusedError
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
+from brokerconfig.engines.rocketmq.admin.store import Message, Offsets, StoreRefusedError
 from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.queues import retention
 from brokerconfig.engines.rocketmq.queues.keys import LITE_MINUTES, MESSAGE_TYPE, TIERED_HOURS
 from brokerconfig.engines.rocketmq.retention import is_tiered
 
 
-async def count(masters: Sequence[Peer], transitions: Transitions) -> list[Loss]:
+async def count(masters: Sequence[RocketMQPeer], transitions: Transitions) -> list[Loss]:
     per_master = await asyncio.gather(*(_count_on(master, transitions) for master in masters))
     return counting.as_losses(item for counts in per_master for item in counts.items())
 
 
-async def _count_on(master: Peer, transitions: Transitions) -> dict[str, Count]:
+async def _count_on(master: RocketMQPeer, transitions: Transitions) -> dict[str, Count]:
     try:
         committed = await store.read_committed(master.connection) if is_tiered(master.values) else {}
         return {
             topic: await _count_topic(master, topic, transition, committed.get(topic, {}))
             for topic, transition in transitions.items()
         }
-    except RefusedError as error:
+    except StoreRefusedError as error:
         return dict.fromkeys(transitions, Count(uncounted=f"{master.node.name} refuses to count: {error}"))
 
 
 async def _count_topic(
-    master: Peer, topic: str, transition: Transition, committed: Mapping[str, Offsets]
+    master: RocketMQPeer, topic: str, transition: Transition, committed: Mapping[str, Offsets]
 ) -> Count:
     keys = {key for found in retention.discards(transition.before, transition.after) for key in found.keys}
     if keys & {LITE_MINUTES, MESSAGE_TYPE}:
@@ -51,6 +51,6 @@ async def _count_topic(
     )
 
 
-async def _older_than(master: Peer, topic: str, age: timedelta) -> Selection:
+async def _older_than(master: RocketMQPeer, topic: str, age: timedelta) -> Selection:
     cutoff = max(time.time() + (LOOKAHEAD - age).total_seconds(), 0)
     return await counting.select(master.connection, topic, Stretch(None, Message(int(cutoff * 1000))))

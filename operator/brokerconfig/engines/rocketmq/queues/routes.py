@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
-from brokerconfig.engines.rocketmq.admin.peers import Peer
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.topics import Topic
-from brokerconfig.engines.rocketmq.admin.wire import Connection, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
 
 
@@ -19,22 +19,22 @@ Route = dict[str, Leg]
 """By the group's broker name."""
 
 
-async def read_route(connection: Connection, name: str) -> Route:
-    reply = await connection.call(Request.ROUTE, topic=name)
-    if reply.code == Result.NO_SUCH_TOPIC:
+async def read_route(connection: RocketMQConnection, name: str) -> Route:
+    reply = await connection.call(RequestCode.ROUTE, topic=name)
+    if reply.code == ResultCode.NO_SUCH_TOPIC:
         return {}
-    if reply.code != Result.SUCCESS:
+    if reply.code != ResultCode.SUCCESS:
         raise UnreachableError(connection.explain(reply))
     with understanding(f"the route of {name}"):
         legs = reply.document()["queueDatas"]
         return {leg["brokerName"]: Leg(int(leg["writeQueueNums"]), int(leg["perm"])) for leg in legs}
 
 
-def group_name(master: Peer) -> str:
+def group_name(master: RocketMQPeer) -> str:
     return str(master.values.get("brokerName"))
 
 
-def shows(route: Route, master: Peer, topic: Topic | None) -> bool:
+def shows(route: Route, master: RocketMQPeer, topic: Topic | None) -> bool:
     leg = route.get(group_name(master))
     if leg is None or topic is None:
         return False

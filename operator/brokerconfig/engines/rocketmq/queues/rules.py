@@ -19,7 +19,7 @@ _COMPACTION = "enableCompaction"
 _MIXED = "enableMixedMessageType"
 
 
-class TopicRules(QueueRules, ReservesQueues):
+class RocketMQTopicRules(QueueRules, ReservesQueues):
     catalog = staticmethod(keys.topic_catalog)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
@@ -100,6 +100,6 @@ class TopicRules(QueueRules, ReservesQueues):
 
     def admin(self) -> QueueAdmin:
         # Imported here, since offline commands never need asyncio.
-        from brokerconfig.engines.rocketmq.queues.session import TopicAdmin
+        from brokerconfig.engines.rocketmq.queues.session import RocketMQTopicAdmin
 
-        return TopicAdmin(self._flavour)
+        return RocketMQTopicAdmin(self._flavour)

@@ -8,12 +8,12 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import Change, OperationError, Queue, QueueAdmin
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
-from brokerconfig.engines.rocketmq.admin.peers import Connect, Peer, Peers
+from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
 from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
 from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_topic, read_topics
-from brokerconfig.engines.rocketmq.admin.wire import Connection
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.queues import copies, losses, routes
@@ -25,13 +25,13 @@ from brokerconfig.engines.wording import some_of
 _DEFAULT_PARTITIONS = 8
 
 
-class TopicAdmin(QueueAdmin):
-    def __init__(self, flavour: Flavour, connect: Connect = Connection) -> None:
+class RocketMQTopicAdmin(QueueAdmin):
+    def __init__(self, flavour: Flavour, connect: Connect = RocketMQConnection) -> None:
         self._catalog = flavour.catalog(flavour.versions[-1])
-        self._connections = Peers(flavour, connect)
+        self._connections = RocketMQPeers(flavour, connect)
         self._nodes: Sequence[Node] = ()
-        self._masters: list[Peer] = []
-        self._name_servers: dict[str, Connection] = {}
+        self._masters: list[RocketMQPeer] = []
+        self._name_servers: dict[str, RocketMQConnection] = {}
 
     def expect(self, nodes: Sequence[Node]) -> None:
         self._nodes = nodes
@@ -39,7 +39,7 @@ class TopicAdmin(QueueAdmin):
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
         asked = [target for target in targets if role_of(target.node) != CONTROLLER]
         answers = await self._connections.greet(asked, self._catalog, cluster_id)
-        peers = [answer for answer in answers.values() if isinstance(answer, Peer)]
+        peers = [answer for answer in answers.values() if isinstance(answer, RocketMQPeer)]
         self._masters = [peer for peer in peers if peer.is_master]
         self._name_servers = {peer.node.name: peer.name_server for peer in peers if peer.name_server}
         if not self._masters:
@@ -65,7 +65,9 @@ class TopicAdmin(QueueAdmin):
                 found[name] = replace(queue, patchy=patchy, unseen=unseen)
         return found
 
-    async def apply(self, changes: Sequence[Change], nodes: Sequence[Node]) -> Mapping[str, OperationError]:
+    async def apply(
+        self, changes: Sequence[QueueChange], nodes: Sequence[Node]
+    ) -> Mapping[str, OperationError]:
         errors = {}
         for change in changes:
             if error := await (self._delete(change.queue) if change.delete else self._write(change)):
@@ -80,7 +82,7 @@ class TopicAdmin(QueueAdmin):
     async def close(self) -> None:
         self._connections.close()
 
-    async def _write(self, change: Change) -> OperationError | None:
+    async def _write(self, change: QueueChange) -> OperationError | None:
         held = await self._copies(change.queue)
         if objection := copies.objection(held, change):
             return OperationError(objection, lasting=True)
@@ -104,13 +106,13 @@ class TopicAdmin(QueueAdmin):
         if name in self._own_topics():
             return None
         for peer in self._masters:
-            reply = await peer.connection.call(Request.DELETE_TOPIC, topic=name)
+            reply = await peer.connection.call(RequestCode.DELETE_TOPIC, topic=name)
             # Without its timer wheel, Java deletes the topic and then answers with an error.
-            if reply.code != Result.SUCCESS and await read_topic(peer.connection, name):
-                return OperationError(peer.connection.explain(reply), lasting=reply.code != Result.BUSY)
+            if reply.code != ResultCode.SUCCESS and await read_topic(peer.connection, name):
+                return OperationError(peer.connection.explain(reply), lasting=reply.code != ResultCode.BUSY)
         for connection in self._name_servers.values():
             for cluster in {peer.values.get(CLUSTER_NAME) for peer in self._masters}:
-                await connection.ask(Request.DELETE_ROUTE, topic=name, clusterName=cluster)
+                await connection.ask(RequestCode.DELETE_ROUTE, topic=name, clusterName=cluster)
             if (await routes.read_route(connection, name)).keys() & map(routes.group_name, self._masters):
                 return OperationError("a name server still routes it", lasting=False)
         return None
@@ -144,10 +146,10 @@ class TopicAdmin(QueueAdmin):
         return {name for peer in self._masters for name in own_topics(peer.values)}
 
 
-async def _put(peer: Peer, name: str, before: Topic | None, after: Topic) -> OperationError | None:
+async def _put(peer: RocketMQPeer, name: str, before: Topic | None, after: Topic) -> OperationError | None:
     reply = await put_topic(peer.connection, name, before, after)
-    if reply.code == Result.SUCCESS:
+    if reply.code == ResultCode.SUCCESS:
         return None
     return OperationError(
-        f"{peer.node.name}: {peer.connection.explain(reply)}", lasting=reply.code != Result.BUSY
+        f"{peer.node.name}: {peer.connection.explain(reply)}", lasting=reply.code != ResultCode.BUSY
     )

@@ -1,7 +1,7 @@
 from types import SimpleNamespace as Reply
 
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
-from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState
@@ -24,7 +24,7 @@ async def test_the_idle_time_runs_while_no_lagging_replica_grows_and_begins_agai
     watch, broker, idle = ProgressWatch(), Broker(), []
     health = Health({NODE.name: BrokerHealth(HealthState.CATCHING_UP)})
     for now, broker.size in ((0, 10), (30, 10), (60, 10), (90, 11), (120, 11)):
-        measured = await watch.measure(health, {NODE.name: Peer(NODE, broker, None)}, BEHIND, now)
+        measured = await watch.measure(health, {NODE.name: KafkaPeer(NODE, broker, None)}, BEHIND, now)
         idle.append(measured.members[NODE.name].idle_for.total_seconds())
 
     assert idle == [0, 30, 60, 0, 30]

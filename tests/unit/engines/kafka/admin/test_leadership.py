@@ -5,7 +5,7 @@ from types import SimpleNamespace as Reply
 import pytest
 
 from brokerconfig.engines.kafka.admin import leadership
-from brokerconfig.engines.kafka.admin.peers import Peer
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
@@ -24,7 +24,7 @@ class Broker:
 
     def __init__(self, *partitions, is_reached=True, may_delete=True):
         self.partitions, self.is_reached, self.may_delete = list(partitions), is_reached, may_delete
-        self.peer = Peer(NODE, self, None)
+        self.peer = KafkaPeer(NODE, self, None)
 
     def led(self):
         return [str(part) for part in self.partitions if part.leader == NODE.id]

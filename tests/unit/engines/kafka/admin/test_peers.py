@@ -1,11 +1,11 @@
 import pytest
 
-from brokerconfig.engines.credentials import Credentials, Login, Tls
+from brokerconfig.engines.credentials import BrokerLogin, Credentials, Tls
 from brokerconfig.engines.kafka.admin.peers import Connections
 from brokerconfig.engines.nodes import Node, Target
 
 NODE = Node("k-0", "shop", "main", 0, 0, ("broker",), "k-0.k.shop.svc")
-TLS, LOGIN = Tls(b"ca"), Login("PLAIN", "u", "p")
+TLS, LOGIN = Tls(b"ca"), BrokerLogin("PLAIN", "u", "p")
 ALL = "PLAINTEXT://:1,SASL_PLAINTEXT://:2,SSL://:3,SASL_SSL://:4"
 
 

@@ -31,7 +31,7 @@ async def test_a_bad_answer_is_unreachable_and_each_call_connects_anew(answer, t
             writer.close()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        connection = wire.Connection(wire.Endpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
+        connection = wire.KafkaConnection(wire.KafkaEndpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
         for _ in range(2):
             with pytest.raises(UnreachableError, match=trouble):
                 await connection.call(MetadataRequest, topics=[])
@@ -57,7 +57,7 @@ async def test_a_poll_always_asks_but_digests_only_an_answer_that_has_changed():
         return reply.cluster_id
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        connection = wire.Connection(wire.Endpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
+        connection = wire.KafkaConnection(wire.KafkaEndpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
         answers = [await connection.poll("id", digest, MetadataRequest, topics=[]) for _ in ids]
         connection.close()
 

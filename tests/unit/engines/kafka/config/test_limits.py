@@ -2,7 +2,7 @@ import pytest
 
 from brokerconfig.catalog.keys import Mode, Reach
 from brokerconfig.catalog.reading import read_config
-from brokerconfig.engines.clients import Client
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.kafka.config import traits
 from brokerconfig.engines.kafka.config.catalogs import VERSIONS, broker_catalog
 from brokerconfig.engines.kafka.config.limits import check_live
@@ -89,6 +89,6 @@ def test_no_node_is_shut_out_by_its_address(item, is_refused):
 @pytest.mark.parametrize("key", ["producer_byte_rate", "consumer_byte_rate"])
 @pytest.mark.parametrize(("user", "is_refused"), [(None, True), ("billing", False)])
 def test_a_rate_that_stops_a_client_can_be_set_for_one_but_not_for_all(key, user, is_refused):
-    catalog = find_engine("kafka").quota_catalog(Client((("user", user),)))
+    catalog = find_engine("kafka").quota_catalog(QuotaEntity((("user", user),)))
     faults = read_config(catalog, {key: 10}, "spec.config", ()).faults
     assert ["at least 1024" in fault.message for fault in faults] == [True] * is_refused

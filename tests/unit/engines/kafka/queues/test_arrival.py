@@ -3,13 +3,13 @@ from types import SimpleNamespace
 import pytest
 
 from brokerconfig.engines.kafka.queues.arrival import await_arrival
-from brokerconfig.engines.queues import Change
+from brokerconfig.engines.queues import QueueChange
 from tests.simulation.clock import now
 
 pytestmark = pytest.mark.looptime
 
 NEVER = float("inf")
-BATCH = [Change(f"topic-{number}", values={"retention.ms": 5}) for number in range(250)]
+BATCH = [QueueChange(f"topic-{number}", values={"retention.ms": 5}) for number in range(250)]
 
 
 class Broker:
@@ -48,7 +48,7 @@ async def test_a_topic_that_arrives_after_the_rest_is_waited_for():
 
 
 async def test_a_double_has_arrived_however_kafka_prints_it():
-    change = Change("topic", values={"retention.ms": 0.0005})
+    change = QueueChange("topic", values={"retention.ms": 0.0005})
     assert await waited([Broker(0, text="5.0E-4")], [change]) == 0
 
 

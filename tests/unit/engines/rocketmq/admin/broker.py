@@ -6,18 +6,18 @@ import time
 from collections import Counter
 
 from brokerconfig.engines.nodes import Node, Target
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.frames import Reply
-from brokerconfig.engines.rocketmq.admin.peers import Peer
-from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
 
 FILE_SIZE, PER_FILE = 1000, 10
 _RECORD_SIZE = FILE_SIZE // PER_FILE
 
 
-class Broker(Connection):
+class Broker(RocketMQConnection):
     def __init__(self, name="a-0", **values):
-        super().__init__(Endpoint(f"address-of-{name}", 10911))
+        super().__init__(RocketMQEndpoint(f"address-of-{name}", 10911))
         self.name = name
         self.values = {"brokerName": name[0], "mappedFileSizeCommitLog": FILE_SIZE, **values}
         self.log, self.deleted, self.disk_use, self.pending_timers = [], 0, 0.2, 0
@@ -30,7 +30,9 @@ class Broker(Connection):
         node = Node(
             self.name, "shop", group, ordinal, ordinal, ("broker",), f"{self.name}.{group}.shop.svc", group
         )
-        return Peer(Target(node, self.endpoint.host, None, ()), self, self.values, is_master=not ordinal)
+        return RocketMQPeer(
+            Target(node, self.endpoint.host, None, ()), self, self.values, is_master=not ordinal
+        )
 
     def store(self, topic, count, hours_ago, queues=1):
         """Each a millisecond after the one before."""
@@ -45,14 +47,14 @@ class Broker(Connection):
         self.calls[request] += 1
         if request in self.refused:
             return Reply(self.refused[request], remark="not now")
-        answer = getattr(self, f"_{Request(request).name.lower()}")(**fields)
+        answer = getattr(self, f"_{RequestCode(request).name.lower()}")(**fields)
         return answer if isinstance(answer, Reply) else Reply(0, body=json.dumps(answer).encode())
 
     def _broker_config(self):
         return Reply(0)
 
     def _send(self, b, **fields):
-        return Reply(0 if b == self.values["brokerName"] else Result.NO_SUCH_TOPIC)
+        return Reply(0 if b == self.values["brokerName"] else ResultCode.NO_SUCH_TOPIC)
 
     def _runtime_info(self):
         table = {
@@ -85,7 +87,7 @@ class Broker(Connection):
 
     def _topic_offsets(self, topic):
         if all(entry[0] != topic for entry in self.log):
-            return Reply(Result.NO_SUCH_TOPIC)
+            return Reply(ResultCode.NO_SUCH_TOPIC)
         entries = []
         for queue in range(4):
             first, times = self._queue(topic, queue)
@@ -113,4 +115,4 @@ class Broker(Connection):
         return {"groupList": [*known, *(group for group, reads in self.online.items() if reads == topic)]}
 
     def _consumer_connections(self, **fields):
-        return Reply(0 if fields["consumerGroup"] in self.online else Result.CONSUMER_OFFLINE)
+        return Reply(0 if fields["consumerGroup"] in self.online else ResultCode.CONSUMER_OFFLINE)

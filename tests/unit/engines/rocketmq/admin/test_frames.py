@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brokerconfig.engines.credentials import Login
+from brokerconfig.engines.credentials import BrokerLogin
 from brokerconfig.engines.rocketmq.admin import frames
 from brokerconfig.engines.rocketmq.admin.frames import BadFrameError, Reply
 
@@ -71,7 +71,9 @@ def test_a_configuration_is_split_at_the_first_separator_of_either_broker():
 
 def test_a_signature_covers_the_values_in_the_order_of_their_names_and_then_the_body():
     # HMAC-SHA1's second test case in RFC 2202, cut into an access key, two fields and a body.
-    fields = frames.signed({"topic": "want ", "Z": "ya "}, b"for nothing?", Login("", "what do ", "Jefe"))
+    fields = frames.signed(
+        {"topic": "want ", "Z": "ya "}, b"for nothing?", BrokerLogin("", "what do ", "Jefe")
+    )
 
     assert fields["Signature"] == "7/zfauXrL6LSdBbV8YTfnCWafHk="
 

@@ -5,7 +5,7 @@ import pytest
 from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import losses
-from brokerconfig.engines.rocketmq.admin.codes import Request, Result
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST
 from brokerconfig.engines.rocketmq.queues import losses as topic_losses
 from tests.unit.engines.rocketmq.admin.broker import Broker
@@ -45,7 +45,7 @@ async def test_a_shortening_that_no_closed_file_is_old_enough_for_asks_about_no_
     broker = aged()
 
     assert await lost(broker, after={"fileReservedTime": 60}) == []
-    assert set(broker.calls) == {Request.RUNTIME_INFO, Request.MESSAGE}
+    assert set(broker.calls) == {RequestCode.RUNTIME_INFO, RequestCode.MESSAGE}
 
 
 async def test_the_last_file_never_goes():
@@ -97,7 +97,7 @@ async def test_groups_add_up_and_a_slaves_copy_counts_once():
 
     assert await lost(*brokers) == [Loss("pay", 40, 80, 16, ("billing",))]
     assert await lost(*brokers, changing=["a-1"]) == [Loss("pay", 20, 40, 15, ("billing",))]
-    assert set(brokers[1].calls) == {Request.RUNTIME_INFO}
+    assert set(brokers[1].calls) == {RequestCode.RUNTIME_INFO}
 
 
 async def test_a_slave_that_has_kept_more_than_its_master_is_asked_itself():
@@ -132,10 +132,10 @@ async def test_the_brokers_own_topics_count_only_with_messages_that_are_still_to
 
 async def test_a_broker_that_refuses_to_count_is_uncounted_and_a_busy_or_silent_one_is_waited_for():
     broker = aged()
-    broker.refused = {Request.CONSUMER_OFFSETS: Result.NO_PERMISSION}
+    broker.refused = {RequestCode.CONSUMER_OFFSETS: ResultCode.NO_PERMISSION}
     assert "refuses to count them: permission is denied" in (await lost(broker))[0].uncounted
 
-    broker.refused = {Request.CONSUMER_OFFSETS: Result.BUSY}
+    broker.refused = {RequestCode.CONSUMER_OFFSETS: ResultCode.BUSY}
     with pytest.raises(UnreachableError, match="not now"):
         await lost(broker)
     with pytest.raises(UnreachableError, match="b-0 does not answer"):

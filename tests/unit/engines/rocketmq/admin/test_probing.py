@@ -3,12 +3,14 @@ from dataclasses import replace
 import pytest
 
 from brokerconfig.engines.rocketmq.admin import probing
-from brokerconfig.engines.rocketmq.admin.codes import Request
-from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
 from brokerconfig.engines.rocketmq.flavours import JAVA
 from tests.unit.engines.rocketmq.admin.broker import Broker
 
-NAME_SERVER = replace(Broker("n-0").peer, name_server=Connection(Endpoint("address-of-n-0", 9876)))
+NAME_SERVER = replace(
+    Broker("n-0").peer, name_server=RocketMQConnection(RocketMQEndpoint("address-of-n-0", 9876))
+)
 
 
 async def probed(broker, key):
@@ -31,17 +33,17 @@ async def probed(broker, key):
 )
 async def test_a_master_must_take_a_send(code, said):
     master = Broker()
-    master.refused = {Request.SEND: code} if code else {}
+    master.refused = {RequestCode.SEND: code} if code else {}
 
     assert await probed(master, "inSyncReplicas") == said
-    assert master.calls[Request.SEND] == 1
+    assert master.calls[RequestCode.SEND] == 1
 
 
 async def test_a_slave_is_sent_nothing():
     slave = Broker("a-1")
 
     assert await probed(slave, "maxMessageSize") == ""
-    assert set(slave.calls) == {Request.BROKER_CONFIG}
+    assert set(slave.calls) == {RequestCode.BROKER_CONFIG}
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from brokerconfig.engines.credentials import Credentials, Tls
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import altering, frames, wire
-from brokerconfig.engines.rocketmq.admin.codes import Request
-from brokerconfig.engines.rocketmq.admin.peers import Peer
-from brokerconfig.engines.rocketmq.admin.wire import Connection, Endpoint
+from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
 from brokerconfig.engines.rocketmq.flavours import RUST
 from tests.certificates import Authority
 
@@ -29,7 +29,9 @@ async def server(answer):
                 writer.write(answer(request))
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as listening:
-        with contextlib.closing(Connection(Endpoint(*listening.sockets[0].getsockname()))) as connection:
+        with contextlib.closing(
+            RocketMQConnection(RocketMQEndpoint(*listening.sockets[0].getsockname()))
+        ) as connection:
             yield connection
 
 
@@ -49,9 +51,9 @@ async def test_a_broken_reply_is_no_answer_and_the_next_call_starts_afresh(broke
         with monkeypatch.context() as patch, pytest.raises(UnreachableError, match=said):
             if b"cut short" in broken:
                 patch.setattr(wire, "CALL_TIMEOUT", 0.3)
-            await connection.ask(Request.BROKER_CONFIG)
+            await connection.ask(RequestCode.BROKER_CONFIG)
 
-        assert (await connection.ask(Request.BROKER_CONFIG)).code == 0
+        assert (await connection.ask(RequestCode.BROKER_CONFIG)).code == 0
 
 
 @pytest.mark.parametrize(
@@ -64,9 +66,9 @@ async def test_a_server_that_hangs_up_on_the_other_protocol_is_explained(tls, sa
         writer.close()
 
     async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as listening:
-        endpoint = Endpoint(*listening.sockets[0].getsockname(), "a-0", Credentials(tls))
+        endpoint = RocketMQEndpoint(*listening.sockets[0].getsockname(), "a-0", Credentials(tls))
         with pytest.raises(UnreachableError, match=said):
-            await Connection(endpoint).ask(Request.BROKER_CONFIG)
+            await RocketMQConnection(endpoint).ask(RequestCode.BROKER_CONFIG)
 
 
 async def test_a_servers_own_request_and_a_stray_reply_are_passed_over():
@@ -74,7 +76,7 @@ async def test_a_servers_own_request_and_a_stray_reply_are_passed_over():
         return reply(request.opaque, 40, flag=0) + reply(request.opaque + 7, 1) + reply(request.opaque, a="b")
 
     async with server(answer) as connection:
-        assert (await connection.ask(Request.BROKER_CONFIG)).fields == {"a": "b"}
+        assert (await connection.ask(RequestCode.BROKER_CONFIG)).fields == {"a": "b"}
 
 
 async def test_a_swap_that_conflicts_reads_the_generation_again_and_is_retried():
@@ -83,15 +85,15 @@ async def test_a_swap_that_conflicts_reads_the_generation_again_and_is_retried()
     def answer(request):
         nonlocal generation
         seen.append((request.code, request.fields.get("expectedGeneration"), request.body))
-        stale = request.code == Request.SWAP_CONFIG and request.fields["expectedGeneration"] != str(
+        stale = request.code == RequestCode.SWAP_CONFIG and request.fields["expectedGeneration"] != str(
             generation
         )
-        generation += request.code == Request.SWAP_CONFIG and not stale
+        generation += request.code == RequestCode.SWAP_CONFIG and not stale
         return reply(request.opaque, 29 if stale else 0, configGeneration=generation)
 
     changes = [ConfigChange("a-0", "traceTopicEnable", True), ConfigChange("a-0", "defaultTopicQueueNums", 8)]
     async with server(answer) as connection:
-        assert await altering.alter(RUST, Peer(None, connection, {}, generation=4), changes) == []
+        assert await altering.alter(RUST, RocketMQPeer(None, connection, {}, generation=4), changes) == []
 
     assert seen == [
         (330, "4", b"traceTopicEnable=true\n"),

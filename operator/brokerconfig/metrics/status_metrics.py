@@ -42,7 +42,7 @@ class _Brokers:
     states: Counter[str]
 
 
-class Census(Collector):
+class StatusMetrics(Collector):
     def __init__(self, shown: Callable[[Cluster], bool] = lambda cluster: True) -> None:
         self._shown = shown
         self._objects: dict[str, dict[str, tuple[Cluster, _ObjectState]]] = {kind.name: {} for kind in KINDS}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.status import Reason
-from brokerconfig.metrics.census import Census
+from brokerconfig.metrics.status_metrics import StatusMetrics
 from brokerconfig.planning.conditions import conditions
 from brokerconfig.planning.problems import Problem
 from tests.unit.metrics.figures import figures
@@ -29,8 +29,8 @@ def policy(*reasons, of="orders"):
     return body({"clusterRef": {"name": of, "namespace": "shop"}}, *reasons)
 
 
-def everything(census):
-    samples = (one for family in census.collect() for one in family.samples)
+def everything(status_metrics):
+    samples = (one for family in status_metrics.collect() for one in family.samples)
     return {(one.name, *one.labels.values()): one.value for one in samples}
 
 
@@ -46,46 +46,48 @@ def everything(census):
     ],
 )
 def test_an_object_is_counted_once_under_its_state(seen, state, reason):
-    census = Census()
-    census.observe("BrokerCluster", *ORDERS, seen)
+    status_metrics = StatusMetrics()
+    status_metrics.observe("BrokerCluster", *ORDERS, seen)
 
-    assert figures(census, "objects") == {(*ORDERS, "BrokerCluster", state, reason): 1}
-    assert figures(census, "stalled_objects")[*ORDERS, "BrokerCluster"] == (state == "Stalled")
+    assert figures(status_metrics, "objects") == {(*ORDERS, "BrokerCluster", state, reason): 1}
+    assert figures(status_metrics, "stalled_objects")[*ORDERS, "BrokerCluster"] == (state == "Stalled")
 
 
 def test_drift_and_pending_restarts_show_beside_another_reason():
-    census = Census()
+    status_metrics = StatusMetrics()
     brokers = [{"state": state} for state in ("Drifted", "Restarting", "RestartPending", "RestartPending")]
-    census.observe("BrokerCluster", *ORDERS, cluster(Reason.RESTARTING, Reason.DRIFTED, brokers=brokers))
+    status_metrics.observe(
+        "BrokerCluster", *ORDERS, cluster(Reason.RESTARTING, Reason.DRIFTED, brokers=brokers)
+    )
 
-    assert figures(census, "drifted_objects")[*ORDERS, "BrokerCluster"] == 1
-    assert figures(census, "pending_restarts") == {ORDERS: 3}
-    assert figures(census, "brokers")[*ORDERS, "RestartPending"] == 2
+    assert figures(status_metrics, "drifted_objects")[*ORDERS, "BrokerCluster"] == 1
+    assert figures(status_metrics, "pending_restarts") == {ORDERS: 3}
+    assert figures(status_metrics, "brokers")[*ORDERS, "RestartPending"] == 2
 
 
 def test_neither_policies_nor_made_up_names_add_series():
     def series_with(count):
-        census = Census()
-        census.observe("BrokerCluster", *ORDERS, cluster())
+        status_metrics = StatusMetrics()
+        status_metrics.observe("BrokerCluster", *ORDERS, cluster())
         for number in range(count):
             forged = policy()
             forged["status"]["conditions"][0]["reason"] = f"Reason{number}"
-            census.observe("QueuePolicy", f"team-{number}", "forged", forged)
-            census.observe("QueuePolicy", f"team-{number}", "lost", policy(of=f"typo-{number}"))
-        assert figures(census, "objects")[*ORDERS, "QueuePolicy", "Ready", "Other"] == count
-        assert figures(census, "objects")["", "", "QueuePolicy", "Ready", "Applied"] == count
-        return set(everything(census))
+            status_metrics.observe("QueuePolicy", f"team-{number}", "forged", forged)
+            status_metrics.observe("QueuePolicy", f"team-{number}", "lost", policy(of=f"typo-{number}"))
+        assert figures(status_metrics, "objects")[*ORDERS, "QueuePolicy", "Ready", "Other"] == count
+        assert figures(status_metrics, "objects")["", "", "QueuePolicy", "Ready", "Applied"] == count
+        return set(everything(status_metrics))
 
     assert series_with(1) == series_with(100)
 
 
 def test_a_cluster_takes_its_series_with_it_although_its_policies_stay():
-    census = Census()
-    census.observe("BrokerCluster", *ORDERS, cluster())
-    census.observe("QueuePolicy", "shop", "audit", policy(Reason.CONFLICT))
-    census.observe("BrokerCluster", *ORDERS, None)
+    status_metrics = StatusMetrics()
+    status_metrics.observe("BrokerCluster", *ORDERS, cluster())
+    status_metrics.observe("QueuePolicy", "shop", "audit", policy(Reason.CONFLICT))
+    status_metrics.observe("BrokerCluster", *ORDERS, None)
 
-    assert {key[1:3] for key in everything(census)} == {("", "")}
+    assert {key[1:3] for key in everything(status_metrics)} == {("", "")}
 
 
 _REASONS = st.lists(st.sampled_from([Reason.CONFLICT, Reason.APPLYING, Reason.DRIFTED]), max_size=2)
@@ -94,7 +96,7 @@ _REASONS = st.lists(st.sampled_from([Reason.CONFLICT, Reason.APPLYING, Reason.DR
 @settings(max_examples=40)
 @given(st.lists(st.tuples(st.booleans(), st.sampled_from("ab"), st.none() | _REASONS)))
 def test_a_replica_that_saw_every_event_agrees_with_one_that_has_just_listed(events):
-    followed, listed, last = Census(), Census(), {}
+    followed, listed, last = StatusMetrics(), StatusMetrics(), {}
     for is_cluster, name, reasons in events:
         key = ("BrokerCluster" if is_cluster else "QueuePolicy", "shop", name)
         last[key] = None if reasons is None else cluster(*reasons) if is_cluster else policy(*reasons, of="a")
@@ -106,12 +108,16 @@ def test_a_replica_that_saw_every_event_agrees_with_one_that_has_just_listed(eve
 
 
 def test_shards_report_each_series_once_between_them():
-    whole, shard, main = Census(), Census(lambda one: one == ORDERS), Census(lambda one: one != ORDERS)
-    for census in (whole, shard, main):
-        census.observe("BrokerCluster", *ORDERS, cluster())
-        census.observe("BrokerCluster", "shop", "other", cluster())
-        census.observe("QueuePolicy", "shop", "audit", policy())
-        census.observe("QueuePolicy", "shop", "lost", policy(Reason.CLUSTER_NOT_FOUND, of="missing"))
+    whole, shard, main = (
+        StatusMetrics(),
+        StatusMetrics(lambda one: one == ORDERS),
+        StatusMetrics(lambda one: one != ORDERS),
+    )
+    for status_metrics in (whole, shard, main):
+        status_metrics.observe("BrokerCluster", *ORDERS, cluster())
+        status_metrics.observe("BrokerCluster", "shop", "other", cluster())
+        status_metrics.observe("QueuePolicy", "shop", "audit", policy())
+        status_metrics.observe("QueuePolicy", "shop", "lost", policy(Reason.CLUSTER_NOT_FOUND, of="missing"))
 
     assert {labels[1:3] for labels in everything(shard)} == {ORDERS}
     assert everything(shard).keys().isdisjoint(everything(main))

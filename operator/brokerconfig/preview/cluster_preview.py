@@ -11,7 +11,7 @@ UNKNOWN = "(another value)"
 
 
 @dataclass(slots=True)
-class Change:
+class PlannedChange:
     key: str
     old: Value | None
     new: Value | None
@@ -43,15 +43,15 @@ class Wait:
 
 
 @dataclass(slots=True)
-class Outlook:
+class ClusterPreview:
     identity: Identity
     engine: str = ""
     action: str = "update"
     """One of update, create, adopt and delete."""
     revision: str | None = None
     """None where it cannot be known beforehand."""
-    live: list[Change] = field(default_factory=list)
-    at_restart: list[Change] = field(default_factory=list)
+    live: list[PlannedChange] = field(default_factory=list)
+    at_restart: list[PlannedChange] = field(default_factory=list)
     queues: list[str] = field(default_factory=list)
     discards: list[str] = field(default_factory=list)
     restarts: list[PlannedRestart] = field(default_factory=list)
