@@ -33,7 +33,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ toYaml .pool.selector }}
 {{- else -}}
 {{ include "fluxmq.selector" .root }}
-app.kubernetes.io/component: {{ .pool.name }}
+app.kubernetes.io/component: {{ .pool.name | quote }}
 {{- end }}
 {{- end }}
 

@@ -108,6 +108,14 @@ def test_the_platform_can_choose_the_user():
         }
 
 
+@pytest.mark.parametrize("name", ["1", "y", "no"])
+def test_a_group_name_that_yaml_would_read_as_another_type_stays_text(name):
+    _, stateful_sets = render(groups=[{"name": name}])
+
+    labels = stateful_sets[f"orders-{name}"]["spec"]["selector"]["matchLabels"]
+    assert labels["app.kubernetes.io/component"] == name
+
+
 def test_services_alone_restart_nobody():
     assert render(external=EXTERNAL) == render()
 
