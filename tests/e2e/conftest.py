@@ -47,6 +47,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 
 def _lane(test: str) -> str:
-    if any(name in test for name in ("kafka/test_adoption", "with_tls", "fluxmq/", "test_sample_file")):
-        return "apart"
-    return "kafka" if "e2e/kafka/" in test or "test_sandbox" in test else "rocketmq"
+    """The three take about equally long."""
+    if "with_tls" in test or "rocketmq/test_rust" in test:
+        return "secured"
+    return "kafka" if "e2e/kafka/" in test and "test_adoption" not in test else "others"

@@ -1,8 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 
 from devtools.waiting import wait_for
-from tests.e2e.kafka.cluster import IDLE_KEY
 from tests.e2e.kafka.conftest import VALUES
 
 PODS = ["orders-0", "orders-1", "orders-2"]
@@ -25,41 +23,6 @@ def test_helm_waits_for_the_last_broker_of_a_new_image_though_the_operator_is_ki
     assert [pod["spec"]["containers"][0]["image"] for pod in pods] == [f"apache/kafka:{tag}"] * 3
     assert sorted(restarted) == PODS
     kafka.assert_nothing_lost()
-
-
-def test_a_pod_that_dies_while_approval_is_awaited_starts_on_its_last_good_file(kafka):
-    old = kafka.tools.broker_configs(1)[IDLE_KEY].value
-    kafka.patch(rollout={"approval": "Manual"})
-    override, new = kafka.ask_for_restart_of("orders-1", also={"max.connections": 4000})
-    kafka.await_condition("Ready", "AwaitingApproval")
-    assert kafka.tools.broker_configs(1)["max.connections"].value == "4000"
-
-    kafka.kubectl("delete", "pod", "orders-1")
-    kafka.kubectl("wait", "pod/orders-1", "--for=create", "--for=condition=Ready", "--timeout=120s")
-    kafka.await_condition("Ready", "AwaitingApproval")
-    assert kafka.tools.broker_configs(1)[IDLE_KEY].value == old
-
-    with kafka.watching_restarts() as restarted:
-        kafka.annotate("approve", kafka.status()["revision"])
-        kafka.await_applied(override)
-    assert restarted == ["orders-1"]
-    assert kafka.tools.broker_configs(1)[IDLE_KEY].value == str(new)
-    kafka.assert_nothing_lost()
-
-
-def test_a_restart_waits_for_its_window(kafka):
-    opens = (datetime.now(UTC) + timedelta(seconds=70)).replace(second=0, microsecond=0)
-    kafka.patch(rollout={"windows": [{"start": f"{opens:%H:%M}", "duration": "1h"}]})
-
-    with kafka.watching_restarts() as restarted:
-        override, _ = kafka.ask_for_restart_of("orders-0")
-        kafka.await_condition("Ready", "AwaitingWindow", saying=f"{opens:%H:%M}")
-        kafka.await_applied(override)
-
-    assert restarted == ["orders-0"]
-    assert (
-        datetime.fromisoformat(kafka.namespace.get("pod/orders-0")["metadata"]["creationTimestamp"]) >= opens
-    )
 
 
 def test_no_restart_or_trial_begins_while_a_broker_is_cut_off_but_other_live_keys_still_apply(kafka):

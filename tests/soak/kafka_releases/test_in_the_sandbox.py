@@ -19,6 +19,10 @@ from tests.e2e.kafka.test_reachability import *
 from tests.e2e.kafka.test_rolls import *
 from tests.e2e.kafka.test_tenants import *
 from tests.soak.kafka_releases.releases import OLDEST_AND_NEWEST
+from tests.soak.test_approval_and_windows import (
+    test_a_pod_that_dies_while_approval_is_awaited_starts_on_its_last_good_file,
+    test_a_restart_waits_for_its_window,
+)
 
 
 @pytest.fixture(scope="module", params=OLDEST_AND_NEWEST)

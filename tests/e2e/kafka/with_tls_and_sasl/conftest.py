@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 
 from tests.e2e.kafka.cluster import kafka_namespace
@@ -13,8 +15,8 @@ from tests.e2e.kafka.with_tls_and_sasl.setting import (
 )
 
 
-@pytest.fixture(scope="session")
-def kafka(sandbox):
+@contextmanager
+def secured_cluster(sandbox):
     with kafka_namespace(sandbox, "secured") as kafka:
         secret(kafka, "orders-tls", AUTHORITY.issue(*HOSTS))
         kafka.app_password = f"first-{CANARY}"
@@ -28,4 +30,10 @@ def kafka(sandbox):
         kafka.tools.start(client_config("admin", ADMIN_PASSWORD))
         kafka.tools.write("/tmp/ca.crt", AUTHORITY.certificate)
         kafka.start_traffic()
+        yield kafka
+
+
+@pytest.fixture(scope="session")
+def kafka(sandbox):
+    with secured_cluster(sandbox) as kafka:
         yield kafka

@@ -9,9 +9,7 @@ from tests.e2e.kafka.with_tls_and_sasl.setting import (
     CANARY,
     HOSTS,
     client_config,
-    install,
     secret,
-    users,
 )
 
 
@@ -68,45 +66,6 @@ def test_a_renewed_certificate_is_served_with_no_restart(kafka):
 
     assert [served(kafka, *listener) for listener in listeners] == [renewed["tls.crt"]] * 4
     assert restarted == []
-
-
-def test_a_new_listener_rolls_the_brokers_and_its_key_then_rotates_live(kafka):
-    first, second = AUTHORITY.issue(*HOSTS), AUTHORITY.issue(*HOSTS)
-    secret(kafka, "apps-tls", first)
-    with kafka.watching_restarts() as restarted:
-        install(kafka, "second-listener.values.yaml")
-    assert sorted(restarted) == BROKERS
-    assert served(kafka, "orders-0", 9094) == first["tls.crt"]
-
-    with kafka.watching_restarts() as restarted:
-        secret(
-            kafka,
-            "apps-tls",
-            {**second, "tls.key": f"-----BEGIN PRIVATE KEY-----\n{CANARY}\n-----END PRIVATE KEY-----"},
-        )
-        kafka.await_condition("Stalled", "Rejected")
-        assert served(kafka, "orders-0", 9094) == first["tls.crt"]
-        secret(kafka, "apps-tls", second)
-        kafka.await_applied()
-
-    assert [served(kafka, pod, 9094) for pod in BROKERS] == [second["tls.crt"]] * 3
-    assert restarted == []
-    kafka.assert_nothing_lost()
-    assert_the_canary_is_nowhere(kafka)
-
-
-def test_a_rotated_password_rolls_every_node(kafka):
-    old, kafka.app_password = kafka.app_password, f"second-{CANARY}"
-
-    with kafka.watching_restarts() as restarted:
-        users(kafka, kafka.app_password)
-        kafka.await_condition("RestartPending", saying="sasl.jaas.config")
-        kafka.await_applied()
-
-    assert sorted(restarted) == [*BROKERS, "orders-controllers-0"]
-    assert as_app(kafka, kafka.app_password, "kafka-topics", "--list").returncode == 0
-    assert "Invalid username or password" in as_app(kafka, old, "kafka-topics", "--list").stderr
-    kafka.assert_nothing_lost()
 
 
 def test_wrong_credentials_and_missing_acls_are_named_and_restart_nobody(kafka):
