@@ -10,7 +10,7 @@ imagePullSecrets: []
 replicas: 2
 
 # Further Deployments, each of `replicas` pods, such as [a, b]. A BrokerCluster chooses one by the label
-# brokerconfig.dev/shard. The main Deployment tends the other clusters, and serves admission.
+# brokerconfig.dev/shard. The main Deployment reconciles the other clusters, and serves admission.
 shards: []
 
 crds:

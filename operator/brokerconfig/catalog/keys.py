@@ -57,7 +57,7 @@ class Key:
     allowed: Allowed = field(default_factory=Allowed)
     sensitive: bool = False
     may_be_secret: bool = False
-    """It takes a `secretKeyRef`, though it need not."""
+    """The key may take a `secretKeyRef`."""
     stepped: bool = False
     """A live change may at most halve or double it."""
     protects_data: bool = False
@@ -68,9 +68,9 @@ class Key:
     """With `needs_canary`: the way in which a number can change with no trial. Without it, only a return to
     the default needs none."""
     each_broker_tries: bool = False
-    """With `needs_canary`: what one broker can bear says nothing of the next, so each has its own trial."""
+    """With `needs_canary`: one broker's success says nothing about the next, so each has its own trial."""
     loads_code: bool = False
-    """It makes a broker load classes or read files."""
+    """The key makes a broker load classes or read files."""
     volatile: bool = False
     """A live key that no file can hold, so a restart loses it."""
     acts_through: str = ""
@@ -90,7 +90,7 @@ class Key:
     live_twin: str = ""
     """On a restart key: a volatile key that an override with an expiry sets in its place."""
     safe_at_start: bool = False
-    """A live key of which no value can keep a broker from starting, so it is never taken back."""
+    """A live key of which no value can keep a broker from starting, so it is never reverted."""
     prepare: Callable[[object], object] | None = field(default=None, compare=False)
     """Brings what was written into a form that the key's type reads. May raise BadValueError."""
 

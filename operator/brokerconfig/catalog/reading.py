@@ -28,7 +28,7 @@ class Reading:
     paths: dict[str, str] = field(default_factory=dict)
     """The field in which each of them was written."""
     secrets: dict[str, SecretKey] = field(default_factory=dict)
-    """Those whose value is in a Secret. In `values` they have only its name."""
+    """The keys whose values are in Secrets. `values` has only the Secret's name for them."""
     faults: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
 

@@ -83,7 +83,7 @@ def show_failure(error: CannotImportError, as_json: bool) -> None:
 
 
 def _rows(outcome: ImportOutcome) -> dict[tuple[Fate, str, str], list[Place]]:
-    """One for all the brokers that share a key's fate. What was rejected comes last, where it is seen."""
+    """One row for all the brokers that share a key's fate. Rejected keys come last, where they are seen."""
     rows: dict[tuple[Fate, str, str], list[Place]] = {}
     for entry in sorted(outcome.entries, key=lambda entry: list(Fate).index(entry.fate)):
         rows.setdefault((entry.fate, entry.key, entry.reason), []).append(entry.place)

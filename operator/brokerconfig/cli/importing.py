@@ -29,7 +29,7 @@ class Mechanism(StrEnum):
 
 
 def object_name(text: str) -> str:
-    """Also as `kubectl get -o name` prints it."""
+    """Also accepts a name as `kubectl get -o name` prints it."""
     name = re.sub(r"(?i)^(sts|statefulsets?(\.apps)?|secrets?)/", "", text)
     if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
         raise typer.BadParameter(f"{text!r} is not a name; use lower-case letters, digits and '-'")

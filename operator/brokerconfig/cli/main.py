@@ -23,12 +23,12 @@ _OFFLINE = ("validate", "render", "plan")
 
 class _Program(typer.Typer):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        """As a process of its own, an offline command skips the work that only a long run repays."""
+        """When run as its own process, an offline command skips setup that pays off only in a long run."""
         if not arguments and not options and (name := next(iter(sys.argv[1:]), "")) in _OFFLINE:
             self.registered_commands = [
                 command for command in self.registered_commands if command.name == name
             ]
-            # It would search every installed package for one.
+            # Otherwise pydantic would search every installed package for plugins.
             os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
             gc.disable()
         return super().__call__(*arguments, **options)
@@ -55,7 +55,7 @@ def main(
     Exit status: 0 if all is fine, warnings included; 1 if something would be denied or stall (for plan, or
     restart); 2 for a wrong call.
     """
-    # As with kubectl, these may also stand before the command.
+    # As with kubectl, these flags may also come before the command.
     flags = {"namespace": namespace, "context": context, "kubeconfig": kubeconfig}
     given = {name: str(value) for name, value in flags.items() if value}
     if given and call.invoked_subcommand == "run":

@@ -25,7 +25,7 @@ def namespace_name(text: str) -> str:
 
 
 def cluster_name(text: str) -> str:
-    """Also as `kubectl get -o name` prints it."""
+    """Also accepts a name as `kubectl get -o name` prints it."""
     name = re.sub(r"(?i)^(bc|brokerclusters?(\.brokerconfig\.dev)?)/", "", text)
     if not _OBJECT_NAME.fullmatch(name):
         raise typer.BadParameter(f"{text!r} is not the name of a BrokerCluster")

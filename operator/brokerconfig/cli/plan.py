@@ -96,7 +96,7 @@ def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "t
     from brokerconfig.preview.object_sets import as_settled
 
     given, earlier = (load([str(path) for path in side], namespace) for side in (paths, against))
-    # Without what it holds, a restart would pass for a first boot.
+    # Without the objects of an unreadable file, a restart would look like a first boot.
     if unread := [problem for problem in earlier.problems if problem.fails and not problem.subject]:
         give_up(f"--against cannot be read: {printing.plain(as_line(unread[0]))}")
     given.notes += (

@@ -57,5 +57,5 @@ def render(
         place = {"cluster": file.cluster.name, "namespace": file.cluster.namespace, "pod": pod}
         printing.show_json({**place, "file": file.name, "content": file.text})
     else:
-        # As the pod gets it, whatever the locale.
+        # Write the bytes that the pod gets, whatever the locale.
         sys.stdout.buffer.write(file.text.encode())

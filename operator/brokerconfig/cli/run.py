@@ -61,7 +61,7 @@ def run(
         Option(
             parser=_shard_name,
             metavar="NAME",
-            help=f"Tend only the clusters labelled {SHARD_LABEL}=NAME, and serve no admission.",
+            help=f"Reconcile only the clusters labelled {SHARD_LABEL}=NAME, and serve no admission.",
         ),
     ] = None,
     known_shard: Annotated[

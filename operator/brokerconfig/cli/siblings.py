@@ -26,7 +26,10 @@ def summary_of(body: Json) -> Json:
 
 
 async def siblings_of(connection: KubeConnection, cluster: Json) -> Json:
-    """Those that are not applied, with held discards and then other stalls first; and what RBAC hides."""
+    """The overrides and policies that are not applied, and what RBAC hides.
+
+    Held discards come first, and then other stalls.
+    """
     namespace, name = connection.namespace, cluster["metadata"]["name"]
     unread: list[str] = []
 
@@ -59,7 +62,7 @@ async def siblings_of(connection: KubeConnection, cluster: Json) -> Json:
 
 
 def stalled_among(siblings: list[Json], namespace: str) -> list[Json]:
-    """Without the policies that the cluster turns away, which any namespace can create."""
+    """Leaves out the policies that the cluster does not permit, because any namespace can create those."""
     return [
         sibling
         for sibling in siblings

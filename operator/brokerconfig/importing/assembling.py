@@ -54,7 +54,7 @@ class ImportOutcome:
     notes: list[str]
     secret: str
     secret_keys: list[str]
-    """Those that this Secret is yet to be given."""
+    """The keys that must still be added to this Secret."""
 
 
 def known_version(engine: Engine, text: str) -> str | None:
@@ -149,7 +149,7 @@ def _draft(
     stateful_sets: Sequence[Object],
     now: datetime,
 ) -> _Draft:
-    """From the entries that are still wanted. It rejects those that `validate` refuses."""
+    """Builds resources from the entries that are still wanted, and rejects those that `validate` refuses."""
     engine, name, namespace = request.engine, request.name, request.namespace or "default"
     catalog = engine.catalog(request.catalog_version)
     members = [member for pool in pools for member in pool.members]

@@ -9,7 +9,7 @@ from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.engines.importing import CannotImportError, FoundBroker, Place
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node
-from brokerconfig.importing.settings import Settings
+from brokerconfig.importing.settings import ImportedSettings
 from brokerconfig.preview.object_sets import ASSUMED_PODS
 
 ONLY_POOL = "main"
@@ -22,8 +22,8 @@ class PoolMember:
     node: Node
     ip: str = ""
     """Only a pod that runs has one."""
-    settings: Settings = field(default_factory=dict)
-    pinned: Settings = field(default_factory=dict)
+    settings: ImportedSettings = field(default_factory=dict)
+    pinned: ImportedSettings = field(default_factory=dict)
     secrets: Mapping[str, SecretKey] = field(default_factory=dict)
     """The keys that are declared to come from a Secret already."""
 
@@ -36,7 +36,7 @@ class ImportedPool:
     first_id: int
     group: str = ""
     members: list[PoolMember] = field(default_factory=list)
-    config: Settings = field(default_factory=dict)
+    config: ImportedSettings = field(default_factory=dict)
     other_fields: Mapping[str, object] = field(default_factory=dict)
 
 

@@ -12,7 +12,7 @@ from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.importing import FoundQueue, ImportedKey
 from brokerconfig.importing.pools import object_name
-from brokerconfig.importing.settings import ImportedSetting, Settings
+from brokerconfig.importing.settings import ImportedSetting, ImportedSettings
 from brokerconfig.importing.sharing import Layout
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY
 
@@ -26,7 +26,7 @@ class ImportedResource:
     kind: str
     name: str
     spec: Json
-    """Each `config` in it is a `Settings`, and a policy's other fields are each a `ImportedSetting`."""
+    """Each `config` in it is an `ImportedSettings`. A policy's other fields are each an `ImportedSetting`."""
     whole: ImportedKey | None = None
     """Stands for all of it in the report, should it be left out."""
     fields: dict[str, ImportedSetting] = field(init=False, default_factory=dict)
@@ -112,13 +112,13 @@ def refer_to_secret(layout: Layout, secret: str) -> None:
                 entry.translate(f"comes from the key {source.key} of the Secret {source.name}")
 
 
-def _levels(layout: Layout) -> Iterator[tuple[str, Settings]]:
+def _levels(layout: Layout) -> Iterator[tuple[str, ImportedSettings]]:
     yield "", layout.common
     yield from ((pool.name, pool.config) for pool in layout.pools)
     yield from layout.overrides.items()
 
 
-def policy(cluster: str, queue: FoundQueue, config: Settings) -> ImportedResource:
+def policy(cluster: str, queue: FoundQueue, config: ImportedSettings) -> ImportedResource:
     name = object_name(queue.resource or queue.name, _LONGEST_NAME)
     spec: Json = {"clusterRef": {"name": cluster}, **({} if name == queue.name else {"queue": queue.name})}
     spec |= {entry.name: ImportedSetting(entry.name, entry.raw, entry.raw, [entry]) for entry in queue.fields}
@@ -127,7 +127,9 @@ def policy(cluster: str, queue: FoundQueue, config: Settings) -> ImportedResourc
     )
 
 
-def quota(cluster: str, client: QuotaEntity, config: Settings, whole: ImportedKey) -> ImportedResource:
+def quota(
+    cluster: str, client: QuotaEntity, config: ImportedSettings, whole: ImportedKey
+) -> ImportedResource:
     target: Mapping[str, object] = {
         kind if name is not None else f"default{kind[0].upper()}{kind[1:]}": True if name is None else name
         for kind, name in client.parts

@@ -44,14 +44,14 @@ class ImportedSetting:
         return (self.meaning, self.is_secret) == (other.meaning, other.is_secret)
 
 
-Settings = dict[str, ImportedSetting]
+ImportedSettings = dict[str, ImportedSetting]
 """By head key."""
 
 
 def read_settings(
     entries: Iterable[ImportedKey], catalog: Catalog, allow_unknown: Sequence[str] = ()
-) -> Settings:
-    settings: Settings = {}
+) -> ImportedSettings:
+    settings: ImportedSettings = {}
     strangers = 0
     for entry in sorted(entries, key=lambda entry: _weakness(catalog, entry.name)):
         key = catalog.find(entry.name)
@@ -79,7 +79,7 @@ def _weakness(catalog: Catalog, name: str) -> int:
 
 
 def _may_be_part_of_a_value(entry: ImportedKey) -> bool:
-    """As the second line of a password or of a private key is, when the first lacks its backslash."""
+    """A password's or private key's second line looks like a key, if the first line lacks its backslash."""
     is_bare = isinstance(entry.raw, str) and not entry.raw.strip("= ") and "." not in entry.key
     return is_bare or not _NAME.fullmatch(entry.key)
 

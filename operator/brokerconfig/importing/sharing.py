@@ -8,7 +8,7 @@ from brokerconfig.catalog.keys import Catalog, Reach
 from brokerconfig.engines.entries import LOOPBACK
 from brokerconfig.engines.interface import Engine
 from brokerconfig.importing.pools import ImportedPool, PoolMember
-from brokerconfig.importing.settings import ImportedSetting, Settings
+from brokerconfig.importing.settings import ImportedSetting, ImportedSettings
 
 _DIGITS = re.compile(r"([0-9]+)")
 _Held = list[tuple[PoolMember, ImportedSetting]]
@@ -17,8 +17,8 @@ _Held = list[tuple[PoolMember, ImportedSetting]]
 @dataclass(slots=True)
 class Layout:
     pools: Sequence[ImportedPool]
-    common: Settings = field(default_factory=dict)
-    overrides: dict[str, Settings] = field(default_factory=dict)
+    common: ImportedSettings = field(default_factory=dict)
+    overrides: dict[str, ImportedSettings] = field(default_factory=dict)
     """By pod."""
 
 
@@ -54,7 +54,7 @@ def share(
 
 
 def _within_pool(layout: Layout, head: str, takers: Sequence[PoolMember]) -> ImportedSetting | None:
-    """What the pool gets. Those who differ from that get an override."""
+    """The pool's setting. A broker that differs from it gets an override."""
     held = [(member, member.settings[head]) for member in takers if head in member.settings]
     for member, setting in held:
         _check_place(member, setting)

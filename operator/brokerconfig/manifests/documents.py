@@ -83,7 +83,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, chunk: str, offset: int) -> Unrea
     if chunk.lstrip().startswith("%"):
         fix = "remove the % directive, which kubectl cannot read"
     elif "<document start>" in str(error.problem):
-        fix = "put a line --- first, or mend the indentation"
+        fix = "put a line --- first, or fix the indentation"
     elif lines[index].startswith("```"):
         fix = "remove the Markdown fence"
     elif "\t" in re.split(r"[^ \t]", lines[index])[0]:

@@ -26,9 +26,9 @@ _API_VERSION = f"{GROUP}/{VERSION}"
 @dataclass(slots=True)
 class Input:
     objects: list[Object] = field(default_factory=list)
-    """Those that their schema lets through, as they would be stored."""
+    """The objects that pass their schema, as they would be stored."""
     refused: list[Object] = field(default_factory=list)
-    """Those of our kinds that it does not, as far as they have a name."""
+    """The named objects of our kinds that fail their schema."""
     problems: list[InputProblem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     files: int = 0
@@ -147,7 +147,7 @@ def _is_meant_for_us(body: Map) -> bool:
 
 
 def _looks_like_ours(body: object) -> bool:
-    """With no kind, as after a slip of the indentation, a missing space or a stray mark."""
+    """Recognises our object that has lost its kind to bad indentation, a missing space or a stray mark."""
     if isinstance(body, list):
         return any(map(_looks_like_ours, body))
     if isinstance(body, dict):

@@ -17,7 +17,7 @@ class Items(list[Any]):
 
 
 def line_of(body: object, path: str) -> int | None:
-    """Of a field such as spec.pools[0].config.a.b, or else of as much of its path as there is."""
+    """The line of a field such as spec.pools[0].config.a.b, or else of its deepest existing parent."""
     return _deepest(body, f".{path}")[1] or (body.line if isinstance(body, Map) else None)
 
 

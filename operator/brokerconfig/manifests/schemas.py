@@ -173,7 +173,7 @@ class _SchemaWalk:
         return stored
 
     def _list(self, value: list[Any], schema: Schema, path: str, old: list[Any]) -> list[Any]:
-        # Only the items of a keyed list have an earlier self.
+        # Only the items of a keyed list can be matched with their old versions.
         (key,) = schema.get("x-kubernetes-list-map-keys", [None])
         earlier = {item[key]: item for item in old} if key else {}
         stored, seen = [], set()

@@ -162,7 +162,7 @@ def _trouble(draft: Draft, broker: Broker) -> BrokerState | None:
         draft.add_problem_for(broker, Reason.START_FAILED, failure)
         return BrokerState.FAILED
     if broker.health and broker.has_failed_storage and (restart is None or restart.begun):
-        fix = f"mend the disk, then run `brokerconfig restart {draft.cluster.name}` or delete the pod"
+        fix = f"fix the disk, then run `brokerconfig restart {draft.cluster.name}` or delete the pod"
         draft.add_problem(Reason.STORAGE_FAILED, f"{broker.name} {broker.health.detail}; {fix}", frozenset())
         return BrokerState.FAILED
     if broker.log.unresolved and not (broker.serving or broker.log.recovering):

@@ -31,19 +31,19 @@ class Shards:
         self._labels: dict[Cluster, str] = {}
         self._under_way: dict[asyncio.Timeout, Cluster] = {}
 
-    def tends(self, cluster: Cluster) -> bool:
-        return self._tender(self._labels.get(cluster, MAIN)) == self._own
+    def owns(self, cluster: Cluster) -> bool:
+        return self._owner_of(self._labels.get(cluster, MAIN)) == self._own
 
     def observe(self, cluster: Cluster, body: Json | None) -> bool:
         """Records a BrokerCluster's shard, and returns whether the cluster moved to or from this one."""
-        tended, before = self.tends(cluster), self._labels.pop(cluster, None)
+        owned, before = self.owns(cluster), self._labels.pop(cluster, None)
         if body:
             label = self._labels[cluster] = _label_of(body)
             if label != before and self._own == MAIN and (warning := self.warning(body)):
                 log.warning("BrokerCluster %s/%s: %s", *cluster, warning, extra=_fields(cluster))
-        moved = self.tends(cluster) != tended
+        moved = self.owns(cluster) != owned
         if moved and body and before is not None:
-            change = "has left" if tended else "has joined"
+            change = "has left" if owned else "has joined"
             log.info("BrokerCluster %s/%s %s this shard", *cluster, change, extra=_fields(cluster))
         if moved:
             self._interrupt(cluster)
@@ -56,7 +56,7 @@ class Shards:
         """
 
         async def confined(key: ClusterKey) -> float | None:
-            if self.tends(key):
+            if self.owns(key):
                 scope = asyncio.timeout(None)
                 try:
                     async with scope:
@@ -79,13 +79,13 @@ class Shards:
         choices = ", ".join(sorted(self._known - {MAIN}))
         fix = f"choose among {choices}, or add it" if choices else "remove the label, or add it"
         return (
-            f"metadata.labels[{SHARD_LABEL}]: there is no shard {label}, so the main Deployment tends "
+            f"metadata.labels[{SHARD_LABEL}]: there is no shard {label}, so the main Deployment reconciles "
             f"this cluster; {fix} to the operator chart's shards"
         )
 
     def gauge(self) -> Metric:
         """The main Deployment reports every shard, so that a shard with no pod at all is noticed."""
-        counts = Counter(map(self._tender, self._labels.values()))
+        counts = Counter(map(self._owner_of, self._labels.values()))
         family = GaugeMetricFamily(
             "brokerconfig_shard_clusters", "BrokerClusters that fall to each shard.", labels=[SHARD]
         )
@@ -98,7 +98,7 @@ class Shards:
             if key == cluster and not scope.expired():
                 scope.reschedule(0)
 
-    def _tender(self, label: str) -> str:
+    def _owner_of(self, label: str) -> str:
         return label if label in self._known else MAIN
 
 

@@ -31,7 +31,7 @@ class Operator:
     def __init__(self, client: KubeClient, settings: Settings) -> None:
         self._shards = Shards(settings.shard, settings.known_shards)
         self._cache = Cache()
-        self._status_metrics = StatusMetrics(self._shards.tends)
+        self._status_metrics = StatusMetrics(self._shards.owns)
         self._reviewer = Reviewer(client, self._cache)
         registry = ClusterRegistry(self._brokers_changed, self._queues_changed)
         self._clusters = ClusterReconciler(client, self._cache, registry, ask_dns=ask_dns)
@@ -44,7 +44,7 @@ class Operator:
         return WATCHED
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> None:
-        for key in filter(self._shards.tends, self._cache.observe(resource, namespace, name, body)):
+        for key in filter(self._shards.owns, self._cache.observe(resource, namespace, name, body)):
             if resource == QUEUE_POLICIES:
                 self._queues.policy_changed(key, namespace, name)
             else:
@@ -94,7 +94,7 @@ class Operator:
         if self._shards.observe(key, body):
             self._cluster_work.add(key)
             self._queue_work.add(key)
-        (ACTIVITY.open if body and self._shards.tends(key) else ACTIVITY.close)(key)
+        (ACTIVITY.open if body and self._shards.owns(key) else ACTIVITY.close)(key)
 
     def _queues_changed(self, key: ClusterKey) -> None:
         self._cluster_work.add(key)

@@ -34,7 +34,7 @@ def relabel(scene, shard):
 
 def versions(scene):
     found = json.loads(scene.kubectl("get", "qp,bo,secrets", "--output=json").stdout)
-    return {one["metadata"]["name"]: one["metadata"]["resourceVersion"] for one in found["items"]}
+    return {item["metadata"]["name"]: item["metadata"]["resourceVersion"] for item in found["items"]}
 
 
 def talks_to(replica, ports):
@@ -48,7 +48,9 @@ def talks_to(replica, ports):
 
 async def test_shards_divide_the_clusters_and_a_label_moves_one(api_server, ports, kafka):
     def figures(name, cluster="orders", **labels):
-        return [metric(one, f"brokerconfig_{name}", broker_cluster=cluster, **labels) for one in replicas]
+        return [
+            metric(replica, f"brokerconfig_{name}", broker_cluster=cluster, **labels) for replica in replicas
+        ]
 
     listeners = {"listeners": (await kafka.started_with(0))["listeners"]}
     as_it_runs = [
@@ -78,8 +80,8 @@ async def test_shards_divide_the_clusters_and_a_label_moves_one(api_server, port
         assert figures("cluster_info", "other") == [None, None, 1]
         wait_for("a pass by the other shard", lambda: figures("reconciles_total", "other")[2])
         leases = api_server.kubectl("get", "leases", f"--namespace={release.name}", "--output=json").stdout
-        holders = [one["spec"]["holderIdentity"] for one in json.loads(leases)["items"]]
-        assert holders == [one.identity for one in replicas]
+        holders = [item["spec"]["holderIdentity"] for item in json.loads(leases)["items"]]
+        assert holders == [replica.identity for replica in replicas]
         assert metric(a, "brokerconfig_leader", operator_shard="a") == 1
         assert talks_to(a, ports)
 
@@ -94,7 +96,7 @@ async def test_shards_divide_the_clusters_and_a_label_moves_one(api_server, port
         assert (await kafka.broker_keys(1))[KEY] == "17000"
         assert figures("live_updates_total") == [None, None, 1]
 
-        assert "there is no shard c, so the main Deployment tends" in relabel(scene, "c")
+        assert "there is no shard c, so the main Deployment reconciles" in relabel(scene, "c")
         wait_for("the move", lambda: figures("cluster_info") == [1, None, None])
         scene.kubectl("delete", "bo,qp", "--all", "--timeout=60s")
         assert await kafka.replicas("sharded", 0) == []
@@ -105,4 +107,4 @@ async def test_shards_divide_the_clusters_and_a_label_moves_one(api_server, port
         scene.kubectl("delete", "bc/other")
         orphans = {"cluster": "", "kind": "QueuePolicy", "reason": "ClusterNotFound"}
         wait_for("its status", lambda: figures("objects", **orphans) == [1, None, None])
-        assert [line for one in replicas for line in one.log() if line["level"] == "error"] == []
+        assert [line for replica in replicas for line in replica.log() if line["level"] == "error"] == []

@@ -22,14 +22,14 @@ def labelled(shard):
         (None, "main"),
     ],
 )
-def test_exactly_one_deployment_tends_a_cluster_and_those_concerned_learn_of_the_move(body, tender):
+def test_exactly_one_deployment_owns_a_cluster_and_those_concerned_learn_of_the_move(body, tender):
     deployments = {"main": Shards(others=["a", "b"]), "a": Shards("a"), "b": Shards("b")}
-    for one in deployments.values():
-        one.observe(ORDERS, labelled("a"))
+    for shards in deployments.values():
+        shards.observe(ORDERS, labelled("a"))
 
-    told = {name for name, one in deployments.items() if one.observe(ORDERS, body)}
+    told = {name for name, shards in deployments.items() if shards.observe(ORDERS, body)}
 
-    assert [name for name, one in deployments.items() if one.tends(ORDERS)] == [tender]
+    assert [name for name, shards in deployments.items() if shards.owns(ORDERS)] == [tender]
     assert told == {"a"} ^ {tender}
 
 
@@ -72,18 +72,18 @@ def test_a_label_that_names_no_shard_gets_a_warning_with_the_fix():
 
 
 def test_only_the_main_deployment_logs_such_a_label_and_only_once(caplog):
-    for one in (Shards(), Shards("a")):
-        one.observe(ORDERS, labelled("c"))
-        one.observe(ORDERS, labelled("c"))
+    for shards in (Shards(), Shards("a")):
+        shards.observe(ORDERS, labelled("c"))
+        shards.observe(ORDERS, labelled("c"))
 
-    assert [(one.levelname, one.cluster) for one in caplog.records] == [("WARNING", "shop/orders")]
+    assert [(record.levelname, record.cluster) for record in caplog.records] == [("WARNING", "shop/orders")]
 
 
 def test_the_main_deployment_counts_for_every_shard_and_a_shard_for_itself():
     def counts(shards):
         for name, label in {"orders": "a", "stray": "c", "plain": ""}.items():
             shards.observe(("shop", name), labelled(label))
-        return {one.labels["operator_shard"]: one.value for one in shards.gauge().samples}
+        return {sample.labels["operator_shard"]: sample.value for sample in shards.gauge().samples}
 
     assert counts(Shards(others=["a", "b"])) == {"": 2, "a": 1, "b": 0}
     assert counts(Shards("a")) == {"a": 1}

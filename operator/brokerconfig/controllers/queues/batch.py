@@ -64,8 +64,8 @@ class Batch:
     ) -> list[QueueResult]:
         """Raises Conflict, and changes nothing, if the ledger has changed since it was loaded."""
         found = dict.fromkeys(queues, outage) if outage else await self._read(queues)
-        stirred = [name for name in queues if not plan_cache.still_holds(name, found.get(name))]
-        results = [QueueResult(plan) for plan in await self._plan(stirred, found)]
+        changed = [name for name in queues if not plan_cache.still_holds(name, found.get(name))]
+        results = [QueueResult(plan) for plan in await self._plan(changed, found)]
         if not self._context.suspended:
             await self._claim(results)
         await each((result for result in results if result.plan.finalizers), self._set_finalizers)

@@ -25,13 +25,13 @@ def create(seed: str, declared: Mapping[Node, Values]) -> Bootstrap:
 
 
 def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
-    """Only a process on our file has a cluster id, and so is asked."""
+    """Only a process on our file has a cluster id, so only such a process is passed here."""
     facts = {MEMBERS: running.started.get(MEMBERS, ())}
     return Bootstrap(running.cluster_id, tuple(hosts(facts)), facts)
 
 
 def hosts(values: Values) -> dict[str, str]:
-    """Of the members, by name."""
+    """The members' hosts, by name."""
     members = values.get(MEMBERS)
     pairs = (member.partition("=http://") for member in (members if isinstance(members, tuple) else ()))
     return {name: address.rpartition(":")[0] for name, _, address in pairs}

@@ -64,7 +64,7 @@ class FluxMQ(Engine):
         return _start_script()
 
     def files_to_reload(self, report: Report) -> Values:
-        """Not certificates, which FluxMQ reads only at its start."""
+        """Leaves out certificates, which FluxMQ reads only at its start."""
         return {
             name: path
             for name, path in report.effective.items()

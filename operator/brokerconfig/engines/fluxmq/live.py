@@ -1,4 +1,4 @@
-"""Live keys. They are in a node's file already, so every alteration is the same reload."""
+"""Live keys. They are in a node's file already, so every change is the same reload."""
 
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import same

@@ -11,7 +11,7 @@ class NodeState:
     members: int
     """The size of its etcd quorum."""
     leads: bool
-    """It holds FluxMQ's own election, which it cannot know without a quorum."""
+    """The node leads FluxMQ's own election. It cannot know that without a quorum."""
     in_quorum: bool | None = None
     """Whether a read through its etcd succeeds. None where our start script is not there to ask."""
     round: int | None = None

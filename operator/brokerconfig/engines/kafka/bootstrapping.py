@@ -48,7 +48,7 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
 
 
 def restore(declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
-    """Only the voters' ids come from the volume: a copy of it must not dial the cluster that it came from."""
+    """Takes only the voters' ids from the volume: a restored copy must not dial the original cluster."""
     controllers = {node.id for node in declared if CONTROLLER in node.roles}
     voters = volume.voters or controllers
     if missing := sorted(voters - controllers):
@@ -57,7 +57,7 @@ def restore(declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
             f"controller has the id {some_of(missing)}; give the pools the replicas, roles and firstId that "
             "they had"
         )
-    # Without the pods that a combined pool gained later, for which our defaults were not chosen either.
+    # Leave out the pods that a combined pool gained later. Our defaults were chosen without them too.
     initial_nodes = {node: values for node, values in declared.items() if node.id not in controllers - voters}
     bootstrap = replace(create("", initial_nodes), cluster_id=volume.cluster_id)
     if volume.voters == frozenset():

@@ -28,7 +28,7 @@ def lookup_ttl(notes: Collection[str]) -> int:
 
 
 def as_filed(texts: Mapping[str, str], notes: Collection[str]) -> dict[str, str]:
-    """Without the domain that the script has added to some names, so that it is no difference."""
+    """Removes the domain that the start script added to some names, so that it counts as no difference."""
     filed = dict(texts)
     for key, host, port in (found.groups() for found in map(_COMPLETED.fullmatch, notes) if found):
         if key in filed:

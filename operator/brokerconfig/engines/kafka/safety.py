@@ -26,7 +26,7 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
         partitions = hosted.pop(node.id, [])
         health_state, detail = _health_state(node, state, partitions)
         obstacles = [_for_quorum(node, state.quorum), None if alone else _for_writes(node, state, partitions)]
-        # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
+        # A temporary obstacle comes first: whenUnsafe waives a permanent one, and must not waive both.
         obstacle = min(filter(None, obstacles), key=lambda obstacle: obstacle.permanent, default=None)
         members[node.name] = BrokerHealth(
             health_state,
@@ -72,7 +72,7 @@ def _health_state(
 ) -> tuple[HealthState, str]:
     if BROKER in node.roles and node.id not in state.unfenced:
         return HealthState.DOWN, "is fenced or not registered"
-    # A plain broker too: one that is cut off falls out of step seconds before it is fenced.
+    # This applies to plain brokers too: a cut-off broker falls out of step seconds before it is fenced.
     if node.id not in state.quorum.in_step:
         return HealthState.DOWN, "is not in step with the controller quorum"
     if failed := state.failed_directories.get(node.id):
@@ -80,7 +80,7 @@ def _health_state(
             HealthState.CATCHING_UP,
             f"has taken the log directory {some_of(failed)} offline after an I/O error",
         )
-    # With no leader there is nothing to catch up with, and waiting for that could block the cure.
+    # With no leader there is nothing to catch up with, and waiting for that could block the fix.
     if behind := [
         partition for partition in hosted if node.id not in partition.in_sync and partition.leader >= 0
     ]:

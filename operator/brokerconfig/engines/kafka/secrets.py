@@ -1,7 +1,8 @@
 """Secret values reach Kafka only as references, since it logs a refused request in the clear.
 
-A node resolves them from the mounted Secret through a config provider of ours. It never tells the value of a
-sensitive key, but it does tell names; so beside each live one stands a key whose name spells its reference.
+A node resolves them from the mounted Secret through our config provider. Kafka never reports the value of a
+sensitive key, but it does report names. So each live sensitive key has a witness: a second key whose name
+spells its reference.
 """
 
 import base64

@@ -34,7 +34,7 @@ class Partition:
         return f"{self.topic}-{self.index}"
 
     def followers(self, unfenced: Set[int]) -> frozenset[int]:
-        """Those that should be fetching from its leader."""
+        """The replicas that should be fetching from the partition's leader."""
         return frozenset(self.replicas).intersection(unfenced) - {self.leader}
 
 

@@ -13,7 +13,7 @@ from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER,
 
 CLUSTER_NAME = "brokerClusterName"
 SAFE_DEFAULTS = "safeDefaults"
-"""A fact of each cluster but those that an earlier release founded, whose files must stay as they are."""
+"""A fact of each cluster except those from an earlier release, whose files must stay as they are."""
 
 # What those run unless their spec says otherwise.
 _EARLIER_DEFAULTS = {SYSTEM_TOPIC_GUARD: False, FORCED_CLEANING: True}
@@ -94,7 +94,7 @@ def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> Iterat
 
 
 def _check_name_server_port(node: Node, bootstrap: Bootstrap, values: Values) -> Iterator[Finding]:
-    """It would restart onto a port that no broker dials, and no broker restarts until it has routes again."""
+    """No broker would dial the name server's new port, and no broker restarts until it has routes again."""
     key, own = addresses.port_key(NAME_SERVER), addresses.port_of(NAME_SERVER, values)
     for host, port in addresses.name_servers(bootstrap.facts):
         if host == node.fqdn and port != own:

@@ -17,7 +17,7 @@ def may_write_template(flavour: Flavour, guard: Value | None) -> bool:
 
 
 def keys_needing_restart(flavour: Flavour, guard: Value | None, started_on: bool) -> frozenset[str]:
-    """For `Report.needs_restart`. Java needs a template topic or leave to write one, and Rust needs both."""
+    """For `Report.needs_restart`. Java needs a template topic or permission to write one. Rust needs both."""
     may_write = may_write_template(flavour, guard)
     can_switch = (started_on or may_write) if flavour is JAVA else (started_on and may_write)
     return frozenset(() if can_switch else [AUTO_CREATE])

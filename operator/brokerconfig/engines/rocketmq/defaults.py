@@ -30,7 +30,7 @@ def defaults(flavour: Flavour, node: Node, bootstrap: Bootstrap, declared: Value
         "brokerIP2": "$(POD_FQDN)",
         # Written down, so that it is put back after a drain even if the ledger is lost.
         PERMISSION: READ | WRITE,
-        # Or a broker whose disk fills up deletes messages that have not expired, read or not.
+        # Otherwise a broker whose disk fills up deletes unexpired messages, read or not.
         **({FORCED_CLEANING: False} if SAFE_DEFAULTS in bootstrap.facts else {SYSTEM_TOPIC_GUARD: False}),
         **_replication(node, bootstrap, declared),
     }

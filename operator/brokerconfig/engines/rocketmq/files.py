@@ -64,7 +64,7 @@ def read_file(engine: Flavour, catalog: Catalog, text: str) -> Report | None:
 
 
 def _locking(catalog: Catalog, values: Values) -> str:
-    """Java takes any update and then shows it, whether it acts or not. It refuses those that are listed."""
+    """Java accepts and reports any update, even one with no effect. It refuses the keys in this list."""
     at_start = (name for name in values if not (key := catalog.find(name)) or key.mode is not Mode.LIVE)
     ours = dict.fromkeys([markers.JAVA_CARRIER, *sorted({*at_start, *_ALWAYS_LOCKED})])
     return ";".join(filter(None, [str(values.get(BLACK_LIST, "")), *ours]))

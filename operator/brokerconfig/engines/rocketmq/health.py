@@ -8,12 +8,12 @@ from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER,
 from brokerconfig.engines.rocketmq.state import RocketMQClusterState, SurveyedBroker
 from brokerconfig.engines.wording import counted, some_of
 
-Verdict = tuple[HealthState, str]
+StateAndDetail = tuple[HealthState, str]
 
-_SERVING: Verdict = HealthState.SERVING, ""
+_SERVING: StateAndDetail = HealthState.SERVING, ""
 
 
-def health_state_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> Verdict:
+def health_state_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> StateAndDetail:
     answering = {BROKER: state.brokers, NAME_SERVER: state.registered}.get(role_of(node))
     if answering is not None and node.name not in answering:
         why = state.silences.get(node.name)
@@ -41,8 +41,8 @@ def group_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> 
     return {name: state.brokers[name] for name in members if name in state.brokers}
 
 
-def _as_name_server(name: str, state: RocketMQClusterState) -> Verdict:
-    """It keeps nothing over a restart, and has routes again only once each broker has come by."""
+def _as_name_server(name: str, state: RocketMQClusterState) -> StateAndDetail:
+    """A restarted name server has no routes until each broker has registered again."""
     missing = [
         pod
         for pod, broker in state.brokers.items()
@@ -53,7 +53,7 @@ def _as_name_server(name: str, state: RocketMQClusterState) -> Verdict:
     )
 
 
-def _registration(broker: SurveyedBroker, state: RocketMQClusterState) -> Verdict:
+def _registration(broker: SurveyedBroker, state: RocketMQClusterState) -> StateAndDetail:
     views = [state.registered[name] for name in broker.name_servers if name in state.registered]
     if broker.name_servers and not views:
         return HealthState.CATCHING_UP, "is waiting for a name server"
@@ -62,7 +62,7 @@ def _registration(broker: SurveyedBroker, state: RocketMQClusterState) -> Verdic
     return _SERVING
 
 
-def _replication(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> Verdict:
+def _replication(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> StateAndDetail:
     broker, group = state.brokers[node.name], group_of(node, nodes, state)
     if sync := state.sync_states.get(node.group):
         if broker.address in sync.in_sync:
@@ -75,7 +75,7 @@ def _replication(node: Node, nodes: Sequence[Node], state: RocketMQClusterState)
         slaves = [other for other in group.values() if not other.is_master]
         alone = slaves and not broker.writable and not any(slave.connected for slave in slaves)
         return (HealthState.DOWN, "has no slave connected") if alone else _SERVING
-    # With no master there is nothing to catch up with, and waiting for that could block the cure.
+    # With no master there is nothing to catch up with, and waiting for that could block the fix.
     master = next((other for other in group.values() if other.is_master), None)
     if master and not broker.connected:
         return HealthState.DOWN, "is not connected to its master"

@@ -120,7 +120,8 @@ def retention_of(catalog: Catalog, values: Values) -> StoreRetention:
     sweeps_above = disk_ratio(broker, SWEEP_RATIO)
     sharing = catalog.find(_DISK_SHARERS)
     if sharing and not sharing.caution and (sharers := broker.number(_DISK_SHARERS)) > 1:
-        # It then measures its own files against its part of the disk. They are at most all that is in use.
+        # The broker then measures its own files against its share of the disk. They are at most all that is
+        # in use.
         pressed = min(pressed, float(str(broker.get(_FORCED_SHARE))) / sharers)
         sweeps_above /= sharers
     return StoreRetention(

@@ -137,7 +137,7 @@ def _for_topics(
     node: Node, master: SurveyedBroker, nodes: Sequence[Node], state: RocketMQClusterState
 ) -> Obstacle | None:
     elsewhere = _masters_elsewhere(node, nodes, state)
-    # One that fails its sends may have just restarted on a bad value, which must not reach this group too.
+    # A group that fails its sends may have just restarted on a bad value, which must not reach this group.
     others = () if _fails_sends(node, nodes, state) else (other for other in nodes if other.name in elsewhere)
     fails = {other.name: why for other in others if (why := _fails_sends(other, nodes, state))}
     nowhere, closed = [], {}
@@ -153,7 +153,7 @@ def _for_topics(
             failing += (f"{name} {fails[name]}" for name in hosts if name in fails)
         elif all(host.open_for < ROUTES_SPREAD for host in hosts.values()):
             unannounced += (name for name, host in hosts.items() if host.writable)
-    # One that can pass comes first: whenUnsafe waives a permanent one, and must not waive both.
+    # A temporary obstacle comes first: whenUnsafe waives a permanent one, and must not waive both.
     if unannounced:
         return Obstacle(f"clients may not know yet that {some_of(unannounced)} takes sends")
     if closed:
@@ -161,7 +161,7 @@ def _for_topics(
         message = f"no other group of {some_of(closed)} has write permission"
         return Obstacle(message, hinges_on=shut, remedy=f"give one the {PERMISSION} 6")
     if failing:
-        remedy = "mend that group, or revert the change that it restarted for"
+        remedy = "fix that group, or revert the change that it restarted for"
         return Obstacle(f"no other group takes sends, since {some_of(failing, 2)}", True, remedy=remedy)
     if nowhere:
         remedy = "declare a QueuePolicy, which brings it to every group" if elsewhere else "add another group"

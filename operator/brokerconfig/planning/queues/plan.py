@@ -213,14 +213,14 @@ def _plan_update(
     target = keys.target
     plan.moving = bool(due.replicas) or (queue.moving and plan.entry.temporary is not None)
     if plan.moving:
-        temporary = temporary_overrides.borrow(
+        temporary = temporary_overrides.apply(
             context.rules.while_moving(queue, target), own, plan.entry.temporary
         )
         target = target | {key: override.value for key, override in temporary.items()}
         plan.entry = plan.entry._replace(settings=keys.settings, temporary=temporary)
     else:
-        owed = temporary_overrides.outstanding(queue.own, target, plan.entry.temporary)
-        plan.entry = plan.entry._replace(settings=keys.settings, temporary=owed)
+        remaining = temporary_overrides.outstanding(queue.own, target, plan.entry.temporary)
+        plan.entry = plan.entry._replace(settings=keys.settings, temporary=remaining)
 
     differing = (
         key for key in sorted({*target, *queue.own}) if not same(target.get(key), queue.own.get(key))

@@ -22,7 +22,7 @@ def recovered(before: Mapping[str, Value | None], own: Values) -> dict[str, Temp
     return {key: TemporaryOverride(own[key], value) for key, value in before.items()} or None
 
 
-def borrow(
+def apply(
     needed: Values, own: Values, temporary: Mapping[str, TemporaryOverride] | None
 ) -> dict[str, TemporaryOverride]:
     return {

@@ -120,7 +120,7 @@ def _held_by_policy(draft: Draft, due: Sequence[Broker]) -> Hold | None:
     if draft.revision in draft.ledger.failed:
         return progress.failure_reason(draft), f"revision {draft.revision} is not tried again"
     if draft.roll_held_by:
-        return draft.roll_held_by.reason, "no restart begins until that is mended"
+        return draft.roll_held_by.reason, "no restart begins until that is fixed"
     if not draft.settled:
         return draft.awaited[0].reason, "no restart begins until then"
     if rolling := [

@@ -74,7 +74,7 @@ async def test_a_roll_finishes_its_broker_and_goes_on_once_the_spec_is_valid(wor
     mistype_a_key(world)
     await world.wait(60)
     assert world.brokers() == ["RestartPending", "Applied", "RestartPending"]
-    assert world.message().endswith("no restart begins until that is mended")
+    assert world.message().endswith("no restart begins until that is fixed")
 
     world.unset({"num.io.thread": 4})
     await world.until("Applied")

@@ -47,7 +47,7 @@ class FluxClient:
         return await self._greet(target, last)
 
     async def reload(self, target: Target) -> dict[str, Any]:
-        """With an `error` if the node refuses its file."""
+        """The reply has an `error` if the node refuses its file."""
         return await self._request(target, "POST", "api/v1/reload", None, accepted=(200, 400))
 
     async def uptime(self, target: Target) -> float:

@@ -46,7 +46,7 @@ class Prober:
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
 
     async def ask(self, target: Target, cluster_id: str | None, reload: bool = False) -> NodeState:
-        """Without `reload`, there is one only if the node has changed since the last."""
+        """Unless `reload` is set, reloads only if the node has changed since the last reload."""
         try:
             view = await self._client.greet(target)
             state = await (self._ours(target, view, reload) if target.mounts else self._foreign(target, view))
@@ -60,7 +60,7 @@ class Prober:
         return state
 
     async def _foreign(self, target: Target, view: Mapping[str, Any]) -> NodeState:
-        """Its file is somebody else's, and a reload could apply an edit that they have held back."""
+        """Does not reload: the file is someone else's, and may hold an edit that is not applied yet."""
         listed = await self._client.call(target, "ListQueues", {})
         # The API does not show whether a queue is ephemeral, and `combine` says that this is assumed.
         queues = {
@@ -136,7 +136,7 @@ def _unheard(last: NodeState, listed: Listed) -> NodeState:
 def _queues(
     listed: Listed, packed: str, earlier: Mapping[str, Values]
 ) -> tuple[dict[str, Values], frozenset[str]]:
-    """Also returns those that have changed since the start script last read the store."""
+    """Also returns the queues that have changed since the start script last read the store."""
     text = zlib.decompressobj(31).decompress(base64.b64decode(packed), _LARGEST_STORE)
     stored = {queue["Name"]: queue for queue in json.loads(text or "{}").get("configs") or ()}
     queues: dict[str, Values] = {}
@@ -154,7 +154,7 @@ def _queues(
 
 
 def _unused_directories(target: Target) -> Values:
-    """One that is not in use holds no data to lose, so it is taken to be as wanted."""
+    """An unused directory holds no data to lose, so it counts as having its wanted value."""
     wanted = target.configs[-1] if target.configs else {}
     clustered = broker_catalog().effective(CLUSTERED, wanted)
     in_use = {"cluster.etcd.data_dir": clustered, "cluster.raft.data_dir": clustered and wanted.get(RAFT)}

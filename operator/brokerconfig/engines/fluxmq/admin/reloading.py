@@ -57,7 +57,7 @@ class Reloader:
 
 
 def change_number(queues: Sequence[wire.Json]) -> int | None:
-    """It is odd while the node's etcd has no quorum. None if the start script has announced none."""
+    """The number is odd while the node's etcd has no quorum. None if the start script announced none."""
     for queue in queues:
         if queue["name"] == keys.OWN_QUEUE:
             number = wire.from_api(queue)[_CARRIER]

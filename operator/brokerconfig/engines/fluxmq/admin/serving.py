@@ -1,6 +1,6 @@
 """Whether a node still serves clients on the live keys that it has just taken.
 
-The admin port is outside all of those limits, so a value can always be taken back.
+The admin port is outside all of those limits, so a value can always be reverted.
 """
 
 import asyncio
@@ -39,7 +39,7 @@ class ServingCheck:
             return reason
         if MAX_SESSIONS in keys and (reason := await _lacks_room(self._client, target, report)):
             return reason
-        # Only once for these values, or the probes themselves would use up a limit on connections.
+        # Probe only once for these values, or the probes would use up a limit on connections.
         if self._served.get(target.node.name) != report.effective:
             if reason := await _refuses_a_client(target.host, report):
                 return reason

@@ -97,7 +97,7 @@ class FluxAdmin(Admin):
         await self._client.close()
 
     async def _ask_again(self, names: Sequence[str]) -> None:
-        """By a reload. One that falls silent loses its state."""
+        """Asks these nodes again, with a reload. A node that does not answer loses its state."""
         targets = [self._targets[name] for name in names]
         for name, answer in (await self._prober.ask_all(targets, self._cluster_id, reload=True)).items():
             if isinstance(answer, str):

@@ -55,7 +55,7 @@ def _limit(key: Key) -> Key:
 
 
 def _session() -> Iterator[Key]:
-    # Its trial wants room for a publisher and a subscriber.
+    # The trial needs sessions for a publisher and a subscriber.
     yield replace(
         _limit(count("max_sessions", 10_000, "How many sessions a node holds.", 2)), each_broker_tries=True
     )

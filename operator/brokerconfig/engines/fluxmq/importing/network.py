@@ -61,7 +61,7 @@ def _bind(broker: FoundBroker) -> None:
         elif name in _SERVED and is_one_machines(host):
             entry.for_any_pod = f":{port}"
         elif name == ETCD and is_one_machines(host):
-            # It has no login, and only its own pod needs it.
+            # This listener has no login, and only its own pod needs it.
             entry.for_any_pod = f"127.0.0.1:{port}"
 
 

@@ -29,10 +29,10 @@ def needed_write(name: str, source: Values, stored: Mapping[str, Values]) -> Dea
     age = max((str(age) for age in ages), key=lambda age: durations.nanoseconds(age) or 0)
     is_default = target.startswith(keys.DLQ_PREFIX)
     if (found := stored.get(target)) is None:
-        # As FluxMQ binds its own, or as a policy would, so that declaring it later takes no restart.
+        # Bind the queue as FluxMQ or a policy would, so that declaring it later needs no restart.
         topics = (f"{target}/#",) if is_default else keys.defaults(target)[keys.TOPICS]
         return DeadLetterWrite(target, True, {keys.TOPICS: topics, keys.MAX_AGE: age})
-    # With any limit it is not emptied, and a further limit could delete messages.
+    # A queue with any limit is not emptied, and a further limit could delete messages.
     if found[AGED] or any(found[key] != UNLIMITED for key in (keys.MAX_BYTES, keys.MAX_MESSAGES)):
         return None
     # A maximum age is also the time to live, which an ordinary queue must keep.

@@ -21,7 +21,7 @@ def amendments(queues: Mapping[str, Values]) -> Iterator[str]:
 
 
 def _declaration(name: str, values: Values) -> document.Tree:
-    """As the API would create it. The API then brings its retention."""
+    """Declares the queue as the API would create it. Its retention is then set through the API."""
     usual = keys.defaults(name)
     given = {key: usual[key] for key in (keys.TOPICS, keys.MAX_AGE, "dlq.enabled")}
     given |= {key: value for key, value in values.items() if key != keys.DURABLE and value != ""}

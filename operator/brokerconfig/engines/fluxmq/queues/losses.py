@@ -41,7 +41,7 @@ async def loss_on_node(log: MessageLog, report: Report, change: Transition, now:
 
 
 def total(losses: Sequence[Loss], replicated: bool) -> Loss | None:
-    """Each node has messages of its own, unless Raft gives all the same."""
+    """Each node has its own messages, unless Raft replicates them."""
     if not any(loss.messages for loss in losses):
         return None
     combine = max if replicated else sum

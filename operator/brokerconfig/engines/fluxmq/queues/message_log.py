@@ -24,7 +24,7 @@ class Group:
     cursor: int
     """The first offset that it has not been given."""
     committed: int
-    """It has acknowledged all before this offset, which can stay behind for good after the last of them."""
+    """The group has acknowledged everything before this offset. The offset may lag behind forever."""
     pending: int
     """How many messages it has been given, and has not acknowledged."""
 

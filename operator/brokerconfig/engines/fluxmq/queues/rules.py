@@ -27,7 +27,7 @@ from brokerconfig.engines.wording import some_of
 
 _LEVEL = r"(?:\+|[^/+#\x00-\x1f\x7f\ud800-\udfff]*)"
 _FILTER = re.compile(rf"(?!\$share/|$)(?:{_LEVEL}/)*(?:{_LEVEL}|#)")
-# They stand in every node's file.
+# The topic filters are written into every node's file.
 _LONGEST_TOPICS = 4096
 
 

@@ -81,7 +81,7 @@ class FluxQueueAdmin(QueueAdmin):
         }
 
     async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
-        """Each node has messages of its own, so one that is away leaves every count open."""
+        """Each node has its own messages, so no loss can be counted while a node is down."""
         if absent := [node.name for node in self._nodes if node.name not in self._reports]:
             return dict.fromkeys(
                 transitions, OperationError(f"{some_of(absent)} does not answer", lasting=False)

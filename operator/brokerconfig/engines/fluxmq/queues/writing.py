@@ -15,7 +15,7 @@ from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import OperationError, QueueChange
 from brokerconfig.engines.wording import some_of
 
-# For the followers to apply what the leader has committed.
+# Time for the followers to apply what the leader has committed.
 _RAFT_LAG = 0.3
 
 
@@ -168,7 +168,7 @@ class Writer:
         )
 
     def _require_raft(self) -> None:
-        # Without it the broker would take the setting, and store one copy.
+        # Without Raft the broker would accept the setting, but store only one copy.
         if off := [node for node, report in self._reports.items() if not report.started.get(rules.RAFT)]:
             raise _WaitError(f"{some_of(off)} is not known to run with {rules.RAFT}")
 

@@ -102,7 +102,7 @@ async def _sort_out(
 async def _ask(
     judges: Sequence[KafkaConnection], route: Route, config_changes: Sequence[ConfigChange]
 ) -> list[str | BaseException]:
-    """Each one's objection, or the UnreachableError in its place."""
+    """Each judge's objection, or its UnreachableError."""
     asked = (_send(judge, route, config_changes, validate_only=True) for judge in judges)
     answers = await asyncio.gather(*asked, return_exceptions=True)
     for answer in answers:

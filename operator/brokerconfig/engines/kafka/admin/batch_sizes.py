@@ -64,7 +64,7 @@ async def _recent_offsets(
 
 
 async def _inheriting(connection: KafkaConnection, topics: Sequence[str]) -> list[str]:
-    """Those with no limit of their own."""
+    """The topics with no limit of their own."""
     if not topics:
         return []
     resources = [(TOPIC_RESOURCE, name, ["max.message.bytes"]) for name in topics]

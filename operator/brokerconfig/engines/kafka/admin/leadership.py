@@ -81,7 +81,7 @@ async def _read(peer: KafkaPeer) -> tuple[Sequence[Partition], frozenset[int]]:
 
 
 def _led_by_others(peer: KafkaPeer, partitions: Iterable[Partition]) -> list[Partition]:
-    """Those that it is the preferred leader of, and could lead now."""
+    """The partitions that the broker is the preferred leader of and could lead, but does not."""
     own_id = peer.node.id
     return [
         partition
@@ -158,7 +158,7 @@ async def _absent_followers(peer: KafkaPeer, led: Sequence[Partition], unfenced:
 
 
 def _dropped_followers(led: Sequence[Partition], unfenced: Set[int]) -> set[int]:
-    """Those that are in none of its ISRs."""
+    """The followers that are in no ISR of these partitions."""
     followers = {follower for partition in led for follower in partition.followers(unfenced)}
     return followers.difference(*(partition.in_sync for partition in led))
 

@@ -20,7 +20,7 @@ class KafkaPeer:
     node: Node
     connection: KafkaConnection
     controller: KafkaConnection | None
-    """Its controller listener, if it has one that we can speak to."""
+    """The node's controller listener, if it has one that we can speak to."""
 
     @property
     def is_broker(self) -> bool:

@@ -72,7 +72,7 @@ class KafkaAdmin(Admin):
         refusals = []
         for level in levels:
             refusals += await loggers.set_level(self._peers[level.scope], level)
-        # One scope at a time: each is validated against what the ones before it have left.
+        # One scope at a time: Kafka validates each scope against the earlier writes.
         for scope in sorted({change.scope for change in config_changes}, reverse=True):
             route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
             refusals += await altering.alter(
@@ -89,8 +89,8 @@ class KafkaAdmin(Admin):
         return await measuring.of_brokers(self._brokers(), changes, catalog)
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
-        # Any record that names a store makes the node read it. Ours is taken away again, since it would
-        # hide a later change of the file; one that someone else left is written as it is.
+        # Any record that names a keystore makes the node reload it. Our record is then removed, because it
+        # would hide a later change of the file. Someone else's record is rewritten unchanged.
         route = self._route_to(node)
         paths = {key: route.stored.get(key, path) for key, path in files.items()}
         if refusals := await altering.alter(
@@ -144,10 +144,10 @@ class KafkaAdmin(Admin):
     async def _revert(
         self, config_changes: Sequence[ConfigChange], nodes: Mapping[str, Node]
     ) -> list[ConfigChange]:
-        """Returns the alterations that are left for the usual way."""
+        """Returns the changes that are left for the usual route."""
         left = list(config_changes)
         for name in sorted({step.scope for step in config_changes if step.reverts}):
-            # Also the voters that gave no report: the value may have closed only their broker listeners.
+            # Include the voters that gave no report: the value may have closed only their broker listeners.
             voters = (target for target in self._targets if CONTROLLER in target.node.roles)
             ways = (peer.controller for target in voters for peer in self._connections.ways_to(target))
             steps = [step for step in config_changes if step.reverts and step.scope == name]
@@ -156,7 +156,7 @@ class KafkaAdmin(Admin):
         return left
 
     def _brokers(self) -> list[KafkaPeer]:
-        """Those whose view of the cluster is freshest come first: one that is cut off still answers."""
+        """The brokers with the freshest view of the cluster come first: a cut-off broker still answers."""
         quorum = self._quorum or Quorum(-1, frozenset(), frozenset())
         brokers = (peer for peer in self._peers.values() if peer.is_broker)
         return sorted(

@@ -72,7 +72,7 @@ def _heartbeat_margin(node: KafkaSettings) -> list[Finding]:
 
 
 def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[KafkaSettings, list[Finding]]:
-    """Reads each value again: one that held a placeholder has not been checked yet."""
+    """Reads each value again, because a value with a placeholder has not been checked yet."""
     sound, faults = {}, []
     for name, value in values.items():
         key = catalog.find(name)

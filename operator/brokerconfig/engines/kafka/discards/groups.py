@@ -59,7 +59,7 @@ async def read_positions(
 async def read_expirable(
     coordinators: Collection[KafkaConnection], topic_names: Mapping[object, str], idle_only: bool
 ) -> dict[str, set[str]]:
-    """By topic, the groups with offsets that can expire. Those age only while no member subscribes to it."""
+    """By topic, the groups whose offsets can expire. Offsets age only while no member subscribes."""
     found: dict[str, set[str]] = {}
     for connection in coordinators:
         listing = await connection.call(ListGroupsRequest)

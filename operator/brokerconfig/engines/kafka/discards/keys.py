@@ -16,7 +16,7 @@ MAX_BYTES = "retention.bytes"
 POLICY = "cleanup.policy"
 TIERED = "remote.storage.enable"
 COMPACTION_DELAYS = ("min.compaction.lag.ms", "delete.retention.ms")
-# Two switches that only a broker has. They stand among a topic's keys under their own names.
+# Two switches that only a broker has. They are listed among a topic's keys under their own names.
 CLEANER = "log.cleaner.enable"
 TIERING = "remote.log.storage.system.enable"
 OFFSETS_AGE = "offsets.retention.minutes"
@@ -63,7 +63,7 @@ def passed_to_topics(catalog: Catalog, broker_values: Values) -> dict[str, Value
 
 
 def limit(values: Values, key: str) -> float:
-    """Of age or size. It binds only a topic that deletes."""
+    """The limit of age or size. It applies only to a topic whose cleanup policy deletes."""
     value = values.get(key)
     deletes = "delete" in addresses.items(values.get(POLICY))
     return value if deletes and isinstance(value, int) and value >= 0 else math.inf
@@ -78,7 +78,7 @@ def is_tiered(values: Values) -> bool:
 
 
 def shorter_delays(before: Values, after: Values) -> dict[str, int]:
-    """Those of a compacted topic that the change shortens, with their new values."""
+    """The compaction delays that the change shortens, with their new values."""
     pairs = {key: (before.get(key), after.get(key)) for key in COMPACTION_DELAYS if compacts(after)}
     return {
         key: new

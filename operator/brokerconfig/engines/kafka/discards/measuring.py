@@ -167,7 +167,7 @@ async def _measure(
 
 
 async def _coordinators(connections: Mapping[int, KafkaConnection]) -> list[KafkaConnection]:
-    """Each lists only its own groups, so all must answer."""
+    """Each coordinator lists only its own groups, so all must answer."""
     (topic,) = (await read_metadata(next(iter(connections.values())), [_GROUPS_TOPIC])).topics
     if topic.error_code not in (0, UNKNOWN_TOPIC):
         raise UnreachableError(f"topic {_GROUPS_TOPIC}: {explain(topic.error_code)}")
@@ -178,7 +178,7 @@ async def _coordinators(connections: Mapping[int, KafkaConnection]) -> list[Kafk
 
 
 class _LeaderReader:
-    """Reads the partitions that one broker leads. A topic that it cannot read gets a setback."""
+    """Reads the partitions that one broker leads. A topic that it cannot read gets an error."""
 
     def __init__(
         self, connection: KafkaConnection, limits: Mapping[str, Limits], errors: dict[str, OperationError]

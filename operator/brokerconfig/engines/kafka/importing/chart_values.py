@@ -191,7 +191,7 @@ def _kept_objects(release: Release) -> Iterator[Json]:
 
 
 def _service_spec(spec: Json, numbers: Mapping[str, int]) -> Json | None:
-    """With ports by number, since our pods have other names for them. None if it leads only to a sidecar."""
+    """Uses port numbers, because our pods name their ports differently. None for a sidecar's Service."""
     ports = [
         {**port, "targetPort": numbers.get(port["targetPort"], port["targetPort"])} for port in spec["ports"]
     ]

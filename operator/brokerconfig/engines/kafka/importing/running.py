@@ -89,7 +89,7 @@ async def _itself(peer: KafkaPeer) -> KafkaPeer:
 
 async def _broker(pod: RunningPod, report: Report, catalog: Catalog) -> FoundBroker:
     name = pod.node.name
-    # Only its file has the keys that Kafka does not know itself, and references before they were resolved.
+    # Only the file has the keys that Kafka itself does not know, and the unresolved references.
     written: dict[str, object] = dict(pod.filed.started if pod.filed else {})
     if not pod.filed and (source := await pod.started_on(_COMMAND_LINE)):
         written = {entry.key: entry.raw for entry in reading.of_properties(source)}

@@ -70,7 +70,7 @@ def _roles(by_name: dict[str, ImportedKey]) -> tuple[str, ...]:
         if roles and {BROKER, CONTROLLER}.issuperset(roles):
             return roles
         entry.reject("must be broker, controller or both; the pool's roles follow from the listeners")
-    # As in a file from the time of ZooKeeper, or a part of one.
+    # The roles are missing, as in a file from the time of ZooKeeper or in a part of a file.
     values = {name: text_of(entry) for name, entry in by_name.items()}
     if "zookeeper.connect" in values:
         return (BROKER,)

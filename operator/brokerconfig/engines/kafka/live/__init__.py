@@ -32,7 +32,7 @@ def plan_live(goal: LiveGoal) -> LivePlan:
             plan.unmanaged.update(
                 (node, name) for node, seen in goal.reports.items() if name in seen.own or name in seen.shared
             )
-    # A node that could not apply a stored size refuses every other change until that is mended.
+    # A node that could not apply a stored size refuses every other change until that is fixed.
     plan.config_changes = _with_take_backs(goal, repairs or plan.config_changes)
     plan.owned.update(
         (change.scope, change.key) for change in plan.config_changes if change.value is not None
@@ -41,7 +41,7 @@ def plan_live(goal: LiveGoal) -> LivePlan:
 
 
 def _with_take_backs(goal: LiveGoal, config_changes: list[ConfigChange]) -> list[ConfigChange]:
-    """A value that failed its trial is taken back whether or not its node still answers."""
+    """A value that failed its trial is reverted whether or not its node still answers."""
     planned = {(step.scope, step.key): step for step in config_changes}
     for node, name in sorted(goal.to_revert):
         if node not in goal.reports:
@@ -50,7 +50,7 @@ def _with_take_backs(goal: LiveGoal, config_changes: list[ConfigChange]) -> list
 
 
 def _add(plan: LivePlan, key: Situation, config_changes: list[ConfigChange]) -> None:
-    # Without its pin, a node that cannot start falls back to its file, which we can mend.
+    # Without its per-broker value, a node that cannot start falls back to its file, which we can fix.
     plan.config_changes += [*config_changes, *(ConfigChange(node, key.name, None) for node in key.failing)]
     for node in key.goal.reports:
         slot = node, key.name

@@ -18,7 +18,7 @@ from brokerconfig.engines.rocketmq.state import SyncState
 @dataclass(frozen=True, slots=True)
 class ControllerQuorum:
     members: frozenset[str]
-    """Those that know of a leader."""
+    """The controllers that know of a leader."""
     leader: RocketMQPeer | None
 
 

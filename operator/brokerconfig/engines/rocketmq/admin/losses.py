@@ -48,7 +48,7 @@ async def count(
 async def _count_group(
     flavour: Flavour, catalog: Catalog, members: Sequence[RocketMQPeer], transitions: Transitions, now_ms: int
 ) -> dict[str, Count]:
-    """Its brokers hold copies of one log, so each topic counts once, where it loses most."""
+    """A group's brokers hold copies of one log, so each topic counts once, where it loses most."""
     stores = {peer.node.name: await store.read_store(peer.connection) for peer in members}
     master = next((peer for peer in members if peer.is_master), None)
     worst: dict[str, Count] = {}

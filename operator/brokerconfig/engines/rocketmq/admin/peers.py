@@ -37,7 +37,7 @@ class RocketMQPeer:
     is_master: bool = False
     """In controller mode too: the role that it shows follows the elections."""
     name_server: RocketMQConnection | None = None
-    """That in its pod: itself, or one beside a broker."""
+    """The name server in this pod: the peer itself, or one beside a broker."""
     tiered_store: Values = field(default_factory=dict)
     """What it shows of how long that plugin keeps messages, where that is not the default."""
 
@@ -67,7 +67,7 @@ class RocketMQPeers:
     async def greet(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, RocketMQPeer | str]:
-        """Each target as a peer, or why it is none."""
+        """Each target as a peer, or why it cannot be used."""
         present = {(target.host, target.credentials) for target in targets}
         for endpoint in [
             endpoint for endpoint in self._connections if (endpoint.host, endpoint.credentials) not in present

@@ -102,7 +102,7 @@ async def check_own_name(broker: RocketMQPeer) -> Unreached | None:
 
 
 async def resolve(host: str, fqdn: str) -> set[str]:
-    """Its addresses for the pod of that name, whose namespace is searched first."""
+    """The host's addresses as the pod `fqdn` resolves them. The pod's namespace is searched first."""
     namespace = fqdn.split(".", 2)[2:]
     for name in (*(f"{host}.{domain}" for domain in namespace), host):
         with suppress(OSError, UnicodeError):

@@ -62,7 +62,7 @@ async def read_store(connection: RocketMQConnection) -> Store:
 
 
 async def read_message(connection: RocketMQConnection, position: int) -> Message:
-    """The one that begins at this byte of the commit log. Its body is passed over."""
+    """The message that begins at this byte of the commit log. Its body is skipped."""
     record = (await _ask(connection, RequestCode.MESSAGE, offset=position)).body
 
     def number(start: int, size: int) -> int:
@@ -121,7 +121,7 @@ async def read_delivered(connection: RocketMQConnection) -> Offsets:
 
 
 async def read_groups(connection: RocketMQConnection, topic: str) -> set[str]:
-    """Those that subscribe to it now, or have an offset in it."""
+    """The groups that subscribe to the topic now, or have an offset in it."""
     reply = await _ask(connection, RequestCode.TOPIC_GROUPS, topic=topic)
     with understanding(f"the groups of {topic}"):
         return set(map(str, reply.document()["groupList"]))

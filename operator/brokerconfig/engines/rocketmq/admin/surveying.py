@@ -149,7 +149,7 @@ def _acknowledging(peer: RocketMQPeer) -> Acknowledging:
         return Acknowledging(least if from_all else max(copies, least), from_all)
     if peer.values.get("brokerRole") != "SYNC_MASTER":
         return Acknowledging()
-    # It lowers the count by itself only where slaves may act as masters.
+    # The broker lowers the count by itself only where slaves may act as masters.
     adapts = peer.values.get("enableAutoInSyncReplicas") and peer.values.get("enableSlaveActingMaster")
     return Acknowledging(least if adapts else copies)
 
@@ -158,7 +158,7 @@ async def _read_progress(connection: RocketMQConnection) -> _Progress:
     reply = await connection.call(RequestCode.REPLICATION)
     with understanding("its replication"):
         if reply.code != ResultCode.SUCCESS:
-            # It replicates by other means, or not at all.
+            # The broker replicates by other means, or not at all.
             table = (await connection.ask(RequestCode.RUNTIME_INFO)).document()["table"]
             return _Progress(int(table["commitLogMaxOffset"]), (), activated=False)
         document = reply.document()

@@ -33,14 +33,14 @@ async def with_true_creation(flavour: Flavour, peer: RocketMQPeer, report: Repor
     return replace(
         report,
         effective={**report.effective, AUTO_CREATE: creates},
-        # It reaches the ledger, from which a preview tells whether a change will take a restart.
+        # This value reaches the ledger, from which a preview tells whether a change needs a restart.
         started={**report.started, AUTO_CREATE: started_on},
         needs_restart=creation.keys_needing_restart(flavour, _guard_in_file(flavour, peer), started_on),
     )
 
 
 def with_lifted_guard(flavour: Flavour, peer: RocketMQPeer, report: Report) -> Report:
-    """A guard that `switch` did not get to put back shows as set at run time, and so is taken back."""
+    """A guard that `switch` did not get to put back shows as set at run time, and so is reverted."""
     if _guard_in_file(flavour, peer) is not None:
         return report
     lifted = {SYSTEM_TOPIC_GUARD: False} if peer.values.get(SYSTEM_TOPIC_GUARD) is False else {}

@@ -34,7 +34,7 @@ async def read_topic(connection: RocketMQConnection, name: str) -> Topic | None:
 
 
 async def read_topics(connection: RocketMQConnection) -> dict[str, Topic]:
-    # With no page size it sends them all, but Java logs an error unless it is told where to begin.
+    # With no page size the broker sends all topics, but Java logs an error unless told where to begin.
     reply = await connection.ask(RequestCode.ALL_TOPICS, topicSeq=0)
     with understanding("its topics"):
         topics = {name: _topic(config) for name, config in reply.document()["topicConfigTable"].items()}

@@ -8,7 +8,7 @@ from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Key, Mode, Synonym
 from brokerconfig.catalog.values import INT64_MAX, Type
 from brokerconfig.engines.rocketmq.config import facts, rust_names, spellings, traits
-from brokerconfig.engines.rocketmq.config.facts import Entry
+from brokerconfig.engines.rocketmq.config.facts import KeyFacts
 from brokerconfig.engines.rocketmq.config.meanings import MEANINGS
 
 MAP = "map"
@@ -32,7 +32,7 @@ _IGNORED = "is accepted and ignored by this broker; remove it"
 _OVERWRITTEN = "is accepted, and then replaced by a value that the broker works out; remove it"
 
 
-def rust_entries(version: str) -> dict[str, Entry]:
+def rust_entries(version: str) -> dict[str, KeyFacts]:
     """By head key, for every role."""
     written = facts.entries("rust", version, "broker")
     return {
@@ -75,7 +75,7 @@ def java_keys(version: str) -> Iterator[Key]:
         yield from _with_synonyms(head, [path for path in paths if path != name])
 
 
-def key(name: str, entry: Entry, live: bool = False) -> Key:
+def key(name: str, entry: KeyFacts, live: bool = False) -> Key:
     type, own_name = _TYPES[entry["type"]], traits.without_role(name)
     default = entry.get("default")
     return Key(
@@ -97,7 +97,7 @@ def key(name: str, entry: Entry, live: bool = False) -> Key:
     )
 
 
-def _other_roles(name_server: Mapping[str, Entry], java_version: str) -> dict[str, Entry]:
+def _other_roles(name_server: Mapping[str, KeyFacts], java_version: str) -> dict[str, KeyFacts]:
     controller = facts.entries("java", java_version, "controller")
     return {
         **{traits.NAME_SERVER_PREFIX + name: entry for name, entry in name_server.items()},
@@ -121,7 +121,7 @@ def _mode(name: str, live: bool) -> Mode:
     return Mode.LIVE if live else Mode.RESTART
 
 
-def _allowed(entry: Entry) -> Allowed:
+def _allowed(entry: KeyFacts) -> Allowed:
     lowest, highest = _RANGES.get(entry["type"], (None, None))
     return Allowed(
         minimum=entry.get("min", lowest),
@@ -134,7 +134,7 @@ def _allowed(entry: Entry) -> Allowed:
     )
 
 
-def _preparation(name: str, entry: Entry) -> Callable[[object], object] | None:
+def _preparation(name: str, entry: KeyFacts) -> Callable[[object], object] | None:
     if name == "deleteWhen":
         return spellings.hours
     if name in traits.SEMICOLON_LISTS:

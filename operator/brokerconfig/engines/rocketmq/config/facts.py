@@ -9,15 +9,15 @@ from typing import Any, Literal
 RUST_VERSIONS = ("1.0",)
 JAVA_VERSIONS = ("5.5",)
 
-Entry = Mapping[str, Any]
+KeyFacts = Mapping[str, Any]
 Language = Literal["rust", "java"]
 
 _VERSIONS = {"rust": RUST_VERSIONS, "java": JAVA_VERSIONS}
 
 
-def entries(language: Language, version: str, role: str) -> Mapping[str, Entry]:
+def entries(language: Language, version: str, role: str) -> Mapping[str, KeyFacts]:
     """One role's keys, by their names in its file."""
-    found: Mapping[str, Entry] = _load(language, version)[role]
+    found: Mapping[str, KeyFacts] = _load(language, version)[role]
     return found
 
 

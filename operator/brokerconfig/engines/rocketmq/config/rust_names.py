@@ -74,7 +74,7 @@ def names(version: str) -> Names:
     )
 
 
-def _flat(path: str, entry: facts.Entry) -> str:
+def _flat(path: str, entry: facts.KeyFacts) -> str:
     if path.startswith(_TLS):
         return str(entry.get("reported", f"tls.{path.removeprefix(_TLS)}"))
     if path.startswith(_TIMER_STORE):
@@ -82,7 +82,7 @@ def _flat(path: str, entry: facts.Entry) -> str:
     return path.rpartition(".")[2] if path.startswith(_SECTIONS) else path
 
 
-def _synonyms(head: str, paths: tuple[str, ...], entries: Mapping[str, facts.Entry]) -> tuple[str, ...]:
+def _synonyms(head: str, paths: tuple[str, ...], entries: Mapping[str, facts.KeyFacts]) -> tuple[str, ...]:
     spellings = []
     for path in paths:
         entry, table = entries[path], path.rpartition(".")[0]

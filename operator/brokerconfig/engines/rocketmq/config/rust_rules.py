@@ -24,7 +24,7 @@ _TIMER_STORE_ORDERS = (
 
 
 def unknown_keys(broker: RocketMQSettings) -> Iterator[Finding]:
-    """One that allowUnknownKeys let through must at least have a place in the file."""
+    """A key that allowUnknownKeys lets through must at least have a place in the file."""
     unknown = {name for name in broker.given if broker.catalog.find(name) is None}
     for name in sorted(unknown):
         parts = name.split(".")

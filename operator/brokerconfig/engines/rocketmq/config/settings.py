@@ -28,7 +28,7 @@ class RocketMQSettings:
         return str(self.get(name) or "")
 
     def cite(self, name: str) -> str:
-        """The key with its value. It says so if that is a default, which nobody will find in a spec."""
+        """The key with its value. A default is marked, because nobody will find it in a spec."""
         return f"{name} ({show(self.get(name))}{'' if name in self.given else ' by default'})"
 
 

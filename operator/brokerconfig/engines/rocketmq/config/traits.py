@@ -156,7 +156,7 @@ SENSITIVE = re.compile(
     r"|metricsGrpcExporterHeader|observability\.otlp\.headers\..+"
 )
 
-# Those that the generator's search of the code takes for read.
+# Unused keys that the generator's search of the code mistakes for used.
 RUST_IGNORED = frozenset({"sendRequestExecutorDetachedEnable", "broker.bitMapLengthConsumeQueueExt"})
 
 # The Java broker sets these itself, whatever its file says.

@@ -46,7 +46,7 @@ def objection(copies: Copies, change: QueueChange) -> str | None:
 
 
 def changed(copy: Topic | None, copies: Copies, change: QueueChange, default_partitions: int) -> Topic:
-    """What one master is to have. One that lacks the topic gets that of another."""
+    """The topic that one master should have. A master that lacks it gets another master's copy."""
     present = [copy for copy in copies.values() if copy]
     topic = copy or (present[0] if present else Topic(0, 0))
     if change.create or change.spread or change.partitions:

@@ -92,7 +92,7 @@ class RocketMQTopicAdmin(QueueAdmin):
             if before is None and not (change.create or change.spread or change.partitions):
                 continue  # a pattern only sets settings
             after = copies.changed(before, held, change, partitions)
-            # One that is written anew registers its route anew.
+            # Rewriting a topic makes the broker register its route again.
             if (after != before or change.spread) and (
                 error := await _put(peer, change.queue, before, after)
             ):
