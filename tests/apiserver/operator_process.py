@@ -167,7 +167,7 @@ class Release:
         return path
 
     def _named(self, kind: str, name: str) -> dict[str, Any]:
-        (found,) = (one for one in self._objects if (one["kind"], one["metadata"]["name"]) == (kind, name))
+        (found,) = (obj for obj in self._objects if (obj["kind"], obj["metadata"]["name"]) == (kind, name))
         return found
 
 

@@ -103,7 +103,7 @@ class Cluster:
 
     def files(self):
         maps = self.namespace.get("configmaps", f"--selector=brokerconfig.dev/cluster={self.release.name}")
-        return {name: text for one in maps["items"] for name, text in one["data"].items()}
+        return {name: text for item in maps["items"] for name, text in item["data"].items()}
 
     def operator_calls(self):
         """The (verb, resource) of each request in this namespace, as the API server has audited them."""
@@ -154,7 +154,9 @@ class Cluster:
         restarted += [name for name, uid in dict.fromkeys(seen) if name in before and uid != before[name][0]]
         for name, (uid, restarts) in after.items():
             restarted += [name] * (restarts - (before[name][1] if before.get(name, ("",))[0] == uid else 0))
-        pending = {one["name"] for one in self.status().get("brokers", ()) if one["state"] != "Applied"}
+        pending = {
+            broker["name"] for broker in self.status().get("brokers", ()) if broker["state"] != "Applied"
+        }
         if forecast:
             assert_as_forecast(forecasts, restarted, pending)
         else:
@@ -164,10 +166,11 @@ class Cluster:
     def cut_off(self, pod):
         """From its peers only, in the sandbox's own network: the operator and the kubelet still reach it."""
         pods = self.namespace.get("pods", "--selector=statefulset.kubernetes.io/pod-name")["items"]
-        addresses = {one["metadata"]["name"]: one["status"]["podIP"] for one in pods}
+        addresses = {pod["metadata"]["name"]: pod["status"]["podIP"] for pod in pods}
         own, peers = addresses.pop(pod), ",".join(addresses.values())
         rules = [
-            ("FORWARD", "-s", one, "-d", other, "-j", "DROP") for one, other in ((own, peers), (peers, own))
+            ("FORWARD", "-s", caller, "-d", other, "-j", "DROP")
+            for caller, other in ((own, peers), (peers, own))
         ]
         for rule in rules:
             self.namespace.sandbox.run("iptables", "--insert", *rule)

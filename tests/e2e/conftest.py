@@ -42,7 +42,7 @@ def pytest_xdist_setupnodes(config: pytest.Config) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Tests that share a cluster share a lane. Most of their time is spent waiting, so lanes overlap."""
-    for item in (one for one in items if one.nodeid.startswith("tests/e2e/")):
+    for item in (item for item in items if item.nodeid.startswith("tests/e2e/")):
         item.add_marker(pytest.mark.xdist_group(_lane(item.nodeid)))
 
 

@@ -59,7 +59,9 @@ class Contract:
         key, value, complaint = self.crashing_edit
 
         def all_are_back():
-            states = {one["state"] for one in cluster.status()["brokers"] if one["name"] in cluster.brokers}
+            states = {
+                broker["state"] for broker in cluster.status()["brokers"] if broker["name"] in cluster.brokers
+            }
             return states == {"RestartPending"}
 
         with cluster.watching_restarts() as restarted:

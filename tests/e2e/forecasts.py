@@ -27,7 +27,7 @@ class ForecastingNamespace(Namespace):
         if self._forecasts and (edit := self._as_manifests(program, [str(word) for word in words], input)):
             planned = self._run("brokerconfig", "plan", "-", "--output=json", *edit[1:], input=edit[0])
             assert planned.returncode in (0, 1), planned.stderr
-            self._forecasts[-1].append({one["pod"] for one in json.loads(planned.stdout)["restarts"]})
+            self._forecasts[-1].append({restart["pod"] for restart in json.loads(planned.stdout)["restarts"]})
         return super().run(program, *words, input=input, check=check)
 
     def _as_manifests(self, program, words, input):

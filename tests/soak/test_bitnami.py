@@ -48,8 +48,8 @@ def follow(kafka, commands, directory):
     """With the test's namespace as the current one."""
     namespace = kafka.namespace.name
     shell = "".join(
-        f'{one}() {{ command {one} "$1" -n {namespace} "${{@:2}}"; }}\n'
-        for one in ("kubectl", "helm", "brokerconfig")
+        f'{tool}() {{ command {tool} "$1" -n {namespace} "${{@:2}}"; }}\n'
+        for tool in ("kubectl", "helm", "brokerconfig")
     )
     script = f"{shell}cd {directory}\n{commands.replace('charts/kafka', str(REPO / 'charts/kafka'))}"
     done = kafka.namespace.sandbox.run("bash", "-ec", script, check=False, timeout=1900)

@@ -45,7 +45,7 @@ def test_a_running_cluster_gains_node_ports_in_one_roll_and_then_a_broker(sandbo
 
         assert restarted == ["orders-0"], kafka.event_messages("Restarting")
         advertised = kafka.tools.values_of("advertised.listeners")
-        assert [one.rpartition(",")[2] for one in advertised.values()] == [
+        assert [address.rpartition(",")[2] for address in advertised.values()] == [
             f"EXTERNAL://{node}:{FIRST_PORT + id}" for id in (0, 1)
         ]
         client = (sys.executable, "-c", CLIENT, f"{node}:{FIRST_PORT}")

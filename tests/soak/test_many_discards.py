@@ -22,9 +22,9 @@ async def test_a_thousand_shorter_retentions_are_judged_in_four_batches(scene, p
             while True:
                 await scene.sweep()
                 found = Counter(
-                    condition(one).get("reason")
-                    for one in await scene.client.list(QUEUE_POLICIES, scene.namespace)
-                    if one["status"]["observedGeneration"] == one["metadata"]["generation"]
+                    condition(body).get("reason")
+                    for body in await scene.client.list(QUEUE_POLICIES, scene.namespace)
+                    if body["status"]["observedGeneration"] == body["metadata"]["generation"]
                 )
                 if found == wanted:
                     return

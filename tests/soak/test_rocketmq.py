@@ -29,7 +29,10 @@ def cluster(shared):
 def upgrade(cluster, **values):
     # With the keys that other tests have set by hand, which Helm would keep and `plan` cannot know of.
     by_hand = cluster.namespace.get(cluster.reference)["spec"]["config"]
-    cluster.values |= {**values, "config": {key: one for key, one in by_hand.items() if key != "namesrvAddr"}}
+    cluster.values |= {
+        **values,
+        "config": {key: value for key, value in by_hand.items() if key != "namesrvAddr"},
+    }
     cluster.release.helm(cluster.values, *cluster.flags, "--force-conflicts")
 
 

@@ -22,7 +22,7 @@ ENGINE = find_engine("rocketmq-rust")
 def free_ports(count):
     with ExitStack() as stack:
         listening = (socket.create_server(("::1", 0), family=socket.AF_INET6) for _ in range(count))
-        return [stack.enter_context(one).getsockname()[1] for one in listening]
+        return [stack.enter_context(sock).getsockname()[1] for sock in listening]
 
 
 @contextmanager

@@ -64,7 +64,7 @@ class Installation:
         return [
             shard
             for shard in "ab"
-            if any(change in one for one in self.logged(shard, kafka, "LiveKeyApplied"))
+            if any(change in line for line in self.logged(shard, kafka, "LiveKeyApplied"))
         ]
 
 
@@ -108,7 +108,7 @@ def test_shards_divide_clusters_and_a_move_restarts_nobody(sandbox):  # noqa: F8
             assert operator.logged("a", moving, "Restarting")
             instances = moving.release.instances(), staying.release.instances()
 
-        # With the shards gone, the main Deployment tends their clusters.
+        # With the shards gone, the main Deployment reconciles their clusters.
         moving.configure({"num.io.threads": 11})
         assert moving.running_values("num.io.threads") == ["11"] * 3
         assert (moving.release.instances(), staying.release.instances()) == instances

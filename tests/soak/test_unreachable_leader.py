@@ -1,4 +1,4 @@
-"""A broker that leads nothing cannot be checked in its turn, and is found out only when it does."""
+"""A broker that leads nothing cannot be checked during its restart, and is found out only when it does."""
 
 import pytest
 

@@ -40,7 +40,9 @@ def in_force(kafka):
 def awaiting_approval(kafka):
     kafka.await_condition("Ready", "AwaitingApproval")
     status = kafka.status()
-    return status["revision"], [one["name"] for one in status["brokers"] if one["state"] != "Applied"]
+    return status["revision"], [
+        broker["name"] for broker in status["brokers"] if broker["state"] != "Applied"
+    ]
 
 
 @pytest.mark.timeout(1800)

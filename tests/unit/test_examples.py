@@ -9,4 +9,4 @@ def test_every_example_is_named_by_a_test_that_has_a_cluster():
 
     named = set(re.findall(r"""["']([a-z-]+)["']""", tests))
 
-    assert [one.name for one in (REPO / "examples").iterdir() if one.name not in named] == []
+    assert [path.name for path in (REPO / "examples").iterdir() if path.name not in named] == []

@@ -51,7 +51,7 @@ def ready(kubectl, reference):
         conditions = json.loads(kubectl("get", reference, "--output=json").stdout)["status"].get(
             "conditions", []
         )
-        return next((one for one in conditions if one["type"] == "Ready"), None)
+        return next((condition for condition in conditions if condition["type"] == "Ready"), None)
 
     return wait_for(f"the status of {reference}", condition)
 

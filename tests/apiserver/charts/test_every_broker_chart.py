@@ -15,15 +15,15 @@ def render(chart, *flags, folder=REPO / "charts"):
 
 
 def template_hashes(objects, engine):
-    specs = (one["spec"] for one in objects if one["kind"] == "BrokerCluster")
-    (spec,) = (one for one in specs if one["engine"].startswith(engine))
+    specs = (obj["spec"] for obj in objects if obj["kind"] == "BrokerCluster")
+    (spec,) = (spec for spec in specs if spec["engine"].startswith(engine))
     return [pool["templateHash"] for pool in spec["pools"]]
 
 
 @pytest.mark.parametrize("chart", BROKER_CHARTS)
 def test_a_shard_labels_the_broker_cluster_and_changes_nothing_else(chart):
     sharded = render(chart, "--set=shard=a")
-    (cluster,) = (one for one in sharded if one["kind"] == "BrokerCluster")
+    (cluster,) = (values for values in sharded if values["kind"] == "BrokerCluster")
 
     assert cluster["metadata"]["labels"].pop("brokerconfig.dev/shard") == "a"
     assert sharded == render(chart)

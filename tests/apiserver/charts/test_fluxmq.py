@@ -30,7 +30,7 @@ def template(values):
 
 def render(**values):
     documents = filter(None, yaml.safe_load_all(template(values)))
-    return {f"{one['kind']}/{one['metadata']['name']}": one for one in documents}
+    return {f"{document['kind']}/{document['metadata']['name']}": document for document in documents}
 
 
 def container(objects):
@@ -55,15 +55,15 @@ def test_only_the_operator_reaches_the_admin_port_and_clients_only_the_listeners
 
     assert peers["from"] == [{"podSelector": objects["StatefulSet/orders"]["spec"]["selector"]}]
     assert admin["ports"] == [{"port": 9000}]
-    assert all(one.keys() == {"namespaceSelector", "podSelector"} for one in admin["from"])
+    assert all(source.keys() == {"namespaceSelector", "podSelector"} for source in admin["from"])
     for ports in (clients["ports"], objects["Service/orders-clients"]["spec"]["ports"]):
-        assert [(one["port"], one["protocol"]) for one in ports] == open_ports
+        assert [(port["port"], port["protocol"]) for port in ports] == open_ports
 
 
 def test_the_policy_admits_the_pods_of_every_deployment_of_the_operator():
     admitted = render()["NetworkPolicy/orders"]["spec"]["ingress"][1]["from"]
     rendered = yaml.safe_load_all(operator_process.render({"shards": ["a"]}))
-    pods = [one["spec"]["template"] for one in rendered if one and one["kind"] == "Deployment"]
+    pods = [body["spec"]["template"] for body in rendered if body and body["kind"] == "Deployment"]
 
     assert len(pods) == 2
     for pod in pods:
@@ -78,7 +78,7 @@ def test_each_node_gets_a_service_with_the_one_listener_and_nobody_restarts():
     for ordinal, host in enumerate(hosts):
         service = objects.pop(f"Service/orders-{ordinal}-external")
         assert service["spec"]["selector"]["statefulset.kubernetes.io/pod-name"] == f"orders-{ordinal}"
-        assert [one["port"] for one in service["spec"]["ports"]] == [1884]
+        assert [port["port"] for port in service["spec"]["ports"]] == [1884]
         assert list(service["metadata"]["annotations"].values()) == [host]
     assert objects == render()
 

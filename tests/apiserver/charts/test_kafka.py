@@ -96,9 +96,9 @@ def test_clients_never_bootstrap_from_a_controller_but_one_budget_covers_both_po
     service = objects["Service/orders"]["spec"]
     budget = objects["PodDisruptionBudget/orders"]["spec"]
 
-    assert [selects(service["selector"], one) for one in pods] == [True, False]
+    assert [selects(service["selector"], pod) for pod in pods] == [True, False]
     assert (service["clusterIP"], service["publishNotReadyAddresses"]) == ("None", True)
-    assert all(selects(budget["selector"]["matchLabels"], one) for one in pods)
+    assert all(selects(budget["selector"]["matchLabels"], pod) for pod in pods)
     assert (budget["maxUnavailable"], budget["unhealthyPodEvictionPolicy"]) == (1, "AlwaysAllow")
 
 
@@ -258,10 +258,13 @@ OUTSIDE = {"enabled": True, "type": "ClusterIP", "hosts": ["a.example.com", "b.e
 
 def brokers_keys(objects: Objects) -> list[Any]:
     """What the operator would give each broker. Any fault fails the test."""
-    overrides = [Manifest.of(one) for name, one in objects.items() if name.startswith("BrokerOverride/")]
+    overrides = [Manifest.of(body) for name, body in objects.items() if name.startswith("BrokerOverride/")]
     result = desired(Manifest.of(objects["BrokerCluster/orders"]), *overrides)
-    assert [*result.faults, *(fault for one in result.overrides.values() for fault in one.faults)] == []
-    return [one.values for one in result.brokers.values() if "broker" in one.node.roles]
+    assert [
+        *result.faults,
+        *(fault for override in result.overrides.values() for fault in override.faults),
+    ] == []
+    return [broker.values for broker in result.brokers.values() if "broker" in broker.node.roles]
 
 
 @pytest.mark.parametrize(
@@ -287,10 +290,10 @@ def test_each_broker_advertises_its_own_service_with_the_protocol_of_port_9092(
     objects = render({**values, "external": {**OUTSIDE, "annotations": {"dns": "$(POD_NAME).example.com"}}})
     keys, service = brokers_keys(objects), objects["Service/orders-1-external"]
 
-    assert [items(one["advertised.listeners"])[-1] for one in keys] == [
+    assert [items(key["advertised.listeners"])[-1] for key in keys] == [
         f"EXTERNAL://{host}:9094" for host in ("a.example.com", "b.example.com", "[2001:db8::1]")
     ]
-    assert {protocol_of("EXTERNAL", one) for one in keys} == {protocol}
+    assert {protocol_of("EXTERNAL", key) for key in keys} == {protocol}
     assert service["metadata"]["annotations"] == {"dns": "orders-1.example.com"}
     assert service["spec"]["selector"]["statefulset.kubernetes.io/pod-name"] == "orders-1"
     assert f"EXTERNAL://:{service['spec']['ports'][0]['targetPort']}" in items(keys[1]["listeners"])

@@ -25,8 +25,10 @@ def template(values, namespace="default"):
 
 def render(**values):
     documents = list(filter(None, yaml.safe_load_all(template(values))))
-    (cluster,) = (Manifest.of(one) for one in documents if one["kind"] == "BrokerCluster")
-    return cluster, {one["metadata"]["name"]: one for one in documents if one["kind"] == "StatefulSet"}
+    (cluster,) = (Manifest.of(document) for document in documents if document["kind"] == "BrokerCluster")
+    return cluster, {
+        document["metadata"]["name"]: document for document in documents if document["kind"] == "StatefulSet"
+    }
 
 
 def judged(cluster, stateful_sets):
@@ -40,7 +42,7 @@ def judged(cluster, stateful_sets):
 def test_the_default_is_a_name_server_and_two_groups_of_master_and_slave(engine, image):
     cluster, stateful_sets = render(engine=engine)
 
-    sizes = {name: one["spec"]["replicas"] for name, one in stateful_sets.items()}
+    sizes = {name: body["spec"]["replicas"] for name, body in stateful_sets.items()}
     assert sizes == {"orders-nameserver": 1, "orders-a": 2, "orders-b": 2}
     assert [pool.get("group") for pool in cluster.spec["pools"]] == [None, "orders-a", "orders-b"]
     assert image in stateful_sets["orders-a"]["spec"]["template"]["spec"]["containers"][0]["image"]
@@ -79,16 +81,16 @@ def test_each_broker_gets_a_service_and_advertises_its_host_on_the_external_port
     external = {**EXTERNAL, "port": 9000, "hosts": ["a.example.test", "192.0.2.1"]}
     external["annotations"] = {"name": "$(POD_NAME).example.test"}
     values = {"external": external, "brokers": {"replicas": 1}, "controllers": {"replicas": 1}}
-    found = [one for one in yaml.safe_load_all(template(values)) if one]
-    services = [one for one in found if one["kind"] == "Service" and "type" in one["spec"]]
-    overrides = [one["spec"] for one in found if one["kind"] == "BrokerOverride"]
+    found = [body for body in yaml.safe_load_all(template(values)) if body]
+    services = [body for body in found if body["kind"] == "Service" and "type" in body["spec"]]
+    overrides = [body["spec"] for body in found if body["kind"] == "BrokerOverride"]
 
     assert {
-        one["spec"]["selector"]["statefulset.kubernetes.io/pod-name"]: one["spec"]["ports"][0]["port"]
-        for one in services
+        service["spec"]["selector"]["statefulset.kubernetes.io/pod-name"]: service["spec"]["ports"][0]["port"]
+        for service in services
     } == {"orders-a-0": 9000, "orders-b-0": 9000, "orders-nameserver-0": 9876}
     assert services[-1]["metadata"]["annotations"] == {"name": "orders-b-0.example.test"}
-    assert [(*one["target"]["brokers"], one["config"]["brokerIP1"]) for one in overrides] == [
+    assert [(*override["target"]["brokers"], override["config"]["brokerIP1"]) for override in overrides] == [
         ("orders-a-0", "a.example.test"),
         ("orders-b-0", "192.0.2.1"),
     ]

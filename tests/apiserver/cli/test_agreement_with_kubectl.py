@@ -45,48 +45,56 @@ SCALARS = (
     "!!str 04,!!float 1,!!int '7',!Ref 5,! 5,!!binary aGk="
 )
 CASES = [
-    cluster(config="".join(f"\n    k{index}:\n    - {one}" for index, one in enumerate(SCALARS.split(",")))),
+    cluster(
+        config="".join(f"\n    k{index}:\n    - {text}" for index, text in enumerate(SCALARS.split(",")))
+    ),
     cluster(config="{on: 1, 04: 2, 1.5: 3, 'n': 4}"),
     cluster(config="{a: &a {x: 1, z: 1}, b: {x: 2, <<: *a, z: 2}, c: {<<: [{x: 3}, *a]}}"),
     cluster(config="{a: null, b: {c: null}, d: [null]}"),
-    *(cluster(config=one) for one in ("", "[]", "x", "{a: .inf}", "{~: 1}", "{a: *b}", "{a: !!int x}")),
-    *(cluster(version=one) for one in ("4.3", "4.3.1", "", "'" + "9" * 33 + "'")),
-    *(cluster(suspend=one) for one in ("y", "'true'", "1", "null")),
+    *(cluster(config=text) for text in ("", "[]", "x", "{a: .inf}", "{~: 1}", "{a: *b}", "{a: !!int x}")),
+    *(cluster(version=text) for text in ("4.3", "4.3.1", "", "'" + "9" * 33 + "'")),
+    *(cluster(suspend=text) for text in ("y", "'true'", "1", "null")),
     *(
-        cluster(pools=one)
-        for one in ("[]", "[null]", POOL, f"[{POOL}, {POOL}]", "[{name: Main, statefulSet: a}]")
+        cluster(pools=text)
+        for text in ("[]", "[null]", POOL, f"[{POOL}, {POOL}]", "[{name: Main, statefulSet: a}]")
     ),
     *(
-        cluster(pools=f"[{POOL[:-1]}, firstId: {one}}}]")
-        for one in ("1.0", "1.5", "'1'", "-1", "true", "1e2")
+        cluster(pools=f"[{POOL[:-1]}, firstId: {text}}}]")
+        for text in ("1.0", "1.5", "'1'", "-1", "true", "1e2")
     ),
-    *(cluster(rollout=one) for one in ("{approval: manual}", "{pause: 0}", "{aproval: Manual}", "{x: null}")),
+    *(
+        cluster(rollout=text)
+        for text in ("{approval: manual}", "{pause: 0}", "{aproval: Manual}", "{x: null}")
+    ),
     cluster(rollout="{windows: [{start: '02:00', duration: 4h, days: [Sat]}]}"),
     cluster(queueAccess="[{namespaceSelector: {matchLabels: {a: 1}}, queues: [a]}]"),
     cluster(queueAccess="[{namespaceSelector: {matchLabels: {a: null}}, queues: [a]}]"),
     cluster(engine="Kafka"),
     cluster(allow_unknown_keys="[a]"),
     *(
-        cluster(f", {one}")
-        for one in ("labels: {a: 1}", "labels: {a: a b}", "labels: {a/b/c: d}", "label: {}")
+        cluster(f", {text}")
+        for text in ("labels: {a: 1}", "labels: {a: a b}", "labels: {a/b/c: d}", "label: {}")
     ),
     *(
-        cluster(f", {one}")
-        for one in ("annotations: {a: yes}", "labels: {a: null}", "creationTimestamp: null")
+        cluster(f", {text}")
+        for text in ("annotations: {a: yes}", "labels: {a: null}", "creationTimestamp: null")
     ),
     cluster().replace("NAME", "NAME_"),
     cluster().replace("v1alpha1", "v1"),
     cluster().partition("spec")[0],
     cluster() + "extra: 1\n",
     cluster() + "status: {observedGeneration: 4}\n",
-    *(override(expiresAt=one) for one in ("2027-01-05T00:00:00Z", "2027-01-05", "2027-01-05T00:00:00", "5")),
-    *(override(expiresAt=one) for one in ("2027-01-05T00:00:00.5+01:00", "2027-02-30T00:00:00Z")),
+    *(
+        override(expiresAt=text)
+        for text in ("2027-01-05T00:00:00Z", "2027-01-05", "2027-01-05T00:00:00", "5")
+    ),
+    *(override(expiresAt=text) for text in ("2027-01-05T00:00:00.5+01:00", "2027-02-30T00:00:00Z")),
     override(config=""),
     override(priority="9223372036854775808"),
-    *(policy(retention=f"{{maxBytes: {one}}}") for one in ("10Gi", "1e9", "1.5", "true")),
+    *(policy(retention=f"{{maxBytes: {text}}}") for text in ("10Gi", "1e9", "1.5", "true")),
     *(
-        policy(**{key: one})
-        for key, one in (("partitions", "0"), ("topics", "[]"), ("queue", "n"), ("queue", "''"))
+        policy(**{key: text})
+        for key, text in (("partitions", "0"), ("topics", "[]"), ("queue", "n"), ("queue", "''"))
     ),
     "--- # a comment\n" + policy() + "...\n",
     "--- !!map\n" + policy(),
@@ -112,17 +120,19 @@ def objects_in(output):
 
 
 def test_both_give_one_verdict_and_read_the_same_values(kubectl, tmp_path):
-    files = [(one, "utf-8") for one in CASES] + [(policy().replace("\n", "\r\n"), one) for one in ENCODINGS]
+    files = [(case, "utf-8") for case in CASES] + [
+        (policy().replace("\n", "\r\n"), encoding) for encoding in ENCODINGS
+    ]
     for index, (case, encoding) in enumerate(files):
         (tmp_path / f"{index}.yaml").write_bytes(case.replace("NAME", f"case-{index}").encode(encoding))
     answer = kubectl("create", "--dry-run=server", "--output=json", "--filename", tmp_path)
-    theirs = {one["metadata"]["name"]: one["spec"] for one in objects_in(answer.stdout)}
+    theirs = {body["metadata"]["name"]: body["spec"] for body in objects_in(answer.stdout)}
 
     assert 15 < len(theirs) < len(files) - 30, answer.stderr
     differing = []
     for index, case in enumerate(files):
         given = load([str(tmp_path / f"{index}.yaml")], NAMESPACE)
-        ours = None if any(one.fails for one in given.problems) else given.objects[0].body["spec"]
+        ours = None if any(problem.fails for problem in given.problems) else given.objects[0].body["spec"]
         if as_the_operator_reads(ours) != as_the_operator_reads(theirs.get(f"case-{index}")):
             differing.append((case, ours or given.problems, theirs.get(f"case-{index}")))
     assert not differing, "\n".join(map(str, differing))
@@ -178,7 +188,7 @@ def test_a_stored_pod_template_is_the_same_as_the_one_in_the_file(kubectl, tmp_p
     plain = (REPO / "examples/adopt-a-running-cluster/1-as-it-runs.yaml").read_text()
     more = ("resources: {limits: {cpu: 0.5, memory: 1024Mi}}", "ports: [{containerPort: 1}]", "image:")
     (tmp_path / "plain.yaml").write_text(plain.replace("image:", "\n          ".join(more)))
-    given = [one.body for one in load([str(tmp_path)], NAMESPACE).objects if one.kind == "StatefulSet"]
+    given = [obj.body for obj in load([str(tmp_path)], NAMESPACE).objects if obj.kind == "StatefulSet"]
     answer = kubectl(
         "create", "--dry-run=server", "--output=json", "--filename=-", input="".join(map(json.dumps, given))
     )

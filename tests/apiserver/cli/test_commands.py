@@ -66,7 +66,7 @@ class Shop:
 def shop(api_server):
     shop = Shop(api_server)
     (cluster_objects,) = objects_by_cluster(
-        object_set_of(Object.of(one, NAMESPACE) for one in OBJECTS), offline=True
+        object_set_of(Object.of(obj, NAMESPACE) for obj in OBJECTS), offline=True
     ).values()
     ledger = {
         "apiVersion": "v1",
@@ -86,7 +86,7 @@ def shop(api_server):
 
 
 def restarted(answer):
-    return [(one["pod"], *one["keys"]) for one in answer["restarts"]]
+    return [(restart["pod"], *restart["keys"]) for restart in answer["restarts"]]
 
 
 def test_plan_takes_one_edited_object_and_the_rest_from_the_cluster(shop):
@@ -119,12 +119,14 @@ def test_explain_shows_each_layer_the_winner_and_what_runs(shop):
 
     assert (code, answer["key"], answer["mode"]) == (0, "log.retention.ms", "live")
     assert answer["meaning"]
-    assert [(one["resource"], one["field"], one["value"], one["winsOn"]) for one in answer["layers"]] == [
+    assert [
+        (layer["resource"], layer["field"], layer["value"], layer["winsOn"]) for layer in answer["layers"]
+    ] == [
         ("BrokerOverride/short", "spec.config.log.retention.minutes", 3600000, ["orders-1"]),
         ("BrokerCluster/orders", "spec.config.log.retention.hours", 259200000, ["orders-0", "orders-2"]),
         ("the engine's default", None, 604800000, []),
     ]
-    assert [one["running"] for one in answer["brokers"]] == [259200000, 3600000, 259200000]
+    assert [broker["running"] for broker in answer["brokers"]] == [259200000, 3600000, 259200000]
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_it_validates_and_plans_every_example(repository, tmp_path, source):
         cwd=tmp_path,
     )
     shutil.copytree(REPO / "examples", tmp_path / "examples")
-    folders = sorted(one for one in (tmp_path / "examples").iterdir() if one.is_dir())
+    folders = sorted(path for path in (tmp_path / "examples").iterdir() if path.is_dir())
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
 
     location, codes = json.loads(

@@ -134,7 +134,7 @@ class Nodes:
             for number, process in self.processes.items():
                 assert process.poll() is None, self.log(number)
             answers = await self.read()
-            return all(isinstance(one, Report) for one in answers.values()) and answers
+            return all(isinstance(answer, Report) for answer in answers.values()) and answers
 
         self.launch(*numbers)
         return await until("the nodes to answer", all_answer)
@@ -198,7 +198,7 @@ class Nodes:
 
     def stored(self, number=0):
         path = self.directory / f"orders-{number}/storage.badger_dir/queue/config/queues.json"
-        return {one["Name"]: one for one in json.loads(path.read_text())["configs"]}
+        return {config["Name"]: config for config in json.loads(path.read_text())["configs"]}
 
     def copy(self, number=0):
         return (self.directory / f"orders-{number}/brokerconfig/fluxmq.yaml").read_text()

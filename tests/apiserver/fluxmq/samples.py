@@ -76,7 +76,7 @@ class Sampler:
             config |= {slot.key("client_auth"): "require", slot.key("max_connections"): 1}
         if slot.security is Security.LOCAL or any(name.startswith(families.PRINCIPALS) for name in config):
             needed += [
-                f"{families.PRINCIPALS}.a.{one}" for one in ("certificate_uri_san", "current_secret_file")
+                f"{families.PRINCIPALS}.a.{field}" for field in ("certificate_uri_san", "current_secret_file")
             ]
         if any(name.startswith(families.ENDPOINTS) for name in config):
             needed.append(f"{families.ENDPOINTS}.a.url")
@@ -106,7 +106,8 @@ class Sampler:
     def other_than_default(self, key):
         values = (self.value(key) for _ in range(20))
         return next(
-            (one for one in values if one not in (None, []) and read_value(key, one) != key.default), None
+            (value for value in values if value not in (None, []) and read_value(key, value) != key.default),
+            None,
         )
 
     def _raw(self, key):

@@ -71,7 +71,7 @@ def read_files(paths):
 
 
 def read_principals(config):
-    read_files(one["current_secret_file"] for one in at(config, "auth.local_principals", []))
+    read_files(principal["current_secret_file"] for principal in at(config, "auth.local_principals", []))
 
 
 def new_queue(name, topics):
@@ -105,7 +105,7 @@ class Queues:
         self.path = Path(at(config, "storage.badger_dir"), "queue/config/queues.json")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         stored = json.loads(self.path.read_text())["configs"] if self.path.exists() else []
-        self.by_name = {one["Name"]: one for one in stored}
+        self.by_name = {queue["Name"]: queue for queue in stored}
         # A stored queue keeps its settings, whatever the file says.
         for declared in config.get("queues") or [{"name": "mqtt", "topics": ["$queue/#"]}]:
             if declared["name"] not in self.by_name:
@@ -244,7 +244,7 @@ class Broker:
         self.path, self.config = path, load(path)
         self.name = at(self.config, "cluster.node_id")
         members = at(self.config, "cluster.etcd.initial_cluster") if self.is_clustered else f"{self.name}="
-        self.members = dict(one.split("=") for one in members.replace("http://", "").split(","))
+        self.members = dict(member.split("=") for member in members.replace("http://", "").split(","))
         self.reached = []
         self.limits, self.started = Limits(self.config), time.monotonic()
 
@@ -307,7 +307,7 @@ class Broker:
             return 400, {"error": f"reload failed: {error}"}
         changes = []
         for key, field in SERVICE_FIELDS.items():
-            old, new = (at(one, f"server.amqp091.service.{key}", "") for one in (self.config, config))
+            old, new = (at(version, f"server.amqp091.service.{key}", "") for version in (self.config, config))
             if old != new:
                 changes.append(
                     {"Path": f"Server.AMQP091.Service.TLS.{field}", "OldValue": old, "NewValue": new}

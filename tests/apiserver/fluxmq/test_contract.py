@@ -96,7 +96,7 @@ async def test_only_a_real_quorum_counts(three):
 
     async def all_serve():
         members = (await three.health(uncached=True)).members.values()
-        return [one.state for one in members] == [HealthState.SERVING] * 3 and members
+        return [member.state for member in members] == [HealthState.SERVING] * 3 and members
 
     async def has_no_quorum():
         return (await three.health()).problem == "etcd has no quorum"
@@ -105,12 +105,12 @@ async def test_only_a_real_quorum_counts(three):
     three.launch(0)
     await until("a lone node to wait", is_waiting)
     await three.start(1, 2)
-    assert not any(one.obstacle for one in await until("a quorum", all_serve))
+    assert not any(member.obstacle for member in await until("a quorum", all_serve))
 
     three.stop(2)
     members = (await three.health()).members
     assert not members or members["orders-2"].state is HealthState.DOWN
-    assert all(one.obstacle for one in members.values() if one.state is HealthState.SERVING)
+    assert all(member.obstacle for member in members.values() if member.state is HealthState.SERVING)
     three.stop(1)
     await until("the loss of the quorum", has_no_quorum)
 

@@ -76,7 +76,7 @@ async def test_each_key_has_the_mode_and_the_default_that_the_broker_gives_it(ma
         path.write_text(yaml.safe_dump(tree))
         reply = nodes.by_hand("reload")
         changes = [*reply.get("applied", ()), *reply.get("restart_required", ())]
-        (change,) = [one for one in changes if "Service.TLS" not in one["Path"]]
+        (change,) = [change for change in changes if "Service.TLS" not in change["Path"]]
         assert bool(change["Class"]) == (key.mode is Mode.LIVE), key.name
         # The broker fills in some defaults only after it has read its file.
         default = nanoseconds(key.default) if key.prepare else key.default
@@ -184,7 +184,7 @@ async def test_a_replicated_queue_has_a_copy_on_each_node_and_never_becomes_fsyn
     assert "Raft would not copy" in (await nodes.change(QueueChange("used", replicas=3))).message
     await made(QueueChange("empty", replicas=1))
     assert (await nodes.queue("empty")).replicas == (1,)
-    assert all(one.obstacle.permanent for one in (await nodes.health(uncached=True)).members.values())
+    assert all(member.obstacle.permanent for member in (await nodes.health(uncached=True)).members.values())
 
     nodes.write(RAFT, {"audit": {"ack_durability": "fsync"}})
     nodes.stop(0)

@@ -42,7 +42,7 @@ class State:
         made = conditions(manifest, problems, datetime.now(UTC), applied="the details")
         return {
             "observedGeneration": self.observed,
-            "conditions": [one.model_dump(by_alias=True) for one in made],
+            "conditions": [condition.model_dump(by_alias=True) for condition in made],
         }
 
 
@@ -57,7 +57,7 @@ _NOT_STALLED = [
     *_each(["Drifted"], "InProgress", "Degraded"),
     *_each(["Applying", "Restarting", "BrokerUnreachable", "ClusterNotFound"], "InProgress", "Progressing"),
     *_each(["UnderMinIsr"], "InProgress", "Progressing"),
-    *_each((one for one in Reason if one.startswith("WaitingFor")), "InProgress", "Progressing"),
+    *_each((reason for reason in Reason if reason.startswith("WaitingFor")), "InProgress", "Progressing"),
 ]
 STATES = [
     State("Applied", [], "Current", "Healthy"),
@@ -68,5 +68,9 @@ STATES = [
     State("held-and-applying", [Reason.AWAITING_APPROVAL, Reason.APPLYING], "InProgress", "Progressing"),
     State("held-and-drifted", [Reason.AWAITING_APPROVAL, Reason.DRIFTED], "InProgress", "Degraded"),
     *_NOT_STALLED,
-    *_each((one for one in Reason if all(one != state.name for state in _NOT_STALLED)), "Failed", "Degraded"),
+    *_each(
+        (reason for reason in Reason if all(reason != state.name for state in _NOT_STALLED)),
+        "Failed",
+        "Degraded",
+    ),
 ]

@@ -53,12 +53,14 @@ def test_kubectl_patches_as_kustomize_does_and_every_kind_gets_the_one_script(ap
 def test_each_state_has_its_health(settings):
     # Each call takes a while. So the kinds take turns, and one reason stands for all that stall or work.
     alike = (STALLING | WORKING) - {Reason.ROLLED_BACK, Reason.RESTARTING}
-    states = [one for one in STATES if one.name not in alike]
+    states = [state for state in STATES if state.name not in alike]
     with ThreadPoolExecutor(2) as pool:
         found = pool.map(lambda kind, state: health(settings, kind, state), list(SPECS) * len(states), states)
         answers = {state.name: answer for state, answer in zip(states, found, strict=True)}
 
-    assert {name: status for name, (status, _) in answers.items()} == {one.name: one.argocd for one in states}
+    assert {name: status for name, (status, _) in answers.items()} == {
+        state.name: state.argocd for state in states
+    }
     assert answers["stalled-in-a-roll"][1] == "StartFailed: the details"
 
 

@@ -24,7 +24,7 @@ def server(api_server: ApiServer, tmp_path_factory: pytest.TempPathFactory) -> I
     exported = run(clients_bin() / "flux", "install", "--export", components, env=home).stdout
     wanted = ("flux-system", "kustomizations.", "helmreleases.", "ocirepositories.")
     objects = yaml.load_all(exported, yaml.CSafeLoader)
-    items = [one for one in objects if one and one["metadata"]["name"].startswith(wanted)]
+    items = [obj for obj in objects if obj and obj["metadata"]["name"].startswith(wanted)]
     api_server.kubectl("create", "--filename=-", input="\n".join(map(json.dumps, items)))
     api_server.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
     for folder in ("clusters/production", "operator"):
@@ -62,7 +62,7 @@ def wait_until_observed(server, namespace):
     def observed():
         found = items(server, namespace, "brokerconfig")
         return found and all(
-            one["status"]["observedGeneration"] == one["metadata"]["generation"] for one in found
+            body["status"]["observedGeneration"] == body["metadata"]["generation"] for body in found
         )
 
     wait_for("every status", observed, timeout=60)
@@ -134,11 +134,15 @@ def test_flux_passes_changes_that_are_valid_only_together(server, tmp_path, chan
 def test_a_plugins_key_reaches_no_file_without_its_glob_and_does_with_it(server, tmp_path):
     def stall():
         (override,) = items(server, FLUX, "brokeroverrides")
-        held = {one["type"]: one for one in override["status"]["conditions"] if one["status"] == "True"}
+        held = {
+            condition["type"]: condition
+            for condition in override["status"]["conditions"]
+            if condition["status"] == "True"
+        }
         return held.get("Stalled")
 
     def file():
-        found = [one for one in items(server, FLUX, "configmaps") if "orders-0.properties" in one["data"]]
+        found = [item for item in items(server, FLUX, "configmaps") if "orders-0.properties" in item["data"]]
         return found[0]["data"]["orders-0.properties"] if found else ""
 
     copy = checkout("gitops-flux", tmp_path)
@@ -178,16 +182,16 @@ def test_flux_is_still_stopped_by_a_typo(server, tmp_path, file, key):
 
 
 def test_under_argocd_no_spec_is_written_and_nothing_inherits_its_tracking(server, tmp_path):
-    objects = [one for one in yaml.safe_load_all(rendered(checkout("gitops-argocd", tmp_path))) if one]
-    for one in objects:
-        metadata = one["metadata"]
+    objects = [body for body in yaml.safe_load_all(rendered(checkout("gitops-argocd", tmp_path))) if body]
+    for obj in objects:
+        metadata = obj["metadata"]
         metadata["namespace"] = ARGOCD
         metadata.setdefault("labels", {})["app.kubernetes.io/instance"] = "tracked"
         metadata.setdefault("annotations", {})["argocd.argoproj.io/tracking-id"] = (
             f"tracked:{metadata['name']}"
         )
-        if one["kind"] == "BrokerCluster":
-            one["spec"]["config"]["ssl.key.password"] = {"secretKeyRef": {"name": "tls", "key": "password"}}
+        if obj["kind"] == "BrokerCluster":
+            obj["spec"]["config"]["ssl.key.password"] = {"secretKeyRef": {"name": "tls", "key": "password"}}
     labels = {"brokerconfig.dev/readable": "true", "app.kubernetes.io/instance": "tracked"}
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tls", "labels": labels}}
     secret["stringData"] = {"password": "of the key"}
@@ -196,18 +200,21 @@ def test_under_argocd_no_spec_is_written_and_nothing_inherits_its_tracking(serve
 
     def ours():
         found = items(server, ARGOCD, "configmaps,secrets,events")
-        names = {one["metadata"]["name"] for one in found}
+        names = {body["metadata"]["name"] for body in found}
         return {"orders-main-config", "orders-main-secrets", "orders-state"} <= names and found
 
-    for one in wait_for("the operator's objects", ours, timeout=60):
-        if one["metadata"]["name"] != "tls":
-            assert "tracked" not in json.dumps(one["metadata"])
-            assert "ownerReferences" not in one["metadata"]
-    sent = {(one["kind"], one["metadata"]["name"]): one["spec"] for one in objects}
-    for one in items(server, ARGOCD, "brokerconfig"):
-        assert (one["spec"], one["metadata"]["generation"]) == (sent[one["kind"], one["metadata"]["name"]], 1)
+    for body in wait_for("the operator's objects", ours, timeout=60):
+        if body["metadata"]["name"] != "tls":
+            assert "tracked" not in json.dumps(body["metadata"])
+            assert "ownerReferences" not in body["metadata"]
+    sent = {(obj["kind"], obj["metadata"]["name"]): obj["spec"] for obj in objects}
+    for item in items(server, ARGOCD, "brokerconfig"):
+        assert (item["spec"], item["metadata"]["generation"]) == (
+            sent[item["kind"], item["metadata"]["name"]],
+            1,
+        )
         writers = {
-            entry["manager"] for entry in one["metadata"]["managedFields"] if "subresource" not in entry
+            entry["manager"] for entry in item["metadata"]["managedFields"] if "subresource" not in entry
         }
         assert writers == {"argocd-controller"}
 

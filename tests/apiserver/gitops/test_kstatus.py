@@ -24,7 +24,7 @@ async def test_kstatus_reads_every_state_of_every_kind(api_server, tmp_path):
     helm(api_server, NAMESPACE, "install", "states", tmp_path, "--create-namespace")
     async with KubeClient.connect(api_server.kubeconfig) as client:
         for resource in VALIDATED:
-            for state in (one for one in STATES if one.observed is not None):
+            for state in (state for state in STATES if state.observed is not None):
                 await client.patch_status(resource, NAMESPACE, state.name.lower(), {"status": state.status()})
 
     def verdicts():
@@ -35,8 +35,10 @@ async def test_kstatus_reads_every_state_of_every_kind(api_server, tmp_path):
         # On a busy machine it may give up before it has looked.
         return all(verdict != "Unknown" for *_, verdict in found) and set(found)
 
-    expected = {(kind, one.name.lower(), one.kstatus) for kind in SPECS for one in STATES}
+    expected = {(kind, state.name.lower(), state.kstatus) for kind in SPECS for state in STATES}
     try:
-        assert wait_for("Helm's verdicts", verdicts, 20) == {one for one in expected if one[2] != "Current"}
+        assert wait_for("Helm's verdicts", verdicts, 20) == {
+            state for state in expected if state[2] != "Current"
+        }
     finally:
         helm(api_server, NAMESPACE, "uninstall", "states")

@@ -85,8 +85,8 @@ def test_one_upgrade_keeps_the_stateful_sets_the_clients_address_and_the_policie
     cluster = release.get("brokercluster/orders")
     assert cluster["metadata"]["annotations"]["brokerconfig.dev/accept-changes"] == "logs.dir"
     assert {
-        one["statefulSet"]: (sorted(one["roles"]), one["firstId"]) for one in cluster["spec"]["pools"]
-    } == {one["statefulSet"]: (one["roles"], one.get("firstId", 0)) for one in pools}
+        pool["statefulSet"]: (sorted(pool["roles"]), pool["firstId"]) for pool in cluster["spec"]["pools"]
+    } == {pool["statefulSet"]: (pool["roles"], pool.get("firstId", 0)) for pool in pools}
     for pool in pools:
         spec = release.get(f"statefulset/{pool['statefulSet']}")["spec"]
         pod = spec["template"]["spec"]
@@ -122,7 +122,7 @@ def test_what_the_values_lack_is_an_error_and_no_secret_is_printed(api_server):
         COMBINED, siblings=[pinned, {"kind": "QueuePolicy"}], config={"listeners": ["CLIENT://:9000"]}
     )
 
-    (values,), errors = outcome.bodies, [one.message for one in outcome.warnings if one.fails]
+    (values,), errors = outcome.bodies, [warning.message for warning in outcome.warnings if warning.fails]
     for error, subject in zip(errors, ("/certs", "proxy", "port 9092", "KAFKA_OPTS"), strict=True):
         assert subject in error
     assert "hunter2" not in repr(outcome)

@@ -71,7 +71,7 @@ def test_kafka_reads_strimzis_brokers_controllers_and_topics(kafka):
 def test_kafka_takes_the_controllers_that_are_added_to_a_secured_file(kafka, lines):
     result = of_text("kafka", f"broker.id=0\nzookeeper.connect=zk:2181\n{lines}", "--version=4.3")
     broker, controller = (
-        kafka.ask("broker", result.rendered(f"kafka-{one}-0")) for one in ("broker", "controller")
+        kafka.ask("broker", result.rendered(f"kafka-{role}-0")) for role in ("broker", "controller")
     )
 
     assert (broker.refusal, controller.refusal) == (None, None)
@@ -133,7 +133,7 @@ def test_fluxmq_starts_on_what_was_imported_and_has_its_queues(tmp_path):
     def stored():
         assert broker.poll() is None
         with contextlib.suppress(OSError, ValueError):
-            queues = {one["Name"]: one for one in json.loads(store.read_text())["configs"]}
+            queues = {config["Name"]: config for config in json.loads(store.read_text())["configs"]}
             return queues if {"audit", "Late_Orders"} <= queues.keys() else None
 
     with subprocess.Popen([binary(), "--config", file]) as broker:

@@ -26,8 +26,12 @@ def scrape(replica: Replica) -> str:
 
 def metric(replica: Replica, name: str, **labels: str) -> float | None:
     """The sum of the series that have these labels; None if there is none."""
-    samples = (one for family in text_string_to_metric_families(scrape(replica)) for one in family.samples)
-    values = [one.value for one in samples if one.name == name and labels.items() <= one.labels.items()]
+    samples = (
+        sample for family in text_string_to_metric_families(scrape(replica)) for sample in family.samples
+    )
+    values = [
+        sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()
+    ]
     return sum(values) if values else None
 
 

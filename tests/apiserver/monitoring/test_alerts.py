@@ -18,7 +18,7 @@ EVERYTHING = {part: {"enabled": True} for part in ("serviceMonitor", "alerts", "
 
 def rendered(monitoring, name="brokerconfig"):
     text = render({"crds": {"install": False}, "monitoring": monitoring}, name)
-    return {(one["kind"], one["metadata"]["name"]): one for one in yaml.safe_load_all(text) if one}
+    return {(body["kind"], body["metadata"]["name"]): body for body in yaml.safe_load_all(text) if body}
 
 
 def alerts_in(spec):
@@ -35,10 +35,12 @@ def test_each_alert_fires_when_it_should_and_not_before(tmp_path):
     run(prometheus_bin() / "promtool", "test", "rules", *cases, cwd=tmp_path)
 
     tests = [test for file in CASES for test in yaml.safe_load(file.read_text())["tests"]]
-    checks = [one for test in tests for one in test["alert_rule_test"]]
+    checks = [check for test in tests for check in test["alert_rule_test"]]
     manual = (REPO / "docs" / "monitoring.md").read_text()
     for name in alerts_in(spec):
-        assert {"exp_alerts" in one for one in checks if one["alertname"] == name} == {True, False}, name
+        assert {"exp_alerts" in check for check in checks if check["alertname"] == name} == {True, False}, (
+            name
+        )
         assert f"`{name}`" in manual
 
 
@@ -49,10 +51,10 @@ def test_the_monitor_finds_the_pods_port_under_the_job_that_the_alerts_name():
     monitor, pod = objects["ServiceMonitor", name]["spec"], objects["Deployment", name]["spec"]["template"]
 
     (service,) = (
-        one
-        for (kind, _), one in objects.items()
+        body
+        for (kind, _), body in objects.items()
         if kind == "Service"
-        and monitor["selector"]["matchLabels"].items() <= one["metadata"]["labels"].items()
+        and monitor["selector"]["matchLabels"].items() <= body["metadata"]["labels"].items()
     )
     (port,) = service["spec"]["ports"]
     assert monitor["endpoints"] == [{"port": port["name"], "honorLabels": True}]
@@ -63,8 +65,8 @@ def test_the_monitor_finds_the_pods_port_under_the_job_that_the_alerts_name():
     kept = alerts_in(rule["spec"])
     assert rule["metadata"]["labels"]["release"] == "prometheus"
     assert "BrokerConfigStalled" in kept and "BrokerConfigDrifted" not in kept
-    for one in kept.values():
-        assert one["expr"].count("{") == one["expr"].count(f'{{job="{service["metadata"]["name"]}"')
+    for body in kept.values():
+        assert body["expr"].count("{") == body["expr"].count(f'{{job="{service["metadata"]["name"]}"')
 
     dashboard = objects["ConfigMap", f"{name}-dashboard"]
     assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"

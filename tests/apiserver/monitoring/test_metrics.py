@@ -87,7 +87,7 @@ def test_the_standby_reports_the_same_states_and_no_work(watched):
         )
 
     wait_for("both replicas' counts", lambda: agrees(watched.leader) and agrees(watched.standby), timeout=30)
-    assert [metric(one, "brokerconfig_leader") for one in (watched.leader, watched.standby)] == [1, 0]
+    assert [metric(replica, "brokerconfig_leader") for replica in (watched.leader, watched.standby)] == [1, 0]
     passes = {"name": "brokerconfig_reconciles_total", "broker_cluster": "blocked", "result": "success"}
     assert metric(watched.leader, **passes) > 0
     assert metric(watched.standby, **passes) == 0
@@ -113,7 +113,7 @@ def test_the_certificates_expiry_is_a_year_away(watched):
 def test_every_log_line_is_json_and_an_event_has_fields_to_filter_by(watched):
     line = wait_for(
         "the stall in the log",
-        lambda: [one for one in watched.leader.log() if one.get("reason") == "Conflict"],
+        lambda: [line for line in watched.leader.log() if line.get("reason") == "Conflict"],
     )[0]
 
     id = f"{watched.scene.namespace}/blocked"
@@ -142,9 +142,11 @@ def test_every_panel_has_data_and_counts_two_replicas_as_one(watched):
             expression = _filled(target["expr"])
             answers[panel["title"]] = wait_for(expression, lambda e=expression: watched.query(e), timeout=30)
             legend = set(re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
-            assert any(legend <= one["metric"].keys() for one in answers[panel["title"]]), panel["title"]
+            assert any(legend <= answer["metric"].keys() for answer in answers[panel["title"]]), panel[
+                "title"
+            ]
 
-    shown = {one["title"]: _filled(one["targets"][0]["expr"]) for one in DASHBOARD["panels"]}
+    shown = {panel["title"]: _filled(panel["targets"][0]["expr"]) for panel in DASHBOARD["panels"]}
     for title, count in {"Leaders": 1, "Clusters": 2, "Stalled": 1}.items():
         wait_for(
             f"{title} to be {count}", lambda e=f"({shown[title]}) == {count}": watched.query(e), timeout=30
@@ -154,11 +156,14 @@ def test_every_panel_has_data_and_counts_two_replicas_as_one(watched):
 def test_a_shard_with_no_pod_shows_no_leader_and_alerts(watched):
     def by_shard(expression):
         return {
-            one["metric"]["operator_shard"]: one["value"][1] for one in watched.query(_filled(expression))
+            series["metric"]["operator_shard"]: series["value"][1]
+            for series in watched.query(_filled(expression))
         }
 
-    (panel,) = (one for one in DASHBOARD["panels"] if one["title"] == "Leaders")
-    (rule,) = (one for one in ALERTS["groups"][0]["rules"] if one["alert"] == "BrokerConfigShardHasNoLeader")
+    (panel,) = (panel for panel in DASHBOARD["panels"] if panel["title"] == "Leaders")
+    (rule,) = (
+        rule for rule in ALERTS["groups"][0]["rules"] if rule["alert"] == "BrokerConfigShardHasNoLeader"
+    )
     wait_for("the panel", lambda: by_shard(panel["targets"][0]["expr"]) == {"(main)": "1", "absent": "0"})
     assert by_shard(rule["expr"]) == {"absent": "0"}
 
@@ -167,7 +172,9 @@ def test_alerts_panels_and_variables_name_only_series_and_labels_that_exist(watc
     rules = [rule for group in ALERTS["groups"] for rule in group["rules"]]
     texts = [f"{rule['expr']} {rule['annotations']}" for rule in rules]
     texts += [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
-    texts += [one["query"] for one in DASHBOARD["templating"]["list"] if one["type"] == "query"]
+    texts += [
+        variable["query"] for variable in DASHBOARD["templating"]["list"] if variable["type"] == "query"
+    ]
     for text in map(_filled, texts):
         # Only a broker can hold a discard, so the scene's own stall stands in for each reason that exists.
         assert set(re.findall(r'\breason="(\w+)"', text)) <= STALLING, text
@@ -177,14 +184,14 @@ def test_alerts_panels_and_variables_name_only_series_and_labels_that_exist(watc
         labels = set()
         for selector in selectors:
             series = wait_for(selector, lambda selector=selector: watched.query(selector), timeout=30)
-            labels.update(*(one["metric"] for one in series))
+            labels.update(*(sample["metric"] for sample in series))
         grouped = re.findall(r"\w+", " ".join(re.findall(r"by \(([^)]*)\)", text)))
         assert {*grouped, *re.findall(r"\$labels\.(\w+)", text)} <= labels, text
 
 
 def test_a_deleted_cluster_leaves_no_series_on_either_replica(watched):
     def shown():
-        return ['"passing"' in scrape(one) for one in (watched.leader, watched.standby)]
+        return ['"passing"' in scrape(replica) for replica in (watched.leader, watched.standby)]
 
     policy = manifest("QueuePolicy", "staying", clusterRef={"name": "passing"})
     watched.scene.apply({"apiVersion": "v1", "kind": "List", "items": [cluster("passing"), policy]})

@@ -121,7 +121,7 @@ class Outsider:
             MetadataRequest, topics=asked, allow_auto_topic_creation=False
         )
         partitions = sorted(reply.topics[0].partitions, key=lambda one: one.partition_index)
-        return [list(one.replica_nodes) for one in partitions]
+        return [list(partition.replica_nodes) for partition in partitions]
 
     async def keys(self, topic: str, broker: int = -1) -> dict[str, str]:
         return await self._own(self._connections[broker], TOPIC, topic, source=1)
@@ -179,7 +179,9 @@ class Outsider:
 
     async def _own(self, connection: KafkaConnection, kind: int, name: str, source: int) -> dict[str, str]:
         reply = await connection.call(DescribeConfigsRequest, resources=[(kind, name, None)])
-        return {one.name: one.value for one in reply.results[0].configs if one.config_source == source}
+        return {
+            config.name: config.value for config in reply.results[0].configs if config.config_source == source
+        }
 
     async def _alter(
         self, connection: KafkaConnection, kind: int, name: str, key: str, value: str | None

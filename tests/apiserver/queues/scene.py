@@ -26,7 +26,9 @@ _INHERITED = {"default.replication.factor": 1, "min.insync.replicas": 2}
 
 
 def condition(policy: Json, kind: str = "Ready") -> Json:
-    return next((one for one in policy["status"].get("conditions", ()) if one["type"] == kind), {})
+    return next(
+        (condition for condition in policy["status"].get("conditions", ()) if condition["type"] == kind), {}
+    )
 
 
 class Scene:
@@ -111,14 +113,14 @@ class Scene:
     async def events(self, name: str) -> list[str]:
         events = await self.client.list(EVENTS, self.namespace)
         events.sort(key=lambda one: int(one["metadata"]["resourceVersion"]))
-        return [one["reason"] for one in events if one["involvedObject"]["name"] == name]
+        return [event["reason"] for event in events if event["involvedObject"]["name"] == name]
 
     async def versions(self) -> dict[tuple[str, str], str]:
         """Of all that the reconciler could write."""
         return {
-            (kind.kind, one["metadata"]["name"]): one["metadata"]["resourceVersion"]
+            (kind.kind, body["metadata"]["name"]): body["metadata"]["resourceVersion"]
             for kind in (QUEUE_POLICIES, SECRETS, EVENTS)
-            for one in await self.client.list(kind, self.namespace)
+            for body in await self.client.list(kind, self.namespace)
         }
 
     async def sweep(self) -> None:
@@ -173,8 +175,8 @@ class Scene:
         return admin
 
     async def _observe(self, kind: Resource) -> None:
-        bodies = [one for namespace in self._namespaces for one in await self.client.list(kind, namespace)]
-        now = {(one["metadata"]["namespace"], one["metadata"]["name"]): one for one in bodies}
+        bodies = [body for namespace in self._namespaces for body in await self.client.list(kind, namespace)]
+        now = {(body["metadata"]["namespace"], body["metadata"]["name"]): body for body in bodies}
         for place in {**self._seen.get(kind, {}), **now}:
             for key in self._cache.observe(kind, *place, now.get(place)):
                 if kind == QUEUE_POLICIES:

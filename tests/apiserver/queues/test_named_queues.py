@@ -14,7 +14,7 @@ async def test_a_queue_is_created_grown_and_has_keys_set_and_removed(scene: Scen
     await scene.declare("audit", partitions=2, replicas=3, config=config, retention={"maxBytes": 4096})
     policy = await scene.reaches("audit")
     assert (policy["status"]["partitions"], policy["status"]["replicas"]) == (2, 3)
-    assert [len(one) for one in await kafka.replicas(topic)] == [3, 3]
+    assert [len(replica) for replica in await kafka.replicas(topic)] == [3, 3]
     assert (await kafka.keys(topic))["cleanup.policy"] == "compact,delete"
 
     await scene.edit("audit", partitions=3, config=None, retention={"maxAge": "3d"}, durability="fsync")

@@ -44,8 +44,10 @@ async def test_replicas_are_added_and_removed_across_racks(scene: Scene, kafka: 
         await scene.edit("spread", replicas=count)
         assert (await scene.reaches("spread"))["status"]["replicas"] == count
         placed = await kafka.replicas(topic, 0)
-        assert [one[0] for one in placed] == [0, 1, 2]
-        assert all(len(one) == count and {RACKS[id] for id in one} == {"a", "b"} for one in placed)
+        assert [replicas[0] for replicas in placed] == [0, 1, 2]
+        assert all(
+            len(replicas) == count and {RACKS[id] for id in replicas} == {"a", "b"} for replicas in placed
+        )
         assert await kafka.keys(topic) == {}
         await no_throttle_is_left(kafka)
 

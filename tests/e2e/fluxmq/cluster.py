@@ -46,7 +46,7 @@ class FluxMQ(Cluster):
 
     def stored(self, pod, queue):
         store = json.loads(self.inside(pod, "cat", "/var/lib/fluxmq/data/queue/config/queues.json"))
-        return next((one for one in store["configs"] if one["Name"] == queue), None)
+        return next((config for config in store["configs"] if config["Name"] == queue), None)
 
     def durabilities(self, queue):
         return [self.stored(pod, queue)["AckDurability"] for pod in PODS]
@@ -69,7 +69,7 @@ class FluxMQ(Cluster):
             while batch := self.call(pod, "ReadBatch", queueName=queue, startOffset=offset, limit=1000).get(
                 "messages"
             ):
-                found |= {int(base64.b64decode(one["value"])) for one in batch}
+                found |= {int(base64.b64decode(item["value"])) for item in batch}
                 offset = int(batch[-1].get("offset", 0)) + 1
         return found
 
@@ -102,7 +102,7 @@ class FluxMQ(Cluster):
     def syncs_for_100_publishes(self, pod, queue, log):
         """Of the queue's log files, as strace sees them from outside the pod."""
         uid = self.namespace.get("pod", pod)["metadata"]["uid"]
-        (pid,) = [one.name for one in Path("/proc").glob("[0-9]*") if _is_broker_of(one, uid)]
+        (pid,) = [path.name for path in Path("/proc").glob("[0-9]*") if _is_broker_of(path, uid)]
         trace = (
             "strace",
             "--follow-forks",

@@ -127,7 +127,7 @@ def test_a_broker_that_fails_is_rolled_back(flux, tmp_path):
         flux.await_condition("Stalled", "RolledBack", saying="/absent.crt")
         wait_for(
             "the last good file",
-            lambda: {one["state"] for one in flux.status()["brokers"]} == {"RestartPending"},
+            lambda: {broker["state"] for broker in flux.status()["brokers"]} == {"RestartPending"},
         )
         flux.configure({"server.mqtt.tcp.tls": None})
 

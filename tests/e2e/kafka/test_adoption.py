@@ -17,7 +17,7 @@ def import_and_let_go(kafka):
     namespace = f"--namespace={kafka.namespace.name}"
     command = ("brokerconfig", "import", "--statefulset=orders", "--engine=kafka", namespace)
     imported = kafka.namespace.sandbox.run(*command).stdout
-    cluster, override, quota, policy = (one["spec"] for one in yaml.safe_load_all(imported))
+    cluster, override, quota, policy = (body["spec"] for body in yaml.safe_load_all(imported))
     assert cluster["config"]["log.retention.ms"] == 96 * 3_600_000
     assert cluster["config"]["log.cleaner.backoff.ms"] == 20000
     assert "PLAINTEXT://$(POD_NAME).orders:9092" in cluster["config"]["advertised.listeners"]

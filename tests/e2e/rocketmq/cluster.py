@@ -138,7 +138,9 @@ class RocketMQ(Cluster):
 
     def updates_received(self):
         replies = (self.request(pod, 26)["fields"] for pod in self.brokers)
-        counts = (one.get("configGeneration") or json.loads(one["version"])["counter"] for one in replies)
+        counts = (
+            reply.get("configGeneration") or json.loads(reply["version"])["counter"] for reply in replies
+        )
         topics = (json.loads(self.request(pod, 21)["body"])["dataVersion"] for pod in self.masters())
         return [*counts, *topics]
 
@@ -148,7 +150,10 @@ class RocketMQ(Cluster):
 
     def route_of(self, topic):
         reply = self.request("orders-nameserver-0", 105, topic=topic, acceptStandardJsonOnly="true")
-        return {one["brokerName"]: one for one in json.loads(reply["body"] or "{}").get("queueDatas", ())}
+        return {
+            queue_data["brokerName"]: queue_data
+            for queue_data in json.loads(reply["body"] or "{}").get("queueDatas", ())
+        }
 
     def partitions_of(self, topic):
         """Every master and the name server must agree."""

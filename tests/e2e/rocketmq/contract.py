@@ -59,14 +59,16 @@ class RocketMQContract(Contract):
 
         wait_for("the repair", lambda: cluster.config_of(pod)["brokerPermission"] == "6")
         unmanaged = {"name": pod, "unmanagedKeys": ["autoCreateSubscriptionGroup"]}.items()
-        wait_for("the report", lambda: any(unmanaged <= one.items() for one in cluster.status()["brokers"]))
+        wait_for(
+            "the report", lambda: any(unmanaged <= broker.items() for broker in cluster.status()["brokers"])
+        )
         assert cluster.config_of(pod)["autoCreateSubscriptionGroup"] == "false"
         cluster.request(pod, 25, "autoCreateSubscriptionGroup=true")
 
     def test_a_topic_has_its_keys_on_every_master_and_comes_back_to_one_that_lost_it(self, cluster):
         def on_masters():
             topics = (cluster.topic_on(pod, "shipments") or {} for pod in cluster.masters())
-            return [(one.get("perm"), one.get("order"), one.get("attributes")) for one in topics]
+            return [(topic.get("perm"), topic.get("order"), topic.get("attributes")) for topic in topics]
 
         cluster.patch(drift={"interval": "1s"})
         cluster.kubectl("apply", f"--filename={EXAMPLES / 'rocketmq-topic'}")

@@ -26,7 +26,7 @@ async def test_the_sweep_empties_an_unread_queue_unless_a_policy_has_it(tmp_path
             values={"retention.max_age": "876000h", "retention.max_length_bytes": -1},
         ),
     ]
-    names = ["by-hand", "filed", *(one.queue for one in changes)]
+    names = ["by-hand", "filed", *(change.queue for change in changes)]
     try:
         nodes.write(queues={"filed": {"ack_durability": "fsync"}})
         await nodes.start()

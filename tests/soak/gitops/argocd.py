@@ -97,7 +97,7 @@ class ArgoCD:
 
     def describe(self):
         logs = [f"{log.name}:\n{log.read_text()[-2500:]}" for log in sorted(self._directory.glob("*.log"))]
-        statuses = [one.get("status") for one in self.namespace.get("applications.argoproj.io")["items"]]
+        statuses = [item.get("status") for item in self.namespace.get("applications.argoproj.io")["items"]]
         return "\n".join([*logs, json.dumps(statuses)])
 
     def _serve(self, name, port, *command):

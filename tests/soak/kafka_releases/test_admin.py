@@ -100,7 +100,9 @@ async def test_each_live_key_is_taken_by_a_running_broker(cluster):
 
     assert len(config_changes) > 40
     assert await cluster.admin.alter(config_changes, NODES) == []
-    await cluster.until(cluster.read, lambda reports: stored(reports) >= {one.key for one in config_changes})
+    await cluster.until(
+        cluster.read, lambda reports: stored(reports) >= {change.key for change in config_changes}
+    )
     assert await cluster.admin.probe(NODES[1], ["message.max.bytes"]) == ""
 
 
@@ -137,7 +139,7 @@ async def test_a_restart_key_is_refused_and_holds_up_no_live_key(cluster):
     assert refusal.config_change == restart
     await cluster.until(
         cluster.read,
-        lambda reports: [one.shared.get("background.threads") for one in reports.values()] == [12] * 3,
+        lambda reports: [report.shared.get("background.threads") for report in reports.values()] == [12] * 3,
     )
 
 
@@ -147,7 +149,7 @@ async def test_a_log_level_and_a_quota_are_read_back(cluster):
     assert await cluster.admin.alter([ConfigChange("k-2", LOGGER, "TRACE")], NODES) == []
     assert await cluster.admin.alter_quotas([quota]) == []
 
-    assert [one.effective[LOGGER] == "TRACE" for one in (await cluster.read()).values()] == [
+    assert [report.effective[LOGGER] == "TRACE" for report in (await cluster.read()).values()] == [
         False,
         False,
         True,
@@ -162,7 +164,7 @@ async def test_the_survey_before_a_restart_finds_followers_and_a_partition_that_
 
     health = await cluster.until(
         lambda: cluster.admin.health(NODES, uncached=True),
-        lambda found: [one.state for one in found.members.values()] == [HealthState.SERVING] * 3,
+        lambda found: [member.state for member in found.members.values()] == [HealthState.SERVING] * 3,
     )
 
     assert health.members["k-1"].obstacle is None

@@ -43,7 +43,9 @@ def test_a_roll_by_rack_that_can_have_no_effect_is_warned_of(spec, why):
     faults, warnings = judge(cluster(rollout={"by": "Rack"}, **spec))
 
     assert faults == []
-    assert [why in one for one in warnings if one.startswith("spec.rollout.by")] == [True] * bool(why)
+    assert [why in warning for warning in warnings if warning.startswith("spec.rollout.by")] == [True] * bool(
+        why
+    )
 
 
 def test_every_fault_comes_at_once_with_its_path():

@@ -70,4 +70,7 @@ def secret(name, **data):
 
 
 def said(problems):
-    return [f"{one['severity']} {one['object']} {one['field']}: {one['message']}" for one in problems]
+    return [
+        f"{problem['severity']} {problem['object']} {problem['field']}: {problem['message']}"
+        for problem in problems
+    ]

@@ -32,21 +32,26 @@ def plan(tmp_path):
         (tmp_path / "before.yaml").write_text(stream(*before))
         code, answer = call_json("plan", "-", "--against", tmp_path, input=stream(*after))
         assert answer["faults"] == []
-        assert code == bool(answer["restarts"] or any(one["discardsData"] for one in answer["clusters"]))
+        assert code == bool(
+            answer["restarts"] or any(cluster["discardsData"] for cluster in answer["clusters"])
+        )
         return answer
 
     return plan
 
 
 def restarts(answer):
-    return [(one["pod"], *one["keys"]) for one in answer["restarts"]]
+    return [(restart["pod"], *restart["keys"]) for restart in answer["restarts"]]
 
 
 @pytest.mark.parametrize("engine", engine_names())
 def test_a_live_key_restarts_nobody_and_a_restart_key_each_broker(plan, engine):
     _, live, at_start = SAMPLES[engine]
     answer = plan([of(engine)], [of(engine, live)])
-    assert (answer["restarts"], [one["key"] for one in answer["clusters"][0]["live"]]) == ([], list(live))
+    assert (answer["restarts"], [change["key"] for change in answer["clusters"][0]["live"]]) == (
+        [],
+        list(live),
+    )
 
     answer = plan([of(engine, live)], [of(engine, at_start)])
     assert sorted(restarts(answer)) == [(f"orders-{ordinal}", *at_start) for ordinal in range(3)]
@@ -65,7 +70,7 @@ def test_name_servers_go_first_and_a_master_last(plan):
     asked = of("rocketmq") | {
         "metadata": {"name": "orders", "annotations": {"brokerconfig.dev/restart": "1"}}
     }
-    pods = [one["pod"] for one in plan([of("rocketmq")], [asked])["restarts"]]
+    pods = [restart["pod"] for restart in plan([of("rocketmq")], [asked])["restarts"]]
 
     assert pods == ["names-0", "names-1", "names-2", "orders-1", "orders-2", "orders-0"]
 
@@ -76,7 +81,7 @@ def test_explain_leaves_out_the_roles_that_have_no_such_key():
     ).values()
     (found,) = explain(cluster_objects, None, "fileReservedTime", NOW)
 
-    assert [one.broker for one in found.brokers] == ["orders-0", "orders-1", "orders-2"]
+    assert [broker.broker for broker in found.brokers] == ["orders-0", "orders-1", "orders-2"]
 
 
 TOPICS = ["$queue/a/#", "$queue/b/#"]
@@ -97,7 +102,7 @@ def test_a_queue_edit_restarts_where_the_brokers_take_it_only_at_a_start(plan, b
     answer = plan([of("fluxmq"), *before], [of("fluxmq"), *after])
 
     assert restarts(answer) == [(f"orders-{ordinal}", *keys) for ordinal in range(3) if keys]
-    assert [one["key"] for one in answer["clusters"][0]["atRestart"]] == keys
+    assert [change["key"] for change in answer["clusters"][0]["atRestart"]] == keys
 
 
 def test_a_replicated_queue_that_no_restart_can_change_stalls(tmp_path):
@@ -110,7 +115,7 @@ def test_a_replicated_queue_that_no_restart_can_change_stalls(tmp_path):
     code, answer = call_json("plan", "-", "--against", tmp_path, input=edited)
 
     assert (code, answer["restarts"]) == (1, [])
-    assert [one["message"] for one in answer["faults"]] == [
+    assert [fault["message"] for fault in answer["faults"]] == [
         "no restart can change topics of a replicated queue; declare a new queue"
     ]
 

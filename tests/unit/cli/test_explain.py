@@ -9,10 +9,10 @@ from tests.unit.specs import NOW
 
 def explained(asked, **spec):
     audit = policy("audit", partitions=6, durability="fsync", retention={"maxAge": "1h"})
-    world = as_settled(Object.of(one, "shop") for one in (cluster(**spec), audit))
+    world = as_settled(Object.of(body, "shop") for body in (cluster(**spec), audit))
     (cluster_objects,) = objects_by_cluster(world, offline=True).values()
     (found,) = explain(cluster_objects, None, asked, NOW)
-    return found.name, [one.value for one in found.layers]
+    return found.name, [layer.value for layer in found.layers]
 
 
 def test_a_policys_own_field_is_explained_as_what_the_engine_makes_of_it():

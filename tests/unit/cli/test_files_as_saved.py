@@ -31,7 +31,7 @@ def render(data):
         CLEAN.replace("name: orders", "name: &it orders", 1).replace(
             "statefulSet: orders", "statefulSet: *it"
         ),
-        "".join(json.dumps(one, indent="\t") for one in OBJECTS),
+        "".join(json.dumps(obj, indent="\t") for obj in OBJECTS),
         json.dumps({"apiVersion": "v1", "kind": "List", "items": OBJECTS}),
     ],
     ids=range(11),

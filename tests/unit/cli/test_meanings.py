@@ -4,7 +4,11 @@ from devtools.generate.known_keys import broker_keys, queue_keys, quota_keys
 
 
 def test_each_of_kafkas_keys_has_a_meaning_and_each_meaning_a_key():
-    keys = [one.key for of in (broker_keys, queue_keys, quota_keys) for one in of(find_engine("kafka"))]
+    keys = [
+        described.key
+        for of in (broker_keys, queue_keys, quota_keys)
+        for described in of(find_engine("kafka"))
+    ]
 
     assert [key.name for key in keys if not key.meaning.endswith(".")] == []
     assert meanings().keys() <= {key.name for key in keys}

@@ -34,7 +34,7 @@ def plan(against):
 
 
 def pods(answer):
-    return [one["pod"] for one in answer["restarts"]]
+    return [restart["pod"] for restart in answer["restarts"]]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_what_is_denied_changes_nothing(plan, after, expected):
 
     assert (code, answer["restarts"]) == (1, [])
     assert expected in said(answer["faults"])[0]
-    assert all(one["action"] == "none" for one in answer["clusters"])
+    assert all(cluster["action"] == "none" for cluster in answer["clusters"])
 
 
 def test_what_the_input_lacks_of_its_cluster_is_deleted(plan):
@@ -155,7 +155,7 @@ def test_a_shorter_retention_of_a_queue_discards_data(plan):
 
 
 def test_a_new_template_hash_alone_stands_for_a_new_template(plan):
-    before, after = (cluster(pools=[MAIN | {"templateHash": one}]) for one in "ab")
+    before, after = (cluster(pools=[MAIN | {"templateHash": letter}]) for letter in "ab")
     assert pods(plan([before], [after])[1]) == ALL
 
 

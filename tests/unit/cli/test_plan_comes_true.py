@@ -28,14 +28,14 @@ class Snapshot:
         self.forbidden = forbidden
         self.objects = {
             resource: {
-                one["metadata"]["name"]: copy.deepcopy(one) | {"kind": resource.kind}
-                for one in store.list(resource)
+                body["metadata"]["name"]: copy.deepcopy(body) | {"kind": resource.kind}
+                for body in store.list(resource)
             }
             for resource in (*EDITED, PODS, SECRETS)
         }
         for found in self.objects.values():
-            for one in found.values():
-                one["metadata"]["namespace"] = NAMESPACE
+            for body in found.values():
+                body["metadata"]["namespace"] = NAMESPACE
 
     async def get(self, resource, namespace, name):
         return self._of(resource).get(name)
@@ -53,15 +53,15 @@ async def planned(world, edit, forbidden=()):
     before = Snapshot(world.store, forbidden)
     edit(world)
     old, new = (
-        [Object.of(one, NAMESPACE, "edit") for kind in EDITED for one in side.objects[kind].values()]
+        [Object.of(body, NAMESPACE, "edit") for kind in EDITED for body in side.objects[kind].values()]
         for side in (before, Snapshot(world.store))
     )
-    given = [one for one in new if all(one.body != other.body for other in old)]
-    deleted = {one.identity for one in old} - {one.identity for one in new}
+    given = [obj for obj in new if all(obj.body != other.body for other in old)]
+    deleted = {obj.identity for obj in old} - {obj.identity for obj in new}
     comparison = compare(await gather(before, given or old), given, deleted, clock.date())
     # An edit that changes no object has no outlook.
     (preview,) = comparison.previews or [ClusterPreview(old[0].identity)]
-    return preview, [one.message for one in comparison.problems if one.fails]
+    return preview, [problem.message for problem in comparison.problems if problem.fails]
 
 
 async def comes_true(world, edit, count, forbidden=(), approve=False):
@@ -75,7 +75,7 @@ async def comes_true(world, edit, count, forbidden=(), approve=False):
     await world.until(world.is_applied, within=300)
 
     assert (faults, len(gone)) == ([], count)
-    assert sorted(one.pod for one in preview.restarts) == sorted(gone)
+    assert sorted(restart.pod for restart in preview.restarts) == sorted(gone)
     assert preview.revision in (None, world.status()["revision"])
     return preview, gone
 
@@ -121,7 +121,7 @@ async def test_a_stateful_set_that_rolls_itself_goes_first_and_from_the_top(worl
     world.set_strategy("RollingUpdate")
     await world.wait(2)
     preview, gone = await comes_true(world, EDITS["an image and a key"][0], 6)
-    assert [one.pod for one in preview.restarts if one.by_kubernetes] == gone[:3]
+    assert [restart.pod for restart in preview.restarts if restart.by_kubernetes] == gone[:3]
 
 
 @pytest.mark.parametrize("forbidden", [(), (SECRETS, PODS)], ids=["with the ledger", "without"])
@@ -134,8 +134,8 @@ async def test_a_pending_restart_counts_for_a_live_edit(world, pending, forbidde
     await world.wait(1)
     preview, _ = await comes_true(world, EDITS["a live key"][0], 3, forbidden, approve=True)
 
-    assert all(one.earlier for one in preview.at_restart)
-    assert [one.reason for one in preview.waits] == ["AwaitingApproval"]
+    assert all(change.earlier for change in preview.at_restart)
+    assert [wait.reason for wait in preview.waits] == ["AwaitingApproval"]
     assert sum("RBAC" in note for note in preview.notes) == len(forbidden)
 
 
@@ -201,7 +201,7 @@ async def test_a_move_that_would_change_a_key_restarts_nobody_until_that_is_decl
 
 
 @scenario(booted=False)
-async def test_a_bad_first_config_is_mended_with_no_approval(world):
+async def test_a_bad_first_config_is_fixed_with_no_approval(world):
     world.install(keys.CRASHES)
     world.rollout(approval="Manual")
     await world.until(lambda: world.status() and world.brokers() == ["Failed"] * 3)
@@ -223,7 +223,7 @@ async def test_explain_tells_what_each_broker_runs(world):
 
     for key in ("num.io.threads", "num.partitions", "message.max.bytes"):
         (found,) = explain(cluster_objects, baseline.facts[identity].ledger, key, clock.date())
-        assert [str(one.running) for one in found.brokers] == world.running(key)
-        assert {one.state for one in found.brokers} == {
+        assert [str(broker.running) for broker in found.brokers] == world.running(key)
+        assert {broker.state for broker in found.brokers} == {
             "awaits a restart" if key in RESTART_KEY else "applied"
         }

@@ -76,7 +76,7 @@ def test_warnings_alone_exit_0_and_three_pods_are_said_to_be_assumed():
         cluster(version="9.9"), override("far", {"num.io.threads": 4}, {"brokers": ["orders-4"]})
     )
 
-    assert (code, [one["field"] for one in answer["warnings"]]) == (
+    assert (code, [warning["field"] for warning in answer["warnings"]]) == (
         0,
         ["spec.version", "spec.target.brokers"],
     )
@@ -189,7 +189,7 @@ def test_a_folder_may_hold_charts_patches_and_files_for_other_tools(tmp_path):
     code, answer = call_json("validate", tmp_path)
 
     assert (code, answer["objects"], len(answer["notes"])) == (0, 1, 3)
-    assert [one["file"] for one in answer["warnings"]] == [str(tmp_path / "playbook.yaml")]
+    assert [warning["file"] for warning in answer["warnings"]] == [str(tmp_path / "playbook.yaml")]
 
 
 @pytest.mark.parametrize("words", [["absent.yaml"], [], ["-", "-o", "xml"], ["-", "-n", "A B"]])
@@ -207,7 +207,7 @@ def test_a_secret_in_the_clear_is_refused_and_not_repeated():
 def test_every_cel_rule_of_the_crds_has_its_counterpart():
     def rules(node):
         if isinstance(node, dict):
-            yield from (one["rule"] for one in node.get("x-kubernetes-validations", ()))
+            yield from (rule["rule"] for rule in node.get("x-kubernetes-validations", ()))
         for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
             yield from rules(child)
 

@@ -39,7 +39,7 @@ def probe(tmp_path):
 
 def test_it_passes_once_the_operator_says_so(probe):
     said = ("", CATCHING_UP, readiness_probe.caught_up(0))
-    assert [probe.passes(one) for one in said] == [False, False, True]
+    assert [probe.passes(annotation) for annotation in said] == [False, False, True]
 
 
 @pytest.mark.parametrize("last_word", ["", CATCHING_UP])

@@ -26,7 +26,7 @@ class Imported:
 
     def specs(self, kind):
         items = json.loads(self.text)["items"]
-        return {one["metadata"]["name"]: one["spec"] for one in items if one["kind"] == kind}
+        return {item["metadata"]["name"]: item["spec"] for item in items if item["kind"] == kind}
 
     @property
     def cluster(self):
@@ -39,7 +39,7 @@ class Imported:
 
     def fate(self, key):
         return "; ".join(
-            f"{one['fate']}: {one['reason']}" for one in self.report["keys"] if one["key"] == key
+            f"{row['fate']}: {row['reason']}" for row in self.report["keys"] if row["key"] == key
         )
 
     def rendered(self, pod):

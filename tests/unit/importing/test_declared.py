@@ -26,7 +26,7 @@ async def test_a_cluster_is_not_imported_while_a_master_is_drained_for_its_resta
 
     model.config["sendMessageThreadPoolNums"] = 3
     model.settle(until=lambda: model.permissions().get("a-0") == 4)
-    status = {"brokers": [one.model_dump(mode="json") for one in model.planned.brokers]}
+    status = {"brokers": [broker.model_dump(mode="json") for broker in model.planned.brokers]}
     reported = replace(model.cluster, manifest=replace(model.cluster.manifest, status=status))
 
     for ledger, cluster in ((model.ledger, model.cluster), (None, reported)):

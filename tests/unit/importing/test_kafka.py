@@ -10,7 +10,7 @@ spec: {spec}
 
 def node(id, roles="broker,controller", **keys):
     lines = {"node.id": id, "process.roles": roles} | {
-        key.replace("_", "."): one for key, one in keys.items()
+        key.replace("_", "."): row for key, row in keys.items()
     }
     return "".join(f"{key}={value}\n" for key, value in lines.items())
 
@@ -125,7 +125,7 @@ def test_topics_alone_become_policies_alone_and_are_checked_all_the_same():
 
 
 def test_of_several_clusters_one_must_be_chosen():
-    text = "".join(TOPIC.format(name=f"{one}-topic", cluster=one, spec="{}") for one in ("east", "west"))
+    text = "".join(TOPIC.format(name=f"{name}-topic", cluster=name, spec="{}") for name in ("east", "west"))
 
     assert "choose one with --name" in refusal("kafka", "-", input=text)
     assert list(of_text("kafka", text, "--name=west").specs("QueuePolicy")) == ["west-topic"]

@@ -136,4 +136,4 @@ def test_no_key_is_rejected_that_the_file_does_not_have():
         "fluxmq", "server: {mqtt: {websocket: {tls: {addr: ':8084', cert_file: /c, key_file: /k}}}}"
     )
 
-    assert [one["key"] for one in result.report["keys"] if one["fate"] == "rejected"] == []
+    assert [key["key"] for key in result.report["keys"] if key["fate"] == "rejected"] == []

@@ -21,7 +21,7 @@ def test_toml_paths_become_flat_names_and_a_slave_is_its_pools_second_pod():
     assert (result.config["deleteWhen"], result.config["defaultTopicQueueNums"]) == ("04", 4)
     assert "brokerRole" not in result.config
     assert "firstId" not in result.cluster["pools"][0]
-    row = next(one for one in result.report["keys"] if one["key"] == "store.fileReservedTime")
+    row = next(key for key in result.report["keys"] if key["key"] == "store.fileReservedTime")
     assert (row["fate"], row["sources"][0].rpartition(":")[2]) == ("translated", "20")
 
 

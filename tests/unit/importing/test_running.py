@@ -76,7 +76,7 @@ async def fluxmq_found(stored, **pod):
 
     async def answer(request):
         asked.append(request.path.rpartition("/")[2])
-        return web.json_response({"queues": [listed(one) for one in stored]})
+        return web.json_response({"queues": [listed(queue) for queue in stored]})
 
     application = web.Application()
     application.router.add_route("*", "/{path:.*}", answer)
@@ -100,7 +100,7 @@ async def test_fluxmq_is_never_reloaded_and_a_queue_that_a_policy_would_change_i
     (queue,) = found.queues
     assert wanted(queue.fields) == {"topics": ("$queue/audit/#",), "durability": "fsync"}
     assert wanted(queue.config) == {"retention.max_age": "1h"}
-    rejected = [one.key for one in found.others if one.fate is Fate.REJECTED]
+    rejected = [entry.key for entry in found.others if entry.fate is Fate.REJECTED]
     assert rejected == ["queue ageless", "queue outliving", "queue passing"]
     assert wanted(found.brokers[0].entries) == {"storage.badger_dir": "/data"}
 

@@ -70,7 +70,7 @@ def test_a_plugins_key_is_a_secret_if_its_name_or_value_says_so():
 def test_a_slip_around_a_password_is_rejected_without_showing_it(slip):
     result = of_text("kafka", BASE + slip)
 
-    assert any(one["fate"] == "rejected" for one in result.report["keys"])
+    assert any(key["fate"] == "rejected" for key in result.report["keys"])
     assert result.config["num.io.threads"] == 8
 
 

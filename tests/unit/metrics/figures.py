@@ -1,4 +1,8 @@
 def figures(collector, name):
     """One metric's values, by those of its labels."""
-    samples = (one for family in collector.collect() for one in family.samples)
-    return {tuple(one.labels.values()): one.value for one in samples if one.name == f"brokerconfig_{name}"}
+    samples = (sample for family in collector.collect() for sample in family.samples)
+    return {
+        tuple(sample.labels.values()): sample.value
+        for sample in samples
+        if sample.name == f"brokerconfig_{name}"
+    }

@@ -17,7 +17,10 @@ ORDERS = ("shop", "orders")
 def body(spec, *reasons, generation=1, **status):
     problems = [Problem(reason, "") for reason in reasons]
     made = conditions(Manifest("", "", spec, generation=1), problems, datetime.now(UTC), applied="")
-    status |= {"observedGeneration": 1, "conditions": [one.model_dump(by_alias=True) for one in made]}
+    status |= {
+        "observedGeneration": 1,
+        "conditions": [condition.model_dump(by_alias=True) for condition in made],
+    }
     return {"metadata": {"generation": generation}, "spec": spec, "status": status}
 
 
@@ -30,8 +33,8 @@ def policy(*reasons, of="orders"):
 
 
 def everything(status_metrics):
-    samples = (one for family in status_metrics.collect() for one in family.samples)
-    return {(one.name, *one.labels.values()): one.value for one in samples}
+    samples = (sample for family in status_metrics.collect() for sample in family.samples)
+    return {(sample.name, *sample.labels.values()): sample.value for sample in samples}
 
 
 @pytest.mark.parametrize(

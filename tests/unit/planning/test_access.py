@@ -41,5 +41,5 @@ def test_a_pool_keeps_what_it_does_not_replace():
     ],
 )
 def test_with_unusable_tls_the_login_is_withheld_too(changes, problem):
-    assert [one.message for one in credential_problems(CLUSTER, secrets(**changes))] == [problem]
+    assert [problem.message for problem in credential_problems(CLUSTER, secrets(**changes))] == [problem]
     assert credentials(CLUSTER.access("main"), secrets(**changes)) == Credentials()

@@ -39,7 +39,7 @@ def test_on_a_tie_the_first_by_name_wins_and_the_other_is_told():
     result = desired(cluster(), override("b", {KEY: 2}), override("a", {KEY: 4}), override("c", {KEY: "4"}))
 
     assert values_of(result, KEY) == [4, 4, 4]
-    assert {name: one.ties for name, one in result.overrides.items()} == {
+    assert {name: outcome.ties for name, outcome in result.overrides.items()} == {
         "a": set(),
         "b": {Tie("b", "a", KEY)},
         "c": set(),

@@ -34,11 +34,14 @@ def test_a_password_alone_is_sent_live_and_enters_no_file_before_it_runs():
     passes.put_secret("tls", password="new")
     planned = passes.run()
 
-    assert ([one.scope for one in planned.actions.config_changes], planned.actions.to_evict) == (NAMES, [])
+    assert ([change.scope for change in planned.actions.config_changes], planned.actions.to_evict) == (
+        NAMES,
+        [],
+    )
     assert stores(passes) == [("/old", "old")] * 3
 
 
-def test_a_store_and_its_password_change_together_in_each_pods_turn():
+def test_a_store_and_its_password_change_together_at_each_pods_restart():
     passes = booted()
 
     planned = move_the_store(passes)
@@ -47,7 +50,7 @@ def test_a_store_and_its_password_change_together_in_each_pods_turn():
     assert stores(passes) == [("/new", "new"), ("/old", "old"), ("/old", "old")]
 
 
-def test_a_removed_password_stays_with_its_store_until_the_turn_even_if_the_pod_dies():
+def test_a_removed_password_stays_with_its_store_until_the_restart_even_if_the_pod_dies():
     passes = booted()
 
     passes.manifest = cluster(rollout={"approval": "Manual"})

@@ -26,7 +26,7 @@ def test_a_value_reaches_the_pods_but_no_file():
     assert "canary" not in str(passes.files)
 
 
-def test_each_pod_keeps_its_old_value_until_its_turn():
+def test_each_pod_keeps_its_old_value_until_its_restart():
     passes = booted()
 
     passes.put_secret("tls", password="second-canary")
@@ -130,7 +130,7 @@ def test_a_new_secret_that_is_not_there_holds_restarts_but_no_live_key():
     planned = passes.run()
 
     assert {problem.reason for problem in planned.problems} == {"WaitingForSecret", "Applying"}
-    assert ([one.key for one in planned.actions.config_changes], planned.actions.to_evict) == (
+    assert ([change.key for change in planned.actions.config_changes], planned.actions.to_evict) == (
         ["num.io.threads"],
         [],
     )

@@ -153,7 +153,7 @@ def test_a_combined_pool_with_declared_listeners_grows_by_a_plain_broker():
     site.manifest = cluster({"listeners": list(listeners), "listener.security.protocol.map": protocols})
     site.settle().replicas = 4
 
-    found = [items(one) for one in site.settle().values("listeners")]
+    found = [items(listeners) for listeners in site.settle().values("listeners")]
 
     assert found == [listeners] * 3 + [("PLAINTEXT://:9092", "SSL://:9094")]
     assert said(site.planned) == []

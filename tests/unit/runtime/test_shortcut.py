@@ -21,7 +21,7 @@ class Content:
 async def follow(events, size, cut=b""):
     taken = []
     stream = Shortcut(
-        Content(b"".join(json.dumps(one).encode() + b"\n" for one in events) + cut), taken.append
+        Content(b"".join(json.dumps(event).encode() + b"\n" for event in events) + cut), taken.append
     )
     passed = b"".join([chunk async for chunk in stream.iter_chunked(size)])
     return taken, [json.loads(line) for line in passed.splitlines()]

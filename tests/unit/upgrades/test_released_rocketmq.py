@@ -40,7 +40,7 @@ def assert_as_released(model, revision):
 
 
 @releases
-def test_a_cluster_that_the_release_founded_keeps_its_files_and_revision(engine, revision):
+def test_a_cluster_that_the_release_bootstrapped_keeps_its_files_and_revision(engine, revision):
     assert_as_released(bootstrapped_by_the_release(engine), revision)
 
 

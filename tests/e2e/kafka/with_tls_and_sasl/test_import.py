@@ -20,7 +20,7 @@ def test_brokers_and_controllers_are_imported_through_tls_and_a_login_and_no_pas
     assert {"secretKeyRef": {"name": "orders-users", "key": "jaas.conf"}} in cluster["spec"][
         "config"
     ].values()
-    assert "payments" in [one["metadata"]["name"] for one in others]
-    assert [one for one in report["keys"] if one["fate"] == "rejected"] == []
+    assert "payments" in [body["metadata"]["name"] for body in others]
+    assert [key for key in report["keys"] if key["fate"] == "rejected"] == []
     planned = kafka.namespace.sandbox.run("brokerconfig", "plan", "-", input=json.dumps(cluster))
     assert "0 live changes, 0 restarts" in planned.stdout or "no changes" in planned.stdout

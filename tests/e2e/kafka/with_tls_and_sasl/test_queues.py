@@ -72,6 +72,6 @@ def test_one_replica_becomes_three_with_nothing_lost(kafka):
 
     assert (tally.failed, tally.lost) == (0, 0)
     assert in_sync(kafka, "ledger") == [3, 3, 3]
-    assert not [key for key, one in kafka.tools.topic_configs("ledger").items() if one.source == OWN]
+    assert not [key for key, entry in kafka.tools.topic_configs("ledger").items() if entry.source == OWN]
     for configs in kafka.tools.all_broker_configs().values():
-        assert not [key for key, one in configs.items() if "throttled" in key and "DYNAMIC" in one.source]
+        assert not [key for key, entry in configs.items() if "throttled" in key and "DYNAMIC" in entry.source]

@@ -98,7 +98,10 @@ def test_wrong_credentials_and_missing_acls_are_named_and_restart_nobody(kafka):
         kafka.await_condition("Reconciling", saying="lacks an ACL")
         allow(
             "--cluster",
-            *(f"--operation={one}" for one in ("Describe", "DescribeConfigs", "Alter", "AlterConfigs")),
+            *(
+                f"--operation={operation}"
+                for operation in ("Describe", "DescribeConfigs", "Alter", "AlterConfigs")
+            ),
         )
         kafka.await_condition("Reconciling", saying="lacks the ACL to describe every topic")
     with kafka.watching_restarts(forecast=False) as restarted:

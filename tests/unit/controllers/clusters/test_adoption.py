@@ -24,7 +24,7 @@ async def test_a_restart_key_is_reported_until_the_stateful_set_moves_onto_our_f
     world.set_template(mounted=True)
     await world.until("Applied")
     assert sorted(world.evictions) == ["orders-0", "orders-1", "orders-2"]
-    assert {one.cluster_id for one in world.kafka.processes.values()} == {"set-up-by-hand"}
+    assert {process.cluster_id for process in world.kafka.processes.values()} == {"set-up-by-hand"}
     assert world.running("num.partitions") == ["3"] * 3
 
 

@@ -36,7 +36,7 @@ async def test_a_value_that_turns_clients_away_touches_one_broker_and_no_file(wo
 
 
 @scenario
-async def test_a_value_that_failed_beside_a_bad_one_is_tried_again_once_that_is_mended(world):
+async def test_a_value_that_failed_beside_a_bad_one_is_tried_again_once_that_is_fixed(world):
     world.configure(keys.TURNS_CLIENTS_AWAY, {SIZE: 50000})
     await reverted(world)
     assert await world.stays_quiet()

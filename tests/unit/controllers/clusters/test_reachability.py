@@ -191,7 +191,7 @@ async def test_with_the_ledger_lost_a_broker_that_is_down_is_no_first_boot(world
 
 
 @scenario(booted=False)
-async def test_a_bad_first_config_is_mended_with_the_ledger_lost_once_that_is_approved(world):
+async def test_a_bad_first_config_is_fixed_with_the_ledger_lost_once_that_is_approved(world):
     world.install(keys.HANGS)
     world.rollout(timeout="3s", approval="Manual")
     await world.wait(2)

@@ -95,7 +95,7 @@ async def never_catching_up(world, edit):
 
 
 @scenario
-async def test_a_revert_ends_a_turn_that_never_catches_up_and_needs_no_approval(world):
+async def test_a_revert_ends_a_restart_that_never_catches_up_and_needs_no_approval(world):
     await never_catching_up(world, lambda: world.override("one", RESTART_KEY, "orders-1"))
     world.rollout(approval="Manual")
     world.delete_override("one")
@@ -104,7 +104,7 @@ async def test_a_revert_ends_a_turn_that_never_catches_up_and_needs_no_approval(
 
 
 @scenario
-async def test_a_reverted_template_ends_a_turn_that_never_catches_up(world):
+async def test_a_reverted_template_ends_a_restart_that_never_catches_up(world):
     await never_catching_up(world, lambda: world.set_template("kafka:2"))
     world.set_template()
     await world.wait(1)
@@ -113,7 +113,7 @@ async def test_a_reverted_template_ends_a_turn_that_never_catches_up(world):
 
 
 @scenario
-async def test_a_correction_ends_a_turn_that_never_catches_up_once_it_is_approved(world):
+async def test_a_correction_ends_a_restart_that_never_catches_up_once_it_is_approved(world):
     await never_catching_up(world, lambda: world.configure(RESTART_KEY))
     world.rollout(approval="Manual")
     world.configure({"num.partitions": 6})
@@ -156,7 +156,7 @@ async def test_a_revert_heals_a_broker_that_stays_fenced_before_the_timeout(worl
 
 
 @scenario(booted=False)
-async def test_a_bad_first_config_is_mended_with_no_approval(world):
+async def test_a_bad_first_config_is_fixed_with_no_approval(world):
     world.install(keys.CRASHES)
     world.rollout(approval="Manual")
     await world.until("StartFailed")
@@ -319,7 +319,7 @@ async def test_a_pod_that_was_blocked_does_not_start_on_a_file_that_nobody_wants
 
 
 @scenario(booted=False)
-async def test_fenced_brokers_that_still_form_the_quorum_are_mended_one_by_one(world):
+async def test_fenced_brokers_that_still_form_the_quorum_are_fixed_one_by_one(world):
     world.install(keys.STAYS_FENCED)
     await world.wait(11)
     world.unset(keys.STAYS_FENCED)

@@ -248,7 +248,7 @@ async def test_a_new_image_and_a_restart_key_share_one_roll(world):
     world.configure(RESTART_KEY)
     await world.until("Applied")
     assert world.evictions == LEADER_LAST
-    assert {one.image for one in world.kafka.processes.values()} == {"kafka:2"}
+    assert {process.image for process in world.kafka.processes.values()} == {"kafka:2"}
 
 
 @scenario

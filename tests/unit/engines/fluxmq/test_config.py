@@ -177,7 +177,7 @@ def test_a_file_tells_what_it_holds():
 
 
 def test_every_key_says_what_it_means():
-    members = (families.fields(one).values() for one in (*families.NAMED_LISTS, families.GROUPS))
+    members = (families.fields(family).values() for family in (*families.NAMED_LISTS, families.GROUPS))
     assert all(key.meaning for keys in (CATALOG, queue_catalog(), *members) for key in keys)
 
 

@@ -41,7 +41,7 @@ def test_a_rotated_secret_is_a_live_change():
     for token in ("first-token", "second-token"):
         brokers.put_secret("hooks", token=token)
         actions = brokers.run().actions
-        assert HEADER in {one.key for one in actions.config_changes}
+        assert HEADER in {change.key for change in actions.config_changes}
         assert token.encode() in brokers.delivered.values()
         reload(brokers)
         assert (brokers.roll(), brokers.run().problems) == ([], [])

@@ -44,7 +44,7 @@ class Brokers(Passes):
 
     def filed(self, name):
         queues = yaml.safe_load(self.files[f"{name}.yaml"])["queues"]
-        return next((one.get("ack_durability") for one in queues if one["name"] == "audit"), None)
+        return next((queue.get("ack_durability") for queue in queues if queue["name"] == "audit"), None)
 
     def start(self, name):
         self.stored[name] |= self.ledger.brokers[name].queues.get("audit", {})
@@ -86,12 +86,12 @@ def reasons(plan):
     return [problem.reason for _, problem in plan.problems]
 
 
-def test_a_durability_enters_a_file_only_in_its_turn_and_one_approval_covers_the_roll():
+def test_a_durability_enters_a_file_only_at_its_restart_and_one_approval_covers_the_roll():
     brokers = Brokers(rollout=MANUAL)
     brokers.asked = SYNCED
     planned = brokers.run()
     assert planned.pending_restarts == {(name, "queues[audit].ack_durability") for name in NAMES}
-    assert [one.reason for one in planned.problems] == [Reason.AWAITING_APPROVAL]
+    assert [problem.reason for problem in planned.problems] == [Reason.AWAITING_APPROVAL]
     assert [brokers.filed(name) for name in NAMES] == [None] * 3
 
     brokers.approve()
@@ -112,7 +112,7 @@ def test_a_durability_that_is_written_down_outlasts_a_new_default():
     brokers = Brokers()
     brokers.asked, brokers.manifest = {"audit": {"ack_durability": "buffered"}}, cluster(FSYNC)
     assert brokers.roll() == NAMES
-    assert {one["ack_durability"] for one in brokers.stored.values()} == {"buffered"}
+    assert {stored["ack_durability"] for stored in brokers.stored.values()} == {"buffered"}
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_a_broker_that_fails_on_a_queue_gets_a_file_without_it():
     brokers.pods["orders-0"] = {"uid": "next", "crashing": True, "ready": False}
     planned = brokers.run(logs={"orders-0": LogReading("no")})
     assert brokers.filed("orders-0") is None
-    assert Reason.ROLLED_BACK in [one.reason for one in planned.problems]
+    assert Reason.ROLLED_BACK in [problem.reason for problem in planned.problems]
 
 
 def test_queues_never_outgrow_the_config_map():
@@ -251,7 +251,7 @@ class Crowded(Brokers):
         self.reports[name] = replace(self.reports[name], queues=self.held[name])
 
     def durabilities(self):
-        return {one["ack_durability"] for queues in self.held.values() for one in queues.values()}
+        return {queue["ack_durability"] for queues in self.held.values() for queue in queues.values()}
 
 
 def test_three_nodes_have_room_for_the_durability_of_350_queues():

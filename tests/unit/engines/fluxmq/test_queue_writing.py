@@ -17,7 +17,7 @@ async def replicates(change, wanted, queues):
     targets = {node.name: Target(node, "", None, (RAFT, RAFT | wanted)) for node in NODES}
     reports = dict.fromkeys(targets, Report("id", "marker", RAFT, RAFT, queues=queues))
     await Writer(client, targets, reports, NODES).make(change)
-    return any("replication" in one.args[2].get("config", {}) for one in client.call.call_args_list)
+    return any("replication" in call.args[2].get("config", {}) for call in client.call.call_args_list)
 
 
 @pytest.mark.parametrize(("wanted", "at_once"), [({}, True), (FSYNC, False)])

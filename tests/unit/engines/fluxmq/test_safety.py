@@ -17,7 +17,7 @@ def health(*memberships, leader=0, started=None, stale=(), unheard=None):
 
 def test_any_of_three_may_go_and_the_leader_goes_last():
     members = health(True, True, True, leader=1).members.values()
-    assert [(one.obstacle, one.rank) for one in members] == [(None, 0), (None, 1), (None, 0)]
+    assert [(member.obstacle, member.rank) for member in members] == [(None, 0), (None, 1), (None, 0)]
 
 
 def test_a_node_that_answers_without_a_quorum_does_not_count():
@@ -27,13 +27,13 @@ def test_a_node_that_answers_without_a_quorum_does_not_count():
 
 
 def test_old_news_of_the_quorum_holds_every_restart():
-    assert all(one.obstacle for one in health(True, True, True, stale=["n1"]).members.values())
+    assert all(member.obstacle for member in health(True, True, True, stale=["n1"]).members.values())
 
 
 def test_two_nodes_raft_and_a_store_in_memory_are_unsafe_for_good():
     in_memory = health(True, True, True, started={"storage.type": "memory"})
     for found in (health(True, True), health(True, True, True, started=RAFT), in_memory):
-        assert all(one.obstacle.permanent for one in found.members.values())
+        assert all(member.obstacle.permanent for member in found.members.values())
 
 
 def test_without_our_script_a_leader_is_the_evidence_of_a_quorum():
@@ -43,4 +43,4 @@ def test_without_our_script_a_leader_is_the_evidence_of_a_quorum():
 
 def test_a_node_whose_file_does_not_load_holds_the_restarts_of_the_others():
     members = health(True, None, True, unheard=1).members.values()
-    assert [one.obstacle is not None for one in members] == [True, False, True]
+    assert [member.obstacle is not None for member in members] == [True, False, True]

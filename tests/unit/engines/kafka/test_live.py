@@ -38,9 +38,9 @@ class Nodes:
             if not plan.config_changes:
                 assert not plan.pending
                 return writes
-            for one in plan.config_changes:
-                writes.append((one.scope, one.value))
-                self._write(one.scope, one.value)
+            for change in plan.config_changes:
+                writes.append((change.scope, change.value))
+                self._write(change.scope, change.value)
         raise AssertionError(f"it never settles: {writes}")
 
     def _write(self, scope, value):
@@ -89,7 +89,7 @@ def test_a_removed_key_is_masked_while_a_process_still_has_it_from_its_file():
     assert nodes.settle(None, None, None) == [(ALL_BROKERS, "producer")]
 
 
-def test_a_removed_key_with_an_empty_default_is_stranded():
+def test_a_removed_key_with_an_empty_default_needs_a_restart():
     key = "max.connections.per.ip.overrides"
     plan = Nodes(key, files=[("10.0.0.7:1",), None, None]).plan(None, None, None)
     assert (plan.needs_restart, plan.config_changes) == ({("a", key)}, [])
@@ -146,9 +146,9 @@ def test_any_series_of_goals_is_reached_in_legal_steps(key, values, data):
     files, goals = data.draw(_goals(values))
     nodes = Nodes(key, files)
     for common, *overrides in goals:
-        wanted = [one or common for one in overrides]
+        wanted = [override or common for override in overrides]
         nodes.settle(*wanted, common=common)
-        assert list(nodes.running.values()) == [one or CATALOG.find(key).default for one in wanted]
+        assert list(nodes.running.values()) == [value or CATALOG.find(key).default for value in wanted]
 
 
 def test_a_throttle_is_stored_though_the_file_has_it_since_kafka_shows_that_value_and_ignores_it():

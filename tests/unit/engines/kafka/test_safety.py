@@ -47,7 +47,9 @@ def test_a_batch_is_judged_without_all_of_its_nodes(replicas, in_sync, in_step, 
 
 
 def holds(**state):
-    return [one.obstacle and ("never" if one.obstacle.permanent else "wait") for one in members(**state)]
+    return [
+        member.obstacle and ("never" if member.obstacle.permanent else "wait") for member in members(**state)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_a_logger_gets_back_the_level_that_it_had():
     removed = plan({}, at("DEBUG"), displaced=kept.displaced)
     done = plan({}, at("WARN"), displaced=removed.displaced)
 
-    assert [one.config_changes for one in (raised, kept, removed, done)] == [
+    assert [planned.config_changes for planned in (raised, kept, removed, done)] == [
         [ConfigChange("k-0", LOGGER, "DEBUG")],
         [],
         [ConfigChange("k-0", LOGGER, "WARN")],

@@ -94,9 +94,9 @@ class Model:
         actions = self.planned.actions
         self.ledger = decode(encode(actions.ledger))
         self.files = {name: text for data in actions.config_maps.values() for name, text in data.items()}
-        for one in actions.config_changes:
-            self.set(one.scope, one.key, one.value)
-            self.altered.append((one.scope, one.key, one.value))
+        for change in actions.config_changes:
+            self.set(change.scope, change.key, change.value)
+            self.altered.append((change.scope, change.key, change.value))
         for pod in () if actions.config_changes else actions.to_evict:
             self.evicted.append((pod.name, self.permissions()))
             self.start(pod.name)
@@ -108,7 +108,7 @@ class Model:
                 break
 
     def reasons(self):
-        return {str(one.reason) for one in self.planned.problems}
+        return {str(problem.reason) for problem in self.planned.problems}
 
     def _probe(self, name):
         runs = list(self.reports[name].effective.items())

@@ -93,7 +93,9 @@ def test_what_would_orphan_data_is_refused_once_the_brokers_have_run(engine, spe
 @pytest.mark.parametrize("replicas", [1, 2])
 def test_a_rust_broker_may_enforce_tls_only_without_slaves_and_is_warned_about_the_operator(replicas):
     manifest = rocketmq("rocketmq-rust", {"tls.server.mode": "enforcing"})
-    sets = {name: replace(one, ordinals=range(replicas)) for name, one in STATEFUL_SETS.items()}
+    sets = {
+        name: replace(stateful_set, ordinals=range(replicas)) for name, stateful_set in STATEFUL_SETS.items()
+    }
 
     warnings = said(judge_cluster(manifest, None, Siblings(NOW, stateful_sets=sets)).warnings)
 
@@ -235,7 +237,7 @@ def test_admission_knows_who_restarts_to_create_topics_again(engine, guarded, st
 @both
 def test_a_shorter_retention_is_said_to_discard_data_also_where_it_takes_a_restart(engine):
     def plan(hours):
-        new, old = (rocketmq(engine, {"fileReservedTime": one}) for one in (hours, 48))
+        new, old = (rocketmq(engine, {"fileReservedTime": value}) for value in (hours, 48))
         return said(judge_cluster(new, old, Siblings(NOW)).warnings)
 
     assert "may discard data" in plan(24)

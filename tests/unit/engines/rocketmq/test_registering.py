@@ -13,7 +13,9 @@ THREADS = "nameserver.defaultThreadPoolNums"
 class Registering(Model):
     def _state(self):
         state = super()._state()
-        brokers = {name: replace(one, name_servers=frozenset({"n-0"})) for name, one in state.brokers.items()}
+        brokers = {
+            name: replace(broker, name_servers=frozenset({"n-0"})) for name, broker in state.brokers.items()
+        }
         found = "n-0" in self.reports and self.runs("n-0", THREADS) != 1
         return replace(state, brokers=brokers, registered={"n-0": frozenset(brokers if found else ())})
 

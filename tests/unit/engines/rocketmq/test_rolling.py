@@ -48,7 +48,7 @@ def test_a_master_that_still_takes_sends_is_waited_for_but_not_for_ever_and_star
     model = draining(engine)
     assert model.evicted == []
     assert "a-0 is handing over its work: a-0 still takes sends" in [
-        one.message for one in model.planned.problems
+        problem.message for problem in model.planned.problems
     ]
 
     model.settle(until=lambda: model.evicted)
@@ -58,7 +58,7 @@ def test_a_master_that_still_takes_sends_is_waited_for_but_not_for_ever_and_star
 
 @pytest.mark.parametrize("policy", ["Repair", "Report"])
 @pytest.mark.parametrize("ledger_is_lost", [False, True])
-def test_write_permission_comes_back_when_the_restart_is_called_off(engine, policy, ledger_is_lost):
+def test_write_permission_comes_back_when_the_restart_is_cancelled(engine, policy, ledger_is_lost):
     model = draining(engine, drift={"policy": policy})
     model.overrides = []
     if ledger_is_lost:

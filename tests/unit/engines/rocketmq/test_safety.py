@@ -46,7 +46,7 @@ def test_name_servers_go_first_then_slaves_then_masters():
     members = judge(NODES, state()).members
 
     assert sorted(members, key=lambda name: members[name].rank) == ["n-0", "a-1", "b-1", "a-0", "b-0"]
-    assert {(one.state, one.obstacle) for one in members.values()} == {(HealthState.SERVING, None)}
+    assert {(member.state, member.obstacle) for member in members.values()} == {(HealthState.SERVING, None)}
 
 
 def test_a_master_is_drained_and_waits_until_sends_have_stopped():
@@ -156,7 +156,7 @@ def test_in_controller_mode_the_only_group_of_a_topic_would_interrupt_its_sends(
         ({"acknowledging": Acknowledging(3)}, "b-0 waits for 3 copies in a group of 2"),
     ],
 )
-def test_a_group_that_fails_its_sends_stands_in_for_no_other_and_can_itself_be_mended(failing, said):
+def test_a_group_that_fails_its_sends_stands_in_for_no_other_and_can_itself_be_fixed(failing, said):
     assert said in member("a-0", b0=failing).obstacle.message
     assert member("b-0", b0=failing).obstacle is None
     assert member("a-0", a0=failing, b0=failing).obstacle is None
@@ -174,7 +174,7 @@ def test_a_master_with_no_slave_in_sync_cannot_hand_over():
 )
 def test_a_controller_goes_only_if_its_quorum_can_spare_it(size, present, permanent):
     quorum = [node(f"c-{index}", "controller") for index in range(size)]
-    cluster = {"controllers": frozenset(one.name for one in quorum[:present])}
+    cluster = {"controllers": frozenset(other.name for other in quorum[:present])}
 
     obstacle = member("c-0", cluster, nodes=[*NODES, *quorum]).obstacle
 
@@ -194,7 +194,7 @@ def test_a_drain_starts_the_count_of_quiet_anew_and_its_end_that_of_being_open()
 
     seen = [watches.read(state(a0=change), now).brokers["a-0"] for now, change in looks]
 
-    assert [(one.quiet_for, one.open_for) for one in seen] == [
+    assert [(broker.quiet_for, broker.open_for) for broker in seen] == [
         (0, 0),
         (40, 40),
         (0, 0),

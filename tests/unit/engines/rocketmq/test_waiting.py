@@ -26,7 +26,7 @@ def test_reverting_a_wrong_address_heals_before_the_timeout():
     assert ([name for name, _ in model.evicted], model.reasons()) == (["a-1", "a-1"], set())
 
 
-def test_a_wrong_address_at_the_first_boot_can_be_mended():
+def test_a_wrong_address_at_the_first_boot_can_be_fixed():
     model = Model("rocketmq-rust", TYPO)
     model.config = {}
 

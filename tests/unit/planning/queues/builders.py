@@ -51,4 +51,4 @@ def plan(policies, found, entry=NO_ENTRY, losses=(), cluster_annotation="", **sp
 
 
 def reasons(planned):
-    return {one.id.partition("/")[2]: problem.reason for one, problem in planned.problems}
+    return {subject.id.partition("/")[2]: problem.reason for subject, problem in planned.problems}

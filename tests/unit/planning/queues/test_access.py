@@ -43,7 +43,7 @@ def test_selectors_mean_what_they_do_in_kubernetes(requirement, selected):
 def test_an_unsound_selector_is_a_fault_and_selects_nobody():
     unsound = grants({"matchExpressions": [{"key": "team", "operator": "NotIn"}]})
     assert access_of(manifest(namespace="team"), unsound, {}) is Access.NONE
-    assert [one.message for one in check_grants(unsound)] == ["NotIn takes at least one"]
+    assert [fault.message for fault in check_grants(unsound)] == ["NotIn takes at least one"]
 
 
 def test_labels_that_cannot_be_read_neither_give_nor_take_access():

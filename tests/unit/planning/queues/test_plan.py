@@ -94,7 +94,7 @@ def test_only_an_owner_with_the_finalizer_and_the_right_deletes():
     assert not deletes(owner="shop/b")
     assert not deletes(deletionPolicy="Retain")
     assert not deletes(meta={"deleting": True})
-    assert not any(deletes(access=one) for one in (Access.NO_DELETE, Access.NONE, Access.UNKNOWN))
+    assert not any(deletes(access=access) for access in (Access.NO_DELETE, Access.NONE, Access.UNKNOWN))
 
 
 def test_a_policy_that_does_not_fit_the_queue_it_found_gets_no_finalizer():

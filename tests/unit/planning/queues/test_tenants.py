@@ -198,12 +198,12 @@ def test_a_deleted_pattern_leaves_the_min_isr_that_lets_a_broker_go():
     assert plan([], queue({MIN_ISR: 1}), entry).change.values == {MIN_ISR: None}
 
 
-def test_a_tenant_may_adopt_and_mend_a_queue_with_one_replica():
+def test_a_tenant_may_adopt_and_fix_a_queue_with_one_replica():
     lone = queue(replicas=(1,))
     for policy in (tenant(config={"flush.ms": 5}), tenant(match="pay.*", config={"flush.ms": 5})):
         assert plan([policy], lone).change.values == {"flush.ms": 5}
-    mending = plan([tenant(replicas=3)], lone)
-    assert mending.moving and not mending.problems
+    fixing = plan([tenant(replicas=3)], lone)
+    assert fixing.moving and not fixing.problems
 
 
 @pytest.mark.parametrize(

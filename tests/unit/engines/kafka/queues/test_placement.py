@@ -16,10 +16,12 @@ def partition(*replicas, in_sync=None):
 @given(st.lists(st.sampled_from(list(RACKS)), min_size=1, unique=True), st.integers(1, 6))
 def test_the_leader_stays_nothing_moves_needlessly_and_racks_are_used(present, count):
     placed = Placer(RACKS).place(partition(*present), count)
-    racks_before = len({RACKS[one] for one in present})
+    racks_before = len({RACKS[replicas] for replicas in present})
     assert (len(placed), len(set(placed)), placed[0]) == (count, count, present[0])
     assert len(set(placed) & set(present)) == min(count, len(present))
-    assert len({RACKS[one] for one in placed}) == min(3, count, racks_before + max(0, count - len(present)))
+    assert len({RACKS[replicas] for replicas in placed}) == min(
+        3, count, racks_before + max(0, count - len(present))
+    )
 
 
 def test_new_replicas_are_spread_evenly():
