@@ -77,9 +77,9 @@ def test_brokers_move_to_load_balancers_over_tls_and_no_send_fails(sandbox, engi
             print("Applied over TLS, and a client sends")
             renewed = cluster.issue_certificate()
             with cluster.watching_restarts() as restarted, cluster.with_every_send_succeeding():
-                cluster.upgrade(config=SMALL_STORE | {"autoCreateSubscriptionGroup": False})
+                cluster.upgrade(config=SMALL_STORE | {"messageIndexEnable": False})
                 cluster.await_applied()
-                assert cluster.running_values("autoCreateSubscriptionGroup") == ["false"] * 3
+                assert cluster.running_values("messageIndexEnable") == ["false"] * 3
                 print("A live key is applied")
                 cluster.upgrade(external=external | {"hosts": hosts})
                 for pod in cluster.brokers:
