@@ -123,7 +123,8 @@ def _may_go_back(draft: Draft, broker: Broker, restart: Restart) -> bool:
 
 def _was_reverted(draft: Draft, broker: Broker, restart: Restart) -> bool:
     entry = broker.entry
-    if restart.purpose is not Purpose.ROLL or restart.revision == draft.revision or entry.good is None:
+    tries_new_file = restart.purpose in (Purpose.ROLL, Purpose.RECOVERY)
+    if not tries_new_file or restart.revision == draft.revision or entry.good is None:
         return False
     if not _file_differs_from_good(draft, broker):
         return False
