@@ -7,6 +7,7 @@ import math
 from brokerconfig.api import names
 from brokerconfig.engines.discards import Loss
 from brokerconfig.kube.errors import NotFound, TooManyRequests
+from brokerconfig.kube.queue_ledgers import queue_ledger_name
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS, SECRETS
 from tests.simulation import clock
 from tests.simulation.kafka import keys
@@ -76,14 +77,23 @@ class Accidents:
             self.referee.strays.update(changes)
             self.kafka.commit(judge.id if broker else None, changes)
 
-    # To consumers.
+    # To topics and their consumers.
+
+    def tamper_with_topic(self, config):
+        for topic in self.kafka.declared_topics.values():
+            topic.own = changed(topic.own, config)
+
+    def delete_topic(self):
+        self.kafka.declared_topics.clear()
 
     def lag_consumer(self):
         """Any shorter retention would now delete what the group has not read."""
         self.kafka.losses = [Loss("payments", 1000, 1000, 1000, ("billing",))]
         self.referee.consumer_lags_since = min(self.referee.consumer_lags_since, clock.now())
+        self.referee.consumer_lags_until = math.inf
 
     def catch_up_consumer(self):
+        self.referee.consumer_lags_until = min(self.referee.consumer_lags_until, clock.now())
         self.kafka.losses, self.referee.consumer_lags_since = (), math.inf
 
     # To the operator.
@@ -108,6 +118,9 @@ class Accidents:
     def lose_ledger(self):
         self.referee.on_ledger_lost()
         self.store.delete(SECRETS, LEDGER)
+
+    def lose_queue_ledger(self):
+        self.store.delete(SECRETS, queue_ledger_name(CLUSTER))
 
     def delete_config_map(self):
         self.store.delete(CONFIG_MAPS, CONFIG_MAP)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from tests.simulation.kafka import keys
+from tests.simulation.kafka import keys, topics
 from tests.simulation.kubernetes.kubelet import MISSING_IMAGE, OVERSIZED_IMAGE
 from tests.simulation.link import Mishap
 
@@ -120,6 +120,24 @@ _OPERATOR_FAULTS = [
     _do("delete_config_map"),
     _do("edit_config_map", _FIRST_THREE),
 ]
+_CLAIMANT = _one("first", "second")
+_TOPIC_CONFIG = _one(
+    {},
+    {"config": {topics.RETENTION: 3_600_000}},
+    {"config": {topics.RETENTION: 2_592_000_000}},
+    {"config": {"compression.type": "zstd"}},
+)
+_CLAIM = _do("policy", _CLAIMANT, _TOPIC_CONFIG, _one({"deletionPolicy": "Delete"}, {}, {"partitions": 3}))
+_QUEUE_ACTIONS = [
+    _CLAIM,
+    _do("policy", st.just("pattern"), _TOPIC_CONFIG),
+    _do("delete_policy", _CLAIMANT),
+    _do("delete_policy", _one("first", "second", "pattern")),
+    _do("tamper_with_topic", _one({topics.UNDECLARED: 3_600_000}, {"compression.type": "lz4"})),
+    _do("delete_topic"),
+    _do("lose_queue_ledger"),
+    _do("lag_watch", st.just("QueuePolicy"), _SECONDS),
+]
 
 
 def _timed(actions):
@@ -154,6 +172,10 @@ def _history(draw):
     if draw(_one(False, False, False, True)):
         steps.insert(draw(st.integers(0, len(steps))), draw(_RETENTION_EDIT))
         steps.insert(0, (0, "lag_consumer"))
+    if draw(_one(False, False, False, True)):
+        for step in draw(st.lists(_timed(st.one_of(_QUEUE_ACTIONS)), min_size=2, max_size=6)):
+            steps.insert(draw(st.integers(0, len(steps))), step)
+        steps.insert(0, (0, *draw(_CLAIM)))
     return History(layout, beginning, draw(st.booleans()), steps)
 
 

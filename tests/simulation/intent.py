@@ -93,7 +93,9 @@ class Intents:
     def record(self):
         if cluster := self._store.get(BROKER_CLUSTERS, CLUSTER):
             overrides = [
-                one["spec"] for one in self._store.list(BROKER_OVERRIDES) if _is_in_force(one["spec"])
+                {"name": body["metadata"]["name"], **body["spec"]}
+                for body in self._store.list(BROKER_OVERRIDES)
+                if _is_in_force(body["spec"])
             ]
             stateful_sets = {one["metadata"]["name"]: one for one in self._store.list(STATEFUL_SETS)}
             earlier = self.all[-1] if self.all else None

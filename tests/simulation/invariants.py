@@ -14,6 +14,8 @@ from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed
 
+_DRIFT_INTERVAL = 30
+
 
 def no_second_broker_down(referee, sent_by, name):
     """Exceptions:
@@ -284,10 +286,19 @@ def _defaults(referee):
 
 
 def _stalls_its_override(referee, intent, key, value):
+    # A hold is checked again once in each drift interval (docs/discards.md).
+    if key == keys.RETENTION and clock.now() <= referee.consumer_lags_until + _DRIFT_INTERVAL:
+        # An override reports the hold of a key that was dropped from it, too.
+        setters = {
+            override["name"]
+            for past in referee.intents.all
+            for override in past.overrides
+            if key in override["config"]
+        }
+        if any(override["name"] in setters for override in intent.overrides):
+            return True
     configs = (override["config"] for override in intent.overrides)
-    is_held = key == keys.RETENTION and referee.kafka.losses
-    is_stalled = is_held or key in referee.turned_down
-    return is_stalled and any(keys.text(config.get(key)) == value for config in configs)
+    return key in referee.turned_down and any(keys.text(config.get(key)) == value for config in configs)
 
 
 def _retention(*layers):

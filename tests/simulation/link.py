@@ -48,6 +48,8 @@ class Pass:
     began: float
     ran: dict = field(default_factory=dict)
     """What each node truly ran when the pass asked, with its process."""
+    topic_keys: dict = field(default_factory=dict)
+    """Each topic's own keys when a pass over the queues last asked."""
 
     def has_read(self, processes):
         self.ran = {one.name: (one.running, one) for one in processes if one.listening}

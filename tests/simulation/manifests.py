@@ -70,6 +70,15 @@ def override(name, config, target, **fields):
     }
 
 
+def policy(name, spec):
+    """A pattern over all topics if it is named "pattern", and otherwise a claim on the topic `invoices`."""
+    subject = {"match": "*"} if name == "pattern" else {"queue": "invoices"}
+    return {
+        "metadata": {"name": name, "namespace": NAMESPACE},
+        "spec": {"clusterRef": {"name": CLUSTER}, **subject, **spec},
+    }
+
+
 def stateful_set(pool, template):
     return {
         "metadata": {"name": pool.stateful_set, "labels": {names.CLUSTER_LABEL: CLUSTER}},

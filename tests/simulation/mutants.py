@@ -1,6 +1,7 @@
 """The operator with one safety check taken out, and a history on which that shows."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import NamedTuple
 from unittest import mock
 
@@ -173,6 +174,22 @@ MUTANTS = {
         _nothing,
         "unread_messages_are_kept",
         [(0, "lag_consumer"), (1, "configure", {keys.RETENTION: 3_600_000})],
+    ),
+    "the grace before a topic is deleted": Mutant(
+        "brokerconfig.controllers.queues.batch.HANDOVER_GRACE",
+        timedelta(0),
+        "only_its_policy_deletes_a_topic",
+        [(0, "policy", "first", {"deletionPolicy": "Delete"}), (2, "delete_policy", "first")],
+    ),
+    "asking what a topic would lose": Mutant(
+        "tests.simulation.kafka.topics.TopicAdmin.losses",
+        mock.AsyncMock(return_value={}),
+        "unread_messages_of_a_topic_are_kept",
+        [
+            (0, "lag_consumer"),
+            (0, "policy", "first"),
+            (2, "policy", "first", {"config": {"retention.ms": 3_600_000}}),
+        ],
     ),
     "denying a typo": Mutant(
         "brokerconfig.admission.overrides._wrong_after_any_commit",

@@ -1,6 +1,6 @@
 """Plays a history, ends its faults, and demands that the operator then finish its work."""
 
-from tests.simulation import clock, invariants, manifests
+from tests.simulation import clock, invariants, manifests, topic_invariants
 from tests.simulation.histories import histories
 from tests.simulation.kafka import keys
 from tests.simulation.webhook import Webhook
@@ -12,6 +12,7 @@ _PATIENCE = 500
 def play(history):
     async def scenario(world):
         world.kafka.defaults_first = history.defaults_first
+        world.has_queues = any(action == "policy" for _, action, *_ in history.steps)
         if history.beginning == "running":
             await world.boot()
         elif history.beginning == "by hand":
@@ -140,4 +141,5 @@ def _needs_retry(world):
 
 def _shortfall(world):
     ran = {name: (one.running, one) for name, one in world.kafka.processes.items()}
-    return invariants.shortfall(world.referee, world.referee.intents.present, ran)
+    of_brokers = invariants.shortfall(world.referee, world.referee.intents.present, ran)
+    return of_brokers or topic_invariants.shortfall(world.referee)

@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 
-from tests.simulation import clock, invariants
+from brokerconfig.kube.resources import QUEUE_POLICIES
+from tests.simulation import clock, invariants, topic_invariants
 from tests.simulation.intent import Intents
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.process import parse
@@ -43,7 +44,11 @@ class Referee:
         """A broker may have been kept from starting by something other than its configuration."""
         self.deafened = set()
         """The nodes that refused the operator's connections through no fault of their configuration."""
-        self.consumer_lags_since = math.inf
+        self.consumer_lags_since, self.consumer_lags_until = math.inf, -math.inf
+        self._earlier_policies = []
+        """Each list of the QueuePolicies, with the time at which it ended."""
+        self._policies = []
+        store.watchers.append(self._on_object_change)
         kafka.on_launch, kafka.on_failure, kafka.on_change = (
             self._on_launch,
             self._on_failure,
@@ -94,6 +99,13 @@ class Referee:
             # Kafka has no compare-and-swap, so a write that shows late may set a key that was given up.
             self.strays.update(changes)
 
+    def on_topic_change(self, sent_by, change):
+        self._journal.note(f"    {change}")
+        self._hold(topic_invariants.AT_A_TOPIC_CHANGE, sent_by, change)
+
+    def policies_since(self, moment):
+        return [*(policies for until, policies in self._earlier_policies if until >= moment), self._policies]
+
     def on_admission(self, spec, faults):
         self._hold(invariants.AT_AN_ADMISSION, spec, faults)
 
@@ -109,6 +121,11 @@ class Referee:
     def _started_on_bad_values(self, name):
         last = next(one for one in reversed(self.launches) if one.name == name)
         return any(keys.has(last.static, bad) for bad in (keys.CRASHES, keys.HANGS, keys.STAYS_FENCED))
+
+    def _on_object_change(self, resource, *_):
+        if resource == QUEUE_POLICIES:
+            self._earlier_policies.append((clock.now(), self._policies))
+            self._policies = self.store.list(QUEUE_POLICIES)
 
     def _on_launch(self, process):
         shown = {

@@ -1,15 +1,19 @@
-"""One process of the operator: the real cache, work queue and reconciler."""
+"""One process of the operator: the real cache, work queues and reconcilers."""
 
 import traceback
 from collections import deque
+from functools import partial
 
 from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
+from brokerconfig.controllers.queues.reconciler import QueueReconciler
 from brokerconfig.controllers.registry import ClusterRegistry
 from brokerconfig.controllers.workqueue import WorkQueue
 from brokerconfig.kube.cache import WATCHED, Cache
 from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, STATEFUL_SETS
 from tests.simulation import clock
 from tests.simulation.kafka.admin import Admin
+from tests.simulation.kafka.topics import TopicAdmin
 from tests.simulation.kubernetes.client import Client
 from tests.simulation.link import Link, Pass
 from tests.simulation.manifests import NAMESPACE
@@ -23,27 +27,41 @@ class Replica:
         self.name, self._world = name, world
         self._link = Link(self, world.traps, world.journal)
         self._cache = Cache()
+        registry = ClusterRegistry(self._brokers_changed, lambda key: self._cluster_work.add(key))
         self._reconciler = ClusterReconciler(
             Client(self._link, world.store, world.kubelet, world.referee),
             self._cache,
-            ClusterRegistry(),
+            registry,
             clock.date,
             lambda engine: Admin(self._link, world.kafka, world.referee),
         )
-        self._queue = WorkQueue(self._work)
+        self._cluster_work = WorkQueue(self._work)
+        # A link of its own, since a link knows of one pass at a time.
+        queue_link = Link(self, world.traps, world.journal)
+        self._queue_reconciler = QueueReconciler(
+            Client(queue_link, world.store, world.kubelet, world.referee),
+            self._cache,
+            registry,
+            clock.date,
+            lambda engine: TopicAdmin(queue_link, world.kafka, world.referee),
+        )
+        self._queue_work = WorkQueue(partial(self._run_pass, queue_link, self._queue_reconciler))
         self._events = {resource: deque() for resource in WATCHED}
         for resource in WATCHED:
             for body in world.store.list(resource):
                 self._observe(resource, body["metadata"]["name"], body)
         world.store.watchers.append(self._on_change)
         world.replicas.append(self)
-        self._task = world.spawn(self._queue.run())
+        self._tasks = [world.spawn(self._cluster_work.run())]
+        if world.has_queues:
+            self._tasks.append(world.spawn(self._queue_work.run()))
 
     def stop(self):
         if self in self._world.replicas:
             self._world.replicas.remove(self)
             self._world.store.watchers.remove(self._on_change)
-            self._task.cancel()
+            for task in self._tasks:
+                task.cancel()
 
     def crash(self):
         self.stop()
@@ -54,10 +72,13 @@ class Replica:
         clock.later(after, self.crash)
 
     async def _work(self, key):
-        self._link.present = Pass(clock.now())
+        return await self._run_pass(self._link, self._reconciler, key)
+
+    async def _run_pass(self, link, reconciler, key):
+        link.present = Pass(clock.now())
         self._world.passes += 1
         try:
-            return await self._reconciler.reconcile(key)
+            return await reconciler.reconcile(key)
         except KubeError:
             raise
         except Exception:
@@ -76,4 +97,13 @@ class Replica:
         label = WATCHED[resource]
         selected = body and (label is None or label in body["metadata"].get("labels", {}))
         for key in self._cache.observe(resource, NAMESPACE, name, body if selected else None):
-            self._queue.add(key)
+            if resource == QUEUE_POLICIES:
+                self._queue_reconciler.policy_changed(key, NAMESPACE, name)
+            else:
+                self._cluster_work.add(key)
+            if resource in (QUEUE_POLICIES, BROKER_CLUSTERS, STATEFUL_SETS):
+                self._queue_work.add(key)
+
+    def _brokers_changed(self, key):
+        self._queue_reconciler.brokers_changed(key)
+        self._queue_work.add(key)

@@ -1,8 +1,9 @@
 """What a user does with kubectl."""
 
 from brokerconfig.api import names
-from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, STATEFUL_SETS
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES, STATEFUL_SETS
 from tests.simulation import clock, manifests
+from tests.simulation.kubernetes.store import is_terminating
 from tests.simulation.manifests import CLUSTER
 
 
@@ -60,6 +61,20 @@ class User:
 
     def delete_override(self, name):
         self.store.delete(BROKER_OVERRIDES, name)
+
+    def policy(self, name, *fields):
+        body = manifests.policy(name, {key: value for part in fields for key, value in part.items()})
+        if existing := self.store.get(QUEUE_POLICIES, name):
+            # The number of partitions cannot go down.
+            kept = {key: value for key, value in existing["spec"].items() if key == "partitions"}
+            self.store.replace(QUEUE_POLICIES, {**existing, "spec": kept | body["spec"]})
+        else:
+            self.store.create(QUEUE_POLICIES, body)
+
+    def delete_policy(self, name):
+        """It stays for as long as it has a finalizer."""
+        if (body := self.store.get(QUEUE_POLICIES, name)) and not is_terminating(body):
+            self.store.patch(QUEUE_POLICIES, name, {"metadata": {"deletionTimestamp": clock.stamp()}})
 
     def set_template(self, image=manifests.IMAGE, flags=(), mounted=True):
         self._edit_stateful_set(template=manifests.pod_template(self.pools[0], image, flags, mounted))

@@ -36,6 +36,8 @@ class World(User, Accidents, Sights):
         self.kubelet = Kubelet(self.store, self.kafka, self.spawn)
         self.traps, self.replicas, self.lagging_until = [], [], {}
         self.passes = self._replicas_started = 0
+        self.has_queues = False
+        """Whether an operator that starts runs its queue reconciler too, which most tests can do without."""
         self._tasks = set()
 
     def install(self, config=None, **template):

@@ -27,6 +27,8 @@ class Kafka:
         self.own, self.shared = defaultdict(dict), {}
         self.topics = {}
         """The replicas of each topic's one partition."""
+        self.declared_topics = {}
+        """The topics that QueuePolicies have made, by name."""
         self.writes = []
         self.losses, self.loss_questions = (), 0
         """What any tighter retention would delete, and how often that was asked."""

@@ -3,7 +3,7 @@
 import itertools
 
 from brokerconfig.kube.errors import Conflict, KubeError, NotFound, TooManyRequests
-from brokerconfig.kube.resources import PODS
+from brokerconfig.kube.resources import PODS, QUEUE_POLICIES
 from tests.simulation import clock
 
 _DELETION_TIMEOUT = 120
@@ -39,7 +39,10 @@ class Store:
 
     def patch(self, resource, name, patch):
         old = self._current(resource, name, patch.get("metadata", {}))
-        return self._put(resource, old, merged(old, patch))
+        body = self._put(resource, old, merged(old, patch))
+        if resource == QUEUE_POLICIES and is_terminating(body) and not body["metadata"].get("finalizers"):
+            self.delete(resource, name)
+        return body
 
     def delete(self, resource, name):
         if old := self._of(resource).pop(name, None):
@@ -81,7 +84,7 @@ class Store:
         if body == old:
             return old
         metadata = {**body["metadata"], "resourceVersion": str(next(self._serials))}
-        if old and old.get("spec") != body.get("spec"):
+        if old and (old.get("spec"), is_terminating(old)) != (body.get("spec"), is_terminating(body)):
             metadata["generation"] += 1
         body = self._of(resource)[metadata["name"]] = {**body, "metadata": metadata}
         self._announce(resource, metadata["name"], old, body)

@@ -54,6 +54,24 @@ RARE = {
         (17.53, "configure", {"max.connections.per.ip.overrides": "10.0.0.7:200"}),
         (6.3, "deafen", "orders-1", 4),
     ),
+    "a revert reaches two brokers that hang after a recovery restart and have cost the quorum": (
+        "combined",
+        (6, "configure", {"controller.quorum.request.timeout.ms": 1}),
+        (6.03, "set_template", "kafka:stuck"),
+        (6.33, "set_strategy", "RollingUpdate"),
+    ),
+    "a retention that is dropped from an override is held on that override": (
+        "combined",
+        (0, "lag_consumer"),
+        (1, "override", "a", {"log.retention.ms": 2_592_000_000}, "orders-0"),
+        (3, "override", "a", {"num.io.threads": 32}, "orders-1"),
+    ),
+    "an override's hold may outlast the lag by a drift interval": (
+        "combined",
+        (0, "lag_consumer"),
+        (51.73, "override", "b", {"log.retention.ms": 3_600_000}, "orders-0"),
+        (0.3, "edit", {"suspend": True}),
+    ),
 }
 
 

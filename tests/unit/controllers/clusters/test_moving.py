@@ -20,7 +20,7 @@ class Shard(Replica):
 
     def see(self, label):
         if self._shards.observe(ORDERS, {"metadata": {"labels": {"brokerconfig.dev/shard": label}}}):
-            self._queue.add(ORDERS)
+            self._cluster_work.add(ORDERS)
 
 
 @pytest.mark.parametrize("lag", [0, 0.5], ids=["at once", "with an overlap"])
