@@ -83,7 +83,7 @@ async def converges(world):
     while clock.now() < deadline:
         await world.reaches(lambda: _is_done(world) or _needs_retry(world), within=20)
         _rescue(world)
-        if world.reason() == "WouldInterrupt":
+        if _would_interrupt(world):
             await _accept_interruption(world)
         elif _needs_retry(world):
             world.referee.wronged = False
@@ -95,9 +95,15 @@ async def converges(world):
     world.check()
 
 
+def _would_interrupt(world):
+    """Shadowed leads the status until the restart that ends it, so then only an Event shows the stall."""
+    is_hidden = world.reason() == "Shadowed" and bool(world.events("WouldInterrupt"))
+    return is_hidden or world.reason() == "WouldInterrupt"
+
+
 async def _accept_interruption(world):
     """The status may be older than the last change, so the stall must outlast a drift interval."""
-    if not await world.reaches(lambda: world.reason() != "WouldInterrupt", within=35):
+    if not await world.reaches(lambda: not _would_interrupt(world), within=35):
         world.referee.on_stalled_roll(world.message())
         world.rollout(whenUnsafe="Proceed")
 

@@ -72,6 +72,13 @@ RARE = {
         (51.73, "override", "b", {"log.retention.ms": 3_600_000}, "orders-0"),
         (0.3, "edit", {"suspend": True}),
     ),
+    "a shadowed key hides that the roll rightly waits": (
+        "combined",
+        (6.3, "configure", {"num.io.threads": 32}, {"num.partitions": 1}),
+        (22, "configure", {"min.insync.replicas": 3}),
+        (1.5, *FLAG),
+        (6, "set_strategy", "RollingUpdate"),
+    ),
 }
 
 
