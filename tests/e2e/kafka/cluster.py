@@ -64,7 +64,7 @@ class Kafka(Cluster):
     def updates_received(self):
         # A node logs every config record that it is sent, changed or not.
         log = self.kubectl("logs", self.brokers[0]).stdout
-        return len(re.findall(r"Updating (?:broker|cluster|topic)", log))
+        return len(re.findall(r"Updating (?:node|cluster|topic)", log))
 
     def await_value(self, key, expected):
         wait_for(f"{key} to be {expected}", lambda: self.tools.values_of(key) == expected, interval=0.5)
