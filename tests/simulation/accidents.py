@@ -7,8 +7,8 @@ import math
 from brokerconfig.api import names
 from brokerconfig.engines.discards import Loss
 from brokerconfig.kube.errors import NotFound, TooManyRequests
-from brokerconfig.kube.queue_ledgers import queue_ledger_name
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS, SECRETS
+from brokerconfig.state.queue_store import queue_ledger_name
 from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed

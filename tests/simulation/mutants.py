@@ -6,13 +6,12 @@ from typing import NamedTuple
 from unittest import mock
 
 from brokerconfig.engines.kafka.safety import _for_writes, _quorum_holds_without, _writes_go_on_without
-from brokerconfig.planning import files
+from brokerconfig.members import files
 from tests.simulation.histories import History
 from tests.simulation.kafka import keys
 from tests.simulation.kubernetes.client import Client
 from tests.simulation.link import Mishap
 
-_PLANNING = "brokerconfig.planning"
 _KAFKA = "brokerconfig.engines.kafka"
 _RESTART_KEY = {"num.partitions": 3}
 _MANUAL = (0, "edit", {"rollout": {"approval": "Manual"}})
@@ -54,13 +53,13 @@ def _needing_one_more_replica(node, state, hosted):
 
 MUTANTS = {
     "waiting for all brokers": Mutant(
-        f"{_PLANNING}.restarts.rolling._choose",
+        "brokerconfig.operations.restart.rolling._choose",
         lambda draft, due: due[:1],
         "no_second_broker_down",
         [(0, "cut_off", "orders-2", 4), (1, "configure", _RESTART_KEY)],
     ),
     "looking at the replicas": Mutant(
-        f"{_PLANNING}.draft.Draft.require_uncached",
+        "brokerconfig.members.draft.Draft.require_uncached",
         lambda draft: True,
         "no_second_broker_down",
         [(0, "slow_down", "orders-1", "catch_up", 4), (0, "configure", _RESTART_KEY)],
@@ -92,21 +91,21 @@ MUTANTS = {
         "voters in one rack",
     ),
     "the canary": Mutant(
-        f"{_PLANNING}.restarts.batches._was_tried",
+        "brokerconfig.operations.restart.batches._was_tried",
         lambda *_: True,
         "a_canary_goes_first",
         [(0, "configure", _RESTART_KEY)],
         "split racks",
     ),
     "one rack at a time": Mutant(
-        f"{_PLANNING}.restarts.batches._rack",
+        "brokerconfig.operations.restart.batches._rack",
         lambda *_: "everywhere",
         "files_change_in_turn",
         [(0, "configure", {keys.MIN_ISR: 1}, _RESTART_KEY)],
         "split racks",
     ),
     "judging again after a live change": Mutant(
-        "brokerconfig.controllers.clusters.acting.Actor._changed_a_running_broker",
+        "brokerconfig.brokers.apply.Actor._changed_a_running_broker",
         _nothing,
         "min_isr_holds",
         [(0, "configure", {keys.MIN_ISR: 3}, _RESTART_KEY)],
@@ -118,7 +117,7 @@ MUTANTS = {
         [(0, "trap", Mishap.DEPOSED, "evict", 0, 2), (0, "configure", _RESTART_KEY)],
     ),
     "voiding an eviction that is called off": Mutant(
-        f"{_PLANNING}.restarts.lifecycle.cancel",
+        "brokerconfig.operations.restart.lifecycle.cancel",
         _cancel_without_fence,
         "no_second_broker_down",
         [
@@ -128,37 +127,37 @@ MUTANTS = {
         ],
     ),
     "approval and windows": Mutant(
-        f"{_PLANNING}.restarts.rolling._held_by_policy",
+        "brokerconfig.operations.restart.rolling._held_by_policy",
         _nothing,
         "restarts_are_permitted",
         [_MANUAL, (0, "configure", _RESTART_KEY)],
     ),
     "remembering a failed revision": Mutant(
-        f"{_PLANNING}.ledger_sync._is_refuted",
+        "brokerconfig.brokers.ledger_sync._is_refuted",
         lambda *_: True,
         "every_restart_is_needed",
         [(0, "configure", keys.CRASHES), (8, "approve")],
     ),
     "remembering a shadowed key": Mutant(
-        f"{_PLANNING}.differences.unshadowed",
+        "brokerconfig.members.differences.unshadowed",
         lambda broker: list(broker.differences),
         "every_restart_is_needed",
         [(0, "set_template", "kafka:1", ["num.partitions=7"]), (0, "configure", _RESTART_KEY)],
     ),
     "one new file at a time": Mutant(
-        f"{_PLANNING}.files.settle_files",
+        "brokerconfig.members.files.settle_files",
         _give_every_file,
         "files_change_in_turn",
         [(0, "configure", _RESTART_KEY)],
     ),
     "old keys for a new broker": Mutant(
-        f"{_PLANNING}.files._waiting_keys",
+        "brokerconfig.members.files._waiting_keys",
         lambda *_: {},
         "no_waiting_key_reaches_a_pod",
         [_MANUAL, (0, "configure", _RESTART_KEY), (1, "scale", 4)],
     ),
     "reading a live value back": Mutant(
-        f"{_PLANNING}.diagnosis._problem_with",
+        "brokerconfig.brokers.status.diagnosis._problem_with",
         _nothing,
         "applied_is_true",
         [(0, "configure", {"compression.type": "zstd"})],
@@ -170,13 +169,13 @@ MUTANTS = {
         [(0, "configure", _RESTART_KEY)],
     ),
     "holding a discard": Mutant(
-        f"{_PLANNING}.discards.broker_keys._objection",
+        "brokerconfig.brokers.discards._objection",
         _nothing,
         "unread_messages_are_kept",
         [(0, "lag_consumer"), (1, "configure", {keys.RETENTION: 3_600_000})],
     ),
     "the grace before a topic is deleted": Mutant(
-        "brokerconfig.controllers.queues.batch.HANDOVER_GRACE",
+        "brokerconfig.resources.controller.batch.HANDOVER_GRACE",
         timedelta(0),
         "only_its_policy_deletes_a_topic",
         [(0, "policy", "first", {"deletionPolicy": "Delete"}), (2, "delete_policy", "first")],

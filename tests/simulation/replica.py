@@ -4,13 +4,14 @@ import traceback
 from collections import deque
 from functools import partial
 
-from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
-from brokerconfig.controllers.queues.reconciler import QueueReconciler
-from brokerconfig.controllers.registry import ClusterRegistry
-from brokerconfig.controllers.workqueue import WorkQueue
+from brokerconfig.brokers.reconciler import ClusterReconciler
 from brokerconfig.kube.cache import WATCHED, Cache
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, STATEFUL_SETS
+from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
+from brokerconfig.resources.controller.reconciler import QueueReconciler
+from brokerconfig.resources.registry import ClusterRegistry
+from brokerconfig.runtime.workqueue import WorkQueue
 from tests.simulation import clock
 from tests.simulation.kafka.admin import Admin
 from tests.simulation.kafka.topics import TopicAdmin
@@ -20,17 +21,19 @@ from tests.simulation.manifests import NAMESPACE
 
 _WATCH_LATENCY = 0.02
 _TAKEOVER = 1
+_WATCHED = WATCHED | StatefulSetPlatform.watched
 
 
 class Replica:
     def __init__(self, world, name):
         self.name, self._world = name, world
         self._link = Link(self, world.traps, world.journal)
-        self._cache = Cache()
+        self._cache, self._platform = Cache(), StatefulSetPlatform()
         registry = ClusterRegistry(self._brokers_changed, lambda key: self._cluster_work.add(key))
         self._reconciler = ClusterReconciler(
             Client(self._link, world.store, world.kubelet, world.referee),
             self._cache,
+            self._platform,
             registry,
             clock.date,
             lambda engine: Admin(self._link, world.kafka, world.referee),
@@ -41,13 +44,14 @@ class Replica:
         self._queue_reconciler = QueueReconciler(
             Client(queue_link, world.store, world.kubelet, world.referee),
             self._cache,
+            self._platform,
             registry,
             clock.date,
             lambda engine: TopicAdmin(queue_link, world.kafka, world.referee),
         )
         self._queue_work = WorkQueue(partial(self._run_pass, queue_link, self._queue_reconciler))
-        self._events = {resource: deque() for resource in WATCHED}
-        for resource in WATCHED:
+        self._events = {resource: deque() for resource in _WATCHED}
+        for resource in _WATCHED:
             for body in world.store.list(resource):
                 self._observe(resource, body["metadata"]["name"], body)
         world.store.watchers.append(self._on_change)
@@ -86,7 +90,7 @@ class Replica:
             raise
 
     def _on_change(self, resource, name, old, new):
-        if resource in WATCHED:
+        if resource in _WATCHED:
             self._events[resource].append((name, new))
             clock.later(_WATCH_LATENCY + self._world.watch_lag(resource), self._deliver, resource)
 
@@ -94,9 +98,10 @@ class Replica:
         self._observe(resource, *self._events[resource].popleft())
 
     def _observe(self, resource, name, body):
-        label = WATCHED[resource]
+        label = _WATCHED[resource]
         selected = body and (label is None or label in body["metadata"].get("labels", {}))
-        for key in self._cache.observe(resource, NAMESPACE, name, body if selected else None):
+        cache = self._cache if resource in WATCHED else self._platform
+        for key in cache.observe(resource, NAMESPACE, name, body if selected else None):
             if resource == QUEUE_POLICIES:
                 self._queue_reconciler.policy_changed(key, NAMESPACE, name)
             else:

@@ -5,11 +5,11 @@ import dataclasses
 import functools
 from unittest import mock
 
-from brokerconfig.controllers.clusters import reconciler
+from brokerconfig.brokers import reconciler
+from brokerconfig.config import merging
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.config import properties, rules
-from brokerconfig.kube import ledgers
-from brokerconfig.planning import merging
+from brokerconfig.state import store
 
 _MOST_RESULTS = 2000
 
@@ -41,7 +41,7 @@ _REPLACEMENTS = (
         _remembering(rules.check_broker, lambda catalog, values: (catalog, repr(values))),
     ),
     (addresses, "listeners", _remembering(addresses.listeners, lambda values: values.get("listeners"))),
-    (ledgers, "decode", _remembering(ledgers.decode, bytes)),
+    (store, "decode", _remembering(store.decode, bytes)),
     (properties, "render", _remembering(properties.render, repr)),
     (merging, "merge", _remembering(merging.merge, _merge_key)),
     (

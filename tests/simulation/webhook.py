@@ -6,6 +6,7 @@ from brokerconfig.admission import reviewer
 from brokerconfig.api.base import Manifest
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, STATEFUL_SETS
+from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from tests.simulation import clock
 from tests.simulation.manifests import NAMESPACE
 
@@ -39,14 +40,14 @@ class Webhook:
         return self._store.get(resource, name)
 
     async def _answer(self, resource, new, old):
-        cache = Cache()
+        cache, platform = Cache(), StatefulSetPlatform()
         for (kind, name), body in self._before.items():
-            cache.observe(kind, NAMESPACE, name, body)
+            (platform if kind in platform.watched else cache).observe(kind, NAMESPACE, name, body)
         with (
             mock.patch("asyncio.to_thread", _in_this_thread),
             mock.patch.object(reviewer, "datetime", mock.Mock(now=lambda _: clock.date())),
         ):
-            return await reviewer.Reviewer(self, cache).review(
+            return await reviewer.Reviewer(self, cache, platform).review(
                 resource, Manifest.of(new), Manifest.of(old) if old else None
             )
 

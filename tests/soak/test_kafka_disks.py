@@ -7,8 +7,8 @@ import pytest
 
 from brokerconfig.engines.observations import HealthState
 from tests.soak.loopback import IDS, Loopback
-from tests.unit.planning.passes import Passes, said
-from tests.unit.planning.test_failed_storage import evicted, request_restart
+from tests.unit.brokers.passes import Passes, said
+from tests.unit.brokers.test_failed_storage import evicted, request_restart
 from tests.unit.specs import cluster
 
 pytestmark = pytest.mark.timeout(900)

@@ -4,9 +4,9 @@ import asyncio
 from collections import Counter
 from unittest.mock import patch
 
-from brokerconfig.controllers.queues import syncer
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.kube.resources import QUEUE_POLICIES
+from brokerconfig.resources.controller import syncer
 from devtools.driving import messages
 from tests.apiserver.conftest import api_server  # noqa: F401
 from tests.apiserver.queues.brokers import HOST

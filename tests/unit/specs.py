@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 from brokerconfig.admission.context import Siblings
 from brokerconfig.api.base import Manifest
-from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.ledger import Ledger
+from brokerconfig.config.clusters import read_cluster
+from brokerconfig.config.desired import resolve
+from brokerconfig.platforms.statefulset.topology import StatefulSets
+from brokerconfig.state.ledger import Ledger
 
 NOW = datetime(2027, 1, 4, 12, tzinfo=UTC)  # a Monday
 MAIN = {"name": "main", "statefulSet": "orders"}
@@ -26,9 +27,13 @@ def override(name, config, target=None, **spec):
     return Manifest("shop", name, spec, generation=1)
 
 
+def siblings_of(cluster=None, overrides=(), stateful_sets=(), **others):
+    return Siblings(NOW, StatefulSets(stateful_sets), cluster, overrides, **others)
+
+
 def desired(manifest, *overrides, ledger=None):
     read = read_cluster(manifest)
-    return resolve(read, overrides, Siblings(NOW).nodes(read), ledger or Ledger(), NOW)
+    return resolve(read, overrides, siblings_of().nodes(read), ledger or Ledger(), NOW)
 
 
 def values_of(result, key):

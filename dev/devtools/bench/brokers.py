@@ -12,11 +12,11 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.controllers.queues.scheduler import BATCH_SIZE
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint, Reply
 from brokerconfig.engines.kafka.queues import writing
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueChange
+from brokerconfig.resources.controller.scheduler import BATCH_SIZE
 from devtools.bench.api import Api, until
 
 PORT = 9092

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from brokerconfig.brokers import start_delays
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.planning import start_delays
 from devtools.bench.api import Progress, ours, until
 from devtools.bench.brokers import Brokers
 from devtools.bench.figures import Figure

@@ -6,16 +6,16 @@ from dataclasses import replace
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.parsing import InvalidSpecError
+from brokerconfig.brokers.live.trials import objections
+from brokerconfig.brokers.preview import describe_edit
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.config.clusters import Cluster, read_cluster
+from brokerconfig.config.desired import Desired, resolve
+from brokerconfig.config.validation import cautions, check_addresses
 from brokerconfig.engines.nodes import Node
-from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.desired import Desired, resolve
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.live_trials import objections
-from brokerconfig.planning.parsing import InvalidSpecError
-from brokerconfig.planning.preview import describe_edit
-from brokerconfig.planning.queues.access import check_grants
-from brokerconfig.planning.validation import cautions, check_addresses
+from brokerconfig.resources.queues.access import check_grants
+from brokerconfig.state.ledger import Ledger
 
 
 def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Judgement:
@@ -24,7 +24,7 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
     except InvalidSpecError as error:
         return Judgement(error.faults)
     nodes = siblings.nodes(cluster)
-    # Check one pod of each pool, because the StatefulSets decide how many there are. Ignore the queues too:
+    # Check one pod of each pool, because the workloads decide how many there are. Ignore the queues too:
     # the same commit may change them.
     alone = replace(siblings, ledger=siblings.ledger.model_copy(update={"constraints": {}}))
     if faults := [
@@ -67,7 +67,7 @@ def _in_empty_pools(cluster: Cluster, old: Manifest | None, siblings: Siblings) 
     """Only the faults that this edit adds: an empty pool that was already invalid must not block edits."""
 
     def faults_of(version: Cluster) -> Sequence[Finding]:
-        empty = siblings.nodes_of_empty_pools(version)
+        empty = siblings.topology.nodes_of_empty_pools(version, siblings.ledger)
         return (
             _resolve(version, [*_first_of_each_pool(siblings.nodes(version)), *empty], siblings).faults
             if empty
@@ -85,16 +85,11 @@ def _first_of_each_pool(nodes: Sequence[Node]) -> list[Node]:
 
 
 def _is_certain(node: Node, cluster: Cluster, siblings: Siblings) -> bool:
-    """Whether the pod is sure to stay: the quorum needs it, or the spec names its StatefulSet."""
-    pool, ledger = cluster.pool(node.pool), siblings.ledger
+    """Whether the pod is sure to stay: the quorum needs it, or the spec names its workload."""
+    ledger = siblings.ledger
     if ledger.booted and ledger.bootstrap and node.name in ledger.bootstrap.members:
         return True
-    found = siblings.stateful_sets.get(pool.stateful_set)
-    return (
-        found is not None
-        and node.ordinal in found.ordinals
-        and found.template_hash == pool.template_hash != ""
-    )
+    return siblings.topology.is_pinned(cluster, node)
 
 
 def _earlier_life(cluster: Cluster, old: Manifest | None, siblings: Siblings) -> Iterator[str]:

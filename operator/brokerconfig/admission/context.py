@@ -1,34 +1,30 @@
 """What an object is judged against, and the judgement."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from brokerconfig.admission.inheritance import InheritanceCache
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.cluster import Pool
+from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import flatten
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.config.clusters import Cluster, read_cluster
+from brokerconfig.config.desired import Desired
+from brokerconfig.config.layers import Layer
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.desired import Desired
-from brokerconfig.planning.layers import Layer
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.parsing import InvalidSpecError
-from brokerconfig.planning.queues.access import Access, access_of
-from brokerconfig.planning.queues.context import QueueContext, passed_on
-from brokerconfig.planning.queues.misfits import misfits
-from brokerconfig.planning.queues.ownership import choose_owner
-from brokerconfig.planning.queues.policies import read_policy, values_of
-from brokerconfig.planning.queues.policy_set import PolicySet
-from brokerconfig.planning.queues.stalls import predict_stall
-from brokerconfig.planning.validation import check_ids
-from brokerconfig.planning.workloads import StatefulSet
-
-_ASSUMED_PODS = 3
+from brokerconfig.platforms.topology import Topology
+from brokerconfig.resources.queues.access import Access, access_of
+from brokerconfig.resources.queues.context import QueueContext, passed_on
+from brokerconfig.resources.queues.misfits import misfits
+from brokerconfig.resources.queues.ownership import choose_owner
+from brokerconfig.resources.queues.policies import read_policy, values_of
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.stalls import predict_stall
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.wording import some_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +32,9 @@ class Siblings:
     """The present state of the cluster that an object belongs to."""
 
     now: datetime
+    topology: Topology
     cluster: Manifest | None = None
     overrides: Sequence[Manifest] = ()
-    stateful_sets: Mapping[str, StatefulSet] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
     policies: Sequence[Manifest] = ()
     read: Callable[[Manifest], Cluster] = read_cluster
@@ -51,42 +47,7 @@ class Siblings:
             return None
 
     def nodes(self, cluster: Cluster) -> list[Node]:
-        """Includes the pods that the same apply may add, for a StatefulSet that is absent or scaled to 0."""
-        for pods in range(_ASSUMED_PODS, 0, -1):
-            nodes = cluster.nodes(
-                {pool.stateful_set: self._with_pods(cluster, pool, pods) for pool in cluster.spec.pools}
-            )
-            if not any(check_ids(cluster, nodes)):
-                break
-        return nodes
-
-    def nodes_of_empty_pools(self, cluster: Cluster) -> list[Node]:
-        """The first pod of each pool that has never had a pod, so that the pool's keys are checked too."""
-        present = {node.pool for node in self.nodes(cluster)}
-        empty = (
-            self.stateful_sets[pool.stateful_set] for pool in cluster.spec.pools if pool.name not in present
-        )
-        return cluster.nodes(
-            {
-                stateful_set.name: replace(
-                    stateful_set, ordinals=range(stateful_set.ordinals.start, stateful_set.ordinals.start + 1)
-                )
-                for stateful_set in empty
-            }
-        )
-
-    def _with_pods(self, cluster: Cluster, pool: Pool, assumed: int) -> StatefulSet:
-        name = pool.stateful_set
-        found = self.stateful_sets.get(name)
-        if found is None or not found.service:
-            return StatefulSet(name, cluster.name, name, range(_ASSUMED_PODS))
-        if found.ordinals:
-            return found
-        if not self.ledger.booted:
-            return replace(found, ordinals=range(found.ordinals.start, found.ordinals.start + assumed))
-        # A stopped pool comes back as it was.
-        had = [entry.node.ordinal for entry in self.ledger.brokers.values() if entry.node.pool == pool.name]
-        return replace(found, ordinals=range(min(had), max(had) + 1)) if had else found
+        return self.topology.expected_nodes(cluster, self.ledger)
 
     def queue_context(self, cluster: Cluster) -> QueueContext:
         """Includes what queues inherit by the specs. Nodes are assumed only if each holds its own queues."""
@@ -98,7 +59,7 @@ class Siblings:
         if cluster.engine.queues.per_broker:
             return assumed
         # How many replicas fit is unknown while a pool is absent or stopped.
-        nodes = cluster.nodes(self.stateful_sets)
+        nodes = self.topology.nodes(cluster)
         return nodes if len({node.pool for node in nodes}) == len(cluster.spec.pools) else []
 
     def idle_keys(self, catalog: Catalog, layer: Layer) -> Iterator[Finding]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import resolve
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues.context import passed_on
+from brokerconfig.resources.queues.context import passed_on
+from brokerconfig.state.ledger import Ledger
 
 
 class InheritanceCache:

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.api.base import Manifest
+from brokerconfig.brokers.live.trials import objections
+from brokerconfig.brokers.preview import describe_edit
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.reading import MAX_SEARCHES
 from brokerconfig.catalog.suggestions import is_mistake
-from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.desired import Desired, resolve
-from brokerconfig.planning.live_trials import objections
-from brokerconfig.planning.overrides import Override, check_shape, read_override
-from brokerconfig.planning.preview import describe_edit
-from brokerconfig.planning.validation import cautions
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import Desired, resolve
+from brokerconfig.config.overrides import Override, check_shape, read_override
+from brokerconfig.config.validation import cautions
 
 
 def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
@@ -30,9 +30,9 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     after = resolve(cluster, [*others, new], nodes, siblings.ledger, siblings.now)
     outcome = after.overrides[new.name]
     own = _own_faults(new.name, after)
-    empty = siblings.nodes_of_empty_pools(cluster)
+    empty = siblings.topology.nodes_of_empty_pools(cluster, siblings.ledger)
     if empty or (own and not siblings.ledger.booted):
-        # Skip the checks of a first boot. They depend on the number of pods, which the StatefulSets decide.
+        # Skip the checks of a first boot. They depend on the number of pods, which the workloads decide.
         booted = siblings.ledger.model_copy(update={"booted": True, "bootstrap": after.bootstrap})
         own = _own_faults(new.name, resolve(cluster, [*others, new], [*nodes, *empty], booted, siblings.now))
     if own and not written.layer.faults:

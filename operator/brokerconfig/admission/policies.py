@@ -9,22 +9,22 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value, same, show
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.merging import flatten
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
 from brokerconfig.engines.reserved_queues import ReservesQueues
-from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.merging import flatten
-from brokerconfig.planning.queues import running, tenants
-from brokerconfig.planning.queues.access import Access, Labels, access_of
-from brokerconfig.planning.queues.availability import interruption
-from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.globs import covers, matches
-from brokerconfig.planning.queues.ledger import OWNER, QueueEntry, QueueSetting
-from brokerconfig.planning.queues.merging import merge
-from brokerconfig.planning.queues.policies import Policy, check_shape, read_policy, values_of
-from brokerconfig.planning.queues.policy_set import PolicySet
-from brokerconfig.planning.queues.preview import preview
-from brokerconfig.planning.queues.statuses import is_observed
+from brokerconfig.resources.queues import running, tenants
+from brokerconfig.resources.queues.access import Access, Labels, access_of
+from brokerconfig.resources.queues.availability import interruption
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.globs import covers, matches
+from brokerconfig.resources.queues.merging import merge
+from brokerconfig.resources.queues.policies import Policy, check_shape, read_policy, values_of
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.preview import preview
+from brokerconfig.resources.queues.statuses import is_observed
+from brokerconfig.state.queue_ledger import OWNER, QueueEntry, QueueSetting
 
 
 @dataclass(frozen=True, slots=True)

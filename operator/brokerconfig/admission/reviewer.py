@@ -14,14 +14,15 @@ from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
+from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.ledgers import NotOursError, load_ledger
+from brokerconfig.kube.errors import KubeError, NotOursError
 from brokerconfig.kube.namespaces import read_labels
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
-from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
+from brokerconfig.platforms.interface import Platform
+from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
+from brokerconfig.state.store import load_ledger
 
 _PATIENCE = 3.0
 _FEW_PEERS = 20
@@ -30,9 +31,10 @@ _RESTART = re.compile(r"restart: |pool \S+ changes")
 
 
 class Reviewer:
-    def __init__(self, client: KubeClient, cache: Cache) -> None:
+    def __init__(self, client: KubeClient, cache: Cache, platform: Platform) -> None:
         self._client = client
         self._cache = cache
+        self._platform = platform
         self._last_read: Cluster | None = None
         self._inheritance = InheritanceCache()
 
@@ -66,7 +68,7 @@ class Reviewer:
             now=datetime.now(UTC),
             cluster=self._cache.clusters.get(*key),
             overrides=list(self._cache.overrides.under(*key).values()),
-            stateful_sets=self._cache.stateful_sets.under(*key),
+            topology=self._platform.cached_topology(key),
             read=self._read_cluster,
             inheritance=self._inheritance,
         )
@@ -92,7 +94,7 @@ class Reviewer:
             now=datetime.now(UTC),
             cluster=self._cache.clusters.get(*key),
             overrides=list(self._cache.overrides.under(*key).values()),
-            stateful_sets=self._cache.stateful_sets.under(*key),
+            topology=self._platform.cached_topology(key),
             ledger=await self._ledger(key),
             policies=self._cache.policies.under(key),
         )

@@ -14,12 +14,12 @@ from kubernetes.aio.client.configuration import Configuration
 from kubernetes.aio.config import ConfigException
 from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
+from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.cli.options import give_up
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.login import KubeLogin
 from brokerconfig.kube.resources import BROKER_CLUSTERS, Json
-from brokerconfig.planning.parsing import did_you_mean
 
 T = TypeVar("T")
 

@@ -103,7 +103,7 @@ def _as_json(found: "Explanation") -> dict[str, object]:
 def _as_text(found: "Explanation") -> Iterator[Line]:
     from brokerconfig.catalog.values import show
     from brokerconfig.cli.keys import MODES, type_of
-    from brokerconfig.engines.wording import some_of
+    from brokerconfig.wording import some_of
 
     key = found.key
     yield [(found.name, "bold"), f", a key of a {found.subject}"]

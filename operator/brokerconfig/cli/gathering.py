@@ -7,14 +7,13 @@ from brokerconfig.api import names
 from brokerconfig.kube import resources
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import KubeError, NotFound
-from brokerconfig.kube.ledgers import NotOursError, load_ledger
+from brokerconfig.kube.errors import KubeError, NotFound, NotOursError
 from brokerconfig.kube.namespaces import NAMESPACES
-from brokerconfig.kube.queue_ledgers import QueueLedgerStore
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, POLICY, SECRET, STATEFUL_SET, Identity, Object
-from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError
-from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.platforms.statefulset.pods import read_pod
+from brokerconfig.platforms.statefulset.topology import StatefulSet
+from brokerconfig.platforms.topology import Pod
 from brokerconfig.preview.comparing import Baseline
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.object_sets import (
@@ -24,6 +23,9 @@ from brokerconfig.preview.object_sets import (
     object_set_of,
     objects_by_cluster,
 )
+from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
+from brokerconfig.state.queue_store import QueueLedgerStore
+from brokerconfig.state.store import load_ledger
 
 _REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
 _OURS = (resources.BROKER_CLUSTERS, resources.BROKER_OVERRIDES, resources.QUEUE_POLICIES)
@@ -95,7 +97,9 @@ class ObjectReader:
             with _tolerating(
                 facts, "pods", "they are taken to be up, and on the template that the status implies"
             ):
-                pods += map(Pod.of, await self._client.list(resources.PODS, namespace, stateful_set.selector))
+                pods += map(
+                    read_pod, await self._client.list(resources.PODS, namespace, stateful_set.selector)
+                )
             facts.pods |= {pod.name: pod for pod in pods if pod.owner == stateful_set.name}
             given = clusters[0].sibling(STATEFUL_SET, stateful_set.name)
             if given and given.file:

@@ -9,10 +9,10 @@ import yaml
 
 from brokerconfig.cli import printing, problems
 from brokerconfig.engines.importing import CannotImportError, Fate, Place
-from brokerconfig.engines.wording import counted
 from brokerconfig.importing.assembling import ImportOutcome
 from brokerconfig.manifests import scalars
 from brokerconfig.manifests.problems import InputProblem, Severity
+from brokerconfig.wording import counted
 
 _STYLES = {Fate.KEPT: "green", Fate.TRANSLATED: "cyan", Fate.DERIVED: "dim", Fate.REJECTED: "bold red"}
 _WIDEST_KEY = 48

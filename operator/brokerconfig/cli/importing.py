@@ -83,12 +83,12 @@ def import_(
 
     They go to standard output, and each key's fate to standard error. No password is printed.
     """
+    from brokerconfig.api.parsing import did_you_mean
     from brokerconfig.cli import import_report
     from brokerconfig.engines.importing import CannotImportError, Fate
     from brokerconfig.engines.registry import engine_names, find_engine
     from brokerconfig.importing.assembling import ImportRequest, known_version
     from brokerconfig.importing.files import import_files
-    from brokerconfig.planning.parsing import did_you_mean
 
     if bool(files) == bool(statefulset):
         give_up("give either files or --statefulset")

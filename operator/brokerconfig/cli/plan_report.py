@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from brokerconfig.catalog.values import show
 from brokerconfig.cli import problems as forms
 from brokerconfig.cli.printing import Line, plain
-from brokerconfig.engines.wording import counted, some_of
 from brokerconfig.manifests.problems import InputProblem
 from brokerconfig.preview.cluster_preview import ClusterPreview, PlannedChange, PlannedRestart
+from brokerconfig.wording import counted, some_of
 
 _ACTIONS = {
     "create": "is created; a first boot restarts nobody",

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from brokerconfig.cli.printing import Line, printable
-from brokerconfig.engines.wording import counted
 from brokerconfig.manifests.problems import InputProblem, Severity
+from brokerconfig.wording import counted
 
 _LABELS = {
     Severity.DENIED: ("error", "bold red"),

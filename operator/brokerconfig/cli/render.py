@@ -18,9 +18,9 @@ def render(
     output: Output = Format.text,
 ) -> None:
     """Print the config file that a pod would get, with no cluster."""
+    from brokerconfig.api.parsing import did_you_mean
     from brokerconfig.cli import problems as forms
     from brokerconfig.manifests.loading import load
-    from brokerconfig.planning.parsing import did_you_mean
     from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
     from brokerconfig.preview.rendering import files_of
     from brokerconfig.preview.validating import validate

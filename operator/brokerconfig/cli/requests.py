@@ -21,7 +21,7 @@ from brokerconfig.cli.options import (
     give_up,
     object_reference,
 )
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 if TYPE_CHECKING:
     from brokerconfig.cli.connection import KubeConnection

@@ -10,10 +10,12 @@ from brokerconfig.api.status import Reason
 from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.printing import Line, Piece, table
 from brokerconfig.cli.siblings import approve_command, stalled_among, summary_of
-from brokerconfig.engines.wording import some_of
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import PODS, STATEFUL_SETS, Json
-from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.platforms.statefulset.pods import read_pod
+from brokerconfig.platforms.statefulset.topology import StatefulSet
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.wording import some_of
 
 _STYLES = {BrokerState.APPLIED: "green"} | dict.fromkeys(
     (BrokerState.FAILED, BrokerState.SHADOWED, BrokerState.REJECTED, BrokerState.ROLLED_BACK), "bold red"
@@ -53,7 +55,7 @@ async def pods_of(connection: KubeConnection, state: Json) -> Json:
         with contextlib.suppress(KubeError):
             bodies = await client.list(STATEFUL_SETS, namespace, f"{CLUSTER_LABEL}={state['cluster']}")
             for stateful_set in map(StatefulSet.of, bodies):
-                found = map(Pod.of, await client.list(PODS, namespace, stateful_set.selector))
+                found = map(read_pod, await client.list(PODS, namespace, stateful_set.selector))
                 pods += (pod for pod in found if pod.owner == stateful_set.name)
     return {"pods": [{"name": pod.name, "ready": pod.ready} for pod in pods]}
 

@@ -31,10 +31,10 @@ def validate(
     Objects are judged together. Exits 1 if one would be denied, or would stall.
     """
     from brokerconfig.cli import problems as forms
-    from brokerconfig.engines.wording import counted
     from brokerconfig.manifests.loading import load
     from brokerconfig.manifests.objects import OUR_KINDS
     from brokerconfig.preview import validating
+    from brokerconfig.wording import counted
 
     given = load([str(path) for path in paths], namespace or "default")
     found, assumed = validating.validate(given.objects, datetime.now(UTC))

@@ -8,13 +8,14 @@ from types import MappingProxyType
 from typing import Protocol
 
 from brokerconfig.api.cluster import AdminAccess
+from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
-from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal, Slot
+from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Target, Values
 from brokerconfig.engines.observations import Health, LogReading, Report, Unreached
 from brokerconfig.engines.queues import QueueRules

@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
 
 ALL_BROKERS = ""
-
-Slot = tuple[str, str]
-"""Where a live value sits: a broker's name or ALL_BROKERS, and a key."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from brokerconfig.catalog.flattening import SECRET_KEY_REF
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.values import Value, same
+from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.importing import (
     CannotImportError,
     Fate,
@@ -28,7 +29,6 @@ from brokerconfig.importing.resources import ImportedResource, Json
 from brokerconfig.importing.settings import read_settings
 from brokerconfig.manifests.objects import CLUSTER, Object
 from brokerconfig.manifests.problems import InputProblem
-from brokerconfig.planning.placeholders import expand
 
 
 @dataclass(frozen=True, slots=True)

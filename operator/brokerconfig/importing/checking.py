@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from brokerconfig.catalog.values import Value, same, show
+from brokerconfig.config.desired import resolve
+from brokerconfig.config.layers import Level
 from brokerconfig.engines.importing import CannotImportError, Fate, ImportedKey, Place
-from brokerconfig.engines.wording import some_of
 from brokerconfig.importing.resources import ImportedResource
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
-from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.layers import Level
-from brokerconfig.planning.ledger import Ledger
 from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from brokerconfig.preview.validating import validate
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.wording import some_of
 
 
 def prune(
@@ -81,7 +81,7 @@ def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[Importe
     for cluster_objects in objects_by_cluster(object_set_of(objects), offline=True).values():
         if (cluster := cluster_objects.cluster) is None:
             continue
-        nodes = cluster.nodes(cluster_objects.stateful_sets)
+        nodes = cluster_objects.stateful_sets.nodes(cluster)
         pods: dict[str, dict[Value, list[str]]] = {}
         for wanted in resolve(cluster, cluster_objects.overrides, nodes, Ledger(), now).brokers.values():
             for key, value in wanted.defaults.items():

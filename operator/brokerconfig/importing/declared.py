@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState
+from brokerconfig.api.parsing import InvalidSpecError
+from brokerconfig.config import merging
+from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.engines.importing import CannotImportError
-from brokerconfig.engines.wording import some_of
 from brokerconfig.importing.assembling import ImportRequest
 from brokerconfig.importing.pools import ImportedPool
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.ledgers import NotOursError, load_ledger
+from brokerconfig.kube.errors import KubeError, NotOursError
 from brokerconfig.kube.resources import BROKER_CLUSTERS
-from brokerconfig.planning import merging
-from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.ledger import UnreadableLedgerError
-from brokerconfig.planning.parsing import InvalidSpecError
+from brokerconfig.state.ledger import UnreadableLedgerError
+from brokerconfig.state.store import load_ledger
+from brokerconfig.wording import some_of
 
 _FORBIDDEN = 403
 

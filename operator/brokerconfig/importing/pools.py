@@ -10,7 +10,7 @@ from brokerconfig.engines.importing import CannotImportError, FoundBroker, Place
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node
 from brokerconfig.importing.settings import ImportedSettings
-from brokerconfig.preview.object_sets import ASSUMED_PODS
+from brokerconfig.platforms.statefulset.topology import ASSUMED_PODS
 
 ONLY_POOL = "main"
 _ID_STEP = 100

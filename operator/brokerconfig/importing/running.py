@@ -8,6 +8,8 @@ from datetime import datetime
 
 from brokerconfig.api import names
 from brokerconfig.api.cluster import AdminAccess
+from brokerconfig.api.parsing import did_you_mean
+from brokerconfig.config import access
 from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.importing import (
     CannotImportError,
@@ -28,9 +30,8 @@ from brokerconfig.kube.resources import CONFIG_MAPS, PODS, STATEFUL_SETS, Json
 from brokerconfig.kube.secrets import read_secret
 from brokerconfig.kube.streams import PodStreams
 from brokerconfig.manifests.objects import Object
-from brokerconfig.planning import access
-from brokerconfig.planning.parsing import did_you_mean
-from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.platforms.statefulset.pods import read_pod
+from brokerconfig.platforms.statefulset.topology import StatefulSet
 
 _COMMAND_LINES = 'for p in /proc/[0-9]*; do echo; echo "$p"; cat "$p/cmdline" 2>/dev/null; done; true'
 _PROCESS = re.compile(r"^(/proc/[0-9]+)\n", re.MULTILINE)
@@ -176,7 +177,7 @@ async def _pods(
     for ordinal in workload.ordinals:
         name = f"{workload.name}-{ordinal}"
         body = await client.get(PODS, namespace, name)
-        if body is None or not (pod := Pod.of(body)).running:
+        if body is None or not (pod := read_pod(body)).running:
             raise CannotImportError(
                 f"pod {name} is not running, so its keys cannot be read; wait until it is"
             )

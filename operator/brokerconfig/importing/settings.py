@@ -10,7 +10,7 @@ from brokerconfig.catalog.flattening import MAX_VALUE_BYTES
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.reading import RESERVED_PREFIX, RESERVED_REFERENCE, read_config, read_value
 from brokerconfig.engines.importing import UNTOLD, ImportedKey
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 NOT_SHOWN = "(not shown)"
 

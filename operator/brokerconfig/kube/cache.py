@@ -1,17 +1,14 @@
-"""What the watches have shown, cut down to what planning needs and indexed by cluster."""
+"""Our own kinds as the watches have shown them, cut down to what planning needs and indexed by cluster."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from operator import attrgetter
+from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
-from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.kube import resources
 from brokerconfig.kube.policy_index import PolicyIndex, cluster_of
 from brokerconfig.kube.resources import Json, Resource
-from brokerconfig.planning.workloads import Pod, StatefulSet
 
 T = TypeVar("T")
 
@@ -19,10 +16,6 @@ WATCHED: Mapping[Resource, str | None] = {
     resources.BROKER_CLUSTERS: None,
     resources.BROKER_OVERRIDES: None,
     resources.QUEUE_POLICIES: None,
-    resources.STATEFUL_SETS: names.CLUSTER_LABEL,
-    resources.CONFIG_MAPS: names.CLUSTER_LABEL,
-    # Our label is on the StatefulSet alone, so its pods cannot be selected more narrowly.
-    resources.PODS: "statefulset.kubernetes.io/pod-name",
 }
 
 
@@ -32,21 +25,6 @@ class ClusterKey(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
-
-
-@dataclass(frozen=True, slots=True)
-class ConfigMap:
-    cluster: str
-    """The value of our label; empty if the object is somebody else's."""
-    metadata: Json = field(compare=False)
-    data: Mapping[str, str]
-
-    @classmethod
-    def of(cls, body: Json) -> "ConfigMap":
-        metadata = body["metadata"]
-        return cls(
-            (metadata.get("labels") or {}).get(names.CLUSTER_LABEL, ""), metadata, body.get("data") or {}
-        )
 
 
 class Index(Generic[T]):
@@ -74,6 +52,16 @@ class Index(Generic[T]):
         self._parents[namespace, name] = parent
         self._children.setdefault((namespace, parent), {})[name] = item
 
+    def update(self, namespace: str, name: str, item: T | None, parent_of: Callable[[T], str]) -> list[str]:
+        """Returns the affected parents, if anything has changed."""
+        before = self.get(namespace, name)
+        if item is None:
+            self.remove(namespace, name)
+        else:
+            self.put(namespace, name, parent_of(item), item)
+        versions = () if item == before else filter(None, (before, item))
+        return list(dict.fromkeys(map(parent_of, versions)))
+
     def remove(self, namespace: str, name: str) -> None:
         if (parent := self._parents.pop((namespace, name), None)) is not None:
             del self._children[namespace, parent][name]
@@ -86,10 +74,6 @@ class Cache:
         self.clusters = Index[Manifest]()
         self.overrides = Index[Manifest]()
         self.policies = PolicyIndex()
-        self.stateful_sets = Index[StatefulSet]()
-        self.config_maps = Index[ConfigMap]()
-        self.pods = Index[Pod]()
-        """By StatefulSet. The others are by cluster."""
         self._manifests = {
             resources.BROKER_CLUSTERS: self.clusters,
             resources.BROKER_OVERRIDES: self.overrides,
@@ -99,18 +83,8 @@ class Cache:
         """Takes a watch event, and returns the clusters that it affects."""
         if resource == resources.QUEUE_POLICIES:
             return self._observe_policy(f"{namespace}/{name}", PolicyManifest.of(body) if body else None)
-        if resource in self._manifests:
-            manifest = Manifest.of(body) if body else None
-            clusters = _update(self._manifests[resource], namespace, name, manifest, _cluster_of)
-        elif resource == resources.STATEFUL_SETS:
-            stateful_set = StatefulSet.of(body) if body else None
-            clusters = _update(self.stateful_sets, namespace, name, stateful_set, attrgetter("cluster"))
-        elif resource == resources.CONFIG_MAPS:
-            config_map = ConfigMap.of(body) if body else None
-            clusters = _update(self.config_maps, namespace, name, config_map, attrgetter("cluster"))
-        else:
-            owners = _update(self.pods, namespace, name, Pod.of(body) if body else None, attrgetter("owner"))
-            clusters = [self.stateful_sets.parent(namespace, owner) or "" for owner in owners]
+        manifest = Manifest.of(body) if body else None
+        clusters = self._manifests[resource].update(namespace, name, manifest, _cluster_of)
         return [ClusterKey(namespace, cluster) for cluster in clusters if cluster]
 
     def expect_status(self, resource: Resource, manifest: Manifest, status: Json) -> None:
@@ -142,19 +116,3 @@ class Cache:
 
 def _cluster_of(manifest: Manifest) -> str:
     return manifest.cluster_name or manifest.name
-
-
-def _update(
-    index: Index[T], namespace: str, name: str, item: T | None, parent_of: Callable[[T], str]
-) -> list[str]:
-    """Returns the affected parents, if anything has changed."""
-    before = index.get(namespace, name)
-    if item is None:
-        index.remove(namespace, name)
-    else:
-        index.put(namespace, name, parent_of(item), item)
-    return (
-        []
-        if item == before
-        else list(dict.fromkeys(parent_of(version) for version in (before, item) if version))
-    )

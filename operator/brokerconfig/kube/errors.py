@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from brokerconfig.api import names
+
 
 class KubeError(Exception):
     """Any failed call. `status` is None if no answer came: a write may then have happened or not."""
@@ -25,6 +27,15 @@ class Conflict(KubeError):
 
 class TooManyRequests(KubeError):
     """429: a rate limit or, for an eviction, a PodDisruptionBudget."""
+
+
+class NotOursError(Exception):
+    """An object has one of our names but not our label, so it is never overwritten."""
+
+    def __init__(self, kind: str, name: str, cluster: str) -> None:
+        super().__init__(
+            f"{kind} {name} exists without the label {names.CLUSTER_LABEL}={cluster}; rename or delete it"
+        )
 
 
 def error_for(status: int, message: str, causes: Mapping[str, str] | None = None) -> KubeError:

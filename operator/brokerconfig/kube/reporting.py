@@ -6,6 +6,7 @@ from datetime import datetime
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.problems import Event
 from brokerconfig.api.status import ConditionType, Status
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.client import KubeClient
@@ -13,7 +14,6 @@ from brokerconfig.kube.errors import KubeError, NotFound
 from brokerconfig.kube.policy_index import cluster_of
 from brokerconfig.kube.resources import EVENTS, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY
-from brokerconfig.planning.problems import Event
 
 log = logging.getLogger(__name__)
 

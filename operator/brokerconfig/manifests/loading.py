@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from brokerconfig.api.names import CLUSTER_LABEL, GROUP, VERSION
+from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import path_of
 from brokerconfig.manifests import schemas, text
@@ -18,7 +19,6 @@ from brokerconfig.manifests.objects import OUR_KINDS, STATEFUL_SET, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.manifests.related import RELATED
 from brokerconfig.manifests.text import UnreadableError
-from brokerconfig.planning.parsing import did_you_mean
 
 _API_VERSION = f"{GROUP}/{VERSION}"
 

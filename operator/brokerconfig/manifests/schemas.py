@@ -10,10 +10,10 @@ from typing import Any
 
 from brokerconfig.api.base import OBJECT_NAME
 from brokerconfig.api.kinds import KINDS
+from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import path_of
 from brokerconfig.engines.registry import engine_names
-from brokerconfig.planning.parsing import did_you_mean
 
 Schema = Mapping[str, Any]
 

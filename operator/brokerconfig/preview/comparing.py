@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from brokerconfig.api import names
-from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import CLUSTER, POLICY, STATEFUL_SET, Identity, Object
 from brokerconfig.manifests.problems import InputProblem
 from brokerconfig.preview import removals
@@ -25,6 +24,7 @@ from brokerconfig.preview.object_sets import (
     objects_by_cluster,
 )
 from brokerconfig.preview.validating import repetitions
+from brokerconfig.wording import some_of
 
 
 @dataclass(frozen=True, slots=True)

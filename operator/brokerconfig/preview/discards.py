@@ -3,23 +3,23 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
+from brokerconfig.config.desired import resolve
+from brokerconfig.discards.holds import forewarning
+from brokerconfig.discards.proposals import Proposal
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.wording import some_of
-from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.discards.holds import forewarning
-from brokerconfig.planning.discards.proposals import Proposal
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues import discards, running
-from brokerconfig.planning.queues.context import QueueContext, passed_on
-from brokerconfig.planning.queues.globs import matches
-from brokerconfig.planning.queues.ledger import QueueEntry, QueueSetting, Shape
-from brokerconfig.planning.queues.merging import Merged, merge, source_of
-from brokerconfig.planning.queues.ownership import choose_owner, handed_to
-from brokerconfig.planning.queues.policies import Policy
-from brokerconfig.planning.queues.policy_set import PolicySet
-from brokerconfig.planning.queues.settings import plan_settings
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.queues import policy_set_of
+from brokerconfig.resources.queues import discards, running
+from brokerconfig.resources.queues.context import QueueContext, passed_on
+from brokerconfig.resources.queues.globs import matches
+from brokerconfig.resources.queues.merging import Merged, merge, source_of
+from brokerconfig.resources.queues.ownership import choose_owner, handed_to
+from brokerconfig.resources.queues.policies import Policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.settings import plan_settings
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting, Shape
+from brokerconfig.wording import some_of
 
 
 def queue_discards(
@@ -39,7 +39,7 @@ def queue_discards(
     }
     if cluster is None or not edited:
         return
-    context = QueueContext.of(cluster, cluster.nodes(after.stateful_sets))
+    context = QueueContext.of(cluster, after.stateful_sets.nodes(cluster))
     variants = passed_on(cluster, resolve(cluster, after.overrides, context.nodes, ledger, now))
     old, new = policy_set_of(before, context), policy_set_of(after, context)
     adopting: dict[str, frozenset[str]] = {}

@@ -4,27 +4,28 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from brokerconfig.brokers.live.live_restarts import added_keys
+from brokerconfig.brokers.plan import Plan, plan
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import resolve
+from brokerconfig.config.layers import mode_of, with_modes
+from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Report
 from brokerconfig.engines.queues import split_queue_key
-from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
-from brokerconfig.planning.layers import mode_of, with_modes
-from brokerconfig.planning.ledger import BrokerEntry, Ledger
-from brokerconfig.planning.live_restarts import added_keys
-from brokerconfig.planning.observation import Observation
-from brokerconfig.planning.placeholders import expand
-from brokerconfig.planning.plan import Plan, plan
-from brokerconfig.planning.queues.ledger import QueueEntry
-from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
+from brokerconfig.members.observation import Observation
+from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
+from brokerconfig.platforms.topology import Pod
 from brokerconfig.preview import queues
 from brokerconfig.preview.cluster_preview import UNKNOWN
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.secrets import secrets_for
+from brokerconfig.state.ledger import BrokerEntry, Ledger
+from brokerconfig.state.queue_ledger import QueueEntry
 
 
 @dataclass(slots=True)
@@ -65,7 +66,7 @@ def healthy_pod(name: str, stateful_set: StatefulSet, now: datetime) -> Pod:
 
 def plan_dry_run(
     cluster_objects: ClusterObjects,
-    stateful_sets: Mapping[str, StatefulSet],
+    stateful_sets: StatefulSets,
     brokers: AssumedBrokers,
     now: datetime,
 ) -> Plan:
@@ -74,11 +75,11 @@ def plan_dry_run(
     cluster = replace(
         cluster_objects.cluster, spec=cluster_objects.cluster.spec.model_copy(update={"suspend": False})
     )
-    nodes = [node.name for node in cluster.nodes(stateful_sets)]
+    nodes = [node.name for node in stateful_sets.nodes(cluster)]
     at_start = {}
     if cluster.engine.queues.per_broker:
         desired = resolve(
-            cluster, cluster_objects.overrides, cluster.nodes(stateful_sets), brokers.ledger, now
+            cluster, cluster_objects.overrides, stateful_sets.nodes(cluster), brokers.ledger, now
         )
         at_start = queues.wanted_at_start(cluster_objects, desired, brokers.ledger)
     reports = {name: report for name, report in brokers.reports(cluster, at_start).items() if name in nodes}
@@ -143,7 +144,7 @@ def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Assu
         for broker in cluster.manifest.status.get("brokers") or ()
     }
     for name, entry in (
-        (node.name, ledger.brokers.get(node.name)) for node in cluster.nodes(cluster_objects.stateful_sets)
+        (node.name, ledger.brokers.get(node.name)) for node in cluster_objects.stateful_sets.nodes(cluster)
     ):
         if entry is None:
             continue

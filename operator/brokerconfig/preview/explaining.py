@@ -10,19 +10,19 @@ from typing import Any
 from brokerconfig.catalog import suggestions
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.values import Type, Value
+from brokerconfig.config import merging
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import Desired, resolve
+from brokerconfig.config.layers import Layer, Level
+from brokerconfig.config.merging import Wanted
+from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.queues import Portable, Translation
-from brokerconfig.planning import merging
-from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.desired import Desired, resolve
-from brokerconfig.planning.layers import Layer, Level
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.merging import Wanted
-from brokerconfig.planning.placeholders import expand
-from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.policies import Policy, read_policy
 from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.resources.queues.access import Access
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.policies import Policy, read_policy
+from brokerconfig.state.ledger import Ledger
 
 HIDDEN = "(hidden)"
 _ENGINE_DEFAULT, _OUR_DEFAULT = "the engine's default", "brokerconfig's default"
@@ -87,7 +87,7 @@ def explain(
     """More than one, if brokers and queues both have a key of this name."""
     cluster = cluster_objects.cluster
     assert cluster
-    nodes = cluster.nodes(cluster_objects.stateful_sets)
+    nodes = cluster_objects.stateful_sets.nodes(cluster)
     desired = resolve(cluster, cluster_objects.overrides, nodes, ledger or Ledger(), now)
     context, found = QueueContext.of(cluster, nodes), []
     declared = [*cluster.layers, *(outcome.written.layer for outcome in desired.overrides.values())]

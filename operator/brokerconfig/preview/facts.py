@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues.ledger import QueueEntry
-from brokerconfig.planning.workloads import Pod
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.state.queue_ledger import QueueEntry
 
 
 @dataclass(slots=True)

@@ -7,33 +7,33 @@ from datetime import datetime
 
 from brokerconfig.admission.context import Siblings
 from brokerconfig.api import names
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import STALLING, Reason
+from brokerconfig.brokers.plan import Plan
+from brokerconfig.brokers.preview import TRIAL, describe_edit
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
+from brokerconfig.config import windows
+from brokerconfig.config.desired import resolve
+from brokerconfig.config.layers import mode_of
+from brokerconfig.config.placeholders import expand, generalise
+from brokerconfig.config.running import as_running, edited_keys
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import split_queue_key
-from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import SECRET
 from brokerconfig.manifests.problems import InputProblem, Severity
-from brokerconfig.planning import windows
-from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.differences import POD_TEMPLATE, RESTART_REQUEST
-from brokerconfig.planning.layers import mode_of
-from brokerconfig.planning.ledger import Purpose
-from brokerconfig.planning.placeholders import expand, generalise
-from brokerconfig.planning.plan import Plan
-from brokerconfig.planning.preview import TRIAL, describe_edit
-from brokerconfig.planning.problems import Problem
-from brokerconfig.planning.running import as_running, edited_keys
-from brokerconfig.planning.workloads import StatefulSet
+from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
+from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
 from brokerconfig.preview.cluster_preview import ClusterPreview, PlannedChange, PlannedRestart, Wait
 from brokerconfig.preview.dry_run import AssumedBrokers, plan_dry_run
 from brokerconfig.preview.facts import Facts
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.secrets import content_of, unknown_sources
 from brokerconfig.preview.templates import template_changes
+from brokerconfig.state.ledger import Purpose
+from brokerconfig.wording import some_of
 
 _NEW_TEMPLATE = "not stored yet"
 
@@ -53,11 +53,11 @@ class Forecast:
         self._before, self._after, self._cluster = before, after, after.cluster
         self._brokers, self._facts, self._now = brokers, facts, now
         self._edited = {name: self._template_changes(name) for name in after.workloads}
-        self._stateful_sets = {
-            name: self._with_template(stateful_set) for name, stateful_set in after.stateful_sets.items()
-        }
-        self._nodes = after.cluster.nodes(self._stateful_sets)
-        nodes = before.cluster.nodes(before.stateful_sets)
+        self._stateful_sets = StatefulSets(
+            {name: self._with_template(stateful_set) for name, stateful_set in after.stateful_sets.items()}
+        )
+        self._nodes = self._stateful_sets.nodes(after.cluster)
+        nodes = before.stateful_sets.nodes(before.cluster)
         self._earlier = resolve(before.cluster, before.overrides, nodes, brokers.ledger, now)
 
     def fill(self, preview: ClusterPreview) -> list[InputProblem]:
@@ -102,9 +102,9 @@ class Forecast:
         cluster_objects, ledger = self._after, self._brokers.ledger
         siblings = Siblings(
             self._now,
+            self._stateful_sets,
             cluster_objects.manifest,
             cluster_objects.overrides,
-            self._stateful_sets,
             ledger,
             cluster_objects.policies,
         )

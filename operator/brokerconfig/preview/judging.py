@@ -1,7 +1,7 @@
 """Runs admission on each object with all its siblings in place, and finds what would then stall."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -13,18 +13,17 @@ from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.engines.wording import counted
+from brokerconfig.config.desired import resolve
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
-from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues.merging import merge
-from brokerconfig.planning.queues.ownership import choose_owner
-from brokerconfig.planning.readiness import awaited_stateful_sets
-from brokerconfig.planning.workloads import StatefulSet
-from brokerconfig.preview.object_sets import ASSUMED_PODS, ClusterObjects, ObjectSet
+from brokerconfig.platforms.statefulset.topology import ASSUMED_PODS, StatefulSets
+from brokerconfig.preview.object_sets import ClusterObjects, ObjectSet
 from brokerconfig.preview.queues import labels_for, policy_set_of, seal_of
+from brokerconfig.resources.queues.merging import merge
+from brokerconfig.resources.queues.ownership import choose_owner
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.wording import counted
 
 # Admission's warnings are sentences. These tell a plan, or a stall that is found again with its field.
 _PLAN = re.compile(
@@ -89,9 +88,9 @@ class OfflineAdmission:
         self._cluster_objects = cluster_objects
         self.siblings = Siblings(
             now,
+            cluster_objects.stateful_sets,
             cluster_objects.manifest,
             cluster_objects.overrides,
-            cluster_objects.stateful_sets,
             ledger,
             cluster_objects.policies,
         )
@@ -122,12 +121,12 @@ class OfflineAdmission:
             [*self._patterns, *(other for other in rivals if not other.is_pattern)],
             labels_for(self._cluster_objects, new),
         )
-        siblings = replace(self.siblings, stateful_sets=self._known_stateful_sets())
+        siblings = replace(self.siblings, topology=self._known_stateful_sets())
         return judge_policy(new, PolicyManifest.of(old.body) if old else None, siblings, peers)
 
-    def _known_stateful_sets(self) -> Mapping[str, StatefulSet]:
+    def _known_stateful_sets(self) -> StatefulSets:
         """Leaves out assumed StatefulSets: a guess cannot tell how many replicas fit."""
-        return {} if self._cluster_objects.assumed else self._cluster_objects.stateful_sets
+        return StatefulSets() if self._cluster_objects.assumed else self._cluster_objects.stateful_sets
 
 
 def _take(
@@ -216,7 +215,7 @@ def _queue_stalls(
 
 def _workload_warnings(cluster_objects: ClusterObjects) -> Iterator[_Stall]:
     assert cluster_objects.cluster and cluster_objects.source
-    for problem in awaited_stateful_sets(cluster_objects.cluster, cluster_objects.stateful_sets):
+    for problem in cluster_objects.stateful_sets.awaited(cluster_objects.cluster):
         yield cluster_objects.source, Severity.WARNING, Finding("spec.pools", problem.message)
     for index, pool in enumerate(cluster_objects.cluster.spec.pools):
         if (pods := cluster_objects.assumed_pods.get(pool.stateful_set, ASSUMED_PODS)) < ASSUMED_PODS:

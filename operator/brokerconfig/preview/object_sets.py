@@ -7,14 +7,13 @@ from typing import Any
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.config.clusters import Cluster, read_cluster
+from brokerconfig.config.validation import check_ids
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, SECRET, STATEFUL_SET, Identity, Object
-from brokerconfig.planning.clusters import Cluster, read_cluster
-from brokerconfig.planning.parsing import InvalidSpecError
-from brokerconfig.planning.validation import check_ids
-from brokerconfig.planning.workloads import StatefulSet
+from brokerconfig.platforms.statefulset.topology import ASSUMED_PODS, StatefulSet, StatefulSets
 
-ASSUMED_PODS = 3
 _PODS = {1: "one pod is", 2: "two pods are", 3: "three pods are"}
 _UNNAMED_TEMPLATE = "present"
 
@@ -89,7 +88,7 @@ class ClusterObjects:
         return dict.fromkeys(pods, ASSUMED_PODS) if pods and self._ids_clash(pods) else pods
 
     @cached_property
-    def stateful_sets(self) -> dict[str, StatefulSet]:
+    def stateful_sets(self) -> StatefulSets:
         """As the operator would see them once Kubernetes has acted on them."""
         return self._stateful_sets(self.assumed_pods)
 
@@ -97,10 +96,10 @@ class ClusterObjects:
         assert self.cluster
         if self.cluster.faults:
             return True
-        return any(check_ids(self.cluster, self.cluster.nodes(self._stateful_sets(pods))))
+        return any(check_ids(self.cluster, self._stateful_sets(pods).nodes(self.cluster)))
 
-    def _stateful_sets(self, pods: Mapping[str, int]) -> dict[str, StatefulSet]:
-        found = {}
+    def _stateful_sets(self, pods: Mapping[str, int]) -> StatefulSets:
+        found = StatefulSets()
         for pool in self._pools:
             name = pool.stateful_set
             if name in self.assumed:

@@ -5,21 +5,21 @@ from dataclasses import replace
 
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.values import Value, same
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import Desired
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import queue_key, split_queue_key
 from brokerconfig.manifests.objects import NAMESPACE, Identity
-from brokerconfig.planning.clusters import Cluster
-from brokerconfig.planning.desired import Desired
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queues import starts
-from brokerconfig.planning.queues.access import NAME_LABEL, Access, Labels, access_of
-from brokerconfig.planning.queues.context import QueueContext, passed_on
-from brokerconfig.planning.queues.ledger import QueueEntry
-from brokerconfig.planning.queues.ownership import choose_owner
-from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.policy_set import PolicySet
 from brokerconfig.preview.cluster_preview import UNKNOWN
 from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.resources.queues import starts
+from brokerconfig.resources.queues.access import NAME_LABEL, Access, Labels, access_of
+from brokerconfig.resources.queues.context import QueueContext, passed_on
+from brokerconfig.resources.queues.ownership import choose_owner
+from brokerconfig.resources.queues.policies import read_policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.state.queue_ledger import QueueEntry
 
 
 def labels_for(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Labels | None:
@@ -72,7 +72,7 @@ def wanted_at_start(cluster_objects: ClusterObjects, desired: Desired, ledger: L
     """The restart keys that the queue reconciler would request from the broker reconciler."""
     cluster = cluster_objects.cluster
     assert cluster
-    plain = QueueContext.of(cluster, cluster.nodes(cluster_objects.stateful_sets))
+    plain = QueueContext.of(cluster, cluster_objects.stateful_sets.nodes(cluster))
     context = replace(plain, inherited=passed_on(cluster, desired))
     policy_set = policy_set_of(cluster_objects, context)
     wanted: dict[str, Values] = {}

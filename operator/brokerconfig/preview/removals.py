@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.engines.wording import some_of
 from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, Identity, Object
 from brokerconfig.preview.cluster_preview import ClusterPreview
 from brokerconfig.preview.object_sets import (
@@ -14,6 +13,7 @@ from brokerconfig.preview.object_sets import (
     object_set_of,
     objects_by_cluster,
 )
+from brokerconfig.wording import some_of
 
 
 def pruned(earlier: ObjectSet, objects: Sequence[Object], *, offline: bool, asked_for: bool) -> set[Identity]:

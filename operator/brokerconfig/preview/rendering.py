@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from brokerconfig.manifests.objects import Identity
-from brokerconfig.planning.files import file_text
+from brokerconfig.members.files import file_text
 from brokerconfig.preview.dry_run import AssumedBrokers, plan_dry_run
 from brokerconfig.preview.object_sets import ClusterObjects
 

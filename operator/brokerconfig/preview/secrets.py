@@ -4,12 +4,12 @@ import base64
 import contextlib
 
 from brokerconfig.api import names
+from brokerconfig.api.secrets import Secret, Secrets
 from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.config.overrides import possible_layers
 from brokerconfig.manifests.objects import SECRET, Object
-from brokerconfig.planning.ledger import Ledger, digest
-from brokerconfig.planning.overrides import possible_layers
-from brokerconfig.planning.secrets import Secret, Secrets
 from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.state.ledger import Ledger, digest
 
 
 def secrets_for(cluster_objects: ClusterObjects, ledger: Ledger) -> Secrets:

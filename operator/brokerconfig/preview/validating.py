@@ -6,9 +6,9 @@ from datetime import datetime
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.manifests.objects import OUR_KINDS, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
-from brokerconfig.planning.ledger import Ledger
 from brokerconfig.preview.judging import judge, stalls
 from brokerconfig.preview.object_sets import applied, cluster_of, object_set_of, objects_by_cluster
+from brokerconfig.state.ledger import Ledger
 
 
 def validate(objects: Sequence[Object], now: datetime) -> tuple[list[InputProblem], list[str]]:

@@ -10,46 +10,48 @@ from brokerconfig.admission.reviewer import Reviewer
 from brokerconfig.admission.warnings import shortened
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.controllers.clusters.dns_ttl import ask_dns
-from brokerconfig.controllers.clusters.reconciler import ClusterReconciler
-from brokerconfig.controllers.queues.reconciler import QueueReconciler
-from brokerconfig.controllers.registry import ClusterRegistry
-from brokerconfig.controllers.workqueue import WorkQueue
+from brokerconfig.brokers.observe.dns_ttl import ask_dns
+from brokerconfig.brokers.reconciler import ClusterReconciler
 from brokerconfig.kube.cache import WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, STATEFUL_SETS, Json, Resource
+from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY, Controller
 from brokerconfig.metrics.status_metrics import StatusMetrics
+from brokerconfig.platforms.interface import Platform
+from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
+from brokerconfig.resources.controller.reconciler import QueueReconciler
+from brokerconfig.resources.registry import ClusterRegistry
 from brokerconfig.runtime.application import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.shards import Shards
-
-# The API server drops warnings beyond 4,096 characters without saying so.
+from brokerconfig.runtime.workqueue import WorkQueue
 
 
 class Operator:
     def __init__(self, client: KubeClient, settings: Settings) -> None:
         self._shards = Shards(settings.shard, settings.known_shards)
         self._cache = Cache()
+        self._platform: Platform = StatefulSetPlatform()
         self._status_metrics = StatusMetrics(self._shards.owns)
-        self._reviewer = Reviewer(client, self._cache)
+        self._reviewer = Reviewer(client, self._cache, self._platform)
         registry = ClusterRegistry(self._brokers_changed, self._queues_changed)
-        self._clusters = ClusterReconciler(client, self._cache, registry, ask_dns=ask_dns)
+        self._clusters = ClusterReconciler(client, self._cache, self._platform, registry, ask_dns=ask_dns)
         self._cluster_work = self._work_queue("brokers", self._clusters)
-        self._queues = QueueReconciler(client, self._cache, registry)
+        self._queues = QueueReconciler(client, self._cache, self._platform, registry)
         self._queue_work = self._work_queue("queues", self._queues)
 
     @property
     def watched(self) -> Mapping[Resource, str | None]:
-        return WATCHED
+        return {**WATCHED, **self._platform.watched}
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> None:
-        for key in filter(self._shards.owns, self._cache.observe(resource, namespace, name, body)):
+        cache = self._cache if resource in WATCHED else self._platform
+        for key in filter(self._shards.owns, cache.observe(resource, namespace, name, body)):
             if resource == QUEUE_POLICIES:
                 self._queues.policy_changed(key, namespace, name)
             else:
                 self._cluster_work.add(key)
-            if resource in (QUEUE_POLICIES, BROKER_CLUSTERS, STATEFUL_SETS):
+            if resource in (QUEUE_POLICIES, BROKER_CLUSTERS, self._platform.workload_resource):
                 self._queue_work.add(key)
         self._status_metrics.observe(resource.kind, namespace, name, body)
         if resource == BROKER_CLUSTERS:

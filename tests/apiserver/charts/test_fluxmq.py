@@ -7,15 +7,15 @@ import pytest
 import yaml
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.context import Judgement
 from brokerconfig.api.base import Manifest
-from brokerconfig.planning.workloads import StatefulSet
+from brokerconfig.platforms.statefulset.topology import StatefulSet
 from devtools import REPO
 from devtools.commands import CommandFailed, run
 from devtools.sandbox.images import fluxmq
 from devtools.toolchain import kubernetes_bin
 from tests.apiserver import operator_process
-from tests.unit.specs import NOW
+from tests.unit.specs import siblings_of
 
 LISTENERS = {
     "server": {"mqtt.tcp": {"v3": {"addr": ""}}, "coap": {"plain.addr": ":5683"}, "admin_api_addr": ":9000"},
@@ -45,7 +45,7 @@ def test_the_default_is_three_nodes_that_only_the_operator_restarts():
     assert (len(stateful_set.ordinals), stateful_set.rolls_itself) == (3, False)
     assert objects["BrokerCluster/orders"]["spec"]["pools"][0]["templateHash"] == stateful_set.template_hash
     assert container(objects)["image"] == fluxmq.NAME
-    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, Siblings(NOW)) == Judgement()
+    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, siblings_of()) == Judgement()
 
 
 def test_only_the_operator_reaches_the_admin_port_and_clients_only_the_listeners():

@@ -7,14 +7,14 @@ import pytest
 import yaml
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.context import Judgement
 from brokerconfig.api.base import Manifest
 from brokerconfig.engines.kafka.addresses import items, protocol_of
 from devtools import REPO
 from devtools.apiserver import ApiServer
 from devtools.commands import CommandFailed, run
 from devtools.toolchain import kubernetes_bin
-from tests.unit.specs import NOW, desired
+from tests.unit.specs import desired, siblings_of
 
 Objects = dict[str, Any]
 
@@ -242,7 +242,7 @@ def test_a_roll_by_rack_is_admitted_without_a_warning_and_its_budget_spares_a_ra
     objects = render({**values, "controllers": {"replicas": controllers}})
 
     assert objects["PodDisruptionBudget/orders"]["spec"]["maxUnavailable"] == 2
-    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, Siblings(NOW)) == Judgement()
+    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, siblings_of()) == Judgement()
 
 
 @pytest.mark.parametrize("tls", ["", "certificates"])
@@ -250,7 +250,7 @@ def test_a_roll_by_rack_is_admitted_without_a_warning_and_its_budget_spares_a_ra
 def test_each_mix_of_tls_and_sasl_is_admitted_without_a_warning(tls: str, sasl: str) -> None:
     objects = render({"tls": {"secretName": tls}, "sasl": {"secretName": sasl, "scram": ["SCRAM-SHA-256"]}})
 
-    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, Siblings(NOW)) == Judgement()
+    assert judge_cluster(Manifest.of(objects["BrokerCluster/orders"]), None, siblings_of()) == Judgement()
 
 
 OUTSIDE = {"enabled": True, "type": "ClusterIP", "hosts": ["a.example.com", "b.example.com", "2001:db8::1"]}

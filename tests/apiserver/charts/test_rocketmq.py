@@ -6,14 +6,14 @@ import pytest
 import yaml
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.context import Judgement
 from brokerconfig.api.base import Manifest
-from brokerconfig.planning.workloads import StatefulSet
+from brokerconfig.platforms.statefulset.topology import StatefulSet
 from devtools import REPO
 from devtools.commands import CommandFailed, run
 from devtools.sandbox.images import rocketmq as images
 from devtools.toolchain import kubernetes_bin
-from tests.unit.specs import NOW
+from tests.unit.specs import siblings_of
 
 EXTERNAL = {"enabled": True, "allowAnonymous": True}
 
@@ -33,7 +33,7 @@ def render(**values):
 
 def judged(cluster, stateful_sets):
     found = {name: StatefulSet.of(body) for name, body in stateful_sets.items()}
-    return judge_cluster(cluster, None, Siblings(NOW, stateful_sets=found))
+    return judge_cluster(cluster, None, siblings_of(stateful_sets=found))
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from brokerconfig.manifests.objects import Object
-from brokerconfig.planning.ledger import encode
 from brokerconfig.preview.dry_run import boot
 from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
+from brokerconfig.state.ledger import encode
 from tests.unit.cli.calling import call, call_json, cluster, override, policy, stateful_set, stream
 
 NAMESPACE = "commands"

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from brokerconfig.controllers.clusters.served_certificates import served_fingerprint
+from brokerconfig.brokers.observe.served_certificates import served_fingerprint
 from brokerconfig.engines.certificates import fingerprints_in
 from brokerconfig.engines.credentials import BrokerLogin, Credentials, Tls
 from brokerconfig.engines.kafka.config.properties import render

@@ -14,14 +14,14 @@ import urllib.request
 from pathlib import Path
 
 from brokerconfig.catalog.flattening import flatten
+from brokerconfig.config.clusters import read_cluster
+from brokerconfig.config.desired import resolve
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.volumes import PERMITS_FILE, render_permits
-from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.desired import resolve
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.queue_starts import as_keys
+from brokerconfig.members.queue_starts import as_keys
+from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, cluster
 from tests.unit.specs import NOW
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.conditions import conditions
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
-from brokerconfig.planning.conditions import conditions
-from brokerconfig.planning.problems import Problem
 
 SPECS = {
     "BrokerCluster": {"engine": "kafka", "version": "4.3", "pools": [{"name": "main", "statefulSet": "a"}]},

@@ -5,19 +5,17 @@ import json
 import secrets
 import ssl
 from base64 import b64encode
-from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from brokerconfig.api.status import STALLING
-from brokerconfig.controllers.clusters.acting import Actor
-from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import PODS, Resource
-from brokerconfig.planning.workloads import Pod
+from brokerconfig.platforms.statefulset.evictions import evict
+from brokerconfig.platforms.statefulset.pods import read_pod
 
 NAMESPACES = Resource("", "v1", "namespaces", "Namespace")
 BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
@@ -53,13 +51,10 @@ class Scene:
 
     async def problem(self, awaited=""):
         """Tries until the message has `awaited`, since admission takes up a new object a moment later."""
-        pod = Pod.of(await self.client.get(PODS, self.namespace, "orders-0"))
-        key, actions = ClusterKey(self.namespace, "orders"), SimpleNamespace(file_hashes={})
+        pod = read_pod(await self.client.get(PODS, self.namespace, "orders-0"))
         async with asyncio.timeout(15):
             while True:
-                actor = Actor(self.client, None, key, None, actions)
-                await actor._evict(pod)
-                (problem,) = actor.outcome.problems
+                problem = (await evict(self.client, self.namespace, pod)).refusal
                 if awaited in problem.message:
                     return problem
 

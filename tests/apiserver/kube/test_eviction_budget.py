@@ -4,12 +4,12 @@ import secrets
 
 import pytest
 
-from brokerconfig.controllers.clusters.acting import Actor
-from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict
 from brokerconfig.kube.resources import PODS, Resource
-from brokerconfig.planning.workloads import Pod
+from brokerconfig.platforms.interface import Eviction
+from brokerconfig.platforms.statefulset.evictions import evict
+from brokerconfig.platforms.statefulset.pods import read_pod
 
 NAMESPACES = Resource("", "v1", "namespaces", "Namespace")
 BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
@@ -26,7 +26,7 @@ async def test_a_pod_that_has_changed_since_it_was_judged_costs_no_budget(api_se
         spec = {"containers": [{"name": "broker", "image": "example.invalid/broker"}]}
         await client.create(PODS, namespace, {"metadata": {"name": "orders-0"}, "spec": spec})
         ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-        judged = Pod.of(await client.patch_status(PODS, namespace, "orders-0", {"status": ready}))
+        judged = read_pod(await client.patch_status(PODS, namespace, "orders-0", {"status": ready}))
         budget = {"metadata": {"name": "orders"}, "spec": {"maxUnavailable": 1, "selector": {}}}
         await client.create(BUDGETS, namespace, budget)
         counts = {"disruptionsAllowed": 1, "currentHealthy": 3, "desiredHealthy": 2, "expectedPods": 3}
@@ -35,7 +35,7 @@ async def test_a_pod_that_has_changed_since_it_was_judged_costs_no_budget(api_se
         )
         await client.patch(PODS, namespace, "orders-0", {"metadata": {"labels": {"a": "b"}}})
 
-        await Actor(client, None, ClusterKey(namespace, "orders"), None, None)._evict(judged)
+        assert await evict(client, namespace, judged) == Eviction()
         assert await allowed() == 1
 
         with pytest.raises(Conflict):

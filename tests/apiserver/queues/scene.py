@@ -6,9 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from brokerconfig.api.names import DISCARD_ANNOTATION
-from brokerconfig.controllers.queues.batch import HANDOVER_GRACE
-from brokerconfig.controllers.queues.reconciler import QueueReconciler
-from brokerconfig.controllers.registry import ClusterRegistry, Endpoints
+from brokerconfig.api.problems import Problem
 from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node, Target
@@ -17,7 +15,10 @@ from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import BROKER_CLUSTERS, EVENTS, QUEUE_POLICIES, SECRETS, Json, Resource
-from brokerconfig.planning.problems import Problem
+from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
+from brokerconfig.resources.controller.batch import HANDOVER_GRACE
+from brokerconfig.resources.controller.reconciler import QueueReconciler
+from brokerconfig.resources.registry import ClusterRegistry, Endpoints
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION
 
 LEDGER = "orders-state-queues"
@@ -153,7 +154,9 @@ class Scene:
     def _begin(self) -> None:
         self._cache, self._registry = Cache(), ClusterRegistry()
         self._seen: dict[Resource, Mapping[tuple[str, str], Json]] = {}
-        self.reconciler = QueueReconciler(self.client, self._cache, self._registry, self._now, self._connect)
+        self.reconciler = QueueReconciler(
+            self.client, self._cache, StatefulSetPlatform(), self._registry, self._now, self._connect
+        )
         self.point_at(self._ports)
 
     def _now(self) -> datetime:

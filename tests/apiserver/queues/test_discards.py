@@ -20,6 +20,7 @@ from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
 from brokerconfig.manifests.objects import Object
+from brokerconfig.platforms.statefulset.topology import StatefulSets
 from brokerconfig.preview.comparing import Baseline, compare
 from brokerconfig.preview.object_sets import object_set_of
 from devtools.driving import messages
@@ -205,7 +206,7 @@ async def previewed(scene, name, **spec):
     judgement = judge_policy(
         PolicyManifest.of(edited),
         PolicyManifest.of(stored),
-        Siblings(now, Manifest.of(cluster)),
+        Siblings(now, StatefulSets(), Manifest.of(cluster)),
         PolicySiblings(),
     )
     baseline = Baseline(object_set_of(Object.of(body, "") for body in (cluster, stored)))

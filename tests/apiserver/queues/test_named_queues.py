@@ -1,8 +1,8 @@
 import base64
 
-from brokerconfig.controllers.queues import batch
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, SECRETS
-from brokerconfig.planning.queues.plan import plan_queue
+from brokerconfig.resources.controller import batch
+from brokerconfig.resources.queues.plan import plan_queue
 from devtools.apiserver import free_ports
 from tests.apiserver.queues.brokers import Outsider
 from tests.apiserver.queues.scene import LEDGER, Scene, condition

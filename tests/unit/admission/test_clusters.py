@@ -1,15 +1,14 @@
 import pytest
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Siblings
 from brokerconfig.engines.registry import find_engine
-from brokerconfig.planning.ledger import BrokerEntry, Ledger
-from brokerconfig.planning.workloads import StatefulSet
-from tests.unit.specs import MAIN, NOW, SPLIT, cluster, desired, override
+from brokerconfig.platforms.statefulset.topology import StatefulSet
+from brokerconfig.state.ledger import BrokerEntry, Ledger
+from tests.unit.specs import MAIN, SPLIT, cluster, desired, override, siblings_of
 
 
 def judge(new, old=None, **siblings):
-    judgement = judge_cluster(new, old, Siblings(NOW, **siblings))
+    judgement = judge_cluster(new, old, siblings_of(**siblings))
     return list(map(str, judgement.faults)), list(map(str, judgement.warnings))
 
 

@@ -1,14 +1,13 @@
 import pytest
 
-from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
-from tests.unit.specs import NOW, cluster, override
+from tests.unit.specs import cluster, override, siblings_of
 
 ORDERS = cluster()
 
 
 def judge(new, of=ORDERS, others=()):
-    judgement = judge_override(new, Siblings(NOW, of, others))
+    judgement = judge_override(new, siblings_of(of, others))
     return list(map(str, judgement.faults)), list(map(str, judgement.warnings))
 
 

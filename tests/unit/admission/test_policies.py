@@ -3,15 +3,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
-from tests.unit.planning.queues.builders import STATEFUL_SETS, cluster, manifest
+from tests.unit.resources.queues.builders import STATEFUL_SETS, cluster, manifest
+from tests.unit.specs import siblings_of
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
 def judge(new, old=None, others=(), **spec):
-    siblings = Siblings(NOW, cluster(**spec), stateful_sets=STATEFUL_SETS)
+    siblings = siblings_of(cluster(**spec), stateful_sets=STATEFUL_SETS)
     judgement = judge_policy(new, old, siblings, PolicySiblings(others, {}))
     return list(map(str, judgement.faults)), list(map(str, judgement.warnings))
 
@@ -123,7 +123,7 @@ def test_what_depends_on_a_sibling_is_only_a_warning(new, words):
 
 
 def test_without_a_cluster_only_the_shape_is_judged():
-    judgement = judge_policy(manifest(priority=1, config={"nope": 1}), None, Siblings(NOW), PolicySiblings())
+    judgement = judge_policy(manifest(priority=1, config={"nope": 1}), None, siblings_of(), PolicySiblings())
     assert [fault.path for fault in judgement.faults] == ["spec.priority"]
     assert "no BrokerCluster orders yet" in judgement.warnings[0]
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 import pytest
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.manifests.objects import Object
+from brokerconfig.platforms.statefulset.topology import StatefulSets
 from brokerconfig.preview.dry_run import boot
 from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from tests.unit.cli.calling import MAIN, call_json, cluster, override, policy, stateful_set, stream
-from tests.unit.specs import NOW
+from tests.unit.specs import NOW, siblings_of
 
 THREADS = {"num.io.threads": 9}
 CLASH = {"broker.heartbeat.interval.ms": 5000, "broker.session.timeout.ms": 5000}
@@ -39,8 +39,8 @@ def stopped(spec, pods):
     found = cluster_objects.stateful_sets | {
         "orders": replace(cluster_objects.stateful_sets["orders"], ordinals=range(0))
     }
-    return Siblings(
-        NOW, cluster_objects.manifest, stateful_sets=found, ledger=boot(cluster_objects, NOW).ledger
+    return siblings_of(
+        cluster_objects.manifest, stateful_sets=found, ledger=boot(cluster_objects, NOW).ledger
     )
 
 
@@ -86,8 +86,8 @@ def with_empty_pool(config=None, **spec):
 
 def beside_an_empty_stateful_set():
     siblings = stopped({}, 3)
-    empty = replace(siblings.stateful_sets["orders"], name="other", service="other")
-    return replace(siblings, stateful_sets={**siblings.stateful_sets, "other": empty})
+    empty = replace(siblings.topology["orders"], name="other", service="other")
+    return replace(siblings, topology=StatefulSets(siblings.topology, other=empty))
 
 
 def test_a_new_pool_with_no_pods_is_checked_and_counts_for_no_broker():

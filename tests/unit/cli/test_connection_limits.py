@@ -5,10 +5,10 @@ import re
 import pytest
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
 from tests.unit import specs
 from tests.unit.cli.calling import call_json, cluster, override, said, stream
+from tests.unit.specs import siblings_of
 
 LIMIT = "max.connections"
 
@@ -29,7 +29,7 @@ def test_validate_and_plan_fail_on_too_few_connections_for_three_voters(tmp_path
 
 
 def test_before_the_first_boot_an_override_is_not_denied_for_the_number_of_pods():
-    judgement = judge_override(specs.override("few", {LIMIT: 20}), Siblings(specs.NOW, specs.cluster()))
+    judgement = judge_override(specs.override("few", {LIMIT: 20}), siblings_of(specs.cluster()))
     assert judgement.faults == []
     assert "will be left out: spec.config.max.connections: 20 cannot work" in str(judgement.warnings[0])
 
@@ -47,9 +47,7 @@ def test_before_the_first_boot_an_override_is_not_denied_for_the_number_of_pods(
 def test_plan_and_admission_name_a_value_that_is_tried_first(tmp_path, key, old, new, where):
     (before := tmp_path / "before.yaml").write_text(stream(cluster({key: old})))
     answer = call_json("plan", "-", "--against", before, input=stream(cluster({key: new})))[1]
-    warnings = judge_cluster(
-        specs.cluster({key: new}), specs.cluster({key: old}), Siblings(specs.NOW)
-    ).warnings
+    warnings = judge_cluster(specs.cluster({key: new}), specs.cluster({key: old}), siblings_of()).warnings
 
     for lines in (answer["clusters"][0]["notes"], warnings):
         assert re.findall(rf"{key} is tried on ([a-z ]+),", str(lines)) == where

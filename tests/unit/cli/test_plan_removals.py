@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from brokerconfig.planning.queues.ledger import QueueEntry, QueueSetting
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
 from tests.unit.cli.calling import call, cluster, override, policy, secret, stateful_set, stream
-from tests.unit.planning.queues import builders, test_discards
+from tests.unit.resources.queues import builders, test_discards
 
 DOOMED, KEPT = policy("doomed", deletionPolicy="Delete"), policy("kept")
 DELETED = "discards data: queue doomed is deleted with its messages"

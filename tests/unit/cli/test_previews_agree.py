@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from brokerconfig.api.names import DISCARD_ANNOTATION
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
-from brokerconfig.engines.wording import counted
 from brokerconfig.kube.resources import BROKER_OVERRIDES
+from brokerconfig.wording import counted
 from tests.simulation.kafka import keys
 from tests.simulation.webhook import Webhook
 from tests.simulation.world import simulate

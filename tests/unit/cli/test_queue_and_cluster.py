@@ -3,7 +3,7 @@
 import pytest
 
 from tests.unit.cli.calling import MAIN, call, call_json, cluster, policy, said, stream
-from tests.unit.planning.queues.test_misfits import SYSTEM, TIERED
+from tests.unit.resources.queues.test_misfits import SYSTEM, TIERED
 
 ROCKETMQ = {
     "pools": [

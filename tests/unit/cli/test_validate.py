@@ -235,7 +235,7 @@ def test_offline_commands_load_no_client(tmp_path):
     (tmp_path / "orders.yaml").write_text(stream(cluster(), policy("audit"), override("more", THREADS)))
     loaded = set(json.loads(run(sys.executable, "-c", OFFLINE, tmp_path).stdout.splitlines()[-1]))
 
-    assert "brokerconfig.planning.plan" in loaded
+    assert "brokerconfig.brokers.plan" in loaded
     assert [name for name in loaded if name.endswith(".engine")] == ["brokerconfig.engines.kafka.engine"]
     assert not loaded & {
         "kubernetes",

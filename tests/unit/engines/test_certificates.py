@@ -3,7 +3,7 @@ import ssl
 
 import pytest
 
-from brokerconfig.controllers.clusters.served_certificates import served_fingerprint
+from brokerconfig.brokers.observe.served_certificates import served_fingerprint
 from brokerconfig.engines.certificates import fingerprints_in
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.registry import find_engine

@@ -5,7 +5,7 @@ import pytest
 
 from brokerconfig.engines.importing import CannotImportError
 from brokerconfig.importing.declared import require_rest
-from brokerconfig.planning.ledger import encode
+from brokerconfig.state.ledger import encode
 from tests.unit.engines.rocketmq.model import Model
 
 

@@ -1,12 +1,12 @@
 from datetime import UTC, datetime
 
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.problems import Event
 from brokerconfig.kube import reporting
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from brokerconfig.metrics.activity import Activity
-from brokerconfig.planning.problems import Event
 from tests.unit.metrics.figures import figures
 
 

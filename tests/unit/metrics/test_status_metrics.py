@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.conditions import conditions
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.metrics.status_metrics import StatusMetrics
-from brokerconfig.planning.conditions import conditions
-from brokerconfig.planning.problems import Problem
 from tests.unit.metrics.figures import figures
 
 ORDERS = ("shop", "orders")

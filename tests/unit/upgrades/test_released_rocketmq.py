@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from brokerconfig.engines.nodes import Bootstrap
-from brokerconfig.planning.ledger import Ledger
+from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.rocketmq.model import Model
 
 RELEASED = Path(__file__).with_name("released")

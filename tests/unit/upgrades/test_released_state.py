@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from brokerconfig.brokers.plan import plan
+from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState
-from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.ledger import Ledger, UnreadableLedgerError, decode, encode
-from brokerconfig.planning.observation import Observation
-from brokerconfig.planning.plan import plan
-from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.members.observation import Observation
+from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.ledger import Ledger, UnreadableLedgerError, decode, encode
 from tests.unit.specs import NOW, cluster, override
 
 RELEASED = Path(__file__).with_name("released")
@@ -40,12 +41,14 @@ CONFIG = {
 }
 CLUSTER = read_cluster(cluster(CONFIG, pools=POOLS, allowUnknownKeys=["my.*"]))
 OVERRIDES = [override("one", {"queued.max.requests": 100}, {"brokers": ["orders-1"]})]
-STATEFUL_SETS = {
-    "orders": StatefulSet(
-        "orders", "orders", "orders", range(3), mounted="orders-main-config", template="t1"
-    ),
-    "more": StatefulSet("more", "orders", "more", range(1), mounted="orders-extra-config", template="t2"),
-}
+STATEFUL_SETS = StatefulSets(
+    {
+        "orders": StatefulSet(
+            "orders", "orders", "orders", range(3), mounted="orders-main-config", template="t1"
+        ),
+        "more": StatefulSet("more", "orders", "more", range(1), mounted="orders-extra-config", template="t2"),
+    }
+)
 
 
 def released_files():
@@ -63,7 +66,7 @@ def files_of(planned):
 
 def serving_on(files):
     pods, reports = {}, {}
-    for node in CLUSTER.nodes(STATEFUL_SETS):
+    for node in STATEFUL_SETS.nodes(CLUSTER):
         owner = STATEFUL_SETS[CLUSTER.pool(node.pool).stateful_set]
         pod = Pod(
             node.name,

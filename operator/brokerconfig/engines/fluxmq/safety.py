@@ -9,7 +9,7 @@ from brokerconfig.engines.fluxmq.config.rules import RAFT, RAFT_RISK, STORAGE
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 
 def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collection[str] = ()) -> Health:

@@ -12,7 +12,7 @@ from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.volumes import Volume
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 VOTERS = "controller.quorum.voters"
 BOOTSTRAP_SERVERS = "controller.quorum.bootstrap.servers"

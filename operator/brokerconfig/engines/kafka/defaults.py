@@ -8,7 +8,7 @@ from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.bootstrapping import BROKER_COUNT, roles_of
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
-from brokerconfig.engines.wording import counted
+from brokerconfig.wording import counted
 
 # Below the volume's root, whose lost+found Kafka would take for a broken partition.
 DATA_DIRECTORY = "/var/lib/kafka/data/log"

@@ -7,7 +7,7 @@ from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
-from brokerconfig.engines.wording import counted, some_of
+from brokerconfig.wording import counted, some_of
 
 _REJOIN = (
     "give it its vote back with kafka-metadata-quorum.sh remove-controller and add-controller "

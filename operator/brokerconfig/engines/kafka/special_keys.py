@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import addresses, secrets
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET, LOGGER_PREFIX
 from brokerconfig.engines.kafka.roles import BROKER
-from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Slot
+from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan
 from brokerconfig.engines.observations import Report
 
 

@@ -9,7 +9,7 @@ from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.addresses import NAME_SERVERS
 from brokerconfig.engines.rocketmq.config.serving_rules import TLS_MODE
 from brokerconfig.engines.rocketmq.roles import BROKER, MASTER_ID, NAME_SERVER, role_of
-from brokerconfig.engines.wording import counted
+from brokerconfig.wording import counted
 
 
 def about_the_port(role: str, values: Values) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, role_of
 from brokerconfig.engines.rocketmq.state import RocketMQClusterState, SurveyedBroker
-from brokerconfig.engines.wording import counted, some_of
+from brokerconfig.wording import counted, some_of
 
 StateAndDetail = tuple[HealthState, str]
 

@@ -11,7 +11,7 @@ from brokerconfig.engines.rocketmq.health import group_of, health_state_of
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, role_of
 from brokerconfig.engines.rocketmq.state import RocketMQClusterState, SurveyedBroker
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 # Clients fetch their routes every 30 seconds, and until then know neither of a drain nor of its end.
 ROUTES_SPREAD = 32.0

@@ -1,12 +1,12 @@
 """FluxMQ clusters, their files and their policies, with no I/O."""
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.fluxmq.engine import FluxMQ
-from brokerconfig.planning.queue_starts import as_keys
+from brokerconfig.members.queue_starts import as_keys
 from tests.unit import specs
+from tests.unit.specs import siblings_of
 
 ENGINE = FluxMQ()
 CATALOG = ENGINE.catalog("0.52")
@@ -36,8 +36,8 @@ def said(judgement):
 
 
 def judge(config=None, old=None, policies=(), **spec):
-    return said(judge_cluster(cluster(config, **spec), old, Siblings(specs.NOW, policies=policies)))
+    return said(judge_cluster(cluster(config, **spec), old, siblings_of(policies=policies)))
 
 
 def judge_queue(new, old=None, config=None):
-    return said(judge_policy(new, old, Siblings(specs.NOW, cluster(config)), PolicySiblings()))
+    return said(judge_policy(new, old, siblings_of(cluster(config)), PolicySiblings()))

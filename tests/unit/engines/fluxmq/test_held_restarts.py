@@ -1,19 +1,19 @@
 """A queue key that takes a restart, and would discard, reaches no file while it is held."""
 
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
+from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.fluxmq.queues.combining import combine
-from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.problems import Problem
-from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.ledger import NO_ENTRY, QueueLedger, decode, encode
-from brokerconfig.planning.queues.plan import plan_queue
-from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.access import Access
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.plan import plan_queue
+from brokerconfig.resources.queues.policies import read_policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.state.queue_ledger import NO_ENTRY, QueueLedger, decode, encode
+from tests.unit.brokers.passes import STATEFUL_SETS
 from tests.unit.engines.fluxmq.specs import policy
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers, reasons
-from tests.unit.planning.passes import STATEFUL_SETS
 
 STREAM = policy(durability="fsync", config={"type": "stream"})
 OTHERS = {"ack_durability": "fsync", "durable": True}
@@ -23,7 +23,7 @@ OUTAGE = Problem(Reason.BROKER_UNREACHABLE, "no broker answers")
 
 def planned(brokers, manifest, entry, answer=None, found=None):
     cluster, policy_set = read_cluster(brokers.manifest), PolicySet()
-    context = QueueContext.of(cluster, cluster.nodes(STATEFUL_SETS))
+    context = QueueContext.of(cluster, STATEFUL_SETS.nodes(cluster))
     policy_set.put(manifest.id, read_policy(manifest, context, Access.FULL))
     found = found or combine("audit", brokers.reports)
     plan = plan_queue(context, policy_set, "audit", entry, found)

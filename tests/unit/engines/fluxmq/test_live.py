@@ -3,9 +3,9 @@ from dataclasses import replace
 import yaml
 
 from brokerconfig.engines.live import ConfigChange
+from tests.unit.brokers.passes import NAMES
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, cluster
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers
-from tests.unit.planning.passes import NAMES
 
 HEADER = "webhook.endpoints.a.headers.Authorization"
 HOOK = {"webhook.endpoints.a.url": "https://a", HEADER: {"secretKeyRef": {"name": "hooks", "key": "token"}}}

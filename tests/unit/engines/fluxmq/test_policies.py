@@ -1,13 +1,12 @@
 import pytest
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.queues import queue_key
-from brokerconfig.planning.ledger import Ledger
+from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.fluxmq.specs import FSYNC, RAFT, cluster, judge, judge_queue, policy, said
-from tests.unit.specs import NOW, override
+from tests.unit.specs import override, siblings_of
 
 
 @pytest.mark.parametrize(
@@ -52,7 +51,7 @@ def test_what_risks_messages_or_depends_on_the_cluster_is_warned_of(spec, config
 
 def test_a_default_of_fsync_is_warned_of_from_the_clusters_side_too():
     policies = [policy(replicas=3), policy("own", replicas=3, durability="buffered")]
-    siblings = Siblings(NOW, cluster(RAFT), policies=policies)
+    siblings = siblings_of(cluster(RAFT), policies=policies)
     for faults, warnings in (
         judge(RAFT | FSYNC, policies=policies),
         said(judge_override(override("sync", FSYNC, {"brokers": ["orders-1"]}), siblings)),
@@ -78,7 +77,7 @@ def test_writing_down_what_a_queue_has_anyway_is_no_restart():
 def test_an_edit_that_will_stall_the_cluster_is_given_no_plan():
     ledger = Ledger(constraints={queue_key("audit", keys.REPLICATED): True})
 
-    judgement = judge_cluster(cluster(RAFT | FSYNC), cluster(RAFT), Siblings(NOW, ledger=ledger))
+    judgement = judge_cluster(cluster(RAFT | FSYNC), cluster(RAFT), siblings_of(ledger=ledger))
 
     assert "will stall: " in said(judgement)[1]
     assert "restart: " not in said(judgement)[1]

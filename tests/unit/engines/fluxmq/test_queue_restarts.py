@@ -7,26 +7,25 @@ import pytest
 import yaml
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
+from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.combining import combine
 from brokerconfig.engines.fluxmq.queues.wire import AGED
 from brokerconfig.engines.observations import LogReading
-from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.problems import Problem
-from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.context import QueueContext
-from brokerconfig.planning.queues.ledger import NO_ENTRY
-from brokerconfig.planning.queues.plan import plan_queue
-from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.access import Access
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.plan import plan_queue
+from brokerconfig.resources.queues.policies import read_policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.state.queue_ledger import NO_ENTRY
+from tests.unit.brokers.passes import NAMES, STATEFUL_SETS, Passes, said
 from tests.unit.engines.fluxmq import specs
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, FSYNC, RAFT, cluster, policy
-from tests.unit.planning.passes import NAMES, STATEFUL_SETS, Passes, said
-from tests.unit.specs import NOW, override
+from tests.unit.specs import override, siblings_of
 
 SYNCED = {"audit": {"durable": True, "ack_durability": "fsync"}}
 MANUAL = {"approval": "Manual"}
@@ -71,7 +70,7 @@ class Brokers(Passes):
     def plan_queue(self, *policies, access=Access.FULL, entry=NO_ENTRY, found=None, losses=(), **context):
         read = read_cluster(self.manifest)
         context, policy_set = (
-            replace(QueueContext.of(read, read.nodes(STATEFUL_SETS)), **context),
+            replace(QueueContext.of(read, STATEFUL_SETS.nodes(read)), **context),
             PolicySet(),
         )
         for one in policies:
@@ -174,7 +173,7 @@ def test_queues_never_outgrow_the_config_map():
 
 def test_a_default_of_fsync_stalls_while_a_replicated_queue_would_inherit_it():
     brokers = Brokers(RAFT, {keys.REPLICATED: True}, rollout={"whenUnsafe": "Proceed"})
-    siblings = Siblings(NOW, brokers.manifest, ledger=brokers.ledger)
+    siblings = siblings_of(brokers.manifest, ledger=brokers.ledger)
     for judgement in (
         judge_cluster(cluster(RAFT | FSYNC), brokers.manifest, siblings),
         judge_override(override("sync", FSYNC), siblings),

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import pytest
 
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
+from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.fluxmq.queues.combining import combine
-from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.problems import Problem
-from brokerconfig.planning.queues.access import Access
-from brokerconfig.planning.queues.context import QueueContext, passed_on
-from brokerconfig.planning.queues.ledger import NO_ENTRY
-from brokerconfig.planning.queues.plan import plan_queue
-from brokerconfig.planning.queues.policies import read_policy
-from brokerconfig.planning.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.access import Access
+from brokerconfig.resources.queues.context import QueueContext, passed_on
+from brokerconfig.resources.queues.plan import plan_queue
+from brokerconfig.resources.queues.policies import read_policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.state.queue_ledger import NO_ENTRY
 from tests.unit import specs
+from tests.unit.brokers.passes import STATEFUL_SETS
 from tests.unit.engines.fluxmq.specs import FSYNC, cluster, policy
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers, reasons
-from tests.unit.planning.passes import STATEFUL_SETS
 
 ACCESS = [
     {"namespaceSelector": {"matchLabels": {"team": "pay"}}, "queues": ["audit", "pay.*"]},
@@ -29,7 +29,7 @@ def plan(found=None, defaults=None, entry=NO_ENTRY, **spec):
     written = cluster(defaults, queueAccess=ACCESS)
     read = read_cluster(written)
     context = replace(
-        QueueContext.of(read, read.nodes(STATEFUL_SETS)), inherited=passed_on(read, specs.desired(written))
+        QueueContext.of(read, STATEFUL_SETS.nodes(read)), inherited=passed_on(read, specs.desired(written))
     )
     policy_set = PolicySet()
     policy_set.put(

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from brokerconfig.brokers.plan import plan
+from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.rocketmq.safety import judge
 from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker
-from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.ledger import Ledger, decode, encode
-from brokerconfig.planning.observation import Observation
-from brokerconfig.planning.plan import plan
-from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.members.observation import Observation
+from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.ledger import Ledger, decode, encode
 from tests.unit.specs import NOW, cluster
 
 VERSIONS = {"rocketmq": "5.5", "rocketmq-rust": "1.0"}
@@ -18,10 +19,12 @@ POOLS = [
     {"name": "a", "statefulSet": "a", "group": "a"},
     {"name": "b", "statefulSet": "b", "group": "b"},
 ]
-STATEFUL_SETS = {
-    name: StatefulSet(name, "orders", name, range(size), mounted=f"orders-{name}-config", template="t")
-    for name, size in {"n": 1, "a": 2, "b": 2}.items()
-}
+STATEFUL_SETS = StatefulSets(
+    {
+        name: StatefulSet(name, "orders", name, range(size), mounted=f"orders-{name}-config", template="t")
+        for name, size in {"n": 1, "a": 2, "b": 2}.items()
+    }
+)
 
 
 def rocketmq(engine, config=None, **spec):
@@ -46,7 +49,7 @@ class Model:
 
     @property
     def nodes(self):
-        return self.cluster.nodes(STATEFUL_SETS)
+        return STATEFUL_SETS.nodes(self.cluster)
 
     def start(self, name):
         text = self.files[self.cluster.engine.file_name(name)]

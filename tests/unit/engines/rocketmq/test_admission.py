@@ -3,12 +3,11 @@ from dataclasses import replace
 import pytest
 
 from brokerconfig.admission.clusters import judge_cluster
-from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.policy import PolicyManifest
 from tests.unit.engines.rocketmq.model import POOLS, STATEFUL_SETS, VERSIONS, Model, rocketmq
-from tests.unit.specs import NOW, cluster, desired, override, values_of
+from tests.unit.specs import cluster, desired, override, siblings_of, values_of
 
 both = pytest.mark.parametrize("engine", VERSIONS)
 
@@ -25,7 +24,7 @@ def pools(index, **changes):
 def test_one_pool_is_a_working_cluster_with_name_servers_beside_its_brokers(engine):
     manifest = rocketmq(engine, pools=[{"name": "main", "statefulSet": "orders"}])
 
-    judgement, wanted = judge_cluster(manifest, None, Siblings(NOW)), desired(manifest)
+    judgement, wanted = judge_cluster(manifest, None, siblings_of()), desired(manifest)
 
     assert judgement.faults == []
     assert "one runs beside the brokers" in said(judgement.warnings)
@@ -60,19 +59,19 @@ def test_broker_keys_reach_only_brokers_and_a_masters_role_only_masters(engine):
     ],
 )
 def test_pools_that_cannot_work_are_refused(engine, spec, fault):
-    assert fault in said(judge_cluster(rocketmq(engine, **spec), None, Siblings(NOW)).faults)
+    assert fault in said(judge_cluster(rocketmq(engine, **spec), None, siblings_of()).faults)
 
 
 def test_a_key_for_a_role_that_no_pool_has_is_warned_of():
     manifest = rocketmq("rocketmq", {"controller.electMasterMaxRetryCount": 5})
 
-    assert "reaches no pod" in said(judge_cluster(manifest, None, Siblings(NOW)).warnings)
+    assert "reaches no pod" in said(judge_cluster(manifest, None, siblings_of()).warnings)
 
 
 def test_kafka_has_no_groups():
     manifest = cluster(pools=[{"name": "main", "statefulSet": "orders", "group": "a"}])
 
-    assert "kafka has no replica groups" in said(judge_cluster(manifest, None, Siblings(NOW)).faults)
+    assert "kafka has no replica groups" in said(judge_cluster(manifest, None, siblings_of()).faults)
 
 
 @both
@@ -85,7 +84,7 @@ def test_kafka_has_no_groups():
     ],
 )
 def test_what_would_orphan_data_is_refused_once_the_brokers_have_run(engine, spec, fault):
-    siblings = Siblings(NOW, stateful_sets=STATEFUL_SETS, ledger=Model(engine).ledger)
+    siblings = siblings_of(stateful_sets=STATEFUL_SETS, ledger=Model(engine).ledger)
 
     assert fault in said(judge_cluster(rocketmq(engine, **spec), rocketmq(engine), siblings).faults)
 
@@ -97,7 +96,7 @@ def test_a_rust_broker_may_enforce_tls_only_without_slaves_and_is_warned_about_t
         name: replace(stateful_set, ordinals=range(replicas)) for name, stateful_set in STATEFUL_SETS.items()
     }
 
-    warnings = said(judge_cluster(manifest, None, Siblings(NOW, stateful_sets=sets)).warnings)
+    warnings = said(judge_cluster(manifest, None, siblings_of(stateful_sets=sets)).warnings)
 
     assert ("a slave copies no topics and no offsets" in warnings) == (replicas == 2)
     assert "first set spec.admin.tls" in warnings
@@ -132,7 +131,7 @@ def test_the_log_filter_is_live_only_for_a_while_and_with_acls(acl, spec, warnin
 
     judgement = judge_override(
         override("debug", {"logFilter": "debug"}, **spec),
-        Siblings(NOW, manifest, stateful_sets=STATEFUL_SETS),
+        siblings_of(manifest, stateful_sets=STATEFUL_SETS),
     )
 
     assert judgement.faults == []
@@ -157,14 +156,14 @@ def test_the_log_filter_is_live_only_for_a_while_and_with_acls(acl, spec, warnin
 def test_what_a_topic_cannot_have_is_refused_with_the_way_to_get_it(engine, spec, fault):
     policy = PolicyManifest("shop", "audit", {"clusterRef": {"name": "orders"}, **spec})
 
-    assert fault in said(judge_policy(policy, None, Siblings(NOW, rocketmq(engine)), PolicySiblings()).faults)
+    assert fault in said(judge_policy(policy, None, siblings_of(rocketmq(engine)), PolicySiblings()).faults)
 
 
 @both
 def test_a_quota_is_refused(engine):
     quota = override("etl", {"producer_byte_rate": 1}, {"client": {"user": "etl"}})
 
-    assert f"{engine} has none" in said(judge_override(quota, Siblings(NOW, rocketmq(engine))).faults)
+    assert f"{engine} has none" in said(judge_override(quota, siblings_of(rocketmq(engine))).faults)
 
 
 DIALS = {"namesrvAddr": "n-0.n.shop.svc:9876"}
@@ -173,7 +172,7 @@ DIALS = {"namesrvAddr": "n-0.n.shop.svc:9876"}
 @both
 def test_a_name_server_cannot_leave_the_port_that_brokers_dial_even_before_the_first_boot(engine):
     moved = {"nameserver.listenPort": 9877}
-    siblings = Siblings(NOW, rocketmq(engine, DIALS), stateful_sets=STATEFUL_SETS)
+    siblings = siblings_of(rocketmq(engine, DIALS), stateful_sets=STATEFUL_SETS)
 
     by_cluster = judge_cluster(rocketmq(engine, DIALS | moved), None, siblings)
     by_override = judge_override(override("port", moved, {"pools": ["n"]}), siblings)
@@ -185,7 +184,7 @@ def test_a_name_server_cannot_leave_the_port_that_brokers_dial_even_before_the_f
 
 
 def test_brokers_cannot_dial_a_pool_on_a_port_that_it_does_not_have():
-    booted = Siblings(NOW, stateful_sets=STATEFUL_SETS, ledger=Model("rocketmq").ledger)
+    booted = siblings_of(stateful_sets=STATEFUL_SETS, ledger=Model("rocketmq").ledger)
     controlled = rocketmq(
         "rocketmq",
         {"controllerAddr": "c-0.c:9878", "controller.listenPort": 9879},
@@ -197,13 +196,13 @@ def test_brokers_cannot_dial_a_pool_on_a_port_that_it_does_not_have():
 
     assert "spec.config.namesrvAddr: namesrvAddr has n-0.n:9877, but that pod" in faults("n-0.n:9877")
     assert faults("n-0.n:9876, elsewhere.example:9877") == ""
-    assert "that pod listens on 9879" in said(judge_cluster(controlled, None, Siblings(NOW)).faults)
+    assert "that pod listens on 9879" in said(judge_cluster(controlled, None, siblings_of()).faults)
 
 
 @pytest.mark.parametrize("key", ["listenPort", "nameserver.listenPort"])
 def test_an_unusual_port_is_warned_of_wherever_it_is_written(key):
-    by_cluster = judge_cluster(rocketmq("rocketmq", {key: 7000}), None, Siblings(NOW))
-    by_override = judge_override(override("port", {key: 7000}), Siblings(NOW, rocketmq("rocketmq")))
+    by_cluster = judge_cluster(rocketmq("rocketmq", {key: 7000}), None, siblings_of())
+    by_override = judge_override(override("port", {key: 7000}), siblings_of(rocketmq("rocketmq")))
 
     for judgement in (by_cluster, by_override):
         assert f"spec.config.{key}: the operator changes no probe" in said(judgement.warnings)
@@ -223,7 +222,7 @@ def test_admission_knows_who_restarts_to_create_topics_again(engine, guarded, st
     model = Model(engine, guard | {key: started_on})
     model.config[key] = False
     model.settle()
-    siblings = Siblings(NOW, stateful_sets=STATEFUL_SETS, ledger=model.ledger)
+    siblings = siblings_of(stateful_sets=STATEFUL_SETS, ledger=model.ledger)
 
     judgement = judge_cluster(rocketmq(engine, guard), rocketmq(engine, model.config), siblings)
     del model.config[key]
@@ -238,7 +237,7 @@ def test_admission_knows_who_restarts_to_create_topics_again(engine, guarded, st
 def test_a_shorter_retention_is_said_to_discard_data_also_where_it_takes_a_restart(engine):
     def plan(hours):
         new, old = (rocketmq(engine, {"fileReservedTime": value}) for value in (hours, 48))
-        return said(judge_cluster(new, old, Siblings(NOW)).warnings)
+        return said(judge_cluster(new, old, siblings_of()).warnings)
 
     assert "may discard data" in plan(24)
     assert "may discard data" not in plan(96)
@@ -250,9 +249,7 @@ def topic(name, **spec):
 
 @pytest.mark.parametrize(("name", "stalls"), [("orders", True), ("a", True), ("n", False)])
 def test_a_topic_named_after_the_cluster_or_a_group_is_said_to_stall(name, stalls):
-    (warning,) = judge_policy(
-        topic(name), None, Siblings(NOW, rocketmq("rocketmq")), PolicySiblings()
-    ).warnings
+    (warning,) = judge_policy(topic(name), None, siblings_of(rocketmq("rocketmq")), PolicySiblings()).warnings
 
     assert warning.startswith("will stall: metadata.name: the brokers keep" if stalls else "live: ")
 
@@ -260,7 +257,7 @@ def test_a_topic_named_after_the_cluster_or_a_group_is_said_to_stall(name, stall
 def test_a_change_of_a_topics_fixed_key_is_said_to_stall_and_taking_it_back_is_not():
     simple, batched = topic("audit"), topic("audit", config={"queue.type": "BatchCQ"})
     rejected = replace(batched, status={"conditions": [{"type": "Stalled", "status": "True"}]})
-    siblings = Siblings(NOW, rocketmq("rocketmq"))
+    siblings = siblings_of(rocketmq("rocketmq"))
 
     (warning,) = judge_policy(batched, simple, siblings, PolicySiblings()).warnings
 

@@ -1,9 +1,10 @@
+from brokerconfig.brokers.plan import plan
+from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Report
-from brokerconfig.planning.clusters import read_cluster
-from brokerconfig.planning.ledger import Ledger
-from brokerconfig.planning.observation import Observation
-from brokerconfig.planning.plan import plan
-from brokerconfig.planning.workloads import Pod, StatefulSet
+from brokerconfig.members.observation import Observation
+from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.rocketmq.model import rocketmq
 from tests.unit.specs import NOW
 
@@ -15,7 +16,7 @@ def moving_onto_our_file(config):
     report = Report("old", None, RUNNING, RUNNING, hidden=frozenset({"broker.storePathRootDir"}))
     seen = Observation(
         NOW,
-        {"a": StatefulSet("a", "orders", "a", range(1), mounted="orders-a-config", template="new")},
+        StatefulSets(a=StatefulSet("a", "orders", "a", range(1), mounted="orders-a-config", template="new")),
         {"a-0": Pod("a-0", "a", "uid", "1", NOW, template="old", running=True, ready=True)},
         reports={"a-0": report},
         health=Health({"a-0": BrokerHealth(HealthState.SERVING)}),

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from brokerconfig.planning.ledger import Ledger
+from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.rocketmq.model import VERSIONS, Model
 
 GUARD, FORCED = "validateSystemTopicWhenUpdateTopic", "cleanFileForciblyEnable"

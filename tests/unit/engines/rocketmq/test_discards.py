@@ -10,7 +10,7 @@ from brokerconfig.engines.observations import LogReading
 from brokerconfig.engines.rocketmq.admin.describing import read_report
 from brokerconfig.engines.rocketmq.flavours import JAVA
 from brokerconfig.engines.volumes import Volume
-from brokerconfig.planning.ledger import Ledger
+from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.rocketmq.admin.broker import Broker
 from tests.unit.engines.rocketmq.model import Model
 

@@ -1,6 +1,6 @@
 import pytest
 
-from brokerconfig.planning.ledger import Ledger
+from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.rocketmq.model import VERSIONS, Model
 from tests.unit.specs import override
 

@@ -20,7 +20,7 @@ from brokerconfig.engines.fluxmq.config.live_keys import MAX_QOS, MAX_SESSIONS
 from brokerconfig.engines.fluxmq.queues.keys import DLQ_PREFIX, OWN_QUEUE
 from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.wording import counted, some_of
+from brokerconfig.wording import counted, some_of
 
 _CONNECT_TIMEOUT = 2.0
 _ANSWER_TIMEOUT = 6.0

@@ -16,7 +16,7 @@ from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 _PATIENCE = 5.0
 _POLL = 0.25

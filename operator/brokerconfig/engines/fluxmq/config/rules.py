@@ -13,7 +13,7 @@ from brokerconfig.engines.fluxmq.config import durations, families
 from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS, SLOTS, Security
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import split_queue_key
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 CLUSTERED = "cluster.enabled"
 RAFT = "cluster.raft.enabled"

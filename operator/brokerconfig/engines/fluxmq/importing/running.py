@@ -17,7 +17,7 @@ from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place, RunningPod
 from brokerconfig.engines.nodes import Target, Values
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 _COMMAND_LINE = r"fluxmq\n(?:.*\n)*?--?config[\n=](.+)$"
 _STORE = "queue/config/queues.json"

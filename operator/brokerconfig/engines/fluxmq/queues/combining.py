@@ -9,7 +9,7 @@ from brokerconfig.engines.fluxmq.queues.rules import default_durability
 from brokerconfig.engines.fluxmq.queues.wire import AGED
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import Queue
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 
 def combine(name: str, reports: Mapping[str, Report]) -> Queue | None:

@@ -16,7 +16,7 @@ from brokerconfig.engines.fluxmq.queues.discards import DEAD_LETTERS, TYPE, disc
 from brokerconfig.engines.fluxmq.queues.message_log import RECORD_OVERHEAD, Group, MessageLog
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.wording import counted
+from brokerconfig.wording import counted
 
 
 async def loss_on_node(log: MessageLog, report: Report, change: Transition, now: float) -> Loss:

@@ -23,7 +23,7 @@ from brokerconfig.engines.queues import (
     Translation,
     queue_key,
 )
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 _LEVEL = r"(?:\+|[^/+#\x00-\x1f\x7f\ud800-\udfff]*)"
 _FILTER = re.compile(rf"(?!\$share/|$)(?:{_LEVEL}/)*(?:{_LEVEL}|#)")

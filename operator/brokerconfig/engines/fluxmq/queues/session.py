@@ -19,7 +19,7 @@ from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 _PATIENCE = 3.0
 _POLL = 0.2

@@ -13,7 +13,7 @@ from brokerconfig.engines.fluxmq.queues.rules import default_durability
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import OperationError, QueueChange
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 # Time for the followers to apply what the leader has committed.
 _RAFT_LAG = 0.3

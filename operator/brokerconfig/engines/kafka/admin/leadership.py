@@ -16,7 +16,7 @@ from brokerconfig.engines.kafka.admin import describing, surveying
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition
 from brokerconfig.engines.observations import Report, Unreached
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 _PREFERRED_ELECTION = 0
 _ELECTION_TIMEOUT_MS = 5000

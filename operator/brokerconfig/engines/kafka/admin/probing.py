@@ -16,7 +16,7 @@ from brokerconfig.engines.kafka.admin.wire import CONNECT_TIMEOUT, KafkaConnecti
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 _CONTROLLER_ENDPOINT = 2
 _PATIENCE = 3.0

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from kafka.protocol.admin import AlterClientQuotasRequest, DescribeClientQuotasRequest
 
+from brokerconfig.api.problems import Slot
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.kafka.admin.altering import REFUSALS
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
-from brokerconfig.engines.live import ConfigChange, Refusal, Slot
+from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.observations import UnreachableError
 
 _ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}

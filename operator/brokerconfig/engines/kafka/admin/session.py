@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
@@ -26,7 +27,7 @@ from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.roles import CONTROLLER
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
-from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal, Slot
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Target, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 

@@ -20,7 +20,7 @@ from brokerconfig.engines.importing import (
 from brokerconfig.engines.kafka.importing import guards, plugins
 from brokerconfig.engines.kafka.importing import strimzi_security as security
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
-from brokerconfig.engines.wording import counted, some_of
+from brokerconfig.wording import counted, some_of
 
 _GROUP = "kafka.strimzi.io/"
 _KINDS = ("Kafka", "KafkaNodePool", "KafkaTopic", "KafkaUser")

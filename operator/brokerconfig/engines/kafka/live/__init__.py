@@ -7,11 +7,12 @@ and `moves` finds the next step.
 
 from dataclasses import replace
 
+from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka.live.moves import Move
 from brokerconfig.engines.kafka.live.situation import Situation
-from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, LiveGoal, LivePlan, Slot
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, LiveGoal, LivePlan
 
 
 def plan_live(goal: LiveGoal) -> LivePlan:

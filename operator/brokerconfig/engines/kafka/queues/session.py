@@ -14,7 +14,7 @@ from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from brokerconfig.catalog.values import Type, Value, show
 from brokerconfig.engines.queues import Queue, QueueChange
 from brokerconfig.engines.rocketmq.admin.topics import Topic
 from brokerconfig.engines.rocketmq.queues.keys import ATTRIBUTES, FILTER_TYPE, ORDER, PERMISSION
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 Copies = Mapping[str, Topic | None]
 """By the master's pod."""

@@ -20,7 +20,7 @@ from brokerconfig.engines.rocketmq.queues import copies, losses, routes
 from brokerconfig.engines.rocketmq.queues.copies import Copies
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
-from brokerconfig.engines.wording import some_of
+from brokerconfig.wording import some_of
 
 _DEFAULT_PARTITIONS = 8
 

@@ -1,0 +1,65 @@
+"""Builds an object's conditions from its problems."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.problems import Problem
+from brokerconfig.api.status import HELD_ON_PURPOSE, STALLING, WORKING, Condition, ConditionType, Reason
+
+_ORDER = list(Reason)
+_LONGEST_MESSAGE = 2000
+_APPLIED = "Applied"
+
+
+def conditions(
+    manifest: Manifest, problems: Sequence[Problem], now: datetime, *, applied: str, restart_pending: str = ""
+) -> list[Condition]:
+    """`applied` is the message to show when nothing is left to do."""
+    ordered = sorted(problems, key=lambda problem: _ORDER.index(problem.reason))
+    stalled = _lead([problem for problem in ordered if problem.reason in STALLING])
+    # kstatus reports a stall only while Reconciling is not true.
+    working = None if stalled else _lead([problem for problem in ordered if problem.reason in WORKING])
+    drifted = _lead([problem for problem in ordered if problem.reason is Reason.DRIFTED])
+    reason, message = _lead(ordered) or (_APPLIED, applied)
+    held = all(problem.reason in HELD_ON_PURPOSE for problem in ordered)
+    pending = (reason, restart_pending) if restart_pending else None
+
+    states = {
+        ConditionType.READY: (held, reason, message),
+        ConditionType.APPLIED: (not ordered, reason, message),
+        ConditionType.RECONCILING: (bool(working), *(working or ("Idle", ""))),
+        ConditionType.STALLED: (bool(stalled), *(stalled or ("NotStalled", ""))),
+        ConditionType.RESTART_PENDING: (bool(pending), *(pending or ("NoRestartPending", ""))),
+        ConditionType.DRIFTED: (bool(drifted), *(drifted or ("NoDrift", ""))),
+    }
+    before = {condition.get("type"): condition for condition in manifest.status.get("conditions") or ()}
+    return [
+        Condition(
+            type=kind.value,
+            status="True" if holds else "False",
+            reason=why,
+            message=text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "...",
+            observed_generation=manifest.generation,
+            last_transition_time=_since(before.get(kind, {}), holds, now),
+        )
+        for kind, (holds, why, text) in states.items()
+    ]
+
+
+def _lead(ordered: Sequence[Problem]) -> tuple[str, str] | None:
+    if not ordered:
+        return None
+    reason = ordered[0].reason
+    # Report refused writes in addition to the first other problem, so that neither hides the other.
+    told = {
+        Reason.UNDER_MIN_ISR,
+        *[problem.reason for problem in ordered if problem.reason is not Reason.UNDER_MIN_ISR][:1],
+    }
+    messages = (problem.message for problem in ordered if problem.reason in told and problem.message)
+    return reason.value, "; ".join(dict.fromkeys(messages))
+
+
+def _since(before: Mapping[str, Any], holds: bool, now: datetime) -> str:
+    return before["lastTransitionTime"] if before.get("status") == str(holds) else f"{now:%Y-%m-%dT%H:%M:%SZ}"

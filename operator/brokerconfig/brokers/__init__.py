@@ -1,0 +1,1 @@
+"""One pass over a BrokerCluster and its overrides: observe, plan, apply, status."""

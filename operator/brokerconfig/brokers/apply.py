@@ -1,0 +1,202 @@
+"""Carries out a plan. The order of the steps makes it safe to kill the operator between any two."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from brokerconfig.api import names
+from brokerconfig.api.problems import Event, Problem, whole
+from brokerconfig.api.status import Reason
+from brokerconfig.brokers.observe.snapshots import Snapshot
+from brokerconfig.brokers.plan import Actions
+from brokerconfig.catalog.values import has_reference
+from brokerconfig.config import secret_versions
+from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.kube.cache import ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import Conflict, NotFound
+from brokerconfig.platforms.interface import Workloads
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.store import store_ledger
+from brokerconfig.wording import some_of
+
+
+@dataclass(slots=True)
+class ActionOutcome:
+    altered: list[ConfigChange] = field(default_factory=list)
+    reloaded: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+
+class Actor:
+    def __init__(
+        self,
+        client: KubeClient,
+        workloads: Workloads,
+        admin: Admin,
+        key: ClusterKey,
+        snapshot: Snapshot,
+        actions: Actions,
+    ) -> None:
+        self._client = client
+        self._workloads = workloads
+        self._admin = admin
+        self._key = key
+        self._snapshot = snapshot
+        self._actions = actions
+        self._has_evicted = False
+        self.outcome = ActionOutcome()
+
+    async def act(self, live_by_file: bool) -> None:
+        """Raises KubeError. `outcome` then holds what was done before the error."""
+        actions = self._actions
+        for pod in actions.to_fence:
+            await self._workloads.annotate(pod, names.FENCE_ANNOTATION, pod.resource_version, as_read=True)
+        for node in actions.to_restore_leadership:
+            with contextlib.suppress(UnreachableError):
+                await self._admin.restore_leadership(node)
+        if actions.ledger != self._snapshot.stored.ledger:
+            await store_ledger(self._client, self._key, self._snapshot.stored, actions.ledger)
+        self.outcome.events += actions.events
+        for name, said in actions.readiness.items():
+            # Annotate only the pod version that was read: the next process may not have caught up.
+            with contextlib.suppress(Conflict, NotFound):
+                await self._workloads.annotate(
+                    self._snapshot.pods[name], names.READINESS_ANNOTATION, said, as_read=True
+                )
+        for pool, data in actions.config_maps.items():
+            await self._workloads.deliver(pool, data, secret_versions.pool_secret(actions.ledger, pool))
+        # Do not annotate a pod that is due for eviction: that would void the eviction. A pod that must take
+        # live keys first is not evicted yet, and may need its new file for those keys.
+        altering = {change.scope for change in actions.config_changes}
+        due = {pod.name for pod in actions.to_evict if not (pod.ready and pod.name in altering)}
+        stale = actions.file_hashes.keys() - due
+        # Refreshing a file loads the kubelet, so live keys that need no file are sent first.
+        if live_by_file or any(has_reference(change.value or "") for change in actions.config_changes):
+            await self._refresh_files(stale)
+            live_keys_settled = await self._alter(actions.config_changes, at_once=live_by_file)
+        else:
+            live_keys_settled = await self._alter(actions.config_changes, at_once=live_by_file)
+            await self._refresh_files(stale)
+        if not self._changed_a_running_broker():
+            for pod in actions.to_evict:
+                if live_keys_settled or not pod.ready:
+                    await self._evict(pod)
+            for node in actions.to_drain:
+                await self._drain(node)
+        await self._alter_quotas(actions.quotas)
+        for node, files in actions.reloads.items():
+            await self._reload(node, files)
+
+    async def _refresh_files(self, pods: Iterable[str]) -> None:
+        for name in pods:
+            await self._refresh_file(name)
+
+    async def _refresh_file(self, name: str) -> None:
+        with contextlib.suppress(NotFound):
+            await self._workloads.annotate(
+                self._snapshot.pods[name], names.FILE_HASH_ANNOTATION, self._actions.file_hashes[name]
+            )
+
+    async def _alter(self, config_changes: Sequence[ConfigChange], at_once: bool) -> bool:
+        """Writes each scope separately, so that an unreachable broker does not delay or hide other writes."""
+        # The cluster default sorts last. The broker validates each scope against the earlier writes.
+        scopes = sorted({config_change.scope for config_change in config_changes}, reverse=True)
+        writes = (
+            self._alter_scope([item for item in config_changes if item.scope == scope]) for scope in scopes
+        )
+        return all(await asyncio.gather(*writes) if at_once else [await write for write in writes])
+
+    async def _alter_scope(self, config_changes: Sequence[ConfigChange]) -> bool:
+        nodes = [entry.node for entry in self._actions.ledger.brokers.values()]
+        try:
+            refusals = await self._admin.alter(config_changes, nodes)
+        except UnreachableError as error:
+            message = f"cannot apply {some_of(change.key for change in config_changes)}: {error}"
+            self.outcome.problems.append(
+                Problem(Reason.BROKER_UNREACHABLE, message, self._slots(config_changes))
+            )
+            return False
+        self.outcome.problems += map(self._rejected, refusals)
+        self.outcome.altered += _without(config_changes, refusals)
+        return True
+
+    async def _alter_quotas(self, config_changes: Sequence[ConfigChange]) -> None:
+        try:
+            refusals = await self._admin.alter_quotas(config_changes) if config_changes else ()
+        except UnreachableError as error:
+            slots = frozenset((change.scope, change.key) for change in config_changes)
+            self.outcome.problems.append(
+                Problem(Reason.BROKER_UNREACHABLE, f"cannot apply quotas: {error}", slots)
+            )
+            return
+        self.outcome.problems += map(self._rejected, refusals)
+        self.outcome.altered += _without(config_changes, refusals)
+
+    async def _drain(self, node: Node) -> None:
+        try:
+            await self._admin.hand_over(node)
+        except UnreachableError as error:
+            message = f"{node.name} cannot hand over its work: {error}"
+            self.outcome.problems.append(Problem(Reason.WAITING_FOR_SAFETY, message, whole([node.name])))
+            return
+        self.outcome.events.append(
+            Event("HandingOver", f"{node.name} hands over its work before it restarts")
+        )
+
+    async def _reload(self, node: Node, files: Values) -> None:
+        try:
+            refusals = await self._admin.reload(node, files)
+        except UnreachableError:
+            return  # it stays due, and the status says so
+        self.outcome.problems += map(self._rejected, refusals)
+        if not refusals:
+            self.outcome.reloaded.append(node.name)
+
+    def _rejected(self, refusal: Refusal) -> Problem:
+        why = secret_versions.redact(self._actions.ledger, refusal.message)
+        message = f"{refusal.config_change.key} was refused: {why}"
+        return Problem(Reason.REJECTED, message, self._slots([refusal.config_change]))
+
+    def _slots(self, config_changes: Sequence[ConfigChange]) -> frozenset[tuple[str, str]]:
+        brokers = self._actions.ledger.brokers
+        return frozenset(
+            (name, change.key)
+            for change in config_changes
+            for name in ([change.scope] if change.scope != ALL_BROKERS else brokers)
+        )
+
+    def _changed_a_running_broker(self) -> bool:
+        """A live change, such as a new min ISR, can invalidate the safety check of an eviction."""
+        failing = {pod.name for pod in self._actions.to_evict if not pod.ready}
+        return any(change.scope not in failing for change in self.outcome.altered)
+
+    async def _evict(self, pod: Pod) -> None:
+        eviction = await self._workloads.evict(pod)
+        if eviction.refusal:
+            self.outcome.problems.append(eviction.refusal)
+            if self._has_evicted and eviction.by_budget:
+                advice = (
+                    f"{pod.name} cannot restart with its rack: raise the PodDisruptionBudget's maxUnavailable"
+                )
+                self.outcome.events.append(Event("BatchSplit", advice, warning=True))
+            # A crashing container restarts by itself, and reads the new file once the pod has it.
+            if not pod.ready and pod.name in self._actions.file_hashes:
+                await self._refresh_file(pod.name)
+        if not eviction.accepted:
+            return
+        self._has_evicted = True
+        restart = self._actions.ledger.brokers[pod.name].restart
+        self.outcome.events.append(
+            Event("Restarting", f"{pod.name} {restart.cause() if restart else 'is restarting'}")
+        )
+
+
+def _without(config_changes: Sequence[ConfigChange], refusals: Sequence[Refusal]) -> list[ConfigChange]:
+    refused = {refusal.config_change for refusal in refusals}
+    return [change for change in config_changes if change not in refused]

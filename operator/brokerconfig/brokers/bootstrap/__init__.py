@@ -1,0 +1,1 @@
+"""How a cluster comes under management: first boot, adoption, a lost ledger and empty volumes."""

@@ -1,0 +1,109 @@
+"""Takes the cluster's id and quorum from its brokers, files or volumes, or failing those from its spec."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from brokerconfig.config import merging
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.engines.volumes import PERMITS_FILE, Volume, is_hold
+from brokerconfig.members.observation import Observation
+from brokerconfig.state.ledger import Ledger
+
+
+def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> None:
+    if ledger.booted and not ledger.volumes_unread:
+        return
+    if found := _from_brokers(cluster, nodes, ledger, seen) or from_volumes(cluster, nodes, ledger, seen):
+        if isinstance(found, Bootstrap):
+            ledger.retention_unknown |= ledger.volumes_unread and not seen.reports
+            _take_over(ledger, found)
+    elif ledger.bootstrap is None:
+        # Kubernetes chose the uid at random, so no other cluster gets this id.
+        ledger.seed, ledger.volumes_unread = cluster.manifest.uid, True
+        # Only a pod that has had a file of ours has that annotation.
+        ledger.retention_unknown = any(pod.file_hash for pod in seen.pods.values())
+    elif not ledger.booted:
+        ledger.booted = _has_booted_out_of_reach(nodes, ledger, seen)
+
+
+def from_volumes(
+    cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation
+) -> Bootstrap | str | None:
+    """The bootstrap that the volumes hold, or why the spec does not fit it. None while that is unknown."""
+    if not ledger.volumes_unread:
+        return None
+    used = {node: volume for node in nodes if (volume := seen.volume_of(node.name)) and volume.cluster_id}
+    silent = unheard(cluster, nodes, ledger, seen)
+    ready = {name for name in silent if name in seen.pods and seen.pods[name].ready}
+    if not used:
+        # Running brokers already have an id and a quorum. With guessed ones, they would look like another
+        # cluster's brokers.
+        if ready:
+            return None
+        # Even without a cluster id, a volume with data shows that this is not a first boot.
+        volumes = filter(None, (seen.volume_of(node.name) for node in nodes))
+        return None if all(volume.empty_token for volume in volumes) else ledger.bootstrap
+    [(cluster_id, _)] = Counter(volume.cluster_id for volume in used.values()).most_common(1)
+    quorums = {node: volume.voters for node, volume in used.items() if volume.cluster_id == cluster_id}
+    known = Counter(voters for voters in quorums.values() if voters is not None)
+    voters = known.most_common(1)[0][0] if known else None
+    agreeing = [node for node in quorums if voters and quorums[node] == voters and node.id in voters]
+    # A volume may be left over from another cluster. So without a majority, wait for every node to report.
+    has_majority = voters is not None and 2 * len(agreeing) > len(voters)
+    if not has_majority and not ready.issuperset(silent):
+        return None
+    return cluster.engine.restore(_declared(cluster, nodes), Volume(cluster_id, voters))
+
+
+def unheard(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> list[str]:
+    """The nodes whose volumes a first boot waits for: every voter, and each other node that can start."""
+    voters = ledger.bootstrap.members if ledger.bootstrap else ()
+    blocked = {name for name, pod in seen.pods.items() if pod.blocked and name not in voters}
+    return [
+        node.name
+        for node in filter(cluster.engine.has_volume, nodes)
+        if not seen.volume_of(node.name) and node.name not in blocked
+    ]
+
+
+def filed(cluster: Cluster, node: Node, seen: Observation) -> Report | None:
+    """What the node would report if it started on the file in its ConfigMap."""
+    text = seen.files.get(cluster.engine.file_name(node.name))
+    return cluster.engine.read_file(cluster.catalog, text) if text else None
+
+
+def _from_brokers(
+    cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation
+) -> Bootstrap | None:
+    witnesses = [report for report in seen.reports.values() if report.cluster_id]
+    # Files that are on hold were written before the volumes were read, and so prove nothing.
+    if not witnesses and ledger.bootstrap is None and not is_hold(seen.files.get(PERMITS_FILE, "")):
+        in_files = (filed(cluster, node, seen) for node in nodes)
+        witnesses = [report for report in in_files if report and report.cluster_id]
+    return cluster.engine.adopt(_declared(cluster, nodes), witnesses[0]) if witnesses else None
+
+
+def _take_over(ledger: Ledger, found: Bootstrap) -> None:
+    guessed = ledger.bootstrap
+    is_other = guessed and (guessed.cluster_id, guessed.members) != (found.cluster_id, found.members)
+    if ledger.volumes_unread and (is_other or ledger.retention_unknown):
+        # The files were written for the guessed bootstrap and empty volumes. No node has started on them.
+        for entry in ledger.brokers.values():
+            entry.file, entry.restart = None, None
+    ledger.bootstrap, ledger.booted, ledger.volumes_unread = found, True, False
+
+
+def _has_booted_out_of_reach(nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> bool:
+    """Whether the brokers may be running although the operator cannot reach them."""
+    pods = [pod for pod in seen.pods.values() if pod.mounted and pod.name in ledger.brokers]
+    if ledger.volumes_unread and any(seen.volume_of(pod.name) for pod in pods):
+        return False
+    # Scaling must not change the quorum while brokers are starting on it.
+    scaled = {node.name for node in nodes} != ledger.brokers.keys()
+    return any(pod.ready or (scaled and pod.running and not pod.restarts) for pod in pods)
+
+
+def _declared(cluster: Cluster, nodes: Sequence[Node]) -> Mapping[Node, Values]:
+    return merging.declared_by_node(cluster, nodes, merging.by_precedence(cluster.layers))

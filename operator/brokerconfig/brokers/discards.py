@@ -1,0 +1,411 @@
+"""Finds discards caused by a BrokerCluster or its overrides. A held key keeps its running value."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+
+from brokerconfig.api.cluster import BrokerState, BrokerStatus
+from brokerconfig.api.problems import Problem, Slot
+from brokerconfig.api.status import Reason
+from brokerconfig.brokers.bootstrap import mismatches
+from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.config import validation
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import Desired
+from brokerconfig.config.layers import Layer, Level, mode_of, with_modes
+from brokerconfig.config.merging import Wanted
+from brokerconfig.config.placeholders import expand
+from brokerconfig.discards import holds
+from brokerconfig.discards.proposals import (
+    CLUSTER,
+    Answer,
+    Cause,
+    KeyChange,
+    Proposal,
+    keeping,
+    needed,
+    propose,
+    tightening_keys,
+    tokens_in,
+)
+from brokerconfig.engines.discards import Transition, Transitions
+from brokerconfig.engines.live import ALL_BROKERS
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.observations import Report
+from brokerconfig.members.observation import Observation
+from brokerconfig.state.ledger import Accepted, Cleared, Ledger
+
+_HELD = Layer(Level.CLUSTER, {})
+
+
+@dataclass(frozen=True, slots=True)
+class BrokerDiscardReview:
+    desired: Desired
+    """The desired state, with each held key at its running value."""
+    problems: Mapping[str, Sequence[Problem]] = field(default_factory=dict)
+    """By the override that reports them, or under CLUSTER."""
+    question: Transitions | None = None
+    """The changes whose losses the brokers must count before the plan is valid."""
+    roll_held_by: Problem | None = None
+    """Set if a broker would not start on the held keys together with the other wanted keys."""
+
+
+@dataclass(frozen=True, slots=True)
+class _BrokerChanges:
+    transition: Transition
+    by_key: Mapping[str, tuple[str, KeyChange]]
+    """Each key that tightens the broker's retention, with the object that reports it."""
+
+
+def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> BrokerDiscardReview:
+    """Also records in the ledger the wanted values that each broker runs, and those that it may take."""
+    ledger.retention_unknown &= not seen.reports
+    has_data = ledger.booted or ledger.retention_unknown
+    brokers = _changes_by_broker(cluster, desired, ledger, seen) if has_data else {}
+    held = {name: set(broker.by_key) for name, broker in brokers.items()}
+    problems: dict[str, list[Problem]] = {}
+    question = None
+
+    # Judge each proposal on top of those that have passed: two harmless changes can do harm together.
+    for proposal, keys in _proposals(brokers):
+        resource, annotation = reporter_of(cluster, desired, proposal)
+        new_values = {(name, key): brokers[name].by_key[key][1].new for name in keys for key in keys[name]}
+        earlier_tokens = _cleared_by(ledger, new_values)
+        # Once some brokers have taken an approved change, the remainder has a different token.
+        approvals = {proposal.token, *earlier_tokens}
+        token = next((given for given in tokens_in(annotation) if given in approvals), "")
+
+        asked = {name: _without(held[name] - keys[name], brokers[name].transition) for name in keys}
+        answer = () if token else next((found for about, found in seen.losses if about == asked), None)
+        if answer is None and not seen.reports:
+            answer = "no broker answers"
+        elif answer is None:
+            question, answer = question or asked, "they have not been asked yet"
+        if isinstance(answer, str) and earlier_tokens == {""} and ledger.has_restart():
+            answer = ()  # a roll goes on while one of its brokers is away and cannot be asked
+        problem = _objection(proposal, answer, resource, annotation, frozenset(new_values))
+        _record_cleared(ledger, new_values, None if problem else token)
+        if problem:
+            problems.setdefault(proposal.reporter, []).append(problem)
+        else:
+            held |= {name: held[name] - keys[name] for name in keys}
+
+    kept = {
+        name: {key: brokers[name].by_key[key][1].old for key in keys} for name, keys in held.items() if keys
+    }
+    if not kept:
+        return BrokerDiscardReview(desired, question=question)
+    new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
+    holding = _holding(cluster.catalog, desired, kept, new_brokers)
+    misfits = validation.check_brokers(cluster, desired.bootstrap, holding.brokers.values(), ledger)
+    return BrokerDiscardReview(
+        holding, problems, question, next(iter(problems.values()))[0] if misfits else None
+    )
+
+
+def with_held_keys(statuses: Sequence[BrokerStatus], problems: Sequence[Problem]) -> list[BrokerStatus]:
+    slots = [slot for problem in problems for slot in problem.slots or ()]
+
+    def marked(status: BrokerStatus) -> BrokerStatus:
+        held = {key for name, key in slots if name == status.name}
+        state = BrokerState.HELD if held and status.state is BrokerState.APPLIED else status.state
+        return status.model_copy(
+            update={"state": state, "pending_keys": sorted({*status.pending_keys, *held})}
+        )
+
+    return [marked(status) if slots else status for status in statuses]
+
+
+def reporter_of(cluster: Cluster, desired: Desired, proposal: Proposal) -> tuple[str, str]:
+    """The kubectl name of the object that reports the proposal, and its discard annotation."""
+    if proposal.reporter == CLUSTER:
+        return f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
+    return f"brokeroverride/{proposal.reporter}", desired.overrides[proposal.reporter].discard_annotation
+
+
+def foresee(
+    cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime
+) -> list[Proposal]:
+    """The discards that an edit proposes for brokers that run `before`."""
+    recorded = {name: entry.accepted for name, entry in ledger.brokers.items()}
+    brokers = {
+        name: _changes(
+            cluster,
+            after,
+            wanted,
+            Transition(before.brokers[name].values, wanted.values),
+            recorded.get(name) or _as_accepted(cluster.catalog, before, before.brokers[name]),
+            now,
+        )
+        for name, wanted in after.brokers.items()
+        if name in before.brokers
+    }
+    return [proposal for proposal, _ in _proposals(brokers)]
+
+
+@lru_cache(maxsize=32)
+def _retention_keys(catalog: Catalog) -> tuple[str, ...]:
+    own = (key.name for key in catalog if key.protects_data and not key.head)
+    return (*own, *catalog.plugin_retention_keys)
+
+
+def _changes_by_broker(
+    cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
+) -> dict[str, _BrokerChanges]:
+    found = {}
+    for name, wanted in desired.brokers.items():
+        entry, report = ledger.brokers.get(name), seen.reports.get(name)
+        running = (
+            {**_unreported(cluster, wanted, ledger, seen), **_running(cluster.catalog, report)}
+            if report
+            else _filed(cluster, wanted, ledger, seen)
+        )
+        if ledger.retention_unknown:
+            running = {**(running or wanted.values), **_unlimited(cluster, wanted)}
+        if running is None:
+            continue
+        accepted, target = entry.accepted if entry else {}, wanted.values
+        if report.marker is None if report else entry and entry.foreign:
+            accepted = {key: last for key, last in accepted.items() if last.level > Level.DEFAULT}
+            target = _on_its_own_file(cluster, wanted, report.started if report else running)
+        if report:
+            target = {**target, **_set_by_others(cluster.catalog, wanted, report, ledger)}
+        differing = _differing(cluster.catalog, running, target) if report else ()
+        left_alone = [key for key in differing if _is_left_alone(cluster, wanted, key, target, ledger, seen)]
+        transition = Transition(running, keeping(left_alone, running, target))
+        changes = _changes(cluster, desired, wanted, transition, accepted, seen.now)
+        if changes.by_key:
+            found[name] = changes
+        if entry:
+            entry.cleared = {key: was for key, was in entry.cleared.items() if key in changes.by_key}
+        if entry and report:
+            current = _as_accepted(cluster.catalog, desired, wanted)
+            entry.accepted = keeping(changes.by_key, accepted, current)
+    return found
+
+
+def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Values:
+    """An undeclared key keeps the value in the broker's own file, unless adoption may change that key."""
+    kept = {key: value for key, value in started.items() if not mismatches.may_change(cluster, key)}
+    return {**kept, **wanted.declared(wanted.values)}
+
+
+def _unlimited(cluster: Cluster, wanted: Wanted) -> Values:
+    """The retention that a broker starts with while the earlier retention of its volume is unknown."""
+    limits = cluster.engine.unlimited_retention.items()
+    return {key: value for key, value in limits if not cluster.engine.turns_away(wanted.node, key, value)}
+
+
+def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Ledger) -> Values:
+    """The cluster-wide values that others have set for undeclared keys."""
+    keys = (key for key in _retention_keys(catalog) if key in report.shared and key not in wanted.values)
+    return {key: report.shared[key] for key in keys if (ALL_BROKERS, key) not in ledger.owned}
+
+
+def _running(catalog: Catalog, report: Report) -> Values:
+    return {**report.started, **report.effective, **with_modes(catalog, report.started, Mode.RESTART)}
+
+
+def _unreported(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values:
+    """A plugin's retention keys, which brokers do not report.
+
+    Read from the file that the broker started on.
+    """
+    keys, marker = cluster.catalog.plugin_retention_keys, seen.reports[wanted.node.name].marker
+    if not keys or marker is None:
+        return {}
+    values: Values
+    if record := ledger.records.get(marker):
+        values = expand(record.values, wanted.node)
+    else:
+        values = _filed(cluster, wanted, ledger, seen) or wanted.values
+    return {key: values[key] for key in keys if key in values}
+
+
+def _filed(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values | None:
+    """The values that a silent broker would start on. None for a new broker."""
+    if entry := ledger.brokers.get(wanted.node.name):
+        if entry.foreign:
+            return entry.applied
+        if entry.file:
+            return {**expand(ledger.records[entry.file].values, entry.node), **entry.live}
+    text = seen.files.get(cluster.engine.file_name(wanted.node.name))
+    filed = cluster.engine.read_file(cluster.catalog, text) if text else None
+    return filed.started if filed else None
+
+
+def _differing(catalog: Catalog, before: Values, after: Values) -> list[str]:
+    keys = _retention_keys(catalog)
+    return [key for key in keys if catalog.effective(key, before) != catalog.effective(key, after)]
+
+
+def _is_left_alone(
+    cluster: Cluster, wanted: Wanted, key: str, target: Values, ledger: Ledger, seen: Observation
+) -> bool:
+    """Whether someone else changed the key, and the operator does not repair it."""
+    name, catalog = wanted.node.name, cluster.catalog
+    last = ledger.brokers[name].accepted.get(key) if name in ledger.brokers else None
+    if key in wanted.values:
+        has_drifted = last is not None and last.value == catalog.effective(key, target)
+        is_tolerated = cluster.spec.drift.policy == "Report" or cluster.ignores_drift(key)
+        return has_drifted and is_tolerated and mode_of(catalog, key) is Mode.LIVE
+    if (last and last.level > Level.DEFAULT) or {(name, key), (ALL_BROKERS, key)}.intersection(ledger.owned):
+        return False
+    report = seen.reports[name]
+    ours = (
+        report.started.get(key),
+        (_filed(cluster, wanted, ledger, seen) or {}).get(key),
+        last and last.value,
+    )
+    return catalog.effective(key, _running(catalog, report)) not in ours
+
+
+def _changes(
+    cluster: Cluster,
+    desired: Desired,
+    wanted: Wanted,
+    transition: Transition,
+    accepted: Mapping[str, Accepted],
+    now: datetime,
+) -> _BrokerChanges:
+    catalog, before, after = cluster.catalog, transition.before, transition.after
+    by_key = {}
+    if _differing(catalog, before, after):
+        for key in sorted(tightening_keys(partial(cluster.engine.discards, catalog), before, after)):
+            old, new = catalog.effective(key, before), catalog.effective(key, after)
+            reporter, cause, source = _origin(
+                desired, _acceptance(desired, wanted, key, new), accepted.get(key), now
+            )
+            by_key[key] = reporter, KeyChange(key, old, new, cause, source, catalog.retention_unit(key))
+    return _BrokerChanges(transition, by_key)
+
+
+def _origin(desired: Desired, new: Accepted, last: Accepted | None, now: datetime) -> tuple[str, Cause, str]:
+    """The object that reports the change, the cause, and the override that has ended, if any."""
+    if last is None:
+        return new.override, Cause.ADOPTION, ""
+    is_same_layer = (new.override, new.level) == (last.override, last.level)
+    if new.value == last.value:
+        return new.override, Cause.DRIFT, ""
+    if is_same_layer and new.level == Level.DEFAULT:
+        return CLUSTER, Cause.NEW_DEFAULT, ""
+    if is_same_layer or (new.level, new.priority) > (last.level, last.priority):
+        return new.override, Cause.EDIT, ""
+    outcome = desired.overrides.get(last.override)
+    if not last.override or (outcome and not outcome.written.has_expired(now)):
+        return last.override, Cause.DROPPED, ""
+    # Include the expiry, because an override's name may be reused for a later incident.
+    source = f"BrokerOverride {last.override}{f' until {last.expiry}' if last.expiry else ''}"
+    return CLUSTER, Cause.EXPIRED if outcome else Cause.DELETED, source
+
+
+def _acceptance(desired: Desired, wanted: Wanted, key: str, value: Value | None) -> Accepted:
+    layer = wanted.sources.get(key)
+    if layer is None:
+        return Accepted(value, "", Level.DEFAULT, 0)
+    override = desired.overrides[layer.override].in_force if layer.override else None
+    expiry = (
+        f"{override.expires_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        if override and override.expires_at
+        else ""
+    )
+    return Accepted(value, layer.override, layer.level, layer.priority, expiry)
+
+
+def _as_accepted(catalog: Catalog, desired: Desired, wanted: Wanted) -> dict[str, Accepted]:
+    keys = _retention_keys(catalog)
+    return {key: _acceptance(desired, wanted, key, catalog.effective(key, wanted.values)) for key in keys}
+
+
+def _proposals(brokers: Mapping[str, _BrokerChanges]) -> Iterator[tuple[Proposal, dict[str, set[str]]]]:
+    """Yields each proposal with its keys by broker."""
+    for proposal in propose(found for broker in brokers.values() for found in broker.by_key.values()):
+        members = {(proposal.reporter, change) for change in proposal.changes}
+        keys = {
+            name: {key for key, found in broker.by_key.items() if found in members}
+            for name, broker in brokers.items()
+        }
+        yield proposal, {name: own for name, own in keys.items() if own}
+
+
+def _cleared_by(ledger: Ledger, new_values: Mapping[Slot, Value | None]) -> set[str]:
+    """The tokens with which an earlier pass cleared all these values. A harmless value has the token ""."""
+    tokens = set()
+    for (name, key), value in new_values.items():
+        cleared = ledger.brokers[name].cleared.get(key) if name in ledger.brokers else None
+        if cleared is None or cleared.value != value:
+            return set()
+        tokens.add(cleared.token)
+    return tokens
+
+
+def _record_cleared(ledger: Ledger, new_values: Mapping[Slot, Value | None], token: str | None) -> None:
+    """A token of None means that the values are held."""
+    for (name, key), value in new_values.items():
+        if entry := ledger.brokers.get(name):
+            entry.cleared.pop(key, None)
+            if token is not None:
+                entry.cleared[key] = Cleared(value, token)
+
+
+def _without(keys: set[str], transition: Transition) -> Transition:
+    return Transition(transition.before, keeping(keys, transition.before, transition.after))
+
+
+def _objection(
+    proposal: Proposal, answer: Answer, resource: str, annotation: str, slots: frozenset[Slot]
+) -> Problem | None:
+    if isinstance(answer, str):
+        message = (
+            f"{holds.describe(proposal.changes)} waits until the brokers tell what it would delete: {answer}"
+        )
+        return Problem(Reason.BROKER_UNREACHABLE, message, slots)
+    losses = needed(proposal, answer)
+    return holds.hold(proposal, losses, resource, annotation, slots) if losses else None
+
+
+def _is_new(name: str, ledger: Ledger, seen: Observation) -> bool:
+    entry = ledger.brokers.get(name)
+    return name not in seen.reports and not (entry and (entry.file or entry.foreign))
+
+
+def _holding(
+    catalog: Catalog,
+    desired: Desired,
+    kept: Mapping[str, Mapping[str, Value | None]],
+    new_brokers: Collection[str],
+) -> Desired:
+    instead = {
+        (key, catalog.effective(key, desired.brokers[name].values)): old
+        for name, values in kept.items()
+        for key, old in values.items()
+    }
+    brokers = {}
+    for name, wanted in desired.brokers.items():
+        # A new broker starts on the values that its siblings run.
+        alike = {
+            key: old for (key, new), old in instead.items() if catalog.effective(key, wanted.values) == new
+        }
+        brokers[name] = _with_values(
+            catalog, wanted, kept.get(name) or (alike if name in new_brokers else {})
+        )
+
+    common = dict(desired.common)
+    for (key, new), old in instead.items():
+        if common.get(key) == new and all(wanted.live.get(key) != new for wanted in brokers.values()):
+            common = keeping([key], {} if old is None else {key: old}, common)
+    return replace(desired, brokers=brokers, common=common)
+
+
+def _with_values(catalog: Catalog, wanted: Wanted, kept: Mapping[str, Value | None]) -> Wanted:
+    given = {key: value for key, value in kept.items() if value is not None}
+    live = [key for key in kept if mode_of(catalog, key) is Mode.LIVE]
+    return replace(
+        wanted,
+        sources={**wanted.sources, **dict.fromkeys(given, _HELD)},
+        values=keeping(kept, given, wanted.values),
+        live=keeping(live, given, wanted.live),
+        at_start=keeping(kept.keys() - live, given, wanted.at_start),
+    )

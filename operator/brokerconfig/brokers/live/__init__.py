@@ -1,0 +1,1 @@
+"""What changes on a running broker with no restart."""

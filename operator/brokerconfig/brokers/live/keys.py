@@ -1,0 +1,180 @@
+"""Live keys: what the engine is asked to reach, what counts as drift, and what enters the files."""
+
+from dataclasses import dataclass, replace
+
+from brokerconfig.api.problems import Slot
+from brokerconfig.api.status import Reason
+from brokerconfig.brokers.live.trials import plan_trials
+from brokerconfig.catalog.values import Value, has_reference
+from brokerconfig.config.layers import is_sensitive, is_volatile
+from brokerconfig.engines.live import LiveGoal, LivePlan
+from brokerconfig.engines.nodes import Values
+from brokerconfig.members import differences
+from brokerconfig.members.draft import Broker, Draft
+from brokerconfig.state.ledger import Purpose
+from brokerconfig.wording import some_of
+
+
+@dataclass(frozen=True, slots=True)
+class LiveOutcome:
+    plan: LivePlan
+    repaired: frozenset[Slot]
+    """The drift that this pass repairs."""
+    reported: frozenset[Slot]
+    """The drift that is only reported."""
+
+
+def plan_live(draft: Draft, common: Values) -> LiveOutcome:
+    trials = plan_trials(draft)
+    on_trial = frozenset(key for _, key in trials.held)
+    wanted = {
+        broker.name: _wanted_now(draft, broker, trials.sent.get(broker.name, {})) for broker in draft.brokers
+    }
+    goal = LiveGoal(
+        catalog=draft.cluster.catalog,
+        wanted=wanted,
+        common={
+            key: value for key, value in without_reverted_keys(draft, common).items() if key not in on_trial
+        },
+        reports=draft.seen.reports,
+        owned=frozenset(draft.ledger.owned) | trials.ended,
+        failing={other.name: _pins_to_drop(draft, other, wanted[other.name]) for other in draft.brokers},
+        awaiting_restart={
+            other.name: frozenset(differences.from_record(draft, other, other.running_marker))
+            for other in draft.brokers
+        },
+        displaced={(name, key): value for name, key, value in draft.ledger.displaced if name in wanted},
+        not_serving=frozenset(broker.name for broker in draft.brokers if not broker.serving),
+        on_trial=on_trial,
+        to_revert=frozenset(trials.to_revert),
+    )
+    plan = draft.cluster.engine.plan_live(goal)
+    drifted = frozenset(
+        slot
+        for broker in draft.brokers
+        for slot in _drift(broker, wanted[broker.name], plan)
+        if slot not in trials.ended and slot[1] not in trials.sent.get(broker.name, {})
+    )
+    ignored = frozenset(slot for slot in drifted if draft.cluster.ignores_drift(slot[1]))
+    left_alone = drifted if draft.cluster.spec.drift.policy == "Report" else ignored
+    if left_alone:
+        plan = draft.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
+
+    # Only an uncached observation shows whether a broker is still catching up.
+    if plan.needs_all_serving and draft.require_uncached() and goal.not_serving:
+        message = (
+            f"{some_of(sorted(plan.needs_all_serving))} could stop writes while "
+            f"{some_of(sorted(goal.not_serving))} is down or catching up, and changes after that"
+        )
+        slots = frozenset(slot for slot in plan.pending if slot[1] in plan.needs_all_serving)
+        draft.add_problem(Reason.WAITING_FOR_SAFETY, message, slots)
+
+    draft.ledger.owned = sorted(plan.owned)
+    draft.ledger.displaced = [(*slot, plan.displaced[slot]) for slot in sorted(plan.displaced)]
+    for broker in draft.brokers:
+        broker.entry.applied = {
+            key: value
+            # Values on trial count as applied only once they have passed.
+            for key, value in _wanted_now(draft, broker, {}).items()
+            if broker.entry.applied.get(key) == value or _runs(broker, key, value, plan)
+            # A volatile key is lost at a restart. That is not drift, and the key is always set again.
+            if not is_volatile(draft.cluster.catalog, key)
+        }
+    for broker in draft.brokers:
+        by_file = trials.sent.get(broker.name, {}) if draft.cluster.engine.live_by_file else {}
+        if (values := _for_file(draft, broker, plan) | by_file) != broker.entry.live:
+            # A crash on the earlier values says nothing about the new ones.
+            broker.entry.live, broker.entry.first_crash = values, None
+        # This includes the pass that ends the restart: the wanted value is sent only in the next pass.
+        held = draft.held_for(broker).items()
+        plan.pending |= {(broker.name, key) for key, value in held if broker.wanted.live.get(key) != value}
+    plan.pending |= {slot for slot in trials.held if slot[0] in draft.seen.reports}
+    return LiveOutcome(plan, repaired=drifted - left_alone, reported=left_alone - ignored)
+
+
+def _wanted_now(draft: Draft, broker: Broker, on_trial: Values) -> Values:
+    """A broker that does not run our file gets none of our defaults."""
+    on_our_file = broker.mounts and not broker.entry.foreign
+    wanted = broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
+    return without_reverted_keys(draft, wanted) | dict(on_trial) | draft.held_for(broker)
+
+
+def without_reverted_keys(draft: Draft, values: Values) -> dict[str, Value]:
+    result = dict(values)
+    for key, taken in draft.ledger.reverted.items():
+        if result.get(key) == taken.value:
+            del result[key]
+            if taken.fallback is not None:
+                result[key] = taken.fallback
+    return result
+
+
+def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str]:
+    """The keys set for a crashing broker that are no longer wanted. It may never come up to drop them."""
+    restart = broker.entry.restart
+    if not (
+        broker.crashing or (restart and restart.purpose is Purpose.REVERT_LIVE_KEYS and not restart.begun)
+    ):
+        return frozenset()
+    return frozenset(
+        name
+        for scope, name in draft.ledger.owned
+        if scope == broker.name
+        and (name not in wanted or broker.entry.applied.get(name) != wanted[name])
+        and not ((key := draft.cluster.catalog.find(name)) and key.protects_data)
+    )
+
+
+def _runs(broker: Broker, key: str, value: Value, plan: LivePlan) -> bool:
+    """A key may be neither pending nor running: a cluster-wide key waits until all brokers want it."""
+    if broker.report is None or (broker.name, key) in plan.pending | plan.needs_restart:
+        return False
+    return broker.report.effective.get(key, value) == value or has_reference(value)
+
+
+def _drift(broker: Broker, wanted: Values, plan: LivePlan) -> list[Slot]:
+    return [
+        (broker.name, key)
+        for key, value in wanted.items()
+        if (broker.name, key) in plan.pending
+        and broker.entry.applied.get(key) == value
+        and broker.report
+        and broker.report.effective.get(key) != value
+    ]
+
+
+def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
+    """A value enters a file once a broker has accepted it: a refused one could stop a later start."""
+    before = broker.entry.live
+    catalog = draft.cluster.catalog
+    # Sensitive keys follow the rules in live_secrets.py.
+    values = {key: value for key, value in before.items() if is_sensitive(catalog, key)}
+    for key, value in without_reverted_keys(draft, broker.wanted.live).items():
+        if is_volatile(catalog, key) or is_sensitive(catalog, key):
+            continue
+        if _is_fit_for_file(draft, broker, key, value):
+            values[key] = value
+        elif key in before:
+            values[key] = before[key]
+    for (name, key), tied in plan.filed.items():
+        if name == broker.name:
+            values.pop(key, None)
+            if (kept := before.get(key) if tied is None else tied) is not None:
+                values[key] = kept
+    # The broker starts on the held values too, so it takes no work before it has caught up.
+    return values | draft.held_for(broker)
+
+
+def _is_fit_for_file(draft: Draft, broker: Broker, key: str, value: Value) -> bool:
+    if draft.cluster.engine.live_by_file:
+        return True
+    if broker.entry.applied.get(key) == value or key not in broker.wanted.declared(broker.wanted.live):
+        return True
+    if broker.report:
+        return False
+    if key in draft.ledger.reverted:
+        return True
+    judges = [other for other in draft.brokers if other.report and other.wanted.live.get(key) == value]
+    if judges:
+        return any(other.entry.applied.get(key) == value for other in judges)
+    return broker.entry.good is None or broker.crashing

@@ -1,0 +1,69 @@
+"""Live keys that a broker can take, or drop, only by restarting. That restart needs approval too."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import timedelta
+
+from brokerconfig.api.problems import Slot
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.layers import is_sensitive
+from brokerconfig.config.merging import Wanted
+from brokerconfig.engines.live import LiveGoal
+from brokerconfig.engines.nodes import Bootstrap, Values
+from brokerconfig.members import differences
+from brokerconfig.members.draft import Draft
+from brokerconfig.state.ledger import Ledger, digest
+
+_SOON = timedelta(seconds=0.5)
+_ASSIGNED = re.compile(r"^([\w.-]+) ?=", re.MULTILINE)
+
+
+def foresee(cluster: Cluster, bootstrap: Bootstrap, started: Values, wanted: Wanted) -> frozenset[str]:
+    """The live keys that would need a restart on a broker that started on these values."""
+    catalog, name = cluster.catalog, wanted.node.name
+    text = cluster.engine.render(started, "0", bootstrap)
+    report = cluster.engine.read_file(catalog, text)
+    if report is None:
+        return frozenset()
+    report = replace(report, hidden=added_keys(catalog, text, started))
+    awaited = frozenset(differences.between(catalog, started, wanted.values))
+    goal = LiveGoal(catalog, {name: wanted.live}, {}, {name: report}, awaiting_restart={name: awaited})
+    return report.needs_restart | {key for _, key in cluster.engine.plan_live(goal).needs_restart}
+
+
+def added_keys(catalog: Catalog, text: str, values: Values) -> frozenset[str]:
+    """The keys that an engine adds to a file. The process has them, but does not report them."""
+    return frozenset(name for name in _ASSIGNED.findall(text) if name not in values and catalog.find(name))
+
+
+def add_to_revision(draft: Draft, needs_restart: Collection[Slot]) -> None:
+    """Call once the differences are known.
+
+    The ledger keeps each cause until the roll is over, since the revision must not change with every broker
+    that restarts.
+    """
+    wanted = {broker.name: broker.wanted.live for broker in draft.brokers}
+    on_our_file = {broker.name for broker in draft.brokers if broker.running_marker}
+    causes = {
+        (name, key, digest(wanted[name].get(key)))
+        for name, key in needs_restart
+        # The revision already covers sensitive keys, and a move onto our file changes the pod template.
+        if name in on_our_file and not is_sensitive(draft.cluster.catalog, key)
+    }
+    if any(broker.differences or broker.entry.restart or not broker.report for broker in draft.brokers):
+        causes.update(
+            (name, key, value)
+            for name, key, value in draft.ledger.live_restarts
+            if name in wanted and value == digest(wanted[name].get(key))
+        )
+    if causes and draft.ledger.has_restart() and not any(broker.differences for broker in draft.brokers):
+        # Wake soon, so that the revision settles with the roll and not one drift interval later.
+        draft.wake_times.append(draft.now + _SOON)
+    draft.ledger.live_restarts = sorted(causes)
+    draft.revision = whole_revision(draft.revision, draft.ledger)
+
+
+def whole_revision(of_the_specs: str, ledger: Ledger) -> str:
+    return digest([of_the_specs, ledger.live_restarts]) if ledger.live_restarts else of_the_specs

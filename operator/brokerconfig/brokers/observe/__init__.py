@@ -1,0 +1,1 @@
+"""Reads Kubernetes, the brokers and DNS for one pass."""

@@ -1,0 +1,133 @@
+"""Asks the brokers, and reads the logs of those that do not start."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from brokerconfig.api.problems import Slot
+from brokerconfig.brokers.observe.served_certificates import read_certificates
+from brokerconfig.brokers.observe.snapshots import Snapshot
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.layers import Level
+from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.observations import Health, HealthState, LogReading, Report, UnreachableError
+from brokerconfig.engines.volumes import read_volume
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.members.observation import Observation
+from brokerconfig.platforms.interface import Workloads
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.live_trial_records import TrialState
+
+_LOG_LINES = 200
+# A broker that copies nothing may be unable to resolve its leaders' names. Only its log shows that.
+_IDLE_TOO_LONG = timedelta(seconds=10)
+
+
+async def observe(
+    workloads: Workloads,
+    admin: Admin,
+    cluster: Cluster,
+    snapshot: Snapshot,
+    targets: Sequence[Target],
+    *,
+    now: datetime,
+    uncached: bool,
+) -> Observation:
+    ledger = snapshot.stored.ledger
+    answers = await admin.read(targets, cluster.catalog, ledger.cluster_id)
+    reports = {name: answer for name, answer in answers.items() if isinstance(answer, Report)}
+    # Read health after the reports, so that a broker's health is never older than its report.
+    nodes = snapshot.topology.nodes(cluster)
+    health = await admin.health(nodes, uncached) if reports else Health(problem="no broker answers")
+
+    logs = {}
+    for name, pod in snapshot.pods.items():
+        entry, member = ledger.brokers.get(name), health.members.get(name)
+        is_up = name in reports and member is not None and member.state is not HealthState.DOWN
+        # A pod with no probe is ready at once, even while its start script waits.
+        is_unproven = entry and (entry.restart or not entry.good or not pod.ready or name not in reports)
+        is_starting = pod.running and not is_up and is_unproven
+        is_idle = member is not None and member.idle_for > _IDLE_TOO_LONG
+        if (pod.crashing or pod.retrying or is_starting or is_idle) and not pod.terminating:
+            logs[name] = await _read_log(workloads, cluster, pod)
+    return Observation(
+        now=now,
+        topology=snapshot.topology,
+        pods=snapshot.pods,
+        files=snapshot.files,
+        reports=reports,
+        silences={name: answer for name, answer in answers.items() if isinstance(answer, str)},
+        health=health,
+        logs=logs,
+        secrets=snapshot.secrets,
+        delivered=snapshot.delivered,
+        quotas=await _read_quotas(admin, snapshot),
+        probes=await _probe(workloads, admin, cluster, snapshot, reports, now),
+        certificates=await read_certificates(cluster, targets, reports)
+        if ledger.replaced_certificates
+        else {},
+        uncached=uncached,
+    )
+
+
+async def _probe(
+    workloads: Workloads,
+    admin: Admin,
+    cluster: Cluster,
+    snapshot: Snapshot,
+    reports: Mapping[str, Report],
+    now: datetime,
+) -> dict[str, str]:
+    """Probes the brokers that have a live value on trial."""
+    probes = {}
+    for name, entry in snapshot.stored.ledger.brokers.items():
+        trials = {key: trial for key, trial in entry.trials.items() if trial.state is TrialState.TRYING}
+        if trials and name in reports and not cluster.spec.suspend:
+            seconds = (now - min(trial.since for trial in trials.values())).total_seconds()
+            try:
+                trouble = await admin.probe(entry.node, sorted(trials))
+            except UnreachableError as error:
+                trouble = str(error)
+            probes[name] = trouble or await _live_error(workloads, cluster, snapshot.pods[name], seconds)
+    return probes
+
+
+async def _live_error(workloads: Workloads, cluster: Cluster, pod: Pod, seconds: float) -> str:
+    """Looks in the broker's log for failures that no connection shows."""
+    if not cluster.engine.live_error:
+        return ""
+    try:
+        text = await workloads.read_recent_log(pod, max(1, math.ceil(seconds)))
+    except KubeError as error:
+        return f"its log cannot be read: {error}"
+    found = re.search(cluster.engine.live_error, text)
+    return f"it logged {found[0].strip()}" if found else ""
+
+
+async def _read_quotas(admin: Admin, snapshot: Snapshot) -> Mapping[Slot, float] | str:
+    if not snapshot.stored.ledger.quotas and all(
+        layer.level is not Level.CLIENT for layer in snapshot.layers
+    ):
+        return {}
+    try:
+        return await admin.read_quotas()
+    except UnreachableError as error:
+        return str(error)
+
+
+async def _read_log(workloads: Workloads, cluster: Cluster, pod: Pod) -> LogReading:
+    async def read(previous: bool) -> LogReading:
+        try:
+            text = await workloads.read_log(pod, previous, _LOG_LINES)
+        except KubeError:
+            return LogReading()  # the kubelet may have dropped it already
+        if not previous and (volume := read_volume(text)):
+            return LogReading(awaits="the check of its volume", volume=volume)
+        return cluster.engine.read_log(text)
+
+    reading = await read(previous=False)
+    if pod.restarts and not reading.error and not reading.is_excused:
+        return LogReading(error=(await read(previous=True)).error)
+    return reading

@@ -1,0 +1,212 @@
+"""One pass over one cluster."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from brokerconfig.api import names
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.durations import parse_duration
+from brokerconfig.api.parsing import InvalidSpecError
+from brokerconfig.api.problems import Problem
+from brokerconfig.api.status import Reason, Status
+from brokerconfig.brokers import last_valid
+from brokerconfig.brokers.apply import ActionOutcome, Actor
+from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
+from brokerconfig.brokers.observe.losses import LossCache
+from brokerconfig.brokers.observe.observing import observe
+from brokerconfig.brokers.observe.reachability import check_reachability
+from brokerconfig.brokers.observe.snapshots import Snapshot, SnapshotReader
+from brokerconfig.brokers.observe.targets import targets
+from brokerconfig.brokers.pacing import Pace
+from brokerconfig.brokers.plan import Plan, plan
+from brokerconfig.brokers.status import statuses
+from brokerconfig.config.clusters import Cluster, read_cluster
+from brokerconfig.engines.interface import Admin, Engine
+from brokerconfig.kube.cache import Cache, ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import Conflict, KubeError, NotOursError
+from brokerconfig.kube.reporting import Reporter, transition_events
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
+from brokerconfig.platforms.interface import Platform, Workloads
+from brokerconfig.resources.queues.context import inherited_from, passed_on
+from brokerconfig.resources.queues.stalls import with_policies
+from brokerconfig.resources.registry import BrokerPlanSummary, ClusterRegistry, Endpoints
+from brokerconfig.state.ledger import UnreadableLedgerError
+
+_AFTER_CONFLICT = 0.1
+_WHILE_STALLED = 10.0
+
+
+@dataclass(slots=True)
+class _Memory:
+    """Cached between passes to make them cheaper. Losing it is harmless."""
+
+    engine: str
+    admin: Admin
+    dns: TtlWatch
+    pace: Pace = field(default_factory=Pace)
+    losses: LossCache = field(default_factory=LossCache)
+    uncached: bool = False
+    reloaded: dict[str, datetime] = field(default_factory=dict)
+
+
+class ClusterReconciler:
+    def __init__(
+        self,
+        client: KubeClient,
+        cache: Cache,
+        platform: Platform,
+        registry: ClusterRegistry,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        connect: Callable[[Engine], Admin] = lambda engine: engine.admin(),
+        ask_dns: AskDns | None = None,
+    ) -> None:
+        self._client = client
+        self._cache = cache
+        self._platform = platform
+        self._registry = registry
+        self._clock = clock
+        self._connect = connect
+        self._ask_dns = ask_dns
+        self._reporter = Reporter(client, cache)
+        self._memories: dict[ClusterKey, _Memory] = {}
+
+    async def reconcile(self, key: ClusterKey) -> float | None:
+        """Returns the seconds until the next pass."""
+        memory = self._memories.get(key)
+        reader = SnapshotReader(self._client, self._cache, key, fresh=bool(memory and memory.uncached))
+        manifest, overrides = await reader.cluster(), await reader.overrides()
+        if manifest is None:
+            await self._forget(key)
+            missing = Problem(
+                Reason.CLUSTER_NOT_FOUND, f"there is no BrokerCluster {key.name} in this namespace"
+            )
+            await self._report(None, overrides, Plan([missing]))
+            return None
+        try:
+            return await self._pass(key, reader, read_cluster(manifest), overrides)
+        except Conflict:
+            return _AFTER_CONFLICT
+        except InvalidSpecError as error:
+            problem = Problem(Reason.INVALID_CONFIG, str(error))
+        except NotOursError as error:
+            problem = Problem(Reason.CONFLICT, str(error))
+        except UnreadableLedgerError as error:
+            problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {names.ledger_name(key.name)} {error}")
+        self._registry.publish(key, Endpoints(None, ()))
+        await self._report(manifest, overrides, Plan([problem]))
+        return _WHILE_STALLED
+
+    async def release(self, key: ClusterKey) -> None:
+        """Leave the cluster to another shard, and write nothing."""
+        await self._forget(key)
+
+    async def close(self) -> None:
+        for key in list(self._memories):
+            await self._forget(key)
+
+    async def _pass(
+        self, key: ClusterKey, reader: SnapshotReader, cluster: Cluster, overrides: Sequence[Manifest]
+    ) -> float:
+        memory = await self._memory(key, cluster.engine)
+        workloads = self._platform.for_pass(self._client, key, uncached=reader.fresh)
+        snapshot = await reader.snapshot(workloads, cluster, overrides)
+        # An invalid spec may not say which pools exist, or how to reach them.
+        observed = (cluster.faults and last_valid.cluster(cluster, snapshot.stored.ledger)) or cluster
+        if observed is not cluster:
+            snapshot = await reader.snapshot(workloads, observed, overrides)
+        ledger = snapshot.stored.ledger
+        asked = targets(observed, snapshot.layers, snapshot.topology, snapshot.pods, snapshot.secrets, ledger)
+        seen = await observe(
+            workloads, memory.admin, observed, snapshot, asked, now=self._clock(), uncached=reader.fresh
+        )
+        seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
+        answering = [target for target in asked if target.node.name in seen.reports]
+        if answering and seen.reports[answering[0].node.name].lookup_ttl is not None:
+            dns_ttl = await memory.dns.read(answering[0].node.fqdn, ledger.dns_ttl, seen.now)
+            seen = replace(seen, dns_ttl=dns_ttl)
+        inherited = inherited_from(
+            cluster, (seen.reports[target.node.name].effective for target in answering)
+        )
+        self._registry.publish(key, Endpoints(ledger.cluster_id, answering, inherited))
+        policies = self._cache.policies.under(key)
+        seen = replace(seen, policies=policies, health=with_policies(seen.health, policies))
+
+        has_queues = cluster.engine.queues.per_broker and self._cache.policies.has_any_under(key)
+        queues = self._registry.requested(key) if has_queues else {}
+        seen = replace(seen, reloaded=memory.reloaded, queues=queues)
+        while True:
+            planned = plan(cluster, overrides, ledger, replace(seen, losses=memory.losses.fresh(seen.now)))
+            if planned.question is None:
+                break
+            await memory.losses.ask(memory.admin, planned.question, cluster.catalog, seen.now)
+        memory.uncached = planned.wants_uncached
+        if planned.wants_uncached and not seen.uncached:
+            return 0
+
+        outcome = await self._act(key, workloads, cluster.engine, memory.admin, snapshot, planned)
+        memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
+        planned = replace(planned, problems=[*outcome.problems, *planned.problems])
+        if cluster.engine.queues.per_broker:
+            self._registry.publish_broker_plan(
+                key, BrokerPlanSummary(passed_on(cluster, planned.desired), planned.problems)
+            )
+        events = [*outcome.events, *statuses.live_events(planned, outcome.altered)]
+        await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, events, self._clock())
+        of_queues = self._registry.queue_problems(key)
+        await self._report(
+            cluster.manifest, overrides, replace(planned, problems=[*planned.problems, *of_queues])
+        )
+        interval = (
+            _WHILE_STALLED if cluster.faults else parse_duration(cluster.spec.drift.interval).total_seconds()
+        )
+        problems = [*planned.problems, *itertools.chain(*planned.override_problems.values())]
+        return memory.pace.delay(problems, outcome.altered, planned.wake_times, interval, self._clock())
+
+    async def _act(
+        self,
+        key: ClusterKey,
+        workloads: Workloads,
+        engine: Engine,
+        admin: Admin,
+        snapshot: Snapshot,
+        planned: Plan,
+    ) -> ActionOutcome:
+        if planned.actions is None:
+            return ActionOutcome()
+        actor = Actor(self._client, workloads, admin, key, snapshot, planned.actions)
+        try:
+            await actor.act(engine.live_by_file)
+        except Conflict:
+            raise
+        except KubeError as error:
+            # A ResourceQuota or an admission policy may refuse our objects forever, so report the error.
+            actor.outcome.problems.append(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
+        return actor.outcome
+
+    async def _report(self, manifest: Manifest | None, overrides: Sequence[Manifest], planned: Plan) -> None:
+        now = self._clock()
+        if manifest:
+            await self._write(BROKER_CLUSTERS, manifest, statuses.cluster_status(manifest, planned, now))
+        for override in overrides:
+            await self._write(BROKER_OVERRIDES, override, statuses.override_status(override, planned, now))
+
+    async def _write(self, resource: Resource, manifest: Manifest, status: Status) -> None:
+        if await self._reporter.status(resource, manifest, status):
+            await self._reporter.events(
+                resource, manifest, transition_events(manifest, status), self._clock()
+            )
+
+    async def _memory(self, key: ClusterKey, engine: Engine) -> _Memory:
+        if key in self._memories and self._memories[key].engine != engine.name:
+            await self._forget(key)
+        if key not in self._memories:
+            self._memories[key] = _Memory(engine.name, self._connect(engine), TtlWatch(self._ask_dns))
+        return self._memories[key]
+
+    async def _forget(self, key: ClusterKey) -> None:
+        self._registry.publish(key, None)
+        if memory := self._memories.pop(key, None):
+            await memory.admin.close()

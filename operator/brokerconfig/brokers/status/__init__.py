@@ -1,0 +1,1 @@
+"""From a plan to the statuses of a cluster and its overrides."""

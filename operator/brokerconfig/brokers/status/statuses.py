@@ -1,0 +1,172 @@
+"""The status of a cluster and of its overrides, from a plan."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import datetime
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import BrokerState, BrokerStatus, ClusterStatus
+from brokerconfig.api.conditions import conditions
+from brokerconfig.api.override import OverrideStatus
+from brokerconfig.api.problems import Event, Problem, Slot
+from brokerconfig.api.status import ConditionType, Reason
+from brokerconfig.brokers.plan import Plan
+from brokerconfig.brokers.status import override_refusals
+from brokerconfig.brokers.status.diagnosis import keys_on_brokers
+from brokerconfig.catalog.values import show
+from brokerconfig.config.desired import OverrideOutcome
+from brokerconfig.config.layers import Level
+from brokerconfig.discards.holds import discard_status
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
+from brokerconfig.wording import counted
+
+_STOPPED = {
+    Reason.ROLLED_BACK: BrokerState.ROLLED_BACK,
+    Reason.REJECTED: BrokerState.REJECTED,
+    Reason.WOULD_DISCARD: BrokerState.HELD,
+    Reason.SUSPENDED: BrokerState.HELD,
+    Reason.DRIFTED: BrokerState.DRIFTED,
+}
+_EXPIRED = Problem(Reason.EXPIRED, "it has expired, and its keys have fallen back")
+
+
+def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStatus:
+    refused = override_refusals.refused_slots(plan.problems, plan.desired)
+    plan = replace(
+        plan,
+        problems=override_refusals.cluster_problems(plan.problems, refused),
+        brokers=[override_refusals.broker_status(broker, refused) for broker in plan.brokers],
+    )
+    stopped = _stopped_slots(plan)
+    plan = replace(plan, brokers=[_unless_stopped(broker, stopped) for broker in plan.brokers])
+    applied = sum(broker.state is BrokerState.APPLIED for broker in plan.brokers)
+    return ClusterStatus(
+        observed_generation=manifest.generation,
+        conditions=conditions(
+            manifest,
+            plan.problems,
+            now,
+            applied=f"applied on {counted(applied, 'broker')}",
+            restart_pending=keys_on_brokers(plan.pending_restarts) if plan.pending_restarts else "",
+        ),
+        revision=plan.revision,
+        applied_brokers=f"{applied}/{len(plan.brokers)}" if plan.brokers else "",
+        brokers=list(plan.brokers),
+        discard=discard_status(plan.problems),
+    )
+
+
+def _stopped_slots(plan: Plan) -> dict[Slot, BrokerState]:
+    """The live values that are no longer on their way, each with the state that says why."""
+    stopped: dict[Slot, BrokerState] = {}
+    for problem in plan.problems:
+        if problem.slots and (state := _STOPPED.get(problem.reason)):
+            stopped |= dict.fromkeys(problem.slots, state)
+            if problem.reason is Reason.REJECTED and plan.desired:
+                stopped |= dict.fromkeys(override_refusals.waiting_for(problem.slots, plan.desired), state)
+    return stopped
+
+
+def _unless_stopped(broker: BrokerStatus, stopped: Mapping[Slot, BrokerState]) -> BrokerStatus:
+    states = {stopped.get((broker.name, key)) for key in broker.pending_keys}
+    if broker.state is not BrokerState.APPLYING or not states or None in states:
+        return broker
+    return broker.model_copy(update={"state": next(state for state in _STOPPED.values() if state in states)})
+
+
+def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideStatus:
+    outcome = plan.desired.overrides.get(manifest.name) if plan.desired else None
+    if _was_seen_expired(manifest):
+        # The override has ended, so it reports nothing more about its keys and brokers.
+        return OverrideStatus(
+            observed_generation=manifest.generation,
+            conditions=conditions(manifest, [_EXPIRED], now, applied=""),
+            keys=manifest.status.get("keys") or [],
+            brokers=manifest.status.get("brokers") or [],
+        )
+    keys, brokers, applied = set(), set(), ""
+    if plan.desired and outcome and outcome.in_force:
+        layer = outcome.in_force.layer
+        keys = set(layer.values)
+        reached = {
+            name: wanted for name, wanted in plan.desired.brokers.items() if layer.reaches(wanted.node)
+        }
+        # Skip the nodes whose role takes none of the override's keys.
+        brokers = {name for name, wanted in reached.items() if keys & wanted.values.keys()} or set(reached)
+        if layer.level is Level.CLIENT:
+            brokers = set(layer.scope)
+            applied = f"applied to {', '.join(brokers)}"
+    # Keys and brokers that the override has dropped still count until they have fallen back.
+    all_keys = keys.union(manifest.status.get("keys") or ())
+    all_brokers = brokers.union(manifest.status.get("brokers") or ())
+    shared = [
+        _as_the_clusters(problem) for problem in plan.problems if problem.touches(all_brokers, all_keys)
+    ]
+    pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
+    is_over = outcome and outcome.is_over(now) and outcome.written.spec == manifest.spec
+    # An invalid cluster holds up an expiry only if that takes a restart, or if no spec could be planned on.
+    if is_over and plan.revision and not pending:
+        shared = [problem for problem in shared if problem.reason is not Reason.INVALID_CONFIG]
+    own = plan.override_problems.get(manifest.name, ())
+    return OverrideStatus(
+        observed_generation=manifest.generation,
+        conditions=conditions(
+            manifest,
+            [*(_own_problems(outcome, now) if outcome else ()), *own, *shared],
+            now,
+            applied=applied or f"applied on {counted(len(brokers), 'broker')}",
+            restart_pending=keys_on_brokers(pending) if pending else "",
+        ),
+        keys=sorted(all_keys if shared or own else keys),
+        brokers=sorted(all_brokers if shared or own else brokers),
+        discard=discard_status(own),
+    )
+
+
+def live_events(plan: Plan, altered: Iterable[ConfigChange]) -> Iterator[Event]:
+    failed = {broker.name for broker in plan.brokers if broker.state is BrokerState.FAILED}
+    for applied in altered:
+        if applied.scope in failed:
+            continue  # it is sent again on every pass, since such a broker cannot confirm it
+        where = applied.scope or "all brokers"
+        change = (
+            f"{applied.key} was unset"
+            if applied.value is None
+            else f"{applied.key} was set to {show(applied.value)}"
+        )
+        if any(
+            key == applied.key and applied.scope in (name, ALL_BROKERS) for name, key in plan.repaired_drift
+        ):
+            yield Event("DriftRepaired", f"{change} on {where}, where someone had changed it", warning=True)
+        else:
+            yield Event("LiveKeyApplied", f"{change} on {where}, with no restart")
+
+
+def _was_seen_expired(manifest: Manifest) -> bool:
+    return manifest.status.get("observedGeneration") == manifest.generation and any(
+        (condition["type"], condition["reason"]) == (ConditionType.READY, Reason.EXPIRED)
+        for condition in manifest.status.get("conditions") or ()
+    )
+
+
+def _as_the_clusters(problem: Problem) -> Problem:
+    if problem.reason is not Reason.INVALID_CONFIG:
+        return problem
+    return Problem(problem.reason, f"its BrokerCluster is invalid: {problem.message}")
+
+
+def _own_problems(outcome: OverrideOutcome, now: datetime) -> Iterator[Problem]:
+    if outcome.faults:
+        kept = "its last valid spec stays in force" if outcome.in_force else "it is left out"
+        yield Problem(Reason.INVALID_CONFIG, f"{'; '.join(map(str, outcome.faults))} ({kept})")
+    elif outcome.written.has_expired(now):
+        yield _EXPIRED
+        return
+    for tie in sorted(outcome.ties, key=lambda tie: (tie.key, tie.winner)):
+        message = (
+            f"BrokerOverride {tie.winner} sets {tie.key} otherwise at the same priority, and wins by "
+            "name; change a priority"
+        )
+        yield Problem(Reason.CONFLICT, message)
+    for missing in outcome.missing_targets:
+        yield Problem(Reason.TARGET_NOT_FOUND, str(missing))

@@ -1,0 +1,1 @@
+"""Layers, merging and validation: specs in, each broker's wanted keys out."""

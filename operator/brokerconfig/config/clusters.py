@@ -1,0 +1,157 @@
+"""Reads and validates a BrokerCluster's spec on its own, without its overrides or policies."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.cluster import AdminAccess, ClusterSpec, Pool
+from brokerconfig.api.durations import parse_duration
+from brokerconfig.api.parsing import InvalidSpecError, did_you_mean, parse_spec
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.config.layers import Layer, Level, read_layer
+from brokerconfig.config.windows import check_window
+from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.registry import engine_names, find_engine
+
+_VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:[.+-].*)?")
+_LONGEST_LABEL = 63
+
+
+@dataclass(frozen=True)
+class Cluster:
+    manifest: Manifest
+    spec: ClusterSpec
+    engine: Engine
+    catalog: Catalog
+    layers: Sequence[Layer]
+    faults: Sequence[Finding]
+    warnings: Sequence[Finding]
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def timeout(self) -> timedelta:
+        return parse_duration(self.spec.rollout.timeout)
+
+    def ignores_drift(self, name: str) -> bool:
+        key = self.catalog.find(name)
+        spellings = [name, *(synonym.name for synonym in (key.synonyms if key else ()))]
+        return any(map(self.spec.drift.ignores, spellings))
+
+    def pool(self, name: str) -> Pool:
+        return next(pool for pool in self.spec.pools if pool.name == name)
+
+    def access(self, pool: str) -> AdminAccess:
+        """`spec.admin`, overlaid with the fields that the pool sets."""
+        own = {name: value for name, value in self.pool(pool).admin if value is not None}
+        return self.spec.admin.model_copy(update=own)
+
+    def node(self, pool: Pool, ordinal: int, name: str, fqdn: str) -> Node:
+        roles = tuple(sorted(_roles(self.engine, pool)))
+        group = (pool.group or self.name) if self.engine.has_groups else ""
+        return Node(
+            name, self.manifest.namespace, pool.name, ordinal, pool.first_id + ordinal, roles, fqdn, group
+        )
+
+
+def read_cluster(manifest: Manifest) -> Cluster:
+    """Raises InvalidSpecError only if no engine can check the spec. Other faults are in the result."""
+    spec = parse_spec(ClusterSpec, manifest.spec)
+    engine = find_engine(spec.engine)
+    if engine is None:
+        fix = did_you_mean(spec.engine, engine_names())
+        raise InvalidSpecError([Finding("spec.engine", f"{spec.engine!r} is not an engine; {fix}")])
+
+    faults: list[Finding] = []
+    warnings: list[Finding] = []
+    catalog = engine.catalog(_catalog_version(engine, spec.version, faults, warnings))
+    layers = [read_layer(catalog, spec.config, "spec.config", spec.allow_unknown_keys, Level.CLUSTER)]
+    for index, pool in enumerate(spec.pools):
+        layer = read_layer(
+            catalog, pool.config, f"spec.pools[{index}].config", spec.allow_unknown_keys, Level.POOL
+        )
+        layers.append(replace(layer, scope=frozenset({pool.name})))
+
+    if len(manifest.name) > _LONGEST_LABEL:
+        faults.append(
+            Finding("metadata.name", f"must fit in a label; use at most {_LONGEST_LABEL} characters")
+        )
+    faults += [*_check_pools(engine, spec.pools), *_check_timing(spec)]
+    faults += [fault for layer in layers for fault in layer.faults]
+    warnings += [warning for layer in layers for warning in layer.warnings]
+    return Cluster(manifest, spec, engine, catalog, layers, faults, warnings)
+
+
+def _catalog_version(engine: Engine, written: str, faults: list[Finding], warnings: list[Finding]) -> str:
+    known = {tuple(map(int, version.split("."))): version for version in engine.versions}
+    newest = engine.versions[-1]
+    found = _VERSION.fullmatch(written.strip())
+    wanted = (int(found[1]), int(found[2])) if found else ()
+    if wanted > max(known):
+        warnings.append(
+            Finding("spec.version", f"{written} is newer than our catalogs; keys are checked as for {newest}")
+        )
+    elif wanted not in known:
+        choices = ", ".join(f'"{version}"' for version in engine.versions)
+        faults.append(
+            Finding("spec.version", f"{written!r} is not a supported version; use one of {choices}")
+        )
+    return known.get(wanted, newest)
+
+
+def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
+    for index, pool in enumerate(pools):
+        path = f"spec.pools[{index}]"
+        for role in pool.roles:
+            if role not in engine.roles:
+                yield Finding(f"{path}.roles", f"{role!r} is not a role; {did_you_mean(role, engine.roles)}")
+        if objection := engine.check_pool(_roles(engine, pool)):
+            yield Finding(f"{path}.roles", objection)
+        if pool.group and not engine.has_groups:
+            yield Finding(f"{path}.group", f"{engine.name} has no replica groups; remove it")
+        for earlier in pools[:index]:
+            if earlier.name == pool.name:
+                yield Finding(f"{path}.name", f"two pools are named {pool.name}; rename one")
+            if earlier.stateful_set == pool.stateful_set:
+                yield Finding(
+                    f"{path}.statefulSet", f"pool {earlier.name} has it already; give each pool its own"
+                )
+            if earlier.first_id == pool.first_id and _share_ids(engine, earlier, pool):
+                message = (
+                    f"pool {earlier.name} starts at {pool.first_id} too; choose ids of its own, such "
+                    f"as {pool.first_id + 100}{', or another group' if engine.has_groups else ''}"
+                )
+                yield Finding(f"{path}.firstId", message)
+    roles = frozenset(role for pool in pools for role in _roles(engine, pool))
+    if roles <= set(engine.roles) and (missing := engine.check_roles(roles)):
+        yield Finding("spec.pools", missing)
+
+
+def _roles(engine: Engine, pool: Pool) -> frozenset[str]:
+    return frozenset(pool.roles or engine.default_roles)
+
+
+def _share_ids(engine: Engine, one: Pool, other: Pool) -> bool:
+    return not engine.has_groups or (one.group, _roles(engine, one)) == (other.group, _roles(engine, other))
+
+
+def _check_timing(spec: ClusterSpec) -> Iterator[Finding]:
+    durations = (
+        ("spec.rollout.pause", spec.rollout.pause, 0),
+        ("spec.rollout.timeout", spec.rollout.timeout, 1),
+        ("spec.drift.interval", spec.drift.interval, 1),
+    )
+    for path, written, least in durations:
+        try:
+            if parse_duration(written) < timedelta(seconds=least):
+                yield Finding(path, f"must be at least {least}s")
+        except ValueError as error:
+            yield Finding(path, str(error))
+    for index, window in enumerate(spec.rollout.windows):
+        yield from check_window(window, f"spec.rollout.windows[{index}]")

@@ -1,0 +1,119 @@
+"""Stacks the layers for one broker."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from brokerconfig.api.problems import Slot
+from brokerconfig.catalog.keys import Mode
+from brokerconfig.catalog.values import Value
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.layers import Layer, Level, with_modes
+from brokerconfig.config.placeholders import expand
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """What one broker should run."""
+
+    node: Node
+    identity: Values
+    sources: Mapping[str, Layer]
+    """The layer that won each key."""
+    values: Values
+    """Every key but the identity, with placeholders filled in."""
+    at_start: Values
+    """The keys that are read only at a start, with placeholders left in, so that a pool shares them."""
+    live: Values
+    defaults: Values
+    """The operator's defaults, which are the lowest layer."""
+
+    def declared(self, values: Values) -> Values:
+        """The values that a spec declares, as opposed to the operator's defaults."""
+        return {key: value for key, value in values.items() if self.sources[key].level is not Level.DEFAULT}
+
+
+@dataclass(frozen=True, slots=True)
+class Tie:
+    loser: str
+    winner: str
+    key: str
+
+
+def by_precedence(layers: Iterable[Layer]) -> list[Layer]:
+    """Weakest first. On a tie, the first by name is the stronger."""
+    by_name = sorted(layers, key=lambda layer: layer.override, reverse=True)
+    return sorted(by_name, key=lambda layer: (layer.level, layer.priority))
+
+
+def flatten(layers: Iterable[Layer]) -> dict[str, Value]:
+    return {key: value for layer in layers for key, value in layer.values.items()}
+
+
+def declared_for(node: Node, ordered: Sequence[Layer]) -> Values:
+    return expand(flatten(layer for layer in ordered if layer.reaches(node)), node)
+
+
+def declared_by_node(cluster: Cluster, nodes: Iterable[Node], ordered: Sequence[Layer]) -> dict[Node, Values]:
+    return {node: declared_for(node, layers_for(cluster, node, ordered)) for node in nodes}
+
+
+def layers_for(cluster: Cluster, node: Node, layers: Iterable[Layer]) -> list[Layer]:
+    """The layers that target this node, each without the keys that are for other nodes."""
+
+    def narrowed(layer: Layer) -> Layer:
+        taken = {
+            key: value
+            for key, value in layer.values.items()
+            if not cluster.engine.turns_away(node, key, value)
+        }
+        return layer if len(taken) == len(layer.values) else replace(layer, values=taken)
+
+    return [narrowed(layer) for layer in layers if layer.reaches(node)]
+
+
+def merge(cluster: Cluster, bootstrap: Bootstrap, node: Node, ordered: Sequence[Layer]) -> Wanted:
+    own = layers_for(cluster, node, ordered)
+    defaults = Layer(Level.DEFAULT, cluster.engine.defaults(node, bootstrap, declared_for(node, own)))
+    stack = [defaults, *own]
+    written = cluster.engine.fit_to_node(node, bootstrap, flatten(stack))
+    values = expand(written, node)
+    return Wanted(
+        node=node,
+        identity=cluster.engine.identity(node, bootstrap),
+        sources={key: layer for layer in stack for key in layer.values},
+        values=values,
+        at_start=with_modes(cluster.catalog, written, Mode.RESTART, Mode.FIXED),
+        live=with_modes(cluster.catalog, values, Mode.LIVE),
+        defaults=defaults.values,
+    )
+
+
+def ties(wanted: Wanted, overrides: Iterable[Layer]) -> Iterator[Tie]:
+    for layer in overrides:
+        for key in layer.values if layer.reaches(wanted.node) else ():
+            if _ties(layer, wanted.sources[key], key):
+                yield Tie(layer.override, wanted.sources[key].override, key)
+
+
+def merge_quotas(ordered: Sequence[Layer]) -> tuple[dict[Slot, Value], set[Tie]]:
+    entries = [
+        ((client, key), layer)
+        for layer in ordered
+        if layer.level is Level.CLIENT
+        for client in layer.scope
+        for key in layer.values
+    ]
+    winners = dict(entries)
+    tied = {
+        Tie(layer.override, winners[slot].override, slot[1])
+        for slot, layer in entries
+        if _ties(layer, winners[slot], slot[1])
+    }
+    return {slot: layer.values[slot[1]] for slot, layer in winners.items()}, tied
+
+
+def _ties(layer: Layer, winner: Layer, key: str) -> bool:
+    return (winner.level, winner.priority) == (layer.level, layer.priority) and winner.values[
+        key
+    ] != layer.values[key]

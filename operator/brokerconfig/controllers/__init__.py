@@ -1,1 +1,0 @@
-"""The work queue and the reconcilers that it drives."""

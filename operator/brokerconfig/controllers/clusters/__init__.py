@@ -1,1 +1,0 @@
-"""Reconciles a BrokerCluster together with its overrides: observe, plan, act, report."""

@@ -1,0 +1,54 @@
+"""All that one pass has seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.problems import Slot
+from brokerconfig.api.secrets import Secrets
+from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.observations import Health, LogReading, Report
+from brokerconfig.engines.volumes import Volume
+from brokerconfig.platforms.topology import Pod, Topology
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    now: datetime
+    topology: Topology
+    pods: Mapping[str, Pod] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """What the ConfigMaps hold, by file name."""
+    reports: Mapping[str, Report] = field(default_factory=dict)
+    silences: Mapping[str, str] = field(default_factory=dict)
+    """Why a pod that was asked gave no report."""
+    health: Health = field(default_factory=Health)
+    logs: Mapping[str, LogReading] = field(default_factory=dict)
+    secrets: Secrets = field(default_factory=dict)
+    delivered: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """What the pools' own Secrets hold, by entry name."""
+    quotas: Mapping[Slot, float] | str = "they were not asked for"
+    """The client quotas, or why they are unknown."""
+    probes: Mapping[str, str] = field(default_factory=dict)
+    """For each broker that is trying a live value: why it does not serve, or "" if it does."""
+    certificates: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By broker and listener: the served certificate's fingerprint. Read only after a rotation."""
+    reloaded: Mapping[str, datetime] = field(default_factory=dict)
+    """When this process last had each broker read its files again."""
+    queues: Mapping[str, Values] | None = field(default_factory=dict)
+    """Each owned queue's keys that take a restart; None until the policies have been read."""
+    policies: Sequence[PolicyManifest] = ()
+    losses: Sequence[tuple[Transitions, Sequence[Loss] | str]] = ()
+    """What the brokers said that each change would delete, or why they could not."""
+    dns_ttl: int | None = None
+    """For how many seconds the cluster's DNS lets an answer be cached, if it has said."""
+    uncached: bool = False
+    """Nothing came from a cache, and the replicas were checked. Every restart decision needs this."""
+    is_dry_run: bool = False
+    """No broker was asked. The reports are derived from the ledger, so the ledger takes precedence."""
+
+    def volume_of(self, pod: str) -> Volume | None:
+        """What the pod's start script reports of its volume, while it waits for the operator."""
+        return self.logs[pod].volume if pod in self.logs else None

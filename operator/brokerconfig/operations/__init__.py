@@ -1,0 +1,1 @@
+"""What disrupts a cluster. Each operation is a state machine in a folder of its own."""

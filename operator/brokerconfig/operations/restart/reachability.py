@@ -1,0 +1,61 @@
+"""A broker that runs something new is not serving until others have been seen to reach it."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from brokerconfig.engines.observations import BrokerHealth, HealthState, Report, Unreached
+from brokerconfig.members import differences
+from brokerconfig.members.draft import Broker, Draft
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.ledger import BrokerEntry
+
+
+def restarted_for(entry: BrokerEntry, pod: Pod, report: Report) -> list[str]:
+    """The changes in this process that the broker has not yet been seen to serve on."""
+    restart = entry.restart
+    if restart and (restart.begun or (pod.uid, pod.restarts) != (restart.pod_uid, restart.pod_restarts)):
+        return restart.keys
+    if entry.good is None or report.marker is None:
+        return []
+    if pod.template != entry.good_template:
+        return [differences.POD_TEMPLATE]
+    is_good = entry.aliases.get(report.marker, report.marker) == entry.good
+    return [] if is_good else restart.keys if restart else [differences.RESTART_REQUEST]
+
+
+def needs_check(entry: BrokerEntry, health: BrokerHealth, is_new: bool) -> bool:
+    if health.state is HealthState.DOWN:
+        return False
+    has_caught_up = health.state is HealthState.SERVING
+    return (is_new and has_caught_up) or health.has_lagging_followers or entry.unreached_since is not None
+
+
+def judged(
+    health: BrokerHealth, unreached: Unreached | None, entry: BrokerEntry, now: datetime
+) -> BrokerHealth:
+    if unreached is None:
+        return health
+    has_passed = entry.unreached_since is not None and now - entry.unreached_since > unreached.patience
+    if not unreached.is_fault and (has_passed or health.state is not HealthState.SERVING):
+        return health
+    return replace(health, state=HealthState.UNREACHED, detail=unreached.message, unreached=unreached)
+
+
+def note(draft: Draft, broker: Broker) -> None:
+    entry, health, pod = broker.entry, broker.health, broker.pod
+    if health and health.unreached:
+        entry.unreached_since = entry.unreached_since or draft.now
+        if health.unreached.needs_leadership:
+            draft.to_restore_leadership.append(broker.node)
+    elif (health and broker.report) or pod is None or pod.terminating or not pod.running:
+        entry.unreached_since = None
+    # The time that an earlier pod waited does not count against this pod.
+    if entry.unreached_since and pod:
+        entry.unreached_since = max(entry.unreached_since, pod.created)
+
+
+def has_failed(draft: Draft, broker: Broker) -> bool:
+    unreached, since = broker.health.unreached if broker.health else None, broker.entry.unreached_since
+    if unreached is None or since is None or not unreached.is_fault:
+        return False
+    return draft.now - since >= min(unreached.patience, draft.cluster.timeout)

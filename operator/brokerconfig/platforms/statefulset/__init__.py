@@ -1,0 +1,1 @@
+"""Brokers in the pods of StatefulSets that have opted in."""

@@ -1,0 +1,92 @@
+"""What a platform tells planning: a cluster's nodes, their pods, and what a new pod would start from."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import ClassVar, Protocol
+
+from brokerconfig.api.problems import Problem
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.engines.nodes import Node
+from brokerconfig.state.ledger import Ledger
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    owner: str
+    """The name of the pod's workload."""
+    uid: str
+    resource_version: str = field(compare=False)
+    created: datetime
+    container: str = ""
+    mounted: str | None = None
+    template: str = ""
+    file_hash: str = field(default="", compare=False)
+    ip: str = ""
+    terminating: bool = False
+    running: bool = False
+    ready: bool = False
+    """The broker's port is open. Kubernetes may still count the pod as unready: see `held_unready`."""
+    asks_operator: bool = False
+    """The pod's readiness probe reads our annotation."""
+    readiness: str = field(default="", compare=False)
+    """The value of that annotation."""
+    held_unready: bool = False
+    """The startup probe has passed, and the readiness probe waits for our annotation."""
+    unready_since: datetime | None = None
+    restarts: int = 0
+    restarted_at: datetime | None = None
+    """When the container last began to run again after an exit."""
+    crashing: bool = False
+    """The container has exited at least twice in a row."""
+    retrying: bool = False
+    """The container runs again, after a run in which it never became ready."""
+    blocked: str = ""
+    """Why Kubernetes cannot start its container."""
+    hopeless: bool = False
+    """Waiting will not unblock the container."""
+    last_exit: str = ""
+    """How the container last ended. The text may quote a secret value."""
+
+
+@dataclass(frozen=True, slots=True)
+class PodTemplate:
+    """What the next pod of a pool starts from."""
+
+    workload: str
+    revision: str
+    containers: str
+    """A digest of the containers, which pools in different places can have in common."""
+    mounted: str | None
+    """The ConfigMap at our mount point."""
+    rolls_itself: bool
+    """The platform replaces outdated pods, with no safety check."""
+
+
+class Topology(Protocol):
+    """One cluster's workloads at one moment. It is asked about a spec, since a pass may plan on two."""
+
+    workload_kind: ClassVar[str]
+    """What users call a workload, for messages."""
+
+    def nodes(self, cluster: Cluster) -> list[Node]:
+        """The nodes that the workloads ask for, whether they run or not."""
+
+    def template(self, cluster: Cluster, pool: str) -> PodTemplate: ...
+
+    def is_complete(self, cluster: Cluster) -> bool:
+        """Whether every pool has its workload. A first boot waits for that."""
+
+    def awaited(self, cluster: Cluster) -> list[Problem]:
+        """The workloads that are missing, or are not yet those that the spec was written for."""
+
+    def without_new_nodes(self, ledger: Ledger) -> "Topology": ...
+
+    def expected_nodes(self, cluster: Cluster, ledger: Ledger) -> list[Node]:
+        """For admission: includes the nodes that the same apply may add to an absent or stopped pool."""
+
+    def nodes_of_empty_pools(self, cluster: Cluster, ledger: Ledger) -> list[Node]:
+        """The first node of each pool that has never had one, so that the pool's keys are checked too."""
+
+    def is_pinned(self, cluster: Cluster, node: Node) -> bool:
+        """Whether the spec names the very workload that has this node."""

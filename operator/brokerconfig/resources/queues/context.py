@@ -1,0 +1,84 @@
+"""What a BrokerCluster means for its queues."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from brokerconfig.api.cluster import Drift, QueueGrant
+from brokerconfig.api.problems import Problem
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import Desired
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.queues import QueueRules
+
+
+def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
+    """`QueueContext.inherited`, as the specs declare it."""
+    brokers = desired.brokers.values() if desired else ()
+    return inherited_from(cluster, ({**wanted.identity, **wanted.values} for wanted in brokers))
+
+
+def declared_defaults(cluster: Cluster) -> list[Values]:
+    shared, *of_pools = cluster.layers
+    return inherited_from(cluster, ({**shared.values, **pool.values} for pool in of_pools))
+
+
+def inherited_from(cluster: Cluster, brokers: Iterable[Values]) -> list[Values]:
+    """`QueueContext.inherited` on brokers that have these keys."""
+    variants: list[Values] = []
+    for values in brokers:
+        if (variant := cluster.engine.queues.inherited(cluster.catalog.version, values)) not in variants:
+            variants.append(variant)
+    return variants
+
+
+@dataclass(frozen=True, slots=True)
+class QueueContext:
+    rules: QueueRules
+    catalog: Catalog
+    grants: Sequence[QueueGrant]
+    drift: Drift
+    suspended: bool
+    nodes: Sequence[Node]
+    """Empty while no StatefulSet is known."""
+    inherited: Sequence[Values] = ()
+    """The distinct sets of values that a queue inherits. If `rules.per_broker`, the declared values."""
+    silent: Sequence[str] = ()
+    """The brokers that do not answer. Only if `rules.per_broker`."""
+    holds: Sequence[Problem] = ()
+    """The problems that the broker reconciler reports. Only if `rules.per_broker`."""
+    discard_annotation: str = ""
+    """The BrokerCluster's annotation. It approves the discards that a deleted policy causes."""
+    declared_defaults: Sequence[Values] = ()
+    """The values that queues inherit by the cluster's spec, whether or not the brokers run them yet."""
+    has_booted: bool = True
+    """Before the first boot, no broker holds a message."""
+
+    @classmethod
+    def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "QueueContext":
+        rules, spec = cluster.engine.queues, cluster.spec
+        return cls(
+            rules, rules.catalog(cluster.catalog.version), spec.queue_access, spec.drift, spec.suspend, nodes
+        )
+
+    def objection(self, values: Values, replicas: int | None) -> str | None:
+        """Why the brokers cannot hold such a queue."""
+        misfits = (
+            self.rules.misfit(values, replicas, inherited, len(self.nodes)) for inherited in self.inherited
+        )
+        return next(filter(None, misfits), None)
+
+    def refusal(self, values: Values) -> str | None:
+        """Why the brokers will refuse these keys, which must include those of the queue's patterns."""
+        return next(
+            filter(
+                None, (self.rules.refusal(self.catalog, values, inherited) for inherited in self.inherited)
+            ),
+            None,
+        )
+
+    def too_many(self, replicas: int | None) -> str | None:
+        most = self.rules.most_replicas(self.nodes)
+        if not self.nodes or replicas is None or replicas <= most:
+            return None
+        return f"spec.replicas: the cluster can hold {most}, not {replicas}; lower it, or add brokers"

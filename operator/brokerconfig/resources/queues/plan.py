@@ -1,0 +1,304 @@
+"""The plan for one queue."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from brokerconfig.api.problems import Problem
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.values import same, show
+from brokerconfig.engines.discards import Transition
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import Queue, QueueChange
+from brokerconfig.resources.queues import discards, ownership, starts, temporary_overrides, tenants
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.merging import Merged, merge, source_of
+from brokerconfig.resources.queues.policies import Policy, not_permitted
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.settings import plan_settings
+from brokerconfig.state.queue_ledger import OWNER, QueueEntry, QueueSetting, Shape
+from brokerconfig.wording import some_of
+
+Found = Queue | Problem | None
+"""A queue, why it could not be read, or None if it does not exist."""
+
+
+@dataclass(slots=True)
+class QueuePlan:
+    name: str
+    found: Found
+    owner: Policy | None
+    claimants: Sequence[Policy]
+    patterns: Sequence[Policy]
+    entry: QueueEntry
+    """Must be stored before the change is made."""
+    change: QueueChange
+    in_force: Sequence[Policy] = ()
+    problems: list[tuple[Policy, Problem]] = field(default_factory=list)
+    finalizers: list[tuple[Policy, bool]] = field(default_factory=list)
+    """The finalizers to add or remove, also before the change."""
+    repairs: list[str] = field(default_factory=list)
+    """The drift that the change undoes."""
+    moving: bool = False
+    unmanaged: Sequence[str] = ()
+    at_start: Values = field(default_factory=dict)
+    """The owner's restart keys, which the broker reconciler applies."""
+    awaiting: Sequence[str] = ()
+    """The keys of `at_start` that the queue does not have yet."""
+    left_behind: Sequence[tuple[str, Problem]] = ()
+    """Discards whose policy no longer reaches the queue, by the id of the object that reports each."""
+    question: Transition | None = None
+    """If set, this plan is void: ask the brokers what this change would delete, and plan again."""
+
+    def parts(self) -> dict[str, QueueChange]:
+        """The change by source, so that one policy's refused key need not hold up another's."""
+        sources = {key: self._source(key) for key in self.change.values}
+
+        def part(source: str) -> QueueChange:
+            values = {key: value for key, value in self.change.values.items() if sources[key] == source}
+            return (
+                replace(self.change, values=values)
+                if source == OWNER
+                else QueueChange(self.name, values=values)
+            )
+
+        return {
+            source: change for source in (OWNER, *sorted(set(sources.values()))) if (change := part(source))
+        }
+
+    def _source(self, key: str) -> str:
+        return self.entry.settings[key].source if key in self.entry.settings else OWNER
+
+
+def plan_queue(
+    context: QueueContext,
+    policy_set: PolicySet,
+    name: str,
+    entry: QueueEntry,
+    found: Found,
+    answers: discards.Answers = (),
+) -> QueuePlan:
+    claimants = policy_set.claimants(name)
+    owner = ownership.choose_owner(claimants, entry.owner)
+    patterns = policy_set.patterns_on(name, owner)
+    plan = QueuePlan(
+        name, found, owner, claimants, patterns, ownership.handed_to(owner, entry), QueueChange(name)
+    )
+    plan.finalizers = [
+        (claimant, False)
+        for claimant in claimants
+        if claimant.has_finalizer and ownership.is_finalizer_void(claimant, owner)
+    ]
+    for claimant in claimants:
+        if problem := claimant.obstacle or _rivalry(claimant, owner):
+            plan.problems.append((claimant, problem))
+
+    if isinstance(found, Problem):
+        waiting = [policy for policy in (owner, *patterns) if policy and not policy.obstacle]
+        plan.problems += ((change, found) for change in waiting)
+        if owner in waiting and owner and not owner.deleting:
+            plan.at_start = starts.while_unread(context, name, owner, plan.entry)
+    elif owner and owner.deleting:
+        if ownership.may_delete(owner):
+            plan.change, plan.in_force = QueueChange(name, delete=True), [owner]
+    elif found is None:
+        _plan_creation(context, plan, policy_set)
+    else:
+        _plan_update(context, policy_set, plan, found, answers)
+
+    if owner and owner.is_tenant:
+        plan.at_start = tenants.kept_at_start(context, plan.at_start, plan.entry)
+    if (cleared := starts.can_discard(context, plan.at_start) or None) != plan.entry.cleared:
+        plan.entry = plan.entry._replace(cleared=cleared)
+    if context.silent:
+        unseen = Problem(Reason.BROKER_UNREACHABLE, f"{name} cannot be read on {some_of(context.silent)}")
+        plan.problems += ((policy, unseen) for policy in plan.in_force)
+    if (
+        owner
+        and owner in plan.in_force
+        and owner.deletes
+        and not owner.has_finalizer
+        and not context.suspended
+    ):
+        plan.finalizers.append((owner, True))
+    return plan
+
+
+def _rivalry(policy: Policy, owner: Policy | None) -> Problem | None:
+    if owner is None or policy is owner:
+        return None
+    message = (
+        f"QueuePolicy {owner.id} owns the queue {owner.subject}; delete this policy, or name another queue"
+    )
+    return Problem(Reason.CONFLICT, message)
+
+
+def _merge(context: QueueContext, plan: QueuePlan, owner: Policy | None, replicas: int | None) -> Merged:
+    policies = [owner, *plan.patterns] if owner else plan.patterns
+    merged = merge(context, plan.name, policies, plan.entry.settings, replicas)
+    plan.in_force = merged.in_force
+    plan.problems += merged.problems
+    return merged
+
+
+def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet) -> None:
+    owner, existed = plan.owner, plan.entry.shape is not None
+    if owner is None:
+        plan.entry = QueueEntry()
+    elif owner.obstacle:
+        plan.entry = plan.entry._replace(temporary=None)
+    elif existed and context.drift.policy == "Report":
+        plan.entry = plan.entry._replace(temporary=None)
+        plan.problems.append((owner, Problem(Reason.DRIFTED, f"someone has deleted the queue {plan.name}")))
+    elif objection := context.too_many(owner.replicas) or context.objection(owner.values, owner.replicas):
+        plan.entry = plan.entry._replace(temporary=None)
+        plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, objection)))
+    elif refusals := tenants.check_creation(context, owner, plan.patterns, policy_set.lookalikes(owner)):
+        plan.entry = plan.entry._replace(temporary=None)
+        plan.problems.append((owner, not_permitted(refusals)))
+    else:
+        merged = _merge(context, plan, owner, owner.replicas)
+        settings = {
+            key: QueueSetting(source_of(merged.sources[key]), value, seen=False)
+            for key, value in merged.values.items()
+        }
+        plan.entry = QueueEntry(owner.id, settings)
+        plan.change = QueueChange(
+            plan.name, create=True, partitions=owner.partitions, replicas=owner.replicas, values=merged.values
+        )
+        plan.repairs = ["the queue"] if existed else []
+        plan.at_start = starts.wanted(context, plan.name, merged.values, settings)
+
+
+def _plan_update(
+    context: QueueContext, policy_set: PolicySet, plan: QueuePlan, queue: Queue, answers: discards.Answers
+) -> None:
+    owner = plan.owner
+    if owner and not owner.obstacle and (objection := _misfit(context, owner, queue)):
+        plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, objection)))
+        owner = replace(owner, faults=[Finding("", objection)])
+    if (
+        owner
+        and not owner.obstacle
+        and (refusals := tenants.check_update(context, owner, plan.patterns, queue, plan.entry))
+    ):
+        plan.problems.append((owner, not_permitted(refusals)))
+        owner = replace(owner, forbidden=refusals)
+    asked = owner.replicas if owner and not owner.obstacle else None
+    merged = _merge(context, plan, owner, asked or min(queue.replicas, default=None))
+
+    if queue.unseen:
+        plan.problems += (
+            (policy, Problem(Reason.BROKER_UNREACHABLE, queue.unseen)) for policy in merged.in_force
+        )
+    as_wanted = {key: value for key, value in queue.implicit.items() if same(merged.values.get(key), value)}
+    queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
+
+    if plan.entry.temporary is None and (
+        unrecorded := temporary_overrides.recovered(context.rules.before_move(queue.own), queue.own)
+    ):
+        plan.entry = plan.entry._replace(temporary=unrecorded)
+    own = temporary_overrides.without_temporary(queue.own, plan.entry.temporary)
+    state = discards.QueueState(plan.name, own, queue.inherited, plan.entry)
+    review = discards.review(
+        context, policy_set, state, merged, plan_settings(context, merged, plan.entry.settings, own), answers
+    )
+    _take_review(plan, review)
+    keys = review.settings
+    for key in keys.drifted:
+        _drift(context, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
+    plan.unmanaged = sorted(own.keys() - keys.settings.keys())
+    due = _plan_shape(context, plan, owner, queue) if owner and owner in merged.in_force else Shape()
+
+    target = keys.target
+    plan.moving = bool(due.replicas) or (queue.moving and plan.entry.temporary is not None)
+    if plan.moving:
+        temporary = temporary_overrides.apply(
+            context.rules.while_moving(queue, target), own, plan.entry.temporary
+        )
+        target = target | {key: override.value for key, override in temporary.items()}
+        plan.entry = plan.entry._replace(settings=keys.settings, temporary=temporary)
+    else:
+        remaining = temporary_overrides.outstanding(queue.own, target, plan.entry.temporary)
+        plan.entry = plan.entry._replace(settings=keys.settings, temporary=remaining)
+
+    differing = (
+        key for key in sorted({*target, *queue.own}) if not same(target.get(key), queue.own.get(key))
+    )
+    values = {key: target.get(key) for key in differing}
+    if owner in merged.in_force:
+        pursued = (
+            key for key in keys.settings.keys() - review.held if same(target.get(key), merged.values.get(key))
+        )
+        unanswered = starts.wanted(context, plan.name, merged.values, review.unanswered)
+        plan.at_start = {
+            **starts.wanted(context, plan.name, merged.values, pursued),
+            **starts.cleared(unanswered, plan.entry),
+        }
+    plan.awaiting = [key for key in values if key in plan.at_start]
+    if owner and plan.awaiting and queue.sealed:
+        message = f"{some_of(plan.awaiting)} of {plan.name} cannot change: {queue.sealed}"
+        plan.problems.append((owner, Problem(Reason.REJECTED, message)))
+        plan.at_start, plan.awaiting = {}, []
+    elif owner and plan.awaiting:
+        plan.problems += (
+            (owner, problem) for problem in starts.holding_up(plan.name, plan.awaiting, context.holds)
+        )
+    values = {
+        key: value for key, value in values.items() if key not in context.rules.start_defaults(plan.name)
+    }
+    # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
+    partitions = None if queue.moving else due.partitions
+    replicas = None if queue.moving or values or partitions or plan.awaiting else due.replicas
+    spread = bool(queue.patchy) and owner in merged.in_force
+    plan.change = QueueChange(
+        plan.name, partitions=partitions, replicas=replicas, values=values, spread=spread
+    )
+    if owner and queue.moving and due.partitions:
+        plan.problems.append((owner, Problem(Reason.APPLYING, "it grows once its replicas have moved")))
+
+
+def _take_review(plan: QueuePlan, review: discards.QueueDiscardReview) -> None:
+    reaching = {policy.id: policy for policy in (*plan.claimants, *plan.patterns)} if review.problems else {}
+    plan.problems += ((reaching[id], problem) for id, problem in review.problems if id in reaching)
+    plan.left_behind = [(id, problem) for id, problem in review.problems if id not in reaching]
+    plan.question = review.question
+
+
+def _misfit(context: QueueContext, owner: Policy, queue: Queue) -> str | None:
+    if owner.partitions and owner.partitions < queue.partitions:
+        return (
+            f"spec.partitions: {owner.subject} has {queue.partitions}, and partitions cannot be taken away; "
+            f"write {queue.partitions} or more"
+        )
+    too_many = context.too_many(owner.replicas) if set(queue.replicas) != {owner.replicas} else None
+    return too_many or context.objection(owner.values, owner.replicas or min(queue.replicas, default=None))
+
+
+def _plan_shape(context: QueueContext, plan: QueuePlan, owner: Policy, queue: Queue) -> Shape:
+    """Returns the counts that are to be changed."""
+    had = plan.entry.shape or Shape()
+    seen, due = [], []
+    for name, wanted, before, running in (
+        ("partitions", owner.partitions, had.partitions, {queue.partitions}),
+        ("replicas", owner.replicas, had.replicas, set(queue.replicas)),
+    ):
+        differs = wanted is not None and running != {wanted}
+        has_drifted = differs and before == wanted
+        if has_drifted and not context.drift.ignores(name):
+            _drift(context, plan, owner, name, " or ".join(map(str, sorted(running))), str(wanted))
+        left_alone = has_drifted and name not in plan.repairs
+        seen.append(wanted if not differs or left_alone else None)
+        due.append(wanted if differs and not left_alone else None)
+    plan.entry = plan.entry._replace(shape=Shape(*seen))
+    return Shape(*due)
+
+
+def _drift(
+    context: QueueContext, plan: QueuePlan, policy: Policy, what: str, running: str, wanted: str
+) -> None:
+    if context.drift.policy == "Repair":
+        plan.repairs.append(what)
+    else:
+        message = f"{what} of {plan.name} is {running}, not {wanted}"
+        plan.problems.append((policy, Problem(Reason.DRIFTED, message)))

@@ -1,0 +1,220 @@
+"""Reads and validates a QueuePolicy's spec on its own, without the other policies."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from brokerconfig.api.parsing import InvalidSpecError, parse_spec
+from brokerconfig.api.policy import PolicyManifest, PolicySpec
+from brokerconfig.api.problems import Problem
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.reading import Reading, read_config
+from brokerconfig.catalog.values import has_placeholder, has_reference, same, show
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import Portable, Translation
+from brokerconfig.resources.queues.access import Access, Labels, granted_queues
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.globs import covers
+from brokerconfig.resources.queues.portable import read_portable
+from brokerconfig.wording import some_of
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    id: str
+    uid: str
+    generation: int
+    created: str
+    subject: str
+    """The queue's name, or the pattern."""
+    is_pattern: bool
+    access: Access
+    deleting: bool
+    has_finalizer: bool
+    was_owner: bool
+    """The policy's status names it as the owner. That counts only once the ledger is lost."""
+    deletes: bool
+    priority: int = 0
+    partitions: int | None = None
+    replicas: int | None = None
+    values: Values = field(default_factory=dict)
+    faults: Sequence[Finding] = ()
+    warnings: Sequence[Finding] = ()
+    discard_annotation: str = ""
+    collision_key: str = ""
+    paths: Mapping[str, str] = field(default_factory=dict)
+    """The field of each key that is not written as spec.config.<key>."""
+    is_tenant: bool = False
+    """The policy is outside its cluster's namespace."""
+    granted: Sequence[str] = ()
+    """The globs that are granted to a tenant."""
+    forbidden: Sequence[Finding] = ()
+    """The keys that the policy sets and no tenant may."""
+    ungranted: Sequence[Finding] = ()
+    """The queues that the policy's keys name outside its grant."""
+
+    @property
+    def namespace(self) -> str:
+        return self.id.partition("/")[0]
+
+    def path_of(self, keys: Iterable[str], otherwise: str) -> str:
+        """The field that sets the first of these keys."""
+        written = (key for key in keys if key in self.values)
+        return next((self.paths.get(key, f"spec.config.{key}") for key in written), otherwise)
+
+    @property
+    def obstacle(self) -> Problem | None:
+        """What keeps the policy from having any effect."""
+        namespace = self.namespace
+        if self.access is Access.UNKNOWN:
+            return Problem(Reason.APPLYING, f"the labels of the namespace {namespace} cannot be read")
+        if self.access is Access.NONE:
+            message = (
+                f"the cluster's spec.queueAccess does not give {self.subject} to the namespace {namespace}"
+            )
+            return Problem(Reason.NOT_PERMITTED, message)
+        if self.access is Access.NO_DELETE and self.deletes:
+            message = (
+                f"the cluster's spec.queueAccess does not let the namespace {namespace} delete "
+                f"{self.subject}; set deletionPolicy to Retain, or ask for allowDelete"
+            )
+            return Problem(Reason.NOT_PERMITTED, message)
+        if self.forbidden or self.ungranted:
+            return not_permitted([*self.ungranted, *self.forbidden])
+        return Problem(Reason.INVALID_CONFIG, "; ".join(map(str, self.faults))) if self.faults else None
+
+
+def values_of(policies: Sequence[Policy]) -> Values:
+    """The keys of the policies that have no obstacle. `policies` has the strongest first."""
+    return {
+        key: value
+        for policy in reversed(policies)
+        if not policy.obstacle
+        for key, value in policy.values.items()
+    }
+
+
+def not_permitted(findings: Iterable[Finding]) -> Problem:
+    return Problem(Reason.NOT_PERMITTED, "; ".join(map(str, findings)))
+
+
+def read_policy(
+    manifest: PolicyManifest, context: QueueContext, access: Access, labels: Labels | None = None
+) -> Policy:
+    """`labels` are the labels of the policy's namespace, if they are known."""
+    misnamed = list(_check_subject(manifest, context))
+    is_tenant = manifest.namespace != manifest.cluster_namespace
+    policy = Policy(
+        id=manifest.id,
+        uid=manifest.uid,
+        generation=manifest.generation,
+        created=manifest.created,
+        subject=manifest.subject,
+        is_pattern=manifest.is_pattern,
+        access=access,
+        deleting=manifest.deleting,
+        has_finalizer=manifest.has_finalizer,
+        was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
+        deletes=manifest.spec.get("deletionPolicy") == "Delete",
+        discard_annotation=manifest.discard_annotation,
+        collision_key=context.rules.collision_key(manifest.subject),
+        is_tenant=is_tenant,
+        granted=granted_queues(context.grants, manifest.namespace, labels) if is_tenant else (),
+    )
+    try:
+        spec = parse_spec(PolicySpec, manifest.spec)
+    except InvalidSpecError as error:
+        return replace(policy, faults=(*misnamed, *error.faults))
+    portable, faults = read_portable(spec)
+    reading = _read_values(spec, portable, context)
+    for key, queue in context.rules.outlets(reading.values).items():
+        if queue == manifest.subject:
+            message = "is the queue itself, so a message would go round for ever; name another queue"
+            reading.faults.append(Finding(reading.paths[key], message))
+    policy = replace(
+        policy,
+        priority=spec.priority,
+        partitions=spec.partitions,
+        replicas=spec.replicas,
+        values=reading.values,
+        faults=(*misnamed, *faults, *reading.faults),
+        warnings=tuple(reading.warnings),
+        paths={key: path for key, path in reading.paths.items() if path != f"spec.config.{key}"},
+    )
+    if not is_tenant:
+        return policy
+    forbidden = (
+        replace(finding, path=policy.path_of(finding.keys, "spec.config"))
+        for finding in context.rules.check_tenant(policy.values)
+    )
+    return replace(policy, forbidden=tuple(forbidden), ungranted=tuple(_check_references(policy, context)))
+
+
+def check_shape(manifest: PolicyManifest) -> list[Finding]:
+    """The faults that can be found without an engine."""
+    try:
+        return read_portable(parse_spec(PolicySpec, manifest.spec))[1]
+    except InvalidSpecError as error:
+        return error.faults
+
+
+def _check_subject(manifest: PolicyManifest, context: QueueContext) -> Iterator[Finding]:
+    if manifest.is_pattern:
+        if objection := context.rules.check_pattern(manifest.subject):
+            yield Finding("spec.match", objection)
+    elif objection := context.rules.check_name(manifest.subject):
+        yield Finding("spec.queue" if "queue" in manifest.spec else "metadata.name", objection)
+
+
+def _check_references(policy: Policy, context: QueueContext) -> Iterator[Finding]:
+    outside: dict[str, list[str]] = {}
+    for reference in context.rules.references(policy.values):
+        if not any(covers(glob, reference.queues) for glob in policy.granted):
+            outside.setdefault(reference.key, []).append(reference.written)
+    for key, written in outside.items():
+        message = (
+            f"{some_of(written)} reaches beyond the queues that the cluster's spec.queueAccess gives to "
+            f"the namespace {policy.namespace}; name only those, or ask for access"
+        )
+        yield Finding(policy.path_of([key], "spec.config"), message, (key,))
+
+
+def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) -> Reading:
+    reading = read_config(context.catalog, spec.config, "spec.config")
+    for key, value in list(reading.values.items()):
+        # A team must not be able to make a broker read its files or variables.
+        if has_placeholder(value) or has_reference(value):
+            del reading.values[key]
+            reading.faults.append(
+                Finding(reading.paths[key], "a queue's keys take no placeholders; write it out")
+            )
+    for translation in context.rules.translate(portable):
+        if isinstance(translation, Finding):
+            reading.faults.append(translation)
+        else:
+            _take(reading, translation)
+    for fault in context.rules.check(context.catalog, reading.values, spec.replicas):
+        path = next((reading.paths[key] for key in fault.keys if key in reading.paths), "spec.config")
+        reading.faults.append(replace(fault, path=path))
+    for caution in context.rules.cautions(reading.values, spec.replicas):
+        path = next((reading.paths[key] for key in caution.keys if key in reading.paths), caution.path)
+        reading.warnings.append(replace(caution, path=path))
+    if spec.match is None:
+        reading.values.update(context.rules.implied)
+        return reading
+    # If a pattern could set a restart key, any client could restart the brokers by creating a queue.
+    for key in sorted(reading.values.keys() & context.rules.start_defaults(spec.match).keys()):
+        message = "takes a restart, which a pattern never causes; set it in a policy that names the queue"
+        reading.faults.append(Finding(reading.paths[key], message))
+    return reading
+
+
+def _take(reading: Reading, translation: Translation) -> None:
+    if translation.key not in reading.values:
+        reading.values[translation.key], reading.paths[translation.key] = translation.value, translation.path
+    elif not same(written := reading.values[translation.key], translation.value):
+        message = (
+            f"is the same setting as {reading.paths[translation.key]}, and the two disagree "
+            f"({translation.key} would be {show(translation.value)} or {show(written)}); keep one"
+        )
+        reading.faults.append(Finding(translation.path, message))

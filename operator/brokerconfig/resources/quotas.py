@@ -1,0 +1,47 @@
+"""Client quotas: what is wanted against what the brokers hold. Quotas that others set are left alone."""
+
+from collections.abc import Mapping
+
+from brokerconfig.api.problems import Slot
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.live import ConfigChange
+from brokerconfig.members.draft import Draft
+from brokerconfig.state.ledger import Quota
+from brokerconfig.wording import some_of
+
+
+def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[ConfigChange]:
+    ours = {(quota.client, quota.key): quota.applied for quota in draft.ledger.quotas}
+    slots = sorted({*wanted, *ours})
+    held = draft.seen.quotas
+    if isinstance(held, str):
+        if slots:
+            draft.add_problem(Reason.BROKER_UNREACHABLE, f"quotas cannot be read: {held}", frozenset(slots))
+        return []
+
+    drift = draft.cluster.spec.drift
+    config_changes, reported, kept = [], [], []
+    for slot in slots:
+        value, running = wanted.get(slot), held.get(slot)
+        was_applied = value is not None and value in (running, ours.get(slot))
+        if value is not None or running is not None:
+            kept.append(Quota(client=slot[0], key=slot[1], applied=value if was_applied else None))
+        if running == value or (was_applied and drift.ignores(slot[1])):
+            continue
+        if was_applied and drift.policy == "Report":
+            reported.append(slot)
+        else:
+            config_changes.append(ConfigChange(*slot, value))
+    draft.ledger.quotas = kept
+
+    pending = [(change.scope, change.key) for change in config_changes]
+    for reason, verb, found in (
+        (Reason.APPLYING, "applying", pending),
+        (Reason.DRIFTED, "someone changed", reported),
+    ):
+        if found:
+            draft.add_problem(
+                reason, f"{verb} {some_of(f'{key} of {client}' for client, key in found)}", frozenset(found)
+            )
+    return config_changes
