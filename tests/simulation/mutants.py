@@ -7,6 +7,8 @@ from unittest import mock
 
 from brokerconfig.engines.kafka.safety import _for_writes, _quorum_holds_without, _writes_go_on_without
 from brokerconfig.members import files
+from brokerconfig.operations.restart import machine
+from brokerconfig.operations.restart.signals import Cancel
 from tests.simulation.histories import History
 from tests.simulation.kafka import keys
 from tests.simulation.kubernetes.client import Client
@@ -16,6 +18,7 @@ _KAFKA = "brokerconfig.engines.kafka"
 _RESTART_KEY = {"num.partitions": 3}
 _MANUAL = (0, "edit", {"rollout": {"approval": "Manual"}})
 _evict = Client.evict
+_step = machine.step
 
 
 class Mutant(NamedTuple):
@@ -37,13 +40,15 @@ def _nothing(*_):
     return None
 
 
-def _give_every_file(draft, withheld):
-    for broker in draft.brokers:
-        files.give_wanted_file(draft, broker)
+def _give_every_file(view, withheld):
+    for broker in view.brokers:
+        view = files.with_file(view, broker, files.FileChoice.WANTED)
+    return view
 
 
-def _cancel_without_fence(draft, broker):
-    broker.entry.restart, broker.entry.file = None, broker.entry.good
+def _cancel_without_fence(view, broker, signal):
+    view, outputs = _step(view, broker, signal)
+    return view, [] if isinstance(signal, Cancel) else outputs
 
 
 def _needing_one_more_replica(node, state, hosted):
@@ -54,13 +59,13 @@ def _needing_one_more_replica(node, state, hosted):
 MUTANTS = {
     "waiting for all brokers": Mutant(
         "brokerconfig.operations.restart.rolling._choose",
-        lambda draft, due: due[:1],
+        lambda view, due: due[:1],
         "no_second_broker_down",
         [(0, "cut_off", "orders-2", 4), (1, "configure", _RESTART_KEY)],
     ),
     "looking at the replicas": Mutant(
-        "brokerconfig.members.draft.Draft.require_uncached",
-        lambda draft: True,
+        "brokerconfig.brokers.plan._wants_uncached",
+        lambda notices: False,
         "no_second_broker_down",
         [(0, "slow_down", "orders-1", "catch_up", 4), (0, "configure", _RESTART_KEY)],
     ),
@@ -117,7 +122,7 @@ MUTANTS = {
         [(0, "trap", Mishap.DEPOSED, "evict", 0, 2), (0, "configure", _RESTART_KEY)],
     ),
     "voiding an eviction that is called off": Mutant(
-        "brokerconfig.operations.restart.lifecycle.cancel",
+        "brokerconfig.operations.restart.machine.step",
         _cancel_without_fence,
         "no_second_broker_down",
         [
@@ -139,8 +144,8 @@ MUTANTS = {
         [(0, "configure", keys.CRASHES), (8, "approve")],
     ),
     "remembering a shadowed key": Mutant(
-        "brokerconfig.members.differences.unshadowed",
-        lambda broker: list(broker.differences),
+        "brokerconfig.members.view.ComparedBroker.restart_keys",
+        property(lambda broker: tuple(broker.differences)),
         "every_restart_is_needed",
         [(0, "set_template", "kafka:1", ["num.partitions=7"]), (0, "configure", _RESTART_KEY)],
     ),
@@ -157,8 +162,8 @@ MUTANTS = {
         [_MANUAL, (0, "configure", _RESTART_KEY), (1, "scale", 4)],
     ),
     "reading a live value back": Mutant(
-        "brokerconfig.brokers.status.diagnosis._problem_with",
-        _nothing,
+        "brokerconfig.brokers.status.diagnosis._unapplied_keys",
+        lambda *_: (),
         "applied_is_true",
         [(0, "configure", {"compression.type": "zstd"})],
     ),

@@ -26,7 +26,7 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
     nodes = siblings.nodes(cluster)
     # Check one pod of each pool, because the workloads decide how many there are. Ignore the queues too:
     # the same commit may change them.
-    alone = replace(siblings, ledger=siblings.ledger.model_copy(update={"constraints": {}}))
+    alone = replace(siblings, ledger=replace(siblings.ledger, constraints={}))
     if faults := [
         *(
             _resolve(cluster, _first_of_each_pool(nodes), alone).faults

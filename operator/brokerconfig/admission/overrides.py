@@ -33,7 +33,7 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
     empty = siblings.topology.nodes_of_empty_pools(cluster, siblings.ledger)
     if empty or (own and not siblings.ledger.booted):
         # Skip the checks of a first boot. They depend on the number of pods, which the workloads decide.
-        booted = siblings.ledger.model_copy(update={"booted": True, "bootstrap": after.bootstrap})
+        booted = replace(siblings.ledger, booted=True, bootstrap=after.bootstrap)
         own = _own_faults(new.name, resolve(cluster, [*others, new], [*nodes, *empty], booted, siblings.now))
     if own and not written.layer.faults:
         return Judgement(own, list(written.layer.warnings))

@@ -42,6 +42,8 @@ _HELD = Layer(Level.CLUSTER, {})
 
 @dataclass(frozen=True, slots=True)
 class BrokerDiscardReview:
+    ledger: Ledger
+    """With the wanted values that each broker runs, and those that it may take."""
     desired: Desired
     """The desired state, with each held key at its running value."""
     problems: Mapping[str, Sequence[Problem]] = field(default_factory=dict)
@@ -60,10 +62,9 @@ class _BrokerChanges:
 
 
 def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> BrokerDiscardReview:
-    """Also records in the ledger the wanted values that each broker runs, and those that it may take."""
-    ledger.retention_unknown &= not seen.reports
+    ledger = replace(ledger, retention_unknown=ledger.retention_unknown and not seen.reports)
     has_data = ledger.booted or ledger.retention_unknown
-    brokers = _changes_by_broker(cluster, desired, ledger, seen) if has_data else {}
+    ledger, brokers = _changes_by_broker(cluster, desired, ledger, seen) if has_data else (ledger, {})
     held = {name: set(broker.by_key) for name, broker in brokers.items()}
     problems: dict[str, list[Problem]] = {}
     question = None
@@ -86,7 +87,7 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
         if isinstance(answer, str) and earlier_tokens == {""} and ledger.has_restart():
             answer = ()  # a roll goes on while one of its brokers is away and cannot be asked
         problem = _objection(proposal, answer, resource, annotation, frozenset(new_values))
-        _record_cleared(ledger, new_values, None if problem else token)
+        ledger = _with_cleared(ledger, new_values, None if problem else token)
         if problem:
             problems.setdefault(proposal.reporter, []).append(problem)
         else:
@@ -96,12 +97,12 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
         name: {key: brokers[name].by_key[key][1].old for key in keys} for name, keys in held.items() if keys
     }
     if not kept:
-        return BrokerDiscardReview(desired, question=question)
+        return BrokerDiscardReview(ledger, desired, question=question)
     new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
     holding = _holding(cluster.catalog, desired, kept, new_brokers)
     misfits = validation.check_brokers(cluster, desired.bootstrap, holding.brokers.values(), ledger)
     return BrokerDiscardReview(
-        holding, problems, question, next(iter(problems.values()))[0] if misfits else None
+        ledger, holding, problems, question, next(iter(problems.values()))[0] if misfits else None
     )
 
 
@@ -153,8 +154,8 @@ def _retention_keys(catalog: Catalog) -> tuple[str, ...]:
 
 def _changes_by_broker(
     cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
-) -> dict[str, _BrokerChanges]:
-    found = {}
+) -> tuple[Ledger, dict[str, _BrokerChanges]]:
+    found, entries = {}, []
     for name, wanted in desired.brokers.items():
         entry, report = ledger.brokers.get(name), seen.reports.get(name)
         running = (
@@ -179,11 +180,10 @@ def _changes_by_broker(
         if changes.by_key:
             found[name] = changes
         if entry:
-            entry.cleared = {key: was for key, was in entry.cleared.items() if key in changes.by_key}
-        if entry and report:
-            current = _as_accepted(cluster.catalog, desired, wanted)
-            entry.accepted = keeping(changes.by_key, accepted, current)
-    return found
+            cleared = {key: was for key, was in entry.cleared.items() if key in changes.by_key}
+            current = keeping(changes.by_key, accepted, _as_accepted(cluster.catalog, desired, wanted))
+            entries.append(replace(entry, cleared=cleared, accepted=current if report else entry.accepted))
+    return ledger.with_entries(entries), found
 
 
 def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Values:
@@ -341,13 +341,13 @@ def _cleared_by(ledger: Ledger, new_values: Mapping[Slot, Value | None]) -> set[
     return tokens
 
 
-def _record_cleared(ledger: Ledger, new_values: Mapping[Slot, Value | None], token: str | None) -> None:
+def _with_cleared(ledger: Ledger, new_values: Mapping[Slot, Value | None], token: str | None) -> Ledger:
     """A token of None means that the values are held."""
     for (name, key), value in new_values.items():
         if entry := ledger.brokers.get(name):
-            entry.cleared.pop(key, None)
-            if token is not None:
-                entry.cleared[key] = Cleared(value, token)
+            cleared = keeping([key], {} if token is None else {key: Cleared(value, token)}, entry.cleared)
+            ledger = ledger.with_entries([replace(entry, cleared=cleared)])
+    return ledger
 
 
 def _without(keys: set[str], transition: Transition) -> Transition:

@@ -1,6 +1,6 @@
 """The plan of one pass: a pure function of the specs, the ledger and what was observed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -13,14 +13,16 @@ from brokerconfig.brokers import (
     discards,
     last_valid,
     ledger_sync,
-    left_out_overrides,
     pod_readiness,
+    queue_keys,
+    rendering,
+    roll_holds,
     start_delays,
 )
 from brokerconfig.brokers.bootstrap import adoption, bootstrapping, volumes
-from brokerconfig.brokers.live import live_restarts, reloads
-from brokerconfig.brokers.live.keys import plan_live
-from brokerconfig.brokers.live.live_secrets import file_live_secrets
+from brokerconfig.brokers.live import reloads, restart_only, sensitive
+from brokerconfig.brokers.live.keys import LiveOutcome, plan_live
+from brokerconfig.brokers.live.trials.scheduling import plan_trials
 from brokerconfig.brokers.status import diagnosis
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.config import secret_versions
@@ -34,14 +36,14 @@ from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import LogReading
-from brokerconfig.members import differences, files, queue_starts
-from brokerconfig.members.draft import Broker, Draft
+from brokerconfig.members import differences, files
 from brokerconfig.members.observation import Observation
-from brokerconfig.operations.restart import plan_restarts
+from brokerconfig.members.view import Broker, ClusterView, ComparedView, NeedsUncached, Notice, View
+from brokerconfig.operations.restart.planning import RestartPlan, plan_restarts
+from brokerconfig.operations.restart.signals import Verb
 from brokerconfig.platforms.topology import Pod
-from brokerconfig.resources.queues import misfits
 from brokerconfig.resources.quotas import plan_quotas
-from brokerconfig.state.ledger import BrokerEntry, Ledger, digest
+from brokerconfig.state.ledger import BrokerEntry, Ledger
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,104 +130,79 @@ def _plan(
     seen: Observation,
     roll_held_by: Problem | None = None,
 ) -> Plan:
-    awaited = seen.topology.awaited(cluster)
-    nodes = seen.topology.nodes(cluster)
-    ledger = Ledger.model_validate_json(stored.model_dump_json())  # a deep copy, at a fifth of the cost
-    if not ledger.booted and not (nodes and seen.topology.is_complete(cluster)):
+    """Finds what each broker should run. Until that is known, nothing changes."""
+    awaited, nodes = seen.topology.awaited(cluster), seen.topology.nodes(cluster)
+    if not stored.booted and not (nodes and seen.topology.is_complete(cluster)):
         return _unchanged_plan(
             cluster, stored, awaited or [Problem(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
         )
-
-    shortfall = secret_versions.take_in(
-        ledger, possible_layers(cluster, overrides, ledger), seen.secrets, seen.delivered
-    )
+    layers = possible_layers(cluster, overrides, stored)
+    ledger, shortfall = secret_versions.take_in(stored, layers, seen.secrets, seen.delivered)
     lacking = shortfall.holding_up(cluster.layers)
     if lacking and not ledger.booted:
         return _unchanged_plan(cluster, stored, lacking)
-
-    bootstrapping.settle(cluster, nodes, ledger, seen)
+    ledger = bootstrapping.settle(cluster, nodes, ledger, seen)
     if not ledger.booted and seen.queues is None:
         # Wait for the policies: queue keys that are in the first files need no restart later.
-        return _unchanged_plan(cluster, stored, [queue_starts.UNREAD])
-    queue_starts.take_in(cluster.engine.queues, ledger, seen)
+        return _unchanged_plan(cluster, stored, [queue_keys.UNREAD])
+    ledger = queue_keys.take_in(cluster.engine.queues, ledger, seen)
     desired = resolve(cluster, overrides, nodes, ledger, seen.now, shortfall.unbound)
     if desired.faults:
         return replace(
             _unchanged_plan(cluster, stored, lacking or [_invalid(desired.faults)]), desired=desired
         )
 
-    ledger_sync.sync(cluster, desired, ledger)
-    review = discards.review(cluster, desired, ledger, seen)
-    draft = _draft(cluster, desired, review.desired, ledger, seen, awaited + lacking)
-    draft.roll_held_by = roll_held_by or review.roll_held_by
-    queue_starts.settle(draft)
-    ledger_sync.release_reverted_keys(draft)
-    live = plan_live(draft, review.desired.common)
-    for broker in draft.brokers:
-        needs_restart = (key for name, key in live.plan.needs_restart if name == broker.name)
-        broker.differences = differences.find(draft, broker, needs_restart)
-    live_restarts.add_to_revision(draft, live.plan.needs_restart)
-    ledger_sync.forget_what_is_over(draft)
-    volumes.plan_volumes(draft)
-    start_delays.note_caches(draft)
-    files.settle_files(draft, adoption.withheld(draft))
-    if not cluster.spec.suspend:
-        queue_starts.hold_roll(draft)
-        if not roll_held_by and (
-            hold := misfits.roll_hold(draft, desired) or left_out_overrides.roll_hold(draft, desired)
-        ):
-            draft.roll_held_by = hold
-            draft.problems.append(hold)
-        plan_restarts(draft)
-        pod_readiness.plan_annotations(draft)
-    file_live_secrets(draft)
-    queue_starts.file_queues(draft)
-    quotas, to_reload = plan_quotas(draft, desired.quotas), reloads.plan_reloads(draft)
-    draft.problems += [*credential_problems(cluster, seen.secrets), *shortfall.tolerated()]
-    held = review.problems.get(CLUSTER, ())
-    draft.problems += held
-    statuses = discards.with_held_keys(diagnosis.diagnose(draft, live), held)
-    ledger_sync.drop_unused_records(draft)
-    ledger_sync.drop_unused_secrets(draft)
+    review = discards.review(cluster, desired, ledger_sync.sync(cluster, desired, ledger), seen)
+    view = adoption.learn(
+        _view(cluster, review, seen), unknown=desired.brokers.keys() - ledger.brokers.keys()
+    )
+    view, live, live_notices = _plan_live(view, desired, review.desired.common, awaited + lacking)
+    restarts, restart_notices = _plan_restarts(view, desired, roll_held_by, review.roll_held_by)
+    actions, action_notices = _actions(restarts, live, desired)
+    statuses, diagnosed = diagnosis.diagnose(restarts, live)
 
-    pending = diagnosis.pending_restarts(draft)
-    expiries = (outcome.in_force.expires_at for outcome in desired.overrides.values() if outcome.in_force)
+    held, under_min_isr = review.problems.get(CLUSTER, ()), seen.health.under_min_isr
+    notices = [
+        *(
+            *diagnosed,
+            *awaited,
+            *lacking,
+            *live_notices,
+            *restart_notices,
+            *restarts.outputs,
+            *action_notices,
+        ),
+        *(*credential_problems(cluster, seen.secrets), *shortfall.tolerated(), *held),
+        *([Problem(Reason.UNDER_MIN_ISR, under_min_isr, frozenset())] if under_min_isr else []),
+        *(outcome.in_force.expires_at for outcome in desired.overrides.values() if outcome.in_force),
+    ]
+    problems = [notice for notice in notices if isinstance(notice, Problem)]
+    events = [notice for notice in notices if isinstance(notice, Event)]
+    pending = diagnosis.pending_restarts(restarts.view)
     return Plan(
-        problems=_when_suspended(draft.problems, pending) if cluster.spec.suspend else draft.problems,
-        actions=None
-        if cluster.spec.suspend
-        else _actions(draft, live.plan.config_changes, quotas, to_reload),
+        problems=_when_suspended(problems, pending) if cluster.spec.suspend else problems,
+        actions=None if cluster.spec.suspend else replace(actions, events=events),
         desired=desired,
-        revision=draft.revision,
-        brokers=statuses,
+        revision=view.revision,
+        brokers=discards.with_held_keys(statuses, held),
         pending_restarts=pending,
         repaired_drift=live.repaired,
-        wants_uncached=draft.wants_uncached,
+        wants_uncached=_wants_uncached(notices),
         override_problems=review.problems,
         question=review.question,
-        wake_times=[time for time in (*draft.wake_times, *expiries) if time and time > seen.now],
+        wake_times=[notice for notice in notices if isinstance(notice, datetime) and notice > seen.now],
     )
 
 
-def _draft(
-    cluster: Cluster,
-    declared: Desired,
-    desired: Desired,
-    ledger: Ledger,
-    seen: Observation,
-    awaited: list[Problem],
-) -> Draft:
-    """`desired` has held keys at their running values. The revision is that of `declared`, without holds."""
-    unknown = [name for name in desired.brokers if name not in ledger.brokers]
-    brokers = []
-    for name, wanted in desired.brokers.items():
-        entry = ledger.brokers.setdefault(name, BrokerEntry(node=wanted.node))
-        entry.node = wanted.node
-        log = seen.logs.get(name, LogReading())
+def _view(cluster: Cluster, review: discards.BrokerDiscardReview, seen: Observation) -> ClusterView:
+    """Each broker wants its held keys at their running values."""
+    ledger, brokers = review.ledger, []
+    for name, wanted in review.desired.brokers.items():
+        entry, log = ledger.brokers.get(name), seen.logs.get(name, LogReading())
         brokers.append(
             Broker(
                 wanted=wanted,
-                entry=entry,
+                entry=replace(entry, node=wanted.node) if entry else BrokerEntry(node=wanted.node),
                 template=seen.topology.template(cluster, wanted.node.pool),
                 config_map=names.config_map_name(cluster.name, wanted.node.pool),
                 pod=seen.pods.get(name),
@@ -234,49 +211,78 @@ def _draft(
                 log=replace(log, error=secret_versions.redact(ledger, log.error)) if log.error else log,
             )
         )
-    templates = {other.node.pool: other.template.revision for other in brokers if other.will_mount}
-    revision = revision_of(cluster.catalog, declared.brokers.values(), templates, ledger.restart_token)
-    draft = Draft(
-        cluster, desired.bootstrap, seen, ledger, brokers, revision, awaited, problems=list(awaited)
+    ledger = ledger.with_entries(broker.entry for broker in brokers)
+    return View(cluster, seen, review.desired.bootstrap, ledger, brokers)
+
+
+def _plan_live(
+    view: ClusterView, declared: Desired, common: Values, awaited: Sequence[Problem]
+) -> tuple[ComparedView, LiveOutcome, list[Notice]]:
+    """Plans what needs no restart. Whatever then still differs takes one."""
+    templates = {broker.node.pool: broker.template.revision for broker in view.brokers if broker.will_mount}
+    # The revision is that of the declared values, so a hold does not void an approval.
+    revision = revision_of(
+        view.cluster.catalog, declared.brokers.values(), templates, view.ledger.restart_token
     )
-    for broker in brokers:
-        if broker.name in unknown:
-            adoption.recover_file(draft, broker)
-            broker.entry.recovered = bool(broker.entry.file or (broker.pod and broker.pod.file_hash))
-        adoption.learn_from_process(draft, broker)
-    return draft
+    queues = queue_keys.find_lacking(view, revision)
+    awaited = [*awaited, *queues.awaited]
+    trials = plan_trials(
+        queues.view if awaited else ledger_sync.release_reverted_keys(queues.view), queues.revision
+    )
+    live = plan_live(trials, common)
+    compared = differences.compare(
+        live.view, live.plan.needs_restart, queues.by_broker, queues.revision, [*awaited, *trials.awaited]
+    )
+    compared, wake_times = restart_only.add_to_revision(compared, live.plan.needs_restart)
+    return ledger_sync.forget_what_is_over(compared), live, [*trials.notices, *live.notices, *wake_times]
 
 
-def _actions(
-    draft: Draft,
-    config_changes: Sequence[ConfigChange],
-    quotas: Sequence[ConfigChange],
-    to_reload: Mapping[Node, Values],
-) -> Actions:
-    engine, ledger = draft.cluster.engine, draft.ledger
-    file_hashes = {}
-    for broker in draft.brokers:
-        pod, text = broker.pod, files.file_text(engine, ledger, broker.entry)
-        permits = volumes.permits(ledger, broker.node.pool).splitlines()
-        file_hash = digest([text, broker.entry.secrets, *permits]) + reloads.stamp(ledger)
-        if pod and text and broker.mounts and not pod.terminating and pod.file_hash != file_hash:
-            file_hashes[pod.name] = file_hash
-    return Actions(
+def _plan_restarts(
+    view: ComparedView, declared: Desired, invalid_spec: Problem | None, held_discard: Problem | None
+) -> tuple[RestartPlan, list[Notice]]:
+    """Chooses what each broker would start on, and which brokers restart."""
+    view, notices = volumes.plan_volumes(start_delays.note_caches(view))
+    withheld, mismatches = adoption.withheld(view)
+    view = files.settle_files(view, withheld)
+    if view.cluster.spec.suspend:
+        return RestartPlan(view), [*notices, *mismatches]
+    view, waits = queue_keys.await_policies(view)
+    hold = (
+        None
+        if invalid_spec
+        else roll_holds.misfit_queue(view, declared) or roll_holds.left_out_override(view, declared)
+    )
+    restarts = plan_restarts(view, invalid_spec or hold or held_discard)
+    return restarts, [*notices, *mismatches, *waits, *filter(None, [hold])]
+
+
+def _actions(restarts: RestartPlan, live: LiveOutcome, desired: Desired) -> tuple[Actions, list[Notice]]:
+    """Completes the files with the keys that go together with a restart, and renders them."""
+    readiness, polls = pod_readiness.plan_annotations(restarts)
+    queues, omissions = queue_keys.file_queues(restarts)
+    entries = (replace(entry, queues=queues[entry.node.name]) for entry in sensitive.file_secrets(restarts))
+    view, to_reload, reloading = reloads.plan_reloads(restarts.view.with_entries(entries))
+    quotas, quota_changes, quota_problems = plan_quotas(view, desired.quotas)
+    ledger = replace(ledger_sync.without_unused(view), quotas=quotas)
+    pools = dict.fromkeys(entry.node.pool for entry in ledger.brokers.values())
+    actions = Actions(
         ledger=ledger,
-        to_fence=draft.to_fence,
-        to_restore_leadership=draft.to_restore_leadership,
-        readiness=draft.readiness,
-        config_maps=files.config_maps(
-            engine, ledger, dict.fromkeys(entry.node.pool for entry in ledger.brokers.values())
-        ),
-        file_hashes=file_hashes,
-        config_changes=config_changes,
-        quotas=quotas,
+        to_fence=[broker.pod for broker in restarts.commanded(Verb.FENCE) if broker.pod],
+        to_restore_leadership=[broker.node for broker in restarts.commanded(Verb.RESTORE_LEADERSHIP)],
+        readiness=readiness,
+        config_maps=rendering.config_maps(view.cluster.engine, ledger, pools),
+        file_hashes=rendering.new_file_hashes(view.with_ledger(ledger)),
+        config_changes=live.plan.config_changes,
+        quotas=quota_changes,
         reloads=to_reload,
-        to_evict=draft.to_evict,
-        events=draft.events,
-        to_drain=draft.to_drain,
+        to_evict=[broker.pod for broker in restarts.commanded(Verb.EVICT) if broker.pod],
+        to_drain=[broker.node for broker in restarts.commanded(Verb.HAND_OVER)],
     )
+    return actions, [*polls, *omissions, *quota_problems, *reloading]
+
+
+def _wants_uncached(notices: Iterable[object]) -> bool:
+    return NeedsUncached() in notices
 
 
 def _unchanged_plan(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem]) -> Plan:
@@ -293,7 +299,7 @@ def _unchanged_plan(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem
         pool.name for pool in cluster.spec.pools
     }
     return Plan(
-        problems, Actions(ledger, config_maps=files.config_maps(cluster.engine, ledger, sorted(pools)))
+        problems, Actions(ledger, config_maps=rendering.config_maps(cluster.engine, ledger, sorted(pools)))
     )
 
 

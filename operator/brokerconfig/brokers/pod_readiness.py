@@ -8,37 +8,43 @@ from datetime import timedelta
 
 from brokerconfig.engines import readiness_probe
 from brokerconfig.engines.observations import HealthState
-from brokerconfig.members.draft import Broker, Draft
+from brokerconfig.members.view import Broker, ClusterView, NeedsUncached, Notice
+from brokerconfig.operations.restart.planning import RestartPlan
+from brokerconfig.operations.restart.signals import Verb
 from brokerconfig.platforms.topology import Pod
 
 _RENEWAL_SECONDS = 15
 _QUICKEST_POLL, _SLOWEST_POLL = timedelta(seconds=0.5), timedelta(seconds=10)
 
 
-def plan_annotations(draft: Draft) -> None:
+def plan_annotations(restarts: RestartPlan) -> tuple[dict[str, str], list[Notice]]:
     """Skips a pod that is due for eviction, because annotating it would void the eviction."""
-    for broker in draft.brokers:
+    view, annotations, notices = restarts.view, {}, list[Notice]()
+    skipped = [*restarts.commanded(Verb.EVICT), *restarts.commanded(Verb.FENCE)]
+    for broker in () if view.cluster.spec.suspend else view.brokers:
         pod = broker.pod
-        if pod is None or not pod.asks_operator or pod.terminating or pod in draft.to_evict + draft.to_fence:
+        if pod is None or not pod.asks_operator or pod.terminating or broker in skipped:
             continue
         if pod.readiness == readiness_probe.caught_up(pod.restarts):
             continue
-        if (wanted := _annotation(draft, broker, pod)) != pod.readiness:
-            draft.readiness[pod.name] = wanted
-        if pod.ready or pod.name in draft.readiness:
-            age = draft.now - (pod.restarted_at or pod.created)
-            draft.wake_times.append(draft.now + min(max(age / 100, _QUICKEST_POLL), _SLOWEST_POLL))
+        is_judged = broker.health is not None and (pod.ready or broker.report is not None)
+        notices += [NeedsUncached()] if is_judged else []
+        if (wanted := _annotation(view, broker, pod, is_judged)) != pod.readiness:
+            annotations[pod.name] = wanted
+        if pod.ready or pod.name in annotations:
+            age = view.now - (pod.restarted_at or pod.created)
+            notices.append(view.now + min(max(age / 100, _QUICKEST_POLL), _SLOWEST_POLL))
+    return annotations, notices
 
 
-def _annotation(draft: Draft, broker: Broker, pod: Pod) -> str:
+def _annotation(view: ClusterView, broker: Broker, pod: Pod, is_judged: bool) -> str:
     """While the broker's health is unknown, the last annotation is left to expire."""
-    is_up = pod.ready or broker.report is not None
-    if is_up and broker.health and draft.require_uncached():
+    if is_judged:
         if _has_caught_up(broker):
             return readiness_probe.caught_up(pod.restarts)
         # If no broker is serving, clients need any broker that is up.
-        if any(other.serving for other in draft.brokers if set(other.node.roles) & set(broker.node.roles)):
-            return readiness_probe.catching_up(draft.now, _RENEWAL_SECONDS)
+        if any(other.serving for other in view.brokers if set(other.node.roles) & set(broker.node.roles)):
+            return readiness_probe.catching_up(view.now, _RENEWAL_SECONDS)
     # A caught-up annotation here was for an earlier process in this pod.
     return "" if readiness_probe.is_caught_up(pod.readiness) else pod.readiness
 

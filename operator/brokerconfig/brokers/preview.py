@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from brokerconfig.brokers import discards
-from brokerconfig.brokers.live import live_restarts
+from brokerconfig.brokers.live import restart_only
 from brokerconfig.brokers.live.trials.changes import is_harmless, is_tried
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, show
@@ -62,7 +62,7 @@ def _changes(
     changed = edited_keys(catalog, before.values, after.values)
     live_keys = {key for key in changed if mode_of(catalog, key) is Mode.LIVE}
     needs_restart = (
-        live_restarts.foresee(cluster, desired.bootstrap, started, after) if live_keys else frozenset()
+        restart_only.foresee(cluster, desired.bootstrap, started, after) if live_keys else frozenset()
     )
     for key in changed:
         old, new = catalog.effective(key, runs.values), catalog.effective(key, after.values)

@@ -5,7 +5,9 @@ then dial its old address. The operator sees only one of several DNS caches, so 
 wait is therefore as long as the caches' TTLs.
 """
 
-from brokerconfig.members.draft import Draft
+from dataclasses import replace
+
+from brokerconfig.members.view import ComparedView
 from brokerconfig.state.ledger import Ledger
 
 FILE = "start-delays"
@@ -18,12 +20,15 @@ _STOCK_DNS_TTL = 30
 _START_SECONDS = 2
 
 
-def note_caches(draft: Draft) -> None:
-    if draft.seen.dns_ttl is not None:
-        draft.ledger.dns_ttl = draft.seen.dns_ttl
-    for broker in draft.brokers:
-        if broker.report and not draft.seen.is_dry_run:
-            broker.entry.lookup_ttl = broker.report.lookup_ttl
+def note_caches(view: ComparedView) -> ComparedView:
+    seen, ledger = view.seen, view.ledger
+    entries = (
+        replace(broker.entry, lookup_ttl=broker.report.lookup_ttl)
+        for broker in view.brokers
+        if broker.report and not seen.is_dry_run
+    )
+    dns_ttl = ledger.dns_ttl if seen.dns_ttl is None else seen.dns_ttl
+    return view.with_ledger(replace(ledger, dns_ttl=dns_ttl).with_entries(entries))
 
 
 def render(ledger: Ledger, pool: str) -> str:

@@ -27,9 +27,8 @@ def _as_running(catalog: Catalog, wanted: Wanted, ledger: Ledger) -> Wanted:
     entry = ledger.brokers.get(wanted.node.name)
     if entry is None or not (entry.good or entry.foreign):
         return wanted
-    restarts = filter(None, (other.restart for other in ledger.brokers.values()))
     # The broker runs these keys, or is about to, whatever its file has.
-    taken = {key for restart in restarts for key in restart.held.get(wanted.node.name, ())}
+    taken = set(ledger.held_for(wanted.node.name))
     taken.update(key for key, value in entry.applied.items() if wanted.live.get(key) == value)
     taken.update(key for key, trial in entry.trials.items() if trial.was_seen_running and not trial.reverted)
     # A live value enters the file once the broker has accepted it, unless it is volatile or secret.

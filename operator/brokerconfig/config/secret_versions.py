@@ -43,23 +43,23 @@ class Shortfall:
 
 def take_in(
     ledger: Ledger, layers: Iterable[Layer], secrets: Secrets, delivered: Mapping[str, bytes]
-) -> Shortfall:
+) -> tuple[Ledger, Shortfall]:
     """Binds each source to the entry with its present value. An unreadable source keeps its binding."""
     sources = sorted({source for layer in layers for source in layer.secrets.values()})
+    versions = dict(ledger.secret_versions)
     for entry, data in delivered.items():
-        ledger.secret_versions.setdefault(entry, _text(data))
-    entries = {value: entry for entry, value in ledger.secret_versions.items()}
+        versions.setdefault(entry, _text(data))
+    entries = {value: entry for entry, value in versions.items()}
     unusable = problems(secrets, sources)
-    ledger.bindings = {
-        str(source): ledger.bindings[str(source)] for source in unusable if str(source) in ledger.bindings
-    }
+    stale = {source: why for source, why in unusable.items() if str(source) in ledger.bindings}
+    bindings = {str(source): ledger.bindings[str(source)] for source in stale}
     for source in sorted(set(sources) - unusable.keys()):
         value = _text(content(secrets, source))
         # The name appears in a ConfigMap, so it must not be a hash of the value.
         entry = entries.setdefault(value, digest([str(source), secrets[source.name].version]))
-        ledger.secret_versions[entry], ledger.bindings[str(source)] = value, entry
-    stale = {source: why for source, why in unusable.items() if str(source) in ledger.bindings}
-    return Shortfall({source: why for source, why in unusable.items() if source not in stale}, stale)
+        versions[entry], bindings[str(source)] = value, entry
+    unbound = {source: why for source, why in unusable.items() if source not in stale}
+    return replace(ledger, secret_versions=versions, bindings=bindings), Shortfall(unbound, stale)
 
 
 def bind(layer: Layer, engine: Engine, ledger: Ledger, unbound: Collection[SecretKey]) -> Layer:
@@ -73,21 +73,17 @@ def bind(layer: Layer, engine: Engine, ledger: Ledger, unbound: Collection[Secre
     return replace(layer, values=values)
 
 
-def record_needs(ledger: Ledger, entry: BrokerEntry, also: Iterable[object]) -> None:
+def with_needs(ledger: Ledger, entry: BrokerEntry, also: Iterable[object]) -> BrokerEntry:
     """A broker needs the entries that its files, or `also`, refer to."""
     records = [ledger.records[marker].values for marker in (entry.file, entry.good) if marker]
     mentioned = str([records, entry.live, entry.good_live, entry.good_secrets, *also])
-    entry.secrets = sorted(name for name in ledger.secret_versions if name in mentioned)
+    return replace(entry, secrets=tuple(sorted(name for name in ledger.secret_versions if name in mentioned)))
 
 
-def drop_unneeded(ledger: Ledger) -> None:
-    needed = {
-        *ledger.bindings.values(),
-        *(name for entry in ledger.brokers.values() for name in entry.secrets),
-    }
-    ledger.secret_versions = {
-        name: value for name, value in sorted(ledger.secret_versions.items()) if name in needed
-    }
+def without_unneeded(ledger: Ledger) -> Ledger:
+    needed = set(ledger.bindings.values()).union(*(entry.secrets for entry in ledger.brokers.values()))
+    kept = {name: value for name, value in sorted(ledger.secret_versions.items()) if name in needed}
+    return replace(ledger, secret_versions=kept)
 
 
 def pool_secret(ledger: Ledger, pool: str) -> dict[str, bytes]:

@@ -72,7 +72,9 @@ def check_brokers(
         findings = list(_check_fixed(cluster.catalog, wanted, ledger))
         # With a wrong identity, the engine's other findings would only be consequences.
         if not any(finding.path for finding in findings):
-            findings += cluster.engine.check(cluster.catalog, node, bootstrap, values | ledger.constraints)
+            findings += cluster.engine.check(
+                cluster.catalog, node, bootstrap, {**values, **ledger.constraints}
+            )
         if not ledger.booted:
             refused = {key for finding in findings for key in finding.keys}
             findings += _check_first_boot(cluster, wanted, addresses, refused)

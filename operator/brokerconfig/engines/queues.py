@@ -28,6 +28,14 @@ def split_queue_key(name: str) -> tuple[str, str] | None:
     return (found[1], found[2]) if found else None
 
 
+def as_keys(queues: Mapping[str, Values]) -> dict[str, Value]:
+    return {queue_key(name, key): value for name, values in queues.items() for key, value in values.items()}
+
+
+def queues_of(keys: Iterable[str]) -> set[str]:
+    return {parts[0] for key in keys if (parts := split_queue_key(key))}
+
+
 @dataclass(frozen=True, slots=True)
 class Portable:
     """The fields of a policy that mean the same for every engine. None is a field left out."""

@@ -1,14 +1,17 @@
 """What only a restart can change. Values are compared as the broker reads them, never files as text."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import fields
 
+from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, has_reference
-from brokerconfig.config.layers import mode_of
+from brokerconfig.config.layers import is_sensitive, mode_of, with_modes
 from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.members.draft import Broker, Draft
+from brokerconfig.members.view import Broker, ClusterView, ComparedBroker, ComparedView
+from brokerconfig.state.ledger import digest
 
 # Causes of a restart that are not keys. They are listed together with the keys.
 POD_TEMPLATE = "(pod template)"
@@ -27,71 +30,115 @@ def between(catalog: Catalog, running: Values, wanted: Values) -> Differences:
     }
 
 
-def from_record(draft: Draft, broker: Broker, marker: str | None) -> Differences:
+def from_record(view: ClusterView, broker: Broker, marker: str | None) -> Differences:
     """The differences that would remain after a start on this record."""
     if marker is None:
         return {}
-    record = draft.ledger.records[marker]
+    record = view.ledger.records[marker]
     return _with_request(
-        draft,
+        view,
         marker,
-        between(draft.cluster.catalog, expand(record.values, broker.node), broker.wanted.values),
+        between(view.cluster.catalog, expand(record.values, broker.node), broker.wanted.values),
     )
 
 
-def from_bootstrap(draft: Draft, broker: Broker) -> Differences:
+def from_bootstrap(view: ClusterView, broker: Broker) -> Differences:
     """Scaling a pool during the first boot can leave some brokers with a different quorum."""
     if broker.report is None or broker.entry.fixed is not None:
         return {}
-    shared = (item for item in broker.wanted.identity.items() if item[0] in draft.bootstrap.facts)
+    shared = (item for item in broker.wanted.identity.items() if item[0] in view.bootstrap.facts)
     return {key: value for key, value in shared if broker.report.started.get(key) != value}
 
 
-def find(draft: Draft, broker: Broker, needs_restart: Iterable[str]) -> Differences:
+def compare(
+    view: ClusterView,
+    needs_restart: Collection[Slot],
+    lacks: Mapping[str, Values],
+    revision: str,
+    awaited: Sequence[Problem],
+) -> ComparedView:
+    """`needs_restart` has the live keys that take a restart, and `lacks` each broker's queue keys that do."""
+    brokers = [
+        ComparedBroker(
+            **{field.name: getattr(broker, field.name) for field in fields(Broker)},
+            differences=_find(
+                view, broker, [key for name, key in needs_restart if name == broker.name], lacks[broker.name]
+            ),
+            lacks=lacks[broker.name],
+        )
+        for broker in view.brokers
+    ]
+    return ComparedView(view.cluster, view.seen, view.bootstrap, view.ledger, brokers, revision, awaited)
+
+
+def _find(view: ClusterView, broker: Broker, needs_restart: Iterable[str], lacks: Values) -> Differences:
     if broker.report is None:
-        found = from_record(draft, broker, broker.entry.file) if broker.mounts else {}
+        found = from_record(view, broker, broker.entry.file) if broker.mounts else {}
     elif marker := broker.running_marker:
-        found = _from_our_process(draft, broker, broker.report, marker) | from_bootstrap(draft, broker)
+        found = _from_our_process(view, broker, broker.report, marker) | from_bootstrap(view, broker)
     else:
-        found = _from_foreign_process(draft, broker, broker.report)
+        found = _from_foreign_process(view, broker, broker.report)
     found |= {key: broker.wanted.live.get(key) for key in sorted(needs_restart)}
-    found |= broker.lacks
+    found |= lacks
     if broker.will_mount and broker.template_outdated:
         found[POD_TEMPLATE] = broker.template.revision
     return found
 
 
-def unshadowed(broker: Broker) -> list[str]:
-    """The differences that a restart may still remove."""
-    return [key for key in broker.differences if key not in broker.entry.shadowed]
+def sensitive_live_values(view: ClusterView, values: Values) -> dict[str, Value]:
+    live = with_modes(view.cluster.catalog, values, Mode.LIVE)
+    return {key: value for key, value in live.items() if is_sensitive(view.cluster.catalog, key)}
 
 
-def _from_our_process(draft: Draft, broker: Broker, report: Report, marker: str) -> Differences:
-    running = expand(draft.ledger.records[marker].values, broker.node)
+def has_new_secrets(view: ClusterView, broker: Broker) -> bool:
+    return sensitive_live_values(view, broker.entry.live) != broker.entry.good_secrets
+
+
+def has_new_file(view: ClusterView, broker: Broker) -> bool:
+    """Whether the broker's file differs from the last one that it served on."""
+    entry, records = broker.entry, view.ledger.records
+    if entry.file is None or entry.good is None:
+        return False
+    old, new = (expand(records[marker].values, broker.node) for marker in (entry.good, entry.file))
+    return bool(between(view.cluster.catalog, old, new)) or has_new_secrets(view, broker)
+
+
+def has_new_template(broker: Broker) -> bool:
+    entry = broker.entry
+    return entry.good is not None and broker.pod is not None and broker.pod.template != entry.good_template
+
+
+def digest_of_risky_keys(view: ClusterView, broker: Broker) -> str:
+    catalog, wanted = view.cluster.catalog, broker.wanted.live
+    return digest({name: wanted[name] for name in wanted if (key := catalog.find(name)) and key.needs_canary})
+
+
+def _from_our_process(view: ClusterView, broker: Broker, report: Report, marker: str) -> Differences:
+    running = expand(view.ledger.records[marker].values, broker.node)
     # Trust the process over the file, because a flag or a variable can override the file. References are the
     # exception: the process shows them resolved, and hides secrets.
     for key in {*running, *broker.wanted.at_start} & report.started.keys():
         if not has_reference(running.get(key, "")):
             running[key] = report.started[key]
-    found = between(draft.cluster.catalog, running, broker.wanted.values)
+    found = between(view.cluster.catalog, running, broker.wanted.values)
     # Some defaults are computed by the broker, and so are not in the catalog.
     found = {
         key: value for key, value in found.items() if key in running or report.effective.get(key) != value
     }
-    return _with_request(draft, marker, found)
+    return _with_request(view, marker, found)
 
 
-def _from_foreign_process(draft: Draft, broker: Broker, report: Report) -> Differences:
+def _from_foreign_process(view: ClusterView, broker: Broker, report: Report) -> Differences:
     declared = expand(broker.wanted.declared(broker.wanted.at_start), broker.node)
     return {
         key: value
         for key, value in sorted(declared.items())
-        if draft.cluster.catalog.effective(key, {**report.effective, **report.started}) != value
+        if view.cluster.catalog.effective(key, {**report.effective, **report.started}) != value
         and key not in report.hidden
         and not (has_reference(value) and key in report.started)
     }
 
 
-def _with_request(draft: Draft, marker: str, found: Differences) -> Differences:
-    token = draft.ledger.restart_token
-    return found if draft.ledger.records[marker].restart_token == token else {**found, RESTART_REQUEST: token}
+def _with_request(view: ClusterView, marker: str, found: Differences) -> Differences:
+    token = view.ledger.restart_token
+    return found if view.ledger.records[marker].restart_token == token else {**found, RESTART_REQUEST: token}

@@ -1,95 +1,91 @@
-"""Chooses each broker's file between restarts, and renders the ConfigMaps from the ledger."""
+"""Chooses the restart keys in each broker's file."""
 
 from collections.abc import Collection
+from dataclasses import replace
+from enum import Enum, auto
 
-from brokerconfig.api import names
-from brokerconfig.brokers import start_delays
-from brokerconfig.brokers.bootstrap import volumes
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.config.layers import with_modes
 from brokerconfig.config.placeholders import expand
-from brokerconfig.engines import readiness_probe
-from brokerconfig.engines.interface import Engine
-from brokerconfig.engines.volumes import PERMITS_FILE
-from brokerconfig.members import differences, queue_starts
-from brokerconfig.members.draft import Broker, Draft
-from brokerconfig.state.ledger import BrokerEntry, Ledger
+from brokerconfig.discards.proposals import keeping
+from brokerconfig.engines.nodes import Values
+from brokerconfig.members import differences
+from brokerconfig.members.view import Broker, ClusterView, ComparedView
+from brokerconfig.state.ledger import BrokerEntry
 
 
-def settle_files(draft: Draft, withheld: Collection[str]) -> None:
-    for broker in draft.brokers:
-        if broker.serving and broker.entry.restart is None:
-            mark_good(draft, broker)
-    for broker in draft.brokers:
+class FileChoice(Enum):
+    WANTED = auto()
+    FIRST = auto()
+    """The wanted file, except that a key which the siblings still wait for keeps their last good value."""
+    GOOD = auto()
+    PRESENT = auto()
+
+
+def settle_files(view: ComparedView, withheld: Collection[str]) -> ComparedView:
+    """Chooses the files of the brokers that are not restarting."""
+    view = view.with_entries(
+        as_good(view, broker, broker.entry)
+        for broker in view.brokers
+        if broker.serving and not broker.entry.restart
+    )
+    for broker in view.brokers:
         entry = broker.entry
         if broker.name in withheld:
-            entry.file = None
+            view = view.with_entry(replace(entry, file=None))
         elif entry.restart:
             continue
         elif not broker.mounts or (
             broker.serving and not broker.differences.keys() - {differences.POD_TEMPLATE}
         ):
-            give_wanted_file(draft, broker)
+            view = with_file(view, broker, FileChoice.WANTED)
         elif broker.running_marker and (broker.serving or entry.file is None):
-            entry.file, entry.identity = broker.running_marker, dict(broker.wanted.identity)
-        elif entry.file is None or (entry.good is None and broker.pod is None and not draft.ledger.booted):
-            give_first_file(draft, broker)
+            view = view.with_entry(
+                replace(entry, file=broker.running_marker, identity=broker.wanted.identity)
+            )
+        elif entry.file is None or (entry.good is None and broker.pod is None and not view.ledger.booted):
+            view = with_file(view, broker, FileChoice.FIRST)
+    return view
 
 
-def mark_good(draft: Draft, broker: Broker) -> None:
-    if broker.pod and broker.report and broker.running_marker:
-        broker.entry.good = broker.running_marker
-        broker.entry.good_template = broker.pod.template
-        broker.entry.good_live = dict(with_modes(draft.cluster.catalog, broker.report.started, Mode.LIVE))
+def as_good(view: ClusterView, broker: Broker, entry: BrokerEntry) -> BrokerEntry:
+    """The entry, with what the broker runs now as the last state that it served on."""
+    if not (broker.pod and broker.report and broker.running_marker):
+        return entry
+    live = with_modes(view.cluster.catalog, broker.report.started, Mode.LIVE)
+    return replace(entry, good=broker.running_marker, good_template=broker.pod.template, good_live=live)
 
 
-def give_wanted_file(draft: Draft, broker: Broker) -> None:
-    broker.entry.file = draft.ledger.remember(broker.wanted.at_start)
-    broker.entry.identity = dict(broker.wanted.identity)
+def with_file(view: ComparedView, broker: Broker, file: FileChoice) -> ComparedView:
+    entry = broker.entry
+    if file is FileChoice.PRESENT:
+        return view
+    if file is FileChoice.GOOD:
+        return view.with_entry(replace(entry, file=entry.good or entry.file))
+    values = _first_values(view, broker) if file is FileChoice.FIRST else broker.wanted.at_start
+    ledger, marker = view.ledger.with_record(values)
+    if (marker, broker.wanted.identity) != (entry.file, entry.identity):
+        ledger = ledger.with_entries([replace(entry, file=marker, identity=broker.wanted.identity)])
+    return view.with_ledger(ledger)
 
 
-def give_first_file(draft: Draft, broker: Broker) -> None:
-    """The wanted file, except that a key which the siblings still wait for keeps their last good value."""
-    values = dict(broker.wanted.at_start)
-    for key, old in _waiting_keys(draft, broker).items():
-        values.pop(key, None)
-        if old is not None:
-            values[key] = old
+def _first_values(view: ComparedView, broker: Broker) -> Values:
+    waiting = _waiting_keys(view, broker)
+    old = {key: value for key, value in waiting.items() if value is not None}
+    values = keeping(waiting, old, broker.wanted.at_start)
     whole = {**broker.wanted.live, **expand(values, broker.node), **broker.wanted.identity}
-    if draft.cluster.engine.check(draft.cluster.catalog, broker.node, draft.bootstrap, whole):
-        values = dict(broker.wanted.at_start)  # the siblings' old values do not fit its roles
-    broker.entry.file = draft.ledger.remember(values)
-    broker.entry.identity = dict(broker.wanted.identity)
+    # The siblings' old values may not fit this broker's roles.
+    faults = view.cluster.engine.check(view.cluster.catalog, broker.node, view.bootstrap, whole)
+    return broker.wanted.at_start if faults else values
 
 
-def config_maps(engine: Engine, ledger: Ledger, pools: Collection[str]) -> dict[str, dict[str, str]]:
-    scripts = {names.START_SCRIPT: engine.start_script(), readiness_probe.FILE: readiness_probe.script()}
-    data = {pool: dict(scripts) for pool in pools}
-    for pool in pools:
-        if delays := start_delays.render(ledger, pool):
-            data[pool][start_delays.FILE] = delays
-        if permits := volumes.permits(ledger, pool):
-            data[pool][PERMITS_FILE] = permits
-    for name, entry in ledger.brokers.items():
-        if entry.node.pool in data and (text := file_text(engine, ledger, entry)):
-            data[entry.node.pool][engine.file_name(name)] = text
-    return data
-
-
-def file_text(engine: Engine, ledger: Ledger, entry: BrokerEntry) -> str | None:
-    if entry.file is None or ledger.bootstrap is None:
-        return None
-    values = {**expand(ledger.records[entry.file].values, entry.node), **entry.live, **entry.identity}
-    return engine.render(values | queue_starts.as_keys(entry.queues), entry.file, ledger.bootstrap)
-
-
-def _waiting_keys(draft: Draft, broker: Broker) -> dict[str, Value | None]:
-    established = [other for other in draft.brokers if other.entry.good and other is not broker]
+def _waiting_keys(view: ComparedView, broker: Broker) -> dict[str, Value | None]:
+    established = [other for other in view.brokers if other.entry.good and other != broker]
     siblings = [other for other in established if other.node.pool == broker.node.pool] or established
-    waits = {other.name: differences.from_record(draft, other, other.entry.good) for other in siblings}
+    waits = {other.name: differences.from_record(view, other, other.entry.good) for other in siblings}
     # A value is good once a sibling serves on it, unless another sibling has failed on it.
-    enough = any if draft.revision in draft.ledger.failed else all
+    enough = any if view.revision in view.ledger.failed else all
     old: dict[str, Value | None] = {}
     for key in sorted({key for keys in waits.values() for key in keys} - {differences.RESTART_REQUEST}):
         alike = [
@@ -99,5 +95,5 @@ def _waiting_keys(draft: Draft, broker: Broker) -> dict[str, Value | None]:
         ]
         waiting = [other for other in alike if key in waits[other.name]]
         if waiting and enough(other in waiting for other in alike):
-            old[key] = draft.ledger.records[str(waiting[0].entry.good)].values.get(key)
+            old[key] = view.ledger.records[str(waiting[0].entry.good)].values.get(key)
     return old

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from brokerconfig.brokers.live.live_restarts import added_keys
+from brokerconfig.brokers.live.restart_only import added_keys
 from brokerconfig.brokers.plan import Plan, plan
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import Value
@@ -17,6 +17,7 @@ from brokerconfig.engines.observations import BrokerHealth, Health, HealthState,
 from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.members.observation import Observation
+from brokerconfig.operations.restart.machine import cancelled
 from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.preview import queues
@@ -43,8 +44,8 @@ class AssumedBrokers:
     def start(self, name: str, stateful_set: StatefulSet, now: datetime) -> None:
         """Starts the broker on its file and on this StatefulSet's template."""
         entry = self.ledger.brokers[name]
-        entry.good, entry.good_live = entry.file, dict(entry.live)
-        entry.foreign = stateful_set.mounted is None
+        entry = replace(entry, good=entry.file, good_live=entry.live, foreign=stateful_set.mounted is None)
+        self.ledger = self.ledger.with_entries([entry])
         self.pods[name] = healthy_pod(name, stateful_set, now)
 
     def reports(self, cluster: Cluster, wanted_queues: Mapping[str, Values]) -> dict[str, Report]:
@@ -117,8 +118,8 @@ def boot(cluster_objects: ClusterObjects, now: datetime) -> AssumedBrokers:
     for name, entry in brokers.ledger.brokers.items():
         brokers.start(name, stateful_set_of(cluster_objects, entry), now)
     # The brokers started on this bootstrap, so it need not be read from them.
-    brokers.ledger.booted, brokers.ledger.volumes_unread = True, False
-    brokers.ledger.constraints = queues.seals(cluster_objects, brokers.queues)
+    seals = queues.seals(cluster_objects, brokers.queues)
+    brokers.ledger = replace(brokers.ledger, booted=True, volumes_unread=False, constraints=seals)
     second = plan_dry_run(cluster_objects, cluster_objects.stateful_sets, brokers, now)
     return replace(brokers, ledger=second.actions.ledger) if second.actions else brokers
 
@@ -131,11 +132,7 @@ def stateful_set_of(cluster_objects: ClusterObjects, entry: BrokerEntry) -> Stat
 def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> AssumedBrokers:
     """A real cluster, with any begun restart counted as finished. Without a ledger, the status is used."""
     stored, pods, cluster = facts.ledger, facts.pods, cluster_objects.cluster
-    brokers = (
-        AssumedBrokers(stored.model_copy(deep=True), queues=stored.queues)
-        if stored
-        else boot(cluster_objects, now)
-    )
+    brokers = AssumedBrokers(stored, queues=stored.queues) if stored else boot(cluster_objects, now)
     if cluster is None:
         return brokers
     ledger, brokers.queue_entries = brokers.ledger, facts.queues
@@ -153,7 +150,8 @@ def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Assu
             stateful_set_of(cluster_objects, entry),
             pending.get(name, []),
         )
-        restart, entry.restart = entry.restart, None
+        restart = entry.restart
+        brokers.ledger = brokers.ledger.with_entries([replace(entry, restart=None)])
         if restart and (
             restart.begun or (pods and (pod is None or pod.terminating or pod.uid != restart.pod_uid))
         ):
@@ -162,8 +160,7 @@ def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Assu
             if pod and not pod.terminating and (pod.crashing or pod.blocked):
                 brokers.pods[name] = pod
             continue
-        if restart:
-            entry.file = entry.good or entry.file
+        entry = cancelled(entry)
         if pod and not pod.terminating:
             brokers.pods[name] = pod
         elif entry.good or entry.foreign:
@@ -174,9 +171,10 @@ def resume(cluster_objects: ClusterObjects, facts: Facts, now: datetime) -> Assu
             keys = [key for key in keys if split_queue_key(key) or mode_of(cluster.catalog, key) is Mode.LIVE]
         brokers.unknown[name] = [*keys, *entry.shadowed]
         if stored is None and RESTART_REQUEST in keys and entry.good:
-            earlier = ledger.records[entry.good].model_copy(update={"restart_token": UNKNOWN})
-            entry.good = entry.file = f"{entry.good}0"
-            ledger.records[entry.good] = earlier
+            marker, earlier = f"{entry.good}0", replace(ledger.records[entry.good], restart_token=UNKNOWN)
+            entry = replace(entry, good=marker, file=marker)
+            brokers.ledger = replace(brokers.ledger, records={**brokers.ledger.records, marker: earlier})
+        brokers.ledger = brokers.ledger.with_entries([entry])
     return brokers
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from brokerconfig.brokers.rendering import file_text
 from brokerconfig.manifests.objects import Identity
-from brokerconfig.members.files import file_text
 from brokerconfig.preview.dry_run import AssumedBrokers, plan_dry_run
 from brokerconfig.preview.object_sets import ClusterObjects
 

@@ -2,25 +2,26 @@
 
 from collections.abc import Mapping
 
-from brokerconfig.api.problems import Slot
+from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.live import ConfigChange
-from brokerconfig.members.draft import Draft
+from brokerconfig.members.view import ClusterView
 from brokerconfig.state.ledger import Quota
 from brokerconfig.wording import some_of
 
 
-def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[ConfigChange]:
-    ours = {(quota.client, quota.key): quota.applied for quota in draft.ledger.quotas}
+def plan_quotas(
+    view: ClusterView, wanted: Mapping[Slot, Value]
+) -> tuple[tuple[Quota, ...], list[ConfigChange], list[Problem]]:
+    ours = {(quota.client, quota.key): quota.applied for quota in view.ledger.quotas}
     slots = sorted({*wanted, *ours})
-    held = draft.seen.quotas
+    held = view.seen.quotas
     if isinstance(held, str):
-        if slots:
-            draft.add_problem(Reason.BROKER_UNREACHABLE, f"quotas cannot be read: {held}", frozenset(slots))
-        return []
+        problem = Problem(Reason.BROKER_UNREACHABLE, f"quotas cannot be read: {held}", frozenset(slots))
+        return view.ledger.quotas, [], [problem] if slots else []
 
-    drift = draft.cluster.spec.drift
+    drift = view.cluster.spec.drift
     config_changes, reported, kept = [], [], []
     for slot in slots:
         value, running = wanted.get(slot), held.get(slot)
@@ -33,15 +34,14 @@ def plan_quotas(draft: Draft, wanted: Mapping[Slot, Value]) -> list[ConfigChange
             reported.append(slot)
         else:
             config_changes.append(ConfigChange(*slot, value))
-    draft.ledger.quotas = kept
 
     pending = [(change.scope, change.key) for change in config_changes]
-    for reason, verb, found in (
-        (Reason.APPLYING, "applying", pending),
-        (Reason.DRIFTED, "someone changed", reported),
-    ):
-        if found:
-            draft.add_problem(
-                reason, f"{verb} {some_of(f'{key} of {client}' for client, key in found)}", frozenset(found)
-            )
-    return config_changes
+    problems = [
+        Problem(reason, f"{verb} {some_of(f'{key} of {client}' for client, key in found)}", frozenset(found))
+        for reason, verb, found in (
+            (Reason.APPLYING, "applying", pending),
+            (Reason.DRIFTED, "someone changed", reported),
+        )
+        if found
+    ]
+    return tuple(kept), config_changes, problems

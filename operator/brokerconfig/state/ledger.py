@@ -4,28 +4,32 @@ import gzip
 import hashlib
 import json
 import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Final, NamedTuple
+from typing import Annotated, Any, Final, NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
-from brokerconfig.state.live_trial_records import STORED_BY_ALIAS, LiveTrial
 from brokerconfig.wording import some_of
 
 FORMAT: Final = 1
+# Fields added since the format was released stay out while unset, so that an upgrade writes no ledger.
+_OMITTED_IF_UNSET = Field(exclude_if=lambda value: value in (None, (), {}))
 
 
 class UnreadableLedgerError(Exception):
     pass
 
 
-class Record(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
     """The restart keys of a file. A record is identified by its marker."""
 
-    values: dict[str, Value]
+    values: Mapping[str, Value]
     restart_token: str = ""
 
 
@@ -38,12 +42,13 @@ class Purpose(StrEnum):
     """Tests whether a live key keeps the broker from starting."""
 
 
-class Restart(BaseModel):
-    """A restart in flight. It can be cancelled until the old pod is gone."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Restart:
+    """A restart in flight. Its phases are in operations/restart/machine.py."""
 
     purpose: Purpose
     revision: str
-    keys: list[str]
+    keys: tuple[str, ...]
     since: datetime
     template: str = ""
     """The pod template of that revision."""
@@ -53,12 +58,55 @@ class Restart(BaseModel):
     """The eviction's precondition. Annotating the pod thus voids an eviction sent by a former leader."""
     begun: bool = False
     """The old pod has been seen to go."""
-    held: dict[str, dict[str, Value]] = {}
+    held: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
     """Live values, by broker, that replace the wanted ones until the restart is over."""
 
     def cause(self) -> str:
         undoing = self.purpose in (Purpose.ROLLBACK, Purpose.REVERT_LIVE_KEYS)
         return f"is restarting {'without the change of' if undoing else 'for'} {some_of(self.keys)}"
+
+
+class TrialState(StrEnum):
+    TRYING = "trying"
+    PASSED = "passed"
+    """The broker keeps the value. The value stays out of its file until the other trials have passed."""
+    FAILED = "failed"
+    WITHDRAWN = "withdrawn"
+    """Ended without a verdict. The record stays until the broker is seen without the value."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LiveTrial:
+    value: Value
+    """The value on trial. For a key that is being removed, this is its default."""
+    before: Value | None
+    """The value to revert to. None if the key was not set."""
+    since: datetime
+    pod_uid: str
+    pod_restarts: int
+    was_up: bool
+    """The other brokers counted this broker as a member when the trial began."""
+    retry_token: str
+    state: TrialState = TrialState.TRYING
+    quiet_since: datetime | None = None
+    """Since when the broker has run the value and passed every probe."""
+    failed_probes: int = 0
+    error: str = ""
+    last_attempt: datetime | None = None
+    """When the revert was last sent to a silent broker, which could not confirm it."""
+    failed_among: str = ""
+    """A digest of the broker's risky keys when it failed. Any of them may have been the cause."""
+    reverted: Annotated[bool, Field(alias="taken_back")] = False
+    """After the trial ended, the broker was seen without the value."""
+
+    @property
+    def needs_reverting(self) -> bool:
+        return self.state in (TrialState.FAILED, TrialState.WITHDRAWN) and not self.reverted
+
+    @property
+    def was_seen_running(self) -> bool:
+        """A value that its broker refuses stays on trial, and is never probed."""
+        return self.state is not TrialState.TRYING or bool(self.quiet_since or self.failed_probes)
 
 
 class Accepted(NamedTuple):
@@ -78,7 +126,8 @@ class Cleared(NamedTuple):
     token: str
 
 
-class EmptyVolume(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EmptyVolume:
     """Kept from when a node is seen with an empty volume until the node has joined the cluster."""
 
     token: str
@@ -89,14 +138,15 @@ class EmptyVolume(BaseModel):
     """The start script may format the volume."""
 
 
-class Probation(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Probation:
     """What is needed to roll back a restart that seemed to succeed."""
 
     revision: str
-    keys: list[str]
+    keys: tuple[str, ...]
     marker: str
     """The marker of the record that the restart applied."""
-    earlier: dict[str, Value | None]
+    earlier: Mapping[str, Value | None]
     """The values of the previous record, where they differ."""
     earlier_template: str
     live: str
@@ -105,37 +155,36 @@ class Probation(BaseModel):
     down_since: datetime | None = None
 
 
-class BrokerEntry(BaseModel):
-    model_config = STORED_BY_ALIAS
-
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BrokerEntry:
     node: Node
-    identity: dict[str, Value] = {}
+    identity: Mapping[str, Value] = field(default_factory=dict)
     file: str | None = None
     """The marker of the record in the broker's file. None while the broker has no file."""
-    live: dict[str, Value] = {}
+    live: Mapping[str, Value] = field(default_factory=dict)
     """The live keys in the broker's file."""
     good: str | None = None
     """The marker on which the broker was last seen serving."""
-    aliases: dict[str, str] = {}
+    aliases: Mapping[str, str] = field(default_factory=dict)
     """Maps a marker from a lost ledger to the marker of the rebuilt record."""
     good_template: str = ""
-    good_live: dict[str, Value] | None = None
+    good_live: Mapping[str, Value] | None = None
     """The live keys that the broker last started with. None once they are ruled out as a crash's cause."""
-    good_secrets: dict[str, Value] = {}
+    good_secrets: Mapping[str, Value] = field(default_factory=dict)
     """The references of the sensitive live keys that the broker last served with."""
-    fixed: dict[str, Value] | None = None
+    fixed: Mapping[str, Value] | None = None
     """The broker's identity and fixed keys, once it has been seen running."""
     foreign: bool = False
     """The broker was last seen running on a file that is not ours."""
-    foreign_keys: dict[str, Value | None] | None = None
+    foreign_keys: Mapping[str, Value | None] | None = None
     """The values that it ran then, for the keys of that file and of our defaults. None is a secret."""
-    applied: dict[str, Value] = {}
+    applied: Mapping[str, Value] = field(default_factory=dict)
     """The wanted live values that the broker was seen to run. A later difference is drift."""
-    trials: dict[str, LiveTrial] = Field(default={}, exclude_if=lambda trials: not trials)
+    trials: Annotated[Mapping[str, LiveTrial], _OMITTED_IF_UNSET] = field(default_factory=dict)
     """By key: the live values that this broker tries before the others get them."""
-    accepted: dict[str, Accepted] = {}
-    cleared: dict[str, Cleared] = {}
-    shadowed: dict[str, Value | None] = {}
+    accepted: Mapping[str, Accepted] = field(default_factory=dict)
+    cleared: Mapping[str, Cleared] = field(default_factory=dict)
+    shadowed: Mapping[str, Value | None] = field(default_factory=dict)
     """Wanted values that a restart did not apply."""
     unwell_since: datetime | None = None
     """Since when the broker has answered without serving, while a restart is due."""
@@ -143,40 +192,43 @@ class BrokerEntry(BaseModel):
     """The pod's uid and restart count when it was first seen crashing in a working cluster."""
     unreached_since: datetime | None = None
     """Since when the process has been up with no sign that others reach it."""
-    lookup_ttl: int | None = Field(default=None, exclude_if=lambda ttl: ttl is None)
+    lookup_ttl: Annotated[int | None, _OMITTED_IF_UNSET] = None
     """How long the broker caches a peer's address, as its last process reported."""
     probation: Probation | None = None
     recovered: bool = False
     """The pod is older than this ledger, so the broker may have served although `good` is not set."""
-    restart: Restart | None = Field(default=None, alias="turn")
+    restart: Annotated[Restart | None, Field(alias="turn")] = None
     empty_volume: EmptyVolume | None = None
-    secrets: list[str] = []
+    secrets: tuple[str, ...] = ()
     """The entries of `Ledger.secret_versions` that the broker needs."""
     remounted: datetime | None = None
     """When the pod was last seen annotated for a change of a mounted Secret."""
     reloaded: datetime | None = None
     """When the broker last reloaded its mounted files."""
-    queues: dict[str, dict[str, Value]] = {}
+    queues: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
     """The queues in the broker's file."""
-    brought: dict[str, Value] = {}
+    brought: Mapping[str, Value] = field(default_factory=dict)
     """The queue keys that the broker has been restarted for."""
 
 
-class Failure(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Failure:
     broker: str
     error: str
-    keys: list[str]
+    keys: tuple[str, ...]
     in_doubt: bool = False
     """The broker then failed on its last good file too."""
 
 
-class Canary(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Canary:
     """The revision and keys on which a broker restarted successfully."""
 
     revision: str
-    keys: list[str]
+    keys: tuple[str, ...]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
 class RevertedLiveKey(Failure):
     """A live value that kept a broker from starting, and its fallback. `keys` were reverted together."""
 
@@ -184,7 +236,8 @@ class RevertedLiveKey(Failure):
     fallback: Value | None
 
 
-class Quota(BaseModel):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Quota:
     """A client quota that the operator set."""
 
     client: str
@@ -193,11 +246,10 @@ class Quota(BaseModel):
     """The wanted value, once the brokers were seen to hold it."""
 
 
-class Ledger(BaseModel):
-    model_config = STORED_BY_ALIAS
-
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ledger:
     format: int = FORMAT
-    bootstrap: Bootstrap | None = Field(default=None, alias="founding")
+    bootstrap: Annotated[Bootstrap | None, Field(alias="founding")] = None
     booted: bool = False
     seed: str = ""
     """The random part of a new cluster's id."""
@@ -205,47 +257,51 @@ class Ledger(BaseModel):
     """The bootstrap is a guess from the spec. No node may start until the volumes confirm it."""
     retention_unknown: bool = False
     """The volumes hold data that is older than this ledger, and no broker has reported its retention yet."""
-    records: dict[str, Record] = {}
-    brokers: dict[str, BrokerEntry] = {}
-    owned: list[tuple[str, str]] = []
+    records: Mapping[str, Record] = field(default_factory=dict)
+    brokers: Mapping[str, BrokerEntry] = field(default_factory=dict)
+    owned: tuple[tuple[str, str], ...] = ()
     """The live keys that we set, each with its broker or "" for all."""
-    overrides: dict[str, dict[str, Any]] = {}
+    overrides: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The last spec of each override that was valid."""
-    valid_spec: dict[str, Any] | None = Field(default=None, repr=False)
+    valid_spec: Mapping[str, Any] | None = field(default=None, repr=False)
     """The BrokerCluster's last spec that was valid."""
-    failed: dict[str, Failure] = {}
+    failed: Mapping[str, Failure] = field(default_factory=dict)
     """The failures by revision, oldest first."""
-    reverted: dict[str, RevertedLiveKey] = Field(default={}, alias="taken_back")
-    live_restarts: list[tuple[str, str, str]] = Field(default=[], exclude_if=lambda causes: not causes)
+    reverted: Annotated[Mapping[str, RevertedLiveKey], Field(alias="taken_back")] = field(
+        default_factory=dict
+    )
+    live_restarts: Annotated[tuple[tuple[str, str, str], ...], _OMITTED_IF_UNSET] = ()
     """The live keys that the present roll is for: broker, key and a digest of the wanted value."""
     restart_token: str = ""
     retry_token: str = ""
     last_restart: datetime | None = None
-    dns_ttl: int | None = Field(default=None, exclude_if=lambda ttl: ttl is None)
+    dns_ttl: Annotated[int | None, _OMITTED_IF_UNSET] = None
     """The TTL that the cluster's DNS last gave."""
-    canaries: dict[str, Canary] = Field(default={}, exclude_if=lambda canaries: not canaries)
+    canaries: Annotated[Mapping[str, Canary], _OMITTED_IF_UNSET] = field(default_factory=dict)
     """The canaries by broker, during a roll by rack."""
-    displaced: list[tuple[str, str, Value]] = []
+    displaced: tuple[tuple[str, str, Value], ...] = ()
     """By broker and key: the value of a volatile key before the operator set it."""
-    quotas: list[Quota] = []
-    secret_versions: dict[str, str] = Field(default={}, alias="vault", repr=False)
+    quotas: tuple[Quota, ...] = ()
+    secret_versions: Annotated[Mapping[str, str], Field(alias="vault")] = field(
+        default_factory=dict, repr=False
+    )
     """The secret values that files refer to, by entry name, in base64."""
-    bindings: dict[str, str] = {}
+    bindings: Mapping[str, str] = field(default_factory=dict)
     """The entry that each `secretKeyRef` stands for now."""
-    mounts: dict[str, str] = Field(default={}, repr=False)
+    mounts: Mapping[str, str] = field(default_factory=dict, repr=False)
     """A fingerprint of each Secret in `reloadOn`."""
-    certificates: dict[str, list[str]] = Field(default={}, exclude_if=lambda found: not found)
+    certificates: Annotated[Mapping[str, tuple[str, ...]], _OMITTED_IF_UNSET] = field(default_factory=dict)
     """The fingerprints of the certificates in each of those Secrets."""
-    replaced_certificates: list[str] = Field(default=[], exclude_if=lambda found: not found)
+    replaced_certificates: Annotated[tuple[str, ...], _OMITTED_IF_UNSET] = ()
     """The fingerprints of replaced certificates, kept until no broker serves one."""
     mounts_changed: datetime | None = None
-    queues: dict[str, dict[str, Value]] = {}
+    queues: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
     """The keys that take a restart, as each queue's policy last asked for them."""
-    queues_due: list[str] = []
+    queues_due: tuple[str, ...] = ()
     """The queues that the present roll is for."""
     queues_awaited: datetime | None = None
     """Since when a roll has waited for the policies to be read."""
-    constraints: dict[str, Value] = {}
+    constraints: Mapping[str, Value] = field(default_factory=dict)
     """The constraints that queues put on broker keys, as the brokers last reported them."""
 
     @property
@@ -255,14 +311,26 @@ class Ledger(BaseModel):
             self.bootstrap.cluster_id if self.bootstrap and self.booted and not self.volumes_unread else None
         )
 
-    def remember(self, values: Values) -> str:
-        """Keep these restart keys as a record, and return its marker."""
+    def with_entries(self, entries: Iterable[BrokerEntry]) -> "Ledger":
+        return replace(self, brokers={**self.brokers, **{entry.node.name: entry for entry in entries}})
+
+    def with_record(self, values: Values) -> tuple["Ledger", str]:
+        """Keeps these restart keys as a record. Also returns the record's marker."""
         marker = digest([values, self.restart_token])
-        self.records[marker] = Record(values=dict(values), restart_token=self.restart_token)
-        return marker
+        record = Record(values=values, restart_token=self.restart_token)
+        return replace(self, records={**self.records, marker: record}), marker
+
+    def held_for(self, name: str) -> dict[str, Value]:
+        """The live values that restarts in flight impose on this broker."""
+        restarts = (entry.restart for entry in self.brokers.values() if entry.restart)
+        return {key: value for restart in restarts for key, value in restart.held.get(name, {}).items()}
 
     def has_restart(self) -> bool:
         return any(entry.restart for entry in self.brokers.values())
+
+
+# An alias is the name of a field in the stored ledger. Changing an alias changes the format.
+_STORED = TypeAdapter(Ledger)
 
 
 def digest(data: object) -> str:
@@ -270,7 +338,7 @@ def digest(data: object) -> str:
 
 
 def encode(ledger: Ledger) -> bytes:
-    return gzip.compress(ledger.model_dump_json().encode(), mtime=0)
+    return gzip.compress(_STORED.dump_json(ledger, by_alias=True), mtime=0)
 
 
 def decode(data: bytes) -> Ledger:
@@ -280,6 +348,6 @@ def decode(data: bytes) -> Ledger:
             raise UnreadableLedgerError(
                 f"has format {written}, which a newer operator wrote; upgrade the operator"
             )
-        return Ledger.model_validate_json(text)
+        return _STORED.validate_json(text)
     except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, ValidationError):
         raise UnreadableLedgerError("is damaged; delete it, and the operator adopts what runs") from None

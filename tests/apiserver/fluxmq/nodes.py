@@ -19,8 +19,8 @@ from brokerconfig.config.desired import resolve
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Node, Target
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.queues import as_keys
 from brokerconfig.engines.volumes import PERMITS_FILE, render_permits
-from brokerconfig.members.queue_starts import as_keys
 from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, cluster
 from tests.unit.specs import NOW

@@ -16,11 +16,11 @@ def running(manifest):
     """The ledger of a cluster that serves on this spec."""
     result = desired(manifest)
     ledger = Ledger(bootstrap=result.bootstrap, booted=True)
-    for name, wanted in result.brokers.items():
+    for wanted in result.brokers.values():
         fixed = {"log.dirs": wanted.values["log.dirs"], "process.roles": wanted.identity["process.roles"]}
-        marker = ledger.remember(wanted.at_start)
-        ledger.brokers[name] = BrokerEntry(
-            node=wanted.node, file=marker, good=marker, fixed=fixed, live=dict(wanted.live)
+        ledger, marker = ledger.with_record(wanted.at_start)
+        ledger = ledger.with_entries(
+            [BrokerEntry(node=wanted.node, file=marker, good=marker, fixed=fixed, live=dict(wanted.live))]
         )
     return ledger
 

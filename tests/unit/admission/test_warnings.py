@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from brokerconfig.admission.warnings import MOST_WARNINGS, shortened
 from tests.unit.admission.test_clusters import judge, running
 from tests.unit.specs import cluster
@@ -7,9 +9,7 @@ EXCEPTIONS = "max.connections.per.ip.overrides"
 
 def started_with(config, since=None):
     ledger = running(cluster(since or config))
-    for entry in ledger.brokers.values():
-        entry.good_live = config
-    return ledger
+    return ledger.with_entries(replace(entry, good_live=config) for entry in ledger.brokers.values())
 
 
 def test_the_most_disruptive_come_first():

@@ -64,7 +64,7 @@ def serving(*fingerprints):
 
 def test_a_broker_that_serves_the_old_certificate_is_reloaded_again_and_then_reported():
     passes, old, new = renewed()
-    assert passes.ledger.replaced_certificates == [old]
+    assert passes.ledger.replaced_certificates == (old,)
 
     passes.now += timedelta(seconds=15)
     planned = passes.run(certificates=serving(new, old, new))
@@ -78,7 +78,7 @@ def test_a_broker_that_serves_the_old_certificate_is_reloaded_again_and_then_rep
     ]
 
     assert said(passes.run(certificates=serving(new, new, new))) == []
-    assert passes.ledger.replaced_certificates == []
+    assert passes.ledger.replaced_certificates == ()
 
 
 def test_a_listener_with_a_certificate_from_elsewhere_holds_nothing_up():

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import pytest
 
@@ -41,9 +42,9 @@ def other_engine(name, config):
 def serving_on(manifest, *overrides):
     result = desired(manifest, *overrides)
     ledger = Ledger(bootstrap=result.bootstrap, booted=True)
-    for name, wanted in result.brokers.items():
-        marker = ledger.remember(wanted.at_start)
-        ledger.brokers[name] = BrokerEntry(node=wanted.node, file=marker, good=marker)
+    for wanted in result.brokers.values():
+        ledger, marker = ledger.with_record(wanted.at_start)
+        ledger = ledger.with_entries([BrokerEntry(node=wanted.node, file=marker, good=marker)])
     return ledger
 
 
@@ -180,7 +181,8 @@ def test_each_step_of_that_way_is_accepted_and_so_is_its_revert(steps):
 
 def test_a_cluster_that_is_split_already_can_be_reverted():
     ledger = serving_on(cluster())
-    ledger.brokers["orders-1"].good = ledger.remember(desired(cluster(TLS)).brokers["orders-1"].at_start)
+    ledger, good = ledger.with_record(desired(cluster(TLS)).brokers["orders-1"].at_start)
+    ledger = ledger.with_entries([replace(ledger.brokers["orders-1"], good=good)])
 
     assert faults(cluster(), ledger) == []
 

@@ -19,7 +19,7 @@ def test_a_quota_is_set_once_and_only_it_is_removed():
     assert passes.run(quotas=held).actions.quotas == []
     passes.overrides.clear()
     assert passes.run(quotas=held).actions.quotas == [ConfigChange(*SLOT, None)]
-    assert passes.run().actions.ledger.quotas == []
+    assert passes.run().actions.ledger.quotas == ()
 
 
 @pytest.mark.parametrize(

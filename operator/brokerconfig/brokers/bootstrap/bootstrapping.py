@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from brokerconfig.config import merging
 from brokerconfig.config.clusters import Cluster
@@ -9,23 +10,21 @@ from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.volumes import PERMITS_FILE, Volume, is_hold
 from brokerconfig.members.observation import Observation
+from brokerconfig.operations.restart import machine
 from brokerconfig.state.ledger import Ledger
 
 
-def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> None:
+def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> Ledger:
     if ledger.booted and not ledger.volumes_unread:
-        return
+        return ledger
     if found := _from_brokers(cluster, nodes, ledger, seen) or from_volumes(cluster, nodes, ledger, seen):
-        if isinstance(found, Bootstrap):
-            ledger.retention_unknown |= ledger.volumes_unread and not seen.reports
-            _take_over(ledger, found)
-    elif ledger.bootstrap is None:
-        # Kubernetes chose the uid at random, so no other cluster gets this id.
-        ledger.seed, ledger.volumes_unread = cluster.manifest.uid, True
+        return _take_over(ledger, found, seen) if isinstance(found, Bootstrap) else ledger
+    if ledger.bootstrap is None:
         # Only a pod that has had a file of ours has that annotation.
-        ledger.retention_unknown = any(pod.file_hash for pod in seen.pods.values())
-    elif not ledger.booted:
-        ledger.booted = _has_booted_out_of_reach(nodes, ledger, seen)
+        has_run = any(pod.file_hash for pod in seen.pods.values())
+        # Kubernetes chose the uid at random, so no other cluster gets this id.
+        return replace(ledger, seed=cluster.manifest.uid, volumes_unread=True, retention_unknown=has_run)
+    return replace(ledger, booted=ledger.booted or _has_booted_out_of_reach(nodes, ledger, seen))
 
 
 def from_volumes(
@@ -85,14 +84,16 @@ def _from_brokers(
     return cluster.engine.adopt(_declared(cluster, nodes), witnesses[0]) if witnesses else None
 
 
-def _take_over(ledger: Ledger, found: Bootstrap) -> None:
+def _take_over(ledger: Ledger, found: Bootstrap, seen: Observation) -> Ledger:
     guessed = ledger.bootstrap
     is_other = guessed and (guessed.cluster_id, guessed.members) != (found.cluster_id, found.members)
-    if ledger.volumes_unread and (is_other or ledger.retention_unknown):
+    unknown = ledger.retention_unknown or (ledger.volumes_unread and not seen.reports)
+    if ledger.volumes_unread and (is_other or unknown):
         # The files were written for the guessed bootstrap and empty volumes. No node has started on them.
-        for entry in ledger.brokers.values():
-            entry.file, entry.restart = None, None
-    ledger.bootstrap, ledger.booted, ledger.volumes_unread = found, True, False
+        ledger = ledger.with_entries(
+            replace(machine.cancelled(entry), file=None) for entry in ledger.brokers.values()
+        )
+    return replace(ledger, bootstrap=found, booted=True, volumes_unread=False, retention_unknown=unknown)
 
 
 def _has_booted_out_of_reach(nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> bool:

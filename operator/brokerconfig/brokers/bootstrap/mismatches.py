@@ -12,7 +12,7 @@ from brokerconfig.config import placeholders
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.layers import mode_of
 from brokerconfig.engines.observations import Report
-from brokerconfig.members.draft import Broker, Draft
+from brokerconfig.members.view import Broker, ClusterView
 from brokerconfig.wording import some_of
 
 Running = dict[str, Value | None]
@@ -66,19 +66,19 @@ def cannot_be_compared(cluster: Cluster) -> str:
     )
 
 
-def describe(draft: Draft, changes: Mapping[Broker, Running]) -> str:
+def describe(view: ClusterView, changes: Mapping[Broker, Running]) -> str:
     """The YAML lines to add, each in the widest scope that it fits."""
     holders: dict[str, list[Broker]] = {}
     for broker, running in changes.items():
         for key, value in running.items():
-            holders.setdefault(_line(draft.cluster.catalog, broker, key, value), []).append(broker)
+            holders.setdefault(_line(view.cluster.catalog, broker, key, value), []).append(broker)
     scopes: dict[str, list[str]] = {}
     for line, brokers in holders.items():
-        for scope in _scopes(draft, brokers):
+        for scope in _scopes(view, brokers):
             scopes.setdefault(scope, []).append(line)
     additions = ", and ".join(f"to {scope} {{{', '.join(lines)}}}" for scope, lines in scopes.items())
     keys = {key for running in changes.values() for key in running}
-    unknown = sorted(key for key in keys if draft.cluster.catalog.find(key) is None)
+    unknown = sorted(key for key in keys if view.cluster.catalog.find(key) is None)
     allow = f", and to spec.allowUnknownKeys {json.dumps(unknown)}" if unknown else ""
     brokers_named = some_of(broker.name for broker in changes)
     return (
@@ -108,13 +108,13 @@ def _line(catalog: Catalog, broker: Broker, name: str, value: Value | None) -> s
     return f"{name}: {own_name.sub('$(POD_NAME)', text)}"
 
 
-def _scopes(draft: Draft, brokers: Sequence[Broker]) -> Iterator[str]:
-    if len(brokers) == len(draft.brokers):
+def _scopes(view: ClusterView, brokers: Sequence[Broker]) -> Iterator[str]:
+    if len(brokers) == len(view.brokers):
         yield "spec.config"
         return
     for pool in dict.fromkeys(broker.node.pool for broker in brokers):
-        members = [broker for broker in draft.brokers if broker.node.pool == pool]
-        if all(health in brokers for health in members):
+        members = [broker for broker in view.brokers if broker.node.pool == pool]
+        if all(member in brokers for member in members):
             yield f"the config of pool {pool}"
         else:
-            yield f"a BrokerOverride for {', '.join(health.name for health in members if health in brokers)}"
+            yield f"a BrokerOverride for {', '.join(member.name for member in members if member in brokers)}"

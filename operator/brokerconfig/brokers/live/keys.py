@@ -1,22 +1,25 @@
 """Live keys: what the engine is asked to reach, what counts as drift, and what enters the files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from brokerconfig.api.problems import Slot
+from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
-from brokerconfig.brokers.live.trials import plan_trials
+from brokerconfig.brokers.live.trials.scheduling import Trials
 from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.config.layers import is_sensitive, is_volatile
 from brokerconfig.engines.live import LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Values
 from brokerconfig.members import differences
-from brokerconfig.members.draft import Broker, Draft
-from brokerconfig.state.ledger import Purpose
+from brokerconfig.members.view import Broker, ClusterView, NeedsUncached, Notice
+from brokerconfig.state.ledger import BrokerEntry, Purpose
 from brokerconfig.wording import some_of
 
 
 @dataclass(frozen=True, slots=True)
 class LiveOutcome:
+    view: ClusterView
+    notices: Sequence[Notice]
     plan: LivePlan
     repaired: frozenset[Slot]
     """The drift that this pass repairs."""
@@ -24,84 +27,100 @@ class LiveOutcome:
     """The drift that is only reported."""
 
 
-def plan_live(draft: Draft, common: Values) -> LiveOutcome:
-    trials = plan_trials(draft)
+def plan_live(trials: Trials, common: Values) -> LiveOutcome:
+    view, notices = trials.view, list[Notice]()
     on_trial = frozenset(key for _, key in trials.held)
     wanted = {
-        broker.name: _wanted_now(draft, broker, trials.sent.get(broker.name, {})) for broker in draft.brokers
+        broker.name: _wanted_now(view, broker, trials.sent.get(broker.name, {})) for broker in view.brokers
     }
     goal = LiveGoal(
-        catalog=draft.cluster.catalog,
+        catalog=view.cluster.catalog,
         wanted=wanted,
         common={
-            key: value for key, value in without_reverted_keys(draft, common).items() if key not in on_trial
+            key: value for key, value in without_reverted_keys(view, common).items() if key not in on_trial
         },
-        reports=draft.seen.reports,
-        owned=frozenset(draft.ledger.owned) | trials.ended,
-        failing={other.name: _pins_to_drop(draft, other, wanted[other.name]) for other in draft.brokers},
+        reports=view.seen.reports,
+        owned=frozenset(view.ledger.owned) | trials.ended,
+        failing={other.name: _pins_to_drop(view, other, wanted[other.name]) for other in view.brokers},
         awaiting_restart={
-            other.name: frozenset(differences.from_record(draft, other, other.running_marker))
-            for other in draft.brokers
+            other.name: frozenset(differences.from_record(view, other, other.running_marker))
+            for other in view.brokers
         },
-        displaced={(name, key): value for name, key, value in draft.ledger.displaced if name in wanted},
-        not_serving=frozenset(broker.name for broker in draft.brokers if not broker.serving),
+        displaced={(name, key): value for name, key, value in view.ledger.displaced if name in wanted},
+        not_serving=frozenset(broker.name for broker in view.brokers if not broker.serving),
         on_trial=on_trial,
         to_revert=frozenset(trials.to_revert),
     )
-    plan = draft.cluster.engine.plan_live(goal)
+    plan = view.cluster.engine.plan_live(goal)
     drifted = frozenset(
         slot
-        for broker in draft.brokers
+        for broker in view.brokers
         for slot in _drift(broker, wanted[broker.name], plan)
         if slot not in trials.ended and slot[1] not in trials.sent.get(broker.name, {})
     )
-    ignored = frozenset(slot for slot in drifted if draft.cluster.ignores_drift(slot[1]))
-    left_alone = drifted if draft.cluster.spec.drift.policy == "Report" else ignored
+    ignored = frozenset(slot for slot in drifted if view.cluster.ignores_drift(slot[1]))
+    left_alone = drifted if view.cluster.spec.drift.policy == "Report" else ignored
     if left_alone:
-        plan = draft.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
+        plan = view.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
 
     # Only an uncached observation shows whether a broker is still catching up.
-    if plan.needs_all_serving and draft.require_uncached() and goal.not_serving:
+    notices += [NeedsUncached()] if plan.needs_all_serving else []
+    if plan.needs_all_serving and goal.not_serving:
         message = (
             f"{some_of(sorted(plan.needs_all_serving))} could stop writes while "
             f"{some_of(sorted(goal.not_serving))} is down or catching up, and changes after that"
         )
         slots = frozenset(slot for slot in plan.pending if slot[1] in plan.needs_all_serving)
-        draft.add_problem(Reason.WAITING_FOR_SAFETY, message, slots)
+        notices.append(Problem(Reason.WAITING_FOR_SAFETY, message, slots))
 
-    draft.ledger.owned = sorted(plan.owned)
-    draft.ledger.displaced = [(*slot, plan.displaced[slot]) for slot in sorted(plan.displaced)]
-    for broker in draft.brokers:
-        broker.entry.applied = {
-            key: value
-            # Values on trial count as applied only once they have passed.
-            for key, value in _wanted_now(draft, broker, {}).items()
-            if broker.entry.applied.get(key) == value or _runs(broker, key, value, plan)
-            # A volatile key is lost at a restart. That is not drift, and the key is always set again.
-            if not is_volatile(draft.cluster.catalog, key)
-        }
-    for broker in draft.brokers:
-        by_file = trials.sent.get(broker.name, {}) if draft.cluster.engine.live_by_file else {}
-        if (values := _for_file(draft, broker, plan) | by_file) != broker.entry.live:
-            # A crash on the earlier values says nothing about the new ones.
-            broker.entry.live, broker.entry.first_crash = values, None
-        # This includes the pass that ends the restart: the wanted value is sent only in the next pass.
-        held = draft.held_for(broker).items()
-        plan.pending |= {(broker.name, key) for key, value in held if broker.wanted.live.get(key) != value}
-    plan.pending |= {slot for slot in trials.held if slot[0] in draft.seen.reports}
-    return LiveOutcome(plan, repaired=drifted - left_alone, reported=left_alone - ignored)
+    displaced = tuple((*slot, plan.displaced[slot]) for slot in sorted(plan.displaced))
+    ledger = replace(view.ledger, owned=tuple(sorted(plan.owned)), displaced=displaced)
+    view = view.with_ledger(ledger.with_entries(_with_applied(view, broker, plan) for broker in view.brokers))
+    view = view.with_entries(_with_live(view, broker, plan, trials) for broker in view.brokers)
+    # This includes the pass that ends the restart: the wanted value is sent only in the next pass.
+    held = {
+        (broker.name, key)
+        for broker in view.brokers
+        for key, value in ledger.held_for(broker.name).items()
+        if broker.wanted.live.get(key) != value
+    }
+    plan = replace(
+        plan, pending=plan.pending | held | {slot for slot in trials.held if slot[0] in view.seen.reports}
+    )
+    return LiveOutcome(view, notices, plan, repaired=drifted - left_alone, reported=left_alone - ignored)
 
 
-def _wanted_now(draft: Draft, broker: Broker, on_trial: Values) -> Values:
+def _with_applied(view: ClusterView, broker: Broker, plan: LivePlan) -> BrokerEntry:
+    applied = {
+        key: value
+        # Values on trial count as applied only once they have passed.
+        for key, value in _wanted_now(view, broker, {}).items()
+        if broker.entry.applied.get(key) == value or _runs(broker, key, value, plan)
+        # A volatile key is lost at a restart. That is not drift, and the key is always set again.
+        if not is_volatile(view.cluster.catalog, key)
+    }
+    return replace(broker.entry, applied=applied)
+
+
+def _with_live(view: ClusterView, broker: Broker, plan: LivePlan, trials: Trials) -> BrokerEntry:
+    by_file = trials.sent.get(broker.name, {}) if view.cluster.engine.live_by_file else {}
+    values = {**_for_file(view, broker, plan), **by_file}
+    # A crash on the earlier values says nothing about the new ones.
+    return (
+        broker.entry if values == broker.entry.live else replace(broker.entry, live=values, first_crash=None)
+    )
+
+
+def _wanted_now(view: ClusterView, broker: Broker, on_trial: Values) -> Values:
     """A broker that does not run our file gets none of our defaults."""
     on_our_file = broker.mounts and not broker.entry.foreign
     wanted = broker.wanted.live if on_our_file else broker.wanted.declared(broker.wanted.live)
-    return without_reverted_keys(draft, wanted) | dict(on_trial) | draft.held_for(broker)
+    return without_reverted_keys(view, wanted) | dict(on_trial) | view.ledger.held_for(broker.name)
 
 
-def without_reverted_keys(draft: Draft, values: Values) -> dict[str, Value]:
+def without_reverted_keys(view: ClusterView, values: Values) -> dict[str, Value]:
     result = dict(values)
-    for key, taken in draft.ledger.reverted.items():
+    for key, taken in view.ledger.reverted.items():
         if result.get(key) == taken.value:
             del result[key]
             if taken.fallback is not None:
@@ -109,7 +128,7 @@ def without_reverted_keys(draft: Draft, values: Values) -> dict[str, Value]:
     return result
 
 
-def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str]:
+def _pins_to_drop(view: ClusterView, broker: Broker, wanted: Values) -> frozenset[str]:
     """The keys set for a crashing broker that are no longer wanted. It may never come up to drop them."""
     restart = broker.entry.restart
     if not (
@@ -118,10 +137,10 @@ def _pins_to_drop(draft: Draft, broker: Broker, wanted: Values) -> frozenset[str
         return frozenset()
     return frozenset(
         name
-        for scope, name in draft.ledger.owned
+        for scope, name in view.ledger.owned
         if scope == broker.name
         and (name not in wanted or broker.entry.applied.get(name) != wanted[name])
-        and not ((key := draft.cluster.catalog.find(name)) and key.protects_data)
+        and not ((key := view.cluster.catalog.find(name)) and key.protects_data)
     )
 
 
@@ -143,16 +162,16 @@ def _drift(broker: Broker, wanted: Values, plan: LivePlan) -> list[Slot]:
     ]
 
 
-def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
+def _for_file(view: ClusterView, broker: Broker, plan: LivePlan) -> dict[str, Value]:
     """A value enters a file once a broker has accepted it: a refused one could stop a later start."""
     before = broker.entry.live
-    catalog = draft.cluster.catalog
-    # Sensitive keys follow the rules in live_secrets.py.
+    catalog = view.cluster.catalog
+    # Sensitive keys follow the rules in sensitive.py.
     values = {key: value for key, value in before.items() if is_sensitive(catalog, key)}
-    for key, value in without_reverted_keys(draft, broker.wanted.live).items():
+    for key, value in without_reverted_keys(view, broker.wanted.live).items():
         if is_volatile(catalog, key) or is_sensitive(catalog, key):
             continue
-        if _is_fit_for_file(draft, broker, key, value):
+        if _is_fit_for_file(view, broker, key, value):
             values[key] = value
         elif key in before:
             values[key] = before[key]
@@ -162,19 +181,19 @@ def _for_file(draft: Draft, broker: Broker, plan: LivePlan) -> dict[str, Value]:
             if (kept := before.get(key) if tied is None else tied) is not None:
                 values[key] = kept
     # The broker starts on the held values too, so it takes no work before it has caught up.
-    return values | draft.held_for(broker)
+    return values | view.ledger.held_for(broker.name)
 
 
-def _is_fit_for_file(draft: Draft, broker: Broker, key: str, value: Value) -> bool:
-    if draft.cluster.engine.live_by_file:
+def _is_fit_for_file(view: ClusterView, broker: Broker, key: str, value: Value) -> bool:
+    if view.cluster.engine.live_by_file:
         return True
     if broker.entry.applied.get(key) == value or key not in broker.wanted.declared(broker.wanted.live):
         return True
     if broker.report:
         return False
-    if key in draft.ledger.reverted:
+    if key in view.ledger.reverted:
         return True
-    judges = [other for other in draft.brokers if other.report and other.wanted.live.get(key) == value]
+    judges = [other for other in view.brokers if other.report and other.wanted.live.get(key) == value]
     if judges:
         return any(other.entry.applied.get(key) == value for other in judges)
     return broker.entry.good is None or broker.crashing

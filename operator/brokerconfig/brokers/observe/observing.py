@@ -18,7 +18,7 @@ from brokerconfig.kube.errors import KubeError
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.interface import Workloads
 from brokerconfig.platforms.topology import Pod
-from brokerconfig.state.live_trial_records import TrialState
+from brokerconfig.state.ledger import TrialState
 
 _LOG_LINES = 200
 # A broker that copies nothing may be unable to resolve its leaders' names. Only its log shows that.

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from brokerconfig.api import names
 from brokerconfig.api.secrets import Secrets
+from brokerconfig.brokers.rendering import file_text
 from brokerconfig.config import merging
 from brokerconfig.config.access import credentials
 from brokerconfig.config.clusters import Cluster
@@ -13,7 +14,6 @@ from brokerconfig.config.layers import Layer, is_volatile
 from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.nodes import Target
 from brokerconfig.engines.observations import Report
-from brokerconfig.members.files import file_text
 from brokerconfig.platforms.topology import Pod, Topology
 from brokerconfig.state.ledger import BrokerEntry, Ledger
 

@@ -1,16 +1,18 @@
 """A broker that runs something new is not serving until others have been seen to reach it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from brokerconfig.engines.observations import BrokerHealth, HealthState, Report, Unreached
 from brokerconfig.members import differences
-from brokerconfig.members.draft import Broker, Draft
+from brokerconfig.members.view import ComparedBroker, ComparedView
+from brokerconfig.operations.restart.signals import Command, RestartOutput, Verb
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.state.ledger import BrokerEntry
 
 
-def restarted_for(entry: BrokerEntry, pod: Pod, report: Report) -> list[str]:
+def restarted_for(entry: BrokerEntry, pod: Pod, report: Report) -> Sequence[str]:
     """The changes in this process that the broker has not yet been seen to serve on."""
     restart = entry.restart
     if restart and (restart.begun or (pod.uid, pod.restarts) != (restart.pod_uid, restart.pod_restarts)):
@@ -41,21 +43,23 @@ def judged(
     return replace(health, state=HealthState.UNREACHED, detail=unreached.message, unreached=unreached)
 
 
-def note(draft: Draft, broker: Broker) -> None:
-    entry, health, pod = broker.entry, broker.health, broker.pod
+def note_unreached(view: ComparedView, broker: ComparedBroker) -> BrokerEntry:
+    health, pod, since = broker.health, broker.pod, broker.entry.unreached_since
     if health and health.unreached:
-        entry.unreached_since = entry.unreached_since or draft.now
-        if health.unreached.needs_leadership:
-            draft.to_restore_leadership.append(broker.node)
+        since = since or view.now
     elif (health and broker.report) or pod is None or pod.terminating or not pod.running:
-        entry.unreached_since = None
+        since = None
     # The time that an earlier pod waited does not count against this pod.
-    if entry.unreached_since and pod:
-        entry.unreached_since = max(entry.unreached_since, pod.created)
+    return replace(broker.entry, unreached_since=max(since, pod.created) if since and pod else since)
 
 
-def has_failed(draft: Draft, broker: Broker) -> bool:
+def restore_leadership(view: ComparedView, broker: ComparedBroker) -> Iterator[RestartOutput]:
+    if broker.health and broker.health.unreached and broker.health.unreached.needs_leadership:
+        yield Command(Verb.RESTORE_LEADERSHIP, broker)
+
+
+def has_failed(view: ComparedView, broker: ComparedBroker) -> bool:
     unreached, since = broker.health.unreached if broker.health else None, broker.entry.unreached_since
     if unreached is None or since is None or not unreached.is_fault:
         return False
-    return draft.now - since >= min(unreached.patience, draft.cluster.timeout)
+    return view.now - since >= min(unreached.patience, view.cluster.timeout)

@@ -4,7 +4,7 @@ from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.fluxmq.engine import FluxMQ
-from brokerconfig.members.queue_starts import as_keys
+from brokerconfig.engines.queues import as_keys
 from tests.unit import specs
 from tests.unit.specs import siblings_of
 

@@ -4,7 +4,3 @@
 which broker tries next. A trial is stored in the ledger before its value is sent, so the value is reverted
 even if the operator is killed.
 """
-
-from brokerconfig.brokers.live.trials.scheduling import Trials, plan_trials
-
-__all__ = ["Trials", "plan_trials"]

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from brokerconfig.catalog.keys import Direction, Key
 from brokerconfig.catalog.values import Value, has_reference, same
-from brokerconfig.members.draft import Broker, Draft
-from brokerconfig.state.ledger import digest
+from brokerconfig.members.view import Broker, ClusterView
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,14 +15,14 @@ class RiskyChange:
     """The value that the broker keeps until its trial. None if the key was not set."""
 
 
-def keys_to_try(draft: Draft) -> list[Key]:
+def keys_to_try(view: ClusterView) -> list[Key]:
     """The keys that some broker has or will get, and whose change may need a trial."""
     names = {
         name
-        for broker in draft.brokers
+        for broker in view.brokers
         for name in (*broker.wanted.live, *broker.entry.applied, *broker.entry.trials)
     }
-    keys = filter(None, map(draft.cluster.catalog.find, sorted(names)))
+    keys = filter(None, map(view.cluster.catalog.find, sorted(names)))
     return [key for key in keys if is_tried(key)]
 
 
@@ -31,42 +30,35 @@ def is_tried(key: Key) -> bool:
     return key.needs_canary and not key.sensitive and not key.volatile
 
 
-def risky_changes(draft: Draft, key: Key) -> list[RiskyChange]:
-    starting = [broker for broker in draft.brokers if _is_yet_to_start(broker, key)]
+def risky_changes(view: ClusterView, key: Key) -> list[RiskyChange]:
+    starting = [broker for broker in view.brokers if _is_yet_to_start(broker, key)]
     found = [
-        change
-        for broker in draft.brokers
-        if broker not in starting and (change := _change(draft, broker, key))
+        change for broker in view.brokers if broker not in starting and (change := _change(view, broker, key))
     ]
     # A start needs no trial. But no broker starts on a value that a running broker still waits for.
     waiting = {change.value: change.before for change in found}
     for broker in starting:
-        change = _change(draft, broker, key)
+        change = _change(view, broker, key)
         if change and change.value in waiting:
             before = change.before if broker.entry.file else waiting[change.value]
             found.append(RiskyChange(broker, change.value, before))
     return found
 
 
-def digest_of_risky_keys(draft: Draft, broker: Broker) -> str:
-    catalog, wanted = draft.cluster.catalog, broker.wanted.live
-    return digest({name: wanted[name] for name in wanted if (key := catalog.find(name)) and key.needs_canary})
+def wanted_value(view: ClusterView, broker: Broker, key: Key) -> Value | None:
+    return view.cluster.catalog.effective(key.name, broker.wanted.live)
 
 
-def wanted_value(draft: Draft, broker: Broker, key: Key) -> Value | None:
-    return draft.cluster.catalog.effective(key.name, broker.wanted.live)
+def running_value(view: ClusterView, broker: Broker, key: Key) -> Value | None:
+    return view.cluster.catalog.effective(key.name, broker.report.effective) if broker.report else None
 
 
-def running_value(draft: Draft, broker: Broker, key: Key) -> Value | None:
-    return draft.cluster.catalog.effective(key.name, broker.report.effective) if broker.report else None
-
-
-def runs(draft: Draft, broker: Broker, key: Key, value: Value) -> bool:
+def runs(view: ClusterView, broker: Broker, key: Key, value: Value) -> bool:
     report = broker.report
     # A broker shows what a reference resolved to; only the stored value keeps the text.
     if report and has_reference(value):
         return report.own.get(key.name) == value
-    return same(running_value(draft, broker, key), value)
+    return same(running_value(view, broker, key), value)
 
 
 def is_new_or_crashing(broker: Broker) -> bool:
@@ -78,16 +70,16 @@ def _is_yet_to_start(broker: Broker, key: Key) -> bool:
     return is_new_or_crashing(broker) and key.name not in broker.entry.trials
 
 
-def _change(draft: Draft, broker: Broker, key: Key) -> RiskyChange | None:
-    entry, value = broker.entry, wanted_value(draft, broker, key)
-    if value is None or _takes_another_way(draft, broker, key, value):
+def _change(view: ClusterView, broker: Broker, key: Key) -> RiskyChange | None:
+    entry, value = broker.entry, wanted_value(view, broker, key)
+    if value is None or _takes_another_way(view, broker, key, value):
         return None
     if trial := entry.trials.get(key.name):
         before = trial.before
         running = key.default if before is None else before
     else:
         before = entry.applied.get(key.name, entry.live.get(key.name))
-        running = running_value(draft, broker, key) if broker.report else before
+        running = running_value(view, broker, key) if broker.report else before
         running = key.default if running is None else running
         if before is None and key.name not in broker.wanted.declared(broker.wanted.live):
             return None
@@ -96,12 +88,12 @@ def _change(draft: Draft, broker: Broker, key: Key) -> RiskyChange | None:
     return RiskyChange(broker, value, before)
 
 
-def _takes_another_way(draft: Draft, broker: Broker, key: Key, value: Value) -> bool:
+def _takes_another_way(view: ClusterView, broker: Broker, key: Key, value: Value) -> bool:
     """Whether the value skips the trial.
 
     A restart has its own rollback. A value that kept a broker from starting is not sent at all.
     """
-    reverted = draft.ledger.reverted.get(key.name)
+    reverted = view.ledger.reverted.get(key.name)
     needs_restart = broker.report is not None and key.name in broker.report.needs_restart
     return needs_restart or (reverted is not None and reverted.value == value)
 

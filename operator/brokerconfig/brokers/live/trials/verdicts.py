@@ -1,5 +1,6 @@
 """Advances each trial, from its broker's report and the probes."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from brokerconfig.api.problems import Event
@@ -7,9 +8,11 @@ from brokerconfig.brokers.live.trials import changes
 from brokerconfig.catalog.keys import Key
 from brokerconfig.catalog.values import same, show
 from brokerconfig.config import secret_versions
+from brokerconfig.discards.proposals import keeping
 from brokerconfig.engines.observations import HealthState
-from brokerconfig.members.draft import Broker, Draft
-from brokerconfig.state.live_trial_records import LiveTrial, TrialState
+from brokerconfig.members import differences
+from brokerconfig.members.view import Broker, ClusterView, Notice
+from brokerconfig.state.ledger import BrokerEntry, LiveTrial, TrialState
 
 # A broker reports a value a moment before it acts on it, and its peers take seconds to miss it.
 QUIET_PERIOD = timedelta(seconds=4)
@@ -19,87 +22,88 @@ _MOST_FAILED_PROBES = 3
 _PROBE_INTERVAL = timedelta(seconds=0.5)
 
 
-def follow_trial(draft: Draft, broker: Broker, key: Key) -> None:
-    trial = broker.entry.trials.get(key.name)
-    if trial is None:
-        return None
-    if _is_obsolete(draft, broker, key, trial):
+def follow_trial(view: ClusterView, broker: Broker, key: Key) -> tuple[BrokerEntry, list[Notice]]:
+    entry, trial, notices = broker.entry, broker.entry.trials[key.name], list[Notice]()
+    if _is_obsolete(view, broker, key, trial):
         if trial.state is TrialState.PASSED:
-            return accept(broker, key)
-        trial.state = TrialState.WITHDRAWN
-    if trial.state is TrialState.TRYING and not draft.cluster.spec.suspend:
-        _judge(draft, broker, key, trial)
+            return accepted(entry, key.name), []
+        trial = replace(trial, state=TrialState.WITHDRAWN)
+    if trial.state is TrialState.TRYING and not view.cluster.spec.suspend:
+        trial, notices = _judge(view, broker, key, trial)
     elif trial.needs_reverting and broker.report and (is_up(broker) or not trial.was_up):
-        trial.reverted = not changes.runs(draft, broker, key, trial.value)
-    if trial.state is TrialState.WITHDRAWN and trial.reverted:
-        _close(broker, key, trial, keep_value=False)
-    return None
+        trial = replace(trial, reverted=not changes.runs(view, broker, key, trial.value))
+    if trial.state is not TrialState.WITHDRAWN or not trial.reverted:
+        return with_trial(entry, key.name, trial), notices
+    if entry.live.get(key.name) == trial.value:
+        # An engine that reads live keys from the file had the value in its file.
+        before = {} if trial.before is None else {key.name: trial.before}
+        entry = replace(entry, live=keeping([key.name], before, entry.live))
+    return with_trial(entry, key.name, None), notices
 
 
-def accept(broker: Broker, key: Key) -> None:
+def with_trial(entry: BrokerEntry, name: str, trial: LiveTrial | None) -> BrokerEntry:
+    trials = {**entry.trials, name: trial}
+    return replace(entry, trials={key: kept for key, kept in trials.items() if kept})
+
+
+def accepted(entry: BrokerEntry, name: str) -> BrokerEntry:
     """Ends a trial that has passed. Its value may now enter the file."""
-    _close(broker, key, broker.entry.trials[key.name], keep_value=True)
+    return replace(with_trial(entry, name, None), applied={**entry.applied, name: entry.trials[name].value})
 
 
 def is_up(broker: Broker) -> bool:
     return broker.report is not None and broker.health is not None and not broker.has_state(HealthState.DOWN)
 
 
-def _close(broker: Broker, key: Key, trial: LiveTrial, keep_value: bool) -> None:
-    entry = broker.entry
-    del entry.trials[key.name]
-    if keep_value:
-        entry.applied[key.name] = trial.value
-    elif entry.live.get(key.name) == trial.value:
-        # An engine that reads live keys from the file had the value in its file.
-        del entry.live[key.name]
-        entry.live |= {} if trial.before is None else {key.name: trial.before}
-
-
-def _is_obsolete(draft: Draft, broker: Broker, key: Key, trial: LiveTrial) -> bool:
-    if not same(changes.wanted_value(draft, broker, key), trial.value):
+def _is_obsolete(view: ClusterView, broker: Broker, key: Key, trial: LiveTrial) -> bool:
+    if not same(changes.wanted_value(view, broker, key), trial.value):
         return True
     if trial.state is TrialState.FAILED:
-        is_retried = trial.retry_token != draft.ledger.retry_token
-        return is_retried or trial.failed_among != changes.digest_of_risky_keys(draft, broker)
+        is_retried = trial.retry_token != view.ledger.retry_token
+        return is_retried or trial.failed_among != differences.digest_of_risky_keys(view, broker)
     # A live value cannot replace a pod, so a new pod does not fail the trial.
     pod = broker.pod
     return trial.state is TrialState.TRYING and (pod is None or pod.terminating or pod.uid != trial.pod_uid)
 
 
-def _judge(draft: Draft, broker: Broker, key: Key, trial: LiveTrial) -> None:
-    has_arrived = broker.report is not None and changes.runs(draft, broker, key, trial.value)
+def _judge(view: ClusterView, broker: Broker, key: Key, trial: LiveTrial) -> tuple[LiveTrial, list[Notice]]:
+    has_arrived = broker.report is not None and changes.runs(view, broker, key, trial.value)
     # A broker may store a value and then fail to apply it. Until the value arrives, it may be the fix.
-    is_overdue = draft.now - trial.since > ARRIVAL_PATIENCE
+    is_overdue = view.now - trial.since > ARRIVAL_PATIENCE
     if broker.pod and broker.pod.restarts > trial.pod_restarts:
-        _fail(draft, broker, key, trial, f"it crashed: {broker.log.error or 'see its log'}")
-    elif broker.report and not has_arrived and not (is_overdue and draft.seen.probes.get(broker.name)):
-        trial.quiet_since = None
-    elif trouble := _trouble(draft, broker, trial):
-        trial.quiet_since, trial.failed_probes = None, trial.failed_probes + 1
+        return _fail(view, broker, key, trial, f"it crashed: {broker.log.error or 'see its log'}")
+    if broker.report and not has_arrived and not (is_overdue and view.seen.probes.get(broker.name)):
+        trial = replace(trial, quiet_since=None)
+    elif trouble := _trouble(view, broker, trial):
+        trial = replace(trial, quiet_since=None, failed_probes=trial.failed_probes + 1)
         if trial.failed_probes >= _MOST_FAILED_PROBES:
-            _fail(draft, broker, key, trial, trouble)
-    elif broker.name in draft.seen.probes:
-        trial.quiet_since = trial.quiet_since or draft.now
-        if draft.now - trial.quiet_since >= QUIET_PERIOD:
-            trial.state = TrialState.PASSED
-    if trial.state is TrialState.TRYING and (has_arrived or broker.report is None):
-        draft.wake_times.append(draft.now + _PROBE_INTERVAL)
+            return _fail(view, broker, key, trial, trouble)
+    elif broker.name in view.seen.probes:
+        if trial.quiet_since and view.now - trial.quiet_since >= QUIET_PERIOD:
+            return replace(trial, state=TrialState.PASSED), []
+        trial = replace(trial, quiet_since=trial.quiet_since or view.now)
+    return trial, [view.now + _PROBE_INTERVAL] if has_arrived or broker.report is None else []
 
 
-def _trouble(draft: Draft, broker: Broker, trial: LiveTrial) -> str:
+def _trouble(view: ClusterView, broker: Broker, trial: LiveTrial) -> str:
     if broker.report is None:
-        return draft.seen.silences.get(broker.name, "it does not answer")
-    if probed := draft.seen.probes.get(broker.name):
+        return view.seen.silences.get(broker.name, "it does not answer")
+    if probed := view.seen.probes.get(broker.name):
         return probed
     if trial.was_up and not is_up(broker):
-        return f"it {broker.health.detail}" if broker.health else draft.seen.health.problem
+        return f"it {broker.health.detail}" if broker.health else view.seen.health.problem
     return ""
 
 
-def _fail(draft: Draft, broker: Broker, key: Key, trial: LiveTrial, error: str) -> None:
-    trial.state, trial.error = TrialState.FAILED, secret_versions.redact(draft.ledger, error)
-    trial.retry_token = draft.ledger.retry_token
-    trial.failed_among = changes.digest_of_risky_keys(draft, broker)
+def _fail(
+    view: ClusterView, broker: Broker, key: Key, trial: LiveTrial, error: str
+) -> tuple[LiveTrial, list[Notice]]:
+    trial = replace(
+        trial,
+        state=TrialState.FAILED,
+        error=secret_versions.redact(view.ledger, error),
+        retry_token=view.ledger.retry_token,
+        failed_among=differences.digest_of_risky_keys(view, broker),
+    )
     message = f"{broker.name} does not serve with {key.name}={show(trial.value)}, so that is taken back"
-    draft.events.append(Event("TakingBack", f"{message}: {trial.error}", warning=True))
+    return trial, [Event("TakingBack", f"{message}: {trial.error}", warning=True)]

@@ -13,7 +13,7 @@ from brokerconfig.config.merging import Wanted
 from brokerconfig.engines.live import LiveGoal
 from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.members import differences
-from brokerconfig.members.draft import Draft
+from brokerconfig.members.view import ComparedView, Notice
 from brokerconfig.state.ledger import Ledger, digest
 
 _SOON = timedelta(seconds=0.5)
@@ -38,31 +38,29 @@ def added_keys(catalog: Catalog, text: str, values: Values) -> frozenset[str]:
     return frozenset(name for name in _ASSIGNED.findall(text) if name not in values and catalog.find(name))
 
 
-def add_to_revision(draft: Draft, needs_restart: Collection[Slot]) -> None:
-    """Call once the differences are known.
-
-    The ledger keeps each cause until the roll is over, since the revision must not change with every broker
-    that restarts.
-    """
-    wanted = {broker.name: broker.wanted.live for broker in draft.brokers}
-    on_our_file = {broker.name for broker in draft.brokers if broker.running_marker}
+def add_to_revision(view: ComparedView, needs_restart: Collection[Slot]) -> tuple[ComparedView, list[Notice]]:
+    """The ledger keeps each cause until the roll is over, so that one revision covers the whole roll."""
+    wanted = {broker.name: broker.wanted.live for broker in view.brokers}
+    on_our_file = {broker.name for broker in view.brokers if broker.running_marker}
     causes = {
         (name, key, digest(wanted[name].get(key)))
         for name, key in needs_restart
         # The revision already covers sensitive keys, and a move onto our file changes the pod template.
-        if name in on_our_file and not is_sensitive(draft.cluster.catalog, key)
+        if name in on_our_file and not is_sensitive(view.cluster.catalog, key)
     }
-    if any(broker.differences or broker.entry.restart or not broker.report for broker in draft.brokers):
+    if any(broker.differences or broker.entry.restart or not broker.report for broker in view.brokers):
         causes.update(
             (name, key, value)
-            for name, key, value in draft.ledger.live_restarts
+            for name, key, value in view.ledger.live_restarts
             if name in wanted and value == digest(wanted[name].get(key))
         )
-    if causes and draft.ledger.has_restart() and not any(broker.differences for broker in draft.brokers):
-        # Wake soon, so that the revision settles with the roll and not one drift interval later.
-        draft.wake_times.append(draft.now + _SOON)
-    draft.ledger.live_restarts = sorted(causes)
-    draft.revision = whole_revision(draft.revision, draft.ledger)
+    # Wake soon, so that the revision settles with the roll and not one drift interval later.
+    is_ending = (
+        causes and view.ledger.has_restart() and not any(broker.differences for broker in view.brokers)
+    )
+    ledger = replace(view.ledger, live_restarts=tuple(sorted(causes)))
+    view = replace(view, ledger=ledger, revision=whole_revision(view.revision, ledger))
+    return view, [view.now + _SOON] if is_ending else []
 
 
 def whole_revision(of_the_specs: str, ledger: Ledger) -> str:
