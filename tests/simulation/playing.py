@@ -96,9 +96,8 @@ async def converges(world):
 
 
 def _would_interrupt(world):
-    """Shadowed leads the status until the restart that ends it, so then only an Event shows the stall."""
-    is_hidden = world.reason() == "Shadowed" and bool(world.events("WouldInterrupt"))
-    return is_hidden or world.reason() == "WouldInterrupt"
+    """Shadowed leads the status until the restart that ends it, and its message then names both stalls."""
+    return world.reason() in ("Shadowed", "WouldInterrupt") and "whenUnsafe: Proceed" in world.message()
 
 
 async def _accept_interruption(world):

@@ -52,11 +52,9 @@ def _lead(ordered: Sequence[Problem]) -> tuple[str, str] | None:
     if not ordered:
         return None
     reason = ordered[0].reason
-    # Report refused writes in addition to the first other problem, so that neither hides the other.
-    told = {
-        Reason.UNDER_MIN_ISR,
-        *[problem.reason for problem in ordered if problem.reason is not Reason.UNDER_MIN_ISR][:1],
-    }
+    # No stall hides another, since fixing one alone would change nothing. Nor do refused writes hide a cause.
+    others = [problem.reason for problem in ordered if problem.reason is not Reason.UNDER_MIN_ISR]
+    told = {*STALLING, Reason.UNDER_MIN_ISR, *others[:1]}
     messages = (problem.message for problem in ordered if problem.reason in told and problem.message)
     return reason.value, "; ".join(dict.fromkeys(messages))
 

@@ -72,7 +72,13 @@ RARE = {
         (51.73, "override", "b", {"log.retention.ms": 3_600_000}, "orders-0"),
         (0.3, "edit", {"suspend": True}),
     ),
-    "a shadowed key hides that the roll rightly waits": (
+    "the status of a shadowed key also says why the roll then waits": (
+        "racks",
+        (1.5, "configure", {"num.replica.fetchers": 4}, {"num.partitions": 3}),
+        (22, *FLAG),
+        (3.3, "configure", {"min.insync.replicas": 3}),
+    ),
+    "a key is shadowed while the roll rightly waits": (
         "combined",
         (6.3, "configure", {"num.io.threads": 32}, {"num.partitions": 1}),
         (22, "configure", {"min.insync.replicas": 3}),
