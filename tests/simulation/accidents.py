@@ -44,7 +44,7 @@ class Accidents:
         clock.later(seconds, self.kafka.set_cut_off, name, False)
 
     def shut_out_followers(self, name):
-        """Until its process ends, as when it is found out only after its turn."""
+        """Until its process ends, as when it is found out only after its restart."""
         self.kafka.processes[name].shuts_out_followers = True
         self.kafka.on_change()
 

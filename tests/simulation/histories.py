@@ -77,7 +77,7 @@ _EDITS = [
     _do("scale", _one(4, 3, 5)),
 ]
 _CONTROLS = [
-    _do("edit", _one(*({"rollout": {"approval": one}} for one in ("Manual", "Automatic")))),
+    _do("edit", _one(*({"rollout": {"approval": approval}} for approval in ("Manual", "Automatic")))),
     _do("approve"),
     _do("approve_discard"),
     _do("open_window", _one(-60, 5)),

@@ -70,14 +70,14 @@ class Intents:
         return self.all[-1]
 
     def since(self, moment):
-        return [one for one in self.all if one.until >= moment]
+        return [intent for intent in self.all if intent.until >= moment]
 
     def mixtures(self, moment, generation):
         """That generation with the overrides and the StatefulSets of any time since, as watches show them."""
         recent = self.since(moment)[::-1]
-        for cluster in [one.cluster for one in recent if one.generation == generation][:1]:
-            for one, other in itertools.product(recent, recent):
-                yield Intent(cluster, one.overrides, other.stateful_sets)
+        for cluster in [intent.cluster for intent in recent if intent.generation == generation][:1]:
+            for intent, other in itertools.product(recent, recent):
+                yield Intent(cluster, intent.overrides, other.stateful_sets)
 
     def approves(self, intent, name):
         """An approval can only be for what had been asked for when it was given."""
@@ -86,9 +86,11 @@ class Intents:
         index = self.all.index(intent)
         while index and self.all[index - 1].approval() == intent.approval():
             index -= 1
-        earlier = (one for one in self.all[: index + 1] if name in one.declared)
+        earlier = (intent for intent in self.all[: index + 1] if name in intent.declared)
         wanted = intent.at_start(name)
-        return name not in self.all[index].declared or any(one.at_start(name) == wanted for one in earlier)
+        return name not in self.all[index].declared or any(
+            intent.at_start(name) == wanted for intent in earlier
+        )
 
     def record(self):
         if cluster := self._store.get(BROKER_CLUSTERS, CLUSTER):
@@ -97,7 +99,10 @@ class Intents:
                 for body in self._store.list(BROKER_OVERRIDES)
                 if _is_in_force(body["spec"])
             ]
-            stateful_sets = {one["metadata"]["name"]: one for one in self._store.list(STATEFUL_SETS)}
+            stateful_sets = {
+                stateful_set["metadata"]["name"]: stateful_set
+                for stateful_set in self._store.list(STATEFUL_SETS)
+            }
             earlier = self.all[-1] if self.all else None
             self.all.append(Intent(cluster, overrides, stateful_sets, earlier))
             if earlier:
@@ -124,8 +129,8 @@ def _declared(overrides, spec, pool, name):
         )
         return reaches.index(True) if any(reaches) else None
 
-    in_force = [one for one in reversed(overrides) if level(one) is not None]
-    in_force.sort(key=lambda one: (level(one), one.get("priority", 0)))
+    in_force = [override for override in reversed(overrides) if level(override) is not None]
+    in_force.sort(key=lambda override: (level(override), override.get("priority", 0)))
     layers = [layer.get("config", {}) for layer in (spec, pool, *in_force)]
     return {key: keys.text(value) for layer in layers for key, value in layer.items()}
 

@@ -32,7 +32,7 @@ def a_canary_goes_first(referee, sent_by, name):
     """Brokers restart together only for values that a broker has already been well on."""
     if name not in referee.well or not _rack_mates_evicted(referee, sent_by, name):
         return None
-    served = [values for one, its in referee.served_on.items() if _is_broker(one) for values in its]
+    served = [values for other, its in referee.served_on.items() if _is_broker(other) for values in its]
     untried = [
         f"{key}={value}"
         for key, value in referee.files[name].items()
@@ -68,7 +68,7 @@ def min_isr_holds(referee, sent_by, name):
         return None
     if len(intents[0].declared) == 1:
         return None
-    proceed = any(one.spec["rollout"].get("whenUnsafe") == "Proceed" for one in intents)
+    proceed = any(intent.spec["rollout"].get("whenUnsafe") == "Proceed" for intent in intents)
     for partition in kafka.partitions():
         needed = min(kafka.min_isr(), len(partition.replicas))
         waived = proceed and needed == len(partition.replicas)
@@ -99,8 +99,12 @@ def restarts_are_permitted(referee, sent_by, name):
     """
     if not _was_well(referee, sent_by, name) or _was_failing(referee, sent_by, name):
         return None
-    intents = [one for one in referee.intents.since(sent_by.began) if name in one.declared]
-    return None if any(_permits(referee, one, name, sent_by.began) for one in intents) else f"{name} was held"
+    intents = [intent for intent in referee.intents.since(sent_by.began) if name in intent.declared]
+    return (
+        None
+        if any(_permits(referee, intent, name, sent_by.began) for intent in intents)
+        else f"{name} was held"
+    )
 
 
 def a_bad_revision_stops_at_one_broker(referee, sent_by, name):
@@ -108,27 +112,29 @@ def a_bad_revision_stops_at_one_broker(referee, sent_by, name):
         return None
     for other, revision in referee.on_trial.items():
         bad = _is_bad(referee, reasons[0], other)
-        if bad and other != name and all(one.revision == revision for one in reasons):
+        if bad and other != name and all(intent.revision == revision for intent in reasons):
             return f"{name} was restarted for a revision that {other} cannot run"
     return None
 
 
-def files_change_in_turn(referee, sent_by, name):
+def files_change_one_by_one(referee, sent_by, name):
     """At most one working broker, or one rack, has a file with restart keys that it has never run.
 
     Exception: the file has what its flags make it run, as when the ledger and the ConfigMap are both lost
     (docs/failures.md).
     """
     ahead = [
-        one
-        for one in sorted(referee.well)
-        if referee.kafka.processes[one].on_our_file
-        and one in referee.files
-        and referee.files[one] not in referee.served_on[one]
-        and referee.files[one] != keys.restart_part(referee.kafka.processes[one].static)
-        and not _was_failing(referee, sent_by, one)
+        other
+        for other in sorted(referee.well)
+        if referee.kafka.processes[other].on_our_file
+        and other in referee.files
+        and referee.files[other] not in referee.served_on[other]
+        and referee.files[other] != keys.restart_part(referee.kafka.processes[other].static)
+        and not _was_failing(referee, sent_by, other)
     ]
-    others = [one for one in ahead if one != name and not _may_go_together(referee, sent_by, name, one)]
+    others = [
+        other for other in ahead if other != name and not _may_go_together(referee, sent_by, name, other)
+    ]
     return f"{ahead} all have a new file" if name in ahead and others else None
 
 
@@ -138,23 +144,25 @@ def no_waiting_key_reaches_a_pod(referee, process):
     Exception: a broker that has been failing, which gets the spec so that it can be fixed
     (docs/rollouts.md). One that never came up while it was cut off looks just the same (docs/failures.md).
     """
-    earlier = [one for one in referee.launches if one.name == process.name]
+    earlier = [candidate for candidate in referee.launches if candidate.name == process.name]
     if earlier and not earlier[-1].listening and referee.wronged:
         return None
     name, intents = process.name, referee.intents.all
-    witnesses = [name] if referee.served_on[name] else [one for one in referee.well if referee.served_on[one]]
-    served = [values for one in witnesses for values in referee.served_on[one]]
+    witnesses = (
+        [name] if referee.served_on[name] else [other for other in referee.well if referee.served_on[other]]
+    )
+    served = [values for witness in witnesses for values in referee.served_on[witness]]
     if not served or name in referee.failing or not _was_on_our_file(referee, witnesses):
         return None
     for key, value in keys.restart_part(process.file).items():
         asking = [
-            (intent, one)
+            (intent, witness)
             for intent in intents
-            for one in witnesses
-            if one in intent.declared and intent.at_start(one)[0][key] == value
+            for witness in witnesses
+            if witness in intent.declared and intent.at_start(witness)[0][key] == value
         ]
         is_new = all(values[key] != value for values in served)
-        if is_new and asking and not any(_permits(referee, intent, one, 0) for intent, one in asking):
+        if is_new and asking and not any(_permits(referee, intent, witness, 0) for intent, witness in asking):
             return f"{name} started with {key}={value}"
     return None
 
@@ -170,7 +178,9 @@ def applied_is_true(referee, sent_by, status):
     - An override's value that is rejected, rolled back or held stalls only the override (docs/failures.md,
       docs/discards.md).
     """
-    if not any(one["type"] == "Applied" and one["status"] == "True" for one in status["conditions"]):
+    if not any(
+        condition["type"] == "Applied" and condition["status"] == "True" for condition in status["conditions"]
+    ):
         return None
     gap = "that generation is long gone"
     overtaken = {key for key, began in referee.altered_by_pass_of.items() if began > sent_by.began}
@@ -184,7 +194,7 @@ def applied_is_true(referee, sent_by, status):
 
 def suspension_is_respected(referee, sent_by, *_):
     intents = referee.intents.since(sent_by.began - referee.greatest_watch_lag)
-    return "a broker was changed" if all(one.spec.get("suspend") for one in intents) else None
+    return "a broker was changed" if all(intent.spec.get("suspend") for intent in intents) else None
 
 
 def unread_messages_are_kept(referee, sent_by, node_id, changes):
@@ -238,7 +248,7 @@ AT_AN_EVICTION = (
     a_bad_revision_stops_at_one_broker,
     suspension_is_respected,
 )
-AT_A_NEW_FILE = (files_change_in_turn,)
+AT_A_NEW_FILE = (files_change_one_by_one,)
 AT_A_START = (no_waiting_key_reaches_a_pod,)
 AT_A_STATUS = (applied_is_true,)
 AT_A_CONFIG_CHANGE = (suspension_is_respected, unread_messages_are_kept)
@@ -319,8 +329,10 @@ def _needs_restart(referee, intent, process):
         kept &= {*referee.kafka.shared, *referee.kafka.own[process.id]}
     if (process.static.keys() - kept) & set(keys.EMPTY_BY_DEFAULT):
         return True
-    # A pod that was replaced by someone else after a request has not had its turn.
-    asked = [one.revision for one in referee.intents.all if request and one.restart_request == request]
+    # A pod that was replaced by someone else after a request has not been restarted by us.
+    asked = [
+        intent.revision for intent in referee.intents.all if request and intent.restart_request == request
+    ]
     return bool(asked) and not any(
         name == process.name and revision >= asked[0] for name, revision in referee.restarted_for
     )
@@ -328,7 +340,7 @@ def _needs_restart(referee, intent, process):
 
 def _known_to_be_down(referee, sent_by):
     intents = referee.intents.since(sent_by.began)
-    expected = set.intersection(*(set(one.declared) for one in intents))
+    expected = set.intersection(*(set(intent.declared) for intent in intents))
     return {
         name
         for name in expected - referee.well
@@ -345,12 +357,14 @@ def _was_well(referee, sent_by, name):
 
 
 def _rack_mates_evicted(referee, sent_by, name):
-    return [one for one in referee.batch_of(sent_by) if _may_go_together(referee, sent_by, name, one)]
+    return [other for other in referee.batch_of(sent_by) if _may_go_together(referee, sent_by, name, other)]
 
 
 def _may_go_together(referee, sent_by, *nodes):
-    by_rack = any(one.spec["rollout"].get("by") == "Rack" for one in referee.intents.since(sent_by.began))
-    last_runs = {one.name: one for one in referee.launches}
+    by_rack = any(
+        intent.spec["rollout"].get("by") == "Rack" for intent in referee.intents.since(sent_by.began)
+    )
+    last_runs = {process.name: process for process in referee.launches}
     racks = {last_runs[name].static.get("broker.rack") if name in last_runs else None for name in nodes}
     return by_rack and len(racks) == 1 and None not in racks
 
@@ -380,4 +394,4 @@ def _is_bad(referee, intent, name):
 
 
 def _was_on_our_file(referee, nodes):
-    return any(one.on_our_file and one.name in nodes for one in referee.launches)
+    return any(process.on_our_file and process.name in nodes for process in referee.launches)

@@ -52,7 +52,7 @@ class Pass:
     """Each topic's own keys when a pass over the queues last asked."""
 
     def has_read(self, processes):
-        self.ran = {one.name: (one.running, one) for one in processes if one.listening}
+        self.ran = {process.name: (process.running, process) for process in processes if process.listening}
 
 
 class Link:
@@ -74,7 +74,7 @@ class Link:
         return await self._call(description, perform, error)
 
     async def _call(self, call, action, error):
-        trap = next((one for one in self._traps if one.springs_on(call)), None)
+        trap = next((trap for trap in self._traps if trap.springs_on(call)), None)
         if trap is None:
             return action()
         self._traps.remove(trap)

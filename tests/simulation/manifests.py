@@ -41,20 +41,25 @@ LAYOUTS = {
 
 def topics(pools):
     """The replicas of each topic's one partition: with racks, one in each."""
-    racks = [one for one in pools if one.rack]
+    racks = [pool for pool in pools if pool.rack]
     if not racks:
         return {"payments": tuple(range(pools[0].replicas))}
     return {
-        f"payments{index or ''}": tuple(one.first_id + index % one.replicas for one in racks)
-        for index in range(max(one.replicas for one in racks))
+        f"payments{index or ''}": tuple(pool.first_id + index % pool.replicas for pool in racks)
+        for index in range(max(pool.replicas for pool in racks))
     }
 
 
 def cluster(pools):
     specs = [
-        {"name": one.name, "statefulSet": one.stateful_set, "roles": list(one.roles), "firstId": one.first_id}
-        | ({"config": {"broker.rack": one.rack}} if one.rack else {})
-        for one in pools
+        {
+            "name": pool.name,
+            "statefulSet": pool.stateful_set,
+            "roles": list(pool.roles),
+            "firstId": pool.first_id,
+        }
+        | ({"config": {"broker.rack": pool.rack}} if pool.rack else {})
+        for pool in pools
     ]
     rollout = {"timeout": "10s"} | ({"by": "Rack"} if pools[0].rack else {})
     return {
@@ -102,7 +107,7 @@ def pod_template(pool, image=IMAGE, flags=(), mounted=True):
 
 def plain_file(node_id, config):
     """For a node that was set up without the operator."""
-    voters = ",".join(f"{one}@orders-{one}.orders:9093" for one in range(3))
+    voters = ",".join(f"{ordinal}@orders-{ordinal}.orders:9093" for ordinal in range(3))
     values = {
         "node.id": node_id,
         "process.roles": "broker,controller" if node_id < 3 else "broker",

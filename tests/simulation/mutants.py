@@ -83,14 +83,14 @@ MUTANTS = {
     ),
     "judging a batch as a whole, for writes": Mutant(
         f"{_KAFKA}.safety._writes_go_on_without",
-        lambda ids, state: all(_writes_go_on_without({one}, state) for one in ids),
+        lambda ids, state: all(_writes_go_on_without({member_id}, state) for member_id in ids),
         "min_isr_holds",
         [(0, "create_topic", "skewed", (0, 10, 11)), (0, "configure", _RESTART_KEY)],
         "racks",
     ),
     "judging a batch as a whole, for the quorum": Mutant(
         f"{_KAFKA}.safety._quorum_holds_without",
-        lambda ids, quorum: all(_quorum_holds_without({one}, quorum) for one in ids),
+        lambda ids, quorum: all(_quorum_holds_without({member_id}, quorum) for member_id in ids),
         "quorum_holds",
         [(0, "configure", _RESTART_KEY)],
         "voters in one rack",
@@ -105,7 +105,7 @@ MUTANTS = {
     "one rack at a time": Mutant(
         "brokerconfig.operations.restart.batches._rack",
         lambda *_: "everywhere",
-        "files_change_in_turn",
+        "files_change_one_by_one",
         [(0, "configure", {keys.MIN_ISR: 1}, _RESTART_KEY)],
         "split racks",
     ),
@@ -121,7 +121,7 @@ MUTANTS = {
         "no_second_broker_down",
         [(0, "trap", Mishap.DEPOSED, "evict", 0, 2), (0, "configure", _RESTART_KEY)],
     ),
-    "voiding an eviction that is called off": Mutant(
+    "voiding an eviction that is cancelled": Mutant(
         "brokerconfig.operations.restart.machine.step",
         _cancel_without_fence,
         "no_second_broker_down",
@@ -152,7 +152,7 @@ MUTANTS = {
     "one new file at a time": Mutant(
         "brokerconfig.members.files.settle_files",
         _give_every_file,
-        "files_change_in_turn",
+        "files_change_one_by_one",
         [(0, "configure", _RESTART_KEY)],
     ),
     "old keys for a new broker": Mutant(

@@ -63,7 +63,7 @@ def shortest_story(history):
 
 
 async def converges(world):
-    """With the spec mended and nothing held back, all of it is applied, and then nothing is written.
+    """With the spec fixed and nothing held back, all of it is applied, and then nothing is written.
 
     `whenUnsafe` stays as the history left it, unless the roll rightly stalls with WouldInterrupt.
 
@@ -140,11 +140,11 @@ def _is_done(world):
 def _needs_retry(world):
     refusals = (f"{name} did not serve with it: connection refused" for name in world.referee.deafened)
     return world.reason() == "RolledBack" and (
-        world.referee.wronged or any(one in world.message() for one in refusals)
+        world.referee.wronged or any(refusal in world.message() for refusal in refusals)
     )
 
 
 def _shortfall(world):
-    ran = {name: (one.running, one) for name, one in world.kafka.processes.items()}
+    ran = {name: (process.running, process) for name, process in world.kafka.processes.items()}
     of_brokers = invariants.shortfall(world.referee, world.referee.intents.present, ran)
     return of_brokers or topic_invariants.shortfall(world.referee)

@@ -73,7 +73,7 @@ class Referee:
             self.restarted_for.discard((name, self.on_trial[name]))
 
     def batch_of(self, sent_by):
-        return next((names for one, names in self.batches if one is sent_by), [])
+        return next((names for sender, names in self.batches if sender is sent_by), [])
 
     def on_files(self, sent_by, data):
         files = {
@@ -119,7 +119,7 @@ class Referee:
         self.intents.present.revision += 1
 
     def _started_on_bad_values(self, name):
-        last = next(one for one in reversed(self.launches) if one.name == name)
+        last = next(process for process in reversed(self.launches) if process.name == name)
         return any(keys.has(last.static, bad) for bad in (keys.CRASHES, keys.HANGS, keys.STAYS_FENCED))
 
     def _on_object_change(self, resource, *_):

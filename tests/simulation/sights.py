@@ -17,11 +17,22 @@ class Sights:
         return status if status.get("observedGeneration") == body["metadata"]["generation"] else {}
 
     def condition(self, kind, override=None):
-        return next((one for one in self.status(override).get("conditions", ()) if one["type"] == kind), {})
+        return next(
+            (
+                condition
+                for condition in self.status(override).get("conditions", ())
+                if condition["type"] == kind
+            ),
+            {},
+        )
 
     def holding(self, override=None):
         """The conditions that are true."""
-        return {one["type"] for one in self.status(override)["conditions"] if one["status"] == "True"}
+        return {
+            condition["type"]
+            for condition in self.status(override)["conditions"]
+            if condition["status"] == "True"
+        }
 
     def reason(self, override=None):
         return self.condition("Ready", override).get("reason")
@@ -37,10 +48,10 @@ class Sights:
         return self.store.get(STATEFUL_SETS, "orders")["spec"]["template"]["spec"]["containers"][0]["image"]
 
     def brokers(self, field="state"):
-        return [one[field] for one in self.status()["brokers"]]
+        return [broker[field] for broker in self.status()["brokers"]]
 
     def events(self, reason):
-        return [one["message"] for one in self.store.list(EVENTS) if one["reason"] == reason]
+        return [event["message"] for event in self.store.list(EVENTS) if event["reason"] == reason]
 
     @property
     def evictions(self):
@@ -53,7 +64,7 @@ class Sights:
 
     def running(self, key):
         """On each node that is up, in the order of their names."""
-        return [one.running.get(key) for _, one in sorted(self.kafka.processes.items())]
+        return [process.running.get(key) for _, process in sorted(self.kafka.processes.items())]
 
     def file_text(self, name):
         return (self.store.get(CONFIG_MAPS, CONFIG_MAP) or {"data": {}})["data"].get(f"{name}.properties")

@@ -24,8 +24,10 @@ class User:
     def revert(self):
         """Back to the config before the present one."""
         present = self.cluster()["spec"]["config"]
-        configs = (one.spec["config"] for one in reversed(self.referee.intents.all))
-        self.configure(dict.fromkeys(present), next((one for one in configs if one != present), present))
+        configs = (intent.spec["config"] for intent in reversed(self.referee.intents.all))
+        self.configure(
+            dict.fromkeys(present), next((config for config in configs if config != present), present)
+        )
 
     def open_window(self, after, minutes=1):
         """At the first full minute that is at least this many seconds away."""

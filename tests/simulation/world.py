@@ -56,7 +56,8 @@ class World(User, Accidents, Sights):
     async def boot_by_hand(self, plain_config=None, config=None):
         """Three nodes that run on files of their own when the operator first sees them."""
         self.kubelet.plain_files = {
-            f"orders-{one}.properties": manifests.plain_file(one, plain_config or {}) for one in range(5)
+            f"orders-{ordinal}.properties": manifests.plain_file(ordinal, plain_config or {})
+            for ordinal in range(5)
         }
         self.install(config, mounted=False)
         self.replicas[0].stop()

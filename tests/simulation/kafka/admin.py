@@ -27,16 +27,18 @@ class Admin:
         def read():
             processes = self._kafka.processes.values()
             hosts = {target.host for target in targets}
-            self._peers = [one for one in processes if one.host in hosts and self._answers(one)]
-            self._peers.sort(key=lambda one: one.name)
+            self._peers = [
+                process for process in processes if process.host in hosts and self._answers(process)
+            ]
+            self._peers.sort(key=lambda process: process.name)
             self._link.present.has_read(processes)
-            return {one.name: _report(one, catalog) for one in self._peers}
+            return {process.name: _report(process, catalog) for process in self._peers}
 
         self._peers, reports = [], {}
         await asyncio.sleep(0.01)
         with contextlib.suppress(UnreachableError):
             reports = await self._link.read(read, UnreachableError)
-        return {one.node.name: reports.get(one.node.name, "connection refused") for one in targets}
+        return {target.node.name: reports.get(target.node.name, "connection refused") for target in targets}
 
     async def health(self, nodes, uncached):
         try:
@@ -47,8 +49,8 @@ class Admin:
     async def alter(self, config_changes, nodes):
         ids = {node.name: node.id for node in nodes} | {ALL_BROKERS: None}
         refusals = []
-        for scope in sorted({one.scope for one in config_changes}, reverse=True):
-            batch = [one for one in config_changes if one.scope == scope]
+        for scope in sorted({change.scope for change in config_changes}, reverse=True):
+            batch = [change for change in config_changes if change.scope == scope]
             write = functools.partial(self._commit, ids[scope], batch)
             refusals += await self._link.write(f"alter {scope or 'all'}", write, UnreachableError)
             await self._await_arrival(ids[scope])
@@ -91,7 +93,9 @@ class Admin:
         return process.listening and not process.killed and process.name not in self._kafka.deaf
 
     def _connected(self):
-        found = [one for one in self._peers if self._answers(one) and self._kafka.is_connected(one)]
+        found = [
+            process for process in self._peers if self._answers(process) and self._kafka.is_connected(process)
+        ]
         if self._kafka.leader is None or not found:
             raise UnreachableError("the controller quorum has no leader that can be reached")
         return found
@@ -112,30 +116,32 @@ class Admin:
     def _state(self, nodes, uncached):
         kafka, connected = self._kafka, self._connected()
         quorum = Quorum(kafka.leader, frozenset(kafka.voters()), frozenset(kafka.in_step()))
-        if not any(one.is_broker for one in connected):
-            if quorum.in_step - quorum.voters or any(one.is_broker for one in self._peers):
+        if not any(process.is_broker for process in connected):
+            if quorum.in_step - quorum.voters or any(process.is_broker for process in self._peers):
                 raise UnreachableError("no broker that is in step with the quorum answers")
             return KafkaClusterState(quorum, frozenset())
         hosts = {node_id for replicas in kafka.topics.values() for node_id in replicas}
-        partitions = list(kafka.partitions()) if uncached or hosts - {one.id for one in nodes} else []
+        partitions = list(kafka.partitions()) if uncached or hosts - {node.id for node in nodes} else []
         minimums = dict.fromkeys(kafka.topics, kafka.min_isr())
         return KafkaClusterState(quorum, frozenset(kafka.unfenced), partitions, minimums)
 
     def _commit(self, node_id, config_changes, sent_by):
-        judges = self._judges(node_id, all(one.reverts for one in config_changes))
+        judges = self._judges(node_id, all(change.reverts for change in config_changes))
         accepted, refusals = {}, []
-        for one in config_changes:
-            change = {one.key: None if one.value is None else to_text(one.value)}
+        for candidate in config_changes:
+            change = {candidate.key: None if candidate.value is None else to_text(candidate.value)}
             if objection := _objection(judges, node_id, accepted | change):
-                refusals.append(Refusal(one, objection))
+                refusals.append(Refusal(candidate, objection))
             else:
                 accepted |= change
         # Changes that are refused one by one may be accepted together.
-        together = {one.key: None if one.value is None else to_text(one.value) for one in config_changes}
+        together = {
+            change.key: None if change.value is None else to_text(change.value) for change in config_changes
+        }
         if refusals and not _objection(judges, node_id, together):
             accepted, refusals = together, []
-        self._referee.turned_down.update(one.config_change.key for one in refusals)
-        self._referee.turned_down.update(one.key for one in config_changes if one.reverts)
+        self._referee.turned_down.update(refusal.config_change.key for refusal in refusals)
+        self._referee.turned_down.update(change.key for change in config_changes if change.reverts)
         if accepted:
             self._referee.on_config_change(sent_by, node_id, accepted)
             self._kafka.commit(node_id, accepted)
@@ -146,23 +152,29 @@ class Admin:
         if reverts and self._kafka.leader is not None:
             return []
         connected = self._connected()
-        addressed = [one for one in self._peers if one.is_broker and node_id in (None, one.id)]
+        addressed = [
+            process for process in self._peers if process.is_broker and node_id in (None, process.id)
+        ]
         if node_id is not None and not addressed:
-            if any(one.id == self._kafka.leader for one in connected):
+            if any(process.id == self._kafka.leader for process in connected):
                 return []
-        elif judges := [one for one in addressed if one in connected]:
+        elif judges := [process for process in addressed if process in connected]:
             return judges
         raise UnreachableError("no node that could take the change answers")
 
     async def _await_arrival(self, node_id):
         version = len(self._kafka.writes)
         witnesses = [
-            one for one in self._peers if node_id in (None, one.id) and self._kafka.is_connected(one)
+            process
+            for process in self._peers
+            if node_id in (None, process.id) and self._kafka.is_connected(process)
         ]
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_ARRIVAL_PATIENCE):
                 await self._kafka.wait_until(
-                    lambda: all(one.killed or one.metadata_version >= version for one in witnesses)
+                    lambda: all(
+                        witness.killed or witness.metadata_version >= version for witness in witnesses
+                    )
                 )
 
 

@@ -51,7 +51,7 @@ class Kafka:
         return process.in_quorum and process.name not in self.cut_off
 
     def in_step(self):
-        return {one.id for one in self.processes.values() if self.is_connected(one)}
+        return {process.id for process in self.processes.values() if self.is_connected(process)}
 
     def voters(self):
         """Nodes that were given different quorums at first boot end up following the first one's."""
@@ -71,8 +71,8 @@ class Kafka:
 
     def partitions(self):
         for topic, replicas in self.topics.items():
-            in_sync = [one for one in replicas if one in self.in_sync]
-            in_sync = in_sync or [one for one in replicas if one in self.unfenced][:1]
+            in_sync = [member_id for member_id in replicas if member_id in self.in_sync]
+            in_sync = in_sync or [member_id for member_id in replicas if member_id in self.unfenced][:1]
             if in_sync and self.shuts_out_followers(in_sync[0]):
                 in_sync = in_sync[:1]
             yield Partition(topic, 0, in_sync[0] if in_sync else -1, replicas, frozenset(in_sync))
@@ -191,7 +191,9 @@ class Kafka:
         process.hear(*self._metadata_for(process))
         self._sessions.pop(process.id, None)
         if process.is_broker and process.id not in self.in_sync:
-            if any(process.id in one and self.in_sync & set(one) for one in self.topics.values()):
+            if any(
+                process.id in replicas and self.in_sync & set(replicas) for replicas in self.topics.values()
+            ):
                 self.unfenced.add(process.id)
                 self._changed()
                 if keys.has(process.static, keys.CANNOT_FETCH):
@@ -220,7 +222,7 @@ class Kafka:
 
     def _changed(self):
         if self.leader is not None:
-            for node_id in [one for one, end in self._sessions.items() if end <= clock.now()]:
+            for node_id in [member_id for member_id, end in self._sessions.items() if end <= clock.now()]:
                 self._fence(node_id)
         if self.leader not in self.in_step() or not self.has_majority():
             self.leader = None
@@ -234,7 +236,7 @@ class Kafka:
             self.leader = min(self.voters() & self.in_step())
             if keys.MIN_ISR not in self.shared:
                 # With eligible leader replicas, the first controller stores the value of its own file.
-                first = next(one for one in self.processes.values() if one.id == self.leader)
+                first = next(process for process in self.processes.values() if process.id == self.leader)
                 self.commit(None, {keys.MIN_ISR: first.running[keys.MIN_ISR]})
             self._changed()
 

@@ -19,7 +19,9 @@ class Process:
         self.id = int(self.static["node.id"])
         self.is_broker = "broker" in self.static["process.roles"]
         self.is_controller = "controller" in self.static["process.roles"]
-        self.voters = {int(one.split("@")[0]) for one in self.static["controller.quorum.voters"].split(",")}
+        self.voters = {
+            int(voter.split("@")[0]) for voter in self.static["controller.quorum.voters"].split(",")
+        }
         self.on_our_file = any(key.startswith("brokerconfig.revision.") for key in self.file)
 
         self.own, self.shared = {}, {}

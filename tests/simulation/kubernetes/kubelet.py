@@ -61,7 +61,7 @@ class RunningPod:
         self.ip = f"{self.uid}.pods.invalid"
         self.template = template_of(body)
         self.container = body["spec"]["containers"][0]
-        self._config_map = next((one["configMap"]["name"] for one in body["spec"]["volumes"]), None)
+        self._config_map = next((volume["configMap"]["name"] for volume in body["spec"]["volumes"]), None)
         self.mount = None
         self.runs = []
         self._mounted = clock.Signal()

@@ -16,7 +16,9 @@ class StatefulSetController:
         self._due = False
         self._may_create = True
         store.watchers.append(self._on_change)
-        store.expected_pods = lambda: sum(one["spec"]["replicas"] for one in store.list(STATEFUL_SETS))
+        store.expected_pods = lambda: sum(
+            stateful_set["spec"]["replicas"] for stateful_set in store.list(STATEFUL_SETS)
+        )
 
     def allow_pods(self, allowed):
         """As a ResourceQuota does."""
@@ -41,7 +43,7 @@ class StatefulSetController:
         for pod in self._store.list(PODS):
             if pod["metadata"]["labels"]["app"] == name and pod["metadata"]["name"] not in wanted:
                 self._store.terminate(pod["metadata"]["name"])
-        pods = [self._store.get(PODS, one) for one in wanted]
+        pods = [self._store.get(PODS, pod_name) for pod_name in wanted]
         for pod_name, pod in zip(wanted, pods, strict=True):
             if pod is None and self._may_create:
                 self._store.create(PODS, _new_pod(body, pod_name, revision))

@@ -114,5 +114,5 @@ def is_terminating(pod):
 
 def is_ready(pod):
     conditions = pod.get("status", {}).get("conditions", ())
-    ready = any(one["type"] == "Ready" and one["status"] == "True" for one in conditions)
+    ready = any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
     return ready and not is_terminating(pod)

@@ -25,7 +25,7 @@ RARE = {
         (7.4, "open_window", 5),
         (0.3, "override", "risky", {"controller.quorum.request.timeout.ms": 1}, "orders-2"),
     ),
-    "a new pod whose image is mended gets no waiting key": (
+    "a new pod whose image is fixed gets no waiting key": (
         "split racks",
         (16, "set_template", "kafka:missing"),
         (16, "scale", 5),
