@@ -6,7 +6,8 @@ import subprocess
 
 from brokerconfig.engines.kafka.config.properties import render
 from brokerconfig.engines.kafka.engine import Kafka
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.targets import Target
 from devtools.apiserver import free_ports
 from devtools.commands import run
 from devtools.waiting import wait_for

@@ -71,7 +71,7 @@ def _kind(kind: Kind, engine: Engine) -> Schema:
         fields["engine"]["enum"] = [engine.name]
         fields["version"]["examples"] = list(engine.versions)
         pool = fields["pools"]["items"]["properties"]
-        pool["roles"]["items"]["enum"] = list(engine.roles)
+        pool["roles"]["items"]["enum"] = list(engine.roles.names)
         pool["config"]["allOf"] = fields["config"]["allOf"] = [{"$ref": "#/definitions/brokerKeys"}]
     elif "target" in fields:
         spec["if"] = {"properties": {"target": {"required": ["client"]}}}

@@ -56,7 +56,7 @@ class Siblings:
         return replace(QueueContext.of(cluster, self._queue_nodes(cluster, nodes)), inherited=inherited)
 
     def _queue_nodes(self, cluster: Cluster, assumed: Sequence[Node]) -> Sequence[Node]:
-        if cluster.engine.queues.per_broker:
+        if cluster.engine.queues.restart_keys:
             return assumed
         # How many replicas fit is unknown while a pool is absent or stopped.
         nodes = self.topology.nodes(cluster)

@@ -13,7 +13,6 @@ from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.merging import flatten
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
-from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.resources.queues import running, tenants
 from brokerconfig.resources.queues.access import Access, Labels, access_of
 from brokerconfig.resources.queues.availability import interruption
@@ -163,7 +162,7 @@ def _check_tenant(
             context, replace(policy, replicas=policy.replicas or replicas), patterns, lookalikes
         )
     inherited = context.inherited[0] if context.inherited else {}
-    defaults = context.rules.start_defaults(policy.subject)
+    defaults = context.restart_defaults(policy.subject)
     unset = {key: inherited.get(key, default) for key, default in defaults.items()}
     own = {key: value for key, value in before.values.items() if not same(value, unset.get(key))}
     queue = Queue(1, (replicas,) if replicas else (), own, implicit=unset)
@@ -241,7 +240,7 @@ def _reserved_name(
     cluster: Cluster, siblings: Siblings, new: PolicyManifest, old: PolicyManifest | None
 ) -> Iterator[Finding]:
     rules = cluster.engine.queues
-    if new.is_pattern or not isinstance(rules, ReservesQueues) or (old and _is(old, "Applied")):
+    if new.is_pattern or (old and _is(old, "Applied")):
         return
     if new.subject in rules.reserved(cluster.name, siblings.nodes(cluster), flatten(cluster.layers)):
         message = f"the brokers keep a queue named {new.subject} for themselves; name another in spec.queue"

@@ -194,14 +194,18 @@ def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Value
 
 def _unlimited(cluster: Cluster, wanted: Wanted) -> Values:
     """The retention that a broker starts with while the earlier retention of its volume is unknown."""
-    limits = cluster.engine.unlimited_retention.items()
-    return {key: value for key, value in limits if not cluster.engine.turns_away(wanted.node, key, value)}
+    limits = cluster.engine.retention.unlimited.items()
+    return {
+        key: value for key, value in limits if not cluster.engine.roles.turns_away(wanted.node, key, value)
+    }
 
 
 def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Ledger) -> Values:
     """The cluster-wide values that others have set for undeclared keys."""
-    keys = (key for key in _retention_keys(catalog) if key in report.shared and key not in wanted.values)
-    return {key: report.shared[key] for key in keys if (ALL_BROKERS, key) not in ledger.owned}
+    keys = (
+        key for key in _retention_keys(catalog) if key in report.dynamic_defaults and key not in wanted.values
+    )
+    return {key: report.dynamic_defaults[key] for key in keys if (ALL_BROKERS, key) not in ledger.owned}
 
 
 def _running(catalog: Catalog, report: Report) -> Values:
@@ -273,7 +277,9 @@ def _changes(
     catalog, before, after = cluster.catalog, transition.before, transition.after
     by_key = {}
     if _differing(catalog, before, after):
-        for key in sorted(tightening_keys(partial(cluster.engine.discards, catalog), before, after)):
+        for key in sorted(
+            tightening_keys(partial(cluster.engine.retention.discards, catalog), before, after)
+        ):
             old, new = catalog.effective(key, before), catalog.effective(key, after)
             reporter, cause, source = _origin(
                 desired, _acceptance(desired, wanted, key, new), accepted.get(key), now

@@ -74,7 +74,7 @@ def without_unused(view: ClusterView) -> Ledger:
     # A wanted secret is delivered before its use. A broker rereads a stored one at every live change.
     ledger = ledger.with_entries(
         secret_versions.with_needs(
-            ledger, broker.entry, [broker.wanted.values, broker.report and broker.report.own]
+            ledger, broker.entry, [broker.wanted.values, broker.report and broker.report.dynamic]
         )
         for broker in view.brokers
         if ledger.secret_versions

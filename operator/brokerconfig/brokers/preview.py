@@ -87,7 +87,7 @@ def _trial(
     if key is None or new is None or not is_tried(key) or is_harmless(key, old, new):
         return
     addresses = {other.node: "" for other in desired.brokers.values()}
-    if not cluster.engine.check_live(wanted.node, name, wanted.values, addresses):
+    if not cluster.engine.live.check(wanted.node, name, wanted.values, addresses):
         where = "one broker at a time" if key.each_broker_tries else "one broker first"
         yield f"{TRIAL}{name} is tried on {where}, and is taken back if that broker stops serving"
 

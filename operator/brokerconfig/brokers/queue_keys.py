@@ -41,11 +41,12 @@ class LackingQueueKeys:
 
 def take_in(rules: QueueRules, ledger: Ledger, seen: Observation) -> Ledger:
     """Keeps the last known values until the policies have been read, and until a broker has answered."""
-    found = (item for report in seen.reports.values() for item in rules.constraints(report).items())
+    found = map(rules.restart_keys.constraints, seen.reports.values()) if rules.restart_keys else ()
+    constraints = {key: value for of_broker in found for key, value in of_broker.items()}
     return replace(
         ledger,
         queues=ledger.queues if seen.queues is None else dict(sorted(seen.queues.items())),
-        constraints=dict(found) if seen.reports else ledger.constraints,
+        constraints=constraints if seen.reports else ledger.constraints,
     )
 
 
@@ -71,7 +72,7 @@ def await_policies(view: ComparedView) -> tuple[ComparedView, list[Notice]]:
         for broker in view.brokers
         if broker.differences and not (broker.entry.restart and broker.entry.restart.begun)
     ]
-    is_unread = view.seen.queues is None and view.cluster.engine.queues.per_broker
+    is_unread = view.seen.queues is None and view.cluster.engine.queues.restart_keys
     since = (view.ledger.queues_awaited or (view.now if due else None)) if is_unread else None
     until = [since + _LONGEST_WAIT] if due and since and since + _LONGEST_WAIT > view.now else []
     awaited = [*(UNREAD for _ in until), *islice(_without_room(view, due), 1)]
@@ -82,6 +83,8 @@ def await_policies(view: ComparedView) -> tuple[ComparedView, list[Notice]]:
 def file_queues(restarts: RestartPlan) -> tuple[dict[str, Mapping[str, Values]], list[Problem]]:
     """The queues for each broker's file. A key that a broker lacks enters only with its restart."""
     view, filed, omitted = restarts.view, dict[str, Mapping[str, Values]](), set[str]()
+    restart_keys = view.cluster.engine.queues.restart_keys
+    implied = restart_keys.implied if restart_keys else {}
     for broker in view.brokers:
         entry, lacking = broker.entry, queues_of(broker.lacks)
         in_restart = queues_of(entry.restart.keys if entry.restart else ())
@@ -89,7 +92,7 @@ def file_queues(restarts: RestartPlan) -> tuple[dict[str, Mapping[str, Values]],
         fit = {
             name: values
             for name, values in view.ledger.queues.items()
-            if (not undone if name in in_restart else values != view.cluster.engine.queues.implied)
+            if (not undone if name in in_restart else values != implied)
             if name in in_restart
             or entry.good is None
             or (name not in lacking if broker.report else entry.queues.get(name) == values)
@@ -120,13 +123,13 @@ def _without_room(view: ClusterView, due: Iterable[ComparedBroker]) -> Iterator[
 
 
 def _lacking(view: ClusterView, broker: Broker) -> dict[str, Value]:
-    rules, report = view.cluster.engine.queues, broker.report
-    if report is None:
+    restart_keys, report = view.cluster.engine.queues.restart_keys, broker.report
+    if restart_keys is None or report is None:
         return {}
     return {
         queue_key(name, key): wanted[key]
         for name, wanted in view.ledger.queues.items()
-        for key in rules.lacking(report, name, wanted)
+        for key in restart_keys.lacking(report, name, wanted)
     }
 
 
@@ -147,14 +150,16 @@ def _with_undone(view: ClusterView, broker: Broker, lacks: Values) -> BrokerEntr
 
 def _exposed(view: ClusterView, broker: ComparedBroker) -> set[str]:
     """The queues that have a declared value only by inheriting it, and would lose it at the next start."""
-    rules, report = view.cluster.engine.queues, broker.report
-    if report is None or report.marker is None:
+    restart_keys, report = view.cluster.engine.queues.restart_keys, broker.report
+    if restart_keys is None or report is None or report.marker is None:
         return set()
     restarted = replace(report, started=broker.wanted.values)
     return {
         name
         for name, wanted in view.ledger.queues.items()
-        if any(queue_key(name, key) not in broker.lacks for key in rules.lacking(restarted, name, wanted))
+        if any(
+            queue_key(name, key) not in broker.lacks for key in restart_keys.lacking(restarted, name, wanted)
+        )
     }
 
 

@@ -134,7 +134,7 @@ class ClusterReconciler:
         policies = self._cache.policies.under(key)
         seen = replace(seen, policies=policies, health=with_policies(seen.health, policies))
 
-        has_queues = cluster.engine.queues.per_broker and self._cache.policies.has_any_under(key)
+        has_queues = cluster.engine.queues.restart_keys and self._cache.policies.has_any_under(key)
         queues = self._registry.requested(key) if has_queues else {}
         seen = replace(seen, reloaded=memory.reloaded, queues=queues)
         while True:
@@ -149,7 +149,7 @@ class ClusterReconciler:
         outcome = await self._act(key, workloads, cluster.engine, memory.admin, snapshot, planned)
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, problems=[*outcome.problems, *planned.problems])
-        if cluster.engine.queues.per_broker:
+        if cluster.engine.queues.restart_keys:
             self._registry.publish_broker_plan(
                 key, BrokerPlanSummary(passed_on(cluster, planned.desired), planned.problems)
             )
@@ -178,7 +178,7 @@ class ClusterReconciler:
             return ActionOutcome()
         actor = Actor(self._client, workloads, admin, key, snapshot, planned.actions)
         try:
-            await actor.act(engine.live_by_file)
+            await actor.act(engine.live.by_file)
         except Conflict:
             raise
         except KubeError as error:

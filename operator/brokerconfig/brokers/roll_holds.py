@@ -34,8 +34,8 @@ def misfit_queue(view: ComparedView, declared: Desired) -> Problem | None:
     """Why no broker may restart: a queue that the brokers hold now would not fit the declared keys."""
     cluster = view.cluster
     rules, version = cluster.engine.queues, cluster.catalog.version
-    # An engine whose brokers report their queues checks them with its own keys, by `QueueRules.constraints`.
-    if rules.per_broker:
+    # An engine whose brokers report their queues checks them with its own keys, by `RestartKeys.constraints`.
+    if rules.restart_keys:
         return None
     checked = []
     for broker in view.brokers:

@@ -18,15 +18,6 @@ class Mode(enum.Enum):
     """A broker's identity, which follows from its pool."""
 
 
-class Reach(enum.Enum):
-    """The levels at which a live key can be set."""
-
-    BROKER = "broker"
-    CLUSTER = "cluster"
-    """For the whole cluster or for one broker."""
-    CLUSTER_ONLY = "cluster-only"
-
-
 class Direction(enum.Enum):
     RAISING = "raising"
     LOWERING = "lowering"
@@ -52,14 +43,13 @@ class Key:
     default: Value | None = None
     """What a broker runs when no spelling of the key is set."""
     mode: Mode = Mode.RESTART
-    reach: Reach = Reach.CLUSTER
+    cluster_wide: bool = False
+    """One value holds for all brokers, so the key cannot be set for only some."""
     unit: Unit | None = None
     allowed: Allowed = field(default_factory=Allowed)
     sensitive: bool = False
     may_be_secret: bool = False
     """The key may take a `secretKeyRef`."""
-    stepped: bool = False
-    """A live change may at most halve or double it."""
     protects_data: bool = False
     """Taking the key back could delete data."""
     needs_canary: bool = False

@@ -10,7 +10,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.layers import Layer
-from brokerconfig.engines.credentials import BrokerLogin, Credentials, Tls, tls_context
+from brokerconfig.engines.targets import BrokerLogin, Credentials, Tls, tls_context
 
 
 def secret_names(cluster: Cluster, layers: Sequence[Layer]) -> list[str]:

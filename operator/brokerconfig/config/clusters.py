@@ -54,7 +54,7 @@ class Cluster:
 
     def node(self, pool: Pool, ordinal: int, name: str, fqdn: str) -> Node:
         roles = tuple(sorted(_roles(self.engine, pool)))
-        group = (pool.group or self.name) if self.engine.has_groups else ""
+        group = (pool.group or self.name) if self.engine.roles.has_groups else ""
         return Node(
             name, self.manifest.namespace, pool.name, ordinal, pool.first_id + ordinal, roles, fqdn, group
         )
@@ -109,11 +109,13 @@ def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
     for index, pool in enumerate(pools):
         path = f"spec.pools[{index}]"
         for role in pool.roles:
-            if role not in engine.roles:
-                yield Finding(f"{path}.roles", f"{role!r} is not a role; {did_you_mean(role, engine.roles)}")
-        if objection := engine.check_pool(_roles(engine, pool)):
+            if role not in engine.roles.names:
+                yield Finding(
+                    f"{path}.roles", f"{role!r} is not a role; {did_you_mean(role, engine.roles.names)}"
+                )
+        if objection := engine.roles.check_pool(_roles(engine, pool)):
             yield Finding(f"{path}.roles", objection)
-        if pool.group and not engine.has_groups:
+        if pool.group and not engine.roles.has_groups:
             yield Finding(f"{path}.group", f"{engine.name} has no replica groups; remove it")
         for earlier in pools[:index]:
             if earlier.name == pool.name:
@@ -125,20 +127,23 @@ def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
             if earlier.first_id == pool.first_id and _share_ids(engine, earlier, pool):
                 message = (
                     f"pool {earlier.name} starts at {pool.first_id} too; choose ids of its own, such "
-                    f"as {pool.first_id + 100}{', or another group' if engine.has_groups else ''}"
+                    f"as {pool.first_id + 100}{', or another group' if engine.roles.has_groups else ''}"
                 )
                 yield Finding(f"{path}.firstId", message)
     roles = frozenset(role for pool in pools for role in _roles(engine, pool))
-    if roles <= set(engine.roles) and (missing := engine.check_roles(roles)):
-        yield Finding("spec.pools", missing)
+    if roles <= set(engine.roles.names) and (missing := engine.roles.missing(roles)):
+        yield Finding("spec.pools", f"no pool has the role {missing[0]}; give it to one")
 
 
 def _roles(engine: Engine, pool: Pool) -> frozenset[str]:
-    return frozenset(pool.roles or engine.default_roles)
+    return frozenset(pool.roles or engine.roles.default)
 
 
 def _share_ids(engine: Engine, one: Pool, other: Pool) -> bool:
-    return not engine.has_groups or (one.group, _roles(engine, one)) == (other.group, _roles(engine, other))
+    return not engine.roles.has_groups or (one.group, _roles(engine, one)) == (
+        other.group,
+        _roles(engine, other),
+    )
 
 
 def _check_timing(spec: ClusterSpec) -> Iterator[Finding]:

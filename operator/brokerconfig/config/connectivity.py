@@ -19,7 +19,7 @@ def shared_addresses(
     """A broker may keep an address that it already serves on: refusing that would fix nothing."""
     holders: dict[tuple[str, int], dict[str, tuple[Wanted, Address]]] = defaultdict(dict)
     for wanted in brokers:
-        for address in engine.advertised(wanted.node, wanted.values):
+        for address in engine.peering.advertised(wanted.node, wanted.values):
             # A client in the same pod finds its own broker on the loopback address.
             if address.for_peers or not address.is_loopback:
                 holders[address.name, address.port].setdefault(wanted.node.name, (wanted, address))
@@ -36,7 +36,7 @@ def shared_addresses(
 def misdialled(engine: Engine, brokers: Sequence[Wanted]) -> Iterator[tuple[Wanted, Finding]]:
     everybody = {wanted.node: wanted.values for wanted in brokers}
     for wanted in brokers:
-        for finding in engine.check_peers(wanted.node, wanted.values, everybody):
+        for finding in engine.peering.check_peers(wanted.node, wanted.values, everybody):
             yield wanted, finding
 
 
@@ -57,8 +57,8 @@ def splits(engine: Engine, brokers: Sequence[Wanted], ledger: Ledger) -> Iterato
             for peer in peers
             if peer.name != wanted.node.name and (theirs := _last_good(ledger, peer))
             # If two brokers cannot talk today, the change may be the fix.
-            if not engine.check_mixed(running, theirs)
-            for finding in engine.check_mixed(wanted.values, theirs)
+            if not engine.peering.check_mixed(running, theirs)
+            for finding in engine.peering.check_mixed(wanted.values, theirs)
         )
         if first := next(findings, None):
             yield wanted, first
@@ -66,7 +66,7 @@ def splits(engine: Engine, brokers: Sequence[Wanted], ledger: Ledger) -> Iterato
 
 def is_proven(engine: Engine, ledger: Ledger, node: Node, address: Address) -> bool:
     """Whether the broker has already served with that address."""
-    served = engine.advertised(node, _last_good(ledger, node))
+    served = engine.peering.advertised(node, _last_good(ledger, node))
     return any((old.listener, str(old)) == (address.listener, str(address)) for old in served)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.catalog.keys import Catalog, Mode, Reach
+from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.reading import read_config
 from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.values import has_placeholder
@@ -59,7 +59,7 @@ def read_layer(
         key = catalog.find(name)
         if misspelling := placeholders.misspelling(value):
             faults.append(Finding(reading.paths[name], misspelling, (name,)))
-        elif key and key.reach is Reach.CLUSTER_ONLY and (not level.covers_all or has_placeholder(value)):
+        elif key and key.cluster_wide and (not level.covers_all or has_placeholder(value)):
             message = "has one value for the whole cluster; set it in spec.config, or in an override for all"
             faults.append(Finding(reading.paths[name], message, (name,)))
     return Layer(

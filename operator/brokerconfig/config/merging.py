@@ -65,7 +65,7 @@ def layers_for(cluster: Cluster, node: Node, layers: Iterable[Layer]) -> list[La
         taken = {
             key: value
             for key, value in layer.values.items()
-            if not cluster.engine.turns_away(node, key, value)
+            if not cluster.engine.roles.turns_away(node, key, value)
         }
         return layer if len(taken) == len(layer.values) else replace(layer, values=taken)
 

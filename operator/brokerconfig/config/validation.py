@@ -107,7 +107,7 @@ def _check_first_boot(
     """
     for key in filter(None, map(cluster.catalog.find, sorted(wanted.live.keys() - refused))):
         if key.needs_canary and (
-            objection := cluster.engine.check_live(wanted.node, key.name, wanted.values, addresses)
+            objection := cluster.engine.live.check(wanted.node, key.name, wanted.values, addresses)
         ):
             yield Finding("", f"{show(wanted.live[key.name])} cannot work: {objection}", (key.name,))
 
@@ -121,7 +121,7 @@ def _turned_away(cluster: Cluster, layer: Layer, brokers: Sequence[Wanted]) -> I
     """Finds the keys that none of their target nodes accepts."""
     reached = [wanted for wanted in brokers if layer.reaches(wanted.node)]
     for key, value in layer.values.items() if reached and not layer.level.covers_all else ():
-        reasons = [cluster.engine.turns_away(wanted.node, key, value) for wanted in reached]
+        reasons = [cluster.engine.roles.turns_away(wanted.node, key, value) for wanted in reached]
         if all(reasons):
             yield Fault(Finding("", str(reasons[0]), (key,)), replace(reached[0], sources={key: layer}))
 
@@ -144,7 +144,7 @@ def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> dict[str, list[Fi
     idle = (
         Finding(shared.paths[key], "reaches no pod, since no pool has a role that takes it", (key,))
         for key, value in shared.values.items()
-        if nodes and all(cluster.engine.turns_away(node, key, value) for node in nodes)
+        if nodes and all(cluster.engine.roles.turns_away(node, key, value) for node in nodes)
     )
     by_source: dict[str, list[Fault]] = {"": []}
     for fault in found:

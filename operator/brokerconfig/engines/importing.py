@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Protocol
 
 from brokerconfig import engines
 from brokerconfig.engines.clients import QuotaEntity
-from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.targets import Credentials
 
 UNTOLD = object()
 """Stands for a value that a broker has, but does not show."""

@@ -1,10 +1,10 @@
 """All that the operator asks of an engine. `Engine` is pure; `Admin` does the I/O.
 
-An engine subclasses both, and inherits defaults for the features that its brokers lack.
+An engine subclasses both. What only some brokers can do is a capability, which is None where they cannot.
 """
 
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from brokerconfig.api.cluster import AdminAccess
@@ -16,9 +16,10 @@ from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
-from brokerconfig.engines.nodes import Bootstrap, Node, Target, Values
+from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Health, LogReading, Report, Unreached
 from brokerconfig.engines.queues import QueueRules
+from brokerconfig.engines.targets import Target
 from brokerconfig.engines.volumes import Volume
 
 
@@ -73,64 +74,109 @@ class Admin(Protocol):
     async def close(self) -> None: ...
 
 
-class Engine(Protocol):
-    name: str
-    roles: tuple[str, ...]
-    default_roles: tuple[str, ...]
-    versions: tuple[str, ...]
-    """The versions with a catalog, as "major.minor", oldest first."""
-    queues: QueueRules
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """What a pool's nodes can be, and what follows from that."""
+
+    names: tuple[str, ...]
+    default: tuple[str, ...]
+    required: tuple[str, ...] = ()
+    """Some pool of each cluster must have each of these."""
+    stateless: tuple[str, ...] = ()
+    """A node with any other role has a volume, which its start script reports: see volumes.py."""
     has_groups: bool = False
     """The brokers form replica groups. Ids then count within one group and role."""
-    live_by_file: bool = False
+    check_pool: Callable[[frozenset[str]], str | None] = lambda roles: None
+    """Why one pool cannot have these roles."""
+    turns_away: Callable[[Node, str, Value], str | None] = lambda node, key, value: None
+    """Why a setting is not for that node, which then does not inherit it."""
+    usual_rank: Callable[[Node], int] = lambda node: 0
+    """`BrokerHealth.rank` as far as it can be known without asking the brokers."""
+
+    def missing(self, present: frozenset[str]) -> list[str]:
+        return [role for role in self.required if role not in present]
+
+    def has_volume(self, node: Node) -> bool:
+        return any(role not in self.stateless for role in node.roles)
+
+
+@dataclass(frozen=True, slots=True)
+class LiveKeys:
+    """Changing the keys of a running broker, with `Admin.alter` and `Admin.probe`."""
+
+    plan: Callable[[LiveGoal], LivePlan]
+    by_file: bool = False
     """A live value reaches a running broker through its file, and so must be there first."""
-    live_error: str = ""
+    error_pattern: str = ""
     """A regular expression for what a broker logs when it has taken a live value that does not work."""
-    rack_key: str = ""
-    """The key that names a broker's rack, if its `Health` can judge the loss of several brokers at once."""
-    tells_its_keys: bool = True
+    check: Callable[[Node, str, Values, Mapping[Node, str]], str] = lambda node, key, values, pod_ips: ""
+    """Why a `needs_canary` key's value is not even to be tried."""
+
+
+@dataclass(frozen=True, slots=True)
+class Adoption:
+    """Taking over a cluster that booted without us. Both functions get each node's declared keys."""
+
+    from_report: Callable[[Mapping[Node, Values], Report], Bootstrap]
+    """The bootstrap of a cluster that is already running."""
+    from_volume: Callable[[Mapping[Node, Values], Volume], Bootstrap | str] | None = None
+    """The bootstrap that a stopped cluster's volumes hold, or why these nodes do not fit it."""
+    reports_keys: bool = True
     """A broker that runs on a file of its own reports its keys, so that they can be compared with ours."""
     hides_only_set_keys: bool = False
     """`Report.hidden` has only keys that the broker's file sets, and not every key that it hides."""
 
-    unlimited_retention: Values = MappingProxyType({})
+
+@dataclass(frozen=True, slots=True)
+class Retention:
+    """The broker keys that decide which messages are kept. `Admin.losses` counts what a change deletes."""
+
+    discards: Callable[[Catalog, Values, Values], Sequence[str]]
+    """From the values before and after: the keys, all with `protects_data`, by which a broker keeps less."""
+    unlimited: Values = field(default_factory=dict)
     """The values with which a broker deletes no message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Peering:
+    """How the nodes find each other. Each function gets a node's values."""
+
+    advertised: Callable[[Node, Values], Sequence[Address]]
+    """The addresses that the node advertises, except those that only its pod can fill in."""
+    check_peers: Callable[[Node, Values, Mapping[Node, Values]], list[Finding]] = lambda *_: []
+    """Why the others, on their values, would not find the node."""
+    check_mixed: Callable[[Values, Values], list[Finding]] = lambda values, peer: []
+    """Why a node could not talk to one on the peer's values, and what to do instead."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reloads:
+    """Making a running broker read its mounted files again, with `Admin.reload`."""
+
+    files: Callable[[Report], Values]
+    """The keys, with their paths, of the files that this process can read again."""
+    tls_ports: Callable[[Report], Mapping[str, int]]
+    """The listeners on which this process serves a certificate, by name."""
+
+
+class Engine(Protocol):
+    name: str
+    versions: tuple[str, ...]
+    """The versions with a catalog, as "major.minor", oldest first."""
+    roles: Roles
+    live: LiveKeys
+    adoption: Adoption
+    retention: Retention
+    peering: Peering
+    queues: QueueRules
+    reloads: Reloads | None = None
+    rack_key: str = ""
+    """The key that names a broker's rack, if its `Health` can judge the loss of several brokers at once."""
 
     def catalog(self, version: str) -> Catalog: ...
 
-    def check_roles(self, roles: frozenset[str]) -> str | None:
-        """What is missing from a cluster whose pools have only these roles."""
-        return None
-
-    def check_pool(self, roles: frozenset[str]) -> str | None:
-        """Why one pool cannot have these roles."""
-        return None
-
-    def turns_away(self, node: Node, key: str, value: Value) -> str | None:
-        """Why this setting is not for that node, which then does not inherit it."""
-        return None
-
-    def fit_to_node(self, node: Node, bootstrap: Bootstrap, values: Values, /) -> Values:
-        """The merged keys, without those that are only for the pool's pods of the first boot."""
-        return values
-
-    def usual_rank(self, node: Node) -> int:
-        """`BrokerHealth.rank` as far as it can be known without asking the brokers."""
-        return 0
-
     def bootstrap(self, seed: str, declared: Mapping[Node, Values]) -> Bootstrap:
         """The bootstrap of a new cluster. The same seed gives the same cluster id."""
-
-    def adopt(self, declared: Mapping[Node, Values], running: Report) -> Bootstrap:
-        """The bootstrap of a cluster that is already running."""
-
-    def has_volume(self, node: Node) -> bool:
-        """If true, the node's start script reports its volume and obeys the permits: see volumes.py."""
-        return True
-
-    def restore(self, declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
-        """The bootstrap that a stopped cluster's volumes hold, or why these nodes do not fit it."""
-        return f"{self.name} cannot tell a cluster by its volumes"
 
     def identity(self, node: Node, bootstrap: Bootstrap) -> Values:
         """The derived keys."""
@@ -138,33 +184,20 @@ class Engine(Protocol):
     def defaults(self, node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
         """The operator's defaults. Changing them restarts brokers, so golden tests pin them."""
 
+    def fit_to_node(self, node: Node, bootstrap: Bootstrap, values: Values, /) -> Values:
+        """The merged keys, without those that are only for the pool's pods of the first boot."""
+        return values
+
     def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
         """The cross-field rules, over all of one file."""
-
-    def check_live(self, node: Node, key: str, values: Values, addresses: Mapping[Node, str], /) -> str:
-        """Why this `needs_canary` key's value is not even to be tried. `addresses` has each pod's IP."""
-        return ""
-
-    def advertised(self, node: Node, values: Values, /) -> Sequence[Address]:
-        """The addresses that the node advertises, except those that only its pod can fill in."""
-        return ()
-
-    def check_peers(self, node: Node, values: Values, others: Mapping[Node, Values], /) -> list[Finding]:
-        """Why the others, on their values, would not find this node."""
-        return []
-
-    def check_mixed(self, values: Values, peer: Values, /) -> list[Finding]:
-        """Why a node on these values could not talk to one on the peer's values, and what to do instead."""
-        return []
 
     def cautions(
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
     ) -> list[Finding]:
         """What is valid in that file, but probably a mistake."""
 
-    def discards(self, catalog: Catalog, before: Values, after: Values) -> Sequence[str]:
-        """The keys, all with `protects_data`, whose change lets a broker delete what it would have kept."""
-        return ()
+    def quota_catalog(self, client: QuotaEntity) -> Catalog:
+        return Catalog("", (), title="a quota", last_resort=f"{self.name} has none, so remove the override")
 
     def file_name(self, pod: str) -> str: ...
 
@@ -173,23 +206,10 @@ class Engine(Protocol):
     def read_file(self, catalog: Catalog, text: str) -> Report | None:
         """What a broker started on this file would report; None unless we rendered it."""
 
-    def start_script(self) -> str: ...
-
-    def plan_live(self, goal: LiveGoal) -> LivePlan: ...
-
-    def quota_catalog(self, client: QuotaEntity) -> Catalog:
-        return Catalog("", (), title="a quota", last_resort=f"{self.name} has none, so remove the override")
-
     def secret_reference(self, entry: str) -> str:
         """The text by which a file refers to this entry of the pool's Secret."""
 
-    def files_to_reload(self, report: Report) -> Values:
-        """The keys, with their paths, of the files that this process can be made to read again."""
-        return {}
-
-    def tls_ports(self, report: Report) -> Mapping[str, int]:
-        """The listeners on which this process serves a certificate, by name."""
-        return {}
+    def start_script(self) -> str: ...
 
     def read_log(self, text: str) -> LogReading: ...
 

@@ -26,10 +26,10 @@ class Report:
     """The values in the file when the process started."""
     hidden: frozenset[str] = frozenset()
     """The keys of that file whose values the process does not report."""
-    own: Values = field(default_factory=dict)
+    dynamic: Values = field(default_factory=dict)
     """Set at run time, for this broker."""
-    shared: Values = field(default_factory=dict)
-    """Set at run time, for all brokers."""
+    dynamic_defaults: Values = field(default_factory=dict)
+    """Set at run time, in the scope of all brokers."""
     queues: Mapping[str, Values] = field(default_factory=dict)
     """The queues that the broker holds, if the engine has queue keys that take a restart."""
     needs_restart: frozenset[str] = frozenset()

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import Literal, Protocol
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.discards import Loss, Transitions
-from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.targets import Target
 
 UNLIMITED = -1
 
@@ -150,13 +150,53 @@ class QueueAdmin(Protocol):
     async def close(self) -> None: ...
 
 
-class QueueRules(Protocol):
-    per_broker: bool = False
-    """Each broker holds its own definition of a queue, of which some keys may take a restart."""
-    implied: Values = MappingProxyType({})
+class RestartKeys(Protocol):
+    """Each broker holds its own definition of a queue, and reads some of its keys only at its start."""
+
+    implied: Values
     """Keys that every policy for a named queue has."""
-    copying: str = "copied under a throttle"
-    """How a queue gets more replicas."""
+
+    def defaults(self, queue: str) -> Values:
+        """Each key that takes a restart, with its value while it is unset."""
+
+    def is_set_by_creation(self, key: str) -> bool:
+        """Whether a new queue gets such a key with no restart."""
+
+    def lacking(self, report: Report, queue: str, wanted: Values) -> Iterable[str]:
+        """The wanted keys that only a restart can give this process."""
+
+    def seal(self, replicas: int) -> Values:
+        """What a broker stores for a queue with this many replicas, if no restart can change its keys."""
+
+    def constraints(self, report: Report) -> Values:
+        """The constraints of a broker's queues on its own keys, by `queue_key`. `Engine.check` gets them."""
+
+
+class Reassignment(Protocol):
+    """The brokers copy a queue's messages to new replicas, under `QueueAdmin.throttle`."""
+
+    def while_moving(self, queue: Queue, values: Values) -> Values:
+        """The keys that a queue with these values needs while its replicas move."""
+
+    def before_move(self, own: Values) -> Mapping[str, Value | None]:
+        """The keys that the queue itself shows to be from `while_moving`, with their earlier values."""
+
+
+class Routing(Protocol):
+    """A queue's keys can name other queues, as its sources or for its dead letters."""
+
+    def outlets(self, values: Values) -> Values:
+        """The keys that name a queue to which this one passes messages on."""
+
+    def references(self, values: Values) -> Iterable[Reference]:
+        """Every queue that these keys take messages from or pass them on to."""
+
+
+class QueueRules(Protocol):
+    restart_keys: RestartKeys | None = None
+    reassignment: Reassignment | None = None
+    """Without it, a queue gets more replicas only while it is empty."""
+    routing: Routing | None = None
 
     def catalog(self, version: str) -> Catalog: ...
 
@@ -165,6 +205,10 @@ class QueueRules(Protocol):
 
     def check_pattern(self, glob: str) -> str | None:
         """Why this glob can match no queue."""
+
+    def reserved(self, cluster: str, nodes: Sequence[Node], declared: Values) -> Collection[str]:
+        """The queues that the brokers name after this BrokerCluster or its parts, given its spec's keys."""
+        return ()
 
     def collision_key(self, name: str) -> str:
         """The same for names that cannot both exist. Only punctuation is changed, and no wildcard."""
@@ -179,14 +223,6 @@ class QueueRules(Protocol):
     def cautions(self, values: Values, replicas: int | None) -> list[Finding]:
         """What is valid in one policy, but risks messages."""
         return []
-
-    def outlets(self, values: Values) -> Mapping[str, Value]:
-        """The keys that name a queue to which this one passes messages on."""
-        return {}
-
-    def references(self, values: Values) -> Iterable[Reference]:
-        """Every queue that these keys take messages from or pass them on to."""
-        return ()
 
     def check_tenant(self, values: Values) -> Iterable[Finding]:
         """The values that reach other queues or a whole broker, which a tenant may not set."""
@@ -210,26 +246,6 @@ class QueueRules(Protocol):
         """
         return None
 
-    def start_defaults(self, name: str) -> Values:
-        """Each key that takes a restart, with its value while it is unset."""
-        return {}
-
-    def is_set_by_creation(self, key: str) -> bool:
-        """Whether a new queue gets such a key with no restart."""
-        return False
-
-    def lacking(self, report: Report, name: str, wanted: Values) -> Iterable[str]:
-        """The wanted keys that only a restart can give this process."""
-        return ()
-
-    def seal(self, replicas: int) -> Values:
-        """What a broker stores for a queue with this many replicas, if no restart can change its keys."""
-        return {}
-
-    def constraints(self, report: Report) -> Values:
-        """The constraints of a broker's queues on its own keys, by `queue_key`. `Engine.check` gets them."""
-        return {}
-
     def most_replicas(self, nodes: Sequence[Node]) -> int: ...
 
     def inherited(self, version: str, broker_values: Values) -> Values:
@@ -237,13 +253,5 @@ class QueueRules(Protocol):
 
     def discards(self, before: Values, after: Values) -> list[Finding]:
         """How the change loses data. `before` and `after` both include the inherited values."""
-
-    def while_moving(self, queue: Queue, values: Values) -> Values:
-        """The keys that a queue with these values needs while its replicas move."""
-        return {}
-
-    def before_move(self, own: Values) -> Mapping[str, Value | None]:
-        """The keys that the queue itself shows to be from `while_moving`, with their earlier values."""
-        return {}
 
     def admin(self) -> QueueAdmin: ...

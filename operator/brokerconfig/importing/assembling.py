@@ -111,7 +111,7 @@ def assemble(
         for member in members
         for entry in member.broker.entries
     )
-    if members and is_whole and not engine.tells_its_keys:
+    if members and is_whole and not engine.adoption.reports_keys:
         # The operator cannot compare such a broker with its file, and here that has been done.
         bodies[0]["metadata"]["annotations"] = {ACCEPT_ANNOTATION: "*"}
     secret_keys = [

@@ -69,7 +69,7 @@ def of_files(
         for (id, first), *_ in runs
     ]
     if missing := missing_role(engine, pools):
-        first_id = 0 if engine.has_groups else _free_id(pools)
+        first_id = 0 if engine.roles.has_groups else _free_id(pools)
         pools.append(ImportedPool("", "", (missing,), first_id))
         notes.append(
             f"no file has the role {missing}, so a pool was added for it; give its file too, or check it"
@@ -82,16 +82,14 @@ def of_files(
             pod = f"{pool.stateful_set}-{id - pool.first_id}"
             node = Node(pod, "", pool.name, id - pool.first_id, id, pool.roles, f"{pod}.", pool.group)
             pool.members.append(PoolMember(broker, node))
-    if not engine.has_groups:
+    if not engine.roles.has_groups:
         _make_room(pools, notes)
     return pools
 
 
 def missing_role(engine: Engine, pools: Sequence[ImportedPool]) -> str | None:
-    roles = frozenset(role for pool in pools for role in pool.roles)
-    if not pools or not engine.check_roles(roles):
-        return None
-    return next((role for role in engine.roles if not engine.check_roles(roles | {role})), None)
+    missing = engine.roles.missing(frozenset(role for pool in pools for role in pool.roles))
+    return missing[0] if pools and len(missing) == 1 else None
 
 
 def name_pools(pools: Sequence[ImportedPool]) -> None:
@@ -113,7 +111,7 @@ def _first_id(id: int, broker: FoundBroker) -> int:
 def _with_ids(engine: Engine, brokers: Sequence[FoundBroker]) -> list[tuple[int, FoundBroker]]:
     holders: dict[tuple[object, int], FoundBroker] = {}
     for broker in sorted(brokers, key=lambda broker: broker.id is None):
-        space, id = _kind(broker) if engine.has_groups or broker.pool else None, broker.id or 0
+        space, id = _kind(broker) if engine.roles.has_groups or broker.pool else None, broker.id or 0
         while broker.id is None and (space, id) in holders:
             id += 1
         if (other := holders.setdefault((space, id), broker)) is not broker:

@@ -10,7 +10,6 @@ from brokerconfig.api import names
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.config import access
-from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.importing import (
     CannotImportError,
     FoundBroker,
@@ -21,6 +20,7 @@ from brokerconfig.engines.importing import (
 )
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
+from brokerconfig.engines.targets import Credentials
 from brokerconfig.importing import declared, pools
 from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version
 from brokerconfig.importing.pools import ImportedPool, PoolMember
@@ -185,7 +185,7 @@ async def _pods(
         text = ((config_map or {}).get("data") or {}).get(engine.file_name(name))
         filed = engine.read_file(engine.catalog(request.catalog_version), text) if text else None
         fqdn = f"{name}.{workload.service}.{namespace}.svc"
-        node = Node(name, namespace, "", ordinal, ordinal, engine.default_roles, fqdn)
+        node = Node(name, namespace, "", ordinal, ordinal, engine.roles.default, fqdn)
         containers, port = body["spec"]["containers"], request.admin.get("port")
         pods.append(_Pod(node, credentials, filed, pod.ip, containers, port, streams, pod.container))
     return pods

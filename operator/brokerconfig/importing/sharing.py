@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from brokerconfig.catalog.keys import Catalog, Reach
+from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.entries import LOOPBACK
 from brokerconfig.engines.interface import Engine
 from brokerconfig.importing.pools import ImportedPool, PoolMember
@@ -30,14 +30,14 @@ def share(
     for head in dict.fromkeys(head for member in members for head in member.settings):
         key = catalog.find(head)
         example = next(member.settings[head] for member in members if head in member.settings)
-        is_cluster_wide = key is not None and key.reach is Reach.CLUSTER_ONLY
+        is_cluster_wide = key is not None and key.cluster_wide
         bases: list[tuple[ImportedPool, ImportedSetting | None]] = []
         for pool in pools:
             takers = [
                 member
                 for member in pool.members
                 if head in member.settings
-                or not (is_cluster_wide or engine.turns_away(member.node, head, str(example.meaning)))
+                or not (is_cluster_wide or engine.roles.turns_away(member.node, head, str(example.meaning)))
             ]
             if takers or (not pool.members and head in of_one_role):
                 bases.append((pool, _within_pool(layout, head, takers)))

@@ -78,7 +78,7 @@ def plan_dry_run(
     )
     nodes = [node.name for node in stateful_sets.nodes(cluster)]
     at_start = {}
-    if cluster.engine.queues.per_broker:
+    if cluster.engine.queues.restart_keys:
         desired = resolve(
             cluster, cluster_objects.overrides, stateful_sets.nodes(cluster), brokers.ledger, now
         )

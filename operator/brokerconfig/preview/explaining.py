@@ -158,7 +158,7 @@ class _Broker:
         """False if the broker's role has no such key."""
         default = self._cluster.catalog.effective(self._name, {})
         is_set = self._name in wanted.values or self._name in wanted.identity
-        return is_set or not self._cluster.engine.turns_away(wanted.node, self._name, default or "")
+        return is_set or not self._cluster.engine.roles.turns_away(wanted.node, self._name, default or "")
 
     def _layers(self, runs: list[Run]) -> Iterator[ValueSource]:
         name, brokers = self._name, self._desired.brokers

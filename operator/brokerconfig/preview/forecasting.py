@@ -168,7 +168,7 @@ class Forecast:
         ledger, cluster = planned.actions.ledger, self._cluster
         failed = planned.revision in ledger.failed
         due, recovering = [], []
-        for node in sorted(self._nodes, key=self._cluster.engine.usual_rank):
+        for node in sorted(self._nodes, key=self._cluster.engine.roles.usual_rank):
             entry, stateful_set = ledger.brokers[node.name], self._stateful_set(node)
             keys = sorted(key for name, key in planned.pending_restarts if name == node.name)
             if stateful_set.rolls_itself and POD_TEMPLATE in keys:

@@ -47,11 +47,8 @@ def policy_set_of(cluster_objects: ClusterObjects, context: QueueContext) -> Pol
 
 def seal_of(cluster_objects: ClusterObjects, policy: PolicyManifest) -> Values:
     """Empty unless no restart can change the policy's queue as it is now."""
-    return (
-        cluster_objects.cluster.engine.queues.seal(policy.status.get("replicas", 1))
-        if cluster_objects.cluster
-        else {}
-    )
+    restart_keys = cluster_objects.cluster.engine.queues.restart_keys if cluster_objects.cluster else None
+    return restart_keys.seal(policy.status.get("replicas", 1)) if restart_keys else {}
 
 
 def seals(cluster_objects: ClusterObjects, queues: Collection[str]) -> dict[str, Value]:
@@ -98,6 +95,8 @@ def as_held(
 ) -> dict[str, Values]:
     """The queues on one broker, once the new ones are created. The broker lacks the `pending` keys."""
     rules = cluster.engine.queues
+    if (restart_keys := rules.restart_keys) is None:
+        return {}
     unset = {key.name: key.default or False for key in rules.catalog(cluster.catalog.version)}
     held: dict[str, Values] = {}
     seen: dict[str, dict[str, Value]] = {}
@@ -105,9 +104,9 @@ def as_held(
         if parts := split_queue_key(name):
             seen.setdefault(parts[0], {})[parts[1]] = value
     for queue in {*asked_for, *wanted, *seen}:
-        defaults, entry = rules.start_defaults(queue), entries.get(queue)
+        defaults, entry = restart_keys.defaults(queue), entries.get(queue)
         created = {
-            key: value for key, value in wanted.get(queue, {}).items() if rules.is_set_by_creation(key)
+            key: value for key, value in wanted.get(queue, {}).items() if restart_keys.is_set_by_creation(key)
         }
         values = dict(asked_for.get(queue, created))
         for key in (key for key in values if queue_key(queue, key) in pending):

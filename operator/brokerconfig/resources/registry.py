@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from brokerconfig.api.problems import Problem
-from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.targets import Target
 from brokerconfig.kube.cache import ClusterKey
 
 

@@ -10,12 +10,12 @@ import pytest
 
 from brokerconfig.brokers.observe.served_certificates import served_fingerprint
 from brokerconfig.engines.certificates import fingerprints_in
-from brokerconfig.engines.credentials import BrokerLogin, Credentials, Tls
 from brokerconfig.engines.kafka.config.properties import render
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.live import ConfigChange
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.targets import BrokerLogin, Credentials, Target, Tls
 from devtools.apiserver import free_ports
 from devtools.commands import run
 from devtools.waiting import wait_for
@@ -169,5 +169,5 @@ async def test_a_new_operator_takes_back_a_limit_that_has_closed_its_own_way_in(
                 "does not answer"
             )
             assert await admin.alter([ConfigChange(node.name, limit, None, reverts=True)], [node]) == []
-            assert limit not in (await read(admin, as_a_client)).own
+            assert limit not in (await read(admin, as_a_client)).dynamic
             assert await admin.probe(node, [limit]) == ""

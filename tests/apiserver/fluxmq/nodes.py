@@ -17,9 +17,10 @@ from brokerconfig.catalog.flattening import flatten
 from brokerconfig.config.clusters import read_cluster
 from brokerconfig.config.desired import resolve
 from brokerconfig.engines.discards import Transition
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import as_keys
+from brokerconfig.engines.targets import Target
 from brokerconfig.engines.volumes import PERMITS_FILE, render_permits
 from brokerconfig.state.ledger import Ledger
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, cluster

@@ -163,13 +163,16 @@ async def test_a_start_amends_the_declared_fields_of_a_stored_queue_and_nothing_
         one.by_hand("CreateQueue", name=name, topics=["a", "b"], config={"retention": {"maxAge": "60s"}})
     before = one.stored()
     await one.queue()
-    assert set(ENGINE.queues.lacking((await one.read())["orders-0"], "audit", wanted)) == wanted.keys()
+    assert (
+        set(ENGINE.queues.restart_keys.lacking((await one.read())["orders-0"], "audit", wanted))
+        == wanted.keys()
+    )
 
     one.write(queues={"audit": wanted, "new": {"ack_durability": "fsync"}})
     for _ in range(2):  # the second start reads what the first has amended
         one.stop()
         report = (await one.start())["orders-0"]
-        assert not list(ENGINE.queues.lacking(report, "audit", wanted))
+        assert not list(ENGINE.queues.restart_keys.lacking(report, "audit", wanted))
     after = one.stored()
     assert after["undeclared"] == before["undeclared"]
     assert after["audit"] == before["audit"] | {

@@ -46,7 +46,7 @@ async def test_the_broker_starts_on_whatever_we_accept(make_nodes, tmp_path):
             # A listener that cannot open stops the broker only after its admin port has answered.
             await until("the script's next round", partial(has_outlived, nodes, nodes.copy()))
             assert not ENGINE.read_log(nodes.log()).error
-            assert not list(ENGINE.queues.lacking(report, "audit", queue))
+            assert not list(ENGINE.queues.restart_keys.lacking(report, "audit", queue))
         except AssertionError as error:
             raise AssertionError(f"{config}\n{queue}\n{ENGINE.read_log(nodes.log()).error}") from error
         await nodes.close()
@@ -191,6 +191,6 @@ async def test_a_replicated_queue_has_a_copy_on_each_node_and_never_becomes_fsyn
     report = (await nodes.start(0))["orders-0"]
     assert "Amended" not in nodes.log()
     assert (await nodes.queue()).sealed
-    assert "queues[audit].replication.enabled" in ENGINE.queues.constraints(report)
+    assert "queues[audit].replication.enabled" in ENGINE.queues.restart_keys.constraints(report)
     await made(QueueChange("audit", delete=True))
     assert await nodes.queue() is None

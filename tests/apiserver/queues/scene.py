@@ -9,8 +9,9 @@ from brokerconfig.api.names import DISCARD_ANNOTATION
 from brokerconfig.api.problems import Problem
 from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.interface import Engine
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.queues import QueueAdmin, QueueChange
+from brokerconfig.engines.targets import Target
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import NAMESPACES

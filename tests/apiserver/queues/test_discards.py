@@ -16,8 +16,9 @@ from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.targets import Target
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
 from brokerconfig.manifests.objects import Object
 from brokerconfig.platforms.statefulset.topology import StatefulSets

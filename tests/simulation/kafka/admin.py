@@ -203,4 +203,4 @@ def _typed_report(catalog, cluster_id, *layers):
         for layer in layers
     )
     marker = markers[0].removeprefix(files.MARKER_PREFIX) if markers else None
-    return Report(cluster_id, marker, running, static, own=own, shared=shared)
+    return Report(cluster_id, marker, running, static, dynamic=own, dynamic_defaults=shared)

@@ -6,14 +6,14 @@ import contextlib
 import pytest
 import yaml
 
-from brokerconfig.catalog.keys import Mode, Reach
+from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.clients import QuotaEntity
-from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState, Report
+from brokerconfig.engines.targets import Credentials, Target
 from devtools import REPO
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, Outsider, running_brokers
 
@@ -74,7 +74,12 @@ async def cluster(ports):
 async def test_a_running_broker_has_the_catalogs_defaults(cluster):
     report = (await cluster.read())["k-1"]
 
-    unset = report.effective.keys() - report.started.keys() - report.own.keys() - report.shared.keys()
+    unset = (
+        report.effective.keys()
+        - report.started.keys()
+        - report.dynamic.keys()
+        - report.dynamic_defaults.keys()
+    )
     pairs = {
         name: (report.effective[name], CATALOG.effective(name, report.started)) for name in unset - {LOGGER}
     }
@@ -90,13 +95,13 @@ async def test_a_running_broker_has_the_catalogs_defaults(cluster):
 async def test_each_live_key_is_taken_by_a_running_broker(cluster):
     running = (await cluster.read())["k-1"].effective
     config_changes = [
-        ConfigChange(ALL_BROKERS if key.reach is Reach.CLUSTER_ONLY else "k-1", key.name, running[key.name])
+        ConfigChange(ALL_BROKERS if key.cluster_wide else "k-1", key.name, running[key.name])
         for key in CATALOG
         if key.mode is Mode.LIVE and not key.head and running.get(key.name) is not None
     ]
 
     def stored(reports):
-        return {*reports["k-1"].own, *reports["k-1"].shared}
+        return {*reports["k-1"].dynamic, *reports["k-1"].dynamic_defaults}
 
     assert len(config_changes) > 40
     assert await cluster.admin.alter(config_changes, NODES) == []
@@ -139,7 +144,9 @@ async def test_a_restart_key_is_refused_and_holds_up_no_live_key(cluster):
     assert refusal.config_change == restart
     await cluster.until(
         cluster.read,
-        lambda reports: [report.shared.get("background.threads") for report in reports.values()] == [12] * 3,
+        lambda reports: (
+            [report.dynamic_defaults.get("background.threads") for report in reports.values()] == [12] * 3
+        ),
     )
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from brokerconfig.brokers.observe import reachability
 from brokerconfig.engines.advertised import Address
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.targets import Target
 
 OWN, OTHER = (
     Target(

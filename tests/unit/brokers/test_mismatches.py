@@ -68,7 +68,7 @@ def test_a_value_of_some_brokers_is_asked_for_on_those():
 def test_a_value_that_was_set_at_run_time_outlasts_the_move():
     threads = {"num.io.threads": 12}
 
-    assert mismatch(cluster(), lambda _: kafka(threads, shared=threads)) == ""
+    assert mismatch(cluster(), lambda _: kafka(threads, dynamic_defaults=threads)) == ""
 
 
 def test_rocketmq_is_asked_for_its_keys_but_not_for_the_address_that_it_found():

@@ -78,7 +78,9 @@ class Site:
             value = {change.key: change.value}
             for ordinal, report in self.running.items():
                 self.running[ordinal] = replace(
-                    report, effective=report.effective | value, shared={**report.shared, **value}
+                    report,
+                    effective=report.effective | value,
+                    dynamic_defaults={**report.dynamic_defaults, **value},
                 )
         self.ledger = decode(encode(self.planned.actions.ledger))
         self.files = self.planned.actions.config_maps["main"]

@@ -3,7 +3,7 @@ import pytest
 from brokerconfig.api.secrets import Secret
 from brokerconfig.config.access import credential_problems, credentials
 from brokerconfig.config.clusters import read_cluster
-from brokerconfig.engines.credentials import Credentials
+from brokerconfig.engines.targets import Credentials
 from tests.certificates import Authority
 from tests.unit.specs import MAIN, cluster
 

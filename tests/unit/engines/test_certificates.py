@@ -62,4 +62,4 @@ def test_other_files_hold_none():
     ],
 )
 def test_only_listeners_with_tls_are_asked(engine, running, ports):
-    assert find_engine(engine).tls_ports(Report("", None, running, running)) == ports
+    assert find_engine(engine).reloads.tls_ports(Report("", None, running, running)) == ports

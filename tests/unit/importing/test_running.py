@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.importing import Fate, find_importer
 from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.targets import Credentials
 from brokerconfig.importing.sources import source_of
 
 HOUR = 3600 * 10**9

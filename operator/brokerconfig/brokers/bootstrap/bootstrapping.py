@@ -53,7 +53,9 @@ def from_volumes(
     has_majority = voters is not None and 2 * len(agreeing) > len(voters)
     if not has_majority and not ready.issuperset(silent):
         return None
-    return cluster.engine.restore(_declared(cluster, nodes), Volume(cluster_id, voters))
+    if (from_volume := cluster.engine.adoption.from_volume) is None:
+        return f"{cluster.engine.name} cannot tell a cluster by its volumes"
+    return from_volume(_declared(cluster, nodes), Volume(cluster_id, voters))
 
 
 def unheard(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> list[str]:
@@ -62,7 +64,7 @@ def unheard(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Obser
     blocked = {name for name, pod in seen.pods.items() if pod.blocked and name not in voters}
     return [
         node.name
-        for node in filter(cluster.engine.has_volume, nodes)
+        for node in filter(cluster.engine.roles.has_volume, nodes)
         if not seen.volume_of(node.name) and node.name not in blocked
     ]
 
@@ -81,7 +83,7 @@ def _from_brokers(
     if not witnesses and ledger.bootstrap is None and not is_hold(seen.files.get(PERMITS_FILE, "")):
         in_files = (filed(cluster, node, seen) for node in nodes)
         witnesses = [report for report in in_files if report and report.cluster_id]
-    return cluster.engine.adopt(_declared(cluster, nodes), witnesses[0]) if witnesses else None
+    return cluster.engine.adoption.from_report(_declared(cluster, nodes), witnesses[0]) if witnesses else None
 
 
 def _take_over(ledger: Ledger, found: Bootstrap, seen: Observation) -> Ledger:

@@ -26,7 +26,11 @@ _LIKE_A_SECRET = re.compile(
 def running_keys(cluster: Cluster, broker: Broker, report: Report) -> Running:
     """The broker's value for each key in its own file or in our defaults."""
     # A value that was set at run time overrides both files.
-    values = {key: value for key, value in report.started.items() if key not in {*report.own, *report.shared}}
+    values = {
+        key: value
+        for key, value in report.started.items()
+        if key not in {*report.dynamic, *report.dynamic_defaults}
+    }
     values |= {key: report.effective[key] for key in broker.wanted.defaults if key in report.effective}
     # A broker that finds its own address has nothing that could be declared.
     found_by_itself = ("", broker.pod.ip if broker.pod else "")
@@ -35,7 +39,7 @@ def running_keys(cluster: Cluster, broker: Broker, report: Report) -> Running:
         for key, value in values.items()
         if key not in broker.wanted.defaults or value not in found_by_itself
     }
-    running |= dict.fromkeys(report.hidden if cluster.engine.hides_only_set_keys else ())
+    running |= dict.fromkeys(report.hidden if cluster.engine.adoption.hides_only_set_keys else ())
     return {key: running[key] for key in sorted(running) if mode_of(cluster.catalog, key) is not Mode.DERIVED}
 
 
@@ -48,7 +52,7 @@ def undeclared_changes(cluster: Cluster, broker: Broker) -> Running:
         for key, value in (broker.entry.foreign_keys or {}).items()
         if key not in declared and not may_change(cluster, key)
         if value is None or not same(value, cluster.catalog.effective(key, wanted.values))
-        if value is None or not cluster.engine.turns_away(broker.node, key, value)
+        if value is None or not cluster.engine.roles.turns_away(broker.node, key, value)
     }
 
 
@@ -58,7 +62,7 @@ def may_change(cluster: Cluster, key: str) -> bool:
 
 def cannot_be_compared(cluster: Cluster) -> str:
     """What the user must do first, if the engine's brokers do not report their keys."""
-    if cluster.engine.tells_its_keys or "*" in _accepted(cluster):
+    if cluster.engine.adoption.reports_keys or "*" in _accepted(cluster):
         return ""
     return (
         "does not tell its keys, and any that only its own file has would be gone; apply what `brokerconfig "

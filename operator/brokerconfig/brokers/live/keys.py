@@ -51,7 +51,7 @@ def plan_live(trials: Trials, common: Values) -> LiveOutcome:
         on_trial=on_trial,
         to_revert=frozenset(trials.to_revert),
     )
-    plan = view.cluster.engine.plan_live(goal)
+    plan = view.cluster.engine.live.plan(goal)
     drifted = frozenset(
         slot
         for broker in view.brokers
@@ -61,7 +61,7 @@ def plan_live(trials: Trials, common: Values) -> LiveOutcome:
     ignored = frozenset(slot for slot in drifted if view.cluster.ignores_drift(slot[1]))
     left_alone = drifted if view.cluster.spec.drift.policy == "Report" else ignored
     if left_alone:
-        plan = view.cluster.engine.plan_live(replace(goal, left_alone=left_alone))
+        plan = view.cluster.engine.live.plan(replace(goal, left_alone=left_alone))
 
     # Only an uncached observation shows whether a broker is still catching up.
     notices += [NeedsUncached()] if plan.needs_all_serving else []
@@ -103,7 +103,7 @@ def _with_applied(view: ClusterView, broker: Broker, plan: LivePlan) -> BrokerEn
 
 
 def _with_live(view: ClusterView, broker: Broker, plan: LivePlan, trials: Trials) -> BrokerEntry:
-    by_file = trials.sent.get(broker.name, {}) if view.cluster.engine.live_by_file else {}
+    by_file = trials.sent.get(broker.name, {}) if view.cluster.engine.live.by_file else {}
     values = {**_for_file(view, broker, plan), **by_file}
     # A crash on the earlier values says nothing about the new ones.
     return (
@@ -185,7 +185,7 @@ def _for_file(view: ClusterView, broker: Broker, plan: LivePlan) -> dict[str, Va
 
 
 def _is_fit_for_file(view: ClusterView, broker: Broker, key: str, value: Value) -> bool:
-    if view.cluster.engine.live_by_file:
+    if view.cluster.engine.live.by_file:
         return True
     if broker.entry.applied.get(key) == value or key not in broker.wanted.declared(broker.wanted.live):
         return True

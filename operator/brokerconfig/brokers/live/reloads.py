@@ -27,10 +27,11 @@ def plan_reloads(view: ComparedView) -> tuple[ComparedView, dict[Node, Values], 
     if changed is None:
         return view, {}, notices
     due, unfinished, outdated = {}, [], dict[str, list[str]]()
+    reloads = view.cluster.engine.reloads
     for broker in view.brokers:
         pod, remounted = broker.pod, broker.entry.remounted
         reloaded = max(broker.entry.reloaded or changed, view.seen.reloaded.get(broker.name, changed))
-        files = view.cluster.engine.files_to_reload(broker.report) if broker.report else {}
+        files = reloads.files(broker.report) if reloads and broker.report else {}
         listeners = _with_old_certificate(view, broker)
         is_behind = remounted is None or remounted < changed
         if pod is None or not files:

@@ -30,7 +30,7 @@ def foresee(cluster: Cluster, bootstrap: Bootstrap, started: Values, wanted: Wan
     report = replace(report, hidden=added_keys(catalog, text, started))
     awaited = frozenset(differences.between(catalog, started, wanted.values))
     goal = LiveGoal(catalog, {name: wanted.live}, {}, {name: report}, awaiting_restart={name: awaited})
-    return report.needs_restart | {key for _, key in cluster.engine.plan_live(goal).needs_restart}
+    return report.needs_restart | {key for _, key in cluster.engine.live.plan(goal).needs_restart}
 
 
 def added_keys(catalog: Catalog, text: str, values: Values) -> frozenset[str]:

@@ -29,7 +29,7 @@ def _for_file(view: ComparedView, broker: Broker) -> dict[str, Value]:
     entry, restart = broker.entry, broker.entry.restart
     wanted = sensitive_live_values(view, without_reverted_keys(view, broker.wanted.live))
     if (
-        view.cluster.engine.live_by_file
+        view.cluster.engine.live.by_file
         or entry.good is None
         or (restart and restart.purpose is Purpose.RECOVERY)
     ):

@@ -11,8 +11,8 @@ from brokerconfig.brokers.observe.snapshots import Snapshot
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.layers import Level
 from brokerconfig.engines.interface import Admin
-from brokerconfig.engines.nodes import Target
 from brokerconfig.engines.observations import Health, HealthState, LogReading, Report, UnreachableError
+from brokerconfig.engines.targets import Target
 from brokerconfig.engines.volumes import read_volume
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.members.observation import Observation
@@ -96,13 +96,13 @@ async def _probe(
 
 async def _live_error(workloads: Workloads, cluster: Cluster, pod: Pod, seconds: float) -> str:
     """Looks in the broker's log for failures that no connection shows."""
-    if not cluster.engine.live_error:
+    if not cluster.engine.live.error_pattern:
         return ""
     try:
         text = await workloads.read_recent_log(pod, max(1, math.ceil(seconds)))
     except KubeError as error:
         return f"its log cannot be read: {error}"
-    found = re.search(cluster.engine.live_error, text)
+    found = re.search(cluster.engine.live.error_pattern, text)
     return f"it logged {found[0].strip()}" if found else ""
 
 

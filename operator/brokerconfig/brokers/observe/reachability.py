@@ -10,8 +10,8 @@ from brokerconfig.config import connectivity
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.interface import Admin
-from brokerconfig.engines.nodes import Target
 from brokerconfig.engines.observations import UnreachableError, Unreached
+from brokerconfig.engines.targets import Target
 from brokerconfig.members.observation import Observation
 from brokerconfig.operations.restart import reachability
 from brokerconfig.state.ledger import Ledger
@@ -39,7 +39,7 @@ async def check_reachability(
         changes = reachability.restarted_for(entry, seen.pods[name], report)
         if not reachability.needs_check(entry, member, is_new=bool(changes)):
             continue
-        advertised = cluster.engine.advertised(target.node, {**report.effective, **report.started})
+        advertised = cluster.engine.peering.advertised(target.node, {**report.effective, **report.started})
         untried = [
             address
             for address in (advertised if changes else ())

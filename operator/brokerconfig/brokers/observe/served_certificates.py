@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.certificates import fingerprint
-from brokerconfig.engines.nodes import Target
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.targets import Target
 
 _PATIENCE = 5.0
 
@@ -16,7 +16,8 @@ async def read_certificates(
     cluster: Cluster, targets: Sequence[Target], reports: Mapping[str, Report]
 ) -> dict[str, dict[str, str]]:
     async def read(target: Target) -> tuple[str, dict[str, str]]:
-        ports = cluster.engine.tls_ports(reports[target.node.name])
+        reloads = cluster.engine.reloads
+        ports = reloads.tls_ports(reports[target.node.name]) if reloads else {}
         asked = (served_fingerprint(target.host, port, target.node.fqdn) for port in ports.values())
         served = zip(ports, await asyncio.gather(*asked), strict=True)
         return target.node.name, {listener: found for listener, found in served if found}

@@ -12,8 +12,8 @@ from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import bootstrap_for
 from brokerconfig.config.layers import Layer, is_volatile
 from brokerconfig.config.placeholders import expand
-from brokerconfig.engines.nodes import Target
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.targets import Target
 from brokerconfig.platforms.topology import Pod, Topology
 from brokerconfig.state.ledger import BrokerEntry, Ledger
 

@@ -7,10 +7,21 @@ from importlib import resources
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.fluxmq import bootstrapping, defaults, files, live, logs, offline_messages, peering
+from brokerconfig.engines.fluxmq import bootstrapping, defaults, files, logs, offline_messages
 from brokerconfig.engines.fluxmq.config import catalogs, document, families, rules
+from brokerconfig.engines.fluxmq.live import plan_live
+from brokerconfig.engines.fluxmq.peering import advertised, check_mixed, check_peers
 from brokerconfig.engines.fluxmq.queues.rules import FluxQueueRules
-from brokerconfig.engines.interface import Admin, Engine
+from brokerconfig.engines.interface import (
+    Admin,
+    Adoption,
+    Engine,
+    LiveKeys,
+    Peering,
+    Reloads,
+    Retention,
+    Roles,
+)
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueRules
@@ -18,27 +29,41 @@ from brokerconfig.engines.start_checks import with_start_checks
 from brokerconfig.engines.volumes import with_await_volume
 
 
+def _files_to_reload(report: Report) -> Values:
+    """Leaves out certificates, which FluxMQ reads only at its start."""
+    return {
+        name: path
+        for name, path in report.effective.items()
+        if name.startswith(families.PRINCIPALS) and name.endswith("_secret_file")
+    }
+
+
+def _tls_ports(report: Report) -> Mapping[str, int]:
+    running = report.effective
+    listeners = (key.removesuffix(".cert_file") for key in running if key.endswith(".cert_file"))
+    ports = {name: str(running.get(f"{name}.addr", "")).rpartition(":")[2] for name in listeners}
+    return {
+        name: int(port) for name, port in ports.items() if port.isdigit() and running[f"{name}.cert_file"]
+    }
+
+
 class FluxMQ(Engine):
     name = "fluxmq"
-    roles: tuple[str, ...] = ("broker",)
-    default_roles: tuple[str, ...] = ("broker",)
     versions: tuple[str, ...] = catalogs.VERSIONS
+    roles = Roles(names=("broker",), default=("broker",))
+    live = LiveKeys(plan_live, by_file=True)
+    adoption = Adoption(bootstrapping.adopt, reports_keys=False)
+    retention = Retention(offline_messages.discards)
+    peering = Peering(advertised, check_peers, check_mixed)
     queues: QueueRules = FluxQueueRules()
-    live_by_file = True
-    tells_its_keys = False
+    reloads: Reloads | None = Reloads(_files_to_reload, _tls_ports)
 
     catalog = staticmethod(catalogs.broker_catalog)
     bootstrap = staticmethod(bootstrapping.create)
-    adopt = staticmethod(bootstrapping.adopt)
     identity = staticmethod(bootstrapping.identity)
     defaults = staticmethod(defaults.defaults)
-    discards = staticmethod(offline_messages.discards)
-    advertised = staticmethod(peering.advertised)
-    check_peers = staticmethod(peering.check_peers)
-    check_mixed = staticmethod(peering.check_mixed)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
-    plan_live = staticmethod(live.plan_live)
     secret_reference = staticmethod(document.secret_reference)
     read_log = staticmethod(logs.read_log)
 
@@ -62,22 +87,6 @@ class FluxMQ(Engine):
 
     def start_script(self) -> str:
         return _start_script()
-
-    def files_to_reload(self, report: Report) -> Values:
-        """Leaves out certificates, which FluxMQ reads only at its start."""
-        return {
-            name: path
-            for name, path in report.effective.items()
-            if name.startswith(families.PRINCIPALS) and name.endswith("_secret_file")
-        }
-
-    def tls_ports(self, report: Report) -> Mapping[str, int]:
-        running = report.effective
-        listeners = (key.removesuffix(".cert_file") for key in running if key.endswith(".cert_file"))
-        ports = {name: str(running.get(f"{name}.addr", "")).rpartition(":")[2] for name in listeners}
-        return {
-            name: int(port) for name, port in ports.items() if port.isdigit() and running[f"{name}.cert_file"]
-        }
 
     def admin(self) -> Admin:
         # Imported here: offline commands never need an HTTP client.

@@ -1,21 +1,29 @@
 """Kafka's side of `Engine`."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.clients import QuotaEntity
-from brokerconfig.engines.interface import Admin, Engine
+from brokerconfig.engines.interface import (
+    Admin,
+    Adoption,
+    Engine,
+    LiveKeys,
+    Peering,
+    Reloads,
+    Retention,
+    Roles,
+)
 from brokerconfig.engines.kafka import (
     addresses,
     bootstrapping,
     defaults,
     dns,
     files,
-    live,
     logs,
     secrets,
     special_keys,
@@ -23,9 +31,9 @@ from brokerconfig.engines.kafka import (
 from brokerconfig.engines.kafka.config import catalogs, limits, listener_changes, quotas, rules, traits
 from brokerconfig.engines.kafka.defaults import beyond_the_brokers, no_spare_replica
 from brokerconfig.engines.kafka.discards import keys as discard_keys
+from brokerconfig.engines.kafka.live import plan_live
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
-from brokerconfig.engines.live import LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.engines.start_checks import with_start_checks
@@ -33,36 +41,27 @@ from brokerconfig.engines.start_checks import with_start_checks
 
 class Kafka(Engine):
     name = "kafka"
-    roles: tuple[str, ...] = (BROKER, CONTROLLER)
-    default_roles: tuple[str, ...] = (BROKER, CONTROLLER)
     versions: tuple[str, ...] = catalogs.VERSIONS
+    roles = Roles(names=(BROKER, CONTROLLER), default=(BROKER, CONTROLLER), required=(BROKER, CONTROLLER))
+    live = LiveKeys(
+        partial(special_keys.plan_with, plan_live), error_pattern=traits.LIVE_ERROR, check=limits.check_live
+    )
+    adoption = Adoption(bootstrapping.adopt, bootstrapping.restore, hides_only_set_keys=True)
+    retention = Retention(discard_keys.of_broker, discard_keys.UNLIMITED)
+    peering = Peering(addresses.advertised, check_mixed=listener_changes.check_mixed)
     queues: QueueRules = KafkaTopicRules()
-    unlimited_retention = discard_keys.UNLIMITED
+    reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
     rack_key = "broker.rack"
-    live_error = traits.LIVE_ERROR
-    hides_only_set_keys = True
 
     catalog = staticmethod(catalogs.broker_catalog)
-    check_live = staticmethod(limits.check_live)
     bootstrap = staticmethod(bootstrapping.create)
-    adopt = staticmethod(bootstrapping.adopt)
-    restore = staticmethod(bootstrapping.restore)
     identity = staticmethod(bootstrapping.identity)
-    fit_to_node = staticmethod(bootstrapping.without_unused_controller_listener)
     defaults = staticmethod(defaults.defaults)
-    discards = staticmethod(discard_keys.of_broker)
-    advertised = staticmethod(addresses.advertised)
-    check_mixed = staticmethod(listener_changes.check_mixed)
+    fit_to_node = staticmethod(bootstrapping.without_unused_controller_listener)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
-    files_to_reload = staticmethod(secrets.store_locations)
-    tls_ports = staticmethod(secrets.tls_ports)
     secret_reference = staticmethod(secrets.reference)
     read_log = staticmethod(logs.read_log)
-
-    def check_roles(self, roles: frozenset[str]) -> str | None:
-        missing = [role for role in self.roles if role not in roles]
-        return f"no pool has the role {missing[0]}; give it to one" if missing else None
 
     def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
         faults = bootstrapping.check_membership(node, bootstrap, values)
@@ -81,9 +80,6 @@ class Kafka(Engine):
             )
             found.append(Finding("", message, ("listeners", "listener.security.protocol.map")))
         return found
-
-    def plan_live(self, goal: LiveGoal) -> LivePlan:
-        return special_keys.plan_with(live.plan_live, goal)
 
     def quota_catalog(self, client: QuotaEntity) -> Catalog:
         return quotas.quota_catalog(client.is_address, all(name is None for _, name in client.parts))

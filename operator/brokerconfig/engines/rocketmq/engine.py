@@ -8,7 +8,7 @@ from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.reading import RESERVED_REFERENCE
-from brokerconfig.engines.interface import Admin, Engine
+from brokerconfig.engines.interface import Admin, Adoption, Engine, LiveKeys, Peering, Retention, Roles
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.rocketmq import (
@@ -21,48 +21,44 @@ from brokerconfig.engines.rocketmq import (
     log_filter,
     logs,
     markers,
-    retention,
 )
-from brokerconfig.engines.rocketmq.config import traits
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.rules import RocketMQTopicRules
-from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER, ROLES, role_of, turns_away
+from brokerconfig.engines.rocketmq.retention import UNLIMITED, discards
+from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER, ROLES, check_pool, role_of, turns_away
 from brokerconfig.engines.rocketmq.safety import usual_rank
 from brokerconfig.engines.start_checks import with_start_checks
 from brokerconfig.engines.volumes import with_await_volume
 
 
 class RocketMQ(Engine):
-    roles: tuple[str, ...] = ROLES
-    default_roles: tuple[str, ...] = (BROKER,)
-    has_groups = True
-    unlimited_retention = retention.UNLIMITED
+    roles = Roles(
+        names=ROLES,
+        default=(BROKER,),
+        required=(BROKER,),
+        stateless=(NAME_SERVER,),
+        has_groups=True,
+        check_pool=check_pool,
+        turns_away=turns_away,
+        usual_rank=usual_rank,
+    )
+    adoption = Adoption(bootstrapping.adopt)
+    retention = Retention(discards, UNLIMITED)
+    peering = Peering(advertising.advertised)
 
     bootstrap = staticmethod(bootstrapping.create)
-    adopt = staticmethod(bootstrapping.adopt)
     identity = staticmethod(bootstrapping.identity)
-    advertised = staticmethod(advertising.advertised)
-    turns_away = staticmethod(turns_away)
-    usual_rank = staticmethod(usual_rank)
-    plan_live = staticmethod(live.plan_live)
-    discards = staticmethod(retention.discards)
     read_log = staticmethod(logs.read_log)
 
     def __init__(self, flavour: Flavour) -> None:
         self._flavour = flavour
         self.name = flavour.name
         self.versions = flavour.versions
-        self.live_error = traits.LIVE_ERROR if flavour is JAVA else ""
+        self.live = LiveKeys(live.plan_live, error_pattern=flavour.live_error)
         self.queues = RocketMQTopicRules(flavour)
 
     def catalog(self, version: str) -> Catalog:
         return self._flavour.catalog(version)
-
-    def check_roles(self, roles: frozenset[str]) -> str | None:
-        return None if BROKER in roles else f"no pool has the role {BROKER}; give it to one"
-
-    def check_pool(self, roles: frozenset[str]) -> str | None:
-        return "a RocketMQ pool has one role; give each role a pool of its own" if len(roles) > 1 else None
 
     def defaults(self, node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
         return defaults.defaults(self._flavour, node, bootstrap, declared)
@@ -102,9 +98,6 @@ class RocketMQ(Engine):
 
     def read_file(self, catalog: Catalog, text: str) -> Report | None:
         return files.read_file(self._flavour, catalog, text)
-
-    def has_volume(self, node: Node) -> bool:
-        return role_of(node) != NAME_SERVER
 
     def start_script(self) -> str:
         return _start_script(self._flavour.suffix)

@@ -8,7 +8,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.rocketmq.config import catalogs, java_file, rules, rust_file
+from brokerconfig.engines.rocketmq.config import catalogs, java_file, rules, rust_file, traits
 from brokerconfig.engines.rocketmq.roles import CONTROLLER
 
 Rules = Callable[[Catalog, Values], list[Finding]]
@@ -37,6 +37,9 @@ class Flavour:
     outages: Rules
     """What it starts with, and cannot serve on."""
     warnings: Rules
+    live_error: str = ""
+    obeys_mixed_switch: bool = False
+    """It refuses a MIXED topic unless `enableMixedMessageType` is on. Rust has the key, and ignores it."""
 
     def of_role(self, role: str) -> "Flavour":
         """The controller is Apache's, whichever brokers it leads."""
@@ -64,4 +67,6 @@ JAVA = Flavour(
     rules.check_java,
     rules.outages_java,
     rules.warnings_java,
+    live_error=traits.LIVE_ERROR,
+    obeys_mixed_switch=True,
 )

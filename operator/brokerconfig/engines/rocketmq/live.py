@@ -16,7 +16,7 @@ def plan_live(goal: LiveGoal) -> LivePlan:
     for name in sorted(goal.wanted.keys() - unseen):
         report, wanted = goal.reports[name], goal.wanted[name]
         ours = {key for node, key in goal.owned if node == name}
-        for key in sorted({*wanted, *ours, *report.own}):
+        for key in sorted({*wanted, *ours, *report.dynamic}):
             _plan_key(goal, plan, name, key)
         plan.unmanaged |= {(name, key) for key in _changed_keys(goal.catalog, report) - {*wanted, *ours}}
     return plan
@@ -29,7 +29,7 @@ def _plan_key(goal: LiveGoal, plan: LivePlan, name: str, key: str) -> None:
     volatile = key == TEMPORARY_FILTER
     before = goal.displaced.get(slot, running) if report.marker is None and not volatile else None
     target = wanted.get(key, goal.catalog.effective(key, {}) if before is None else before)
-    arrived = same(running, target) and (key in wanted or key not in report.own)
+    arrived = same(running, target) and (key in wanted or key not in report.dynamic)
     if key in wanted or not arrived:
         plan.owned.add(slot)
         # A volatile key is read only while it is wanted or listed here.

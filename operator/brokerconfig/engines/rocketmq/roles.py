@@ -28,6 +28,10 @@ def role_of_key(key: str) -> str:
     return first if first in (NAME_SERVER, CONTROLLER) else BROKER
 
 
+def check_pool(roles: frozenset[str]) -> str | None:
+    return "a RocketMQ pool has one role; give each role a pool of its own" if len(roles) > 1 else None
+
+
 def turns_away(node: Node, key: str, value: Value) -> str | None:
     role, meant_for = role_of(node), role_of_key(key)
     if meant_for != role:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from brokerconfig.catalog.keys import Key, Reach
+from brokerconfig.catalog.keys import Key
 from brokerconfig.members import differences
 from brokerconfig.members.files import FileChoice
 from brokerconfig.members.view import ComparedBroker, ComparedView, NeedsUncached
@@ -139,7 +139,7 @@ def _may_crash_on_live_keys(broker: ComparedBroker) -> bool:
 
 def _may_be_reverted(key: Key | None) -> bool:
     """A key is not reverted on a guess if that could delete data or change a cluster-wide guarantee."""
-    return key is None or not (key.safe_at_start or key.protects_data or key.reach is Reach.CLUSTER_ONLY)
+    return key is None or not (key.safe_at_start or key.protects_data or key.cluster_wide)
 
 
 def _suspect_live_keys(view: ComparedView, broker: ComparedBroker) -> dict[str, RevertedLiveKey]:

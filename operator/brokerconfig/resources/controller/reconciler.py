@@ -69,7 +69,7 @@ class QueueReconciler:
         """Before a cluster's first pass there is nothing to do: that pass loads all of its policies."""
         if synced := self._synced.get(key):
             synced.syncer.touch([f"{namespace}/{name}"])
-            if synced.cluster.engine.queues.per_broker and synced.syncer.at_start is None:
+            if synced.cluster.engine.queues.restart_keys and synced.syncer.at_start is None:
                 self._registry.request(key, None)
         if blocked := self._blocked.get(key):
             blocked.untold.add(f"{namespace}/{name}")
@@ -142,7 +142,7 @@ class QueueReconciler:
         endpoints = self._registry.get(key)
         broker_plan = self._registry.broker_plan(key)
         if endpoints is None or (
-            broker_plan is None and endpoints.targets and cluster.engine.queues.per_broker
+            broker_plan is None and endpoints.targets and cluster.engine.queues.restart_keys
         ):
             return None
         if key not in self._synced:
@@ -162,7 +162,7 @@ class QueueReconciler:
             raise
         self._blocked.pop(key, None)
         self._registry.report_for_queues(key, synced.syncer.cluster_problems)
-        if cluster.engine.queues.per_broker:
+        if cluster.engine.queues.restart_keys:
             self._registry.request(key, synced.syncer.at_start)
         if synced.syncer.is_idle:
             await self._forget(key)

@@ -42,11 +42,11 @@ class QueueContext:
     nodes: Sequence[Node]
     """Empty while no StatefulSet is known."""
     inherited: Sequence[Values] = ()
-    """The distinct sets of values that a queue inherits. If `rules.per_broker`, the declared values."""
+    """The distinct sets of values that a queue inherits. If `rules.restart_keys`, the declared values."""
     silent: Sequence[str] = ()
-    """The brokers that do not answer. Only if `rules.per_broker`."""
+    """The brokers that do not answer. Only if `rules.restart_keys`."""
     holds: Sequence[Problem] = ()
-    """The problems that the broker reconciler reports. Only if `rules.per_broker`."""
+    """The problems that the broker reconciler reports. Only if `rules.restart_keys`."""
     discard_annotation: str = ""
     """The BrokerCluster's annotation. It approves the discards that a deleted policy causes."""
     declared_defaults: Sequence[Values] = ()
@@ -60,6 +60,13 @@ class QueueContext:
         return cls(
             rules, rules.catalog(cluster.catalog.version), spec.queue_access, spec.drift, spec.suspend, nodes
         )
+
+    def restart_defaults(self, queue: str) -> Values:
+        """Each key that takes a restart, with its value while it is unset."""
+        return self.rules.restart_keys.defaults(queue) if self.rules.restart_keys else {}
+
+    def is_set_by_creation(self, key: str) -> bool:
+        return self.rules.restart_keys is not None and self.rules.restart_keys.is_set_by_creation(key)
 
     def objection(self, values: Values, replicas: int | None) -> str | None:
         """Why the brokers cannot hold such a queue."""

@@ -194,8 +194,11 @@ def _plan_update(
     as_wanted = {key: value for key, value in queue.implicit.items() if same(merged.values.get(key), value)}
     queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
 
-    if plan.entry.temporary is None and (
-        unrecorded := temporary_overrides.recovered(context.rules.before_move(queue.own), queue.own)
+    reassignment = context.rules.reassignment
+    if (
+        reassignment
+        and plan.entry.temporary is None
+        and (unrecorded := temporary_overrides.recovered(reassignment.before_move(queue.own), queue.own))
     ):
         plan.entry = plan.entry._replace(temporary=unrecorded)
     own = temporary_overrides.without_temporary(queue.own, plan.entry.temporary)
@@ -214,7 +217,7 @@ def _plan_update(
     plan.moving = bool(due.replicas) or (queue.moving and plan.entry.temporary is not None)
     if plan.moving:
         temporary = temporary_overrides.apply(
-            context.rules.while_moving(queue, target), own, plan.entry.temporary
+            reassignment.while_moving(queue, target) if reassignment else {}, own, plan.entry.temporary
         )
         target = target | {key: override.value for key, override in temporary.items()}
         plan.entry = plan.entry._replace(settings=keys.settings, temporary=temporary)
@@ -244,9 +247,7 @@ def _plan_update(
         plan.problems += (
             (owner, problem) for problem in starts.holding_up(plan.name, plan.awaiting, context.holds)
         )
-    values = {
-        key: value for key, value in values.items() if key not in context.rules.start_defaults(plan.name)
-    }
+    values = {key: value for key, value in values.items() if key not in context.restart_defaults(plan.name)}
     # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
     partitions = None if queue.moving else due.partitions
     replicas = None if queue.moving or values or partitions or plan.awaiting else due.replicas

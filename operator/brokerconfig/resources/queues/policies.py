@@ -127,7 +127,8 @@ def read_policy(
         return replace(policy, faults=(*misnamed, *error.faults))
     portable, faults = read_portable(spec)
     reading = _read_values(spec, portable, context)
-    for key, queue in context.rules.outlets(reading.values).items():
+    routing = context.rules.routing
+    for key, queue in routing.outlets(reading.values).items() if routing else ():
         if queue == manifest.subject:
             message = "is the queue itself, so a message would go round for ever; name another queue"
             reading.faults.append(Finding(reading.paths[key], message))
@@ -168,7 +169,7 @@ def _check_subject(manifest: PolicyManifest, context: QueueContext) -> Iterator[
 
 def _check_references(policy: Policy, context: QueueContext) -> Iterator[Finding]:
     outside: dict[str, list[str]] = {}
-    for reference in context.rules.references(policy.values):
+    for reference in context.rules.routing.references(policy.values) if context.rules.routing else ():
         if not any(covers(glob, reference.queues) for glob in policy.granted):
             outside.setdefault(reference.key, []).append(reference.written)
     for key, written in outside.items():
@@ -200,10 +201,10 @@ def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) ->
         path = next((reading.paths[key] for key in caution.keys if key in reading.paths), caution.path)
         reading.warnings.append(replace(caution, path=path))
     if spec.match is None:
-        reading.values.update(context.rules.implied)
+        reading.values.update(context.rules.restart_keys.implied if context.rules.restart_keys else {})
         return reading
     # If a pattern could set a restart key, any client could restart the brokers by creating a queue.
-    for key in sorted(reading.values.keys() & context.rules.start_defaults(spec.match).keys()):
+    for key in sorted(reading.values.keys() & context.restart_defaults(spec.match).keys()):
         message = "takes a restart, which a pattern never causes; set it in a policy that names the queue"
         reading.faults.append(Finding(reading.paths[key], message))
     return reading

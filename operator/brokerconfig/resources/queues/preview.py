@@ -28,7 +28,7 @@ def preview(
         yield f"live: priority {before.priority} -> {after.priority} ({where})"
 
     old = before.values if before else {}
-    at_start = context.rules.start_defaults(after.subject)
+    at_start = context.restart_defaults(after.subject)
     yield from _restarts(context, before, after, inherited, where)
     reverted = _reverted(declared, before, after, inherited) if declared and before else []
     yield from (f"no change: {key} goes back to the value that is running ({where})" for key in reverted)
@@ -82,10 +82,10 @@ def _restarts(
     context: QueueContext, before: Policy | None, after: Policy, inherited: Values, where: str
 ) -> Iterator[str]:
     old = before.values if before else {}
-    for key, default in sorted(context.rules.start_defaults(after.subject).items()):
+    for key, default in sorted(context.restart_defaults(after.subject).items()):
         was, new = (values.get(key, inherited.get(key, default)) for values in (old, after.values))
         if not same(was, new):
-            is_free = before is None and context.rules.is_set_by_creation(key)
+            is_free = before is None and context.is_set_by_creation(key)
             caveat = ", only if it exists already" if is_free else ""
             yield f"restart: {context.catalog.show_change(key, was, new)} ({where}{caveat})"
 
@@ -96,5 +96,6 @@ def _reshaping(context: QueueContext, before: Policy, after: Policy, where: str)
         if after.partitions > (before.partitions or after.partitions):
             yield "more partitions move keys: a key's new messages may be read before its old ones"
     if after.replicas and after.replicas != before.replicas:
-        copies = f", {context.rules.copying}" if after.replicas > (before.replicas or 0) else ""
+        how = "copied under a throttle" if context.rules.reassignment else "only while it is empty"
+        copies = f", {how}" if after.replicas > (before.replicas or 0) else ""
         yield f"live: replicas {show(before.replicas)} -> {after.replicas} ({where}{copies})"

@@ -14,7 +14,7 @@ from brokerconfig.state.queue_ledger import OWNER, QueueEntry
 
 def wanted(context: QueueContext, queue: str, values: Values, ours: Iterable[str]) -> Values:
     """A key that is ours, but no longer among the values, goes back to its default."""
-    defaults = context.rules.start_defaults(queue)
+    defaults = context.restart_defaults(queue)
     return {key: values.get(key, defaults[key]) for key in sorted(ours) if key in defaults}
 
 

@@ -25,9 +25,8 @@ def check_creation(
     """Why the policy may not create its queue. `lookalikes` claim the names that collide with its own."""
     if not policy.is_tenant:
         return []
-    rules = context.rules
-    given = {key: value for key, value in policy.values.items() if not rules.is_set_by_creation(key)}
-    defaults = rules.start_defaults(policy.subject)
+    given = {key: value for key, value in policy.values.items() if not context.is_set_by_creation(key)}
+    defaults = context.restart_defaults(policy.subject)
     restarts = (
         finding
         for inherited in context.inherited or [{}]
@@ -50,7 +49,7 @@ def check_update(
         return []
     own = without_temporary(queue.own, entry.temporary)
     dropped = {key for key, setting in entry.settings.items() if setting.source == OWNER and key in own}
-    changing = {*policy.values, *dropped} & context.rules.start_defaults(policy.subject).keys()
+    changing = {*policy.values, *dropped} & context.restart_defaults(policy.subject).keys()
     findings = list(_check_restarts(policy, {**queue.implicit, **own}, changing))
 
     inherited = [queue.inherited] if queue.inherited else []

@@ -1,8 +1,9 @@
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState
+from brokerconfig.engines.targets import Target
 from devtools.bench import stand_in
 
 KEY = "num.io.threads"
@@ -21,5 +22,10 @@ async def test_the_operators_client_reads_judges_and_alters_a_stand_in():
         after = (await admin.read(targets, broker_catalog("4.3"), "abc"))["orders-0"]
         await admin.close()
 
-    assert (before.marker, before.effective[KEY], refusals, after.shared) == ("first", 8, [], {KEY: 9})
+    assert (before.marker, before.effective[KEY], refusals, after.dynamic_defaults) == (
+        "first",
+        8,
+        [],
+        {KEY: 9},
+    )
     assert health.members["orders-0"].state is HealthState.SERVING

@@ -36,5 +36,5 @@ def test_the_keys_of_a_queue_that_let_messages_go(before, after, keys):
     ],
 )
 def test_the_keys_of_a_broker_that_let_messages_go(before, after, keys):
-    assert ENGINE.discards(CATALOG, before, after) == keys
+    assert ENGINE.retention.discards(CATALOG, before, after) == keys
     assert all(CATALOG.find(key).protects_data for key in keys)

@@ -4,9 +4,10 @@ import pytest
 
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.writing import Writer
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueChange
+from brokerconfig.engines.targets import Target
 from tests.unit.engines.fluxmq.specs import FSYNC, RAFT
 
 NODES = [Node(f"n{n}", "shop", "main", n, n, ("broker",), "") for n in range(3)]

@@ -66,7 +66,7 @@ class Nodes:
     def report(self, node):
         running, file = self._layer(self.running[node]), self._layer(self.files[node])
         own, shared = self._layer(self.stored.get(node)), self._layer(self.stored[ALL_BROKERS])
-        return Report("id", "marker", running, file, own=own, shared=shared)
+        return Report("id", "marker", running, file, dynamic=own, dynamic_defaults=shared)
 
 
 def test_a_value_for_all_is_one_write_and_none_if_the_files_have_it():

@@ -19,7 +19,7 @@ def report(values):
 
 
 def plan(wanted, seen, **goal):
-    return KAFKA.plan_live(LiveGoal(CATALOG, {"k-0": wanted}, {}, {"k-0": seen}, **goal))
+    return KAFKA.live.plan(LiveGoal(CATALOG, {"k-0": wanted}, {}, {"k-0": seen}, **goal))
 
 
 def test_our_provider_is_in_the_file_beside_the_users_but_is_not_read_back():

@@ -32,14 +32,14 @@ def test_a_lost_ledger_changes_no_default(engine, config):
 def test_a_guard_that_was_left_lifted_is_put_back_with_no_restart():
     model = Model("rocketmq")
     model.set("a-0", GUARD, True)
-    model.reports["a-0"] = replace(model.reports["a-0"], own={GUARD: False})
+    model.reports["a-0"] = replace(model.reports["a-0"], dynamic={GUARD: False})
 
     model.step()
     sent = [
         (config_change.scope, config_change.key, config_change.value)
         for config_change in model.planned.actions.config_changes
     ]
-    model.reports["a-0"] = replace(model.reports["a-0"], own={})
+    model.reports["a-0"] = replace(model.reports["a-0"], dynamic={})
     model.settle()
 
     assert sent == [("a-0", GUARD, True)]

@@ -11,7 +11,7 @@ LITE = {"message.type": "LITE"}
 
 def discards(engine, before, after):
     catalog = engine.catalog(engine.versions[-1])
-    keys = engine.discards(catalog, BASE | before, BASE | after)
+    keys = engine.retention.discards(catalog, BASE | before, BASE | after)
     assert all(catalog.find(key).protects_data for key in keys)
     return keys
 

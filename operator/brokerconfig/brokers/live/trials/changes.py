@@ -57,7 +57,7 @@ def runs(view: ClusterView, broker: Broker, key: Key, value: Value) -> bool:
     report = broker.report
     # A broker shows what a reference resolved to; only the stored value keeps the text.
     if report and has_reference(value):
-        return report.own.get(key.name) == value
+        return report.dynamic.get(key.name) == value
     return same(running_value(view, broker, key), value)
 
 

@@ -19,5 +19,5 @@ def foresee(cluster: Cluster, before: Desired, after: Desired, ledger: Ledger) -
             old, new = cluster.catalog.effective(key.name, before.brokers[name].live), wanted.live[key.name]
             if not key.needs_canary or old == new or is_harmless(key, old, new):
                 continue
-            if objection := cluster.engine.check_live(wanted.node, key.name, wanted.values, addresses):
+            if objection := cluster.engine.live.check(wanted.node, key.name, wanted.values, addresses):
                 yield f"will stall: {key.name}={show(new)} will be refused: {objection}"

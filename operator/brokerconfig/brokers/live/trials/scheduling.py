@@ -124,7 +124,7 @@ def _stopped(
             reason, message = Reason.ROLLED_BACK, _failure(broker, setting, trial)
             is_contained = trial.reverted
         elif change not in stopped and (
-            objection := view.cluster.engine.check_live(
+            objection := view.cluster.engine.live.check(
                 broker.node, key.name, broker.wanted.values, addresses
             )
         ):
@@ -260,7 +260,7 @@ def _new_trial(view: ClusterView, name: str, change: RiskyChange) -> LiveTrial:
     return LiveTrial(
         value=change.value,
         # A revert also restores a value that someone else had set for this broker.
-        before=broker.report.own.get(name) if change.before is None else change.before,
+        before=broker.report.dynamic.get(name) if change.before is None else change.before,
         since=view.now,
         pod_uid=broker.pod.uid,
         pod_restarts=broker.pod.restarts,

@@ -9,8 +9,8 @@ import aiohttp
 
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import ADMIN
-from brokerconfig.engines.nodes import Target
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.targets import Target
 
 _TIMEOUT = aiohttp.ClientTimeout(total=10, connect=2)
 _LONGEST_REPLY = 32 * 2**20

@@ -19,8 +19,9 @@ from brokerconfig.engines.fluxmq.live import only_live
 from brokerconfig.engines.fluxmq.marker import read_marker
 from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.fluxmq.state import NodeState
-from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report, UnreachableError
+from brokerconfig.engines.targets import Target
 
 _LARGEST_STORE = 64 * 2**20
 

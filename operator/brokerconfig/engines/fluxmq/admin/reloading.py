@@ -12,7 +12,7 @@ from typing import Any
 
 from brokerconfig.engines.fluxmq.admin.client import FluxClient
 from brokerconfig.engines.fluxmq.queues import keys, wire
-from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.targets import Target
 
 SLOT = "Server.AMQP091.Service.TLS"
 

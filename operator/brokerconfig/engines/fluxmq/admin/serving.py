@@ -18,8 +18,9 @@ from brokerconfig.engines.fluxmq.admin.mqtt import (
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.live_keys import MAX_QOS, MAX_SESSIONS
 from brokerconfig.engines.fluxmq.queues.keys import DLQ_PREFIX, OWN_QUEUE
-from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.targets import Target
 from brokerconfig.wording import counted, some_of
 
 _CONNECT_TIMEOUT = 2.0

@@ -14,8 +14,9 @@ from brokerconfig.engines.fluxmq.admin.serving import ServingCheck
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ConfigChange, Refusal
-from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError
+from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
 _PATIENCE = 5.0

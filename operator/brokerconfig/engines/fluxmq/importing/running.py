@@ -15,8 +15,9 @@ from brokerconfig.engines.fluxmq.config.rules import ADMIN, DATA
 from brokerconfig.engines.fluxmq.importing import own_files, queues
 from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place, RunningPod
-from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
 _COMMAND_LINE = r"fluxmq\n(?:.*\n)*?--?config[\n=](.+)$"

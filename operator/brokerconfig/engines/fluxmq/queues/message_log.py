@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError, ReplyTooLongError
-from brokerconfig.engines.nodes import Target
+from brokerconfig.engines.targets import Target
 
 # What a record has on disk beside its payload and properties: its topic, id, expiry and framing.
 RECORD_OVERHEAD = 512

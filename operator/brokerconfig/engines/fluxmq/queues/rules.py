@@ -20,6 +20,8 @@ from brokerconfig.engines.queues import (
     QueueAdmin,
     QueueRules,
     Reference,
+    RestartKeys,
+    Routing,
     Translation,
     queue_key,
 )
@@ -31,10 +33,54 @@ _FILTER = re.compile(rf"(?!\$share/|$)(?:{_LEVEL}/)*(?:{_LEVEL}|#)")
 _LONGEST_TOPICS = 4096
 
 
-class FluxQueueRules(QueueRules):
-    per_broker = True
+class FluxRestartKeys(RestartKeys):
     implied: Values = MappingProxyType({keys.DURABLE: True})
-    copying = "only while it is empty"
+
+    def defaults(self, queue: str) -> Values:
+        return {key: value for key, value in keys.defaults(queue).items() if key in keys.STORED_AS}
+
+    def is_set_by_creation(self, key: str) -> bool:
+        return key == TOPICS
+
+    def lacking(self, report: Report, queue: str, wanted: Values) -> Iterator[str]:
+        stored = report.queues.get(queue, {})
+        for key, value in wanted.items() if stored and not stored[keys.REPLICATED] else ():
+            has = stored.get(key)
+            if key == DURABILITY:
+                has = (has or default_durability(report)) if value else (has or "")
+            if not same(has, value):
+                yield key
+
+    def seal(self, replicas: int) -> Values:
+        """A replicated queue gets its definition back from its peers, whatever a node starts on."""
+        return {keys.REPLICATED: True} if replicas > 1 else {}
+
+    def constraints(self, report: Report) -> Values:
+        """The broker itself checks only the queues in its file."""
+        return {
+            queue_key(name, keys.REPLICATED): True
+            for name, stored in report.queues.items()
+            if stored[keys.REPLICATED] and stored.get(DURABILITY) == ""
+        }
+
+
+class FluxRouting(Routing):
+    def outlets(self, values: Values) -> Values:
+        return {keys.DLQ_TOPIC: values[keys.DLQ_TOPIC]} if keys.DLQ_TOPIC in values else {}
+
+    def references(self, values: Values) -> Iterator[Reference]:
+        for topic in _topics(values):
+            root, _, rest = topic.partition("/")
+            name = rest.partition("/")[0]
+            # A wildcard, or a topic outside $queue/, can match anybody's messages.
+            yield Reference(TOPICS, topic, name if root == "$queue" and keys.NAME.fullmatch(name) else "*")
+        if target := str(values.get(keys.DLQ_TOPIC, "")):
+            yield Reference(keys.DLQ_TOPIC, target, target.removeprefix(keys.DLQ_PREFIX))
+
+
+class FluxQueueRules(QueueRules):
+    restart_keys: RestartKeys | None = FluxRestartKeys()
+    routing: Routing | None = FluxRouting()
 
     catalog = staticmethod(keys.queue_catalog)
     discards = staticmethod(discards.discards)
@@ -98,18 +144,6 @@ class FluxQueueRules(QueueRules):
             found.append(Finding("spec.replicas", rules.RAFT_RISK))
         return found
 
-    def outlets(self, values: Values) -> Values:
-        return {keys.DLQ_TOPIC: values[keys.DLQ_TOPIC]} if keys.DLQ_TOPIC in values else {}
-
-    def references(self, values: Values) -> Iterator[Reference]:
-        for topic in _topics(values):
-            root, _, rest = topic.partition("/")
-            name = rest.partition("/")[0]
-            # A wildcard, or a topic outside $queue/, can match anybody's messages.
-            yield Reference(TOPICS, topic, name if root == "$queue" and keys.NAME.fullmatch(name) else "*")
-        if target := str(values.get(keys.DLQ_TOPIC, "")):
-            yield Reference(keys.DLQ_TOPIC, target, target.removeprefix(keys.DLQ_PREFIX))
-
     def check_tenant(self, values: Values) -> list[Finding]:
         """No live key reaches beyond its queue. The others take a restart, which a tenant never causes."""
         return []
@@ -125,33 +159,6 @@ class FluxQueueRules(QueueRules):
         if brokers and replicas != brokers:
             return f"spec.replicas: FluxMQ copies a queue to every node or to none; write {brokers} or 1"
         return None
-
-    def start_defaults(self, name: str) -> Values:
-        return {key: value for key, value in keys.defaults(name).items() if key in keys.STORED_AS}
-
-    def is_set_by_creation(self, key: str) -> bool:
-        return key == TOPICS
-
-    def lacking(self, report: Report, name: str, wanted: Values) -> Iterator[str]:
-        stored = report.queues.get(name, {})
-        for key, value in wanted.items() if stored and not stored[keys.REPLICATED] else ():
-            has = stored.get(key)
-            if key == DURABILITY:
-                has = (has or default_durability(report)) if value else (has or "")
-            if not same(has, value):
-                yield key
-
-    def seal(self, replicas: int) -> Values:
-        """A replicated queue gets its definition back from its peers, whatever a node starts on."""
-        return {keys.REPLICATED: True} if replicas > 1 else {}
-
-    def constraints(self, report: Report) -> Values:
-        """The broker itself checks only the queues in its file."""
-        return {
-            queue_key(name, keys.REPLICATED): True
-            for name, stored in report.queues.items()
-            if stored[keys.REPLICATED] and stored.get(DURABILITY) == ""
-        }
 
     def most_replicas(self, nodes: Sequence[Node]) -> int:
         return len(nodes)

@@ -16,9 +16,10 @@ from brokerconfig.engines.fluxmq.queues.message_log import MessageLog
 from brokerconfig.engines.fluxmq.queues.wire import AGED
 from brokerconfig.engines.fluxmq.queues.writing import Writer
 from brokerconfig.engines.fluxmq.state import NodeState
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
+from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
 _PATIENCE = 3.0

@@ -10,9 +10,10 @@ from brokerconfig.engines.fluxmq.config import rules
 from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.fluxmq.queues.dead_letters import needed_write
 from brokerconfig.engines.fluxmq.queues.rules import default_durability
-from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import OperationError, QueueChange
+from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
 # Time for the followers to apply what the leader has committed.

@@ -6,8 +6,8 @@ from typing import Any
 from kafka.net.sasl import get_sasl_mechanism
 from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
-from brokerconfig.engines.credentials import BrokerLogin
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.targets import BrokerLogin
 
 
 async def log_in(exchange: Callable[[Any], Awaitable[Any]], login: BrokerLogin) -> float | None:

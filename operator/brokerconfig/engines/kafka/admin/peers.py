@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from brokerconfig.engines.credentials import Credentials
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
 from brokerconfig.engines.kafka.config.listeners import Listener
 from brokerconfig.engines.kafka.roles import BROKER
-from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.targets import Credentials, Target
 
 Connect = Callable[[KafkaEndpoint], KafkaConnection]
 

@@ -28,8 +28,9 @@ from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.roles import CONTROLLER
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
-from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
+from brokerconfig.engines.targets import Target
 
 
 class KafkaAdmin(Admin):
@@ -227,7 +228,7 @@ class KafkaAdmin(Admin):
 
     def _route_to(self, node: Node) -> altering.Route:
         peer = self._peers.get(node.name)
-        witnesses, stored = ([peer], self._reports[node.name].own) if peer else ([], {})
+        witnesses, stored = ([peer], self._reports[node.name].dynamic) if peer else ([], {})
         if peer and peer.is_broker:
             return altering.Route(str(node.id), [peer.connection], witnesses, stored)
         for other in self._peers.values():

@@ -12,9 +12,9 @@ from kafka.errors import for_code
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.parser import KafkaProtocol
 
-from brokerconfig.engines.credentials import Credentials, tls_context
 from brokerconfig.engines.kafka.admin.login import log_in
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.targets import Credentials, tls_context
 
 CONNECT_TIMEOUT = 2.0
 CALL_TIMEOUT = 10.0

@@ -1,12 +1,12 @@
 """Keys, built from the generated entries and our traits."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from brokerconfig.catalog import values
 from brokerconfig.catalog.allowed import Allowed
-from brokerconfig.catalog.keys import Key, Mode, Reach
+from brokerconfig.catalog.keys import Key, Mode
 from brokerconfig.catalog.values import BadValueError, Type
 from brokerconfig.engines.kafka.config import traits
 from brokerconfig.engines.kafka.config.meanings import meanings
@@ -27,14 +27,24 @@ _TYPES = {
 _BITS = {"short": 16, "int": 32, "long": 64}
 
 
-def broker_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
+@dataclass(frozen=True, slots=True)
+class KafkaKey(Key):
+    per_broker: bool = False
+    """A live key that is set on each broker, and never as the cluster's default."""
+    stepped: bool = False
+    """A live change may at most halve or double it."""
+
+
+def broker_keys(generated: Mapping[str, Entry]) -> dict[str, KafkaKey]:
     keys = {}
     for name, entry in sorted({**traits.UNDECLARED, **generated}.items()):
         corrected = {**entry, **traits.CORRECTIONS.get(name, {})}
         if name in traits.STEPPED:
             corrected["max"] = traits.MOST_THREADS
         keys[name] = replace(
-            _key(name, corrected, _mode(name, corrected), _reach(name, corrected)),
+            _key(name, corrected, _mode(name, corrected)),
+            cluster_wide=name in traits.CLUSTER_ONLY,
+            per_broker=name not in traits.CLUSTER_ONLY and _is_per_broker(name, corrected),
             needs_canary=name in traits.NEEDS_CANARY,
             harmless=traits.NEEDS_CANARY.get(name),
             each_broker_tries=name in traits.BINDS_THE_QUORUM,
@@ -59,20 +69,19 @@ def broker_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
 def topic_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
     # A broker does not describe a topic's internal keys, so we could never see one applied.
     return {
-        name: _key(name, {**entry, **traits.TOPIC_CORRECTIONS.get(name, {})}, Mode.LIVE, Reach.CLUSTER)
+        name: _key(name, {**entry, **traits.TOPIC_CORRECTIONS.get(name, {})}, Mode.LIVE)
         for name, entry in generated.items()
         if not entry.get("internal")
     }
 
 
-def _key(name: str, entry: Entry, mode: Mode, reach: Reach) -> Key:
+def _key(name: str, entry: Entry, mode: Mode) -> KafkaKey:
     type = _TYPES[entry["type"]]
-    return Key(
+    return KafkaKey(
         name=name,
         type=type,
         default=values.parse(entry["default"], type) if "default" in entry else None,
         mode=mode,
-        reach=reach,
         unit=traits.unit_of(name) if type in (Type.INTEGER, Type.FLOAT) else None,
         allowed=_allowed(entry),
         sensitive=entry["type"] == "password",
@@ -103,12 +112,8 @@ def _mode(name: str, entry: Entry) -> Mode:
     return Mode.LIVE if "dynamic" in entry or name in traits.THROTTLE_RATES else Mode.RESTART
 
 
-def _reach(name: str, entry: Entry) -> Reach:
-    if name in traits.CLUSTER_ONLY:
-        return Reach.CLUSTER_ONLY
-    if name in traits.THROTTLE_RATES | traits.BINDS_THE_QUORUM or entry.get("dynamic") == "per-broker":
-        return Reach.BROKER
-    return Reach.CLUSTER
+def _is_per_broker(name: str, entry: Entry) -> bool:
+    return name in traits.THROTTLE_RATES | traits.BINDS_THE_QUORUM or entry.get("dynamic") == "per-broker"
 
 
 def _allowed(entry: Entry) -> Allowed:

@@ -19,8 +19,9 @@ from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_cat
 from brokerconfig.engines.kafka.importing import server_properties
 from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
-from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report, UnreachableError
+from brokerconfig.engines.targets import Target
 
 _COMMAND_LINE = r"kafka\.Kafka\s(\S+)"
 
@@ -98,8 +99,8 @@ async def _broker(pod: RunningPod, report: Report, catalog: Catalog) -> FoundBro
         values[key] = written[key] if has_reference(str(written.get(key))) else value
     entries = {key: ImportedKey(key, value, Place(name)) for key, value in sorted(values.items())}
 
-    shared, pinned = (_dynamic(name, layer, catalog) for layer in (report.shared, report.own))
-    for entry in (*(entry for entry in shared if entry.key not in report.own), *pinned):
+    shared, pinned = (_dynamic(name, layer, catalog) for layer in (report.dynamic_defaults, report.dynamic))
+    for entry in (*(entry for entry in shared if entry.key not in report.dynamic), *pinned):
         if entry.is_wanted and not has_reference(str(entry.raw)):
             _hold_to_what_runs(entry, report.effective.get(entry.key))
     overridden = {entry.key for entry in shared if entry.is_wanted}

@@ -19,7 +19,7 @@ def plan_live(goal: LiveGoal) -> LivePlan:
     plan = LivePlan()
     names = {name for values in goal.wanted.values() for name in values} | {name for _, name in goal.owned}
     for report in goal.reports.values():
-        names.update(report.own, report.shared, report.started if report.marker else ())
+        names.update(report.dynamic, report.dynamic_defaults, report.started if report.marker else ())
 
     repairs: list[ConfigChange] = []
     for name in sorted(names):
@@ -31,7 +31,9 @@ def plan_live(goal: LiveGoal) -> LivePlan:
             _add(plan, situation, move.next_round())
         else:
             plan.unmanaged.update(
-                (node, name) for node, seen in goal.reports.items() if name in seen.own or name in seen.shared
+                (node, name)
+                for node, seen in goal.reports.items()
+                if name in seen.dynamic or name in seen.dynamic_defaults
             )
     # A node that could not apply a stored size refuses every other change until that is fixed.
     plan.config_changes = _with_take_backs(goal, repairs or plan.config_changes)

@@ -1,7 +1,8 @@
 """One key across all nodes: what each runs, and should run."""
 
-from brokerconfig.catalog.keys import Key, Reach
+from brokerconfig.catalog.keys import Key
 from brokerconfig.catalog.values import Value, has_reference
+from brokerconfig.engines.kafka.config.definitions import KafkaKey
 from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
 from brokerconfig.engines.live import ALL_BROKERS, LiveGoal
 
@@ -10,9 +11,9 @@ class Situation:
     def __init__(self, goal: LiveGoal, key: Key) -> None:
         name, reports = key.name, goal.reports
         self.goal, self.name, self.builtin = goal, name, key.default
-        self.is_stepped = key.stepped
-        self.is_cluster_only = key.reach is Reach.CLUSTER_ONLY
-        self.is_broker_only = key.reach is Reach.BROKER
+        self.is_stepped = isinstance(key, KafkaKey) and key.stepped
+        self.is_cluster_only = key.cluster_wide
+        self.is_broker_only = isinstance(key, KafkaKey) and key.per_broker
         # A node reports a rate that is in its file as in force, but throttles only by a stored one.
         self._ignores_file = name in THROTTLE_RATES
 
@@ -20,8 +21,8 @@ class Situation:
         alike = len(self.declared) == len(goal.wanted) and len(set(self.declared.values())) == 1
         self.unanimous = next(iter(self.declared.values())) if alike else None
 
-        self.pins = {node: seen.own[name] for node, seen in reports.items() if name in seen.own}
-        defaults = [seen.shared.get(name) for seen in reports.values()]
+        self.pins = {node: seen.dynamic[name] for node, seen in reports.items() if name in seen.dynamic}
+        defaults = [seen.dynamic_defaults.get(name) for seen in reports.values()]
         self.default = max(defaults, key=defaults.count, default=None)
         self.default_is_spreading = len(set(defaults)) > 1
         self.default_is_ours = (ALL_BROKERS, name) in goal.owned
@@ -37,7 +38,7 @@ class Situation:
         """What each node should run, if it answers and the key is ours to manage on it."""
 
     def stored(self, node: str) -> Value | None:
-        return self.pins.get(node, self.goal.reports[node].shared.get(self.name))
+        return self.pins.get(node, self.goal.reports[node].dynamic_defaults.get(self.name))
 
     def from_file(self, node: str) -> Value | None:
         started = {} if self._ignores_file else self.goal.reports[node].started

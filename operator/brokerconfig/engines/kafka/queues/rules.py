@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.catalog.values import INT64_MAX, Value
+from brokerconfig.catalog.values import INT64_MAX
 from brokerconfig.engines.kafka.config import catalogs, log_rules, rules
 from brokerconfig.engines.kafka.discards import keys as discard_keys
-from brokerconfig.engines.kafka.queues import inherited_keys, lowered_min_isr, names, tenant_keys
+from brokerconfig.engines.kafka.queues import inherited_keys, names, tenant_keys
+from brokerconfig.engines.kafka.queues.reassignment import KafkaReassignment
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.queues import Portable, Queue, QueueAdmin, QueueRules, Translation
+from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules, Reassignment, Translation
 
 _MIN_IN_SYNC = "min.insync.replicas"
-_THROTTLED = ("leader.replication.throttled.replicas", "follower.replication.throttled.replicas")
 
 INHERITED_FROM = {**discard_keys.INHERITED_FROM, _MIN_IN_SYNC: _MIN_IN_SYNC}
 
@@ -26,11 +26,12 @@ _MOST_REPLICAS = 2**15 - 1
 
 
 class KafkaTopicRules(QueueRules):
+    reassignment: Reassignment | None = KafkaReassignment()
+
     catalog = staticmethod(catalogs.topic_catalog)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
     discards = staticmethod(discard_keys.of_topic)
-    before_move = staticmethod(lowered_min_isr.before_lowering)
     collision_key = staticmethod(names.folded)
     check_tenant = staticmethod(tenant_keys.check_tenant)
     refusal = staticmethod(inherited_keys.refusal)
@@ -92,17 +93,6 @@ class KafkaTopicRules(QueueRules):
         for key in (_DEFAULT_REPLICAS, log_rules.TIERED_SYSTEM, *inherited_keys.CHECKED_ONLY.values()):
             found[key] = catalog.effective(key, broker_values)
         return {key: value for key, value in found.items() if value is not None}
-
-    def while_moving(self, queue: Queue, values: Values) -> Values:
-        # Only replicas that are out of sync are held to the rate, so naming them all slows no other.
-        needed: dict[str, Value] = {key: ("*",) for key in _THROTTLED if not values.get(key)}
-        # Kafka caps min ISR at the replica count, and counts the new replicas before they hold anything.
-        # Without this, writes with acks=all would fail until they have caught up. The key is the whole
-        # topic's, so it goes no lower than its best-replicated partition has it anyway.
-        minimum = values.get(_MIN_IN_SYNC, queue.inherited.get(_MIN_IN_SYNC))
-        if isinstance(minimum, int) and minimum > max(queue.replicas):
-            needed |= lowered_min_isr.lower(values, max(queue.replicas))
-        return needed
 
     def admin(self) -> QueueAdmin:
         # Imported here: the protocol classes are slow to build, and offline commands never need them.

@@ -11,9 +11,10 @@ from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.queues import arrival, moving, reading, writing
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.roles import BROKER
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
+from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
 T = TypeVar("T")

@@ -68,4 +68,4 @@ async def _with_log_filter(peer: RocketMQPeer, report: Report) -> Report:
             return report
         ours: dict[str, Value] = {TEMPORARY_FILTER: str(table["sreLogFilterEffective"])}
         lasts = int(table["sreLogFilterExpiresAtMillis"]) - time.time() * 1000 > _RENEW_FILTER_WITHIN_MS
-    return replace(report, effective={**report.effective, **(ours if lasts else {})}, own=ours)
+    return replace(report, effective={**report.effective, **(ours if lasts else {})}, dynamic=ours)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from brokerconfig.engines.credentials import BrokerLogin
+from brokerconfig.engines.targets import BrokerLogin
 
 # The most that a Java broker sends or takes.
 LARGEST_FRAME = 16 * 1024 * 1024

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.nodes import Node, Target, Values
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses, markers
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode
@@ -15,6 +15,7 @@ from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, SLAVE, prefix_of, role_of
+from brokerconfig.engines.targets import Target
 
 Connect = Callable[[RocketMQEndpoint], RocketMQConnection]
 

@@ -8,7 +8,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ConfigChange, Refusal
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 from brokerconfig.engines.rocketmq import safety
 from brokerconfig.engines.rocketmq.addresses import CLIENT_ADDRESS
@@ -19,6 +19,7 @@ from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.state import RocketMQClusterState
+from brokerconfig.engines.targets import Target
 
 
 class RocketMQAdmin(Admin):

@@ -45,7 +45,7 @@ def with_lifted_guard(flavour: Flavour, peer: RocketMQPeer, report: Report) -> R
         return report
     lifted = {SYSTEM_TOPIC_GUARD: False} if peer.values.get(SYSTEM_TOPIC_GUARD) is False else {}
     return replace(
-        report, effective={**report.effective, SYSTEM_TOPIC_GUARD: True}, own={**report.own, **lifted}
+        report, effective={**report.effective, SYSTEM_TOPIC_GUARD: True}, dynamic={**report.dynamic, **lifted}
     )
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from brokerconfig.engines.credentials import Credentials, Tls, tls_context
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import frames
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.frames import BadFrameError, Reply
+from brokerconfig.engines.targets import Credentials, Tls, tls_context
 
 CONNECT_TIMEOUT = 2.0
 CALL_TIMEOUT = 10.0

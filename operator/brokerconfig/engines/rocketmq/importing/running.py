@@ -9,7 +9,7 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place, RunningPod
-from brokerconfig.engines.nodes import Target, Values
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import describing
@@ -22,6 +22,7 @@ from brokerconfig.engines.rocketmq.importing import own_files
 from brokerconfig.engines.rocketmq.queues.keys import topic_catalog
 from brokerconfig.engines.rocketmq.queues.session import RocketMQTopicAdmin
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, ROLES, prefix_of, role_of
+from brokerconfig.engines.targets import Target
 
 # Not a shell's -c, whose argument has blanks.
 _COMMAND_LINE = r"(?:Startup|rocketmq-\w+-rust)\n(?:.*\n)*?(?:-c|--configFile)[\n=](\S+)$"

@@ -6,9 +6,8 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules
-from brokerconfig.engines.reserved_queues import ReservesQueues
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME, undotted
-from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
+from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.permissions import INHERIT
 from brokerconfig.engines.rocketmq.queues import keys, names, retention
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, role_of
@@ -19,7 +18,7 @@ _COMPACTION = "enableCompaction"
 _MIXED = "enableMixedMessageType"
 
 
-class RocketMQTopicRules(QueueRules, ReservesQueues):
+class RocketMQTopicRules(QueueRules):
     catalog = staticmethod(keys.topic_catalog)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
@@ -77,8 +76,7 @@ class RocketMQTopicRules(QueueRules, ReservesQueues):
         return None
 
     def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> str | None:
-        # The Rust broker has the switch too, but takes MIXED whatever it says.
-        is_refused = self._flavour is JAVA and inherited.get(_MIXED) is False
+        is_refused = self._flavour.obeys_mixed_switch and inherited.get(_MIXED) is False
         if values.get(keys.MESSAGE_TYPE) == "MIXED" and is_refused:
             return (
                 f"spec.config.{keys.MESSAGE_TYPE}: the brokers refuse MIXED; set {_MIXED}: true in the "

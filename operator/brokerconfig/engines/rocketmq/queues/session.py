@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
@@ -20,6 +20,7 @@ from brokerconfig.engines.rocketmq.queues import copies, losses, routes
 from brokerconfig.engines.rocketmq.queues.copies import Copies
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
+from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
 _DEFAULT_PARTITIONS = 8

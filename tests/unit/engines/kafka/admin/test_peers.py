@@ -1,8 +1,8 @@
 import pytest
 
-from brokerconfig.engines.credentials import BrokerLogin, Credentials, Tls
 from brokerconfig.engines.kafka.admin.peers import Connections
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.targets import BrokerLogin, Credentials, Target, Tls
 
 NODE = Node("k-0", "shop", "main", 0, 0, ("broker",), "k-0.k.shop.svc")
 TLS, LOGIN = Tls(b"ca"), BrokerLogin("PLAIN", "u", "p")

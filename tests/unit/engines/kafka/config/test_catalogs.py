@@ -1,6 +1,6 @@
 import pytest
 
-from brokerconfig.catalog.keys import Key, Mode, Reach
+from brokerconfig.catalog.keys import Key, Mode
 from brokerconfig.catalog.reading import read_config, read_value
 from brokerconfig.catalog.values import INT64_MAX, same
 from brokerconfig.engines.kafka.config import traits
@@ -43,8 +43,8 @@ def test_modes(version: str, name: str, mode: Mode) -> None:
 def test_throttles_are_for_one_broker_and_min_isr_is_for_all(version: str) -> None:
     for name in traits.THROTTLE_RATES:
         rate = key(name, version)
-        assert (rate.mode, rate.reach, rate.default) == (Mode.LIVE, Reach.BROKER, INT64_MAX)
-    assert key("min.insync.replicas", version).reach is Reach.CLUSTER_ONLY
+        assert (rate.mode, rate.per_broker, rate.default) == (Mode.LIVE, True, INT64_MAX)
+    assert key("min.insync.replicas", version).cluster_wide
 
 
 @every_version

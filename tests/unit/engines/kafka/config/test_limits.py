@@ -1,6 +1,6 @@
 import pytest
 
-from brokerconfig.catalog.keys import Mode, Reach
+from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.reading import read_config
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.kafka.config import traits
@@ -58,8 +58,8 @@ def test_the_keys_that_need_a_canary_are_live_and_connection_limits_are_never_a_
     limits = [key for key in catalog if key.name.startswith("max.connection")]
     limits.append(catalog.find("listener.name.controller.max.connections"))
     assert len(limits) == 5
-    assert {(key.reach, key.needs_canary, key.each_broker_tries) for key in limits} == {
-        (Reach.BROKER, True, True)
+    assert {(key.per_broker, key.needs_canary, key.each_broker_tries) for key in limits} == {
+        (True, True, True)
     }
 
 

@@ -5,11 +5,12 @@ import struct
 import time
 from collections import Counter
 
-from brokerconfig.engines.nodes import Node, Target
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.frames import Reply
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
+from brokerconfig.engines.targets import Target
 
 FILE_SIZE, PER_FILE = 1000, 10
 _RECORD_SIZE = FILE_SIZE // PER_FILE

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brokerconfig.engines.credentials import BrokerLogin
 from brokerconfig.engines.rocketmq.admin import frames
 from brokerconfig.engines.rocketmq.admin.frames import BadFrameError, Reply
+from brokerconfig.engines.targets import BrokerLogin
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=5),

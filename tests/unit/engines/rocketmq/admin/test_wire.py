@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from brokerconfig.engines.credentials import Credentials, Tls
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import altering, frames, wire
@@ -12,6 +11,7 @@ from brokerconfig.engines.rocketmq.admin.codes import RequestCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
 from brokerconfig.engines.rocketmq.flavours import RUST
+from brokerconfig.engines.targets import Credentials, Tls
 from tests.certificates import Authority
 
 

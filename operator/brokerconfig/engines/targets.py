@@ -1,9 +1,12 @@
-"""The operator's login to a broker, and the authorities that verify the broker."""
+"""A running pod to connect to, the operator's login to it, and the authorities that verify it."""
 
 import os
 import ssl
 from dataclasses import dataclass, field
 from functools import lru_cache
+
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.observations import Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,25 @@ class BrokerLogin:
 class Credentials:
     tls: Tls | None = None
     login: BrokerLogin | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    node: Node
+    host: str
+    port: int | None
+    """Set if the spec names the admin port."""
+    configs: tuple[Values, ...]
+    """The configurations that the broker may be running, the likeliest first."""
+    credentials: Credentials = field(default_factory=Credentials)
+    volatile_keys: tuple[str, ...] = ()
+    """The keys to ask for by name, because they are in no file and a broker lists them separately."""
+    mounts: bool = False
+    """The pod mounts our ConfigMap."""
+    suspended: bool = False
+    """No call may be made that could change the broker."""
+    filed: Report | None = None
+    """While suspended: what the broker would report on the file that we last wrote for it."""
 
 
 @lru_cache(maxsize=64)
