@@ -271,7 +271,7 @@ def _refused_changes(
 
 def _refused_keys(
     context: QueueContext, before: Policy | None, policy: Policy, patterns: Sequence[Policy]
-) -> Iterator[str]:
+) -> Iterator[Finding]:
     """The brokers check only what is written. The own keys of a pattern's queues are unknown."""
     is_written = before is None or before.values != policy.values
     if (
@@ -291,19 +291,20 @@ def _is(policy: PolicyManifest, condition: str) -> bool:
 
 def _stalls(
     context: QueueContext, old: PolicyManifest | None, policy: Policy, lookalikes: Sequence[Policy]
-) -> Iterator[str]:
+) -> Iterator[Finding]:
     replicas = policy.replicas or (old.status.get("replicas") if old else None)
     if objection := context.too_many(policy.replicas) or context.objection(policy.values, replicas):
         yield objection
     if old is None:
         for other in lookalikes:
-            yield f"{policy.subject} collides with {other.subject}, and only one of the two can exist"
+            message = f"{policy.subject} collides with {other.subject}, and only one of the two can exist"
+            yield Finding("", message)
         return
     if policy.replicas is None:
-        yield from map(str, context.rules.check(context.catalog, policy.values, old.status.get("replicas")))
+        yield from context.rules.check(context.catalog, policy.values, old.status.get("replicas"))
     asked = old.spec.get("partitions") or 0
     if not is_observed(old) and policy.partitions and policy.partitions < asked:
-        yield f"partitions cannot be taken away, if the queue has got its {asked} by now"
+        yield Finding("", f"partitions cannot be taken away, if the queue has got its {asked} by now")
 
 
 def _inherited(cluster: Cluster, context: QueueContext, patterns: Sequence[Policy]) -> Values:

@@ -235,11 +235,11 @@ class QueueRules(Protocol):
         """Why this queue can never spare a broker. `values` include what is inherited."""
         return None
 
-    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
+    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> Finding | None:
         """Why brokers with this configuration cannot hold this queue."""
         return None
 
-    def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> str | None:
+    def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> Finding | None:
         """Why brokers with this configuration refuse these keys, though a queue may keep them.
 
         For previews only: the brokers also weigh a queue's keys that no policy sets.

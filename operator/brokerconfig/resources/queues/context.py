@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from brokerconfig.api.cluster import Drift, QueueGrant
 from brokerconfig.api.problems import Problem
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
@@ -68,14 +69,14 @@ class QueueContext:
     def is_set_by_creation(self, key: str) -> bool:
         return self.rules.restart_keys is not None and self.rules.restart_keys.is_set_by_creation(key)
 
-    def objection(self, values: Values, replicas: int | None) -> str | None:
+    def objection(self, values: Values, replicas: int | None) -> Finding | None:
         """Why the brokers cannot hold such a queue."""
         misfits = (
             self.rules.misfit(values, replicas, inherited, len(self.nodes)) for inherited in self.inherited
         )
         return next(filter(None, misfits), None)
 
-    def refusal(self, values: Values) -> str | None:
+    def refusal(self, values: Values) -> Finding | None:
         """Why the brokers will refuse these keys, which must include those of the queue's patterns."""
         return next(
             filter(
@@ -84,8 +85,10 @@ class QueueContext:
             None,
         )
 
-    def too_many(self, replicas: int | None) -> str | None:
+    def too_many(self, replicas: int | None) -> Finding | None:
         most = self.rules.most_replicas(self.nodes)
         if not self.nodes or replicas is None or replicas <= most:
             return None
-        return f"spec.replicas: the cluster can hold {most}, not {replicas}; lower it, or add brokers"
+        return Finding(
+            "spec.replicas", f"the cluster can hold {most}, not {replicas}; lower it, or add brokers"
+        )

@@ -86,7 +86,7 @@ def _fits(
 ) -> bool:
     faults = [str(fault) for fault in context.rules.check(context.catalog, values, replicas)]
     if policy.is_pattern and (objection := context.objection(policy.values, None)):
-        faults.append(objection)
+        faults.append(str(objection))
     merged.problems += ((policy, Problem(Reason.INVALID_CONFIG, f"on {queue}, {fault}")) for fault in faults)
     if faults or not (policy.is_pattern and policy.is_tenant):
         return not faults

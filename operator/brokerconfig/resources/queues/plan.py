@@ -152,7 +152,7 @@ def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet
         plan.problems.append((owner, Problem(Reason.DRIFTED, f"someone has deleted the queue {plan.name}")))
     elif objection := context.too_many(owner.replicas) or context.objection(owner.values, owner.replicas):
         plan.entry = plan.entry._replace(temporary=None)
-        plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, objection)))
+        plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
     elif refusals := tenants.check_creation(context, owner, plan.patterns, policy_set.lookalikes(owner)):
         plan.entry = plan.entry._replace(temporary=None)
         plan.problems.append((owner, not_permitted(refusals)))
@@ -175,8 +175,8 @@ def _plan_update(
 ) -> None:
     owner = plan.owner
     if owner and not owner.obstacle and (objection := _misfit(context, owner, queue)):
-        plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, objection)))
-        owner = replace(owner, faults=[Finding("", objection)])
+        plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
+        owner = replace(owner, faults=[objection])
     if (
         owner
         and not owner.obstacle
@@ -266,11 +266,12 @@ def _take_review(plan: QueuePlan, review: discards.QueueDiscardReview) -> None:
     plan.question = review.question
 
 
-def _misfit(context: QueueContext, owner: Policy, queue: Queue) -> str | None:
+def _misfit(context: QueueContext, owner: Policy, queue: Queue) -> Finding | None:
     if owner.partitions and owner.partitions < queue.partitions:
-        return (
-            f"spec.partitions: {owner.subject} has {queue.partitions}, and partitions cannot be taken away; "
-            f"write {queue.partitions} or more"
+        return Finding(
+            "spec.partitions",
+            f"{owner.subject} has {queue.partitions}, and partitions cannot be taken away; "
+            f"write {queue.partitions} or more",
         )
     too_many = context.too_many(owner.replicas) if set(queue.replicas) != {owner.replicas} else None
     return too_many or context.objection(owner.values, owner.replicas or min(queue.replicas, default=None))

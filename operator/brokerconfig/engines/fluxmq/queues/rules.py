@@ -148,16 +148,20 @@ class FluxQueueRules(QueueRules):
         """No live key reaches beyond its queue. The others take a restart, which a tenant never causes."""
         return []
 
-    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
+    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> Finding | None:
         if (replicas or 1) == 1:
             return None
         if values.get(DURABILITY, inherited[DURABILITY]) == "fsync":
             origin = "" if DURABILITY in values else f", which it inherits from {rules.DURABILITY}"
-            return f"spec.durability: {NEVER_SYNCED}{origin}; write buffered, or spec.replicas: 1"
+            return Finding("spec.durability", f"{NEVER_SYNCED}{origin}; write buffered, or spec.replicas: 1")
         if not inherited[rules.RAFT]:
-            return f"spec.replicas: without {rules.RAFT} FluxMQ stores one copy; set that key, or write 1"
+            return Finding(
+                "spec.replicas", f"without {rules.RAFT} FluxMQ stores one copy; set that key, or write 1"
+            )
         if brokers and replicas != brokers:
-            return f"spec.replicas: FluxMQ copies a queue to every node or to none; write {brokers} or 1"
+            return Finding(
+                "spec.replicas", f"FluxMQ copies a queue to every node or to none; write {brokers} or 1"
+            )
         return None
 
     def most_replicas(self, nodes: Sequence[Node]) -> int:

@@ -60,14 +60,15 @@ def check_topic_log(topic: KafkaSettings) -> Iterator[Finding]:
             yield from _copied_in_time(topic, lag, kept, _TIERED)
 
 
-def check_tiered_system(topic: Values, node: Values) -> str | None:
+def check_tiered_system(topic: Values, node: Values) -> Finding | None:
     """The controller checks a topic's keys against its own setting, and a broker does when it starts."""
     if topic.get(_TIERED) is not True or node.get(TIERED_SYSTEM):
         return None
-    return (
-        f"spec.config.{_TIERED}: needs {TIERED_SYSTEM} on every node, controllers too. Without it Kafka "
+    return Finding(
+        f"spec.config.{_TIERED}",
+        f"needs {TIERED_SYSTEM} on every node, controllers too. Without it Kafka "
         "refuses a tiered topic, and a broker that already holds one fails to start; set that key in the "
-        "BrokerCluster's spec.config, or do without tiered topics first"
+        "BrokerCluster's spec.config, or do without tiered topics first",
     )
 
 

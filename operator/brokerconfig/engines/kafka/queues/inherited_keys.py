@@ -1,5 +1,6 @@
 """Kafka checks a topic's keys together with those that it inherits from the brokers."""
 
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka.config import rules
 from brokerconfig.engines.kafka.discards.keys import INHERITED_FROM
@@ -18,7 +19,7 @@ _SOURCES = {**INHERITED_FROM, **CHECKED_ONLY}
 _WITH_RULES = frozenset({"remote.storage.enable", "min.compaction.lag.ms", "max.compaction.lag.ms"})
 
 
-def refusal(catalog: Catalog, values: Values, inherited: Values) -> str | None:
+def refusal(catalog: Catalog, values: Values, inherited: Values) -> Finding | None:
     if _WITH_RULES.isdisjoint(values):
         return None
     names = {key: CHECKED_ONLY.get(key, key) for key in _SOURCES if key not in values}
@@ -27,5 +28,6 @@ def refusal(catalog: Catalog, values: Values, inherited: Values) -> str | None:
         own = [key for key in fault.keys if key in values]
         origins = [f"{key} from the brokers' {_SOURCES[key]}" for key in fault.keys if key in passed]
         if own and origins:
-            return f"spec.config.{own[0]}: {fault.message}. The topic inherits {' and '.join(origins)}"
+            message = f"{fault.message}. The topic inherits {' and '.join(origins)}"
+            return Finding(f"spec.config.{own[0]}", message)
     return None

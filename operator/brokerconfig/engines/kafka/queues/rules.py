@@ -81,7 +81,7 @@ class KafkaTopicRules(QueueRules):
         )
         return Finding("", message, (_MIN_IN_SYNC,))
 
-    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
+    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> Finding | None:
         return log_rules.check_tiered_system(values, inherited)
 
     def most_replicas(self, nodes: Sequence[Node]) -> int:

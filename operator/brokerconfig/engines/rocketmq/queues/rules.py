@@ -67,20 +67,22 @@ class RocketMQTopicRules(QueueRules):
             )
             yield Finding("", message, ("cleanup.policy",))
 
-    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> str | None:
+    def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> Finding | None:
         if values.get("cleanup.policy") == "COMPACTION" and inherited.get(_COMPACTION) is False:
-            return (
-                f"spec.config.cleanup.policy: without {_COMPACTION} a broker takes COMPACTION, and still "
-                f"deletes the messages by age; set {_COMPACTION}: true in the BrokerCluster's spec.config"
+            return Finding(
+                "spec.config.cleanup.policy",
+                f"without {_COMPACTION} a broker takes COMPACTION, and still "
+                f"deletes the messages by age; set {_COMPACTION}: true in the BrokerCluster's spec.config",
             )
         return None
 
-    def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> str | None:
+    def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> Finding | None:
         is_refused = self._flavour.obeys_mixed_switch and inherited.get(_MIXED) is False
         if values.get(keys.MESSAGE_TYPE) == "MIXED" and is_refused:
-            return (
-                f"spec.config.{keys.MESSAGE_TYPE}: the brokers refuse MIXED; set {_MIXED}: true in the "
-                "BrokerCluster's spec.config, or choose one kind of message"
+            return Finding(
+                f"spec.config.{keys.MESSAGE_TYPE}",
+                f"the brokers refuse MIXED; set {_MIXED}: true in the "
+                "BrokerCluster's spec.config, or choose one kind of message",
             )
         return None
 
