@@ -105,7 +105,6 @@ def run(
         )
 
     from brokerconfig.runtime import process
-    from brokerconfig.runtime.wiring import Operator
 
     settings = Settings(
         namespace=namespace,
@@ -125,4 +124,4 @@ def run(
         drain_seconds=drain_seconds,
         log_level=log_level,
     )
-    process.run(settings, Operator)
+    process.run(settings)

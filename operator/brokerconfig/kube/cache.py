@@ -1,13 +1,13 @@
 """Our own kinds as the watches have shown them, cut down to what planning needs and indexed by cluster."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.kube import resources
-from brokerconfig.kube.policy_index import PolicyIndex, cluster_of
+from brokerconfig.kube.policy_index import PolicyIndex, cluster_of, unlist
 from brokerconfig.kube.resources import Json, Resource
 
 T = TypeVar("T")
@@ -30,49 +30,32 @@ class ClusterKey(NamedTuple):
 class Index(Generic[T]):
     """The objects of one kind, each under the name of the parent that it belongs to."""
 
-    def __init__(self) -> None:
-        self._parents: dict[tuple[str, str], str] = {}
+    def __init__(self, parent_of: Callable[[T], str]) -> None:
+        self._parent_of = parent_of
+        self._items: dict[tuple[str, str], T] = {}
         self._children: dict[tuple[str, str], dict[str, T]] = {}
 
     def under(self, namespace: str, parent: str) -> dict[str, T]:
         return dict(self._children.get((namespace, parent), {}))
 
     def get(self, namespace: str, name: str) -> T | None:
-        parent = self._parents.get((namespace, name))
-        return None if parent is None else self._children[namespace, parent][name]
+        return self._items.get((namespace, name))
 
-    def parent(self, namespace: str, name: str) -> str | None:
-        return self._parents.get((namespace, name))
-
-    def parents(self) -> Iterator[ClusterKey]:
-        return (ClusterKey(*key) for key in list(self._children))
-
-    def put(self, namespace: str, name: str, parent: str, item: T) -> None:
-        self.remove(namespace, name)
-        self._parents[namespace, name] = parent
-        self._children.setdefault((namespace, parent), {})[name] = item
-
-    def update(self, namespace: str, name: str, item: T | None, parent_of: Callable[[T], str]) -> list[str]:
-        """Returns the affected parents, if anything has changed."""
-        before = self.get(namespace, name)
-        if item is None:
-            self.remove(namespace, name)
-        else:
-            self.put(namespace, name, parent_of(item), item)
+    def update(self, namespace: str, name: str, item: T | None) -> list[str]:
+        """None removes the object. Returns the affected parents, if anything has changed."""
+        if before := self._items.pop((namespace, name), None):
+            unlist(self._children, (namespace, self._parent_of(before)), name)
+        if item:
+            self._items[namespace, name] = item
+            self._children.setdefault((namespace, self._parent_of(item)), {})[name] = item
         versions = () if item == before else filter(None, (before, item))
-        return list(dict.fromkeys(map(parent_of, versions)))
-
-    def remove(self, namespace: str, name: str) -> None:
-        if (parent := self._parents.pop((namespace, name), None)) is not None:
-            del self._children[namespace, parent][name]
-            if not self._children[namespace, parent]:
-                del self._children[namespace, parent]
+        return list(dict.fromkeys(map(self._parent_of, versions)))
 
 
 class Cache:
     def __init__(self) -> None:
-        self.clusters = Index[Manifest]()
-        self.overrides = Index[Manifest]()
+        self.clusters = Index(_cluster_name)
+        self.overrides = Index(_cluster_name)
         self.policies = PolicyIndex()
         self._manifests = {
             resources.BROKER_CLUSTERS: self.clusters,
@@ -84,7 +67,7 @@ class Cache:
         if resource == resources.QUEUE_POLICIES:
             return self._observe_policy(f"{namespace}/{name}", PolicyManifest.of(body) if body else None)
         manifest = Manifest.of(body) if body else None
-        clusters = self._manifests[resource].update(namespace, name, manifest, _cluster_of)
+        clusters = self._manifests[resource].update(namespace, name, manifest)
         return [ClusterKey(namespace, cluster) for cluster in clusters if cluster]
 
     def expect_status(self, resource: Resource, manifest: Manifest, status: Json) -> None:
@@ -94,12 +77,8 @@ class Cache:
                 self.policies.put(replace(policy, status=status))
             return
         index = self._manifests[resource]
-        cached, parent = (
-            index.get(manifest.namespace, manifest.name),
-            index.parent(manifest.namespace, manifest.name),
-        )
-        if cached and parent is not None and cached.uid == manifest.uid:
-            index.put(manifest.namespace, manifest.name, parent, replace(cached, status=status))
+        if (cached := index.get(manifest.namespace, manifest.name)) and cached.uid == manifest.uid:
+            index.update(manifest.namespace, manifest.name, replace(cached, status=status))
 
     def _observe_policy(self, id: str, policy: PolicyManifest | None) -> list[ClusterKey]:
         before = self.policies.get(id)
@@ -114,5 +93,5 @@ class Cache:
         )
 
 
-def _cluster_of(manifest: Manifest) -> str:
+def _cluster_name(manifest: Manifest) -> str:
     return manifest.cluster_name or manifest.name

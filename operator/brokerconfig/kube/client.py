@@ -8,7 +8,7 @@ import asyncio
 import builtins
 import contextlib
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from pathlib import Path
 
 import aiohttp
@@ -28,10 +28,11 @@ _MAX_LOG_BYTES = 1 << 20
 class KubeClient:
     """Every method raises `KubeError` when it fails, and none retries."""
 
-    def __init__(self, login: KubeLogin, timeout: float = 15) -> None:
+    def __init__(self, login: KubeLogin, timeout: float = 15, connect_timeout: float | None = None) -> None:
         self._server = login.server
         self._session = login.session()
         self._timeout = timeout
+        self._connect_timeout = connect_timeout
         self._slots = asyncio.Semaphore(_MAX_IN_FLIGHT)
 
     @classmethod
@@ -52,14 +53,17 @@ class KubeClient:
     async def list(
         self, resource: Resource, namespace: str | None, label_selector: str | None = None
     ) -> builtins.list[Json]:
-        query = {"limit": str(_PAGE_SIZE), "labelSelector": label_selector or ""}
-        items: builtins.list[Json] = []
+        pages = self.pages(resource, namespace, label_selector or "")
+        return [item async for page in pages for item in page["items"]]
+
+    async def pages(self, resource: Resource, namespace: str | None, selector: str) -> AsyncIterator[Json]:
+        query = {"limit": str(_PAGE_SIZE), "labelSelector": selector}
         while True:
             page = await self._json("GET", resource.path(namespace), query=query)
-            items += (_typed(resource, item) for item in page.get("items") or ())
+            yield page | {"items": [_typed(resource, item) for item in page.get("items") or ()]}
             query["continue"] = page["metadata"].get("continue", "")
             if not query["continue"]:
-                return items
+                return
 
     async def create(self, resource: Resource, namespace: str | None, body: Json) -> Json:
         return await self._json("POST", resource.path(namespace), _typed(resource, body))
@@ -121,16 +125,28 @@ class KubeClient:
     ) -> None:
         """Return once the object is no longer `seen`, or after `seconds`."""
         version = seen["metadata"]["resourceVersion"] if seen else None
-        query = {"watch": "true", "fieldSelector": f"metadata.name={name}", "timeoutSeconds": str(seconds)}
-        path = resource.path(namespace)
-        async with self._request("GET", path, None, query, seconds + self._timeout) as response:
+        events = self.watch(
+            resource, namespace, {"fieldSelector": f"metadata.name={name}"}, seconds, self._timeout
+        )
+        async with contextlib.aclosing(events):
+            async for change, body in events:
+                # The stream opens with the object as it is now.
+                if change != "ADDED" or body["metadata"]["resourceVersion"] != version:
+                    return
+
+    async def watch(
+        self, resource: Resource, namespace: str | None, query: Mapping[str, str], seconds: int, grace: float
+    ) -> AsyncGenerator[tuple[str, Json], None]:
+        """Each event's type and object. Fails unless the server ends the watch within `seconds + grace`."""
+        path, query = resource.path(namespace), {**query, "watch": "true", "timeoutSeconds": str(seconds)}
+        async with self._request("GET", path, None, query, seconds + grace) as response:
             unread = b""
             async for data in response.content.iter_any():
                 *lines, unread = (unread + data).split(b"\n")
-                for event in map(json.loads, lines):
-                    # The stream opens with the object as it is now.
-                    if event["type"] != "ADDED" or event["object"]["metadata"]["resourceVersion"] != version:
-                        return
+                for event in map(json.loads, filter(None, lines)):
+                    if event["type"] == "ERROR":
+                        raise error_for(event["object"]["code"], f"watch {path}", event["object"])
+                    yield event["type"], event["object"]
 
     async def _json(
         self, method: str, path: str, body: Json | None = None, query: Mapping[str, str] | None = None
@@ -160,15 +176,14 @@ class KubeClient:
                 URL(self._server + path, encoded=True).with_query(query),
                 data=None if body is None else json.dumps(body).encode(),
                 headers={"Content-Type": content_type},
-                timeout=aiohttp.ClientTimeout(total=seconds),
+                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=self._connect_timeout),
                 allow_redirects=False,
             ) as response:
                 if response.status >= 300:
-                    reason, causes = await _reason(response)
-                    raise error_for(response.status, f"{method} {path}: {reason}", causes)
+                    raise await _error(response, f"{method} {path}")
                 yield response
-        except TimeoutError:
-            raise KubeError(f"{method} {path}: no answer in {seconds:g}s") from None
+        except TimeoutError as error:
+            raise KubeError(f"{method} {path}: {str(error) or f'no answer in {seconds:g}s'}") from None
         except (aiohttp.ClientError, OSError) as error:
             raise KubeError(f"{method} {path}: {str(error) or type(error).__name__}") from error
 
@@ -177,10 +192,12 @@ def _typed(resource: Resource, body: Json) -> Json:
     return {"apiVersion": resource.api_version, "kind": resource.kind, **body}
 
 
-async def _reason(response: aiohttp.ClientResponse) -> tuple[str, dict[str, str]]:
+async def _error(response: aiohttp.ClientResponse, call: str) -> KubeError:
     try:
-        status = json.loads(await response.read())
-        causes = (status.get("details") or {}).get("causes") or ()
-        return str(status["message"]), {cause.get("reason", ""): cause.get("message", "") for cause in causes}
+        return error_for(response.status, call, json.loads(await response.read()))
     except (ValueError, KeyError, TypeError, AttributeError):
-        return f"{response.status} {response.reason}", {}
+        # A gateway answers with no Status, and so does the API server when it limits our rate.
+        seconds = response.headers.get("Retry-After", "")
+        details = {"retryAfterSeconds": int(seconds) if seconds.isdecimal() else 0}
+        answer = {"message": f"{response.status} {response.reason}", "details": details}
+        return error_for(response.status, call, answer)

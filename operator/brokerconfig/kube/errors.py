@@ -1,6 +1,7 @@
 """How a call to Kubernetes fails."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from brokerconfig.api import names
 
@@ -9,12 +10,17 @@ class KubeError(Exception):
     """Any failed call. `status` is None if no answer came: a write may then have happened or not."""
 
     def __init__(
-        self, message: str = "", status: int | None = None, causes: Mapping[str, str] | None = None
+        self,
+        message: str = "",
+        status: int | None = None,
+        causes: Mapping[str, str] | None = None,
+        retry_after: float = 0,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.causes = causes or {}
         """The messages in the answer's `details.causes`, by reason."""
+        self.retry_after = retry_after
 
 
 class NotFound(KubeError):
@@ -38,7 +44,9 @@ class NotOursError(Exception):
         )
 
 
-def error_for(status: int, message: str, causes: Mapping[str, str] | None = None) -> KubeError:
-    return {404: NotFound, 409: Conflict, 429: TooManyRequests}.get(status, KubeError)(
-        message, status, causes
-    )
+def error_for(status: int, call: str, answer: Mapping[str, Any]) -> KubeError:
+    """`answer` is a Kubernetes Status."""
+    details = answer.get("details") or {}
+    causes = {cause.get("reason", ""): cause.get("message", "") for cause in details.get("causes") or ()}
+    error = {404: NotFound, 409: Conflict, 429: TooManyRequests}.get(status, KubeError)
+    return error(f"{call}: {answer['message']}", status, causes, details.get("retryAfterSeconds", 0))

@@ -45,8 +45,8 @@ class PolicyIndex:
 
     def remove(self, id: str) -> None:
         if policy := self._by_id.pop(id, None):
-            _unlist(self._by_cluster, cluster_of(policy), id)
-            _unlist(self._by_likeness, _likeness(policy), id)
+            unlist(self._by_cluster, cluster_of(policy), id)
+            unlist(self._by_likeness, _likeness(policy), id)
 
 
 def cluster_of(policy: PolicyManifest) -> _Cluster:
@@ -57,7 +57,7 @@ def _likeness(policy: PolicyManifest) -> tuple[_Cluster, str]:
     return cluster_of(policy), _PATTERNS if policy.is_pattern else _PUNCTUATION.sub("_", policy.subject)
 
 
-def _unlist(index: dict[Any, dict[str, None]], key: object, id: str) -> None:
+def unlist(index: dict[Any, dict[str, Any]], key: object, id: str) -> None:
     del index[key][id]
     if not index[key]:
         del index[key]

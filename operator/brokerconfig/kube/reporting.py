@@ -56,12 +56,6 @@ class Reporter:
             log.warning("an Event was not recorded: %s", error)
 
 
-def announce(resource: Resource, manifest: Manifest, event: Event, now: datetime) -> Json:
-    """Logs and counts the Event at once, and returns its body for `post`."""
-    _record(resource, manifest, event)
-    return _event(resource, manifest, event, now)
-
-
 def transition_events(manifest: Manifest, status: Status) -> list[Event]:
     """The changes of condition that are worth an Event."""
     before = {condition.get("type"): condition for condition in manifest.status.get("conditions") or ()}
@@ -80,12 +74,13 @@ def transition_events(manifest: Manifest, status: Status) -> list[Event]:
     return events
 
 
-def _record(resource: Resource, manifest: Manifest, event: Event) -> None:
+def announce(resource: Resource, manifest: Manifest, event: Event, now: datetime) -> Json:
+    """Logs and counts the Event at once, and returns its body for `post`."""
     if isinstance(manifest, PolicyManifest):
         namespace, cluster = cluster_of(manifest)
     else:
         namespace, cluster = manifest.namespace, manifest.cluster_name or manifest.name
-    ACTIVITY.told((namespace, cluster), event.reason)
+    ACTIVITY.count_event((namespace, cluster), event.reason)
     id = f"{manifest.namespace}/{manifest.name}"
     fields = {
         "kind": resource.kind,
@@ -95,9 +90,6 @@ def _record(resource: Resource, manifest: Manifest, event: Event) -> None:
     }
     level = logging.WARNING if event.warning else logging.INFO
     log.log(level, "%s %s: %s", resource.kind, id, event.message, extra=fields)
-
-
-def _event(resource: Resource, manifest: Manifest, event: Event, now: datetime) -> Json:
     time = f"{now:%Y-%m-%dT%H:%M:%SZ}"
     return {
         "metadata": {"generateName": f"{manifest.name[:50].rstrip('.-')}-"},

@@ -7,11 +7,12 @@ import logging
 import signal
 import ssl
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from importlib.metadata import version
 
 import uvloop
 from aiohttp import web
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
@@ -19,24 +20,21 @@ from brokerconfig.kube.lease import Lease
 from brokerconfig.kube.login import KubeLogin
 from brokerconfig.metrics import SHARD
 from brokerconfig.runtime import logs
-from brokerconfig.runtime.application import Application
-from brokerconfig.runtime.exposition import Exposition
-from brokerconfig.runtime.kopf_runner import KopfRunner
-from brokerconfig.runtime.probes import probes
+from brokerconfig.runtime.probes import probes_and_metrics
+from brokerconfig.runtime.reflector import Reflector
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.tls import ServingCertificate
-from brokerconfig.runtime.watches import Watches
 from brokerconfig.runtime.webhooks import Webhooks
+from brokerconfig.runtime.wiring import Operator
 
 log = logging.getLogger(__name__)
 
-# A watch is dead once it has missed this many reopenings.
-_MISSED_REOPENINGS = 6
 # For the reviews that are under way when the listener closes.
 _FINISH_SECONDS = 10
+_VERSION = version("brokerconfig")
 
 
-def run(settings: Settings, build: Callable[[KubeClient, Settings], Application]) -> None:
+def run(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT. If a part fails, the rest stop in order and the exit status is 1."""
     logs.configure(settings.log_level)
     # What was imported stays for good. A full collection stalls the loop, so let it skip all that.
@@ -45,7 +43,7 @@ def run(settings: Settings, build: Callable[[KubeClient, Settings], Application]
     # The loop waits this long for a busy thread after each of its system calls.
     sys.setswitchinterval(0.0005)
     try:
-        uvloop.run(_main(settings, build))
+        uvloop.run(_main(settings))
     except (KubeError, OSError) as error:
         log.critical("%s", error)
         raise SystemExit(1) from None
@@ -54,48 +52,53 @@ def run(settings: Settings, build: Callable[[KubeClient, Settings], Application]
         raise SystemExit(1) from None
 
 
-async def _main(settings: Settings, build: Callable[[KubeClient, Settings], Application]) -> None:
+async def _main(settings: Settings) -> None:
     login = await KubeLogin.load(settings.kubeconfig)
-    # Two clients, so that a renewal of the lease never queues behind the application's writes.
+    # Separate clients, so that a renewal of the lease or a list never queues behind the reconcilers' writes.
     async with (
         contextlib.aclosing(KubeClient(login, timeout=5)) as own_client,
-        contextlib.aclosing(KubeClient(login)) as application_client,
+        contextlib.aclosing(KubeClient(login, timeout=30, connect_timeout=5)) as watch_client,
+        contextlib.aclosing(KubeClient(login)) as client,
     ):
-        await _Process(settings, login, own_client, build(application_client, settings)).run()
+        await _Process(settings, login, own_client, watch_client, Operator(client, settings)).run()
 
 
 class _Process:
     def __init__(
-        self, settings: Settings, login: KubeLogin, client: KubeClient, application: Application
+        self,
+        settings: Settings,
+        login: KubeLogin,
+        client: KubeClient,
+        watches: KubeClient,
+        operator: Operator,
     ) -> None:
         self._settings = settings
-        self._application = application
+        self._login = login
+        self._operator = operator
+        self._reflectors = [
+            Reflector(watches, kind, namespace, selector, operator.observe, settings.watch_seconds)
+            for kind, selector in operator.watched.items()
+            for namespace in settings.watch_namespaces or [None]
+        ]
         self._stop = asyncio.Event()
         self._leading = False
-        self._watches = Watches(
-            application.watched,
-            settings.watch_namespaces,
-            application.observe,
-            dead_after=_MISSED_REOPENINGS * settings.watch_seconds,
-        )
-        self._webhooks = Webhooks(application.review, self._watches.filled)
+        self._webhooks = Webhooks(operator.review)
         self._certificate = ServingCertificate(client, settings)
         self._lease = Lease(
             client, settings.namespace, settings.lease_name, settings.identity, settings.lease_seconds
-        )
-        self._kopf_runner = KopfRunner(
-            settings, login, client, application.watched, self._watches, self._webhooks, self._claim_signals
         )
 
     async def run(self) -> None:
         settings = self._settings
         self._claim_signals()
         log.info("starting; watching %s", ", ".join(settings.watch_namespaces) or "all namespaces")
-        plain = probes(self._unhealthy, self._unready)
-        plain.router.add_get("/metrics", Exposition(self._gauges).serve)
         async with (
-            _listen(plain, settings.bind, settings.probe_port),
-            self._part(self._kopf_runner.run()),
+            _listen(
+                probes_and_metrics(self._unhealthy, self._unready, self._gauges),
+                settings.bind,
+                settings.probe_port,
+            ),
+            self._part(self._watch()),
             contextlib.nullcontext() if settings.shard else self._admission(),
             self._part(self._lead()),
         ):
@@ -108,19 +111,36 @@ class _Process:
         settings = self._settings
         async with (
             self._part(self._certificate.run()),
+            self._part(self._run_kopf()),
             _listen(self._webhooks.app(), settings.bind, settings.webhook_port, self._certificate.context),
             self._drain_on_exit(),
         ):
             yield
 
+    async def _watch(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for reflector in self._reflectors:
+                group.create_task(reflector.run())
+
+    async def _until_listed(self) -> None:
+        for reflector in self._reflectors:
+            await reflector.listed.wait()
+
+    def _unlisted(self) -> list[str]:
+        return [reflector.path for reflector in self._reflectors if not reflector.listed.is_set()]
+
+    async def _run_kopf(self) -> None:
+        await self._until_listed()
+        await self._webhooks.run_kopf(self._login, self._settings.identity, self._claim_signals)
+
     async def _lead(self) -> None:
-        await self._watches.filled.wait()
+        await self._until_listed()
         await self._lease.lead(self._reconcile)
 
     async def _reconcile(self) -> None:
         self._leading = True
         try:
-            await self._application.reconcile()
+            await self._operator.reconcile()
         finally:
             self._leading = False
 
@@ -151,6 +171,7 @@ class _Process:
             asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
 
     def _gauges(self) -> Iterator[Metric]:
+        yield InfoMetricFamily("brokerconfig_build", "1 for each replica.", {"version": _VERSION})
         labels = {SHARD: self._settings.shard} if self._settings.shard else {}
         leader = GaugeMetricFamily("brokerconfig_leader", "1 on the replica that reconciles.")
         leader.add_sample(leader.name, labels, self._leading)
@@ -162,18 +183,18 @@ class _Process:
                 expiry.timestamp(),
             )
         # Half a list would give counts that are wrong.
-        if self._watches.filled.is_set():
-            yield from self._application.gauges()
+        if not self._unlisted():
+            yield from self._operator.gauges()
 
     def _unhealthy(self) -> list[str]:
-        stuck = [f"stuck: {work}" for work in self._application.stuck()]
-        return stuck + [f"dead watch: {path}" for path in self._watches.dead()]
+        stuck = [f"stuck: {work}" for work in self._operator.stuck()]
+        return stuck + [f"dead watch: {watch.path}" for watch in self._reflectors if watch.is_dead()]
 
     def _unready(self) -> list[str]:
-        problems = [f"not listed yet: {path}" for path in self._watches.unfilled()]
+        problems = [f"not listed yet: {path}" for path in self._unlisted()]
         if self._certificate.problem and not self._settings.shard:
             problems.append(self._certificate.problem)
-        if self._webhooks.dispatch is None:
+        if self._webhooks.dispatch is None and not self._settings.shard:
             problems.append("the webhooks are not served yet")
         if self._stop.is_set():
             problems.append("stopping")

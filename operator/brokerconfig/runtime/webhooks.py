@@ -1,19 +1,23 @@
-"""The validating webhooks: HTTP in, through kopf's dispatch, to the application's verdict."""
+"""The validating webhooks: our HTTPS server, kopf's admission handlers, and the operator's answer.
+
+The server is a "custom server" in kopf's terms. kopf's own refuses reviews over 1 MiB, allows whatever
+arrives at an unknown path, and closes its listener to renew a certificate.
+"""
 
 import asyncio
 import json
 import logging
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, cast
 
 import kopf
 from aiohttp import web
 
-from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES, Resource
+from brokerconfig.kube.login import KubeLogin
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY
-from brokerconfig.runtime.application import AdmissionRequest, AdmissionResponse
 
 log = logging.getLogger(__name__)
 
@@ -24,15 +28,29 @@ VALIDATED = (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES)
 _MAX_REQUEST_BYTES = 7 << 20
 # Below the chart's timeoutSeconds, so that the user gets our message.
 _REVIEW_SECONDS = 8
+_RETRY_SECONDS = 1
 _INTERNAL_ERROR = "brokerconfig could not check this object, so nothing was changed; see the operator's log"
 
 
+class AdmissionRequest(NamedTuple):
+    """A create, or an update if there is an `old`. It may be a dry run."""
+
+    resource: Resource
+    namespace: str
+    new: Json
+    old: Json | None
+
+
+class AdmissionResponse(NamedTuple):
+    """Any fault denies. Warnings reach the user either way."""
+
+    faults: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
 class Webhooks:
-    def __init__(
-        self, review: Callable[[AdmissionRequest], Awaitable[AdmissionResponse]], filled: asyncio.Event
-    ) -> None:
+    def __init__(self, review: Callable[[AdmissionRequest], Awaitable[AdmissionResponse]]) -> None:
         self._review = review
-        self._filled = filled
         self.dispatch: kopf.WebhookFn | None = None
         self.draining = False
 
@@ -41,9 +59,64 @@ class Webhooks:
         app.router.add_post("/validate/{plural}", self._serve)
         return app
 
-    def register(self, registry: kopf.OperatorRegistry) -> None:
+    async def run_kopf(self, login: KubeLogin, identity: str, reclaim_signals: Callable[[], None]) -> None:
+        """kopf calls the API server only to discover our kinds. If that fails, kopf is started again."""
+        while True:
+            async with login.session() as session:
+                # Not kopf.operator(): on its way out, that cancels every task in the process.
+                tasks = await kopf.spawn_tasks(
+                    registry=self._registry(
+                        kopf.AiohttpSession(server=login.server, aiohttp_session=session)
+                    ),
+                    settings=self._settings(),
+                    identity=cast(Any, identity),
+                    standalone=True,
+                    clusterwide=True,
+                )
+                reclaim_signals()
+                try:
+                    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                finally:
+                    self.dispatch = None
+                    for task in tasks:
+                        task.cancel()
+                    results = await asyncio.gather(*tasks, return_exceptions=True)
+            errors = [result for result in results if isinstance(result, Exception)]
+            log.warning("kopf stopped, and will start again: %r", errors)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    def _settings(self) -> kopf.OperatorSettings:
+        settings = kopf.OperatorSettings()
+        settings.admission.server = self._attach
+        settings.networking.error_backoffs = []
+        settings.networking.request_timeout = 30
+        settings.posting.enabled = False
+        settings.process.ultimate_exiting_timeout = None
+        # Scanning needs the right to watch every CRD.
+        settings.scanning.disabled = True
+        return settings
+
+    async def _attach(self, fn: kopf.WebhookFn) -> AsyncIterator[kopf.WebhookClientConfig]:
+        # kopf discovers kinds only once, and discovery may lag behind CRDs that are installed with us.
+        # So try a review of each kind, which raises if kopf has missed it.
+        for kind in VALIDATED:
+            resource = {"group": kind.group, "version": kind.version, "resource": kind.plural}
+            deletion = {"operation": "DELETE", "resource": resource, "userInfo": {}, "oldObject": {}}
+            await fn(cast(Any, {"request": deletion}), webhook=kind.plural)
+        self.dispatch = fn
+        yield {}
+        await asyncio.Event().wait()
+
+    def _registry(self, session: kopf.AiohttpSession) -> kopf.OperatorRegistry:
+        registry = kopf.OperatorRegistry()
+
+        @kopf.on.login(registry=registry)
+        async def login(**_: Any) -> kopf.AiohttpSession:
+            return session
+
         for resource in VALIDATED:
             self._register(registry, resource)
+        return registry
 
     def _register(self, registry: kopf.OperatorRegistry, resource: Resource) -> None:
         @kopf.on.validate(
@@ -53,6 +126,8 @@ class Webhooks:
             new, old = given["new"], given["old"]
             if new is None:
                 return
+            if old is not None:
+                new = {**new, "metadata": {**new["metadata"], "uid": old["metadata"].get("uid")}}
             review = AdmissionRequest(
                 resource, namespace or "", dict(new), None if old is None else dict(old)
             )
@@ -75,17 +150,15 @@ class Webhooks:
         # kopf allows whatever matches no handler, so a wrong path has to fail here.
         if all(plural != resource.plural for resource in VALIDATED):
             raise web.HTTPNotFound
-        if self.dispatch is None or not self._filled.is_set():
+        if (dispatch := self.dispatch) is None:
             raise web.HTTPServiceUnavailable(text="brokerconfig is starting")
         body = await request.read()
         try:
             review = json.loads(body)
             if review["request"]["resource"]["resource"] != plural:
                 raise ValueError
-            # kopf would copy and compare them, and they are often half of an object.
-            for body in filter(None, map(review["request"].get, ("object", "oldObject"))):
-                body["metadata"].pop("managedFields", None)
-            response = web.json_response(await self.dispatch(review, webhook=plural))
+            _trim(review["request"].get("object"), review["request"].get("oldObject"))
+            response = web.json_response(await dispatch(review, webhook=plural))
         except Exception as error:
             _log_without_input(error, plural)
             raise web.HTTPBadRequest(text=f"cannot read this as a review of {plural}") from None
@@ -93,6 +166,15 @@ class Webhooks:
             # The API server would keep using this connection after our endpoint has gone.
             response.force_close()
         return response
+
+
+def _trim(new: Json | None, old: Json | None) -> None:
+    # kopf would copy and compare them, and they are often half of an object.
+    for body in filter(None, (new, old)):
+        body["metadata"].pop("managedFields", None)
+    # kopf would keep a memo for each UID for good, since it watches no deletions. The handler restores it.
+    if new and old:
+        new["metadata"].pop("uid", None)
 
 
 def _denial(faults: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""The operator as the process shell sees it: caches, admission and reconcilers, wired together."""
+"""The caches, admission and the reconcilers, wired together for process.py to run."""
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,13 +21,15 @@ from brokerconfig.platforms.interface import Platform
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from brokerconfig.resources.controller.reconciler import QueueReconciler
 from brokerconfig.resources.registry import ClusterRegistry
-from brokerconfig.runtime.application import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.shards import Shards
+from brokerconfig.runtime.webhooks import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.workqueue import WorkQueue
 
 
 class Operator:
+    """Every method is called on the one event loop, and none may block it."""
+
     def __init__(self, client: KubeClient, settings: Settings) -> None:
         self._shards = Shards(settings.shard, settings.known_shards)
         self._cache = Cache()
@@ -42,9 +44,11 @@ class Operator:
 
     @property
     def watched(self) -> Mapping[Resource, str | None]:
+        """The kinds to watch, each with a label selector for the API server to apply."""
         return {**WATCHED, **self._platform.watched}
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> None:
+        """Called on every replica. See `Observer`."""
         cache = self._cache if resource in WATCHED else self._platform
         for key in filter(self._shards.owns, cache.observe(resource, namespace, name, body)):
             if resource == QUEUE_POLICIES:
@@ -58,6 +62,7 @@ class Operator:
             self._assign(ClusterKey(namespace, name), body)
 
     async def review(self, review: AdmissionRequest, /) -> AdmissionResponse:
+        """Called on every replica but a shard's, once the first lists are complete."""
         kind = PolicyManifest if review.resource == QUEUE_POLICIES else Manifest
         new = kind.of(review.new, review.namespace)
         old = kind.of(review.old, review.namespace) if review.old else None
@@ -68,6 +73,7 @@ class Operator:
         return AdmissionResponse(list(dict.fromkeys(map(str, judgement.faults))), warnings)
 
     async def reconcile(self) -> None:
+        """Works until cancelled. Called each time that this replica becomes the leader."""
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._cluster_work.run(), name="clusters")
@@ -77,6 +83,7 @@ class Operator:
             await self._queues.close()
 
     def stuck(self) -> Sequence[str]:
+        """The work that has hung. Any entry fails the liveness probe."""
         return [
             *(f"BrokerCluster {key}" for key in self._cluster_work.stuck()),
             *(f"the queues of {key}" for key in self._queue_work.stuck()),

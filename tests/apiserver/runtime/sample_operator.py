@@ -10,8 +10,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from brokerconfig.cli.main import app
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import CONFIG_MAPS, QUEUE_POLICIES, Json, Resource
-from brokerconfig.runtime.application import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.settings import Settings
+from brokerconfig.runtime.webhooks import AdmissionRequest, AdmissionResponse
 
 log = logging.getLogger("brokerconfig.sample")
 

@@ -46,7 +46,7 @@ def test_work_that_ends_after_its_cluster_brings_no_series_back():
     assert figures(activity, "restarts_total") == {ORDERS: 0}
 
     activity.close(ORDERS)
-    activity.told(ORDERS, "Restarting")
+    activity.count_event(ORDERS, "Restarting")
     activity.reconciled("brokers", ORDERS, 0.1, failed=True)
 
     assert figures(activity, "restarts_total") == {}

@@ -45,21 +45,21 @@ class StatefulSetPlatform(Platform):
     workload_resource = STATEFUL_SETS
 
     def __init__(self) -> None:
-        self.stateful_sets = Index[StatefulSet]()
-        self.config_maps = Index[ConfigMap]()
-        self.pods = Index[Pod]()
+        self.stateful_sets = Index[StatefulSet](attrgetter("cluster"))
+        self.config_maps = Index[ConfigMap](attrgetter("cluster"))
+        self.pods = Index[Pod](attrgetter("owner"))
         """By StatefulSet. The others are by cluster."""
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
         if resource == STATEFUL_SETS:
-            stateful_set = StatefulSet.of(body) if body else None
-            clusters = self.stateful_sets.update(namespace, name, stateful_set, attrgetter("cluster"))
+            clusters = self.stateful_sets.update(namespace, name, StatefulSet.of(body) if body else None)
         elif resource == CONFIG_MAPS:
-            config_map = ConfigMap.of(body) if body else None
-            clusters = self.config_maps.update(namespace, name, config_map, attrgetter("cluster"))
+            clusters = self.config_maps.update(namespace, name, ConfigMap.of(body) if body else None)
         else:
-            owners = self.pods.update(namespace, name, read_pod(body) if body else None, attrgetter("owner"))
-            clusters = [self.stateful_sets.parent(namespace, owner) or "" for owner in owners]
+            owners = self.pods.update(namespace, name, read_pod(body) if body else None)
+            clusters = [
+                found.cluster for owner in owners if (found := self.stateful_sets.get(namespace, owner))
+            ]
         return [ClusterKey(namespace, cluster) for cluster in clusters if cluster]
 
     def cached_topology(self, key: ClusterKey) -> StatefulSets:

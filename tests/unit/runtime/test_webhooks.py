@@ -1,0 +1,76 @@
+"""The webhooks with the real kopf, against a server that offers only discovery."""
+
+import asyncio
+import contextlib
+import gc
+from types import SimpleNamespace
+
+import kopf
+from aiohttp import ClientSession, web
+from aiohttp.test_utils import RawTestServer, TestClient, TestServer
+
+from brokerconfig.runtime.webhooks import VALIDATED, AdmissionResponse, Webhooks
+
+GROUP, VERSION = "brokerconfig.dev", "v1alpha1"
+
+
+@contextlib.asynccontextmanager
+async def serving(reviews, lagging=0):
+    """Discovery lacks our group for the first `lagging` times."""
+
+    async def discover(request):
+        nonlocal lagging
+        if request.path == "/apis":
+            lagging -= 1
+            version = {"version": VERSION}
+            group = {"name": GROUP, "versions": [version], "preferredVersion": version}
+            return web.json_response({"groups": [group] if lagging < 0 else []})
+        kinds = [
+            {"name": kind.plural, "kind": kind.kind, "singularName": "", "namespaced": True}
+            for kind in VALIDATED
+        ]
+        return web.json_response({"versions": [], "resources": kinds})
+
+    async def review(request):
+        reviews.append(request)
+        return AdmissionResponse()
+
+    webhooks = Webhooks(review)
+    async with RawTestServer(discover) as server, TestClient(TestServer(webhooks.app())) as client:
+        login = SimpleNamespace(server=str(server.make_url("")), session=ClientSession)
+        task = asyncio.create_task(webhooks.run_kopf(login, "test", lambda: None))
+        try:
+            async with asyncio.timeout(30):
+                while (await update(client, "first")).status == 503:  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
+            yield client
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+
+async def update(client, uid):
+    body = {"metadata": {"name": "a", "namespace": "ns", "uid": uid}, "spec": {}}
+    resource = {"group": GROUP, "version": VERSION, "resource": "queuepolicies"}
+    request = {"operation": "UPDATE", "resource": resource, "userInfo": {}, "object": body, "oldObject": body}
+    return await client.post("/validate/queuepolicies", json={"request": request})
+
+
+async def test_reviews_wait_until_discovery_has_our_kinds():
+    reviews = []
+    async with serving(reviews, lagging=1):
+        (review,) = reviews
+    assert review.new == review.old
+    assert review.new["metadata"]["uid"] == "first"
+
+
+async def test_kopf_keeps_nothing_for_the_objects_that_it_has_reviewed():
+    def memos():
+        gc.collect()
+        return sum(type(item) is kopf.Memo for item in gc.get_objects())
+
+    async with serving([]) as client:
+        before = memos()
+        for number in range(20):
+            assert (await (await update(client, str(number))).json())["response"]["allowed"]
+        assert memos() <= before
