@@ -6,6 +6,7 @@ import gc
 from types import SimpleNamespace
 
 import kopf
+import pytest
 from aiohttp import ClientSession, web
 from aiohttp.test_utils import RawTestServer, TestClient, TestServer
 
@@ -15,16 +16,15 @@ GROUP, VERSION = "brokerconfig.dev", "v1alpha1"
 
 
 @contextlib.asynccontextmanager
-async def serving(reviews, lagging=0):
-    """Discovery lacks our group for the first `lagging` times."""
+async def serving(reviews, *failures):
+    """Discovery first gives the answers in `failures`."""
+    failures = list(failures)
 
     async def discover(request):
-        nonlocal lagging
         if request.path == "/apis":
-            lagging -= 1
             version = {"version": VERSION}
             group = {"name": GROUP, "versions": [version], "preferredVersion": version}
-            return web.json_response({"groups": [group] if lagging < 0 else []})
+            return failures.pop(0) if failures else web.json_response({"groups": [group]})
         kinds = [
             {"name": kind.plural, "kind": kind.kind, "singularName": "", "namespaced": True}
             for kind in VALIDATED
@@ -56,9 +56,10 @@ async def update(client, uid):
     return await client.post("/validate/queuepolicies", json={"request": request})
 
 
-async def test_reviews_wait_until_discovery_has_our_kinds():
+@pytest.mark.parametrize("status", [200, 401, 503])
+async def test_reviews_wait_until_discovery_has_our_kinds(status):
     reviews = []
-    async with serving(reviews, lagging=1):
+    async with serving(reviews, web.json_response({"groups": []}, status=status)):
         (review,) = reviews
     assert review.new == review.old
     assert review.new["metadata"]["uid"] == "first"
