@@ -45,7 +45,7 @@ brokerconfig.dev/operator: {{ include "brokerconfig.name" . | quote }}
 
 {{/* Two names, so that the operator and cert-manager never meet in one Secret. */}}
 {{- define "brokerconfig.tlsSecret" -}}
-{{ include "brokerconfig.name" . }}-{{ .Values.certManager.enabled | ternary "cert-manager" "webhook" }}-tls
+{{ include "brokerconfig.name" . }}-{{ (.Values.certManager).enabled | default false | ternary "cert-manager" "webhook" }}-tls
 {{- end -}}
 
 {{- define "brokerconfig.subjects" -}}

@@ -1,4 +1,4 @@
-{{- if .Values.certManager.enabled -}}
+{{- if (.Values.certManager).enabled -}}
 {{- $name := include "brokerconfig.name" . -}}
 apiVersion: cert-manager.io/v1
 kind: Certificate

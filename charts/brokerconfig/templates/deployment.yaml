@@ -24,7 +24,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (fromYaml .labels) $everyPod $.Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (fromYaml .labels) $everyPod ($.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with $.Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -57,7 +57,7 @@ spec:
             {{- range $.Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
-            {{- if and $.Values.certManager.enabled (not .shard) }}
+            {{- if and ($.Values.certManager).enabled (not .shard) }}
             - --tls-secret={{ include "brokerconfig.tlsSecret" $ }}
             {{- end }}
           env:

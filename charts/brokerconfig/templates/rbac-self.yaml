@@ -1,6 +1,6 @@
 {{- /* What the operator needs to run: its Leases, its certificate and its webhook configuration. */ -}}
 {{- $name := include "brokerconfig.name" . -}}
-{{- $issues := not .Values.certManager.enabled -}}
+{{- $issues := not (.Values.certManager).enabled -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

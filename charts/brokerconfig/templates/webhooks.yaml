@@ -5,7 +5,7 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "brokerconfig.labels" . | nindent 4 }}
-  {{- if .Values.certManager.enabled }}
+  {{- if (.Values.certManager).enabled }}
   annotations:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
   {{- end }}

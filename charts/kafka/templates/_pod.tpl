@@ -35,7 +35,7 @@ readinessProbe:
 - {name: data, mountPath: {{ .pool.storage.mountPath | default "/var/lib/kafka/data" | quote }}}
 - {name: readiness, mountPath: /etc/brokerconfig-pod, readOnly: true}
 - {name: tmp, mountPath: /tmp}
-{{- if .root.Values.tls.secretName }}
+{{- if (.root.Values.tls).secretName }}
 - {name: tls, mountPath: /etc/kafka-tls, readOnly: true}
 {{- end }}
 {{- end }}
@@ -48,7 +48,7 @@ readinessProbe:
         fieldRef: {fieldPath: "metadata.annotations['brokerconfig.dev/readiness']"}
 - name: tmp
   emptyDir: {}
-{{- with .root.Values.tls.secretName }}
+{{- with (.root.Values.tls).secretName }}
 - name: tls
   secret: {secretName: {{ quote . }}}
 {{- end }}

@@ -1,7 +1,7 @@
 {{/* What `tls` and `sasl` add to the BrokerCluster's spec. They cover brokers and controllers alike. */}}
 {{- define "kafka.security" -}}
-{{- $tls := .Values.tls }}
-{{- $sasl := .Values.sasl }}
+{{- $tls := .Values.tls | default dict }}
+{{- $sasl := .Values.sasl | default dict }}
 {{- $protocol := printf "%s%s" ($sasl.secretName | empty | ternary "" "SASL_") ($tls.secretName | empty | ternary "PLAINTEXT" "SSL") }}
 {{- if ne $protocol "PLAINTEXT" }}
 config:
@@ -18,7 +18,7 @@ config:
   {{- if $sasl.secretName }}
   sasl.mechanism.inter.broker.protocol: PLAIN
   sasl.mechanism.controller.protocol: PLAIN
-  sasl.enabled.mechanisms: {{ prepend $sasl.scram "PLAIN" | toJson }}
+  sasl.enabled.mechanisms: {{ prepend ($sasl.scram | default list) "PLAIN" | toJson }}
   listener.name.controller.sasl.enabled.mechanisms: PLAIN
   {{- range $listener := list (lower $protocol) "controller" }}
   listener.name.{{ $listener }}.plain.sasl.jaas.config:

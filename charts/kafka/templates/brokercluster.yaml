@@ -22,7 +22,7 @@ spec:
       {{- $config = mergeOverwrite (deepCopy $config) $external.config }}
       {{- end }}
       {{- /* Below the volume's root, whose lost+found Kafka would take for a broken partition. */}}
-      {{- $declared := merge (deepCopy $config) $.Values.config }}
+      {{- $declared := merge (deepCopy $config) ($.Values.config | default dict) }}
       {{- if and $pool.storage.mountPath (not (or (hasKey $declared "log.dirs") (hasKey $declared "log.dir") (hasKey $declared "log"))) }}
       {{- $_ := set $config "log.dirs" (printf "%s/log" (clean $pool.storage.mountPath)) }}
       {{- end }}
@@ -35,5 +35,5 @@ spec:
     {{- end }}
   {{- $security := include "kafka.security" . | fromYaml }}
   {{- $spec := mergeOverwrite $security (pick .Values "config" "allowUnknownKeys" "admin" "queueAccess" "rollout" "drift" "suspend") }}
-  {{- $_ := set $spec "reloadOn" (concat ($security.reloadOn | default list) .Values.reloadOn | uniq) }}
+  {{- $_ := set $spec "reloadOn" (concat ($security.reloadOn | default list) (.Values.reloadOn | default list) | uniq) }}
   {{- include "kafka.specFields" $spec }}

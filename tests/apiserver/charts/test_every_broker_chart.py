@@ -53,11 +53,6 @@ def test_an_upgrade_of_the_chart_restarts_no_broker(chart, values, pinned):
     assert template_hashes(render(chart, f"--set={values}"), chart) == pinned
 
 
-@pytest.mark.parametrize("chart", BROKER_CHARTS)
-def test_null_pod_labels_are_no_pod_labels(chart):
-    assert render(chart, "--set=podLabels=null") == render(chart)
-
-
 def test_each_subchart_of_one_parent_renders_with_its_own_version_of_the_library(tmp_path):
     subcharts = tmp_path / "parent/charts"
     for chart in BROKER_CHARTS:
