@@ -7,8 +7,9 @@ from unittest import mock
 
 from brokerconfig.brokers import reconciler
 from brokerconfig.config import merging
+from brokerconfig.engines import properties
 from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.config import properties, rules
+from brokerconfig.engines.kafka.config import rules
 from brokerconfig.state import store
 
 _MOST_RESULTS = 2000

@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import subprocess
 
-from brokerconfig.engines.kafka.config.properties import render
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.properties import render
 from brokerconfig.engines.targets import Target
 from devtools.apiserver import free_ports
 from devtools.commands import run

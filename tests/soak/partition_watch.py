@@ -15,7 +15,8 @@ from pathlib import Path
 
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
+from brokerconfig.engines.connections import Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.observations import UnreachableError
 from devtools.bench.api import Api
 
@@ -42,7 +43,7 @@ def look_up(name):
 
 
 async def partitions(address):
-    with contextlib.closing(KafkaConnection(KafkaEndpoint(address, 9092))) as connection:
+    with contextlib.closing(KafkaConnection(Endpoint(address, 9092))) as connection:
         reply = await connection.call(MetadataRequest, patience=1, topics=None)
     return {
         f"{topic.name}-{partition.partition_index}": [partition.leader_id, sorted(partition.isr_nodes)]

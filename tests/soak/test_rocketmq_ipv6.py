@@ -6,12 +6,13 @@ import socket
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
 
+from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.nodes import Bootstrap
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.registry import find_engine
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.volumes import PERMITS_FILE, render_permits
 from devtools.rocketmq import rust_build
 from devtools.waiting import wait_for
@@ -54,7 +55,7 @@ def broker(pod, number, port, replication_port, name_server):
 
 def ask(port, request):
     async def once():
-        with closing(RocketMQConnection(RocketMQEndpoint("::1", port))) as connection:
+        with closing(RocketMQConnection(Endpoint("::1", port))) as connection:
             return (await connection.ask(request)).document()
 
     try:

@@ -12,7 +12,8 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint, Reply
+from brokerconfig.engines.connections import Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
 from brokerconfig.engines.kafka.queues import writing
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueChange
@@ -38,7 +39,7 @@ class Brokers:
         pods = await self._api.items(f"/api/v1/namespaces/{self._namespace}/pods")
         addresses = {pod["metadata"]["name"]: pod["status"].get("podIP") for pod in pods}
         for address in filter(None, addresses.values()):
-            first = KafkaConnection(KafkaEndpoint(address, PORT))
+            first = KafkaConnection(Endpoint(address, PORT))
             try:
                 known = (await first.call(MetadataRequest, topics=[])).brokers
             except UnreachableError:
@@ -47,7 +48,7 @@ class Brokers:
                 first.close()
             self.pods = dict(sorted((broker.node_id, broker.host.partition(".")[0]) for broker in known))
             self.connections = {
-                id: KafkaConnection(KafkaEndpoint(addresses.get(pod) or address, PORT))
+                id: KafkaConnection(Endpoint(addresses.get(pod) or address, PORT))
                 for id, pod in self.pods.items()
             }
             return

@@ -8,10 +8,10 @@ from typing import Any
 
 from kafka.protocol import admin, metadata
 
+from brokerconfig.engines import properties
 from brokerconfig.engines.kafka.admin.describing import ConfigSource
 from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
 from brokerconfig.engines.kafka.admin.wire import Reply
-from brokerconfig.engines.kafka.config import properties
 from devtools.bench.brokers import BROKER, PORT
 
 _DEFAULT = 5

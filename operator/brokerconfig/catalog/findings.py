@@ -14,3 +14,8 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{self.path}: {self.message}" if self.path else self.message
+
+
+def finding(message: str, *keys: str) -> Finding:
+    """A finding about keys, whose path the caller fills in."""
+    return Finding("", message, keys)

@@ -58,6 +58,14 @@ def read_value(key: Key, raw: object) -> Value:
     return value
 
 
+def typed(key: Key, raw: object) -> Value | None:
+    """In the spelling that admission gives it, with no check of its range. None if it is of another type."""
+    try:
+        return key.allowed.spell(values.parse(key.prepare(raw) if key.prepare else raw, key.type))
+    except BadValueError:
+        return None
+
+
 def _reference(raw: object) -> Value:
     if isinstance(raw, str) and values.REFERENCE.fullmatch(raw.strip()):
         return values.parse(raw, Type.STRING)

@@ -48,33 +48,33 @@ _TIMES_SHOWN = ("d", "h", "m", "s", "ms", "us", "ns")
 _SIZES_SHOWN = ("k", "Ki", "M", "Mi", "G", "Gi", "T", "Ti", "P", "Pi")
 
 _TERM = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?([A-Za-z]{1,3}) ?")
-_CONTEXT = re.compile(f"(?:{_TERM.pattern}){{1,8}}")
+_TERMS = re.compile(f"(?:{_TERM.pattern}){{1,8}}")
 
 
 def amount(text: str, unit: Unit) -> Fraction | None:
     """How many of `unit` the text stands for; None if it is no size or time of that kind."""
-    if not _CONTEXT.fullmatch(text):
+    if not _TERMS.fullmatch(text):
         return None
-    context = _TERM.findall(text)
+    terms = _TERM.findall(text)
     if unit in _UNIT_SUFFIX:
         factors, divisor = _NANOSECONDS, _NANOSECONDS[_UNIT_SUFFIX[unit]]
-    elif len(context) == 1:
+    elif len(terms) == 1:
         factors, divisor = _BYTES, 1
     else:
         return None
-    if any(suffix not in factors for _, suffix in context):
+    if any(suffix not in factors for _, suffix in terms):
         return None
-    return Fraction(sum(Fraction(number) * factors[suffix] for number, suffix in context), divisor)
+    return Fraction(sum(Fraction(number) * factors[suffix] for number, suffix in terms), divisor)
 
 
-def spell(count: int, unit: Unit) -> str:
+def spell(count: int, unit: Unit, largest_time: str = "d") -> str:
     """A positive amount as people write it, such as 30d or 50Mi. `amount` reads it back exactly."""
     if unit not in _UNIT_SUFFIX:
         exact = (suffix for suffix in _SIZES_SHOWN if count % _BYTES[suffix] == 0)
         suffix = max(exact, key=_BYTES.__getitem__, default="")
         return f"{count // _BYTES.get(suffix, 1)}{suffix}"
     rest, text = count * _NANOSECONDS[_UNIT_SUFFIX[unit]], ""
-    for suffix in _TIMES_SHOWN:
+    for suffix in _TIMES_SHOWN[_TIMES_SHOWN.index(largest_time) :]:
         whole, rest = divmod(rest, _NANOSECONDS[suffix])
         text += f"{whole}{suffix}" if whole else ""
     return text

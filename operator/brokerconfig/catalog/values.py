@@ -55,7 +55,7 @@ def parse(raw: object, type: Type, unit: Unit | None = None) -> Value:
         case Type.STRING:
             return _string(raw)
         case Type.LIST:
-            return _list(raw)
+            return parse_list(raw)
 
 
 def parse_untyped(raw: object) -> str:
@@ -178,7 +178,7 @@ def _string(raw: object) -> str:
     return text
 
 
-def _list(raw: object) -> tuple[str, ...]:
+def parse_list(raw: object) -> tuple[str, ...]:
     items = raw if isinstance(raw, list | tuple) else [raw]
     if any(item is None or isinstance(item, list | tuple | dict) for item in items):
         raise BadValueError("must be a flat list of text, or text with commas; quote an item that has ': '")

@@ -30,19 +30,18 @@ _QUOTED = re.compile(r"""\A(["'])(.*)\1\Z""")
 def of_properties(source: ImportSource) -> list[ImportedKey]:
     entries: dict[str, ImportedKey] = {}
     found: list[ImportedKey] = []
-    for line, text in _statements(source.text):
+    for line, text in properties.logical_lines(source.text):
         place = Place(source.name, line)
         try:
-            pairs = properties.parse(text)
+            key, value = properties.parse_line(text)
         except ValueError as error:
             name = re.split(r"[=:\s\\]", text.strip(), maxsplit=1)[0]
             found.append(ImportedKey(name, text.partition("=")[2], place).reject(str(error)))
             continue
-        for key, value in pairs.items():
-            if key in entries:
-                entries[key].reject(f"line {line} sets it again, and wins")
-            entries[key] = ImportedKey(key, value, place)
-            found.append(entries[key])
+        if key in entries:
+            entries[key].reject(f"line {line} sets it again, and wins")
+        entries[key] = ImportedKey(key, value, place)
+        found.append(entries[key])
         if len(found) > MAX_KEYS:
             raise CannotImportError(TOO_MANY_KEYS, place)
     return found
@@ -126,18 +125,3 @@ async def add_queues(found: Found, admin: QueueAdmin, catalog: Catalog, source: 
                 if queue.moving or len(set(queue.replicas)) > 1:
                     fields[-1].reject("is not the same for every partition, or is changing")
             found.queues.append(FoundQueue(name, place, of_values(queue.own, source), fields))
-
-
-def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each line with its continuation lines, and its number."""
-    pieces: list[str] = []
-    number = 0
-    for number, line in enumerate(text.split("\n"), start=1):
-        if not pieces and line.lstrip(" \t\f")[:1] in ("", "#", "!"):
-            continue
-        pieces.append(line)
-        if (len(line) - len(line.rstrip("\\"))) % 2 == 0:
-            yield number - len(pieces) + 1, "\n".join(pieces)
-            pieces = []
-    if pieces:
-        yield number - len(pieces) + 1, "\n".join(pieces)

@@ -1,13 +1,10 @@
 """All that `import` asks of an engine. Each folder here has a module `importing` with its `IMPORTERS`."""
 
-import importlib
-import pkgutil
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
-from brokerconfig import engines
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
@@ -109,6 +106,28 @@ class FoundBroker:
     plugin_keys: list[str] = field(default_factory=list)
     """Globs for the keys that the broker hands to a plugin."""
 
+    def lost(self) -> dict[str, ImportedKey]:
+        """By name, the rejected entries that no other entry of the same key replaces."""
+        remaining = {entry.name for entry in self.entries if entry.fate is not Fate.REJECTED}
+        return {entry.name: entry for entry in self.entries if entry.name not in remaining}
+
+    def wanted(self) -> dict[str, ImportedKey]:
+        return {entry.name: entry for entry in self.entries if entry.is_wanted}
+
+    def insist(self, name: str, value: object, reason: str) -> None:
+        """Sets a stricter value for a lost restriction. Raises CannotImportError if that is lost too."""
+        own = [entry for entry in self.entries if entry.name == name]
+        if refused := next((entry for entry in own if entry.is_guard and entry.fate is Fate.REJECTED), None):
+            message = f"the result would be more open than this file: {name}: {refused.reason}"
+            raise CannotImportError(message, own[0].place)
+        remaining = [entry for entry in own if entry.is_wanted]
+        if not remaining:
+            remaining = [ImportedKey(name, None, Place(self.source))]
+            self.entries += remaining
+        for entry in remaining:
+            if entry.raw != value:
+                entry.raw, entry.fate, entry.reason, entry.is_guard = value, Fate.TRANSLATED, reason, True
+
 
 @dataclass(slots=True)
 class FoundQueue:
@@ -200,12 +219,3 @@ class Importer(Protocol):
     def chart_values(self, release: Release, /) -> ChartValues:
         """The values with which the engine's chart replaces the release. Raises CannotImportError."""
         raise CannotImportError("this engine's chart cannot take over StatefulSets; leave out -o values")
-
-
-def find_importer(engine: str) -> Importer:
-    return next(importers[engine] for importers in _importers() if engine in importers)
-
-
-def _importers() -> Iterator[dict[str, Importer]]:
-    for folder in (module.name for module in pkgutil.iter_modules(engines.__path__) if module.ispkg):
-        yield importlib.import_module(f"{engines.__name__}.{folder}.importing").IMPORTERS

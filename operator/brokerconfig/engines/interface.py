@@ -18,7 +18,7 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Health, LogReading, Report, Unreached
-from brokerconfig.engines.queues import QueueRules
+from brokerconfig.engines.queues import QueueAdmin, QueueRules
 from brokerconfig.engines.targets import Target
 from brokerconfig.engines.volumes import Volume
 
@@ -109,8 +109,8 @@ class LiveKeys:
     """A live value reaches a running broker through its file, and so must be there first."""
     error_pattern: str = ""
     """A regular expression for what a broker logs when it has taken a live value that does not work."""
-    check: Callable[[Node, str, Values, Mapping[Node, str]], str] = lambda node, key, values, pod_ips: ""
-    """Why a `needs_canary` key's value is not even to be tried."""
+    check: Callable[[Node, str, Values, Mapping[Node, str]], str] = lambda *_: ""
+    """Why a `needs_canary` key's value is not even to be tried. The mapping has each pod's IP."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,4 +213,8 @@ class Engine(Protocol):
 
     def read_log(self, text: str) -> LogReading: ...
 
-    def admin(self) -> Admin: ...
+    def admin(self) -> Admin:
+        """Both admins import their protocol's code only when called, since offline commands never need it."""
+
+    def queue_admin(self) -> QueueAdmin:
+        """Has connections of its own, so that a long call about queues delays no health check."""

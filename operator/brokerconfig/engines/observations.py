@@ -1,16 +1,26 @@
 """What running brokers report about themselves."""
 
 import enum
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Awaitable, Callable, Mapping, Set
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import TypeVar
 
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.volumes import Volume
 
+T = TypeVar("T")
+
 
 class UnreachableError(Exception):
     """A call got no usable answer. If it was a write, it may or may not have happened."""
+
+
+async def answer_or_reason(call: Awaitable[T]) -> T | str:
+    try:
+        return await call
+    except UnreachableError as error:
+        return str(error)
 
 
 @dataclass(frozen=True, slots=True)

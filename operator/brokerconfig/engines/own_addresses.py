@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from brokerconfig.engines.entries import LOOPBACK
-from brokerconfig.engines.guards import wanted
 from brokerconfig.engines.importing import Found, FoundBroker
 
 EVERYWHERE = ("", "0.0.0.0", "[::]", "::")
@@ -27,7 +26,7 @@ def share_ports(brokers: Sequence[FoundBroker], name: str) -> None:
     """Brokers on one machine differ in their ports, and pods behind one Service must not."""
     firsts: dict[tuple[tuple[str, ...], str], str] = {}
     for broker in sorted(brokers, key=lambda broker: broker.id or 0):
-        if (entry := wanted(broker).get(name)) and isinstance(text := entry.for_any_pod or entry.raw, str):
+        if (entry := broker.wanted().get(name)) and isinstance(text := entry.for_any_pod or entry.raw, str):
             first = firsts.setdefault((broker.roles, _PORT.sub("", text)), text)
             if first != text:
                 entry.for_any_pod = first

@@ -32,12 +32,13 @@ def render(config: Mapping[str, Value]) -> str:
 
 def parse(text: str) -> dict[str, str]:
     """What java.util.Properties makes of the text. Raises ValueError where that would throw."""
-    entries = {}
-    for line in _logical_lines(text):
-        entry = _ENTRY.fullmatch(line)
-        assert entry is not None
-        entries[_unescape(entry[1])] = _unescape(entry[2])
-    return entries
+    return dict(parse_line(line) for _, line in logical_lines(text))
+
+
+def parse_line(line: str) -> tuple[str, str]:
+    entry = _ENTRY.fullmatch(line)
+    assert entry is not None
+    return _unescape(entry[1]), _unescape(entry[2])
 
 
 def _escape(found: re.Match[str]) -> str:
@@ -61,10 +62,10 @@ def _unescape(text: str) -> str:
     )
 
 
-def _logical_lines(text: str) -> Iterator[str]:
-    """Without comments and blank lines, and with each continued line in one piece."""
+def logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line with its continuations in one piece, and its number. Skips comments and blank lines."""
     pieces: list[str] = []
-    for natural in re.split(r"\r\n|\r|\n", text):
+    for number, natural in enumerate(re.split(r"\r\n|\r|\n", text), start=1):
         line = natural.lstrip(_BLANKS)
         if not any(pieces) and (not line or line[0] in "#!"):
             pieces.clear()
@@ -72,7 +73,7 @@ def _logical_lines(text: str) -> Iterator[str]:
         continued = (len(line) - len(line.rstrip("\\"))) % 2 == 1
         pieces.append(line[:-1] if continued else line)
         if not continued:
-            yield "".join(pieces)
+            yield number - len(pieces) + 1, "".join(pieces)
             pieces.clear()
     if any(pieces):
-        yield "".join(pieces)
+        yield number - len(pieces) + 1, "".join(pieces)

@@ -253,5 +253,3 @@ class QueueRules(Protocol):
 
     def discards(self, before: Values, after: Values) -> list[Finding]:
         """How the change loses data. `before` and `after` both include the inherited values."""
-
-    def admin(self) -> QueueAdmin: ...

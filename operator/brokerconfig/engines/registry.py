@@ -8,6 +8,7 @@ import importlib
 import pkgutil
 
 from brokerconfig import engines
+from brokerconfig.engines.importing import Importer
 from brokerconfig.engines.interface import Engine
 
 
@@ -31,3 +32,8 @@ def find_engine(name: str) -> Engine | None:
         return None
     listed: tuple[Engine, ...] = importlib.import_module(f"{_packages()[name]}.engine").ENGINES
     return next(engine for engine in listed if engine.name == name)
+
+
+def find_importer(name: str) -> Importer:
+    importers: dict[str, Importer] = importlib.import_module(f"{_packages()[name]}.importing").IMPORTERS
+    return importers[name]

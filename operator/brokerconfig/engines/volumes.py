@@ -1,13 +1,13 @@
 """What a start script and the operator tell each other about a node's volume.
 
 A script that may not start yet says in its log what its volume holds. The answer comes in the file
-`start-permits` of its ConfigMap.
+`start-permits` of its ConfigMap. If volumes tell only whether they are empty, the script can set `pod` and
+`wanted`, and include await_volume.sh.
 """
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import resources
 
 PERMITS_FILE = "start-permits"
 
@@ -30,13 +30,6 @@ class Volume:
 
     Each run of the script has a new token, so a permit works once.
     """
-
-
-def with_await_volume(script: str) -> str:
-    """For an engine whose volumes tell only whether they are empty. The script sets `pod` and `wanted`."""
-    return script.replace(
-        "# @AWAIT_VOLUME@\n", (resources.files(__package__) / "await_volume.sh").read_text()
-    )
 
 
 def read_volume(log: str) -> Volume | None:

@@ -20,9 +20,9 @@ from brokerconfig.engines.importing import (
     ImportedKey,
     Importer,
     Place,
-    find_importer,
 )
 from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.registry import find_importer
 from brokerconfig.importing import checking, resources, sharing
 from brokerconfig.importing.pools import ImportedPool, PoolMember
 from brokerconfig.importing.resources import ImportedResource, Json

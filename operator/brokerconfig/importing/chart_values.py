@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from brokerconfig.engines.importing import CannotImportError, Fate, Release, find_importer
+from brokerconfig.engines.importing import CannotImportError, Fate, Release
+from brokerconfig.engines.registry import find_importer
 from brokerconfig.importing.assembling import ImportOutcome
 from brokerconfig.importing.settings import looks_secret
 from brokerconfig.kube.client import KubeClient

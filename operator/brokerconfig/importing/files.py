@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
-from brokerconfig.engines.importing import Found, find_importer
+from brokerconfig.engines.importing import Found
+from brokerconfig.engines.registry import find_importer
 from brokerconfig.importing import pools
 from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version
 from brokerconfig.importing.paths import reject_misread

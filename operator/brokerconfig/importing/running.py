@@ -10,16 +10,10 @@ from brokerconfig.api import names
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.config import access
-from brokerconfig.engines.importing import (
-    CannotImportError,
-    FoundBroker,
-    ImportSource,
-    Place,
-    RunningPod,
-    find_importer,
-)
+from brokerconfig.engines.importing import CannotImportError, FoundBroker, ImportSource, Place, RunningPod
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
+from brokerconfig.engines.registry import find_importer
 from brokerconfig.engines.targets import Credentials
 from brokerconfig.importing import declared, pools
 from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version

@@ -6,8 +6,9 @@ import time
 
 from kafka import KafkaProducer
 
+from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.batch_sizes import too_large
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from devtools.waiting import wait_for
 from tests.apiserver.queues.brokers import HOST, Outsider, running_brokers
 
@@ -21,7 +22,7 @@ async def create_topics(ports):
 
 def sampled(ports, broker, limit):
     async def sample():
-        with contextlib.closing(KafkaConnection(KafkaEndpoint(HOST, ports[broker]))) as connection:
+        with contextlib.closing(KafkaConnection(Endpoint(HOST, ports[broker]))) as connection:
             return await too_large(connection, broker, limit)
 
     return asyncio.run(sample())

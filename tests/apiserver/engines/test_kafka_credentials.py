@@ -10,11 +10,11 @@ import pytest
 
 from brokerconfig.brokers.observe.served_certificates import served_fingerprint
 from brokerconfig.engines.certificates import fingerprints_in
-from brokerconfig.engines.kafka.config.properties import render
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.properties import render
 from brokerconfig.engines.targets import BrokerLogin, Credentials, Target, Tls
 from devtools.apiserver import free_ports
 from devtools.commands import run

@@ -76,7 +76,7 @@ class Nodes:
             Node(f"orders-{n}", "shop", "main", n, n, ("broker",), f"{network}.{n + 1}") for n in range(count)
         ]
         self.processes, self.on_targets = {}, {}
-        self.admin, self.queues = ENGINE.admin(), ENGINE.queues.admin()
+        self.admin, self.queues = ENGINE.admin(), ENGINE.queue_admin()
         for folder in (self.mount, directory / "brokerconfig-secrets", directory / "bin"):
             folder.mkdir(parents=True)
         (self.mount / "start.sh").write_text(ENGINE.start_script())

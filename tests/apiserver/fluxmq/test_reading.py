@@ -103,7 +103,7 @@ async def test_nothing_is_applied_while_suspended_even_by_a_new_operator(three):
         assert await all_serve()
         await three.admin.close()
         await three.queues.close()
-        three.admin, three.queues = ENGINE.admin(), ENGINE.queues.admin()
+        three.admin, three.queues = ENGINE.admin(), ENGINE.queue_admin()
     three.stop(1, 2)
     await until("the loss of the quorum", is_cut_off)
     assert three.reloads() == before

@@ -9,10 +9,11 @@ import pytest
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.reading import read_config
 from brokerconfig.catalog.values import Type, Value, same
-from brokerconfig.engines.kafka.config import properties
+from brokerconfig.engines import properties
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
 from brokerconfig.engines.kafka.config.ordering_rules import ORDERS
 from brokerconfig.engines.kafka.config.rules import check_broker, check_topic
+from brokerconfig.engines.kafka.files import from_text
 from tests.apiserver.kafka_oracle import samples
 from tests.apiserver.kafka_oracle.oracle import ENVIRONMENT, Answer, Oracle
 
@@ -42,7 +43,7 @@ def assert_same(catalog: Catalog, values: Mapping[str, Value], answer: Answer) -
         if (key := catalog.find(name)) and name in answer.values:
             text = answer.values[name]
             assert text is not None
-            assert same(properties.from_text(key, text), value), name
+            assert same(from_text(key, text), value), name
             if key.type is Type.STRING:
                 assert text == value
 
@@ -84,7 +85,7 @@ def test_each_order_that_we_enforce_is_one_that_kafka_enforces(oracle: Oracle) -
     catalog = broker_catalog(oracle.version)
     for order in ORDERS:
         low, high = catalog.find(order.low), catalog.find(order.high)
-        if low and high and not order.otherwise:
+        if low and high and not order.why:
             assert isinstance(high.default, int)
             broken: dict[str, Value] = {low.name: high.default + (not order.strict)}
             assert oracle.ask("broker", properties.render(samples.COMBINED | broken)).refusal, order
@@ -119,7 +120,7 @@ def test_our_defaults_are_what_a_broker_runs(oracle: Oracle) -> None:
         key = catalog.find(name)
         assert key is not None, name
         if name not in (*samples.COMBINED, "broker.id", "listener.security.protocol.map"):
-            assert same(None if text is None else properties.from_text(key, text), key.default), name
+            assert same(None if text is None else from_text(key, text), key.default), name
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ CASES = [
 CLIENTS = """
 import asyncio, json, ssl, sys
 from pathlib import Path
-from brokerconfig.engines.credentials import Tls, tls_context
+from brokerconfig.engines.targets import Tls, tls_context
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import PODS
 

@@ -18,7 +18,8 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
+from brokerconfig.engines.connections import Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.observations import UnreachableError
 from devtools.apiserver import free_ports
 from devtools.commands import run
@@ -108,7 +109,7 @@ def _properties(data: Path, id: int, port: int, controller: int, rack: str) -> s
 
 class Outsider:
     def __init__(self, ports: Sequence[int]) -> None:
-        self._connections = [KafkaConnection(KafkaEndpoint(HOST, port)) for port in ports]
+        self._connections = [KafkaConnection(Endpoint(HOST, port)) for port in ports]
 
     def close(self) -> None:
         for connection in self._connections:

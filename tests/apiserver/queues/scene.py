@@ -164,7 +164,7 @@ class Scene:
         return datetime.now(UTC) + self.clock_ahead
 
     def _connect(self, engine: Engine) -> QueueAdmin:
-        admin = engine.queues.admin()
+        admin = engine.queue_admin()
         apply, losses = admin.apply, admin.losses
 
         async def recorded(changes: Sequence[QueueChange], nodes: Sequence[Node]) -> Any:

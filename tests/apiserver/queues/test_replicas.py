@@ -2,7 +2,8 @@ import asyncio
 
 from kafka.protocol.consumer import ListOffsetsRequest
 
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
+from brokerconfig.engines.connections import Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.queues.moving import OUR_RATE
 from brokerconfig.kube.resources import SECRETS
 from devtools.commands import run
@@ -21,7 +22,7 @@ async def produce(port: int, topic: str, records: int, size: int) -> None:
 
 
 async def end_offset(port: int, topic: str) -> int:
-    connection = KafkaConnection(KafkaEndpoint(HOST, port))
+    connection = KafkaConnection(Endpoint(HOST, port))
     try:
         partition = ListOffsetsRequest.ListOffsetsTopic.ListOffsetsPartition(partition_index=0, timestamp=-1)
         reply = await connection.call(ListOffsetsRequest, replica_id=-1, topics=[(topic, [partition])])

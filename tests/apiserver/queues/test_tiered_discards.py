@@ -6,9 +6,10 @@ import contextlib
 import pytest
 from kafka.protocol.admin import CreateTopicsRequest
 
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
-from brokerconfig.engines.kafka.config.properties import to_text
+from brokerconfig.engines.connections import Endpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
+from brokerconfig.engines.properties import to_text
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from devtools.driving import messages
 from devtools.toolchain import kafka_test_storage_libs
@@ -55,7 +56,7 @@ def ports(data):
 )
 async def test_a_preview_foresees_what_kafka_refuses_for_an_inherited_key(ports, config):
     rules, texts = KafkaTopicRules(), [(key, to_text(value)) for key, value in config.items()]
-    with contextlib.closing(KafkaConnection(KafkaEndpoint(HOST, ports[0]))) as connection:
+    with contextlib.closing(KafkaConnection(Endpoint(HOST, ports[0]))) as connection:
         topics = [("tried", 1, 1, [], texts)]
         reply = await connection.call(CreateTopicsRequest, topics=topics, timeout_ms=8000, validate_only=True)
     foreseen = rules.refusal(rules.catalog(VERSION), config, rules.inherited(VERSION, {}))

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from brokerconfig.engines.kafka.config import properties
+from brokerconfig.engines import properties
 from tests.simulation.kafka import keys
 
 parse = functools.lru_cache(maxsize=4096)(properties.parse)

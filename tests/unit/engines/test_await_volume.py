@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from brokerconfig.engines.volumes import PERMITS_FILE, Volume, read_volume, render_permits, with_await_volume
+from brokerconfig.engines.startup import with_includes
+from brokerconfig.engines.volumes import PERMITS_FILE, Volume, read_volume, render_permits
 
 SCRIPT = """set -eu
 pod=orders-0 wanted=${0%/*}/orders-0.conf
@@ -17,7 +18,7 @@ cat "$wanted"
 
 @pytest.fixture
 def pod(tmp_path):
-    (tmp_path / "start.sh").write_text(with_await_volume(SCRIPT))
+    (tmp_path / "start.sh").write_text(with_includes(SCRIPT))
     (tmp_path / "orders-0.conf").write_text("first")
     (tmp_path / "data" / "lost+found").mkdir(parents=True)
     return tmp_path

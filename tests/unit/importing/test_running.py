@@ -8,8 +8,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from brokerconfig.engines.fluxmq.queues import keys
-from brokerconfig.engines.importing import Fate, find_importer
+from brokerconfig.engines.importing import Fate
 from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.registry import find_importer
 from brokerconfig.engines.targets import Credentials
 from brokerconfig.importing.sources import source_of
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
@@ -53,4 +53,4 @@ def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[F
         f"{node.name} cannot join: FluxMQ's members were settled at first boot as "
         f"{', '.join(bootstrap.members) or 'none'}; scale the pool {node.pool} back"
     )
-    return [Finding("", message, (CLUSTERED,))]
+    return [finding(message, CLUSTERED)]

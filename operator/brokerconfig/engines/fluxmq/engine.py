@@ -1,8 +1,6 @@
 """FluxMQ's side of `Engine`."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
-from importlib import resources
 
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
@@ -24,9 +22,8 @@ from brokerconfig.engines.interface import (
 )
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.queues import QueueRules
-from brokerconfig.engines.start_checks import with_start_checks
-from brokerconfig.engines.volumes import with_await_volume
+from brokerconfig.engines.queues import QueueAdmin, QueueRules
+from brokerconfig.engines.startup import start_script
 
 
 def _files_to_reload(report: Report) -> Values:
@@ -86,18 +83,17 @@ class FluxMQ(Engine):
         return f"{pod}.yaml"
 
     def start_script(self) -> str:
-        return _start_script()
+        return start_script(__package__)
 
     def admin(self) -> Admin:
-        # Imported here: offline commands never need an HTTP client.
         from brokerconfig.engines.fluxmq.admin.session import FluxAdmin
 
         return FluxAdmin()
 
+    def queue_admin(self) -> QueueAdmin:
+        from brokerconfig.engines.fluxmq.queues.session import FluxQueueAdmin
 
-@cache
-def _start_script() -> str:
-    return with_start_checks(with_await_volume((resources.files(__package__) / "start.sh").read_text()))
+        return FluxQueueAdmin()
 
 
 ENGINES: tuple[Engine, ...] = (FluxMQ(),)

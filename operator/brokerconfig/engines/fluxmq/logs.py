@@ -3,7 +3,7 @@
 import re
 
 from brokerconfig.engines.observations import LogReading
-from brokerconfig.engines.start_checks import failed_check
+from brokerconfig.engines.startup import failed_check
 
 _ERROR = re.compile(
     r'^(panic: .*|fatal error: .*)|(?:level=|^[0-9/]+ [0-9:]+ )ERROR (.*)|"level":"ERROR",(.*)}'

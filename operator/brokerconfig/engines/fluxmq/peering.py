@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
@@ -42,7 +42,7 @@ def check_peers(node: Node, values: Values, others: Mapping[Node, Values]) -> li
                     f"{node.name} binds the port {port}, and {other.name} would dial it on {dialled}; "
                     f"give every node the same {bound}, or declare {listed} with that port"
                 )
-                findings.append(Finding("", message, (bound, listed)))
+                findings.append(finding(message, bound, listed))
                 break
     return findings
 
@@ -55,4 +55,4 @@ def check_mixed(values: Values, peer: Values) -> list[Finding]:
         f"changing {_TRANSPORT_TLS} would split the cluster in mid-roll, since a node has one transport; "
         f"keep it {str(running).lower()}, or install a new cluster and move the clients to it"
     )
-    return [Finding("", message, (_TRANSPORT_TLS,))]
+    return [finding(message, _TRANSPORT_TLS)]

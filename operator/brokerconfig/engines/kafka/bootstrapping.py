@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
@@ -106,7 +106,7 @@ def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[F
             f"the quorum knows its controllers on port {known_as}; declare listeners with the "
             "controller's on it"
         )
-        return [Finding("", message, ("listeners", "controller.listener.names"))]
+        return [finding(message, "listeners", "controller.listener.names")]
     return []
 
 

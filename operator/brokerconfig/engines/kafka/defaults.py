@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.bootstrapping import BROKER_COUNT, roles_of
@@ -33,8 +33,8 @@ def defaults(node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
 def beyond_the_brokers(values: Values, brokers: int) -> Iterator[Finding]:
     for key in (*_REPLICA_KEYS, *_MIN_ISR_KEYS):
         if isinstance(count := values.get(key), int) and count > brokers:
-            yield Finding(
-                "", f"{key} is {count}, but the cluster has {counted(brokers, 'broker')}; lower it", (key,)
+            yield finding(
+                f"{key} is {count}, but the cluster has {counted(brokers, 'broker')}; lower it", key
             )
 
 
@@ -45,7 +45,7 @@ def no_spare_replica(values: Values, brokers: int) -> Iterator[Finding]:
             f"with min.insync.replicas {min_isr}, a topic with the default {replicas} replicas refuses "
             f"writes while any of its brokers is down, and so holds up every roll; set it to {replicas - 1}"
         )
-        yield Finding("", message, ("min.insync.replicas", "default.replication.factor"))
+        yield finding(message, "min.insync.replicas", "default.replication.factor")
 
 
 def _listeners(node: Node, bootstrap: Bootstrap, declared: Values) -> dict[str, Value]:

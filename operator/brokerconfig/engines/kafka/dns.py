@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from importlib import resources
 
 NOTE_PREFIX = "brokerconfig.dns."
 
@@ -16,10 +15,6 @@ _UNRESOLVED = re.compile(
 )
 # A node that cannot reach the quorum gives up with one of these, which name no cause.
 _SYMPTOM = re.compile(r"UnknownHostException|CancellationException|TimeoutException|Unresolved ?[Aa]ddress")
-
-
-def with_functions(script: str) -> str:
-    return script.replace("# @DNS@\n", (resources.files(__package__) / "dns.sh").read_text())
 
 
 def lookup_ttl(notes: Collection[str]) -> int:

@@ -1,11 +1,10 @@
 """Kafka's side of `Engine`."""
 
 from collections.abc import Sequence
-from functools import cache, partial
-from importlib import resources
+from functools import partial
 
 from brokerconfig.api.cluster import AdminAccess
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.interface import (
@@ -22,7 +21,6 @@ from brokerconfig.engines.kafka import (
     addresses,
     bootstrapping,
     defaults,
-    dns,
     files,
     logs,
     secrets,
@@ -35,8 +33,8 @@ from brokerconfig.engines.kafka.live import plan_live
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
-from brokerconfig.engines.queues import QueueRules
-from brokerconfig.engines.start_checks import with_start_checks
+from brokerconfig.engines.queues import QueueAdmin, QueueRules
+from brokerconfig.engines.startup import start_script
 
 
 class Kafka(Engine):
@@ -78,7 +76,7 @@ class Kafka(Engine):
             message = (
                 "the operator can speak to no listener, so it can change nothing; set spec.admin.tls or auth"
             )
-            found.append(Finding("", message, ("listeners", "listener.security.protocol.map")))
+            found.append(finding(message, "listeners", "listener.security.protocol.map"))
         return found
 
     def quota_catalog(self, client: QuotaEntity) -> Catalog:
@@ -88,18 +86,17 @@ class Kafka(Engine):
         return f"{pod}.properties"
 
     def start_script(self) -> str:
-        return _start_script()
+        return start_script(__package__)
 
     def admin(self) -> Admin:
-        # Imported here: the protocol classes are slow to build, and offline commands never need them.
         from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 
         return KafkaAdmin()
 
+    def queue_admin(self) -> QueueAdmin:
+        from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
 
-@cache
-def _start_script() -> str:
-    return dns.with_functions(with_start_checks((resources.files(__package__) / "start.sh").read_text()))
+        return KafkaTopicAdmin()
 
 
 ENGINES: tuple[Engine, ...] = (Kafka(),)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from brokerconfig.catalog.keys import Catalog
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog import reading
+from brokerconfig.catalog.keys import Catalog, Key
+from brokerconfig.catalog.values import Type, Value
+from brokerconfig.engines import properties
 from brokerconfig.engines.kafka import secrets
-from brokerconfig.engines.kafka.config import properties
 from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.engines.observations import Report
 
@@ -55,4 +56,12 @@ def typed(catalog: Catalog, texts: Mapping[str, str]) -> dict[str, Value]:
 
 def value_of(catalog: Catalog, name: str, text: str) -> Value:
     key = catalog.find(name)
-    return properties.from_text(key, text) if key else text
+    return from_text(key, text) if key else text
+
+
+def from_text(key: Key, text: str) -> Value:
+    """Text that is not of the key's type comes back as it is, and so differs from every wanted value."""
+    value = reading.typed(key, text)
+    if key.type is Type.BOOLEAN and text.strip().lower() not in ("true", "false"):
+        return text  # Kafka knows no "yes"
+    return text if value is None else value

@@ -4,8 +4,7 @@ import re
 
 from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.observations import LogReading
-from brokerconfig.engines.stack_traces import last_error
-from brokerconfig.engines.start_checks import failed_check
+from brokerconfig.engines.startup import failed_check, last_error
 
 _RECOVERY = re.compile(
     r"Recovering \d+ logs from|Recovering unflushed segment|Loading \d+ logs from|Completed load of"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
@@ -90,7 +90,7 @@ def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> Iterat
         yield Finding("spec.pools", message)
     elif _address(node, CONTROLLER, values) not in str(bootstrap.facts[CONTROLLERS]).split(";"):
         message = "the quorum knows its controllers on the port of their first boot; keep that one"
-        yield Finding("", message, ("controller.listenPort",))
+        yield finding(message, "controller.listenPort")
 
 
 def _check_name_server_port(node: Node, bootstrap: Bootstrap, values: Values) -> Iterator[Finding]:
@@ -102,7 +102,7 @@ def _check_name_server_port(node: Node, bootstrap: Bootstrap, values: Values) ->
                 f"brokers and clients know this name server on port {port}, by {NAME_SERVERS}, so on {own} "
                 f"none would reach it; make {key} {port}"
             )
-            yield Finding("", message, (key,))
+            yield finding(message, key)
 
 
 def _check_dialled_ports(bootstrap: Bootstrap, values: Values) -> Iterator[Finding]:
@@ -111,7 +111,7 @@ def _check_dialled_ports(bootstrap: Bootstrap, values: Values) -> Iterator[Findi
             for pod, port in addresses.listed(bootstrap.facts, _LISTENING):
                 if addresses.is_pod(host, pod) and dialled != port:
                     message = f"{key} has {host}:{dialled}, but that pod listens on {port}; write that port"
-                    yield Finding("", message, (key,))
+                    yield finding(message, key)
 
 
 def _settle(name: str, declared: Mapping[Node, Values], chosen: Values) -> Bootstrap:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from brokerconfig.api.cluster import AdminAccess
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.addresses import NAME_SERVERS
@@ -18,7 +18,7 @@ def about_the_port(role: str, values: Values) -> Iterator[Finding]:
             f"the operator changes no probe and no Service, and a pod that is probed on the usual {usual} "
             f"never becomes ready; give them the port {port} too, or remove the key"
         )
-        yield Finding("", message, (addresses.port_key(role),))
+        yield finding(message, addresses.port_key(role))
 
 
 def about_name_servers(values: Values, nodes: Sequence[Node]) -> Iterator[Finding]:
@@ -30,7 +30,7 @@ def about_name_servers(values: Values, nodes: Sequence[Node]) -> Iterator[Findin
             f"namesrvAddr lacks {unnamed[0].fqdn}, so that name server will have no routes; "
             "declare namesrvAddr with every name server"
         )
-        yield Finding("", message, (NAME_SERVERS,))
+        yield finding(message, NAME_SERVERS)
     elif not servers and any(addresses.own_name_server(values, node.fqdn) for node in nodes):
         message = "no pool has the role nameserver, so one runs beside the brokers; their image must have it"
         yield Finding("spec.pools", message)
@@ -39,7 +39,7 @@ def about_name_servers(values: Values, nodes: Sequence[Node]) -> Iterator[Findin
             "the name servers are in no pool, so the operator neither sees routes nor deletes them; "
             "add a pool with the role nameserver"
         )
-        yield Finding("", message, (NAME_SERVERS,))
+        yield finding(message, NAME_SERVERS)
 
 
 def about_the_group(node: Node, values: Values, nodes: Sequence[Node]) -> Iterator[Finding]:
@@ -51,16 +51,16 @@ def about_the_group(node: Node, values: Values, nodes: Sequence[Node]) -> Iterat
         message = (
             f"inSyncReplicas is {copies}, but group {node.group} has {counted(len(ids), 'broker')}; lower it"
         )
-        yield Finding("", message, ("inSyncReplicas",))
+        yield finding(message, "inSyncReplicas")
 
 
 def about_access(values: Values, admin: AdminAccess) -> Iterator[Finding]:
     if values.get("authenticationEnabled") and admin.auth is None:
         message = "the brokers will refuse the operator, so it can change nothing; set spec.admin.auth"
-        yield Finding("", message, ("authenticationEnabled",))
+        yield finding(message, "authenticationEnabled")
     if values.get(TLS_MODE) == "enforcing" and admin.tls is None:
         message = "the broker will hang up on the operator, and be rolled back; first set spec.admin.tls"
-        yield Finding("", message, (TLS_MODE,))
+        yield finding(message, TLS_MODE)
     if admin.auth and admin.auth.mechanism != "PLAIN":
         yield Finding(
             "spec.admin.auth.mechanism", "RocketMQ has one way to sign a request, so this is ignored"

@@ -1,8 +1,6 @@
 """RocketMQ's side of `Engine`."""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib import resources
 
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
@@ -11,6 +9,7 @@ from brokerconfig.catalog.reading import RESERVED_REFERENCE
 from brokerconfig.engines.interface import Admin, Adoption, Engine, LiveKeys, Peering, Retention, Roles
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
+from brokerconfig.engines.queues import QueueAdmin
 from brokerconfig.engines.rocketmq import (
     advertising,
     bootstrapping,
@@ -27,8 +26,7 @@ from brokerconfig.engines.rocketmq.queues.rules import RocketMQTopicRules
 from brokerconfig.engines.rocketmq.retention import UNLIMITED, discards
 from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER, ROLES, check_pool, role_of, turns_away
 from brokerconfig.engines.rocketmq.safety import usual_rank
-from brokerconfig.engines.start_checks import with_start_checks
-from brokerconfig.engines.volumes import with_await_volume
+from brokerconfig.engines.startup import start_script
 
 
 class RocketMQ(Engine):
@@ -100,22 +98,20 @@ class RocketMQ(Engine):
         return files.read_file(self._flavour, catalog, text)
 
     def start_script(self) -> str:
-        return _start_script(self._flavour.suffix)
+        return start_script(__package__).replace("@SUFFIX@", self._flavour.suffix)
 
     def secret_reference(self, entry: str) -> str:
         return f"{RESERVED_REFERENCE}{entry}}}"
 
     def admin(self) -> Admin:
-        # Imported here, since offline commands never need asyncio.
         from brokerconfig.engines.rocketmq.admin.session import RocketMQAdmin
 
         return RocketMQAdmin(self._flavour)
 
+    def queue_admin(self) -> QueueAdmin:
+        from brokerconfig.engines.rocketmq.queues.session import RocketMQTopicAdmin
 
-@cache
-def _start_script(suffix: str) -> str:
-    script = (resources.files(__package__) / "start.sh").read_text()
-    return with_start_checks(with_await_volume(script.replace("@SUFFIX@", suffix)))
+        return RocketMQTopicAdmin(self._flavour)
 
 
 ENGINES: tuple[Engine, ...] = (RocketMQ(JAVA), RocketMQ(RUST))

@@ -4,14 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.rocketmq.config import catalogs, java_file, rules, rust_file, traits
 from brokerconfig.engines.rocketmq.roles import CONTROLLER
-
-Rules = Callable[[Catalog, Values], list[Finding]]
 
 
 class Syntax(Protocol):
@@ -32,11 +29,11 @@ class Flavour:
     versions: tuple[str, ...]
     catalog: Callable[[str], Catalog]
     syntax: Syntax
-    check: Rules
+    check: rules.Rules
     """What it does not start with."""
-    outages: Rules
+    outages: rules.Rules
     """What it starts with, and cannot serve on."""
-    warnings: Rules
+    warnings: rules.Rules
     live_error: str = ""
     obeys_mixed_switch: bool = False
     """It refuses a MIXED topic unless `enableMixedMessageType` is on. Rust has the key, and ignores it."""

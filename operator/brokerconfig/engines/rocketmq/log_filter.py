@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
@@ -22,7 +22,7 @@ def check(catalog: Catalog, values: Values) -> Iterator[Finding]:
             f"a running broker takes a log filter only with {' and '.join(lacking)}; set that and "
             "spec.admin.auth, or remove spec.expiresAt to have the filter set by a restart"
         )
-        yield Finding("", message, (TEMPORARY_FILTER, *lacking))
+        yield finding(message, TEMPORARY_FILTER, *lacking)
 
 
 def request(wanted: Value | None) -> dict[str, Value]:

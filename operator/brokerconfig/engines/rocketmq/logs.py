@@ -3,8 +3,7 @@
 import re
 
 from brokerconfig.engines.observations import LogReading
-from brokerconfig.engines.stack_traces import last_error
-from brokerconfig.engines.start_checks import failed_check
+from brokerconfig.engines.startup import failed_check, last_error
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # These three are lines of start.sh.

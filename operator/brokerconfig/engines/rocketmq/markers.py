@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.roles import NAME_SERVER, prefix_of
@@ -52,4 +52,4 @@ def check_room(flavour: Flavour, role: str, values: Values) -> Iterator[Finding]
             f"the operator needs {key} to tell which file a process runs, so it cannot be in use; "
             f"remove {key if key in values else rivals[0]}"
         )
-        yield Finding("", message, (key, *rivals))
+        yield finding(message, key, *rivals)

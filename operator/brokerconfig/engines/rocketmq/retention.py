@@ -12,7 +12,6 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import LOOKAHEAD, Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.rocketmq.config import tiered_store
-from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings
 from brokerconfig.engines.rocketmq.config.traits import (
     DISK_RATIO_RANGES,
     FORCED_CLEANING,
@@ -21,6 +20,7 @@ from brokerconfig.engines.rocketmq.config.traits import (
     STORE_PLUGIN,
     SWEEP_RATIO,
 )
+from brokerconfig.engines.settings import Settings
 
 _HOURS = "fileReservedTime"
 _SWEEP_HOURS = "deleteWhen"
@@ -115,7 +115,7 @@ def deletion_by(catalog: Catalog, transition: Transition, disk_use: float, now_m
 
 
 def retention_of(catalog: Catalog, values: Values) -> StoreRetention:
-    broker = RocketMQSettings(catalog, values)
+    broker = Settings(catalog, values)
     pressed = min(disk_ratio(broker, FORCED_RATIO), disk_ratio(broker, FULL_RATIO))
     sweeps_above = disk_ratio(broker, SWEEP_RATIO)
     sharing = catalog.find(_DISK_SHARERS)
@@ -136,7 +136,7 @@ def retention_of(catalog: Catalog, values: Values) -> StoreRetention:
     )
 
 
-def disk_ratio(broker: RocketMQSettings, name: str) -> float:
+def disk_ratio(broker: Settings, name: str) -> float:
     """As the broker applies it."""
     lowest, highest = DISK_RATIO_RANGES[name]
     return min(max(broker.number(name), lowest), highest) / 100

@@ -54,7 +54,7 @@ class QueueReconciler:
         platform: Platform,
         registry: ClusterRegistry,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
-        connect: Callable[[Engine], QueueAdmin] = lambda engine: engine.queues.admin(),
+        connect: Callable[[Engine], QueueAdmin] = lambda engine: engine.queue_admin(),
     ) -> None:
         self._client = client
         self._cache = cache

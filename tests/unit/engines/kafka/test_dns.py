@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from brokerconfig.engines import properties
 from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.kafka.admin.describing import ConfigSource, report_of
-from brokerconfig.engines.kafka.config import properties
 from brokerconfig.engines.kafka.engine import Kafka
+from brokerconfig.engines.startup import with_includes
 
 CATALOG = Kafka().catalog("4.3")
 HOST = "orders-0.orders.shop.svc"
@@ -24,7 +25,7 @@ def run(root, call, **environment):
     """Returns the keys that Kafka would read."""
     (root / "file").write_text(properties.render(FILED))
     setup = 'set -eu; pod=orders-0 file=file; setting() { sed -n "s/^$1=//p" "$file"; }\n'
-    script = dns.with_functions(f"{setup}# @DNS@\n{call}")
+    script = with_includes(f"{setup}# @DNS@\n{call}", dns.__package__)
     subprocess.run(
         ["sh", "-c", script], cwd=root, env={"PATH": os.environ["PATH"], **environment}, check=True
     )

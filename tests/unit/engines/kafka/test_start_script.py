@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from brokerconfig.engines.kafka.config import properties
+from brokerconfig.engines import properties
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.nodes import Bootstrap
 from brokerconfig.engines.volumes import PERMITS_FILE, Volume, read_volume, render_permits

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from brokerconfig.engines.fluxmq.marker import read_marker
 from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.observations import Report, UnreachableError
+from brokerconfig.engines.observations import Report, UnreachableError, answer_or_reason
 from brokerconfig.engines.targets import Target
 
 _LARGEST_STORE = 64 * 2**20
@@ -29,40 +29,39 @@ Listed = Sequence[wire.Json]
 
 
 class Prober:
-    def __init__(self, client: FluxClient) -> None:
-        self._client = client
-        self._reloader = Reloader(client)
+    """One cluster's nodes, as both `Admin` and `QueueAdmin` reach them."""
+
+    def __init__(self) -> None:
+        self.client = FluxClient()
+        self.targets: dict[str, Target] = {}
+        self._cluster_id: str | None = None
+        self._reloader = Reloader(self.client)
         self._last: dict[str, NodeState] = {}
 
-    async def ask_all(
-        self, targets: Sequence[Target], cluster_id: str | None, reload: bool = False
-    ) -> dict[str, NodeState | str]:
-        async def ask(target: Target) -> NodeState | str:
-            try:
-                return await self.ask(target, cluster_id, reload)
-            except UnreachableError as error:
-                return str(error)
+    def point_at(self, targets: Sequence[Target], cluster_id: str | None) -> None:
+        self.targets, self._cluster_id = {target.node.name: target for target in targets}, cluster_id
 
-        answers = await asyncio.gather(*map(ask, targets))
-        return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
+    async def ask_all(self, names: Collection[str], reload: bool = False) -> dict[str, NodeState | str]:
+        asked = (answer_or_reason(self.ask(self.targets[name], reload)) for name in names)
+        return dict(zip(names, await asyncio.gather(*asked), strict=True))
 
-    async def ask(self, target: Target, cluster_id: str | None, reload: bool = False) -> NodeState:
+    async def ask(self, target: Target, reload: bool = False) -> NodeState:
         """Unless `reload` is set, reloads only if the node has changed since the last reload."""
         try:
-            view = await self._client.greet(target)
+            view = await self.client.greet(target)
             state = await (self._ours(target, view, reload) if target.mounts else self._foreign(target, view))
         except RefusedError as error:
             raise UnreachableError(f"it does not list its queues: {error}") from None
         except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, zlib.error):
             raise UnreachableError("its answer is not that of a FluxMQ that we know") from None
-        if cluster_id and state.report.cluster_id not in ("", cluster_id):
+        if self._cluster_id and state.report.cluster_id not in ("", self._cluster_id):
             raise UnreachableError("its address now belongs to a broker of another cluster")
         self._last[target.node.name] = state
         return state
 
     async def _foreign(self, target: Target, view: Mapping[str, Any]) -> NodeState:
         """Does not reload: the file is someone else's, and may hold an edit that is not applied yet."""
-        listed = await self._client.call(target, "ListQueues", {})
+        listed = await self.client.call(target, "ListQueues", {})
         # The API does not show whether a queue is ephemeral, and `combine` says that this is assumed.
         queues = {
             queue["name"]: {keys.DURABLE: True, **wire.from_api(queue)} for queue in listed.get("queues", ())
@@ -76,7 +75,7 @@ class Prober:
     async def _ours(self, target: Target, view: Mapping[str, Any], reload: bool) -> NodeState:
         if view["node_id"] != target.node.name:
             raise UnreachableError("it is not this pod's node; is its command /etc/brokerconfig/start.sh?")
-        listed = (await self._client.call(target, "ListQueues", {})).get("queues", ())
+        listed = (await self.client.call(target, "ListQueues", {})).get("queues", ())
         answer = await self._reloader.earlier(target)
         if answer is None:
             self._last.pop(target.node.name, None)

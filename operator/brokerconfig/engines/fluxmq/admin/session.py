@@ -8,7 +8,6 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.fluxmq import offline_messages, safety
-from brokerconfig.engines.fluxmq.admin.client import FluxClient
 from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.admin.serving import ServingCheck
 from brokerconfig.engines.fluxmq.state import NodeState
@@ -25,18 +24,15 @@ _POLL = 0.25
 
 class FluxAdmin(Admin):
     def __init__(self) -> None:
-        self._client = FluxClient()
-        self._prober = Prober(self._client)
-        self._serving = ServingCheck(self._client)
-        self._targets: dict[str, Target] = {}
-        self._cluster_id: str | None = None
+        self._prober = Prober()
+        self._serving = ServingCheck(self._prober.client)
         self._states: dict[str, NodeState] = {}
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, Report | str]:
-        self._targets, self._cluster_id = {target.node.name: target for target in targets}, cluster_id
-        answers = await self._prober.ask_all(targets, cluster_id)
+        self._prober.point_at(targets, cluster_id)
+        answers = await self._prober.ask_all(self._prober.targets)
         self._states = {name: answer for name, answer in answers.items() if isinstance(answer, NodeState)}
         return {
             name: answer if isinstance(answer, str) else answer.report for name, answer in answers.items()
@@ -76,13 +72,13 @@ class FluxAdmin(Admin):
         ]
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
-        if node.name not in self._states:
+        if (state := self._states.get(node.name)) is None:
             return "it does not answer"
-        return await self._serving.why_not(self._targets[node.name], self._states[node.name].report, keys)
+        return await self._serving.why_not(self._prober.targets[node.name], state.report, keys)
 
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
         async def loss_on(name: str) -> Loss | None:
-            sessions = await self._client.sessions(self._targets[name])
+            sessions = await self._prober.client.sessions(self._prober.targets[name])
             return offline_messages.loss(catalog, name, transitions[name], sessions)
 
         if silent := sorted(transitions.keys() - self._states.keys()):
@@ -90,17 +86,16 @@ class FluxAdmin(Admin):
         return [loss for loss in await asyncio.gather(*map(loss_on, sorted(transitions))) if loss]
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
-        state = await self._prober.ask(self._targets[node.name], self._cluster_id, reload=True)
+        state = await self._prober.ask(self._prober.targets[node.name], reload=True)
         config_changes = (ConfigChange(node.name, key, path) for key, path in files.items())
         return [Refusal(change, state.refusal) for change in config_changes if state.refusal]
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._prober.client.close()
 
     async def _ask_again(self, names: Sequence[str]) -> None:
         """Asks these nodes again, with a reload. A node that does not answer loses its state."""
-        targets = [self._targets[name] for name in names]
-        for name, answer in (await self._prober.ask_all(targets, self._cluster_id, reload=True)).items():
+        for name, answer in (await self._prober.ask_all(names, reload=True)).items():
             if isinstance(answer, str):
                 self._states.pop(name, None)
             else:
@@ -114,9 +109,6 @@ class FluxAdmin(Admin):
                 while waiting:
                     await asyncio.sleep(_POLL)
                     await self._ask_again(waiting)
-                    waiting = [
-                        change
-                        for change in waiting
-                        if change in self._states and not is_done(change, self._states[change])
-                    ]
+                    states = self._states
+                    waiting = [name for name in waiting if name in states and not is_done(name, states[name])]
         return waiting

@@ -9,23 +9,9 @@ from brokerconfig.catalog.values import INT64_MAX, BadValueError, show
 MILLISECOND = 10**6
 SECOND = 10**9
 
-_STEPS = (
-    ("h", 3600 * SECOND),
-    ("m", 60 * SECOND),
-    ("s", SECOND),
-    ("ms", MILLISECOND),
-    ("us", 1000),
-    ("ns", 1),
-)
-
 
 def spell(nanoseconds: int) -> str:
-    parts = []
-    for suffix, size in _STEPS:
-        count, nanoseconds = divmod(nanoseconds, size)
-        if count > 0:
-            parts.append(f"{count}{suffix}")
-    return "".join(parts) or "0s"
+    return units.spell(nanoseconds, Unit.NANOSECONDS, largest_time="h") if nanoseconds > 0 else "0s"
 
 
 def nanoseconds(text: object) -> int | None:

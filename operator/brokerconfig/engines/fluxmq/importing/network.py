@@ -3,7 +3,6 @@
 from brokerconfig.engines.fluxmq.config import families
 from brokerconfig.engines.fluxmq.config.listeners import SLOTS
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, ETCD, LOOPBACK_HOSTS
-from brokerconfig.engines.guards import wanted
 from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place
 from brokerconfig.engines.own_addresses import is_one_machines, move_to_pods, share_ports
 
@@ -20,7 +19,7 @@ def fit_to_pods(found: Found) -> None:
     for name in (*_SERVED, ETCD, *_DIALLED_BY_PEERS):
         share_ports(found.brokers, name)
     for name in _DIALLED_BY_PEERS:
-        entries = [entry for broker in found.brokers if (entry := wanted(broker).get(name))]
+        entries = [entry for broker in found.brokers if (entry := broker.wanted().get(name))]
         for entry in entries if len(entries) < len(found.brokers) else ():
             entry.derive("is not in every file, and the pods need one port, so they take the usual one")
     move_to_pods(found)
@@ -28,7 +27,7 @@ def fit_to_pods(found: Found) -> None:
 
 def split_plain_listeners(broker: FoundBroker) -> None:
     """The older layout had one plain listener for both versions of MQTT, which became that for v3."""
-    entries = wanted(broker)
+    entries = broker.wanted()
     for slot in (slot for slot in SLOTS if slot.name == "v5" and slot.key("addr") not in entries):
         old = entries.get(f"server.{slot.protocol}.v3.addr")
         if old and old.key.endswith(".plain.addr") and isinstance(old.raw, str):
@@ -42,7 +41,7 @@ def split_plain_listeners(broker: FoundBroker) -> None:
 
 
 def _ports(broker: FoundBroker) -> set[str]:
-    served = (entry for name, entry in wanted(broker).items() if name in _SERVED and ".coap." not in name)
+    served = (entry for name, entry in broker.wanted().items() if name in _SERVED and ".coap." not in name)
     return {f":{str(entry.raw).rpartition(':')[2]}" for entry in served}
 
 
@@ -52,7 +51,7 @@ def _skip_taken_ports(broker: FoundBroker) -> None:
 
 
 def _bind(broker: FoundBroker) -> None:
-    for name, entry in wanted(broker).items():
+    for name, entry in broker.wanted().items():
         host, _, port = str(entry.raw).rpartition(":")
         if name == ADMIN and host.lower() in LOOPBACK_HOSTS:
             entry.keep(_NO_LOGIN).for_any_pod = f":{port}"
@@ -66,7 +65,7 @@ def _bind(broker: FoundBroker) -> None:
 
 
 def _leave_out_groups(broker: FoundBroker) -> None:
-    entries = wanted(broker)
+    entries = broker.wanted()
     for group in families.members(families.GROUPS, entries):
         own = {
             name.removeprefix(f"{group}."): entry

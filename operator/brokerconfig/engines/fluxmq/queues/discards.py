@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.queues import keys
@@ -16,7 +16,7 @@ DEAD_LETTERS = "dlq.enabled"
 def discards(before: Values, after: Values) -> list[Finding]:
     show_change = keys.queue_catalog().show_change
     return [
-        Finding("", f"{show_change(key, value_of(key, before), value_of(key, after))} {effect}", (key,))
+        finding(f"{show_change(key, value_of(key, before), value_of(key, after))} {effect}", key)
         for key, effect in _effects(before, after)
     ]
 

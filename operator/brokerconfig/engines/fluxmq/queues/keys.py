@@ -8,7 +8,7 @@ from functools import cache
 from brokerconfig.catalog import values
 from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Catalog, Key
-from brokerconfig.catalog.values import INT64_MAX, Type, Value
+from brokerconfig.catalog.values import INT64_MAX, Value
 from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.config.catalogs import VERSIONS
 from brokerconfig.engines.fluxmq.config.definitions import (
@@ -146,5 +146,4 @@ def _zero_is_unlimited(raw: object) -> object:
 
 
 def _sorted(raw: object) -> object:
-    topics = values.parse(raw, Type.LIST)
-    return sorted(topics) if isinstance(topics, tuple) else topics
+    return raw if raw is None else sorted(values.parse_list(raw))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from types import MappingProxyType
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX, Value, same, show
 from brokerconfig.engines.fluxmq.config import rules
@@ -17,7 +17,6 @@ from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import (
     UNLIMITED,
     Portable,
-    QueueAdmin,
     QueueRules,
     Reference,
     RestartKeys,
@@ -127,9 +126,9 @@ class FluxQueueRules(QueueRules):
             problems.append("a queue needs a topic; give it one, or remove the key")
         if len(ascii(topics)) > _LONGEST_TOPICS:
             problems.append(f"the topics are longer than {_LONGEST_TOPICS} bytes in all; use wildcards")
-        faults = [Finding("", problem, (TOPICS,)) for problem in problems]
+        faults = [finding(problem, TOPICS) for problem in problems]
         if (replicas or 1) > 1 and values.get(DURABILITY) == "fsync":
-            faults.append(Finding("", f"{NEVER_SYNCED}; write buffered, or spec.replicas: 1", (DURABILITY,)))
+            faults.append(finding(f"{NEVER_SYNCED}; write buffered, or spec.replicas: 1", DURABILITY))
         return faults
 
     def cautions(self, values: Values, replicas: int | None) -> list[Finding]:
@@ -139,7 +138,7 @@ class FluxQueueRules(QueueRules):
                 f"{some_of(captured)} is outside $queue/, so FluxMQ acknowledges first and stores in the "
                 "background: a burst or a crash drops messages, whatever the durability"
             )
-            found.append(Finding("", message, (TOPICS,)))
+            found.append(finding(message, TOPICS))
         if (replicas or 1) > 1:
             found.append(Finding("spec.replicas", rules.RAFT_RISK))
         return found
@@ -174,12 +173,6 @@ class FluxQueueRules(QueueRules):
             keys.MAX_AGE: keys.USUAL_AGE,
             rules.RAFT: bool(broker_values.get(rules.RAFT)),
         }
-
-    def admin(self) -> QueueAdmin:
-        # Imported here: offline commands never need an HTTP client.
-        from brokerconfig.engines.fluxmq.queues.session import FluxQueueAdmin
-
-        return FluxQueueAdmin()
 
 
 def default_durability(report: Report) -> Value | None:

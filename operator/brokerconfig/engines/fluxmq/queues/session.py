@@ -7,7 +7,7 @@ from time import time
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transition, Transitions
-from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError
+from brokerconfig.engines.fluxmq.admin.client import RefusedError
 from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.combining import combine
@@ -29,10 +29,7 @@ _QUEUES_AT_ONCE = 16
 
 class FluxQueueAdmin(QueueAdmin):
     def __init__(self) -> None:
-        self._client = FluxClient()
-        self._prober = Prober(self._client)
-        self._targets: dict[str, Target] = {}
-        self._cluster_id: str | None = None
+        self._prober = Prober()
         self._reports: dict[str, Report] = {}
         self._unsettled: frozenset[str] = frozenset()
         self._nodes: Sequence[Node] = ()
@@ -41,7 +38,7 @@ class FluxQueueAdmin(QueueAdmin):
         self._nodes = nodes
 
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
-        self._targets, self._cluster_id = {target.node.name: target for target in targets}, cluster_id
+        self._prober.point_at(targets, cluster_id)
         if not targets:
             raise UnreachableError("no broker answers")
 
@@ -68,7 +65,7 @@ class FluxQueueAdmin(QueueAdmin):
     async def apply(
         self, changes: Sequence[QueueChange], nodes: Sequence[Node]
     ) -> Mapping[str, OperationError]:
-        writer = Writer(self._client, self._targets, self._reports, nodes)
+        writer = Writer(self._prober.client, self._prober.targets, self._reports, nodes)
         errors = {change.queue: error for change in changes if (error := await writer.make(change))}
         made = [change for change in changes if change.queue not in errors]
         states = await self._look_until(
@@ -96,7 +93,7 @@ class FluxQueueAdmin(QueueAdmin):
         return found
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._prober.client.close()
 
     async def _loss(self, name: str, change: Transition) -> Loss | OperationError | None:
         if name in self._unsettled:
@@ -105,7 +102,7 @@ class FluxQueueAdmin(QueueAdmin):
         losses = []
         for node, report in holders.items():
             try:
-                log = await MessageLog.read(self._client, self._targets[node], name)
+                log = await MessageLog.read(self._prober.client, self._prober.targets[node], name)
                 losses.append(await loss_on_node(log, report, change, time()))
             except (RefusedError, UnreachableError) as error:
                 return OperationError(f"{node} does not show its messages: {error}", lasting=False)
@@ -113,7 +110,7 @@ class FluxQueueAdmin(QueueAdmin):
 
     async def _look(self) -> dict[str, NodeState]:
         """Every node must answer: a queue that is read on fewer would be taken for more than it is."""
-        answers = await self._prober.ask_all(list(self._targets.values()), self._cluster_id)
+        answers = await self._prober.ask_all(self._prober.targets)
         states = {name: answer for name, answer in answers.items() if isinstance(answer, NodeState)}
         for name in answers.keys() - states.keys():
             raise UnreachableError(f"{name} is unreachable: {answers[name]}")

@@ -11,10 +11,10 @@ from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigSource, describe_entries
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, explain
-from brokerconfig.engines.kafka.config.properties import to_text
 from brokerconfig.engines.kafka.secrets import unit_of, witness
 from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.properties import to_text
 
 SET = 0
 DELETE = 1
@@ -119,9 +119,13 @@ async def _validate(route: Route, config_changes: Sequence[ConfigChange]) -> str
     return next(filter(None, verdicts), "")
 
 
+def operation(key: str, value: Value | None) -> Operation:
+    return (key, DELETE, None) if value is None else (key, SET, to_text(value))
+
+
 def _operations(route: Route, config_changes: Sequence[ConfigChange]) -> Iterator[Operation]:
     for change in config_changes:
-        yield (change.key, DELETE, None) if change.value is None else (change.key, SET, to_text(change.value))
+        yield operation(change.key, change.value)
         old = witness(change.key, route.stored[change.key]) if route.stored.get(change.key) else None
         new = None if change.value is None else witness(change.key, change.value)
         if old and old != new:

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from kafka.protocol.admin import DescribeConfigsRequest
 from kafka.protocol.consumer import FetchRequest, ListOffsetsRequest
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, ConfigSource
+from brokerconfig.engines.kafka.admin.surveying import read_own_texts
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
 
 RECENT_MINUTES = 10
@@ -25,7 +24,8 @@ async def too_large(connection: KafkaConnection, broker_id: int, limit: int) -> 
     metadata = await connection.call(MetadataRequest, topics=None, allow_auto_topic_creation=False)
     topics = {topic.name: topic for topic in metadata.topics}
     starts = await _recent_offsets(connection, metadata.topics, broker_id)
-    for name in (await _inheriting(connection, list(starts)))[:_MOST_TOPICS_READ]:
+    own_limits = await read_own_texts(connection, dict.fromkeys(starts, ("max.message.bytes",)))
+    for name in [name for name, own in own_limits.items() if own == {}][:_MOST_TOPICS_READ]:
         largest = max(_sizes(await _fetch(connection, topics[name], *starts[name])), default=0)
         if largest > limit:
             return name, largest
@@ -61,19 +61,6 @@ async def _recent_offsets(
         for partition in topic.partitions
         if not partition.error_code and partition.offset >= 0
     }
-
-
-async def _inheriting(connection: KafkaConnection, topics: Sequence[str]) -> list[str]:
-    """The topics with no limit of their own."""
-    if not topics:
-        return []
-    resources = [(TOPIC_RESOURCE, name, ["max.message.bytes"]) for name in topics]
-    reply = await connection.call(DescribeConfigsRequest, resources=resources, include_synonyms=False)
-    return [
-        result.resource_name
-        for result in reply.results
-        if any(entry.config_source != ConfigSource.TOPIC for entry in result.configs)
-    ]
 
 
 async def _fetch(connection: KafkaConnection, topic: Reply, index: int, offset: int) -> bytes:

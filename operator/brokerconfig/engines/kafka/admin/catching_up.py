@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from kafka.protocol.admin import DescribeLogDirsRequest
-
-from brokerconfig.engines.kafka.admin.leadership import by_topic
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.admin.surveying import read_sizes
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.observations import Health, HealthState, UnreachableError
 
@@ -50,13 +48,7 @@ async def _read(
     if earlier and now - earlier.last_at < _SECONDS_BETWEEN_READINGS:
         return earlier
     behind = (part for part in partitions if peer.node.id in set(part.replicas) - part.in_sync)
-    reply = await peer.connection.call(DescribeLogDirsRequest, topics=by_topic(behind))
-    sizes = {
-        (topic.name, replica.partition_index): replica.partition_size
-        for directory in reply.results
-        for topic in directory.topics
-        for replica in topic.partitions
-    }
+    sizes = await read_sizes(peer.connection, ((part.topic, part.index) for part in behind))
     if not sizes:
         raise UnreachableError("it does not tell the sizes of its replicas")
     return _Reading(sizes, earlier.first_at if earlier and earlier.sizes == sizes else now, now)

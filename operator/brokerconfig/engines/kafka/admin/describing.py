@@ -29,11 +29,11 @@ class ConfigSource(enum.IntEnum):
     FILE = 4
 
 
-async def describe_cluster(peer: KafkaPeer) -> Reply:
+async def describe_cluster(peer: KafkaPeer, patience: float = _PATIENCE) -> Reply:
     endpoint = _BROKER_ENDPOINT if peer.is_broker else _CONTROLLER_ENDPOINT
     reply = await peer.connection.call(
         DescribeClusterRequest,
-        patience=_PATIENCE,
+        patience=patience,
         include_cluster_authorized_operations=False,
         endpoint_type=endpoint,
         include_fenced_brokers=peer.is_broker,

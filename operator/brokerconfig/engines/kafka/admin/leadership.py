@@ -14,6 +14,7 @@ from kafka.protocol.admin import DeleteRecordsRequest, ElectLeadersRequest
 
 from brokerconfig.engines.kafka.admin import describing, surveying
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition
 from brokerconfig.engines.observations import Report, Unreached
 from brokerconfig.wording import some_of
@@ -110,15 +111,9 @@ def _covering(led_by_others: Sequence[Partition], unfenced: Set[int]) -> list[Pa
 
 
 async def _askable_first(peer: KafkaPeer, led_by_others: Sequence[Partition]) -> list[Partition]:
-    topics = sorted({partition.topic for partition in led_by_others if not _is_internal(partition)})[
-        :_MOST_ASKED
-    ]
+    topics = sorted({part.topic for part in led_by_others if not is_internal(part.topic)})[:_MOST_ASKED]
     policies = await surveying.read_topic_key(peer.connection, topics, "cleanup.policy")
     return sorted(led_by_others, key=lambda partition: "delete" not in policies.get(partition.topic, ""))
-
-
-def _is_internal(partition: Partition) -> bool:
-    return partition.topic.startswith("__")
 
 
 async def _elect(peer: KafkaPeer, partitions: Iterable[Partition]) -> None:
@@ -134,7 +129,7 @@ async def _elect(peer: KafkaPeer, partitions: Iterable[Partition]) -> None:
 async def _absent_followers(peer: KafkaPeer, led: Sequence[Partition], unfenced: Set[int]) -> set[int] | None:
     """None if Kafka will not say: it refuses for compacted and internal topics, and without the ACL."""
     kinds = {(partition.topic, frozenset(partition.replicas)): partition for partition in led}
-    asked = [partition for partition in kinds.values() if not _is_internal(partition)][:_MOST_ASKED]
+    asked = [partition for partition in kinds.values() if not is_internal(partition.topic)][:_MOST_ASKED]
     if not asked:
         return None
     topics = [

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from brokerconfig.engines.connections import ConnectionPool, Endpoint
 from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.listeners import Listener
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.targets import Credentials, Target
 
-Connect = Callable[[KafkaEndpoint], KafkaConnection]
+Connect = Callable[[Endpoint], KafkaConnection]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,19 +28,7 @@ class KafkaPeer:
         return BROKER in self.node.roles
 
 
-class Connections:
-    """Kept from one pass to the next, for as long as their pods are there."""
-
-    def __init__(self, connect: Connect = KafkaConnection) -> None:
-        self._connect = connect
-        self._open: dict[tuple[KafkaEndpoint, Credentials], KafkaConnection] = {}
-
-    def keep_only(self, targets: Sequence[Target]) -> None:
-        """A connection ends with the credentials that it was made from, so that wrong ones show at once."""
-        current = {(target.host, target.credentials) for target in targets}
-        for key in [key for key in self._open if (key[0].host, key[1]) not in current]:
-            self._open.pop(key).close()
-
+class Connections(ConnectionPool[KafkaConnection]):
     def ways_to(self, target: Target) -> Iterator[KafkaPeer]:
         """The ports that a pod may be listening on, the likeliest first."""
         tried = set()
@@ -52,14 +41,9 @@ class Connections:
                 yield KafkaPeer(target.node, self._to(target, *way), to_controller)
 
     def _to(self, target: Target, port: int, protocol: str) -> KafkaConnection:
-        given = target.credentials
-        used = Credentials(
-            given.tls if "SSL" in protocol else None, given.login if "SASL" in protocol else None
-        )
-        key = (KafkaEndpoint(target.host, port, target.node.fqdn, used), given)
-        if key not in self._open:
-            self._open[key] = self._connect(key[0])
-        return self._open[key]
+        tls, login = target.credentials.tls, target.credentials.login
+        used = Credentials(tls if "SSL" in protocol else None, login if "SASL" in protocol else None)
+        return self.to(target, port, used)
 
 
 def _admin_way(target: Target, values: Values) -> tuple[int, str] | None:

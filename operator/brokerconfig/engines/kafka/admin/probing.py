@@ -4,21 +4,22 @@ import asyncio
 import contextlib
 import ssl
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from kafka.protocol.admin import DescribeClusterRequest
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.parser import KafkaProtocol
 
+from brokerconfig.engines.connections import CONNECT_TIMEOUT
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.admin import altering, batch_sizes, describing
 from brokerconfig.engines.kafka.admin.peers import Connect, KafkaPeer
-from brokerconfig.engines.kafka.admin.wire import CONNECT_TIMEOUT, KafkaConnection
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
+from brokerconfig.engines.kafka.roles import CONTROLLER
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.wording import some_of
 
-_CONTROLLER_ENDPOINT = 2
 _PATIENCE = 3.0
 _SIZE_LIMIT = "message.max.bytes"
 
@@ -108,14 +109,8 @@ async def revert(
     for controller in controllers:
         with contextlib.suppress(UnreachableError):
             # The pod's address may have gone to another cluster.
-            reply = await controller.call(
-                DescribeClusterRequest,
-                patience=_PATIENCE,
-                include_cluster_authorized_operations=False,
-                endpoint_type=_CONTROLLER_ENDPOINT,
-                include_fenced_brokers=False,
-            )
-            if not reply.error_code and reply.cluster_id == cluster_id:
+            peer = KafkaPeer(replace(node, roles=(CONTROLLER,)), controller, None)
+            if (await describing.describe_cluster(peer, _PATIENCE)).cluster_id == cluster_id:
                 route = altering.Route(str(node.id), [controller], witnesses=[])
                 return not await altering.alter(route, config_changes)
     return False

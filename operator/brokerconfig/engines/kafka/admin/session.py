@@ -124,7 +124,7 @@ class KafkaAdmin(Admin):
             await leadership.give_back(peer)
 
     async def close(self) -> None:
-        self._connections.keep_only(())
+        self._connections.close()
 
     async def _read(self, target: Target, catalog: Catalog, cluster_id: str | None) -> Report | str:
         troubles = []

@@ -1,6 +1,6 @@
 """Asks for the state of the quorum and the partitions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from kafka.protocol.admin import (
     DescribeConfigsRequest,
@@ -10,12 +10,20 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
-from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
-from brokerconfig.engines.kafka.admin.wire import TOPIC_DENIED, KafkaConnection, Reply, explain
+from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, ConfigSource
+from brokerconfig.engines.kafka.admin.wire import (
+    TOPIC_DENIED,
+    KafkaConnection,
+    Reply,
+    explain,
+    operation_error,
+)
 from brokerconfig.engines.kafka.state import Partition, Quorum
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.queues import OperationError
 
 UNKNOWN_TOPIC = 3
+PATIENCE = 5.0
 _NO_LEADER = 5
 _STORAGE_ERROR = 56
 _NO_ONES_TOPIC = "-.brokerconfig.probe"
@@ -68,7 +76,7 @@ async def read_partitions(connection: KafkaConnection) -> list[Partition]:
     for topic in reply.topics:
         if topic.error_code not in (0, UNKNOWN_TOPIC, _NO_LEADER):
             raise UnreachableError(f"topic {topic.name}: {explain(topic.error_code)}")
-    return _partitions(reply)
+    return partitions_of(reply.topics)
 
 
 async def read_under_replicated(connection: KafkaConnection) -> list[Partition]:
@@ -93,14 +101,14 @@ def _under_replicated(reply: Reply) -> tuple[list[Partition], _Cursor]:
     # A last replica may stay in the ISR while it is offline.
     short = [
         partition
-        for partition in _partitions(reply)
+        for partition in partitions_of(reply.topics)
         if len(partition.in_sync) < len(partition.replicas) or partition.leader < 0
     ]
     cursor = reply.next_cursor
     return short, (cursor.topic_name, cursor.partition_index) if cursor else None
 
 
-def _partitions(reply: Reply) -> list[Partition]:
+def partitions_of(topics: Iterable[Reply]) -> list[Partition]:
     return [
         Partition(
             topic.name,
@@ -110,7 +118,7 @@ def _partitions(reply: Reply) -> list[Partition]:
             frozenset(partition.isr_nodes),
             frozenset(partition.offline_replicas),
         )
-        for topic in sorted(reply.topics, key=lambda topic: topic.name)
+        for topic in sorted(topics, key=lambda topic: topic.name)
         for partition in sorted(topic.partitions, key=lambda partition: partition.partition_index)
     ]
 
@@ -133,3 +141,59 @@ async def read_topic_key(connection: KafkaConnection, topics: Collection[str], k
             for entry in result.configs:
                 texts[result.resource_name] = entry.value
     return texts
+
+
+async def read_metadata(connection: KafkaConnection, names: Collection[str] | None) -> Reply:
+    """None asks for every topic."""
+    topics = None if names is None else [MetadataRequest.MetadataRequestTopic(name=name) for name in names]
+    return await connection.call(
+        MetadataRequest, patience=PATIENCE, topics=topics, allow_auto_topic_creation=False
+    )
+
+
+async def read_own_texts(
+    connection: KafkaConnection, keys: Mapping[str, Sequence[str] | None]
+) -> Mapping[str, dict[str, str] | OperationError]:
+    """Which of these keys, or of all for None, are set on each topic that exists."""
+    if not keys:
+        return {}
+    resources = [(TOPIC_RESOURCE, name, wanted) for name, wanted in keys.items()]
+    subject = ("topics", next(iter(keys)), len(keys))
+    return await connection.poll(
+        subject, _own_texts, DescribeConfigsRequest, resources=resources, include_synonyms=False
+    )
+
+
+def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | OperationError]:
+    return {
+        result.resource_name: (
+            operation_error(result.error_code, result.error_message)
+            if result.error_code
+            else {
+                config.name: config.value or ""
+                for config in result.configs
+                if config.config_source == ConfigSource.TOPIC
+            }
+        )
+        for result in reply.results
+        if result.error_code != UNKNOWN_TOPIC
+    }
+
+
+async def read_sizes(
+    connection: KafkaConnection, places: Iterable[tuple[str, int]]
+) -> dict[tuple[str, int], int]:
+    """The bytes that this broker holds of each partition, by topic and index."""
+    asked: dict[str, list[int]] = {}
+    for topic, index in places:
+        asked.setdefault(topic, []).append(index)
+    if not asked:
+        return {}
+    reply = await connection.call(DescribeLogDirsRequest, topics=list(asked.items()))
+    return {
+        (topic.name, partition.partition_index): partition.partition_size
+        for directory in reply.results
+        for topic in directory.topics
+        for partition in topic.partitions
+        if not partition.is_future_key
+    }

@@ -5,22 +5,21 @@ import hashlib
 import math
 import ssl
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from kafka.errors import for_code
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.parser import KafkaProtocol
 
+from brokerconfig.engines.connections import CALL_TIMEOUT, CONNECT_TIMEOUT, Connection, Endpoint, is_hang_up
 from brokerconfig.engines.kafka.admin.login import log_in
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.targets import Credentials, tls_context
-
-CONNECT_TIMEOUT = 2.0
-CALL_TIMEOUT = 10.0
+from brokerconfig.engines.queues import OperationError
 
 TOPIC_DENIED = 29
 CLUSTER_DENIED = 31
+# Any other error is about the cluster's state, and may pass.
+_LASTING = frozenset({17, 29, 31, 39, 40, 42, 44, 73})
 
 # A handshake is slow on a broker that has just started, and a refused login is delayed on purpose.
 _HANDSHAKE_TIMEOUT = 8.0
@@ -49,24 +48,15 @@ def explain(code: int, message: str | None = None) -> str:
     return message or error_name(code)
 
 
-@dataclass(frozen=True, slots=True)
-class KafkaEndpoint:
-    host: str
-    port: int
-    server_name: str = ""
-    """What the node's certificate must be for."""
-    credentials: Credentials = field(default_factory=Credentials)
+def operation_error(code: int, message: str | None = None) -> OperationError:
+    return OperationError(message or error_name(code), lasting=code in _LASTING)
 
 
-class KafkaConnection:
-    """Connects on demand, takes one call at a time, and drops the socket after any failure."""
-
-    def __init__(self, endpoint: KafkaEndpoint) -> None:
-        self.endpoint = endpoint
-        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+class KafkaConnection(Connection):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
         self._protocol: Any = None
         self._versions: dict[int, int] = {}
-        self._lock = asyncio.Lock()
         self._login_ends = math.inf
         self._throttle = 0.0
         self._digested: dict[Hashable, tuple[bytes, object]] = {}
@@ -110,40 +100,22 @@ class KafkaConnection:
     async def _ask(
         self, request: Any, fields: Mapping[str, Any], patience: float, read: Callable[[bytes], Awaitable[T]]
     ) -> T:
-        async with self._lock:
-            try:
-                if not self._is_open():
-                    await self._open()
-                if request.API_KEY not in self._versions:
-                    raise UnreachableError(f"port {self.endpoint.port} does not serve {request.__name__}")
-                version = min(request.max_version, self._versions[request.API_KEY])
-                # A broker that throttles us reads nothing more for as long as it has said.
-                async with asyncio.timeout(patience + self._throttle):
-                    return await read(await self._send(request(version=version, **fields)))
-            except BaseException as error:
-                self.close()
-                if isinstance(error, OSError | EOFError):
-                    raise UnreachableError(f"port {self.endpoint.port} {self._trouble(error)}") from error
-                raise
-
-    def close(self) -> None:
-        if self._streams:
-            self._streams[1].transport.abort()
-            self._streams = None
-
-    def _is_open(self) -> bool:
-        if self._streams is None or self._streams[0].at_eof() or self._streams[0].exception():
-            return False
-        return asyncio.get_running_loop().time() < self._login_ends
+        async with self._one_call():
+            if not self._is_open() or asyncio.get_running_loop().time() >= self._login_ends:
+                await self._open()
+            if request.API_KEY not in self._versions:
+                raise self._unreachable(f"does not serve {request.__name__}")
+            version = min(request.max_version, self._versions[request.API_KEY])
+            # A broker that throttles us reads nothing more for as long as it has said.
+            async with asyncio.timeout(patience + self._throttle):
+                return await read(await self._send(request(version=version, **fields)))
 
     async def _open(self) -> None:
-        self.close()
         tls, login = self.endpoint.credentials.tls, self.endpoint.credentials.login
-        async with asyncio.timeout(CONNECT_TIMEOUT):
-            self._streams = await asyncio.open_connection(self.endpoint.host, self.endpoint.port)
+        await self._connect()
         async with asyncio.timeout(_HANDSHAKE_TIMEOUT if tls or login else CONNECT_TIMEOUT):
             if tls:
-                await self._streams[1].start_tls(tls_context(tls), server_hostname=self.endpoint.server_name)
+                await self._start_tls(tls)
             self._protocol = KafkaProtocol(client_id="brokerconfig")
             reply = await self._exchange(ApiVersionsRequest(version=0))
             lifetime = await log_in(self._exchange, login) if login else None
@@ -155,9 +127,7 @@ class KafkaConnection:
 
     async def _send(self, request: Any) -> bytes:
         """Returns the answer's frame."""
-        if self._streams is None:
-            raise ConnectionResetError
-        reader, writer = self._streams
+        reader, writer = self._socket()
         self._protocol.send_request(request)
         writer.write(self._protocol.send_bytes())
         await writer.drain()
@@ -185,19 +155,13 @@ class KafkaConnection:
 
     def _not_kafka(self) -> UnreachableError:
         hint = "" if self.endpoint.credentials.tls else "; if it needs TLS, set admin.tls"
-        return UnreachableError(f"port {self.endpoint.port} does not answer as a Kafka listener does{hint}")
+        return self._unreachable(f"does not answer as a Kafka listener does{hint}")
 
     def _trouble(self, error: OSError | EOFError) -> str:
-        if isinstance(error, ssl.SSLCertVerificationError):
-            return f"has a certificate that admin.tls does not accept: {error.verify_message}"
-        if isinstance(error, ssl.SSLError):
-            return f"failed the TLS handshake ({error.reason}); check admin.tls, and its client certificate"
-        if isinstance(error, TimeoutError):
-            return "does not answer"
-        if isinstance(error, ConnectionRefusedError):
-            return "refuses connections"
-        if isinstance(error, EOFError | ConnectionError):
-            # With TLS 1.3 a refused client certificate may show only as this.
-            hint = "; if that lasts, check the client certificate" if self.endpoint.credentials.tls else ""
-            return f"closed the connection{hint}"
-        return "cannot be reached"
+        trouble = super()._trouble(error)
+        if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLCertVerificationError):
+            return f"{trouble}, and its client certificate"
+        # With TLS 1.3 a refused client certificate may show only as this.
+        if is_hang_up(error) and self.endpoint.credentials.tls:
+            return f"{trouble}; if that lasts, check the client certificate"
+        return trouble

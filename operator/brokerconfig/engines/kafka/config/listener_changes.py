@@ -1,6 +1,6 @@
 """Whether two nodes can talk, as they must in the middle of a roll."""
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.config.listener_rules import (
     CONTROLLER_NAMES,
@@ -10,7 +10,6 @@ from brokerconfig.engines.kafka.config.listener_rules import (
     LISTENERS,
     PROTOCOL_MAP,
 )
-from brokerconfig.engines.kafka.config.settings import fault
 from brokerconfig.engines.nodes import Values
 
 _CONTROLLER_MECHANISM = "sasl.mechanism.controller.protocol"
@@ -21,8 +20,8 @@ _SPLIT = "would split the cluster in mid-roll"
 
 def check_mixed(values: Values, peer: Values) -> list[Finding]:
     """`values` is what a node would restart on, and `peer` what another still runs."""
-    finding = _inter_broker(values, peer) or _controller(values, peer)
-    return [finding] if finding else []
+    found = _inter_broker(values, peer) or _controller(values, peer)
+    return [found] if found else []
 
 
 def _inter_broker(values: Values, peer: Values) -> Finding | None:
@@ -34,7 +33,7 @@ def _inter_broker(values: Values, peer: Values) -> Finding | None:
         return _mechanism(INTER_BROKER_MECHANISM, (new, values), (old, peer))
     was, will_be = _described(old, peer), _described(new, values)
     change = f"changing {was}" if was == will_be else f"moving from {was} to {will_be}"
-    return fault(
+    return finding(
         f"{change} between the brokers {_SPLIT}; take three rolls: add a listener with a name and a "
         f"port of its own to {LISTENERS}, while the brokers keep using {old}; then make it the "
         f"inter-broker listener; then remove {old}",
@@ -51,7 +50,7 @@ def _controller(values: Values, peer: Values) -> Finding | None:
     new, old = (next(iter(addresses.controller_names(side)), "") for side in (values, peer))
     if _described(new, values) == _described(old, peer):
         return _mechanism(_CONTROLLER_MECHANISM, (new, values), (old, peer))
-    return fault(
+    return finding(
         f"moving the controllers from {_described(old, peer)} to {_described(new, values)} {_SPLIT}, and "
         f"the quorum knows only the listener of its first boot; keep {old} first in {CONTROLLER_NAMES} and "
         f"{old}:{addresses.protocol_of(old, peer)} in {PROTOCOL_MAP}",
@@ -68,7 +67,7 @@ def _mechanism(key: str, new: tuple[str, Values], old: tuple[str, Values]) -> Fi
         enabled_key = own_key if own_key in callee else _ENABLED
         logs_in = addresses.protocol_of(listener, caller).startswith("SASL_") and _binds(callee, listener)
         if logs_in and mechanism not in addresses.items(callee.get(enabled_key, _DEFAULT_MECHANISM)):
-            return fault(
+            return finding(
                 f"this change of the SASL mechanism on {listener} {_SPLIT}, since some nodes would refuse "
                 f"{mechanism}; take three rolls: have both mechanisms in {enabled_key}; then change {key}; "
                 "then remove the old mechanism",

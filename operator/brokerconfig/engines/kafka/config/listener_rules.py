@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import BadValueError
 from brokerconfig.engines.kafka.config.listeners import Listener, parse_listeners
-from brokerconfig.engines.kafka.config.settings import KafkaSettings, fault
+from brokerconfig.engines.settings import Settings
 
 LISTENERS = "listeners"
 ADVERTISED = "advertised.listeners"
@@ -40,16 +40,18 @@ class _Network:
         return any(listener.name == name for listener in self.bound)
 
 
-def check_listeners(node: KafkaSettings) -> Iterator[Finding]:
+def check_listeners(node: Settings) -> Iterator[Finding]:
     if crowded := sorted(key for key in LISTENER_KEYS if len(node.items(key)) > _MAX_LISTENERS):
-        yield from (fault(f"{key} has more than {_MAX_LISTENERS} items; shorten it", key) for key in crowded)
+        yield from (
+            finding(f"{key} has more than {_MAX_LISTENERS} items; shorten it", key) for key in crowded
+        )
         return
     parsed = {}
     for key in (LISTENERS, ADVERTISED):
         try:
             parsed[key] = parse_listeners(node.get(key))
         except BadValueError as error:
-            yield fault(f"{key} {error}", key)
+            yield finding(f"{key} {error}", key)
     if LISTENERS not in parsed or ADVERTISED not in parsed:
         return
     advertised_key = ADVERTISED if parsed[ADVERTISED] else LISTENERS
@@ -78,7 +80,7 @@ def _mapping(item: str) -> tuple[str, str]:
     return name.strip(), protocol.strip()
 
 
-def _protocols(node: KafkaSettings, bound: tuple[Listener, ...]) -> dict[str, str]:
+def _protocols(node: Settings, bound: tuple[Listener, ...]) -> dict[str, str]:
     protocols = dict(map(_mapping, node.items(PROTOCOL_MAP)))
     controller_names = node.items(CONTROLLER_NAMES)
     names = [*controller_names, *(listener.name for listener in bound)]
@@ -92,7 +94,7 @@ def _distinct_names(key: str, names: list[str]) -> Iterator[Finding]:
     seen: set[str] = set()
     for name in names:
         if name in seen:
-            yield fault(f"{key} has {name} twice; keep one, or give each a name of its own", key)
+            yield finding(f"{key} has {name} twice; keep one, or give each a name of its own", key)
             return
         seen.add(name)
 
@@ -103,7 +105,7 @@ def _distinct_ports(bound: tuple[Listener, ...]) -> Iterator[Finding]:
         by_port[listener.port].append(listener)
     for port, sharing in by_port.items():
         if len(sharing) > 1 and sorted(_ip_version(listener.host) for listener in sharing) != [4, 6]:
-            yield fault(
+            yield finding(
                 f"{LISTENERS} has both {sharing[0].name} and {sharing[1].name} on port {port}; "
                 "give each a port of its own",
                 LISTENERS,
@@ -126,15 +128,17 @@ def _protocols_known(network: _Network) -> Iterator[Finding]:
             yield _no_protocol(key, name)
 
 
-def _controller_listeners(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
+def _controller_listeners(node: Settings, network: _Network) -> Iterator[Finding]:
     roles = node.items(ROLES)
     if not network.controller_names:
-        yield fault(f"{CONTROLLER_NAMES} is not set; name the controllers' listener in it", CONTROLLER_NAMES)
+        yield finding(
+            f"{CONTROLLER_NAMES} is not set; name the controllers' listener in it", CONTROLLER_NAMES
+        )
     for name in network.controller_names:
         if "controller" in roles and not network.binds(name):
             yield _not_bound(CONTROLLER_NAMES, name)
         if "controller" not in roles and network.binds(name):
-            yield fault(
+            yield finding(
                 f"{LISTENERS} has the controller listener {name} on a node that is no controller; "
                 f"set {LISTENERS} for each pool, and leave it out here",
                 LISTENERS,
@@ -142,7 +146,7 @@ def _controller_listeners(node: KafkaSettings, network: _Network) -> Iterator[Fi
             )
     others = [listener.name for listener in network.bound if listener.name not in network.controller_names]
     if others and "broker" not in roles:
-        yield fault(
+        yield finding(
             f"{LISTENERS} has {others[0]} on a node that is only a controller, which takes only those of "
             f"{node.cite(CONTROLLER_NAMES)}; set {LISTENERS} for each pool, and leave it out here",
             LISTENERS,
@@ -150,12 +154,12 @@ def _controller_listeners(node: KafkaSettings, network: _Network) -> Iterator[Fi
         )
 
 
-def _advertised(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
+def _advertised(node: Settings, network: _Network) -> Iterator[Finding]:
     explicit = network.advertised_key == ADVERTISED
     for listener in network.advertised:
         for_controller = listener.name in network.controller_names
         if listener.host == "0.0.0.0" and (explicit or not for_controller):
-            yield fault(
+            yield finding(
                 f"{listener.name} would be advertised as 0.0.0.0, which no client can reach; "
                 f"put {listener.name}://$(POD_FQDN):{listener.port} in {ADVERTISED}",
                 *dict.fromkeys((network.advertised_key, ADVERTISED)),
@@ -164,9 +168,9 @@ def _advertised(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
             yield _not_bound(ADVERTISED, listener.name)
 
 
-def _inter_broker(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
+def _inter_broker(node: Settings, network: _Network) -> Iterator[Finding]:
     if INTER_BROKER_NAME in node.given and INTER_BROKER_PROTOCOL in node.given:
-        yield fault(
+        yield finding(
             f"{INTER_BROKER_NAME} and {INTER_BROKER_PROTOCOL} are both set; keep only the first",
             INTER_BROKER_NAME,
             INTER_BROKER_PROTOCOL,
@@ -176,7 +180,7 @@ def _inter_broker(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
     key = INTER_BROKER_NAME if by_name else INTER_BROKER_PROTOCOL
     name = str(node.get(key)).upper()
     if by_name and name in network.controller_names:
-        yield fault(
+        yield finding(
             f"{node.cite(key)} is a controller listener; name another for the brokers", key, CONTROLLER_NAMES
         )
         return
@@ -185,7 +189,7 @@ def _inter_broker(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
     ]
     if "broker" in node.items(ROLES) and name not in offered:
         fix = f"set {INTER_BROKER_NAME} to one of {', '.join(offered)}" if offered else f"add {name} to it"
-        yield fault(
+        yield finding(
             f"brokers reach each other by {node.cite(key)}, which is not in {network.advertised_key}; {fix}",
             *dict.fromkeys((key, network.advertised_key, INTER_BROKER_NAME)),
         )
@@ -196,12 +200,12 @@ def _inter_broker(node: KafkaSettings, network: _Network) -> Iterator[Finding]:
         yield from _mechanism_enabled(node, key, name)
 
 
-def _mechanism_enabled(node: KafkaSettings, named_by: str, listener: str) -> Iterator[Finding]:
+def _mechanism_enabled(node: Settings, named_by: str, listener: str) -> Iterator[Finding]:
     enabled = f"listener.name.{listener.lower()}.sasl.enabled.mechanisms"
     if enabled not in node.given:
         enabled = "sasl.enabled.mechanisms"
     if node.get(INTER_BROKER_MECHANISM) not in node.items(enabled):
-        yield fault(
+        yield finding(
             f"brokers log in to each other on {listener} with {node.cite(INTER_BROKER_MECHANISM)}, "
             f"which is not in {node.cite(enabled)}; add it, or choose one of those",
             INTER_BROKER_MECHANISM,
@@ -212,11 +216,13 @@ def _mechanism_enabled(node: KafkaSettings, named_by: str, listener: str) -> Ite
 
 
 def _not_bound(key: str, name: str) -> Finding:
-    return fault(f"{key} has {name}, which is not in {LISTENERS}; add it there, or remove it", key, LISTENERS)
+    return finding(
+        f"{key} has {name}, which is not in {LISTENERS}; add it there, or remove it", key, LISTENERS
+    )
 
 
 def _no_protocol(key: str, name: str) -> Finding:
-    return fault(
+    return finding(
         f"{key} has {name}, which has no protocol; add {name}:PLAINTEXT or {name}:SSL to {PROTOCOL_MAP}",
         key,
         PROTOCOL_MAP,

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from brokerconfig.catalog import values
-from brokerconfig.catalog.values import REFERENCE, BadValueError, Type, Value, show
+from brokerconfig.catalog.values import REFERENCE, BadValueError, Value, show
 
 LISTENER_NAME = r"[A-Za-z0-9_.-]+"
 # A host may come from a config provider: a node's address is often known only to the pod.
@@ -30,9 +30,7 @@ class Listener:
 
 def parse_listeners(value: Value | None) -> tuple[Listener, ...]:
     """From a list or from text with commas, with placeholders filled in. Raises BadValueError."""
-    items = () if value is None else values.parse(value, Type.LIST)
-    assert isinstance(items, tuple)
-    return tuple(_listener(item) for item in items)
+    return () if value is None else tuple(map(_listener, values.parse_list(value)))
 
 
 def _listener(text: str) -> Listener:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from brokerconfig.catalog.findings import Finding
-from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order
-from brokerconfig.engines.kafka.config.settings import KafkaSettings, fault
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.settings import Settings
 
 TIERED_SYSTEM = "remote.log.storage.system.enable"
 
@@ -19,7 +18,7 @@ _POLICY = "cleanup.policy"
 _NO_EMPTY_POLICY = ("4.0", "4.1")
 
 
-def check_log_defaults(node: KafkaSettings) -> Iterator[Finding]:
+def check_log_defaults(node: Settings) -> Iterator[Finding]:
     # Without tiered storage a broker starts on these, but then refuses every live change of a log key.
     for measure in ("ms", "bytes"):
         local, total = f"log.local.retention.{measure}", f"log.retention.{measure}"
@@ -28,26 +27,28 @@ def check_log_defaults(node: KafkaSettings) -> Iterator[Finding]:
             yield from _copied_in_time(node, lag, total if node.get(local) == _SAME_AS_TOTAL else local)
 
 
-def check_topic_log(topic: KafkaSettings) -> Iterator[Finding]:
+def check_topic_log(topic: Settings) -> Iterator[Finding]:
     def given(*names: str) -> bool:
         return all(name in topic.given for name in names)
 
     if given(*(lags := ("min.compaction.lag.ms", "max.compaction.lag.ms"))):
-        yield from check_order(topic, Order(*lags))
+        yield from topic.check_order(*lags)
     for key in ("leader.replication.throttled.replicas", "follower.replication.throttled.replicas"):
         if "*" in topic.items(key) and len(topic.items(key)) > 1:
-            yield fault(f"{key} has * beside other items; write either * alone or the replicas", key)
+            yield finding(f"{key} has * beside other items; write either * alone or the replicas", key)
     if topic.get(_TIERED) is not True:
         return
     policy = topic.items(_POLICY)
     if "compact" in policy or (not policy and topic.catalog.version in _NO_EMPTY_POLICY):
-        yield fault(f"{_TIERED} does not go with {topic.cite(_POLICY)}; set that to delete", _POLICY, _TIERED)
+        yield finding(
+            f"{_TIERED} does not go with {topic.cite(_POLICY)}; set that to delete", _POLICY, _TIERED
+        )
     for measure in ("ms", "bytes"):
         local, total, lag = f"local.retention.{measure}", f"retention.{measure}", f"remote.copy.lag.{measure}"
         if given(local, total):
             yield from _local_within_total(topic, local, total, _TIERED)
             if topic.get(_COPY_DISABLED) and topic.get(local) not in (_SAME_AS_TOTAL, topic.get(total)):
-                yield fault(
+                yield finding(
                     f"with {_COPY_DISABLED}, {topic.cite(local)} must equal {topic.cite(total)}; "
                     "set the first to -2",
                     local,
@@ -74,17 +75,17 @@ def check_tiered_system(topic: Values, node: Values) -> Finding | None:
 
 def check_tiered_change(before: Values, after: Values) -> Iterator[Finding]:
     if before.get(_TIERED) is True and not after.get(_TIERED) and not after.get(_DELETE_ON_DISABLE):
-        yield fault(
+        yield finding(
             f"Kafka refuses to turn it off without {_DELETE_ON_DISABLE}: true, which deletes the remote "
             f"data; to keep that data and stop the uploads, leave it on and set {_COPY_DISABLED}: true",
             _TIERED,
         )
 
 
-def _local_within_total(settings: KafkaSettings, local: str, total: str, *because: str) -> Iterator[Finding]:
+def _local_within_total(settings: Settings, local: str, total: str, *because: str) -> Iterator[Finding]:
     kept, limit = settings.number(local), settings.number(total)
     if limit >= 0 and (kept == _UNLIMITED or kept > limit):
-        yield fault(
+        yield finding(
             f"{settings.cite(local)} keeps more than {settings.cite(total)}; "
             "lower the first, or set it to -2 to follow the second",
             local,
@@ -93,12 +94,6 @@ def _local_within_total(settings: KafkaSettings, local: str, total: str, *becaus
         )
 
 
-def _copied_in_time(settings: KafkaSettings, lag: str, kept: str, *because: str) -> Iterator[Finding]:
-    if 0 <= settings.number(kept) < settings.number(lag):
-        yield fault(
-            f"{settings.cite(lag)} must not exceed {settings.cite(kept)}; "
-            "lower the first or raise the second",
-            lag,
-            kept,
-            *because,
-        )
+def _copied_in_time(settings: Settings, lag: str, kept: str, *because: str) -> Iterator[Finding]:
+    if settings.number(kept) >= 0:
+        yield from settings.check_order(lag, kept, causes=because)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.engines.kafka.config.settings import KafkaSettings, fault
+from brokerconfig.engines.settings import Settings
 
 
 class Order(NamedTuple):
     low: str
     high: str
-    strict: bool = False
-    otherwise: str = ""
+    why: str = ""
     """The harm, where Kafka would start all the same."""
+    strict: bool = False
 
 
 def _bounded(prefix: str, name: str) -> list[Order]:
@@ -36,10 +36,10 @@ ORDERS = (
     Order(
         "broker.heartbeat.interval.ms",
         "broker.session.timeout.ms",
+        "or the broker is fenced between two heartbeats",
         strict=True,
-        otherwise="the broker is fenced between two heartbeats",
     ),
-    Order("group.min.session.timeout.ms", "group.max.session.timeout.ms", otherwise="no consumer can join"),
+    Order("group.min.session.timeout.ms", "group.max.session.timeout.ms", "or no consumer can join"),
     Order("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
     Order("replica.fetch.wait.max.ms", "replica.lag.time.max.ms"),
     Order("replica.fetch.wait.max.ms", "replica.socket.timeout.ms"),
@@ -56,20 +56,7 @@ ORDERS = (
 )
 
 
-def check_orders(node: KafkaSettings) -> Iterator[Finding]:
+def check_orders(node: Settings) -> Iterator[Finding]:
     for order in ORDERS:
         if (order.low in node.given or order.high in node.given) and node.has(order.low, order.high):
-            yield from check_order(node, order)
-
-
-def check_order(settings: KafkaSettings, order: Order) -> Iterator[Finding]:
-    low, high = settings.number(order.low), settings.number(order.high)
-    if low > high or (order.strict and low == high):
-        relation = "be less than" if order.strict else "not exceed"
-        harm = f", or {order.otherwise}" if order.otherwise else ""
-        yield fault(
-            f"{settings.cite(order.low)} must {relation} {settings.cite(order.high)}{harm}; "
-            "lower the first or raise the second",
-            order.low,
-            order.high,
-        )
+            yield from node.check_order(*order)

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.reading import read_value
 from brokerconfig.catalog.values import BadValueError, Value, has_reference
 from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLES, check_listeners
 from brokerconfig.engines.kafka.config.log_rules import check_log_defaults, check_topic_log
-from brokerconfig.engines.kafka.config.ordering_rules import Order, check_order, check_orders
-from brokerconfig.engines.kafka.config.settings import KafkaSettings, fault
+from brokerconfig.engines.kafka.config.ordering_rules import check_orders
 from brokerconfig.engines.kafka.config.traits import SUPER_USERS
 from brokerconfig.engines.kafka.secrets import providers_of
+from brokerconfig.engines.settings import Settings
 
 _MIB = 1024 * 1024
 
@@ -50,17 +50,17 @@ def broker_warnings(catalog: Catalog, values: Mapping[str, Value]) -> list[Findi
     return [*_heartbeat_margin(node), *_super_users(node)]
 
 
-def _super_users(node: KafkaSettings) -> Iterator[Finding]:
+def _super_users(node: Settings) -> Iterator[Finding]:
     # A comma alone proves nothing: a certificate's name has some.
     if found := re.search(r",\s*User:", str(node.get(SUPER_USERS) or "")):
-        yield fault(
+        yield finding(
             f'has "{found[0]}", which Kafka takes for a part of one name, so neither is a super user; '
             'separate the users by ";"',
             SUPER_USERS,
         )
 
 
-def _heartbeat_margin(node: KafkaSettings) -> list[Finding]:
+def _heartbeat_margin(node: Settings) -> list[Finding]:
     heartbeat, session = "broker.heartbeat.interval.ms", "broker.session.timeout.ms"
     if not node.number(heartbeat) < node.number(session) < 2 * node.number(heartbeat):
         return []
@@ -68,10 +68,10 @@ def _heartbeat_margin(node: KafkaSettings) -> list[Finding]:
         f"{node.cite(heartbeat)} is more than half of {node.cite(session)}, so one lost heartbeat "
         "fences the broker; lower the first or raise the second"
     )
-    return [Finding("", message, (heartbeat, session))]
+    return [finding(message, heartbeat, session)]
 
 
-def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[KafkaSettings, list[Finding]]:
+def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[Settings, list[Finding]]:
     """Reads each value again, because a value with a placeholder has not been checked yet."""
     sound, faults = {}, []
     for name, value in values.items():
@@ -79,23 +79,23 @@ def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[KafkaSetti
         try:
             sound[name] = read_value(key, value) if key and not key.sensitive else value
         except BadValueError as error:
-            faults.append(fault(f"{name} {error}", name))
-    return KafkaSettings(catalog, sound), faults
+            faults.append(finding(f"{name} {error}", name))
+    return Settings(catalog, sound), faults
 
 
-def _identity(node: KafkaSettings) -> Iterator[Finding]:
+def _identity(node: Settings) -> Iterator[Finding]:
     voters_key, bootstrap_key = "controller.quorum.voters", "controller.quorum.bootstrap.servers"
     for key in ("node.id", ROLES):
         if key not in node.given:
-            yield fault(f"{key} is not set; give the pool its roles and a firstId of 0 or more", key)
+            yield finding(f"{key} is not set; give the pool its roles and a firstId of 0 or more", key)
             return
     is_controller = "controller" in node.items(ROLES)
     voters = [voter.partition("@")[0] for voter in node.items(voters_key)]
     if not voters and not node.items(bootstrap_key):
-        yield fault("the cluster has no controller; give a pool that role", voters_key, bootstrap_key)
+        yield finding("the cluster has no controller; give a pool that role", voters_key, bootstrap_key)
     elif voters and (str(node.get("node.id")) in voters) != is_controller:
         problem = "is a controller but no member" if is_controller else "is no controller but a member"
-        yield fault(
+        yield finding(
             f"node {node.get('node.id')} {problem} of the quorum ({', '.join(voters)}), which was fixed at "
             "first boot; keep the controllers as they were",
             "node.id",
@@ -103,13 +103,13 @@ def _identity(node: KafkaSettings) -> Iterator[Finding]:
             voters_key,
         )
     if not is_controller and node.given.get(auto_join := "controller.quorum.auto.join.enable") is True:
-        yield fault(f"{auto_join} is for controllers only; set it in their pool", auto_join)
+        yield finding(f"{auto_join} is for controllers only; set it in their pool", auto_join)
 
 
-def _cleaner_memory(node: KafkaSettings) -> Iterator[Finding]:
+def _cleaner_memory(node: Settings) -> Iterator[Finding]:
     buffer, threads = "log.cleaner.dedupe.buffer.size", "log.cleaner.threads"
     if node.number(buffer) // node.number(threads) <= _MIB:
-        yield fault(
+        yield finding(
             f"{node.cite(buffer)} must give more than 1Mi to each of {node.cite(threads)}; "
             "raise the first or lower the second",
             buffer,
@@ -117,58 +117,53 @@ def _cleaner_memory(node: KafkaSettings) -> Iterator[Finding]:
         )
 
 
-def _cordoned_directories(node: KafkaSettings) -> Iterator[Finding]:
+def _cordoned_directories(node: Settings) -> Iterator[Finding]:
     key = "cordoned.log.dirs"
     if not node.has(key) or node.items(key) == ("*",) or "broker" not in node.items(ROLES):
         return
     if not set(node.items(key)) <= set(node.items("log.dirs")):
-        yield fault(
+        yield finding(
             f"{node.cite(key)} is not within {node.cite('log.dirs')}; name only those, or write * alone",
             key,
             "log.dirs",
         )
 
 
-def _connection_limits(node: KafkaSettings) -> Iterator[Finding]:
+def _connection_limits(node: Settings) -> Iterator[Finding]:
     # Zero or less turns the limit off.
     if node.number(queued := "queued.max.request.bytes") > 0:
-        yield from check_order(node, Order("socket.request.max.bytes", queued))
+        yield from node.check_order("socket.request.max.bytes", queued)
     if node.number(idle := "connections.max.idle.ms") >= 0:
-        yield from check_order(node, Order("connection.failed.authentication.delay.ms", idle, strict=True))
-    yield from check_order(
-        node,
-        Order(
-            "num.replica.fetchers",
-            "max.connections.per.ip",
-            strict=True,
-            otherwise="a follower cannot connect all its fetchers",
-        ),
-    )
+        yield from node.check_order("connection.failed.authentication.delay.ms", idle, strict=True)
+    harm = "or a follower cannot connect all its fetchers"
+    yield from node.check_order("num.replica.fetchers", "max.connections.per.ip", harm, strict=True)
 
 
-def _group_protocols(node: KafkaSettings) -> Iterator[Finding]:
+def _group_protocols(node: Settings) -> Iterator[Finding]:
     if "classic" not in node.items(protocols := "group.coordinator.rebalance.protocols"):
-        yield fault(f"{node.cite(protocols)} cannot do without classic; add it", protocols)
+        yield finding(f"{node.cite(protocols)} cannot do without classic; add it", protocols)
     if node.has(assignors := "group.share.assignors") and len(node.items(assignors)) != 1:
-        yield fault(f"{node.cite(assignors)} takes exactly one assignor; choose one", assignors)
+        yield finding(f"{node.cite(assignors)} takes exactly one assignor; choose one", assignors)
 
 
-def _tiered_storage(node: KafkaSettings) -> Iterator[Finding]:
+def _tiered_storage(node: Settings) -> Iterator[Finding]:
     enabled, plugin = "remote.log.storage.system.enable", "remote.log.storage.manager.class.name"
     if node.get(enabled) and not node.get(plugin) and "broker" in node.items(ROLES):
-        yield fault(f"{enabled} needs a storage plugin; name its class in {plugin}", enabled, plugin)
+        yield finding(f"{enabled} needs a storage plugin; name its class in {plugin}", enabled, plugin)
 
 
-def _providers(node: KafkaSettings) -> Iterator[Finding]:
+def _providers(node: Settings) -> Iterator[Finding]:
     """Kafka leaves a reference that it cannot resolve as it is, so the text would become the password."""
     declared = node.items("config.providers")
     for provider in declared:
         if (key := f"config.providers.{provider}.class") not in node.given:
-            yield fault(f"config.providers has {provider}, with no class; set {key}", "config.providers", key)
+            yield finding(
+                f"config.providers has {provider}, with no class; set {key}", "config.providers", key
+            )
     for name, value in node.given.items():
         # A plugin's own key may have a syntax of its own.
         if has_reference(value) and node.has(name) and providers_of(value) - {*declared}:
-            yield fault(
+            yield finding(
                 f"{name} refers to a provider that is not in {node.cite('config.providers')}; "
                 "add it there, and set config.providers.<name>.class",
                 name,

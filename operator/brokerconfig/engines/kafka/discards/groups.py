@@ -40,14 +40,11 @@ async def read_positions(
     """`topic_names` is by topic id. Kafka forgets the offsets of a group that stays away, so all count."""
     positions: Positions = {}
     for connection in coordinators:
-        listing = await connection.call(ListGroupsRequest)
-        _require(listing.error_code)
-        shared = [group.group_id for group in listing.groups if group.group_type == "share"]
-        others = [group for group in listing.groups if group.group_type != "share"]
+        others, shared = await _list(connection)
         for topic, group in await _subscriptions(connection, others):
             positions.setdefault(topic, {}).setdefault(group, {})
         offsets = [
-            *await _commits(connection, [group.group_id for group in others], topic_names),
+            *await _commits(connection, others, topic_names),
             *await _share_starts(connection, shared),
         ]
         for topic, group, partition, offset in offsets:
@@ -62,24 +59,29 @@ async def read_expirable(
     """By topic, the groups whose offsets can expire. Offsets age only while no member subscribes."""
     found: dict[str, set[str]] = {}
     for connection in coordinators:
-        listing = await connection.call(ListGroupsRequest)
-        _require(listing.error_code)
-        listed = [group for group in listing.groups if group.group_type != "share"]
+        listed, _ = await _list(connection)
         in_use = set(await _subscriptions(connection, listed) if idle_only else ())
-        for topic, group, _, offset in await _commits(
-            connection, [group.group_id for group in listed], topic_names
-        ):
+        for topic, group, _, offset in await _commits(connection, listed, topic_names):
             if offset >= 0 and (topic, group) not in in_use:
                 found.setdefault(topic, set()).add(group)
     return found
 
 
+async def _list(connection: KafkaConnection) -> tuple[list[Reply], list[str]]:
+    """The groups that commit offsets, and the ids of the share groups."""
+    listing = await connection.call(ListGroupsRequest)
+    _require(listing.error_code)
+    shared = [group.group_id for group in listing.groups if group.group_type == "share"]
+    return [group for group in listing.groups if group.group_type != "share"], shared
+
+
 async def _commits(
-    connection: KafkaConnection, groups: Sequence[str], topic_names: Mapping[object, str]
+    connection: KafkaConnection, groups: Sequence[Reply], topic_names: Mapping[object, str]
 ) -> list[tuple[str, str, int, int]]:
     if not groups:
         return []
-    asked = [OffsetFetchRequest.OffsetFetchRequestGroup(group_id=group, topics=None) for group in groups]
+    question = OffsetFetchRequest.OffsetFetchRequestGroup
+    asked = [question(group_id=group.group_id, topics=None) for group in groups]
     reply = await connection.call(OffsetFetchRequest, groups=asked, require_stable=False)
     return [
         # Newer versions of the call name a topic by its id alone.

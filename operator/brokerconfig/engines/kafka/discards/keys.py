@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from datetime import timedelta
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.kafka import addresses
@@ -34,10 +34,9 @@ _OF_A_BROKER = {**INHERITED_FROM, CLEANER: CLEANER, TIERING: TIERING}
 
 def of_topic(before: Values, after: Values) -> list[Finding]:
     return [
-        Finding(
-            "",
+        finding(
             f"{key} {show(before.get(key), unit_of(key))} -> {show(after.get(key), unit_of(key))} {effect}",
-            (key,),
+            key,
         )
         for key, effect in _effects(before, after)
     ]

@@ -5,20 +5,25 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
-from kafka.protocol.admin import DescribeLogDirsRequest
 from kafka.protocol.consumer import ListOffsetsRequest
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition, Transitions
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
-from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC, require_sight_of_all_topics
+from brokerconfig.engines.kafka.admin.surveying import (
+    PATIENCE,
+    UNKNOWN_TOPIC,
+    read_metadata,
+    read_own_texts,
+    read_sizes,
+    require_sight_of_all_topics,
+)
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
 from brokerconfig.engines.kafka.config.catalogs import topic_catalog
 from brokerconfig.engines.kafka.discards import counting, groups, keys
 from brokerconfig.engines.kafka.discards.counting import Limits, Log
 from brokerconfig.engines.kafka.files import value_of
-from brokerconfig.engines.kafka.queues.reading import PATIENCE, read_metadata, read_own_texts
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError
 
@@ -211,7 +216,7 @@ class _LeaderReader:
         for place, offset in local.items():
             logs[place].local_start = bounded(place, offset)
         sized = [place for place in logs if self._limits[place[0]].size is not None]
-        sizes = await self._sizes(sized)
+        sizes = await read_sizes(self._connection, sized)
         for place in sized:
             logs[place].size = sizes.get(place)
             if place not in sizes:
@@ -243,21 +248,6 @@ class _LeaderReader:
                 else:
                     offsets[topic.name, partition.partition_index] = partition.offset
         return offsets
-
-    async def _sizes(self, places: Collection[_Place]) -> dict[_Place, int]:
-        asked: dict[str, list[int]] = {}
-        for topic, index in places:
-            asked.setdefault(topic, []).append(index)
-        if not asked:
-            return {}
-        reply = await self._connection.call(DescribeLogDirsRequest, topics=list(asked.items()))
-        return {
-            (topic.name, partition.partition_index): partition.partition_size
-            for directory in reply.results
-            for topic in directory.topics
-            for partition in topic.partitions
-            if not partition.is_future_key
-        }
 
     def _fail(self, place: _Place, why: str) -> None:
         self._errors[place[0]] = OperationError(f"{place[0]}-{place[1]} cannot be read: {why}", lasting=False)

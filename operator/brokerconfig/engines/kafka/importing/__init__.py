@@ -2,15 +2,7 @@
 
 from collections.abc import Sequence
 
-from brokerconfig.engines.importing import (
-    CannotImportError,
-    Found,
-    FoundBroker,
-    Importer,
-    ImportSource,
-    Place,
-    RunningPod,
-)
+from brokerconfig.engines.importing import CannotImportError, Found, Importer, ImportSource, Place, RunningPod
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.importing import guards, network, server_properties, strimzi
 from brokerconfig.engines.kafka.importing.chart_values import chart_values
@@ -20,6 +12,7 @@ from brokerconfig.engines.own_addresses import move_to_pods
 class KafkaImporter(Importer):
     of_one_role: tuple[str, ...] = ("listeners", "advertised.listeners", "early.start.listeners")
     chart_values = staticmethod(chart_values)
+    keep_closed = staticmethod(guards.keep_closed)
 
     def read_files(self, sources: Sequence[ImportSource], version: str, name: str, /) -> Found:
         files = [source for source in sources if not strimzi.is_manifest(source)]
@@ -32,9 +25,6 @@ class KafkaImporter(Importer):
             network.fit_to_pods(found.brokers)
             move_to_pods(found)
         return found
-
-    def keep_closed(self, broker: FoundBroker, /) -> None:
-        guards.keep_closed(broker)
 
     async def read_running(self, pods: Sequence[RunningPod], version: str, /) -> Found:
         # Imported here: the protocol classes are slow to build, and files never need them.

@@ -2,7 +2,6 @@
 
 import re
 
-from brokerconfig.engines.guards import insist, lost, wanted
 from brokerconfig.engines.importing import FoundBroker
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.config import listener_rules as keys
@@ -20,11 +19,11 @@ _CLIENT_AUTH = re.compile(r"(listener\.name\.[a-z0-9_-]+\.)?ssl\.client\.auth")
 
 
 def keep_closed(broker: FoundBroker) -> None:
-    missing = lost(broker)
+    missing = broker.lost()
     if AUTHORIZER in missing:
-        insist(broker, AUTHORIZER, STANDARD_AUTHORIZER, "is Kafka's own, since with none all is allowed")
+        broker.insist(AUTHORIZER, STANDARD_AUTHORIZER, "is Kafka's own, since with none all is allowed")
     for name in filter(_CLIENT_AUTH.fullmatch, missing):
-        insist(broker, name, "required", "is required, since by default no certificate is asked for")
+        broker.insist(name, "required", "is required, since by default no certificate is asked for")
     if (keys.LISTENERS in missing or keys.PROTOCOL_MAP in missing) and (protocol := _strictest(broker)):
         _one_listener(broker, protocol)
 
@@ -45,14 +44,14 @@ def _strictest(broker: FoundBroker) -> str:
 
 def _one_listener(broker: FoundBroker, protocol: str) -> None:
     reason = f"is for one {protocol} listener, since the file's cannot be kept and the default is PLAINTEXT"
-    controller, entries = addresses.CONTROLLER_LISTENER, wanted(broker)
+    controller, entries = addresses.CONTROLLER_LISTENER, broker.wanted()
     for name in (keys.ADVERTISED, keys.INTER_BROKER_PROTOCOL, keys.EARLY_START, keys.CONTROLLER_NAMES):
         if name in entries:
             entries[name].reject("goes with the file's listeners, which cannot be kept")
     bound = {BROKER: f"{protocol}://:{addresses.BROKER_PORT}"}
     bound[CONTROLLER] = f"{controller}://:{addresses.CONTROLLER_PORT}"
-    insist(broker, keys.LISTENERS, ",".join(bound[role] for role in broker.roles), reason)
-    insist(broker, keys.PROTOCOL_MAP, f"{protocol}:{protocol},{controller}:{protocol}", reason)
-    insist(broker, keys.INTER_BROKER_NAME, protocol, reason)
+    broker.insist(keys.LISTENERS, ",".join(bound[role] for role in broker.roles), reason)
+    broker.insist(keys.PROTOCOL_MAP, f"{protocol}:{protocol},{controller}:{protocol}", reason)
+    broker.insist(keys.INTER_BROKER_NAME, protocol, reason)
     if any(_CLIENT_AUTH.fullmatch(name) and entry.raw == "required" for name, entry in entries.items()):
-        insist(broker, "ssl.client.auth", "required", "is required, as it was on one of the file's listeners")
+        broker.insist("ssl.client.auth", "required", "is required, as it was on one of the file's listeners")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from brokerconfig.catalog.values import has_reference
 from brokerconfig.engines.entries import LOOPBACK
-from brokerconfig.engines.guards import wanted
 from brokerconfig.engines.importing import FoundBroker, ImportedKey, Place
 from brokerconfig.engines.kafka import addresses
 from brokerconfig.engines.kafka.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
@@ -41,7 +40,7 @@ def fit_to_pods(brokers: Sequence[FoundBroker]) -> None:
 
 
 def texts_of(broker: FoundBroker) -> dict[str, str]:
-    return {name: text_of(entry) for name, entry in wanted(broker).items()}
+    return {name: text_of(entry) for name, entry in broker.wanted().items()}
 
 
 def text_of(entry: ImportedKey | None) -> str:
@@ -61,7 +60,7 @@ def _spell(items: Sequence[_Item]) -> str:
 
 
 def _add(broker: FoundBroker, name: str, value: object, reason: str) -> None:
-    if name not in wanted(broker):
+    if name not in broker.wanted():
         broker.entries.append(ImportedKey(name, value, Place(broker.source)).translate(reason))
 
 
@@ -73,13 +72,13 @@ def _drop_control_plane(broker: FoundBroker) -> None:
         items = _items(values.get(key))
         rest = [item for item in items if item[0].upper() not in names]
         if rest and rest != items:
-            entry = wanted(broker)[key]
+            entry = broker.wanted()[key]
             entry.raw = _spell(rest)
             entry.translate("is without the controller's listener, which only a controller may have")
 
 
 def _choose_inter_broker(broker: FoundBroker) -> None:
-    entries = wanted(broker)
+    entries = broker.wanted()
     if INTER_BROKER_NAME in entries and INTER_BROKER_PROTOCOL in entries:
         entries[INTER_BROKER_PROTOCOL].reject(f"{INTER_BROKER_NAME} is set too, and Kafka takes only one")
     values = texts_of(broker)
@@ -110,7 +109,7 @@ def _secure_controllers(broker: FoundBroker) -> None:
         return
     reason = f"has {controller}:{protocol} for the controllers' listener, which is as strict as {inter}"
     _add(broker, PROTOCOL_MAP, None, reason)
-    wanted(broker)[PROTOCOL_MAP].translate(reason).raw = ",".join([*mapped, f"{controller}:{protocol}"])
+    broker.wanted()[PROTOCOL_MAP].translate(reason).raw = ",".join([*mapped, f"{controller}:{protocol}"])
 
     theirs, ours = (f"listener.name.{name.lower()}." for name in (inter, controller))
     if protocol.startswith("SASL_"):
@@ -121,7 +120,7 @@ def _secure_controllers(broker: FoundBroker) -> None:
                 f"is PLAIN, since SCRAM's users are kept by the quorum; it uses {ours}plain.sasl.jaas.config"
             )
         _add(broker, _CONTROLLER_MECHANISM, mechanism, reason)
-        mechanism = text_of(wanted(broker)[_CONTROLLER_MECHANISM])
+        mechanism = text_of(broker.wanted()[_CONTROLLER_MECHANISM])
         _add(broker, f"{ours}sasl.enabled.mechanisms", mechanism, f"follows {_CONTROLLER_MECHANISM}")
     for name, value in values.items():
         rest = name.removeprefix(theirs)
@@ -147,7 +146,7 @@ def _bind(broker: FoundBroker) -> None:
         goes = (is_one_machines(host) or LOOPBACK.fullmatch(host)) and not has_reference(host)
         bound.append((name, "" if goes and not is_private else host, port))
         private += [name] if is_private else []
-    entry = wanted(broker).get(LISTENERS)
+    entry = broker.wanted().get(LISTENERS)
     if entry and bound != items:
         entry.for_any_pod = _spell(bound)
     if entry and private:
@@ -156,7 +155,7 @@ def _bind(broker: FoundBroker) -> None:
 
 def _advertise(broker: FoundBroker) -> None:
     """A pod is reached on the port that it binds, whatever port a machine forwarded to that one."""
-    entries = wanted(broker)
+    entries = broker.wanted()
     if entry := entries.get(ADVERTISED):
         listeners = entries.get(LISTENERS)
         bound = _items(listeners and (listeners.for_any_pod or listeners.raw))

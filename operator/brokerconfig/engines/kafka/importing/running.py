@@ -9,12 +9,13 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.clients import QuotaEntity
+from brokerconfig.engines.connections import forwarded
 from brokerconfig.engines.importing import UNTOLD, Found, FoundBroker, ImportedKey, Place, RunningPod
 from brokerconfig.engines.kafka.addresses import BROKER_PORT, CONTROLLER_PORT
 from brokerconfig.engines.kafka.admin import describing
 from brokerconfig.engines.kafka.admin.peers import Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, KafkaEndpoint
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
 from brokerconfig.engines.kafka.importing import server_properties
 from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
@@ -27,15 +28,10 @@ _COMMAND_LINE = r"kafka\.Kafka\s(\S+)"
 
 
 async def read(pods: Sequence[RunningPod], version: str) -> Found:
-    by_name, catalog = {pod.node.name: pod for pod in pods}, broker_catalog(version)
-
-    def connect(endpoint: KafkaEndpoint) -> KafkaConnection:
-        host, port = by_name[endpoint.host].forward(endpoint.port)
-        return KafkaConnection(replace(endpoint, host=host, port=port))
-
+    connect, catalog = forwarded(KafkaConnection, pods), broker_catalog(version)
     found = Found(notes=["log levels, ACLs and SCRAM users are not imported"])
     targets = await asyncio.gather(*(_identify(pod, Connections(connect)) for pod in pods))
-    admin, topics = KafkaAdmin(connect), KafkaTopicAdmin(Connections(connect))
+    admin, topics = KafkaAdmin(connect), KafkaTopicAdmin(connect)
     try:
         reports = await admin.read(targets, catalog, None)
         first = next(iter(reports.values()))
@@ -61,8 +57,7 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
 async def _identify(pod: RunningPod, connections: Connections) -> Target:
     """A node describes only itself, and tells nobody its id; so each of the cluster's is tried."""
     troubles: dict[int, str] = {}
-    with contextlib.ExitStack() as stack:
-        stack.callback(connections.keep_only, ())
+    with contextlib.closing(connections):
         for role in (BROKER, CONTROLLER):
             for port in pod.ports(BROKER_PORT, CONTROLLER_PORT):
                 node = replace(pod.node, roles=(role,))

@@ -1,17 +1,17 @@
 """Changes the number of replicas, by reassignment under a throttle."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from kafka.protocol.admin import AlterPartitionReassignmentsRequest
 
 from brokerconfig.engines.kafka.admin.altering import DELETE, SET, send
 from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigSource, describe_entries
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
+from brokerconfig.engines.kafka.admin.surveying import partitions_of, read_metadata
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, operation_error
 from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
 from brokerconfig.engines.kafka.queues.arrival import await_broker_keys
 from brokerconfig.engines.kafka.queues.placement import Placer
-from brokerconfig.engines.kafka.queues.reading import error, read_metadata
 from brokerconfig.engines.kafka.queues.writing import TIMEOUT_MS, OperationErrors
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.observations import UnreachableError
@@ -57,7 +57,7 @@ async def reassign(
         else:
             moves += [
                 (partition, placer.place(partition, count))
-                for partition in _partitions(topic)
+                for partition in partitions_of([topic])
                 if len(partition.replicas) != count
             ]
     for start in range(0, len(moves), _PARTITIONS_PER_CALL):
@@ -75,32 +75,18 @@ async def _submit(
         AlterPartitionReassignmentsRequest, timeout_ms=TIMEOUT_MS, topics=list(topics.items())
     )
     if reply.error_code:
-        return dict.fromkeys(topics, error(reply.error_code, reply.error_message))
+        return dict.fromkeys(topics, operation_error(reply.error_code, reply.error_message))
     return {
-        topic.name: error(partition.error_code, partition.error_message)
+        topic.name: operation_error(partition.error_code, partition.error_message)
         for topic in reply.responses
         for partition in topic.partitions
         if partition.error_code
     }
 
 
-def _partitions(topic: Reply) -> Iterator[Partition]:
-    for partition in sorted(topic.partitions, key=lambda partition: partition.partition_index):
-        yield Partition(
-            topic.name,
-            partition.partition_index,
-            partition.leader_id,
-            tuple(partition.replica_nodes),
-            frozenset(partition.isr_nodes),
-        )
-
-
 def _is_set(entry: Reply | None) -> bool:
-    return entry is not None and entry.config_source in (
-        ConfigSource.OWN,
-        ConfigSource.SHARED,
-        ConfigSource.FILE,
-    )
+    sources = (ConfigSource.OWN, ConfigSource.SHARED, ConfigSource.FILE)
+    return entry is not None and entry.config_source in sources
 
 
 def _is_ours(entry: Reply) -> bool:

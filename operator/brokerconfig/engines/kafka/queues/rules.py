@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX
 from brokerconfig.engines.kafka.config import catalogs, log_rules, rules
@@ -11,7 +11,7 @@ from brokerconfig.engines.kafka.queues import inherited_keys, names, tenant_keys
 from brokerconfig.engines.kafka.queues.reassignment import KafkaReassignment
 from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules, Reassignment, Translation
+from brokerconfig.engines.queues import Portable, QueueRules, Reassignment, Translation
 
 _MIN_IN_SYNC = "min.insync.replicas"
 
@@ -60,26 +60,24 @@ class KafkaTopicRules(QueueRules):
                 f"{_MIN_IN_SYNC} ({minimum}) is above the number of replicas ({replicas}); "
                 "lower it, or raise spec.replicas"
             )
-            faults.append(Finding("", message, (_MIN_IN_SYNC,)))
+            faults.append(finding(message, _MIN_IN_SYNC))
         return faults
 
     def cautions(self, values: Values, replicas: int | None) -> list[Finding]:
         message = "lets a replica that lags become leader, which drops acknowledged records"
-        return [Finding("", message, (_UNCLEAN,))] if values.get(_UNCLEAN) else []
+        return [finding(message, _UNCLEAN)] if values.get(_UNCLEAN) else []
 
     def interruption(self, values: Values, replicas: int | None) -> Finding | None:
         count, minimum = replicas or values.get(_DEFAULT_REPLICAS), values.get(_MIN_IN_SYNC, 1)
         if not isinstance(count, int) or not isinstance(minimum, int) or count > minimum:
             return None
         if count == 1:
-            return Finding(
-                "", "a topic with one replica can never spare its broker; set spec.replicas higher"
-            )
+            return finding("a topic with one replica can never spare its broker; set spec.replicas higher")
         message = (
             f"a topic with {count} replicas and {_MIN_IN_SYNC} {minimum} can never spare a broker; "
             f"raise spec.replicas, or set {_MIN_IN_SYNC} to {count - 1}"
         )
-        return Finding("", message, (_MIN_IN_SYNC,))
+        return finding(message, _MIN_IN_SYNC)
 
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> Finding | None:
         return log_rules.check_tiered_system(values, inherited)
@@ -93,9 +91,3 @@ class KafkaTopicRules(QueueRules):
         for key in (_DEFAULT_REPLICAS, log_rules.TIERED_SYSTEM, *inherited_keys.CHECKED_ONLY.values()):
             found[key] = catalog.effective(key, broker_values)
         return {key: value for key, value in found.items() if value is not None}
-
-    def admin(self) -> QueueAdmin:
-        # Imported here: the protocol classes are slow to build, and offline commands never need them.
-        from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
-
-        return KafkaTopicAdmin()

@@ -6,7 +6,9 @@ from typing import TypeVar
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
-from brokerconfig.engines.kafka.admin.peers import Connections, KafkaPeer
+from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
+from brokerconfig.engines.kafka.admin.surveying import read_metadata
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.discards import measuring
 from brokerconfig.engines.kafka.queues import arrival, moving, reading, writing
 from brokerconfig.engines.kafka.queues.names import is_internal
@@ -25,8 +27,8 @@ _MOST_TRIES = 3
 
 
 class KafkaTopicAdmin(QueueAdmin):
-    def __init__(self, connections: Connections | None = None) -> None:
-        self._connections = connections or Connections()
+    def __init__(self, connect: Connect = KafkaConnection) -> None:
+        self._connections = Connections(connect)
         self._peers: list[KafkaPeer] = []
         self._failed_at: dict[tuple[str, str], float] = {}
 
@@ -44,7 +46,7 @@ class KafkaTopicAdmin(QueueAdmin):
             raise UnreachableError(some_of(answers, _MOST_TRIES) or "no broker answers")
 
     async def names(self) -> Sequence[str]:
-        metadata = await self._ask(lambda peer: reading.read_metadata(peer.connection, None))
+        metadata = await self._ask(lambda peer: read_metadata(peer.connection, None))
         return [
             topic.name for topic in metadata.topics if not topic.is_internal and not is_internal(topic.name)
         ]
@@ -80,7 +82,7 @@ class KafkaTopicAdmin(QueueAdmin):
             await moving.throttle(peer, moving_now)
 
     async def close(self) -> None:
-        self._connections.keep_only(())
+        self._connections.close()
 
     async def _move(self, changes: Sequence[QueueChange], nodes: Sequence[Node]) -> writing.OperationErrors:
         answering = [peer.node for peer in self._peers]
@@ -97,7 +99,7 @@ class KafkaTopicAdmin(QueueAdmin):
         trouble = "it has no listener that the operator can use"
         for peer in self._connections.ways_to(target):
             try:
-                found = (await reading.read_metadata(peer.connection, ())).cluster_id
+                found = (await read_metadata(peer.connection, ())).cluster_id
             except UnreachableError as error:
                 trouble = str(error)
                 continue

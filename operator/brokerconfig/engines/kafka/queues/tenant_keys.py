@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.nodes import Values
 
@@ -84,7 +84,7 @@ def check_tenant(values: Values) -> Iterator[Finding]:
         # An empty list and false turn a forbidden feature off.
         elif key not in FREE and value != () and value is not False:
             reason = FORBIDDEN.get(key, "it may affect other topics")
-            yield Finding("", f"only the cluster's namespace may set it, since {reason}; remove it", (key,))
+            yield finding(f"only the cluster's namespace may set it, since {reason}; remove it", key)
 
 
 def _check_bounds(key: str, value: Value, bounds: Bounds) -> Iterator[Finding]:
@@ -96,4 +96,4 @@ def _check_bounds(key: str, value: Value, bounds: Bounds) -> Iterator[Finding]:
     else:
         return
     message = f"only the cluster's namespace may set {show(value)}, since {bounds.reason}; write {fix}"
-    yield Finding("", message, (key,))
+    yield finding(message, key)

@@ -1,6 +1,7 @@
 """Creates, grows, alters and deletes topics, many at a time. Each call returns the topics that failed."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from itertools import starmap
 
 from kafka.protocol.admin import (
     CreatePartitionsRequest,
@@ -9,13 +10,12 @@ from kafka.protocol.admin import (
     IncrementalAlterConfigsRequest,
 )
 
-from brokerconfig.engines.kafka.admin.altering import DELETE, SET
+from brokerconfig.engines.kafka.admin.altering import operation
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
 from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
-from brokerconfig.engines.kafka.config.properties import to_text
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, operation_error
 from brokerconfig.engines.kafka.queues.names import folded
-from brokerconfig.engines.kafka.queues.reading import error
+from brokerconfig.engines.properties import to_text
 from brokerconfig.engines.queues import OperationError, QueueChange
 
 TIMEOUT_MS = 8000
@@ -63,7 +63,9 @@ async def grow(connection: KafkaConnection, changes: Sequence[QueueChange]) -> O
 
 async def alter(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
     async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
-        resources = [(TOPIC_RESOURCE, change.queue, list(_operations(change))) for change in some]
+        resources = [
+            (TOPIC_RESOURCE, change.queue, [*starmap(operation, change.values.items())]) for change in some
+        ]
         reply = await connection.call(
             IncrementalAlterConfigsRequest, resources=resources, validate_only=False
         )
@@ -92,12 +94,10 @@ async def _send_all(send: _Send, changes: Sequence[QueueChange]) -> OperationErr
     if whole == len(changes) > 1:
         half = len(changes) // 2
         return await _send_all(send, changes[:half]) | await _send_all(send, changes[half:])
-    return {name: error(response.error_code, response.error_message) for name, response in failed.items()}
-
-
-def _operations(change: QueueChange) -> Iterator[tuple[str, int, str | None]]:
-    for key, value in change.values.items():
-        yield (key, DELETE, None) if value is None else (key, SET, to_text(value))
+    return {
+        name: operation_error(response.error_code, response.error_message)
+        for name, response in failed.items()
+    }
 
 
 def _apart_from_lookalikes(changes: Sequence[QueueChange]) -> Iterator[list[QueueChange]]:

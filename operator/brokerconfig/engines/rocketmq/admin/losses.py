@@ -15,11 +15,11 @@ from brokerconfig.engines.rocketmq.admin.counting import Count, Selection, Stret
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.store import Message, Offsets, Store, StoreRefusedError
 from brokerconfig.engines.rocketmq.admin.topics import read_topics
-from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.keys import MESSAGE_TYPE
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.retention import Deletion
+from brokerconfig.engines.settings import Settings
 
 _DELAYED, _TIMED = "SCHEDULE_TOPIC_XXXX", "rmq_sys_wheel_timer"
 _DEAD_LETTERS = "%DLQ%"
@@ -63,7 +63,7 @@ async def _count_group(
         if deletion is None or (source.node.name, deletion) in counted:
             continue
         counted.add((source.node.name, deletion))
-        log = _CommitLog(source, RocketMQSettings(catalog, source.values), stores[source.node.name], now_ms)
+        log = _CommitLog(source, Settings(catalog, source.values), stores[source.node.name], now_ms)
         for topic, loss in (
             await log.count(deletion, is_indexed=source.is_master or flavour is not RUST)
         ).items():
@@ -76,7 +76,7 @@ def _uncounted(peer: RocketMQPeer, why: str) -> dict[str, Count]:
 
 
 class _CommitLog:
-    def __init__(self, peer: RocketMQPeer, settings: RocketMQSettings, stored: Store, now_ms: int) -> None:
+    def __init__(self, peer: RocketMQPeer, settings: Settings, stored: Store, now_ms: int) -> None:
         self._peer, self._connection = peer, peer.connection
         self._settings, self._store, self._now_ms = settings, stored, now_ms
 

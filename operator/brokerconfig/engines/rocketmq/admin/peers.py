@@ -6,18 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.connections import ConnectionPool, Endpoint
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses, markers
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, SLAVE, prefix_of, role_of
 from brokerconfig.engines.targets import Target
 
-Connect = Callable[[RocketMQEndpoint], RocketMQConnection]
+Connect = Callable[[Endpoint], RocketMQConnection]
 
 _CONFIG_REQUESTS = {
     BROKER: RequestCode.BROKER_CONFIG,
@@ -59,27 +60,18 @@ class RocketMQPeer:
         return f"{self.values.get('brokerIP1')}:{self.values.get('listenPort')}"
 
 
-class RocketMQPeers:
-    def __init__(self, flavour: Flavour, connect: Connect = RocketMQConnection) -> None:
+class RocketMQPeers(ConnectionPool[RocketMQConnection]):
+    def __init__(self, flavour: Flavour, connect: Connect) -> None:
+        super().__init__(connect)
         self._flavour = flavour
-        self._connect = connect
-        self._connections: dict[RocketMQEndpoint, RocketMQConnection] = {}
 
     async def greet(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, RocketMQPeer | str]:
         """Each target as a peer, or why it cannot be used."""
-        present = {(target.host, target.credentials) for target in targets}
-        for endpoint in [
-            endpoint for endpoint in self._connections if (endpoint.host, endpoint.credentials) not in present
-        ]:
-            self._connections.pop(endpoint).close()
+        self.keep_only(targets)
         answers = await asyncio.gather(*(self._greet(target, catalog, cluster_id) for target in targets))
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
-
-    def close(self) -> None:
-        while self._connections:
-            self._connections.popitem()[1].close()
 
     async def _greet(self, target: Target, catalog: Catalog, cluster_id: str | None) -> RocketMQPeer | str:
         role = role_of(target.node)
@@ -90,7 +82,7 @@ class RocketMQPeers:
         troubles = []
         for port in dict.fromkeys(ports):
             try:
-                return await self._read(target, self._to(target, port), catalog, cluster_id)
+                return await self._read(target, self.to(target, port), catalog, cluster_id)
             except UnreachableError as error:
                 troubles.append(str(error))
         return "; ".join(troubles)
@@ -114,7 +106,7 @@ class RocketMQPeers:
             generation = int(reply.fields.get("configGeneration", counter))
         name_server = connection if role == NAME_SERVER else None
         if role == BROKER and (port := addresses.own_name_server(values, target.node.fqdn)):
-            name_server = self._to(target, port)
+            name_server = self.to(target, port)
         values = {key: value for key, value in values.items() if not mark or value != str(mark)}
         is_master = role == BROKER and texts.get("brokerRole") != SLAVE
         tier = {
@@ -123,9 +115,3 @@ class RocketMQPeers:
             if texts.get(key, default) != default
         }
         return RocketMQPeer(target, connection, values, mark, generation, is_master, name_server, tier)
-
-    def _to(self, target: Target, port: int) -> RocketMQConnection:
-        endpoint = RocketMQEndpoint(target.host, port, target.node.fqdn, target.credentials)
-        if endpoint not in self._connections:
-            self._connections[endpoint] = self._connect(endpoint)
-        return self._connections[endpoint]

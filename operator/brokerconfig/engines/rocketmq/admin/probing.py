@@ -7,18 +7,18 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import timedelta
 
+from brokerconfig.engines.connections import CONNECT_TIMEOUT
 from brokerconfig.engines.observations import UnreachableError, Unreached
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import store
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer
-from brokerconfig.engines.rocketmq.admin.wire import CONNECT_TIMEOUT
 from brokerconfig.engines.rocketmq.config.serving_rules import SMALLEST_MESSAGE_LIMIT
-from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings
 from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 from brokerconfig.engines.rocketmq.retention import disk_ratio
+from brokerconfig.engines.settings import Settings
 
 # The cluster's DNS caches a denial for 30 s.
 _NAME_PATIENCE = timedelta(seconds=45)
@@ -53,7 +53,7 @@ async def probe(
 
 async def disk_trouble(flavour: Flavour, broker: RocketMQPeer) -> str:
     """The broker itself notices only at its next sweep."""
-    limit = disk_ratio(RocketMQSettings(flavour.catalog(flavour.versions[-1]), broker.values), FULL_RATIO)
+    limit = disk_ratio(Settings(flavour.catalog(flavour.versions[-1]), broker.values), FULL_RATIO)
     used = (await store.read_store(broker.connection)).disk_use
     return f"its disk is {used:.0%} full, and above {limit:.0%} it refuses all sends" if used > limit else ""
 

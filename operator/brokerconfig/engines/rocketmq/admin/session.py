@@ -9,7 +9,7 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
+from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached, answer_or_reason
 from brokerconfig.engines.rocketmq import safety
 from brokerconfig.engines.rocketmq.addresses import CLIENT_ADDRESS
 from brokerconfig.engines.rocketmq.admin import altering, controllers, describing, losses, probing
@@ -36,14 +36,9 @@ class RocketMQAdmin(Admin):
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, Report | str]:
         async def describe(peer: RocketMQPeer | str) -> Report | str:
-            try:
-                return (
-                    peer
-                    if isinstance(peer, str)
-                    else await describing.read_report(self._flavour, peer, catalog)
-                )
-            except UnreachableError as error:
-                return str(error)
+            if isinstance(peer, str):
+                return peer
+            return await answer_or_reason(describing.read_report(self._flavour, peer, catalog))
 
         greeted = await self._connections.greet(targets, catalog, cluster_id)
         answers = dict(zip(greeted, await asyncio.gather(*map(describe, greeted.values())), strict=True))

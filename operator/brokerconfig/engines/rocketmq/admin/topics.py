@@ -24,11 +24,9 @@ class Topic:
 
 
 async def read_topic(connection: RocketMQConnection, name: str) -> Topic | None:
-    reply = await connection.call(RequestCode.TOPIC, topic=name)
+    reply = await connection.ask(RequestCode.TOPIC, also=ResultCode.NO_SUCH_TOPIC, topic=name)
     if reply.code == ResultCode.NO_SUCH_TOPIC:
         return None
-    if reply.code != ResultCode.SUCCESS:
-        raise UnreachableError(connection.explain(reply))
     with understanding(f"the topic {name}"):
         return _topic(reply.document())
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.engines.rocketmq.config import common_rules, traits
-from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings, finding
+from brokerconfig.engines.settings import Settings
 
 # Values that need a cargo feature which the official image lacks. It has tls and the three otlp ones.
 _FEATURES = {
@@ -14,13 +14,13 @@ _FEATURES = {
 }
 
 
-def clamped_ratios(broker: RocketMQSettings) -> Iterator[Finding]:
+def clamped_ratios(broker: Settings) -> Iterator[Finding]:
     for name, (low, high) in traits.DISK_RATIO_RANGES.items():
         if (runs := min(max(broker.number(name), low), high)) != broker.number(name):
             yield finding(f"{broker.cite(name)} acts as {runs}; choose a value from {low} to {high}", name)
 
 
-def retention(broker: RocketMQSettings) -> Iterator[Finding]:
+def retention(broker: Settings) -> Iterator[Finding]:
     if broker.number("deleteFileBatchMax") == 0:
         yield finding(
             f"with {broker.cite('deleteFileBatchMax')} expired commit logs are never deleted; set it to 10",
@@ -28,7 +28,7 @@ def retention(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def message_size(broker: RocketMQSettings) -> Iterator[Finding]:
+def message_size(broker: Settings) -> Iterator[Finding]:
     if broker.number("maxMessageSize") > broker.number("mappedFileSizeCommitLog"):
         yield finding(
             f"{broker.cite('maxMessageSize')} exceeds {broker.cite('mappedFileSizeCommitLog')}, and a "
@@ -38,7 +38,7 @@ def message_size(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def acknowledgements(broker: RocketMQSettings) -> Iterator[Finding]:
+def acknowledgements(broker: Settings) -> Iterator[Finding]:
     if broker.on("enableControllerMode"):
         return
     role, copies = broker.get("brokerRole"), broker.number("inSyncReplicas")
@@ -58,7 +58,7 @@ def acknowledgements(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def unused_controller(broker: RocketMQSettings) -> Iterator[Finding]:
+def unused_controller(broker: Settings) -> Iterator[Finding]:
     if broker.text("controllerAddr") and not broker.on("enableControllerMode"):
         yield finding(
             "controllerAddr does nothing without enableControllerMode; set both or neither",
@@ -67,7 +67,7 @@ def unused_controller(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def rust_index(broker: RocketMQSettings) -> Iterator[Finding]:
+def rust_index(broker: Settings) -> Iterator[Finding]:
     if not broker.on("messageIndexEnable"):
         yield finding(
             "once it has stored a message without messageIndexEnable, this broker refuses to turn that on "
@@ -76,7 +76,7 @@ def rust_index(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def rust_features(broker: RocketMQSettings) -> Iterator[Finding]:
+def rust_features(broker: Settings) -> Iterator[Finding]:
     for (name, value), feature in _FEATURES.items():
         if broker.get(name) == value:
             yield finding(
@@ -86,7 +86,7 @@ def rust_features(broker: RocketMQSettings) -> Iterator[Finding]:
             )
 
 
-def rust_unknown_keys(broker: RocketMQSettings) -> Iterator[Finding]:
+def rust_unknown_keys(broker: Settings) -> Iterator[Finding]:
     for name in broker.given:
         if broker.catalog.find(name) is None and not name.startswith(traits.ROLE_PREFIXES):
             yield finding(
@@ -96,7 +96,7 @@ def rust_unknown_keys(broker: RocketMQSettings) -> Iterator[Finding]:
             )
 
 
-def java_timer_wheel(broker: RocketMQSettings) -> Iterator[Finding]:
+def java_timer_wheel(broker: Settings) -> Iterator[Finding]:
     if not broker.on("timerWheelEnable"):
         yield finding(
             "without timerWheelEnable this broker answers the deletion of a topic with an error, "

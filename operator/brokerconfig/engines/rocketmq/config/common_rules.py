@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import show
 from brokerconfig.engines.rocketmq.config import traits
 from brokerconfig.engines.rocketmq.config.addresses import is_endpoint, is_host
-from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings, finding
+from brokerconfig.engines.settings import Settings
 
 FAST_PORT_OFFSET = 2
 _TIMER_PRECISIONS = (100, 200, 500, 1000)
 
 
-def ranges(broker: RocketMQSettings) -> Iterator[Finding]:
+def ranges(broker: Settings) -> Iterator[Finding]:
     """Again, for the values that follow from a pool and so were never read from a spec."""
     for name, value in broker.given.items():
         key = broker.catalog.find(name)
@@ -20,7 +20,7 @@ def ranges(broker: RocketMQSettings) -> Iterator[Finding]:
             yield finding(f"{name} {objection}", name)
 
 
-def identity(broker: RocketMQSettings) -> Iterator[Finding]:
+def identity(broker: Settings) -> Iterator[Finding]:
     is_slave, number = broker.get("brokerRole") == "SLAVE", broker.number("brokerId")
     if broker.on("enableControllerMode") or is_slave == (number != 0):
         return
@@ -37,7 +37,7 @@ def identity(broker: RocketMQSettings) -> Iterator[Finding]:
     )
 
 
-def hosts(broker: RocketMQSettings) -> Iterator[Finding]:
+def hosts(broker: Settings) -> Iterator[Finding]:
     for name in ("brokerIP1", "brokerIP2", "bindAddress"):
         if broker.given.get(name) and not is_host(broker.text(name)):
             yield finding(
@@ -45,7 +45,7 @@ def hosts(broker: RocketMQSettings) -> Iterator[Finding]:
             )
 
 
-def endpoints(broker: RocketMQSettings) -> Iterator[Finding]:
+def endpoints(broker: Settings) -> Iterator[Finding]:
     in_controller_mode = broker.on("enableControllerMode")
     for name in ("namesrvAddr", "controllerAddr") if in_controller_mode else ("namesrvAddr",):
         items = filter(None, map(str.strip, broker.text(name).split(";")))
@@ -64,7 +64,7 @@ def endpoints(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def ports(broker: RocketMQSettings) -> Iterator[Finding]:
+def ports(broker: Settings) -> Iterator[Finding]:
     port, replication = broker.number("listenPort"), broker.get("haListenPort")
     if replication in (port, port - FAST_PORT_OFFSET):
         yield finding(
@@ -81,7 +81,7 @@ def ports(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def timer_precision(broker: RocketMQSettings) -> Iterator[Finding]:
+def timer_precision(broker: Settings) -> Iterator[Finding]:
     """Java would start, with another step than the one written."""
     if broker.number("timerPrecisionMs") not in _TIMER_PRECISIONS:
         yield finding(
@@ -91,7 +91,7 @@ def timer_precision(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def dledger(broker: RocketMQSettings) -> Iterator[Finding]:
+def dledger(broker: Settings) -> Iterator[Finding]:
     if names := [name for name in traits.DLEDGER if broker.given.get(name, False) is not False]:
         yield finding(
             f"DLedger is not supported; remove {', '.join(names)}, and for failover use enableControllerMode",
@@ -99,7 +99,7 @@ def dledger(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def java_name_servers(broker: RocketMQSettings) -> Iterator[Finding]:
+def java_name_servers(broker: Settings) -> Iterator[Finding]:
     text = broker.text("namesrvAddr").rstrip(";")
     if text and any(not item or item != item.strip() for item in text.split(";")):
         yield finding(
@@ -109,37 +109,24 @@ def java_name_servers(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def order(
-    broker: RocketMQSettings, low: str, high: str, why: str, *, strict: bool = False
-) -> Iterator[Finding]:
-    lower, higher = broker.number(low), broker.number(high)
-    if lower > higher or (strict and lower == higher):
-        yield finding(
-            f"{broker.cite(low)} must {'be less than' if strict else 'not exceed'} {broker.cite(high)}, "
-            f"{why}; lower the first or raise the second",
-            low,
-            high,
-        )
-
-
-def replica_counts(broker: RocketMQSettings) -> Iterator[Finding]:
+def replica_counts(broker: Settings) -> Iterator[Finding]:
     """The Rust broker refuses these, and Java runs with them."""
-    yield from order(broker, "minInSyncReplicas", "inSyncReplicas", "whose lower limit it is")
-    yield from order(broker, "inSyncReplicas", "totalReplicas", "since a send cannot wait for more copies")
-
-
-def disk_ratios(broker: RocketMQSettings) -> Iterator[Finding]:
-    """The Rust broker refuses these, and Java runs with them."""
-    expired, forced, full = (
-        "diskMaxUsedSpaceRatio",
-        "diskSpaceCleanForciblyRatio",
-        "diskSpaceWarningLevelRatio",
+    yield from broker.check_order("minInSyncReplicas", "inSyncReplicas", "whose lower limit it is")
+    yield from broker.check_order(
+        "inSyncReplicas", "totalReplicas", "since a send cannot wait for more copies"
     )
-    yield from order(broker, expired, forced, "so that expired files go before any others", strict=True)
-    yield from order(broker, forced, full, "so that files are deleted before sends are refused", strict=True)
 
 
-def authorization(broker: RocketMQSettings) -> Iterator[Finding]:
+def disk_ratios(broker: Settings) -> Iterator[Finding]:
+    """The Rust broker refuses these, and Java runs with them."""
+    expired, forced, full = traits.SWEEP_RATIO, traits.FORCED_RATIO, traits.FULL_RATIO
+    yield from broker.check_order(expired, forced, "so that expired files go before any others", strict=True)
+    yield from broker.check_order(
+        forced, full, "so that files are deleted before sends are refused", strict=True
+    )
+
+
+def authorization(broker: Settings) -> Iterator[Finding]:
     """The Rust broker refuses this, and Java runs with it."""
     if broker.on("authorizationEnabled") and not broker.on("authenticationEnabled"):
         yield finding(

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from functools import cache
 
 from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.reading import typed
 from brokerconfig.catalog.values import Type, Value
 from brokerconfig.engines import properties
 from brokerconfig.engines.rocketmq.config import traits
-from brokerconfig.engines.rocketmq.config.texts import from_reply, typed
+from brokerconfig.engines.rocketmq.config.texts import from_reply
 
 # A file names a setter, and a reply the field behind it.
 _SETTERS = {"isScanAvailableNameSrv": "scanAvailableNameSrv", "isProcessReadEvent": "processReadEvent"}

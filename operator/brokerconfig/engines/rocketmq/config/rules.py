@@ -1,40 +1,25 @@
 """The rules between a broker's keys: what keeps it from starting or serving, and what is unlikely."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.rocketmq.config import cautions, common_rules, rust_rules, serving_rules
-from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings
+from brokerconfig.engines.settings import Settings
 
-_Rule = Callable[[RocketMQSettings], Iterable[Finding]]
-
-
-def check_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
-    """For a broker's file or a name server's."""
-    return _findings(RocketMQSettings(catalog, values), *common_rules.ALL, *rust_rules.ALL)
+Rules = Callable[[Catalog, Values], list[Finding]]
+_Rule = Callable[[Settings], Iterable[Finding]]
 
 
-def check_java(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
-    return _findings(RocketMQSettings(catalog, values), *common_rules.ALL, *common_rules.JAVA_ONLY)
+def _all_of(*rules: _Rule) -> Rules:
+    return lambda catalog, values: [found for rule in rules for found in rule(Settings(catalog, values))]
 
 
-def outages_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
-    return _findings(RocketMQSettings(catalog, values), *serving_rules.RUST)
-
-
-def outages_java(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
-    return _findings(RocketMQSettings(catalog, values), *serving_rules.JAVA)
-
-
-def warnings_rust(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
-    return _findings(RocketMQSettings(catalog, values), *cautions.RUST)
-
-
-def warnings_java(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
-    return _findings(RocketMQSettings(catalog, values), *cautions.JAVA)
-
-
-def _findings(broker: RocketMQSettings, *rules: _Rule) -> list[Finding]:
-    return [found for rule in rules for found in rule(broker)]
+# These two take a name server's file too.
+check_rust = _all_of(*common_rules.ALL, *rust_rules.ALL)
+check_java = _all_of(*common_rules.ALL, *common_rules.JAVA_ONLY)
+outages_rust = _all_of(*serving_rules.RUST)
+outages_java = _all_of(*serving_rules.JAVA)
+warnings_rust = _all_of(*cautions.RUST)
+warnings_java = _all_of(*cautions.JAVA)

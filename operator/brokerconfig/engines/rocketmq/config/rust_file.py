@@ -8,10 +8,11 @@ from typing import Any
 import tomli_w
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.reading import typed
 from brokerconfig.catalog.values import Value, parse_untyped
 from brokerconfig.engines.rocketmq.config import rust_names, traits
 from brokerconfig.engines.rocketmq.config.catalogs import rust_tables
-from brokerconfig.engines.rocketmq.config.texts import from_reply, typed
+from brokerconfig.engines.rocketmq.config.texts import from_reply
 
 # Where a file has both spellings of a setting, a broker reports or uses the other one.
 _WEAKER = ("broker.brokerRole", "logFilter")

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import PurePosixPath
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.rocketmq.config import common_rules, traits
 from brokerconfig.engines.rocketmq.config.catalogs import rust_tables
-from brokerconfig.engines.rocketmq.config.common_rules import order
-from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings, finding
+from brokerconfig.engines.settings import Settings
 
 _ROOT_TABLES = ("broker", "store", "logging", "observability")
 _DAY_IN_MILLISECONDS = 24 * 3600 * 1000
@@ -23,7 +22,7 @@ _TIMER_STORE_ORDERS = (
 )
 
 
-def unknown_keys(broker: RocketMQSettings) -> Iterator[Finding]:
+def unknown_keys(broker: Settings) -> Iterator[Finding]:
     """A key that allowUnknownKeys lets through must at least have a place in the file."""
     unknown = {name for name in broker.given if broker.catalog.find(name) is None}
     for name in sorted(unknown):
@@ -46,7 +45,7 @@ def _tables(catalog: Catalog) -> frozenset[str]:
     return frozenset(known | {table[:-1] for table in rust_tables(catalog.version)})
 
 
-def replication(broker: RocketMQSettings) -> Iterator[Finding]:
+def replication(broker: Settings) -> Iterator[Finding]:
     waiting = {
         "brokerRole": broker.get("brokerRole") == "SYNC_MASTER",
         "allAckInSyncStateSet": broker.on("allAckInSyncStateSet"),
@@ -64,7 +63,7 @@ def replication(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def storage(broker: RocketMQSettings) -> Iterator[Finding]:
+def storage(broker: Settings) -> Iterator[Finding]:
     yield from _positive(broker, "transientStorePoolSize", *filter(broker.on, ["transientStorePoolEnable"]))
     if broker.get("flushDiskType") == "ASYNC_FLUSH":
         for name in ("CommitLogLeastPages", "ConsumeQueueLeastPages", "ConsumeQueueThoroughInterval"):
@@ -75,16 +74,18 @@ def storage(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def timers(broker: RocketMQSettings) -> Iterator[Finding]:
-    yield from order(broker, "maxMessageSize", "timerPipelineQueueBytes", "which must hold one message")
-    yield from order(broker, "timerRetryInitialBackoffMs", "timerRetryMaxBackoffMs", "up to which it grows")
+def timers(broker: Settings) -> Iterator[Finding]:
+    yield from broker.check_order("maxMessageSize", "timerPipelineQueueBytes", "which must hold one message")
+    yield from broker.check_order(
+        "timerRetryInitialBackoffMs", "timerRetryMaxBackoffMs", "up to which it grows"
+    )
     for part, whole in _TIMER_STORE_ORDERS:
-        yield from order(
-            broker, f"timerStoreConfig.{part}", f"timerStoreConfig.{whole}", "which must hold it"
+        yield from broker.check_order(
+            f"timerStoreConfig.{part}", f"timerStoreConfig.{whole}", "which must hold it"
         )
 
 
-def security(broker: RocketMQSettings) -> Iterator[Finding]:
+def security(broker: Settings) -> Iterator[Finding]:
     switches = list(filter(broker.on, ("authenticationEnabled", "authorizationEnabled")))
     if switches and broker.get("authConfigPath") == "":
         yield finding(
@@ -96,7 +97,7 @@ def security(broker: RocketMQSettings) -> Iterator[Finding]:
         yield from _needs(broker, "tls.enable", "tls.server.certPath", "tls.server.keyPath")
 
 
-def maintenance(broker: RocketMQSettings) -> Iterator[Finding]:
+def maintenance(broker: Settings) -> Iterator[Finding]:
     if not broker.on("maintenanceEnabled"):
         return
     checkpoints, digest = "maintenanceCheckpointRoot", "maintenancePolicySha256"
@@ -118,7 +119,7 @@ def maintenance(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def telemetry(broker: RocketMQSettings) -> Iterator[Finding]:
+def telemetry(broker: Settings) -> Iterator[Finding]:
     signals = (f"observability.{signal}.exporter" for signal in ("metrics", "traces", "logs"))
     exporters = [name for name in signals if broker.get(name) == "otlp_grpc"]
     endpoint, protocol = "observability.otlp.endpoint", "observability.otlp.protocol"
@@ -128,17 +129,19 @@ def telemetry(broker: RocketMQSettings) -> Iterator[Finding]:
         yield finding(f"{broker.cite(protocol)} is not implemented; set it to grpc", protocol, *exporters)
 
 
-def name_server(server: RocketMQSettings) -> Iterator[Finding]:
+def name_server(server: Settings) -> Iterator[Finding]:
     cache_key = f"{traits.NAME_SERVER_PREFIX}namesrvRouteResponseCacheMax"
-    yield from order(server, f"{cache_key}SingleResponseBytes", f"{cache_key}Bytes", "which must hold it")
+    yield from server.check_order(
+        f"{cache_key}SingleResponseBytes", f"{cache_key}Bytes", "which must hold it"
+    )
 
 
-def _positive(broker: RocketMQSettings, name: str, *because: str) -> Iterator[Finding]:
+def _positive(broker: Settings, name: str, *because: str) -> Iterator[Finding]:
     if because and broker.number(name) == 0:
         yield finding(f"{name} must not be 0 with {broker.cite(because[0])}; raise it", name, *because)
 
 
-def _needs(broker: RocketMQSettings, switch: str, *names: str) -> Iterator[Finding]:
+def _needs(broker: Settings, switch: str, *names: str) -> Iterator[Finding]:
     if missing := [name for name in names if not broker.get(name)]:
         yield finding(
             f"{switch} needs {', '.join(missing)}; set what is missing, or turn it off", switch, *missing

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from brokerconfig.catalog.findings import Finding
-from brokerconfig.engines.rocketmq.config.settings import RocketMQSettings, finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
 from brokerconfig.engines.rocketmq.roles import SLAVE
+from brokerconfig.engines.settings import Settings
 
 SMALLEST_MESSAGE_LIMIT = 1024
 TLS_MODE = "tls.server.mode"
@@ -26,7 +26,7 @@ _FLOORS = {
 }
 
 
-def floors(broker: RocketMQSettings) -> Iterator[Finding]:
+def floors(broker: Settings) -> Iterator[Finding]:
     for name, value in broker.given.items():
         floor = (1, "its requests are never served") if _POOL_SIZE.fullmatch(name) else _FLOORS.get(name)
         key = broker.catalog.find(name) if floor else None
@@ -42,14 +42,14 @@ def floors(broker: RocketMQSettings) -> Iterator[Finding]:
             yield finding(f"with {broker.cite(name)} {floor[1]}; make it at least {floor[0]}", name)
 
 
-def permission(broker: RocketMQSettings) -> Iterator[Finding]:
+def permission(broker: Settings) -> Iterator[Finding]:
     if not broker.number(PERMISSION) & (READ | WRITE):
         yield finding(
             f"{broker.cite(PERMISSION)} allows neither reading (4) nor writing (2); 6 allows both", PERMISSION
         )
 
 
-def name_servers(broker: RocketMQSettings) -> Iterator[Finding]:
+def name_servers(broker: Settings) -> Iterator[Finding]:
     is_empty = "namesrvAddr" in broker.given and not broker.text("namesrvAddr").strip("; ")
     if is_empty and not broker.on("fetchNamesrvAddrByAddressServer"):
         yield finding(
@@ -58,7 +58,7 @@ def name_servers(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def rust_synchronous_sends(broker: RocketMQSettings) -> Iterator[Finding]:
+def rust_synchronous_sends(broker: Settings) -> Iterator[Finding]:
     """This master waits for its own flush too, which under light load only the thorough interval brings."""
     waits = broker.get("brokerRole") == "SYNC_MASTER" and broker.number("inSyncReplicas") > 1
     intervals = ("flushCommitLogThoroughInterval", "flushIntervalCommitLog")
@@ -75,7 +75,7 @@ def rust_synchronous_sends(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def rust_flow_control(broker: RocketMQSettings) -> Iterator[Finding]:
+def rust_flow_control(broker: Settings) -> Iterator[Finding]:
     rate = "maxHaTransferByteInSecond"
     if broker.on("haFlowControlEnable") and broker.number(rate) < _SLOWEST_USEFUL_TRANSFER:
         yield finding(
@@ -85,7 +85,7 @@ def rust_flow_control(broker: RocketMQSettings) -> Iterator[Finding]:
         )
 
 
-def rust_enforced_tls(broker: RocketMQSettings) -> Iterator[Finding]:
+def rust_enforced_tls(broker: Settings) -> Iterator[Finding]:
     """Messages are still copied, over another port, so the slave would look healthy."""
     has_a_master = broker.get("brokerRole") == SLAVE or broker.on("enableControllerMode")
     if has_a_master and broker.get(TLS_MODE) == "enforcing":

@@ -2,18 +2,10 @@
 
 from collections.abc import Iterable
 
-from brokerconfig.catalog import values
-from brokerconfig.catalog.keys import Catalog, Key
-from brokerconfig.catalog.values import BadValueError, Value
+from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.reading import typed
+from brokerconfig.catalog.values import Value
 from brokerconfig.engines.rocketmq.config import traits
-
-
-def typed(key: Key, raw: object) -> Value | None:
-    """In the spelling that admission gives it, with no check of its range. None if it is of another type."""
-    try:
-        return key.allowed.spell(values.parse(key.prepare(raw) if key.prepare else raw, key.type))
-    except BadValueError:
-        return None
 
 
 def from_reply(catalog: Catalog, texts: Iterable[tuple[str, str]]) -> dict[str, Value]:

@@ -2,7 +2,6 @@
 
 import re
 
-from brokerconfig.engines.guards import insist, lost, wanted
 from brokerconfig.engines.importing import FoundBroker, ImportedKey
 from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import prefix_of
@@ -16,18 +15,18 @@ _TLS_ACCESS = re.compile(r"(.+\.)?tls(Config)?\.(enable|server\.(mode|need\.clie
 
 
 def keep_closed(broker: FoundBroker) -> None:
-    missing, prefix = lost(broker), prefix_of(broker.roles[0])
+    missing, prefix = broker.lost(), prefix_of(broker.roles[0])
     for switch, needed in ((LOGIN, (LOGIN,)), (RULES, (LOGIN, RULES))):
         if (entry := missing.get(prefix + switch)) and _word(entry) != "false":
             if entry.reason == entry.if_unknown:
                 _only_loopback(broker, entry)
                 continue
             for name in needed:
-                insist(broker, prefix + name, True, f"is true, since without {switch} anyone may do anything")
+                broker.insist(prefix + name, True, f"is true, since without {switch} anyone may do anything")
     if PERMISSION in missing:
-        insist(broker, PERMISSION, READ, f"is {READ}, read only, since the default allows writing too")
+        broker.insist(PERMISSION, READ, f"is {READ}, read only, since the default allows writing too")
     # In any other mode the process took plain connections too.
-    modes = (entry for name, entry in (missing | wanted(broker)).items() if _TLS_MODE.fullmatch(name))
+    modes = (entry for name, entry in (missing | broker.wanted()).items() if _TLS_MODE.fullmatch(name))
     if any("enforcing" in _word(entry) for entry in modes):
         for name in [name for name in missing if _TLS_ACCESS.fullmatch(name)][:1]:
             _only_loopback(broker, missing[name])
@@ -35,7 +34,7 @@ def keep_closed(broker: FoundBroker) -> None:
 
 def _only_loopback(broker: FoundBroker, cause: ImportedKey) -> None:
     reason = f"is 127.0.0.1, so that nobody gets in without {cause.key}; remove it to serve without that"
-    insist(broker, f"{prefix_of(broker.roles[0])}bindAddress", "127.0.0.1", reason)
+    broker.insist(f"{prefix_of(broker.roles[0])}bindAddress", "127.0.0.1", reason)
 
 
 def _word(entry: ImportedKey) -> str:

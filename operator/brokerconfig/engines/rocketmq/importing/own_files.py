@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from brokerconfig.catalog.flattening import MAX_KEYS
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.reading import typed
 from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.importing import (
@@ -20,7 +21,6 @@ from brokerconfig.engines.importing import (
 )
 from brokerconfig.engines.rocketmq import markers
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
-from brokerconfig.engines.rocketmq.config.texts import typed
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
 from brokerconfig.engines.rocketmq.importing import guards, network, roles
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, SLAVE, prefix_of

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog, Mode
+from brokerconfig.catalog.reading import typed
 from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
+from brokerconfig.engines.connections import forwarded
 from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place, RunningPod
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import describing
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer, RocketMQPeers
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
-from brokerconfig.engines.rocketmq.config.texts import typed
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.importing import own_files
@@ -30,12 +31,7 @@ _IDENTITY = ("brokerName", "brokerId", "brokerRole")
 
 
 async def read(flavour: Flavour, pods: Sequence[RunningPod], version: str) -> Found:
-    by_name, catalog = {pod.node.name: pod for pod in pods}, flavour.catalog(version)
-
-    def connect(endpoint: RocketMQEndpoint) -> RocketMQConnection:
-        host, port = by_name[endpoint.host].forward(endpoint.port)
-        return RocketMQConnection(replace(endpoint, host=host, port=port))
-
+    connect, catalog = forwarded(RocketMQConnection, pods), flavour.catalog(version)
     found = Found(notes=["consumer groups, users and ACLs are not imported"])
     answers = await asyncio.gather(
         *(_read(flavour, pod, RocketMQPeers(flavour, connect), catalog, found) for pod in pods)

@@ -36,6 +36,12 @@ _ADVICE = {
     "flushDiskType": NO_SUCH_SETTING["durability"],
 }
 
+
+def _choice(name: str, mode: Mode, meaning: str, *choices: str) -> Key:
+    """The first choice is the default."""
+    return Key(name, Type.STRING, choices[0], mode, allowed=Allowed(choices=choices), meaning=meaning)
+
+
 _FIELDS = (
     Key(
         PERMISSION,
@@ -47,40 +53,23 @@ _FIELDS = (
         prepare=lambda raw: _PERMISSION_WORDS.get(str(raw).strip().lower(), raw),
     ),
     Key(ORDER, Type.BOOLEAN, False, Mode.LIVE, meaning="Marks the topic as ordered."),
-    Key(
-        FILTER_TYPE,
-        Type.STRING,
-        "SINGLE_TAG",
-        Mode.LIVE,
-        allowed=Allowed(choices=("SINGLE_TAG", "MULTI_TAG")),
-        meaning="Whether a message has one tag or several.",
-    ),
+    _choice(FILTER_TYPE, Mode.LIVE, "Whether a message has one tag or several.", "SINGLE_TAG", "MULTI_TAG"),
 )
-
 ATTRIBUTES = (
-    Key(
-        MESSAGE_TYPE,
-        Type.STRING,
-        "NORMAL",
-        Mode.LIVE,
-        allowed=Allowed(choices=_MESSAGE_TYPES),
-        meaning="The kind of message that it takes.",
-    ),
-    Key(
+    _choice(MESSAGE_TYPE, Mode.LIVE, "The kind of message that it takes.", *_MESSAGE_TYPES),
+    _choice(
         "queue.type",
-        Type.STRING,
+        Mode.FIXED,
+        "Whether its index has an entry for each message or for each batch.",
         "SimpleCQ",
-        Mode.FIXED,
-        allowed=Allowed(choices=("SimpleCQ", "BatchCQ")),
-        meaning="Whether its index has an entry for each message or for each batch.",
+        "BatchCQ",
     ),
-    Key(
+    _choice(
         "cleanup.policy",
-        Type.STRING,
-        "DELETE",
         Mode.FIXED,
-        allowed=Allowed(choices=("DELETE", "COMPACTION")),
-        meaning="Whether old messages are deleted, or the last of each key is kept.",
+        "Whether old messages are deleted, or the last of each key is kept.",
+        "DELETE",
+        "COMPACTION",
     ),
     Key(
         TIERED_HOURS,

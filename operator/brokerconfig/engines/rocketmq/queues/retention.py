@@ -1,6 +1,6 @@
 """The topic keys that let a broker delete messages. All other retention is the broker's."""
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import show
 from brokerconfig.engines.nodes import Values
@@ -16,7 +16,7 @@ def discards(before: Values, after: Values) -> list[Finding]:
     if old != new and (new < old or old == UNSET):
         change = f"{show(old, Unit.HOURS)} -> {show(new, Unit.HOURS)}"
         message = f"{TIERED_HOURS} {change} may drop older messages from tiered storage"
-        found.append(Finding("", message, (TIERED_HOURS,)))
+        found.append(finding(message, TIERED_HOURS))
     if (minutes := lite_minutes(after)) and not 0 < lite_minutes(before) <= minutes:
         message = f"{LITE_MINUTES} drops each lite topic that has been idle for {show(minutes, Unit.MINUTES)}"
         keys = (key for key in (LITE_MINUTES, MESSAGE_TYPE) if before.get(key) != after.get(key))

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.topics import Topic
@@ -20,11 +19,9 @@ Route = dict[str, Leg]
 
 
 async def read_route(connection: RocketMQConnection, name: str) -> Route:
-    reply = await connection.call(RequestCode.ROUTE, topic=name)
+    reply = await connection.ask(RequestCode.ROUTE, also=ResultCode.NO_SUCH_TOPIC, topic=name)
     if reply.code == ResultCode.NO_SUCH_TOPIC:
         return {}
-    if reply.code != ResultCode.SUCCESS:
-        raise UnreachableError(connection.explain(reply))
     with understanding(f"the route of {name}"):
         legs = reply.document()["queueDatas"]
         return {leg["brokerName"]: Leg(int(leg["writeQueueNums"]), int(leg["perm"])) for leg in legs}

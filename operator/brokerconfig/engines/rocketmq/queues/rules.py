@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.queues import Portable, QueueAdmin, QueueRules
+from brokerconfig.engines.queues import Portable, QueueRules
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME, undotted
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.permissions import INHERIT
@@ -59,13 +59,13 @@ class RocketMQTopicRules(QueueRules):
                 f"only the cluster's namespace may set {permission}, since with the inherit bit a producer "
                 "can create topics of any name from this one; write RW, R or W"
             )
-            yield Finding("", message, (keys.PERMISSION,))
+            yield finding(message, keys.PERMISSION)
         if values.get("cleanup.policy") == "COMPACTION":
             message = (
                 "only the cluster's namespace may set COMPACTION, since the topic then has files of its own "
                 "on each broker's disk, which fileReservedTime does not limit; remove it"
             )
-            yield Finding("", message, ("cleanup.policy",))
+            yield finding(message, "cleanup.policy")
 
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> Finding | None:
         if values.get("cleanup.policy") == "COMPACTION" and inherited.get(_COMPACTION) is False:
@@ -97,9 +97,3 @@ class RocketMQTopicRules(QueueRules):
 
     def discards(self, before: Values, after: Values) -> list[Finding]:
         return retention.discards(before, after)
-
-    def admin(self) -> QueueAdmin:
-        # Imported here, since offline commands never need asyncio.
-        from brokerconfig.engines.rocketmq.queues.session import RocketMQTopicAdmin
-
-        return RocketMQTopicAdmin(self._flavour)

@@ -1,6 +1,7 @@
 import pytest
 
 from brokerconfig.engines.kafka.admin.peers import Connections
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.targets import BrokerLogin, Credentials, Target, Tls
 
@@ -24,7 +25,9 @@ ALL = "PLAINTEXT://:1,SASL_PLAINTEXT://:2,SSL://:3,SASL_SSL://:4"
     ],
 )
 def test_the_safest_listener_is_spoken_to_with_only_what_it_needs(listeners, given, port, expected):
-    peers = Connections().ways_to(Target(NODE, "127.0.0.1", port, ({"listeners": listeners},), given))
+    peers = Connections(KafkaConnection).ways_to(
+        Target(NODE, "127.0.0.1", port, ({"listeners": listeners},), given)
+    )
 
     assert [
         (peer.connection.endpoint.port, peer.connection.endpoint.credentials) for peer in peers

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from kafka.protocol.metadata import ApiVersionsResponse, MetadataRequest, MetadataResponse
 
+from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin import wire
 from brokerconfig.engines.observations import UnreachableError
 
@@ -31,7 +32,7 @@ async def test_a_bad_answer_is_unreachable_and_each_call_connects_anew(answer, t
             writer.close()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        connection = wire.KafkaConnection(wire.KafkaEndpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
+        connection = wire.KafkaConnection(Endpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
         for _ in range(2):
             with pytest.raises(UnreachableError, match=trouble):
                 await connection.call(MetadataRequest, topics=[])
@@ -57,7 +58,7 @@ async def test_a_poll_always_asks_but_digests_only_an_answer_that_has_changed():
         return reply.cluster_id
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        connection = wire.KafkaConnection(wire.KafkaEndpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
+        connection = wire.KafkaConnection(Endpoint("127.0.0.1", server.sockets[0].getsockname()[1]))
         answers = [await connection.poll("id", digest, MetadataRequest, topics=[]) for _ in ids]
         connection.close()
 

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
-from brokerconfig.engines.kafka.config.properties import from_text, parse, render
+from brokerconfig.engines.kafka.files import from_text
+from brokerconfig.engines.properties import parse, render
 
 
 def test_the_file_is_sorted_and_canonical() -> None:

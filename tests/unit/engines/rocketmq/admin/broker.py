@@ -5,11 +5,12 @@ import struct
 import time
 from collections import Counter
 
+from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.frames import Reply
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.targets import Target
 
 FILE_SIZE, PER_FILE = 1000, 10
@@ -18,7 +19,7 @@ _RECORD_SIZE = FILE_SIZE // PER_FILE
 
 class Broker(RocketMQConnection):
     def __init__(self, name="a-0", **values):
-        super().__init__(RocketMQEndpoint(f"address-of-{name}", 10911))
+        super().__init__(Endpoint(f"address-of-{name}", 10911))
         self.name = name
         self.values = {"brokerName": name[0], "mappedFileSizeCommitLog": FILE_SIZE, **values}
         self.log, self.deleted, self.disk_use, self.pending_timers = [], 0, 0.2, 0

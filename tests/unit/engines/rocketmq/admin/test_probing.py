@@ -2,15 +2,14 @@ from dataclasses import replace
 
 import pytest
 
+from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.rocketmq.admin import probing
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.flavours import JAVA
 from tests.unit.engines.rocketmq.admin.broker import Broker
 
-NAME_SERVER = replace(
-    Broker("n-0").peer, name_server=RocketMQConnection(RocketMQEndpoint("address-of-n-0", 9876))
-)
+NAME_SERVER = replace(Broker("n-0").peer, name_server=RocketMQConnection(Endpoint("address-of-n-0", 9876)))
 
 
 async def probed(broker, key):

@@ -4,12 +4,13 @@ import json
 
 import pytest
 
+from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import altering, frames, wire
 from brokerconfig.engines.rocketmq.admin.codes import RequestCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, RocketMQEndpoint
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.flavours import RUST
 from brokerconfig.engines.targets import Credentials, Tls
 from tests.certificates import Authority
@@ -30,7 +31,7 @@ async def server(answer):
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as listening:
         with contextlib.closing(
-            RocketMQConnection(RocketMQEndpoint(*listening.sockets[0].getsockname()))
+            RocketMQConnection(Endpoint(*listening.sockets[0].getsockname()))
         ) as connection:
             yield connection
 
@@ -66,7 +67,7 @@ async def test_a_server_that_hangs_up_on_the_other_protocol_is_explained(tls, sa
         writer.close()
 
     async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as listening:
-        endpoint = RocketMQEndpoint(*listening.sockets[0].getsockname(), "a-0", Credentials(tls))
+        endpoint = Endpoint(*listening.sockets[0].getsockname(), "a-0", Credentials(tls))
         with pytest.raises(UnreachableError, match=said):
             await RocketMQConnection(endpoint).ask(RequestCode.BROKER_CONFIG)
 

@@ -1,0 +1,122 @@
+"""TCP connections to brokers, for an engine that has a binary protocol of its own."""
+
+import asyncio
+import contextlib
+import ssl
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
+
+from brokerconfig.engines.importing import RunningPod
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.targets import Credentials, Target, Tls, tls_context
+
+CONNECT_TIMEOUT = 2.0
+CALL_TIMEOUT = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    host: str
+    port: int
+    server_name: str = ""
+    """What the pod's certificate must be for."""
+    credentials: Credentials = field(default_factory=Credentials)
+
+
+class Connection:
+    """Connects on demand, takes one call at a time, and drops the socket after any failure."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+        self._lock = asyncio.Lock()
+
+    def close(self) -> None:
+        if self._streams:
+            self._streams[1].transport.abort()
+            self._streams = None
+
+    @contextlib.asynccontextmanager
+    async def _one_call(self) -> AsyncIterator[None]:
+        async with self._lock:
+            try:
+                yield
+            except BaseException as error:
+                self.close()
+                if isinstance(error, OSError | EOFError):
+                    raise self._unreachable(self._trouble(error)) from error
+                raise
+
+    def _is_open(self) -> bool:
+        return self._streams is not None and not (self._streams[0].at_eof() or self._streams[0].exception())
+
+    def _socket(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        if self._streams is None:
+            raise ConnectionResetError
+        return self._streams
+
+    async def _connect(self) -> None:
+        self.close()
+        async with asyncio.timeout(CONNECT_TIMEOUT):
+            self._streams = await asyncio.open_connection(self.endpoint.host, self.endpoint.port)
+
+    async def _start_tls(self, tls: Tls) -> None:
+        await self._socket()[1].start_tls(tls_context(tls), server_hostname=self.endpoint.server_name)
+
+    def _unreachable(self, trouble: str) -> UnreachableError:
+        return UnreachableError(f"port {self.endpoint.port} {trouble}")
+
+    def _trouble(self, error: OSError | EOFError) -> str:
+        """A subclass appends the advice that fits its brokers."""
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return f"has a certificate that admin.tls does not accept: {error.verify_message}"
+        if isinstance(error, ssl.SSLError):
+            return f"failed the TLS handshake ({error.reason}); check admin.tls"
+        if isinstance(error, TimeoutError):
+            return "does not answer"
+        if isinstance(error, ConnectionRefusedError):
+            return "refuses connections"
+        return "closed the connection" if is_hang_up(error) else "cannot be reached"
+
+
+C = TypeVar("C", bound=Connection)
+
+
+class ConnectionPool(Generic[C]):
+    """The connections to one cluster, kept from one pass to the next for as long as their pods are there."""
+
+    def __init__(self, connect: Callable[[Endpoint], C]) -> None:
+        self._connect = connect
+        self._open: dict[tuple[Endpoint, Credentials], C] = {}
+
+    def to(self, target: Target, port: int, used: Credentials | None = None) -> C:
+        """`used` is the part of the target's credentials that this port takes."""
+        endpoint = Endpoint(target.host, port, target.node.fqdn, used or target.credentials)
+        if (key := (endpoint, target.credentials)) not in self._open:
+            self._open[key] = self._connect(endpoint)
+        return self._open[key]
+
+    def keep_only(self, targets: Sequence[Target]) -> None:
+        """A connection ends with the credentials that it was made from, so that wrong ones show at once."""
+        current = {(target.host, target.credentials) for target in targets}
+        for key in [key for key in self._open if (key[0].host, key[1]) not in current]:
+            self._open.pop(key).close()
+
+    def close(self) -> None:
+        self.keep_only(())
+
+
+def is_hang_up(error: Exception) -> bool:
+    return isinstance(error, EOFError | ConnectionError) and not isinstance(error, ConnectionRefusedError)
+
+
+def forwarded(connect: Callable[[Endpoint], C], pods: Sequence[RunningPod]) -> Callable[[Endpoint], C]:
+    """Connects through the Kubernetes API, to endpoints whose host is the name of one of these pods."""
+    by_name = {pod.node.name: pod for pod in pods}
+
+    def connect_locally(endpoint: Endpoint) -> C:
+        host, port = by_name[endpoint.host].forward(endpoint.port)
+        return connect(replace(endpoint, host=host, port=port))
+
+    return connect_locally
