@@ -162,7 +162,7 @@ MUTANTS = {
         [_MANUAL, (0, "configure", _RESTART_KEY), (1, "scale", 4)],
     ),
     "reading a live value back": Mutant(
-        "brokerconfig.brokers.status.diagnosis._unapplied_keys",
+        "brokerconfig.brokers.diagnosis._unapplied_keys",
         lambda *_: (),
         "applied_is_true",
         [(0, "configure", {"compression.type": "zstd"})],

@@ -8,8 +8,7 @@ from unittest import mock
 from brokerconfig.brokers import reconciler
 from brokerconfig.config import merging
 from brokerconfig.engines import properties
-from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.config import rules
+from brokerconfig.engines.kafka.config import addresses, rules
 from brokerconfig.state import store
 
 _MOST_RESULTS = 2000

@@ -11,7 +11,7 @@ from brokerconfig.engines.nodes import Bootstrap
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.registry import find_engine
 from brokerconfig.engines.rocketmq import addresses
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.volumes import PERMITS_FILE, render_permits
 from devtools.rocketmq import rust_build

@@ -13,8 +13,8 @@ from kafka.protocol.admin import (
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.engines.connections import Endpoint
+from brokerconfig.engines.kafka.admin.queues import writing
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
-from brokerconfig.engines.kafka.queues import writing
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueChange
 from brokerconfig.resources.controller.scheduler import BATCH_SIZE

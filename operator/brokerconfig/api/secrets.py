@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from brokerconfig.api import names
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey
 
 
 class UnusableSecretError(Exception):

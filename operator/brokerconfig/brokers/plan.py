@@ -10,6 +10,7 @@ from brokerconfig.api.cluster import BrokerStatus
 from brokerconfig.api.problems import Event, Problem, Slot
 from brokerconfig.api.status import Reason
 from brokerconfig.brokers import (
+    diagnosis,
     discards,
     last_valid,
     ledger_sync,
@@ -23,7 +24,6 @@ from brokerconfig.brokers.bootstrap import adoption, bootstrapping, volumes
 from brokerconfig.brokers.live import reloads, restart_only, sensitive
 from brokerconfig.brokers.live.keys import LiveOutcome, plan_live
 from brokerconfig.brokers.live.trials.scheduling import plan_trials
-from brokerconfig.brokers.status import diagnosis
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.config import secret_versions
 from brokerconfig.config.access import credential_problems

@@ -27,9 +27,9 @@ def plan_annotations(restarts: RestartPlan) -> tuple[dict[str, str], list[Notice
             continue
         if pod.readiness == readiness_probe.caught_up(pod.restarts):
             continue
-        is_judged = broker.health is not None and (pod.ready or broker.report is not None)
-        notices += [NeedsUncached()] if is_judged else []
-        if (wanted := _annotation(view, broker, pod, is_judged)) != pod.readiness:
+        may_create_topics = broker.health is not None and (pod.ready or broker.report is not None)
+        notices += [NeedsUncached()] if may_create_topics else []
+        if (wanted := _annotation(view, broker, pod, may_create_topics)) != pod.readiness:
             annotations[pod.name] = wanted
         if pod.ready or pod.name in annotations:
             age = view.now - (pod.restarted_at or pod.created)
@@ -37,9 +37,9 @@ def plan_annotations(restarts: RestartPlan) -> tuple[dict[str, str], list[Notice
     return annotations, notices
 
 
-def _annotation(view: ClusterView, broker: Broker, pod: Pod, is_judged: bool) -> str:
+def _annotation(view: ClusterView, broker: Broker, pod: Pod, may_create_topics: bool) -> str:
     """While the broker's health is unknown, the last annotation is left to expire."""
-    if is_judged:
+    if may_create_topics:
         if _has_caught_up(broker):
             return readiness_probe.caught_up(pod.restarts)
         # If no broker is serving, clients need any broker that is up.

@@ -1,5 +1,6 @@
 """One `config` map, from what was written to typed values under their head keys."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -8,9 +9,10 @@ from brokerconfig.catalog import suggestions, values
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import SECRET_KEY_REF, flatten, path_of
 from brokerconfig.catalog.keys import Catalog, Key, Mode
-from brokerconfig.catalog.secret_keys import SecretKey
 from brokerconfig.catalog.values import BadValueError, Type, Value, show
 
+_SECRET_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
+_SECRET_KEY = re.compile(r"[-._A-Za-z0-9]{1,253}")
 RESERVED_PREFIX = "brokerconfig."
 RESERVED_REFERENCE = "${brokerconfig:"
 
@@ -19,6 +21,25 @@ MAX_SEARCHES = 20
 _NEARLY_THE_SAME = 0.93
 _IN_THE_CLEAR = "is sensitive, and would stand in a ConfigMap in the clear"
 _IDENTITY = "is part of a broker's identity, which follows from the pools (roles, firstId); remove it"
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class SecretKey:
+    """`secretKeyRef`: a value that is one key of a Secret."""
+
+    name: str
+    key: str
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.key}"
+
+    @classmethod
+    def read(cls, raw: Mapping[str, object]) -> "SecretKey":
+        match raw[SECRET_KEY_REF]:
+            case {"name": str(name), "key": str(key), **rest} if len(raw) == 1 and not rest:
+                if _SECRET_NAME.fullmatch(name) and _SECRET_KEY.fullmatch(key):
+                    return cls(name, key)
+        raise BadValueError("must be {secretKeyRef: {name: <a Secret>, key: <one of its keys>}}, and no more")
 
 
 @dataclass(frozen=True, slots=True)

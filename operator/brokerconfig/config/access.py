@@ -7,7 +7,7 @@ from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.secrets import Secrets, UnusableSecretError, content
 from brokerconfig.api.status import Reason
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.layers import Layer
 from brokerconfig.engines.targets import BrokerLogin, Credentials, Tls, tls_context

@@ -11,7 +11,7 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Mode
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.catalog.values import Value, has_placeholder
 from brokerconfig.config import merging, secret_versions, validation
 from brokerconfig.config.clusters import Cluster

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
-from brokerconfig.catalog.reading import read_config
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey, read_config
 from brokerconfig.catalog.values import has_placeholder
 from brokerconfig.config import placeholders
 from brokerconfig.engines.nodes import Node, Values

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.secrets import Secrets, content, problems
 from brokerconfig.api.status import Reason
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.config.layers import Layer
 from brokerconfig.engines.interface import Engine
 from brokerconfig.state.ledger import BrokerEntry, Ledger, digest

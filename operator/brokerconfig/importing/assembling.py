@@ -9,7 +9,7 @@ from typing import cast
 from brokerconfig.api.names import ACCEPT_ANNOTATION, READABLE_LABEL
 from brokerconfig.catalog.flattening import SECRET_KEY_REF
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.importing import (

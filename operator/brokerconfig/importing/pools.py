@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.engines.importing import CannotImportError, FoundBroker, Place
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node

@@ -8,7 +8,7 @@ from typing import Any
 
 from brokerconfig.api.names import GROUP, VERSION
 from brokerconfig.catalog.flattening import SECRET_KEY_REF
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.importing import FoundQueue, ImportedKey
 from brokerconfig.importing.pools import object_name

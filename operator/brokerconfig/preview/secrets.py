@@ -5,7 +5,7 @@ import contextlib
 
 from brokerconfig.api import names
 from brokerconfig.api.secrets import Secret, Secrets
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.config.overrides import possible_layers
 from brokerconfig.manifests.objects import SECRET, Object
 from brokerconfig.preview.object_sets import ClusterObjects

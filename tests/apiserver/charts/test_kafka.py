@@ -9,7 +9,7 @@ import yaml
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement
 from brokerconfig.api.base import Manifest
-from brokerconfig.engines.kafka.addresses import items, protocol_of
+from brokerconfig.engines.kafka.config.addresses import items, protocol_of
 from devtools import REPO
 from devtools.apiserver import ApiServer
 from devtools.commands import CommandFailed, run

@@ -10,7 +10,7 @@ import pytest
 from paho.mqtt import client as mqtt
 
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition
-from brokerconfig.engines.fluxmq.queues import message_log, session
+from brokerconfig.engines.fluxmq.admin.queues import message_log, session
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueChange
 from devtools.sandbox.images.fluxmq import binary

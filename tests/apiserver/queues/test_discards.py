@@ -12,10 +12,10 @@ from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.discards import Loss, Transition
+from brokerconfig.engines.kafka.admin.queues.session import KafkaTopicAdmin
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
-from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.targets import Target

@@ -3,8 +3,8 @@ import asyncio
 from kafka.protocol.consumer import ListOffsetsRequest
 
 from brokerconfig.engines.connections import Endpoint
+from brokerconfig.engines.kafka.admin.queues.moving import OUR_RATE
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
-from brokerconfig.engines.kafka.queues.moving import OUR_RATE
 from brokerconfig.kube.resources import SECRETS
 from devtools.commands import run
 from tests.apiserver.queues.brokers import HOST, RACKS, Outsider, java

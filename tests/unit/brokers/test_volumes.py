@@ -10,8 +10,8 @@ from brokerconfig.brokers.bootstrap.volumes import permits
 from brokerconfig.brokers.plan import plan
 from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.discards import Loss
-from brokerconfig.engines.kafka.addresses import items
 from brokerconfig.engines.kafka.bootstrapping import BOOTSTRAP_SERVERS, VOTERS
+from brokerconfig.engines.kafka.config.addresses import items
 from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, LogReading
 from brokerconfig.engines.volumes import PERMITS_FILE, Volume

@@ -6,8 +6,7 @@ import pytest
 from brokerconfig.catalog import flattening
 from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Catalog, Key, Mode, Synonym
-from brokerconfig.catalog.reading import Reading, read_config
-from brokerconfig.catalog.secret_keys import SecretKey
+from brokerconfig.catalog.reading import Reading, SecretKey, read_config
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import Type
 

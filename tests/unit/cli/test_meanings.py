@@ -1,4 +1,4 @@
-from brokerconfig.engines.kafka.config.meanings import meanings
+from brokerconfig.engines.kafka.config.definitions import meanings
 from brokerconfig.engines.registry import find_engine
 from devtools.generate.known_keys import broker_keys, queue_keys, quota_keys
 

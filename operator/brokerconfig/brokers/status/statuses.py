@@ -10,9 +10,9 @@ from brokerconfig.api.conditions import conditions
 from brokerconfig.api.override import OverrideStatus
 from brokerconfig.api.problems import Event, Problem, Slot
 from brokerconfig.api.status import ConditionType, Reason
+from brokerconfig.brokers.diagnosis import keys_on_brokers
 from brokerconfig.brokers.plan import Plan
 from brokerconfig.brokers.status import override_refusals
-from brokerconfig.brokers.status.diagnosis import keys_on_brokers
 from brokerconfig.catalog.values import show
 from brokerconfig.config.desired import OverrideOutcome
 from brokerconfig.config.layers import Level

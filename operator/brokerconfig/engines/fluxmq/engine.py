@@ -91,7 +91,7 @@ class FluxMQ(Engine):
         return FluxAdmin()
 
     def queue_admin(self) -> QueueAdmin:
-        from brokerconfig.engines.fluxmq.queues.session import FluxQueueAdmin
+        from brokerconfig.engines.fluxmq.admin.queues.session import FluxQueueAdmin
 
         return FluxQueueAdmin()
 

@@ -1,16 +1,18 @@
 """A node's YAML file. Its comments are for start.sh, which also relies on the marker being its last line."""
 
+import json
 import re
+from collections.abc import Iterator, Mapping
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.fluxmq.bootstrapping import MEMBERS, NODE_ID, hosts
-from brokerconfig.engines.fluxmq.config import document, families
+from brokerconfig.engines.fluxmq.config import document, durations, families
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, CLUSTERED, DATA, ETCD
 from brokerconfig.engines.fluxmq.marker import PREFIX, Marker, read_marker
-from brokerconfig.engines.fluxmq.queues import declaring
+from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import split_queue_key
@@ -30,7 +32,7 @@ def render(values: Values, marker: str, bootstrap: Bootstrap) -> str:
             own[name] = value
 
     tree = document.tree_of(catalog, _as_the_broker_needs(own))
-    tree["queues"] = declaring.declarations(queues)
+    tree["queues"] = _declarations(queues)
     server = tree["server"] = tree.pop("server", {})
     amqp = server["amqp091"] = server.pop("amqp091", {})
     amqp["service"] = {"addr": "", "cert_file": document.Unquoted(Marker(bootstrap.cluster_id, marker, own))}
@@ -41,7 +43,7 @@ def render(values: Values, marker: str, bootstrap: Bootstrap) -> str:
         f"# volume={catalog.effective(_ETCD_DATA if catalog.effective(CLUSTERED, own) else DATA, own)}",
         f"# etcd={catalog.effective(ETCD, own) if catalog.effective(CLUSTERED, own) else ''}",
     ]
-    return "\n".join([*header, *declaring.amendments(queues), *document.lines(tree), ""])
+    return "\n".join([*header, *_amendments(queues), *document.lines(tree), ""])
 
 
 def read_file(catalog: Catalog, text: str) -> Report | None:
@@ -70,3 +72,24 @@ def _as_the_broker_needs(values: Values) -> dict[str, Value]:
     if not families.members(families.PRINCIPALS, values):
         written |= {slot.key("addr"): "" for slot in LOCAL_SLOTS}
     return written
+
+
+def _declarations(queues: Mapping[str, Values]) -> list[document.Tree]:
+    """Never none: FluxMQ would then add a queue that takes a second copy of every queue's messages."""
+    return [_declaration(name, values) for name, values in {keys.OWN_QUEUE: {}, **queues}.items()]
+
+
+def _amendments(queues: Mapping[str, Values]) -> Iterator[str]:
+    """For start.sh to apply to a queue that the node has already, and for which it ignores its file."""
+    for name, values in queues.items():
+        for key, value in sorted(values.items()):
+            stored = durations.nanoseconds(value) if key in keys.STORED_TIMES else value
+            yield f"# stored {name} {keys.STORED_AS[key]} {json.dumps(stored)}"
+
+
+def _declaration(name: str, values: Values) -> document.Tree:
+    """Declares the queue as the API would create it. Its retention is then set through the API."""
+    usual = keys.defaults(name)
+    given = {key: usual[key] for key in (keys.TOPICS, keys.MAX_AGE, "dlq.enabled")}
+    given |= {key: value for key, value in values.items() if key != keys.DURABLE and value != ""}
+    return {"name": name, **document.nest(given)}

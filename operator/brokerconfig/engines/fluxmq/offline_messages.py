@@ -9,7 +9,7 @@ from typing import Any
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transition
-from brokerconfig.engines.fluxmq.config.live_keys import MAX_INFLIGHT, MAX_OFFLINE
+from brokerconfig.engines.fluxmq.config.keys import MAX_INFLIGHT, MAX_OFFLINE
 from brokerconfig.engines.nodes import Values
 
 _COUNTED_AS = {MAX_OFFLINE: "offline_queue_depth", MAX_INFLIGHT: "inflight_count"}

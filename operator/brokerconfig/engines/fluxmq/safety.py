@@ -4,12 +4,35 @@ Neither /ready nor a peer's `healthy` shows a lost quorum, so neither is used.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from brokerconfig.engines.fluxmq.config.rules import RAFT, RAFT_RISK, STORAGE
-from brokerconfig.engines.fluxmq.state import NodeState
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
+from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle, Report
 from brokerconfig.wording import some_of
+
+
+@dataclass(frozen=True, slots=True)
+class NodeState:
+    """What one node has said of itself."""
+
+    report: Report
+    members: int
+    """The size of its etcd quorum."""
+    leads: bool
+    """The node leads FluxMQ's own election. It cannot know that without a quorum."""
+    in_quorum: bool | None = None
+    """Whether a read through its etcd succeeds. None where our start script is not there to ask."""
+    round: int | None = None
+    """How often the start script has asked."""
+    refusal: str = ""
+    """Why it does not take its present file."""
+    cannot_apply: bool = False
+    """That file is valid, but its live keys failed, as they would at a start."""
+    unheard: bool = False
+    """That file does not load, so all but `leads` is what it said before."""
+    unsettled: frozenset[str] = frozenset()
+    """Queues that have changed since the start script last read the store."""
 
 
 def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collection[str] = ()) -> Health:

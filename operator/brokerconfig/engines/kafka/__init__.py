@@ -1,1 +1,4 @@
 """Apache Kafka 4 in KRaft mode."""
+
+BROKER = "broker"
+CONTROLLER = "controller"

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
+from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.volumes import Volume

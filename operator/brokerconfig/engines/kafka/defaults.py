@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
 from brokerconfig.engines.kafka.bootstrapping import BROKER_COUNT, roles_of
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
+from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.wording import counted
 

@@ -1,7 +1,6 @@
 """Kafka's side of `Engine`."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding, finding
@@ -18,20 +17,27 @@ from brokerconfig.engines.interface import (
     Roles,
 )
 from brokerconfig.engines.kafka import (
-    addresses,
+    BROKER,
+    CONTROLLER,
     bootstrapping,
     defaults,
     files,
     logs,
-    secrets,
+    retention,
     special_keys,
 )
-from brokerconfig.engines.kafka.config import catalogs, limits, listener_changes, quotas, rules, traits
+from brokerconfig.engines.kafka.config import (
+    addresses,
+    catalogs,
+    limits,
+    listener_rules,
+    quotas,
+    rules,
+    secrets,
+    traits,
+)
 from brokerconfig.engines.kafka.defaults import beyond_the_brokers, no_spare_replica
-from brokerconfig.engines.kafka.discards import keys as discard_keys
-from brokerconfig.engines.kafka.live import plan_live
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
 from brokerconfig.engines.startup import start_script
@@ -41,12 +47,10 @@ class Kafka(Engine):
     name = "kafka"
     versions: tuple[str, ...] = catalogs.VERSIONS
     roles = Roles(names=(BROKER, CONTROLLER), default=(BROKER, CONTROLLER), required=(BROKER, CONTROLLER))
-    live = LiveKeys(
-        partial(special_keys.plan_with, plan_live), error_pattern=traits.LIVE_ERROR, check=limits.check_live
-    )
+    live = LiveKeys(special_keys.plan_all, error_pattern=traits.LIVE_ERROR, check=limits.check_live)
     adoption = Adoption(bootstrapping.adopt, bootstrapping.restore, hides_only_set_keys=True)
-    retention = Retention(discard_keys.of_broker, discard_keys.UNLIMITED)
-    peering = Peering(addresses.advertised, check_mixed=listener_changes.check_mixed)
+    retention = Retention(retention.of_broker, retention.UNLIMITED)
+    peering = Peering(addresses.advertised, check_mixed=listener_rules.check_mixed)
     queues: QueueRules = KafkaTopicRules()
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
     rack_key = "broker.rack"
@@ -94,7 +98,7 @@ class Kafka(Engine):
         return KafkaAdmin()
 
     def queue_admin(self) -> QueueAdmin:
-        from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
+        from brokerconfig.engines.kafka.admin.queues.session import KafkaTopicAdmin
 
         return KafkaTopicAdmin()
 

@@ -6,7 +6,7 @@ from brokerconfig.catalog import reading
 from brokerconfig.catalog.keys import Catalog, Key
 from brokerconfig.catalog.values import Type, Value
 from brokerconfig.engines import properties
-from brokerconfig.engines.kafka import secrets
+from brokerconfig.engines.kafka.config import secrets
 from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.engines.observations import Report
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence, Set
 
+from brokerconfig.engines.kafka import BROKER
 from brokerconfig.engines.kafka.queues.names import is_internal
-from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle

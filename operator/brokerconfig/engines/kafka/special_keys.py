@@ -1,24 +1,25 @@
 """Live keys beyond the two dynamic layers: log levels, and secrets that a node cannot take live."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.kafka import addresses, secrets
+from brokerconfig.engines.kafka import BROKER
+from brokerconfig.engines.kafka.config import addresses, secrets
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET, LOGGER_PREFIX
-from brokerconfig.engines.kafka.roles import BROKER
+from brokerconfig.engines.kafka.live import plan_live
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan
 from brokerconfig.engines.observations import Report
 
 
-def plan_with(plan_layers: Callable[[LiveGoal], LivePlan], goal: LiveGoal) -> LivePlan:
+def plan_all(goal: LiveGoal) -> LivePlan:
     out_of_reach = {(node, key) for node in goal.reports for key in _secrets_for_a_restart(goal, node)}
     ordinary = {
         node: {key: value for key, value in values.items() if not key.startswith(LOGGER_PREFIX)}
         for node, values in goal.wanted.items()
     }
-    plan = plan_layers(replace(goal, wanted=ordinary, left_alone=goal.left_alone | out_of_reach))
+    plan = plan_live(replace(goal, wanted=ordinary, left_alone=goal.left_alone | out_of_reach))
     plan.needs_restart |= {slot for slot in out_of_reach if not _is_somebody_elses(goal, slot)}
     _plan_log_levels(goal, plan)
     return plan

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, prefix_of
+from brokerconfig.engines.advertised import Address
+from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, prefix_of, role_of
 
 CLIENT_ADDRESS = "brokerIP1"
 NAME_SERVERS = "namesrvAddr"
@@ -11,6 +12,7 @@ CONTROLLERS = "controllerAddr"
 PORTS = {BROKER: 10911, NAME_SERVER: 9876, CONTROLLER: 9878}
 
 _LOOPBACK = ("127.0.0.1", "localhost")
+_OWN_NAME = "$(POD_FQDN)"
 
 
 def port_key(role: str) -> str:
@@ -47,3 +49,12 @@ def own_name_server(values: Values, fqdn: str) -> int | None:
     return next(
         (port for host, port in name_servers(values) if host in _LOOPBACK or is_pod(host, fqdn)), None
     )
+
+
+def advertised(node: Node, values: Values) -> list[Address]:
+    """What a broker registers with the name servers. Clients dial the first, and slaves the second."""
+    if role_of(node) != BROKER:
+        return []
+    port = port_of(BROKER, values)
+    ports = {"brokerIP1": port, "brokerIP2": int(str(values.get("haListenPort", port + 1)))}
+    return [Address(key, str(values[key]), ports[key], _OWN_NAME) for key in ports if values.get(key)]

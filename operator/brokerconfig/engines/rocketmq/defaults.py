@@ -4,9 +4,14 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, PORTS
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME, SAFE_DEFAULTS
-from brokerconfig.engines.rocketmq.config.traits import FORCED_CLEANING, SYSTEM_TOPIC_GUARD
+from brokerconfig.engines.rocketmq.config.traits import (
+    FORCED_CLEANING,
+    PERMISSION,
+    READ,
+    SYSTEM_TOPIC_GUARD,
+    WRITE,
+)
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
-from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
 from brokerconfig.engines.rocketmq.roles import CONTROLLER, MASTER_ID, NAME_SERVER, SLAVE, role_of
 
 DATA_DIRECTORY = "/var/lib/rocketmq"

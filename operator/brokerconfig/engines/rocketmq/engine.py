@@ -11,13 +11,12 @@ from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueAdmin
 from brokerconfig.engines.rocketmq import (
-    advertising,
+    addresses,
     bootstrapping,
     cautions,
     defaults,
     files,
     live,
-    log_filter,
     logs,
     markers,
 )
@@ -42,7 +41,7 @@ class RocketMQ(Engine):
     )
     adoption = Adoption(bootstrapping.adopt)
     retention = Retention(discards, UNLIMITED)
-    peering = Peering(advertising.advertised)
+    peering = Peering(addresses.advertised)
 
     bootstrap = staticmethod(bootstrapping.create)
     identity = staticmethod(bootstrapping.identity)
@@ -67,7 +66,7 @@ class RocketMQ(Engine):
             *bootstrapping.check_membership(node, bootstrap, values),
             *markers.check_room(self._flavour.of_role(role), role, values),
         ]
-        faults += [*self._flavour.check(catalog, values), *log_filter.check(catalog, values)]
+        faults += [*self._flavour.check(catalog, values), *live.check_log_filter(catalog, values)]
         named = {key for fault in faults for key in fault.keys}
         return [
             *faults,
@@ -109,7 +108,7 @@ class RocketMQ(Engine):
         return RocketMQAdmin(self._flavour)
 
     def queue_admin(self) -> QueueAdmin:
-        from brokerconfig.engines.rocketmq.queues.session import RocketMQTopicAdmin
+        from brokerconfig.engines.rocketmq.admin.queues.session import RocketMQTopicAdmin
 
         return RocketMQTopicAdmin(self._flavour)
 

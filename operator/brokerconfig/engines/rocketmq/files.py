@@ -7,7 +7,7 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.rocketmq import addresses, creation, markers
+from brokerconfig.engines.rocketmq import addresses, live, markers
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.markers import Mark
@@ -54,12 +54,12 @@ def read_file(engine: Flavour, catalog: Catalog, text: str) -> Report | None:
     if role == BROKER and engine is JAVA:
         values = _unlocked(values)
     report = Report(header.get("cluster-id", ""), mark.marker, effective=values, started=values)
-    if role != BROKER or not creation.is_judged(values.get("brokerRole") != SLAVE, values):
+    if role != BROKER or not live.may_create_topics(values.get("brokerRole") != SLAVE, values):
         return report
     started_on = bool(catalog.effective(AUTO_CREATE, values))
     return replace(
         report,
-        needs_restart=creation.keys_needing_restart(engine, values.get(SYSTEM_TOPIC_GUARD), started_on),
+        needs_restart=live.keys_needing_restart(engine, values.get(SYSTEM_TOPIC_GUARD), started_on),
     )
 
 

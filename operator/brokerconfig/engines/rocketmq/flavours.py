@@ -7,7 +7,7 @@ from typing import Protocol
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.rocketmq.config import catalogs, java_file, rules, rust_file, traits
+from brokerconfig.engines.rocketmq.config import catalogs, facts, java_file, rules, rust_file, traits
 from brokerconfig.engines.rocketmq.roles import CONTROLLER
 
 
@@ -47,7 +47,7 @@ RUST = Flavour(
     "rocketmq-rust",
     "rust",
     "toml",
-    catalogs.RUST_VERSIONS,
+    facts.RUST_VERSIONS,
     catalogs.rust_catalog,
     rust_file,
     rules.check_rust,
@@ -58,7 +58,7 @@ JAVA = Flavour(
     "rocketmq",
     "java",
     "properties",
-    catalogs.JAVA_VERSIONS,
+    facts.JAVA_VERSIONS,
     catalogs.java_catalog,
     java_file,
     rules.check_java,

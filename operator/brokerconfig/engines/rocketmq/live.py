@@ -1,10 +1,21 @@
 """Live keys. A broker has one value for each, and forgets an update when it stops."""
 
+from collections.abc import Iterator
+
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog, Mode
-from brokerconfig.catalog.values import same
+from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
+from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, TEMPORARY_FILTER
+from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
+
+REQUEST_ID = "brokerconfig"
+
+# The broker ends a filter by itself. We renew ours while it is wanted, so it ends even if we do.
+_LEASE_SECONDS = 1800
+_NEEDED_FOR_A_FILTER = ("authenticationEnabled", "authorizationEnabled", "logging.reload.enabled")
 
 
 def plan_live(goal: LiveGoal) -> LivePlan:
@@ -54,3 +65,38 @@ def _changed_keys(catalog: Catalog, report: Report) -> set[str]:
         for key in keys
         if key.mode is Mode.LIVE and key.default not in (None, report.effective[key.name])
     }
+
+
+def check_log_filter(catalog: Catalog, values: Values) -> Iterator[Finding]:
+    lacking = [key for key in _NEEDED_FOR_A_FILTER if not catalog.effective(key, values)]
+    if TEMPORARY_FILTER in values and lacking:
+        message = (
+            f"a running broker takes a log filter only with {' and '.join(lacking)}; set that and "
+            "spec.admin.auth, or remove spec.expiresAt to have the filter set by a restart"
+        )
+        yield finding(message, TEMPORARY_FILTER, *lacking)
+
+
+def log_filter_request(wanted: Value | None) -> dict[str, Value]:
+    """Sets the Rust broker's log filter while it runs, for an override that expires."""
+    change: dict[str, Value] = {"logFilterRestore": True}
+    if wanted is not None:
+        change = {"logFilter": wanted, "logFilterTtlSeconds": _LEASE_SECONDS}
+    return {**change, "logFilterReason": "a BrokerOverride", "logFilterRequestId": REQUEST_ID}
+
+
+def may_create_topics(is_master: bool, values: Values) -> bool:
+    """A slave takes no sends. But one that may be elected counts, or each would hand over for ever."""
+    return is_master or bool(values.get("enableControllerMode"))
+
+
+def may_write_template(flavour: Flavour, guard: Value | None) -> bool:
+    """`guard` is what the file says. Java lets us lift it for one write, unless the file locks it."""
+    return guard is False or (guard is None and flavour is JAVA)
+
+
+def keys_needing_restart(flavour: Flavour, guard: Value | None, started_on: bool) -> frozenset[str]:
+    """To switch creation live, Java needs a template topic or permission to write one. Rust needs both."""
+    may_write = may_write_template(flavour, guard)
+    can_switch = (started_on or may_write) if flavour is JAVA else (started_on and may_write)
+    return frozenset(() if can_switch else [AUTO_CREATE])

@@ -6,9 +6,8 @@ from datetime import timedelta
 
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, Handover, Health, Obstacle
-from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO
+from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO, PERMISSION, READ
 from brokerconfig.engines.rocketmq.health import group_of, health_state_of
-from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, role_of
 from brokerconfig.engines.rocketmq.state import RocketMQClusterState, SurveyedBroker
 from brokerconfig.wording import some_of

@@ -2,8 +2,8 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from brokerconfig.engines.fluxmq.admin.queues.writing import Writer
 from brokerconfig.engines.fluxmq.queues import keys
-from brokerconfig.engines.fluxmq.queues.writing import Writer
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueChange

@@ -1,5 +1,4 @@
-from brokerconfig.engines.fluxmq.safety import judge
-from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.fluxmq.safety import NodeState, judge
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState, Report
 from tests.unit.engines.fluxmq.specs import RAFT

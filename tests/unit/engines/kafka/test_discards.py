@@ -1,12 +1,12 @@
 import pytest
 
 from brokerconfig.engines.discards import Loss, Transition
+from brokerconfig.engines.kafka import retention
+from brokerconfig.engines.kafka.admin.discards.counting import Limits, Log, count
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
-from brokerconfig.engines.kafka.discards import keys
-from brokerconfig.engines.kafka.discards.counting import Limits, Log, count
 
 CATALOG = broker_catalog("4.3")
-USUAL = keys.passed_to_topics(CATALOG, {"remote.log.storage.system.enable": True})
+USUAL = retention.passed_to_topics(CATALOG, {"remote.log.storage.system.enable": True})
 COMPACT, TIERED = {"cleanup.policy": ("compact",)}, {"remote.storage.enable": True}
 
 
@@ -29,7 +29,9 @@ COMPACT, TIERED = {"cleanup.policy": ("compact",)}, {"remote.storage.enable": Tr
     ],
 )
 def test_the_changes_of_a_topic_that_delete(before, after, expected):
-    assert [key for found in keys.of_topic(USUAL | before, USUAL | after) for key in found.keys] == expected
+    assert [
+        key for found in retention.of_topic(USUAL | before, USUAL | after) for key in found.keys
+    ] == expected
     assert all(topic_catalog("4.3").find(key).protects_data for key in expected)
 
 
@@ -47,8 +49,8 @@ def test_the_changes_of_a_topic_that_delete(before, after, expected):
     ],
 )
 def test_a_brokers_key_deletes_in_one_direction(key, old, new):
-    assert keys.of_broker(CATALOG, {key: old}, {key: new}) == [key]
-    assert keys.of_broker(CATALOG, {key: new}, {key: old}) == []
+    assert retention.of_broker(CATALOG, {key: old}, {key: new}) == [key]
+    assert retention.of_broker(CATALOG, {key: new}, {key: old}) == []
     assert CATALOG.find(key).protects_data
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState
-from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
+from brokerconfig.engines.rocketmq.health import Stopwatches
 from brokerconfig.engines.rocketmq.safety import judge
 from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker, SyncState
 

@@ -232,8 +232,10 @@ def _at_risk_until(view: ClusterView, broker: Broker) -> datetime | None:
     """If the broker may be running a value that has not passed: until when its arrival is awaited."""
     for trial in broker.entry.trials.values():
         if trial.state is TrialState.TRYING or trial.needs_reverting:
-            is_judged = trial.state is TrialState.TRYING and (trial.quiet_since or trial.failed_probes)
-            if is_judged or view.now - trial.since < verdicts.ARRIVAL_PATIENCE:
+            may_create_topics = trial.state is TrialState.TRYING and (
+                trial.quiet_since or trial.failed_probes
+            )
+            if may_create_topics or view.now - trial.since < verdicts.ARRIVAL_PATIENCE:
                 return trial.since + verdicts.ARRIVAL_PATIENCE
     return None
 

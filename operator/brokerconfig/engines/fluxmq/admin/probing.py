@@ -10,15 +10,14 @@ from typing import Any
 
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError
-from brokerconfig.engines.fluxmq.admin.deviations import deviations
-from brokerconfig.engines.fluxmq.admin.reloading import SLOT, Reloader, change_number
+from brokerconfig.engines.fluxmq.admin.reloading import SLOT, Reloader, change_number, deviations
 from brokerconfig.engines.fluxmq.bootstrapping import NODE_ID
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
 from brokerconfig.engines.fluxmq.live import only_live
 from brokerconfig.engines.fluxmq.marker import read_marker
 from brokerconfig.engines.fluxmq.queues import keys, wire
-from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.fluxmq.safety import NodeState
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report, UnreachableError, answer_or_reason
 from brokerconfig.engines.targets import Target

@@ -16,7 +16,7 @@ from brokerconfig.engines.fluxmq.admin.mqtt import (
     NotServedError,
 )
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
-from brokerconfig.engines.fluxmq.config.live_keys import MAX_QOS, MAX_SESSIONS
+from brokerconfig.engines.fluxmq.config.keys import MAX_QOS, MAX_SESSIONS
 from brokerconfig.engines.fluxmq.queues.keys import DLQ_PREFIX, OWN_QUEUE
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report

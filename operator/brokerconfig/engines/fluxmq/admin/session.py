@@ -10,7 +10,7 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.fluxmq import offline_messages, safety
 from brokerconfig.engines.fluxmq.admin.probing import Prober
 from brokerconfig.engines.fluxmq.admin.serving import ServingCheck
-from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.fluxmq.safety import NodeState
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Values

@@ -5,9 +5,8 @@ from functools import cache
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.fluxmq.config import families
+from brokerconfig.engines.fluxmq.config.keys import live_keys, restart_keys
 from brokerconfig.engines.fluxmq.config.listeners import SLOTS, Security, listener_keys
-from brokerconfig.engines.fluxmq.config.live_keys import live_keys
-from brokerconfig.engines.fluxmq.config.restart_keys import restart_keys
 
 VERSIONS = ("0.52",)
 """The layout of commit ee7d59d, which came after the tag v0.51.0."""

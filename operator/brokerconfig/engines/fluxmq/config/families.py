@@ -20,9 +20,8 @@ from brokerconfig.engines.fluxmq.config.definitions import (
     text,
     time,
 )
+from brokerconfig.engines.fluxmq.config.keys import directory, raft_tuning, webhook_retry
 from brokerconfig.engines.fluxmq.config.listeners import TAKEN
-from brokerconfig.engines.fluxmq.config.live_keys import webhook_retry
-from brokerconfig.engines.fluxmq.config.restart_keys import directory, raft_tuning
 
 ENDPOINTS = "webhook.endpoints"
 PRINCIPALS = "auth.local_principals"

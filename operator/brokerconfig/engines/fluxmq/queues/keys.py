@@ -24,7 +24,7 @@ from brokerconfig.engines.fluxmq.config.definitions import (
     time,
     warned,
 )
-from brokerconfig.engines.fluxmq.config.restart_keys import MAJORITY
+from brokerconfig.engines.fluxmq.config.keys import MAJORITY
 from brokerconfig.engines.queues import UNLIMITED
 
 TOPICS = "topics"

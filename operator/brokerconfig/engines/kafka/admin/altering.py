@@ -11,7 +11,7 @@ from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigSource, describe_entries
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, explain
-from brokerconfig.engines.kafka.secrets import unit_of, witness
+from brokerconfig.engines.kafka.config.secrets import unit_of, witness
 from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.properties import to_text

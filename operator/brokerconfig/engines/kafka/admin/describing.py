@@ -10,9 +10,9 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import Reply, explain
+from brokerconfig.engines.kafka.config.secrets import WITNESS_PREFIX, as_declared
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET
 from brokerconfig.engines.kafka.files import MARKER_PREFIX, typed, value_of
-from brokerconfig.engines.kafka.secrets import WITNESS_PREFIX, as_declared
 from brokerconfig.engines.observations import Report, UnreachableError
 
 TOPIC_RESOURCE = 2

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from brokerconfig.engines.connections import ConnectionPool, Endpoint
-from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka import BROKER
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
-from brokerconfig.engines.kafka.config.listeners import Listener
-from brokerconfig.engines.kafka.roles import BROKER
+from brokerconfig.engines.kafka.config import addresses
+from brokerconfig.engines.kafka.config.addresses import Listener
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.targets import Credentials, Target
 

@@ -10,11 +10,11 @@ from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.parser import KafkaProtocol
 
 from brokerconfig.engines.connections import CONNECT_TIMEOUT
-from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka import CONTROLLER
 from brokerconfig.engines.kafka.admin import altering, batch_sizes, describing
 from brokerconfig.engines.kafka.admin.peers import Connect, KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
-from brokerconfig.engines.kafka.roles import CONTROLLER
+from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError

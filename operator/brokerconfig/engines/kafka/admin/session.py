@@ -10,7 +10,7 @@ from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
-from brokerconfig.engines.kafka import safety
+from brokerconfig.engines.kafka import CONTROLLER, safety
 from brokerconfig.engines.kafka.admin import (
     altering,
     describing,
@@ -21,11 +21,10 @@ from brokerconfig.engines.kafka.admin import (
     surveying,
 )
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
+from brokerconfig.engines.kafka.admin.discards import measuring
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, KafkaConnection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
-from brokerconfig.engines.kafka.discards import measuring
-from brokerconfig.engines.kafka.roles import CONTROLLER
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Values

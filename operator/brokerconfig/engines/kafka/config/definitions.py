@@ -1,7 +1,10 @@
 """Keys, built from the generated entries and our traits."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import resources
 from typing import Any
 
 from brokerconfig.catalog import values
@@ -9,7 +12,6 @@ from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Key, Mode
 from brokerconfig.catalog.values import BadValueError, Type
 from brokerconfig.engines.kafka.config import traits
-from brokerconfig.engines.kafka.config.meanings import meanings
 
 Entry = Mapping[str, Any]
 
@@ -25,6 +27,7 @@ _TYPES = {
     "list": Type.LIST,
 }
 _BITS = {"short": 16, "int": 32, "long": 64}
+_CHOICES = re.compile(r"\{(.*)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,3 +141,16 @@ def _caution(entry: Entry) -> str:
     if entry.get("deprecated"):
         return "is deprecated, and a later Kafka will drop it; remove it if you can"
     return ""
+
+
+@cache
+def meanings() -> dict[str, str]:
+    """What each key does, from meanings.txt."""
+    found = {}
+    for line in (resources.files(__package__) / "meanings.txt").read_text().splitlines():
+        if line and not line.startswith("#"):
+            name, _, sentence = line.partition(" ")
+            choices = _CHOICES.search(name)
+            for word in choices[1].split(",") if choices else [""]:
+                found[_CHOICES.sub(word, name)] = sentence.replace("{}", word)
+    return found

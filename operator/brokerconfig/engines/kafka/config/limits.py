@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.kafka.addresses import controller_names, items
+from brokerconfig.engines.kafka import CONTROLLER
+from brokerconfig.engines.kafka.config.addresses import controller_names, items
 from brokerconfig.engines.kafka.config.traits import CONNECTIONS_PER_NODE, LEAST_CONNECTIONS
-from brokerconfig.engines.kafka.roles import CONTROLLER
 from brokerconfig.engines.nodes import Node, Values
 
 

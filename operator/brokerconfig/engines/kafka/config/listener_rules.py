@@ -1,4 +1,4 @@
-"""How a node's listeners, their protocols and its roles must fit together."""
+"""How listeners, their protocols and the roles must fit together: on one node, and between two in a roll."""
 
 import ipaddress
 from collections import defaultdict
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import BadValueError
-from brokerconfig.engines.kafka.config.listeners import Listener, parse_listeners
+from brokerconfig.engines.kafka.config import addresses
+from brokerconfig.engines.kafka.config.addresses import ADVERTISED, Listener, parse_listeners
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.settings import Settings
 
 LISTENERS = "listeners"
-ADVERTISED = "advertised.listeners"
 PROTOCOL_MAP = "listener.security.protocol.map"
 CONTROLLER_NAMES = "controller.listener.names"
 INTER_BROKER_NAME = "inter.broker.listener.name"
@@ -25,6 +26,10 @@ LISTENER_KEYS = frozenset({LISTENERS, ADVERTISED, PROTOCOL_MAP, CONTROLLER_NAMES
 # The rules compare lists item by item.
 _MAX_LISTENERS = 100
 _SECURED = ("SSL", "SASL_SSL", "SASL_PLAINTEXT")
+CONTROLLER_MECHANISM = "sasl.mechanism.controller.protocol"
+_ENABLED = "sasl.enabled.mechanisms"
+_DEFAULT_MECHANISM = "GSSAPI"
+_SPLIT = "would split the cluster in mid-roll"
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,3 +232,75 @@ def _no_protocol(key: str, name: str) -> Finding:
         key,
         PROTOCOL_MAP,
     )
+
+
+def check_mixed(values: Values, peer: Values) -> list[Finding]:
+    """`values` is what a node would restart on, and `peer` what another still runs."""
+    found = _mixed_brokers(values, peer) or _mixed_controllers(values, peer)
+    return [found] if found else []
+
+
+def _mixed_brokers(values: Values, peer: Values) -> Finding | None:
+    """A new port is no split, since brokers learn each other's ports from the metadata."""
+    if not (addresses.broker_listeners(values) and addresses.broker_listeners(peer)):
+        return None
+    new, old = addresses.inter_broker_name(values), addresses.inter_broker_name(peer)
+    if _accepts(peer, new, values) and _accepts(values, old, peer):
+        return _mixed_mechanisms(INTER_BROKER_MECHANISM, (new, values), (old, peer))
+    was, will_be = _described(old, peer), _described(new, values)
+    change = f"changing {was}" if was == will_be else f"moving from {was} to {will_be}"
+    return finding(
+        f"{change} between the brokers {_SPLIT}; take three rolls: add a listener with a name and a "
+        f"port of its own to {LISTENERS}, while the brokers keep using {old}; then make it the "
+        f"inter-broker listener; then remove {old}",
+        INTER_BROKER_NAME,
+        INTER_BROKER_PROTOCOL,
+        PROTOCOL_MAP,
+        LISTENERS,
+    )
+
+
+def _mixed_controllers(values: Values, peer: Values) -> Finding | None:
+    if not (addresses.controller_listener(values) or addresses.controller_listener(peer)):
+        return None
+    new, old = (next(iter(addresses.controller_names(side)), "") for side in (values, peer))
+    if _described(new, values) == _described(old, peer):
+        return _mixed_mechanisms(CONTROLLER_MECHANISM, (new, values), (old, peer))
+    return finding(
+        f"moving the controllers from {_described(old, peer)} to {_described(new, values)} {_SPLIT}, and "
+        f"the quorum knows only the listener of its first boot; keep {old} first in {CONTROLLER_NAMES} and "
+        f"{old}:{addresses.protocol_of(old, peer)} in {PROTOCOL_MAP}",
+        PROTOCOL_MAP,
+        CONTROLLER_NAMES,
+    )
+
+
+def _mixed_mechanisms(key: str, new: tuple[str, Values], old: tuple[str, Values]) -> Finding | None:
+    """Each side logs in with its own mechanism, on the listener that it names."""
+    for (listener, caller), (_, callee) in ((new, old), (old, new)):
+        mechanism = str(caller.get(key, _DEFAULT_MECHANISM))
+        own_key = f"listener.name.{listener.lower()}.{_ENABLED}"
+        enabled_key = own_key if own_key in callee else _ENABLED
+        logs_in = addresses.protocol_of(listener, caller).startswith("SASL_") and _binds(callee, listener)
+        if logs_in and mechanism not in addresses.items(callee.get(enabled_key, _DEFAULT_MECHANISM)):
+            return finding(
+                f"this change of the SASL mechanism on {listener} {_SPLIT}, since some nodes would refuse "
+                f"{mechanism}; take three rolls: have both mechanisms in {enabled_key}; then change {key}; "
+                "then remove the old mechanism",
+                key,
+                enabled_key,
+            )
+    return None
+
+
+def _accepts(callee: Values, listener: str, caller: Values) -> bool:
+    return _binds(callee, listener) and _described(listener, callee) == _described(listener, caller)
+
+
+def _binds(values: Values, name: str) -> bool:
+    return any(listener.name == name for listener in addresses.listeners(values))
+
+
+def _described(listener: str, values: Values) -> str:
+    protocol = addresses.protocol_of(listener, values)
+    return listener if protocol == listener else f"{listener} ({protocol})"

@@ -7,7 +7,7 @@ from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import Type
-from brokerconfig.engines.kafka.config.meanings import meanings
+from brokerconfig.engines.kafka.config.definitions import meanings
 
 _LEAST_FRACTION = 0.001
 # A default binds every client. With less, a single batch silences each of them for minutes or hours.

@@ -10,8 +10,8 @@ from brokerconfig.catalog.values import BadValueError, Value, has_reference
 from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLES, check_listeners
 from brokerconfig.engines.kafka.config.log_rules import check_log_defaults, check_topic_log
 from brokerconfig.engines.kafka.config.ordering_rules import check_orders
+from brokerconfig.engines.kafka.config.secrets import providers_of
 from brokerconfig.engines.kafka.config.traits import SUPER_USERS
-from brokerconfig.engines.kafka.secrets import providers_of
 from brokerconfig.engines.settings import Settings
 
 _MIB = 1024 * 1024

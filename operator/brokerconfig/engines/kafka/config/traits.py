@@ -5,7 +5,7 @@ from typing import Any
 
 from brokerconfig.catalog.keys import Direction, Synonym
 from brokerconfig.catalog.units import Unit
-from brokerconfig.engines.kafka.config.listeners import LISTENER, LISTENER_FORM, LISTENER_NAME
+from brokerconfig.engines.kafka.config.addresses import LISTENER, LISTENER_FORM, LISTENER_NAME
 
 DERIVED = frozenset(
     {

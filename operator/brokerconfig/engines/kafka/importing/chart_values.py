@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from brokerconfig.engines.importing import CannotImportError, ChartValues, Release
-from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
+from brokerconfig.engines.kafka.config import addresses
 
 Json = dict[str, Any]
 

@@ -3,10 +3,10 @@
 import re
 
 from brokerconfig.engines.importing import FoundBroker
-from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
+from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.kafka.config import listener_rules as keys
 from brokerconfig.engines.kafka.importing.network import text_of
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 
 AUTHORIZER = "authorizer.class.name"
 STANDARD_AUTHORIZER = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
@@ -32,7 +32,9 @@ def _strictest(broker: FoundBroker) -> str:
     """A protocol with all the protection of the file's listeners, read leniently; "" if they have none."""
     texts = {entry.name: text_of(entry).upper() for entry in broker.entries}
     mapped = dict(re.findall(r"([-.\w]+)\s*:\s*([^,]+)", texts.get(keys.PROTOCOL_MAP, "")))
-    names = re.findall(r"([-.\w]+)\s*:/", f"{texts.get(keys.LISTENERS, '')},{texts.get(keys.ADVERTISED, '')}")
+    names = re.findall(
+        r"([-.\w]+)\s*:/", f"{texts.get(keys.LISTENERS, '')},{texts.get(addresses.ADVERTISED, '')}"
+    )
     names = names or [name for name, protocol in mapped.items() if name != protocol.strip()]
     names += (texts.get(key, "") for key in (keys.INTER_BROKER_NAME, keys.INTER_BROKER_PROTOCOL))
     used = " ".join(mapped.get(name, name) for name in names)
@@ -45,7 +47,7 @@ def _strictest(broker: FoundBroker) -> str:
 def _one_listener(broker: FoundBroker, protocol: str) -> None:
     reason = f"is for one {protocol} listener, since the file's cannot be kept and the default is PLAINTEXT"
     controller, entries = addresses.CONTROLLER_LISTENER, broker.wanted()
-    for name in (keys.ADVERTISED, keys.INTER_BROKER_PROTOCOL, keys.EARLY_START, keys.CONTROLLER_NAMES):
+    for name in (addresses.ADVERTISED, keys.INTER_BROKER_PROTOCOL, keys.EARLY_START, keys.CONTROLLER_NAMES):
         if name in entries:
             entries[name].reject("goes with the file's listeners, which cannot be kept")
     bound = {BROKER: f"{protocol}://:{addresses.BROKER_PORT}"}

@@ -6,24 +6,23 @@ from collections.abc import Sequence
 from brokerconfig.catalog.values import has_reference
 from brokerconfig.engines.entries import LOOPBACK
 from brokerconfig.engines.importing import FoundBroker, ImportedKey, Place
-from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
+from brokerconfig.engines.kafka.config import addresses
+from brokerconfig.engines.kafka.config.addresses import ADVERTISED, PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
 from brokerconfig.engines.kafka.config.listener_rules import (
-    ADVERTISED,
+    CONTROLLER_MECHANISM,
     INTER_BROKER_MECHANISM,
     INTER_BROKER_NAME,
     INTER_BROKER_PROTOCOL,
     LISTENERS,
     PROTOCOL_MAP,
 )
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.own_addresses import is_one_machines, share_ports
 
 # Any text may stand for the host, since it is replaced: people keep {{ host }} and ${HOST} there.
 _ITEM = re.compile(r"([-.\w]+)://(.*):([0-9]+)")
 _PROTOCOLS = (PLAINTEXT, SSL, SASL_PLAINTEXT, SASL_SSL)
 _CONTROL_PLANE = "control.plane.listener.name"
-_CONTROLLER_MECHANISM = "sasl.mechanism.controller.protocol"
 
 _Item = tuple[str, str, str]
 
@@ -119,9 +118,9 @@ def _secure_controllers(broker: FoundBroker) -> None:
             reason = (
                 f"is PLAIN, since SCRAM's users are kept by the quorum; it uses {ours}plain.sasl.jaas.config"
             )
-        _add(broker, _CONTROLLER_MECHANISM, mechanism, reason)
-        mechanism = text_of(broker.wanted()[_CONTROLLER_MECHANISM])
-        _add(broker, f"{ours}sasl.enabled.mechanisms", mechanism, f"follows {_CONTROLLER_MECHANISM}")
+        _add(broker, CONTROLLER_MECHANISM, mechanism, reason)
+        mechanism = text_of(broker.wanted()[CONTROLLER_MECHANISM])
+        _add(broker, f"{ours}sasl.enabled.mechanisms", mechanism, f"follows {CONTROLLER_MECHANISM}")
     for name, value in values.items():
         rest = name.removeprefix(theirs)
         if rest != name and re.match(r"(?!scram-)([-\w]+\.)?(ssl|sasl)\.|principal\.", rest):

@@ -11,15 +11,15 @@ from brokerconfig.engines import entries as reading
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.connections import forwarded
 from brokerconfig.engines.importing import UNTOLD, Found, FoundBroker, ImportedKey, Place, RunningPod
-from brokerconfig.engines.kafka.addresses import BROKER_PORT, CONTROLLER_PORT
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
 from brokerconfig.engines.kafka.admin import describing
 from brokerconfig.engines.kafka.admin.peers import Connections, KafkaPeer
+from brokerconfig.engines.kafka.admin.queues.session import KafkaTopicAdmin
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
+from brokerconfig.engines.kafka.config.addresses import BROKER_PORT, CONTROLLER_PORT
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
 from brokerconfig.engines.kafka.importing import server_properties
-from brokerconfig.engines.kafka.queues.session import KafkaTopicAdmin
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.targets import Target

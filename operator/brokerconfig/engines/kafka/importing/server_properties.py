@@ -5,12 +5,12 @@ import re
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.importing import FoundBroker, ImportedKey, ImportSource
-from brokerconfig.engines.kafka import addresses, secrets
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
 from brokerconfig.engines.kafka.bootstrapping import BOOTSTRAP_SERVERS, VOTERS
+from brokerconfig.engines.kafka.config import addresses, secrets
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.importing import guards, plugins
 from brokerconfig.engines.kafka.importing.network import text_of
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 
 _HOST = re.compile(r"(?<=://)(?:\[[^\]]*\]|[^:,${}\s]+)(?=:[0-9])")
 _QUORUM = "the quorum is that of the running brokers, or else of the pools with the role controller"

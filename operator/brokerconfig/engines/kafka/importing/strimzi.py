@@ -17,9 +17,9 @@ from brokerconfig.engines.importing import (
     ImportSource,
     Place,
 )
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
 from brokerconfig.engines.kafka.importing import guards, plugins
 from brokerconfig.engines.kafka.importing import strimzi_security as security
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 from brokerconfig.wording import counted, some_of
 
 _GROUP = "kafka.strimzi.io/"

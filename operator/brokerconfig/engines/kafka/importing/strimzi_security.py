@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from brokerconfig.engines.importing import ImportedKey, Place
-from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
+from brokerconfig.engines.kafka import BROKER, CONTROLLER
+from brokerconfig.engines.kafka.config import addresses
+from brokerconfig.engines.kafka.config.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
 from brokerconfig.engines.kafka.config.listener_rules import INTER_BROKER_NAME, LISTENERS, PROTOCOL_MAP
-from brokerconfig.engines.kafka.roles import BROKER, CONTROLLER
 
 SCRAM = "scram-sha-512"
 CERTIFICATE = "tls"

@@ -1,8 +1,7 @@
 """Plans one round of changes to Kafka's two dynamic layers.
 
 A node runs its own value (a pin) if it has one, else the cluster default, else what its file said at
-its start. Each key is planned alone: `situation` reads it, `defaults` chooses its cluster default,
-and `moves` finds the next step.
+its start. Each key is planned alone: `situation` reads it, and `moves` finds the next step.
 """
 
 from dataclasses import replace

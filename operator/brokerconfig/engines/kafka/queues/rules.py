@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX
+from brokerconfig.engines.kafka import BROKER, retention
 from brokerconfig.engines.kafka.config import catalogs, log_rules, rules
-from brokerconfig.engines.kafka.discards import keys as discard_keys
-from brokerconfig.engines.kafka.queues import inherited_keys, names, tenant_keys
+from brokerconfig.engines.kafka.queues import names, tenant_keys
 from brokerconfig.engines.kafka.queues.reassignment import KafkaReassignment
-from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, QueueRules, Reassignment, Translation
 
 _MIN_IN_SYNC = "min.insync.replicas"
 
-INHERITED_FROM = {**discard_keys.INHERITED_FROM, _MIN_IN_SYNC: _MIN_IN_SYNC}
+INHERITED_FROM = {**retention.INHERITED_FROM, _MIN_IN_SYNC: _MIN_IN_SYNC}
 
 _DEFAULT_REPLICAS = "default.replication.factor"
 _UNCLEAN = "unclean.leader.election.enable"
@@ -23,6 +22,17 @@ _UNCLEAN = "unclean.leader.election.enable"
 # The controller lays out every partition in memory before it checks their number.
 _MOST_PARTITIONS = 100_000
 _MOST_REPLICAS = 2**15 - 1
+_CHECKED_ONLY = {
+    "local.retention.ms": "log.local.retention.ms",
+    "local.retention.bytes": "log.local.retention.bytes",
+    "remote.copy.lag.ms": "log.remote.copy.lag.ms",
+    "remote.copy.lag.bytes": "log.remote.copy.lag.bytes",
+    "max.compaction.lag.ms": "log.cleaner.max.compaction.lag.ms",
+}
+"""The broker's key for each topic key that only this check needs. It keeps that name in `inherited`."""
+
+_SOURCES = {**retention.INHERITED_FROM, **_CHECKED_ONLY}
+_WITH_RULES = frozenset({"remote.storage.enable", "min.compaction.lag.ms", "max.compaction.lag.ms"})
 
 
 class KafkaTopicRules(QueueRules):
@@ -31,10 +41,9 @@ class KafkaTopicRules(QueueRules):
     catalog = staticmethod(catalogs.topic_catalog)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
-    discards = staticmethod(discard_keys.of_topic)
+    discards = staticmethod(retention.of_topic)
     collision_key = staticmethod(names.folded)
     check_tenant = staticmethod(tenant_keys.check_tenant)
-    refusal = staticmethod(inherited_keys.refusal)
     check_change = staticmethod(log_rules.check_tiered_change)
 
     def translate(self, portable: Portable) -> Iterator[Translation | Finding]:
@@ -82,12 +91,26 @@ class KafkaTopicRules(QueueRules):
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> Finding | None:
         return log_rules.check_tiered_system(values, inherited)
 
+    def refusal(self, catalog: Catalog, values: Values, inherited: Values) -> Finding | None:
+        """Kafka checks a topic's keys together with those that it inherits from the brokers."""
+        if _WITH_RULES.isdisjoint(values):
+            return None
+        names = {key: _CHECKED_ONLY.get(key, key) for key in _SOURCES if key not in values}
+        passed = {key: inherited[name] for key, name in names.items() if name in inherited}
+        for fault in rules.check_topic(catalog, {**passed, **values}):
+            own = [key for key in fault.keys if key in values]
+            origins = [f"{key} from the brokers' {_SOURCES[key]}" for key in fault.keys if key in passed]
+            if own and origins:
+                message = f"{fault.message}. The topic inherits {' and '.join(origins)}"
+                return Finding(f"spec.config.{own[0]}", message)
+        return None
+
     def most_replicas(self, nodes: Sequence[Node]) -> int:
         return sum(BROKER in node.roles for node in nodes)
 
     def inherited(self, version: str, broker_values: Values) -> Values:
         catalog = catalogs.broker_catalog(version)
         found = {key: catalog.effective(source, broker_values) for key, source in INHERITED_FROM.items()}
-        for key in (_DEFAULT_REPLICAS, log_rules.TIERED_SYSTEM, *inherited_keys.CHECKED_ONLY.values()):
+        for key in (_DEFAULT_REPLICAS, log_rules.TIERED_SYSTEM, *_CHECKED_ONLY.values()):
             found[key] = catalog.effective(key, broker_values)
         return {key: value for key, value in found.items() if value is not None}

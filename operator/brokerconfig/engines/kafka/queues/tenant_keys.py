@@ -25,7 +25,7 @@ BOUNDED = {
     # A compacted topic closes its segment at this age too.
     "max.compaction.lag.ms": Bounds(10 * _MINUTE, None, _MANY_FILES),
     # The jitter is subtracted from either age. The bound also keeps tenants from forging the note in
-    # lowered_min_isr.py.
+    # reassignment.py.
     "segment.jitter.ms": Bounds(None, _MINUTE, _MANY_FILES),
     "segment.bytes": Bounds(16 * _MIB, None, _MANY_FILES),
     "segment.index.bytes": Bounds(

@@ -6,10 +6,9 @@ from brokerconfig.catalog.values import show
 from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq import log_filter
+from brokerconfig.engines.rocketmq import live
 from brokerconfig.engines.rocketmq.admin import template
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
-from brokerconfig.engines.rocketmq.admin.frames import Reply
+from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, TEMPORARY_FILTER
@@ -26,7 +25,9 @@ async def alter(
     connection, generation, refusals = peer.connection, peer.generation, []
     for change in config_changes:
         if change.key == TEMPORARY_FILTER:
-            reply = await connection.call(RequestCode.UPDATE_CONFIG, _lines(log_filter.request(change.value)))
+            reply = await connection.call(
+                RequestCode.UPDATE_CONFIG, _lines(live.log_filter_request(change.value))
+            )
         elif change.value is None:
             refusals.append(Refusal(change, "it has no default to go back to; declare a value"))
             continue

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.addresses import unbracketed
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import understanding
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME

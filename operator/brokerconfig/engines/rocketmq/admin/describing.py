@@ -6,7 +6,7 @@ from dataclasses import replace
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.template import with_lifted_guard, with_true_creation
 from brokerconfig.engines.rocketmq.admin.wire import understanding
@@ -14,7 +14,7 @@ from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.files import BLACK_LIST
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
-from brokerconfig.engines.rocketmq.log_filter import REQUEST_ID
+from brokerconfig.engines.rocketmq.live import REQUEST_ID
 from brokerconfig.engines.rocketmq.retention import is_tiered
 from brokerconfig.engines.rocketmq.roles import ROLE_KEY, role_of, role_of_key
 

@@ -1,6 +1,7 @@
-"""The remoting protocol's frames, with JSON headers."""
+"""The remoting protocol: its frames, with JSON headers, and the codes that we use."""
 
 import base64
+import enum
 import hmac
 import json
 import re
@@ -17,6 +18,43 @@ _JSON_HEADER = 0
 _RESPONSE_FLAG = 1
 # Java writes a map with integer keys as {0:"a"}. Strings are matched too, so as to be passed over.
 _STRING_OR_BARE_KEY = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<=[{,])\s*+(-?\d++)(?=\s*:)')
+
+
+class RequestCode(enum.IntEnum):
+    PUT_TOPIC = 17
+    ALL_TOPICS = 21
+    UPDATE_CONFIG = 25
+    BROKER_CONFIG = 26
+    RUNTIME_INFO = 28
+    OFFSET_BY_TIME = 29
+    MESSAGE = 33
+    CONSUMER_OFFSETS = 43
+    DELAY_OFFSETS = 45
+    ROUTE = 105
+    CLUSTER_INFO = 106
+    TOPIC_OFFSETS = 202
+    CONSUMER_CONNECTIONS = 203
+    DELETE_TOPIC = 215
+    DELETE_ROUTE = 216
+    TOPIC_GROUPS = 300
+    SEND = 310
+    NAME_SERVER_CONFIG = 319
+    SWAP_CONFIG = 330
+    TOPIC = 351
+    REPLICATION = 907
+    ELECT_MASTER = 1002
+    CONTROLLER_LEADER = 1005
+    SYNC_STATE = 1006
+    CONTROLLER_CONFIG = 1010
+
+
+class ResultCode(enum.IntEnum):
+    SUCCESS = 0
+    BUSY = 2
+    NO_PERMISSION = 16
+    NO_SUCH_TOPIC = 17
+    INVALID_PARAMETER = 29
+    CONSUMER_OFFLINE = 206
 
 
 class BadFrameError(ValueError):

@@ -10,7 +10,7 @@ from brokerconfig.engines.connections import ConnectionPool, Endpoint
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses, markers
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config import tiered_store

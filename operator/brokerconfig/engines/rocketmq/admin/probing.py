@@ -11,7 +11,7 @@ from brokerconfig.engines.connections import CONNECT_TIMEOUT
 from brokerconfig.engines.observations import UnreachableError, Unreached
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import store
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer
 from brokerconfig.engines.rocketmq.config.serving_rules import SMALLEST_MESSAGE_LIMIT
 from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO

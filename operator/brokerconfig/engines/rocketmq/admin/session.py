@@ -15,9 +15,9 @@ from brokerconfig.engines.rocketmq.addresses import CLIENT_ADDRESS
 from brokerconfig.engines.rocketmq.admin import altering, controllers, describing, losses, probing
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
 from brokerconfig.engines.rocketmq.admin.surveying import Survey
-from brokerconfig.engines.rocketmq.admin.timing import Stopwatches
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.flavours import Flavour
+from brokerconfig.engines.rocketmq.health import Stopwatches
 from brokerconfig.engines.rocketmq.state import RocketMQClusterState
 from brokerconfig.engines.targets import Target
 

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
-from brokerconfig.engines.rocketmq.admin.frames import Reply
+from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 
 Offsets = Mapping[int, int]

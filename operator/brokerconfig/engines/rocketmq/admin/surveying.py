@@ -8,13 +8,13 @@ from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import controllers
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.probing import disk_trouble
 from brokerconfig.engines.rocketmq.admin.topics import read_topics
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
+from brokerconfig.engines.rocketmq.config.traits import PERMISSION, WRITE
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
-from brokerconfig.engines.rocketmq.permissions import PERMISSION, WRITE
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import CONTROLLER, NAME_SERVER, role_of
 from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker

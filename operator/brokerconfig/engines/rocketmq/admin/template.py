@@ -8,19 +8,18 @@ from dataclasses import replace
 
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.observations import Report, UnreachableError
-from brokerconfig.engines.rocketmq import creation
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq import live
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_topic
-from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, SYSTEM_TOPIC_GUARD
+from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, INHERIT, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.files import BLACK_LIST
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
-from brokerconfig.engines.rocketmq.permissions import INHERIT
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 
 
 async def with_true_creation(flavour: Flavour, peer: RocketMQPeer, report: Report) -> Report:
-    if not creation.is_judged(peer.is_master, peer.values):
+    if not live.may_create_topics(peer.is_master, peer.values):
         return report
     template = await read_topic(peer.connection, TEMPLATE_TOPIC)
     usable = template is not None and bool(template.permission & INHERIT)
@@ -35,7 +34,7 @@ async def with_true_creation(flavour: Flavour, peer: RocketMQPeer, report: Repor
         effective={**report.effective, AUTO_CREATE: creates},
         # This value reaches the ledger, from which a preview tells whether a change needs a restart.
         started={**report.started, AUTO_CREATE: started_on},
-        needs_restart=creation.keys_needing_restart(flavour, _guard_in_file(flavour, peer), started_on),
+        needs_restart=live.keys_needing_restart(flavour, _guard_in_file(flavour, peer), started_on),
     )
 
 
@@ -52,7 +51,7 @@ def with_lifted_guard(flavour: Flavour, peer: RocketMQPeer, report: Report) -> R
 async def switch(flavour: Flavour, peer: RocketMQPeer, creates: bool) -> None:
     """Call once the key itself is updated."""
     guard = _guard_in_file(flavour, peer)
-    if not (peer.is_master and creation.may_write_template(flavour, guard)):
+    if not (peer.is_master and live.may_write_template(flavour, guard)):
         return
     before = await read_topic(peer.connection, TEMPLATE_TOPIC)
     queues = int(str(peer.values.get("defaultTopicQueueNums", 8)))

@@ -1,14 +1,14 @@
-"""A topic on one broker."""
+"""A topic on one broker, and its route: what a name server tells clients about it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
-from brokerconfig.engines.rocketmq.admin.frames import Reply
+from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
-from brokerconfig.engines.rocketmq.permissions import READ, WRITE
+from brokerconfig.engines.rocketmq.config.traits import PERMISSION, READ, WRITE
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 
 
@@ -73,3 +73,34 @@ def _topic(document: Mapping[str, Any]) -> Topic:
         int(document.get("topicSysFlag", 0)),
         {key: str(value) for key, value in (document.get("attributes") or {}).items()},
     )
+
+
+class Leg(NamedTuple):
+    write_queues: int
+    permission: int
+
+
+Route = dict[str, Leg]
+"""By the group's broker name."""
+
+
+async def read_route(connection: RocketMQConnection, name: str) -> Route:
+    reply = await connection.ask(RequestCode.ROUTE, also=ResultCode.NO_SUCH_TOPIC, topic=name)
+    if reply.code == ResultCode.NO_SUCH_TOPIC:
+        return {}
+    with understanding(f"the route of {name}"):
+        legs = reply.document()["queueDatas"]
+        return {leg["brokerName"]: Leg(int(leg["writeQueueNums"]), int(leg["perm"])) for leg in legs}
+
+
+def group_name(master: RocketMQPeer) -> str:
+    return str(master.values.get("brokerName"))
+
+
+def is_routed(route: Route, master: RocketMQPeer, topic: Topic | None) -> bool:
+    leg = route.get(group_name(master))
+    if leg is None or topic is None:
+        return False
+    # What the broker as a whole withholds, as in a drain, is no fault of the topic.
+    granted = int(str(master.values.get(PERMISSION, 0))) & (READ | WRITE)
+    return (leg.write_queues, leg.permission & granted) == (topic.write_queues, topic.permission & granted)

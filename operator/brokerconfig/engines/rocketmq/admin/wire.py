@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from brokerconfig.engines.connections import CALL_TIMEOUT, Connection, Endpoint, is_hang_up
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import frames
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
-from brokerconfig.engines.rocketmq.admin.frames import BadFrameError, Reply
+from brokerconfig.engines.rocketmq.admin.frames import BadFrameError, Reply, RequestCode, ResultCode
 
 _LONGEST_REMARK = 300
 _SELF_SIGNED = 18  # OpenSSL's X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT

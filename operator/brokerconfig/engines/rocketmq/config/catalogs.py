@@ -1,15 +1,14 @@
 """The key catalogs of the two brokers, with their name servers and controllers, loaded on first use."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from brokerconfig.catalog.keys import Catalog, Key, Mode
-from brokerconfig.catalog.values import Type
+from brokerconfig.catalog.reading import typed
+from brokerconfig.catalog.values import Type, Value
 from brokerconfig.engines.rocketmq.config import definitions, rust_names, tiered_store, traits
 from brokerconfig.engines.rocketmq.config.facts import JAVA_VERSIONS, RUST_VERSIONS
-
-__all__ = ["JAVA_VERSIONS", "RUST_VERSIONS", "java_catalog", "rust_catalog", "rust_tables"]
 
 _PLUGIN_LOADS_CODE = re.compile(r"(?i).*(class|plugin|provider|path|file|dir)")
 # These are in many files, copied from one guide to the next.
@@ -91,3 +90,15 @@ def _advice(catalog: Catalog, name: str) -> str | None:
 
 def _only_in(other: Callable[[], Catalog], name: str, broker: str) -> str | None:
     return f"only {broker} has it, so leave it out" if other().find(name) else None
+
+
+def from_reply(catalog: Catalog, texts: Iterable[tuple[str, str]]) -> dict[str, Value]:
+    """What can be compared with a file, out of a reply's texts under their head keys."""
+    found = {}
+    for name, text in texts:
+        key = catalog.find(name)
+        if key and not key.head and not key.sensitive and (value := typed(key, text)) is not None:
+            found[name] = value
+    if found.get("enableControllerMode"):
+        return {name: value for name, value in found.items() if name not in traits.ELECTED}
+    return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.values import show
 from brokerconfig.engines.rocketmq.config import traits
-from brokerconfig.engines.rocketmq.config.addresses import is_endpoint, is_host
+from brokerconfig.engines.rocketmq.config.spellings import is_endpoint, is_host
 from brokerconfig.engines.settings import Settings
 
 FAST_PORT_OFFSET = 2

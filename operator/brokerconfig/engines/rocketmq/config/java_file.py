@@ -8,7 +8,7 @@ from brokerconfig.catalog.reading import typed
 from brokerconfig.catalog.values import Type, Value
 from brokerconfig.engines import properties
 from brokerconfig.engines.rocketmq.config import traits
-from brokerconfig.engines.rocketmq.config.texts import from_reply
+from brokerconfig.engines.rocketmq.config.catalogs import from_reply
 
 # A file names a setter, and a reply the field behind it.
 _SETTERS = {"isScanAvailableNameSrv": "scanAvailableNameSrv", "isProcessReadEvent": "processReadEvent"}

@@ -11,8 +11,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.reading import typed
 from brokerconfig.catalog.values import Value, parse_untyped
 from brokerconfig.engines.rocketmq.config import rust_names, traits
-from brokerconfig.engines.rocketmq.config.catalogs import rust_tables
-from brokerconfig.engines.rocketmq.config.texts import from_reply
+from brokerconfig.engines.rocketmq.config.catalogs import from_reply, rust_tables
 
 # Where a file has both spellings of a setting, a broker reports or uses the other one.
 _WEAKER = ("broker.brokerRole", "logFilter")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from brokerconfig.catalog.findings import Finding, finding
-from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ, WRITE
+from brokerconfig.engines.rocketmq.config.traits import PERMISSION, READ, WRITE
 from brokerconfig.engines.rocketmq.roles import SLAVE
 from brokerconfig.engines.settings import Settings
 

@@ -1,10 +1,14 @@
-"""The other ways in which people write some values. Each result is left alone by a second pass."""
+"""The ways in which people write some values. Each result is left alone by a second pass."""
 
 import ipaddress
 import re
 
 from brokerconfig.catalog.values import BadValueError, has_placeholder, show
 from brokerconfig.engines.rocketmq.config import traits
+
+_LABEL = re.compile(r"(?!-)[A-Za-z0-9-]{1,63}(?<!-)")
+_ENDPOINT = re.compile(r"\[(.+)\]:([0-9]{1,5})|(.+):([0-9]{1,5})")
+_MAX_HOST_LENGTH = 253
 
 
 def hours(raw: object) -> object:
@@ -51,3 +55,17 @@ def is_ip_address(text: str) -> bool:
 
 def _letters(text: str) -> str:
     return re.sub(r"[-_]", "", text.strip()).lower()
+
+
+def is_host(text: str) -> bool:
+    """Text with a placeholder passes until that is filled in."""
+    host = text.rstrip(".")
+    is_name = len(host) <= _MAX_HOST_LENGTH and all(map(_LABEL.fullmatch, host.split(".")))
+    return is_name or is_ip_address(host) or has_placeholder(text)
+
+
+def is_endpoint(text: str) -> bool:
+    found = _ENDPOINT.fullmatch(text)
+    if found is None:
+        return has_placeholder(text)
+    return is_host(found[1] or found[3]) and 0 < int(found[2] or found[4]) < 2**16

@@ -10,6 +10,10 @@ NAME_SERVER_PREFIX = "nameserver."
 CONTROLLER_PREFIX = "controller."
 ROLE_PREFIXES = (NAME_SERVER_PREFIX, CONTROLLER_PREFIX)
 
+# The permission bits of a broker and of a topic. A route has those that both have.
+INHERIT, WRITE, READ = 1, 2, 4
+PERMISSION = "brokerPermission"
+
 AUTO_CREATE = "autoCreateTopicEnable"
 SYSTEM_TOPIC_GUARD = "validateSystemTopicWhenUpdateTopic"
 STORE_PLUGIN = "messageStorePlugIn"

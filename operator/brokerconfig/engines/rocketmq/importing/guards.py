@@ -3,7 +3,7 @@
 import re
 
 from brokerconfig.engines.importing import FoundBroker, ImportedKey
-from brokerconfig.engines.rocketmq.permissions import PERMISSION, READ
+from brokerconfig.engines.rocketmq.config.traits import PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import prefix_of
 
 LOGIN = "authenticationEnabled"

@@ -16,12 +16,12 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import describing
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer, RocketMQPeers
+from brokerconfig.engines.rocketmq.admin.queues.session import RocketMQTopicAdmin
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.importing import own_files
 from brokerconfig.engines.rocketmq.queues.keys import topic_catalog
-from brokerconfig.engines.rocketmq.queues.session import RocketMQTopicAdmin
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, ROLES, prefix_of, role_of
 from brokerconfig.engines.targets import Target
 

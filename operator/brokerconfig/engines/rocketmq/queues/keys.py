@@ -7,7 +7,7 @@ from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Catalog, Key, Mode, Synonym
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import INT64_MAX, Type
-from brokerconfig.engines.rocketmq.permissions import READ, WRITE
+from brokerconfig.engines.rocketmq.config.traits import READ, WRITE
 
 PERMISSION = "perm"
 ORDER = "order"

@@ -7,8 +7,8 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, QueueRules
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME, undotted
+from brokerconfig.engines.rocketmq.config.traits import INHERIT
 from brokerconfig.engines.rocketmq.flavours import Flavour
-from brokerconfig.engines.rocketmq.permissions import INHERIT
 from brokerconfig.engines.rocketmq.queues import keys, names, retention
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, role_of
 

@@ -16,7 +16,9 @@ class Broker:
     async def call(self, request, topics):
         request(version=request.max_version, topics=topics).encode()
         assert topics == [("pay", [0])], "a partition that is in sync would pass for progress"
-        topic = Reply(name="pay", partitions=[Reply(partition_index=0, partition_size=self.size)])
+        topic = Reply(
+            name="pay", partitions=[Reply(partition_index=0, is_future_key=False, partition_size=self.size)]
+        )
         return Reply(results=[Reply(topics=[topic])])
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from brokerconfig.catalog.values import BadValueError
-from brokerconfig.engines.kafka.config.listeners import Listener, parse_listeners
+from brokerconfig.engines.kafka.config.addresses import Listener, parse_listeners
 
 
 def test_a_list_and_a_comma_string_give_the_same_listeners() -> None:

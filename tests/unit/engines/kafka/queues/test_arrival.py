@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from brokerconfig.engines.kafka.queues.arrival import await_arrival
+from brokerconfig.engines.kafka.admin.queues.arrival import await_arrival
 from brokerconfig.engines.queues import QueueChange
 from tests.simulation.clock import now
 

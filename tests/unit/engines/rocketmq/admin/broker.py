@@ -7,8 +7,7 @@ from collections import Counter
 
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
-from brokerconfig.engines.rocketmq.admin.frames import Reply
+from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.targets import Target

@@ -5,9 +5,9 @@ import pytest
 from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import losses
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.queues import losses as topic_losses
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST
-from brokerconfig.engines.rocketmq.queues import losses as topic_losses
 from tests.unit.engines.rocketmq.admin.broker import Broker
 
 TO_A_DAY = {"fileReservedTime": 24}

@@ -4,7 +4,7 @@ import pytest
 
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.rocketmq.admin import probing
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.flavours import JAVA
 from tests.unit.engines.rocketmq.admin.broker import Broker

@@ -8,7 +8,7 @@ from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import altering, frames, wire
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.flavours import RUST

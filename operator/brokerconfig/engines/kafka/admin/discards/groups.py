@@ -6,8 +6,8 @@ from kafka.protocol.admin import DescribeGroupsRequest, ListGroupsRequest
 from kafka.protocol.api_message import ApiMessage
 from kafka.protocol.consumer import ConsumerProtocolSubscription, OffsetFetchRequest
 
+from brokerconfig.engines.kafka.admin.discards import schemas
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
-from brokerconfig.engines.kafka.discards import schemas
 from brokerconfig.engines.observations import UnreachableError
 
 Positions = dict[str, dict[str, dict[int, int]]]

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 
 from brokerconfig.api.names import SECRETS_DIRECTORY
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.kafka import addresses
-from brokerconfig.engines.kafka.addresses import items
+from brokerconfig.engines.kafka.config import addresses
+from brokerconfig.engines.kafka.config.addresses import items
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.kafka import BROKER
+from brokerconfig.engines.kafka.admin.discards import measuring
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
+from brokerconfig.engines.kafka.admin.queues import arrival, moving, reading, writing
 from brokerconfig.engines.kafka.admin.surveying import read_metadata
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
-from brokerconfig.engines.kafka.discards import measuring
-from brokerconfig.engines.kafka.queues import arrival, moving, reading, writing
 from brokerconfig.engines.kafka.queues.names import is_internal
-from brokerconfig.engines.kafka.roles import BROKER
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange

@@ -7,12 +7,12 @@ from kafka.protocol.admin import AlterPartitionReassignmentsRequest
 from brokerconfig.engines.kafka.admin.altering import DELETE, SET, send
 from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigSource, describe_entries
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.admin.queues.arrival import await_broker_keys
+from brokerconfig.engines.kafka.admin.queues.writing import TIMEOUT_MS, OperationErrors
 from brokerconfig.engines.kafka.admin.surveying import partitions_of, read_metadata
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, operation_error
 from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
-from brokerconfig.engines.kafka.queues.arrival import await_broker_keys
 from brokerconfig.engines.kafka.queues.placement import Placer
-from brokerconfig.engines.kafka.queues.writing import TIMEOUT_MS, OperationErrors
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, QueueChange

@@ -7,7 +7,7 @@ from datetime import timedelta
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value, show
-from brokerconfig.engines.kafka import addresses
+from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.kafka.config.traits import unit_of
 from brokerconfig.engines.nodes import Values
 

@@ -9,15 +9,23 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
-from brokerconfig.engines.rocketmq.admin.codes import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
+from brokerconfig.engines.rocketmq.admin.queues import copies, losses
+from brokerconfig.engines.rocketmq.admin.queues.copies import Copies
 from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
-from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_topic, read_topics
+from brokerconfig.engines.rocketmq.admin.topics import (
+    Topic,
+    group_name,
+    is_routed,
+    put_topic,
+    read_route,
+    read_topic,
+    read_topics,
+)
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.flavours import Flavour
-from brokerconfig.engines.rocketmq.queues import copies, losses, routes
-from brokerconfig.engines.rocketmq.queues.copies import Copies
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
 from brokerconfig.engines.targets import Target
@@ -114,7 +122,7 @@ class RocketMQTopicAdmin(QueueAdmin):
         for connection in self._name_servers.values():
             for cluster in {peer.values.get(CLUSTER_NAME) for peer in self._masters}:
                 await connection.ask(RequestCode.DELETE_ROUTE, topic=name, clusterName=cluster)
-            if (await routes.read_route(connection, name)).keys() & map(routes.group_name, self._masters):
+            if (await read_route(connection, name)).keys() & map(group_name, self._masters):
                 return OperationError("a name server still routes it", lasting=False)
         return None
 
@@ -125,9 +133,9 @@ class RocketMQTopicAdmin(QueueAdmin):
     async def _unrouted(self, name: str, held: Copies) -> str:
         behind = []
         for server, connection in self._name_servers.items():
-            route = await routes.read_route(connection, name)
+            route = await read_route(connection, name)
             clients = (peer for peer in self._masters if server in name_servers_of(peer, self._nodes))
-            if not all(routes.shows(route, peer, held[peer.node.name]) for peer in clients):
+            if not all(is_routed(route, peer, held[peer.node.name]) for peer in clients):
                 behind.append(server)
         return f"is not yet routed by {some_of(behind)}" if behind else ""
 

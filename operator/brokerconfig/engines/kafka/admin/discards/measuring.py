@@ -10,6 +10,9 @@ from kafka.protocol.consumer import ListOffsetsRequest
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition, Transitions
+from brokerconfig.engines.kafka import retention
+from brokerconfig.engines.kafka.admin.discards import counting, groups
+from brokerconfig.engines.kafka.admin.discards.counting import Limits, Log
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.surveying import (
     PATIENCE,
@@ -21,8 +24,6 @@ from brokerconfig.engines.kafka.admin.surveying import (
 )
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
 from brokerconfig.engines.kafka.config.catalogs import topic_catalog
-from brokerconfig.engines.kafka.discards import counting, groups, keys
-from brokerconfig.engines.kafka.discards.counting import Limits, Log
 from brokerconfig.engines.kafka.files import value_of
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError
@@ -60,7 +61,9 @@ async def of_brokers(
     passed_on = [
         (
             broker,
-            Transition(*(keys.passed_to_topics(catalog, side) for side in (change.before, change.after))),
+            Transition(
+                *(retention.passed_to_topics(catalog, side) for side in (change.before, change.after))
+            ),
         )
         for broker, change in changes
     ]
@@ -78,7 +81,9 @@ async def of_brokers(
             name: Transition({**variant.before, **own[name]}, {**variant.after, **own[name]})
             for name in hosted
         }
-        tightened = {name: pair for name, pair in effective.items() if keys.of_topic(pair.before, pair.after)}
+        tightened = {
+            name: pair for name, pair in effective.items() if retention.of_topic(pair.before, pair.after)
+        }
         for name, loss in (await _measure(brokers, topics, tightened)).items():
             if isinstance(loss, OperationError):
                 raise UnreachableError(loss.message)
@@ -93,7 +98,7 @@ async def _lost_offsets(
     brokers: Sequence[KafkaPeer], topics: Sequence[Reply], changes: Sequence[Transition], catalog: Catalog
 ) -> list[Loss]:
     ages = (
-        (keys.offsets_age(catalog, change.before), keys.offsets_age(catalog, change.after))
+        (retention.offsets_age(catalog, change.before), retention.offsets_age(catalog, change.after))
         for change in changes
     )
     shortest = min((new for old, new in ages if new < old), default=None)
@@ -117,7 +122,7 @@ async def _lost_offsets(
 async def _own_keys(
     connection: KafkaConnection, names: Sequence[str], version: str
 ) -> dict[str, Mapping[str, Value]]:
-    catalog, asked = topic_catalog(version), [*keys.INHERITED_FROM, keys.TIERED]
+    catalog, asked = topic_catalog(version), [*retention.INHERITED_FROM, retention.TIERED]
     found: dict[str, Mapping[str, Value]] = {}
     for first in range(0, len(names), _TOPICS_PER_CALL):
         texts = await read_own_texts(

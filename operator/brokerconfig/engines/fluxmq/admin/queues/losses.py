@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition
+from brokerconfig.engines.fluxmq.admin.queues.message_log import RECORD_OVERHEAD, Group, MessageLog
 from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.discards import DEAD_LETTERS, TYPE, discards, limit_of, value_of
-from brokerconfig.engines.fluxmq.queues.message_log import RECORD_OVERHEAD, Group, MessageLog
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.wording import counted

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from brokerconfig.engines.discards import Loss, Transition
-from brokerconfig.engines.kafka.discards import keys
+from brokerconfig.engines.kafka import retention
 
 
 @dataclass(slots=True)
@@ -43,16 +43,16 @@ class Limits:
         before, after = change.before, change.after
 
         def lowered(key: str) -> int | None:
-            new = keys.limit(after, key)
-            return int(new) if new < keys.limit(before, key) else None
+            new = retention.limit(after, key)
+            return int(new) if new < retention.limit(before, key) else None
 
         return cls(
-            age_ms=lowered(keys.MAX_AGE),
-            size=lowered(keys.MAX_BYTES),
-            compaction_delay_ms=min(keys.shorter_delays(before, after).values(), default=None),
-            starts_compaction=keys.compacts(after) and not keys.compacts(before),
-            drops_remote_tier=keys.is_tiered(before) and not keys.is_tiered(after),
-            is_tiered=keys.is_tiered(before),
+            age_ms=lowered(retention.MAX_AGE),
+            size=lowered(retention.MAX_BYTES),
+            compaction_delay_ms=min(retention.shorter_delays(before, after).values(), default=None),
+            starts_compaction=retention.compacts(after) and not retention.compacts(before),
+            drops_remote_tier=retention.is_tiered(before) and not retention.is_tiered(after),
+            is_tiered=retention.is_tiered(before),
         )
 
 

@@ -9,13 +9,13 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transition, Transitions
 from brokerconfig.engines.fluxmq.admin.client import RefusedError
 from brokerconfig.engines.fluxmq.admin.probing import Prober
+from brokerconfig.engines.fluxmq.admin.queues.losses import loss_on_node, total
+from brokerconfig.engines.fluxmq.admin.queues.message_log import MessageLog
+from brokerconfig.engines.fluxmq.admin.queues.writing import Writer
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.combining import combine
-from brokerconfig.engines.fluxmq.queues.losses import loss_on_node, total
-from brokerconfig.engines.fluxmq.queues.message_log import MessageLog
 from brokerconfig.engines.fluxmq.queues.wire import AGED
-from brokerconfig.engines.fluxmq.queues.writing import Writer
-from brokerconfig.engines.fluxmq.state import NodeState
+from brokerconfig.engines.fluxmq.safety import NodeState
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange

@@ -1,2 +1,0 @@
-BROKER = "broker"
-CONTROLLER = "controller"
