@@ -88,11 +88,14 @@ class Brokers:
 
     async def write_topics(self, names: Sequence[str], key: str, value: int, create: bool) -> None:
         """In the operator's batches, each with a read-back."""
-        write = writing.create if create else writing.alter
+        count = 1 if create else None
         for start in range(0, len(names), BATCH_SIZE):
             some = names[start : start + BATCH_SIZE]
-            changes = [QueueChange(name, partitions=1, replicas=1, values={key: value}) for name in some]
-            if refusals := await write(self.any, changes):
+            changes = [
+                QueueChange(name, create, partitions=count, replicas=count, values={key: value})
+                for name in some
+            ]
+            if refusals := await writing.write(self.any, changes):
                 raise RuntimeError(f"Kafka refuses: {refusals.popitem()}")
             for asked in (some[-1:], some):
                 await until("the topics", partial(self._all_have, asked, key, value), every=0.05)

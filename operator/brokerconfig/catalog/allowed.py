@@ -37,7 +37,11 @@ class Allowed:
         if isinstance(value, bool):
             return None
         if isinstance(value, int | float):
-            return None if self._in_range(value) else f"must be {self._range(value)}, not {show(value)}"
+            too_low = self.minimum is not None and value < self.minimum
+            is_outside = (
+                too_low or (self.maximum is not None and value > self.maximum)
+            ) and value not in self.also
+            return f"must be {self._range(too_low)}, not {show(value)}" if is_outside else None
         if not value and not self.empty:
             return "must not be empty; give it a value, or remove the key"
         for item in value if isinstance(value, tuple) else (value,):
@@ -47,19 +51,10 @@ class Allowed:
                 return f"must be {self.form}, not {show(item)}"
         return None
 
-    def _in_range(self, number: float) -> bool:
-        return number in self.also or not (self._too_low(number) or self._too_high(number))
-
-    def _too_low(self, number: float) -> bool:
-        return self.minimum is not None and number < self.minimum
-
-    def _too_high(self, number: float) -> bool:
-        return self.maximum is not None and number > self.maximum
-
-    def _range(self, number: float) -> str:
+    def _range(self, too_low: bool) -> str:
         # The far end is mostly the limit of a machine word, and only noise.
         if self.minimum is not None and self.maximum is not None and self.maximum - self.minimum < 10**6:
             bound = f"from {self.minimum} to {self.maximum}"
         else:
-            bound = f"at least {self.minimum}" if self._too_low(number) else f"at most {self.maximum}"
+            bound = f"at least {self.minimum}" if too_low else f"at most {self.maximum}"
         return " or ".join([bound, *map(str, self.also)])

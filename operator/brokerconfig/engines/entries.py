@@ -1,4 +1,4 @@
-"""From a file, a tree or a broker's answer to the entries that `import` judges."""
+"""From a file, a tree or a broker's answer to the entries that `import` judges, fitted to pods."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,6 +11,7 @@ from brokerconfig.engines import properties
 from brokerconfig.engines.importing import (
     CannotImportError,
     Found,
+    FoundBroker,
     FoundQueue,
     ImportedKey,
     ImportSource,
@@ -25,6 +26,9 @@ TOO_MANY_KEYS = f"has more than {MAX_KEYS} keys; is it a broker's configuration?
 
 _COMMENT = re.compile(r"(?<=\s)#.*", re.DOTALL)
 _QUOTED = re.compile(r"""\A(["'])(.*)\1\Z""")
+EVERYWHERE = ("", "0.0.0.0", "[::]", "::")
+
+_PORT = re.compile(r":[0-9]+(?=,|$)")
 
 
 def of_properties(source: ImportSource) -> list[ImportedKey]:
@@ -125,3 +129,25 @@ async def add_queues(found: Found, admin: QueueAdmin, catalog: Catalog, source: 
                 if queue.moving or len(set(queue.replicas)) > 1:
                     fields[-1].reject("is not the same for every partition, or is changing")
             found.queues.append(FoundQueue(name, place, of_values(queue.own, source), fields))
+
+
+def is_one_machines(host: str) -> bool:
+    return host not in EVERYWHERE and not LOOPBACK.fullmatch(host)
+
+
+def move_to_pods(found: Found) -> None:
+    """Brokers cannot keep, in a pod, the addresses and ports of their machines."""
+    for entry in (entry for broker in found.brokers for entry in broker.entries):
+        if entry.is_wanted and entry.for_any_pod not in (None, entry.raw):
+            entry.raw, entry.was_moved = entry.for_any_pod, True
+            entry.translate(f"had one machine's address or port, and is now {entry.for_any_pod}")
+
+
+def share_ports(brokers: Sequence[FoundBroker], name: str) -> None:
+    """Brokers on one machine differ in their ports, and pods behind one Service must not."""
+    firsts: dict[tuple[tuple[str, ...], str], str] = {}
+    for broker in sorted(brokers, key=lambda broker: broker.id or 0):
+        if (entry := broker.wanted().get(name)) and isinstance(text := entry.for_any_pod or entry.raw, str):
+            first = firsts.setdefault((broker.roles, _PORT.sub("", text)), text)
+            if first != text:
+                entry.for_any_pod = first

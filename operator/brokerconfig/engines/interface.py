@@ -1,6 +1,7 @@
 """All that the operator asks of an engine. `Engine` is pure; `Admin` does the I/O.
 
-An engine subclasses both. What only some brokers can do is a capability, which is None where they cannot.
+An engine subclasses both. What differs between brokers is grouped into capabilities. An engine lacks one
+by leaving it None, and a part of one by leaving that at its default.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,7 @@ from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.reading import RESERVED_REFERENCE
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import QuotaEntity
@@ -19,6 +21,7 @@ from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Health, LogReading, Report, Unreached
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
+from brokerconfig.engines.startup import start_script
 from brokerconfig.engines.targets import Target
 from brokerconfig.engines.volumes import Volume
 
@@ -38,11 +41,9 @@ class Admin(Protocol):
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
         """Why a new client would not be served, now that the broker runs these keys; "" if it would be."""
-        return ""
 
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
         """What these brokers would delete after that change of their keys. Raises UnreachableError."""
-        return ()
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         """Makes the broker reload the files that these keys name. Raises UnreachableError."""
@@ -163,6 +164,7 @@ class Engine(Protocol):
     name: str
     versions: tuple[str, ...]
     """The versions with a catalog, as "major.minor", oldest first."""
+    file_suffix: str
     roles: Roles
     live: LiveKeys
     adoption: Adoption
@@ -199,7 +201,8 @@ class Engine(Protocol):
     def quota_catalog(self, client: QuotaEntity) -> Catalog:
         return Catalog("", (), title="a quota", last_resort=f"{self.name} has none, so remove the override")
 
-    def file_name(self, pod: str) -> str: ...
+    def file_name(self, pod: str) -> str:
+        return f"{pod}.{self.file_suffix}"
 
     def render(self, values: Values, marker: str, bootstrap: Bootstrap) -> str: ...
 
@@ -207,9 +210,12 @@ class Engine(Protocol):
         """What a broker started on this file would report; None unless we rendered it."""
 
     def secret_reference(self, entry: str) -> str:
-        """The text by which a file refers to this entry of the pool's Secret."""
+        """The text by which a file refers to this entry of the pool's Secret. start.sh fills in this one."""
+        return f"{RESERVED_REFERENCE}{entry}}}"
 
-    def start_script(self) -> str: ...
+    def start_script(self) -> str:
+        """The start.sh that lies beside the engine's module."""
+        return start_script(type(self).__module__.rpartition(".")[0]).replace("@SUFFIX@", self.file_suffix)
 
     def read_log(self, text: str) -> LogReading: ...
 

@@ -7,7 +7,7 @@ import time
 from kafka import KafkaProducer
 
 from brokerconfig.engines.connections import Endpoint
-from brokerconfig.engines.kafka.admin.batch_sizes import too_large
+from brokerconfig.engines.kafka.admin.probing import too_large
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from devtools.waiting import wait_for
 from tests.apiserver.queues.brokers import HOST, Outsider, running_brokers

@@ -11,8 +11,7 @@ from brokerconfig.catalog.reading import read_config
 from brokerconfig.catalog.values import Type, Value, same
 from brokerconfig.engines import properties
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
-from brokerconfig.engines.kafka.config.ordering_rules import ORDERS
-from brokerconfig.engines.kafka.config.rules import check_broker, check_topic
+from brokerconfig.engines.kafka.config.rules import ORDERS, check_broker, check_topic
 from brokerconfig.engines.kafka.files import from_text
 from tests.apiserver.kafka_oracle import samples
 from tests.apiserver.kafka_oracle.oracle import ENVIRONMENT, Answer, Oracle

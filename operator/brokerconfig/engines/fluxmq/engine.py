@@ -6,7 +6,7 @@ from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.fluxmq import bootstrapping, defaults, files, logs, offline_messages
-from brokerconfig.engines.fluxmq.config import catalogs, document, families, rules
+from brokerconfig.engines.fluxmq.config import catalogs, families, rules
 from brokerconfig.engines.fluxmq.live import plan_live
 from brokerconfig.engines.fluxmq.peering import advertised, check_mixed, check_peers
 from brokerconfig.engines.fluxmq.queues.rules import FluxQueueRules
@@ -23,7 +23,6 @@ from brokerconfig.engines.interface import (
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
-from brokerconfig.engines.startup import start_script
 
 
 def _files_to_reload(report: Report) -> Values:
@@ -47,6 +46,7 @@ def _tls_ports(report: Report) -> Mapping[str, int]:
 class FluxMQ(Engine):
     name = "fluxmq"
     versions: tuple[str, ...] = catalogs.VERSIONS
+    file_suffix = "yaml"
     roles = Roles(names=("broker",), default=("broker",))
     live = LiveKeys(plan_live, by_file=True)
     adoption = Adoption(bootstrapping.adopt, reports_keys=False)
@@ -61,7 +61,6 @@ class FluxMQ(Engine):
     defaults = staticmethod(defaults.defaults)
     render = staticmethod(files.render)
     read_file = staticmethod(files.read_file)
-    secret_reference = staticmethod(document.secret_reference)
     read_log = staticmethod(logs.read_log)
 
     def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
@@ -78,12 +77,6 @@ class FluxMQ(Engine):
         if len(bootstrapping.hosts(values)) == 2:
             found.append(Finding("spec.pools", "two nodes lose their quorum at every restart; run three"))
         return found
-
-    def file_name(self, pod: str) -> str:
-        return f"{pod}.yaml"
-
-    def start_script(self) -> str:
-        return start_script(__package__)
 
     def admin(self) -> Admin:
         from brokerconfig.engines.fluxmq.admin.session import FluxAdmin

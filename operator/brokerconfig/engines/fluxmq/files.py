@@ -1,8 +1,17 @@
-"""A node's YAML file. Its comments are for start.sh, which also relies on the marker being its last line."""
+"""A node's YAML file. Its comments are for start.sh, which also relies on the marker being its last line.
 
+The marker is the file's own account of itself, in a key that the broker never reads. FluxMQ has no call that
+shows its configuration. But a reload lists each restart key whose value in the file is not the one that the
+process started with, and start.sh sees to it that the marker's never is.
+"""
+
+import base64
 import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
@@ -11,14 +20,38 @@ from brokerconfig.engines.fluxmq.config import document, durations, families
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.listeners import LOCAL_SLOTS
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, CLUSTERED, DATA, ETCD
-from brokerconfig.engines.fluxmq.marker import PREFIX, Marker, read_marker
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.nodes import Bootstrap, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import split_queue_key
 
+PREFIX = "brokerconfig:"
 _ETCD_DATA = "cluster.etcd.data_dir"
 _MARKER_LINE = re.compile(rf"^ +cert_file: ({PREFIX}\S+)$", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Marker:
+    cluster_id: str
+    revision: str
+    values: dict[str, Value]
+    """A secret stands here as its reference."""
+
+    def __str__(self) -> str:
+        text = json.dumps(
+            [self.cluster_id, self.revision, self.values], sort_keys=True, separators=(",", ":")
+        )
+        return PREFIX + base64.b64encode(text.encode()).decode()
+
+
+_CONTENT = TypeAdapter(tuple[str, str, dict[str, Value]])
+
+
+def read_marker(text: object) -> Marker | None:
+    try:
+        return Marker(*_CONTENT.validate_json(base64.b64decode(str(text).partition(PREFIX)[2])))
+    except ValueError:
+        return None
 
 
 def render(values: Values, marker: str, bootstrap: Bootstrap) -> str:

@@ -22,9 +22,9 @@ from brokerconfig.engines.kafka import (
     bootstrapping,
     defaults,
     files,
+    live,
     logs,
     retention,
-    special_keys,
 )
 from brokerconfig.engines.kafka.config import (
     addresses,
@@ -40,14 +40,14 @@ from brokerconfig.engines.kafka.defaults import beyond_the_brokers, no_spare_rep
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
-from brokerconfig.engines.startup import start_script
 
 
 class Kafka(Engine):
     name = "kafka"
     versions: tuple[str, ...] = catalogs.VERSIONS
+    file_suffix = "properties"
     roles = Roles(names=(BROKER, CONTROLLER), default=(BROKER, CONTROLLER), required=(BROKER, CONTROLLER))
-    live = LiveKeys(special_keys.plan_all, error_pattern=traits.LIVE_ERROR, check=limits.check_live)
+    live = LiveKeys(live.plan_live, error_pattern=traits.LIVE_ERROR, check=limits.check_live)
     adoption = Adoption(bootstrapping.adopt, bootstrapping.restore, hides_only_set_keys=True)
     retention = Retention(retention.of_broker, retention.UNLIMITED)
     peering = Peering(addresses.advertised, check_mixed=listener_rules.check_mixed)
@@ -85,12 +85,6 @@ class Kafka(Engine):
 
     def quota_catalog(self, client: QuotaEntity) -> Catalog:
         return quotas.quota_catalog(client.is_address, all(name is None for _, name in client.parts))
-
-    def file_name(self, pod: str) -> str:
-        return f"{pod}.properties"
-
-    def start_script(self) -> str:
-        return start_script(__package__)
 
     def admin(self) -> Admin:
         from brokerconfig.engines.kafka.admin.session import KafkaAdmin

@@ -5,27 +5,16 @@ from collections.abc import Sequence
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.catalog.reading import RESERVED_REFERENCE
 from brokerconfig.engines.interface import Admin, Adoption, Engine, LiveKeys, Peering, Retention, Roles
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueAdmin
-from brokerconfig.engines.rocketmq import (
-    addresses,
-    bootstrapping,
-    cautions,
-    defaults,
-    files,
-    live,
-    logs,
-    markers,
-)
+from brokerconfig.engines.rocketmq import addresses, bootstrapping, cautions, defaults, files, live, logs
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.rules import RocketMQTopicRules
 from brokerconfig.engines.rocketmq.retention import UNLIMITED, discards
 from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER, ROLES, check_pool, role_of, turns_away
 from brokerconfig.engines.rocketmq.safety import usual_rank
-from brokerconfig.engines.startup import start_script
 
 
 class RocketMQ(Engine):
@@ -50,6 +39,7 @@ class RocketMQ(Engine):
     def __init__(self, flavour: Flavour) -> None:
         self._flavour = flavour
         self.name = flavour.name
+        self.file_suffix = flavour.suffix
         self.versions = flavour.versions
         self.live = LiveKeys(live.plan_live, error_pattern=flavour.live_error)
         self.queues = RocketMQTopicRules(flavour)
@@ -64,7 +54,7 @@ class RocketMQ(Engine):
         role = role_of(node)
         faults = [
             *bootstrapping.check_membership(node, bootstrap, values),
-            *markers.check_room(self._flavour.of_role(role), role, values),
+            *files.check_room(self._flavour.of_role(role), role, values),
         ]
         faults += [*self._flavour.check(catalog, values), *live.check_log_filter(catalog, values)]
         named = {key for fault in faults for key in fault.keys}
@@ -87,20 +77,11 @@ class RocketMQ(Engine):
             *cautions.about_access(values, admin),
         ]
 
-    def file_name(self, pod: str) -> str:
-        return f"{pod}.{self._flavour.suffix}"
-
     def render(self, values: Values, marker: str, bootstrap: Bootstrap) -> str:
         return files.render(self._flavour, values, marker, bootstrap)
 
     def read_file(self, catalog: Catalog, text: str) -> Report | None:
         return files.read_file(self._flavour, catalog, text)
-
-    def start_script(self) -> str:
-        return start_script(__package__).replace("@SUFFIX@", self._flavour.suffix)
-
-    def secret_reference(self, entry: str) -> str:
-        return f"{RESERVED_REFERENCE}{entry}}}"
 
     def admin(self) -> Admin:
         from brokerconfig.engines.rocketmq.admin.session import RocketMQAdmin

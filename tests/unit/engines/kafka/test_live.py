@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
-from brokerconfig.engines.kafka.live import plan_live
+from brokerconfig.engines.kafka.live import plan_layers
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, LiveGoal
 from brokerconfig.engines.observations import Report
 
@@ -25,7 +25,7 @@ class Nodes:
     def plan(self, *wanted, common=None, silent=(), **more):
         reports = {node: self.report(node) for node in NODES if node not in silent}
         by_node = {node: self._layer(value) for node, value in zip(NODES, wanted, strict=True)}
-        return plan_live(
+        return plan_layers(
             LiveGoal(CATALOG, by_node, self._layer(common), reports, frozenset(self.owned), **more)
         )
 
@@ -120,7 +120,7 @@ def test_a_node_in_the_restart_trap_is_brought_within_a_step_first():
 def test_a_default_that_has_not_reached_every_node_is_pending_on_all():
     nodes = Nodes(CODEC, default="zstd", owned=[ALL_BROKERS])
     reports = {node: nodes.report(node) for node in NODES} | {"c": Nodes(CODEC).report("c")}
-    plan = plan_live(LiveGoal(CATALOG, {node: {CODEC: "zstd"} for node in NODES}, {}, reports))
+    plan = plan_layers(LiveGoal(CATALOG, {node: {CODEC: "zstd"} for node in NODES}, {}, reports))
     assert (plan.config_changes, len(plan.pending)) == ([], 3)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from brokerconfig.engines.rocketmq.engine import ENGINES
-from brokerconfig.engines.rocketmq.queues import retention as topics
+from brokerconfig.engines.rocketmq.queues import keys as topics
 
 JAVA, RUST = ENGINES
 BASE = {"deleteFileBatchMax": 10}

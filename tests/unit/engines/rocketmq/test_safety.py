@@ -4,8 +4,7 @@ import pytest
 
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState
-from brokerconfig.engines.rocketmq.health import Stopwatches
-from brokerconfig.engines.rocketmq.safety import judge
+from brokerconfig.engines.rocketmq.safety import Stopwatches, judge
 from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker, SyncState
 
 BROKERS = ("a-0", "a-1", "b-0", "b-1")

@@ -14,8 +14,8 @@ from brokerconfig.engines.fluxmq.admin.reloading import SLOT, Reloader, change_n
 from brokerconfig.engines.fluxmq.bootstrapping import NODE_ID
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
+from brokerconfig.engines.fluxmq.files import read_marker
 from brokerconfig.engines.fluxmq.live import only_live
-from brokerconfig.engines.fluxmq.marker import read_marker
 from brokerconfig.engines.fluxmq.queues import keys, wire
 from brokerconfig.engines.fluxmq.safety import NodeState
 from brokerconfig.engines.nodes import Values

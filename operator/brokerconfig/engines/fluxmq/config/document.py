@@ -23,10 +23,6 @@ class Unquoted(str):
     """Text that is written as it is."""
 
 
-def secret_reference(entry: str) -> str:
-    return f"{RESERVED_REFERENCE}{entry}}}"
-
-
 def nest(values: Mapping[str, object]) -> Tree:
     """A key that is both a value and the beginning of another is left to the rules."""
     tree: Tree = {}

@@ -1,10 +1,10 @@
 """Takes the old machines' addresses and ports out of the files."""
 
+from brokerconfig.engines.entries import is_one_machines, move_to_pods, share_ports
 from brokerconfig.engines.fluxmq.config import families
 from brokerconfig.engines.fluxmq.config.listeners import SLOTS
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, ETCD, LOOPBACK_HOSTS
 from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place
-from brokerconfig.engines.own_addresses import is_one_machines, move_to_pods, share_ports
 
 _SERVED = (*(slot.key("addr") for slot in SLOTS), ADMIN, "server.health_addr")
 _DIALLED_BY_PEERS = ("cluster.transport.bind_addr", "cluster.raft.bind_addr")

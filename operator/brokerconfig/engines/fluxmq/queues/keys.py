@@ -1,5 +1,6 @@
-"""A queue's keys, by the names that they have under `queues` in FluxMQ's file."""
+"""A queue's keys, by their names under `queues` in FluxMQ's file, and which changes let messages go."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +8,7 @@ from functools import cache
 
 from brokerconfig.catalog import values
 from brokerconfig.catalog.allowed import Allowed
+from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog, Key
 from brokerconfig.catalog.values import INT64_MAX, Value
 from brokerconfig.engines.fluxmq.config import durations
@@ -25,9 +27,11 @@ from brokerconfig.engines.fluxmq.config.definitions import (
     warned,
 )
 from brokerconfig.engines.fluxmq.config.keys import MAJORITY
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import UNLIMITED
 
 TOPICS = "topics"
+TYPE = "type"
 DURABILITY = "ack_durability"
 DURABLE = "durable"
 MAX_AGE = "retention.max_age"
@@ -147,3 +151,32 @@ def _zero_is_unlimited(raw: object) -> object:
 
 def _sorted(raw: object) -> object:
     return raw if raw is None else sorted(values.parse_list(raw))
+
+
+def discards(before: Values, after: Values) -> list[Finding]:
+    show_change = queue_catalog().show_change
+    return [
+        finding(f"{show_change(key, value_of(key, before), value_of(key, after))} {effect}", key)
+        for key, effect in _effects(before, after)
+    ]
+
+
+def value_of(key: str, values: Values) -> Value | None:
+    return queue_catalog().effective(key, values)
+
+
+def limit_of(key: str, values: Values) -> float:
+    """In nanoseconds, bytes or messages. Infinite also for the text that says how the nodes differ."""
+    value = value_of(key, values)
+    amount = value if isinstance(value, int) else durations.nanoseconds(value)
+    return amount if amount is not None and amount >= 0 else math.inf
+
+
+def _effects(before: Values, after: Values) -> Iterator[tuple[str, str]]:
+    for key in (MAX_AGE, MAX_BYTES, MAX_MESSAGES):
+        if limit_of(key, after) < limit_of(key, before):
+            yield key, "drops what is beyond the limit"
+    if value_of(TYPE, before) != value_of(TYPE, after):
+        yield TYPE, "shuts out the present consumer groups, whose unread messages then expire"
+    if value_of(DLQ_ENABLED, before) and not value_of(DLQ_ENABLED, after):
+        yield DLQ_ENABLED, "drops the messages that cannot be delivered"

@@ -10,7 +10,7 @@ from brokerconfig.catalog.values import INT64_MAX, Value, same, show
 from brokerconfig.engines.fluxmq.config import rules
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import NEVER_SYNCED
-from brokerconfig.engines.fluxmq.queues import discards, keys
+from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.keys import DURABILITY, TOPICS
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
@@ -82,7 +82,7 @@ class FluxQueueRules(QueueRules):
     routing: Routing | None = FluxRouting()
 
     catalog = staticmethod(keys.queue_catalog)
-    discards = staticmethod(discards.discards)
+    discards = staticmethod(keys.discards)
 
     def check_name(self, name: str) -> str | None:
         if name == keys.OWN_QUEUE:

@@ -8,10 +8,16 @@ from dataclasses import dataclass, field
 from kafka.protocol.admin import IncrementalAlterConfigsRequest
 
 from brokerconfig.catalog.values import Value, has_reference
-from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigSource, describe_entries
+from brokerconfig.engines.kafka.admin.describing import (
+    BROKER_RESOURCE,
+    LOGGER_RESOURCE,
+    ConfigSource,
+    describe_entries,
+)
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, explain
 from brokerconfig.engines.kafka.config.secrets import unit_of, witness
+from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.properties import to_text
@@ -177,3 +183,9 @@ async def _await_arrival(peer: KafkaPeer, source: ConfigSource, operations: Sequ
                 return
             await asyncio.sleep(pause)
             pause = min(1.5 * pause, _LAST_POLL)
+
+
+async def set_level(peer: KafkaPeer, config_change: ConfigChange) -> list[Refusal]:
+    level = (config_change.key.removeprefix(LOGGER_PREFIX), SET, str(config_change.value))
+    objection = await send(peer.connection, LOGGER_RESOURCE, str(peer.node.id), [level])
+    return [Refusal(config_change, objection)] if objection else []

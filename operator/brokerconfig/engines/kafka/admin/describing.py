@@ -11,12 +11,13 @@ from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.wire import Reply, explain
 from brokerconfig.engines.kafka.config.secrets import WITNESS_PREFIX, as_declared
-from brokerconfig.engines.kafka.config.traits import LIVE_SECRET
+from brokerconfig.engines.kafka.config.traits import LIVE_SECRET, LOGGER_PREFIX
 from brokerconfig.engines.kafka.files import MARKER_PREFIX, typed, value_of
 from brokerconfig.engines.observations import Report, UnreachableError
 
 TOPIC_RESOURCE = 2
 BROKER_RESOURCE = 4
+LOGGER_RESOURCE = 8
 _BROKER_ENDPOINT = 1
 _CONTROLLER_ENDPOINT = 2
 _PATIENCE = 5.0
@@ -114,3 +115,19 @@ def report_of(cluster_id: str, entries: Sequence[Reply], catalog: Catalog) -> Re
         shared,
         lookup_ttl=dns.lookup_ttl(notes),
     )
+
+
+async def read_levels(peer: KafkaPeer, keys: list[str]) -> dict[str, str]:
+    """Log levels, which each node keeps in memory and changes by itself."""
+    names = [key.removeprefix(LOGGER_PREFIX) for key in keys]
+    reply = await peer.connection.call(
+        DescribeConfigsRequest,
+        resources=[(LOGGER_RESOURCE, str(peer.node.id), names)],
+        include_synonyms=False,
+    )
+    (result,) = reply.results
+    if result.error_code:
+        raise UnreachableError(
+            f"it will not tell its log levels: {explain(result.error_code, result.error_message)}"
+        )
+    return {LOGGER_PREFIX + entry.name: entry.value for entry in result.configs}

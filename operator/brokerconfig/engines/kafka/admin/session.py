@@ -11,15 +11,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import CONTROLLER, safety
-from brokerconfig.engines.kafka.admin import (
-    altering,
-    describing,
-    leadership,
-    loggers,
-    probing,
-    quotas,
-    surveying,
-)
+from brokerconfig.engines.kafka.admin import altering, describing, leadership, probing, quotas, surveying
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
 from brokerconfig.engines.kafka.admin.discards import measuring
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
@@ -72,7 +64,7 @@ class KafkaAdmin(Admin):
         config_changes = await self._revert(config_changes, by_name)
         refusals = []
         for level in levels:
-            refusals += await loggers.set_level(self._peers[level.scope], level)
+            refusals += await altering.set_level(self._peers[level.scope], level)
         # One scope at a time: Kafka validates each scope against the earlier writes.
         for scope in sorted({change.scope for change in config_changes}, reverse=True):
             route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
@@ -131,7 +123,7 @@ class KafkaAdmin(Admin):
             try:
                 report = await describing.read_report(peer, catalog)
                 if target.volatile_keys:
-                    levels = await loggers.read_levels(peer, list(target.volatile_keys))
+                    levels = await describing.read_levels(peer, list(target.volatile_keys))
                     report = replace(report, effective={**report.effective, **levels})
             except UnreachableError as error:
                 troubles.append(str(error))

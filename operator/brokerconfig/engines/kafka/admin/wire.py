@@ -1,4 +1,4 @@
-"""One connection to one node."""
+"""One connection to one node, with its TLS handshake and SASL login."""
 
 import asyncio
 import hashlib
@@ -8,13 +8,15 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Any, TypeVar, cast
 
 from kafka.errors import for_code
+from kafka.net.sasl import get_sasl_mechanism
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.parser import KafkaProtocol
+from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
 from brokerconfig.engines.connections import CALL_TIMEOUT, CONNECT_TIMEOUT, Connection, Endpoint, is_hang_up
-from brokerconfig.engines.kafka.admin.login import log_in
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError
+from brokerconfig.engines.targets import BrokerLogin
 
 TOPIC_DENIED = 29
 CLUSTER_DENIED = 31
@@ -118,7 +120,7 @@ class KafkaConnection(Connection):
                 await self._start_tls(tls)
             self._protocol = KafkaProtocol(client_id="brokerconfig")
             reply = await self._exchange(ApiVersionsRequest(version=0))
-            lifetime = await log_in(self._exchange, login) if login else None
+            lifetime = await _log_in(self._exchange, login) if login else None
         self._login_ends = asyncio.get_running_loop().time() + 0.8 * (lifetime or math.inf)
         self._versions = {api.api_key: api.max_version for api in reply.api_keys}
 
@@ -165,3 +167,32 @@ class KafkaConnection(Connection):
         if is_hang_up(error) and self.endpoint.credentials.tls:
             return f"{trouble}; if that lasts, check the client certificate"
         return trouble
+
+
+async def _log_in(exchange: Callable[[Any], Awaitable[Any]], login: BrokerLogin) -> float | None:
+    """Returns the seconds for which the broker will honour the login, if it limits that."""
+    offer = await exchange(SaslHandshakeRequest(version=1, mechanism=login.mechanism))
+    if offer.error_code:
+        offered = ", ".join(offer.mechanisms) or "no SASL"
+        raise UnreachableError(f"it offers {offered}, not {login.mechanism}; correct admin.auth.mechanism")
+
+    # SCRAM needs these two characters escaped, which the library leaves to us.
+    escaped = login.username.replace("=", "=3D").replace(",", "=2C")
+    mechanism = get_sasl_mechanism(login.mechanism)(
+        sasl_mechanism=login.mechanism,
+        sasl_plain_username=escaped if login.mechanism.startswith("SCRAM") else login.username,
+        sasl_plain_password=login.password,
+    )
+    lifetime_ms = 0
+    while not mechanism.is_done():
+        reply = await exchange(SaslAuthenticateRequest(version=1, auth_bytes=mechanism.auth_bytes()))
+        if reply.error_code:
+            raise UnreachableError(
+                "it refuses the operator's user name or password; check the Secret of admin.auth"
+            )
+        try:
+            mechanism.receive(reply.auth_bytes)
+        except (ValueError, LookupError):
+            raise UnreachableError("it could not prove that it knows the operator's password") from None
+        lifetime_ms = reply.session_lifetime_ms
+    return lifetime_ms / 1000 or None

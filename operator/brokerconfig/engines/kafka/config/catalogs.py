@@ -6,7 +6,7 @@ from importlib import resources
 from typing import Literal
 
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.kafka.config import definitions, families, traits
+from brokerconfig.engines.kafka.config import definitions, traits
 from brokerconfig.engines.kafka.config.quotas import quota_catalog
 
 VERSIONS = ("4.0", "4.1", "4.2", "4.3", "4.4")
@@ -21,7 +21,7 @@ def broker_catalog(version: str) -> Catalog:
         version,
         keys.values(),
         title=f"a Kafka {version} broker",
-        family=partial(families.member, keys),
+        family=partial(definitions.family_key, keys),
         advice=partial(_advice, version, "broker"),
         loads_code=traits.LOADS_CODE.fullmatch,
         last_resort="correct the name, or list it in spec.allowUnknownKeys if a plugin reads it",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
@@ -9,12 +10,62 @@ from brokerconfig.catalog.reading import read_value
 from brokerconfig.catalog.values import BadValueError, Value, has_reference
 from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLES, check_listeners
 from brokerconfig.engines.kafka.config.log_rules import check_log_defaults, check_topic_log
-from brokerconfig.engines.kafka.config.ordering_rules import check_orders
 from brokerconfig.engines.kafka.config.secrets import providers_of
 from brokerconfig.engines.kafka.config.traits import SUPER_USERS
 from brokerconfig.engines.settings import Settings
 
 _MIB = 1024 * 1024
+
+
+class Order(NamedTuple):
+    """Two broker keys, of which the first must not exceed the second."""
+
+    low: str
+    high: str
+    why: str = ""
+    """The harm, where Kafka would start all the same."""
+    strict: bool = False
+
+
+def _bounded(prefix: str, name: str) -> list[Order]:
+    return [
+        Order(f"{prefix}.min.{name}", f"{prefix}.{name}"),
+        Order(f"{prefix}.{name}", f"{prefix}.max.{name}"),
+    ]
+
+
+def _group_orders(prefix: str) -> list[Order]:
+    return [
+        *_bounded(prefix, "heartbeat.interval.ms"),
+        *_bounded(prefix, "session.timeout.ms"),
+        *_bounded(prefix, "assignment.interval.ms"),
+        Order(f"{prefix}.heartbeat.interval.ms", f"{prefix}.session.timeout.ms", strict=True),
+    ]
+
+
+# A pair counts in the versions that have both of its keys.
+ORDERS = (
+    Order(
+        "broker.heartbeat.interval.ms",
+        "broker.session.timeout.ms",
+        "or the broker is fenced between two heartbeats",
+        strict=True,
+    ),
+    Order("group.min.session.timeout.ms", "group.max.session.timeout.ms", "or no consumer can join"),
+    Order("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
+    Order("replica.fetch.wait.max.ms", "replica.lag.time.max.ms"),
+    Order("replica.fetch.wait.max.ms", "replica.socket.timeout.ms"),
+    *_group_orders("group.consumer"),
+    *_group_orders("group.share"),
+    *_group_orders("group.streams"),
+    *_bounded("group.share", "delivery.count.limit"),
+    *_bounded("group.share", "partition.max.record.locks"),
+    *_bounded("group.share", "record.lock.duration.ms"),
+    Order("group.share.max.size", "group.share.max.share.sessions"),
+    Order("group.streams.min.task.offset.interval.ms", "group.streams.task.offset.interval.ms"),
+    Order("group.streams.num.standby.replicas", "group.streams.max.standby.replicas"),
+    Order("group.streams.num.warmup.replicas", "group.streams.max.warmup.replicas"),
+)
 
 
 def check_broker(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
@@ -25,7 +76,7 @@ def check_broker(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]
         faults += check_listeners(node)
     for rule in (
         _identity,
-        check_orders,
+        _orders,
         check_log_defaults,
         _cleaner_memory,
         _cordoned_directories,
@@ -169,3 +220,9 @@ def _providers(node: Settings) -> Iterator[Finding]:
                 name,
                 "config.providers",
             )
+
+
+def _orders(node: Settings) -> Iterator[Finding]:
+    for order in ORDERS:
+        if (order.low in node.given or order.high in node.given) and node.has(order.low, order.high):
+            yield from node.check_order(*order)

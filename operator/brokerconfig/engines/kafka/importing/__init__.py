@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from brokerconfig.engines.entries import move_to_pods
 from brokerconfig.engines.importing import CannotImportError, Found, Importer, ImportSource, Place, RunningPod
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.importing import guards, network, server_properties, strimzi
 from brokerconfig.engines.kafka.importing.chart_values import chart_values
-from brokerconfig.engines.own_addresses import move_to_pods
 
 
 class KafkaImporter(Importer):

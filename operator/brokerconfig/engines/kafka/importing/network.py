@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from brokerconfig.catalog.values import has_reference
-from brokerconfig.engines.entries import LOOPBACK
+from brokerconfig.engines.entries import LOOPBACK, is_one_machines, share_ports
 from brokerconfig.engines.importing import FoundBroker, ImportedKey, Place
 from brokerconfig.engines.kafka import BROKER, CONTROLLER
 from brokerconfig.engines.kafka.config import addresses
@@ -17,7 +17,6 @@ from brokerconfig.engines.kafka.config.listener_rules import (
     LISTENERS,
     PROTOCOL_MAP,
 )
-from brokerconfig.engines.own_addresses import is_one_machines, share_ports
 
 # Any text may stand for the host, since it is replaced: people keep {{ host }} and ${HOST} there.
 _ITEM = re.compile(r"([-.\w]+)://(.*):([0-9]+)")

@@ -1,6 +1,8 @@
-"""A node's own file."""
+"""A node's own file, and the plugins that it names."""
 
+import glob
 import re
+from collections.abc import Sequence
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines import entries as reading
@@ -9,7 +11,7 @@ from brokerconfig.engines.kafka import BROKER, CONTROLLER
 from brokerconfig.engines.kafka.bootstrapping import BOOTSTRAP_SERVERS, VOTERS
 from brokerconfig.engines.kafka.config import addresses, secrets
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
-from brokerconfig.engines.kafka.importing import guards, plugins
+from brokerconfig.engines.kafka.importing import guards
 from brokerconfig.engines.kafka.importing.network import text_of
 
 _HOST = re.compile(r"(?<=://)(?:\[[^\]]*\]|[^:,${}\s]+)(?=:[0-9])")
@@ -26,6 +28,12 @@ _ZOOKEEPER_AUTHORIZERS = (
     "kafka.security.auth.SimpleAclAuthorizer",
     "kafka.security.authorizer.AclAuthorizer",
 )
+_PREFIXES = {
+    "remote.log.storage.manager.impl.prefix": "rsm.config.",
+    "remote.log.metadata.manager.impl.prefix": "rlmm.config.",
+}
+_NAMES_A_CLASS = re.compile(r".+\.(class|class\.name|reporters)")
+_FOREIGN_CLASS = re.compile(r"(?:^|,)\s*(?!org\.apache\.kafka\.|kafka\.)\w")
 
 
 def read(source: ImportSource, catalog: Catalog) -> FoundBroker:
@@ -41,7 +49,7 @@ def read(source: ImportSource, catalog: Catalog) -> FoundBroker:
         elif entry.name == guards.AUTHORIZER and text_of(entry).strip() in _ZOOKEEPER_AUTHORIZERS:
             entry.raw = guards.STANDARD_AUTHORIZER
             entry.translate(f"needed ZooKeeper, and is now {entry.raw}; the ACLs are not imported")
-    plugins.point_out(entries)
+    point_out_plugins(entries)
     return broker
 
 
@@ -61,7 +69,7 @@ def broker_of(source: str, entries: list[ImportedKey]) -> FoundBroker:
     voters = {voter.partition("@")[0] for voter in addresses.items(text_of(by_name.get(VOTERS)))}
     while first_id and CONTROLLER in roles and str(first_id - 1) in voters:
         first_id -= 1
-    return FoundBroker(source, roles, entries, id, first_id, plugin_keys=plugins.key_globs(entries))
+    return FoundBroker(source, roles, entries, id, first_id, plugin_keys=plugin_key_globs(entries))
 
 
 def _roles(by_name: dict[str, ImportedKey]) -> tuple[str, ...]:
@@ -79,3 +87,14 @@ def _roles(by_name: dict[str, ImportedKey]) -> tuple[str, ...]:
     if not for_controllers:
         return (BROKER,) if names else (BROKER, CONTROLLER)
     return (CONTROLLER,) if names == for_controllers else (BROKER, CONTROLLER)
+
+
+def plugin_key_globs(entries: Sequence[ImportedKey]) -> list[str]:
+    declared = {entry.name: text_of(entry).strip() for entry in entries if entry.is_wanted}
+    return [f"{glob.escape(declared.get(key) or usual)}*" for key, usual in _PREFIXES.items()]
+
+
+def point_out_plugins(entries: Sequence[ImportedKey]) -> None:
+    for entry in entries:
+        if entry.is_wanted and _NAMES_A_CLASS.fullmatch(entry.name) and _FOREIGN_CLASS.search(text_of(entry)):
+            entry.keep("is a plugin, which the image must have, and which loses each key that is rejected")

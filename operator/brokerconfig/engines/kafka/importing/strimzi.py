@@ -18,8 +18,10 @@ from brokerconfig.engines.importing import (
     Place,
 )
 from brokerconfig.engines.kafka import BROKER, CONTROLLER
-from brokerconfig.engines.kafka.importing import guards, plugins
-from brokerconfig.engines.kafka.importing import strimzi_security as security
+from brokerconfig.engines.kafka.config import addresses
+from brokerconfig.engines.kafka.config.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
+from brokerconfig.engines.kafka.config.listener_rules import INTER_BROKER_NAME, LISTENERS, PROTOCOL_MAP
+from brokerconfig.engines.kafka.importing import guards, server_properties
 from brokerconfig.wording import counted, some_of
 
 _GROUP = "kafka.strimzi.io/"
@@ -54,6 +56,37 @@ _QUOTAS = {
     "requestPercentage": "request_percentage",
     "controllerMutationRate": "controller_mutation_rate",
 }
+_SCRAM = "scram-sha-512"
+_CERTIFICATE = "tls"
+
+_SCRAM_MODULE = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+_FOLLOWS = "follows from spec.kafka.listeners"
+
+
+@dataclass(frozen=True, slots=True)
+class _Listener:
+    name: str
+    port: int
+    tls: bool = False
+    login: str = ""
+
+    @property
+    def protocol(self) -> str:
+        if self.login == _SCRAM:
+            return SASL_SSL if self.tls else SASL_PLAINTEXT
+        return SSL if self.tls or self.login else PLAINTEXT
+
+
+_OPEN = (
+    _Listener(PLAINTEXT, addresses.BROKER_PORT),
+    _Listener(addresses.CONTROLLER_LISTENER, addresses.CONTROLLER_PORT),
+)
+"""The operator's own, for the brokers and for the controllers."""
+# Strimzi keeps these two ports for itself, so no client listener has them.
+_SECURED = (
+    _Listener("REPLICATION", 9091, True, _CERTIFICATE),
+    _Listener(addresses.CONTROLLER_LISTENER, 9090, True, _CERTIFICATE),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,7 +216,7 @@ def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> 
         entry.reject("Strimzi ignores it here, and writes its own")
     own, for_clients = _listeners(found, kafka)
     config += [*_authorization(found, kafka), *_tiered_storage(kafka, own[0].name)]
-    plugins.point_out(config)
+    server_properties.point_out_plugins(config)
     next_id = 0
     ordered: list[_Resource | None] = [*sorted(pools, key=lambda pool: pool.name)]
     for pool in ordered or [None]:
@@ -199,10 +232,10 @@ def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> 
             first_id = min(ids, default=next_id)
             next_id = max(next_id, first_id + (_number(pool.get("spec.replicas")) or _USUAL_REPLICAS))
             found.others += pool.rest("spec", "roles")
-        listeners = security.listener_keys(own, for_clients, roles, kafka.at("spec.kafka.listeners"))
+        listeners = _listener_keys(own, for_clients, roles, kafka.at("spec.kafka.listeners"))
         entries, name = [*map(replace, config), *listeners], pool.name if pool else ""
         broker = FoundBroker(name or kafka.name, roles, entries, first_id, pool=name)
-        found.brokers.append(replace(broker, plugin_keys=plugins.key_globs(entries)))
+        found.brokers.append(replace(broker, plugin_keys=server_properties.plugin_key_globs(entries)))
 
 
 def _number(raw: object) -> int | None:
@@ -220,17 +253,15 @@ def _roles(found: Found, pool: _Resource) -> tuple[str, ...]:
     return (BROKER, CONTROLLER)
 
 
-def _listeners(
-    found: Found, kafka: _Resource
-) -> tuple[tuple[security.StrimziListener, security.StrimziListener], list[security.StrimziListener]]:
+def _listeners(found: Found, kafka: _Resource) -> tuple[tuple[_Listener, _Listener], list[_Listener]]:
     """The nodes' own, and those for clients. The default ones do only if anybody could get in before."""
     listed = []
     for body in kafka.get("spec.kafka.listeners", list) or ():
         place = Place(kafka.place.source, getattr(body, "line", kafka.place.line))
         listed.append(_Resource(body if isinstance(body, Mapping) else {}, place))
     is_open = not kafka.get("spec.kafka.authorization") and (not listed or not all(map(_is_secured, listed)))
-    own = security.OPEN if is_open else security.SECURED
-    kept: list[security.StrimziListener] = []
+    own = _OPEN if is_open else _SECURED
+    kept: list[_Listener] = []
     for body in listed:
         name, port = str(body.get("name")), _number(body.get("port"))
         login = str(body.get("authentication.type") or "")
@@ -238,7 +269,7 @@ def _listeners(
         found.others.append(entry)
         if port is None or not re.fullmatch(r"[A-Za-z0-9]+", name):
             entry.reject("needs a name of letters and digits, and a port; declare it in listeners")
-        elif body.get("authentication") and login not in (security.CERTIFICATE, security.SCRAM):
+        elif body.get("authentication") and login not in (_CERTIFICATE, _SCRAM):
             entry.reject("its login is a plugin of Strimzi's; declare it in listeners, with your own")
         elif is_open and _is_secured(body):
             entry.reject("its certificates and users are Strimzi's; declare it in listeners, with your own")
@@ -249,7 +280,7 @@ def _listeners(
         else:
             taken = name.upper() in (entry.name for entry in (*own, *kept))
             name = f"{name}-{port}" if taken else name
-            kept.append(security.StrimziListener(name.upper(), port, bool(body.get("tls")), login))
+            kept.append(_Listener(name.upper(), port, bool(body.get("tls")), login))
             entry.translate("became an item of listeners")
             if body.get("type") != "internal":
                 entry.keep("it is inside Kubernetes only, until it has Services and advertised.listeners")
@@ -329,3 +360,27 @@ def _add_quotas(found: Found, user: _Resource) -> None:
             entry.translate(f"is {_QUOTAS[entry.key]}", _QUOTAS[entry.key])
     if entries:
         found.quotas[QuotaEntity((("user", f"CN={user.name}" if by_certificate else user.name),))] = entries
+
+
+def _listener_keys(
+    own: tuple[_Listener, _Listener], for_clients: Sequence[_Listener], roles: Sequence[str], place: Place
+) -> Iterator[ImportedKey]:
+    """The keys that Strimzi writes for its listeners, as far as they can do without it."""
+    if own == _OPEN and not for_clients:
+        return
+    brokers, controller = [own[0], *for_clients], own[1]
+    bound = [*(brokers if BROKER in roles else ()), *([controller] if CONTROLLER in roles else ())]
+    values: Mapping[str, object] = {
+        LISTENERS: [f"{listener.name}://:{listener.port}" for listener in bound],
+        PROTOCOL_MAP: [f"{listener.name}:{listener.protocol}" for listener in (*brokers, controller)],
+        **({} if own == _OPEN else {INTER_BROKER_NAME: own[0].name}),
+    }
+    yield from (ImportedKey(key, value, place).translate(_FOLLOWS) for key, value in values.items())
+    for listener in (*brokers, controller):
+        prefix = f"listener.name.{listener.name.lower()}"
+        if listener.login == _CERTIFICATE:
+            yield ImportedKey(f"{prefix}.ssl.client.auth", "required", place).translate(_FOLLOWS)
+        elif listener.login == _SCRAM:
+            yield ImportedKey(f"{prefix}.sasl.enabled.mechanisms", _SCRAM.upper(), place).translate(_FOLLOWS)
+            module = ImportedKey(f"{prefix}.{_SCRAM}.sasl.jaas.config", _SCRAM_MODULE, place)
+            yield module.translate(f'must be "{_SCRAM_MODULE}"')

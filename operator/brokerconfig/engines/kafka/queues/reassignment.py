@@ -1,11 +1,15 @@
-"""The keys that a topic needs while its replicas move.
+"""Where a topic's replicas go when their number changes, and the keys that it needs while they move.
 
 A move may lower the topic's min ISR. That is noted on the topic itself, for when the ledger is lost
 meanwhile. A topic takes no key of ours, so the note is a value of `segment.jitter.ms`, which only makes
 segments roll a little earlier: 7BBLL, for the value before (00 if it was inherited) and the lowered one.
 """
 
+from collections import Counter
+from collections.abc import Mapping
+
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue, Reassignment
 
@@ -37,3 +41,36 @@ class KafkaReassignment(Reassignment):
         if lowered != own.get(_MIN_IN_SYNC) or not (before == 0 or lowered < before <= _LARGEST):
             return {}
         return {_MIN_IN_SYNC: before or None, _NOTE: None}
+
+
+class Placer:
+    """Spreads a partition over the racks, and the partitions that it is given over the brokers."""
+
+    def __init__(self, racks: Mapping[int, str | None]) -> None:
+        """`racks` has every live broker."""
+        self._racks = racks
+        self._load = Counter[int]()
+
+    def place(self, partition: Partition, count: int) -> list[int]:
+        """No replica moves that could stay, and the preferred leader remains first."""
+        present = partition.replicas
+        if count >= len(present):
+            chosen = list(present)
+            spare = [broker for broker in sorted(self._racks) if broker not in present]
+        else:
+            chosen = [present[0]] if present[0] in partition.in_sync else []
+            spare = [broker for broker in present if broker not in chosen]
+
+        def cost(broker: int) -> tuple[bool, int, int]:
+            lagging = broker in present and broker not in partition.in_sync
+            rack = self._racks.get(broker)
+            neighbours = sum(self._racks.get(other) == rack for other in chosen) if rack else 0
+            return lagging, neighbours, self._load[broker]
+
+        # Ties go to the next broker round from the leader, or the lowest id would get them all.
+        spare.sort(key=lambda broker: (broker < present[0], broker))
+        while len(chosen) < count:
+            chosen.append(min(spare, key=cost))
+            spare.remove(chosen[-1])
+        self._load.update(chosen)
+        return chosen

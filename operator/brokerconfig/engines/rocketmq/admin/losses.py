@@ -1,13 +1,14 @@
-"""What brokers would delete after a change of their retention or disk keys."""
+"""What brokers would delete after a change of their retention or disk keys, or of a topic's own keys."""
 
 import asyncio
 import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition, Transitions
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import retention
 from brokerconfig.engines.rocketmq.admin import counting, store
@@ -15,17 +16,19 @@ from brokerconfig.engines.rocketmq.admin.counting import Count, Selection, Stret
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.store import Message, Offsets, Store, StoreRefusedError
 from brokerconfig.engines.rocketmq.admin.topics import read_topics
+from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
-from brokerconfig.engines.rocketmq.queues.keys import MESSAGE_TYPE
+from brokerconfig.engines.rocketmq.queues import keys
+from brokerconfig.engines.rocketmq.queues.keys import LITE_MINUTES, MESSAGE_TYPE, TIERED_HOURS
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
-from brokerconfig.engines.rocketmq.retention import Deletion
+from brokerconfig.engines.rocketmq.retention import Deletion, is_tiered
 from brokerconfig.engines.settings import Settings
 
 _DELAYED, _TIMED = "SCHEDULE_TOPIC_XXXX", "rmq_sys_wheel_timer"
 _DEAD_LETTERS = "%DLQ%"
 
 
-async def count(
+async def of_brokers(
     flavour: Flavour, catalog: Catalog, peers: Mapping[str, RocketMQPeer], transitions: Transitions
 ) -> list[Loss]:
     changing = {
@@ -143,3 +146,43 @@ class _CommitLog:
             pending = self._store.pending_timers if stretch.end.stored_at > self._now_ms - window else 0
             return {"(timed delivery)": min(pending, selection.messages)}
         return await counting.unread_by_group(self._connection, topic, selection, committed)
+
+
+async def of_topics(masters: Sequence[RocketMQPeer], transitions: Transitions) -> list[Loss]:
+    per_master = await asyncio.gather(*(_count_on_master(master, transitions) for master in masters))
+    return counting.as_losses(item for counts in per_master for item in counts.items())
+
+
+async def _count_on_master(master: RocketMQPeer, transitions: Transitions) -> dict[str, Count]:
+    try:
+        committed = await store.read_committed(master.connection) if is_tiered(master.values) else {}
+        return {
+            topic: await _count_topic(master, topic, transition, committed.get(topic, {}))
+            for topic, transition in transitions.items()
+        }
+    except StoreRefusedError as error:
+        return dict.fromkeys(transitions, Count(uncounted=f"{master.node.name} refuses to count: {error}"))
+
+
+async def _count_topic(
+    master: RocketMQPeer, topic: str, transition: Transition, committed: Mapping[str, Offsets]
+) -> Count:
+    changed = {key for found in keys.discards(transition.before, transition.after) for key in found.keys}
+    if changed & {LITE_MINUTES, MESSAGE_TYPE}:
+        idle = await _older_than(master, topic, timedelta(minutes=keys.lite_minutes(transition.after)))
+        if idle.messages:
+            return Count(idle.messages, idle.stored, uncounted=counting.LITE_READERS)
+    if TIERED_HOURS not in changed or not is_tiered(master.values):
+        return Count()
+    hours = keys.number(transition.after, TIERED_HOURS)
+    if hours == keys.UNSET:
+        hours = tiered_store.hours(master.tiered_store) or 0
+    old = await _older_than(master, topic, timedelta(hours=min(hours, 10**6)))
+    return Count(
+        old.messages, old.stored, await counting.unread_by_group(master.connection, topic, old, committed)
+    )
+
+
+async def _older_than(master: RocketMQPeer, topic: str, age: timedelta) -> Selection:
+    cutoff = max(time.time() + (LOOKAHEAD - age).total_seconds(), 0)
+    return await counting.select(master.connection, topic, Stretch(None, Message(int(cutoff * 1000))))

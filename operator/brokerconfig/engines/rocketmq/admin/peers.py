@@ -9,7 +9,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.connections import ConnectionPool, Endpoint
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq import addresses, markers
+from brokerconfig.engines.rocketmq import addresses, files
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
@@ -33,7 +33,7 @@ class RocketMQPeer:
     connection: RocketMQConnection
     values: Values
     """The configuration that it shows, without its secrets."""
-    mark: markers.Mark | None = None
+    mark: files.Mark | None = None
     generation: int = 0
     """Grows with each update of its configuration."""
     is_master: bool = False
@@ -93,7 +93,7 @@ class RocketMQPeers(ConnectionPool[RocketMQConnection]):
         role = role_of(target.node)
         reply = await connection.ask(_CONFIG_REQUESTS[role])
         texts = reply.pairs()
-        mark = markers.find(texts.values())
+        mark = files.find_mark(texts.values())
         values = self._flavour.of_role(role).syntax.reported(catalog, texts, prefix_of(role))
         if mark and mark.pod != target.node.fqdn:
             raise UnreachableError(f"its address is that of {mark.pod}")

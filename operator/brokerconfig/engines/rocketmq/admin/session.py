@@ -17,7 +17,7 @@ from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, Roc
 from brokerconfig.engines.rocketmq.admin.surveying import Survey
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.flavours import Flavour
-from brokerconfig.engines.rocketmq.health import Stopwatches
+from brokerconfig.engines.rocketmq.safety import Stopwatches
 from brokerconfig.engines.rocketmq.state import RocketMQClusterState
 from brokerconfig.engines.targets import Target
 
@@ -80,7 +80,7 @@ class RocketMQAdmin(Admin):
         return await probing.check_own_name(self._peers[node.name])
 
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
-        return await losses.count(self._flavour, catalog, self._peers, transitions)
+        return await losses.of_brokers(self._flavour, catalog, self._peers, transitions)
 
     async def hand_over(self, node: Node) -> None:
         nodes, state = self._surveyed

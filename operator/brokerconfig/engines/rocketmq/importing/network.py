@@ -2,8 +2,8 @@
 
 import re
 
+from brokerconfig.engines.entries import EVERYWHERE, is_one_machines, move_to_pods
 from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey
-from brokerconfig.engines.own_addresses import EVERYWHERE, is_one_machines, move_to_pods
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, PORTS, port_key
 from brokerconfig.engines.rocketmq.config.traits import without_role
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER

@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,11 +20,21 @@ from brokerconfig.engines.importing import (
     ImportSource,
     Place,
 )
-from brokerconfig.engines.rocketmq import markers
+from brokerconfig.engines.rocketmq import files
+from brokerconfig.engines.rocketmq.addresses import PORTS
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
-from brokerconfig.engines.rocketmq.importing import guards, network, roles
-from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, SLAVE, prefix_of
+from brokerconfig.engines.rocketmq.flavours import JAVA, RUST
+from brokerconfig.engines.rocketmq.importing import guards, network
+from brokerconfig.engines.rocketmq.roles import (
+    BROKER,
+    CONTROLLER,
+    MASTER_ID,
+    NAME_SERVER,
+    ROLES,
+    SLAVE,
+    prefix_of,
+)
 
 _TABLE = re.compile(r"^[ \t]*+\[++([^\]\n=]++)\]+[ \t]*(?:#.*)?$", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"([^=#]++)=")
@@ -53,6 +64,19 @@ _USUAL_FIX = "text needs quotes, and a key may come only once"
 _LARGEST_GROUP = 8
 # After any update, Apache's broker rewrites its file with all of its keys, some five hundred.
 _MOST_BY_HAND = 300
+_EMBEDS_CONTROLLER = "enableControllerInNamesrv"
+_OTHER_CONTROLLERS = re.compile(
+    r"jRaft\w+|nodeId|listenAddr|raft[A-Z]\w+|controllerPeers|storage(Path|Backend)"
+    r"|(electionTimeout|heartbeatInterval)Ms"
+)
+"""The keys of the Rust controller and of Apache's jRaft one. The operator runs neither."""
+
+# Each Rust program reads these, though the catalog does not have them for each role.
+_OF_ANY_ROLE = re.compile(r"(tls|logging|observability)\..+")
+_FILE_NAMES = {
+    NAME_SERVER: re.compile(r"(?i)name.?se?rv[^/]*$"),
+    CONTROLLER: re.compile(r"(?i)controller[^/]*$"),
+}
 
 
 def read(sources: Sequence[ImportSource], catalog: Catalog) -> Found:
@@ -90,13 +114,11 @@ def _replace_older_acls(entries: list[ImportedKey], catalog: Catalog) -> None:
 
 def _by_process(role: str, entries: list[ImportedKey]) -> dict[str, list[ImportedKey]]:
     """A controller that ran inside a name server gets pods of its own."""
-    switch = next(
-        (entry for entry in entries if entry.key == roles.EMBEDS_CONTROLLER and _is_true(entry)), None
-    )
+    switch = next((entry for entry in entries if entry.key == _EMBEDS_CONTROLLER and _is_true(entry)), None)
     if role != NAME_SERVER or switch is None:
         return {role: entries}
     switch.derive("the controllers are a pool of their own")
-    moved = [entry for entry in entries if roles.roles_with(entry.key) == [CONTROLLER]]
+    moved = [entry for entry in entries if _roles_with(entry.key) == [CONTROLLER]]
     own = [_in_role(ImportedKey(entry.key, entry.raw, entry.place), CONTROLLER) for entry in moved]
     return {role: [entry for entry in entries if entry not in moved], CONTROLLER: own}
 
@@ -105,7 +127,7 @@ def _in_role(entry: ImportedKey, role: str, catalog: Catalog | None = None) -> I
     prefix = prefix_of(role)
     entry.name = prefix + entry.key
     entry.translate(f"is a key of the role {role}")
-    if role == CONTROLLER and roles.OTHER_CONTROLLERS.fullmatch(entry.key):
+    if role == CONTROLLER and _OTHER_CONTROLLERS.fullmatch(entry.key):
         entry.if_unknown = "is for another controller than Apache's with DLedger, which the operator runs"
     elif role == CONTROLLER and entry.key == "controllerType" and str(entry.raw).strip() != "DLedger":
         entry.reject("the operator runs Apache's controller with DLedger, and no other")
@@ -133,7 +155,7 @@ def entries_of(source: ImportSource, catalog: Catalog) -> tuple[str, list[Import
     written = _of_toml(source) if is_toml else reading.of_properties(source)
     for entry in written:
         _from_older_layout(entry, catalog)
-    role = roles.role_of_file(source.name, written)
+    role = _role_of_file(source.name, written)
     entries: list[ImportedKey] = []
     for entry in written:
         if role != BROKER:
@@ -143,7 +165,7 @@ def entries_of(source: ImportSource, catalog: Catalog) -> tuple[str, list[Import
             entries += (replace(entry).translate(reason, root) for root in _ROOTS)
         else:
             entries.append(entry)
-    if not any(roles.roles_with(entry.key) for entry in entries if role != BROKER):
+    if not any(_roles_with(entry.key) for entry in entries if role != BROKER):
         reading.require_some_known(entries, catalog, source.name)
     if not is_toml:
         reading.doubt_properties(entries, catalog, guards.RESTRICTING)
@@ -177,7 +199,7 @@ def broker_of(source: str, role: str, entries: list[ImportedKey], catalog: Catal
         broker.first_id = MASTER_ID if (broker.id or 0) < _LARGEST_GROUP else None
     for entry in entries:
         head, text = head_of(entry, catalog), str(entry.raw).strip()
-        if markers.find([text]):
+        if files.find_mark([text]):
             entry.derive("is the operator's own")
         elif head == "brokerName" and entry.is_wanted:
             broker.group = re.sub(r"[^-_A-Za-z0-9]", "-", text)
@@ -233,3 +255,29 @@ def _lines(text: str) -> Iterator[tuple[str, int]]:
             table = f"{header[1]}."
         elif assignment := _ASSIGNMENT.match(line):
             yield re.sub(r"""[\s"']""", "", table + assignment[1]), number
+
+
+def _roles_with(key: str) -> list[str]:
+    if _OTHER_CONTROLLERS.fullmatch(key):
+        return [CONTROLLER]
+    catalogs = [flavour.catalog(flavour.versions[-1]) for flavour in (JAVA, RUST)]
+    return [role for role in ROLES if any(catalog.find(prefix_of(role) + key) for catalog in catalogs)]
+
+
+def _role_of_file(name: str, entries: Sequence[ImportedKey]) -> str:
+    """The keys that only one role has decide. Without such a key, the port does, and then the file's name."""
+    values = {entry.key: str(entry.raw).strip().lower() for entry in entries}
+    if values.get(_EMBEDS_CONTROLLER) == "true":
+        return NAME_SERVER
+    having = [_roles_with(entry.name) for entry in entries if not _OF_ANY_ROLE.fullmatch(entry.key)]
+    only = Counter(roles[0] for roles in having if len(roles) == 1)
+    shared = Counter(role for roles in having for role in roles)
+    return max(
+        ROLES,
+        key=lambda role: (
+            only[role],
+            shared[role],
+            values.get("listenPort") == str(PORTS[role]),
+            role != BROKER and bool(_FILE_NAMES[role].search(name)),
+        ),
+    )

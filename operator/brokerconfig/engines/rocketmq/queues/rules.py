@@ -9,7 +9,7 @@ from brokerconfig.engines.queues import Portable, QueueRules
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME, undotted
 from brokerconfig.engines.rocketmq.config.traits import INHERIT
 from brokerconfig.engines.rocketmq.flavours import Flavour
-from brokerconfig.engines.rocketmq.queues import keys, names, retention
+from brokerconfig.engines.rocketmq.queues import keys, names
 from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, role_of
 
 # Every route lists each queue, and every client keeps state for it.
@@ -20,6 +20,7 @@ _MIXED = "enableMixedMessageType"
 
 class RocketMQTopicRules(QueueRules):
     catalog = staticmethod(keys.topic_catalog)
+    discards = staticmethod(keys.discards)
     check_name = staticmethod(names.check_name)
     check_pattern = staticmethod(names.check_pattern)
 
@@ -33,8 +34,8 @@ class RocketMQTopicRules(QueueRules):
 
     def translate(self, portable: Portable) -> Iterator[Finding]:
         refused = (
-            ("retention.maxAge", portable.max_age_ms, keys.NO_SUCH_SETTING["retention"]),
-            ("retention.maxBytes", portable.max_bytes, keys.NO_SUCH_SETTING["size"]),
+            ("keys.maxAge", portable.max_age_ms, keys.NO_SUCH_SETTING["retention"]),
+            ("keys.maxBytes", portable.max_bytes, keys.NO_SUCH_SETTING["size"]),
             ("replicas", portable.replicas, keys.NO_SUCH_SETTING["replicas"]),
             ("durability", portable.durability, keys.NO_SUCH_SETTING["durability"]),
             (
@@ -94,6 +95,3 @@ class RocketMQTopicRules(QueueRules):
             return {}
         catalog = self._flavour.catalog(version)
         return {key: bool(catalog.effective(key, broker_values)) for key in (_COMPACTION, _MIXED)}
-
-    def discards(self, before: Values, after: Values) -> list[Finding]:
-        return retention.discards(before, after)

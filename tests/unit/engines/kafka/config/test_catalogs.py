@@ -5,7 +5,7 @@ from brokerconfig.catalog.reading import read_config, read_value
 from brokerconfig.catalog.values import INT64_MAX, same
 from brokerconfig.engines.kafka.config import traits
 from brokerconfig.engines.kafka.config.catalogs import VERSIONS, broker_catalog, topic_catalog
-from brokerconfig.engines.kafka.config.ordering_rules import ORDERS
+from brokerconfig.engines.kafka.config.rules import ORDERS
 
 every_version = pytest.mark.parametrize("version", VERSIONS)
 

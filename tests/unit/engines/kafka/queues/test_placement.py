@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brokerconfig.engines.kafka.queues.placement import Placer
+from brokerconfig.engines.kafka.queues.reassignment import Placer
 from brokerconfig.engines.kafka.state import Partition
 
 RACKS = dict(enumerate("aabbcc"))

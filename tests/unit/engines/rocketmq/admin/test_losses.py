@@ -6,7 +6,6 @@ from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin import losses
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
-from brokerconfig.engines.rocketmq.admin.queues import losses as topic_losses
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST
 from tests.unit.engines.rocketmq.admin.broker import Broker
 
@@ -24,7 +23,7 @@ async def lost(*brokers, after=TO_A_DAY, before=None, changing=None, flavour=JAV
     transition = Transition(base | (before or {}), base | after)
     peers = {broker.name: broker.peer for broker in brokers}
     catalog = flavour.catalog(flavour.versions[-1])
-    return await losses.count(flavour, catalog, peers, dict.fromkeys(changing or peers, transition))
+    return await losses.of_brokers(flavour, catalog, peers, dict.fromkeys(changing or peers, transition))
 
 
 async def test_whole_files_go_and_the_group_that_is_furthest_behind_counts():
@@ -173,9 +172,9 @@ async def test_so_does_a_key_of_the_tiered_store_that_keeps_less(key, keeping, l
 async def test_a_topic_that_drops_its_own_time_is_counted_by_that_of_the_store():
     dropped, peer = {"pay": Transition({"reserve.time": 96}, {})}, aged(**TIERED).peer
 
-    assert await topic_losses.count([peer], dropped) == []
+    assert await losses.of_topics([peer], dropped) == []
     brief = replace(peer, tiered_store={"tieredStoreFileReservedTime": "24"})
-    assert await topic_losses.count([brief], dropped) == [Loss("pay", 25, 40)]
+    assert await losses.of_topics([brief], dropped) == [Loss("pay", 25, 40)]
 
 
 async def test_a_topics_own_time_deletes_only_from_tiered_storage():
@@ -183,9 +182,9 @@ async def test_a_topics_own_time_deletes_only_from_tiered_storage():
     plain, tiered = aged(), aged(**TIERED)
     tiered.committed = {"pay@billing": {0: 5}}
 
-    assert await topic_losses.count([plain.peer], shorter) == []
+    assert await losses.of_topics([plain.peer], shorter) == []
     assert not plain.calls
-    assert await topic_losses.count([tiered.peer], shorter) == [Loss("pay", 25, 40, 20, ("billing",))]
+    assert await losses.of_topics([tiered.peer], shorter) == [Loss("pay", 25, 40, 20, ("billing",))]
 
 
 @pytest.mark.parametrize(("minutes", "messages"), [(60, [40]), (7 * 24 * 60, [])])
@@ -193,7 +192,7 @@ async def test_lite_topics_that_may_be_idle_for_that_long_are_uncounted(minutes,
     lite = {"message.type": "LITE"}
     transitions = {"pay": Transition(lite, lite | {"lite.topic.expiration": minutes})}
 
-    found = await topic_losses.count([aged().peer], transitions)
+    found = await losses.of_topics([aged().peer], transitions)
 
     assert [loss.messages for loss in found] == messages
     assert all(loss.uncounted for loss in found)

@@ -13,7 +13,7 @@ from brokerconfig.engines.fluxmq.admin.queues.message_log import RECORD_OVERHEAD
 from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.queues import keys
-from brokerconfig.engines.fluxmq.queues.discards import DEAD_LETTERS, TYPE, discards, limit_of, value_of
+from brokerconfig.engines.fluxmq.queues.keys import DLQ_ENABLED, TYPE, discards, limit_of, value_of
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.wording import counted
@@ -29,7 +29,7 @@ async def loss_on_node(log: MessageLog, report: Report, change: Transition, now:
         return Loss(log.queue, 0, stored)
 
     kept_from, uncounted = await _kept_from(log, report, after, harmful, now)
-    others = harmful & {TYPE, DEAD_LETTERS}
+    others = harmful & {TYPE, DLQ_ENABLED}
     if kept_from == log.head and not others:
         return Loss(log.queue, 0, stored)
     # What the present limits let go is not the doing of this change.
@@ -100,4 +100,4 @@ def _unread(group: Group, start: int, kept_from: int, tail: int, others: set[str
     end = tail if TYPE in others else kept_from
     undelivered = max(0, end - max(start, group.cursor))
     delivered = max(0, min(end, group.cursor) - max(start, group.committed))
-    return undelivered + (group.pending if DEAD_LETTERS in others else min(group.pending, delivered))
+    return undelivered + (group.pending if DLQ_ENABLED in others else min(group.pending, delivered))

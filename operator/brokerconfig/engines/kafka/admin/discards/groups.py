@@ -43,10 +43,7 @@ async def read_positions(
         others, shared = await _list(connection)
         for topic, group in await _subscriptions(connection, others):
             positions.setdefault(topic, {}).setdefault(group, {})
-        offsets = [
-            *await _commits(connection, others, topic_names),
-            *await _share_starts(connection, shared),
-        ]
+        offsets = [*await _commits(connection, others, topic_names), *await _share_starts(connection, shared)]
         for topic, group, partition, offset in offsets:
             if offset >= 0:
                 positions.setdefault(topic, {}).setdefault(group, {})[partition] = offset

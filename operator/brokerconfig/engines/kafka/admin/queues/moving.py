@@ -12,7 +12,7 @@ from brokerconfig.engines.kafka.admin.queues.writing import TIMEOUT_MS, Operatio
 from brokerconfig.engines.kafka.admin.surveying import partitions_of, read_metadata
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, operation_error
 from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
-from brokerconfig.engines.kafka.queues.placement import Placer
+from brokerconfig.engines.kafka.queues.reassignment import Placer
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, QueueChange

@@ -58,15 +58,8 @@ class KafkaTopicAdmin(QueueAdmin):
         self, changes: Sequence[QueueChange], nodes: Sequence[Node]
     ) -> Mapping[str, OperationError]:
         # No other broker is tried: a write that got no answer may have happened, so a reading comes first.
-        connection = self._peers[0].connection
+        errors = await writing.write(self._peers[0].connection, changes)
         existing = [change for change in changes if not change.create and not change.delete]
-        errors = await writing.delete(connection, [change for change in changes if change.delete])
-        errors |= await writing.create(connection, [change for change in changes if change.create])
-        errors |= await writing.alter(connection, [change for change in existing if change.values])
-        # Growth cannot be undone, so it waits for the rest of its change to be accepted.
-        errors |= await writing.grow(
-            connection, [change for change in existing if change.partitions and change.queue not in errors]
-        )
         if moves := [change for change in existing if change.replicas and change.queue not in errors]:
             errors |= await self._move(moves, nodes)
         await arrival.await_arrival(self._peers, [change for change in changes if change.queue not in errors])

@@ -1,4 +1,4 @@
-"""Creates, grows, alters and deletes topics, many at a time. Each call returns the topics that failed."""
+"""Creates, grows, alters and deletes topics, many at a time. Returns the topics that failed."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from itertools import starmap
@@ -24,76 +24,72 @@ _SERVER_ERROR = -1
 _POLICY_VIOLATION = 44
 
 OperationErrors = dict[str, OperationError]
-_Send = Callable[[Sequence[QueueChange]], Awaitable[dict[str, Reply]]]
+_Send = Callable[[KafkaConnection, Sequence[QueueChange]], Awaitable[dict[str, Reply]]]
+"""One request, with its result for each topic."""
 
 
-async def create(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
-    async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
-        topics: list[tuple[object, ...]] = [
-            (
-                change.queue,
-                change.partitions or _BROKERS_CHOICE,
-                change.replicas or _BROKERS_CHOICE,
-                [],
-                [(key, to_text(value)) for key, value in change.values.items() if value is not None],
-            )
-            for change in some
-        ]
-        reply = await connection.call(
-            CreateTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS, validate_only=False
+async def write(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
+    existing = [change for change in changes if not change.create and not change.delete]
+    errors = await _send_all(_delete, connection, [change for change in changes if change.delete])
+    for some in _apart_from_lookalikes([change for change in changes if change.create]):
+        errors |= await _send_all(_create, connection, some)
+    errors |= await _send_all(_alter, connection, [change for change in existing if change.values])
+    # Growth cannot be undone, so it waits for the rest of its change to be accepted.
+    growing = [change for change in existing if change.partitions and change.queue not in errors]
+    return errors | await _send_all(_grow, connection, growing)
+
+
+async def _create(connection: KafkaConnection, changes: Sequence[QueueChange]) -> dict[str, Reply]:
+    topics: list[tuple[object, ...]] = [
+        (
+            change.queue,
+            change.partitions or _BROKERS_CHOICE,
+            change.replicas or _BROKERS_CHOICE,
+            [],
+            [(key, to_text(value)) for key, value in change.values.items() if value is not None],
         )
-        return {result.name: result for result in reply.topics}
-
-    errors: OperationErrors = {}
-    for some in _apart_from_lookalikes(changes):
-        errors |= await _send_all(send, some)
-    return errors
-
-
-async def grow(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
-    async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
-        topics = [(change.queue, change.partitions, None) for change in some]
-        reply = await connection.call(
-            CreatePartitionsRequest, topics=topics, timeout_ms=TIMEOUT_MS, validate_only=False
-        )
-        return {result.name: result for result in reply.results}
-
-    return await _send_all(send, changes)
+        for change in changes
+    ]
+    reply = await connection.call(
+        CreateTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS, validate_only=False
+    )
+    return {result.name: result for result in reply.topics}
 
 
-async def alter(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
-    async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
-        resources = [
-            (TOPIC_RESOURCE, change.queue, [*starmap(operation, change.values.items())]) for change in some
-        ]
-        reply = await connection.call(
-            IncrementalAlterConfigsRequest, resources=resources, validate_only=False
-        )
-        return {response.resource_name: response for response in reply.responses}
-
-    return await _send_all(send, changes)
+async def _grow(connection: KafkaConnection, changes: Sequence[QueueChange]) -> dict[str, Reply]:
+    topics = [(change.queue, change.partitions, None) for change in changes]
+    reply = await connection.call(
+        CreatePartitionsRequest, topics=topics, timeout_ms=TIMEOUT_MS, validate_only=False
+    )
+    return {result.name: result for result in reply.results}
 
 
-async def delete(connection: KafkaConnection, changes: Sequence[QueueChange]) -> OperationErrors:
-    async def send(some: Sequence[QueueChange]) -> dict[str, Reply]:
-        topics = [(change.queue, None) for change in some]
-        reply = await connection.call(DeleteTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS)
-        return {
-            response.name: response for response in reply.responses if response.error_code != UNKNOWN_TOPIC
-        }
-
-    return await _send_all(send, changes)
+async def _alter(connection: KafkaConnection, changes: Sequence[QueueChange]) -> dict[str, Reply]:
+    resources = [
+        (TOPIC_RESOURCE, change.queue, [*starmap(operation, change.values.items())]) for change in changes
+    ]
+    reply = await connection.call(IncrementalAlterConfigsRequest, resources=resources, validate_only=False)
+    return {response.resource_name: response for response in reply.responses}
 
 
-async def _send_all(send: _Send, changes: Sequence[QueueChange]) -> OperationErrors:
+async def _delete(connection: KafkaConnection, changes: Sequence[QueueChange]) -> dict[str, Reply]:
+    topics = [(change.queue, None) for change in changes]
+    reply = await connection.call(DeleteTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS)
+    return {response.name: response for response in reply.responses if response.error_code != UNKNOWN_TOPIC}
+
+
+async def _send_all(
+    send: _Send, connection: KafkaConnection, changes: Sequence[QueueChange]
+) -> OperationErrors:
     if not changes:
         return {}
-    failed = {name: result for name, result in (await send(changes)).items() if result.error_code}
+    failed = {name: result for name, result in (await send(connection, changes)).items() if result.error_code}
     # A request that makes over 10,000 records fails as a whole, perhaps on account of one topic.
     whole = sum(response.error_code in (_POLICY_VIOLATION, _SERVER_ERROR) for response in failed.values())
     if whole == len(changes) > 1:
         half = len(changes) // 2
-        return await _send_all(send, changes[:half]) | await _send_all(send, changes[half:])
+        errors = await _send_all(send, connection, changes[:half])
+        return errors | await _send_all(send, connection, changes[half:])
     return {
         name: operation_error(response.error_code, response.error_message)
         for name, response in failed.items()

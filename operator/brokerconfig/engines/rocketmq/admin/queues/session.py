@@ -9,9 +9,10 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
+from brokerconfig.engines.rocketmq.admin import losses
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
-from brokerconfig.engines.rocketmq.admin.queues import copies, losses
+from brokerconfig.engines.rocketmq.admin.queues import copies
 from brokerconfig.engines.rocketmq.admin.queues.copies import Copies
 from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
 from brokerconfig.engines.rocketmq.admin.topics import (
@@ -86,7 +87,7 @@ class RocketMQTopicAdmin(QueueAdmin):
     async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
         if masterless := self._masterless():
             return dict.fromkeys(transitions, OperationError(masterless, lasting=False))
-        return {loss.queue: loss for loss in await losses.count(self._masters, transitions)}
+        return {loss.queue: loss for loss in await losses.of_topics(self._masters, transitions)}
 
     async def close(self) -> None:
         self._connections.close()
