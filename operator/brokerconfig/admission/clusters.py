@@ -3,22 +3,24 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.context import Judgement, Siblings, changed_pools
+from brokerconfig.admission.warnings import WarningKind, advise, warn
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.parsing import InvalidSpecError
-from brokerconfig.brokers.live.trials import objections
-from brokerconfig.brokers.preview import describe_edit
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.validation import cautions, check_addresses
 from brokerconfig.engines.nodes import Node
+from brokerconfig.manifests.objects import OVERRIDE
 from brokerconfig.resources.queues.access import check_grants
 from brokerconfig.state.ledger import Ledger
 
 
-def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Judgement:
+def judge_cluster(
+    new: Manifest, old: Manifest | None, siblings: Siblings, with_plan: bool = True
+) -> Judgement:
     try:
         cluster = read_cluster(new)
     except InvalidSpecError as error:
@@ -34,28 +36,37 @@ def judge_cluster(new: Manifest, old: Manifest | None, siblings: Siblings) -> Ju
         ),
         *check_grants(cluster.spec.queue_access),
     ]:
-        return Judgement(faults, [*cluster.warnings, *_earlier_life(cluster, old, siblings)])
+        return Judgement(faults, advise(*cluster.warnings, *_earlier_life(cluster, old, siblings)))
 
     after = _resolve(cluster, nodes, siblings)
     certain = [wanted for wanted in after.brokers.values() if _is_certain(wanted.node, cluster, siblings)]
     if faults := check_addresses(cluster, certain, siblings.ledger):
-        return Judgement(faults, list(cluster.warnings))
+        return Judgement(faults, advise(*cluster.warnings))
     found = cautions(cluster, after.brokers.values())
-    warnings: list[Finding | str] = [*cluster.warnings, *found.pop("")]
-    warnings += (f"BrokerOverride {name}: {fault}" for name, own in found.items() for fault in own)
-    warnings += (
-        warning for layer in cluster.layers for warning in siblings.idle_keys(cluster.catalog, layer)
-    )
-    warnings += (f"will stall: {fault}" for fault in after.faults)
-    warnings += (
-        f"BrokerOverride {name} will be left out: {outcome.faults[0]}"
-        for name, outcome in after.overrides.items()
-        if outcome.faults
-    )
+    warnings = advise(*cluster.warnings, *found.pop(""))
+    for name, own in found.items():
+        warnings += warn(WarningKind.ADVICE, *own, about=(OVERRIDE, name))
+    for layer in cluster.layers:
+        warnings += advise(*siblings.idle_keys(cluster.catalog, layer))
+    warnings += warn(WarningKind.STALL, *after.faults)
+    for name, outcome in after.overrides.items():
+        warnings += warn(WarningKind.LEFT_OUT, *outcome.faults[:1], about=(OVERRIDE, name))
     warnings += siblings.stalled_policies(cluster, after)
     # A stalled cluster applies nothing of the edit.
-    if old and not after.faults:
-        warnings += _plan(old, cluster, after, siblings)
+    if after.faults or (earlier := replace(siblings, cluster=old).readable_cluster()) is None:
+        return Judgement([], warnings)
+
+    before = _resolve(earlier, siblings.nodes(earlier), siblings)
+    warnings += advise(*siblings.refused_policies(cluster, before, after))
+    warnings += siblings.plan(earlier, cluster, siblings.overrides) if with_plan else ()
+    for name in changed_pools(earlier, cluster):
+        warnings += warn(
+            WarningKind.RESTART, f"pool {name} changes; its brokers restart if their pod template does"
+        )
+    for name in sorted(
+        {pool.name for pool in earlier.spec.pools} - {pool.name for pool in cluster.spec.pools}
+    ):
+        warnings += advise(f"pool {name} is no longer managed; its pods and its ConfigMap stay")
     return Judgement([], warnings)
 
 
@@ -100,20 +111,3 @@ def _earlier_life(cluster: Cluster, old: Manifest | None, siblings: Siblings) ->
                 "an earlier cluster had this name; if its volumes are gone, run: "
                 f"kubectl delete secret,configmap -l {names.CLUSTER_LABEL}={cluster.name}"
             )
-
-
-def _plan(old: Manifest, cluster: Cluster, after: Desired, siblings: Siblings) -> Iterator[str]:
-    try:
-        earlier = read_cluster(old)
-    except InvalidSpecError:
-        return
-    before = _resolve(earlier, siblings.nodes(earlier), siblings)
-    yield from siblings.refused_policies(cluster, before, after)
-    yield from objections.foresee(cluster, before, after, siblings.ledger)
-    yield from describe_edit(cluster, before, after, siblings.ledger, siblings.now)
-    hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
-    for pool in cluster.spec.pools:
-        if hashes.get(pool.name, pool.template_hash) != pool.template_hash:
-            yield f"pool {pool.name} changes; its brokers restart if their pod template does"
-    for removed in sorted(hashes.keys() - {pool.name for pool in cluster.spec.pools}):
-        yield f"pool {removed} is no longer managed; its pods and its ConfigMap stay"

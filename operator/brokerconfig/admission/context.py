@@ -1,10 +1,12 @@
 """What an object is judged against, and the judgement."""
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from brokerconfig.admission.inheritance import InheritanceCache
+from brokerconfig.admission.warnings import AdmissionWarning, WarningKind, advise, of_plan, warn
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.policy import PolicyManifest
@@ -15,16 +17,20 @@ from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.config.desired import Desired
 from brokerconfig.config.layers import Layer
 from brokerconfig.engines.nodes import Node
-from brokerconfig.platforms.topology import Topology
-from brokerconfig.resources.queues.access import Access, access_of
+from brokerconfig.manifests.objects import POLICY
+from brokerconfig.plans.brokers import plan_edit
+from brokerconfig.plans.dry_run import Specs, resume
+from brokerconfig.plans.model import Change
+from brokerconfig.plans.queues import policies_in_force
+from brokerconfig.platforms.topology import Pod, Topology
 from brokerconfig.resources.queues.context import QueueContext, passed_on
 from brokerconfig.resources.queues.misfits import misfits
 from brokerconfig.resources.queues.ownership import choose_owner
-from brokerconfig.resources.queues.policies import read_policy, values_of
-from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.resources.queues.stalls import predict_stall
+from brokerconfig.resources.queues.policies import values_of
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import some_of
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +42,8 @@ class Siblings:
     cluster: Manifest | None = None
     overrides: Sequence[Manifest] = ()
     ledger: Ledger = field(default_factory=Ledger)
-    policies: Sequence[Manifest] = ()
+    policies: Sequence[PolicyManifest] = ()
+    pods: Mapping[str, Pod] = field(default_factory=dict)
     read: Callable[[Manifest], Cluster] = read_cluster
     inheritance: InheritanceCache = field(default_factory=InheritanceCache)
 
@@ -47,7 +54,7 @@ class Siblings:
             return None
 
     def nodes(self, cluster: Cluster) -> list[Node]:
-        return self.topology.expected_nodes(cluster, self.ledger)
+        return self.topology.expected(cluster, self.ledger).nodes(cluster)
 
     def queue_context(self, cluster: Cluster) -> QueueContext:
         """Includes what queues inherit by the specs. Nodes are assumed only if each holds its own queues."""
@@ -74,20 +81,13 @@ class Siblings:
                 )
                 yield Finding(layer.paths[name], message)
 
-    def stalled_policies(self, cluster: Cluster, desired: Desired) -> Iterator[str]:
+    def stalled_policies(self, cluster: Cluster, desired: Desired) -> Iterator[AdmissionWarning]:
         """The policies whose queues the brokers could not hold with this configuration."""
         context = replace(
             QueueContext.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired)
         )
-        for id, objection in misfits(context, self._policy_manifests()):
-            yield f"QueuePolicy {id} will stall: {objection}"
-
-    def stalled_roll(self, cluster: Cluster) -> str | None:
-        """Why a roll of the cluster would stall with WouldInterrupt, as far as its policies tell."""
-        if cluster.spec.rollout.when_unsafe == "Proceed":
-            return None
-        context = self.queue_context(cluster)
-        return predict_stall(context, self._policy_set(context), self._policy_manifests())
+        for id, objection in misfits(context, self.policies):
+            yield from warn(WarningKind.STALL, objection, about=(POLICY, id))
 
     def refused_policies(self, cluster: Cluster, before: Desired, after: Desired) -> Iterator[str]:
         """The policies whose keys the brokers accept now, but will refuse after the edit."""
@@ -95,7 +95,7 @@ class Siblings:
         now, later = (replace(plain, inherited=passed_on(cluster, version)) for version in (before, after))
         if now.inherited == later.inherited:
             return
-        policy_set, refusals = self._policy_set(later), {}
+        policy_set, refusals = policies_in_force(later, self.policies), {}
         for queue in policy_set.queues:
             if owner := choose_owner(policy_set.claimants(queue), ""):
                 values = {**values_of(policy_set.patterns_on(queue, owner)), **owner.values}
@@ -105,23 +105,36 @@ class Siblings:
             why = next(iter(refusals.values()))
             yield f"the brokers may then refuse any edit of QueuePolicy {some_of(refusals)}: {why}"
 
-    def _policy_set(self, context: QueueContext) -> PolicySet:
-        policy_set = PolicySet()
-        for manifest in self._policy_manifests():
-            # No namespace's labels are read for this, so a status must show that a tenant has access.
-            access = access_of(manifest, context.grants, None)
-            if access is Access.UNKNOWN and (
-                manifest.is_pattern or manifest.status.get("owner") == manifest.id
-            ):
-                access = Access.FULL
-            policy_set.put(manifest.id, read_policy(manifest, context, access))
-        return policy_set
+    def plan(
+        self, earlier: Cluster, cluster: Cluster, overrides: Sequence[Manifest]
+    ) -> list[AdmissionWarning]:
+        """The plan of an edit from `earlier` and the present overrides to these specs."""
+        # No such edit changes a queue's restart keys, and there may be thousands of queues.
+        ledger, pools = replace(self.ledger, queues={}), changed_pools(earlier, cluster)
+        before = Specs(earlier, self.overrides, self.topology.expected(earlier, ledger))
+        topology = self.topology.expected(cluster, ledger).with_new_templates(cluster, pools)
+        after = Specs(cluster, overrides, topology, self.policies)
+        try:
+            brokers = resume(before, ledger if ledger.brokers else None, self.pods, self.now)
+            return (
+                list(of_plan(plan_edit(before, after, brokers, self.now))) if brokers.ledger.brokers else []
+            )
+        except Exception as error:
+            # The edit may be the way out of what the planner fails on. The error's text may quote a secret.
+            log.error("planning an edit of %s failed with %s", cluster.name, type(error).__name__)
+            return advise("the edit is valid, but its effect could not be planned; see the operator's log")
 
-    def _policy_manifests(self) -> list[PolicyManifest]:
-        return [manifest for manifest in self.policies if isinstance(manifest, PolicyManifest)]
+
+def changed_pools(earlier: Cluster, cluster: Cluster) -> list[str]:
+    hashes = {pool.name: pool.template_hash for pool in earlier.spec.pools}
+    return [
+        pool.name for pool in cluster.spec.pools if hashes.get(pool.name) not in (None, pool.template_hash)
+    ]
 
 
 @dataclass(slots=True)
 class Judgement:
     faults: list[Finding] = field(default_factory=list)
-    warnings: list[Finding | str] = field(default_factory=list)
+    warnings: list[AdmissionWarning] = field(default_factory=list)
+    changes: Sequence[Change] = ()
+    """What the edit of a QueuePolicy will do. `warnings` names these too."""

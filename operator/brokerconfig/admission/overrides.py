@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.warnings import WarningKind, advise, warn
 from brokerconfig.api.base import Manifest
-from brokerconfig.brokers.live.trials import objections
-from brokerconfig.brokers.preview import describe_edit
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.reading import MAX_SEARCHES
 from brokerconfig.catalog.suggestions import is_mistake
@@ -15,15 +14,15 @@ from brokerconfig.config.overrides import Override, check_shape, read_override
 from brokerconfig.config.validation import cautions
 
 
-def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
+def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) -> Judgement:
     cluster = siblings.readable_cluster()
     if cluster is None:
         unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
-        return Judgement(check_shape(new.spec), [unchecked])
+        return Judgement(check_shape(new.spec), advise(unchecked))
 
     written = read_override(new.name, new.spec, cluster)
     if faults := _wrong_after_any_commit(new, written, cluster):
-        return Judgement(faults, list(written.layer.warnings))
+        return Judgement(faults, advise(*written.layer.warnings))
 
     nodes = siblings.nodes(cluster)
     others = [override for override in siblings.overrides if override.name != new.name]
@@ -36,29 +35,28 @@ def judge_override(new: Manifest, siblings: Siblings) -> Judgement:
         booted = replace(siblings.ledger, booted=True, bootstrap=after.bootstrap)
         own = _own_faults(new.name, resolve(cluster, [*others, new], [*nodes, *empty], booted, siblings.now))
     if own and not written.layer.faults:
-        return Judgement(own, list(written.layer.warnings))
+        return Judgement(own, advise(*written.layer.warnings))
 
-    warnings: list[Finding | str] = [*written.layer.warnings, *outcome.missing_targets]
-    warnings += cautions(cluster, after.brokers.values()).get(new.name, ()) if not outcome.faults else ()
-    warnings += siblings.idle_keys(cluster.catalog, written.layer)
-    warnings += (f"will be left out: {fault}" for fault in outcome.faults)
+    warnings = advise(*written.layer.warnings) + warn(WarningKind.MISSING_TARGET, *outcome.missing_targets)
+    if not outcome.faults:
+        warnings += advise(*cautions(cluster, after.brokers.values()).get(new.name, ()))
+    warnings += advise(*siblings.idle_keys(cluster.catalog, written.layer))
+    warnings += warn(WarningKind.LEFT_OUT, *outcome.faults)
     warnings += siblings.stalled_policies(cluster, after)
     if written.has_expired(siblings.now):
-        warnings.append("spec.expiresAt: is in the past, so the override has no effect")
+        warnings += advise(Finding("spec.expiresAt", "is in the past, so the override has no effect"))
     ties = {
-        tie
+        f"{tie.winner} beats {tie.loser} on {tie.key} only by name; change a priority"
         for outcome in after.overrides.values()
         for tie in outcome.ties
         if new.name in (tie.loser, tie.winner)
     }
-    warnings += sorted(
-        f"{tie.winner} beats {tie.loser} on {tie.key} only by name; change a priority" for tie in ties
-    )
+    warnings += warn(WarningKind.TIE, *sorted(ties))
     if after.faults:
-        return Judgement([], [*warnings, f"will stall: its BrokerCluster is invalid: {after.faults[0]}"])
-    before = resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
-    warnings += objections.foresee(cluster, before, after, siblings.ledger)
-    return Judgement([], [*warnings, *describe_edit(cluster, before, after, siblings.ledger, siblings.now)])
+        warnings += warn(WarningKind.STALL, f"its BrokerCluster is invalid: {after.faults[0]}")
+    elif with_plan:
+        warnings += siblings.plan(cluster, cluster, [*others, new])
+    return Judgement([], warnings)
 
 
 def _own_faults(name: str, desired: Desired) -> list[Finding]:

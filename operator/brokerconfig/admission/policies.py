@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.warnings import WarningKind, advise, of_changes, warn
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
@@ -13,6 +14,7 @@ from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.merging import flatten
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
+from brokerconfig.plans.queues import policy_changes
 from brokerconfig.resources.queues import running, tenants
 from brokerconfig.resources.queues.access import Access, Labels, access_of
 from brokerconfig.resources.queues.availability import interruption
@@ -21,7 +23,6 @@ from brokerconfig.resources.queues.globs import covers, matches
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.resources.queues.policies import Policy, check_shape, read_policy, values_of
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.resources.queues.preview import preview
 from brokerconfig.resources.queues.statuses import is_observed
 from brokerconfig.state.queue_ledger import OWNER, QueueEntry, QueueSetting
 
@@ -43,18 +44,19 @@ def judge_policy(
     cluster = siblings.readable_cluster()
     if cluster is None:
         unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
-        return Judgement([*check_shape(new), *shrinking], [unchecked])
+        return Judgement([*check_shape(new), *shrinking], advise(unchecked))
 
     context = siblings.queue_context(cluster)
     access = access_of(new, context.grants, peers.labels)
     # The rest of the policy can be checked without the labels.
     policy = read_policy(new, context, Access.FULL if access is Access.UNKNOWN else access, peers.labels)
+    warnings = advise(*policy.warnings)
     if access is Access.UNKNOWN:
         doubt = f"the labels of the namespace {new.namespace} are not known, so it is taken to have access"
-        policy = replace(policy, warnings=(*policy.warnings, Finding("spec.clusterRef", doubt)))
+        warnings += advise(Finding("spec.clusterRef", doubt))
     forbidden = map(_not_permitted, policy.forbidden)
     if faults := [*_wrong_after_any_upgrade(new, policy, cluster, context), *forbidden, *shrinking]:
-        return Judgement(faults, list(policy.warnings))
+        return Judgement(faults, warnings)
 
     others = [other for other in peers.policies if other.id != new.id]
     policy_set = _policy_set_of(context, policy, others)
@@ -63,40 +65,38 @@ def judge_policy(
     if policy.is_tenant and policy.access is not Access.NONE and not policy.faults:
         beyond = policy.ungranted or _check_tenant(context, old, before, policy, patterns, policy_set)
         if beyond:
-            return Judgement(
-                [], [*policy.warnings, *(f"will stall: {_not_permitted(finding)}" for finding in beyond)]
-            )
-    if obstacle := policy.obstacle:
-        return Judgement([], [*policy.warnings, f"will have no effect: {obstacle.message}"])
-    if rivalry := _rivalry(context, new, old, others):
-        return Judgement([], [*policy.warnings, rivalry])
+            return Judgement([], warnings + warn(WarningKind.STALL, *map(_not_permitted, beyond)))
+    obstacle = policy.obstacle
+    if why := f"will have no effect: {obstacle.message}" if obstacle else _rivalry(context, new, old, others):
+        return Judgement([], warnings + warn(WarningKind.NO_EFFECT, why))
 
-    warnings: list[Finding | str] = [*policy.warnings]
     inherited = _inherited(cluster, context, patterns)
-    refusals = [
+    if refusals := [
         *_reserved_name(cluster, siblings, new, old),
         *_refused_changes(context, old, before, policy, inherited),
-    ]
-    if refusals:
-        return Judgement([], [*warnings, *(f"will stall: {refusal}" for refusal in refusals)])
-    warnings += (
-        f"will stall: {stall}" for stall in _stalls(context, old, policy, policy_set.lookalikes(policy))
-    )
-    warnings += (f"will stall: {refusal}" for refusal in _refused_keys(context, before, policy, patterns))
+    ]:
+        return Judgement([], warnings + warn(WarningKind.STALL, *refusals))
+    warnings += warn(WarningKind.STALL, *_stalls(context, old, policy, policy_set.lookalikes(policy)))
+    warnings += warn(WarningKind.STALL, *_refused_keys(context, before, policy, patterns))
     if policy.is_pattern and policy.is_tenant:
-        warnings += _left_out_for_rolls(context, policy)
+        warnings += advise(*_left_out_for_rolls(context, policy))
     elif cluster.spec.rollout.when_unsafe != "Proceed":
-        warnings += _holds_up_rolls(context, old, policy, patterns)
+        warnings += advise(*_holds_up_rolls(context, old, policy, patterns))
     if outranked := _outranked_keys(context, policy, others):
-        warnings += (
-            Finding(policy.path_of([key], "spec.config"), f"reaches no queue, since QueuePolicy {id} wins")
-            for key, id in outranked.items()
-        )
+        for key, id in outranked.items():
+            message = f"reaches no queue, since QueuePolicy {id} wins"
+            warnings += advise(Finding(policy.path_of([key], "spec.config"), message))
         before, policy = before and _without(before, outranked), _without(policy, outranked)
-    lines = preview(context, before, policy, inherited, running.of(old) if old else running.AS_DECLARED)
-    # If a tenant's queue turns out to need a restart, its policy stalls instead.
-    warnings += (line for line in lines if not (policy.is_tenant and line.startswith("restart: ")))
-    return Judgement([], warnings)
+    runs = running.of(old) if old else running.AS_DECLARED
+    changes = list(policy_changes(context, before, policy, inherited, runs))
+    warnings += of_changes(changes)
+    ran = runs.instead_of(before, policy) if before and runs.has_queue else None
+    if ran and ran.partitions and ran.partitions < (policy.partitions or 0):
+        warnings += advise("more partitions move keys: a key's new messages may be read before its old ones")
+    if policy.deletes and not (ran and ran.deletes):
+        where = f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}"
+        warnings += advise(f"deleting this QueuePolicy will delete {where} with its messages")
+    return Judgement([], warnings, changes)
 
 
 def _not_permitted(finding: Finding) -> Finding:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -11,9 +10,9 @@ from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.inheritance import InheritanceCache
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
+from brokerconfig.admission.warnings import advise
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.api.status import Reason
 from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -27,7 +26,6 @@ from brokerconfig.state.store import load_ledger
 _PATIENCE = 3.0
 _FEW_PEERS = 20
 _SHORT_SPEC = 1000
-_RESTART = re.compile(r"restart: |pool \S+ changes")
 
 
 class Reviewer:
@@ -45,33 +43,24 @@ class Reviewer:
         judgement = await self._judge(resource, new, old)
         cluster = new if resource == BROKER_CLUSTERS else self._cache.clusters.get(*_cluster_of(new))
         if cluster and cluster.spec.get("suspend") and not judgement.faults:
-            judgement.warnings.append(f"BrokerCluster {cluster.name} is suspended, so nothing is applied yet")
+            judgement.warnings += advise(
+                f"BrokerCluster {cluster.name} is suspended, so nothing is applied yet"
+            )
         return judgement
 
     async def _judge(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
         # Use a thread: judging a large spec over many brokers would block the event loop.
         if resource == BROKER_CLUSTERS:
-            siblings = await self._siblings(ClusterKey(new.namespace, new.name))
-            judgement = await asyncio.to_thread(judge_cluster, new, old, siblings)
-            return await asyncio.to_thread(_with_stall, judgement, replace(siblings, cluster=new))
+            siblings = await self._all_siblings(ClusterKey(new.namespace, new.name))
+            return await asyncio.to_thread(judge_cluster, new, old, siblings)
         if resource == BROKER_OVERRIDES:
-            siblings = await self._siblings(_cluster_of(new))
-            judgement = await asyncio.to_thread(judge_override, new, siblings)
-            overrides = [new, *(other for other in siblings.overrides if other.name != new.name)]
-            return await asyncio.to_thread(_with_stall, judgement, replace(siblings, overrides=overrides))
+            return await asyncio.to_thread(judge_override, new, await self._all_siblings(_cluster_of(new)))
         assert isinstance(new, PolicyManifest) and isinstance(old, PolicyManifest | None)
         return await self._review_policy(new, old)
 
     async def _review_policy(self, new: PolicyManifest, old: PolicyManifest | None) -> Judgement:
         key = _cluster_of(new)
-        siblings = Siblings(
-            now=datetime.now(UTC),
-            cluster=self._cache.clusters.get(*key),
-            overrides=list(self._cache.overrides.under(*key).values()),
-            topology=self._platform.cached_topology(key),
-            read=self._read_cluster,
-            inheritance=self._inheritance,
-        )
+        siblings = replace(self._siblings(key), read=self._read_cluster, inheritance=self._inheritance)
         labels = None
         if siblings.cluster and key.namespace != new.namespace:
             with contextlib.suppress(TimeoutError):
@@ -89,14 +78,14 @@ class Reviewer:
             last = self._last_read = read_cluster(manifest)
         return last
 
-    async def _siblings(self, key: ClusterKey) -> Siblings:
-        return Siblings(
-            now=datetime.now(UTC),
-            cluster=self._cache.clusters.get(*key),
-            overrides=list(self._cache.overrides.under(*key).values()),
-            topology=self._platform.cached_topology(key),
-            ledger=await self._ledger(key),
-            policies=self._cache.policies.under(key),
+    def _siblings(self, key: ClusterKey) -> Siblings:
+        cluster, overrides = self._cache.clusters.get(*key), self._cache.overrides.under(*key).values()
+        return Siblings(datetime.now(UTC), self._platform.cached_topology(key), cluster, list(overrides))
+
+    async def _all_siblings(self, key: ClusterKey) -> Siblings:
+        ledger, policies = await self._ledger(key), self._cache.policies.under(key)
+        return replace(
+            self._siblings(key), ledger=ledger, policies=policies, pods=self._platform.cached_pods(key)
         )
 
     async def _ledger(self, key: ClusterKey) -> Ledger:
@@ -106,17 +95,6 @@ class Reviewer:
                 return (await load_ledger(self._client, key)).ledger
         except (KubeError, NotOursError, UnreadableLedgerError, TimeoutError):
             return Ledger()
-
-
-def _with_stall(judgement: Judgement, edited: Siblings) -> Judgement:
-    """If the edit restarts brokers, says first which policies will hold up the roll."""
-    restarts = any(_RESTART.match(str(warning)) for warning in judgement.warnings)
-    cluster = edited.readable_cluster() if restarts else None
-    if stall := edited.stalled_roll(cluster) if cluster else None:
-        return replace(
-            judgement, warnings=[f"will stall: {Reason.WOULD_INTERRUPT}: {stall}", *judgement.warnings]
-        )
-    return judgement
 
 
 def _is_light(policy: PolicyManifest, siblings: Siblings, peers: PolicySiblings) -> bool:

@@ -1,38 +1,103 @@
-"""The order of the warnings that `kubectl apply` shows, and which are dropped when there are too many."""
+"""The warnings that `kubectl apply` shows, their order, and which are dropped when there are too many."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.members.differences import POD_TEMPLATE
+from brokerconfig.plans import sentences
+from brokerconfig.plans.model import Change, ChangeKind, Plan
 
 MOST_WARNINGS = 30
 # Past 4,096 characters in all, the API server cuts each warning to 256 and drops the last ones. This limit
 # leaves room for the shard's warning and for the server's own.
 _MOST_CHARACTERS = 3600
 
-_KINDS = tuple(
-    map(
-        re.compile,
-        (
-            r"discards data|may discard",
-            r"((QueuePolicy|BrokerOverride) \S+ )?will (stall|be left out|have no effect)",
-            r"restart:|needs our file mounted:|pool \S+ changes",
-            r"(?!live:|no restart:|no change:)",
-            r"",
-        ),
-    )
+
+class WarningKind(Enum):
+    DISCARD = auto()
+    STALL = auto()
+    LEFT_OUT = auto()
+    NO_EFFECT = auto()
+    RESTART = auto()
+    ADVICE = auto()
+    TIE = auto()
+    MISSING_TARGET = auto()
+    LIVE = auto()
+    WAIT = auto()
+
+
+_ORDER = (
+    {WarningKind.DISCARD},
+    {WarningKind.STALL, WarningKind.LEFT_OUT, WarningKind.NO_EFFECT},
+    {WarningKind.RESTART},
+    {WarningKind.ADVICE, WarningKind.TIE, WarningKind.MISSING_TARGET},
+    {WarningKind.LIVE},
+    {WarningKind.WAIT},
 )
+_RANKS = {kind: rank for rank, kinds in enumerate(_ORDER) for kind in kinds}
+_VERBS = {WarningKind.STALL: "will stall", WarningKind.LEFT_OUT: "will be left out"}
 
 
-def most_disruptive_first(warnings: Iterable[str]) -> list[str]:
-    return sorted(dict.fromkeys(warnings), key=_kind)
+@dataclass(frozen=True, slots=True)
+class AdmissionWarning:
+    kind: WarningKind
+    finding: Finding
+    """The field, if there is one, and the message."""
+    subject: tuple[str, ...] = ()
+    """The kind and name of the sibling that it is about. Empty for the reviewed object."""
+
+    def __str__(self) -> str:
+        lead = " ".join(filter(None, (*self.subject, _VERBS.get(self.kind))))
+        return f"{lead}: {self.finding}" if lead else str(self.finding)
 
 
-def shortened(warnings: Iterable[str]) -> list[str]:
-    """The most disruptive warnings, and the first of every kind, so that many discards hide no restart."""
-    ordered = most_disruptive_first(warnings)
-    firsts = {_kind(warning): warning for warning in reversed(ordered)}.values()
+def warn(kind: WarningKind, *findings: Finding | str, about: tuple[str, ...] = ()) -> list[AdmissionWarning]:
+    return [
+        AdmissionWarning(kind, Finding("", finding) if isinstance(finding, str) else finding, about)
+        for finding in findings
+    ]
+
+
+def advise(*findings: Finding | str) -> list[AdmissionWarning]:
+    return warn(WarningKind.ADVICE, *findings)
+
+
+def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:
+    """Only what the edit itself causes: the status has what was pending before."""
+    stalls = (f"{stall.reason}: {stall.message}" for stall in plan.stalls if stall.by_edit)
+    yield from warn(WarningKind.STALL, *stalls)
+    changes = [change for change in plan.changes if change.key and not change.was_pending]
+    yield from of_changes([change for change in changes if change.key != POD_TEMPLATE])
+    if any(change.kind is ChangeKind.RESTART for change in changes):
+        # The same apply may change the revision again, with a workload or a Secret that is not seen here.
+        plan = replace(plan, revision=None)
+        gates = (
+            reason for reason in (Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW) if reason in plan.waits
+        )
+        yield from warn(WarningKind.WAIT, *(f"waits: {sentences.wait(plan, reason)}" for reason in gates))
+
+
+def of_changes(changes: Sequence[Change]) -> Iterator[AdmissionWarning]:
+    discards = (change for change in changes if change.kind is ChangeKind.DISCARD)
+    yield from warn(WarningKind.DISCARD, *sentences.discards(discards, label="discards data: "))
+    yield from advise(*(f"trial: {trial}" for trial in sentences.trials(changes)))
+    for change in changes:
+        if change.kind is not ChangeKind.DISCARD:
+            kind = WarningKind.RESTART if change.kind is ChangeKind.RESTART else WarningKind.LIVE
+            yield from warn(kind, sentences.labelled(change))
+
+
+def shortened(warnings: Iterable[AdmissionWarning]) -> list[str]:
+    """The most disruptive warnings, and the first of every rank, so that many discards hide no restart."""
+    ranks = {str(warning): _RANKS[warning.kind] for warning in warnings}
+    ordered = sorted(ranks, key=ranks.__getitem__)
+    firsts = {ranks[warning]: warning for warning in reversed(ordered)}.values()
     chosen = list(dict.fromkeys([*firsts, *ordered]))[:MOST_WARNINGS]
     room = _MOST_CHARACTERS
-    longest = room if sum(map(len, chosen)) <= room else room // len(_KINDS)
+    longest = room if sum(map(len, chosen)) <= room else room // len(_ORDER)
     kept = {}
     for warning in chosen:
         text = warning if len(warning) <= longest else f"{warning[: longest - 3]}..."
@@ -42,7 +107,3 @@ def shortened(warnings: Iterable[str]) -> list[str]:
         kept[warning] = text
     more = [f"and {len(ordered) - len(kept)} more"] if len(ordered) > len(kept) else []
     return [*(kept[warning] for warning in ordered if warning in kept), *more]
-
-
-def _kind(warning: str) -> int:
-    return next(rank for rank, pattern in enumerate(_KINDS) if pattern.match(warning))

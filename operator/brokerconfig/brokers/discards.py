@@ -39,6 +39,9 @@ from brokerconfig.state.ledger import Accepted, Cleared, Ledger
 
 _HELD = Layer(Level.CLUSTER, {})
 
+BrokerDiscard = tuple[Proposal, str, KeyChange]
+"""A proposal, a broker, and one of that broker's changes in the proposal."""
+
 
 @dataclass(frozen=True, slots=True)
 class BrokerDiscardReview:
@@ -52,6 +55,8 @@ class BrokerDiscardReview:
     """The changes whose losses the brokers must count before the plan is valid."""
     roll_held_by: Problem | None = None
     """Set if a broker would not start on the held keys together with the other wanted keys."""
+    discards: Sequence[BrokerDiscard] = ()
+    """Each change that may delete messages, held or not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,19 +72,23 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
     ledger, brokers = _changes_by_broker(cluster, desired, ledger, seen) if has_data else (ledger, {})
     held = {name: set(broker.by_key) for name, broker in brokers.items()}
     problems: dict[str, list[Problem]] = {}
-    question = None
+    question, proposed = None, list[BrokerDiscard]()
 
     # Judge each proposal on top of those that have passed: two harmless changes can do harm together.
     for proposal, keys in _proposals(brokers):
         resource, annotation = reporter_of(cluster, desired, proposal)
-        new_values = {(name, key): brokers[name].by_key[key][1].new for name in keys for key in keys[name]}
+        changes = [(name, brokers[name].by_key[key][1]) for name in keys for key in sorted(keys[name])]
+        proposed += ((proposal, name, change) for name, change in changes)
+        new_values = {(name, change.key): change.new for name, change in changes}
         earlier_tokens = _cleared_by(ledger, new_values)
         # Once some brokers have taken an approved change, the remainder has a different token.
         approvals = {proposal.token, *earlier_tokens}
         token = next((given for given in tokens_in(annotation) if given in approvals), "")
 
         asked = {name: _without(held[name] - keys[name], brokers[name].transition) for name in keys}
-        answer = () if token else next((found for about, found in seen.losses if about == asked), None)
+        # A dry run asks no broker, so each discard passes. Its plan says what would hold it.
+        passes = token or seen.is_dry_run
+        answer = () if passes else next((found for about, found in seen.losses if about == asked), None)
         if answer is None and not seen.reports:
             answer = "no broker answers"
         elif answer is None:
@@ -97,13 +106,12 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
         name: {key: brokers[name].by_key[key][1].old for key in keys} for name, keys in held.items() if keys
     }
     if not kept:
-        return BrokerDiscardReview(ledger, desired, question=question)
+        return BrokerDiscardReview(ledger, desired, question=question, discards=proposed)
     new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
     holding = _holding(cluster.catalog, desired, kept, new_brokers)
     misfits = validation.check_brokers(cluster, desired.bootstrap, holding.brokers.values(), ledger)
-    return BrokerDiscardReview(
-        ledger, holding, problems, question, next(iter(problems.values()))[0] if misfits else None
-    )
+    roll_held_by = next(iter(problems.values()))[0] if misfits else None
+    return BrokerDiscardReview(ledger, holding, problems, question, roll_held_by, proposed)
 
 
 def with_held_keys(statuses: Sequence[BrokerStatus], problems: Sequence[Problem]) -> list[BrokerStatus]:
@@ -124,26 +132,6 @@ def reporter_of(cluster: Cluster, desired: Desired, proposal: Proposal) -> tuple
     if proposal.reporter == CLUSTER:
         return f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
     return f"brokeroverride/{proposal.reporter}", desired.overrides[proposal.reporter].discard_annotation
-
-
-def foresee(
-    cluster: Cluster, before: Desired, after: Desired, ledger: Ledger, now: datetime
-) -> list[Proposal]:
-    """The discards that an edit proposes for brokers that run `before`."""
-    recorded = {name: entry.accepted for name, entry in ledger.brokers.items()}
-    brokers = {
-        name: _changes(
-            cluster,
-            after,
-            wanted,
-            Transition(before.brokers[name].values, wanted.values),
-            recorded.get(name) or _as_accepted(cluster.catalog, before, before.brokers[name]),
-            now,
-        )
-        for name, wanted in after.brokers.items()
-        if name in before.brokers
-    }
-    return [proposal for proposal, _ in _proposals(brokers)]
 
 
 @lru_cache(maxsize=32)

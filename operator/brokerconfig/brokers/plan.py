@@ -21,6 +21,7 @@ from brokerconfig.brokers import (
     start_delays,
 )
 from brokerconfig.brokers.bootstrap import adoption, bootstrapping, volumes
+from brokerconfig.brokers.discards import BrokerDiscard
 from brokerconfig.brokers.live import reloads, restart_only, sensitive
 from brokerconfig.brokers.live.keys import LiveOutcome, plan_live
 from brokerconfig.brokers.live.trials.scheduling import plan_trials
@@ -69,7 +70,7 @@ class Actions:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class PassPlan:
     problems: Sequence[Problem]
     actions: Actions | None = None
     desired: Desired | None = None
@@ -84,9 +85,10 @@ class Plan:
     """By override: the problems that affect only that override."""
     question: Transitions | None = None
     """If set, this plan is void: ask the brokers what these changes would delete, and plan again."""
+    discards: Sequence[BrokerDiscard] = ()
 
 
-def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> Plan:
+def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> PassPlan:
     if cluster.faults:
         planned = _unchanged_plan(cluster, stored, [_invalid(cluster.faults)])
     else:
@@ -105,7 +107,7 @@ def _on_last_valid_spec(
     seen: Observation,
     cause: Problem,
     faults: Sequence[Finding],
-) -> Plan | None:
+) -> PassPlan | None:
     """An invalid spec stops new work, but not recovery or reporting."""
     earlier = last_valid.cluster(cluster, stored)
     if earlier is None:
@@ -129,7 +131,7 @@ def _plan(
     stored: Ledger,
     seen: Observation,
     roll_held_by: Problem | None = None,
-) -> Plan:
+) -> PassPlan:
     """Finds what each broker should run. Until that is known, nothing changes."""
     awaited, nodes = seen.topology.awaited(cluster), seen.topology.nodes(cluster)
     if not stored.booted and not (nodes and seen.topology.is_complete(cluster)):
@@ -179,7 +181,7 @@ def _plan(
     problems = [notice for notice in notices if isinstance(notice, Problem)]
     events = [notice for notice in notices if isinstance(notice, Event)]
     pending = diagnosis.pending_restarts(restarts.view)
-    return Plan(
+    return PassPlan(
         problems=_when_suspended(problems, pending) if cluster.spec.suspend else problems,
         actions=None if cluster.spec.suspend else replace(actions, events=events),
         desired=desired,
@@ -190,6 +192,7 @@ def _plan(
         wants_uncached=_wants_uncached(notices),
         override_problems=review.problems,
         question=review.question,
+        discards=review.discards,
         wake_times=[notice for notice in notices if isinstance(notice, datetime) and notice > seen.now],
     )
 
@@ -285,7 +288,7 @@ def _wants_uncached(notices: Iterable[object]) -> bool:
     return NeedsUncached() in notices
 
 
-def _unchanged_plan(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem]) -> Plan:
+def _unchanged_plan(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem]) -> PassPlan:
     """Changes nothing, but keeps the files as the ledger has them, so that a broker can still restart."""
     restarts = (entry.restart for entry in ledger.brokers.values() if entry.restart)
     if held := [
@@ -294,11 +297,11 @@ def _unchanged_plan(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem
         message = f"until then {diagnosis.keys_on_brokers(held)} stays as it was set for a restart"
         problems = [*problems, Problem(problems[0].reason, message)]
     if cluster.spec.suspend or ledger.bootstrap is None:
-        return Plan(problems)
+        return PassPlan(problems)
     pools = {entry.node.pool for entry in ledger.brokers.values()} & {
         pool.name for pool in cluster.spec.pools
     }
-    return Plan(
+    return PassPlan(
         problems, Actions(ledger, config_maps=rendering.config_maps(cluster.engine, ledger, sorted(pools)))
     )
 

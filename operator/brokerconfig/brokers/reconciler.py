@@ -20,7 +20,7 @@ from brokerconfig.brokers.observe.reachability import check_reachability
 from brokerconfig.brokers.observe.snapshots import Snapshot, SnapshotReader
 from brokerconfig.brokers.observe.targets import targets
 from brokerconfig.brokers.pacing import Pace
-from brokerconfig.brokers.plan import Plan, plan
+from brokerconfig.brokers.plan import PassPlan, plan
 from brokerconfig.brokers.status import statuses
 from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.engines.interface import Admin, Engine
@@ -83,7 +83,7 @@ class ClusterReconciler:
             missing = Problem(
                 Reason.CLUSTER_NOT_FOUND, f"there is no BrokerCluster {key.name} in this namespace"
             )
-            await self._report(None, overrides, Plan([missing]))
+            await self._report(None, overrides, PassPlan([missing]))
             return None
         try:
             return await self._pass(key, reader, read_cluster(manifest), overrides)
@@ -96,7 +96,7 @@ class ClusterReconciler:
         except UnreadableLedgerError as error:
             problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {names.ledger_name(key.name)} {error}")
         self._registry.publish(key, Endpoints(None, ()))
-        await self._report(manifest, overrides, Plan([problem]))
+        await self._report(manifest, overrides, PassPlan([problem]))
         return _WHILE_STALLED
 
     async def release(self, key: ClusterKey) -> None:
@@ -172,7 +172,7 @@ class ClusterReconciler:
         engine: Engine,
         admin: Admin,
         snapshot: Snapshot,
-        planned: Plan,
+        planned: PassPlan,
     ) -> ActionOutcome:
         if planned.actions is None:
             return ActionOutcome()
@@ -186,7 +186,9 @@ class ClusterReconciler:
             actor.outcome.problems.append(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
         return actor.outcome
 
-    async def _report(self, manifest: Manifest | None, overrides: Sequence[Manifest], planned: Plan) -> None:
+    async def _report(
+        self, manifest: Manifest | None, overrides: Sequence[Manifest], planned: PassPlan
+    ) -> None:
         now = self._clock()
         if manifest:
             await self._write(BROKER_CLUSTERS, manifest, statuses.cluster_status(manifest, planned, now))

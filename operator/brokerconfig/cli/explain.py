@@ -39,19 +39,19 @@ def explain(
     from brokerconfig.cli.problems import as_notes
     from brokerconfig.manifests.objects import Object
     from brokerconfig.preview import explaining
-    from brokerconfig.preview.facts import Facts
-    from brokerconfig.preview.object_sets import ClusterObjects, objects_by_cluster
+    from brokerconfig.preview.comparing import Facts
+    from brokerconfig.preview.object_sets import ClusterObjects
 
     async def work(connection: KubeConnection) -> tuple[ClusterObjects, Facts]:
         cluster = Object.of(await connection.cluster(name), "")
         reader, facts = ObjectReader(connection.client), Facts()
         await reader.ours(connection.namespace)
         reader.object_set[cluster.identity] = cluster
-        cluster_objects = objects_by_cluster(reader.object_set, offline=False)[cluster.identity]
+        cluster_objects = reader.clusters()[cluster.identity]
         await reader.stateful_sets([cluster_objects])
         await reader.ledger(cluster_objects, facts)
         await reader.tenants(cluster_objects, facts)
-        return objects_by_cluster(reader.object_set, offline=False)[cluster.identity], facts
+        return reader.clusters()[cluster.identity], facts
 
     cluster_objects, facts = with_cluster(kubeconfig, context, namespace, work)
     if cluster_objects.cluster is None:

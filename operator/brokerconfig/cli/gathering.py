@@ -11,18 +11,12 @@ from brokerconfig.kube.errors import KubeError, NotFound, NotOursError
 from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, POLICY, SECRET, STATEFUL_SET, Identity, Object
+from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
 from brokerconfig.platforms.statefulset.pods import read_pod
 from brokerconfig.platforms.statefulset.topology import StatefulSet
 from brokerconfig.platforms.topology import Pod
-from brokerconfig.preview.comparing import Baseline
-from brokerconfig.preview.facts import Facts
-from brokerconfig.preview.object_sets import (
-    ClusterObjects,
-    cluster_of,
-    is_touched_by,
-    object_set_of,
-    objects_by_cluster,
-)
+from brokerconfig.preview.comparing import Baseline, Facts
+from brokerconfig.preview.object_sets import ClusterObjects, cluster_of, object_set_of, objects_by_cluster
 from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
 from brokerconfig.state.queue_store import QueueLedgerStore
 from brokerconfig.state.store import load_ledger
@@ -39,32 +33,28 @@ async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
     for namespace in sorted(namespaces - {""}):
         await reader.ours(namespace)
 
-    facts = {}
-    earlier = objects_by_cluster(dict(reader.object_set), offline=False)
-    for identity, cluster_objects in objects_by_cluster(
-        {**reader.object_set, **given}, offline=False
-    ).items():
-        if identity in clusters or any(is_touched_by(cluster_objects, identity) for identity in given):
+    facts, earlier = {}, reader.clusters()
+    for identity, after in reader.clusters(*objects).items():
+        if identity in clusters or any(map(after.uses, given)):
             facts[identity] = found = Facts()
-            sides = [cluster_objects, *([earlier[identity]] if identity in earlier else [])]
-            await reader.workloads(sides, found)
-            await reader.ledger(cluster_objects, found)
-            await reader.tenants(cluster_objects, found)
-            for secret in (
-                identity
-                for identity in given
-                if identity.kind == SECRET and is_touched_by(cluster_objects, identity)
-            ):
-                if cluster_objects.cluster and secret.name in cluster_objects.cluster.spec.reload_on:
-                    with _tolerating(found, f"the Secret {secret.name}", "a change in it does not show"):
-                        await reader.get(resources.SECRETS, secret.namespace, secret.name)
-    return Baseline(reader.object_set, facts)
+            await reader.workloads([after, *([earlier[identity]] if identity in earlier else [])], found)
+            await reader.ledger(after, found)
+            await reader.tenants(after, found)
+            for name in after.cluster.spec.reload_on if after.cluster else ():
+                if Identity(SECRET, identity.namespace, name) in given:
+                    with _tolerating(found, f"the Secret {name}", "a change in it does not show"):
+                        await reader.get(resources.SECRETS, identity.namespace, name)
+    return Baseline(reader.object_set, DeclaredStatefulSets, facts)
 
 
 class ObjectReader:
     def __init__(self, client: KubeClient) -> None:
         self.object_set: dict[Identity, Object] = {}
         self._client = client
+
+    def clusters(self, *given: Object) -> dict[Identity, ClusterObjects]:
+        """Of what has been read so far, and of the given objects."""
+        return objects_by_cluster(self.object_set | object_set_of(given), DeclaredStatefulSets, offline=False)
 
     async def ours(self, namespace: str) -> None:
         for resource in _OURS:
@@ -79,12 +69,7 @@ class ObjectReader:
 
     async def stateful_sets(self, clusters: Sequence[ClusterObjects]) -> list[StatefulSet]:
         namespace = clusters[0].identity.namespace
-        named = {
-            pool.stateful_set
-            for cluster in clusters
-            if cluster.cluster
-            for pool in cluster.cluster.spec.pools
-        }
+        named = {identity.name for cluster in clusters for identity in cluster.workloads.named}
         bodies = [
             await self.get(resources.STATEFUL_SETS, namespace, name) for name in sorted(named - {".", ".."})
         ]

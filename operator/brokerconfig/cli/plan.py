@@ -74,24 +74,27 @@ def plan(
     if delete:
         objects, deleted = [], {obj.identity for obj in given.objects if obj.kind in OUR_KINDS}
     elif (bool(against) if prune is None else prune) and is_whole:
-        deleted = pruned(baseline.object_set, objects, offline=bool(against), asked_for=bool(prune))
+        deleted = pruned(
+            baseline.object_set, objects, baseline.platform, offline=bool(against), asked_for=bool(prune)
+        )
     in_doubt = bool(against) and prune is None and not delete and is_whole
     comparison = compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
     found = problems.in_order([*given.problems, *comparison.problems])
-    report = plan_report.PlanReport(comparison.previews, found, given.notes)
+    report = plan_report.PlanReport(comparison.plans, found, given.notes)
     if output is PlanFormat.json:
         printing.show_json(plan_report.as_json(report))
     else:
         printing.show(
             plan_report.as_markdown(report) if output is PlanFormat.markdown else plan_report.as_text(report)
         )
-    disrupts = any(preview.restarts or preview.stops or preview.discards for preview in report.previews)
+    disrupts = any(plan.disrupts for plan in report.plans)
     raise typer.Exit(FAILS if disrupts or any(problem.fails for problem in found) else 0)
 
 
 def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "tuple[Input, Baseline]":
     from brokerconfig.cli.problems import as_line
     from brokerconfig.manifests.loading import load
+    from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
     from brokerconfig.preview.comparing import Baseline
     from brokerconfig.preview.object_sets import as_settled
 
@@ -103,7 +106,7 @@ def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "t
         f"{obj.kind}/{obj.identity.name} in {obj.file} could never be applied, so it counts as absent"
         for obj in earlier.refused
     )
-    return given, Baseline(as_settled(earlier.objects))
+    return given, Baseline(as_settled(earlier.objects), DeclaredStatefulSets)
 
 
 def _against_cluster(

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from brokerconfig.catalog.values import show
 from brokerconfig.cli import problems as forms
 from brokerconfig.cli.printing import Line, plain
 from brokerconfig.manifests.problems import InputProblem
-from brokerconfig.preview.cluster_preview import ClusterPreview, PlannedChange, PlannedRestart
+from brokerconfig.plans import sentences
+from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, Plan, PlannedRestart, Scope
 from brokerconfig.wording import counted, some_of
 
 _ACTIONS = {
@@ -22,25 +23,19 @@ _LONGEST_COMMENT = 60_000
 
 @dataclass(frozen=True, slots=True)
 class PlanReport:
-    previews: Sequence[ClusterPreview]
+    plans: Sequence[Plan]
     problems: Sequence[InputProblem]
     notes: Sequence[str]
 
 
 def as_json(report: PlanReport) -> dict[str, object]:
-    restarts = [
-        {
-            "cluster": preview.identity.name,
-            "namespace": preview.identity.namespace,
-            "pod": restart.pod,
-            "keys": restart.keys,
-        }
-        for preview in report.previews
-        for restart in preview.restarts
-    ]
     return {
-        "restarts": restarts,
-        "clusters": [_cluster_json(preview) for preview in report.previews],
+        "restarts": [
+            {"cluster": plan.identity.name, "namespace": plan.identity.namespace, **_pod_json(restart)}
+            for plan in report.plans
+            for restart in plan.restarts
+        ],
+        "clusters": [_cluster_json(plan) for plan in report.plans],
         **forms.as_json(report.problems),
         "notes": list(report.notes),
     }
@@ -50,35 +45,33 @@ def as_text(report: PlanReport) -> Iterator[Line]:
     yield from map(forms.as_line, report.problems)
     if report.problems:
         yield []
-    for preview in report.previews:
-        yield [(_title(preview), "bold"), f" {_headline(preview)}"]
-        yield from _cluster_text(preview)
+    for plan in report.plans:
+        yield [(_title(plan), "bold"), f" {_headline(plan)}"]
+        yield from _cluster_text(plan)
         yield []
     yield from forms.as_notes(report.notes)
     yield [(f"Plan: {_summary(report)}", "bold")]
 
 
-def _cluster_text(preview: ClusterPreview) -> Iterator[Line]:
+def _cluster_text(plan: Plan) -> Iterator[Line]:
     def labelled(label: str, style: str, texts: Iterable[str]) -> list[Line]:
         return [["  ", (f"{label}: ", style), text] for text in texts]
 
-    yield from labelled("live", "green", [*map(_change, preview.live), *preview.queues])
-    yield from labelled("restart", "yellow", map(_change, preview.at_restart))
-    yield from labelled("discards data", "bold red", map(_loss, preview.discards))
-    yield from labelled("stops", "bold red", preview.stops)
-    yield from labelled("unknown", "bold yellow", preview.unknown)
-    if preview.restarts:
+    yield from labelled("live", "green", map(_change, [*plan.live, *plan.queues]))
+    yield from labelled("restart", "yellow", map(_change, plan.at_restart))
+    yield from labelled("discards data", "bold red", _losses(plan))
+    yield from labelled("stops", "bold red", map(_change, plan.stops))
+    yield from labelled("unknown", "bold yellow", plan.unknown)
+    if plan.restarts:
         yield ["  ", ("Restarts, in order:", "bold yellow")]
-    for number, restart in enumerate(preview.restarts, start=1):
+    for number, restart in enumerate(plan.restarts, start=1):
         yield [f"    {number}. ", (restart.pod, "bold"), f"  {_cause(restart)}"]
-    if preview.order:
-        yield ["    ", (preview.order, "dim")]
-    if preview.held_back:
-        yield from labelled(
-            "not restarted", "yellow", [some_of(restart.pod for restart in preview.held_back)]
-        )
-    yield from labelled("waits", "cyan", (wait.message for wait in preview.waits))
-    yield from forms.as_notes(preview.notes, "  ")
+    if order := _order(plan):
+        yield ["    ", (order, "dim")]
+    if plan.held_back:
+        yield from labelled("not restarted", "yellow", [some_of(restart.pod for restart in plan.held_back)])
+    yield from labelled("waits", "cyan", (sentences.wait(plan, reason) for reason in plan.waits))
+    yield from forms.as_notes(_notes(plan), "  ")
 
 
 def as_markdown(report: PlanReport) -> Iterator[Line]:
@@ -95,137 +88,152 @@ def _markdown(report: PlanReport) -> Iterator[str]:
     yield f"### brokerconfig plan: {_summary(report)}"
     if report.problems:
         yield from ("", *(f"- {_prose(plain(forms.as_line(problem)))}" for problem in report.problems))
-    for preview in report.previews:
-        yield from ("", f"#### {_title(preview)} {_headline(preview)}".rstrip())
-        for loss in preview.discards:
-            yield from ("", "> [!CAUTION]", f"> **Discards data:** {_prose(_loss(loss))}")
-        for stop in preview.stops:
-            yield from ("", "> [!CAUTION]", f"> **Stops:** {_prose(stop)}")
-        for doubt in preview.unknown:
-            yield from ("", "> [!WARNING]", f"> **Unknown:** {_prose(doubt)}")
-        if preview.live or preview.at_restart:
+    for plan in report.plans:
+        yield from ("", f"#### {_title(plan)} {_headline(plan)}".rstrip())
+        for alert, label, texts in (
+            ("CAUTION", "Discards data", _losses(plan)),
+            ("CAUTION", "Stops", map(_change, plan.stops)),
+            ("WARNING", "Unknown", plan.unknown),
+        ):
+            for text in texts:
+                yield from ("", f"> [!{alert}]", f"> **{label}:** {_prose(text)}")
+        if plan.live or plan.at_restart:
             yield from ("", "| Applied | Key | From | To | On |", "|---|---|---|---|---|")
-            yield from (_row("live", change) for change in preview.live)
-            yield from (_row("**restart**", change) for change in preview.at_restart)
-        if preview.queues:
-            yield from ("", *(f"- live: {_prose(line)}" for line in preview.queues))
-        if preview.restarts:
+            yield from (_row("live", change) for change in plan.live)
+            yield from (_row("**restart**", change) for change in plan.at_restart)
+        if plan.queues:
+            yield from ("", *(f"- live: {_prose(_change(change))}" for change in plan.queues))
+        if plan.restarts:
             yield from ("", "**Restarts, in order:**", "")
-        for number, restart in enumerate(preview.restarts, start=1):
+        for number, restart in enumerate(plan.restarts, start=1):
             yield f"{number}. `{restart.pod}`: {_prose(_cause(restart))}"
-        remarks = [preview.order] if preview.order else []
-        remarks += (
-            [f"not restarted: {some_of(restart.pod for restart in preview.held_back)}"]
-            if preview.held_back
-            else []
-        )
-        for wait in preview.waits:
-            yield from ("", f"**Waits:** {_prose(wait.message)}")
-        if remarks or preview.notes:
-            yield from ("", *(f"- {_prose(note)}" for note in (*remarks, *preview.notes)))
+        for reason in plan.waits:
+            yield from ("", f"**Waits:** {_prose(sentences.wait(plan, reason))}")
+        held_back = some_of(restart.pod for restart in plan.held_back)
+        remarks = [_order(plan), held_back and f"not restarted: {held_back}", *_notes(plan)]
+        if any(remarks):
+            yield from ("", *(f"- {_prose(remark)}" for remark in remarks if remark))
     for note in report.notes:
         yield from ("", _prose(note))
 
 
-def _cluster_json(preview: ClusterPreview) -> dict[str, object]:
-    def change(planned: PlannedChange) -> dict[str, object]:
-        values = {"hidden": True} if planned.hidden else {"from": planned.old, "to": planned.new}
-        return {
-            "key": planned.key,
-            **values,
-            "on": planned.targets,
-            **({"fields": planned.detail} if planned.detail else {}),
-        }
+def _cluster_json(plan: Plan) -> dict[str, object]:
+    """schemas/plan.json describes this."""
 
-    def restart(planned: PlannedRestart) -> dict[str, object]:
-        return {
-            "pod": planned.pod,
-            "keys": planned.keys,
-            "by": "StatefulSet" if planned.by_kubernetes else "operator",
-        }
+    def by_key(change: Change) -> dict[str, object]:
+        values = {"hidden": True} if change.hidden else {"from": change.old, "to": change.new}
+        fields = {"fields": change.detail} if change.detail else {}
+        return {"key": change.key, **values, "on": change.targets, **fields}
 
     return {
-        "cluster": preview.identity.name,
-        "namespace": preview.identity.namespace,
-        "engine": preview.engine,
-        "action": "none" if preview.is_empty else preview.action,
-        "revision": preview.revision,
-        "live": [change(planned) for planned in preview.live],
-        "atRestart": [
-            change(planned) | {"alreadyPending": planned.earlier} for planned in preview.at_restart
+        "cluster": plan.identity.name,
+        "namespace": plan.identity.namespace,
+        "engine": plan.engine,
+        "action": "none" if plan.is_empty else plan.action,
+        "revision": plan.revision,
+        "changes": [asdict(change) | {"unit": change.unit and change.unit.value} for change in plan.changes],
+        "live": [by_key(change) for change in plan.live],
+        "atRestart": [by_key(change) | {"alreadyPending": change.was_pending} for change in plan.at_restart],
+        "queues": [_change(change) for change in plan.queues],
+        "discardsData": list(sentences.discards(plan.discards)),
+        "stops": [_change(change) for change in plan.stops],
+        "unknown": plan.unknown,
+        "addedBrokers": plan.brokers(ChangeKind.CREATE),
+        "removedBrokers": plan.brokers(ChangeKind.RELEASE),
+        "restarts": [
+            _pod_json(restart)
+            | {"by": "StatefulSet" if restart.by_platform else "operator", "recovery": restart.is_recovery}
+            for restart in plan.restarts
         ],
-        "queues": preview.queues,
-        "discardsData": preview.discards,
-        "stops": preview.stops,
-        "unknown": preview.unknown,
-        "addedBrokers": preview.added,
-        "removedBrokers": preview.removed,
-        "restarts": [restart(planned) for planned in preview.restarts],
-        "order": {"certain": not preview.order, "message": preview.order},
-        "notRestarted": [{"pod": restart.pod, "keys": restart.keys} for restart in preview.held_back],
-        "waits": [{"reason": wait.reason, "message": wait.message} for wait in preview.waits],
-        "notes": preview.notes,
+        "order": {"certain": not _order(plan), "message": _order(plan), "racks": plan.racks},
+        "notRestarted": [_pod_json(restart) for restart in plan.held_back],
+        "waits": [
+            {"reason": reason, "message": sentences.wait(plan, reason), "until": until and until.isoformat()}
+            for reason, until in plan.waits.items()
+        ],
+        "stalls": [{"reason": stall.reason, "message": stall.message} for stall in plan.stalls],
+        "notes": _notes(plan),
     }
 
 
+def _pod_json(restart: PlannedRestart) -> dict[str, object]:
+    return {"pod": restart.pod, "keys": restart.keys}
+
+
 def _summary(report: PlanReport) -> str:
-    live = sum(len(preview.live) + len(preview.queues) for preview in report.previews)
-    restarts = sum(len(preview.restarts) for preview in report.previews)
+    live = sum(len(plan.live) + len(plan.queues) for plan in report.plans)
+    restarts = sum(len(plan.restarts) for plan in report.plans)
     parts = [counted(live, "live change"), counted(restarts, "restart")]
-    if added := sum(len(preview.added) for preview in report.previews):
+    if added := sum(len(plan.brokers(ChangeKind.CREATE)) for plan in report.plans):
         parts.append(f"{counted(added, 'broker')} added")
-    if removed := sum(len(preview.removed) for preview in report.previews):
+    if removed := sum(len(plan.brokers(ChangeKind.RELEASE)) for plan in report.plans):
         parts.append(f"{counted(removed, 'broker')} removed")
-    if deleted := sum(preview.action == "delete" for preview in report.previews):
+    if deleted := sum(plan.action == "delete" for plan in report.plans):
         parts.append(f"{counted(deleted, 'BrokerCluster')} deleted")
-    if any(preview.stops for preview in report.previews):
+    if any(plan.stops for plan in report.plans):
         parts.append("brokers stopped")
-    if any(preview.unknown for preview in report.previews):
+    if any(plan.unknown for plan in report.plans):
         parts.append("some effects unknown")
-    if all(preview.is_empty for preview in report.previews):
+    if all(plan.is_empty for plan in report.plans):
         parts = ["no changes"]
-    parts += ["may discard data"] if any(preview.discards for preview in report.previews) else []
+    parts += ["may discard data"] if any(plan.discards for plan in report.plans) else []
     return ", ".join([*parts, *([forms.tally(report.problems)] if report.problems else [])])
 
 
-def _title(preview: ClusterPreview) -> str:
-    engine = preview.engine or "not in the input"
-    return f"BrokerCluster {preview.identity.namespace}/{preview.identity.name} ({engine})"
+def _title(plan: Plan) -> str:
+    engine = plan.engine or "not in the input"
+    return f"BrokerCluster {plan.identity.namespace}/{plan.identity.name} ({engine})"
 
 
-def _headline(preview: ClusterPreview) -> str:
-    return "stays as it is" if preview.is_empty else _ACTIONS.get(preview.action, "")
+def _headline(plan: Plan) -> str:
+    return "stays as it is" if plan.is_empty else _ACTIONS.get(plan.action, "")
 
 
-def _change(change: PlannedChange) -> str:
-    if change.key.startswith("("):
-        what = ": ".join(filter(None, (change.key.strip("()"), change.detail)))
-    else:
-        what = f"{change.key} {'changes' if change.hidden else ' -> '.join(_sides(change))}"
-    return f"{what} ({_where(change)})"
+def _change(change: Change) -> str:
+    return sentences.describe(change, _where(change))
 
 
-def _sides(change: PlannedChange) -> tuple[str, str]:
-    return show(change.old, change.unit), show(change.new, change.unit)
+def _where(change: Change) -> str:
+    by_name = change.scope is Scope.BROKER and len(change.targets) < 3
+    where = some_of(change.targets) if by_name else sentences.place(change)
+    return f"{where}, pending already" if change.was_pending else where
 
 
-def _where(change: PlannedChange) -> str:
-    by_name = len(change.targets) < 3 or "=" in change.targets[0]  # a quota's client
-    where = some_of(change.targets) if by_name else counted(len(change.targets), "broker")
-    return f"{where}, pending already" if change.earlier else where
+def _losses(plan: Plan) -> Iterator[str]:
+    return sentences.discards(plan.discards, of_brokers="possibly, by")
 
 
-def _loss(line: str) -> str:
-    return line.replace("may discard data by", "possibly, by")
+def _notes(plan: Plan) -> list[str]:
+    """Also the changes that have no section of their own."""
+    notes = [*plan.notes, *sentences.trials(plan.changes)]
+    for change in plan.changes:
+        if change.kind is ChangeKind.NONE or change.reason is ChangeReason.IF_QUEUE_EXISTS:
+            notes.append(sentences.labelled(change))
+        elif change.scope is Scope.BROKER and not change.key:
+            notes.append(sentences.describe(change))
+    return list(dict.fromkeys(notes))
+
+
+def _order(plan: Plan) -> str:
+    """What is decided about the order of the restarts only when they happen."""
+    racks, rest = " or ".join(f"[{some_of(pods)}]" for pods in plan.racks), "among equals it is this one"
+    if racks and len(plan.roll) > 2:
+        rest = f"one goes alone first, and then a step may take several of {racks}"
+    order = f"{plan.engine} picks the order at the time, by who leads and who can be spared; {rest}"
+    return order if len(plan.roll) > 1 else ""
 
 
 def _cause(restart: PlannedRestart) -> str:
-    by = "; by its StatefulSet, with no safety check" if restart.by_kubernetes else ""
+    by = "; by its StatefulSet, with no safety check" if restart.by_platform else ""
     return f"{some_of(restart.keys)}{'; at once, since it is down' if restart.is_recovery else by}"
 
 
-def _row(how: str, change: PlannedChange) -> str:
-    values = ("", _code(change.detail)) if change.hidden else tuple(map(_code, _sides(change)))
+def _row(how: str, change: Change) -> str:
+    values = (
+        ("", _code(change.detail))
+        if change.hidden
+        else [_code(show(value, change.unit)) for value in (change.old, change.new)]
+    )
     return f"| {how} | {_code(change.key)} | {' | '.join(values)} | {_prose(_where(change))} |"
 
 

@@ -21,13 +21,14 @@ def render(
     from brokerconfig.api.parsing import did_you_mean
     from brokerconfig.cli import problems as forms
     from brokerconfig.manifests.loading import load
+    from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
     from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
     from brokerconfig.preview.rendering import files_of
     from brokerconfig.preview.validating import validate
 
     now = datetime.now(UTC)
     given = load([str(path) for path in paths], namespace or "default")
-    found, assumed = validate(given.objects, now)
+    found, assumed = validate(given.objects, DeclaredStatefulSets, now)
     problems = forms.in_order([*given.problems, *found])
     printing.show([*map(forms.as_line, problems), *forms.as_notes([*given.notes, *assumed])], err=True)
     if any(problem.fails for problem in problems):
@@ -35,11 +36,8 @@ def render(
             printing.show_json(forms.as_json(problems))
         raise typer.Exit(FAILS)
 
-    clusters = [
-        cluster_objects
-        for cluster_objects in objects_by_cluster(object_set_of(given.objects), offline=True).values()
-        if cluster_objects.cluster
-    ]
+    named = objects_by_cluster(object_set_of(given.objects), DeclaredStatefulSets, offline=True)
+    clusters = [objects for objects in named.values() if objects.cluster]
     if not clusters:
         give_up("the input has no BrokerCluster; add the file that declares it")
     files = [file for cluster_objects in clusters for file in files_of(cluster_objects, now)]

@@ -116,13 +116,3 @@ def _cost_in_messages(losses: Sequence[Loss]) -> str:
     if doubt := some_of((loss.uncounted for loss in losses if loss.uncounted), 1):
         cost += f" ({doubt})"
     return cost
-
-
-def forewarning(proposals: Sequence[Proposal], resource: str, annotation: str) -> str:
-    """Says when the change would be held. For previews, which cannot ask the brokers."""
-    tokens = [proposal.token for proposal in proposals]
-    if set(tokens) <= set(tokens_in(annotation)):
-        return f"{resource} approves that with its annotation, so nothing holds it"
-    is_side_effect = any(proposal.is_side_effect for proposal in proposals)
-    if_so = "any message would go" if is_side_effect else "unread messages, or nearly all, would go"
-    return f"if {if_so}, it is held until {resource} has {names.DISCARD_ANNOTATION}={','.join(tokens)}"

@@ -11,6 +11,7 @@ from brokerconfig.importing.resources import ImportedResource
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
+from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
 from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from brokerconfig.preview.validating import validate
 from brokerconfig.state.ledger import Ledger
@@ -57,7 +58,7 @@ def _judge(
         stored, faults = schemas.admit(resource.body(namespace))
         objects.append(Object.of(resource.body(namespace) if faults else stored, namespace))
         problems += [objects[-1].problem(Severity.DENIED, fault) for fault in faults]
-    problems = problems or validate([*objects, *around], now)[0]
+    problems = problems or validate([*objects, *around], DeclaredStatefulSets, now)[0]
     return objects, [problem for problem in problems if problem.subject in wanted]
 
 
@@ -78,10 +79,12 @@ def _take_out(resource: ImportedResource, problem: InputProblem) -> bool:
 
 def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[ImportedKey]:
     """The keys that the source leaves to the broker, and that the operator sets otherwise."""
-    for cluster_objects in objects_by_cluster(object_set_of(objects), offline=True).values():
+    for cluster_objects in objects_by_cluster(
+        object_set_of(objects), DeclaredStatefulSets, offline=True
+    ).values():
         if (cluster := cluster_objects.cluster) is None:
             continue
-        nodes = cluster_objects.stateful_sets.nodes(cluster)
+        nodes = cluster_objects.specs.nodes
         pods: dict[str, dict[Value, list[str]]] = {}
         for wanted in resolve(cluster, cluster_objects.overrides, nodes, Ledger(), now).brokers.values():
             for key, value in wanted.defaults.items():

@@ -1,5 +1,6 @@
 """What a platform tells planning: a cluster's nodes, their pods, and what a new pod would start from."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar, Protocol
@@ -8,6 +9,9 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.nodes import Node
 from brokerconfig.state.ledger import Ledger
+
+NEW_TEMPLATE = "not stored yet"
+"""In a dry run: the revision of an edited pod template."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +65,8 @@ class PodTemplate:
     """The ConfigMap at our mount point."""
     rolls_itself: bool
     """The platform replaces outdated pods, with no safety check."""
+    edited: tuple[str, ...] = ()
+    """In a dry run: the fields that the edit changes."""
 
 
 class Topology(Protocol):
@@ -82,8 +88,13 @@ class Topology(Protocol):
 
     def without_new_nodes(self, ledger: Ledger) -> "Topology": ...
 
-    def expected_nodes(self, cluster: Cluster, ledger: Ledger) -> list[Node]:
+    def expected(self, cluster: Cluster, ledger: Ledger) -> "Topology":
         """For admission: includes the nodes that the same apply may add to an absent or stopped pool."""
+
+    def with_new_templates(self, cluster: Cluster, pools: Collection[str]) -> "Topology": ...
+
+    def replaced_by_platform(self, cluster: Cluster, pods: Mapping[str, Pod]) -> list[Node]:
+        """The nodes whose outdated pods their workloads replace, in that order."""
 
     def nodes_of_empty_pools(self, cluster: Cluster, ledger: Ledger) -> list[Node]:
         """The first node of each pool that has never had one, so that the pool's keys are checked too."""

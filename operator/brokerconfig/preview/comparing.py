@@ -1,42 +1,61 @@
-"""Previews a change for each cluster, from the present objects and the objects to apply."""
+"""Plans a change for each cluster, from the present objects and the objects to apply."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 from brokerconfig.api import names
-from brokerconfig.manifests.objects import CLUSTER, POLICY, STATEFUL_SET, Identity, Object
-from brokerconfig.manifests.problems import InputProblem
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.manifests.objects import POLICY, SECRET, Identity, Object
+from brokerconfig.manifests.problems import InputProblem, Severity
+from brokerconfig.plans.brokers import plan_edit
+from brokerconfig.plans.dry_run import AssumedBrokers, resume
+from brokerconfig.plans.model import ChangeKind, ChangeReason, Plan
+from brokerconfig.platforms.declared import WorkloadReader
+from brokerconfig.platforms.topology import Pod
 from brokerconfig.preview import removals
-from brokerconfig.preview.cluster_preview import ClusterPreview
 from brokerconfig.preview.discards import queue_discards
-from brokerconfig.preview.dry_run import AssumedBrokers, boot, resume
-from brokerconfig.preview.facts import Facts
-from brokerconfig.preview.forecasting import Forecast
-from brokerconfig.preview.judging import judge, stalls
 from brokerconfig.preview.object_sets import (
     ClusterObjects,
     ObjectSet,
     applied,
     cluster_of,
-    is_touched_by,
+    content_of,
     object_set_of,
     objects_by_cluster,
 )
-from brokerconfig.preview.validating import repetitions
+from brokerconfig.preview.validating import judge, repetitions, stalls
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.state.queue_ledger import QueueEntry
 from brokerconfig.wording import some_of
+
+
+@dataclass(slots=True)
+class Facts:
+    """What the commands read from Kubernetes of one cluster, besides objects."""
+
+    ledger: Ledger | None = None
+    queues: Mapping[str, QueueEntry] = field(default_factory=dict)
+    """The ledger of the queues."""
+    pods: dict[str, Pod] = field(default_factory=dict)
+    templates: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Earlier pod templates, by the name of their revision."""
+    gaps: list[str] = field(default_factory=list)
+    """What could not be read, and what follows from that."""
 
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
     object_set: ObjectSet
+    platform: WorkloadReader
     facts: Mapping[Identity, Facts] | None = None
     """By cluster. None if the objects come only from files."""
 
 
 @dataclass(slots=True)
 class Comparison:
-    previews: list[ClusterPreview] = field(default_factory=list)
+    plans: list[Plan] = field(default_factory=list)
     problems: list[InputProblem] = field(default_factory=list)
 
 
@@ -48,37 +67,30 @@ def compare(
     in_doubt: bool = False,
 ) -> Comparison:
     """`in_doubt`: nobody has said whether what the objects lack is deleted."""
-    offline = baseline.facts is None
-    given = object_set_of(applied(obj, baseline.object_set.get(obj.identity)) for obj in objects)
-    object_set = {
-        identity: obj for identity, obj in {**baseline.object_set, **given}.items() if identity not in deleted
-    }
-    earlier, later = objects_by_cluster(baseline.object_set, offline), objects_by_cluster(object_set, offline)
-    touched = {cluster_of(obj) for obj in given.values()}
-    touched |= {
-        cluster_of(baseline.object_set[identity]) for identity in deleted if identity in baseline.object_set
-    }
+    present, platform, offline = baseline.object_set, baseline.platform, baseline.facts is None
+    given = object_set_of(applied(obj, present.get(obj.identity)) for obj in objects)
+    object_set = {identity: obj for identity, obj in {**present, **given}.items() if identity not in deleted}
+    earlier, later = (objects_by_cluster(side, platform, offline) for side in (present, object_set))
+    touched = set(map(cluster_of, [*given.values(), *filter(None, map(present.get, deleted))]))
 
     result = Comparison(problems=list(repetitions(objects)))
     for identity in sorted({*earlier, *later}):
-        before = earlier.get(identity) or ClusterObjects(identity, baseline.object_set, (), offline)
-        after = later.get(identity) or ClusterObjects(identity, object_set, (), offline)
-        if is_touched := identity in touched or any(is_touched_by(after, identity) for identity in given):
+        before = earlier.get(identity) or ClusterObjects(identity, present, (), platform, offline)
+        after = later.get(identity) or ClusterObjects(identity, object_set, (), platform, offline)
+        if is_touched := identity in touched or any(map(after.uses, given)):
             facts = (baseline.facts or {}).get(identity, Facts())
-            preview = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
+            plan = _compare_one(result, _as_it_runs(before, after), after, given, facts, now)
         else:
-            preview = ClusterPreview(identity, after.cluster.engine.name if after.cluster else "")
-        preview.unknown += removals.doubts(before, given, deleted) if in_doubt else ()
-        if not preview.is_empty or (is_touched and preview.engine):
-            result.previews.append(preview)
+            plan = Plan(identity, after.cluster.engine.name if after.cluster else "")
+        plan.unknown += removals.doubts(before, given, deleted) if in_doubt else ()
+        if not plan.is_empty or (is_touched and plan.engine):
+            result.plans.append(plan)
     return result
 
 
 def _as_it_runs(before: ClusterObjects, after: ClusterObjects) -> ClusterObjects:
-    """Files that did not have a pool's StatefulSet are no proof that it is new."""
-    known = {
-        workload.identity: workload for name, workload in after.workloads.items() if name in before.assumed
-    }
+    """Files that did not have a pool's workload are no proof that it is new."""
+    known = object_set_of(obj for obj in after.workload_objects if obj.identity in before.workloads.assumed)
     return replace(before, object_set={**before.object_set, **known}) if known else before
 
 
@@ -89,99 +101,120 @@ def _compare_one(
     given: ObjectSet,
     facts: Facts,
     now: datetime,
-) -> ClusterPreview:
-    identity = after.identity
+) -> Plan:
+    identity, present = after.identity, before.object_set
     base = before if before.source else _before_adoption(before, after)
-    brokers = boot(base, now) if after.offline else resume(base, facts, now)
+    brokers = (
+        resume(base.specs, facts.ledger, facts.pods, now)
+        if base.cluster
+        else AssumedBrokers(facts.ledger or Ledger())
+    )
+    brokers.queue_entries = facts.queues
     # An assumption about brokers that were never observed must not deny anything.
-    ledger = brokers.ledger if before.source or facts.ledger else AssumedBrokers().ledger
+    ledger = brokers.ledger if before.source or facts.ledger else Ledger()
     own = [obj for obj in given.values() if cluster_of(obj) == identity]
-    review = judge(after, own, before.object_set, ledger, now)
+    review = judge(after, own, present, ledger, now)
     # If the cluster is denied, its pods would change for a spec that is never applied.
     unplanned = [
-        workload.identity
-        for workload in (after.workloads.values() if identity in review.denied else ())
-        if _is_edited(workload, before.object_set)
+        obj for obj in after.workload_objects if identity in review.denied and _is_edited(obj, present)
     ]
-    if left_out := {*review.denied, *unplanned}:
+    if left_out := {*review.denied, *(obj.identity for obj in unplanned)}:
         object_set = {name: obj for name, obj in after.object_set.items() if name not in left_out}
-        object_set |= {name: before.object_set[name] for name in left_out if name in before.object_set}
-        after = objects_by_cluster(object_set, after.offline).get(identity) or ClusterObjects(
-            identity, object_set, (), after.offline
-        )
-    edited = {obj.identity for obj in own if _is_edited(obj, before.object_set)} - review.denied
+        after = after.within(object_set | {name: present[name] for name in left_out if name in present})
+    edited = {obj.identity for obj in own if _is_edited(obj, present)} - review.denied
     result.problems += [*review.problems, *stalls(after, ledger, now, judged=edited)]
 
     cluster = after.cluster or before.cluster
     if cluster is None:
         return _without_cluster(before, after, edited)
-    preview = ClusterPreview(identity, cluster.engine.name, notes=[*after.assumptions(), *facts.gaps])
-    removals.note_workloads(preview, before, after)
+    plan, notes = Plan(identity, cluster.engine.name), [*after.workloads.assumptions(), *facts.gaps]
     if unplanned:
-        preview.notes.append(
-            f"since it would be denied, the edit of StatefulSet {some_of(obj.name for obj in unplanned)} is "
-            "not planned; applied all the same, that may restart pods"
+        workloads = f"{unplanned[0].kind} {some_of(obj.identity.name for obj in unplanned)}"
+        notes.append(
+            f"since it would be denied, the edit of {workloads} is not planned; applied all the same, that "
+            "may restart pods"
         )
-    if after.cluster is None:
-        preview.action = "delete"
-        removals.note_cluster(preview, before, after)
-        return preview
-    for line in review.queue_lines:
-        kind, _, rest = line.partition(": ")
-        if kind == "live":
-            preview.queues.append(rest)
-        elif kind == "no change" or (kind == "restart" and "only if" in rest):
-            preview.notes.append(line)
-    removals.note_policies(preview, before, after)
-    # Admission sees one policy at a time, and so misses what they do to each other.
-    preview.discards += queue_discards(before, after, ledger, now) if before.source else ()
-    if not before.source:
-        preview.action = "adopt" if brokers.pods else "create"
+    if after.source is None or after.cluster is None:
+        return _deleted(replace(plan, action="delete", notes=notes), before, after)
     if base.cluster and brokers.ledger.brokers:
-        result.problems += Forecast(base, after, brokers, facts, now).fill(preview)
+        specs = replace(after.specs, topology=after.workloads.after_edit(base.workloads, facts.templates))
+        plan = plan_edit(base.specs, specs, brokers, now)
+        notes += _notes(base, after, facts, brokers.ledger)
     elif before.source:
-        preview.notes.append("no broker runs on its present spec, so they start on the new one")
-    if preview.action == "adopt" and not facts.ledger:
-        preview.notes.append("its brokers were not asked, and are taken to run what is declared")
-    return preview
+        notes.append("no broker runs on its present spec, so they start on the new one")
+    if not before.source:
+        plan.action = "adopt" if brokers.pods else "create"
+    if plan.action == "adopt" and not facts.ledger:
+        notes.append("its brokers were not asked, and are taken to run what is declared")
+
+    # Admission sees one policy at a time, and so misses what they do to each other. So their discards come
+    # from `queue_discards`, and their restarts from the planner.
+    plan.changes += (
+        change
+        for change in review.changes
+        if change.kind not in (ChangeKind.DISCARD, ChangeKind.RESTART)
+        or change.reason is ChangeReason.IF_QUEUE_EXISTS
+    )
+    plan.changes += [*removals.deleted_workloads(before, after), *removals.deleted_policies(before, after)]
+    plan.changes += queue_discards(before, after, ledger, now) if before.source else ()
+    for stall in plan.stalls:
+        result.problems.append(
+            after.source.problem(Severity.STALLS, Finding("", f"{stall.reason}: {stall.message}"))
+        )
+    revision = plan.revision if facts.ledger else None
+    return replace(plan, revision=revision, notes=notes, waits={} if plan.is_empty else plan.waits)
 
 
-def _without_cluster(
-    before: ClusterObjects, after: ClusterObjects, edited: Collection[Identity]
-) -> ClusterPreview:
+def _notes(before: ClusterObjects, after: ClusterObjects, facts: Facts, ledger: Ledger) -> Iterator[str]:
+    for name, entry in facts.ledger.brokers.items() if facts.ledger else ():
+        if entry.restart and entry.restart.begun:
+            yield f"{name} {entry.restart.cause()} already, which is not counted here"
+    for source in after.specs.secret_sources(ledger):
+        if str(source) not in ledger.bindings and not after.sibling(SECRET, source.name):
+            yield f"the Secret {source.name} is not in the input, and is taken to have a new {source.key}"
+    for name in after.specs.cluster.spec.reload_on:
+        old, new = before.sibling(SECRET, name), after.sibling(SECRET, name)
+        if old and new and content_of(old) != content_of(new):
+            yield f"the brokers read Secret {name} again, with no restart"
+
+
+def _deleted(plan: Plan, before: ClusterObjects, after: ClusterObjects) -> Plan:
+    plan.changes += removals.deleted_workloads(before, after)
+    if not plan.stops:
+        plan.notes.append("its brokers keep running on the files that they have")
+    plan.changes += (
+        replace(change, reason=ChangeReason.IF_POLICY_GOES_FIRST)
+        for change in removals.deleted_policies(before, after)
+        if change.kind is ChangeKind.DELETE
+    )
+    return plan
+
+
+def _without_cluster(before: ClusterObjects, after: ClusterObjects, edited: Collection[Identity]) -> Plan:
     """A team's own repository has policies, and no BrokerCluster to say what their keys mean."""
-    preview = ClusterPreview(after.identity)
-    removals.note_policies(preview, before, after)
+    plan = Plan(after.identity, changes=list(removals.deleted_policies(before, after)))
     gone = [found for found in before.children if found.identity not in after.object_set]
     shared = (found.identity for found in gone if found.kind != POLICY or found.body["spec"].get("match"))
     if unjudged := some_of(f"{found.kind} {found.name}" for found in sorted({*edited, *shared})):
-        preview.unknown.append(
+        plan.unknown.append(
             f"the effect of {unjudged} cannot be told without the BrokerCluster; add that to both sides"
         )
-    return preview
+    return plan
 
 
 def _before_adoption(before: ClusterObjects, after: ClusterObjects) -> ClusterObjects:
-    """A new BrokerCluster whose StatefulSets are there already finds brokers that run."""
-    found = [before.sibling(STATEFUL_SET, name) for name in after.workloads]
+    """A new BrokerCluster whose workloads are there already finds brokers that run."""
+    found = [before.object_set.get(obj.identity) for obj in after.workload_objects]
     if after.source is None or not found or not all(found):
         return before
     object_set = {**before.object_set, after.identity: after.source}
     for obj in filter(None, found):
-        metadata = {
-            **obj.body["metadata"],
-            "labels": {**obj.labels, names.CLUSTER_LABEL: after.identity.name},
-        }
+        labels = {**obj.labels, names.CLUSTER_LABEL: after.identity.name}
+        metadata = {**obj.body["metadata"], "labels": labels}
         object_set[obj.identity] = replace(obj, body={**obj.body, "metadata": metadata})
-    cluster_objects = ClusterObjects(
-        after.identity, object_set, [obj for obj in after.children if obj.kind != CLUSTER], after.offline
-    )
-    # A StatefulSet that mounts our ConfigMap has no running brokers: it has been waiting for that file.
-    return (
-        before
-        if all(stateful_set.mounted for stateful_set in cluster_objects.stateful_sets.values())
-        else cluster_objects
-    )
+    adopted = replace(after, object_set=object_set)
+    # A workload that mounts our ConfigMap has no running brokers: it has been waiting for that file.
+    return before if adopted.workloads.all_mount_our_file() else adopted
 
 
 def _is_edited(obj: Object, before: ObjectSet) -> bool:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from brokerconfig.config.desired import resolve
-from brokerconfig.discards.holds import forewarning
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.discards.proposals import Proposal
+from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
+from brokerconfig.plans.model import Change, DiscardHold, Scope
+from brokerconfig.plans.queues import as_discard
 from brokerconfig.preview.object_sets import ClusterObjects
-from brokerconfig.preview.queues import policy_set_of
 from brokerconfig.resources.queues import discards, running
 from brokerconfig.resources.queues.context import QueueContext, passed_on
 from brokerconfig.resources.queues.globs import matches
@@ -19,17 +20,15 @@ from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.settings import plan_settings
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting, Shape
-from brokerconfig.wording import some_of
 
 
 def queue_discards(
     before: ClusterObjects, after: ClusterObjects, ledger: Ledger, now: datetime
-) -> Iterator[str]:
+) -> Iterator[Change]:
     """A pattern's own glob stands for the queues that only patterns reach."""
     cluster = after.cluster
     specs = [
-        {policy.id: (policy.subject, policy.spec) for policy in cluster_objects.policies}
-        for cluster_objects in (before, after)
+        {policy.id: (policy.subject, policy.spec) for policy in side.policies} for side in (before, after)
     ]
     edited = {
         found[0]
@@ -39,9 +38,9 @@ def queue_discards(
     }
     if cluster is None or not edited:
         return
-    context = QueueContext.of(cluster, after.stateful_sets.nodes(cluster))
-    variants = passed_on(cluster, resolve(cluster, after.overrides, context.nodes, ledger, now))
-    old, new = policy_set_of(before, context), policy_set_of(after, context)
+    context = QueueContext.of(cluster, after.specs.nodes)
+    variants = passed_on(cluster, after.specs.resolve(ledger, now))
+    old, new = before.policy_set(context), after.policy_set(context)
     adopting: dict[str, frozenset[str]] = {}
     for manifest in before.policies:
         state, was, becomes = running.of(manifest), old.get(manifest.id), new.get(manifest.id)
@@ -51,21 +50,17 @@ def queue_discards(
     globs = {pattern.subject for pattern in (*old.patterns, *new.patterns)}
     edited_globs = globs & edited
 
-    places: dict[tuple[str, str], list[str]] = {}
     for name in sorted({*old.queues, *globs}):
         if variants and (name in edited or any(matches(name, glob) for glob in edited_globs)):
-            for proposal, line in _losses(context, old, new, name, variants, adopting):
-                policy = new.get(proposal.reporter)
-                resource = (
-                    f"queuepolicy/{policy.id.partition('/')[2]}"
-                    if policy
-                    else f"brokercluster/{cluster.name}"
+            for proposal, loss, change in _losses(context, old, new, name, variants, adopting):
+                reporter = f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
+                if policy := new.get(proposal.reporter):
+                    reporter = f"queuepolicy/{policy.id.partition('/')[2]}", policy.discard_annotation
+                scope, hold = (
+                    Scope.PATTERN if name in globs else Scope.QUEUE,
+                    DiscardHold.of([proposal], *reporter),
                 )
-                given = cluster.manifest.discard_annotation
-                held = forewarning([proposal], resource, policy.discard_annotation if policy else given)
-                where = f"queues matching {name}" if name in globs else f"queue {name}"
-                places.setdefault((line, held), []).append(where)
-    yield from (f"{line} ({some_of(queues, 3)}); {held}" for (line, held), queues in places.items())
+                yield as_discard(context, scope, name, loss, change.before, change.after, hold)
 
 
 def _losses(
@@ -75,7 +70,7 @@ def _losses(
     name: str,
     variants: list[Values],
     adopting: Mapping[str, frozenset[str]],
-) -> Iterator[tuple[Proposal, str]]:
+) -> Iterator[tuple[Proposal, Finding, Transition]]:
     owner = choose_owner(old.claimants(name), "")
     ran = _merged(context, old, name, owner, QueueEntry())
     settings = {
@@ -97,7 +92,7 @@ def _losses(
     for proposal in discards.proposals_for(context, new, queue, merged, change):
         for finding in context.rules.discards(change.before, change.after):
             if proposal.keys.intersection(finding.keys):
-                yield proposal, finding.message
+                yield proposal, finding, change
 
 
 def _merged(

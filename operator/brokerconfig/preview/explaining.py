@@ -81,14 +81,12 @@ class Explanation:
     brokers: list[Run] = field(default_factory=list)
 
 
-def explain(
-    cluster_objects: ClusterObjects, ledger: Ledger | None, asked: str, now: datetime
-) -> list[Explanation]:
+def explain(objects: ClusterObjects, ledger: Ledger | None, asked: str, now: datetime) -> list[Explanation]:
     """More than one, if brokers and queues both have a key of this name."""
-    cluster = cluster_objects.cluster
+    cluster = objects.cluster
     assert cluster
-    nodes = cluster_objects.stateful_sets.nodes(cluster)
-    desired = resolve(cluster, cluster_objects.overrides, nodes, ledger or Ledger(), now)
+    nodes = objects.workloads.topology.nodes(cluster)
+    desired = resolve(cluster, objects.overrides, nodes, ledger or Ledger(), now)
     context, found = QueueContext.of(cluster, nodes), []
     declared = [*cluster.layers, *(outcome.written.layer for outcome in desired.overrides.values())]
     key = _head(cluster.catalog, asked)
@@ -96,7 +94,7 @@ def explain(
         found.append(_Broker(cluster, desired, ledger, key.name if key else asked, now).explanation())
     if key := _head(context.catalog, asked) or (None if found else _of_field(context, asked)):
         found.append(
-            Explanation(key.name, key, "queue", list(_policies(cluster_objects, context, _reader(key.name))))
+            Explanation(key.name, key, "queue", list(_policies(objects, context, _reader(key.name))))
         )
     quotas = [cluster.engine.quota_catalog(client) for client in _CLIENTS]
     if key := next(filter(None, (catalog.find(asked) for catalog in quotas)), None):
@@ -276,9 +274,9 @@ def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[ValueSource]
 
 
 def _policies(
-    cluster_objects: ClusterObjects, context: QueueContext, value_of: Callable[[Policy], Value | None]
+    objects: ClusterObjects, context: QueueContext, value_of: Callable[[Policy], Value | None]
 ) -> Iterator[ValueSource]:
-    read = ((policy, read_policy(policy, context, Access.FULL)) for policy in cluster_objects.policies)
+    read = ((policy, read_policy(policy, context, Access.FULL)) for policy in objects.policies)
     for manifest, policy in sorted(
         read, key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name)
     ):

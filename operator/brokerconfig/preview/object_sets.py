@@ -1,21 +1,28 @@
 """A set of objects, before or after a change, and each cluster's part of it."""
 
+import base64
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.config.clusters import Cluster, read_cluster
-from brokerconfig.config.validation import check_ids
-from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, SECRET, STATEFUL_SET, Identity, Object
-from brokerconfig.platforms.statefulset.topology import ASSUMED_PODS, StatefulSet, StatefulSets
-
-_PODS = {1: "one pod is", 2: "two pods are", 3: "three pods are"}
-_UNNAMED_TEMPLATE = "present"
+from brokerconfig.engines.nodes import Values
+from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, OVERRIDE, POLICY, SECRET, Identity, Object
+from brokerconfig.plans.dry_run import Specs
+from brokerconfig.platforms.declared import DeclaredWorkloads, WorkloadReader
+from brokerconfig.resources.queues import starts
+from brokerconfig.resources.queues.access import NAME_LABEL, Access, Labels, access_of
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.ownership import choose_owner
+from brokerconfig.resources.queues.policies import read_policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.state.ledger import Ledger
 
 ObjectSet = Mapping[Identity, Object]
 
@@ -27,6 +34,7 @@ class ClusterObjects:
     identity: Identity
     object_set: ObjectSet
     children: Sequence[Object]
+    platform: WorkloadReader
     offline: bool
     """The objects come only from files, so a missing object may exist all the same."""
 
@@ -55,10 +63,6 @@ class ClusterObjects:
         return [PolicyManifest.of(child.body) for child in self.children if child.kind == POLICY]
 
     @cached_property
-    def patterns(self) -> list[PolicyManifest]:
-        return [policy for policy in self.policies if policy.is_pattern]
-
-    @cached_property
     def claimants(self) -> dict[str, list[PolicyManifest]]:
         """By queue."""
         found: dict[str, list[PolicyManifest]] = {}
@@ -68,67 +72,85 @@ class ClusterObjects:
         return found
 
     @cached_property
-    def workloads(self) -> dict[str, Object]:
-        """The StatefulSets that its pools name."""
-        found = ((pool.stateful_set, self.sibling(STATEFUL_SET, pool.stateful_set)) for pool in self._pools)
-        return {name: workload for name, workload in found if workload}
+    def workloads(self) -> DeclaredWorkloads:
+        return self.platform(self.cluster, self.object_set, self.offline)
+
+    @property
+    def workload_objects(self) -> list[Object]:
+        return [self.object_set[identity] for identity in self.workloads.named if identity in self.object_set]
 
     @cached_property
-    def assumed(self) -> list[str]:
-        named = (pool.stateful_set for pool in self._pools)
-        return [name for name in named if self.offline and name not in self.workloads]
-
-    @cached_property
-    def assumed_pods(self) -> dict[str, int]:
-        """Three, or as many as the ids of the other pools leave room for."""
-        pods = dict.fromkeys(self.assumed, 1)
-        for name in self.assumed:
-            while pods[name] < ASSUMED_PODS and not self._ids_clash(pods | {name: pods[name] + 1}):
-                pods[name] += 1
-        return dict.fromkeys(pods, ASSUMED_PODS) if pods and self._ids_clash(pods) else pods
-
-    @cached_property
-    def stateful_sets(self) -> StatefulSets:
-        """As the operator would see them once Kubernetes has acted on them."""
-        return self._stateful_sets(self.assumed_pods)
-
-    def _ids_clash(self, pods: Mapping[str, int]) -> bool:
+    def specs(self) -> Specs:
         assert self.cluster
-        if self.cluster.faults:
-            return True
-        return any(check_ids(self.cluster, self._stateful_sets(pods).nodes(self.cluster)))
+        topology = self.workloads.topology
+        return Specs(
+            self.cluster, self.overrides, topology, self.policies, self._read_secret, self._queue_keys
+        )
 
-    def _stateful_sets(self, pods: Mapping[str, int]) -> StatefulSets:
-        found = StatefulSets()
-        for pool in self._pools:
-            name = pool.stateful_set
-            if name in self.assumed:
-                mounted = names.config_map_name(self.identity.name, pool.name)
-                stateful_set = StatefulSet(
-                    name, "", name, range(pods[name]), "", mounted, "", pool.template_hash
-                )
-            elif name in self.workloads:
-                stateful_set = StatefulSet.of(self.workloads[name].body)
-            else:
-                continue
-            if self.offline or stateful_set.cluster == self.identity.name:
-                found[name] = replace(
-                    stateful_set, template=stateful_set.template or _UNNAMED_TEMPLATE, settled=True
-                )
-        return found
+    def within(self, object_set: ObjectSet) -> "ClusterObjects":
+        """The same cluster's part of another set."""
+        children = [
+            obj for obj in object_set.values() if obj.kind != CLUSTER and cluster_of(obj) == self.identity
+        ]
+        return replace(self, object_set=object_set, children=children)
 
     def sibling(self, kind: str, name: str) -> Object | None:
         return self.object_set.get(Identity(kind, self.identity.namespace, name))
 
-    def assumptions(self) -> list[str]:
-        return [
-            f"StatefulSet {name} is not in the input, so {_PODS[pods]} assumed"
-            for name, pods in self.assumed_pods.items()
-        ]
+    def uses(self, identity: Identity) -> bool:
+        """Whether the cluster uses this workload or Secret. Neither has to name its cluster."""
+        if identity.namespace != self.identity.namespace or self.cluster is None:
+            return False
+        if identity.kind != SECRET:
+            return identity in self.workloads.named
+        return repr(identity.name) in str(
+            [manifest.spec for manifest in (self.cluster.manifest, *self.overrides)]
+        )
 
-    @property
-    def _pools(self) -> Sequence[Any]:
-        return self.cluster.spec.pools if self.cluster else ()
+    def labels_for(self, policy: PolicyManifest) -> Labels | None:
+        """Every namespace has its name as a label, which may be all that a grant asks for."""
+        by_name = {NAME_LABEL: policy.namespace}
+        if namespace := self.object_set.get(Identity(NAMESPACE, "", policy.namespace)):
+            return {**namespace.labels, **by_name}
+        grants = self.cluster.spec.queue_access if self.cluster else ()
+        access, deletes = access_of(policy, grants, by_name), policy.spec.get("deletionPolicy") == "Delete"
+        return by_name if access is Access.FULL or (access is Access.NO_DELETE and not deletes) else None
+
+    def policy_set(self, context: QueueContext) -> PolicySet:
+        """A namespace whose labels are not known is taken to have the access that it asks for."""
+        policy_set = PolicySet()
+        for policy in self.policies:
+            labels = self.labels_for(policy)
+            access = access_of(policy, context.grants, labels)
+            access = Access.FULL if access is Access.UNKNOWN else access
+            policy_set.put(policy.id, read_policy(policy, context, access, labels))
+        return policy_set
+
+    def _read_secret(self, name: str) -> Mapping[str, bytes]:
+        secret = self.sibling(SECRET, name)
+        is_readable = secret and (self.offline or secret.labels.get(names.READABLE_LABEL) == "true")
+        return content_of(secret) if secret and is_readable else {}
+
+    def _queue_keys(self, ledger: Ledger, now: datetime) -> dict[str, Values]:
+        specs, wanted = self.specs, dict[str, Values]()
+        context = specs.queue_context(specs.resolve(ledger, now))
+        policy_set = self.policy_set(context)
+        sealed = {policy.id for policy in self.policies if specs.seal(policy)}
+        for queue in policy_set.queues:
+            owner, asked_for = choose_owner(policy_set.claimants(queue), ""), ledger.queues.get(queue, {})
+            if owner and (owner.is_tenant or (owner.id in sealed and ledger.booted)):
+                wanted[queue] = asked_for
+            elif owner and not owner.obstacle and not context.objection(owner.values, owner.replicas):
+                wanted[queue] = starts.wanted(context, queue, owner.values, {*owner.values, *asked_for})
+        return wanted
+
+
+def content_of(secret: Object) -> dict[str, bytes]:
+    data = {}
+    for key, value in (secret.body.get("data") or {}).items():
+        with contextlib.suppress(ValueError):
+            data[key] = base64.b64decode(value or "")
+    return data | {key: value.encode() for key, value in (secret.body.get("stringData") or {}).items()}
 
 
 def object_set_of(objects: Iterable[Object]) -> dict[Identity, Object]:
@@ -143,29 +165,18 @@ def cluster_of(obj: Object) -> Identity | None:
     return obj.identity if obj.kind == CLUSTER else None
 
 
-def objects_by_cluster(object_set: ObjectSet, offline: bool) -> dict[Identity, ClusterObjects]:
+def objects_by_cluster(
+    object_set: ObjectSet, platform: WorkloadReader, offline: bool
+) -> dict[Identity, ClusterObjects]:
     """Includes clusters that are only referred to."""
     children: dict[Identity, list[Object]] = {}
     for obj in object_set.values():
         if identity := cluster_of(obj):
             children.setdefault(identity, []).extend([] if obj.kind == CLUSTER else [obj])
     return {
-        identity: ClusterObjects(identity, object_set, children[identity], offline)
+        identity: ClusterObjects(identity, object_set, children[identity], platform, offline)
         for identity in sorted(children)
     }
-
-
-def is_touched_by(cluster_objects: ClusterObjects, identity: Identity) -> bool:
-    """Whether the cluster uses this StatefulSet or Secret. Neither has to name its cluster."""
-    if identity.namespace != cluster_objects.identity.namespace or cluster_objects.cluster is None:
-        return False
-    if identity.kind == STATEFUL_SET:
-        return any(pool.stateful_set == identity.name for pool in cluster_objects.cluster.spec.pools)
-    specs = [
-        cluster_objects.cluster.manifest.spec,
-        *(override.spec for override in cluster_objects.overrides),
-    ]
-    return identity.kind == SECRET and repr(identity.name) in str(specs)
 
 
 def applied(new: Object, old: Object | None) -> Object:
@@ -179,7 +190,8 @@ def applied(new: Object, old: Object | None) -> Object:
         metadata[part] = {**(stored.get(part) or {}), **(metadata.get(part) or {})}
     kept = {key: stored[key] for key in ("uid", "generation", "creationTimestamp") if key in stored}
     body |= {"metadata": metadata | kept, "status": old.body.get("status") or {}}
-    if new.kind == STATEFUL_SET and not old.file and "replicas" in old.body["spec"]:
+    # A workload whose file has no `replicas` keeps its size.
+    if new.kind != POLICY and not old.file and "replicas" in old.body.get("spec", ()):
         body["spec"] = {"replicas": old.body["spec"]["replicas"], **body["spec"]}
     return replace(new, body=body)
 

@@ -1,18 +1,51 @@
-"""Validates files alone, with no cluster."""
+"""Runs admission on each object with all its siblings in place, and finds what would then stall."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.overrides import judge_override
+from brokerconfig.admission.policies import PolicySiblings, judge_policy
+from brokerconfig.admission.warnings import WarningKind
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.manifests.objects import OUR_KINDS, Identity, Object
+from brokerconfig.config.desired import resolve
+from brokerconfig.manifests import schemas
+from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, OVERRIDE, POLICY, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
-from brokerconfig.preview.judging import judge, stalls
-from brokerconfig.preview.object_sets import applied, cluster_of, object_set_of, objects_by_cluster
+from brokerconfig.plans.model import Change, ChangeKind
+from brokerconfig.platforms.declared import WorkloadReader
+from brokerconfig.preview.object_sets import (
+    ClusterObjects,
+    ObjectSet,
+    applied,
+    cluster_of,
+    object_set_of,
+    objects_by_cluster,
+)
+from brokerconfig.resources.queues.merging import merge
+from brokerconfig.resources.queues.ownership import choose_owner
 from brokerconfig.state.ledger import Ledger
 
+_Stall = tuple[Object, Severity, Finding]
 
-def validate(objects: Sequence[Object], now: datetime) -> tuple[list[InputProblem], list[str]]:
-    """The problems, and what was assumed."""
+
+@dataclass(slots=True)
+class OfflineReview:
+    problems: list[InputProblem] = field(default_factory=list)
+    denied: set[Identity] = field(default_factory=set)
+    changes: list[Change] = field(default_factory=list)
+    """What the edits of policies will do."""
+
+
+def validate(
+    objects: Sequence[Object], platform: WorkloadReader, now: datetime
+) -> tuple[list[InputProblem], list[str]]:
+    """Validates files alone. Returns the problems, and what was assumed."""
     objects = [applied(obj, None) for obj in objects]
     object_set = object_set_of(objects)
     problems, notes = list(repetitions(objects)), []
@@ -21,14 +54,14 @@ def validate(objects: Sequence[Object], now: datetime) -> tuple[list[InputProble
         given.setdefault(cluster_of(obj), []).append(obj)
 
     denied: set[Identity] = set()
-    for identity, cluster_objects in objects_by_cluster(object_set, offline=True).items():
-        review = judge(cluster_objects, given[identity], {}, Ledger(), now)
+    for identity, cluster in objects_by_cluster(object_set, platform, offline=True).items():
+        review = judge(cluster, given[identity], {}, Ledger(), now)
         problems += review.problems
         denied |= review.denied
-        notes += cluster_objects.assumptions()
+        notes += cluster.workloads.assumptions()
     admitted = {identity: obj for identity, obj in object_set.items() if identity not in denied}
-    for cluster_objects in objects_by_cluster(admitted, offline=True).values():
-        problems += stalls(cluster_objects, Ledger(), now, judged=admitted)
+    for cluster in objects_by_cluster(admitted, platform, offline=True).values():
+        problems += stalls(cluster, Ledger(), now, judged=admitted)
     return list(dict.fromkeys(problems)), notes
 
 
@@ -39,3 +72,142 @@ def repetitions(objects: Sequence[Object]) -> Iterator[InputProblem]:
             place = later.problem(Severity.WARNING, Finding("", ""))
             message = f"is declared again at {place.file}:{place.line}, which would replace it"
             yield obj.problem(Severity.WARNING, Finding("", message))
+
+
+def judge(
+    objects: ClusterObjects, given: Sequence[Object], before: ObjectSet, ledger: Ledger, now: datetime
+) -> OfflineReview:
+    """`given` has the cluster's objects that are applied."""
+    review, admission = OfflineReview(), _OfflineAdmission(objects, ledger, now)
+    for obj in given:
+        old = before.get(obj.identity)
+        if old and old.body["spec"] == obj.body["spec"]:
+            continue
+        faults = schemas.admit({**obj.body, "metadata": {"name": "x"}}, old.body)[1] if old else []
+        judgement = Judgement(faults) if faults else admission.judge(obj, old)
+        review.problems += (obj.problem(Severity.DENIED, fault) for fault in judgement.faults)
+        if judgement.faults:
+            review.denied.add(obj.identity)
+        # Any other warning is part of the plan, or is a stall that `stalls` finds with its object and field.
+        for warning in judgement.warnings:
+            if warning.kind is WarningKind.ADVICE:
+                subject = objects.sibling(*warning.subject) if warning.subject else None
+                review.problems.append((subject or obj).problem(Severity.WARNING, warning.finding))
+        if obj.kind == POLICY:
+            review.problems += (obj.problem(Severity.STALLS, stall) for stall in _policy_stalls(judgement))
+        for change in judgement.changes:
+            if change.kind is ChangeKind.RESTART and objects.specs.seal(PolicyManifest.of(obj.body)):
+                message = f"no restart can change {change.key} of a replicated queue; declare a new queue"
+                review.problems.append(obj.problem(Severity.STALLS, Finding("", message)))
+            else:
+                review.changes.append(change)
+    return review
+
+
+def stalls(
+    objects: ClusterObjects, ledger: Ledger, now: datetime, judged: Collection[Identity]
+) -> list[InputProblem]:
+    """The stalls among objects that admission has accepted. Those in `judged` have just passed it."""
+    if objects.cluster is None or objects.source is None:
+        return []
+    admission = _OfflineAdmission(objects, ledger, now)
+    found = [*_broker_stalls(objects, admission.siblings), *_queue_stalls(objects, admission, judged)]
+    found += ((obj, Severity.WARNING, finding) for obj, finding in objects.workloads.warnings(objects.source))
+    # This change did not cause the stall of an object that was stalled before and is in no file.
+    return [
+        obj.problem(Severity.WARNING if not obj.file and _is_stalled(obj) else severity, finding)
+        for obj, severity, finding in dict.fromkeys(found)
+    ]
+
+
+class _OfflineAdmission:
+    def __init__(self, objects: ClusterObjects, ledger: Ledger, now: datetime) -> None:
+        self._objects, topology = objects, objects.workloads.topology
+        self.siblings = Siblings(now, topology, objects.manifest, objects.overrides, ledger, objects.policies)
+        self._of_policies = replace(self.siblings, topology=objects.workloads.certain_topology())
+        # A pattern that comes with the same apply will be in force too.
+        self._patterns = [
+            replace(policy, status={"matchedQueues": 0, **policy.status})
+            for policy in objects.policies
+            if policy.is_pattern
+        ]
+        self._namesakes: dict[str, list[PolicyManifest]] = {}
+        for policy in objects.policies:
+            self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
+
+    def judge(self, obj: Object, old: Object | None) -> Judgement:
+        """The brokers' plan is left out: `plan` makes one for all the objects together."""
+        if obj.kind == CLUSTER:
+            earlier = Manifest.of(old.body) if old else None
+            return judge_cluster(Manifest.of(obj.body), earlier, self.siblings, with_plan=False)
+        if obj.kind == OVERRIDE:
+            return judge_override(Manifest.of(obj.body), self.siblings, with_plan=False)
+        new = PolicyManifest.of(obj.body)
+        # Of policies that are all new, the first to be applied claims the queue.
+        namesakes = self._namesakes.get(_letters(new.subject), [])
+        ids = [other.id for other in namesakes]
+        position = ids.index(new.id) if new.id in ids else len(ids)
+        rivals = [
+            other for index, other in enumerate(namesakes) if index < position or other.status.get("owner")
+        ]
+        others = [*self._patterns, *(other for other in rivals if not other.is_pattern)]
+        peers = PolicySiblings(others, self._objects.labels_for(new))
+        return judge_policy(new, PolicyManifest.of(old.body) if old else None, self._of_policies, peers)
+
+
+def _policy_stalls(judgement: Judgement) -> list[Finding]:
+    stalling = WarningKind.STALL, WarningKind.NO_EFFECT
+    return [warning.finding for warning in judgement.warnings if warning.kind in stalling]
+
+
+def _broker_stalls(objects: ClusterObjects, siblings: Siblings) -> Iterator[_Stall]:
+    assert objects.cluster and objects.source
+    nodes = siblings.nodes(objects.cluster)
+    desired = resolve(objects.cluster, objects.overrides, nodes, siblings.ledger, siblings.now)
+    yield from ((objects.source, Severity.STALLS, fault) for fault in desired.faults)
+    for name, outcome in desired.overrides.items():
+        override = objects.sibling(OVERRIDE, name)
+        assert override
+        yield from ((override, Severity.STALLS, fault) for fault in outcome.faults)
+        if outcome.written.has_expired(siblings.now):
+            continue
+        for missing in outcome.missing_targets:
+            guessed = objects.workloads.assumed and missing.path == "spec.target.brokers"
+            yield override, Severity.WARNING if guessed else Severity.STALLS, missing
+        for tie in sorted(outcome.ties, key=lambda tie: (tie.key, tie.winner)):
+            message = (
+                f"{tie.winner} sets it otherwise at the same priority, and wins by name; change a priority"
+            )
+            yield override, Severity.STALLS, Finding(outcome.written.layer.paths.get(tie.key, ""), message)
+
+
+def _queue_stalls(
+    objects: ClusterObjects, admission: _OfflineAdmission, judged: Collection[Identity]
+) -> Iterator[_Stall]:
+    assert objects.cluster
+    context = admission.siblings.queue_context(objects.cluster)
+    policy_set, sources = objects.policy_set(context), {}
+    for obj in (obj for obj in objects.children if obj.kind == POLICY):
+        sources[PolicyManifest.of(obj.body).id] = obj
+        if obj.identity not in judged:
+            judgement = admission.judge(obj, obj)
+            yield from (
+                (obj, Severity.STALLS, fault) for fault in judgement.faults + _policy_stalls(judgement)
+            )
+    for queue in policy_set.queues:
+        owner = choose_owner(policy_set.claimants(queue), "")
+        if owner and (patterns := policy_set.patterns_on(queue, owner)):
+            for policy, problem in merge(context, queue, [owner, *patterns], {}, owner.replicas).problems:
+                yield sources[policy.id], Severity.STALLS, Finding("", problem.message)
+
+
+def _is_stalled(obj: Object) -> bool:
+    conditions = (obj.body.get("status") or {}).get("conditions") or ()
+    return any(
+        (condition["type"], condition.get("status")) == ("Stalled", "True") for condition in conditions
+    )
+
+
+def _letters(name: str) -> str:
+    """Names that may collide differ only in punctuation."""
+    return re.sub(r"[\W_]", "", name)

@@ -67,7 +67,7 @@ class Operator:
         new = kind.of(review.new, review.namespace)
         old = kind.of(review.old, review.namespace) if review.old else None
         judgement = await self._reviewer.review(review.resource, new, old)
-        warnings = shortened(map(str, judgement.warnings))
+        warnings = shortened(judgement.warnings)
         if review.resource == BROKER_CLUSTERS and (stray := self._shards.warning(review.new)):
             warnings.insert(0, stray)
         return AdmissionResponse(list(dict.fromkeys(map(str, judgement.faults))), warnings)

@@ -7,7 +7,7 @@ import pytest
 
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.loading import load
-from brokerconfig.preview.templates import template_changes
+from brokerconfig.platforms.statefulset.templates import template_changes
 from devtools import REPO
 from devtools.commands import run
 from devtools.generate.chart_library import BROKER_CHARTS

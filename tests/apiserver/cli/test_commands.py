@@ -11,7 +11,8 @@ import pytest
 import yaml
 
 from brokerconfig.manifests.objects import Object
-from brokerconfig.preview.dry_run import boot
+from brokerconfig.plans.dry_run import boot
+from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
 from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from brokerconfig.state.ledger import encode
 from tests.unit.cli.calling import call, call_json, cluster, override, policy, stateful_set, stream
@@ -66,7 +67,7 @@ class Shop:
 def shop(api_server):
     shop = Shop(api_server)
     (cluster_objects,) = objects_by_cluster(
-        object_set_of(Object.of(obj, NAMESPACE) for obj in OBJECTS), offline=True
+        object_set_of(Object.of(obj, NAMESPACE) for obj in OBJECTS), DeclaredStatefulSets, offline=True
     ).values()
     ledger = {
         "apiVersion": "v1",
@@ -74,7 +75,7 @@ def shop(api_server):
         "metadata": {"name": "orders-state", "labels": {"brokerconfig.dev/cluster": "orders"}},
         "data": {
             "ledger.json.gz": base64.b64encode(
-                encode(boot(cluster_objects, datetime.now(UTC)).ledger)
+                encode(boot(cluster_objects.specs, datetime.now(UTC)).ledger)
             ).decode()
         },
     }

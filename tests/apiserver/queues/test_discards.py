@@ -21,6 +21,8 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.targets import Target
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
 from brokerconfig.manifests.objects import Object
+from brokerconfig.plans import sentences
+from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
 from brokerconfig.platforms.statefulset.topology import StatefulSets
 from brokerconfig.preview.comparing import Baseline, compare
 from brokerconfig.preview.object_sets import object_set_of
@@ -210,11 +212,13 @@ async def previewed(scene, name, **spec):
         Siblings(now, StatefulSets(), Manifest.of(cluster)),
         PolicySiblings(),
     )
-    baseline = Baseline(object_set_of(Object.of(body, "") for body in (cluster, stored)))
-    (preview,) = compare(baseline, [Object.of(edited, "")], (), now).previews
+    baseline = Baseline(
+        object_set_of(Object.of(body, "") for body in (cluster, stored)), DeclaredStatefulSets
+    )
+    (preview,) = compare(baseline, [Object.of(edited, "")], (), now).plans
     # These topics have one replica, which is warned of too.
     lines = [str(line) for line in judgement.warnings if "every roll will stall" not in str(line)]
-    return lines, preview.discards
+    return lines, list(sentences.discards(preview.discards))
 
 
 @pytest.mark.parametrize("is_pattern", [False, True])

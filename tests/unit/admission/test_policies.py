@@ -125,7 +125,7 @@ def test_what_depends_on_a_sibling_is_only_a_warning(new, words):
 def test_without_a_cluster_only_the_shape_is_judged():
     judgement = judge_policy(manifest(priority=1, config={"nope": 1}), None, siblings_of(), PolicySiblings())
     assert [fault.path for fault in judgement.faults] == ["spec.priority"]
-    assert "no BrokerCluster orders yet" in judgement.warnings[0]
+    assert "no BrokerCluster orders yet" in str(judgement.warnings[0])
 
 
 def test_a_key_of_a_later_version_passes_since_the_same_commit_may_upgrade():

@@ -10,8 +10,9 @@ from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.manifests.objects import Object
+from brokerconfig.plans.dry_run import boot
+from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
 from brokerconfig.platforms.statefulset.topology import StatefulSets
-from brokerconfig.preview.dry_run import boot
 from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from tests.unit.cli.calling import MAIN, call_json, cluster, override, policy, stateful_set, stream
 from tests.unit.specs import NOW, siblings_of
@@ -35,12 +36,12 @@ def workloads(pods):
 
 def stopped(spec, pods):
     objects = object_set_of(Object.of(body, "default") for body in (cluster(**spec), *workloads(pods)))
-    (cluster_objects,) = objects_by_cluster(objects, offline=True).values()
-    found = cluster_objects.stateful_sets | {
-        "orders": replace(cluster_objects.stateful_sets["orders"], ordinals=range(0))
+    (cluster_objects,) = objects_by_cluster(objects, DeclaredStatefulSets, offline=True).values()
+    found = cluster_objects.workloads.topology | {
+        "orders": replace(cluster_objects.workloads.topology["orders"], ordinals=range(0))
     }
     return siblings_of(
-        cluster_objects.manifest, stateful_sets=found, ledger=boot(cluster_objects, NOW).ledger
+        cluster_objects.manifest, stateful_sets=found, ledger=boot(cluster_objects.specs, NOW).ledger
     )
 
 
@@ -69,7 +70,7 @@ def test_a_stopped_pool_of_brokers_limits_no_queues_replicas():
     judgement = judge_policy(
         PolicyManifest.of(policy("a", replicas=3)), None, stopped(SPLIT, 3), PolicySiblings()
     )
-    assert judgement.warnings == ["live: queue a is created, or adopted if it exists"]
+    assert list(map(str, judgement.warnings)) == ["live: queue a is created, or adopted if it exists"]
 
 
 @pytest.mark.parametrize("spec", [SPLIT, NARROW])

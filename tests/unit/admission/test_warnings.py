@@ -1,10 +1,11 @@
 from dataclasses import replace
 
-from brokerconfig.admission.warnings import MOST_WARNINGS, shortened
+from brokerconfig.admission.warnings import MOST_WARNINGS, WarningKind, advise, shortened, warn
 from tests.unit.admission.test_clusters import judge, running
 from tests.unit.specs import cluster
 
 EXCEPTIONS = "max.connections.per.ip.overrides"
+RESTART = warn(WarningKind.RESTART, "restart: num.partitions")
 
 
 def started_with(config, since=None):
@@ -12,22 +13,25 @@ def started_with(config, since=None):
     return ledger.with_entries(replace(entry, good_live=config) for entry in ledger.brokers.values())
 
 
-def test_the_most_disruptive_come_first():
+def test_the_most_disruptive_come_first_and_the_waits_last():
     ordered = [
-        "may discard data by log.retention.ms 7d -> 1m",
-        "discards data: retention.ms 7d -> 1d",
-        "QueuePolicy pay/invoices will stall: too many replicas",
-        "will stall: spec.pools: no controller",
-        "restart: num.partitions 1 -> 3 (3 brokers)",
-        "spec.config.old.key: is deprecated",
-        "live: num.io.threads 8 -> 16 (3 brokers)",
+        *warn(WarningKind.DISCARD, "a", "b"),
+        *warn(WarningKind.STALL, "c", about=("QueuePolicy", "pay/invoices")),
+        *warn(WarningKind.LEFT_OUT, "d"),
+        *RESTART,
+        *advise("e"),
+        *warn(WarningKind.LIVE, "f"),
+        *warn(WarningKind.WAIT, "g"),
     ]
-    assert shortened([ordered[index] for index in (6, 5, 4, 2, 3, 0, 1, 6)]) == ordered
+    assert shortened([ordered[index] for index in (7, 6, 5, 4, 2, 3, 0, 1, 6)]) == [
+        *("a", "b", "QueuePolicy pay/invoices will stall: c", "will be left out: d"),
+        *("restart: num.partitions", "e", "f", "g"),
+    ]
 
 
 def test_neither_many_live_keys_nor_many_discards_hide_a_restart():
-    for prefix in ("live: key", "discards data: queue"):
-        shown = shortened([*(f"{prefix}{number}" for number in range(40)), "restart: num.partitions"])
+    for kind in (WarningKind.LIVE, WarningKind.DISCARD):
+        shown = shortened(warn(kind, *(f"key{number}" for number in range(40))) + RESTART)
         assert "restart: num.partitions" in shown
         assert shown[MOST_WARNINGS:] == ["and 11 more"]
 
@@ -46,14 +50,16 @@ def test_a_limit_too_low_for_the_quorum_is_announced_as_a_stall():
     stall = judge(cluster({"max.connections": 20}), cluster(), ledger=running(cluster()))[1][0]
 
     assert stall.startswith(
-        "will stall: max.connections=20 will be refused: it limits the controller listener"
+        "will stall: Rejected: max.connections=20 was refused: it limits the controller listener"
     )
 
 
 def test_long_warnings_stay_under_the_total_at_which_the_api_server_cuts_them():
     for length in (200, 1000, 5000):
         discards = [f"discards data: queue{number} ".ljust(length, "x") for number in range(25)]
-        shown = shortened([*discards, "will stall: " + "y" * length, "restart: num.partitions"])
+        shown = shortened(
+            warn(WarningKind.DISCARD, *discards) + warn(WarningKind.STALL, "y" * length) + RESTART
+        )
 
         assert sum(map(len, shown)) < 4096
         assert [warning.partition(":")[0] for warning in shown[-3:-1]] == ["will stall", "restart"]
@@ -62,4 +68,4 @@ def test_long_warnings_stay_under_the_total_at_which_the_api_server_cuts_them():
 
 
 def test_a_long_warning_is_whole_if_there_is_room():
-    assert shortened(["x" * 2000]) == ["x" * 2000]
+    assert shortened(advise("x" * 2000)) == ["x" * 2000]

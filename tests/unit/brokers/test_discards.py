@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from brokerconfig.api.names import ACCEPT_ANNOTATION, DISCARD_ANNOTATION
-from brokerconfig.brokers.preview import describe_edit
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config.clusters import read_cluster
 from brokerconfig.engines.discards import Loss
@@ -14,7 +13,6 @@ from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.resources import BROKER_OVERRIDES, CONFIG_MAPS
-from brokerconfig.state.ledger import Ledger
 from tests.simulation.kafka.admin import Admin
 from tests.simulation.scenarios import scenario
 from tests.unit import specs
@@ -30,10 +28,10 @@ def token(world, override=None):
 
 
 def previewed_token(before, after):
-    old, new = specs.desired(*before), specs.desired(*after)
-    (found,) = re.findall(
-        r"discard=(\w+)", " ".join(describe_edit(read_cluster(after[0]), old, new, Ledger(), specs.NOW))
-    )
+    (earlier, *overrides), (later, *kept) = before, after
+    siblings = specs.siblings_of(earlier, overrides)
+    warnings = siblings.plan(read_cluster(earlier), read_cluster(later), kept)
+    (found,) = re.findall(r"discard=(\w+)", " ".join(map(str, warnings)))
     return found
 
 

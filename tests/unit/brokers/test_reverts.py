@@ -35,9 +35,9 @@ async def warnings(world, config, override=None):
     stored = [Manifest.of(world.store.get(BROKER_OVERRIDES, override))] if override else []
     siblings = siblings_of(cluster, stored, ledger=ledger)
     if override:
-        return judge_override(specs.override(override, config), siblings).warnings
+        return list(map(str, judge_override(specs.override(override, config), siblings).warnings))
     edited = Manifest(cluster.namespace, cluster.name, {**cluster.spec, "config": config})
-    return judge_cluster(edited, cluster, siblings).warnings
+    return list(map(str, judge_cluster(edited, cluster, siblings).warnings))
 
 
 def stop(world, config, override):

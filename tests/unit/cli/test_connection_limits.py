@@ -50,7 +50,7 @@ def test_plan_and_admission_name_a_value_that_is_tried_first(tmp_path, key, old,
     warnings = judge_cluster(specs.cluster({key: new}), specs.cluster({key: old}), siblings_of()).warnings
 
     for lines in (answer["clusters"][0]["notes"], warnings):
-        assert re.findall(rf"{key} is tried on ([a-z ]+),", str(lines)) == where
+        assert re.findall(rf"{key} is tried on ([a-z ]+),", " ".join(map(str, lines))) == where
 
 
 @pytest.mark.parametrize(("sessions", "code"), [(1, 1), (2, 0)])

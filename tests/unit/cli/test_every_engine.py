@@ -5,6 +5,7 @@ import pytest
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.engines.registry import engine_names, find_engine
 from brokerconfig.manifests.objects import Object
+from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
 from brokerconfig.preview.explaining import explain
 from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from devtools import REPO
@@ -77,7 +78,7 @@ def test_name_servers_go_first_and_a_master_last(plan):
 
 def test_explain_leaves_out_the_roles_that_have_no_such_key():
     (cluster_objects,) = objects_by_cluster(
-        object_set_of([Object.of(of("rocketmq"), "shop")]), offline=True
+        object_set_of([Object.of(of("rocketmq"), "shop")]), DeclaredStatefulSets, offline=True
     ).values()
     (found,) = explain(cluster_objects, None, "fileReservedTime", NOW)
 

@@ -1,6 +1,7 @@
 import pytest
 
 from brokerconfig.manifests.objects import Object
+from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
 from brokerconfig.preview.explaining import NoSuchKeyError, explain
 from brokerconfig.preview.object_sets import as_settled, objects_by_cluster
 from tests.unit.cli.calling import cluster, policy
@@ -10,7 +11,7 @@ from tests.unit.specs import NOW
 def explained(asked, **spec):
     audit = policy("audit", partitions=6, durability="fsync", retention={"maxAge": "1h"})
     world = as_settled(Object.of(body, "shop") for body in (cluster(**spec), audit))
-    (cluster_objects,) = objects_by_cluster(world, offline=True).values()
+    (cluster_objects,) = objects_by_cluster(world, DeclaredStatefulSets, offline=True).values()
     (found,) = explain(cluster_objects, None, asked, NOW)
     return found.name, [layer.value for layer in found.layers]
 

@@ -8,7 +8,8 @@ from brokerconfig.cli.gathering import gather
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, PODS, SECRETS, STATEFUL_SETS
 from brokerconfig.manifests.objects import Object
-from brokerconfig.preview.cluster_preview import ClusterPreview
+from brokerconfig.plans.model import Plan
+from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
 from brokerconfig.preview.comparing import compare
 from brokerconfig.preview.explaining import explain
 from brokerconfig.preview.object_sets import objects_by_cluster
@@ -59,8 +60,8 @@ async def planned(world, edit, forbidden=()):
     given = [obj for obj in new if all(obj.body != other.body for other in old)]
     deleted = {obj.identity for obj in old} - {obj.identity for obj in new}
     comparison = compare(await gather(before, given or old), given, deleted, clock.date())
-    # An edit that changes no object has no outlook.
-    (preview,) = comparison.previews or [ClusterPreview(old[0].identity)]
+    # An edit that changes no object has no plan.
+    (preview,) = comparison.plans or [Plan(old[0].identity)]
     return preview, [problem.message for problem in comparison.problems if problem.fails]
 
 
@@ -121,7 +122,7 @@ async def test_a_stateful_set_that_rolls_itself_goes_first_and_from_the_top(worl
     world.set_strategy("RollingUpdate")
     await world.wait(2)
     preview, gone = await comes_true(world, EDITS["an image and a key"][0], 6)
-    assert [restart.pod for restart in preview.restarts if restart.by_kubernetes] == gone[:3]
+    assert [restart.pod for restart in preview.restarts if restart.by_platform] == gone[:3]
 
 
 @pytest.mark.parametrize("forbidden", [(), (SECRETS, PODS)], ids=["with the ledger", "without"])
@@ -134,8 +135,8 @@ async def test_a_pending_restart_counts_for_a_live_edit(world, pending, forbidde
     await world.wait(1)
     preview, _ = await comes_true(world, EDITS["a live key"][0], 3, forbidden, approve=True)
 
-    assert all(change.earlier for change in preview.at_restart)
-    assert [wait.reason for wait in preview.waits] == ["AwaitingApproval"]
+    assert all(change.was_pending for change in preview.at_restart)
+    assert list(preview.waits) == ["AwaitingApproval"]
     assert sum("RBAC" in note for note in preview.notes) == len(forbidden)
 
 
@@ -206,7 +207,7 @@ async def test_a_bad_first_config_is_fixed_with_no_approval(world):
     world.rollout(approval="Manual")
     await world.until(lambda: world.status() and world.brokers() == ["Failed"] * 3)
     preview, _ = await comes_true(world, lambda world: world.unset(keys.CRASHES), 3)
-    assert preview.waits == []
+    assert preview.waits == {}
 
 
 @scenario
@@ -219,7 +220,9 @@ async def test_explain_tells_what_each_broker_runs(world):
     await world.wait(5)
     client = Snapshot(world.store)
     baseline = await gather(client, [Object.of(client.objects[BROKER_CLUSTERS]["orders"], NAMESPACE)])
-    ((identity, cluster_objects),) = objects_by_cluster(baseline.object_set, offline=False).items()
+    ((identity, cluster_objects),) = objects_by_cluster(
+        baseline.object_set, DeclaredStatefulSets, offline=False
+    ).items()
 
     for key in ("num.io.threads", "num.partitions", "message.max.bytes"):
         (found,) = explain(cluster_objects, baseline.facts[identity].ledger, key, clock.date())

@@ -37,7 +37,8 @@ CONTROLS = {
     "window": lambda world: world.open_window(after=3600),
     "suspend": lambda world: world.edit({"suspend": True}),
 }
-WAITS = {"AwaitingApproval", "AwaitingWindow", "Suspended"}
+GATES = {"AwaitingApproval": "wait for approval", "AwaitingWindow": "wait for the next window"}
+WAITS = {*GATES, "Suspended"}
 
 
 def configs(*more):
@@ -91,9 +92,9 @@ async def assert_agreement(world, action, *arguments):
     answers = await webhook.review()
     assert not faults
     changes = [change for change in (*preview.live, *preview.at_restart) if not change.hidden]
-    tokens = tokens_in(preview.discards)
+    tokens = {token for change in preview.discards for token in change.hold.tokens}
 
-    # The webhook sees only the specs of our own kinds, and says nothing of approval and windows.
+    # The webhook sees only the specs of our own kinds.
     for _, answer in answers:
         warnings = [str(warning) for warning in answer.warnings]
         assert not answer.faults
@@ -102,13 +103,16 @@ async def assert_agreement(world, action, *arguments):
             *as_warnings("restart", preview.at_restart),
         }
         assert tokens_in(warnings) == tokens
+        assert {reason for reason, words in GATES.items() if words in " ".join(warnings)} == (
+            preview.waits.keys() & GATES
+        )
         assert any("is suspended" in line for line in warnings) == bool(
             world.cluster()["spec"].get("suspend")
         )
 
     waits, held_tokens = await lift_each_hold(world)
     assert held_tokens == tokens
-    assert waits == {wait.reason for wait in preview.waits}
+    assert waits == set(preview.waits)
     assert sorted(world.evictions[evicted:]) == sorted(
         restart.pod for restart in (*preview.restarts, *preview.held_back)
     )

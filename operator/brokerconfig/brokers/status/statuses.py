@@ -11,7 +11,7 @@ from brokerconfig.api.override import OverrideStatus
 from brokerconfig.api.problems import Event, Problem, Slot
 from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.brokers.diagnosis import keys_on_brokers
-from brokerconfig.brokers.plan import Plan
+from brokerconfig.brokers.plan import PassPlan
 from brokerconfig.brokers.status import override_refusals
 from brokerconfig.catalog.values import show
 from brokerconfig.config.desired import OverrideOutcome
@@ -30,7 +30,7 @@ _STOPPED = {
 _EXPIRED = Problem(Reason.EXPIRED, "it has expired, and its keys have fallen back")
 
 
-def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStatus:
+def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> ClusterStatus:
     refused = override_refusals.refused_slots(plan.problems, plan.desired)
     plan = replace(
         plan,
@@ -56,7 +56,7 @@ def cluster_status(manifest: Manifest, plan: Plan, now: datetime) -> ClusterStat
     )
 
 
-def _stopped_slots(plan: Plan) -> dict[Slot, BrokerState]:
+def _stopped_slots(plan: PassPlan) -> dict[Slot, BrokerState]:
     """The live values that are no longer on their way, each with the state that says why."""
     stopped: dict[Slot, BrokerState] = {}
     for problem in plan.problems:
@@ -74,7 +74,7 @@ def _unless_stopped(broker: BrokerStatus, stopped: Mapping[Slot, BrokerState]) -
     return broker.model_copy(update={"state": next(state for state in _STOPPED.values() if state in states)})
 
 
-def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideStatus:
+def override_status(manifest: Manifest, plan: PassPlan, now: datetime) -> OverrideStatus:
     outcome = plan.desired.overrides.get(manifest.name) if plan.desired else None
     if _was_seen_expired(manifest):
         # The override has ended, so it reports nothing more about its keys and brokers.
@@ -123,7 +123,7 @@ def override_status(manifest: Manifest, plan: Plan, now: datetime) -> OverrideSt
     )
 
 
-def live_events(plan: Plan, altered: Iterable[ConfigChange]) -> Iterator[Event]:
+def live_events(plan: PassPlan, altered: Iterable[ConfigChange]) -> Iterator[Event]:
     failed = {broker.name for broker in plan.brokers if broker.state is BrokerState.FAILED}
     for applied in altered:
         if applied.scope in failed:

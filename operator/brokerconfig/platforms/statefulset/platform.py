@@ -65,6 +65,10 @@ class StatefulSetPlatform(Platform):
     def cached_topology(self, key: ClusterKey) -> StatefulSets:
         return StatefulSets(self.stateful_sets.under(*key))
 
+    def cached_pods(self, key: ClusterKey) -> dict[str, Pod]:
+        owners = self.stateful_sets.under(*key)
+        return {name: pod for owner in owners for name, pod in self.pods.under(key.namespace, owner).items()}
+
     def for_pass(self, client: KubeClient, key: ClusterKey, uncached: bool) -> Workloads:
         return _Workloads(self, client, key, uncached)
 

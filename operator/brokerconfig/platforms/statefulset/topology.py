@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -14,7 +14,7 @@ from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.validation import check_ids
 from brokerconfig.engines.nodes import Node
 from brokerconfig.platforms.statefulset.pods import Body, find_mount
-from brokerconfig.platforms.topology import PodTemplate
+from brokerconfig.platforms.topology import NEW_TEMPLATE, Pod, PodTemplate
 from brokerconfig.state.ledger import Ledger
 
 ASSUMED_PODS = 3
@@ -37,12 +37,16 @@ class StatefulSet:
     settled: bool = True
     """Whether `template` is for its present spec."""
     containers: str = ""
+    partition: int = 0
+    """How many of its first pods a rolling update spares."""
+    edited: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, body: Body) -> "StatefulSet":
         metadata, spec, status = body["metadata"], body["spec"], body.get("status") or {}
         first = (spec.get("ordinals") or {}).get("start", 0)
         labels = (spec.get("selector") or {}).get("matchLabels") or {}
+        strategy = spec.get("updateStrategy") or {}
         return cls(
             name=metadata["name"],
             cluster=(metadata.get("labels") or {}).get(names.CLUSTER_LABEL, ""),
@@ -52,10 +56,17 @@ class StatefulSet:
             mounted=find_mount(spec["template"]["spec"])[1],
             template=status.get("updateRevision", ""),
             template_hash=(metadata.get("annotations") or {}).get(names.TEMPLATE_HASH_ANNOTATION, ""),
-            rolls_itself=(spec.get("updateStrategy") or {}).get("type") != "OnDelete",
+            rolls_itself=strategy.get("type") != "OnDelete",
             settled=status.get("observedGeneration") == metadata.get("generation"),
             containers=_digest_of_containers(spec["template"]["spec"]),
+            partition=(strategy.get("rollingUpdate") or {}).get("partition") or 0,
         )
+
+    @classmethod
+    def assumed(cls, cluster: Cluster, pool: Pool, pods: int) -> "StatefulSet":
+        """The StatefulSet that the pool's spec was written for."""
+        name, mounted = pool.stateful_set, names.config_map_name(cluster.name, pool.name)
+        return cls(name, cluster.name, name, range(pods), "", mounted, "", pool.template_hash)
 
 
 class StatefulSets(dict[str, StatefulSet]):
@@ -75,7 +86,9 @@ class StatefulSets(dict[str, StatefulSet]):
 
     def template(self, cluster: Cluster, pool: str) -> PodTemplate:
         found = self[cluster.pool(pool).stateful_set]
-        return PodTemplate(found.name, found.template, found.containers, found.mounted, found.rolls_itself)
+        return PodTemplate(
+            found.name, found.template, found.containers, found.mounted, found.rolls_itself, found.edited
+        )
 
     def is_complete(self, cluster: Cluster) -> bool:
         return all((found := self.get(pool.stateful_set)) and found.service for pool in cluster.spec.pools)
@@ -94,18 +107,32 @@ class StatefulSets(dict[str, StatefulSet]):
             known[name] = replace(found, ordinals=_span(ordinals))
         return known
 
-    def expected_nodes(self, cluster: Cluster, ledger: Ledger) -> list[Node]:
+    def expected(self, cluster: Cluster, ledger: Ledger) -> "StatefulSets":
         for pods in range(ASSUMED_PODS, 0, -1):
-            nodes = StatefulSets(
+            expected = StatefulSets(
                 (pool.stateful_set, self._with_pods(cluster, pool, ledger, pods))
                 for pool in cluster.spec.pools
-            ).nodes(cluster)
-            if not any(check_ids(cluster, nodes)):
+            )
+            if not any(check_ids(cluster, expected.nodes(cluster))):
                 break
-        return nodes
+        return expected
+
+    def with_new_templates(self, cluster: Cluster, pools: Collection[str]) -> "StatefulSets":
+        named = (cluster.pool(pool).stateful_set for pool in pools)
+        return StatefulSets(self | {name: replace(self[name], template=NEW_TEMPLATE) for name in named})
+
+    def replaced_by_platform(self, cluster: Cluster, pods: Mapping[str, Pod]) -> list[Node]:
+        nodes = {node.name: node for node in self.nodes(cluster)}
+        return [
+            nodes[pod.name]
+            for pool in cluster.spec.pools
+            if (found := self.get(pool.stateful_set)) and found.rolls_itself
+            for ordinal in reversed(found.ordinals[found.partition :])
+            if (pod := pods.get(f"{found.name}-{ordinal}")) and pod.template != found.template
+        ]
 
     def nodes_of_empty_pools(self, cluster: Cluster, ledger: Ledger) -> list[Node]:
-        present = {node.pool for node in self.expected_nodes(cluster, ledger)}
+        present = {node.pool for node in self.expected(cluster, ledger).nodes(cluster)}
         empty = (self[pool.stateful_set] for pool in cluster.spec.pools if pool.name not in present)
         return StatefulSets(
             (found.name, replace(found, ordinals=_span([found.ordinals.start]))) for found in empty
@@ -123,7 +150,7 @@ class StatefulSets(dict[str, StatefulSet]):
     def _with_pods(self, cluster: Cluster, pool: Pool, ledger: Ledger, assumed: int) -> StatefulSet:
         found = self.get(pool.stateful_set)
         if found is None or not found.service:
-            return StatefulSet(pool.stateful_set, cluster.name, pool.stateful_set, range(ASSUMED_PODS))
+            return StatefulSet.assumed(cluster, pool, ASSUMED_PODS)
         if found.ordinals:
             return found
         if not ledger.booted:

@@ -229,8 +229,8 @@ def test_admission_knows_who_restarts_to_create_topics_again(engine, guarded, st
     model.settle()
 
     assert [name for name, _ in model.evicted] == restarts
-    assert (f"restart: {key} false -> true (2 brokers)" in judgement.warnings) == bool(restarts)
-    assert f"live: {key} false -> true ({4 - len(restarts)} brokers)" in judgement.warnings
+    assert (f"restart: {key} false -> true (2 brokers)" in said(judgement.warnings)) == bool(restarts)
+    assert f"live: {key} false -> true ({4 - len(restarts)} brokers)" in said(judgement.warnings)
 
 
 @both
@@ -251,7 +251,7 @@ def topic(name, **spec):
 def test_a_topic_named_after_the_cluster_or_a_group_is_said_to_stall(name, stalls):
     (warning,) = judge_policy(topic(name), None, siblings_of(rocketmq("rocketmq")), PolicySiblings()).warnings
 
-    assert warning.startswith("will stall: metadata.name: the brokers keep" if stalls else "live: ")
+    assert str(warning).startswith("will stall: metadata.name: the brokers keep" if stalls else "live: ")
 
 
 def test_a_change_of_a_topics_fixed_key_is_said_to_stall_and_taking_it_back_is_not():
@@ -261,5 +261,5 @@ def test_a_change_of_a_topics_fixed_key_is_said_to_stall_and_taking_it_back_is_n
 
     (warning,) = judge_policy(batched, simple, siblings, PolicySiblings()).warnings
 
-    assert warning.startswith("will stall: spec.config.queue.type: is fixed when a queue is created")
+    assert str(warning).startswith("will stall: spec.config.queue.type: is fixed when a queue is created")
     assert "will stall" not in said(judge_policy(simple, rejected, siblings, PolicySiblings()).warnings)

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import pytest
 
+from brokerconfig.admission.warnings import of_changes
 from brokerconfig.api.names import DISCARD_ANNOTATION
 from brokerconfig.discards.holds import discard_status, merged
 from brokerconfig.engines.discards import Loss
+from brokerconfig.plans.queues import policy_changes
 from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.resources.queues.preview import preview
 from brokerconfig.resources.queues.running import AS_DECLARED
 from brokerconfig.state.queue_ledger import NO_ENTRY, OWNER, QueueEntry, QueueSetting, Shape
 from tests.unit.resources.queues.builders import INHERITED, context, plan, policy, queue, reasons
@@ -166,7 +167,8 @@ def test_a_token_counts_among_others_and_with_blanks_around_it():
     ],
 )
 def test_the_preview_prints_the_token_that_the_reconciler_wants(before, after, entry):
-    said = " ".join(preview(context(), before, after, INHERITED, AS_DECLARED))
+    changes = list(policy_changes(context(), before, after, INHERITED, AS_DECLARED))
+    said = " ".join(map(str, of_changes(changes)))
     assert re.findall(r"discard=(\w+)", said) == [token_for(after, entry=entry)]
     assert ("discards data" in said) == (before is not None)
 

@@ -1,0 +1,172 @@
+"""The plan of an edit. The docstrings of `Change` are published in schemas/plan.json."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.units import Unit
+from brokerconfig.catalog.values import Value
+from brokerconfig.discards.proposals import Proposal, tokens_in
+from brokerconfig.manifests.objects import Identity
+
+
+class ChangeKind(StrEnum):
+    LIVE = "live"
+    RESTART = "restart"
+    DISCARD = "discard"
+    CREATE = "create"
+    DELETE = "delete"
+    RELEASE = "release"
+    """The targets stay as they are, and the object no longer manages them."""
+    NONE = "none"
+    """The key goes back to the value that is running."""
+
+
+class Scope(StrEnum):
+    """What the targets of a change are."""
+
+    BROKER = "broker"
+    CLIENT = "client"
+    QUEUE = "queue"
+    PATTERN = "pattern"
+    WORKLOAD = "workload"
+
+
+class ChangeReason(StrEnum):
+    EDIT = "Edit"
+    ALREADY_PENDING = "AlreadyPending"
+    NOT_MOUNTED = "NotMounted"
+    CANCELS_RESTART = "CancelsRestart"
+    TRIED_ON_ONE_BROKER = "TriedOnOneBroker"
+    TRIED_ON_EACH_BROKER = "TriedOnEachBroker"
+    IF_QUEUE_EXISTS = "IfQueueExists"
+    IF_POLICY_GOES_FIRST = "IfPolicyGoesFirst"
+    CLAIMED = "Claimed"
+
+
+@dataclass(frozen=True, slots=True)
+class DiscardHold:
+    """What would hold a discard. Only the brokers can tell whether it does."""
+
+    tokens: tuple[str, ...]
+    resource: str
+    """The object to annotate with the tokens."""
+    approved: bool
+    """The object has that annotation."""
+    protects: Literal["all", "unread"]
+    """The messages whose loss needs the tokens. With `unread`, so does the loss of nearly all."""
+
+    @classmethod
+    def of(cls, proposals: Sequence[Proposal], resource: str, annotation: str) -> "DiscardHold":
+        tokens = tuple(proposal.token for proposal in proposals)
+        is_side_effect = any(proposal.is_side_effect for proposal in proposals)
+        approved = set(tokens) <= set(tokens_in(annotation))
+        return cls(tokens, resource, approved, "all" if is_side_effect else "unread")
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    kind: ChangeKind
+    scope: Scope
+    targets: tuple[str, ...]
+    key: str = ""
+    """Empty if the change is of the targets as a whole."""
+    old: Value | None = None
+    new: Value | None = None
+    unit: Unit | None = None
+    """The unit of a retention's values."""
+    hidden: bool = False
+    """The values are secret or of no use, and are left out."""
+    reason: ChangeReason = ChangeReason.EDIT
+    detail: str = ""
+    """A pod template's fields, a workload's kind, the policy that claims a queue, or the engine's words."""
+    hold: DiscardHold | None = None
+
+    @property
+    def was_pending(self) -> bool:
+        return self.reason is ChangeReason.ALREADY_PENDING
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedRestart:
+    pod: str
+    keys: list[str]
+    by_platform: bool = False
+    """The pod's workload replaces it, with no safety check, approval or window."""
+    is_recovery: bool = False
+    """The broker is down anyway, so its restart waits for nothing."""
+
+
+class Stall(NamedTuple):
+    reason: Reason
+    message: str
+    by_edit: bool
+    """False if the cluster would stall without the edit too."""
+
+
+@dataclass(slots=True)
+class Plan:
+    """What an edit would do to one cluster."""
+
+    identity: Identity
+    engine: str = ""
+    action: Literal["update", "create", "adopt", "delete"] = "update"
+    revision: str | None = None
+    """None where it cannot be known beforehand."""
+    changes: list[Change] = field(default_factory=list)
+    restarts: list[PlannedRestart] = field(default_factory=list)
+    racks: list[list[str]] = field(default_factory=list)
+    """The pods that may restart together."""
+    held_back: list[PlannedRestart] = field(default_factory=list)
+    """The restarts that are needed, but will not happen as things stand."""
+    waits: dict[Reason, datetime | None] = field(default_factory=dict)
+    """Each with the time at which it ends by itself."""
+    stalls: list[Stall] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What was assumed, or could not be read."""
+    unknown: list[str] = field(default_factory=list)
+    """What cannot be told from the input."""
+
+    def select(self, kinds: Collection[ChangeKind], *scopes: Scope) -> list[Change]:
+        return [change for change in self.changes if change.kind in kinds and change.scope in scopes]
+
+    def brokers(self, kind: ChangeKind) -> list[str]:
+        return [name for change in self.select([kind], Scope.BROKER) for name in change.targets]
+
+    @property
+    def live(self) -> list[Change]:
+        return self.select([ChangeKind.LIVE], Scope.BROKER, Scope.CLIENT)
+
+    @property
+    def at_restart(self) -> list[Change]:
+        return self.select([ChangeKind.RESTART], Scope.BROKER)
+
+    @property
+    def queues(self) -> list[Change]:
+        kinds = ChangeKind.LIVE, ChangeKind.CREATE, ChangeKind.RELEASE
+        return self.select(kinds, Scope.QUEUE, Scope.PATTERN)
+
+    @property
+    def discards(self) -> list[Change]:
+        return self.select([ChangeKind.DELETE], Scope.QUEUE) + self.select([ChangeKind.DISCARD], *Scope)
+
+    @property
+    def stops(self) -> list[Change]:
+        return self.select([ChangeKind.DELETE], Scope.WORKLOAD)
+
+    @property
+    def roll(self) -> list[PlannedRestart]:
+        """The restarts that approval, windows and the engine's safety rules govern."""
+        return [restart for restart in self.restarts if not (restart.by_platform or restart.is_recovery)]
+
+    @property
+    def is_empty(self) -> bool:
+        has_changes = any(change.kind is not ChangeKind.NONE for change in self.changes)
+        return self.action == "update" and not (has_changes or self.restarts or self.unknown)
+
+    @property
+    def disrupts(self) -> bool:
+        return bool(self.restarts or self.stops or self.discards)

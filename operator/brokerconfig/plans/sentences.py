@@ -1,0 +1,114 @@
+"""The sentences that the webhook and the command line share. Nothing reads them back."""
+
+from collections.abc import Iterable, Iterator
+
+from brokerconfig.api import names
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import show
+from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
+from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, DiscardHold, Plan, Scope
+from brokerconfig.wording import counted, some_of
+
+# The changes that have no key, by kind, and by reason or else scope.
+_OF_THE_WHOLE: dict[tuple[ChangeKind, ChangeReason | Scope], str] = {
+    (ChangeKind.CREATE, Scope.QUEUE): "{place} is created, or adopted if it exists",
+    (ChangeKind.CREATE, Scope.BROKER): "new brokers: {names}",
+    (ChangeKind.RELEASE, Scope.BROKER): "no longer in any pool: {names}",
+    (ChangeKind.RELEASE, Scope.PATTERN): "{place} lose its keys",
+    (ChangeKind.RELEASE, Scope.QUEUE): "{place} is no longer managed, and stays as it is",
+    (ChangeKind.RELEASE, ChangeReason.CLAIMED): "{place} stays, since QueuePolicy {detail} claims it",
+    (ChangeKind.DELETE, Scope.QUEUE): "{place} is deleted with its messages",
+    (ChangeKind.DELETE, ChangeReason.IF_POLICY_GOES_FIRST): (
+        "{place} is deleted with its messages, if its policy goes before the BrokerCluster"
+    ),
+    (ChangeKind.DELETE, Scope.WORKLOAD): "{detail} {names} is deleted with its brokers",
+    (ChangeKind.DISCARD, Scope.WORKLOAD): "no volume claim of {detail} {names} outlasts it",
+}
+_LABELS: dict[ChangeReason | ChangeKind, str] = {
+    ChangeReason.NOT_MOUNTED: "needs our file mounted",
+    ChangeReason.CANCELS_RESTART: "no restart",
+    ChangeKind.NONE: "no change",
+    ChangeKind.RESTART: "restart",
+}
+_TRIALS = {
+    ChangeReason.TRIED_ON_ONE_BROKER: "one broker first",
+    ChangeReason.TRIED_ON_EACH_BROKER: "one broker at a time",
+}
+
+
+def describe(change: Change, where: str = "") -> str:
+    """`where` replaces the usual words for the targets."""
+    where = where or place(change)
+    if not change.key:
+        text = _OF_THE_WHOLE.get((change.kind, change.reason)) or _OF_THE_WHOLE[change.kind, change.scope]
+        text = text.format(place=where, names=some_of(change.targets), detail=change.detail)
+        return f"{text}; then, {_hold(change.hold)}" if change.hold else text
+    if change.key in (POD_TEMPLATE, RESTART_REQUEST):
+        return f"{': '.join(filter(None, (change.key.strip('()'), change.detail)))} ({where})"
+    if change.kind is ChangeKind.NONE:
+        return f"{change.key} goes back to the value that is running ({where})"
+    if (change.scope, change.key) == (Scope.PATTERN, "match"):
+        return _values(change)
+    remark = "only if it exists already" if change.reason is ChangeReason.IF_QUEUE_EXISTS else change.detail
+    return f"{_values(change)} ({', '.join(filter(None, (where, remark)))})"
+
+
+def labelled(change: Change) -> str:
+    return f"{_LABELS.get(change.reason) or _LABELS.get(change.kind, 'live')}: {describe(change)}"
+
+
+def place(change: Change) -> str:
+    if change.scope is Scope.BROKER:
+        return counted(len(change.targets), "broker")
+    noun = {Scope.QUEUE: "queue ", Scope.PATTERN: "queues matching "}.get(change.scope, "")
+    return f"{noun}{some_of(change.targets)}"
+
+
+def trials(changes: Iterable[Change]) -> list[str]:
+    return [
+        f"{change.key} is tried on {_TRIALS[change.reason]}, and is taken back if that broker stops serving"
+        for change in changes
+        if change.reason in _TRIALS
+    ]
+
+
+def discards(
+    changes: Iterable[Change], of_brokers: str = "may discard data by", label: str = ""
+) -> Iterator[str]:
+    """One sentence for the changes that share a hold. `label` leads all but those of the brokers' keys."""
+    groups: dict[tuple[DiscardHold, str], list[Change]] = {}
+    for change in changes:
+        if change.hold:
+            groups.setdefault((change.hold, change.detail), []).append(change)
+        else:
+            yield f"{label}{describe(change)}"
+    for (hold, loss), group in groups.items():
+        if group[0].scope is Scope.BROKER:
+            yield f"{of_brokers} {some_of(map(_values, group), 3)}; {_hold(hold)}"
+        else:
+            yield f"{label}{loss} ({some_of(map(place, group), 3)}); {_hold(hold)}"
+
+
+def wait(plan: Plan, reason: Reason) -> str:
+    if reason is Reason.AWAITING_APPROVAL:
+        revision = f" of revision {plan.revision}" if plan.revision else ""
+        command = f"brokerconfig approve {plan.identity.name} -n {plan.identity.namespace}"
+        return f"the restarts wait for approval{revision}: {command}"
+    if reason is Reason.AWAITING_WINDOW:
+        return f"the restarts wait for the next window, at {plan.waits[reason]:%Y-%m-%dT%H:%M:%SZ}"
+    if reason is Reason.SUSPENDED:
+        return "the operator changes nothing while spec.suspend is true"
+    return "no restart begins until each pool's StatefulSet is there"
+
+
+def _values(change: Change) -> str:
+    old, new = show(change.old, change.unit), show(change.new, change.unit)
+    return f"{change.key} changes" if change.hidden else f"{change.key} {old} -> {new}"
+
+
+def _hold(hold: DiscardHold) -> str:
+    if hold.approved:
+        return f"{hold.resource} approves that with its annotation, so nothing holds it"
+    loss = "any message" if hold.protects == "all" else "unread messages, or nearly all,"
+    annotation = f"{names.DISCARD_ANNOTATION}={','.join(hold.tokens)}"
+    return f"if {loss} would go, it is held until {hold.resource} has {annotation}"
