@@ -8,6 +8,7 @@ GENERATORS = {
     "crds": "devtools.generate.crds",
     "charts": "devtools.generate.chart_library",
     "reference": "devtools.generate.reference",
+    "plan": "devtools.generate.plan_schema",
     "kafka": "devtools.catalogs.kafka",
     "rocketmq": "devtools.catalogs.rocketmq",
     # After the catalogs, which they are made from.

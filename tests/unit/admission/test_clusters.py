@@ -116,6 +116,40 @@ def test_an_edit_answers_with_its_plan():
     ]
 
 
+def test_approval_and_the_window_are_named_after_a_restart_and_not_after_a_live_change():
+    rollout = {"approval": "Manual", "windows": [{"days": ["Tue"], "start": "02:00", "duration": "1h"}]}
+    old = cluster(rollout=rollout)
+
+    assert judge(cluster({"num.partitions": 3}, rollout=rollout), old, ledger=running(old))[1] == [
+        "restart: num.partitions 1 -> 3 (3 brokers)",
+        "waits: the restarts wait for approval: brokerconfig approve orders -n shop",
+        "waits: the restarts wait for the next window, at 2027-01-05T02:00:00Z",
+    ]
+    assert judge(cluster({"num.io.threads": 9}, rollout=rollout), old)[1] == [
+        "live: num.io.threads 8 -> 9 (3 brokers)"
+    ]
+
+
+def test_a_new_template_hash_waits_for_approval_too():
+    old, new = (
+        cluster(pools=[MAIN | {"templateHash": hash}], rollout={"approval": "Manual"}) for hash in "ab"
+    )
+
+    assert sorted(judge(new, old)[1]) == [
+        "pool main changes; its brokers restart if their pod template does",
+        "waits: the restarts wait for approval: brokerconfig approve orders -n shop",
+    ]
+
+
+def test_a_failure_of_the_planner_denies_no_edit_and_logs_no_value(monkeypatch, caplog):
+    monkeypatch.setattr("brokerconfig.plans.dry_run.plan", lambda *_: int("hunter2"))
+
+    faults, (warning,) = judge(cluster({"num.io.threads": 9}), cluster())
+
+    assert (faults, "could not be planned" in warning) == ([], True)
+    assert "ValueError" in caplog.text and "hunter2" not in caplog.text
+
+
 def test_another_spelling_a_written_default_and_a_new_version_plan_nothing():
     old = cluster({"log.retention.hours": 72}, version="4.2")
     new = cluster({"log": {"retention": {"ms": "3d"}}, "auto.create.topics.enable": "True"})

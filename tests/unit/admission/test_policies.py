@@ -81,14 +81,14 @@ def test_an_edit_answers_with_its_plan_and_its_hazards():
     assert judge(new, old) == (
         [],
         [
-            "live: cleanup.policy unset -> compact,delete (queue audit)",
-            "live: retention.ms 3d -> 1d (queue audit)",
-            "live: partitions 3 -> 6 (queue audit)",
-            "more partitions move keys: a key's new messages may be read before its old ones",
-            "live: replicas 1 -> 3 (queue audit, copied under a throttle)",
             "discards data: retention.ms 3d -> 1d drops the records beyond the new limit " + held,
             "discards data: cleanup.policy delete -> compact,delete keeps only the last record of each key "
             + held,
+            "live: cleanup.policy unset -> compact,delete (queue audit)",
+            "live: retention.ms 3d -> 1d (queue audit)",
+            "live: partitions 3 -> 6 (queue audit)",
+            "live: replicas 1 -> 3 (queue audit, copied under a throttle)",
+            "more partitions move keys: a key's new messages may be read before its old ones",
         ],
     )
 

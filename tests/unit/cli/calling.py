@@ -1,7 +1,10 @@
 """Calls the command line in this process, and writes the objects that it is given."""
 
 import json
+from functools import cache
+from pathlib import Path
 
+import fastjsonschema
 import yaml
 from typer.testing import CliRunner
 
@@ -19,7 +22,21 @@ def call(*words, input=None, env=None):
 def call_json(*words, input=None):
     done = call(*words, "--output=json", input=input)
     assert done.stdout, done.stderr
-    return done.exit_code, json.loads(done.stdout)
+    answer = json.loads(done.stdout)
+    if words[0] == "plan":
+        plan_validator()(answer)
+    return done.exit_code, answer
+
+
+@cache
+def plan_validator():
+    """Stricter than the published schema, so that a field which it lacks fails too."""
+    text = (Path(__file__).parents[3] / "schemas/plan.json").read_text()
+    schema = json.loads(
+        text,
+        object_hook=lambda node: node | {"additionalProperties": False} if "properties" in node else node,
+    )
+    return fastjsonschema.compile(schema, use_default=False)
 
 
 def stream(*objects):
