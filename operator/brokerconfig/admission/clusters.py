@@ -9,8 +9,8 @@ from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.config.clusters import Cluster, read_cluster
-from brokerconfig.config.desired import Desired, resolve
+from brokerconfig.config.clusters import Cluster, read_cluster, try_cluster
+from brokerconfig.config.desired import resolve
 from brokerconfig.config.validation import cautions, check_addresses
 from brokerconfig.engines.nodes import Node
 from brokerconfig.manifests.objects import OVERRIDE
@@ -29,16 +29,12 @@ def judge_cluster(
     # Check one pod of each pool, because the workloads decide how many there are. Ignore the queues too:
     # the same commit may change them.
     alone = replace(siblings, ledger=replace(siblings.ledger, constraints={}))
-    if faults := [
-        *(
-            _resolve(cluster, _first_of_each_pool(nodes), alone).faults
-            or _in_empty_pools(cluster, old, alone)
-        ),
-        *check_grants(cluster.spec.queue_access),
-    ]:
+    invalid = alone.resolve(cluster, _first_of_each_pool(nodes)).faults
+    invalid = invalid or _in_empty_pools(cluster, old, alone)
+    if faults := [*invalid, *check_grants(cluster.spec.queue_access)]:
         return Judgement(faults, advise(*cluster.warnings, *_earlier_life(cluster, old, siblings)))
 
-    after = _resolve(cluster, nodes, siblings)
+    after = siblings.resolve(cluster, nodes)
     certain = [wanted for wanted in after.brokers.values() if _is_certain(wanted.node, cluster, siblings)]
     if faults := check_addresses(cluster, certain, siblings.ledger):
         return Judgement(faults, advise(*cluster.warnings))
@@ -53,25 +49,18 @@ def judge_cluster(
         warnings += warn(WarningKind.LEFT_OUT, *outcome.faults[:1], about=(OVERRIDE, name))
     warnings += siblings.stalled_policies(cluster, after)
     # A stalled cluster applies nothing of the edit.
-    if after.faults or (earlier := replace(siblings, cluster=old).readable_cluster()) is None:
+    if after.faults or (earlier := try_cluster(old)) is None:
         return Judgement([], warnings)
 
-    before = _resolve(earlier, siblings.nodes(earlier), siblings)
-    warnings += advise(*siblings.refused_policies(cluster, before, after))
+    warnings += advise(*siblings.refused_policies(earlier, cluster, after))
     warnings += siblings.plan(earlier, cluster, siblings.overrides) if with_plan else ()
     for name in changed_pools(earlier, cluster):
-        warnings += warn(
-            WarningKind.RESTART, f"pool {name} changes; its brokers restart if their pod template does"
-        )
-    for name in sorted(
-        {pool.name for pool in earlier.spec.pools} - {pool.name for pool in cluster.spec.pools}
-    ):
+        message = f"pool {name} changes; its brokers restart if their pod template does"
+        warnings += warn(WarningKind.RESTART, message)
+    kept = {pool.name for pool in cluster.spec.pools}
+    for name in sorted(pool.name for pool in earlier.spec.pools if pool.name not in kept):
         warnings += advise(f"pool {name} is no longer managed; its pods and its ConfigMap stay")
     return Judgement([], warnings)
-
-
-def _resolve(cluster: Cluster, nodes: Sequence[Node], siblings: Siblings) -> Desired:
-    return resolve(cluster, siblings.overrides, nodes, siblings.ledger, siblings.now)
 
 
 def _in_empty_pools(cluster: Cluster, old: Manifest | None, siblings: Siblings) -> list[Finding]:
@@ -79,14 +68,11 @@ def _in_empty_pools(cluster: Cluster, old: Manifest | None, siblings: Siblings) 
 
     def faults_of(version: Cluster) -> Sequence[Finding]:
         empty = siblings.topology.nodes_of_empty_pools(version, siblings.ledger)
-        return (
-            _resolve(version, [*_first_of_each_pool(siblings.nodes(version)), *empty], siblings).faults
-            if empty
-            else []
-        )
+        nodes = [*_first_of_each_pool(siblings.nodes(version)), *empty]
+        return siblings.resolve(version, nodes).faults if empty else []
 
     faults = faults_of(cluster)
-    earlier = replace(siblings, cluster=old).readable_cluster() if faults else None
+    earlier = try_cluster(old) if faults else None
     known = faults_of(earlier) if earlier else []
     return [fault for fault in faults if fault not in known]
 

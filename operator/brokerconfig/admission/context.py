@@ -1,22 +1,20 @@
 """What an object is judged against, and the judgement."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from brokerconfig.admission.inheritance import InheritanceCache
 from brokerconfig.admission.warnings import AdmissionWarning, WarningKind, advise, of_plan, warn
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import flatten
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.config.clusters import Cluster, read_cluster
-from brokerconfig.config.desired import Desired
+from brokerconfig.config.clusters import Cluster, try_cluster
+from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.layers import Layer
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.manifests.objects import POLICY
 from brokerconfig.plans.brokers import plan_edit
 from brokerconfig.plans.dry_run import Specs, resume
@@ -33,6 +31,18 @@ from brokerconfig.wording import some_of
 log = logging.getLogger(__name__)
 
 
+@dataclass(slots=True)
+class ReviewCache:
+    """The last results, because thousands of policies in a row usually share one cluster.
+
+    Those who share a cache must have the same ledger.
+    """
+
+    cluster: Cluster | None = None
+    inherited: tuple[object, Sequence[Values]] = (None, ())
+    """What queues inherit by the specs, after the inputs that it follows from."""
+
+
 @dataclass(frozen=True, slots=True)
 class Siblings:
     """The present state of the cluster that an object belongs to."""
@@ -44,30 +54,35 @@ class Siblings:
     ledger: Ledger = field(default_factory=Ledger)
     policies: Sequence[PolicyManifest] = ()
     pods: Mapping[str, Pod] = field(default_factory=dict)
-    read: Callable[[Manifest], Cluster] = read_cluster
-    inheritance: InheritanceCache = field(default_factory=InheritanceCache)
+    cache: ReviewCache = field(default_factory=ReviewCache)
 
     def readable_cluster(self) -> Cluster | None:
-        try:
-            return self.read(self.cluster) if self.cluster else None
-        except InvalidSpecError:
-            return None
+        if (last := self.cache.cluster) is None or last.manifest != self.cluster:
+            last = self.cache.cluster = try_cluster(self.cluster)
+        return last
 
     def nodes(self, cluster: Cluster) -> list[Node]:
         return self.topology.expected(cluster, self.ledger).nodes(cluster)
 
     def queue_context(self, cluster: Cluster) -> QueueContext:
         """Includes what queues inherit by the specs. Nodes are assumed only if each holds its own queues."""
-        nodes = self.nodes(cluster)
-        inherited = self.inheritance.get(cluster, self.overrides, nodes, self.ledger, self.now)
-        return replace(QueueContext.of(cluster, self._queue_nodes(cluster, nodes)), inherited=inherited)
+        nodes, (known, inherited) = self.nodes(cluster), self.cache.inherited
+        if (inputs := self.inputs(cluster, nodes)) != known:
+            inherited = passed_on(cluster, self.resolve(cluster, nodes))
+            self.cache.inherited = inputs, inherited
+        if not cluster.engine.queues.restart_keys:
+            # How many replicas fit is unknown while a pool is absent or stopped.
+            nodes = self.topology.nodes(cluster)
+            nodes = nodes if len({node.pool for node in nodes}) == len(cluster.spec.pools) else []
+        return replace(QueueContext.of(cluster, nodes), inherited=inherited)
 
-    def _queue_nodes(self, cluster: Cluster, assumed: Sequence[Node]) -> Sequence[Node]:
-        if cluster.engine.queues.restart_keys:
-            return assumed
-        # How many replicas fit is unknown while a pool is absent or stopped.
-        nodes = self.topology.nodes(cluster)
-        return nodes if len({node.pool for node in nodes}) == len(cluster.spec.pools) else []
+    def inputs(self, cluster: Cluster, nodes: Sequence[Node]) -> object:
+        """All that `resolve` depends on, but the ledger. The time counts, as an override may expire."""
+        second = self.now.replace(microsecond=0) if self.overrides else None
+        return cluster.manifest.spec, [(found.name, found.spec) for found in self.overrides], nodes, second
+
+    def resolve(self, cluster: Cluster, nodes: Sequence[Node]) -> Desired:
+        return resolve(cluster, self.overrides, nodes, self.ledger, self.now)
 
     def idle_keys(self, catalog: Catalog, layer: Layer) -> Iterator[Finding]:
         """Keys that act only through a queue's key, which no policy sets."""
@@ -89,8 +104,9 @@ class Siblings:
         for id, objection in misfits(context, self.policies):
             yield from warn(WarningKind.STALL, objection, about=(POLICY, id))
 
-    def refused_policies(self, cluster: Cluster, before: Desired, after: Desired) -> Iterator[str]:
+    def refused_policies(self, earlier: Cluster, cluster: Cluster, after: Desired) -> Iterator[str]:
         """The policies whose keys the brokers accept now, but will refuse after the edit."""
+        before = self.resolve(earlier, self.nodes(earlier)) if self.policies else after
         plain = QueueContext.of(cluster, self.nodes(cluster))
         now, later = (replace(plain, inherited=passed_on(cluster, version)) for version in (before, after))
         if now.inherited == later.inherited:
@@ -116,9 +132,8 @@ class Siblings:
         after = Specs(cluster, overrides, topology, self.policies)
         try:
             brokers = resume(before, ledger if ledger.brokers else None, self.pods, self.now)
-            return (
-                list(of_plan(plan_edit(before, after, brokers, self.now))) if brokers.ledger.brokers else []
-            )
+            runs = brokers.ledger.brokers
+            return list(of_plan(plan_edit(before, after, brokers, self.now))) if runs else []
         except Exception as error:
             # The edit may be the way out of what the planner fails on. The error's text may quote a secret.
             log.error("planning an edit of %s failed with %s", cluster.name, type(error).__name__)

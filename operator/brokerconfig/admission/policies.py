@@ -156,7 +156,7 @@ def _check_tenant(
         return tenants.check_creation(context, policy, patterns, policy_set.lookalikes(policy))
     replicas = old.status.get("replicas")
     # What a stalled policy declared may never have been applied.
-    if _is(old, "Stalled"):
+    if old.is_true("Stalled"):
         lookalikes = () if old.status.get("partitions") else policy_set.lookalikes(policy)
         return tenants.check_creation(
             context, replace(policy, replicas=policy.replicas or replicas), patterns, lookalikes
@@ -240,7 +240,7 @@ def _reserved_name(
     cluster: Cluster, siblings: Siblings, new: PolicyManifest, old: PolicyManifest | None
 ) -> Iterator[Finding]:
     rules = cluster.engine.queues
-    if new.is_pattern or (old and _is(old, "Applied")):
+    if new.is_pattern or (old and old.is_true("Applied")):
         return
     if new.subject in rules.reserved(cluster.name, siblings.nodes(cluster), flatten(cluster.layers)):
         message = f"the brokers keep a queue named {new.subject} for themselves; name another in spec.queue"
@@ -255,7 +255,7 @@ def _refused_changes(
     inherited: Values,
 ) -> Iterator[Finding]:
     """A stalled policy's spec may never have been applied, and this edit may be the fix."""
-    if old is None or before is None or before.faults or _is(old, "Stalled"):
+    if old is None or before is None or before.faults or old.is_true("Stalled"):
         return
     for refusal in context.rules.check_change({**inherited, **before.values}, {**inherited, **policy.values}):
         yield replace(refusal, path=before.path_of(refusal.keys, "spec.config"))
@@ -280,13 +280,6 @@ def _refused_keys(
         and (why := context.refusal({**values_of(patterns), **policy.values}))
     ):
         yield why
-
-
-def _is(policy: PolicyManifest, condition: str) -> bool:
-    conditions = policy.status.get("conditions") or ()
-    return any(
-        (reported.get("type"), reported.get("status")) == (condition, "True") for reported in conditions
-    )
 
 
 def _stalls(

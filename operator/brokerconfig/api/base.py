@@ -74,6 +74,13 @@ class Manifest:
             status=body.get("status") or {},
         )
 
+    def condition(self, type: str) -> Mapping[str, Any]:
+        """Empty if the status lacks it."""
+        return next((found for found in self.status.get("conditions") or () if found.get("type") == type), {})
+
+    def is_true(self, condition: str) -> bool:
+        return self.condition(condition).get("status") == "True"
+
     @property
     def discard_annotation(self) -> str:
         return self.annotations.get(DISCARD_ANNOTATION, "")

@@ -34,7 +34,7 @@ from brokerconfig.engines.discards import Transition, Transitions
 from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.members.observation import Observation
+from brokerconfig.members.observation import UNKNOWN, Observation
 from brokerconfig.state.ledger import Accepted, Cleared, Ledger
 
 _HELD = Layer(Level.CLUSTER, {})
@@ -197,7 +197,8 @@ def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Led
 
 
 def _running(catalog: Catalog, report: Report) -> Values:
-    return {**report.started, **report.effective, **with_modes(catalog, report.started, Mode.RESTART)}
+    started = {key: value for key, value in report.started.items() if value != UNKNOWN}
+    return {**started, **report.effective, **with_modes(catalog, started, Mode.RESTART)}
 
 
 def _unreported(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values:

@@ -229,11 +229,8 @@ def _cause(restart: PlannedRestart) -> str:
 
 
 def _row(how: str, change: Change) -> str:
-    values = (
-        ("", _code(change.detail))
-        if change.hidden
-        else [_code(show(value, change.unit)) for value in (change.old, change.new)]
-    )
+    sides = (show(value, change.unit) for value in (change.old, change.new))
+    values = map(_code, ("", change.detail) if change.hidden else sides)
     return f"| {how} | {_code(change.key)} | {' | '.join(values)} | {_prose(_where(change))} |"
 
 

@@ -19,11 +19,12 @@ def render(
 ) -> None:
     """Print the config file that a pod would get, with no cluster."""
     from brokerconfig.api.parsing import did_you_mean
+    from brokerconfig.brokers.rendering import file_text
     from brokerconfig.cli import problems as forms
     from brokerconfig.manifests.loading import load
+    from brokerconfig.plans.dry_run import AssumedBrokers, dry_run
     from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
     from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
-    from brokerconfig.preview.rendering import files_of
     from brokerconfig.preview.validating import validate
 
     now = datetime.now(UTC)
@@ -37,23 +38,30 @@ def render(
         raise typer.Exit(FAILS)
 
     named = objects_by_cluster(object_set_of(given.objects), DeclaredStatefulSets, offline=True)
-    clusters = [objects for objects in named.values() if objects.cluster]
+    clusters = [objects.specs for objects in named.values() if objects.cluster]
     if not clusters:
         give_up("the input has no BrokerCluster; add the file that declares it")
-    files = [file for cluster_objects in clusters for file in files_of(cluster_objects, now)]
+    # Each pod's file, as the operator would write it for a first boot.
+    files = [
+        (name, specs.cluster, text)
+        for specs in clusters
+        if (actions := dry_run(specs, AssumedBrokers(), now)[0].actions)
+        for name, entry in actions.ledger.brokers.items()
+        if (text := file_text(specs.cluster.engine, actions.ledger, entry))
+    ]
     if not files:
         give_up("no pod would get a file; give each pool's StatefulSet a serviceName and some replicas")
-    fitting = [file for file in files if file.pod == pod]
+    fitting = [(cluster, text) for name, cluster, text in files if name == pod]
     if not fitting:
-        give_up(f"no pool has a pod {pod}; {did_you_mean(pod, [file.pod for file in files])}")
+        give_up(f"no pool has a pod {pod}; {did_you_mean(pod, [name for name, _, _ in files])}")
     if len(fitting) > 1:
-        fitting = [file for file in fitting if file.cluster.namespace == namespace]
+        fitting = [(cluster, text) for cluster, text in fitting if cluster.manifest.namespace == namespace]
     if len(fitting) != 1:
         give_up(f"more than one cluster has a pod {pod}; choose its namespace with -n")
-    (file,) = fitting
+    ((cluster, text),) = fitting
     if output is Format.json:
-        place = {"cluster": file.cluster.name, "namespace": file.cluster.namespace, "pod": pod}
-        printing.show_json({**place, "file": file.name, "content": file.text})
+        place = {"cluster": cluster.name, "namespace": cluster.manifest.namespace, "pod": pod}
+        printing.show_json({**place, "file": cluster.engine.file_name(pod), "content": text})
     else:
         # Write the bytes that the pod gets, whatever the locale.
-        sys.stdout.buffer.write(file.text.encode())
+        sys.stdout.buffer.write(text.encode())

@@ -88,6 +88,14 @@ def read_cluster(manifest: Manifest) -> Cluster:
     return Cluster(manifest, spec, engine, catalog, layers, faults, warnings)
 
 
+def try_cluster(manifest: Manifest | None) -> Cluster | None:
+    """None where there is no manifest, or `read_cluster` would raise."""
+    try:
+        return read_cluster(manifest) if manifest else None
+    except InvalidSpecError:
+        return None
+
+
 def _catalog_version(engine: Engine, written: str, faults: list[Finding], warnings: list[Finding]) -> str:
     known = {tuple(map(int, version.split("."))): version for version in engine.versions}
     newest = engine.versions[-1]

@@ -13,6 +13,9 @@ from brokerconfig.engines.observations import Health, LogReading, Report
 from brokerconfig.engines.volumes import Volume
 from brokerconfig.platforms.topology import Pod, Topology
 
+UNKNOWN = "(another value)"
+"""In a dry run's `Report.started`: a value that is only known to differ from the wanted one."""
+
 
 @dataclass(frozen=True, slots=True)
 class Observation:

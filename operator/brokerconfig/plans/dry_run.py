@@ -24,15 +24,13 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Report
 from brokerconfig.engines.queues import queue_key, split_queue_key
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
-from brokerconfig.members.observation import Observation
+from brokerconfig.members.observation import UNKNOWN, Observation
 from brokerconfig.operations.restart.machine import cancelled
 from brokerconfig.platforms.topology import Pod, PodTemplate, Topology
 from brokerconfig.resources.queues.context import QueueContext, passed_on
 from brokerconfig.state.ledger import BrokerEntry, Ledger, digest
 from brokerconfig.state.queue_ledger import QueueEntry
 
-_UNKNOWN = "(another value)"
-"""Stands for a running value that is only known to differ."""
 _ASSIGNED = re.compile(r"^([\w.-]+) ?=", re.MULTILINE)
 
 
@@ -191,7 +189,7 @@ def resume(specs: Specs, stored: Ledger | None, pods: Mapping[str, Pod], now: da
             keys = [key for key in keys if split_queue_key(key) or mode_of(cluster.catalog, key) is Mode.LIVE]
         brokers.unknown[name] = [*keys, *entry.shadowed]
         if stored is None and RESTART_REQUEST in keys and entry.good:
-            marker, earlier = f"{entry.good}0", replace(ledger.records[entry.good], restart_token=_UNKNOWN)
+            marker, earlier = f"{entry.good}0", replace(ledger.records[entry.good], restart_token=UNKNOWN)
             entry = replace(entry, good=marker, file=marker)
             brokers.ledger = replace(brokers.ledger, records={**brokers.ledger.records, marker: earlier})
         brokers.ledger = brokers.ledger.with_entries([entry])
@@ -238,16 +236,10 @@ def _report(cluster: Cluster, brokers: AssumedBrokers, entry: BrokerEntry) -> Re
     hidden = frozenset(name for name in added if name not in started and catalog.find(name))
 
     own = [key for key in unknown if key not in (POD_TEMPLATE, RESTART_REQUEST) and not split_queue_key(key)]
-    differing = {key: _UNKNOWN for key in own if mode_of(catalog, key) is Mode.RESTART}
+    differing = {key: UNKNOWN for key in own if mode_of(catalog, key) is Mode.RESTART}
     # A live value that has not arrived may be in its file already.
     live = {key: value for key, value in entry.live.items() if key not in own}
-    values = {
-        **{key: started[key] for key in own if key in started},
-        **at_start,
-        **live,
-        **entry.applied,
-        **differing,
-    }
+    values = {**{key: started[key] for key in own if key in started}, **at_start, **live, **entry.applied}
     defaults = {key.name: catalog.effective(key.name, values) for key in catalog if not key.head}
     effective = {key: value for key, value in defaults.items() if value is not None} | values
     report = Report(
@@ -290,6 +282,6 @@ def _queues_on(
 def _before(entry: QueueEntry | None, key: str, asked_for: Value, default: Value) -> Value:
     setting = entry.settings.get(key) if entry else None
     if setting is None:
-        return _UNKNOWN
+        return UNKNOWN
     earlier = setting.value if setting.seen else default
-    return _UNKNOWN if same(earlier, asked_for) else earlier
+    return UNKNOWN if same(earlier, asked_for) else earlier

@@ -51,15 +51,13 @@ def queue_discards(
     edited_globs = globs & edited
 
     for name in sorted({*old.queues, *globs}):
+        scope = Scope.PATTERN if name in globs else Scope.QUEUE
         if variants and (name in edited or any(matches(name, glob) for glob in edited_globs)):
             for proposal, loss, change in _losses(context, old, new, name, variants, adopting):
                 reporter = f"brokercluster/{cluster.name}", cluster.manifest.discard_annotation
                 if policy := new.get(proposal.reporter):
                     reporter = f"queuepolicy/{policy.id.partition('/')[2]}", policy.discard_annotation
-                scope, hold = (
-                    Scope.PATTERN if name in globs else Scope.QUEUE,
-                    DiscardHold.of([proposal], *reporter),
-                )
+                hold = DiscardHold.of([proposal], *reporter)
                 yield as_discard(context, scope, name, loss, change.before, change.after, hold)
 
 

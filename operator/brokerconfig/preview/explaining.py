@@ -12,7 +12,7 @@ from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.values import Type, Value
 from brokerconfig.config import merging
 from brokerconfig.config.clusters import Cluster
-from brokerconfig.config.desired import Desired, resolve
+from brokerconfig.config.desired import Desired
 from brokerconfig.config.layers import Layer, Level
 from brokerconfig.config.merging import Wanted
 from brokerconfig.config.placeholders import expand
@@ -83,11 +83,9 @@ class Explanation:
 
 def explain(objects: ClusterObjects, ledger: Ledger | None, asked: str, now: datetime) -> list[Explanation]:
     """More than one, if brokers and queues both have a key of this name."""
-    cluster = objects.cluster
-    assert cluster
-    nodes = objects.workloads.topology.nodes(cluster)
-    desired = resolve(cluster, objects.overrides, nodes, ledger or Ledger(), now)
-    context, found = QueueContext.of(cluster, nodes), []
+    cluster = objects.specs.cluster
+    desired = objects.specs.resolve(ledger or Ledger(), now)
+    context, found = QueueContext.of(cluster, objects.specs.nodes), []
     declared = [*cluster.layers, *(outcome.written.layer for outcome in desired.overrides.values())]
     key = _head(cluster.catalog, asked)
     if key or any(asked in layer.values for layer in declared if layer.level is not Level.CLIENT):
@@ -135,13 +133,8 @@ class _Broker:
     def __init__(
         self, cluster: Cluster, desired: Desired, ledger: Ledger | None, name: str, now: datetime
     ) -> None:
-        self._cluster, self._desired, self._ledger, self._name, self._now = (
-            cluster,
-            desired,
-            ledger,
-            name,
-            now,
-        )
+        self._cluster, self._desired, self._ledger = cluster, desired, ledger
+        self._name, self._now = name, now
         self._key = cluster.catalog.find(name)
         self._mode = self._key.mode if self._key else Mode.RESTART
         status = cluster.manifest.status
@@ -239,11 +232,8 @@ class _Broker:
 
 
 def _is_same(one: Layer | None, other: Layer) -> bool:
-    return one is not None and (one.level, one.override, one.scope) == (
-        other.level,
-        other.override,
-        other.scope,
-    )
+    place = attrgetter("level", "override", "scope")
+    return one is not None and place(one) == place(other)
 
 
 def _override_layers(desired: Desired, now: datetime) -> Iterator[tuple[Layer, str]]:
@@ -281,19 +271,11 @@ def _policies(
         read, key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name)
     ):
         if (value := value_of(policy)) is not None:
-            ready: Mapping[str, str] = next(
-                (
-                    condition
-                    for condition in manifest.status.get("conditions") or ()
-                    if condition["type"] == "Ready"
-                ),
-                {},
-            )
             yield ValueSource(
                 f"QueuePolicy/{policy.id}",
                 value,
                 scope=f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}",
                 priority=policy.priority if policy.is_pattern else None,
                 wins_on=(policy.subject,) if manifest.status.get("owner") == policy.id else (),
-                remark=ready.get("reason", "not seen yet"),
+                remark=manifest.condition("Ready").get("reason", "not seen yet"),
             )

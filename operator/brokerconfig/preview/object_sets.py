@@ -9,9 +9,8 @@ from functools import cached_property
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.config.clusters import Cluster, read_cluster
+from brokerconfig.config.clusters import Cluster, try_cluster
 from brokerconfig.engines.nodes import Values
 from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, OVERRIDE, POLICY, SECRET, Identity, Object
 from brokerconfig.plans.dry_run import Specs
@@ -48,10 +47,7 @@ class ClusterObjects:
 
     @cached_property
     def cluster(self) -> Cluster | None:
-        try:
-            return read_cluster(self.manifest) if self.manifest else None
-        except InvalidSpecError:
-            return None
+        return try_cluster(self.manifest)
 
     @cached_property
     def overrides(self) -> list[Manifest]:

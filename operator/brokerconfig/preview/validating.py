@@ -114,8 +114,9 @@ def stalls(
     found = [*_broker_stalls(objects, admission.siblings), *_queue_stalls(objects, admission, judged)]
     found += ((obj, Severity.WARNING, finding) for obj, finding in objects.workloads.warnings(objects.source))
     # This change did not cause the stall of an object that was stalled before and is in no file.
+    earlier = {obj for obj, _, _ in found if not obj.file and Manifest.of(obj.body).is_true("Stalled")}
     return [
-        obj.problem(Severity.WARNING if not obj.file and _is_stalled(obj) else severity, finding)
+        obj.problem(Severity.WARNING if obj in earlier else severity, finding)
         for obj, severity, finding in dict.fromkeys(found)
     ]
 
@@ -199,13 +200,6 @@ def _queue_stalls(
         if owner and (patterns := policy_set.patterns_on(queue, owner)):
             for policy, problem in merge(context, queue, [owner, *patterns], {}, owner.replicas).problems:
                 yield sources[policy.id], Severity.STALLS, Finding("", problem.message)
-
-
-def _is_stalled(obj: Object) -> bool:
-    conditions = (obj.body.get("status") or {}).get("conditions") or ()
-    return any(
-        (condition["type"], condition.get("status")) == ("Stalled", "True") for condition in conditions
-    )
 
 
 def _letters(name: str) -> str:

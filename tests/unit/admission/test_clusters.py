@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from brokerconfig.admission.clusters import judge_cluster
@@ -237,6 +239,16 @@ def test_an_edit_that_may_discard_data_says_so(config, warns):
     _, warnings = judge(cluster(config), cluster())
 
     assert any(warning.startswith("may discard data") for warning in warnings) is warns
+
+
+def test_without_a_ledger_a_retention_that_awaits_its_restart_is_judged_by_the_earlier_spec():
+    key = "offsets.retention.minutes"
+    status = {"brokers": [{"name": f"orders-{index}", "pendingKeys": [key]} for index in range(3)]}
+
+    discard, restart = judge(cluster({key: 60}), replace(cluster({key: 120}), status=status))[1]
+
+    assert discard.startswith(f"may discard data by {key} 2h -> 1h")
+    assert restart == f"restart: {key} (another value) -> 1h (3 brokers)"
 
 
 def test_more_replicas_than_brokers_warns():
