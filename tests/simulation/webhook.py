@@ -2,10 +2,10 @@
 
 from unittest import mock
 
-from brokerconfig.admission import reviewer
+from brokerconfig.admission import context, reviewer
 from brokerconfig.api.base import Manifest
 from brokerconfig.kube.cache import Cache
-from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, STATEFUL_SETS
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, PODS, STATEFUL_SETS
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from tests.simulation import clock
 from tests.simulation.manifests import NAMESPACE
@@ -21,7 +21,7 @@ class Webhook:
         self._store = store
         self._before = {
             (resource, body["metadata"]["name"]): body
-            for resource in (BROKER_CLUSTERS, BROKER_OVERRIDES, STATEFUL_SETS)
+            for resource in (BROKER_CLUSTERS, BROKER_OVERRIDES, PODS, STATEFUL_SETS)
             for body in store.list(resource)
         }
 
@@ -46,6 +46,8 @@ class Webhook:
         with (
             mock.patch("asyncio.to_thread", _in_this_thread),
             mock.patch.object(reviewer, "datetime", mock.Mock(now=lambda _: clock.date())),
+            # The webhook only logs a failure of the planner.
+            mock.patch.object(context.log, "error", side_effect=AssertionError("the edit was not planned")),
         ):
             return await reviewer.Reviewer(self, cache, platform).review(
                 resource, Manifest.of(new), Manifest.of(old) if old else None

@@ -247,7 +247,7 @@ async def test_an_edit_of_a_held_key_is_previewed_with_the_token_that_it_needs(s
         await scene.reaches("pay")
         await scene.edit("pay", retention={"maxAge": "30s"})
     await held(scene)
-    (live, warning), (planned,) = await previewed(scene, "pay", retention={"maxAge": "1d"})
+    (warning, live), (planned,) = await previewed(scene, "pay", retention={"maxAge": "1d"})
 
     await scene.edit("pay", retention={"maxAge": "1d"})
     token = (await held(scene))["token"]
