@@ -5,10 +5,10 @@ import contextlib
 import math
 
 from brokerconfig.api import names
+from brokerconfig.api.names import ledger_name
 from brokerconfig.engines.discards import Loss
 from brokerconfig.kube.errors import NotFound, TooManyRequests
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS, SECRETS
-from brokerconfig.state.queue_store import queue_ledger_name
 from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed
@@ -120,7 +120,7 @@ class Accidents:
         self.store.delete(SECRETS, LEDGER)
 
     def lose_queue_ledger(self):
-        self.store.delete(SECRETS, queue_ledger_name(CLUSTER))
+        self.store.delete(SECRETS, ledger_name(CLUSTER, "queues"))
 
     def delete_config_map(self):
         self.store.delete(CONFIG_MAPS, CONFIG_MAP)

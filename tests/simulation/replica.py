@@ -7,13 +7,15 @@ from functools import partial
 from brokerconfig.brokers.reconciler import ClusterReconciler
 from brokerconfig.kube.cache import WATCHED, Cache
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, STATEFUL_SETS
+from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
-from brokerconfig.resources.controller.reconciler import QueueReconciler
+from brokerconfig.resources.controller.reconciler import ResourceReconciler
+from brokerconfig.resources.queues.kind import QueueKind
 from brokerconfig.resources.registry import ClusterRegistry
 from brokerconfig.runtime.workqueue import WorkQueue
 from tests.simulation import clock
 from tests.simulation.kafka.admin import Admin
+from tests.simulation.kafka.quotas import quota_kind
 from tests.simulation.kafka.topics import TopicAdmin
 from tests.simulation.kubernetes.client import Client
 from tests.simulation.link import Link, Pass
@@ -41,14 +43,22 @@ class Replica:
         self._cluster_work = WorkQueue(self._work)
         # A link of its own, since a link knows of one pass at a time.
         queue_link = Link(self, world.traps, world.journal)
-        self._queue_reconciler = QueueReconciler(
+        self._queue_reconciler = ResourceReconciler(
             Client(queue_link, world.store, world.kubelet, world.referee),
             self._cache,
-            self._platform,
             registry,
+            partial(QueueKind, connect=lambda engine: TopicAdmin(queue_link, world.kafka, world.referee)),
             clock.date,
-            lambda engine: TopicAdmin(queue_link, world.kafka, world.referee),
         )
+        quota_link = Link(self, world.traps, world.journal)
+        self._quota_reconciler = ResourceReconciler(
+            Client(quota_link, world.store, world.kubelet, world.referee),
+            self._cache,
+            registry,
+            quota_kind(quota_link, world.quotas),
+            clock.date,
+        )
+        self._quota_work = WorkQueue(partial(self._run_pass, quota_link, self._quota_reconciler))
         self._queue_work = WorkQueue(partial(self._run_pass, queue_link, self._queue_reconciler))
         self._events = {resource: deque() for resource in _WATCHED}
         for resource in _WATCHED:
@@ -59,6 +69,8 @@ class Replica:
         self._tasks = [world.spawn(self._cluster_work.run())]
         if world.has_queues:
             self._tasks.append(world.spawn(self._queue_work.run()))
+        if world.quotas is not None:
+            self._tasks.append(world.spawn(self._quota_work.run()))
 
     def stop(self):
         if self in self._world.replicas:
@@ -103,12 +115,16 @@ class Replica:
         cache = self._cache if resource in WATCHED else self._platform
         for key in cache.observe(resource, NAMESPACE, name, body if selected else None):
             if resource == QUEUE_POLICIES:
-                self._queue_reconciler.policy_changed(key, NAMESPACE, name)
+                self._queue_reconciler.object_changed(key, NAMESPACE, name)
             else:
                 self._cluster_work.add(key)
-            if resource in (QUEUE_POLICIES, BROKER_CLUSTERS, STATEFUL_SETS):
+            if resource in (QUEUE_POLICIES, BROKER_CLUSTERS):
                 self._queue_work.add(key)
+            if resource == BROKER_CLUSTERS:
+                self._quota_work.add(key)
 
     def _brokers_changed(self, key):
         self._queue_reconciler.brokers_changed(key)
         self._queue_work.add(key)
+        self._quota_reconciler.brokers_changed(key)
+        self._quota_work.add(key)

@@ -38,6 +38,8 @@ class World(User, Accidents, Sights):
         self.passes = self._replicas_started = 0
         self.has_queues = False
         """Whether an operator that starts runs its queue reconciler too, which most tests can do without."""
+        self.quotas = None
+        """Kafka's quotas by client and key. While None, an operator that starts does not sync them."""
         self._tasks = set()
 
     def install(self, config=None, **template):

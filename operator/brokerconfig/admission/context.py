@@ -21,9 +21,9 @@ from brokerconfig.plans.dry_run import Specs, resume
 from brokerconfig.plans.model import Change
 from brokerconfig.plans.queues import policies_in_force
 from brokerconfig.platforms.topology import Pod, Topology
+from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues.context import QueueContext, passed_on
 from brokerconfig.resources.queues.misfits import misfits
-from brokerconfig.resources.queues.ownership import choose_owner
 from brokerconfig.resources.queues.policies import values_of
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import some_of
@@ -112,7 +112,7 @@ class Siblings:
         if now.inherited == later.inherited:
             return
         policy_set, refusals = policies_in_force(later, self.policies), {}
-        for queue in policy_set.queues:
+        for queue in policy_set.names:
             if owner := choose_owner(policy_set.claimants(queue), ""):
                 values = {**values_of(policy_set.patterns_on(queue, owner)), **owner.values}
                 if (why := later.refusal(values)) and not now.refusal(values):

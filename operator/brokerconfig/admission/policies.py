@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.warnings import WarningKind, advise, of_changes, warn
+from brokerconfig.api.conditions import is_observed
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
@@ -23,8 +24,8 @@ from brokerconfig.resources.queues.globs import covers, matches
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.resources.queues.policies import Policy, check_shape, read_policy, values_of
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.resources.queues.statuses import is_observed
-from brokerconfig.state.queue_ledger import OWNER, QueueEntry, QueueSetting
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
+from brokerconfig.state.resource_ledger import OWNER
 
 
 @dataclass(frozen=True, slots=True)

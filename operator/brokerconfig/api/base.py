@@ -82,6 +82,10 @@ class Manifest:
         return self.condition(condition).get("status") == "True"
 
     @property
+    def id(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
     def discard_annotation(self) -> str:
         return self.annotations.get(DISCARD_ANNOTATION, "")
 

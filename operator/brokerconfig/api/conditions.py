@@ -48,6 +48,17 @@ def conditions(
     ]
 
 
+def is_applied(manifest: Manifest) -> bool:
+    return is_observed(manifest) and any(
+        (condition.get("type"), condition.get("status")) == (ConditionType.APPLIED, "True")
+        for condition in manifest.status.get("conditions") or ()
+    )
+
+
+def is_observed(manifest: Manifest) -> bool:
+    return manifest.status.get("observedGeneration") == manifest.generation
+
+
 def _lead(ordered: Sequence[Problem]) -> tuple[str, str] | None:
     if not ordered:
         return None

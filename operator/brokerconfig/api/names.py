@@ -32,8 +32,8 @@ def secrets_name(cluster: str, pool: str) -> str:
     return f"{cluster}-{pool}-secrets"
 
 
-def ledger_name(cluster: str) -> str:
-    return f"{cluster}-state"
+def ledger_name(cluster: str, resource_kind: str = "") -> str:
+    return f"{cluster}-state-{resource_kind}" if resource_kind else f"{cluster}-state"
 
 
 def metadata_for_pods(name: str, cluster: str) -> dict[str, object]:

@@ -120,10 +120,6 @@ class PolicyManifest(Manifest):
         )
 
     @property
-    def id(self) -> str:
-        return f"{self.namespace}/{self.name}"
-
-    @property
     def cluster_namespace(self) -> str:
         return str((self.spec.get("clusterRef") or {}).get("namespace") or self.namespace)
 

@@ -89,7 +89,6 @@ class Actor:
                     await self._evict(pod)
             for node in actions.to_drain:
                 await self._drain(node)
-        await self._alter_quotas(actions.quotas)
         for node, files in actions.reloads.items():
             await self._reload(node, files)
 
@@ -123,20 +122,9 @@ class Actor:
             )
             return False
         self.outcome.problems += map(self._rejected, refusals)
-        self.outcome.altered += _without(config_changes, refusals)
+        refused = {refusal.config_change for refusal in refusals}
+        self.outcome.altered += (change for change in config_changes if change not in refused)
         return True
-
-    async def _alter_quotas(self, config_changes: Sequence[ConfigChange]) -> None:
-        try:
-            refusals = await self._admin.alter_quotas(config_changes) if config_changes else ()
-        except UnreachableError as error:
-            slots = frozenset((change.scope, change.key) for change in config_changes)
-            self.outcome.problems.append(
-                Problem(Reason.BROKER_UNREACHABLE, f"cannot apply quotas: {error}", slots)
-            )
-            return
-        self.outcome.problems += map(self._rejected, refusals)
-        self.outcome.altered += _without(config_changes, refusals)
 
     async def _drain(self, node: Node) -> None:
         try:
@@ -195,8 +183,3 @@ class Actor:
         self.outcome.events.append(
             Event("Restarting", f"{pod.name} {restart.cause() if restart else 'is restarting'}")
         )
-
-
-def _without(config_changes: Sequence[ConfigChange], refusals: Sequence[Refusal]) -> list[ConfigChange]:
-    refused = {refusal.config_change for refusal in refusals}
-    return [change for change in config_changes if change not in refused]

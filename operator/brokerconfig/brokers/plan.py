@@ -43,7 +43,7 @@ from brokerconfig.members.view import Broker, ClusterView, ComparedView, NeedsUn
 from brokerconfig.operations.restart.planning import RestartPlan, plan_restarts
 from brokerconfig.operations.restart.signals import Verb
 from brokerconfig.platforms.topology import Pod
-from brokerconfig.resources.quotas import plan_quotas
+from brokerconfig.resources.registry import DeclaredQuotas
 from brokerconfig.state.ledger import BrokerEntry, Ledger
 
 
@@ -61,7 +61,6 @@ class Actions:
     file_hashes: Mapping[str, str] = field(default_factory=dict)
     """By pod. A new annotation makes the kubelet bring the new file at once, not a minute later."""
     config_changes: Sequence[ConfigChange] = ()
-    quotas: Sequence[ConfigChange] = ()
     reloads: Mapping[Node, Values] = field(default_factory=dict)
     to_evict: Sequence[Pod] = ()
     events: Sequence[Event] = ()
@@ -74,6 +73,8 @@ class PassPlan:
     problems: Sequence[Problem]
     actions: Actions | None = None
     desired: Desired | None = None
+    quotas: DeclaredQuotas | None = None
+    """None while no spec can be planned on. The quotas then stay as they are."""
     revision: str = ""
     brokers: Sequence[BrokerStatus] = ()
     pending_restarts: frozenset[Slot] = frozenset()
@@ -160,7 +161,7 @@ def _plan(
     )
     view, live, live_notices = _plan_live(view, desired, review.desired.common, awaited + lacking)
     restarts, restart_notices = _plan_restarts(view, desired, roll_held_by, review.roll_held_by)
-    actions, action_notices = _actions(restarts, live, desired)
+    actions, action_notices = _actions(restarts, live)
     statuses, diagnosed = diagnosis.diagnose(restarts, live)
 
     held, under_min_isr = review.problems.get(CLUSTER, ()), seen.health.under_min_isr
@@ -185,6 +186,7 @@ def _plan(
         problems=_when_suspended(problems, pending) if cluster.spec.suspend else problems,
         actions=None if cluster.spec.suspend else replace(actions, events=events),
         desired=desired,
+        quotas=DeclaredQuotas.of(cluster, desired),
         revision=view.revision,
         brokers=discards.with_held_keys(statuses, held),
         pending_restarts=pending,
@@ -259,14 +261,13 @@ def _plan_restarts(
     return restarts, [*notices, *mismatches, *waits, *filter(None, [hold])]
 
 
-def _actions(restarts: RestartPlan, live: LiveOutcome, desired: Desired) -> tuple[Actions, list[Notice]]:
+def _actions(restarts: RestartPlan, live: LiveOutcome) -> tuple[Actions, list[Notice]]:
     """Completes the files with the keys that go together with a restart, and renders them."""
     readiness, polls = pod_readiness.plan_annotations(restarts)
     queues, omissions = queue_keys.file_queues(restarts)
     entries = (replace(entry, queues=queues[entry.node.name]) for entry in sensitive.file_secrets(restarts))
     view, to_reload, reloading = reloads.plan_reloads(restarts.view.with_entries(entries))
-    quotas, quota_changes, quota_problems = plan_quotas(view, desired.quotas)
-    ledger = replace(ledger_sync.without_unused(view), quotas=quotas)
+    ledger = ledger_sync.without_unused(view)
     pools = dict.fromkeys(entry.node.pool for entry in ledger.brokers.values())
     actions = Actions(
         ledger=ledger,
@@ -276,12 +277,11 @@ def _actions(restarts: RestartPlan, live: LiveOutcome, desired: Desired) -> tupl
         config_maps=rendering.config_maps(view.cluster.engine, ledger, pools),
         file_hashes=rendering.new_file_hashes(view.with_ledger(ledger)),
         config_changes=live.plan.config_changes,
-        quotas=quota_changes,
         reloads=to_reload,
         to_evict=[broker.pod for broker in restarts.commanded(Verb.EVICT) if broker.pod],
         to_drain=[broker.node for broker in restarts.commanded(Verb.HAND_OVER)],
     )
-    return actions, [*polls, *omissions, *quota_problems, *reloading]
+    return actions, [*polls, *omissions, *reloading]
 
 
 def _wants_uncached(notices: Iterable[object]) -> bool:

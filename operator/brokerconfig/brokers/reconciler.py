@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
@@ -32,11 +32,13 @@ from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resou
 from brokerconfig.platforms.interface import Platform, Workloads
 from brokerconfig.resources.queues.context import inherited_from, passed_on
 from brokerconfig.resources.queues.stalls import with_policies
+from brokerconfig.resources.quotas.plan import quota_problems
 from brokerconfig.resources.registry import BrokerPlanSummary, ClusterRegistry, Endpoints
 from brokerconfig.state.ledger import UnreadableLedgerError
 
 _AFTER_CONFLICT = 0.1
 _WHILE_STALLED = 10.0
+_FIRST_QUOTA_REPORT = timedelta(seconds=5)
 
 
 @dataclass(slots=True)
@@ -46,6 +48,7 @@ class _Memory:
     engine: str
     admin: Admin
     dns: TtlWatch
+    since: datetime
     pace: Pace = field(default_factory=Pace)
     losses: LossCache = field(default_factory=LossCache)
     uncached: bool = False
@@ -95,7 +98,8 @@ class ClusterReconciler:
             problem = Problem(Reason.CONFLICT, str(error))
         except UnreadableLedgerError as error:
             problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {names.ledger_name(key.name)} {error}")
-        self._registry.publish(key, Endpoints(None, ()))
+        self._registry.endpoints.set(key, Endpoints(None, ()))
+        self._registry.declared_quotas.set(key, None)
         await self._report(manifest, overrides, PassPlan([problem]))
         return _WHILE_STALLED
 
@@ -130,12 +134,13 @@ class ClusterReconciler:
         inherited = inherited_from(
             cluster, (seen.reports[target.node.name].effective for target in answering)
         )
-        self._registry.publish(key, Endpoints(ledger.cluster_id, answering, inherited))
+        nodes = snapshot.topology.nodes(observed)
+        self._registry.endpoints.set(key, Endpoints(ledger.cluster_id, answering, inherited, nodes))
         policies = self._cache.policies.under(key)
         seen = replace(seen, policies=policies, health=with_policies(seen.health, policies))
 
         has_queues = cluster.engine.queues.restart_keys and self._cache.policies.has_any_under(key)
-        queues = self._registry.requested(key) if has_queues else {}
+        queues = self._registry.restart_keys.get(key) if has_queues else {}
         seen = replace(seen, reloaded=memory.reloaded, queues=queues)
         while True:
             planned = plan(cluster, overrides, ledger, replace(seen, losses=memory.losses.fresh(seen.now)))
@@ -150,14 +155,23 @@ class ClusterReconciler:
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, problems=[*outcome.problems, *planned.problems])
         if cluster.engine.queues.restart_keys:
-            self._registry.publish_broker_plan(
+            self._registry.broker_plans.set(
                 key, BrokerPlanSummary(passed_on(cluster, planned.desired), planned.problems)
             )
+        self._registry.declared_quotas.set(key, planned.quotas)
         events = [*outcome.events, *statuses.live_events(planned, outcome.altered)]
         await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, events, self._clock())
-        of_queues = self._registry.queue_problems(key)
+        report = self._registry.quota_reports.get(key)
+        # Without this wait, each start of the operator would turn applied quotas to Applying and back.
+        awaits_quotas = planned.quotas and planned.quotas.has_overrides and report is None
+        if awaits_quotas and seen.now < memory.since + _FIRST_QUOTA_REPORT:
+            return 1
+        of_resources = [
+            *(self._registry.queue_problems.get(key) or ()),
+            *quota_problems(planned.quotas, report),
+        ]
         await self._report(
-            cluster.manifest, overrides, replace(planned, problems=[*planned.problems, *of_queues])
+            cluster.manifest, overrides, replace(planned, problems=[*planned.problems, *of_resources])
         )
         interval = (
             _WHILE_STALLED if cluster.faults else parse_duration(cluster.spec.drift.interval).total_seconds()
@@ -205,10 +219,12 @@ class ClusterReconciler:
         if key in self._memories and self._memories[key].engine != engine.name:
             await self._forget(key)
         if key not in self._memories:
-            self._memories[key] = _Memory(engine.name, self._connect(engine), TtlWatch(self._ask_dns))
+            self._memories[key] = _Memory(
+                engine.name, self._connect(engine), TtlWatch(self._ask_dns), self._clock()
+            )
         return self._memories[key]
 
     async def _forget(self, key: ClusterKey) -> None:
-        self._registry.publish(key, None)
+        self._registry.forget(key)
         if memory := self._memories.pop(key, None):
             await memory.admin.close()

@@ -18,8 +18,8 @@ from brokerconfig.platforms.topology import Pod
 from brokerconfig.preview.comparing import Baseline, Facts
 from brokerconfig.preview.object_sets import ClusterObjects, cluster_of, object_set_of, objects_by_cluster
 from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
-from brokerconfig.state.queue_store import QueueLedgerStore
-from brokerconfig.state.store import load_ledger
+from brokerconfig.state.queue_ledger import QUEUES, QueueEntry
+from brokerconfig.state.store import ResourceLedger, load_ledger
 
 _REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
 _OURS = (resources.BROKER_CLUSTERS, resources.BROKER_OVERRIDES, resources.QUEUE_POLICIES)
@@ -104,7 +104,8 @@ class ObjectReader:
             try:
                 stored = await load_ledger(self._client, ClusterKey(namespace, name))
                 if stored.ledger.queues:
-                    await (store := QueueLedgerStore(self._client, ClusterKey(namespace, name))).load()
+                    store = ResourceLedger(self._client, ClusterKey(namespace, name), QUEUES, QueueEntry)
+                    await store.load()
                     facts.queues = store.entries
             except NotOursError as error:
                 facts.gaps.append(str(error))

@@ -1,7 +1,15 @@
-"""The entity that a client quota applies to."""
+"""All that the operator asks of an engine about client quotas."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 from urllib.parse import quote, unquote
+
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.targets import ResourceAdmin
+
+QuotaChange = Mapping[str, Value | None]
+"""One client's new values by key. None removes the quota."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,3 +31,13 @@ class QuotaEntity:
     @property
     def is_address(self) -> bool:
         return self.parts[0][0] == "ip"
+
+
+class QuotaAdmin(ResourceAdmin, Protocol):
+    """Each client is a `QuotaEntity` as text."""
+
+    async def read(self) -> Mapping[str, Mapping[str, float]]:
+        """Every quota, by client and key. A value is NaN while the brokers disagree."""
+
+    async def alter(self, changes: Mapping[str, QuotaChange]) -> Mapping[str, str]:
+        """Returns why the brokers refuse the changes of some clients."""

@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from brokerconfig.api.cluster import AdminAccess
-from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.reading import RESERVED_REFERENCE
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.advertised import Address
-from brokerconfig.engines.clients import QuotaEntity
+from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
@@ -47,14 +46,6 @@ class Admin(Protocol):
 
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         """Makes the broker reload the files that these keys name. Raises UnreachableError."""
-        return ()
-
-    async def read_quotas(self) -> Mapping[Slot, float]:
-        """By client and key; NaN while the brokers disagree. Raises UnreachableError."""
-        return {}
-
-    async def alter_quotas(self, config_changes: Sequence[ConfigChange]) -> Sequence[Refusal]:
-        """Each scope is a `QuotaEntity` as text. Raises UnreachableError."""
         return ()
 
     async def hand_over(self, node: Node) -> None:
@@ -224,3 +215,6 @@ class Engine(Protocol):
 
     def queue_admin(self) -> QueueAdmin:
         """Has connections of its own, so that a long call about queues delays no health check."""
+
+    def quota_admin(self) -> QuotaAdmin | None:
+        return None

@@ -11,7 +11,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.targets import Target
+from brokerconfig.engines.targets import ResourceAdmin
 
 UNLIMITED = -1
 
@@ -118,15 +118,10 @@ class OperationError:
     """The brokers refuse, and waiting will not help."""
 
 
-class QueueAdmin(Protocol):
-    """The connections to one cluster. Every call but `close` may raise UnreachableError."""
-
+class QueueAdmin(ResourceAdmin, Protocol):
     def expect(self, nodes: Sequence[Node]) -> None:
         """Called before each `reach` with all the nodes that should exist, whether they answer or not."""
         return
-
-    async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
-        """Find the brokers that the other calls go to."""
 
     async def names(self) -> Sequence[str]:
         """Every queue that is not internal."""
@@ -146,8 +141,6 @@ class QueueAdmin(Protocol):
     async def throttle(self, moving: bool, /) -> None:
         """Limit the copying of replicas, or lift our limit. Writes only what differs."""
         return
-
-    async def close(self) -> None: ...
 
 
 class RestartKeys(Protocol):

@@ -2,8 +2,10 @@
 
 import os
 import ssl
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Protocol
 
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
@@ -62,3 +64,12 @@ def tls_context(tls: Tls) -> ssl.SSLContext:
             file.write(tls.identity)
             context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
     return context
+
+
+class ResourceAdmin(Protocol):
+    """The connections to one cluster for one kind of resource. Only `close` raises no UnreachableError."""
+
+    async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
+        """Find the brokers that the other calls go to."""
+
+    async def close(self) -> None: ...

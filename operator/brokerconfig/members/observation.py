@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.api.problems import Slot
 from brokerconfig.api.secrets import Secrets
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Values
@@ -32,8 +31,6 @@ class Observation:
     secrets: Secrets = field(default_factory=dict)
     delivered: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """What the pools' own Secrets hold, by entry name."""
-    quotas: Mapping[Slot, float] | str = "they were not asked for"
-    """The client quotas, or why they are unknown."""
     probes: Mapping[str, str] = field(default_factory=dict)
     """For each broker that is trying a live value: why it does not serve, or "" if it does."""
     certificates: Mapping[str, Mapping[str, str]] = field(default_factory=dict)

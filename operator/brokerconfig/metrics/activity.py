@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, disable_cre
 from brokerconfig.api.kinds import KINDS
 from brokerconfig.metrics import CLUSTER_LABELS, NO_CLUSTER, Cluster
 
-Controller = Literal["brokers", "queues"]
+Controller = Literal["brokers", "queues", "quotas"]
 ReviewResult = Literal["allowed", "denied", "error"]
 
 # Each counter's name, its help, and the reasons of the Events that it counts.
@@ -36,7 +36,7 @@ class Activity(CollectorRegistry):
             self._by_reason |= dict.fromkeys(reasons, self._counter(name, help, *CLUSTER_LABELS))
         self._passes = self._counter(
             "reconciles",
-            "Passes over a cluster's brokers or queues.",
+            "Passes over a cluster's brokers, queues or quotas.",
             *CLUSTER_LABELS,
             "controller",
             "result",

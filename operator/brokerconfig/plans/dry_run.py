@@ -112,7 +112,6 @@ def dry_run(specs: Specs, brokers: AssumedBrokers, now: datetime) -> tuple[PassP
         reports=reports,
         health=Health({name: BrokerHealth(state) for name, state in states.items()}),
         secrets=_secrets(specs, ledger),
-        quotas={},
         queues=queues,
         uncached=True,
         is_dry_run=True,

@@ -60,8 +60,6 @@ class Eviction:
 class Platform(Protocol):
     watched: ClassVar[Mapping[Resource, str | None]]
     """The kinds to watch, each with its label selector."""
-    workload_resource: ClassVar[Resource]
-    """The watched kind whose changes add and remove nodes."""
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
         """Takes a watch event, and returns the clusters that it affects."""

@@ -10,11 +10,12 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.plans.model import Change, DiscardHold, Scope
 from brokerconfig.plans.queues import as_discard
 from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues import discards, running
 from brokerconfig.resources.queues.context import QueueContext, passed_on
 from brokerconfig.resources.queues.globs import matches
 from brokerconfig.resources.queues.merging import Merged, merge, source_of
-from brokerconfig.resources.queues.ownership import choose_owner, handed_to
+from brokerconfig.resources.queues.ownership import handed_to
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.settings import plan_settings
@@ -50,7 +51,7 @@ def queue_discards(
     globs = {pattern.subject for pattern in (*old.patterns, *new.patterns)}
     edited_globs = globs & edited
 
-    for name in sorted({*old.queues, *globs}):
+    for name in sorted({*old.names, *globs}):
         scope = Scope.PATTERN if name in globs else Scope.QUEUE
         if variants and (name in edited or any(matches(name, glob) for glob in edited_globs)):
             for proposal, loss, change in _losses(context, old, new, name, variants, adopting):

@@ -15,10 +15,10 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, OVERRIDE, POLICY, SECRET, Identity, Object
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.platforms.declared import DeclaredWorkloads, WorkloadReader
+from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues import starts
 from brokerconfig.resources.queues.access import NAME_LABEL, Access, Labels, access_of
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.ownership import choose_owner
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.ledger import Ledger
@@ -132,7 +132,7 @@ class ClusterObjects:
         context = specs.queue_context(specs.resolve(ledger, now))
         policy_set = self.policy_set(context)
         sealed = {policy.id for policy in self.policies if specs.seal(policy)}
-        for queue in policy_set.queues:
+        for queue in policy_set.names:
             owner, asked_for = choose_owner(policy_set.claimants(queue), ""), ledger.queues.get(queue, {})
             if owner and (owner.is_tenant or (owner.id in sealed and ledger.booted)):
                 wanted[queue] = asked_for

@@ -27,8 +27,8 @@ from brokerconfig.preview.object_sets import (
     object_set_of,
     objects_by_cluster,
 )
+from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues.merging import merge
-from brokerconfig.resources.queues.ownership import choose_owner
 from brokerconfig.state.ledger import Ledger
 
 _Stall = tuple[Object, Severity, Finding]
@@ -195,7 +195,7 @@ def _queue_stalls(
             yield from (
                 (obj, Severity.STALLS, fault) for fault in judgement.faults + _policy_stalls(judgement)
             )
-    for queue in policy_set.queues:
+    for queue in policy_set.names:
         owner = choose_owner(policy_set.claimants(queue), "")
         if owner and (patterns := policy_set.patterns_on(queue, owner)):
             for policy, problem in merge(context, queue, [owner, *patterns], {}, owner.replicas).problems:

@@ -1,12 +1,21 @@
-"""The state that a cluster's broker reconciler and queue reconciler share."""
+"""What a cluster's broker reconciler and its resource kinds tell each other."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from brokerconfig.api.problems import Problem
-from brokerconfig.engines.nodes import Values
+from brokerconfig.api.cluster import Drift
+from brokerconfig.api.problems import Problem, Slot
+from brokerconfig.catalog.values import Value
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import Desired
+from brokerconfig.config.layers import Level
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.targets import Target
 from brokerconfig.kube.cache import ClusterKey
+
+T = TypeVar("T")
+_Wake = Callable[[ClusterKey], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +25,8 @@ class Endpoints:
     """The brokers that answered on the last pass."""
     inherited: Sequence[Values] = ()
     """The distinct sets of values that a queue inherits from the brokers."""
+    nodes: Sequence[Node] = ()
+    """All the nodes that should exist."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,63 +37,61 @@ class BrokerPlanSummary:
     problems: Sequence[Problem]
 
 
+@dataclass(frozen=True, slots=True)
+class DeclaredQuotas:
+    """The quotas by client and key, after priorities and expiry, under the cluster's last valid spec."""
+
+    values: Mapping[Slot, Value]
+    drift: Drift
+    suspended: bool
+    has_overrides: bool
+    """Some override targets a client, even if it has expired."""
+
+    @classmethod
+    def of(cls, cluster: Cluster, desired: Desired) -> "DeclaredQuotas":
+        targeted = any(outcome.written.layer.level is Level.CLIENT for outcome in desired.overrides.values())
+        return cls(desired.quotas, cluster.spec.drift, cluster.spec.suspend, bool(desired.quotas) or targeted)
+
+
+@dataclass(frozen=True, slots=True)
+class QuotaReport:
+    checked: DeclaredQuotas
+    problems: Sequence[Problem]
+
+
+class Shared(Generic[T]):
+    """A value for each cluster, or None until it is known. A change of its `essence` wakes the reader."""
+
+    def __init__(self, wake: _Wake, essence: Callable[[T], object] = lambda value: value) -> None:
+        self._wake = wake
+        self._essence: Callable[[T | None], object] = lambda value: None if value is None else essence(value)
+        self._values: dict[ClusterKey, T] = {}
+
+    def get(self, key: ClusterKey) -> T | None:
+        return self._values.get(key)
+
+    def set(self, key: ClusterKey, value: T | None) -> None:
+        before = self._values.pop(key, None)
+        if value is not None:
+            self._values[key] = value
+        if self._essence(before) != self._essence(value):
+            self._wake(key)
+
+
 class ClusterRegistry:
-    def __init__(
-        self,
-        on_change: Callable[[ClusterKey], None] = lambda key: None,
-        on_request: Callable[[ClusterKey], None] = lambda key: None,
-    ) -> None:
-        """`on_change` wakes the queue reconciler. `on_request` wakes the broker reconciler."""
-        self._on_change = on_change
-        self._on_request = on_request
-        self._broker_plans: dict[ClusterKey, BrokerPlanSummary] = {}
-        self._requests: dict[ClusterKey, Mapping[str, Values]] = {}
-        self._endpoints: dict[ClusterKey, Endpoints] = {}
-        self._queue_problems: dict[ClusterKey, Sequence[Problem]] = {}
-
-    def get(self, key: ClusterKey) -> Endpoints | None:
-        """None until the cluster has had a pass."""
-        return self._endpoints.get(key)
-
-    def publish(self, key: ClusterKey, endpoints: Endpoints | None) -> None:
-        before = self._endpoints.pop(key, None)
-        if endpoints:
-            self._endpoints[key] = endpoints
-        else:
-            self._broker_plans.pop(key, None)
-        if _for_queues(before) != _for_queues(endpoints):
-            self._on_change(key)
-
-    def broker_plan(self, key: ClusterKey) -> BrokerPlanSummary | None:
-        return self._broker_plans.get(key)
-
-    def publish_broker_plan(self, key: ClusterKey, broker_plan: BrokerPlanSummary) -> None:
-        if self._broker_plans.get(key) != broker_plan:
-            self._broker_plans[key] = broker_plan
-            self._on_change(key)
-
-    def queue_problems(self, key: ClusterKey) -> Sequence[Problem]:
+    def __init__(self, wake_kinds: _Wake = lambda key: None, wake_brokers: _Wake = lambda key: None) -> None:
+        self.endpoints = Shared[Endpoints](
+            wake_kinds,
+            lambda found: ([target.host for target in found.targets], found.inherited, found.nodes),
+        )
+        self.broker_plans = Shared[BrokerPlanSummary](wake_kinds)
+        self.declared_quotas = Shared[DeclaredQuotas](wake_kinds)
+        self.quota_reports = Shared[QuotaReport](wake_brokers)
+        self.queue_problems = Shared[Sequence[Problem]](wake_brokers)
         """The discards that deleted policies have left for the BrokerCluster to report."""
-        return self._queue_problems.get(key, ())
+        self.restart_keys = Shared[Mapping[str, Values]](wake_brokers)
+        """Each owned queue's restart keys, once the cluster's policies have been read."""
 
-    def report_for_queues(self, key: ClusterKey, problems: Sequence[Problem]) -> None:
-        before = self._queue_problems.pop(key, ())
-        if problems:
-            self._queue_problems[key] = problems
-        if list(problems) != list(before):
-            self._on_request(key)
-
-    def requested(self, key: ClusterKey) -> Mapping[str, Values] | None:
-        """Each owned queue's restart keys. None until the cluster's policies have been read."""
-        return self._requests.get(key)
-
-    def request(self, key: ClusterKey, queues: Mapping[str, Values] | None) -> None:
-        before = self._requests.pop(key, None)
-        if queues is not None:
-            self._requests[key] = dict(queues)
-        if queues != before:
-            self._on_request(key)
-
-
-def _for_queues(endpoints: Endpoints | None) -> object:
-    return ([target.host for target in endpoints.targets], endpoints.inherited) if endpoints else None
+    def forget(self, key: ClusterKey) -> None:
+        for shared in (self.endpoints, self.broker_plans, self.declared_quotas, self.quota_reports):
+            shared.set(key, None)

@@ -19,12 +19,16 @@ from brokerconfig.metrics.activity import ACTIVITY, Controller
 from brokerconfig.metrics.status_metrics import StatusMetrics
 from brokerconfig.platforms.interface import Platform
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
-from brokerconfig.resources.controller.reconciler import QueueReconciler
+from brokerconfig.resources.controller.reconciler import ResourceReconciler
+from brokerconfig.resources.queues.kind import QueueKind
+from brokerconfig.resources.quotas.kind import QuotaKind
 from brokerconfig.resources.registry import ClusterRegistry
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.shards import Shards
 from brokerconfig.runtime.webhooks import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.workqueue import WorkQueue
+
+_KINDS: Mapping[Controller, type[QueueKind | QuotaKind]] = {"queues": QueueKind, "quotas": QuotaKind}
 
 
 class Operator:
@@ -36,11 +40,15 @@ class Operator:
         self._platform: Platform = StatefulSetPlatform()
         self._status_metrics = StatusMetrics(self._shards.owns)
         self._reviewer = Reviewer(client, self._cache, self._platform)
-        registry = ClusterRegistry(self._brokers_changed, self._queues_changed)
+        registry = ClusterRegistry(self._brokers_changed, lambda key: self._cluster_work.add(key))
         self._clusters = ClusterReconciler(client, self._cache, self._platform, registry, ask_dns=ask_dns)
-        self._cluster_work = self._work_queue("brokers", self._clusters)
-        self._queues = QueueReconciler(client, self._cache, self._platform, registry)
-        self._queue_work = self._work_queue("queues", self._queues)
+        self._cluster_work: WorkQueue[ClusterKey] = self._work_queue("brokers", self._clusters)
+        self._kinds = {
+            name: ResourceReconciler(client, self._cache, registry, kind) for name, kind in _KINDS.items()
+        }
+        self._kind_work = {
+            name: self._work_queue(name, reconciler) for name, reconciler in self._kinds.items()
+        }
 
     @property
     def watched(self) -> Mapping[Resource, str | None]:
@@ -51,12 +59,14 @@ class Operator:
         """Called on every replica. See `Observer`."""
         cache = self._cache if resource in WATCHED else self._platform
         for key in filter(self._shards.owns, cache.observe(resource, namespace, name, body)):
-            if resource == QUEUE_POLICIES:
-                self._queues.policy_changed(key, namespace, name)
-            else:
+            if resource != QUEUE_POLICIES:
                 self._cluster_work.add(key)
-            if resource in (QUEUE_POLICIES, BROKER_CLUSTERS, self._platform.workload_resource):
-                self._queue_work.add(key)
+            for controller, kind in _KINDS.items():
+                if resource == BROKER_CLUSTERS:
+                    self._kind_work[controller].add(key)
+                elif resource == kind.api:
+                    self._kinds[controller].object_changed(key, namespace, name)
+                    self._kind_work[controller].add(key)
         self._status_metrics.observe(resource.kind, namespace, name, body)
         if resource == BROKER_CLUSTERS:
             self._assign(ClusterKey(namespace, name), body)
@@ -77,23 +87,25 @@ class Operator:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._cluster_work.run(), name="clusters")
-                group.create_task(self._queue_work.run(), name="queues")
+                for name, work in self._kind_work.items():
+                    group.create_task(work.run(), name=name)
         finally:
             await self._clusters.close()
-            await self._queues.close()
+            for reconciler in self._kinds.values():
+                await reconciler.close()
 
     def stuck(self) -> Sequence[str]:
         """The work that has hung. Any entry fails the liveness probe."""
         return [
             *(f"BrokerCluster {key}" for key in self._cluster_work.stuck()),
-            *(f"the queues of {key}" for key in self._queue_work.stuck()),
+            *(f"the {name} of {key}" for name, work in self._kind_work.items() for key in work.stuck()),
         ]
 
     def gauges(self) -> Iterable[Metric]:
         return [*self._status_metrics.collect(), self._shards.gauge()]
 
     def _work_queue(
-        self, controller: Controller, reconciler: ClusterReconciler | QueueReconciler
+        self, controller: Controller, reconciler: ClusterReconciler | ResourceReconciler
     ) -> WorkQueue[ClusterKey]:
         work = self._shards.confine(reconciler.reconcile, reconciler.release)
         return WorkQueue(work, ran=partial(ACTIVITY.reconciled, controller))
@@ -101,13 +113,11 @@ class Operator:
     def _assign(self, key: ClusterKey, body: Json | None) -> None:
         # The cache does not report a changed label.
         if self._shards.observe(key, body):
-            self._cluster_work.add(key)
-            self._queue_work.add(key)
+            for work in (self._cluster_work, *self._kind_work.values()):
+                work.add(key)
         (ACTIVITY.open if body and self._shards.owns(key) else ACTIVITY.close)(key)
 
-    def _queues_changed(self, key: ClusterKey) -> None:
-        self._cluster_work.add(key)
-
     def _brokers_changed(self, key: ClusterKey) -> None:
-        self._queues.brokers_changed(key)
-        self._queue_work.add(key)
+        for name, reconciler in self._kinds.items():
+            reconciler.brokers_changed(key)
+            self._kind_work[name].add(key)

@@ -4,17 +4,19 @@ import gzip
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, Final, NamedTuple
+from typing import Annotated, Any, Final, NamedTuple, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.wording import some_of
+
+T = TypeVar("T")
 
 FORMAT: Final = 1
 # Fields added since the format was released stay out while unset, so that an upgrade writes no ledger.
@@ -282,6 +284,7 @@ class Ledger:
     displaced: tuple[tuple[str, str, Value], ...] = ()
     """By broker and key: the value of a volatile key before the operator set it."""
     quotas: tuple[Quota, ...] = ()
+    """Written only by earlier releases. migrations.py moves them to the quota ledger."""
     secret_versions: Annotated[Mapping[str, str], Field(alias="vault")] = field(
         default_factory=dict, repr=False
     )
@@ -342,12 +345,18 @@ def encode(ledger: Ledger) -> bytes:
 
 
 def decode(data: bytes) -> Ledger:
+    return unpack(data, lambda _, text: _STORED.validate_json(text))
+
+
+def unpack(data: bytes, read: Callable[[Any, bytes], T]) -> T:
+    """Opens any ledger. `read` gets the parsed JSON and its text."""
     try:
         text = gzip.decompress(data)
-        if (written := json.loads(text)["format"]) != FORMAT:
+        document = json.loads(text)
+        if (written := document["format"]) != FORMAT:
             raise UnreadableLedgerError(
                 f"has format {written}, which a newer operator wrote; upgrade the operator"
             )
-        return _STORED.validate_json(text)
-    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, ValidationError):
+        return read(document, text)
+    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, AttributeError):
         raise UnreadableLedgerError("is damaged; delete it, and the operator adopts what runs") from None

@@ -132,15 +132,18 @@ async def test_what_is_wrong_with_the_credentials_is_named(ports, protocol, cred
 
 
 async def test_a_throttled_operator_still_reads_and_can_lift_its_own_quota(ports):
-    plain, slot = target(ports, "PLAINTEXT", Credentials()), ("clientId=brokerconfig", "request_percentage")
+    plain, operator = target(ports, "PLAINTEXT", Credentials()), "clientId=brokerconfig"
+    quotas = Kafka().quota_admin()
 
-    async with connected() as admin:
-        await read(admin, plain)
-        assert await admin.alter_quotas([ConfigChange(*slot, 0.001)]) == []
-        while slot not in await admin.read_quotas():
+    try:
+        await quotas.reach([plain], None)
+        assert await quotas.alter({operator: {"request_percentage": 0.001}}) == {}
+        while operator not in await quotas.read():
             pass
-        assert isinstance(await read(admin, plain), Report)
-        assert await admin.alter_quotas([ConfigChange(*slot, None)]) == []
+        assert isinstance(await ask(plain), Report)
+        assert await quotas.alter({operator: {"request_percentage": None}}) == {}
+    finally:
+        await quotas.close()
 
 
 @pytest.mark.parametrize("listener", ["SSL", "SASL_SSL"])

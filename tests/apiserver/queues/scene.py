@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from brokerconfig.api.names import DISCARD_ANNOTATION
@@ -16,9 +17,9 @@ from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import BROKER_CLUSTERS, EVENTS, QUEUE_POLICIES, SECRETS, Json, Resource
-from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from brokerconfig.resources.controller.batch import HANDOVER_GRACE
-from brokerconfig.resources.controller.reconciler import QueueReconciler
+from brokerconfig.resources.controller.reconciler import ResourceReconciler
+from brokerconfig.resources.queues.kind import QueueKind
 from brokerconfig.resources.registry import ClusterRegistry, Endpoints
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION
 
@@ -72,7 +73,7 @@ class Scene:
             for id in range(len(ports))
         )
         targets = [Target(node, HOST, port, ({},)) for node, port in zip(nodes, ports, strict=True)]
-        self._registry.publish(self.key, Endpoints(cluster_id, targets, self._inherited))
+        self._registry.endpoints.set(self.key, Endpoints(cluster_id, targets, self._inherited))
         self.reconciler.brokers_changed(self.key)
 
     def hide_broker_keys(self) -> None:
@@ -91,7 +92,7 @@ class Scene:
         await self.client.patch(kind, self.namespace, name, patch)
 
     def left_to_the_cluster(self) -> Sequence[Problem]:
-        return self._registry.queue_problems(self.key)
+        return self._registry.queue_problems.get(self.key) or ()
 
     async def edit_cluster(self, **spec: Any) -> None:
         await self.client.patch(BROKER_CLUSTERS, self.namespace, "orders", {"spec": spec})
@@ -155,8 +156,8 @@ class Scene:
     def _begin(self) -> None:
         self._cache, self._registry = Cache(), ClusterRegistry()
         self._seen: dict[Resource, Mapping[tuple[str, str], Json]] = {}
-        self.reconciler = QueueReconciler(
-            self.client, self._cache, StatefulSetPlatform(), self._registry, self._now, self._connect
+        self.reconciler = ResourceReconciler(
+            self.client, self._cache, self._registry, partial(QueueKind, connect=self._connect), self._now
         )
         self.point_at(self._ports)
 
@@ -184,5 +185,5 @@ class Scene:
         for place in {**self._seen.get(kind, {}), **now}:
             for key in self._cache.observe(kind, *place, now.get(place)):
                 if kind == QUEUE_POLICIES:
-                    self.reconciler.policy_changed(key, *place)
+                    self.reconciler.object_changed(key, *place)
         self._seen[kind] = now

@@ -1,7 +1,7 @@
 import base64
 
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, SECRETS
-from brokerconfig.resources.controller import batch
+from brokerconfig.resources.queues import kind
 from brokerconfig.resources.queues.plan import plan_queue
 from devtools.apiserver import free_ports
 from tests.apiserver.queues.brokers import Outsider
@@ -159,7 +159,7 @@ async def test_a_sweep_plans_only_what_has_changed_on_the_brokers_or_in_its_stat
         await scene.declare(name, config={"retention.ms": 5000000})
         await scene.reaches(name)
     await scene.sweep()
-    monkeypatch.setattr(batch, "plan_queue", lambda *given: planned.add(given[2]) or plan_queue(*given))
+    monkeypatch.setattr(kind, "plan_queue", lambda *given: planned.add(given[2]) or plan_queue(*given))
 
     await kafka.set(scene.topic("drifts"), "retention.ms", "90000")
     await scene.client.patch_status(QUEUE_POLICIES, scene.namespace, "forged", {"status": {"partitions": 99}})

@@ -8,7 +8,7 @@ import yaml
 
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.values import same
-from brokerconfig.engines.clients import QuotaEntity
+from brokerconfig.engines.kafka.admin.quotas import KafkaQuotaAdmin
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
 from brokerconfig.engines.nodes import Node
@@ -30,8 +30,8 @@ class Cluster:
     def __init__(self, ports, admin):
         self.ports, self.admin = ports, admin
 
-    async def read(self):
-        targets = [
+    def targets(self):
+        return [
             Target(
                 node,
                 HOST,
@@ -42,7 +42,9 @@ class Cluster:
             )
             for node, port in zip(NODES, self.ports, strict=True)
         ]
-        reports = await self.admin.read(targets, CATALOG, CLUSTER_ID)
+
+    async def read(self):
+        reports = await self.admin.read(self.targets(), CATALOG, CLUSTER_ID)
         assert all(isinstance(report, Report) for report in reports.values()), reports
         return reports
 
@@ -151,17 +153,19 @@ async def test_a_restart_key_is_refused_and_holds_up_no_live_key(cluster):
 
 
 async def test_a_log_level_and_a_quota_are_read_back(cluster):
-    quota = ConfigChange(str(QuotaEntity((("user", "etl"),))), "producer_byte_rate", 1024)
+    wanted, quotas = {"user=etl": {"producer_byte_rate": 1024}}, KafkaQuotaAdmin()
+    await quotas.reach(cluster.targets(), CLUSTER_ID)
 
     assert await cluster.admin.alter([ConfigChange("k-2", LOGGER, "TRACE")], NODES) == []
-    assert await cluster.admin.alter_quotas([quota]) == []
+    assert await quotas.alter(wanted) == {}
 
     assert [report.effective[LOGGER] == "TRACE" for report in (await cluster.read()).values()] == [
         False,
         False,
         True,
     ]
-    await cluster.until(cluster.admin.read_quotas, lambda found: found == {(quota.scope, quota.key): 1024})
+    await cluster.until(quotas.read, lambda found: found == wanted)
+    await quotas.close()
 
 
 async def test_the_survey_before_a_restart_finds_followers_and_a_partition_that_needs_its_broker(cluster):

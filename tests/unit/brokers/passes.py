@@ -68,7 +68,7 @@ class Passes:
                 for name in pods
             }
         )
-        seen = {"secrets": self.secrets, "delivered": self.delivered, "health": health, "quotas": {}, **seen}
+        seen = {"secrets": self.secrets, "delivered": self.delivered, "health": health, **seen}
         observation = Observation(
             self.now, STATEFUL_SETS, pods, self.files, self.reports, uncached=True, **seen
         )

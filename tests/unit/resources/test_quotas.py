@@ -1,49 +1,218 @@
+import base64
+import gzip
+import json
+
 import pytest
 
 from brokerconfig.config.merging import Tie
 from brokerconfig.engines.clients import QuotaEntity
-from brokerconfig.engines.live import ConfigChange
-from tests.unit.brokers.passes import Passes, said
+from brokerconfig.kube.resources import BROKER_OVERRIDES, SECRETS
+from tests.simulation import clock
+from tests.simulation.kafka.quotas import REFUSED
+from tests.simulation.link import Mishap, Trap
+from tests.simulation.scenarios import scenario
 from tests.unit.specs import cluster, desired, override
 
 RATE = "producer_byte_rate"
-SLOT = ("user=app", RATE)
+APP = "user=app"
+SLOT = (APP, RATE)
 QUOTA = override("app", {RATE: "1Ki"}, {"client": {"user": "app"}})
+LEDGER = "orders-state-quotas"
 
 
-def test_a_quota_is_set_once_and_only_it_is_removed():
-    passes = Passes(cluster(), QUOTA).boot()
-    held = {SLOT: 1024.0, ("user=app", "request_percentage"): 50.0, ("user=other", RATE): 1.0}
+def declare(world, rate, name="app", **fields):
+    spec = {"clusterRef": {"name": "orders"}, "target": {"client": {"user": "app"}}, "config": {RATE: rate}}
+    if existing := world.store.get(BROKER_OVERRIDES, name):
+        world.store.replace(BROKER_OVERRIDES, {**existing, "spec": spec | fields})
+    else:
+        world.store.create(BROKER_OVERRIDES, {"metadata": {"name": name}, "spec": spec | fields})
 
-    assert passes.run().actions.quotas == [ConfigChange(*SLOT, 1024)]
-    assert passes.run(quotas=held).actions.quotas == []
-    passes.overrides.clear()
-    assert passes.run(quotas=held).actions.quotas == [ConfigChange(*SLOT, None)]
-    assert passes.run().actions.ledger.quotas == ()
+
+async def with_quota(world, **spec):
+    world.quotas = {}
+    restart(world)
+    world.edit(spec)
+    declare(world, 1024)
+    await reaches(world, "Applied")
+
+
+async def reaches(world, reason, name="app"):
+    await world.until(lambda: world.reason(name) == reason, within=40)
+
+
+def rate(world):
+    return world.quotas.get(APP, {}).get(RATE)
+
+
+def restart(world):
+    world.replicas[0].stop()
+    world.start_operator()
+
+
+@scenario
+async def test_a_quota_is_set_once_and_only_it_is_removed(world):
+    await with_quota(world)
+    others = {APP: {"request_percentage": 50.0}, "user=other": {RATE: 1.0}}
+    world.quotas |= {**others, APP: world.quotas[APP] | others[APP]}
+    assert (rate(world), world.message("app")) == (1024, f"applied to {APP}")
+    await world.wait(1)
+    assert await world.stays_quiet()
+
+    world.delete_override("app")
+    await world.wait(2)
+
+    assert world.quotas == others
+    assert world.events("LiveKeyApplied")[-2:] == [
+        f"{RATE} was set to 1024 on {APP}, with no restart",
+        f"{RATE} was unset on {APP}, with no restart",
+    ]
+    assert world.reason() == "Applied"
+    assert await world.stays_quiet()
+
+
+@scenario
+async def test_nothing_reads_applied_before_the_brokers_show_the_quota(world):
+    await with_quota(world)
+    world.traps.append(Trap(Mishap.IS_SLOW, "alter quotas", seconds=3))
+    declare(world, 2048)
+
+    await world.wait(2)
+    assert (world.reason("app"), world.reason(), rate(world)) == ("Applying", "Applying", 1024)
+    await reaches(world, "Applied")
+    assert rate(world) == 2048
 
 
 @pytest.mark.parametrize(
-    ("drift", "repairs", "reports"),
-    [({}, True, False), ({"policy": "Report"}, False, True), ({"ignore": ["*_rate"]}, False, False)],
+    ("drift", "runs", "reason"),
+    [({}, 1024, "Applied"), ({"policy": "Report"}, 5, "Drifted"), ({"ignore": ["*_rate"]}, 5, "Applied")],
 )
-def test_a_quota_follows_the_drift_policy(drift, repairs, reports):
-    passes = Passes(cluster(drift=drift), QUOTA).boot()
-    passes.run(quotas={SLOT: 1024.0})
+@scenario
+async def test_a_quota_follows_the_drift_policy_and_a_new_operator_writes_nothing(world, drift, runs, reason):
+    await with_quota(world, drift=drift)
+    world.quotas[APP][RATE] = 5.0
 
-    planned = passes.run(quotas={SLOT: 5.0})
+    await world.wait(35)
 
-    assert bool(planned.actions.quotas) is repairs
-    assert (f"Drifted: someone changed {RATE} of user=app" in said(planned)) is reports
+    assert (rate(world), world.reason("app"), world.reason()) == (runs, reason, reason)
+    assert (world.message() == f"someone changed {RATE} of {APP}") is (reason == "Drifted")
+    assert len(world.events("DriftRepaired")) == (runs == 1024)
+    restart(world)
+    assert await world.stays_quiet()
 
 
-def test_a_quota_that_cannot_be_read_is_not_forgotten():
-    passes = Passes(cluster(), QUOTA).boot()
-    passes.overrides.clear()
+@scenario
+async def test_a_refused_quota_stalls_only_its_override_and_not_its_next_value(world):
+    await with_quota(world)
+    declare(world, REFUSED)
+    await reaches(world, "Rejected")
+    assert (world.message("app"), world.reason()) == (f"{RATE} was refused: unlucky", "Applied")
 
-    planned = passes.run(quotas="no broker answers")
+    world.traps.append(Trap(Mishap.IS_SLOW, "alter quotas", seconds=3))
+    declare(world, 2048)
+    await world.wait(1)
+    assert world.reason("app") == "Applying"
 
-    assert said(planned) == ["BrokerUnreachable: quotas cannot be read: no broker answers"]
-    assert len(planned.actions.ledger.quotas) == 1
+
+@scenario
+async def test_an_expired_quota_falls_back_even_while_the_cluster_is_invalid(world):
+    await with_quota(world)
+    declare(world, 4096, "burst", priority=1, expiresAt=clock.stamp(clock.now() + 20))
+    await reaches(world, "Applied", "burst")
+    assert rate(world) == 4096
+    world.configure({"num.io.threads": "many"})
+    await world.until("InvalidConfig")
+    declare(world, 2048)
+
+    await reaches(world, "Expired", "burst")
+
+    assert rate(world) == 1024
+
+
+@scenario
+async def test_suspend_holds_a_quota_back(world):
+    await with_quota(world)
+    world.edit({"suspend": True})
+    declare(world, 2048)
+
+    await reaches(world, "Suspended")
+    assert await world.stays_quiet()
+    assert rate(world) == 1024
+    world.edit({"suspend": False})
+    await world.wait(2)
+    assert (rate(world), world.reason("app")) == (2048, "Applied")
+
+
+@scenario
+async def test_a_quota_that_cannot_be_read_is_not_forgotten(world):
+    await with_quota(world)
+    world.quotas["unreadable"] = {}
+    world.delete_override("app")
+
+    await world.until("BrokerUnreachable")
+    assert world.message() == "quotas cannot be read: no broker answers"
+    restart(world)
+    del world.quotas["unreadable"]
+    await world.until(lambda: rate(world) is None and world.is_applied())
+
+
+@scenario
+async def test_a_damaged_ledger_is_named_and_a_lost_one_removes_nothing(world):
+    await with_quota(world)
+    world.store.patch(SECRETS, LEDGER, {"data": {"quotas.json.gz": ""}})
+    await reaches(world, "LedgerUnreadable")
+    assert world.message("app").startswith(f"the Secret {LEDGER} is damaged")
+
+    world.delete_override("app")
+    await world.until("Applied")
+    world.store.delete(SECRETS, LEDGER)
+    restart(world)
+    assert await world.stays_quiet()
+    assert rate(world) == 1024
+
+
+def cluster_ledger(world):
+    data = world.store.get(SECRETS, "orders-state")["data"]["ledger.json.gz"]
+    return json.loads(gzip.decompress(base64.b64decode(data)))
+
+
+async def as_the_release_left_it(world, **spec):
+    await with_quota(world, **spec)
+    await world.wait(1)
+    world.replicas[0].stop()
+    world.store.delete(SECRETS, LEDGER)
+    ledger = cluster_ledger(world) | {"quotas": [{"client": APP, "key": RATE, "applied": 1024}]}
+    data = base64.b64encode(gzip.compress(json.dumps(ledger).encode())).decode()
+    world.store.patch(SECRETS, "orders-state", {"data": {"ledger.json.gz": data}})
+
+
+@pytest.mark.parametrize("skip", range(4))
+@pytest.mark.parametrize(
+    "mishap", [Mishap.KILLED_BEFORE, Mishap.KILLED_AFTER, Mishap.LANDS_LATE, Mishap.DEPOSED]
+)
+@scenario
+async def test_a_quota_that_the_release_set_is_removed_wherever_the_upgrade_is_cut(world, mishap, skip):
+    await as_the_release_left_it(world)
+    world.delete_override("app")
+    world.traps.append(Trap(mishap, skip=skip))
+
+    world.start_operator()
+    await world.wait(40)
+
+    assert (world.traps, world.quotas, cluster_ledger(world)["quotas"]) == ([], {}, [])
+    world.quotas[APP] = {RATE: 7.0}
+    restart(world)
+    assert await world.stays_quiet()
+
+
+@scenario
+async def test_an_upgrade_remembers_that_a_quota_was_applied(world):
+    await as_the_release_left_it(world, drift={"policy": "Report"})
+    world.quotas[APP][RATE] = 5.0
+
+    world.start_operator()
+
+    await reaches(world, "Drifted")
+    assert rate(world) == 5
 
 
 def test_two_quotas_for_one_client_tie_like_other_overrides():

@@ -1,10 +1,10 @@
-from brokerconfig.resources.controller.scheduler import BATCH_SIZE, QueueScheduler
+from brokerconfig.resources.controller.scheduler import BATCH_SIZE, Scheduler
 
 MANY = [f"queue-{number}" for number in range(3 * BATCH_SIZE)]
 
 
 def test_an_edit_does_not_wait_for_a_sweep():
-    scheduler = QueueScheduler()
+    scheduler = Scheduler()
     scheduler.sweep(MANY, now=0)
     scheduler.prioritize(["edited"])
     assert scheduler.take(now=0) == ["edited"]
@@ -12,7 +12,7 @@ def test_an_edit_does_not_wait_for_a_sweep():
 
 
 def test_a_stream_of_edits_does_not_starve_the_sweep():
-    scheduler = QueueScheduler()
+    scheduler = Scheduler()
     scheduler.sweep(MANY, now=0)
     for second in range(20):
         scheduler.prioritize(["edited"])
@@ -21,7 +21,7 @@ def test_a_stream_of_edits_does_not_starve_the_sweep():
 
 
 def test_retries_slow_down_until_the_next_edit():
-    scheduler, delays = QueueScheduler(), []
+    scheduler, delays = Scheduler(), []
     for _ in range(4):
         scheduler.retry("stuck", now=0, at_most=1)
         delays.append(scheduler.next_due(now=0))
@@ -35,7 +35,7 @@ def test_retries_slow_down_until_the_next_edit():
 
 
 def test_a_new_edit_goes_ahead_of_a_backlog_of_edits_which_still_moves():
-    scheduler = QueueScheduler()
+    scheduler = Scheduler()
     scheduler.prioritize(MANY)
 
     for again in ("new", MANY[BATCH_SIZE]):

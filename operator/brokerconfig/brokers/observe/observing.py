@@ -5,11 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from brokerconfig.api.problems import Slot
 from brokerconfig.brokers.observe.served_certificates import read_certificates
 from brokerconfig.brokers.observe.snapshots import Snapshot
 from brokerconfig.config.clusters import Cluster
-from brokerconfig.config.layers import Level
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.observations import Health, HealthState, LogReading, Report, UnreachableError
 from brokerconfig.engines.targets import Target
@@ -63,7 +61,6 @@ async def observe(
         logs=logs,
         secrets=snapshot.secrets,
         delivered=snapshot.delivered,
-        quotas=await _read_quotas(admin, snapshot),
         probes=await _probe(workloads, admin, cluster, snapshot, reports, now),
         certificates=await read_certificates(cluster, targets, reports)
         if ledger.replaced_certificates
@@ -104,17 +101,6 @@ async def _live_error(workloads: Workloads, cluster: Cluster, pod: Pod, seconds:
         return f"its log cannot be read: {error}"
     found = re.search(cluster.engine.live.error_pattern, text)
     return f"it logged {found[0].strip()}" if found else ""
-
-
-async def _read_quotas(admin: Admin, snapshot: Snapshot) -> Mapping[Slot, float] | str:
-    if not snapshot.stored.ledger.quotas and all(
-        layer.level is not Level.CLIENT for layer in snapshot.layers
-    ):
-        return {}
-    try:
-        return await admin.read_quotas()
-    except UnreachableError as error:
-        return str(error)
 
 
 async def _read_log(workloads: Workloads, cluster: Cluster, pod: Pod) -> LogReading:

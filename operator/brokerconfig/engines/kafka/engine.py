@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
-from brokerconfig.engines.clients import QuotaEntity
+from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.interface import (
     Admin,
     Adoption,
@@ -95,6 +95,11 @@ class Kafka(Engine):
         from brokerconfig.engines.kafka.admin.queues.session import KafkaTopicAdmin
 
         return KafkaTopicAdmin()
+
+    def quota_admin(self) -> QuotaAdmin:
+        from brokerconfig.engines.kafka.admin.quotas import KafkaQuotaAdmin
+
+        return KafkaQuotaAdmin()
 
 
 ENGINES: tuple[Engine, ...] = (Kafka(),)

@@ -42,7 +42,6 @@ class StatefulSetPlatform(Platform):
         # Our label is on the StatefulSet alone, so its pods cannot be selected more narrowly.
         PODS: "statefulset.kubernetes.io/pod-name",
     }
-    workload_resource = STATEFUL_SETS
 
     def __init__(self) -> None:
         self.stateful_sets = Index[StatefulSet](attrgetter("cluster"))

@@ -1,1 +1,1 @@
-"""Reconciles the QueuePolicies of a cluster, a batch of queues at a time."""
+"""The controller that syncs the resources of any `ResourceKind`. It imports no kind."""

@@ -1,246 +1,167 @@
-"""One batch of queues: read, plan, act, read back. The operator may be killed between any two steps."""
+"""One batch of resources: read, plan, act, read back. The operator may be killed between any two steps."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from brokerconfig.api.problems import Event, Problem
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
-from brokerconfig.discards.proposals import Answer
-from brokerconfig.engines.discards import Loss, Transition
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.queues import OperationError, QueueAdmin, QueueChange
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
-from brokerconfig.kube.finalizers import deleting_since, set_finalizer
-from brokerconfig.resources.controller.plan_cache import PlanCache
-from brokerconfig.resources.controller.sharing import each, in_turns
-from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.outcomes import events_of, handover_events
-from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
-from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import NO_ENTRY, OWNER
-from brokerconfig.state.queue_store import QueueLedgerStore
+from brokerconfig.resources.claims import Claim
+from brokerconfig.resources.controller.finalizers import deleting_since, set_finalizer
+from brokerconfig.resources.controller.sharing import each
+from brokerconfig.resources.kind import AnyKind, ResourcePlan, Result
+from brokerconfig.state.resource_ledger import OWNER
+from brokerconfig.state.store import ResourceLedger
 
 HANDOVER_GRACE = timedelta(seconds=15)
-"""Argo CD renames a policy by deleting the old one first, so the new one may not exist yet."""
+"""Argo CD renames an object by deleting the old one first, so the new one may not exist yet."""
+
+AnyResult = Result[ResourcePlan[Claim]]
 
 
-@dataclass(slots=True)
-class QueueResult:
-    plan: QueuePlan
-    failures: dict[str, Problem] = field(default_factory=dict)
-    """By source: why that source's part of the change failed."""
-    events: list[tuple[str, Event]] = field(default_factory=list)
-    """Each Event with its source."""
-    deleted: bool = False
-    unfinished: bool = False
-    """A call to Kubernetes failed, and must be retried."""
-
-    def fail(self, problem: Problem) -> None:
-        self.failures = dict.fromkeys(self.plan.parts(), problem)
-
-
+@dataclass(frozen=True, slots=True)
 class Batch:
-    def __init__(
-        self,
-        client: KubeClient,
-        admin: QueueAdmin,
-        store: QueueLedgerStore,
-        context: QueueContext,
-        policy_set: PolicySet,
-        now: datetime,
-    ) -> None:
-        self._now = now
-        self._answers: dict[str, list[tuple[Transition, Answer]]] = {}
-        self._client = client
-        self._admin = admin
-        self._store = store
-        self._context = context
-        self._policy_set = policy_set
+    client: KubeClient
+    kind: AnyKind
+    ledger: ResourceLedger[Any]
+    suspended: bool
+    now: datetime
 
     async def run(
-        self, queues: Sequence[str], outage: Problem | None, plan_cache: PlanCache
-    ) -> list[QueueResult]:
+        self, names: Sequence[str], outage: Problem | None, is_unchanged: Callable[[str, object], bool]
+    ) -> list[AnyResult]:
         """Raises Conflict, and changes nothing, if the ledger has changed since it was loaded."""
-        found = dict.fromkeys(queues, outage) if outage else await self._read(queues)
-        changed = [name for name in queues if not plan_cache.still_holds(name, found.get(name))]
-        results = [QueueResult(plan) for plan in await self._plan(changed, found)]
-        if not self._context.suspended:
+        found = dict.fromkeys(names, outage) if outage else await self._read(names)
+        changed = [name for name in names if not is_unchanged(name, found.get(name))]
+        results = [Result(plan) for plan in await self.kind.plan(changed, found, self.ledger.entry)]
+        if not self.suspended:
             await self._claim(results)
         await each((result for result in results if result.plan.finalizers), self._set_finalizers)
-        if self._context.suspended:
+        if self.suspended:
             return results
-        await each((result for result in results if result.plan.change.delete), self._confirm_deletion)
+        await each((result for result in results if result.plan.deletes), self._confirm_deletion)
         acting = [result for result in results if result.plan.change and not result.failures]
         await self._apply(acting)
         await each((result for result in acting if result.deleted), self._release)
         await self._read_back([result for result in acting if not result.deleted])
         return results
 
-    async def _plan(self, queues: Collection[str], found: Mapping[str, Found]) -> list[QueuePlan]:
-        """Plans each queue. If a plan needs a loss count, asks the brokers and plans that queue again."""
-        plans: dict[str, QueuePlan] = {}
-        while queues:
-            async for name in in_turns(queues):
-                entry, answers = self._store.entries.get(name, NO_ENTRY), self._answers.get(name, ())
-                plans[name] = plan_queue(
-                    self._context, self._policy_set, name, entry, found.get(name), answers
-                )
-            queues = questions = {name: asked for name in queues if (asked := plans[name].question)}
-            await self._ask(questions)
-        return list(plans.values())
-
-    async def _ask(self, questions: Mapping[str, Transition]) -> None:
-        losses: Mapping[str, Loss | OperationError]
+    async def _read(self, names: Collection[str]) -> Mapping[str, object]:
         try:
-            losses = await self._admin.losses(questions) if questions else {}
+            return await self.kind.read(names) if names else {}
         except UnreachableError as error:
-            losses = dict.fromkeys(questions, OperationError(str(error), lasting=False))
-        for name, question in questions.items():
-            loss = losses.get(name)
-            answer = loss.message if isinstance(loss, OperationError) else [loss] if loss else []
-            self._answers.setdefault(name, []).append((question, answer))
+            return dict.fromkeys(names, Problem(Reason.BROKER_UNREACHABLE, str(error)))
 
-    async def _read(self, queues: Collection[str]) -> Mapping[str, Found]:
-        legal = [name for name in queues if not self._context.rules.check_name(name)]
-        try:
-            answers = await self._admin.read(legal, self._context.catalog) if legal else {}
-        except UnreachableError as error:
-            return dict.fromkeys(queues, Problem(Reason.BROKER_UNREACHABLE, str(error)))
-        return {
-            name: _problem(name, answer) if isinstance(answer, OperationError) else answer
-            for name, answer in answers.items()
-        }
+    def _note(self, plan: ResourcePlan[Claim]) -> bool:
+        """Takes the plan's entry for a later write. False if it claims something, and so cannot wait."""
+        if plan.entry.must_precede_acting(self.ledger.entry(plan.name)):
+            return False
+        self.ledger.note(plan.name, plan.entry)
+        return True
 
-    async def _claim(self, results: Sequence[QueueResult]) -> None:
-        claiming = []
-        for claimed in results:
-            plan = claimed.plan
-            # A deletion claims nothing, but the compare-and-swap proves that the queue has no new owner.
-            if plan.change.delete or plan.entry.must_precede_acting(
-                self._store.entries.get(plan.name, NO_ENTRY)
-            ):
-                claiming.append(claimed)
-            else:
-                self._store.note({plan.name: plan.entry})
+    async def _claim(self, results: Sequence[AnyResult]) -> None:
+        # A deletion claims nothing, but the compare-and-swap proves that the resource has no new owner.
+        claiming = [result for result in results if result.plan.deletes or not self._note(result.plan)]
         if not claiming:
             return
-        earlier = [self._store.entries.get(result.plan.name, NO_ENTRY) for result in claiming]
         try:
-            await self._store.store({result.plan.name: result.plan.entry for result in claiming})
+            await self.ledger.store({result.plan.name: result.plan.entry for result in claiming})
         except Conflict:
             raise
         except KubeError as error:
-            self._unrecorded(claiming, str(error))
+            problem = Problem(Reason.APPLYING, f"the ledger of {self.kind.name} cannot be written: {error}")
+            for result in claiming:
+                _unrecorded(result, problem)
         else:
-            for result, entry in zip(claiming, earlier, strict=True):
-                result.events += ((OWNER, event) for event in handover_events(result.plan, entry))
+            for result in claiming:
+                result.events += ((OWNER, event) for event in result.plan.handover_events)
 
-    def _unrecorded(self, results: Sequence[QueueResult], why: str) -> None:
-        problem = Problem(Reason.APPLYING, f"the queue ledger cannot be written: {why}")
-        for result in results:
-            result.fail(problem)
-            result.unfinished = True
-            result.plan.finalizers = [finalizer for finalizer in result.plan.finalizers if not finalizer[1]]
-            if result.plan.owner and not result.plan.change:
-                result.plan.problems.append((result.plan.owner, problem))
-
-    async def _set_finalizers(self, result: QueueResult) -> None:
-        for policy, present in result.plan.finalizers:
+    async def _set_finalizers(self, result: AnyResult) -> None:
+        for claim, present in result.plan.finalizers:
             try:
-                await set_finalizer(self._client, policy.id, policy.uid, policy.generation, present)
+                await set_finalizer(self.client, self.kind, claim, present)
             except KubeError as error:
                 result.unfinished = True
                 problem = Problem(Reason.APPLYING, f"its finalizer cannot be changed: {error}")
-                result.plan.problems.append((policy, problem))
+                result.plan.problems.append((claim, problem))
 
-    async def _confirm_deletion(self, result: QueueResult) -> None:
-        owner = result.plan.owner
-        assert owner is not None
+    async def _confirm_deletion(self, result: AnyResult) -> None:
+        assert result.plan.owner is not None
         try:
-            since = await deleting_since(self._client, owner.id, owner.uid, owner.generation)
-            if since is None:
-                result.fail(Problem(Reason.APPLYING, "it has just changed, and is judged again"))
-            elif self._now - since < HANDOVER_GRACE:
-                message = f"{owner.subject} is deleted in a moment, unless another policy claims it"
-                result.fail(Problem(Reason.APPLYING, message))
+            since = await deleting_since(self.client, self.kind, result.plan.owner)
         except KubeError as error:
-            result.fail(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
+            message = f"a call to Kubernetes failed: {error}"
+        else:
+            if since and self.now - since >= HANDOVER_GRACE:
+                return
+            soon = f"{result.plan.name} is deleted in a moment, unless another {self.kind.api.kind} claims it"
+            message = soon if since else "it has just changed, and is judged again"
+        result.failures = dict.fromkeys(result.plan.parts(), Problem(Reason.APPLYING, message))
 
-    async def _release(self, result: QueueResult) -> None:
-        # Remove the finalizer without reading back: a client may recreate the queue, and the new queue is not
-        # ours to delete.
+    async def _release(self, result: AnyResult) -> None:
+        # Remove the finalizer without reading back: a client may recreate the resource, and the new one is
+        # not ours to delete.
         assert result.plan.owner is not None
         result.plan.finalizers = [(result.plan.owner, False)]
         await self._set_finalizers(result)
 
-    async def _apply(self, results: Sequence[QueueResult]) -> None:
-        failures = await self._send([result.plan.change for result in results])
+    async def _apply(self, results: Sequence[AnyResult]) -> None:
+        failures = await self._send({result.plan.name: result.plan.change for result in results})
         apart = []
         for result in results:
             failure, parts = failures.get(result.plan.name), result.plan.parts()
             if failure and failure.reason is Reason.REJECTED and len(parts) > 1:
-                apart.append((result, parts))
+                apart.append((result, list(parts.items())))
             else:
                 for source, part in parts.items():
-                    _record(result, source, part, failure)
+                    self._record(result, source, part, failure)
         # A refusal does not name the key's source. So try each source alone, starting with the owner.
         while apart:
-            this_round = [
-                (result, source, parts.pop(source))
-                for result, parts in apart
-                for source in [next(iter(parts))]
-            ]
-            failures = await self._send([part for _, _, part in this_round])
+            this_round = [(result, *left.pop(0)) for result, left in apart]
+            failures = await self._send({result.plan.name: part for result, _, part in this_round})
             for result, source, part in this_round:
-                _record(result, source, part, failures.get(part.queue))
+                self._record(result, source, part, failures.get(result.plan.name))
             apart = [
-                (result, parts)
-                for result, parts in apart
-                if parts and not (result.plan.change.create and OWNER in result.failures)
+                (result, left)
+                for result, left in apart
+                if left and not (result.plan.creates and OWNER in result.failures)
             ]
 
-    async def _send(self, changes: Sequence[QueueChange]) -> Mapping[str, Problem]:
+    async def _send(self, changes: Mapping[str, object]) -> Mapping[str, Problem]:
         try:
-            errors = await self._admin.apply(changes, self._context.nodes) if changes else {}
+            return await self.kind.apply(changes) if changes else {}
         except UnreachableError as error:
-            return {
-                change.queue: Problem(Reason.APPLYING, f"a call to the brokers failed: {error}")
-                for change in changes
-            }
-        return {name: _problem(name, error) for name, error in errors.items()}
+            return dict.fromkeys(changes, Problem(Reason.APPLYING, f"a call to the brokers failed: {error}"))
 
-    async def _read_back(self, results: Sequence[QueueResult]) -> None:
+    def _record(self, result: AnyResult, source: str, part: object, failure: Problem | None) -> None:
+        if failure:
+            result.failures[source] = failure
+        else:
+            result.deleted |= result.plan.deletes
+            if source == OWNER or not result.plan.creates:
+                result.events += ((source, event) for event in self.kind.events(result.plan, source, part))
+
+    async def _read_back(self, results: Sequence[AnyResult]) -> None:
         changed = {
             result.plan.name: result
             for result in results
             if result.failures.keys() != result.plan.parts().keys()
         }
-        for plan in await self._plan(changed, await self._read(changed)):
+        for plan in await self.kind.plan(changed, await self._read(changed), self.ledger.entry):
             result = changed[plan.name]
-            if plan.entry.must_precede_acting(self._store.entries.get(plan.name, NO_ENTRY)):
-                result.unfinished = True
-            else:
-                self._store.note({plan.name: plan.entry})
-            plan.problems += (
-                problem
-                for problem in result.plan.problems
-                if result.unfinished and problem not in plan.problems
-            )
+            result.unfinished |= not self._note(plan)
+            if result.unfinished:
+                plan.problems += (problem for problem in result.plan.problems if problem not in plan.problems)
             result.plan = plan
 
 
-def _record(result: QueueResult, source: str, part: QueueChange, failure: Problem | None) -> None:
-    if failure:
-        result.failures[source] = failure
-    else:
-        result.deleted |= part.delete
-        if source == OWNER or not result.plan.change.create:
-            result.events += ((source, event) for event in events_of(result.plan, source, part))
-
-
-def _problem(queue: str, error: OperationError) -> Problem:
-    if error.lasting:
-        return Problem(Reason.REJECTED, f"the brokers refuse {queue}: {error.message}")
-    return Problem(Reason.APPLYING, f"{queue} has to wait: {error.message}")
+def _unrecorded(result: AnyResult, problem: Problem) -> None:
+    plan = result.plan
+    result.failures, result.unfinished = dict.fromkeys(plan.parts(), problem), True
+    plan.finalizers = [(claim, present) for claim, present in plan.finalizers if not present]
+    if plan.owner and not plan.change:
+        plan.problems.append((plan.owner, problem))

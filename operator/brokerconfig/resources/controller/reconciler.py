@@ -1,32 +1,29 @@
-"""One pass over the queues of one cluster."""
+"""One pass over one kind of resource in one cluster. Each kind has its own reconciler and work queue."""
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
+from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.parsing import InvalidSpecError
-from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.config.clusters import Cluster, read_cluster
-from brokerconfig.engines.interface import Engine
-from brokerconfig.engines.queues import QueueAdmin
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotOursError
-from brokerconfig.kube.finalizers import set_finalizer
-from brokerconfig.kube.policy_index import cluster_of
+from brokerconfig.kube.reporting import Reporter
 from brokerconfig.kube.resources import BROKER_CLUSTERS
-from brokerconfig.platforms.interface import Platform
+from brokerconfig.resources.controller.finalizers import set_finalizer
 from brokerconfig.resources.controller.publishing import Publisher
 from brokerconfig.resources.controller.scheduler import BATCH_SIZE
 from brokerconfig.resources.controller.sharing import each
-from brokerconfig.resources.controller.syncer import QueueSyncer
+from brokerconfig.resources.controller.syncer import Syncer
+from brokerconfig.resources.kind import AnyKind
 from brokerconfig.resources.registry import ClusterRegistry
 from brokerconfig.state.ledger import UnreadableLedgerError
-from brokerconfig.state.queue_store import queue_ledger_name
 
 log = logging.getLogger(__name__)
 
@@ -34,60 +31,46 @@ _WHILE_STALLED = 10.0
 _AFTER_FAILURE = 1.0
 
 
-@dataclass(slots=True)
-class _SyncedCluster:
-    cluster: Cluster
-    syncer: QueueSyncer
-
-
-@dataclass(slots=True)
-class _Blocked:
-    problem: Problem
-    untold: set[str] = field(default_factory=set)
-
-
-class QueueReconciler:
+class ResourceReconciler:
     def __init__(
         self,
         client: KubeClient,
         cache: Cache,
-        platform: Platform,
         registry: ClusterRegistry,
+        new_kind: Callable[[KubeClient, Cache, ClusterRegistry, ClusterKey], AnyKind],
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
-        connect: Callable[[Engine], QueueAdmin] = lambda engine: engine.queue_admin(),
     ) -> None:
         self._client = client
         self._cache = cache
-        self._platform = platform
         self._registry = registry
+        self._new_kind = partial(new_kind, client, cache, registry)
         self._clock = clock
-        self._connect = connect
-        self._synced: dict[ClusterKey, _SyncedCluster] = {}
-        self._blocked: dict[ClusterKey, _Blocked] = {}
+        self._reporter = Reporter(client, cache)
+        self._syncers: dict[ClusterKey, Syncer] = {}
+        self._blocked: dict[ClusterKey, tuple[Problem, set[str]]] = {}
+        """Why a cluster cannot be served, and the objects whose status does not say so yet."""
 
-    def policy_changed(self, key: ClusterKey, namespace: str, name: str) -> None:
-        """Before a cluster's first pass there is nothing to do: that pass loads all of its policies."""
-        if synced := self._synced.get(key):
-            synced.syncer.touch([f"{namespace}/{name}"])
-            if synced.cluster.engine.queues.restart_keys and synced.syncer.at_start is None:
-                self._registry.request(key, None)
-        if blocked := self._blocked.get(key):
-            blocked.untold.add(f"{namespace}/{name}")
+    def object_changed(self, key: ClusterKey, namespace: str, name: str) -> None:
+        """Before a cluster's first pass there is nothing to do: that pass loads all of its objects."""
+        if syncer := self._syncers.get(key):
+            syncer.touch([f"{namespace}/{name}"])
+        if key in self._blocked:
+            self._blocked[key][1].add(f"{namespace}/{name}")
 
     def brokers_changed(self, key: ClusterKey) -> None:
-        if synced := self._synced.get(key):
-            synced.syncer.sweep_soon()
+        if syncer := self._syncers.get(key):
+            syncer.sweep_soon()
 
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
         # Wait before reading the cluster. Otherwise edits made after a `suspend` could be applied.
-        if synced := self._synced.get(key):
-            await synced.syncer.await_burst()
+        if syncer := self._syncers.get(key):
+            await syncer.loader.await_burst()
+        kind = self._new_kind(key)
         try:
-            cluster = await self._cluster(key)
-            if cluster is not None:
-                return await self._sync(key, cluster)
-            if await self._is_only_uncached(key):
+            if cluster := await self._cluster(key):
+                return await self._sync(key, kind, cluster)
+            if kind.is_needed and await self._is_only_uncached(key):
                 return _AFTER_FAILURE
             message = f"there is no BrokerCluster {key.name} in the namespace {key.namespace}"
             problem = Problem(Reason.CLUSTER_NOT_FOUND, message)
@@ -96,40 +79,36 @@ class QueueReconciler:
         except NotOursError as error:
             problem = Problem(Reason.CONFLICT, str(error))
         except UnreadableLedgerError as error:
-            problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {queue_ledger_name(key.name)} {error}")
+            message = f"the Secret {names.ledger_name(key.name, kind.name)} {error}"
+            problem = Problem(Reason.LEDGER_UNREADABLE, message)
         await self._forget(key)
-        # Blocked policies request no restart, and must not delay the cluster's own restarts.
-        is_lasting = problem.reason is not Reason.CLUSTER_NOT_FOUND and self._cache.policies.has_any_under(
-            key
-        )
-        self._registry.request(key, {} if is_lasting else None)
-        return await self._block(key, problem)
+        return await self._block(key, self._new_kind(key), problem)
 
     async def release(self, key: ClusterKey) -> None:
         """Leave the cluster to another shard, and write nothing."""
         self._blocked.pop(key, None)
-        self._registry.request(key, None)
+        self._new_kind(key).withdraw(None)
         await self._forget(key)
 
     async def close(self) -> None:
         self._blocked.clear()
-        for key in list(self._synced):
+        for key in list(self._syncers):
             await self._forget(key)
 
     async def _cluster(self, key: ClusterKey) -> Cluster | None:
-        manifest, synced = self._cache.clusters.get(*key), self._synced.get(key)
-        if synced and (manifest is None or manifest.uid != synced.cluster.manifest.uid):
+        manifest, syncer = self._cache.clusters.get(*key), self._syncers.get(key)
+        if syncer and (manifest is None or manifest.uid != syncer.cluster.manifest.uid):
             await self._forget(key)
-        elif synced and manifest and _inputs(manifest) == _inputs(synced.cluster.manifest):
-            return synced.cluster
+        elif syncer and manifest and _inputs(manifest) == _inputs(syncer.cluster.manifest):
+            return syncer.cluster
         return read_cluster(manifest) if manifest else None
 
     async def _is_only_uncached(self, key: ClusterKey) -> bool:
         """Whether the cluster exists, though the cache lacks it.
 
-        Two watches are not ordered, and policies lose their finalizers if their cluster is missing.
+        Two watches are not ordered, and objects lose their finalizers if their cluster is missing.
         """
-        if key in self._blocked or not self._cache.policies.has_any_under(key) or not key.name.strip("."):
+        if key in self._blocked or not key.name.strip("."):
             return False
         try:
             return await self._client.get(BROKER_CLUSTERS, *key) is not None
@@ -138,79 +117,56 @@ class QueueReconciler:
                 return False  # no such name can exist, or not in a namespace that we watch
             raise
 
-    async def _sync(self, key: ClusterKey, cluster: Cluster) -> float | None:
-        endpoints = self._registry.get(key)
-        broker_plan = self._registry.broker_plan(key)
-        if endpoints is None or (
-            broker_plan is None and endpoints.targets and cluster.engine.queues.restart_keys
-        ):
+    async def _sync(self, key: ClusterKey, kind: AnyKind, cluster: Cluster) -> float | None:
+        if (endpoints := self._registry.endpoints.get(key)) is None:
             return None
-        if key not in self._synced:
-            publisher = Publisher(self._client, self._cache, self._clock)
-            syncer = QueueSyncer(
-                self._client, self._cache, key, self._connect(cluster.engine), publisher, self._clock
-            )
-            self._synced[key] = _SyncedCluster(cluster, syncer)
-        synced = self._synced[key]
-        synced.cluster = cluster
+        if key not in self._syncers:
+            self._syncers[key] = Syncer(self._client, self._reporter, kind, cluster, self._clock)
         try:
-            nodes = self._platform.cached_topology(key).nodes(cluster)
-            delay = await synced.syncer.step(cluster, nodes, endpoints, broker_plan)
+            delay = await self._syncers[key].step(cluster, endpoints)
         except Exception:
             # The syncer may have taken a batch that it never finished.
             await self._forget(key)
             raise
         self._blocked.pop(key, None)
-        self._registry.report_for_queues(key, synced.syncer.cluster_problems)
-        if cluster.engine.queues.restart_keys:
-            self._registry.request(key, synced.syncer.at_start)
-        if synced.syncer.is_idle:
+        if delay is not None and self._syncers[key].is_idle:
             await self._forget(key)
             return None
         return delay
 
-    async def _block(self, key: ClusterKey, problem: Problem) -> float | None:
-        blocked = self._blocked.get(key)
-        if blocked is None or blocked.problem != problem:
-            blocked = self._blocked[key] = _Blocked(problem, set(self._cache.policies.ids_under(key)))
-        publisher = Publisher(self._client, self._cache, self._clock)
-        ids = sorted(blocked.untold)[:BATCH_SIZE]
-        blocked.untold.difference_update(ids)
+    async def _block(self, key: ClusterKey, kind: AnyKind, problem: Problem) -> float | None:
+        kind.withdraw(problem)
+        if key not in self._blocked or self._blocked[key][0] != problem:
+            self._blocked[key] = problem, set(kind.ids())
+        publisher, untold = Publisher(self._reporter, kind, self._clock), self._blocked[key][1]
+        ids = sorted(untold)[:BATCH_SIZE]
+        untold.difference_update(ids)
 
         async def tell(id: str) -> None:
-            manifest = self._cache.policies.get(id)
-            if (
-                manifest
-                and cluster_of(manifest) == key
-                and not await self._tell(publisher, manifest, problem)
-            ):
-                blocked.untold.add(id)
+            if (manifest := kind.manifest(id)) is None:
+                return
+            status, frees = kind.blocked(manifest, problem, self._clock())
+            try:
+                if frees:
+                    await set_finalizer(self._client, kind, manifest, False)
+                if await publisher.write(manifest, status):
+                    return
+            except KubeError as error:
+                log.warning("the finalizer of %s %s was not removed: %s", kind.api.kind, id, error)
+            untold.add(id)
 
         await each(ids, tell)
         await publisher.send_events()
-        if not self._cache.policies.has_any_under(key):
+        if not kind.is_needed:
             del self._blocked[key]
             return None
-        if blocked.untold:
-            return 0 if blocked.untold.isdisjoint(ids) else _AFTER_FAILURE
+        if untold:
+            return 0 if untold.isdisjoint(ids) else _AFTER_FAILURE
         return None if problem.reason is Reason.CLUSTER_NOT_FOUND else _WHILE_STALLED
 
-    async def _tell(self, publisher: Publisher, manifest: PolicyManifest, problem: Problem) -> bool:
-        # Without the cluster no queue can be deleted, and the finalizer would block the namespace's deletion.
-        void = problem.reason is Reason.CLUSTER_NOT_FOUND or manifest.spec.get("deletionPolicy") != "Delete"
-        if manifest.has_finalizer and void:
-            try:
-                await set_finalizer(self._client, manifest.id, manifest.uid, manifest.generation, False)
-            except KubeError as error:
-                log.warning("the finalizer of QueuePolicy %s was not removed: %s", manifest.id, error)
-                return False
-        return await publisher.blocked(manifest, problem)
-
     async def _forget(self, key: ClusterKey) -> None:
-        if synced := self._synced.pop(key, None):
-            self._registry.request(key, None)
-            self._registry.report_for_queues(key, ())
-            await synced.syncer.close()
+        if syncer := self._syncers.pop(key, None):
+            await syncer.close()
 
 
 def _inputs(manifest: Manifest) -> tuple[int, str]:

@@ -1,4 +1,4 @@
-"""Keeps work on thousands of policies from starving other tasks."""
+"""Keeps work on thousands of objects from starving other tasks."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable

@@ -20,10 +20,6 @@ class Access(enum.Enum):
     """The namespace's labels could not be read."""
 
 
-def needs_labels(manifest: PolicyManifest, grants: Sequence[QueueGrant]) -> bool:
-    return bool(grants) and manifest.namespace != manifest.cluster_namespace
-
-
 def access_of(manifest: PolicyManifest, grants: Sequence[QueueGrant], labels: Labels | None) -> Access:
     if manifest.namespace == manifest.cluster_namespace:
         return Access.FULL

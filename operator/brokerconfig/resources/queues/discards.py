@@ -27,7 +27,8 @@ from brokerconfig.resources.queues.merging import Merged, source_of
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.settings import SettingsPlan
-from brokerconfig.state.queue_ledger import OWNER, QueueEntry, QueueSetting
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
+from brokerconfig.state.resource_ledger import OWNER
 
 Answers = Sequence[tuple[Transition, Answer]]
 
@@ -176,5 +177,5 @@ def _holding(
             settings[key] = QueueSetting(source_of(merged.sources[key]), merged.values[key], seen=False)
         elif key in queue.entry.settings:
             settings[key] = queue.entry.settings[key]
-    drifted = [key for key in wanted.drifted if key not in held]
+    drifted = {key: action for key, action in wanted.drifted.items() if key not in held}
     return SettingsPlan(keeping(held, queue.own, wanted.target), settings, drifted)

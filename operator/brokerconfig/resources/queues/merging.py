@@ -9,7 +9,8 @@ from brokerconfig.catalog.values import Value, same
 from brokerconfig.resources.queues.availability import interruption
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.policies import Policy
-from brokerconfig.state.queue_ledger import OWNER, QueueSetting
+from brokerconfig.state.queue_ledger import QueueSetting
+from brokerconfig.state.resource_ledger import OWNER
 
 
 @dataclass(slots=True)

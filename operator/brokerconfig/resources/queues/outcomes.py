@@ -9,7 +9,7 @@ from brokerconfig.engines.queues import Queue, QueueChange
 from brokerconfig.resources.queues.merging import source_of
 from brokerconfig.resources.queues.plan import QueuePlan
 from brokerconfig.resources.queues.policies import Policy
-from brokerconfig.state.queue_ledger import OWNER, QueueEntry
+from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import counted, some_of
 
 
@@ -62,18 +62,6 @@ def events_of(plan: QueuePlan, source: str, change: QueueChange) -> Iterator[Eve
         # A pattern may change thousands of queues, so it reports them together in its status.
         if source == OWNER and (rest := [text for what, text in steps.items() if what not in plan.repairs]):
             yield Event("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
-
-
-def handover_events(plan: QueuePlan, stored: QueueEntry) -> Iterator[Event]:
-    """The Events for a plan whose entry has just replaced `stored`."""
-    if plan.owner is None or plan.owner.id == stored.owner or plan.found is None:
-        return
-    # If an owner was deleted before its successor came, only its keys are remembered.
-    if stored.owner or any(setting.source == OWNER for setting in stored.settings.values()):
-        earlier = f"QueuePolicy {stored.owner}" if stored.owner else "a deleted QueuePolicy"
-        yield Event(
-            "QueueHandedOver", f"the queue {plan.name} was taken over from {earlier}, with its messages"
-        )
 
 
 def _of(change: QueueChange) -> str:

@@ -1,28 +1,10 @@
-"""Which policy owns a named queue, and which may delete it."""
+"""What follows when a queue changes its owner, or its owner is deleted."""
 
-from collections.abc import Sequence
-
+from brokerconfig.api.problems import Event
 from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.policies import Policy
-from brokerconfig.state.queue_ledger import OWNER, QueueEntry
-
-
-def choose_owner(claimants: Sequence[Policy], recorded: str) -> Policy | None:
-    """The first claimant. An invalid owner keeps the queue, but one without access loses it to a rival."""
-    present = sorted(
-        (claimant for claimant in claimants if claimant.has_finalizer or not claimant.deleting),
-        key=lambda claimant: claimant.created,
-    )
-    # A deleted policy hands its queue to a remaining claimant, whatever its deletionPolicy.
-    if not all(claimant.deleting for claimant in present):
-        present = [claimant for claimant in present if not claimant.deleting]
-    holder = next(
-        (claimant for claimant in present if (claimant.id == recorded if recorded else claimant.was_owner)),
-        None,
-    )
-    if holder and holder.access is not Access.NONE:
-        return holder
-    return next((claimant for claimant in present if not claimant.obstacle and not claimant.deleting), holder)
+from brokerconfig.state.queue_ledger import QueueEntry
+from brokerconfig.state.resource_ledger import OWNER
 
 
 def may_delete(owner: Policy) -> bool:
@@ -43,3 +25,15 @@ def handed_to(owner: Policy | None, entry: QueueEntry) -> QueueEntry:
         key: setting for key, setting in entry.settings.items() if setting.source != OWNER or owner is None
     }
     return QueueEntry(owner.id if owner else "", kept, None, entry.temporary)
+
+
+def handover_events(owner: Policy | None, stored: QueueEntry) -> list[Event]:
+    """The Events for an existing queue, once the ledger names this owner in place of `stored`."""
+    if owner is None or owner.id == stored.owner:
+        return []
+    # If an owner was deleted before its successor came, only its keys are remembered.
+    if not (stored.owner or any(setting.source == OWNER for setting in stored.settings.values())):
+        return []
+    earlier = f"QueuePolicy {stored.owner}" if stored.owner else "a deleted QueuePolicy"
+    message = f"the queue {owner.subject} was taken over from {earlier}, with its messages"
+    return [Event("QueueHandedOver", message)]

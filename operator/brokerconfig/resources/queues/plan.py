@@ -10,33 +10,31 @@ from brokerconfig.catalog.values import same, show
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue, QueueChange
+from brokerconfig.resources.claims import choose_owner
+from brokerconfig.resources.controller.drift import Action, on_difference
+from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.queues import discards, ownership, starts, temporary_overrides, tenants
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.merging import Merged, merge, source_of
 from brokerconfig.resources.queues.policies import Policy, not_permitted
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.settings import plan_settings
-from brokerconfig.state.queue_ledger import OWNER, QueueEntry, QueueSetting, Shape
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting, Shape
+from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import some_of
 
 Found = Queue | Problem | None
 """A queue, why it could not be read, or None if it does not exist."""
 
 
-@dataclass(slots=True)
-class QueuePlan:
-    name: str
+@dataclass(slots=True, kw_only=True)
+class QueuePlan(ResourcePlan[Policy]):
     found: Found
-    owner: Policy | None
+    entry: QueueEntry
+    change: QueueChange
     claimants: Sequence[Policy]
     patterns: Sequence[Policy]
-    entry: QueueEntry
-    """Must be stored before the change is made."""
-    change: QueueChange
     in_force: Sequence[Policy] = ()
-    problems: list[tuple[Policy, Problem]] = field(default_factory=list)
-    finalizers: list[tuple[Policy, bool]] = field(default_factory=list)
-    """The finalizers to add or remove, also before the change."""
     repairs: list[str] = field(default_factory=list)
     """The drift that the change undoes."""
     moving: bool = False
@@ -50,8 +48,12 @@ class QueuePlan:
     question: Transition | None = None
     """If set, this plan is void: ask the brokers what this change would delete, and plan again."""
 
+    @property
+    def is_final(self) -> bool:
+        is_open = self.left_behind or self.moving or self.awaiting
+        return isinstance(self.found, Queue) and bool(self.in_force) and not is_open
+
     def parts(self) -> dict[str, QueueChange]:
-        """The change by source, so that one policy's refused key need not hold up another's."""
         sources = {key: self._source(key) for key in self.change.values}
 
         def part(source: str) -> QueueChange:
@@ -79,10 +81,17 @@ def plan_queue(
     answers: discards.Answers = (),
 ) -> QueuePlan:
     claimants = policy_set.claimants(name)
-    owner = ownership.choose_owner(claimants, entry.owner)
+    owner = choose_owner(claimants, entry.owner)
     patterns = policy_set.patterns_on(name, owner)
     plan = QueuePlan(
-        name, found, owner, claimants, patterns, ownership.handed_to(owner, entry), QueueChange(name)
+        name=name,
+        found=found,
+        owner=owner,
+        entry=ownership.handed_to(owner, entry),
+        handover_events=ownership.handover_events(owner, entry) if found else (),
+        change=QueueChange(name),
+        claimants=claimants,
+        patterns=patterns,
     )
     plan.finalizers = [
         (claimant, False)
@@ -100,7 +109,7 @@ def plan_queue(
             plan.at_start = starts.while_unread(context, name, owner, plan.entry)
     elif owner and owner.deleting:
         if ownership.may_delete(owner):
-            plan.change, plan.in_force = QueueChange(name, delete=True), [owner]
+            plan.change, plan.deletes, plan.in_force = QueueChange(name, delete=True), True, [owner]
     elif found is None:
         _plan_creation(context, plan, policy_set)
     else:
@@ -147,7 +156,7 @@ def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet
         plan.entry = QueueEntry()
     elif owner.obstacle:
         plan.entry = plan.entry._replace(temporary=None)
-    elif existed and context.drift.policy == "Report":
+    elif not on_difference(context.drift, None, was_applied=existed).writes:
         plan.entry = plan.entry._replace(temporary=None)
         plan.problems.append((owner, Problem(Reason.DRIFTED, f"someone has deleted the queue {plan.name}")))
     elif objection := context.too_many(owner.replicas) or context.objection(owner.values, owner.replicas):
@@ -166,7 +175,7 @@ def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet
         plan.change = QueueChange(
             plan.name, create=True, partitions=owner.partitions, replicas=owner.replicas, values=merged.values
         )
-        plan.repairs = ["the queue"] if existed else []
+        plan.creates, plan.repairs = True, ["the queue"] if existed else []
         plan.at_start = starts.wanted(context, plan.name, merged.values, settings)
 
 
@@ -208,8 +217,8 @@ def _plan_update(
     )
     _take_review(plan, review)
     keys = review.settings
-    for key in keys.drifted:
-        _drift(context, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
+    for key, action in keys.drifted.items():
+        _drift(action, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
     plan.unmanaged = sorted(own.keys() - keys.settings.keys())
     due = _plan_shape(context, plan, owner, queue) if owner and owner in merged.in_force else Shape()
 
@@ -286,20 +295,17 @@ def _plan_shape(context: QueueContext, plan: QueuePlan, owner: Policy, queue: Qu
         ("replicas", owner.replicas, had.replicas, set(queue.replicas)),
     ):
         differs = wanted is not None and running != {wanted}
-        has_drifted = differs and before == wanted
-        if has_drifted and not context.drift.ignores(name):
-            _drift(context, plan, owner, name, " or ".join(map(str, sorted(running))), str(wanted))
-        left_alone = has_drifted and name not in plan.repairs
-        seen.append(wanted if not differs or left_alone else None)
-        due.append(wanted if differs and not left_alone else None)
+        action = on_difference(context.drift, name, was_applied=differs and before == wanted)
+        if action in (Action.REPAIR, Action.REPORT):
+            _drift(action, plan, owner, name, " or ".join(map(str, sorted(running))), str(wanted))
+        seen.append(wanted if not differs or not action.writes else None)
+        due.append(wanted if differs and action.writes else None)
     plan.entry = plan.entry._replace(shape=Shape(*seen))
     return Shape(*due)
 
 
-def _drift(
-    context: QueueContext, plan: QueuePlan, policy: Policy, what: str, running: str, wanted: str
-) -> None:
-    if context.drift.policy == "Repair":
+def _drift(action: Action, plan: QueuePlan, policy: Policy, what: str, running: str, wanted: str) -> None:
+    if action is Action.REPAIR:
         plan.repairs.append(what)
     else:
         message = f"{what} of {plan.name} is {running}, not {wanted}"

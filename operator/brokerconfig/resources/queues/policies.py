@@ -12,6 +12,7 @@ from brokerconfig.catalog.reading import Reading, read_config
 from brokerconfig.catalog.values import has_placeholder, has_reference, same, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Portable, Translation
+from brokerconfig.resources.claims import Claim
 from brokerconfig.resources.queues.access import Access, Labels, granted_queues
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.globs import covers
@@ -19,20 +20,11 @@ from brokerconfig.resources.queues.portable import read_portable
 from brokerconfig.wording import some_of
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
-    id: str
-    uid: str
-    generation: int
-    created: str
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Policy(Claim):
     subject: str
     """The queue's name, or the pattern."""
-    is_pattern: bool
     access: Access
-    deleting: bool
-    has_finalizer: bool
-    was_owner: bool
-    """The policy's status names it as the owner. That counts only once the ledger is lost."""
     deletes: bool
     priority: int = 0
     partitions: int | None = None
@@ -54,6 +46,14 @@ class Policy:
     """The queues that the policy's keys name outside its grant."""
 
     @property
+    def names(self) -> Sequence[str]:
+        return () if self.is_pattern else (self.subject,)
+
+    @property
+    def is_granted(self) -> bool:
+        return self.access is not Access.NONE
+
+    @property
     def namespace(self) -> str:
         return self.id.partition("/")[0]
 
@@ -64,7 +64,6 @@ class Policy:
 
     @property
     def obstacle(self) -> Problem | None:
-        """What keeps the policy from having any effect."""
         namespace = self.namespace
         if self.access is Access.UNKNOWN:
             return Problem(Reason.APPLYING, f"the labels of the namespace {namespace} cannot be read")

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.nodes import Values
+from brokerconfig.resources.controller.drift import Action, on_difference
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.merging import Merged, source_of
-from brokerconfig.state.queue_ledger import OWNER, QueueSetting
+from brokerconfig.state.queue_ledger import QueueSetting
+from brokerconfig.state.resource_ledger import OWNER
 
 
 @dataclass(slots=True)
@@ -15,7 +17,7 @@ class SettingsPlan:
     target: dict[str, Value]
     """All keys that the queue should have, whoever set them."""
     settings: dict[str, QueueSetting] = field(default_factory=dict)
-    drifted: list[str] = field(default_factory=list)
+    drifted: dict[str, Action] = field(default_factory=dict)
     """The keys that had their wanted value, and have lost it."""
 
 
@@ -29,12 +31,11 @@ def plan_settings(
             plan.settings[key] = QueueSetting(source, value, seen=True)
             continue
         plan.settings[key] = _until_seen(source, value, before, own.get(key))
-        has_drifted = before is not None and before.seen and same(before.value, value)
-        if has_drifted and context.drift.ignores(key):
-            continue
-        if has_drifted:
-            plan.drifted.append(key)
-        if not has_drifted or context.drift.policy == "Repair":
+        was_applied = before is not None and before.seen and same(before.value, value)
+        action = on_difference(context.drift, key, was_applied)
+        if action in (Action.REPAIR, Action.REPORT):
+            plan.drifted[key] = action
+        if action.writes:
             plan.target[key] = value
 
     # A named queue keeps the keys of an owner that is gone.

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.observations import BrokerHealth, Health
+from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues import tenants
 from brokerconfig.resources.queues.availability import interruption
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.merging import merge
-from brokerconfig.resources.queues.ownership import choose_owner
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.wording import some_of
 
@@ -20,7 +20,7 @@ def predict_stall(
     """Why a roll would stall with WouldInterrupt, as far as the policies and their statuses tell."""
     running = {manifest.id: manifest.status.get("replicas") for manifest in manifests}
     blocking = []
-    for queue in sorted(policy_set.queues):
+    for queue in sorted(policy_set.names):
         owner = choose_owner(policy_set.claimants(queue), "")
         if owner is None:
             continue

@@ -7,9 +7,11 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import queue_key
+from brokerconfig.resources.controller.drift import on_difference
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.policies import Policy
-from brokerconfig.state.queue_ledger import OWNER, QueueEntry
+from brokerconfig.state.queue_ledger import QueueEntry
+from brokerconfig.state.resource_ledger import OWNER
 
 
 def wanted(context: QueueContext, queue: str, values: Values, ours: Iterable[str]) -> Values:
@@ -26,8 +28,9 @@ def while_unread(context: QueueContext, queue: str, owner: Policy, entry: QueueE
     left_alone = {
         key
         for key, setting in recorded.items()
-        if setting.seen and same(setting.value, owner.values.get(key))
-        if context.drift.policy == "Report" or context.drift.ignores(key)
+        if not on_difference(
+            context.drift, key, setting.seen and same(setting.value, owner.values.get(key))
+        ).writes
     }
     values = wanted(context, queue, owner.values, {*owner.values, *recorded} - left_alone)
     if not context.has_booted and entry.shape is None:

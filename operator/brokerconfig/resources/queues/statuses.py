@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from brokerconfig.api.conditions import conditions
+from brokerconfig.api.conditions import conditions, is_applied
 from brokerconfig.api.policy import PendingKey, PolicyManifest, PolicyStatus
 from brokerconfig.api.problems import Problem
-from brokerconfig.api.status import ConditionType, Reason
+from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import same
 from brokerconfig.discards.holds import Hold, discard_status
 from brokerconfig.discards.proposals import Cause
@@ -15,7 +15,7 @@ from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.plan import QueuePlan
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.temporary_overrides import without_temporary
-from brokerconfig.state.queue_ledger import OWNER
+from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import counted, some_of
 
 _MOST_PER_REASON = 5
@@ -78,17 +78,6 @@ def blocked_status(manifest: PolicyManifest, problem: Problem, now: datetime) ->
 def stands_while_unreachable(manifest: PolicyManifest, problems: Sequence[Problem]) -> bool:
     """An applied policy stays applied during an outage. The BrokerCluster reports the outage instead."""
     return {problem.reason for problem in problems} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
-
-
-def is_applied(manifest: PolicyManifest) -> bool:
-    return is_observed(manifest) and any(
-        (condition.get("type"), condition.get("status")) == (ConditionType.APPLIED, "True")
-        for condition in manifest.status.get("conditions") or ()
-    )
-
-
-def is_observed(manifest: PolicyManifest) -> bool:
-    return manifest.status.get("observedGeneration") == manifest.generation
 
 
 def _pending_keys(policy: Policy, plan: QueuePlan, queue: Queue) -> Iterator[PendingKey]:

@@ -16,7 +16,8 @@ from brokerconfig.resources.queues.globs import matches
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.resources.queues.policies import Policy, values_of
 from brokerconfig.resources.queues.temporary_overrides import without_temporary
-from brokerconfig.state.queue_ledger import OWNER, QueueEntry
+from brokerconfig.state.queue_ledger import QueueEntry
+from brokerconfig.state.resource_ledger import OWNER
 
 
 def check_creation(

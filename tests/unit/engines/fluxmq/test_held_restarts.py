@@ -10,7 +10,8 @@ from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import NO_ENTRY, QueueLedger, decode, encode
+from brokerconfig.state.queue_ledger import NO_ENTRY, QUEUES, QueueEntry
+from brokerconfig.state.resource_ledger import Codec
 from tests.unit.brokers.passes import STATEFUL_SETS
 from tests.unit.engines.fluxmq.specs import policy
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers, reasons
@@ -35,7 +36,8 @@ def planned(brokers, manifest, entry, answer=None, found=None):
 
 
 def stored(plan):
-    return decode(encode(QueueLedger("id", {"audit": plan.entry}))).entries["audit"]
+    codec = Codec(QUEUES, QueueEntry)
+    return codec.decode(codec.encode("id", {"audit": plan.entry}))[1]["audit"]
 
 
 def test_a_held_key_is_asked_of_no_restart_though_the_brokers_fall_silent():

@@ -14,7 +14,8 @@ from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.running import AS_DECLARED
-from brokerconfig.state.queue_ledger import NO_ENTRY, OWNER, QueueEntry, QueueSetting, Shape
+from brokerconfig.state.queue_ledger import NO_ENTRY, QueueEntry, QueueSetting, Shape
+from brokerconfig.state.resource_ledger import OWNER
 from tests.unit.resources.queues.builders import INHERITED, context, plan, policy, queue, reasons
 
 AGE, MONTH, DAY = "retention.ms", 2_592_000_000, 86_400_000

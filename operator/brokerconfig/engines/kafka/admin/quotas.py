@@ -1,20 +1,53 @@
 """Client quotas, which have calls of their own."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 from kafka.protocol.admin import AlterClientQuotasRequest, DescribeClientQuotasRequest
 
 from brokerconfig.api.problems import Slot
-from brokerconfig.engines.clients import QuotaEntity
+from brokerconfig.engines.clients import QuotaAdmin, QuotaChange, QuotaEntity
 from brokerconfig.engines.kafka.admin.altering import REFUSALS
+from brokerconfig.engines.kafka.admin.broker_session import BrokerSession
+from brokerconfig.engines.kafka.admin.surveying import read_quorum
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
-from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.observations import UnreachableError
 
 _ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}
 
 
-async def read_quotas(connection: KafkaConnection) -> dict[Slot, float]:
+class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
+    async def read(self) -> Mapping[str, Mapping[str, float]]:
+        # A broker that is cut off from the quorum still answers, with what it knew before.
+        if len(self._peers) > 1:
+            in_step = (await self._ask(lambda peer: read_quorum(peer.connection))).in_step
+            self._peers = [peer for peer in self._peers if peer.node.id in in_step] or self._peers[:1]
+        views = [await _describe(peer.connection) for peer in self._peers]
+        found: dict[str, dict[str, float]] = {}
+        for client, key in {slot for view in views for slot in view}:
+            agree = len({view.get((client, key)) for view in views}) == 1
+            found.setdefault(client, {})[key] = views[0][client, key] if agree else math.nan
+        return found
+
+    async def alter(self, changes: Mapping[str, QuotaChange]) -> Mapping[str, str]:
+        entries = [
+            (
+                [(_ENTITY_TYPES[kind], name) for kind, name in QuotaEntity.parse(client).parts],
+                [(key, float(str(value or 0)), value is None) for key, value in change.items()],
+            )
+            for client, change in changes.items()
+        ]
+        connection = self._peers[0].connection
+        reply = await connection.call(AlterClientQuotasRequest, entries=entries, validate_only=False)
+        refusals = {}
+        for entry in (entry for entry in reply.entries if entry.error_code):
+            message = refusals[_scope(entry.entity)] = explain(entry.error_code, entry.error_message)
+            if entry.error_code not in REFUSALS:
+                raise UnreachableError(message)
+        return refusals
+
+
+async def _describe(connection: KafkaConnection) -> dict[Slot, float]:
     reply = await connection.call(DescribeClientQuotasRequest, components=[], strict=False)
     if reply.error_code:
         raise UnreachableError(explain(reply.error_code, reply.error_message))
@@ -23,28 +56,6 @@ async def read_quotas(connection: KafkaConnection) -> dict[Slot, float]:
         for entry in reply.entries or ()
         for quota in entry.values
     }
-
-
-async def alter_quotas(connection: KafkaConnection, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
-    by_scope: dict[str, list[ConfigChange]] = {}
-    for change in config_changes:
-        by_scope.setdefault(change.scope, []).append(change)
-    entries = [
-        (
-            [(_ENTITY_TYPES[kind], name) for kind, name in QuotaEntity.parse(scope).parts],
-            [(change.key, float(str(change.value or 0)), change.value is None) for change in changes],
-        )
-        for scope, changes in by_scope.items()
-    ]
-    reply = await connection.call(AlterClientQuotasRequest, entries=entries, validate_only=False)
-    refusals = []
-    for entry in reply.entries:
-        if entry.error_code:
-            message = explain(entry.error_code, entry.error_message)
-            if entry.error_code not in REFUSALS:
-                raise UnreachableError(message)
-            refusals += [Refusal(change, message) for change in by_scope[_scope(entry.entity)]]
-    return refusals
 
 
 def _scope(entity: Sequence[Reply]) -> str:

@@ -2,16 +2,14 @@
 
 import asyncio
 import contextlib
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from brokerconfig.api.problems import Slot
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import CONTROLLER, safety
-from brokerconfig.engines.kafka.admin import altering, describing, leadership, probing, quotas, surveying
+from brokerconfig.engines.kafka.admin import altering, describing, leadership, probing, surveying
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
 from brokerconfig.engines.kafka.admin.discards import measuring
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
@@ -92,17 +90,6 @@ class KafkaAdmin(Admin):
             return refusals
         ours = [ConfigChange(node.name, key, None) for key in files if paths[key] == files[key]]
         return await altering.alter(route, ours) if ours else []
-
-    async def read_quotas(self) -> Mapping[Slot, float]:
-        views = [await quotas.read_quotas(broker) for broker in self._default_route().judges]
-        slots = {slot for view in views for slot in view}
-        return {
-            slot: views[0][slot] if len({view.get(slot) for view in views}) == 1 else math.nan
-            for slot in slots
-        }
-
-    async def alter_quotas(self, config_changes: Sequence[ConfigChange]) -> Sequence[Refusal]:
-        return await quotas.alter_quotas(self._default_route().judges[0], config_changes)
 
     async def check_followers(self, node: Node, restarted_for: Sequence[str]) -> Unreached | None:
         peer = self._peers.get(node.name)

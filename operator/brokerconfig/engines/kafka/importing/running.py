@@ -15,6 +15,7 @@ from brokerconfig.engines.kafka import BROKER, CONTROLLER
 from brokerconfig.engines.kafka.admin import describing
 from brokerconfig.engines.kafka.admin.peers import Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.queues.session import KafkaTopicAdmin
+from brokerconfig.engines.kafka.admin.quotas import KafkaQuotaAdmin
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.addresses import BROKER_PORT, CONTROLLER_PORT
@@ -31,7 +32,7 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
     connect, catalog = forwarded(KafkaConnection, pods), broker_catalog(version)
     found = Found(notes=["log levels, ACLs and SCRAM users are not imported"])
     targets = await asyncio.gather(*(_identify(pod, Connections(connect)) for pod in pods))
-    admin, topics = KafkaAdmin(connect), KafkaTopicAdmin(connect)
+    admin, topics, quotas = KafkaAdmin(connect), KafkaTopicAdmin(connect), KafkaQuotaAdmin(connect)
     try:
         reports = await admin.read(targets, catalog, None)
         first = next(iter(reports.values()))
@@ -45,12 +46,16 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
         for source in [target.node.name for target in targets if BROKER in target.node.roles][:1]:
             await topics.reach(targets, None)
             await reading.add_queues(found, topics, topic_catalog(version), source)
-            for (scope, key), rate in sorted((await admin.read_quotas()).items()):
-                entry = ImportedKey(key, int(rate) if rate.is_integer() else rate, Place(source))
-                found.quotas.setdefault(QuotaEntity.parse(scope), []).append(entry)
+            await quotas.reach(targets, None)
+            for client, rates in sorted((await quotas.read()).items()):
+                found.quotas[QuotaEntity.parse(client)] = [
+                    ImportedKey(key, int(rate) if rate.is_integer() else rate, Place(source))
+                    for key, rate in sorted(rates.items())
+                ]
     finally:
         await admin.close()
         await topics.close()
+        await quotas.close()
     return found
 
 

@@ -1,50 +1,22 @@
-"""Kafka's side of `QueueAdmin`: decides which broker each call goes to."""
+"""Kafka's side of `QueueAdmin`."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Collection, Mapping, Sequence
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.kafka import BROKER
+from brokerconfig.engines.kafka.admin.broker_session import BrokerSession
 from brokerconfig.engines.kafka.admin.discards import measuring
-from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.queues import arrival, moving, reading, writing
 from brokerconfig.engines.kafka.admin.surveying import read_metadata
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
-from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
-T = TypeVar("T")
 
-# A broker that has failed is left out for this long, or its timeouts would be added to every batch.
-_SHUNNED_FOR = 10.0
-_MOST_TRIES = 3
-
-
-class KafkaTopicAdmin(QueueAdmin):
-    def __init__(self, connect: Connect = KafkaConnection) -> None:
-        self._connections = Connections(connect)
-        self._peers: list[KafkaPeer] = []
-        self._failed_at: dict[tuple[str, str], float] = {}
-
-    async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
-        brokers = [target for target in targets if BROKER in target.node.roles]
-        self._connections.keep_only(brokers)
-        recently = asyncio.get_running_loop().time() - _SHUNNED_FOR
-        self._failed_at = {broker: at for broker, at in self._failed_at.items() if at > recently}
-        asked = [
-            target for target in brokers if (target.node.name, target.host) not in self._failed_at
-        ] or brokers
-        answers = await asyncio.gather(*(self._greet(target, cluster_id) for target in asked))
-        self._peers = [answer for answer in answers if isinstance(answer, KafkaPeer)]
-        if not self._peers:
-            raise UnreachableError(some_of(answers, _MOST_TRIES) or "no broker answers")
-
+class KafkaTopicAdmin(BrokerSession, QueueAdmin):
     async def names(self) -> Sequence[str]:
         metadata = await self._ask(lambda peer: read_metadata(peer.connection, None))
         return [
@@ -74,9 +46,6 @@ class KafkaTopicAdmin(QueueAdmin):
         for peer in self._peers:
             await moving.throttle(peer, moving_now)
 
-    async def close(self) -> None:
-        self._connections.close()
-
     async def _move(self, changes: Sequence[QueueChange], nodes: Sequence[Node]) -> writing.OperationErrors:
         answering = [peer.node for peer in self._peers]
         brokers = [node for node in nodes if BROKER in node.roles] or answering
@@ -87,31 +56,3 @@ class KafkaTopicAdmin(QueueAdmin):
         except UnreachableError as error:
             return {change.queue: OperationError(str(error), lasting=False) for change in changes}
         return await moving.reassign(self._peers[0].connection, changes, [node.id for node in brokers])
-
-    async def _greet(self, target: Target, cluster_id: str | None) -> KafkaPeer | str:
-        trouble = "it has no listener that the operator can use"
-        for peer in self._connections.ways_to(target):
-            try:
-                found = (await read_metadata(peer.connection, ())).cluster_id
-            except UnreachableError as error:
-                trouble = str(error)
-                continue
-            if cluster_id in (None, found):
-                return peer
-            trouble = f"it belongs to the Kafka cluster {found}, not to {cluster_id}"
-        self._shun(target.node, target.host)
-        return f"{target.node.name}: {trouble}"
-
-    async def _ask(self, question: Callable[[KafkaPeer], Awaitable[T]]) -> T:
-        troubles = []
-        for peer in self._peers[:_MOST_TRIES]:
-            try:
-                return await question(peer)
-            except UnreachableError as error:
-                troubles.append(f"{peer.node.name}: {error}")
-                self._shun(peer.node, peer.connection.endpoint.host)
-                self._peers.remove(peer)
-        raise UnreachableError(some_of(troubles) or "no broker answers")
-
-    def _shun(self, node: Node, host: str) -> None:
-        self._failed_at[node.name, host] = asyncio.get_running_loop().time()

@@ -1,0 +1,248 @@
+"""Queues as a resource kind. This is the only file in its folder that calls the brokers."""
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from brokerconfig.api.conditions import is_observed
+from brokerconfig.api.policy import DELETE_FINALIZER, PolicyManifest
+from brokerconfig.api.problems import Event, Problem
+from brokerconfig.api.status import Reason, Status
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.discards import holds
+from brokerconfig.discards.proposals import CLUSTER, Answer
+from brokerconfig.engines.discards import Loss, Transition
+from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.queues import OperationError, QueueAdmin, QueueChange
+from brokerconfig.kube.cache import Cache, ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.policy_index import cluster_of
+from brokerconfig.kube.resources import QUEUE_POLICIES
+from brokerconfig.resources.controller.problem_index import ProblemIndex
+from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
+from brokerconfig.resources.controller.sharing import in_turns
+from brokerconfig.resources.kind import Progress, ResourceKind, Result
+from brokerconfig.resources.queues import statuses
+from brokerconfig.resources.queues.access import Labels, access_of
+from brokerconfig.resources.queues.context import QueueContext, declared_defaults
+from brokerconfig.resources.queues.outcomes import events_of, problems_of
+from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
+from brokerconfig.resources.queues.policies import Policy, read_policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.registry import ClusterRegistry, Endpoints
+from brokerconfig.state.queue_ledger import QUEUES, QueueEntry
+
+log = logging.getLogger(__name__)
+
+_WHILE_MOVING = 2.0
+
+
+class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
+    name = QUEUES
+    entry_type = QueueEntry
+    api = QUEUE_POLICIES
+    finalizer = DELETE_FINALIZER
+    claims: PolicySet
+    _admin: QueueAdmin
+    _context: QueueContext
+
+    def __init__(
+        self,
+        client: KubeClient,
+        cache: Cache,
+        registry: ClusterRegistry,
+        key: ClusterKey,
+        connect: Callable[[Engine], QueueAdmin] = lambda engine: engine.queue_admin(),
+    ) -> None:
+        self.claims = PolicySet()
+        self._policies = cache.policies
+        self._registry = registry
+        self._key = key
+        self._connect = connect
+        self._answers: dict[str, list[tuple[Transition, Answer]]] = {}
+        """What the brokers have said in this batch about each queue's losses."""
+        self._matched = ProblemIndex()
+        self._left_behind = ProblemIndex()
+        self._unlisted: Problem | None = None
+        self._restart_keys: dict[str, Values] = {}
+        self._throttled = self._throttle_unsure = False
+
+    @property
+    def is_needed(self) -> bool:
+        return self._policies.has_any_under(self._key) or self._throttled
+
+    def ids(self) -> Collection[str]:
+        return self._policies.ids_under(self._key)
+
+    def manifest(self, id: str) -> PolicyManifest | None:
+        manifest = self._policies.get(id)
+        return manifest if manifest and cluster_of(manifest) == self._key else None
+
+    def parse(self, manifest: PolicyManifest, labels: Labels | None) -> Policy | None:
+        if manifest.is_pattern and manifest.deleting:
+            return None
+        return read_policy(manifest, self._context, access_of(manifest, self._context.grants, labels), labels)
+
+    def connect(self, engine: Engine) -> QueueAdmin:
+        self._admin = self._connect(engine)
+        return self._admin
+
+    async def configure(self, cluster: Cluster, endpoints: Endpoints) -> QueueContext | None:
+        context = replace(
+            QueueContext.of(cluster, endpoints.nodes),
+            inherited=endpoints.inherited,
+            declared_defaults=declared_defaults(cluster),
+            has_booted=endpoints.cluster_id is not None,
+            discard_annotation=cluster.manifest.discard_annotation,
+        )
+        if summary := self._registry.broker_plans.get(self._key):
+            answering = {target.node.name for target in endpoints.targets}
+            silent = [node.name for node in context.nodes if node.name not in answering]
+            context = replace(context, inherited=summary.inherited, silent=silent, holds=summary.problems)
+        elif endpoints.targets and context.rules.restart_keys:
+            return None
+        self._context, self._answers = context, {}
+        self._admin.expect(context.nodes)
+        return context
+
+    async def discover(self, outage: Problem | None) -> Iterable[str]:
+        matched: list[str] = []
+        self._unlisted = outage
+        if self.claims.patterns and not outage:
+            try:
+                existing = await self._admin.names()
+                matched = [name async for name in in_turns(existing) if self.claims.patterns_for(name)]
+            except UnreachableError as error:
+                self._unlisted = Problem(Reason.BROKER_UNREACHABLE, str(error))
+        return [*matched, *self._matched.names]
+
+    async def read(self, names: Collection[str]) -> Mapping[str, Found]:
+        legal = [name for name in names if not self._context.rules.check_name(name)]
+        answers = await self._admin.read(legal, self._context.catalog) if legal else {}
+        return {
+            name: _problem(name, answer) if isinstance(answer, OperationError) else answer
+            for name, answer in answers.items()
+        }
+
+    async def plan(
+        self, names: Collection[str], found: Mapping[str, Found], entry_of: Callable[[str], QueueEntry]
+    ) -> Sequence[QueuePlan]:
+        """If a plan needs a loss count, asks the brokers and plans that queue again."""
+        plans: dict[str, QueuePlan] = {}
+        while names:
+            async for name in in_turns(names):
+                entry, answers = entry_of(name), self._answers.get(name, ())
+                plans[name] = plan_queue(self._context, self.claims, name, entry, found.get(name), answers)
+            names = questions = {name: asked for name in names if (asked := plans[name].question)}
+            await self._ask(questions)
+        return list(plans.values())
+
+    async def _ask(self, questions: Mapping[str, Transition]) -> None:
+        losses: Mapping[str, Loss | OperationError]
+        try:
+            losses = await self._admin.losses(questions) if questions else {}
+        except UnreachableError as error:
+            losses = dict.fromkeys(questions, OperationError(str(error), lasting=False))
+        for name, question in questions.items():
+            loss = losses.get(name)
+            answer = loss.message if isinstance(loss, OperationError) else [loss] if loss else []
+            self._answers.setdefault(name, []).append((question, answer))
+
+    async def apply(self, changes: Mapping[str, QueueChange]) -> Mapping[str, Problem]:
+        errors = await self._admin.apply(list(changes.values()), self._context.nodes)
+        return {name: _problem(name, error) for name, error in errors.items()}
+
+    def events(self, plan: QueuePlan, source: str, part: QueueChange) -> Iterable[Event]:
+        return events_of(plan, source, part)
+
+    async def finish(
+        self, entries: Mapping[str, QueueEntry], outage: Problem | None, starts_sweep: bool, is_sweeping: bool
+    ) -> bool:
+        """Each sweep checks the throttle too, so that a crash or an absent broker does not leave it set."""
+        moving = any(entry.temporary is not None for entry in entries.values())
+        self._throttle_unsure |= starts_sweep or moving != self._throttled
+        # With the ledger lost, only the sweep finds the moves that are under way.
+        may_find_moves = is_sweeping and not moving and not self._throttled
+        if self._throttle_unsure and not (outage or may_find_moves or self._context.suspended):
+            self._throttle_unsure = False
+            try:
+                await self._admin.throttle(moving)
+                self._throttled = moving
+            except UnreachableError as error:
+                log.warning("the replication throttle of %s was not checked: %s", self._key, error)
+                return False
+        return not (self._unlisted and self.claims.patterns)
+
+    def record(self, result: Result[QueuePlan], stored: QueueEntry) -> float | None:
+        plan, suspended = result.plan, self._context.suspended
+        # Request a restart only once the ledger records the owner.
+        if plan.at_start and stored.owner == plan.entry.owner:
+            self._restart_keys[plan.name] = plan.at_start
+        else:
+            self._restart_keys.pop(plan.name, None)
+        if plan.left_behind or not isinstance(plan.found, Problem):
+            left = {
+                id: [held for other, held in plan.left_behind if other == id] for id, _ in plan.left_behind
+            }
+            self._left_behind.record(plan.name, left)
+        patterns = plan.patterns if plan.found else ()
+        problems = {
+            pattern.id: problems_of(pattern, plan, result.failures, suspended) for pattern in patterns
+        }
+        self._matched.record(plan.name, problems)
+        if plan.moving and not suspended:
+            return _WHILE_MOVING
+        return SLOWEST_RETRY if any(held.reason is Reason.APPLYING for _, held in plan.left_behind) else None
+
+    def statuses(self, result: Result[QueuePlan], now: datetime) -> Iterator[tuple[PolicyManifest, Status]]:
+        for policy in result.plan.claimants:
+            manifest = self.current(policy)
+            problems = problems_of(policy, result.plan, result.failures, self._context.suspended)
+            leaving = policy.deleting and (result.deleted or not problems)
+            if manifest and not leaving and not statuses.stands_while_unreachable(manifest, problems):
+                yield manifest, statuses.named_status(manifest, policy, result.plan, problems, now)
+
+    def summaries(self, progress: Progress, now: datetime) -> Iterator[tuple[PolicyManifest, Status]]:
+        for pattern in self.claims.patterns:
+            if (manifest := self.current(pattern)) is None:
+                continue
+            if pattern.obstacle:
+                yield manifest, statuses.pattern_status(manifest, [pattern.obstacle], None, now)
+                continue
+            if not progress.is_sweeping:
+                problems = [self._unlisted] if self._unlisted else self._matched.of(pattern.id)
+                problems = holds.merged([*problems, *self._left_behind.of(pattern.id)])
+            elif is_observed(manifest):
+                continue
+            else:
+                problems = [Problem(Reason.APPLYING, "going through the queues that it matches")]
+            if not statuses.stands_while_unreachable(manifest, problems):
+                yield (
+                    manifest,
+                    statuses.pattern_status(manifest, problems, self._matched.count(pattern.id), now),
+                )
+
+    def publish(self, progress: Progress) -> None:
+        self._registry.queue_problems.set(self._key, holds.merged(self._left_behind.of(CLUSTER)) or None)
+        is_known = progress.is_current and self._context.rules.restart_keys
+        self._registry.restart_keys.set(self._key, dict(self._restart_keys) if is_known else None)
+
+    def withdraw(self, problem: Problem | None) -> None:
+        # Blocked policies request no restart, and must not delay the cluster's own restarts.
+        is_lasting = problem and problem.reason is not Reason.CLUSTER_NOT_FOUND and self.is_needed
+        self._registry.restart_keys.set(self._key, {} if is_lasting else None)
+        self._registry.queue_problems.set(self._key, None)
+
+    def blocked(self, manifest: PolicyManifest, problem: Problem, now: datetime) -> tuple[Status, bool]:
+        # Without the cluster no queue can be deleted, and the finalizer would block the namespace's deletion.
+        void = problem.reason is Reason.CLUSTER_NOT_FOUND or manifest.spec.get("deletionPolicy") != "Delete"
+        return statuses.blocked_status(manifest, problem, now), manifest.has_finalizer and void
+
+
+def _problem(queue: str, error: OperationError) -> Problem:
+    if error.lasting:
+        return Problem(Reason.REJECTED, f"the brokers refuse {queue}: {error.message}")
+    return Problem(Reason.APPLYING, f"{queue} has to wait: {error.message}")

@@ -1,0 +1,130 @@
+"""Quotas as a resource kind.
+
+They have no objects of their own. The broker reconciler resolves the BrokerOverrides and writes their
+statuses, so this kind takes what is declared from the registry, and reports its problems there.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.problems import Event, Problem
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import Value, show
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.discards.proposals import CLUSTER
+from brokerconfig.engines.clients import QuotaAdmin, QuotaChange
+from brokerconfig.engines.interface import Engine
+from brokerconfig.kube.cache import Cache, ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.resources import BROKER_CLUSTERS
+from brokerconfig.resources.claims import Claim, Claims
+from brokerconfig.resources.controller.drift import Action
+from brokerconfig.resources.controller.problem_index import ProblemIndex
+from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
+from brokerconfig.resources.kind import Progress, ResourceKind, Result
+from brokerconfig.resources.quotas.plan import Found, QuotaPlan, plan_quotas, problems_of
+from brokerconfig.resources.registry import ClusterRegistry, DeclaredQuotas, Endpoints, QuotaReport
+from brokerconfig.state.migrations import move_quotas
+from brokerconfig.state.quota_ledger import QUOTAS, QuotaEntry
+from brokerconfig.state.resource_ledger import OWNER
+from brokerconfig.wording import some_of
+
+
+class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
+    name = QUOTAS
+    entry_type = QuotaEntry
+    api = BROKER_CLUSTERS
+    _admin: QuotaAdmin
+
+    def __init__(self, client: KubeClient, cache: Cache, registry: ClusterRegistry, key: ClusterKey) -> None:
+        self.claims = Claims()
+        self._client = client
+        self._cache = cache
+        self._registry = registry
+        self._key = key
+        self._declared: DeclaredQuotas | None = None
+        self._wanted: dict[str, dict[str, Value]] = {}
+        self._problems = ProblemIndex()
+        self._has_migrated = False
+
+    @property
+    def is_needed(self) -> bool:
+        declared = self._registry.declared_quotas.get(self._key)
+        return bool((declared and declared.values) or self._problems.names)
+
+    def manifest(self, id: str) -> Manifest | None:
+        return self._cache.clusters.get(*self._key)
+
+    def connect(self, engine: Engine) -> QuotaAdmin | None:
+        if admin := engine.quota_admin():
+            self._admin = admin
+        return admin
+
+    async def configure(self, cluster: Cluster, endpoints: Endpoints) -> DeclaredQuotas | None:
+        declared = self._registry.declared_quotas.get(self._key)
+        if declared is None or declared.suspended != cluster.spec.suspend:
+            return None
+        is_settled = self._registry.quota_reports.get(self._key) == QuotaReport(declared, [])
+        if is_settled and not (declared.values or self._declared):
+            return None  # a cluster without quotas reads their ledger once, and not after every edit
+        if not (self._has_migrated or declared.suspended):
+            await move_quotas(self._client, self._key)
+            self._has_migrated = True
+        if declared != self._declared:
+            self._declared, self._wanted = declared, {}
+            for (client, key), value in declared.values.items():
+                self._wanted.setdefault(client, {})[key] = value
+        return declared
+
+    async def discover(self, outage: Problem | None) -> Iterable[str]:
+        return [*self._wanted, *self._problems.names]
+
+    async def read(self, names: Collection[str]) -> Mapping[str, Found]:
+        return await self._admin.read()
+
+    async def plan(
+        self, names: Collection[str], found: Mapping[str, Found], entry_of: Callable[[str], QuotaEntry]
+    ) -> Sequence[QuotaPlan]:
+        assert self._declared
+        return [
+            plan_quotas(
+                name, self._wanted.get(name, {}), self._declared.drift, entry_of(name), found.get(name)
+            )
+            for name in names
+        ]
+
+    async def apply(self, changes: Mapping[str, QuotaChange]) -> Mapping[str, Problem]:
+        return {
+            client: Problem(Reason.REJECTED, f"{some_of(changes[client])} was refused: {why}")
+            for client, why in (await self._admin.alter(changes)).items()
+        }
+
+    def events(self, plan: QuotaPlan, source: str, part: QuotaChange) -> Iterator[Event]:
+        for key, value in part.items():
+            change = f"{key} was {'unset' if value is None else f'set to {show(value)}'} on {plan.name}"
+            if plan.actions[key] is Action.REPAIR:
+                yield Event("DriftRepaired", f"{change}, where someone had changed it", warning=True)
+            else:
+                yield Event("LiveKeyApplied", f"{change}, with no restart")
+
+    def record(self, result: Result[QuotaPlan], stored: QuotaEntry) -> float | None:
+        assert self._declared
+        plan, failure = result.plan, result.failures.get(OWNER)
+        problems = list(problems_of(plan, self._wanted.get(plan.name, {}), failure, self._declared.suspended))
+        self._problems.record(plan.name, {CLUSTER: problems} if problems else {})
+        return SLOWEST_RETRY if problems and isinstance(plan.found, Problem) else None
+
+    def publish(self, progress: Progress) -> None:
+        if self._declared and not progress.is_sweeping:
+            self._registry.quota_reports.set(
+                self._key, QuotaReport(self._declared, self._problems.of(CLUSTER))
+            )
+
+    def withdraw(self, problem: Problem | None) -> None:
+        """The broker reconciler itself reports a cluster that is missing or invalid."""
+        declared = self._registry.declared_quotas.get(self._key)
+        if declared and problem and problem.reason in (Reason.CONFLICT, Reason.LEDGER_UNREADABLE):
+            blocked = Problem(problem.reason, problem.message, frozenset(declared.values))
+            self._registry.quota_reports.set(
+                self._key, QuotaReport(declared, [blocked] if blocked.slots else [])
+            )

@@ -1,0 +1,92 @@
+"""The plan for one client's quotas, and the problems that statuses show. Others' quotas are left alone."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from brokerconfig.api.cluster import Drift
+from brokerconfig.api.problems import Problem, Slot
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.nodes import Values
+from brokerconfig.resources.claims import Claim
+from brokerconfig.resources.controller.drift import Action, on_difference
+from brokerconfig.resources.kind import ResourcePlan
+from brokerconfig.resources.registry import DeclaredQuotas, QuotaReport
+from brokerconfig.state.quota_ledger import QuotaEntry
+from brokerconfig.wording import some_of
+
+Found = Mapping[str, float] | Problem | None
+
+
+@dataclass(slots=True, kw_only=True)
+class QuotaPlan(ResourcePlan[Claim]):
+    entry: QuotaEntry
+    change: dict[str, Value | None] = field(default_factory=dict)
+    actions: dict[str, Action] = field(default_factory=dict)
+    """What the drift rule says about each key that differs."""
+
+
+def plan_quotas(client: str, wanted: Values, drift: Drift, entry: QuotaEntry, found: Found) -> QuotaPlan:
+    plan = QuotaPlan(name=client, found=found, entry=entry)
+    if isinstance(found, Problem):
+        return plan
+    applied = {}
+    for key in sorted({*wanted, *entry.applied}):
+        value, running = wanted.get(key), (found or {}).get(key)
+        was_applied = value is not None and value in (running, entry.applied.get(key))
+        if value is not None or running is not None:
+            applied[key] = value if was_applied else None
+        if running != value:
+            plan.actions[key] = on_difference(drift, key, was_applied)
+            if plan.actions[key].writes:
+                plan.change[key] = value
+    plan.entry = QuotaEntry(applied)
+    return plan
+
+
+def problems_of(
+    plan: QuotaPlan, wanted: Values, failure: Problem | None, suspended: bool
+) -> Iterator[Problem]:
+    def slots(keys: Collection[str]) -> frozenset[Slot]:
+        return frozenset((plan.name, key) for key in keys)
+
+    if isinstance(plan.found, Problem) and (unread := slots({*wanted, *plan.entry.applied})):
+        yield Problem(plan.found.reason, f"quotas cannot be read: {plan.found.message}", unread)
+    if failure:
+        # One for each key, because a refusal stalls only its override unless the key is being removed.
+        yield from (Problem(failure.reason, failure.message, slots([key])) for key in plan.change)
+    elif plan.change:
+        yield _pending(slots(plan.change), suspended)
+    if drifted := slots([key for key, action in plan.actions.items() if action is Action.REPORT]):
+        yield Problem(Reason.DRIFTED, f"someone changed {_named(drifted)}", drifted)
+
+
+def quota_problems(declared: DeclaredQuotas | None, report: QuotaReport | None) -> list[Problem]:
+    """The report's problems. A quota is pending unless the report is about what is now declared for it."""
+    if declared is None:
+        return []
+    checked, problems = (report.checked.values, report.problems) if report else ({}, ())
+    pending = {
+        slot for slot in {*checked, *declared.values} if checked.get(slot) != declared.values.get(slot)
+    }
+    same_rules = report and (report.checked.drift, report.checked.suspended) == (
+        declared.drift,
+        declared.suspended,
+    )
+    kept = []
+    for problem in problems:
+        if same_rules and pending.isdisjoint(problem.slots or ()):
+            kept.append(problem)
+        else:
+            pending.update(problem.slots or ())
+    return [*kept, _pending(frozenset(pending), declared.suspended)] if pending else kept
+
+
+def _pending(slots: frozenset[Slot], suspended: bool) -> Problem:
+    if suspended:
+        return Problem(Reason.SUSPENDED, f"spec.suspend holds back {_named(slots)}", slots)
+    return Problem(Reason.APPLYING, f"applying {_named(slots)}", slots)
+
+
+def _named(slots: frozenset[Slot]) -> str:
+    return some_of(f"{key} of {client}" for client, key in sorted(slots))
