@@ -17,7 +17,9 @@ from brokerconfig.state.ledger import BrokerEntry, Ledger, digest
 
 def config_maps(engine: Engine, ledger: Ledger, pools: Collection[str]) -> dict[str, dict[str, str]]:
     scripts = {names.START_SCRIPT: engine.start_script(), readiness_probe.FILE: readiness_probe.script()}
-    data = {pool: dict(scripts) for pool in pools}
+    # Pools with a restart are written last, so that a cancelled restart loses its new file first.
+    restarting = {entry.node.pool for entry in ledger.brokers.values() if entry.restart}
+    data = {pool: dict(scripts) for pool in sorted(pools, key=lambda pool: pool in restarting)}
     for pool in pools:
         if delays := start_delays.render(ledger, pool):
             data[pool][start_delays.FILE] = delays

@@ -78,6 +78,12 @@ RARE = {
         (22, *FLAG),
         (3.3, "configure", {"min.insync.replicas": 3}),
     ),
+    "a cancelled restart loses its file before a broker of another pool gets one": (
+        "racks",
+        (37.2, "scale", 5),
+        (16, "override", "a", {"num.partitions": 6}, None),
+        (0.03, "configure", {"min.insync.replicas": 3}),
+    ),
     "a key is shadowed while the roll rightly waits": (
         "combined",
         (6.3, "configure", {"num.io.threads": 32}, {"num.partitions": 1}),
