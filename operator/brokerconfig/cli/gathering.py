@@ -12,16 +12,14 @@ from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, POLICY, SECRET, STATEFUL_SET, Identity, Object
 from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
-from brokerconfig.platforms.statefulset.pods import read_pod
+from brokerconfig.platforms.statefulset.platform import list_pods, list_templates
 from brokerconfig.platforms.statefulset.topology import StatefulSet
-from brokerconfig.platforms.topology import Pod
 from brokerconfig.preview.comparing import Baseline, Facts
 from brokerconfig.preview.object_sets import ClusterObjects, cluster_of, object_set_of, objects_by_cluster
 from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
 from brokerconfig.state.queue_ledger import QUEUES, QueueEntry
 from brokerconfig.state.store import ResourceLedger, load_ledger
 
-_REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
 _OURS = (resources.BROKER_CLUSTERS, resources.BROKER_OVERRIDES, resources.QUEUE_POLICIES)
 _FORBIDDEN = 403
 
@@ -78,23 +76,18 @@ class ObjectReader:
     async def workloads(self, clusters: Sequence[ClusterObjects], facts: Facts) -> None:
         namespace = clusters[0].identity.namespace
         for stateful_set in await self.stateful_sets(clusters):
-            pods: list[Pod] = []
             with _tolerating(
                 facts, "pods", "they are taken to be up, and on the template that the status implies"
             ):
-                pods += map(
-                    read_pod, await self._client.list(resources.PODS, namespace, stateful_set.selector)
-                )
-            facts.pods |= {pod.name: pod for pod in pods if pod.owner == stateful_set.name}
+                facts.pods |= {
+                    pod.name: pod for pod in await list_pods(self._client, namespace, stateful_set)
+                }
             given = clusters[0].sibling(STATEFUL_SET, stateful_set.name)
             if given and given.file:
                 with _tolerating(
                     facts, "ControllerRevisions", "going back to a pod's template counts as a restart"
                 ):
-                    for revision in await self._client.list(_REVISIONS, namespace, stateful_set.selector):
-                        template = revision["data"]["spec"]["template"]
-                        template.pop("$patch", None)
-                        facts.templates[revision["metadata"]["name"]] = template
+                    facts.templates |= await list_templates(self._client, namespace, stateful_set)
 
     async def ledger(self, cluster_objects: ClusterObjects, facts: Facts) -> None:
         _, namespace, name = cluster_objects.identity

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from brokerconfig.api.cluster import BrokerState
-from brokerconfig.api.names import CLUSTER_LABEL
 from brokerconfig.api.status import Reason
 from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.printing import Line, Piece, table
 from brokerconfig.cli.siblings import approve_command, stalled_among, summary_of
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.resources import PODS, STATEFUL_SETS, Json
-from brokerconfig.platforms.statefulset.pods import read_pod
-from brokerconfig.platforms.statefulset.topology import StatefulSet
+from brokerconfig.kube.resources import Json
+from brokerconfig.platforms.statefulset.platform import list_cluster_pods
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.wording import some_of
 
@@ -53,10 +51,7 @@ async def pods_of(connection: KubeConnection, state: Json) -> Json:
     pods: list[Pod] = []
     if not state["brokers"]:
         with contextlib.suppress(KubeError):
-            bodies = await client.list(STATEFUL_SETS, namespace, f"{CLUSTER_LABEL}={state['cluster']}")
-            for stateful_set in map(StatefulSet.of, bodies):
-                found = map(read_pod, await client.list(PODS, namespace, stateful_set.selector))
-                pods += (pod for pod in found if pod.owner == stateful_set.name)
+            pods = await list_cluster_pods(client, namespace, state["cluster"])
     return {"pods": [{"name": pod.name, "ready": pod.ready} for pod in pods]}
 
 

@@ -19,6 +19,8 @@ from brokerconfig.platforms.statefulset.pods import read_pod
 from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
 from brokerconfig.platforms.topology import Pod
 
+_REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
+
 
 @dataclass(frozen=True, slots=True)
 class ConfigMap:
@@ -155,5 +157,23 @@ class _Workloads(Workloads):
     async def _pods(self, stateful_set: StatefulSet) -> list[Pod]:
         if not self._uncached:
             return list(self._cache.pods.under(self._namespace, stateful_set.name).values())
-        bodies = await self._client.list(PODS, self._namespace, stateful_set.selector)
-        return [pod for pod in map(read_pod, bodies) if pod.owner == stateful_set.name]
+        return await list_pods(self._client, self._namespace, stateful_set)
+
+
+async def list_pods(client: KubeClient, namespace: str, stateful_set: StatefulSet) -> list[Pod]:
+    bodies = await client.list(PODS, namespace, stateful_set.selector)
+    return [pod for pod in map(read_pod, bodies) if pod.owner == stateful_set.name]
+
+
+async def list_cluster_pods(client: KubeClient, namespace: str, cluster: str) -> list[Pod]:
+    bodies = await client.list(STATEFUL_SETS, namespace, f"{names.CLUSTER_LABEL}={cluster}")
+    return [pod for body in bodies for pod in await list_pods(client, namespace, StatefulSet.of(body))]
+
+
+async def list_templates(client: KubeClient, namespace: str, stateful_set: StatefulSet) -> dict[str, Json]:
+    """The present and earlier pod templates, by revision."""
+    templates = {}
+    for revision in await client.list(_REVISIONS, namespace, stateful_set.selector):
+        templates[revision["metadata"]["name"]] = template = revision["data"]["spec"]["template"]
+        template.pop("$patch", None)
+    return templates
