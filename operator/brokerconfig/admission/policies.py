@@ -18,7 +18,6 @@ from brokerconfig.engines.queues import Queue
 from brokerconfig.plans.queues import policy_changes
 from brokerconfig.resources.queues import running, tenants
 from brokerconfig.resources.queues.access import Access, Labels, access_of
-from brokerconfig.resources.queues.availability import interruption
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.globs import covers, matches
 from brokerconfig.resources.queues.merging import merge
@@ -180,7 +179,7 @@ def _holds_up_rolls(
         if patterns
         else policy.values
     )
-    finding = interruption(context, values, replicas)
+    finding = context.interruption(values, replicas)
     if finding and (not policy.is_pattern or not values.keys().isdisjoint(finding.keys)):
         message = f"every roll will stall with {Reason.WOULD_INTERRUPT}: {finding.message}"
         yield Finding(policy.path_of(finding.keys, "spec.replicas"), message)
@@ -188,7 +187,7 @@ def _holds_up_rolls(
 
 def _left_out_for_rolls(context: QueueContext, pattern: Policy) -> Iterator[Finding]:
     """A tenant's pattern never holds up a roll: it is left out on any queue where it would."""
-    finding = interruption(context, pattern.values, None)
+    finding = context.interruption(pattern.values, None)
     if finding and not pattern.values.keys().isdisjoint(finding.keys):
         message = (
             f"will stall with {Reason.NOT_PERMITTED}, and be left out, on each queue that has the default "

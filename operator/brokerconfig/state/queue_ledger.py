@@ -71,8 +71,5 @@ class QueueEntry(NamedTuple):
         )
 
 
-NO_ENTRY = QueueEntry()
-
-
 def _frozen(item: Any) -> Any:
     return tuple(item) if isinstance(item, list) else item

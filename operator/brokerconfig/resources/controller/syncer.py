@@ -93,7 +93,10 @@ class Syncer:
         Raises NotOursError and UnreadableLedgerError.
         """
         before, self.cluster = self.cluster, cluster
-        if (before.catalog, before.spec.queue_access) != (cluster.catalog, cluster.spec.queue_access):
+        if (
+            before.catalog.version != cluster.catalog.version
+            or before.spec.queue_access != cluster.spec.queue_access
+        ):
             self.touch(self._kind.ids())
         try:
             if not self._admin or (context := await self._kind.configure(cluster, endpoints)) is None:

@@ -85,6 +85,17 @@ class QueueContext:
             None,
         )
 
+    def interruption(
+        self, values: Values, replicas: int | None, inherited: Sequence[Values] = ()
+    ) -> Finding | None:
+        """Why such a queue needs every replica for writes, and so holds up every roll."""
+        # A single broker restarts regardless of its queues.
+        if self.rules.most_replicas(self.nodes) == 1:
+            return None
+        variants = inherited or self.inherited or [{}]
+        findings = (self.rules.interruption({**variant, **values}, replicas) for variant in variants)
+        return next(filter(None, findings), None)
+
     def too_many(self, replicas: int | None) -> Finding | None:
         most = self.rules.most_replicas(self.nodes)
         if not self.nodes or replicas is None or replicas <= most:

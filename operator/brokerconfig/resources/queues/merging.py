@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value, same
-from brokerconfig.resources.queues.availability import interruption
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.state.queue_ledger import QueueSetting
@@ -71,8 +70,8 @@ def _needed_for_rolls(
         for key, setting in settings.items()
         if setting.source not in trusted and key not in merged.values
     }
-    unsafe = interruption(context, merged.values, replicas) if given_up else None
-    if unsafe is None or interruption(context, given_up | merged.values, replicas):
+    unsafe = context.interruption(merged.values, replicas) if given_up else None
+    if unsafe is None or context.interruption(given_up | merged.values, replicas):
         return set()
     return given_up.keys() & unsafe.keys
 
@@ -91,7 +90,7 @@ def _fits(
     merged.problems += ((policy, Problem(Reason.INVALID_CONFIG, f"on {queue}, {fault}")) for fault in faults)
     if faults or not (policy.is_pattern and policy.is_tenant):
         return not faults
-    unsafe = interruption(context, values, replicas)
+    unsafe = context.interruption(values, replicas)
     if unsafe and not (values.keys() - merged.values.keys()).isdisjoint(unsafe.keys):
         merged.problems.append((policy, Problem(Reason.NOT_PERMITTED, f"on {queue}, {unsafe}")))
         return False

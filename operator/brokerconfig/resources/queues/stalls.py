@@ -7,7 +7,6 @@ from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.observations import BrokerHealth, Health
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues import tenants
-from brokerconfig.resources.queues.availability import interruption
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.resources.queues.policy_set import PolicySet
@@ -32,7 +31,7 @@ def predict_stall(
         policies = patterns if is_refused else [owner, *patterns]
         merged = merge(context, queue, policies, {}, replicas) if patterns else None
         values = merged.values if merged else {} if is_refused else owner.values
-        if finding := interruption(context, values, replicas):
+        if finding := context.interruption(values, replicas):
             sources = [merged.sources[key].id for key in finding.keys if merged and key in merged.sources]
             blocking.append(([owner.id, *sources], queue, finding))
     if not blocking:

@@ -10,7 +10,6 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
-from brokerconfig.resources.queues.availability import interruption
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.globs import matches
 from brokerconfig.resources.queues.merging import merge
@@ -64,9 +63,7 @@ def check_update(
     if unsafe:
         # A policy may adopt a queue that is unsafe already, unless the policy asks for the unsafe values.
         is_asked_for = policy.replicas or not policy.values.keys().isdisjoint(unsafe.keys)
-        is_caused = not dropped.isdisjoint(unsafe.keys) and not interruption(
-            context, own, replicas, inherited
-        )
+        is_caused = not dropped.isdisjoint(unsafe.keys) and not context.interruption(own, replicas, inherited)
         if is_asked_for or is_caused:
             findings += _located(policy, unsafe)
     return [*findings, *_check_patterns(context, policy, patterns)]
@@ -108,7 +105,7 @@ def _interruption(
         # A pattern that conflicts with the policy's keys is left out, and then sets nothing on the queue.
         variants.append(merge(context, policy.subject, [policy, *trusted], {}, replicas).values)
     findings = (
-        interruption(context, {**staying, **values, **policy.values}, replicas, inherited)
+        context.interruption({**staying, **values, **policy.values}, replicas, inherited)
         for values in variants
     )
     return next(filter(None, findings), None)

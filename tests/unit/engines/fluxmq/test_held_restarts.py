@@ -10,11 +10,12 @@ from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import NO_ENTRY, QUEUES, QueueEntry
+from brokerconfig.state.queue_ledger import QUEUES, QueueEntry
 from brokerconfig.state.resource_ledger import Codec
 from tests.unit.brokers.passes import STATEFUL_SETS
 from tests.unit.engines.fluxmq.specs import policy
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers, reasons
+from tests.unit.resources.queues.builders import NO_ENTRY
 
 STREAM = policy(durability="fsync", config={"type": "stream"})
 OTHERS = {"ack_durability": "fsync", "durable": True}

@@ -21,10 +21,10 @@ from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.ledger import Ledger
-from brokerconfig.state.queue_ledger import NO_ENTRY
 from tests.unit.brokers.passes import NAMES, STATEFUL_SETS, Passes, said
 from tests.unit.engines.fluxmq import specs
 from tests.unit.engines.fluxmq.specs import CATALOG, ENGINE, FSYNC, RAFT, cluster, policy
+from tests.unit.resources.queues.builders import NO_ENTRY
 from tests.unit.specs import override, siblings_of
 
 SYNCED = {"audit": {"durable": True, "ack_durability": "fsync"}}

@@ -13,11 +13,11 @@ from brokerconfig.resources.queues.context import QueueContext, passed_on
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import NO_ENTRY
 from tests.unit import specs
 from tests.unit.brokers.passes import STATEFUL_SETS
 from tests.unit.engines.fluxmq.specs import FSYNC, cluster, policy
 from tests.unit.engines.fluxmq.test_queue_restarts import Brokers, reasons
+from tests.unit.resources.queues.builders import NO_ENTRY
 
 ACCESS = [
     {"namespaceSelector": {"matchLabels": {"team": "pay"}}, "queues": ["audit", "pay.*"]},

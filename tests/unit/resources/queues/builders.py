@@ -10,8 +10,9 @@ from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import NO_ENTRY
+from brokerconfig.state.queue_ledger import QueueEntry
 
+NO_ENTRY = QueueEntry()
 STATEFUL_SETS = StatefulSets({"orders": StatefulSet("orders", "orders", "orders", range(3))})
 INHERITED = {"retention.ms": 604800000, "cleanup.policy": ("delete",), "min.insync.replicas": 2}
 

@@ -14,9 +14,9 @@ from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.running import AS_DECLARED
-from brokerconfig.state.queue_ledger import NO_ENTRY, QueueEntry, QueueSetting, Shape
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting, Shape
 from brokerconfig.state.resource_ledger import OWNER
-from tests.unit.resources.queues.builders import INHERITED, context, plan, policy, queue, reasons
+from tests.unit.resources.queues.builders import INHERITED, NO_ENTRY, context, plan, policy, queue, reasons
 
 AGE, MONTH, DAY = "retention.ms", 2_592_000_000, 86_400_000
 LONG = queue({AGE: MONTH})

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 from brokerconfig.engines.queues import QueueChange
 from brokerconfig.resources.queues.access import Access
-from brokerconfig.state.queue_ledger import NO_ENTRY, QueueEntry, QueueSetting
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
 from brokerconfig.state.resource_ledger import OWNER
-from tests.unit.resources.queues.builders import plan, policy, queue, reasons
+from tests.unit.resources.queues.builders import NO_ENTRY, plan, policy, queue, reasons
 
 THROTTLED = {
     "leader.replication.throttled.replicas": ("*",),

@@ -12,9 +12,9 @@ from brokerconfig.resources.queues.access import access_of
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import NO_ENTRY, QueueEntry, QueueSetting
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
 from brokerconfig.state.resource_ledger import OWNER
-from tests.unit.resources.queues.builders import INHERITED, context, manifest, queue, reasons
+from tests.unit.resources.queues.builders import INHERITED, NO_ENTRY, context, manifest, queue, reasons
 
 MIN_ISR = "min.insync.replicas"
 USUAL = {**INHERITED, "default.replication.factor": 3}
