@@ -103,7 +103,7 @@ class ObjectReader:
             except NotOursError as error:
                 facts.gaps.append(str(error))
             except UnreadableLedgerError as error:
-                facts.gaps.append(f"{secret} {str(error).replace('the operator', 'this command', 1)}")
+                facts.gaps.append(f"{secret} {error.fault}, so {fallback}")
             else:
                 facts.ledger = stored.ledger if stored.ledger != Ledger() else None
                 if facts.ledger is None and Identity(CLUSTER, namespace, name) in self.object_set:

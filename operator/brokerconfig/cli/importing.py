@@ -134,14 +134,10 @@ def _from_cluster(
     from dataclasses import replace
 
     from brokerconfig.cli.connection import KubeConnection, with_cluster
-    from brokerconfig.importing.chart_values import as_chart_values
     from brokerconfig.importing.running import import_running
 
     async def read(connection: KubeConnection) -> "ImportOutcome":
         placed = replace(request, namespace=connection.namespace)
-        outcome = await import_running(connection.client, placed, stateful_sets, datetime.now(UTC))
-        return (
-            await as_chart_values(connection.client, connection.namespace, outcome) if as_values else outcome
-        )
+        return await import_running(connection.client, placed, stateful_sets, datetime.now(UTC), as_values)
 
     return with_cluster(kubeconfig, context, request.namespace, read, "or import the brokers' files")

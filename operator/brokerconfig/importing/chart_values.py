@@ -50,8 +50,7 @@ async def as_chart_values(client: KubeClient, namespace: str, outcome: ImportOut
             *outcome.warnings,
             *(InputProblem(Severity.DENIED, gap, "") for gap in dict.fromkeys(made.gaps)),
         ],
-        # The chart opts the StatefulSets in itself.
-        notes=[*(note for note in outcome.notes if not note.startswith("to opt in")), *made.notes],
+        notes=[*outcome.notes, *made.notes],
     )
 
 

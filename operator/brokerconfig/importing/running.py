@@ -17,6 +17,7 @@ from brokerconfig.engines.registry import find_importer
 from brokerconfig.engines.targets import Credentials
 from brokerconfig.importing import declared, pools
 from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version
+from brokerconfig.importing.chart_values import as_chart_values
 from brokerconfig.importing.pools import ImportedPool, PoolMember
 from brokerconfig.importing.sources import source_of
 from brokerconfig.kube.client import KubeClient
@@ -73,7 +74,7 @@ class _Pod(RunningPod):
 
 
 async def import_running(
-    client: KubeClient, request: ImportRequest, wanted: Sequence[str], now: datetime
+    client: KubeClient, request: ImportRequest, wanted: Sequence[str], now: datetime, as_values: bool
 ) -> ImportOutcome:
     engine, namespace = request.engine, request.namespace or "default"
     bodies = [await _stateful_set(client, namespace, name) for name in dict.fromkeys(wanted)]
@@ -124,13 +125,14 @@ async def import_running(
     if cluster:
         declared.keep_pools(laid_out, cluster)
     for workload in workloads:
-        if workload.cluster != request.name:
+        if workload.cluster == request.name:
+            notes.append(f"{workload.name} has opted in already; compare with what is declared by `plan`")
+        elif not as_values:  # the chart opts the StatefulSets in itself
             label = f"{names.CLUSTER_LABEL}={request.name}"
             notes.append(f"to opt in: kubectl -n {namespace} label statefulset {workload.name} {label}")
-        else:
-            notes.append(f"{workload.name} has opted in already; compare with what is declared by `plan`")
     found.notes += notes
-    return assemble(request, found, laid_out, [Object.of(body, namespace) for body in bodies], now)
+    outcome = assemble(request, found, laid_out, [Object.of(body, namespace) for body in bodies], now)
+    return await as_chart_values(client, namespace, outcome) if as_values else outcome
 
 
 async def _stateful_set(client: KubeClient, namespace: str, name: str) -> Json:

@@ -24,7 +24,9 @@ _OMITTED_IF_UNSET = Field(exclude_if=lambda value: value in (None, (), {}))
 
 
 class UnreadableLedgerError(Exception):
-    pass
+    def __init__(self, fault: str, fix: str) -> None:
+        super().__init__(f"{fault}; {fix}")
+        self.fault = fault
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -355,8 +357,8 @@ def unpack(data: bytes, read: Callable[[Any, bytes], T]) -> T:
         document = json.loads(text)
         if (written := document["format"]) != FORMAT:
             raise UnreadableLedgerError(
-                f"has format {written}, which a newer operator wrote; upgrade the operator"
+                f"has format {written}, which a newer operator wrote", "upgrade the operator"
             )
         return read(document, text)
     except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, AttributeError):
-        raise UnreadableLedgerError("is damaged; delete it, and the operator adopts what runs") from None
+        raise UnreadableLedgerError("is damaged", "delete it, and the operator adopts what runs") from None
