@@ -11,7 +11,7 @@ from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason, Status
-from brokerconfig.brokers import last_valid
+from brokerconfig.brokers import last_valid, statuses
 from brokerconfig.brokers.apply import ActionOutcome, Actor
 from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
 from brokerconfig.brokers.observe.losses import LossCache
@@ -21,7 +21,6 @@ from brokerconfig.brokers.observe.snapshots import Snapshot, SnapshotReader
 from brokerconfig.brokers.observe.targets import targets
 from brokerconfig.brokers.pacing import Pace
 from brokerconfig.brokers.plan import PassPlan, plan
-from brokerconfig.brokers.status import statuses
 from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.kube.cache import Cache, ClusterKey

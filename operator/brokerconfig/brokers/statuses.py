@@ -1,6 +1,6 @@
 """The status of a cluster and of its overrides, from a plan."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,9 +12,8 @@ from brokerconfig.api.problems import Event, Problem, Slot
 from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.brokers.diagnosis import keys_on_brokers
 from brokerconfig.brokers.plan import PassPlan
-from brokerconfig.brokers.status import override_refusals
 from brokerconfig.catalog.values import show
-from brokerconfig.config.desired import OverrideOutcome
+from brokerconfig.config.desired import Desired, OverrideOutcome
 from brokerconfig.config.layers import Level
 from brokerconfig.discards.holds import discard_status
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
@@ -31,11 +30,11 @@ _EXPIRED = Problem(Reason.EXPIRED, "it has expired, and its keys have fallen bac
 
 
 def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> ClusterStatus:
-    refused = override_refusals.refused_slots(plan.problems, plan.desired)
+    refused = _refused_overrides(plan.problems, plan.desired)
     plan = replace(
         plan,
-        problems=override_refusals.cluster_problems(plan.problems, refused),
-        brokers=[override_refusals.broker_status(broker, refused) for broker in plan.brokers],
+        problems=_without_refusals(plan.problems, refused),
+        brokers=[_without_refused_keys(broker, refused) for broker in plan.brokers],
     )
     stopped = _stopped_slots(plan)
     plan = replace(plan, brokers=[_unless_stopped(broker, stopped) for broker in plan.brokers])
@@ -63,7 +62,7 @@ def _stopped_slots(plan: PassPlan) -> dict[Slot, BrokerState]:
         if problem.slots and (state := _STOPPED.get(problem.reason)):
             stopped |= dict.fromkeys(problem.slots, state)
             if problem.reason is Reason.REJECTED and plan.desired:
-                stopped |= dict.fromkeys(override_refusals.waiting_for(problem.slots, plan.desired), state)
+                stopped |= dict.fromkeys(_waiting_for(problem.slots, plan.desired), state)
     return stopped
 
 
@@ -170,3 +169,52 @@ def _own_problems(outcome: OverrideOutcome, now: datetime) -> Iterator[Problem]:
         yield Problem(Reason.CONFLICT, message)
     for missing in outcome.missing_targets:
         yield Problem(Reason.TARGET_NOT_FOUND, str(missing))
+
+
+def _refused_overrides(problems: Sequence[Problem], desired: Desired | None) -> frozenset[Slot]:
+    """If the brokers refuse an override's live value, only that override stalls."""
+    refusals = (problem for problem in problems if problem.reason is Reason.REJECTED or problem.contained)
+    return frozenset(
+        slot
+        for refusal in refusals
+        if desired and refusal.slots and _is_due_to_overrides(refusal.slots, desired)
+        for slot in (*refusal.slots, *_waiting_for(refusal.slots, desired))
+    )
+
+
+def _without_refusals(problems: Sequence[Problem], refused: frozenset[Slot]) -> list[Problem]:
+    """The problems without the refusals, and without the work that waits only for those."""
+    return [
+        replace(problem, slots=problem.slots - refused) if problem.slots else problem
+        for problem in problems
+        if not (problem.slots and problem.slots <= refused)
+    ]
+
+
+def _without_refused_keys(status: BrokerStatus, refused: frozenset[Slot]) -> BrokerStatus:
+    pending = [key for key in status.pending_keys if (status.name, key) not in refused]
+    if pending == status.pending_keys:
+        return status
+    is_done = status.state is BrokerState.APPLYING and not pending
+    state = BrokerState.APPLIED if is_done else status.state
+    return status.model_copy(update={"pending_keys": pending, "state": state})
+
+
+def _is_due_to_overrides(slots: frozenset[Slot], desired: Desired) -> bool:
+    if slots <= desired.quotas.keys():
+        return True
+    layers = [desired.brokers[name].sources.get(key) for name, key in slots if name in desired.brokers]
+    return any(layers) and all(layer.override for layer in layers if layer)
+
+
+def _waiting_for(slots: frozenset[Slot], desired: Desired) -> list[Slot]:
+    """The slots on other brokers that wait while one broker tries the same key from the same layer."""
+    refused = [
+        (key, desired.brokers[name].sources.get(key)) for name, key in slots if name in desired.brokers
+    ]
+    return [
+        (name, key)
+        for key, layer in refused
+        for name, wanted in desired.brokers.items()
+        if layer and wanted.sources.get(key) == layer
+    ]

@@ -1,1 +1,0 @@
-"""From a plan to the statuses of a cluster and its overrides."""
