@@ -1,21 +1,24 @@
-"""The controller under a kind like ACLs: one object needs several resources, and two may need the same."""
+"""The controller with no brokers. In a kind like ACLs, objects need several resources, and share some."""
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, Mock
 
 from brokerconfig.api.conditions import conditions
 from brokerconfig.api.policy import DELETE_FINALIZER
 from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason, Status
+from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
 from brokerconfig.resources.claims import Claim, Claims
 from brokerconfig.resources.controller.problem_index import ProblemIndex
 from brokerconfig.resources.controller.reconciler import ResourceReconciler
 from brokerconfig.resources.kind import ResourceKind, ResourcePlan
-from brokerconfig.resources.registry import ClusterRegistry, Endpoints
+from brokerconfig.resources.queues.kind import QueueKind
+from brokerconfig.resources.registry import BrokerPlanSummary, ClusterRegistry, Endpoints
 from tests.simulation import clock, manifests
 from tests.simulation.kubernetes.client import Client
 from tests.simulation.kubernetes.store import Store
@@ -156,3 +159,35 @@ async def test_objects_share_resources_and_each_is_revoked_with_the_last_that_ne
     await reconciler.close()
     delete("b")
     assert (list(await settle()), acls) == (["c"], {"two", "theirs"})
+
+
+@scenario
+async def test_restart_keys_are_published_only_once_every_policy_and_edit_has_been_read(world):
+    store, cache, registry = Store(), Cache(), ClusterRegistry()
+    client = Client(Link(AsyncMock(), [], world.journal), store, None, None)
+    admin = AsyncMock(expect=Mock(), reach=AsyncMock(side_effect=UnreachableError("no broker answers")))
+    kind = partial(QueueKind, connect=lambda engine: admin)
+    reconciler = ResourceReconciler(client, cache, registry, kind, clock.date)
+
+    def observe(resource, name, old, new):
+        if resource in (BROKER_CLUSTERS, QUEUE_POLICIES) and cache.observe(
+            resource, KEY.namespace, name, new
+        ):
+            reconciler.object_changed(KEY, KEY.namespace, name)
+
+    async def durability():
+        await reconciler.reconcile(KEY)
+        return (registry.restart_keys.get(KEY) or {}).get("invoices", {}).get("ack_durability")
+
+    store.watchers.append(observe)
+    spec = {"engine": "fluxmq", "version": "0.52", "pools": [{"name": "main", "statefulSet": "orders"}]}
+    store.create(BROKER_CLUSTERS, {"metadata": {"name": KEY.name, "namespace": KEY.namespace}, "spec": spec})
+    store.create(QUEUE_POLICIES, manifests.policy("first", {"durability": "fsync"}))
+    registry.endpoints.set(KEY, Endpoints(None, [Mock()]))
+    assert await durability() is None  # brokers answer, but their plan is not known yet
+    registry.broker_plans.set(KEY, BrokerPlanSummary((), ()))
+    assert await durability() == "fsync"
+
+    store.patch(QUEUE_POLICIES, "first", {"spec": {"durability": "buffered"}})
+    assert registry.restart_keys.get(KEY) is None
+    assert await durability() == "buffered"

@@ -1,5 +1,6 @@
 """Client quotas, which have calls of their own."""
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 
@@ -18,10 +19,7 @@ _ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}
 
 class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
     async def read(self) -> Mapping[str, Mapping[str, float]]:
-        # A broker that is cut off from the quorum still answers, with what it knew before.
-        if len(self._peers) > 1:
-            in_step = (await self._ask(lambda peer: read_quorum(peer.connection))).in_step
-            self._peers = [peer for peer in self._peers if peer.node.id in in_step] or self._peers[:1]
+        await self._keep_in_step()
         views = [await _describe(peer.connection) for peer in self._peers]
         found: dict[str, dict[str, float]] = {}
         for client, key in {slot for view in views for slot in view}:
@@ -45,6 +43,14 @@ class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
             if entry.error_code not in REFUSALS:
                 raise UnreachableError(message)
         return refusals
+
+    async def _keep_in_step(self) -> None:
+        """A broker that is cut off from the quorum still answers, with the quotas that it knew before."""
+        for asked in self._peers[:3] if len(self._peers) > 1 else ():
+            with contextlib.suppress(UnreachableError):
+                in_step = (await read_quorum(asked.connection)).in_step
+                self._peers = [peer for peer in self._peers if peer.node.id in in_step] or [asked]
+                return
 
 
 async def _describe(connection: KafkaConnection) -> dict[Slot, float]:
