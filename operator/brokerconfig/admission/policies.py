@@ -21,6 +21,7 @@ from brokerconfig.resources.queues.access import Access, Labels, access_of
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.globs import covers, matches
 from brokerconfig.resources.queues.merging import merge
+from brokerconfig.resources.queues.plan import check_partitions
 from brokerconfig.resources.queues.policies import Policy, check_shape, read_policy, values_of
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
@@ -198,10 +199,9 @@ def _left_out_for_rolls(context: QueueContext, pattern: Policy) -> Iterator[Find
 
 def _check_partitions(new: PolicyManifest, old: PolicyManifest | None) -> Iterator[Finding]:
     """Compares with what the brokers report, so a count that was never applied can be reverted."""
-    wanted, running = new.spec.get("partitions"), old.status.get("partitions") if old else None
-    if old and isinstance(wanted, int) and wanted < (running or 0) and wanted != old.spec.get("partitions"):
-        message = f"the queue has {running}, and partitions cannot be taken away; write {running} or more"
-        yield Finding("spec.partitions", message)
+    wanted = new.spec.get("partitions")
+    if old and isinstance(wanted, int) and wanted != old.spec.get("partitions"):
+        yield from filter(None, [check_partitions("the queue", old.status.get("partitions") or 0, wanted)])
 
 
 def _wrong_after_any_upgrade(
@@ -220,11 +220,11 @@ def _wrong_after_any_upgrade(
 def _rivalry(
     context: QueueContext, new: PolicyManifest, old: PolicyManifest | None, others: Sequence[PolicyManifest]
 ) -> str | None:
-    if new.is_pattern or (old and old.status.get("owner") == new.id):
+    if new.is_pattern or (old and old.owns_queue):
         return None
     for other in others:
         # A policy with no status yet is about to claim the queue.
-        claims = other.status.get("owner") == other.id or not other.status.get("conditions")
+        claims = other.owns_queue or not other.status.get("conditions")
         if other.subject != new.subject or other.is_pattern or not claims:
             continue
         # A policy that is being deleted, or has lost its access, hands the queue over at once.
@@ -285,8 +285,8 @@ def _refused_keys(
 def _stalls(
     context: QueueContext, old: PolicyManifest | None, policy: Policy, lookalikes: Sequence[Policy]
 ) -> Iterator[Finding]:
-    replicas = policy.replicas or (old.status.get("replicas") if old else None)
-    if objection := context.too_many(policy.replicas) or context.objection(policy.values, replicas):
+    replicas = old.status.get("replicas") if old else None
+    if objection := context.misfit(policy.values, policy.replicas, replicas):
         yield objection
     if old is None:
         for other in lookalikes:
@@ -294,7 +294,7 @@ def _stalls(
             yield Finding("", message)
         return
     if policy.replicas is None:
-        yield from context.rules.check(context.catalog, policy.values, old.status.get("replicas"))
+        yield from context.rules.check(context.catalog, policy.values, replicas)
     asked = old.spec.get("partitions") or 0
     if not is_observed(old) and policy.partitions and policy.partitions < asked:
         yield Finding("", f"partitions cannot be taken away, if the queue has got its {asked} by now")

@@ -128,6 +128,11 @@ class PolicyManifest(Manifest):
         return bool(self.spec.get("match"))
 
     @property
+    def owns_queue(self) -> bool:
+        """By its status."""
+        return self.status.get("owner") == self.id
+
+    @property
     def subject(self) -> str:
         """Its pattern, or its queue's name."""
         return str(self.spec.get("match") or self.spec.get("queue") or self.name)

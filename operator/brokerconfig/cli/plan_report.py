@@ -65,7 +65,7 @@ def _cluster_text(plan: Plan) -> Iterator[Line]:
     if plan.restarts:
         yield ["  ", ("Restarts, in order:", "bold yellow")]
     for number, restart in enumerate(plan.restarts, start=1):
-        yield [f"    {number}. ", (restart.pod, "bold"), f"  {_cause(restart)}"]
+        yield [f"    {number}. ", (restart.pod, "bold"), f"  {_cause(plan, restart)}"]
     if order := _order(plan):
         yield ["    ", (order, "dim")]
     if plan.held_back:
@@ -106,7 +106,7 @@ def _markdown(report: PlanReport) -> Iterator[str]:
         if plan.restarts:
             yield from ("", "**Restarts, in order:**", "")
         for number, restart in enumerate(plan.restarts, start=1):
-            yield f"{number}. `{restart.pod}`: {_prose(_cause(restart))}"
+            yield f"{number}. `{restart.pod}`: {_prose(_cause(plan, restart))}"
         for reason in plan.waits:
             yield from ("", f"**Waits:** {_prose(sentences.wait(plan, reason))}")
         held_back = some_of(restart.pod for restart in plan.held_back)
@@ -142,7 +142,8 @@ def _cluster_json(plan: Plan) -> dict[str, object]:
         "removedBrokers": plan.brokers(ChangeKind.RELEASE),
         "restarts": [
             _pod_json(restart)
-            | {"by": "StatefulSet" if restart.by_platform else "operator", "recovery": restart.is_recovery}
+            | {"by": plan.workload_kind if restart.by_platform else "operator"}
+            | {"recovery": restart.is_recovery}
             for restart in plan.restarts
         ],
         "order": {"certain": not _order(plan), "message": _order(plan), "racks": plan.racks},
@@ -223,8 +224,8 @@ def _order(plan: Plan) -> str:
     return order if len(plan.roll) > 1 else ""
 
 
-def _cause(restart: PlannedRestart) -> str:
-    by = "; by its StatefulSet, with no safety check" if restart.by_platform else ""
+def _cause(plan: Plan, restart: PlannedRestart) -> str:
+    by = f"; by its {plan.workload_kind}, with no safety check" if restart.by_platform else ""
     return f"{some_of(restart.keys)}{'; at once, since it is down' if restart.is_recovery else by}"
 
 

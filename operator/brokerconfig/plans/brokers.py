@@ -44,7 +44,8 @@ from brokerconfig.wording import some_of
 def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetime) -> Plan:
     """`brokers` run `before`, and `after` has passed admission."""
     cluster, earlier = after.cluster, before.resolve(brokers.ledger, now)
-    plan = Plan(Identity(CLUSTER, cluster.manifest.namespace, cluster.name), cluster.engine.name)
+    identity = Identity(CLUSTER, cluster.manifest.namespace, cluster.name)
+    plan = Plan(identity, cluster.engine.name, after.topology.workload_kind)
     first, reports = dry_run(after, brokers, now)
     replaced = after.topology.replaced_by_platform(cluster, brokers.pods)
     planned = after_replacing(replaced, after, brokers, first, now) if replaced else first

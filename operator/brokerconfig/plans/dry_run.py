@@ -147,7 +147,7 @@ def boot(specs: Specs, now: datetime) -> AssumedBrokers:
     seals = {
         queue_key(policy.subject, key): value
         for policy in specs.policies
-        if policy.subject in brokers.queues and policy.status.get("owner") == policy.id
+        if policy.subject in brokers.queues and policy.owns_queue
         for key, value in specs.seal(policy).items()
     }
     # The brokers started on this bootstrap, so it need not be read from them.

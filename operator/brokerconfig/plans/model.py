@@ -113,6 +113,7 @@ class Plan:
 
     identity: Identity
     engine: str = ""
+    workload_kind: str = ""
     action: Literal["update", "create", "adopt", "delete"] = "update"
     revision: str | None = None
     """None where it cannot be known beforehand."""

@@ -4,14 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.config.desired import Desired
-from brokerconfig.discards.proposals import Cause, KeyChange, propose
 from brokerconfig.engines.nodes import Values
+from brokerconfig.plans.discards import predict_discards
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, DiscardHold, Scope
-from brokerconfig.resources.queues import discards
 from brokerconfig.resources.queues.access import Access, access_of
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.policies import Policy, read_policy
@@ -30,7 +28,7 @@ def policy_changes(
     def change(key: str, was: Value | None, new: Value | None, kind: ChangeKind = ChangeKind.LIVE) -> Change:
         return Change(kind, scope, targets, key, was, new, context.catalog.retention_unit(key))
 
-    losses = list(_discards(context, before, after, inherited, running.adopting))
+    losses = _discards(context, before, after, inherited, running.adopting)
     is_new = before is None and not after.is_pattern
     if is_new:
         yield Change(ChangeKind.CREATE, scope, targets, hold=losses[0].hold if losses else None)
@@ -63,14 +61,6 @@ def policy_changes(
     yield from losses
 
 
-def as_discard(
-    context: QueueContext, scope: Scope, name: str, loss: Finding, old: Values, new: Values, hold: DiscardHold
-) -> Change:
-    key = loss.keys[0]
-    values = key, old.get(key), new.get(key), context.catalog.retention_unit(key)
-    return Change(ChangeKind.DISCARD, scope, (name,), *values, detail=loss.message, hold=hold)
-
-
 def stalled_roll(specs: Specs, desired: Desired | None) -> str | None:
     """Why a roll of the cluster would stall with WouldInterrupt, as far as its policies tell."""
     if specs.cluster.spec.rollout.when_unsafe == "Proceed":
@@ -84,7 +74,7 @@ def policies_in_force(context: QueueContext, manifests: Sequence[PolicyManifest]
     for manifest in manifests:
         # No namespace's labels are read for this, so a status must show that a tenant has access.
         access = access_of(manifest, context.grants, None)
-        if access is Access.UNKNOWN and (manifest.is_pattern or manifest.status.get("owner") == manifest.id):
+        if access is Access.UNKNOWN and (manifest.is_pattern or manifest.owns_queue):
             access = Access.FULL
         policy_set.put(manifest.id, read_policy(manifest, context, access))
     return policy_set
@@ -102,21 +92,20 @@ def _reverted(declared: Policy, before: Policy, after: Policy, inherited: Values
 
 def _discards(
     context: QueueContext, before: Policy | None, after: Policy, inherited: Values, adopting: Collection[str]
-) -> Iterator[Change]:
+) -> list[Change]:
+    """All under one hold, since this policy's annotation must have every token."""
     # The queues that a pattern newly reaches have had none of its keys.
-    governed = before if before and before.subject == after.subject else None
-    old, new = {**inherited, **(governed.values if governed else {})}, {**inherited, **after.values}
-    if not (keys := discards.keys_that_discard(context, old, new)):
-        return
-
-    def cause(key: str) -> Cause:
-        if key not in after.values:
-            return Cause.DROPPED
-        return Cause.EDIT if governed and key not in adopting else Cause.ADOPTION
-
-    changes = ((after.id, KeyChange(key, old.get(key), new.get(key), cause(key))) for key in sorted(keys))
-    proposals = propose(changes, lambda _: discards.covered_by_token(context, after))
-    hold = DiscardHold.of(proposals, "this QueuePolicy", after.discard_annotation)
-    scope = Scope.PATTERN if after.is_pattern else Scope.QUEUE
-    for loss in context.rules.discards(old, new):
-        yield as_discard(context, scope, after.subject, loss, old, new, hold)
+    governed = [before] if before and before.subject == after.subject else []
+    has = {**inherited, **(governed[0].values if governed else {})}
+    # This spares most reviews the prediction.
+    if not any(context.rules.discards(has, {**inherited, **after.values})):
+        return []
+    # A queue keeps its keys whatever has stalled its policy.
+    old = PolicySet(
+        replace(policy, deletes=False, replicas=None, faults=(), forbidden=(), ungranted=())
+        for policy in governed
+    )
+    new = PolicySet([after])
+    losses = predict_discards(context, old, new, after.subject, [inherited], {after.id: adopting})
+    hold = DiscardHold.of(list(losses), "this QueuePolicy", after.discard_annotation)
+    return list(dict.fromkeys(replace(loss, hold=hold) for found in losses.values() for loss in found))

@@ -98,7 +98,7 @@ def wait(plan: Plan, reason: Reason) -> str:
         return f"the restarts wait for the next window, at {plan.waits[reason]:%Y-%m-%dT%H:%M:%SZ}"
     if reason is Reason.SUSPENDED:
         return "the operator changes nothing while spec.suspend is true"
-    return "no restart begins until each pool's StatefulSet is there"
+    return f"no restart begins until each pool's {plan.workload_kind} is there"
 
 
 def _values(change: Change) -> str:

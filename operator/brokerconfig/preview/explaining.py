@@ -276,6 +276,6 @@ def _policies(
                 value,
                 scope=f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}",
                 priority=policy.priority if policy.is_pattern else None,
-                wins_on=(policy.subject,) if manifest.status.get("owner") == policy.id else (),
+                wins_on=(policy.subject,) if manifest.owns_queue else (),
                 remark=manifest.condition("Ready").get("reason", "not seen yet"),
             )

@@ -82,7 +82,7 @@ def deleted_policies(before: ClusterObjects, after: ClusterObjects) -> Iterator[
         release = Change(ChangeKind.RELEASE, Scope.QUEUE, (policy.subject,))
         if policy.is_pattern:
             yield replace(release, scope=Scope.PATTERN)
-        elif policy.status.get("owner") != policy.id:
+        elif not policy.owns_queue:
             continue
         elif heirs := after.claimants.get(policy.subject):
             yield replace(release, reason=ChangeReason.CLAIMED, detail=heirs[0].id)

@@ -96,10 +96,9 @@ class QueueContext:
         findings = (self.rules.interruption({**variant, **values}, replicas) for variant in variants)
         return next(filter(None, findings), None)
 
-    def too_many(self, replicas: int | None) -> Finding | None:
-        most = self.rules.most_replicas(self.nodes)
-        if not self.nodes or replicas is None or replicas <= most:
-            return None
-        return Finding(
-            "spec.replicas", f"the cluster can hold {most}, not {replicas}; lower it, or add brokers"
-        )
+    def misfit(self, values: Values, replicas: int | None, running: int | None = None) -> Finding | None:
+        """Why a queue cannot get these keys and replicas. With no `replicas`, it keeps those `running`."""
+        if self.nodes and replicas and replicas > (most := self.rules.most_replicas(self.nodes)):
+            message = f"the cluster can hold {most}, not {replicas}; lower it, or add brokers"
+            return Finding("spec.replicas", message)
+        return self.objection(values, replicas or running)

@@ -159,7 +159,7 @@ def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet
     elif not on_difference(context.drift, None, was_applied=existed).writes:
         plan.entry = plan.entry._replace(temporary=None)
         plan.problems.append((owner, Problem(Reason.DRIFTED, f"someone has deleted the queue {plan.name}")))
-    elif objection := context.too_many(owner.replicas) or context.objection(owner.values, owner.replicas):
+    elif objection := context.misfit(owner.values, owner.replicas):
         plan.entry = plan.entry._replace(temporary=None)
         plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
     elif refusals := tenants.check_creation(context, owner, plan.patterns, policy_set.lookalikes(owner)):
@@ -275,15 +275,15 @@ def _take_review(plan: QueuePlan, review: discards.QueueDiscardReview) -> None:
     plan.question = review.question
 
 
+def check_partitions(queue: str, running: int, wanted: int | None) -> Finding | None:
+    message = f"{queue} has {running}, and partitions cannot be taken away; write {running} or more"
+    return Finding("spec.partitions", message) if wanted and wanted < running else None
+
+
 def _misfit(context: QueueContext, owner: Policy, queue: Queue) -> Finding | None:
-    if owner.partitions and owner.partitions < queue.partitions:
-        return Finding(
-            "spec.partitions",
-            f"{owner.subject} has {queue.partitions}, and partitions cannot be taken away; "
-            f"write {queue.partitions} or more",
-        )
-    too_many = context.too_many(owner.replicas) if set(queue.replicas) != {owner.replicas} else None
-    return too_many or context.objection(owner.values, owner.replicas or min(queue.replicas, default=None))
+    shrinking = check_partitions(owner.subject, queue.partitions, owner.partitions)
+    asked = owner.replicas if set(queue.replicas) != {owner.replicas} else None
+    return shrinking or context.misfit(owner.values, asked, min(queue.replicas, default=None))
 
 
 def _plan_shape(context: QueueContext, plan: QueuePlan, owner: Policy, queue: Queue) -> Shape:

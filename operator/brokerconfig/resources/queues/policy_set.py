@@ -1,6 +1,6 @@
 """One cluster's policies, indexed by the queues that they target."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from brokerconfig.resources.claims import Claims
 from brokerconfig.resources.queues.globs import matches
@@ -8,11 +8,13 @@ from brokerconfig.resources.queues.policies import Policy
 
 
 class PolicySet(Claims[Policy]):
-    def __init__(self) -> None:
+    def __init__(self, policies: Iterable[Policy] = ()) -> None:
         super().__init__()
         self._alike: dict[str, tuple[str, ...]] = {}
         """The claimed names, by their collision key."""
         self._patterns: list[Policy] = []
+        for policy in policies:
+            self.put(policy.id, policy)
 
     def put(self, id: str, claim: Policy | None) -> None:
         before = self.get(id)

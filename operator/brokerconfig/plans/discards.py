@@ -1,0 +1,68 @@
+"""What a change of policies would let the brokers delete from one queue."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from brokerconfig.discards.proposals import Proposal
+from brokerconfig.engines.nodes import Values
+from brokerconfig.plans.model import Change, ChangeKind, Scope
+from brokerconfig.resources.claims import choose_owner
+from brokerconfig.resources.queues import discards
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.merging import Merged, merge, source_of
+from brokerconfig.resources.queues.ownership import handed_to
+from brokerconfig.resources.queues.policies import Policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.settings import plan_settings
+from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting, Shape
+
+
+def predict_discards(
+    context: QueueContext,
+    old: PolicySet,
+    new: PolicySet,
+    name: str,
+    inherited: Sequence[Values],
+    adopting: Mapping[str, Collection[str]],
+) -> dict[Proposal, list[Change]]:
+    """Takes the reconciler's steps from `merge` to `proposals_for`, on a queue that runs the `old` policies.
+
+    A pattern's glob, as the `name`, stands for the queues that only patterns reach. `adopting` has the keys
+    that each policy has yet to take over.
+    """
+
+    def merged_by(policy_set: PolicySet, owner: Policy | None, entry: QueueEntry) -> Merged:
+        policies = [*filter(None, [owner]), *policy_set.patterns_on(name, owner)]
+        return merge(context, name, policies, entry.settings, owner.replicas if owner else None)
+
+    owner = choose_owner(old.claimants(name), "")
+    if owner and owner.deletes and not new.claimants(name):
+        return {}
+    ran = merged_by(old, owner, QueueEntry())
+    settings = {
+        key: QueueSetting(source_of(ran.sources[key]), value, seen=True) for key, value in ran.values.items()
+    }
+    for policy in ran.in_force:
+        for key in adopting.get(policy.id, ()):
+            settings[key] = QueueSetting(source_of(policy), ran.values.get(key, ""), seen=False)
+    entry = QueueEntry(owner.id, settings, Shape()) if owner else QueueEntry("", settings)
+
+    heir = choose_owner(new.claimants(name), entry.owner)
+    queue = discards.QueueState(name, ran.values, inherited[0], handed_to(heir, entry))
+    merged = merged_by(new, heir, queue.entry)
+    target = plan_settings(context, merged, queue.entry.settings, queue.own).target
+    change = discards.transition(context, queue, target, inherited)
+    is_glob = any(pattern.subject == name for pattern in (*old.patterns, *new.patterns))
+    scope = Scope.PATTERN if is_glob else Scope.QUEUE
+
+    def as_change(key: str, detail: str) -> Change:
+        values = change.before.get(key), change.after.get(key), context.catalog.retention_unit(key)
+        return Change(ChangeKind.DISCARD, scope, (name,), key, *values, detail=detail)
+
+    return {
+        proposal: [
+            as_change(loss.keys[0], loss.message)
+            for loss in context.rules.discards(change.before, change.after)
+            if proposal.keys.intersection(loss.keys)
+        ]
+        for proposal in discards.proposals_for(context, new, queue, merged, change)
+    }
