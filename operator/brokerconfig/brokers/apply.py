@@ -87,8 +87,8 @@ class Actor:
             for pod in actions.to_evict:
                 if live_keys_settled or not pod.ready:
                     await self._evict(pod)
-            for node in actions.to_drain:
-                await self._drain(node)
+            for node in actions.to_hand_over:
+                await self._hand_over(node)
         for node, files in actions.reloads.items():
             await self._reload(node, files)
 
@@ -126,7 +126,7 @@ class Actor:
         self.outcome.altered += (change for change in config_changes if change not in refused)
         return True
 
-    async def _drain(self, node: Node) -> None:
+    async def _hand_over(self, node: Node) -> None:
         try:
             await self._admin.hand_over(node)
         except UnreachableError as error:

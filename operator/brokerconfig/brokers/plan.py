@@ -64,7 +64,7 @@ class Actions:
     reloads: Mapping[Node, Values] = field(default_factory=dict)
     to_evict: Sequence[Pod] = ()
     events: Sequence[Event] = ()
-    to_drain: Sequence[Node] = ()
+    to_hand_over: Sequence[Node] = ()
     """The brokers that must hand over their work before they are evicted."""
 
 
@@ -279,7 +279,7 @@ def _actions(restarts: RestartPlan, live: LiveOutcome) -> tuple[Actions, list[No
         config_changes=live.plan.config_changes,
         reloads=to_reload,
         to_evict=[broker.pod for broker in restarts.commanded(Verb.EVICT) if broker.pod],
-        to_drain=[broker.node for broker in restarts.commanded(Verb.HAND_OVER)],
+        to_hand_over=[broker.node for broker in restarts.commanded(Verb.HAND_OVER)],
     )
     return actions, [*polls, *omissions, *reloading]
 

@@ -29,6 +29,8 @@ from brokerconfig.runtime.webhooks import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.workqueue import WorkQueue
 
 _KINDS: Mapping[Controller, type[QueueKind | QuotaKind]] = {"queues": QueueKind, "quotas": QuotaKind}
+_OF_KINDS = {kind.api for kind in _KINDS.values()} - {BROKER_CLUSTERS}
+"""The objects that only a resource kind acts on."""
 
 
 class Operator:
@@ -59,7 +61,7 @@ class Operator:
         """Called on every replica. See `Observer`."""
         cache = self._cache if resource in WATCHED else self._platform
         for key in filter(self._shards.owns, cache.observe(resource, namespace, name, body)):
-            if resource != QUEUE_POLICIES:
+            if resource not in _OF_KINDS:
                 self._cluster_work.add(key)
             for controller, kind in _KINDS.items():
                 if resource == BROKER_CLUSTERS:

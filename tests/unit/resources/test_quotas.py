@@ -163,11 +163,28 @@ async def test_a_damaged_ledger_is_named_and_a_lost_one_removes_nothing(world):
     assert world.message("app").startswith(f"the Secret {LEDGER} is damaged")
 
     world.delete_override("app")
-    await world.until("Applied")
+    await world.wait(40)
+    assert world.reason() == "LedgerUnreadable"
     world.store.delete(SECRETS, LEDGER)
+    await world.until("Applied")
     restart(world)
     assert await world.stays_quiet()
     assert rate(world) == 1024
+
+
+@scenario
+async def test_a_restored_ledger_is_read_again_and_its_removals_are_made(world):
+    await with_quota(world)
+    await world.wait(2)
+    good = dict(world.store.get(SECRETS, LEDGER)["data"])
+    world.store.patch(SECRETS, LEDGER, {"data": {"quotas.json.gz": ""}})
+    await reaches(world, "LedgerUnreadable")
+    world.delete_override("app")
+    await world.wait(40)
+
+    world.store.patch(SECRETS, LEDGER, {"data": good})
+
+    await world.until(lambda: rate(world) is None and world.is_applied())
 
 
 def cluster_ledger(world):
@@ -202,6 +219,33 @@ async def test_a_quota_that_the_release_set_is_removed_wherever_the_upgrade_is_c
     world.quotas[APP] = {RATE: 7.0}
     restart(world)
     assert await world.stays_quiet()
+
+
+@scenario
+async def test_a_ledger_that_cannot_be_created_at_the_upgrade_is_named_and_tried_again(world):
+    await as_the_release_left_it(world)
+    world.delete_override("app")
+    world.traps += [Trap(Mishap.FAILS, "create Secret") for _ in range(100)]
+
+    world.start_operator()
+    await world.wait(60)
+
+    assert world.reason() == "Applying"
+    assert world.message().startswith("the ledger of quotas cannot be written")
+    world.traps.clear()
+    await world.until(lambda: rate(world) is None and world.is_applied(), within=40)
+
+
+@scenario
+async def test_an_upgrade_under_suspend_still_reports_the_removal_that_waits(world):
+    await as_the_release_left_it(world)
+    world.edit({"suspend": True})
+    world.delete_override("app")
+
+    world.start_operator()
+    await world.wait(60)
+
+    assert (world.reason(), rate(world)) == ("Suspended", 1024)
 
 
 @scenario

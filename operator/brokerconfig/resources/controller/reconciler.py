@@ -157,7 +157,7 @@ class ResourceReconciler:
 
         await each(ids, tell)
         await publisher.send_events()
-        if not kind.is_needed:
+        if not kind.is_needed and problem.reason is not Reason.LEDGER_UNREADABLE:
             del self._blocked[key]
             return None
         if untold:

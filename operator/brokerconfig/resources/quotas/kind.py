@@ -5,6 +5,7 @@ statuses, so this kind takes what is declared from the registry, and reports its
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Event, Problem
@@ -16,6 +17,7 @@ from brokerconfig.engines.clients import QuotaAdmin, QuotaChange
 from brokerconfig.engines.interface import Engine
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import Conflict, KubeError
 from brokerconfig.kube.resources import BROKER_CLUSTERS
 from brokerconfig.resources.claims import Claim, Claims
 from brokerconfig.resources.controller.drift import Action
@@ -67,8 +69,16 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
         is_settled = self._registry.quota_reports.get(self._key) == QuotaReport(declared, [])
         if is_settled and not (declared.values or self._declared):
             return None  # a cluster without quotas reads their ledger once, and not after every edit
-        if not (self._has_migrated or declared.suspended):
-            await move_quotas(self._client, self._key)
+        if not self._has_migrated:
+            try:
+                await move_quotas(self._client, self._key)
+            except Conflict:
+                raise
+            except KubeError as error:
+                self._report_block(
+                    Problem(Reason.APPLYING, f"the ledger of quotas cannot be written: {error}")
+                )
+                raise
             self._has_migrated = True
         if declared != self._declared:
             self._declared, self._wanted = declared, {}
@@ -122,9 +132,12 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
 
     def withdraw(self, problem: Problem | None) -> None:
         """The broker reconciler itself reports a cluster that is missing or invalid."""
-        declared = self._registry.declared_quotas.get(self._key)
-        if declared and problem and problem.reason in (Reason.CONFLICT, Reason.LEDGER_UNREADABLE):
-            blocked = Problem(problem.reason, problem.message, frozenset(declared.values))
-            self._registry.quota_reports.set(
-                self._key, QuotaReport(declared, [blocked] if blocked.slots else [])
-            )
+        if problem and problem.reason in (Reason.CONFLICT, Reason.LEDGER_UNREADABLE):
+            self._report_block(problem)
+
+    def _report_block(self, problem: Problem) -> None:
+        if declared := self._registry.declared_quotas.get(self._key):
+            # Our ledger may hold quotas that are due for removal. Somebody else's Secret holds none.
+            matters = declared.values or problem.reason is not Reason.CONFLICT
+            problems = [replace(problem, slots=frozenset(declared.values))] if matters else []
+            self._registry.quota_reports.set(self._key, QuotaReport(declared, problems))
