@@ -96,19 +96,19 @@ class Siblings:
                 )
                 yield Finding(layer.paths[name], message)
 
+    def _context_with(self, cluster: Cluster, desired: Desired) -> QueueContext:
+        return replace(QueueContext.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired))
+
     def stalled_policies(self, cluster: Cluster, desired: Desired) -> Iterator[AdmissionWarning]:
         """The policies whose queues the brokers could not hold with this configuration."""
-        context = replace(
-            QueueContext.of(cluster, self.nodes(cluster)), inherited=passed_on(cluster, desired)
-        )
+        context = self._context_with(cluster, desired)
         for id, objection in misfits(context, self.policies):
             yield from warn(WarningKind.STALL, objection, about=(POLICY, id))
 
     def refused_policies(self, earlier: Cluster, cluster: Cluster, after: Desired) -> Iterator[str]:
         """The policies whose keys the brokers accept now, but will refuse after the edit."""
         before = self.resolve(earlier, self.nodes(earlier)) if self.policies else after
-        plain = QueueContext.of(cluster, self.nodes(cluster))
-        now, later = (replace(plain, inherited=passed_on(cluster, version)) for version in (before, after))
+        now, later = self._context_with(cluster, before), self._context_with(cluster, after)
         if now.inherited == later.inherited:
             return
         policy_set, refusals = policies_in_force(later, self.policies), {}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from brokerconfig.admission.context import Judgement, Siblings
-from brokerconfig.admission.warnings import WarningKind, advise, warn
+from brokerconfig.admission.warnings import WarningKind, advise, warn, without_cluster
 from brokerconfig.api.base import Manifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.reading import MAX_SEARCHES
@@ -17,23 +17,22 @@ from brokerconfig.config.validation import cautions
 def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) -> Judgement:
     cluster = siblings.readable_cluster()
     if cluster is None:
-        unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
-        return Judgement(check_shape(new.spec), advise(unchecked))
+        return Judgement(check_shape(new.spec), without_cluster(new))
 
     written = read_override(new.name, new.spec, cluster)
     if faults := _wrong_after_any_commit(new, written, cluster):
         return Judgement(faults, advise(*written.layer.warnings))
 
     nodes = siblings.nodes(cluster)
-    others = [override for override in siblings.overrides if override.name != new.name]
-    after = resolve(cluster, [*others, new], nodes, siblings.ledger, siblings.now)
+    overrides = [*(override for override in siblings.overrides if override.name != new.name), new]
+    after = resolve(cluster, overrides, nodes, siblings.ledger, siblings.now)
     outcome = after.overrides[new.name]
     own = _own_faults(new.name, after)
     empty = siblings.topology.nodes_of_empty_pools(cluster, siblings.ledger)
     if empty or (own and not siblings.ledger.booted):
         # Skip the checks of a first boot. They depend on the number of pods, which the workloads decide.
         booted = replace(siblings.ledger, booted=True, bootstrap=after.bootstrap)
-        own = _own_faults(new.name, resolve(cluster, [*others, new], [*nodes, *empty], booted, siblings.now))
+        own = _own_faults(new.name, resolve(cluster, overrides, [*nodes, *empty], booted, siblings.now))
     if own and not written.layer.faults:
         return Judgement(own, advise(*written.layer.warnings))
 
@@ -55,7 +54,7 @@ def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) ->
     if after.faults:
         warnings += warn(WarningKind.STALL, f"its BrokerCluster is invalid: {after.faults[0]}")
     elif with_plan:
-        warnings += siblings.plan(cluster, cluster, [*others, new])
+        warnings += siblings.plan(cluster, cluster, overrides)
     return Judgement([], warnings)
 
 
@@ -77,7 +76,7 @@ def _wrong_after_any_commit(new: Manifest, written: Override, cluster: Cluster) 
     versions = cluster.engine.versions
     later = versions[versions.index(cluster.catalog.version) + 1 :]
     upgraded = (replace(cluster, catalog=cluster.engine.catalog(version)) for version in later)
-    if not faults or any(not _wrong_under_any_glob(new, fault) for fault in upgraded):
+    if not faults or any(not _wrong_under_any_glob(new, version) for version in upgraded):
         return []
     return list(dict.fromkeys([*written.layer.faults, *faults]))
 

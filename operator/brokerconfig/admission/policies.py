@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from brokerconfig.admission.context import Judgement, Siblings
-from brokerconfig.admission.warnings import WarningKind, advise, of_changes, warn
+from brokerconfig.admission.warnings import WarningKind, advise, of_changes, warn, without_cluster
 from brokerconfig.api.conditions import is_observed
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Mode
-from brokerconfig.catalog.values import Value, same, show
+from brokerconfig.catalog.values import same, show
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.merging import flatten
 from brokerconfig.engines.nodes import Values
@@ -44,8 +44,7 @@ def judge_policy(
     shrinking = list(_check_partitions(new, old))
     cluster = siblings.readable_cluster()
     if cluster is None:
-        unchecked = f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is"
-        return Judgement([*check_shape(new), *shrinking], advise(unchecked))
+        return Judgement([*check_shape(new), *shrinking], without_cluster(new))
 
     context = siblings.queue_context(cluster)
     access = access_of(new, context.grants, peers.labels)
@@ -95,8 +94,7 @@ def judge_policy(
     if ran and ran.partitions and ran.partitions < (policy.partitions or 0):
         warnings += advise("more partitions move keys: a key's new messages may be read before its old ones")
     if policy.deletes and not (ran and ran.deletes):
-        where = f"queues matching {policy.subject}" if policy.is_pattern else f"queue {policy.subject}"
-        warnings += advise(f"deleting this QueuePolicy will delete {where} with its messages")
+        warnings += advise(f"deleting this QueuePolicy will delete queue {policy.subject} with its messages")
     return Judgement([], warnings, changes)
 
 
@@ -106,17 +104,14 @@ def _not_permitted(finding: Finding) -> Finding:
 
 def _policy_set_of(context: QueueContext, policy: Policy, others: Sequence[PolicyManifest]) -> PolicySet:
     """The patterns in force that match the policy's queue, and the policies for other queues."""
-    policy_set = PolicySet()
-    for other in () if policy.is_pattern else others:
+
+    def is_relevant(other: PolicyManifest) -> bool:
         if other.is_pattern:
-            is_relevant = (
-                matches(policy.subject, other.subject) and other.status.get("matchedQueues") is not None
-            )
-        else:
-            is_relevant = other.subject != policy.subject
-        if is_relevant:
-            policy_set.put(other.id, read_policy(other, context, Access.FULL))
-    return policy_set
+            return matches(policy.subject, other.subject) and other.status.get("matchedQueues") is not None
+        return other.subject != policy.subject
+
+    relevant = () if policy.is_pattern else filter(is_relevant, others)
+    return PolicySet(read_policy(other, context, Access.FULL) for other in relevant)
 
 
 def _outranked_keys(
@@ -175,11 +170,9 @@ def _holds_up_rolls(
     context: QueueContext, old: PolicyManifest | None, policy: Policy, patterns: Sequence[Policy]
 ) -> Iterator[Finding]:
     replicas = policy.replicas or (old.status.get("replicas") if old else None)
-    values = (
-        merge(context, policy.subject, [policy, *patterns], {}, replicas).values
-        if patterns
-        else policy.values
-    )
+    values = policy.values
+    if patterns:
+        values = merge(context, policy.subject, [policy, *patterns], {}, replicas).values
     finding = context.interruption(values, replicas)
     if finding and (not policy.is_pattern or not values.keys().isdisjoint(finding.keys)):
         message = f"every roll will stall with {Reason.WOULD_INTERRUPT}: {finding.message}"
@@ -210,9 +203,8 @@ def _wrong_after_any_upgrade(
     """The same commit may raise the cluster's version."""
     versions = cluster.engine.versions
     for version in versions[versions.index(cluster.catalog.version) + 1 :] if policy.faults else ():
-        if not read_policy(
-            new, replace(context, catalog=context.rules.catalog(version)), policy.access
-        ).faults:
+        upgraded = replace(context, catalog=context.rules.catalog(version))
+        if not read_policy(new, upgraded, policy.access).faults:
             return ()
     return policy.faults
 
@@ -274,12 +266,8 @@ def _refused_keys(
 ) -> Iterator[Finding]:
     """The brokers check only what is written. The own keys of a pattern's queues are unknown."""
     is_written = before is None or before.values != policy.values
-    if (
-        is_written
-        and not policy.is_pattern
-        and (why := context.refusal({**values_of(patterns), **policy.values}))
-    ):
-        yield why
+    if is_written and not policy.is_pattern:
+        yield from filter(None, [context.refusal({**values_of(patterns), **policy.values})])
 
 
 def _stalls(
@@ -302,8 +290,5 @@ def _stalls(
 
 def _inherited(cluster: Cluster, context: QueueContext, patterns: Sequence[Policy]) -> Values:
     """What the queue runs for the keys that its own policy does not set, as far as the specs tell."""
-    values: dict[str, Value] = dict(
-        context.rules.inherited(cluster.catalog.version, cluster.layers[0].values)
-    )
-    values |= context.inherited[0] if context.inherited else {}
-    return {**values, **values_of(patterns)}
+    shared = context.rules.inherited(cluster.catalog.version, cluster.layers[0].values)
+    return {**shared, **(context.inherited[0] if context.inherited else {}), **values_of(patterns)}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.members.differences import POD_TEMPLATE
@@ -63,6 +64,10 @@ def warn(kind: WarningKind, *findings: Finding | str, about: tuple[str, ...] = (
 
 def advise(*findings: Finding | str) -> list[AdmissionWarning]:
     return warn(WarningKind.ADVICE, *findings)
+
+
+def without_cluster(new: Manifest) -> list[AdmissionWarning]:
+    return advise(f"there is no BrokerCluster {new.cluster_name} yet, so the keys are checked once there is")
 
 
 def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:

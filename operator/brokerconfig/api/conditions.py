@@ -34,7 +34,6 @@ def conditions(
         ConditionType.RESTART_PENDING: (bool(pending), *(pending or ("NoRestartPending", ""))),
         ConditionType.DRIFTED: (bool(drifted), *(drifted or ("NoDrift", ""))),
     }
-    before = {condition.get("type"): condition for condition in manifest.status.get("conditions") or ()}
     return [
         Condition(
             type=kind.value,
@@ -42,17 +41,14 @@ def conditions(
             reason=why,
             message=text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "...",
             observed_generation=manifest.generation,
-            last_transition_time=_since(before.get(kind, {}), holds, now),
+            last_transition_time=_since(manifest.condition(kind), holds, now),
         )
         for kind, (holds, why, text) in states.items()
     ]
 
 
 def is_applied(manifest: Manifest) -> bool:
-    return is_observed(manifest) and any(
-        (condition.get("type"), condition.get("status")) == (ConditionType.APPLIED, "True")
-        for condition in manifest.status.get("conditions") or ()
-    )
+    return is_observed(manifest) and manifest.is_true(ConditionType.APPLIED)
 
 
 def is_observed(manifest: Manifest) -> bool:

@@ -13,10 +13,7 @@ from brokerconfig.api.status import Condition, Status
 DELETE_FINALIZER = f"{GROUP}/delete-queue"
 
 _QueueName = Annotated[str, Field(min_length=1, max_length=512)]
-_Size = Annotated[
-    int | float | str,
-    WithJsonSchema({"x-kubernetes-int-or-string": True}),
-]
+_Size = Annotated[int | float | str, WithJsonSchema({"x-kubernetes-int-or-string": True})]
 
 
 class PolicyClusterRef(Model):

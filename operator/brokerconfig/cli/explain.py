@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
@@ -11,7 +12,6 @@ from brokerconfig.cli.options import (
     FAILS,
     ClusterName,
     Context,
-    Format,
     Kubeconfig,
     Namespace,
     Output,
@@ -31,36 +31,22 @@ def explain(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Output = Format.text,
+    output: Output = "text",
 ) -> None:
     """Show a key's meaning, its layers, the winner, and what each broker runs."""
-    from brokerconfig.cli.connection import KubeConnection, with_cluster
-    from brokerconfig.cli.gathering import ObjectReader
+    from brokerconfig.cli.connection import with_cluster
+    from brokerconfig.cli.gathering import gather_one
     from brokerconfig.cli.problems import as_notes
-    from brokerconfig.manifests.objects import Object
     from brokerconfig.preview import explaining
-    from brokerconfig.preview.comparing import Facts
-    from brokerconfig.preview.object_sets import ClusterObjects
 
-    async def work(connection: KubeConnection) -> tuple[ClusterObjects, Facts]:
-        cluster = Object.of(await connection.cluster(name), "")
-        reader, facts = ObjectReader(connection.client), Facts()
-        await reader.ours(connection.namespace)
-        reader.object_set[cluster.identity] = cluster
-        cluster_objects = reader.clusters()[cluster.identity]
-        await reader.stateful_sets([cluster_objects])
-        await reader.ledger(cluster_objects, facts)
-        await reader.tenants(cluster_objects, facts)
-        return reader.clusters()[cluster.identity], facts
-
-    cluster_objects, facts = with_cluster(kubeconfig, context, namespace, work)
+    cluster_objects, facts = with_cluster(kubeconfig, context, namespace, partial(gather_one, name))
     if cluster_objects.cluster is None:
         give_up(f"the spec of {name} cannot be read by this release; see `brokerconfig status {name}`", FAILS)
     try:
         found = explaining.explain(cluster_objects, facts.ledger, key, datetime.now(UTC))
     except explaining.NoSuchKeyError as error:
         give_up(printing.printable(str(error)))
-    if output is Format.json:
+    if output == "json":
         first, *others = map(_as_json, found)
         place = {"cluster": name, "namespace": cluster_objects.identity.namespace}
         printing.show_json({**place, **first, "also": others, "notes": facts.gaps})
@@ -110,15 +96,14 @@ def _as_text(found: "Explanation") -> Iterator[Line]:
     if key is None:
         yield ["  It is in no catalog, and passes by spec.allowUnknownKeys as a restart key."]
     else:
-        yield from [[f"  {key.meaning}"]] if key.meaning else []
+        if key.meaning:
+            yield [f"  {key.meaning}"]
         yield [f"  Mode: {key.mode.value}. {MODES[key.mode]}"]
         yield [f"  Type: {type_of(key)}"]
-        yield from (
-            [[f"  Also written: {', '.join(synonym.name for synonym in key.synonyms)}"]]
-            if key.synonyms
-            else []
-        )
-        yield from [[f"  It {key.caution}."]] if key.caution else []
+        if key.synonyms:
+            yield [f"  Also written: {', '.join(synonym.name for synonym in key.synonyms)}"]
+        if key.caution:
+            yield [f"  It {key.caution}."]
     layers: list[Line] = [
         [
             layer.resource,

@@ -2,8 +2,10 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from http import HTTPStatus
 
 from brokerconfig.api import names
+from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.kube import resources
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -21,11 +23,10 @@ from brokerconfig.state.queue_ledger import QUEUES, QueueEntry
 from brokerconfig.state.store import ResourceLedger, load_ledger
 
 _OURS = (resources.BROKER_CLUSTERS, resources.BROKER_OVERRIDES, resources.QUEUE_POLICIES)
-_FORBIDDEN = 403
 
 
 async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
-    reader, given = ObjectReader(client), object_set_of(objects)
+    reader, given = _ObjectReader(client), object_set_of(objects)
     clusters = {identity for obj in objects if (identity := cluster_of(obj))}
     namespaces = {obj.identity.namespace for obj in objects} | {cluster.namespace for cluster in clusters}
     for namespace in sorted(namespaces - {""}):
@@ -45,7 +46,19 @@ async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
     return Baseline(reader.object_set, DeclaredStatefulSets, facts)
 
 
-class ObjectReader:
+async def gather_one(name: str, connection: KubeConnection) -> tuple[ClusterObjects, Facts]:
+    cluster = Object.of(await connection.cluster(name), "")
+    reader, facts = _ObjectReader(connection.client), Facts()
+    await reader.ours(connection.namespace)
+    reader.object_set[cluster.identity] = cluster
+    cluster_objects = reader.clusters()[cluster.identity]
+    await reader.stateful_sets([cluster_objects])
+    await reader.ledger(cluster_objects, facts)
+    await reader.tenants(cluster_objects, facts)
+    return reader.clusters()[cluster.identity], facts
+
+
+class _ObjectReader:
     def __init__(self, client: KubeClient) -> None:
         self.object_set: dict[Identity, Object] = {}
         self._client = client
@@ -137,7 +150,7 @@ def _tolerating(facts: Facts, what: str, consequence: str) -> Iterator[None]:
     try:
         yield
     except KubeError as error:
-        if error.status != _FORBIDDEN:
+        if error.status != HTTPStatus.FORBIDDEN:
             raise
         if (gap := f"RBAC does not let you read {what}, so {consequence}") not in facts.gaps:
             facts.gaps.append(gap)

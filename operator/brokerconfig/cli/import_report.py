@@ -1,6 +1,5 @@
 """The output of `import`: resources on standard output, and the report on standard error."""
 
-import json
 import sys
 from collections import Counter
 from typing import Any
@@ -51,13 +50,8 @@ def show(outcome: ImportOutcome, as_json: bool) -> None:
             for (fate, key, reason), places in rows.items()
         ]
         secret = {"name": outcome.secret, "keys": list(outcome.secret_keys)} if outcome.secret_keys else None
-        report = {
-            **problems.as_json(outcome.warnings),
-            "keys": keys,
-            "secret": secret,
-            "notes": outcome.notes,
-        }
-        print(json.dumps(report, indent=2), file=sys.stderr)
+        report = {"keys": keys, "secret": secret, "notes": outcome.notes}
+        printing.show_json(problems.as_json(outcome.warnings) | report, err=True)
         return
     yaml.dump_all(outcome.bodies, sys.stdout, _Dumper, sort_keys=False, width=sys.maxsize)
     sys.stdout.flush()
@@ -77,7 +71,7 @@ def show(outcome: ImportOutcome, as_json: bool) -> None:
 def show_failure(error: CannotImportError, as_json: bool) -> None:
     problem = InputProblem(Severity.DENIED, str(error), error.place.source, error.place.line)
     if as_json:
-        print(json.dumps(problems.as_json([problem]), indent=2), file=sys.stderr)
+        printing.show_json(problems.as_json([problem]), err=True)
     else:
         printing.show([problems.as_line(problem)], err=True)
 

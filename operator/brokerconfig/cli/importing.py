@@ -1,39 +1,32 @@
 """`brokerconfig import`."""
 
-import re
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from brokerconfig.cli.options import FAILS, WRONG_CALL, Context, Kubeconfig, Namespace, give_up
+from brokerconfig.cli.options import (
+    DNS_NAME,
+    FAILS,
+    WRONG_CALL,
+    Context,
+    Kubeconfig,
+    Namespace,
+    give_up,
+    name_parser,
+)
 
 if TYPE_CHECKING:
     from brokerconfig.importing.assembling import ImportOutcome, ImportRequest
 
+ImportFormat = Literal["text", "yaml", "json", "values"]
+Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 
-class ImportFormat(StrEnum):
-    text = "text"
-    yaml = "yaml"
-    json = "json"
-    values = "values"
-
-
-class Mechanism(StrEnum):
-    plain = "PLAIN"
-    scram_256 = "SCRAM-SHA-256"
-    scram_512 = "SCRAM-SHA-512"
-
-
-def object_name(text: str) -> str:
-    """Also accepts a name as `kubectl get -o name` prints it."""
-    name = re.sub(r"(?i)^(sts|statefulsets?(\.apps)?|secrets?)/", "", text)
-    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
-        raise typer.BadParameter(f"{text!r} is not a name; use lower-case letters, digits and '-'")
-    return name
+object_name = name_parser(
+    DNS_NAME, "a name; use lower-case letters, digits and '-'", r"sts|statefulsets?(\.apps)?|secrets?"
+)
 
 
 def _secret_option(help: str) -> Any:
@@ -71,13 +64,13 @@ def import_(
     ca_secret: Annotated[str | None, _secret_option("For TLS: a Secret with ca.crt.")] = None,
     client_secret: Annotated[str | None, _secret_option("A Secret with tls.crt and tls.key.")] = None,
     auth_secret: Annotated[str | None, _secret_option("A Secret with username and password.")] = None,
-    auth_mechanism: Annotated[Mechanism, Option(help="How to log in with that.")] = Mechanism.plain,
+    auth_mechanism: Annotated[Mechanism, Option(help="How to log in with that.")] = "PLAIN",
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
     output: Annotated[
         ImportFormat, Option("--output", "-o", help="The form of the output; values are for our Kafka chart.")
-    ] = ImportFormat.text,
+    ] = "text",
 ) -> None:
     """Write resources from brokers' own files, or from a running cluster.
 
@@ -92,7 +85,7 @@ def import_(
 
     if bool(files) == bool(statefulset):
         give_up("give either files or --statefulset")
-    if output is ImportFormat.values and not statefulset:
+    if output == "values" and not statefulset:
         give_up("-o values takes over running brokers, so it needs --statefulset")
     if client_secret and not ca_secret:
         give_up("--client-secret needs --ca-secret")
@@ -105,20 +98,20 @@ def import_(
     admin = {
         "port": port,
         "tls": {field: {"name": secret} for field, secret in tls.items() if secret},
-        "auth": auth_secret and {"mechanism": auth_mechanism.value, "secretRef": {"name": auth_secret}},
+        "auth": auth_secret and {"mechanism": auth_mechanism, "secretRef": {"name": auth_secret}},
     }
     given = {field: value for field, value in admin.items() if value}
     request = ImportRequest(found, name or "", version, namespace, allow_unknown_key or (), given)
     try:
         if statefulset:
-            outcome = _from_cluster(request, statefulset, kubeconfig, context, output is ImportFormat.values)
+            outcome = _from_cluster(request, statefulset, kubeconfig, context, output == "values")
         else:
             outcome = import_files(request, [str(file) for file in files or ()], datetime.now(UTC))
     except CannotImportError as error:
-        import_report.show_failure(error, as_json=output is ImportFormat.json)
+        import_report.show_failure(error, as_json=output == "json")
         raise typer.Exit(WRONG_CALL if statefulset else FAILS) from None
-    import_report.show(outcome, as_json=output is ImportFormat.json)
-    if output is ImportFormat.values and any(problem.fails for problem in outcome.warnings):
+    import_report.show(outcome, as_json=output == "json")
+    if output == "values" and any(problem.fails for problem in outcome.warnings):
         raise typer.Exit(FAILS)
     if strict and any(entry.fate is Fate.REJECTED for entry in outcome.entries):
         raise typer.Exit(FAILS)

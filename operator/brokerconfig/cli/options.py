@@ -1,35 +1,37 @@
 """The options that commands share, and how a command gives up."""
 
 import re
-from enum import StrEnum
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 import typer
 from typer import Argument, Option
 
 FAILS = 1
 WRONG_CALL = 2
-_OBJECT_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+DNS_NAME = r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?"
+
+Format = Literal["text", "json"]
 
 
-class Format(StrEnum):
-    text = "text"
-    json = "json"
+def name_parser(form: str, expected: str, kinds: str = "") -> Callable[[str], str]:
+    """With the pattern `kinds`, it also accepts KIND/NAME, as `kubectl get -o name` prints it."""
+
+    def parse(text: str) -> str:
+        name = re.sub(f"(?i)^({kinds})/", "", text) if kinds else text
+        if not re.fullmatch(form, name):
+            raise typer.BadParameter(f"{text!r} is not {expected}")
+        return name
+
+    return parse
 
 
-def namespace_name(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
-        raise typer.BadParameter(f"{text!r} is not the name of one namespace")
-    return text
-
-
-def cluster_name(text: str) -> str:
-    """Also accepts a name as `kubectl get -o name` prints it."""
-    name = re.sub(r"(?i)^(bc|brokerclusters?(\.brokerconfig\.dev)?)/", "", text)
-    if not _OBJECT_NAME.fullmatch(name):
-        raise typer.BadParameter(f"{text!r} is not the name of a BrokerCluster")
-    return name
+namespace_name = name_parser(DNS_LABEL, "the name of one namespace")
+cluster_name = name_parser(
+    DNS_NAME, "the name of a BrokerCluster", r"bc|brokerclusters?(\.brokerconfig\.dev)?"
+)
 
 
 def object_reference(text: str) -> tuple[str, str]:
@@ -39,7 +41,7 @@ def object_reference(text: str) -> tuple[str, str]:
     spelling, _, name = text.rpartition("/")
     word = spelling.lower().removesuffix(".brokerconfig.dev") or "bc"
     kind = next((kind for kind in KINDS if word in (kind.name.lower(), kind.plural, kind.short_name)), None)
-    if kind is None or not _OBJECT_NAME.fullmatch(name):
+    if kind is None or not re.fullmatch(DNS_NAME, name):
         raise typer.BadParameter(
             f"{text!r} is not the name of a BrokerCluster, nor queuepolicy/NAME or brokeroverride/NAME"
         )

@@ -1,9 +1,8 @@
 """`brokerconfig plan`."""
 
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
@@ -15,11 +14,7 @@ if TYPE_CHECKING:
     from brokerconfig.manifests.loading import Input
     from brokerconfig.preview.comparing import Baseline
 
-
-class PlanFormat(StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
+PlanFormat = Literal["text", "json", "markdown"]
 
 
 def plan(
@@ -47,9 +42,7 @@ def plan(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Annotated[
-        PlanFormat, Option("--output", "-o", help="markdown suits a pull request.")
-    ] = PlanFormat.text,
+    output: Annotated[PlanFormat, Option("--output", "-o", help="markdown suits a pull request.")] = "text",
 ) -> None:
     """Show what would change live, and who would restart.
 
@@ -78,17 +71,16 @@ def plan(
             baseline.object_set, objects, baseline.platform, offline=bool(against), asked_for=bool(prune)
         )
     in_doubt = bool(against) and prune is None and not delete and is_whole
-    comparison = compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
-    found = problems.in_order([*given.problems, *comparison.problems])
-    report = plan_report.PlanReport(comparison.plans, found, given.notes)
-    if output is PlanFormat.json:
+    report = compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
+    report.problems, report.notes = problems.in_order([*given.problems, *report.problems]), given.notes
+    if output == "json":
         printing.show_json(plan_report.as_json(report))
+    elif output == "markdown":
+        printing.show(plan_report.as_markdown(report))
     else:
-        printing.show(
-            plan_report.as_markdown(report) if output is PlanFormat.markdown else plan_report.as_text(report)
-        )
+        printing.show(plan_report.as_text(report))
     disrupts = any(plan.disrupts for plan in report.plans)
-    raise typer.Exit(FAILS if disrupts or any(problem.fails for problem in found) else 0)
+    raise typer.Exit(FAILS if disrupts or any(problem.fails for problem in report.problems) else 0)
 
 
 def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "tuple[Input, Baseline]":
@@ -98,7 +90,7 @@ def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "t
     from brokerconfig.preview.comparing import Baseline
     from brokerconfig.preview.object_sets import as_settled
 
-    given, earlier = (load([str(path) for path in side], namespace) for side in (paths, against))
+    given, earlier = (load(side, namespace) for side in (paths, against))
     # Without the objects of an unreadable file, a restart would look like a first boot.
     if unread := [problem for problem in earlier.problems if problem.fails and not problem.subject]:
         give_up(f"--against cannot be read: {printing.plain(as_line(unread[0]))}")
@@ -117,7 +109,7 @@ def _against_cluster(
     from brokerconfig.manifests.loading import load
 
     async def work(connection: KubeConnection) -> "tuple[Input, Baseline]":
-        given = load([str(path) for path in paths], connection.namespace)
+        given = load(paths, connection.namespace)
         return given, await gather(connection.client, given.objects)
 
     return with_cluster(kubeconfig, context, namespace, work, "or compare with files: --against PATH")

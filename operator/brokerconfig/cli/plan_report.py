@@ -1,15 +1,15 @@
 """A plan as text, as Markdown and as JSON."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 
 from brokerconfig.catalog.values import show
 from brokerconfig.cli import problems as forms
 from brokerconfig.cli.printing import Line, plain
-from brokerconfig.manifests.problems import InputProblem
 from brokerconfig.plans import sentences
 from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, Plan, PlannedRestart, Scope
+from brokerconfig.preview.comparing import Comparison
 from brokerconfig.wording import counted, some_of
 
 _ACTIONS = {
@@ -21,14 +21,7 @@ _ACTIONS = {
 _LONGEST_COMMENT = 60_000
 
 
-@dataclass(frozen=True, slots=True)
-class PlanReport:
-    plans: Sequence[Plan]
-    problems: Sequence[InputProblem]
-    notes: Sequence[str]
-
-
-def as_json(report: PlanReport) -> dict[str, object]:
+def as_json(report: Comparison) -> dict[str, object]:
     return {
         "restarts": [
             {"cluster": plan.identity.name, "namespace": plan.identity.namespace, **_pod_json(restart)}
@@ -41,7 +34,7 @@ def as_json(report: PlanReport) -> dict[str, object]:
     }
 
 
-def as_text(report: PlanReport) -> Iterator[Line]:
+def as_text(report: Comparison) -> Iterator[Line]:
     yield from map(forms.as_line, report.problems)
     if report.problems:
         yield []
@@ -74,7 +67,7 @@ def _cluster_text(plan: Plan) -> Iterator[Line]:
     yield from forms.as_notes(_notes(plan), "  ")
 
 
-def as_markdown(report: PlanReport) -> Iterator[Line]:
+def as_markdown(report: Comparison) -> Iterator[Line]:
     length = 0
     for line in _markdown(report):
         length += len(line) + 1
@@ -84,7 +77,7 @@ def as_markdown(report: PlanReport) -> Iterator[Line]:
         yield [line]
 
 
-def _markdown(report: PlanReport) -> Iterator[str]:
+def _markdown(report: Comparison) -> Iterator[str]:
     yield f"### brokerconfig plan: {_summary(report)}"
     if report.problems:
         yield from ("", *(f"- {_prose(plain(forms.as_line(problem)))}" for problem in report.problems))
@@ -161,7 +154,7 @@ def _pod_json(restart: PlannedRestart) -> dict[str, object]:
     return {"pod": restart.pod, "keys": restart.keys}
 
 
-def _summary(report: PlanReport) -> str:
+def _summary(report: Comparison) -> str:
     live = sum(len(plan.live) + len(plan.queues) for plan in report.plans)
     restarts = sum(len(plan.restarts) for plan in report.plans)
     parts = [counted(live, "live change"), counted(restarts, "restart")]

@@ -3,10 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rich.text import Text
 
 Piece = str | tuple[str, str]
 """Text, or text and its Rich style."""
@@ -20,35 +16,27 @@ def show(lines: Iterable[Line], err: bool = False) -> None:
         stream.flush()
         return
     from rich.console import Console
+    from rich.text import Text
 
     console = Console(file=stream, soft_wrap=True)
     for line in lines:
-        console.print(styled(line))
+        pieces = ((piece, "") if isinstance(piece, str) else piece for piece in line)
+        console.print(Text.assemble(*((printable(text), style) for text, style in pieces)))
 
 
-def show_json(document: object, indent: int | None = 2) -> None:
-    print(json.dumps(document, indent=indent), flush=True)
+def show_json(document: object, indent: int | None = 2, err: bool = False) -> None:
+    print(json.dumps(document, indent=indent), file=sys.stderr if err else sys.stdout, flush=True)
 
 
 def plain(line: Line) -> str:
     return "".join(printable(_text(piece)) for piece in line).rstrip()
 
 
-def styled(line: Line) -> "Text":
-    from rich.text import Text
-
-    return Text.assemble(
-        *(printable(part) if isinstance(part, str) else (printable(part[0]), part[1]) for part in line)
-    )
-
-
 def printable(text: str) -> str:
     """What comes from a file must not start a line of its own, nor steer the terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-    )
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def table(header: Sequence[str], rows: Sequence[Line], indent: str = "") -> list[Line]:
@@ -60,10 +48,8 @@ def table(header: Sequence[str], rows: Sequence[Line], indent: str = "") -> list
     for row in cells:
         line: list[Piece] = [indent]
         for index in used:
-            line += [
-                row[index],
-                " " * (widths[index] + 3 - len(_text(row[index]))) if index in widths else "",
-            ]
+            padding = widths[index] + 3 - len(_text(row[index])) if index in widths else 0
+            line += [row[index], " " * padding]
         lines.append(line)
     return lines
 

@@ -8,14 +8,14 @@ import typer
 from typer import Option
 
 from brokerconfig.cli import printing
-from brokerconfig.cli.options import FAILS, Format, Namespace, Output, Paths, give_up
+from brokerconfig.cli.options import FAILS, Namespace, Output, Paths, give_up
 
 
 def render(
     paths: Paths,
     pod: Annotated[str, Option(metavar="NAME", help="The pod, such as orders-0.")],
     namespace: Namespace = None,
-    output: Output = Format.text,
+    output: Output = "text",
 ) -> None:
     """Print the config file that a pod would get, with no cluster."""
     from brokerconfig.api.parsing import did_you_mean
@@ -28,12 +28,12 @@ def render(
     from brokerconfig.preview.validating import validate
 
     now = datetime.now(UTC)
-    given = load([str(path) for path in paths], namespace or "default")
+    given = load(paths, namespace or "default")
     found, assumed = validate(given.objects, DeclaredStatefulSets, now)
     problems = forms.in_order([*given.problems, *found])
     printing.show([*map(forms.as_line, problems), *forms.as_notes([*given.notes, *assumed])], err=True)
     if any(problem.fails for problem in problems):
-        if output is Format.json:
+        if output == "json":
             printing.show_json(forms.as_json(problems))
         raise typer.Exit(FAILS)
 
@@ -59,7 +59,7 @@ def render(
     if len(fitting) != 1:
         give_up(f"more than one cluster has a pod {pod}; choose its namespace with -n")
     ((cluster, text),) = fitting
-    if output is Format.json:
+    if output == "json":
         place = {"cluster": cluster.name, "namespace": cluster.manifest.namespace, "pod": pod}
         printing.show_json({**place, "file": cluster.engine.file_name(pod), "content": text})
     else:

@@ -1,6 +1,6 @@
 """`brokerconfig approve`, `restart` and `retry`: each sets one annotation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -24,11 +24,11 @@ from brokerconfig.cli.options import (
 from brokerconfig.wording import some_of
 
 if TYPE_CHECKING:
+    from brokerconfig.api.base import Manifest
     from brokerconfig.cli.connection import KubeConnection
 
 _MOST_COMMANDS = 20
 
-Body = dict[str, Any]
 Decision = tuple[str | None, str]
 """The annotation's value, or None to leave it; and what to tell the user."""
 
@@ -54,7 +54,7 @@ def approve(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Output = Format.text,
+    output: Output = "text",
 ) -> None:
     """Approve the restarts that wait, and no later ones; or a held discard, and no other value."""
     kind, name = object_reference(name)
@@ -67,31 +67,30 @@ def approve(
         _annotate(name, names.DISCARD_ANNOTATION, decision, namespace, context, kubeconfig, output, kind)
         return
 
-    def decide(body: Body) -> Decision:
-        current = _current_status(body).get("revision")
+    def decide(cluster: "Manifest") -> Decision:
+        current = _current_status(cluster).get("revision")
         if not current:
             give_up(f"{name} has no revision to approve; see `brokerconfig status {name}`", FAILS)
         if revision not in (None, current):
             give_up(f"the revision of {name} is {current}, not {revision}; look at it again", FAILS)
-        if (pending := _holding(body, "RestartPending")) is None:
+        if not cluster.is_true("RestartPending"):
             return None, "no restart is pending, so there is nothing to approve"
-        return current, f"revision {current} is approved: {pending['message']}"
+        return current, f"revision {current} is approved: {cluster.condition('RestartPending')['message']}"
 
     _annotate(name, names.APPROVE_ANNOTATION, decide, namespace, context, kubeconfig, output)
 
 
-def _current_status(body: Body) -> Body:
-    status, name = body.get("status") or {}, body["metadata"]["name"]
-    if status.get("observedGeneration") != body["metadata"]["generation"]:
-        give_up(f"the operator has not seen the latest spec of {name} yet; try again shortly", FAILS)
-    return status
+def _current_status(manifest: "Manifest") -> Mapping[str, Any]:
+    if manifest.status.get("observedGeneration") != manifest.generation:
+        give_up(f"the operator has not seen the latest spec of {manifest.name} yet; try again shortly", FAILS)
+    return manifest.status
 
 
-def _approve_discard(expected: str | None, body: Body) -> Decision:
-    name = body["metadata"]["name"]
-    if not (held := _current_status(body).get("discard")):
-        if (_holding(body, "Stalled") or {}).get("reason") == "WouldDiscard":
-            cluster = body["spec"].get("clusterRef", {}).get("name", name)
+def _approve_discard(expected: str | None, manifest: "Manifest") -> Decision:
+    name = manifest.name
+    if not (held := _current_status(manifest).get("discard")):
+        if manifest.condition("Stalled").get("reason") == "WouldDiscard":
+            cluster = manifest.cluster_name or name
             give_up(
                 f"another object has the token of this discard; see `brokerconfig status {cluster}`", FAILS
             )
@@ -102,8 +101,8 @@ def _approve_discard(expected: str | None, body: Body) -> Decision:
     count = f"up to {held['messages']:,} " if held["messages"] else ""
     cost = f"{count}messages of {some_of(held['queues'])}{unread}"
     # A roll may still need an earlier token.
-    earlier = (body["metadata"].get("annotations") or {}).get(names.DISCARD_ANNOTATION)
-    tokens = [earlier, held["token"]] if earlier and _holding(body, "RestartPending") else [held["token"]]
+    earlier = manifest.discard_annotation
+    tokens = [earlier, held["token"]] if earlier and manifest.is_true("RestartPending") else [held["token"]]
     return ",".join(tokens), f"discard {held['token']} is approved: {cost}"
 
 
@@ -112,12 +111,12 @@ def restart(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Output = Format.text,
+    output: Output = "text",
 ) -> None:
     """Restart every broker, one safe step at a time."""
 
-    def decide(body: Body) -> Decision:
-        rollout = body["spec"].get("rollout") or {}
+    def decide(cluster: "Manifest") -> Decision:
+        rollout = cluster.spec.get("rollout") or {}
         waits = ["approval"] if rollout.get("approval") == "Manual" else []
         waits += ["a window"] if rollout.get("windows") else []
         return _token(), f"a restart is requested{', and waits for ' if waits else ''}{' and '.join(waits)}"
@@ -130,12 +129,12 @@ def retry(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Output = Format.text,
+    output: Output = "text",
 ) -> None:
     """Try once more what was rolled back or shadowed."""
 
-    def decide(body: Body) -> Decision:
-        remark = "" if _holding(body, "Stalled") else ", though nothing is stalled"
+    def decide(cluster: "Manifest") -> Decision:
+        remark = "" if cluster.is_true("Stalled") else ", though nothing is stalled"
         return _token(), f"a retry is requested{remark}"
 
     _annotate(name, names.RETRY_ANNOTATION, decide, namespace, context, kubeconfig, output)
@@ -144,19 +143,18 @@ def retry(
 def _annotate(
     name: str,
     annotation: str,
-    decide: Callable[[Body], Decision],
+    decide: Callable[["Manifest"], Decision],
     namespace: str | None,
     context: str | None,
     kubeconfig: Path | None,
     output: Format,
     kind: str = "BrokerCluster",
 ) -> None:
+    from brokerconfig.api.base import Manifest
     from brokerconfig.cli.connection import with_cluster
     from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES
 
-    resource = next(
-        found for found in (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES) if found.kind == kind
-    )
+    resource = {found.kind: found for found in (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES)}[kind]
 
     async def work(connection: "KubeConnection") -> None:
         if resource == BROKER_CLUSTERS:
@@ -164,15 +162,16 @@ def _annotate(
         else:
             found = await connection.client.get(resource, connection.namespace, name)
             body = found or give_up(f"there is no {kind} {name} in the namespace {connection.namespace}")
+        manifest = Manifest.of(body)
         if resource == BROKER_CLUSTERS and annotation == names.DISCARD_ANNOTATION:
-            await _point_to_held_siblings(connection, body)
-        value, message = decide(body)
+            await _point_to_held_siblings(connection, manifest)
+        value, message = decide(manifest)
         if value is not None:
             patch = {"metadata": {"annotations": {annotation: value}}}
             await connection.client.patch(resource, connection.namespace, name, patch)
-            message += "; nothing happens while spec.suspend is true" if body["spec"].get("suspend") else ""
-        if output is Format.json:
-            cluster = body["spec"].get("clusterRef", body["metadata"])["name"]
+            message += "; nothing happens while spec.suspend is true" if manifest.spec.get("suspend") else ""
+        if output == "json":
+            cluster = manifest.cluster_name or name
             place = {"cluster": cluster, "object": f"{kind}/{name}", "namespace": connection.namespace}
             printing.show_json({**place, "annotation": annotation, "value": value, "message": message})
         else:
@@ -181,26 +180,18 @@ def _annotate(
     with_cluster(kubeconfig, context, namespace, work)
 
 
-async def _point_to_held_siblings(connection: "KubeConnection", cluster: Body) -> None:
+async def _point_to_held_siblings(connection: "KubeConnection", cluster: "Manifest") -> None:
     """A cluster's token approves nothing that an override or a policy holds."""
     from brokerconfig.cli.siblings import approve_command, siblings_of
 
     if _current_status(cluster).get("discard"):
         return
-    siblings, name = await siblings_of(connection, cluster), cluster["metadata"]["name"]
+    siblings, name = await siblings_of(connection, cluster), cluster.name
     if commands := [approve_command(sibling) for sibling in siblings["notApplied"] if sibling["discard"]]:
         more = len(commands) - _MOST_COMMANDS
         lines = [*commands[:_MOST_COMMANDS], *([f"and {more} more"] if more > 0 else [])]
         lead = f"{name} itself holds no discard; `brokerconfig status {name}` tells what these would delete:"
         give_up("\n  ".join([lead, *lines]), FAILS)
-
-
-def _holding(body: Body, kind: str) -> Body | None:
-    conditions = (body.get("status") or {}).get("conditions") or ()
-    return next(
-        (condition for condition in conditions if (condition["type"], condition["status"]) == (kind, "True")),
-        None,
-    )
 
 
 def _token() -> str:

@@ -1,37 +1,21 @@
 """`brokerconfig run`."""
 
-import re
 import secrets
 import socket
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
 from brokerconfig.api.names import SHARD_LABEL
-from brokerconfig.cli.options import namespace_name
+from brokerconfig.cli.options import DNS_LABEL, name_parser, namespace_name
 from brokerconfig.runtime.settings import Settings
 
+LogLevel = Literal["debug", "info", "warning", "error"]
 
-class LogLevel(StrEnum):
-    debug = "debug"
-    info = "info"
-    warning = "warning"
-    error = "error"
-
-
-def _object_name(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?", text):
-        raise typer.BadParameter(f"{text!r} is not a Kubernetes name")
-    return text
-
-
-def _shard_name(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
-        raise typer.BadParameter(f"{text!r} is not one shard's name; use up to 63 of a-z, 0-9 and inner -")
-    return text
+_object_name = name_parser(r"[a-z0-9]([-.a-z0-9]{0,200}[a-z0-9])?", "a Kubernetes name")
+_shard_name = name_parser(DNS_LABEL, "one shard's name; use up to 63 of a-z, 0-9 and inner -")
 
 
 def run(
@@ -96,7 +80,7 @@ def run(
     drain_seconds: Annotated[
         float, Option(min=0, help="How long admission is still served after SIGTERM.")
     ] = Settings.drain_seconds,
-    log_level: Annotated[LogLevel, Option(help="The least that is logged.")] = LogLevel.info,
+    log_level: Annotated[LogLevel, Option(help="The least that is logged.")] = "info",
 ) -> None:
     """Run the operator."""
     if shard and known_shard:

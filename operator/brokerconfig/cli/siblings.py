@@ -2,6 +2,8 @@
 
 from http import HTTPStatus
 
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.conditions import is_observed
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import Reason
 from brokerconfig.cli.connection import KubeConnection
@@ -11,26 +13,24 @@ from brokerconfig.kube.resources import BROKER_OVERRIDES, QUEUE_POLICIES, Json, 
 _UNSEEN = {"reason": "NotObserved", "message": "the operator has not seen this generation yet"}
 
 
-def summary_of(body: Json) -> Json:
-    status = body.get("status") or {}
-    observed = status.get("observedGeneration") == body["metadata"]["generation"]
-    conditions = {condition["type"]: condition for condition in status.get("conditions") or () if observed}
-    ready = conditions.get("Ready", _UNSEEN)
+def summary_of(manifest: Manifest) -> Json:
+    observed = is_observed(manifest)
+    ready = (observed and manifest.condition("Ready")) or _UNSEEN
     return {
         "ready": ready.get("status") == "True",
-        "stalled": conditions.get("Stalled", {}).get("status") == "True",
+        "stalled": observed and manifest.is_true("Stalled"),
         "reason": ready["reason"],
         "message": ready["message"],
-        "discard": status.get("discard") if observed else None,
+        "discard": manifest.status.get("discard") if observed else None,
     }
 
 
-async def siblings_of(connection: KubeConnection, cluster: Json) -> Json:
+async def siblings_of(connection: KubeConnection, cluster: Manifest) -> Json:
     """The overrides and policies that are not applied, and what RBAC hides.
 
     Held discards come first, and then other stalls.
     """
-    namespace, name = connection.namespace, cluster["metadata"]["name"]
+    namespace, name = connection.namespace, cluster.name
     unread: list[str] = []
 
     async def listed(resource: Resource, within: str | None) -> list[Json] | None:
@@ -43,7 +43,7 @@ async def siblings_of(connection: KubeConnection, cluster: Json) -> Json:
             return None
 
     overrides = await listed(BROKER_OVERRIDES, namespace)
-    policies = await listed(QUEUE_POLICIES, None) if cluster["spec"].get("queueAccess") else None
+    policies = await listed(QUEUE_POLICIES, None) if cluster.spec.get("queueAccess") else None
     if policies is None:
         policies = await listed(QUEUE_POLICIES, namespace)
 
@@ -52,23 +52,13 @@ async def siblings_of(connection: KubeConnection, cluster: Json) -> Json:
         manifest = PolicyManifest.of(body)
         if (manifest.cluster_namespace, manifest.cluster_name) == (namespace, name):
             place = {"object": f"{body['kind']}/{manifest.name}", "namespace": manifest.namespace}
-            found.append(place | summary_of(body))
+            found.append(place | summary_of(manifest))
     waiting = [sibling for sibling in found if sibling["reason"] not in ("Applied", Reason.EXPIRED)]
     return {
         "notApplied": sorted(waiting, key=lambda sibling: (not sibling["discard"], not sibling["stalled"])),
         "expired": [sibling["object"] for sibling in found if sibling["reason"] == Reason.EXPIRED],
         "unread": unread,
     }
-
-
-def stalled_among(siblings: list[Json], namespace: str) -> list[Json]:
-    """Leaves out the policies that the cluster does not permit, because any namespace can create those."""
-    return [
-        sibling
-        for sibling in siblings
-        if sibling["stalled"]
-        if sibling["namespace"] == namespace or sibling["reason"] != Reason.NOT_PERMITTED
-    ]
 
 
 def approve_command(sibling: Json) -> str:

@@ -24,19 +24,20 @@ def status(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    output: Output = Format.text,
+    output: Output = "text",
 ) -> None:
     """Show each broker's state. Exits 1 if the cluster, or an override or policy of it, is stalled."""
+    from brokerconfig.api.base import Manifest
     from brokerconfig.cli import status_report
     from brokerconfig.cli.connection import with_cluster
     from brokerconfig.cli.siblings import siblings_of
 
     async def work(connection: "KubeConnection") -> bool:
         body = await connection.cluster(name)
-        siblings = await siblings_of(connection, body)
+        siblings = await siblings_of(connection, Manifest.of(body))
         state = status_report.state_of(body, siblings)
         state |= await status_report.pods_of(connection, state)
-        if output is Format.json:
+        if output == "json":
             printing.show_json(state, indent=None if watch else 2)
         else:
             printing.show(status_report.as_text(state))
@@ -52,6 +53,7 @@ async def _follow(connection: "KubeConnection", body: "Json", siblings: "Json", 
     import asyncio
     import time
 
+    from brokerconfig.api.base import Manifest
     from brokerconfig.cli import status_report
     from brokerconfig.cli.siblings import siblings_of, summary_of
     from brokerconfig.kube.errors import KubeError
@@ -67,8 +69,8 @@ async def _follow(connection: "KubeConnection", body: "Json", siblings: "Json", 
             body, lost = await connection.cluster(name), False
             # There may be thousands, so they are not listed for each step of a roll.
             is_due = time.monotonic() - listed >= _WATCH_SECONDS
-            if is_due or summary_of(body)["reason"] != shown["clusterReason"]:
-                siblings, listed = await siblings_of(connection, body), time.monotonic()
+            if is_due or summary_of(Manifest.of(body))["reason"] != shown["clusterReason"]:
+                siblings, listed = await siblings_of(connection, Manifest.of(body)), time.monotonic()
         except KubeError as error:
             if error.status and error.status < 500 and error.status != 429 and not lost:
                 raise
@@ -78,8 +80,8 @@ async def _follow(connection: "KubeConnection", body: "Json", siblings: "Json", 
             await asyncio.sleep(_RETRY_SECONDS)
             continue
         state = status_report.state_of(body, siblings)
-        if output is Format.json and state != shown:
+        if output == "json" and state != shown:
             printing.show_json(state, indent=None)
-        elif output is Format.text:
+        elif output == "text":
             printing.show(status_report.changes(shown, state))
         shown = state

@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from datetime import datetime
 
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState
 from brokerconfig.api.status import Reason
 from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.printing import Line, Piece, table
-from brokerconfig.cli.siblings import approve_command, stalled_among, summary_of
+from brokerconfig.cli.siblings import approve_command, summary_of
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import Json
 from brokerconfig.platforms.statefulset.platform import list_cluster_pods
@@ -22,18 +23,25 @@ _MOST_SIBLINGS = 20
 
 
 def state_of(body: Json, siblings: Json) -> Json:
-    metadata, status, own = body["metadata"], body.get("status") or {}, summary_of(body)
+    cluster = Manifest.of(body)
+    status, own = cluster.status, summary_of(cluster)
     own["clusterReason"] = own["reason"]
-    stalled = stalled_among(siblings["notApplied"], metadata["namespace"])
+    # Any namespace can create policies that the cluster does not permit, so those do not count.
+    stalled = [
+        sibling
+        for sibling in siblings["notApplied"]
+        if sibling["stalled"]
+        if sibling["namespace"] == cluster.namespace or sibling["reason"] != Reason.NOT_PERMITTED
+    ]
     if stalled and not own["stalled"]:
-        objects = some_of((_name(sibling, metadata["namespace"]) for sibling in stalled), 3)
+        objects = some_of((_name(sibling, cluster.namespace) for sibling in stalled), 3)
         message = f"{objects}; the BrokerCluster itself is {own['reason']}: {own['message']}"
         own |= {"ready": False, "stalled": True, "reason": stalled[0]["reason"], "message": message}
     return {
-        "cluster": metadata["name"],
-        "namespace": metadata["namespace"],
-        "engine": body["spec"]["engine"],
-        "version": body["spec"]["version"],
+        "cluster": cluster.name,
+        "namespace": cluster.namespace,
+        "engine": cluster.spec["engine"],
+        "version": cluster.spec["version"],
         **own,
         "revision": status.get("revision", ""),
         "appliedBrokers": status.get("appliedBrokers", ""),
@@ -47,11 +55,10 @@ def state_of(body: Json, siblings: Json) -> Json:
 
 async def pods_of(connection: KubeConnection, state: Json) -> Json:
     """The status has no brokers until the operator can read the ledger, so the pods tell what they can."""
-    client, namespace = connection.client, connection.namespace
     pods: list[Pod] = []
     if not state["brokers"]:
         with contextlib.suppress(KubeError):
-            pods = await list_cluster_pods(client, namespace, state["cluster"])
+            pods = await list_cluster_pods(connection.client, connection.namespace, state["cluster"])
     return {"pods": [{"name": pod.name, "ready": pod.ready} for pod in pods]}
 
 

@@ -2,8 +2,7 @@
 
 import os
 from datetime import UTC, datetime
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -12,17 +11,11 @@ from brokerconfig.cli import printing
 from brokerconfig.cli.options import FAILS, Namespace, Paths
 
 
-class ValidateFormat(StrEnum):
-    text = "text"
-    json = "json"
-    github = "github"
-
-
 def validate(
     paths: Paths,
     namespace: Namespace = None,
     output: Annotated[
-        ValidateFormat | None,
+        Literal["text", "json", "github"] | None,
         Option("--output", "-o", help="By default text, and in GitHub Actions its annotations."),
     ] = None,
 ) -> None:
@@ -37,17 +30,15 @@ def validate(
     from brokerconfig.preview import validating
     from brokerconfig.wording import counted
 
-    given = load([str(path) for path in paths], namespace or "default")
+    given = load(paths, namespace or "default")
     found, assumed = validating.validate(given.objects, DeclaredStatefulSets, datetime.now(UTC))
     problems, notes = forms.in_order([*given.problems, *found]), list(dict.fromkeys([*given.notes, *assumed]))
     objects = sum(obj.kind in OUR_KINDS for obj in (*given.objects, *given.refused))
-    if output is ValidateFormat.json:
+    if output == "json":
         counts = {"objects": objects, "files": given.files, "skipped": given.skipped}
         printing.show_json({**forms.as_json(problems), "notes": notes, **counts})
     else:
-        annotate = output is ValidateFormat.github or (
-            output is None and os.environ.get("GITHUB_ACTIONS") == "true"
-        )
+        annotate = output == "github" if output else os.environ.get("GITHUB_ACTIONS") == "true"
         skipped = f" ({counted(given.skipped, 'other document')} skipped)" if given.skipped else ""
         checked = f"{counted(objects, 'object')} in {counted(given.files, 'file')}{skipped}"
         printing.show(

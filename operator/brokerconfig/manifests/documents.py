@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -112,8 +112,7 @@ class _Budget:
             raise UnreadableError(f"has more than {limits}, with its aliases written out; shorten it", line)
 
 
-@dataclass(frozen=True, slots=True)
-class _Anchored:
+class _Anchored(NamedTuple):
     value: Any
     values: int
     characters: int
@@ -208,7 +207,7 @@ class _Builder:
             if key is None or isinstance(key, dict | list):
                 message = "has a key that is not text; put it in quotes, or if this is a template, render it"
                 raise UnreadableError(message, line)
-            name = scalars.as_key(key)
+            name = str(key).lower() if isinstance(key, bool) else str(key)
             if name in written:
                 result.duplicates.append((name, written[name], line))
             result[name] = value

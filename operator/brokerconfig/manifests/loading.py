@@ -36,11 +36,11 @@ class Input:
     """Documents of other kinds."""
 
 
-def load(paths: Sequence[str], namespace: str) -> Input:
+def load(paths: Sequence[Path | str], namespace: str) -> Input:
     """`namespace` is for the objects that name none."""
     found = Input()
     seen = set()
-    for given in paths:
+    for given in map(str, paths):
         is_folder = given != text.STDIN and Path(given).is_dir()
         for path in map(str, files_in(Path(given), found.notes)) if is_folder else [given]:
             if Path(path).resolve() not in seen:
@@ -49,14 +49,14 @@ def load(paths: Sequence[str], namespace: str) -> Input:
     return found
 
 
+@dataclass(frozen=True, slots=True)
 class _InputFile:
-    def __init__(self, found: Input, name: str, namespace: str) -> None:
-        self._found = found
-        self._name = name
-        self._namespace = namespace
+    found: Input
+    name: str
+    namespace: str
 
     def read(self, path: str, in_folder: bool) -> None:
-        self._found.files += 1
+        self.found.files += 1
         data = None
         try:
             data = text.read_bytes(path)
@@ -80,7 +80,7 @@ class _InputFile:
                 )
                 self._report(Severity.DENIED, message, line)
             else:
-                self._found.skipped += 1
+                self.found.skipped += 1
         elif body["kind"].endswith("List") and isinstance(body.get("items"), list):
             for item in body["items"]:
                 self._take(item, getattr(item, "line", line))
@@ -89,20 +89,18 @@ class _InputFile:
         elif schema := RELATED.get((str(body.get("apiVersion")), body["kind"])):
             stored, faults = schemas.conform(body, schema)
             if not faults and "sops" not in body:
-                self._found.objects.append(Object.of(stored, self._namespace, self._name, body))
+                self.found.objects.append(Object.of(stored, self.namespace, self.name, body))
             elif body["kind"] == STATEFUL_SET and CLUSTER_LABEL in str(body.get("metadata")):
                 self._deny(body, faults)
             else:
-                self._found.skipped += 1
+                self.found.skipped += 1
         else:
-            self._found.skipped += 1
+            self.found.skipped += 1
 
     def _take_ours(self, body: Map) -> None:
         for path, first, line in itertools.islice(_duplicates(body, ()), schemas.MAX_FAULTS):
             message = f"is a duplicate key, and silently beats the one on line {first}; keep one"
-            self._found.problems.append(
-                InputProblem(Severity.DENIED, message, self._name, line, _subject(body), path)
-            )
+            self._report(Severity.DENIED, message, line, _subject(body), path)
         if body["kind"] not in OUR_KINDS:
             fix = did_you_mean(body["kind"][:100], OUR_KINDS)
             self._deny(body, [Finding("kind", f"is not a kind of {GROUP}; {fix}")])
@@ -114,28 +112,20 @@ class _InputFile:
         nulls = _dropped_nulls(body["spec"], stored["spec"], "spec") if not faults else ()
         for path in itertools.islice(nulls, schemas.MAX_FAULTS):
             message = "is empty, which a server-side apply refuses, as Flux's does; remove it"
-            self._found.problems.append(
-                InputProblem(Severity.WARNING, message, self._name, line_of(body, path), _subject(body), path)
-            )
+            self._report(Severity.WARNING, message, line_of(body, path), _subject(body), path)
         if not any(fault.path.startswith("metadata") for fault in faults) and "metadata" in stored:
-            kept = self._found.refused if faults else self._found.objects
-            kept.append(Object.of(stored, self._namespace, self._name, body))
+            kept = self.found.refused if faults else self.found.objects
+            kept.append(Object.of(stored, self.namespace, self.name, body))
 
     def _deny(self, body: Map, faults: Sequence[Finding]) -> None:
-        self._found.problems += (
-            InputProblem(
-                Severity.DENIED,
-                fault.message,
-                self._name,
-                line_of(body, fault.path),
-                _subject(body),
-                fault.path,
-            )
-            for fault in faults
-        )
+        for fault in faults:
+            line = line_of(body, fault.path)
+            self._report(Severity.DENIED, fault.message, line, _subject(body), fault.path)
 
-    def _report(self, severity: Severity, message: str, line: int | None) -> None:
-        self._found.problems.append(InputProblem(severity, message, self._name, line))
+    def _report(
+        self, severity: Severity, message: str, line: int | None, subject: str = "", path: str = ""
+    ) -> None:
+        self.found.problems.append(InputProblem(severity, message, self.name, line, subject, path))
 
 
 def _is_meant_for_us(body: Map) -> bool:
@@ -165,11 +155,10 @@ def _dropped_nulls(written: Any, stored: Any, path: str) -> Iterator[str]:
         return
     if isinstance(written, dict):
         for key, value in written.items():
-            yield from (
-                _dropped_nulls(value, stored[key], path_of(path, key))
-                if key in stored
-                else [path_of(path, key)]
-            )
+            if key in stored:
+                yield from _dropped_nulls(value, stored[key], path_of(path, key))
+            else:
+                yield path_of(path, key)
     elif isinstance(written, list):
         for index, pair in enumerate(zip(written, stored, strict=True)):
             yield from _dropped_nulls(*pair, f"{path}[{index}]")

@@ -9,14 +9,13 @@ from decimal import Decimal
 
 Scalar = None | bool | int | float | str
 
-_WORDS: dict[str, Scalar] = {"": None, "~": None}
-for _words, _meaning in (
-    ("y yes true on", True),
-    ("n no false off", False),
-    ("null", None),
-):
-    for _word in _words.split():
-        _WORDS |= dict.fromkeys((_word, _word.capitalize(), _word.upper()), _meaning)
+_MEANINGS = {"y yes true on": True, "n no false off": False, "~ null": None}
+_WORDS = {
+    spelling: meaning
+    for words, meaning in _MEANINGS.items()
+    for word in words.split()
+    for spelling in (word, word.capitalize(), word.upper())
+}
 
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,32}|0[oO][0-7]{1,32}|0[bB][01]{1,64}|[1-9][0-9]{0,20})")
@@ -28,8 +27,8 @@ _PLAIN_DIGITS = 1e21
 
 def resolve(text: str) -> Scalar:
     """Raises ValueError for what JSON cannot hold."""
-    if text in _WORDS:
-        return _WORDS[text]
+    if not text or text in _WORDS:
+        return _WORDS.get(text)
     if text[0] not in "+-.0123456789":
         return text
     if _NOT_FINITE.fullmatch(text):
@@ -42,10 +41,6 @@ def resolve(text: str) -> Scalar:
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         return _through_json(number)
     return text
-
-
-def as_key(value: bool | int | float | str) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _through_json(number: float) -> int | float:

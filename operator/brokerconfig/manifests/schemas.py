@@ -74,11 +74,7 @@ def admit(body: Mapping[str, Any], old: Mapping[str, Any] | None = None) -> tupl
     """The object as it would be stored, and why it would not be."""
     stored, faults = conform(body, _schema(body["kind"]), old)
     spec = body.get("spec")
-    if (
-        body["kind"] == "QueuePolicy"
-        and isinstance(spec, dict)
-        and spec.keys().isdisjoint({"queue", "match"})
-    ):
+    if body["kind"] == "QueuePolicy" and isinstance(spec, dict) and not spec.keys() & {"queue", "match"}:
         faults = [_with_queue_advice(fault) for fault in faults]
     return stored, faults
 
@@ -119,9 +115,8 @@ def _check_names(metadata: Mapping[str, Any]) -> Iterator[Finding]:
         yield Finding("metadata.name", "is missing; add it")
     for field in ("labels", "annotations"):
         for key in metadata.get(field, ()):
-            if len(key) > 317 or not _QUALIFIED_NAME.fullmatch(
-                key.lower() if field == "annotations" else key
-            ):
+            name = key.lower() if field == "annotations" else key
+            if len(key) > 317 or not _QUALIFIED_NAME.fullmatch(name):
                 yield Finding(f"metadata.{field}.{key}", "is not a valid key; write it like example.com/team")
 
 

@@ -179,9 +179,8 @@ def resume(specs: Specs, stored: Ledger | None, pods: Mapping[str, Pod], now: da
         if pod and not pod.terminating:
             brokers.pods[name] = pod
         elif entry.good or entry.foreign:
-            template = (
-                replace(template, revision="outdated") if POD_TEMPLATE in keys and not pods else template
-            )
+            if POD_TEMPLATE in keys and not pods:
+                template = replace(template, revision="outdated")
             brokers.pods[name] = _healthy_pod(name, template, now)
         if stored and not entry.foreign:
             # The ledger knows more about the broker's restart keys than the status does.
@@ -270,10 +269,8 @@ def _queues_on(
         for key in (key for key in values if queue_key(queue, key) in brokers.unknown.get(broker, ())):
             values[key] = _before(entry, key, values[key], defaults[key])
         # A key that a deleted policy left behind is still on the queue.
-        left = (
-            {key: setting.value for key, setting in entry.settings.items() if setting.seen} if entry else {}
-        )
-        kept = {key: left[key] for key in left.keys() & defaults.keys()}
+        left = entry.settings.items() if entry else ()
+        kept = {key: setting.value for key, setting in left if setting.seen and key in defaults}
         held[queue] = {**unset, **defaults, **kept, **values, **seen.get(queue, {})}
     return held
 

@@ -57,6 +57,7 @@ class Baseline:
 class Comparison:
     plans: list[Plan] = field(default_factory=list)
     problems: list[InputProblem] = field(default_factory=list)
+    notes: Sequence[str] = ()
 
 
 def compare(
@@ -104,11 +105,10 @@ def _compare_one(
 ) -> Plan:
     identity, present = after.identity, before.object_set
     base = before if before.source else _before_adoption(before, after)
-    brokers = (
-        resume(base.specs, facts.ledger, facts.pods, now)
-        if base.cluster
-        else AssumedBrokers(facts.ledger or Ledger())
-    )
+    if base.cluster:
+        brokers = resume(base.specs, facts.ledger, facts.pods, now)
+    else:
+        brokers = AssumedBrokers(facts.ledger or Ledger())
     brokers.queue_entries = facts.queues
     # An assumption about brokers that were never observed must not deny anything.
     ledger = brokers.ledger if before.source or facts.ledger else Ledger()
@@ -157,10 +157,8 @@ def _compare_one(
     )
     plan.changes += [*removals.deleted_workloads(before, after), *removals.deleted_policies(before, after)]
     plan.changes += queue_discards(before, after, ledger, now) if before.source else ()
-    for stall in plan.stalls:
-        result.problems.append(
-            after.source.problem(Severity.STALLS, Finding("", f"{stall.reason}: {stall.message}"))
-        )
+    stalled = (Finding("", f"{stall.reason}: {stall.message}") for stall in plan.stalls)
+    result.problems += (after.source.problem(Severity.STALLS, finding) for finding in stalled)
     revision = plan.revision if facts.ledger else None
     return replace(plan, revision=revision, notes=notes, waits={} if plan.is_empty else plan.waits)
 

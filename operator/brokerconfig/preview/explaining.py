@@ -1,12 +1,12 @@
 """One key of one cluster: every layer that sets it, the winner, and what each broker runs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from difflib import get_close_matches
 from operator import attrgetter
-from typing import Any
 
+from brokerconfig.api.conditions import is_observed
 from brokerconfig.catalog import suggestions
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.values import Type, Value
@@ -21,7 +21,7 @@ from brokerconfig.engines.queues import Portable, Translation
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.policies import Policy, read_policy
+from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.state.ledger import Ledger
 
 HIDDEN = "(hidden)"
@@ -91,17 +91,13 @@ def explain(objects: ClusterObjects, ledger: Ledger | None, asked: str, now: dat
     if key or any(asked in layer.values for layer in declared if layer.level is not Level.CLIENT):
         found.append(_Broker(cluster, desired, ledger, key.name if key else asked, now).explanation())
     if key := _head(context.catalog, asked) or (None if found else _of_field(context, asked)):
-        found.append(
-            Explanation(key.name, key, "queue", list(_policies(objects, context, _reader(key.name))))
-        )
+        found.append(Explanation(key.name, key, "queue", list(_policies(objects, context, key.name))))
     quotas = [cluster.engine.quota_catalog(client) for client in _CLIENTS]
     if key := next(filter(None, (catalog.find(asked) for catalog in quotas)), None):
         found.append(Explanation(asked, key, "quota", list(_quotas(desired, asked, now))))
     if not found:
-        close = (
-            suggestions.closest(catalog, asked[:255])
-            for catalog in (cluster.catalog, context.catalog, *quotas)
-        )
+        catalogs = cluster.catalog, context.catalog, *quotas
+        close = (suggestions.closest(catalog, asked[:255]) for catalog in catalogs)
         meant = next(iter(get_close_matches(asked[:255], _FIELDS, 1, 0.85)), None)
         meant = meant or next(filter(None, close), None)
         fix = cluster.catalog.advice(asked) or (f"did you mean {meant}?" if meant else "check the name")
@@ -125,10 +121,6 @@ def _of_field(context: QueueContext, asked: str) -> Key | None:
     return Key(name, Type.INTEGER, mode=Mode.LIVE, meaning=_COUNTS[name])
 
 
-def _reader(name: str) -> Callable[[Policy], Value | None]:
-    return attrgetter(name) if name in _COUNTS else lambda policy: policy.values.get(name)
-
-
 class _Broker:
     def __init__(
         self, cluster: Cluster, desired: Desired, ledger: Ledger | None, name: str, now: datetime
@@ -137,9 +129,7 @@ class _Broker:
         self._name, self._now = name, now
         self._key = cluster.catalog.find(name)
         self._mode = self._key.mode if self._key else Mode.RESTART
-        status = cluster.manifest.status
-        self._statuses: Mapping[str, Any] = {broker["name"]: broker for broker in status.get("brokers") or ()}
-        self._observed = status.get("observedGeneration") == cluster.manifest.generation
+        self._statuses = {broker["name"]: broker for broker in cluster.manifest.status.get("brokers") or ()}
 
     def explanation(self) -> Explanation:
         runs = [self._run(wanted) for wanted in self._desired.brokers.values() if self._is_for(wanted)]
@@ -153,11 +143,8 @@ class _Broker:
 
     def _layers(self, runs: list[Run]) -> Iterator[ValueSource]:
         name, brokers = self._name, self._desired.brokers
-        remarks = {id(layer): remark for layer, remark in _override_layers(self._desired, self._now)}
-        layers = [*self._cluster.layers, *(layer for layer, _ in _override_layers(self._desired, self._now))]
-        for layer in reversed(merging.by_precedence(layers)):
+        for layer, remark in _strongest_first(self._cluster.layers, self._desired, self._now):
             if name in layer.values and layer.level is not Level.CLIENT:
-                remark = remarks.get(id(layer), "")
                 wins = (pod for pod, wanted in brokers.items() if _is_same(wanted.sources.get(name), layer))
                 value = f"secretKeyRef {layer.secrets[name]}" if name in layer.secrets else layer.values[name]
                 yield ValueSource(
@@ -224,7 +211,9 @@ class _Broker:
             return False, None, "drifted" if drifted else "not applied yet"
         if entry and name in entry.applied:
             return True, entry.applied[name], "applied" if entry.applied[name] == value else "not applied yet"
-        return (True, value, "applied") if self._observed else (False, None, "not seen yet")
+        if not is_observed(self._cluster.manifest):
+            return False, None, "not seen yet"
+        return True, value, "applied"
 
     def _shown(self, value: Value | None) -> Value | None:
         # A key that we do not know may hold a secret.
@@ -249,12 +238,19 @@ def _override_layers(desired: Desired, now: datetime) -> Iterator[tuple[Layer, s
             yield override.layer, "" if override is outcome.written else "its last valid spec"
 
 
+def _strongest_first(others: Sequence[Layer], desired: Desired, now: datetime) -> list[tuple[Layer, str]]:
+    """These layers and the overrides', each with its remark."""
+    of_overrides = list(_override_layers(desired, now))
+    remarks = {id(layer): remark for layer, remark in of_overrides}
+    layers = merging.by_precedence([*others, *(layer for layer, _ in of_overrides)])
+    return [(layer, remarks.get(id(layer), "")) for layer in reversed(layers)]
+
+
 def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[ValueSource]:
-    remarks = {id(layer): remark for layer, remark in _override_layers(desired, now)}
     taken: set[str] = set()
-    for layer in reversed(merging.by_precedence(layer for layer, _ in _override_layers(desired, now))):
+    for layer, remark in _strongest_first((), desired, now):
         if layer.level is Level.CLIENT and name in layer.values:
-            (client,), remark = layer.scope, remarks[id(layer)]
+            (client,) = layer.scope
             wins = () if client in taken or remark.startswith(("expired", "left out")) else (client,)
             taken.update(wins)
             resource = f"BrokerOverride/{layer.override}"
@@ -263,14 +259,11 @@ def _quotas(desired: Desired, name: str, now: datetime) -> Iterator[ValueSource]
             )
 
 
-def _policies(
-    objects: ClusterObjects, context: QueueContext, value_of: Callable[[Policy], Value | None]
-) -> Iterator[ValueSource]:
-    read = ((policy, read_policy(policy, context, Access.FULL)) for policy in objects.policies)
-    for manifest, policy in sorted(
-        read, key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name)
-    ):
-        if (value := value_of(policy)) is not None:
+def _policies(objects: ClusterObjects, context: QueueContext, name: str) -> Iterator[ValueSource]:
+    read = [(manifest, read_policy(manifest, context, Access.FULL)) for manifest in objects.policies]
+    read.sort(key=lambda pair: (pair[1].is_pattern, -pair[1].priority, pair[0].name))
+    for manifest, policy in read:
+        if (value := getattr(policy, name) if name in _COUNTS else policy.values.get(name)) is not None:
             yield ValueSource(
                 f"QueuePolicy/{policy.id}",
                 value,

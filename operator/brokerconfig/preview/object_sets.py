@@ -59,15 +59,6 @@ class ClusterObjects:
         return [PolicyManifest.of(child.body) for child in self.children if child.kind == POLICY]
 
     @cached_property
-    def claimants(self) -> dict[str, list[PolicyManifest]]:
-        """By queue."""
-        found: dict[str, list[PolicyManifest]] = {}
-        for policy in self.policies:
-            if not policy.is_pattern:
-                found.setdefault(policy.subject, []).append(policy)
-        return found
-
-    @cached_property
     def workloads(self) -> DeclaredWorkloads:
         return self.platform(self.cluster, self.object_set, self.offline)
 
@@ -99,9 +90,8 @@ class ClusterObjects:
             return False
         if identity.kind != SECRET:
             return identity in self.workloads.named
-        return repr(identity.name) in str(
-            [manifest.spec for manifest in (self.cluster.manifest, *self.overrides)]
-        )
+        specs = [manifest.spec for manifest in (self.cluster.manifest, *self.overrides)]
+        return repr(identity.name) in str(specs)
 
     def labels_for(self, policy: PolicyManifest) -> Labels | None:
         """Every namespace has its name as a label, which may be all that a grant asks for."""

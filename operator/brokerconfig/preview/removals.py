@@ -78,14 +78,15 @@ def deleted_workloads(before: ClusterObjects, after: ClusterObjects) -> Iterator
 
 def deleted_policies(before: ClusterObjects, after: ClusterObjects) -> Iterator[Change]:
     kept = {policy.id for policy in after.policies}
+    heirs = {policy.subject: policy.id for policy in reversed(after.policies) if not policy.is_pattern}
     for policy in (policy for policy in before.policies if policy.id not in kept):
         release = Change(ChangeKind.RELEASE, Scope.QUEUE, (policy.subject,))
         if policy.is_pattern:
             yield replace(release, scope=Scope.PATTERN)
         elif not policy.owns_queue:
             continue
-        elif heirs := after.claimants.get(policy.subject):
-            yield replace(release, reason=ChangeReason.CLAIMED, detail=heirs[0].id)
+        elif heir := heirs.get(policy.subject):
+            yield replace(release, reason=ChangeReason.CLAIMED, detail=heir)
         elif policy.spec.get("deletionPolicy") == "Delete":
             yield replace(release, kind=ChangeKind.DELETE)
         else:

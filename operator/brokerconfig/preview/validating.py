@@ -13,7 +13,6 @@ from brokerconfig.admission.warnings import WarningKind
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.config.desired import resolve
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, OVERRIDE, POLICY, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
@@ -163,8 +162,7 @@ def _policy_stalls(judgement: Judgement) -> list[Finding]:
 
 def _broker_stalls(objects: ClusterObjects, siblings: Siblings) -> Iterator[_Stall]:
     assert objects.cluster and objects.source
-    nodes = siblings.nodes(objects.cluster)
-    desired = resolve(objects.cluster, objects.overrides, nodes, siblings.ledger, siblings.now)
+    desired = siblings.resolve(objects.cluster, siblings.nodes(objects.cluster))
     yield from ((objects.source, Severity.STALLS, fault) for fault in desired.faults)
     for name, outcome in desired.overrides.items():
         override = objects.sibling(OVERRIDE, name)
@@ -192,9 +190,8 @@ def _queue_stalls(
         sources[PolicyManifest.of(obj.body).id] = obj
         if obj.identity not in judged:
             judgement = admission.judge(obj, obj)
-            yield from (
-                (obj, Severity.STALLS, fault) for fault in judgement.faults + _policy_stalls(judgement)
-            )
+            for fault in judgement.faults + _policy_stalls(judgement):
+                yield obj, Severity.STALLS, fault
     for queue in policy_set.names:
         owner = choose_owner(policy_set.claimants(queue), "")
         if owner and (patterns := policy_set.patterns_on(queue, owner)):

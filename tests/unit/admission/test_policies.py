@@ -160,3 +160,15 @@ def test_an_edit_of_a_stalled_policy_starts_from_the_queue_as_it_is():
     assert judge(manifest(replicas=3), running(replicas=5, status=stalled))[1] == [
         "live: queue audit is created, or adopted if it exists"
     ]
+
+
+def test_the_repair_of_an_invalid_policy_is_judged_by_the_retention_that_its_queue_has_kept():
+    def discards(**spec):
+        _, warnings = judge(
+            manifest(retention={"maxAge": "10d"}), running(retention={"maxAge": "30d"}, **spec)
+        )
+        return [warning for warning in warnings if "discards data" in warning]
+
+    (of_a_valid_policy,) = discards()
+    assert discards(config={"nope": 1}) == [of_a_valid_policy]
+    assert discards(replicas=1, config={"min.insync.replicas": 2}) == [of_a_valid_policy]

@@ -99,7 +99,8 @@ def review(
 
 def keys_that_discard(context: QueueContext, before: Values, after: Values) -> set[str]:
     def discards(old: Values, new: Values) -> Iterator[str]:
-        return (key for finding in context.rules.discards(old, new) for key in finding.keys)
+        findings = context.rules.discards(old, new) if old != new else ()
+        return (key for finding in findings for key in finding.keys)
 
     return tightening_keys(discards, before, after)
 
