@@ -84,6 +84,12 @@ RARE = {
         (16, "override", "a", {"num.partitions": 6}, None),
         (0.03, "configure", {"min.insync.replicas": 3}),
     ),
+    "a value on trial is not blamed for the death of the quorum's leader": (
+        "combined",
+        (16.3, "configure", {"max.connections.per.ip.overrides": "10.0.0.7:200"}),
+        (3.2, "kill_process", "orders-0"),
+        (0.03, "edit", {"rollout": {"approval": "Manual"}}),
+    ),
     "a key is shadowed while the roll rightly waits": (
         "combined",
         (6.3, "configure", {"num.io.threads": 32}, {"num.partitions": 1}),

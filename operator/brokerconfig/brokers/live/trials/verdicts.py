@@ -75,6 +75,9 @@ def _judge(view: ClusterView, broker: Broker, key: Key, trial: LiveTrial) -> tup
     if broker.report and not has_arrived and not (is_overdue and view.seen.probes.get(broker.name)):
         trial = replace(trial, quiet_since=None)
     elif trouble := _trouble(view, broker, trial):
+        if broker.report and not view.seen.probes.get(broker.name) and _has_another_stopped(view, trial):
+            # That outage may have cost the quorum. The value is tried again once the other broker is back.
+            return replace(trial, state=TrialState.WITHDRAWN), []
         trial = replace(trial, quiet_since=None, failed_probes=trial.failed_probes + 1)
         if trial.failed_probes >= _MOST_FAILED_PROBES:
             return _fail(view, broker, key, trial, trouble)
@@ -83,6 +86,16 @@ def _judge(view: ClusterView, broker: Broker, key: Key, trial: LiveTrial) -> tup
             return replace(trial, state=TrialState.PASSED), []
         trial = replace(trial, quiet_since=trial.quiet_since or view.now)
     return trial, [view.now + _PROBE_INTERVAL] if has_arrived or broker.report is None else []
+
+
+def _has_another_stopped(view: ClusterView, trial: LiveTrial) -> bool:
+    """A value on one broker cannot silence another. Only a new or crashing one was down at the start."""
+    return any(
+        not changes.is_new_or_crashing(other)
+        or (other.entry.good and other.pod and (other.pod.unready_since or view.now) > trial.since)
+        for other in view.brokers
+        if other.report is None
+    )
 
 
 def _trouble(view: ClusterView, broker: Broker, trial: LiveTrial) -> str:
