@@ -78,16 +78,21 @@ def same(one: Value | None, other: Value | None) -> bool:
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
+def to_text(value: Value) -> str:
+    """The one spelling that we send and write. A broker may store text verbatim, and fail on a blank."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return ",".join(value) if isinstance(value, tuple) else str(value)
+
+
 def show(value: Value | None, unit: Unit | None = None) -> str:
     """A value for a message: one line, of bounded length. With a unit, as in 30d or 50Mi."""
     if value is None:
         return "unset"
-    if isinstance(value, bool):
-        return "true" if value else "false"
     # The largest number stands for no limit, and is known by its digits.
-    if unit and isinstance(value, int) and 0 < value < INT64_MAX:
+    if unit and type(value) is int and 0 < value < INT64_MAX:
         return units.spell(value, unit)
-    text = _joined(value)
+    text = to_text(value)
     if len(text) > _SHOWN_LENGTH:
         text = text[:_SHOWN_LENGTH] + "..."
     return text if text and text.isprintable() else json.dumps(text)
@@ -95,16 +100,12 @@ def show(value: Value | None, unit: Unit | None = None) -> str:
 
 def has_placeholder(value: Value) -> bool:
     """Whether the value holds something like $(POD_NAME), which differs from pod to pod."""
-    return PLACEHOLDER.search(_joined(value)) is not None
+    return PLACEHOLDER.search(to_text(value)) is not None
 
 
 def has_reference(value: Value) -> bool:
     """Whether the value may hold a ${provider:...}, which makes the broker read a file or a variable."""
-    return "${" in _joined(value)
-
-
-def _joined(value: Value) -> str:
-    return ",".join(value) if isinstance(value, tuple) else str(value)
+    return "${" in to_text(value)
 
 
 def _boolean(raw: object) -> bool:

@@ -122,10 +122,6 @@ class BrokerHealth:
     """This broker is the first to try a risky live value, whose harm would not show on the others."""
 
 
-def _one_by_one(names: Set[str]) -> bool:
-    return False
-
-
 @dataclass(frozen=True, slots=True)
 class Health:
     members: Mapping[str, BrokerHealth] = field(default_factory=dict)
@@ -136,7 +132,7 @@ class Health:
     """Set if a broker that is no longer in any pool still holds data."""
     under_min_isr: str = ""
     """Set if some queues have too few replicas in sync to take writes."""
-    can_spare: Callable[[Set[str]], bool] = field(default=_one_by_one, compare=False, repr=False)
+    can_spare: Callable[[Set[str]], bool] = field(default=lambda names: False, compare=False, repr=False)
     """Whether losing all of these members at once costs neither quorum nor writes."""
 
 

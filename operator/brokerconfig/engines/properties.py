@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.values import Value, to_text
 
 _ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r", "\f": r"\f"}
 _UNESCAPES = {escape[1]: character for character, escape in _ESCAPES.items()}
@@ -13,13 +13,6 @@ _SPECIAL_IN_NAME = re.compile(r"[^!-~]|[\\=:#!]")
 _BLANKS = " \t\f"
 _ENTRY = re.compile(r"((?:\\.|[^\\=: \t\f])*)[ \t\f]*[=:]?[ \t\f]*(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\(u.{0,4}|.)", re.DOTALL)
-
-
-def to_text(value: Value) -> str:
-    """The one spelling that we send and write. A broker may store text verbatim, and fail on a blank."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return ",".join(value) if isinstance(value, tuple) else str(value)
 
 
 def render(config: Mapping[str, Value]) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from brokerconfig.catalog.keys import Catalog, Key, Mode
 from brokerconfig.catalog.reading import read_config
-from brokerconfig.catalog.values import Type, Value, same
+from brokerconfig.catalog.values import Type, Value, same, to_text
 from brokerconfig.engines import properties
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
 from brokerconfig.engines.kafka.config.rules import ORDERS, check_broker, check_topic
@@ -37,7 +37,7 @@ def open_keys(catalog: Catalog) -> list[Key]:
 
 def assert_same(catalog: Catalog, values: Mapping[str, Value], answer: Answer) -> None:
     assert answer.refusal is None, values
-    assert answer.file == {name: properties.to_text(value) for name, value in values.items()}
+    assert answer.file == {name: to_text(value) for name, value in values.items()}
     for name, value in values.items():
         if (key := catalog.find(name)) and name in answer.values:
             text = answer.values[name]
@@ -138,7 +138,7 @@ def test_a_synonym_folds_to_what_kafka_makes_of_it(
 ) -> None:
     [folded] = read_config(broker_catalog(oracle.version), {name: value}, "config").values.values()
     answer = oracle.ask("broker", properties.render(samples.COMBINED | {name: value}))
-    assert answer.topic_defaults[topic_key] == properties.to_text(folded)
+    assert answer.topic_defaults[topic_key] == to_text(folded)
 
 
 def test_a_reference_that_we_accept_is_resolved(oracle: Oracle) -> None:

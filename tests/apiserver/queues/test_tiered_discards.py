@@ -6,10 +6,10 @@ import contextlib
 import pytest
 from kafka.protocol.admin import CreateTopicsRequest
 
+from brokerconfig.catalog.values import to_text
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
-from brokerconfig.engines.properties import to_text
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from devtools.driving import messages
 from devtools.toolchain import kafka_test_storage_libs

@@ -6,11 +6,11 @@ import functools
 from dataclasses import replace
 from datetime import timedelta
 
+from brokerconfig.catalog.values import to_text
 from brokerconfig.engines.kafka import files, safety
 from brokerconfig.engines.kafka.state import KafkaClusterState, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Refusal
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
-from brokerconfig.engines.properties import to_text
 from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed

@@ -30,15 +30,12 @@ def defaults(node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
     return {"log.dirs": (DATA_DIRECTORY,), **_listeners(node, bootstrap, declared), **_replication(bootstrap)}
 
 
-def beyond_the_brokers(values: Values, brokers: int) -> Iterator[Finding]:
+def replica_warnings(values: Values, brokers: int) -> Iterator[Finding]:
     for key in (*_REPLICA_KEYS, *_MIN_ISR_KEYS):
         if isinstance(count := values.get(key), int) and count > brokers:
             yield finding(
                 f"{key} is {count}, but the cluster has {counted(brokers, 'broker')}; lower it", key
             )
-
-
-def no_spare_replica(values: Values, brokers: int) -> Iterator[Finding]:
     replicas, min_isr = values.get("default.replication.factor"), values.get("min.insync.replicas")
     if isinstance(replicas, int) and isinstance(min_isr, int) and 1 < replicas <= min_isr <= brokers:
         message = (

@@ -26,17 +26,8 @@ from brokerconfig.engines.kafka import (
     logs,
     retention,
 )
-from brokerconfig.engines.kafka.config import (
-    addresses,
-    catalogs,
-    limits,
-    listener_rules,
-    quotas,
-    rules,
-    secrets,
-    traits,
-)
-from brokerconfig.engines.kafka.defaults import beyond_the_brokers, no_spare_replica
+from brokerconfig.engines.kafka.config import addresses, catalogs, listener_rules, rules, secrets, traits
+from brokerconfig.engines.kafka.live.limits import check_live
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
@@ -47,7 +38,7 @@ class Kafka(Engine):
     versions: tuple[str, ...] = catalogs.VERSIONS
     file_suffix = "properties"
     roles = Roles(names=(BROKER, CONTROLLER), default=(BROKER, CONTROLLER), required=(BROKER, CONTROLLER))
-    live = LiveKeys(live.plan_live, error_pattern=traits.LIVE_ERROR, check=limits.check_live)
+    live = LiveKeys(live.plan_live, error_pattern=traits.LIVE_ERROR, check=check_live)
     adoption = Adoption(bootstrapping.adopt, bootstrapping.restore, hides_only_set_keys=True)
     retention = Retention(retention.of_broker, retention.UNLIMITED)
     peering = Peering(addresses.advertised, check_mixed=listener_rules.check_mixed)
@@ -73,8 +64,7 @@ class Kafka(Engine):
         self, catalog: Catalog, node: Node, values: Values, admin: AdminAccess, nodes: Sequence[Node]
     ) -> list[Finding]:
         brokers = sum(BROKER in other.roles for other in nodes)
-        found = [*rules.broker_warnings(catalog, values), *beyond_the_brokers(values, brokers)]
-        found += no_spare_replica(values, brokers)
+        found = [*rules.broker_warnings(catalog, values), *defaults.replica_warnings(values, brokers)]
         listeners = addresses.admin_listeners(node.roles, values)
         if not addresses.speakable(listeners, values, tls=bool(admin.tls), login=bool(admin.auth)):
             message = (
@@ -84,7 +74,7 @@ class Kafka(Engine):
         return found
 
     def quota_catalog(self, client: QuotaEntity) -> Catalog:
-        return quotas.quota_catalog(client.is_address, all(name is None for _, name in client.parts))
+        return catalogs.quota_catalog(client.is_address, all(name is None for _, name in client.parts))
 
     def admin(self) -> Admin:
         from brokerconfig.engines.kafka.admin.session import KafkaAdmin

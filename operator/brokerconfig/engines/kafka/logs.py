@@ -1,8 +1,8 @@
 """Reads the end of a node's log for why it has not started."""
 
 import re
+from collections.abc import Sequence
 
-from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.engines.startup import failed_check, last_error
 
@@ -16,6 +16,13 @@ _LAUNCH_ERROR = re.compile(
     r"|Error: Could not find|Error opening zip file|Error while writing meta\.properties).*"
     r"|.*: (?:not found|Permission denied)$"
 )
+# From dns.sh.
+_WAITING = re.compile(r"Waiting for (DNS caches .*)")
+_UNRESOLVED = re.compile(
+    r"UnknownHostException: ([\w.-]+)(?::|$)|failed to bind to ([\w.-]+):\d+: Unresolved address"
+)
+# A node that cannot reach the quorum gives up with one of these, which name no cause.
+_SYMPTOM = re.compile(r"UnknownHostException|CancellationException|TimeoutException|Unresolved ?[Aa]ddress")
 _NO_ACCESS = re.compile(r"AccessDeniedException|Read-only file system")
 _GRANT_ACCESS = (
     "put that path on a volume, and set the pod's securityContext.fsGroup so that its user has access"
@@ -26,13 +33,32 @@ def read_log(text: str) -> LogReading:
     if lacking := failed_check(text):
         return LogReading(lacking)
     lines = text.splitlines()
-    if awaited := dns.awaited(lines):
-        return LogReading(awaits=awaited)
+    if lines and (waiting := _WAITING.fullmatch(lines[-1])):
+        return LogReading(awaits=waiting[1])
     recovering = False
     for line in lines:
         recovering = bool(_RECOVERY.search(line)) or (recovering and not _RECOVERY_OVER.search(line))
     launch_errors = (line.strip() for line in lines if _LAUNCH_ERROR.match(line))
     error = last_error(lines) or next(launch_errors, "")
-    if dns.is_symptom(error) and (unresolved := dns.unresolved(lines)):
+    if _SYMPTOM.search(error) and (unresolved := _unresolved(lines)):
         return LogReading(unresolved, recovering, unresolved=unresolved)
     return LogReading(f"{error}; {_GRANT_ACCESS}" if _NO_ACCESS.search(error) else error, recovering)
+
+
+def _unresolved(lines: Sequence[str]) -> str:
+    """A name that could not be resolved, and what to set. Of several, the same one on each pass."""
+    found = min(filter(None, map(_UNRESOLVED.search, lines)), key=lambda match: match[0], default=None)
+    if found is None:
+        return ""
+    if found[2]:
+        return f"the name {found[2]} cannot be resolved; correct it in listeners, or leave the host out"
+    if ".svc." in f"{found[1]}.":
+        return (
+            f"the name {found[1]} cannot be resolved; if that pod runs, set publishNotReadyAddresses: true "
+            "on its headless Service, give this pod dnsPolicy: ClusterFirst with ndots of 4 or more, and let "
+            "it reach the cluster's DNS"
+        )
+    return (
+        f"the name {found[1]} cannot be resolved; correct the key that has it, such as advertised.listeners, "
+        "or set the pod's dnsConfig so that it can be"
+    )

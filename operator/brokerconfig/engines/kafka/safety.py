@@ -31,8 +31,9 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
         members[node.name] = BrokerHealth(
             health_state,
             detail,
-            _rank(node, state.quorum),
-            obstacle,
+            # The active controller goes last, so that the quorum elects a leader only once.
+            rank=int(node.id == state.quorum.leader),
+            obstacle=obstacle,
             has_lagging_followers=any(
                 partition.leader == node.id and partition.followers(state.unfenced) - partition.in_sync
                 for partition in partitions
@@ -40,7 +41,11 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
             failed_storage=health_state is HealthState.CATCHING_UP
             and bool(state.failed_directories.get(node.id)),
         )
-    departed = {node_id: held for node_id, held in hosted.items() if node_id not in state.unfenced}
+    departed = "; ".join(
+        f"node {node_id} is in no pool but holds replicas of {some_of(held)}"
+        for node_id, held in sorted(hosted.items())
+        if node_id not in state.unfenced
+    )
 
     def can_spare(names: Set[str]) -> bool:
         ids = {node.id for node in nodes if node.name in names}
@@ -48,7 +53,7 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
 
     return Health(
         members,
-        departed=_departed(departed),
+        departed=departed,
         under_min_isr=under_min_isr(state.partitions, state.min_in_sync),
         can_spare=can_spare,
     )
@@ -56,10 +61,7 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
 
 def under_min_isr(partitions: Sequence[Partition], min_in_sync: Mapping[str, int]) -> str:
     refusing = [
-        partition
-        for partition in partitions
-        if partition.topic in min_in_sync
-        and len(partition.in_sync) < min(min_in_sync[partition.topic], len(partition.replicas))
+        partition for partition in partitions if len(partition.in_sync) < partition.needed(min_in_sync)
     ]
     if not refusing:
         return ""
@@ -88,11 +90,6 @@ def _health_state(
     return HealthState.SERVING, ""
 
 
-def _rank(node: Node, quorum: Quorum) -> int:
-    """The active controller goes last, so that the quorum elects a leader only once."""
-    return int(node.id == quorum.leader)
-
-
 def _for_quorum(node: Node, quorum: Quorum) -> Obstacle | None:
     # A lone controller has no quorum to lose, and partitions stay writable while it is away.
     if node.id not in quorum.voting or len(quorum.voters) == 1:
@@ -117,13 +114,9 @@ def _for_quorum(node: Node, quorum: Quorum) -> Obstacle | None:
 def _for_writes(node: Node, state: KafkaClusterState, hosted: Sequence[Partition]) -> Obstacle | None:
     never, not_now = [], []
     for partition in hosted:
-        if (
-            node.id not in partition.in_sync
-            or partition.leader < 0
-            or partition.topic not in state.min_in_sync
-        ):
+        needed = partition.needed(state.min_in_sync)
+        if node.id not in partition.in_sync or partition.leader < 0:
             continue
-        needed = min(state.min_in_sync[partition.topic], len(partition.replicas))
         if len(partition.replicas) == needed and len(partition.in_sync) == needed:
             never.append(partition)
         elif len(partition.in_sync) - 1 < needed:
@@ -148,14 +141,7 @@ def _quorum_holds_without(ids: Set[int], quorum: Quorum) -> bool:
 
 def _writes_go_on_without(ids: Set[int], state: KafkaClusterState) -> bool:
     return all(
-        len(partition.in_sync - ids) >= min(state.min_in_sync[partition.topic], len(partition.replicas))
+        len(partition.in_sync - ids) >= partition.needed(state.min_in_sync)
         for partition in state.partitions
-        if partition.topic in state.min_in_sync and not ids.isdisjoint(partition.replicas)
-    )
-
-
-def _departed(hosted_by_strangers: dict[int, list[Partition]]) -> str:
-    return "; ".join(
-        f"node {node_id} is in no pool but holds replicas of {some_of(partitions)}"
-        for node_id, partitions in sorted(hosted_by_strangers.items())
+        if not ids.isdisjoint(partition.replicas)
     )

@@ -33,6 +33,10 @@ class Partition:
     def __str__(self) -> str:
         return f"{self.topic}-{self.index}"
 
+    def needed(self, min_in_sync: Mapping[str, int]) -> int:
+        """How many replicas must be in sync for a write. None are for a topic that has been deleted."""
+        return min(min_in_sync.get(self.topic, 0), len(self.replicas))
+
     def followers(self, unfenced: Set[int]) -> frozenset[int]:
         """The replicas that should be fetching from the partition's leader."""
         return frozenset(self.replicas).intersection(unfenced) - {self.leader}

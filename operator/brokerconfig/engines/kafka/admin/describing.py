@@ -9,11 +9,11 @@ from kafka.protocol.admin import DescribeClusterRequest, DescribeConfigsRequest
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
-from brokerconfig.engines.kafka.admin.wire import Reply, explain
+from brokerconfig.engines.kafka.admin.wire import Reply, require_success
 from brokerconfig.engines.kafka.config.secrets import WITNESS_PREFIX, as_declared
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET, LOGGER_PREFIX
 from brokerconfig.engines.kafka.files import MARKER_PREFIX, typed, value_of
-from brokerconfig.engines.observations import Report, UnreachableError
+from brokerconfig.engines.observations import Report
 
 TOPIC_RESOURCE = 2
 BROKER_RESOURCE = 4
@@ -39,8 +39,7 @@ async def describe_cluster(peer: KafkaPeer, patience: float = _PATIENCE) -> Repl
         endpoint_type=endpoint,
         include_fenced_brokers=peer.is_broker,
     )
-    if reply.error_code:
-        raise UnreachableError(explain(reply.error_code, reply.error_message))
+    require_success(reply)
     return reply
 
 
@@ -55,9 +54,7 @@ def _question(peer: KafkaPeer, keys: Sequence[str] | None) -> dict[str, Any]:
 
 def _entries(peer: KafkaPeer, reply: Reply) -> list[Reply]:
     (result,) = reply.results
-    if result.error_code:
-        reason = explain(result.error_code, result.error_message)
-        raise UnreachableError(f"it will not describe node {peer.node.id}: {reason}")
+    require_success(result, f"it will not describe node {peer.node.id}: ")
     return list(result.configs)
 
 
@@ -126,8 +123,5 @@ async def read_levels(peer: KafkaPeer, keys: list[str]) -> dict[str, str]:
         include_synonyms=False,
     )
     (result,) = reply.results
-    if result.error_code:
-        raise UnreachableError(
-            f"it will not tell its log levels: {explain(result.error_code, result.error_message)}"
-        )
+    require_success(result, "it will not tell its log levels: ")
     return {LOGGER_PREFIX + entry.name: entry.value for entry in result.configs}

@@ -5,7 +5,6 @@ But a leader answers DeleteRecords only when each live follower has told it, in 
 at or after the given offset. No record lies before offset 0, so that request deletes nothing and only waits.
 """
 
-import itertools
 import re
 from collections.abc import Iterable, Sequence, Set
 from datetime import timedelta
@@ -14,6 +13,7 @@ from kafka.protocol.admin import DeleteRecordsRequest, ElectLeadersRequest
 
 from brokerconfig.engines.kafka.admin import describing, surveying
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.admin.surveying import by_topic
 from brokerconfig.engines.kafka.queues.names import is_internal
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition
 from brokerconfig.engines.observations import Report, Unreached
@@ -121,7 +121,7 @@ async def _elect(peer: KafkaPeer, partitions: Iterable[Partition]) -> None:
     await peer.connection.call(
         ElectLeadersRequest,
         election_type=_PREFERRED_ELECTION,
-        topic_partitions=by_topic(partitions),
+        topic_partitions=sorted(by_topic((partition.topic, partition.index) for partition in partitions)),
         timeout_ms=_ELECTION_TIMEOUT_MS,
     )
 
@@ -132,9 +132,9 @@ async def _absent_followers(peer: KafkaPeer, led: Sequence[Partition], unfenced:
     asked = [partition for partition in kinds.values() if not is_internal(partition.topic)][:_MOST_ASKED]
     if not asked:
         return None
-    topics = [
-        (topic, [(index, _BEFORE_EVERY_RECORD) for index in indexes]) for topic, indexes in by_topic(asked)
-    ]
+    topics = sorted(
+        by_topic((partition.topic, (partition.index, _BEFORE_EVERY_RECORD)) for partition in asked)
+    )
     reply = await peer.connection.call(DeleteRecordsRequest, topics=topics, timeout_ms=_FETCH_WAIT_MS)
     codes = {
         (topic.name, result.partition_index): result.error_code
@@ -172,9 +172,3 @@ async def _shut_out_by_old_leader(
     if len(dropped) > 1 or dropped.isdisjoint(following_others):
         return set()
     return dropped & (await _absent_followers(peer, led, unfenced) or set())
-
-
-def by_topic(partitions: Iterable[Partition]) -> list[tuple[str, list[int]]]:
-    ordered = sorted(partitions, key=lambda partition: partition.topic)
-    grouped = itertools.groupby(ordered, lambda partition: partition.topic)
-    return [(topic, [partition.index for partition in group]) for topic, group in grouped]

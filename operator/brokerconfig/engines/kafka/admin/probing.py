@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kafka.protocol.consumer import FetchRequest, ListOffsetsRequest
-from kafka.protocol.metadata import ApiVersionsRequest, MetadataRequest
+from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.parser import KafkaProtocol
 
-from brokerconfig.engines.connections import CONNECT_TIMEOUT
+from brokerconfig.engines.connections import CALL_TIMEOUT, CONNECT_TIMEOUT
 from brokerconfig.engines.kafka import CONTROLLER
 from brokerconfig.engines.kafka.admin import altering, describing
 from brokerconfig.engines.kafka.admin.peers import Connect, KafkaPeer
-from brokerconfig.engines.kafka.admin.surveying import read_own_texts
+from brokerconfig.engines.kafka.admin.surveying import by_topic, read_metadata, read_own_texts
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
 from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.live import ConfigChange
@@ -37,18 +37,20 @@ _LENGTH_AT, _LENGTH_END = 8, 12
 
 async def probe(peer: KafkaPeer, report: Report, keys: Sequence[str], connect: Connect) -> str:
     """Why the node would not serve a new client; "" if it would."""
-    endpoint, running = peer.connection.endpoint, report.started
+    endpoint, running, limit = peer.connection.endpoint, report.started, report.effective.get(_SIZE_LIMIT)
     with contextlib.closing(connect(endpoint)) as connection:
         try:
             await describing.describe_cluster(KafkaPeer(peer.node, connection, None))
         except UnreachableError as error:
             return f"on a new connection, {error}"
-        if (
-            peer.is_broker
-            and _SIZE_LIMIT in keys
-            and (refusal := await _refuses_writes(connection, peer, report))
-        ):
-            return refusal
+        if peer.is_broker and _SIZE_LIMIT in keys and isinstance(limit, int):
+            # The node serves, or we would not be here. A quota on the operator may cut the sample short.
+            with contextlib.suppress(UnreachableError):
+                if found := await too_large(connection, peer.node.id, limit):
+                    return (
+                        f"it would refuse the batches of {found[1]} bytes that {found[0]} got in the last "
+                        f"{RECENT_MINUTES} minutes, unless that topic sets its own max.message.bytes"
+                    )
     # Kafka exempts the inter-broker listener from a node's limits, so that one cannot speak for the others.
     others = [listener for listener in addresses.listeners(running) if listener.port != endpoint.port]
     answers = await asyncio.gather(
@@ -59,18 +61,6 @@ async def probe(peer: KafkaPeer, report: Report, keys: Sequence[str], connect: C
     )
     shut = [listener.name for listener, is_shut in zip(others, answers, strict=True) if is_shut]
     return f"listener {some_of(shut)} does not answer a new connection" if shut else ""
-
-
-async def _refuses_writes(connection: KafkaConnection, peer: KafkaPeer, report: Report) -> str:
-    limit = report.effective.get(_SIZE_LIMIT)
-    # The node serves, or we would not be here. A quota on the operator may still cut the sample short.
-    with contextlib.suppress(UnreachableError):
-        if isinstance(limit, int) and (found := await too_large(connection, peer.node.id, limit)):
-            return (
-                f"it would refuse the batches of {found[1]} bytes that {found[0]} got in the last "
-                f"{RECENT_MINUTES} minutes, unless that topic sets its own max.message.bytes"
-            )
-    return ""
 
 
 async def turns_away(host: str, port: int, tls: bool) -> bool:
@@ -129,7 +119,7 @@ async def revert(
 
 async def too_large(connection: KafkaConnection, broker_id: int, limit: int) -> tuple[str, int] | None:
     """A topic and the size of a recent batch above `limit`, from a sample. Records are never decoded."""
-    metadata = await connection.call(MetadataRequest, topics=None, allow_auto_topic_creation=False)
+    metadata = await read_metadata(connection, None, CALL_TIMEOUT)
     topics = {topic.name: topic for topic in metadata.topics}
     starts = await _recent_offsets(connection, metadata.topics, broker_id)
     own_limits = await read_own_texts(connection, dict.fromkeys(starts, ("max.message.bytes",)))
@@ -151,17 +141,11 @@ async def _recent_offsets(
         for partition in topic.partitions
         if broker_id in partition.replica_nodes
     )
-    asked: dict[str, list[tuple[int, int, int]]] = {}
-    for index, name in held[:_MOST_PARTITIONS_ASKED]:
-        asked.setdefault(name, []).append((index, -1, since))
+    asked = by_topic((name, (index, -1, since)) for index, name in held[:_MOST_PARTITIONS_ASKED])
     if not asked:
         return {}
     reply = await connection.call(
-        ListOffsetsRequest,
-        replica_id=_ANY_REPLICA,
-        isolation_level=0,
-        topics=list(asked.items()),
-        timeout_ms=5000,
+        ListOffsetsRequest, replica_id=_ANY_REPLICA, isolation_level=0, topics=asked, timeout_ms=5000
     )
     return {
         topic.name: (partition.partition_index, partition.offset)

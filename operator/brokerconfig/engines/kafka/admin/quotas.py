@@ -11,7 +11,7 @@ from brokerconfig.engines.clients import QuotaAdmin, QuotaChange, QuotaEntity
 from brokerconfig.engines.kafka.admin.altering import REFUSALS
 from brokerconfig.engines.kafka.admin.broker_session import BrokerSession
 from brokerconfig.engines.kafka.admin.surveying import read_quorum
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain, require_success
 from brokerconfig.engines.observations import UnreachableError
 
 _ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}
@@ -55,8 +55,7 @@ class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
 
 async def _describe(connection: KafkaConnection) -> dict[Slot, float]:
     reply = await connection.call(DescribeClientQuotasRequest, components=[], strict=False)
-    if reply.error_code:
-        raise UnreachableError(explain(reply.error_code, reply.error_message))
+    require_success(reply)
     return {
         (_scope(entry.entity), quota.key): quota.value
         for entry in reply.entries or ()

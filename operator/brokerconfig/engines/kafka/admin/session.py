@@ -58,17 +58,14 @@ class KafkaAdmin(Admin):
     async def alter(self, config_changes: Sequence[ConfigChange], nodes: Sequence[Node]) -> Sequence[Refusal]:
         by_name = {node.name: node for node in nodes}
         levels = [change for change in config_changes if change.key.startswith(LOGGER_PREFIX)]
-        config_changes = [change for change in config_changes if change not in levels]
-        config_changes = await self._revert(config_changes, by_name)
+        rest = await self._revert([change for change in config_changes if change not in levels], by_name)
         refusals = []
         for level in levels:
             refusals += await altering.set_level(self._peers[level.scope], level)
         # One scope at a time: Kafka validates each scope against the earlier writes.
-        for scope in sorted({change.scope for change in config_changes}, reverse=True):
+        for scope in sorted({change.scope for change in rest}, reverse=True):
             route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
-            refusals += await altering.alter(
-                route, [change for change in config_changes if change.scope == scope]
-            )
+            refusals += await altering.alter(route, [change for change in rest if change.scope == scope])
         return refusals
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
@@ -167,14 +164,12 @@ class KafkaAdmin(Admin):
         gone = frozenset(other.broker_id for other in registered) - unfenced - {node.id for node in nodes}
         if not uncached and gone <= self._left_empty:
             short = await surveying.read_under_replicated(broker.connection)
-            if not await _refuses_writes(broker, short):
+            if not safety.under_min_isr(short, await surveying.read_min_in_sync(broker.connection, short)):
                 failed = await self._failed_directories(short, unfenced)
                 return safety.judge(nodes, KafkaClusterState(quorum, unfenced, failed_directories=failed))
         await surveying.require_sight_of_all_topics(broker.connection)
         partitions = await surveying.read_partitions(broker.connection)
-        minimums = await surveying.read_min_in_sync(
-            broker.connection, {partition.topic for partition in partitions}
-        )
+        minimums = await surveying.read_min_in_sync(broker.connection, partitions)
         failed = await self._failed_directories(partitions, unfenced)
         self._surveyed = KafkaClusterState(quorum, unfenced, partitions, minimums, failed)
         health = safety.judge(nodes, self._surveyed)
@@ -218,8 +213,3 @@ class KafkaAdmin(Admin):
 
     def _is_in_step(self, peer: KafkaPeer) -> bool:
         return self._quorum is None or peer.node.id in self._quorum.in_step
-
-
-async def _refuses_writes(broker: KafkaPeer, short: Sequence[Partition]) -> bool:
-    minimums = await surveying.read_min_in_sync(broker.connection, {partition.topic for partition in short})
-    return bool(safety.under_min_isr(short, minimums))

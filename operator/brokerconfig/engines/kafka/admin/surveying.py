@@ -1,6 +1,7 @@
 """Asks for the state of the quorum and the partitions."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from kafka.protocol.admin import (
     DescribeConfigsRequest,
@@ -10,6 +11,7 @@ from kafka.protocol.admin import (
 )
 from kafka.protocol.metadata import MetadataRequest
 
+from brokerconfig.engines.connections import CALL_TIMEOUT
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, ConfigSource
 from brokerconfig.engines.kafka.admin.wire import (
     TOPIC_DENIED,
@@ -18,6 +20,7 @@ from brokerconfig.engines.kafka.admin.wire import (
     explain,
     operation_error,
 )
+from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC
 from brokerconfig.engines.kafka.state import Partition, Quorum
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError
@@ -27,14 +30,22 @@ PATIENCE = 5.0
 _NO_LEADER = 5
 _STORAGE_ERROR = 56
 _NO_ONES_TOPIC = "-.brokerconfig.probe"
-_MIN_IN_SYNC = "min.insync.replicas"
 # Kafka's default fetch timeout, after which a voter itself gives up on the leader.
 _IN_STEP_WITHIN_MS = 2000
 _QUORUM_PATIENCE = 3.0
 _TOPICS_PER_CALL = 1000
 _PARTITIONS_PER_PAGE = 2000
 
+T = TypeVar("T")
 _Cursor = tuple[str, int] | None
+
+
+def by_topic(items: Iterable[tuple[str, T]]) -> list[tuple[str, list[T]]]:
+    """As a request lists its partitions."""
+    grouped: dict[str, list[T]] = {}
+    for topic, item in items:
+        grouped.setdefault(topic, []).append(item)
+    return list(grouped.items())
 
 
 async def read_quorum(connection: KafkaConnection) -> Quorum:
@@ -65,14 +76,13 @@ async def read_failed_directories(connection: KafkaConnection) -> list[str]:
 
 async def require_sight_of_all_topics(connection: KafkaConnection) -> None:
     """A listing silently leaves out the topics that we may not see, and their safety with them."""
-    asked = MetadataRequest.MetadataRequestTopic(name=_NO_ONES_TOPIC)
-    reply = await connection.call(MetadataRequest, topics=[asked], allow_auto_topic_creation=False)
+    reply = await read_metadata(connection, [_NO_ONES_TOPIC], CALL_TIMEOUT)
     if reply.topics[0].error_code == TOPIC_DENIED:
         raise UnreachableError("the operator's user lacks the ACL to describe every topic")
 
 
 async def read_partitions(connection: KafkaConnection) -> list[Partition]:
-    reply = await connection.call(MetadataRequest, topics=None, allow_auto_topic_creation=False)
+    reply = await read_metadata(connection, None, CALL_TIMEOUT)
     for topic in reply.topics:
         if topic.error_code not in (0, UNKNOWN_TOPIC, _NO_LEADER):
             raise UnreachableError(f"topic {topic.name}: {explain(topic.error_code)}")
@@ -123,9 +133,9 @@ def partitions_of(topics: Iterable[Reply]) -> list[Partition]:
     ]
 
 
-async def read_min_in_sync(connection: KafkaConnection, topics: Collection[str]) -> dict[str, int]:
+async def read_min_in_sync(connection: KafkaConnection, partitions: Iterable[Partition]) -> dict[str, int]:
     """A topic that has been deleted meanwhile is left out."""
-    texts = await read_topic_key(connection, topics, _MIN_IN_SYNC)
+    texts = await read_topic_key(connection, {partition.topic for partition in partitions}, MIN_IN_SYNC)
     return {topic: int(text) for topic, text in texts.items()}
 
 
@@ -143,11 +153,13 @@ async def read_topic_key(connection: KafkaConnection, topics: Collection[str], k
     return texts
 
 
-async def read_metadata(connection: KafkaConnection, names: Collection[str] | None) -> Reply:
+async def read_metadata(
+    connection: KafkaConnection, names: Collection[str] | None, patience: float = PATIENCE
+) -> Reply:
     """None asks for every topic."""
     topics = None if names is None else [MetadataRequest.MetadataRequestTopic(name=name) for name in names]
     return await connection.call(
-        MetadataRequest, patience=PATIENCE, topics=topics, allow_auto_topic_creation=False
+        MetadataRequest, patience=patience, topics=topics, allow_auto_topic_creation=False
     )
 
 
@@ -184,12 +196,9 @@ async def read_sizes(
     connection: KafkaConnection, places: Iterable[tuple[str, int]]
 ) -> dict[tuple[str, int], int]:
     """The bytes that this broker holds of each partition, by topic and index."""
-    asked: dict[str, list[int]] = {}
-    for topic, index in places:
-        asked.setdefault(topic, []).append(index)
-    if not asked:
+    if not (asked := by_topic(places)):
         return {}
-    reply = await connection.call(DescribeLogDirsRequest, topics=list(asked.items()))
+    reply = await connection.call(DescribeLogDirsRequest, topics=asked)
     return {
         (topic.name, partition.partition_index): partition.partition_size
         for directory in reply.results

@@ -50,6 +50,11 @@ def explain(code: int, message: str | None = None) -> str:
     return message or error_name(code)
 
 
+def require_success(reply: Reply, prefix: str = "") -> None:
+    if reply.error_code:
+        raise UnreachableError(prefix + explain(reply.error_code, reply.error_message))
+
+
 def operation_error(code: int, message: str | None = None) -> OperationError:
     return OperationError(message or error_name(code), lasting=code in _LASTING)
 

@@ -7,7 +7,6 @@ from typing import Literal
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka.config import definitions, traits
-from brokerconfig.engines.kafka.config.quotas import quota_catalog
 
 VERSIONS = ("4.0", "4.1", "4.2", "4.3", "4.4")
 
@@ -36,6 +35,14 @@ def topic_catalog(version: str) -> Catalog:
         title=f"a Kafka {version} topic",
         advice=partial(_advice, version, "topic"),
     )
+
+
+@cache
+def quota_catalog(for_address: bool, is_default: bool = False) -> Catalog:
+    keys = definitions.quota_keys(for_address, is_default)
+    whom = "an IP address" if for_address else "a user or client id"
+    choices = ", ".join(key.name for key in keys)
+    return Catalog("", keys, title=f"a quota for {whom}", last_resort=f"use one of {choices}")
 
 
 def _entries(version: str, kind: _Kind) -> dict[str, definitions.Entry]:

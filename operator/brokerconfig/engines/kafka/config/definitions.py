@@ -10,6 +10,7 @@ from typing import Any
 from brokerconfig.catalog import values
 from brokerconfig.catalog.allowed import Allowed
 from brokerconfig.catalog.keys import Key, Mode
+from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import BadValueError, Type
 from brokerconfig.engines.kafka.config import traits
 
@@ -37,6 +38,10 @@ _PROVIDER_KEY = re.compile(r"config\.providers\.[A-Za-z0-9_-]+\.(class|param\..+
 # These apply on top of the broker's own limits, and so do not start from them.
 _OWN_LIMITS = ("max.connections", "max.connection.creation.rate")
 _NEEDS_MECHANISM = "is ignored without the mechanism in its name; write {}.<mechanism>.sasl.jaas.config"
+
+_LEAST_FRACTION = 0.001
+# A default quota binds every client. With less, a single batch silences each of them for minutes or hours.
+_LEAST_DEFAULT_RATE = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +90,24 @@ def topic_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
         for name, entry in generated.items()
         if not entry.get("internal")
     }
+
+
+def quota_keys(for_address: bool, is_default: bool) -> list[Key]:
+    """The same in every version."""
+
+    def key(name: str, type: Type, allowed: Allowed, unit: Unit | None = None) -> Key:
+        return Key(name, type, mode=Mode.LIVE, unit=unit, allowed=allowed, meaning=meanings()[name])
+
+    if for_address:
+        return [key("connection_creation_rate", Type.INTEGER, Allowed(minimum=1, maximum=2**31 - 1))]
+    # A quota travels as a double, which holds no larger whole number exactly.
+    rate = Allowed(minimum=_LEAST_DEFAULT_RATE if is_default else 1, maximum=2**53)
+    return [
+        key("producer_byte_rate", Type.INTEGER, rate, Unit.BYTES_PER_SECOND),
+        key("consumer_byte_rate", Type.INTEGER, rate, Unit.BYTES_PER_SECOND),
+        key("request_percentage", Type.FLOAT, Allowed(minimum=_LEAST_FRACTION)),
+        key("controller_mutation_rate", Type.FLOAT, Allowed(minimum=_LEAST_FRACTION)),
+    ]
 
 
 def _key(name: str, entry: Entry, mode: Mode) -> KafkaKey:

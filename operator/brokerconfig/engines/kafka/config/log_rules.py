@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from brokerconfig.catalog.findings import Finding, finding
+from brokerconfig.engines.kafka.config.traits import THROTTLED_REPLICAS
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.settings import Settings
 
@@ -33,7 +34,7 @@ def check_topic_log(topic: Settings) -> Iterator[Finding]:
 
     if given(*(lags := ("min.compaction.lag.ms", "max.compaction.lag.ms"))):
         yield from topic.check_order(*lags)
-    for key in ("leader.replication.throttled.replicas", "follower.replication.throttled.replicas"):
+    for key in THROTTLED_REPLICAS.values():
         if "*" in topic.items(key) and len(topic.items(key)) > 1:
             yield finding(f"{key} has * beside other items; write either * alone or the replicas", key)
     if topic.get(_TIERED) is not True:

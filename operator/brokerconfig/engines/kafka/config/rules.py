@@ -9,7 +9,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.reading import read_value
 from brokerconfig.catalog.values import BadValueError, Value, has_reference
 from brokerconfig.engines.kafka.config.listener_rules import LISTENER_KEYS, ROLES, check_listeners
-from brokerconfig.engines.kafka.config.log_rules import check_log_defaults, check_topic_log
+from brokerconfig.engines.kafka.config.log_rules import TIERED_SYSTEM, check_log_defaults, check_topic_log
 from brokerconfig.engines.kafka.config.secrets import providers_of
 from brokerconfig.engines.kafka.config.traits import SUPER_USERS
 from brokerconfig.engines.settings import Settings
@@ -98,28 +98,22 @@ def check_topic(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
 def broker_warnings(catalog: Catalog, values: Mapping[str, Value]) -> list[Finding]:
     """What Kafka takes, but leaves no margin or is hardly what was meant."""
     node, _ = _settings(catalog, values)
-    return [*_heartbeat_margin(node), *_super_users(node)]
-
-
-def _super_users(node: Settings) -> Iterator[Finding]:
-    # A comma alone proves nothing: a certificate's name has some.
-    if found := re.search(r",\s*User:", str(node.get(SUPER_USERS) or "")):
-        yield finding(
-            f'has "{found[0]}", which Kafka takes for a part of one name, so neither is a super user; '
-            'separate the users by ";"',
-            SUPER_USERS,
-        )
-
-
-def _heartbeat_margin(node: Settings) -> list[Finding]:
+    warnings = []
     heartbeat, session = "broker.heartbeat.interval.ms", "broker.session.timeout.ms"
-    if not node.number(heartbeat) < node.number(session) < 2 * node.number(heartbeat):
-        return []
-    message = (
-        f"{node.cite(heartbeat)} is more than half of {node.cite(session)}, so one lost heartbeat "
-        "fences the broker; lower the first or raise the second"
-    )
-    return [finding(message, heartbeat, session)]
+    if node.number(heartbeat) < node.number(session) < 2 * node.number(heartbeat):
+        message = (
+            f"{node.cite(heartbeat)} is more than half of {node.cite(session)}, so one lost heartbeat "
+            "fences the broker; lower the first or raise the second"
+        )
+        warnings.append(finding(message, heartbeat, session))
+    # A comma alone proves nothing: a certificate's name has some.
+    if found := re.search(r",\s*User:", node.text(SUPER_USERS)):
+        message = (
+            f'has "{found[0]}", which Kafka takes for a part of one name, so neither is a super user; '
+            'separate the users by ";"'
+        )
+        warnings.append(finding(message, SUPER_USERS))
+    return warnings
 
 
 def _settings(catalog: Catalog, values: Mapping[str, Value]) -> tuple[Settings, list[Finding]]:
@@ -198,7 +192,7 @@ def _group_protocols(node: Settings) -> Iterator[Finding]:
 
 
 def _tiered_storage(node: Settings) -> Iterator[Finding]:
-    enabled, plugin = "remote.log.storage.system.enable", "remote.log.storage.manager.class.name"
+    enabled, plugin = TIERED_SYSTEM, "remote.log.storage.manager.class.name"
     if node.get(enabled) and not node.get(plugin) and "broker" in node.items(ROLES):
         yield finding(f"{enabled} needs a storage plugin; name its class in {plugin}", enabled, plugin)
 

@@ -7,27 +7,23 @@ from brokerconfig.catalog.keys import Direction, Synonym
 from brokerconfig.catalog.units import Unit
 from brokerconfig.engines.kafka.config.addresses import LISTENER, LISTENER_FORM, LISTENER_NAME
 
-DERIVED = frozenset(
-    {
-        "broker.id",
-        "controller.quorum.bootstrap.servers",
-        "controller.quorum.voters",
-        "node.id",
-        "process.roles",
-    }
-)
+DERIVED = {
+    "broker.id",
+    "controller.quorum.bootstrap.servers",
+    "controller.quorum.voters",
+    "node.id",
+    "process.roles",
+}
 
 # A group or a transaction is found by its hash modulo the partition count of its internal topic.
-FIXED = frozenset(
-    {
-        "log.dir",
-        "log.dirs",
-        "metadata.log.dir",
-        "offsets.topic.num.partitions",
-        "share.coordinator.state.topic.num.partitions",
-        "transaction.state.log.num.partitions",
-    }
-)
+FIXED = {
+    "log.dir",
+    "log.dirs",
+    "metadata.log.dir",
+    "offsets.topic.num.partitions",
+    "share.coordinator.state.topic.num.partitions",
+    "transaction.state.log.num.partitions",
+}
 
 # Kafka calls these dynamic, but on an existing listener it refuses most changes or ignores them.
 NEVER_LIVE = re.compile(
@@ -51,16 +47,11 @@ THROTTLED_REPLICAS = {
 }
 
 # Dynamic in every version, though only 4.3 and later list them so.
-THROTTLE_RATES = frozenset(
-    {
-        "follower.replication.throttled.rate",
-        "leader.replication.throttled.rate",
-        "replica.alter.log.dirs.io.max.bytes.per.second",
-    }
-)
+THROTTLE_RATES = {*THROTTLED_REPLICAS, "replica.alter.log.dirs.io.max.bytes.per.second"}
 
+MIN_IN_SYNC = "min.insync.replicas"
 # With eligible leader replicas, a cluster's default since 4.1, a value for one broker is refused.
-CLUSTER_ONLY = frozenset({"min.insync.replicas"})
+CLUSTER_ONLY = {MIN_IN_SYNC}
 
 # A valid value of these can stop a node from serving, so one node tries it first. Each has the
 # direction in which a change is harmless.
@@ -77,7 +68,7 @@ NEEDS_CANARY = {
 
 # These bind the controller listener too. As a cluster default they would reach every voter at once, and
 # with the quorum lost nothing could remove them from the metadata log. So each node gets its own value.
-BINDS_THE_QUORUM = frozenset(name for name in NEEDS_CANARY if name.startswith("max.connection"))
+BINDS_THE_QUORUM = {name for name in NEEDS_CANARY if name.startswith("max.connection")}
 
 # To the active controller: for the metadata log, heartbeats, forwarded requests, ISR changes, directory
 # assignments and a controller's registration.
@@ -88,20 +79,18 @@ LEAST_CONNECTIONS = 10
 # What a node logs when it reports a new value but could not act on it, as when its cleaner finds no memory.
 LIVE_ERROR = r"java\.lang\.OutOfMemoryError.*|Per-broker configs of \d+ could not be applied.*"
 
-STEPPED = frozenset(
-    {
-        "background.threads",
-        "log.cleaner.threads",
-        "num.io.threads",
-        "num.network.threads",
-        "num.recovery.threads.per.data.dir",
-        "num.replica.fetchers",
-        "remote.log.manager.copier.thread.pool.size",
-        "remote.log.manager.expiration.thread.pool.size",
-        "remote.log.manager.follower.thread.pool.size",
-        "remote.log.reader.threads",
-    }
-)
+STEPPED = {
+    "background.threads",
+    "log.cleaner.threads",
+    "num.io.threads",
+    "num.network.threads",
+    "num.recovery.threads.per.data.dir",
+    "num.replica.fetchers",
+    "remote.log.manager.copier.thread.pool.size",
+    "remote.log.manager.expiration.thread.pool.size",
+    "remote.log.manager.follower.thread.pool.size",
+    "remote.log.reader.threads",
+}
 
 # Doubling would reach any size in moments, and use up the threads of every node.
 MOST_THREADS = 1024

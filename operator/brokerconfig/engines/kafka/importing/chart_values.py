@@ -197,11 +197,8 @@ def _service_spec(spec: Json, numbers: Mapping[str, int]) -> Json | None:
     ]
     ports = [port for port in ports if isinstance(port["targetPort"], int)]
     allotted = ("clusterIPs", "ipFamilies", *(() if spec.get("clusterIP") == "None" else ("clusterIP",)))
-    return (
-        {**{key: value for key, value in spec.items() if key not in allotted}, "ports": ports}
-        if ports
-        else None
-    )
+    kept = {key: value for key, value in spec.items() if key not in allotted}
+    return {**kept, "ports": ports} if ports else None
 
 
 def _gaps_in_pod(workload: Json) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog, Mode
-from brokerconfig.catalog.values import Value, has_reference
+from brokerconfig.catalog.values import has_reference
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.connections import forwarded
@@ -21,7 +21,7 @@ from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.addresses import BROKER_PORT, CONTROLLER_PORT
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
 from brokerconfig.engines.kafka.importing import server_properties
-from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.targets import Target
 
@@ -68,13 +68,13 @@ async def _identify(pod: RunningPod, connections: Connections) -> Target:
                 node = replace(pod.node, roles=(role,))
                 target = Target(node, node.name, port, ({},), pod.credentials)
                 try:
-                    return replace(target, node=(await _itself(next(connections.ways_to(target)))).node)
+                    return replace(target, node=await _itself(next(connections.ways_to(target))))
                 except UnreachableError as error:
                     troubles.setdefault(port, str(error))
     raise UnreachableError(f"{pod.node.name}: {'; '.join(troubles.values())}")
 
 
-async def _itself(peer: KafkaPeer) -> KafkaPeer:
+async def _itself(peer: KafkaPeer) -> Node:
     ids = sorted(broker.broker_id for broker in (await describing.describe_cluster(peer)).brokers)
     trouble = UnreachableError("it knows of no nodes yet")
     for id in [*ids[peer.node.ordinal :], *ids[: peer.node.ordinal]]:
@@ -84,7 +84,7 @@ async def _itself(peer: KafkaPeer) -> KafkaPeer:
         except UnreachableError as error:
             trouble = error
         else:
-            return candidate
+            return candidate.node
     raise trouble
 
 
@@ -101,8 +101,10 @@ async def _broker(pod: RunningPod, report: Report, catalog: Catalog) -> FoundBro
 
     shared, pinned = (_dynamic(name, layer, catalog) for layer in (report.dynamic_defaults, report.dynamic))
     for entry in (*(entry for entry in shared if entry.key not in report.dynamic), *pinned):
-        if entry.is_wanted and not has_reference(str(entry.raw)):
-            _hold_to_what_runs(entry, report.effective.get(entry.key))
+        running = report.effective.get(entry.key)
+        if entry.is_wanted and not has_reference(str(entry.raw)) and running not in (None, entry.raw):
+            entry.raw = running
+            entry.translate("the node has not applied that, so what it runs is declared")
     overridden = {entry.key for entry in shared if entry.is_wanted}
     beaten = [
         entries.pop(key).derive("a value that was set at run time takes its place")
@@ -119,9 +121,3 @@ def _dynamic(pod: str, layer: Values, catalog: Catalog) -> list[ImportedKey]:
         if key is None or key.mode is not Mode.LIVE or (key.sensitive and not entry.raw):
             entry.reject(f"{reading.AT_RUN_TIME}, which the operator would not do; it is left as it is")
     return entries
-
-
-def _hold_to_what_runs(entry: ImportedKey, running: Value | None) -> None:
-    if running is not None and running != entry.raw:
-        entry.raw = running
-        entry.translate("the node has not applied that, so what it runs is declared")

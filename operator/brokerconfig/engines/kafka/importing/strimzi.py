@@ -98,15 +98,14 @@ class _Resource:
         value: Any = self.body
         for part in path.split("."):
             if value is not None and not isinstance(value, Mapping):
-                raise CannotImportError(
-                    f"{path} is under something that is not a map; correct it", self.at(path)
-                )
+                raise self._fault(path, "is under something that is not a map")
             value = value.get(part) if value else None
         if value is not None and not isinstance(value, kind):
-            raise CannotImportError(
-                f"{path} is not of the type that Strimzi takes; correct it", self.at(path)
-            )
+            raise self._fault(path, "is not of the type that Strimzi takes")
         return value
+
+    def _fault(self, path: str, problem: str) -> CannotImportError:
+        return CannotImportError(f"{path} {problem}; correct it", self.at(path))
 
     def at(self, path: str) -> Place:
         value: Any = self.body
@@ -224,12 +223,8 @@ def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> 
         first_id = next_id
         if pool:
             roles = _roles(found, pool)
-            ids = [
-                id
-                for node_id in pool.get("status.nodeIds", list) or ()
-                if (id := _number(node_id)) is not None
-            ]
-            first_id = min(ids, default=next_id)
+            ids = map(_number, pool.get("status.nodeIds", list) or ())
+            first_id = min((id for id in ids if id is not None), default=next_id)
             next_id = max(next_id, first_id + (_number(pool.get("spec.replicas")) or _USUAL_REPLICAS))
             found.others += pool.rest("spec", "roles")
         listeners = _listener_keys(own, for_clients, roles, kafka.at("spec.kafka.listeners"))

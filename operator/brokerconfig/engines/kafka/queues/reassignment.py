@@ -9,12 +9,11 @@ from collections import Counter
 from collections.abc import Mapping
 
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC, THROTTLED_REPLICAS
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue, Reassignment
 
-_THROTTLED = ("leader.replication.throttled.replicas", "follower.replication.throttled.replicas")
-_MIN_IN_SYNC = "min.insync.replicas"
 _NOTE = "segment.jitter.ms"
 _BASE = 70_000
 _LARGEST = 99
@@ -23,14 +22,14 @@ _LARGEST = 99
 class KafkaReassignment(Reassignment):
     def while_moving(self, queue: Queue, values: Values) -> Values:
         # Only replicas that are out of sync are held to the rate, so naming them all slows no other.
-        needed: dict[str, Value] = {key: ("*",) for key in _THROTTLED if not values.get(key)}
+        needed: dict[str, Value] = {key: ("*",) for key in THROTTLED_REPLICAS.values() if not values.get(key)}
         # Kafka caps min ISR at the replica count, and counts the new replicas before they hold anything.
         # Without this, writes with acks=all would fail until they have caught up. The key is the whole
         # topic's, so it goes no lower than its best-replicated partition has it anyway.
-        minimum = values.get(_MIN_IN_SYNC, queue.inherited.get(_MIN_IN_SYNC))
+        minimum = values.get(MIN_IN_SYNC, queue.inherited.get(MIN_IN_SYNC))
         if isinstance(minimum, int) and minimum > max(queue.replicas):
-            before, lowered = min(int(str(values.get(_MIN_IN_SYNC, 0))), _LARGEST), max(queue.replicas)
-            needed |= {_MIN_IN_SYNC: lowered, _NOTE: _BASE + 100 * before + lowered}
+            before, lowered = min(int(str(values.get(MIN_IN_SYNC, 0))), _LARGEST), max(queue.replicas)
+            needed |= {MIN_IN_SYNC: lowered, _NOTE: _BASE + 100 * before + lowered}
         return needed
 
     def before_move(self, own: Values) -> dict[str, Value | None]:
@@ -38,9 +37,9 @@ class KafkaReassignment(Reassignment):
         if not isinstance(note, int):
             return {}
         before, lowered = divmod(note - _BASE, 100)
-        if lowered != own.get(_MIN_IN_SYNC) or not (before == 0 or lowered < before <= _LARGEST):
+        if lowered != own.get(MIN_IN_SYNC) or not (before == 0 or lowered < before <= _LARGEST):
             return {}
-        return {_MIN_IN_SYNC: before or None, _NOTE: None}
+        return {MIN_IN_SYNC: before or None, _NOTE: None}
 
 
 class Placer:

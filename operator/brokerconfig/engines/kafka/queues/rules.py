@@ -7,14 +7,13 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX
 from brokerconfig.engines.kafka import BROKER, retention
 from brokerconfig.engines.kafka.config import catalogs, log_rules, rules
+from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC
 from brokerconfig.engines.kafka.queues import names, tenant_keys
 from brokerconfig.engines.kafka.queues.reassignment import KafkaReassignment
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, QueueRules, Reassignment, Translation
 
-_MIN_IN_SYNC = "min.insync.replicas"
-
-INHERITED_FROM = {**retention.INHERITED_FROM, _MIN_IN_SYNC: _MIN_IN_SYNC}
+INHERITED_FROM = {**retention.INHERITED_FROM, MIN_IN_SYNC: MIN_IN_SYNC}
 
 _DEFAULT_REPLICAS = "default.replication.factor"
 _UNCLEAN = "unclean.leader.election.enable"
@@ -63,13 +62,13 @@ class KafkaTopicRules(QueueRules):
 
     def check(self, catalog: Catalog, values: Values, replicas: int | None) -> list[Finding]:
         faults = rules.check_topic(catalog, values)
-        minimum = values.get(_MIN_IN_SYNC)
+        minimum = values.get(MIN_IN_SYNC)
         if replicas and isinstance(minimum, int) and minimum > replicas:
             message = (
-                f"{_MIN_IN_SYNC} ({minimum}) is above the number of replicas ({replicas}); "
+                f"{MIN_IN_SYNC} ({minimum}) is above the number of replicas ({replicas}); "
                 "lower it, or raise spec.replicas"
             )
-            faults.append(finding(message, _MIN_IN_SYNC))
+            faults.append(finding(message, MIN_IN_SYNC))
         return faults
 
     def cautions(self, values: Values, replicas: int | None) -> list[Finding]:
@@ -77,16 +76,16 @@ class KafkaTopicRules(QueueRules):
         return [finding(message, _UNCLEAN)] if values.get(_UNCLEAN) else []
 
     def interruption(self, values: Values, replicas: int | None) -> Finding | None:
-        count, minimum = replicas or values.get(_DEFAULT_REPLICAS), values.get(_MIN_IN_SYNC, 1)
+        count, minimum = replicas or values.get(_DEFAULT_REPLICAS), values.get(MIN_IN_SYNC, 1)
         if not isinstance(count, int) or not isinstance(minimum, int) or count > minimum:
             return None
         if count == 1:
             return finding("a topic with one replica can never spare its broker; set spec.replicas higher")
         message = (
-            f"a topic with {count} replicas and {_MIN_IN_SYNC} {minimum} can never spare a broker; "
-            f"raise spec.replicas, or set {_MIN_IN_SYNC} to {count - 1}"
+            f"a topic with {count} replicas and {MIN_IN_SYNC} {minimum} can never spare a broker; "
+            f"raise spec.replicas, or set {MIN_IN_SYNC} to {count - 1}"
         )
-        return finding(message, _MIN_IN_SYNC)
+        return finding(message, MIN_IN_SYNC)
 
     def misfit(self, values: Values, replicas: int | None, inherited: Values, brokers: int) -> Finding | None:
         return log_rules.check_tiered_system(values, inherited)

@@ -49,31 +49,29 @@ FORBIDDEN = {
     "max.decompressed.message.bytes": "it protects the broker's heap",
 }
 
-FREE = frozenset(
-    {
-        "cleanup.policy",
-        "compression.type",
-        "delete.retention.ms",
-        "errors.deadletterqueue.group.enable",
-        "flush.messages",
-        "flush.ms",
-        "local.retention.bytes",
-        "local.retention.ms",
-        "message.timestamp.after.max.ms",
-        "message.timestamp.before.max.ms",
-        "message.timestamp.type",
-        "min.compaction.lag.ms",
-        "min.insync.replicas",
-        "remote.copy.lag.bytes",
-        "remote.copy.lag.ms",
-        "remote.log.copy.disable",
-        "remote.log.delete.on.disable",
-        "remote.storage.enable",
-        "retention.bytes",
-        "retention.ms",
-        "unclean.leader.election.enable",
-    }
-)
+FREE = {
+    "cleanup.policy",
+    "compression.type",
+    "delete.retention.ms",
+    "errors.deadletterqueue.group.enable",
+    "flush.messages",
+    "flush.ms",
+    "local.retention.bytes",
+    "local.retention.ms",
+    "message.timestamp.after.max.ms",
+    "message.timestamp.before.max.ms",
+    "message.timestamp.type",
+    "min.compaction.lag.ms",
+    "min.insync.replicas",
+    "remote.copy.lag.bytes",
+    "remote.copy.lag.ms",
+    "remote.log.copy.disable",
+    "remote.log.delete.on.disable",
+    "remote.storage.enable",
+    "retention.bytes",
+    "retention.ms",
+    "unclean.leader.election.enable",
+}
 
 
 def check_tenant(values: Values) -> Iterator[Finding]:

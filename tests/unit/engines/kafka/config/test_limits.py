@@ -5,7 +5,7 @@ from brokerconfig.catalog.reading import read_config
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.kafka.config import traits
 from brokerconfig.engines.kafka.config.catalogs import VERSIONS, broker_catalog
-from brokerconfig.engines.kafka.config.limits import check_live
+from brokerconfig.engines.kafka.live.limits import check_live
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.registry import find_engine
 

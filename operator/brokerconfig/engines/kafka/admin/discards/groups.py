@@ -12,6 +12,8 @@ from brokerconfig.engines.observations import UnreachableError
 
 Positions = dict[str, dict[str, dict[int, int]]]
 """By topic, group and partition: the next offset to read. A missing partition is wholly unread."""
+_Offset = tuple[str, str, int, int]
+"""A topic, a group, a partition and an offset."""
 
 _GROUP_DENIED = 30
 _GROUP_GONE = 69
@@ -74,7 +76,7 @@ async def _list(connection: KafkaConnection) -> tuple[list[Reply], list[str]]:
 
 async def _commits(
     connection: KafkaConnection, groups: Sequence[Reply], topic_names: Mapping[object, str]
-) -> list[tuple[str, str, int, int]]:
+) -> list[_Offset]:
     if not groups:
         return []
     question = OffsetFetchRequest.OffsetFetchRequestGroup
@@ -94,9 +96,7 @@ async def _commits(
     ]
 
 
-async def _share_starts(
-    connection: KafkaConnection, groups: Sequence[str]
-) -> list[tuple[str, str, int, int]]:
+async def _share_starts(connection: KafkaConnection, groups: Sequence[str]) -> list[_Offset]:
     if not groups:
         return []
     reply = await connection.call(

@@ -38,6 +38,7 @@ _HIDDEN_GROUPS = (
 
 _Place = tuple[str, int]
 """A topic and a partition."""
+_Items = tuple[tuple[str, Value], ...]
 
 
 async def of_topics(brokers: Sequence[KafkaPeer], changes: Transitions) -> dict[str, Loss | OperationError]:
@@ -58,29 +59,22 @@ async def of_brokers(
     await require_sight_of_all_topics(connection)
     topics = (await read_metadata(connection, None)).topics
     own = await _own_keys(connection, [topic.name for topic in topics], catalog.version)
-    passed_on = [
-        (
-            broker,
-            Transition(
-                *(retention.passed_to_topics(catalog, side) for side in (change.before, change.after))
-            ),
+    # Brokers that pass the same change on to their topics are measured together.
+    variants: dict[tuple[_Items, _Items], set[int | None]] = {}
+    for broker, change in changes:
+        before, after = (
+            tuple(retention.passed_to_topics(catalog, side).items()) for side in (change.before, change.after)
         )
-        for broker, change in changes
-    ]
+        variants.setdefault((before, after), set()).add(broker)
     worst: dict[str, Loss] = {}
-    variants = [change for _, change in passed_on]
-    for variant in (found for index, found in enumerate(variants) if found not in variants[:index]):
-        hosts = {broker for broker, change in passed_on if change == variant}
+    for (before, after), hosts in variants.items():
         hosted = (
             topic.name
             for topic in topics
             if topic.name in own
             if None in hosts or any(hosts.intersection(part.replica_nodes) for part in topic.partitions)
         )
-        effective = {
-            name: Transition({**variant.before, **own[name]}, {**variant.after, **own[name]})
-            for name in hosted
-        }
+        effective = {name: Transition(dict(before) | own[name], dict(after) | own[name]) for name in hosted}
         tightened = {
             name: pair for name, pair in effective.items() if retention.of_topic(pair.before, pair.after)
         }
@@ -121,9 +115,9 @@ async def _lost_offsets(
 
 async def _own_keys(
     connection: KafkaConnection, names: Sequence[str], version: str
-) -> dict[str, Mapping[str, Value]]:
+) -> dict[str, dict[str, Value]]:
     catalog, asked = topic_catalog(version), [*retention.INHERITED_FROM, retention.TIERED]
-    found: dict[str, Mapping[str, Value]] = {}
+    found: dict[str, dict[str, Value]] = {}
     for first in range(0, len(names), _TOPICS_PER_CALL):
         texts = await read_own_texts(
             connection, dict.fromkeys(names[first : first + _TOPICS_PER_CALL], asked)
@@ -208,18 +202,18 @@ class _LeaderReader:
         def since(age_ms: int | None) -> int | None:
             return None if age_ms is None else max(0, soon - age_ms)
 
-        def bounded(place: _Place, offset: int) -> int:
-            return logs[place].end if offset < 0 else min(offset, logs[place].end)  # -1: none is young enough
+        async def find(timestamp_for: Callable[[Limits], int | None]) -> list[tuple[Log, int]]:
+            offsets = await self._offsets(logs, timestamp_for)
+            found = ((logs[place], offset) for place, offset in offsets.items())
+            # -1: no record is young enough.
+            return [(log, log.end if offset < 0 else min(offset, log.end)) for log, offset in found]
 
-        for place, offset in (await self._offsets(logs, lambda limits: since(limits.age_ms))).items():
-            logs[place].first_kept = bounded(place, offset)
-        for place, offset in (
-            await self._offsets(logs, lambda limits: since(limits.compaction_delay_ms))
-        ).items():
-            logs[place].first_uncompacted = bounded(place, offset)
-        local = await self._offsets(logs, lambda limits: _EARLIEST_LOCAL if limits.is_tiered else None)
-        for place, offset in local.items():
-            logs[place].local_start = bounded(place, offset)
+        for log, offset in await find(lambda limits: since(limits.age_ms)):
+            log.first_kept = offset
+        for log, offset in await find(lambda limits: since(limits.compaction_delay_ms)):
+            log.first_uncompacted = offset
+        for log, offset in await find(lambda limits: _EARLIEST_LOCAL if limits.is_tiered else None):
+            log.local_start = offset
         sized = [place for place in logs if self._limits[place[0]].size is not None]
         sizes = await read_sizes(self._connection, sized)
         for place in sized:

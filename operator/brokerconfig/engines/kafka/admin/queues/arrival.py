@@ -4,13 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import Mapping, Sequence
 
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.values import Value, to_text
 from brokerconfig.engines.kafka.admin.describing import ConfigSource, describe_entries
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.surveying import read_metadata, read_own_texts
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.properties import to_text
 from brokerconfig.engines.queues import OperationError, QueueChange
 
 _PATIENCE = 2.0

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from kafka.protocol.admin import AlterPartitionReassignmentsRequest
 
-from brokerconfig.engines.kafka.admin.altering import DELETE, SET, send
+from brokerconfig.engines.kafka.admin.altering import send
 from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigSource, describe_entries
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.queues.arrival import await_broker_keys
 from brokerconfig.engines.kafka.admin.queues.writing import TIMEOUT_MS, OperationErrors
-from brokerconfig.engines.kafka.admin.surveying import partitions_of, read_metadata
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, operation_error
-from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
+from brokerconfig.engines.kafka.admin.surveying import by_topic, partitions_of, read_metadata
+from brokerconfig.engines.kafka.admin.wire import KafkaConnection, operation_error
+from brokerconfig.engines.kafka.config.traits import THROTTLED_REPLICAS
 from brokerconfig.engines.kafka.queues.reassignment import Placer
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.observations import UnreachableError
@@ -19,23 +19,26 @@ from brokerconfig.engines.queues import OperationError, QueueChange
 
 # The odd byte marks the rate as ours, so that it is found and lifted whatever else has been forgotten.
 OUR_RATE = str(50 * 2**20 + 1)
-_RATES = sorted(key for key in THROTTLE_RATES if key.endswith(".replication.throttled.rate"))
+_RATES = sorted(THROTTLED_REPLICAS)
+_SET_BY_SOMEONE = (ConfigSource.OWN, ConfigSource.SHARED, ConfigSource.FILE)
 _PARTITIONS_PER_CALL = 5000
 
 
 async def throttle(peer: KafkaPeer, moving: bool) -> None:
     """A rate that someone else has set, at whatever level, stays in force."""
-    entries = {entry.name: entry for entry in await describe_entries(peer, _RATES) if entry.value is not None}
-    operations: list[tuple[str, int, str | None]]
+    entries = [entry for entry in await describe_entries(peer, _RATES) if entry.value is not None]
+    rates: dict[str, str | None]
     if moving:
-        operations = [(key, SET, OUR_RATE) for key in _RATES if not _is_set(entries.get(key))]
+        taken = {entry.name for entry in entries if entry.config_source in _SET_BY_SOMEONE}
+        rates = {key: OUR_RATE for key in _RATES if key not in taken}
     else:
-        operations = [(key, DELETE, None) for key, entry in entries.items() if _is_ours(entry)]
-    if not operations:
+        own = (entry for entry in entries if entry.config_source == ConfigSource.OWN)
+        rates = {entry.name: None for entry in own if entry.value == OUR_RATE}
+    if not rates:
         return
-    if reason := await send(peer.connection, BROKER_RESOURCE, str(peer.node.id), operations):
+    if reason := await send(peer.connection, BROKER_RESOURCE, str(peer.node.id), rates):
         raise UnreachableError(f"{peer.node.name} refuses a change of its throttle: {reason}")
-    await await_broker_keys(peer, {key: value for key, _, value in operations})
+    await await_broker_keys(peer, rates)
 
 
 async def reassign(
@@ -68,26 +71,13 @@ async def reassign(
 async def _submit(
     connection: KafkaConnection, moves: Sequence[tuple[Partition, list[int]]]
 ) -> OperationErrors:
-    topics: dict[str, list[tuple[int, list[int]]]] = {}
-    for partition, replicas in moves:
-        topics.setdefault(partition.topic, []).append((partition.index, replicas))
-    reply = await connection.call(
-        AlterPartitionReassignmentsRequest, timeout_ms=TIMEOUT_MS, topics=list(topics.items())
-    )
+    topics = by_topic((partition.topic, (partition.index, replicas)) for partition, replicas in moves)
+    reply = await connection.call(AlterPartitionReassignmentsRequest, timeout_ms=TIMEOUT_MS, topics=topics)
     if reply.error_code:
-        return dict.fromkeys(topics, operation_error(reply.error_code, reply.error_message))
+        return {topic: operation_error(reply.error_code, reply.error_message) for topic, _ in topics}
     return {
         topic.name: operation_error(partition.error_code, partition.error_message)
         for topic in reply.responses
         for partition in topic.partitions
         if partition.error_code
     }
-
-
-def _is_set(entry: Reply | None) -> bool:
-    sources = (ConfigSource.OWN, ConfigSource.SHARED, ConfigSource.FILE)
-    return entry is not None and entry.config_source in sources
-
-
-def _is_ours(entry: Reply) -> bool:
-    return bool(entry.config_source == ConfigSource.OWN and entry.value == OUR_RATE)

@@ -1,7 +1,6 @@
 """Creates, grows, alters and deletes topics, many at a time. Returns the topics that failed."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from itertools import starmap
 
 from kafka.protocol.admin import (
     CreatePartitionsRequest,
@@ -10,12 +9,12 @@ from kafka.protocol.admin import (
     IncrementalAlterConfigsRequest,
 )
 
-from brokerconfig.engines.kafka.admin.altering import operation
+from brokerconfig.catalog.values import to_text
+from brokerconfig.engines.kafka.admin.altering import operations
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
 from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, operation_error
 from brokerconfig.engines.kafka.queues.names import folded
-from brokerconfig.engines.properties import to_text
 from brokerconfig.engines.queues import OperationError, QueueChange
 
 TIMEOUT_MS = 8000
@@ -65,9 +64,7 @@ async def _grow(connection: KafkaConnection, changes: Sequence[QueueChange]) -> 
 
 
 async def _alter(connection: KafkaConnection, changes: Sequence[QueueChange]) -> dict[str, Reply]:
-    resources = [
-        (TOPIC_RESOURCE, change.queue, [*starmap(operation, change.values.items())]) for change in changes
-    ]
+    resources = [(TOPIC_RESOURCE, change.queue, operations(change.values)) for change in changes]
     reply = await connection.call(IncrementalAlterConfigsRequest, resources=resources, validate_only=False)
     return {response.resource_name: response for response in reply.responses}
 
