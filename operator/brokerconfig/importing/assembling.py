@@ -25,8 +25,9 @@ from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.registry import find_importer
 from brokerconfig.importing import checking, resources, sharing
 from brokerconfig.importing.pools import ImportedPool, PoolMember
-from brokerconfig.importing.resources import ImportedResource, Json
+from brokerconfig.importing.resources import ImportedResource
 from brokerconfig.importing.settings import read_settings
+from brokerconfig.kube.resources import Json
 from brokerconfig.manifests.objects import CLUSTER, Object
 from brokerconfig.manifests.problems import InputProblem
 
@@ -45,6 +46,10 @@ class ImportRequest:
     def catalog_version(self) -> str:
         return known_version(self.engine, self.version) or self.engine.versions[-1]
 
+    @property
+    def secret(self) -> str:
+        return f"{self.name}-imported"
+
 
 @dataclass(frozen=True, slots=True)
 class ImportOutcome:
@@ -62,15 +67,6 @@ def known_version(engine: Engine, text: str) -> str | None:
     return found[1] if found and found[1] in engine.versions else None
 
 
-@dataclass(frozen=True, slots=True)
-class _Draft:
-    resources: list[ImportedResource]
-    parts: list[tuple[ImportedResource, list[ImportedKey]]]
-    """The quotas and policies, each with its entries."""
-    objects: list[Object]
-    warnings: list[InputProblem]
-
-
 def assemble(
     request: ImportRequest,
     found: Found,
@@ -78,7 +74,8 @@ def assemble(
     stateful_sets: Sequence[Object],
     now: datetime,
 ) -> ImportOutcome:
-    engine, name, secret = request.engine, request.name, _secret_name(request)
+    engine, name, secret = request.engine, request.name, request.secret
+    namespace = request.namespace or "default"
     catalog, importer = engine.catalog(request.catalog_version), find_importer(engine.name)
     members = [member for pool in pools for member in pool.members]
     globs = (glob for member in members for glob in member.broker.plugin_keys)
@@ -88,23 +85,20 @@ def assemble(
         for member in members:
             read_settings(member.broker.entries, catalog, request.allow_unknown)
         _keep_closed(importer, members)
-        draft = _draft(request, found, pools, stateful_sets, now)
+        drafts, around = _draft(request, found, pools)
+        objects, warnings = checking.prune(drafts, [*stateful_sets, *around], namespace, now)
         if not _keep_closed(importer, members):
             break
 
     entries = [entry for member in members for entry in (*member.broker.entries, *member.broker.pinned)]
     entries += found.others
-    for resource, own in draft.parts:
-        assert resource.whole
-        for entry in own:
-            entry.key = f"{resource.whole.key}: {entry.key}"
-        entries += own if resource.whole.is_wanted and own else [resource.whole]
+    entries += (entry for resource in drafts for entry in resource.reported())
     keys = (catalog.find(entry.name) for entry in entries if entry.fate is Fate.DERIVED)
     written = {key.head or key.name for key in keys if key}
-    defaults = checking.added_defaults([*draft.objects, *stateful_sets], now)
+    defaults = checking.added_defaults([*objects, *stateful_sets], now)
     entries += (entry for entry in defaults if entry.key not in written)
 
-    kept = [resource for resource in draft.resources if resource.is_wanted]
+    kept = [resource for resource in drafts if resource.is_wanted]
     bodies = [resource.body(request.namespace) for resource in kept]
     is_whole = all(member.broker.entries for member in members) and all(
         entry.fate is not Fate.REJECTED and not entry.was_moved
@@ -123,11 +117,7 @@ def assemble(
     notes = [*found.notes, *_about_the_secret(secret, secret_keys, request.namespace)]
     if not any(resource.kind == CLUSTER for resource in kept):
         notes.append(f"the input has no brokers, so these need a BrokerCluster named {name}")
-    return ImportOutcome(bodies, entries, draft.warnings, list(dict.fromkeys(notes)), secret, secret_keys)
-
-
-def _secret_name(request: ImportRequest) -> str:
-    return f"{request.name}-imported"
+    return ImportOutcome(bodies, entries, warnings, list(dict.fromkeys(notes)), secret, secret_keys)
 
 
 def _keep_closed(importer: Importer, members: Sequence[PoolMember]) -> bool:
@@ -143,13 +133,9 @@ def _keep_closed(importer: Importer, members: Sequence[PoolMember]) -> bool:
 
 
 def _draft(
-    request: ImportRequest,
-    found: Found,
-    pools: Sequence[ImportedPool],
-    stateful_sets: Sequence[Object],
-    now: datetime,
-) -> _Draft:
-    """Builds resources from the entries that are still wanted, and rejects those that `validate` refuses."""
+    request: ImportRequest, found: Found, pools: Sequence[ImportedPool]
+) -> tuple[list[ImportedResource], list[Object]]:
+    """The resources for the entries that are still wanted, and the objects that they need beside them."""
     engine, name, namespace = request.engine, request.name, request.namespace or "default"
     catalog = engine.catalog(request.catalog_version)
     members = [member for pool in pools for member in pool.members]
@@ -164,22 +150,20 @@ def _draft(
     if members:
         _declare_unwritten(engine, catalog, members, name)
     layout = sharing.share(engine, catalog, pools, find_importer(engine.name).of_one_role)
-    resources.refer_to_secret(layout, _secret_name(request))
+    resources.refer_to_secret(layout, request.secret)
 
     fields: Json = {"engine": engine.name, **request.other_fields}
     fields |= {"version": request.version or engine.versions[-1], "admin": request.admin}
     cluster, *drafts = resources.cluster_and_overrides(name, fields, layout, request.allow_unknown)
-    around = list(stateful_sets)
-    if pools:
-        drafts.insert(0, cluster)
-    else:
-        # Queues alone: they are judged beside the least cluster that there can be.
-        cluster.spec["pools"] = [{"name": "main", "statefulSet": name}]
-        around.append(Object.of(cluster.body(namespace), namespace))
-    parts = [*_quotas(request, found), *_policies(request, found)]
-    drafts += [resource for resource, _ in parts]
+    for client, entries in found.quotas.items():
+        drafts.append(resources.quota(name, client, entries, engine.quota_catalog(client)))
+    drafts += _policies(request, found)
     _require_distinct_names(drafts)
-    return _Draft(drafts, parts, *checking.prune(drafts, around, namespace, now))
+    if pools:
+        return [cluster, *drafts], []
+    # Queues alone: they are judged beside the least cluster that there can be.
+    cluster.spec["pools"] = [{"name": "main", "statefulSet": name}]
+    return drafts, [Object.of(cluster.body(namespace), namespace)]
 
 
 def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[PoolMember], name: str) -> None:
@@ -209,12 +193,12 @@ def _declare_unwritten(engine: Engine, catalog: Catalog, members: Sequence[PoolM
         member.settings |= read_settings(entries, catalog)
 
 
-def _policies(request: ImportRequest, found: Found) -> Iterator[tuple[ImportedResource, list[ImportedKey]]]:
+def _policies(request: ImportRequest, found: Found) -> Iterator[ImportedResource]:
     rules = request.engine.queues
     catalog = rules.catalog(request.catalog_version)
     first: dict[str, tuple[FoundQueue, ImportedResource]] = {}
     for queue in found.queues:
-        resource = resources.policy(request.name, queue, read_settings(queue.config, catalog))
+        resource = resources.policy(request.name, queue, catalog)
         assert resource.whole
         earlier, kept = first.setdefault(queue.name, (queue, resource))
         if kept is not resource:
@@ -223,14 +207,7 @@ def _policies(request: ImportRequest, found: Found) -> Iterator[tuple[ImportedRe
             resource.whole.reject(f"{earlier.place} declares it otherwise, and wins")
         elif objection := rules.check_name(queue.name):
             resource.whole.reject(objection)
-        yield resource, [*queue.fields, *queue.config]
-
-
-def _quotas(request: ImportRequest, found: Found) -> Iterator[tuple[ImportedResource, list[ImportedKey]]]:
-    for client, entries in found.quotas.items():
-        config = read_settings(entries, request.engine.quota_catalog(client))
-        whole = ImportedKey(f"quota {client}", None, entries[0].place)
-        yield resources.quota(request.name, client, config, whole), entries
+        yield resource
 
 
 def _require_distinct_names(drafts: Sequence[ImportedResource]) -> None:

@@ -27,11 +27,7 @@ async def as_chart_values(client: KubeClient, namespace: str, outcome: ImportOut
             )
     release = Release(
         cluster,
-        [
-            sibling
-            for sibling in siblings
-            if sibling["kind"] == OVERRIDE and "brokers" in sibling["spec"]["target"]
-        ],
+        [body for body in siblings if body["kind"] == OVERRIDE and "brokers" in body["spec"]["target"]],
         {name: found[name] for name in wanted},
         [body for kind in _KEPT_KINDS if selector for body in await client.list(kind, namespace, selector)],
         {entry.key for entry in outcome.entries if entry.fate is Fate.REJECTED},
@@ -43,15 +39,9 @@ async def as_chart_values(client: KubeClient, namespace: str, outcome: ImportOut
             made.gaps.append(f"the variable {variable['name']} may hold a secret; add it to env yourself")
     if len(siblings) > len(release.overrides):
         made.notes.append("queues and quotas stay as they are; to declare them, import without -o values")
-    return replace(
-        outcome,
-        bodies=[made.values],
-        warnings=[
-            *outcome.warnings,
-            *(InputProblem(Severity.DENIED, gap, "") for gap in dict.fromkeys(made.gaps)),
-        ],
-        notes=[*outcome.notes, *made.notes],
-    )
+    gaps = (InputProblem(Severity.DENIED, gap, "") for gap in dict.fromkeys(made.gaps))
+    warnings, notes = [*outcome.warnings, *gaps], [*outcome.notes, *made.notes]
+    return replace(outcome, bodies=[made.values], warnings=warnings, notes=notes)
 
 
 def _release_selector(stateful_set: Json) -> str:

@@ -2,21 +2,21 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from brokerconfig.api.names import GROUP, VERSION
 from brokerconfig.catalog.flattening import SECRET_KEY_REF
+from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.importing import FoundQueue, ImportedKey
 from brokerconfig.importing.pools import object_name
-from brokerconfig.importing.settings import ImportedSetting, ImportedSettings
+from brokerconfig.importing.settings import ImportedSetting, ImportedSettings, read_settings
 from brokerconfig.importing.sharing import Layout
+from brokerconfig.kube.resources import Json
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY
-
-Json = dict[str, Any]
 
 _LONGEST_NAME = 253
 
@@ -29,6 +29,8 @@ class ImportedResource:
     """Each `config` in it is an `ImportedSettings`. A policy's other fields are each an `ImportedSetting`."""
     whole: ImportedKey | None = None
     """Stands for all of it in the report, should it be left out."""
+    entries: Sequence[ImportedKey] = ()
+    """The keys of a quota or a policy."""
     fields: dict[str, ImportedSetting] = field(init=False, default_factory=dict)
     """By path, as of the last `body`."""
 
@@ -41,6 +43,13 @@ class ImportedResource:
         if self.whole and not self.whole.is_wanted:
             return False
         return self.kind != OVERRIDE or any(map(_stands, self.spec["config"].values()))
+
+    def reported(self) -> list[ImportedKey]:
+        """A quota's or a policy's lines of the report."""
+        if self.whole is None:
+            return []
+        own = [replace(entry, key=f"{self.whole.key}: {entry.key}") for entry in self.entries]
+        return own if self.whole.is_wanted and own else [self.whole]
 
     def body(self, namespace: str | None) -> Json:
         self.fields = {}
@@ -89,7 +98,7 @@ def cluster_and_overrides(
         }
         pools.append({key: value for key, value in fields.items() if value})
     spec = {**head, "pools": pools, "config": layout.common}
-    names = [setting for settings in _levels(layout) for setting in settings[1]]
+    names = [key for _, settings in _levels(layout) for key in settings]
     if globs := [glob for glob in allow_unknown if any(fnmatchcase(name, glob) for name in names)]:
         spec["allowUnknownKeys"] = globs
     overrides = (
@@ -118,18 +127,19 @@ def _levels(layout: Layout) -> Iterator[tuple[str, ImportedSettings]]:
     yield from layout.overrides.items()
 
 
-def policy(cluster: str, queue: FoundQueue, config: ImportedSettings) -> ImportedResource:
+def policy(cluster: str, queue: FoundQueue, catalog: Catalog) -> ImportedResource:
     name = object_name(queue.resource or queue.name, _LONGEST_NAME)
     spec: Json = {"clusterRef": {"name": cluster}, **({} if name == queue.name else {"queue": queue.name})}
     spec |= {entry.name: ImportedSetting(entry.name, entry.raw, entry.raw, [entry]) for entry in queue.fields}
-    return ImportedResource(
-        POLICY, name, {**spec, "config": config}, ImportedKey(f"queue {queue.name}", None, queue.place)
-    )
+    spec["config"] = read_settings(queue.config, catalog)
+    whole = ImportedKey(f"queue {queue.name}", None, queue.place)
+    return ImportedResource(POLICY, name, spec, whole, [*queue.fields, *queue.config])
 
 
 def quota(
-    cluster: str, client: QuotaEntity, config: ImportedSettings, whole: ImportedKey
+    cluster: str, client: QuotaEntity, entries: list[ImportedKey], catalog: Catalog
 ) -> ImportedResource:
+    config, whole = read_settings(entries, catalog), ImportedKey(f"quota {client}", None, entries[0].place)
     target: Mapping[str, object] = {
         kind if name is not None else f"default{kind[0].upper()}{kind[1:]}": True if name is None else name
         for kind, name in client.parts
@@ -143,4 +153,4 @@ def quota(
     )
     name = object_name("-".join([cluster, *words]), _LONGEST_NAME)
     spec = {"clusterRef": {"name": cluster}, "target": {"client": target}, "config": config}
-    return ImportedResource(OVERRIDE, name, spec, whole)
+    return ImportedResource(OVERRIDE, name, spec, whole, entries)

@@ -18,8 +18,8 @@ from brokerconfig.engines.targets import Credentials
 from brokerconfig.importing import declared, pools
 from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version
 from brokerconfig.importing.chart_values import as_chart_values
+from brokerconfig.importing.files import source_of
 from brokerconfig.importing.pools import ImportedPool, PoolMember
-from brokerconfig.importing.sources import source_of
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import CONFIG_MAPS, PODS, STATEFUL_SETS, Json
 from brokerconfig.kube.secrets import read_secret
@@ -46,18 +46,14 @@ class _Pod(RunningPod):
 
     def ports(self, *usual: int) -> Sequence[int]:
         declared = (port for container in self.containers for port in container.get("ports") or ())
-        numbers = (
-            variable["containerPort"] for variable in declared if variable.get("protocol", "TCP") == "TCP"
-        )
+        numbers = (port["containerPort"] for port in declared if port.get("protocol", "TCP") == "TCP")
         return [self.admin_port] if self.admin_port else list(dict.fromkeys([*usual, *numbers]))
 
     def forward(self, port: int) -> tuple[str, int]:
         return self.streams.forward(self.node.name, port)
 
     async def started_on(self, argument: str) -> ImportSource | None:
-        for container in dict.fromkeys(
-            [self.container, *(container["name"] for container in self.containers)]
-        ):
+        for container in dict.fromkeys([self.container, *(other["name"] for other in self.containers)]):
             listing = await self.streams.run(self.node.name, container, "sh", "-c", _COMMAND_LINES)
             _, *parts = _PROCESS.split((listing or b"").decode(errors="replace"))
             for process, line in zip(parts[::2], parts[1::2], strict=True):
@@ -85,15 +81,10 @@ async def import_running(
         await declared.require_rest(client, cluster)
         request = declared.with_its_spec(request, cluster)
     if not request.version:
-        images = (
-            container["image"]
-            for body in bodies
-            for container in body["spec"]["template"]["spec"]["containers"]
-        )
-        tags = (image.partition("@")[0].rpartition(":")[2] for image in images)
-        request = replace(
-            request, version=next(filter(None, (known_version(engine, tag) for tag in tags)), "")
-        )
+        containers = (found for body in bodies for found in body["spec"]["template"]["spec"]["containers"])
+        tags = (container["image"].partition("@")[0].rpartition(":")[2] for container in containers)
+        versions = (known_version(engine, tag) for tag in tags)
+        request = replace(request, version=next(filter(None, versions), ""))
     if not request.version and len(engine.versions) > 1:
         notes.append(f"no image's tag tells the version, so {engine.versions[-1]} is assumed; pass --version")
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from brokerconfig.catalog import suggestions, values
 from brokerconfig.catalog.flattening import MAX_VALUE_BYTES
-from brokerconfig.catalog.keys import Catalog, Key, Mode
+from brokerconfig.catalog.keys import Catalog, Key, Mode, Synonym
 from brokerconfig.catalog.reading import RESERVED_PREFIX, RESERVED_REFERENCE, read_config, read_value
 from brokerconfig.engines.importing import UNTOLD, ImportedKey
 from brokerconfig.wording import some_of
@@ -105,8 +105,12 @@ def _read(
     if key and key.mode is Mode.DERIVED:
         entry.derive(key.instead.partition("; ")[0] or "follows from the pools")
         return None
-    name = entry.name
-    if key and key.head and (head := catalog.find(key.head)) and _has_same_unit(head, name):
+    if (
+        key
+        and key.head
+        and (head := catalog.find(key.head))
+        and Synonym(entry.name, factor=1) in head.synonyms
+    ):
         entry.translate(f"is {key.head}", key.head)
     if _is_secret(entry, key, catalog):
         return _secret(entry, key)
@@ -135,10 +139,6 @@ def _known_items(entry: ImportedKey, key: Key, items: list[object]) -> list[obje
             f"is without {some_of(item for item in items if item not in known)}, which it cannot have"
         )
     return known or items
-
-
-def _has_same_unit(head: Key, synonym: str) -> bool:
-    return any(known.name == synonym and known.factor == 1 for known in head.synonyms)
 
 
 def _is_secret(entry: ImportedKey, key: Key | None, catalog: Catalog) -> bool:

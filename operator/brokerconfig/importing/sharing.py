@@ -1,10 +1,12 @@
 """Puts each setting at the widest level at which it holds: the cluster, a pool, or some brokers."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.catalog.values import Value, to_text
 from brokerconfig.engines.entries import LOOPBACK
 from brokerconfig.engines.interface import Engine
 from brokerconfig.importing.pools import ImportedPool, PoolMember
@@ -103,10 +105,7 @@ def _template(held: _Held) -> ImportedSetting | None:
     first = held[0][1]
     if any(setting.is_secret or not isinstance(setting.value, str | tuple) for _, setting in held):
         return None
-    texts = [
-        ",".join(setting.value) if isinstance(setting.value, tuple) else str(setting.value)
-        for _, setting in held
-    ]
+    texts = [to_text(cast(Value, setting.value)) for _, setting in held]
     members = [member for member, _ in held]
     for generalise in (_by_names, _by_numbers):
         if (text := generalise(members, texts)) and "$(" in text:
@@ -128,11 +127,10 @@ def _by_names(members: Sequence[PoolMember], texts: Sequence[str]) -> str | None
 
 
 def _by_numbers(members: Sequence[PoolMember], texts: Sequence[str]) -> str | None:
-    numbers: dict[str, Callable[[PoolMember], int]] = {
-        "$(ORDINAL)": lambda member: member.node.ordinal,
-        "$(BROKER_ID)": lambda member: member.node.id,
+    placeholders = {
+        tuple(str(member.node.ordinal) for member in members): "$(ORDINAL)",
+        tuple(str(member.node.id) for member in members): "$(BROKER_ID)",
     }
-    placeholders = {tuple(str(of(member)) for member in members): name for name, of in numbers.items()}
     pieces = [_DIGITS.split(text) for text in texts]
     if len({len(parts) for parts in pieces}) > 1:
         return None

@@ -12,7 +12,7 @@ from brokerconfig.engines.importing import Fate
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.registry import find_importer
 from brokerconfig.engines.targets import Credentials
-from brokerconfig.importing.sources import source_of
+from brokerconfig.importing.files import source_of
 
 HOUR = 3600 * 10**9
 
