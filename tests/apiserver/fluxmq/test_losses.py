@@ -10,7 +10,7 @@ import pytest
 from paho.mqtt import client as mqtt
 
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition
-from brokerconfig.engines.fluxmq.admin.queues import message_log, session
+from brokerconfig.engines.fluxmq.admin.queues import session
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueChange
 from devtools.sandbox.images.fluxmq import binary
@@ -79,7 +79,7 @@ async def test_a_limit_in_bytes_is_judged_by_weighing_the_newest_messages(one, m
     assert await one.loss({}, {BYTES: 1_050_000}) == Loss("audit", 30, 40)
     assert await one.loss({}, {BYTES: 4_100_000}) is None
 
-    monkeypatch.setattr(message_log, "_MOST_WEIGHED", 500_000)
+    monkeypatch.setattr("brokerconfig.engines.fluxmq.admin.queues.losses._MOST_WEIGHED", 500_000)
     assert "orders-0 holds 40 messages" in (await one.loss({}, {BYTES: 4_100_000})).uncounted
     assert await one.loss({}, {BYTES: 41 * 2**20}) is None
 

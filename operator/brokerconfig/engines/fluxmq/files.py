@@ -9,7 +9,7 @@ import base64
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -30,17 +30,14 @@ _ETCD_DATA = "cluster.etcd.data_dir"
 _MARKER_LINE = re.compile(rf"^ +cert_file: ({PREFIX}\S+)$", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Marker:
+class Marker(NamedTuple):
     cluster_id: str
     revision: str
     values: dict[str, Value]
     """A secret stands here as its reference."""
 
     def __str__(self) -> str:
-        text = json.dumps(
-            [self.cluster_id, self.revision, self.values], sort_keys=True, separators=(",", ":")
-        )
+        text = json.dumps(self, sort_keys=True, separators=(",", ":"))
         return PREFIX + base64.b64encode(text.encode()).decode()
 
 
@@ -65,7 +62,8 @@ def render(values: Values, marker: str, bootstrap: Bootstrap) -> str:
             own[name] = value
 
     tree = document.tree_of(catalog, _as_the_broker_needs(own))
-    tree["queues"] = _declarations(queues)
+    # Never none: FluxMQ would then add a queue that takes a second copy of every queue's messages.
+    tree["queues"] = [_declaration(name, given) for name, given in {keys.OWN_QUEUE: {}, **queues}.items()]
     server = tree["server"] = tree.pop("server", {})
     amqp = server["amqp091"] = server.pop("amqp091", {})
     amqp["service"] = {"addr": "", "cert_file": document.Unquoted(Marker(bootstrap.cluster_id, marker, own))}
@@ -105,11 +103,6 @@ def _as_the_broker_needs(values: Values) -> dict[str, Value]:
     if not families.members(families.PRINCIPALS, values):
         written |= {slot.key("addr"): "" for slot in LOCAL_SLOTS}
     return written
-
-
-def _declarations(queues: Mapping[str, Values]) -> list[document.Tree]:
-    """Never none: FluxMQ would then add a queue that takes a second copy of every queue's messages."""
-    return [_declaration(name, values) for name, values in {keys.OWN_QUEUE: {}, **queues}.items()]
 
 
 def _amendments(queues: Mapping[str, Values]) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """HTTP calls to a node's admin port. A reload's reply can hold secrets, so no error quotes a body."""
 
+import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlencode
 
@@ -15,6 +16,8 @@ from brokerconfig.engines.targets import Target
 _TIMEOUT = aiohttp.ClientTimeout(total=10, connect=2)
 _LONGEST_REPLY = 32 * 2**20
 _PAGE = 5000
+
+Listed = Sequence[Mapping[str, Any]]
 
 
 class RefusedError(Exception):
@@ -35,31 +38,29 @@ class FluxClient:
     async def greet(self, target: Target) -> dict[str, Any]:
         """Finds the port of the file that it runs, and returns its view of the cluster."""
         addresses = (broker_catalog().effective(ADMIN, values) for values in target.configs or [{}])
-        ports = (
-            [target.port] if target.port else [int(str(address).rpartition(":")[2]) for address in addresses]
-        )
-        *earlier, last = dict.fromkeys(ports)
+        ports = (int(str(address).rpartition(":")[2]) for address in addresses)
+        *earlier, last = [target.port] if target.port else dict.fromkeys(ports)
         for port in earlier:
-            try:
+            with contextlib.suppress(UnreachableError):
                 return await self._greet(target, port)
-            except UnreachableError:
-                continue
         return await self._greet(target, last)
 
     async def reload(self, target: Target) -> dict[str, Any]:
         """The reply has an `error` if the node refuses its file."""
-        return await self._request(target, "POST", "api/v1/reload", None, accepted=(200, 400))
+        return await self._request(target, "POST", "api/v1/reload", also=(400,))
 
     async def uptime(self, target: Target) -> float:
         """In seconds."""
-        return float(
-            (await self._request(target, "GET", "api/v1/stats", None, accepted=(200,)))["uptime_seconds"]
-        )
+        return float((await self._request(target, "GET", "api/v1/stats"))["uptime_seconds"])
+
+    async def queues(self, target: Target) -> Listed:
+        """Raises RefusedError."""
+        return list((await self.call(target, "ListQueues", {})).get("queues", ()))
 
     async def call(self, target: Target, method: str, body: Mapping[str, Any]) -> dict[str, Any]:
         """A method of the queue service. Raises RefusedError."""
         path = f"fluxmq.queue.v1.QueueService/{method}"
-        reply = await self._request(target, "POST", path, body, accepted=(200, 400, 404, 409, 412, 500))
+        reply = await self._request(target, "POST", path, body, also=(400, 404, 409, 412, 500))
         if "code" in reply:
             raise RefusedError(str(reply.get("message", reply["code"]))[:400], str(reply["code"]))
         return reply
@@ -69,7 +70,7 @@ class FluxClient:
         token = ""
         while True:
             query = urlencode({"limit": _PAGE, "page_token": token})
-            page = await self._request(target, "GET", f"api/v1/sessions?{query}", None, accepted=(200,))
+            page = await self._request(target, "GET", f"api/v1/sessions?{query}")
             found += page.get("sessions") or ()
             earlier, token = token, str(page.get("next_page_token", ""))
             if token <= earlier:
@@ -81,10 +82,10 @@ class FluxClient:
 
     async def _greet(self, target: Target, port: int) -> dict[str, Any]:
         self._ports[target.node.name] = port
-        return await self._request(target, "GET", "api/v1/cluster", None, accepted=(200,))
+        return await self._request(target, "GET", "api/v1/cluster")
 
     async def _request(
-        self, target: Target, verb: str, path: str, body: object, accepted: tuple[int, ...]
+        self, target: Target, verb: str, path: str, body: object = None, also: tuple[int, ...] = ()
     ) -> dict[str, Any]:
         if self._session is None:
             # A connection that is kept would outlive its pod, and hold up that pod's stop.
@@ -98,7 +99,7 @@ class FluxClient:
             async with self._session.request(
                 verb, url, json=body, headers=headers, allow_redirects=False
             ) as response:
-                if response.status not in accepted:
+                if response.status not in (200, *also):
                     raise UnreachableError(f"port {port} answers /{path} with status {response.status}")
                 async for chunk in response.content.iter_any():
                     data += chunk

@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from brokerconfig.catalog.keys import Mode
-from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError
-from brokerconfig.engines.fluxmq.admin.reloading import SLOT, Reloader, change_number, deviations
+from brokerconfig.engines.fluxmq.admin import reloading
+from brokerconfig.engines.fluxmq.admin.client import FluxClient, Listed, RefusedError
+from brokerconfig.engines.fluxmq.admin.reloading import SLOT, Reload, change_number, deviations
 from brokerconfig.engines.fluxmq.bootstrapping import NODE_ID
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import CLUSTERED, RAFT
@@ -24,8 +25,6 @@ from brokerconfig.engines.targets import Target
 
 _LARGEST_STORE = 64 * 2**20
 
-Listed = Sequence[wire.Json]
-
 
 class Prober:
     """One cluster's nodes, as both `Admin` and `QueueAdmin` reach them."""
@@ -34,7 +33,7 @@ class Prober:
         self.client = FluxClient()
         self.targets: dict[str, Target] = {}
         self._cluster_id: str | None = None
-        self._reloader = Reloader(self.client)
+        self._reloads: dict[str, Reload] = {}
         self._last: dict[str, NodeState] = {}
 
     def point_at(self, targets: Sequence[Target], cluster_id: str | None) -> None:
@@ -60,11 +59,9 @@ class Prober:
 
     async def _foreign(self, target: Target, view: Mapping[str, Any]) -> NodeState:
         """Does not reload: the file is someone else's, and may hold an edit that is not applied yet."""
-        listed = await self.client.call(target, "ListQueues", {})
+        listed = await self.client.queues(target)
         # The API does not show whether a queue is ephemeral, and `combine` says that this is assumed.
-        queues = {
-            queue["name"]: {keys.DURABLE: True, **wire.from_api(queue)} for queue in listed.get("queues", ())
-        }
+        queues = {queue["name"]: {keys.DURABLE: True, **wire.from_api(queue)} for queue in listed}
         hidden = frozenset(key.name for key in broker_catalog() if key.mode is Mode.FIXED)
         report = Report(
             "", None, {NODE_ID: str(view["node_id"])}, _unused_directories(target), hidden, queues=queues
@@ -74,15 +71,16 @@ class Prober:
     async def _ours(self, target: Target, view: Mapping[str, Any], reload: bool) -> NodeState:
         if view["node_id"] != target.node.name:
             raise UnreachableError("it is not this pod's node; is its command /etc/brokerconfig/start.sh?")
-        listed = (await self.client.call(target, "ListQueues", {})).get("queues", ())
-        answer = await self._reloader.earlier(target)
-        if answer is None:
+        listed = await self.client.queues(target)
+        answer = self._reloads.get(target.node.name)
+        if answer is None or not await answer.is_of_this_process(self.client, target):
+            answer = None
             self._last.pop(target.node.name, None)
         last = self._last.get(target.node.name)
         if target.suspended:
             return _suspended(target, view, listed, last)
         if reload or answer is None or answer.change_number != str(change_number(listed)):
-            answer = await self._reloader.reload(target)
+            answer = self._reloads[target.node.name] = await reloading.reload(self.client, target)
         changes, refusal = answer.changes, answer.refusal
         marker = changes.get(f"{SLOT}.CertFile", {})
         started, filed = read_marker(marker.get("OldValue")), read_marker(marker.get("NewValue"))

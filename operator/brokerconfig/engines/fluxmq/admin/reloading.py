@@ -40,26 +40,15 @@ class Reload:
         """Empty if the start script has announced none for this file."""
         return str(self.changes.get(f"{SLOT}.ServerCAFile", {}).get("NewValue", ""))
 
+    async def is_of_this_process(self, client: FluxClient, target: Target) -> bool:
+        return self.host == target.host and await client.uptime(target) > time.monotonic() - self.answered
 
-class Reloader:
-    def __init__(self, client: FluxClient) -> None:
-        self._client = client
-        self._last: dict[str, Reload] = {}
 
-    async def earlier(self, target: Target) -> Reload | None:
-        """The last one, if it was of the process that runs now."""
-        last = self._last.get(target.node.name)
-        if last is None or last.host != target.host:
-            return None
-        uptime = await self._client.uptime(target)
-        return last if uptime > time.monotonic() - last.answered else None
-
-    async def reload(self, target: Target) -> Reload:
-        reply = await self._client.reload(target)
-        listed = (reply.get("result") or reply).get("restart_required") or ()
-        changes = {change["Path"]: change for change in listed}
-        self._last[target.node.name] = Reload(changes, _refusal(reply), target.host, time.monotonic())
-        return self._last[target.node.name]
+async def reload(client: FluxClient, target: Target) -> Reload:
+    reply = await client.reload(target)
+    listed = (reply.get("result") or reply).get("restart_required") or ()
+    changes = {change["Path"]: change for change in listed}
+    return Reload(changes, _refusal(reply), target.host, time.monotonic())
 
 
 def change_number(queues: Sequence[wire.Json]) -> int | None:

@@ -6,14 +6,13 @@ The admin port is outside all of those limits, so a value can always be reverted
 import asyncio
 import contextlib
 import secrets
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from brokerconfig.engines.fluxmq.admin.client import FluxClient
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.keys import MAX_QOS, MAX_SESSIONS
 from brokerconfig.engines.fluxmq.queues.keys import DLQ_PREFIX, OWN_QUEUE
-from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.targets import Target
 from brokerconfig.wording import counted, some_of
@@ -102,26 +101,7 @@ def _check(reason: bytes, what: str) -> None:
         raise NotServedError(f"refuses a {what} with the code {reason[0]:#x}")
 
 
-class ServingCheck:
-    def __init__(self, client: FluxClient) -> None:
-        self._client = client
-        self._served: dict[str, Values] = {}
-
-    async def why_not(self, target: Target, report: Report, keys: Collection[str]) -> str:
-        """Raises UnreachableError."""
-        if MAX_QOS in keys and (reason := _lacks_qos(report)):
-            return reason
-        if MAX_SESSIONS in keys and (reason := await _lacks_room(self._client, target, report)):
-            return reason
-        # Probe only once for these values, or the probes would use up a limit on connections.
-        if self._served.get(target.node.name) != report.effective:
-            if reason := await _refuses_a_client(target.host, report):
-                return reason
-            self._served[target.node.name] = report.effective
-        return ""
-
-
-async def _lacks_room(client: FluxClient, target: Target, report: Report) -> str:
+async def lacks_room(client: FluxClient, target: Target, report: Report) -> str:
     """A publisher and a subscriber are the least that is of use."""
     sessions = await client.sessions(target)
     held = sum(
@@ -136,7 +116,7 @@ async def _lacks_room(client: FluxClient, target: Target, report: Report) -> str
     )
 
 
-def _lacks_qos(report: Report) -> str:
+def lacks_qos(report: Report) -> str:
     """A client keeps its QoS until it connects again, so the harm would show only later."""
     queues = sorted(name for name in report.queues if name != OWN_QUEUE and not name.startswith(DLQ_PREFIX))
     if queues and _number(MAX_QOS, report) == 0:
@@ -144,7 +124,7 @@ def _lacks_qos(report: Report) -> str:
     return ""
 
 
-async def _refuses_a_client(host: str, report: Report) -> str:
+async def refuses_a_client(host: str, report: Report) -> str:
     """On the first plain listener. With none, there is nothing that the operator could log in to."""
     for version in (5, 3):
         address = str(broker_catalog().effective(f"server.mqtt.tcp.v{version}.addr", report.started))

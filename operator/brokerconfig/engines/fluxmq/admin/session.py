@@ -8,8 +8,9 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.fluxmq import offline_messages, safety
+from brokerconfig.engines.fluxmq.admin import serving
 from brokerconfig.engines.fluxmq.admin.probing import Prober
-from brokerconfig.engines.fluxmq.admin.serving import ServingCheck
+from brokerconfig.engines.fluxmq.config.keys import MAX_QOS, MAX_SESSIONS
 from brokerconfig.engines.fluxmq.safety import NodeState
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ConfigChange, Refusal
@@ -25,7 +26,7 @@ _POLL = 0.25
 class FluxAdmin(Admin):
     def __init__(self) -> None:
         self._prober = Prober()
-        self._serving = ServingCheck(self._prober.client)
+        self._served: dict[str, Values] = {}
         self._states: dict[str, NodeState] = {}
 
     async def read(
@@ -40,10 +41,8 @@ class FluxAdmin(Admin):
 
     async def health(self, nodes: Sequence[Node], uncached: bool) -> Health:
         earlier = dict(self._states)
-        all_serve = len(earlier) == len(nodes) and all(
-            state.in_quorum is not False for state in earlier.values()
-        )
-        if not uncached or not all_serve or len(nodes) == 1:
+        cut_off = any(state.in_quorum is False for state in earlier.values())
+        if not uncached or cut_off or len(earlier) != len(nodes) or len(nodes) == 1:
             return safety.judge(nodes, earlier)
         # A restart may follow, so each node's word on the quorum must be newer than this look.
         await self._ask_again([name for name, state in earlier.items() if state.round is not None])
@@ -74,7 +73,17 @@ class FluxAdmin(Admin):
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
         if (state := self._states.get(node.name)) is None:
             return "it does not answer"
-        return await self._serving.why_not(self._prober.targets[node.name], state.report, keys)
+        target, report = self._prober.targets[node.name], state.report
+        if MAX_QOS in keys and (reason := serving.lacks_qos(report)):
+            return reason
+        if MAX_SESSIONS in keys and (reason := await serving.lacks_room(self._prober.client, target, report)):
+            return reason
+        # Probe only once for these values, or the probes would use up a limit on connections.
+        if self._served.get(node.name) != report.effective:
+            if reason := await serving.refuses_a_client(target.host, report):
+                return reason
+            self._served[node.name] = report.effective
+        return ""
 
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
         async def loss_on(name: str) -> Loss | None:

@@ -6,7 +6,7 @@ from functools import cache
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.fluxmq.config import families
 from brokerconfig.engines.fluxmq.config.keys import live_keys, restart_keys
-from brokerconfig.engines.fluxmq.config.listeners import SLOTS, Security, listener_keys
+from brokerconfig.engines.fluxmq.config.listeners import SLOTS, Security
 
 VERSIONS = ("0.52",)
 """The layout of commit ee7d59d, which came after the tag v0.51.0."""
@@ -28,7 +28,7 @@ _MOVED = {
 def broker_catalog(version: str = VERSIONS[-1]) -> Catalog:
     return Catalog(
         version,
-        [*listener_keys(), *restart_keys(), *live_keys()],
+        [*restart_keys(), *live_keys()],
         title=f"FluxMQ {version}",
         family=families.find,
         advice=_advice,

@@ -51,8 +51,9 @@ def text(name: str, default: str | None, meaning: str, allowed: Allowed | None =
     return Key(name, Type.STRING, default, allowed=allowed or Allowed(), meaning=meaning)
 
 
-def choice(name: str, default: str | None, meaning: str, *choices: str) -> Key:
-    return text(name, default, meaning, Allowed(choices=choices))
+def choice(name: str, meaning: str, *choices: str) -> Key:
+    """The first choice is the default."""
+    return text(name, choices[0], meaning, Allowed(choices=choices))
 
 
 def items(name: str, meaning: str, allowed: Allowed | None = None) -> Key:

@@ -1,14 +1,16 @@
-"""The keys other than the listeners': those that a broker reads only at its start, then the live ones."""
+"""A broker's keys: those that it reads only at its start, the live ones, and the fields of `families`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from brokerconfig.catalog.allowed import Allowed
-from brokerconfig.catalog.keys import Direction, Key
+from brokerconfig.catalog.keys import Direction, Key, Mode
 from brokerconfig.catalog.units import Unit
+from brokerconfig.catalog.values import BadValueError
 from brokerconfig.engines.fluxmq.config.definitions import (
     ALWAYS_LISTENING,
     DIRECTORY,
+    LISTENING,
     MOST_SLOTS,
     MOST_WORKERS,
     REMOTE,
@@ -18,6 +20,7 @@ from brokerconfig.engines.fluxmq.config.definitions import (
     derived,
     fixed,
     flag,
+    items,
     live,
     number,
     path,
@@ -28,7 +31,7 @@ from brokerconfig.engines.fluxmq.config.definitions import (
     warned,
 )
 from brokerconfig.engines.fluxmq.config.durations import MILLISECOND, SECOND
-from brokerconfig.engines.fluxmq.config.listeners import tls_version
+from brokerconfig.engines.fluxmq.config.listeners import SLOTS, Security, Slot
 
 MAJORITY = "FluxMQ ignores this key: a Raft group spans all its peers, and commits by majority"
 
@@ -38,6 +41,21 @@ _BY_NUMBER = Allowed(
     pattern=rf"(?=localhost:|[0-9.]+:|\[){REMOTE.pattern}",
     form="an IP address and a port, such as 127.0.0.1:2379",
 )
+_TLS_VERSIONS = ("", *(f"{prefix}1.{minor}" for prefix in ("", "tls") for minor in range(4)))
+_CLIENT_AUTH = ("", "none", "request", "require_any", "verify_if_given", "require")
+_ECDHE = ("TLS_ECDHE_ECDSA_WITH", "TLS_ECDHE_RSA_WITH")
+_BOTH = ("AES_128_GCM_SHA256", "AES_256_GCM_SHA384", "AES_256_CBC_SHA")
+_TLS_SUITES = (
+    *(f"{kind}_{cipher}" for kind in (*_ECDHE, "TLS_RSA_WITH") for cipher in (*_BOTH, "AES_128_CBC_SHA")),
+    *(f"{kind}_CHACHA20_POLY1305_SHA256" for kind in _ECDHE),
+)
+_DTLS_SUITES = tuple(f"{kind}_{cipher}" for kind in _ECDHE for cipher in _BOTH)
+_EVENTS = (
+    *(f"client.{what}" for what in ("connected", "disconnected", "session_takeover")),
+    *(f"message.{what}" for what in ("published", "delivered", "retained")),
+    *(f"subscription.{what}" for what in ("created", "removed")),
+)
+
 MAX_QOS = "broker.max_qos"
 MAX_SESSIONS = "session.max_sessions"
 MAX_OFFLINE = "session.max_offline_queue_size"
@@ -45,6 +63,10 @@ MAX_INFLIGHT = "session.max_inflight_messages"
 
 
 def restart_keys() -> Iterator[Key]:
+    for slot in SLOTS:
+        yield from under(str(slot), _listener(slot))
+        if slot.security is not Security.PLAIN:
+            yield from under(str(slot), _tls(slot))
     yield from under("server", _server())
     yield from under("broker", _broker())
     yield from under("storage", _storage())
@@ -55,11 +77,11 @@ def restart_keys() -> Iterator[Key]:
     yield from under("hooks", _hooks())
 
 
-def directory(name: str, default: str, meaning: str) -> Key:
+def _directory(name: str, default: str, meaning: str) -> Key:
     return replace(fixed(text(name, default, meaning, DIRECTORY)), loads_code=True)
 
 
-def raft_tuning() -> Iterator[Key]:
+def _raft_tuning() -> Iterator[Key]:
     yield warned(count("replication_factor", 3, "The intended number of copies.", 1, 10), MAJORITY)
     yield warned(count("min_in_sync_replicas", 2, "The intended copies for a write.", 1, 10), MAJORITY)
     yield flag("sync_mode", True, "Whether a publisher waits until Raft has applied its message.")
@@ -69,6 +91,49 @@ def raft_tuning() -> Iterator[Key]:
     yield time("election_timeout", "3s", "How long a candidate waits for votes.", 500 * MILLISECOND)
     yield time("snapshot_interval", "5m", "How often Raft considers a snapshot.", 5 * MILLISECOND)
     yield count("snapshot_threshold", 8192, "The new log entries that make a snapshot due.")
+
+
+def _listener(slot: Slot) -> Iterator[Key]:
+    address = text("addr", slot.address, 'Where this listener accepts clients; "" turns it off.', LISTENING)
+    yield warned(address, "is deprecated; use server.amqp091.local") if slot.name == "internal" else address
+    if slot.protocol in ("http", "coap"):
+        return
+    most = 0 if slot.security is Security.LOCAL else 10_000
+    yield count("max_connections", most, "How many clients it serves at once; 0 is no limit.")
+    if slot.protocol.startswith("amqp"):
+        yield time("handshake_timeout", "10s", "How long a client may take to open its connection.")
+        return
+    versions = (slot.name,) if slot.security is Security.PLAIN else ("auto", "v3", "v5")
+    yield choice("protocol", "The MQTT version that it speaks.", *versions)
+    yield time("read_timeout", "1m", "How long it waits for a client to send.")
+    yield time("write_timeout", "1m", "How long it waits for a client to receive.")
+    if slot.protocol == "mqtt.websocket":
+        url_path = Allowed(pattern=r"/|(?:/[-_~A-Za-z0-9][-._~A-Za-z0-9]*)+/?", form="a path such as /mqtt")
+        yield text("path", "/mqtt", "The URL path of the WebSocket.", url_path)
+        yield items("allowed_origins", "The web origins that may connect.")
+
+
+def _tls(slot: Slot) -> Iterator[Key]:
+    suites = Allowed(choices=_DTLS_SUITES if slot.is_udp else _TLS_SUITES)
+    yield path("cert_file", "The listener's certificate chain, as PEM.")
+    yield path("key_file", "The listener's private key, as PEM.")
+    yield path("ca_file", "The authorities that sign client certificates.")
+    yield path("server_ca_file", "The authorities that sign server certificates.")
+    yield choice("client_auth", "Whether a client must show a certificate.", *_CLIENT_AUTH)
+    yield _tls_version("min_version")
+    yield items("cipher_suites", "The ciphers that are offered below TLS 1.3.", suites)
+    yield flag("prefer_server_cipher_suites", None, "Whether the listener's order of ciphers decides.")
+    yield count("ocsp.depth", 0, "How many certificates of a chain are checked by OCSP; 0 is all.")
+    yield text("ocsp.responder_url", "", "The OCSP service for certificates that name none.", URL)
+    yield count("crl.depth", 0, "How many certificates of a chain are checked for revocation; 0 is all.")
+    yield path("crl.offline_crl_file", "A revocation list on disk.")
+    yield path("crl.offline_crl_issuer_cert_file", "The certificate that signed the list on disk.")
+    yield text("crl.distribution_points", "", "Where a revocation list is fetched.", URL)
+    yield path("crl.distribution_points_issuer_cert_file", "The certificate that signed the fetched list.")
+
+
+def _tls_version(name: str) -> Key:
+    return choice(name, "The oldest TLS version that is accepted.", *_TLS_VERSIONS)
 
 
 def _server() -> Iterator[Key]:
@@ -99,17 +164,14 @@ def _broker() -> Iterator[Key]:
 
 
 def _storage() -> Iterator[Key]:
-    yield fixed(
-        choice("type", "badger", "Where sessions and retained messages are kept.", "badger", "memory")
-    )
-    yield directory("badger_dir", "/tmp/fluxmq/data", "The data directory; queues are in its folder queue.")
+    yield fixed(choice("type", "Where sessions and retained messages are kept.", "badger", "memory"))
+    yield _directory("badger_dir", "/tmp/fluxmq/data", "The data directory; queues are in its folder queue.")
     yield warned(
         flag("badger_sync_writes", False, "Whether sessions and retained messages are synced at each write."),
         "never reaches queues; for those set storage.queue_ack_durability, or a QueuePolicy's durability",
     )
     yield choice(
         "queue_ack_durability",
-        "buffered",
         "What an acknowledgement promises on a queue with no durability of its own.",
         "buffered",
         "fsync",
@@ -132,7 +194,7 @@ def _cluster() -> Iterator[Key]:
     yield derived("etcd.initial_cluster", "The members of the quorum.", settled)
     yield derived("etcd.bootstrap", "Whether a node with no data founds the quorum.", settled)
     yield derived("etcd.bind_addr", "Where etcd meets its peers.", "is port 2380 of the pod's IP; remove it")
-    yield directory("etcd.data_dir", "/tmp/fluxmq/etcd", "Where etcd keeps its data.")
+    yield _directory("etcd.data_dir", "/tmp/fluxmq/etcd", "Where etcd keeps its data.")
     yield text("etcd.client_addr", "0.0.0.0:2379", "Where etcd, which has no login, is served.", _BY_NUMBER)
     yield size("etcd.hybrid_retained_size_threshold", 0, "The largest retained message in etcd; 0 is 1Ki.")
     yield fixed(text("transport.bind_addr", "0.0.0.0:7948", "Where peers send messages.", ALWAYS_LISTENING))
@@ -149,18 +211,16 @@ def _cluster() -> Iterator[Key]:
 def _raft() -> Iterator[Key]:
     yield flag("enabled", False, "Whether queues can be replicated.")
     yield flag("auto_provision_groups", True, "Whether a queue may name a group that is not declared.")
-    yield choice(
-        "write_policy", "forward", "What a follower does with a write.", "forward", "local", "reject"
-    )
-    yield choice("distribution_mode", "replicate", "How messages reach consumers.", "replicate", "forward")
+    yield choice("write_policy", "What a follower does with a write.", "forward", "local", "reject")
+    yield choice("distribution_mode", "How messages reach consumers.", "replicate", "forward")
     yield text("bind_addr", "127.0.0.1:7100", "Where Raft listens, and is reached by its peers.", REMOTE)
-    yield directory("data_dir", "/tmp/fluxmq/raft", "Where Raft keeps its log.")
-    yield from raft_tuning()
+    yield _directory("data_dir", "/tmp/fluxmq/raft", "Where Raft keeps its log.")
+    yield from _raft_tuning()
 
 
 def _callout(subject: str) -> Iterator[Key]:
     yield replace(text("url", "", f'The service that {subject}; "" is none.', URL), may_be_secret=True)
-    yield choice("transport", "grpc", "How that service is called.", "grpc", "http")
+    yield choice("transport", "How that service is called.", "grpc", "http")
     for protocol in _PROTOCOLS:
         meaning = f"Whether it is asked about {protocol} clients. With no protocol set, all are."
         yield flag(f"protocols.{protocol}", None, meaning)
@@ -175,22 +235,23 @@ def _external_auth() -> Iterator[Key]:
     yield path("tls.key_file", "The private key for the service.")
     yield path("tls.ca_file", "The authorities that sign the service's certificate.")
     yield text("tls.server_name", "", "The name that its certificate must have.")
-    yield tls_version("tls.min_version")
+    yield _tls_version("tls.min_version")
 
 
 def _hooks() -> Iterator[Key]:
     yield from _callout("may change or refuse what clients do")
     yield time("timeout", "500ms", "How long a call may take.", 1)
-    yield choice("fail_mode", "deny", "What happens to a request when the call fails.", "deny", "allow")
+    yield choice("fail_mode", "What happens to a request when the call fails.", "deny", "allow")
     for hook in _HOOKS:
         yield flag(f"events.auth_on_{hook}", None, f"Whether it is asked when clients {hook}.")
 
 
 def live_keys() -> Iterator[Key]:
+    level = choice("log.level", "The least severe lines logged.", "debug", "info", "warn", "error")
     keys = (
         _limit(count(MAX_QOS, 2, "The highest QoS that new sessions are granted.", 0, 2)),
-        choice("log.level", "info", "The least severe lines logged.", "debug", "info", "warn", "error"),
-        choice("log.format", "text", "How log lines are written.", "text", "json"),
+        replace(level, default="info"),
+        choice("log.format", "How log lines are written.", "text", "json"),
         *under("session", _session()),
         *under("ratelimit", _rate_limits()),
         *under("webhook", _webhook()),
@@ -201,7 +262,7 @@ def live_keys() -> Iterator[Key]:
     )
 
 
-def webhook_retry() -> Iterator[Key]:
+def _webhook_retry() -> Iterator[Key]:
     yield count("retry.max_attempts", 3, "How often an event is sent before it is given up.", 1)
     yield time("retry.initial_interval", "1s", "The wait before the second attempt.")
     yield time("retry.max_interval", "30s", "The longest wait between attempts.")
@@ -221,14 +282,10 @@ def _session() -> Iterator[Key]:
     yield replace(
         _limit(count("max_sessions", 10_000, "How many sessions a node holds.", 2)), each_broker_tries=True
     )
-    yield replace(
-        count(
-            "default_expiry_interval", 300, "The seconds that a session outlives its client.", 0, 2**32 - 1
-        ),
-        unit=Unit.SECONDS,
-    )
+    expiry = count("default_expiry_interval", 300, "The seconds that a session outlives its client.")
+    yield replace(expiry, unit=Unit.SECONDS, allowed=Allowed(0, 2**32 - 1))
     yield count("max_offline_queue_size", 1000, "The messages kept for an absent client.", 10)
-    yield choice("offline_queue_policy", "evict", "What gives way when those are full.", "evict", "reject")
+    yield choice("offline_queue_policy", "What gives way when those are full.", "evict", "reject")
     yield count("max_inflight_messages", 256, "The unacknowledged messages for one client.", 0, 65_535)
     yield count("max_send_queue_size", 0, "The packets that wait for a client; 0 is none.", 0, MOST_SLOTS)
     yield flag("disconnect_on_full", False, "Whether a client is dropped when those are full.")
@@ -254,11 +311,66 @@ def _rate_limits() -> Iterator[Key]:
 def _webhook() -> Iterator[Key]:
     yield flag("enabled", False, "Whether events are sent to the endpoints.")
     yield count("queue_size", 10_000, "The events that may wait.", 100, MOST_SLOTS)
-    yield choice("drop_policy", "oldest", "Which event is dropped when those are full.", "oldest", "newest")
+    yield choice("drop_policy", "Which event is dropped when those are full.", "oldest", "newest")
     yield count("workers", 5, "How many events are sent at once.", 1, MOST_WORKERS)
     yield flag("include_payload", False, "Whether an event carries its message's payload.")
     yield time("shutdown_timeout", "30s", "How long a stopping broker goes on sending.", SECOND)
     yield time("defaults.timeout", "5s", "How long one call may take.", SECOND)
-    yield from under("defaults", webhook_retry())
+    yield from under("defaults", _webhook_retry())
     yield count("defaults.circuit_breaker.failure_threshold", 5, "The failures that rest an endpoint.", 1)
     yield time("defaults.circuit_breaker.reset_timeout", "1m", "How long it rests.")
+
+
+def endpoint() -> Iterator[Key]:
+    yield choice("type", "How the endpoint is called.", "http")
+    yield replace(text("url", None, "Where events are sent.", replace(URL, empty=False)), may_be_secret=True)
+    yield items("events", "The events that it gets; with none listed, all.", Allowed(choices=_EVENTS))
+    yield items("topic_filters", "The topics whose events it gets; with none listed, all.")
+    yield time("timeout", None, "How long one call may take, if not as in webhook.defaults.")
+    yield from (
+        replace(key, default=None, inherits=f"webhook.defaults.{key.name}") for key in _webhook_retry()
+    )
+
+
+def principal() -> Iterator[Key]:
+    uri = Allowed(
+        pattern=r"[A-Za-z][-+.A-Za-z0-9]*:(?://[-._A-Za-z0-9]+(?::[0-9]+)?(?:/[-./:@_~A-Za-z0-9]*)?|\w[-./:@\w]*)",
+        form="an absolute URI, such as spiffe://example.org/billing",
+    )
+    prefix = Allowed(pattern=r"[^#*+]+", form="a prefix with no wildcard")
+    level = r"(?:[^.#*+/\s]+|[*+])"
+    pattern = Allowed(
+        pattern=rf"(?:{level}\.)*(?:{level}|#)", form="a queue's name, or a pattern such as pay.*"
+    )
+    yield text("certificate_uri_san", None, "The URI that its certificate must have.", uri)
+    yield choice("role", "Whether it only publishes, or may consume too.", "publisher", "service")
+    yield path("current_secret_file", "The file with its password, of at least 32 bytes.")
+    yield path("previous_secret_file", "The file with the password that is being retired.")
+    yield replace(
+        items("permissions.publish", "The routing keys that it may use.", prefix), prepare=_prefixes
+    )
+    yield items("permissions.subscribe", "The queues that it may consume.", pattern)
+
+
+def _prefixes(raw: object) -> object:
+    """From the broker's own shape, a list of maps."""
+    return [_prefix(item) for item in raw] if isinstance(raw, list | tuple) else raw
+
+
+def _prefix(grant: object) -> object:
+    if not isinstance(grant, Mapping):
+        return grant
+    given = {name: value for name, value in grant.items() if value != ""}
+    if given.keys() != {"routing_key_prefix"}:
+        raise BadValueError(
+            "each grant must have a routing_key_prefix and nothing else: FluxMQ allows no exchange, and an "
+            "exact routing_key ties a node's start to a queue that no QueuePolicy could then change"
+        )
+    return given["routing_key_prefix"]
+
+
+def raft_group() -> Iterator[Key]:
+    yield flag("enabled", True, "Whether the group runs.")
+    yield text("bind_addr", None, "Where the group listens, and is reached by its peers.", REMOTE)
+    yield replace(_directory("data_dir", "", "Where the group keeps its log."), mode=Mode.RESTART)
+    yield from (replace(key, default=None, inherits=f"cluster.raft.{key.name}") for key in _raft_tuning())

@@ -33,8 +33,7 @@ LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 
 class _CheckedFile(Settings):
-    def __getitem__(self, name: str) -> object:
-        return self.get(name)
+    __getitem__ = Settings.get
 
     def host(self, name: str) -> str:
         return str(self[name]).rpartition(":")[0].lower()

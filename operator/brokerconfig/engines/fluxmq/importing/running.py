@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.fluxmq.admin.client import FluxClient, RefusedError
+from brokerconfig.engines.fluxmq.admin.client import FluxClient, Listed, RefusedError
 from brokerconfig.engines.fluxmq.config import durations
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import ADMIN, DATA
@@ -28,33 +28,29 @@ _EXACT = durations.MILLISECOND
 _NOT_ASKED = "FluxMQ has no call that shows its keys"
 
 
-@dataclass(frozen=True, slots=True)
-class _Node:
-    broker: FoundBroker
-    queues: Mapping[str, Values]
-
-
 async def read(pods: Sequence[RunningPod], version: str) -> Found:
     found, client = Found(), FluxClient()
     try:
         nodes = await asyncio.gather(*(_read(pod, client, version, found.notes) for pod in pods))
     finally:
         await client.close()
-    found.brokers = [node.broker for node in nodes]
-    place = Place(pods[0].node.name)
+    found.brokers = [broker for broker, _ in nodes]
+    place, (_, on_first) = Place(pods[0].node.name), nodes[0]
     # A default dead-letter queue follows from its queue, and has no policy.
-    names = {name for node in nodes for name in node.queues if not name.startswith(keys.DLQ_PREFIX)}
+    names = {name for _, held in nodes for name in held if not name.startswith(keys.DLQ_PREFIX)}
     for name in sorted(names - {keys.OWN_QUEUE}):
-        copies = {node.broker.source: node.queues.get(name) for node in nodes}
+        copies = {broker.source: held.get(name) for broker, held in nodes}
         if objection := _objection(copies):
             found.others.append(ImportedKey(f"queue {name}", None, place).reject(objection))
         else:
-            entries = _entries(name, nodes[0].queues[name], len(nodes), place)
+            entries = _entries(name, on_first[name], len(nodes), place)
             found.queues.append(queues.of_entries(name, place, entries))
     return found
 
 
-async def _read(pod: RunningPod, client: FluxClient, version: str, notes: list[str]) -> _Node:
+async def _read(
+    pod: RunningPod, client: FluxClient, version: str, notes: list[str]
+) -> tuple[FoundBroker, dict[str, Values]]:
     name, catalog = pod.node.name, broker_catalog(version)
     entries = reading.of_values(pod.filed.started, name) if pod.filed else []
     if not entries and (source := await pod.started_on(_COMMAND_LINE)):
@@ -81,31 +77,27 @@ async def _read(pod: RunningPod, client: FluxClient, version: str, notes: list[s
     with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
         text = await pod.read(f"{catalog.effective(DATA, written)}/{_STORE}")
         stored = {config["Name"]: config for config in json.loads(text or "")["configs"]}
-    held = {}
+    held: dict[str, Values] = {}
     for queue in listed:
-        values = wire.with_store(queue, stored[queue["name"]]) if queue["name"] in stored else None
-        held[queue["name"]] = values or {
-            key: it for key, it in wire.from_api(queue).items() if key != wire.AGED
-        }
-        if values:
-            held[queue["name"]][_TTL] = durations.spell(
-                stored[queue["name"]]["MessageTTL"] // _EXACT * _EXACT
-            )
+        copy = stored.get(queue["name"])
+        if copy is not None and (values := wire.with_store(queue, copy)):
+            held[queue["name"]] = values | {_TTL: durations.spell(copy["MessageTTL"] // _EXACT * _EXACT)}
         else:
+            held[queue["name"]] = {key: it for key, it in wire.from_api(queue).items() if key != wire.AGED}
             notes.append(
                 f"the queue store of {name} cannot be read, so each queue's durability, type, retries and "
                 "dead letters are missing, and a maximum age may be only its time to live"
             )
-    return _Node(broker, held)
+    return broker, held
 
 
-async def _list_queues(pod: RunningPod, client: FluxClient, usual: list[int]) -> tuple[int, list[wire.Json]]:
+async def _list_queues(pod: RunningPod, client: FluxClient, usual: list[int]) -> tuple[int, Listed]:
     troubles = []
     for port in pod.ports(*usual):
         target = Target(pod.node, *pod.forward(port), configs=())
         try:
             await client.greet(target)
-            return port, list((await client.call(target, "ListQueues", {})).get("queues", ()))
+            return port, await client.queues(target)
         except (UnreachableError, RefusedError) as error:
             troubles.append(str(error))
     raise UnreachableError(f"{pod.node.name}: {'; '.join(troubles) or 'its admin port is off'}")

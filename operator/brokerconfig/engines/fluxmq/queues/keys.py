@@ -54,7 +54,7 @@ STORED_AS = {
     TOPICS: "Topics",
     DURABILITY: "AckDurability",
     DURABLE: "Durable",
-    "type": "Type",
+    TYPE: "Type",
     "reserved": "Reserved",
     "primary_group": "PrimaryGroup",
     DLQ_ENABLED: "DLQConfig.Enabled",
@@ -67,7 +67,7 @@ STORED_AS = {
 }
 """The keys that take a restart, and their fields in the broker's store."""
 STORED_TIMES = ("retry.initial_backoff", "retry.max_backoff")
-_PROTECT_DATA = (MAX_AGE, MAX_BYTES, MAX_MESSAGES, "type", "dlq.enabled")
+_PROTECT_DATA = (MAX_AGE, MAX_BYTES, MAX_MESSAGES, TYPE, DLQ_ENABLED)
 
 
 @cache
@@ -94,7 +94,7 @@ def _through_the_api() -> Iterator[Key]:
         size("limits.max_message_size", 10 * 2**20, "The intended limit on a message.", 1, 2**32 - 1),
         "FluxMQ does not hold publishers to this; set broker.max_message_size in the BrokerCluster",
     )
-    yield choice("replication.mode", "sync", "Whether a publisher waits for the copies.", "sync", "async")
+    yield choice("replication.mode", "Whether a publisher waits for the copies.", "sync", "async")
     yield time("replication.ack_timeout", "5s", "How long it waits for them.", durations.MILLISECOND)
     yield warned(
         count("replication.min_in_sync_replicas", 2, "The intended copies for a write.", 1, 10), MAJORITY
@@ -107,10 +107,8 @@ def _at_start() -> Iterator[Key]:
         pattern=rf"(?:(?:\$dlq/)?{NAME.pattern})?", form="a queue's name, which becomes a directory"
     )
     yield replace(items(TOPICS, "The filters that feed the queue."), default=None, prepare=_sorted)
-    yield choice(DURABILITY, None, "What an acknowledgement promises.", "buffered", "fsync")
-    yield choice(
-        "type", "classic", "Whether consumers share messages or each replay them.", "classic", "stream"
-    )
+    yield replace(choice(DURABILITY, "What an acknowledgement promises.", "buffered", "fsync"), default=None)
+    yield choice("type", "Whether consumers share messages or each replay them.", "classic", "stream")
     yield flag("reserved", False, "Whether AMQP 1.0 clients are kept from deleting it.")
     yield text("primary_group", "", "The group whose progress stream consumers are told.", line)
     yield flag(DLQ_ENABLED, True, "Whether undeliverable messages are kept in another queue.")

@@ -9,8 +9,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transition, Transitions
 from brokerconfig.engines.fluxmq.admin.client import RefusedError
 from brokerconfig.engines.fluxmq.admin.probing import Prober
-from brokerconfig.engines.fluxmq.admin.queues.losses import loss_on_node, total
-from brokerconfig.engines.fluxmq.admin.queues.message_log import MessageLog
+from brokerconfig.engines.fluxmq.admin.queues.losses import MessageLog, loss_on_node, total
 from brokerconfig.engines.fluxmq.admin.queues.writing import Writer
 from brokerconfig.engines.fluxmq.queues import keys
 from brokerconfig.engines.fluxmq.queues.combining import combine
