@@ -143,7 +143,9 @@ def test_the_log_filter_is_live_only_for_a_while_and_with_acls(acl, spec, warnin
     ("spec", "fault"),
     [
         ({"retention": {"maxAge": "3d"}}, "set fileReservedTime"),
+        ({"retention": {"maxAge": "3d"}}, "spec.retention.maxAge: "),
         ({"retention": {"maxBytes": "1Gi"}}, "set diskMaxUsedSpaceRatio"),
+        ({"retention": {"maxBytes": "1Gi"}}, "spec.retention.maxBytes: "),
         ({"replicas": 2}, "set totalReplicas"),
         ({"durability": "fsync"}, "set flushDiskType"),
         ({"topics": ["a/#"]}, "has no bindings"),

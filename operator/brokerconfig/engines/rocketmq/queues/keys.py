@@ -26,6 +26,7 @@ NO_SUCH_SETTING = {
         "and inSyncReplicas in the BrokerCluster"
     ),
     "durability": "RocketMQ syncs per broker, not per topic; set flushDiskType in the BrokerCluster",
+    "topics": "a RocketMQ topic is the queue itself, and has no bindings; remove it",
 }
 
 _PERMISSION_WORDS = {"rw": READ | WRITE, "r": READ, "w": WRITE}

@@ -34,15 +34,11 @@ class RocketMQTopicRules(QueueRules):
 
     def translate(self, portable: Portable) -> Iterator[Finding]:
         refused = (
-            ("keys.maxAge", portable.max_age_ms, keys.NO_SUCH_SETTING["retention"]),
-            ("keys.maxBytes", portable.max_bytes, keys.NO_SUCH_SETTING["size"]),
+            ("retention.maxAge", portable.max_age_ms, keys.NO_SUCH_SETTING["retention"]),
+            ("retention.maxBytes", portable.max_bytes, keys.NO_SUCH_SETTING["size"]),
             ("replicas", portable.replicas, keys.NO_SUCH_SETTING["replicas"]),
             ("durability", portable.durability, keys.NO_SUCH_SETTING["durability"]),
-            (
-                "topics",
-                portable.topics,
-                "a RocketMQ topic is the queue itself, and has no bindings; remove it",
-            ),
+            ("topics", portable.topics, keys.NO_SUCH_SETTING["topics"]),
         )
         yield from (Finding(f"spec.{name}", why) for name, value, why in refused if value is not None)
         if (portable.partitions or 0) > _MOST_PARTITIONS:
