@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from brokerconfig.catalog.reading import read_config
 from brokerconfig.catalog.values import same
+from brokerconfig.engines.rocketmq import flavours
 from brokerconfig.engines.rocketmq.config import java_file, traits
 from brokerconfig.engines.rocketmq.config.catalogs import java_catalog
-from brokerconfig.engines.rocketmq.config.rules import check_java
 from devtools.catalogs.rocketmq_java import CLASSES, java_command
 from tests.apiserver.rocketmq_oracle import samples
 
@@ -43,7 +43,7 @@ def java_runs(tmp_path_factory):
 def test_what_we_accept_is_read_to_the_same_values(java_runs, role, data):
     heads = [key for key in samples.settable(CATALOG, PREFIXES[role]) if not key.head]
     values = read_config(CATALOG, data.draw(samples.configs(heads, most=400)), "config").values
-    values = samples.sound_part(CATALOG, check_java, values)
+    values = samples.sound_part(CATALOG, flavours.JAVA.check, values)
     runs = java_runs(role, values)
     elected = traits.ELECTED if values.get("enableControllerMode") else ()
     for name in values.keys() - java_file.unreported(CATALOG) - set(elected):

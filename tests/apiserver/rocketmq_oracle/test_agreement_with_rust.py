@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from brokerconfig.catalog.reading import read_config
 from brokerconfig.catalog.values import same
+from brokerconfig.engines.rocketmq import flavours
 from brokerconfig.engines.rocketmq.config import rust_file, traits
 from brokerconfig.engines.rocketmq.config.catalogs import rust_catalog
-from brokerconfig.engines.rocketmq.config.rules import check_rust
 from tests.apiserver.rocketmq_oracle import samples
 from tests.unit.engines.rocketmq.config.faulty import RUST_ALSO_REFUSES, STRICTER_THAN_RUST
 
@@ -43,7 +43,8 @@ def assert_runs(rust, values):
 def test_what_we_accept_the_broker_accepts_with_the_same_values(rust, anywhere, under_rules, number):
     values = read_config(CATALOG, anywhere | under_rules, "config").values
     assert_runs(
-        rust, samples.sound_part(CATALOG, check_rust, values | {"brokerName": "a", "brokerId": number})
+        rust,
+        samples.sound_part(CATALOG, flavours.RUST.check, values | {"brokerName": "a", "brokerId": number}),
     )
 
 
@@ -55,7 +56,7 @@ def test_an_empty_config_runs_the_defaults_of_the_catalog(rust):
 
 
 def test_every_key_at_its_default_is_accepted(rust):
-    assert check_rust(CATALOG, samples.defaults(CATALOG)) == []
+    assert flavours.RUST.check(CATALOG, samples.defaults(CATALOG)) == []
     assert_runs(rust, samples.defaults(CATALOG))
 
 
@@ -87,13 +88,13 @@ def test_one_key_of_a_table_leaves_the_others_at_their_defaults(rust):
 
 @pytest.mark.parametrize("values", RUST_ALSO_REFUSES, ids=str)
 def test_what_a_rule_refuses_the_broker_refuses(rust, values):
-    assert check_rust(CATALOG, values)
+    assert flavours.RUST.check(CATALOG, values)
     assert rust.broker_reads(rust_file.render(CATALOG, values)) is None
 
 
 def test_where_we_are_stricter_it_is_on_purpose(rust):
     for values, _reason in STRICTER_THAN_RUST:
-        assert check_rust(CATALOG, values)
+        assert flavours.RUST.check(CATALOG, values)
         assert rust.broker_reads(rust_file.render(CATALOG, values)) is not None, values
 
 
@@ -112,7 +113,7 @@ def test_what_we_accept_the_name_server_accepts_with_the_same_values(rust, raw):
     # It would read the first as a second config, and is built without the other.
     for name in ("configStorePath", "enableControllerInNamesrv"):
         raw.pop(traits.NAME_SERVER_PREFIX + name, None)
-    values = samples.sound_part(CATALOG, check_rust, read_config(CATALOG, raw, "config").values)
+    values = samples.sound_part(CATALOG, flavours.RUST.check, read_config(CATALOG, raw, "config").values)
     printed = rust.name_server_reads(rust_file.render(CATALOG, values))
     assert printed is not None, values
     runs = rust_file.reported(CATALOG, printed, traits.NAME_SERVER_PREFIX)

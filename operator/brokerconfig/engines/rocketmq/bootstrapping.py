@@ -37,21 +37,20 @@ def undotted(name: str) -> str:
 
 def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
     # On a file of ours, an address that nobody declares is the one that our defaults chose.
-    undeclared = (
-        key for key in (NAME_SERVERS, CONTROLLERS) if all(key not in values for values in declared.values())
-    )
+    declared_keys = {key for values in declared.values() for key in values}
+    undeclared = (key for key in (NAME_SERVERS, CONTROLLERS) if key not in declared_keys)
     chosen = {key: running.started[key] for key in undeclared if running.marker and running.started.get(key)}
     # Name servers in no pool are the ones that the clients use, so they must not give way to ours.
     if all(role_of(node) != NAME_SERVER for node in declared) and running.effective.get(NAME_SERVERS):
         chosen[NAME_SERVERS] = running.effective[NAME_SERVERS]
-    if not _runs_earlier_defaults(declared, running):
+    if not _runs_earlier_defaults(declared_keys, running):
         chosen[SAFE_DEFAULTS] = True
     return _settle(running.cluster_id, declared, chosen)
 
 
-def _runs_earlier_defaults(declared: Mapping[Node, Values], running: Report) -> bool:
+def _runs_earlier_defaults(declared_keys: set[str], running: Report) -> bool:
     for key, earlier in _EARLIER_DEFAULTS.items():
-        if running.marker and all(key not in values for values in declared.values()):
+        if running.marker and key not in declared_keys:
             # Both brokers have both keys on unless their file says otherwise.
             return running.started.get(key, True) == earlier
     return False

@@ -4,13 +4,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.rocketmq.addresses import CONTROLLERS, NAME_SERVERS, PORTS
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME, SAFE_DEFAULTS
-from brokerconfig.engines.rocketmq.config.traits import (
-    FORCED_CLEANING,
-    PERMISSION,
-    READ,
-    SYSTEM_TOPIC_GUARD,
-    WRITE,
-)
+from brokerconfig.engines.rocketmq.config import traits
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
 from brokerconfig.engines.rocketmq.roles import CONTROLLER, MASTER_ID, NAME_SERVER, SLAVE, role_of
 
@@ -34,9 +28,9 @@ def defaults(flavour: Flavour, node: Node, bootstrap: Bootstrap, declared: Value
         # Slaves dial this one, which would otherwise be the address that the pod has today.
         "brokerIP2": "$(POD_FQDN)",
         # Written down, so that it is put back after a drain even if the ledger is lost.
-        PERMISSION: READ | WRITE,
+        traits.PERMISSION: traits.READ | traits.WRITE,
         # Otherwise a broker whose disk fills up deletes unexpired messages, read or not.
-        **({FORCED_CLEANING: False} if SAFE_DEFAULTS in bootstrap.facts else {SYSTEM_TOPIC_GUARD: False}),
+        (traits.FORCED_CLEANING if SAFE_DEFAULTS in bootstrap.facts else traits.SYSTEM_TOPIC_GUARD): False,
         **_replication(node, bootstrap, declared),
     }
     return values | (_for_rust({**values, **declared}) if flavour is RUST else _for_java(declared))

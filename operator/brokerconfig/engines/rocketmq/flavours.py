@@ -1,14 +1,28 @@
 """What differs between the two brokers, short of their protocol."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.rocketmq.config import catalogs, facts, java_file, rules, rust_file, traits
+from brokerconfig.engines.rocketmq import cautions
+from brokerconfig.engines.rocketmq.config import (
+    catalogs,
+    common_rules,
+    facts,
+    java_file,
+    rust_file,
+    rust_rules,
+    serving_rules,
+    traits,
+)
 from brokerconfig.engines.rocketmq.roles import CONTROLLER
+from brokerconfig.engines.settings import Settings
+
+Rules = Callable[[Catalog, Values], list[Finding]]
 
 
 class Syntax(Protocol):
@@ -29,11 +43,11 @@ class Flavour:
     versions: tuple[str, ...]
     catalog: Callable[[str], Catalog]
     syntax: Syntax
-    check: rules.Rules
-    """What it does not start with."""
-    outages: rules.Rules
+    check: Rules
+    """What it does not start with. These rules take a name server's file too."""
+    outages: Rules
     """What it starts with, and cannot serve on."""
-    warnings: rules.Rules
+    warnings: Rules
     live_error: str = ""
     obeys_mixed_switch: bool = False
     """It refuses a MIXED topic unless `enableMixedMessageType` is on. Rust has the key, and ignores it."""
@@ -43,27 +57,31 @@ class Flavour:
         return JAVA if role == CONTROLLER else self
 
 
+def _all_of(*rules: Callable[[Settings], Iterable[Finding]]) -> Rules:
+    return lambda catalog, values: [found for rule in rules for found in rule(Settings(catalog, values))]
+
+
 RUST = Flavour(
-    "rocketmq-rust",
-    "rust",
-    "toml",
-    facts.RUST_VERSIONS,
-    catalogs.rust_catalog,
-    rust_file,
-    rules.check_rust,
-    rules.outages_rust,
-    rules.warnings_rust,
+    name="rocketmq-rust",
+    language="rust",
+    suffix="toml",
+    versions=facts.RUST_VERSIONS,
+    catalog=catalogs.rust_catalog,
+    syntax=rust_file,
+    check=_all_of(*common_rules.ALL, *rust_rules.ALL),
+    outages=_all_of(*serving_rules.RUST),
+    warnings=_all_of(*cautions.RUST),
 )
 JAVA = Flavour(
-    "rocketmq",
-    "java",
-    "properties",
-    facts.JAVA_VERSIONS,
-    catalogs.java_catalog,
-    java_file,
-    rules.check_java,
-    rules.outages_java,
-    rules.warnings_java,
+    name="rocketmq",
+    language="java",
+    suffix="properties",
+    versions=facts.JAVA_VERSIONS,
+    catalog=catalogs.java_catalog,
+    syntax=java_file,
+    check=_all_of(*common_rules.ALL, common_rules.java_name_servers),
+    outages=_all_of(*serving_rules.JAVA),
+    warnings=_all_of(*cautions.JAVA),
     live_error=traits.LIVE_ERROR,
     obeys_mixed_switch=True,
 )

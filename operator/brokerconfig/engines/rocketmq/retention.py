@@ -11,15 +11,7 @@ from datetime import timedelta
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import LOOKAHEAD, Transition
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.rocketmq.config import tiered_store
-from brokerconfig.engines.rocketmq.config.traits import (
-    DISK_RATIO_RANGES,
-    FORCED_CLEANING,
-    FORCED_RATIO,
-    FULL_RATIO,
-    STORE_PLUGIN,
-    SWEEP_RATIO,
-)
+from brokerconfig.engines.rocketmq.config import tiered_store, traits
 from brokerconfig.engines.settings import Settings
 
 _HOURS = "fileReservedTime"
@@ -36,9 +28,9 @@ _KEYS = (
     _SWEEP_INTERVAL,
     _DISK_SHARERS,
     _FORCED_SHARE,
-    FORCED_CLEANING,
-    STORE_PLUGIN,
-    *DISK_RATIO_RANGES,
+    traits.FORCED_CLEANING,
+    traits.STORE_PLUGIN,
+    *traits.DISK_RATIO_RANGES,
 )
 
 
@@ -116,8 +108,8 @@ def deletion_by(catalog: Catalog, transition: Transition, disk_use: float, now_m
 
 def retention_of(catalog: Catalog, values: Values) -> StoreRetention:
     broker = Settings(catalog, values)
-    pressed = min(disk_ratio(broker, FORCED_RATIO), disk_ratio(broker, FULL_RATIO))
-    sweeps_above = disk_ratio(broker, SWEEP_RATIO)
+    pressed = min(disk_ratio(broker, traits.FORCED_RATIO), disk_ratio(broker, traits.FULL_RATIO))
+    sweeps_above = disk_ratio(broker, traits.SWEEP_RATIO)
     sharing = catalog.find(_DISK_SHARERS)
     if sharing and not sharing.caution and (sharers := broker.number(_DISK_SHARERS)) > 1:
         # The broker then measures its own files against its share of the disk. They are at most all that is
@@ -131,19 +123,19 @@ def retention_of(catalog: Catalog, values: Values) -> StoreRetention:
         # Only in Rust, whose default it is, does a batch of 0 mean none. Java still deletes one file a sweep.
         deletes=broker.number(_SWEEP_BATCH) > 0 or catalog.effective(_SWEEP_BATCH, {}) != 0,
         sweeps_above=min(sweeps_above, pressed),
-        forces_above=pressed if broker.on(FORCED_CLEANING) else math.inf,
+        forces_above=pressed if broker.on(traits.FORCED_CLEANING) else math.inf,
         tiered=is_tiered(values),
     )
 
 
 def disk_ratio(broker: Settings, name: str) -> float:
     """As the broker applies it."""
-    lowest, highest = DISK_RATIO_RANGES[name]
+    lowest, highest = traits.DISK_RATIO_RANGES[name]
     return min(max(broker.number(name), lowest), highest) / 100
 
 
 def is_tiered(values: Values) -> bool:
-    return "TieredMessageStore" in str(values.get(STORE_PLUGIN, ""))
+    return "TieredMessageStore" in str(values.get(traits.STORE_PLUGIN, ""))
 
 
 def tier_keeps_less(transition: Transition) -> bool:

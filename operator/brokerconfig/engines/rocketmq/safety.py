@@ -1,14 +1,13 @@
 """Judges who is serving, whose restart would cost writes, and what must be handed over before it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, Handover, Health, HealthState, Obstacle
 from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO, PERMISSION, READ
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, MASTER_ID, NAME_SERVER, role_of
-from brokerconfig.engines.rocketmq.state import RocketMQClusterState, SurveyedBroker
 from brokerconfig.wording import counted, some_of
 
 # Clients fetch their routes every 30 seconds, and until then know neither of a drain nor of its end.
@@ -21,10 +20,66 @@ StateAndDetail = tuple[HealthState, str]
 _SERVING: StateAndDetail = HealthState.SERVING, ""
 
 
+@dataclass(frozen=True, slots=True)
+class Acknowledging:
+    """What a send waits for, while this broker is the master."""
+
+    copies: int = 1
+    """Includes the master's own copy."""
+    all_in_sync: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SurveyedBroker:
+    address: str
+    """The address that the broker registers."""
+    is_master: bool
+    writable: bool
+    acknowledging: Acknowledging = Acknowledging()
+    offset: int = 0
+    """The end of its commit log. A slave's was read after its master's."""
+    connected: bool = True
+    """For a slave: whether it is connected to its master."""
+    name_servers: frozenset[str] = frozenset()
+    """The pods whose name servers it registers with."""
+    topics: Mapping[str, bool] = field(default_factory=dict)
+    """A master's user topics, and whether each takes sends. Only an uncached observation reads them."""
+    is_full: bool = False
+    """A master refuses sends for want of disk. Only an uncached observation reads that."""
+    quiet_for: float = 0.0
+    """The seconds since its commit log last grew."""
+    open_for: float = 0.0
+    """The seconds for which it has been a writable master in the routes."""
+
+
+@dataclass(frozen=True, slots=True)
+class SyncState:
+    """A group as the controller sees it, by address."""
+
+    in_sync: Mapping[str, int]
+    """The in-sync replicas, each with the id that the controller gave it."""
+    lagging: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class RocketMQClusterState:
+    """A cluster as its processes describe it."""
+
+    brokers: Mapping[str, SurveyedBroker] = field(default_factory=dict)
+    registered: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For each pod whose name server answers: the addresses that it knows."""
+    controllers: frozenset[str] = frozenset()
+    """The controllers that know of a leader."""
+    leader: str | None = None
+    sync_states: Mapping[str, SyncState] = field(default_factory=dict)
+    """By group, for those that our controllers lead."""
+    silences: Mapping[str, str] = field(default_factory=dict)
+
+
 def judge(nodes: Sequence[Node], state: RocketMQClusterState) -> Health:
     members = {}
     for node in nodes:
-        member = BrokerHealth(*health_state_of(node, nodes, state))
+        member = BrokerHealth(*_health_state_of(node, nodes, state))
         if role_of(node) == NAME_SERVER:
             member = replace(member, rank=_NAME_SERVERS)
         elif role_of(node) == CONTROLLER:
@@ -53,14 +108,14 @@ def successor(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) ->
 
 def _heir(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> SurveyedBroker | None:
     sync = state.sync_states.get(node.group)
-    slaves = (broker for name, broker in group_of(node, nodes, state).items() if name != node.name)
+    slaves = (broker for name, broker in _group_of(node, nodes, state).items() if name != node.name)
     in_sync = (slave for slave in slaves if sync and slave.address in sync.in_sync)
     return max(in_sync, key=lambda slave: slave.offset, default=None)
 
 
 def _idle_for(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> timedelta:
     """For how long a slave that is behind its master has copied nothing."""
-    own, group = state.brokers[node.name], group_of(node, nodes, state).values()
+    own, group = state.brokers[node.name], _group_of(node, nodes, state).values()
     is_behind = any(broker.is_master and broker.offset > own.offset for broker in group)
     return timedelta(seconds=own.quiet_for if is_behind else 0)
 
@@ -80,7 +135,7 @@ def _for_quorum(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) 
 def _for_writes(
     node: Node, nodes: Sequence[Node], state: RocketMQClusterState
 ) -> tuple[Obstacle | None, Handover | None]:
-    group = group_of(node, nodes, state)
+    group = _group_of(node, nodes, state)
     name, master = next(((name, broker) for name, broker in group.items() if broker.is_master), ("", None))
     if master is None or sum(role_of(other) == BROKER for other in nodes) == 1:
         return None, None
@@ -119,7 +174,7 @@ def _is_waited_for(slave: str, master: SurveyedBroker, group: dict[str, Surveyed
 def _fails_sends(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> str:
     """Why the master of its group would fail them, with every broker of the group up."""
     size = sum(other.group == node.group and role_of(other) == BROKER for other in nodes)
-    for master in (broker for broker in group_of(node, nodes, state).values() if broker.is_master):
+    for master in (broker for broker in _group_of(node, nodes, state).values() if broker.is_master):
         if master.is_full:
             return f"has a disk that is fuller than its {FULL_RATIO}"
         if master.acknowledging.copies > size:
@@ -170,29 +225,25 @@ def _for_topics(
     return None
 
 
-def health_state_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> StateAndDetail:
+def _health_state_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> StateAndDetail:
     answering = {BROKER: state.brokers, NAME_SERVER: state.registered}.get(role_of(node))
     if answering is not None and node.name not in answering:
         why = state.silences.get(node.name)
         return HealthState.DOWN, f"does not answer: {why}" if why else "does not answer"
     if role_of(node) == CONTROLLER:
-        return (
-            _SERVING
-            if node.name in state.controllers
-            else (HealthState.DOWN, "is in no quorum with a leader")
-        )
+        is_in_quorum = node.name in state.controllers
+        return _SERVING if is_in_quorum else (HealthState.DOWN, "is in no quorum with a leader")
     if role_of(node) == NAME_SERVER:
         return _as_name_server(node.name, state)
-    broker = state.brokers[node.name]
     verdicts = (
-        _registration(broker, state),
+        _registration(state.brokers[node.name], state),
         _replication(node, nodes, state),
         _as_name_server(node.name, state),
     )
     return next((verdict for verdict in verdicts if verdict != _SERVING), _SERVING)
 
 
-def group_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> dict[str, SurveyedBroker]:
+def _group_of(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> dict[str, SurveyedBroker]:
     """The brokers of its group that answer, itself included."""
     members = (other.name for other in nodes if other.group == node.group and role_of(other) == BROKER)
     return {name: state.brokers[name] for name in members if name in state.brokers}
@@ -220,7 +271,7 @@ def _registration(broker: SurveyedBroker, state: RocketMQClusterState) -> StateA
 
 
 def _replication(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> StateAndDetail:
-    broker, group = state.brokers[node.name], group_of(node, nodes, state)
+    broker, group = state.brokers[node.name], _group_of(node, nodes, state)
     if sync := state.sync_states.get(node.group):
         if broker.address in sync.in_sync:
             return _SERVING
@@ -237,10 +288,8 @@ def _replication(node: Node, nodes: Sequence[Node], state: RocketMQClusterState)
     if master and not broker.connected:
         return HealthState.DOWN, "is not connected to its master"
     if master and broker.offset < master.offset:
-        return (
-            HealthState.CATCHING_UP,
-            f"is {counted(master.offset - broker.offset, 'byte')} behind its master",
-        )
+        lag = counted(master.offset - broker.offset, "byte")
+        return HealthState.CATCHING_UP, f"is {lag} behind its master"
     return _SERVING
 
 

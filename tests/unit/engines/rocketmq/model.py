@@ -5,8 +5,7 @@ from datetime import timedelta
 
 from brokerconfig.brokers.plan import plan
 from brokerconfig.config.clusters import read_cluster
-from brokerconfig.engines.rocketmq.safety import judge
-from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker
+from brokerconfig.engines.rocketmq.safety import Acknowledging, RocketMQClusterState, SurveyedBroker, judge
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
 from brokerconfig.platforms.topology import Pod

@@ -4,8 +4,14 @@ import pytest
 
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import HealthState
-from brokerconfig.engines.rocketmq.safety import Stopwatches, judge
-from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker, SyncState
+from brokerconfig.engines.rocketmq.safety import (
+    Acknowledging,
+    RocketMQClusterState,
+    Stopwatches,
+    SurveyedBroker,
+    SyncState,
+    judge,
+)
 
 BROKERS = ("a-0", "a-1", "b-0", "b-1")
 DRAINED = {"brokerPermission": 4}

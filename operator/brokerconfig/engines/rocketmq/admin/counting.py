@@ -1,7 +1,7 @@
 """Counts a topic's messages within a stretch of one broker's commit log, and who has not read them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brokerconfig.engines.discards import Loss
@@ -88,12 +88,10 @@ async def unread_by_group(
     return unread
 
 
-def as_losses(counts: Iterable[tuple[str, Count]]) -> list[Loss]:
-    """Adds up each topic's counts."""
-    by_topic: dict[str, list[Count]] = {}
-    for topic, count in counts:
-        by_topic.setdefault(topic, []).append(count)
-    losses = (_as_loss(topic, by_topic[topic]) for topic in sorted(by_topic))
+def as_losses(groups: Sequence[Mapping[str, Count]]) -> list[Loss]:
+    """Adds up each topic's counts in the replica groups."""
+    topics = sorted({topic for group in groups for topic in group})
+    losses = (_as_loss(topic, [group[topic] for group in groups if topic in group]) for topic in topics)
     return [loss for loss in losses if loss.messages or loss.uncounted]
 
 

@@ -19,7 +19,6 @@ from brokerconfig.engines.rocketmq.admin.topics import read_topics
 from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
 from brokerconfig.engines.rocketmq.queues import keys
-from brokerconfig.engines.rocketmq.queues.keys import LITE_MINUTES, MESSAGE_TYPE, TIERED_HOURS
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.retention import Deletion, is_tiered
 from brokerconfig.engines.settings import Settings
@@ -45,7 +44,7 @@ async def of_brokers(
         return await _count_group(flavour, catalog, members, changing, now_ms)
 
     groups = await asyncio.gather(*map(in_group, sorted({peers[name].node.group for name in changing})))
-    return counting.as_losses(item for counts in groups for item in counts.items())
+    return counting.as_losses(groups)
 
 
 async def _count_group(
@@ -67,9 +66,8 @@ async def _count_group(
             continue
         counted.add((source.node.name, deletion))
         log = _CommitLog(source, Settings(catalog, source.values), stores[source.node.name], now_ms)
-        for topic, loss in (
-            await log.count(deletion, is_indexed=source.is_master or flavour is not RUST)
-        ).items():
+        counts = await log.count(deletion, is_indexed=source.is_master or flavour is not RUST)
+        for topic, loss in counts.items():
             worst[topic] = max(worst.get(topic, loss), loss, key=lambda count: count.messages)
     return worst
 
@@ -85,11 +83,11 @@ class _CommitLog:
 
     async def count(self, deletion: Deletion, is_indexed: bool) -> dict[str, Count]:
         try:
-            stretch = await self._stretch(deletion)
-            if stretch is None:
+            start, end = await self._oldest_kept(deletion.after), await self._oldest_kept(deletion.until)
+            if end is None or end == start:
                 return {}
             if is_indexed:
-                counts = await self._count_topics(stretch)
+                counts = await self._count_topics(Stretch(start, end))
                 if deletion.expired_already:
                     return {topic: replace(count, stored=0) for topic, count in counts.items()}
                 return counts
@@ -98,10 +96,6 @@ class _CommitLog:
             why = f"it refuses to count them: {error}"
         size = (self._store.last_byte - self._store.first_byte) / 2**20
         return _uncounted(self._peer, f"it holds {size:,.0f} MiB of messages, and {why}")
-
-    async def _stretch(self, deletion: Deletion) -> Stretch | None:
-        start, end = [await self._oldest_kept(closed_by) for closed_by in (deletion.after, deletion.until)]
-        return Stretch(start, end) if end and end != start else None
 
     async def _oldest_kept(self, closed_by: float) -> Message | None:
         """The first message that is left once the files closed by then are gone; None if there are none.
@@ -130,7 +124,7 @@ class _CommitLog:
                 # Retries and the like are copies in transit: only those that are still to be delivered count.
                 counts[name] = Count(max(unread.values(), default=0), unread=unread)
             else:
-                is_lite = selection.messages and topic.attributes.get(MESSAGE_TYPE) == "LITE"
+                is_lite = selection.messages and topic.attributes.get(keys.MESSAGE_TYPE) == "LITE"
                 uncounted = counting.LITE_READERS if is_lite else ""
                 counts[name] = Count(selection.messages, selection.stored, unread, uncounted)
         return counts
@@ -150,7 +144,7 @@ class _CommitLog:
 
 async def of_topics(masters: Sequence[RocketMQPeer], transitions: Transitions) -> list[Loss]:
     per_master = await asyncio.gather(*(_count_on_master(master, transitions) for master in masters))
-    return counting.as_losses(item for counts in per_master for item in counts.items())
+    return counting.as_losses(per_master)
 
 
 async def _count_on_master(master: RocketMQPeer, transitions: Transitions) -> dict[str, Count]:
@@ -168,13 +162,13 @@ async def _count_topic(
     master: RocketMQPeer, topic: str, transition: Transition, committed: Mapping[str, Offsets]
 ) -> Count:
     changed = {key for found in keys.discards(transition.before, transition.after) for key in found.keys}
-    if changed & {LITE_MINUTES, MESSAGE_TYPE}:
+    if changed & {keys.LITE_MINUTES, keys.MESSAGE_TYPE}:
         idle = await _older_than(master, topic, timedelta(minutes=keys.lite_minutes(transition.after)))
         if idle.messages:
             return Count(idle.messages, idle.stored, uncounted=counting.LITE_READERS)
-    if TIERED_HOURS not in changed or not is_tiered(master.values):
+    if keys.TIERED_HOURS not in changed or not is_tiered(master.values):
         return Count()
-    hours = keys.number(transition.after, TIERED_HOURS)
+    hours = keys.number(transition.after, keys.TIERED_HOURS)
     if hours == keys.UNSET:
         hours = tiered_store.hours(master.tiered_store) or 0
     old = await _older_than(master, topic, timedelta(hours=min(hours, 10**6)))

@@ -59,6 +59,13 @@ class RocketMQPeer:
     def address(self) -> str:
         return f"{self.values.get('brokerIP1')}:{self.values.get('listenPort')}"
 
+    @property
+    def broker_name(self) -> str:
+        return str(self.values.get("brokerName"))
+
+    def number(self, key: str, default: int) -> int:
+        return int(str(self.values.get(key, default)))
+
 
 class RocketMQPeers(ConnectionPool[RocketMQConnection]):
     def __init__(self, flavour: Flavour, connect: Connect) -> None:

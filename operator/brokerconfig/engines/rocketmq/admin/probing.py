@@ -64,7 +64,7 @@ async def _send_trouble(master: RocketMQPeer) -> str:
         RequestCode.SEND,
         bytes(SMALLEST_MESSAGE_LIMIT // 2),
         a="brokerconfig",
-        b=master.values.get("brokerName"),
+        b=master.broker_name,
         c=TEMPLATE_TOPIC,
         d=1,
         e=0,

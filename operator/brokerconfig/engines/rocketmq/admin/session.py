@@ -1,6 +1,7 @@
 """RocketMQ's side of `Admin`."""
 
 import asyncio
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -12,13 +13,14 @@ from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached, answer_or_reason
 from brokerconfig.engines.rocketmq import safety
 from brokerconfig.engines.rocketmq.addresses import CLIENT_ADDRESS
-from brokerconfig.engines.rocketmq.admin import altering, controllers, describing, losses, probing
+from brokerconfig.engines.rocketmq.admin import altering, describing, losses, probing
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
 from brokerconfig.engines.rocketmq.admin.surveying import Survey
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
+from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.flavours import Flavour
-from brokerconfig.engines.rocketmq.safety import Stopwatches
-from brokerconfig.engines.rocketmq.state import RocketMQClusterState
+from brokerconfig.engines.rocketmq.safety import RocketMQClusterState
 from brokerconfig.engines.targets import Target
 
 
@@ -27,7 +29,7 @@ class RocketMQAdmin(Admin):
         self._flavour = flavour
         self._connect = connect
         self._connections = RocketMQPeers(flavour, connect)
-        self._stopwatches = Stopwatches()
+        self._stopwatches = safety.Stopwatches()
         self._peers: dict[str, RocketMQPeer] = {}
         self._silences: dict[str, str] = {}
         self._surveyed: tuple[Sequence[Node], RocketMQClusterState] = (), RocketMQClusterState()
@@ -87,7 +89,15 @@ class RocketMQAdmin(Admin):
         successor = safety.successor(node, nodes, state)
         if state.leader is None or successor is None:
             raise UnreachableError("the controller knows of no slave that is in sync")
-        await controllers.elect(self._peers[state.leader], self._peers[node.name], successor)
+        master = self._peers[node.name]
+        await self._peers[state.leader].connection.ask(
+            RequestCode.ELECT_MASTER,
+            clusterName=master.values.get(CLUSTER_NAME),
+            brokerName=master.broker_name,
+            brokerId=successor,
+            designateElect=True,
+            invokeTime=int(time.time() * 1000),
+        )
 
     async def close(self) -> None:
         self._connections.close()

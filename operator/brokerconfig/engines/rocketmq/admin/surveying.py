@@ -1,13 +1,13 @@
 """Asks every process where it stands, for `safety` to judge."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq import addresses
-from brokerconfig.engines.rocketmq.admin import controllers
+from brokerconfig.engines.rocketmq.addresses import is_pod, name_servers, unbracketed
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.probing import disk_trouble
@@ -17,7 +17,12 @@ from brokerconfig.engines.rocketmq.config.traits import PERMISSION, WRITE
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import CONTROLLER, NAME_SERVER, role_of
-from brokerconfig.engines.rocketmq.state import Acknowledging, RocketMQClusterState, SurveyedBroker
+from brokerconfig.engines.rocketmq.safety import (
+    Acknowledging,
+    RocketMQClusterState,
+    SurveyedBroker,
+    SyncState,
+)
 
 # Under load a slave is always a little behind, so it gets a moment to reach where its master was.
 _CATCH_UP_LOOKS = 10
@@ -53,14 +58,16 @@ class Survey:
         await self._each([peer for peer in peers if peer.is_master], self._read_master)
         await self._each([peer for peer in peers if peer.is_broker and not peer.is_master], self._read_slave)
         await self._each([peer for peer in peers if peer.name_server], self._read_name_server)
-        quorum = await controllers.read_quorum([peer for peer in peers if role_of(peer.node) == CONTROLLER])
+        controllers = [peer for peer in peers if role_of(peer.node) == CONTROLLER]
+        views = list(zip(controllers, await asyncio.gather(*map(_read_election, controllers)), strict=True))
+        leader = next((peer for peer, view in views if view.get("isLeader") == "true"), None)
         led = [peer for peer in peers if peer.values.get("enableControllerMode")]
         return RocketMQClusterState(
             self._brokers,
             self._registered,
-            quorum.members,
-            quorum.leader.node.name if quorum.leader else None,
-            await controllers.read_sync_states(quorum.leader, led) if quorum.leader and led else {},
+            frozenset(peer.node.name for peer, view in views if view.get("controllerLeaderId")),
+            leader.node.name if leader else None,
+            await _read_sync_states(leader, led) if leader and led else {},
             self._silences,
         )
 
@@ -115,16 +122,14 @@ class Survey:
         with understanding("its brokers"):
             groups = (reply.document().get("brokerAddrTable") or {}).values()
             self._registered[peer.node.name] = frozenset(
-                addresses.unbracketed(address)
-                for group in groups
-                for address in group["brokerAddrs"].values()
+                unbracketed(address) for group in groups for address in group["brokerAddrs"].values()
             )
 
     def _state(self, peer: RocketMQPeer, progress: _Progress) -> SurveyedBroker:
         return SurveyedBroker(
             address=peer.address,
             is_master=peer.is_master,
-            writable=bool(int(str(peer.values.get(PERMISSION, 0))) & WRITE),
+            writable=bool(peer.number(PERMISSION, 0) & WRITE),
             acknowledging=_acknowledging(peer),
             offset=progress.offset,
             name_servers=name_servers_of(peer, self._nodes),
@@ -133,8 +138,8 @@ class Survey:
 
 def name_servers_of(broker: RocketMQPeer, nodes: Sequence[Node]) -> frozenset[str]:
     """The pods that its namesrvAddr means."""
-    hosts = [host for host, _ in addresses.name_servers(broker.values)]
-    named = {node.name for node in nodes if any(addresses.is_pod(host, node.fqdn) for host in hosts)}
+    hosts = [host for host, _ in name_servers(broker.values)]
+    named = {node.name for node in nodes if any(is_pod(host, node.fqdn) for host in hosts)}
     if broker.name_server:
         named.add(broker.node.name)
     # Any other name, such as a Service's, is taken to lead to the cluster's name server if it has just one.
@@ -143,7 +148,7 @@ def name_servers_of(broker: RocketMQPeer, nodes: Sequence[Node]) -> frozenset[st
 
 
 def _acknowledging(peer: RocketMQPeer) -> Acknowledging:
-    copies, least = (int(str(peer.values.get(key, 1))) for key in ("inSyncReplicas", "minInSyncReplicas"))
+    copies, least = peer.number("inSyncReplicas", 1), peer.number("minInSyncReplicas", 1)
     if peer.values.get("enableControllerMode"):
         from_all = bool(peer.values.get("allAckInSyncStateSet"))
         return Acknowledging(least if from_all else max(copies, least), from_all)
@@ -162,15 +167,35 @@ async def _read_progress(connection: RocketMQConnection) -> _Progress:
             table = (await connection.ask(RequestCode.RUNTIME_INFO)).document()["table"]
             return _Progress(int(table["commitLogMaxOffset"]), (), activated=False)
         document = reply.document()
-        client, connections = (
-            document.get("haClientRuntimeInfo") or {},
-            document.get("haConnectionInfo") or (),
-        )
+        client = document.get("haClientRuntimeInfo") or {}
+        slaves = (str(slave["addr"]) for slave in document.get("haConnectionInfo") or ())
         return _Progress(
             int(document["masterCommitLogMaxOffset"] if document["master"] else client["maxOffset"]),
-            [
-                str(connection["addr"]).rpartition(":")[0].rpartition("/")[2].strip("[]")
-                for connection in connections
-            ],
+            [address.rpartition(":")[0].rpartition("/")[2].strip("[]") for address in slaves],
             bool(client.get("isActivated")),
         )
+
+
+async def _read_election(controller: RocketMQPeer) -> Mapping[str, str]:
+    """Who leads, as this controller sees it. A silent one knows of no leader."""
+    try:
+        return (await controller.connection.ask(RequestCode.CONTROLLER_LEADER)).fields
+    except UnreachableError:
+        return {}
+
+
+async def _read_sync_states(leader: RocketMQPeer, brokers: Sequence[RocketMQPeer]) -> dict[str, SyncState]:
+    groups = {peer.broker_name: peer.node.group for peer in brokers}
+    reply = await leader.connection.ask(RequestCode.SYNC_STATE, json.dumps(list(groups)).encode())
+    states = {}
+    with understanding("its groups"):
+        table = reply.document().get("replicasInfoTable") or {}
+        for name, group in groups.items():
+            in_sync, lagging = (
+                table.get(name, {}).get(part) or () for part in ("inSyncReplicas", "notInSyncReplicas")
+            )
+            states[group] = SyncState(
+                {unbracketed(replica["brokerAddress"]): int(replica["brokerId"]) for replica in in_sync},
+                frozenset(unbracketed(replica["brokerAddress"]) for replica in lagging),
+            )
+    return states

@@ -11,7 +11,7 @@ from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.rocketmq import live
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
-from brokerconfig.engines.rocketmq.admin.topics import Topic, put_topic, read_topic
+from brokerconfig.engines.rocketmq.admin.topics import Topic, default_queues, put_topic, read_topic
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, INHERIT, SYSTEM_TOPIC_GUARD
 from brokerconfig.engines.rocketmq.files import BLACK_LIST
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
@@ -54,8 +54,7 @@ async def switch(flavour: Flavour, peer: RocketMQPeer, creates: bool) -> None:
     if not (peer.is_master and live.may_write_template(flavour, guard)):
         return
     before = await read_topic(peer.connection, TEMPLATE_TOPIC)
-    queues = int(str(peer.values.get("defaultTopicQueueNums", 8)))
-    template = before or Topic(queues, queues)
+    template = before or Topic(default_queues(peer), default_queues(peer))
     after = replace(template, permission=template.permission & ~INHERIT | INHERIT * creates)
     if after == template:
         return

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode
@@ -10,6 +10,9 @@ from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
 from brokerconfig.engines.rocketmq.config.traits import PERMISSION, READ, WRITE
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
+
+Route = dict[str, tuple[int, int]]
+"""By broker name: that group's write queues, and their permission."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,9 @@ async def read_topics(connection: RocketMQConnection) -> dict[str, Topic]:
 
 
 async def put_topic(connection: RocketMQConnection, name: str, before: Topic | None, after: Topic) -> Reply:
-    delta = _attribute_delta(before, after)
+    had = before.attributes if before else {}
+    added = (f"+{key}={value}" for key, value in after.attributes.items() if had.get(key) != value)
+    delta = ",".join([*added, *(f"-{key}" for key in had if key not in after.attributes)])
     return await connection.call(
         RequestCode.PUT_TOPIC,
         topic=name,
@@ -57,12 +62,6 @@ async def put_topic(connection: RocketMQConnection, name: str, before: Topic | N
     )
 
 
-def _attribute_delta(before: Topic | None, after: Topic) -> str:
-    had = before.attributes if before else {}
-    added = (f"+{key}={value}" for key, value in after.attributes.items() if had.get(key) != value)
-    return ",".join([*added, *(f"-{key}" for key in had if key not in after.attributes)])
-
-
 def _topic(document: Mapping[str, Any]) -> Topic:
     return Topic(
         int(document["readQueueNums"]),
@@ -75,32 +74,23 @@ def _topic(document: Mapping[str, Any]) -> Topic:
     )
 
 
-class Leg(NamedTuple):
-    write_queues: int
-    permission: int
-
-
-Route = dict[str, Leg]
-"""By the group's broker name."""
-
-
 async def read_route(connection: RocketMQConnection, name: str) -> Route:
     reply = await connection.ask(RequestCode.ROUTE, also=ResultCode.NO_SUCH_TOPIC, topic=name)
     if reply.code == ResultCode.NO_SUCH_TOPIC:
         return {}
     with understanding(f"the route of {name}"):
         legs = reply.document()["queueDatas"]
-        return {leg["brokerName"]: Leg(int(leg["writeQueueNums"]), int(leg["perm"])) for leg in legs}
-
-
-def group_name(master: RocketMQPeer) -> str:
-    return str(master.values.get("brokerName"))
+        return {leg["brokerName"]: (int(leg["writeQueueNums"]), int(leg["perm"])) for leg in legs}
 
 
 def is_routed(route: Route, master: RocketMQPeer, topic: Topic | None) -> bool:
-    leg = route.get(group_name(master))
-    if leg is None or topic is None:
+    if master.broker_name not in route or topic is None:
         return False
+    write_queues, permission = route[master.broker_name]
     # What the broker as a whole withholds, as in a drain, is no fault of the topic.
-    granted = int(str(master.values.get(PERMISSION, 0))) & (READ | WRITE)
-    return (leg.write_queues, leg.permission & granted) == (topic.write_queues, topic.permission & granted)
+    granted = master.number(PERMISSION, 0) & (READ | WRITE)
+    return write_queues == topic.write_queues and permission & granted == topic.permission & granted
+
+
+def default_queues(master: RocketMQPeer) -> int:
+    return master.number("defaultTopicQueueNums", 8)

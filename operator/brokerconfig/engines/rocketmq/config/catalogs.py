@@ -1,7 +1,7 @@
 """The key catalogs of the two brokers, with their name servers and controllers, loaded on first use."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache, partial
 
 from brokerconfig.catalog.keys import Catalog, Key, Mode
@@ -13,6 +13,8 @@ from brokerconfig.engines.rocketmq.config.facts import JAVA_VERSIONS, RUST_VERSI
 _PLUGIN_LOADS_CODE = re.compile(r"(?i).*(class|plugin|provider|path|file|dir)")
 # These are in many files, copied from one guide to the next.
 _UNDER_THE_ROOT = ("storePathConsumeQueue", "storePathIndex", "storeCheckpoint", "abortFile")
+_ONLY_IN_JAVA = "only Apache's Java broker (engine rocketmq) has it, so leave it out"
+_ONLY_IN_RUST = "only the Rust broker (engine rocketmq-rust) has it, so leave it out"
 
 
 @cache
@@ -60,16 +62,15 @@ def _rust_advice(version: str, name: str) -> str | None:
         return f"this broker has two settings of that name, so write {' or '.join(paths)}, or both"
     if f"{name}." in rust_tables(version):
         return f"it is a table, so write {name}.<name>"
-    return _advice(rust_catalog(version), name) or _only_in(
-        partial(java_catalog, JAVA_VERSIONS[-1]), name, "Apache's Java broker (engine rocketmq)"
-    )
+    in_java = java_catalog(JAVA_VERSIONS[-1]).find(name)
+    return _advice(rust_catalog(version), name) or (_ONLY_IN_JAVA if in_java else None)
 
 
 def _java_advice(version: str, name: str) -> str | None:
-    catalog, rust = java_catalog(version), partial(rust_catalog, RUST_VERSIONS[-1])
-    if (key := rust().find(name)) and key.head and catalog.find(key.head):
-        return f"did you mean {key.head}?"
-    return _advice(catalog, name) or _only_in(rust, name, "the Rust broker (engine rocketmq-rust)")
+    catalog, in_rust = java_catalog(version), rust_catalog(RUST_VERSIONS[-1]).find(name)
+    if in_rust and in_rust.head and catalog.find(in_rust.head):
+        return f"did you mean {in_rust.head}?"
+    return _advice(catalog, name) or (_ONLY_IN_RUST if in_rust else None)
 
 
 def _advice(catalog: Catalog, name: str) -> str | None:
@@ -86,10 +87,6 @@ def _advice(catalog: Catalog, name: str) -> str | None:
     if section in ("broker", "store") and (key := catalog.find(rest.rpartition(".")[2])):
         return f"it is not in that table, so write {key.head or key.name}"
     return None
-
-
-def _only_in(other: Callable[[], Catalog], name: str, broker: str) -> str | None:
-    return f"only {broker} has it, so leave it out" if other().find(name) else None
 
 
 def from_reply(catalog: Catalog, texts: Iterable[tuple[str, str]]) -> dict[str, Value]:

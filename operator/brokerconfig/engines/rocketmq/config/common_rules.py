@@ -110,7 +110,6 @@ def java_name_servers(broker: Settings) -> Iterator[Finding]:
 
 
 def replica_counts(broker: Settings) -> Iterator[Finding]:
-    """The Rust broker refuses these, and Java runs with them."""
     yield from broker.check_order("minInSyncReplicas", "inSyncReplicas", "whose lower limit it is")
     yield from broker.check_order(
         "inSyncReplicas", "totalReplicas", "since a send cannot wait for more copies"
@@ -118,7 +117,6 @@ def replica_counts(broker: Settings) -> Iterator[Finding]:
 
 
 def disk_ratios(broker: Settings) -> Iterator[Finding]:
-    """The Rust broker refuses these, and Java runs with them."""
     expired, forced, full = traits.SWEEP_RATIO, traits.FORCED_RATIO, traits.FULL_RATIO
     yield from broker.check_order(expired, forced, "so that expired files go before any others", strict=True)
     yield from broker.check_order(
@@ -127,7 +125,6 @@ def disk_ratios(broker: Settings) -> Iterator[Finding]:
 
 
 def authorization(broker: Settings) -> Iterator[Finding]:
-    """The Rust broker refuses this, and Java runs with it."""
     if broker.on("authorizationEnabled") and not broker.on("authenticationEnabled"):
         yield finding(
             "authorizationEnabled needs authenticationEnabled, or nothing proves who a client is; "
@@ -138,4 +135,5 @@ def authorization(broker: Settings) -> Iterator[Finding]:
 
 
 ALL = (ranges, identity, hosts, endpoints, ports, timer_precision, dledger)
-JAVA_ONLY = (java_name_servers,)
+# The Rust broker refuses to start with these, and Java runs with them.
+TOLERATED_BY_JAVA = (replica_counts, disk_ratios, authorization)

@@ -1,6 +1,7 @@
 """What each key does, in a sentence. Names are head keys."""
 
-_IDENTITY_AND_NETWORK = {
+MEANINGS = {
+    # Identity and network
     "bindAddress": "The local address on which the broker accepts clients.",
     "brokerClusterName": "The cluster under which the broker registers with the name servers.",
     "brokerIP1": "The address that clients are told to dial.",
@@ -24,9 +25,7 @@ _IDENTITY_AND_NETWORK = {
     "serverSelectorThreads": "The threads that read from and write to client sockets.",
     "serverWorkerThreads": "The threads that decode requests and encode replies.",
     "splitRegistrationSize": "The topics in each request of a split registration.",
-}
-
-_TOPICS_AND_CLIENTS = {
+    # Topics and clients
     "asyncSendEnable": "Whether the Java broker frees a send's thread while the message is stored.",
     "autoCreateSubscriptionGroup": "Whether an unknown consumer group is created at its first use.",
     "autoCreateTopicEnable": "Whether a send to an unknown topic creates it.",
@@ -61,9 +60,7 @@ _TOPICS_AND_CLIENTS = {
     "transactionTimeOut": "How old an open transaction must be before its producer is asked about it.",
     "useServerSideResetOffset": "Whether the broker resets a group's offsets itself, without its clients.",
     "validateSystemTopicWhenUpdateTopic": "Whether a request to change a system topic is refused.",
-}
-
-_LOAD = {
+    # Load
     "adminBrokerThreadPoolNums": "The threads that serve administrative requests.",
     "brokerFastFailureEnable": "Whether requests that have queued too long are answered as busy.",
     "brokerFastFailurePendingMaxBytes": "The most bytes that waiting requests may hold together.",
@@ -86,9 +83,7 @@ _LOAD = {
     "waitTimeMillsInPullQueue": "How long a pull may queue before it is answered as busy.",
     "waitTimeMillsInSendQueue": "How long a send may queue before it is answered as busy.",
     "waitTimeMillsInTransactionQueue": "How long a transaction's end may queue before it is refused.",
-}
-
-_STORE = {
+    # Store
     "broker.storePathRootDir": "The directory for topics, groups and offsets.",
     "checkCRCOnRecover": "Whether each message's checksum is verified during recovery.",
     "compactionCqMappedFileSize": "The size of each consume queue file of a compacted topic.",
@@ -126,9 +121,7 @@ _STORE = {
     "transientStorePoolEnable": "Whether messages are written to a memory buffer before the page cache.",
     "transientStorePoolSize": "The write buffers of the transient pool, each as large as a commit log file.",
     "warmMapedFileEnable": "Whether every page of a new commit log file is touched before its use.",
-}
-
-_RETENTION = {
+    # Retention
     "cleanFileForciblyEnable": "Whether files that have not expired may be deleted when the disk fills.",
     "cleanResourceInterval": "The time between two checks for files to delete.",
     "deleteCommitLogFilesInterval": "The pause between the deletions of two commit log files.",
@@ -139,9 +132,7 @@ _RETENTION = {
     "diskSpaceCleanForciblyRatio": "The percentage of the disk above which files go before they expire.",
     "diskSpaceWarningLevelRatio": "The percentage of the disk above which sends are refused.",
     "fileReservedTime": "How long a commit log file is kept after its last write, unless the disk fills.",
-}
-
-_TIMERS = {
+    # Timers
     "messageDelayLevel": "The delays among which a producer chooses by level.",
     "timerGetMessageThreadNum": "The threads that read timed messages which are due.",
     "timerMaxDelaySec": "The furthest ahead that a message may be timed.",
@@ -150,9 +141,7 @@ _TIMERS = {
     "timerPutMessageThreadNum": "The threads that write due messages to their topics.",
     "timerStoreConfig.laneCount": "The delivery lanes of the extended timer store, a part of its format.",
     "timerWheelEnable": "Whether a message may be timed for any moment, and not only by level.",
-}
-
-_REPLICATION = {
+    # Replication
     "allAckInSyncStateSet": "Whether a send waits for every replica that the controller holds to be in sync.",
     "brokerElectionPriority": "Decides between equally complete candidates for master: the lowest wins.",
     "brokerHeartbeatInterval": "The time between two heartbeats to the controllers or name servers.",
@@ -185,9 +174,7 @@ _REPLICATION = {
     "syncControllerMetadataPeriod": "The time between two searches for the leading controller.",
     "syncFromLastFile": "Whether an empty slave starts from the master's newest file instead of its oldest.",
     "totalReplicas": "The copies that a replica group is meant to have, the master's included.",
-}
-
-_SECURITY = {
+    # Security
     "aclFile": "A file of accounts and their permissions.",
     "aclFileWatchEnabled": "Whether aclFile is read again when it changes.",
     "authConfigPath": "The directory in which users and access rules are kept.",
@@ -212,9 +199,7 @@ _SECURITY = {
     "tls.server.need.client.auth": "Whether a client must, may or need not show a certificate.",
     "tls.server.trustCertPath": "The file with the authorities that sign clients' certificates.",
     "tls.test.mode.enable": "Whether the broker makes up a certificate, for tests only.",
-}
-
-_TELEMETRY = {
+    # Telemetry
     "logging.filter": "What is logged, by level and target, as in info,rocketmq_store=debug.",
     "logging.reload.enabled": "Whether an authorised user may change the log filter for a while.",
     "metricsExporterType": "Where metrics go.",
@@ -228,9 +213,7 @@ _TELEMETRY = {
     "observability.prometheus.port": "The port on which Prometheus can read metrics.",
     "observability.traces.exporter": "Where trace spans go.",
     "observability.traces.sampleRatio": "The share of traces that is recorded.",
-}
-
-_OTHER_ROLES = {
+    # Other roles
     "controller.bindAddress": "The local address on which the controller accepts brokers.",
     "controller.controllerDLegerGroup": "The name of the controllers' Raft group.",
     "controller.controllerDLegerPeers": "The Raft addresses of all controllers.",
@@ -251,17 +234,4 @@ _OTHER_ROLES = {
     "nameserver.scanNotActiveBrokerInterval": "The time between two searches for silent brokers.",
     "nameserver.supportActingMaster": "Whether routes may name a slave in place of a lost master.",
     "nameserver.waitSecondsForService": "How long routes are refused after a start, if they are.",
-}
-
-MEANINGS = {
-    **_IDENTITY_AND_NETWORK,
-    **_TOPICS_AND_CLIENTS,
-    **_LOAD,
-    **_STORE,
-    **_RETENTION,
-    **_TIMERS,
-    **_REPLICATION,
-    **_SECURITY,
-    **_TELEMETRY,
-    **_OTHER_ROLES,
 }

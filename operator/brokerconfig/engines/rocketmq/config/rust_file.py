@@ -18,7 +18,7 @@ _WEAKER = ("broker.brokerRole", "logFilter")
 
 
 def render(catalog: Catalog, values: Mapping[str, Value]) -> str:
-    """Raises ValueError if one unknown key is the table of another, which `check_rust` refuses."""
+    """Raises ValueError if one unknown key is the table of another, which `rust_rules` refuses."""
     # An absent section has other defaults than an empty one.
     of_a_broker = not any(name.startswith(traits.ROLE_PREFIXES) for name in values)
     root: dict[str, Any] = {"broker": {}, "store": {}} if of_a_broker else {}

@@ -29,17 +29,11 @@ _FLOORS = {
 def floors(broker: Settings) -> Iterator[Finding]:
     for name, value in broker.given.items():
         floor = (1, "its requests are never served") if _POOL_SIZE.fullmatch(name) else _FLOORS.get(name)
-        key = broker.catalog.find(name) if floor else None
-        # A key that this broker ignores, or that it ships at 0, does no harm.
-        if (
-            floor
-            and key
-            and not key.caution
-            and key.default != 0
-            and isinstance(value, int)
-            and value < floor[0]
-        ):
-            yield finding(f"with {broker.cite(name)} {floor[1]}; make it at least {floor[0]}", name)
+        if floor and isinstance(value, int) and value < floor[0]:
+            # A key that this broker ignores, or that it ships at 0, does no harm.
+            key = broker.catalog.find(name)
+            if key and not key.caution and key.default != 0:
+                yield finding(f"with {broker.cite(name)} {floor[1]}; make it at least {floor[0]}", name)
 
 
 def permission(broker: Settings) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from brokerconfig.catalog.keys import Direction
 from brokerconfig.catalog.units import Unit
+from brokerconfig.engines.rocketmq.roles import POD_KEY, ROLE_KEY
 
 NAME_SERVER_PREFIX = "nameserver."
 CONTROLLER_PREFIX = "controller."
@@ -30,7 +31,7 @@ LOG_FILTER = "logging.filter"
 TEMPORARY_FILTER = f"{LOG_FILTER} (temporary)"
 
 # The operator's notes on a broker. They enter no file.
-OWN = ("brokerconfig.role", "brokerconfig.pod")
+OWN = (ROLE_KEY, POD_KEY)
 
 _CONTROLLER_QUORUM = "follows from the pool whose role is controller; remove it"
 DERIVED = {
@@ -45,74 +46,36 @@ DERIVED = {
     **dict.fromkeys(OWN, "is the operator's own; remove it"),
 }
 
-FIXED = frozenset(
-    {
-        "brokerClusterName",
-        "enableControllerMode",
-        "storeType",
-        "storePathRootDir",
-        "broker.storePathRootDir",
-        "store.storePathRootDir",
-        "storePathCommitLog",
-        "storePathEpochFile",
-        "storePathBrokerIdentity",
-        "mappedFileSizeCommitLog",
-        "mappedFileSizeConsumeQueue",
-        "mappedFileSizeConsumeQueueExt",
-        "mappedFileSizeTimerLog",
-        "mapperFileSizeBatchConsumeQueue",
-        "compactionMappedFileSize",
-        "compactionCqMappedFileSize",
-        "maxHashSlotNum",
-        "maxIndexNum",
-        "timerStoreConfig.laneCount",
-        "controller.controllerStorePath",
-    }
+FIXED = (
+    "brokerClusterName",
+    "enableControllerMode",
+    "storeType",
+    "storePathRootDir",
+    "broker.storePathRootDir",
+    "store.storePathRootDir",
+    "storePathCommitLog",
+    "storePathEpochFile",
+    "storePathBrokerIdentity",
+    "mappedFileSizeCommitLog",
+    "mappedFileSizeConsumeQueue",
+    "mappedFileSizeConsumeQueueExt",
+    "mappedFileSizeTimerLog",
+    "mapperFileSizeBatchConsumeQueue",
+    "compactionMappedFileSize",
+    "compactionCqMappedFileSize",
+    "maxHashSlotNum",
+    "maxIndexNum",
+    "timerStoreConfig.laneCount",
+    "controller.controllerStorePath",
 )
 
-RUST_LIVE = frozenset(
-    {
-        "autoCreateSubscriptionGroup",
-        "autoCreateTopicEnable",
-        "brokerPermission",
-        "defaultTopicQueueNums",
-        "messageIndexEnable",
-        "traceTopicEnable",
-    }
-)
-
-# Java takes an update of any key, but only these are read again at each use.
-# Never flushDiskType: the flush service is chosen at start, and sends fail once the two disagree.
-JAVA_LIVE = frozenset(
-    {
-        "autoCreateSubscriptionGroup",
-        "autoCreateTopicEnable",
-        "brokerPermission",
-        "cleanFileForciblyEnable",
-        "deleteWhen",
-        "diskMaxUsedSpaceRatio",
-        "diskSpaceCleanForciblyRatio",
-        "diskSpaceWarningLevelRatio",
-        "enablePropertyFilter",
-        "fileReservedTime",
-        "flushCommitLogLeastPages",
-        "flushIntervalCommitLog",
-        "haMaxTimeSlaveNotCatchup",
-        "inSyncReplicas",
-        "longPollingEnable",
-        "maxMessageSize",
-        "messageIndexEnable",
-        "minInSyncReplicas",
-        "namesrvAddr",
-        "osPageCacheBusyTimeOutMills",
-        "registerBrokerTimeoutMills",
-        "rejectTransactionMessage",
-        "slaveReadEnable",
-        "slaveTimeout",
-        "syncFlushTimeout",
-        "transactionCheckMax",
-        "waitTimeMillsInSendQueue",
-    }
+RUST_LIVE = (
+    "autoCreateSubscriptionGroup",
+    "autoCreateTopicEnable",
+    "brokerPermission",
+    "defaultTopicQueueNums",
+    "messageIndexEnable",
+    "traceTopicEnable",
 )
 
 # The live keys that can stop Java's sends or routes, each with the way in which it can change with no trial.
@@ -132,21 +95,40 @@ JAVA_CANARY: dict[str, Direction | None] = {
 # Such a buffer fails one send for each thread, and every send after the next start. So only the log shows it.
 LIVE_ERROR = r"OutOfMemoryError: (Cannot reserve \d+ bytes of direct buffer memory|Direct buffer memory)"
 
-PROTECTS_DATA = frozenset(
-    {
-        "cleanFileForciblyEnable",
-        "cleanResourceInterval",
-        "deleteFileBatchMax",
-        "deleteWhen",
-        "diskMaxUsedSpaceRatio",
-        "diskSpaceCleanForciblyRatio",
-        "diskSpaceWarningLevelRatio",
-        "fileReservedTime",
-        "logicalDiskSpaceCleanForciblyThreshold",
-        "messageStorePlugIn",
-        "replicasPerDiskPartition",
-        "timerStoreConfig.gcRetentionGraceMs",
-    }
+# Java takes an update of any key, but only these are read again at each use.
+# Never flushDiskType: the flush service is chosen at start, and sends fail once the two disagree.
+JAVA_LIVE = (
+    *JAVA_CANARY,
+    "autoCreateSubscriptionGroup",
+    "autoCreateTopicEnable",
+    "brokerPermission",
+    "cleanFileForciblyEnable",
+    "deleteWhen",
+    "diskMaxUsedSpaceRatio",
+    "diskSpaceCleanForciblyRatio",
+    "enablePropertyFilter",
+    "fileReservedTime",
+    "flushCommitLogLeastPages",
+    "flushIntervalCommitLog",
+    "longPollingEnable",
+    "messageIndexEnable",
+    "registerBrokerTimeoutMills",
+    "rejectTransactionMessage",
+    "slaveReadEnable",
+    "transactionCheckMax",
+)
+
+PROTECTS_DATA = (
+    *DISK_RATIO_RANGES,
+    "cleanFileForciblyEnable",
+    "cleanResourceInterval",
+    "deleteFileBatchMax",
+    "deleteWhen",
+    "fileReservedTime",
+    "logicalDiskSpaceCleanForciblyThreshold",
+    "messageStorePlugIn",
+    "replicasPerDiskPartition",
+    "timerStoreConfig.gcRetentionGraceMs",
 )
 
 # These two are matched without a role's prefix.
@@ -198,9 +180,7 @@ CORRECTIONS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(("storePathRootDir", "broker.storePathRootDir", "store.storePathRootDir"), _NOT_BLANK),
     **dict.fromkeys(("mappedFileSizeCommitLog", "mappedFileSizeConsumeQueue"), _POSITIVE),
     **dict.fromkeys(("minInSyncReplicas", "inSyncReplicas", "totalReplicas", "maxMessageSize"), _POSITIVE),
-    **dict.fromkeys(
-        ("diskMaxUsedSpaceRatio", "diskSpaceCleanForciblyRatio", "diskSpaceWarningLevelRatio"), _PERCENT
-    ),
+    **dict.fromkeys(DISK_RATIO_RANGES, _PERCENT),
     "brokerId": _NOT_NEGATIVE,
     "fileReservedTime": _NOT_NEGATIVE,
     # The fast port is two below.
@@ -277,19 +257,10 @@ RUST_CORRECTIONS: dict[str, dict[str, Any]] = {
         ),
         _POSITIVE,
     ),
-    **dict.fromkeys(
-        (
-            f"nameserver.{name}"
-            for name in (
-                "productEnvName",
-                "rocketmqHome",
-                "kvConfigPath",
-                "configStorePath",
-                "configBlackList",
-            )
-        ),
-        _NOT_BLANK,
-    ),
+    **{
+        NAME_SERVER_PREFIX + name: _NOT_BLANK
+        for name in ("productEnvName", "rocketmqHome", "kvConfigPath", "configStorePath", "configBlackList")
+    },
 }
 # The store does not open with a zero for any other key of this table.
 TIMER_STORE = "timerStoreConfig."

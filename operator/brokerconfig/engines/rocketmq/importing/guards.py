@@ -17,7 +17,7 @@ _TLS_ACCESS = re.compile(r"(.+\.)?tls(Config)?\.(enable|server\.(mode|need\.clie
 def keep_closed(broker: FoundBroker) -> None:
     missing, prefix = broker.lost(), prefix_of(broker.roles[0])
     for switch, needed in ((LOGIN, (LOGIN,)), (RULES, (LOGIN, RULES))):
-        if (entry := missing.get(prefix + switch)) and _word(entry) != "false":
+        if (entry := missing.get(prefix + switch)) and word_of(entry) != "false":
             if entry.reason == entry.if_unknown:
                 _only_loopback(broker, entry)
                 continue
@@ -27,7 +27,7 @@ def keep_closed(broker: FoundBroker) -> None:
         broker.insist(PERMISSION, READ, f"is {READ}, read only, since the default allows writing too")
     # In any other mode the process took plain connections too.
     modes = (entry for name, entry in (missing | broker.wanted()).items() if _TLS_MODE.fullmatch(name))
-    if any("enforcing" in _word(entry) for entry in modes):
+    if any("enforcing" in word_of(entry) for entry in modes):
         for name in [name for name in missing if _TLS_ACCESS.fullmatch(name)][:1]:
             _only_loopback(broker, missing[name])
 
@@ -37,5 +37,5 @@ def _only_loopback(broker: FoundBroker, cause: ImportedKey) -> None:
     broker.insist(f"{prefix_of(broker.roles[0])}bindAddress", "127.0.0.1", reason)
 
 
-def _word(entry: ImportedKey) -> str:
-    return str(entry.raw).strip().lower()
+def word_of(entry: ImportedKey | None) -> str:
+    return str(entry.raw).strip().lower() if entry else ""

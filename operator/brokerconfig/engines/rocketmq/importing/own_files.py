@@ -26,6 +26,7 @@ from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST
 from brokerconfig.engines.rocketmq.importing import guards, network
+from brokerconfig.engines.rocketmq.importing.guards import word_of
 from brokerconfig.engines.rocketmq.roles import (
     BROKER,
     CONTROLLER,
@@ -88,9 +89,8 @@ def read(sources: Sequence[ImportSource], catalog: Catalog) -> Found:
             found.brokers.append(broker_of(source.name, own_role, own, catalog))
     heads = {entry: head_of(entry, catalog) for broker in found.brokers for entry in broker.entries}
     network.fit_to_pods(found, heads)
-    is_elected = any(
-        head == _ELECTED and entry.is_wanted and _is_true(entry) for entry, head in heads.items()
-    )
+    switches = (entry for entry, head in heads.items() if head == _ELECTED and entry.is_wanted)
+    is_elected = "true" in map(word_of, switches)
     network.add_controllers(found, is_elected)
     for broker in (other for other in found.brokers if BROKER in other.roles and not is_elected):
         # A pool of controllers would otherwise turn it on.
@@ -102,7 +102,7 @@ def _replace_older_acls(entries: list[ImportedKey], catalog: Catalog) -> None:
     """Neither broker reads aclEnable any more, so with that alone it would let everybody in."""
     by_head = {head_of(entry, catalog): entry for entry in entries if entry.is_wanted}
     old = [entry for entry in entries if entry.name == "aclEnable"]
-    if not old or str(old[-1].raw).strip().lower() == "false":
+    if not old or word_of(old[-1]) == "false":
         return
     old[-1].derive(f"is read no more; {guards.LOGIN} and {guards.RULES} take its place")
     for name in (guards.LOGIN, guards.RULES, "migrateAuthFromV1Enabled"):
@@ -114,7 +114,7 @@ def _replace_older_acls(entries: list[ImportedKey], catalog: Catalog) -> None:
 
 def _by_process(role: str, entries: list[ImportedKey]) -> dict[str, list[ImportedKey]]:
     """A controller that ran inside a name server gets pods of its own."""
-    switch = next((entry for entry in entries if entry.key == _EMBEDS_CONTROLLER and _is_true(entry)), None)
+    switch = next((it for it in entries if it.key == _EMBEDS_CONTROLLER and word_of(it) == "true"), None)
     if role != NAME_SERVER or switch is None:
         return {role: entries}
     switch.derive("the controllers are a pool of their own")
@@ -175,11 +175,9 @@ def entries_of(source: ImportSource, catalog: Catalog) -> tuple[str, list[Import
 
 
 def _drop_defaults(entries: Sequence[ImportedKey], catalog: Catalog) -> None:
-    for entry in entries:
+    for entry in (entry for entry in entries if entry.name not in _IDENTITY):
         key = catalog.find(entry.name)
         is_default = key and key.default is not None and same(typed(key, entry.raw), key.default)
-        if entry.name in _IDENTITY:
-            continue
         if is_default or entry.raw == "" or entry.name in JAVA_OVERWRITTEN:
             entry.derive("is the broker's own value, which it wrote into the file after an update")
 
@@ -187,12 +185,11 @@ def _drop_defaults(entries: Sequence[ImportedKey], catalog: Catalog) -> None:
 def broker_of(source: str, role: str, entries: list[ImportedKey], catalog: Catalog) -> FoundBroker:
     by_head = {head_of(entry, catalog): entry for entry in entries}
     broker = FoundBroker(source, (role,), entries)
-    is_elected = _ELECTED in by_head and _is_true(by_head[_ELECTED])
+    is_elected = word_of(by_head.get(_ELECTED)) == "true"
     # DLedger's members have no ids of their own, and become a master and its slaves.
-    has_dledger = "enableDLegerCommitLog" in by_head and _is_true(by_head["enableDLegerCommitLog"])
+    has_dledger = word_of(by_head.get("enableDLegerCommitLog")) == "true"
     if role == BROKER and not is_elected and not has_dledger:
-        role_entry = by_head.get("brokerRole")
-        is_slave = role_entry is not None and str(role_entry.raw).strip().upper() == SLAVE
+        is_slave = word_of(by_head.get("brokerRole")) == SLAVE.lower()
         id = max(reading.whole_number(by_head.get("brokerId")) or 0, 0)
         # A broker gives a master the id 0, whatever its file says.
         broker.id = (id or 1) if is_slave else MASTER_ID
@@ -220,10 +217,6 @@ def broker_of(source: str, role: str, entries: list[ImportedKey], catalog: Catal
 def head_of(entry: ImportedKey, catalog: Catalog) -> str:
     key = catalog.find(entry.name)
     return key.head if key and key.head else entry.name
-
-
-def _is_true(entry: ImportedKey) -> bool:
-    return str(entry.raw).strip().lower() == "true"
 
 
 def _of_toml(source: ImportSource) -> list[ImportedKey]:
@@ -266,7 +259,7 @@ def _roles_with(key: str) -> list[str]:
 
 def _role_of_file(name: str, entries: Sequence[ImportedKey]) -> str:
     """The keys that only one role has decide. Without such a key, the port does, and then the file's name."""
-    values = {entry.key: str(entry.raw).strip().lower() for entry in entries}
+    values = {entry.key: word_of(entry) for entry in entries}
     if values.get(_EMBEDS_CONTROLLER) == "true":
         return NAME_SERVER
     having = [_roles_with(entry.name) for entry in entries if not _OF_ANY_ROLE.fullmatch(entry.key)]

@@ -22,7 +22,7 @@ from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 from brokerconfig.engines.rocketmq.importing import own_files
 from brokerconfig.engines.rocketmq.queues.keys import topic_catalog
-from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, ROLES, prefix_of, role_of
+from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, ROLES, role_of
 from brokerconfig.engines.targets import Target
 
 # Not a shell's -c, whose argument has blanks.
@@ -59,9 +59,8 @@ async def _read(
     with contextlib.closing(peers):
         peer = await _greet(pod, peers, catalog, written)
         report = await describing.read_report(flavour, peer, catalog)
-    running = {key: value for key, value in report.effective.items() if key != ROLE_KEY}
-    if flavour is JAVA:
-        running = {key: value for key, value in running.items() if key not in JAVA_OVERWRITTEN}
+    skipped = {ROLE_KEY, *(JAVA_OVERWRITTEN if flavour is JAVA else ())}
+    running = {key: value for key, value in report.effective.items() if key not in skipped}
     if entries is None:
         found.notes.append(
             f"the file of {name} cannot be read, so its passwords and the keys that it does not report are "
@@ -77,7 +76,7 @@ async def _greet(
 ) -> RocketMQPeer:
     troubles: dict[int, str] = {}
     for role in sorted(ROLES, key=lambda role: not any(key.startswith(f"{role}.") for key in written)):
-        port = reading.whole_number(written.get(f"{prefix_of(role)}listenPort")) or addresses.PORTS[role]
+        port = reading.whole_number(written.get(addresses.port_key(role))) or addresses.PORTS[role]
         for candidate in pod.ports(port):
             if candidate != port and candidate in addresses.PORTS.values():
                 continue

@@ -9,21 +9,11 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
-from brokerconfig.engines.rocketmq.admin import losses
+from brokerconfig.engines.rocketmq.admin import losses, topics
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
 from brokerconfig.engines.rocketmq.admin.queues import copies
-from brokerconfig.engines.rocketmq.admin.queues.copies import Copies
 from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
-from brokerconfig.engines.rocketmq.admin.topics import (
-    Topic,
-    group_name,
-    is_routed,
-    put_topic,
-    read_route,
-    read_topic,
-    read_topics,
-)
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.flavours import Flavour
@@ -31,8 +21,6 @@ from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
 from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
-
-_DEFAULT_PARTITIONS = 8
 
 
 class RocketMQTopicAdmin(QueueAdmin):
@@ -57,7 +45,7 @@ class RocketMQTopicAdmin(QueueAdmin):
             raise UnreachableError(some_of(silences, 3) or "no master answers")
 
     async def names(self) -> Sequence[str]:
-        tables = await asyncio.gather(*(read_topics(peer.connection) for peer in self._masters))
+        tables = await asyncio.gather(*(topics.read_topics(peer.connection) for peer in self._masters))
         names = {name for table in tables for name in table} - self._own_topics()
         return sorted(name for name in names if not is_internal(name))
 
@@ -96,17 +84,18 @@ class RocketMQTopicAdmin(QueueAdmin):
         held = await self._copies(change.queue)
         if objection := copies.objection(held, change):
             return OperationError(objection, lasting=True)
-        partitions = int(str(self._masters[0].values.get("defaultTopicQueueNums", _DEFAULT_PARTITIONS)))
+        partitions = topics.default_queues(self._masters[0])
         for peer in self._masters:
             before = held[peer.node.name]
             if before is None and not (change.create or change.spread or change.partitions):
                 continue  # a pattern only sets settings
             after = copies.changed(before, held, change, partitions)
             # Rewriting a topic makes the broker register its route again.
-            if (after != before or change.spread) and (
-                error := await _put(peer, change.queue, before, after)
-            ):
-                return error
+            if after != before or change.spread:
+                reply = await topics.put_topic(peer.connection, change.queue, before, after)
+                if reply.code != ResultCode.SUCCESS:
+                    message = f"{peer.node.name}: {peer.connection.explain(reply)}"
+                    return OperationError(message, lasting=reply.code != ResultCode.BUSY)
         return None
 
     async def _delete(self, name: str) -> OperationError | None:
@@ -118,25 +107,26 @@ class RocketMQTopicAdmin(QueueAdmin):
         for peer in self._masters:
             reply = await peer.connection.call(RequestCode.DELETE_TOPIC, topic=name)
             # Without its timer wheel, Java deletes the topic and then answers with an error.
-            if reply.code != ResultCode.SUCCESS and await read_topic(peer.connection, name):
+            if reply.code != ResultCode.SUCCESS and await topics.read_topic(peer.connection, name):
                 return OperationError(peer.connection.explain(reply), lasting=reply.code != ResultCode.BUSY)
         for connection in self._name_servers.values():
             for cluster in {peer.values.get(CLUSTER_NAME) for peer in self._masters}:
                 await connection.ask(RequestCode.DELETE_ROUTE, topic=name, clusterName=cluster)
-            if (await read_route(connection, name)).keys() & map(group_name, self._masters):
+            route = await topics.read_route(connection, name)
+            if any(peer.broker_name in route for peer in self._masters):
                 return OperationError("a name server still routes it", lasting=False)
         return None
 
-    async def _copies(self, name: str) -> Copies:
-        topics = await asyncio.gather(*(read_topic(peer.connection, name) for peer in self._masters))
-        return {peer.node.name: topic for peer, topic in zip(self._masters, topics, strict=True)}
+    async def _copies(self, name: str) -> copies.Copies:
+        held = await asyncio.gather(*(topics.read_topic(peer.connection, name) for peer in self._masters))
+        return {peer.node.name: topic for peer, topic in zip(self._masters, held, strict=True)}
 
-    async def _unrouted(self, name: str, held: Copies) -> str:
+    async def _unrouted(self, name: str, held: copies.Copies) -> str:
         behind = []
         for server, connection in self._name_servers.items():
-            route = await read_route(connection, name)
+            route = await topics.read_route(connection, name)
             clients = (peer for peer in self._masters if server in name_servers_of(peer, self._nodes))
-            if not all(is_routed(route, peer, held[peer.node.name]) for peer in clients):
+            if not all(topics.is_routed(route, peer, held[peer.node.name]) for peer in clients):
                 behind.append(server)
         return f"is not yet routed by {some_of(behind)}" if behind else ""
 
@@ -154,12 +144,3 @@ class RocketMQTopicAdmin(QueueAdmin):
 
     def _own_topics(self) -> set[str]:
         return {name for peer in self._masters for name in own_topics(peer.values)}
-
-
-async def _put(peer: RocketMQPeer, name: str, before: Topic | None, after: Topic) -> OperationError | None:
-    reply = await put_topic(peer.connection, name, before, after)
-    if reply.code == ResultCode.SUCCESS:
-        return None
-    return OperationError(
-        f"{peer.node.name}: {peer.connection.explain(reply)}", lasting=reply.code != ResultCode.BUSY
-    )
