@@ -14,7 +14,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config.clusters import Cluster, try_cluster
 from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.layers import Layer
-from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.nodes import Node
 from brokerconfig.manifests.objects import POLICY
 from brokerconfig.plans.brokers import plan_edit
 from brokerconfig.plans.dry_run import Specs, resume
@@ -39,8 +39,8 @@ class ReviewCache:
     """
 
     cluster: Cluster | None = None
-    inherited: tuple[object, Sequence[Values]] = (None, ())
-    """What queues inherit by the specs, after the inputs that it follows from."""
+    queue_context: tuple[object, QueueContext] | None = None
+    """After the inputs that it follows from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,20 +66,26 @@ class Siblings:
 
     def queue_context(self, cluster: Cluster) -> QueueContext:
         """Includes what queues inherit by the specs. Nodes are assumed only if each holds its own queues."""
-        nodes, (known, inherited) = self.nodes(cluster), self.cache.inherited
-        if (inputs := self.inputs(cluster, nodes)) != known:
-            inherited = passed_on(cluster, self.resolve(cluster, nodes))
-            self.cache.inherited = inputs, inherited
+        if known := self.cached_context(cluster):
+            return known
+        context = self._context_with(cluster, self.resolve(cluster, self.nodes(cluster)))
         if not cluster.engine.queues.restart_keys:
             # How many replicas fit is unknown while a pool is absent or stopped.
             nodes = self.topology.nodes(cluster)
-            nodes = nodes if len({node.pool for node in nodes}) == len(cluster.spec.pools) else []
-        return replace(QueueContext.of(cluster, nodes), inherited=inherited)
+            is_whole = len({node.pool for node in nodes}) == len(cluster.spec.pools)
+            context = replace(context, nodes=nodes if is_whole else [])
+        self.cache.queue_context = self._inputs(cluster), context
+        return context
 
-    def inputs(self, cluster: Cluster, nodes: Sequence[Node]) -> object:
-        """All that `resolve` depends on, but the ledger. The time counts, as an override may expire."""
+    def cached_context(self, cluster: Cluster) -> QueueContext | None:
+        last = self.cache.queue_context
+        return last[1] if last and last[0] == self._inputs(cluster) else None
+
+    def _inputs(self, cluster: Cluster) -> object:
+        """All that `queue_context` depends on, but the ledger. The time counts, as an override may expire."""
         second = self.now.replace(microsecond=0) if self.overrides else None
-        return cluster.manifest.spec, [(found.name, found.spec) for found in self.overrides], nodes, second
+        overrides = [(found.name, found.spec) for found in self.overrides]
+        return cluster.manifest.id, cluster.manifest.spec, overrides, self.topology, second
 
     def resolve(self, cluster: Cluster, nodes: Sequence[Node]) -> Desired:
         return resolve(cluster, self.overrides, nodes, self.ledger, self.now)

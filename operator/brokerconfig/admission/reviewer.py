@@ -90,6 +90,6 @@ class Reviewer:
 def _is_light(policy: PolicyManifest, siblings: Siblings, peers: PolicySiblings) -> bool:
     """Whether judging the policy takes less time than handing it to a thread."""
     cluster = siblings.readable_cluster()
-    if cluster and siblings.inputs(cluster, siblings.nodes(cluster)) != siblings.cache.inherited[0]:
+    if cluster and siblings.cached_context(cluster) is None:
         return False
     return len(peers.policies) <= _FEW_PEERS and len(str(policy.spec)) <= _SHORT_SPEC
