@@ -23,8 +23,8 @@ from brokerconfig.plans.queues import policies_in_force
 from brokerconfig.platforms.topology import Pod, Topology
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues.context import QueueContext, passed_on
-from brokerconfig.resources.queues.misfits import misfits
 from brokerconfig.resources.queues.policies import values_of
+from brokerconfig.resources.queues.stalls import misfits
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import some_of
 

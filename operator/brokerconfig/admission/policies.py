@@ -17,14 +17,13 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
 from brokerconfig.plans.queues import policy_changes
 from brokerconfig.resources.queues import running, tenants
-from brokerconfig.resources.queues.access import Access, Labels, access_of
+from brokerconfig.resources.queues.access import Access, Labels, access_of, covers, matches
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.globs import covers, matches
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.resources.queues.plan import check_partitions
 from brokerconfig.resources.queues.policies import Policy, check_shape, read_policy, values_of
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
 from brokerconfig.state.resource_ledger import OWNER
 
 

@@ -9,7 +9,7 @@ from brokerconfig.config.desired import Desired
 from brokerconfig.config.overrides import read_override
 from brokerconfig.members.view import ComparedView
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.misfits import misfits
+from brokerconfig.resources.queues.stalls import misfits
 from brokerconfig.wording import some_of
 
 

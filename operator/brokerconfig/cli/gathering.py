@@ -18,8 +18,8 @@ from brokerconfig.platforms.statefulset.platform import list_pods, list_template
 from brokerconfig.platforms.statefulset.topology import StatefulSet
 from brokerconfig.preview.comparing import Baseline, Facts
 from brokerconfig.preview.object_sets import ClusterObjects, cluster_of, object_set_of, objects_by_cluster
+from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
-from brokerconfig.state.queue_ledger import QUEUES, QueueEntry
 from brokerconfig.state.store import ResourceLedger, load_ledger
 
 _OURS = (resources.BROKER_CLUSTERS, resources.BROKER_OVERRIDES, resources.QUEUE_POLICIES)

@@ -8,12 +8,10 @@ from brokerconfig.plans.model import Change, ChangeKind, Scope
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues import discards
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.merging import Merged, merge, source_of
-from brokerconfig.resources.queues.ownership import handed_to
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape
+from brokerconfig.resources.queues.merging import Merged, merge, plan_settings, source_of
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.resources.queues.settings import plan_settings
-from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting, Shape
 
 
 def predict_discards(
@@ -47,7 +45,7 @@ def predict_discards(
     entry = QueueEntry(owner.id, settings, Shape()) if owner else QueueEntry("", settings)
 
     heir = choose_owner(new.claimants(name), entry.owner)
-    queue = discards.QueueState(name, ran.values, inherited[0], handed_to(heir, entry))
+    queue = discards.QueueState(name, ran.values, inherited[0], entry.handed_to(heir.id if heir else ""))
     merged = merged_by(new, heir, queue.entry)
     target = plan_settings(context, merged, queue.entry.settings, queue.own).target
     change = discards.transition(context, queue, target, inherited)

@@ -28,8 +28,8 @@ from brokerconfig.members.observation import UNKNOWN, Observation
 from brokerconfig.operations.restart.machine import cancelled
 from brokerconfig.platforms.topology import Pod, PodTemplate, Topology
 from brokerconfig.resources.queues.context import QueueContext, passed_on
+from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.state.ledger import BrokerEntry, Ledger, digest
-from brokerconfig.state.queue_ledger import QueueEntry
 
 _ASSIGNED = re.compile(r"^([\w.-]+) ?=", re.MULTILINE)
 

@@ -26,8 +26,8 @@ from brokerconfig.preview.object_sets import (
     objects_by_cluster,
 )
 from brokerconfig.preview.validating import judge, repetitions, stalls
+from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.state.ledger import Ledger
-from brokerconfig.state.queue_ledger import QueueEntry
 from brokerconfig.wording import some_of
 
 

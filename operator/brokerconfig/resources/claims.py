@@ -69,17 +69,13 @@ class Claims(Generic[C]):
 
 def choose_owner(claimants: Sequence[C], recorded: str) -> C | None:
     """The first claimant. An invalid owner keeps the resource, but one with no grant loses it to a rival."""
-    present = sorted(
-        (claimant for claimant in claimants if claimant.has_finalizer or not claimant.deleting),
-        key=lambda claimant: claimant.created,
-    )
+    by_age = sorted(claimants, key=lambda claimant: claimant.created)
+    present = [claimant for claimant in by_age if claimant.has_finalizer or not claimant.deleting]
     # A deleted object hands its resource to a remaining claimant, whatever its deletionPolicy.
     if not all(claimant.deleting for claimant in present):
         present = [claimant for claimant in present if not claimant.deleting]
-    holder = next(
-        (claimant for claimant in present if (claimant.id == recorded if recorded else claimant.was_owner)),
-        None,
-    )
+    holders = (claim for claim in present if (claim.id == recorded if recorded else claim.was_owner))
+    holder = next(holders, None)
     if holder and holder.is_granted:
         return holder
     return next((claimant for claimant in present if not claimant.obstacle and not claimant.deleting), holder)

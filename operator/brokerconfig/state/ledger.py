@@ -286,7 +286,7 @@ class Ledger:
     displaced: tuple[tuple[str, str, Value], ...] = ()
     """By broker and key: the value of a volatile key before the operator set it."""
     quotas: tuple[Quota, ...] = ()
-    """Written only by earlier releases. migrations.py moves them to the quota ledger."""
+    """Written only by earlier releases. resources/quotas/kind.py moves them to the quota ledger."""
     secret_versions: Annotated[Mapping[str, str], Field(alias="vault")] = field(
         default_factory=dict, repr=False
     )
@@ -312,9 +312,8 @@ class Ledger:
     @property
     def cluster_id(self) -> str | None:
         """None until the cluster's id is certain."""
-        return (
-            self.bootstrap.cluster_id if self.bootstrap and self.booted and not self.volumes_unread else None
-        )
+        is_certain = self.booted and not self.volumes_unread
+        return self.bootstrap.cluster_id if self.bootstrap and is_certain else None
 
     def with_entries(self, entries: Iterable[BrokerEntry]) -> "Ledger":
         return replace(self, brokers={**self.brokers, **{entry.node.name: entry for entry in entries}})
@@ -356,9 +355,8 @@ def unpack(data: bytes, read: Callable[[Any, bytes], T]) -> T:
         text = gzip.decompress(data)
         document = json.loads(text)
         if (written := document["format"]) != FORMAT:
-            raise UnreadableLedgerError(
-                f"has format {written}, which a newer operator wrote", "upgrade the operator"
-            )
+            fault = f"has format {written}, which a newer operator wrote"
+            raise UnreadableLedgerError(fault, "upgrade the operator")
         return read(document, text)
     except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, AttributeError):
         raise UnreadableLedgerError("is damaged", "delete it, and the operator adopts what runs") from None

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
 from tests.unit.cli.calling import call, cluster, override, policy, secret, stateful_set, stream
 from tests.unit.resources.queues import builders, test_discards
 

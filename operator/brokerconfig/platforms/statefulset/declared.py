@@ -22,21 +22,15 @@ _UNNAMED_TEMPLATE = "present"
 class DeclaredStatefulSets:
     def __init__(self, cluster: Cluster | None, objects: Mapping[Identity, Object], offline: bool) -> None:
         self._cluster, self._objects, self._offline = cluster, objects, offline
-        self.named = (
-            {
-                Identity(STATEFUL_SET, cluster.manifest.namespace, pool.stateful_set): pool
-                for pool in cluster.spec.pools
-            }
-            if cluster
-            else {}
-        )
+        namespace, pools = (cluster.manifest.namespace, cluster.spec.pools) if cluster else ("", ())
+        self.named = {Identity(STATEFUL_SET, namespace, pool.stateful_set): pool for pool in pools}
         self.assumed = pods = {identity: 1 for identity in self.named if offline and identity not in objects}
         # Three pods each, or as many as the ids of the other pools leave room for.
         for identity in pods:
-            while pods[identity] < ASSUMED_PODS and not self._ids_clash(
-                pods | {identity: pods[identity] + 1}
-            ):
-                pods[identity] += 1
+            for more in range(2, ASSUMED_PODS + 1):
+                if self._ids_clash(pods | {identity: more}):
+                    break
+                pods[identity] = more
         if pods and self._ids_clash(pods):
             self.assumed = dict.fromkeys(pods, ASSUMED_PODS)
         self.topology = self._with_pods(self.assumed)
@@ -116,7 +110,6 @@ class DeclaredStatefulSets:
             else:
                 continue
             if self._offline or found.cluster == self._cluster.name:
-                result[found.name] = replace(
-                    found, template=found.template or _UNNAMED_TEMPLATE, settled=True
-                )
+                template = found.template or _UNNAMED_TEMPLATE
+                result[found.name] = replace(found, template=template, settled=True)
         return result

@@ -32,9 +32,8 @@ class ConfigMap:
     @classmethod
     def of(cls, body: Json) -> "ConfigMap":
         metadata = body["metadata"]
-        return cls(
-            (metadata.get("labels") or {}).get(names.CLUSTER_LABEL, ""), metadata, body.get("data") or {}
-        )
+        cluster = (metadata.get("labels") or {}).get(names.CLUSTER_LABEL, "")
+        return cls(cluster, metadata, body.get("data") or {})
 
 
 class StatefulSetPlatform(Platform):
@@ -58,9 +57,8 @@ class StatefulSetPlatform(Platform):
             clusters = self.config_maps.update(namespace, name, ConfigMap.of(body) if body else None)
         else:
             owners = self.pods.update(namespace, name, read_pod(body) if body else None)
-            clusters = [
-                found.cluster for owner in owners if (found := self.stateful_sets.get(namespace, owner))
-            ]
+            stateful_sets = (self.stateful_sets.get(namespace, owner) for owner in owners)
+            clusters = [found.cluster for found in stateful_sets if found]
         return [ClusterKey(namespace, cluster) for cluster in clusters if cluster]
 
     def cached_topology(self, key: ClusterKey) -> StatefulSets:
@@ -102,9 +100,8 @@ class _Workloads(Workloads):
         secret = self._secrets.get(pool) or {}
         if pool in self._secrets and secrets != decoded(secret):
             encoded = {name: base64.b64encode(value).decode() for name, value in secrets.items()}
-            await self._write(
-                SECRETS, names.secrets_name(self._cluster, pool), secret.get("metadata"), encoded
-            )
+            name = names.secrets_name(self._cluster, pool)
+            await self._write(SECRETS, name, secret.get("metadata"), encoded)
         existing = self._config_maps.get(pool)
         if existing is None or existing.data != files:
             name = names.config_map_name(self._cluster, pool)

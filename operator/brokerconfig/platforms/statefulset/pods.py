@@ -31,12 +31,10 @@ def read_pod(body: Body) -> Pod:
     unready_since = conditions.get("Ready", {}).get("lastTransitionTime") or metadata["creationTimestamp"]
     failing_init = _failing_init(status.get("initContainerStatuses") or ())
     blocked = _blockage(conditions.get("PodScheduled", {}), containers) or failing_init
-    owners = (
-        owner["name"] for owner in metadata.get("ownerReferences") or () if owner["kind"] == "StatefulSet"
-    )
+    owners = metadata.get("ownerReferences") or ()
     return Pod(
         name=metadata["name"],
-        owner=next(owners, ""),
+        owner=next((owner["name"] for owner in owners if owner["kind"] == "StatefulSet"), ""),
         uid=metadata["uid"],
         resource_version=metadata["resourceVersion"],
         created=datetime.fromisoformat(metadata["creationTimestamp"]),
@@ -77,16 +75,11 @@ def find_mount(pod_spec: Body) -> tuple[str, str | None]:
 
 def _asks_operator(pod_spec: Body, container: str) -> bool:
     """With no startup probe, a container counts as started while its script still waits."""
-    items = (
-        item
-        for volume in pod_spec.get("volumes") or ()
-        for item in volume.get("downwardAPI", {}).get("items", ())
-    )
-    return any(
-        names.READINESS_ANNOTATION in item.get("fieldRef", {}).get("fieldPath", "") for item in items
-    ) and any(
-        candidate["name"] == container and "startupProbe" in candidate for candidate in pod_spec["containers"]
-    )
+    volumes = (volume.get("downwardAPI", {}) for volume in pod_spec.get("volumes") or ())
+    items = (item for volume in volumes for item in volume.get("items", ()))
+    paths = (item.get("fieldRef", {}).get("fieldPath", "") for item in items)
+    probed = (candidate["name"] for candidate in pod_spec["containers"] if "startupProbe" in candidate)
+    return any(names.READINESS_ANNOTATION in path for path in paths) and container in probed
 
 
 def _is_crashing(container: Body) -> bool:
@@ -123,11 +116,8 @@ def _failing_init(containers: Sequence[Body]) -> str:
 
 def _is_retrying(container: Body, unready_since: str) -> bool:
     last_start = container.get("lastState", {}).get("terminated", {}).get("startedAt") or ""
-    return (
-        "running" in container.get("state", {})
-        and container["restartCount"] > 1
-        and last_start >= unready_since
-    )
+    is_running = "running" in container.get("state", {})
+    return is_running and container["restartCount"] > 1 and last_start >= unready_since
 
 
 def _blockage(scheduled: Body, containers: list[Body]) -> str:

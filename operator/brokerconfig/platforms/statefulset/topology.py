@@ -140,12 +140,9 @@ class StatefulSets(dict[str, StatefulSet]):
 
     def is_pinned(self, cluster: Cluster, node: Node) -> bool:
         pool = cluster.pool(node.pool)
-        found = self.get(pool.stateful_set)
-        return (
-            found is not None
-            and node.ordinal in found.ordinals
-            and found.template_hash == pool.template_hash != ""
-        )
+        if (found := self.get(pool.stateful_set)) is None:
+            return False
+        return node.ordinal in found.ordinals and found.template_hash == pool.template_hash != ""
 
     def _with_pods(self, cluster: Cluster, pool: Pool, ledger: Ledger, assumed: int) -> StatefulSet:
         found = self.get(pool.stateful_set)

@@ -1,17 +1,19 @@
 """One batch of resources: read, plan, act, read back. The operator may be killed between any two steps."""
 
+import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import Conflict, KubeError
+from brokerconfig.kube.errors import Conflict, KubeError, NotFound
+from brokerconfig.kube.resources import Json
 from brokerconfig.resources.claims import Claim
-from brokerconfig.resources.controller.finalizers import deleting_since, set_finalizer
 from brokerconfig.resources.controller.sharing import each
 from brokerconfig.resources.kind import AnyKind, ResourcePlan, Result
 from brokerconfig.state.resource_ledger import OWNER
@@ -92,7 +94,7 @@ class Batch:
     async def _confirm_deletion(self, result: AnyResult) -> None:
         assert result.plan.owner is not None
         try:
-            since = await deleting_since(self.client, self.kind, result.plan.owner)
+            since = await _deleting_since(self.client, self.kind, result.plan.owner)
         except KubeError as error:
             message = f"a call to Kubernetes failed: {error}"
         else:
@@ -121,15 +123,13 @@ class Batch:
                     self._record(result, source, part, failure)
         # A refusal does not name the key's source. So try each source alone, starting with the owner.
         while apart:
-            this_round = [(result, *left.pop(0)) for result, left in apart]
-            failures = await self._send({result.plan.name: part for result, _, part in this_round})
-            for result, source, part in this_round:
+            failures = await self._send({result.plan.name: left[0][1] for result, left in apart})
+            for result, left in apart:
+                source, part = left.pop(0)
                 self._record(result, source, part, failures.get(result.plan.name))
-            apart = [
-                (result, left)
-                for result, left in apart
-                if left and not (result.plan.creates and OWNER in result.failures)
-            ]
+                if result.plan.creates and OWNER in result.failures:
+                    left.clear()
+            apart = [(result, left) for result, left in apart if left]
 
     async def _send(self, changes: Mapping[str, object]) -> Mapping[str, Problem]:
         try:
@@ -146,11 +146,8 @@ class Batch:
                 result.events += ((source, event) for event in self.kind.events(result.plan, source, part))
 
     async def _read_back(self, results: Sequence[AnyResult]) -> None:
-        changed = {
-            result.plan.name: result
-            for result in results
-            if result.failures.keys() != result.plan.parts().keys()
-        }
+        accepted = (result for result in results if result.failures.keys() != result.plan.parts().keys())
+        changed = {result.plan.name: result for result in accepted}
         for plan in await self.kind.plan(changed, await self._read(changed), self.ledger.entry):
             result = changed[plan.name]
             result.unfinished |= not self._note(plan)
@@ -165,3 +162,35 @@ def _unrecorded(result: AnyResult, problem: Problem) -> None:
     plan.finalizers = [(claim, present) for claim, present in plan.finalizers if not present]
     if plan.owner and not plan.change:
         plan.problems.append((plan.owner, problem))
+
+
+async def set_finalizer(client: KubeClient, kind: AnyKind, planned: Claim | Manifest, present: bool) -> None:
+    """Does nothing if the object has changed since it was planned. The next pass plans it again."""
+    metadata = await _metadata(client, kind, planned)
+    finalizers = metadata.get("finalizers") or ()
+    if not metadata or (kind.finalizer in finalizers) == present:
+        return
+    others = [finalizer for finalizer in finalizers if finalizer != kind.finalizer]
+    # The list is replaced as a whole, so the version protects what others add meanwhile.
+    patch = {
+        "finalizers": [*others, kind.finalizer] if present else others,
+        "resourceVersion": metadata["resourceVersion"],
+    }
+    with contextlib.suppress(NotFound):
+        await client.patch(kind.api, metadata["namespace"], metadata["name"], {"metadata": patch})
+
+
+async def _deleting_since(client: KubeClient, kind: AnyKind, planned: Claim) -> datetime | None:
+    """Asks the API server, because an irreversible step must not rely on the cache."""
+    metadata = await _metadata(client, kind, planned)
+    if kind.finalizer not in (metadata.get("finalizers") or ()):
+        return None
+    return datetime.fromisoformat(metadata["deletionTimestamp"])
+
+
+async def _metadata(client: KubeClient, kind: AnyKind, planned: Claim | Manifest) -> Json:
+    """Empty if the object has changed or is gone."""
+    namespace, _, name = planned.id.partition("/")
+    metadata: Json = (await client.get(kind.api, namespace, name) or {}).get("metadata", {})
+    unchanged = (metadata.get("uid"), metadata.get("generation")) == (planned.uid, planned.generation)
+    return metadata if unchanged else {}

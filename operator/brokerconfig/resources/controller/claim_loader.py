@@ -74,9 +74,8 @@ class ClaimLoader:
         versions = [version for version in (before, claim) if version]
         changes.patterns |= claim != before and any(version.is_pattern for version in versions)
         is_edit = before or (manifest and not is_observed(manifest))
-        (changes.edited if is_edit else changes.routine).extend(
-            name for version in versions for name in version.names
-        )
+        names = changes.edited if is_edit else changes.routine
+        names.extend(name for version in versions for name in version.names)
 
     async def _read_labels(self, namespaces: Collection[str]) -> set[str]:
         """Returns the namespaces whose labels have changed."""

@@ -49,10 +49,8 @@ class Publisher:
         done = True
         for manifest, status in self._kind.summaries(progress, self._clock()):
             # An edit gets one Event, however many resources it reaches.
-            events = transition_events(manifest, status) or (
-                [] if is_observed(manifest) else _applied(status)
-            )
-            done &= await self.write(manifest, status, events)
+            of_edit = [] if is_observed(manifest) else _applied(status)
+            done &= await self.write(manifest, status, transition_events(manifest, status) or of_edit)
         return done
 
     async def write(self, manifest: Manifest, status: Status, events: Sequence[Event] | None = None) -> bool:

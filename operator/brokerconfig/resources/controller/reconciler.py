@@ -16,7 +16,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotOursError
 from brokerconfig.kube.reporting import Reporter
 from brokerconfig.kube.resources import BROKER_CLUSTERS
-from brokerconfig.resources.controller.finalizers import set_finalizer
+from brokerconfig.resources.controller.batch import set_finalizer
 from brokerconfig.resources.controller.publishing import Publisher
 from brokerconfig.resources.controller.scheduler import BATCH_SIZE
 from brokerconfig.resources.controller.sharing import each

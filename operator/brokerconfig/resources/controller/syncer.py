@@ -93,10 +93,8 @@ class Syncer:
         Raises NotOursError and UnreadableLedgerError.
         """
         before, self.cluster = self.cluster, cluster
-        if (
-            before.catalog.version != cluster.catalog.version
-            or before.spec.queue_access != cluster.spec.queue_access
-        ):
+        is_upgraded = before.catalog.version != cluster.catalog.version
+        if is_upgraded or before.spec.queue_access != cluster.spec.queue_access:
             self.touch(self._kind.ids())
         try:
             if not self._admin or (context := await self._kind.configure(cluster, endpoints)) is None:

@@ -1,12 +1,12 @@
-"""Which namespaces may declare which queues."""
+"""Which namespaces may declare which queues. In a glob over queue names, only * and ? are special."""
 
 import enum
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from brokerconfig.api.cluster import LabelRequirement, LabelSelector, QueueGrant
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.resources.queues.globs import covers
 
 Labels = Mapping[str, str]
 NAME_LABEL = "kubernetes.io/metadata.name"
@@ -38,22 +38,16 @@ def _without_labels(manifest: PolicyManifest, fitting: Sequence[QueueGrant]) -> 
     if not possible:
         return Access.NONE
     deletes = manifest.spec.get("deletionPolicy") == "Delete"
-    return (
-        Access.NO_DELETE if deletes and not any(grant.allow_delete for grant in possible) else Access.UNKNOWN
-    )
+    is_refused = deletes and not any(grant.allow_delete for grant in possible)
+    return Access.NO_DELETE if is_refused else Access.UNKNOWN
 
 
 def granted_queues(grants: Sequence[QueueGrant], namespace: str, labels: Labels | None) -> tuple[str, ...]:
     """The globs granted to a namespace. While its labels are unknown, all that it could be granted."""
-    given = (
-        grant
-        for grant in grants
-        if (
-            _may_select(grant.namespace_selector, namespace)
-            if labels is None
-            else _selects(grant.namespace_selector, labels)
-        )
-    )
+    if labels is None:
+        given = (grant for grant in grants if _may_select(grant.namespace_selector, namespace))
+    else:
+        given = (grant for grant in grants if _selects(grant.namespace_selector, labels))
     return tuple(dict.fromkeys(glob for grant in given for glob in grant.queues))
 
 
@@ -85,7 +79,15 @@ def _is_sound(requirement: LabelRequirement) -> bool:
 
 
 def _holds(requirement: LabelRequirement, labels: Labels) -> bool:
-    found = (
-        labels.get(requirement.key) in requirement.values if requirement.values else requirement.key in labels
-    )
+    key, values = requirement.key, requirement.values
+    found = labels.get(key) in values if values else key in labels
     return found == (requirement.operator in ("In", "Exists"))
+
+
+def matches(name: str, glob: str) -> bool:
+    return fnmatchcase(name, glob.replace("[", "[[]"))
+
+
+def covers(outer: str, inner: str) -> bool:
+    """Whether `outer` matches every name that `inner` does. False when in doubt."""
+    return fnmatchcase(inner, outer.replace("[", "[[]").replace("?", "[!*]"))

@@ -58,9 +58,8 @@ class QueueContext:
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "QueueContext":
         rules, spec = cluster.engine.queues, cluster.spec
-        return cls(
-            rules, rules.catalog(cluster.catalog.version), spec.queue_access, spec.drift, spec.suspend, nodes
-        )
+        catalog = rules.catalog(cluster.catalog.version)
+        return cls(rules, catalog, spec.queue_access, spec.drift, spec.suspend, nodes)
 
     def restart_defaults(self, queue: str) -> Values:
         """Each key that takes a restart, with its value while it is unset."""
@@ -71,19 +70,14 @@ class QueueContext:
 
     def objection(self, values: Values, replicas: int | None) -> Finding | None:
         """Why the brokers cannot hold such a queue."""
-        misfits = (
-            self.rules.misfit(values, replicas, inherited, len(self.nodes)) for inherited in self.inherited
-        )
+        brokers = len(self.nodes)
+        misfits = (self.rules.misfit(values, replicas, inherited, brokers) for inherited in self.inherited)
         return next(filter(None, misfits), None)
 
     def refusal(self, values: Values) -> Finding | None:
         """Why the brokers will refuse these keys, which must include those of the queue's patterns."""
-        return next(
-            filter(
-                None, (self.rules.refusal(self.catalog, values, inherited) for inherited in self.inherited)
-            ),
-            None,
-        )
+        refusals = (self.rules.refusal(self.catalog, values, inherited) for inherited in self.inherited)
+        return next(filter(None, refusals), None)
 
     def interruption(
         self, values: Values, replicas: int | None, inherited: Sequence[Values] = ()

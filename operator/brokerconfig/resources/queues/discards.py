@@ -6,28 +6,16 @@ from dataclasses import dataclass, field
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import same
-from brokerconfig.discards import holds
-from brokerconfig.discards.proposals import (
-    CLUSTER,
-    Answer,
-    Cause,
-    KeyChange,
-    Proposal,
-    keeping,
-    needed,
-    propose,
-    tightening_keys,
-    tokens_in,
-)
+from brokerconfig.discards import holds, proposals
+from brokerconfig.discards.proposals import CLUSTER, Answer, Cause, KeyChange, Proposal, keeping
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.resources.queues import starts
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.merging import Merged, source_of
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
+from brokerconfig.resources.queues.merging import Merged, SettingsPlan, source_of
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.resources.queues.settings import SettingsPlan
-from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
 from brokerconfig.state.resource_ledger import OWNER
 
 Answers = Sequence[tuple[Transition, Answer]]
@@ -66,17 +54,17 @@ def review(
         return QueueDiscardReview(wanted)
     change = transition(context, queue, wanted.target, [*context.inherited, *context.declared_defaults])
     before, after = change.before, change.after
-    proposals = proposals_for(context, policy_set, queue, merged, change)
-    causes = {found.key: found.cause for proposal in proposals for found in proposal.changes}
+    proposed = proposals_for(context, policy_set, queue, merged, change)
+    causes = {found.key: found.cause for proposal in proposed for found in proposal.changes}
     result = QueueDiscardReview(wanted, set(causes))
 
     # Judge each proposal on top of those that have passed: two harmless changes can do harm together.
-    for proposal in proposals:
+    for proposal in proposed:
         policy = policy_set.get(proposal.reporter)
         annotation = policy.discard_annotation if policy else context.discard_annotation
         asked = Transition(before, keeping(result.held - proposal.keys, before, after))
         answer = next((found for about, found in answers if about == asked), None)
-        if proposal.token in tokens_in(annotation):
+        if proposal.token in proposals.tokens_in(annotation):
             answer = ()
         elif answer is None:
             result.question, answer = result.question or asked, "they have not been asked yet"
@@ -84,7 +72,7 @@ def review(
             result.unanswered |= proposal.keys
             waits = f"waits until the brokers tell what it would delete from {queue.name}: {answer}"
             problem = Problem(Reason.APPLYING, f"{holds.describe(proposal.changes)} {waits}", frozenset())
-        elif losses := needed(proposal, answer):
+        elif losses := proposals.needed(proposal, answer):
             resource = f"queuepolicy/{policy.id.partition('/')[2]}" if policy else "the BrokerCluster"
             problem = holds.hold(proposal, losses, resource, annotation, frozenset())
         else:
@@ -102,7 +90,7 @@ def keys_that_discard(context: QueueContext, before: Values, after: Values) -> s
         findings = context.rules.discards(old, new) if old != new else ()
         return (key for finding in findings for key in finding.keys)
 
-    return tightening_keys(discards, before, after)
+    return proposals.tightening_keys(discards, before, after)
 
 
 def transition(
@@ -124,14 +112,12 @@ def proposals_for(
         reporter, cause, source = _origin(policy_set, queue, merged, key)
         old, new, unit = change.before.get(key), change.after.get(key), context.catalog.retention_unit(key)
         changes.append((reporter, KeyChange(key, old, new, cause, source, unit)))
-    return propose(
-        changes, lambda id: covered_by_token(context, policy) if (policy := policy_set.get(id)) else {}
-    )
+    return proposals.propose(changes, lambda id: covered_by_token(context, policy_set.get(id)))
 
 
-def covered_by_token(context: QueueContext, policy: Policy) -> Values:
+def covered_by_token(context: QueueContext, policy: Policy | None) -> Values:
     """All of the policy's retention keys, so that a pattern has one token whatever each queue had."""
-    return {"": policy.subject, **starts.can_discard(context, policy.values)}
+    return {"": policy.subject, **starts.can_discard(context, policy.values)} if policy else {}
 
 
 def _origin(policy_set: PolicySet, queue: QueueState, merged: Merged, key: str) -> tuple[str, Cause, str]:
@@ -142,10 +128,9 @@ def _origin(policy_set: PolicySet, queue: QueueState, merged: Merged, key: str) 
     if last and (policy is None or (last.seen and policy.is_pattern and policy.id != last.source)):
         earlier = policy_set.get(queue.entry.owner if last.source == OWNER else last.source)
         if earlier is None or source_of(earlier) != last.source:
-            gone = (
-                f"the QueuePolicy of {queue.name}" if last.source == OWNER else f"QueuePolicy {last.source}"
-            )
-            return CLUSTER, Cause.DELETED, gone
+            if last.source == OWNER:
+                return CLUSTER, Cause.DELETED, f"the QueuePolicy of {queue.name}"
+            return CLUSTER, Cause.DELETED, f"QueuePolicy {last.source}"
         if policy is None or earlier not in merged.in_force or key not in earlier.values:
             return earlier.id, Cause.DROPPED, ""
     if policy is None:

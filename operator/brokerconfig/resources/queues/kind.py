@@ -28,12 +28,12 @@ from brokerconfig.resources.kind import Progress, ResourceKind, Result
 from brokerconfig.resources.queues import statuses
 from brokerconfig.resources.queues.access import Labels, access_of
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
-from brokerconfig.resources.queues.outcomes import events_of, problems_of
+from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
 from brokerconfig.resources.queues.policies import Policy, read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.statuses import events_of, problems_of
 from brokerconfig.resources.registry import ClusterRegistry, Endpoints
-from brokerconfig.state.queue_ledger import QUEUES, QueueEntry
 
 log = logging.getLogger(__name__)
 
@@ -177,21 +177,19 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         return not (self._unlisted and self.claims.patterns)
 
     def record(self, result: Result[QueuePlan], stored: QueueEntry) -> float | None:
-        plan, suspended = result.plan, self._context.suspended
+        plan, failures, suspended = result.plan, result.failures, self._context.suspended
         # Request a restart only once the ledger records the owner.
         if plan.at_start and stored.owner == plan.entry.owner:
             self._restart_keys[plan.name] = plan.at_start
         else:
             self._restart_keys.pop(plan.name, None)
         if plan.left_behind or not isinstance(plan.found, Problem):
-            left = {
-                id: [held for other, held in plan.left_behind if other == id] for id, _ in plan.left_behind
-            }
+            left: dict[str, list[Problem]] = {}
+            for id, held in plan.left_behind:
+                left.setdefault(id, []).append(held)
             self._left_behind.record(plan.name, left)
         patterns = plan.patterns if plan.found else ()
-        problems = {
-            pattern.id: problems_of(pattern, plan, result.failures, suspended) for pattern in patterns
-        }
+        problems = {pattern.id: problems_of(pattern, plan, failures, suspended) for pattern in patterns}
         self._matched.record(plan.name, problems)
         if plan.moving and not suspended:
             return _WHILE_MOVING
@@ -220,10 +218,8 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             else:
                 problems = [Problem(Reason.APPLYING, "going through the queues that it matches")]
             if not statuses.stands_while_unreachable(manifest, problems):
-                yield (
-                    manifest,
-                    statuses.pattern_status(manifest, problems, self._matched.count(pattern.id), now),
-                )
+                matched = self._matched.count(pattern.id)
+                yield manifest, statuses.pattern_status(manifest, problems, matched, now)
 
     def publish(self, progress: Progress) -> None:
         self._registry.queue_problems.set(self._key, holds.merged(self._left_behind.of(CLUSTER)) or None)

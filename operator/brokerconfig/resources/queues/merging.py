@@ -1,4 +1,4 @@
-"""One queue's keys, from its owner and the patterns that match it."""
+"""One queue's keys, from its owner and the patterns that match it, and which of them to set and remove."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value, same
+from brokerconfig.engines.nodes import Values
+from brokerconfig.resources.controller.drift import Action, on_difference
 from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.ledger import QueueSetting
 from brokerconfig.resources.queues.policies import Policy
-from brokerconfig.state.queue_ledger import QueueSetting
 from brokerconfig.state.resource_ledger import OWNER
 
 
@@ -37,7 +39,7 @@ def merge(
     merged = Merged()
     for policy in policies:
         offered = {key: value for key, value in policy.values.items() if key not in merged.frozen}
-        if policy.obstacle or not _fits(context, queue, policy, offered | merged.values, replicas, merged):
+        if policy.obstacle or not _fits(context, queue, policy, offered, replicas, merged):
             held = {key for key, setting in settings.items() if setting.source == source_of(policy)}
             if not policy.is_pattern:
                 held |= policy.values.keys()  # for when the ledger is lost
@@ -46,11 +48,8 @@ def merge(
         merged.in_force.append(policy)
         for key, value in offered.items():
             winner = merged.sources.setdefault(key, policy)
-            tied = winner.is_pattern and (winner.is_tenant, winner.priority) == (
-                policy.is_tenant,
-                policy.priority,
-            )
-            if not same(merged.values.setdefault(key, value), value) and tied:
+            tied = winner.is_tenant == policy.is_tenant and winner.priority == policy.priority
+            if not same(merged.values.setdefault(key, value), value) and winner.is_pattern and tied:
                 message = (
                     f"QueuePolicy {winner.id} sets {key} otherwise at the same priority, and wins by name; "
                     "change a priority"
@@ -77,13 +76,9 @@ def _needed_for_rolls(
 
 
 def _fits(
-    context: QueueContext,
-    queue: str,
-    policy: Policy,
-    values: Mapping[str, Value],
-    replicas: int | None,
-    merged: Merged,
+    context: QueueContext, queue: str, policy: Policy, offered: Values, replicas: int | None, merged: Merged
 ) -> bool:
+    values = {**offered, **merged.values}
     faults = [str(fault) for fault in context.rules.check(context.catalog, values, replicas)]
     if policy.is_pattern and (objection := context.objection(policy.values, None)):
         faults.append(str(objection))
@@ -95,3 +90,55 @@ def _fits(
         merged.problems.append((policy, Problem(Reason.NOT_PERMITTED, f"on {queue}, {unsafe}")))
         return False
     return True
+
+
+@dataclass(slots=True)
+class SettingsPlan:
+    target: dict[str, Value]
+    """All keys that the queue should have, whoever set them."""
+    settings: dict[str, QueueSetting] = field(default_factory=dict)
+    drifted: dict[str, Action] = field(default_factory=dict)
+    """The keys that had their wanted value, and have lost it."""
+
+
+def plan_settings(
+    context: QueueContext, merged: Merged, recorded: Mapping[str, QueueSetting], own: Values
+) -> SettingsPlan:
+    plan = SettingsPlan(dict(own))
+    for key, value in merged.values.items():
+        source, before = source_of(merged.sources[key]), recorded.get(key)
+        if same(own.get(key), value):
+            plan.settings[key] = QueueSetting(source, value, seen=True)
+            continue
+        plan.settings[key] = _until_seen(source, value, before, own.get(key))
+        was_applied = before is not None and before.seen and same(before.value, value)
+        action = on_difference(context.drift, key, was_applied)
+        if action in (Action.REPAIR, Action.REPORT):
+            plan.drifted[key] = action
+        if action.writes:
+            plan.target[key] = value
+
+    # A named queue keeps the keys of an owner that is gone.
+    kept = {OWNER} - {source_of(policy) for policy in merged.in_force}
+    for key, setting in recorded.items():
+        if key in merged.frozen:
+            plan.settings[key] = setting
+        elif key not in merged.values and _is_ours(setting, own.get(key)) and setting.source not in kept:
+            plan.settings[key] = setting
+            del plan.target[key]
+    return plan
+
+
+def _until_seen(
+    source: str, value: Value, before: QueueSetting | None, running: Value | None
+) -> QueueSetting:
+    if before and running is not None and same(before.value, running):
+        return QueueSetting(source, running, seen=True)
+    if before and before.seen:
+        return before._replace(source=source)
+    return QueueSetting(source, value, seen=False)
+
+
+def _is_ours(setting: QueueSetting, running: Value | None) -> bool:
+    """If our write never arrived, the running value is still someone else's."""
+    return running is not None and (setting.seen or same(setting.value, running))

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from brokerconfig.api.problems import Problem
+from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.catalog.values import same, show
+from brokerconfig.catalog.values import Value, same, show
 from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue, QueueChange
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.controller.drift import Action, on_difference
 from brokerconfig.resources.kind import ResourcePlan
-from brokerconfig.resources.queues import discards, ownership, starts, temporary_overrides, tenants
+from brokerconfig.resources.queues import discards, starts, tenants
+from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.merging import Merged, merge, source_of
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape, TemporaryOverride
+from brokerconfig.resources.queues.merging import Merged, merge, plan_settings, source_of
 from brokerconfig.resources.queues.policies import Policy, not_permitted
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.resources.queues.settings import plan_settings
-from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting, Shape
 from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import some_of
 
@@ -54,22 +54,13 @@ class QueuePlan(ResourcePlan[Policy]):
         return isinstance(self.found, Queue) and bool(self.in_force) and not is_open
 
     def parts(self) -> dict[str, QueueChange]:
-        sources = {key: self._source(key) for key in self.change.values}
-
-        def part(source: str) -> QueueChange:
-            values = {key: value for key, value in self.change.values.items() if sources[key] == source}
-            return (
-                replace(self.change, values=values)
-                if source == OWNER
-                else QueueChange(self.name, values=values)
-            )
-
-        return {
-            source: change for source in (OWNER, *sorted(set(sources.values()))) if (change := part(source))
-        }
-
-    def _source(self, key: str) -> str:
-        return self.entry.settings[key].source if key in self.entry.settings else OWNER
+        values: dict[str, dict[str, Value | None]] = {}
+        for key, value in self.change.values.items():
+            setting = self.entry.settings.get(key)
+            values.setdefault(setting.source if setting else OWNER, {})[key] = value
+        of_owner = replace(self.change, values=values.pop(OWNER, {}))
+        of_patterns = {source: QueueChange(self.name, values=values[source]) for source in sorted(values)}
+        return {OWNER: of_owner, **of_patterns} if of_owner else of_patterns
 
 
 def plan_queue(
@@ -87,28 +78,25 @@ def plan_queue(
         name=name,
         found=found,
         owner=owner,
-        entry=ownership.handed_to(owner, entry),
-        handover_events=ownership.handover_events(owner, entry) if found else (),
+        entry=entry.handed_to(owner.id if owner else ""),
+        handover_events=_handover_events(owner, entry) if found and owner else (),
         change=QueueChange(name),
         claimants=claimants,
         patterns=patterns,
     )
-    plan.finalizers = [
-        (claimant, False)
-        for claimant in claimants
-        if claimant.has_finalizer and ownership.is_finalizer_void(claimant, owner)
-    ]
     for claimant in claimants:
+        if claimant.has_finalizer and _is_finalizer_void(claimant, owner):
+            plan.finalizers.append((claimant, False))
         if problem := claimant.obstacle or _rivalry(claimant, owner):
             plan.problems.append((claimant, problem))
 
     if isinstance(found, Problem):
         waiting = [policy for policy in (owner, *patterns) if policy and not policy.obstacle]
-        plan.problems += ((change, found) for change in waiting)
+        plan.problems += ((policy, found) for policy in waiting)
         if owner in waiting and owner and not owner.deleting:
             plan.at_start = starts.while_unread(context, name, owner, plan.entry)
     elif owner and owner.deleting:
-        if ownership.may_delete(owner):
+        if owner.deletes and owner.access is Access.FULL:
             plan.change, plan.deletes, plan.in_force = QueueChange(name, delete=True), True, [owner]
     elif found is None:
         _plan_creation(context, plan, policy_set)
@@ -122,24 +110,31 @@ def plan_queue(
     if context.silent:
         unseen = Problem(Reason.BROKER_UNREACHABLE, f"{name} cannot be read on {some_of(context.silent)}")
         plan.problems += ((policy, unseen) for policy in plan.in_force)
-    if (
-        owner
-        and owner in plan.in_force
-        and owner.deletes
-        and not owner.has_finalizer
-        and not context.suspended
-    ):
+    if owner and owner.deletes and owner in plan.in_force and not (owner.has_finalizer or context.suspended):
         plan.finalizers.append((owner, True))
     return plan
+
+
+def _is_finalizer_void(policy: Policy, owner: Policy | None) -> bool:
+    """Whether a finalizer on the policy would wait for a queue deletion that never comes."""
+    return policy is not owner or not policy.deletes or policy.access in (Access.NONE, Access.NO_DELETE)
+
+
+def _handover_events(owner: Policy, stored: QueueEntry) -> list[Event]:
+    """The Events for an existing queue, once the ledger names this owner in place of `stored`."""
+    # If an owner was deleted before its successor came, only its keys are remembered.
+    if owner.id == stored.owner or not (stored.owner or stored.keys_from(OWNER)):
+        return []
+    earlier = f"QueuePolicy {stored.owner}" if stored.owner else "a deleted QueuePolicy"
+    message = f"the queue {owner.subject} was taken over from {earlier}, with its messages"
+    return [Event("QueueHandedOver", message)]
 
 
 def _rivalry(policy: Policy, owner: Policy | None) -> Problem | None:
     if owner is None or policy is owner:
         return None
-    message = (
-        f"QueuePolicy {owner.id} owns the queue {owner.subject}; delete this policy, or name another queue"
-    )
-    return Problem(Reason.CONFLICT, message)
+    fix = "delete this policy, or name another queue"
+    return Problem(Reason.CONFLICT, f"QueuePolicy {owner.id} owns the queue {owner.subject}; {fix}")
 
 
 def _merge(context: QueueContext, plan: QueuePlan, owner: Policy | None, replicas: int | None) -> Merged:
@@ -152,18 +147,14 @@ def _merge(context: QueueContext, plan: QueuePlan, owner: Policy | None, replica
 
 def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet) -> None:
     owner, existed = plan.owner, plan.entry.shape is not None
-    if owner is None:
-        plan.entry = QueueEntry()
-    elif owner.obstacle:
-        plan.entry = plan.entry._replace(temporary=None)
-    elif not on_difference(context.drift, None, was_applied=existed).writes:
-        plan.entry = plan.entry._replace(temporary=None)
+    plan.entry = plan.entry._replace(temporary=None) if owner else QueueEntry()
+    if owner is None or owner.obstacle:
+        return
+    if not on_difference(context.drift, None, was_applied=existed).writes:
         plan.problems.append((owner, Problem(Reason.DRIFTED, f"someone has deleted the queue {plan.name}")))
     elif objection := context.misfit(owner.values, owner.replicas):
-        plan.entry = plan.entry._replace(temporary=None)
         plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
     elif refusals := tenants.check_creation(context, owner, plan.patterns, policy_set.lookalikes(owner)):
-        plan.entry = plan.entry._replace(temporary=None)
         plan.problems.append((owner, not_permitted(refusals)))
     else:
         merged = _merge(context, plan, owner, owner.replicas)
@@ -183,38 +174,31 @@ def _plan_update(
     context: QueueContext, policy_set: PolicySet, plan: QueuePlan, queue: Queue, answers: discards.Answers
 ) -> None:
     owner = plan.owner
-    if owner and not owner.obstacle and (objection := _misfit(context, owner, queue)):
-        plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
-        owner = replace(owner, faults=[objection])
-    if (
-        owner
-        and not owner.obstacle
-        and (refusals := tenants.check_update(context, owner, plan.patterns, queue, plan.entry))
-    ):
-        plan.problems.append((owner, not_permitted(refusals)))
-        owner = replace(owner, forbidden=refusals)
+    if owner and not owner.obstacle:
+        if objection := _misfit(context, owner, queue):
+            plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
+            owner = replace(owner, faults=[objection])
+        elif refusals := tenants.check_update(context, owner, plan.patterns, queue, plan.entry):
+            plan.problems.append((owner, not_permitted(refusals)))
+            owner = replace(owner, forbidden=refusals)
     asked = owner.replicas if owner and not owner.obstacle else None
     merged = _merge(context, plan, owner, asked or min(queue.replicas, default=None))
 
     if queue.unseen:
-        plan.problems += (
-            (policy, Problem(Reason.BROKER_UNREACHABLE, queue.unseen)) for policy in merged.in_force
-        )
+        unseen = Problem(Reason.BROKER_UNREACHABLE, queue.unseen)
+        plan.problems += ((policy, unseen) for policy in merged.in_force)
     as_wanted = {key: value for key, value in queue.implicit.items() if same(merged.values.get(key), value)}
     queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
 
     reassignment = context.rules.reassignment
-    if (
-        reassignment
-        and plan.entry.temporary is None
-        and (unrecorded := temporary_overrides.recovered(reassignment.before_move(queue.own), queue.own))
-    ):
+    if reassignment and plan.entry.temporary is None and (before := reassignment.before_move(queue.own)):
+        # Rebuild the overrides of a move that the ledger does not know.
+        unrecorded = {key: TemporaryOverride(queue.own[key], value) for key, value in before.items()}
         plan.entry = plan.entry._replace(temporary=unrecorded)
-    own = temporary_overrides.without_temporary(queue.own, plan.entry.temporary)
+    own = plan.entry.without_temporary(queue.own)
     state = discards.QueueState(plan.name, own, queue.inherited, plan.entry)
-    review = discards.review(
-        context, policy_set, state, merged, plan_settings(context, merged, plan.entry.settings, own), answers
-    )
+    wanted = plan_settings(context, merged, plan.entry.settings, own)
+    review = discards.review(context, policy_set, state, merged, wanted, answers)
     _take_review(plan, review)
     keys = review.settings
     for key, action in keys.drifted.items():
@@ -225,37 +209,32 @@ def _plan_update(
     target = keys.target
     plan.moving = bool(due.replicas) or (queue.moving and plan.entry.temporary is not None)
     if plan.moving:
-        temporary = temporary_overrides.apply(
-            reassignment.while_moving(queue, target) if reassignment else {}, own, plan.entry.temporary
-        )
+        needed = reassignment.while_moving(queue, target) if reassignment else {}
+        temporary = {key: TemporaryOverride(value, own.get(key)) for key, value in needed.items()}
+        temporary.update(plan.entry.temporary or {})
         target = target | {key: override.value for key, override in temporary.items()}
         plan.entry = plan.entry._replace(settings=keys.settings, temporary=temporary)
     else:
-        remaining = temporary_overrides.outstanding(queue.own, target, plan.entry.temporary)
-        plan.entry = plan.entry._replace(settings=keys.settings, temporary=remaining)
+        in_force = plan.entry.overrides_in(queue.own)
+        to_undo = {key: found for key, found in in_force.items() if not same(target.get(key), found.value)}
+        plan.entry = plan.entry._replace(settings=keys.settings, temporary=to_undo or None)
 
-    differing = (
-        key for key in sorted({*target, *queue.own}) if not same(target.get(key), queue.own.get(key))
-    )
-    values = {key: target.get(key) for key in differing}
+    present = sorted({*target, *queue.own})
+    values = {key: target.get(key) for key in present if not same(target.get(key), queue.own.get(key))}
     if owner in merged.in_force:
-        pursued = (
-            key for key in keys.settings.keys() - review.held if same(target.get(key), merged.values.get(key))
-        )
+        free = keys.settings.keys() - review.held
+        pursued = (key for key in free if same(target.get(key), merged.values.get(key)))
         unanswered = starts.wanted(context, plan.name, merged.values, review.unanswered)
-        plan.at_start = {
-            **starts.wanted(context, plan.name, merged.values, pursued),
-            **starts.cleared(unanswered, plan.entry),
-        }
+        cleared = starts.cleared(unanswered, plan.entry)
+        plan.at_start = {**starts.wanted(context, plan.name, merged.values, pursued), **cleared}
     plan.awaiting = [key for key in values if key in plan.at_start]
     if owner and plan.awaiting and queue.sealed:
         message = f"{some_of(plan.awaiting)} of {plan.name} cannot change: {queue.sealed}"
         plan.problems.append((owner, Problem(Reason.REJECTED, message)))
         plan.at_start, plan.awaiting = {}, []
     elif owner and plan.awaiting:
-        plan.problems += (
-            (owner, problem) for problem in starts.holding_up(plan.name, plan.awaiting, context.holds)
-        )
+        delays = starts.holding_up(plan.name, plan.awaiting, context.holds)
+        plan.problems += ((owner, problem) for problem in delays)
     values = {key: value for key, value in values.items() if key not in context.restart_defaults(plan.name)}
     # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
     partitions = None if queue.moving else due.partitions

@@ -7,16 +7,24 @@ from brokerconfig.api.parsing import InvalidSpecError, parse_spec
 from brokerconfig.api.policy import PolicyManifest, PolicySpec
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
+from brokerconfig.catalog import units, values
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.reading import Reading, read_config
-from brokerconfig.catalog.values import has_placeholder, has_reference, same, show
+from brokerconfig.catalog.units import Unit
+from brokerconfig.catalog.values import (
+    INT64_MAX,
+    BadValueError,
+    Type,
+    has_placeholder,
+    has_reference,
+    same,
+    show,
+)
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.queues import Portable, Translation
+from brokerconfig.engines.queues import UNLIMITED, Portable, Translation
 from brokerconfig.resources.claims import Claim
-from brokerconfig.resources.queues.access import Access, Labels, granted_queues
+from brokerconfig.resources.queues.access import Access, Labels, covers, granted_queues
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.globs import covers
-from brokerconfig.resources.queues.portable import read_portable
 from brokerconfig.wording import some_of
 
 
@@ -57,7 +65,7 @@ class Policy(Claim):
     def namespace(self) -> str:
         return self.id.partition("/")[0]
 
-    def path_of(self, keys: Iterable[str], otherwise: str) -> str:
+    def path_of(self, keys: Iterable[str], otherwise: str = "spec.config") -> str:
         """The field that sets the first of these keys."""
         written = (key for key in keys if key in self.values)
         return next((self.paths.get(key, f"spec.config.{key}") for key in written), otherwise)
@@ -68,10 +76,8 @@ class Policy(Claim):
         if self.access is Access.UNKNOWN:
             return Problem(Reason.APPLYING, f"the labels of the namespace {namespace} cannot be read")
         if self.access is Access.NONE:
-            message = (
-                f"the cluster's spec.queueAccess does not give {self.subject} to the namespace {namespace}"
-            )
-            return Problem(Reason.NOT_PERMITTED, message)
+            refusal = f"does not give {self.subject} to the namespace {namespace}"
+            return Problem(Reason.NOT_PERMITTED, f"the cluster's spec.queueAccess {refusal}")
         if self.access is Access.NO_DELETE and self.deletes:
             message = (
                 f"the cluster's spec.queueAccess does not let the namespace {namespace} delete "
@@ -85,12 +91,8 @@ class Policy(Claim):
 
 def values_of(policies: Sequence[Policy]) -> Values:
     """The keys of the policies that have no obstacle. `policies` has the strongest first."""
-    return {
-        key: value
-        for policy in reversed(policies)
-        if not policy.obstacle
-        for key, value in policy.values.items()
-    }
+    in_force = (policy for policy in reversed(policies) if not policy.obstacle)
+    return {key: value for policy in in_force for key, value in policy.values.items()}
 
 
 def not_permitted(findings: Iterable[Finding]) -> Problem:
@@ -143,11 +145,9 @@ def read_policy(
     )
     if not is_tenant:
         return policy
-    forbidden = (
-        replace(finding, path=policy.path_of(finding.keys, "spec.config"))
-        for finding in context.rules.check_tenant(policy.values)
-    )
-    return replace(policy, forbidden=tuple(forbidden), ungranted=tuple(_check_references(policy, context)))
+    findings = context.rules.check_tenant(policy.values)
+    forbidden = tuple(replace(finding, path=policy.path_of(finding.keys)) for finding in findings)
+    return replace(policy, forbidden=forbidden, ungranted=tuple(_check_references(policy, context)))
 
 
 def check_shape(manifest: PolicyManifest) -> list[Finding]:
@@ -176,7 +176,7 @@ def _check_references(policy: Policy, context: QueueContext) -> Iterator[Finding
             f"{some_of(written)} reaches beyond the queues that the cluster's spec.queueAccess gives to "
             f"the namespace {policy.namespace}; name only those, or ask for access"
         )
-        yield Finding(policy.path_of([key], "spec.config"), message, (key,))
+        yield Finding(policy.path_of([key]), message, (key,))
 
 
 def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) -> Reading:
@@ -185,9 +185,8 @@ def _read_values(spec: PolicySpec, portable: Portable, context: QueueContext) ->
         # A team must not be able to make a broker read its files or variables.
         if has_placeholder(value) or has_reference(value):
             del reading.values[key]
-            reading.faults.append(
-                Finding(reading.paths[key], "a queue's keys take no placeholders; write it out")
-            )
+            message = "a queue's keys take no placeholders; write it out"
+            reading.faults.append(Finding(reading.paths[key], message))
     for translation in context.rules.translate(portable):
         if isinstance(translation, Finding):
             reading.faults.append(translation)
@@ -218,3 +217,48 @@ def _take(reading: Reading, translation: Translation) -> None:
             f"({translation.key} would be {show(translation.value)} or {show(written)}); keep one"
         )
         reading.faults.append(Finding(translation.path, message))
+
+
+def read_portable(spec: PolicySpec) -> tuple[Portable, list[Finding]]:
+    """The parts of a spec that mean the same for every engine."""
+    faults = list(_check_target(spec))
+
+    def limit(name: str, raw: object, unit: Unit) -> int | None:
+        try:
+            return None if raw is None else _limit(raw, unit)
+        except BadValueError as error:
+            faults.append(Finding(f"spec.retention.{name}", str(error)))
+            return None
+
+    max_age = limit("maxAge", spec.retention.max_age, Unit.MILLISECONDS)
+    max_bytes = limit("maxBytes", spec.retention.max_bytes, Unit.BYTES)
+    topics = tuple(dict.fromkeys(spec.topics)) if spec.topics else None
+    return Portable(spec.partitions, spec.replicas, max_age, max_bytes, spec.durability, topics), faults
+
+
+def _limit(raw: object, unit: Unit) -> int:
+    text = str(raw).strip()
+    if text.lower() in ("unlimited", str(UNLIMITED)):
+        return UNLIMITED
+    # A bare number is milliseconds to one broker and hours to another.
+    if unit is Unit.MILLISECONDS and units.amount(text, unit) is None:
+        raise BadValueError(f"must be a time with a unit, such as 12h or 3d, or unlimited, not {text!r}")
+    amount = values.parse(raw, Type.INTEGER, unit)
+    assert isinstance(amount, int)
+    if not 0 < amount <= INT64_MAX:
+        raise BadValueError("must be above zero and fit in 64 bits; for no limit, write unlimited")
+    return amount
+
+
+def _check_target(spec: PolicySpec) -> Iterator[Finding]:
+    if spec.match is None:
+        if spec.priority:
+            yield Finding("spec.priority", "ranks patterns, and a named queue beats them all; remove it")
+        return
+    if spec.queue:
+        yield Finding("spec.match", "cannot go with spec.queue; keep one")
+    for name in ("partitions", "replicas", "topics"):
+        if getattr(spec, name):
+            yield Finding(f"spec.{name}", "a pattern only sets settings; remove it, or name a queue")
+    if spec.deletion_policy == "Delete":
+        yield Finding("spec.deletionPolicy", "a pattern never deletes queues; remove it, or name a queue")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from brokerconfig.resources.claims import Claims
-from brokerconfig.resources.queues.globs import matches
+from brokerconfig.resources.queues.access import matches
 from brokerconfig.resources.queues.policies import Policy
 
 
@@ -21,10 +21,10 @@ class PolicySet(Claims[Policy]):
         super().put(id, claim)
         if before and before.is_pattern:
             self._patterns.remove(before)
-        elif before and (
-            rest := [name for name in self._alike.pop(before.collision_key) if name in self.names]
-        ):
-            self._alike[before.collision_key] = tuple(rest)
+        elif before:
+            rest = [name for name in self._alike.pop(before.collision_key) if name in self.names]
+            if rest:
+                self._alike[before.collision_key] = tuple(rest)
         if claim and claim.is_pattern:
             self._patterns.append(claim)
             self._patterns.sort(key=_rank)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.status import IDLE, STALLING, ConditionType
 from brokerconfig.catalog.values import Value, same
+from brokerconfig.resources.queues.ledger import frozen
 from brokerconfig.resources.queues.policies import Policy
 
 _AT_REST = STALLING | IDLE
@@ -47,22 +48,16 @@ def of(manifest: PolicyManifest) -> Running:
         return AS_DECLARED
     pending = status.get("pendingKeys") or ()
     running = Running(
-        {found["key"]: _frozen(found.get("running")) for found in pending},
+        {found["key"]: frozen(found.get("running")) for found in pending},
         frozenset(found["key"] for found in pending if found.get("adopting")),
     )
     reasons = {found.get("type"): found.get("reason") for found in status.get("conditions") or ()}
     # While work is under way, the counts are about to be the declared ones.
     if manifest.is_pattern or reasons.get(ConditionType.READY) not in _AT_REST:
         return running
-    partitions = status.get("partitions")
-    return replace(
-        running, partitions=partitions, replicas=status.get("replicas"), has_queue=bool(partitions)
-    )
+    partitions, replicas = status.get("partitions"), status.get("replicas")
+    return replace(running, partitions=partitions, replicas=replicas, has_queue=bool(partitions))
 
 
 def _count(declared: int | None, edited: int | None, running: int | None) -> int | None:
     return running if running and declared != edited else declared
-
-
-def _frozen(value: Value | list[str] | None) -> Value | None:
-    return tuple(value) if isinstance(value, list) else value

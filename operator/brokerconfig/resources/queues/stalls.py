@@ -1,14 +1,17 @@
-"""Names the QueuePolicies whose queues hold up a roll: before it is approved, and once it has stalled."""
+"""Names the QueuePolicies whose queues hold up a roll, or could not be kept by brokers with other keys."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.observations import BrokerHealth, Health
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues import tenants
+from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.merging import merge
+from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.wording import some_of
 
@@ -42,9 +45,7 @@ def predict_stall(
 
 def with_policies(health: Health, policies: Iterable[PolicyManifest]) -> Health:
     """Returns `health`, with the policies to edit named in the remedy of each lasting obstacle."""
-    blocked = {
-        name: health for name, health in health.members.items() if health.obstacle and health.obstacle.queues
-    }
+    blocked = {name: node for name, node in health.members.items() if node.obstacle and node.obstacle.queues}
     if not blocked:
         return health
     owners = {policy.subject: policy.id for policy in policies if policy.status.get("owner") == policy.id}
@@ -54,12 +55,24 @@ def with_policies(health: Health, policies: Iterable[PolicyManifest]) -> Health:
 
 def _with_remedy(health: BrokerHealth, owners: dict[str, str]) -> BrokerHealth:
     assert health.obstacle
-    remedy = " and ".join(_remedies(health.obstacle.queues, owners))
-    return replace(health, obstacle=replace(health.obstacle, remedy=f"{health.obstacle.remedy} {remedy}"))
-
-
-def _remedies(queues: Sequence[str], owners: dict[str, str]) -> Iterator[str]:
+    queues, places = health.obstacle.queues, []
     if owned := [owners[queue] for queue in queues if queue in owners]:
-        yield f"in QueuePolicy {some_of(owned)}"
+        places.append(f"in QueuePolicy {some_of(owned)}")
     if unowned := [queue for queue in queues if queue not in owners]:
-        yield f"in a new QueuePolicy for {some_of(unowned)}"
+        places.append(f"in a new QueuePolicy for {some_of(unowned)}")
+    remedy = f"{health.obstacle.remedy} {' and '.join(places)}"
+    return replace(health, obstacle=replace(health.obstacle, remedy=remedy))
+
+
+def misfits(context: QueueContext, policies: Iterable[PolicyManifest]) -> Iterator[tuple[str, Finding]]:
+    """Yields the id of each policy whose queue conflicts with `context.inherited`, with the reason."""
+    # Most of a cluster's policies differ only in their queue's name.
+    objections: dict[str, Finding | None] = {}
+    for manifest in policies:
+        running = manifest.status.get("replicas")
+        settings = repr((running, {**manifest.spec, "queue": None}))
+        if settings not in objections:
+            policy = read_policy(manifest, context, Access.FULL)
+            objections[settings] = context.objection(policy.values, policy.replicas or running)
+        if objection := objections[settings]:
+            yield manifest.id, objection

@@ -9,8 +9,8 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import queue_key
 from brokerconfig.resources.controller.drift import on_difference
 from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.policies import Policy
-from brokerconfig.state.queue_ledger import QueueEntry
 from brokerconfig.state.resource_ledger import OWNER
 
 
@@ -24,14 +24,10 @@ def while_unread(context: QueueContext, queue: str, owner: Policy, entry: QueueE
     """The restart keys of an unreadable queue, so that a first boot has them and a roll can continue."""
     if context.objection(owner.values, owner.replicas):
         return {}
-    recorded = {key: setting for key, setting in entry.settings.items() if setting.source == OWNER}
-    left_alone = {
-        key
-        for key, setting in recorded.items()
-        if not on_difference(
-            context.drift, key, setting.seen and same(setting.value, owner.values.get(key))
-        ).writes
-    }
+    recorded = entry.keys_from(OWNER)
+    seen = {key: entry.settings[key].value for key in recorded if entry.settings[key].seen}
+    applied = (key for key, value in seen.items() if same(value, owner.values.get(key)))
+    left_alone = {key for key in applied if not on_difference(context.drift, key, was_applied=True).writes}
     values = wanted(context, queue, owner.values, {*owner.values, *recorded} - left_alone)
     if not context.has_booted and entry.shape is None:
         return values
@@ -41,11 +37,8 @@ def while_unread(context: QueueContext, queue: str, owner: Policy, entry: QueueE
 
 
 def can_discard(context: QueueContext, values: Values) -> Values:
-    return {
-        name: value
-        for name, value in values.items()
-        if (key := context.catalog.find(name)) and key.protects_data
-    }
+    find = context.catalog.find
+    return {name: value for name, value in values.items() if (key := find(name)) and key.protects_data}
 
 
 def cleared(values: Values, entry: QueueEntry) -> Values:

@@ -1,20 +1,19 @@
-"""The status of a QueuePolicy."""
+"""What a plan means for each QueuePolicy: its status, its problems and its Events."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from brokerconfig.api.conditions import conditions, is_applied
 from brokerconfig.api.policy import PendingKey, PolicyManifest, PolicyStatus
-from brokerconfig.api.problems import Problem
+from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason
-from brokerconfig.catalog.values import same
+from brokerconfig.catalog.values import same, show
 from brokerconfig.discards.holds import Hold, discard_status
 from brokerconfig.discards.proposals import Cause
-from brokerconfig.engines.queues import Queue
-from brokerconfig.resources.queues.access import Access
+from brokerconfig.engines.queues import Queue, QueueChange
+from brokerconfig.resources.queues.merging import source_of
 from brokerconfig.resources.queues.plan import QueuePlan
 from brokerconfig.resources.queues.policies import Policy
-from brokerconfig.resources.queues.temporary_overrides import without_temporary
 from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import counted, some_of
 
@@ -25,22 +24,16 @@ def named_status(
     manifest: PolicyManifest, policy: Policy, plan: QueuePlan, problems: Sequence[Problem], now: datetime
 ) -> PolicyStatus:
     # A namespace with no access learns nothing about the queue.
-    informed = policy.access is not Access.NONE or policy is plan.owner
-    queue = plan.found if isinstance(plan.found, Queue) and policy is plan.owner else None
-    if policy.access is Access.NONE:
-        queue = None
-    unread = policy is plan.owner and isinstance(plan.found, Problem)
-    earlier = manifest.status if unread else {}
+    informed = policy.is_granted or policy is plan.owner
+    found = plan.found if policy is plan.owner else None
+    queue = found if isinstance(found, Queue) and policy.is_granted else None
+    earlier = manifest.status if isinstance(found, Problem) else {}
     doubt = f", but {queue.unconfirmed}" if queue and queue.unconfirmed else ""
+    applied = f"the brokers report {plan.name} as declared{doubt}"
+    restart_pending = f"{some_of(plan.awaiting)} of {plan.name}" if queue and plan.awaiting else ""
     return PolicyStatus(
         observed_generation=manifest.generation,
-        conditions=conditions(
-            manifest,
-            problems,
-            now,
-            applied=f"the brokers report {plan.name} as declared{doubt}",
-            restart_pending=f"{some_of(plan.awaiting)} of {plan.name}" if queue and plan.awaiting else "",
-        ),
+        conditions=conditions(manifest, problems, now, applied=applied, restart_pending=restart_pending),
         queue=plan.name,
         owner=plan.owner.id if plan.owner and informed else None,
         partitions=queue.partitions if queue else earlier.get("partitions"),
@@ -81,9 +74,8 @@ def stands_while_unreachable(manifest: PolicyManifest, problems: Sequence[Proble
 
 
 def _pending_keys(policy: Policy, plan: QueuePlan, queue: Queue) -> Iterator[PendingKey]:
-    own, settings = without_temporary(queue.own, plan.entry.temporary), plan.entry.settings
-    dropped = (key for key, setting in settings.items() if setting.source == OWNER and key in own)
-    for key in sorted({*policy.values, *dropped}):
+    own, settings = plan.entry.without_temporary(queue.own), plan.entry.settings
+    for key in sorted({*policy.values, *(plan.entry.keys_from(OWNER) & own.keys())}):
         if not same(own.get(key, queue.implicit.get(key)), policy.values.get(key)):
             adopting = key in settings and not settings[key].seen
             yield PendingKey(key=key, running=own.get(key), adopting=adopting or None)
@@ -109,3 +101,72 @@ def _abridged(problems: Iterable[Problem]) -> list[Problem]:
         if len(texts) > _MOST_PER_REASON:
             abridged.append(Problem(reason, f"and {len(texts) - _MOST_PER_REASON} more"))
     return abridged
+
+
+def problems_of(
+    policy: Policy, plan: QueuePlan, failures: Mapping[str, Problem], suspended: bool
+) -> list[Problem]:
+    """`plan` is from the latest reading. `failures` says, by source, why a part of the change failed."""
+    problems = [problem for subject, problem in plan.problems if subject.id == policy.id]
+    if policy not in plan.in_force:
+        return problems
+    parts = plan.parts() if plan.change else {}
+    source = source_of(policy)
+    # A pattern must not wait for a queue to be created or moved, or for the keys that a move needs.
+    if policy.is_pattern and (plan.moving or not plan.change.values):
+        parts.pop(OWNER, None)
+    waiting = [part for other, part in parts.items() if other not in failures]
+    if source in parts and source in failures:
+        problems.append(failures[source])
+    elif waiting and suspended:
+        problems.append(Problem(Reason.SUSPENDED, f"the cluster's spec.suspend holds back {_of(waiting[0])}"))
+    elif plan.moving and not policy.is_pattern and isinstance(plan.found, Queue):
+        problems.append(Problem(Reason.APPLYING, _progress(policy, plan.found)))
+    elif waiting and waiting[0].spread and isinstance(plan.found, Queue):
+        problems.append(Problem(Reason.APPLYING, f"{plan.name} {plan.found.patchy}"))
+    elif waiting:
+        problems.append(Problem(Reason.APPLYING, f"the brokers do not show {_of(waiting[0])} yet"))
+    return problems
+
+
+def events_of(plan: QueuePlan, source: str, change: QueueChange) -> Iterator[Event]:
+    """The Events for the part of `plan` that the brokers have accepted from this source."""
+    if change.delete:
+        yield Event("QueueDeleted", f"the queue {plan.name} was deleted")
+    elif change.create and plan.repairs:
+        yield Event("DriftRepaired", f"someone had deleted the queue {plan.name}; it is back, empty", True)
+    elif change.create:
+        yield Event("QueueCreated", f"the queue {plan.name} was created")
+    else:
+        steps = {
+            key: f"{key} was unset" if value is None else f"{key} was set to {show(value)}"
+            for key, value in change.values.items()
+        }
+        if change.partitions:
+            steps["partitions"] = f"partitions were raised to {change.partitions}"
+        if change.replicas:
+            steps["replicas"] = f"a move to {counted(change.replicas, 'replica')} was started"
+        if repaired := [text for what, text in steps.items() if what in plan.repairs]:
+            message = f"on {plan.name}, {', '.join(repaired)}, where someone had changed it"
+            yield Event("DriftRepaired", message, warning=True)
+        # A pattern may change thousands of queues, so it reports them together in its status.
+        if source == OWNER and (rest := [text for what, text in steps.items() if what not in plan.repairs]):
+            yield Event("QueueChanged", f"on {plan.name}, {', '.join(rest)}")
+
+
+def _of(change: QueueChange) -> str:
+    if change.create or change.delete:
+        return f"the {'creation' if change.create else 'deletion'} of {change.queue}"
+    counts = [name for name in ("partitions", "replicas") if getattr(change, name)]
+    if changed := some_of([*counts, *change.values]):
+        return f"the change of {changed} on {change.queue}"
+    return f"the spreading of {change.queue} to every broker"
+
+
+def _progress(policy: Policy, queue: Queue) -> str:
+    if policy.replicas is None or set(queue.replicas) == {policy.replicas}:
+        return "an earlier change of replicas is still under way"
+    return (
+        f"copying: {queue.replicas.count(policy.replicas)} of {counted(queue.partitions, 'partition')} "
+        f"at {counted(policy.replicas, 'replica')}"
+    )

@@ -10,12 +10,11 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
+from brokerconfig.resources.queues.access import matches
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.globs import matches
+from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.resources.queues.policies import Policy, values_of
-from brokerconfig.resources.queues.temporary_overrides import without_temporary
-from brokerconfig.state.queue_ledger import QueueEntry
 from brokerconfig.state.resource_ledger import OWNER
 
 
@@ -47,8 +46,8 @@ def check_update(
     """Why the policy may not be applied to its queue, which exists."""
     if not policy.is_tenant:
         return []
-    own = without_temporary(queue.own, entry.temporary)
-    dropped = {key for key, setting in entry.settings.items() if setting.source == OWNER and key in own}
+    own = entry.without_temporary(queue.own)
+    dropped = entry.keys_from(OWNER) & own.keys()
     changing = {*policy.values, *dropped} & context.restart_defaults(policy.subject).keys()
     findings = list(_check_restarts(policy, {**queue.implicit, **own}, changing))
 
@@ -87,7 +86,7 @@ def _check_patterns(context: QueueContext, policy: Policy, patterns: Sequence[Po
     for pattern in (pattern for pattern in patterns if not pattern.is_tenant and not pattern.obstacle):
         for fault in context.rules.check(context.catalog, {**pattern.values, **policy.values}, None):
             message = f"does not go with the cluster's pattern {pattern.subject}: {fault.message}"
-            yield Finding(policy.path_of(fault.keys, "spec.config"), message)
+            yield Finding(policy.path_of(fault.keys), message)
 
 
 def _interruption(
@@ -104,10 +103,8 @@ def _interruption(
     if trusted:
         # A pattern that conflicts with the policy's keys is left out, and then sets nothing on the queue.
         variants.append(merge(context, policy.subject, [policy, *trusted], {}, replicas).values)
-    findings = (
-        context.interruption({**staying, **values, **policy.values}, replicas, inherited)
-        for values in variants
-    )
+    outcomes = ({**staying, **values, **policy.values} for values in variants)
+    findings = (context.interruption(values, replicas, inherited) for values in outcomes)
     return next(filter(None, findings), None)
 
 
@@ -124,16 +121,13 @@ def _check_restarts(policy: Policy, running: Values, keys: Iterable[str]) -> Ite
                 "brokers, which a tenant never causes; keep the queue's value, or have the cluster's "
                 "namespace declare the queue"
             )
-            yield Finding(policy.path_of([key], "spec.config"), message, (key,))
+            yield Finding(policy.path_of([key]), message, (key,))
 
 
 def _check_name(context: QueueContext, policy: Policy, lookalikes: Iterable[Policy]) -> Iterator[Finding]:
     name, fold = policy.subject, context.rules.collision_key
-    taken = [
-        f"{other.subject}, which the cluster's namespace declares"
-        for other in lookalikes
-        if not other.is_tenant
-    ]
+    declared = (other.subject for other in lookalikes if not other.is_tenant)
+    taken = [f"{other}, which the cluster's namespace declares" for other in declared]
     # Other tenants' names are found through their grants, so it does not matter who comes first.
     taken += (
         f"a name in {glob}, which spec.queueAccess gives to others"

@@ -24,11 +24,10 @@ from brokerconfig.resources.controller.drift import Action
 from brokerconfig.resources.controller.problem_index import ProblemIndex
 from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
-from brokerconfig.resources.quotas.plan import Found, QuotaPlan, plan_quotas, problems_of
+from brokerconfig.resources.quotas.plan import QUOTAS, Found, QuotaEntry, QuotaPlan, plan_quotas, problems_of
 from brokerconfig.resources.registry import ClusterRegistry, DeclaredQuotas, Endpoints, QuotaReport
-from brokerconfig.state.migrations import move_quotas
-from brokerconfig.state.quota_ledger import QUOTAS, QuotaEntry
 from brokerconfig.state.resource_ledger import OWNER
+from brokerconfig.state.store import ResourceLedger, load_ledger, store_ledger
 from brokerconfig.wording import some_of
 
 
@@ -71,13 +70,12 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
             return None  # a cluster without quotas reads their ledger once, and not after every edit
         if not self._has_migrated:
             try:
-                await move_quotas(self._client, self._key)
+                await _migrate(self._client, self._key)
             except Conflict:
                 raise
             except KubeError as error:
-                self._report_block(
-                    Problem(Reason.APPLYING, f"the ledger of quotas cannot be written: {error}")
-                )
+                message = f"the ledger of quotas cannot be written: {error}"
+                self._report_block(Problem(Reason.APPLYING, message))
                 raise
             self._has_migrated = True
         if declared != self._declared:
@@ -126,9 +124,8 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
 
     def publish(self, progress: Progress) -> None:
         if self._declared and not progress.is_sweeping:
-            self._registry.quota_reports.set(
-                self._key, QuotaReport(self._declared, self._problems.of(CLUSTER))
-            )
+            report = QuotaReport(self._declared, self._problems.of(CLUSTER))
+            self._registry.quota_reports.set(self._key, report)
 
     def withdraw(self, problem: Problem | None) -> None:
         """The broker reconciler itself reports a cluster that is missing or invalid."""
@@ -141,3 +138,20 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
             matters = declared.values or problem.reason is not Reason.CONFLICT
             problems = [replace(problem, slots=frozenset(declared.values))] if matters else []
             self._registry.quota_reports.set(self._key, QuotaReport(declared, problems))
+
+
+async def _migrate(client: KubeClient, key: ClusterKey) -> None:
+    """Moves the quotas that we own from the cluster's ledger to the quota ledger. Call it before acting.
+
+    The copy is written first, so after a crash or a Conflict the move can simply be repeated.
+    """
+    stored = await load_ledger(client, key)
+    if not stored.ledger.quotas:
+        return
+    ledger = ResourceLedger(client, key, QUOTAS, QuotaEntry)
+    await ledger.load()
+    for quota in stored.ledger.quotas:
+        applied = ledger.entry(quota.client).applied
+        ledger.note(quota.client, QuotaEntry({**applied, quota.key: quota.applied}))
+    await ledger.store({})
+    await store_ledger(client, key, stored, replace(stored.ledger, quotas=()))

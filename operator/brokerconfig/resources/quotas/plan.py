@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from brokerconfig.api.cluster import Drift
 from brokerconfig.api.problems import Problem, Slot
@@ -12,10 +14,31 @@ from brokerconfig.resources.claims import Claim
 from brokerconfig.resources.controller.drift import Action, on_difference
 from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.registry import DeclaredQuotas, QuotaReport
-from brokerconfig.state.quota_ledger import QuotaEntry
 from brokerconfig.wording import some_of
 
+QUOTAS = "quotas"
 Found = Mapping[str, float] | Problem | None
+
+
+class QuotaEntry(NamedTuple):
+    applied: Mapping[str, Value | None] = MappingProxyType({})
+    """Each key that we set for one client, with its wanted value once the brokers were seen to hold it."""
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "QuotaEntry":
+        return cls(dict(stored))
+
+    def to_json(self) -> object:
+        return self.applied
+
+    def must_precede_acting(self, stored: "QuotaEntry") -> bool:
+        return any(
+            key not in stored.applied or (value is None and stored.applied[key] is not None)
+            for key, value in self.applied.items()
+        )
+
+    def on_new_cluster(self) -> "QuotaEntry":
+        return QuotaEntry()
 
 
 @dataclass(slots=True, kw_only=True)
@@ -66,13 +89,10 @@ def quota_problems(declared: DeclaredQuotas | None, report: QuotaReport | None) 
     if declared is None:
         return []
     checked, problems = (report.checked.values, report.problems) if report else ({}, ())
-    pending = {
-        slot for slot in {*checked, *declared.values} if checked.get(slot) != declared.values.get(slot)
-    }
-    same_rules = report and (report.checked.drift, report.checked.suspended) == (
-        declared.drift,
-        declared.suspended,
-    )
+    slots = {*checked, *declared.values}
+    pending = {slot for slot in slots if checked.get(slot) != declared.values.get(slot)}
+    rules = declared.drift, declared.suspended
+    same_rules = report and (report.checked.drift, report.checked.suspended) == rules
     kept = []
     for problem in problems:
         if same_rules and pending.isdisjoint(problem.slots or ()):

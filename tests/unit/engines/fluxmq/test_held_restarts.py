@@ -7,10 +7,10 @@ from brokerconfig.engines.discards import Loss
 from brokerconfig.engines.fluxmq.queues.combining import combine
 from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import QUEUES, QueueEntry
 from brokerconfig.state.resource_ledger import Codec
 from tests.unit.brokers.passes import STATEFUL_SETS
 from tests.unit.engines.fluxmq.specs import policy

@@ -7,10 +7,10 @@ from brokerconfig.engines.queues import Queue
 from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
 from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import QueueEntry
 
 NO_ENTRY = QueueEntry()
 STATEFUL_SETS = StatefulSets({"orders": StatefulSet("orders", "orders", "orders", range(3))})

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brokerconfig.resources.queues.access import Access, access_of, check_grants
-from brokerconfig.resources.queues.globs import covers, matches
+from brokerconfig.resources.queues.access import Access, access_of, check_grants, covers, matches
 from tests.unit.resources.queues.builders import context, manifest
 
 GLOBS = st.text("ab*?", max_size=4)

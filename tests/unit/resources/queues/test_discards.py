@@ -11,10 +11,10 @@ from brokerconfig.discards.holds import discard_status, merged
 from brokerconfig.engines.discards import Loss
 from brokerconfig.plans.queues import policy_changes
 from brokerconfig.resources.queues.access import Access
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.running import AS_DECLARED
-from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting, Shape
 from brokerconfig.state.resource_ledger import OWNER
 from tests.unit.resources.queues.builders import INHERITED, NO_ENTRY, context, plan, policy, queue, reasons
 

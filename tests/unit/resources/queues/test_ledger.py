@@ -3,8 +3,8 @@ import hashlib
 
 import pytest
 
+from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry, QueueSetting, Shape, TemporaryOverride
 from brokerconfig.state.ledger import UnreadableLedgerError
-from brokerconfig.state.queue_ledger import QUEUES, QueueEntry, QueueSetting, Shape, TemporaryOverride
 from brokerconfig.state.resource_ledger import OWNER, Codec
 
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from brokerconfig.engines.queues import QueueChange
 from brokerconfig.resources.queues.access import Access
-from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
 from brokerconfig.state.resource_ledger import OWNER
 from tests.unit.resources.queues.builders import NO_ENTRY, plan, policy, queue, reasons
 

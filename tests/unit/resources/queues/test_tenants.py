@@ -9,10 +9,10 @@ from brokerconfig.engines.kafka.config.catalogs import VERSIONS, topic_catalog
 from brokerconfig.engines.kafka.queues import tenant_keys
 from brokerconfig.engines.queues import Queue
 from brokerconfig.resources.queues.access import access_of
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
-from brokerconfig.state.queue_ledger import QueueEntry, QueueSetting
 from brokerconfig.state.resource_ledger import OWNER
 from tests.unit.resources.queues.builders import INHERITED, NO_ENTRY, context, manifest, queue, reasons
 

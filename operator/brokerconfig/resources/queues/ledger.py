@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.values import Value, same
+from brokerconfig.engines.nodes import Values
+from brokerconfig.state.resource_ledger import OWNER
 
 QUEUES = "queues"
 
@@ -20,7 +22,7 @@ class QueueSetting(NamedTuple):
 
 
 class TemporaryOverride(NamedTuple):
-    """A key that the operator overrides while replicas move."""
+    """A key that the operator overrides while replicas move. The rest of planning never sees it."""
 
     value: Value
     before: Value | None
@@ -46,10 +48,9 @@ class QueueEntry(NamedTuple):
         owner, settings, shape, temporary, *cleared = stored
         return cls(
             owner,
-            {key: QueueSetting(*map(_frozen, fields)) for key, fields in settings.items()},
+            {key: QueueSetting(*map(frozen, fields)) for key, fields in settings.items()},
             None if shape is None else Shape(*shape),
-            temporary
-            and {key: TemporaryOverride(*map(_frozen, fields)) for key, fields in temporary.items()},
+            temporary and {key: TemporaryOverride(*map(frozen, pair)) for key, pair in temporary.items()},
             *cleared,
         )
 
@@ -63,13 +64,33 @@ class QueueEntry(NamedTuple):
         return (
             self.owner not in ("", stored.owner)
             or self.temporary not in (None, stored.temporary)
-            or any(
-                not setting.seen and setting != stored.settings.get(key)
-                for key, setting in self.settings.items()
-            )
+            or any(not new.seen and new != stored.settings.get(key) for key, new in self.settings.items())
             or not self.settings.keys() <= stored.settings.keys()
         )
 
+    def keys_from(self, source: str) -> set[str]:
+        return {key for key, setting in self.settings.items() if setting.source == source}
 
-def _frozen(item: Any) -> Any:
+    def handed_to(self, owner: str) -> "QueueEntry":
+        """The keys of an earlier owner stay on the queue, but are no longer managed."""
+        if self.owner == owner:
+            return self
+        # With no successor, remember the owner's keys, so that no pattern replaces them and discards data.
+        unmanaged = self.keys_from(OWNER) if owner else ()
+        kept = {key: setting for key, setting in self.settings.items() if key not in unmanaged}
+        return QueueEntry(owner, kept, None, self.temporary)
+
+    def overrides_in(self, own: Values) -> dict[str, TemporaryOverride]:
+        """The temporary overrides that a queue with these keys runs."""
+        temporary = self.temporary or {}
+        return {key: override for key, override in temporary.items() if same(own.get(key), override.value)}
+
+    def without_temporary(self, own: Values) -> Values:
+        if not self.temporary:
+            return own
+        originals = {key: override.before for key, override in self.overrides_in(own).items()}
+        return {key: value for key, value in {**own, **originals}.items() if value is not None}
+
+
+def frozen(item: Any) -> Any:
     return tuple(item) if isinstance(item, list) else item
