@@ -61,11 +61,8 @@ def judge_override(new: Manifest, siblings: Siblings, with_plan: bool = True) ->
 def _own_faults(name: str, desired: Desired) -> list[Finding]:
     """The faults among keys that the override sets itself. They hold whatever it inherits."""
     outcome = desired.overrides[name]
-    return [
-        fault
-        for fault in outcome.faults
-        if fault.keys and set(fault.keys) <= outcome.written.layer.values.keys()
-    ]
+    own_keys = outcome.written.layer.values.keys()
+    return [fault for fault in outcome.faults if fault.keys and set(fault.keys) <= own_keys]
 
 
 def _wrong_after_any_commit(new: Manifest, written: Override, cluster: Cluster) -> list[Finding]:
@@ -86,7 +83,7 @@ def _wrong_under_any_glob(new: Manifest, cluster: Cluster) -> list[Finding]:
     catalog = cluster.catalog
     faults = read_override(new.name, new.spec, cluster).layer.faults
     unknown = [fault for fault in faults if len(fault.keys) == 1 and catalog.find(fault.keys[0]) is None]
-    if typos := [finding for finding in unknown[:MAX_SEARCHES] if is_mistake(catalog, finding.keys[0])]:
+    if typos := [fault for fault in unknown[:MAX_SEARCHES] if is_mistake(catalog, fault.keys[0])]:
         return typos
     allowing_all = replace(cluster, spec=cluster.spec.model_copy(update={"allow_unknown_keys": ["*"]}))
     return list(read_override(new.name, new.spec, allowing_all).layer.faults)

@@ -70,10 +70,8 @@ def judge_policy(
         return Judgement([], warnings + warn(WarningKind.NO_EFFECT, why))
 
     inherited = _inherited(cluster, context, patterns)
-    if refusals := [
-        *_reserved_name(cluster, siblings, new, old),
-        *_refused_changes(context, old, before, policy, inherited),
-    ]:
+    reserved = _reserved_name(cluster, siblings, new, old)
+    if refusals := [*reserved, *_refused_changes(context, old, before, policy, inherited)]:
         return Judgement([], warnings + warn(WarningKind.STALL, *refusals))
     warnings += warn(WarningKind.STALL, *_stalls(context, old, policy, policy_set.lookalikes(policy)))
     warnings += warn(WarningKind.STALL, *_refused_keys(context, before, policy, patterns))
@@ -153,9 +151,8 @@ def _check_tenant(
     # What a stalled policy declared may never have been applied.
     if old.is_true("Stalled"):
         lookalikes = () if old.status.get("partitions") else policy_set.lookalikes(policy)
-        return tenants.check_creation(
-            context, replace(policy, replicas=policy.replicas or replicas), patterns, lookalikes
-        )
+        sized = replace(policy, replicas=policy.replicas or replicas)
+        return tenants.check_creation(context, sized, patterns, lookalikes)
     inherited = context.inherited[0] if context.inherited else {}
     defaults = context.restart_defaults(policy.subject)
     unset = {key: inherited.get(key, default) for key, default in defaults.items()}

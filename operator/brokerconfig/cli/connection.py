@@ -41,9 +41,8 @@ class KubeConnection:
             return "this cluster does not know the kind BrokerCluster; install the operator's chart"
         others = []
         with contextlib.suppress(KubeError):
-            others = [
-                body["metadata"]["name"] for body in await self.client.list(BROKER_CLUSTERS, self.namespace)
-            ]
+            bodies = await self.client.list(BROKER_CLUSTERS, self.namespace)
+            others = [body["metadata"]["name"] for body in bodies]
         fix = did_you_mean(name, others) if others else "name another with -n"
         return f"there is no BrokerCluster {name} in the namespace {self.namespace}; {fix}"
 
@@ -123,9 +122,9 @@ def _own_namespace() -> str:
 def _loader(files: list[str], context: str | None) -> Any:
     merged = KubeConfigMerger(os.pathsep.join(files))
     # For kubectl the first file to name a current context wins; for the library, the last.
-    current = (path.get("current-context") for path in merged.config_files.values())
+    current = (config.get("current-context") for config in merged.config_files.values())
     context = context or next(filter(None, current), None)
-    known = [context["name"] for context in merged.config.value["contexts"]]
+    known = [entry["name"] for entry in merged.config.value["contexts"]]
     if context not in known:
         fix = did_you_mean(context or "", known) if known else "add one"
         lacking = f"context {context}" if context else "current context, so pass --context"

@@ -39,16 +39,16 @@ def explain(
     from brokerconfig.cli.problems import as_notes
     from brokerconfig.preview import explaining
 
-    cluster_objects, facts = with_cluster(kubeconfig, context, namespace, partial(gather_one, name))
-    if cluster_objects.cluster is None:
+    objects, facts = with_cluster(kubeconfig, context, namespace, partial(gather_one, name))
+    if objects.cluster is None:
         give_up(f"the spec of {name} cannot be read by this release; see `brokerconfig status {name}`", FAILS)
     try:
-        found = explaining.explain(cluster_objects, facts.ledger, key, datetime.now(UTC))
+        found = explaining.explain(objects, facts.ledger, key, datetime.now(UTC))
     except explaining.NoSuchKeyError as error:
         give_up(printing.printable(str(error)))
     if output == "json":
         first, *others = map(_as_json, found)
-        place = {"cluster": name, "namespace": cluster_objects.identity.namespace}
+        place = {"cluster": name, "namespace": objects.identity.namespace}
         printing.show_json({**place, **first, "also": others, "notes": facts.gaps})
     else:
         lines = [line for explanation in found for line in ([], *_as_text(explanation))]

@@ -51,10 +51,10 @@ async def gather_one(name: str, connection: KubeConnection) -> tuple[ClusterObje
     reader, facts = _ObjectReader(connection.client), Facts()
     await reader.ours(connection.namespace)
     reader.object_set[cluster.identity] = cluster
-    cluster_objects = reader.clusters()[cluster.identity]
-    await reader.stateful_sets([cluster_objects])
-    await reader.ledger(cluster_objects, facts)
-    await reader.tenants(cluster_objects, facts)
+    objects = reader.clusters()[cluster.identity]
+    await reader.stateful_sets([objects])
+    await reader.ledger(objects, facts)
+    await reader.tenants(objects, facts)
     return reader.clusters()[cluster.identity], facts
 
 
@@ -102,8 +102,8 @@ class _ObjectReader:
                 ):
                     facts.templates |= await list_templates(self._client, namespace, stateful_set)
 
-    async def ledger(self, cluster_objects: ClusterObjects, facts: Facts) -> None:
-        _, namespace, name = cluster_objects.identity
+    async def ledger(self, objects: ClusterObjects, facts: Facts) -> None:
+        _, namespace, name = objects.identity
         secret = f"the Secret {names.ledger_name(name)}"
         fallback = "what the brokers run is taken from the status, and a change of a fixed key may be missed"
         with _tolerating(facts, secret, fallback):
@@ -124,20 +124,16 @@ class _ObjectReader:
                         "the operator has not acted on it yet; it is taken to run its present spec"
                     )
 
-    async def tenants(self, cluster_objects: ClusterObjects, facts: Facts) -> None:
+    async def tenants(self, objects: ClusterObjects, facts: Facts) -> None:
         """The policies in other namespaces, and the labels that give them access."""
-        if cluster_objects.cluster is None or not cluster_objects.cluster.spec.queue_access:
+        if objects.cluster is None or not objects.cluster.spec.queue_access:
             return
         with _tolerating(facts, "QueuePolicies in all namespaces", "those of other namespaces are left out"):
             self._keep(await self._client.list(resources.QUEUE_POLICIES, None))
-        policies = (
-            obj for obj in (*self.object_set.values(), *cluster_objects.children) if obj.kind == POLICY
-        )
-        tenants = {
-            policy.identity.namespace for policy in policies if cluster_of(policy) == cluster_objects.identity
-        }
+        policies = (obj for obj in (*self.object_set.values(), *objects.children) if obj.kind == POLICY)
+        tenants = {policy.identity.namespace for policy in policies if cluster_of(policy) == objects.identity}
         with _tolerating(facts, "namespaces", "spec.queueAccess cannot be checked"):
-            for namespace in sorted(tenants - {cluster_objects.identity.namespace}):
+            for namespace in sorted(tenants - {objects.identity.namespace}):
                 if Identity(NAMESPACE, "", namespace) not in self.object_set:
                     await self.get(NAMESPACES, None, namespace)
 

@@ -25,9 +25,8 @@ class _Program(typer.Typer):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """When run as its own process, an offline command skips setup that pays off only in a long run."""
         if not arguments and not options and (name := next(iter(sys.argv[1:]), "")) in _OFFLINE:
-            self.registered_commands = [
-                command for command in self.registered_commands if command.name == name
-            ]
+            commands = self.registered_commands
+            self.registered_commands = [command for command in commands if command.name == name]
             # Otherwise pydantic would search every installed package for plugins.
             os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
             gc.disable()

@@ -37,6 +37,7 @@ def state_of(body: Json, siblings: Json) -> Json:
         objects = some_of((_name(sibling, cluster.namespace) for sibling in stalled), 3)
         message = f"{objects}; the BrokerCluster itself is {own['reason']}: {own['message']}"
         own |= {"ready": False, "stalled": True, "reason": stalled[0]["reason"], "message": message}
+    brokers = status.get("brokers") or ()
     return {
         "cluster": cluster.name,
         "namespace": cluster.namespace,
@@ -45,9 +46,7 @@ def state_of(body: Json, siblings: Json) -> Json:
         **own,
         "revision": status.get("revision", ""),
         "appliedBrokers": status.get("appliedBrokers", ""),
-        "brokers": [
-            {"pendingKeys": [], "unmanagedKeys": []} | broker for broker in status.get("brokers") or ()
-        ],
+        "brokers": [{"pendingKeys": [], "unmanagedKeys": []} | broker for broker in brokers],
         "conditions": status.get("conditions") or [],
         **siblings,
     }

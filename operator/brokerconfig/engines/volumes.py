@@ -26,10 +26,7 @@ class Volume:
     voters: frozenset[int] | None = None
     """The ids of the last known quorum. Empty for a dynamic quorum, and None if unknown."""
     empty_token: str = ""
-    """Set if the volume has no quorum data.
-
-    Each run of the script has a new token, so a permit works once.
-    """
+    """Set if the volume has no quorum data, and new on each run of the script, so a permit works once."""
 
 
 def read_volume(log: str) -> Volume | None:

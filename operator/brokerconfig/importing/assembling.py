@@ -100,11 +100,9 @@ def assemble(
 
     kept = [resource for resource in drafts if resource.is_wanted]
     bodies = [resource.body(request.namespace) for resource in kept]
-    is_whole = all(member.broker.entries for member in members) and all(
-        entry.fate is not Fate.REJECTED and not entry.was_moved
-        for member in members
-        for entry in member.broker.entries
-    )
+    own = (entry for member in members for entry in member.broker.entries)
+    is_altered = any(entry.fate is Fate.REJECTED or entry.was_moved for entry in own)
+    is_whole = all(member.broker.entries for member in members) and not is_altered
     if members and is_whole and not engine.adoption.reports_keys:
         # The operator cannot compare such a broker with its file, and here that has been done.
         bodies[0]["metadata"]["annotations"] = {ACCEPT_ANNOTATION: "*"}

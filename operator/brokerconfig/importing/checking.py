@@ -64,7 +64,7 @@ def _judge(
 
 def _take_out(resource: ImportedResource, problem: InputProblem) -> bool:
     fields = resource.fields
-    named = [entry for path, entry in fields.items() if f"{problem.field}[".startswith(f"{path}[")]
+    named = [setting for path, setting in fields.items() if f"{problem.field}[".startswith(f"{path}[")]
     if not named:
         named = [entry for entry in fields.values() if entry.name in problem.message][:1]
     entries = [entry for setting in named for entry in setting.entries]
@@ -79,9 +79,8 @@ def _take_out(resource: ImportedResource, problem: InputProblem) -> bool:
 
 def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[ImportedKey]:
     """The keys that the source leaves to the broker, and that the operator sets otherwise."""
-    for cluster_objects in objects_by_cluster(
-        object_set_of(objects), DeclaredStatefulSets, offline=True
-    ).values():
+    clusters = objects_by_cluster(object_set_of(objects), DeclaredStatefulSets, offline=True)
+    for cluster_objects in clusters.values():
         if (cluster := cluster_objects.cluster) is None:
             continue
         nodes = cluster_objects.specs.nodes

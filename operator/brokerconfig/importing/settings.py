@@ -135,9 +135,8 @@ def _known_items(entry: ImportedKey, key: Key, items: list[object]) -> list[obje
     choices = {choice.lower() for choice in key.allowed.choices}
     known = [item for item in items if str(item).lower() in choices]
     if known and known != items:
-        entry.translate(
-            f"is without {some_of(item for item in items if item not in known)}, which it cannot have"
-        )
+        unknown = some_of(item for item in items if item not in known)
+        entry.translate(f"is without {unknown}, which it cannot have")
     return known or items
 
 

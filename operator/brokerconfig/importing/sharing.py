@@ -134,11 +134,9 @@ def _by_numbers(members: Sequence[PoolMember], texts: Sequence[str]) -> str | No
     pieces = [_DIGITS.split(text) for text in texts]
     if len({len(parts) for parts in pieces}) > 1:
         return None
-    columns = [
-        column[0] if len(set(column)) == 1 else placeholders.get(column)
-        for column in zip(*pieces, strict=True)
-    ]
-    return None if None in columns else "".join(map(str, columns))
+    columns = zip(*pieces, strict=True)
+    merged = [column[0] if len(set(column)) == 1 else placeholders.get(column) for column in columns]
+    return None if None in merged else "".join(map(str, merged))
 
 
 def _joined(settings: Sequence[ImportedSetting]) -> ImportedSetting:

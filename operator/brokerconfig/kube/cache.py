@@ -88,9 +88,8 @@ class Cache:
             self.policies.put(policy)
         else:
             self.policies.remove(id)
-        return list(
-            dict.fromkeys(ClusterKey(*cluster_of(version)) for version in (before, policy) if version)
-        )
+        clusters = (ClusterKey(*cluster_of(version)) for version in (before, policy) if version)
+        return list(dict.fromkeys(clusters))
 
 
 def _cluster_name(manifest: Manifest) -> str:

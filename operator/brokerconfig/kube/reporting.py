@@ -68,9 +68,8 @@ def transition_events(manifest: Manifest, status: Status) -> list[Event]:
         if condition.status != "True" or (was.get("status"), was.get("reason")) == ("True", condition.reason):
             continue
         if condition.type in (ConditionType.READY, ConditionType.STALLED, ConditionType.DRIFTED):
-            events.append(
-                Event(condition.reason, condition.message, warning=condition.type != ConditionType.READY)
-            )
+            is_warning = condition.type != ConditionType.READY
+            events.append(Event(condition.reason, condition.message, warning=is_warning))
     return events
 
 

@@ -92,7 +92,8 @@ class PodStreams:
                 self.refusal = f"cannot forward a port of {pod}: {str(error) or type(error).__name__}"
                 return
             directions = [
-                asyncio.create_task(direction) for direction in (_up(reader, stream), _down(stream, writer))
+                asyncio.create_task(_up(reader, stream)),
+                asyncio.create_task(_down(stream, writer)),
             ]
             self._tasks.update(directions)
             async with stream:

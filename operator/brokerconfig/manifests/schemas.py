@@ -32,6 +32,7 @@ TRANSITIONS: Mapping[str, Callable[[Any, Any], bool]] = {
     "has(self.match) == has(oldSelf.match)": lambda new, old: ("match" in new) == ("match" in old),
 }
 
+_LONGEST_NAME = 253
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _DNS_NAME = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*"
 _WORD = r"[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?"
@@ -59,7 +60,7 @@ _SET_BY_KUBERNETES = (
 METADATA: Schema = {
     "type": "object",
     "properties": {
-        "name": {"type": "string", "maxLength": 253, "pattern": f"^{_DNS_NAME}$"},
+        "name": {"type": "string", "maxLength": _LONGEST_NAME, "pattern": f"^{_DNS_NAME}$"},
         "generateName": {"type": "string"},
         "namespace": {"type": "string", "maxLength": 63, "pattern": f"^{_DNS_LABEL}$"},
         "labels": {"type": "object", "additionalProperties": {"type": "string", "pattern": f"^({_WORD})?$"}},
@@ -75,15 +76,20 @@ def admit(body: Mapping[str, Any], old: Mapping[str, Any] | None = None) -> tupl
     stored, faults = conform(body, _schema(body["kind"]), old)
     spec = body.get("spec")
     if body["kind"] == "QueuePolicy" and isinstance(spec, dict) and not spec.keys() & {"queue", "match"}:
-        faults = [_with_queue_advice(fault) for fault in faults]
+        faults = [_with_queue_advice(fault, body.get("metadata")) for fault in faults]
     return stored, faults
 
 
-def _with_queue_advice(fault: Finding) -> Finding:
+def _with_queue_advice(fault: Finding, metadata: object) -> Finding:
     """Brokers allow names that Kubernetes does not."""
-    if fault.path != "metadata.name" or "is not allowed" not in fault.message:
+    if fault.path != "metadata.name" or not _has_malformed_name(metadata):
         return fault
     return replace(fault, message=f"{fault.message}, and write the queue's own name in spec.queue")
+
+
+def _has_malformed_name(metadata: object) -> bool:
+    name = metadata.get("name") if isinstance(metadata, dict) else None
+    return isinstance(name, str) and len(name) <= _LONGEST_NAME and not re.fullmatch(_DNS_NAME, name)
 
 
 def conform(body: Mapping[str, Any], schema: Schema, old: object = None) -> tuple[Any, list[Finding]]:

@@ -59,9 +59,8 @@ class StatusMetrics(Collector):
             objects[id] = _cluster_of(namespace, name, body), _state_of(kind, body)
             self._count(*objects[id], 1)
         if kind == _CLUSTER_KIND and body:
-            states = Counter(
-                broker.get("state") for broker in (body.get("status") or {}).get("brokers") or ()
-            )
+            brokers = (body.get("status") or {}).get("brokers") or ()
+            states = Counter(broker.get("state") for broker in brokers)
             self._clusters[namespace, name] = _Brokers(body["spec"]["engine"], states)
         elif kind == _CLUSTER_KIND:
             self._clusters.pop((namespace, name), None)
@@ -88,9 +87,8 @@ class StatusMetrics(Collector):
             info.add_metric([*cluster, counted.engine], 1)
             for state in BrokerState:
                 brokers.add_metric([*cluster, state.value], counted.states[state])
-            pending.add_metric(
-                cluster, counted.states[BrokerState.RESTART_PENDING] + counted.states[BrokerState.RESTARTING]
-            )
+            unfinished = counted.states[BrokerState.RESTART_PENDING] + counted.states[BrokerState.RESTARTING]
+            pending.add_metric(cluster, unfinished)
         yield from (info, brokers, pending)
 
     def _of_objects(self) -> Iterator[Metric]:

@@ -240,9 +240,8 @@ def _report(cluster: Cluster, brokers: AssumedBrokers, entry: BrokerEntry) -> Re
     values = {**{key: started[key] for key in own if key in started}, **at_start, **live, **entry.applied}
     defaults = {key.name: catalog.effective(key.name, values) for key in catalog if not key.head}
     effective = {key: value for key, value in defaults.items() if value is not None} | values
-    report = Report(
-        ledger.bootstrap.cluster_id, None if entry.foreign else marker, effective, started | differing, hidden
-    )
+    reported_marker = None if entry.foreign else marker
+    report = Report(ledger.bootstrap.cluster_id, reported_marker, effective, started | differing, hidden)
     filed = cluster.engine.read_file(catalog, text)
     return replace(report, needs_restart=filed.needs_restart) if filed else report
 

@@ -51,8 +51,8 @@ def pruned(
     }
     return gone | {
         workload.identity
-        for identity, cluster_objects in clusters.items()
-        for workload in cluster_objects.workload_objects
+        for identity, cluster in clusters.items()
+        for workload in cluster.workload_objects
         if offline
         and (identity in gone or (asked_for and identity in given))
         and workload.identity not in given

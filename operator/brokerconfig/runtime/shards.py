@@ -50,10 +50,7 @@ class Shards:
         return moved
 
     def confine(self, reconcile: _Pass, release: Callable[[ClusterKey], Awaitable[None]]) -> _Pass:
-        """Runs passes only for our own clusters.
-
-        A pass is cancelled if its cluster moves to another shard.
-        """
+        """Runs passes only for our own clusters, and cancels one whose cluster moves to another shard."""
 
         async def confined(key: ClusterKey) -> float | None:
             if self.owns(key):

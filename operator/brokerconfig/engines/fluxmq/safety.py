@@ -37,9 +37,7 @@ class NodeState:
 
 def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collection[str] = ()) -> Health:
     """`stale` are those whose word on the quorum may be old."""
-    has_quorum = any(
-        state.in_quorum or (state.in_quorum is None and state.leads) for state in states.values()
-    )
+    has_quorum = any(state.leads if state.in_quorum is None else state.in_quorum for state in states.values())
     if not has_quorum:
         return Health(problem="etcd has no quorum")
     serving = {name for name, state in states.items() if state.in_quorum is not False}

@@ -62,9 +62,8 @@ def restore(declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
     bootstrap = replace(create("", initial_nodes), cluster_id=volume.cluster_id)
     if volume.voters == frozenset():
         servers = tuple(voter.partition("@")[2] for voter in addresses.items(bootstrap.facts[VOTERS]))
-        return replace(
-            bootstrap, facts={BOOTSTRAP_SERVERS: servers, BROKER_COUNT: bootstrap.facts[BROKER_COUNT]}
-        )
+        facts = {BOOTSTRAP_SERVERS: servers, BROKER_COUNT: bootstrap.facts[BROKER_COUNT]}
+        return replace(bootstrap, facts=facts)
     return bootstrap
 
 
@@ -80,9 +79,8 @@ def without_unused_controller_listener(node: Node, bootstrap: Bootstrap, values:
     if roles_of(node, bootstrap) == node.roles:
         return values
     declared, controllers = values["listeners"], addresses.controller_names(values)
-    kept = tuple(
-        voter for voter in addresses.items(declared) if voter.partition(":")[0].upper() not in controllers
-    )
+    listeners = addresses.items(declared)
+    kept = tuple(listener for listener in listeners if listener.partition(":")[0].upper() not in controllers)
     return {**values, "listeners": kept if isinstance(declared, tuple) else ",".join(kept)}
 
 

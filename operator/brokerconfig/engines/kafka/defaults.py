@@ -53,9 +53,8 @@ def _listeners(node: Node, bootstrap: Bootstrap, declared: Values) -> dict[str, 
         bound.append(f"{controller}://:{addresses.CONTROLLER_PORT}")
     values: dict[str, Value] = {"controller.listener.names": (controller,), "listeners": tuple(bound)}
     if advertised := addresses.listeners({**values, **declared}):
-        values["advertised.listeners"] = tuple(
-            f"{listener.name}://$(POD_FQDN):{listener.port}" for listener in advertised
-        )
+        urls = (f"{listener.name}://$(POD_FQDN):{listener.port}" for listener in advertised)
+        values["advertised.listeners"] = tuple(urls)
     return values
 
 

@@ -24,12 +24,12 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
     members = {}
     for node in nodes:
         partitions = hosted.pop(node.id, [])
-        health_state, detail = _health_state(node, state, partitions)
+        health, detail = _health_state(node, state, partitions)
         obstacles = [_for_quorum(node, state.quorum), None if alone else _for_writes(node, state, partitions)]
         # A temporary obstacle comes first: whenUnsafe waives a permanent one, and must not waive both.
         obstacle = min(filter(None, obstacles), key=lambda obstacle: obstacle.permanent, default=None)
         members[node.name] = BrokerHealth(
-            health_state,
+            health,
             detail,
             # The active controller goes last, so that the quorum elects a leader only once.
             rank=int(node.id == state.quorum.leader),
@@ -38,8 +38,7 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
                 partition.leader == node.id and partition.followers(state.unfenced) - partition.in_sync
                 for partition in partitions
             ),
-            failed_storage=health_state is HealthState.CATCHING_UP
-            and bool(state.failed_directories.get(node.id)),
+            failed_storage=health is HealthState.CATCHING_UP and bool(state.failed_directories.get(node.id)),
         )
     departed = "; ".join(
         f"node {node_id} is in no pool but holds replicas of {some_of(held)}"
@@ -78,14 +77,11 @@ def _health_state(
     if node.id not in state.quorum.in_step:
         return HealthState.DOWN, "is not in step with the controller quorum"
     if failed := state.failed_directories.get(node.id):
-        return (
-            HealthState.CATCHING_UP,
-            f"has taken the log directory {some_of(failed)} offline after an I/O error",
-        )
+        detail = f"has taken the log directory {some_of(failed)} offline after an I/O error"
+        return HealthState.CATCHING_UP, detail
     # With no leader there is nothing to catch up with, and waiting for that could block the fix.
-    if behind := [
-        partition for partition in hosted if node.id not in partition.in_sync and partition.leader >= 0
-    ]:
+    led = (partition for partition in hosted if partition.leader >= 0)
+    if behind := [partition for partition in led if node.id not in partition.in_sync]:
         return HealthState.CATCHING_UP, f"is catching up on {some_of(behind)}"
     return HealthState.SERVING, ""
 

@@ -64,11 +64,10 @@ def identity(node: Node, bootstrap: Bootstrap) -> Values:
         # DLedger splits a peer at its first hyphen, so its id cannot be its pod's name.
         quorum = str(bootstrap.facts.get(CONTROLLERS, "")).split(";")
         own = next((index for index, address in enumerate(quorum) if address.startswith(f"{node.fqdn}:")), 0)
+        peers = ";".join(f"n{index}-{address}" for index, address in enumerate(quorum))
         values |= {
             "controller.controllerDLegerGroup": "controllers",
-            "controller.controllerDLegerPeers": ";".join(
-                f"n{index}-{address}" for index, address in enumerate(quorum)
-            ),
+            "controller.controllerDLegerPeers": peers,
             "controller.controllerDLegerSelfId": f"n{own}",
         }
     return values

@@ -115,9 +115,8 @@ def read_file(engine: Flavour, catalog: Catalog, text: str) -> Report | None:
     if role != BROKER or not live.may_create_topics(values.get("brokerRole") != SLAVE, values):
         return report
     started_on = bool(catalog.effective(AUTO_CREATE, values))
-    return replace(
-        report, needs_restart=live.keys_needing_restart(engine, values.get(SYSTEM_TOPIC_GUARD), started_on)
-    )
+    needs_restart = live.keys_needing_restart(engine, values.get(SYSTEM_TOPIC_GUARD), started_on)
+    return replace(report, needs_restart=needs_restart)
 
 
 def _locking(catalog: Catalog, values: Values) -> str:

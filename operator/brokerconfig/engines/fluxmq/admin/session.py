@@ -53,11 +53,8 @@ class FluxAdmin(Admin):
     async def alter(self, config_changes: Sequence[ConfigChange], nodes: Sequence[Node]) -> Sequence[Refusal]:
         def lacking(name: str, state: NodeState) -> list[ConfigChange]:
             running = state.report.effective
-            return [
-                change
-                for change in config_changes
-                if change.scope == name and not same(running.get(change.key), change.value)
-            ]
+            own = (change for change in config_changes if change.scope == name)
+            return [change for change in own if not same(running.get(change.key), change.value)]
 
         names = sorted({change.scope for change in config_changes})
         # A refusal may be of the file before this one, which the next pass then finds out.
@@ -65,9 +62,9 @@ class FluxAdmin(Admin):
         if late or (late := [name for name in names if name not in self._states]):
             raise UnreachableError(f"the new file has not reached {some_of(late)} yet")
         return [
-            Refusal(key, self._states[name].refusal)
+            Refusal(change, self._states[name].refusal)
             for name in names
-            for key in lacking(name, self._states[name])
+            for change in lacking(name, self._states[name])
         ]
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:

@@ -57,9 +57,7 @@ def tree_of(catalog: Catalog, values: Values) -> Tree:
         section, field = family.split(".")
         if families.members(family, values):
             named = tree[section][field].items()
-            tree[section][field] = [
-                {"name": name, **endpoint} for name, endpoint in named if isinstance(endpoint, dict)
-            ]
+            tree[section][field] = [{"name": name, **item} for name, item in named if isinstance(item, dict)]
     return tree
 
 

@@ -67,14 +67,9 @@ def _bind(broker: FoundBroker) -> None:
 def _leave_out_groups(broker: FoundBroker) -> None:
     entries = broker.wanted()
     for group in families.members(families.GROUPS, entries):
-        own = {
-            name.removeprefix(f"{group}."): entry
-            for name, entry in entries.items()
-            if name.startswith(f"{group}.")
-        }
-        addresses = [
-            entry for field, entry in own.items() if field == "bind_addr" or field.startswith("peers.")
-        ]
+        prefix = f"{group}."
+        own = {name.removeprefix(prefix): entry for name, entry in entries.items() if name.startswith(prefix)}
+        addresses = [own[field] for field in own if field == "bind_addr" or field.startswith("peers.")]
         if group.endswith(".default"):
             for entry in addresses:
                 entry.derive("the default group is on cluster.raft.bind_addr, and its peers are the pods")

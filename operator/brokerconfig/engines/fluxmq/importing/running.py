@@ -83,7 +83,8 @@ async def _read(
         if copy is not None and (values := wire.with_store(queue, copy)):
             held[queue["name"]] = values | {_TTL: durations.spell(copy["MessageTTL"] // _EXACT * _EXACT)}
         else:
-            held[queue["name"]] = {key: it for key, it in wire.from_api(queue).items() if key != wire.AGED}
+            shown = wire.from_api(queue)
+            held[queue["name"]] = {key: value for key, value in shown.items() if key != wire.AGED}
             notes.append(
                 f"the queue store of {name} cannot be read, so each queue's durability, type, retries and "
                 "dead letters are missing, and a maximum age may be only its time to live"

@@ -49,10 +49,10 @@ class Route:
     stored: Mapping[str, Value] = field(default_factory=dict)
     """What the scope holds now."""
 
-    def written(self, config_changes: Sequence[ConfigChange]) -> _Written:
+    def written(self, changes: Sequence[ConfigChange]) -> _Written:
         """The changes, and those of the secrets' witnesses."""
         values: dict[str, Value | None] = {}
-        for change in config_changes:
+        for change in changes:
             values[change.key] = change.value
             if self.stored.get(change.key) and (old := witness(change.key, self.stored[change.key])):
                 values[old] = None
@@ -60,16 +60,16 @@ class Route:
                 values[new] = 1
         return values
 
-    async def write(self, config_changes: Sequence[ConfigChange]) -> str:
-        return await send(self.judges[0], BROKER_RESOURCE, self.resource, self.written(config_changes))
+    async def write(self, changes: Sequence[ConfigChange]) -> str:
+        return await send(self.judges[0], BROKER_RESOURCE, self.resource, self.written(changes))
 
 
-async def alter(route: Route, config_changes: Sequence[ConfigChange]) -> list[Refusal]:
-    accepted: Sequence[ConfigChange] = config_changes
+async def alter(route: Route, changes: Sequence[ConfigChange]) -> list[Refusal]:
+    accepted: Sequence[ConfigChange] = changes
     refusals: list[Refusal] = []
     # The node that writes checks the request anyway, so only the others are asked first.
-    if _objection(await _ask(route.judges[1:], route, config_changes)) or await route.write(config_changes):
-        accepted, refusals = await _sort_out(route, config_changes)
+    if _objection(await _ask(route.judges[1:], route, changes)) or await route.write(changes):
+        accepted, refusals = await _sort_out(route, changes)
         if not accepted:
             return refusals
         if objection := await route.write(accepted):
@@ -84,20 +84,20 @@ async def alter(route: Route, config_changes: Sequence[ConfigChange]) -> list[Re
 
 
 async def _sort_out(
-    route: Route, config_changes: Sequence[ConfigChange]
+    route: Route, changes: Sequence[ConfigChange]
 ) -> tuple[list[ConfigChange], list[Refusal]]:
     # A reference is refused until the file behind it has reached the pod.
-    retries = _MOUNT_TRIES if any(has_reference(change.value or "") for change in config_changes) else 0
-    while (objection := await _validate(route, config_changes)) and retries:
+    retries = _MOUNT_TRIES if any(has_reference(change.value or "") for change in changes) else 0
+    while (objection := await _validate(route, changes)) and retries:
         retries -= 1
         await asyncio.sleep(_MOUNT_PAUSE)
     if not objection:
-        return list(config_changes), []
+        return list(changes), []
     units: dict[str, list[ConfigChange]] = {}
-    for change in config_changes:
+    for change in changes:
         units.setdefault(unit_of(change.key), []).append(change)
     if len(units) == 1:
-        return [], [Refusal(change, objection) for change in config_changes]
+        return [], [Refusal(change, objection) for change in changes]
     # One bad key fails a whole request, and must not hold up the others.
     accepted: list[ConfigChange] = []
     refusals: list[Refusal] = []
@@ -110,10 +110,10 @@ async def _sort_out(
 
 
 async def _ask(
-    judges: Sequence[KafkaConnection], route: Route, config_changes: Sequence[ConfigChange]
+    judges: Sequence[KafkaConnection], route: Route, changes: Sequence[ConfigChange]
 ) -> list[str | BaseException]:
     """Each judge's objection, or its UnreachableError."""
-    written = route.written(config_changes)
+    written = route.written(changes)
     asked = (send(judge, BROKER_RESOURCE, route.resource, written, validate_only=True) for judge in judges)
     answers = await asyncio.gather(*asked, return_exceptions=True)
     for answer in answers:
@@ -122,8 +122,8 @@ async def _ask(
     return answers
 
 
-async def _validate(route: Route, config_changes: Sequence[ConfigChange]) -> str:
-    answers = await _ask(route.judges, route, config_changes)
+async def _validate(route: Route, changes: Sequence[ConfigChange]) -> str:
+    answers = await _ask(route.judges, route, changes)
     if not any(isinstance(answer, str) for answer in answers):
         raise UnreachableError(str(answers[0]))
     return _objection(answers)

@@ -31,10 +31,8 @@ class BrokerSession(ResourceAdmin):
         self._connections.keep_only(brokers)
         recently = asyncio.get_running_loop().time() - _SHUNNED_FOR
         self._failed_at = {broker: at for broker, at in self._failed_at.items() if at > recently}
-        asked = [
-            target for target in brokers if (target.node.name, target.host) not in self._failed_at
-        ] or brokers
-        answers = await asyncio.gather(*(self._greet(target, cluster_id) for target in asked))
+        not_failed = [target for target in brokers if (target.node.name, target.host) not in self._failed_at]
+        answers = await asyncio.gather(*(self._greet(target, cluster_id) for target in not_failed or brokers))
         self._peers = [answer for answer in answers if isinstance(answer, KafkaPeer)]
         if not self._peers:
             raise UnreachableError(some_of(answers, _MOST_TRIES) or "no broker answers")

@@ -98,7 +98,7 @@ def _client_hello() -> bytes:
 
 async def revert(
     node: Node,
-    config_changes: Sequence[ConfigChange],
+    changes: Sequence[ConfigChange],
     controllers: Iterable[KafkaConnection],
     cluster_id: str | None,
 ) -> bool:
@@ -113,7 +113,7 @@ async def revert(
             peer = KafkaPeer(replace(node, roles=(CONTROLLER,)), controller, None)
             if (await describing.describe_cluster(peer, _PATIENCE)).cluster_id == cluster_id:
                 route = altering.Route(str(node.id), [controller], witnesses=[])
-                return not await altering.alter(route, config_changes)
+                return not await altering.alter(route, changes)
     return False
 
 

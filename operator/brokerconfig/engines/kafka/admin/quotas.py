@@ -56,11 +56,8 @@ class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
 async def _describe(connection: KafkaConnection) -> dict[Slot, float]:
     reply = await connection.call(DescribeClientQuotasRequest, components=[], strict=False)
     require_success(reply)
-    return {
-        (_scope(entry.entity), quota.key): quota.value
-        for entry in reply.entries or ()
-        for quota in entry.values
-    }
+    entries = reply.entries or ()
+    return {(_scope(entry.entity), quota.key): quota.value for entry in entries for quota in entry.values}
 
 
 def _scope(entity: Sequence[Reply]) -> str:

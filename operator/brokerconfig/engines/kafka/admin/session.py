@@ -81,9 +81,8 @@ class KafkaAdmin(Admin):
         # would hide a later change of the file. Someone else's record is rewritten unchanged.
         route = self._route_to(node)
         paths = {key: route.stored.get(key, path) for key, path in files.items()}
-        if refusals := await altering.alter(
-            route, [ConfigChange(node.name, *item) for item in paths.items()]
-        ):
+        changes = [ConfigChange(node.name, key, path) for key, path in paths.items()]
+        if refusals := await altering.alter(route, changes):
             return refusals
         ours = [ConfigChange(node.name, key, None) for key in files if paths[key] == files[key]]
         return await altering.alter(route, ours) if ours else []
@@ -118,16 +117,14 @@ class KafkaAdmin(Admin):
             return report
         return "; ".join(troubles) or "each of its listeners needs TLS or SASL; set spec.admin.tls or auth"
 
-    async def _revert(
-        self, config_changes: Sequence[ConfigChange], nodes: Mapping[str, Node]
-    ) -> list[ConfigChange]:
+    async def _revert(self, changes: Sequence[ConfigChange], nodes: Mapping[str, Node]) -> list[ConfigChange]:
         """Returns the changes that are left for the usual route."""
-        left = list(config_changes)
-        for name in sorted({step.scope for step in config_changes if step.reverts}):
+        left = list(changes)
+        for name in sorted({step.scope for step in changes if step.reverts}):
             # Include the voters that gave no report: the value may have closed only their broker listeners.
             voters = (target for target in self._targets if CONTROLLER in target.node.roles)
             ways = (peer.controller for target in voters for peer in self._connections.ways_to(target))
-            steps = [step for step in config_changes if step.reverts and step.scope == name]
+            steps = [step for step in changes if step.reverts and step.scope == name]
             if await probing.revert(nodes[name], steps, filter(None, ways), self._cluster_id):
                 left = [step for step in left if step not in steps]
         return left

@@ -57,12 +57,9 @@ async def read_quorum(connection: KafkaConnection) -> Quorum:
     log = reply.topics[0].partitions[0]
     # All these times are from the leader's clock, and its own entry says what time it is there.
     now = max(voter.last_caught_up_timestamp for voter in log.current_voters)
+    oldest = now - _IN_STEP_WITHIN_MS
     voting, observing = (
-        frozenset(
-            replica.replica_id
-            for replica in group
-            if now - replica.last_caught_up_timestamp < _IN_STEP_WITHIN_MS
-        )
+        frozenset(replica.replica_id for replica in group if replica.last_caught_up_timestamp > oldest)
         for group in (log.current_voters, log.observers)
     )
     voters = frozenset(voter.replica_id for voter in log.current_voters)
@@ -177,19 +174,14 @@ async def read_own_texts(
 
 
 def _own_texts(reply: Reply) -> Mapping[str, dict[str, str] | OperationError]:
-    return {
-        result.resource_name: (
-            operation_error(result.error_code, result.error_message)
-            if result.error_code
-            else {
-                config.name: config.value or ""
-                for config in result.configs
-                if config.config_source == ConfigSource.TOPIC
-            }
-        )
-        for result in reply.results
-        if result.error_code != UNKNOWN_TOPIC
-    }
+    found: dict[str, dict[str, str] | OperationError] = {}
+    for result in reply.results:
+        if not result.error_code:
+            own = (config for config in result.configs if config.config_source == ConfigSource.TOPIC)
+            found[result.resource_name] = {config.name: config.value or "" for config in own}
+        elif result.error_code != UNKNOWN_TOPIC:
+            found[result.resource_name] = operation_error(result.error_code, result.error_message)
+    return found
 
 
 async def read_sizes(

@@ -93,11 +93,9 @@ def store_locations(report: Report) -> Values:
     """Each TLS listener's stores, under its own prefix: Kafka reloads by no other name."""
     started = report.started
     found = {}
+    listeners = [listener.name for listener in addresses.broker_listeners(started)]
     # A broker has no controller listener, but its own connections to the controllers go by that name.
-    for name in (
-        *(listener.name for listener in addresses.broker_listeners(started)),
-        *addresses.controller_names(started),
-    ):
+    for name in (*listeners, *addresses.controller_names(started)):
         if "SSL" in addresses.protocol_of(name, started):
             for key in ("ssl.keystore.location", "ssl.truststore.location"):
                 prefixed = f"listener.name.{name.lower()}.{key}"

@@ -100,6 +100,7 @@ def _pool(pool: Json, workload: Json) -> Json:
         | {"metadata": _without_empty(claim["metadata"])}
         for claim in spec["volumeClaimTemplates"]
     ]
+    heaps = (variable.get("value") for variable in container.get("env", ()) if _is_heap(variable))
     placement = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
     return _without_empty(
         {
@@ -109,9 +110,7 @@ def _pool(pool: Json, workload: Json) -> Json:
             "replicas": spec["replicas"],
             "firstId": pool.get("firstId", 0),
             "config": pool.get("config"),
-            "heap": next(
-                (variable.get("value") for variable in container.get("env", ()) if _is_heap(variable)), ""
-            ),
+            "heap": next(heaps, ""),
             "resources": container.get("resources"),
             "storage": {"mountPath": mounts[_DATA], "volumeClaimTemplates": claims},
             **{field: pod.get(field) for field in placement},
@@ -124,16 +123,15 @@ def _for_all_pods(workload: Json) -> Json:
     metadata, selector = workload["spec"]["template"]["metadata"], workload["spec"]["selector"]["matchLabels"]
     own_user = container.get("securityContext", {})
     volumes = [volume for volume in _further_volumes(workload) if "emptyDir" not in volume]
-    mounted = {volume["name"] for volume in volumes} | {
-        claim["metadata"]["name"] for claim in workload["spec"]["volumeClaimTemplates"]
-    }
+    claims = workload["spec"]["volumeClaimTemplates"]
+    mounted = {volume["name"] for volume in volumes} | {claim["metadata"]["name"] for claim in claims}
     mounted -= {_DATA, *_BITNAMIS_VOLUMES}
+    copied = ("imagePullSecrets", "serviceAccountName", "priorityClassName")
+    env = (variable for variable in container.get("env", ()) if not _is_heap(variable))
     return {
         "nameOverride": "" if selector[_NAME_LABEL] == "kafka" else selector[_NAME_LABEL],
         "image": {**_image(container["image"]), "pullPolicy": container["imagePullPolicy"]},
-        **{
-            field: pod.get(field) for field in ("imagePullSecrets", "serviceAccountName", "priorityClassName")
-        },
+        **{field: pod.get(field) for field in copied},
         "dnsPolicy": "" if pod.get("dnsPolicy") == "ClusterFirst" else pod.get("dnsPolicy"),
         "dnsConfig": pod.get("dnsConfig"),
         # The files on the volumes are this user's. A null takes the chart's own number away.
@@ -142,15 +140,9 @@ def _for_all_pods(workload: Json) -> Json:
             **_without_empty(pod.get("securityContext", {})),
             **{field: own_user[field] for field in ("runAsUser", "runAsGroup") if field in own_user},
         },
-        "podLabels": {
-            name: label for name, label in _own(metadata, "labels").items() if name not in selector
-        },
+        "podLabels": {key: value for key, value in _own(metadata, "labels").items() if key not in selector},
         "podAnnotations": _own(metadata, "annotations"),
-        "env": [
-            variable
-            for variable in container.get("env", ())
-            if not _is_heap(variable) and not _BITNAMIS_VARIABLES.match(variable["name"])
-        ],
+        "env": [variable for variable in env if not _BITNAMIS_VARIABLES.match(variable["name"])],
         "extraVolumes": volumes,
         "extraVolumeMounts": [mount for mount in container["volumeMounts"] if mount["name"] in mounted],
     }
@@ -171,11 +163,8 @@ def _image(reference: str) -> dict[str, str]:
 def _kept_objects(release: Release) -> Iterator[Json]:
     """Helm would delete them, with the clients' address and the limits on who may connect."""
     workloads = list(release.stateful_sets.values())
-    ports = {
-        port.get("name"): port["containerPort"]
-        for workload in workloads
-        for port in _container(workload).get("ports", ())
-    }
+    declared = (port for workload in workloads for port in _container(workload).get("ports", ()))
+    ports = {port.get("name"): port["containerPort"] for port in declared}
     headless = {workload["spec"]["serviceName"] for workload in workloads}
     accounts = {_pod(workload).get("serviceAccountName") for workload in workloads}
     for body in release.others:
@@ -250,9 +239,8 @@ def _container(workload: Json) -> Any:
 
 
 def _own(metadata: Json, field: str) -> dict[str, str]:
-    return {
-        name: value for name, value in metadata.get(field, {}).items() if not _OLD_CHARTS_METADATA.match(name)
-    }
+    entries = metadata.get(field, {})
+    return {name: value for name, value in entries.items() if not _OLD_CHARTS_METADATA.match(name)}
 
 
 def _without_empty(fields: Json) -> Json:

@@ -101,9 +101,8 @@ def _secure_controllers(broker: FoundBroker) -> None:
             return
         mapped = tuple(f"{name}:{name}" for name in _PROTOCOLS if name in names)
     protocol = addresses.protocol_of(inter, values)
-    if protocol not in _PROTOCOLS or any(
-        pair.partition(":")[0].strip().upper() == controller for pair in mapped
-    ):
+    is_mapped = any(pair.partition(":")[0].strip().upper() == controller for pair in mapped)
+    if protocol not in _PROTOCOLS or is_mapped:
         return
     reason = f"has {controller}:{protocol} for the controllers' listener, which is as strict as {inter}"
     _add(broker, PROTOCOL_MAP, None, reason)

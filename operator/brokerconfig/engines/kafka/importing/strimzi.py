@@ -153,7 +153,7 @@ def read(sources: Sequence[ImportSource], name: str) -> Found:
     by_kind = {kind: [resource for resource in resources if resource.kind == kind] for kind in _KINDS}
     # A Topic Operator may watch another namespace than its Kafka's, so that one comes first.
     placed = (resource for kind in _KINDS for resource in by_kind[kind] if resource.get("metadata.namespace"))
-    found.namespace = next((queue.entry("metadata.namespace") for queue in placed), None)
+    found.namespace = next((resource.entry("metadata.namespace") for resource in placed), None)
     for kafka in by_kind["Kafka"][-1:]:
         _add_brokers(found, kafka, by_kind["KafkaNodePool"])
     if by_kind["KafkaNodePool"] and not by_kind["Kafka"]:

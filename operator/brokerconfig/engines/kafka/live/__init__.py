@@ -54,9 +54,8 @@ def plan_layers(goal: LiveGoal) -> LivePlan:
             )
     # A node that could not apply a stored size refuses every other change until that is fixed.
     plan.config_changes = _with_take_backs(goal, repairs or plan.config_changes)
-    plan.owned.update(
-        (change.scope, change.key) for change in plan.config_changes if change.value is not None
-    )
+    written = (change for change in plan.config_changes if change.value is not None)
+    plan.owned.update((change.scope, change.key) for change in written)
     return plan
 
 
@@ -69,9 +68,9 @@ def _with_take_backs(goal: LiveGoal, config_changes: list[ConfigChange]) -> list
     return [replace(step, reverts=True) if slot in goal.to_revert else step for slot, step in planned.items()]
 
 
-def _add(plan: LivePlan, key: Situation, config_changes: list[ConfigChange]) -> None:
+def _add(plan: LivePlan, key: Situation, changes: list[ConfigChange]) -> None:
     # Without its per-broker value, a node that cannot start falls back to its file, which we can fix.
-    plan.config_changes += [*config_changes, *(ConfigChange(node, key.name, None) for node in key.failing)]
+    plan.config_changes += [*changes, *(ConfigChange(node, key.name, None) for node in key.failing)]
     for node in key.goal.reports:
         slot = node, key.name
         if node not in key.targets:
@@ -83,7 +82,7 @@ def _add(plan: LivePlan, key: Situation, config_changes: list[ConfigChange]) -> 
         elif (
             key.default_is_spreading
             or key.running(node) != key.targets[node]
-            or any(change.scope in (node, ALL_BROKERS) for change in config_changes)
+            or any(change.scope in (node, ALL_BROKERS) for change in changes)
         ):
             plan.pending.add(slot)
     plan.owned.update((scope, key.name) for scope in _owned_scopes(key))

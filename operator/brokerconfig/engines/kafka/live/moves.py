@@ -67,9 +67,8 @@ class Move:
 
     def _step(self, node: str) -> ConfigChange:
         key, target = self._key, self._key.targets[node]
-        return ConfigChange(
-            node, key.name, next_step(key.running(node), target) if key.is_stepped else target
-        )
+        value = next_step(key.running(node), target) if key.is_stepped else target
+        return ConfigChange(node, key.name, value)
 
 
 def _wanted_default(key: Situation) -> Value | None:

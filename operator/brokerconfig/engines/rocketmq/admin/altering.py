@@ -61,6 +61,7 @@ async def _swap(connection: RocketMQConnection, generation: int, body: bytes) ->
 def _lines(values: Values) -> bytes:
     """Rust takes only the canonical spelling of a value, and knows no escapes."""
     texts = {
-        key: " ".join(text.split()) if isinstance(text, str) else show(text) for key, text in values.items()
+        key: " ".join(value.split()) if isinstance(value, str) else show(value)
+        for key, value in values.items()
     }
     return "".join(f"{key}={text}\n" for key, text in texts.items()).encode()

@@ -98,9 +98,8 @@ class Survey:
         )
 
     async def _read_slave(self, peer: RocketMQPeer) -> None:
-        group = [
-            other for other in self._peers.values() if other.is_broker and other.node.group == peer.node.group
-        ]
+        brokers = (other for other in self._peers.values() if other.is_broker)
+        group = [other for other in brokers if other.node.group == peer.node.group]
         masters = (self._brokers.get(other.node.name) for other in group if other.is_master)
         goal = max((master.offset for master in masters if master), default=0)
         # A connection carries no id, and a proxy may hide where it comes from.

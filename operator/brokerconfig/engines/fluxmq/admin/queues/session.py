@@ -54,9 +54,8 @@ class FluxQueueAdmin(QueueAdmin):
         for name in names:
             if behind := [node for node, state in states.items() if name in state.unsettled]:
                 why = ", and refuses its file" if all(states[node].unheard for node in behind) else ""
-                found[name] = OperationError(
-                    f"{some_of(behind)} has not shown how it stores it{why}", lasting=False
-                )
+                message = f"{some_of(behind)} has not shown how it stores it{why}"
+                found[name] = OperationError(message, lasting=False)
             elif queue := combine(name, self._reports):
                 found[name] = queue
         return found
@@ -80,9 +79,8 @@ class FluxQueueAdmin(QueueAdmin):
     async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
         """Each node has its own messages, so no loss can be counted while a node is down."""
         if absent := [node.name for node in self._nodes if node.name not in self._reports]:
-            return dict.fromkeys(
-                transitions, OperationError(f"{some_of(absent)} does not answer", lasting=False)
-            )
+            error = OperationError(f"{some_of(absent)} does not answer", lasting=False)
+            return dict.fromkeys(transitions, error)
         names = list(transitions)
         found: dict[str, Loss | OperationError] = {}
         for start in range(0, len(names), _QUEUES_AT_ONCE):

@@ -119,9 +119,8 @@ async def _own_keys(
     catalog, asked = topic_catalog(version), [*retention.INHERITED_FROM, retention.TIERED]
     found: dict[str, dict[str, Value]] = {}
     for first in range(0, len(names), _TOPICS_PER_CALL):
-        texts = await read_own_texts(
-            connection, dict.fromkeys(names[first : first + _TOPICS_PER_CALL], asked)
-        )
+        batch = names[first : first + _TOPICS_PER_CALL]
+        texts = await read_own_texts(connection, dict.fromkeys(batch, asked))
         for name, own in texts.items():
             if isinstance(own, OperationError):
                 raise UnreachableError(f"topic {name}: {own.message}")
@@ -137,9 +136,8 @@ async def _measure(
     led: dict[int, list[_Place]] = {}
     for topic in (topic for topic in topics if topic.name in changes and topic.error_code != UNKNOWN_TOPIC):
         if topic.error_code:
-            errors[topic.name] = OperationError(
-                f"topic {topic.name}: {explain(topic.error_code)}", lasting=False
-            )
+            message = f"topic {topic.name}: {explain(topic.error_code)}"
+            errors[topic.name] = OperationError(message, lasting=False)
         for partition in topic.partitions:
             if partition.leader_id in connections:
                 led.setdefault(partition.leader_id, []).append((topic.name, partition.partition_index))
@@ -156,9 +154,8 @@ async def _measure(
         for (name, _), log in read.items():
             logs.setdefault(name, []).append(log)
 
-    losing = [
-        name for name in logs if name not in errors and counting.loses_records(logs[name], limits[name])
-    ]
+    measured = (name for name in logs if name not in errors)
+    losing = [name for name in measured if counting.loses_records(logs[name], limits[name])]
     if not losing:
         return dict(errors)
     names_by_id = {topic.topic_id: topic.name for topic in topics}

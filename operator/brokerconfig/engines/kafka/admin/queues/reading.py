@@ -25,9 +25,8 @@ async def read_topics(
     adding = await _read_moves(peer.connection)
     inherited = await _read_inherited(peer, catalog.version)
     topics = (await read_metadata(peer.connection, names)).topics
-    texts = await read_own_texts(
-        peer.connection, {topic.name: None for topic in topics if not topic.error_code}
-    )
+    readable = (topic.name for topic in topics if not topic.error_code)
+    texts = await read_own_texts(peer.connection, dict.fromkeys(readable))
     found: dict[str, Queue | OperationError] = {}
     for topic in topics:
         own = texts.get(topic.name)
@@ -65,7 +64,6 @@ async def _read_moves(connection: KafkaConnection) -> dict[str, dict[int, list[i
 
 async def _read_inherited(peer: KafkaPeer, version: str) -> Values:
     entries = await describe_entries(peer, _BROKER_KEYS)
-    values = typed(
-        broker_catalog(version), {entry.name: entry.value for entry in entries if entry.value is not None}
-    )
+    texts = {entry.name: entry.value for entry in entries if entry.value is not None}
+    values = typed(broker_catalog(version), texts)
     return {key: values[source] for key, source in INHERITED_FROM.items() if source in values}

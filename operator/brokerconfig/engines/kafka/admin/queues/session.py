@@ -18,10 +18,8 @@ from brokerconfig.wording import some_of
 
 class KafkaTopicAdmin(BrokerSession, QueueAdmin):
     async def names(self) -> Sequence[str]:
-        metadata = await self._ask(lambda peer: read_metadata(peer.connection, None))
-        return [
-            topic.name for topic in metadata.topics if not topic.is_internal and not is_internal(topic.name)
-        ]
+        topics = (await self._ask(lambda peer: read_metadata(peer.connection, None))).topics
+        return [topic.name for topic in topics if not topic.is_internal and not is_internal(topic.name)]
 
     async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         return await self._ask(lambda peer: reading.read_topics(peer, names, catalog))
