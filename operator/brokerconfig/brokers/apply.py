@@ -18,7 +18,7 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import Conflict, NotFound
+from brokerconfig.kube.errors import Conflict, KubeError, NotFound
 from brokerconfig.platforms.interface import Workloads
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.state.store import store_ledger
@@ -33,44 +33,44 @@ class ActionOutcome:
     events: list[Event] = field(default_factory=list)
 
 
+@dataclass
 class Actor:
-    def __init__(
-        self,
-        client: KubeClient,
-        workloads: Workloads,
-        admin: Admin,
-        key: ClusterKey,
-        snapshot: Snapshot,
-        actions: Actions,
-    ) -> None:
-        self._client = client
-        self._workloads = workloads
-        self._admin = admin
-        self._key = key
-        self._snapshot = snapshot
-        self._actions = actions
-        self._has_evicted = False
-        self.outcome = ActionOutcome()
+    client: KubeClient
+    workloads: Workloads
+    admin: Admin
+    key: ClusterKey
+    snapshot: Snapshot
+    actions: Actions
+    outcome: ActionOutcome = field(default_factory=ActionOutcome)
+    has_evicted: bool = False
 
-    async def act(self, live_by_file: bool) -> None:
-        """Raises KubeError. `outcome` then holds what was done before the error."""
-        actions = self._actions
+    async def act(self, live_by_file: bool) -> ActionOutcome:
+        """Raises Conflict. After another error of Kubernetes, returns what was done before it."""
+        try:
+            await self._act(live_by_file)
+        except Conflict:
+            raise
+        except KubeError as error:
+            # A ResourceQuota or an admission policy may refuse our objects forever, so report the error.
+            self.outcome.problems.append(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
+        return self.outcome
+
+    async def _act(self, live_by_file: bool) -> None:
+        actions, pods = self.actions, self.snapshot.pods
         for pod in actions.to_fence:
-            await self._workloads.annotate(pod, names.FENCE_ANNOTATION, pod.resource_version, as_read=True)
+            await self.workloads.annotate(pod, names.FENCE_ANNOTATION, pod.resource_version, as_read=True)
         for node in actions.to_restore_leadership:
             with contextlib.suppress(UnreachableError):
-                await self._admin.restore_leadership(node)
-        if actions.ledger != self._snapshot.stored.ledger:
-            await store_ledger(self._client, self._key, self._snapshot.stored, actions.ledger)
+                await self.admin.restore_leadership(node)
+        if actions.ledger != self.snapshot.stored.ledger:
+            await store_ledger(self.client, self.key, self.snapshot.stored, actions.ledger)
         self.outcome.events += actions.events
         for name, said in actions.readiness.items():
             # Annotate only the pod version that was read: the next process may not have caught up.
             with contextlib.suppress(Conflict, NotFound):
-                await self._workloads.annotate(
-                    self._snapshot.pods[name], names.READINESS_ANNOTATION, said, as_read=True
-                )
+                await self.workloads.annotate(pods[name], names.READINESS_ANNOTATION, said, as_read=True)
         for pool, data in actions.config_maps.items():
-            await self._workloads.deliver(pool, data, secret_versions.pool_secret(actions.ledger, pool))
+            await self.workloads.deliver(pool, data, secret_versions.pool_secret(actions.ledger, pool))
         # Do not annotate a pod that is due for eviction: that would void the eviction. A pod that must take
         # live keys first is not evicted yet, and may need its new file for those keys.
         altering = {change.scope for change in actions.config_changes}
@@ -94,52 +94,43 @@ class Actor:
 
     async def _refresh_files(self, pods: Iterable[str]) -> None:
         for name in pods:
-            await self._refresh_file(name)
+            pod, file_hash = self.snapshot.pods[name], self.actions.file_hashes[name]
+            with contextlib.suppress(NotFound):
+                await self.workloads.annotate(pod, names.FILE_HASH_ANNOTATION, file_hash)
 
-    async def _refresh_file(self, name: str) -> None:
-        with contextlib.suppress(NotFound):
-            await self._workloads.annotate(
-                self._snapshot.pods[name], names.FILE_HASH_ANNOTATION, self._actions.file_hashes[name]
-            )
-
-    async def _alter(self, config_changes: Sequence[ConfigChange], at_once: bool) -> bool:
+    async def _alter(self, changes: Sequence[ConfigChange], at_once: bool) -> bool:
         """Writes each scope separately, so that an unreachable broker does not delay or hide other writes."""
         # The cluster default sorts last. The broker validates each scope against the earlier writes.
-        scopes = sorted({config_change.scope for config_change in config_changes}, reverse=True)
-        writes = (
-            self._alter_scope([item for item in config_changes if item.scope == scope]) for scope in scopes
-        )
+        scopes = sorted({change.scope for change in changes}, reverse=True)
+        writes = (self._alter_scope([item for item in changes if item.scope == scope]) for scope in scopes)
         return all(await asyncio.gather(*writes) if at_once else [await write for write in writes])
 
-    async def _alter_scope(self, config_changes: Sequence[ConfigChange]) -> bool:
-        nodes = [entry.node for entry in self._actions.ledger.brokers.values()]
+    async def _alter_scope(self, changes: Sequence[ConfigChange]) -> bool:
+        nodes = [entry.node for entry in self.actions.ledger.brokers.values()]
         try:
-            refusals = await self._admin.alter(config_changes, nodes)
+            refusals = await self.admin.alter(changes, nodes)
         except UnreachableError as error:
-            message = f"cannot apply {some_of(change.key for change in config_changes)}: {error}"
-            self.outcome.problems.append(
-                Problem(Reason.BROKER_UNREACHABLE, message, self._slots(config_changes))
-            )
+            message = f"cannot apply {some_of(change.key for change in changes)}: {error}"
+            self.outcome.problems.append(Problem(Reason.BROKER_UNREACHABLE, message, self._slots(changes)))
             return False
         self.outcome.problems += map(self._rejected, refusals)
         refused = {refusal.config_change for refusal in refusals}
-        self.outcome.altered += (change for change in config_changes if change not in refused)
+        self.outcome.altered += (change for change in changes if change not in refused)
         return True
 
     async def _hand_over(self, node: Node) -> None:
         try:
-            await self._admin.hand_over(node)
+            await self.admin.hand_over(node)
         except UnreachableError as error:
             message = f"{node.name} cannot hand over its work: {error}"
             self.outcome.problems.append(Problem(Reason.WAITING_FOR_SAFETY, message, whole([node.name])))
-            return
-        self.outcome.events.append(
-            Event("HandingOver", f"{node.name} hands over its work before it restarts")
-        )
+        else:
+            message = f"{node.name} hands over its work before it restarts"
+            self.outcome.events.append(Event("HandingOver", message))
 
     async def _reload(self, node: Node, files: Values) -> None:
         try:
-            refusals = await self._admin.reload(node, files)
+            refusals = await self.admin.reload(node, files)
         except UnreachableError:
             return  # it stays due, and the status says so
         self.outcome.problems += map(self._rejected, refusals)
@@ -147,39 +138,36 @@ class Actor:
             self.outcome.reloaded.append(node.name)
 
     def _rejected(self, refusal: Refusal) -> Problem:
-        why = secret_versions.redact(self._actions.ledger, refusal.message)
+        why = secret_versions.redact(self.actions.ledger, refusal.message)
         message = f"{refusal.config_change.key} was refused: {why}"
         return Problem(Reason.REJECTED, message, self._slots([refusal.config_change]))
 
-    def _slots(self, config_changes: Sequence[ConfigChange]) -> frozenset[tuple[str, str]]:
-        brokers = self._actions.ledger.brokers
+    def _slots(self, changes: Sequence[ConfigChange]) -> frozenset[tuple[str, str]]:
+        brokers = self.actions.ledger.brokers
         return frozenset(
             (name, change.key)
-            for change in config_changes
+            for change in changes
             for name in ([change.scope] if change.scope != ALL_BROKERS else brokers)
         )
 
     def _changed_a_running_broker(self) -> bool:
         """A live change, such as a new min ISR, can invalidate the safety check of an eviction."""
-        failing = {pod.name for pod in self._actions.to_evict if not pod.ready}
+        failing = {pod.name for pod in self.actions.to_evict if not pod.ready}
         return any(change.scope not in failing for change in self.outcome.altered)
 
     async def _evict(self, pod: Pod) -> None:
-        eviction = await self._workloads.evict(pod)
+        eviction = await self.workloads.evict(pod)
         if eviction.refusal:
             self.outcome.problems.append(eviction.refusal)
-            if self._has_evicted and eviction.by_budget:
-                advice = (
-                    f"{pod.name} cannot restart with its rack: raise the PodDisruptionBudget's maxUnavailable"
-                )
-                self.outcome.events.append(Event("BatchSplit", advice, warning=True))
+            if self.has_evicted and eviction.by_budget:
+                fix = "raise the PodDisruptionBudget's maxUnavailable"
+                message = f"{pod.name} cannot restart with its rack: {fix}"
+                self.outcome.events.append(Event("BatchSplit", message, warning=True))
             # A crashing container restarts by itself, and reads the new file once the pod has it.
-            if not pod.ready and pod.name in self._actions.file_hashes:
-                await self._refresh_file(pod.name)
-        if not eviction.accepted:
-            return
-        self._has_evicted = True
-        restart = self._actions.ledger.brokers[pod.name].restart
-        self.outcome.events.append(
-            Event("Restarting", f"{pod.name} {restart.cause() if restart else 'is restarting'}")
-        )
+            if not pod.ready and pod.name in self.actions.file_hashes:
+                await self._refresh_files([pod.name])
+        if eviction.accepted:
+            self.has_evicted = True
+            restart = self.actions.ledger.brokers[pod.name].restart
+            cause = restart.cause() if restart else "is restarting"
+            self.outcome.events.append(Event("Restarting", f"{pod.name} {cause}"))

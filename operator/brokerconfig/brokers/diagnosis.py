@@ -21,31 +21,31 @@ from brokerconfig.wording import some_of
 
 _TRY_AGAIN = f"change the spec, or set {names.RETRY_ANNOTATION} to a new value to try again"
 _NEARLY_BACK = (HealthState.CATCHING_UP, HealthState.UNREACHED)
+_TROUBLED = {
+    Reason.START_FAILED: BrokerState.FAILED,
+    Reason.STORAGE_FAILED: BrokerState.FAILED,
+    Reason.RESTARTING: BrokerState.RESTARTING,
+    Reason.BROKER_UNREACHABLE: BrokerState.UNREACHABLE,
+}
 
 
 def diagnose(restarts: RestartPlan, live: LiveOutcome) -> tuple[list[BrokerStatus], list[Problem]]:
     """Also returns the problems that are not about the roll's next step."""
     view = restarts.view
-    handovers = {
-        output.broker: output.awaited for output in restarts.outputs if isinstance(output, HandingOver)
-    }
-    troubles = {broker: _trouble(view, broker, handovers.get(broker, "")) for broker in view.brokers}
-    statuses = [
-        _status(view, broker, live, trouble[0] if trouble else None) for broker, trouble in troubles.items()
-    ]
-    problems = [trouble[1] for trouble in troubles.values() if trouble]
-    return statuses, [*_failures(view), *_departures(view), *problems, *_unapplied_keys(view, live)]
+    handovers = dict(output for output in restarts.outputs if isinstance(output, HandingOver))
+    statuses, problems = [], [*_failures(view), *_departures(view)]
+    for broker in view.brokers:
+        trouble = _trouble(view, broker, handovers.get(broker, ""))
+        statuses.append(_status(view, broker, live, trouble))
+        problems += [trouble] if trouble else []
+    return statuses, [*problems, *_unapplied_keys(view, live)]
 
 
 def pending_restarts(view: ComparedView) -> frozenset[Slot]:
-    in_restart = {
+    return frozenset(
         (broker.name, key)
         for broker in view.brokers
-        if broker.entry.restart
-        for key in broker.entry.restart.keys
-    }
-    return frozenset(
-        in_restart | {(broker.name, key) for broker in view.brokers for key in broker.restart_keys}
+        for key in (*(broker.entry.restart.keys if broker.entry.restart else ()), *broker.restart_keys)
     )
 
 
@@ -60,9 +60,8 @@ def _unapplied_keys(view: ComparedView, live: LiveOutcome) -> Iterator[Problem]:
     }
     shadowed = {(broker.name, key) for broker in view.brokers for key in broker.entry.shadowed}
     of_queues = {slot for slot in shadowed if split_queue_key(slot[1])}
-    not_mounted = (
-        f"the {view.seen.topology.workload_kind} does not mount our ConfigMap at {names.CONFIG_DIRECTORY}"
-    )
+    workload = view.seen.topology.workload_kind
+    not_mounted = f"the {workload} does not mount our ConfigMap at {names.CONFIG_DIRECTORY}"
     remove_flag = f"remove the flag or variable that beats the file, then set {names.RETRY_ANNOTATION}"
     stop_client = f"stop the client that redefines the queue, then set {names.RETRY_ANNOTATION}"
     for reason, message, slots in (
@@ -79,9 +78,7 @@ def _unapplied_keys(view: ComparedView, live: LiveOutcome) -> Iterator[Problem]:
 def _failures(view: ComparedView) -> Iterator[Problem]:
     if failure := view.ledger.failed.get(view.revision):
         # Skip nodes of other roles, which do not have those keys.
-        roles = {
-            role for broker in view.brokers if broker.name == failure.broker for role in broker.node.roles
-        }
+        roles = {role for other in view.brokers if other.name == failure.broker for role in other.node.roles}
         taken = [
             broker.name
             for broker in view.brokers
@@ -91,48 +88,39 @@ def _failures(view: ComparedView) -> Iterator[Problem]:
         already = f"; {some_of(taken)} had already taken it" if taken else ""
         reason, cause, fix = failure_reason(view), some_of(failure.keys), _TRY_AGAIN
         if reason is Reason.START_FAILED:
-            cause, fix = (
-                "its new pod template",
-                f"revert or correct the {view.seen.topology.workload_kind}, and the pod is replaced",
-            )
-        yield Problem(
-            reason,
-            f"{failure.broker} failed on {cause}: {failure.error}{already}; {fix}",
-            pending_restarts(view) | {(failure.broker, key) for key in failure.keys},
-        )
+            cause = "its new pod template"
+            fix = f"revert or correct the {view.seen.topology.workload_kind}, and the pod is replaced"
+        slots = pending_restarts(view) | {(failure.broker, key) for key in failure.keys}
+        yield Problem(reason, f"{failure.broker} failed on {cause}: {failure.error}{already}; {fix}", slots)
     for key, reverted in view.ledger.reverted.items():
         message = (
             f"{key}={show(reverted.value)} was taken back, since {reverted.broker} cannot start "
             f"with it: {reverted.error}; {_TRY_AGAIN}"
         )
-        slots = frozenset(
-            (broker.name, key) for broker in view.brokers if broker.wanted.live.get(key) == reverted.value
-        )
-        yield Problem(Reason.ROLLED_BACK, message, slots)
+        wanting = (broker.name for broker in view.brokers if broker.wanted.live.get(key) == reverted.value)
+        yield Problem(Reason.ROLLED_BACK, message, frozenset((name, key) for name in wanting))
 
 
 def _departures(view: ComparedView) -> Iterator[Problem]:
     present = {broker.name for broker in view.brokers}
     if not view.awaited and (gone := [name for name in view.bootstrap.members if name not in present]):
-        message = (
-            f"the quorum was settled at first boot and cannot do without {some_of(gone)}; scale the "
-            "pool back up"
-        )
-        yield Problem(Reason.BROKER_REMOVED, message, frozenset() if present else None)
+        why = f"the quorum was settled at first boot and cannot do without {some_of(gone)}"
+        slots = frozenset[Slot]() if present else None
+        yield Problem(Reason.BROKER_REMOVED, f"{why}; scale the pool back up", slots)
     elif not view.awaited and view.seen.health.departed:
         message = f"{view.seen.health.departed}; scale the pool back up and move them first"
         yield Problem(Reason.BROKER_REMOVED, message, frozenset())
 
 
 def _status(
-    view: ComparedView, broker: ComparedBroker, live: LiveOutcome, trouble: BrokerState | None
+    view: ComparedView, broker: ComparedBroker, live: LiveOutcome, trouble: Problem | None
 ) -> BrokerStatus:
     def keys(slots: Iterable[Slot]) -> list[str]:
         return sorted(key for name, key in slots if name == broker.name)
 
     pending = keys(live.plan.pending)
     if trouble:
-        state = trouble
+        state = _TROUBLED[trouble.reason]
     elif broker.entry.shadowed:
         state = BrokerState.SHADOWED
     elif broker.differences:
@@ -141,9 +129,7 @@ def _status(
         state = BrokerState.APPLYING
     else:
         state = BrokerState.DRIFTED if keys(live.reported) else BrokerState.APPLIED
-    reverted = [
-        key for key, reverted in view.ledger.reverted.items() if broker.wanted.live.get(key) == reverted.value
-    ]
+    reverted = [key for key, was in view.ledger.reverted.items() if broker.wanted.live.get(key) == was.value]
     return BrokerStatus(
         name=broker.name,
         state=BrokerState.APPLYING if reverted and state is BrokerState.APPLIED else state,
@@ -152,31 +138,23 @@ def _status(
     )
 
 
-def _trouble(view: ComparedView, broker: ComparedBroker, handover: str) -> tuple[BrokerState, Problem] | None:
+def _trouble(view: ComparedView, broker: ComparedBroker, handover: str) -> Problem | None:
     restart, health = broker.entry.restart, broker.health
     if failure := _why_it_cannot_start(view, broker, restart):
-        return BrokerState.FAILED, broker.problem(Reason.START_FAILED, failure)
+        return broker.problem(Reason.START_FAILED, failure)
     if health and broker.has_failed_storage and (restart is None or restart.begun):
         fix = f"fix the disk, then run `brokerconfig restart {view.cluster.name}` or delete the pod"
-        return BrokerState.FAILED, Problem(
-            Reason.STORAGE_FAILED, f"{broker.name} {health.detail}; {fix}", frozenset()
-        )
+        return Problem(Reason.STORAGE_FAILED, f"{broker.name} {health.detail}; {fix}", frozenset())
     is_unresolved = broker.log.unresolved and not (broker.serving or broker.log.recovering)
     why = f"is not serving: {broker.log.unresolved}" if is_unresolved else ""
     if restart:
-        return BrokerState.RESTARTING, broker.problem(
-            Reason.RESTARTING, why or _progress(broker, restart, handover)
-        )
+        return broker.problem(Reason.RESTARTING, why or _progress(broker, restart, handover))
     if why or broker.report is None:
-        return BrokerState.UNREACHABLE, broker.problem(
-            Reason.BROKER_UNREACHABLE, why or _why_it_is_silent(view, broker)
-        )
+        return broker.problem(Reason.BROKER_UNREACHABLE, why or _why_it_is_silent(view, broker))
     if health is None:
-        return BrokerState.UNREACHABLE, Problem(
-            Reason.BROKER_UNREACHABLE, view.seen.health.problem, whole([broker.name])
-        )
+        return Problem(Reason.BROKER_UNREACHABLE, view.seen.health.problem, whole([broker.name]))
     if health.state in (HealthState.DOWN, HealthState.UNREACHED):
-        return BrokerState.UNREACHABLE, broker.problem(Reason.BROKER_UNREACHABLE, health.detail)
+        return broker.problem(Reason.BROKER_UNREACHABLE, health.detail)
     return None
 
 
@@ -207,8 +185,7 @@ def _progress(broker: ComparedBroker, restart: Restart, handover: str) -> str:
     if restart.begun and broker.log.awaits:
         return f"is waiting for {broker.log.awaits}"
     if restart.begun and broker.report and broker.health and broker.health.state in _NEARLY_BACK:
-        unreached = broker.health.unreached
-        return (unreached.waiting_message if unreached else "") or broker.health.detail
+        return (broker.unreached.waiting_message if broker.unreached else "") or broker.health.detail
     return handover or restart.cause()
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
-from brokerconfig.brokers.bootstrap import mismatches
+from brokerconfig.brokers.bootstrap import bootstrapping, mismatches
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.config import validation
@@ -17,19 +17,8 @@ from brokerconfig.config.desired import Desired
 from brokerconfig.config.layers import Layer, Level, mode_of, with_modes
 from brokerconfig.config.merging import Wanted
 from brokerconfig.config.placeholders import expand
-from brokerconfig.discards import holds
-from brokerconfig.discards.proposals import (
-    CLUSTER,
-    Answer,
-    Cause,
-    KeyChange,
-    Proposal,
-    keeping,
-    needed,
-    propose,
-    tightening_keys,
-    tokens_in,
-)
+from brokerconfig.discards import holds, proposals
+from brokerconfig.discards.proposals import CLUSTER, Answer, Cause, KeyChange, Proposal, keeping
 from brokerconfig.engines.discards import Transition, Transitions
 from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.nodes import Values
@@ -83,7 +72,7 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
         earlier_tokens = _cleared_by(ledger, new_values)
         # Once some brokers have taken an approved change, the remainder has a different token.
         approvals = {proposal.token, *earlier_tokens}
-        token = next((given for given in tokens_in(annotation) if given in approvals), "")
+        token = next((given for given in proposals.tokens_in(annotation) if given in approvals), "")
 
         asked = {name: _without(held[name] - keys[name], brokers[name].transition) for name in keys}
         # A dry run asks no broker, so each discard passes. Its plan says what would hold it.
@@ -103,7 +92,7 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
             held |= {name: held[name] - keys[name] for name in keys}
 
     kept = {
-        name: {key: brokers[name].by_key[key][1].old for key in keys} for name, keys in held.items() if keys
+        name: {key: brokers[name].by_key[key][1].old for key in held[name]} for name in held if held[name]
     }
     if not kept:
         return BrokerDiscardReview(ledger, desired, question=question, discards=proposed)
@@ -120,9 +109,8 @@ def with_held_keys(statuses: Sequence[BrokerStatus], problems: Sequence[Problem]
     def marked(status: BrokerStatus) -> BrokerStatus:
         held = {key for name, key in slots if name == status.name}
         state = BrokerState.HELD if held and status.state is BrokerState.APPLIED else status.state
-        return status.model_copy(
-            update={"state": state, "pending_keys": sorted({*status.pending_keys, *held})}
-        )
+        pending = sorted({*status.pending_keys, *held})
+        return status.model_copy(update={"state": state, "pending_keys": pending})
 
     return [marked(status) if slots else status for status in statuses]
 
@@ -146,11 +134,11 @@ def _changes_by_broker(
     found, entries = {}, []
     for name, wanted in desired.brokers.items():
         entry, report = ledger.brokers.get(name), seen.reports.get(name)
-        running = (
-            {**_unreported(cluster, wanted, ledger, seen), **_running(cluster.catalog, report)}
-            if report
-            else _filed(cluster, wanted, ledger, seen)
-        )
+        running: Values | None
+        if report:
+            running = {**_unreported(cluster, wanted, ledger, seen), **_running(cluster.catalog, report)}
+        else:
+            running = _filed(cluster, wanted, ledger, seen)
         if ledger.retention_unknown:
             running = {**(running or wanted.values), **_unlimited(cluster, wanted)}
         if running is None:
@@ -182,18 +170,15 @@ def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Value
 
 def _unlimited(cluster: Cluster, wanted: Wanted) -> Values:
     """The retention that a broker starts with while the earlier retention of its volume is unknown."""
-    limits = cluster.engine.retention.unlimited.items()
-    return {
-        key: value for key, value in limits if not cluster.engine.roles.turns_away(wanted.node, key, value)
-    }
+    limits, roles = cluster.engine.retention.unlimited, cluster.engine.roles
+    return {key: value for key, value in limits.items() if not roles.turns_away(wanted.node, key, value)}
 
 
 def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Ledger) -> Values:
     """The cluster-wide values that others have set for undeclared keys."""
-    keys = (
-        key for key in _retention_keys(catalog) if key in report.dynamic_defaults and key not in wanted.values
-    )
-    return {key: report.dynamic_defaults[key] for key in keys if (ALL_BROKERS, key) not in ledger.owned}
+    defaults = report.dynamic_defaults
+    keys = (key for key in _retention_keys(catalog) if key in defaults and key not in wanted.values)
+    return {key: defaults[key] for key in keys if (ALL_BROKERS, key) not in ledger.owned}
 
 
 def _running(catalog: Catalog, report: Report) -> Values:
@@ -202,10 +187,7 @@ def _running(catalog: Catalog, report: Report) -> Values:
 
 
 def _unreported(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values:
-    """A plugin's retention keys, which brokers do not report.
-
-    Read from the file that the broker started on.
-    """
+    """A plugin's retention keys, which brokers do not report: from the file that the broker started on."""
     keys, marker = cluster.catalog.plugin_retention_keys, seen.reports[wanted.node.name].marker
     if not keys or marker is None:
         return {}
@@ -224,8 +206,7 @@ def _filed(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) 
             return entry.applied
         if entry.file:
             return {**expand(ledger.records[entry.file].values, entry.node), **entry.live}
-    text = seen.files.get(cluster.engine.file_name(wanted.node.name))
-    filed = cluster.engine.read_file(cluster.catalog, text) if text else None
+    filed = bootstrapping.filed(cluster, wanted.node, seen)
     return filed.started if filed else None
 
 
@@ -246,12 +227,8 @@ def _is_left_alone(
         return has_drifted and is_tolerated and mode_of(catalog, key) is Mode.LIVE
     if (last and last.level > Level.DEFAULT) or {(name, key), (ALL_BROKERS, key)}.intersection(ledger.owned):
         return False
-    report = seen.reports[name]
-    ours = (
-        report.started.get(key),
-        (_filed(cluster, wanted, ledger, seen) or {}).get(key),
-        last and last.value,
-    )
+    report, filed = seen.reports[name], _filed(cluster, wanted, ledger, seen) or {}
+    ours = report.started.get(key), filed.get(key), last and last.value
     return catalog.effective(key, _running(catalog, report)) not in ours
 
 
@@ -266,13 +243,11 @@ def _changes(
     catalog, before, after = cluster.catalog, transition.before, transition.after
     by_key = {}
     if _differing(catalog, before, after):
-        for key in sorted(
-            tightening_keys(partial(cluster.engine.retention.discards, catalog), before, after)
-        ):
+        discards = partial(cluster.engine.retention.discards, catalog)
+        for key in sorted(proposals.tightening_keys(discards, before, after)):
             old, new = catalog.effective(key, before), catalog.effective(key, after)
-            reporter, cause, source = _origin(
-                desired, _acceptance(desired, wanted, key, new), accepted.get(key), now
-            )
+            acceptance = _acceptance(desired, wanted, key, new)
+            reporter, cause, source = _origin(desired, acceptance, accepted.get(key), now)
             by_key[key] = reporter, KeyChange(key, old, new, cause, source, catalog.retention_unit(key))
     return _BrokerChanges(transition, by_key)
 
@@ -301,11 +276,8 @@ def _acceptance(desired: Desired, wanted: Wanted, key: str, value: Value | None)
     if layer is None:
         return Accepted(value, "", Level.DEFAULT, 0)
     override = desired.overrides[layer.override].in_force if layer.override else None
-    expiry = (
-        f"{override.expires_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        if override and override.expires_at
-        else ""
-    )
+    expires_at = override.expires_at if override else None
+    expiry = f"{expires_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if expires_at else ""
     return Accepted(value, layer.override, layer.level, layer.priority, expiry)
 
 
@@ -316,7 +288,8 @@ def _as_accepted(catalog: Catalog, desired: Desired, wanted: Wanted) -> dict[str
 
 def _proposals(brokers: Mapping[str, _BrokerChanges]) -> Iterator[tuple[Proposal, dict[str, set[str]]]]:
     """Yields each proposal with its keys by broker."""
-    for proposal in propose(found for broker in brokers.values() for found in broker.by_key.values()):
+    changes = (found for broker in brokers.values() for found in broker.by_key.values())
+    for proposal in proposals.propose(changes):
         members = {(proposal.reporter, change) for change in proposal.changes}
         keys = {
             name: {key for key, found in broker.by_key.items() if found in members}
@@ -353,11 +326,9 @@ def _objection(
     proposal: Proposal, answer: Answer, resource: str, annotation: str, slots: frozenset[Slot]
 ) -> Problem | None:
     if isinstance(answer, str):
-        message = (
-            f"{holds.describe(proposal.changes)} waits until the brokers tell what it would delete: {answer}"
-        )
-        return Problem(Reason.BROKER_UNREACHABLE, message, slots)
-    losses = needed(proposal, answer)
+        why = f"waits until the brokers tell what it would delete: {answer}"
+        return Problem(Reason.BROKER_UNREACHABLE, f"{holds.describe(proposal.changes)} {why}", slots)
+    losses = proposals.needed(proposal, answer)
     return holds.hold(proposal, losses, resource, annotation, slots) if losses else None
 
 
@@ -380,17 +351,15 @@ def _holding(
     brokers = {}
     for name, wanted in desired.brokers.items():
         # A new broker starts on the values that its siblings run.
-        alike = {
-            key: old for (key, new), old in instead.items() if catalog.effective(key, wanted.values) == new
-        }
-        brokers[name] = _with_values(
-            catalog, wanted, kept.get(name) or (alike if name in new_brokers else {})
-        )
+        values = wanted.values
+        alike = {key: old for (key, new), old in instead.items() if catalog.effective(key, values) == new}
+        own = kept.get(name) or (alike if name in new_brokers else {})
+        brokers[name] = _with_values(catalog, wanted, own)
 
     common = dict(desired.common)
     for (key, new), old in instead.items():
         if common.get(key) == new and all(wanted.live.get(key) != new for wanted in brokers.values()):
-            common = keeping([key], {} if old is None else {key: old}, common)
+            common = keeping([key], {key: old}, common)
     return replace(desired, brokers=brokers, common=common)
 
 

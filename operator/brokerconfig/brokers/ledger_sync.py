@@ -40,25 +40,18 @@ def sync(cluster: Cluster, desired: Desired, ledger: Ledger) -> Ledger:
 
 def release_reverted_keys(view: ClusterView) -> ClusterView:
     reverted = view.ledger.reverted.items()
-    still_wanted = {
-        key
-        for key, record in reverted
-        if any(broker.wanted.live.get(key) == record.value for broker in view.brokers)
-    }
+    wanted = [broker.wanted.live for broker in view.brokers]
+    still_wanted = {key for key, record in reverted if any(live.get(key) == record.value for live in wanted)}
     # It is unknown which of the reverted keys caused the crash, so editing one retries them all.
     kept = {key: record for key, record in reverted if still_wanted.issuperset(record.keys)}
     return view.with_ledger(replace(view.ledger, reverted=kept))
 
 
 def forget_what_is_over(view: ComparedView) -> ComparedView:
-    view = view.with_entries(
-        replace(
-            entry,
-            shadowed=dict(item for item in entry.shadowed.items() if item in broker.differences.items()),
-        )
-        for broker in view.brokers
-        if (entry := broker.entry).shadowed and broker.report
-    )
+    for broker in view.brokers:
+        if broker.entry.shadowed and broker.report:
+            still = dict(item for item in broker.entry.shadowed.items() if item in broker.differences.items())
+            view = view.with_entry(replace(broker.entry, shadowed=still))
     failure = view.ledger.failed.get(view.revision)
     if view.awaited or failure is None or not _is_refuted(view, failure):
         return view
@@ -91,12 +84,9 @@ def without_unused(view: ClusterView) -> Ledger:
 def _is_refuted(view: ComparedView, failure: Failure) -> bool:
     """Whether the broker now runs the failed revision, or has recovered from an unrelated failure."""
     witnesses = [broker for broker in view.brokers if broker.name == failure.broker] or view.brokers
-    return all(
-        witness.serving
-        and not witness.entry.restart
-        and (failure.in_doubt or _has_stayed_up_on_it(view, witness))
-        for witness in witnesses
-    )
+    if not all(witness.serving and not witness.entry.restart for witness in witnesses):
+        return False
+    return failure.in_doubt or all(_has_stayed_up_on_it(view, witness) for witness in witnesses)
 
 
 def _has_stayed_up_on_it(view: ClusterView, broker: ComparedBroker) -> bool:

@@ -95,9 +95,8 @@ def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: 
     else:
         planned = _plan(cluster, overrides, stored, seen)
     if faults := cluster.faults or (planned.desired.faults if planned.desired else ()):
-        return _on_last_valid_spec(cluster, overrides, stored, seen, planned.problems[0], faults) or replace(
-            planned, brokers=last_valid.unchecked_brokers(cluster, seen)
-        )
+        earlier = _on_last_valid_spec(cluster, overrides, stored, seen, planned.problems[0], faults)
+        return earlier or replace(planned, brokers=last_valid.unchecked_brokers(cluster, seen))
     return planned
 
 
@@ -136,9 +135,8 @@ def _plan(
     """Finds what each broker should run. Until that is known, nothing changes."""
     awaited, nodes = seen.topology.awaited(cluster), seen.topology.nodes(cluster)
     if not stored.booted and not (nodes and seen.topology.is_complete(cluster)):
-        return _unchanged_plan(
-            cluster, stored, awaited or [Problem(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")]
-        )
+        no_pod = Problem(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")
+        return _unchanged_plan(cluster, stored, awaited or [no_pod])
     layers = possible_layers(cluster, overrides, stored)
     ledger, shortfall = secret_versions.take_in(stored, layers, seen.secrets, seen.delivered)
     lacking = shortfall.holding_up(cluster.layers)
@@ -151,14 +149,12 @@ def _plan(
     ledger = queue_keys.take_in(cluster.engine.queues, ledger, seen)
     desired = resolve(cluster, overrides, nodes, ledger, seen.now, shortfall.unbound)
     if desired.faults:
-        return replace(
-            _unchanged_plan(cluster, stored, lacking or [_invalid(desired.faults)]), desired=desired
-        )
+        unchanged = _unchanged_plan(cluster, stored, lacking or [_invalid(desired.faults)])
+        return replace(unchanged, desired=desired)
 
     review = discards.review(cluster, desired, ledger_sync.sync(cluster, desired, ledger), seen)
-    view = adoption.learn(
-        _view(cluster, review, seen), unknown=desired.brokers.keys() - ledger.brokers.keys()
-    )
+    unknown = desired.brokers.keys() - ledger.brokers.keys()
+    view = adoption.learn(_view(cluster, review, seen), unknown)
     view, live, live_notices = _plan_live(view, desired, review.desired.common, awaited + lacking)
     restarts, restart_notices = _plan_restarts(view, desired, roll_held_by, review.roll_held_by)
     actions, action_notices = _actions(restarts, live)
@@ -166,15 +162,8 @@ def _plan(
 
     held, under_min_isr = review.problems.get(CLUSTER, ()), seen.health.under_min_isr
     notices = [
-        *(
-            *diagnosed,
-            *awaited,
-            *lacking,
-            *live_notices,
-            *restart_notices,
-            *restarts.outputs,
-            *action_notices,
-        ),
+        *(*diagnosed, *awaited, *lacking),
+        *(*live_notices, *restart_notices, *restarts.outputs, *action_notices),
         *(*credential_problems(cluster, seen.secrets), *shortfall.tolerated(), *held),
         *([Problem(Reason.UNDER_MIN_ISR, under_min_isr, frozenset())] if under_min_isr else []),
         *(outcome.in_force.expires_at for outcome in desired.overrides.values() if outcome.in_force),
@@ -226,14 +215,12 @@ def _plan_live(
     """Plans what needs no restart. Whatever then still differs takes one."""
     templates = {broker.node.pool: broker.template.revision for broker in view.brokers if broker.will_mount}
     # The revision is that of the declared values, so a hold does not void an approval.
-    revision = revision_of(
-        view.cluster.catalog, declared.brokers.values(), templates, view.ledger.restart_token
-    )
+    token = view.ledger.restart_token
+    revision = revision_of(view.cluster.catalog, declared.brokers.values(), templates, token)
     queues = queue_keys.find_lacking(view, revision)
     awaited = [*awaited, *queues.awaited]
-    trials = plan_trials(
-        queues.view if awaited else ledger_sync.release_reverted_keys(queues.view), queues.revision
-    )
+    view = queues.view if awaited else ledger_sync.release_reverted_keys(queues.view)
+    trials = plan_trials(view, queues.revision)
     live = plan_live(trials, common)
     compared = differences.compare(
         live.view, live.plan.needs_restart, queues.by_broker, queues.revision, [*awaited, *trials.awaited]
@@ -252,11 +239,7 @@ def _plan_restarts(
     if view.cluster.spec.suspend:
         return RestartPlan(view), [*notices, *mismatches]
     view, waits = queue_keys.await_policies(view)
-    hold = (
-        None
-        if invalid_spec
-        else roll_holds.misfit_queue(view, declared) or roll_holds.left_out_override(view, declared)
-    )
+    hold = None if invalid_spec else roll_holds.find(view, declared)
     restarts = plan_restarts(view, invalid_spec or hold or held_discard)
     return restarts, [*notices, *mismatches, *waits, *filter(None, [hold])]
 
@@ -291,19 +274,15 @@ def _wants_uncached(notices: Iterable[object]) -> bool:
 def _unchanged_plan(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem]) -> PassPlan:
     """Changes nothing, but keeps the files as the ledger has them, so that a broker can still restart."""
     restarts = (entry.restart for entry in ledger.brokers.values() if entry.restart)
-    if held := [
-        (name, key) for restart in restarts for name, values in restart.held.items() for key in values
-    ]:
+    if held := [(name, key) for restart in restarts for name in restart.held for key in restart.held[name]]:
         message = f"until then {diagnosis.keys_on_brokers(held)} stays as it was set for a restart"
         problems = [*problems, Problem(problems[0].reason, message)]
     if cluster.spec.suspend or ledger.bootstrap is None:
         return PassPlan(problems)
-    pools = {entry.node.pool for entry in ledger.brokers.values()} & {
-        pool.name for pool in cluster.spec.pools
-    }
-    return PassPlan(
-        problems, Actions(ledger, config_maps=rendering.config_maps(cluster.engine, ledger, sorted(pools)))
-    )
+    known = {entry.node.pool for entry in ledger.brokers.values()}
+    pools = sorted(known.intersection(pool.name for pool in cluster.spec.pools))
+    config_maps = rendering.config_maps(cluster.engine, ledger, pools)
+    return PassPlan(problems, Actions(ledger, config_maps=config_maps))
 
 
 def _invalid(faults: Sequence[object]) -> Problem:

@@ -22,14 +22,14 @@ def plan_annotations(restarts: RestartPlan) -> tuple[dict[str, str], list[Notice
     view, annotations, notices = restarts.view, {}, list[Notice]()
     skipped = [*restarts.commanded(Verb.EVICT), *restarts.commanded(Verb.FENCE)]
     for broker in () if view.cluster.spec.suspend else view.brokers:
-        pod = broker.pod
-        if pod is None or not pod.asks_operator or pod.terminating or broker in skipped:
+        pod = broker.active_pod
+        if pod is None or not pod.asks_operator or broker in skipped:
             continue
         if pod.readiness == readiness_probe.caught_up(pod.restarts):
             continue
-        may_create_topics = broker.health is not None and (pod.ready or broker.report is not None)
-        notices += [NeedsUncached()] if may_create_topics else []
-        if (wanted := _annotation(view, broker, pod, may_create_topics)) != pod.readiness:
+        is_health_known = broker.health is not None and (pod.ready or broker.report is not None)
+        notices += [NeedsUncached()] if is_health_known else []
+        if (wanted := _annotation(view, broker, pod, is_health_known)) != pod.readiness:
             annotations[pod.name] = wanted
         if pod.ready or pod.name in annotations:
             age = view.now - (pod.restarted_at or pod.created)
@@ -37,9 +37,9 @@ def plan_annotations(restarts: RestartPlan) -> tuple[dict[str, str], list[Notice
     return annotations, notices
 
 
-def _annotation(view: ClusterView, broker: Broker, pod: Pod, may_create_topics: bool) -> str:
+def _annotation(view: ClusterView, broker: Broker, pod: Pod, is_health_known: bool) -> str:
     """While the broker's health is unknown, the last annotation is left to expire."""
-    if may_create_topics:
+    if is_health_known:
         if _has_caught_up(broker):
             return readiness_probe.caught_up(pod.restarts)
         # If no broker is serving, clients need any broker that is up.
@@ -50,5 +50,4 @@ def _annotation(view: ClusterView, broker: Broker, pod: Pod, may_create_topics: 
 
 
 def _has_caught_up(broker: Broker) -> bool:
-    unreached = broker.health.unreached if broker.health else None
-    return not unreached.is_fault if unreached else broker.has_state(HealthState.SERVING)
+    return not broker.unreached.is_fault if broker.unreached else broker.has_state(HealthState.SERVING)

@@ -67,11 +67,8 @@ def find_lacking(view: ClusterView, revision: str) -> LackingQueueKeys:
 
 def await_policies(view: ComparedView) -> tuple[ComparedView, list[Notice]]:
     """A policy that was edited together with the cluster belongs in the same roll."""
-    due = [
-        broker
-        for broker in view.brokers
-        if broker.differences and not (broker.entry.restart and broker.entry.restart.begun)
-    ]
+    not_begun = (broker for broker in view.brokers if broker.pending_restart or not broker.entry.restart)
+    due = [broker for broker in not_begun if broker.differences]
     is_unread = view.seen.queues is None and view.cluster.engine.queues.restart_keys
     since = (view.ledger.queues_awaited or (view.now if due else None)) if is_unread else None
     until = [since + _LONGEST_WAIT] if due and since and since + _LONGEST_WAIT > view.now else []
@@ -136,16 +133,13 @@ def _lacking(view: ClusterView, broker: Broker) -> dict[str, Value]:
 def _with_undone(view: ClusterView, broker: Broker, lacks: Values) -> BrokerEntry:
     """A client may undo what a restart applied, and would undo it again after every further restart."""
     entry, report = broker.entry, broker.report
-    wanted = as_keys(
-        {
-            name: values
-            for name, values in view.ledger.queues.items()
-            if report is None or name in report.queues
-        }
-    )
+    if not entry.brought:
+        return entry
+    queues = view.ledger.queues
+    wanted = as_keys({name: queues[name] for name in queues if report is None or name in report.queues})
     brought = {key: value for key, value in entry.brought.items() if wanted.get(key) == value}
     undone = {key: value for key, value in lacks.items() if key in brought}
-    return replace(entry, brought=brought, shadowed={**entry.shadowed, **undone}) if entry.brought else entry
+    return replace(entry, brought=brought, shadowed={**entry.shadowed, **undone})
 
 
 def _exposed(view: ClusterView, broker: ComparedBroker) -> set[str]:
@@ -157,9 +151,8 @@ def _exposed(view: ClusterView, broker: ComparedBroker) -> set[str]:
     return {
         name
         for name, wanted in view.ledger.queues.items()
-        if any(
-            queue_key(name, key) not in broker.lacks for key in restart_keys.lacking(restarted, name, wanted)
-        )
+        for key in restart_keys.lacking(restarted, name, wanted)
+        if queue_key(name, key) not in broker.lacks
     }
 
 
@@ -179,9 +172,8 @@ def _within(
     room, kept = _MOST_BYTES // len(view.brokers), {}
     for name in sorted(queues, key=lambda name: ([name not in names for names in first], name)):
         room -= _BYTES_PER_QUEUE + 2 * len(name)
-        room -= sum(
-            _BYTES_PER_KEY + len(name) + 3 * len(json.dumps(value)) for value in queues[name].values()
-        )
+        for value in queues[name].values():
+            room -= _BYTES_PER_KEY + len(name) + 3 * len(json.dumps(value))
         if room < 0:
             break
         kept[name] = dict(queues[name])

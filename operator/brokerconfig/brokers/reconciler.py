@@ -17,7 +17,7 @@ from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
 from brokerconfig.brokers.observe.losses import LossCache
 from brokerconfig.brokers.observe.observing import observe
 from brokerconfig.brokers.observe.reachability import check_reachability
-from brokerconfig.brokers.observe.snapshots import Snapshot, SnapshotReader
+from brokerconfig.brokers.observe.snapshots import SnapshotReader
 from brokerconfig.brokers.observe.targets import targets
 from brokerconfig.brokers.pacing import Pace
 from brokerconfig.brokers.plan import PassPlan, plan
@@ -25,10 +25,10 @@ from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import Conflict, KubeError, NotOursError
+from brokerconfig.kube.errors import Conflict, NotOursError
 from brokerconfig.kube.reporting import Reporter, transition_events
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
-from brokerconfig.platforms.interface import Platform, Workloads
+from brokerconfig.platforms.interface import Platform
 from brokerconfig.resources.queues.context import inherited_from, passed_on
 from brokerconfig.resources.queues.stalls import with_policies
 from brokerconfig.resources.quotas.plan import quota_problems
@@ -54,38 +54,29 @@ class _Memory:
     reloaded: dict[str, datetime] = field(default_factory=dict)
 
 
+@dataclass
 class ClusterReconciler:
-    def __init__(
-        self,
-        client: KubeClient,
-        cache: Cache,
-        platform: Platform,
-        registry: ClusterRegistry,
-        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
-        connect: Callable[[Engine], Admin] = lambda engine: engine.admin(),
-        ask_dns: AskDns | None = None,
-    ) -> None:
-        self._client = client
-        self._cache = cache
-        self._platform = platform
-        self._registry = registry
-        self._clock = clock
-        self._connect = connect
-        self._ask_dns = ask_dns
-        self._reporter = Reporter(client, cache)
+    client: KubeClient
+    cache: Cache
+    platform: Platform
+    registry: ClusterRegistry
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    connect: Callable[[Engine], Admin] = lambda engine: engine.admin()
+    ask_dns: AskDns | None = None
+
+    def __post_init__(self) -> None:
+        self._reporter = Reporter(self.client, self.cache)
         self._memories: dict[ClusterKey, _Memory] = {}
 
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
         memory = self._memories.get(key)
-        reader = SnapshotReader(self._client, self._cache, key, fresh=bool(memory and memory.uncached))
+        reader = SnapshotReader(self.client, self.cache, key, fresh=bool(memory and memory.uncached))
         manifest, overrides = await reader.cluster(), await reader.overrides()
         if manifest is None:
-            await self._forget(key)
-            missing = Problem(
-                Reason.CLUSTER_NOT_FOUND, f"there is no BrokerCluster {key.name} in this namespace"
-            )
-            await self._report(None, overrides, PassPlan([missing]))
+            await self.release(key)
+            message = f"there is no BrokerCluster {key.name} in this namespace"
+            await self._report(None, overrides, PassPlan([Problem(Reason.CLUSTER_NOT_FOUND, message)]))
             return None
         try:
             return await self._pass(key, reader, read_cluster(manifest), overrides)
@@ -97,24 +88,26 @@ class ClusterReconciler:
             problem = Problem(Reason.CONFLICT, str(error))
         except UnreadableLedgerError as error:
             problem = Problem(Reason.LEDGER_UNREADABLE, f"the Secret {names.ledger_name(key.name)} {error}")
-        self._registry.endpoints.set(key, Endpoints(None, ()))
-        self._registry.declared_quotas.set(key, None)
+        self.registry.endpoints.set(key, Endpoints(None, ()))
+        self.registry.declared_quotas.set(key, None)
         await self._report(manifest, overrides, PassPlan([problem]))
         return _WHILE_STALLED
 
     async def release(self, key: ClusterKey) -> None:
-        """Leave the cluster to another shard, and write nothing."""
-        await self._forget(key)
+        """Forgets the cluster and writes nothing: it is gone, or another shard has it."""
+        self.registry.forget(key)
+        if memory := self._memories.pop(key, None):
+            await memory.admin.close()
 
     async def close(self) -> None:
         for key in list(self._memories):
-            await self._forget(key)
+            await self.release(key)
 
     async def _pass(
         self, key: ClusterKey, reader: SnapshotReader, cluster: Cluster, overrides: Sequence[Manifest]
     ) -> float:
         memory = await self._memory(key, cluster.engine)
-        workloads = self._platform.for_pass(self._client, key, uncached=reader.fresh)
+        workloads = self.platform.for_pass(self.client, key, uncached=reader.fresh)
         snapshot = await reader.snapshot(workloads, cluster, overrides)
         # An invalid spec may not say which pools exist, or how to reach them.
         observed = (cluster.faults and last_valid.cluster(cluster, snapshot.stored.ledger)) or cluster
@@ -122,24 +115,21 @@ class ClusterReconciler:
             snapshot = await reader.snapshot(workloads, observed, overrides)
         ledger = snapshot.stored.ledger
         asked = targets(observed, snapshot.layers, snapshot.topology, snapshot.pods, snapshot.secrets, ledger)
-        seen = await observe(
-            workloads, memory.admin, observed, snapshot, asked, now=self._clock(), uncached=reader.fresh
-        )
+        seen = await observe(workloads, memory.admin, observed, snapshot, asked, self.clock(), reader.fresh)
         seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
         answering = [target for target in asked if target.node.name in seen.reports]
         if answering and seen.reports[answering[0].node.name].lookup_ttl is not None:
             dns_ttl = await memory.dns.read(answering[0].node.fqdn, ledger.dns_ttl, seen.now)
             seen = replace(seen, dns_ttl=dns_ttl)
-        inherited = inherited_from(
-            cluster, (seen.reports[target.node.name].effective for target in answering)
-        )
+        effective = (seen.reports[target.node.name].effective for target in answering)
+        inherited = inherited_from(cluster, effective)
         nodes = snapshot.topology.nodes(observed)
-        self._registry.endpoints.set(key, Endpoints(ledger.cluster_id, answering, inherited, nodes))
-        policies = self._cache.policies.under(key)
+        self.registry.endpoints.set(key, Endpoints(ledger.cluster_id, answering, inherited, nodes))
+        policies = self.cache.policies.under(key)
         seen = replace(seen, policies=policies, health=with_policies(seen.health, policies))
 
-        has_queues = cluster.engine.queues.restart_keys and self._cache.policies.has_any_under(key)
-        queues = self._registry.restart_keys.get(key) if has_queues else {}
+        has_queues = cluster.engine.queues.restart_keys and self.cache.policies.has_any_under(key)
+        queues = self.registry.restart_keys.get(key) if has_queues else {}
         seen = replace(seen, reloaded=memory.reloaded, queues=queues)
         while True:
             planned = plan(cluster, overrides, ledger, replace(seen, losses=memory.losses.fresh(seen.now)))
@@ -150,59 +140,35 @@ class ClusterReconciler:
         if planned.wants_uncached and not seen.uncached:
             return 0
 
-        outcome = await self._act(key, workloads, cluster.engine, memory.admin, snapshot, planned)
+        outcome = ActionOutcome()
+        if planned.actions:
+            actor = Actor(self.client, workloads, memory.admin, key, snapshot, planned.actions)
+            outcome = await actor.act(cluster.engine.live.by_file)
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, problems=[*outcome.problems, *planned.problems])
         if cluster.engine.queues.restart_keys:
-            self._registry.broker_plans.set(
-                key, BrokerPlanSummary(passed_on(cluster, planned.desired), planned.problems)
-            )
-        self._registry.declared_quotas.set(key, planned.quotas)
+            summary = BrokerPlanSummary(passed_on(cluster, planned.desired), planned.problems)
+            self.registry.broker_plans.set(key, summary)
+        self.registry.declared_quotas.set(key, planned.quotas)
         events = [*outcome.events, *statuses.live_events(planned, outcome.altered)]
-        await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, events, self._clock())
-        report = self._registry.quota_reports.get(key)
+        await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, events, self.clock())
+        report = self.registry.quota_reports.get(key)
         # Without this wait, each start of the operator would turn applied quotas to Applying and back.
         awaits_quotas = planned.quotas and planned.quotas.has_overrides and report is None
         if awaits_quotas and seen.now < memory.since + _FIRST_QUOTA_REPORT:
             return 1
-        of_resources = [
-            *(self._registry.queue_problems.get(key) or ()),
-            *quota_problems(planned.quotas, report),
-        ]
-        await self._report(
-            cluster.manifest, overrides, replace(planned, problems=[*planned.problems, *of_resources])
-        )
-        interval = (
-            _WHILE_STALLED if cluster.faults else parse_duration(cluster.spec.drift.interval).total_seconds()
-        )
+        of_queues = self.registry.queue_problems.get(key) or ()
+        reported = [*planned.problems, *of_queues, *quota_problems(planned.quotas, report)]
+        await self._report(cluster.manifest, overrides, replace(planned, problems=reported))
+        drift = cluster.spec.drift
+        interval = _WHILE_STALLED if cluster.faults else parse_duration(drift.interval).total_seconds()
         problems = [*planned.problems, *itertools.chain(*planned.override_problems.values())]
-        return memory.pace.delay(problems, outcome.altered, planned.wake_times, interval, self._clock())
-
-    async def _act(
-        self,
-        key: ClusterKey,
-        workloads: Workloads,
-        engine: Engine,
-        admin: Admin,
-        snapshot: Snapshot,
-        planned: PassPlan,
-    ) -> ActionOutcome:
-        if planned.actions is None:
-            return ActionOutcome()
-        actor = Actor(self._client, workloads, admin, key, snapshot, planned.actions)
-        try:
-            await actor.act(engine.live.by_file)
-        except Conflict:
-            raise
-        except KubeError as error:
-            # A ResourceQuota or an admission policy may refuse our objects forever, so report the error.
-            actor.outcome.problems.append(Problem(Reason.APPLYING, f"a call to Kubernetes failed: {error}"))
-        return actor.outcome
+        return memory.pace.delay(problems, outcome.altered, planned.wake_times, interval, self.clock())
 
     async def _report(
         self, manifest: Manifest | None, overrides: Sequence[Manifest], planned: PassPlan
     ) -> None:
-        now = self._clock()
+        now = self.clock()
         if manifest:
             await self._write(BROKER_CLUSTERS, manifest, statuses.cluster_status(manifest, planned, now))
         for override in overrides:
@@ -210,20 +176,12 @@ class ClusterReconciler:
 
     async def _write(self, resource: Resource, manifest: Manifest, status: Status) -> None:
         if await self._reporter.status(resource, manifest, status):
-            await self._reporter.events(
-                resource, manifest, transition_events(manifest, status), self._clock()
-            )
+            await self._reporter.events(resource, manifest, transition_events(manifest, status), self.clock())
 
     async def _memory(self, key: ClusterKey, engine: Engine) -> _Memory:
         if key in self._memories and self._memories[key].engine != engine.name:
-            await self._forget(key)
+            await self.release(key)
         if key not in self._memories:
-            self._memories[key] = _Memory(
-                engine.name, self._connect(engine), TtlWatch(self._ask_dns), self._clock()
-            )
+            admin = self.connect(engine)
+            self._memories[key] = _Memory(engine.name, admin, TtlWatch(self.ask_dns), self.clock())
         return self._memories[key]
-
-    async def _forget(self, key: ClusterKey) -> None:
-        self._registry.forget(key)
-        if memory := self._memories.pop(key, None):
-            await memory.admin.close()

@@ -42,9 +42,9 @@ def new_file_hashes(view: ClusterView) -> dict[str, str]:
     """By pod: the annotation that makes the kubelet bring the pod's changed files at once."""
     hashes = {}
     for broker in view.brokers:
-        pod, text = broker.pod, file_text(view.cluster.engine, view.ledger, broker.entry)
+        pod, text = broker.active_pod, file_text(view.cluster.engine, view.ledger, broker.entry)
         permits = volumes.permits(view.ledger, broker.node.pool).splitlines()
         file_hash = digest([text, broker.entry.secrets, *permits]) + reloads.stamp(view.ledger)
-        if pod and text and broker.mounts and not pod.terminating and pod.file_hash != file_hash:
+        if pod and text and broker.mounts and pod.file_hash != file_hash:
             hashes[pod.name] = file_hash
     return hashes

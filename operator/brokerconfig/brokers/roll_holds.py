@@ -13,7 +13,11 @@ from brokerconfig.resources.queues.stalls import misfits
 from brokerconfig.wording import some_of
 
 
-def left_out_override(view: ComparedView, desired: Desired) -> Problem | None:
+def find(view: ComparedView, declared: Desired) -> Problem | None:
+    return _misfit_queue(view, declared) or _left_out_override(view, declared)
+
+
+def _left_out_override(view: ComparedView, desired: Desired) -> Problem | None:
     """An override in force can become invalid, as after a stricter release."""
     for name, outcome in desired.overrides.items():
         if outcome.in_force or outcome.is_over(view.now) or name not in view.ledger.overrides:
@@ -30,7 +34,7 @@ def left_out_override(view: ComparedView, desired: Desired) -> Problem | None:
     return None
 
 
-def misfit_queue(view: ComparedView, declared: Desired) -> Problem | None:
+def _misfit_queue(view: ComparedView, declared: Desired) -> Problem | None:
     """Why no broker may restart: a queue that the brokers hold now would not fit the declared keys."""
     cluster = view.cluster
     rules, version = cluster.engine.queues, cluster.catalog.version
@@ -42,10 +46,8 @@ def misfit_queue(view: ComparedView, declared: Desired) -> Problem | None:
         if not (broker.report and broker.differences):
             continue
         wanted = declared.brokers[broker.name]
-        now, later = (
-            rules.inherited(version, keys)
-            for keys in (broker.report.effective, {**wanted.identity, **wanted.values})
-        )
+        now = rules.inherited(version, broker.report.effective)
+        later = rules.inherited(version, {**wanted.identity, **wanted.values})
         if now == later or (now, later) in checked:
             continue
         checked.append((now, later))
@@ -55,15 +57,12 @@ def misfit_queue(view: ComparedView, declared: Desired) -> Problem | None:
         for id, _ in misfits(replace(context, inherited=[now]), in_use):
             harmed.pop(id, None)
         if harmed:
-            reason = next(iter(harmed.values()))
-            return Problem(
-                Reason.INVALID_CONFIG, f"the new keys do not go with QueuePolicy {some_of(harmed)}: {reason}"
-            )
+            misfit = f"QueuePolicy {some_of(harmed)}: {next(iter(harmed.values()))}"
+            return Problem(Reason.INVALID_CONFIG, f"the new keys do not go with {misfit}")
     return None
 
 
 def _has_queues(policy: PolicyManifest) -> bool:
     status = policy.status
-    return bool(
-        status.get("matchedQueues") or (status.get("partitions") and status.get("owner") == policy.id)
-    )
+    owns_its_queue = status.get("partitions") and status.get("owner") == policy.id
+    return bool(status.get("matchedQueues") or owns_its_queue)

@@ -31,38 +31,34 @@ _EXPIRED = Problem(Reason.EXPIRED, "it has expired, and its keys have fallen bac
 
 def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> ClusterStatus:
     refused = _refused_overrides(plan.problems, plan.desired)
-    plan = replace(
-        plan,
-        problems=_without_refusals(plan.problems, refused),
-        brokers=[_without_refused_keys(broker, refused) for broker in plan.brokers],
-    )
-    stopped = _stopped_slots(plan)
-    plan = replace(plan, brokers=[_unless_stopped(broker, stopped) for broker in plan.brokers])
-    applied = sum(broker.state is BrokerState.APPLIED for broker in plan.brokers)
+    problems = _without_refusals(plan.problems, refused)
+    stopped = _stopped_slots(problems, plan.desired)
+    brokers = [_unless_stopped(_without_refused_keys(broker, refused), stopped) for broker in plan.brokers]
+    applied = sum(broker.state is BrokerState.APPLIED for broker in brokers)
     return ClusterStatus(
         observed_generation=manifest.generation,
         conditions=conditions(
             manifest,
-            plan.problems,
+            problems,
             now,
             applied=f"applied on {counted(applied, 'broker')}",
             restart_pending=keys_on_brokers(plan.pending_restarts) if plan.pending_restarts else "",
         ),
         revision=plan.revision,
-        applied_brokers=f"{applied}/{len(plan.brokers)}" if plan.brokers else "",
-        brokers=list(plan.brokers),
-        discard=discard_status(plan.problems),
+        applied_brokers=f"{applied}/{len(brokers)}" if brokers else "",
+        brokers=brokers,
+        discard=discard_status(problems),
     )
 
 
-def _stopped_slots(plan: PassPlan) -> dict[Slot, BrokerState]:
+def _stopped_slots(problems: Sequence[Problem], desired: Desired | None) -> dict[Slot, BrokerState]:
     """The live values that are no longer on their way, each with the state that says why."""
     stopped: dict[Slot, BrokerState] = {}
-    for problem in plan.problems:
+    for problem in problems:
         if problem.slots and (state := _STOPPED.get(problem.reason)):
             stopped |= dict.fromkeys(problem.slots, state)
-            if problem.reason is Reason.REJECTED and plan.desired:
-                stopped |= dict.fromkeys(_waiting_for(problem.slots, plan.desired), state)
+            if problem.reason is Reason.REJECTED and desired:
+                stopped |= dict.fromkeys(_waiting_for(problem.slots, desired), state)
     return stopped
 
 
@@ -87,9 +83,7 @@ def override_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Overri
     if plan.desired and outcome and outcome.in_force:
         layer = outcome.in_force.layer
         keys = set(layer.values)
-        reached = {
-            name: wanted for name, wanted in plan.desired.brokers.items() if layer.reaches(wanted.node)
-        }
+        reached = {name: own for name, own in plan.desired.brokers.items() if layer.reaches(own.node)}
         # Skip the nodes whose role takes none of the override's keys.
         brokers = {name for name, wanted in reached.items() if keys & wanted.values.keys()} or set(reached)
         if layer.level is Level.CLIENT:
@@ -98,9 +92,7 @@ def override_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Overri
     # Keys and brokers that the override has dropped still count until they have fallen back.
     all_keys = keys.union(manifest.status.get("keys") or ())
     all_brokers = brokers.union(manifest.status.get("brokers") or ())
-    shared = [
-        _as_the_clusters(problem) for problem in plan.problems if problem.touches(all_brokers, all_keys)
-    ]
+    shared = [_as_the_clusters(found) for found in plan.problems if found.touches(all_brokers, all_keys)]
     pending = [slot for slot in plan.pending_restarts if slot[0] in all_brokers and slot[1] in all_keys]
     is_over = outcome and outcome.is_over(now) and outcome.written.spec == manifest.spec
     # An invalid cluster holds up an expiry only if that takes a restart, or if no spec could be planned on.
@@ -128,14 +120,10 @@ def live_events(plan: PassPlan, altered: Iterable[ConfigChange]) -> Iterator[Eve
         if applied.scope in failed:
             continue  # it is sent again on every pass, since such a broker cannot confirm it
         where = applied.scope or "all brokers"
-        change = (
-            f"{applied.key} was unset"
-            if applied.value is None
-            else f"{applied.key} was set to {show(applied.value)}"
-        )
-        if any(
-            key == applied.key and applied.scope in (name, ALL_BROKERS) for name, key in plan.repaired_drift
-        ):
+        verb = "was unset" if applied.value is None else f"was set to {show(applied.value)}"
+        change = f"{applied.key} {verb}"
+        drifted = (name for name, key in plan.repaired_drift if key == applied.key)
+        if any(applied.scope in (name, ALL_BROKERS) for name in drifted):
             yield Event("DriftRepaired", f"{change} on {where}, where someone had changed it", warning=True)
         else:
             yield Event("LiveKeyApplied", f"{change} on {where}, with no restart")
@@ -209,12 +197,10 @@ def _is_due_to_overrides(slots: frozenset[Slot], desired: Desired) -> bool:
 
 def _waiting_for(slots: frozenset[Slot], desired: Desired) -> list[Slot]:
     """The slots on other brokers that wait while one broker tries the same key from the same layer."""
-    refused = [
-        (key, desired.brokers[name].sources.get(key)) for name, key in slots if name in desired.brokers
-    ]
     return [
-        (name, key)
-        for key, layer in refused
-        for name, wanted in desired.brokers.items()
-        if layer and wanted.sources.get(key) == layer
+        (other, key)
+        for name, key in slots
+        if name in desired.brokers and (layer := desired.brokers[name].sources.get(key))
+        for other, wanted in desired.brokers.items()
+        if wanted.sources.get(key) == layer
     ]

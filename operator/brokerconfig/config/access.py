@@ -43,26 +43,17 @@ def _credentials(access: AdminAccess, secrets: Secrets) -> Credentials:
     tls = login = None
     if access.tls:
         authority, client = access.tls.ca_secret_ref, access.tls.client_secret_ref
-        tls = _usable(
-            Tls(content(secrets, SecretKey(authority.name, "ca.crt"))),
-            f"ca.crt of Secret {authority.name} is not a PEM certificate",
-        )
+        authorities = content(secrets, SecretKey(authority.name, "ca.crt"))
+        tls = _usable(Tls(authorities), f"ca.crt of Secret {authority.name} is not a PEM certificate")
         if client:
-            identity = b"\n".join(
-                content(secrets, SecretKey(client.name, key)) for key in ("tls.crt", "tls.key")
-            )
-            tls = _usable(
-                Tls(tls.authorities, identity),
-                f"Secret {client.name} holds no PEM certificate with its unencrypted key",
-            )
+            parts = (content(secrets, SecretKey(client.name, key)) for key in ("tls.crt", "tls.key"))
+            fault = f"Secret {client.name} holds no PEM certificate with its unencrypted key"
+            tls = _usable(Tls(authorities, b"\n".join(parts)), fault)
     if access.auth:
+        name = access.auth.secret_ref.name
+        parts = (content(secrets, SecretKey(name, key)) for key in ("username", "password"))
         # A file that was written by `echo` ends in an unintended newline.
-        username, password = (
-            content(secrets, SecretKey(access.auth.secret_ref.name, key))
-            .decode(errors="replace")
-            .rstrip("\r\n")
-            for key in ("username", "password")
-        )
+        username, password = (part.decode(errors="replace").rstrip("\r\n") for part in parts)
         login = BrokerLogin(access.auth.mechanism, username, password)
     return Credentials(tls, login)
 

@@ -73,15 +73,13 @@ def read_cluster(manifest: Manifest) -> Cluster:
     catalog = engine.catalog(_catalog_version(engine, spec.version, faults, warnings))
     layers = [read_layer(catalog, spec.config, "spec.config", spec.allow_unknown_keys, Level.CLUSTER)]
     for index, pool in enumerate(spec.pools):
-        layer = read_layer(
-            catalog, pool.config, f"spec.pools[{index}].config", spec.allow_unknown_keys, Level.POOL
-        )
+        path = f"spec.pools[{index}].config"
+        layer = read_layer(catalog, pool.config, path, spec.allow_unknown_keys, Level.POOL)
         layers.append(replace(layer, scope=frozenset({pool.name})))
 
     if len(manifest.name) > _LONGEST_LABEL:
-        faults.append(
-            Finding("metadata.name", f"must fit in a label; use at most {_LONGEST_LABEL} characters")
-        )
+        message = f"must fit in a label; use at most {_LONGEST_LABEL} characters"
+        faults.append(Finding("metadata.name", message))
     faults += [*_check_pools(engine, spec.pools), *_check_timing(spec)]
     faults += [fault for layer in layers for fault in layer.faults]
     warnings += [warning for layer in layers for warning in layer.warnings]
@@ -102,14 +100,12 @@ def _catalog_version(engine: Engine, written: str, faults: list[Finding], warnin
     found = _VERSION.fullmatch(written.strip())
     wanted = (int(found[1]), int(found[2])) if found else ()
     if wanted > max(known):
-        warnings.append(
-            Finding("spec.version", f"{written} is newer than our catalogs; keys are checked as for {newest}")
-        )
+        message = f"{written} is newer than our catalogs; keys are checked as for {newest}"
+        warnings.append(Finding("spec.version", message))
     elif wanted not in known:
         choices = ", ".join(f'"{version}"' for version in engine.versions)
-        faults.append(
-            Finding("spec.version", f"{written!r} is not a supported version; use one of {choices}")
-        )
+        message = f"{written!r} is not a supported version; use one of {choices}"
+        faults.append(Finding("spec.version", message))
     return known.get(wanted, newest)
 
 
@@ -118,9 +114,8 @@ def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
         path = f"spec.pools[{index}]"
         for role in pool.roles:
             if role not in engine.roles.names:
-                yield Finding(
-                    f"{path}.roles", f"{role!r} is not a role; {did_you_mean(role, engine.roles.names)}"
-                )
+                fix = did_you_mean(role, engine.roles.names)
+                yield Finding(f"{path}.roles", f"{role!r} is not a role; {fix}")
         if objection := engine.roles.check_pool(_roles(engine, pool)):
             yield Finding(f"{path}.roles", objection)
         if pool.group and not engine.roles.has_groups:
@@ -129,9 +124,8 @@ def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
             if earlier.name == pool.name:
                 yield Finding(f"{path}.name", f"two pools are named {pool.name}; rename one")
             if earlier.stateful_set == pool.stateful_set:
-                yield Finding(
-                    f"{path}.statefulSet", f"pool {earlier.name} has it already; give each pool its own"
-                )
+                message = f"pool {earlier.name} has it already; give each pool its own"
+                yield Finding(f"{path}.statefulSet", message)
             if earlier.first_id == pool.first_id and _share_ids(engine, earlier, pool):
                 message = (
                     f"pool {earlier.name} starts at {pool.first_id} too; choose ids of its own, such "
@@ -148,10 +142,8 @@ def _roles(engine: Engine, pool: Pool) -> frozenset[str]:
 
 
 def _share_ids(engine: Engine, one: Pool, other: Pool) -> bool:
-    return not engine.roles.has_groups or (one.group, _roles(engine, one)) == (
-        other.group,
-        _roles(engine, other),
-    )
+    are_alike = one.group == other.group and _roles(engine, one) == _roles(engine, other)
+    return are_alike or not engine.roles.has_groups
 
 
 def _check_timing(spec: ClusterSpec) -> Iterator[Finding]:

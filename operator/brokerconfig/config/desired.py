@@ -81,17 +81,14 @@ def resolve(
         )
         bootstrap = bootstrap_for(cluster, nodes, layers, ledger)
         brokers = {node.name: merging.merge(cluster, bootstrap, node, layers) for node in nodes}
-        faults = _meaningful(
-            validation.check_brokers(cluster, bootstrap, brokers.values(), ledger, layers), own_faults
-        )
+        found = validation.check_brokers(cluster, bootstrap, brokers.values(), ledger, layers)
+        faults = _meaningful(found, own_faults)
         culprit = _culprit(faults, outcomes, ledger)
         if culprit is None:
             break
         outcome = outcomes[culprit]
         if outcome.in_force is outcome.written:
-            its_own = (
-                fault for fault in faults if any(layer.override == culprit for layer in fault.layers())
-            )
+            its_own = (fault for fault in faults if culprit in (layer.override for layer in fault.layers()))
             outcome.faults += validation.summarise(its_own, len(nodes), culprit)
         is_new = _is_new(culprit, outcome, ledger)
         outcome.in_force = _last_good(culprit, cluster, ledger) if is_new else None
@@ -102,20 +99,15 @@ def resolve(
             outcome.faults.clear()
     quotas, ties = merging.merge_quotas(layers)
     from_overrides = [layer for layer in layers if layer.override]
-    for tie in ties.union(
-        *(
-            merging.ties(wanted, merging.layers_for(cluster, wanted.node, from_overrides))
-            for wanted in brokers.values()
-        )
-    ):
+    for wanted in brokers.values():
+        ties.update(merging.ties(wanted, merging.layers_for(cluster, wanted.node, from_overrides)))
+    for tie in ties:
         outcomes[tie.loser].ties.add(tie)
     for_all = merging.flatten(layer for layer in layers if layer.level.covers_all)
-    common = {
-        k: v for k, v in with_modes(cluster.catalog, for_all, Mode.LIVE).items() if not has_placeholder(v)
-    }
-    return Desired(
-        bootstrap, brokers, common, quotas, outcomes, own_faults + validation.summarise(faults, len(nodes))
-    )
+    live = with_modes(cluster.catalog, for_all, Mode.LIVE)
+    common = {key: value for key, value in live.items() if not has_placeholder(value)}
+    own_faults += validation.summarise(faults, len(nodes))
+    return Desired(bootstrap, brokers, common, quotas, outcomes, own_faults)
 
 
 def bootstrap_for(

@@ -62,11 +62,8 @@ def layers_for(cluster: Cluster, node: Node, layers: Iterable[Layer]) -> list[La
     """The layers that target this node, each without the keys that are for other nodes."""
 
     def narrowed(layer: Layer) -> Layer:
-        taken = {
-            key: value
-            for key, value in layer.values.items()
-            if not cluster.engine.roles.turns_away(node, key, value)
-        }
+        roles = cluster.engine.roles
+        taken = {key: value for key, value in layer.values.items() if not roles.turns_away(node, key, value)}
         return layer if len(taken) == len(layer.values) else replace(layer, values=taken)
 
     return [narrowed(layer) for layer in layers if layer.reaches(node)]
@@ -114,6 +111,5 @@ def merge_quotas(ordered: Sequence[Layer]) -> tuple[dict[Slot, Value], set[Tie]]
 
 
 def _ties(layer: Layer, winner: Layer, key: str) -> bool:
-    return (winner.level, winner.priority) == (layer.level, layer.priority) and winner.values[
-        key
-    ] != layer.values[key]
+    is_as_strong = (winner.level, winner.priority) == (layer.level, layer.priority)
+    return is_as_strong and winner.values[key] != layer.values[key]

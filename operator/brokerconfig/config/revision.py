@@ -40,11 +40,8 @@ def revision_of(
 def _settings(catalog: Catalog, pool: Sequence[Wanted], key: str) -> Iterator[tuple[str, str, str]]:
     """The pool's value, and each broker's value that differs. Which layer sets a value does not matter."""
     values = {wanted.node.name: _value(catalog, wanted, key) for wanted in pool}
-    plain = (
-        wanted
-        for wanted in pool
-        if key not in wanted.sources or wanted.sources[key].level < Level.BROKER_OVERRIDE
-    )
+    sources = ((wanted, wanted.sources.get(key)) for wanted in pool)
+    plain = (wanted for wanted, layer in sources if layer is None or layer.level < Level.BROKER_OVERRIDE)
     usual = values[next(plain, pool[0]).node.name]
     if usual != _DEFAULT:
         yield pool[0].node.pool, key, usual

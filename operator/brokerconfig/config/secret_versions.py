@@ -93,9 +93,8 @@ def pool_secret(ledger: Ledger, pool: str) -> dict[str, bytes]:
 
 def redact(ledger: Ledger, text: str) -> str:
     """Hides secret values in a broker's message. Truncate the text only after this call."""
-    values = [
-        base64.b64decode(value).decode(errors="replace").strip() for value in ledger.secret_versions.values()
-    ]
+    stored = map(base64.b64decode, ledger.secret_versions.values())
+    values = [value.decode(errors="replace").strip() for value in stored]
     parts = {part for value in values for pattern in _PARTS for part in pattern.findall(value)}
     for part in sorted(filter(None, {*values, *parts}), key=lambda part: (-len(part), part)):
         text = text.replace(part, "***")

@@ -32,11 +32,8 @@ class Fault:
 
     def path_in(self, override: str = "") -> str:
         """The field to edit, in that override or else in the cluster."""
-        own = (
-            layer
-            for layer in self.layers()
-            if layer.override == override and layer.level is not Level.DEFAULT
-        )
+        written = (layer for layer in self.layers() if layer.level is not Level.DEFAULT)
+        own = (layer for layer in written if layer.override == override)
         paths = (layer.paths[key] for layer in own for key in self.finding.keys if key in layer.paths)
         return self.finding.path or next(paths, "spec.config")
 
@@ -49,11 +46,8 @@ def check_ids(cluster: Cluster, nodes: Sequence[Node]) -> Iterator[Finding]:
         if holder is not node and node.pool not in clashing:
             clashing.add(node.pool)
             path = f"spec.pools[{cluster.spec.pools.index(cluster.pool(node.pool))}].firstId"
-            yield Finding(
-                path,
-                f"{node.name} and {holder.name} would both have the id {node.id}; leave room "
-                "between the pools' ids",
-            )
+            clash = f"{node.name} and {holder.name} would both have the id {node.id}"
+            yield Finding(path, f"{clash}; leave room between the pools' ids")
 
 
 def check_brokers(
@@ -63,7 +57,7 @@ def check_brokers(
     ledger: Ledger,
     layers: Iterable[Layer] = (),
 ) -> list[Fault]:
-    brokers = list(brokers)
+    engine, brokers = cluster.engine, list(brokers)
     faults = [fault for layer in layers for fault in _turned_away(cluster, layer, brokers)]
     sizes: dict[str, int] = {}
     addresses = {wanted.node: "" for wanted in brokers}
@@ -72,28 +66,23 @@ def check_brokers(
         findings = list(_check_fixed(cluster.catalog, wanted, ledger))
         # With a wrong identity, the engine's other findings would only be consequences.
         if not any(finding.path for finding in findings):
-            findings += cluster.engine.check(
-                cluster.catalog, node, bootstrap, {**values, **ledger.constraints}
-            )
+            findings += engine.check(cluster.catalog, node, bootstrap, values | dict(ledger.constraints))
         if not ledger.booted:
             refused = {key for finding in findings for key in finding.keys}
             findings += _check_first_boot(cluster, wanted, addresses, refused)
         before = sizes.get(node.pool, 0)
-        sizes[node.pool] = before + len(cluster.engine.render(values, "", bootstrap).encode())
+        sizes[node.pool] = before + len(engine.render(values, "", bootstrap).encode())
         if before <= _LARGEST_POOL_BYTES < sizes[node.pool]:
             largest = max(wanted.values, key=lambda key: len(str(wanted.values[key])))
-            message = (
-                f"the files of pool {node.pool} do not fit in one ConfigMap; split the pool, or "
-                f"shorten {largest}"
-            )
-            findings.append(Finding("", message, (largest,)))
+            message = f"the files of pool {node.pool} do not fit in one ConfigMap"
+            findings.append(Finding("", f"{message}; split the pool, or shorten {largest}", (largest,)))
         faults += [Fault(finding, wanted) for finding in findings]
     # Compare the brokers only on keys that are valid in each of them.
     faulty = {key for fault in faults for key in fault.finding.keys}
     across = (
-        *connectivity.shared_addresses(cluster.engine, brokers, ledger),
-        *connectivity.misdialled(cluster.engine, brokers),
-        *connectivity.splits(cluster.engine, brokers, ledger),
+        *connectivity.shared_addresses(engine, brokers, ledger),
+        *connectivity.misdialled(engine, brokers),
+        *connectivity.splits(engine, brokers, ledger),
     )
     return faults + [Fault(finding, wanted) for wanted, finding in across if faulty.isdisjoint(finding.keys)]
 
@@ -101,10 +90,7 @@ def check_brokers(
 def _check_first_boot(
     cluster: Cluster, wanted: Wanted, addresses: Mapping[Node, str], refused: Collection[str]
 ) -> Iterator[Finding]:
-    """Finds values that a running cluster would refuse to try.
-
-    At a first boot, all brokers would get them.
-    """
+    """Finds values that a running cluster would refuse to try. At a first boot, all brokers get them."""
     for key in filter(None, map(cluster.catalog.find, sorted(wanted.live.keys() - refused))):
         if key.needs_canary and (
             objection := cluster.engine.live.check(wanted.node, key.name, wanted.values, addresses)
@@ -129,17 +115,11 @@ def _turned_away(cluster: Cluster, layer: Layer, brokers: Sequence[Wanted]) -> I
 def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> dict[str, list[Finding]]:
     """The cautions by override. The cluster's own are under ""."""
     nodes = [wanted.node for wanted in brokers]
-    found = (
-        Fault(finding, wanted)
-        for wanted in brokers
-        for finding in cluster.engine.cautions(
-            cluster.catalog,
-            wanted.node,
-            {**wanted.values, **wanted.identity},
-            cluster.access(wanted.node.pool),
-            nodes,
-        )
-    )
+    found = []
+    for wanted in brokers:
+        values, access = {**wanted.values, **wanted.identity}, cluster.access(wanted.node.pool)
+        findings = cluster.engine.cautions(cluster.catalog, wanted.node, values, access, nodes)
+        found += [Fault(finding, wanted) for finding in findings]
     shared = cluster.layers[0]
     idle = (
         Finding(shared.paths[key], "reaches no pod, since no pool has a role that takes it", (key,))
@@ -212,8 +192,5 @@ def _check_fixed(catalog: Catalog, wanted: Wanted, ledger: Ledger) -> Iterator[F
             )
             yield Finding("spec.pools", message, (key,))
         else:
-            yield Finding(
-                "",
-                f"{key} is fixed at {show(running)}, since a change would orphan data; keep that value",
-                (key,),
-            )
+            message = f"{key} is fixed at {show(running)}, since a change would orphan data; keep that value"
+            yield Finding("", message, (key,))

@@ -104,9 +104,9 @@ def tightening_keys(
     return keys
 
 
-def keeping(keys: Collection[str], before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T]:
-    """`after`, with these keys at their values in `before`."""
-    kept = {key: before[key] for key in keys if key in before}
+def keeping(keys: Collection[str], before: Mapping[str, T | None], after: Mapping[str, T]) -> dict[str, T]:
+    """`after`, with these keys at their values in `before`. None is the same as no value."""
+    kept = {key: value for key in keys if (value := before.get(key)) is not None}
     return {key: value for key, value in after.items() if key not in keys} | kept
 
 

@@ -34,12 +34,8 @@ def from_record(view: ClusterView, broker: Broker, marker: str | None) -> Differ
     """The differences that would remain after a start on this record."""
     if marker is None:
         return {}
-    record = view.ledger.records[marker]
-    return _with_request(
-        view,
-        marker,
-        between(view.cluster.catalog, expand(record.values, broker.node), broker.wanted.values),
-    )
+    recorded = expand(view.ledger.records[marker].values, broker.node)
+    return _with_request(view, marker, between(view.cluster.catalog, recorded, broker.wanted.values))
 
 
 def from_bootstrap(view: ClusterView, broker: Broker) -> Differences:
@@ -61,9 +57,7 @@ def compare(
     brokers = [
         ComparedBroker(
             **{field.name: getattr(broker, field.name) for field in fields(Broker)},
-            differences=_find(
-                view, broker, [key for name, key in needs_restart if name == broker.name], lacks[broker.name]
-            ),
+            differences=_find(view, broker, needs_restart, lacks[broker.name]),
             lacks=lacks[broker.name],
         )
         for broker in view.brokers
@@ -71,14 +65,14 @@ def compare(
     return ComparedView(view.cluster, view.seen, view.bootstrap, view.ledger, brokers, revision, awaited)
 
 
-def _find(view: ClusterView, broker: Broker, needs_restart: Iterable[str], lacks: Values) -> Differences:
+def _find(view: ClusterView, broker: Broker, needs_restart: Iterable[Slot], lacks: Values) -> Differences:
     if broker.report is None:
         found = from_record(view, broker, broker.entry.file) if broker.mounts else {}
     elif marker := broker.running_marker:
         found = _from_our_process(view, broker, broker.report, marker) | from_bootstrap(view, broker)
     else:
         found = _from_foreign_process(view, broker, broker.report)
-    found |= {key: broker.wanted.live.get(key) for key in sorted(needs_restart)}
+    found |= {key: broker.wanted.live.get(key) for name, key in sorted(needs_restart) if name == broker.name}
     found |= lacks
     if broker.will_mount and broker.template_outdated:
         found[POD_TEMPLATE] = broker.template.revision
@@ -122,9 +116,7 @@ def _from_our_process(view: ClusterView, broker: Broker, report: Report, marker:
             running[key] = report.started[key]
     found = between(view.cluster.catalog, running, broker.wanted.values)
     # Some defaults are computed by the broker, and so are not in the catalog.
-    found = {
-        key: value for key, value in found.items() if key in running or report.effective.get(key) != value
-    }
+    found = {key: new for key, new in found.items() if key in running or report.effective.get(key) != new}
     return _with_request(view, marker, found)
 
 

@@ -25,25 +25,19 @@ class FileChoice(Enum):
 
 def settle_files(view: ComparedView, withheld: Collection[str]) -> ComparedView:
     """Chooses the files of the brokers that are not restarting."""
-    view = view.with_entries(
-        as_good(view, broker, broker.entry)
-        for broker in view.brokers
-        if broker.serving and not broker.entry.restart
-    )
+    settled = (broker for broker in view.brokers if broker.serving and not broker.entry.restart)
+    view = view.with_entries(as_good(view, broker, broker.entry) for broker in settled)
     for broker in view.brokers:
-        entry = broker.entry
+        entry, running = broker.entry, broker.running_marker
+        is_current = broker.serving and broker.differences.keys() <= {differences.POD_TEMPLATE}
         if broker.name in withheld:
             view = view.with_entry(replace(entry, file=None))
         elif entry.restart:
             continue
-        elif not broker.mounts or (
-            broker.serving and not broker.differences.keys() - {differences.POD_TEMPLATE}
-        ):
+        elif is_current or not broker.mounts:
             view = with_file(view, broker, FileChoice.WANTED)
-        elif broker.running_marker and (broker.serving or entry.file is None):
-            view = view.with_entry(
-                replace(entry, file=broker.running_marker, identity=broker.wanted.identity)
-            )
+        elif running and (broker.serving or entry.file is None):
+            view = view.with_entry(replace(entry, file=running, identity=broker.wanted.identity))
         elif entry.file is None or (entry.good is None and broker.pod is None and not view.ledger.booted):
             view = with_file(view, broker, FileChoice.FIRST)
     return view
@@ -72,8 +66,7 @@ def with_file(view: ComparedView, broker: Broker, file: FileChoice) -> ComparedV
 
 def _first_values(view: ComparedView, broker: Broker) -> Values:
     waiting = _waiting_keys(view, broker)
-    old = {key: value for key, value in waiting.items() if value is not None}
-    values = keeping(waiting, old, broker.wanted.at_start)
+    values = keeping(waiting, waiting, broker.wanted.at_start)
     whole = {**broker.wanted.live, **expand(values, broker.node), **broker.wanted.identity}
     # The siblings' old values may not fit this broker's roles.
     faults = view.cluster.engine.check(view.cluster.catalog, broker.node, view.bootstrap, whole)
@@ -88,11 +81,8 @@ def _waiting_keys(view: ComparedView, broker: Broker) -> dict[str, Value | None]
     enough = any if view.revision in view.ledger.failed else all
     old: dict[str, Value | None] = {}
     for key in sorted({key for keys in waits.values() for key in keys} - {differences.RESTART_REQUEST}):
-        alike = [
-            sibling
-            for sibling in siblings
-            if sibling.wanted.at_start.get(key) == broker.wanted.at_start.get(key)
-        ]
+        wanted = broker.wanted.at_start.get(key)
+        alike = [other for other in siblings if other.wanted.at_start.get(key) == wanted]
         waiting = [other for other in alike if key in waits[other.name]]
         if waiting and enough(other in waiting for other in alike):
             old[key] = view.ledger.records[str(waiting[0].entry.good)].values.get(key)

@@ -11,10 +11,10 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.merging import Wanted
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
-from brokerconfig.engines.observations import BrokerHealth, HealthState, LogReading, Report
+from brokerconfig.engines.observations import BrokerHealth, HealthState, LogReading, Report, Unreached
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.topology import Pod, PodTemplate
-from brokerconfig.state.ledger import BrokerEntry, Ledger
+from brokerconfig.state.ledger import BrokerEntry, Ledger, Restart
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -54,8 +54,22 @@ class Broker:
         return self.pod.mounted == self.config_map if self.pod else self.will_mount
 
     @property
+    def active_pod(self) -> Pod | None:
+        """The pod, unless it is terminating."""
+        return None if self.pod is None or self.pod.terminating else self.pod
+
+    @property
+    def pending_restart(self) -> Restart | None:
+        """The restart, until its old pod has stopped."""
+        return None if self.entry.restart is None or self.entry.restart.begun else self.entry.restart
+
+    @property
+    def unreached(self) -> Unreached | None:
+        return self.health.unreached if self.health else None
+
+    @property
     def crashing(self) -> bool:
-        return self.pod is not None and self.pod.crashing and not self.pod.terminating
+        return self.active_pod is not None and self.active_pod.crashing
 
     @property
     def serving(self) -> bool:
@@ -63,8 +77,7 @@ class Broker:
 
     @property
     def has_failed_storage(self) -> bool:
-        is_up = self.report is not None and self.pod is not None and not self.pod.terminating
-        return is_up and self.health is not None and self.health.failed_storage
+        return bool(self.report and self.active_pod and self.health and self.health.failed_storage)
 
     @property
     def running_marker(self) -> str | None:

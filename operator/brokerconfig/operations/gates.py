@@ -25,9 +25,8 @@ def is_approved(cluster: Cluster, revision: str) -> bool:
 def held(cluster: Cluster, revision: str, now: datetime, action: str) -> Wait | None:
     """`action` completes the words "to ..., annotate"."""
     if not is_approved(cluster, revision):
-        return Wait(
-            Reason.AWAITING_APPROVAL, f"to {action}, annotate with {names.APPROVE_ANNOTATION}={revision}"
-        )
+        fix = f"to {action}, annotate with {names.APPROVE_ANNOTATION}={revision}"
+        return Wait(Reason.AWAITING_APPROVAL, fix)
     if (opening := windows.next_opening(cluster.spec.rollout.windows, now)) > now:
         return Wait(Reason.AWAITING_WINDOW, f"the next window opens at {opening:%Y-%m-%dT%H:%M:%SZ}", opening)
     return None

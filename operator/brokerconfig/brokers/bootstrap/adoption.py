@@ -60,15 +60,10 @@ def _learn_from_process(view: ClusterView, broker: Broker) -> BrokerEntry:
         keys = mismatches.running_keys(view.cluster, broker, report)
     if is_foreign or (broker.serving and not differences.from_bootstrap(view, broker)):
         # The cluster-wide keys were read from one broker, and another may spell them differently.
-        own = (
-            key
-            for key in broker.wanted.identity
-            if key in report.effective and key not in view.bootstrap.facts
-        )
-        fixed = with_modes(
-            view.cluster.catalog, {**_untold(view, broker, report), **report.started}, Mode.FIXED
-        )
-        fixed = {**fixed, **{key: report.effective[key] for key in own}}
+        own = (key for key in broker.wanted.identity if key not in view.bootstrap.facts)
+        identity = {key: report.effective[key] for key in own if key in report.effective}
+        started = {**_untold(view, broker, report), **report.started}
+        fixed = {**with_modes(view.cluster.catalog, started, Mode.FIXED), **identity}
     return replace(entry, foreign=is_foreign, foreign_keys=keys if is_foreign else None, fixed=fixed)
 
 
@@ -79,34 +74,29 @@ def withheld(view: ClusterView) -> tuple[set[str], list[Problem]]:
     for broker in view.brokers:
         if not broker.entry.foreign or broker.entry.fixed is None:
             continue
-        if would_change := mismatches.undeclared_changes(view.cluster, broker):
+        would_change = mismatches.undeclared_changes(view.cluster, broker)
+        obstacle = mismatches.cannot_be_compared(view.cluster)
+        changes = fixed_changes(view.cluster.catalog, broker.wanted, broker.entry.fixed)
+        if would_change or obstacle or changes:
             mismatched.add(broker.name)
-            undeclared |= {broker: would_change} if broker.will_mount else {}
-        if obstacle := mismatches.cannot_be_compared(view.cluster):
-            mismatched.add(broker.name)
-            if broker.will_mount:
-                problems.append(Problem(Reason.ADOPTION_MISMATCH, f"{view.cluster.engine.name} {obstacle}"))
-        if changes := fixed_changes(view.cluster.catalog, broker.wanted, broker.entry.fixed):
-            mismatched.add(broker.name)
-            if broker.will_mount:
-                hidden = broker.report.hidden if broker.report else ()
-                parts = (
-                    f"a {key} that it does not tell"
-                    if key in hidden
-                    else f"{key}={show(runs)}, not {show(wanted)}"
-                    for key, (runs, wanted) in changes.items()
-                )
-                problems.append(
-                    broker.problem(
-                        Reason.ADOPTION_MISMATCH, f"runs with {'; '.join(parts)}; declare what it runs"
-                    )
-                )
+        if not broker.will_mount:
+            continue
+        if would_change:
+            undeclared[broker] = would_change
+        if obstacle:
+            problems.append(Problem(Reason.ADOPTION_MISMATCH, f"{view.cluster.engine.name} {obstacle}"))
+        if changes:
+            hidden = broker.report.hidden if broker.report else ()
+            runs = "; ".join(
+                f"a {key} that it does not tell" if key in hidden else f"{key}={show(old)}, not {show(new)}"
+                for key, (old, new) in changes.items()
+            )
+            message = f"runs with {runs}; declare what it runs"
+            problems.append(broker.problem(Reason.ADOPTION_MISMATCH, message))
     if undeclared:
         slots = whole(broker.name for broker in undeclared)
         problems.append(Problem(Reason.ADOPTION_MISMATCH, mismatches.describe(view, undeclared), slots))
-    unseen = {
-        broker.name for broker in view.brokers if broker.entry.fixed is None and broker.entry.good is None
-    }
+    unseen = {other.name for other in view.brokers if other.entry.fixed is None and other.entry.good is None}
     strangers_run = any(broker.pod and broker.pod.ready and not broker.mounts for broker in view.brokers)
     if mismatched or (strangers_run and len(unseen) == len(view.brokers)):
         return mismatched | unseen, problems

@@ -26,11 +26,8 @@ _LIKE_A_SECRET = re.compile(
 def running_keys(cluster: Cluster, broker: Broker, report: Report) -> Running:
     """The broker's value for each key in its own file or in our defaults."""
     # A value that was set at run time overrides both files.
-    values = {
-        key: value
-        for key, value in report.started.items()
-        if key not in {*report.dynamic, *report.dynamic_defaults}
-    }
+    dynamic = {*report.dynamic, *report.dynamic_defaults}
+    values = {key: value for key, value in report.started.items() if key not in dynamic}
     values |= {key: report.effective[key] for key in broker.wanted.defaults if key in report.effective}
     # A broker that finds its own address has nothing that could be declared.
     found_by_itself = ("", broker.pod.ip if broker.pod else "")

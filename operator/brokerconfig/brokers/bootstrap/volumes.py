@@ -56,11 +56,8 @@ def _are_all_new(view: ClusterView) -> tuple[bool, list[Problem]]:
     if isinstance(misfit := bootstrapping.from_volumes(view.cluster, nodes, view.ledger, view.seen), str):
         return False, [Problem(Reason.VOLUME_MISMATCH, misfit)]
     unheard = bootstrapping.unheard(view.cluster, nodes, view.ledger, view.seen)
-    if running := [
-        broker.name
-        for broker in view.brokers
-        if broker.name in unheard and broker.mounts and broker.pod and broker.pod.running
-    ]:
+    mounting = (broker for broker in view.brokers if broker.name in unheard and broker.mounts)
+    if running := [broker.name for broker in mounting if broker.pod and broker.pod.running]:
         message = f"no node starts until the log of {some_of(running)} says what its volume holds"
         return False, [Problem(Reason.BROKER_UNREACHABLE, message)]
     heard = filter(None, (broker.log.volume for broker in view.brokers))
@@ -125,11 +122,11 @@ def _admit_voters(
 
 def _is_up(broker: Broker) -> bool:
     """Asks the broker's peers, or else Kubernetes, because the operator may not reach any broker."""
-    if broker.pod is None or broker.pod.terminating or broker.log.volume:
+    if (pod := broker.active_pod) is None or broker.log.volume:
         return False
     if broker.health is None:
-        return broker.pod.ready and broker.report is None
-    return broker.pod.running and not broker.has_state(HealthState.DOWN)
+        return pod.ready and broker.report is None
+    return pod.running and not broker.has_state(HealthState.DOWN)
 
 
 def _start_afresh(view: ClusterView) -> str:

@@ -8,6 +8,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.brokers.live.trials.scheduling import Trials
 from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.config.layers import is_sensitive, is_volatile
+from brokerconfig.discards.proposals import keeping
 from brokerconfig.engines.live import LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Values
 from brokerconfig.members import differences
@@ -30,15 +31,12 @@ class LiveOutcome:
 def plan_live(trials: Trials, common: Values) -> LiveOutcome:
     view, notices = trials.view, list[Notice]()
     on_trial = frozenset(key for _, key in trials.held)
-    wanted = {
-        broker.name: _wanted_now(view, broker, trials.sent.get(broker.name, {})) for broker in view.brokers
-    }
+    sent = {broker.name: trials.sent.get(broker.name, {}) for broker in view.brokers}
+    wanted = {broker.name: _wanted_now(view, broker, sent[broker.name]) for broker in view.brokers}
     goal = LiveGoal(
         catalog=view.cluster.catalog,
         wanted=wanted,
-        common={
-            key: value for key, value in without_reverted_keys(view, common).items() if key not in on_trial
-        },
+        common=keeping(on_trial, {}, without_reverted_keys(view, common)),
         reports=view.seen.reports,
         owned=frozenset(view.ledger.owned) | trials.ended,
         failing={other.name: _pins_to_drop(view, other, wanted[other.name]) for other in view.brokers},
@@ -56,7 +54,7 @@ def plan_live(trials: Trials, common: Values) -> LiveOutcome:
         slot
         for broker in view.brokers
         for slot in _drift(broker, wanted[broker.name], plan)
-        if slot not in trials.ended and slot[1] not in trials.sent.get(broker.name, {})
+        if slot not in trials.ended and slot[1] not in sent[broker.name]
     )
     ignored = frozenset(slot for slot in drifted if view.cluster.ignores_drift(slot[1]))
     left_alone = drifted if view.cluster.spec.drift.policy == "Report" else ignored
@@ -84,9 +82,8 @@ def plan_live(trials: Trials, common: Values) -> LiveOutcome:
         for key, value in ledger.held_for(broker.name).items()
         if broker.wanted.live.get(key) != value
     }
-    plan = replace(
-        plan, pending=plan.pending | held | {slot for slot in trials.held if slot[0] in view.seen.reports}
-    )
+    untried = {slot for slot in trials.held if slot[0] in view.seen.reports}
+    plan = replace(plan, pending=plan.pending | held | untried)
     return LiveOutcome(view, notices, plan, repaired=drifted - left_alone, reported=left_alone - ignored)
 
 
@@ -105,10 +102,9 @@ def _with_applied(view: ClusterView, broker: Broker, plan: LivePlan) -> BrokerEn
 def _with_live(view: ClusterView, broker: Broker, plan: LivePlan, trials: Trials) -> BrokerEntry:
     by_file = trials.sent.get(broker.name, {}) if view.cluster.engine.live.by_file else {}
     values = {**_for_file(view, broker, plan), **by_file}
+    entry = broker.entry
     # A crash on the earlier values says nothing about the new ones.
-    return (
-        broker.entry if values == broker.entry.live else replace(broker.entry, live=values, first_crash=None)
-    )
+    return entry if values == entry.live else replace(entry, live=values, first_crash=None)
 
 
 def _wanted_now(view: ClusterView, broker: Broker, on_trial: Values) -> Values:
@@ -119,21 +115,15 @@ def _wanted_now(view: ClusterView, broker: Broker, on_trial: Values) -> Values:
 
 
 def without_reverted_keys(view: ClusterView, values: Values) -> dict[str, Value]:
-    result = dict(values)
-    for key, taken in view.ledger.reverted.items():
-        if result.get(key) == taken.value:
-            del result[key]
-            if taken.fallback is not None:
-                result[key] = taken.fallback
-    return result
+    reverted = view.ledger.reverted.items()
+    fallbacks = {key: record.fallback for key, record in reverted if values.get(key) == record.value}
+    return keeping(fallbacks, fallbacks, values)
 
 
 def _pins_to_drop(view: ClusterView, broker: Broker, wanted: Values) -> frozenset[str]:
     """The keys set for a crashing broker that are no longer wanted. It may never come up to drop them."""
-    restart = broker.entry.restart
-    if not (
-        broker.crashing or (restart and restart.purpose is Purpose.REVERT_LIVE_KEYS and not restart.begun)
-    ):
+    restart = broker.pending_restart
+    if not (broker.crashing or (restart and restart.purpose is Purpose.REVERT_LIVE_KEYS)):
         return frozenset()
     return frozenset(
         name
@@ -177,9 +167,7 @@ def _for_file(view: ClusterView, broker: Broker, plan: LivePlan) -> dict[str, Va
             values[key] = before[key]
     for (name, key), tied in plan.filed.items():
         if name == broker.name:
-            values.pop(key, None)
-            if (kept := before.get(key) if tied is None else tied) is not None:
-                values[key] = kept
+            values = keeping([key], before if tied is None else {key: tied}, values)
     # The broker starts on the held values too, so it takes no work before it has caught up.
     return values | view.ledger.held_for(broker.name)
 

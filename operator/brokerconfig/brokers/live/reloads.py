@@ -51,9 +51,8 @@ def plan_reloads(view: ComparedView) -> tuple[ComparedView, dict[Node, Values], 
                 unfinished.append(broker.name)
         ledger = ledger.with_entries([replace(broker.entry, reloaded=reloaded, remounted=remounted)])
     if unfinished:
-        notices.append(
-            Problem(Reason.APPLYING, f"reloading mounted files on {some_of(unfinished)}", frozenset())
-        )
+        message = f"reloading mounted files on {some_of(unfinished)}"
+        notices.append(Problem(Reason.APPLYING, message, frozenset()))
     were_all_asked = all(broker.name in view.seen.certificates for broker in view.brokers)
     if outdated:
         notices.append(Problem(Reason.SHADOWED, _still_served(view, outdated), frozenset()))
@@ -96,9 +95,8 @@ def _notice_changes(view: ClusterView) -> tuple[Ledger, list[Notice]]:
     changed = [name for name, found in fingerprints.items() if found != ledger.mounts.get(name, "")]
     if changed and ledger.booted:
         ledger = replace(ledger, mounts_changed=view.now)
-        notices.append(
-            Event("Reloading", f"the brokers read Secret {some_of(changed)} again, with no restart")
-        )
+        message = f"the brokers read Secret {some_of(changed)} again, with no restart"
+        notices.append(Event("Reloading", message))
     earlier = {found for name in certificates for found in ledger.certificates.get(name, ())}
     replaced = earlier.union(ledger.replaced_certificates).difference(*certificates.values())
     return replace(

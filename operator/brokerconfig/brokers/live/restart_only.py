@@ -22,16 +22,15 @@ def add_to_revision(view: ComparedView, needs_restart: Collection[Slot]) -> tupl
         # The revision already covers sensitive keys, and a move onto our file changes the pod template.
         if name in on_our_file and not is_sensitive(view.cluster.catalog, key)
     }
-    if any(broker.differences or broker.entry.restart or not broker.report for broker in view.brokers):
+    any_differs = any(broker.differences for broker in view.brokers)
+    if any_differs or any(broker.entry.restart or not broker.report for broker in view.brokers):
         causes.update(
             (name, key, value)
             for name, key, value in view.ledger.live_restarts
             if name in wanted and value == digest(wanted[name].get(key))
         )
     # Wake soon, so that the revision settles with the roll and not one drift interval later.
-    is_ending = (
-        causes and view.ledger.has_restart() and not any(broker.differences for broker in view.brokers)
-    )
+    is_ending = causes and view.ledger.has_restart() and not any_differs
     ledger = replace(view.ledger, live_restarts=tuple(sorted(causes)))
     view = replace(view, ledger=ledger, revision=whole_revision(view.revision, ledger))
     return view, [view.now + _SOON] if is_ending else []

@@ -28,13 +28,10 @@ def file_secrets(restarts: RestartPlan) -> Iterator[BrokerEntry]:
 def _for_file(view: ComparedView, broker: Broker) -> dict[str, Value]:
     entry, restart = broker.entry, broker.entry.restart
     wanted = sensitive_live_values(view, without_reverted_keys(view, broker.wanted.live))
-    if (
-        view.cluster.engine.live.by_file
-        or entry.good is None
-        or (restart and restart.purpose is Purpose.RECOVERY)
-    ):
+    purpose = restart.purpose if restart else None
+    if view.cluster.engine.live.by_file or entry.good is None or purpose is Purpose.RECOVERY:
         return wanted
-    if restart and restart.purpose is Purpose.ROLLBACK:
+    if purpose is Purpose.ROLLBACK:
         return dict(entry.good_secrets)
     filed = sensitive_live_values(view, entry.live)
     if restart and restart.begun:

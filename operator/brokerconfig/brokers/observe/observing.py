@@ -29,7 +29,6 @@ async def observe(
     cluster: Cluster,
     snapshot: Snapshot,
     targets: Sequence[Target],
-    *,
     now: datetime,
     uncached: bool,
 ) -> Observation:
@@ -50,6 +49,7 @@ async def observe(
         is_idle = member is not None and member.idle_for > _IDLE_TOO_LONG
         if (pod.crashing or pod.retrying or is_starting or is_idle) and not pod.terminating:
             logs[name] = await _read_log(workloads, cluster, pod)
+    is_rotating = bool(ledger.replaced_certificates)
     return Observation(
         now=now,
         topology=snapshot.topology,
@@ -62,9 +62,7 @@ async def observe(
         secrets=snapshot.secrets,
         delivered=snapshot.delivered,
         probes=await _probe(workloads, admin, cluster, snapshot, reports, now),
-        certificates=await read_certificates(cluster, targets, reports)
-        if ledger.replaced_certificates
-        else {},
+        certificates=await read_certificates(cluster, targets, reports) if is_rotating else {},
         uncached=uncached,
     )
 

@@ -31,30 +31,27 @@ class Snapshot:
     """The secret values that the pools have. Not read unless something uses `secretKeyRef`."""
 
 
+@dataclass(frozen=True, slots=True)
 class SnapshotReader:
-    def __init__(self, client: KubeClient, cache: Cache, key: ClusterKey, fresh: bool) -> None:
-        self._client = client
-        self._cache = cache
-        self._key = key
-        self.fresh = fresh
+    client: KubeClient
+    cache: Cache
+    key: ClusterKey
+    fresh: bool
 
     async def cluster(self) -> Manifest | None:
         if not self.fresh:
-            return self._cache.clusters.get(*self._key)
-        body = await self._client.get(resources.BROKER_CLUSTERS, *self._key)
+            return self.cache.clusters.get(*self.key)
+        body = await self.client.get(resources.BROKER_CLUSTERS, *self.key)
         return Manifest.of(body) if body else None
 
     async def overrides(self) -> list[Manifest]:
         if self.fresh:
-            found = list(
-                map(Manifest.of, await self._client.list(resources.BROKER_OVERRIDES, self._key.namespace))
-            )
+            bodies = await self.client.list(resources.BROKER_OVERRIDES, self.key.namespace)
+            found = [Manifest.of(body) for body in bodies]
         else:
-            found = list(self._cache.overrides.under(*self._key).values())
-        return sorted(
-            (manifest for manifest in found if manifest.cluster_name == self._key.name),
-            key=lambda manifest: manifest.name,
-        )
+            found = list(self.cache.overrides.under(*self.key).values())
+        own = (manifest for manifest in found if manifest.cluster_name == self.key.name)
+        return sorted(own, key=lambda manifest: manifest.name)
 
     async def snapshot(
         self, workloads: Workloads, cluster: Cluster, overrides: Sequence[Manifest]
@@ -62,17 +59,17 @@ class SnapshotReader:
         # Read the files before the ledger that they are rendered from. If that ledger is outdated when
         # they are written, so are their resource versions, and the write fails.
         files = await workloads.read_files(cluster)
-        stored = await load_ledger(self._client, self._key)
+        stored = await load_ledger(self.client, self.key)
         topology, pods = await workloads.members(cluster)
 
         # Secrets are not watched, so that the operator needs no right to list them.
         layers = possible_layers(cluster, overrides, stored.ledger)
         secrets = {}
         for name in secret_names(cluster, layers):
-            if secret := await read_secret(self._client, self._key.namespace, name):
+            if secret := await read_secret(self.client, self.key.namespace, name):
                 secrets[name] = secret
         delivered: Mapping[str, bytes] = {}
         if stored.ledger.secret_versions or any(layer.secrets for layer in layers):
             delivered = await workloads.read_secrets(cluster)
-            stored = await load_ledger(self._client, self._key)  # again, for the reason above
+            stored = await load_ledger(self.client, self.key)  # again, for the reason above
         return Snapshot(stored, topology, pods, files, layers, secrets, delivered)

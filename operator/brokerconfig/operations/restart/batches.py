@@ -22,11 +22,9 @@ def around(
     """`first`, and as many of its rack as the cluster can spare with it."""
     batch = [first]
     for mate in _rack_mates(view, first, candidates):
-        together = [*batch, mate]
-        if all(_may_share_a_step(view, broker) for broker in (first, mate)) and view.seen.health.can_spare(
-            {broker.name for broker in together}
-        ):
-            batch = together
+        may_share = _may_share_a_step(view, first) and _may_share_a_step(view, mate)
+        if may_share and view.seen.health.can_spare({broker.name for broker in (*batch, mate)}):
+            batch.append(mate)
     return batch
 
 
@@ -35,11 +33,8 @@ def not_yet_ready(view: ComparedView) -> list[str]:
     last = view.ledger.last_restart
     if last is None or view.now - last > _PROBE_PATIENCE:
         return []
-    return [
-        broker.name
-        for broker in view.brokers
-        if broker.pod and (broker.pod.held_unready or not broker.pod.ready)
-    ]
+    pods = (broker.pod for broker in view.brokers if broker.pod)
+    return [pod.name for pod in pods if pod.held_unready or not pod.ready]
 
 
 def with_canary(view: ComparedView, broker: ComparedBroker, restart: Restart) -> Mapping[str, Canary]:
@@ -72,11 +67,7 @@ def _rack_mates(
     view: ComparedView, broker: ComparedBroker, candidates: Sequence[ComparedBroker]
 ) -> list[ComparedBroker]:
     rack = _rack(view, broker)
-    return (
-        [candidate for candidate in candidates if candidate != broker and _rack(view, candidate) == rack]
-        if rack
-        else []
-    )
+    return [other for other in candidates if rack and other != broker and _rack(view, other) == rack]
 
 
 def _may_share_a_step(view: ComparedView, broker: ComparedBroker) -> bool:

@@ -1,19 +1,11 @@
 """A broker that is chosen for a restart hands over its work before it is evicted."""
 
 from brokerconfig.members.view import ComparedBroker, ComparedView
-from brokerconfig.operations.restart.signals import (
-    Command,
-    Evict,
-    HandingOver,
-    Postpone,
-    RestartOutput,
-    Signal,
-    Verb,
-)
+from brokerconfig.operations.restart.signals import Command, Evict, HandingOver, Postpone, RuleResult, Verb
 from brokerconfig.wording import some_of
 
 
-def hand_over(view: ComparedView, broker: ComparedBroker) -> list[Signal | RestartOutput]:
+def hand_over(view: ComparedView, broker: ComparedBroker) -> list[RuleResult]:
     restart = broker.entry.restart
     handover = broker.health.handover if broker.health else None
     if restart is None or handover is None or not broker.serving:

@@ -15,24 +15,8 @@ from brokerconfig.engines.queues import as_keys, queues_of
 from brokerconfig.members import differences, files
 from brokerconfig.members.differences import POD_TEMPLATE
 from brokerconfig.members.view import Broker, ComparedBroker, ComparedView
-from brokerconfig.operations.restart import batches, safety
-from brokerconfig.operations.restart.signals import (
-    Cancel,
-    Claim,
-    Command,
-    Evict,
-    ExcusedDelay,
-    Failed,
-    PodStopped,
-    Postpone,
-    RestartOutput,
-    RevertLiveKeys,
-    Serving,
-    Signal,
-    Unwanted,
-    UpdateProbation,
-    Verb,
-)
+from brokerconfig.operations.restart import batches, safety, signals
+from brokerconfig.operations.restart.signals import Command, RestartOutput, Signal, Verb
 from brokerconfig.state.ledger import BrokerEntry, Failure, Probation, Purpose, Restart, RevertedLiveKey
 from brokerconfig.wording import some_of
 
@@ -62,33 +46,33 @@ class Phase(Enum):
 def step(view: ComparedView, broker: ComparedBroker, signal: Signal) -> Transition:
     entry, restart = broker.entry, broker.entry.restart
     match Phase.of(broker), signal:
-        case _, Claim(purpose, keys, file):
+        case _, signals.Claim(purpose, keys, file):
             return _claim(files.with_file(view, broker, file), broker.name, purpose, keys, restart), []
-        case Phase.NONE | Phase.PROBATION, RevertLiveKeys(reverted):
+        case Phase.NONE | Phase.PROBATION, signals.RevertLiveKeys(reverted):
             return _revert_live_keys(view, broker, reverted)
-        case Phase.CLAIMED | Phase.EVICTING, Postpone(held) if restart:
+        case Phase.CLAIMED | Phase.EVICTING, signals.Postpone(held) if restart:
             restart = restart if held is None else replace(restart, held=held, since=view.now)
             return view.with_entry(replace(entry, restart=restart)), _fence(broker)
-        case Phase.CLAIMED | Phase.EVICTING, Evict() if restart and broker.pod:
+        case Phase.CLAIMED | Phase.EVICTING, signals.Evict() if restart and broker.pod:
             if safety.rolls_by_itself(view, broker):
                 return view, []
             restart = replace(restart, pod_version=broker.pod.resource_version)
             return view.with_entry(replace(entry, restart=restart)), [Command(Verb.EVICT, broker)]
-        case Phase.CLAIMED | Phase.EVICTING, Cancel():
+        case Phase.CLAIMED | Phase.EVICTING, signals.Cancel():
             return view.with_entry(cancelled(entry)), _fence(broker)
-        case Phase.CLAIMED | Phase.EVICTING, PodStopped() if restart:
+        case Phase.CLAIMED | Phase.EVICTING, signals.PodStopped() if restart:
             return view.with_entry(replace(entry, restart=replace(restart, begun=True, since=view.now))), []
-        case Phase.STARTING, ExcusedDelay() if restart:
+        case Phase.STARTING, signals.ExcusedDelay() if restart:
             return view.with_entry(replace(entry, restart=replace(restart, since=view.now))), []
-        case Phase.STARTING, Serving() if restart:
+        case Phase.STARTING, signals.Serving() if restart:
             return _finish(view, broker, restart)
-        case Phase.STARTING, Unwanted() if restart:
+        case Phase.STARTING, signals.Unwanted() if restart:
             return _roll_back(view, broker, restart)
-        case Phase.STARTING, Failed(error) if restart:
+        case Phase.STARTING, signals.Failed(error) if restart:
             return _fail(view, broker, restart, error)
-        case Phase.PROBATION, UpdateProbation(probation):
+        case Phase.PROBATION, signals.UpdateProbation(probation):
             return view.with_entry(replace(entry, probation=probation)), []
-        case Phase.PROBATION, Failed(error):
+        case Phase.PROBATION, signals.Failed(error):
             view, revoked = _revoke_probation(view, broker)
             return _fail(view, view.broker(broker.name), revoked, error)
     raise AssertionError(f"{broker.name} cannot take {type(signal).__name__} in {Phase.of(broker)}")
@@ -171,9 +155,8 @@ def _probation_after(view: ComparedView, broker: Broker, restart: Restart) -> Pr
     old, new = (view.ledger.records[name].values for name in (entry.good, marker))
     earlier = {key: old.get(key) for key in sorted({*old, *new}) if old.get(key) != new.get(key)}
     # A replaced secret is deleted once no file needs it, and it must not come back.
-    if any(has_reference(value or "") for value in earlier.values()) or differences.has_new_secrets(
-        view, broker
-    ):
+    had_secret = any(has_reference(value or "") for value in earlier.values())
+    if had_secret or differences.has_new_secrets(view, broker):
         return None
     if not earlier and broker.pod.template == entry.good_template:
         return None

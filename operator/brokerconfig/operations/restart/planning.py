@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from brokerconfig.api.problems import Problem
@@ -17,10 +17,10 @@ from brokerconfig.operations.restart import (
     recovery,
     rolling,
 )
-from brokerconfig.operations.restart.signals import Cancel, Command, RestartOutput, Signal, Verb
+from brokerconfig.operations.restart.signals import Cancel, Command, RestartOutput, RuleResult, Signal, Verb
 from brokerconfig.state.ledger import BrokerEntry
 
-Rule = Callable[[ComparedView, ComparedBroker], Iterable[Signal | RestartOutput]]
+Rule = Callable[[ComparedView, ComparedBroker], Iterable[RuleResult]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +29,8 @@ class RestartPlan:
     outputs: Sequence[RestartOutput] = ()
 
     def commanded(self, verb: Verb) -> list[Broker]:
-        return [
-            output.broker for output in self.outputs if isinstance(output, Command) and output.verb is verb
-        ]
+        commands = (output for output in self.outputs if isinstance(output, Command))
+        return [command.broker for command in commands if command.verb is verb]
 
     def then(self, brokers: Iterable[Broker], *rules: Rule) -> "RestartPlan":
         """Each rule sees the transitions that the rules before it have caused."""
@@ -47,27 +46,17 @@ class RestartPlan:
 
     def noting(self, note: Callable[[ComparedView, ComparedBroker], BrokerEntry]) -> "RestartPlan":
         """Stores what has to be remembered of an observation, such as since when it has lasted."""
-        return replace(
-            self, view=self.view.with_entries(note(self.view, broker) for broker in self.view.brokers)
-        )
+        entries = (note(self.view, broker) for broker in self.view.brokers)
+        return RestartPlan(self.view.with_entries(entries), self.outputs)
 
 
 def plan_restarts(view: ComparedView, held_by: Problem | None) -> RestartPlan:
     """With `held_by`, no working broker restarts. Rollbacks, and restarts of failing brokers, go on."""
-    plan = (
-        RestartPlan(view, [NeedsUncached()] if view.ledger.has_restart() else [])
-        .noting(reachability.note_unreached)
-        .then(
-            view.brokers,
-            reachability.restore_leadership,
-            probation.watch,
-            progress.await_stop,
-            progress.await_start,
-        )
-        .noting(recovery.note_first_crash)
-        .then(view.brokers, recovery.recover)
-        .noting(rolling.note_unwell)
-    )
+    plan = RestartPlan(view, [NeedsUncached()] if view.ledger.has_restart() else [])
+    following = reachability.restore_leadership, probation.watch, progress.await_stop, progress.await_start
+    plan = plan.noting(reachability.note_unreached).then(view.brokers, *following)
+    plan = plan.noting(recovery.note_first_crash).then(view.brokers, recovery.recover)
+    plan = plan.noting(rolling.note_unwell)
     view = batches.without_old_canaries(plan.view, any(map(rolling.is_due, plan.view.brokers)))
     batch, notices = rolling.next_batch(view, held_by)
     # This includes the rest of a batch whose first pods have gone. They wait for the next step.

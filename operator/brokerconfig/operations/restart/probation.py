@@ -4,23 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from brokerconfig.engines.observations import HealthState
-from brokerconfig.members import differences
+from brokerconfig.members.differences import digest_of_risky_keys
 from brokerconfig.members.view import ComparedBroker, ComparedView, NeedsUncached
 from brokerconfig.operations.restart import progress, reachability
-from brokerconfig.operations.restart.signals import Failed, RestartOutput, Signal, UpdateProbation
+from brokerconfig.operations.restart.signals import Failed, RuleResult, UpdateProbation
 from brokerconfig.state.ledger import Probation
 
 
-def watch(view: ComparedView, broker: ComparedBroker) -> Iterator[Signal | RestartOutput]:
-    entry, pod, health, probation = broker.entry, broker.pod, broker.health, broker.entry.probation
-    if probation is None or entry.restart or pod is None or pod.terminating:
+def watch(view: ComparedView, broker: ComparedBroker) -> Iterator[RuleResult]:
+    entry, pod, health, probation = broker.entry, broker.active_pod, broker.health, broker.entry.probation
+    if probation is None or entry.restart or pod is None:
         return
     # A value on trial is not yet among the wanted ones.
     is_on_trial = any(not trial.reverted for trial in entry.trials.values())
-    if is_on_trial or (probation.marker, probation.live) != (
-        entry.good,
-        differences.digest_of_risky_keys(view, broker),
-    ):
+    if is_on_trial or probation.marker != entry.good or probation.live != digest_of_risky_keys(view, broker):
         yield UpdateProbation(None)
         return
     # An expired probation stays in the ledger: clearing it would be a write in a steady state.

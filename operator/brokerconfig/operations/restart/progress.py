@@ -7,56 +7,43 @@ from brokerconfig.config import secret_versions
 from brokerconfig.engines.observations import HealthState
 from brokerconfig.members import differences
 from brokerconfig.members.view import Broker, ClusterView, ComparedBroker, ComparedView
-from brokerconfig.operations.restart import reachability, safety
-from brokerconfig.operations.restart.signals import (
-    ExcusedDelay,
-    Failed,
-    PodStopped,
-    Serving,
-    Signal,
-    Unwanted,
-)
+from brokerconfig.operations.restart import reachability, safety, signals
 from brokerconfig.state.ledger import Purpose, Restart
 
 
-def await_stop(view: ComparedView, broker: ComparedBroker) -> Iterator[Signal]:
-    restart, pod = broker.entry.restart, broker.pod
-    if restart is None or restart.begun:
+def await_stop(view: ComparedView, broker: ComparedBroker) -> Iterator[signals.Signal]:
+    restart, pod = broker.pending_restart, broker.active_pod
+    if restart is None:
         return
     # The container may have restarted in place and read the new file.
     on_new_file = broker.running_marker == broker.entry.file and not broker.template_outdated
-    if (
-        pod is None
-        or pod.terminating
-        or pod.uid != restart.pod_uid
-        or (pod.restarts > restart.pod_restarts and on_new_file)
-    ):
-        yield PodStopped()
+    if pod is None or pod.uid != restart.pod_uid or (pod.restarts > restart.pod_restarts and on_new_file):
+        yield signals.PodStopped()
 
 
-def await_start(view: ComparedView, broker: ComparedBroker) -> Iterator[Signal]:
-    restart, pod, timeout = broker.entry.restart, broker.pod, view.cluster.spec.rollout.timeout
-    if restart is None or not restart.begun or pod is None or pod.terminating or pod.blocked:
+def await_start(view: ComparedView, broker: ComparedBroker) -> Iterator[signals.Signal]:
+    restart, pod, timeout = broker.entry.restart, broker.active_pod, view.cluster.spec.rollout.timeout
+    if restart is None or not restart.begun or pod is None or pod.blocked:
         return
     if broker.serving:
-        yield Serving()
+        yield signals.Serving()
     elif pod.crashing:
-        yield Failed(crash_error(view, broker) or "it keeps crashing")
+        yield signals.Failed(crash_error(view, broker) or "it keeps crashing")
     elif broker.health and reachability.has_failed(view, broker):
-        yield Failed(f"it {broker.health.detail}")
+        yield signals.Failed(f"it {broker.health.detail}")
     elif broker.health and _copies_nothing(view, broker, restart):
-        yield Failed(f"it {broker.health.detail}, but has copied nothing for {timeout}")
+        yield signals.Failed(f"it {broker.health.detail}, but has copied nothing for {timeout}")
     elif _is_up(broker) and _may_go_back(view, broker, restart):
-        yield Unwanted()
+        yield signals.Unwanted()
     elif _is_excused(view, broker, restart) or _is_up(broker):
         if view.now - restart.since > view.cluster.timeout / 2:
-            yield ExcusedDelay()
+            yield signals.ExcusedDelay()
     elif is_overdue(view, broker, restart) and _is_to_blame(view, broker):
         state = broker.health.detail if broker.report and broker.health else "is not up"
         why = f"it waits for {broker.log.awaits}" if broker.log.awaits else broker.log.error
-        yield Failed(f"after {timeout} it {state}{f': {why}' if why else ''}")
+        yield signals.Failed(f"after {timeout} it {state}{f': {why}' if why else ''}")
     elif _may_go_back(view, broker, restart):
-        yield Unwanted()
+        yield signals.Unwanted()
 
 
 def crash_error(view: ClusterView, broker: Broker) -> str:
@@ -79,13 +66,9 @@ def _is_up(broker: ComparedBroker) -> bool:
 def _copies_nothing(view: ComparedView, broker: ComparedBroker, restart: Restart) -> bool:
     """Whether the broker copies nothing on a new file, although the other brokers are serving."""
     is_idle = broker.health is not None and broker.health.idle_for > view.cluster.timeout
-    others = (other for other in view.brokers if other != broker and not other.entry.restart)
-    return (
-        is_idle
-        and restart.purpose is not Purpose.ROLLBACK
-        and differences.has_new_file(view, broker)
-        and all(other.serving for other in others)
-    )
+    if not is_idle or restart.purpose is Purpose.ROLLBACK or not differences.has_new_file(view, broker):
+        return False
+    return all(other.serving for other in view.brokers if other != broker and not other.entry.restart)
 
 
 def _is_excused(view: ComparedView, broker: ComparedBroker, restart: Restart) -> bool:

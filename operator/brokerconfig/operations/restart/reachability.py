@@ -44,22 +44,22 @@ def judged(
 
 
 def note_unreached(view: ComparedView, broker: ComparedBroker) -> BrokerEntry:
-    health, pod, since = broker.health, broker.pod, broker.entry.unreached_since
-    if health and health.unreached:
+    pod, since = broker.pod, broker.entry.unreached_since
+    if broker.unreached:
         since = since or view.now
-    elif (health and broker.report) or pod is None or pod.terminating or not pod.running:
+    elif (broker.health and broker.report) or pod is None or pod.terminating or not pod.running:
         since = None
     # The time that an earlier pod waited does not count against this pod.
     return replace(broker.entry, unreached_since=max(since, pod.created) if since and pod else since)
 
 
 def restore_leadership(view: ComparedView, broker: ComparedBroker) -> Iterator[RestartOutput]:
-    if broker.health and broker.health.unreached and broker.health.unreached.needs_leadership:
+    if broker.unreached and broker.unreached.needs_leadership:
         yield Command(Verb.RESTORE_LEADERSHIP, broker)
 
 
 def has_failed(view: ComparedView, broker: ComparedBroker) -> bool:
-    unreached, since = broker.health.unreached if broker.health else None, broker.entry.unreached_since
+    unreached, since = broker.unreached, broker.entry.unreached_since
     if unreached is None or since is None or not unreached.is_fault:
         return False
     return view.now - since >= min(unreached.patience, view.cluster.timeout)

@@ -9,41 +9,33 @@ from brokerconfig.members.files import FileChoice
 from brokerconfig.members.view import ComparedBroker, ComparedView, NeedsUncached
 from brokerconfig.operations import gates
 from brokerconfig.operations.restart import reachability, safety
-from brokerconfig.operations.restart.signals import (
-    Cancel,
-    Claim,
-    Evict,
-    Postpone,
-    RestartOutput,
-    RevertLiveKeys,
-    Signal,
-)
+from brokerconfig.operations.restart.signals import Cancel, Claim, Evict, Postpone, RevertLiveKeys, RuleResult
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.state.ledger import BrokerEntry, Purpose, RevertedLiveKey
 
 
 def note_first_crash(view: ComparedView, broker: ComparedBroker) -> BrokerEntry:
-    pod, entry = broker.pod, broker.entry
-    if pod is None or pod.terminating:
+    pod, entry = broker.active_pod, broker.entry
+    if pod is None:
         return entry
     if broker.serving or entry.restart or not view.seen.health.members:
         return replace(entry, first_crash=None)
     return replace(entry, first_crash=entry.first_crash or (pod.uid, pod.restarts)) if pod.crashing else entry
 
 
-def recover(view: ComparedView, broker: ComparedBroker) -> Iterator[Signal | RestartOutput]:
+def recover(view: ComparedView, broker: ComparedBroker) -> Iterator[RuleResult]:
     """Claims a failing broker, and evicts a broker that is claimed for anything but a roll."""
-    pod, restart = broker.pod, broker.entry.restart
-    if pod is None or pod.terminating:
+    pod, pending = broker.active_pod, broker.pending_restart
+    if pod is None:
         return
     may_claim = not view.awaited and broker.will_mount and broker.entry.file is not None
-    if may_claim and (keys := _keys_that_may_fix(view, broker)):
+    if may_claim and (keys := _keys_that_may_fix(view, broker, pod)):
         yield from (NeedsUncached(), Claim(Purpose.RECOVERY, tuple(keys), _file_for(view, broker, pod)))
     elif may_claim and _may_crash_on_live_keys(broker):
         # The keys are undone on the other brokers first, so the eviction waits for the next pass.
         yield from (NeedsUncached(), RevertLiveKeys(_suspect_live_keys(view, broker)))
         return
-    elif restart is None or restart.begun or restart.purpose is Purpose.ROLL:
+    elif pending is None or pending.purpose is Purpose.ROLL:
         return
     yield Evict() if safety.is_harmless_to_stop(view, broker) else Cancel() if broker.serving else Postpone()
 
@@ -59,38 +51,34 @@ def _file_for(view: ComparedView, broker: ComparedBroker, pod: Pod) -> FileChoic
     return FileChoice.PRESENT
 
 
-def _keys_that_may_fix(view: ComparedView, broker: ComparedBroker) -> Sequence[str]:
+def _keys_that_may_fix(view: ComparedView, broker: ComparedBroker, pod: Pod) -> Sequence[str]:
     """The changes that a new pod would have and this failing pod lacks."""
-    pod, entry = broker.pod, broker.entry
-    if pod is None or (view.revision in view.ledger.failed and entry.good is not None):
+    entry, pending = broker.entry, broker.pending_restart
+    if view.revision in view.ledger.failed and entry.good is not None:
         return []
-    awaits_eviction = (
-        entry.restart is not None and not entry.restart.begun and entry.restart.purpose is not Purpose.ROLL
-    )
+    awaits_eviction = pending is not None and pending.purpose is not Purpose.ROLL
     template = [differences.POD_TEMPLATE] if broker.template_outdated and not awaits_eviction else []
     if pod.blocked:
         return template
-    if not (pod.crashing or _hangs_on_something_new(view, broker)):
+    if not (pod.crashing or _hangs_on_something_new(view, broker, pod)):
         return []
     # A claimed ROLL has written the broker's file already, but waits for checks that the broker now fails.
-    stalled_roll = (
-        entry.restart.keys if entry.restart and not entry.restart.begun and not awaits_eviction else ()
-    )
+    stalled_roll = pending.keys if pending and not awaits_eviction else ()
     keys = [key for key in differences.from_record(view, broker, entry.file) if key not in entry.shadowed]
     identity = [key for key, value in broker.wanted.identity.items() if entry.identity.get(key) != value]
     return list(dict.fromkeys([*keys, *identity, *template, *stalled_roll]))
 
 
-def _hangs_on_something_new(view: ComparedView, broker: ComparedBroker) -> bool:
+def _hangs_on_something_new(view: ComparedView, broker: ComparedBroker, pod: Pod) -> bool:
     """Whether the broker hangs at its first boot, or on a template that it has never served on."""
-    pod, entry = broker.pod, broker.entry
-    if pod is None or not broker.mounts or broker.log.recovering:
+    entry = broker.entry
+    if not broker.mounts or broker.log.recovering:
         return False
     if entry.good and pod.template != entry.good_template and reachability.has_failed(view, broker):
         return True
     if broker.log.awaits and entry.good:
         return False
-    if entry.good is None and entry.recovered and not _may_be_first_boot(view, broker):
+    if entry.good is None and entry.recovered and not _may_be_first_boot(view, broker, pod):
         return False
     if entry.good and (pod.ready or pod.template == entry.good_template):
         return False
@@ -105,23 +93,15 @@ def _hangs_on_something_new(view: ComparedView, broker: ComparedBroker) -> bool:
     return view.now - since > view.cluster.timeout
 
 
-def _may_be_first_boot(view: ComparedView, broker: ComparedBroker) -> bool:
+def _may_be_first_boot(view: ComparedView, broker: ComparedBroker, pod: Pod) -> bool:
     """With the ledger lost, a bad first config looks like an outage, so the restart needs permission.
 
     It is an outage for certain if a broker of the same pool serves on the same keys and template.
     """
     records, file = view.ledger.records, broker.entry.file
-    is_outage = any(
-        other.serving
-        and other.node.pool == broker.node.pool
-        and other.pod
-        and broker.pod
-        and other.pod.template == broker.pod.template
-        and other.running_marker
-        and file
-        and records[other.running_marker].values == records[file].values
-        for other in view.brokers
-    )
+    siblings = (other for other in view.brokers if other.serving and other.node.pool == broker.node.pool)
+    markers = (other.running_marker for other in siblings if other.pod and other.pod.template == pod.template)
+    is_outage = file and any(records[marker].values == records[file].values for marker in markers if marker)
     return not is_outage and not gates.held(view.cluster, view.revision, view.now, "restart")
 
 

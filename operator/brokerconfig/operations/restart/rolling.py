@@ -7,7 +7,7 @@ from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import HELD_ON_PURPOSE, Reason
 from brokerconfig.engines.observations import HealthState
-from brokerconfig.members import differences
+from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST, from_record
 from brokerconfig.members.files import FileChoice
 from brokerconfig.members.view import ComparedBroker, ComparedView, NeedsUncached, Notice
 from brokerconfig.operations import gates
@@ -31,17 +31,14 @@ def next_batch(view: ComparedView, held_by: Problem | None) -> tuple[list[Compar
     notices: list[Notice] = [] if hold else [NeedsUncached()]
     choice = hold or _choose(view, due)
     batch = [] if isinstance(choice, Wait) else choice
-    waiting = frozenset(
-        (broker.name, key) for broker in due if broker not in batch for key in broker.restart_keys
-    )
+    left = (broker for broker in due if broker not in batch)
+    waiting = frozenset((broker.name, key) for broker in left for key in broker.restart_keys)
     if isinstance(choice, Wait):
-        # Such trouble leads the status: the broker may never recover without the restart that is held.
-        troubles = (
-            _trouble_that_awaits_a_restart(view, broker) for broker in due if choice.reason in HELD_ON_PURPOSE
-        )
-        notices += (
-            Problem(reason, choice.message, waiting) for reason in (choice.reason, *troubles) if reason
-        )
+        reasons = [choice.reason]
+        if choice.reason in HELD_ON_PURPOSE:
+            # Such trouble leads the status: the broker may never recover without the restart that is held.
+            reasons += filter(None, (_trouble_that_awaits_a_restart(view, broker) for broker in due))
+        notices += (Problem(reason, choice.message, waiting) for reason in reasons)
         notices += [choice.until] if choice.until else []
     elif waiting:
         later = some_of(sorted({name for name, _ in waiting}))
@@ -58,15 +55,12 @@ def update_stopping_broker(
 ) -> Iterator[Signal]:
     """Helm and Argo CD apply a commit object by object, so the first object may have begun a restart."""
     pod, restart = broker.pod, broker.entry.restart
-    if not (
-        pod and restart and pod.terminating and pod.uid == restart.pod_uid and restart.purpose is Purpose.ROLL
-    ):
+    is_stopping = pod and restart and pod.terminating and pod.uid == restart.pod_uid
+    if not (restart and is_stopping and restart.purpose is Purpose.ROLL):
         return
     # A whole rack must not start on what no broker has tried.
     is_alone = not any(other.entry.restart for other in view.brokers if other != broker)
-    is_outdated = restart.revision != view.revision and differences.from_record(
-        view, broker, broker.entry.file
-    )
+    is_outdated = restart.revision != view.revision and from_record(view, broker, broker.entry.file)
     if is_alone and is_outdated and not _held_by_policy(view, [broker], held_by):
         yield Claim(Purpose.ROLL, tuple(sorted({*restart.keys, *broker.restart_keys})), FileChoice.WANTED)
 
@@ -83,8 +77,7 @@ def _trouble_that_awaits_a_restart(view: ComparedView, broker: ComparedBroker) -
 
 
 def is_claimed(broker: ComparedBroker) -> bool:
-    restart = broker.entry.restart
-    return restart is not None and restart.purpose is Purpose.ROLL and not restart.begun
+    return broker.pending_restart is not None and broker.pending_restart.purpose is Purpose.ROLL
 
 
 def _is_superseded(view: ComparedView, broker: ComparedBroker) -> bool:
@@ -95,8 +88,7 @@ def _is_superseded(view: ComparedView, broker: ComparedBroker) -> bool:
 
 
 def _is_catching_up(broker: ComparedBroker) -> bool:
-    is_up = broker.report is not None and broker.pod is not None and not broker.pod.terminating
-    return is_up and broker.has_state(HealthState.CATCHING_UP)
+    return bool(broker.report and broker.active_pod) and broker.has_state(HealthState.CATCHING_UP)
 
 
 def is_due(broker: ComparedBroker) -> bool:
@@ -113,15 +105,11 @@ def _held_by_policy(
         return Wait(held_by.reason, "no restart begins until that is fixed")
     if view.awaited:
         return Wait(view.awaited[0].reason, "no restart begins until then")
-    if rolling := [
-        broker.template.workload for broker in view.brokers if safety.rolls_by_itself(view, broker)
-    ]:
-        return Wait(
-            Reason.RESTARTING, f"{view.seen.topology.workload_kind} {some_of(rolling)} is rolling by itself"
-        )
-    return gates.held(
-        view.cluster, view.revision, view.now, f"restart {some_of(broker.name for broker in due)}"
-    )
+    if rolling := [other.template.workload for other in view.brokers if safety.rolls_by_itself(view, other)]:
+        workloads = f"{view.seen.topology.workload_kind} {some_of(rolling)}"
+        return Wait(Reason.RESTARTING, f"{workloads} is rolling by itself")
+    action = f"restart {some_of(broker.name for broker in due)}"
+    return gates.held(view.cluster, view.revision, view.now, action)
 
 
 def _held_by_last_restart(view: ComparedView, due: Sequence[ComparedBroker]) -> Wait | None:
@@ -155,11 +143,9 @@ def _choose(view: ComparedView, due: Sequence[ComparedBroker]) -> list[ComparedB
         if repaired := [broker for broker in due if _may_have_its_disk_back(broker)]:
             return _choose_for_its_disk(view, repaired)
         # Name an unreachable leader first, because it is why its followers lag.
-        unwell.sort(key=lambda broker: not broker.has_state(HealthState.UNREACHED))
-        return Wait(
-            Reason.WAITING_FOR_SAFETY,
-            f"no restart begins while {unwell[0].name} {_ailment(view, unwell[0])}",
-        )
+        named = min(unwell, key=lambda broker: not broker.has_state(HealthState.UNREACHED))
+        why = f"no restart begins while {named.name} {_ailment(view, named)}"
+        return Wait(Reason.WAITING_FOR_SAFETY, why)
 
     first_rank = min(_rank(broker) for broker in due)
     candidates = batches.smallest_rack_first(view, [broker for broker in due if _rank(broker) == first_rank])
@@ -177,8 +163,7 @@ def _choose(view: ComparedView, due: Sequence[ComparedBroker]) -> list[ComparedB
 
 def _may_have_its_disk_back(broker: ComparedBroker) -> bool:
     """A new key fixes no disk, and the broker may not start at all on a broken disk."""
-    causes = {differences.RESTART_REQUEST, differences.POD_TEMPLATE}
-    return broker.has_failed_storage and not causes.isdisjoint(broker.differences)
+    return broker.has_failed_storage and not {RESTART_REQUEST, POD_TEMPLATE}.isdisjoint(broker.differences)
 
 
 def _choose_for_its_disk(

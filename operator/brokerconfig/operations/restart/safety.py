@@ -12,11 +12,9 @@ def rolls_by_itself(view: ClusterView, broker: Broker) -> bool:
 def is_harmless_to_stop(view: ClusterView, broker: Broker) -> bool:
     """For a broker that is not serving. It may still be needed in another role, such as voter."""
     pod, health = broker.pod, broker.health
-    if (
-        pod is None
-        or broker.serving
-        or (pod.ready and broker.report is None and not broker.has_state(HealthState.DOWN))
-    ):
+    if pod is None or broker.serving:
+        return False
+    if pod.ready and broker.report is None and not broker.has_state(HealthState.DOWN):
         return False
     if pod.crashing or not pod.running or len(view.brokers) == 1:
         return True

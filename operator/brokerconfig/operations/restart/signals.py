@@ -101,3 +101,4 @@ class HandingOver(NamedTuple):
 
 
 RestartOutput = Command | HandingOver | Notice
+RuleResult = Signal | RestartOutput

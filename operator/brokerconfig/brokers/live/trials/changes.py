@@ -32,9 +32,8 @@ def is_tried(key: Key) -> bool:
 
 def risky_changes(view: ClusterView, key: Key) -> list[RiskyChange]:
     starting = [broker for broker in view.brokers if _is_yet_to_start(broker, key)]
-    found = [
-        change for broker in view.brokers if broker not in starting and (change := _change(view, broker, key))
-    ]
+    started = (broker for broker in view.brokers if broker not in starting)
+    found = [change for broker in started if (change := _change(view, broker, key))]
     # A start needs no trial. But no broker starts on a value that a running broker still waits for.
     waiting = {change.value: change.before for change in found}
     for broker in starting:

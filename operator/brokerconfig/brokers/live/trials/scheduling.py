@@ -116,6 +116,7 @@ def _stopped(
 ) -> tuple[list[RiskyChange], list[Problem]]:
     """The changes that failed or cannot work, and others from the same edit."""
     stopped, problems = list[RiskyChange](), []
+    check = view.cluster.engine.live.check
     addresses = {broker.node: broker.pod.ip if broker.pod else "" for broker in view.brokers} if risky else {}
     for change in risky:
         broker, setting = change.broker, f"{key.name}={show(change.value)}"
@@ -123,12 +124,8 @@ def _stopped(
             trial = broker.entry.trials[key.name]
             reason, message = Reason.ROLLED_BACK, _failure(broker, setting, trial)
             is_contained = trial.reverted
-        elif change not in stopped and (
-            objection := view.cluster.engine.live.check(
-                broker.node, key.name, broker.wanted.values, addresses
-            )
-        ):
-            reason, message, is_contained = Reason.REJECTED, f"{setting} was refused: {objection}", True
+        elif change not in stopped and (why := check(broker.node, key.name, broker.wanted.values, addresses)):
+            reason, message, is_contained = Reason.REJECTED, f"{setting} was refused: {why}", True
         else:
             continue
         alike = [other for other in risky if _is_same_edit(key, change, other)]
@@ -148,10 +145,8 @@ def _failure(broker: Broker, setting: str, trial: LiveTrial) -> str:
 
 def _is_same_edit(key: Key, change: RiskyChange, other: RiskyChange) -> bool:
     """A placeholder gives each broker its own value from one line of a spec."""
-    source = change.broker.wanted.sources.get(key.name)
-    return change.value == other.value or (
-        source is not None and source == other.broker.wanted.sources.get(key.name)
-    )
+    source, others = (one.broker.wanted.sources.get(key.name) for one in (change, other))
+    return change.value == other.value or (source is not None and source == others)
 
 
 def _state(broker: Broker, key: Key) -> TrialState | None:
@@ -161,13 +156,9 @@ def _state(broker: Broker, key: Key) -> TrialState | None:
 
 def _is_proven(view: ClusterView, key: Key, change: RiskyChange) -> bool:
     """Pools differ in roles and memory, so only a broker of the same pool can vouch for a value."""
-    broker = change.broker
-    witnesses = [broker] if key.each_broker_tries else view.brokers
-    return any(
-        _has_passed(view, witness, key, change.value)
-        for witness in witnesses
-        if witness.node.pool == broker.node.pool
-    )
+    pool = [broker for broker in view.brokers if broker.node.pool == change.broker.node.pool]
+    witnesses = [change.broker] if key.each_broker_tries else pool
+    return any(_has_passed(view, witness, key, change.value) for witness in witnesses)
 
 
 def _has_passed(view: ClusterView, broker: Broker, key: Key, value: Value) -> bool:
@@ -182,9 +173,7 @@ def _has_passed(view: ClusterView, broker: Broker, key: Key, value: Value) -> bo
 
 def _can_try(view: ClusterView, broker: Broker, key: Key) -> bool:
     """While no broker is up, any broker that answers may try: the value may be the fix."""
-    if broker.report is None or broker.pod is None or broker.pod.terminating:
-        return False
-    if key.name in broker.entry.trials:
+    if broker.report is None or broker.active_pod is None or key.name in broker.entry.trials:
         return False
     return verdicts.is_up(broker) or not any(map(verdicts.is_up, view.brokers))
 
@@ -232,10 +221,8 @@ def _at_risk_until(view: ClusterView, broker: Broker) -> datetime | None:
     """If the broker may be running a value that has not passed: until when its arrival is awaited."""
     for trial in broker.entry.trials.values():
         if trial.state is TrialState.TRYING or trial.needs_reverting:
-            may_create_topics = trial.state is TrialState.TRYING and (
-                trial.quiet_since or trial.failed_probes
-            )
-            if may_create_topics or view.now - trial.since < verdicts.ARRIVAL_PATIENCE:
+            has_arrived = trial.state is TrialState.TRYING and trial.was_seen_running
+            if has_arrived or view.now - trial.since < verdicts.ARRIVAL_PATIENCE:
                 return trial.since + verdicts.ARRIVAL_PATIENCE
     return None
 
@@ -243,11 +230,8 @@ def _at_risk_until(view: ClusterView, broker: Broker) -> datetime | None:
 def _is_restarting(view: ClusterView, revision: str) -> bool:
     """Ignores a restart that is overdue or for an abandoned revision: it may need the value to finish."""
     restarts = filter(None, (broker.entry.restart for broker in view.brokers))
-    revision = whole_revision(revision, view.ledger)
-    return any(
-        restart.revision == revision and view.now - restart.since < view.cluster.timeout
-        for restart in restarts
-    )
+    timely = (restart.revision for restart in restarts if view.now - restart.since < view.cluster.timeout)
+    return whole_revision(revision, view.ledger) in timely
 
 
 def _order(broker: Broker) -> tuple[bool, int, int]:

@@ -36,8 +36,7 @@ def follow_trial(view: ClusterView, broker: Broker, key: Key) -> tuple[BrokerEnt
         return with_trial(entry, key.name, trial), notices
     if entry.live.get(key.name) == trial.value:
         # An engine that reads live keys from the file had the value in its file.
-        before = {} if trial.before is None else {key.name: trial.before}
-        entry = replace(entry, live=keeping([key.name], before, entry.live))
+        entry = replace(entry, live=keeping([key.name], {key.name: trial.before}, entry.live))
     return with_trial(entry, key.name, None), notices
 
 
@@ -62,8 +61,8 @@ def _is_obsolete(view: ClusterView, broker: Broker, key: Key, trial: LiveTrial) 
         is_retried = trial.retry_token != view.ledger.retry_token
         return is_retried or trial.failed_among != differences.digest_of_risky_keys(view, broker)
     # A live value cannot replace a pod, so a new pod does not fail the trial.
-    pod = broker.pod
-    return trial.state is TrialState.TRYING and (pod is None or pod.terminating or pod.uid != trial.pod_uid)
+    pod = broker.active_pod
+    return trial.state is TrialState.TRYING and (pod is None or pod.uid != trial.pod_uid)
 
 
 def _judge(view: ClusterView, broker: Broker, key: Key, trial: LiveTrial) -> tuple[LiveTrial, list[Notice]]:
