@@ -291,3 +291,21 @@ async def test_a_refused_override_holds_up_no_other_value_of_its_key(world):
     world.configure({LIMIT: 500})
     await world.until("Applied")
     assert (world.running(LIMIT), world.reason("one")) == (["500", NO_LIMIT, "500"], "Rejected")
+
+
+@pytest.mark.parametrize(("kills", "reason"), [(1, "Applied"), (2, "RolledBack")])
+@scenario
+async def test_a_canary_that_exits_for_no_known_cause_gets_one_more_try(world, kills, reason):
+    key, value = "max.connections.per.ip.overrides", "10.0.0.7:200"
+
+    def runs_it():
+        return [name for name, process in world.kafka.processes.items() if process.running.get(key) == value]
+
+    world.configure({key: value})
+    for _ in range(kills):
+        await world.until(runs_it, within=40)
+        world.kill_process(runs_it()[0])
+        await world.until(lambda: world.message().count("tries") == 0 and not runs_it(), within=40)
+
+    await world.until(reason, within=60)
+    assert len(runs_it()) == (3 if reason == "Applied" else 0)

@@ -12,6 +12,7 @@ from brokerconfig.discards.proposals import keeping
 from brokerconfig.engines.observations import HealthState
 from brokerconfig.members import differences
 from brokerconfig.members.view import Broker, ClusterView, Notice
+from brokerconfig.operations.restart.progress import crash_error
 from brokerconfig.state.ledger import BrokerEntry, LiveTrial, TrialState
 
 # A broker reports a value a moment before it acts on it, and its peers take seconds to miss it.
@@ -69,8 +70,11 @@ def _judge(view: ClusterView, broker: Broker, key: Key, trial: LiveTrial) -> tup
     has_arrived = broker.report is not None and changes.runs(view, broker, key, trial.value)
     # A broker may store a value and then fail to apply it. Until the value arrives, it may be the fix.
     is_overdue = view.now - trial.since > ARRIVAL_PATIENCE
-    if broker.pod and broker.pod.restarts > trial.pod_restarts:
-        return _fail(view, broker, key, trial, f"it crashed: {broker.log.error or 'see its log'}")
+    if (pod := broker.pod) and (pod.restarts > trial.pod_restarts or not pod.running):
+        # As in a restart, one exit with no sign of its cause proves nothing. The value gets one more try.
+        if not (trial.pod_restarts or broker.log.error or pod.last_exit.startswith("OOMKilled")):
+            return replace(trial, state=TrialState.WITHDRAWN), []
+        return _fail(view, broker, key, trial, f"it crashed: {crash_error(view, broker) or 'see its log'}")
     if broker.report and not has_arrived and not (is_overdue and view.seen.probes.get(broker.name)):
         trial = replace(trial, quiet_since=None)
     elif trouble := _trouble(view, broker, trial):
