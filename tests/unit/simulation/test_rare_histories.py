@@ -90,6 +90,11 @@ RARE = {
         (3.2, "kill_process", "orders-0"),
         (0.03, "edit", {"rollout": {"approval": "Manual"}}),
     ),
+    "a value on trial is not blamed for one kill of its canary": (
+        "combined",
+        (16, "configure", {"max.connections.per.ip.overrides": "10.0.0.7:200"}),
+        (12, "kill_process", "orders-0"),
+    ),
     "a key is shadowed while the roll rightly waits": (
         "combined",
         (6.3, "configure", {"num.io.threads": 32}, {"num.partitions": 1}),
