@@ -251,6 +251,8 @@ async def test_crashes_in_a_live_trial_are_not_blamed_on_the_restart_before_it(w
     await world.reaches(lambda: world.running("max.connections")[0] == "500", within=2, every=0.01)
     world.kill_process("orders-0")
     await world.reaches(lambda: "orders-0" in world.kafka.processes, within=20, every=0.01)
+    # The first exit has no known cause, so the value is tried once more.
+    await world.reaches(lambda: world.running("max.connections")[0] == "500", within=20, every=0.01)
     world.kill_process("orders-0")
     await world.until(lambda: "was taken back" in world.message())
     assert (world.events("RollingBack"), world.running("num.partitions")) == ([], ["3"] * 3)
