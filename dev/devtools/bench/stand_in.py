@@ -24,6 +24,7 @@ _SERVED = {
         (admin.DescribeClusterRequest, admin.DescribeClusterResponse),
         (admin.DescribeConfigsRequest, admin.DescribeConfigsResponse),
         (admin.DescribeQuorumRequest, admin.DescribeQuorumResponse),
+        (admin.DescribeTopicPartitionsRequest, admin.DescribeTopicPartitionsResponse),
         (admin.IncrementalAlterConfigsRequest, admin.IncrementalAlterConfigsResponse),
     )
 }
@@ -71,6 +72,8 @@ class Node:
         if isinstance(request, admin.DescribeQuorumRequest):
             voters = [(id, None, 1, 1, 1) for id in _NODES]
             return {"topics": [("__cluster_metadata", [(0, 0, None, 0, 1, 1, voters, [])])], "nodes": []}
+        if isinstance(request, admin.DescribeTopicPartitionsRequest):
+            return {"topics": [], "next_cursor": None}
         if isinstance(request, admin.DescribeClusterRequest):
             return {"cluster_id": self._cluster_id, "brokers": [(id, "", PORT, None, False) for id in _NODES]}
         topic = metadata.MetadataResponse.MetadataResponseTopic

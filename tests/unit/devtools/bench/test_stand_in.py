@@ -17,7 +17,8 @@ async def test_the_operators_client_reads_judges_and_alters_a_stand_in():
     async with await stand_in.serve(nodes, "127.0.0.1", 0) as server:
         targets = [Target(node, "127.0.0.1", server.sockets[0].getsockname()[1], ({},))]
         before = (await admin.read(targets, broker_catalog("4.3"), "abc"))["orders-0"]
-        health = await admin.health([node], uncached=True)
+        healths = [await admin.health([node], uncached) for uncached in (False, True)]
+        unreached = await admin.check_followers(node, [])
         refusals = await admin.alter([ConfigChange(ALL_BROKERS, KEY, 9)], [node])
         after = (await admin.read(targets, broker_catalog("4.3"), "abc"))["orders-0"]
         await admin.close()
@@ -28,4 +29,5 @@ async def test_the_operators_client_reads_judges_and_alters_a_stand_in():
         [],
         {KEY: 9},
     )
-    assert health.members["orders-0"].state is HealthState.SERVING
+    assert [health.members["orders-0"].state for health in healths] == [HealthState.SERVING] * 2
+    assert unreached is None
