@@ -90,9 +90,9 @@ spec:
                     maxItems: 64
                     type: array
                   brokers:
-                    description: These brokers, by pod name. Beats `pools`.
+                    description: These brokers, by pod name, or by id in an external cluster. Beats `pools`.
                     items:
-                      type: string
+                      x-kubernetes-int-or-string: true
                     maxItems: 1024
                     type: array
                   client:
@@ -147,7 +147,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Applied, Ready, Reconciling, Stalled, RestartPending or Drifted.
+                      description: Applied, Ready, Reconciling, Stalled, RestartPending, Drifted or Limited.
                       type: string
                     status:
                       description: Whether the condition holds.

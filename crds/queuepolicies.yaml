@@ -171,7 +171,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Applied, Ready, Reconciling, Stalled, RestartPending or Drifted.
+                      description: Applied, Ready, Reconciling, Stalled, RestartPending, Drifted or Limited.
                       type: string
                     status:
                       description: Whether the condition holds.

@@ -20,6 +20,11 @@ crds:
 # Serve only these namespaces, which must exist. Empty means all.
 watchNamespaces: []
 
+# The hosts that a BrokerCluster's spec.external may reach, such as ["*.kafka.example.com", 10.20.0.0/24].
+# They must cover what the brokers advertise, and a token endpoint. The Services and pods of a BrokerCluster's
+# own namespace need no entry.
+externalHosts: []
+
 admissionPolicy:
   # Have the API server refuse the operator any write beyond the brokers' own pods and objects.
   enabled: true

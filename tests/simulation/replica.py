@@ -8,6 +8,7 @@ from brokerconfig.brokers.reconciler import ClusterReconciler
 from brokerconfig.kube.cache import WATCHED, Cache
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
+from brokerconfig.platforms.interface import Platforms
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from brokerconfig.resources.controller.reconciler import ResourceReconciler
 from brokerconfig.resources.queues.kind import QueueKind
@@ -35,7 +36,7 @@ class Replica:
         self._reconciler = ClusterReconciler(
             Client(self._link, world.store, world.kubelet, world.referee),
             self._cache,
-            self._platform,
+            Platforms(self._platform, external=None),
             registry,
             clock.date,
             lambda engine: Admin(self._link, world.kafka, world.referee),

@@ -6,6 +6,7 @@ from brokerconfig.admission import context, reviewer
 from brokerconfig.api.base import Manifest
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, PODS, STATEFUL_SETS
+from brokerconfig.platforms.interface import Platforms
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from tests.simulation import clock
 from tests.simulation.manifests import NAMESPACE
@@ -49,7 +50,7 @@ class Webhook:
             # The webhook only logs a failure of the planner.
             mock.patch.object(context.log, "error", side_effect=AssertionError("the edit was not planned")),
         ):
-            return await reviewer.Reviewer(self, cache, platform).review(
+            return await reviewer.Reviewer(self, cache, Platforms(platform, external=None)).review(
                 resource, Manifest.of(new), Manifest.of(old) if old else None
             )
 

@@ -57,6 +57,9 @@ spec:
             {{- range $.Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
+            {{- range $.Values.externalHosts }}
+            - {{ printf "--external-host=%s" . | quote }}
+            {{- end }}
             {{- if and ($.Values.certManager).enabled (not .shard) }}
             - --tls-secret={{ include "brokerconfig.tlsSecret" $ }}
             {{- end }}

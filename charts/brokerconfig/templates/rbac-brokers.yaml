@@ -33,6 +33,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
+  # Tells whether an address in spec.external is one of the cluster's own namespace.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

@@ -17,6 +17,9 @@ from brokerconfig.manifests.objects import OVERRIDE
 from brokerconfig.resources.queues.access import check_grants
 from brokerconfig.state.ledger import Ledger
 
+_TO_EXTERNAL = "the pods keep their last files, and are no longer restarted; queues keep their owners"
+_TO_POOLS = "the pools' brokers are adopted; queues keep their owners"
+
 
 def judge_cluster(
     new: Manifest, old: Manifest | None, siblings: Siblings, with_plan: bool = True
@@ -52,6 +55,8 @@ def judge_cluster(
     if after.faults or (earlier := try_cluster(old)) is None:
         return Judgement([], warnings)
 
+    if earlier.is_external != cluster.is_external:
+        return Judgement([], warnings + advise(_TO_EXTERNAL if cluster.is_external else _TO_POOLS))
     warnings += advise(*siblings.refused_policies(earlier, cluster, after))
     warnings += siblings.plan(earlier, cluster, siblings.overrides) if with_plan else ()
     for name in changed_pools(earlier, cluster):
@@ -90,7 +95,7 @@ def _is_certain(node: Node, cluster: Cluster, siblings: Siblings) -> bool:
 
 
 def _earlier_life(cluster: Cluster, old: Manifest | None, siblings: Siblings) -> Iterator[str]:
-    if old is None and siblings.ledger.booted:
+    if old is None and siblings.ledger.booted and not cluster.is_external:
         nodes = _first_of_each_pool(siblings.nodes(cluster))
         if not resolve(cluster, siblings.overrides, nodes, Ledger(), siblings.now).faults:
             yield (

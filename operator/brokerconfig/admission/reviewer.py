@@ -9,7 +9,7 @@ from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, ReviewCache, Siblings
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
-from brokerconfig.admission.warnings import advise
+from brokerconfig.admission.warnings import WarningKind, advise, warn
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.kube.cache import Cache, ClusterKey
@@ -17,7 +17,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotOursError
 from brokerconfig.kube.namespaces import read_labels
 from brokerconfig.kube.resources import BROKER_CLUSTERS, Resource
-from brokerconfig.platforms.interface import Platform
+from brokerconfig.platforms.interface import Platform, Platforms
 from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
 from brokerconfig.state.store import load_ledger
 
@@ -27,10 +27,10 @@ _SHORT_SPEC = 1000
 
 
 class Reviewer:
-    def __init__(self, client: KubeClient, cache: Cache, platform: Platform) -> None:
+    def __init__(self, client: KubeClient, cache: Cache, platforms: Platforms) -> None:
         self._client = client
         self._cache = cache
-        self._platform = platform
+        self._platforms = platforms
         self._of_policies = ReviewCache()
 
     async def review(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
@@ -52,17 +52,23 @@ class Reviewer:
             assert isinstance(old, PolicyManifest | None)
             return await self._review_policy(new, old, key)
         ledger = await self._ledger(key)
-        policies, pods = self._cache.policies.under(key), self._platform.cached_pods(key)
-        siblings = replace(self._siblings(key, ReviewCache()), ledger=ledger, policies=policies, pods=pods)
+        platform = self._platforms.of(new if resource == BROKER_CLUSTERS else self._cache.clusters.get(*key))
+        policies, pods = self._cache.policies.under(key), platform.cached_pods(key)
+        siblings = replace(
+            self._siblings(key, platform, ReviewCache()), ledger=ledger, policies=policies, pods=pods
+        )
         # Use a thread: judging a large spec over many brokers would block the event loop.
         if resource == BROKER_CLUSTERS:
-            return await asyncio.to_thread(judge_cluster, new, old, siblings)
+            judgement = await asyncio.to_thread(judge_cluster, new, old, siblings)
+            judgement.warnings += warn(WarningKind.STALL, *platform.warnings(new))
+            return judgement
         return await asyncio.to_thread(judge_override, new, siblings)
 
     async def _review_policy(
         self, new: PolicyManifest, old: PolicyManifest | None, key: ClusterKey
     ) -> Judgement:
-        siblings, labels = self._siblings(key, self._of_policies), None
+        platform = self._platforms.of(self._cache.clusters.get(*key))
+        siblings, labels = self._siblings(key, platform, self._of_policies), None
         if siblings.cluster and key.namespace != new.namespace:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_PATIENCE):
@@ -72,11 +78,9 @@ class Reviewer:
             return judge_policy(new, old, siblings, peers)
         return await asyncio.to_thread(judge_policy, new, old, siblings, peers)
 
-    def _siblings(self, key: ClusterKey, cache: ReviewCache) -> Siblings:
+    def _siblings(self, key: ClusterKey, platform: Platform, cache: ReviewCache) -> Siblings:
         cluster, overrides = self._cache.clusters.get(*key), list(self._cache.overrides.under(*key).values())
-        return Siblings(
-            datetime.now(UTC), self._platform.cached_topology(key), cluster, overrides, cache=cache
-        )
+        return Siblings(datetime.now(UTC), platform.cached_topology(key), cluster, overrides, cache=cache)
 
     async def _ledger(self, key: ClusterKey) -> Ledger:
         """If the ledger cannot be read, a change of a fixed key passes here, and the reconciler stops it."""

@@ -71,6 +71,14 @@ class Pool(Model):
     `brokerconfig.dev/template-hash`. A new image then makes a new generation that can be waited for."""
 
 
+class External(Model):
+    bootstrap: list[Annotated[str, Field(max_length=4096)]] = Field(min_length=1, max_length=64)
+    """Where to ask for the brokers, each as HOST:PORT. For RocketMQ, the name servers."""
+    cluster_id: str = Field(default="", max_length=255)
+    """The id that the cluster must have; for RocketMQ, its name. By default, the id that it had at first
+    contact. No other cluster is written to."""
+
+
 class Window(Model):
     days: list[Day] = Field(default=[], max_length=7)
     """The days on which the window opens. By default, every day."""
@@ -141,8 +149,11 @@ class ClusterSpec(Model):
     """The kind of broker. Immutable."""
     version: str = Field(max_length=32)
     """The broker's version, in quotes. It picks the catalog of keys; changing it restarts nobody."""
-    pools: list[Pool] = Field(min_length=1, max_length=64, json_schema_extra=keyed_by("name"))
+    pools: list[Pool] = Field(default=[], min_length=1, max_length=64, json_schema_extra=keyed_by("name"))
     """The groups of brokers, one per StatefulSet."""
+    external: External | None = None
+    """Instead of `pools`: a cluster that somebody else runs. It gets only what is declared, and no
+    restart."""
     config: Config = Field(default={})
     """Keys for all brokers, by the engine's own names. A value may hold `$(POD_FQDN)`, `$(POD_NAME)`,
     `$(ORDINAL)`, `$(BROKER_ID)` and `$(NAMESPACE)`. A sensitive one is `{secretKeyRef: {name, key}}`."""
@@ -181,7 +192,7 @@ class BrokerState(StrEnum):
 
 class BrokerStatus(Model):
     name: str
-    """The broker's pod."""
+    """The broker's pod, or its id in an external cluster."""
     state: BrokerState
     """Where this broker stands."""
     pending_keys: list[str] = Field(default=[])

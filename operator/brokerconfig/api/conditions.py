@@ -14,9 +14,15 @@ _APPLIED = "Applied"
 
 
 def conditions(
-    manifest: Manifest, problems: Sequence[Problem], now: datetime, *, applied: str, restart_pending: str = ""
+    manifest: Manifest,
+    problems: Sequence[Problem],
+    now: datetime,
+    *,
+    applied: str,
+    restart_pending: str = "",
+    limits: str | None = None,
 ) -> list[Condition]:
-    """`applied` is the message to show when nothing is left to do."""
+    """`applied` is the message to show when nothing is left to do. With no `limits`, there is no Limited."""
     ordered = sorted(problems, key=lambda problem: _ORDER.index(problem.reason))
     stalled = _lead([problem for problem in ordered if problem.reason in STALLING])
     # kstatus reports a stall only while Reconciling is not true.
@@ -34,6 +40,12 @@ def conditions(
         ConditionType.RESTART_PENDING: (bool(pending), *(pending or ("NoRestartPending", ""))),
         ConditionType.DRIFTED: (bool(drifted), *(drifted or ("NoDrift", ""))),
     }
+    if limits is not None:
+        states[ConditionType.LIMITED] = (
+            bool(limits),
+            Reason.UNSUPPORTED.value if limits else "NoLimits",
+            limits,
+        )
     return [
         Condition(
             type=kind.value,

@@ -1,9 +1,16 @@
 """BrokerOverride: keys for some brokers or quotas for a client, for good or for a while."""
 
-from pydantic import AwareDatetime, Field
+from typing import Annotated
+
+from pydantic import AwareDatetime, Field, WithJsonSchema
 
 from brokerconfig.api.base import ClusterRef, Config, Model, immutable
 from brokerconfig.api.status import Status
+
+# People write a broker's id as a number.
+_BrokerName = Annotated[
+    str, Field(coerce_numbers_to_str=True), WithJsonSchema({"x-kubernetes-int-or-string": True})
+]
 
 
 class ClientTarget(Model):
@@ -24,8 +31,8 @@ class OverrideTarget(Model):
     """Every broker."""
     pools: list[str] = Field(default=[], max_length=64)
     """The brokers of these pools. Beats `all`."""
-    brokers: list[str] = Field(default=[], max_length=1024)
-    """These brokers, by pod name. Beats `pools`."""
+    brokers: list[_BrokerName] = Field(default=[], max_length=1024)
+    """These brokers, by pod name, or by id in an external cluster. Beats `pools`."""
     client: ClientTarget | None = None
     """A client of the brokers. The keys are then its quotas."""
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from brokerconfig.api.status import Reason
+from brokerconfig.wording import some_of
 
 Slot = tuple[str, str]
 """Where a value sits: a broker's name, or "" for all brokers, and a key."""
@@ -34,3 +35,8 @@ class Event:
 
 def whole(brokers: Iterable[str]) -> frozenset[Slot]:
     return frozenset((broker, ANY_KEY) for broker in brokers)
+
+
+def keys_on_brokers(slots: Iterable[Slot]) -> str:
+    ordered = sorted(slots)
+    return f"{some_of(sorted(key for _, key in ordered), 8)} on {some_of(broker for broker, _ in ordered)}"

@@ -15,6 +15,8 @@ class ConditionType(StrEnum):
     STALLED = "Stalled"
     RESTART_PENDING = "RestartPending"
     DRIFTED = "Drifted"
+    LIMITED = "Limited"
+    """Only on an external BrokerCluster."""
 
 
 class Reason(StrEnum):
@@ -24,6 +26,7 @@ class Reason(StrEnum):
     CONFLICT = "Conflict"
     LEDGER_UNREADABLE = "LedgerUnreadable"
     NOT_PERMITTED = "NotPermitted"
+    CLUSTER_MISMATCH = "ClusterMismatch"
     ADOPTION_MISMATCH = "AdoptionMismatch"
     VOLUME_MISMATCH = "VolumeMismatch"
     EMPTY_VOLUME = "EmptyVolume"
@@ -31,6 +34,7 @@ class Reason(StrEnum):
     START_FAILED = "StartFailed"
     STORAGE_FAILED = "StorageFailed"
     REJECTED = "Rejected"
+    UNSUPPORTED = "Unsupported"
     SHADOWED = "Shadowed"
     WOULD_DISCARD = "WouldDiscard"
     WOULD_INTERRUPT = "WouldInterrupt"
@@ -53,6 +57,7 @@ class Reason(StrEnum):
     DRIFTED = "Drifted"
     AWAITING_APPROVAL = "AwaitingApproval"
     AWAITING_WINDOW = "AwaitingWindow"
+    AWAITING_RESTART = "AwaitingRestart"
     EXPIRED = "Expired"
 
 
@@ -67,14 +72,16 @@ WORKING = frozenset(
         Reason.APPLYING,
     }
 )
-HELD_ON_PURPOSE = frozenset({Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW, Reason.EXPIRED})
+HELD_ON_PURPOSE = frozenset(
+    {Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW, Reason.AWAITING_RESTART, Reason.EXPIRED}
+)
 IDLE = frozenset({Reason.CLUSTER_NOT_FOUND, Reason.SUSPENDED, Reason.DRIFTED})
 STALLING = frozenset(Reason) - WORKING - HELD_ON_PURPOSE - IDLE
 
 
 class Condition(Model):
     type: str
-    """Applied, Ready, Reconciling, Stalled, RestartPending or Drifted."""
+    """Applied, Ready, Reconciling, Stalled, RestartPending, Drifted or Limited."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str

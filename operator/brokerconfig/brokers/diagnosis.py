@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from brokerconfig.api import names
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
-from brokerconfig.api.problems import Problem, Slot, whole
+from brokerconfig.api.problems import Problem, Slot, keys_on_brokers, whole
 from brokerconfig.api.status import Reason
 from brokerconfig.brokers.live.keys import LiveOutcome
 from brokerconfig.catalog.values import show
@@ -49,11 +49,6 @@ def pending_restarts(view: ComparedView) -> frozenset[Slot]:
     )
 
 
-def keys_on_brokers(slots: Iterable[Slot]) -> str:
-    ordered = sorted(slots)
-    return f"{some_of(sorted(key for _, key in ordered), 8)} on {some_of(broker for broker, _ in ordered)}"
-
-
 def _unapplied_keys(view: ComparedView, live: LiveOutcome) -> Iterator[Problem]:
     unmounted = {
         (broker.name, key) for broker in view.brokers if not broker.will_mount for key in broker.differences
@@ -64,10 +59,14 @@ def _unapplied_keys(view: ComparedView, live: LiveOutcome) -> Iterator[Problem]:
     not_mounted = f"the {workload} does not mount our ConfigMap at {names.CONFIG_DIRECTORY}"
     remove_flag = f"remove the flag or variable that beats the file, then set {names.RETRY_ANNOTATION}"
     stop_client = f"stop the client that redefines the queue, then set {names.RETRY_ANNOTATION}"
+    if not view.cluster.is_external:
+        no_restart = Reason.CONFIG_NOT_MOUNTED, f"{{}} would take a restart, but {not_mounted}"
+    else:
+        no_restart = Reason.AWAITING_RESTART, "{} must be set in the brokers' own files, and takes a restart"
     for reason, message, slots in (
         (Reason.APPLYING, "applying {}", live.plan.pending),
         (Reason.DRIFTED, "someone changed {}", live.reported),
-        (Reason.CONFIG_NOT_MOUNTED, f"{{}} would take a restart, but {not_mounted}", unmounted),
+        (*no_restart, unmounted),
         (Reason.SHADOWED, f"a restart did not change {{}}; {remove_flag}", shadowed - of_queues),
         (Reason.SHADOWED, f"what a restart brought did not last: {{}}; {stop_client}", of_queues),
     ):
@@ -201,4 +200,4 @@ def _why_it_is_silent(view: ComparedView, broker: ComparedBroker) -> str:
         return f"is waiting for {broker.log.awaits}"
     if broker.name in view.seen.silences:
         return f"is unreachable: {view.seen.silences[broker.name]}"
-    return "has not started"
+    return "is not registered with its cluster" if view.cluster.is_external else "has not started"

@@ -146,7 +146,13 @@ def _changes_by_broker(
         accepted, target = entry.accepted if entry else {}, wanted.values
         if report.marker is None if report else entry and entry.foreign:
             accepted = {key: last for key, last in accepted.items() if last.level > Level.DEFAULT}
-            target = _on_its_own_file(cluster, wanted, report.started if report else running)
+            displaced = {key: value for broker, key, value in ledger.displaced if broker == name}
+            started = {**(report.started if report else running), **displaced}
+            target = _on_its_own_file(cluster, wanted, started)
+            if cluster.is_external:
+                # Only live keys change here: those that are declared, and those of ours that fall back.
+                ours = {key for scope, key in ledger.owned if scope in (name, ALL_BROKERS)}
+                target = {**keeping(ours, started, running), **wanted.live}
         if report:
             target = {**target, **_set_by_others(cluster.catalog, wanted, report, ledger)}
         differing = _differing(cluster.catalog, running, target) if report else ()

@@ -27,6 +27,11 @@ def cluster(present: Cluster, ledger: Ledger) -> Cluster | None:
     return None if earlier.faults or earlier.engine is not present.engine else earlier
 
 
+def awaits_restart(present: Cluster, ledger: Ledger) -> bool:
+    """A move from pools to `external` must not abandon a restart, or the values that are held for it."""
+    return present.is_external and ledger.has_restart()
+
+
 def overrides(present: Sequence[Manifest], ledger: Ledger) -> list[Manifest]:
     """Deleting an override still takes effect. Adding or editing one waits for a valid spec."""
     return [

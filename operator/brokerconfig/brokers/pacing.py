@@ -31,6 +31,7 @@ class Pace:
         wake_times: Sequence[datetime],
         interval: float,
         now: datetime,
+        is_external: bool,
     ) -> float:
         situation = (list(problems), list(altered))
         if situation != self._last or self._since is None:
@@ -40,5 +41,7 @@ class Pace:
         delay = interval
         if altered or any(problem.reason in _AWAITED for problem in problems):
             unchanged_for = (now - self._since).total_seconds()
-            delay = min(interval, _SLOWEST_POLL, max(_QUICKEST_POLL, unchanged_for / 30))
+            # A refused login or write would otherwise be repeated on somebody else's service twice a second.
+            slowing = max(1.0, unchanged_for) if is_external else min(_SLOWEST_POLL, unchanged_for / 30)
+            delay = min(interval, max(_QUICKEST_POLL, slowing))
         return max(0, min([delay, *((time - now).total_seconds() for time in wake_times)]))

@@ -7,7 +7,7 @@ from datetime import datetime
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerStatus
-from brokerconfig.api.problems import Event, Problem, Slot
+from brokerconfig.api.problems import Event, Problem, Slot, keys_on_brokers
 from brokerconfig.api.status import Reason
 from brokerconfig.brokers import (
     diagnosis,
@@ -20,9 +20,9 @@ from brokerconfig.brokers import (
     roll_holds,
     start_delays,
 )
-from brokerconfig.brokers.bootstrap import adoption, bootstrapping, volumes
+from brokerconfig.brokers.bootstrap import adoption, attaching, bootstrapping, volumes
 from brokerconfig.brokers.discards import BrokerDiscard
-from brokerconfig.brokers.live import reloads, restart_only, sensitive
+from brokerconfig.brokers.live import limits, reloads, restart_only, sensitive
 from brokerconfig.brokers.live.keys import LiveOutcome, plan_live
 from brokerconfig.brokers.live.trials.scheduling import plan_trials
 from brokerconfig.catalog.findings import Finding
@@ -87,9 +87,14 @@ class PassPlan:
     question: Transitions | None = None
     """If set, this plan is void: ask the brokers what these changes would delete, and plan again."""
     discards: Sequence[BrokerDiscard] = ()
+    limits: str | None = None
+    """What an external cluster lacks or forbids. None where that is not known."""
 
 
 def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> PassPlan:
+    if not cluster.faults and last_valid.awaits_restart(cluster, stored):
+        cause = Problem(Reason.RESTARTING, "spec.external takes effect once the present restart is over")
+        return _on_last_valid_spec(cluster, overrides, stored, seen, cause, ()) or PassPlan([cause])
     if cluster.faults:
         planned = _unchanged_plan(cluster, stored, [_invalid(cluster.faults)])
     else:
@@ -110,14 +115,15 @@ def _on_last_valid_spec(
 ) -> PassPlan | None:
     """An invalid spec stops new work, but not recovery or reporting."""
     earlier = last_valid.cluster(cluster, stored)
-    if earlier is None:
+    # An invalid spec that has moved to another platform has been observed on the new one.
+    if earlier is None or (faults and not cluster.faults and earlier.is_external != cluster.is_external):
         return None
     known = last_valid.observation(seen, stored)
     planned = _plan(earlier, last_valid.overrides(overrides, stored), stored, known, roll_held_by=cause)
     if planned.desired is None or planned.desired.faults:
         return None
     actions = planned.actions
-    if actions and not cluster.faults:
+    if actions and faults and not cluster.faults:
         # The ConfigMap of a pool that the same edit removed was not read, and so cannot be written.
         read = {pool.name for pool in cluster.spec.pools}
         actions = replace(actions, config_maps={k: v for k, v in actions.config_maps.items() if k in read})
@@ -134,6 +140,14 @@ def _plan(
 ) -> PassPlan:
     """Finds what each broker should run. Until that is known, nothing changes."""
     awaited, nodes = seen.topology.awaited(cluster), seen.topology.nodes(cluster)
+    if not cluster.is_external:
+        stored = attaching.detach(stored, nodes, is_same_cluster=bool(seen.reports))
+    elif awaited or not seen.topology.cluster_id:
+        return PassPlan(awaited, brokers=last_valid.unchecked_brokers(cluster, seen))
+    else:
+        # A dry run has asked no cluster for its id.
+        cluster_id = (seen.is_dry_run and stored.cluster_id) or seen.topology.cluster_id
+        stored = attaching.attach(stored, cluster_id, nodes)
     if not stored.booted and not (nodes and seen.topology.is_complete(cluster)):
         no_pod = Problem(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")
         return _unchanged_plan(cluster, stored, awaited or [no_pod])
@@ -152,9 +166,10 @@ def _plan(
         unchanged = _unchanged_plan(cluster, stored, lacking or [_invalid(desired.faults)])
         return replace(unchanged, desired=desired)
 
-    review = discards.review(cluster, desired, ledger_sync.sync(cluster, desired, ledger), seen)
-    unknown = desired.brokers.keys() - ledger.brokers.keys()
-    view = adoption.learn(_view(cluster, review, seen), unknown)
+    possible, unsupported = limits.within_limits(cluster.catalog, desired, seen.reports)
+    review = discards.review(cluster, possible, ledger_sync.sync(cluster, desired, ledger), seen)
+    view, unknown = _view(cluster, review, seen), desired.brokers.keys() - ledger.brokers.keys()
+    view = attaching.learn(view) if cluster.is_external else adoption.learn(view, unknown)
     view, live, live_notices = _plan_live(view, desired, review.desired.common, awaited + lacking)
     restarts, restart_notices = _plan_restarts(view, desired, roll_held_by, review.roll_held_by)
     actions, action_notices = _actions(restarts, live)
@@ -162,7 +177,7 @@ def _plan(
 
     held, under_min_isr = review.problems.get(CLUSTER, ()), seen.health.under_min_isr
     notices = [
-        *(*diagnosed, *awaited, *lacking),
+        *(*diagnosed, *awaited, *lacking, *unsupported, *seen.forbidden),
         *(*live_notices, *restart_notices, *restarts.outputs, *action_notices),
         *(*credential_problems(cluster, seen.secrets), *shortfall.tolerated(), *held),
         *([Problem(Reason.UNDER_MIN_ISR, under_min_isr, frozenset())] if under_min_isr else []),
@@ -177,13 +192,14 @@ def _plan(
         desired=desired,
         quotas=DeclaredQuotas.of(cluster, desired),
         revision=view.revision,
-        brokers=discards.with_held_keys(statuses, held),
+        brokers=discards.with_held_keys(statuses, [*held, *unsupported]),
         pending_restarts=pending,
         repaired_drift=live.repaired,
         wants_uncached=_wants_uncached(notices),
         override_problems=review.problems,
         question=review.question,
         discards=review.discards,
+        limits=limits.describe(seen.reports) if cluster.is_external else None,
         wake_times=[notice for notice in notices if isinstance(notice, datetime) and notice > seen.now],
     )
 
@@ -233,6 +249,8 @@ def _plan_restarts(
     view: ComparedView, declared: Desired, invalid_spec: Problem | None, held_discard: Problem | None
 ) -> tuple[RestartPlan, list[Notice]]:
     """Chooses what each broker would start on, and which brokers restart."""
+    if view.cluster.is_external:
+        return RestartPlan(view), []
     view, notices = volumes.plan_volumes(start_delays.note_caches(view))
     withheld, mismatches = adoption.withheld(view)
     view = files.settle_files(view, withheld)
@@ -251,7 +269,7 @@ def _actions(restarts: RestartPlan, live: LiveOutcome) -> tuple[Actions, list[No
     entries = (replace(entry, queues=queues[entry.node.name]) for entry in sensitive.file_secrets(restarts))
     view, to_reload, reloading = reloads.plan_reloads(restarts.view.with_entries(entries))
     ledger = ledger_sync.without_unused(view)
-    pools = dict.fromkeys(entry.node.pool for entry in ledger.brokers.values())
+    pools = dict.fromkeys(entry.node.pool for entry in ledger.brokers.values() if entry.node.pool)
     actions = Actions(
         ledger=ledger,
         to_fence=[broker.pod for broker in restarts.commanded(Verb.FENCE) if broker.pod],
@@ -275,9 +293,9 @@ def _unchanged_plan(cluster: Cluster, ledger: Ledger, problems: Sequence[Problem
     """Changes nothing, but keeps the files as the ledger has them, so that a broker can still restart."""
     restarts = (entry.restart for entry in ledger.brokers.values() if entry.restart)
     if held := [(name, key) for restart in restarts for name in restart.held for key in restart.held[name]]:
-        message = f"until then {diagnosis.keys_on_brokers(held)} stays as it was set for a restart"
+        message = f"until then {keys_on_brokers(held)} stays as it was set for a restart"
         problems = [*problems, Problem(problems[0].reason, message)]
-    if cluster.spec.suspend or ledger.bootstrap is None:
+    if cluster.spec.suspend or ledger.bootstrap is None or cluster.is_external:
         return PassPlan(problems)
     known = {entry.node.pool for entry in ledger.brokers.values()}
     pools = sorted(known.intersection(pool.name for pool in cluster.spec.pools))
@@ -294,5 +312,5 @@ def _when_suspended(problems: Sequence[Problem], pending_restarts: frozenset[Slo
     halted = {Reason.RESTARTING, Reason.WAITING_FOR_SAFETY, Reason.APPLYING}
     slots = pending_restarts.union(*(problem.slots or () for problem in problems if problem.reason in halted))
     kept = [problem for problem in problems if problem.reason not in halted]
-    message = f"spec.suspend holds back {diagnosis.keys_on_brokers(slots)}"
+    message = f"spec.suspend holds back {keys_on_brokers(slots)}"
     return [*kept, Problem(Reason.SUSPENDED, message, slots)] if slots else kept

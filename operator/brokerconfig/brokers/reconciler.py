@@ -14,10 +14,11 @@ from brokerconfig.api.status import Reason, Status
 from brokerconfig.brokers import last_valid, statuses
 from brokerconfig.brokers.apply import ActionOutcome, Actor
 from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
+from brokerconfig.brokers.observe.endpoints import endpoints
 from brokerconfig.brokers.observe.losses import LossCache
 from brokerconfig.brokers.observe.observing import observe
 from brokerconfig.brokers.observe.reachability import check_reachability
-from brokerconfig.brokers.observe.snapshots import SnapshotReader
+from brokerconfig.brokers.observe.snapshots import Snapshot, SnapshotReader
 from brokerconfig.brokers.observe.targets import targets
 from brokerconfig.brokers.pacing import Pace
 from brokerconfig.brokers.plan import PassPlan, plan
@@ -28,8 +29,8 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, NotOursError
 from brokerconfig.kube.reporting import Reporter, transition_events
 from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, Resource
-from brokerconfig.platforms.interface import Platform
-from brokerconfig.resources.queues.context import inherited_from, passed_on
+from brokerconfig.platforms.interface import Platforms, Workloads
+from brokerconfig.resources.queues.context import passed_on
 from brokerconfig.resources.queues.stalls import with_policies
 from brokerconfig.resources.quotas.plan import quota_problems
 from brokerconfig.resources.registry import BrokerPlanSummary, ClusterRegistry, Endpoints
@@ -58,7 +59,7 @@ class _Memory:
 class ClusterReconciler:
     client: KubeClient
     cache: Cache
-    platform: Platform
+    platforms: Platforms
     registry: ClusterRegistry
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     connect: Callable[[Engine], Admin] = lambda engine: engine.admin()
@@ -107,24 +108,22 @@ class ClusterReconciler:
         self, key: ClusterKey, reader: SnapshotReader, cluster: Cluster, overrides: Sequence[Manifest]
     ) -> float:
         memory = await self._memory(key, cluster.engine)
-        workloads = self.platform.for_pass(self.client, key, uncached=reader.fresh)
-        snapshot = await reader.snapshot(workloads, cluster, overrides)
+        observed = cluster
+        workloads, snapshot = await self._snapshot(reader, memory.admin, cluster, overrides)
         # An invalid spec may not say which pools exist, or how to reach them.
-        observed = (cluster.faults and last_valid.cluster(cluster, snapshot.stored.ledger)) or cluster
+        if cluster.faults or last_valid.awaits_restart(cluster, snapshot.stored.ledger):
+            observed = last_valid.cluster(cluster, snapshot.stored.ledger) or cluster
         if observed is not cluster:
-            snapshot = await reader.snapshot(workloads, observed, overrides)
+            workloads, snapshot = await self._snapshot(reader, memory.admin, observed, overrides)
         ledger = snapshot.stored.ledger
-        asked = targets(observed, snapshot.layers, snapshot.topology, snapshot.pods, snapshot.secrets, ledger)
+        asked = targets(observed, snapshot, workloads.allowed_hosts)
         seen = await observe(workloads, memory.admin, observed, snapshot, asked, self.clock(), reader.fresh)
         seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
         answering = [target for target in asked if target.node.name in seen.reports]
         if answering and seen.reports[answering[0].node.name].lookup_ttl is not None:
             dns_ttl = await memory.dns.read(answering[0].node.fqdn, ledger.dns_ttl, seen.now)
             seen = replace(seen, dns_ttl=dns_ttl)
-        effective = (seen.reports[target.node.name].effective for target in answering)
-        inherited = inherited_from(cluster, effective)
-        nodes = snapshot.topology.nodes(observed)
-        self.registry.endpoints.set(key, Endpoints(ledger.cluster_id, answering, inherited, nodes))
+        self.registry.endpoints.set(key, endpoints(observed, ledger, answering, seen))
         policies = self.cache.policies.under(key)
         seen = replace(seen, policies=policies, health=with_policies(seen.health, policies))
 
@@ -144,6 +143,12 @@ class ClusterReconciler:
         if planned.actions:
             actor = Actor(self.client, workloads, memory.admin, key, snapshot, planned.actions)
             outcome = await actor.act(cluster.engine.live.by_file)
+            if (
+                observed.is_external
+                and planned.actions.ledger.cluster_id != ledger.cluster_id
+                and not outcome.problems
+            ):
+                return 0  # the queues wait for the recorded id
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, problems=[*outcome.problems, *planned.problems])
         if cluster.engine.queues.restart_keys:
@@ -163,7 +168,17 @@ class ClusterReconciler:
         drift = cluster.spec.drift
         interval = _WHILE_STALLED if cluster.faults else parse_duration(drift.interval).total_seconds()
         problems = [*planned.problems, *itertools.chain(*planned.override_problems.values())]
-        return memory.pace.delay(problems, outcome.altered, planned.wake_times, interval, self.clock())
+        return memory.pace.delay(
+            problems, outcome.altered, planned.wake_times, interval, self.clock(), observed.is_external
+        )
+
+    async def _snapshot(
+        self, reader: SnapshotReader, admin: Admin, cluster: Cluster, overrides: Sequence[Manifest]
+    ) -> tuple[Workloads, Snapshot]:
+        workloads = self.platforms.of(cluster.manifest).for_pass(
+            self.client, reader.key, uncached=reader.fresh
+        )
+        return workloads, await reader.snapshot(workloads, admin, cluster, overrides)
 
     async def _report(
         self, manifest: Manifest | None, overrides: Sequence[Manifest], planned: PassPlan

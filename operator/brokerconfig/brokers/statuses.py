@@ -8,9 +8,8 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState, BrokerStatus, ClusterStatus
 from brokerconfig.api.conditions import conditions
 from brokerconfig.api.override import OverrideStatus
-from brokerconfig.api.problems import Event, Problem, Slot
+from brokerconfig.api.problems import Event, Problem, Slot, keys_on_brokers
 from brokerconfig.api.status import ConditionType, Reason
-from brokerconfig.brokers.diagnosis import keys_on_brokers
 from brokerconfig.brokers.plan import PassPlan
 from brokerconfig.catalog.values import show
 from brokerconfig.config.desired import Desired, OverrideOutcome
@@ -43,6 +42,7 @@ def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Cluster
             now,
             applied=f"applied on {counted(applied, 'broker')}",
             restart_pending=keys_on_brokers(plan.pending_restarts) if plan.pending_restarts else "",
+            limits=plan.limits,
         ),
         revision=plan.revision,
         applied_brokers=f"{applied}/{len(brokers)}" if brokers else "",

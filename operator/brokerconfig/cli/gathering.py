@@ -13,7 +13,7 @@ from brokerconfig.kube.errors import KubeError, NotFound, NotOursError
 from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, POLICY, SECRET, STATEFUL_SET, Identity, Object
-from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
+from brokerconfig.platforms.choosing import declared_workloads
 from brokerconfig.platforms.statefulset.platform import list_pods, list_templates
 from brokerconfig.platforms.statefulset.topology import StatefulSet
 from brokerconfig.preview.comparing import Baseline, Facts
@@ -43,7 +43,7 @@ async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
                 if Identity(SECRET, identity.namespace, name) in given:
                     with _tolerating(found, f"the Secret {name}", "a change in it does not show"):
                         await reader.get(resources.SECRETS, identity.namespace, name)
-    return Baseline(reader.object_set, DeclaredStatefulSets, facts)
+    return Baseline(reader.object_set, declared_workloads, facts)
 
 
 async def gather_one(name: str, connection: KubeConnection) -> tuple[ClusterObjects, Facts]:
@@ -65,7 +65,7 @@ class _ObjectReader:
 
     def clusters(self, *given: Object) -> dict[Identity, ClusterObjects]:
         """Of what has been read so far, and of the given objects."""
-        return objects_by_cluster(self.object_set | object_set_of(given), DeclaredStatefulSets, offline=False)
+        return objects_by_cluster(self.object_set | object_set_of(given), declared_workloads, offline=False)
 
     async def ours(self, namespace: str) -> None:
         for resource in _OURS:

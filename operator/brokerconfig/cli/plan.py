@@ -86,7 +86,7 @@ def plan(
 def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "tuple[Input, Baseline]":
     from brokerconfig.cli.problems import as_line
     from brokerconfig.manifests.loading import load
-    from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
+    from brokerconfig.platforms.choosing import declared_workloads
     from brokerconfig.preview.comparing import Baseline
     from brokerconfig.preview.object_sets import as_settled
 
@@ -98,7 +98,7 @@ def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "t
         f"{obj.kind}/{obj.identity.name} in {obj.file} could never be applied, so it counts as absent"
         for obj in earlier.refused
     )
-    return given, Baseline(as_settled(earlier.objects), DeclaredStatefulSets)
+    return given, Baseline(as_settled(earlier.objects), declared_workloads)
 
 
 def _against_cluster(

@@ -23,13 +23,13 @@ def render(
     from brokerconfig.cli import problems as forms
     from brokerconfig.manifests.loading import load
     from brokerconfig.plans.dry_run import AssumedBrokers, dry_run
-    from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
+    from brokerconfig.platforms.choosing import declared_workloads
     from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
     from brokerconfig.preview.validating import validate
 
     now = datetime.now(UTC)
     given = load(paths, namespace or "default")
-    found, assumed = validate(given.objects, DeclaredStatefulSets, now)
+    found, assumed = validate(given.objects, declared_workloads, now)
     problems = forms.in_order([*given.problems, *found])
     printing.show([*map(forms.as_line, problems), *forms.as_notes([*given.notes, *assumed])], err=True)
     if any(problem.fails for problem in problems):
@@ -37,10 +37,14 @@ def render(
             printing.show_json(forms.as_json(problems))
         raise typer.Exit(FAILS)
 
-    named = objects_by_cluster(object_set_of(given.objects), DeclaredStatefulSets, offline=True)
+    named = objects_by_cluster(object_set_of(given.objects), declared_workloads, offline=True)
     clusters = [objects.specs for objects in named.values() if objects.cluster]
     if not clusters:
         give_up("the input has no BrokerCluster; add the file that declares it")
+    if all(specs.cluster.is_external for specs in clusters):
+        give_up(
+            "an external cluster gets no file; `brokerconfig explain` shows where a key's value comes from"
+        )
     # Each pod's file, as the operator would write it for a first boot.
     files = [
         (name, specs.cluster, text)

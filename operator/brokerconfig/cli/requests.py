@@ -68,6 +68,7 @@ def approve(
         return
 
     def decide(cluster: "Manifest") -> Decision:
+        _require_pools(cluster)
         current = _current_status(cluster).get("revision")
         if not current:
             give_up(f"{name} has no revision to approve; see `brokerconfig status {name}`", FAILS)
@@ -78,6 +79,11 @@ def approve(
         return current, f"revision {current} is approved: {cluster.condition('RestartPending')['message']}"
 
     _annotate(name, names.APPROVE_ANNOTATION, decide, namespace, context, kubeconfig, output)
+
+
+def _require_pools(cluster: "Manifest") -> None:
+    if cluster.spec.get("external"):
+        give_up(f"{cluster.name} is external, so only whoever runs its brokers can restart them", FAILS)
 
 
 def _current_status(manifest: "Manifest") -> Mapping[str, Any]:
@@ -116,6 +122,7 @@ def restart(
     """Restart every broker, one safe step at a time."""
 
     def decide(cluster: "Manifest") -> Decision:
+        _require_pools(cluster)
         rollout = cluster.spec.get("rollout") or {}
         waits = ["approval"] if rollout.get("approval") == "Manual" else []
         waits += ["a window"] if rollout.get("windows") else []

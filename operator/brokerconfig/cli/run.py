@@ -40,6 +40,10 @@ def run(
         list[str] | None,
         Option(parser=namespace_name, metavar="NAME", help="Serve only this namespace. May be repeated."),
     ] = None,
+    external_host: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="Let spec.external reach these hosts, or this network. May be repeated."),
+    ] = None,
     shard: Annotated[
         str | None,
         Option(
@@ -88,13 +92,19 @@ def run(
             "is for the main operator; leave it out with --shard", param_hint="--known-shard"
         )
 
+    from brokerconfig.platforms.external.hosts import HostList
     from brokerconfig.runtime import process
 
+    try:
+        HostList.parse(external_host or ())
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--external-host") from None
     settings = Settings(
         namespace=namespace,
         name=name,
         kubeconfig=kubeconfig,
         watch_namespaces=tuple(sorted(set(watch_namespace or ()))),
+        external_hosts=tuple(external_host or ()),
         shard=shard or "",
         known_shards=tuple(known_shard or ()),
         identity=identity or f"{socket.gethostname()}-{secrets.token_hex(4)}",

@@ -26,12 +26,12 @@ def validate(
     from brokerconfig.cli import problems as forms
     from brokerconfig.manifests.loading import load
     from brokerconfig.manifests.objects import OUR_KINDS
-    from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
+    from brokerconfig.platforms.choosing import declared_workloads
     from brokerconfig.preview import validating
     from brokerconfig.wording import counted
 
     given = load(paths, namespace or "default")
-    found, assumed = validating.validate(given.objects, DeclaredStatefulSets, datetime.now(UTC))
+    found, assumed = validating.validate(given.objects, declared_workloads, datetime.now(UTC))
     problems, notes = forms.in_order([*given.problems, *found]), list(dict.fromkeys([*given.notes, *assumed]))
     objects = sum(obj.kind in OUR_KINDS for obj in (*given.objects, *given.refused))
     if output == "json":

@@ -15,7 +15,7 @@ from brokerconfig.engines.targets import BrokerLogin, Credentials, Tls, tls_cont
 
 def secret_names(cluster: Cluster, layers: Sequence[Layer]) -> list[str]:
     found = {*cluster.spec.reload_on, *(source.name for layer in layers for source in layer.secrets.values())}
-    for access in (cluster.access(pool.name) for pool in cluster.spec.pools):
+    for access in _accesses(cluster):
         references = [access.auth.secret_ref] if access.auth else []
         if access.tls:
             references += filter(None, (access.tls.ca_secret_ref, access.tls.client_secret_ref))
@@ -32,11 +32,15 @@ def credentials(access: AdminAccess, secrets: Secrets) -> Credentials:
 
 
 def credential_problems(cluster: Cluster, secrets: Secrets) -> Iterator[Problem]:
-    for pool in cluster.spec.pools:
+    for access in _accesses(cluster):
         try:
-            _credentials(cluster.access(pool.name), secrets)
+            _credentials(access, secrets)
         except UnusableSecretError as error:
             yield Problem(Reason.WAITING_FOR_SECRET, str(error))
+
+
+def _accesses(cluster: Cluster) -> list[AdminAccess]:
+    return [cluster.access(pool.name) for pool in cluster.spec.pools] or [cluster.spec.admin]
 
 
 def _credentials(access: AdminAccess, secrets: Secrets) -> Credentials:

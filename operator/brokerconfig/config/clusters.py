@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from brokerconfig.api.addresses import HostPort
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import AdminAccess, ClusterSpec, Pool
 from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.parsing import InvalidSpecError, did_you_mean, parse_spec
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.config import external
 from brokerconfig.config.layers import Layer, Level, read_layer
 from brokerconfig.config.windows import check_window
 from brokerconfig.engines.interface import Engine
@@ -30,6 +32,12 @@ class Cluster:
     layers: Sequence[Layer]
     faults: Sequence[Finding]
     warnings: Sequence[Finding]
+    addresses: Sequence[HostPort] = ()
+    """From `spec.external.bootstrap`."""
+
+    @property
+    def is_external(self) -> bool:
+        return self.spec.external is not None
 
     @property
     def name(self) -> str:
@@ -49,6 +57,8 @@ class Cluster:
 
     def access(self, pool: str) -> AdminAccess:
         """`spec.admin`, overlaid with the fields that the pool sets."""
+        if self.is_external:
+            return self.spec.admin
         own = {name: value for name, value in self.pool(pool).admin if value is not None}
         return self.spec.admin.model_copy(update=own)
 
@@ -70,8 +80,9 @@ def read_cluster(manifest: Manifest) -> Cluster:
 
     faults: list[Finding] = []
     warnings: list[Finding] = []
-    catalog = engine.catalog(_catalog_version(engine, spec.version, faults, warnings))
-    layers = [read_layer(catalog, spec.config, "spec.config", spec.allow_unknown_keys, Level.CLUSTER)]
+    catalog = engine.catalog(_catalog_version(engine, spec, faults, warnings))
+    shared = read_layer(catalog, spec.config, "spec.config", spec.allow_unknown_keys, Level.CLUSTER)
+    layers = [external.without_secrets(shared) if spec.external else shared]
     for index, pool in enumerate(spec.pools):
         path = f"spec.pools[{index}].config"
         layer = read_layer(catalog, pool.config, path, spec.allow_unknown_keys, Level.POOL)
@@ -80,10 +91,12 @@ def read_cluster(manifest: Manifest) -> Cluster:
     if len(manifest.name) > _LONGEST_LABEL:
         message = f"must fit in a label; use at most {_LONGEST_LABEL} characters"
         faults.append(Finding("metadata.name", message))
-    faults += [*_check_pools(engine, spec.pools), *_check_timing(spec)]
+    addresses, bad_addresses = external.read_bootstrap(engine, spec)
+    faults += external.check_external(engine, spec) if spec.external else _check_pools(engine, spec.pools)
+    faults += [*bad_addresses, *_check_timing(spec)]
     faults += [fault for layer in layers for fault in layer.faults]
     warnings += [warning for layer in layers for warning in layer.warnings]
-    return Cluster(manifest, spec, engine, catalog, layers, faults, warnings)
+    return Cluster(manifest, spec, engine, catalog, layers, faults, warnings, addresses)
 
 
 def try_cluster(manifest: Manifest | None) -> Cluster | None:
@@ -94,22 +107,37 @@ def try_cluster(manifest: Manifest | None) -> Cluster | None:
         return None
 
 
-def _catalog_version(engine: Engine, written: str, faults: list[Finding], warnings: list[Finding]) -> str:
-    known = {tuple(map(int, version.split("."))): version for version in engine.versions}
-    newest = engine.versions[-1]
+def _catalog_version(
+    engine: Engine, spec: ClusterSpec, faults: list[Finding], warnings: list[Finding]
+) -> str:
+    unusable = engine.attaching.external_versions if engine.attaching and not spec.external else ()
+    versions = [version for version in engine.versions if version not in unusable]
+    known = {tuple(map(int, version.split("."))): version for version in versions}
+    written, oldest, newest = spec.version, versions[0], versions[-1]
     found = _VERSION.fullmatch(written.strip())
     wanted = (int(found[1]), int(found[2])) if found else ()
     if wanted > max(known):
         message = f"{written} is newer than our catalogs; keys are checked as for {newest}"
         warnings.append(Finding("spec.version", message))
+    elif spec.external and wanted and wanted < min(known):
+        message = f"{written} is older than our catalogs; keys are checked as for {oldest}"
+        warnings.append(Finding("spec.version", message))
+        return oldest
     elif wanted not in known:
-        choices = ", ".join(f'"{version}"' for version in engine.versions)
-        message = f"{written!r} is not a supported version; use one of {choices}"
+        choices = ", ".join(f'"{version}"' for version in versions)
+        is_external_only = ".".join(map(str, wanted)) in unusable
+        fault = "is supported only with spec.external" if is_external_only else "is not a supported version"
+        message = f"{written!r} {fault}; use one of {choices}"
         faults.append(Finding("spec.version", message))
     return known.get(wanted, newest)
 
 
 def _check_pools(engine: Engine, pools: Sequence[Pool]) -> Iterator[Finding]:
+    if not pools:
+        yield Finding(
+            "spec.pools", "is missing; list the StatefulSets here, or give an address in spec.external"
+        )
+        return
     for index, pool in enumerate(pools):
         path = f"spec.pools[{index}]"
         for role in pool.roles:

@@ -114,7 +114,9 @@ def bootstrap_for(
     cluster: Cluster, nodes: Sequence[Node], layers: Sequence[Layer], ledger: Ledger
 ) -> Bootstrap:
     """Until a broker has booted, the bootstrap follows the spec."""
-    if ledger.bootstrap and ledger.booted:
+    if cluster.is_external:
+        return Bootstrap(ledger.cluster_id or "", (), {})
+    if ledger.bootstrap and ledger.booted and not ledger.external:
         return ledger.bootstrap
     seed = "/".join(filter(None, (ledger.seed, cluster.manifest.namespace, cluster.name)))
     return cluster.engine.bootstrap(seed, merging.declared_by_node(cluster, nodes, layers))

@@ -71,18 +71,30 @@ def layers_for(cluster: Cluster, node: Node, layers: Iterable[Layer]) -> list[La
 
 def merge(cluster: Cluster, bootstrap: Bootstrap, node: Node, ordered: Sequence[Layer]) -> Wanted:
     own = layers_for(cluster, node, ordered)
-    defaults = Layer(Level.DEFAULT, cluster.engine.defaults(node, bootstrap, declared_for(node, own)))
-    stack = [defaults, *own]
-    written = cluster.engine.fit_to_node(node, bootstrap, flatten(stack))
+    if cluster.is_external:
+        return _wanted(cluster, node, {}, [Layer(Level.DEFAULT, {}), *own], flatten(own))
+    return with_defaults(cluster, bootstrap, node, own)
+
+
+def with_defaults(cluster: Cluster, bootstrap: Bootstrap, node: Node, own: Sequence[Layer]) -> Wanted:
+    engine = cluster.engine
+    stack = [Layer(Level.DEFAULT, engine.defaults(node, bootstrap, declared_for(node, own))), *own]
+    written = engine.fit_to_node(node, bootstrap, flatten(stack))
+    return _wanted(cluster, node, engine.identity(node, bootstrap), stack, written)
+
+
+def _wanted(
+    cluster: Cluster, node: Node, identity: Values, stack: Sequence[Layer], written: Values
+) -> Wanted:
     values = expand(written, node)
     return Wanted(
         node=node,
-        identity=cluster.engine.identity(node, bootstrap),
+        identity=identity,
         sources={key: layer for layer in stack for key in layer.values},
         values=values,
         at_start=with_modes(cluster.catalog, written, Mode.RESTART, Mode.FIXED),
         live=with_modes(cluster.catalog, values, Mode.LIVE),
-        defaults=defaults.values,
+        defaults=stack[0].values,
     )
 
 

@@ -13,6 +13,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import has_reference
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.external import without_secrets
 from brokerconfig.config.layers import Layer, Level, mode_of, read_layer
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.nodes import Node
@@ -62,6 +63,7 @@ def read_override(name: str, raw: Mapping[str, Any], cluster: Cluster) -> Overri
     else:
         level, scope = Level.POOL_OVERRIDE if spec.target.pools else Level.ALL_OVERRIDE, spec.target.pools
     layer = read_layer(catalog, spec.config, "spec.config", allow_unknown, level)
+    layer = without_secrets(layer) if cluster.is_external else layer
     layer = _with_live_twins(layer, catalog) if spec.expires_at else layer
     faults += [*layer.faults, *_check_keys(layer, catalog, expires=spec.expires_at is not None)]
     layer = replace(layer, scope=frozenset(scope), override=name, priority=spec.priority, faults=faults)
@@ -94,6 +96,8 @@ def _client(target: ClientTarget) -> QuotaEntity:
 def missing_targets(layer: Layer, cluster: Cluster, nodes: Sequence[Node]) -> list[Finding]:
     if layer.level is Level.CLIENT:
         return []
+    if layer.level is Level.POOL_OVERRIDE and cluster.is_external:
+        return [Finding("spec.target.pools", f"{cluster.name} is external, and has no pools; use `brokers`")]
     if layer.level is Level.BROKER_OVERRIDE:
         noun, known = "broker", [node.name for node in nodes]
     else:

@@ -9,7 +9,7 @@ from brokerconfig.catalog.values import Value, show
 from brokerconfig.config import connectivity
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.layers import Layer, Level, mode_of
-from brokerconfig.config.merging import Wanted
+from brokerconfig.config.merging import Wanted, with_defaults
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import some_of
@@ -41,7 +41,7 @@ class Fault:
 def check_ids(cluster: Cluster, nodes: Sequence[Node]) -> Iterator[Finding]:
     holders: dict[object, Node] = {}
     clashing = set()
-    for node in nodes:
+    for node in () if cluster.is_external else nodes:
         holder = holders.setdefault((node.id, node.group, node.group and node.roles), node)
         if holder is not node and node.pool not in clashing:
             clashing.add(node.pool)
@@ -59,6 +59,10 @@ def check_brokers(
 ) -> list[Fault]:
     engine, brokers = cluster.engine, list(brokers)
     faults = [fault for layer in layers for fault in _turned_away(cluster, layer, brokers)]
+    if cluster.is_external:
+        return faults + [
+            Fault(found, wanted) for wanted in brokers for found in _check_declared(cluster, wanted)
+        ]
     sizes: dict[str, int] = {}
     addresses = {wanted.node: "" for wanted in brokers}
     for wanted in brokers:
@@ -85,6 +89,20 @@ def check_brokers(
         *connectivity.splits(engine, brokers, ledger),
     )
     return faults + [Fault(finding, wanted) for wanted, finding in across if faulty.isdisjoint(finding.keys)]
+
+
+def _check_declared(cluster: Cluster, wanted: Wanted) -> Iterator[Finding]:
+    """The rest of an external broker's file is unknown, so a rule counts only if all its keys are declared.
+
+    The rules read a whole file. The one that the broker would have in a pool stands in for it.
+    """
+    engine, node = cluster.engine, wanted.node
+    peer = replace(node, name="", id=node.id + 1, roles=tuple(sorted(engine.roles.default)))
+    bootstrap = engine.bootstrap(cluster.name, {node: wanted.values, peer: {}})
+    whole = with_defaults(cluster, bootstrap, node, [Layer(Level.CLUSTER, wanted.values)])
+    for finding in engine.check(cluster.catalog, node, bootstrap, {**whole.values, **whole.identity}):
+        if finding.keys and wanted.values.keys() >= set(finding.keys):
+            yield finding
 
 
 def _check_first_boot(
@@ -116,7 +134,8 @@ def cautions(cluster: Cluster, brokers: Collection[Wanted]) -> dict[str, list[Fi
     """The cautions by override. The cluster's own are under ""."""
     nodes = [wanted.node for wanted in brokers]
     found = []
-    for wanted in brokers:
+    # An engine's cautions are about a whole file, and that of an external broker is unknown.
+    for wanted in () if cluster.is_external else brokers:
         values, access = {**wanted.values, **wanted.identity}, cluster.access(wanted.node.pool)
         findings = cluster.engine.cautions(cluster.catalog, wanted.node, values, access, nodes)
         found += [Fault(finding, wanted) for finding in findings]

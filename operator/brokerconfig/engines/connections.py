@@ -7,12 +7,16 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
+from brokerconfig.api.addresses import HostPort
 from brokerconfig.engines.importing import RunningPod
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.targets import Credentials, Target, Tls, tls_context
+from brokerconfig.engines.targets import AllowedHosts, Credentials, Target, Tls, tls_context
 
 CONNECT_TIMEOUT = 2.0
 CALL_TIMEOUT = 10.0
+# An external cluster may be on another continent.
+_EXTERNAL_CONNECT_TIMEOUT = 5.0
+_MOST_ADDRESSES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +26,8 @@ class Endpoint:
     server_name: str = ""
     """What the pod's certificate must be for."""
     credentials: Credentials = field(default_factory=Credentials)
+    allowed: AllowedHosts | None = None
+    """None only for a pod of a pool, whose IP address comes from Kubernetes."""
 
 
 class Connection:
@@ -58,14 +64,29 @@ class Connection:
 
     async def _connect(self) -> None:
         self.close()
-        async with asyncio.timeout(CONNECT_TIMEOUT):
-            self._streams = await asyncio.open_connection(self.endpoint.host, self.endpoint.port)
+        if self.endpoint.allowed is None:
+            await self._dial(self.endpoint.host, CONNECT_TIMEOUT)
+            return
+        # Dial the very addresses that were checked: a second lookup could give others.
+        *earlier, last = (await self.endpoint.allowed.resolve(self.endpoint.host))[:_MOST_ADDRESSES]
+        for address in earlier:
+            with contextlib.suppress(OSError):
+                await self._dial(address, CONNECT_TIMEOUT)
+                return
+        await self._dial(last, _EXTERNAL_CONNECT_TIMEOUT)
+
+    async def _dial(self, address: str, patience: float) -> None:
+        async with asyncio.timeout(patience):
+            self._streams = await asyncio.open_connection(address, self.endpoint.port)
 
     async def _start_tls(self, tls: Tls) -> None:
         await self._socket()[1].start_tls(tls_context(tls), server_hostname=self.endpoint.server_name)
 
     def _unreachable(self, trouble: str) -> UnreachableError:
-        return UnreachableError(f"port {self.endpoint.port} {trouble}")
+        host, port = self.endpoint.host, self.endpoint.port
+        return UnreachableError(
+            f"{HostPort(host, port) if self.endpoint.allowed else f'port {port}'} {trouble}"
+        )
 
     def _trouble(self, error: OSError | EOFError) -> str:
         """A subclass appends the advice that fits its brokers."""
@@ -92,7 +113,7 @@ class ConnectionPool(Generic[C]):
 
     def to(self, target: Target, port: int, used: Credentials | None = None) -> C:
         """`used` is the part of the target's credentials that this port takes."""
-        endpoint = Endpoint(target.host, port, target.node.fqdn, used or target.credentials)
+        endpoint = Endpoint(target.host, port, target.node.fqdn, used or target.credentials, target.allowed)
         if (key := (endpoint, target.credentials)) not in self._open:
             self._open[key] = self._connect(endpoint)
         return self._open[key]

@@ -16,9 +16,10 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.discovery import Attaching, Discovery, Seeds
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
-from brokerconfig.engines.observations import Health, LogReading, Report, Unreached
+from brokerconfig.engines.observations import Health, LogReading, Report, UnreachableError, Unreached
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
 from brokerconfig.engines.startup import start_script
 from brokerconfig.engines.targets import Target
@@ -27,6 +28,10 @@ from brokerconfig.engines.volumes import Volume
 
 class Admin(Protocol):
     """The connections to one cluster. The other calls go to the brokers that answered the last `read`."""
+
+    async def discover(self, seeds: Seeds) -> Discovery:
+        """For an engine with `Attaching`. Raises UnreachableError, or NotPermittedError if that is why."""
+        raise UnreachableError("this engine cannot be attached to by its address")
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
@@ -163,6 +168,7 @@ class Engine(Protocol):
     peering: Peering
     queues: QueueRules
     reloads: Reloads | None = None
+    attaching: Attaching | None = None
     rack_key: str = ""
     """The key that names a broker's rack, if its `Health` can judge the loss of several brokers at once."""
 

@@ -16,11 +16,22 @@ class UnreachableError(Exception):
     """A call got no usable answer. If it was a write, it may or may not have happened."""
 
 
+class NotPermittedError(UnreachableError):
+    """The operator may not dial that host, and has sent it nothing."""
+
+
 async def answer_or_reason(call: Awaitable[T]) -> T | str:
     try:
         return await call
     except UnreachableError as error:
         return str(error)
+
+
+class Feature(enum.StrEnum):
+    """What an external cluster may lack, or keep for whoever runs it. The values are shown in its status."""
+
+    BROKER_KEYS = "broker keys"
+    LOG_LEVELS = "log levels"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +57,8 @@ class Report:
     """Live keys that this process can change only by restarting."""
     lookup_ttl: int | None = None
     """For how many seconds the process caches a peer's address, if its start script can wait that out."""
+    limits: Mapping[Feature, str] = field(default_factory=dict)
+    """Why each of these features is not to be had on this broker."""
 
 
 class HealthState(enum.Enum):

@@ -1,4 +1,4 @@
-"""A running pod to connect to, the operator's login to it, and the authorities that verify it."""
+"""A running broker to connect to, the operator's login to it, and the authorities that verify it."""
 
 import os
 import ssl
@@ -32,6 +32,13 @@ class Credentials:
     login: BrokerLogin | None = None
 
 
+class AllowedHosts(Protocol):
+    """Decides where a connection to an external cluster may go. Equal rules compare equal."""
+
+    async def resolve(self, host: str) -> Sequence[str]:
+        """The IP addresses to dial, and no others. Raises NotPermittedError and UnreachableError."""
+
+
 @dataclass(frozen=True, slots=True)
 class Target:
     node: Node
@@ -49,6 +56,13 @@ class Target:
     """No call may be made that could change the broker."""
     filed: Report | None = None
     """While suspended: what the broker would report on the file that we last wrote for it."""
+    allowed: AllowedHosts | None = None
+    """Set for an external broker. Every connection must then go through it, as `Endpoint.allowed` does."""
+
+    @property
+    def is_external(self) -> bool:
+        """The broker is reached only at `host` and `port`, with all of `credentials`."""
+        return self.allowed is not None
 
 
 @lru_cache(maxsize=64)

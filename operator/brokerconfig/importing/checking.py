@@ -11,7 +11,7 @@ from brokerconfig.importing.resources import ImportedResource
 from brokerconfig.manifests import schemas
 from brokerconfig.manifests.objects import CLUSTER, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
-from brokerconfig.platforms.statefulset.declared import DeclaredStatefulSets
+from brokerconfig.platforms.choosing import declared_workloads
 from brokerconfig.preview.object_sets import object_set_of, objects_by_cluster
 from brokerconfig.preview.validating import validate
 from brokerconfig.state.ledger import Ledger
@@ -58,7 +58,7 @@ def _judge(
         stored, faults = schemas.admit(resource.body(namespace))
         objects.append(Object.of(resource.body(namespace) if faults else stored, namespace))
         problems += [objects[-1].problem(Severity.DENIED, fault) for fault in faults]
-    problems = problems or validate([*objects, *around], DeclaredStatefulSets, now)[0]
+    problems = problems or validate([*objects, *around], declared_workloads, now)[0]
     return objects, [problem for problem in problems if problem.subject in wanted]
 
 
@@ -79,7 +79,7 @@ def _take_out(resource: ImportedResource, problem: InputProblem) -> bool:
 
 def added_defaults(objects: Sequence[Object], now: datetime) -> Iterator[ImportedKey]:
     """The keys that the source leaves to the broker, and that the operator sets otherwise."""
-    clusters = objects_by_cluster(object_set_of(objects), DeclaredStatefulSets, offline=True)
+    clusters = objects_by_cluster(object_set_of(objects), declared_workloads, offline=True)
     for cluster_objects in clusters.values():
         if (cluster := cluster_objects.cluster) is None:
             continue

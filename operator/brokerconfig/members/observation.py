@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.secrets import Secrets
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Values
@@ -44,6 +45,8 @@ class Observation:
     """What the brokers said that each change would delete, or why they could not."""
     dns_ttl: int | None = None
     """For how many seconds the cluster's DNS lets an answer be cached, if it has said."""
+    forbidden: Sequence[Problem] = ()
+    """The external brokers that the operator may not dial."""
     uncached: bool = False
     """Nothing came from a cache, and the replicas were checked. Every restart decision needs this."""
     is_dry_run: bool = False

@@ -93,7 +93,9 @@ class Broker:
         return self.health is not None and self.health.state is health_state
 
     def problem(self, reason: Reason, message: str) -> Problem:
-        return Problem(reason, f"{self.name} {message}", whole([self.name]))
+        # An external broker is named by its id, and a number alone would not read as a name.
+        subject = self.name if self.node.pool else f"broker {self.name}"
+        return Problem(reason, f"{subject} {message}", whole([self.name]))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -109,6 +109,15 @@ class _Edit:
     def slots(self) -> list[Slot]:
         """The brokers and keys whose declared value changes."""
         catalog, earlier = self.specs.cluster.catalog, self.earlier.brokers
+        if self.specs.cluster.is_external:
+            # A key that is not declared need not be at its default.
+            return [
+                (name, key)
+                for name, wanted in self.desired.brokers.items()
+                if name in earlier
+                for key in sorted({*earlier[name].values, *wanted.values})
+                if earlier[name].values.get(key) != wanted.values.get(key)
+            ]
         return [
             (name, key)
             for name, wanted in self.desired.brokers.items()
@@ -164,6 +173,10 @@ class _Edit:
             is_live, key = mode_of(catalog, name) is Mode.LIVE, catalog.find(name)
             old = catalog.effective(name, runs[pod].values if is_live else self._started_with(pod))
             new, reason = catalog.effective(name, self.desired.brokers[pod].values), ChangeReason.EDIT
+            if self.specs.cluster.is_external:
+                old, new = self._on_external(pod, name)
+                if old == new:
+                    continue
             if old == new:
                 reason = reason if is_live else ChangeReason.CANCELS_RESTART
                 yield Change(ChangeKind.NONE, Scope.BROKER, (pod,), name, hidden=True, reason=reason)
@@ -179,10 +192,18 @@ class _Edit:
                     ChangeKind.LIVE, Scope.CLIENT, (slot[0],), slot[1], before.get(slot), after.get(slot)
                 )
 
+    def _on_external(self, broker: str, key: str) -> tuple[Value | None, Value | None]:
+        """The running value, and the next one. A key that is no longer declared falls back."""
+        catalog, report = self.specs.cluster.catalog, self.reports[broker]
+        displaced = {name: value for where, name, value in self.brokers.ledger.displaced if where == broker}
+        later = {**report.started, **displaced, **self.desired.brokers[broker].values}
+        return catalog.effective(key, report.effective), catalog.effective(key, later)
+
     def restart_changes(self, restarts: Iterable[PlannedRestart]) -> Iterator[Change]:
         for restart in restarts:
             mounts = restart.by_platform or self.specs.mounts(self.desired.brokers[restart.pod].node)
             reason = ChangeReason.EDIT if mounts else ChangeReason.NOT_MOUNTED
+            reason = ChangeReason.EXTERNAL if self.specs.cluster.is_external else reason
             for key in restart.keys:
                 change, was_pending = self._restart_change(restart.pod, key)
                 yield replace(change, reason=ChangeReason.ALREADY_PENDING if was_pending else reason)
@@ -208,6 +229,7 @@ class _Edit:
         old, new = catalog.effective(key, self._started_with(pod)), catalog.effective(key, wanted.values)
         earlier = self.earlier.brokers.get(pod)
         was_pending = earlier is not None and catalog.effective(key, earlier.values) == new
+        was_pending &= not cluster.is_external or (pod, key) not in self.slots
         return self._of_key(ChangeKind.RESTART, pod, key, old, new), was_pending
 
     def _started_with(self, pod: str) -> Values:

@@ -222,6 +222,8 @@ def _answers(entry: BrokerEntry, pod: Pod) -> bool:
 def _report(cluster: Cluster, brokers: AssumedBrokers, entry: BrokerEntry) -> Report:
     ledger, unknown = brokers.ledger, brokers.unknown.get(entry.node.name, ())
     assert ledger.bootstrap
+    if ledger.external:
+        return _external_report(cluster, ledger.bootstrap.cluster_id, entry, unknown)
     catalog, marker = cluster.catalog, entry.good or entry.file
     at_start: dict[str, Value] = expand(ledger.records[marker].values, entry.node) if marker else {}
     if entry.foreign and entry.fixed is not None:
@@ -244,6 +246,21 @@ def _report(cluster: Cluster, brokers: AssumedBrokers, entry: BrokerEntry) -> Re
     report = Report(ledger.bootstrap.cluster_id, reported_marker, effective, started | differing, hidden)
     filed = cluster.engine.read_file(catalog, text)
     return replace(report, needs_restart=filed.needs_restart) if filed else report
+
+
+def _external_report(
+    cluster: Cluster, cluster_id: str, entry: BrokerEntry, unknown: Collection[str]
+) -> Report:
+    started = {key: value for key, value in (entry.foreign_keys or {}).items() if value is not None}
+    # With no ledger, the spec stands in for the brokers' files, and only the status knows of a difference.
+    declared = cluster.layers[0].values
+    differing = {key: UNKNOWN for key in unknown if key in started and started[key] == declared.get(key)}
+    values = {**started, **entry.reported}
+    defaults = {
+        key.name: cluster.catalog.effective(key.name, values) for key in cluster.catalog if not key.head
+    }
+    effective = {key: value for key, value in defaults.items() if value is not None} | values
+    return Report(cluster_id, None, effective, started | differing)
 
 
 def _queues_on(

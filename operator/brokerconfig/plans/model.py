@@ -39,6 +39,7 @@ class ChangeReason(StrEnum):
     EDIT = "Edit"
     ALREADY_PENDING = "AlreadyPending"
     NOT_MOUNTED = "NotMounted"
+    EXTERNAL = "External"
     CANCELS_RESTART = "CancelsRestart"
     TRIED_ON_ONE_BROKER = "TriedOnOneBroker"
     TRIED_ON_EACH_BROKER = "TriedOnEachBroker"

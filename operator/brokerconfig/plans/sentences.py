@@ -26,6 +26,7 @@ _OF_THE_WHOLE: dict[tuple[ChangeKind, ChangeReason | Scope], str] = {
 }
 _LABELS: dict[ChangeReason | ChangeKind, str] = {
     ChangeReason.NOT_MOUNTED: "needs our file mounted",
+    ChangeReason.EXTERNAL: "not applied, since it takes a restart",
     ChangeReason.CANCELS_RESTART: "no restart",
     ChangeKind.NONE: "no change",
     ChangeKind.RESTART: "restart",

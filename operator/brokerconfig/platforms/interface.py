@@ -1,15 +1,21 @@
 """All that the operator asks of the place where brokers run. Every call may raise KubeError."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
+from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Problem
+from brokerconfig.api.secrets import Secrets
+from brokerconfig.catalog.findings import Finding
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.targets import AllowedHosts
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.platforms.topology import Pod, Topology
+from brokerconfig.state.ledger import Ledger
 
 
 class Workloads(Protocol):
@@ -18,7 +24,16 @@ class Workloads(Protocol):
     Only `members` is needed. A platform that delivers no files, or restarts nothing, keeps the defaults.
     """
 
-    async def members(self, cluster: Cluster) -> tuple[Topology, Mapping[str, Pod]]: ...
+    allowed_hosts: AllowedHosts | None = None
+    """Set if the brokers' addresses come from a spec or from the brokers, and not from Kubernetes."""
+
+    async def members(
+        self, cluster: Cluster, ledger: Ledger, secrets: Secrets, admin: Admin
+    ) -> tuple[Topology, Mapping[str, Pod]]: ...
+
+    async def forbidden(self, silent: Iterable[Pod]) -> Sequence[Problem]:
+        """A problem for each of these brokers that the operator may not dial."""
+        return ()
 
     async def read_files(self, cluster: Cluster) -> Mapping[str, str]:
         """The files that the brokers would start on, by name. Raises NotOursError."""
@@ -69,3 +84,16 @@ class Platform(Protocol):
     def cached_pods(self, key: ClusterKey) -> Mapping[str, Pod]: ...
 
     def for_pass(self, client: KubeClient, key: ClusterKey, uncached: bool) -> Workloads: ...
+
+    def warnings(self, manifest: Manifest) -> Iterable[Finding]:
+        """What this operator's own settings will not allow of a valid BrokerCluster."""
+        return ()
+
+
+@dataclass(frozen=True, slots=True)
+class Platforms:
+    of_pools: Platform
+    external: Platform
+
+    def of(self, cluster: Manifest | None) -> Platform:
+        return self.external if cluster and cluster.spec.get("external") else self.of_pools

@@ -16,6 +16,8 @@ NEW_TEMPLATE = "not stored yet"
 
 @dataclass(frozen=True, slots=True)
 class Pod:
+    """Where one broker runs. For an external broker, only its address is known."""
+
     name: str
     owner: str
     """The name of the pod's workload."""
@@ -27,6 +29,8 @@ class Pod:
     template: str = ""
     file_hash: str = field(default="", compare=False)
     ip: str = ""
+    """For an external broker: the host that it advertises."""
+    port: int | None = None
     terminating: bool = False
     running: bool = False
     ready: bool = False
@@ -74,6 +78,10 @@ class Topology(Protocol):
 
     workload_kind: ClassVar[str]
     """What users call a workload, for messages."""
+
+    @property
+    def cluster_id(self) -> str:
+        """Empty unless the platform finds its nodes by asking the cluster."""
 
     def nodes(self, cluster: Cluster) -> list[Node]:
         """The nodes that the workloads ask for, whether they run or not."""

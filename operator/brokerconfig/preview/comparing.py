@@ -136,14 +136,16 @@ def _compare_one(
         )
     if after.source is None or after.cluster is None:
         return _deleted(replace(plan, action="delete", notes=notes), before, after)
-    if base.cluster and brokers.ledger.brokers:
+    if base.cluster and base.cluster.is_external != after.cluster.is_external:
+        plan.unknown.append("it moves between pools and external; what its brokers' keys do is not planned")
+    elif base.cluster and brokers.ledger.brokers:
         specs = replace(after.specs, topology=after.workloads.after_edit(base.workloads, facts.templates))
         plan = plan_edit(base.specs, specs, brokers, now)
         notes += _notes(base, after, facts, brokers.ledger)
     elif before.source:
         notes.append("no broker runs on its present spec, so they start on the new one")
     if not before.source:
-        plan.action = "adopt" if brokers.pods else "create"
+        plan.action = "adopt" if brokers.pods or after.cluster.is_external else "create"
     if plan.action == "adopt" and not facts.ledger:
         notes.append("its brokers were not asked, and are taken to run what is declared")
 

@@ -27,6 +27,8 @@ class Endpoints:
     """The distinct sets of values that a queue inherits from the brokers."""
     nodes: Sequence[Node] = ()
     """All the nodes that should exist."""
+    outage: Problem | None = None
+    """Why an external cluster is not to be dialled now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,12 @@ class ClusterRegistry:
     def __init__(self, wake_kinds: _Wake = lambda key: None, wake_brokers: _Wake = lambda key: None) -> None:
         self.endpoints = Shared[Endpoints](
             wake_kinds,
-            lambda found: ([target.host for target in found.targets], found.inherited, found.nodes),
+            lambda found: (
+                [(target.host, target.port) for target in found.targets],
+                found.inherited,
+                found.nodes,
+                found.outage,
+            ),
         )
         self.broker_plans = Shared[BrokerPlanSummary](wake_kinds)
         self.declared_quotas = Shared[DeclaredQuotas](wake_kinds)

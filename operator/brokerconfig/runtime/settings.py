@@ -11,6 +11,7 @@ class Settings:
     name: str = "brokerconfig"
     kubeconfig: Path | None = None
     watch_namespaces: tuple[str, ...] = ()
+    external_hosts: tuple[str, ...] = ()
     shard: str = ""
     known_shards: tuple[str, ...] = ()
     bind: str | None = None

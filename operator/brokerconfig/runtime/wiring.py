@@ -17,7 +17,9 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY, Controller
 from brokerconfig.metrics.status_metrics import StatusMetrics
-from brokerconfig.platforms.interface import Platform
+from brokerconfig.platforms.external.hosts import HostList
+from brokerconfig.platforms.external.platform import ExternalPlatform
+from brokerconfig.platforms.interface import Platform, Platforms
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from brokerconfig.resources.controller.reconciler import ResourceReconciler
 from brokerconfig.resources.queues.kind import QueueKind
@@ -40,10 +42,13 @@ class Operator:
         self._shards = Shards(settings.shard, settings.known_shards)
         self._cache = Cache()
         self._platform: Platform = StatefulSetPlatform()
+        platforms = Platforms(
+            self._platform, ExternalPlatform(client, HostList.parse(settings.external_hosts))
+        )
         self._status_metrics = StatusMetrics(self._shards.owns)
-        self._reviewer = Reviewer(client, self._cache, self._platform)
+        self._reviewer = Reviewer(client, self._cache, platforms)
         registry = ClusterRegistry(self._brokers_changed, lambda key: self._cluster_work.add(key))
-        self._clusters = ClusterReconciler(client, self._cache, self._platform, registry, ask_dns=ask_dns)
+        self._clusters = ClusterReconciler(client, self._cache, platforms, registry, ask_dns=ask_dns)
         self._cluster_work: WorkQueue[ClusterKey] = self._work_queue("brokers", self._clusters)
         self._kinds = {
             name: ResourceReconciler(client, self._cache, registry, kind) for name, kind in _KINDS.items()

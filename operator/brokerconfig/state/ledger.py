@@ -182,6 +182,8 @@ class BrokerEntry:
     """The broker was last seen running on a file that is not ours."""
     foreign_keys: Mapping[str, Value | None] | None = None
     """The values that it ran then, for the keys of that file and of our defaults. None is a secret."""
+    reported: Annotated[Mapping[str, Value], _OMITTED_IF_UNSET] = field(default_factory=dict)
+    """For previews of an external broker: the values that it runs in place of `foreign_keys` or defaults."""
     applied: Mapping[str, Value] = field(default_factory=dict)
     """The wanted live values that the broker was seen to run. A later difference is drift."""
     trials: Annotated[Mapping[str, LiveTrial], _OMITTED_IF_UNSET] = field(default_factory=dict)
@@ -255,6 +257,8 @@ class Ledger:
     format: int = FORMAT
     bootstrap: Annotated[Bootstrap | None, Field(alias="founding")] = None
     booted: bool = False
+    external: Annotated[bool, Field(exclude_if=lambda value: not value)] = False
+    """The cluster is known by its address. `bootstrap` then has only its id."""
     seed: str = ""
     """The random part of a new cluster's id."""
     volumes_unread: bool = False

@@ -208,6 +208,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              external:
+                properties:
+                  bootstrap:
+                    description: Where to ask for the brokers, each as HOST:PORT. For RocketMQ, the name servers.
+                    items:
+                      maxLength: 4096
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                  clusterId:
+                    description: The id that the cluster must have; for RocketMQ, its name. By default, the id that
+                      it had at first contact. No other cluster is written to.
+                    maxLength: 255
+                    type: string
+                required:
+                - bootstrap
+                type: object
+                description: 'Instead of `pools`: a cluster that somebody else runs. It gets only what is declared,
+                  and no restart.'
               config:
                 description: 'Keys for all brokers, by the engine''s own names. A value may hold `$(POD_FQDN)`,
                   `$(POD_NAME)`, `$(ORDINAL)`, `$(BROKER_ID)` and `$(NAMESPACE)`. A sensitive one is `{secretKeyRef:
@@ -445,7 +465,6 @@ spec:
             required:
             - engine
             - version
-            - pools
             type: object
             description: What is wanted.
           status:
@@ -459,7 +478,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Applied, Ready, Reconciling, Stalled, RestartPending or Drifted.
+                      description: Applied, Ready, Reconciling, Stalled, RestartPending, Drifted or Limited.
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -533,7 +552,7 @@ spec:
                 items:
                   properties:
                     name:
-                      description: The broker's pod.
+                      description: The broker's pod, or its id in an external cluster.
                       type: string
                     state:
                       enum:

@@ -32,7 +32,7 @@ def running_keys(cluster: Cluster, broker: Broker, report: Report) -> Running:
     # A broker that finds its own address has nothing that could be declared.
     found_by_itself = ("", broker.pod.ip if broker.pod else "")
     running: Running = {
-        key: None if _may_be_secret(cluster.catalog, key, value) else value
+        key: None if may_be_secret(cluster.catalog, key, value) else value
         for key, value in values.items()
         if key not in broker.wanted.defaults or value not in found_by_itself
     }
@@ -92,7 +92,7 @@ def _accepted(cluster: Cluster) -> list[str]:
     return cluster.manifest.annotations.get(names.ACCEPT_ANNOTATION, "").replace(",", " ").split()
 
 
-def _may_be_secret(catalog: Catalog, name: str, value: Value) -> bool:
+def may_be_secret(catalog: Catalog, name: str, value: Value) -> bool:
     key = catalog.find(name)
     if key and same(value, key.default):
         return False

@@ -48,6 +48,7 @@ def plan_live(trials: Trials, common: Values) -> LiveOutcome:
         not_serving=frozenset(broker.name for broker in view.brokers if not broker.serving),
         on_trial=on_trial,
         to_revert=frozenset(trials.to_revert),
+        is_external=view.cluster.is_external,
     )
     plan = view.cluster.engine.live.plan(goal)
     drifted = frozenset(

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from brokerconfig.brokers.observe.served_certificates import read_certificates
@@ -33,8 +34,11 @@ async def observe(
     uncached: bool,
 ) -> Observation:
     ledger = snapshot.stored.ledger
-    answers = await admin.read(targets, cluster.catalog, ledger.cluster_id)
+    answers = await admin.read(targets, cluster.catalog, snapshot.cluster_id)
     reports = {name: answer for name, answer in answers.items() if isinstance(answer, Report)}
+    if cluster.is_external:
+        # A broker that has been in a pool still runs our last file, which is now its own.
+        reports = {name: replace(report, marker=None, lookup_ttl=None) for name, report in reports.items()}
     # Read health after the reports, so that a broker's health is never older than its report.
     nodes = snapshot.topology.nodes(cluster)
     health = await admin.health(nodes, uncached) if reports else Health(problem="no broker answers")
@@ -57,6 +61,7 @@ async def observe(
         files=snapshot.files,
         reports=reports,
         silences={name: answer for name, answer in answers.items() if isinstance(answer, str)},
+        forbidden=await workloads.forbidden(snapshot.pods[name] for name in answers if name not in reports),
         health=health,
         logs=logs,
         secrets=snapshot.secrets,

@@ -30,6 +30,8 @@ async def check_reachability(
     """Returns the observation, with each broker that others cannot reach marked as not serving."""
     if cluster.spec.suspend:
         return seen  # the check of the followers is a write request, though it changes nothing
+    if cluster.is_external:
+        return seen  # only a restart waits for this
     members = dict(seen.health.members)
     for target in targets:
         name = target.node.name

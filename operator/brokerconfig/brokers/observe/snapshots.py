@@ -9,6 +9,7 @@ from brokerconfig.config.access import secret_names
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.layers import Layer
 from brokerconfig.config.overrides import possible_layers
+from brokerconfig.engines.interface import Admin
 from brokerconfig.kube import resources
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -29,6 +30,11 @@ class Snapshot:
     secrets: Secrets
     delivered: Mapping[str, bytes] = field(repr=False)
     """The secret values that the pools have. Not read unless something uses `secretKeyRef`."""
+
+    @property
+    def cluster_id(self) -> str | None:
+        """A broker with another id is neither read nor written."""
+        return self.topology.cluster_id or self.stored.ledger.cluster_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,13 +60,12 @@ class SnapshotReader:
         return sorted(own, key=lambda manifest: manifest.name)
 
     async def snapshot(
-        self, workloads: Workloads, cluster: Cluster, overrides: Sequence[Manifest]
+        self, workloads: Workloads, admin: Admin, cluster: Cluster, overrides: Sequence[Manifest]
     ) -> Snapshot:
         # Read the files before the ledger that they are rendered from. If that ledger is outdated when
         # they are written, so are their resource versions, and the write fails.
         files = await workloads.read_files(cluster)
         stored = await load_ledger(self.client, self.key)
-        topology, pods = await workloads.members(cluster)
 
         # Secrets are not watched, so that the operator needs no right to list them.
         layers = possible_layers(cluster, overrides, stored.ledger)
@@ -72,4 +77,5 @@ class SnapshotReader:
         if stored.ledger.secret_versions or any(layer.secrets for layer in layers):
             delivered = await workloads.read_secrets(cluster)
             stored = await load_ledger(self.client, self.key)  # again, for the reason above
+        topology, pods = await workloads.members(cluster, stored.ledger, secrets, admin)
         return Snapshot(stored, topology, pods, files, layers, secrets, delivered)

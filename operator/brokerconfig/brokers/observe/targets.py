@@ -1,37 +1,29 @@
-"""The pods to connect to: only running pods of the workloads that have opted in."""
+"""The brokers to connect to: running pods of the workloads that have opted in, or external brokers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from brokerconfig.api import names
-from brokerconfig.api.secrets import Secrets
+from brokerconfig.brokers.observe.snapshots import Snapshot
 from brokerconfig.brokers.rendering import file_text
 from brokerconfig.config import merging
 from brokerconfig.config.access import credentials
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import bootstrap_for
-from brokerconfig.config.layers import Layer, is_volatile
+from brokerconfig.config.layers import is_volatile
 from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.targets import Target
-from brokerconfig.platforms.topology import Pod, Topology
+from brokerconfig.engines.targets import AllowedHosts, Target
 from brokerconfig.state.ledger import BrokerEntry, Ledger
 
 
-def targets(
-    cluster: Cluster,
-    possible: Sequence[Layer],
-    topology: Topology,
-    pods: Mapping[str, Pod],
-    secrets: Secrets,
-    ledger: Ledger,
-) -> Sequence[Target]:
-    nodes = topology.nodes(cluster)
+def targets(cluster: Cluster, snapshot: Snapshot, allowed: AllowedHosts | None) -> Sequence[Target]:
+    nodes, ledger = snapshot.topology.nodes(cluster), snapshot.stored.ledger
     layers = merging.by_precedence(cluster.layers)
     bootstrap = bootstrap_for(cluster, nodes, layers, ledger)
     found = []
     for node in nodes:
-        pod, entry = pods.get(node.name), ledger.brokers.get(node.name)
+        pod, entry = snapshot.pods.get(node.name), ledger.brokers.get(node.name)
         if pod is None or not pod.running or not pod.ip or pod.terminating:
             continue
         markers = dict.fromkeys((entry.good, entry.file) if entry else ())
@@ -39,11 +31,13 @@ def targets(
         # With no record, as on adoption, the spec is the best guess.
         configs = (*recorded, merging.merge(cluster, bootstrap, node, layers).values)
         access = cluster.access(node.pool)
-        volatile = {key for key in merging.declared_for(node, possible) if is_volatile(cluster.catalog, key)}
+        possible = merging.declared_for(node, snapshot.layers)
+        volatile = {key for key in possible if is_volatile(cluster.catalog, key)}
         volatile.update(key for name, key, _ in ledger.displaced if name == node.name)
         mounts = pod.mounted == names.config_map_name(cluster.name, node.pool)
-        login = credentials(access, secrets)
-        target = Target(node, pod.ip, access.port, configs, login, tuple(sorted(volatile)), mounts)
+        login = credentials(access, snapshot.secrets)
+        port, keys = pod.port or access.port, tuple(sorted(volatile))
+        target = Target(node, pod.ip, port, configs, login, keys, mounts, allowed=allowed)
         if cluster.spec.suspend:
             target = replace(target, suspended=True, filed=_filed(cluster, ledger, entry) if entry else None)
         found.append(target)

@@ -1,11 +1,13 @@
 """Kafka's side of `Engine`."""
 
+import re
 from collections.abc import Sequence
 
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
+from brokerconfig.engines.discovery import Attaching, Member
 from brokerconfig.engines.interface import (
     Admin,
     Adoption,
@@ -33,6 +35,10 @@ from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
 
 
+def member_named(name: str) -> Member | None:
+    return Member(name, int(name), (BROKER,)) if re.fullmatch(r"0|[1-9][0-9]{0,9}", name) else None
+
+
 class Kafka(Engine):
     name = "kafka"
     versions: tuple[str, ...] = catalogs.VERSIONS
@@ -44,6 +50,7 @@ class Kafka(Engine):
     peering = Peering(addresses.advertised, check_mixed=listener_rules.check_mixed)
     queues: QueueRules = KafkaTopicRules()
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
+    attaching: Attaching | None = Attaching(addresses.BROKER_PORT, member_named, ("0", "1", "2"))
     rack_key = "broker.rack"
 
     catalog = staticmethod(catalogs.broker_catalog)

@@ -7,7 +7,9 @@ from operator import attrgetter
 from typing import ClassVar
 
 from brokerconfig.api import names
+from brokerconfig.api.secrets import Secrets
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.engines.interface import Admin
 from brokerconfig.kube.cache import ClusterKey, Index
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import NotOursError
@@ -18,6 +20,7 @@ from brokerconfig.platforms.statefulset.evictions import evict
 from brokerconfig.platforms.statefulset.pods import read_pod
 from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
 from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.ledger import Ledger
 
 _REVISIONS = Resource("apps", "v1", "controllerrevisions", "ControllerRevision")
 
@@ -82,7 +85,9 @@ class _Workloads(Workloads):
         self._secrets: dict[str, Json | None] = {}
         """Both by pool, and None for an object that does not exist."""
 
-    async def members(self, cluster: Cluster) -> tuple[StatefulSets, dict[str, Pod]]:
+    async def members(
+        self, cluster: Cluster, ledger: Ledger, secrets: Secrets, admin: Admin
+    ) -> tuple[StatefulSets, dict[str, Pod]]:
         found = [await self._stateful_set(pool.stateful_set) for pool in cluster.spec.pools]
         topology = StatefulSets((stateful_set.name, stateful_set) for stateful_set in found if stateful_set)
         return topology, {pod.name: pod for owner in topology.values() for pod in await self._pods(owner)}

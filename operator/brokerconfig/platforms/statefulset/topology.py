@@ -73,6 +73,7 @@ class StatefulSets(dict[str, StatefulSet]):
     """A `Topology`, by the name of each StatefulSet."""
 
     workload_kind: ClassVar[str] = "StatefulSet"
+    cluster_id = ""
 
     def nodes(self, cluster: Cluster) -> list[Node]:
         namespace = cluster.manifest.namespace

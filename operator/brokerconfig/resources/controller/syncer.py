@@ -155,6 +155,8 @@ class Syncer:
 
     async def _reach(self, endpoints: Endpoints) -> Problem | None:
         assert self._admin
+        if endpoints.outage:
+            return endpoints.outage
         try:
             await self._admin.reach(endpoints.targets, endpoints.cluster_id)
         except UnreachableError as error:

@@ -16,12 +16,28 @@ from brokerconfig.engines.queues import QueueRules
 def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
     """`QueueContext.inherited`, as the specs declare it."""
     brokers = desired.brokers.values() if desired else ()
+    if cluster.is_external:
+        return _guesses(cluster) if brokers else []
     return inherited_from(cluster, ({**wanted.identity, **wanted.values} for wanted in brokers))
 
 
 def declared_defaults(cluster: Cluster) -> list[Values]:
     shared, *of_pools = cluster.layers
+    if cluster.is_external:
+        return _guesses(cluster)[:1]
     return inherited_from(cluster, ({**shared.values, **pool.values} for pool in of_pools))
+
+
+def _guesses(cluster: Cluster) -> list[Values]:
+    """What an external cluster's spec declares, first with no retention limit and then with the usual one.
+
+    The brokers' own files are unknown, so every other key is left out.
+    """
+    declared, rules, version = cluster.layers[0].values, cluster.engine.queues, cluster.catalog.version
+    builtin, usual = rules.inherited(version, {}), rules.inherited(version, declared)
+    unlimited = rules.inherited(version, {**cluster.engine.retention.unlimited, **declared})
+    keys = [key for key, value in unlimited.items() if value != builtin.get(key)]
+    return [{key: guess[key] for key in keys if key in guess} for guess in (unlimited, usual)]
 
 
 def inherited_from(cluster: Cluster, brokers: Iterable[Values]) -> list[Values]:

@@ -43,6 +43,9 @@ def plan_layers(goal: LiveGoal) -> LivePlan:
         key = goal.catalog.find(name)
         if key and key.mode is Mode.LIVE:
             situation = Situation(goal, key)
+            if goal.is_external and situation.runs_as_declared():
+                _add(plan, situation, [])
+                continue
             move = Move(situation)
             repairs += move.repairs()
             _add(plan, situation, move.next_round())

@@ -53,6 +53,11 @@ class Situation:
             return stored
         return self.goal.reports[node].effective.get(self.name, self.from_file(node))
 
+    def runs_as_declared(self) -> bool:
+        return all(
+            node in self.declared and self.running(node) == self.declared[node] for node in self.targets
+        )
+
     def demands_more_replicas(self) -> bool:
         """Min ISR, the one key for the whole cluster, is to go up."""
         if not self.is_cluster_only or not self.targets:

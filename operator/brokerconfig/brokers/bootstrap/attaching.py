@@ -1,0 +1,62 @@
+"""The ledger of an external cluster, and its change when a spec moves between `pools` and `external`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from brokerconfig.brokers.bootstrap import mismatches
+from brokerconfig.config.placeholders import expand
+from brokerconfig.engines.live import ALL_BROKERS
+from brokerconfig.engines.nodes import Bootstrap, Node
+from brokerconfig.members.view import Broker, ClusterView
+from brokerconfig.state.ledger import BrokerEntry, Ledger
+
+
+def attach(ledger: Ledger, cluster_id: str, nodes: Sequence[Node]) -> Ledger:
+    """The platform has checked that this is the cluster which the spec means."""
+    if ledger.external and ledger.cluster_id == cluster_id:
+        return ledger
+    carried = _carried_over(ledger, nodes if ledger.cluster_id == cluster_id else ())
+    return replace(carried, bootstrap=Bootstrap(cluster_id, (), {}), booted=True, external=True)
+
+
+def detach(ledger: Ledger, nodes: Sequence[Node], is_same_cluster: bool) -> Ledger:
+    """The pools are then adopted, or booted, like those of a new BrokerCluster."""
+    return _carried_over(ledger, nodes if is_same_cluster else ()) if ledger.external else ledger
+
+
+def _carried_over(ledger: Ledger, nodes: Sequence[Node]) -> Ledger:
+    """Keeps the live keys that we set on these nodes, under their new names. No file's record still holds."""
+    by_id = {(node.group, node.id): node.name for node in reversed(nodes)}
+    names: Mapping[str, str | None] = {
+        ALL_BROKERS: ALL_BROKERS if nodes else None,
+        **{name: by_id.get((entry.node.group, entry.node.id)) for name, entry in ledger.brokers.items()},
+    }
+    return Ledger(
+        owned=tuple(sorted({(new, key) for old, key in ledger.owned if (new := names.get(old)) is not None})),
+        displaced=tuple((new, key, value) for old, key, value in ledger.displaced if (new := names.get(old))),
+        overrides=ledger.overrides,
+        quotas=ledger.quotas if nodes else (),
+        restart_token=ledger.restart_token,
+        retry_token=ledger.retry_token,
+    )
+
+
+def learn(view: ClusterView) -> ClusterView:
+    """Records what each broker runs. A preview has no other source for the keys that no spec declares."""
+    return view.with_entries(_with_running_values(view, broker) for broker in view.brokers)
+
+
+def _with_running_values(view: ClusterView, broker: Broker) -> BrokerEntry:
+    entry, report, catalog = replace(broker.entry, foreign=True), broker.report, view.cluster.catalog
+    if view.seen.is_dry_run and entry.foreign_keys is None:
+        return replace(
+            entry, foreign_keys=expand(broker.wanted.at_start, broker.node), reported=broker.wanted.live
+        )
+    if view.seen.is_dry_run or report is None:
+        return entry
+    started, effective = (
+        {key: value for key, value in values.items() if not mismatches.may_be_secret(catalog, key, value)}
+        for values in (report.started, report.effective)
+    )
+    reported = {key: value for key, value in effective.items() if value != catalog.effective(key, started)}
+    return replace(entry, foreign_keys=started, reported=reported)

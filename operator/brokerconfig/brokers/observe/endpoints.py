@@ -1,0 +1,36 @@
+"""What the resource kinds are told of the brokers that a pass has seen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from brokerconfig.api.problems import Problem
+from brokerconfig.api.status import Reason
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.engines.observations import Feature
+from brokerconfig.engines.targets import Target
+from brokerconfig.members.observation import Observation
+from brokerconfig.resources.queues.context import inherited_from
+from brokerconfig.resources.registry import Endpoints
+from brokerconfig.state.ledger import Ledger
+
+_UNRECORDED = Problem(Reason.APPLYING, "its BrokerCluster has not recorded the cluster's id yet")
+
+
+def endpoints(cluster: Cluster, ledger: Ledger, answering: Sequence[Target], seen: Observation) -> Endpoints:
+    reports = (seen.reports[target.node.name] for target in answering)
+    # A broker that tells no key would seem to run the catalog's defaults.
+    told = (
+        report.effective for report in reports if report.effective or Feature.BROKER_KEYS not in report.limits
+    )
+    found = Endpoints(
+        ledger.cluster_id, answering, inherited_from(cluster, told), seen.topology.nodes(cluster)
+    )
+    if not cluster.is_external:
+        return found
+    causes = [*seen.topology.awaited(cluster), *(() if answering else seen.forbidden)]
+    if not answering:
+        causes += (Problem(Reason.BROKER_UNREACHABLE, why) for why in seen.silences.values())
+    # Nothing is written before the id is in the ledger. A suspended cluster stores none, and is only read.
+    if seen.topology.cluster_id != ledger.cluster_id and not cluster.spec.suspend:
+        causes.append(_UNRECORDED)
+    return replace(found, targets=(), outage=replace(causes[0], slots=None)) if causes else found

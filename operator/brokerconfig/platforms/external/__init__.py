@@ -1,0 +1,1 @@
+"""Brokers that somebody else runs, found by an address."""

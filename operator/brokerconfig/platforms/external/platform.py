@@ -1,0 +1,129 @@
+"""Asks an external cluster for its brokers."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from ipaddress import ip_address
+from typing import ClassVar
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.problems import Problem, whole
+from brokerconfig.api.secrets import Secrets
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.config.access import credential_problems, credentials
+from brokerconfig.config.clusters import Cluster, try_cluster
+from brokerconfig.engines.discovery import Seeds
+from brokerconfig.engines.interface import Admin
+from brokerconfig.engines.observations import NotPermittedError, UnreachableError
+from brokerconfig.engines.targets import AllowedHosts
+from brokerconfig.kube.cache import ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.errors import KubeError
+from brokerconfig.kube.resources import PODS, SERVICES, Json, Resource
+from brokerconfig.platforms.external.hosts import HostList, HostRules, IpAddress
+from brokerconfig.platforms.external.topology import ExternalBrokers, known_nodes, node_of, pod_of
+from brokerconfig.platforms.interface import Platform, Workloads
+from brokerconfig.platforms.topology import Pod
+from brokerconfig.state.ledger import Ledger
+
+
+class ExternalPlatform(Platform):
+    watched: ClassVar[Mapping[Resource, str | None]] = {}
+
+    def __init__(self, client: KubeClient, listed: HostList) -> None:
+        self._client, self._listed = client, listed
+
+    def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
+        return []
+
+    def cached_topology(self, key: ClusterKey) -> ExternalBrokers:
+        return ExternalBrokers()
+
+    def cached_pods(self, key: ClusterKey) -> dict[str, Pod]:
+        return {}
+
+    def for_pass(self, client: KubeClient, key: ClusterKey, uncached: bool) -> Workloads:
+        return Attachment(self._rules(key.namespace))
+
+    def warnings(self, manifest: Manifest) -> Iterator[Finding]:
+        cluster, rules = try_cluster(manifest), self._rules(manifest.namespace)
+        for address in cluster.addresses if cluster else ():
+            if not rules.may_qualify(address.host):
+                message = (
+                    f"NotPermitted: add {address.host} to externalHosts in the values of the operator's chart"
+                )
+                yield Finding("spec.external.bootstrap", message)
+
+    def _rules(self, namespace: str) -> HostRules:
+        return HostRules(self._listed, namespace, partial(_own_addresses, self._client, namespace))
+
+
+class Attachment(Workloads):
+    allowed_hosts: AllowedHosts
+
+    def __init__(self, allowed_hosts: AllowedHosts) -> None:
+        self.allowed_hosts = allowed_hosts
+
+    async def members(
+        self, cluster: Cluster, ledger: Ledger, secrets: Secrets, admin: Admin
+    ) -> tuple[ExternalBrokers, dict[str, Pod]]:
+        assert cluster.spec.external
+        expected, known = cluster.spec.external.cluster_id or ledger.cluster_id, known_nodes(ledger)
+        # Without its Secret, a connection would be tried with no TLS.
+        if (lacking := list(credential_problems(cluster, secrets))) or not cluster.addresses:
+            return ExternalBrokers(known, trouble=lacking), {}
+        login = credentials(cluster.spec.admin, secrets)
+        earlier = known if expected == ledger.cluster_id else ()
+        try:
+            found = await admin.discover(
+                Seeds(cluster.addresses, login, self.allowed_hosts, expected, earlier)
+            )
+        except UnreachableError as error:
+            reason = (
+                Reason.NOT_PERMITTED if isinstance(error, NotPermittedError) else Reason.BROKER_UNREACHABLE
+            )
+            return ExternalBrokers(known, trouble=[Problem(reason, str(error))]), {}
+        if expected not in (None, found.cluster_id):
+            message = (
+                f"the address leads to the cluster {found.cluster_id}, not to {expected}, so nothing is "
+                "written; correct spec.external.bootstrap, or set spec.external.clusterId to "
+                f"{found.cluster_id} to manage that cluster"
+            )
+            return ExternalBrokers(known, trouble=[Problem(Reason.CLUSTER_MISMATCH, message)]), {}
+        nodes = [node_of(member, cluster.manifest.namespace, earlier) for member in found.members]
+        return ExternalBrokers(nodes, found.cluster_id), {
+            member.name: pod_of(member) for member in found.members
+        }
+
+    async def forbidden(self, silent: Iterable[Pod]) -> Sequence[Problem]:
+        return list(filter(None, await asyncio.gather(*map(self._refusal, silent))))
+
+    async def _refusal(self, pod: Pod) -> Problem | None:
+        try:
+            await self.allowed_hosts.resolve(pod.ip)
+        except NotPermittedError as error:
+            message = f"broker {pod.name} advertises an address that the operator may not dial: {error}"
+            return Problem(Reason.NOT_PERMITTED, message, whole([pod.name]))
+        except UnreachableError:
+            pass  # the broker's own status says so
+        return None
+
+
+async def _own_addresses(client: KubeClient, namespace: str) -> set[IpAddress]:
+    """Asked anew for each connection, since Kubernetes gives an address to another pod within seconds."""
+    try:
+        pods, services = await asyncio.gather(client.list(PODS, namespace), client.list(SERVICES, namespace))
+    except KubeError as error:
+        raise UnreachableError(f"the Services and pods of {namespace} cannot be listed: {error}") from None
+    # A pod on the host's network has its node's address, and one that has ended keeps its last address.
+    running = (pod for pod in pods if pod.get("status", {}).get("phase") == "Running")
+    found = [
+        entry["ip"]
+        for pod in running
+        if not pod["spec"].get("hostNetwork")
+        for entry in pod["status"].get("podIPs", ())
+    ]
+    selecting = (service["spec"] for service in services if service["spec"].get("selector"))
+    found += (address for spec in selecting for address in spec.get("clusterIPs", ()) if address != "None")
+    return set(map(ip_address, found))
