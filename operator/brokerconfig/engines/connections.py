@@ -28,6 +28,8 @@ class Endpoint:
     credentials: Credentials = field(default_factory=Credentials)
     allowed: AllowedHosts | None = None
     """None only for a pod of a pool, whose IP address comes from Kubernetes."""
+    cluster_id: str | None = None
+    """Checked on each new connection, since a name can lead to another cluster between a read and a write."""
 
 
 class Connection:
@@ -113,16 +115,19 @@ class ConnectionPool(Generic[C]):
 
     def to(self, target: Target, port: int, used: Credentials | None = None) -> C:
         """`used` is the part of the target's credentials that this port takes."""
-        endpoint = Endpoint(target.host, port, target.node.fqdn, used or target.credentials, target.allowed)
+        endpoint = Endpoint(
+            target.host, port, target.node.fqdn, used or target.credentials, target.allowed, target.cluster_id
+        )
         if (key := (endpoint, target.credentials)) not in self._open:
             self._open[key] = self._connect(endpoint)
         return self._open[key]
 
     def keep_only(self, targets: Sequence[Target]) -> None:
         """A connection ends with the credentials that it was made from, so that wrong ones show at once."""
-        current = {(target.host, target.credentials) for target in targets}
-        for key in [key for key in self._open if (key[0].host, key[1]) not in current]:
-            self._open.pop(key).close()
+        current = {(target.host, target.credentials, target.cluster_id) for target in targets}
+        for endpoint, credentials in list(self._open):
+            if (endpoint.host, credentials, endpoint.cluster_id) not in current:
+                self._open.pop((endpoint, credentials)).close()
 
     def close(self) -> None:
         self.keep_only(())

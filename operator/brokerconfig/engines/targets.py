@@ -58,6 +58,8 @@ class Target:
     """While suspended: what the broker would report on the file that we last wrote for it."""
     allowed: AllowedHosts | None = None
     """Set for an external broker. Every connection must then go through it, as `Endpoint.allowed` does."""
+    cluster_id: str | None = None
+    """Set for an external broker, as `Endpoint.cluster_id` is."""
 
     @property
     def is_external(self) -> bool:

@@ -37,7 +37,9 @@ def targets(cluster: Cluster, snapshot: Snapshot, allowed: AllowedHosts | None) 
         mounts = pod.mounted == names.config_map_name(cluster.name, node.pool)
         login = credentials(access, snapshot.secrets)
         port, keys = pod.port or access.port, tuple(sorted(volatile))
-        target = Target(node, pod.ip, port, configs, login, keys, mounts, allowed=allowed)
+        target = Target(node, pod.ip, port, configs, login, keys, mounts)
+        if allowed:
+            target = replace(target, allowed=allowed, cluster_id=snapshot.cluster_id)
         if cluster.spec.suspend:
             target = replace(target, suspended=True, filed=_filed(cluster, ledger, entry) if entry else None)
         found.append(target)

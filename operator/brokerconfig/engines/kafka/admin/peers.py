@@ -36,7 +36,8 @@ class Connections(ConnectionPool[KafkaConnection]):
             way = _admin_way(target, values)
             if way and way not in tried:
                 tried.add(way)
-                controller = _speakable(target, [addresses.controller_listener(values)], values)
+                listener = None if target.is_external else addresses.controller_listener(values)
+                controller = _speakable(target, [listener], values)
                 to_controller = self._to(target, *controller[0]) if controller else None
                 yield KafkaPeer(target.node, self._to(target, *way), to_controller)
 
@@ -47,7 +48,11 @@ class Connections(ConnectionPool[KafkaConnection]):
 
 
 def _admin_way(target: Target, values: Values) -> tuple[int, str] | None:
-    ways = _speakable(target, addresses.admin_listeners(target.node.roles, values), values)
+    ways = (
+        []
+        if target.is_external
+        else _speakable(target, addresses.admin_listeners(target.node.roles, values), values)
+    )
     if target.port is None:
         return next(iter(ways), None)
     # A port that no listener of ours has, as on adoption, is spoken to with all that was given.

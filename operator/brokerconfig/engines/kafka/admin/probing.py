@@ -51,6 +51,8 @@ async def probe(peer: KafkaPeer, report: Report, keys: Sequence[str], connect: C
                         f"it would refuse the batches of {found[1]} bytes that {found[0]} got in the last "
                         f"{RECENT_MINUTES} minutes, unless that topic sets its own max.message.bytes"
                     )
+    if endpoint.allowed:
+        return ""  # an external broker's other ports are not ours to dial
     # Kafka exempts the inter-broker listener from a node's limits, so that one cannot speak for the others.
     others = [listener for listener in addresses.listeners(running) if listener.port != endpoint.port]
     answers = await asyncio.gather(

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.discovery import Discovery, Seeds
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import CONTROLLER, safety
-from brokerconfig.engines.kafka.admin import altering, describing, leadership, probing, surveying
+from brokerconfig.engines.kafka.admin import altering, describing, discovering, leadership, probing, surveying
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
 from brokerconfig.engines.kafka.admin.discards import measuring
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
@@ -34,6 +35,9 @@ class KafkaAdmin(Admin):
         self._left_empty: frozenset[int] = frozenset()
         self._progress = ProgressWatch()
         self._surveyed: KafkaClusterState | None = None
+
+    async def discover(self, seeds: Seeds) -> Discovery:
+        return await discovering.discover(self._connect, seeds)
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from kafka.errors import for_code
 from kafka.net.sasl import get_sasl_mechanism
-from kafka.protocol.metadata import ApiVersionsRequest
+from kafka.protocol.metadata import ApiVersionsRequest, MetadataRequest
 from kafka.protocol.parser import KafkaProtocol
 from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
@@ -72,6 +72,13 @@ class KafkaConnection(Connection):
         """Send a request of this class, in the newest version that both sides know."""
         return await self._ask(request, fields, patience, self._decode)
 
+    async def serves(self, request: Any) -> bool:
+        """Whether the node's ApiVersions lists this call."""
+        async with self._one_call():
+            if not self._is_open():
+                await self._open()
+            return request.API_KEY in self._versions
+
     async def poll(
         self,
         subject: Hashable,
@@ -128,6 +135,15 @@ class KafkaConnection(Connection):
             lifetime = await _log_in(self._exchange, login) if login else None
         self._login_ends = asyncio.get_running_loop().time() + 0.8 * (lifetime or math.inf)
         self._versions = {api.api_key: api.max_version for api in reply.api_keys}
+        if self.endpoint.cluster_id:
+            await self._require_cluster(self.endpoint.cluster_id)
+
+    async def _require_cluster(self, expected: str) -> None:
+        version = min(MetadataRequest.max_version, self._versions.get(MetadataRequest.API_KEY, 0))
+        async with asyncio.timeout(CALL_TIMEOUT):
+            reply = await self._exchange(MetadataRequest(version=version, topics=[]))
+        if reply.cluster_id != expected:
+            raise self._unreachable(f"belongs to the Kafka cluster {reply.cluster_id}, not to {expected}")
 
     async def _exchange(self, request: Any) -> Reply:
         return await self._decode(await self._send(request))

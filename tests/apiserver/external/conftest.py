@@ -1,0 +1,33 @@
+import contextlib
+
+import pytest
+
+from tests.apiserver.external.attached import HOME, TEAM, Attached
+from tests.apiserver.operator_process import operator_process
+from tests.apiserver.queues.brokers import HOST, Outsider, running_brokers
+
+
+@pytest.fixture(scope="session")
+def operator(api_server):
+    values = {"watchNamespaces": [HOME, TEAM], "externalHosts": [HOST, "*.test.invalid"]}
+    with operator_process(api_server, values=values) as replica:
+        yield replica
+
+
+@pytest.fixture
+def attached(api_server, operator):
+    with contextlib.closing(Attached(api_server)) as found:
+        yield found
+
+
+@pytest.fixture(scope="session")
+def ports(tmp_path_factory):
+    """Three brokers, as plain processes. A test puts back what it changes on them."""
+    with running_brokers(tmp_path_factory.mktemp("kafka")) as found:
+        yield found
+
+
+@pytest.fixture
+async def kafka(ports):
+    with contextlib.closing(Outsider(ports)) as outsider:
+        yield outsider
