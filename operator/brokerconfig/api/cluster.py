@@ -18,17 +18,49 @@ class SecretRef(Model):
 
 
 class AdminTls(Model):
-    ca_secret_ref: SecretRef
-    """Its `ca.crt` is what a broker's certificate must be signed by. That must be for `$(POD_FQDN)`."""
+    ca_secret_ref: SecretRef | None = None
+    """Its `ca.crt` is what a broker's certificate must be signed by; by default, the system's authorities.
+    The certificate must be for `$(POD_FQDN)`, or for the host that an external broker is dialled by."""
     client_secret_ref: SecretRef | None = None
     """Its `tls.crt` and `tls.key` are the operator's client certificate."""
 
 
+class AdminOAuth(Model):
+    token_endpoint: str = Field(default="", max_length=2048)
+    """The URL that gives a token for the `clientId` and `clientSecret` in `secretRef`. The operator's
+    `externalHosts` must allow its host."""
+    scope: str = Field(default="", max_length=2048)
+    """The scopes to ask `tokenEndpoint` for, with spaces between them."""
+    audience: str = Field(default="", max_length=2048)
+    """The audience to ask `tokenEndpoint` for."""
+    ca_secret_ref: SecretRef | None = None
+    """Its `ca.crt` is what the certificate of `tokenEndpoint` must be signed by; by default, the system's
+    authorities."""
+    allow_http: bool = False
+    """Accept a `tokenEndpoint` without TLS, which gets the client secret in the clear."""
+    token_file: str = Field(default="", max_length=63, pattern=r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$")
+    """Instead of `secretRef`: the name of a token that the operator's chart offers to this namespace, in
+    `identities.tokens`. It is not a path."""
+    extensions: dict[str, str] = Field(default={}, max_length=16)
+    """SASL extensions to send with the token, such as Confluent Cloud's `logicalCluster`."""
+
+
+class AdminAws(Model):
+    region: str = Field(default="", max_length=32, pattern=r"^[-a-z0-9]*$")
+    """The cluster's region. By default, the one in a broker's host name."""
+
+
 class AdminAuth(Model):
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] = "PLAIN"
     """How the operator logs in, where the engine offers a choice."""
-    secret_ref: SecretRef
-    """Its `username` and `password` are the operator's."""
+    secret_ref: SecretRef | None = None
+    """It holds `username` and `password`. For OAUTHBEARER: `clientId` and `clientSecret`, or with no
+    `oauth.tokenEndpoint` a `token`. For AWS_MSK_IAM: `accessKeyId`, `secretAccessKey` and perhaps
+    `sessionToken`; without it, the operator's own AWS identity, if its chart lends that to this namespace."""
+    oauth: AdminOAuth | None = None
+    """For OAUTHBEARER."""
+    aws: AdminAws | None = None
+    """For AWS_MSK_IAM."""
 
 
 class AdminAccess(Model):

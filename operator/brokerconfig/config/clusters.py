@@ -13,6 +13,7 @@ from brokerconfig.api.parsing import InvalidSpecError, did_you_mean, parse_spec
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config import external
+from brokerconfig.config.access_rules import check_access
 from brokerconfig.config.layers import Layer, Level, read_layer
 from brokerconfig.config.windows import check_window
 from brokerconfig.engines.interface import Engine
@@ -93,7 +94,7 @@ def read_cluster(manifest: Manifest) -> Cluster:
         faults.append(Finding("metadata.name", message))
     addresses, bad_addresses = external.read_bootstrap(engine, spec)
     faults += external.check_external(engine, spec) if spec.external else _check_pools(engine, spec.pools)
-    faults += [*bad_addresses, *_check_timing(spec)]
+    faults += [*bad_addresses, *check_access(engine, spec), *_check_timing(spec)]
     faults += [fault for layer in layers for fault in layer.faults]
     warnings += [warning for layer in layers for warning in layer.warnings]
     return Cluster(manifest, spec, engine, catalog, layers, faults, warnings, addresses)

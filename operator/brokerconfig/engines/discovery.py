@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from brokerconfig.api.addresses import HostPort
+from brokerconfig.engines.client_config import ClientConfig
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.targets import AllowedHosts, Credentials
 
@@ -48,3 +50,5 @@ class Attaching:
     """The members that a preview assumes when it has not seen the cluster."""
     external_versions: tuple[str, ...] = ()
     """The versions with a catalog that cannot run in pools."""
+    read_client_config: Callable[[Path | None], ClientConfig] | None = None
+    """Reads the file that the engine's own clients take; None is an empty one. Raises ClientConfigError."""

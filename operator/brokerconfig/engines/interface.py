@@ -169,6 +169,9 @@ class Engine(Protocol):
     queues: QueueRules
     reloads: Reloads | None = None
     attaching: Attaching | None = None
+    mechanisms: tuple[str, ...] = ("PLAIN",)
+    """The values of `admin.auth.mechanism` that it honours."""
+    admin_has_tls: bool = True
     rack_key: str = ""
     """The key that names a broker's rack, if its `Health` can judge the loss of several brokers at once."""
 

@@ -137,9 +137,7 @@ async def _stateful_set(client: KubeClient, namespace: str, name: str) -> Json:
 async def _credentials(client: KubeClient, namespace: str, request: ImportRequest) -> Credentials:
     """From the same Secrets as the operator will read, so that what works here works there."""
     admin = AdminAccess.model_validate(request.admin)
-    tls, auth = admin.tls, admin.auth
-    references = [tls and tls.ca_secret_ref, tls and tls.client_secret_ref, auth and auth.secret_ref]
-    wanted = [reference.name for reference in references if reference]
+    wanted = access.secrets_of(admin)
     secrets = {name: secret for name in wanted if (secret := await read_secret(client, namespace, name))}
     credentials = access.credentials(admin, secrets)
     if wanted and credentials == Credentials():

@@ -52,6 +52,8 @@ class FluxMQ(Engine):
     adoption = Adoption(bootstrapping.adopt, reports_keys=False)
     retention = Retention(offline_messages.discards)
     peering = Peering(advertised, check_peers, check_mixed)
+    mechanisms = ()
+    admin_has_tls = False
     queues: QueueRules = FluxQueueRules()
     reloads: Reloads | None = Reloads(_files_to_reload, _tls_ports)
 

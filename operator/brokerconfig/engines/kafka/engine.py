@@ -51,6 +51,7 @@ class Kafka(Engine):
     queues: QueueRules = KafkaTopicRules()
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
     attaching: Attaching | None = Attaching(addresses.BROKER_PORT, member_named, ("0", "1", "2"))
+    mechanisms = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
     rack_key = "broker.rack"
 
     catalog = staticmethod(catalogs.broker_catalog)

@@ -57,7 +57,7 @@ class RocketMQConnection(Connection):
     async def _exchange(self, request: RequestCode, fields: dict[str, str], body: bytes) -> Reply:
         reader, writer = self._socket()
         opaque = next(self._ids) % 2**31
-        writer.write(frames.encode(request, opaque, fields, body, self.endpoint.credentials.login))
+        writer.write(frames.encode(request, opaque, fields, body, self.endpoint.credentials.password_login))
         await writer.drain()
         while True:
             reply = frames.decode(await reader.readexactly(frames.length_of(await reader.readexactly(4))))
