@@ -18,9 +18,13 @@ def fingerprints_in(files: Iterable[bytes]) -> list[str]:
         for text in _PEM.findall(data):
             with contextlib.suppress(binascii.Error):
                 found.add(fingerprint(base64.b64decode(text)))
-        for entry in _IN_JKS.finditer(data):
-            found.add(fingerprint(data[entry.end() : entry.end() + int.from_bytes(entry[1])]))
+        found.update(map(fingerprint, certificates_in_jks(data)))
     return sorted(found)
+
+
+def certificates_in_jks(data: bytes) -> list[bytes]:
+    """As DER."""
+    return [data[entry.end() : entry.end() + int.from_bytes(entry[1])] for entry in _IN_JKS.finditer(data)]
 
 
 def fingerprint(der: bytes) -> str:

@@ -10,6 +10,7 @@ class Fixes:
     add_tls: str = "set spec.admin.tls"
     remove_tls: str = "remove spec.admin.tls"
     authority: str = "give its authority in spec.admin.tls.caSecretRef"
+    host_name: str = "dial it by a name that the certificate has, or add this one to the certificate"
     client_certificate: str = "spec.admin.tls.clientSecretRef"
     add_login: str = "set spec.admin.auth"
     remove_login: str = "remove spec.admin.auth"

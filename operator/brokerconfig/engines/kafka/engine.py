@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.client_config import ClientConfig
 from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.discovery import Attaching, Member
 from brokerconfig.engines.interface import (
@@ -39,6 +41,12 @@ def member_named(name: str) -> Member | None:
     return Member(name, int(name), (BROKER,)) if re.fullmatch(r"0|[1-9][0-9]{0,9}", name) else None
 
 
+def _read_client_config(file: Path | None) -> ClientConfig:
+    from brokerconfig.engines.kafka.client_properties.reading import read_client_config
+
+    return read_client_config(file)
+
+
 class Kafka(Engine):
     name = "kafka"
     versions: tuple[str, ...] = catalogs.VERSIONS
@@ -50,7 +58,9 @@ class Kafka(Engine):
     peering = Peering(addresses.advertised, check_mixed=listener_rules.check_mixed)
     queues: QueueRules = KafkaTopicRules()
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
-    attaching: Attaching | None = Attaching(addresses.BROKER_PORT, member_named, ("0", "1", "2"))
+    attaching: Attaching | None = Attaching(
+        addresses.BROKER_PORT, member_named, ("0", "1", "2"), read_client_config=_read_client_config
+    )
     mechanisms = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
     rack_key = "broker.rack"
 

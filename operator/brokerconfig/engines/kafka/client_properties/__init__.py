@@ -1,0 +1,1 @@
+"""The client.properties of Kafka's Java tools, and of librdkafka."""
