@@ -8,7 +8,9 @@ ENV UV_COMPILE_BYTECODE=1 PYC_INVALIDATION_MODE=UNCHECKED_HASH
 ENV UV_NO_CACHE=1 UV_PYTHON=/usr/local/bin/python
 WORKDIR /source
 COPY pyproject.toml uv.lock ./
-RUN uv export --quiet --frozen --no-dev --no-emit-project --output-file requirements.txt \
+# msk adds AWS's signer, for AWS_MSK_IAM.
+ARG EXTRA=""
+RUN uv export --quiet --frozen --no-dev --no-emit-project ${EXTRA:+--extra $EXTRA} --output-file requirements.txt \
  && uv pip install --require-hashes --prefix /dependencies --requirements requirements.txt
 
 FROM dependencies AS project

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -17,7 +18,7 @@ class Authority:
     def issue(self, *hosts):
         """The data of a TLS Secret, as cert-manager writes it."""
         key = ec.generate_private_key(ec.SECP256R1())
-        certificate = self._sign("kafka", key, x509.SubjectAlternativeName(list(map(x509.DNSName, hosts))))
+        certificate = self._sign("kafka", key, x509.SubjectAlternativeName(list(map(_name, hosts))))
         formats = (
             serialization.Encoding.PEM,
             serialization.PrivateFormat.PKCS8,
@@ -43,3 +44,10 @@ class Authority:
         )
         signed = builder.add_extension(extension, critical=False).sign(self._key, hashes.SHA256())
         return signed.public_bytes(serialization.Encoding.PEM).decode()
+
+
+def _name(host):
+    try:
+        return x509.IPAddress(ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)

@@ -25,6 +25,22 @@ watchNamespaces: []
 # own namespace need no entry.
 externalHosts: []
 
+# What the operator lends to BrokerClusters to log in with. Whoever can write a BrokerCluster in one of these
+# namespaces can have it sent to a pod of their own, so give it no rights beyond their brokers.
+identities:
+  # For spec.admin.auth.oauth.tokenFile. Each has a name, namespaces, and either the audience of a token of
+  # the operator's service account, or a secret in the operator's namespace:
+  #   - {name: kafka, namespaces: [shop], audience: kafka-shop}
+  #   - {name: kafka, namespaces: [billing], secret: {name: billing-token, key: token}}
+  tokens: []
+  aws:
+    # Where AWS_MSK_IAM with no secretRef uses the operator's own AWS identity.
+    namespaces: []
+
+serviceAccount:
+  # Such as eks.amazonaws.com/role-arn.
+  annotations: {}
+
 admissionPolicy:
   # Have the API server refuse the operator any write beyond the brokers' own pods and objects.
   enabled: true

@@ -4,6 +4,7 @@ import pytest
 
 from devtools import REPO
 from devtools.apiserver import ApiServer
+from tests.apiserver.engines.secured_kafka import running_secured_kafka
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +23,10 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
         if item.path.is_relative_to(here):
             item.add_marker(pytest.mark.xdist_group(item.path.relative_to(here).parts[0]))
+
+
+@pytest.fixture(scope="session")
+def secured_kafka(tmp_path_factory):
+    """A test puts back what it changes on this broker."""
+    with running_secured_kafka(tmp_path_factory.mktemp("secured")) as ports:
+        yield ports

@@ -54,3 +54,34 @@ subjects:
     name: {{ include "brokerconfig.name" . }}
     namespace: {{ .Release.Namespace | quote }}
 {{- end -}}
+
+{{/* The sources of the volume with a file NAMESPACE/NAME for each offered token, as JSON. Empty with none. */}}
+{{- define "brokerconfig.tokenSources" -}}
+{{- $sources := dict -}}
+{{- range $token := (.Values.identities).tokens -}}
+{{- if eq (empty .audience) (empty .secret) -}}
+{{- fail (printf "identities.tokens: give %s either an audience or a secret" .name) -}}
+{{- end -}}
+{{- /* The operator also compares each token's audience with that of its own. */ -}}
+{{- if regexMatch "^(https://)?(kubernetes([.]default([.]svc.*)?)?|api|k3s|rke2)/?$" (.audience | default "") -}}
+{{- fail (printf "identities.tokens: the audience of %s is the API server's; give it one of its own" .name) -}}
+{{- end -}}
+{{- range .namespaces -}}
+{{- $path := printf "%s/%s" . $token.name -}}
+{{- if hasKey $sources $path -}}
+{{- fail (printf "identities.tokens: %s is offered to %s twice; rename one" $token.name .) -}}
+{{- end -}}
+{{- if $token.audience -}}
+{{- $_ := set $sources $path (dict "serviceAccountToken" (dict "path" $path "audience" $token.audience "expirationSeconds" 3600)) -}}
+{{- else -}}
+{{- /* Optional, so that one missing Secret does not keep the operator from starting. */ -}}
+{{- $_ := set $sources $path (dict "secret" (dict "name" $token.secret.name "optional" true "items" (list (dict "key" $token.secret.key "path" $path)))) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- $sorted := list -}}
+{{- range $sources -}}
+{{- $sorted = append $sorted . -}}
+{{- end -}}
+{{- with $sorted }}{{ toJson . }}{{ end -}}
+{{- end -}}

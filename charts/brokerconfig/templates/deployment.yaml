@@ -1,6 +1,7 @@
 {{- $name := include "brokerconfig.name" . -}}
 {{- $repository := required "set image.repository to where you pushed the image that the Dockerfile builds" .Values.image.repository -}}
 {{- $everyPod := include "brokerconfig.everyPod" . | fromYaml -}}
+{{- $tokens := include "brokerconfig.tokenSources" . -}}
 {{- range include "brokerconfig.deployments" . | fromJsonArray }}
 ---
 apiVersion: apps/v1
@@ -60,6 +61,12 @@ spec:
             {{- range $.Values.externalHosts }}
             - {{ printf "--external-host=%s" . | quote }}
             {{- end }}
+            {{- if $tokens }}
+            - --token-directory=/var/run/brokerconfig/tokens
+            {{- end }}
+            {{- range (($.Values.identities).aws).namespaces }}
+            - --aws-namespace={{ . }}
+            {{- end }}
             {{- if and ($.Values.certManager).enabled (not .shard) }}
             - --tls-secret={{ include "brokerconfig.tlsSecret" $ }}
             {{- end }}
@@ -100,10 +107,20 @@ spec:
           volumeMounts:
             - name: tmp
               mountPath: /tmp
+            {{- if $tokens }}
+            - name: tokens
+              mountPath: /var/run/brokerconfig/tokens
+              readOnly: true
+            {{- end }}
       volumes:
         # In memory, since private keys pass through it.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        {{- if $tokens }}
+        - name: tokens
+          projected:
+            sources: {{ $tokens }}
+        {{- end }}
       affinity:
         {{- if $.Values.affinity }}
         {{- toYaml $.Values.affinity | nindent 8 }}

@@ -8,6 +8,10 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "brokerconfig.labels" . | nindent 4 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

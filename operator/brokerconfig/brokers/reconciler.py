@@ -116,7 +116,7 @@ class ClusterReconciler:
         if observed is not cluster:
             workloads, snapshot = await self._snapshot(reader, memory.admin, observed, overrides)
         ledger = snapshot.stored.ledger
-        asked = targets(observed, snapshot, workloads.allowed_hosts)
+        asked = targets(observed, snapshot, workloads.allowed_hosts, self.platforms.grants(key.namespace))
         seen = await observe(workloads, memory.admin, observed, snapshot, asked, self.clock(), reader.fresh)
         seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
         answering = [target for target in asked if target.node.name in seen.reports]

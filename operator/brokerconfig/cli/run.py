@@ -44,6 +44,13 @@ def run(
         list[str] | None,
         Option(metavar="GLOB", help="Let spec.external reach these hosts, or this network. May be repeated."),
     ] = None,
+    token_directory: Annotated[
+        Path | None, Option(file_okay=False, help="Offer each file NAMESPACE/NAME in it as a tokenFile.")
+    ] = None,
+    aws_namespace: Annotated[
+        list[str] | None,
+        Option(parser=namespace_name, metavar="NAME", help="Lend it our AWS identity. May be repeated."),
+    ] = None,
     shard: Annotated[
         str | None,
         Option(
@@ -105,6 +112,8 @@ def run(
         kubeconfig=kubeconfig,
         watch_namespaces=tuple(sorted(set(watch_namespace or ()))),
         external_hosts=tuple(external_host or ()),
+        token_directory=token_directory,
+        aws_namespaces=tuple(aws_namespace or ()),
         shard=shard or "",
         known_shards=tuple(known_shard or ()),
         identity=identity or f"{socket.gethostname()}-{secrets.token_hex(4)}",

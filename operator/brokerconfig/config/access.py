@@ -76,14 +76,21 @@ def _login(auth: AdminAuth, secrets: Secrets, grants: Grants) -> BrokerLogin | T
             raise UnusableSecretError(f"admin.auth names no Secret with the key {key}; set its secretRef")
         # A file that was written by `echo` ends in an unintended newline, and one from Notepad has a BOM.
         data = content(secrets, SecretKey(auth.secret_ref.name, key))
-        return data.decode("utf-8-sig", "replace").rstrip("\r\n")
+        # Empty AWS keys would stand for the operator's own.
+        if not (value := data.decode("utf-8-sig", "replace").rstrip("\r\n")):
+            raise UnusableSecretError(f"Secret {auth.secret_ref.name} has nothing under the key {key}")
+        return value
 
     if auth.mechanism == "AWS_MSK_IAM":
         region = auth.aws.region if auth.aws else ""
         if auth.secret_ref is None:
             return TokenLogin(grants.aws_identity(region))
         keys = text("accessKeyId"), text("secretAccessKey")
-        session = text("sessionToken") if secrets[auth.secret_ref.name].data.get("sessionToken") else ""
+        session = (
+            text("sessionToken")
+            if secrets[auth.secret_ref.name].data.get("sessionToken", b"").strip()
+            else ""
+        )
         return TokenLogin(AwsIdentity(region, *keys, session))
     if auth.mechanism != "OAUTHBEARER":
         return BrokerLogin(auth.mechanism, text("username"), text("password"))

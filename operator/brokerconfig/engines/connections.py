@@ -11,6 +11,7 @@ from brokerconfig.api.addresses import HostPort
 from brokerconfig.engines.importing import RunningPod
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.targets import AllowedHosts, Credentials, Target, Tls, tls_context
+from brokerconfig.engines.tls_troubles import certificate_trouble
 
 CONNECT_TIMEOUT = 2.0
 CALL_TIMEOUT = 10.0
@@ -30,6 +31,8 @@ class Endpoint:
     """None only for a pod of a pool, whose IP address comes from Kubernetes."""
     cluster_id: str | None = None
     """Checked on each new connection, since a name can lead to another cluster between a read and a write."""
+    is_advertised: bool = False
+    """An external cluster gave this address, and no person did."""
 
 
 class Connection:
@@ -75,7 +78,11 @@ class Connection:
             with contextlib.suppress(OSError):
                 await self._dial(address, CONNECT_TIMEOUT)
                 return
-        await self._dial(last, _EXTERNAL_CONNECT_TIMEOUT)
+        try:
+            await self._dial(last, _EXTERNAL_CONNECT_TIMEOUT)
+        except OSError as error:
+            on_the_way = "" if isinstance(error, ConnectionRefusedError) else ", and any firewall on the way"
+            raise self._unreachable(f"{self._trouble(error)}; {self._address_fix()}{on_the_way}") from error
 
     async def _dial(self, address: str, patience: float) -> None:
         async with asyncio.timeout(patience):
@@ -90,12 +97,16 @@ class Connection:
             f"{HostPort(host, port) if self.endpoint.allowed else f'port {port}'} {trouble}"
         )
 
+    def _address_fix(self) -> str:
+        return "check the address and the port"
+
     def _trouble(self, error: OSError | EOFError) -> str:
         """A subclass appends the advice that fits its brokers."""
+        fixes = self.endpoint.credentials.fixes
         if isinstance(error, ssl.SSLCertVerificationError):
-            return f"has a certificate that admin.tls does not accept: {error.verify_message}"
+            return certificate_trouble(error, fixes.authority, fixes.host_name)
         if isinstance(error, ssl.SSLError):
-            return f"failed the TLS handshake ({error.reason}); check admin.tls"
+            return f"failed the TLS handshake ({error.reason})"
         if isinstance(error, TimeoutError):
             return "does not answer"
         if isinstance(error, ConnectionRefusedError):
@@ -116,7 +127,13 @@ class ConnectionPool(Generic[C]):
     def to(self, target: Target, port: int, used: Credentials | None = None) -> C:
         """`used` is the part of the target's credentials that this port takes."""
         endpoint = Endpoint(
-            target.host, port, target.node.fqdn, used or target.credentials, target.allowed, target.cluster_id
+            target.host,
+            port,
+            target.node.fqdn,
+            used or target.credentials,
+            target.allowed,
+            target.cluster_id,
+            target.is_external,
         )
         if (key := (endpoint, target.credentials)) not in self._open:
             self._open[key] = self._connect(endpoint)

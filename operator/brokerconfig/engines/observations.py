@@ -20,6 +20,10 @@ class NotPermittedError(UnreachableError):
     """The operator may not dial that host, and has sent it nothing."""
 
 
+class UnresolvedError(UnreachableError):
+    """The DNS does not know that host."""
+
+
 async def answer_or_reason(call: Awaitable[T]) -> T | str:
     try:
         return await call

@@ -1,6 +1,6 @@
 """All that the operator asks of the place where brokers run. Every call may raise KubeError."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -9,6 +9,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.secrets import Secrets
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.grants import Grants
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.targets import AllowedHosts
 from brokerconfig.kube.cache import ClusterKey
@@ -94,6 +95,8 @@ class Platform(Protocol):
 class Platforms:
     of_pools: Platform
     external: Platform
+    grants: Callable[[str], Grants] = Grants
+    """What the logins of a namespace's clusters may use, on either platform."""
 
     def of(self, cluster: Manifest | None) -> Platform:
         return self.external if cluster and cluster.spec.get("external") else self.of_pools

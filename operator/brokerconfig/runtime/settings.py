@@ -12,6 +12,8 @@ class Settings:
     kubeconfig: Path | None = None
     watch_namespaces: tuple[str, ...] = ()
     external_hosts: tuple[str, ...] = ()
+    token_directory: Path | None = None
+    aws_namespaces: tuple[str, ...] = ()
     shard: str = ""
     known_shards: tuple[str, ...] = ()
     bind: str | None = None

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
+from kubernetes.aio.config.incluster_config import SERVICE_TOKEN_FILENAME
 from prometheus_client import Metric
 
 from brokerconfig.admission.reviewer import Reviewer
@@ -12,6 +14,7 @@ from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.brokers.observe.dns_ttl import ask_dns
 from brokerconfig.brokers.reconciler import ClusterReconciler
+from brokerconfig.config.grants import Identities
 from brokerconfig.kube.cache import WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, Json, Resource
@@ -42,9 +45,10 @@ class Operator:
         self._shards = Shards(settings.shard, settings.known_shards)
         self._cache = Cache()
         self._platform: Platform = StatefulSetPlatform()
-        platforms = Platforms(
-            self._platform, ExternalPlatform(client, HostList.parse(settings.external_hosts))
-        )
+        api_token = None if settings.kubeconfig else Path(SERVICE_TOKEN_FILENAME)
+        identities = Identities(settings.token_directory, settings.aws_namespaces, api_token)
+        external = ExternalPlatform(client, HostList.parse(settings.external_hosts), identities)
+        platforms = Platforms(self._platform, external, external.grants)
         self._status_metrics = StatusMetrics(self._shards.owns)
         self._reviewer = Reviewer(client, self._cache, platforms)
         registry = ClusterRegistry(self._brokers_changed, lambda key: self._cluster_work.add(key))

@@ -15,6 +15,7 @@ from devtools.waiting import wait_for
 from tests.apiserver.operator_process import CHART, installed, render
 
 IMAGE = "--set=image.repository=example.invalid/brokerconfig"
+OFFER = {"name": "kafka", "namespaces": ["shop"]}
 
 
 def objects(kind: str, **values: Any) -> list[dict[str, Any]]:
@@ -37,12 +38,36 @@ def empty_server(tmp_path: Path) -> Iterator[ApiServer]:
         ({"webhook": {"port": 443}}, "port"),
         ({"shards": ["a", "a"]}, "shards"),
         ({"shards": ["Team A"]}, "shards"),
+        ({"identities": {"tokens": [OFFER]}}, "either an audience or a secret"),
+        (
+            {"identities": {"tokens": [OFFER | {"audience": "https://kubernetes.default.svc"}]}},
+            "API server's",
+        ),
+        ({"identities": {"tokens": [OFFER | {"audience": "a"}, OFFER | {"audience": "b"}]}}, "twice"),
+        ({"identities": {"aws": {"namespaces": ["*"]}}}, "namespaces"),
     ],
 )
 def test_wrong_values_are_refused_by_name(values: dict[str, Any], named: str) -> None:
     with pytest.raises(CommandFailed) as raised:
         render(values)
     assert named in raised.value.stderr
+
+
+def test_each_offered_token_is_a_file_in_its_namespaces_directory(api_server: ApiServer) -> None:
+    from_secret = {"name": "kafka", "namespaces": ["a", "b"], "secret": {"name": "given", "key": "jwt"}}
+    identities = {"tokens": [OFFER | {"audience": "kafka-shop"}, from_secret], "aws": {"namespaces": ["a"]}}
+    (deployment,) = objects("Deployment", identities=identities)
+    deployment["metadata"]["namespace"] = "default"
+    api_server.kubectl("create", "--dry-run=server", "--filename=-", input=json.dumps(deployment))
+
+    pod = deployment["spec"]["template"]["spec"]
+    (container,), (*of_secret, of_account) = pod["containers"], pod["volumes"][1]["projected"]["sources"]
+    assert [source["secret"]["items"][0]["path"] for source in of_secret] == ["a/kafka", "b/kafka"]
+    assert (
+        of_account["serviceAccountToken"].items() >= {"path": "shop/kafka", "audience": "kafka-shop"}.items()
+    )
+    directory = container["volumeMounts"][1]["mountPath"]
+    assert {f"--token-directory={directory}", "--aws-namespace=a"} <= set(container["args"])
 
 
 def test_each_kind_has_a_closed_webhook_at_the_path_that_is_served() -> None:

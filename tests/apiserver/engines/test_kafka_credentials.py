@@ -1,9 +1,7 @@
 """The operator's client against one real broker on loopback, with a listener for each way in."""
 
-import asyncio
 import contextlib
 import socket
-import subprocess
 from dataclasses import replace
 
 import pytest
@@ -14,64 +12,15 @@ from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.properties import render
 from brokerconfig.engines.targets import BrokerLogin, Credentials, Target, Tls
-from devtools.apiserver import free_ports
-from devtools.commands import run
-from devtools.waiting import wait_for
-from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, java
+from tests.apiserver.engines.secured_kafka import AUTHORITY, KEY_STORE, NAME, SCRAM, TRUST, identity_from
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION
 from tests.certificates import Authority
 
-NAME = "k-0.k.shop.svc"
-AUTHORITY = Authority()
-KEY_STORE = AUTHORITY.issue(NAME)["tls-combined.pem"]
-TRUST = Tls(AUTHORITY.certificate.encode())
-SCRAM = BrokerLogin("SCRAM-SHA-256", "operator", "hunter2")
 
-
-def identity_from(authority):
-    return Tls(TRUST.authorities, authority.issue("operator")["tls-combined.pem"].encode())
-
-
-@pytest.fixture(scope="module")
-def ports(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("credentials")
-    ports = dict(zip(("PLAINTEXT", "SSL", "SASL_SSL", "CONTROLLER"), free_ports(4), strict=True))
-    values = {
-        "node.id": 0,
-        "process.roles": "broker,controller",
-        "controller.quorum.voters": f"0@{HOST}:{ports['CONTROLLER']}",
-        "controller.listener.names": "CONTROLLER",
-        "listeners": ",".join(f"{name}://{HOST}:{port}" for name, port in ports.items()),
-        "listener.security.protocol.map": (
-            "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
-        ),
-        "log.dirs": str(directory / "data"),
-        "log.cleaner.dedupe.buffer.size": 2**21,
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": str(directory / "store.pem"),
-        "ssl.truststore.type": "PEM",
-        "ssl.truststore.certificates": AUTHORITY.certificate,
-        "listener.name.ssl.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": SCRAM.mechanism,
-        "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": (
-            "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-        ),
-    }
-    (directory / "store.pem").write_text(KEY_STORE)
-    file = directory / "server.properties"
-    file.write_text(render(values))
-    user = f"--add-scram={SCRAM.mechanism}=[name={SCRAM.username},password={SCRAM.password}]"
-    run(*java(), "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", file, user)
-    with (directory / "log").open("wb") as log:
-        process = subprocess.Popen([*java(), "kafka.Kafka", file], stdout=log, stderr=log)
-    try:
-        plain = target(ports, "PLAINTEXT", Credentials())
-        wait_for(f"the broker (log in {directory})", lambda: isinstance(asyncio.run(ask(plain)), Report))
-        yield ports
-    finally:
-        process.kill()
-        process.wait()
+@pytest.fixture
+def ports(secured_kafka):
+    return secured_kafka
 
 
 def target(ports, protocol, credentials, name=NAME):
@@ -111,13 +60,13 @@ async def test_a_client_certificate_or_a_login_gets_a_report(ports, protocol, cr
         ("SSL", Credentials(TRUST), NAME, "client certificate"),
         ("SSL", Credentials(identity_from(Authority())), NAME, "client certificate"),
         ("SSL", Credentials(identity_from(AUTHORITY)), "other.svc", "Hostname mismatch"),
-        ("SSL", Credentials(Tls(Authority().certificate.encode())), NAME, "admin.tls does not accept"),
+        ("SSL", Credentials(Tls(Authority().certificate.encode())), NAME, "spec.admin.tls.caSecretRef"),
         ("SSL", Credentials(), NAME, "set spec.admin.tls"),
         (
             "SASL_SSL",
             Credentials(TRUST, BrokerLogin("PLAIN", "a", "b")),
             NAME,
-            "it offers SCRAM-SHA-256, not PLAIN",
+            "offers SCRAM-SHA-256, not PLAIN",
         ),
         (
             "SASL_SSL",

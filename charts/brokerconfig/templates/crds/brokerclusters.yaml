@@ -79,6 +79,7 @@ spec:
                 - kafka
                 - rocketmq
                 - rocketmq-rust
+                - tokens
               version:
                 description: The broker's version, in quotes. It picks the catalog of keys; changing it restarts
                   nobody.
@@ -144,8 +145,9 @@ spec:
                               required:
                               - name
                               type: object
-                              description: Its `ca.crt` is what a broker's certificate must be signed by. That must
-                                be for `$(POD_FQDN)`.
+                              description: Its `ca.crt` is what a broker's certificate must be signed by; by default,
+                                the system's authorities. The certificate must be for `$(POD_FQDN)`, or for the
+                                host that an external broker is dialled by.
                             clientSecretRef:
                               properties:
                                 name:
@@ -158,8 +160,6 @@ spec:
                               - name
                               type: object
                               description: Its `tls.crt` and `tls.key` are the operator's client certificate.
-                          required:
-                          - caSecretRef
                           type: object
                           description: For listeners that need TLS.
                         auth:
@@ -170,6 +170,8 @@ spec:
                               - PLAIN
                               - SCRAM-SHA-256
                               - SCRAM-SHA-512
+                              - OAUTHBEARER
+                              - AWS_MSK_IAM
                               type: string
                             secretRef:
                               properties:
@@ -182,9 +184,66 @@ spec:
                               required:
                               - name
                               type: object
-                              description: Its `username` and `password` are the operator's.
-                          required:
-                          - secretRef
+                              description: 'It holds `username` and `password`. For OAUTHBEARER: `clientId` and
+                                `clientSecret`, or with no `oauth.tokenEndpoint` a `token`. For AWS_MSK_IAM: `accessKeyId`,
+                                `secretAccessKey` and perhaps `sessionToken`; without it, the operator''s own AWS
+                                identity, if its chart lends that to this namespace.'
+                            oauth:
+                              properties:
+                                tokenEndpoint:
+                                  description: The URL that gives a token for the `clientId` and `clientSecret`
+                                    in `secretRef`. The operator's `externalHosts` must allow its host.
+                                  maxLength: 2048
+                                  type: string
+                                scope:
+                                  description: The scopes to ask `tokenEndpoint` for, with spaces between them.
+                                  maxLength: 2048
+                                  type: string
+                                audience:
+                                  description: The audience to ask `tokenEndpoint` for.
+                                  maxLength: 2048
+                                  type: string
+                                caSecretRef:
+                                  properties:
+                                    name:
+                                      description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable:
+                                        "true"`.'
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                  description: Its `ca.crt` is what the certificate of `tokenEndpoint` must be signed
+                                    by; by default, the system's authorities.
+                                allowHttp:
+                                  description: Accept a `tokenEndpoint` without TLS, which gets the client secret
+                                    in the clear.
+                                  type: boolean
+                                tokenFile:
+                                  description: 'Instead of `secretRef`: the name of a token that the operator''s
+                                    chart offers to this namespace, in `identities.tokens`. It is not a path.'
+                                  maxLength: 63
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                                  type: string
+                                extensions:
+                                  additionalProperties:
+                                    type: string
+                                  description: SASL extensions to send with the token, such as Confluent Cloud's
+                                    `logicalCluster`.
+                                  maxProperties: 16
+                                  type: object
+                              type: object
+                              description: For OAUTHBEARER.
+                            aws:
+                              properties:
+                                region:
+                                  description: The cluster's region. By default, the one in a broker's host name.
+                                  maxLength: 32
+                                  pattern: ^[-a-z0-9]*$
+                                  type: string
+                              type: object
+                              description: For AWS_MSK_IAM.
                           type: object
                           description: For listeners that need a login.
                       type: object
@@ -261,8 +320,9 @@ spec:
                         required:
                         - name
                         type: object
-                        description: Its `ca.crt` is what a broker's certificate must be signed by. That must be
-                          for `$(POD_FQDN)`.
+                        description: Its `ca.crt` is what a broker's certificate must be signed by; by default,
+                          the system's authorities. The certificate must be for `$(POD_FQDN)`, or for the host that
+                          an external broker is dialled by.
                       clientSecretRef:
                         properties:
                           name:
@@ -275,8 +335,6 @@ spec:
                         - name
                         type: object
                         description: Its `tls.crt` and `tls.key` are the operator's client certificate.
-                    required:
-                    - caSecretRef
                     type: object
                     description: For listeners that need TLS.
                   auth:
@@ -287,6 +345,8 @@ spec:
                         - PLAIN
                         - SCRAM-SHA-256
                         - SCRAM-SHA-512
+                        - OAUTHBEARER
+                        - AWS_MSK_IAM
                         type: string
                       secretRef:
                         properties:
@@ -299,9 +359,65 @@ spec:
                         required:
                         - name
                         type: object
-                        description: Its `username` and `password` are the operator's.
-                    required:
-                    - secretRef
+                        description: 'It holds `username` and `password`. For OAUTHBEARER: `clientId` and `clientSecret`,
+                          or with no `oauth.tokenEndpoint` a `token`. For AWS_MSK_IAM: `accessKeyId`, `secretAccessKey`
+                          and perhaps `sessionToken`; without it, the operator''s own AWS identity, if its chart
+                          lends that to this namespace.'
+                      oauth:
+                        properties:
+                          tokenEndpoint:
+                            description: The URL that gives a token for the `clientId` and `clientSecret` in `secretRef`.
+                              The operator's `externalHosts` must allow its host.
+                            maxLength: 2048
+                            type: string
+                          scope:
+                            description: The scopes to ask `tokenEndpoint` for, with spaces between them.
+                            maxLength: 2048
+                            type: string
+                          audience:
+                            description: The audience to ask `tokenEndpoint` for.
+                            maxLength: 2048
+                            type: string
+                          caSecretRef:
+                            properties:
+                              name:
+                                description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable:
+                                  "true"`.'
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: Its `ca.crt` is what the certificate of `tokenEndpoint` must be signed
+                              by; by default, the system's authorities.
+                          allowHttp:
+                            description: Accept a `tokenEndpoint` without TLS, which gets the client secret in the
+                              clear.
+                            type: boolean
+                          tokenFile:
+                            description: 'Instead of `secretRef`: the name of a token that the operator''s chart
+                              offers to this namespace, in `identities.tokens`. It is not a path.'
+                            maxLength: 63
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                            type: string
+                          extensions:
+                            additionalProperties:
+                              type: string
+                            description: SASL extensions to send with the token, such as Confluent Cloud's `logicalCluster`.
+                            maxProperties: 16
+                            type: object
+                        type: object
+                        description: For OAUTHBEARER.
+                      aws:
+                        properties:
+                          region:
+                            description: The cluster's region. By default, the one in a broker's host name.
+                            maxLength: 32
+                            pattern: ^[-a-z0-9]*$
+                            type: string
+                        type: object
+                        description: For AWS_MSK_IAM.
                     type: object
                     description: For listeners that need a login.
                 type: object

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from brokerconfig.brokers.observe.served_certificates import read_certificates
 from brokerconfig.brokers.observe.snapshots import Snapshot
+from brokerconfig.brokers.observe.withheld import withheld_logins
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.observations import Health, HealthState, LogReading, Report, UnreachableError
@@ -61,7 +62,10 @@ async def observe(
         files=snapshot.files,
         reports=reports,
         silences={name: answer for name, answer in answers.items() if isinstance(answer, str)},
-        forbidden=await workloads.forbidden(snapshot.pods[name] for name in answers if name not in reports),
+        forbidden=[
+            *await workloads.forbidden(snapshot.pods[name] for name in answers if name not in reports),
+            *await withheld_logins(target for target in targets if target.node.name not in reports),
+        ],
         health=health,
         logs=logs,
         secrets=snapshot.secrets,

@@ -10,6 +10,7 @@ from brokerconfig.config import merging
 from brokerconfig.config.access import credentials
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import bootstrap_for
+from brokerconfig.config.grants import Grants
 from brokerconfig.config.layers import is_volatile
 from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.observations import Report
@@ -17,7 +18,9 @@ from brokerconfig.engines.targets import AllowedHosts, Target
 from brokerconfig.state.ledger import BrokerEntry, Ledger
 
 
-def targets(cluster: Cluster, snapshot: Snapshot, allowed: AllowedHosts | None) -> Sequence[Target]:
+def targets(
+    cluster: Cluster, snapshot: Snapshot, allowed: AllowedHosts | None, grants: Grants
+) -> Sequence[Target]:
     nodes, ledger = snapshot.topology.nodes(cluster), snapshot.stored.ledger
     layers = merging.by_precedence(cluster.layers)
     bootstrap = bootstrap_for(cluster, nodes, layers, ledger)
@@ -35,7 +38,7 @@ def targets(cluster: Cluster, snapshot: Snapshot, allowed: AllowedHosts | None) 
         volatile = {key for key in possible if is_volatile(cluster.catalog, key)}
         volatile.update(key for name, key, _ in ledger.displaced if name == node.name)
         mounts = pod.mounted == names.config_map_name(cluster.name, node.pool)
-        login = credentials(access, snapshot.secrets)
+        login = credentials(access, snapshot.secrets, grants)
         port, keys = pod.port or access.port, tuple(sorted(volatile))
         target = Target(node, pod.ip, port, configs, login, keys, mounts)
         if allowed:

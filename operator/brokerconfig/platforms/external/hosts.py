@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from brokerconfig.engines.observations import NotPermittedError, UnreachableError
+from brokerconfig.engines.observations import NotPermittedError, UnreachableError, UnresolvedError
 
 IpAddress = IPv4Address | IPv6Address
 _Network = IPv4Network | IPv6Network
@@ -154,7 +154,7 @@ async def look_up(name: str, shown: str) -> list[IpAddress]:
         async with asyncio.timeout(_LOOKUP_PATIENCE):
             answers = await lookup
     except (OSError, UnicodeError):
-        raise UnreachableError(
+        raise UnresolvedError(
             f"the name {shown} does not resolve; correct it, or add it to the DNS"
         ) from None
     return list(dict.fromkeys(filter(None, (_literal(str(answer[4][0])) for answer in answers))))

@@ -13,6 +13,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.config.access import credential_problems, credentials
 from brokerconfig.config.clusters import Cluster, try_cluster
+from brokerconfig.config.grants import Grants, Identities
 from brokerconfig.engines.discovery import Seeds
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.observations import NotPermittedError, UnreachableError
@@ -31,8 +32,8 @@ from brokerconfig.state.ledger import Ledger
 class ExternalPlatform(Platform):
     watched: ClassVar[Mapping[Resource, str | None]] = {}
 
-    def __init__(self, client: KubeClient, listed: HostList) -> None:
-        self._client, self._listed = client, listed
+    def __init__(self, client: KubeClient, listed: HostList, identities: Identities | None = None) -> None:
+        self._client, self._listed, self._identities = client, listed, identities or Identities()
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
         return []
@@ -44,7 +45,7 @@ class ExternalPlatform(Platform):
         return {}
 
     def for_pass(self, client: KubeClient, key: ClusterKey, uncached: bool) -> Workloads:
-        return Attachment(self._rules(key.namespace))
+        return Attachment(self._rules(key.namespace), self.grants(key.namespace))
 
     def warnings(self, manifest: Manifest) -> Iterator[Finding]:
         cluster, rules = try_cluster(manifest), self._rules(manifest.namespace)
@@ -55,6 +56,9 @@ class ExternalPlatform(Platform):
                 )
                 yield Finding("spec.external.bootstrap", message)
 
+    def grants(self, namespace: str) -> Grants:
+        return Grants(namespace, self._rules(namespace), self._identities)
+
     def _rules(self, namespace: str) -> HostRules:
         return HostRules(self._listed, namespace, partial(_own_addresses, self._client, namespace))
 
@@ -62,8 +66,8 @@ class ExternalPlatform(Platform):
 class Attachment(Workloads):
     allowed_hosts: AllowedHosts
 
-    def __init__(self, allowed_hosts: AllowedHosts) -> None:
-        self.allowed_hosts = allowed_hosts
+    def __init__(self, allowed_hosts: AllowedHosts, grants: Grants | None = None) -> None:
+        self.allowed_hosts, self._grants = allowed_hosts, grants or Grants()
 
     async def members(
         self, cluster: Cluster, ledger: Ledger, secrets: Secrets, admin: Admin
@@ -73,7 +77,7 @@ class Attachment(Workloads):
         # Without its Secret, a connection would be tried with no TLS.
         if (lacking := list(credential_problems(cluster, secrets))) or not cluster.addresses:
             return ExternalBrokers(known, trouble=lacking), {}
-        login = credentials(cluster.spec.admin, secrets)
+        login = credentials(cluster.spec.admin, secrets, self._grants)
         earlier = known if expected == ledger.cluster_id else ()
         try:
             found = await admin.discover(

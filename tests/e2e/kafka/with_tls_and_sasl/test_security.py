@@ -93,7 +93,7 @@ def test_wrong_credentials_and_missing_acls_are_named_and_restart_nobody(kafka):
         override = kafka.override(
             "idle", {"brokers": ["orders-0"]}, {"connections.max.idle.ms": 700_000, "max.connections": 999}
         )
-        kafka.await_condition("Reconciling", saying="refuses the operator's user name or password")
+        kafka.await_condition("Reconciling", saying="refuses the user name or password")
         secret(kafka, "operator", {"username": user, "password": password})
         kafka.await_condition("Reconciling", saying="lacks an ACL")
         allow(

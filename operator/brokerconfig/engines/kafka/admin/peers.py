@@ -43,7 +43,11 @@ class Connections(ConnectionPool[KafkaConnection]):
 
     def _to(self, target: Target, port: int, protocol: str) -> KafkaConnection:
         tls, login = target.credentials.tls, target.credentials.login
-        used = Credentials(tls if "SSL" in protocol else None, login if "SASL" in protocol else None)
+        used = Credentials(
+            tls if "SSL" in protocol else None,
+            login if "SASL" in protocol else None,
+            target.credentials.fixes,
+        )
         return self.to(target, port, used)
 
 

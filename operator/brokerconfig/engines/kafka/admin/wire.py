@@ -1,22 +1,22 @@
 """One connection to one node, with its TLS handshake and SASL login."""
 
 import asyncio
+import contextlib
+import enum
 import hashlib
 import math
 import ssl
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
 from typing import Any, TypeVar, cast
 
 from kafka.errors import for_code
-from kafka.net.sasl import get_sasl_mechanism
 from kafka.protocol.metadata import ApiVersionsRequest, MetadataRequest
 from kafka.protocol.parser import KafkaProtocol
-from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
 from brokerconfig.engines.connections import CALL_TIMEOUT, CONNECT_TIMEOUT, Connection, Endpoint, is_hang_up
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.kafka.admin import sasl
+from brokerconfig.engines.observations import UnreachableError, UnresolvedError
 from brokerconfig.engines.queues import OperationError
-from brokerconfig.engines.targets import BrokerLogin
 
 TOPIC_DENIED = 29
 CLUSTER_DENIED = 31
@@ -33,11 +33,24 @@ _LONGEST_THROTTLE = 30.0
 _BODY_START = 8
 # Enough for the batches of a sweep over 15,000 topics.
 _MOST_SUBJECTS = 64
+# An alert, and a handshake.
+_TLS_RECORDS = (b"\x15\x03", b"\x16\x03")
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 
 T = TypeVar("T")
 
 Reply = Any
 """A kafka-python response. Its classes are built at import time and have no types."""
+
+
+class _Stage(enum.Enum):
+    """How far a connection has come, which tells what its failure means."""
+
+    DIALLING = enum.auto()
+    TLS = enum.auto()
+    GREETING = enum.auto()
+    GREETED = enum.auto()
+    SERVING = enum.auto()
 
 
 def error_name(code: int) -> str:
@@ -62,6 +75,7 @@ def operation_error(code: int, message: str | None = None) -> OperationError:
 class KafkaConnection(Connection):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
+        self._stage = _Stage.DIALLING
         self._protocol: Any = None
         self._versions: dict[int, int] = {}
         self._login_ends = math.inf
@@ -125,18 +139,70 @@ class KafkaConnection(Connection):
                 return await read(await self._send(request(version=version, **fields)))
 
     async def _open(self) -> None:
-        tls, login = self.endpoint.credentials.tls, self.endpoint.credentials.login
-        await self._connect()
-        async with asyncio.timeout(_HANDSHAKE_TIMEOUT if tls or login else CONNECT_TIMEOUT):
-            if tls:
-                await self._start_tls(tls)
-            self._protocol = KafkaProtocol(client_id="brokerconfig")
-            reply = await self._exchange(ApiVersionsRequest(version=0))
-            lifetime = await _log_in(self._exchange, login) if login else None
+        login = await sasl.prepare(self.endpoint)
+        reply = await self._greet()
+        try:
+            async with asyncio.timeout(_HANDSHAKE_TIMEOUT):
+                lifetime = (
+                    await sasl.log_in(self._exchange, login, self.endpoint.credentials.fixes)
+                    if login
+                    else None
+                )
+        except sasl.LoginError as error:
+            raise self._unreachable(str(error)) from None
         self._login_ends = asyncio.get_running_loop().time() + 0.8 * (lifetime or math.inf)
         self._versions = {api.api_key: api.max_version for api in reply.api_keys}
         if self.endpoint.cluster_id:
             await self._require_cluster(self.endpoint.cluster_id)
+
+    async def _greet(self) -> Reply:
+        """Connects, and asks the one question that needs no login."""
+        credentials, self._stage = self.endpoint.credentials, _Stage.DIALLING
+        try:
+            await self._connect()
+        except UnresolvedError:
+            if not self.endpoint.is_advertised:
+                raise
+            raise UnresolvedError(
+                f"it advertises the name {self.endpoint.host}, which does not resolve; correct its "
+                "advertised.listeners, or add the name to the DNS"
+            ) from None
+        is_quick = not (credentials.tls or credentials.login or self.endpoint.allowed)
+        async with asyncio.timeout(CONNECT_TIMEOUT if is_quick else _HANDSHAKE_TIMEOUT):
+            if credentials.tls:
+                self._stage = _Stage.TLS
+                await self._start_tls(credentials.tls)
+            self._stage, self._protocol = _Stage.GREETING, KafkaProtocol(client_id="brokerconfig")
+            reply = await self._exchange(ApiVersionsRequest(version=0))
+        self._stage = _Stage.GREETED
+        return reply
+
+    @contextlib.asynccontextmanager
+    async def _one_call(self) -> AsyncIterator[None]:
+        async with super()._one_call():
+            try:
+                yield
+            except (OSError, EOFError) as error:
+                # A SASL listener hangs up on the first question of a client that has not logged in.
+                if (
+                    self._stage is _Stage.GREETED
+                    and is_hang_up(error)
+                    and not self.endpoint.credentials.login
+                ):
+                    await self._require_no_login()
+                raise
+
+    async def _require_no_login(self) -> None:
+        offered = ""
+        with contextlib.suppress(OSError, EOFError, UnreachableError):
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                await self._greet()
+                offered = await sasl.offered_mechanisms(self._exchange)
+        self._stage = _Stage.GREETED
+        if offered:
+            raise self._unreachable(
+                f"needs a login, by {offered}; {self.endpoint.credentials.fixes.add_login}"
+            )
 
     async def _require_cluster(self, expected: str) -> None:
         version = min(MetadataRequest.max_version, self._versions.get(MetadataRequest.API_KEY, 0))
@@ -157,8 +223,11 @@ class KafkaConnection(Connection):
         header = await reader.readexactly(4)
         size = int.from_bytes(header)
         if size > _MAX_REPLY:
-            raise self._not_kafka()
-        return header + await reader.readexactly(size)
+            raise self._not_kafka(header)
+        frame = header + await reader.readexactly(size)
+        if self._stage is _Stage.GREETED:
+            self._stage = _Stage.SERVING
+        return frame
 
     def _is_awaited(self, frame: bytes) -> bool:
         return bool(
@@ -176,44 +245,41 @@ class KafkaConnection(Connection):
         self._throttle = min(_LONGEST_THROTTLE, (getattr(reply, "throttle_time_ms", 0) or 0) / 1000)
         return reply
 
-    def _not_kafka(self) -> UnreachableError:
-        hint = "" if self.endpoint.credentials.tls else "; if it needs TLS, set admin.tls"
-        return self._unreachable(f"does not answer as a Kafka listener does{hint}")
+    def _not_kafka(self, start: bytes = b"") -> UnreachableError:
+        credentials = self.endpoint.credentials
+        if start.startswith(_TLS_RECORDS) and not credentials.tls:
+            return self._unreachable(f"speaks TLS; {credentials.fixes.add_tls}")
+        if start == b"HTTP":
+            return self._unreachable("is an HTTP server; use the port of a Kafka listener")
+        return self._unreachable(f"does not answer as a Kafka listener does; {self._address_fix()}")
+
+    def _address_fix(self) -> str:
+        if self.endpoint.is_advertised:
+            return "it advertises this address, so check its advertised.listeners"
+        return super()._address_fix()
 
     def _trouble(self, error: OSError | EOFError) -> str:
-        trouble = super()._trouble(error)
-        if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLCertVerificationError):
-            return f"{trouble}, and its client certificate"
-        # With TLS 1.3 a refused client certificate may show only as this.
-        if is_hang_up(error) and self.endpoint.credentials.tls:
-            return f"{trouble}; if that lasts, check the client certificate"
-        return trouble
-
-
-async def _log_in(exchange: Callable[[Any], Awaitable[Any]], login: BrokerLogin) -> float | None:
-    """Returns the seconds for which the broker will honour the login, if it limits that."""
-    offer = await exchange(SaslHandshakeRequest(version=1, mechanism=login.mechanism))
-    if offer.error_code:
-        offered = ", ".join(offer.mechanisms) or "no SASL"
-        raise UnreachableError(f"it offers {offered}, not {login.mechanism}; correct admin.auth.mechanism")
-
-    # SCRAM needs these two characters escaped, which the library leaves to us.
-    escaped = login.username.replace("=", "=3D").replace(",", "=2C")
-    mechanism = get_sasl_mechanism(login.mechanism)(
-        sasl_mechanism=login.mechanism,
-        sasl_plain_username=escaped if login.mechanism.startswith("SCRAM") else login.username,
-        sasl_plain_password=login.password,
-    )
-    lifetime_ms = 0
-    while not mechanism.is_done():
-        reply = await exchange(SaslAuthenticateRequest(version=1, auth_bytes=mechanism.auth_bytes()))
-        if reply.error_code:
-            raise UnreachableError(
-                "it refuses the operator's user name or password; check the Secret of admin.auth"
-            )
-        try:
-            mechanism.receive(reply.auth_bytes)
-        except (ValueError, LookupError):
-            raise UnreachableError("it could not prove that it knows the operator's password") from None
-        lifetime_ms = reply.session_lifetime_ms
-    return lifetime_ms / 1000 or None
+        trouble, credentials = super()._trouble(error), self.endpoint.credentials
+        is_early = self._stage in (_Stage.TLS, _Stage.GREETING)
+        if isinstance(error, ssl.SSLCertVerificationError) or not is_early:
+            return trouble
+        if isinstance(error, TimeoutError):
+            advice = ", though it takes connections; check that it is a Kafka listener"
+            return trouble + (advice if self.endpoint.allowed else "")
+        fixes = credentials.fixes
+        if not credentials.tls:
+            return f"{trouble}; if it needs TLS, {fixes.add_tls}"
+        reason = getattr(error, "reason", None) or ""
+        if reason in _NOT_TLS:
+            return f"does not speak TLS; {fixes.remove_tls}, or use the port of a TLS listener"
+        if self._stage is _Stage.TLS and is_hang_up(error):
+            return f"hung up on the TLS handshake; if it has no TLS, {fixes.remove_tls}"
+        of_certificate = (
+            f"refuses the client certificate; check {fixes.client_certificate}"
+            if credentials.tls.identity
+            else f"needs a client certificate; set {fixes.client_certificate}"
+        )
+        if "CERTIFICATE" in reason or "UNKNOWN_CA" in reason:
+            return of_certificate
+        # With TLS 1.3 a refused client certificate may show only as a hang-up after the handshake.
+        return f"{trouble}; if that lasts, it probably {of_certificate}"

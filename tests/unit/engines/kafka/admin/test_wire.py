@@ -16,7 +16,7 @@ from brokerconfig.engines.observations import UnreachableError
         pytest.param(b"", "closed the connection", id="nothing"),
         pytest.param(b"\0\0\0\x10cut", "closed the connection", id="cut short"),
         pytest.param(b"\0\0\0\x03???", "does not answer as a", id="garbage"),
-        pytest.param(b"HTTP/1.1 400 Bad Request\r\n", "does not answer as a", id="another protocol"),
+        pytest.param(b"HTTP/1.1 400 Bad Request\r\n", "is an HTTP server", id="another protocol"),
         pytest.param(None, "does not answer$", id="silence"),
     ],
 )
