@@ -15,8 +15,9 @@ from tests.certificates import Authority
 from tests.token_server import AUDIENCE, ISSUER, token_server
 
 NAME, UNKNOWN_NAME = "k-0.k.shop.svc", "broker.test.invalid"
+POOL_NAMESPACE = "logins"
 AUTHORITY = Authority()
-KEY_STORE = AUTHORITY.issue(NAME, HOST)["tls-combined.pem"]
+KEY_STORE = AUTHORITY.issue(NAME, HOST, f"b0-0.b0.{POOL_NAMESPACE}.svc")["tls-combined.pem"]
 TRUST = Tls(AUTHORITY.certificate.encode())
 SCRAM = BrokerLogin("SCRAM-SHA-256", "operator", "hunter2")
 PLAIN = BrokerLogin("PLAIN", "operator", 'a "quoted" \\ pass;word')
