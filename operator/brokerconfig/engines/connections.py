@@ -106,7 +106,7 @@ class Connection:
         if isinstance(error, ssl.SSLCertVerificationError):
             return certificate_trouble(error, fixes.authority, fixes.host_name)
         if isinstance(error, ssl.SSLError):
-            return f"failed the TLS handshake ({error.reason})"
+            return f"failed the TLS handshake ({error.reason}); check {fixes.tls}"
         if isinstance(error, TimeoutError):
             return "does not answer"
         if isinstance(error, ConnectionRefusedError):

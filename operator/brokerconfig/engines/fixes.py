@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Fixes:
     """The defaults are for a BrokerCluster. A client's own file has other names for the same things."""
 
+    tls: str = "spec.admin.tls"
     add_tls: str = "set spec.admin.tls"
     remove_tls: str = "remove spec.admin.tls"
     authority: str = "give its authority in spec.admin.tls.caSecretRef"

@@ -142,6 +142,7 @@ def _fixes(options: Options, file: str, has_tls: bool, has_login: bool) -> Fixes
         return f"set security.protocol={_PROTOCOLS[tls + 2 * login]} in {file}"
 
     fixes = Fixes(
+        tls=f"security.protocol and the ssl keys in {file}",
         add_tls=protocol(True, has_login),
         remove_tls=protocol(False, has_login),
         authority=f"give its authority in ssl.truststore.location (or ssl.ca.location) in {file}",
