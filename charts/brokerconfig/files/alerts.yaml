@@ -119,10 +119,10 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Someone changed a declared key, and the drift policy is Report.
+          summary: Someone changed a declared key, and it is contested or the drift policy is Report.
           description: >-
             {{ $labels.namespace }}/{{ $labels.broker_cluster }} differs from {{ $value }} {{ $labels.kind }}.
-            Declare the new value, or put the old one back.
+            Declare the new value, or stop whoever sets it and put the old one back.
       - alert: BrokerConfigDriftRecurring
         # Held for longer than the range, so that one edit of many keys does not count.
         expr: >-

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 from pydantic.config import JsonDict
 
-from brokerconfig.api.names import DISCARD_ANNOTATION, GROUP
+from brokerconfig.api.names import DISCARD_ANNOTATION, GROUP, RETRY_ANNOTATION
 
 
 class Model(BaseModel):
@@ -88,6 +88,12 @@ class Manifest:
     @property
     def discard_annotation(self) -> str:
         return self.annotations.get(DISCARD_ANNOTATION, "")
+
+    @property
+    def retry_request(self) -> str:
+        """The retry annotation, marked with its object: one value on two objects is two requests."""
+        token = self.annotations.get(RETRY_ANNOTATION)
+        return f"{self.id} {self.cluster_name} {token}" if token else ""
 
     @property
     def cluster_name(self) -> str:

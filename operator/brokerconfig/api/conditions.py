@@ -6,7 +6,15 @@ from typing import Any
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Problem
-from brokerconfig.api.status import HELD_ON_PURPOSE, STALLING, WORKING, Condition, ConditionType, Reason
+from brokerconfig.api.status import (
+    DRIFT,
+    HELD_ON_PURPOSE,
+    STALLING,
+    WORKING,
+    Condition,
+    ConditionType,
+    Reason,
+)
 
 _ORDER = list(Reason)
 _LONGEST_MESSAGE = 2000
@@ -27,7 +35,7 @@ def conditions(
     stalled = _lead([problem for problem in ordered if problem.reason in STALLING])
     # kstatus reports a stall only while Reconciling is not true.
     working = None if stalled else _lead([problem for problem in ordered if problem.reason in WORKING])
-    drifted = _lead([problem for problem in ordered if problem.reason is Reason.DRIFTED])
+    drifted = _lead([problem for problem in ordered if problem.reason in DRIFT])
     reason, message = _lead(ordered) or (_APPLIED, applied)
     held = all(problem.reason in HELD_ON_PURPOSE for problem in ordered)
     pending = (reason, restart_pending) if restart_pending else None

@@ -54,6 +54,7 @@ class Reason(StrEnum):
     BROKER_UNREACHABLE = "BrokerUnreachable"
     APPLYING = "Applying"
 
+    CONTESTED = "Contested"
     DRIFTED = "Drifted"
     AWAITING_APPROVAL = "AwaitingApproval"
     AWAITING_WINDOW = "AwaitingWindow"
@@ -75,7 +76,8 @@ WORKING = frozenset(
 HELD_ON_PURPOSE = frozenset(
     {Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW, Reason.AWAITING_RESTART, Reason.EXPIRED}
 )
-IDLE = frozenset({Reason.CLUSTER_NOT_FOUND, Reason.SUSPENDED, Reason.DRIFTED})
+DRIFT = frozenset({Reason.CONTESTED, Reason.DRIFTED})
+IDLE = frozenset({Reason.CLUSTER_NOT_FOUND, Reason.SUSPENDED, *DRIFT})
 STALLING = frozenset(Reason) - WORKING - HELD_ON_PURPOSE - IDLE
 
 

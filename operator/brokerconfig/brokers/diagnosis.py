@@ -117,7 +117,7 @@ def _status(
     def keys(slots: Iterable[Slot]) -> list[str]:
         return sorted(key for name, key in slots if name == broker.name)
 
-    pending = keys(live.plan.pending)
+    pending, drifted = keys(live.plan.pending), keys(live.reported | live.contested)
     if trouble:
         state = _TROUBLED[trouble.reason]
     elif broker.entry.shadowed:
@@ -127,12 +127,12 @@ def _status(
     elif pending:
         state = BrokerState.APPLYING
     else:
-        state = BrokerState.DRIFTED if keys(live.reported) else BrokerState.APPLIED
+        state = BrokerState.DRIFTED if drifted else BrokerState.APPLIED
     reverted = [key for key, was in view.ledger.reverted.items() if broker.wanted.live.get(key) == was.value]
     return BrokerStatus(
         name=broker.name,
         state=BrokerState.APPLYING if reverted and state is BrokerState.APPLIED else state,
-        pending_keys=sorted({*pending, *broker.differences, *keys(live.reported), *reverted}),
+        pending_keys=sorted({*pending, *broker.differences, *drifted, *reverted}),
         unmanaged_keys=keys(live.plan.unmanaged),
     )
 

@@ -9,6 +9,7 @@ from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
 from brokerconfig.brokers.bootstrap import bootstrapping, mismatches
+from brokerconfig.brokers.live import contests
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.config import validation
@@ -132,6 +133,7 @@ def _changes_by_broker(
     cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
 ) -> tuple[Ledger, dict[str, _BrokerChanges]]:
     found, entries = {}, []
+    contested = contests.contested_slots(cluster, desired, ledger, seen)
     for name, wanted in desired.brokers.items():
         entry, report = ledger.brokers.get(name), seen.reports.get(name)
         running: Values | None
@@ -156,7 +158,9 @@ def _changes_by_broker(
         if report:
             target = {**target, **_set_by_others(cluster.catalog, wanted, report, ledger)}
         differing = _differing(cluster.catalog, running, target) if report else ()
-        left_alone = [key for key in differing if _is_left_alone(cluster, wanted, key, target, ledger, seen)]
+        left_alone = [
+            key for key in differing if _is_left_alone(cluster, wanted, key, target, ledger, seen, contested)
+        ]
         transition = Transition(running, keeping(left_alone, running, target))
         changes = _changes(cluster, desired, wanted, transition, accepted, seen.now)
         if changes.by_key:
@@ -222,14 +226,20 @@ def _differing(catalog: Catalog, before: Values, after: Values) -> list[str]:
 
 
 def _is_left_alone(
-    cluster: Cluster, wanted: Wanted, key: str, target: Values, ledger: Ledger, seen: Observation
+    cluster: Cluster,
+    wanted: Wanted,
+    key: str,
+    target: Values,
+    ledger: Ledger,
+    seen: Observation,
+    contested: Collection[Slot],
 ) -> bool:
     """Whether someone else changed the key, and the operator does not repair it."""
     name, catalog = wanted.node.name, cluster.catalog
     last = ledger.brokers[name].accepted.get(key) if name in ledger.brokers else None
     if key in wanted.values:
         has_drifted = last is not None and last.value == catalog.effective(key, target)
-        is_tolerated = cluster.spec.drift.policy == "Report" or cluster.ignores_drift(key)
+        is_tolerated = not contests.on_drift(cluster, key, (name, key) in contested).writes
         return has_drifted and is_tolerated and mode_of(catalog, key) is Mode.LIVE
     if (last and last.level > Level.DEFAULT) or {(name, key), (ALL_BROKERS, key)}.intersection(ledger.owned):
         return False

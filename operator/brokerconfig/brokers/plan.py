@@ -170,7 +170,7 @@ def _plan(
     review = discards.review(cluster, possible, ledger_sync.sync(cluster, desired, ledger), seen)
     view, unknown = _view(cluster, review, seen), desired.brokers.keys() - ledger.brokers.keys()
     view = attaching.learn(view) if cluster.is_external else adoption.learn(view, unknown)
-    view, live, live_notices = _plan_live(view, desired, review.desired.common, awaited + lacking)
+    view, live, live_notices = _plan_live(view, desired, review.desired, awaited + lacking)
     restarts, restart_notices = _plan_restarts(view, desired, roll_held_by, review.roll_held_by)
     actions, action_notices = _actions(restarts, live)
     statuses, diagnosed = diagnosis.diagnose(restarts, live)
@@ -226,7 +226,7 @@ def _view(cluster: Cluster, review: discards.BrokerDiscardReview, seen: Observat
 
 
 def _plan_live(
-    view: ClusterView, declared: Desired, common: Values, awaited: Sequence[Problem]
+    view: ClusterView, declared: Desired, with_holds: Desired, awaited: Sequence[Problem]
 ) -> tuple[ComparedView, LiveOutcome, list[Notice]]:
     """Plans what needs no restart. Whatever then still differs takes one."""
     templates = {broker.node.pool: broker.template.revision for broker in view.brokers if broker.will_mount}
@@ -237,7 +237,7 @@ def _plan_live(
     awaited = [*awaited, *queues.awaited]
     view = queues.view if awaited else ledger_sync.release_reverted_keys(queues.view)
     trials = plan_trials(view, queues.revision)
-    live = plan_live(trials, common)
+    live = plan_live(trials, with_holds)
     compared = differences.compare(
         live.view, live.plan.needs_restart, queues.by_broker, queues.revision, [*awaited, *trials.awaited]
     )

@@ -23,6 +23,7 @@ _STOPPED = {
     Reason.REJECTED: BrokerState.REJECTED,
     Reason.WOULD_DISCARD: BrokerState.HELD,
     Reason.SUSPENDED: BrokerState.HELD,
+    Reason.CONTESTED: BrokerState.DRIFTED,
     Reason.DRIFTED: BrokerState.DRIFTED,
 }
 _EXPIRED = Problem(Reason.EXPIRED, "it has expired, and its keys have fallen back")

@@ -132,19 +132,31 @@ def restart(
 
 
 def retry(
-    name: ClusterName,
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME",
+            help="The BrokerCluster; for a contested value, also queuepolicy/NAME or brokeroverride/NAME.",
+        ),
+    ],
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
     output: Output = "text",
 ) -> None:
-    """Try once more what was rolled back or shadowed."""
+    """Try once more what was rolled back, shadowed or contested."""
+    kind, name = object_reference(name)
 
-    def decide(cluster: "Manifest") -> Decision:
-        remark = "" if cluster.is_true("Stalled") else ", though nothing is stalled"
+    def decide(manifest: "Manifest") -> Decision:
+        if manifest.condition("Drifted").get("reason") == "Contested":
+            return _token(), "a retry is requested, so what is contested is repaired again"
+        if kind != "BrokerCluster":
+            cluster = f"`brokerconfig retry {manifest.cluster_name}`"
+            return None, f"nothing of it is contested; for what was rolled back or shadowed, run {cluster}"
+        remark = "" if manifest.is_true("Stalled") else ", though the BrokerCluster itself is not stalled"
         return _token(), f"a retry is requested{remark}"
 
-    _annotate(name, names.RETRY_ANNOTATION, decide, namespace, context, kubeconfig, output)
+    _annotate(name, names.RETRY_ANNOTATION, decide, namespace, context, kubeconfig, output, kind)
 
 
 def _annotate(

@@ -26,6 +26,7 @@ from brokerconfig.state.ledger import Ledger
 class OverrideOutcome:
     written: Override
     discard_annotation: str = ""
+    retry_request: str = ""
     in_force: Override | None = None
     faults: list[Finding] = field(default_factory=list)
     ties: set[Tie] = field(default_factory=set)
@@ -59,7 +60,9 @@ def resolve(
     """`unbound` has the secrets that could never be read, each with the reason."""
     outcomes = {
         override.name: OverrideOutcome(
-            read_override(override.name, override.spec, cluster), override.discard_annotation
+            read_override(override.name, override.spec, cluster),
+            override.discard_annotation,
+            override.retry_request,
         )
         for override in overrides
     }

@@ -6,6 +6,7 @@ from brokerconfig.discards.proposals import Proposal
 from brokerconfig.engines.nodes import Values
 from brokerconfig.plans.model import Change, ChangeKind, Scope
 from brokerconfig.resources.claims import choose_owner
+from brokerconfig.resources.controller.drift import RepairCounter
 from brokerconfig.resources.queues import discards
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape
@@ -47,7 +48,7 @@ def predict_discards(
     heir = choose_owner(new.claimants(name), entry.owner)
     queue = discards.QueueState(name, ran.values, inherited[0], entry.handed_to(heir.id if heir else ""))
     merged = merged_by(new, heir, queue.entry)
-    target = plan_settings(context, merged, queue.entry.settings, queue.own).target
+    target = plan_settings(context, merged, queue.entry.settings, queue.own, RepairCounter()).target
     change = discards.transition(context, queue, target, inherited)
     is_glob = any(pattern.subject == name for pattern in (*old.patterns, *new.patterns))
     scope = Scope.PATTERN if is_glob else Scope.QUEUE

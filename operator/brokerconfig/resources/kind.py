@@ -133,7 +133,7 @@ class ResourceKind(ABC, Generic[M, C, P]):
 
     @abstractmethod
     async def plan(
-        self, names: Collection[str], found: Mapping[str, Any], entry_of: Callable[[str], Any]
+        self, names: Collection[str], found: Mapping[str, Any], entry_of: Callable[[str], Any], now: datetime
     ) -> Sequence[P]:
         """Compares what is declared with what was found. It writes nothing."""
 

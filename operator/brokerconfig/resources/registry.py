@@ -48,11 +48,19 @@ class DeclaredQuotas:
     suspended: bool
     has_overrides: bool
     """Some override targets a client, even if it has expired."""
+    retries: Mapping[str, Sequence[str]]
+    """By client: the retry requests of the BrokerCluster, and of the overrides that target the client."""
 
     @classmethod
     def of(cls, cluster: Cluster, desired: Desired) -> "DeclaredQuotas":
         targeted = any(outcome.written.layer.level is Level.CLIENT for outcome in desired.overrides.values())
-        return cls(desired.quotas, cluster.spec.drift, cluster.spec.suspend, bool(desired.quotas) or targeted)
+        retries = {client: [cluster.manifest.retry_request] for client, _ in desired.quotas}
+        for outcome in desired.overrides.values():
+            if outcome.retry_request and outcome.in_force:
+                for client in retries.keys() & outcome.in_force.layer.scope:
+                    retries[client].append(outcome.retry_request)
+        has_overrides = bool(desired.quotas) or targeted
+        return cls(desired.quotas, cluster.spec.drift, cluster.spec.suspend, has_overrides, retries)
 
 
 @dataclass(frozen=True, slots=True)

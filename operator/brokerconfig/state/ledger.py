@@ -130,6 +130,32 @@ class Cleared(NamedTuple):
     token: str
 
 
+class ContestState(StrEnum):
+    REPAIRING = "repairing"
+    REPAIRED = "repaired"
+    LEFT = "left"
+
+
+class Contest(NamedTuple):
+    """The repairs of one key's drift, as resources/controller/drift.py counts them. Values are digests."""
+
+    state: ContestState
+    declared: str
+    found: str
+    repairs: int
+    repaired_at: int
+    """In seconds since the epoch."""
+    retries: tuple[str, ...]
+    """The retry requests that this count has seen."""
+
+
+def contests_from_json(stored: Mapping[str, Any]) -> dict[str, Contest]:
+    return {
+        key: Contest(ContestState(state), declared, found, repairs, repaired_at, tuple(retries))
+        for key, (state, declared, found, repairs, repaired_at, retries) in stored.items()
+    }
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EmptyVolume:
     """Kept from when a node is seen with an empty volume until the node has joined the cluster."""
@@ -186,6 +212,7 @@ class BrokerEntry:
     """For previews of an external broker: the values that it runs in place of `foreign_keys` or defaults."""
     applied: Mapping[str, Value] = field(default_factory=dict)
     """The wanted live values that the broker was seen to run. A later difference is drift."""
+    contests: Annotated[Mapping[str, Contest], _OMITTED_IF_UNSET] = field(default_factory=dict)
     trials: Annotated[Mapping[str, LiveTrial], _OMITTED_IF_UNSET] = field(default_factory=dict)
     """By key: the live values that this broker tries before the others get them."""
     accepted: Mapping[str, Accepted] = field(default_factory=dict)

@@ -54,7 +54,7 @@ _NOT_STALLED = [
     *_each(["Expired"], "Current", "Healthy"),
     *_each(["AwaitingApproval", "AwaitingWindow"], "Current", "Suspended"),
     *_each(["Suspended"], "InProgress", "Suspended"),
-    *_each(["Drifted"], "InProgress", "Degraded"),
+    *_each(["Drifted", "Contested"], "InProgress", "Degraded"),
     *_each(["Applying", "Restarting", "BrokerUnreachable", "ClusterNotFound"], "InProgress", "Progressing"),
     *_each(["UnderMinIsr"], "InProgress", "Progressing"),
     *_each((reason for reason in Reason if reason.startswith("WaitingFor")), "InProgress", "Progressing"),

@@ -81,7 +81,7 @@ def acl_kind(acls):
         async def read(self, names):
             return dict.fromkeys(acls.intersection(names), True)
 
-        async def plan(self, names, found, entry_of):
+        async def plan(self, names, found, entry_of, now):
             return [self._plan(name, name in found, entry_of) for name in names]
 
         def _is_wanted(self, name):

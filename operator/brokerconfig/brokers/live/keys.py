@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
+from brokerconfig.brokers.live import contests
 from brokerconfig.brokers.live.trials.scheduling import Trials
 from brokerconfig.catalog.values import Value, has_reference
+from brokerconfig.config.desired import Desired
 from brokerconfig.config.layers import is_sensitive, is_volatile
 from brokerconfig.discards.proposals import keeping
 from brokerconfig.engines.live import LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Values
 from brokerconfig.members import differences
 from brokerconfig.members.view import Broker, ClusterView, NeedsUncached, Notice
+from brokerconfig.resources.controller.drift import Action
 from brokerconfig.state.ledger import BrokerEntry, Purpose
 from brokerconfig.wording import some_of
 
@@ -26,9 +30,11 @@ class LiveOutcome:
     """The drift that this pass repairs."""
     reported: frozenset[Slot]
     """The drift that is only reported."""
+    contested: frozenset[Slot]
+    """The drift that is no longer repaired."""
 
 
-def plan_live(trials: Trials, common: Values) -> LiveOutcome:
+def plan_live(trials: Trials, desired: Desired) -> LiveOutcome:
     view, notices = trials.view, list[Notice]()
     on_trial = frozenset(key for _, key in trials.held)
     sent = {broker.name: trials.sent.get(broker.name, {}) for broker in view.brokers}
@@ -36,7 +42,7 @@ def plan_live(trials: Trials, common: Values) -> LiveOutcome:
     goal = LiveGoal(
         catalog=view.cluster.catalog,
         wanted=wanted,
-        common=keeping(on_trial, {}, without_reverted_keys(view, common)),
+        common=keeping(on_trial, {}, without_reverted_keys(view, desired.common)),
         reports=view.seen.reports,
         owned=frozenset(view.ledger.owned) | trials.ended,
         failing={other.name: _pins_to_drop(view, other, wanted[other.name]) for other in view.brokers},
@@ -57,10 +63,11 @@ def plan_live(trials: Trials, common: Values) -> LiveOutcome:
         for slot in _drift(broker, wanted[broker.name], plan)
         if slot not in trials.ended and slot[1] not in sent[broker.name]
     )
-    ignored = frozenset(slot for slot in drifted if view.cluster.ignores_drift(slot[1]))
-    left_alone = drifted if view.cluster.spec.drift.policy == "Report" else ignored
-    if left_alone:
-        plan = view.cluster.engine.live.plan(replace(goal, left_alone=left_alone))
+    contested = contests.contested_slots(view.cluster, desired, view.ledger, view.seen)
+    actions = {slot: contests.on_drift(view.cluster, slot[1], slot in contested) for slot in drifted}
+    view = view.with_entries(contests.count(view, desired, actions, partial(_runs, plan=plan)))
+    if left_alone := frozenset(slot for slot, action in actions.items() if not action.writes):
+        plan = view.cluster.engine.live.plan(replace(goal, left_alone=goal.left_alone | left_alone))
 
     # Only an uncached observation shows whether a broker is still catching up.
     notices += [NeedsUncached()] if plan.needs_all_serving else []
@@ -85,7 +92,11 @@ def plan_live(trials: Trials, common: Values) -> LiveOutcome:
     }
     untried = {slot for slot in trials.held if slot[0] in view.seen.reports}
     plan = replace(plan, pending=plan.pending | held | untried)
-    return LiveOutcome(view, notices, plan, repaired=drifted - left_alone, reported=left_alone - ignored)
+    repaired, reported, left = (
+        frozenset(slot for slot in actions if actions[slot] is action)
+        for action in (Action.REPAIR, Action.REPORT, Action.LEAVE)
+    )
+    return LiveOutcome(view, [*notices, *contests.problems(view, left)], plan, repaired, reported, left)
 
 
 def _with_applied(view: ClusterView, broker: Broker, plan: LivePlan) -> BrokerEntry:

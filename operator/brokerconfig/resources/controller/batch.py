@@ -39,7 +39,7 @@ class Batch:
         """Raises Conflict, and changes nothing, if the ledger has changed since it was loaded."""
         found = dict.fromkeys(names, outage) if outage else await self._read(names)
         changed = [name for name in names if not is_unchanged(name, found.get(name))]
-        results = [Result(plan) for plan in await self.kind.plan(changed, found, self.ledger.entry)]
+        results = [Result(plan) for plan in await self.kind.plan(changed, found, self.ledger.entry, self.now)]
         if not self.suspended:
             await self._claim(results)
         await each((result for result in results if result.plan.finalizers), self._set_finalizers)
@@ -148,7 +148,7 @@ class Batch:
     async def _read_back(self, results: Sequence[AnyResult]) -> None:
         accepted = (result for result in results if result.failures.keys() != result.plan.parts().keys())
         changed = {result.plan.name: result for result in accepted}
-        for plan in await self.kind.plan(changed, await self._read(changed), self.ledger.entry):
+        for plan in await self.kind.plan(changed, await self._read(changed), self.ledger.entry, self.now):
             result = changed[plan.name]
             result.unfinished |= not self._note(plan)
             if result.unfinished:

@@ -169,5 +169,5 @@ class ResourceReconciler:
             await syncer.close()
 
 
-def _inputs(manifest: Manifest) -> tuple[int, str]:
-    return manifest.generation, manifest.discard_annotation
+def _inputs(manifest: Manifest) -> tuple[int, str, str]:
+    return manifest.generation, manifest.discard_annotation, manifest.retry_request

@@ -11,6 +11,7 @@ from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import QueueRules
+from brokerconfig.resources.controller.drift import Difference
 
 
 def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
@@ -70,12 +71,18 @@ class QueueContext:
     """The values that queues inherit by the cluster's spec, whether or not the brokers run them yet."""
     has_booted: bool = True
     """Before the first boot, no broker holds a message."""
+    retry_request: str = ""
+    """The BrokerCluster's."""
 
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "QueueContext":
         rules, spec = cluster.engine.queues, cluster.spec
         catalog = rules.catalog(cluster.catalog.version)
         return cls(rules, catalog, spec.queue_access, spec.drift, spec.suspend, nodes)
+
+    def difference(self, key: str, declared: object, running: object, retry_request: str) -> Difference:
+        """`retry_request` is that of the policy which declares the value."""
+        return Difference(key, declared, running, (self.retry_request, retry_request))
 
     def restart_defaults(self, queue: str) -> Values:
         """Each key that takes a restart, with its value while it is unset."""

@@ -97,6 +97,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             declared_defaults=declared_defaults(cluster),
             has_booted=endpoints.cluster_id is not None,
             discard_annotation=cluster.manifest.discard_annotation,
+            retry_request=cluster.manifest.retry_request,
         )
         if summary := self._registry.broker_plans.get(self._key):
             answering = {target.node.name for target in endpoints.targets}
@@ -128,14 +129,20 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         }
 
     async def plan(
-        self, names: Collection[str], found: Mapping[str, Found], entry_of: Callable[[str], QueueEntry]
+        self,
+        names: Collection[str],
+        found: Mapping[str, Found],
+        entry_of: Callable[[str], QueueEntry],
+        now: datetime,
     ) -> Sequence[QueuePlan]:
         """If a plan needs a loss count, asks the brokers and plans that queue again."""
         plans: dict[str, QueuePlan] = {}
         while names:
             async for name in in_turns(names):
                 entry, answers = entry_of(name), self._answers.get(name, ())
-                plans[name] = plan_queue(self._context, self.claims, name, entry, found.get(name), answers)
+                plans[name] = plan_queue(
+                    self._context, self.claims, name, entry, found.get(name), answers, now
+                )
             names = questions = {name: asked for name in names if (asked := plans[name].question)}
             await self._ask(questions)
         return list(plans.values())

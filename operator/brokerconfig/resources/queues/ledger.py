@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.nodes import Values
-from brokerconfig.state.resource_ledger import OWNER
+from brokerconfig.state.ledger import Contest, contests_from_json
+from brokerconfig.state.resource_ledger import CONTESTS, OWNER
 
 QUEUES = "queues"
 
@@ -42,20 +43,26 @@ class QueueEntry(NamedTuple):
     """None unless the operator is moving the queue's replicas."""
     cleared: Mapping[str, Value] | None = None
     """The discarding keys that a restart may apply, because they were judged harmless or approved."""
+    contests: Mapping[str, Contest] | None = None
 
     @classmethod
     def from_json(cls, stored: Any) -> "QueueEntry":
-        owner, settings, shape, temporary, *cleared = stored
+        owner, settings, shape, temporary, *rest = stored
+        (cleared,) = rest or [None]
+        contests = cleared.pop(CONTESTS, None) if cleared else None
         return cls(
             owner,
             {key: QueueSetting(*map(frozen, fields)) for key, fields in settings.items()},
             None if shape is None else Shape(*shape),
             temporary and {key: TemporaryOverride(*map(frozen, pair)) for key, pair in temporary.items()},
-            *cleared,
+            cleared or None,
+            contests_from_json(contests) if contests else None,
         )
 
     def to_json(self) -> object:
-        return self if self.cleared else self[:-1]  # few queues have that field
+        if self.contests:
+            return (*self[:4], {**(self.cleared or {}), CONTESTS: self.contests})
+        return self[:5] if self.cleared else self[:4]  # few queues have the last fields
 
     def on_new_cluster(self) -> "QueueEntry":
         return QueueEntry(self.owner)

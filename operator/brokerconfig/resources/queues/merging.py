@@ -7,7 +7,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.nodes import Values
-from brokerconfig.resources.controller.drift import Action, on_difference
+from brokerconfig.resources.controller.drift import Action, RepairCounter
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueSetting
 from brokerconfig.resources.queues.policies import Policy
@@ -102,18 +102,24 @@ class SettingsPlan:
 
 
 def plan_settings(
-    context: QueueContext, merged: Merged, recorded: Mapping[str, QueueSetting], own: Values
+    context: QueueContext,
+    merged: Merged,
+    recorded: Mapping[str, QueueSetting],
+    own: Values,
+    counter: RepairCounter,
 ) -> SettingsPlan:
     plan = SettingsPlan(dict(own))
     for key, value in merged.values.items():
         source, before = source_of(merged.sources[key]), recorded.get(key)
         if same(own.get(key), value):
             plan.settings[key] = QueueSetting(source, value, seen=True)
+            counter.matches(key, value)
             continue
         plan.settings[key] = _until_seen(source, value, before, own.get(key))
         was_applied = before is not None and before.seen and same(before.value, value)
-        action = on_difference(context.drift, key, was_applied)
-        if action in (Action.REPAIR, Action.REPORT):
+        difference = context.difference(key, value, own.get(key), merged.sources[key].retry_request)
+        action = counter.judge(context.drift, difference, was_applied)
+        if action.is_drift:
             plan.drifted[key] = action
         if action.writes:
             plan.target[key] = value

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason
@@ -11,7 +12,7 @@ from brokerconfig.engines.discards import Transition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue, QueueChange
 from brokerconfig.resources.claims import choose_owner
-from brokerconfig.resources.controller.drift import Action, on_difference
+from brokerconfig.resources.controller.drift import NEVER, WHOLE, Action, RepairCounter, contested
 from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.queues import discards, starts, tenants
 from brokerconfig.resources.queues.access import Access
@@ -70,6 +71,7 @@ def plan_queue(
     entry: QueueEntry,
     found: Found,
     answers: discards.Answers = (),
+    now: datetime = NEVER,
 ) -> QueuePlan:
     claimants = policy_set.claimants(name)
     owner = choose_owner(claimants, entry.owner)
@@ -98,10 +100,13 @@ def plan_queue(
     elif owner and owner.deleting:
         if owner.deletes and owner.access is Access.FULL:
             plan.change, plan.deletes, plan.in_force = QueueChange(name, delete=True), True, [owner]
-    elif found is None:
-        _plan_creation(context, plan, policy_set)
     else:
-        _plan_update(context, policy_set, plan, found, answers)
+        counter = RepairCounter(plan.entry.contests, now)
+        if found is None:
+            _plan_creation(context, plan, policy_set, counter)
+        else:
+            _plan_update(context, policy_set, plan, found, answers, counter)
+        _take_counts(plan, counter)
 
     if owner and owner.is_tenant:
         plan.at_start = tenants.kept_at_start(context, plan.at_start, plan.entry)
@@ -113,6 +118,12 @@ def plan_queue(
     if owner and owner.deletes and owner in plan.in_force and not (owner.has_finalizer or context.suspended):
         plan.finalizers.append((owner, True))
     return plan
+
+
+def _take_counts(plan: QueuePlan, counter: RepairCounter) -> None:
+    if counter or plan.entry.contests:
+        keys = {*plan.entry.settings, *((WHOLE, *Shape._fields) if plan.owner else ())}
+        plan.entry = plan.entry._replace(contests=counter.contests(keys) or None)
 
 
 def _is_finalizer_void(policy: Policy, owner: Policy | None) -> bool:
@@ -145,12 +156,19 @@ def _merge(context: QueueContext, plan: QueuePlan, owner: Policy | None, replica
     return merged
 
 
-def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet) -> None:
+def _plan_creation(
+    context: QueueContext, plan: QueuePlan, policy_set: PolicySet, counter: RepairCounter
+) -> None:
     owner, existed = plan.owner, plan.entry.shape is not None
     plan.entry = plan.entry._replace(temporary=None) if owner else QueueEntry()
     if owner is None or owner.obstacle:
         return
-    if not on_difference(context.drift, None, was_applied=existed).writes:
+    missing = context.difference(WHOLE, _declaration(owner), None, owner.retry_request)
+    action = counter.judge(context.drift, missing, was_applied=existed)
+    if action is Action.LEAVE:
+        message = contested(f"the queue {plan.name} is deleted", "delete this policy")
+        plan.problems.append((owner, Problem(Reason.CONTESTED, message)))
+    elif not action.writes:
         plan.problems.append((owner, Problem(Reason.DRIFTED, f"someone has deleted the queue {plan.name}")))
     elif objection := context.misfit(owner.values, owner.replicas):
         plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
@@ -168,13 +186,25 @@ def _plan_creation(context: QueueContext, plan: QueuePlan, policy_set: PolicySet
         )
         plan.creates, plan.repairs = True, ["the queue"] if existed else []
         plan.at_start = starts.wanted(context, plan.name, merged.values, settings)
+    if not plan.creates:
+        counter.call_off(WHOLE)
+
+
+def _declaration(owner: Policy) -> object:
+    return owner.partitions, owner.replicas, owner.values
 
 
 def _plan_update(
-    context: QueueContext, policy_set: PolicySet, plan: QueuePlan, queue: Queue, answers: discards.Answers
+    context: QueueContext,
+    policy_set: PolicySet,
+    plan: QueuePlan,
+    queue: Queue,
+    answers: discards.Answers,
+    counter: RepairCounter,
 ) -> None:
     owner = plan.owner
     if owner and not owner.obstacle:
+        counter.matches(WHOLE, _declaration(owner))
         if objection := _misfit(context, owner, queue):
             plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
             owner = replace(owner, faults=[objection])
@@ -197,14 +227,16 @@ def _plan_update(
         plan.entry = plan.entry._replace(temporary=unrecorded)
     own = plan.entry.without_temporary(queue.own)
     state = discards.QueueState(plan.name, own, queue.inherited, plan.entry)
-    wanted = plan_settings(context, merged, plan.entry.settings, own)
+    wanted = plan_settings(context, merged, plan.entry.settings, own, counter)
     review = discards.review(context, policy_set, state, merged, wanted, answers)
     _take_review(plan, review)
+    for key in review.held:
+        counter.call_off(key)
     keys = review.settings
     for key, action in keys.drifted.items():
         _drift(action, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
     plan.unmanaged = sorted(own.keys() - keys.settings.keys())
-    due = _plan_shape(context, plan, owner, queue) if owner and owner in merged.in_force else Shape()
+    due = _plan_shape(context, plan, owner, queue, counter) if owner and owner in merged.in_force else Shape()
 
     target = keys.target
     plan.moving = bool(due.replicas) or (queue.moving and plan.entry.temporary is not None)
@@ -265,7 +297,9 @@ def _misfit(context: QueueContext, owner: Policy, queue: Queue) -> Finding | Non
     return shrinking or context.misfit(owner.values, asked, min(queue.replicas, default=None))
 
 
-def _plan_shape(context: QueueContext, plan: QueuePlan, owner: Policy, queue: Queue) -> Shape:
+def _plan_shape(
+    context: QueueContext, plan: QueuePlan, owner: Policy, queue: Queue, counter: RepairCounter
+) -> Shape:
     """Returns the counts that are to be changed."""
     had = plan.entry.shape or Shape()
     seen, due = [], []
@@ -274,8 +308,13 @@ def _plan_shape(context: QueueContext, plan: QueuePlan, owner: Policy, queue: Qu
         ("replicas", owner.replicas, had.replicas, set(queue.replicas)),
     ):
         differs = wanted is not None and running != {wanted}
-        action = on_difference(context.drift, name, was_applied=differs and before == wanted)
-        if action in (Action.REPAIR, Action.REPORT):
+        action = Action.APPLY
+        if differs:
+            difference = context.difference(name, wanted, sorted(running), owner.retry_request)
+            action = counter.judge(context.drift, difference, was_applied=before == wanted)
+        else:
+            counter.matches(name, wanted)
+        if action.is_drift:
             _drift(action, plan, owner, name, " or ".join(map(str, sorted(running))), str(wanted))
         seen.append(wanted if not differs or not action.writes else None)
         due.append(wanted if differs and action.writes else None)
@@ -284,8 +323,10 @@ def _plan_shape(context: QueueContext, plan: QueuePlan, owner: Policy, queue: Qu
 
 
 def _drift(action: Action, plan: QueuePlan, policy: Policy, what: str, running: str, wanted: str) -> None:
+    fact = f"{what} of {plan.name} is {running}, not {wanted}"
     if action is Action.REPAIR:
         plan.repairs.append(what)
+    elif action is Action.LEAVE:
+        plan.problems.append((policy, Problem(Reason.CONTESTED, contested(fact))))
     else:
-        message = f"{what} of {plan.name} is {running}, not {wanted}"
-        plan.problems.append((policy, Problem(Reason.DRIFTED, message)))
+        plan.problems.append((policy, Problem(Reason.DRIFTED, fact)))

@@ -41,6 +41,7 @@ class Policy(Claim):
     faults: Sequence[Finding] = ()
     warnings: Sequence[Finding] = ()
     discard_annotation: str = ""
+    retry_request: str = ""
     collision_key: str = ""
     paths: Mapping[str, str] = field(default_factory=dict)
     """The field of each key that is not written as spec.config.<key>."""
@@ -118,6 +119,7 @@ def read_policy(
         was_owner=not misnamed and manifest.status.get("owner") == manifest.id,
         deletes=manifest.spec.get("deletionPolicy") == "Delete",
         discard_annotation=manifest.discard_annotation,
+        retry_request=manifest.retry_request,
         collision_key=context.rules.collision_key(manifest.subject),
         is_tenant=is_tenant,
         granted=granted_queues(context.grants, manifest.namespace, labels) if is_tenant else (),

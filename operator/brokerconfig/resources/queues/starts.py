@@ -7,7 +7,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import same
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import queue_key
-from brokerconfig.resources.controller.drift import on_difference
+from brokerconfig.resources.controller.drift import is_left, on_difference
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.policies import Policy
@@ -27,7 +27,13 @@ def while_unread(context: QueueContext, queue: str, owner: Policy, entry: QueueE
     recorded = entry.keys_from(OWNER)
     seen = {key: entry.settings[key].value for key in recorded if entry.settings[key].seen}
     applied = (key for key, value in seen.items() if same(value, owner.values.get(key)))
-    left_alone = {key for key in applied if not on_difference(context.drift, key, was_applied=True).writes}
+    left_alone = {
+        key
+        for key in applied
+        if not on_difference(
+            context.drift, key, was_applied=True, is_contested=is_left(entry.contests, key)
+        ).writes
+    }
     values = wanted(context, queue, owner.values, {*owner.values, *recorded} - left_alone)
     if not context.has_booted and entry.shape is None:
         return values

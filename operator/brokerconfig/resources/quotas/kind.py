@@ -6,6 +6,7 @@ statuses, so this kind takes what is declared from the registry, and reports its
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Event, Problem
@@ -91,12 +92,16 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
         return await self._admin.read()
 
     async def plan(
-        self, names: Collection[str], found: Mapping[str, Found], entry_of: Callable[[str], QuotaEntry]
+        self,
+        names: Collection[str],
+        found: Mapping[str, Found],
+        entry_of: Callable[[str], QuotaEntry],
+        now: datetime,
     ) -> Sequence[QuotaPlan]:
         assert self._declared
         return [
             plan_quotas(
-                name, self._wanted.get(name, {}), self._declared.drift, entry_of(name), found.get(name)
+                name, self._wanted.get(name, {}), self._declared, entry_of(name), found.get(name), now
             )
             for name in names
         ]

@@ -1,19 +1,29 @@
 """The plan for one client's quotas, and the problems that statuses show. Others' quotas are left alone."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from brokerconfig.api.cluster import Drift
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
-from brokerconfig.catalog.values import Value
+from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.resources.claims import Claim
-from brokerconfig.resources.controller.drift import Action, on_difference
+from brokerconfig.resources.controller.drift import (
+    Action,
+    Difference,
+    RepairCounter,
+    contested,
+    is_left,
+    on_difference,
+)
 from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.registry import DeclaredQuotas, QuotaReport
+from brokerconfig.state.ledger import Contest, contests_from_json
+from brokerconfig.state.resource_ledger import CONTESTS
 from brokerconfig.wording import some_of
 
 QUOTAS = "quotas"
@@ -23,13 +33,15 @@ Found = Mapping[str, float] | Problem | None
 class QuotaEntry(NamedTuple):
     applied: Mapping[str, Value | None] = MappingProxyType({})
     """Each key that we set for one client, with its wanted value once the brokers were seen to hold it."""
+    contests: Mapping[str, Contest] = MappingProxyType({})
 
     @classmethod
     def from_json(cls, stored: Any) -> "QuotaEntry":
-        return cls(dict(stored))
+        applied = dict(stored)
+        return cls(applied, contests_from_json(applied.pop(CONTESTS, {})))
 
     def to_json(self) -> object:
-        return self.applied
+        return {**self.applied, CONTESTS: self.contests} if self.contests else self.applied
 
     def must_precede_acting(self, stored: "QuotaEntry") -> bool:
         return any(
@@ -49,21 +61,30 @@ class QuotaPlan(ResourcePlan[Claim]):
     """What the drift rule says about each key that differs."""
 
 
-def plan_quotas(client: str, wanted: Values, drift: Drift, entry: QuotaEntry, found: Found) -> QuotaPlan:
+def plan_quotas(
+    client: str, wanted: Values, declared: DeclaredQuotas, entry: QuotaEntry, found: Found, now: datetime
+) -> QuotaPlan:
     plan = QuotaPlan(name=client, found=found, entry=entry)
     if isinstance(found, Problem):
         return plan
-    applied = {}
+    applied, counter = {}, RepairCounter(entry.contests, now)
     for key in sorted({*wanted, *entry.applied}):
         value, running = wanted.get(key), (found or {}).get(key)
         was_applied = value is not None and value in (running, entry.applied.get(key))
         if value is not None or running is not None:
             applied[key] = value if was_applied else None
-        if running != value:
-            plan.actions[key] = on_difference(drift, key, was_applied)
-            if plan.actions[key].writes:
-                plan.change[key] = value
-    plan.entry = QuotaEntry(applied)
+        if running == value:
+            counter.matches(key, value)
+            continue
+        if running is not None and math.isnan(running):
+            # The brokers disagree, so there is no value to count against.
+            plan.actions[key] = on_difference(declared.drift, key, was_applied, is_left(entry.contests, key))
+        else:
+            difference = Difference(key, value, running, declared.retries.get(client, ()))
+            plan.actions[key] = counter.judge(declared.drift, difference, was_applied)
+        if plan.actions[key].writes:
+            plan.change[key] = value
+    plan.entry = QuotaEntry(applied, counter.contests(wanted))
     return plan
 
 
@@ -82,6 +103,11 @@ def problems_of(
         yield _pending(slots(plan.change), suspended)
     if drifted := slots([key for key, action in plan.actions.items() if action is Action.REPORT]):
         yield Problem(Reason.DRIFTED, f"someone changed {_named(drifted)}", drifted)
+    for key in (key for key, action in plan.actions.items() if action is Action.LEAVE):
+        running = plan.found.get(key) if isinstance(plan.found, Mapping) else None
+        shown = show(int(running) if running is not None and running.is_integer() else running)
+        fact = f"{key} of {plan.name} is {shown}, not {show(wanted[key])}"
+        yield Problem(Reason.CONTESTED, contested(fact), slots([key]))
 
 
 def quota_problems(declared: DeclaredQuotas | None, report: QuotaReport | None) -> list[Problem]:

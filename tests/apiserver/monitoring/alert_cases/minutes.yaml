@@ -216,9 +216,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, broker_cluster: orders, kind: BrokerCluster}
             exp_annotations:
-              summary: Someone changed a declared key, and the drift policy is Report.
+              summary: Someone changed a declared key, and it is contested or the drift policy is Report.
               description: >-
-                shop/orders differs from 1 BrokerCluster. Declare the new value, or put the old one back.
+                shop/orders differs from 1 BrokerCluster.
+                Declare the new value, or stop whoever sets it and put the old one back.
 
   - name: one repair of many keys is no fight
     interval: 1m
