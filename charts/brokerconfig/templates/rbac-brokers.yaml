@@ -37,6 +37,10 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [list]
+  # Tells what Strimzi manages on an external cluster. The rule needs no CRD.
+  - apiGroups: [kafka.strimzi.io]
+    resources: [kafkas, kafkatopics]
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

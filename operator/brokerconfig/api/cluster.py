@@ -103,12 +103,24 @@ class Pool(Model):
     `brokerconfig.dev/template-hash`. A new image then makes a new generation that can be waited for."""
 
 
+class AssumeUnmanaged(Model):
+    queues: list[Annotated[str, Field(max_length=255)]] = Field(default=[], max_length=256)
+    """Globs of the queues that have no object of that operator's, such as a KafkaTopic."""
+    users: list[Annotated[str, Field(max_length=255)]] = Field(default=[], max_length=256)
+    """Globs of the users whose quotas it leaves alone."""
+    brokers: bool = False
+    """No other operator runs the brokers, though their listeners have the names that one gives them."""
+
+
 class External(Model):
     bootstrap: list[Annotated[str, Field(max_length=4096)]] = Field(min_length=1, max_length=64)
     """Where to ask for the brokers, each as HOST:PORT. For RocketMQ, the name servers."""
     cluster_id: str = Field(default="", max_length=255)
     """The id that the cluster must have; for RocketMQ, its name. By default, the id that it had at first
     contact. No other cluster is written to."""
+    assume_unmanaged: AssumeUnmanaged = AssumeUnmanaged()
+    """What may be written although another operator, such as Strimzi, seems to run the cluster. It counts
+    only where that operator's own objects cannot be read."""
 
 
 class Window(Model):

@@ -97,6 +97,8 @@ class PolicyStatus(Status):
     """Keys that do not have their declared value. For a pattern, those that are held on all its queues."""
     matched_queues: int | None = None
     """How many queues the pattern matches."""
+    skipped_queues: int | None = None
+    """How many more it leaves alone, since another operator manages them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
 from brokerconfig.brokers.bootstrap import bootstrapping, mismatches
-from brokerconfig.brokers.live import contests
+from brokerconfig.brokers.live import contests, limits
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.config import validation
@@ -154,6 +154,9 @@ def _changes_by_broker(
             if cluster.is_external:
                 # Only live keys change here: those that are declared, and those of ours that fall back.
                 ours = {key for scope, key in ledger.owned if scope in (name, ALL_BROKERS)}
+                ours -= {
+                    key for broker, key in limits.out_of_reach(ledger.owned, seen.reports) if broker == name
+                }
                 target = {**keeping(ours, started, running), **wanted.live}
         if report:
             target = {**target, **_set_by_others(cluster.catalog, wanted, report, ledger)}
@@ -180,8 +183,8 @@ def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Value
 
 def _unlimited(cluster: Cluster, wanted: Wanted) -> Values:
     """The retention that a broker starts with while the earlier retention of its volume is unknown."""
-    limits, roles = cluster.engine.retention.unlimited, cluster.engine.roles
-    return {key: value for key, value in limits.items() if not roles.turns_away(wanted.node, key, value)}
+    unlimited, roles = cluster.engine.retention.unlimited, cluster.engine.roles
+    return {key: value for key, value in unlimited.items() if not roles.turns_away(wanted.node, key, value)}
 
 
 def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Ledger) -> Values:

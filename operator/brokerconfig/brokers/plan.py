@@ -166,6 +166,7 @@ def _plan(
         unchanged = _unchanged_plan(cluster, stored, lacking or [_invalid(desired.faults)])
         return replace(unchanged, desired=desired)
 
+    seen = limits.with_reservations(cluster, seen)
     possible, unsupported = limits.within_limits(cluster.catalog, desired, seen.reports)
     review = discards.review(cluster, possible, ledger_sync.sync(cluster, desired, ledger), seen)
     view, unknown = _view(cluster, review, seen), desired.brokers.keys() - ledger.brokers.keys()

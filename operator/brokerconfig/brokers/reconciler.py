@@ -17,6 +17,7 @@ from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
 from brokerconfig.brokers.observe.endpoints import endpoints
 from brokerconfig.brokers.observe.losses import LossCache
 from brokerconfig.brokers.observe.observing import observe
+from brokerconfig.brokers.observe.other_operators import OtherOperatorLookup
 from brokerconfig.brokers.observe.reachability import check_reachability
 from brokerconfig.brokers.observe.snapshots import Snapshot, SnapshotReader
 from brokerconfig.brokers.observe.targets import targets
@@ -49,6 +50,7 @@ class _Memory:
     admin: Admin
     dns: TtlWatch
     since: datetime
+    other_operator: OtherOperatorLookup
     pace: Pace = field(default_factory=Pace)
     losses: LossCache = field(default_factory=LossCache)
     uncached: bool = False
@@ -64,6 +66,7 @@ class ClusterReconciler:
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
     connect: Callable[[Engine], Admin] = lambda engine: engine.admin()
     ask_dns: AskDns | None = None
+    watch_namespaces: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self._reporter = Reporter(self.client, self.cache)
@@ -119,6 +122,7 @@ class ClusterReconciler:
         asked = targets(observed, snapshot, workloads.allowed_hosts, self.platforms.grants(key.namespace))
         seen = await observe(workloads, memory.admin, observed, snapshot, asked, self.clock(), reader.fresh)
         seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
+        seen = await memory.other_operator.add_to(observed, seen)
         answering = [target for target in asked if target.node.name in seen.reports]
         if answering and seen.reports[answering[0].node.name].lookup_ttl is not None:
             dns_ttl = await memory.dns.read(answering[0].node.fqdn, ledger.dns_ttl, seen.now)
@@ -198,5 +202,6 @@ class ClusterReconciler:
             await self.release(key)
         if key not in self._memories:
             admin = self.connect(engine)
-            self._memories[key] = _Memory(engine.name, admin, TtlWatch(self.ask_dns), self.clock())
+            lookup = OtherOperatorLookup(self.client, self.watch_namespaces)
+            self._memories[key] = _Memory(engine.name, admin, TtlWatch(self.ask_dns), self.clock(), lookup)
         return self._memories[key]

@@ -20,6 +20,7 @@ from brokerconfig.engines.discovery import Attaching, Discovery, Seeds
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Health, LogReading, Report, UnreachableError, Unreached
+from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
 from brokerconfig.engines.startup import start_script
 from brokerconfig.engines.targets import Target
@@ -169,6 +170,7 @@ class Engine(Protocol):
     queues: QueueRules
     reloads: Reloads | None = None
     attaching: Attaching | None = None
+    other_operator: OtherOperator | None = None
     mechanisms: tuple[str, ...] = ("PLAIN",)
     """The values of `admin.auth.mechanism` that it honours."""
     admin_has_tls: bool = True

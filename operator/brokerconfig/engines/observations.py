@@ -36,6 +36,8 @@ class Feature(enum.StrEnum):
 
     BROKER_KEYS = "broker keys"
     LOG_LEVELS = "log levels"
+    USER_QUOTAS = "user quotas"
+    QUEUES = "queues"
 
 
 @dataclass(frozen=True, slots=True)

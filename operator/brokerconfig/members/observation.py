@@ -10,6 +10,7 @@ from brokerconfig.api.secrets import Secrets
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Health, LogReading, Report
+from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.volumes import Volume
 from brokerconfig.platforms.topology import Pod, Topology
 
@@ -47,6 +48,8 @@ class Observation:
     """For how many seconds the cluster's DNS lets an answer be cached, if it has said."""
     forbidden: Sequence[Problem] = ()
     """The external brokers that the operator may not dial."""
+    reservations: Reservations | Problem | None = None
+    """What another operator keeps for itself on an external cluster, or why that is not known yet."""
     uncached: bool = False
     """Nothing came from a cache, and the replicas were checked. Every restart decision needs this."""
     is_dry_run: bool = False

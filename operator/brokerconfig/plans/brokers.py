@@ -167,7 +167,11 @@ class _Edit:
         """Also the edits that change nothing, because the earlier value never ran."""
         catalog = self.specs.cluster.catalog
         runs = as_running(catalog, self.earlier, self.brokers.ledger).brokers
-        refused = (found.slots or () for found in self.planned.problems if found.reason is Reason.REJECTED)
+        refused = (
+            found.slots or ()
+            for found in self.planned.problems
+            if found.reason in (Reason.REJECTED, Reason.UNSUPPORTED)
+        )
         not_live = self.planned.pending_restarts.union(*refused)
         for pod, name in (slot for slot in self.slots if slot not in not_live):
             is_live, key = mode_of(catalog, name) is Mode.LIVE, catalog.find(name)

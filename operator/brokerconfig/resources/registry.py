@@ -11,6 +11,7 @@ from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
 from brokerconfig.config.layers import Level
 from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.targets import Target
 from brokerconfig.kube.cache import ClusterKey
 
@@ -29,6 +30,7 @@ class Endpoints:
     """All the nodes that should exist."""
     outage: Problem | None = None
     """Why an external cluster is not to be dialled now."""
+    reservations: Reservations | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +99,7 @@ class ClusterRegistry:
                 found.inherited,
                 found.nodes,
                 found.outage,
+                found.reservations,
             ),
         )
         self.broker_plans = Shared[BrokerPlanSummary](wake_kinds)

@@ -52,7 +52,14 @@ class Operator:
         self._status_metrics = StatusMetrics(self._shards.owns)
         self._reviewer = Reviewer(client, self._cache, platforms)
         registry = ClusterRegistry(self._brokers_changed, lambda key: self._cluster_work.add(key))
-        self._clusters = ClusterReconciler(client, self._cache, platforms, registry, ask_dns=ask_dns)
+        self._clusters = ClusterReconciler(
+            client,
+            self._cache,
+            platforms,
+            registry,
+            ask_dns=ask_dns,
+            watch_namespaces=settings.watch_namespaces,
+        )
         self._cluster_work: WorkQueue[ClusterKey] = self._work_queue("brokers", self._clusters)
         self._kinds = {
             name: ResourceReconciler(client, self._cache, registry, kind) for name, kind in _KINDS.items()

@@ -10,7 +10,7 @@ from brokerconfig.state.ledger import FORMAT, unpack
 OWNER = ""
 """As the source of a key or a change: the resource's owner, and not another object that reaches it."""
 CONTESTS = ""
-"""The key for an entry's contests, in one of its mappings by key. An earlier release can then still read it."""
+"""The key for an entry's contests, inside one of its mappings, so that an earlier release can read it."""
 
 _JSON = json.JSONEncoder(separators=(",", ":"), default=dict, check_circular=False)
 

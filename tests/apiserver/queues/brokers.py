@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import subprocess
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kafka.protocol.admin import (
@@ -46,13 +46,14 @@ def running_brokers(
     heap: str = "192m",
     config: str = "",
     jars: Sequence[Path] = (),
+    edit: Callable[[str], str] = str,
 ) -> Iterator[list[int]]:
-    """Yields their ports. The first is also the controller."""
+    """Yields their ports. The first is also the controller. `edit` rewrites each one's file."""
     controller, *ports = free_ports(len(racks) + 1)
     with contextlib.ExitStack() as stack:
         for id, (port, rack) in enumerate(zip(ports, racks, strict=True)):
             file = directory / f"{id}.properties"
-            file.write_text(_properties(directory / f"data-{id}", id, port, controller, rack) + config)
+            file.write_text(edit(_properties(directory / f"data-{id}", id, port, controller, rack) + config))
             if id:
                 _format_empty(directory / f"data-{id}", id)
             else:
@@ -129,6 +130,9 @@ class Outsider:
 
     async def broker_keys(self, id: int) -> dict[str, str]:
         return await self._own(self._connections[id], BROKER, str(id), source=2)
+
+    async def default_keys(self) -> dict[str, str]:
+        return await self._own(self._connections[0], BROKER, "", source=3)
 
     async def started_with(self, id: int) -> dict[str, str]:
         return await self._own(self._connections[id], BROKER, str(id), source=4)

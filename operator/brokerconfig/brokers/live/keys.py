@@ -6,7 +6,7 @@ from functools import partial
 
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
-from brokerconfig.brokers.live import contests
+from brokerconfig.brokers.live import contests, limits
 from brokerconfig.brokers.live.trials.scheduling import Trials
 from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.config.desired import Desired
@@ -45,6 +45,7 @@ def plan_live(trials: Trials, desired: Desired) -> LiveOutcome:
         common=keeping(on_trial, {}, without_reverted_keys(view, desired.common)),
         reports=view.seen.reports,
         owned=frozenset(view.ledger.owned) | trials.ended,
+        left_alone=limits.out_of_reach(view.ledger.owned, view.seen.reports),
         failing={other.name: _pins_to_drop(view, other, wanted[other.name]) for other in view.brokers},
         awaiting_restart={
             other.name: frozenset(differences.from_record(view, other, other.running_marker))

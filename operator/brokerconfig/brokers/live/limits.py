@@ -1,16 +1,40 @@
 """Keys that an external cluster does not let us set. They stall what declares them, and nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from brokerconfig.api.problems import Problem, Slot, keys_on_brokers
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import same
+from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
 from brokerconfig.config.layers import is_volatile
 from brokerconfig.discards.proposals import keeping
 from brokerconfig.engines.observations import Feature, Report
+from brokerconfig.members.observation import Observation
+
+
+def with_reservations(cluster: Cluster, seen: Observation) -> Observation:
+    """Adds to each report what another operator would overwrite."""
+    other, external, found = cluster.engine.other_operator, cluster.spec.external, seen.reservations
+    if other is None or external is None:
+        return seen
+    if found is None or isinstance(found, Problem):
+        # Without that operator's objects, as in a preview, the brokers' own word must do.
+        found = other.reservations(seen.reports.values(), (), external.assume_unmanaged)
+    if found is None:
+        return seen
+    reports = {
+        name: replace(own, limits={**own.limits, **found.limits}) for name, own in seen.reports.items()
+    }
+    return replace(seen, reports=reports)
+
+
+def out_of_reach(owned: Iterable[Slot], reports: Mapping[str, Report]) -> frozenset[Slot]:
+    """Where the keys that we once set cannot be removed either."""
+    limited = [name for name, report in reports.items() if Feature.BROKER_KEYS in report.limits]
+    return frozenset((name, key) for _, key in owned for name in limited)
 
 
 def within_limits(

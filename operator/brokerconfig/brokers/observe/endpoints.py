@@ -33,4 +33,8 @@ def endpoints(cluster: Cluster, ledger: Ledger, answering: Sequence[Target], see
     # Nothing is written before the id is in the ledger. A suspended cluster stores none, and is only read.
     if seen.topology.cluster_id != ledger.cluster_id and not cluster.spec.suspend:
         causes.append(_UNRECORDED)
+    if isinstance(seen.reservations, Problem):
+        causes.append(seen.reservations)
+    else:
+        found = replace(found, reservations=seen.reservations)
     return replace(found, targets=(), outage=replace(causes[0], slots=None)) if causes else found

@@ -33,7 +33,9 @@ from brokerconfig.engines.kafka import (
 from brokerconfig.engines.kafka.config import addresses, catalogs, listener_rules, rules, secrets, traits
 from brokerconfig.engines.kafka.live.limits import check_live
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
+from brokerconfig.engines.kafka.strimzi import Strimzi
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
+from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
 
 
@@ -62,6 +64,7 @@ class Kafka(Engine):
         addresses.BROKER_PORT, member_named, ("0", "1", "2"), read_client_config=_read_client_config
     )
     mechanisms = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
+    other_operator: OtherOperator | None = Strimzi()
     rack_key = "broker.rack"
 
     catalog = staticmethod(catalogs.broker_catalog)

@@ -25,6 +25,9 @@ class ProblemIndex:
         if problems:
             self._objects[name] = tuple(problems)
 
+    def reached_by(self, id: str) -> Collection[str]:
+        return self._by_object.get(id, {}).keys()
+
     def count(self, id: str) -> int:
         return len(self._by_object.get(id, ()))
 

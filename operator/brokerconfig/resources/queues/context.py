@@ -10,6 +10,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
 from brokerconfig.engines.nodes import Node, Values
+from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.resources.controller.drift import Difference
 
@@ -73,6 +74,10 @@ class QueueContext:
     """Before the first boot, no broker holds a message."""
     retry_request: str = ""
     """The BrokerCluster's."""
+    reservations: Reservations | None = None
+    """Set if another operator runs the cluster."""
+    assumed_unmanaged: Sequence[str] = ()
+    """The globs of the queues that may be changed while that operator's objects cannot be read."""
 
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "QueueContext":

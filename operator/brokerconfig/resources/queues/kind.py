@@ -25,7 +25,7 @@ from brokerconfig.resources.controller.problem_index import ProblemIndex
 from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
 from brokerconfig.resources.controller.sharing import in_turns
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
-from brokerconfig.resources.queues import statuses
+from brokerconfig.resources.queues import reserved, statuses
 from brokerconfig.resources.queues.access import Labels, access_of
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
@@ -34,6 +34,7 @@ from brokerconfig.resources.queues.policies import Policy, read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.statuses import events_of, problems_of
 from brokerconfig.resources.registry import ClusterRegistry, Endpoints
+from brokerconfig.resources.reserved_queues import ReservedQueues
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,10 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         self._answers: dict[str, list[tuple[Transition, Answer]]] = {}
         """What the brokers have said in this batch about each queue's losses."""
         self._matched = ProblemIndex()
+        self._skipped = ProblemIndex()
+        self._reserved = ReservedQueues(client)
+        self._has_read_reserved = False
+        """In this batch."""
         self._left_behind = ProblemIndex()
         self._unlisted: Problem | None = None
         self._restart_keys: dict[str, Values] = {}
@@ -98,6 +103,8 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             has_booted=endpoints.cluster_id is not None,
             discard_annotation=cluster.manifest.discard_annotation,
             retry_request=cluster.manifest.retry_request,
+            reservations=endpoints.reservations,
+            assumed_unmanaged=cluster.spec.external.assume_unmanaged.queues if cluster.spec.external else (),
         )
         if summary := self._registry.broker_plans.get(self._key):
             answering = {target.node.name for target in endpoints.targets}
@@ -105,7 +112,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             context = replace(context, inherited=summary.inherited, silent=silent, holds=summary.problems)
         elif endpoints.targets and context.rules.restart_keys:
             return None
-        self._context, self._answers = context, {}
+        self._context, self._answers, self._has_read_reserved = context, {}, False
         self._admin.expect(context.nodes)
         return context
 
@@ -118,15 +125,30 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
                 matched = [name async for name in in_turns(existing) if self.claims.patterns_for(name)]
             except UnreachableError as error:
                 self._unlisted = Problem(Reason.BROKER_UNREACHABLE, str(error))
-        return [*matched, *self._matched.names]
+        # After the names: the other operator's object is older than a queue that it has created.
+        if not outage:
+            await self._read_reserved()
+        return [*matched, *self._matched.names, *self._skipped.names]
 
     async def read(self, names: Collection[str]) -> Mapping[str, Found]:
         legal = [name for name in names if not self._context.rules.check_name(name)]
         answers = await self._admin.read(legal, self._context.catalog) if legal else {}
-        return {
+        found = {
             name: _problem(name, answer) if isinstance(answer, OperationError) else answer
             for name, answer in answers.items()
         }
+        return self._marked(names, found)
+
+    async def _read_reserved(self) -> None:
+        if self._context.reservations and not self._has_read_reserved:
+            await self._reserved.refresh(self._context.reservations)
+            self._has_read_reserved = True
+
+    def _marked(self, names: Collection[str], found: Mapping[str, Found]) -> Mapping[str, Found]:
+        if (reservations := self._context.reservations) is None:
+            return found
+        claimants = self._reserved.claimants
+        return {name: reserved.marked(reservations, claimants, name, found.get(name)) for name in names}
 
     async def plan(
         self,
@@ -135,6 +157,33 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         entry_of: Callable[[str], QueueEntry],
         now: datetime,
     ) -> Sequence[QueuePlan]:
+        """Beside another operator, no change rests on a list of its objects from an earlier batch."""
+        if self._context.reservations is None:
+            return list((await self._plan(names, found, entry_of, now)).values())
+        plans = await self._plan(names, self._marked(names, found), entry_of, now)
+        if not self._has_read_reserved and any(
+            plan.change or self._is_edited(plan) for plan in plans.values()
+        ):
+            await self._read_reserved()
+            plans = await self._plan(names, self._marked(names, found), entry_of, now)
+        changing = (name for name, plan in plans.items() if plan.change)
+        obstacles = {
+            name: why
+            for name in changing
+            if (why := reserved.obstacle(self._context, name, self._reserved.doubt))
+        }
+        return list((plans | await self._plan(obstacles, obstacles, entry_of, now)).values())
+
+    def _is_edited(self, plan: QueuePlan) -> bool:
+        return not all(map(is_observed, filter(None, map(self.current, plan.claimants))))
+
+    async def _plan(
+        self,
+        names: Collection[str],
+        found: Mapping[str, Found],
+        entry_of: Callable[[str], QueueEntry],
+        now: datetime,
+    ) -> dict[str, QueuePlan]:
         """If a plan needs a loss count, asks the brokers and plans that queue again."""
         plans: dict[str, QueuePlan] = {}
         while names:
@@ -145,7 +194,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
                 )
             names = questions = {name: asked for name in names if (asked := plans[name].question)}
             await self._ask(questions)
-        return list(plans.values())
+        return plans
 
     async def _ask(self, questions: Mapping[str, Transition]) -> None:
         losses: Mapping[str, Loss | OperationError]
@@ -190,12 +239,15 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             self._restart_keys[plan.name] = plan.at_start
         else:
             self._restart_keys.pop(plan.name, None)
-        if plan.left_behind or not isinstance(plan.found, Problem):
+        is_reserved = isinstance(plan.found, reserved.Reserved)
+        if plan.left_behind or is_reserved or not isinstance(plan.found, Problem):
             left: dict[str, list[Problem]] = {}
             for id, held in plan.left_behind:
                 left.setdefault(id, []).append(held)
             self._left_behind.record(plan.name, left)
-        patterns = plan.patterns if plan.found else ()
+        skipping = plan.patterns if isinstance(plan.found, reserved.Reserved) and plan.found.found else ()
+        self._skipped.record(plan.name, {pattern.id: () for pattern in skipping})
+        patterns = plan.patterns if plan.found and not is_reserved else ()
         problems = {pattern.id: problems_of(pattern, plan, failures, suspended) for pattern in patterns}
         self._matched.record(plan.name, problems)
         if plan.moving and not suspended:
@@ -225,8 +277,8 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             else:
                 problems = [Problem(Reason.APPLYING, "going through the queues that it matches")]
             if not statuses.stands_while_unreachable(manifest, problems):
-                matched = self._matched.count(pattern.id)
-                yield manifest, statuses.pattern_status(manifest, problems, matched, now)
+                matched, skipped = self._matched.count(pattern.id), self._skipped.reached_by(pattern.id)
+                yield manifest, statuses.pattern_status(manifest, problems, matched, now, skipped)
 
     def publish(self, progress: Progress) -> None:
         self._registry.queue_problems.set(self._key, holds.merged(self._left_behind.of(CLUSTER)) or None)

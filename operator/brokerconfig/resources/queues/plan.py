@@ -21,6 +21,7 @@ from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape
 from brokerconfig.resources.queues.merging import Merged, merge, plan_settings, source_of
 from brokerconfig.resources.queues.policies import Policy, not_permitted
 from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.reserved import Reserved
 from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import some_of
 
@@ -86,6 +87,8 @@ def plan_queue(
         claimants=claimants,
         patterns=patterns,
     )
+    if isinstance(found, Reserved):
+        return _leave_to_other_operator(plan, found, entry)
     for claimant in claimants:
         if claimant.has_finalizer and _is_finalizer_void(claimant, owner):
             plan.finalizers.append((claimant, False))
@@ -117,6 +120,18 @@ def plan_queue(
         plan.problems += ((policy, unseen) for policy in plan.in_force)
     if owner and owner.deletes and owner in plan.in_force and not (owner.has_finalizer or context.suspended):
         plan.finalizers.append((owner, True))
+    return plan
+
+
+def _leave_to_other_operator(plan: QueuePlan, conflict: Reserved, stored: QueueEntry) -> QueuePlan:
+    """Forgets the keys that we set, so that none falls back after a handover. No policy keeps a finalizer."""
+    # An earlier owner is the first in line once the queue is handed back.
+    plan.entry = QueueEntry(stored.owner if plan.owner and plan.owner.id == stored.owner else "")
+    plan.owner, plan.handover_events = None, ()
+    plan.finalizers = [(claimant, False) for claimant in plan.claimants if claimant.has_finalizer]
+    plan.problems = [
+        (claimant, claimant.obstacle or conflict) for claimant in plan.claimants if not claimant.deleting
+    ]
     return plan
 
 

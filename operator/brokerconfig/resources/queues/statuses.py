@@ -1,6 +1,6 @@
 """What a plan means for each QueuePolicy: its status, its problems and its Events."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from brokerconfig.api.conditions import conditions, is_applied
@@ -45,14 +45,21 @@ def named_status(
 
 
 def pattern_status(
-    manifest: PolicyManifest, problems: Sequence[Problem], matched: int | None, now: datetime
+    manifest: PolicyManifest,
+    problems: Sequence[Problem],
+    matched: int | None,
+    now: datetime,
+    skipped: Collection[str] = (),
 ) -> PolicyStatus:
     applied = f"applied to {counted(matched or 0, 'queue')}"
+    if skipped:
+        applied += f"; skips {len(skipped)} that another operator manages: {some_of(sorted(skipped))}"
     return PolicyStatus(
         observed_generation=manifest.generation,
         conditions=conditions(manifest, _abridged(problems), now, applied=applied),
         queue=manifest.subject,
         matched_queues=matched,
+        skipped_queues=len(skipped) or None,
         pending_keys=list(_held_everywhere(problems, matched)) or None,
         discard=discard_status(problems),
     )

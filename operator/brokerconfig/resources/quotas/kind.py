@@ -14,8 +14,9 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value, show
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.discards.proposals import CLUSTER
-from brokerconfig.engines.clients import QuotaAdmin, QuotaChange
+from brokerconfig.engines.clients import QuotaAdmin, QuotaChange, QuotaEntity
 from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError
@@ -25,7 +26,15 @@ from brokerconfig.resources.controller.drift import Action
 from brokerconfig.resources.controller.problem_index import ProblemIndex
 from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
-from brokerconfig.resources.quotas.plan import QUOTAS, Found, QuotaEntry, QuotaPlan, plan_quotas, problems_of
+from brokerconfig.resources.quotas.plan import (
+    QUOTAS,
+    Found,
+    QuotaEntry,
+    QuotaPlan,
+    leave_to_other_operator,
+    plan_quotas,
+    problems_of,
+)
 from brokerconfig.resources.registry import ClusterRegistry, DeclaredQuotas, Endpoints, QuotaReport
 from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.state.store import ResourceLedger, load_ledger, store_ledger
@@ -45,6 +54,7 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
         self._registry = registry
         self._key = key
         self._declared: DeclaredQuotas | None = None
+        self._reservations: Reservations | None = None
         self._wanted: dict[str, dict[str, Value]] = {}
         self._problems = ProblemIndex()
         self._has_migrated = False
@@ -62,7 +72,7 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
             self._admin = admin
         return admin
 
-    async def configure(self, cluster: Cluster, endpoints: Endpoints) -> DeclaredQuotas | None:
+    async def configure(self, cluster: Cluster, endpoints: Endpoints) -> object:
         declared = self._registry.declared_quotas.get(self._key)
         if declared is None or declared.suspended != cluster.spec.suspend:
             return None
@@ -83,7 +93,8 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
             self._declared, self._wanted = declared, {}
             for (client, key), value in declared.values.items():
                 self._wanted.setdefault(client, {})[key] = value
-        return declared
+        self._reservations = endpoints.reservations
+        return declared, endpoints.reservations
 
     async def discover(self, outage: Problem | None) -> Iterable[str]:
         return [*self._wanted, *self._problems.names]
@@ -98,13 +109,13 @@ class QuotaKind(ResourceKind[Manifest, Claim, QuotaPlan]):
         entry_of: Callable[[str], QuotaEntry],
         now: datetime,
     ) -> Sequence[QuotaPlan]:
+        return [self._plan(name, found.get(name), entry_of(name), now) for name in names]
+
+    def _plan(self, client: str, found: Found, entry: QuotaEntry, now: datetime) -> QuotaPlan:
         assert self._declared
-        return [
-            plan_quotas(
-                name, self._wanted.get(name, {}), self._declared, entry_of(name), found.get(name), now
-            )
-            for name in names
-        ]
+        if self._reservations and (why := self._reservations.quota(QuotaEntity.parse(client))):
+            return leave_to_other_operator(client, found, why)
+        return plan_quotas(client, self._wanted.get(client, {}), self._declared, entry, found, now)
 
     async def apply(self, changes: Mapping[str, QuotaChange]) -> Mapping[str, Problem]:
         return {

@@ -59,6 +59,13 @@ class QuotaPlan(ResourcePlan[Claim]):
     change: dict[str, Value | None] = field(default_factory=dict)
     actions: dict[str, Action] = field(default_factory=dict)
     """What the drift rule says about each key that differs."""
+    reserved: str = ""
+    """Why the client's quotas are another operator's."""
+
+
+def leave_to_other_operator(client: str, found: Found, why: str) -> QuotaPlan:
+    """Forgets the quotas that we set, so that we never remove what that operator puts in their place."""
+    return QuotaPlan(name=client, found=found, entry=QuotaEntry(), reserved=why)
 
 
 def plan_quotas(
@@ -94,8 +101,12 @@ def problems_of(
     def slots(keys: Collection[str]) -> frozenset[Slot]:
         return frozenset((plan.name, key) for key in keys)
 
+    running = plan.found if isinstance(plan.found, Mapping) else {}
     if isinstance(plan.found, Problem) and (unread := slots({*wanted, *plan.entry.applied})):
         yield Problem(plan.found.reason, f"quotas cannot be read: {plan.found.message}", unread)
+    elif plan.reserved and (unmet := slots([key for key in wanted if running.get(key) != wanted[key]])):
+        message = f"{_named(unmet)} cannot be set: {plan.reserved}"
+        yield Problem(Reason.UNSUPPORTED, message, unmet, contained=True)
     if failure:
         # One for each key, because a refusal stalls only its override unless the key is being removed.
         yield from (Problem(failure.reason, failure.message, slots([key])) for key in plan.change)
@@ -104,8 +115,8 @@ def problems_of(
     if drifted := slots([key for key, action in plan.actions.items() if action is Action.REPORT]):
         yield Problem(Reason.DRIFTED, f"someone changed {_named(drifted)}", drifted)
     for key in (key for key, action in plan.actions.items() if action is Action.LEAVE):
-        running = plan.found.get(key) if isinstance(plan.found, Mapping) else None
-        shown = show(int(running) if running is not None and running.is_integer() else running)
+        value = running.get(key)
+        shown = show(int(value) if value is not None and value.is_integer() else value)
         fact = f"{key} of {plan.name} is {shown}, not {show(wanted[key])}"
         yield Problem(Reason.CONTESTED, contested(fact), slots([key]))
 

@@ -22,9 +22,9 @@ from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.kafka.config.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
 from brokerconfig.engines.kafka.config.listener_rules import INTER_BROKER_NAME, LISTENERS, PROTOCOL_MAP
 from brokerconfig.engines.kafka.importing import guards, server_properties
+from brokerconfig.engines.kafka.strimzi import CLUSTER_LABEL, GROUP, MANAGED
 from brokerconfig.wording import counted, some_of
 
-_GROUP = "kafka.strimzi.io/"
 _KINDS = ("Kafka", "KafkaNodePool", "KafkaTopic", "KafkaUser")
 _MANIFEST = re.compile(r"""\A\s*+\{|^[- "']*+apiVersion["']? *:""", re.MULTILINE)
 _WORKLOAD = "belongs to the workload, which the operator does not own; set it in the StatefulSet or its chart"
@@ -49,6 +49,10 @@ _STRIMZIS_OWN = re.compile(
 )
 _NEW_CLUSTER = (
     "Strimzi runs no StatefulSets, so its pods cannot be adopted: these resources are for a new cluster"
+)
+_HANDOVER = (
+    f'deleting or pruning a KafkaTopic deletes its topic; first annotate it with {MANAGED}="false", and wait '
+    "until it has the condition Unmanaged"
 )
 _QUOTAS = {
     "producerByteRate": "producer_byte_rate",
@@ -140,7 +144,7 @@ class _Resource:
     @property
     def cluster(self) -> str:
         labels = self.get("metadata.labels", Mapping) or {}
-        return self.name if self.kind == "Kafka" else str(labels.get("strimzi.io/cluster") or "")
+        return self.name if self.kind == "Kafka" else str(labels.get(CLUSTER_LABEL) or "")
 
 
 def is_manifest(source: ImportSource) -> bool:
@@ -161,6 +165,8 @@ def read(sources: Sequence[ImportSource], name: str) -> Found:
         raise CannotImportError(message, by_kind["KafkaNodePool"][0].place)
     for topic in by_kind["KafkaTopic"]:
         _add_topic(found, topic)
+    if found.queues:
+        found.notes.append(_HANDOVER)
     for user in by_kind["KafkaUser"]:
         _add_quotas(found, user)
     return found
@@ -172,7 +178,7 @@ def _resources(sources: Sequence[ImportSource], found: Found) -> Iterator[_Resou
         for document in source.documents():
             items = document.get("items") if isinstance(document, Mapping) else None
             for body in items if isinstance(items, list) else [document]:
-                is_strimzi = isinstance(body, Mapping) and str(body.get("apiVersion")).startswith(_GROUP)
+                is_strimzi = isinstance(body, Mapping) and str(body.get("apiVersion")).startswith(f"{GROUP}/")
                 if is_strimzi and body.get("kind") in _KINDS:
                     ours += 1
                     resource = _Resource(body, Place(source.name, getattr(body, "line", None)))
@@ -332,6 +338,12 @@ def _tiered_storage(kafka: _Resource, listener: str) -> Iterator[ImportedKey]:
 
 
 def _add_topic(found: Found, topic: _Resource) -> None:
+    # Strimzi refuses a change of the name, and keeps the earlier one in the status.
+    name = str(topic.get("status.topicName") or topic.get("spec.topicName") or topic.name)
+    if topic.get("metadata.deletionTimestamp"):
+        reason = "its KafkaTopic is being deleted, and a policy would create the topic again"
+        found.others.append(ImportedKey(f"queue {name}", None, topic.place).reject(reason))
+        return
     fields = [
         replace(topic.entry(f"spec.{name}"), key=name, name=name)
         for name in ("partitions", "replicas")
@@ -340,7 +352,6 @@ def _add_topic(found: Found, topic: _Resource) -> None:
     for entry in fields:
         if isinstance(entry.raw, str) and re.fullmatch(r"[0-9]{1,10}", entry.raw):
             entry.raw = int(entry.raw)
-    name = str(topic.get("spec.topicName") or topic.name)
     found.queues.append(FoundQueue(name, topic.place, topic.entries("spec.config"), fields, topic.name))
     for entry in topic.rest("spec", "topicName", "partitions", "replicas", "config"):
         found.others.append(entry.reject("is not a field of a KafkaTopic"))
