@@ -45,7 +45,7 @@ async def test_each_value_is_repaired_three_times_and_again_after_a_retry(attach
     async def until_repaired():
         async with asyncio.timeout(60):
             while await running() != ("70000", True, "20000", 1024):
-                await asyncio.sleep(0.05)
+                pass
         for resource in CONTESTED:
             attached.until("Applied", resource)
 
@@ -83,4 +83,4 @@ async def test_each_value_is_repaired_three_times_and_again_after_a_retry(attach
         attached.kubectl("delete", "brokeroverride/key", "brokeroverride/quota")
         async with asyncio.timeout(60):
             while await quota() or BACKOFF in await kafka.broker_keys(1):
-                await asyncio.sleep(0.05)
+                pass
