@@ -270,6 +270,9 @@ spec:
               matchedQueues:
                 type: integer
                 description: How many queues the pattern matches.
+              skippedQueues:
+                type: integer
+                description: How many more it leaves alone, since another operator manages them.
             type: object
             description: What the operator has seen.
             default:

@@ -47,7 +47,7 @@ async def test_a_broker_key_is_repaired_three_times_and_again_after_a_retry(worl
     assert f" is {theirs}, {WAY_OUT}" in world.message()
     assert world.brokers()[1] == "Drifted"
     assert len(world.events("Contested")) == 1
-    assert await world.stays_quiet(3700)
+    assert await world.stays_quiet()
 
     world.retry()
     await world.until("Applied")

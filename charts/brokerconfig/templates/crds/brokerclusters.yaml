@@ -79,7 +79,6 @@ spec:
                 - kafka
                 - rocketmq
                 - rocketmq-rust
-                - tokens
               version:
                 description: The broker's version, in quotes. It picks the catalog of keys; changing it restarts
                   nobody.
@@ -282,6 +281,29 @@ spec:
                       it had at first contact. No other cluster is written to.
                     maxLength: 255
                     type: string
+                  assumeUnmanaged:
+                    properties:
+                      queues:
+                        description: Globs of the queues that have no object of that operator's, such as a KafkaTopic.
+                        items:
+                          maxLength: 255
+                          type: string
+                        maxItems: 256
+                        type: array
+                      users:
+                        description: Globs of the users whose quotas it leaves alone.
+                        items:
+                          maxLength: 255
+                          type: string
+                        maxItems: 256
+                        type: array
+                      brokers:
+                        description: No other operator runs the brokers, though their listeners have the names that
+                          one gives them.
+                        type: boolean
+                    type: object
+                    description: What may be written although another operator, such as Strimzi, seems to run the
+                      cluster. It counts only where that operator's own objects cannot be read.
                 required:
                 - bootstrap
                 type: object

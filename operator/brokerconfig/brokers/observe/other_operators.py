@@ -53,7 +53,8 @@ class OtherOperatorLookup:
 
     async def _find(self, other: OtherOperator) -> list[Body]:
         found: list[Body] = []
-        for namespace in self.namespaces or [None]:
+        namespaces: Sequence[str | None] = self.namespaces
+        for namespace in namespaces or [None]:
             try:
                 async for page in pages_of(self.client, Selection(other.cluster_kind, namespace)):
                     found += (body for body in page if other.cluster_id(body) == self._cluster_id)
