@@ -1,12 +1,18 @@
 """The real operator against somebody who keeps putting values back on real brokers."""
 
 import asyncio
+import base64
 import contextlib
+import gzip
+import json
+import re
+from functools import partial
 
 from kafka.protocol.admin import AlterClientQuotasRequest, DescribeClientQuotasRequest
 
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
+from devtools.waiting import wait_for
 from tests.apiserver.external.attached import HOME, condition
 from tests.apiserver.queues.brokers import HOST
 from tests.unit.cli.calling import call
@@ -46,8 +52,20 @@ async def test_each_value_is_repaired_three_times_and_again_after_a_retry(attach
         async with asyncio.timeout(60):
             while await running() != ("70000", True, "20000", 1024):
                 pass
-        for resource in CONTESTED:
-            attached.until("Applied", resource)
+
+    def counted(repairs):
+        """The next round must not begin before the operator has seen its repair."""
+        ledgers = json.loads(
+            attached.kubectl(
+                "get", "secrets", "--output=json", f"--selector=brokerconfig.dev/cluster={attached.name}"
+            ).stdout
+        )["items"]
+        texts = (gzip.decompress(base64.b64decode(data)) for one in ledgers for data in one["data"].values())
+        return len(re.findall(rb'"repaired","\w+","\w+",%d,' % repairs, b"".join(texts))) == len(CONTESTED)
+
+    async def retry(name):
+        flags = (f"--kubeconfig={api_server.kubeconfig}", f"--namespace={HOME}")
+        assert "is repaired again" in (await asyncio.to_thread(call, "retry", name, *flags)).stdout
 
     async def tamper():
         await kafka.set("fought.key", SEGMENT, "90000")
@@ -63,9 +81,10 @@ async def test_each_value_is_repaired_three_times_and_again_after_a_retry(attach
         attached.override("quota", {"client": {"clientId": "contested"}}, {RATE: 1024})
         for resource in CONTESTED:
             attached.until("Applied", resource)
-        for _ in range(3):
+        for repairs in (1, 2, 3):
             await tamper()
             await until_repaired()
+            wait_for(f"repair {repairs} to be in the ledgers", partial(counted, repairs))
 
         await tamper()
         for resource, message in CONTESTED.items():
@@ -73,11 +92,10 @@ async def test_each_value_is_repaired_three_times_and_again_after_a_retry(attach
             assert [condition(status, kind)["status"] for kind in ("Drifted", "Ready")] == ["True", "False"]
         assert await running() == ("90000", False, "30000", 5)
 
-        flags = (f"--kubeconfig={api_server.kubeconfig}", f"--namespace={HOME}")
-        assert "is repaired again" in call("retry", "queuepolicy/fought.key", *flags).stdout
+        await retry("queuepolicy/fought.key")
         attached.until("Applied", "queuepolicy/fought.key")
         assert await running() == ("70000", False, "30000", 5)
-        assert "is repaired again" in call("retry", attached.name, *flags).stdout
+        await retry(attached.name)
         await until_repaired()
 
         attached.kubectl("delete", "brokeroverride/key", "brokeroverride/quota")

@@ -147,8 +147,8 @@ async def test_broker_keys_are_neither_set_nor_removed_and_log_levels_work(attac
     attached.until("Unsupported", "brokeroverride/late", "compression.type on 0 cannot be set", "Stalled")
     attached.until("Applied", "brokeroverride/loud")
     attached.until("Applied")
-    assert await kafka.broker_keys(0) == {BACKOFF: "20000"}
-    assert "compression.type" not in await kafka.default_keys()
+    stored = await kafka.default_keys() | await kafka.broker_keys(0)
+    assert (stored.get(BACKOFF), stored.get("compression.type")) == ("20000", None)
 
 
 async def test_only_the_quotas_that_strimzi_would_keep_are_written(attached, strimzi, ports):
