@@ -77,7 +77,7 @@ def judge_policy(
     warnings += warn(WarningKind.STALL, *_refused_keys(context, before, policy, patterns))
     if policy.is_pattern and policy.is_tenant:
         warnings += advise(*_left_out_for_rolls(context, policy))
-    elif cluster.spec.rollout.when_unsafe != "Proceed":
+    elif cluster.spec.rollout.when_unsafe != "Proceed" and not cluster.is_external:
         warnings += advise(*_holds_up_rolls(context, old, policy, patterns))
     if outranked := _outranked_keys(context, policy, others):
         for key, id in outranked.items():

@@ -2,38 +2,16 @@
 
 import sys
 from collections import Counter
-from typing import Any
-
-import yaml
 
 from brokerconfig.cli import printing, problems
 from brokerconfig.engines.importing import CannotImportError, Fate, Place
 from brokerconfig.importing.assembling import ImportOutcome
-from brokerconfig.manifests import scalars
 from brokerconfig.manifests.problems import InputProblem, Severity
+from brokerconfig.manifests.writing import as_yaml
 from brokerconfig.wording import counted
 
 _STYLES = {Fate.KEPT: "green", Fate.TRANSLATED: "cyan", Fate.DERIVED: "dim", Fate.REJECTED: "bold red"}
 _WIDEST_KEY = 48
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        """kubectl takes more words for numbers and booleans than PyYAML does."""
-        try:
-            is_plain = scalars.resolve(text) == text
-        except ValueError:
-            is_plain = False
-        return self.represent_scalar("tag:yaml.org,2002:str", text, None if is_plain else '"')
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def show(outcome: ImportOutcome, as_json: bool) -> None:
@@ -53,7 +31,7 @@ def show(outcome: ImportOutcome, as_json: bool) -> None:
         report = {"keys": keys, "secret": secret, "notes": outcome.notes}
         printing.show_json(problems.as_json(outcome.warnings) | report, err=True)
         return
-    yaml.dump_all(outcome.bodies, sys.stdout, _Dumper, sort_keys=False, width=sys.maxsize)
+    sys.stdout.write(as_yaml(outcome.bodies))
     sys.stdout.flush()
     width = min(_WIDEST_KEY, max((len(key) for _, key, _ in rows), default=0))
     places = {row: _where(found) for row, found in rows.items()}

@@ -11,14 +11,18 @@ from brokerconfig.cli.options import (
     DNS_NAME,
     FAILS,
     WRONG_CALL,
+    Bootstrap,
+    CommandConfig,
     Context,
     Kubeconfig,
     Namespace,
+    engine_named,
     give_up,
     name_parser,
 )
 
 if TYPE_CHECKING:
+    from brokerconfig.engines.interface import Engine
     from brokerconfig.importing.assembling import ImportOutcome, ImportRequest
 
 ImportFormat = Literal["text", "yaml", "json", "values"]
@@ -34,7 +38,6 @@ def _secret_option(help: str) -> Any:
 
 
 def import_(
-    engine: Annotated[str, Option(metavar="NAME", help="The kind of broker.")],
     files: Annotated[
         list[Path] | None,
         Argument(
@@ -45,6 +48,17 @@ def import_(
             help="The files of one cluster.",
         ),
     ] = None,
+    bootstrap: Bootstrap = None,
+    command_config: CommandConfig = None,
+    engine: Annotated[
+        str, Option(metavar="NAME", help="The kind of broker. With --bootstrap, Kafka by default.")
+    ] = "",
+    cluster_id: Annotated[
+        str, Option(metavar="ID", help="With --bootstrap: the cluster to read, where an address has several.")
+    ] = "",
+    patterns: Annotated[
+        bool, Option(help="With --bootstrap: fold the settings that queues share into patterns.")
+    ] = True,
     statefulset: Annotated[
         list[str] | None,
         Option(parser=object_name, metavar="NAME", help="Read running brokers instead; once for each pool."),
@@ -59,7 +73,7 @@ def import_(
     allow_unknown_key: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Keep these keys, such as a plugin's. May be repeated.")
     ] = None,
-    strict: Annotated[bool, Option("--strict", help="Exit 1 if a key is rejected.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 if a key is left out.")] = False,
     port: Annotated[int | None, Option(min=1, max=65535, help="The pods' port for admin calls.")] = None,
     ca_secret: Annotated[str | None, _secret_option("For TLS: a Secret with ca.crt.")] = None,
     client_secret: Annotated[str | None, _secret_option("A Secret with tls.crt and tls.key.")] = None,
@@ -72,28 +86,38 @@ def import_(
         ImportFormat, Option("--output", "-o", help="The form of the output; values are for our Kafka chart.")
     ] = "text",
 ) -> None:
-    """Write resources from brokers' own files, or from a running cluster.
+    """Write resources from a cluster's address, from its pods, or from brokers' own files.
 
-    They go to standard output, and each key's fate to standard error. No password is printed.
+    They go to standard output, and a report to standard error. No password is printed.
     """
-    from brokerconfig.api.parsing import did_you_mean
-    from brokerconfig.cli import import_report
-    from brokerconfig.engines.importing import CannotImportError, Fate
-    from brokerconfig.engines.registry import engine_names, find_engine
-    from brokerconfig.importing.assembling import ImportRequest, known_version
-    from brokerconfig.importing.files import import_files
-
-    if bool(files) == bool(statefulset):
-        give_up("give either files or --statefulset")
+    is_by_address = bootstrap is not None or command_config is not None
+    if is_by_address + bool(files) + bool(statefulset) != 1:
+        give_up("give one of --bootstrap, --statefulset and files")
     if output == "values" and not statefulset:
         give_up("-o values takes over running brokers, so it needs --statefulset")
+    if is_by_address:
+        if port or ca_secret or client_secret or auth_secret:
+            give_up("with --bootstrap, the port is in the address, and TLS and the login in --command-config")
+        if allow_unknown_key:
+            give_up("with --bootstrap only live keys are imported, so leave out --allow-unknown-key")
+        from brokerconfig.cli.import_by_address import import_by_address
+        from brokerconfig.importing.external import ExternalRequest
+
+        found = _engine_for(engine, version)
+        wanted = ExternalRequest(name or found.name, namespace, version, cluster_id, patterns)
+        has_gaps = import_by_address(found, bootstrap, command_config, wanted, as_json=output == "json")
+        raise typer.Exit(FAILS if strict and has_gaps else 0)
+
+    from brokerconfig.cli import import_report
+    from brokerconfig.engines.importing import CannotImportError, Fate
+    from brokerconfig.importing.assembling import ImportRequest
+    from brokerconfig.importing.files import import_files
+
+    if cluster_id or not patterns:
+        give_up("--cluster-id and --no-patterns need --bootstrap")
     if client_secret and not ca_secret:
         give_up("--client-secret needs --ca-secret")
-    found = find_engine(engine) or give_up(
-        f"{engine!r} is not an engine; {did_you_mean(engine, engine_names())}"
-    )
-    if version and not known_version(found, version):
-        give_up(f"there is no catalog for {engine} {version}; use one of {', '.join(found.versions)}")
+    found = _engine_for(engine or give_up("name the kind of broker with --engine"), version)
     tls = {"caSecretRef": ca_secret, "clientSecretRef": client_secret}
     admin = {
         "port": port,
@@ -115,6 +139,15 @@ def import_(
         raise typer.Exit(FAILS)
     if strict and any(entry.fate is Fate.REJECTED for entry in outcome.entries):
         raise typer.Exit(FAILS)
+
+
+def _engine_for(name: str, version: str) -> "Engine":
+    from brokerconfig.importing.assembling import known_version
+
+    engine = engine_named(name)
+    if version and not known_version(engine, version):
+        give_up(f"there is no catalog for {engine.name} {version}; use one of {', '.join(engine.versions)}")
+    return engine
 
 
 def _from_cluster(

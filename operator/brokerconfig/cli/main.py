@@ -18,7 +18,7 @@ from brokerconfig.cli.run import run
 from brokerconfig.cli.status import status
 from brokerconfig.cli.validate import validate
 
-_OFFLINE = ("validate", "render", "plan")
+_OFFLINE = ("validate", "render", "plan", "import")
 
 
 class _Program(typer.Typer):

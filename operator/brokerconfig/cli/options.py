@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from brokerconfig.engines.interface import Engine
 
 FAILS = 1
 WRONG_CALL = 2
@@ -48,6 +51,15 @@ def object_reference(text: str) -> tuple[str, str]:
     return kind.name, name
 
 
+def engine_named(name: str) -> "Engine":
+    """With no name, the usual one."""
+    from brokerconfig.api.parsing import did_you_mean
+    from brokerconfig.engines.registry import engine_names, find_engine, usual_engine_name
+
+    found = find_engine(name or usual_engine_name())
+    return found or give_up(f"{name!r} is not an engine; {did_you_mean(name, engine_names())}")
+
+
 def give_up(message: str, code: int = WRONG_CALL) -> NoReturn:
     typer.echo(f"error: {message}", err=True)
     raise typer.Exit(code)
@@ -75,3 +87,21 @@ Kubeconfig = Annotated[
 ]
 Context = Annotated[str | None, Option(metavar="NAME", help="The kubeconfig's context to use.")]
 Output = Annotated[Format, Option("--output", "-o", help="The form of the output.")]
+Bootstrap = Annotated[
+    str | None,
+    Option(
+        "--bootstrap",
+        "--bootstrap-server",
+        metavar="HOST[:PORT]",
+        help="Read the cluster at this address, with no Kubernetes. Join several with commas.",
+    ),
+]
+CommandConfig = Annotated[
+    Path | None,
+    Option(
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="A client.properties with TLS and the login. Its bootstrap.servers stands in for --bootstrap.",
+    ),
+]

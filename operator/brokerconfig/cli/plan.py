@@ -2,17 +2,27 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 from typer import Option
 
 from brokerconfig.cli import printing
-from brokerconfig.cli.options import FAILS, Context, Kubeconfig, Namespace, Paths, give_up
+from brokerconfig.cli.options import (
+    FAILS,
+    Bootstrap,
+    CommandConfig,
+    Context,
+    Kubeconfig,
+    Namespace,
+    Paths,
+    cluster_name,
+    give_up,
+)
 
 if TYPE_CHECKING:
     from brokerconfig.manifests.loading import Input
-    from brokerconfig.preview.comparing import Baseline
+    from brokerconfig.preview.comparing import Baseline, Comparison
 
 PlanFormat = Literal["text", "json", "markdown"]
 
@@ -39,6 +49,20 @@ def plan(
     delete: Annotated[
         bool, Option("--delete", help="Plan to delete the objects, not to apply them.")
     ] = False,
+    bootstrap: Bootstrap = None,
+    command_config: CommandConfig = None,
+    cluster: Annotated[
+        str | None,
+        Option(
+            parser=cluster_name, metavar="NAME", help="With --bootstrap: which of several clusters it is."
+        ),
+    ] = None,
+    engine: Annotated[
+        str,
+        Option(
+            metavar="NAME", help="With --bootstrap and no BrokerCluster: the kind of broker, if not Kafka."
+        ),
+    ] = "",
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
@@ -46,10 +70,20 @@ def plan(
 ) -> None:
     """Show what would change live, and who would restart.
 
-    It changes nothing and contacts no broker. Exits 1 if anything would restart, stop, be denied or stall,
-    or if data may be discarded.
+    It changes nothing, and contacts brokers only with --bootstrap. Exits 1 if anything would restart, stop,
+    be denied or stall, or if data may be discarded.
     """
-    from brokerconfig.cli import plan_report, problems
+    if bootstrap is not None or command_config is not None:
+        from brokerconfig.cli.plan_by_address import plan_by_address
+
+        if against or delete or prune is not None:
+            give_up("--bootstrap compares with the brokers, so leave out --against, --prune and --delete")
+        given, report = plan_by_address(paths, namespace, bootstrap, command_config, cluster, engine)
+        # What the brokers could not tell may be a discard.
+        _finish(given, report, output, fails=any(plan.unknown for plan in report.plans))
+    if cluster or engine:
+        give_up("--cluster and --engine need --bootstrap")
+
     from brokerconfig.manifests.objects import OUR_KINDS
     from brokerconfig.preview.comparing import compare
     from brokerconfig.preview.removals import pruned
@@ -71,7 +105,12 @@ def plan(
             baseline.object_set, objects, baseline.platform, offline=bool(against), asked_for=bool(prune)
         )
     in_doubt = bool(against) and prune is None and not delete and is_whole
-    report = compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
+    _finish(given, compare(baseline, objects, deleted, datetime.now(UTC), in_doubt), output)
+
+
+def _finish(given: "Input", report: "Comparison", output: PlanFormat, fails: bool = False) -> NoReturn:
+    from brokerconfig.cli import plan_report, problems
+
     report.problems, report.notes = problems.in_order([*given.problems, *report.problems]), given.notes
     if output == "json":
         printing.show_json(plan_report.as_json(report))
@@ -79,7 +118,7 @@ def plan(
         printing.show(plan_report.as_markdown(report))
     else:
         printing.show(plan_report.as_text(report))
-    disrupts = any(plan.disrupts for plan in report.plans)
+    disrupts = fails or any(plan.disrupts for plan in report.plans)
     raise typer.Exit(FAILS if disrupts or any(problem.fails for problem in report.problems) else 0)
 
 

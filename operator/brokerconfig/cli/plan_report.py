@@ -51,7 +51,7 @@ def _cluster_text(plan: Plan) -> Iterator[Line]:
         return [["  ", (f"{label}: ", style), text] for text in texts]
 
     yield from labelled("live", "green", map(_change, [*plan.live, *plan.queues]))
-    yield from labelled("restart", "yellow", map(_change, plan.at_restart))
+    yield from labelled(_at_restart(plan), "yellow", map(_change, plan.at_restart))
     yield from labelled("discards data", "bold red", _losses(plan))
     yield from labelled("stops", "bold red", map(_change, plan.stops))
     yield from labelled("unknown", "bold yellow", plan.unknown)
@@ -61,7 +61,7 @@ def _cluster_text(plan: Plan) -> Iterator[Line]:
         yield [f"    {number}. ", (restart.pod, "bold"), f"  {_cause(plan, restart)}"]
     if order := _order(plan):
         yield ["    ", (order, "dim")]
-    if plan.held_back:
+    if plan.held_back and not plan.is_external:
         yield from labelled("not restarted", "yellow", [some_of(restart.pod for restart in plan.held_back)])
     yield from labelled("waits", "cyan", (sentences.wait(plan, reason) for reason in plan.waits))
     yield from forms.as_notes(_notes(plan), "  ")
@@ -93,7 +93,7 @@ def _markdown(report: Comparison) -> Iterator[str]:
         if plan.live or plan.at_restart:
             yield from ("", "| Applied | Key | From | To | On |", "|---|---|---|---|---|")
             yield from (_row("live", change) for change in plan.live)
-            yield from (_row("**restart**", change) for change in plan.at_restart)
+            yield from (_row(f"**{_at_restart(plan)}**", change) for change in plan.at_restart)
         if plan.queues:
             yield from ("", *(f"- live: {_prose(_change(change))}" for change in plan.queues))
         if plan.restarts:
@@ -102,7 +102,7 @@ def _markdown(report: Comparison) -> Iterator[str]:
             yield f"{number}. `{restart.pod}`: {_prose(_cause(plan, restart))}"
         for reason in plan.waits:
             yield from ("", f"**Waits:** {_prose(sentences.wait(plan, reason))}")
-        held_back = some_of(restart.pod for restart in plan.held_back)
+        held_back = "" if plan.is_external else some_of(restart.pod for restart in plan.held_back)
         remarks = [_order(plan), held_back and f"not restarted: {held_back}", *_notes(plan)]
         if any(remarks):
             yield from ("", *(f"- {_prose(remark)}" for remark in remarks if remark))
@@ -157,7 +157,11 @@ def _pod_json(restart: PlannedRestart) -> dict[str, object]:
 def _summary(report: Comparison) -> str:
     live = sum(len(plan.live) + len(plan.queues) for plan in report.plans)
     restarts = sum(len(plan.restarts) for plan in report.plans)
-    parts = [counted(live, "live change"), counted(restarts, "restart")]
+    parts = [counted(live, "live change")]
+    if not all(plan.is_external for plan in report.plans):
+        parts.append(counted(restarts, "restart"))
+    if reported := sum(len(plan.at_restart) for plan in report.plans if plan.is_external):
+        parts.append(f"{counted(reported, 'restart key')} not applied")
     if added := sum(len(plan.brokers(ChangeKind.CREATE)) for plan in report.plans):
         parts.append(f"{counted(added, 'broker')} added")
     if removed := sum(len(plan.brokers(ChangeKind.RELEASE)) for plan in report.plans):
@@ -170,7 +174,13 @@ def _summary(report: Comparison) -> str:
         parts.append("some effects unknown")
     if all(plan.is_empty for plan in report.plans):
         parts = ["no changes"]
-    parts += ["may discard data"] if any(plan.discards for plan in report.plans) else []
+    if discards := [change for plan in report.plans for change in plan.discards]:
+        is_held = all(change.hold and change.hold.cost and not change.hold.approved for change in discards)
+        parts.append(
+            f"{counted(len({change.hold for change in discards}), 'discard')} held"
+            if is_held
+            else "may discard data"
+        )
     return ", ".join([*parts, *([forms.tally(report.problems)] if report.problems else [])])
 
 
@@ -183,6 +193,10 @@ def _headline(plan: Plan) -> str:
     return "stays as it is" if plan.is_empty else _ACTIONS.get(plan.action, "")
 
 
+def _at_restart(plan: Plan) -> str:
+    return "not applied" if plan.is_external else "restart"
+
+
 def _change(change: Change) -> str:
     return sentences.describe(change, _where(change))
 
@@ -190,6 +204,8 @@ def _change(change: Change) -> str:
 def _where(change: Change) -> str:
     by_name = change.scope is Scope.BROKER and len(change.targets) < 3
     where = some_of(change.targets) if by_name else sentences.place(change)
+    if by_name and change.targets[0].isdecimal():
+        where = f"{'broker' if len(change.targets) == 1 else 'brokers'} {where}"
     return f"{where}, pending already" if change.was_pending else where
 
 
@@ -200,6 +216,8 @@ def _losses(plan: Plan) -> Iterator[str]:
 def _notes(plan: Plan) -> list[str]:
     """Also the changes that have no section of their own."""
     notes = [*plan.notes, *sentences.trials(plan.changes)]
+    if plan.is_external and plan.at_restart:
+        notes.append("the operator never restarts these brokers; set a restart key where they are run")
     for change in plan.changes:
         if change.kind is ChangeKind.NONE or change.reason is ChangeReason.IF_QUEUE_EXISTS:
             notes.append(sentences.labelled(change))

@@ -35,7 +35,7 @@ def hold(
     wanted = f"{names.DISCARD_ANNOTATION}={proposal.token}"
     given = some_of(token[:16] for token in tokens_in(annotation))
     message = (
-        f"{describe(proposal.changes)} is held, since it would delete {_cost(ordered)}; "
+        f"{describe(proposal.changes)} is held, since it would delete {cost(ordered)}; "
         f"to keep them, declare the old value; to delete them, annotate {resource} with {wanted}"
         f"{f' (it has {given}, which is not for this change)' if given else ''}"
     )
@@ -96,7 +96,7 @@ def _groups(losses: Iterable[Loss]) -> list[str]:
     return sorted({group for loss in losses for group in loss.groups})
 
 
-def _cost(losses: Sequence[Loss]) -> str:
+def cost(losses: Sequence[Loss]) -> str:
     messages = [loss for loss in losses if not loss.of_offsets]
     costs = [_cost_in_messages(messages)] if messages else []
     if offsets := [loss for loss in losses if loss.of_offsets]:

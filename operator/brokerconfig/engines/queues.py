@@ -168,6 +168,9 @@ class RestartKeys(Protocol):
 class Reassignment(Protocol):
     """The brokers copy a queue's messages to new replicas, under `QueueAdmin.throttle`."""
 
+    throttle_keys: Collection[str]
+    """The keys, of brokers and of queues, that a tool sets for the time of a move."""
+
     def while_moving(self, queue: Queue, values: Values) -> Values:
         """The keys that a queue with these values needs while its replicas move."""
 

@@ -27,6 +27,12 @@ def engine_names() -> list[str]:
     return sorted(_packages())
 
 
+def usual_engine_name() -> str:
+    """That of the folder whose `__init__` has `IS_USUAL`."""
+    packages = {name: importlib.import_module(package) for name, package in _packages().items()}
+    return next(name for name, package in packages.items() if getattr(package, "IS_USUAL", False))
+
+
 def find_engine(name: str) -> Engine | None:
     if name not in _packages():
         return None

@@ -140,17 +140,24 @@ def quota(
     cluster: str, client: QuotaEntity, entries: list[ImportedKey], catalog: Catalog
 ) -> ImportedResource:
     config, whole = read_settings(entries, catalog), ImportedKey(f"quota {client}", None, entries[0].place)
-    target: Mapping[str, object] = {
+    target = client_target(client)
+    if "defaultIp" in target:
+        whole.reject("a BrokerOverride cannot be for all addresses; it is left as it is")
+    spec = {"clusterRef": {"name": cluster}, "target": {"client": target}, "config": config}
+    return ImportedResource(OVERRIDE, quota_name(cluster, client), spec, whole, entries)
+
+
+def client_target(client: QuotaEntity) -> Mapping[str, object]:
+    return {
         kind if name is not None else f"default{kind[0].upper()}{kind[1:]}": True if name is None else name
         for kind, name in client.parts
     }
-    if "defaultIp" in target:
-        whole.reject("a BrokerOverride cannot be for all addresses; it is left as it is")
+
+
+def quota_name(cluster: str, client: QuotaEntity) -> str:
     words = (
         word
         for kind, name in client.parts
         for word in ((kind.lower(), name) if name else ("any", kind.lower()))
     )
-    name = object_name("-".join([cluster, *words]), _LONGEST_NAME)
-    spec = {"clusterRef": {"name": cluster}, "target": {"client": target}, "config": config}
-    return ImportedResource(OVERRIDE, name, spec, whole, entries)
+    return object_name("-".join([cluster, *words]), _LONGEST_NAME)

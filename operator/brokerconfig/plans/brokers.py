@@ -45,7 +45,7 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
     """`brokers` run `before`, and `after` has passed admission."""
     cluster, earlier = after.cluster, before.resolve(brokers.ledger, now)
     identity = Identity(CLUSTER, cluster.manifest.namespace, cluster.name)
-    plan = Plan(identity, cluster.engine.name, after.topology.workload_kind)
+    plan = Plan(identity, cluster.engine.name, after.topology.workload_kind, cluster.is_external)
     first, reports = dry_run(after, brokers, now)
     replaced = after.topology.replaced_by_platform(cluster, brokers.pods)
     planned = after_replacing(replaced, after, brokers, first, now) if replaced else first
@@ -55,9 +55,9 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
     if planned.desired and planned.actions and not planned.desired.faults:
         edit = _Edit(after, earlier, planned.desired, planned, brokers, reports, planned.actions.ledger)
         edit.add_restarts(plan)
-        plan.changes += _grouped(edit.discards(first))
+        plan.changes += grouped(edit.discards(first))
         for changes in (edit.live_changes(), edit.restart_changes([*plan.restarts, *plan.held_back])):
-            plan.changes += sorted(_grouped(changes), key=lambda change: change.key)
+            plan.changes += sorted(grouped(changes), key=lambda change: change.key)
         plan.revision, edited = edit.revision(), edit.slots
     later = [node.name for node in after.nodes]
     for kind, targets in (
@@ -255,7 +255,7 @@ class _Edit:
         return Change(kind, Scope.BROKER, (pod,), name, shown.get("old"), shown.get("new"), unit)
 
 
-def _grouped(changes: Iterable[Change]) -> list[Change]:
+def grouped(changes: Iterable[Change]) -> list[Change]:
     """Joins the changes that differ only in their targets."""
     groups: dict[Change, list[str]] = {}
     for change in changes:

@@ -46,6 +46,20 @@ class ChangeReason(StrEnum):
     IF_QUEUE_EXISTS = "IfQueueExists"
     IF_POLICY_GOES_FIRST = "IfPolicyGoesFirst"
     CLAIMED = "Claimed"
+    MISSING = "Missing"
+    DELETES_NOTHING = "DeletesNothing"
+
+
+@dataclass(frozen=True, slots=True)
+class DiscardCost:
+    """What the brokers have counted, as in `status.discard`."""
+
+    messages: int
+    unread: int
+    groups: tuple[str, ...]
+    queues: tuple[str, ...]
+    summary: str
+    """The same in words, with whatever they could not count."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +73,8 @@ class DiscardHold:
     """The object has that annotation."""
     protects: Literal["all", "unread"]
     """The messages whose loss needs the tokens. With `unread`, so does the loss of nearly all."""
+    cost: DiscardCost | None = None
+    """Set if the brokers were asked. The discard is then held for certain, unless it is approved."""
 
     @classmethod
     def of(cls, proposals: Sequence[Proposal], resource: str, annotation: str) -> "DiscardHold":
@@ -115,6 +131,8 @@ class Plan:
     identity: Identity
     engine: str = ""
     workload_kind: str = ""
+    is_external: bool = False
+    """A key that takes a restart is then only reported."""
     action: Literal["update", "create", "adopt", "delete"] = "update"
     revision: str | None = None
     """None where it cannot be known beforehand."""

@@ -12,6 +12,8 @@ from brokerconfig.wording import counted, some_of
 # The changes that have no key, by kind, and by reason or else scope.
 _OF_THE_WHOLE: dict[tuple[ChangeKind, ChangeReason | Scope], str] = {
     (ChangeKind.CREATE, Scope.QUEUE): "{place} is created, or adopted if it exists",
+    (ChangeKind.CREATE, ChangeReason.MISSING): "creates {place}; with {detail}",
+    (ChangeKind.LIVE, Scope.QUEUE): "spreads {place} to every broker ({detail})",
     (ChangeKind.CREATE, Scope.BROKER): "new brokers: {names}",
     (ChangeKind.RELEASE, Scope.BROKER): "no longer in any pool: {names}",
     (ChangeKind.RELEASE, Scope.PATTERN): "{place} lose its keys",
@@ -30,6 +32,10 @@ _LABELS: dict[ChangeReason | ChangeKind, str] = {
     ChangeReason.CANCELS_RESTART: "no restart",
     ChangeKind.NONE: "no change",
     ChangeKind.RESTART: "restart",
+}
+_REMARKS = {
+    ChangeReason.IF_QUEUE_EXISTS: "only if it exists already",
+    ChangeReason.DELETES_NOTHING: "deletes nothing today",
 }
 _TRIALS = {
     ChangeReason.TRIED_ON_ONE_BROKER: "one broker first",
@@ -50,8 +56,8 @@ def describe(change: Change, where: str = "") -> str:
         return f"{change.key} goes back to the value that is running ({where})"
     if (change.scope, change.key) == (Scope.PATTERN, "match"):
         return _values(change)
-    remark = "only if it exists already" if change.reason is ChangeReason.IF_QUEUE_EXISTS else change.detail
-    return f"{_values(change)} ({', '.join(filter(None, (where, remark)))})"
+    remarks = where, change.detail, _REMARKS.get(change.reason)
+    return f"{_values(change)} ({', '.join(filter(None, remarks))})"
 
 
 def labelled(change: Change) -> str:
@@ -61,6 +67,8 @@ def labelled(change: Change) -> str:
 def place(change: Change) -> str:
     if change.scope is Scope.BROKER:
         return counted(len(change.targets), "broker")
+    if change.scope is Scope.QUEUE and len(change.targets) > 1:
+        return f"{len(change.targets):,} queues: {some_of(change.targets, 3)}"
     noun = {Scope.QUEUE: "queue ", Scope.PATTERN: "queues matching "}.get(change.scope, "")
     return f"{noun}{some_of(change.targets)}"
 
@@ -84,7 +92,9 @@ def discards(
         else:
             yield f"{label}{describe(change)}"
     for (hold, loss), group in groups.items():
-        if group[0].scope is Scope.BROKER:
+        if hold.cost:
+            yield f"{some_of(map(describe, group), 3)} would delete {hold.cost.summary}; {_hold(hold)}"
+        elif group[0].scope is Scope.BROKER:
             yield f"{of_brokers} {some_of(map(_values, group), 3)}; {_hold(hold)}"
         else:
             yield f"{label}{loss} ({some_of(map(place, group), 3)}); {_hold(hold)}"
@@ -112,4 +122,5 @@ def _hold(hold: DiscardHold) -> str:
         return f"{hold.resource} approves that with its annotation, so nothing holds it"
     loss = "any message" if hold.protects == "all" else "unread messages, or nearly all,"
     annotation = f"{names.DISCARD_ANNOTATION}={','.join(hold.tokens)}"
-    return f"if {loss} would go, it is held until {hold.resource} has {annotation}"
+    until = f"it is held until {hold.resource} has {annotation}"
+    return until if hold.cost else f"if {loss} would go, {until}"

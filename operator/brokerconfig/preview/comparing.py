@@ -127,7 +127,8 @@ def _compare_one(
     cluster = after.cluster or before.cluster
     if cluster is None:
         return _without_cluster(before, after, edited)
-    plan, notes = Plan(identity, cluster.engine.name), [*after.workloads.assumptions(), *facts.gaps]
+    plan = Plan(identity, cluster.engine.name, is_external=cluster.is_external)
+    notes = [*after.workloads.assumptions(), *facts.gaps]
     if unplanned:
         workloads = f"{unplanned[0].kind} {some_of(obj.identity.name for obj in unplanned)}"
         notes.append(
@@ -147,7 +148,8 @@ def _compare_one(
     if not before.source:
         plan.action = "adopt" if brokers.pods or after.cluster.is_external else "create"
     if plan.action == "adopt" and not facts.ledger:
-        notes.append("its brokers were not asked, and are taken to run what is declared")
+        unasked = "its brokers were not asked, and are taken to run what is declared"
+        notes.append(f"{unasked}; --bootstrap asks them" if after.cluster.is_external else unasked)
 
     # Admission sees one policy at a time, and so misses what they do to each other. So their discards come
     # from `queue_discards`, and their restarts from the planner.
@@ -180,7 +182,9 @@ def _notes(before: ClusterObjects, after: ClusterObjects, facts: Facts, ledger: 
 
 def _deleted(plan: Plan, before: ClusterObjects, after: ClusterObjects) -> Plan:
     plan.changes += removals.deleted_workloads(before, after)
-    if not plan.stops:
+    if plan.is_external:
+        plan.notes.append("its brokers keep running, with their keys, queues and quotas")
+    elif not plan.stops:
         plan.notes.append("its brokers keep running on the files that they have")
     plan.changes += (
         replace(change, reason=ChangeReason.IF_POLICY_GOES_FIRST)

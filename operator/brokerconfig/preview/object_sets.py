@@ -19,7 +19,7 @@ from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues import starts
 from brokerconfig.resources.queues.access import NAME_LABEL, Access, Labels, access_of
 from brokerconfig.resources.queues.context import QueueContext
-from brokerconfig.resources.queues.policies import read_policy
+from brokerconfig.resources.queues.policies import Policy, read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.ledger import Ledger
 
@@ -104,12 +104,19 @@ class ClusterObjects:
 
     def policy_set(self, context: QueueContext) -> PolicySet:
         """A namespace whose labels are not known is taken to have the access that it asks for."""
-        policy_set = PolicySet()
-        for policy in self.policies:
-            labels = self.labels_for(policy)
-            access = access_of(policy, context.grants, labels)
+        policy_set, alike = PolicySet(), dict[str, Policy]()
+        for manifest in self.policies:
+            id, queue, settings = manifest.id, manifest.subject, _settings(manifest, context)
+            if twin := alike.get(settings):
+                key = context.rules.collision_key(queue)
+                policy_set.put(id, replace(twin, id=id, subject=queue, collision_key=key))
+                continue
+            labels = self.labels_for(manifest)
+            access = access_of(manifest, context.grants, labels)
             access = Access.FULL if access is Access.UNKNOWN else access
-            policy_set.put(policy.id, read_policy(policy, context, access, labels))
+            policy_set.put(id, policy := read_policy(manifest, context, access, labels))
+            if settings:
+                alike[settings] = policy
         return policy_set
 
     def _read_secret(self, name: str) -> Mapping[str, bytes]:
@@ -129,6 +136,19 @@ class ClusterObjects:
             elif owner and not owner.obstacle and not context.objection(owner.values, owner.replicas):
                 wanted[queue] = starts.wanted(context, queue, owner.values, {*owner.values, *asked_for})
         return wanted
+
+
+def _settings(policy: PolicyManifest, context: QueueContext) -> str:
+    """The same for policies in files that differ only in a valid name. Empty where the name matters."""
+    is_plain = not (
+        policy.uid or policy.created or policy.deleting or policy.has_finalizer or policy.is_pattern
+    )
+    if not is_plain or policy.namespace != policy.cluster_namespace or context.rules.routing:
+        return ""
+    if context.rules.check_name(policy.subject):
+        return ""
+    owns = policy.owns_queue
+    return repr((policy.generation, owns, policy.annotations, {**policy.spec, "queue": None}))
 
 
 def content_of(secret: Object) -> dict[str, bytes]:

@@ -42,8 +42,8 @@ def test_a_rejected_key_fails_only_a_strict_call():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--engine=kafka"], "either files or --statefulset"),
-        (["-", "--statefulset=orders", "--engine=kafka"], "either files or --statefulset"),
+        (["--engine=kafka"], "one of --bootstrap, --statefulset and files"),
+        (["-", "--statefulset=orders", "--engine=kafka"], "one of --bootstrap, --statefulset and files"),
         (["-", "--engine=kafak"], "did you mean kafka"),
         (["-", "--engine=kafka", "--version=3.9"], "use one of 4.0"),
         (["-", "--engine=kafka", "--name=Orders"], "lower-case"),

@@ -2,3 +2,5 @@
 
 BROKER = "broker"
 CONTROLLER = "controller"
+IS_USUAL = True
+"""The command line takes an address to be Kafka's, unless it is told otherwise."""

@@ -6,10 +6,10 @@ segments roll a little earlier: 7BBLL, for the value before (00 if it was inheri
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC, THROTTLED_REPLICAS
+from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC, THROTTLE_RATES, THROTTLED_REPLICAS
 from brokerconfig.engines.kafka.state import Partition
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue, Reassignment
@@ -20,6 +20,8 @@ _LARGEST = 99
 
 
 class KafkaReassignment(Reassignment):
+    throttle_keys: Collection[str] = frozenset({*THROTTLE_RATES, *THROTTLED_REPLICAS.values()})
+
     def while_moving(self, queue: Queue, values: Values) -> Values:
         # Only replicas that are out of sync are held to the rate, so naming them all slows no other.
         needed: dict[str, Value] = {key: ("*",) for key in THROTTLED_REPLICAS.values() if not values.get(key)}

@@ -1,0 +1,144 @@
+"""What an operator would do on attaching to a cluster: its own planners, on what the brokers report."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from brokerconfig.api.base import Manifest
+from brokerconfig.api.problems import Problem
+from brokerconfig.api.status import STALLING, Reason
+from brokerconfig.brokers.plan import PassPlan
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.values import Value
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.overrides import read_override
+from brokerconfig.discards.holds import Hold
+from brokerconfig.manifests.objects import OVERRIDE, Object
+from brokerconfig.manifests.problems import InputProblem, Severity
+from brokerconfig.plans import observed
+from brokerconfig.plans.brokers import grouped
+from brokerconfig.plans.model import Plan, Scope, Stall
+from brokerconfig.preview.asking import RunningCluster
+from brokerconfig.preview.attaching_queues import QueueComparison
+from brokerconfig.preview.comparing import Comparison
+from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.preview.validating import judge, stalls
+from brokerconfig.resources.quotas.plan import QuotaEntry, plan_quotas
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.wording import counted
+
+_ON_ATTACHING = "a token is that of an operator which attaches; if one has already, plan without --bootstrap"
+
+
+def refusal_of(objects: ClusterObjects) -> list[InputProblem]:
+    """Why admission would deny the BrokerCluster. Nothing else would then be applied."""
+    assert objects.source
+    review = judge(_only(objects, OVERRIDE), [objects.source], {}, Ledger(), datetime.now(UTC))
+    return review.problems if review.denied else []
+
+
+async def compare_with_brokers(running: RunningCluster, objects: ClusterObjects) -> Comparison:
+    """`running` has observed the cluster, which admission accepts."""
+    objects, problems = _admitted(running, _as_seen(running, objects))
+    cluster, source = objects.specs.cluster, objects.object_set[objects.identity]
+    plan = Plan(objects.identity, cluster.engine.name, is_external=True)
+    problems += stalls(_only(objects, OVERRIDE), Ledger(), running.now, judged=())
+
+    planned = await _plan_brokers(running, cluster, objects.overrides, plan)
+    await _plan_quotas(running, cluster, planned, plan)
+    queues = QueueComparison(running, objects, plan)
+    problems += await queues.compare()
+
+    stalled = (Finding("", f"{stall.reason}: {stall.message}") for stall in plan.stalls)
+    problems += (source.problem(Severity.STALLS, finding) for finding in stalled)
+    plan.changes = grouped(plan.changes)
+    if cluster.spec.suspend and not plan.is_empty:
+        plan.waits[Reason.SUSPENDED] = None
+    found = f"{counted(len(running.seen.pods), 'broker')} and {counted(queues.existing, 'queue')}"
+    alone = f", {queues.undeclared:,} of them in no policy" if queues.undeclared else ""
+    plan.notes.append(f"the cluster {running.seen.topology.cluster_id} has {found}{alone}")
+    plan.notes += [f"it is limited in {planned.limits}"] if planned.limits else []
+    plan.notes += [_ON_ATTACHING] if plan.discards else []
+    return Comparison([plan], problems)
+
+
+def _only(objects: ClusterObjects, kind: str) -> ClusterObjects:
+    return replace(objects, children=[child for child in objects.children if child.kind == kind])
+
+
+def _as_seen(running: RunningCluster, objects: ClusterObjects) -> ClusterObjects:
+    """With the brokers in its status, so that none is assumed."""
+    source = objects.object_set[objects.identity]
+    status = {"brokers": [{"name": name} for name in running.seen.pods]}
+    source = replace(source, body={**source.body, "status": status})
+    return replace(objects, object_set={**objects.object_set, objects.identity: source})
+
+
+def _admitted(running: RunningCluster, objects: ClusterObjects) -> tuple[ClusterObjects, list[InputProblem]]:
+    """Without the overrides that admission would deny. A cluster may have thousands of sound quotas."""
+    cluster = objects.specs.cluster
+
+    def is_sound_quota(override: Object) -> bool:
+        spec = override.body["spec"]
+        layer = read_override(override.identity.name, spec, cluster).layer
+        return "client" in spec["target"] and not (layer.faults or layer.warnings or "expiresAt" in spec)
+
+    overrides = [child for child in objects.children if child.kind == OVERRIDE and not is_sound_quota(child)]
+    judged = [objects.object_set[objects.identity], *overrides]
+    review = judge(replace(objects, children=overrides), judged, {}, Ledger(), running.now)
+    if review.denied:
+        objects = replace(
+            objects, children=[obj for obj in objects.children if obj.identity not in review.denied]
+        )
+    return objects, review.problems
+
+
+async def _plan_brokers(
+    running: RunningCluster, cluster: Cluster, overrides: Sequence[Manifest], plan: Plan
+) -> PassPlan:
+    planned = unapproved = await running.plan_brokers(cluster, overrides)
+    if planned.desired is None or planned.desired.faults:
+        return planned  # `stalls` has named the fields
+    # The brokers are not asked about a discard that has its token.
+    if any(manifest.discard_annotation for manifest in (cluster.manifest, *overrides)):
+        bare = replace(cluster, manifest=replace(cluster.manifest, annotations={}))
+        unapproved = await running.plan_brokers(bare, [replace(each, annotations={}) for each in overrides])
+    harmless = {(name, change.key) for _, name, change in unapproved.discards} - observed.held_slots(
+        unapproved
+    )
+    changes = observed.broker_changes(cluster.catalog, planned, running.seen.reports, harmless)
+    plan.changes += sorted(changes, key=lambda change: change.key)
+
+    held = list(_holds(observed.problems_in(planned)))
+    tokens = {hold.proposal.token for _, hold in held}
+    approved = [
+        pair for pair in _holds(observed.problems_in(unapproved)) if pair[1].proposal.token not in tokens
+    ]
+    plan.changes += observed.discards(held, Scope.BROKER, approved=False)
+    plan.changes += observed.discards(approved, Scope.BROKER, approved=True)
+    for problem in planned.problems:
+        if problem.reason in STALLING and not isinstance(problem, Hold):
+            plan.stalls.append(Stall(problem.reason, problem.message, by_edit=True))
+    uncounted = (problem for found in planned.override_problems.values() for problem in found)
+    plan.unknown += (problem.message for problem in uncounted if not isinstance(problem, Hold))
+    for name, why in running.silences().items():
+        if name in planned.desired.brokers and planned.desired.brokers[name].values:
+            plan.unknown.append(f"the keys of broker {name} were not compared, since {why}")
+    return planned
+
+
+def _holds(problems: Iterable[Problem]) -> Iterator[tuple[str, Hold]]:
+    return (("", problem) for problem in problems if isinstance(problem, Hold))
+
+
+async def _plan_quotas(running: RunningCluster, cluster: Cluster, planned: PassPlan, plan: Plan) -> None:
+    wanted: dict[str, dict[str, Value]] = {}
+    for (client, key), value in planned.quotas.values.items() if planned.quotas else ():
+        wanted.setdefault(client, {})[key] = value
+    found: Mapping[str, Mapping[str, float]] | str = await running.quotas() if wanted else {}
+    if isinstance(found, str):
+        plan.unknown.append(f"quotas cannot be read: {found}")
+        return
+    for client, values in sorted(wanted.items()):
+        quotas = plan_quotas(client, values, cluster.spec.drift, QuotaEntry(), found.get(client))
+        plan.changes += observed.quota_changes(quotas)

@@ -1,0 +1,182 @@
+"""What an operator would do to a cluster's queues on attaching to it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from brokerconfig.api.problems import Problem
+from brokerconfig.api.status import STALLING, Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.discards.holds import Hold
+from brokerconfig.discards.proposals import Answer
+from brokerconfig.engines.discards import Transition
+from brokerconfig.engines.queues import OperationError, Queue
+from brokerconfig.manifests.objects import POLICY
+from brokerconfig.manifests.problems import InputProblem, Severity
+from brokerconfig.plans import observed
+from brokerconfig.plans.model import Plan, Scope
+from brokerconfig.preview.asking import RunningCluster
+from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.preview.validating import judge
+from brokerconfig.resources.queues.discards import keys_that_discard
+from brokerconfig.resources.queues.ledger import QueueEntry
+from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
+from brokerconfig.resources.queues.policies import Policy
+from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.state.ledger import Ledger
+from brokerconfig.wording import some_of
+
+_MOST_PER_POLICY = 5
+
+
+class QueueComparison:
+    existing = 0
+    undeclared = 0
+    """How many of the existing queues no policy reaches."""
+
+    def __init__(self, running: RunningCluster, objects: ClusterObjects, plan: Plan) -> None:
+        self._running, self._objects, self._plan = running, objects, plan
+        self._context = running.queue_context(objects.specs.cluster)
+        policies = (obj for obj in objects.children if obj.kind == POLICY)
+        self._sources = {f"{obj.identity.namespace}/{obj.identity.name}": obj for obj in policies}
+        self._answers: dict[str, list[tuple[Transition, Answer]]] = {}
+        self._problems: list[InputProblem] = []
+        self._told = Counter[str]()
+
+    async def compare(self) -> list[InputProblem]:
+        """Adds to the plan, and returns the policies' problems."""
+        policies, rules = self._admitted(), self._context.rules
+        existing = await self._running.queue_names()
+        matched = (name for name in existing if name in policies.names or policies.patterns_for(name))
+        names = sorted({*policies.names, *matched})
+        self.existing, self.undeclared = len(existing), len(set(existing).difference(names))
+        read = await self._running.queues(
+            [name for name in names if not rules.check_name(name)], self._context
+        )
+        found = {name: _found(name, answer) for name, answer in read.items()}
+
+        plans = await self._plan_each(policies, self._unsettled(policies, names, found), found)
+        # The brokers are not asked about a discard that has its token.
+        annotated = [
+            name for name, plan in plans.items() if any(policy.discard_annotation for policy in plan.in_force)
+        ]
+        bare = {
+            policy.id: replace(policy, discard_annotation="")
+            for name in annotated
+            for policy in (*plans[name].claimants, *plans[name].patterns)
+        }
+        unapproved = plans | await self._plan_each(PolicySet(bare.values()), annotated, found)
+
+        taken = {rules.collision_key(name): name for name in existing} if plans else {}
+        for name, plan in plans.items():
+            self._take(plan, unapproved[name], taken)
+        held, unasked = (list(_holds(side)) for side in (plans, unapproved))
+        tokens = {hold.proposal.token for _, hold in held}
+        approved = [(name, hold) for name, hold in unasked if hold.proposal.token not in tokens]
+        self._plan.changes += observed.discards(held, Scope.QUEUE, approved=False)
+        self._plan.changes += observed.discards(approved, Scope.QUEUE, approved=True)
+        for pattern in policies.patterns:
+            if pattern.obstacle:
+                self._report(pattern, pattern.obstacle)
+        return self._problems
+
+    def _admitted(self) -> PolicySet:
+        """Admission denies only a policy with a fault of its own, so it is asked only about those."""
+        policies = self._objects.policy_set(self._context)
+        read = filter(None, map(policies.get, self._sources))
+        if faulty := [self._sources[policy.id] for policy in read if policy.faults or policy.forbidden]:
+            review = judge(self._objects, faulty, {}, Ledger(), self._running.now)
+            self._problems += (problem for problem in review.problems if problem.severity is Severity.DENIED)
+            for identity in review.denied:
+                policies.put(f"{identity.namespace}/{identity.name}", None)
+        return policies
+
+    def _unsettled(self, policies: PolicySet, names: Sequence[str], found: Mapping[str, Found]) -> list[str]:
+        """Without the queues that have nothing to do. Of those that differ only by name, one is planned."""
+        settled, unsettled = set[str](), []
+        for name in names:
+            claimants, queue, likeness = policies.claimants(name), found.get(name), ""
+            if len(claimants) < 2 and not any(policy.is_tenant or policy.faults for policy in claimants):
+                wanted = [(policy.values, policy.partitions, policy.replicas) for policy in claimants]
+                likeness = repr((queue, wanted, [pattern.id for pattern in policies.patterns_for(name)]))
+            if likeness in settled:
+                continue
+            plan = plan_queue(self._context, policies, name, QueueEntry(), queue)
+            if plan.change or plan.problems or plan.question or plan.moving:
+                unsettled.append(name)
+            elif likeness:
+                settled.add(likeness)
+        return unsettled
+
+    async def _plan_each(
+        self, policies: PolicySet, names: Sequence[str], found: Mapping[str, Found]
+    ) -> dict[str, QueuePlan]:
+        plans: dict[str, QueuePlan] = {}
+        while names:
+            for name in names:
+                answers = self._answers.get(name, ())
+                plans[name] = plan_queue(
+                    self._context, policies, name, QueueEntry(), found.get(name), answers
+                )
+            questions = {name: asked for name in names if (asked := plans[name].question)}
+            for name, answer in (await self._running.losses(questions)).items() if questions else ():
+                self._answers.setdefault(name, []).append((questions[name], answer))
+            names = list(questions)
+        return plans
+
+    def _take(self, plan: QueuePlan, unapproved: QueuePlan, taken: Mapping[str, str]) -> None:
+        context, asked = self._context, [question for question, _ in self._answers.get(plan.name, ())]
+        tightened = {key for each in asked for key in keys_that_discard(context, each.before, each.after)}
+        if refusal := self._refusal(plan, taken):
+            self._report(
+                plan.in_force[0], Problem(Reason.REJECTED, f"the brokers refuse {plan.name}: {refusal}")
+            )
+        else:
+            harmless = tightened.intersection(unapproved.change.values)
+            self._plan.changes += observed.queue_changes(context.catalog, plan, harmless)
+        for policy, problem in plan.problems:
+            if not isinstance(problem, Hold):
+                self._report(policy, problem)
+        for policy in plan.in_force:
+            for warning in policy.warnings:
+                if not plan.change.values.keys().isdisjoint(warning.keys):
+                    self._problems.append(self._sources[policy.id].problem(Severity.WARNING, warning))
+
+    def _refusal(self, plan: QueuePlan, taken: Mapping[str, str]) -> str:
+        """The operator learns this from the brokers' answer to its write."""
+        context, queue = self._context, plan.found
+        if plan.change.create and (other := taken.get(context.rules.collision_key(plan.name))):
+            return "they keep that name for themselves" if other == plan.name else f"it collides with {other}"
+        if not plan.change.values or not plan.in_force:
+            return ""
+        before = queue.own if isinstance(queue, Queue) else {}
+        after = {key: value for key, value in {**before, **plan.change.values}.items() if value is not None}
+        refusals = [context.refusal(after)]
+        if isinstance(queue, Queue):
+            refusals += context.rules.check_change(
+                {**queue.inherited, **before}, {**queue.inherited, **after}
+            )
+        return some_of(refusal.message for refusal in refusals if refusal)
+
+    def _report(self, policy: Policy, problem: Problem) -> None:
+        """A pattern may have the same problem on thousands of queues."""
+        self._told[policy.id] += 1
+        if self._told[policy.id] > _MOST_PER_POLICY:
+            return
+        if problem.reason in STALLING:
+            finding = Finding("", f"{problem.reason}: {problem.message}")
+            self._problems.append(self._sources[policy.id].problem(Severity.STALLS, finding))
+        else:
+            self._plan.unknown.append(f"QueuePolicy {policy.id}: {problem.message}")
+
+
+def _found(name: str, answer: Queue | OperationError) -> Found:
+    if isinstance(answer, Queue):
+        return answer
+    reason = Reason.REJECTED if answer.lasting else Reason.APPLYING
+    return Problem(reason, f"{name} cannot be read: {answer.message}")
+
+
+def _holds(plans: Mapping[str, QueuePlan]) -> Iterator[tuple[str, Hold]]:
+    for name, plan in plans.items():
+        yield from ((name, problem) for _, problem in plan.problems if isinstance(problem, Hold))
