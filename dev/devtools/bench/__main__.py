@@ -3,27 +3,29 @@
 import argparse
 import asyncio
 import gc
-import os
+import subprocess
 import sys
 from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from devtools.bench import fleet, live_keys, queues, rolls
+from devtools.bench import external, fleet, live_keys, queues, rolls
 from devtools.bench.api import Api
 from devtools.bench.figures import Figure, remarks, table
 from devtools.bench.stage import Stage
 from devtools.sandbox import Sandbox, SandboxError
 
-PARTS = ("live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand")
+_NO_SANDBOX = "external"
+PARTS = (_NO_SANDBOX, "live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand")
 _INSIDE = "--inside"
+_MISSED = "bench: a target is missed"
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench",
         usage='make bench [PARTS="PART ... [--profile DIRECTORY]"]',
-        description="Needs root, and an idle machine.",
+        description=f"Needs an idle machine, and root for all parts but {_NO_SANDBOX}.",
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; default: all")
     parser.add_argument("--profile", type=Path, metavar="DIRECTORY", help="record each round with py-spy")
@@ -57,23 +59,35 @@ async def measure(stage: Stage, parts: Collection[str]) -> AsyncIterator[Figure]
                     yield figure
 
 
-async def report(sandbox: Sandbox, options: argparse.Namespace) -> bool:
-    figures = []
-    print(f"Each row takes a minute or more.\n\n{table([])}", flush=True)
+async def in_sandbox(sandbox: Sandbox, options: argparse.Namespace) -> AsyncIterator[Figure]:
     async with Api.connect(sandbox.kubeconfig) as api:
         async for figure in measure(Stage(sandbox, api, options.profile), options.parts or PARTS):
-            figures.append(figure)
-            print(table([figure]).splitlines()[-1], *remarks(figure), sep="\n    ", flush=True)
-    print(f"\nMedians, with the least and the most.\n\n{table(figures)}")
+            yield figure
+
+
+async def report(measured: AsyncIterator[Figure]) -> bool:
+    figures = []
+    print(f"Each row takes a minute or more.\n\n{table([])}", flush=True)
+    async for figure in measured:
+        figures.append(figure)
+        print(table([figure]).splitlines()[-1], *remarks(figure), sep="\n    ", flush=True)
+    print(f"\nMedians, with the least and the most.\n\n{table(figures)}", flush=True)
     return all(figure.is_met for figure in figures)
 
 
 def main() -> None:
     options, sandbox = parse(sys.argv[1:]), Sandbox()
+    parts = set(options.parts or PARTS)
+    # The benchmark's own pauses would be charged to whatever it is timing.
+    gc.freeze()
     if options.inside:
-        # The benchmark's own pauses would be charged to whatever it is timing.
-        gc.freeze()
-        sys.exit(0 if asyncio.run(report(sandbox, options)) else "bench: a target is missed")
+        sys.exit(0 if asyncio.run(report(in_sandbox(sandbox, options))) else _MISSED)
+    is_met = _NO_SANDBOX not in parts or asyncio.run(report(external.measure()))
+    status = _run_inside(sandbox, options) if parts - {_NO_SANDBOX} else 0
+    sys.exit(status or (0 if is_met else _MISSED))
+
+
+def _run_inside(sandbox: Sandbox, options: argparse.Namespace) -> int:
     try:
         sandbox.up()
     except SandboxError as error:
@@ -81,7 +95,7 @@ def main() -> None:
     if options.profile:
         options.profile.mkdir(parents=True, exist_ok=True)
     command = sandbox.command(sys.executable, "-m", "devtools.bench", _INSIDE, *sys.argv[1:])
-    os.execvpe(command[0], command, sandbox.environment())
+    return subprocess.call(command, env=sandbox.environment())
 
 
 if __name__ == "__main__":

@@ -35,13 +35,13 @@ def plan_by_address(
     is_unread = any(problem.fails and not problem.subject for problem in given.problems)
     if is_unread or any(obj.kind == CLUSTER for obj in given.refused) or (given.refused and not clusters):
         given.notes.append("the brokers were not asked; correct the faults first")
-        return given, Comparison()
+        return given, Comparison(is_made=False)
     objects = _chosen(clusters, name, bootstrap, command_config)
     if others := some_of(other.identity.name for other in clusters if other is not objects):
         given.notes.append(f"the objects of {others} were left out")
     if objects.source and (refusal := refusal_of(objects)):
         given.notes.append("the brokers were not asked; correct the faults first")
-        return given, Comparison(problems=refusal)
+        return given, Comparison(problems=refusal, is_made=False)
     if objects.cluster and engine_name not in ("", objects.cluster.engine.name):
         give_up(f"the engine of {objects.identity.name} is {objects.cluster.engine.name}; leave out --engine")
     if objects.cluster and not objects.cluster.is_external:

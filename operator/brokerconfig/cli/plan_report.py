@@ -173,7 +173,7 @@ def _summary(report: Comparison) -> str:
     if any(plan.unknown for plan in report.plans):
         parts.append("some effects unknown")
     if all(plan.is_empty for plan in report.plans):
-        parts = ["no changes"]
+        parts = ["no changes" if report.is_made else "none made"]
     if discards := [change for plan in report.plans for change in plan.discards]:
         is_held = all(change.hold and change.hold.cost and not change.hold.approved for change in discards)
         parts.append(

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState
-from brokerconfig.api.status import Reason
+from brokerconfig.api.status import ConditionType, Reason
 from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.printing import Line, Piece, table
 from brokerconfig.cli.siblings import approve_command, summary_of
@@ -43,6 +43,7 @@ def state_of(body: Json, siblings: Json) -> Json:
         "namespace": cluster.namespace,
         "engine": cluster.spec["engine"],
         "version": cluster.spec["version"],
+        "bootstrap": (cluster.spec.get("external") or {}).get("bootstrap", []),
         **own,
         "revision": status.get("revision", ""),
         "appliedBrokers": status.get("appliedBrokers", ""),
@@ -55,7 +56,7 @@ def state_of(body: Json, siblings: Json) -> Json:
 async def pods_of(connection: KubeConnection, state: Json) -> Json:
     """The status has no brokers until the operator can read the ledger, so the pods tell what they can."""
     pods: list[Pod] = []
-    if not state["brokers"]:
+    if not (state["brokers"] or state["bootstrap"]):
         with contextlib.suppress(KubeError):
             pods = await list_cluster_pods(connection.client, connection.namespace, state["cluster"])
     return {"pods": [{"name": pod.name, "ready": pod.ready} for pod in pods]}
@@ -63,13 +64,16 @@ async def pods_of(connection: KubeConnection, state: Json) -> Json:
 
 def as_text(state: Json) -> Iterator[Line]:
     title = f"BrokerCluster {state['namespace']}/{state['cluster']} ({state['engine']} {state['version']})"
-    progress = (
-        f"  {state['appliedBrokers']} applied, revision {state['revision']}" if state["revision"] else ""
-    )
+    # A revision names restarts, and an external cluster has none.
+    place = f"at {some_of(state['bootstrap'], 2)}" if state["bootstrap"] else f"revision {state['revision']}"
+    progress = f"  {state['appliedBrokers']} applied, {place}" if state["revision"] else ""
     yield [(title, "bold"), progress]
     yield _verdict(state)
     if state["clusterReason"] == Reason.AWAITING_APPROVAL:
         yield [f"To approve: brokerconfig approve {state['cluster']} -n {state['namespace']}"]
+    for condition in state["conditions"]:
+        if (condition["type"], condition["status"]) == (ConditionType.LIMITED, "True"):
+            yield [("Limited", "yellow"), f": {condition['message']}"]
     if state["discard"]:
         yield [f"To delete them: brokerconfig approve --discard {state['cluster']} -n {state['namespace']}"]
     for sibling in state["notApplied"][:_MOST_SIBLINGS]:

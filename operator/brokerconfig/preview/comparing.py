@@ -58,6 +58,8 @@ class Comparison:
     plans: list[Plan] = field(default_factory=list)
     problems: list[InputProblem] = field(default_factory=list)
     notes: Sequence[str] = ()
+    is_made: bool = True
+    """False if faults in the input kept the brokers from being asked."""
 
 
 def compare(

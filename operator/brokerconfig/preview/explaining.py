@@ -26,6 +26,7 @@ from brokerconfig.state.ledger import Ledger
 
 HIDDEN = "(hidden)"
 _ENGINE_DEFAULT, _OUR_DEFAULT = "the engine's default", "brokerconfig's default"
+_ITS_OWN = "the broker itself"
 _CLIENTS = (QuotaEntity((("user", None),)), QuotaEntity((("ip", None),)))
 
 # A QueuePolicy's own fields, each with a value by which the engine tells what it makes of the field.
@@ -163,7 +164,10 @@ class _Broker:
         for default, having in ours.items():
             wins = (broker.node.name for broker in having if broker.sources[name].level is Level.DEFAULT)
             yield ValueSource(_OUR_DEFAULT, default, wins_on=tuple(wins))
-        if self._key and self._mode is not Mode.DERIVED:
+        if self._cluster.is_external:
+            if undeclared := tuple(run.broker for run in runs if run.source == _ITS_OWN):
+                yield ValueSource(_ITS_OWN, None, wins_on=undeclared, remark="as whoever runs it has set it")
+        elif self._key and self._mode is not Mode.DERIVED:
             wins = (run.broker for run in runs if run.source == _ENGINE_DEFAULT)
             remark = f"that of {self._key.inherits}" if self._key.inherits else ""
             builtin = None if self._key.inherits else self._key.default
@@ -178,10 +182,35 @@ class _Broker:
 
     def _run(self, wanted: Wanted) -> Run:
         pod, name = wanted.node.name, self._name
+        if self._cluster.is_external:
+            return self._run_on_external(wanted)
         value = self._cluster.catalog.effective(name, {**wanted.values, **wanted.identity})
         known, running, state = self._running(wanted, value)
         source = self._resource(wanted.sources.get(name))
         return Run(pod, self._shown(value), source, self._shown(running), known, state)
+
+    def _run_on_external(self, wanted: Wanted) -> Run:
+        """Only a declared key has a wanted value. The ledger has what the broker last reported."""
+        broker, name, value = wanted.node.name, self._name, wanted.values.get(self._name)
+        status, entry = self._statuses.get(broker), self._ledger.brokers.get(broker) if self._ledger else None
+        source = _ITS_OWN if value is None else self._resource(wanted.sources[name])
+        if status is None or status["state"] in ("Unreachable", "Unchecked"):
+            state = status["state"].lower() if status else "not seen yet"
+            return Run(broker, self._shown(value), source, None, False, state)
+        told = {**(entry.foreign_keys or {}), **entry.reported} if entry else {}
+        # The ledger has no value that may be a secret.
+        known = bool(told and self._key and not (self._key.sensitive or self._key.may_be_secret))
+        running = self._cluster.catalog.effective(name, {k: v for k, v in told.items() if v is not None})
+        if value is None:
+            state = "not declared"
+        elif name in status.get("pendingKeys", ()):
+            state = "not applied yet" if self._mode is Mode.LIVE else "awaits a restart"
+            state = "drifted" if status["state"] == "Drifted" else state
+        elif is_observed(self._cluster.manifest):
+            known, running, state = True, value, "applied"
+        else:
+            state = "not seen yet"
+        return Run(broker, self._shown(value), source, self._shown(running) if known else None, known, state)
 
     def _running(self, wanted: Wanted, value: Value | None) -> tuple[bool, Value | None, str]:
         """By what the operator last saw: its status, and its ledger."""
