@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import subprocess
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,10 +57,6 @@ async def kafka(directory: Path, cluster_id: str) -> AsyncIterator[LoopbackKafka
         "log.cleaner.dedupe.buffer.size": 2**21,
         "broker.session.timeout.ms": 600_000,
     }
-    directory.mkdir()
-    file = directory / "server.properties"
-    file.write_text("".join(f"{key}={value}\n" for key, value in values.items()))
-    run(*java("256m", "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", file))
     connection = KafkaConnection(Endpoint(HOST, port))
 
     async def serves() -> bool:
@@ -68,14 +64,23 @@ async def kafka(directory: Path, cluster_id: str) -> AsyncIterator[LoopbackKafka
             return bool((await connection.call(MetadataRequest, topics=[])).brokers)
         return False
 
+    with _process(directory, cluster_id, values), contextlib.closing(connection):
+        await until("the broker", serves, every=0.2, patience=120)
+        yield LoopbackKafka(port, far_port, behind_relay, connection, directory / "data")
+
+
+@contextlib.contextmanager
+def _process(directory: Path, cluster_id: str, values: Mapping[str, object]) -> Iterator[None]:
+    directory.mkdir()
+    file = directory / "server.properties"
+    file.write_text("".join(f"{key}={value}\n" for key, value in values.items()))
+    run(*java("256m", "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", file))
     with (
         (directory / "log").open("wb") as log,
         subprocess.Popen(java("2g", "kafka.Kafka", file), stdout=log, stderr=log) as process,
-        contextlib.closing(connection),
     ):
         try:
-            await until("the broker", serves, every=0.2, patience=120)
-            yield LoopbackKafka(port, far_port, behind_relay, connection, directory / "data")
+            yield
         finally:
             process.kill()
 

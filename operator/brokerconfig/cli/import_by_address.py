@@ -40,7 +40,7 @@ def import_by_address(
     client = client_of(engine, bootstrap, command_config)
     found = with_brokers(engine, client, partial(import_external, request=request))
     notes = [*found.notes, _NEVER]
-    if local := some_of(filter(_is_loopback, found.hosts)):
+    if local := some_of(host for host in found.hosts if _is_loopback(host)):
         notes.append(f"{local} is this machine's own address, which an operator in a pod cannot reach")
     if as_json:
         printing.show_json({"apiVersion": "v1", "kind": "List", "items": found.drafts.bodies})
@@ -82,7 +82,8 @@ def _sections(found: ExternalImport) -> Iterator[Line]:
         rows = [[_some(places), (key, "yellow"), why] for (key, why), places in found.drafts.left_out.items()]
         yield from _section(("Left out", ", and left as it is on the brokers:"), ("OF", "KEY", "WHY"), rows)
 
-    yield from ([], [("The operator needs", "bold"), ", before you apply this:"])
+    yield []
+    yield [("The operator needs", "bold"), ", before you apply this:"]
     yield ["  In its chart's values: ", (f"externalHosts: {json.dumps(found.hosts)}", "cyan")]
     kubectl = f"kubectl -n {found.drafts.namespace}" if found.drafts.namespace else "kubectl"
     for secret in found.admin.secrets:
@@ -95,7 +96,8 @@ def _sections(found: ExternalImport) -> Iterator[Line]:
 
 
 def _section(heading: tuple[str, str], columns: tuple[str, ...], rows: list[Line]) -> Iterator[Line]:
-    yield from ([], [(heading[0], "bold"), heading[1]])
+    yield []
+    yield [(heading[0], "bold"), heading[1]]
     yield from printing.table(columns, rows[:_MOST_ROWS], "  ")
     if len(rows) > _MOST_ROWS:
         yield [f"  and {len(rows) - _MOST_ROWS} more; -o json lists them all"]

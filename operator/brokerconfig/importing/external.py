@@ -12,7 +12,9 @@ from brokerconfig.engines.client_config import AdminSpec
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.oauth_syntax import origin_of
 from brokerconfig.engines.observations import Feature
+from brokerconfig.engines.targets import OAuthClient, TokenLogin
 from brokerconfig.importing import spelling
 from brokerconfig.importing.drafts import Drafts, Names
 from brokerconfig.importing.external_queues import QueueImport
@@ -73,6 +75,9 @@ async def import_external(running: RunningCluster, request: ExternalRequest) -> 
     if not request.version and not fitting_version(running.engine, seen.reports.values()):
         notes.append(f"the brokers do not tell their version, so {spec['version']} is assumed; see --version")
     hosts = [*(address.host for address in running.client.addresses), *(pod.ip for pod in seen.pods.values())]
+    login = running.client.credentials.login
+    if isinstance(login, TokenLogin) and isinstance(login.source, OAuthClient):
+        hosts.append(origin_of(login.source.endpoint)[1].host)
     hosts = list(filter(None, dict.fromkeys(hosts)))
     return ExternalImport(drafts, patterns, admin, hosts, len(seen.pods), len(queues), notes)
 
@@ -88,9 +93,14 @@ async def _broker_keys(running: RunningCluster, drafts: Drafts, spec: Json) -> t
     if limit or silent:
         drafts.leave_out("broker keys", "", limit or silent)
         return cluster, []
-    for scope, values in {ALL_BROKERS: shared, **{name: it.dynamic for name, it in reports.items()}}.items():
+    found = {ALL_BROKERS: shared} | {name: dict(report.dynamic) for name, report in reports.items()}
+    for scope, values in found.items():
         for key, value in sorted(values.items()):
-            if why := spelling.objection(catalog, cluster.engine.queues, key, value):
+            why = spelling.objection(catalog, cluster.engine.queues, key, value)
+            # Objects are applied one by one, and until its override came, that broker would get this value.
+            if scope == ALL_BROKERS and any(own.get(key, value) != value for own in found.values()):
+                why = why or "is not what every broker runs; only the brokers' own values are declared"
+            if why:
                 drafts.leave_out(_place(scope), key, why)
             else:
                 scopes.setdefault(scope, {})[key] = value
@@ -117,9 +127,9 @@ def _declaring(cluster: Cluster, scopes: _ByScope) -> tuple[Cluster, list[Manife
         if broker != ALL_BROKERS:
             alike.setdefault(repr(values), (values, []))[1].append(broker)
     overrides = []
-    for values, brokers in alike.values():
+    for own, brokers in alike.values():
         target = {"brokers": [int(broker) if broker.isdecimal() else broker for broker in brokers]}
-        spec = {"clusterRef": {"name": name}, "target": target, "config": spelling.config_of(catalog, values)}
+        spec = {"clusterRef": {"name": name}, "target": target, "config": spelling.config_of(catalog, own)}
         title = f"{name}-broker{'s' if len(brokers) > 1 else ''}-{'-'.join(brokers[:5])}"
         overrides.append(Manifest("default", title, spec))
     config = spelling.config_of(catalog, scopes.get(ALL_BROKERS, {}))

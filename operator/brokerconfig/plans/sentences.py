@@ -56,8 +56,8 @@ def describe(change: Change, where: str = "") -> str:
         return f"{change.key} goes back to the value that is running ({where})"
     if (change.scope, change.key) == (Scope.PATTERN, "match"):
         return _values(change)
-    remarks = where, change.detail, _REMARKS.get(change.reason)
-    return f"{_values(change)} ({', '.join(filter(None, remarks))})"
+    remarks = filter(None, (where, change.detail, _REMARKS.get(change.reason)))
+    return f"{_values(change)} ({('; ' if len(change.targets) > 1 else ', ').join(remarks)})"
 
 
 def labelled(change: Change) -> str:

@@ -15,6 +15,7 @@ from brokerconfig.brokers.observe.snapshots import Snapshot
 from brokerconfig.brokers.observe.targets import targets
 from brokerconfig.brokers.plan import PassPlan, plan
 from brokerconfig.config.clusters import Cluster, read_cluster
+from brokerconfig.config.grants import Grants
 from brokerconfig.config.overrides import possible_layers
 from brokerconfig.discards.proposals import Answer
 from brokerconfig.engines.client_config import ClientConfig
@@ -46,8 +47,10 @@ class RunningCluster:
         self._losses = LossCache()
 
     async def aclose(self) -> None:
-        for admin in filter(None, (self._admin, self._queues, self._quotas)):
-            await admin.close()
+        await self._admin.close()
+        await self._queues.close()
+        if self._quotas:
+            await self._quotas.close()
 
     async def least_spec(self, name: str, version: str = "", cluster_id: str = "") -> dict[str, Any]:
         """Observes the brokers, and returns the spec of a BrokerCluster that only attaches to them."""
@@ -68,7 +71,7 @@ class RunningCluster:
         snapshot = Snapshot(StoredLedger(ledger), topology, pods, {}, layers, {}, {})
         asked = [
             replace(target, credentials=self.client.credentials, suspended=True)
-            for target in targets(cluster, snapshot, workloads.allowed_hosts)
+            for target in targets(cluster, snapshot, workloads.allowed_hosts, Grants())
         ]
         seen = self.seen = await observe(workloads, self._admin, cluster, snapshot, asked, self.now, False)
         if not seen.reports:

@@ -27,7 +27,7 @@ from brokerconfig.resources.quotas.plan import QuotaEntry, plan_quotas
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import counted
 
-_ON_ATTACHING = "a token is that of an operator which attaches; if one has already, plan without --bootstrap"
+_ON_ATTACHING = "tokens are for a first attach; once an operator has the cluster, plan without --bootstrap"
 
 
 def refusal_of(objects: ClusterObjects) -> list[InputProblem]:

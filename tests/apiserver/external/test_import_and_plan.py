@@ -13,7 +13,7 @@ from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from devtools.driving import messages
 from tests.apiserver.external.attached import API, HOME, KINDS
-from tests.apiserver.external.metadata_log import records_in
+from tests.apiserver.external.request_log import request_log
 from tests.apiserver.queues.brokers import BROKER, CLUSTER_ID, HOST, VERSION, Outsider
 from tests.unit.cli.calling import call, call_json, stream
 
@@ -24,7 +24,8 @@ EVERYWHERE = ((0, 1, 2),)
 class Owner:
     """Whoever runs the cluster. `stack` puts back what a test has changed."""
 
-    def __init__(self, ports, stack):
+    def __init__(self, ports, logs, stack):
+        self._log = request_log(HOST, dict(enumerate(ports)), logs)
         self.stack, self.address = stack, f"{HOST}:{ports[0]}"
         self.kafka = stack.enter_context(contextlib.closing(Outsider(ports)))
         self.connection = stack.enter_context(contextlib.closing(KafkaConnection(Endpoint(HOST, ports[0]))))
@@ -56,8 +57,8 @@ class Owner:
         await alter(False)
         self.stack.push_async_callback(alter, True)
 
-    async def records(self):
-        return await records_in(self.connection)
+    async def watch_writes(self):
+        return await self.stack.enter_async_context(self._log)
 
     async def run(self, *words, input=None):
         """In a thread, since a command has an event loop of its own."""
@@ -68,9 +69,9 @@ class Owner:
 
 
 @pytest.fixture
-async def owner(ports):
+async def owner(ports, tmp_path_factory):
     async with contextlib.AsyncExitStack() as stack:
-        yield Owner(ports, stack)
+        yield Owner(ports, list(tmp_path_factory.getbasetemp().glob("kafka[0-9]*/[0-2].log")), stack)
 
 
 def objects(attached, address, *children, **spec):
@@ -93,7 +94,7 @@ def lines_of(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
 
-async def test_an_applied_import_writes_nothing(attached, owner):
+async def test_an_applied_import_writes_nothing(owner, attached):
     pay = f"pay{secrets.token_hex(2)}"
     shared = {"retention.ms": 7 * DAY, "compression.type": "zstd"}
     await owner.topic(f"{pay}.in", shared | {"segment.bytes": 1 << 28})
@@ -102,12 +103,13 @@ async def test_an_applied_import_writes_nothing(attached, owner):
     await owner.topic(f"{pay}.short", shared | {"retention.ms": DAY})
     await owner.topic(f"_{pay}", {"cleanup.policy": "compact"})
     await owner.default("log.cleaner.backoff.ms", 20_000)
+    await owner.default("log.cleaner.delete.retention.ms", 2 * DAY)
     await owner.pin(1, "log.cleaner.backoff.ms", 25_000)
     await owner.pin(2, "leader.replication.throttled.rate", 1 << 20)
     await owner.quota([("user", f"CN={pay}")], "producer_byte_rate", 10.0 * 2**20)
     await owner.quota([("ip", None)], "connection_creation_rate", 100_000.0)
     await owner.topic(f"{pay}-last")  # once every broker shows this, each has all of the above
-    before = await owner.records()
+    writes = await owner.watch_writes()
 
     done = await owner.run("import", "--name", attached.name, "--namespace", HOME)
     assert done.exit_code == 0, done.stderr
@@ -117,7 +119,7 @@ async def test_an_applied_import_writes_nothing(attached, owner):
         for body in bodies
     }
     cluster = specs[attached.name]
-    assert (cluster["version"], cluster["config"]["log.cleaner.backoff.ms"]) == (VERSION, "20s")
+    assert (cluster["version"], cluster["config"]["log.cleaner.delete.retention.ms"]) == (VERSION, "2d")
     assert cluster["external"] == {"bootstrap": [owner.address], "clusterId": CLUSTER_ID}
     assert specs[f"{attached.name}-broker-1"]["config"] == {"log.cleaner.backoff.ms": "25s"}
     assert specs[f"{pay}.*"]["config"] == {"compression.type": "zstd"}
@@ -126,6 +128,7 @@ async def test_an_applied_import_writes_nothing(attached, owner):
     assert quota["config"] == {"producer_byte_rate": "10Mi"}
     said = "\n".join(lines_of(done.stderr))
     for expected in (
+        "all brokers log.cleaner.backoff.ms is not what every broker runs",
         "broker 2 leader.replication.throttled.rate is a reassignment's throttle",
         f"queue {pay}.Out_2 leader.replication.throttled.replicas is a reassignment's throttle",
         f"queue {pay}.alone min.insync.replicas ",
@@ -142,14 +145,14 @@ async def test_an_applied_import_writes_nothing(attached, owner):
     attached.kubectl(
         "wait", KINDS, f"--selector=test={attached.name}", "--for=condition=Applied", "--timeout=90s"
     )
-    assert await owner.records() == before
-    # The count does show a write.
+    assert await writes() == set()
+    # The log does show a write.
     attached.kubectl("patch", f"queuepolicy/{pay}.in", "--type=merge", '--patch={"spec": {"partitions": 2}}')
     attached.until("Applied", f"queuepolicy/{pay}.in")
-    assert await owner.records() > before
+    assert await writes() == {"CREATE_PARTITIONS"}
 
 
-async def test_a_plan_writes_nothing_and_is_what_the_operator_then_does(attached, owner):
+async def test_a_plan_writes_nothing_and_is_what_the_operator_then_does(owner, attached):
     pay = f"pay{secrets.token_hex(2)}"
     await owner.topic(f"{pay}.held", {"retention.ms": 30 * DAY})
     await owner.topic(f"{pay}.empty", {"retention.ms": 30 * DAY})
@@ -174,7 +177,7 @@ async def test_a_plan_writes_nothing_and_is_what_the_operator_then_does(attached
         ("BrokerOverride", "one", {"target": {"brokers": [1]}, "config": {"log.cleaner.backoff.ms": 30_000}}),
         config={"num.partitions": 5, "log.retention.ms": "1d"},
     )
-    text, before = stream(*bodies), await owner.records()
+    text, writes = stream(*bodies), await owner.watch_writes()
 
     code, report = await owner.plan(text)
     holds = {
@@ -210,11 +213,10 @@ async def test_a_plan_writes_nothing_and_is_what_the_operator_then_does(attached
         ("discard", "Edit"),
     ]
     assert approved[1]["hold"] == hold | {"approved": True}
-    assert await owner.records() == before
+    assert await writes() == set()
 
     owner.stack.push_async_callback(owner.kafka.delete, f"{pay}.new")
     owner.stack.push_async_callback(owner.kafka.set_on_broker, 1, "log.cleaner.backoff.ms", None)
-    owner.stack.callback(attached.close)
     apply(attached, bodies)
     for resource, predicted in holds.items():
         discard = attached.until("WouldDiscard", resource, condition="Stalled")["discard"]
@@ -238,21 +240,21 @@ async def test_a_plan_writes_nothing_and_is_what_the_operator_then_does(attached
     )
 
 
-async def test_a_plan_for_another_cluster_id_is_an_error(attached, owner):
+async def test_a_plan_for_another_cluster_id_is_an_error(owner, attached):
     bodies = objects(attached, owner.address, external={"bootstrap": [owner.address], "clusterId": "other"})
     done = await owner.run("plan", "-", input=stream(*bodies))
     assert (done.exit_code, done.stdout) == (2, "")
     assert f"leads to the cluster {CLUSTER_ID}, but the clusterId of {attached.name} is other" in done.stderr
 
 
-async def test_a_teams_policies_are_planned_without_their_cluster(attached, owner):
+async def test_a_teams_policies_are_planned_without_their_cluster(owner, attached):
     await owner.topic("team.a_b", {"retention.ms": DAY})
     reference = {"clusterRef": {"name": "orders", "namespace": "kafka"}}
     _, *policies = objects(
         attached,
         owner.address,
         ("QueuePolicy", "longer", reference | {"queue": "team.a_b", "retention": {"maxAge": "2d"}}),
-        ("QueuePolicy", "team.a.b", reference),
+        ("QueuePolicy", "team.a.b", reference | {"replicas": 3}),
         ("QueuePolicy", "typo", reference | {"config": {"retention.mss": 1}}),
     )
     done = await owner.run("plan", "-", input=stream(*policies))

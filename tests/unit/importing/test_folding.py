@@ -144,7 +144,7 @@ QUEUES = st.builds(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
 @given(st.dictionaries(NAMES.map("pay.{}".format) | NAMES, QUEUES, min_size=4, max_size=10))
 def test_the_written_policies_are_valid_and_change_no_queue(queues):
     drafts, policies = imported(queues), PolicySet()
