@@ -61,7 +61,7 @@ async def import_external(running: RunningCluster, request: ExternalRequest) -> 
     if isinstance(quotas, str):
         drafts.leave_out("quotas", "", f"cannot be read: {quotas}")
     else:
-        overrides += _quotas(drafts, cluster, quotas)
+        overrides += _quotas(running, drafts, cluster, quotas)
     names = Names()
     for override in overrides:
         drafts.add(OVERRIDE, names.take(override.name), dict(override.spec))
@@ -74,6 +74,10 @@ async def import_external(running: RunningCluster, request: ExternalRequest) -> 
     seen, notes = running.seen, list(admin.notes)
     if not request.version and not fitting_version(running.engine, seen.reports.values()):
         notes.append(f"the brokers do not tell their version, so {spec['version']} is assumed; see --version")
+    if running.reservations:
+        notes.append(
+            "another operator runs this cluster; a policy for one of its queues will report Conflict"
+        )
     hosts = [*(address.host for address in running.client.addresses), *(pod.ip for pod in seen.pods.values())]
     login = running.client.credentials.login
     if isinstance(login, TokenLogin) and isinstance(login.source, OAuthClient):
@@ -87,7 +91,7 @@ async def _broker_keys(running: RunningCluster, drafts: Drafts, spec: Json) -> t
     cluster = read_cluster(Manifest("default", drafts.cluster, spec))
     catalog, reports, scopes = cluster.catalog, running.seen.reports, _ByScope()
     shared = {key: value for report in reports.values() for key, value in report.dynamic_defaults.items()}
-    limit = some_of(filter(None, (report.limits.get(Feature.BROKER_KEYS) for report in reports.values())), 1)
+    limit = running.limit(Feature.BROKER_KEYS)
     # A value for all brokers would replace whatever a silent broker has of its own.
     silent = some_of(f"broker {name} cannot be read: {why}" for name, why in running.silences().items())
     if limit or silent:
@@ -153,12 +157,17 @@ async def _objections(
     return dict.fromkeys(differing, "is not what every broker runs, so declaring it would change one")
 
 
-def _quotas(drafts: Drafts, cluster: Cluster, quotas: Mapping[str, Mapping[str, float]]) -> list[Manifest]:
+def _quotas(
+    running: RunningCluster, drafts: Drafts, cluster: Cluster, quotas: Mapping[str, Mapping[str, float]]
+) -> list[Manifest]:
     overrides = []
     for text, rates in sorted(quotas.items()):
         client, place, values = QuotaEntity.parse(text), f"quota {text}", {}
         catalog = cluster.engine.quota_catalog(client)
         spec = {"clusterRef": {"name": cluster.name}, "target": {"client": client_target(client)}}
+        if why := running.quota_limit(text):
+            drafts.leave_out(place, "", why)
+            continue
         if read_override("", spec | {"config": {}}, cluster).layer.scope != {text}:
             drafts.leave_out(place, "", "is for a client that a BrokerOverride cannot name")
             continue

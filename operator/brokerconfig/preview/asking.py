@@ -19,9 +19,11 @@ from brokerconfig.config.grants import Grants
 from brokerconfig.config.overrides import possible_layers
 from brokerconfig.discards.proposals import Answer
 from brokerconfig.engines.client_config import ClientConfig
+from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.interface import Engine
-from brokerconfig.engines.observations import Report, UnreachableError, answer_or_reason
+from brokerconfig.engines.observations import Feature, Report, UnreachableError, answer_or_reason
+from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import OperationError, Queue
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.interface import Workloads
@@ -39,6 +41,8 @@ class RunningCluster:
     """`observe` comes first. A call that does not return its failure raises UnreachableError."""
 
     seen: Observation
+    reservations: Reservations | None = None
+    """Set if the brokers show that another operator runs them. Its objects are not at hand."""
     _endpoints: Endpoints
 
     def __init__(self, engine: Engine, client: ClientConfig, workloads: Workloads, now: datetime) -> None:
@@ -80,6 +84,17 @@ class RunningCluster:
         answering = [target for target in asked if target.node.name in seen.reports]
         recorded = attach(ledger, topology.cluster_id, topology.nodes(cluster))
         self._endpoints = endpoints(cluster, recorded, answering, seen)
+        if (other := cluster.engine.other_operator) and (external := cluster.spec.external):
+            self.reservations = other.reservations(seen.reports.values(), (), external.assume_unmanaged)
+
+    def limit(self, feature: Feature) -> str:
+        """Why the operator may not set this, if it may not."""
+        limits = [report.limits for report in self.seen.reports.values()]
+        limits += [self.reservations.limits] if self.reservations else []
+        return next((found[feature] for found in limits if feature in found), "")
+
+    def quota_limit(self, client: str) -> str:
+        return self.reservations.quota(QuotaEntity.parse(client)) if self.reservations else ""
 
     def silences(self) -> dict[str, str]:
         """Why each of these brokers gave no report."""

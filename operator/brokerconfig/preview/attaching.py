@@ -1,6 +1,6 @@
 """What an operator would do on attaching to a cluster: its own planners, on what the brokers report."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -24,9 +24,13 @@ from brokerconfig.preview.comparing import Comparison
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.validating import judge, stalls
 from brokerconfig.resources.quotas.plan import QuotaEntry, plan_quotas
+from brokerconfig.resources.registry import DeclaredQuotas
 from brokerconfig.state.ledger import Ledger
-from brokerconfig.wording import counted
+from brokerconfig.wording import counted, some_of
 
+_BESIDE_ANOTHER = (
+    "another operator runs this cluster, and only Kubernetes can tell which queues are left to it"
+)
 _ON_ATTACHING = "tokens are for a first attach; once an operator has the cluster, plan without --bootstrap"
 
 
@@ -45,7 +49,8 @@ async def compare_with_brokers(running: RunningCluster, objects: ClusterObjects)
     problems += stalls(_only(objects, OVERRIDE), Ledger(), running.now, judged=())
 
     planned = await _plan_brokers(running, cluster, objects.overrides, plan)
-    await _plan_quotas(running, cluster, planned, plan)
+    if planned.quotas and planned.quotas.values:
+        await _plan_quotas(running, planned.quotas, plan)
     queues = QueueComparison(running, objects, plan)
     problems += await queues.compare()
 
@@ -57,7 +62,8 @@ async def compare_with_brokers(running: RunningCluster, objects: ClusterObjects)
     found = f"{counted(len(running.seen.pods), 'broker')} and {counted(queues.existing, 'queue')}"
     alone = f", {queues.undeclared:,} of them in no policy" if queues.undeclared else ""
     plan.notes.append(f"the cluster {running.seen.topology.cluster_id} has {found}{alone}")
-    plan.notes += [f"it is limited in {planned.limits}"] if planned.limits else []
+    if running.reservations and (plan.queues or plan.discards):
+        plan.unknown.append(_BESIDE_ANOTHER)
     plan.notes += [_ON_ATTACHING] if plan.discards else []
     return Comparison([plan], problems)
 
@@ -131,14 +137,18 @@ def _holds(problems: Iterable[Problem]) -> Iterator[tuple[str, Hold]]:
     return (("", problem) for problem in problems if isinstance(problem, Hold))
 
 
-async def _plan_quotas(running: RunningCluster, cluster: Cluster, planned: PassPlan, plan: Plan) -> None:
+async def _plan_quotas(running: RunningCluster, declared: DeclaredQuotas, plan: Plan) -> None:
     wanted: dict[str, dict[str, Value]] = {}
-    for (client, key), value in planned.quotas.values.items() if planned.quotas else ():
+    for (client, key), value in declared.values.items():
         wanted.setdefault(client, {})[key] = value
-    found: Mapping[str, Mapping[str, float]] | str = await running.quotas() if wanted else {}
+    found = await running.quotas()
     if isinstance(found, str):
         plan.unknown.append(f"quotas cannot be read: {found}")
         return
     for client, values in sorted(wanted.items()):
-        quotas = plan_quotas(client, values, cluster.spec.drift, QuotaEntry(), found.get(client))
-        plan.changes += observed.quota_changes(quotas)
+        quotas = plan_quotas(client, values, declared, QuotaEntry(), found.get(client), running.now)
+        if quotas.change and (why := running.quota_limit(client)):
+            message = f"{some_of(quotas.change)} of {client} cannot be set: {why}"
+            plan.stalls.append(Stall(Reason.UNSUPPORTED, message, by_edit=True))
+        else:
+            plan.changes += observed.quota_changes(quotas)
