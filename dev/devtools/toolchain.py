@@ -61,10 +61,12 @@ def kafka_libs(version: str) -> Path:
     """The directory of jars for one Kafka release, such as "4.3.1": broker, tools and logging."""
     if not re.fullmatch(r"\d+\.\d+\.\d+", version):
         raise ValueError(f"{version!r} is not a Kafka release: give three numbers, such as 4.3.1")
-    artifacts = [
-        *(("org.apache.kafka", name, version) for name in ("kafka_2.13", "kafka-tools")),
-        *(("org.apache.logging.log4j", f"log4j-{name}", _LOG4J) for name in ("api", "core", "slf4j-impl")),
-    ]
+    artifacts = [("org.apache.kafka", name, version) for name in ("kafka_2.13", "kafka-tools")]
+    # The tools of Kafka 3 bring reload4j, the only backend whose levels its brokers can change.
+    if not version.startswith("3."):
+        artifacts += [
+            ("org.apache.logging.log4j", f"log4j-{name}", _LOG4J) for name in ("api", "core", "slf4j-impl")
+        ]
     return maven_libs("Kafka", version, artifacts)
 
 

@@ -8,7 +8,6 @@ import java.util.Map;
 import java.util.TreeMap;
 import kafka.server.KafkaConfig;
 import org.apache.kafka.common.config.ConfigDef;
-import org.apache.kafka.server.config.QuotaConfig;
 import org.apache.kafka.server.config.ServerTopicConfigSynonyms;
 import org.apache.kafka.storage.internals.log.LogConfig;
 
@@ -16,7 +15,7 @@ import org.apache.kafka.storage.internals.log.LogConfig;
 public class KafkaKeys {
     public static void main(String[] arguments) throws Exception {
         Map<String, ConfigDef.ConfigKey> broker = new TreeMap<>(KafkaConfig.configDef().configKeys());
-        broker.putAll(QuotaConfig.brokerQuotaConfigs().configKeys());
+        broker.putAll(throttles().configKeys());
         Map<String, Object> facts = Map.of(
             "broker", describe(broker),
             "topic", describe(LogConfig.configKeys()),
@@ -24,6 +23,17 @@ public class KafkaKeys {
             "topicToBroker", ServerTopicConfigSynonyms.TOPIC_CONFIG_SYNONYMS);
         System.out.write(new ObjectMapper().writeValueAsBytes(facts));
         System.out.flush();
+    }
+
+    /** The class was renamed in 4.0. */
+    static ConfigDef throttles() throws Exception {
+        Class<?> quotas;
+        try {
+            quotas = Class.forName("org.apache.kafka.server.config.QuotaConfig");
+        } catch (ClassNotFoundException older) {
+            quotas = Class.forName("org.apache.kafka.server.config.QuotaConfigs");
+        }
+        return (ConfigDef) quotas.getMethod("brokerQuotaConfigs").invoke(null);
     }
 
     /** The class moved from Scala to Java in 4.3. */

@@ -12,7 +12,7 @@ from typing import Any
 from devtools.cache import cached, fingerprint
 from devtools.toolchain import java_bin, kafka_libs
 
-RELEASES = {"4.0": "4.0.2", "4.1": "4.1.2", "4.2": "4.2.2", "4.3": "4.3.1", "4.4": "4.4.0"}
+RELEASES = {"3.9": "3.9.2", "4.0": "4.0.2", "4.1": "4.1.2", "4.2": "4.2.2", "4.3": "4.3.1", "4.4": "4.4.0"}
 
 _DATA = Path("operator/brokerconfig/engines/kafka/config/data")
 _PROGRAM = Path(__file__).with_name("KafkaKeys.java")
@@ -54,7 +54,12 @@ def constraints(name: str, validator: Facts | None, default: object) -> Facts:
             return {"empty": False}
         case "ThrottledReplicaListValidator":
             return {"form": "replicas"}
-        case "LambdaValidator" if found := re.fullmatch(
+        case "MetadataVersionValidator":
+            return {"form": "release"}
+        case "LambdaValidator" if validator["text"].startswith("The default value of -1 means"):
+            return {"min": 1, "also": [-1]}
+        # In Kafka 3 the class of gzip's validator has no name.
+        case "LambdaValidator" | "1" if found := re.fullmatch(
             r"\[(\d+),\.\.\.,(\d+)] or (-?\d+)", validator["text"]
         ):
             return {"min": int(found[1]), "max": int(found[2]), "also": [int(found[3])]}

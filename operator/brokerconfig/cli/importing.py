@@ -110,7 +110,7 @@ def import_(
 
     from brokerconfig.cli import import_report
     from brokerconfig.engines.importing import CannotImportError, Fate
-    from brokerconfig.importing.assembling import ImportRequest
+    from brokerconfig.importing.assembling import ImportRequest, pool_version
     from brokerconfig.importing.files import import_files
 
     if cluster_id or not patterns:
@@ -118,6 +118,9 @@ def import_(
     if client_secret and not ca_secret:
         give_up("--client-secret needs --ca-secret")
     found = _engine_for(engine or give_up("name the kind of broker with --engine"), version)
+    if version and not pool_version(found, version):
+        choices = ", ".join(other for other in found.versions if pool_version(found, other))
+        give_up(f"{found.name} {version} can only be imported with --bootstrap; use one of {choices}")
     tls = {"caSecretRef": ca_secret, "clientSecretRef": client_secret}
     admin = {
         "port": port,

@@ -67,6 +67,12 @@ def known_version(engine: Engine, text: str) -> str | None:
     return found[1] if found and found[1] in engine.versions else None
 
 
+def pool_version(engine: Engine, text: str) -> str | None:
+    """As `known_version`, for a cluster that is to run in pools."""
+    version = known_version(engine, text)
+    return None if engine.attaching and version in engine.attaching.external_versions else version
+
+
 def assemble(
     request: ImportRequest,
     found: Found,

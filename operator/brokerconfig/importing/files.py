@@ -12,7 +12,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.importing import CannotImportError, Found, ImportedKey, ImportSource, Place
 from brokerconfig.engines.registry import find_importer
 from brokerconfig.importing import pools
-from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version
+from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, pool_version
 from brokerconfig.manifests import text
 from brokerconfig.manifests.documents import parse_documents
 
@@ -97,11 +97,13 @@ def _version(request: ImportRequest, found: Found) -> str:
     found.others.append(found.version)
     if request.version not in ("", own):
         found.version.translate(f"{own} is replaced by {request.version}, as --version says")
-    elif known_version(request.engine, own):
+    elif pool_version(request.engine, own):
         found.version.translate("became spec.version")
         return own
     else:
-        found.version.translate(f"{own} has no catalog, and is replaced by {request.engine.versions[-1]}")
+        found.version.translate(
+            f"{own} is not supported in pools, and is replaced by {request.engine.versions[-1]}"
+        )
     return request.version
 
 

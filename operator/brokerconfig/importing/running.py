@@ -16,7 +16,7 @@ from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.registry import find_importer
 from brokerconfig.engines.targets import Credentials
 from brokerconfig.importing import declared, pools
-from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, known_version
+from brokerconfig.importing.assembling import ImportOutcome, ImportRequest, assemble, pool_version
 from brokerconfig.importing.chart_values import as_chart_values
 from brokerconfig.importing.files import source_of
 from brokerconfig.importing.pools import ImportedPool, PoolMember
@@ -83,7 +83,7 @@ async def import_running(
     if not request.version:
         containers = (found for body in bodies for found in body["spec"]["template"]["spec"]["containers"])
         tags = (container["image"].partition("@")[0].rpartition(":")[2] for container in containers)
-        versions = (known_version(engine, tag) for tag in tags)
+        versions = (pool_version(engine, tag) for tag in tags)
         request = replace(request, version=next(filter(None, versions), ""))
     if not request.version and len(engine.versions) > 1:
         notes.append(f"no image's tag tells the version, so {engine.versions[-1]} is assumed; pass --version")

@@ -12,14 +12,14 @@ kind: Kafka
 metadata: {name: shop, namespace: streams}
 spec:
   kafka:
-    version: 3.8.0
+    version: 3.9.1
 """
 
 
 @pytest.mark.parametrize(
     ("words", "version", "reason"),
     [
-        ((), "4.4", "3.8.0 has no catalog, and is replaced by 4.4"),
+        ((), "4.4", "3.9.1 is not supported in pools, and is replaced by 4.4"),
         (("--version=4.1",), "4.1", "replaced by 4.1"),
     ],
 )

@@ -33,9 +33,16 @@ _TOOLS = {
     "kafka-verifiable-consumer": "org.apache.kafka.tools.VerifiableConsumer",
     "kafka-verifiable-producer": "org.apache.kafka.tools.VerifiableProducer",
 }
+_TOOLS_OF_KAFKA_3 = {
+    "kafka-acls": "kafka.admin.AclCommand",
+    "kafka-console-producer": "kafka.tools.ConsoleProducer",
+    "zookeeper-server-start": "org.apache.zookeeper.server.ZooKeeperServerMain",
+}
 
 
 def _tools(version: str) -> dict[str, str]:
+    if version.startswith("3."):
+        return _TOOLS | _TOOLS_OF_KAFKA_3
     if tuple(map(int, version.split("."))) < (4, 4):
         return _TOOLS
     return _TOOLS | {"kafka-configs": "org.apache.kafka.tools.ConfigCommand"}
@@ -84,6 +91,8 @@ def _add_kafka(root: Path, version: str, layout: Layout) -> None:
         name: f'#!/bin/sh\nexec @BIN@/kafka-run-class@SUFFIX@ {main} "$@"\n'
         for name, main in _tools(version).items()
     }
+    if version.startswith("3."):
+        scripts = {name: _for_reload4j(text) for name, text in scripts.items()}
     for directory in (layout.bin, layout.config):
         _inside(root, directory).mkdir(parents=True, exist_ok=True)
     for name, text in scripts.items():
@@ -92,6 +101,12 @@ def _add_kafka(root: Path, version: str, layout: Layout) -> None:
         script.chmod(0o755)
     for path in _FILES.glob("*.properties"):
         shutil.copy(path, _inside(root, layout.config))
+
+
+def _for_reload4j(script: str) -> str:
+    """Kafka 3 logs through reload4j, which has its own property and its own files."""
+    script = script.replace("-Dlog4j2.configurationFile=", "-Dlog4j.configuration=file:")
+    return script.replace("log4j2.properties", "log4j.properties")
 
 
 def _inside(root: Path, path: str) -> Path:

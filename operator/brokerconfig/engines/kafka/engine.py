@@ -61,7 +61,11 @@ class Kafka(Engine):
     queues: QueueRules = KafkaTopicRules()
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
     attaching: Attaching | None = Attaching(
-        addresses.BROKER_PORT, member_named, ("0", "1", "2"), read_client_config=_read_client_config
+        addresses.BROKER_PORT,
+        member_named,
+        ("0", "1", "2"),
+        catalogs.EXTERNAL_VERSIONS,
+        read_client_config=_read_client_config,
     )
     mechanisms = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
     other_operator: OtherOperator | None = Strimzi()

@@ -8,14 +8,17 @@ from typing import Literal
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka.config import definitions, traits
 
-VERSIONS = ("4.0", "4.1", "4.2", "4.3", "4.4")
+EXTERNAL_VERSIONS = ("3.9",)
+"""For `spec.external` only: the start script and the checks before a restart need Kafka 4."""
+POOL_VERSIONS = ("4.0", "4.1", "4.2", "4.3", "4.4")
+VERSIONS = (*EXTERNAL_VERSIONS, *POOL_VERSIONS)
 
 _Kind = Literal["broker", "topic"]
 
 
 @cache
 def broker_catalog(version: str) -> Catalog:
-    keys = definitions.broker_keys(_entries(version, "broker"))
+    keys = definitions.broker_keys(_entries(version, "broker"), is_kafka_3=_is_kafka_3(version))
     return Catalog(
         version,
         keys.values(),
@@ -45,6 +48,10 @@ def quota_catalog(for_address: bool, is_default: bool = False) -> Catalog:
     return Catalog("", keys, title=f"a quota for {whom}", last_resort=f"use one of {choices}")
 
 
+def _is_kafka_3(version: str) -> bool:
+    return version.startswith("3.")
+
+
 def _entries(version: str, kind: _Kind) -> dict[str, definitions.Entry]:
     if version not in VERSIONS:
         raise ValueError(f"there is no catalog for Kafka {version!r}; use one of {', '.join(VERSIONS)}")
@@ -67,7 +74,7 @@ def _broker_keys_of_topic_keys(version: str) -> dict[str, str]:
 def _advice(version: str, kind: _Kind, name: str) -> str | None:
     if quota_catalog(False).find(name) or quota_catalog(True).find(name):
         return "it is a quota, so set it in a BrokerOverride whose target is a client"
-    if traits.GONE.fullmatch(name):
+    if traits.GONE.fullmatch(name) and not _is_kafka_3(version):
         return "it was removed in Kafka 4.0, so leave it out"
     if kind == "broker" and name in ("host.name", "port", "advertised.host.name", "advertised.port"):
         successor = "advertised.listeners" if name.startswith("advertised.") else "listeners"

@@ -52,16 +52,16 @@ class KafkaKey(Key):
     """A live change may at most halve or double it."""
 
 
-def broker_keys(generated: Mapping[str, Entry]) -> dict[str, KafkaKey]:
-    keys = {}
+def broker_keys(generated: Mapping[str, Entry], is_kafka_3: bool) -> dict[str, KafkaKey]:
+    keys, cluster_only = {}, () if is_kafka_3 else traits.CLUSTER_ONLY
     for name, entry in sorted({**traits.UNDECLARED, **generated}.items()):
         corrected = {**entry, **traits.CORRECTIONS.get(name, {})}
         if name in traits.STEPPED:
             corrected["max"] = traits.MOST_THREADS
         keys[name] = replace(
             _key(name, corrected, _mode(name, corrected)),
-            cluster_wide=name in traits.CLUSTER_ONLY,
-            per_broker=name not in traits.CLUSTER_ONLY and _is_per_broker(name, corrected),
+            cluster_wide=name in cluster_only,
+            per_broker=name not in cluster_only and _is_per_broker(name, corrected),
             needs_canary=name in traits.NEEDS_CANARY,
             harmless=traits.NEEDS_CANARY.get(name),
             each_broker_tries=name in traits.BINDS_THE_QUORUM,

@@ -16,7 +16,7 @@ _TIERED = "remote.storage.enable"
 _COPY_DISABLED = "remote.log.copy.disable"
 _DELETE_ON_DISABLE = "remote.log.delete.on.disable"
 _POLICY = "cleanup.policy"
-_NO_EMPTY_POLICY = ("4.0", "4.1")
+_NO_EMPTY_POLICY = ("3.9", "4.0", "4.1")
 
 
 def check_log_defaults(node: Settings) -> Iterator[Finding]:

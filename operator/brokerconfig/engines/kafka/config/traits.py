@@ -27,7 +27,8 @@ FIXED = {
 
 # Kafka calls these dynamic, but on an existing listener it refuses most changes or ignores them.
 NEVER_LIVE = re.compile(
-    r"listeners|listener\.security\.protocol\.map|principal\.builder\.class|config\.providers|(ssl|sasl)\..+"
+    r"(advertised\.)?listeners|listener\.security\.protocol\.map|principal\.builder\.class"
+    r"|config\.providers|(ssl|sasl)\..+"
 )
 
 # The exception: a listener does reload its key and trust stores.
@@ -51,6 +52,7 @@ THROTTLE_RATES = {*THROTTLED_REPLICAS, "replica.alter.log.dirs.io.max.bytes.per.
 
 MIN_IN_SYNC = "min.insync.replicas"
 # With eligible leader replicas, a cluster's default since 4.1, a value for one broker is refused.
+# Kafka 3 has none of those.
 CLUSTER_ONLY = {MIN_IN_SYNC}
 
 # A valid value of these can stop a node from serving, so one node tries it first. Each has the
@@ -195,6 +197,10 @@ FORMS = {
     "protocol mapping": (
         rf"{LISTENER_NAME} *: *(?ai:PLAINTEXT|SSL|SASL_PLAINTEXT|SASL_SSL)",
         "NAME:PROTOCOL, with PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL as the protocol",
+    ),
+    "release": (
+        r"[0-3]\.[0-9]+(\.[0-9]+)*(-IV[0-9])?",
+        'a release of Kafka in quotes, such as "3.9" or "3.9-IV0"',
     ),
     "replicas": (r"\*|[0-9]{1,9}:[0-9]{1,9}", "partition:broker, such as 0:1, or *"),
 }

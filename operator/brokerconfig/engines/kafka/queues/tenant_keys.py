@@ -45,6 +45,8 @@ BOUNDED = {
 FORBIDDEN = {
     "leader.replication.throttled.replicas": _THROTTLE,
     "follower.replication.throttled.replicas": _THROTTLE,
+    "message.downconversion.enable": "converting for old clients takes the broker's heap",
+    "message.format.version": "converting to an old format takes the broker's heap",
     "preallocate": "each empty partition would take a whole segment of the disk",
     "max.decompressed.message.bytes": "it protects the broker's heap",
 }
@@ -60,6 +62,7 @@ FREE = {
     "local.retention.ms",
     "message.timestamp.after.max.ms",
     "message.timestamp.before.max.ms",
+    "message.timestamp.difference.max.ms",
     "message.timestamp.type",
     "min.compaction.lag.ms",
     "min.insync.replicas",

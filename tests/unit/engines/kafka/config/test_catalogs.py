@@ -4,7 +4,7 @@ from brokerconfig.catalog.keys import Key, Mode
 from brokerconfig.catalog.reading import read_config, read_value
 from brokerconfig.catalog.values import INT64_MAX, same
 from brokerconfig.engines.kafka.config import traits
-from brokerconfig.engines.kafka.config.catalogs import VERSIONS, broker_catalog, topic_catalog
+from brokerconfig.engines.kafka.config.catalogs import POOL_VERSIONS, VERSIONS, broker_catalog, topic_catalog
 from brokerconfig.engines.kafka.config.rules import ORDERS
 
 every_version = pytest.mark.parametrize("version", VERSIONS)
@@ -25,6 +25,7 @@ def key(name: str, version: str = "4.3") -> Key:
         ("listener.name.tls.max.connections", Mode.LIVE),
         ("auto.create.topics.enable", Mode.RESTART),
         ("listeners", Mode.RESTART),
+        ("advertised.listeners", Mode.RESTART),
         ("config.providers", Mode.RESTART),
         ("config.providers.env.class", Mode.RESTART),
         ("listener.name.tls.ssl.keystore.location", Mode.RESTART),
@@ -40,11 +41,11 @@ def test_modes(version: str, name: str, mode: Mode) -> None:
 
 
 @every_version
-def test_throttles_are_for_one_broker_and_min_isr_is_for_all(version: str) -> None:
+def test_throttles_are_for_one_broker_and_min_isr_is_for_all_since_kafka_4(version: str) -> None:
     for name in traits.THROTTLE_RATES:
         rate = key(name, version)
         assert (rate.mode, rate.per_broker, rate.default) == (Mode.LIVE, True, INT64_MAX)
-    assert key("min.insync.replicas", version).cluster_wide
+    assert key("min.insync.replicas", version).cluster_wide == (version != "3.9")
 
 
 @every_version
@@ -70,7 +71,8 @@ def test_every_name_in_our_tables_is_a_key_of_some_version() -> None:
     known = {each.name for version in VERSIONS for each in broker_catalog(version)}
     named = {*traits.DERIVED, *traits.FIXED, *traits.STEPPED, *traits.CORRECTIONS, *traits.INHERITS}
     assert named | {name for order in ORDERS for name in (order.low, order.high)} <= known
-    assert not any(traits.GONE.fullmatch(name) for name in known)
+    current = {each.name for version in POOL_VERSIONS for each in broker_catalog(version)}
+    assert not any(traits.GONE.fullmatch(name) for name in current)
 
 
 def test_other_spellings_fold_into_the_head_key() -> None:
@@ -138,5 +140,5 @@ def test_an_unknown_topic_key_gets_advice(name: str, advice: str) -> None:
 
 
 def test_an_unknown_version_names_the_known_ones() -> None:
-    with pytest.raises(ValueError, match=r"4\.0, 4\.1"):
-        broker_catalog("3.9")
+    with pytest.raises(ValueError, match=r"3\.9, 4\.0, 4\.1"):
+        broker_catalog("3.8")
