@@ -24,6 +24,10 @@ class UnresolvedError(UnreachableError):
     """The DNS does not know that host."""
 
 
+class UnsupportedError(UnreachableError):
+    """The cluster lacks the call, or forbids it to us. Asking again soon will not help."""
+
+
 async def answer_or_reason(call: Awaitable[T]) -> T | str:
     try:
         return await call
@@ -36,6 +40,10 @@ class Feature(enum.StrEnum):
 
     BROKER_KEYS = "broker keys"
     LOG_LEVELS = "log levels"
+    QUOTAS = "quotas"
+    REPLICA_CHANGES = "replica changes"
+    LOG_SIZES = "log sizes"
+    CONSUMER_GROUPS = "consumer groups"
     USER_QUOTAS = "user quotas"
     QUEUES = "queues"
 

@@ -88,6 +88,8 @@ class Queue:
     """Why the queue cannot be read on every broker that should have it."""
     sealed: str = ""
     """Why no restart can change the queue's keys."""
+    immovable: str = ""
+    """Why the cluster does not let us change the number of replicas."""
     unconfirmed: str = ""
     """What the brokers never report, and is only assumed."""
 

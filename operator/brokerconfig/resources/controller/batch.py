@@ -9,7 +9,7 @@ from typing import Any
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError, NotFound
 from brokerconfig.kube.resources import Json
@@ -55,6 +55,8 @@ class Batch:
     async def _read(self, names: Collection[str]) -> Mapping[str, object]:
         try:
             return await self.kind.read(names) if names else {}
+        except UnsupportedError as error:
+            return dict.fromkeys(names, Problem(Reason.UNSUPPORTED, str(error)))
         except UnreachableError as error:
             return dict.fromkeys(names, Problem(Reason.BROKER_UNREACHABLE, str(error)))
 

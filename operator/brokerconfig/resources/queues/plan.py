@@ -252,13 +252,20 @@ def _plan_update(
         _drift(action, plan, merged.sources[key], key, show(own.get(key)), show(merged.values[key]))
     plan.unmanaged = sorted(own.keys() - keys.settings.keys())
     due = _plan_shape(context, plan, owner, queue, counter) if owner and owner in merged.in_force else Shape()
+    if owner and due.replicas and queue.immovable:
+        message = f"the replicas of {plan.name} cannot be changed to {due.replicas}: {queue.immovable}"
+        plan.problems.append((owner, Problem(Reason.UNSUPPORTED, message)))
+        due = due._replace(replicas=None)
+        counter.call_off("replicas")
 
     target = keys.target
     plan.moving = bool(due.replicas) or (queue.moving and plan.entry.temporary is not None)
     if plan.moving:
         needed = reassignment.while_moving(queue, target) if reassignment else {}
         temporary = {key: TemporaryOverride(value, own.get(key)) for key, value in needed.items()}
-        temporary.update(plan.entry.temporary or {})
+        # A value that someone else has put in the place of ours stays, if the move can do with it.
+        ours = needed.keys() | plan.entry.overrides_in(queue.own).keys()
+        temporary.update(item for item in (plan.entry.temporary or {}).items() if item[0] in ours)
         target = target | {key: override.value for key, override in temporary.items()}
         plan.entry = plan.entry._replace(settings=keys.settings, temporary=temporary)
     else:

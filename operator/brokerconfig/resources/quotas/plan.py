@@ -103,7 +103,8 @@ def problems_of(
 
     running = plan.found if isinstance(plan.found, Mapping) else {}
     if isinstance(plan.found, Problem) and (unread := slots({*wanted, *plan.entry.applied})):
-        yield Problem(plan.found.reason, f"quotas cannot be read: {plan.found.message}", unread)
+        reason, message = plan.found.reason, f"quotas cannot be read: {plan.found.message}"
+        yield Problem(reason, message, unread, contained=reason is Reason.UNSUPPORTED)
     elif plan.reserved and (unmet := slots([key for key in wanted if running.get(key) != wanted[key]])):
         message = f"{_named(unmet)} cannot be set: {plan.reserved}"
         yield Problem(Reason.UNSUPPORTED, message, unmet, contained=True)
