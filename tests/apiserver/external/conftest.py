@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from tests.apiserver.external.attached import HOME, TEAM, Attached
+from tests.apiserver.external.plain_kafka import plain_kafka
 from tests.apiserver.operator_process import operator_process
 from tests.apiserver.queues.brokers import HOST, Outsider, running_brokers
 
@@ -31,3 +32,16 @@ def ports(tmp_path_factory):
 async def kafka(ports):
     with contextlib.closing(Outsider(ports)) as outsider:
         yield outsider
+
+
+@pytest.fixture(scope="session")
+def kafka_3_9(tmp_path_factory):
+    """One broker, in KRaft."""
+    with plain_kafka(tmp_path_factory.mktemp("kafka-3.9")) as found:
+        yield found
+
+
+@pytest.fixture(scope="session")
+def kafka_3_9_on_zookeeper(tmp_path_factory):
+    with plain_kafka(tmp_path_factory.mktemp("kafka-3.9-zookeeper"), zookeeper=True) as found:
+        yield found

@@ -24,7 +24,7 @@ from brokerconfig.engines.observations import UnreachableError
 _SET = 0
 _DELETE = 1
 # Any other error is about the cluster's state, and may pass.
-REFUSALS = frozenset({29, 31, 40, 42, 44})
+REFUSALS = frozenset({29, 31, 35, 40, 42, 44})
 
 _ARRIVAL_PATIENCE = 3.0
 _MOUNT_TRIES = 4

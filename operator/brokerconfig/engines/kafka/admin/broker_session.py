@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
+from kafka.protocol.admin import DescribeQuorumRequest
+
 from brokerconfig.engines.kafka import BROKER
+from brokerconfig.engines.kafka.admin.limits import LimitWatch
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.surveying import read_metadata
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
@@ -25,6 +28,8 @@ class BrokerSession(ResourceAdmin):
         self._connections = Connections(connect)
         self._peers: list[KafkaPeer] = []
         self._failed_at: dict[tuple[str, str], float] = {}
+        self._limits = LimitWatch()
+        self._controller: int | None = None
 
     async def reach(self, targets: Sequence[Target], cluster_id: str | None) -> None:
         brokers = [target for target in targets if BROKER in target.node.roles]
@@ -32,8 +37,10 @@ class BrokerSession(ResourceAdmin):
         recently = asyncio.get_running_loop().time() - _SHUNNED_FOR
         self._failed_at = {broker: at for broker, at in self._failed_at.items() if at > recently}
         not_failed = [target for target in brokers if (target.node.name, target.host) not in self._failed_at]
+        self._controller = None
         answers = await asyncio.gather(*(self._greet(target, cluster_id) for target in not_failed or brokers))
-        self._peers = [answer for answer in answers if isinstance(answer, KafkaPeer)]
+        peers = (answer for answer in answers if isinstance(answer, KafkaPeer))
+        self._peers = sorted(peers, key=lambda peer: peer.node.id != self._controller)
         if not self._peers:
             raise UnreachableError(some_of(answers, _MOST_TRIES) or "no broker answers")
 
@@ -44,13 +51,18 @@ class BrokerSession(ResourceAdmin):
         trouble = "it has no listener that the operator can use"
         for peer in self._connections.ways_to(target):
             try:
-                found = (await read_metadata(peer.connection, ())).cluster_id
+                reply = await read_metadata(peer.connection, ())
+                # With no quorum the cluster is on ZooKeeper, where a broker passes nothing on to the
+                # controller: it answers NOT_CONTROLLER. So the controller is asked first.
+                forwards = not target.is_external or await peer.connection.serves(DescribeQuorumRequest)
             except UnreachableError as error:
                 trouble = str(error)
                 continue
-            if cluster_id in (None, found):
+            if cluster_id in (None, reply.cluster_id):
+                if not forwards and (self._controller is None or reply.controller_id == peer.node.id):
+                    self._controller = reply.controller_id
                 return peer
-            trouble = f"it belongs to the Kafka cluster {found}, not to {cluster_id}"
+            trouble = f"it belongs to the Kafka cluster {reply.cluster_id}, not to {cluster_id}"
         self._shun(target.node, target.host)
         return f"{target.node.name}: {trouble}"
 

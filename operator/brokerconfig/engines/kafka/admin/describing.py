@@ -9,6 +9,7 @@ from kafka.protocol.admin import DescribeClusterRequest, DescribeConfigsRequest
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.kafka import dns
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.admin.refusals import require_allowed
 from brokerconfig.engines.kafka.admin.wire import Reply, require_success
 from brokerconfig.engines.kafka.config.secrets import WITNESS_PREFIX, as_declared
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET, LOGGER_PREFIX
@@ -54,12 +55,20 @@ def _question(peer: KafkaPeer, keys: Sequence[str] | None) -> dict[str, Any]:
 
 def _entries(peer: KafkaPeer, reply: Reply) -> list[Reply]:
     (result,) = reply.results
-    require_success(result, f"it will not describe node {peer.node.id}: ")
+    subject = (
+        "the brokers do not tell their keys"
+        if peer.is_external
+        else f"it will not describe node {peer.node.id}"
+    )
+    require_allowed(result, "DescribeConfigs", f"{subject}: ")
     return list(result.configs)
 
 
 async def read_report(peer: KafkaPeer, catalog: Catalog) -> Report:
-    cluster_id = (await describe_cluster(peer)).cluster_id
+    return await read_keys(peer, (await describe_cluster(peer)).cluster_id, catalog)
+
+
+async def read_keys(peer: KafkaPeer, cluster_id: str, catalog: Catalog) -> Report:
     return await peer.connection.poll(
         ("report", cluster_id, catalog.version),
         lambda reply: report_of(cluster_id, _entries(peer, reply), catalog),
@@ -123,5 +132,5 @@ async def read_levels(peer: KafkaPeer, keys: list[str]) -> dict[str, str]:
         include_synonyms=False,
     )
     (result,) = reply.results
-    require_success(result, "it will not tell its log levels: ")
+    require_allowed(result, "DescribeConfigs", "it will not tell its log levels: ")
     return {LOGGER_PREFIX + entry.name: entry.value for entry in result.configs}

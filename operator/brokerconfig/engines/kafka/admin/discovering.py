@@ -19,12 +19,12 @@ async def discover(connect: Connect, seeds: Seeds) -> Discovery:
         with contextlib.closing(
             connect(Endpoint(*address, address.host, seeds.credentials, seeds.allowed))
         ) as connection:
-            return await _read(connection, seeds)
+            return await read_members(connection, seeds)
 
     return await first_answer(seeds, ask)
 
 
-async def _read(connection: KafkaConnection, seeds: Seeds) -> Discovery:
+async def read_members(connection: KafkaConnection, seeds: Seeds) -> Discovery:
     reply = await read_metadata(connection, ())
     addresses = {broker.node_id: HostPort(broker.host.lower(), broker.port) for broker in reply.brokers}
     ids = set(addresses)

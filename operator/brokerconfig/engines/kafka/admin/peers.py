@@ -27,6 +27,10 @@ class KafkaPeer:
     def is_broker(self) -> bool:
         return BROKER in self.node.roles
 
+    @property
+    def is_external(self) -> bool:
+        return self.connection.endpoint.allowed is not None
+
 
 class Connections(ConnectionPool[KafkaConnection]):
     def ways_to(self, target: Target) -> Iterator[KafkaPeer]:

@@ -40,7 +40,10 @@ async def probe(peer: KafkaPeer, report: Report, keys: Sequence[str], connect: C
     endpoint, running, limit = peer.connection.endpoint, report.started, report.effective.get(_SIZE_LIMIT)
     with contextlib.closing(connect(endpoint)) as connection:
         try:
-            await describing.describe_cluster(KafkaPeer(peer.node, connection, None))
+            if peer.is_external:
+                await read_metadata(connection, ())
+            else:
+                await describing.describe_cluster(KafkaPeer(peer.node, connection, None))
         except UnreachableError as error:
             return f"on a new connection, {error}"
         if peer.is_broker and _SIZE_LIMIT in keys and isinstance(limit, int):
@@ -51,7 +54,7 @@ async def probe(peer: KafkaPeer, report: Report, keys: Sequence[str], connect: C
                         f"it would refuse the batches of {found[1]} bytes that {found[0]} got in the last "
                         f"{RECENT_MINUTES} minutes, unless that topic sets its own max.message.bytes"
                     )
-    if endpoint.allowed:
+    if peer.is_external:
         return ""  # an external broker's other ports are not ours to dial
     # Kafka exempts the inter-broker listener from a node's limits, so that one cannot speak for the others.
     others = [listener for listener in addresses.listeners(running) if listener.port != endpoint.port]

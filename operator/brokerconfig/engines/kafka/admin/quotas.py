@@ -10,9 +10,11 @@ from brokerconfig.api.problems import Slot
 from brokerconfig.engines.clients import QuotaAdmin, QuotaChange, QuotaEntity
 from brokerconfig.engines.kafka.admin.altering import REFUSALS
 from brokerconfig.engines.kafka.admin.broker_session import BrokerSession
+from brokerconfig.engines.kafka.admin.peers import KafkaPeer
+from brokerconfig.engines.kafka.admin.refusals import require_allowed, require_calls
 from brokerconfig.engines.kafka.admin.surveying import read_quorum
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain, require_success
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.kafka.admin.wire import Reply, explain, require_success
+from brokerconfig.engines.observations import Feature, UnreachableError
 
 _ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}
 
@@ -20,7 +22,7 @@ _ENTITY_TYPES = {"user": "user", "clientId": "client-id", "ip": "ip"}
 class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
     async def read(self) -> Mapping[str, Mapping[str, float]]:
         await self._keep_in_step()
-        views = [await _describe(peer.connection) for peer in self._peers]
+        views = [await self._limits.read(peer, Feature.QUOTAS, _describe) for peer in self._peers]
         found: dict[str, dict[str, float]] = {}
         for client, key in {slot for view in views for slot in view}:
             agree = len({view.get((client, key)) for view in views}) == 1
@@ -36,6 +38,8 @@ class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
             for client, change in changes.items()
         ]
         connection = self._peers[0].connection
+        if why := (await self._limits.limits(self._peers[0])).get(Feature.QUOTAS):
+            return dict.fromkeys(changes, why)
         reply = await connection.call(AlterClientQuotasRequest, entries=entries, validate_only=False)
         refusals = {}
         for entry in (entry for entry in reply.entries if entry.error_code):
@@ -46,6 +50,8 @@ class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
 
     async def _keep_in_step(self) -> None:
         """A broker that is cut off from the quorum still answers, with the quotas that it knew before."""
+        if any(peer.is_external for peer in self._peers):
+            return  # the quorum may be hidden; discovery drops a broker once it is fenced
         for asked in self._peers[:3] if len(self._peers) > 1 else ():
             with contextlib.suppress(UnreachableError):
                 in_step = (await read_quorum(asked.connection)).in_step
@@ -53,8 +59,11 @@ class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
                 return
 
 
-async def _describe(connection: KafkaConnection) -> dict[Slot, float]:
-    reply = await connection.call(DescribeClientQuotasRequest, components=[], strict=False)
+async def _describe(peer: KafkaPeer) -> dict[Slot, float]:
+    await require_calls(peer.connection, DescribeClientQuotasRequest)
+    reply = await peer.connection.call(DescribeClientQuotasRequest, components=[], strict=False)
+    if peer.is_external:
+        require_allowed(reply, "DescribeConfigs")
     require_success(reply)
     entries = reply.entries or ()
     return {(_scope(entry.entity), quota.key): quota.value for entry in entries for quota in entry.values}

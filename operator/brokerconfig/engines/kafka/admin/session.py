@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,17 +11,38 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Discovery, Seeds
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import CONTROLLER, safety
-from brokerconfig.engines.kafka.admin import altering, describing, discovering, leadership, probing, surveying
+from brokerconfig.engines.kafka.admin import (
+    altering,
+    describing,
+    discovering,
+    external,
+    leadership,
+    probing,
+    surveying,
+)
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
 from brokerconfig.engines.kafka.admin.discards import measuring
+from brokerconfig.engines.kafka.admin.limits import LimitWatch
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
+from brokerconfig.engines.kafka.admin.refusals import lacks_acl
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, KafkaConnection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
+from brokerconfig.engines.observations import (
+    Feature,
+    Health,
+    NotPermittedError,
+    Report,
+    UnreachableError,
+    Unreached,
+)
 from brokerconfig.engines.targets import Target
+
+# For how long after its last sign a trial may still keep new connections out.
+_TRIAL_SECONDS = 60.0
+_BY_ALTER_CONFIGS = (Feature.BROKER_KEYS, Feature.LOG_LEVELS, Feature.QUOTAS)
 
 
 class KafkaAdmin(Admin):
@@ -35,9 +57,20 @@ class KafkaAdmin(Admin):
         self._left_empty: frozenset[int] = frozenset()
         self._progress = ProgressWatch()
         self._surveyed: KafkaClusterState | None = None
+        self._limits = LimitWatch()
+        self._on_trial_until = 0.0
 
     async def discover(self, seeds: Seeds) -> Discovery:
-        return await discovering.discover(self._connect, seeds)
+        try:
+            return await discovering.discover(self._connect, seeds)
+        except UnreachableError as error:
+            # A value on trial may have closed the bootstrap broker to new connections. The pass must go on
+            # over those that we have, since only they can revert it.
+            is_on_trial = _now() < self._on_trial_until and not isinstance(error, NotPermittedError)
+            for peer in self._peers.values() if is_on_trial else ():
+                with contextlib.suppress(UnreachableError):
+                    return await discovering.read_members(peer.connection, seeds)
+            raise
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
@@ -50,6 +83,9 @@ class KafkaAdmin(Admin):
 
     async def health(self, nodes: Sequence[Node], uncached: bool) -> Health:
         self._surveyed = None
+        if self._is_external:
+            self._quorum = None
+            return await external.read_health(self._brokers(), nodes, {t.node.name for t in self._targets})
         try:
             quorum = self._quorum = await self._read_quorum()
             brokers = [peer for peer in self._brokers() if peer.node.id in quorum.in_step]
@@ -63,6 +99,8 @@ class KafkaAdmin(Admin):
         by_name = {node.name: node for node in nodes}
         levels = [change for change in config_changes if change.key.startswith(LOGGER_PREFIX)]
         rest = await self._revert([change for change in config_changes if change not in levels], by_name)
+        if self._is_external and any(_may_close_listeners(change.key) for change in rest):
+            self._on_trial_until = _now() + _TRIAL_SECONDS
         refusals = []
         for level in levels:
             refusals += await altering.set_level(self._peers[level.scope], level)
@@ -70,9 +108,13 @@ class KafkaAdmin(Admin):
         for scope in sorted({change.scope for change in rest}, reverse=True):
             route = self._default_route() if scope == ALL_BROKERS else self._route_to(by_name[scope])
             refusals += await altering.alter(route, [change for change in rest if change.scope == scope])
+        if any(refusal.message == explain(CLUSTER_DENIED) for refusal in refusals):
+            for peer, feature in itertools.product(self._peers.values(), _BY_ALTER_CONFIGS):
+                self._limits.note_refused_write(peer, feature, lacks_acl("AlterConfigs"))
         return refusals
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:
+        self._on_trial_until = _now() + _TRIAL_SECONDS
         return await probing.probe(self._peers[node.name], self._reports[node.name], keys, self._connect)
 
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
@@ -104,14 +146,15 @@ class KafkaAdmin(Admin):
     async def close(self) -> None:
         self._connections.close()
 
+    @property
+    def _is_external(self) -> bool:
+        return any(target.is_external for target in self._targets)
+
     async def _read(self, target: Target, catalog: Catalog, cluster_id: str | None) -> Report | str:
         troubles = []
         for peer in self._connections.ways_to(target):
             try:
-                report = await describing.read_report(peer, catalog)
-                if target.volatile_keys:
-                    levels = await describing.read_levels(peer, list(target.volatile_keys))
-                    report = replace(report, effective={**report.effective, **levels})
+                report = await self._read_report(peer, target, catalog)
             except UnreachableError as error:
                 troubles.append(str(error))
                 continue
@@ -121,9 +164,20 @@ class KafkaAdmin(Admin):
             return report
         return "; ".join(troubles) or "each of its listeners needs TLS or SASL; set spec.admin.tls or auth"
 
+    async def _read_report(self, peer: KafkaPeer, target: Target, catalog: Catalog) -> Report:
+        if target.is_external:
+            return await external.read_report(self._limits, peer, target, catalog)
+        report = await describing.read_report(peer, catalog)
+        if not target.volatile_keys:
+            return report
+        levels = await describing.read_levels(peer, list(target.volatile_keys))
+        return replace(report, effective={**report.effective, **levels})
+
     async def _revert(self, changes: Sequence[ConfigChange], nodes: Mapping[str, Node]) -> list[ConfigChange]:
-        """Returns the changes that are left for the usual route."""
+        """Returns the changes that are left for the usual route. An external cluster has no other."""
         left = list(changes)
+        if self._is_external:
+            return left
         for name in sorted({step.scope for step in changes if step.reverts}):
             # Include the voters that gave no report: the value may have closed only their broker listeners.
             voters = (target for target in self._targets if CONTROLLER in target.node.roles)
@@ -176,9 +230,7 @@ class KafkaAdmin(Admin):
         health = safety.judge(nodes, self._surveyed)
         # A node stays registered after a scale-down; once it is known to hold nothing, stop looking.
         self._left_empty = frozenset() if health.departed else gone
-        return await self._progress.measure(
-            health, self._peers, partitions, asyncio.get_running_loop().time()
-        )
+        return await self._progress.measure(health, self._peers, partitions, _now())
 
     async def _failed_directories(
         self, partitions: Sequence[Partition], unfenced: frozenset[int]
@@ -205,6 +257,8 @@ class KafkaAdmin(Admin):
         witnesses, stored = ([peer], self._reports[node.name].dynamic) if peer else ([], {})
         if peer and peer.is_broker:
             return altering.Route(str(node.id), [peer.connection], witnesses, stored)
+        if self._is_external:
+            raise UnreachableError(f"broker {node.name} does not answer, and no other takes a change for it")
         for other in self._peers.values():
             if self._quorum and other.node.id == self._quorum.leader and other.controller:
                 return altering.Route(str(node.id), [other.controller], witnesses, stored)
@@ -214,3 +268,11 @@ class KafkaAdmin(Admin):
 
     def _is_in_step(self, peer: KafkaPeer) -> bool:
         return self._quorum is None or peer.node.id in self._quorum.in_step
+
+
+def _may_close_listeners(key: str) -> bool:
+    return "max.connection" in key
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

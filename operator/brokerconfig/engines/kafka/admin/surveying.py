@@ -8,11 +8,13 @@ from kafka.protocol.admin import (
     DescribeLogDirsRequest,
     DescribeQuorumRequest,
     DescribeTopicPartitionsRequest,
+    ListPartitionReassignmentsRequest,
 )
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.engines.connections import CALL_TIMEOUT
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, ConfigSource
+from brokerconfig.engines.kafka.admin.refusals import require_allowed, require_calls
 from brokerconfig.engines.kafka.admin.wire import (
     TOPIC_DENIED,
     KafkaConnection,
@@ -22,7 +24,7 @@ from brokerconfig.engines.kafka.admin.wire import (
 )
 from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC
 from brokerconfig.engines.kafka.state import Partition, Quorum
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.queues import OperationError
 
 UNKNOWN_TOPIC = 3
@@ -75,7 +77,7 @@ async def require_sight_of_all_topics(connection: KafkaConnection) -> None:
     """A listing silently leaves out the topics that we may not see, and their safety with them."""
     reply = await read_metadata(connection, [_NO_ONES_TOPIC], CALL_TIMEOUT)
     if reply.topics[0].error_code == TOPIC_DENIED:
-        raise UnreachableError("the operator's user lacks the ACL to describe every topic")
+        raise UnsupportedError("the operator's user lacks the ACL to describe every topic")
 
 
 async def read_partitions(connection: KafkaConnection) -> list[Partition]:
@@ -88,6 +90,11 @@ async def read_partitions(connection: KafkaConnection) -> list[Partition]:
 
 async def read_under_replicated(connection: KafkaConnection) -> list[Partition]:
     """Cheap enough for every pass: unlike a Metadata reply, a page of these repeats byte for byte."""
+    if not await connection.serves(DescribeTopicPartitionsRequest):
+        # On ZooKeeper the Metadata reply does repeat: it names the real controller, not a broker at random.
+        return await connection.poll(
+            "partitions", _short, MetadataRequest, topics=None, allow_auto_topic_creation=False
+        )
     found: list[Partition] = []
     cursor: _Cursor = None
     while True:
@@ -105,14 +112,30 @@ async def read_under_replicated(connection: KafkaConnection) -> list[Partition]:
 
 
 def _under_replicated(reply: Reply) -> tuple[list[Partition], _Cursor]:
+    cursor = reply.next_cursor
+    return _short(reply), (cursor.topic_name, cursor.partition_index) if cursor else None
+
+
+def _short(reply: Reply) -> list[Partition]:
     # A last replica may stay in the ISR while it is offline.
-    short = [
+    return [
         partition
         for partition in partitions_of(reply.topics)
         if len(partition.in_sync) < len(partition.replicas) or partition.leader < 0
     ]
-    cursor = reply.next_cursor
-    return short, (cursor.topic_name, cursor.partition_index) if cursor else None
+
+
+async def read_moves(connection: KafkaConnection) -> dict[str, dict[int, list[int]]]:
+    """The replicas that are being added. The controller answers, so a broker that is cut off fails here."""
+    await require_calls(connection, ListPartitionReassignmentsRequest)
+    reply = await connection.call(
+        ListPartitionReassignmentsRequest, patience=PATIENCE, timeout_ms=int(PATIENCE * 1000), topics=None
+    )
+    require_allowed(reply, "Describe")
+    return {
+        topic.name: {partition.partition_index: partition.adding_replicas for partition in topic.partitions}
+        for topic in reply.topics
+    }
 
 
 def partitions_of(topics: Iterable[Reply]) -> list[Partition]:

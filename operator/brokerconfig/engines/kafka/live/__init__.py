@@ -16,7 +16,7 @@ from brokerconfig.engines.kafka.config.traits import LIVE_SECRET, LOGGER_PREFIX
 from brokerconfig.engines.kafka.live.moves import Move
 from brokerconfig.engines.kafka.live.situation import Situation
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, LiveGoal, LivePlan
-from brokerconfig.engines.observations import Report
+from brokerconfig.engines.observations import Feature, Report
 
 
 def plan_live(goal: LiveGoal) -> LivePlan:
@@ -27,6 +27,9 @@ def plan_live(goal: LiveGoal) -> LivePlan:
         for node, values in goal.wanted.items()
     }
     plan = plan_layers(replace(goal, wanted=ordinary, left_alone=goal.left_alone | out_of_reach))
+    # A broker that no longer tells its keys still has those that we set.
+    locked = [node for node, report in goal.reports.items() if Feature.BROKER_KEYS in report.limits]
+    plan.owned.update(slot for slot in goal.owned if locked and slot[0] in (ALL_BROKERS, *locked))
     plan.needs_restart |= {slot for slot in out_of_reach if not _is_somebody_elses(goal, slot)}
     _plan_log_levels(goal, plan)
     return plan
@@ -102,7 +105,8 @@ def _owned_scopes(key: Situation) -> list[str]:
         return earlier
     scopes = [scope for scope in earlier if scope != ALL_BROKERS and scope not in goal.reports]
     scopes += [node for node in key.pins if node in earlier or (node in key.declared and node in key.targets)]
-    declared_for_all = key.name in goal.common or len(key.declared) == len(goal.wanted)
+    declared_for_each = len(key.declared) == len(goal.wanted) and not goal.is_external
+    declared_for_all = key.name in goal.common or declared_for_each
     is_stored = key.default is not None or key.default_is_spreading
     if is_stored and (key.default_is_ours or declared_for_all):
         scopes.append(ALL_BROKERS)
@@ -153,8 +157,11 @@ def _is_somebody_elses(goal: LiveGoal, slot: Slot) -> bool:
 
 def _plan_log_levels(goal: LiveGoal, plan: LivePlan) -> None:
     """A level lives in one process. Deleting it would give the root's level, not the one that it replaced."""
-    plan.displaced = {slot: level for slot, level in goal.displaced.items() if slot[0] not in goal.reports}
-    for node, report in goal.reports.items():
+    reports = {
+        node: report for node, report in goal.reports.items() if Feature.LOG_LEVELS not in report.limits
+    }
+    plan.displaced = {slot: level for slot, level in goal.displaced.items() if slot[0] not in reports}
+    for node, report in reports.items():
         wanted = {key: level for key, level in goal.wanted[node].items() if key.startswith(LOGGER_PREFIX)}
         before = {key: level for (name, key), level in goal.displaced.items() if name == node}
         for key, target in sorted({**before, **wanted}.items()):

@@ -14,6 +14,9 @@ class Move:
         self._default = _wanted_default(key)
 
     def next_round(self) -> list[ConfigChange]:
+        key = self._key
+        if key.goal.not_serving and not key.is_cluster_only and key.demands_more_replicas():
+            return []
         return self._pin() or self._move_default() or self._unpin()
 
     def repairs(self) -> list[ConfigChange]:

@@ -3,7 +3,7 @@
 from brokerconfig.catalog.keys import Key
 from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines.kafka.config.definitions import KafkaKey
-from brokerconfig.engines.kafka.config.traits import THROTTLE_RATES
+from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC, THROTTLE_RATES
 from brokerconfig.engines.live import ALL_BROKERS, LiveGoal
 
 
@@ -20,6 +20,9 @@ class Situation:
         self.declared = {node: values[name] for node, values in goal.wanted.items() if name in values}
         alike = len(self.declared) == len(goal.wanted) and len(set(self.declared.values())) == 1
         self.unanimous = next(iter(self.declared.values())) if alike else None
+        # An external broker may join at any time, and must not inherit what overrides give the others.
+        if goal.is_external and not key.cluster_wide and self.unanimous != goal.common.get(name):
+            self.unanimous = None
 
         self.pins = {node: seen.dynamic[name] for node, seen in reports.items() if name in seen.dynamic}
         defaults = [seen.dynamic_defaults.get(name) for seen in reports.values()]
@@ -59,12 +62,13 @@ class Situation:
         )
 
     def demands_more_replicas(self) -> bool:
-        """Min ISR, the one key for the whole cluster, is to go up."""
-        if not self.is_cluster_only or not self.targets:
+        """Min ISR is to go up."""
+        if self.name != MIN_IN_SYNC or not self.targets:
             return False
-        node, target = next(iter(self.targets.items()))
-        now = self.running(node) if self.default is None else self.default
-        return isinstance(target, int) and isinstance(now, int) and target > now
+        pairs = [(self.running(node), target) for node, target in self.targets.items()]
+        if self.is_cluster_only:
+            pairs = [(pairs[0][0] if self.default is None else self.default, pairs[0][1])]
+        return any(isinstance(new, int) and isinstance(now, int) and new > now for now, new in pairs)
 
     def needs_restart(self, node: str) -> bool:
         """Kafka takes no empty dynamic value, so only a new file can undo what the old one said."""

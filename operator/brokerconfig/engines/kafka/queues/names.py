@@ -2,6 +2,8 @@
 
 import re
 
+GROUPS_TOPIC = "__consumer_offsets"
+
 _LONGEST = 249
 _ILLEGAL = re.compile(r"[^a-zA-Z0-9._-]")
 _LEGAL = "letters, digits, '.', '_' and '-'"

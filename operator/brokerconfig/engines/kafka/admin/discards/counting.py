@@ -98,8 +98,10 @@ def _deleted_up_to(log: Log, limits: Limits) -> int:
 
 def _cut_by_size(log: Log, limits: Limits) -> int:
     """By the average size of the records on the broker's disk, which stands for the remote ones too."""
-    if limits.size is None or log.size is None:
+    if limits.size is None:
         return log.start
+    if log.size is None:
+        return log.end  # its leader hides the size
     local = log.end - max(log.start, log.local_start or 0)
     if not local:
         return log.end  # all is in the remote tier, whose size no call tells

@@ -7,8 +7,9 @@ from kafka.protocol.api_message import ApiMessage
 from kafka.protocol.consumer import ConsumerProtocolSubscription, OffsetFetchRequest
 
 from brokerconfig.engines.kafka.admin.discards import schemas
-from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.kafka.admin.refusals import lacks_acl, read_operations, require_calls
+from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, KafkaConnection, Reply, explain
+from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 
 Positions = dict[str, dict[str, dict[int, int]]]
 """By topic, group and partition: the next offset to read. A missing partition is wholly unread."""
@@ -18,10 +19,6 @@ _Offset = tuple[str, str, int, int]
 _GROUP_DENIED = 30
 _GROUP_GONE = 69
 _IDLE_STATES = ("Empty", "Dead")
-
-
-class GroupsHiddenError(Exception):
-    """The operator's user may not describe a group."""
 
 
 class ConsumerGroupDescribeRequest(ApiMessage, load_json=schemas): ...  # type: ignore[misc, call-arg]
@@ -34,6 +31,18 @@ class DescribeShareGroupOffsetsRequest(ApiMessage, load_json=schemas): ...  # ty
 
 
 class DescribeShareGroupOffsetsResponse(ApiMessage, load_json=schemas): ...  # type: ignore[misc, call-arg]
+
+
+async def require_sight_of_all_groups(connection: KafkaConnection) -> None:
+    """Without Describe on the cluster, a listing silently leaves out the groups that we may not see."""
+    await require_calls(connection, ListGroupsRequest, DescribeGroupsRequest, OffsetFetchRequest)
+    allowed = await read_operations(connection)
+    if allowed is None:
+        raise UnsupportedError(
+            "the cluster does not tell whether it lists every group to the operator's user"
+        )
+    if "Describe" not in allowed:
+        raise UnsupportedError(lacks_acl("Describe"))
 
 
 async def read_positions(
@@ -82,6 +91,8 @@ async def _commits(
     question = OffsetFetchRequest.OffsetFetchRequestGroup
     asked = [question(group_id=group.group_id, topics=None) for group in groups]
     reply = await connection.call(OffsetFetchRequest, groups=asked, require_stable=False)
+    if len(reply.groups) != len(asked):
+        raise UnsupportedError("the cluster's OffsetFetch is older than that of Kafka 3.0")
     return [
         # Newer versions of the call name a topic by its id alone.
         (
@@ -99,6 +110,7 @@ async def _commits(
 async def _share_starts(connection: KafkaConnection, groups: Sequence[str]) -> list[_Offset]:
     if not groups:
         return []
+    await require_calls(connection, DescribeShareGroupOffsetsRequest)
     reply = await connection.call(
         DescribeShareGroupOffsetsRequest, groups=[(group, None) for group in groups]
     )
@@ -129,6 +141,7 @@ async def _subscriptions(connection: KafkaConnection, groups: Sequence[Reply]) -
             for topic in _subscribed_topics(member.member_metadata)
         )
     if modern:
+        await require_calls(connection, ConsumerGroupDescribeRequest)
         reply = await connection.call(ConsumerGroupDescribeRequest, group_ids=modern)
         for group in _answered(reply):
             for member in group.members:
@@ -154,6 +167,8 @@ def _answered(reply: Reply) -> Iterator[Reply]:
 
 def _require(error_code: int) -> None:
     if error_code == _GROUP_DENIED:
-        raise GroupsHiddenError
+        raise UnsupportedError("the operator's user lacks the ACL Describe on every group")
+    if error_code == CLUSTER_DENIED:
+        raise UnsupportedError(lacks_acl("Describe"))
     if error_code:
         raise UnreachableError(f"the groups cannot be read: {explain(error_code)}")

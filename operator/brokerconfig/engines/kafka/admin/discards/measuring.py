@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
+from kafka.protocol.admin import DescribeLogDirsRequest
 from kafka.protocol.consumer import ListOffsetsRequest
 
 from brokerconfig.catalog.keys import Catalog
@@ -25,16 +26,16 @@ from brokerconfig.engines.kafka.admin.surveying import (
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
 from brokerconfig.engines.kafka.config.catalogs import topic_catalog
 from brokerconfig.engines.kafka.files import value_of
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.kafka.queues.names import GROUPS_TOPIC
+from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.queues import OperationError
 
 _LATEST, _EARLIEST, _EARLIEST_LOCAL = -1, -2, -4
 _CONSUMER = -1
-_GROUPS_TOPIC = "__consumer_offsets"
 _TOPICS_PER_CALL = 1000
-_HIDDEN_GROUPS = (
-    "the operator's user lacks the ACL Describe on every group, so who has read them is not known"
-)
+_HIDDEN_GROUPS = "{}, so who has read them is not known"
+_HIDDEN_SIZES = "the brokers do not tell the size of a log"
+_HIDDEN_TOPICS = "topics that the operator cannot see"
 
 _Place = tuple[str, int]
 """A topic and a partition."""
@@ -56,9 +57,14 @@ async def of_brokers(
     if not brokers:
         raise UnreachableError("no broker answers")
     connection = brokers[0].connection
-    await require_sight_of_all_topics(connection)
-    topics = (await read_metadata(connection, None)).topics
-    own = await _own_keys(connection, [topic.name for topic in topics], catalog.version)
+    try:
+        await require_sight_of_all_topics(connection)
+        topics = (await read_metadata(connection, None)).topics
+        own = await _own_keys(connection, [topic.name for topic in topics], catalog.version)
+    except UnsupportedError as error:
+        if not brokers[0].is_external:
+            raise
+        return [Loss(_HIDDEN_TOPICS, 0, uncounted=str(error))]
     # Brokers that pass the same change on to their topics are measured together.
     variants: dict[tuple[_Items, _Items], set[int | None]] = {}
     for broker, change in changes:
@@ -98,14 +104,13 @@ async def _lost_offsets(
     shortest = min((new for old, new in ages if new < old), default=None)
     if shortest is None:
         return []
-    coordinators = await _coordinators({peer.node.id: peer.connection for peer in brokers})
     names_by_id = {topic.topic_id: topic.name for topic in topics}
     # With so short a time, even a group that reads now would lose its offsets at its next deployment.
     is_brief = shortest <= LOOKAHEAD
     try:
-        found = await groups.read_expirable(coordinators, names_by_id, idle_only=not is_brief)
-    except groups.GroupsHiddenError:
-        return [Loss(_GROUPS_TOPIC, 0, uncounted=_HIDDEN_GROUPS)]
+        found = await groups.read_expirable(await _coordinators(brokers), names_by_id, idle_only=not is_brief)
+    except UnsupportedError as error:
+        return [Loss(GROUPS_TOPIC, 0, uncounted=_HIDDEN_GROUPS.format(error))]
     why = "a short pause would be enough" if is_brief else "Kafka does not tell how long they have been idle"
     return [
         Loss(topic, 0, groups=tuple(sorted(names)), uncounted=why, of_offsets=True)
@@ -123,7 +128,7 @@ async def _own_keys(
         texts = await read_own_texts(connection, dict.fromkeys(batch, asked))
         for name, own in texts.items():
             if isinstance(own, OperationError):
-                raise UnreachableError(f"topic {name}: {own.message}")
+                raise (UnsupportedError if own.lasting else UnreachableError)(f"topic {name}: {own.message}")
             found[name] = {key: value_of(catalog, key, text) for key, text in own.items()}
     return found
 
@@ -160,19 +165,29 @@ async def _measure(
         return dict(errors)
     names_by_id = {topic.topic_id: topic.name for topic in topics}
     try:
-        positions, doubt = await groups.read_positions(await _coordinators(connections), names_by_id), ""
-    except groups.GroupsHiddenError:
-        positions, doubt = {}, _HIDDEN_GROUPS
+        positions, doubt = await groups.read_positions(await _coordinators(brokers), names_by_id), ""
+    except UnsupportedError as error:
+        positions, doubt = {}, _HIDDEN_GROUPS.format(error)
+    unsized = {
+        name for name in losing if limits[name].size is not None for log in logs[name] if log.size is None
+    }
     losses = (counting.count(name, logs[name], limits[name], positions.get(name, {})) for name in losing)
-    return {**errors, **{loss.queue: replace(loss, uncounted=doubt) for loss in losses}}
+    doubted = (replace(loss, uncounted=_HIDDEN_SIZES if loss.queue in unsized else doubt) for loss in losses)
+    return {**errors, **{loss.queue: loss for loss in doubted}}
 
 
-async def _coordinators(connections: Mapping[int, KafkaConnection]) -> list[KafkaConnection]:
+async def _coordinators(brokers: Sequence[KafkaPeer]) -> list[KafkaConnection]:
     """Each coordinator lists only its own groups, so all must answer."""
-    (topic,) = (await read_metadata(next(iter(connections.values())), [_GROUPS_TOPIC])).topics
-    if topic.error_code not in (0, UNKNOWN_TOPIC):
-        raise UnreachableError(f"topic {_GROUPS_TOPIC}: {explain(topic.error_code)}")
+    first, connections = brokers[0], {peer.node.id: peer.connection for peer in brokers}
+    metadata = await read_metadata(first.connection, [GROUPS_TOPIC])
+    (topic,) = metadata.topics
     leaders = {partition.leader_id for partition in topic.partitions}
+    if first.is_external:
+        await groups.require_sight_of_all_groups(first.connection)
+        # A service may hide the topic, and then any broker may be a coordinator.
+        leaders = leaders or {broker.node_id for broker in metadata.brokers}
+    elif topic.error_code not in (0, UNKNOWN_TOPIC):
+        raise UnreachableError(f"topic {GROUPS_TOPIC}: {explain(topic.error_code)}")
     if not leaders <= connections.keys():
         raise UnreachableError("a coordinator of consumer groups does not answer")
     return [connections[leader] for leader in sorted(leaders)]
@@ -212,10 +227,12 @@ class _LeaderReader:
         for log, offset in await find(lambda limits: _EARLIEST_LOCAL if limits.is_tiered else None):
             log.local_start = offset
         sized = [place for place in logs if self._limits[place[0]].size is not None]
-        sizes = await read_sizes(self._connection, sized)
+        is_offered = await self._connection.serves(DescribeLogDirsRequest)
+        sizes = await read_sizes(self._connection, sized) if is_offered else {}
         for place in sized:
             logs[place].size = sizes.get(place)
-            if place not in sizes:
+            # An external cluster may never tell, so there all of the log counts as lost.
+            if place not in sizes and not self._connection.endpoint.allowed:
                 self._fail(place, "its leader does not tell its size")
         return logs
 

@@ -1,6 +1,6 @@
 """Changes the number of replicas, by reassignment under a throttle."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from kafka.protocol.admin import AlterPartitionReassignmentsRequest
 
@@ -9,12 +9,13 @@ from brokerconfig.engines.kafka.admin.describing import BROKER_RESOURCE, ConfigS
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.queues.arrival import await_broker_keys
 from brokerconfig.engines.kafka.admin.queues.writing import TIMEOUT_MS, OperationErrors
+from brokerconfig.engines.kafka.admin.refusals import require_allowed
 from brokerconfig.engines.kafka.admin.surveying import by_topic, partitions_of, read_metadata
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, operation_error
 from brokerconfig.engines.kafka.config.traits import THROTTLED_REPLICAS
 from brokerconfig.engines.kafka.queues.reassignment import Placer
 from brokerconfig.engines.kafka.state import Partition
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.observations import UnsupportedError
 from brokerconfig.engines.queues import OperationError, QueueChange
 
 # The odd byte marks the rate as ours, so that it is found and lifted whatever else has been forgotten.
@@ -24,9 +25,9 @@ _SET_BY_SOMEONE = (ConfigSource.OWN, ConfigSource.SHARED, ConfigSource.FILE)
 _PARTITIONS_PER_CALL = 5000
 
 
-async def throttle(peer: KafkaPeer, moving: bool) -> None:
+async def throttle(peer: KafkaPeer, moving: bool, is_any_moving: Callable[[], Awaitable[object]]) -> None:
     """A rate that someone else has set, at whatever level, stays in force."""
-    entries = [entry for entry in await describe_entries(peer, _RATES) if entry.value is not None]
+    entries = await describe_entries(peer, _RATES)
     rates: dict[str, str | None]
     if moving:
         taken = {entry.name for entry in entries if entry.config_source in _SET_BY_SOMEONE}
@@ -34,10 +35,11 @@ async def throttle(peer: KafkaPeer, moving: bool) -> None:
     else:
         own = (entry for entry in entries if entry.config_source == ConfigSource.OWN)
         rates = {entry.name: None for entry in own if entry.value == OUR_RATE}
-    if not rates:
+    # Another BrokerCluster may be attached to the same brokers, and its rate looks like ours.
+    if not rates or (peer.is_external and not moving and await is_any_moving()):
         return
     if reason := await send(peer.connection, BROKER_RESOURCE, str(peer.node.id), rates):
-        raise UnreachableError(f"{peer.node.name} refuses a change of its throttle: {reason}")
+        raise UnsupportedError(f"{peer.node.name} refuses a change of its throttle: {reason}")
     await await_broker_keys(peer, rates)
 
 
@@ -74,6 +76,8 @@ async def _submit(
     topics = by_topic((partition.topic, (partition.index, replicas)) for partition, replicas in moves)
     reply = await connection.call(AlterPartitionReassignmentsRequest, timeout_ms=TIMEOUT_MS, topics=topics)
     if reply.error_code:
+        if connection.endpoint.allowed:
+            require_allowed(reply, "Alter")
         return {topic: operation_error(reply.error_code, reply.error_message) for topic, _ in topics}
     return {
         topic.name: operation_error(partition.error_code, partition.error_message)

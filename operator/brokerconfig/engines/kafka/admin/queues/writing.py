@@ -1,6 +1,6 @@
 """Creates, grows, alters and deletes topics, many at a time. Returns the topics that failed."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 
 from kafka.protocol.admin import (
     CreatePartitionsRequest,
@@ -12,9 +12,11 @@ from kafka.protocol.admin import (
 from brokerconfig.catalog.values import to_text
 from brokerconfig.engines.kafka.admin.altering import operations
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE
+from brokerconfig.engines.kafka.admin.refusals import require_calls
 from brokerconfig.engines.kafka.admin.surveying import UNKNOWN_TOPIC
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, operation_error
 from brokerconfig.engines.kafka.queues.names import folded
+from brokerconfig.engines.observations import UnsupportedError
 from brokerconfig.engines.queues import OperationError, QueueChange
 
 TIMEOUT_MS = 8000
@@ -70,9 +72,20 @@ async def _alter(connection: KafkaConnection, changes: Sequence[QueueChange]) ->
 
 
 async def _delete(connection: KafkaConnection, changes: Sequence[QueueChange]) -> dict[str, Reply]:
-    topics = [(change.queue, None) for change in changes]
-    reply = await connection.call(DeleteTopicsRequest, topics=topics, timeout_ms=TIMEOUT_MS)
+    names = [change.queue for change in changes]
+    # Before Kafka 2.8 the call has only the names.
+    reply = await connection.call(
+        DeleteTopicsRequest, topics=[(name, None) for name in names], topic_names=names, timeout_ms=TIMEOUT_MS
+    )
     return {response.name: response for response in reply.responses if response.error_code != UNKNOWN_TOPIC}
+
+
+_REQUESTS: Mapping[_Send, object] = {
+    _create: CreateTopicsRequest,
+    _grow: CreatePartitionsRequest,
+    _alter: IncrementalAlterConfigsRequest,
+    _delete: DeleteTopicsRequest,
+}
 
 
 async def _send_all(
@@ -80,6 +93,10 @@ async def _send_all(
 ) -> OperationErrors:
     if not changes:
         return {}
+    try:
+        await require_calls(connection, _REQUESTS[send])
+    except UnsupportedError as error:
+        return {change.queue: OperationError(str(error), lasting=True) for change in changes}
     failed = {name: result for name, result in (await send(connection, changes)).items() if result.error_code}
     # A request that makes over 10,000 records fails as a whole, perhaps on account of one topic.
     whole = sum(response.error_code in (_POLICY_VIOLATION, _SERVER_ERROR) for response in failed.values())
