@@ -50,4 +50,5 @@ def _lane(test: str) -> str:
     """The three take about equally long."""
     if "with_tls" in test or "rocketmq/test_rust" in test:
         return "secured"
-    return "kafka" if "e2e/kafka/" in test and "test_adoption" not in test else "others"
+    has_own_cluster = "test_adoption" in test or "test_external" in test
+    return "kafka" if "e2e/kafka/" in test and not has_own_cluster else "others"

@@ -22,6 +22,11 @@ def cluster(config=None, **spec):
     return Manifest("shop", "orders", defaults | spec, generation=1)
 
 
+def external(config=None, **spec):
+    defaults = {"engine": "kafka", "version": "4.3", "external": {"bootstrap": ["kafka:9092"]}}
+    return Manifest("shop", "orders", defaults | {"config": config or {}} | spec, generation=1)
+
+
 def override(name, config, target=None, **spec):
     spec = {"clusterRef": {"name": "orders"}, "target": target or {"all": True}, "config": config, **spec}
     return Manifest("shop", name, spec, generation=1)

@@ -148,8 +148,7 @@ def _changes_by_broker(
         accepted, target = entry.accepted if entry else {}, wanted.values
         if report.marker is None if report else entry and entry.foreign:
             accepted = {key: last for key, last in accepted.items() if last.level > Level.DEFAULT}
-            displaced = {key: value for broker, key, value in ledger.displaced if broker == name}
-            started = {**(report.started if report else running), **displaced}
+            started = {**(report.started if report else running), **ledger.displaced_on(name)}
             target = _on_its_own_file(cluster, wanted, started)
             if cluster.is_external:
                 # Only live keys change here: those that are declared, and those of ours that fall back.

@@ -29,7 +29,7 @@ class LiveGoal:
     awaiting_restart: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Each broker's restart keys that differ from what it runs."""
     displaced: Mapping[Slot, Value] = field(default_factory=dict)
-    """What the volatile keys were before we set them."""
+    """What a key was before we set it, where removing it would not bring that value back."""
     not_serving: frozenset[str] = frozenset()
     """The brokers that are down or catching up."""
     on_trial: frozenset[str] = frozenset()

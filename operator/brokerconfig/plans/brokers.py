@@ -199,7 +199,7 @@ class _Edit:
     def _on_external(self, broker: str, key: str) -> tuple[Value | None, Value | None]:
         """The running value, and the next one. A key that is no longer declared falls back."""
         catalog, report = self.specs.cluster.catalog, self.reports[broker]
-        displaced = {name: value for where, name, value in self.brokers.ledger.displaced if where == broker}
+        displaced = self.brokers.ledger.displaced_on(broker)
         later = {**report.started, **displaced, **self.desired.brokers[broker].values}
         return catalog.effective(key, report.effective), catalog.effective(key, later)
 

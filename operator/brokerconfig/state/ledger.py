@@ -315,7 +315,7 @@ class Ledger:
     canaries: Annotated[Mapping[str, Canary], _OMITTED_IF_UNSET] = field(default_factory=dict)
     """The canaries by broker, during a roll by rack."""
     displaced: tuple[tuple[str, str, Value], ...] = ()
-    """By broker and key: the value of a volatile key before the operator set it."""
+    """By broker, or "" for all, and key: the value to bring back when the key is no longer declared."""
     quotas: tuple[Quota, ...] = ()
     """Written only by earlier releases. resources/quotas/kind.py moves them to the quota ledger."""
     secret_versions: Annotated[Mapping[str, str], Field(alias="vault")] = field(
@@ -359,6 +359,10 @@ class Ledger:
         """The live values that restarts in flight impose on this broker."""
         restarts = (entry.restart for entry in self.brokers.values() if entry.restart)
         return {key: value for restart in restarts for key, value in restart.held.get(name, {}).items()}
+
+    def displaced_on(self, name: str) -> dict[str, Value]:
+        """The values that come back on this broker. Its own beat those for all."""
+        return {key: value for scope in ("", name) for where, key, value in self.displaced if where == scope}
 
     def has_restart(self) -> bool:
         return any(entry.restart for entry in self.brokers.values())

@@ -1,7 +1,8 @@
 """The real operator, attached to real brokers that have none of our files."""
 
-from tests.apiserver.external.attached import condition
+from tests.apiserver.external.attached import HOME, condition
 from tests.apiserver.queues.brokers import HOST
+from tests.apiserver.queues.workloads import pools_for
 
 
 async def test_only_what_is_declared_is_written(attached, ports, kafka):
@@ -27,3 +28,45 @@ async def test_only_what_is_declared_is_written(attached, ports, kafka):
     status = attached.until("AwaitingRestart", condition="Ready")
     assert condition(status, "Ready")["status"] == condition(status, "RestartPending")["status"] == "True"
     assert [await kafka.broker_keys(id) for id in range(3)] == before
+
+
+async def test_a_value_of_the_clusters_owner_comes_back_after_ours(attached, ports, kafka):
+    key = "log.cleaner.backoff.ms"
+    await kafka.set_on_broker(1, key, "17000")
+    attached.attach(f"{HOST}:{ports[0]}", config={key: 19_000})
+    attached.until("Applied")
+    assert key not in await kafka.broker_keys(1)
+
+    attached.edit(config=None)
+
+    status = attached.until("Applied")
+    assert [(await kafka.broker_keys(id)).get(key) for id in range(3)] == [None, "17000", None]
+    assert key in status["brokers"][1]["unmanagedKeys"]
+    await kafka.set_on_broker(1, key, None)
+
+
+async def test_a_move_between_pools_and_external_keeps_every_queue_and_owner(attached, ports, kafka):
+    key, queue = "log.cleaner.backoff.ms", "moving.orders"
+    pools = pools_for(attached.api_server, HOME, ports, attached.name)
+    attached.edit(engine="kafka", version="4.3", pools=pools, config={key: 21_000}, drift={"interval": "1s"})
+    attached.policy("z-owner", queue=queue, config={"segment.ms": 7_200_000, "flush.messages": 500})
+    attached.until("Applied", "queuepolicy/z-owner")
+    attached.policy("b-claimant", queue=queue)
+    attached.until("Applied")
+
+    moves = (
+        {"pools": None, "external": {"bootstrap": [f"{HOST}:{ports[0]}"]}},
+        {"pools": pools, "external": None},
+    )
+    for move, first, config in zip(moves, ("0", "b0-0"), ({"segment.ms": 7_200_000}, {}), strict=True):
+        attached.edit(**move)
+        assert attached.until("Applied")["brokers"][0]["name"] == first
+        # Only a key that the ledger knows to be ours is removed.
+        attached.policy("z-owner", queue=queue, config=config)
+        assert attached.until("Applied", "queuepolicy/z-owner")["owner"] == f"{HOME}/z-owner"
+        attached.until("Conflict", "queuepolicy/b-claimant")
+        assert (await kafka.keys(queue)).keys() == config.keys()
+
+    attached.edit(config=None)
+    assert key not in attached.until("Applied")["brokers"][0].get("unmanagedKeys", ())
+    attached.kubectl("delete", "statefulsets,pods,configmaps", "--all", "--force")

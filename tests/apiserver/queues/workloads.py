@@ -12,6 +12,13 @@ API = "brokerconfig.dev/v1alpha1"
 
 
 def adopt_brokers(api_server: ApiServer, namespace: str, ports: Sequence[int], **spec: object) -> None:
+    pools = pools_for(api_server, namespace, ports, "orders")
+    cluster = {"engine": "kafka", "version": VERSION, "pools": pools, **spec}
+    body = {"apiVersion": API, "kind": "BrokerCluster", "metadata": {"name": "orders"}, "spec": cluster}
+    api_server.kubectl(f"--namespace={namespace}", "create", "--filename=-", input=json.dumps(body))
+
+
+def pools_for(api_server: ApiServer, namespace: str, ports: Sequence[int], cluster: str) -> list[Json]:
     """One pool for each, since they share an address and differ in their ports."""
 
     def kubectl(*words: str, body: Json | None = None) -> str:
@@ -20,19 +27,19 @@ def adopt_brokers(api_server: ApiServer, namespace: str, ports: Sequence[int], *
     pools = []
     for id, port in enumerate(ports):
         name = f"b{id}"
-        created = json.loads(kubectl("create", "--filename=-", "--output=json", body=_stateful_set(name)))
+        created = json.loads(
+            kubectl("create", "--filename=-", "--output=json", body=_stateful_set(name, cluster))
+        )
         kubectl("create", "--filename=-", body=_pod(created))
         kubectl("patch", "pod", f"{name}-0", "--subresource=status", "--patch", json.dumps(_RUNNING))
         roles = ["broker"] if id else ["broker", "controller"]
         pools.append(
             {"name": name, "statefulSet": name, "roles": roles, "firstId": id, "admin": {"port": port}}
         )
-    cluster = {"engine": "kafka", "version": VERSION, "pools": pools, **spec}
-    body = {"apiVersion": API, "kind": "BrokerCluster", "metadata": {"name": "orders"}, "spec": cluster}
-    kubectl("create", "--filename=-", body=body)
+    return pools
 
 
-def _stateful_set(name: str) -> Json:
+def _stateful_set(name: str, cluster: str) -> Json:
     template = {
         "metadata": {"labels": {"app": name}},
         "spec": {"containers": [{"name": "kafka", "image": "example.invalid/kafka"}]},
@@ -40,7 +47,7 @@ def _stateful_set(name: str) -> Json:
     return {
         "apiVersion": "apps/v1",
         "kind": "StatefulSet",
-        "metadata": {"name": name, "labels": {CLUSTER_LABEL: "orders"}},
+        "metadata": {"name": name, "labels": {CLUSTER_LABEL: cluster}},
         "spec": {"serviceName": name, "selector": {"matchLabels": {"app": name}}, "template": template},
     }
 

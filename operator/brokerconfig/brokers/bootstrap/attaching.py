@@ -33,7 +33,9 @@ def _carried_over(ledger: Ledger, nodes: Sequence[Node]) -> Ledger:
     }
     return Ledger(
         owned=tuple(sorted({(new, key) for old, key in ledger.owned if (new := names.get(old)) is not None})),
-        displaced=tuple((new, key, value) for old, key, value in ledger.displaced if (new := names.get(old))),
+        displaced=tuple(
+            (new, key, value) for old, key, value in ledger.displaced if (new := names.get(old)) is not None
+        ),
         overrides=ledger.overrides,
         quotas=ledger.quotas if nodes else (),
         restart_token=ledger.restart_token,

@@ -12,7 +12,7 @@ from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.config.desired import Desired
 from brokerconfig.config.layers import is_sensitive, is_volatile
 from brokerconfig.discards.proposals import keeping
-from brokerconfig.engines.live import LiveGoal, LivePlan
+from brokerconfig.engines.live import ALL_BROKERS, LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Values
 from brokerconfig.members import differences
 from brokerconfig.members.view import Broker, ClusterView, NeedsUncached, Notice
@@ -51,7 +51,9 @@ def plan_live(trials: Trials, desired: Desired) -> LiveOutcome:
             other.name: frozenset(differences.from_record(view, other, other.running_marker))
             for other in view.brokers
         },
-        displaced={(name, key): value for name, key, value in view.ledger.displaced if name in wanted},
+        displaced={
+            (name, key): value for name, key, value in view.ledger.displaced if name in (*wanted, ALL_BROKERS)
+        },
         not_serving=frozenset(broker.name for broker in view.brokers if not broker.serving),
         on_trial=on_trial,
         to_revert=frozenset(trials.to_revert),

@@ -35,8 +35,9 @@ def targets(
         configs = (*recorded, merging.merge(cluster, bootstrap, node, layers).values)
         access = cluster.access(node.pool)
         possible = merging.declared_for(node, snapshot.layers)
-        volatile = {key for key in possible if is_volatile(cluster.catalog, key)}
-        volatile.update(key for name, key, _ in ledger.displaced if name == node.name)
+        volatile = {
+            key for key in {**possible, **ledger.displaced_on(node.name)} if is_volatile(cluster.catalog, key)
+        }
         mounts = pod.mounted == names.config_map_name(cluster.name, node.pool)
         login = credentials(access, snapshot.secrets, grants)
         port, keys = pod.port or access.port, tuple(sorted(volatile))

@@ -16,7 +16,7 @@ IpAddress = IPv4Address | IPv6Address
 _Network = IPv4Network | IPv6Network
 
 _NAME_GLOB = re.compile(r"[-.\w*?]{1,253}", re.ASCII)
-_IPV4_GLOB = re.compile(r"(?:[0-9*?]{1,3}\.){1,3}[0-9*?]{1,3}")
+_IPV4_GLOB = re.compile(r"[0-9]{1,3}(?:\.[0-9*?]{1,3}){1,3}")
 # The operator's own pod, its node, and the metadata services of clouds.
 _RESERVED = tuple(
     ip_network(network)
@@ -48,8 +48,7 @@ class HostList:
                 examples = "*.example.com, 10.0.0.7 or 10.0.0.0/24"
                 raise ValueError(f"{entry!r} is not a host; write one such as {examples}, with no port")
             # 10.0.* must not match the name 10.0.example.com.
-            is_ipv4 = _IPV4_GLOB.fullmatch(entry) and entry[0].isdigit()
-            (ipv4_globs if is_ipv4 else names).append(entry)
+            (ipv4_globs if _IPV4_GLOB.fullmatch(entry) else names).append(entry)
         return cls(tuple(names), tuple(ipv4_globs), tuple(networks))
 
     def has_name(self, host: str) -> bool:
@@ -70,34 +69,38 @@ class HostList:
 
 
 @dataclass(frozen=True, slots=True)
+class NamespaceContents:
+    services: Collection[str] = ()
+    addresses: Collection[IpAddress] = ()
+    """Of its pods, and of the Services that select some."""
+
+
+@dataclass(frozen=True, slots=True)
 class HostRules:
     """The `AllowedHosts` of one namespace: those that are listed, and its own Services and pods."""
 
     listed: HostList
     namespace: str
-    own_addresses: Callable[[], Awaitable[Collection[IpAddress]]] = field(compare=False)
+    read_namespace: Callable[[], Awaitable[NamespaceContents]] = field(compare=False)
 
     def may_qualify(self, host: str) -> bool:
-        """Whether the host is worth a lookup. Any other name does not even reach the DNS."""
-        return bool(
-            self.listed.has_name(host) or self.listed.has_addresses or _literal(host) or self._own_name(host)
-        )
+        """Whether the host is worth a closer look. Any other name does not even reach the DNS."""
+        return bool(self._may_be_listed(host) or _literal(host) or self._in_cluster_dns(host))
 
     async def resolve(self, host: str) -> Sequence[str]:
         host = host.lower()
         if not self.may_qualify(host):
             raise self._refusal(host, "is not in externalHosts")
-        is_listed = self.listed.has_name(host)
-        addresses = await self._look_up(host, is_listed)
-        unlisted = [
+        # A name proves nothing: an ExternalName Service, or one with no selector, can lead anywhere.
+        is_listed, addresses = self.listed.has_name(host), await self._look_up(host)
+        allowed = [
             address
             for address in addresses
-            if not (self.listed.has_address(address) or (is_listed and not _is_reserved(address)))
+            if self.listed.has_address(address) or (is_listed and not _is_reserved(address))
         ]
-        # A name proves nothing: an ExternalName Service, or one with no selector, can lead anywhere.
-        is_local = _literal(host) or self._own_name(host)
-        own = await self.own_addresses() if unlisted and is_local else ()
-        allowed = [address for address in addresses if address not in unlisted or address in own]
+        if addresses and not allowed and (_literal(host) or self._in_cluster_dns(host)):
+            own = (await self.read_namespace()).addresses
+            allowed = [address for address in addresses if address in own]
         if allowed:
             return list(map(str, allowed))
         if reserved := next(filter(_is_reserved, addresses), None):
@@ -107,29 +110,39 @@ class HostRules:
         own_kind = f"a pod, or a Service with a selector, of the namespace {self.namespace}"
         raise self._refusal(host, f"is neither in externalHosts nor {own_kind}")
 
-    async def _look_up(self, host: str, is_listed: bool) -> list[IpAddress]:
-        # The operator's search list has its own namespace, where a short name must not be looked for.
-        if own_name := self._own_name(host):
+    def _may_be_listed(self, host: str) -> bool:
+        return self.listed.has_name(host) or self.listed.has_addresses
+
+    async def _look_up(self, host: str) -> list[IpAddress]:
+        """Empty for a name that is not looked up."""
+        own_name, labels = self._in_cluster_dns(host), host.split(".")
+        # Only the namespace's Services tell POD.SERVICE from example.com.
+        if own_name and len(labels) == 2 and labels[1] != self.namespace:
+            own_name = own_name if labels[1] in (await self.read_namespace()).services else ""
+        if own_name:
             try:
                 return await look_up(own_name, shown=host)
             except UnreachableError:
-                if not is_listed:
+                if own_name == host or not self._may_be_listed(host):
                     raise
-        return await look_up(host, shown=host)
+        if self.listed.has_name(host) or _literal(host) or own_name:
+            return await look_up(host, shown=host)
+        # A name that is not listed is refused alike whether it resolves or not.
+        with contextlib.suppress(UnreachableError):
+            return await look_up(host, shown=host) if self.listed.has_addresses else []
+        return []
 
-    def _own_name(self, host: str) -> str:
-        """The cluster DNS name that this would be for a pod of the namespace, if it can be one."""
-        labels = host.removesuffix(".").split(".")
+    def _in_cluster_dns(self, host: str) -> str:
+        """What a pod of the namespace would mean by this name. Our own search list has another namespace."""
+        labels = host.split(".")
         if _literal(host):
             return ""
-        if len(labels) == 1:
-            return f"{labels[0]}.{self.namespace}.svc"
-        if labels[-1] == self.namespace and len(labels) <= 3:
-            return f"{'.'.join(labels)}.svc"
-        zones = (labels[start : start + 2] for start in (1, 2))
-        return (
-            host if any(zone in ([self.namespace, "svc"], [self.namespace, "pod"]) for zone in zones) else ""
-        )
+        if labels[-1] == self.namespace and 1 < len(labels) <= 3:
+            return f"{host}.svc"
+        if len(labels) <= 2:
+            return f"{host}.{self.namespace}.svc"
+        zones = ([self.namespace, "svc"], [self.namespace, "pod"])
+        return host if any(labels[start : start + 2] in zones for start in (1, 2)) else ""
 
     def _refusal(self, host: str, why: str, entry: str = "") -> NotPermittedError:
         fix = f"add {entry or 'it'} to externalHosts in the values of the operator's chart"

@@ -22,7 +22,7 @@ from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import PODS, SERVICES, Json, Resource
-from brokerconfig.platforms.external.hosts import HostList, HostRules, IpAddress
+from brokerconfig.platforms.external.hosts import HostList, HostRules, NamespaceContents
 from brokerconfig.platforms.external.topology import ExternalBrokers, known_nodes, node_of, pod_of
 from brokerconfig.platforms.interface import Platform, Workloads
 from brokerconfig.platforms.topology import Pod
@@ -60,7 +60,7 @@ class ExternalPlatform(Platform):
         return Grants(namespace, self._rules(namespace), self._identities)
 
     def _rules(self, namespace: str) -> HostRules:
-        return HostRules(self._listed, namespace, partial(_own_addresses, self._client, namespace))
+        return HostRules(self._listed, namespace, partial(_read_namespace, self._client, namespace))
 
 
 class Attachment(Workloads):
@@ -114,7 +114,7 @@ class Attachment(Workloads):
         return None
 
 
-async def _own_addresses(client: KubeClient, namespace: str) -> set[IpAddress]:
+async def _read_namespace(client: KubeClient, namespace: str) -> NamespaceContents:
     """Asked anew for each connection, since Kubernetes gives an address to another pod within seconds."""
     try:
         pods, services = await asyncio.gather(client.list(PODS, namespace), client.list(SERVICES, namespace))
@@ -130,4 +130,6 @@ async def _own_addresses(client: KubeClient, namespace: str) -> set[IpAddress]:
     ]
     selecting = (service["spec"] for service in services if service["spec"].get("selector"))
     found += (address for spec in selecting for address in spec.get("clusterIPs", ()) if address != "None")
-    return set(map(ip_address, found))
+    return NamespaceContents(
+        {service["metadata"]["name"] for service in services}, set(map(ip_address, found))
+    )

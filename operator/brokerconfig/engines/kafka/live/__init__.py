@@ -13,6 +13,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.engines.kafka import BROKER
 from brokerconfig.engines.kafka.config import addresses, secrets
 from brokerconfig.engines.kafka.config.traits import LIVE_SECRET, LOGGER_PREFIX
+from brokerconfig.engines.kafka.live import restoring
 from brokerconfig.engines.kafka.live.moves import Move
 from brokerconfig.engines.kafka.live.situation import Situation
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, LiveGoal, LivePlan
@@ -26,12 +27,24 @@ def plan_live(goal: LiveGoal) -> LivePlan:
         node: {key: value for key, value in values.items() if not key.startswith(LOGGER_PREFIX)}
         for node, values in goal.wanted.items()
     }
-    plan = plan_layers(replace(goal, wanted=ordinary, left_alone=goal.left_alone | out_of_reach))
-    # A broker that no longer tells its keys still has those that we set.
-    locked = [node for node, report in goal.reports.items() if Feature.BROKER_KEYS in report.limits]
-    plan.owned.update(slot for slot in goal.owned if locked and slot[0] in (ALL_BROKERS, *locked))
+    plan = _plan_keys(replace(goal, wanted=ordinary, left_alone=goal.left_alone | out_of_reach))
+    levels = {slot: level for slot, level in goal.displaced.items() if slot[1].startswith(LOGGER_PREFIX)}
     plan.needs_restart |= {slot for slot in out_of_reach if not _is_somebody_elses(goal, slot)}
-    _plan_log_levels(goal, plan)
+    _plan_log_levels(replace(goal, displaced=levels), plan)
+    return plan
+
+
+def _plan_keys(goal: LiveGoal) -> LivePlan:
+    overwritten = {slot: old for slot, old in goal.displaced.items() if not slot[1].startswith(LOGGER_PREFIX)}
+    goal = replace(goal, displaced=overwritten)
+    locked = [node for node, report in goal.reports.items() if Feature.BROKER_KEYS in report.limits]
+    if goal.is_external and not locked:
+        plan = plan_layers(restoring.with_displaced_values(goal))
+        restoring.record(goal, plan)
+        return plan
+    plan = replace(plan_layers(goal), displaced=overwritten)
+    # A broker that no longer tells its keys still has those that we set.
+    plan.owned.update(slot for slot in goal.owned if locked and slot[0] in (ALL_BROKERS, *locked))
     return plan
 
 
@@ -160,7 +173,7 @@ def _plan_log_levels(goal: LiveGoal, plan: LivePlan) -> None:
     reports = {
         node: report for node, report in goal.reports.items() if Feature.LOG_LEVELS not in report.limits
     }
-    plan.displaced = {slot: level for slot, level in goal.displaced.items() if slot[0] not in reports}
+    plan.displaced |= {slot: level for slot, level in goal.displaced.items() if slot[0] not in reports}
     for node, report in reports.items():
         wanted = {key: level for key, level in goal.wanted[node].items() if key.startswith(LOGGER_PREFIX)}
         before = {key: level for (name, key), level in goal.displaced.items() if name == node}

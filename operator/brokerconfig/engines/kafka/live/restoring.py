@@ -1,0 +1,55 @@
+"""On an external cluster, a dynamic value that we overwrite comes back once our key is no longer declared."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from brokerconfig.api.problems import Slot
+from brokerconfig.catalog.values import Value
+from brokerconfig.engines.live import ALL_BROKERS, LiveGoal, LivePlan
+
+
+def with_displaced_values(goal: LiveGoal) -> LiveGoal:
+    """Each broker also wants the values that are to come back."""
+    due = _due(goal)
+    shared = {key: value for (scope, key), value in due.items() if scope == ALL_BROKERS}
+    wanted = {
+        node: {**shared, **{key: value for (scope, key), value in due.items() if scope == node}, **values}
+        for node, values in goal.wanted.items()
+    }
+    return replace(goal, wanted=wanted, common={**shared, **goal.common})
+
+
+def record(goal: LiveGoal, plan: LivePlan) -> None:
+    """Notes what this round overwrites, and gives up the values that are back."""
+    plan.displaced = dict(goal.displaced)
+    for change in plan.config_changes:
+        slot = change.scope, change.key
+        if slot not in goal.owned and (stored := _stored(goal, slot)) is not None:
+            plan.displaced.setdefault(slot, stored)
+    unsettled = {key for _, key in plan.pending | goal.left_alone}
+    for scope, key in _due(goal):
+        if key not in unsettled and (scope in goal.reports or (scope == ALL_BROKERS and goal.reports)):
+            del plan.displaced[scope, key]
+            plan.owned.discard((scope, key))
+
+
+def _due(goal: LiveGoal) -> Mapping[Slot, Value]:
+    def is_declared(scope: str, key: str) -> bool:
+        if scope != ALL_BROKERS:
+            return key in goal.wanted[scope]
+        return (
+            key in goal.common
+            or key in goal.on_trial
+            or all(key in values for values in goal.wanted.values())
+        )
+
+    return {slot: value for slot, value in goal.displaced.items() if not is_declared(*slot)}
+
+
+def _stored(goal: LiveGoal, slot: Slot) -> Value | None:
+    scope, key = slot
+    if scope != ALL_BROKERS:
+        return goal.reports[scope].dynamic.get(key) if scope in goal.reports else None
+    return next(
+        (seen.dynamic_defaults[key] for seen in goal.reports.values() if key in seen.dynamic_defaults), None
+    )
