@@ -45,12 +45,13 @@ def conditions(status):
     return {found.type: (found.status, found.reason) for found in status.conditions}
 
 
-def test_attaching_writes_nothing_but_the_ledger_and_that_only_once():
+def test_attaching_writes_nothing_but_the_ledger_which_then_settles():
     running = seen(started={"min.insync.replicas": 1, RETENTION: DAY}, dynamic={CODEC: "lz4"})
     actions = run(external(), running).actions
     assert (actions.config_changes, actions.config_maps, actions.to_evict) == ([], {}, [])
     assert actions.ledger.cluster_id == "id"
-    assert run(external(), running, decode(encode(actions.ledger))).actions.ledger == actions.ledger
+    ledger = run(external(), running, actions.ledger).actions.ledger
+    assert run(external(), running, decode(encode(ledger))).actions.ledger == ledger
 
 
 def test_a_restart_key_is_reported_and_leaves_the_cluster_ready():
@@ -116,8 +117,9 @@ def test_a_move_from_pools_keeps_our_keys_under_the_brokers_ids():
 def test_a_move_from_pools_waits_for_the_restart_in_flight():
     passes = Passes(cluster()).boot()
     passes.manifest = cluster({"num.partitions": 3})
-    passes.run()
-    assert passes.ledger.has_restart()
+    (evicted,) = passes.run().actions.to_evict
+    passes.pods[evicted.name] = {"terminating": True}
+    del passes.reports[evicted.name]
 
     passes.manifest = external()
 

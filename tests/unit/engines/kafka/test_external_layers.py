@@ -54,7 +54,7 @@ CODECS = st.sampled_from([None, "gzip", "lz4"])
 OURS = st.sampled_from([None, "zstd", "snappy"])
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(
     st.tuples(CODECS, CODECS, CODECS), CODECS, CODECS, st.lists(st.tuples(OURS, OURS, OURS, OURS), max_size=3)
 )

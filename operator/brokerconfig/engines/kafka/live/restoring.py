@@ -20,15 +20,20 @@ def with_displaced_values(goal: LiveGoal) -> LiveGoal:
 
 
 def record(goal: LiveGoal, plan: LivePlan) -> None:
-    """Notes what this round overwrites, and gives up the values that are back."""
+    """Notes the values that we take over in this round, and gives up the values that are back."""
     plan.displaced = dict(goal.displaced)
-    for change in plan.config_changes:
-        slot = change.scope, change.key
-        if slot not in goal.owned and (stored := _stored(goal, slot)) is not None:
-            plan.displaced.setdefault(slot, stored)
     unsettled = {key for _, key in plan.pending | goal.left_alone}
-    for scope, key in _due(goal):
-        if key not in unsettled and (scope in goal.reports or (scope == ALL_BROKERS and goal.reports)):
+    # A value that runs as declared from the start is adopted, and goes with its declaration.
+    for slot in plan.owned - goal.owned:
+        if slot[1] in unsettled and (stored := _stored(goal, slot)) is not None:
+            plan.displaced.setdefault(slot, stored)
+    for (scope, key), value in sorted(_due(goal).items()):
+        if scope == ALL_BROKERS:
+            is_back = _stored(goal, (scope, key)) == value
+        else:
+            # A broker may have its earlier value only from a default of ours, which will go.
+            is_back = scope in goal.reports and (ALL_BROKERS, key) not in plan.owned
+        if is_back and key not in unsettled:
             del plan.displaced[scope, key]
             plan.owned.discard((scope, key))
 
