@@ -24,9 +24,10 @@ def record(goal: LiveGoal, plan: LivePlan) -> None:
     plan.displaced = dict(goal.displaced)
     unsettled = {key for _, key in plan.pending | goal.left_alone}
     # A value that runs as declared from the start is adopted, and goes with its declaration.
-    for slot in plan.owned - goal.owned:
-        if slot[1] in unsettled and (stored := _stored(goal, slot)) is not None:
-            plan.displaced.setdefault(slot, stored)
+    for scope, key in plan.owned - goal.owned:
+        stored, declared = _stored(goal, (scope, key)), goal.wanted.get(scope, goal.common).get(key)
+        if stored is not None and (key in unsettled or stored != declared):
+            plan.displaced.setdefault((scope, key), stored)
     for (scope, key), value in sorted(_due(goal).items()):
         if scope == ALL_BROKERS:
             is_back = _stored(goal, (scope, key)) == value

@@ -20,15 +20,17 @@ class Situation:
         self.declared = {node: values[name] for node, values in goal.wanted.items() if name in values}
         alike = len(self.declared) == len(goal.wanted) and len(set(self.declared.values())) == 1
         self.unanimous = next(iter(self.declared.values())) if alike else None
-        # An external broker may join at any time, and must not inherit what overrides give the others.
-        if goal.is_external and not key.cluster_wide and self.unanimous != goal.common.get(name):
-            self.unanimous = None
 
         self.pins = {node: seen.dynamic[name] for node, seen in reports.items() if name in seen.dynamic}
         defaults = [seen.dynamic_defaults.get(name) for seen in reports.values()]
         self.default = max(defaults, key=defaults.count, default=None)
         self.default_is_spreading = len(set(defaults)) > 1
         self.default_is_ours = (ALL_BROKERS, name) in goal.owned
+        # An external broker may join at any time, and must not inherit what overrides give the others.
+        # A default of ours stays while every broker wants it, as during a held discard.
+        shared = goal.common.get(name), self.default if self.default_is_ours else None
+        if goal.is_external and not key.cluster_wide and self.unanimous not in shared:
+            self.unanimous = None
 
         self.left_alone = {node for node in reports if (node, name) in goal.left_alone}
         self.failing = [
