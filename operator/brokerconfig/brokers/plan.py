@@ -20,7 +20,7 @@ from brokerconfig.brokers import (
     roll_holds,
     start_delays,
 )
-from brokerconfig.brokers.bootstrap import adoption, attaching, bootstrapping, volumes
+from brokerconfig.brokers.bootstrap import adoption, attaching, bootstrapping, start_values, volumes
 from brokerconfig.brokers.discards import BrokerDiscard
 from brokerconfig.brokers.live import limits, reloads, restart_only, sensitive
 from brokerconfig.brokers.live.keys import LiveOutcome, plan_live
@@ -148,6 +148,7 @@ def _plan(
         # A dry run has asked no cluster for its id.
         cluster_id = (seen.is_dry_run and stored.cluster_id) or seen.topology.cluster_id
         stored = attaching.attach(stored, cluster_id, nodes)
+        seen = start_values.recall(cluster.catalog, stored, seen)
     if not stored.booted and not (nodes and seen.topology.is_complete(cluster)):
         no_pod = Problem(Reason.WAITING_FOR_STATEFUL_SET, "no pool has a pod")
         return _unchanged_plan(cluster, stored, awaited or [no_pod])

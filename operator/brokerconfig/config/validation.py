@@ -124,7 +124,9 @@ def check_addresses(cluster: Cluster, brokers: Sequence[Wanted], ledger: Ledger)
 def _turned_away(cluster: Cluster, layer: Layer, brokers: Sequence[Wanted]) -> Iterator[Fault]:
     """Finds the keys that none of their target nodes accepts."""
     reached = [wanted for wanted in brokers if layer.reaches(wanted.node)]
-    for key, value in layer.values.items() if reached and not layer.level.covers_all else ():
+    # A key for all pools may await a pool that takes it. An external cluster never gets one.
+    is_checked = reached and (cluster.is_external or not layer.level.covers_all)
+    for key, value in layer.values.items() if is_checked else ():
         reasons = [cluster.engine.roles.turns_away(wanted.node, key, value) for wanted in reached]
         if all(reasons):
             yield Fault(Finding("", str(reasons[0]), (key,)), replace(reached[0], sources={key: layer}))

@@ -20,6 +20,8 @@ class Seeds:
     cluster_id: str | None = None
     """The expected id. It chooses among clusters that share an address; the caller checks it."""
     known: Sequence[Node] = ()
+    forgotten: Sequence[str] = ()
+    """The members and groups that a person has declared gone, for a cluster that cannot tell."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,8 @@ class Member:
     group: str = ""
     address: HostPort | None = None
     """None while it is down, and the cluster still counts on it."""
+    memo: str = ""
+    """Comes back as `Node.memo`."""
 
 
 @dataclass(frozen=True, slots=True)

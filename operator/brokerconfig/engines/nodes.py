@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from brokerconfig.catalog.values import Value
 
@@ -21,6 +24,8 @@ class Node:
     fqdn: str
     group: str = ""
     """The node's replica group, if the engine has groups."""
+    memo: Annotated[str, Field(exclude_if=lambda value: not value)] = ""
+    """What the engine remembers of an external broker. Only the engine reads it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,10 @@ class UnsupportedError(UnreachableError):
     """The cluster lacks the call, or forbids it to us. Asking again soon will not help."""
 
 
+class WrongClusterError(UnreachableError):
+    """An address answers, but not for the one cluster that is meant."""
+
+
 async def answer_or_reason(call: Awaitable[T]) -> T | str:
     try:
         return await call
@@ -71,6 +75,10 @@ class Report:
     """Live keys that this process can change only by restarting."""
     lookup_ttl: int | None = None
     """For how many seconds the process caches a peer's address, if its start script can wait that out."""
+    unproven: frozenset[str] = frozenset()
+    """Restart keys for which an external broker may show an update that it has not acted on."""
+    process: str = ""
+    """Tells one process from the next, if keys can be `unproven`."""
     limits: Mapping[Feature, str] = field(default_factory=dict)
     """Why each of these features is not to be had on this broker."""
 

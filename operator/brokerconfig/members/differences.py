@@ -125,8 +125,9 @@ def _from_foreign_process(view: ClusterView, broker: Broker, report: Report) -> 
     return {
         key: value
         for key, value in sorted(declared.items())
-        if view.cluster.catalog.effective(key, {**report.effective, **report.started}) != value
-        and key not in report.hidden
+        if key in report.unproven
+        or view.cluster.catalog.effective(key, {**report.effective, **report.started}) != value
+        if key not in report.hidden
         and not (has_reference(value) and key in report.started)
     }
 

@@ -210,6 +210,8 @@ class BrokerEntry:
     """The values that it ran then, for the keys of that file and of our defaults. None is a secret."""
     reported: Annotated[Mapping[str, Value], _OMITTED_IF_UNSET] = field(default_factory=dict)
     """For previews of an external broker: the values that it runs in place of `foreign_keys` or defaults."""
+    process: Annotated[str | None, _OMITTED_IF_UNSET] = None
+    """The `Report.process` whose values from its very start are in `foreign_keys` and `reported`."""
     applied: Mapping[str, Value] = field(default_factory=dict)
     """The wanted live values that the broker was seen to run. A later difference is drift."""
     contests: Annotated[Mapping[str, Contest], _OMITTED_IF_UNSET] = field(default_factory=dict)

@@ -61,4 +61,5 @@ def _with_running_values(view: ClusterView, broker: Broker) -> BrokerEntry:
         for values in (report.started, report.effective)
     )
     reported = {key: value for key, value in effective.items() if value != catalog.effective(key, started)}
-    return replace(entry, foreign_keys=started, reported=reported)
+    process = None if report.unproven else report.process or None
+    return replace(entry, foreign_keys=started, reported=reported, process=process)

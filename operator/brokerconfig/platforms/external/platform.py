@@ -6,6 +6,7 @@ from functools import partial
 from ipaddress import ip_address
 from typing import ClassVar
 
+from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.problems import Problem, whole
 from brokerconfig.api.secrets import Secrets
@@ -16,7 +17,7 @@ from brokerconfig.config.clusters import Cluster, try_cluster
 from brokerconfig.config.grants import Grants, Identities
 from brokerconfig.engines.discovery import Seeds
 from brokerconfig.engines.interface import Admin
-from brokerconfig.engines.observations import NotPermittedError, UnreachableError
+from brokerconfig.engines.observations import NotPermittedError, UnreachableError, WrongClusterError
 from brokerconfig.engines.targets import AllowedHosts
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -79,10 +80,13 @@ class Attachment(Workloads):
             return ExternalBrokers(known, trouble=lacking), {}
         login = credentials(cluster.spec.admin, secrets, self._grants)
         earlier = known if expected == ledger.cluster_id else ()
+        forgotten = cluster.manifest.annotations.get(names.FORGET_ANNOTATION, "").replace(",", " ").split()
         try:
             found = await admin.discover(
-                Seeds(cluster.addresses, login, self.allowed_hosts, expected, earlier)
+                Seeds(cluster.addresses, login, self.allowed_hosts, expected, earlier, forgotten)
             )
+        except WrongClusterError as error:
+            return ExternalBrokers(known, trouble=[Problem(Reason.CLUSTER_MISMATCH, str(error))]), {}
         except UnreachableError as error:
             reason = (
                 Reason.NOT_PERMITTED if isinstance(error, NotPermittedError) else Reason.BROKER_UNREACHABLE

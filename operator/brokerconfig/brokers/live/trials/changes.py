@@ -45,7 +45,10 @@ def risky_changes(view: ClusterView, key: Key) -> list[RiskyChange]:
 
 
 def wanted_value(view: ClusterView, broker: Broker, key: Key) -> Value | None:
-    return view.cluster.catalog.effective(key.name, broker.wanted.live)
+    # On an external broker, a key that is no longer declared goes back to the value that we found.
+    displaced = view.ledger.displaced if view.cluster.is_external else ()
+    found = {name: value for scope, name, value in displaced if scope == broker.name}
+    return view.cluster.catalog.effective(key.name, {**found, **broker.wanted.live})
 
 
 def running_value(view: ClusterView, broker: Broker, key: Key) -> Value | None:
