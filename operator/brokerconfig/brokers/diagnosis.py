@@ -201,5 +201,7 @@ def _why_it_is_silent(view: ComparedView, broker: ComparedBroker) -> str:
     if broker.name in view.seen.silences:
         return f"is unreachable: {view.seen.silences[broker.name]}"
     if view.cluster.is_external and broker.node.group:
-        return f"is not registered; if it is gone for good, name it in the annotation {names.FORGET_ANNOTATION}"
+        return (
+            f"is not registered; if it is gone for good, name it in the annotation {names.FORGET_ANNOTATION}"
+        )
     return "is not registered with its cluster" if view.cluster.is_external else "has not started"

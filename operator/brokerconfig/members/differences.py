@@ -127,8 +127,7 @@ def _from_foreign_process(view: ClusterView, broker: Broker, report: Report) -> 
         for key, value in sorted(declared.items())
         if key in report.unproven
         or view.cluster.catalog.effective(key, {**report.effective, **report.started}) != value
-        if key not in report.hidden
-        and not (has_reference(value) and key in report.started)
+        if key not in report.hidden and not (has_reference(value) and key in report.started)
     }
 
 

@@ -5,15 +5,33 @@ from collections.abc import Sequence
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.discovery import Attaching
 from brokerconfig.engines.interface import Admin, Adoption, Engine, LiveKeys, Peering, Retention, Roles
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueAdmin
-from brokerconfig.engines.rocketmq import addresses, bootstrapping, cautions, defaults, files, live, logs
+from brokerconfig.engines.rocketmq import (
+    addresses,
+    attaching,
+    bootstrapping,
+    cautions,
+    defaults,
+    files,
+    live,
+    logs,
+)
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.rules import RocketMQTopicRules
 from brokerconfig.engines.rocketmq.retention import UNLIMITED, discards
-from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER, ROLES, check_pool, role_of, turns_away
+from brokerconfig.engines.rocketmq.roles import (
+    BROKER,
+    NAME_SERVER,
+    ROLES,
+    check_pool,
+    is_external,
+    role_of,
+    turns_away,
+)
 from brokerconfig.engines.rocketmq.safety import usual_rank
 
 
@@ -31,6 +49,7 @@ class RocketMQ(Engine):
     adoption = Adoption(bootstrapping.adopt)
     retention = Retention(discards, UNLIMITED)
     peering = Peering(addresses.advertised)
+    attaching: Attaching | None = attaching.ATTACHING
 
     bootstrap = staticmethod(bootstrapping.create)
     identity = staticmethod(bootstrapping.identity)
@@ -52,10 +71,13 @@ class RocketMQ(Engine):
 
     def check(self, catalog: Catalog, node: Node, bootstrap: Bootstrap, values: Values, /) -> list[Finding]:
         role = role_of(node)
-        faults = [
-            *bootstrapping.check_membership(node, bootstrap, values),
-            *files.check_room(self._flavour.of_role(role), role, values),
-        ]
+        if is_external(node):
+            faults = list(attaching.check_readable(self._flavour, catalog, values))
+        else:
+            faults = [
+                *bootstrapping.check_membership(node, bootstrap, values),
+                *files.check_room(self._flavour.of_role(role), role, values),
+            ]
         faults += [*self._flavour.check(catalog, values), *live.check_log_filter(catalog, values)]
         named = {key for fault in faults for key in fault.keys}
         return [

@@ -7,7 +7,7 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value, same
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.observations import Report
+from brokerconfig.engines.observations import Feature, Report
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 
@@ -19,7 +19,8 @@ _NEEDED_FOR_A_FILTER = ("authenticationEnabled", "authorizationEnabled", "loggin
 
 
 def plan_live(goal: LiveGoal) -> LivePlan:
-    unseen = goal.wanted.keys() - goal.reports.keys()
+    told = {name for name, report in goal.reports.items() if Feature.BROKER_KEYS not in report.limits}
+    unseen = goal.wanted.keys() - told
     plan = LivePlan(
         owned={slot for slot in goal.owned if slot[0] in unseen},
         displaced={slot: value for slot, value in goal.displaced.items() if slot[0] in unseen},
@@ -36,8 +37,12 @@ def plan_live(goal: LiveGoal) -> LivePlan:
 def _plan_key(goal: LiveGoal, plan: LivePlan, name: str, key: str) -> None:
     slot, report, wanted = (name, key), goal.reports[name], goal.wanted[name]
     running = report.effective.get(key)
+    if goal.is_external and key in report.needs_restart and key not in wanted:
+        return  # only the broker's own file can change it
     # On a file that is not ours, a key falls back to what that file gave it.
     volatile = key == TEMPORARY_FILTER
+    if volatile and Feature.LOG_LEVELS in report.limits:
+        return
     before = goal.displaced.get(slot, running) if report.marker is None and not volatile else None
     target = wanted.get(key, goal.catalog.effective(key, {}) if before is None else before)
     arrived = same(running, target) and (key in wanted or key not in report.dynamic)

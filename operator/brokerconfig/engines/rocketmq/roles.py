@@ -19,6 +19,10 @@ def role_of(node: Node) -> str:
     return node.roles[0]
 
 
+def is_external(node: Node) -> bool:
+    return not node.pool
+
+
 def prefix_of(role: str) -> str:
     return "" if role == BROKER else f"{role}."
 
@@ -34,6 +38,8 @@ def check_pool(roles: frozenset[str]) -> str | None:
 
 def turns_away(node: Node, key: str, value: Value) -> str | None:
     role, meant_for = role_of(node), role_of_key(key)
+    if meant_for != role and is_external(node):
+        return f"is for a {meant_for}, and of an external cluster only the brokers are managed; remove it"
     if meant_for != role:
         own = f", whose keys begin with {prefix_of(role)!r}" if role != BROKER else ""
         return (

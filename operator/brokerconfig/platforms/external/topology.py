@@ -82,7 +82,9 @@ def node_of(member: Member, namespace: str, known: Iterable[Node] = ()) -> Node:
     """A broker that is down keeps the host that it last advertised."""
     earlier = (node.fqdn for node in known if node.name == member.name)
     host = member.address.host if member.address else next(earlier, _NO_HOST)
-    return Node(member.name, namespace, "", member.id, member.id, member.roles, host, member.group, member.memo)
+    return Node(
+        member.name, namespace, "", member.id, member.id, member.roles, host, member.group, member.memo
+    )
 
 
 def pod_of(member: Member) -> Pod:

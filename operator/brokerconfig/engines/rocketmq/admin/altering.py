@@ -8,9 +8,9 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq import live
 from brokerconfig.engines.rocketmq.admin import template
-from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode, understanding
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.config.traits import AUTO_CREATE, TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
 
@@ -39,7 +39,7 @@ async def alter(
         if reply.code == ResultCode.BUSY:
             raise UnreachableError(connection.explain(reply))
         if reply.code != ResultCode.SUCCESS:
-            refusals.append(Refusal(change, connection.explain(reply)))
+            refusals.append(Refusal(change, connection.explain(reply, is_logged_in=True)))
         elif change.key == AUTO_CREATE:
             await template.switch(flavour, peer, bool(change.value))
     return refusals

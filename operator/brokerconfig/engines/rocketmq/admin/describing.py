@@ -6,10 +6,9 @@ from dataclasses import replace
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.observations import Report
-from brokerconfig.engines.rocketmq.admin.frames import RequestCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode, understanding
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.template import with_lifted_guard, with_true_creation
-from brokerconfig.engines.rocketmq.admin.wire import understanding
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config.traits import TEMPORARY_FILTER
 from brokerconfig.engines.rocketmq.files import BLACK_LIST

@@ -5,10 +5,12 @@ import enum
 import hmac
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.targets import BrokerLogin
 
 # The most that a Java broker sends or takes.
@@ -16,6 +18,8 @@ LARGEST_FRAME = 16 * 1024 * 1024
 
 _JSON_HEADER = 0
 _RESPONSE_FLAG = 1
+# As Java and Rust word it.
+_BY_AN_ACL = re.compile("has no permission|permission was denied", re.IGNORECASE)
 # Java writes a map with integer keys as {0:"a"}. Strings are matched too, so as to be passed over.
 _STRING_OR_BARE_KEY = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<=[{,])\s*+(-?\d++)(?=\s*:)')
 
@@ -50,7 +54,9 @@ class RequestCode(enum.IntEnum):
 
 class ResultCode(enum.IntEnum):
     SUCCESS = 0
+    SYSTEM_ERROR = 1
     BUSY = 2
+    UNSUPPORTED = 3
     NO_PERMISSION = 16
     NO_SUCH_TOPIC = 17
     INVALID_PARAMETER = 29
@@ -70,6 +76,11 @@ class Reply:
     fields: Mapping[str, str] = field(default_factory=dict)
     body: bytes = field(default=b"", repr=False)
 
+    @property
+    def is_forbidden(self) -> bool:
+        """The login is good, and an ACL denies the request. A bad login has the same code."""
+        return self.code == ResultCode.NO_PERMISSION and bool(_BY_AN_ACL.search(self.remark))
+
     def document(self) -> dict[str, Any]:
         text = self.body.decode(errors="replace")
         try:
@@ -85,6 +96,15 @@ class Reply:
             re.split("[:=]", line, maxsplit=1) for line in self.body.decode(errors="replace").split("\n")
         )
         return {line[0].strip(): line[1] for line in lines if len(line) == 2}
+
+
+@contextmanager
+def understanding(what: str) -> Iterator[None]:
+    """Around code that takes a reply apart: one of another shape counts as no answer."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise UnreachableError(f"its answer about {what} cannot be read") from None
 
 
 def encode(

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import LOOKAHEAD, Loss, Transition, Transitions
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.rocketmq import retention
 from brokerconfig.engines.rocketmq.admin import counting, store
 from brokerconfig.engines.rocketmq.admin.counting import Count, Selection, Stretch
@@ -51,7 +51,12 @@ async def _count_group(
     flavour: Flavour, catalog: Catalog, members: Sequence[RocketMQPeer], transitions: Transitions, now_ms: int
 ) -> dict[str, Count]:
     """A group's brokers hold copies of one log, so each topic counts once, where it loses most."""
-    stores = {peer.node.name: await store.read_store(peer.connection) for peer in members}
+    if denied := next((peer for peer in members if peer.denial), None):
+        return _uncounted(denied, f"it does not show its keys, since {denied.denial}")
+    try:
+        stores = {peer.node.name: await store.read_store(peer.connection) for peer in members}
+    except UnsupportedError as error:
+        return _uncounted(members[0], f"it refuses to count them: {error}")
     master = next((peer for peer in members if peer.is_master), None)
     worst: dict[str, Count] = {}
     counted: set[tuple[str, Deletion]] = set()
@@ -92,7 +97,7 @@ class _CommitLog:
                     return {topic: replace(count, stored=0) for topic, count in counts.items()}
                 return counts
             why = "a Rust slave cannot count them"
-        except StoreRefusedError as error:
+        except (StoreRefusedError, UnsupportedError) as error:
             why = f"it refuses to count them: {error}"
         size = (self._store.last_byte - self._store.first_byte) / 2**20
         return _uncounted(self._peer, f"it holds {size:,.0f} MiB of messages, and {why}")
@@ -154,7 +159,7 @@ async def _count_on_master(master: RocketMQPeer, transitions: Transitions) -> di
             topic: await _count_topic(master, topic, transition, committed.get(topic, {}))
             for topic, transition in transitions.items()
         }
-    except StoreRefusedError as error:
+    except (StoreRefusedError, UnsupportedError) as error:
         return dict.fromkeys(transitions, Count(uncounted=f"{master.node.name} refuses to count: {error}"))
 
 
@@ -166,6 +171,8 @@ async def _count_topic(
         idle = await _older_than(master, topic, timedelta(minutes=keys.lite_minutes(transition.after)))
         if idle.messages:
             return Count(idle.messages, idle.stored, uncounted=counting.LITE_READERS)
+    if keys.TIERED_HOURS in changed and master.denial:
+        return Count(uncounted=f"{master.node.name} does not say whether it has tiered storage")
     if keys.TIERED_HOURS not in changed or not is_tiered(master.values):
         return Count()
     hours = keys.number(transition.after, keys.TIERED_HOURS)

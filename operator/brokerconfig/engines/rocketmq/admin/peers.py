@@ -3,18 +3,18 @@
 import asyncio
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.connections import ConnectionPool, Endpoint
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq import addresses, files
-from brokerconfig.engines.rocketmq.admin.frames import RequestCode
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
+from brokerconfig.engines.rocketmq import addresses, attaching, files
+from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.config import tiered_store
-from brokerconfig.engines.rocketmq.flavours import Flavour
+from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, SLAVE, prefix_of, role_of
 from brokerconfig.engines.targets import Target
 
@@ -42,6 +42,9 @@ class RocketMQPeer:
     """The name server in this pod: the peer itself, or one beside a broker."""
     tiered_store: Values = field(default_factory=dict)
     """What it shows of how long that plugin keeps messages, where that is not the default."""
+    denial: str = ""
+    """Why an external broker does not show its configuration. `values` then has only its names."""
+    has_dledger: bool = False
 
     @property
     def node(self) -> Node:
@@ -76,7 +79,7 @@ class RocketMQPeers(ConnectionPool[RocketMQConnection]):
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
     ) -> Mapping[str, RocketMQPeer | str]:
         """Each target as a peer, or why it cannot be used."""
-        self.keep_only(targets)
+        self.keep_only([_checking_identity(target) for target in targets])
         answers = await asyncio.gather(*(self._greet(target, catalog, cluster_id) for target in targets))
         return {target.node.name: answer for target, answer in zip(targets, answers, strict=True)}
 
@@ -89,7 +92,9 @@ class RocketMQPeers(ConnectionPool[RocketMQConnection]):
         troubles = []
         for port in dict.fromkeys(ports):
             try:
-                return await self._read(target, self.to(target, port), catalog, cluster_id)
+                return await self._read(
+                    target, self.to(_checking_identity(target), port), catalog, cluster_id
+                )
             except UnreachableError as error:
                 troubles.append(str(error))
         return "; ".join(troubles)
@@ -98,13 +103,24 @@ class RocketMQPeers(ConnectionPool[RocketMQConnection]):
         self, target: Target, connection: RocketMQConnection, catalog: Catalog, cluster_id: str | None
     ) -> RocketMQPeer:
         role = role_of(target.node)
-        reply = await connection.ask(_CONFIG_REQUESTS[role])
+        reply = await connection.call(_CONFIG_REQUESTS[role])
+        if reply.is_forbidden and (memo := attaching.memo_of(target.node)):
+            names = {CLUSTER_NAME: memo.identity.cluster, "brokerName": memo.identity.group}
+            denial = connection.explain(reply)
+            return RocketMQPeer(target, connection, names, is_master=memo.is_master, denial=denial)
+        if reply.code != ResultCode.SUCCESS:
+            raise UnreachableError(connection.explain(reply))
         texts = reply.pairs()
         mark = files.find_mark(texts.values())
         values = self._flavour.of_role(role).syntax.reported(catalog, texts, prefix_of(role))
+        values = {key: value for key, value in values.items() if not mark or value != str(mark)}
+        if target.is_external:
+            self._require_flavour(reply)
+            mark = None  # a file that we once wrote is now the broker's own
         if mark and mark.pod != target.node.fqdn:
             raise UnreachableError(f"its address is that of {mark.pod}")
-        if not mark and role == BROKER and cluster_id not in (None, values.get(CLUSTER_NAME)):
+        expected = cluster_id and attaching.cluster_name(cluster_id)
+        if not mark and role == BROKER and expected not in (None, values.get(CLUSTER_NAME)):
             raise UnreachableError(
                 f"it belongs to the cluster {values.get(CLUSTER_NAME)}, not to {cluster_id}"
             )
@@ -112,13 +128,27 @@ class RocketMQPeers(ConnectionPool[RocketMQConnection]):
             counter = json.loads(reply.fields.get("version", "{}")).get("counter", 0)
             generation = int(reply.fields.get("configGeneration", counter))
         name_server = connection if role == NAME_SERVER else None
-        if role == BROKER and (port := addresses.own_name_server(values, target.node.fqdn)):
+        port = None if target.is_external else addresses.own_name_server(values, target.node.fqdn)
+        if role == BROKER and port:
             name_server = self.to(target, port)
-        values = {key: value for key, value in values.items() if not mark or value != str(mark)}
         is_master = role == BROKER and texts.get("brokerRole") != SLAVE
         tier = {
             key: texts[key]
             for key, default in tiered_store.DEFAULTS.items()
             if texts.get(key, default) != default
         }
-        return RocketMQPeer(target, connection, values, mark, generation, is_master, name_server, tier)
+        peer = RocketMQPeer(target, connection, values, mark, generation, is_master, name_server, tier)
+        return replace(peer, has_dledger=texts.get("enableDLegerCommitLog") == "true")
+
+    def _require_flavour(self, config: Reply) -> None:
+        found = RUST if "configGeneration" in config.fields else JAVA
+        if found is not self._flavour:
+            raise UnreachableError(
+                f"it is a {found.language.capitalize()} broker; use the engine {found.name}"
+            )
+
+
+def _checking_identity(target: Target) -> Target:
+    """A cluster's name alone is a weak identity: most are called DefaultCluster."""
+    memo = attaching.memo_of(target.node)
+    return replace(target, cluster_id=memo.identity.model_dump_json() if memo else None)

@@ -8,11 +8,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 from brokerconfig.engines.connections import CONNECT_TIMEOUT
-from brokerconfig.engines.observations import UnreachableError, Unreached
+from brokerconfig.engines.observations import UnreachableError, Unreached, UnsupportedError
 from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import store
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.name_servers import NameServers
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer
+from brokerconfig.engines.rocketmq.admin.topics import read_topic
 from brokerconfig.engines.rocketmq.config.serving_rules import SMALLEST_MESSAGE_LIMIT
 from brokerconfig.engines.rocketmq.config.traits import FULL_RATIO
 from brokerconfig.engines.rocketmq.flavours import Flavour
@@ -40,7 +42,7 @@ async def probe(
         broker = replace(broker, connection=connection)
         try:
             await connection.ask(RequestCode.BROKER_CONFIG)
-            if addresses.NAME_SERVERS in keys and (trouble := await _name_server_trouble(broker, peers)):
+            if addresses.NAME_SERVERS in keys and (trouble := await _route_trouble(connect, broker, peers)):
                 return trouble
             if FULL_RATIO in keys and (trouble := await disk_trouble(flavour, broker)):
                 return trouble
@@ -60,6 +62,10 @@ async def disk_trouble(flavour: Flavour, broker: RocketMQPeer) -> str:
 
 async def _send_trouble(master: RocketMQPeer) -> str:
     """Each broker keeps a topic under its own name, which no client uses."""
+    # An external broker may have that topic turned off, and a send would then create it.
+    with suppress(UnsupportedError):
+        if master.target.is_external and await read_topic(master.connection, master.broker_name) is None:
+            return ""
     reply = await master.connection.call(
         RequestCode.SEND,
         bytes(SMALLEST_MESSAGE_LIMIT // 2),
@@ -78,8 +84,15 @@ async def _send_trouble(master: RocketMQPeer) -> str:
     return f"a send fails: {_STORED_BUT_UNCONFIRMED.get(reply.code) or master.connection.explain(reply)}"
 
 
+async def _route_trouble(connect: Connect, broker: RocketMQPeer, peers: Mapping[str, RocketMQPeer]) -> str:
+    """Java takes up a new namesrvAddr only minutes later, so it is judged here."""
+    if broker.target.is_external:
+        return await NameServers(connect, [broker]).registration_trouble()
+    return await _name_server_trouble(broker, peers)
+
+
 async def _name_server_trouble(broker: RocketMQPeer, peers: Mapping[str, RocketMQPeer]) -> str:
-    """Java takes up the list only minutes later, so it is judged here. No address in it is dialled."""
+    """No address in the list is dialled."""
     troubles = []
     for host, port in addresses.name_servers(broker.values):
         pod = next((peer for peer in peers.values() if addresses.is_pod(host, peer.node.fqdn)), None)

@@ -7,13 +7,21 @@ from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.discovery import Discovery, Seeds
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached, answer_or_reason
+from brokerconfig.engines.observations import (
+    Feature,
+    Health,
+    Report,
+    UnreachableError,
+    Unreached,
+    answer_or_reason,
+)
 from brokerconfig.engines.rocketmq import safety
 from brokerconfig.engines.rocketmq.addresses import CLIENT_ADDRESS
-from brokerconfig.engines.rocketmq.admin import altering, describing, losses, probing
+from brokerconfig.engines.rocketmq.admin import altering, describing, discovering, external, losses, probing
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
 from brokerconfig.engines.rocketmq.admin.surveying import Survey
@@ -32,7 +40,12 @@ class RocketMQAdmin(Admin):
         self._stopwatches = safety.Stopwatches()
         self._peers: dict[str, RocketMQPeer] = {}
         self._silences: dict[str, str] = {}
+        self._refusing: set[str] = set()
+        """The brokers that have refused an update. Only these are asked whether they take any."""
         self._surveyed: tuple[Sequence[Node], RocketMQClusterState] = (), RocketMQClusterState()
+
+    async def discover(self, seeds: Seeds) -> Discovery:
+        return await discovering.discover(self._connect, seeds)
 
     async def read(
         self, targets: Sequence[Target], catalog: Catalog, cluster_id: str | None
@@ -40,6 +53,8 @@ class RocketMQAdmin(Admin):
         async def describe(peer: RocketMQPeer | str) -> Report | str:
             if isinstance(peer, str):
                 return peer
+            if peer.target.is_external:
+                return await answer_or_reason(self._read_external(peer, catalog))
             return await answer_or_reason(describing.read_report(self._flavour, peer, catalog))
 
         greeted = await self._connections.greet(targets, catalog, cluster_id)
@@ -52,7 +67,18 @@ class RocketMQAdmin(Admin):
         }
         return answers
 
+    async def _read_external(self, peer: RocketMQPeer, catalog: Catalog) -> Report:
+        report = await external.read_report(self._flavour, peer, catalog)
+        if peer.node.name not in self._refusing or peer.target.suspended:
+            return report
+        if denial := await external.update_denial(peer):
+            return replace(report, limits={**report.limits, Feature.BROKER_KEYS: denial})
+        self._refusing.discard(peer.node.name)
+        return report
+
     async def health(self, nodes: Sequence[Node], uncached: bool) -> Health:
+        if any(peer.target.is_external for peer in self._peers.values()):
+            return external.judge(nodes, self._peers)
         try:
             state = await Survey(self._flavour, self._peers, nodes, uncached).take()
         except UnreachableError as error:
@@ -69,6 +95,7 @@ class RocketMQAdmin(Admin):
                 refusals += await altering.alter(self._flavour, self._peers[name], own)
             except UnreachableError as error:
                 raise UnreachableError(f"{name}: {error}") from None
+        self._refusing.update(refusal.config_change.scope for refusal in refusals)
         return refusals
 
     async def probe(self, node: Node, keys: Sequence[str]) -> str:

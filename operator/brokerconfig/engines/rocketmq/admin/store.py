@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
+from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 
 Offsets = Mapping[int, int]
 """The next offset to read, by queue id."""

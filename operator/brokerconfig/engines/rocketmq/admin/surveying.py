@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.addresses import is_pod, name_servers, unbracketed
-from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode, understanding
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.probing import disk_trouble
 from brokerconfig.engines.rocketmq.admin.topics import read_topics
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.config.traits import PERMISSION, WRITE
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics

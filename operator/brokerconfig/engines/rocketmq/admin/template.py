@@ -7,7 +7,7 @@ at its start. Rust 1.0.0 reports an update of the key, but its sends go by the v
 from dataclasses import replace
 
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.observations import Report, UnreachableError
+from brokerconfig.engines.observations import Report, UnreachableError, UnsupportedError
 from brokerconfig.engines.rocketmq import live
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
@@ -21,7 +21,11 @@ from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 async def with_true_creation(flavour: Flavour, peer: RocketMQPeer, report: Report) -> Report:
     if not live.may_create_topics(peer.is_master, peer.values):
         return report
-    template = await read_topic(peer.connection, TEMPLATE_TOPIC)
+    try:
+        template = await read_topic(peer.connection, TEMPLATE_TOPIC)
+    except UnsupportedError:
+        # Without the template, an update of the key could not be shown to work.
+        return replace(report, needs_restart=frozenset([AUTO_CREATE]))
     usable = template is not None and bool(template.permission & INHERIT)
     if flavour is JAVA:
         creates = usable and bool(peer.values.get(AUTO_CREATE))

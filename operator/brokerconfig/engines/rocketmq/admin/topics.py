@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode, understanding
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
-from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection, understanding
+from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.config.traits import PERMISSION, READ, WRITE
 from brokerconfig.engines.rocketmq.queues.names import TEMPLATE_TOPIC
 
@@ -89,6 +89,8 @@ def is_routed(route: Route, master: RocketMQPeer, topic: Topic | None) -> bool:
     write_queues, permission = route[master.broker_name]
     # What the broker as a whole withholds, as in a drain, is no fault of the topic.
     granted = master.number(PERMISSION, 0) & (READ | WRITE)
+    if master.target.is_external:
+        granted &= READ  # its owner may have drained it in the name server, and a rewrite would undo that
     return write_queues == topic.write_queues and permission & granted == topic.permission & granted
 
 

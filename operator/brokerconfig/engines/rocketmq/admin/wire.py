@@ -1,15 +1,14 @@
-"""One connection to one port of one pod."""
+"""One connection to one port of one process."""
 
 import asyncio
 import itertools
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from brokerconfig.engines.connections import CALL_TIMEOUT, Connection, Endpoint, is_hang_up
-from brokerconfig.engines.observations import UnreachableError
-from brokerconfig.engines.rocketmq.admin import frames
+from brokerconfig.engines.observations import UnreachableError, UnsupportedError
+from brokerconfig.engines.rocketmq.admin import frames, identities
 from brokerconfig.engines.rocketmq.admin.frames import BadFrameError, Reply, RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.attaching import Identity
 
 _LONGEST_REMARK = 300
 _SELF_SIGNED = 18  # OpenSSL's X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT
@@ -30,7 +29,8 @@ class RocketMQConnection(Connection):
         """Raises UnreachableError unless the answer is a success, or has the code `also`."""
         reply = await self.call(request, body, **fields)
         if reply.code not in (ResultCode.SUCCESS, also):
-            raise UnreachableError(self.explain(reply))
+            is_forbidden = reply.is_forbidden and self.endpoint.allowed
+            raise (UnsupportedError if is_forbidden else UnreachableError)(self.explain(reply))
         return reply
 
     async def call(self, request: RequestCode, body: bytes = b"", /, **fields: object) -> Reply:
@@ -39,20 +39,31 @@ class RocketMQConnection(Connection):
             for name, value in fields.items()
         }
         async with self._one_call(), asyncio.timeout(CALL_TIMEOUT):
-            if not self._is_open():
-                await self._open()
             try:
+                if not self._is_open():
+                    await self._open()
                 return await self._exchange(request, texts, body)
             except BadFrameError as error:
                 raise self._unreachable(f"does not answer as RocketMQ does: it sent {error}") from None
 
-    def explain(self, reply: Reply) -> str:
+    def explain(self, reply: Reply, is_logged_in: bool = False) -> str:
         remark = reply.remark.partition("\n")[0][:_LONGEST_REMARK] or f"code {reply.code}"
         if reply.code != ResultCode.NO_PERMISSION:
             return remark
+        if self.endpoint.allowed:
+            return remark if is_logged_in and not reply.is_forbidden else self._explain_denial(reply, remark)
         login = self.endpoint.credentials.login
         fix = "check the user in admin.auth, and its ACLs" if login else "set spec.admin.auth"
         return f"permission is denied ({remark}); {fix}"
+
+    def _explain_denial(self, reply: Reply, remark: str) -> str:
+        credentials = self.endpoint.credentials
+        if reply.is_forbidden:
+            return f"its ACLs deny that ({remark}); grant it to that user"
+        if credentials.login:
+            fix = f"check the user name and the password in {credentials.fixes.secret}"
+            return f"it refuses that ({remark}); {fix}"
+        return f"it refuses that without a login ({remark}); {credentials.fixes.add_login}"
 
     async def _exchange(self, request: RequestCode, fields: dict[str, str], body: bytes) -> Reply:
         reader, writer = self._socket()
@@ -72,22 +83,26 @@ class RocketMQConnection(Connection):
             try:
                 await self._start_tls(tls)
             except ConnectionError:
-                raise self._unreachable(f"serves no TLS; {_CERTIFICATE_FIRST}") from None
+                fix = (
+                    self.endpoint.credentials.fixes.remove_tls
+                    if self.endpoint.allowed
+                    else _CERTIFICATE_FIRST
+                )
+                raise self._unreachable(f"serves no TLS; {fix}") from None
+        if self.endpoint.cluster_id:
+            expected = Identity.model_validate_json(self.endpoint.cluster_id)
+            if why := await identities.mismatch(lambda request: self._exchange(request, {}, b""), expected):
+                raise self._unreachable(why)
 
     def _trouble(self, error: OSError | EOFError) -> str:
         trouble = super()._trouble(error)
         # A Java node that has been given no certificate makes one up.
         if isinstance(error, ssl.SSLCertVerificationError) and error.verify_code == _SELF_SIGNED:
-            return f"{trouble}; {_CERTIFICATE_FIRST}"
+            made_up = f"if the node has made that one up, {self.endpoint.credentials.fixes.remove_tls}"
+            return f"{trouble}; {made_up if self.endpoint.allowed else _CERTIFICATE_FIRST}"
         if is_hang_up(error) and not (self.endpoint.credentials.tls or self._has_answered):
+            if self.endpoint.allowed:
+                add_tls = self.endpoint.credentials.fixes.add_tls
+                return f"{trouble}; check the port, and if it enforces TLS, {add_tls}"
             return f"{trouble}; if it enforces TLS, set admin.tls"
         return trouble
-
-
-@contextmanager
-def understanding(what: str) -> Iterator[None]:
-    """Around code that takes a reply apart: one of another shape counts as no answer."""
-    try:
-        yield
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise UnreachableError(f"its answer about {what} cannot be read") from None

@@ -6,11 +6,12 @@ from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import Portable, QueueRules
+from brokerconfig.engines.rocketmq.attaching import memo_of
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME, undotted
 from brokerconfig.engines.rocketmq.config.traits import INHERIT
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.queues import keys, names
-from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, role_of
+from brokerconfig.engines.rocketmq.roles import BROKER, ROLE_KEY, is_external, role_of
 
 # Every route lists each queue, and every client keeps state for it.
 _MOST_PARTITIONS = 1024
@@ -28,6 +29,10 @@ class RocketMQTopicRules(QueueRules):
         self._flavour = flavour
 
     def reserved(self, cluster: str, nodes: Sequence[Node], declared: Values) -> set[str]:
+        if any(map(is_external, nodes)):
+            known = (memo.identity for memo in map(memo_of, nodes) if memo)
+            named = ({CLUSTER_NAME: one.cluster, "brokerName": one.group, **declared} for one in known)
+            return {name for values in named for name in names.own_topics(values)}
         values = {CLUSTER_NAME: undotted(cluster), **declared}
         groups = {undotted(node.group) for node in nodes if role_of(node) == BROKER}
         return {name for group in groups for name in names.own_topics({**values, "brokerName": group})}

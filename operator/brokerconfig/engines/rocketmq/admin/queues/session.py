@@ -1,16 +1,19 @@
 """RocketMQ's side of `QueueAdmin`: a topic is on every master, and in every name server's routes."""
 
 import asyncio
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from brokerconfig.api.names import FORGET_ANNOTATION
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, QueueChange
 from brokerconfig.engines.rocketmq.admin import losses, topics
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
+from brokerconfig.engines.rocketmq.admin.name_servers import NameServers
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
 from brokerconfig.engines.rocketmq.admin.queues import copies
 from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
@@ -22,14 +25,19 @@ from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
 from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
+# From this many topics on, one request for all of a master's topics is the cheaper way.
+_MANY_TOPICS = 500
+
 
 class RocketMQTopicAdmin(QueueAdmin):
     def __init__(self, flavour: Flavour, connect: Connect = RocketMQConnection) -> None:
         self._catalog = flavour.catalog(flavour.versions[-1])
         self._connections = RocketMQPeers(flavour, connect)
+        self._connect = connect
         self._nodes: Sequence[Node] = ()
         self._masters: list[RocketMQPeer] = []
         self._name_servers: dict[str, RocketMQConnection] = {}
+        self._external: NameServers | None = None
 
     def expect(self, nodes: Sequence[Node]) -> None:
         self._nodes = nodes
@@ -43,21 +51,35 @@ class RocketMQTopicAdmin(QueueAdmin):
         if not self._masters:
             silences = (f"{name}: {why}" for name, why in answers.items() if isinstance(why, str))
             raise UnreachableError(some_of(silences, 3) or "no master answers")
+        if self._external:
+            self._external.close()
+        is_external = self._masters[0].target.is_external
+        self._external = NameServers(self._connect, self._masters) if is_external else None
 
     async def names(self) -> Sequence[str]:
-        tables = await asyncio.gather(*(topics.read_topics(peer.connection) for peer in self._masters))
-        names = {name for table in tables for name in table} - self._own_topics()
+        names = {name for table in (await self._tables()).values() for name in table} - self._own_topics()
         return sorted(name for name in names if not is_internal(name))
 
     async def read(self, names: Collection[str], catalog: Catalog) -> Mapping[str, Queue | OperationError]:
         own, unseen = self._own_topics(), self._unseen()
         found: dict[str, Queue | OperationError] = {}
+        tables = None
+        with contextlib.suppress(UnsupportedError):
+            tables = await self._tables() if self._external and len(names) >= _MANY_TOPICS else None
         for name in names:
             if name in own:
                 message = "they keep a topic of that name for themselves; name another in spec.queue"
                 found[name] = OperationError(message, lasting=True)
                 continue
-            held = await self._copies(name)
+            try:
+                held = (
+                    {key: table.get(name) for key, table in tables.items()}
+                    if tables
+                    else await self._copies(name)
+                )
+            except UnsupportedError as error:
+                found[name] = OperationError(str(error), lasting=True)
+                continue
             if queue := copies.as_queue(held, catalog):
                 patchy = queue.patchy or await self._unrouted(name, held)
                 found[name] = replace(queue, patchy=patchy, unseen=unseen)
@@ -79,6 +101,8 @@ class RocketMQTopicAdmin(QueueAdmin):
 
     async def close(self) -> None:
         self._connections.close()
+        if self._external:
+            self._external.close()
 
     async def _write(self, change: QueueChange) -> OperationError | None:
         held = await self._copies(change.queue)
@@ -109,6 +133,8 @@ class RocketMQTopicAdmin(QueueAdmin):
             # Without its timer wheel, Java deletes the topic and then answers with an error.
             if reply.code != ResultCode.SUCCESS and await topics.read_topic(peer.connection, name):
                 return OperationError(peer.connection.explain(reply), lasting=reply.code != ResultCode.BUSY)
+        if self._external and (why := await self._external.delete_route(name)):
+            return OperationError(why, lasting=False)
         for connection in self._name_servers.values():
             for cluster in {peer.values.get(CLUSTER_NAME) for peer in self._masters}:
                 await connection.ask(RequestCode.DELETE_ROUTE, topic=name, clusterName=cluster)
@@ -117,11 +143,17 @@ class RocketMQTopicAdmin(QueueAdmin):
                 return OperationError("a name server still routes it", lasting=False)
         return None
 
+    async def _tables(self) -> dict[str, dict[str, topics.Topic]]:
+        tables = await asyncio.gather(*(topics.read_topics(peer.connection) for peer in self._masters))
+        return {peer.node.name: table for peer, table in zip(self._masters, tables, strict=True)}
+
     async def _copies(self, name: str) -> copies.Copies:
         held = await asyncio.gather(*(topics.read_topic(peer.connection, name) for peer in self._masters))
         return {peer.node.name: topic for peer, topic in zip(self._masters, held, strict=True)}
 
     async def _unrouted(self, name: str, held: copies.Copies) -> str:
+        if self._external:
+            return await self._external.unrouted(name, held)
         behind = []
         for server, connection in self._name_servers.items():
             route = await topics.read_route(connection, name)
@@ -136,7 +168,11 @@ class RocketMQTopicAdmin(QueueAdmin):
         return f"the master of group {some_of(sorted(masterless))} does not answer" if masterless else ""
 
     def _unseen(self) -> str:
-        if masterless := self._masterless():
+        masterless = self._masterless()
+        if masterless and self._external:
+            fix = f"name it in the BrokerCluster's annotation {FORGET_ANNOTATION}"
+            return f"{masterless}; if the group is gone for good, {fix}"
+        if masterless or self._external:
             return masterless
         servers = {name for peer in self._masters for name in name_servers_of(peer, self._nodes)}
         silent = servers - self._name_servers.keys()
