@@ -1,5 +1,6 @@
 """The real operator, attached to real brokers that have none of our files."""
 
+from devtools.waiting import wait_for
 from tests.apiserver.external.attached import HOME, condition
 from tests.apiserver.queues.brokers import HOST
 from tests.apiserver.queues.workloads import pools_for
@@ -39,15 +40,21 @@ async def test_a_value_of_the_clusters_owner_comes_back_after_ours(attached, por
 
     attached.edit(config=None)
 
-    status = attached.until("Applied")
+    attached.until("Applied")
     assert [(await kafka.broker_keys(id)).get(key) for id in range(3)] == [None, "17000", None]
-    assert key in status["brokers"][1]["unmanagedKeys"]
+    wait_for("it to be theirs again", lambda: key in attached.get()["status"]["brokers"][1]["unmanagedKeys"])
     await kafka.set_on_broker(1, key, None)
 
 
 async def test_a_move_between_pools_and_external_keeps_every_queue_and_owner(attached, ports, kafka):
     key, queue = "log.cleaner.backoff.ms", "moving.orders"
     pools = pools_for(attached.api_server, HOME, ports, attached.name)
+    observed = '{"status": {"observedGeneration": 1, "replicas": 1}}'
+    for pool in pools:
+        attached.kubectl(
+            "patch", "statefulset", pool["statefulSet"], "--subresource=status", "--patch", observed
+        )
+    pools[0]["config"] = {"listeners": (await kafka.started_with(0))["listeners"]}
     attached.edit(engine="kafka", version="4.3", pools=pools, config={key: 21_000}, drift={"interval": "1s"})
     attached.policy("z-owner", queue=queue, config={"segment.ms": 7_200_000, "flush.messages": 500})
     attached.until("Applied", "queuepolicy/z-owner")
@@ -67,6 +74,8 @@ async def test_a_move_between_pools_and_external_keeps_every_queue_and_owner(att
         attached.until("Conflict", "queuepolicy/b-claimant")
         assert (await kafka.keys(queue)).keys() == config.keys()
 
+    assert key in await kafka.cluster_defaults()
     attached.edit(config=None)
-    assert key not in attached.until("Applied")["brokers"][0].get("unmanagedKeys", ())
+    attached.until("Applied")
+    assert key not in await kafka.cluster_defaults()
     attached.kubectl("delete", "statefulsets,pods,configmaps", "--all", "--force")

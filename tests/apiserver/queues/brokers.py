@@ -134,6 +134,9 @@ class Outsider:
     async def default_keys(self) -> dict[str, str]:
         return await self._own(self._connections[0], BROKER, "", source=3)
 
+    async def cluster_defaults(self) -> dict[str, str]:
+        return await self._own(self._connections[0], BROKER, "0", source=3)
+
     async def started_with(self, id: int) -> dict[str, str]:
         return await self._own(self._connections[id], BROKER, str(id), source=4)
 
