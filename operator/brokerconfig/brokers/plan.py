@@ -22,7 +22,7 @@ from brokerconfig.brokers import (
 )
 from brokerconfig.brokers.bootstrap import adoption, attaching, bootstrapping, start_values, volumes
 from brokerconfig.brokers.discards import BrokerDiscard
-from brokerconfig.brokers.live import limits, reloads, restart_only, sensitive
+from brokerconfig.brokers.live import contests, limits, reloads, restart_only, sensitive
 from brokerconfig.brokers.live.keys import LiveOutcome, plan_live
 from brokerconfig.brokers.live.trials.scheduling import plan_trials
 from brokerconfig.catalog.findings import Finding
@@ -169,6 +169,7 @@ def _plan(
 
     seen = limits.with_reservations(cluster, seen)
     possible, unsupported = limits.within_limits(cluster.catalog, desired, seen.reports)
+    ledger = contests.count_unseen(cluster, possible, ledger, seen)
     review = discards.review(cluster, possible, ledger_sync.sync(cluster, desired, ledger), seen)
     view, unknown = _view(cluster, review, seen), desired.brokers.keys() - ledger.brokers.keys()
     view = attaching.learn(view) if cluster.is_external else adoption.learn(view, unknown)

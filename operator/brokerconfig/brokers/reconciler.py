@@ -13,6 +13,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason, Status
 from brokerconfig.brokers import last_valid, statuses
 from brokerconfig.brokers.apply import ActionOutcome, Actor
+from brokerconfig.brokers.live.contests import AcceptedRepairs
 from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
 from brokerconfig.brokers.observe.endpoints import endpoints
 from brokerconfig.brokers.observe.losses import LossCache
@@ -53,6 +54,7 @@ class _Memory:
     other_operator: OtherOperatorLookup
     pace: Pace = field(default_factory=Pace)
     losses: LossCache = field(default_factory=LossCache)
+    repairs: AcceptedRepairs = field(default_factory=AcceptedRepairs)
     uncached: bool = False
     reloaded: dict[str, datetime] = field(default_factory=dict)
 
@@ -133,7 +135,9 @@ class ClusterReconciler:
 
         has_queues = cluster.engine.queues.restart_keys and self.cache.policies.has_any_under(key)
         queues = self.registry.restart_keys.get(key) if has_queues else {}
-        seen = replace(seen, reloaded=memory.reloaded, queues=queues)
+        seen = replace(
+            seen, reloaded=memory.reloaded, queues=queues, unseen_repairs=memory.repairs.unseen(seen.now)
+        )
         while True:
             planned = plan(cluster, overrides, ledger, replace(seen, losses=memory.losses.fresh(seen.now)))
             if planned.question is None:
@@ -153,6 +157,7 @@ class ClusterReconciler:
                 and not outcome.problems
             ):
                 return 0  # the queues wait for the recorded id
+        memory.repairs.note(planned.repaired_drift, outcome.altered, seen.now)
         memory.reloaded |= dict.fromkeys(outcome.reloaded, seen.now)
         planned = replace(planned, problems=[*outcome.problems, *planned.problems])
         if cluster.engine.queues.restart_keys:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from brokerconfig.api.policy import PolicyManifest
-from brokerconfig.api.problems import Problem
+from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.secrets import Secrets
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.nodes import Values
@@ -39,6 +39,8 @@ class Observation:
     """By broker and listener: the served certificate's fingerprint. Read only after a rotation."""
     reloaded: Mapping[str, datetime] = field(default_factory=dict)
     """When this process last had each broker read its files again."""
+    unseen_repairs: frozenset[Slot] = frozenset()
+    """Where the brokers accepted a repair of drift a while ago, and have never been seen to run it."""
     queues: Mapping[str, Values] | None = field(default_factory=dict)
     """Each owned queue's keys that take a restart; None until the policies have been read."""
     policies: Sequence[PolicyManifest] = ()

@@ -10,6 +10,7 @@ from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from tests.apiserver.external.attached import HOME, TEAM, condition
 from tests.apiserver.external.strimzi import StrimziApi, strimzi_broker
 from tests.apiserver.queues.brokers import HOST
+from tests.unit.cli.calling import call
 
 SEGMENT, BACKOFF, RATE = "segment.ms", "log.cleaner.backoff.ms", "producer_byte_rate"
 UNMANAGED = {"strimzi.io/managed": "false"}
@@ -75,7 +76,7 @@ async def test_a_topic_with_a_kafkatopic_is_left_alone_until_it_is_handed_over(
 ):
     strimzi.install("v1")
     strimzi.kafka(topicOperator={})
-    strimzi.topic("renamed", topicName="s.Theirs")
+    strimzi.topic("renamed", topicName="s.Theirs", config={"flush.ms": 5000})
     strimzi.topic("s.paused", annotations={"strimzi.io/pause-reconciliation": "true"})
     strimzi.topic("s.released", annotations=UNMANAGED)
     strimzi.topic("s.elsewhere", cluster="another")
@@ -88,15 +89,20 @@ async def test_a_topic_with_a_kafkatopic_is_left_alone_until_it_is_handed_over(
     assert attached.until("Applied", "queuepolicy/all", said)["skippedQueues"] == 2
     assert [bool(await kafka.keys(topic)) for topic in topics] == [False, False, True, True, True]
 
-    attached.policy("named", queue="s.Theirs", config={"flush.ms": 5000})
+    listed = attached.kubectl(
+        "get", "kafkatopics.v1.kafka.strimzi.io", "--field-selector=metadata.name=renamed", "--output=yaml"
+    )
+    imported = call("import", "--engine=kafka", f"--name={attached.name}", "-", input=listed.stdout).stdout
+    attached.kubectl("apply", "--filename=-", input=imported)
+    attached.kubectl("label", "queuepolicy/renamed", f"test={attached.name}")
     status = attached.until(
-        "Conflict", "queuepolicy/named", f"KafkaTopic {HOME}/renamed", condition="Stalled"
+        "Conflict", "queuepolicy/renamed", f"KafkaTopic {HOME}/renamed", condition="Stalled"
     )
     assert 'strimzi.io/managed="false"' in condition(status, "Stalled")["message"]
     assert ("owner" not in status, await kafka.keys("s.Theirs")) == (True, {})
 
     strimzi.topic("renamed", annotations=UNMANAGED, topicName="s.Theirs")
-    attached.until("Applied", "queuepolicy/named")
+    attached.until("Applied", "queuepolicy/renamed")
     assert await kafka.keys("s.Theirs") == {"flush.ms": "5000", SEGMENT: "70000"}
 
 

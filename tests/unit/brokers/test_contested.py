@@ -67,6 +67,26 @@ async def test_a_contested_retention_is_no_held_discard_and_an_edit_ends_the_con
     assert world.running(keys.RETENTION) == ["259200000"] * 3
 
 
+@scenario(booted=False)
+async def test_a_value_that_is_back_before_the_next_reading_is_contested_too(world):
+    await world.boot({CODEC: "zstd"})
+    commit = world.kafka.commit
+    world.kafka.commit = lambda node, changes: commit(node, {**changes, CODEC: "lz4"})
+    world.tamper({CODEC: "lz4"})
+    await world.until("Contested")
+    assert await world.stays_quiet()
+
+
+@scenario(booted=False)
+async def test_a_slow_broker_is_no_opponent(world):
+    await world.boot({CODEC: "zstd"})
+    world.tamper({CODEC: "lz4"})
+    await world.wait(1)
+    world.slow_down("orders-2", "propagation", 25)
+    await world.wait(120)
+    assert (world.reason(), world.events("Contested")) == ("Applied", [])
+
+
 @scenario
 async def test_an_override_reports_its_contested_key_and_takes_the_retry(world):
     world.override("one", {CODEC: "zstd"}, "orders-2")

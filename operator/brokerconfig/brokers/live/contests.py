@@ -1,7 +1,8 @@
 """Applies the drift rule's count of repairs to the brokers' live keys."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
@@ -9,12 +10,47 @@ from brokerconfig.brokers.bootstrap.mismatches import may_be_secret
 from brokerconfig.catalog.values import Value, show
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
+from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.members.observation import Observation
 from brokerconfig.members.view import Broker, ClusterView
 from brokerconfig.resources.controller import drift
 from brokerconfig.resources.controller.drift import Action, Difference, RepairCounter
 from brokerconfig.state.ledger import BrokerEntry, Ledger
 from brokerconfig.wording import some_of
+
+_LONGEST_LAG = timedelta(seconds=20)
+
+
+class AcceptedRepairs:
+    """A repair that somebody undoes at once is never seen. Losing this memory only delays its count."""
+
+    def __init__(self) -> None:
+        self._since: dict[Slot, datetime] = {}
+
+    def unseen(self, now: datetime) -> frozenset[Slot]:
+        return frozenset(slot for slot, since in self._since.items() if now - since >= _LONGEST_LAG)
+
+    def note(self, drift: frozenset[Slot], altered: Sequence[ConfigChange], now: datetime) -> None:
+        """`drift` is what the pass at `now` set out to repair."""
+        accepted, counted = {(change.scope, change.key) for change in altered}, self.unseen(now)
+        self._since = {
+            slot: now if slot in counted else self._since.get(slot, now)
+            for slot in drift
+            if slot in accepted or (ALL_BROKERS, slot[1]) in accepted
+        }
+
+
+def count_unseen(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> Ledger:
+    for name, key in seen.unseen_repairs:
+        entry, health = ledger.brokers.get(name), seen.health.members.get(name)
+        # A broker that is cut off keeps showing the old value.
+        is_current = name in seen.reports and health and health.state is HealthState.SERVING
+        if entry and is_current and name in desired.brokers and key in desired.brokers[name].live:
+            counter = RepairCounter(entry.contests, seen.now)
+            counter.was_undone(_difference(cluster, desired, seen, name, key))
+            ledger = ledger.with_entries([replace(entry, contests=counter.contests(entry.contests))])
+    return ledger
 
 
 def contested_slots(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> set[Slot]:

@@ -119,6 +119,12 @@ class RepairCounter:
             repairs, now = last.repairs + 1 if self._is_recent(last) else 1, int(self._now.timestamp())
             self._contests[key] = last._replace(state=ContestState.REPAIRED, repairs=repairs, repaired_at=now)
 
+    def was_undone(self, difference: Difference) -> None:
+        """The brokers took the repair, and the other value was back before we could see ours."""
+        last = self._last(difference)
+        if last and last.state is ContestState.REPAIRING and last.found == digest(difference.running):
+            self.matches(difference.key, difference.declared)
+
     def call_off(self, key: str) -> None:
         """The repair is not sent, so it does not count if the declared value comes back by other means."""
         last = self._contests.get(key)
