@@ -181,3 +181,17 @@ async def test_only_the_quotas_that_strimzi_would_keep_are_written(attached, str
     strimzi.kafka()
     attached.until("Applied", "brokeroverride/named")
     assert await clients_with_quotas(ports[0]) == {"not-ours-1", "ours-1", "etl", "192.0.2.7"}
+
+
+async def test_brokers_that_tell_no_key_are_known_by_their_cluster_id(attached, strimzi, ports, kafka):
+    strimzi.install("v1")
+    strimzi.kafka(topicOperator={})
+    strimzi.topic("hidden.theirs")
+    async with kafka.hiding_broker_keys():
+        assert await kafka.started_with(0) == {}
+        attached.attach(f"{HOST}:{ports[0]}")
+        for topic in ("hidden.theirs", "hidden.ours"):
+            attached.policy(topic)
+        attached.until("Conflict", "queuepolicy/hidden.theirs", "KafkaTopic")
+        attached.until("Applied", "queuepolicy/hidden.ours")
+        assert not await kafka.replicas("hidden.theirs")

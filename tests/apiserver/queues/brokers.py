@@ -165,10 +165,28 @@ class Outsider:
         while (await self.broker_keys(id)).get(key) != value:
             pass
 
-    @contextlib.asynccontextmanager
-    async def hiding_group(self, group: str) -> AsyncIterator[None]:
+    def hiding_group(self, group: str) -> contextlib.AbstractAsyncContextManager[None]:
         literal, describe, deny = 3, 8, 2
-        acl = (GROUP, group, literal, "User:ANONYMOUS", "*", describe, deny)
+        return self._with_acl((GROUP, group, literal, "User:ANONYMOUS", "*", describe, deny))
+
+    @contextlib.asynccontextmanager
+    async def hiding_broker_keys(self) -> AsyncIterator[None]:
+        cluster, everything, describe_configs, deny, allow = (
+            (4, "kafka-cluster", 3, "User:*", "*"),
+            2,
+            10,
+            2,
+            3,
+        )
+        # A resource that has an ACL is no longer open to all.
+        async with (
+            self._with_acl((*cluster, everything, allow)),
+            self._with_acl((*cluster, describe_configs, deny)),
+        ):
+            yield
+
+    @contextlib.asynccontextmanager
+    async def _with_acl(self, acl: Sequence[object]) -> AsyncIterator[None]:
         await self._connections[0].call(CreateAclsRequest, creations=[acl])
         await self._await_acl(acl, present=True)
         try:

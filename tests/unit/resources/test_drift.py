@@ -7,7 +7,7 @@ import pytest
 
 from brokerconfig.api.cluster import Drift
 from brokerconfig.engines.discards import Loss
-from brokerconfig.resources.controller.drift import Action, Difference, RepairCounter
+from brokerconfig.resources.controller.drift import UNSETTLED, Action, Difference, RepairCounter
 from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.quotas.plan import QuotaEntry
 from brokerconfig.state.resource_ledger import Codec
@@ -63,6 +63,11 @@ def test_a_repair_counts_once_however_often_it_is_sent_and_whatever_steps_it_tak
         assert {fight.sees(value) for value in (64, 64, 64, 64, 32, 16)} == {REPAIR}
         fight.sees(OURS)
     assert fight.sees(64) is LEAVE
+
+
+def test_a_repair_counts_even_if_the_other_value_had_not_reached_every_broker():
+    assert Fight().rounds([UNSETTLED, THEIRS, UNSETTLED, THEIRS]) == [REPAIR] * 3 + [LEAVE]
+    assert Fight().rounds([THEIRS] * 3 + [UNSETTLED, THEIRS, UNSETTLED]) == [REPAIR] * 4 + [LEAVE] * 2
 
 
 def test_reported_drift_is_not_counted():

@@ -14,6 +14,8 @@ QUIET_PERIOD = timedelta(hours=1)
 """A repair counts towards `MOST_REPAIRS` only if the next one follows within this time."""
 WHOLE = ""
 """In place of a key: the whole resource is missing."""
+UNSETTLED = object()
+"""In place of a running value: the brokers disagree, because a change is still on its way to some."""
 NEVER = datetime.fromtimestamp(0, UTC)
 """The time of a plan that is not carried out."""
 
@@ -85,7 +87,7 @@ class RepairCounter:
         last = self._last(difference)
         if last is None or last.state is not ContestState.REPAIRED:
             return last is not None and last.state is ContestState.LEFT
-        return self._repairs_of(difference, last) >= MOST_REPAIRS
+        return difference.running is not UNSETTLED and self._repairs_of(difference, last) >= MOST_REPAIRS
 
     def judge(self, drift: Drift, difference: Difference, was_applied: bool) -> Action:
         action = on_difference(drift, difference.key, was_applied, self.is_contested(difference))
@@ -100,7 +102,7 @@ class RepairCounter:
             self._contests[key] = Contest(
                 state,
                 digest(difference.declared),
-                digest(difference.running),
+                _found(difference, last),
                 self._repairs_of(difference, last) if last else 0,
                 last.repaired_at if last else 0,
                 _digests(difference.retries),
@@ -152,10 +154,17 @@ class RepairCounter:
         return last if set(last.retries).issuperset(_digests(difference.retries)) else None
 
     def _repairs_of(self, difference: Difference, last: Contest) -> int:
-        return last.repairs if last.found == digest(difference.running) and self._is_recent(last) else 0
+        return last.repairs if last.found in ("", _found(difference, last)) and self._is_recent(last) else 0
 
     def _is_recent(self, contest: Contest) -> bool:
         return self._now.timestamp() - contest.repaired_at < QUIET_PERIOD.total_seconds()
+
+
+def _found(difference: Difference, last: Contest | None) -> str:
+    """An unsettled value is taken for the last one. Empty if there was none."""
+    if difference.running is UNSETTLED:
+        return last.found if last else ""
+    return digest(difference.running)
 
 
 def _digests(retries: Collection[str]) -> tuple[str, ...]:

@@ -13,12 +13,11 @@ from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.resources.claims import Claim
 from brokerconfig.resources.controller.drift import (
+    UNSETTLED,
     Action,
     Difference,
     RepairCounter,
     contested,
-    is_left,
-    on_difference,
 )
 from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.registry import DeclaredQuotas, QuotaReport
@@ -83,12 +82,9 @@ def plan_quotas(
         if running == value:
             counter.matches(key, value)
             continue
-        if running is not None and math.isnan(running):
-            # The brokers disagree, so there is no value to count against.
-            plan.actions[key] = on_difference(declared.drift, key, was_applied, is_left(entry.contests, key))
-        else:
-            difference = Difference(key, value, running, declared.retries.get(client, ()))
-            plan.actions[key] = counter.judge(declared.drift, difference, was_applied)
+        theirs = UNSETTLED if running is not None and math.isnan(running) else running
+        difference = Difference(key, value, theirs, declared.retries.get(client, ()))
+        plan.actions[key] = counter.judge(declared.drift, difference, was_applied)
         if plan.actions[key].writes:
             plan.change[key] = value
     plan.entry = QuotaEntry(applied, counter.contests(wanted))
