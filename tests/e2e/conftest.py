@@ -12,6 +12,7 @@ _SHARED_MODULES = (
     "forecasts",
     "rocketmq.cluster",
     "rocketmq.contract",
+    "rocketmq.external",
 )
 pytest.register_assert_rewrite(*(f"tests.e2e.{name}" for name in _SHARED_MODULES))
 

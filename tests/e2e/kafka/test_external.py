@@ -45,7 +45,7 @@ def start_kafka(namespace, release):
     namespace.kubectl("wait", "pod/kafka", "--for=condition=Ready", "--timeout=240s")
 
 
-@pytest.fixture(scope="module", params=[kafka_image.VERSION, "3.9.1"])
+@pytest.fixture(scope="module", params=[kafka_image.VERSION, "3.9.2"])
 def orders(sandbox, request):
     sandbox.load(kafka_image.image(request.param))
     with fresh_namespace(sandbox, f"external-{request.param[0]}") as namespace:

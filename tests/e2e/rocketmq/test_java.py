@@ -19,6 +19,7 @@ from tests.e2e.rocketmq.discards import (
     keep,
     oldest_offset,
 )
+from tests.e2e.rocketmq.external import ExternalContract
 
 ILLEGAL_MESSAGE, NO_PERMISSION, NOT_FOUND, NO_SUCH_GROUP = 13, 16, 22, 26
 
@@ -39,7 +40,7 @@ class JavaContract(RocketMQContract):
     crashing_edit = ("messageStorePlugIn", "no.Such", "ClassNotFoundException: no.Such")
 
 
-class TestJava(JavaContract):
+class TestJava(JavaContract, ExternalContract):
     def test_live_keys_of_each_kind_change_what_the_broker_does(self, cluster):
         def behaviour(word):
             group = cluster.request(master, 352, group=f"group-{word}")["code"]

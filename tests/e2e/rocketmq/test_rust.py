@@ -9,6 +9,7 @@ import yaml
 from devtools.waiting import wait_for
 from tests.e2e.rocketmq.cluster import EXAMPLES, installed
 from tests.e2e.rocketmq.contract import AclContract, RocketMQContract
+from tests.e2e.rocketmq.external import ExternalContract
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ class RustContract(RocketMQContract):
     crashing_edit = ("bindAddress", "192.0.2.1", "failed on bindAddress")
 
 
-class TestRust(RustContract, AclContract):
+class TestRust(RustContract, AclContract, ExternalContract):
     def test_an_override_that_expires_sets_the_log_filter_with_no_restart(self, cluster):
         def in_force():
             return json.loads(cluster.request("orders-a-0", 28)["body"])["table"]["sreLogFilterEffective"]
