@@ -51,7 +51,7 @@ def _each(reasons: Iterable[str], kstatus: str, argocd: str) -> list[State]:
 
 
 _NOT_STALLED = [
-    *_each(["Expired"], "Current", "Healthy"),
+    *_each(["Expired", "AwaitingRestart"], "Current", "Healthy"),
     *_each(["AwaitingApproval", "AwaitingWindow"], "Current", "Suspended"),
     *_each(["Suspended"], "InProgress", "Suspended"),
     *_each(["Drifted", "Contested"], "InProgress", "Degraded"),
