@@ -68,14 +68,14 @@ def test_a_broker_goes_and_comes_back_at_another_address(attached, cluster):
 
 def test_a_new_broker_gets_what_is_declared_and_is_forgotten_once_it_has_left(attached, cluster):
     override, before = f"brokeroverride/{attached.name}", stored(cluster)
-    attach(attached, cluster, config={"compression.type": "lz4", "log4j.logger.kafka": "WARN"})
+    attach(attached, cluster, config={"compression.type": "lz4", "log4j.logger.root": "WARN"})
     attached.override(attached.name, {"brokers": [7]}, {BACKOFF: 20_000})
     attached.until("TargetNotFound", override)
     attached.until("Applied")
 
     cluster.start(7)
     attached.until("Applied", override)
-    wait_for("the log level", lambda: cluster.level("kafka", 7) == "WARN")
+    wait_for("the log level", lambda: cluster.level("root", 7) == "WARN")
     running = cluster.broker_keys(7, layer=None)
     assert (running["compression.type"], running[BACKOFF]) == ("lz4", "20000")
 
