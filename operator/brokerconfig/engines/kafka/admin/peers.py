@@ -33,6 +33,14 @@ class KafkaPeer:
 
 
 class Connections(ConnectionPool[KafkaConnection]):
+    def keep_only(self, targets: Sequence[Target]) -> None:
+        """An external broker may have moved to another port of its host."""
+        super().keep_only(targets)
+        advertised = {(target.host, target.port) for target in targets}
+        for endpoint, credentials in list(self._open):
+            if endpoint.is_advertised and (endpoint.host, endpoint.port) not in advertised:
+                self._open.pop((endpoint, credentials)).close()
+
     def ways_to(self, target: Target) -> Iterator[KafkaPeer]:
         """The ports that a pod may be listening on, the likeliest first."""
         tried = set()
