@@ -5,6 +5,7 @@ import java.io.ByteArrayInputStream;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Properties;
@@ -60,9 +61,11 @@ public class Oracle {
         Map<String, Object> inherited = new HashMap<>(Map.of("retention.ms", -1L));
         // By reflection, since the type of the second parameter differs between versions.
         for (var method : LogConfig.class.getMethods()) {
-            if (method.getName().equals("validate") && method.getParameterCount() == 4) {
+            if (method.getName().equals("validate") && method.getParameterCount() >= 4) {
+                // Kafka 3 also asks whether the cluster is on ZooKeeper.
+                Object[] arguments = {Map.of(), file, inherited, true, false};
                 try {
-                    method.invoke(null, Map.of(), file, inherited, true);
+                    method.invoke(null, Arrays.copyOf(arguments, method.getParameterCount()));
                 } catch (java.lang.reflect.InvocationTargetException refusal) {
                     throw (Exception) refusal.getCause();
                 }

@@ -18,6 +18,8 @@ from tests.apiserver.kafka_oracle.oracle import ENVIRONMENT, Answer, Oracle
 
 # For a longer search, raise ORACLE_ROUNDS and vary ORACLE_SEED.
 ROUNDS = int(os.environ.get("ORACLE_ROUNDS", "250"))
+# The samples are KRaft nodes, and Kafka 3 takes these only with a ZooKeeper.
+NOT_IN_KRAFT = ("control.plane.listener.name", "zookeeper.metadata.migration.enable")
 
 
 @pytest.fixture
@@ -32,6 +34,7 @@ def open_keys(catalog: Catalog) -> list[Key]:
         key
         for key in catalog
         if key.mode is not Mode.DERIVED and not key.sensitive and not key.name.endswith(names_class)
+        if key.name not in NOT_IN_KRAFT
     ]
 
 

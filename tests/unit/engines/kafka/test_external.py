@@ -4,6 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from brokerconfig.admission.clusters import judge_cluster
+from brokerconfig.admission.context import Siblings
+from brokerconfig.api.base import Manifest
 from brokerconfig.brokers.live.limits import out_of_reach
 from brokerconfig.engines.kafka.admin.describing import ConfigSource
 from brokerconfig.engines.kafka.admin.queues.reading import _KEEPS_LEAST, _inherited_in
@@ -12,9 +15,50 @@ from brokerconfig.engines.kafka.live import plan_live
 from brokerconfig.engines.kafka.retention import of_topic
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, LiveGoal
 from brokerconfig.engines.observations import Feature, Report
+from brokerconfig.platforms.external.topology import ExternalBrokers
+from tests.unit.specs import NOW, siblings_of
 
 CODEC, MIN_ISR, LOGGER = "compression.type", "min.insync.replicas", "log4j.logger.kafka"
 DENIED = dict.fromkeys((Feature.BROKER_KEYS, Feature.LOG_LEVELS), "denied")
+
+
+def faults(config, version="3.9", **place):
+    place = place or {"external": {"bootstrap": ["kafka.example.com:9092"]}}
+    manifest = Manifest("shop", "orders", {"engine": "kafka", "version": version, "config": config, **place})
+    siblings = Siblings(NOW, ExternalBrokers(), None, ()) if "external" in place else siblings_of()
+    return list(map(str, judge_cluster(manifest, None, siblings).faults))
+
+
+def test_kafka_3_9_is_only_attached_to():
+    assert faults({}) == []
+    (fault,) = faults({}, pools=[{"name": "main", "statefulSet": "orders"}])
+    assert "only with spec.external" in fault
+
+
+def test_a_file_of_a_zookeeper_broker_is_valid_on_3_9_alone():
+    config = {
+        "zookeeper.connect": "zk:2181/kafka",
+        "inter.broker.protocol.version": "3.9",
+        "listeners": "INSIDE://:9092,SSL://:9093",
+        "advertised.listeners": "INSIDE://a.example.com:9092,SSL://a.example.com:9093",
+        "listener.security.protocol.map": "INSIDE:PLAINTEXT,SSL:SSL",
+        "inter.broker.listener.name": "INSIDE",
+    }
+    assert faults(config) == []
+    assert ["removed in Kafka 4.0" in fault for fault in faults(config, "4.0")] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"zookeeper.conect": "zk"}, "did you mean zookeeper.connect?"),
+        ({"share.coordinator.threads": 2}, "needs Kafka 4.0"),
+        ({"log.retention.ms": "1h", "log.local.retention.ms": "2h"}, "keeps more than"),
+    ],
+)
+def test_a_fault_is_found_with_the_keys_of_3_9(config, words):
+    (fault,) = faults(config)
+    assert words in fault
 
 
 def plan(wanted, reports, **more):

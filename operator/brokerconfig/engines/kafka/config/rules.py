@@ -53,6 +53,7 @@ ORDERS = (
     ),
     Order("group.min.session.timeout.ms", "group.max.session.timeout.ms", "or no consumer can join"),
     Order("log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
+    Order("offsets.commit.required.acks", "offsets.topic.replication.factor"),
     Order("replica.fetch.wait.max.ms", "replica.lag.time.max.ms"),
     Order("replica.fetch.wait.max.ms", "replica.socket.timeout.ms"),
     *_group_orders("group.consumer"),

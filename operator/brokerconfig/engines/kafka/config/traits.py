@@ -172,6 +172,7 @@ CORRECTIONS: dict[str, dict[str, Any]] = {
     "metadata.log.dir": {"empty": False},
     "metrics.recording.level": {"choices": ["DEBUG", "INFO", "TRACE"]},
     "num.replica.fetchers": {"min": 1},
+    "offsets.commit.required.acks": {"min": -1},
     "offsets.topic.compression.codec": {"min": 0, "max": 4},
     "producer.id.expiration.ms": {"min": 1000},
     "share.coordinator.snapshot.update.records.per.snapshot": {"max": 500},
