@@ -1,9 +1,7 @@
 """`import` and `plan` by address, on plain brokers. It needs neither the sandbox nor root."""
 
 import gc
-import json
 import os
-import shutil
 import statistics
 import sys
 import tempfile
@@ -19,7 +17,7 @@ from devtools.bench.api import until
 from devtools.bench.brokers import TOPIC
 from devtools.bench.figures import Figure
 from devtools.bench.loopback import LoopbackKafka
-from devtools.cache import cached, say
+from devtools.cache import say
 from devtools.commands import run
 
 _SIZES = tuple(map(int, os.environ.get("BENCH_TOPICS", "1000 10000").split()))
@@ -27,12 +25,10 @@ _ROUNDS = 5
 _AT_ONCE = 1000
 _PATIENCE = 300
 _DAY = 86_400_000
-_TOPICCTL = "github.com/segmentio/topicctl/cmd/topicctl", "v1.20.2"
 _BROKERCONFIG = Path(sys.executable).with_name("brokerconfig")
 
 
 async def measure() -> AsyncIterator[Figure]:
-    topicctl = _topicctl()
     with tempfile.TemporaryDirectory(prefix="bench-") as name:
         directory, made = Path(name), 0
         async with (
@@ -41,7 +37,7 @@ async def measure() -> AsyncIterator[Figure]:
         ):
             for size in _SIZES:
                 await _create_topics(full, range(made, size))
-                for figure in await _import_and_plan(directory, full, empty, size, topicctl):
+                for figure in await _import_and_plan(directory, full, empty, size):
                     yield figure
                 if not made:
                     yield await latency.measure(directory, near=empty, far=full)
@@ -49,7 +45,7 @@ async def measure() -> AsyncIterator[Figure]:
 
 
 async def _import_and_plan(
-    directory: Path, full: LoopbackKafka, empty: LoopbackKafka, size: int, topicctl: Path | None
+    directory: Path, full: LoopbackKafka, empty: LoopbackKafka, size: int
 ) -> list[Figure]:
     floor, times = list[float](), dict[tuple[str, int], list[float]]()
     # The first round warms the brokers' JVMs, and is dropped.
@@ -74,17 +70,10 @@ async def _import_and_plan(
         figures.append(Figure(work, "s", target=2, ours=ours, floor=floor[1:], note=note))
 
     describe = ("--bootstrap-server", full.address, "--describe", "--entity-type", "topics")
-    others = {"kafka-configs.sh --describe": loopback.java("256m", "kafka.admin.ConfigCommand", *describe)}
-    if topicctl:
-        meta = {"name": "bench", "environment": "bench", "region": "bench"}
-        file = directory / "topicctl.yaml"
-        file.write_text(json.dumps({"meta": meta, "spec": {"bootstrapAddrs": [full.address]}}))
-        others["topicctl bootstrap"] = [str(topicctl), "bootstrap", f"--cluster-config={file}"]
-    for tool, words in others.items():
-        seconds, said = _timed(*words)
-        _require(_name(size - 1) in said, f"{tool} has missed topics")
-        work = f"The whole `import` of {size:,}, against `{tool}`"
-        figures.append(Figure(work, "s", ours=times["import", size][1:], floor=[seconds]))
+    seconds, said = _timed(*loopback.java("256m", "kafka.admin.ConfigCommand", *describe))
+    _require(_name(size - 1) in said, "kafka-configs.sh has missed topics")
+    work = f"The whole `import` of {size:,}, against `kafka-configs.sh --describe`"
+    figures.append(Figure(work, "s", ours=times["import", size][1:], floor=[seconds]))
     return figures
 
 
@@ -142,17 +131,3 @@ def _timed(*command: str | Path) -> tuple[float, str]:
 def _require(holds: bool, otherwise: str) -> None:
     if not holds:
         raise RuntimeError(otherwise)
-
-
-def _topicctl() -> Path | None:
-    package, version = _TOPICCTL
-
-    def install(directory: Path) -> None:
-        say(f"Building topicctl {version} from the Go module proxy into {directory}")
-        environment = {**os.environ, "GOBIN": str(directory), "CGO_ENABLED": "0"}
-        run("go", "install", f"{package}@{version}", env=environment, cwd=directory)
-
-    if not shutil.which("go"):
-        say("Leaving out topicctl, since there is no `go` to build it with")
-        return None
-    return cached(f"topicctl-{version}", install) / "topicctl"
