@@ -64,7 +64,10 @@ def amount(text: str, unit: Unit) -> Fraction | None:
         return None
     if any(suffix not in factors for _, suffix in terms):
         return None
-    return Fraction(sum(Fraction(number) * factors[suffix] for number, suffix in terms), divisor)
+    parts = (
+        (Fraction(number) if "." in number else int(number)) * factors[suffix] for number, suffix in terms
+    )
+    return Fraction(sum(parts), divisor)
 
 
 def spell(count: int, unit: Unit, largest_time: str = "d") -> str:

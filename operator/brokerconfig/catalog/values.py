@@ -34,6 +34,7 @@ TRUTH_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": Fals
 
 # The lengths are bounded so that 1e999999999 costs nothing.
 _NUMBER = re.compile(r"[+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,3})?")
+_SHORT_INTEGER = re.compile(r"-?[0-9]{1,18}")
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 # Helm holds every number as a double, so this is what it makes of the usual "no limit".
 _INT64_MAX_FROM_HELM = (9223372036854776000, 2**63)
@@ -117,6 +118,11 @@ def _boolean(raw: object) -> bool:
 
 
 def _integer(raw: object, unit: Unit | None) -> int:
+    # Nearly every value is one of these, and a Fraction takes ten times as long.
+    if type(raw) is int and abs(raw) <= INT64_MAX:
+        return raw
+    if isinstance(raw, str) and _SHORT_INTEGER.fullmatch(raw):
+        return int(raw)
     wanted = f"a whole number of {unit.value} or {unit.example}" if unit else "a whole number"
     number = _number(raw, unit)
     if number is None:

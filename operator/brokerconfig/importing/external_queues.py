@@ -37,6 +37,7 @@ class QueueImport:
         """`declared` is what queues inherit as far as the specs tell, which is all that admission knows."""
         self._drafts, self._context, self._rules = drafts, context, context.rules
         self._admission = replace(context, inherited=declared)
+        self._patterns: dict[str, Policy] = {}
 
     def add(self, queues: Mapping[str, Queue | OperationError], with_patterns: bool) -> list[Pattern]:
         found, alike = dict[str, _Declarable](), dict[str, _Declarable]()
@@ -85,7 +86,7 @@ class QueueImport:
                 left_out[key] = why
         values = {key: value for key, value in queue.own.items() if key not in left_out}
 
-        while fault := self._fault(self._policy(name, counts | self._fields(values)), queue):
+        while fault := self._fault(policy := self._policy(name, counts | self._fields(values)), queue):
             named = [key for key in (*fault.keys, fault.path.rpartition("spec.config.")[2]) if key in values]
             if (count := fault.path.removeprefix("spec.")) in counts:
                 del counts[count]
@@ -96,7 +97,7 @@ class QueueImport:
                     left_out[key] = fault.message
             else:
                 return _Declarable(None, {}, {"": fault.message})
-        if not self._changes_nothing(name, queue, counts | self._fields(values), ()):
+        if not self._changes_nothing(policy, queue, ()):
             return _Declarable(None, {}, {"": "any policy would change it; import again once it is at rest"})
         return _Declarable(counts, values, left_out)
 
@@ -109,7 +110,7 @@ class QueueImport:
         return next(filter(None, misfits), None) or self._admission.refusal(policy.values)
 
     def _for_pattern(self, glob: str, shared: Values) -> Values:
-        pattern = self._policy("pattern", self._pattern_spec(glob, shared))
+        pattern = self._patterns[glob] = self._policy(glob, self._pattern_spec(glob, shared))
         misfits = (side.objection(shared, None) for side in (self._context, self._admission))
         return {} if pattern.faults or any(misfits) else shared
 
@@ -120,15 +121,15 @@ class QueueImport:
             key: value for key, value in found.values.items() if all(key not in p.values for p in patterns)
         }
         spec = found.counts | self._fields(rest)
-        is_enough = not self._fault(self._policy(name, spec), queue)
-        if is_enough and self._changes_nothing(name, queue, spec, patterns):
-            return spec
-        return found.counts | self._fields(found.values)
+        if patterns:
+            policy = self._policy(name, spec)
+            if self._fault(policy, queue) or not self._changes_nothing(policy, queue, patterns):
+                return found.counts | self._fields(found.values)
+        return spec
 
-    def _changes_nothing(self, name: str, queue: Queue, spec: Json, patterns: Sequence[Pattern]) -> bool:
-        around = (self._policy(p.prefix, self._pattern_spec(p.glob, p.values)) for p in patterns)
-        policies = PolicySet([*around, self._policy(name, spec)])
-        plan = plan_queue(self._context, policies, name, QueueEntry(), queue)
+    def _changes_nothing(self, policy: Policy, queue: Queue, patterns: Sequence[Pattern]) -> bool:
+        policies = PolicySet([*(self._patterns[pattern.glob] for pattern in patterns), policy])
+        plan = plan_queue(self._context, policies, policy.subject, QueueEntry(), queue)
         return not (plan.change or plan.problems or plan.question or plan.moving)
 
     def _pattern_spec(self, glob: str, values: Values) -> Json:
@@ -138,8 +139,7 @@ class QueueImport:
         return spelling.policy_fields(self._context.catalog, self._rules, values)
 
     def _policy(self, name: str, spec: Json) -> Policy:
-        title = f"all {name}" if "match" in spec else name
-        manifest = PolicyManifest("default", title, {"clusterRef": {"name": self._drafts.cluster}, **spec})
+        manifest = PolicyManifest("default", name, {"clusterRef": {"name": self._drafts.cluster}, **spec})
         return read_policy(manifest, self._context, Access.FULL)
 
 

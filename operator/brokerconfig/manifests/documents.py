@@ -141,9 +141,15 @@ class _Builder:
         return body, self._line(first)
 
     def _node(self, event: Any, depth: int) -> Any:
+        budget, outer = self._budget, self._deepest
+        # Nearly every node is a scalar that needs little of the bookkeeping below.
+        if type(event) is yaml.ScalarEvent and not event.anchor and depth <= outer:
+            budget.values += 1
+            budget.characters += len(event.value)
+            if budget.values <= MAX_VALUES and budget.characters <= MAX_BYTES:
+                return self._scalar(event)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
-        budget, outer = self._budget, self._deepest
         values, characters, self._deepest = budget.values, budget.characters, 0
         self._reach(depth, event)
         if isinstance(event, yaml.ScalarEvent):
@@ -175,8 +181,10 @@ class _Builder:
         self._deepest = max(self._deepest, depth)
 
     def _scalar(self, event: Any) -> Any:
-        tag = (event.tag or "").removeprefix(_TAG_PREFIX)
         try:
+            if not event.tag:
+                return event.value if event.style else scalars.resolve(event.value)
+            tag = event.tag.removeprefix(_TAG_PREFIX)
             if tag == "binary":
                 return base64.b64decode(event.value).decode(errors="replace")
             if tag not in _TYPED_TAGS and (tag or event.style):

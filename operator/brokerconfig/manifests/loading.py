@@ -131,7 +131,7 @@ class _InputFile:
 def _is_meant_for_us(body: Map) -> bool:
     """Another group may have a kind of the same name, but a slip in ours must not hide an object."""
     group, slash, _ = str(body.get("apiVersion")).partition("/")
-    if body["kind"] not in OUR_KINDS:
+    if body["kind"] not in OUR_KINDS or group == GROUP:
         return group == GROUP
     return not slash or bool(difflib.get_close_matches(group[:100].lower(), [GROUP], cutoff=0.75))
 

@@ -13,6 +13,8 @@ class PolicySet(Claims[Policy]):
         self._alike: dict[str, tuple[str, ...]] = {}
         """The claimed names, by their collision key."""
         self._patterns: list[Policy] = []
+        self._prefixes: list[tuple[str, Policy]] = []
+        """Each pattern after the text before its first wildcard, which rules out most queues at once."""
         for policy in policies:
             self.put(policy.id, policy)
 
@@ -30,6 +32,8 @@ class PolicySet(Claims[Policy]):
             self._patterns.sort(key=_rank)
         elif claim and claim.subject not in (alike := self._alike.get(claim.collision_key, ())):
             self._alike[claim.collision_key] = (*alike, claim.subject)
+        if (before and before.is_pattern) or (claim and claim.is_pattern):
+            self._prefixes = [(p.subject.partition("*")[0].partition("?")[0], p) for p in self._patterns]
 
     @property
     def patterns(self) -> Sequence[Policy]:
@@ -37,7 +41,11 @@ class PolicySet(Claims[Policy]):
         return self._patterns
 
     def patterns_for(self, queue: str) -> Sequence[Policy]:
-        return [pattern for pattern in self._patterns if matches(queue, pattern.subject)]
+        return [
+            pattern
+            for prefix, pattern in self._prefixes
+            if queue.startswith(prefix) and matches(queue, pattern.subject)
+        ]
 
     def patterns_on(self, queue: str, owner: Policy | None) -> Sequence[Policy]:
         """The patterns that may set this queue's keys. A tenant's pattern skips other namespaces' queues."""
