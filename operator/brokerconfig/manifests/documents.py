@@ -212,7 +212,7 @@ class _Builder:
             if key == "<<" and not getattr(event, "style", None):
                 _merge(result, value, line)
                 continue
-            if key is None or isinstance(key, dict | list):
+            if key is None or isinstance(key, (dict, list)):
                 message = "has a key that is not text; put it in quotes, or if this is a template, render it"
                 raise UnreadableError(message, line)
             name = str(key).lower() if isinstance(key, bool) else str(key)

@@ -151,7 +151,7 @@ def _subject(body: Map) -> str:
 
 
 def _dropped_nulls(written: Any, stored: Any, path: str) -> Iterator[str]:
-    if written is stored:
+    if written == stored:
         return
     if isinstance(written, dict):
         for key, value in written.items():
@@ -166,9 +166,11 @@ def _dropped_nulls(written: Any, stored: Any, path: str) -> Iterator[str]:
 
 def _duplicates(node: object, steps: tuple[str, ...]) -> Iterator[tuple[str, int, int]]:
     if isinstance(node, Map):
-        yield from ((path_of("".join(steps)[1:], key), first, line) for key, first, line in node.duplicates)
+        for key, first, line in node.duplicates:
+            yield path_of("".join(steps)[1:], key), first, line
         for key, value in node.items():
-            yield from _duplicates(value, (*steps, f".{key}"))
+            if isinstance(value, (dict, list)):
+                yield from _duplicates(value, (*steps, f".{key}"))
     elif isinstance(node, list):
         for index, item in enumerate(node):
             yield from _duplicates(item, (*steps, f"[{index}]"))

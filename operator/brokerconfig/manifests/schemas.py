@@ -147,6 +147,8 @@ class _SchemaWalk:
         return value
 
     def _resolved(self, schema: Schema) -> Schema:
+        if "anyOf" not in schema and "$ref" not in schema:
+            return schema
         for option in schema.get("anyOf", ()):
             if option.get("type") != "null":
                 schema = {**option, **schema}

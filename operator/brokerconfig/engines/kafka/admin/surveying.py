@@ -15,6 +15,7 @@ from kafka.protocol.metadata import MetadataRequest
 from brokerconfig.engines.connections import CALL_TIMEOUT
 from brokerconfig.engines.kafka.admin.describing import TOPIC_RESOURCE, ConfigSource
 from brokerconfig.engines.kafka.admin.refusals import require_allowed, require_calls
+from brokerconfig.engines.kafka.admin.trimming import only_own_keys
 from brokerconfig.engines.kafka.admin.wire import (
     TOPIC_DENIED,
     KafkaConnection,
@@ -192,7 +193,12 @@ async def read_own_texts(
     resources = [(TOPIC_RESOURCE, name, wanted) for name, wanted in keys.items()]
     subject = ("topics", next(iter(keys)), len(keys))
     return await connection.poll(
-        subject, _own_texts, DescribeConfigsRequest, resources=resources, include_synonyms=False
+        subject,
+        _own_texts,
+        DescribeConfigsRequest,
+        trim=only_own_keys,
+        resources=resources,
+        include_synonyms=False,
     )
 
 

@@ -41,6 +41,8 @@ T = TypeVar("T")
 
 Reply = Any
 """A kafka-python response. Its classes are built at import time and have no types."""
+Trim = Callable[[bytes, int], bytes]
+"""From a reply's frame and its version to a frame without the parts that need not be decoded."""
 
 
 class _Stage(enum.Enum):
@@ -101,6 +103,7 @@ class KafkaConnection(Connection):
         /,
         *,
         patience: float = CALL_TIMEOUT,
+        trim: Trim | None = None,
         **fields: Any,
     ) -> T:
         """`digest(await call(...))`, for a question that is asked over and over.
@@ -115,7 +118,7 @@ class KafkaConnection(Connection):
             if known and known[0] == fingerprint and self._is_awaited(frame):
                 self._protocol.in_flight_requests.popleft()
             else:
-                known = fingerprint, digest(await self._decode(frame))
+                known = fingerprint, digest(await self._decode(frame, trim))
             # A throttle must be read from each reply.
             if not self._throttle:
                 self._digested[subject] = known
@@ -234,8 +237,13 @@ class KafkaConnection(Connection):
             int.from_bytes(frame[4:_BODY_START]) == self._protocol.in_flight_requests[0].correlation_id
         )
 
-    async def _decode(self, frame: bytes) -> Reply:
-        decode = self._protocol.receive_bytes
+    async def _decode(self, frame: bytes, trim: Trim | None = None) -> Reply:
+        protocol = self._protocol
+
+        def decode(frame: bytes) -> Any:
+            needed = trim(frame, protocol.in_flight_requests[0].request_api_version) if trim else frame
+            return protocol.receive_bytes(needed)
+
         try:
             ((_, reply),) = (
                 decode(frame) if len(frame) < _DECODED_INLINE else await asyncio.to_thread(decode, frame)
