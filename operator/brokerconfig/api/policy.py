@@ -112,10 +112,12 @@ class PolicyManifest(Manifest):
         plain = super(PolicyManifest, cls).of(body, namespace)  # a class with slots has no bare super()
         assert isinstance(plain, cls)
         metadata = body.get("metadata") or {}
-        return replace(
-            plain,
-            deleting=bool(metadata.get("deletionTimestamp")),
-            has_finalizer=DELETE_FINALIZER in (metadata.get("finalizers") or ()),
+        deleting = bool(metadata.get("deletionTimestamp"))
+        has_finalizer = DELETE_FINALIZER in (metadata.get("finalizers") or ())
+        return (
+            replace(plain, deleting=deleting, has_finalizer=has_finalizer)
+            if deleting or has_finalizer
+            else plain
         )
 
     @property

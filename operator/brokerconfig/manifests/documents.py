@@ -143,11 +143,14 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> Any:
         budget, outer = self._budget, self._deepest
         # Nearly every node is a scalar that needs little of the bookkeeping below.
-        if type(event) is yaml.ScalarEvent and not event.anchor and depth <= outer:
+        if type(event) is yaml.ScalarEvent and not (event.anchor or event.tag) and depth <= outer:
+            text = event.value
             budget.values += 1
-            budget.characters += len(event.value)
-            if budget.values <= MAX_VALUES and budget.characters <= MAX_BYTES:
-                return self._scalar(event)
+            budget.characters += len(text)
+            if budget.values > MAX_VALUES or budget.characters > MAX_BYTES:
+                budget.spend(0, 0, self._line(event))
+            is_text = event.style or (text[:1].isalpha() and text not in scalars.WORDS)
+            return text if is_text else self._scalar(event)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
         values, characters, self._deepest = budget.values, budget.characters, 0
@@ -181,10 +184,8 @@ class _Builder:
         self._deepest = max(self._deepest, depth)
 
     def _scalar(self, event: Any) -> Any:
+        tag = (event.tag or "").removeprefix(_TAG_PREFIX)
         try:
-            if not event.tag:
-                return event.value if event.style else scalars.resolve(event.value)
-            tag = event.tag.removeprefix(_TAG_PREFIX)
             if tag == "binary":
                 return base64.b64decode(event.value).decode(errors="replace")
             if tag not in _TYPED_TAGS and (tag or event.style):
@@ -206,16 +207,14 @@ class _Builder:
     def _map(self, start: Any, depth: int) -> Map:
         result = Map(self._line(start))
         written: dict[str, int] = {}
-        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            line, key = self._line(event), self._node(event, depth + 1)
-            value = self._node(next(self._events), depth + 1)
+        events, node, first_line = self._events, self._node, self._offset + 1
+        while type(event := next(events)) is not yaml.MappingEndEvent:
+            line, key = first_line + event.start_mark.line, node(event, depth + 1)
+            value = node(next(events), depth + 1)
             if key == "<<" and not getattr(event, "style", None):
                 _merge(result, value, line)
                 continue
-            if key is None or isinstance(key, (dict, list)):
-                message = "has a key that is not text; put it in quotes, or if this is a template, render it"
-                raise UnreadableError(message, line)
-            name = str(key).lower() if isinstance(key, bool) else str(key)
+            name = key if type(key) is str else _key_name(key, line)
             if name in written:
                 result.duplicates.append((name, written[name], line))
             result[name] = value
@@ -224,6 +223,13 @@ class _Builder:
 
     def _line(self, event: Any) -> int:
         return int(self._offset + event.start_mark.line + 1)
+
+
+def _key_name(key: object, line: int) -> str:
+    if key is None or isinstance(key, dict | list):
+        message = "has a key that is not text; put it in quotes, or if this is a template, render it"
+        raise UnreadableError(message, line)
+    return str(key).lower() if isinstance(key, bool) else str(key)
 
 
 def _merge(into: Map, value: Any, line: int) -> None:

@@ -10,7 +10,7 @@ from decimal import Decimal
 Scalar = None | bool | int | float | str
 
 _MEANINGS = {"y yes true on": True, "n no false off": False, "~ null": None}
-_WORDS = {
+WORDS = {
     spelling: meaning
     for words, meaning in _MEANINGS.items()
     for word in words.split()
@@ -27,8 +27,8 @@ _PLAIN_DIGITS = 1e21
 
 def resolve(text: str) -> Scalar:
     """Raises ValueError for what JSON cannot hold."""
-    if not text or text in _WORDS:
-        return _WORDS.get(text)
+    if not text or text in WORDS:
+        return WORDS.get(text)
     if text[0] not in "+-.0123456789":
         return text
     if _NOT_FINITE.fullmatch(text):

@@ -47,8 +47,8 @@ class QueueComparison:
         """Adds to the plan, and returns the policies' problems."""
         policies, rules = self._admitted(), self._context.rules
         existing = await self._running.queue_names()
-        matched = (name for name in existing if name in policies.names or policies.patterns_for(name))
-        names = sorted({*policies.names, *matched})
+        patterns = {name: policies.patterns_for(name) for name in sorted({*policies.names, *existing})}
+        names = {name: found for name, found in patterns.items() if found or name in policies.names}
         self.existing, self.undeclared = len(existing), len(set(existing).difference(names))
         read = await self._running.queues(
             [name for name in names if not rules.check_name(name)], self._context
@@ -91,14 +91,16 @@ class QueueComparison:
                 policies.put(f"{identity.namespace}/{identity.name}", None)
         return policies
 
-    def _unsettled(self, policies: PolicySet, names: Sequence[str], found: Mapping[str, Found]) -> list[str]:
+    def _unsettled(
+        self, policies: PolicySet, reached: Mapping[str, Sequence[Policy]], found: Mapping[str, Found]
+    ) -> list[str]:
         """Without the queues that have nothing to do. Of those that differ only by name, one is planned."""
         settled, unsettled = set[str](), []
-        for name in names:
+        for name, patterns in reached.items():
             claimants, queue, likeness = policies.claimants(name), found.get(name), ""
             if len(claimants) < 2 and not any(policy.is_tenant or policy.faults for policy in claimants):
                 wanted = [(policy.values, policy.partitions, policy.replicas) for policy in claimants]
-                likeness = repr((queue, wanted, [pattern.id for pattern in policies.patterns_for(name)]))
+                likeness = repr((queue, wanted, [pattern.id for pattern in patterns]))
             if likeness in settled:
                 continue
             plan = plan_queue(self._context, policies, name, QueueEntry(), queue)
