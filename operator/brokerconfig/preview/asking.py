@@ -10,7 +10,7 @@ from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.brokers.bootstrap.attaching import attach
 from brokerconfig.brokers.observe.endpoints import endpoints
 from brokerconfig.brokers.observe.losses import LossCache
-from brokerconfig.brokers.observe.observing import observe
+from brokerconfig.brokers.observe.observing import as_external
 from brokerconfig.brokers.observe.snapshots import Snapshot
 from brokerconfig.brokers.observe.targets import targets
 from brokerconfig.brokers.plan import PassPlan, plan
@@ -77,7 +77,17 @@ class RunningCluster:
             replace(target, credentials=self.client.credentials, suspended=True)
             for target in targets(cluster, snapshot, workloads.allowed_hosts, Grants())
         ]
-        seen = self.seen = await observe(workloads, self._admin, cluster, snapshot, asked, self.now, False)
+        answers = await self._admin.read(asked, cluster.catalog, topology.cluster_id)
+        # The partitions' health decides only when a change is made, and takes long to read.
+        seen = self.seen = Observation(
+            self.now,
+            topology,
+            pods,
+            reports={
+                name: as_external(found) for name, found in answers.items() if isinstance(found, Report)
+            },
+            silences={name: found for name, found in answers.items() if isinstance(found, str)},
+        )
         if not seen.reports:
             silences = some_of((f"broker {name}: {why}" for name, why in seen.silences.items()), 3)
             raise UnreachableError(f"no broker answers at the address that it advertises; {silences}")
@@ -94,7 +104,8 @@ class RunningCluster:
         return next((found[feature] for found in limits if feature in found), "")
 
     def quota_limit(self, client: str) -> str:
-        return self.reservations.quota(QuotaEntity.parse(client)) if self.reservations else ""
+        reserved = self.reservations.quota(QuotaEntity.parse(client)) if self.reservations else ""
+        return self.limit(Feature.QUOTAS) or reserved
 
     def silences(self) -> dict[str, str]:
         """Why each of these brokers gave no report."""

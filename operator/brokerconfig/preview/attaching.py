@@ -13,6 +13,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.overrides import read_override
 from brokerconfig.discards.holds import Hold
+from brokerconfig.engines.observations import Feature
 from brokerconfig.manifests.objects import OVERRIDE, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans import observed
@@ -142,6 +143,9 @@ async def _plan_quotas(running: RunningCluster, declared: DeclaredQuotas, plan: 
     for (client, key), value in declared.values.items():
         wanted.setdefault(client, {})[key] = value
     found = await running.quotas()
+    if isinstance(found, str) and running.limit(Feature.QUOTAS):
+        plan.stalls.append(Stall(Reason.UNSUPPORTED, f"quotas cannot be read: {found}", by_edit=True))
+        return
     if isinstance(found, str):
         plan.unknown.append(f"quotas cannot be read: {found}")
         return

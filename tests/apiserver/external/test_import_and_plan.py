@@ -12,8 +12,11 @@ from kafka.protocol.admin import AlterClientQuotasRequest, IncrementalAlterConfi
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from devtools.driving import messages
+from tests.apiserver.engines.secured_kafka import AUTHORITY, SCRAM
 from tests.apiserver.external.attached import API, HOME, KINDS
+from tests.apiserver.external.plain_kafka import FIRST
 from tests.apiserver.external.request_log import request_log
+from tests.apiserver.external.service import Service
 from tests.apiserver.queues.brokers import BROKER, CLUSTER_ID, HOST, VERSION, Outsider
 from tests.unit.cli.calling import call, call_json, stream
 
@@ -90,6 +93,13 @@ def apply(attached, bodies):
     return attached.kubectl("apply", "--filename=-", input=stream(*bodies))
 
 
+def apply_and_wait(attached, bodies):
+    assert "stall" not in apply(attached, bodies).stderr
+    attached.kubectl(
+        "wait", KINDS, f"--selector=test={attached.name}", "--for=condition=Applied", "--timeout=90s"
+    )
+
+
 def lines_of(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
@@ -141,10 +151,7 @@ async def test_an_applied_import_writes_nothing(owner, attached):
     planned = await owner.run("plan", "-", input=done.stdout)
     assert (planned.exit_code, planned.stdout.splitlines()[-1]) == (0, "Plan: no changes")
 
-    assert "stall" not in apply(attached, bodies).stderr
-    attached.kubectl(
-        "wait", KINDS, f"--selector=test={attached.name}", "--for=condition=Applied", "--timeout=90s"
-    )
+    apply_and_wait(attached, bodies)
     assert await writes() == set()
     # The log does show a write.
     attached.kubectl("patch", f"queuepolicy/{pay}.in", "--type=merge", '--patch={"spec": {"partitions": 2}}')
@@ -262,3 +269,81 @@ async def test_a_teams_policies_are_planned_without_their_cluster(owner, attache
     for expected in ("retention.ms 1d -> 2d (queue team.a_b)", "collides with", "did you mean retention.ms?"):
         assert expected in done.stdout
     assert "creates" not in done.stdout
+
+
+@pytest.mark.parametrize("fixture", ["kafka_3_9", "kafka_3_9_on_zookeeper"])
+def test_an_applied_import_of_kafka_3_9_writes_nothing(request, fixture, attached):
+    cluster, name = request.getfixturevalue(fixture), attached.name
+    for topic in "abc":
+        cluster.create(f"{name}.{topic}", {"message.downconversion.enable": "false"})
+    cluster.set_on_broker(FIRST, "log.cleaner.backoff.ms", "25000")
+    log = request_log(HOST, {FIRST: cluster.ports[FIRST]}, [cluster.directory / f"{FIRST}.log"])
+
+    async def import_and_apply():
+        async with log as writes:
+            words = ("import", "--bootstrap", cluster.bootstrap, "--name", name)
+            text = (await asyncio.to_thread(call, *words)).stdout
+            planned = await asyncio.to_thread(call, "plan", "-", "--bootstrap", cluster.bootstrap, input=text)
+            assert planned.stdout.endswith("Plan: no changes\n")
+            apply_and_wait(attached, bodies := list(yaml.safe_load_all(text)))
+            assert await writes() == set()
+            return [body["spec"] for body in bodies]
+
+    try:
+        specs = asyncio.run(import_and_apply())
+    finally:
+        attached.kubectl("delete", attached.cluster, "--ignore-not-found")
+        cluster.set_on_broker(FIRST, "log.cleaner.backoff.ms", None)
+    assert (specs[0]["version"], specs[1]["config"]) == ("3.9", {"log.cleaner.backoff.ms": "25s"})
+    (pattern,) = (spec for spec in specs if spec.get("match") == f"{name}.*")
+    assert pattern["config"] == {"message.downconversion.enable": False}
+
+
+def test_what_the_user_may_not_set_is_left_out_and_would_stall(attached, kafka_3_9):
+    kafka_3_9.create(attached.name, {"retention.ms": str(DAY)})
+    with Service(kafka_3_9) as service:
+        kafka_3_9.deny(service.source, "Describe", "DescribeConfigs", "Alter", "AlterConfigs")
+        done = call("import", "--bootstrap", service.address)
+        assert call("plan", "-", "--bootstrap", service.address, input=done.stdout).exit_code == 0
+        quota = (
+            "BrokerOverride",
+            "pay",
+            {"target": {"client": {"user": "pay"}}, "config": {"producer_byte_rate": 9}},
+        )
+        bodies = objects(attached, service.address, quota, config={"compression.type": "zstd"})
+        code, report = call_json("plan", "-", "--bootstrap", service.address, input=stream(*bodies))
+    named = {body["metadata"]["name"]: body["spec"] for body in yaml.safe_load_all(done.stdout)}
+    assert named[attached.name]["retention"] == {"maxAge": "1d"}
+    said = lines_of(done.stderr)
+    assert all(
+        any(line.startswith(what) and "ACL" in line for line in said) for what in ("broker keys", "quotas")
+    )
+    assert "do not tell their version" in done.stderr
+    (cluster,) = report["clusters"]
+    assert (code, cluster["changes"], [stall["reason"] for stall in cluster["stalls"]]) == (
+        1,
+        [],
+        ["Unsupported"] * 2,
+    )
+
+
+def test_a_clients_file_becomes_spec_admin_and_secrets_to_create(attached, secured_kafka, tmp_path):
+    (tmp_path / "ca.pem").write_text(AUTHORITY.certificate)
+    login = f'username="{SCRAM.username}" password="{SCRAM.password}"'
+    (file := tmp_path / "client.properties").write_text(
+        f"bootstrap.servers={HOST}:{secured_kafka['SASL_SSL']}\nsecurity.protocol=SASL_SSL\n"
+        f"ssl.truststore.type=PEM\nssl.truststore.location={tmp_path}/ca.pem\nsasl.mechanism={SCRAM.mechanism}\n"
+        f"sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required {login};\n"
+    )
+    done = call("import", "--command-config", file, "--name", attached.name)
+    assert f"kubectl create secret generic {attached.name}-admin-login --from-file=username" in done.stderr
+    as_json = call("import", "--command-config", file, "--name", attached.name, "--output=json")
+    assert SCRAM.password not in done.output + as_json.output
+    assert call("plan", "-", "--command-config", file, input=done.stdout).stdout.endswith("no changes\n")
+    without = call("plan", "-", f"--bootstrap={HOST}:{secured_kafka['SASL_SSL']}", input=done.stdout)
+    assert without.exit_code == 2 and "--command-config" in without.stderr
+
+    values = {"ca.crt": AUTHORITY.certificate, "username": SCRAM.username, "password": SCRAM.password}
+    for secret in json.loads(as_json.stderr)["secrets"]:
+        attached.secret(secret["name"], **{key: values[key] for key in secret["keys"]})
+    apply_and_wait(attached, json.loads(as_json.stdout)["items"])

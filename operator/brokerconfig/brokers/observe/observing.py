@@ -38,8 +38,7 @@ async def observe(
     answers = await admin.read(targets, cluster.catalog, snapshot.cluster_id)
     reports = {name: answer for name, answer in answers.items() if isinstance(answer, Report)}
     if cluster.is_external:
-        # A broker that has been in a pool still runs our last file, which is now its own.
-        reports = {name: replace(report, marker=None, lookup_ttl=None) for name, report in reports.items()}
+        reports = {name: as_external(report) for name, report in reports.items()}
     # Read health after the reports, so that a broker's health is never older than its report.
     nodes = snapshot.topology.nodes(cluster)
     health = await admin.health(nodes, uncached) if reports else Health(problem="no broker answers")
@@ -74,6 +73,11 @@ async def observe(
         certificates=await read_certificates(cluster, targets, reports) if is_rotating else {},
         uncached=uncached,
     )
+
+
+def as_external(report: Report) -> Report:
+    """A broker that has been in a pool still runs our last file, which is now its own."""
+    return replace(report, marker=None, lookup_ttl=None)
 
 
 async def _probe(
