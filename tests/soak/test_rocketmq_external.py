@@ -20,6 +20,7 @@ def test_a_broker_keeps_its_name_and_its_override_through_an_election(attached, 
     led = {"enableControllerMode": True, "controllerAddr": controller.address}
     (first,) = own.registered(own.broker("a", **led))
     (second,) = own.registered(own.broker("a", **led))
+    assert own.name_server.registered() == {first.address: 0, second.address: 2}
 
     def elect_second():
         fields = {"clusterName": "DefaultCluster", "brokerName": "a", "brokerId": 2, "designateElect": True}

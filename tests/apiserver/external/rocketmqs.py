@@ -148,11 +148,11 @@ class Site(contextlib.ExitStack):
         return process
 
     def controller(self):
-        port, raft = free_ports(2)
+        (port,) = free_ports(1)
         process = Process(port, self._directory / "controller")
         values = {"bindAddress": HOST, "listenPort": port, "controllerStorePath": process.home / "store"}
         values |= {"controllerDLegerGroup": "c", "controllerDLegerSelfId": "n0"}
-        self._start(process, "controller", values | {"controllerDLegerPeers": f"n0-{HOST}:{raft}"})
+        self._start(process, "controller", values | {"controllerDLegerPeers": f"n0-{HOST}:{port}"})
         return process
 
     def registered(self, *brokers):
