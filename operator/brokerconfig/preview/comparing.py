@@ -108,7 +108,11 @@ def _compare_one(
     identity, present = after.identity, before.object_set
     base = before if before.source else _before_adoption(before, after)
     if base.cluster:
-        brokers = resume(base.specs, facts.ledger, facts.pods, now)
+        running = base.specs
+        if base.cluster.is_external and after.cluster and after.cluster.is_external:
+            # A broker that only the edit names is there already.
+            running = replace(running, topology=after.workloads.after_edit(base.workloads, {}))
+        brokers = resume(running, facts.ledger, facts.pods, now)
     else:
         brokers = AssumedBrokers(facts.ledger or Ledger())
     brokers.queue_entries = facts.queues
@@ -143,7 +147,7 @@ def _compare_one(
         plan.unknown.append("it moves between pools and external; what its brokers' keys do is not planned")
     elif base.cluster and brokers.ledger.brokers:
         specs = replace(after.specs, topology=after.workloads.after_edit(base.workloads, facts.templates))
-        plan = plan_edit(base.specs, specs, brokers, now)
+        plan = plan_edit(running, specs, brokers, now)
         notes += _notes(base, after, facts, brokers.ledger)
     elif before.source:
         notes.append("no broker runs on its present spec, so they start on the new one")

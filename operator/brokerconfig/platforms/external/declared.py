@@ -1,6 +1,7 @@
 """An external cluster as manifests declare it: a `DeclaredWorkloads` with no workload."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from brokerconfig.catalog.findings import Finding
@@ -31,7 +32,8 @@ class DeclaredBrokers:
 
     def after_edit(self, before: Self, revisions: Mapping[str, Mapping[str, Any]]) -> ExternalBrokers:
         """No edit adds a broker or removes one, so a guess must be the same on both sides."""
-        return before.topology
+        named = self.topology.members if before.assumed else ()
+        return replace(before.topology, members=list(dict.fromkeys([*before.topology.members, *named])))
 
     def all_mount_our_file(self) -> bool:
         return False

@@ -45,10 +45,8 @@ def test_what_no_file_could_make_valid_is_refused(engine, config, said):
 
 @pytest.mark.parametrize(("engine", "effect"), [("rocketmq", "live"), ("rocketmq-rust", "not applied")])
 def test_plan_needs_no_cluster(engine, effect, tmp_path):
-    def objects(hours):
-        longer = override("one", {"fileReservedTime": hours}, {"brokers": ["east-0"]})
-        return external(engine, {"fileReservedTime": 72}), longer
-
-    (tmp_path / "old.yaml").write_text(stream(*objects(80)))
-    planned = call("plan", "-", "--against", tmp_path / "old.yaml", input=stream(*objects(96))).output
-    assert all(words in planned for words in ("fileReservedTime", "east-0", effect)), planned
+    cluster = external(engine, {"fileReservedTime": 72})
+    longer = override("one", {"fileReservedTime": 96}, {"brokers": ["east-0"]})
+    (tmp_path / "old.yaml").write_text(stream(cluster))
+    planned = call("plan", "-", "--against", tmp_path / "old.yaml", input=stream(cluster, longer)).output
+    assert all(words in planned for words in ("fileReservedTime 3d -> 4d", "east-0", effect)), planned
