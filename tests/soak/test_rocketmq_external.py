@@ -6,8 +6,9 @@ from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from devtools.waiting import wait_for
 from tests.apiserver.conftest import api_server  # noqa: F401
 from tests.apiserver.external.conftest import attached, operator  # noqa: F401
-from tests.apiserver.external.rocketmqs import JAVA, VERSIONS
+from tests.apiserver.external.rocketmqs import HOST, JAVA, VERSIONS, Site
 from tests.apiserver.external.test_rocketmq import TestOnBrokersOfTheirOwn, own, states  # noqa: F401
+from tests.certificates import Authority
 
 
 @pytest.fixture
@@ -53,3 +54,20 @@ def test_one_of_the_clusters_of_a_name_server_is_chosen(attached, own):  # noqa:
     attached.kubectl("delete", "queuepolicy/shared")
     assert "shared" not in blue.topics()
     assert (own.name_server.routed("shared"), green.writes()) == (["b"], before)
+
+
+def test_tls_is_verified_with_the_given_authority(attached, tmp_path):  # noqa: F811
+    issued = Authority().issue(HOST)
+    for name, text in issued.items():
+        (tmp_path / name).write_text(text)
+    options = [f"-Dtls.server.certPath={tmp_path}/tls.crt", f"-Dtls.server.keyPath={tmp_path}/tls.key"]
+    with Site(JAVA, tmp_path, ["-Dtls.test.mode.enable=false", *options]) as site:
+        (broker,) = site.registered(site.broker("a"))
+        site.attach(attached, admin={"tls": {}})
+        attached.until("BrokerUnreachable", saying="give its authority in spec.admin.tls.caSecretRef")
+
+        attached.secret(attached.name, **{"ca.crt": issued["ca.crt"]})
+        attached.edit(admin={"tls": {"caSecretRef": {"name": attached.name}}})
+        attached.policy("private")
+        attached.until("Applied", "queuepolicy/private")
+        assert "private" in broker.topics()

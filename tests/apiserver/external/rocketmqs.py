@@ -105,9 +105,9 @@ class Process:
 class Site(contextlib.ExitStack):
     """One name server, and the brokers that are started for it."""
 
-    def __init__(self, engine, directory):
+    def __init__(self, engine, directory, java_options=()):
         super().__init__()
-        self.engine, self._directory = engine, directory
+        self.engine, self._directory, self._java_options = engine, directory, java_options
         self.name_server = Process(*free_ports(1), directory / "namesrv")
         self._start(self.name_server, "namesrv", {"bindAddress": HOST, "listenPort": self.name_server.port})
 
@@ -116,7 +116,7 @@ class Site(contextlib.ExitStack):
             self.name_server.address, engine=self.engine, version=VERSIONS[self.engine], **spec
         )
 
-    def broker(self, group, id=0, cluster="DefaultCluster", home=None, acls=False, **keys):
+    def broker(self, group, id=0, cluster="DefaultCluster", home=None, acls=False, advertised=HOST, **keys):
         """On a new port. `home` is that of a stopped broker, whose store it takes."""
         port, replication = _broker_port(), *free_ports(1)
         login = BrokerLogin("PLAIN", **OWNER) if acls else None
@@ -132,11 +132,15 @@ class Site(contextlib.ExitStack):
             own |= {"authenticationEnabled": True, "authorizationEnabled": True}
             own |= {"authConfigPath": str(process.home / "auth"), "initAuthenticationUser": json.dumps(OWNER)}
         if self.engine == JAVA:
-            addresses = dict.fromkeys(("brokerIP1", "brokerIP2", "bindAddress"), HOST)
+            addresses = {"brokerIP1": advertised, "brokerIP2": HOST, "bindAddress": HOST}
             values = identity | own | addresses | store | (_java_providers() if acls else {})
         else:
             store |= {key: own[key] for key in ("brokerRole", "storePathRootDir")}
-            own |= {"brokerIp1": HOST, "brokerIp2": HOST, "storePathRootDir": str(process.home / "broker")}
+            own |= {
+                "brokerIp1": advertised,
+                "brokerIp2": HOST,
+                "storePathRootDir": str(process.home / "broker"),
+            }
             values = {
                 "broker": own | {"brokerIdentity": identity, "brokerServerConfig": {"bindAddress": HOST}},
                 "store": store | {"haListenAddress": HOST, "deleteFileBatchMax": 10},
@@ -177,7 +181,13 @@ class Site(contextlib.ExitStack):
                 key: str(value).lower() if isinstance(value, bool) else value for key, value in values.items()
             }
             file.write_text("".join(f"{key}={text}\n" for key, text in texts.items()))
-            flags = ["-Xmx256m", "-Xss512k", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+            flags = [
+                "-Xmx256m",
+                "-Xss512k",
+                "-XX:+UseSerialGC",
+                "-XX:TieredStopAtLevel=1",
+                *self._java_options,
+            ]
             flags += [f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in ("java.lang", "sun.nio.ch")]
             flags += [f"-Duser.home={process.home}", f"-Djava.io.tmpdir={process.home}"]
             main = f"org.apache.rocketmq.{_JAVA_MAINS[program]}Startup"

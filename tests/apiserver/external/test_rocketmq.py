@@ -1,6 +1,7 @@
 """The real operator, attached to real RocketMQ brokers that have none of our files."""
 
 import json
+import socket
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -266,6 +267,20 @@ class TestOnBrokersOfTheirOwn:
             "s-password"
             not in attached.kubectl("get", "events,brokerclusters", "--output=json", namespace=HOME).stdout
         )
+
+
+def test_an_advertised_address_that_is_not_allowed_gets_no_connection(attached, own):
+    unlisted = "127.0.0.2"
+    broker = own.broker("a", advertised=unlisted)
+    with socket.create_server((unlisted, broker.port)) as listener:
+        wait_for("its registration", own.name_server.registered)
+        own.attach(attached)
+        attached.policy("never")
+        attached.until("NotPermitted", saying="a-0 advertises an address that the operator may not dial")
+        attached.until("NotPermitted", "queuepolicy/never")
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 def test_rusts_log_filter_is_set_for_a_while(attached, own):

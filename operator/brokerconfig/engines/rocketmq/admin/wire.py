@@ -29,8 +29,10 @@ class RocketMQConnection(Connection):
         """Raises UnreachableError unless the answer is a success, or has the code `also`."""
         reply = await self.call(request, body, **fields)
         if reply.code not in (ResultCode.SUCCESS, also):
-            is_forbidden = reply.is_forbidden and self.endpoint.allowed
-            raise (UnsupportedError if is_forbidden else UnreachableError)(self.explain(reply))
+            is_lasting = self.endpoint.allowed and (
+                reply.is_forbidden or reply.code == ResultCode.UNSUPPORTED
+            )
+            raise (UnsupportedError if is_lasting else UnreachableError)(self.explain(reply))
         return reply
 
     async def call(self, request: RequestCode, body: bytes = b"", /, **fields: object) -> Reply:
