@@ -78,7 +78,7 @@ class Report:
     unproven: frozenset[str] = frozenset()
     """Restart keys for which an external broker may show an update that it has not acted on."""
     process: str = ""
-    """Tells one process from the next, if keys can be `unproven`."""
+    """Tells one process from the next, if keys can be `unproven` or a restart can lose an update."""
     limits: Mapping[Feature, str] = field(default_factory=dict)
     """Why each of these features is not to be had on this broker."""
 

@@ -182,7 +182,9 @@ class TestOnBrokersOfTheirOwn:
     def test_a_group_that_is_down_is_waited_for_until_it_is_forgotten(self, attached, own):
         a, slave, b = own.registered(own.broker("a"), own.broker("a", 1), own.broker("b"))
         a.send("a")
-        own.attach(attached, config={"autoCreateSubscriptionGroup": False})
+        # A value that a restart has lost is set again even so.
+        drift = {"policy": "Report", "interval": "1s"}
+        own.attach(attached, config={"autoCreateSubscriptionGroup": False}, drift=drift)
         attached.policy("first", deletionPolicy="Delete")
         attached.until("Applied", "queuepolicy/first")
 

@@ -61,5 +61,7 @@ def _with_running_values(view: ClusterView, broker: Broker) -> BrokerEntry:
         for values in (report.started, report.effective)
     )
     reported = {key: value for key, value in effective.items() if value != catalog.effective(key, started)}
+    if report.process and entry.process not in (None, report.process):
+        entry = replace(entry, applied={})  # what a restart has lost is no drift, and nobody contests it
     process = None if report.unproven else report.process or None
     return replace(entry, foreign_keys=started, reported=reported, process=process)

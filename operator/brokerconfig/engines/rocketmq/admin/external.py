@@ -41,12 +41,13 @@ async def read_report(flavour: Flavour, peer: RocketMQPeer, catalog: Catalog) ->
         hidden=frozenset(),
         needs_restart=report.needs_restart | unshown,
         limits=limits,
+        process=await _read_start_time(peer),
     )
     if flavour is not JAVA:
         return report
     keys = filter(None, map(catalog.find, peer.values if peer.generation else ()))
     unproven = frozenset(key.name for key in keys if key.mode in (Mode.RESTART, Mode.FIXED))
-    return replace(report, unproven=unproven, process=await _read_start_time(peer))
+    return replace(report, unproven=unproven)
 
 
 async def update_denial(peer: RocketMQPeer) -> str:
