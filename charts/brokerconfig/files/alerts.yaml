@@ -112,7 +112,7 @@ groups:
           summary: A restart has been pending for more than a week.
           description: >-
             {{ $value }} of the brokers of {{ $labels.namespace }}/{{ $labels.broker_cluster }} do not run
-            what is declared. Approve the revision, have an external cluster restarted, or revert the edit.
+            what is declared. Approve the revision, or revert the edit.
       - alert: BrokerConfigDrifted
         expr: >-
           max by (namespace, broker_cluster, kind) (brokerconfig_drifted_objects{job="brokerconfig-metrics"}) > 0
