@@ -240,7 +240,13 @@ def _plan_live(
     awaited = [*awaited, *queues.awaited]
     view = queues.view if awaited else ledger_sync.release_reverted_keys(queues.view)
     trials = plan_trials(view, queues.revision)
-    live = plan_live(trials, with_holds)
+    held = frozenset(
+        key
+        for name, wanted in with_holds.brokers.items()
+        for key, value in wanted.live.items()
+        if value != declared.brokers[name].live.get(key)
+    )
+    live = plan_live(trials, with_holds, held)
     compared = differences.compare(
         live.view, live.plan.needs_restart, queues.by_broker, queues.revision, [*awaited, *trials.awaited]
     )

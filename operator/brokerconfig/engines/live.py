@@ -36,6 +36,8 @@ class LiveGoal:
     """Keys whose new value some broker must not get yet. No cluster-wide value is stored for them."""
     to_revert: frozenset[Slot] = frozenset()
     """Where a broker may still run a value that did not pass its trial, and may not answer because of it."""
+    held: frozenset[str] = frozenset()
+    """Keys that are wanted at their running value only because their discard is held."""
     is_external: bool = False
     """A key that every broker runs as wanted is then not written, whichever layer its value comes from."""
 

@@ -78,6 +78,15 @@ def test_removing_our_retention_is_a_discard_if_the_value_that_comes_back_is_sho
     assert planned.actions.config_changes == []
 
 
+def test_a_held_edit_that_is_reverted_leaves_the_value_of_somebody_else():
+    theirs = seen(started={RETENTION: -1}, dynamic={RETENTION: 30 * DAY})
+    ledger = Ledger()
+    for manifest in (external(), external({RETENTION: DAY}), external({RETENTION: DAY}), external()):
+        actions = run(manifest, theirs, ledger).actions
+        ledger = actions.ledger
+        assert (actions.config_changes, ledger.owned) == ([], ())
+
+
 def test_forbidden_broker_keys_stall_only_what_declares_them():
     limited, manifest = seen(limits={Feature.BROKER_KEYS: "the service forbids it"}), external()
     wish = override("codec", {CODEC: "zstd"})

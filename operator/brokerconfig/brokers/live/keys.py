@@ -34,7 +34,7 @@ class LiveOutcome:
     """The drift that is no longer repaired."""
 
 
-def plan_live(trials: Trials, desired: Desired) -> LiveOutcome:
+def plan_live(trials: Trials, desired: Desired, held_keys: frozenset[str]) -> LiveOutcome:
     view, notices = trials.view, list[Notice]()
     on_trial = frozenset(key for _, key in trials.held)
     sent = {broker.name: trials.sent.get(broker.name, {}) for broker in view.brokers}
@@ -57,6 +57,7 @@ def plan_live(trials: Trials, desired: Desired) -> LiveOutcome:
         not_serving=frozenset(broker.name for broker in view.brokers if not broker.serving),
         on_trial=on_trial,
         to_revert=frozenset(trials.to_revert),
+        held=held_keys,
         is_external=view.cluster.is_external,
     )
     plan = view.cluster.engine.live.plan(goal)

@@ -23,6 +23,8 @@ def record(goal: LiveGoal, plan: LivePlan) -> None:
     """Notes the values that we take over in this round, and gives up the values that are back."""
     plan.displaced = dict(goal.displaced)
     unsettled = {key for _, key in plan.pending | goal.left_alone}
+    # A held value was never declared, so it stays with whoever set it.
+    plan.owned -= {slot for slot in plan.owned - goal.owned if slot[1] in goal.held - unsettled}
     # A value that runs as declared from the start is adopted, and goes with its declaration.
     for scope, key in plan.owned - goal.owned:
         stored, declared = _stored(goal, (scope, key)), goal.wanted.get(scope, goal.common).get(key)
