@@ -25,7 +25,7 @@ from brokerconfig.engines.live import ALL_BROKERS
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.members.observation import UNKNOWN, Observation
-from brokerconfig.state.ledger import Accepted, Cleared, Ledger
+from brokerconfig.state.ledger import Accepted, BrokerEntry, Cleared, Ledger
 
 _HELD = Layer(Level.CLUSTER, {})
 
@@ -99,6 +99,10 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
         return BrokerDiscardReview(ledger, desired, question=question, discards=proposed)
     new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
     holding = _holding(cluster.catalog, desired, kept, new_brokers)
+    # A silent broker can be given no value of its own, so the cluster-wide one must wait for it.
+    for name in sorted(kept.keys() - seen.reports.keys()) if cluster.is_external else ():
+        shared = [key for key in kept[name] if key in holding.common and (name, key) not in ledger.owned]
+        holding = replace(holding, common=keeping(shared, kept[name], holding.common))
     misfits = validation.check_brokers(cluster, desired.bootstrap, holding.brokers.values(), ledger)
     roll_held_by = next(iter(problems.values()))[0] if misfits else None
     return BrokerDiscardReview(ledger, holding, problems, question, roll_held_by, proposed)
@@ -139,6 +143,8 @@ def _changes_by_broker(
         running: Values | None
         if report:
             running = {**_unreported(cluster, wanted, ledger, seen), **_running(cluster.catalog, report)}
+        elif entry and cluster.is_external:
+            running = _while_silent(entry, seen)
         else:
             running = _filed(cluster, wanted, ledger, seen)
         if ledger.retention_unknown:
@@ -148,7 +154,8 @@ def _changes_by_broker(
         accepted, target = entry.accepted if entry else {}, wanted.values
         if report.marker is None if report else entry and entry.foreign:
             accepted = {key: last for key, last in accepted.items() if last.level > Level.DEFAULT}
-            started = {**(report.started if report else running), **ledger.displaced_on(name)}
+            own_file = _external_file(entry, seen) if entry and cluster.is_external else running
+            started = {**(report.started if report else own_file), **ledger.displaced_on(name)}
             target = _on_its_own_file(cluster, wanted, started)
             if cluster.is_external:
                 # Only live keys change here: those that are declared, and those of ours that fall back.
@@ -220,6 +227,19 @@ def _filed(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) 
             return {**expand(ledger.records[entry.file].values, entry.node), **entry.live}
     filed = bootstrapping.filed(cluster, wanted.node, seen)
     return filed.started if filed else None
+
+
+def _external_file(entry: BrokerEntry, seen: Observation) -> Values:
+    """A broker that has never answered is taken to be like the others."""
+    if entry.foreign_keys is None:
+        return next((report.started for report in seen.reports.values()), {})
+    return {key: value for key, value in entry.foreign_keys.items() if value is not None}
+
+
+def _while_silent(entry: BrokerEntry, seen: Observation) -> Values:
+    """What a silent external broker runs. The cluster-wide values reach it all the same."""
+    shared = next((report.dynamic_defaults for report in seen.reports.values()), {})
+    return {**_external_file(entry, seen), **entry.reported, **shared, **entry.applied}
 
 
 def _differing(catalog: Catalog, before: Values, after: Values) -> list[str]:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import timedelta
 
+import pytest
+
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.brokers.observe.endpoints import endpoints
@@ -85,6 +87,36 @@ def test_a_held_edit_that_is_reverted_leaves_the_value_of_somebody_else():
         actions = run(manifest, theirs, ledger).actions
         ledger = actions.ledger
         assert (actions.config_changes, ledger.owned) == ([], ())
+
+
+def without_broker_2(running):
+    return replace(running, reports={name: own for name, own in running.reports.items() if name != "2"})
+
+
+def writes_while_held(manifest, running, ledger):
+    """Two passes, in which the brokers never tell what would be lost."""
+    first = run(manifest, running, ledger).actions
+    second = run(manifest, running, first.ledger).actions
+    return {(step.scope, step.value) for step in (*first.config_changes, *second.config_changes)}
+
+
+@pytest.mark.parametrize("was_seen", [True, False])
+def test_a_held_retention_does_not_reach_a_silent_broker_as_the_cluster_default(was_seen):
+    running = seen(dynamic={RETENTION: -1})
+    ledger = run(external(), running if was_seen else without_broker_2(running)).actions.ledger
+    assert not writes_while_held(external({RETENTION: 30 * DAY}), without_broker_2(running), ledger)
+
+
+def test_a_cluster_default_waits_for_a_silent_broker_whose_file_keeps_more():
+    running = seen(started={RETENTION: DAY})
+    running.reports["2"] = seen(started={RETENTION: -1}).reports["2"]
+    ledger, manifest = run(external(), running).actions.ledger, external({RETENTION: 30 * DAY})
+
+    assert run(manifest, without_broker_2(running), ledger).question.keys() == {"2"}
+    assert writes_while_held(manifest, without_broker_2(running), ledger) == {
+        ("0", 30 * DAY),
+        ("1", 30 * DAY),
+    }
 
 
 def test_forbidden_broker_keys_stall_only_what_declares_them():
