@@ -92,7 +92,10 @@ class HostRules:
         if not self.may_qualify(host):
             raise self._refusal(host, "is not in externalHosts")
         # A name proves nothing: an ExternalName Service, or one with no selector, can lead anywhere.
-        is_listed, addresses = self.listed.has_name(host), await self._look_up(host)
+        name, addresses = await self._look_up(host)
+        # A Service must not pass for a listed machine by taking its short name.
+        meant = host if name == f"{host}.svc" else name
+        is_listed = self.listed.has_name(meant) or self.listed.has_name(name)
         allowed = [
             address
             for address in addresses
@@ -108,29 +111,29 @@ class HostRules:
             why = f"{leads} a loopback, link-local or metadata address, which no glob allows"
             raise self._refusal(host, why, entry=str(reserved))
         own_kind = f"a pod, or a Service with a selector, of the namespace {self.namespace}"
-        raise self._refusal(host, f"is neither in externalHosts nor {own_kind}")
+        raise self._refusal(meant, f"is neither in externalHosts nor {own_kind}")
 
     def _may_be_listed(self, host: str) -> bool:
         return self.listed.has_name(host) or self.listed.has_addresses
 
-    async def _look_up(self, host: str) -> list[IpAddress]:
-        """Empty for a name that is not looked up."""
+    async def _look_up(self, host: str) -> tuple[str, list[IpAddress]]:
+        """The name that the host stands for, and its addresses: none if it is not looked up."""
         own_name, labels = self._in_cluster_dns(host), host.split(".")
         # Only the namespace's Services tell POD.SERVICE from example.com.
         if own_name and len(labels) == 2 and labels[1] != self.namespace:
             own_name = own_name if labels[1] in (await self.read_namespace()).services else ""
         if own_name:
             try:
-                return await look_up(own_name, shown=host)
+                return own_name, await look_up(own_name, shown=host)
             except UnreachableError:
                 if own_name == host or not self._may_be_listed(host):
                     raise
         if self.listed.has_name(host) or _literal(host) or own_name:
-            return await look_up(host, shown=host)
+            return host, await look_up(host, shown=host)
         # A name that is not listed is refused alike whether it resolves or not.
         with contextlib.suppress(UnreachableError):
-            return await look_up(host, shown=host) if self.listed.has_addresses else []
-        return []
+            return host, await look_up(host, shown=host) if self.listed.has_addresses else []
+        return host, []
 
     def _in_cluster_dns(self, host: str) -> str:
         """What a pod of the namespace would mean by this name. Our own search list has another namespace."""
