@@ -53,7 +53,8 @@ async def observe(
         is_idle = member is not None and member.idle_for > _IDLE_TOO_LONG
         if (pod.crashing or pod.retrying or is_starting or is_idle) and not pod.terminating:
             logs[name] = await _read_log(workloads, cluster, pod)
-    is_rotating = bool(ledger.replaced_certificates)
+    # The ledger may still be that of the pools, and these connections do not go through `externalHosts`.
+    is_rotating = bool(ledger.replaced_certificates) and not cluster.is_external
     return Observation(
         now=now,
         topology=snapshot.topology,
