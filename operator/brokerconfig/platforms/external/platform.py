@@ -92,6 +92,12 @@ class Attachment(Workloads):
                 Reason.NOT_PERMITTED if isinstance(error, NotPermittedError) else Reason.BROKER_UNREACHABLE
             )
             return ExternalBrokers(known, trouble=[Problem(reason, str(error))]), {}
+        if not found.cluster_id:
+            message = (
+                "the cluster tells no id, so it cannot be told from another, and nothing is written; "
+                "correct spec.external.bootstrap, or give the cluster an id"
+            )
+            return ExternalBrokers(known, trouble=[Problem(Reason.UNSUPPORTED, message)]), {}
         if expected not in (None, found.cluster_id):
             message = (
                 f"the address leads to the cluster {found.cluster_id}, not to {expected}, so nothing is "
