@@ -102,6 +102,6 @@ CommandConfig = Annotated[
         exists=True,
         dir_okay=False,
         metavar="FILE",
-        help="A client.properties with TLS and the login. Its bootstrap.servers stands in for --bootstrap.",
+        help="The login: a client.properties, which may also give TLS and the address, or a tools.yml.",
     ),
 ]

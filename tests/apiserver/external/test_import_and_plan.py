@@ -12,7 +12,9 @@ from kafka.protocol.admin import AlterClientQuotasRequest, IncrementalAlterConfi
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from devtools.driving import messages
+from devtools.waiting import wait_for
 from tests.apiserver.engines.secured_kafka import AUTHORITY, SCRAM
+from tests.apiserver.external import rocketmqs
 from tests.apiserver.external.attached import API, HOME, KINDS
 from tests.apiserver.external.plain_kafka import FIRST
 from tests.apiserver.external.request_log import request_log
@@ -347,3 +349,22 @@ def test_a_clients_file_becomes_spec_admin_and_secrets_to_create(attached, secur
     for secret in json.loads(as_json.stderr)["secrets"]:
         attached.secret(secret["name"], **{key: values[key] for key in secret["keys"]})
     apply_and_wait(attached, json.loads(as_json.stdout)["items"])
+
+
+def test_rocketmq_with_acls_is_read_with_a_tools_yml(tmp_path):
+    with rocketmqs.Site(rocketmqs.RUST, tmp_path / "site") as site:
+        (broker,) = site.registered(site.broker("a", acls=True))
+        broker.create("pay", queues=2)
+        wait_for("the route", lambda: site.name_server.routed("pay"))
+        (file := tmp_path / "tools.yml").write_text(
+            "accessKey: {username}\nsecretKey: {password}\n".format(**rocketmqs.OWNER)
+        )
+        words, before = ("--bootstrap", site.name_server.address, f"--engine={site.engine}"), broker.writes()
+        assert "give --command-config a tools.yml" in call("import", *words).stderr
+
+        done = call("import", *words, "--command-config", file)
+        assert "-admin-login" in done.stdout and rocketmqs.OWNER["password"] not in done.output
+        edited = done.stdout.replace("partitions: 2", "partitions: 3")
+        said = call("plan", "-", *words, "--command-config", file, input=edited).stdout
+        assert "  live: partitions 2 -> 3 (queue pay" in said and said.endswith("Plan: 1 live change\n")
+        assert broker.writes() == before

@@ -79,3 +79,19 @@ def test_no_queue_holds_up_the_roll_of_a_cluster_that_is_never_rolled():
     assert call("validate", "-", input=stream(external(), policy("pay", replicas=1))).stdout.endswith(
         "no faults\n"
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_rocketmqs_login_is_read_from_tools_yml_as_text(tmp_path, encoding):
+    (file := tmp_path / "tools.yml").write_bytes("accessKey: ops\r\nsecretKey: 012345\r\n".encode(encoding))
+    login = client_of(find_engine("rocketmq"), "namesrv", file).credentials.login
+    assert (login.username, login.password) == ("ops", "012345")
+
+
+@pytest.mark.parametrize(
+    "text", ["accessKey: ops\nsecretKey: [hunter2", "secretKey=hunter2", "#" * 70_000], ids=len
+)
+def test_a_wrong_tools_yml_is_not_quoted(tmp_path, text):
+    (file := tmp_path / "tools.yml").write_text(text)
+    done = call("import", NOWHERE, "--engine=rocketmq", "--command-config", file)
+    assert done.exit_code == 2 and str(file) in done.stderr and "hunter2" not in done.stderr

@@ -14,6 +14,7 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.rocketmq.addresses import PORTS
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.roles import BROKER, NAME_SERVER
+from brokerconfig.engines.rocketmq.tools_file import read_client_config
 
 
 class LogStart(NamedTuple):
@@ -81,4 +82,6 @@ def check_readable(flavour: Flavour, catalog: Catalog, values: Values) -> Iterat
             yield finding(message, name)
 
 
-ATTACHING = Attaching(PORTS[NAME_SERVER], member_named, ("broker-a-0", "broker-a-1"))
+ATTACHING = Attaching(
+    PORTS[NAME_SERVER], member_named, ("broker-a-0", "broker-a-1"), read_client_config=read_client_config
+)
