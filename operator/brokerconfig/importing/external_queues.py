@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.catalog.findings import Finding
@@ -37,6 +38,9 @@ class QueueImport:
         """`declared` is what queues inherit as far as the specs tell, which is all that admission knows."""
         self._drafts, self._context, self._rules = drafts, context, context.rules
         self._admission = replace(context, inherited=declared)
+        self._objection = lru_cache(None, typed=True)(
+            partial(spelling.objection, context.catalog, context.rules)
+        )
         self._patterns: dict[str, Policy] = {}
 
     def add(self, queues: Mapping[str, Queue | OperationError], with_patterns: bool) -> list[Pattern]:
@@ -76,13 +80,13 @@ class QueueImport:
         return patterns
 
     def _declarable(self, name: str, queue: Queue) -> _Declarable:
-        catalog, counts, left_out = self._context.catalog, {"partitions": queue.partitions}, {}
+        counts, left_out = {"partitions": queue.partitions}, {}
         if queue.moving or len(set(queue.replicas)) > 1:
             left_out["replicas"] = "are being moved" if queue.moving else "differ between its partitions"
         elif queue.replicas:
             counts["replicas"] = queue.replicas[0]
         for key, value in queue.own.items():
-            if why := spelling.objection(catalog, self._rules, key, value):
+            if why := self._objection(key, value):
                 left_out[key] = why
         values = {key: value for key, value in queue.own.items() if key not in left_out}
 
@@ -103,7 +107,9 @@ class QueueImport:
 
     def _fault(self, policy: Policy, queue: Queue) -> Finding | None:
         replicas = min(queue.replicas, default=None)
-        faults = [*policy.faults, *self._rules.check(self._context.catalog, policy.values, replicas)]
+        faults = list(policy.faults)
+        if policy.replicas is None:
+            faults += self._rules.check(self._context.catalog, policy.values, replicas)
         if faults:
             return faults[0]
         misfits = (side.misfit(policy.values, None, replicas) for side in (self._context, self._admission))

@@ -27,20 +27,34 @@ _TAG_PREFIX = "tag:yaml.org,2002:"
 
 def parse_documents(text: str) -> Iterator[tuple[Any, int]]:
     """Each document that is not empty, with its first line. Raises UnreadableError."""
-    budget = _Budget()
-    for chunk, offset in _json_chunks(text) or _yaml_chunks(text):
-        if not chunk.strip(" \n"):
-            continue
+    parser = Parser()
+    for chunk, offset in split_documents(text):
+        body, line = parser.parse(chunk, offset)
+        if body is not None:
+            yield body, line
+
+
+def split_documents(text: str) -> Iterator[tuple[str, int]]:
+    """The text of each document, with the number of lines above it. Raises UnreadableError."""
+    return (found for found in _json_chunks(text) or _yaml_chunks(text) if found[0].strip(" \n"))
+
+
+class Parser:
+    """For the documents of one file, which share its limits."""
+
+    def __init__(self) -> None:
+        self._budget = _Budget()
+
+    def parse(self, chunk: str, offset: int) -> tuple[Any, int]:
+        """The document, or None if it is empty, and its first line. Raises UnreadableError."""
         try:
-            body, line = _Builder(chunk, offset, budget).document()
+            return _Builder(chunk, offset, self._budget).document()
         except yaml.MarkedYAMLError as error:
             raise _syntax_error(error, chunk, offset) from None
         except yaml.reader.ReaderError as error:
             character = chr(error.character)
             line = offset + chunk.count("\n", 0, max(chunk.find(character), 0)) + 1
             raise UnreadableError(f"has the character U+{ord(character):04X}; remove it", line) from None
-        if body is not None:
-            yield body, line
 
 
 def _json_chunks(text: str) -> list[tuple[str, int]]:

@@ -12,13 +12,14 @@ from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import path_of
 from brokerconfig.manifests import schemas, text
-from brokerconfig.manifests.documents import parse_documents
+from brokerconfig.manifests.documents import Parser, split_documents
 from brokerconfig.manifests.folders import files_in
 from brokerconfig.manifests.located import Map, line_of
 from brokerconfig.manifests.objects import OUR_KINDS, STATEFUL_SET, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.manifests.related import RELATED
 from brokerconfig.manifests.text import UnreadableError
+from brokerconfig.manifests.twins import Twins
 
 _API_VERSION = f"{GROUP}/{VERSION}"
 
@@ -63,14 +64,25 @@ class _InputFile:
             content = text.decode(data)
             if b"\r---" in data:
                 raise UnreadableError("ends its lines in CR alone, which kubectl misreads; save it with LF")
-            for body, line in parse_documents(content):
-                self._take(body, line)
+            self._take_each(content)
         except UnreadableError as error:
             # A repository has files for other tools too, which need not be plain YAML.
             if in_folder and data is not None and GROUP.encode() not in data.replace(b"\0", b""):
                 self._report(Severity.WARNING, f"was left out, since it {error}", error.line)
             else:
                 self._report(Severity.DENIED, str(error), error.line)
+
+    def _take_each(self, content: str) -> None:
+        parser, twins, objects, problems = Parser(), Twins(), self.found.objects, self.found.problems
+        for document, offset in split_documents(content):
+            if twin := twins.find(document, offset):
+                objects.append(twin)
+                continue
+            (body, line), sound = parser.parse(document, offset), (len(objects) + 1, len(problems))
+            if body is not None:
+                self._take(body, line)
+            if (len(objects), len(problems)) == sound and objects[-1].written is body:
+                twins.remember(document, offset, objects[-1])
 
     def _take(self, body: Any, line: int) -> None:
         if not isinstance(body, Map) or not isinstance(body.get("kind"), str):

@@ -27,6 +27,8 @@ class Object:
     file: str = ""
     written: object = None
     """As it stands in the file, with its lines."""
+    lines_below: int = 0
+    """If `written` is that of its twin: how much further down in the file it stands."""
 
     @classmethod
     def of(cls, body: Mapping[str, Any], namespace: str, file: str = "", written: object = None) -> "Object":
@@ -45,4 +47,6 @@ class Object:
 
     def problem(self, severity: Severity, finding: Finding) -> InputProblem:
         line, subject = line_of(self.written, finding.path), f"{self.kind}/{self.identity.name}"
-        return InputProblem(severity, finding.message, self.file, line, subject, finding.path)
+        return InputProblem(
+            severity, finding.message, self.file, line and line + self.lines_below, subject, finding.path
+        )
