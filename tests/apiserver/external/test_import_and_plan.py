@@ -277,7 +277,7 @@ async def test_a_teams_policies_are_planned_without_their_cluster(owner, attache
 def test_an_applied_import_of_kafka_3_9_writes_nothing(request, fixture, attached):
     cluster, name = request.getfixturevalue(fixture), attached.name
     for topic in "abc":
-        cluster.create(f"{name}.{topic}", {"message.downconversion.enable": "false"})
+        cluster.create(f"pay{name}.{topic}", {"message.downconversion.enable": "false"})
     cluster.set_on_broker(FIRST, "log.cleaner.backoff.ms", "25000")
     log = request_log(HOST, {FIRST: cluster.ports[FIRST]}, [cluster.directory / f"{FIRST}.log"])
 
@@ -297,7 +297,7 @@ def test_an_applied_import_of_kafka_3_9_writes_nothing(request, fixture, attache
         attached.kubectl("delete", attached.cluster, "--ignore-not-found")
         cluster.set_on_broker(FIRST, "log.cleaner.backoff.ms", None)
     assert (specs[0]["version"], specs[1]["config"]) == ("3.9", {"log.cleaner.backoff.ms": "25s"})
-    (pattern,) = (spec for spec in specs if spec.get("match") == f"{name}.*")
+    (pattern,) = (spec for spec in specs if spec.get("match") == f"pay{name}.*")
     assert pattern["config"] == {"message.downconversion.enable": False}
 
 
