@@ -137,3 +137,20 @@ def test_a_replica_change_that_is_forbidden_leaves_its_topic_untouched(attached,
         wait_for("the topic to grow", lambda: len(cluster.replicas(topic)) == 2)
         assert cluster.keys(topic) == {"min.insync.replicas": "2"}
         assert {len(replicas) for replicas in cluster.replicas(topic)} == {1}
+
+
+def test_a_brokers_retention_is_held_only_if_it_would_delete_what_is_needed(attached, cluster):
+    topic, before = f"{attached.name}.old", stored(cluster)
+    cluster.create(topic, on=[[0, 1, 2]])
+    messages.produce(cluster.bootstrap, topic, 10, days_old=4)
+    messages.produce(cluster.bootstrap, topic, 90)
+    messages.commit(cluster.bootstrap, topic, attached.name, 3)
+    attach(attached, cluster, config={"log.retention.ms": "6d"})
+    attached.until("Applied")
+
+    attached.edit(config={"log.retention.ms": "3d"})
+    discard = attached.until("WouldDiscard")["discard"]
+    assert (discard["messages"], discard["unread"], discard["queues"]) == (10, 7, [topic])
+    assert {cluster.broker_keys(id, layer=None)["log.retention.ms"] for id in cluster.ports} == {"518400000"}
+    attached.edit(config=None)
+    wait_for("the key to go", lambda: stored(cluster) == before)

@@ -155,12 +155,11 @@ class PlainKafka:
         self._alter(id, BROKER, str(id), key, value)
         wait_for(f"{key} on broker {id}", lambda: self.broker_keys(id).get(key) == value)
 
-    def deny(self, source, *operations, group=None):
-        """To the clients that connect from the address `source`: operations on the cluster, or on a group."""
-        resource = (GROUP, group) if group else (_CLUSTER, "kafka-cluster")
+    def deny(self, source, *operations, on=(_CLUSTER, "kafka-cluster")):
+        """To the clients that connect from the address `source`: operations on a type and name."""
         # A resource that has an ACL is no longer open to all.
-        acls = [(*resource, _LITERAL, "User:*", "*", _OPERATIONS["All"], _ALLOW)]
-        acls += [(*resource, _LITERAL, "User:*", source, _OPERATIONS[name], _DENY) for name in operations]
+        acls = [(*on, _LITERAL, "User:*", "*", _OPERATIONS["All"], _ALLOW)]
+        acls += [(*on, _LITERAL, "User:*", source, _OPERATIONS[name], _DENY) for name in operations]
         for acl in acls:
             assert not self.call(CreateAclsRequest, creations=[acl]).results[0].error_code
         names = ("resource_type", "resource_name", "pattern_type", "principal", "host")

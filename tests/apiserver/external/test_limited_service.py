@@ -34,7 +34,7 @@ from devtools.driving import messages
 from devtools.waiting import wait_for
 from tests.apiserver.external.attached import condition
 from tests.apiserver.external.kafka_contract import BACKOFF, MONTH, stored
-from tests.apiserver.external.plain_kafka import FIRST, HOST
+from tests.apiserver.external.plain_kafka import FIRST, GROUP, HOST, TOPIC
 from tests.apiserver.external.service import Service
 
 CATALOG = Kafka().catalog("3.9")
@@ -80,7 +80,7 @@ def test_a_user_with_no_right_on_the_cluster_still_has_its_topics_and_loses_no_m
     messages.commit(cluster.bootstrap, topic, attached.name, 0)
     with Service(cluster) as service:
         cluster.deny(service.source, "Describe", "DescribeConfigs", "Alter", "AlterConfigs")
-        cluster.deny(service.source, "Describe", group=attached.name)
+        cluster.deny(service.source, "Describe", on=(GROUP, attached.name))
         attached.attach(service.address, version=cluster.version)
         attached.policy(topic, retention={"maxAge": "30d"})
         attached.override(attached.name, {"brokers": [FIRST]}, {BACKOFF: 20_000})
@@ -123,6 +123,18 @@ def test_a_call_that_the_service_lacks_is_never_made_and_stalls_only_what_needs_
         attached.edit(config=None)
         wait_for("the key to go", lambda: stored(cluster) == [{}])
         assert service.count(*OPTIONAL) == 0
+
+
+def test_a_brokers_retention_is_held_for_a_topic_that_the_listing_leaves_out(attached, cluster):
+    topic = f"{attached.name}.hidden"
+    cluster.create(topic)
+    messages.produce(cluster.bootstrap, topic, 10, days_old=5)
+    with Service(cluster) as service:
+        cluster.deny(service.source, "Describe", on=(TOPIC, topic))
+        attached.attach(service.address, version=cluster.version, config={"log.retention.ms": "4d"})
+        attached.until("WouldDiscard", saying="lacks the ACL Describe on 1 topic")
+        assert stored(cluster) == [{}]
+    cluster.delete(topic)
 
 
 def test_a_key_of_ours_stays_when_the_right_to_change_keys_is_taken_away(attached, cluster):

@@ -129,10 +129,7 @@ async def _probe_quotas(connection: KafkaConnection) -> None:
 
 async def _probe_sizes(connection: KafkaConnection) -> None:
     await require_calls(connection, DescribeLogDirsRequest)
-    reply = await connection.call(DescribeLogDirsRequest, topics=[])
-    require_allowed(reply, "Describe")
-    if not reply.results:
-        raise UnsupportedError("the brokers do not show their log directories")
+    surveying.log_directories(await connection.call(DescribeLogDirsRequest, topics=[]))
 
 
 _PROBES: Mapping[Feature, Callable[[KafkaPeer], Awaitable[object]]] = {

@@ -227,3 +227,17 @@ async def read_sizes(
         for partition in topic.partitions
         if not partition.is_future_key
     }
+
+
+async def read_stored_topics(connection: KafkaConnection) -> set[str]:
+    """Every topic of which this broker has a log, even one that the operator's user may not describe."""
+    await require_calls(connection, DescribeLogDirsRequest)
+    reply = await connection.call(DescribeLogDirsRequest, topics=None)
+    return {topic.name for directory in log_directories(reply) for topic in directory.topics}
+
+
+def log_directories(reply: Reply) -> Sequence[Reply]:
+    require_allowed(reply, "Describe")
+    if not reply.results:
+        raise UnsupportedError("the brokers do not show their log directories")
+    return list(reply.results)

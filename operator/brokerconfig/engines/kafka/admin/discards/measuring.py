@@ -21,6 +21,7 @@ from brokerconfig.engines.kafka.admin.surveying import (
     read_metadata,
     read_own_texts,
     read_sizes,
+    read_stored_topics,
     require_sight_of_all_topics,
 )
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply, explain
@@ -29,6 +30,7 @@ from brokerconfig.engines.kafka.files import value_of
 from brokerconfig.engines.kafka.queues.names import GROUPS_TOPIC
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.queues import OperationError
+from brokerconfig.wording import counted
 
 _LATEST, _EARLIEST, _EARLIEST_LOCAL = -1, -2, -4
 _CONSUMER = -1
@@ -90,8 +92,20 @@ async def of_brokers(
             worst[name] = max(loss, worst.get(name, loss), key=lambda found: (found.unread, found.messages))
     return [
         *worst.values(),
+        *(await _hidden_topics(brokers, own) if brokers[0].is_external else ()),
         *await _lost_offsets(brokers, topics, [change for _, change in changes], catalog),
     ]
+
+
+async def _hidden_topics(brokers: Sequence[KafkaPeer], seen: Collection[str]) -> list[Loss]:
+    """An ACL may hide single topics from a listing. They inherit the brokers' retention all the same."""
+    try:
+        stored = {name for peer in brokers for name in await read_stored_topics(peer.connection)}
+    except UnsupportedError as error:
+        return [Loss(_HIDDEN_TOPICS, 0, uncounted=f"there may be some, and {error}")]
+    hidden = len(stored.difference(seen))
+    why = f"the operator's user lacks the ACL Describe on {counted(hidden, 'topic')}"
+    return [Loss(_HIDDEN_TOPICS, 0, uncounted=why)] if hidden else []
 
 
 async def _lost_offsets(
