@@ -141,7 +141,7 @@ def _plan(
     """Finds what each broker should run. Until that is known, nothing changes."""
     awaited, nodes = seen.topology.awaited(cluster), seen.topology.nodes(cluster)
     if not cluster.is_external:
-        stored = attaching.detach(stored, nodes, is_same_cluster=bool(seen.reports))
+        stored = attaching.detach(stored, nodes)
     elif awaited or not seen.topology.cluster_id:
         return PassPlan(awaited, brokers=last_valid.unchecked_brokers(cluster, seen))
     else:
@@ -157,7 +157,7 @@ def _plan(
     lacking = shortfall.holding_up(cluster.layers)
     if lacking and not ledger.booted:
         return _unchanged_plan(cluster, stored, lacking)
-    ledger = bootstrapping.settle(cluster, nodes, ledger, seen)
+    ledger = attaching.end_move(bootstrapping.settle(cluster, nodes, ledger, seen))
     if not ledger.booted and seen.queues is None:
         # Wait for the policies: queue keys that are in the first files need no restart later.
         return _unchanged_plan(cluster, stored, [queue_keys.UNREAD])

@@ -30,6 +30,8 @@ class Endpoints:
     """All the nodes that should exist."""
     outage: Problem | None = None
     """Why an external cluster is not to be dialled now."""
+    is_recorded: bool = True
+    """False until an external cluster's id is in the ledger. Nothing may be written before that."""
     reservations: Reservations | None = None
 
 
@@ -99,6 +101,7 @@ class ClusterRegistry:
                 found.inherited,
                 found.nodes,
                 found.outage,
+                found.is_recorded,
                 found.reservations,
             ),
         )

@@ -288,6 +288,8 @@ class Ledger:
     booted: bool = False
     external: Annotated[bool, Field(exclude_if=lambda value: not value)] = False
     """The cluster is known by its address. `bootstrap` then has only its id."""
+    moved_from: Annotated[str | None, _OMITTED_IF_UNSET] = None
+    """After a move from an address to pools, until those tell theirs: the id that `owned` is about."""
     seed: str = ""
     """The random part of a new cluster's id."""
     volumes_unread: bool = False

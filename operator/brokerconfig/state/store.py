@@ -85,6 +85,9 @@ class ResourceLedger(Generic[E]):
             self._cluster_id, self.entries = await asyncio.to_thread(self._codec.decode, data)
             self._metadata, self.unsaved = metadata, False
 
+    def is_of_another(self, cluster_id: str | None) -> bool:
+        return bool(self.entries and cluster_id) and self._cluster_id not in ("", cluster_id)
+
     def belong_to(self, cluster_id: str) -> None:
         """Forgets what was seen on an earlier cluster of the same name."""
         if self._cluster_id not in ("", cluster_id):

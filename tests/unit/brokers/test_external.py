@@ -132,8 +132,8 @@ def test_forbidden_broker_keys_stall_only_what_declares_them():
 
 def test_queues_wait_until_the_id_is_in_the_ledger():
     read, running = read_cluster(external()), seen()
-    assert endpoints(read, Ledger(), [], running).outage
-    assert not endpoints(read, run(external(), running).actions.ledger, [], running).outage
+    assert not endpoints(read, Ledger(), [], running).is_recorded
+    assert endpoints(read, run(external(), running).actions.ledger, [], running).is_recorded
 
 
 def test_another_cluster_inherits_none_of_our_keys():
@@ -177,3 +177,23 @@ def test_a_refusal_is_retried_ever_more_slowly():
         )
         calls += 1
     assert calls <= 16
+
+
+def test_a_broker_that_leaves_keeps_the_value_that_is_to_come_back():
+    displaced = (("7", CODEC, "lz4"),)
+    ledger = replace(run(external(), seen()).actions.ledger, displaced=displaced)
+    assert run(external(), seen(), ledger).actions.ledger.displaced == displaced
+
+
+def test_a_move_to_silent_pools_keeps_our_keys_only_for_the_same_cluster():
+    booted = Passes(cluster()).boot()
+    for attached_to, owned in ((booted.ledger.cluster_id, (("", CODEC),)), ("other", ())):
+        passes = Passes(cluster({CODEC: "zstd"}))
+        passes.ledger = run(external({CODEC: "zstd"}), seen(attached_to)).actions.ledger
+        passes.run()
+        passes.manifest = cluster()
+        passes.reports = {
+            name: replace(report, dynamic_defaults={CODEC: "zstd"}) for name, report in booted.reports.items()
+        }
+        passes.run()
+        assert (passes.ledger.owned, passes.ledger.moved_from) == (owned, None)

@@ -1,12 +1,16 @@
 """The rules alone: the DNS is a table, and nothing is dialled."""
 
+import asyncio
 import socket
+import threading
 from ipaddress import ip_address
+from unittest import mock
 
 import pytest
 
 from brokerconfig.engines.observations import NotPermittedError, UnreachableError
 from brokerconfig.platforms.external.hosts import HostList, HostRules, NamespaceContents
+from brokerconfig.platforms.external.namespaces import NamespaceReader
 
 OWN_SERVICE, OWN_POD, OTHER_SERVICE, FAR = "10.96.0.5", "10.244.0.7", "10.96.0.9", "192.0.2.10"
 DNS = {
@@ -119,3 +123,37 @@ async def test_an_allowed_name_that_does_not_resolve_is_no_refusal(host):
 def test_an_entry_that_is_no_host_is_refused(entry):
     with pytest.raises(ValueError, match="with no port"):
         HostList.parse([entry])
+
+
+async def test_lookups_that_hang_delay_no_other(monkeypatch):
+    answering, released = socket.getaddrinfo, threading.Event()
+
+    def getaddrinfo(name, *rest):
+        if name.startswith("dead"):
+            released.wait()
+        return answering(name, *rest)
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    allowed = rules("*.example.com")
+    hanging = asyncio.gather(
+        *(allowed.resolve(f"dead{id}.example.com") for id in range(50)), return_exceptions=True
+    )
+    try:
+        assert await asyncio.create_task(allowed.resolve("b1.example.com")) == [FAR]
+    finally:
+        released.set()
+        await hanging
+
+
+async def test_the_connections_of_a_pass_share_one_reading_of_their_namespace():
+    pod = {"spec": {}, "status": {"phase": "Running", "podIPs": [{"ip": OWN_POD}]}}
+    on_host = {"spec": {"hostNetwork": True}, "status": {"phase": "Running", "podIPs": [{"ip": FAR}]}}
+    ended = {"spec": {}, "status": {"phase": "Succeeded", "podIPs": [{"ip": FAR}]}}
+    selecting = {"metadata": {"name": "a"}, "spec": {"selector": {"a": "b"}, "clusterIPs": [OWN_SERVICE]}}
+    manual = {"metadata": {"name": "b"}, "spec": {"clusterIPs": [OTHER_SERVICE]}}
+    client = mock.Mock(list=mock.AsyncMock(side_effect=[[pod, on_host, ended], [selecting, manual]]))
+    reader = NamespaceReader(client)
+
+    first, second = await asyncio.gather(reader.read("shop"), reader.read("shop"))
+
+    assert first.addresses == second.addresses == {ip_address(OWN_POD), ip_address(OWN_SERVICE)}

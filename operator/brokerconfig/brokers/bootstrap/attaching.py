@@ -15,13 +15,22 @@ def attach(ledger: Ledger, cluster_id: str, nodes: Sequence[Node]) -> Ledger:
     """The platform has checked that this is the cluster which the spec means."""
     if ledger.external and ledger.cluster_id == cluster_id:
         return ledger
-    carried = _carried_over(ledger, nodes if ledger.cluster_id == cluster_id else ())
+    carried = _carried_over(ledger, nodes if (ledger.cluster_id or ledger.moved_from) == cluster_id else ())
     return replace(carried, bootstrap=Bootstrap(cluster_id, (), {}), booted=True, external=True)
 
 
-def detach(ledger: Ledger, nodes: Sequence[Node], is_same_cluster: bool) -> Ledger:
+def detach(ledger: Ledger, nodes: Sequence[Node]) -> Ledger:
     """The pools are then adopted, or booted, like those of a new BrokerCluster."""
-    return _carried_over(ledger, nodes if is_same_cluster else ()) if ledger.external else ledger
+    return replace(_carried_over(ledger, nodes), moved_from=ledger.cluster_id) if ledger.external else ledger
+
+
+def end_move(ledger: Ledger) -> Ledger:
+    """Once the pools' cluster is known: our keys are not on it unless it is the one that was attached to."""
+    if ledger.moved_from is None or ledger.cluster_id is None:
+        return ledger
+    if ledger.cluster_id != ledger.moved_from:
+        ledger = replace(ledger, owned=(), displaced=(), quotas=())
+    return replace(ledger, moved_from=None)
 
 
 def _carried_over(ledger: Ledger, nodes: Sequence[Node]) -> Ledger:

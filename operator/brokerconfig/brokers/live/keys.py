@@ -83,7 +83,11 @@ def plan_live(trials: Trials, desired: Desired, held_keys: frozenset[str]) -> Li
         slots = frozenset(slot for slot in plan.pending if slot[1] in plan.needs_all_serving)
         notices.append(Problem(Reason.WAITING_FOR_SAFETY, message, slots))
 
-    displaced = tuple((*slot, plan.displaced[slot]) for slot in sorted(plan.displaced))
+    # An external broker that has left may come back, with the values that we gave it.
+    absent = (
+        item for item in view.ledger.displaced if view.cluster.is_external and item[:2] not in goal.displaced
+    )
+    displaced = (*((*slot, plan.displaced[slot]) for slot in sorted(plan.displaced)), *absent)
     ledger = replace(view.ledger, owned=tuple(sorted(plan.owned)), displaced=displaced)
     view = view.with_ledger(ledger.with_entries(_with_applied(view, broker, plan) for broker in view.brokers))
     view = view.with_entries(_with_live(view, broker, plan, trials) for broker in view.brokers)

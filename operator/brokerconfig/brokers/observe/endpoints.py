@@ -13,8 +13,6 @@ from brokerconfig.resources.queues.context import inherited_from
 from brokerconfig.resources.registry import Endpoints
 from brokerconfig.state.ledger import Ledger
 
-_UNRECORDED = Problem(Reason.APPLYING, "its BrokerCluster has not recorded the cluster's id yet")
-
 
 def endpoints(cluster: Cluster, ledger: Ledger, answering: Sequence[Target], seen: Observation) -> Endpoints:
     reports = (seen.reports[target.node.name] for target in answering)
@@ -30,9 +28,7 @@ def endpoints(cluster: Cluster, ledger: Ledger, answering: Sequence[Target], see
     causes = [*seen.topology.awaited(cluster), *(() if answering else seen.forbidden)]
     if not answering:
         causes += (Problem(Reason.BROKER_UNREACHABLE, why) for why in seen.silences.values())
-    # Nothing is written before the id is in the ledger. A suspended cluster stores none, and is only read.
-    if seen.topology.cluster_id != ledger.cluster_id and not cluster.spec.suspend:
-        causes.append(_UNRECORDED)
+    found = replace(found, is_recorded=seen.topology.cluster_id == ledger.cluster_id)
     if isinstance(seen.reservations, Problem):
         causes.append(seen.reservations)
     else:

@@ -5,10 +5,11 @@ import contextlib
 import re
 import socket
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from typing import Any
 
 from brokerconfig.engines.observations import NotPermittedError, UnreachableError, UnresolvedError
 
@@ -26,8 +27,8 @@ _RESERVED = tuple(
     )
 )
 _LOOKUP_PATIENCE = 10.0
-# A lookup blocks its thread. In the shared pool, one cluster's slow DNS would delay admission.
-_LOOKUPS = ThreadPoolExecutor(32, thread_name_prefix="dns")
+_LOOKUPS: dict[str, Future[Sequence[Any]]] = {}
+"""Those in flight, by name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,17 +164,26 @@ class AnyHost:
 async def look_up(name: str, shown: str) -> list[IpAddress]:
     if literal := _literal(name):
         return [literal]
-    lookup = asyncio.get_running_loop().run_in_executor(
-        _LOOKUPS, socket.getaddrinfo, name, None, socket.AF_UNSPEC, socket.SOCK_STREAM
-    )
     try:
         async with asyncio.timeout(_LOOKUP_PATIENCE):
-            answers = await lookup
+            answers = await asyncio.shield(asyncio.wrap_future(_lookup_of(name)))
     except (OSError, UnicodeError):
         raise UnresolvedError(
             f"the name {shown} does not resolve; correct it, or add it to the DNS"
         ) from None
     return list(dict.fromkeys(filter(None, (_literal(str(answer[4][0])) for answer in answers))))
+
+
+def _lookup_of(name: str) -> Future[Sequence[Any]]:
+    """A lookup blocks its thread to the end. In a shared pool, one dead DNS zone would delay all others."""
+    if (lookup := _LOOKUPS.get(name)) is None:
+        thread = ThreadPoolExecutor(1, thread_name_prefix="dns")
+        lookup = _LOOKUPS[name] = thread.submit(
+            socket.getaddrinfo, name, None, socket.AF_UNSPEC, socket.SOCK_STREAM
+        )
+        lookup.add_done_callback(lambda _: _LOOKUPS.pop(name, None))
+        thread.shutdown(wait=False)
+    return lookup
 
 
 def _literal(host: str) -> IpAddress | None:

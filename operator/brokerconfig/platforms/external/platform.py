@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from ipaddress import ip_address
 from typing import ClassVar
 
 from brokerconfig.api import names
@@ -21,20 +20,24 @@ from brokerconfig.engines.observations import NotPermittedError, UnreachableErro
 from brokerconfig.engines.targets import AllowedHosts
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.resources import PODS, SERVICES, Json, Resource
-from brokerconfig.platforms.external.hosts import HostList, HostRules, NamespaceContents
+from brokerconfig.kube.resources import Json, Resource
+from brokerconfig.platforms.external.hosts import HostList, HostRules
+from brokerconfig.platforms.external.namespaces import NamespaceReader
 from brokerconfig.platforms.external.topology import ExternalBrokers, known_nodes, node_of, pod_of
 from brokerconfig.platforms.interface import Platform, Workloads
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.state.ledger import Ledger
+
+# Each has its connections, and a thread while its name is looked up.
+_MOST_BROKERS = 1000
 
 
 class ExternalPlatform(Platform):
     watched: ClassVar[Mapping[Resource, str | None]] = {}
 
     def __init__(self, client: KubeClient, listed: HostList, identities: Identities | None = None) -> None:
-        self._client, self._listed, self._identities = client, listed, identities or Identities()
+        self._namespaces = NamespaceReader(client)
+        self._listed, self._identities = listed, identities or Identities()
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
         return []
@@ -61,7 +64,7 @@ class ExternalPlatform(Platform):
         return Grants(namespace, self._rules(namespace), self._identities)
 
     def _rules(self, namespace: str) -> HostRules:
-        return HostRules(self._listed, namespace, partial(_read_namespace, self._client, namespace))
+        return HostRules(self._listed, namespace, partial(self._namespaces.read, namespace))
 
 
 class Attachment(Workloads):
@@ -98,6 +101,11 @@ class Attachment(Workloads):
                 "correct spec.external.bootstrap, or give the cluster an id"
             )
             return ExternalBrokers(known, trouble=[Problem(Reason.UNSUPPORTED, message)]), {}
+        if len(found.members) > _MOST_BROKERS:
+            message = (
+                f"the cluster lists {len(found.members)} brokers, and at most {_MOST_BROKERS} are served"
+            )
+            return ExternalBrokers(known, trouble=[Problem(Reason.UNSUPPORTED, message)]), {}
         if expected not in (None, found.cluster_id):
             message = (
                 f"the address leads to the cluster {found.cluster_id}, not to {expected}, so nothing is "
@@ -122,24 +130,3 @@ class Attachment(Workloads):
         except UnreachableError:
             pass  # the broker's own status says so
         return None
-
-
-async def _read_namespace(client: KubeClient, namespace: str) -> NamespaceContents:
-    """Asked anew for each connection, since Kubernetes gives an address to another pod within seconds."""
-    try:
-        pods, services = await asyncio.gather(client.list(PODS, namespace), client.list(SERVICES, namespace))
-    except KubeError as error:
-        raise UnreachableError(f"the Services and pods of {namespace} cannot be listed: {error}") from None
-    # A pod on the host's network has its node's address, and one that has ended keeps its last address.
-    running = (pod for pod in pods if pod.get("status", {}).get("phase") == "Running")
-    found = [
-        entry["ip"]
-        for pod in running
-        if not pod["spec"].get("hostNetwork")
-        for entry in pod["status"].get("podIPs", ())
-    ]
-    selecting = (service["spec"] for service in services if service["spec"].get("selector"))
-    found += (address for spec in selecting for address in spec.get("clusterIPs", ()) if address != "None")
-    return NamespaceContents(
-        {service["metadata"]["name"] for service in services}, set(map(ip_address, found))
-    )

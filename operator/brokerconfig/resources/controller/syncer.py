@@ -118,7 +118,8 @@ class Syncer:
             self._sweep_at = _now() + _interval(spec.drift)
         if self.is_idle:
             return _interval(spec.drift)
-        if endpoints.cluster_id:
+        doubt = self._doubt(endpoints)
+        if endpoints.cluster_id and not doubt:
             ledger.belong_to(endpoints.cluster_id)
         changes = await self.loader.catch_up(self.cluster, all_labels=starts_sweep)
         for name in list(self._final) if changes.patterns else (*changes.edited, *changes.routine):
@@ -126,7 +127,7 @@ class Syncer:
         scheduler.prioritize(changes.edited)
         scheduler.sweep(changes.routine, _now())
 
-        outage = await self._reach(endpoints)
+        outage = endpoints.outage or doubt or await self._reach(endpoints)
         if starts_sweep or changes.patterns:
             scheduler.sweep([*await kind.discover(outage), *kind.claims.names, *ledger.entries], _now())
         names = scheduler.take(_now())
@@ -153,10 +154,24 @@ class Syncer:
             del self._final[name]
         return name in self._final
 
+    def _doubt(self, endpoints: Endpoints) -> Problem | None:
+        """Why an external cluster may not be the one that is meant."""
+        spec = self.cluster.spec
+        # A suspended cluster records no id, and is only read.
+        if not endpoints.is_recorded and not spec.suspend:
+            return Problem(Reason.APPLYING, "its BrokerCluster has not recorded the cluster's id yet")
+        # This ledger still has the first id if the cluster's own ledger was lost.
+        if (
+            spec.external
+            and not spec.external.cluster_id
+            and self._ledger.is_of_another(endpoints.cluster_id)
+        ):
+            fix = f"correct the address, or set spec.external.clusterId to {endpoints.cluster_id}"
+            return Problem(Reason.CLUSTER_MISMATCH, f"its BrokerCluster now leads to another cluster; {fix}")
+        return None
+
     async def _reach(self, endpoints: Endpoints) -> Problem | None:
         assert self._admin
-        if endpoints.outage:
-            return endpoints.outage
         try:
             await self._admin.reach(endpoints.targets, endpoints.cluster_id)
         except UnreachableError as error:

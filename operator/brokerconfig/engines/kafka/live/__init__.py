@@ -42,7 +42,7 @@ def _plan_keys(goal: LiveGoal) -> LivePlan:
         plan = plan_layers(restoring.with_displaced_values(goal))
         restoring.record(goal, plan)
         return plan
-    plan = replace(plan_layers(goal), displaced=overwritten)
+    plan = replace(plan_layers(goal), displaced=overwritten if goal.is_external else {})
     # A broker that no longer tells its keys still has those that we set.
     plan.owned.update(slot for slot in goal.owned if locked and slot[0] in (ALL_BROKERS, *locked))
     return plan

@@ -63,9 +63,11 @@ async def disk_trouble(flavour: Flavour, broker: RocketMQPeer) -> str:
 async def _send_trouble(master: RocketMQPeer) -> str:
     """Each broker keeps a topic under its own name, which no client uses."""
     # An external broker may have that topic turned off, and a send would then create it.
-    with suppress(UnsupportedError):
+    try:
         if master.target.is_external and await read_topic(master.connection, master.broker_name) is None:
             return ""
+    except UnsupportedError:
+        return ""
     reply = await master.connection.call(
         RequestCode.SEND,
         bytes(SMALLEST_MESSAGE_LIMIT // 2),
