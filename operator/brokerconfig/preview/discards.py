@@ -26,7 +26,9 @@ def queue_discards(
     if cluster is None or not edited:
         return
     context = QueueContext.of(cluster, after.specs.nodes)
-    variants = passed_on(cluster, after.specs.resolve(ledger, now))
+    # An external cluster's own files are unknown, and a limit deletes nothing without a cleanup policy.
+    builtin = context.rules.inherited(cluster.catalog.version, {}) if cluster.is_external else {}
+    variants = [{**builtin, **variant} for variant in passed_on(cluster, after.specs.resolve(ledger, now))]
     old, new = before.policy_set(context), after.policy_set(context)
     adopting: dict[str, frozenset[str]] = {}
     for manifest in before.policies:

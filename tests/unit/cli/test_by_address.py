@@ -95,3 +95,17 @@ def test_a_wrong_tools_yml_is_not_quoted(tmp_path, text):
     (file := tmp_path / "tools.yml").write_text(text)
     done = call("import", NOWHERE, "--engine=rocketmq", "--command-config", file)
     assert done.exit_code == 2 and str(file) in done.stderr and "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize("subject", [{}, {"match": "pay.*"}])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [({"maxAge": "30d"}, {"maxAge": "5d"}), ({}, {"maxAge": "30d"}), ({}, {"maxBytes": "1Gi"})],
+)
+def test_a_plan_that_asks_no_broker_names_a_shorter_retention_as_a_discard(tmp_path, subject, old, new):
+    def files(retention):
+        return stream(external(), policy("pay", retention=retention, **subject))
+
+    (tmp_path / "before.yaml").write_text(files(old))
+    done = call("plan", "-", "--against", tmp_path / "before.yaml", input=files(new))
+    assert (done.exit_code, "discards data: retention." in done.stdout) == (1, True)
