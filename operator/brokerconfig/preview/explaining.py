@@ -206,11 +206,20 @@ class _Broker:
         elif name in status.get("pendingKeys", ()):
             state = "not applied yet" if self._mode is Mode.LIVE else "awaits a restart"
             state = "drifted" if status["state"] == "Drifted" else state
+        elif running != value and self._is_unapplied(wanted):
+            known, state = known and running is not None, "not applied"
         elif is_observed(self._cluster.manifest):
             known, running, state = True, value, "applied"
         else:
             state = "not seen yet"
         return Run(broker, self._shown(value), source, self._shown(running) if known else None, known, state)
+
+    def _is_unapplied(self, wanted: Wanted) -> bool:
+        """An override's refused key is not among the broker's pending keys, so only the ledger tells."""
+        entry = self._ledger.brokers.get(wanted.node.name) if self._ledger else None
+        if entry is None or self._mode is not Mode.LIVE or not wanted.sources[self._name].override:
+            return False
+        return entry.applied.get(self._name) != wanted.values[self._name]
 
     def _running(self, wanted: Wanted, value: Value | None) -> tuple[bool, Value | None, str]:
         """By what the operator last saw: its status, and its ledger."""
