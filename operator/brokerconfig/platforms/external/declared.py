@@ -44,7 +44,8 @@ class DeclaredBrokers:
     def assumptions(self) -> list[str]:
         brokers = some_of(node.name for node in self.topology.members)
         return [
-            f"{found.name} was not asked, so its brokers are taken to be {brokers}" for found in self.assumed
+            f"the broker ids of {found.name} are not known offline, so {brokers} are assumed"
+            for found in self.assumed
         ]
 
     def warnings(self, source: Object) -> Iterator[tuple[Object, Finding]]:

@@ -135,6 +135,8 @@ class KafkaConnection(Connection):
             if not self._is_open() or asyncio.get_running_loop().time() >= self._login_ends:
                 await self._open()
             if request.API_KEY not in self._versions:
+                if request is MetadataRequest:
+                    raise self._unreachable("is a KRaft controller; use the port of a broker's listener")
                 raise self._unreachable(f"does not serve {request.__name__}")
             version = min(request.max_version, self._versions[request.API_KEY])
             # A broker that throttles us reads nothing more for as long as it has said.
