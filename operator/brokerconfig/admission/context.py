@@ -131,6 +131,8 @@ class Siblings:
         self, earlier: Cluster, cluster: Cluster, overrides: Sequence[Manifest]
     ) -> list[AdmissionWarning]:
         """The plan of an edit from `earlier` and the present overrides to these specs."""
+        if cluster.is_external and not self.ledger.external:
+            return []  # what its brokers run is unknown until the operator has asked them
         # No such edit changes a queue's restart keys, and there may be thousands of queues.
         ledger, pools = replace(self.ledger, queues={}), changed_pools(earlier, cluster)
         before = Specs(earlier, self.overrides, self.topology.expected(earlier, ledger))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from brokerconfig.api.status import Reason
-from brokerconfig.wording import some_of
+from brokerconfig.wording import brokers_named, some_of
 
 Slot = tuple[str, str]
 """Where a value sits: a broker's name, or "" for all brokers, and a key."""
@@ -39,4 +39,4 @@ def whole(brokers: Iterable[str]) -> frozenset[Slot]:
 
 def keys_on_brokers(slots: Iterable[Slot]) -> str:
     ordered = sorted(slots)
-    return f"{some_of(sorted(key for _, key in ordered), 8)} on {some_of(broker for broker, _ in ordered)}"
+    return f"{some_of(sorted(key for _, key in ordered), 8)} on {brokers_named(name for name, _ in ordered)}"

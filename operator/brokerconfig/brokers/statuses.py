@@ -16,7 +16,7 @@ from brokerconfig.config.desired import Desired, OverrideOutcome
 from brokerconfig.config.layers import Level
 from brokerconfig.discards.holds import discard_status
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
-from brokerconfig.wording import counted
+from brokerconfig.wording import brokers_named, counted
 
 _STOPPED = {
     Reason.ROLLED_BACK: BrokerState.ROLLED_BACK,
@@ -120,7 +120,7 @@ def live_events(plan: PassPlan, altered: Iterable[ConfigChange]) -> Iterator[Eve
     for applied in altered:
         if applied.scope in failed:
             continue  # it is sent again on every pass, since such a broker cannot confirm it
-        where = applied.scope or "all brokers"
+        where = brokers_named([applied.scope or "all brokers"])
         verb = "was unset" if applied.value is None else f"was set to {show(applied.value)}"
         change = f"{applied.key} {verb}"
         drifted = (name for name, key in plan.repaired_drift if key == applied.key)

@@ -34,7 +34,8 @@ def state_of(body: Json, siblings: Json) -> Json:
         if sibling["namespace"] == cluster.namespace or sibling["reason"] != Reason.NOT_PERMITTED
     ]
     if stalled and not own["stalled"]:
-        objects = some_of((_name(sibling, cluster.namespace) for sibling in stalled), 3)
+        alike = (sibling for sibling in stalled if sibling["reason"] == stalled[0]["reason"])
+        objects = some_of((_name(sibling, cluster.namespace) for sibling in alike), 3)
         message = f"{objects}; the BrokerCluster itself is {own['reason']}: {own['message']}"
         own |= {"ready": False, "stalled": True, "reason": stalled[0]["reason"], "message": message}
     brokers = status.get("brokers") or ()

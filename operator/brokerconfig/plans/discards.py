@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from brokerconfig.catalog.values import show
 from brokerconfig.discards.proposals import Proposal
 from brokerconfig.engines.nodes import Values
 from brokerconfig.plans.model import Change, ChangeKind, Scope
@@ -13,6 +14,8 @@ from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape
 from brokerconfig.resources.queues.merging import Merged, merge, plan_settings, source_of
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.policy_set import PolicySet
+
+_UNKNOWN = "(what the brokers have)"
 
 
 def predict_discards(
@@ -55,6 +58,9 @@ def predict_discards(
 
     def as_change(key: str, detail: str) -> Change:
         values = change.before.get(key), change.after.get(key), context.catalog.retention_unit(key)
+        if context.is_external and not (key in queue.own and key in target):
+            old, new = (show(own[key], values[2]) if key in own else _UNKNOWN for own in (queue.own, target))
+            detail = f"{key} {old} -> {new}, if that keeps less"
         return Change(ChangeKind.DISCARD, scope, (name,), key, *values, detail=detail)
 
     return {

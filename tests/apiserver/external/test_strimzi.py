@@ -150,7 +150,9 @@ async def test_broker_keys_are_neither_set_nor_removed_and_log_levels_work(attac
     said = attached.override("late", {"all": True}, {"compression.type": "zstd"}).stderr
     assert "Strimzi undoes them" in said and "live:" not in said
     attached.override("loud", {"all": True}, {"log4j.logger.kafka.server.KafkaApis": "DEBUG"})
-    attached.until("Unsupported", "brokeroverride/late", "compression.type on 0 cannot be set", "Stalled")
+    attached.until(
+        "Unsupported", "brokeroverride/late", "compression.type on broker 0 cannot be set", "Stalled"
+    )
     attached.until("Applied", "brokeroverride/loud")
     attached.until("Applied")
     stored = await kafka.default_keys() | await kafka.broker_keys(0)

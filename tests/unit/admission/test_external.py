@@ -3,9 +3,12 @@ import pytest
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Siblings
 from brokerconfig.admission.overrides import judge_override
+from brokerconfig.admission.policies import PolicySiblings, judge_policy
+from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.registry import find_engine
 from brokerconfig.platforms.external.topology import ExternalBrokers
 from tests.unit.admission.test_clusters import running
+from tests.unit.brokers.test_external import run, seen
 from tests.unit.specs import MAIN, NOW, cluster, external, override, siblings_of
 
 SECRET = {"secretKeyRef": {"name": "tls", "key": "password"}}
@@ -17,6 +20,23 @@ def said(judgement):
 
 def judge(new, old=None, **siblings):
     return said(judge_cluster(new, old, Siblings(NOW, ExternalBrokers(), **siblings)))
+
+
+def attached():
+    return run(external(), seen()).actions.ledger
+
+
+def test_no_running_value_is_guessed_before_the_first_contact():
+    assert judge(external({"num.io.threads": 16}), external()) == ([], [])
+
+
+def test_a_new_pattern_is_not_said_to_cut_a_retention_that_is_unknown():
+    spec = {"clusterRef": {"name": "orders"}, "match": "pay.*", "retention": {"maxAge": "30d"}}
+    siblings = Siblings(NOW, ExternalBrokers(), external())
+    _, warnings = said(
+        judge_policy(PolicyManifest("shop", "pay", spec), None, siblings, PolicySiblings([], None))
+    )
+    assert "retention.ms (what the brokers have) -> 30d, if that keeps less" in "\n".join(warnings)
 
 
 def test_a_minimal_cluster_passes_without_a_word():
@@ -58,7 +78,7 @@ def test_a_version_before_our_catalogs_is_checked_as_the_oldest():
 
 
 def test_an_edit_names_live_keys_and_restarts_nobody():
-    _, warnings = judge(external({"num.partitions": 3, "num.io.threads": 16}), external())
+    _, warnings = judge(external({"num.partitions": 3, "num.io.threads": 16}), external(), ledger=attached())
     assert "not applied, since it takes a restart: num.partitions 1 -> 3 (3 brokers)" in warnings
     assert "live: num.io.threads 8 -> 16 (3 brokers)" in warnings
     assert [warning for warning in warnings if warning.startswith("restart")] == []
@@ -72,7 +92,7 @@ def test_an_edit_names_live_keys_and_restarts_nobody():
     ],
 )
 def test_an_override_takes_broker_ids(target, warning):
-    siblings = Siblings(NOW, ExternalBrokers(), external())
+    siblings = Siblings(NOW, ExternalBrokers(), external(), ledger=attached())
     faults, warnings = said(judge_override(override("one", {"num.io.threads": 16}, target), siblings))
     assert (faults, warning in "\n".join(warnings)) == ([], True)
 

@@ -11,16 +11,16 @@ from brokerconfig.engines.targets import OAuthClient, Tls, TokenFile
 from brokerconfig.engines.token_cache import Issued, SharedToken
 from brokerconfig.engines.token_endpoint import TokenRequest
 from brokerconfig.engines.token_files import read_token
-from brokerconfig.platforms.external.hosts import HostList, HostRules
+from brokerconfig.platforms.external.hosts import HostList, HostRules, NamespaceContents
 from tests.certificates import Authority
 from tests.token_server import CLIENT_SECRET, jwt, token_server
 
 
-async def no_addresses():
-    return ()
+async def empty_namespace():
+    return NamespaceContents()
 
 
-HOSTS = HostRules(HostList.parse(["127.0.0.1", "127.0.0.3"]), "shop", no_addresses)
+HOSTS = HostRules(HostList.parse(["127.0.0.1", "127.0.0.3"]), "shop", empty_namespace)
 
 
 @pytest.fixture

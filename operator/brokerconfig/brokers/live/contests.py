@@ -17,7 +17,7 @@ from brokerconfig.members.view import Broker, ClusterView
 from brokerconfig.resources.controller import drift
 from brokerconfig.resources.controller.drift import Action, Difference, RepairCounter
 from brokerconfig.state.ledger import BrokerEntry, Ledger
-from brokerconfig.wording import some_of
+from brokerconfig.wording import brokers_named
 
 _LONGEST_LAG = timedelta(seconds=20)
 
@@ -110,7 +110,7 @@ def problems(view: ClusterView, slots: frozenset[Slot]) -> Iterator[Problem]:
         is_hidden = running is not None and may_be_secret(view.cluster.catalog, key, running)
         brokers.setdefault((key, "another value" if is_hidden else show(running)), []).append(name)
     for (key, running), names in brokers.items():
-        message = drift.contested(f"{key} on {some_of(names)} is {running}")
+        message = drift.contested(f"{key} on {brokers_named(names)} is {running}")
         yield Problem(Reason.CONTESTED, message, frozenset((name, key) for name in names))
 
 

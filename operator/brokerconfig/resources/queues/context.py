@@ -78,12 +78,22 @@ class QueueContext:
     """Set if another operator runs the cluster."""
     assumed_unmanaged: Sequence[str] = ()
     """The globs of the queues that may be changed while that operator's objects cannot be read."""
+    is_external: bool = False
+    """A preview can then only guess `inherited`."""
 
     @classmethod
     def of(cls, cluster: Cluster, nodes: Sequence[Node]) -> "QueueContext":
         rules, spec = cluster.engine.queues, cluster.spec
         catalog = rules.catalog(cluster.catalog.version)
-        return cls(rules, catalog, spec.queue_access, spec.drift, spec.suspend, nodes)
+        return cls(
+            rules,
+            catalog,
+            spec.queue_access,
+            spec.drift,
+            spec.suspend,
+            nodes,
+            is_external=cluster.is_external,
+        )
 
     def difference(self, key: str, declared: object, running: object, retry_request: str) -> Difference:
         """`retry_request` is that of the policy which declares the value."""

@@ -21,7 +21,7 @@ from brokerconfig.engines.fixes import Fixes
 from brokerconfig.engines.kafka.admin import sasl
 from brokerconfig.engines.observations import NotPermittedError, UnreachableError
 from brokerconfig.engines.targets import BrokerLogin, Credentials, Target
-from brokerconfig.platforms.external.hosts import HostList, HostRules
+from brokerconfig.platforms.external.hosts import HostList, HostRules, NamespaceContents
 from tests.token_server import CLIENT_SECRET, jwt, token_server
 
 MSK_HOST = "b-1.orders.abc123.c2.kafka.eu-west-1.amazonaws.com"
@@ -66,12 +66,12 @@ def signed(token):
 
 
 async def test_a_pool_asks_only_a_token_endpoint_that_its_namespace_may_reach():
-    async def no_addresses():
-        return ()
+    async def empty_namespace():
+        return NamespaceContents()
 
     def through(*listed):
         oauth = {"tokenEndpoint": server.url, "allowHttp": True}
-        grants = Grants("shop", HostRules(HostList.parse(listed), "shop", no_addresses))
+        grants = Grants("shop", HostRules(HostList.parse(listed), "shop", empty_namespace))
         auth = {"mechanism": "OAUTHBEARER", "oauth": oauth, **FROM_SECRET}
         return login(auth, grants, clientId="a", clientSecret=CLIENT_SECRET)
 
