@@ -3,29 +3,25 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import partial
 
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
-from brokerconfig.brokers.bootstrap import bootstrapping, mismatches
-from brokerconfig.brokers.live import contests, limits
+from brokerconfig.brokers import retentions
+from brokerconfig.brokers.live import contests
 from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import Value
 from brokerconfig.config import validation
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
-from brokerconfig.config.layers import Layer, Level, mode_of, with_modes
+from brokerconfig.config.layers import Layer, Level, mode_of
 from brokerconfig.config.merging import Wanted
-from brokerconfig.config.placeholders import expand
 from brokerconfig.discards import holds, proposals
 from brokerconfig.discards.proposals import CLUSTER, Answer, Cause, KeyChange, Proposal, keeping
 from brokerconfig.engines.discards import Transition, Transitions
-from brokerconfig.engines.live import ALL_BROKERS
-from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.observations import Report
-from brokerconfig.members.observation import UNKNOWN, Observation
-from brokerconfig.state.ledger import Accepted, BrokerEntry, Cleared, Ledger
+from brokerconfig.members.observation import Observation
+from brokerconfig.state.ledger import Accepted, Cleared, Ledger
 
 _HELD = Layer(Level.CLUSTER, {})
 
@@ -127,147 +123,28 @@ def reporter_of(cluster: Cluster, desired: Desired, proposal: Proposal) -> tuple
     return f"brokeroverride/{proposal.reporter}", desired.overrides[proposal.reporter].discard_annotation
 
 
-@lru_cache(maxsize=32)
-def _retention_keys(catalog: Catalog) -> tuple[str, ...]:
-    own = (key.name for key in catalog if key.protects_data and not key.head)
-    return (*own, *catalog.plugin_retention_keys)
-
-
 def _changes_by_broker(
     cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
 ) -> tuple[Ledger, dict[str, _BrokerChanges]]:
     found, entries = {}, []
     contested = contests.contested_slots(cluster, desired, ledger, seen)
     for name, wanted in desired.brokers.items():
-        entry, report = ledger.brokers.get(name), seen.reports.get(name)
-        running: Values | None
-        if report:
-            running = {**_unreported(cluster, wanted, ledger, seen), **_running(cluster.catalog, report)}
-        elif entry and cluster.is_external:
-            running = _while_silent(entry, seen)
-        else:
-            running = _filed(cluster, wanted, ledger, seen)
-        if ledger.retention_unknown:
-            running = {**(running or wanted.values), **_unlimited(cluster, wanted)}
-        if running is None:
+        if (transition := retentions.transition_of(cluster, wanted, ledger, seen, contested)) is None:
             continue
-        accepted, target = entry.accepted if entry else {}, wanted.values
-        if report.marker is None if report else entry and entry.foreign:
+        entry = ledger.brokers.get(name)
+        accepted = entry.accepted if entry else {}
+        if retentions.runs_its_own_file(name, ledger, seen):
             accepted = {key: last for key, last in accepted.items() if last.level > Level.DEFAULT}
-            own_file = _external_file(entry, seen) if entry and cluster.is_external else running
-            started = {**(report.started if report else own_file), **ledger.displaced_on(name)}
-            target = _on_its_own_file(cluster, wanted, started)
-            if cluster.is_external:
-                # Only live keys change here: those that are declared, and those of ours that fall back.
-                ours = {key for scope, key in ledger.owned if scope in (name, ALL_BROKERS)}
-                ours -= {
-                    key for broker, key in limits.out_of_reach(ledger.owned, seen.reports) if broker == name
-                }
-                target = {**keeping(ours, started, running), **wanted.live}
-        if report:
-            target = {**target, **_set_by_others(cluster.catalog, wanted, report, ledger)}
-        differing = _differing(cluster.catalog, running, target) if report else ()
-        left_alone = [
-            key for key in differing if _is_left_alone(cluster, wanted, key, target, ledger, seen, contested)
-        ]
-        transition = Transition(running, keeping(left_alone, running, target))
         changes = _changes(cluster, desired, wanted, transition, accepted, seen.now)
         if changes.by_key:
             found[name] = changes
         if entry:
             cleared = {key: was for key, was in entry.cleared.items() if key in changes.by_key}
             current = keeping(changes.by_key, accepted, _as_accepted(cluster.catalog, desired, wanted))
-            entries.append(replace(entry, cleared=cleared, accepted=current if report else entry.accepted))
+            entries.append(
+                replace(entry, cleared=cleared, accepted=current if name in seen.reports else entry.accepted)
+            )
     return ledger.with_entries(entries), found
-
-
-def _on_its_own_file(cluster: Cluster, wanted: Wanted, started: Values) -> Values:
-    """An undeclared key keeps the value in the broker's own file, unless adoption may change that key."""
-    kept = {key: value for key, value in started.items() if not mismatches.may_change(cluster, key)}
-    return {**kept, **wanted.declared(wanted.values)}
-
-
-def _unlimited(cluster: Cluster, wanted: Wanted) -> Values:
-    """The retention that a broker starts with while the earlier retention of its volume is unknown."""
-    unlimited, roles = cluster.engine.retention.unlimited, cluster.engine.roles
-    return {key: value for key, value in unlimited.items() if not roles.turns_away(wanted.node, key, value)}
-
-
-def _set_by_others(catalog: Catalog, wanted: Wanted, report: Report, ledger: Ledger) -> Values:
-    """The cluster-wide values that others have set for undeclared keys."""
-    defaults = report.dynamic_defaults
-    keys = (key for key in _retention_keys(catalog) if key in defaults and key not in wanted.values)
-    return {key: defaults[key] for key in keys if (ALL_BROKERS, key) not in ledger.owned}
-
-
-def _running(catalog: Catalog, report: Report) -> Values:
-    started = {key: value for key, value in report.started.items() if value != UNKNOWN}
-    return {**started, **report.effective, **with_modes(catalog, started, Mode.RESTART)}
-
-
-def _unreported(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values:
-    """A plugin's retention keys, which brokers do not report: from the file that the broker started on."""
-    keys, marker = cluster.catalog.plugin_retention_keys, seen.reports[wanted.node.name].marker
-    if not keys or marker is None:
-        return {}
-    values: Values
-    if record := ledger.records.get(marker):
-        values = expand(record.values, wanted.node)
-    else:
-        values = _filed(cluster, wanted, ledger, seen) or wanted.values
-    return {key: values[key] for key in keys if key in values}
-
-
-def _filed(cluster: Cluster, wanted: Wanted, ledger: Ledger, seen: Observation) -> Values | None:
-    """The values that a silent broker would start on. None for a new broker."""
-    if entry := ledger.brokers.get(wanted.node.name):
-        if entry.foreign:
-            return entry.applied
-        if entry.file:
-            return {**expand(ledger.records[entry.file].values, entry.node), **entry.live}
-    filed = bootstrapping.filed(cluster, wanted.node, seen)
-    return filed.started if filed else None
-
-
-def _external_file(entry: BrokerEntry, seen: Observation) -> Values:
-    """A broker that has never answered is taken to be like the others."""
-    if entry.foreign_keys is None:
-        return next((report.started for report in seen.reports.values()), {})
-    return {key: value for key, value in entry.foreign_keys.items() if value is not None}
-
-
-def _while_silent(entry: BrokerEntry, seen: Observation) -> Values:
-    """What a silent external broker runs. The cluster-wide values reach it all the same."""
-    shared = next((report.dynamic_defaults for report in seen.reports.values()), {})
-    return {**_external_file(entry, seen), **entry.reported, **shared, **entry.applied}
-
-
-def _differing(catalog: Catalog, before: Values, after: Values) -> list[str]:
-    keys = _retention_keys(catalog)
-    return [key for key in keys if catalog.effective(key, before) != catalog.effective(key, after)]
-
-
-def _is_left_alone(
-    cluster: Cluster,
-    wanted: Wanted,
-    key: str,
-    target: Values,
-    ledger: Ledger,
-    seen: Observation,
-    contested: Collection[Slot],
-) -> bool:
-    """Whether someone else changed the key, and the operator does not repair it."""
-    name, catalog = wanted.node.name, cluster.catalog
-    last = ledger.brokers[name].accepted.get(key) if name in ledger.brokers else None
-    if key in wanted.values:
-        has_drifted = last is not None and last.value == catalog.effective(key, target)
-        is_tolerated = not contests.on_drift(cluster, key, (name, key) in contested).writes
-        return has_drifted and is_tolerated and mode_of(catalog, key) is Mode.LIVE
-    if (last and last.level > Level.DEFAULT) or {(name, key), (ALL_BROKERS, key)}.intersection(ledger.owned):
-        return False
-    report, filed = seen.reports[name], _filed(cluster, wanted, ledger, seen) or {}
-    ours = report.started.get(key), filed.get(key), last and last.value
-    return catalog.effective(key, _running(catalog, report)) not in ours
 
 
 def _changes(
@@ -280,7 +157,7 @@ def _changes(
 ) -> _BrokerChanges:
     catalog, before, after = cluster.catalog, transition.before, transition.after
     by_key = {}
-    if _differing(catalog, before, after):
+    if retentions.differing(catalog, before, after):
         discards = partial(cluster.engine.retention.discards, catalog)
         for key in sorted(proposals.tightening_keys(discards, before, after)):
             old, new = catalog.effective(key, before), catalog.effective(key, after)
@@ -320,7 +197,7 @@ def _acceptance(desired: Desired, wanted: Wanted, key: str, value: Value | None)
 
 
 def _as_accepted(catalog: Catalog, desired: Desired, wanted: Wanted) -> dict[str, Accepted]:
-    keys = _retention_keys(catalog)
+    keys = retentions.retention_keys(catalog)
     return {key: _acceptance(desired, wanted, key, catalog.effective(key, wanted.values)) for key in keys}
 
 
