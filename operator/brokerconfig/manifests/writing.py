@@ -10,7 +10,7 @@ import yaml
 from brokerconfig.manifests import scalars
 
 # Text to kubectl and to PyYAML alike, since every word with another meaning is shorter.
-_PLAIN = re.compile(r"[A-Za-z][-.\w]{5,}", re.ASCII)
+_PLAIN = re.compile(r"[A-Za-z][-.*\w]{5,}", re.ASCII)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -39,7 +39,7 @@ def as_yaml(bodies: Iterable[Mapping[str, Any]]) -> str:
     def field(key: str, value: object, indent: str) -> str:
         if key in ("metadata", "spec") and isinstance(value, dict) and value:
             return f"{indent}{key}:\n{''.join(field(*item, f'{indent}  ') for item in value.items())}"
-        if key in ("name", "queue") and isinstance(value, str) and _PLAIN.fullmatch(value):
+        if key in ("name", "queue", "match") and isinstance(value, str) and _PLAIN.fullmatch(value):
             return f"{indent}{key}: {value}\n"
         if (content := repr((indent, key, value))) not in written:
             text = yaml.dump({key: value}, Dumper=_Dumper, sort_keys=False, width=sys.maxsize)
