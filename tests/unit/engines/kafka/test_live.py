@@ -155,3 +155,12 @@ def test_a_throttle_is_stored_though_the_file_has_it_since_kafka_shows_that_valu
     nodes = Nodes("leader.replication.throttled.rate", files=(1000,) * 3)
     assert nodes.settle(1000, 1000, 1000) == [(node, 1000) for node in NODES]
     assert nodes.settle(None, None, None) == [(node, None) for node in NODES]
+
+
+def test_a_default_that_is_left_alone_is_not_undone_on_the_nodes_that_get_it_last():
+    nodes = Nodes(CODEC, default="lz4", owned=[ALL_BROKERS])
+    nodes.running |= {"a": "zstd", "c": "zstd"}
+
+    planned = nodes.plan("zstd", "zstd", "zstd", common="zstd", left_alone=frozenset({("b", CODEC)}))
+
+    assert planned.config_changes == []

@@ -33,6 +33,10 @@ class Situation:
             self.unanimous = None
 
         self.left_alone = {node for node in reports if (node, name) in goal.left_alone}
+        if self.left_alone - self.pins.keys():
+            # Somebody else's default reaches the nodes one by one. A pin would undo it on the later ones.
+            followers = (reports.keys() & self.declared.keys()) - self.pins.keys()
+            self.left_alone |= {node for node in followers if self.running(node) == self.declared[node]}
         self.failing = [
             node
             for node, names in goal.failing.items()
