@@ -49,7 +49,6 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 def _lane(test: str) -> str:
     """The three take about equally long."""
-    if "with_tls" in test or "rocketmq/test_rust" in test:
+    if "with_tls" in test or "rocketmq/test_rust" in test or "kafka/test_external" in test:
         return "secured"
-    has_own_cluster = "test_adoption" in test or "test_external" in test
-    return "kafka" if "e2e/kafka/" in test and not has_own_cluster else "others"
+    return "kafka" if "e2e/kafka/" in test and "test_adoption" not in test else "others"
