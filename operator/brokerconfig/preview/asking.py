@@ -27,6 +27,7 @@ from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import OperationError, Queue
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.interface import Workloads
+from brokerconfig.platforms.topology import Pod, Topology
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.registry import Endpoints
 from brokerconfig.state.ledger import Ledger
@@ -65,12 +66,21 @@ class RunningCluster:
         fitting = version or fitting_version(self.engine, self.seen.reports.values())
         if fitting not in ("", spec["version"]):
             spec["version"] = fitting
-            await self.observe(read_cluster(Manifest("default", name, {**spec, "external": external})))
+            # Only the catalog differs, and finding the brokers again would list every partition.
+            cluster = read_cluster(Manifest("default", name, {**spec, "external": external}))
+            await self._read(_as_planned(cluster), (), self.seen.topology, self.seen.pods)
         return {**spec, "external": external}
 
     async def observe(self, cluster: Cluster, overrides: Sequence[Manifest] = ()) -> None:
-        cluster, ledger, workloads = _as_planned(cluster), Ledger(), self._workloads
-        topology, pods = await workloads.members(cluster, ledger, {}, self._admin)
+        cluster = _as_planned(cluster)
+        await self._read(
+            cluster, overrides, *await self._workloads.members(cluster, Ledger(), {}, self._admin)
+        )
+
+    async def _read(
+        self, cluster: Cluster, overrides: Sequence[Manifest], topology: Topology, pods: Mapping[str, Pod]
+    ) -> None:
+        ledger, workloads = Ledger(), self._workloads
         layers = possible_layers(cluster, overrides, ledger)
         snapshot = Snapshot(StoredLedger(ledger), topology, pods, {}, layers, {}, {})
         asked = [
