@@ -14,7 +14,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.config.access import credential_problems, credentials
 from brokerconfig.config.clusters import Cluster, try_cluster
 from brokerconfig.config.grants import Grants, Identities
-from brokerconfig.engines.discovery import Seeds
+from brokerconfig.engines.discovery import Discovery, Seeds
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.observations import NotPermittedError, UnreachableError, WrongClusterError
 from brokerconfig.engines.targets import AllowedHosts
@@ -95,24 +95,8 @@ class Attachment(Workloads):
                 Reason.NOT_PERMITTED if isinstance(error, NotPermittedError) else Reason.BROKER_UNREACHABLE
             )
             return ExternalBrokers(known, trouble=[Problem(reason, str(error))]), {}
-        if not found.cluster_id:
-            message = (
-                "the cluster tells no id, so it cannot be told from another, and nothing is written; "
-                "correct spec.external.bootstrap, or give the cluster an id"
-            )
-            return ExternalBrokers(known, trouble=[Problem(Reason.UNSUPPORTED, message)]), {}
-        if len(found.members) > _MOST_BROKERS:
-            message = (
-                f"the cluster lists {len(found.members)} brokers, and at most {_MOST_BROKERS} are served"
-            )
-            return ExternalBrokers(known, trouble=[Problem(Reason.UNSUPPORTED, message)]), {}
-        if expected not in (None, found.cluster_id):
-            message = (
-                f"the address leads to the cluster {found.cluster_id}, not to {expected}, so nothing is "
-                "written; correct spec.external.bootstrap, or set spec.external.clusterId to "
-                f"{found.cluster_id} to manage that cluster"
-            )
-            return ExternalBrokers(known, trouble=[Problem(Reason.CLUSTER_MISMATCH, message)]), {}
+        if objection := _objection(found, expected):
+            return ExternalBrokers(known, trouble=[objection]), {}
         nodes = [node_of(member, cluster.manifest.namespace, earlier) for member in found.members]
         return ExternalBrokers(nodes, found.cluster_id), {
             member.name: pod_of(member) for member in found.members
@@ -130,3 +114,23 @@ class Attachment(Workloads):
         except UnreachableError:
             pass  # the broker's own status says so
         return None
+
+
+def _objection(found: Discovery, expected_id: str | None) -> Problem | None:
+    if not found.cluster_id:
+        message = (
+            "the cluster tells no id, so it cannot be told from another, and nothing is written; "
+            "correct spec.external.bootstrap, or give the cluster an id"
+        )
+        return Problem(Reason.UNSUPPORTED, message)
+    if len(found.members) > _MOST_BROKERS:
+        message = f"the cluster lists {len(found.members)} brokers, and at most {_MOST_BROKERS} are served"
+        return Problem(Reason.UNSUPPORTED, message)
+    if expected_id not in (None, found.cluster_id):
+        message = (
+            f"the address leads to the cluster {found.cluster_id}, not to {expected_id}, so nothing is "
+            "written; correct spec.external.bootstrap, or set spec.external.clusterId to "
+            f"{found.cluster_id} to manage that cluster"
+        )
+        return Problem(Reason.CLUSTER_MISMATCH, message)
+    return None
