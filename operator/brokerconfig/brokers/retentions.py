@@ -129,7 +129,7 @@ def _external_file(entry: BrokerEntry, seen: Observation) -> Values:
     """A broker that has never answered is taken to be like the others."""
     if entry.foreign_keys is None:
         return next((report.started for report in seen.reports.values()), {})
-    return {key: value for key, value in entry.foreign_keys.items() if value is not None}
+    return entry.own_file
 
 
 def _while_silent(entry: BrokerEntry, seen: Observation) -> Values:

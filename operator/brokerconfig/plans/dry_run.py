@@ -251,7 +251,7 @@ def _report(cluster: Cluster, brokers: AssumedBrokers, entry: BrokerEntry) -> Re
 def _external_report(
     cluster: Cluster, cluster_id: str, entry: BrokerEntry, unknown: Collection[str]
 ) -> Report:
-    started = {key: value for key, value in (entry.foreign_keys or {}).items() if value is not None}
+    started = entry.own_file
     # With no ledger, the spec stands in for the brokers' files, and only the status knows of a difference.
     declared = cluster.layers[0].values
     differing = {key: UNKNOWN for key in unknown if key in started and started[key] == declared.get(key)}

@@ -245,6 +245,11 @@ class BrokerEntry:
     brought: Mapping[str, Value] = field(default_factory=dict)
     """The queue keys that the broker has been restarted for."""
 
+    @property
+    def own_file(self) -> dict[str, Value]:
+        """`foreign_keys` without the secrets."""
+        return {key: value for key, value in (self.foreign_keys or {}).items() if value is not None}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Failure:

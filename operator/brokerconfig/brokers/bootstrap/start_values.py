@@ -20,8 +20,7 @@ def recall(catalog: Catalog, ledger: Ledger, seen: Observation) -> Observation:
 
 
 def _as_started(catalog: Catalog, entry: BrokerEntry, report: Report) -> Report:
-    filed = {key: value for key, value in (entry.foreign_keys or {}).items() if value is not None}
-    recorded = {**filed, **entry.reported}
+    recorded = {**entry.own_file, **entry.reported}
     earlier = {
         key: value
         for key in report.unproven
