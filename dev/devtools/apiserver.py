@@ -1,21 +1,14 @@
 """A real etcd and kube-apiserver on loopback, for tests. It needs no root and runs no pods."""
 
-import socket
 import subprocess
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from devtools.commands import run
 from devtools.control_plane import ControlPlane
+from devtools.ports import free_ports
 from devtools.toolchain import kubernetes_bin
 from devtools.waiting import wait_for
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as held:
-        servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in servers]
 
 
 class ApiServer:

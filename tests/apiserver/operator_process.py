@@ -15,8 +15,9 @@ from typing import Any
 import yaml
 
 from devtools import REPO
-from devtools.apiserver import ApiServer, free_ports
+from devtools.apiserver import ApiServer
 from devtools.commands import run
+from devtools.ports import free_ports
 from devtools.toolchain import kubernetes_bin
 from devtools.waiting import wait_for
 

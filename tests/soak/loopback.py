@@ -8,8 +8,8 @@ from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.properties import render
 from brokerconfig.engines.targets import Target
-from devtools.apiserver import free_ports
 from devtools.commands import run
+from devtools.ports import free_ports
 from devtools.waiting import wait_for
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, Outsider, java
 

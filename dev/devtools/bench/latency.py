@@ -13,11 +13,12 @@ from pathlib import Path
 from kafka.protocol.admin import DescribeConfigsRequest
 
 from devtools import REPO
-from devtools.apiserver import ApiServer, free_ports
+from devtools.apiserver import ApiServer
 from devtools.bench.api import GROUP, Api, Json, is_applied, ours, until
 from devtools.bench.brokers import BROKER
 from devtools.bench.figures import Figure
 from devtools.bench.loopback import HOST, LoopbackKafka, delaying
+from devtools.ports import free_ports
 
 _ROUND_TRIP = 0.1
 _ROUNDS, _WARM_UP = 15, 5

@@ -13,9 +13,9 @@ from kafka.protocol.metadata import MetadataRequest
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.observations import UnreachableError
-from devtools.apiserver import free_ports
 from devtools.bench.api import until
 from devtools.commands import run
+from devtools.ports import free_ports
 from devtools.sandbox.images.kafka import VERSION
 from devtools.toolchain import java_bin, kafka_libs
 

@@ -7,8 +7,8 @@ import subprocess
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.properties import render
 from brokerconfig.engines.targets import BrokerLogin, Tls
-from devtools.apiserver import free_ports
 from devtools.commands import run
+from devtools.ports import free_ports
 from devtools.waiting import wait_for
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, Outsider, java
 from tests.certificates import Authority

@@ -32,8 +32,8 @@ from brokerconfig.engines.targets import (
 from brokerconfig.engines.token_claims import seconds_left
 from brokerconfig.platforms.external.hosts import AnyHost
 from brokerconfig.platforms.external.topology import node_of
-from devtools.apiserver import free_ports
 from devtools.commands import run
+from devtools.ports import free_ports
 from devtools.toolchain import java_bin
 from tests.apiserver.engines.secured_kafka import AUTHORITY, PLAIN, SCRAM, TRUST, UNKNOWN_NAME, identity_from
 from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION

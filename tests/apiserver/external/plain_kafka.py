@@ -22,9 +22,9 @@ from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.properties import render
-from devtools.apiserver import free_ports
 from devtools.catalogs.kafka import RELEASES
 from devtools.commands import run
+from devtools.ports import free_ports
 from devtools.toolchain import java_bin, kafka_libs
 from devtools.waiting import wait_for
 

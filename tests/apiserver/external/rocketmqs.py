@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import os
-import socket
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +15,7 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.targets import BrokerLogin, Credentials
-from devtools.apiserver import free_ports
+from devtools.ports import free_ports
 from devtools.rocketmq import java_libs, rust_build
 from devtools.toolchain import java_bin
 from devtools.waiting import wait_for
@@ -118,7 +117,7 @@ class Site(contextlib.ExitStack):
 
     def broker(self, group, id=0, cluster="DefaultCluster", home=None, acls=False, advertised=HOST, **keys):
         """On a new port. `home` is that of a stopped broker, whose store it takes."""
-        port, replication = _broker_port(), *free_ports(1)
+        _, _, port, replication = free_ports(4)  # a broker also listens two below its port
         login = BrokerLogin("PLAIN", **OWNER) if acls else None
         process = Process(port, home or self._directory / f"{group}-{port}", login)
         identity = {"brokerClusterName": cluster, "brokerName": group, "brokerId": id}
@@ -217,11 +216,3 @@ def _java_providers():
         f"{step}MetadataProvider": f"{_AUTH}.{step}.provider.Local{step.title()}MetadataProvider"
         for step in ("authentication", "authorization")
     }
-
-
-def _broker_port():
-    """A broker also listens two below its port."""
-    while True:
-        (port,) = free_ports(1)
-        with contextlib.suppress(OSError), socket.create_server((HOST, port - 2)):
-            return port

@@ -1,5 +1,6 @@
 """The real operator, attached to real RocketMQ brokers that have none of our files."""
 
+import contextlib
 import json
 import socket
 from datetime import UTC, datetime, timedelta
@@ -25,14 +26,14 @@ def sites(tmp_path_factory):
 
     def start(engine):
         if engine not in started:
-            site = started[engine] = Site(engine, tmp_path_factory.mktemp(engine))
+            site = running.enter_context(Site(engine, tmp_path_factory.mktemp(engine)))
             masters = (site.broker(group, fileReservedTime=48) for group in ("broker-a", "broker-b"))
             site.a, site.b = site.registered(*masters)
+            started[engine] = site
         return started[engine]
 
-    yield start
-    for site in started.values():
-        site.close()
+    with contextlib.ExitStack() as running:
+        yield start
 
 
 @pytest.fixture(params=VERSIONS)

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from devtools.apiserver import free_ports
 from devtools.clients import prometheus_bin
+from devtools.ports import free_ports
 from devtools.waiting import wait_for
 from tests.apiserver.operator_process import Replica
 

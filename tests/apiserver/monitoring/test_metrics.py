@@ -11,9 +11,10 @@ import pytest
 import yaml
 
 from brokerconfig.api.status import STALLING
-from devtools.apiserver import ApiServer, free_ports
+from devtools.apiserver import ApiServer
 from devtools.clients import prometheus_bin
 from devtools.commands import run
+from devtools.ports import free_ports
 from devtools.waiting import wait_for
 from tests.apiserver.monitoring.scraping import JOB, Query, metric, prometheus, scrape
 from tests.apiserver.operator_process import CHART, Replica

@@ -3,7 +3,7 @@ import base64
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, SECRETS
 from brokerconfig.resources.queues import kind
 from brokerconfig.resources.queues.plan import plan_queue
-from devtools.apiserver import free_ports
+from devtools.ports import free_ports
 from tests.apiserver.queues.brokers import Outsider
 from tests.apiserver.queues.scene import LEDGER, Scene, condition
 

@@ -1,4 +1,4 @@
-from devtools.apiserver import free_ports
+from devtools.ports import free_ports
 from devtools.waiting import wait_for
 from tests.apiserver.runtime.relay import relay
 from tests.apiserver.runtime.scene import Scene, said, wait_until_said

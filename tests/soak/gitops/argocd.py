@@ -6,9 +6,9 @@ import sys
 from contextlib import ExitStack, contextmanager
 
 from devtools import REPO
-from devtools.apiserver import free_ports
 from devtools.clients import clients_bin, redis_server
 from devtools.driving.namespace import Namespace
+from devtools.ports import free_ports
 from devtools.waiting import wait_for
 
 NAMESPACE = "argocd"
