@@ -40,6 +40,11 @@ spec:
         variables.new.spec == variables.old.spec &&
         variables.new.metadata.?labels == variables.old.metadata.?labels &&
         variables.new.metadata.?ownerReferences == variables.old.metadata.?ownerReferences
+    - {name: user, expression: "variables.new.metadata.?labels[?'brokerconfig.dev/user'].orValue('')"}
+    - name: isUserSecret
+      expression: >-
+        variables.kind == 'Secret' && variables.user != '' && variables.new.?type.orValue('Opaque') == 'Opaque' &&
+        (oldObject == null ? size(variables.new.metadata.labels) == 1 : variables.old.metadata.?labels == variables.new.metadata.?labels)
     - name: isOwnCertificate
       expression: >-
         variables.kind == 'Secret' && request.namespace == '{{ .Release.Namespace }}' &&
@@ -55,9 +60,9 @@ spec:
             (key in variables.oldAnnotations && variables.oldAnnotations[key] == variables.annotations[key])))
     - message: the operator's evictions must have the label {{ $evictedBy }}
       expression: variables.kind != 'Eviction' || variables.new.metadata.?labels[?'{{ $evictedBy }}'].hasValue()
-    - message: the operator may write only the ConfigMaps and Secrets that are named and labelled for a BrokerCluster
+    - message: the operator may write only the ConfigMaps and Secrets that are named and labelled for a BrokerCluster, and the Secrets that are labelled for a BrokerUser
       expression: >-
-        !(variables.kind in ['ConfigMap', 'Secret']) || variables.isOwnCertificate || (
+        !(variables.kind in ['ConfigMap', 'Secret']) || variables.isOwnCertificate || variables.isUserSecret || (
           variables.cluster != '' && variables.new.metadata.name.startsWith(variables.cluster + '-') &&
           variables.new.?type.orValue('Opaque') == 'Opaque' &&
           (oldObject == null || variables.old.metadata.?labels == variables.new.metadata.?labels))

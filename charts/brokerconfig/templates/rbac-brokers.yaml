@@ -15,10 +15,10 @@ metadata:
     {{- include "brokerconfig.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [brokerconfig.dev]
-    resources: [brokerclusters, brokeroverrides, queuepolicies]
+    resources: [brokerclusters, brokeroverrides, queuepolicies, brokerusers]
     verbs: [get, list, watch]
   - apiGroups: [brokerconfig.dev]
-    resources: [brokerclusters/status, brokeroverrides/status, queuepolicies/status]
+    resources: [brokerclusters/status, brokeroverrides/status, queuepolicies/status, brokerusers/status]
     verbs: [patch]
   - apiGroups: [brokerconfig.dev]
     resources: [queuepolicies]

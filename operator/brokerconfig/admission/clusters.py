@@ -14,7 +14,7 @@ from brokerconfig.config.desired import resolve
 from brokerconfig.config.validation import cautions, check_addresses
 from brokerconfig.engines.nodes import Node
 from brokerconfig.manifests.objects import OVERRIDE
-from brokerconfig.resources.queues.access import check_grants
+from brokerconfig.resources.grants import check_grants
 from brokerconfig.state.ledger import Ledger
 
 _TO_EXTERNAL = "the pods keep their last files, and are no longer restarted; queues keep their owners"

@@ -16,8 +16,9 @@ from brokerconfig.config.merging import flatten
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
 from brokerconfig.plans.queues import policy_changes
+from brokerconfig.resources.grants import Labels, covers, matches
 from brokerconfig.resources.queues import running, tenants
-from brokerconfig.resources.queues.access import Access, Labels, access_of, covers, matches
+from brokerconfig.resources.queues.access import Access, access_of
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
 from brokerconfig.resources.queues.merging import merge

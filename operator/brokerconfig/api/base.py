@@ -24,6 +24,7 @@ class Model(BaseModel):
 Config = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
 ]
+Size = Annotated[int | float | str, WithJsonSchema({"x-kubernetes-int-or-string": True})]
 OBJECT_NAME = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 ObjectName = Annotated[str, Field(min_length=1, max_length=253)]
 
@@ -97,5 +98,9 @@ class Manifest:
 
     @property
     def cluster_name(self) -> str:
-        """The BrokerCluster that an override or a policy refers to."""
+        """The BrokerCluster that an override, a policy or a user refers to."""
         return str((self.spec.get("clusterRef") or {}).get("name", ""))
+
+    @property
+    def cluster_namespace(self) -> str:
+        return str((self.spec.get("clusterRef") or {}).get("namespace") or self.namespace)

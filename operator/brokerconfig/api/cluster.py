@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from brokerconfig.api.base import OBJECT_NAME, Config, Model, ObjectName, cel, immutable, keyed_by
+from brokerconfig.api.base import OBJECT_NAME, Config, Model, ObjectName, Size, cel, immutable, keyed_by
 from brokerconfig.api.status import Status
 
 Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -72,6 +72,16 @@ class AdminAccess(Model):
     """For listeners that need a login."""
 
 
+class Clients(Model):
+    listener: str = Field(default="", max_length=255)
+    """The Kafka listener that they use. By default, the safest one that takes SCRAM."""
+    bootstrap: list[Annotated[str, Field(max_length=4096)]] = Field(default=[], max_length=64)
+    """The addresses that they start from, each as HOST:PORT. By default, `external.bootstrap`, or else those
+    that the brokers advertise; for RocketMQ, the name servers."""
+    ca_secret_ref: SecretRef | None = None
+    """Its `ca.crt` is copied to each user's Secret. By default, that of `admin.tls`."""
+
+
 class Pool(Model):
     model_config = ConfigDict(
         json_schema_extra=cel(
@@ -107,7 +117,7 @@ class AssumeUnmanaged(Model):
     queues: list[Annotated[str, Field(max_length=255)]] = Field(default=[], max_length=256)
     """Globs of the queues that have no object of that operator's, such as a KafkaTopic."""
     users: list[Annotated[str, Field(max_length=255)]] = Field(default=[], max_length=256)
-    """Globs of the users whose quotas it leaves alone."""
+    """Globs of the users whose logins, ACLs and quotas it leaves alone."""
     brokers: bool = False
     """No other operator runs the brokers, though their listeners have the names that one gives them."""
 
@@ -179,11 +189,35 @@ class LabelSelector(Model):
     """Requirements that must all hold."""
 
 
+class Limits(Model):
+    queues: Annotated[int, Field(ge=0)] | None = None
+    """How many queues the namespace may declare."""
+    partitions: Annotated[int, Field(ge=0)] | None = None
+    """How many partitions those queues may have in all."""
+    max_age: Annotated[str, Field(max_length=64)] | None = None
+    """The longest time that any of them may keep a message, such as 7d."""
+    max_bytes: Size | None = None
+    """How much they may keep in all, such as 500Gi: each queue's limit by size, times its partitions."""
+    users: Annotated[int, Field(ge=0)] | None = None
+    """How many BrokerUsers the namespace may have."""
+
+
 class QueueGrant(Model):
     namespace_selector: LabelSelector
     """The namespaces that it is for. An empty selector is every namespace."""
-    queues: list[ObjectName] = Field(min_length=1, max_length=256)
-    """Globs, with * and ?, over the queues that they may declare."""
+    queues: list[ObjectName] = Field(default=[], max_length=256)
+    """Globs, with * and ?, over the queues that they may declare, write to and read."""
+    consume: list[ObjectName] = Field(default=[], max_length=256)
+    """Globs over further queues, which they may only read."""
+    groups: list[ObjectName] | None = Field(default=None, max_length=256)
+    """Globs over the consumer groups that they may use and declare. By default, `queues`."""
+    transactional_ids: list[ObjectName] | None = Field(default=None, max_length=256)
+    """Globs over the transactional ids that they may use. By default, `queues`."""
+    principals: list[ObjectName] = Field(default=[], max_length=256)
+    """Globs over the External principals that they may give rights to, besides `<namespace>.*` and
+    `CN=<namespace>.*`."""
+    limits: Limits = Limits()
+    """Counted for each namespace. If several entries select one, the lowest of each limit holds."""
     allow_delete: bool = False
     """Whether they may use `deletionPolicy: Delete`."""
 
@@ -205,12 +239,14 @@ class ClusterSpec(Model):
     """Globs for keys that the catalog lacks, such as a plugin's. They pass through as restart keys."""
     admin: AdminAccess = AdminAccess()
     """How the operator reaches the brokers."""
+    clients: Clients = Clients()
+    """How applications reach the brokers. It goes into the Secret of each BrokerUser."""
     reload_on: list[Annotated[str, Field(max_length=253, pattern=OBJECT_NAME)]] = Field(
         default=[], max_length=16
     )
     """Secrets that the pods mount as files. When one changes, the brokers read those files again."""
     queue_access: list[QueueGrant] = Field(default=[], max_length=256)
-    """Which other namespaces may declare which queues. The cluster's own namespace may declare any."""
+    """What other namespaces may declare and use. The cluster's own namespace has no limits."""
     rollout: Rollout = Rollout()
     """When and how brokers may be restarted."""
     drift: Drift = Drift()

@@ -1,4 +1,4 @@
-"""The three kinds, with what their CRDs need beyond the models."""
+"""Our kinds, with what their CRDs need beyond the models."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from brokerconfig.api.cluster import ClusterSpec, ClusterStatus
 from brokerconfig.api.override import OverrideSpec, OverrideStatus
 from brokerconfig.api.policy import PolicySpec, PolicyStatus
 from brokerconfig.api.status import Status
+from brokerconfig.api.user import UserSpec, UserStatus
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,21 @@ KINDS = (
             Column("Replicas", ".status.replicas", "integer"),
             Column("Matched", ".status.matchedQueues", "integer", wide=True),
             Column("Deletion", ".spec.deletionPolicy", wide=True),
+            *_STATE,
+        ),
+    ),
+    Kind(
+        "BrokerUser",
+        "brokerusers",
+        "bu",
+        "An application's login, rights, quotas and consumer groups, and the Secret that it connects with.",
+        UserSpec,
+        UserStatus,
+        (
+            _CLUSTER,
+            Column("Username", ".status.username"),
+            Column("Secret", ".status.secretName"),
+            Column("Rotated", ".status.rotatedAt", "date", wide=True),
             *_STATE,
         ),
     ),

@@ -6,27 +6,26 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 
-from brokerconfig.api.base import Config, Manifest, Model, ObjectName, cel, immutable
+from brokerconfig.api.base import Config, Manifest, Model, ObjectName, Size, cel, immutable
 from brokerconfig.api.names import GROUP
 from brokerconfig.api.status import Condition, Status
 
 DELETE_FINALIZER = f"{GROUP}/delete-queue"
 
 _QueueName = Annotated[str, Field(min_length=1, max_length=512)]
-_Size = Annotated[int | float | str, WithJsonSchema({"x-kubernetes-int-or-string": True})]
 
 
 class PolicyClusterRef(Model):
     name: ObjectName
     """The name of a BrokerCluster."""
     namespace: Annotated[str, Field(min_length=1, max_length=63)] | None = None
-    """Its namespace, if that is not this one. Its `queueAccess` must then allow the queue."""
+    """Its namespace, if that is not this one. Its `queueAccess` must then allow what this object declares."""
 
 
 class Retention(Model):
     max_age: Annotated[str, Field(max_length=64)] | None = None
     """How long a message is kept, such as 3d, or `unlimited`."""
-    max_bytes: _Size | None = None
+    max_bytes: Size | None = None
     """How much each partition keeps, such as 10Gi, or `unlimited`."""
 
 
@@ -119,10 +118,6 @@ class PolicyManifest(Manifest):
             if deleting or has_finalizer
             else plain
         )
-
-    @property
-    def cluster_namespace(self) -> str:
-        return str((self.spec.get("clusterRef") or {}).get("namespace") or self.namespace)
 
     @property
     def is_pattern(self) -> bool:

@@ -1,4 +1,4 @@
-"""Conditions, which follow kstatus on all three kinds."""
+"""Conditions, which follow kstatus on all our kinds."""
 
 from enum import StrEnum
 from typing import Literal
@@ -37,6 +37,8 @@ class Reason(StrEnum):
     UNSUPPORTED = "Unsupported"
     SHADOWED = "Shadowed"
     WOULD_DISCARD = "WouldDiscard"
+    WOULD_LOCK_OUT = "WouldLockOut"
+    NOT_ENFORCED = "NotEnforced"
     WOULD_INTERRUPT = "WouldInterrupt"
     EVICTION_REFUSED = "EvictionRefused"
     CONFIG_NOT_MOUNTED = "ConfigNotMounted"
@@ -59,6 +61,7 @@ class Reason(StrEnum):
     AWAITING_APPROVAL = "AwaitingApproval"
     AWAITING_WINDOW = "AwaitingWindow"
     AWAITING_RESTART = "AwaitingRestart"
+    AWAITING_OVERLAP = "AwaitingOverlap"
     EXPIRED = "Expired"
 
 
@@ -74,7 +77,13 @@ WORKING = frozenset(
     }
 )
 HELD_ON_PURPOSE = frozenset(
-    {Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW, Reason.AWAITING_RESTART, Reason.EXPIRED}
+    {
+        Reason.AWAITING_APPROVAL,
+        Reason.AWAITING_WINDOW,
+        Reason.AWAITING_RESTART,
+        Reason.AWAITING_OVERLAP,
+        Reason.EXPIRED,
+    }
 )
 DRIFT = frozenset({Reason.CONTESTED, Reason.DRIFTED})
 IDLE = frozenset({Reason.CLUSTER_NOT_FOUND, Reason.SUSPENDED, *DRIFT})

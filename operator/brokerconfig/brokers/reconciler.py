@@ -172,7 +172,8 @@ class ClusterReconciler:
         if awaits_quotas and seen.now < memory.since + _FIRST_QUOTA_REPORT:
             return 1
         of_queues = self.registry.queue_problems.get(key) or ()
-        reported = [*planned.problems, *of_queues, *quota_problems(planned.quotas, report)]
+        of_users = self.registry.user_problems.get(key) or ()
+        reported = [*planned.problems, *of_queues, *of_users, *quota_problems(planned.quotas, report)]
         await self._report(cluster.manifest, overrides, replace(planned, problems=reported))
         drift = cluster.spec.drift
         interval = _WHILE_STALLED if cluster.faults else parse_duration(drift.interval).total_seconds()

@@ -17,6 +17,7 @@ from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Attaching, Discovery, Seeds
+from brokerconfig.engines.groups import GroupAdmin
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Health, LogReading, Report, UnreachableError, Unreached
@@ -24,6 +25,7 @@ from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
 from brokerconfig.engines.startup import start_script
 from brokerconfig.engines.targets import Target
+from brokerconfig.engines.users import UserAdmin, UserRules
 from brokerconfig.engines.volumes import Volume
 
 
@@ -168,6 +170,7 @@ class Engine(Protocol):
     retention: Retention
     peering: Peering
     queues: QueueRules
+    users: UserRules | None = None
     reloads: Reloads | None = None
     attaching: Attaching | None = None
     other_operator: OtherOperator | None = None
@@ -228,4 +231,11 @@ class Engine(Protocol):
         """Has connections of its own, so that a long call about queues delays no health check."""
 
     def quota_admin(self) -> QuotaAdmin | None:
+        return None
+
+    def user_admin(self) -> UserAdmin | None:
+        """This and `group_admin` are there if `users` is."""
+        return None
+
+    def group_admin(self) -> GroupAdmin | None:
         return None

@@ -41,6 +41,9 @@ class Reservations(Protocol):
     def conflict(self, queue: str, claimant: str) -> str:
         """For a policy that names such a queue: the cause, and how to hand the queue over."""
 
+    def user(self, name: str) -> str:
+        """Why this user's login and ACLs are not ours to set; "" if they are."""
+
     def quota(self, client: QuotaEntity) -> str:
         """Why this client's quotas are not ours to set; "" if they are."""
 

@@ -113,7 +113,7 @@ class QueueChange:
 
 @dataclass(frozen=True, slots=True)
 class OperationError:
-    """Why one queue was not read or changed."""
+    """Why one resource was not read or changed."""
 
     message: str
     lasting: bool

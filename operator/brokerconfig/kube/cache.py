@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.user import UserManifest
 from brokerconfig.kube import resources
-from brokerconfig.kube.policy_index import PolicyIndex, cluster_of, unlist
+from brokerconfig.kube.policy_index import PolicyIndex
 from brokerconfig.kube.resources import Json, Resource
+from brokerconfig.kube.tenant_index import TenantIndex, cluster_of, unlist
 
 T = TypeVar("T")
 
@@ -16,6 +18,12 @@ WATCHED: Mapping[Resource, str | None] = {
     resources.BROKER_CLUSTERS: None,
     resources.BROKER_OVERRIDES: None,
     resources.QUEUE_POLICIES: None,
+    resources.BROKER_USERS: None,
+}
+MANIFEST_TYPES: Mapping[Resource, type[Manifest]] = {
+    **dict.fromkeys(WATCHED, Manifest),
+    resources.QUEUE_POLICIES: PolicyManifest,
+    resources.BROKER_USERS: UserManifest,
 }
 
 
@@ -57,6 +65,11 @@ class Cache:
         self.clusters = Index(_cluster_name)
         self.overrides = Index(_cluster_name)
         self.policies = PolicyIndex()
+        self.users = TenantIndex[UserManifest]()
+        self._of_tenants: Mapping[Resource, TenantIndex[Any]] = {
+            resources.QUEUE_POLICIES: self.policies,
+            resources.BROKER_USERS: self.users,
+        }
         self._manifests = {
             resources.BROKER_CLUSTERS: self.clusters,
             resources.BROKER_OVERRIDES: self.overrides,
@@ -64,32 +77,33 @@ class Cache:
 
     def observe(self, resource: Resource, namespace: str, name: str, body: Json | None) -> list[ClusterKey]:
         """Takes a watch event, and returns the clusters that it affects."""
-        if resource == resources.QUEUE_POLICIES:
-            return self._observe_policy(f"{namespace}/{name}", PolicyManifest.of(body) if body else None)
-        manifest = Manifest.of(body) if body else None
+        manifest = MANIFEST_TYPES[resource].of(body) if body else None
+        if resource in self._of_tenants:
+            return _observe_tenant(self._of_tenants[resource], f"{namespace}/{name}", manifest)
         clusters = self._manifests[resource].update(namespace, name, manifest)
         return [ClusterKey(namespace, cluster) for cluster in clusters if cluster]
 
     def expect_status(self, resource: Resource, manifest: Manifest, status: Json) -> None:
         """Call before writing a status, so that the watch event for that write triggers no pass."""
-        if isinstance(manifest, PolicyManifest):
-            if (policy := self.policies.get(manifest.id)) and policy.uid == manifest.uid:
-                self.policies.put(replace(policy, status=status))
+        if tenants := self._of_tenants.get(resource):
+            if (cached := tenants.get(manifest.id)) and cached.uid == manifest.uid:
+                tenants.put(replace(cached, status=status))
             return
         index = self._manifests[resource]
         if (cached := index.get(manifest.namespace, manifest.name)) and cached.uid == manifest.uid:
             index.update(manifest.namespace, manifest.name, replace(cached, status=status))
 
-    def _observe_policy(self, id: str, policy: PolicyManifest | None) -> list[ClusterKey]:
-        before = self.policies.get(id)
-        if policy == before:
-            return []
-        if policy:
-            self.policies.put(policy)
-        else:
-            self.policies.remove(id)
-        clusters = (ClusterKey(*cluster_of(version)) for version in (before, policy) if version)
-        return list(dict.fromkeys(clusters))
+
+def _observe_tenant(index: TenantIndex[Any], id: str, manifest: Manifest | None) -> list[ClusterKey]:
+    before = index.get(id)
+    if manifest == before:
+        return []
+    if manifest:
+        index.put(manifest)
+    else:
+        index.remove(id)
+    clusters = (ClusterKey(*cluster_of(version)) for version in (before, manifest) if version)
+    return list(dict.fromkeys(clusters))
 
 
 def _cluster_name(manifest: Manifest) -> str:

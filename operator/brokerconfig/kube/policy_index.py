@@ -1,72 +1,35 @@
-"""The cached QueuePolicies. Unlike the other kinds, they may belong to a cluster in another namespace."""
+"""The cached QueuePolicies, indexed also by the likeness of their queues' names."""
 
 import re
 import sys
-from collections.abc import Collection
-from dataclasses import replace
-from typing import Any
 
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.kube.tenant_index import TenantIndex, cluster_of, unlist
 
-_Cluster = tuple[str, str]
+_Likeness = tuple[tuple[str, str], str]
 _PATTERNS = "*"
 _PUNCTUATION = re.compile(r"[^a-zA-Z0-9]")
 
 
-class PolicyIndex:
+class PolicyIndex(TenantIndex[PolicyManifest]):
     def __init__(self) -> None:
-        self._by_id: dict[str, PolicyManifest] = {}
-        self._by_cluster: dict[_Cluster, dict[str, None]] = {}
-        self._by_likeness: dict[tuple[_Cluster, str], dict[str, None]] = {}
-
-    def get(self, id: str) -> PolicyManifest | None:
-        return self._by_id.get(id)
-
-    def ids_under(self, cluster: _Cluster) -> Collection[str]:
-        return list(self._by_cluster.get(cluster, ()))
-
-    def under(self, cluster: _Cluster) -> list[PolicyManifest]:
-        return [self._by_id[id] for id in self._by_cluster.get(cluster, ())]
-
-    def has_any_under(self, cluster: _Cluster) -> bool:
-        return cluster in self._by_cluster
+        super().__init__()
+        self._by_likeness: dict[_Likeness, dict[str, None]] = {}
 
     def related_to(self, policy: PolicyManifest) -> list[PolicyManifest]:
         """Its cluster's patterns, and the policies for queues whose names differ at most in punctuation."""
         keys = dict.fromkeys([_likeness(policy), (cluster_of(policy), _PATTERNS)])
         return [self._by_id[id] for key in keys for id in self._by_likeness.get(key, ())]
 
-    def put(self, policy: PolicyManifest) -> None:
-        self.remove(policy.id)
-        id = sys.intern(policy.id)
-        self._by_id[id] = replace(policy, spec=_interned(policy.spec), status=_interned(policy.status))
-        self._by_cluster.setdefault(cluster_of(policy), {})[id] = None
-        self._by_likeness.setdefault(_likeness(policy), {})[id] = None
+    def put(self, manifest: PolicyManifest) -> None:
+        super().put(manifest)
+        self._by_likeness.setdefault(_likeness(manifest), {})[sys.intern(manifest.id)] = None
 
     def remove(self, id: str) -> None:
-        if policy := self._by_id.pop(id, None):
-            unlist(self._by_cluster, cluster_of(policy), id)
+        if policy := self.get(id):
             unlist(self._by_likeness, _likeness(policy), id)
+        super().remove(id)
 
 
-def cluster_of(policy: PolicyManifest) -> _Cluster:
-    return policy.cluster_namespace, policy.cluster_name
-
-
-def _likeness(policy: PolicyManifest) -> tuple[_Cluster, str]:
+def _likeness(policy: PolicyManifest) -> _Likeness:
     return cluster_of(policy), _PATTERNS if policy.is_pattern else _PUNCTUATION.sub("_", policy.subject)
-
-
-def unlist(index: dict[Any, dict[str, Any]], key: object, id: str) -> None:
-    del index[key][id]
-    if not index[key]:
-        del index[key]
-
-
-def _interned(item: Any) -> Any:
-    """Thousands of policies are nearly identical, so sharing their strings halves the cache."""
-    if isinstance(item, dict):
-        return {sys.intern(key): _interned(value) for key, value in item.items()}
-    if isinstance(item, list):
-        return [_interned(part) for part in item]
-    return sys.intern(item) if type(item) is str and len(item) <= 32 else item

@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.problems import Event
 from brokerconfig.api.status import ConditionType, Status
 from brokerconfig.kube.cache import Cache
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotFound
-from brokerconfig.kube.policy_index import cluster_of
 from brokerconfig.kube.resources import EVENTS, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY
 
@@ -75,10 +73,7 @@ def transition_events(manifest: Manifest, status: Status) -> list[Event]:
 
 def announce(resource: Resource, manifest: Manifest, event: Event, now: datetime) -> Json:
     """Logs and counts the Event at once, and returns its body for `post`."""
-    if isinstance(manifest, PolicyManifest):
-        namespace, cluster = cluster_of(manifest)
-    else:
-        namespace, cluster = manifest.namespace, manifest.cluster_name or manifest.name
+    namespace, cluster = manifest.cluster_namespace, manifest.cluster_name or manifest.name
     ACTIVITY.count_event((namespace, cluster), event.reason)
     id = f"{manifest.namespace}/{manifest.name}"
     fields = {

@@ -35,6 +35,7 @@ class Resource:
 BROKER_CLUSTERS = Resource("brokerconfig.dev", "v1alpha1", "brokerclusters", "BrokerCluster")
 BROKER_OVERRIDES = Resource("brokerconfig.dev", "v1alpha1", "brokeroverrides", "BrokerOverride")
 QUEUE_POLICIES = Resource("brokerconfig.dev", "v1alpha1", "queuepolicies", "QueuePolicy")
+BROKER_USERS = Resource("brokerconfig.dev", "v1alpha1", "brokerusers", "BrokerUser")
 STATEFUL_SETS = Resource("apps", "v1", "statefulsets", "StatefulSet")
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 PODS = Resource("", "v1", "pods", "Pod")

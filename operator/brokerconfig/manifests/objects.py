@@ -9,7 +9,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.manifests.located import line_of
 from brokerconfig.manifests.problems import InputProblem, Severity
 
-CLUSTER, OVERRIDE, POLICY = OUR_KINDS = tuple(kind.name for kind in KINDS)
+CLUSTER, OVERRIDE, POLICY, USER = OUR_KINDS = tuple(kind.name for kind in KINDS)
 STATEFUL_SET, SECRET, NAMESPACE = "StatefulSet", "Secret", "Namespace"
 
 

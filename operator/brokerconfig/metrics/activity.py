@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, disable_cre
 from brokerconfig.api.kinds import KINDS
 from brokerconfig.metrics import CLUSTER_LABELS, NO_CLUSTER, Cluster
 
-Controller = Literal["brokers", "queues", "quotas"]
+Controller = Literal["brokers", "queues", "quotas", "users", "groups"]
 ReviewResult = Literal["allowed", "denied", "error"]
 
 # Each counter's name, its help, and the reasons of the Events that it counts.

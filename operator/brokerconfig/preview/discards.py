@@ -7,8 +7,8 @@ from datetime import datetime
 from brokerconfig.plans.discards import predict_discards
 from brokerconfig.plans.model import Change, DiscardHold
 from brokerconfig.preview.object_sets import ClusterObjects
+from brokerconfig.resources.grants import matches
 from brokerconfig.resources.queues import running
-from brokerconfig.resources.queues.access import matches
 from brokerconfig.resources.queues.context import QueueContext, passed_on
 from brokerconfig.state.ledger import Ledger
 

@@ -16,8 +16,9 @@ from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, OVERRIDE, POLICY,
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.platforms.declared import DeclaredWorkloads, WorkloadReader
 from brokerconfig.resources.claims import choose_owner
+from brokerconfig.resources.grants import NAME_LABEL, Labels
 from brokerconfig.resources.queues import starts
-from brokerconfig.resources.queues.access import NAME_LABEL, Access, Labels, access_of
+from brokerconfig.resources.queues.access import Access, access_of
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.policies import Policy, read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet

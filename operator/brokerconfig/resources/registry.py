@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from brokerconfig.api.cluster import Drift
 from brokerconfig.api.problems import Problem, Slot
+from brokerconfig.api.user import GroupStatus
 from brokerconfig.catalog.values import Value
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
@@ -73,6 +74,36 @@ class QuotaReport:
     problems: Sequence[Problem]
 
 
+@dataclass(frozen=True, slots=True)
+class GroupReport:
+    """What one BrokerUser's status says of its consumer groups."""
+
+    generation: int
+    groups: Sequence[GroupStatus] = ()
+    problems: Sequence[Problem] = ()
+
+
+class GroupReports:
+    """By cluster and BrokerUser. A user with no declared or active group has none."""
+
+    def __init__(self, wake: Callable[[ClusterKey, str], None]) -> None:
+        self._wake = wake
+        self._reports: dict[ClusterKey, dict[str, GroupReport]] = {}
+
+    def of(self, key: ClusterKey) -> Mapping[str, GroupReport]:
+        return self._reports.get(key, {})
+
+    def set(self, key: ClusterKey, id: str, report: GroupReport | None) -> None:
+        reports = self._reports.setdefault(key, {})
+        before = reports.pop(id, None)
+        if report:
+            reports[id] = report
+        elif not reports:
+            del self._reports[key]
+        if before != report:
+            self._wake(key, id)
+
+
 class Shared(Generic[T]):
     """A value for each cluster, or None until it is known. A change of its `essence` wakes the reader."""
 
@@ -93,7 +124,12 @@ class Shared(Generic[T]):
 
 
 class ClusterRegistry:
-    def __init__(self, wake_kinds: _Wake = lambda key: None, wake_brokers: _Wake = lambda key: None) -> None:
+    def __init__(
+        self,
+        wake_kinds: _Wake = lambda key: None,
+        wake_brokers: _Wake = lambda key: None,
+        wake_user: Callable[[ClusterKey, str], None] = lambda key, id: None,
+    ) -> None:
         self.endpoints = Shared[Endpoints](
             wake_kinds,
             lambda found: (
@@ -110,6 +146,9 @@ class ClusterRegistry:
         self.quota_reports = Shared[QuotaReport](wake_brokers)
         self.queue_problems = Shared[Sequence[Problem]](wake_brokers)
         """The discards that deleted policies have left for the BrokerCluster to report."""
+        self.user_problems = Shared[Sequence[Problem]](wake_brokers)
+        """Why the access of deleted BrokerUsers has not been revoked."""
+        self.group_reports = GroupReports(wake_user)
         self.restart_keys = Shared[Mapping[str, Values]](wake_brokers)
         """Each owned queue's restart keys, once the cluster's policies have been read."""
 

@@ -10,14 +10,12 @@ from prometheus_client import Metric
 
 from brokerconfig.admission.reviewer import Reviewer
 from brokerconfig.admission.warnings import shortened
-from brokerconfig.api.base import Manifest
-from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.brokers.observe.dns_ttl import ask_dns
 from brokerconfig.brokers.reconciler import ClusterReconciler
 from brokerconfig.config.grants import Identities
-from brokerconfig.kube.cache import WATCHED, Cache, ClusterKey
+from brokerconfig.kube.cache import MANIFEST_TYPES, WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES, Json, Resource
+from brokerconfig.kube.resources import BROKER_CLUSTERS, Json, Resource
 from brokerconfig.metrics.activity import ACTIVITY, Controller
 from brokerconfig.metrics.status_metrics import StatusMetrics
 from brokerconfig.platforms.external.hosts import HostList
@@ -51,7 +49,9 @@ class Operator:
         platforms = Platforms(self._platform, external, external.grants)
         self._status_metrics = StatusMetrics(self._shards.owns)
         self._reviewer = Reviewer(client, self._cache, platforms)
-        registry = ClusterRegistry(self._brokers_changed, lambda key: self._cluster_work.add(key))
+        registry = ClusterRegistry(
+            self._brokers_changed, lambda key: self._cluster_work.add(key), self._groups_changed
+        )
         self._clusters = ClusterReconciler(
             client,
             self._cache,
@@ -91,7 +91,7 @@ class Operator:
 
     async def review(self, review: AdmissionRequest, /) -> AdmissionResponse:
         """Called on every replica but a shard's, once the first lists are complete."""
-        kind = PolicyManifest if review.resource == QUEUE_POLICIES else Manifest
+        kind = MANIFEST_TYPES[review.resource]
         new = kind.of(review.new, review.namespace)
         old = kind.of(review.old, review.namespace) if review.old else None
         judgement = await self._reviewer.review(review.resource, new, old)
@@ -139,3 +139,7 @@ class Operator:
         for name, reconciler in self._kinds.items():
             reconciler.brokers_changed(key)
             self._kind_work[name].add(key)
+
+    def _groups_changed(self, key: ClusterKey, user: str) -> None:
+        self._kinds["users"].object_changed(key, *user.split("/"))
+        self._kind_work["users"].add(key)

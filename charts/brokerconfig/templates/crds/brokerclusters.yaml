@@ -291,7 +291,7 @@ spec:
                         maxItems: 256
                         type: array
                       users:
-                        description: Globs of the users whose quotas it leaves alone.
+                        description: Globs of the users whose logins, ACLs and quotas it leaves alone.
                         items:
                           maxLength: 255
                           type: string
@@ -444,6 +444,33 @@ spec:
                     description: For listeners that need a login.
                 type: object
                 description: How the operator reaches the brokers.
+              clients:
+                properties:
+                  listener:
+                    description: The Kafka listener that they use. By default, the safest one that takes SCRAM.
+                    maxLength: 255
+                    type: string
+                  bootstrap:
+                    description: The addresses that they start from, each as HOST:PORT. By default, `external.bootstrap`,
+                      or else those that the brokers advertise; for RocketMQ, the name servers.
+                    items:
+                      maxLength: 4096
+                      type: string
+                    maxItems: 64
+                    type: array
+                  caSecretRef:
+                    properties:
+                      name:
+                        description: 'A Secret in this namespace, with the label `brokerconfig.dev/readable: "true"`.'
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: Its `ca.crt` is copied to each user's Secret. By default, that of `admin.tls`.
+                type: object
+                description: How applications reach the brokers. It goes into the Secret of each BrokerUser.
               reloadOn:
                 description: Secrets that the pods mount as files. When one changes, the brokers read those files
                   again.
@@ -454,8 +481,7 @@ spec:
                 maxItems: 16
                 type: array
               queueAccess:
-                description: Which other namespaces may declare which queues. The cluster's own namespace may declare
-                  any.
+                description: What other namespaces may declare and use. The cluster's own namespace has no limits.
                 items:
                   properties:
                     namespaceSelector:
@@ -497,20 +523,76 @@ spec:
                       type: object
                       description: The namespaces that it is for. An empty selector is every namespace.
                     queues:
-                      description: Globs, with * and ?, over the queues that they may declare.
+                      description: Globs, with * and ?, over the queues that they may declare, write to and read.
                       items:
                         maxLength: 253
                         minLength: 1
                         type: string
                       maxItems: 256
-                      minItems: 1
                       type: array
+                    consume:
+                      description: Globs over further queues, which they may only read.
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      type: array
+                    groups:
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      type: array
+                      description: Globs over the consumer groups that they may use and declare. By default, `queues`.
+                    transactionalIds:
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      type: array
+                      description: Globs over the transactional ids that they may use. By default, `queues`.
+                    principals:
+                      description: Globs over the External principals that they may give rights to, besides `<namespace>.*`
+                        and `CN=<namespace>.*`.
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      type: array
+                    limits:
+                      properties:
+                        queues:
+                          minimum: 0
+                          type: integer
+                          description: How many queues the namespace may declare.
+                        partitions:
+                          minimum: 0
+                          type: integer
+                          description: How many partitions those queues may have in all.
+                        maxAge:
+                          maxLength: 64
+                          type: string
+                          description: The longest time that any of them may keep a message, such as 7d.
+                        maxBytes:
+                          x-kubernetes-int-or-string: true
+                          description: 'How much they may keep in all, such as 500Gi: each queue''s limit by size,
+                            times its partitions.'
+                        users:
+                          minimum: 0
+                          type: integer
+                          description: How many BrokerUsers the namespace may have.
+                      type: object
+                      description: Counted for each namespace. If several entries select one, the lowest of each
+                        limit holds.
                     allowDelete:
                       description: 'Whether they may use `deletionPolicy: Delete`.'
                       type: boolean
                   required:
                   - namespaceSelector
-                  - queues
                   type: object
                 maxItems: 256
                 type: array

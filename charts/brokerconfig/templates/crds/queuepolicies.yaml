@@ -86,7 +86,8 @@ spec:
                     maxLength: 63
                     minLength: 1
                     type: string
-                    description: Its namespace, if that is not this one. Its `queueAccess` must then allow the queue.
+                    description: Its namespace, if that is not this one. Its `queueAccess` must then allow what
+                      this object declares.
                 required:
                 - name
                 type: object

@@ -92,6 +92,9 @@ class _Reservations:
             "with it"
         )
 
+    def user(self, name: str) -> str:
+        return self.quota(QuotaEntity((("user", name),)))
+
     def quota(self, client: QuotaEntity) -> str:
         (kind, name), *others = client.parts
         if kind != "user" or others:

@@ -19,14 +19,14 @@ from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, QueueAdmin, QueueChange
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.policy_index import cluster_of
 from brokerconfig.kube.resources import QUEUE_POLICIES
 from brokerconfig.resources.controller.problem_index import ProblemIndex
 from brokerconfig.resources.controller.scheduler import SLOWEST_RETRY
 from brokerconfig.resources.controller.sharing import in_turns
+from brokerconfig.resources.grants import Labels
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
 from brokerconfig.resources.queues import reserved, statuses
-from brokerconfig.resources.queues.access import Labels, access_of
+from brokerconfig.resources.queues.access import access_of
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
@@ -83,8 +83,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         return self._policies.ids_under(self._key)
 
     def manifest(self, id: str) -> PolicyManifest | None:
-        manifest = self._policies.get(id)
-        return manifest if manifest and cluster_of(manifest) == self._key else None
+        return self._policies.get_under(self._key, id)
 
     def parse(self, manifest: PolicyManifest, labels: Labels | None) -> Policy | None:
         if manifest.is_pattern and manifest.deleting:

@@ -23,7 +23,8 @@ from brokerconfig.catalog.values import (
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import UNLIMITED, Portable, Translation
 from brokerconfig.resources.claims import Claim
-from brokerconfig.resources.queues.access import Access, Labels, covers, granted_queues
+from brokerconfig.resources.grants import Labels, covers, grant_of
+from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.wording import some_of
 
@@ -122,7 +123,7 @@ def read_policy(
         retry_request=manifest.retry_request,
         collision_key=context.rules.collision_key(manifest.subject),
         is_tenant=is_tenant,
-        granted=granted_queues(context.grants, manifest.namespace, labels) if is_tenant else (),
+        granted=grant_of(context.grants, manifest.namespace, labels).queues if is_tenant else (),
     )
     try:
         spec = parse_spec(PolicySpec, manifest.spec)

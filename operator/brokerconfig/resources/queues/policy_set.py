@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from brokerconfig.resources.claims import Claims
-from brokerconfig.resources.queues.access import matches
+from brokerconfig.resources.grants import matches
 from brokerconfig.resources.queues.policies import Policy
 
 

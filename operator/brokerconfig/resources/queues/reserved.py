@@ -7,7 +7,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import Queue
-from brokerconfig.resources.queues.access import matches
+from brokerconfig.resources.grants import matches
 from brokerconfig.resources.queues.context import QueueContext
 
 

@@ -10,7 +10,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.values import same, show
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue
-from brokerconfig.resources.queues.access import matches
+from brokerconfig.resources.grants import matches
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.merging import merge

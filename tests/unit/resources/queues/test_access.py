@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brokerconfig.resources.queues.access import Access, access_of, check_grants, covers, matches
+from brokerconfig.resources.grants import check_grants, covers, matches
+from brokerconfig.resources.queues.access import Access, access_of
 from tests.unit.resources.queues.builders import context, manifest
 
 GLOBS = st.text("ab*?", max_size=4)

@@ -1,0 +1,1 @@
+"""BrokerUsers: logins, ACLs, quotas and Secrets."""
