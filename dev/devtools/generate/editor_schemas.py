@@ -1,4 +1,4 @@
-"""JSON Schemas for editors, schemas/<engine>.json: the three kinds, with that engine's keys."""
+"""JSON Schemas for editors, schemas/<engine>.json: our kinds, with that engine's keys."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from brokerconfig.catalog.values import Type
 from brokerconfig.cli.keys import MODES, type_of
 from brokerconfig.engines.interface import Engine
 from devtools.generate.crds import spec_schema
-from devtools.generate.known_keys import Known, broker_keys, engines, queue_keys, quota_keys
+from devtools.generate.known_keys import Known, broker_keys, engines, group_keys, queue_keys, quota_keys
 from devtools.generate.schemas import Schema
 
 # Admission takes most values as text too, such as "8", 50Mi or "a,b", and an editor must not refuse those.
@@ -38,6 +38,8 @@ def _schema(engine: Engine) -> Schema:
         "brokerKeys": broker_keys(engine),
         "queueKeys": queue_keys(engine),
         "quotaKeys": quota_keys(engine),
+        "userQuotaKeys": quota_keys(engine, ("user",)),
+        "groupKeys": group_keys(engine),
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -77,6 +79,9 @@ def _kind(kind: Kind, engine: Engine) -> Schema:
         spec["if"] = {"properties": {"target": {"required": ["client"]}}}
         for branch, keys in (("then", "quotaKeys"), ("else", "brokerKeys")):
             spec[branch] = {"properties": {"config": {"$ref": f"#/definitions/{keys}"}}}
+    elif "quotas" in fields:
+        fields["quotas"]["allOf"] = [{"$ref": "#/definitions/userQuotaKeys"}]
+        fields["groups"]["items"]["properties"]["config"]["allOf"] = [{"$ref": "#/definitions/groupKeys"}]
     else:
         fields["config"]["allOf"] = [{"$ref": "#/definitions/queueKeys"}]
     return {

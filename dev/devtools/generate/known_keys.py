@@ -1,6 +1,6 @@
 """Each engine's keys over all its versions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from brokerconfig.catalog.keys import Catalog, Key
@@ -35,8 +35,12 @@ def queue_keys(engine: Engine) -> list[Known]:
     return _over_versions(engine, engine.queues.catalog)
 
 
-def quota_keys(engine: Engine) -> list[Known]:
-    clients = (QuotaEntity(((kind, None),)) for kind in ("user", "ip"))
+def group_keys(engine: Engine) -> list[Known]:
+    return _over_versions(engine, engine.users.group_catalog) if engine.users else []
+
+
+def quota_keys(engine: Engine, of: Sequence[str] = ("user", "ip")) -> list[Known]:
+    clients = (QuotaEntity(((kind, None),)) for kind in of)
     keys = {key.name: key for client in clients for key in engine.quota_catalog(client)}
     return [Known(keys[name]) for name in sorted(keys)]
 

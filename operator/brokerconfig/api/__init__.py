@@ -1,1 +1,1 @@
-"""The three kinds as pydantic models. The CRDs and the API reference are generated from them."""
+"""Our kinds as pydantic models. The CRDs and the API reference are generated from them."""
