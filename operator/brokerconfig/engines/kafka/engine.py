@@ -34,9 +34,11 @@ from brokerconfig.engines.kafka.config import addresses, catalogs, listener_rule
 from brokerconfig.engines.kafka.live.limits import check_live
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.engines.kafka.strimzi import Strimzi
+from brokerconfig.engines.kafka.users.rules import KafkaUserRules
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
+from brokerconfig.engines.users import UserRules
 
 
 def member_named(name: str) -> Member | None:
@@ -59,6 +61,7 @@ class Kafka(Engine):
     retention = Retention(retention.of_broker, retention.UNLIMITED)
     peering = Peering(addresses.advertised, check_mixed=listener_rules.check_mixed)
     queues: QueueRules = KafkaTopicRules()
+    users: UserRules | None = KafkaUserRules()
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
     attaching: Attaching | None = Attaching(
         addresses.BROKER_PORT,

@@ -22,13 +22,19 @@ def is_internal(name: str) -> bool:
     return name.startswith("__")
 
 
-def check_name(name: str) -> str | None:
+def check_spelling(name: str, is_prefix: bool = False) -> str | None:
     if found := _ILLEGAL.search(name):
         return f"a topic's name cannot hold {found[0]!r}; use {_LEGAL}"
     if len(name) > _LONGEST:
         return f"a topic's name has at most {_LONGEST} characters; shorten it"
-    if name in (".", ".."):
+    if name in (".", "..") and not is_prefix:
         return f"a topic cannot be called {name!r}; choose another name"
+    return None
+
+
+def check_name(name: str) -> str | None:
+    if objection := check_spelling(name):
+        return objection
     if is_internal(name):
         return "topics that begin with __ are internal to Kafka; configure them through the broker's keys"
     if folded(name) in _OWN_TOPICS:

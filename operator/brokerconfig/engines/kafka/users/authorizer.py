@@ -1,0 +1,23 @@
+"""How Kafka's authorizer decides, for one principal that is not a super user."""
+
+from collections.abc import Collection
+
+from brokerconfig.engines.acls import ANY_HOST, Acl
+
+CLUSTER_NAME = "kafka-cluster"
+ANONYMOUS = "ANONYMOUS"
+EVERYONE = "*"
+"""The principal whose ACLs count for all."""
+
+# Only an Allow implies another operation.
+_IMPLIED_BY = {"Describe": ("Read", "Write", "Delete", "Alter"), "DescribeConfigs": ("AlterConfigs",)}
+
+
+def allows(acls: Collection[Acl], operation: str, resource: str, name: str) -> bool:
+    """From some host. A Deny wins, however wide it is."""
+    reaching = [acl for acl in acls if acl.reaches(resource, name)]
+    refused = {acl.host for acl in reaching if not acl.allows and acl.operation in (operation, "All")}
+    giving = (operation, "All", *_IMPLIED_BY.get(operation, ()))
+    return ANY_HOST not in refused and any(
+        acl.allows and acl.operation in giving and acl.host not in refused for acl in reaching
+    )
