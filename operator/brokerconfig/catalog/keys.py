@@ -61,6 +61,8 @@ class Key:
     """With `needs_canary`: one broker's success says nothing about the next, so each has its own trial."""
     loads_code: bool = False
     """The key makes a broker load classes or read files."""
+    names_queue: bool = False
+    """A group's key whose value is a queue that the brokers then use, so a tenant must own that queue."""
     volatile: bool = False
     """A live key that no file can hold, so a restart loses it."""
     acts_through: str = ""

@@ -25,8 +25,8 @@ class GroupConfig:
 
 @dataclass(frozen=True, slots=True)
 class GroupActivity:
-    lag: int | None = None
-    """None if it was not asked for, or the group has no offsets."""
+    lags: Mapping[str, int] = field(default_factory=dict)
+    """By queue, since a tenant is told only of its own. Empty if not asked for, or with no offsets."""
     active_queues: Sequence[str] = ()
     """The queues that its members read now, sorted."""
 
