@@ -33,6 +33,8 @@ from brokerconfig.engines.rocketmq.roles import (
     turns_away,
 )
 from brokerconfig.engines.rocketmq.safety import usual_rank
+from brokerconfig.engines.rocketmq.users.rules import RocketMQUserRules
+from brokerconfig.engines.users import UserRules
 
 
 class RocketMQ(Engine):
@@ -50,6 +52,7 @@ class RocketMQ(Engine):
     retention = Retention(discards, UNLIMITED)
     peering = Peering(addresses.advertised)
     attaching: Attaching | None = attaching.ATTACHING
+    users: UserRules | None = RocketMQUserRules()
 
     bootstrap = staticmethod(bootstrapping.create)
     identity = staticmethod(bootstrapping.identity)

@@ -5,11 +5,12 @@ import re
 from brokerconfig.engines.nodes import Values
 
 TEMPLATE_TOPIC = "TBW102"
+RETRY_PREFIX = "%RETRY%"
 
 _LONGEST = 127
-_ILLEGAL = re.compile(r"[^-_%|A-Za-z0-9]")
-_INTERNAL_PREFIXES = ("%RETRY%", "%DLQ%", "%LMQ%", "rmq_sys_", "RMQ_SYS_")
-_INTERNAL = {
+ILLEGAL = re.compile(r"[^-_%|A-Za-z0-9]")
+INTERNAL_PREFIXES = (RETRY_PREFIX, "%DLQ%", "%LMQ%", "rmq_sys_", "RMQ_SYS_")
+INTERNAL = {
     TEMPLATE_TOPIC,
     "BenchmarkTest",
     "CHECKPOINT_TOPIC",
@@ -18,11 +19,11 @@ _INTERNAL = {
     "SELF_TEST_TOPIC",
     "TRANS_CHECK_MAX_TIME_TOPIC",
 }
-_LEGAL = "letters, digits, '_', '-', '%' and '|'"
+LEGAL = "letters, digits, '_', '-', '%' and '|'"
 
 
 def is_internal(name: str) -> bool:
-    return name in _INTERNAL or name.startswith(_INTERNAL_PREFIXES)
+    return name in INTERNAL or name.startswith(INTERNAL_PREFIXES)
 
 
 def own_topics(values: Values) -> set[str]:
@@ -34,13 +35,13 @@ def own_topics(values: Values) -> set[str]:
 
 
 def check_name(name: str) -> str | None:
-    if found := _ILLEGAL.search(name):
-        return f"a topic's name cannot hold {found[0]!a}; name it in spec.queue, with {_LEGAL}"
+    if found := ILLEGAL.search(name):
+        return f"a topic's name cannot hold {found[0]!a}; name it in spec.queue, with {LEGAL}"
     if len(name) > _LONGEST:
         return f"a topic's name has at most {_LONGEST} characters; shorten it"
     return f"{name} is one of the brokers' own topics; choose another name" if is_internal(name) else None
 
 
 def check_pattern(glob: str) -> str | None:
-    found = _ILLEGAL.search(re.sub("[*?]", "", glob))
-    return f"matches no topic, since none can hold {found[0]!a}; use {_LEGAL}, * and ?" if found else None
+    found = ILLEGAL.search(re.sub("[*?]", "", glob))
+    return f"matches no topic, since none can hold {found[0]!a}; use {LEGAL}, * and ?" if found else None

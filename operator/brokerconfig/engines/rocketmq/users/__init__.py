@@ -1,0 +1,1 @@
+"""Users, their ACLs and their subscription groups."""
