@@ -45,6 +45,8 @@ spec:
       expression: >-
         variables.kind == 'Secret' && variables.user != '' && variables.new.?type.orValue('Opaque') == 'Opaque' &&
         (oldObject == null ? size(variables.new.metadata.labels) == 1 : variables.old.metadata.?labels == variables.new.metadata.?labels)
+    - {name: oldLabels, expression: "oldObject == null ? {} : variables.old.metadata.?labels.orValue({})"}
+    - {name: oldOwners, expression: "oldObject == null ? [] : variables.old.metadata.?ownerReferences.orValue([])"}
     - name: isOwnCertificate
       expression: >-
         variables.kind == 'Secret' && request.namespace == '{{ .Release.Namespace }}' &&
@@ -66,6 +68,18 @@ spec:
           variables.cluster != '' && variables.new.metadata.name.startsWith(variables.cluster + '-') &&
           variables.new.?type.orValue('Opaque') == 'Opaque' &&
           (oldObject == null || variables.old.metadata.?labels == variables.new.metadata.?labels))
+    - message: the operator may not label a Secret as readable, nor one that exists for a BrokerUser
+      expression: >-
+        variables.kind != 'Secret' ||
+          (oldObject == null ? ['brokerconfig.dev/readable'] : ['brokerconfig.dev/readable', 'brokerconfig.dev/user']).all(
+            key, variables.new.metadata.?labels[?key].orValue('') == variables.oldLabels[?key].orValue(''))
+    {{- /* An owner that does not exist has the garbage collector delete the object, which the operator may not do. */}}
+    - message: the operator may give a Secret no owner but its BrokerUser, and without blockOwnerDeletion
+      expression: >-
+        !(variables.kind in ['ConfigMap', 'Secret']) ||
+          variables.new.metadata.?ownerReferences.orValue([]).all(owner, owner in variables.oldOwners || (
+            variables.isUserSecret && owner.apiVersion.startsWith('brokerconfig.dev/') && owner.kind == 'BrokerUser' &&
+            !owner.?blockOwnerDeletion.orValue(false)))
     - message: the operator may record Events only for its own kinds
       expression: >-
         variables.kind != 'Event' || variables.new.involvedObject.?apiVersion.orValue('').startsWith('brokerconfig.dev/')

@@ -10,6 +10,10 @@ from tests.apiserver.operator_process import installed
 
 NAMESPACE = "confined"
 OURS = {names.CLUSTER_LABEL: "orders"}
+USERS = {names.USER_LABEL: "billing"}
+READABLE = {names.READABLE_LABEL: "true"}
+OWNER = {"apiVersion": "brokerconfig.dev/v1alpha1", "kind": "BrokerUser", "name": "billing", "uid": "1"}
+STRANGER = {"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "2"}
 POD_SPEC = {"containers": [{"name": "main", "image": "example.invalid/main"}]}
 FILE_HASH = {"metadata": {"annotations": {names.FILE_HASH_ANNOTATION: "new"}}}
 
@@ -17,6 +21,10 @@ FILE_HASH = {"metadata": {"annotations": {names.FILE_HASH_ANNOTATION: "new"}}}
 def manifest(kind, name, labels=None, api_version="v1", **fields):
     metadata = {"name": name, "namespace": NAMESPACE, "labels": labels or {}}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def owned(body, *owners):
+    return body | {"metadata": body["metadata"] | {"ownerReferences": owners}}
 
 
 def stateful_set_with_pod(name, labels):
@@ -66,6 +74,9 @@ def operator(api_server):
         manifest("Pod", "loose-1", spec=POD_SPEC),
         manifest("Secret", "orders-password"),
         manifest("Secret", "orders-state", OURS),
+        owned(manifest("Secret", "billing", USERS), OWNER),
+        owned(manifest("Secret", "handed-over", USERS | READABLE | {"team": "pay"}), STRANGER),
+        manifest("Secret", "certificate", USERS, type="example.invalid/other"),
         manifest("ConfigMap", "orders-settings"),
         manifest("QueuePolicy", "audit", api_version="brokerconfig.dev/v1alpha1", spec=policy),
     ]
@@ -136,6 +147,49 @@ def test_it_may_write_its_own_secrets_and_config_maps(operator):
 )
 def test_it_may_write_no_other(operator, verb, body):
     assert "named and labelled for a BrokerCluster" in operator.write(verb, body)
+
+
+def test_it_may_write_the_secrets_of_users(operator):
+    handed_over = manifest("Secret", "handed-over", USERS | READABLE | {"team": "pay"}, stringData={"a": "b"})
+
+    assert operator.write("create", owned(manifest("Secret", "any-name", USERS), OWNER)) == ""
+    assert (
+        operator.write("replace", owned(manifest("Secret", "billing", USERS, stringData={"a": "b"}), OWNER))
+        == ""
+    )
+    assert operator.write("replace", owned(handed_over, STRANGER, OWNER)) == ""
+
+
+TOKEN = manifest("Secret", "token", USERS, type="kubernetes.io/service-account-token")
+TOKEN["metadata"]["annotations"] = {"kubernetes.io/service-account.name": "default"}
+NOT_OURS, NO_LABEL, NO_OWNER = "labelled for a BrokerUser", "may not label a Secret", "no owner but"
+REFUSED = {
+    "labelling a Secret": ("replace", manifest("Secret", "orders-password", USERS), NOT_OURS),
+    "labelling a ledger": ("replace", manifest("Secret", "orders-state", OURS | USERS), NOT_OURS),
+    "another user's": ("replace", manifest("Secret", "billing", {names.USER_LABEL: "other"}), NOT_OURS),
+    "a readable one": ("create", manifest("Secret", "new", USERS | READABLE), NOT_OURS),
+    "making one readable": ("replace", manifest("Secret", "billing", USERS | READABLE), NOT_OURS),
+    "a cluster's readable one": ("create", manifest("Secret", "orders-new", OURS | READABLE), NO_LABEL),
+    "a token": ("create", TOKEN, NOT_OURS),
+    "another type": (
+        "replace",
+        manifest("Secret", "certificate", USERS, type="example.invalid/other"),
+        NOT_OURS,
+    ),
+    "a ConfigMap": ("create", manifest("ConfigMap", "new", USERS), NOT_OURS),
+    "blocking": (
+        "create",
+        owned(manifest("Secret", "new", USERS), OWNER | {"blockOwnerDeletion": True}),
+        NO_OWNER,
+    ),
+    "another owner": ("replace", owned(manifest("Secret", "billing", USERS), STRANGER), NO_OWNER),
+    "a ledger's owner": ("replace", owned(manifest("Secret", "orders-state", OURS), OWNER), NO_OWNER),
+}
+
+
+@pytest.mark.parametrize(("verb", "body", "refusal"), REFUSED.values(), ids=REFUSED)
+def test_the_rule_for_users_opens_nothing_else(operator, verb, body, refusal):
+    assert refusal in operator.write(verb, body)
 
 
 def test_it_may_change_only_the_finalizers_of_a_policy(operator):
