@@ -127,7 +127,7 @@ class _Process:
             await reflector.listed.wait()
 
     def _unlisted(self) -> list[str]:
-        return [reflector.path for reflector in self._reflectors if not reflector.listed.is_set()]
+        return [reflector.obstacle for reflector in self._reflectors if not reflector.listed.is_set()]
 
     async def _run_kopf(self) -> None:
         await self._until_listed()
@@ -191,7 +191,7 @@ class _Process:
         return stuck + [f"dead watch: {watch.path}" for watch in self._reflectors if watch.is_dead()]
 
     def _unready(self) -> list[str]:
-        problems = [f"not listed yet: {path}" for path in self._unlisted()]
+        problems = list(dict.fromkeys(self._unlisted()))
         if self._certificate.problem and not self._settings.shard:
             problems.append(self._certificate.problem)
         if self._webhooks.dispatch is None and not self._settings.shard:

@@ -46,6 +46,8 @@ class Reflector:
     ) -> None:
         self.path = resource.path(namespace)
         self.listed = asyncio.Event()
+        self.obstacle = f"not listed yet: {self.path}"
+        """What to say until `listed` is set."""
         self._client = client
         self._resource = resource
         self._namespace = namespace
@@ -82,11 +84,14 @@ class Reflector:
             self._version = None
             return 0
         if isinstance(error, NotFound):
-            log.warning("waiting for the CRD of %s to be installed", self._resource.kind)
+            # Not taken for an empty list: what was granted to BrokerUsers would be revoked.
+            crd = f"{self._resource.plural}.{self._resource.group}"
+            self.obstacle = f"the CRD {crd} is missing; apply the crds/ of this release, or set crds.install"
+            log.warning("%s", self.obstacle)
         elif error.status != 410:
             log.warning("waiting for the API server: %s", error)
-        if error.status is None:
-            # Restarting the operator would not bring the API server back.
+        if error.status is None or isinstance(error, NotFound):
+            # Restarting the operator would bring neither the API server nor the CRD.
             self._alive_at = self._now()
         if error.status not in _RESUMABLE:
             self._version = None

@@ -91,10 +91,10 @@ def test_a_crd_may_come_late_and_may_go_and_come_back(scene: Scene) -> None:
     role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "widgets"}}
     scene.apply({**role, "rules": rules})
     scene.kubectl("create", "rolebinding", "widgets", "--role=widgets", account)
-    waiting = "waiting for the CRD of Widget to be installed"
+    waiting = "the CRD widgets.example.com is missing; apply the crds/ of this release, or set crds.install"
     with scene.start("widgets") as replica:
         wait_until_said(replica, waiting)
-        assert "not listed yet" in replica.probe("/readyz")
+        assert waiting in replica.probe("/readyz")
         assert "reconciling" not in said(replica)
         assert (metric(replica, "brokerconfig_leader"), metric(replica, "sample_objects")) == (0, None)
         scene.apply(WIDGETS)
