@@ -45,6 +45,12 @@ admissionPolicy:
   # Have the API server refuse the operator any write beyond the brokers' own pods and objects.
   enabled: true
 
+roles:
+  # ClusterRoles for you to bind: brokerconfig-view, -edit-queues, -edit-users and -edit-clusters.
+  enabled: true
+  # Add them to Kubernetes' view, edit and admin. Whoever can edit a namespace can then make logins.
+  aggregate: false
+
 certManager:
   # Have cert-manager issue and inject the webhook's certificate, in place of the operator.
   enabled: false

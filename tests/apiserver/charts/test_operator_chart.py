@@ -141,7 +141,11 @@ def test_without_an_issuer_the_chart_brings_every_one_that_it_names() -> None:
 
 def test_limited_to_namespaces_its_only_cluster_wide_right_is_to_its_own_webhooks() -> None:
     values = {"watchNamespaces": ["a", "b"]}
-    ((rule,),) = (role["rules"] for role in objects("ClusterRole", **values))
+    bindings = (*objects("ClusterRoleBinding", **values), *objects("RoleBinding", **values))
+    bound = [each["roleRef"]["name"] for each in bindings if each["roleRef"]["kind"] == "ClusterRole"]
+    ((rule,),) = (
+        role["rules"] for role in objects("ClusterRole", **values) if role["metadata"]["name"] in bound
+    )
     assert (rule["resources"], rule["resourceNames"]) == (
         ["validatingwebhookconfigurations"],
         ["brokerconfig"],
@@ -166,6 +170,10 @@ def test_the_operator_may_do_its_work_and_little_else(api_server: ApiServer) -> 
         assert not may("get secrets/other", release.name)
         for request in (
             "list secrets",
+            "watch secrets",
+            "patch secrets",
+            "delete secrets",
+            "patch brokerusers",
             "delete pods",
             "patch statefulsets",
             "patch brokerclusters",
