@@ -113,6 +113,16 @@ groups:
           description: >-
             {{ $value }} of the brokers of {{ $labels.namespace }}/{{ $labels.broker_cluster }} do not run
             what is declared. Approve the revision, or revert the edit.
+      - alert: BrokerConfigRotationOverdue
+        expr: >-
+          max by (namespace, broker_cluster) (brokerconfig_overdue_rotations{job="brokerconfig-metrics"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A password still works although it should have been replaced.
+          description: >-
+            {{ $value }} BrokerUser of {{ $labels.namespace }}/{{ $labels.broker_cluster }} missed a rotation,
+            or kept the earlier login past the overlap. kubectl get brokerusers --all-namespaces -o wide shows why.
       - alert: BrokerConfigDrifted
         expr: >-
           max by (namespace, broker_cluster, kind) (brokerconfig_drifted_objects{job="brokerconfig-metrics"}) > 0

@@ -36,7 +36,7 @@ class Activity(CollectorRegistry):
             self._by_reason |= dict.fromkeys(reasons, self._counter(name, help, *CLUSTER_LABELS))
         self._passes = self._counter(
             "reconciles",
-            "Passes over a cluster's brokers, queues or quotas.",
+            "Passes over a cluster's brokers, or over one kind of its resources.",
             *CLUSTER_LABELS,
             "controller",
             "result",

@@ -4,22 +4,25 @@ The counts are updated event by event, so a scrape costs the same for ten polici
 """
 
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from brokerconfig.api.cluster import BrokerState
 from brokerconfig.api.kinds import KINDS
 from brokerconfig.api.status import ConditionType, Reason
-from brokerconfig.metrics import CLUSTER_LABELS, NO_CLUSTER, Cluster
+from brokerconfig.metrics import NO_CLUSTER, Cluster
+from brokerconfig.metrics.gauges import gauge
+from brokerconfig.metrics.user_metrics import UserMetrics
 
 _Body = Mapping[str, Any]
-_CLUSTER_KIND = "BrokerCluster"
+_CLUSTER_KIND, _USER_KIND = "BrokerCluster", "BrokerUser"
 _REASONS = frozenset({ConditionType.APPLIED, *Reason})
 # In the order in which kstatus looks for them.
 _STATES = (ConditionType.RECONCILING, ConditionType.STALLED, ConditionType.READY)
@@ -48,6 +51,7 @@ class StatusMetrics(Collector):
         self._objects: dict[str, dict[str, tuple[Cluster, _ObjectState]]] = {kind.name: {} for kind in KINDS}
         self._counts: dict[Cluster, Counter[_ObjectState]] = {}
         self._clusters: dict[Cluster, _Brokers] = {}
+        self._users = UserMetrics()
 
     def observe(self, kind: str, namespace: str, name: str, body: _Body | None) -> None:
         if kind not in self._objects:
@@ -55,9 +59,13 @@ class StatusMetrics(Collector):
         objects, id = self._objects[kind], sys.intern(f"{namespace}/{name}")
         if before := objects.pop(id, None):
             self._count(*before, -1)
+            if kind == _USER_KIND:
+                self._users.remove(before[0], id)
         if body:
             objects[id] = _cluster_of(namespace, name, body), _state_of(kind, body)
             self._count(*objects[id], 1)
+            if kind == _USER_KIND:
+                self._users.add(objects[id][0], id, body)
         if kind == _CLUSTER_KIND and body:
             brokers = (body.get("status") or {}).get("brokers") or ()
             states = Counter(broker.get("state") for broker in brokers)
@@ -68,6 +76,7 @@ class StatusMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._of_brokers()
         yield from self._of_objects()
+        yield from self._users.collect(filter(self._shown, self._clusters), time.time())
 
     def _count(self, cluster: Cluster, counted_state: _ObjectState, step: int) -> None:
         counts = self._counts.setdefault(cluster, Counter())
@@ -78,9 +87,9 @@ class StatusMetrics(Collector):
             del self._counts[cluster]
 
     def _of_brokers(self) -> Iterator[Metric]:
-        info = _gauge("cluster_info", "1 for each BrokerCluster.", "engine")
-        brokers = _gauge("brokers", "Brokers in each state.", "state")
-        pending = _gauge("pending_restarts", "Brokers that have yet to restart, or to finish restarting.")
+        info = gauge("cluster_info", "1 for each BrokerCluster.", "engine")
+        brokers = gauge("brokers", "Brokers in each state.", "state")
+        pending = gauge("pending_restarts", "Brokers that have yet to restart, or to finish restarting.")
         for cluster, counted in self._clusters.items():
             if not self._shown(cluster):
                 continue
@@ -106,19 +115,15 @@ class StatusMetrics(Collector):
                 drifted[*cluster, state.kind] += count * state.drifted
         for family, figures in (
             (
-                _gauge("objects", "Objects in each state, by its reason.", "kind", "state", "reason"),
+                gauge("objects", "Objects in each state, by its reason.", "kind", "state", "reason"),
                 by_reason,
             ),
-            (_gauge("stalled_objects", "Objects that wait for a person to act.", "kind"), stalled),
-            (_gauge("drifted_objects", "Objects whose drift is reported and not repaired.", "kind"), drifted),
+            (gauge("stalled_objects", "Objects that wait for a person to act.", "kind"), stalled),
+            (gauge("drifted_objects", "Objects whose drift is reported and not repaired.", "kind"), drifted),
         ):
             for labels, count in figures.items():
                 family.add_metric(labels, count)
             yield family
-
-
-def _gauge(name: str, help: str, *labels: str) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"brokerconfig_{name}", help, labels=[*CLUSTER_LABELS, *labels])
 
 
 def _cluster_of(namespace: str, name: str, body: _Body) -> Cluster:

@@ -237,3 +237,23 @@ tests:
               description: >-
                 The DriftRepaired Events of shop/orders name the keys. Stop the other tool, or list them
                 in spec.drift.ignore.
+
+  - name: a rotation may be late for a while, and two replicas count it once
+    interval: 5m
+    input_series:
+      - series: 'brokerconfig_overdue_rotations{job="brokerconfig-metrics", instance="a", namespace="shop", broker_cluster="orders"}'
+        values: 1x9 0 2x20
+      - series: 'brokerconfig_overdue_rotations{job="brokerconfig-metrics", instance="b", namespace="shop", broker_cluster="orders"}'
+        values: 1x9 0 2x20
+    alert_rule_test:
+      - {alertname: BrokerConfigRotationOverdue, eval_time: 45m}
+      - {alertname: BrokerConfigRotationOverdue, eval_time: 110m}
+      - alertname: BrokerConfigRotationOverdue
+        eval_time: 115m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, broker_cluster: orders}
+            exp_annotations:
+              summary: A password still works although it should have been replaced.
+              description: >-
+                2 BrokerUser of shop/orders missed a rotation, or kept the earlier login past the overlap.
+                kubectl get brokerusers --all-namespaces -o wide shows why.
