@@ -33,3 +33,4 @@ data:
     return health("Healthy", ready)
   resource.customizations.health.brokerconfig.dev_BrokerOverride: *check
   resource.customizations.health.brokerconfig.dev_QueuePolicy: *check
+  resource.customizations.health.brokerconfig.dev_BrokerUser: *check

@@ -13,6 +13,7 @@ SPECS = {
     "BrokerCluster": {"engine": "kafka", "version": "4.3", "pools": [{"name": "main", "statefulSet": "a"}]},
     "BrokerOverride": {"clusterRef": {"name": "a"}, "target": {"all": True}, "config": {}},
     "QueuePolicy": {"clusterRef": {"name": "a"}},
+    "BrokerUser": {"clusterRef": {"name": "a"}},
 }
 
 
@@ -51,7 +52,7 @@ def _each(reasons: Iterable[str], kstatus: str, argocd: str) -> list[State]:
 
 
 _NOT_STALLED = [
-    *_each(["Expired", "AwaitingRestart"], "Current", "Healthy"),
+    *_each(["Expired", "AwaitingRestart", "AwaitingOverlap"], "Current", "Healthy"),
     *_each(["AwaitingApproval", "AwaitingWindow"], "Current", "Suspended"),
     *_each(["Suspended"], "InProgress", "Suspended"),
     *_each(["Drifted", "Contested"], "InProgress", "Degraded"),
