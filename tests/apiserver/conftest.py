@@ -1,3 +1,4 @@
+import contextlib
 from collections.abc import Iterator
 
 import pytest
@@ -5,6 +6,9 @@ import pytest
 from devtools import REPO
 from devtools.apiserver import ApiServer
 from tests.apiserver.engines.secured_kafka import running_secured_kafka
+from tests.apiserver.external.attached import HOME, TEAM, Attached
+from tests.apiserver.operator_process import operator_process
+from tests.apiserver.queues.brokers import HOST
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +34,17 @@ def secured_kafka(tmp_path_factory):
     """A test puts back what it changes on this broker."""
     with running_secured_kafka(tmp_path_factory.mktemp("secured")) as ports:
         yield ports
+
+
+@pytest.fixture(scope="session")
+def external_operator(api_server):
+    """The operator of the BrokerClusters that `attached` makes."""
+    values = {"watchNamespaces": [HOME, TEAM], "externalHosts": [HOST, "*.test.invalid"]}
+    with operator_process(api_server, values=values) as replica:
+        yield replica
+
+
+@pytest.fixture
+def attached(api_server, external_operator):
+    with contextlib.closing(Attached(api_server)) as found:
+        yield found

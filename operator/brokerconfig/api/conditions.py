@@ -71,6 +71,11 @@ def is_applied(manifest: Manifest) -> bool:
     return is_observed(manifest) and manifest.is_true(ConditionType.APPLIED)
 
 
+def stands_while_unreachable(manifest: Manifest, problems: Sequence[Problem]) -> bool:
+    """An applied object stays applied during an outage. The BrokerCluster reports the outage instead."""
+    return {problem.reason for problem in problems} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
+
+
 def is_observed(manifest: Manifest) -> bool:
     return manifest.status.get("observedGeneration") == manifest.generation
 

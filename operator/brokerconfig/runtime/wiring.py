@@ -26,12 +26,17 @@ from brokerconfig.resources.controller.reconciler import ResourceReconciler
 from brokerconfig.resources.queues.kind import QueueKind
 from brokerconfig.resources.quotas.kind import QuotaKind
 from brokerconfig.resources.registry import ClusterRegistry
+from brokerconfig.resources.users.kind import UserKind
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.shards import Shards
 from brokerconfig.runtime.webhooks import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.workqueue import WorkQueue
 
-_KINDS: Mapping[Controller, type[QueueKind | QuotaKind]] = {"queues": QueueKind, "quotas": QuotaKind}
+_KINDS: Mapping[Controller, type[QueueKind | QuotaKind | UserKind]] = {
+    "queues": QueueKind,
+    "quotas": QuotaKind,
+    "users": UserKind,
+}
 _OF_KINDS = {kind.api for kind in _KINDS.values()} - {BROKER_CLUSTERS}
 """The objects that only a resource kind acts on."""
 

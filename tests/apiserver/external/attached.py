@@ -1,5 +1,6 @@
 """One external BrokerCluster and its objects, as a user drives them with kubectl."""
 
+import base64
 import json
 import secrets
 
@@ -7,7 +8,7 @@ from devtools.waiting import wait_for
 
 API = "brokerconfig.dev/v1alpha1"
 HOME, TEAM = "external-home", "external-team"
-KINDS = "queuepolicies,brokeroverrides,brokerclusters"
+KINDS = "brokerusers,queuepolicies,brokeroverrides,brokerclusters"
 
 
 class Attached:
@@ -39,6 +40,14 @@ class Attached:
     def policy(self, name, namespace=HOME, check=True, **spec):
         reference = {"name": self.name, "namespace": HOME}
         return self.apply("QueuePolicy", name, {"clusterRef": reference, **spec}, namespace, check)
+
+    def user(self, name, namespace=HOME, check=True, **spec):
+        reference = {"name": self.name, "namespace": HOME}
+        return self.apply("BrokerUser", name, {"clusterRef": reference, **spec}, namespace, check)
+
+    def secret_data(self, name, namespace=HOME):
+        data = self.get(f"secret/{name}", namespace)["data"]
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
 
     def override(self, name, target, config, check=True, **spec):
         spec = {"clusterRef": {"name": self.name}, "target": target, "config": config, **spec}

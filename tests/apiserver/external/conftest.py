@@ -2,23 +2,13 @@ import contextlib
 
 import pytest
 
-from tests.apiserver.external.attached import HOME, TEAM, Attached
 from tests.apiserver.external.plain_kafka import plain_kafka
-from tests.apiserver.operator_process import operator_process
-from tests.apiserver.queues.brokers import HOST, Outsider, running_brokers
+from tests.apiserver.queues.brokers import Outsider, running_brokers
 
 
 @pytest.fixture(scope="session")
-def operator(api_server):
-    values = {"watchNamespaces": [HOME, TEAM], "externalHosts": [HOST, "*.test.invalid"]}
-    with operator_process(api_server, values=values) as replica:
-        yield replica
-
-
-@pytest.fixture
-def attached(api_server, operator):
-    with contextlib.closing(Attached(api_server)) as found:
-        yield found
+def operator(external_operator):
+    return external_operator
 
 
 @pytest.fixture(scope="session")

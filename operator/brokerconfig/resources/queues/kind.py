@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 from datetime import datetime
 
-from brokerconfig.api.conditions import is_observed
+from brokerconfig.api.conditions import is_observed, stands_while_unreachable
 from brokerconfig.api.policy import DELETE_FINALIZER, PolicyManifest
 from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason, Status
@@ -258,7 +258,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             manifest = self.current(policy)
             problems = problems_of(policy, result.plan, result.failures, self._context.suspended)
             leaving = policy.deleting and (result.deleted or not problems)
-            if manifest and not leaving and not statuses.stands_while_unreachable(manifest, problems):
+            if manifest and not leaving and not stands_while_unreachable(manifest, problems):
                 yield manifest, statuses.named_status(manifest, policy, result.plan, problems, now)
 
     def summaries(self, progress: Progress, now: datetime) -> Iterator[tuple[PolicyManifest, Status]]:
@@ -275,7 +275,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
                 continue
             else:
                 problems = [Problem(Reason.APPLYING, "going through the queues that it matches")]
-            if not statuses.stands_while_unreachable(manifest, problems):
+            if not stands_while_unreachable(manifest, problems):
                 matched, skipped = self._matched.count(pattern.id), self._skipped.reached_by(pattern.id)
                 yield manifest, statuses.pattern_status(manifest, problems, matched, now, skipped)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
-from brokerconfig.api.conditions import conditions, is_applied
+from brokerconfig.api.conditions import conditions
 from brokerconfig.api.policy import PendingKey, PolicyManifest, PolicyStatus
 from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason
@@ -73,11 +73,6 @@ def blocked_status(manifest: PolicyManifest, problem: Problem, now: datetime) ->
         queue=manifest.subject,
         owner=manifest.status.get("owner"),
     )
-
-
-def stands_while_unreachable(manifest: PolicyManifest, problems: Sequence[Problem]) -> bool:
-    """An applied policy stays applied during an outage. The BrokerCluster reports the outage instead."""
-    return {problem.reason for problem in problems} == {Reason.BROKER_UNREACHABLE} and is_applied(manifest)
 
 
 def _pending_keys(policy: Policy, plan: QueuePlan, queue: Queue) -> Iterator[PendingKey]:

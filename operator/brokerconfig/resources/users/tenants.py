@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from brokerconfig.api.problems import Problem
+from brokerconfig.api.status import Reason
 from brokerconfig.api.user import UserManifest, UserSpec
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.acls import GROUP, TOPIC, TRANSACTIONAL_ID, Acl
 from brokerconfig.engines.users import UserRules
 from brokerconfig.resources.grants import Grant, any_covers
-from brokerconfig.wording import some_of
+from brokerconfig.wording import counted, some_of
 
 
 def check_fields(spec: UserSpec, manifest: UserManifest) -> Iterator[Finding]:
@@ -75,6 +77,14 @@ def may_close(grant: Grant, acl: Acl) -> bool:
 
 def most_users(grant: Grant) -> int | None:
     return min((limits.users for limits in grant.limits if limits.users is not None), default=None)
+
+
+def too_many(grant: Grant, namespace: str) -> Problem:
+    message = (
+        f"the cluster's spec.queueAccess gives the namespace {namespace} at most "
+        f"{counted(most_users(grant) or 0, 'user')}; delete a BrokerUser, or ask for a higher limits.users"
+    )
+    return Problem(Reason.NOT_PERMITTED, message)
 
 
 def _globs_for(grant: Grant, acl: Acl, rules: UserRules) -> Sequence[str]:

@@ -63,6 +63,10 @@ class User(Claim):
         return self.id.partition("/")[0]
 
     @property
+    def name(self) -> str:
+        return self.id.partition("/")[2]
+
+    @property
     def is_granted(self) -> bool:
         return self.grant is None or tenants.may_be(self.grant, self.namespace, self.username)
 
