@@ -7,9 +7,8 @@ import pytest
 from brokerconfig.engines.kafka.admin.queues.moving import OUR_RATE
 from devtools.driving import messages
 from devtools.waiting import wait_for
-from tests.apiserver.conftest import api_server  # noqa: F401
+from tests.apiserver.conftest import api_server, attached  # noqa: F401
 from tests.apiserver.external.attached import HOME, TEAM, condition
-from tests.apiserver.external.conftest import attached  # noqa: F401
 from tests.apiserver.external.kafka_contract import BACKOFF, KafkaContract, attach, stored
 from tests.apiserver.external.plain_kafka import FIRST, plain_kafka
 from tests.apiserver.external.service import Service
@@ -21,7 +20,7 @@ MODES = {"4.3": ("4.3", False), "3.9": ("3.9", False), "3.9-zookeeper": ("3.9", 
 
 
 @pytest.fixture(scope="module")
-def operator(api_server):
+def external_operator(api_server):
     values = {"watchNamespaces": [HOME, TEAM], "externalHosts": ["127.0.0.0/8"]}
     with operator_process(api_server, values=values) as replica:
         yield replica
