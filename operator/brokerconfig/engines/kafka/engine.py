@@ -38,7 +38,7 @@ from brokerconfig.engines.kafka.users.rules import KafkaUserRules
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
-from brokerconfig.engines.users import UserRules
+from brokerconfig.engines.users import UserAdmin, UserRules
 
 
 def member_named(name: str) -> Member | None:
@@ -118,6 +118,11 @@ class Kafka(Engine):
         from brokerconfig.engines.kafka.admin.quotas import KafkaQuotaAdmin
 
         return KafkaQuotaAdmin()
+
+    def user_admin(self) -> UserAdmin:
+        from brokerconfig.engines.kafka.admin.users.session import KafkaUserAdmin
+
+        return KafkaUserAdmin()
 
 
 ENGINES: tuple[Engine, ...] = (Kafka(),)

@@ -3,7 +3,7 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from brokerconfig.engines.kafka.admin import quotas
+from brokerconfig.engines.kafka.admin import broker_session, quotas
 from brokerconfig.engines.observations import UnreachableError
 
 DENIED = UnreachableError("denied")
@@ -11,7 +11,7 @@ DENIED = UnreachableError("denied")
 
 @pytest.mark.parametrize(("quorum", "agree"), [([DENIED, Mock(in_step={1, 2})], True), ([DENIED] * 3, False)])
 async def test_a_stale_broker_is_left_out_if_the_quorum_can_be_read(monkeypatch, quorum, agree):
-    monkeypatch.setattr(quotas, "read_quorum", AsyncMock(side_effect=quorum))
+    monkeypatch.setattr(broker_session, "read_quorum", AsyncMock(side_effect=quorum))
     monkeypatch.setattr(
         quotas, "_describe", AsyncMock(side_effect=lambda peer: {("user=a", "rate"): peer.rate})
     )

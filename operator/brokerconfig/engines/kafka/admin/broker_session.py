@@ -1,6 +1,7 @@
 """Decides which broker each call about a topic or a quota goes to."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
@@ -9,7 +10,7 @@ from kafka.protocol.admin import DescribeQuorumRequest
 from brokerconfig.engines.kafka import BROKER
 from brokerconfig.engines.kafka.admin.limits import LimitWatch
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
-from brokerconfig.engines.kafka.admin.surveying import read_metadata
+from brokerconfig.engines.kafka.admin.surveying import read_metadata, read_quorum
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
@@ -76,6 +77,16 @@ class BrokerSession(ResourceAdmin):
                 self._shun(peer.node, peer.connection.endpoint.host)
                 self._peers.remove(peer)
         raise UnreachableError(some_of(troubles) or "no broker answers")
+
+    async def _keep_in_step(self) -> None:
+        """A broker that is cut off from the quorum still answers, with what it knew before."""
+        if any(peer.is_external for peer in self._peers):
+            return  # the quorum may be hidden; discovery drops a broker once it is fenced
+        for asked in self._peers[:3] if len(self._peers) > 1 else ():
+            with contextlib.suppress(UnreachableError):
+                in_step = (await read_quorum(asked.connection)).in_step
+                self._peers = [peer for peer in self._peers if peer.node.id in in_step] or [asked]
+                return
 
     def _shun(self, node: Node, host: str) -> None:
         self._failed_at[node.name, host] = asyncio.get_running_loop().time()

@@ -1,6 +1,5 @@
 """Client quotas, which have calls of their own."""
 
-import contextlib
 import math
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +11,6 @@ from brokerconfig.engines.kafka.admin.altering import REFUSALS
 from brokerconfig.engines.kafka.admin.broker_session import BrokerSession
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.refusals import require_allowed, require_calls
-from brokerconfig.engines.kafka.admin.surveying import read_quorum
 from brokerconfig.engines.kafka.admin.wire import Reply, explain, require_success
 from brokerconfig.engines.observations import Feature, UnreachableError
 
@@ -47,16 +45,6 @@ class KafkaQuotaAdmin(BrokerSession, QuotaAdmin):
             if entry.error_code not in REFUSALS:
                 raise UnreachableError(message)
         return refusals
-
-    async def _keep_in_step(self) -> None:
-        """A broker that is cut off from the quorum still answers, with the quotas that it knew before."""
-        if any(peer.is_external for peer in self._peers):
-            return  # the quorum may be hidden; discovery drops a broker once it is fenced
-        for asked in self._peers[:3] if len(self._peers) > 1 else ():
-            with contextlib.suppress(UnreachableError):
-                in_step = (await read_quorum(asked.connection)).in_step
-                self._peers = [peer for peer in self._peers if peer.node.id in in_step] or [asked]
-                return
 
 
 async def _describe(peer: KafkaPeer) -> dict[Slot, float]:

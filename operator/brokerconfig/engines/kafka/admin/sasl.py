@@ -75,10 +75,10 @@ async def prepare(endpoint: Endpoint) -> BrokerLogin | Bearer | None:
     return Bearer(login, await shared.get(fetch), shared)
 
 
-async def offered_mechanisms(exchange: Exchange) -> str:
+async def offered_mechanisms(exchange: Exchange) -> list[str]:
     """Empty for a listener that takes no login."""
     offer = await exchange(SaslHandshakeRequest(version=1, mechanism="NONE"))
-    return some_of(sorted(offer.mechanisms)) if offer.error_code == _UNSUPPORTED_MECHANISM else ""
+    return sorted(offer.mechanisms) if offer.error_code == _UNSUPPORTED_MECHANISM else []
 
 
 async def log_in(exchange: Exchange, login: BrokerLogin | Bearer, fixes: Fixes) -> float | None:

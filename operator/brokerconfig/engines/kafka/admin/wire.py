@@ -17,11 +17,12 @@ from brokerconfig.engines.connections import CALL_TIMEOUT, CONNECT_TIMEOUT, Conn
 from brokerconfig.engines.kafka.admin import sasl
 from brokerconfig.engines.observations import UnreachableError, UnresolvedError
 from brokerconfig.engines.queues import OperationError
+from brokerconfig.wording import some_of
 
 TOPIC_DENIED = 29
 CLUSTER_DENIED = 31
 # Any other error is about the cluster's state, and may pass.
-_LASTING = frozenset({17, 29, 31, 39, 40, 42, 44, 73})
+_LASTING = frozenset({17, 29, 31, 39, 40, 42, 44, 73, 93})
 
 # A handshake is slow on a broker that has just started, and a refused login is delayed on purpose.
 _HANDSHAKE_TIMEOUT = 8.0
@@ -94,6 +95,20 @@ class KafkaConnection(Connection):
             if not self._is_open():
                 await self._open()
             return request.API_KEY in self._versions
+
+    @contextlib.asynccontextmanager
+    async def before_login(self) -> AsyncIterator[sasl.Exchange]:
+        """A new socket for a caller that logs in by itself. It is closed afterwards."""
+        with contextlib.closing(self):
+            async with self._one_call():
+                await self._greet()
+                async with asyncio.timeout(_HANDSHAKE_TIMEOUT):
+                    yield self._exchange
+
+    def served_certificate(self) -> bytes | None:
+        """As DER, while a TLS connection is open."""
+        session = self._streams and self._streams[1].get_extra_info("ssl_object")
+        return session.getpeercert(binary_form=True) if session else None
 
     async def poll(
         self,
@@ -202,7 +217,7 @@ class KafkaConnection(Connection):
         with contextlib.suppress(OSError, EOFError, UnreachableError):
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 await self._greet()
-                offered = await sasl.offered_mechanisms(self._exchange)
+                offered = some_of(await sasl.offered_mechanisms(self._exchange))
         self._stage = _Stage.GREETED
         if offered:
             raise self._unreachable(

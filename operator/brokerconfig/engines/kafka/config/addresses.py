@@ -66,6 +66,15 @@ def listeners(values: Values) -> list[Listener]:
     return _parsed(values.get("listeners", ""))
 
 
+def advertised_listeners(values: Values) -> list[Listener]:
+    return _parsed(values.get(ADVERTISED))
+
+
+def of_listener(listener: str, key: str, values: Values) -> Value | None:
+    """A listener's own value of a key beats the broker's."""
+    return values.get(f"listener.name.{listener.lower()}.{key}", values.get(key))
+
+
 def advertised(node: Node, values: Values) -> list[Address]:
     bound = listeners(values)
     ports = {listener.port: listener.name for listener in bound if listener.host not in _LOOPBACK}
@@ -79,7 +88,7 @@ def advertised(node: Node, values: Values) -> list[Address]:
             listener=listener.name,
             bound_by=ports.get(listener.port),
         )
-        for listener in _parsed(values.get(ADVERTISED))
+        for listener in advertised_listeners(values)
         if listener.host and not has_reference(listener.host)
         # Kafka ignores what a node advertises for a role that it does not have.
         if any(own.name == listener.name for own in bound)

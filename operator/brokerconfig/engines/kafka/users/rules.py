@@ -42,8 +42,6 @@ class KafkaUserRules(UserRules):
         return ""
 
     def check_principal(self, name: str) -> str:
-        if name == authorizer.EVERYONE:
-            return "* is every user to Kafka; name one principal"
         if name != name.strip() or not name.isprintable():
             return f"{name!r} has a space at one end or a control character; remove it"
         if re.match(r"(CN|OU|O|C|DC|UID|L|ST) *=", name) and (tight := _as_java_prints(name)) != name:

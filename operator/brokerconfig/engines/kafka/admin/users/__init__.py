@@ -1,0 +1,1 @@
+"""Reads and changes Kafka's SCRAM logins and ACLs."""
