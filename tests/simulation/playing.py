@@ -35,7 +35,7 @@ def play(history):
     return simulate(scenario, history.layout)
 
 
-def violation(history):
+def violation(history, play=play):
     """The name of the invariant that this history breaks, and the story of it; or None."""
     try:
         play(history)
@@ -44,20 +44,21 @@ def violation(history):
     return None
 
 
-def first_violation(series, count):
+def first_violation(series, count, histories=histories, play=play):
     """Its story; None if all these histories pass."""
-    return next((shortest_story(history) for history in histories(series, count) if violation(history)), None)
+    breaking = (history for history in histories(series, count) if violation(history, play))
+    return next((shortest_story(history, play) for history in breaking), None)
 
 
-def shortest_story(history):
+def shortest_story(history, play=play):
     """Drops each step that the violation does not need, and keeps the times of the others."""
-    invariant, story = violation(history)
+    invariant, story = violation(history, play)
     for index in reversed(range(len(history.steps))):
         steps = list(history.steps)
         wait, *_ = steps.pop(index)
         steps[index : index + 1] = [(wait + own, *rest) for own, *rest in steps[index : index + 1]]
         shorter = history._replace(steps=steps)
-        if (found := violation(shorter)) and found[0] == invariant:
+        if (found := violation(shorter, play)) and found[0] == invariant:
             history, story = shorter, found[1]
     return story
 

@@ -7,7 +7,7 @@ from functools import partial
 from brokerconfig.brokers.reconciler import ClusterReconciler
 from brokerconfig.kube.cache import WATCHED, Cache
 from brokerconfig.kube.errors import KubeError
-from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_USERS, QUEUE_POLICIES
 from brokerconfig.platforms.interface import Platforms
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from brokerconfig.resources.controller.reconciler import ResourceReconciler
@@ -15,6 +15,9 @@ from brokerconfig.resources.queues.kind import QueueKind
 from brokerconfig.resources.registry import ClusterRegistry
 from brokerconfig.runtime.workqueue import WorkQueue
 from tests.simulation import clock
+from tests.simulation.access.actions import OF_TENANT
+from tests.simulation.access.intent import TENANT
+from tests.simulation.access.kafka import user_kind
 from tests.simulation.kafka.admin import Admin
 from tests.simulation.kafka.quotas import quota_kind
 from tests.simulation.kafka.topics import TopicAdmin
@@ -59,6 +62,15 @@ class Replica:
             quota_kind(quota_link, world.quotas),
             clock.date,
         )
+        user_link = Link(self, world.traps, world.journal)
+        self._user_reconciler = ResourceReconciler(
+            Client(user_link, world.store, world.kubelet, world.referee),
+            self._cache,
+            registry,
+            user_kind(user_link, world),
+            clock.date,
+        )
+        self._user_work = WorkQueue(partial(self._run_pass, user_link, self._user_reconciler))
         self._quota_work = WorkQueue(partial(self._run_pass, quota_link, self._quota_reconciler))
         self._queue_work = WorkQueue(partial(self._run_pass, queue_link, self._queue_reconciler))
         self._events = {resource: deque() for resource in _WATCHED}
@@ -72,6 +84,8 @@ class Replica:
             self._tasks.append(world.spawn(self._queue_work.run()))
         if world.quotas is not None:
             self._tasks.append(world.spawn(self._quota_work.run()))
+        if world.authorizer:
+            self._tasks.append(world.spawn(self._user_work.run()))
 
     def stop(self):
         if self in self._world.replicas:
@@ -114,13 +128,18 @@ class Replica:
         label = _WATCHED[resource]
         selected = body and (label is None or label in body["metadata"].get("labels", {}))
         cache = self._cache if resource in WATCHED else self._platform
-        for key in cache.observe(resource, NAMESPACE, name, body if selected else None):
+        namespace = TENANT if resource == BROKER_USERS and name in OF_TENANT else NAMESPACE
+        for key in cache.observe(resource, namespace, name, body if selected else None):
             if resource == QUEUE_POLICIES:
-                self._queue_reconciler.object_changed(key, NAMESPACE, name)
+                self._queue_reconciler.object_changed(key, namespace, name)
+            elif resource == BROKER_USERS:
+                self._user_reconciler.object_changed(key, namespace, name)
             else:
                 self._cluster_work.add(key)
             if resource in (QUEUE_POLICIES, BROKER_CLUSTERS):
                 self._queue_work.add(key)
+            if resource in (BROKER_USERS, BROKER_CLUSTERS):
+                self._user_work.add(key)
             if resource == BROKER_CLUSTERS:
                 self._quota_work.add(key)
 
@@ -129,3 +148,5 @@ class Replica:
         self._queue_work.add(key)
         self._quota_reconciler.brokers_changed(key)
         self._quota_work.add(key)
+        self._user_reconciler.brokers_changed(key)
+        self._user_work.add(key)

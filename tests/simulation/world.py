@@ -6,6 +6,7 @@ import logging
 
 from brokerconfig.kube.resources import BROKER_CLUSTERS, STATEFUL_SETS
 from tests.simulation import clock, manifests, shortcuts
+from tests.simulation.access.actions import Access
 from tests.simulation.accidents import Accidents
 from tests.simulation.journal import Journal
 from tests.simulation.kafka.cluster import Kafka
@@ -24,7 +25,7 @@ class ViolationError(AssertionError):
     pass
 
 
-class World(User, Accidents, Sights):
+class World(User, Accidents, Sights, Access):
     def __init__(self, layout="combined"):
         self.pools = manifests.LAYOUTS[layout]
         self.journal = Journal()
