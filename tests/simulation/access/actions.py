@@ -27,7 +27,9 @@ class Access:
         self.access_referee = AccessReferee(self)
 
     def grant(self, *entries):
-        self.edit({"queueAccess": [{"namespaceSelector": {"matchLabels": TEAM_LABEL}, **own} for own in entries]})
+        self.edit(
+            {"queueAccess": [{"namespaceSelector": {"matchLabels": TEAM_LABEL}, **own} for own in entries]}
+        )
 
     def label_tenant(self, team):
         self.store.patch(NAMESPACES, TENANT, {"metadata": {"labels": {"team": team}}})

@@ -20,11 +20,25 @@ _RIGHTS = (
     {},
 )
 _BEYOND_THE_GRANT = ({"produces": ["shop.orders"]}, {"produces": ["pay.invoices", "p*"]})
-_ROTATIONS = ({"rotation": {"overlap": "8s"}}, {"rotation": {"overlap": "0s"}}, {"rotation": {"overlap": "40s"}})
+_ROTATIONS = (
+    {"rotation": {"overlap": "8s"}},
+    {"rotation": {"overlap": "0s"}},
+    {"rotation": {"overlap": "40s"}},
+)
 _SHARED = {"authentication": {"type": "External", "principal": "CN=shared"}}
 _WITH_PASSWORD, _EXTERNAL = ("billing", "billing", "refunds", "shop"), ("reader", "writer")
 _LOGINS = ("pay.billing", "pay.billing_alt", "shop", "CN=shared")
-_CALLS = ("write", "read", "password", "grant", "revoke", "removal", "create Secret", "replace Secret", "status")
+_CALLS = (
+    "write",
+    "read",
+    "password",
+    "grant",
+    "revoke",
+    "removal",
+    "create Secret",
+    "replace Secret",
+    "status",
+)
 _LATE_MISHAPS = (Mishap.IS_SLOW, Mishap.ANSWERS_SLOWLY, Mishap.LANDS_LATE, Mishap.DEPOSED)
 _PATIENCE = 300
 
@@ -73,7 +87,9 @@ def play(history):
         for wait, action, *arguments in history.steps:
             await world.wait(wait)
             world.journal.note(f"STEP {action} {arguments}")
-            world.was_late |= action == "second_leader" or (action == "trap" and arguments[0] in _LATE_MISHAPS)
+            world.was_late |= action == "second_leader" or (
+                action == "trap" and arguments[0] in _LATE_MISHAPS
+            )
             getattr(world, action)(*arguments)
         await world.wait(20)
         await _converges(world)
@@ -93,7 +109,9 @@ async def _converges(world):
     world.label_tenant("pay")
     for user in world.store.list(BROKER_USERS):
         name, spec = user["metadata"]["name"], user["spec"]
-        is_beyond = name in OF_TENANT and any(spec.get("produces") == own["produces"] for own in _BEYOND_THE_GRANT)
+        is_beyond = name in OF_TENANT and any(
+            spec.get("produces") == own["produces"] for own in _BEYOND_THE_GRANT
+        )
         if is_beyond or spec.get("produces") == ["pay*x"]:
             world.user(name, spec, _RIGHTS[0])
     shortfall, deadline = world.access_referee.shortfall, clock.now() + _PATIENCE
@@ -110,6 +128,10 @@ def _check_revoked(world):
     referee, tenant = world.access_referee, {"metadata": {"namespace": "pay"}}
     for login in {*world.authorizer.acls, *world.authorizer.passwords}:
         if login.startswith("pay.") and login.removesuffix("_alt") not in referee.strays:
-            kept = [right for right in world.authorizer.rights(login) if not referee.timeline.present.permits(tenant, right)]
+            kept = [
+                right
+                for right in world.authorizer.rights(login)
+                if not referee.timeline.present.permits(tenant, right)
+            ]
             if kept or (login in world.authorizer.passwords and not referee.timeline.present.grants):
                 world.journal.violated("a_withdrawn_grant_is_revoked", f"{login} keeps {kept or 'its login'}")

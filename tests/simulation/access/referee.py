@@ -95,7 +95,9 @@ class AccessReferee:
         elif new and self._passwords:
             text = json.dumps(new)
             if resource == SECRETS:
-                text = b"".join(gzip.decompress(base64.b64decode(part)) for part in new["data"].values()).decode()
+                text = b"".join(
+                    gzip.decompress(base64.b64decode(part)) for part in new["data"].values()
+                ).decode()
             if any(password in text for password in self._passwords):
                 self._violated("a_password_is_only_in_its_secret", f"{resource.kind} {name} has one")
 
@@ -142,7 +144,9 @@ class AccessReferee:
             name = login.removesuffix("_alt")
             allowed = declared.rights_of(login) | self.others_rights[name] if login in expected else set()
             extra = authorizer.rights(login) - allowed - self.others_rights[login]
-            if name not in self.strays and (extra or (login in authorizer.passwords and login not in expected)):
+            if name not in self.strays and (
+                extra or (login in authorizer.passwords and login not in expected)
+            ):
                 return f"{login} keeps {extra or 'its login'}"
         return None
 

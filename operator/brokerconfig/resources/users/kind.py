@@ -148,6 +148,7 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
                 {login: principals[login] for login in logins_of(name)},
                 {login: quotas.get(client_of(login), {}) for login in logins_of(name)} if quotas else {},
                 {user.id: secrets.get(user.id) for user in self.claims.claimants(name)},
+                {login: passwords[login] for login in logins_of(name)},
             )
             for name in names
         }

@@ -181,7 +181,8 @@ class Planner:
         new_login = plan.logins.credential.username if plan.logins and plan.logins.is_new else None
         made: dict[Item, Value | None] = {}
         for item in {**wanted, **before}:
-            value, running = wanted.get(item), account.running(item)
+            value = wanted.get(item)
+            running = account.running(item, value)
             goal = value if value is None or item.is_quota else True
             if item in kept or not account.can_read(item):
                 if item in before and (running is not None or not account.can_read(item)):
