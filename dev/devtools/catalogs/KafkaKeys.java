@@ -19,10 +19,28 @@ public class KafkaKeys {
         Map<String, Object> facts = Map.of(
             "broker", describe(broker),
             "topic", describe(LogConfig.configKeys()),
+            "group", describe(groupKeys()),
             "updateModes", updateModes(),
             "topicToBroker", ServerTopicConfigSynonyms.TOPIC_CONFIG_SYNONYMS);
         System.out.write(new ObjectMapper().writeValueAsBytes(facts));
         System.out.flush();
+    }
+
+    /** Groups have keys since 4.0. The field that holds them has changed its name. */
+    static Map<String, ConfigDef.ConfigKey> groupKeys() throws Exception {
+        Class<?> config;
+        try {
+            config = Class.forName("org.apache.kafka.coordinator.group.GroupConfig");
+        } catch (ClassNotFoundException older) {
+            return Map.of();
+        }
+        for (Field field : config.getDeclaredFields()) {
+            if (field.getType() == ConfigDef.class && Modifier.isStatic(field.getModifiers())) {
+                field.setAccessible(true);
+                return ((ConfigDef) field.get(null)).configKeys();
+            }
+        }
+        throw new IllegalStateException("GroupConfig has no static ConfigDef");
     }
 
     /** The class was renamed in 4.0. */

@@ -63,6 +63,8 @@ def constraints(name: str, validator: Facts | None, default: object) -> Facts:
             r"\[(\d+),\.\.\.,(\d+)] or (-?\d+)", validator["text"]
         ):
             return {"min": int(found[1]), "max": int(found[2]), "also": [int(found[3])]}
+        case "Validator" if "by_duration:" in validator["text"]:
+            return {"form": "offset reset"}
         case "NonNullValidator":
             return {}  # a file cannot hold a null
         case "ControllerQuorumVotersValidator" | "ControllerQuorumBootstrapServersValidator":
@@ -74,6 +76,7 @@ def _catalog(release: str) -> str:
     facts = _ask_jars(release)
     broker = {name: _entry(name, key) for name, key in facts["broker"].items()}
     topic = {name: _entry(name, key) for name, key in facts["topic"].items()}
+    group = {name: _entry(name, key) for name, key in facts["group"].items()}
     for name, mode in facts["updateModes"].items():
         if name in broker:
             broker[name]["dynamic"] = mode
@@ -82,7 +85,9 @@ def _catalog(release: str) -> str:
     # Joined from a hash map, in an order that differs from one JVM start to the next.
     protocols = broker["listener.security.protocol.map"]
     protocols["default"] = ",".join(sorted(protocols["default"].split(",")))
-    return f'{{\n"release": "{release}",\n"broker": {_lines(broker)},\n"topic": {_lines(topic)}\n}}\n'
+    kinds = {"broker": broker, "topic": topic, "group": group}
+    parts = ",\n".join(f'"{kind}": {_lines(entries)}' for kind, entries in kinds.items())
+    return f'{{\n"release": "{release}",\n{parts}\n}}\n'
 
 
 def _ask_jars(release: str) -> Facts:
@@ -110,4 +115,4 @@ def _entry(name: str, key: Facts) -> Facts:
 def _lines(entries: dict[str, Facts]) -> str:
     """One key a line, so that a diff between two versions can be read."""
     lines = (f"  {json.dumps(name)}: {json.dumps(entries[name])}" for name in sorted(entries))
-    return "{\n" + ",\n".join(lines) + "\n}"
+    return "{\n" + ",\n".join(lines) + "\n}" if entries else "{}"

@@ -7,7 +7,7 @@ from brokerconfig.catalog.keys import Key
 from brokerconfig.catalog.values import show
 from brokerconfig.cli.keys import MODES, type_of
 from brokerconfig.engines.interface import Engine
-from devtools.generate.known_keys import Known, broker_keys, engines, queue_keys, quota_keys
+from devtools.generate.known_keys import Known, broker_keys, engines, group_keys, queue_keys, quota_keys
 
 
 def generated_files() -> dict[Path, str]:
@@ -25,6 +25,7 @@ def _page(engine: Engine) -> Iterator[str]:
     for title, place, keys in (
         ("Brokers", "a BrokerCluster, a pool or a BrokerOverride", broker_keys(engine)),
         ("Queues", "a QueuePolicy", queue_keys(engine)),
+        ("Groups", "an item of a BrokerUser's `spec.groups`", group_keys(engine)),
         ("Quotas", "a BrokerOverride whose target is a client", quota_keys(engine)),
     ):
         if keys:

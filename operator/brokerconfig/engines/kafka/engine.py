@@ -10,6 +10,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.client_config import ClientConfig
 from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.discovery import Attaching, Member
+from brokerconfig.engines.groups import GroupAdmin
 from brokerconfig.engines.interface import (
     Admin,
     Adoption,
@@ -113,6 +114,11 @@ class Kafka(Engine):
         from brokerconfig.engines.kafka.admin.queues.session import KafkaTopicAdmin
 
         return KafkaTopicAdmin()
+
+    def group_admin(self) -> GroupAdmin:
+        from brokerconfig.engines.kafka.admin.groups import KafkaGroupAdmin
+
+        return KafkaGroupAdmin()
 
     def quota_admin(self) -> QuotaAdmin:
         from brokerconfig.engines.kafka.admin.quotas import KafkaQuotaAdmin

@@ -19,6 +19,7 @@ from brokerconfig.engines.observations import Report
 TOPIC_RESOURCE = 2
 BROKER_RESOURCE = 4
 LOGGER_RESOURCE = 8
+GROUP_RESOURCE = 32
 _BROKER_ENDPOINT = 1
 _CONTROLLER_ENDPOINT = 2
 _PATIENCE = 5.0
@@ -29,6 +30,7 @@ class ConfigSource(enum.IntEnum):
     OWN = 2
     SHARED = 3
     FILE = 4
+    GROUP = 8
 
 
 async def describe_cluster(peer: KafkaPeer, patience: float = _PATIENCE) -> Reply:

@@ -13,7 +13,7 @@ EXTERNAL_VERSIONS = ("3.9",)
 POOL_VERSIONS = ("4.0", "4.1", "4.2", "4.3", "4.4")
 VERSIONS = (*EXTERNAL_VERSIONS, *POOL_VERSIONS)
 
-_Kind = Literal["broker", "topic"]
+_Kind = Literal["broker", "topic", "group"]
 
 
 @cache
@@ -37,6 +37,16 @@ def topic_catalog(version: str) -> Catalog:
         definitions.topic_keys(_entries(version, "topic")).values(),
         title=f"a Kafka {version} topic",
         advice=partial(_advice, version, "topic"),
+    )
+
+
+@cache
+def group_catalog(version: str) -> Catalog:
+    return Catalog(
+        version,
+        definitions.group_keys(_entries(version, "group")),
+        title=f"a Kafka {version} group",
+        advice=partial(_group_advice, version),
     )
 
 
@@ -79,12 +89,32 @@ def _advice(version: str, kind: _Kind, name: str) -> str | None:
     if kind == "broker" and name in ("host.name", "port", "advertised.host.name", "advertised.port"):
         successor = "advertised.listeners" if name.startswith("advertised.") else "listeners"
         return f"it was removed in Kafka 3.0, and {successor} has taken its place"
-    if having := [other for other in VERSIONS if name in _names(other, kind)]:
-        if VERSIONS.index(having[-1]) < VERSIONS.index(version):
-            return f"it was removed after Kafka {having[-1]}, so leave it out"
-        first = next(other for other in having if VERSIONS.index(other) > VERSIONS.index(version))
-        return f"it needs Kafka {first}, so raise the cluster's version or leave it out"
+    if advice := _version_advice(version, kind, name):
+        return advice
     return _topic_key_advice(version, name) if kind == "broker" else _broker_key_advice(version, name)
+
+
+def _version_advice(version: str, kind: _Kind, name: str) -> str | None:
+    if not (having := [other for other in VERSIONS if name in _names(other, kind)]):
+        return None
+    if VERSIONS.index(having[-1]) < VERSIONS.index(version):
+        return f"it was removed after Kafka {having[-1]}, so leave it out"
+    first = next(other for other in having if VERSIONS.index(other) > VERSIONS.index(version))
+    return f"it needs Kafka {first}, so raise the cluster's version or leave it out"
+
+
+def _group_advice(version: str, name: str) -> str | None:
+    if advice := _version_advice(version, "group", name):
+        return advice
+    if not (known := _names(version, "group")):
+        return "groups have keys only since Kafka 4.0, so leave it out"
+    if (meant := name.removeprefix("group.")) in known:
+        return f"it is a broker's key; did you mean {meant}?"
+    if f"consumer.{name}" in known:
+        return (
+            f"it is a client's key; with group.protocol=consumer, the group's consumer.{name} takes its place"
+        )
+    return None
 
 
 def _topic_key_advice(version: str, name: str) -> str | None:

@@ -92,6 +92,18 @@ def topic_keys(generated: Mapping[str, Entry]) -> dict[str, Key]:
     }
 
 
+def group_keys(generated: Mapping[str, Entry]) -> list[Key]:
+    """Internal keys are left out, as for a topic. Most of the others override the broker's `group.<name>`."""
+    return [
+        replace(
+            _key(name, {**entry, "broker": f"group.{name}"}, Mode.LIVE),
+            names_queue=name == traits.DEAD_LETTER_TOPIC,
+        )
+        for name, entry in generated.items()
+        if not entry.get("internal")
+    ]
+
+
 def quota_keys(for_address: bool, is_default: bool) -> list[Key]:
     """The same in every version."""
 

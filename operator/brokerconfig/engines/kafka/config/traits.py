@@ -188,6 +188,8 @@ TOPIC_CORRECTIONS: dict[str, dict[str, Any]] = {
     "segment.index.bytes": CORRECTIONS["log.index.size.max.bytes"],
 }
 
+DEAD_LETTER_TOPIC = "errors.deadletterqueue.topic.name"
+
 # A pattern, and the same in words.
 FORMS = {
     "class": (r"[A-Za-z_$][\w$]*(\.[A-Za-z_$][\w$]*)*", "the full name of a Java class"),
@@ -195,6 +197,10 @@ FORMS = {
     "listener": (LISTENER.pattern, LISTENER_FORM),
     # Kafka puts the names of listeners in upper case, and then compares these with them as they are.
     "listener name": (r"[A-Z0-9_.-]+", "a listener's name in upper case"),
+    "offset reset": (
+        r"earliest|latest|by_duration:P(?=[0-9T])([0-9]+D)?(T(?=[0-9])([0-9]+H)?([0-9]+M)?([0-9]+(\.[0-9]{1,9})?S)?)?",
+        "earliest, latest, or by_duration: and a time in ISO 8601, such as by_duration:PT12H",
+    ),
     "protocol mapping": (
         rf"{LISTENER_NAME} *: *(?ai:PLAINTEXT|SSL|SASL_PLAINTEXT|SASL_SSL)",
         "NAME:PROTOCOL, with PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL as the protocol",

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.acls import CLUSTER, GROUP, TOPIC, TRANSACTIONAL_ID, Acl
+from brokerconfig.engines.kafka.config import catalogs
 from brokerconfig.engines.kafka.queues import names
 from brokerconfig.engines.kafka.users import authorizer
 from brokerconfig.engines.kafka.users.authorizer import ANONYMOUS, CLUSTER_NAME
@@ -81,7 +82,7 @@ class KafkaUserRules(UserRules):
         return ""
 
     def group_catalog(self, version: str) -> Catalog:
-        return Catalog(version, ())
+        return catalogs.group_catalog(version)
 
     def client_files(
         self, settings: ClientSettings, username: str, password: str, authorities: str

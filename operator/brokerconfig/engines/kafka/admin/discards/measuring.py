@@ -122,7 +122,9 @@ async def _lost_offsets(
     # With so short a time, even a group that reads now would lose its offsets at its next deployment.
     is_brief = shortest <= LOOKAHEAD
     try:
-        found = await groups.read_expirable(await _coordinators(brokers), names_by_id, idle_only=not is_brief)
+        found = await groups.read_expirable(
+            await groups.find_coordinators(brokers), names_by_id, idle_only=not is_brief
+        )
     except UnsupportedError as error:
         return [Loss(GROUPS_TOPIC, 0, uncounted=_HIDDEN_GROUPS.format(error))]
     why = "a short pause would be enough" if is_brief else "Kafka does not tell how long they have been idle"
@@ -179,7 +181,10 @@ async def _measure(
         return dict(errors)
     names_by_id = {topic.topic_id: topic.name for topic in topics}
     try:
-        positions, doubt = await groups.read_positions(await _coordinators(brokers), names_by_id), ""
+        positions, doubt = (
+            await groups.read_positions(await groups.find_coordinators(brokers), names_by_id),
+            "",
+        )
     except UnsupportedError as error:
         positions, doubt = {}, _HIDDEN_GROUPS.format(error)
     unsized = {
@@ -188,23 +193,6 @@ async def _measure(
     losses = (counting.count(name, logs[name], limits[name], positions.get(name, {})) for name in losing)
     doubted = (replace(loss, uncounted=_HIDDEN_SIZES if loss.queue in unsized else doubt) for loss in losses)
     return {**errors, **{loss.queue: loss for loss in doubted}}
-
-
-async def _coordinators(brokers: Sequence[KafkaPeer]) -> list[KafkaConnection]:
-    """Each coordinator lists only its own groups, so all must answer."""
-    first, connections = brokers[0], {peer.node.id: peer.connection for peer in brokers}
-    metadata = await read_metadata(first.connection, [GROUPS_TOPIC])
-    (topic,) = metadata.topics
-    leaders = {partition.leader_id for partition in topic.partitions}
-    if first.is_external:
-        await groups.require_sight_of_all_groups(first.connection)
-        # A service may hide the topic, and then any broker may be a coordinator.
-        leaders = leaders or {broker.node_id for broker in metadata.brokers}
-    elif topic.error_code not in (0, UNKNOWN_TOPIC):
-        raise UnreachableError(f"topic {GROUPS_TOPIC}: {explain(topic.error_code)}")
-    if not leaders <= connections.keys():
-        raise UnreachableError("a coordinator of consumer groups does not answer")
-    return [connections[leader] for leader in sorted(leaders)]
 
 
 class _LeaderReader:
