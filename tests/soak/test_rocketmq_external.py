@@ -4,8 +4,11 @@ import pytest
 
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from devtools.waiting import wait_for
-from tests.apiserver.conftest import api_server  # noqa: F401
-from tests.apiserver.conftest import attached, external_operator  # noqa: F401
+from tests.apiserver.conftest import (  # noqa: F401
+    api_server,
+    attached,
+    external_operator,
+)
 from tests.apiserver.external.rocketmqs import HOST, JAVA, VERSIONS, Site
 from tests.apiserver.external.test_rocketmq import TestOnBrokersOfTheirOwn, own, states  # noqa: F401
 from tests.certificates import Authority

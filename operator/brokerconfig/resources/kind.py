@@ -85,6 +85,8 @@ class ResourceKind(ABC, Generic[M, C, P]):
     api: ClassVar[Resource]
     """The Kubernetes objects that get the kind's statuses and Events."""
     finalizer: ClassVar[str] = ""
+    writes_statuses: ClassVar[bool] = True
+    """False if another kind writes those of its objects."""
     claims: Claims[C]
     """The controller keeps these in step with the objects."""
 

@@ -1,12 +1,13 @@
 """What a cluster's broker reconciler and its resource kinds tell each other."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from brokerconfig.api.cluster import Drift
+from brokerconfig.api.conditions import is_applied
 from brokerconfig.api.problems import Problem, Slot
-from brokerconfig.api.user import GroupStatus
+from brokerconfig.api.user import GroupStatus, UserManifest
 from brokerconfig.catalog.values import Value
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.desired import Desired
@@ -78,6 +79,7 @@ class QuotaReport:
 class GroupReport:
     """What one BrokerUser's status says of its consumer groups."""
 
+    uid: str
     generation: int
     groups: Sequence[GroupStatus] = ()
     problems: Sequence[Problem] = ()
@@ -89,6 +91,27 @@ class GroupReports:
     def __init__(self, wake: Callable[[ClusterKey, str], None]) -> None:
         self._wake = wake
         self._reports: dict[ClusterKey, dict[str, GroupReport]] = {}
+        self._complete: set[ClusterKey] = set()
+
+    def about(self, key: ClusterKey, user: UserManifest) -> GroupReport | None:
+        """Until its groups are read, an applied user's status stands, so that a restart writes nothing."""
+        if report := self.of(key).get(user.id):
+            return report if report.uid == user.uid else None
+        is_awaited = user.spec.get("groups") or key not in self._complete
+        if is_awaited and (shown := user.status.get("groups")) and is_applied(user):
+            return GroupReport(user.uid, user.generation, tuple(map(GroupStatus.model_validate, shown)))
+        return None
+
+    def complete(self, key: ClusterKey, users: Iterable[UserManifest]) -> None:
+        """Every active group is reported by now."""
+        if key not in self._complete:
+            self._complete.add(key)
+            for user in users:
+                if user.status.get("groups") and user.id not in self.of(key):
+                    self._wake(key, user.id)
+
+    def forget(self, key: ClusterKey) -> None:
+        self._complete.discard(key)
 
     def of(self, key: ClusterKey) -> Mapping[str, GroupReport]:
         return self._reports.get(key, {})

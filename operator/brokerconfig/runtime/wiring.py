@@ -23,6 +23,7 @@ from brokerconfig.platforms.external.platform import ExternalPlatform
 from brokerconfig.platforms.interface import Platform, Platforms
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from brokerconfig.resources.controller.reconciler import ResourceReconciler
+from brokerconfig.resources.groups.kind import GroupKind
 from brokerconfig.resources.queues.kind import QueueKind
 from brokerconfig.resources.quotas.kind import QuotaKind
 from brokerconfig.resources.registry import ClusterRegistry
@@ -32,10 +33,11 @@ from brokerconfig.runtime.shards import Shards
 from brokerconfig.runtime.webhooks import AdmissionRequest, AdmissionResponse
 from brokerconfig.runtime.workqueue import WorkQueue
 
-_KINDS: Mapping[Controller, type[QueueKind | QuotaKind | UserKind]] = {
+_KINDS: Mapping[Controller, type[QueueKind | QuotaKind | UserKind | GroupKind]] = {
     "queues": QueueKind,
     "quotas": QuotaKind,
     "users": UserKind,
+    "groups": GroupKind,
 }
 _OF_KINDS = {kind.api for kind in _KINDS.values()} - {BROKER_CLUSTERS}
 """The objects that only a resource kind acts on."""

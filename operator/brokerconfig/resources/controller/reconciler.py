@@ -143,7 +143,7 @@ class ResourceReconciler:
         untold.difference_update(ids)
 
         async def tell(id: str) -> None:
-            if (manifest := kind.manifest(id)) is None:
+            if not kind.writes_statuses or (manifest := kind.manifest(id)) is None:
                 return
             status, frees = kind.blocked(manifest, problem, self._clock())
             try:

@@ -315,9 +315,10 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
     def statuses(self, result: Result[UserPlan], now: datetime) -> Iterator[tuple[UserManifest, Status]]:
         plan, failure = result.plan, result.failures.get(OWNER)
         for user in plan.claimants:
-            groups = self._registry.group_reports.of(self._key).get(user.id)
+            manifest = self.current(user)
+            groups = self._registry.group_reports.about(self._key, manifest) if manifest else None
             problems = statuses.problems_of(user, plan, failure, groups, self._context.suspended)
-            if (manifest := self.current(user)) and not stands_while_unreachable(manifest, problems):
+            if manifest and not stands_while_unreachable(manifest, problems):
                 yield manifest, statuses.user_status(manifest, user, plan, problems, groups, now)
 
     def publish(self, progress: Progress) -> None:

@@ -6,6 +6,8 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.api.user import UserManifest, UserSpec
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.catalog.reading import Reading
+from brokerconfig.catalog.values import Value
 from brokerconfig.engines.acls import GROUP, TOPIC, TRANSACTIONAL_ID, Acl
 from brokerconfig.engines.users import UserRules
 from brokerconfig.resources.grants import Grant, any_covers
@@ -54,6 +56,23 @@ def check(
             yield refusal(f"spec.groups[{at}].name", f"the group {group.name}", grant.groups)
         elif objection := rules.check_tenant(Acl.of(GROUP, group.name, rules.consume)):
             yield Finding(f"spec.groups[{at}].name", objection)
+
+
+def check_group_keys(grant: Grant, keys: Reading, rules: UserRules, version: str) -> Iterator[Finding]:
+    for name, value in keys.values.items():
+        if not may_set(grant, name, value, rules, version):
+            message = (
+                f"makes the brokers write to {value}, which is not this namespace's; name one of its queues"
+            )
+            yield Finding(keys.paths[name], message)
+
+
+def may_set(grant: Grant, name: str, value: Value | None, rules: UserRules, version: str) -> bool:
+    """A group's key may name a queue, such as that for its dead letters."""
+    key = rules.group_catalog(version).find(name)
+    if not (key and key.names_queue and value):
+        return True
+    return may_have(grant, Acl(TOPIC, str(value), False, rules.produce), rules)
 
 
 def may_be(grant: Grant, namespace: str, username: str) -> bool:

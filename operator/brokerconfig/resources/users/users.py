@@ -88,9 +88,17 @@ def logins_of(username: str) -> tuple[str, str]:
     return username, username + SECOND_LOGIN
 
 
+def grant_for(manifest: UserManifest, context: UserContext, labels: Labels | None) -> Grant | None:
+    """None in the cluster's own namespace."""
+    if not manifest.is_tenant:
+        return None
+    grant = grant_of(context.grants, manifest.namespace, labels)
+    return grant if context.has_sound_grants else replace(grant, is_certain=False)
+
+
 def read_user(manifest: UserManifest, context: UserContext, labels: Labels | None = None) -> User:
     """`labels` are the labels of the user's namespace, if they are known."""
-    grant = grant_of(context.grants, manifest.namespace, labels) if manifest.is_tenant else None
+    grant = grant_for(manifest, context, labels)
     user = User(
         id=manifest.id,
         uid=manifest.uid,
@@ -101,7 +109,7 @@ def read_user(manifest: UserManifest, context: UserContext, labels: Labels | Non
         was_owner=manifest.status.get("username") in logins_of(manifest.username),
         username=manifest.username,
         has_password=manifest.has_password,
-        grant=grant if grant is None or context.has_sound_grants else replace(grant, is_certain=False),
+        grant=grant,
         secret_name=str(manifest.spec.get("secretName") or manifest.name),
         rotate_request=manifest.annotations.get(names.ROTATE_ANNOTATION, ""),
         approval=manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip(),
@@ -125,6 +133,10 @@ def read_user(manifest: UserManifest, context: UserContext, labels: Labels | Non
         for at, group in enumerate(spec.groups)
     }
     readings = [quotas, *groups.values()]
+    forbidden = [*tenants.check(grant, manifest, spec, acls, rules)] if grant else []
+    for reading in groups.values() if grant else ():
+        assert grant
+        forbidden += tenants.check_group_keys(grant, reading, rules, context.version)
     with contextlib.suppress(ValueError):
         every, overlap = spec.rotation.every, parse_duration(spec.rotation.overlap)
         user = replace(user, every=parse_duration(every) if every else None, overlap=overlap)
@@ -136,7 +148,7 @@ def read_user(manifest: UserManifest, context: UserContext, labels: Labels | Non
         adopts=spec.adopt and grant is None,
         faults=(*faults, *(fault for reading in readings for fault in reading.faults)),
         warnings=tuple(warning for reading in readings for warning in reading.warnings),
-        forbidden=tuple(tenants.check(grant, manifest, spec, acls, rules)) if grant else (),
+        forbidden=tuple(forbidden),
     )
 
 

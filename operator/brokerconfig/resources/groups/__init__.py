@@ -1,0 +1,1 @@
+"""Consumer groups, as a resource kind. One resource is a group in some BrokerUser's `spec.groups`."""
