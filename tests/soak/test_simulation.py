@@ -8,9 +8,11 @@ import gc
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import pytest
 
+from tests.simulation.access import histories as access
 from tests.simulation.killing import WORK, evictions_after_each_kill
 from tests.simulation.playing import first_violation
 
@@ -23,6 +25,14 @@ pytestmark = pytest.mark.timeout(6 * 3600)
 
 
 def test_random_histories_break_no_invariant(capsys):
+    play_batches(first_violation, capsys)
+
+
+def test_random_grants_and_revocations_break_no_invariant(capsys):
+    play_batches(partial(first_violation, histories=access.histories, play=access.play), capsys)
+
+
+def play_batches(first_violation, capsys):
     began = time.monotonic()
     batches = [f"{SERIES}-{number}" for number in range(-(-HISTORIES // BATCH))]
     stories = []

@@ -116,9 +116,9 @@ async def _converges(world):
             world.user(name, spec, _RIGHTS[0])
     shortfall, deadline = world.access_referee.shortfall, clock.now() + _PATIENCE
     while clock.now() < deadline:
-        if await world.reaches(lambda: not shortfall(), 40, every=2) and await world.stays_quiet(35):
-            if not shortfall():
-                return
+        is_done = await world.reaches(lambda: not shortfall(), 40, every=2)
+        if is_done and await world.stays_quiet(35) and not shortfall():
+            return
     world.journal.violated("converges", shortfall() or "the operator keeps writing")
     world.check()
 

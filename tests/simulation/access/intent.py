@@ -45,6 +45,7 @@ class Declared:
 class Timeline:
     def __init__(self, store):
         self._store, self.all = store, [Declared(store)]
+        self.relabelled_at = -math.inf
         store.watchers.append(self._on_change)
 
     @property
@@ -56,6 +57,7 @@ class Timeline:
 
     def _on_change(self, resource, name, old, new):
         is_edit = not (old and new) or old.get("spec") != new.get("spec")
+        self.relabelled_at = clock.now() if resource == NAMESPACES else self.relabelled_at
         if resource == NAMESPACES or (resource in (BROKER_USERS, BROKER_CLUSTERS) and is_edit):
             self.present.until = clock.now()
             self.all.append(Declared(self._store))
@@ -66,12 +68,13 @@ def is_tenant(user):
 
 
 def has_password(user):
-    return "authentication" not in user["spec"]
+    return user["spec"].get("authentication", {}).get("type") != "External"
 
 
 def username(user):
-    if not has_password(user):
-        return user["spec"]["authentication"]["principal"]
+    login = user["spec"].get("authentication", {})
+    if written := login.get("principal") or login.get("username"):
+        return written.removeprefix("User:")
     return f"{TENANT}.{user['metadata']['name']}" if is_tenant(user) else user["metadata"]["name"]
 
 

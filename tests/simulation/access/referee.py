@@ -38,7 +38,9 @@ class AccessReferee:
             self._violated("others_access_is_left_alone", f"the login {login} was changed")
         if self._is_late(sent_by, login) or password == self._handed_out.get(login, (password,))[0]:
             return
-        left_at, users = self._handed_out[login][1], self._users_throughout(sent_by, login)
+        left_at = self._handed_out[login][1]
+        users = self._users_throughout(sent_by, login)
+        users = [user for user in users if user["metadata"]["name"] == _secret_of(login)]
         if users and all(map(has_password, users)) and self._authorizer.passwords.get(login):
             overlap = min(_overlap(user) for user in users)
             # Times are stored in whole seconds, and from before the Secret is written.
@@ -80,7 +82,8 @@ class AccessReferee:
         return [user for users in lists for user in users if user["metadata"]["uid"] in lasting]
 
     def _seen_by(self, sent_by):
-        return self.timeline.since(sent_by.began - max(self._world.referee.greatest_watch_lag, _LABEL_LAG))
+        label_lag = _LABEL_LAG if self.timeline.relabelled_at > sent_by.began - _LABEL_LAG else 0
+        return self.timeline.since(sent_by.began - max(self._world.referee.greatest_watch_lag, label_lag))
 
     def _is_late(self, sent_by, login):
         is_late = clock.now() - sent_by.began > _LATE or len(self._world.replicas) > 1
@@ -102,10 +105,12 @@ class AccessReferee:
                 self._violated("a_password_is_only_in_its_secret", f"{resource.kind} {name} has one")
 
     def _on_secret(self, name, old, new):
+        if new and "ownerReferences" not in new["metadata"]:
+            return  # somebody offers it to us
         data = secret_data(self._store, name)
         login = data.get("username")
         for other, (password, left_at) in list(self._handed_out.items()):
-            if other != login and other.removesuffix("_alt").rpartition(".")[2] == name:
+            if other != login and _secret_of(other) == name:
                 # With the Secret gone, the login that it last had counts as the one in use.
                 if new is None and left_at is not None:
                     del self._handed_out[other]
@@ -152,6 +157,10 @@ class AccessReferee:
 
     def _violated(self, invariant, detail):
         self._world.journal.violated(invariant, detail)
+
+
+def _secret_of(login):
+    return login.removesuffix("_alt").rpartition(".")[2]
 
 
 def _overlap(user):

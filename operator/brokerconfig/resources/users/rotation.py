@@ -10,6 +10,8 @@ from brokerconfig.resources.users.ledger import UserEntry
 from brokerconfig.resources.users.secrets import Credential
 from brokerconfig.resources.users.users import User, logins_of
 
+_CLOCK_SKEW = 300
+
 
 @dataclass(frozen=True, slots=True)
 class Logins:
@@ -35,10 +37,11 @@ def plan_logins(
         return _rotated(user, lost, "", now, new_password)
     if not stored.since:
         stored = replace(stored, since=int(now), rotate_request=user.rotate_request)
-    elif stored.since > now or (entry.current not in ("", stored.username) and stored.since < entry.since):
-        stored = replace(
-            stored, since=int(now)
-        )  # an old Secret was restored, and the newer login has clients
+    elif entry.current not in ("", stored.username) and stored.since < entry.since:
+        # An old Secret was restored. The newer login has clients, and a password that this Secret never knew.
+        stored = replace(stored, since=int(now), previous_password="", rotate_request=user.rotate_request)
+    elif stored.since > now + _CLOCK_SKEW:
+        stored = replace(stored, since=int(now))
     other, ends = _other(user, stored.username), stored.since + user.overlap.total_seconds()
     rotates_at = stored.since + user.every.total_seconds() if user.every else None
     is_requested = user.rotate_request not in ("", stored.rotate_request)
