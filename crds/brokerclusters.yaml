@@ -183,6 +183,11 @@ spec:
                                 `clientSecret`, or with no `oauth.tokenEndpoint` a `token`. For AWS_MSK_IAM: `accessKeyId`,
                                 `secretAccessKey` and perhaps `sessionToken`; without it, the operator''s own AWS
                                 identity, if its chart lends that to this namespace.'
+                            generate:
+                              description: The operator creates that Secret, which must be named `<cluster>-auth`,
+                                with a random password and the same login for the nodes. It also refuses to require
+                                logins of a running cluster in one step.
+                              type: boolean
                             oauth:
                               properties:
                                 tokenEndpoint:
@@ -381,6 +386,11 @@ spec:
                           or with no `oauth.tokenEndpoint` a `token`. For AWS_MSK_IAM: `accessKeyId`, `secretAccessKey`
                           and perhaps `sessionToken`; without it, the operator''s own AWS identity, if its chart
                           lends that to this namespace.'
+                      generate:
+                        description: The operator creates that Secret, which must be named `<cluster>-auth`, with
+                          a random password and the same login for the nodes. It also refuses to require logins
+                          of a running cluster in one step.
+                        type: boolean
                       oauth:
                         properties:
                           tokenEndpoint:

@@ -57,6 +57,9 @@ class AdminAuth(Model):
     """It holds `username` and `password`. For OAUTHBEARER: `clientId` and `clientSecret`, or with no
     `oauth.tokenEndpoint` a `token`. For AWS_MSK_IAM: `accessKeyId`, `secretAccessKey` and perhaps
     `sessionToken`; without it, the operator's own AWS identity, if its chart lends that to this namespace."""
+    generate: bool = False
+    """The operator creates that Secret, which must be named `<cluster>-auth`, with a random password and the
+    same login for the nodes. It also refuses to require logins of a running cluster in one step."""
     oauth: AdminOAuth | None = None
     """For OAUTHBEARER."""
     aws: AdminAws | None = None

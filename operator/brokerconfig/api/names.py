@@ -36,6 +36,10 @@ def secrets_name(cluster: str, pool: str) -> str:
     return f"{cluster}-{pool}-secrets"
 
 
+def generated_login_name(cluster: str) -> str:
+    return f"{cluster}-auth"
+
+
 def ledger_name(cluster: str, resource_kind: str = "") -> str:
     return f"{cluster}-state-{resource_kind}" if resource_kind else f"{cluster}-state"
 

@@ -11,7 +11,7 @@ from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason, Status
-from brokerconfig.brokers import last_valid, statuses
+from brokerconfig.brokers import generated_login, last_valid, statuses
 from brokerconfig.brokers.apply import ActionOutcome, Actor
 from brokerconfig.brokers.live.contests import AcceptedRepairs
 from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
@@ -115,6 +115,9 @@ class ClusterReconciler:
         memory = await self._memory(key, cluster.engine)
         observed = cluster
         workloads, snapshot = await self._snapshot(reader, memory.admin, cluster, overrides)
+        if event := await generated_login.create_if_missing(self.client, cluster, snapshot):
+            await self._reporter.events(BROKER_CLUSTERS, cluster.manifest, [event], self.clock())
+            return 0
         # An invalid spec may not say which pools exist, or how to reach them.
         if cluster.faults or last_valid.awaits_restart(cluster, snapshot.stored.ledger):
             observed = last_valid.cluster(cluster, snapshot.stored.ledger) or cluster

@@ -34,7 +34,8 @@ def config_maps(engine: Engine, ledger: Ledger, pools: Collection[str]) -> dict[
 def file_text(engine: Engine, ledger: Ledger, entry: BrokerEntry) -> str | None:
     if entry.file is None or ledger.bootstrap is None:
         return None
-    values = {**expand(ledger.records[entry.file].values, entry.node), **entry.live, **entry.identity}
+    recorded = expand(ledger.records[entry.file].values, entry.node)
+    values = {**recorded, **entry.live, **engine.fit_identity(entry.identity, ledger.bootstrap, recorded)}
     return engine.render(values | as_keys(entry.queues), entry.file, ledger.bootstrap)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from brokerconfig.api import names
 from brokerconfig.api.cluster import AdminAccess, AdminAuth, AdminOAuth, ClusterSpec
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.interface import Engine
@@ -19,6 +20,22 @@ def check_access(engine: Engine, spec: ClusterSpec) -> Iterator[Finding]:
             yield from _check_auth(access.auth, f"{path}.auth")
             if access.auth.mechanism == _AWS and not (access.tls or spec.admin.tls):
                 yield Finding(f"{path}.tls", f"is missing, and {_AWS} needs it; add tls: {{}}")
+
+
+def check_generated_login(engine: Engine, spec: ClusterSpec, cluster: str) -> Iterator[Finding]:
+    for index, pool in enumerate(spec.pools):
+        if pool.admin.auth and pool.admin.auth.generate:
+            yield Finding(f"spec.pools[{index}].admin.auth.generate", "is only for spec.admin; move it there")
+    auth, name = spec.admin.auth, names.generated_login_name(cluster)
+    if auth is None or not auth.generate:
+        return
+    if spec.external or engine.node_login is None:
+        brokers = "an external cluster" if spec.external else engine.name
+        yield Finding("spec.admin.auth.generate", f"{brokers} cannot be given a generated login; remove it")
+    elif auth.mechanism != "PLAIN":
+        yield Finding("spec.admin.auth.mechanism", "a generated login is PLAIN; set that, or remove generate")
+    elif auth.secret_ref and auth.secret_ref.name != name:
+        yield Finding("spec.admin.auth.secretRef.name", f"must be {name}, the Secret that is generated")
 
 
 def _unhonoured(engine: Engine, access: AdminAccess, path: str, is_external: bool) -> Iterator[Finding]:

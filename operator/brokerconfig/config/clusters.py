@@ -13,7 +13,7 @@ from brokerconfig.api.parsing import InvalidSpecError, did_you_mean, parse_spec
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config import external
-from brokerconfig.config.access_rules import check_access
+from brokerconfig.config.access_rules import check_access, check_generated_login
 from brokerconfig.config.layers import Layer, Level, read_layer
 from brokerconfig.config.windows import check_window
 from brokerconfig.engines.interface import Engine
@@ -56,6 +56,10 @@ class Cluster:
     def pool(self, name: str) -> Pool:
         return next(pool for pool in self.spec.pools if pool.name == name)
 
+    @property
+    def generates_login(self) -> bool:
+        return bool(self.spec.admin.auth and self.spec.admin.auth.generate)
+
     def access(self, pool: str) -> AdminAccess:
         """`spec.admin`, overlaid with the fields that the pool sets."""
         if self.is_external:
@@ -95,6 +99,7 @@ def read_cluster(manifest: Manifest) -> Cluster:
     addresses, bad_addresses = external.read_bootstrap(engine, spec)
     faults += external.check_external(engine, spec) if spec.external else _check_pools(engine, spec.pools)
     faults += [*bad_addresses, *check_access(engine, spec), *_check_timing(spec)]
+    faults += check_generated_login(engine, spec, manifest.name)
     faults += [fault for layer in layers for fault in layer.faults]
     warnings += [warning for layer in layers for warning in layer.warnings]
     return Cluster(manifest, spec, engine, catalog, layers, faults, warnings, addresses)

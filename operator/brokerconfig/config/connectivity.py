@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.merging import Wanted
 from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.advertised import Address
@@ -62,6 +63,16 @@ def splits(engine: Engine, brokers: Sequence[Wanted], ledger: Ledger) -> Iterato
         )
         if first := next(findings, None):
             yield wanted, first
+
+
+def lock_outs(
+    cluster: Cluster, brokers: Sequence[Wanted], ledger: Ledger
+) -> Iterator[tuple[Wanted, Finding]]:
+    """The changes that would require a login of clients that have had no way to use one."""
+    login = cluster.engine.node_login
+    for wanted in brokers:
+        if login and cluster.generates_login and (running := _last_good(ledger, wanted.node)):
+            yield from ((wanted, finding) for finding in login.check_lock_out(wanted.values, running))
 
 
 def is_proven(engine: Engine, ledger: Ledger, node: Node, address: Address) -> bool:

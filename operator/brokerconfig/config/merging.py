@@ -80,7 +80,8 @@ def with_defaults(cluster: Cluster, bootstrap: Bootstrap, node: Node, own: Seque
     engine = cluster.engine
     stack = [Layer(Level.DEFAULT, engine.defaults(node, bootstrap, declared_for(node, own))), *own]
     written = engine.fit_to_node(node, bootstrap, flatten(stack))
-    return _wanted(cluster, node, engine.identity(node, bootstrap), stack, written)
+    identity = engine.fit_identity(engine.identity(node, bootstrap), bootstrap, written)
+    return _wanted(cluster, node, identity, stack, written)
 
 
 def _wanted(

@@ -86,7 +86,11 @@ def check_brokers(
     across = (
         *connectivity.shared_addresses(engine, brokers, ledger),
         *connectivity.misdialled(engine, brokers),
-        *connectivity.splits(engine, brokers, ledger),
+        # The way around a lock-out avoids its splits too.
+        *(
+            [*connectivity.lock_outs(cluster, brokers, ledger)]
+            or connectivity.splits(engine, brokers, ledger)
+        ),
     )
     return faults + [Fault(finding, wanted) for wanted, finding in across if faulty.isdisjoint(finding.keys)]
 

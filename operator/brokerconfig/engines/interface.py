@@ -159,6 +159,18 @@ class Reloads:
     """The listeners on which this process serves a certificate, by name."""
 
 
+@dataclass(frozen=True, slots=True)
+class NodeLogin:
+    """The login that the nodes share with the operator under `admin.auth.generate`."""
+
+    key: str
+    """The key of the generated Secret that has the login as the nodes read it."""
+    template: str
+    """That key's text, with $username and $password."""
+    check_lock_out: Callable[[Values, Values], list[Finding]]
+    """From a node's wanted and running values: why its clients would have no time to get a login."""
+
+
 class Engine(Protocol):
     name: str
     versions: tuple[str, ...]
@@ -171,6 +183,7 @@ class Engine(Protocol):
     peering: Peering
     queues: QueueRules
     users: UserRules | None = None
+    node_login: NodeLogin | None = None
     reloads: Reloads | None = None
     attaching: Attaching | None = None
     other_operator: OtherOperator | None = None
@@ -187,6 +200,10 @@ class Engine(Protocol):
 
     def identity(self, node: Node, bootstrap: Bootstrap) -> Values:
         """The derived keys."""
+
+    def fit_identity(self, identity: Values, bootstrap: Bootstrap, values: Values, /) -> Values:
+        """The derived keys, as they must read in a file that has these other keys."""
+        return identity
 
     def defaults(self, node: Node, bootstrap: Bootstrap, declared: Values) -> Values:
         """The operator's defaults. Changing them restarts brokers, so golden tests pin them."""

@@ -179,6 +179,31 @@ def test_each_step_of_that_way_is_accepted_and_so_is_its_revert(steps):
         assert faults(after, serving_on(before)) == faults(before, serving_on(after)) == []
 
 
+def test_a_controller_listener_that_is_named_after_a_port_must_be_on_it():
+    config = {
+        "controller.listener.names": "CONTROLLER,CONTROLLER_9097",
+        "listeners": "PLAINTEXT://:9092,CONTROLLER://:9093,CONTROLLER_9097://:9098",
+        PROTOCOLS: "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,CONTROLLER_9097:PLAINTEXT",
+    }
+    (fault,) = faults(cluster(config))
+
+    assert "the nodes dial CONTROLLER_9097 on port 9097" in fault
+
+
+def test_a_dynamic_quorum_cannot_move_to_another_listener():
+    ledger = serving_on(cluster())
+    facts = {"brokers": 3, "controller.quorum.bootstrap.servers": ("orders-0.orders:9093",)}
+    config = {
+        "controller.listener.names": "CONTROLLER,CONTROLLER_9097",
+        "listeners": "PLAINTEXT://:9092,CONTROLLER://:9093,CONTROLLER_9097://:9097",
+        PROTOCOLS: "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,CONTROLLER_9097:PLAINTEXT",
+    }
+    (fault,) = faults(cluster(config), replace(ledger, bootstrap=replace(ledger.bootstrap, facts=facts)))
+
+    assert faults(cluster(config), ledger) == []
+    assert "cannot move a dynamic quorum" in fault
+
+
 def test_a_cluster_that_is_split_already_can_be_reverted():
     ledger = serving_on(cluster())
     ledger, good = ledger.with_record(desired(cluster(TLS)).brokers["orders-1"].at_start)

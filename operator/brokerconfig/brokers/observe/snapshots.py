@@ -71,7 +71,7 @@ class SnapshotReader:
         layers = possible_layers(cluster, overrides, stored.ledger)
         secrets = {}
         for name in secret_names(cluster, layers):
-            if secret := await read_secret(self.client, self.key.namespace, name):
+            if secret := await read_secret(self.client, self.key.namespace, name, self.key.name):
                 secrets[name] = secret
         delivered: Mapping[str, bytes] = {}
         if stored.ledger.secret_versions or any(layer.secrets for layer in layers):

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from brokerconfig.catalog.findings import Finding, finding
@@ -89,7 +89,20 @@ def identity(node: Node, bootstrap: Bootstrap) -> Values:
     return {"node.id": node.id, "process.roles": tuple(sorted(roles_of(node, bootstrap))), **quorum}
 
 
+def with_quorum_port(identity: Values, bootstrap: Bootstrap, values: Values) -> Values:
+    """The voters, on the port of the controller listener that these values put first."""
+    port, at_first_boot = addresses.quorum_port(values), _voter_ports(bootstrap.facts)
+    written = addresses.items(identity.get(VOTERS))
+    voters = tuple(
+        f"{address}:{port or at_first_boot.get(address.partition('@')[0], own)}"
+        for address, _, own in (voter.rpartition(":") for voter in written)
+    )
+    return identity if voters == written else {**identity, VOTERS: voters}
+
+
 def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[Finding]:
+    if misnamed := list(_check_ports_in_names(bootstrap, values)):
+        return misnamed
     if CONTROLLER not in roles_of(node, bootstrap):
         return []
     if node.name not in bootstrap.members:
@@ -99,13 +112,26 @@ def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[F
         )
         return [Finding("spec.pools", message)]
     known_as = _voter_ports(bootstrap.facts).get(str(node.id))
-    if known_as and known_as != str(_controller_port(values)):
+    if known_as and known_as != str(_controller_port(values)) and not addresses.quorum_port(values):
         message = (
             f"the quorum knows its controllers on port {known_as}; declare listeners with the "
             "controller's on it"
         )
         return [finding(message, "listeners", "controller.listener.names")]
     return []
+
+
+def _check_ports_in_names(bootstrap: Bootstrap, values: Values) -> Iterator[Finding]:
+    names = "controller.listener.names"
+    for listener in addresses.listeners(values):
+        if (port := addresses.port_in_name(listener.name)) and port != listener.port:
+            yield finding(f"the nodes dial {listener.name} on port {port}; put it on that port", "listeners")
+    ports = {server.rpartition(":")[2] for server in addresses.items(bootstrap.facts.get(BOOTSTRAP_SERVERS))}
+    for name in addresses.controller_names(values):
+        if ports and (port := addresses.port_in_name(name)) and str(port) not in ports:
+            yield finding(
+                f"the operator cannot move a dynamic quorum to {name}; remove it from {names}", names
+            )
 
 
 def _controller_port(values: Values) -> int:

@@ -16,6 +16,7 @@ from brokerconfig.engines.interface import (
     Adoption,
     Engine,
     LiveKeys,
+    NodeLogin,
     Peering,
     Reloads,
     Retention,
@@ -63,6 +64,12 @@ class Kafka(Engine):
     peering = Peering(addresses.advertised, check_mixed=listener_rules.check_mixed)
     queues: QueueRules = KafkaTopicRules()
     users: UserRules | None = KafkaUserRules()
+    node_login: NodeLogin | None = NodeLogin(
+        "jaas.conf",
+        "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        'username="$username" password="$password" user_$username="$password";',
+        listener_rules.check_lock_out,
+    )
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
     attaching: Attaching | None = Attaching(
         addresses.BROKER_PORT,
@@ -78,6 +85,7 @@ class Kafka(Engine):
     catalog = staticmethod(catalogs.broker_catalog)
     bootstrap = staticmethod(bootstrapping.create)
     identity = staticmethod(bootstrapping.identity)
+    fit_identity = staticmethod(bootstrapping.with_quorum_port)
     defaults = staticmethod(defaults.defaults)
     fit_to_node = staticmethod(bootstrapping.without_unused_controller_listener)
     render = staticmethod(files.render)

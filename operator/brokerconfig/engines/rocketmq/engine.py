@@ -6,7 +6,16 @@ from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discovery import Attaching
-from brokerconfig.engines.interface import Admin, Adoption, Engine, LiveKeys, Peering, Retention, Roles
+from brokerconfig.engines.interface import (
+    Admin,
+    Adoption,
+    Engine,
+    LiveKeys,
+    NodeLogin,
+    Peering,
+    Retention,
+    Roles,
+)
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import QueueAdmin
@@ -21,6 +30,7 @@ from brokerconfig.engines.rocketmq import (
     logs,
 )
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
+from brokerconfig.engines.rocketmq.node_login import NODE_LOGIN
 from brokerconfig.engines.rocketmq.queues.rules import RocketMQTopicRules
 from brokerconfig.engines.rocketmq.retention import UNLIMITED, discards
 from brokerconfig.engines.rocketmq.roles import (
@@ -51,6 +61,7 @@ class RocketMQ(Engine):
     adoption = Adoption(bootstrapping.adopt)
     retention = Retention(discards, UNLIMITED)
     peering = Peering(addresses.advertised)
+    node_login: NodeLogin | None = NODE_LOGIN
     attaching: Attaching | None = attaching.ATTACHING
     users: UserRules | None = RocketMQUserRules()
 

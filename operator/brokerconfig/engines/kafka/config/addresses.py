@@ -111,6 +111,17 @@ def controller_listener(values: Values) -> Listener | None:
     return next((listener for listener in listeners(values) if listener.name in first), None)
 
 
+def port_in_name(listener: str) -> int | None:
+    """A broker binds no controller listener, so only its name can tell a broker that the port has moved."""
+    found = re.fullmatch(rf"{CONTROLLER_LISTENER}_([0-9]{{4,5}})", listener)
+    return int(found[1]) if found else None
+
+
+def quorum_port(values: Values) -> int | None:
+    """The port on which this node dials the controllers, unless it is that of the first boot."""
+    return port_in_name(next(iter(controller_names(values)), ""))
+
+
 def inter_broker_name(values: Values) -> str:
     name = values.get("inter.broker.listener.name") or values.get("security.inter.broker.protocol")
     return str(name or PLAINTEXT).upper()

@@ -240,6 +240,20 @@ def check_mixed(values: Values, peer: Values) -> list[Finding]:
     return [found] if found else []
 
 
+def check_lock_out(values: Values, running: Values) -> list[Finding]:
+    """The anonymous listener that a broker runs on may go only once the brokers have left it."""
+    old = addresses.inter_broker_name(running)
+    is_anonymous = not addresses.protocol_of(old, running).startswith("SASL_")
+    if not is_anonymous or not _binds(running, old) or _accepts(values, old, running):
+        return []
+    message = (
+        f"closing {_described(old, running)} now would shut out the nodes and clients that use it with no "
+        "login; with the chart, set auth.stage to open, then to nodes, and then remove it, each time waiting "
+        f"for Applied, and set auth.migrateFrom to {addresses.protocol_of(old, running)}"
+    )
+    return [finding(message, LISTENERS, PROTOCOL_MAP)]
+
+
 def _mixed_brokers(values: Values, peer: Values) -> Finding | None:
     """A new port is no split, since brokers learn each other's ports from the metadata."""
     if not (addresses.broker_listeners(values) and addresses.broker_listeners(peer)):
@@ -264,12 +278,17 @@ def _mixed_controllers(values: Values, peer: Values) -> Finding | None:
     if not (addresses.controller_listener(values) or addresses.controller_listener(peer)):
         return None
     new, old = (next(iter(addresses.controller_names(side)), "") for side in (values, peer))
-    if _described(new, values) == _described(old, peer):
+    is_moving = bool(addresses.quorum_port(values) or addresses.quorum_port(peer)) and all(
+        _accepts(callee, listener, caller) or not addresses.controller_listener(callee)
+        for callee, listener, caller in ((peer, new, values), (values, old, peer))
+    )
+    if is_moving or _described(new, values) == _described(old, peer):
         return _mixed_mechanisms(CONTROLLER_MECHANISM, (new, values), (old, peer))
     return finding(
-        f"moving the controllers from {_described(old, peer)} to {_described(new, values)} {_SPLIT}, and "
-        f"the quorum knows only the listener of its first boot; keep {old} first in {CONTROLLER_NAMES} and "
-        f"{old}:{addresses.protocol_of(old, peer)} in {PROTOCOL_MAP}",
+        f"moving the controllers from {_described(old, peer)} to {_described(new, values)} {_SPLIT}; "
+        f"keep {old} first in {CONTROLLER_NAMES} and {old}:{addresses.protocol_of(old, peer)} in "
+        f"{PROTOCOL_MAP}, or take three rolls: add a listener that is named after its port, such as "
+        f"CONTROLLER_9097; then put it first; then remove {old}",
         PROTOCOL_MAP,
         CONTROLLER_NAMES,
     )
