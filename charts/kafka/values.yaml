@@ -16,6 +16,7 @@ config: {}
 # These go into the BrokerCluster as they are: see `kubectl explain brokercluster.spec`.
 allowUnknownKeys: []
 admin: {}
+clients: {}
 reloadOn: []
 queueAccess: []
 rollout: {}
@@ -34,6 +35,16 @@ nameOverride: ""
 # The operator's shard that tends this cluster. Empty means its main Deployment.
 shard: ""
 
+auth:
+  # Every listener takes a login, and a user may do only what its BrokerUser says. The operator generates the
+  # login of the nodes, in the Secret <release>-auth. It goes with `tls`, and takes the place of `sasl`.
+  enabled: false
+  # For a running cluster: open, then nodes, then empty. Anonymous clients work until it is empty.
+  # See "Turning logins on" in docs/kafka.md.
+  stage: ""
+  # The protocol of port 9092 before the first stage: PLAINTEXT or SSL. Empty means SSL if `tls` is set.
+  migrateFrom: ""
+
 # To turn `tls` or `sasl` on for a running cluster, see "Changing a protocol" in docs/rollouts.md.
 # Both Secrets need the label brokerconfig.dev/readable: "true".
 tls:
@@ -48,7 +59,7 @@ sasl:
   scram: []
 
 # A listener for clients outside Kubernetes, with a Service for each broker, named <pod>-external.
-# It has the protocol and the login of port 9092, so it needs `sasl` or client certificates.
+# It has the protocol and the login of port 9092, so it needs `auth`, `sasl` or client certificates.
 external:
   enabled: false
   # LoadBalancer, NodePort, or ClusterIP behind a router of your own.

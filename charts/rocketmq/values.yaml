@@ -20,6 +20,7 @@ config: {}
 # These go into the BrokerCluster as they are: see `kubectl explain brokercluster.spec`.
 allowUnknownKeys: []
 admin: {}
+clients: {}
 queueAccess: []
 rollout: {}
 drift: {}
@@ -28,8 +29,16 @@ suspend: false
 # The operator's shard that tends this cluster. Empty means its main Deployment.
 shard: ""
 
+auth:
+  # Brokers take only signed requests, and a user may do only what its BrokerUser says. The operator generates
+  # the login of the brokers, in the Secret <release>-auth. It takes the place of `acl`.
+  enabled: false
+  # For a running cluster: open, then empty. Anonymous clients work until it is empty.
+  # See "Turning logins on" in docs/rocketmq.md.
+  stage: ""
+
 acl:
-  # Turns authentication and authorization on. A Secret with the label brokerconfig.dev/readable: "true",
+  # As `auth`, with a login of your own. A Secret with the label brokerconfig.dev/readable: "true",
   # and with username, password and credentials.json, which is {"accessKey": USERNAME, "secretKey": PASSWORD}.
   secretName: ""
 

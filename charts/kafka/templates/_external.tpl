@@ -8,9 +8,12 @@ The listener EXTERNAL on port 9095, as a copy of the one on port 9092. Takes `ro
 Gives JSON: the pool's further `config`, and what its brokers have `advertised` besides.
 */}}
 {{- define "kafka.externalListener" -}}
-{{- $keys := (include "kafka.security" .root | fromYaml).config | default dict }}
-{{- range $key, $value := .root.Values.config }}
+{{- $security := include "kafka.security" .root | fromYaml }}
+{{- $keys := $security.config | default dict }}
+{{- range $layer := list .root.Values.config $security.merged }}
+{{- range $key, $value := $layer }}
 {{- $_ := set $keys $key $value }}
+{{- end }}
 {{- end }}
 {{- include "kafka.addPoolConfig" (dict "root" .root "pool" .pool "into" $keys) }}
 {{- range $key, $value := $keys }}
@@ -52,7 +55,7 @@ Gives JSON: the pool's further `config`, and what its brokers have `advertised` 
 {{- $certificates := get $keys "listener.name.external.ssl.client.auth" | default (get $keys (printf "listener.name.%s.ssl.client.auth" (lower $model))) | default (get $keys "ssl.client.auth") }}
 {{- $hasLogin := or (hasPrefix "SASL_" $protocol) (and (eq $protocol "SSL") (eq (toString $certificates) "required")) }}
 {{- if and (not $hasLogin) (ne .root.Values.external.type "ClusterIP") }}
-{{- fail (printf "external: anyone who reaches the Services could read and delete every topic; set sasl.secretName, or, on a network that you trust, set config.%q to %s" $mapKey (join "," $map)) }}
+{{- fail (printf "external: anyone who reaches the Services could read and delete every topic; set sasl.secretName or auth.enabled, or, on a network that you trust, set config.%q to %s" $mapKey (join "," $map)) }}
 {{- end }}
 {{- end }}
 

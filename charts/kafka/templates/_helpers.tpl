@@ -3,6 +3,11 @@
 {{ .Values.nameOverride | default "kafka" }}
 {{- end }}
 
+{{/* The Service that clients start from. */}}
+{{- define "kafka.host" -}}
+{{ .Values.main.serviceName | default .Values.main.statefulSet | default .Release.Name }}.{{ .Release.Namespace }}.svc
+{{- end }}
+
 {{- define "kafka.tag" -}}
 {{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
@@ -57,6 +62,9 @@
 
 {{/* A pool's own keys. From the values, since the list of pools went through JSON, which rounds large integers. */}}
 {{- define "kafka.addPoolConfig" -}}
+{{- if (.root.Values.auth).enabled }}
+{{- $_ := set .into "listeners" (include "kafka.auth.listeners" .) }}
+{{- end }}
 {{- $own := (eq .pool.name "controllers" | ternary .root.Values.controllers .root.Values.main).config }}
 {{- range $key, $value := $own }}
 {{- $_ := set $.into $key $value }}

@@ -34,6 +34,9 @@ spec:
       {{- end }}
     {{- end }}
   {{- $security := include "kafka.security" . | fromYaml }}
-  {{- $spec := mergeOverwrite $security (pick .Values "config" "allowUnknownKeys" "admin" "queueAccess" "rollout" "drift" "suspend") }}
+  {{- $spec := mergeOverwrite (omit $security "merged") (pick .Values "config" "allowUnknownKeys" "admin" "clients" "queueAccess" "rollout" "drift" "suspend") }}
+  {{- range $key, $value := $security.merged }}
+  {{- $_ := set $spec.config $key $value }}
+  {{- end }}
   {{- $_ := set $spec "reloadOn" (concat ($security.reloadOn | default list) (.Values.reloadOn | default list) | uniq) }}
   {{- include "kafka.specFields" $spec }}

@@ -1,4 +1,4 @@
-{{- if and (.Values.sasl).secretName (.Values.sasl).scram }}
+{{- if or (.Values.auth).enabled (and (.Values.sasl).secretName (.Values.sasl).scram) }}
 # This holds no secret, but Kafka counts every JAAS line as one.
 apiVersion: v1
 kind: Secret

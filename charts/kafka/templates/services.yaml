@@ -1,4 +1,5 @@
 {{- range include "kafka.pools" . | fromJsonArray }}
+{{- $_ := set . "ports" (concat .ports (include "kafka.auth.ports" (dict "root" $ "pool" .) | fromJsonArray)) }}
 ---
 {{ include "kafka.headlessService" (dict "root" $ "pool" .) }}
 {{- end }}
@@ -15,4 +16,7 @@ spec:
     brokerconfig.dev/in-rack: "true"
   ports:
     - {name: broker, port: 9092}
+    {{- if (.Values.auth).enabled }}
+    - {name: sasl, port: 9096}
+    {{- end }}
 {{- end }}

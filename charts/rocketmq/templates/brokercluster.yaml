@@ -22,7 +22,7 @@ spec:
       config: {{ toJson . }}
       {{- end }}
     {{- end }}
-  {{- $spec := dict "config" dict }}
+  {{- $spec := merge (include "rocketmq.auth" . | fromYaml) (dict "config" dict) }}
   {{- /* The operator's default stays at the name servers of the first boot. */}}
   {{- with include "rocketmq.nameServers" . }}
   {{- $_ := set $spec.config "namesrvAddr" . }}
@@ -38,5 +38,5 @@ spec:
   {{- if ne (include "rocketmq.brokerPort" .) "10911" }}
   {{- $_ := merge $spec.config (dict "listenPort" (int .Values.external.port) "haListenPort" 10912) }}
   {{- end }}
-  {{- $_ := mergeOverwrite $spec (pick .Values "config" "allowUnknownKeys" "admin" "queueAccess" "rollout" "drift" "suspend") }}
+  {{- $_ := mergeOverwrite $spec (pick .Values "config" "allowUnknownKeys" "admin" "clients" "queueAccess" "rollout" "drift" "suspend") }}
   {{- include "rocketmq.specFields" $spec }}
