@@ -9,14 +9,14 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from devtools.bench import external, fleet, live_keys, queues, rolls
+from devtools.bench import external, fleet, live_keys, queues, rolls, users
 from devtools.bench.api import Api
 from devtools.bench.figures import Figure, remarks, table
 from devtools.bench.stage import Stage
 from devtools.sandbox import Sandbox, SandboxError
 
 _NO_SANDBOX = "external"
-PARTS = (_NO_SANDBOX, "live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand")
+PARTS = (_NO_SANDBOX, "live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand", "users")
 _INSIDE = "--inside"
 _MISSED = "bench: a target is missed"
 
@@ -52,9 +52,13 @@ async def measure(stage: Stage, parts: Collection[str]) -> AsyncIterator[Figure]
     if "racks" in parts:
         async with stage.kafka(rolls.rack_values()) as brokers:
             yield await rolls.by_rack(stage, brokers)
-    for part, figures in (("queues", queues.thousand), ("ten-thousand", queues.ten_thousand)):
+    for part, values, figures in (
+        ("queues", queues.VALUES, queues.thousand),
+        ("ten-thousand", queues.VALUES, queues.ten_thousand),
+        ("users", users.VALUES, users.thousand),
+    ):
         if part in parts:
-            async with stage.kafka(queues.VALUES) as brokers:
+            async with stage.kafka(values) as brokers:
                 async for figure in figures(stage, brokers):
                     yield figure
 

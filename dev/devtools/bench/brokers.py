@@ -17,17 +17,21 @@ from brokerconfig.engines.kafka.admin.queues import writing
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection, Reply
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import QueueChange
+from brokerconfig.engines.targets import BrokerLogin, Credentials
 from brokerconfig.resources.controller.scheduler import BATCH_SIZE
 from devtools.bench.api import Api, until
 
-PORT = 9092
+PORT, _LOGIN_PORT = 9092, 9096
 TOPIC, BROKER = 2, 4
 _POLL = 0.003
 _AT_ONCE = 1000
 
 
 class Brokers:
-    def __init__(self, api: Api, namespace: str) -> None:
+    def __init__(self, api: Api, namespace: str, login: BrokerLogin | None = None) -> None:
+        self._endpoint = partial(
+            Endpoint, port=_LOGIN_PORT if login else PORT, credentials=Credentials(login=login)
+        )
         self._api = api
         self._namespace = namespace
         self.connections: dict[int, KafkaConnection] = {}
@@ -39,7 +43,7 @@ class Brokers:
         pods = await self._api.items(f"/api/v1/namespaces/{self._namespace}/pods")
         addresses = {pod["metadata"]["name"]: pod["status"].get("podIP") for pod in pods}
         for address in filter(None, addresses.values()):
-            first = KafkaConnection(Endpoint(address, PORT))
+            first = KafkaConnection(self._endpoint(address))
             try:
                 known = (await first.call(MetadataRequest, topics=[])).brokers
             except UnreachableError:
@@ -48,7 +52,7 @@ class Brokers:
                 first.close()
             self.pods = dict(sorted((broker.node_id, broker.host.partition(".")[0]) for broker in known))
             self.connections = {
-                id: KafkaConnection(Endpoint(addresses.get(pod) or address, PORT))
+                id: KafkaConnection(self._endpoint(addresses.get(pod) or address))
                 for id, pod in self.pods.items()
             }
             return

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import yaml
@@ -15,7 +15,7 @@ from devtools.bench.brokers import Brokers
 from devtools.bench.stage import CLUSTER, NAMESPACE, Stage
 from devtools.driving.namespace import Namespace
 
-_BARE_GROUP = f"floor.{GROUP}"
+BARE_GROUP = f"floor.{GROUP}"
 KEY = "retention.ms"
 _values = itertools.count(86_400_000)
 
@@ -61,20 +61,26 @@ def fresh_value() -> int:
     return next(_values)
 
 
-@contextlib.asynccontextmanager
-async def bare_policies(stage: Stage) -> AsyncIterator[Policies]:
+@contextlib.contextmanager
+def bare_crd(stage: Stage, kind: str, plural: str) -> Iterator[None]:
     """Our own CRD, schema and all, under another group."""
-    definition = yaml.safe_load((REPO / "crds" / "queuepolicies.yaml").read_text())
-    name = f"queuepolicies.{_BARE_GROUP}"
+    definition = yaml.safe_load((REPO / "crds" / f"{plural}.yaml").read_text())
+    name = f"{plural}.{BARE_GROUP}"
     definition["metadata"] = {"name": name}
-    definition["spec"] |= {"group": _BARE_GROUP, "names": {"kind": "QueuePolicy", "plural": "queuepolicies"}}
+    definition["spec"] |= {"group": BARE_GROUP, "names": {"kind": kind, "plural": plural}}
     namespace = Namespace(stage.sandbox, NAMESPACE)
     namespace.apply(definition)
     namespace.kubectl("wait", f"crd/{name}", "--for=condition=Established")
     try:
-        yield Policies(stage.api, _BARE_GROUP)
+        yield
     finally:
         namespace.kubectl("delete", f"crd/{name}", "--wait=false")
+
+
+@contextlib.asynccontextmanager
+async def bare_policies(stage: Stage) -> AsyncIterator[Policies]:
+    with bare_crd(stage, "QueuePolicy", "queuepolicies"):
+        yield Policies(stage.api, BARE_GROUP)
 
 
 async def until_written(names: Sequence[str], write: Write) -> float:

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from brokerconfig.engines.targets import BrokerLogin
+from brokerconfig.kube.secrets import decoded
 from devtools.bench import processes
 from devtools.bench.api import Api, is_applied, ours, until
 from devtools.bench.brokers import Brokers
@@ -87,10 +89,17 @@ class Stage:
         await self.restart_operator()
         Release(namespace, CLUSTER).helm(values, "--wait")
         await self.until_applied()
-        with contextlib.closing(Brokers(self.api, self.namespace)) as brokers:
+        login = await self._login() if "auth" in values else None
+        with contextlib.closing(Brokers(self.api, self.namespace, login)) as brokers:
             await brokers.find()
             yield brokers
         namespace.delete()
+
+    async def _login(self) -> BrokerLogin:
+        data = decoded(
+            await self.api.call("GET", f"/api/v1/namespaces/{self.namespace}/secrets/{CLUSTER}-auth")
+        )
+        return BrokerLogin("PLAIN", data["username"].decode(), data["password"].decode())
 
     async def until_applied(self) -> None:
         async def applied() -> bool:
