@@ -105,7 +105,8 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
 
     async def configure(self, cluster: Cluster, endpoints: Endpoints) -> object:
         # A tenant's quota must not be set before the owner's are known.
-        if (declared := self._registry.declared_quotas.get(self._key)) is None and endpoints.targets:
+        declared = self._registry.declared_quotas.get(self._key)
+        if declared is None and endpoints.targets and not cluster.faults:
             return None
         self._cluster, self._endpoints = cluster, endpoints
         self._context = replace(
@@ -299,12 +300,10 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
         plan, problem = result.plan, None
         if not plan.claimants and isinstance(plan.found, Problem) and stored != UserEntry():
             problem = plan.found
-        elif not plan.claimants and plan.change:
+        elif not plan.holders and plan.change:
             problem = result.failures.get(OWNER) or statuses.pending(plan, self._context.suspended)
         if problem:
-            message = (
-                f"the access of {plan.name}, whose BrokerUser is gone, is not revoked: {problem.message}"
-            )
+            message = f"the access of {plan.name} is not revoked yet: {problem.message}"
             problem = Problem(problem.reason, message, frozenset())
         self._unrevoked.record(plan.name, {CLUSTER: [problem]} if problem else {})
         if problem:

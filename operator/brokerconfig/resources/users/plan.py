@@ -91,7 +91,11 @@ class Planner:
         ownership = decide(self.context, name, claimants, entry, found, self.over_limit)
         plan.problems += ((user, why) for user in claimants if (why := ownership.obstacles.get(user.id)))
         plan.holders = [user.id for user in ownership.holders]
-        plan.owner = next(iter(ownership.holders), plan.owner)
+        # The Events name ACLs, so they go only to an object that has rights or is losing them.
+        plan.owner = next(
+            (user for user in (*ownership.holders, *claimants) if user.id in {*plan.holders, *entry.granted}),
+            None,
+        )
         granted = {user.id: self._rights(plan, user, ownership, found) for user in ownership.holders}
         if plan.question:
             return plan

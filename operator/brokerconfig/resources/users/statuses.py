@@ -24,7 +24,7 @@ def problems_of(
 ) -> list[Problem]:
     """`plan` is from the latest reading."""
     problems = [problem for subject, problem in plan.problems if subject.id == user.id]
-    if plan.change and (user.id in plan.holders or not plan.holders):
+    if plan.change and user.id in plan.holders:
         problems.append(failure or pending(plan, suspended))
     if plan.logins and plan.logins.is_waiting and user.id == plan.entry.owner:
         message = (

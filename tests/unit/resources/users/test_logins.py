@@ -63,7 +63,7 @@ async def test_a_revocation_that_has_to_wait_shows_on_the_cluster(world):
     world.take_brokers_away(20)
     world.delete_user("billing")
     await world.until("BrokerUnreachable")
-    assert "the access of pay.billing, whose BrokerUser is gone, is not revoked" in world.message()
+    assert "the access of pay.billing is not revoked yet" in world.message()
     await world.until("Applied")
     assert world.authorizer.passwords == {}
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from brokerconfig.api import names
 from brokerconfig.engines.users import FirstAcl
-from brokerconfig.kube.resources import SECRETS
+from brokerconfig.kube.resources import EVENTS, SECRETS
 from tests.simulation.access.histories import WIDE
 from tests.unit.resources.users.scenarios import (
     PRODUCER,
@@ -146,3 +146,13 @@ async def test_nothing_approves_shutting_out_the_operator(world):
         world, "shop", PRODUCER, reason="WouldLockOut", saying="the operator"
     )
     assert not world.authorizer.rights("shop")
+
+
+@with_users
+async def test_an_object_that_is_refused_a_name_learns_nothing_of_its_rights(world):
+    await declare(world, "shop", {"produces": ["shop.secret"]})
+    await declare(world, "billing", external("shop"), reason="NotPermitted")
+    world.delete_user("shop")
+    await world.wait(2)
+    assert not world.authorizer.rights("shop")
+    assert "shop.secret" not in str([world.store.list(EVENTS), world.user_status("billing")])
