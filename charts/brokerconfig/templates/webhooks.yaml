@@ -10,7 +10,7 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
   {{- end }}
 webhooks:
-  {{- $hooks := list "brokerclusters" "brokeroverrides" "queuepolicies" }}
+  {{- $hooks := list "brokerclusters" "brokeroverrides" "queuepolicies" "brokerusers" }}
   {{- range $hook := empty .Values.shards | ternary $hooks (append $hooks "shards") }}
   {{- $onlyWarns := eq $hook "shards" }}
   {{- $plural := $onlyWarns | ternary "brokerclusters" $hook }}

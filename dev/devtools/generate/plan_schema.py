@@ -47,6 +47,7 @@ def _schema() -> Schema:
         "live": _objects(by_key),
         "atRestart": _objects(by_key | {"alreadyPending": _BOOLEAN}),
         **dict.fromkeys(("queues", "discardsData", "stops", "unknown", "notes"), _TEXTS),
+        **dict.fromkeys(("access", "interrupts", "lockOuts"), _TEXTS),
         **dict.fromkeys(("addedBrokers", "removedBrokers"), _TEXTS),
         "restarts": _objects(pod | {"by": {"enum": ["operator", "StatefulSet"]}, "recovery": _BOOLEAN}),
         "order": _object(

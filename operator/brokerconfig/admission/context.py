@@ -17,6 +17,7 @@ from brokerconfig.config.layers import Layer
 from brokerconfig.engines.nodes import Node
 from brokerconfig.manifests.objects import POLICY
 from brokerconfig.plans.brokers import plan_edit
+from brokerconfig.plans.declared_users import UserSetting
 from brokerconfig.plans.dry_run import Specs, resume
 from brokerconfig.plans.model import Change
 from brokerconfig.plans.queues import policies_in_force
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class ReviewCache:
-    """The last results, because thousands of policies in a row usually share one cluster.
+    """The last results, because thousands of policies or users in a row usually share one cluster.
 
     Those who share a cache must have the same ledger.
     """
@@ -41,6 +42,7 @@ class ReviewCache:
     cluster: Cluster | None = None
     queue_context: tuple[object, QueueContext] | None = None
     """After the inputs that it follows from."""
+    user_setting: tuple[object, UserSetting] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +83,18 @@ class Siblings:
         last = self.cache.queue_context
         return last[1] if last and last[0] == self._inputs(cluster) else None
 
+    def user_setting(self, cluster: Cluster) -> UserSetting:
+        if (setting := self.cached_setting(cluster)) is None:
+            setting = UserSetting.of(cluster, self.resolve(cluster, self.nodes(cluster)))
+            self.cache.user_setting = self._inputs(cluster), setting
+        return setting
+
+    def cached_setting(self, cluster: Cluster) -> UserSetting | None:
+        last = self.cache.user_setting
+        return last[1] if last and last[0] == self._inputs(cluster) else None
+
     def _inputs(self, cluster: Cluster) -> object:
-        """All that `queue_context` depends on, but the ledger. The time counts, as an override may expire."""
+        """All that the two depend on, but the ledger. The time counts, as an override may expire."""
         second = self.now.replace(microsecond=0) if self.overrides else None
         overrides = [(found.name, found.spec) for found in self.overrides]
         return cluster.manifest.id, cluster.manifest.spec, overrides, self.topology, second

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,15 +10,19 @@ from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, ReviewCache, Siblings
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
-from brokerconfig.admission.warnings import WarningKind, advise, warn
+from brokerconfig.admission.users import UserSiblings, judge_user, withdrawals
+from brokerconfig.admission.warnings import AdmissionWarning, WarningKind, advise, warn
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.user import UserManifest
 from brokerconfig.kube.cache import Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotOursError
 from brokerconfig.kube.namespaces import read_labels
 from brokerconfig.kube.resources import BROKER_CLUSTERS, Resource
 from brokerconfig.platforms.interface import Platform, Platforms
+from brokerconfig.resources.controller.sharing import each
+from brokerconfig.resources.grants import Labels
 from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
 from brokerconfig.state.store import load_ledger
 
@@ -32,12 +37,13 @@ class Reviewer:
         self._cache = cache
         self._platforms = platforms
         self._of_policies = ReviewCache()
+        self._of_users = ReviewCache()
 
     async def review(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
         # An unchanged spec is always accepted, even after a stricter release or a sibling's change.
         if old and old.spec == new.spec:
             return Judgement()
-        namespace = new.cluster_namespace if isinstance(new, PolicyManifest) else new.namespace
+        namespace = new.cluster_namespace if isinstance(new, PolicyManifest | UserManifest) else new.namespace
         key = ClusterKey(namespace, new.name if resource == BROKER_CLUSTERS else new.cluster_name)
         judgement = await self._judge(resource, new, old, key)
         cluster = new if resource == BROKER_CLUSTERS else self._cache.clusters.get(*key)
@@ -51,6 +57,9 @@ class Reviewer:
         if isinstance(new, PolicyManifest):
             assert isinstance(old, PolicyManifest | None)
             return await self._review_policy(new, old, key)
+        if isinstance(new, UserManifest):
+            assert isinstance(old, UserManifest | None)
+            return await self._review_user(new, old, key)
         ledger = await self._ledger(key)
         platform = self._platforms.of(new if resource == BROKER_CLUSTERS else self._cache.clusters.get(*key))
         policies, pods = self._cache.policies.under(key), platform.cached_pods(key)
@@ -61,6 +70,8 @@ class Reviewer:
         if resource == BROKER_CLUSTERS:
             judgement = await asyncio.to_thread(judge_cluster, new, old, siblings)
             judgement.warnings += warn(WarningKind.STALL, *platform.warnings(new))
+            if old and old.spec.get("queueAccess") != new.spec.get("queueAccess") and not judgement.faults:
+                judgement.warnings += await self._withdrawals(new, old, key, siblings)
             return judgement
         return await asyncio.to_thread(judge_override, new, siblings)
 
@@ -70,13 +81,53 @@ class Reviewer:
         platform = self._platforms.of(self._cache.clusters.get(*key))
         siblings, labels = self._siblings(key, platform, self._of_policies), None
         if siblings.cluster and key.namespace != new.namespace:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_PATIENCE):
-                    labels = await read_labels(self._client, new.namespace)
+            labels = (await self._labels([new.namespace]))[new.namespace]
         peers = PolicySiblings(self._cache.policies.related_to(new), labels)
         if _is_light(new, siblings, peers):
             return judge_policy(new, old, siblings, peers)
         return await asyncio.to_thread(judge_policy, new, old, siblings, peers)
+
+    async def _review_user(self, new: UserManifest, old: UserManifest | None, key: ClusterKey) -> Judgement:
+        platform, users = self._platforms.of(self._cache.clusters.get(*key)), self._cache.users
+        siblings, labels = self._siblings(key, platform, self._of_users), None
+        if siblings.cluster and new.is_tenant:
+            labels = (await self._labels([new.namespace]))[new.namespace]
+        neighbours = users.in_namespace_of(new) if new.is_tenant else ()
+        peers = UserSiblings(users.related_to(new, *filter(None, [old])), neighbours, labels)
+        cluster = siblings.readable_cluster()
+        is_cached = cluster is None or siblings.cached_setting(cluster) is not None
+        if is_cached and not peers.rivals and len(str((new.spec, old and old.spec))) <= _SHORT_SPEC:
+            return judge_user(new, old, siblings, peers)
+        return await asyncio.to_thread(judge_user, new, old, siblings, peers)
+
+    async def _withdrawals(
+        self, new: Manifest, old: Manifest, key: ClusterKey, siblings: Siblings
+    ) -> list[AdmissionWarning]:
+        users = self._cache.users.under(key)
+        shared = {user.username for user in users if user.is_tenant}
+        if not shared:
+            return []
+        labels = await self._labels({user.namespace for user in users if user.is_tenant})
+        concerned = [user for user in users if user.username in shared]
+        work = asyncio.to_thread(withdrawals, new, old, siblings, concerned, labels)
+        try:
+            # To take a grant away may be urgent, so the number of users must not get the edit refused.
+            return await asyncio.wait_for(work, _PATIENCE)
+        except TimeoutError:
+            return advise(
+                "BrokerUsers lose what spec.queueAccess no longer gives; `brokerconfig plan` lists that"
+            )
+
+    async def _labels(self, namespaces: Collection[str]) -> dict[str, Labels | None]:
+        found: dict[str, Labels | None] = dict.fromkeys(namespaces)
+
+        async def read(namespace: str) -> None:
+            found[namespace] = await read_labels(self._client, namespace)
+
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                await each(namespaces, read)
+        return found
 
     def _siblings(self, key: ClusterKey, platform: Platform, cache: ReviewCache) -> Siblings:
         cluster, overrides = self._cache.clusters.get(*key), list(self._cache.overrides.under(*key).values())

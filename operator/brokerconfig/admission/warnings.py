@@ -19,6 +19,7 @@ _MOST_CHARACTERS = 3600
 
 class WarningKind(Enum):
     DISCARD = auto()
+    REVOKE = auto()
     STALL = auto()
     LEFT_OUT = auto()
     NO_EFFECT = auto()
@@ -33,7 +34,7 @@ class WarningKind(Enum):
 _ORDER = (
     {WarningKind.DISCARD},
     {WarningKind.STALL, WarningKind.LEFT_OUT, WarningKind.NO_EFFECT},
-    {WarningKind.RESTART},
+    {WarningKind.RESTART, WarningKind.REVOKE},
     {WarningKind.ADVICE, WarningKind.TIE, WarningKind.MISSING_TARGET},
     {WarningKind.LIVE},
     {WarningKind.WAIT},
@@ -89,8 +90,12 @@ def of_changes(changes: Sequence[Change]) -> Iterator[AdmissionWarning]:
     discards = (change for change in changes if change.kind is ChangeKind.DISCARD)
     yield from warn(WarningKind.DISCARD, *sentences.discards(discards, label="discards data: "))
     yield from advise(*(f"trial: {trial}" for trial in sentences.trials(changes)))
+    yield from warn(WarningKind.REVOKE, *(f"interrupts: {text}" for text in sentences.interruptions(changes)))
+    yield from advise(*(f"lock-out: {text}" for text in sentences.lock_outs(changes)))
+    for kind, of_kind in ((WarningKind.REVOKE, ChangeKind.REVOKE), (WarningKind.LIVE, ChangeKind.GRANT)):
+        yield from warn(kind, *sentences.acls(change for change in changes if change.kind is of_kind))
     for change in changes:
-        if change.kind is not ChangeKind.DISCARD:
+        if change.kind is not ChangeKind.DISCARD and not change.acl:
             kind = WarningKind.RESTART if change.kind is ChangeKind.RESTART else WarningKind.LIVE
             yield from warn(kind, sentences.labelled(change))
 

@@ -145,6 +145,10 @@ class UserManifest(Manifest):
         return (self.spec.get("authentication") or {}).get("type") != "External"
 
     @property
+    def secret_name(self) -> str:
+        return str(self.spec.get("secretName") or self.name)
+
+    @property
     def username(self) -> str:
         """The name on the brokers, without Kafka's `User:`."""
         written = self.spec.get("authentication") or {}

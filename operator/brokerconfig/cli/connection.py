@@ -19,7 +19,7 @@ from brokerconfig.cli.options import give_up
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.login import KubeLogin
-from brokerconfig.kube.resources import BROKER_CLUSTERS, Json
+from brokerconfig.kube.resources import BROKER_CLUSTERS, Json, Resource
 
 T = TypeVar("T")
 
@@ -33,18 +33,22 @@ class KubeConnection:
     namespace: str
 
     async def cluster(self, name: str) -> Json:
-        body = await self.client.get(BROKER_CLUSTERS, self.namespace, name)
-        return body or give_up(await self._why_not_found(name))
+        return await self.named(BROKER_CLUSTERS, name)
 
-    async def _why_not_found(self, name: str) -> str:
-        if not await self.client.serves(BROKER_CLUSTERS):
-            return "this cluster does not know the kind BrokerCluster; install the operator's chart"
+    async def named(self, resource: Resource, name: str) -> Json:
+        body = await self.client.get(resource, self.namespace, name)
+        return body or give_up(await self._why_not_found(resource, name))
+
+    async def _why_not_found(self, resource: Resource, name: str) -> str:
+        if not await self.client.serves(resource):
+            verb = "install" if resource == BROKER_CLUSTERS else "install or upgrade"
+            return f"this cluster does not know the kind {resource.kind}; {verb} the operator's chart"
         others = []
         with contextlib.suppress(KubeError):
-            bodies = await self.client.list(BROKER_CLUSTERS, self.namespace)
+            bodies = await self.client.list(resource, self.namespace)
             others = [body["metadata"]["name"] for body in bodies]
         fix = did_you_mean(name, others) if others else "name another with -n"
-        return f"there is no BrokerCluster {name} in the namespace {self.namespace}; {fix}"
+        return f"there is no {resource.kind} {name} in the namespace {self.namespace}; {fix}"
 
 
 def with_cluster(

@@ -5,41 +5,87 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from brokerconfig.cli import printing
 from brokerconfig.cli.options import (
     FAILS,
-    ClusterName,
+    Bootstrap,
+    CommandConfig,
     Context,
+    Format,
     Kubeconfig,
     Namespace,
     Output,
     give_up,
+    object_reference,
 )
 from brokerconfig.cli.printing import Line
 
 if TYPE_CHECKING:
+    from brokerconfig.cli.explain_access import Place
     from brokerconfig.preview.explaining import Explanation
 
 
 def explain(
-    name: ClusterName,
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="The BrokerCluster, or brokeruser/NAME for its ACLs.")
+    ] = None,
     key: Annotated[
-        str, Argument(metavar="KEY", help="A key of a broker, a queue or a quota, in any spelling.")
-    ],
+        str | None, Argument(metavar="[KEY]", help="A key of a broker, a queue or a quota, in any spelling.")
+    ] = None,
+    queue: Annotated[
+        str | None, Option("--queue", metavar="QUEUE", help="Show who may read or write this queue.")
+    ] = None,
+    user: Annotated[
+        str | None, Option(metavar="USERNAME", help="Show the ACLs of this name on the brokers.")
+    ] = None,
+    bootstrap: Bootstrap = None,
+    command_config: CommandConfig = None,
+    engine: Annotated[
+        str,
+        Option(metavar="NAME", help="Where no BrokerCluster can be read: the kind of broker, if not Kafka."),
+    ] = "",
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
     output: Output = "text",
 ) -> None:
-    """Show a key's meaning, its layers, the winner, and what each broker runs."""
+    """Show a key's meaning, layers and values; a user's ACLs; or who may read or write a queue."""
+    from brokerconfig.cli import explain_access
+
+    asked, place = (
+        [found for found in (key, queue, user) if found is not None],
+        (kubeconfig, context, namespace),
+    )
+    user = user and user.removeprefix("User:")
+    if bootstrap is not None or command_config is not None:
+        if name or len(asked) != 1:
+            give_up("--bootstrap takes --queue or --user, and no NAME or KEY")
+        explain_access.of_brokers(engine, bootstrap, command_config, queue, user, output)
+        return
+    kind, name = object_reference(
+        name or give_up("name a BrokerCluster or brokeruser/NAME, or use --bootstrap")
+    )
+    if kind == "BrokerUser" and not asked:
+        explain_access.of_broker_user(name, engine, place, output)
+    elif kind != "BrokerCluster" or len(asked) != 1:
+        give_up("give a BrokerCluster with one of KEY, --queue and --user; or brokeruser/NAME alone")
+    elif engine:
+        give_up("the BrokerCluster has its engine; leave out --engine")
+    elif key is None:
+        explain_access.of_cluster(name, queue, user, place, output)
+    else:
+        _explain_key(name, key, place, output)
+
+
+def _explain_key(name: str, key: str, place: "Place", output: Format) -> None:
     from brokerconfig.cli.connection import with_cluster
     from brokerconfig.cli.gathering import gather_one
     from brokerconfig.cli.problems import as_notes
     from brokerconfig.preview import explaining
 
-    objects, facts = with_cluster(kubeconfig, context, namespace, partial(gather_one, name))
+    objects, facts = with_cluster(*place, partial(gather_one, name))
     if objects.cluster is None:
         give_up(f"the spec of {name} cannot be read by this release; see `brokerconfig status {name}`", FAILS)
     try:
@@ -48,8 +94,8 @@ def explain(
         give_up(printing.printable(str(error)))
     if output == "json":
         first, *others = map(_as_json, found)
-        place = {"cluster": name, "namespace": objects.identity.namespace}
-        printing.show_json({**place, **first, "also": others, "notes": facts.gaps})
+        cluster = {"cluster": name, "namespace": objects.identity.namespace}
+        printing.show_json({**cluster, **first, "also": others, "notes": facts.gaps})
     else:
         lines = [line for explanation in found for line in ([], *_as_text(explanation))]
         printing.show([*lines[1:], *as_notes(facts.gaps)])

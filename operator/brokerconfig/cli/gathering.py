@@ -2,23 +2,32 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from http import HTTPStatus
 
 from brokerconfig.api import names
 from brokerconfig.cli.connection import KubeConnection
+from brokerconfig.cli.options import engine_named
 from brokerconfig.kube import resources
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import KubeError, NotFound, NotOursError
 from brokerconfig.kube.namespaces import NAMESPACES
 from brokerconfig.kube.resources import Json, Resource
-from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, POLICY, SECRET, STATEFUL_SET, Identity, Object
+from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, SECRET, STATEFUL_SET, USER, Identity, Object
 from brokerconfig.platforms.choosing import declared_workloads
 from brokerconfig.platforms.statefulset.platform import list_pods, list_templates
 from brokerconfig.platforms.statefulset.topology import StatefulSet
 from brokerconfig.preview.comparing import Baseline, Facts
-from brokerconfig.preview.object_sets import ClusterObjects, cluster_of, object_set_of, objects_by_cluster
+from brokerconfig.preview.object_sets import (
+    ClusterObjects,
+    assumed_cluster,
+    cluster_of,
+    object_set_of,
+    objects_by_cluster,
+)
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
+from brokerconfig.resources.users.ledger import USERS, UserEntry
 from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
 from brokerconfig.state.store import ResourceLedger, load_ledger
 
@@ -35,10 +44,11 @@ async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
     facts, earlier = {}, reader.clusters()
     for identity, after in reader.clusters(*objects).items():
         if identity in clusters or any(map(after.uses, given)):
-            facts[identity] = found = Facts()
+            facts[identity] = found = Facts(gaps=list(reader.unread.gaps))
             await reader.workloads([after, *([earlier[identity]] if identity in earlier else [])], found)
             await reader.ledger(after, found)
             await reader.tenants(after, found)
+            await reader.users_ledger(identity, found)
             for name in after.cluster.spec.reload_on if after.cluster else ():
                 if Identity(SECRET, identity.namespace, name) in given:
                     with _tolerating(found, f"the Secret {name}", "a change in it does not show"):
@@ -46,21 +56,44 @@ async def gather(client: KubeClient, objects: Sequence[Object]) -> Baseline:
     return Baseline(reader.object_set, declared_workloads, facts)
 
 
-async def gather_one(name: str, connection: KubeConnection) -> tuple[ClusterObjects, Facts]:
+async def gather_one(
+    name: str, connection: KubeConnection, with_ledger: bool = True
+) -> tuple[ClusterObjects, Facts]:
     cluster = Object.of(await connection.cluster(name), "")
-    reader, facts = _ObjectReader(connection.client), Facts()
+    reader = _ObjectReader(connection.client)
+    facts = reader.unread
     await reader.ours(connection.namespace)
     reader.object_set[cluster.identity] = cluster
     objects = reader.clusters()[cluster.identity]
     await reader.stateful_sets([objects])
-    await reader.ledger(objects, facts)
+    if with_ledger:
+        await reader.ledger(objects, facts)
     await reader.tenants(objects, facts)
     return reader.clusters()[cluster.identity], facts
+
+
+async def gather_user(
+    name: str, engine_name: str, connection: KubeConnection
+) -> tuple[ClusterObjects, Object, list[str]]:
+    """Its cluster's objects, the BrokerUser, and the gaps. A tenant may not be let read the BrokerCluster."""
+    user = Object.of(await connection.named(resources.BROKER_USERS, name), "")
+    identity, unread, engine = cluster_of(user), Facts(), engine_named(engine_name)
+    assert identity
+    assumption = f"it is taken to run {engine.name}, and to grant everything"
+    with _tolerating(unread, f"the BrokerCluster {identity.name}", assumption):
+        its_own = replace(connection, namespace=identity.namespace)
+        objects, facts = await gather_one(identity.name, its_own, with_ledger=False)
+        return objects.within({**objects.object_set, user.identity: user}), user, facts.gaps
+    spec = {"engine": engine.name, "version": engine.versions[-1], "external": {"bootstrap": ["unknown:1"]}}
+    object_set = object_set_of([assumed_cluster(identity, spec), user])
+    return objects_by_cluster(object_set, declared_workloads, offline=True)[identity], user, unread.gaps
 
 
 class _ObjectReader:
     def __init__(self, client: KubeClient) -> None:
         self.object_set: dict[Identity, Object] = {}
+        self.unread = Facts()
+        """It has the gaps that concern every cluster."""
         self._client = client
 
     def clusters(self, *given: Object) -> dict[Identity, ClusterObjects]:
@@ -70,8 +103,14 @@ class _ObjectReader:
     async def ours(self, namespace: str) -> None:
         for resource in _OURS:
             # Before the operator is installed, everything is new.
-            with contextlib.suppress(NotFound):
-                self._keep(await self._client.list(resource, namespace))
+            await self._list(resource, namespace)
+        # A role, or an operator, may be older than this kind.
+        with _tolerating(self.unread, f"BrokerUsers in {namespace}", "there are taken to be none"):
+            await self._list(resources.BROKER_USERS, namespace)
+
+    async def _list(self, resource: Resource, namespace: str | None) -> None:
+        with contextlib.suppress(NotFound):
+            self._keep(await self._client.list(resource, namespace))
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
         body = await self._client.get(resource, namespace, name)
@@ -124,14 +163,32 @@ class _ObjectReader:
                         "the operator has not acted on it yet; it is taken to run its present spec"
                     )
 
+    async def users_ledger(self, cluster: Identity, facts: Facts) -> None:
+        """It has what was granted, and no password."""
+        if not any(obj.kind == USER and cluster_of(obj) == cluster for obj in self.object_set.values()):
+            return
+        secret = f"the Secret {names.ledger_name(cluster.name, USERS)}"
+        fallback = "each BrokerUser is taken to have what it declares"
+        store = ResourceLedger(self._client, ClusterKey(cluster.namespace, cluster.name), USERS, UserEntry)
+        with _tolerating(facts, secret, fallback):
+            try:
+                await store.load()
+                facts.users = store.entries or None
+            except NotOursError as error:
+                facts.gaps.append(str(error))
+            except UnreadableLedgerError as error:
+                facts.gaps.append(f"{secret} {error.fault}, so {fallback}")
+
     async def tenants(self, objects: ClusterObjects, facts: Facts) -> None:
-        """The policies in other namespaces, and the labels that give them access."""
+        """The policies and users in other namespaces, and the labels that give them access."""
         if objects.cluster is None or not objects.cluster.spec.queue_access:
             return
         with _tolerating(facts, "QueuePolicies in all namespaces", "those of other namespaces are left out"):
-            self._keep(await self._client.list(resources.QUEUE_POLICIES, None))
-        policies = (obj for obj in (*self.object_set.values(), *objects.children) if obj.kind == POLICY)
-        tenants = {policy.identity.namespace for policy in policies if cluster_of(policy) == objects.identity}
+            await self._list(resources.QUEUE_POLICIES, None)
+        with _tolerating(facts, "BrokerUsers in all namespaces", "those of other namespaces are left out"):
+            await self._list(resources.BROKER_USERS, None)
+        known = (*self.object_set.values(), *objects.children)
+        tenants = {obj.identity.namespace for obj in known if cluster_of(obj) == objects.identity}
         with _tolerating(facts, "namespaces", "spec.queueAccess cannot be checked"):
             for namespace in sorted(tenants - {objects.identity.namespace}):
                 if Identity(NAMESPACE, "", namespace) not in self.object_set:

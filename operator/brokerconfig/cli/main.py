@@ -13,7 +13,7 @@ from brokerconfig.cli.importing import import_
 from brokerconfig.cli.options import Context, Kubeconfig, Namespace, give_up
 from brokerconfig.cli.plan import plan
 from brokerconfig.cli.render import render
-from brokerconfig.cli.requests import approve, restart, retry
+from brokerconfig.cli.requests import approve, restart, retry, rotate
 from brokerconfig.cli.run import run
 from brokerconfig.cli.status import status
 from brokerconfig.cli.validate import validate
@@ -40,7 +40,7 @@ app = _Program(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (validate, render, plan, status, explain, approve, restart, retry, run):
+for command in (validate, render, plan, status, explain, approve, restart, retry, rotate, run):
     app.command(command.__name__)(command)
 app.command("import")(import_)
 

@@ -35,6 +35,7 @@ namespace_name = name_parser(DNS_LABEL, "the name of one namespace")
 cluster_name = name_parser(
     DNS_NAME, "the name of a BrokerCluster", r"bc|brokerclusters?(\.brokerconfig\.dev)?"
 )
+user_name = name_parser(DNS_NAME, "the name of a BrokerUser", r"bu|brokerusers?(\.brokerconfig\.dev)?")
 
 
 def object_reference(text: str) -> tuple[str, str]:
@@ -46,7 +47,8 @@ def object_reference(text: str) -> tuple[str, str]:
     kind = next((kind for kind in KINDS if word in (kind.name.lower(), kind.plural, kind.short_name)), None)
     if kind is None or not re.fullmatch(DNS_NAME, name):
         raise typer.BadParameter(
-            f"{text!r} is not the name of a BrokerCluster, nor queuepolicy/NAME or brokeroverride/NAME"
+            f"{text!r} is not the name of a BrokerCluster, nor queuepolicy/NAME, brokeroverride/NAME or "
+            "brokeruser/NAME"
         )
     return kind.name, name
 

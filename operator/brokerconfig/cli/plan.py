@@ -43,7 +43,7 @@ def plan(
         Option(
             "--prune/--no-prune",
             help="Take as deleted what the input lacks of its clusters. With --against, the default for "
-            "overrides and policies.",
+            "overrides, policies and users.",
         ),
     ] = None,
     delete: Annotated[
@@ -71,7 +71,7 @@ def plan(
     """Show what would change live, and who would restart.
 
     It changes nothing, and contacts brokers only with --bootstrap. Exits 1 if anything would restart, stop,
-    be denied or stall, or if data may be discarded.
+    be denied or stall, if data may be discarded, or if an active consumer group would lose its rights.
     """
     if bootstrap is not None or command_config is not None:
         from brokerconfig.cli.plan_by_address import plan_by_address

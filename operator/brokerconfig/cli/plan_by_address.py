@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from brokerconfig.api.names import GROUP, VERSION
 from brokerconfig.cli.dialling import client_of, with_brokers
 from brokerconfig.cli.options import engine_named, give_up
 from brokerconfig.cli.printing import printable
 from brokerconfig.manifests.loading import Input, load
-from brokerconfig.manifests.objects import CLUSTER, Object
+from brokerconfig.manifests.objects import CLUSTER
 from brokerconfig.platforms.choosing import declared_workloads
 from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.attaching import compare_with_brokers, refusal_of
 from brokerconfig.preview.comparing import Comparison
-from brokerconfig.preview.object_sets import ClusterObjects, applied, object_set_of, objects_by_cluster
+from brokerconfig.preview.object_sets import (
+    ClusterObjects,
+    applied,
+    assumed_cluster,
+    object_set_of,
+    objects_by_cluster,
+)
 from brokerconfig.preview.validating import repetitions
 from brokerconfig.wording import some_of
-
-_ANY_TENANT = {"namespaceSelector": {}, "queues": ["*"], "allowDelete": True}
 
 
 def plan_by_address(
@@ -77,7 +80,8 @@ def _chosen(
 
     if not clusters:
         give_up(
-            "the input has no BrokerCluster, BrokerOverride or QueuePolicy; `import --bootstrap` writes them"
+            "the input has no BrokerCluster, BrokerOverride, QueuePolicy or BrokerUser; `import --bootstrap` "
+            "writes them"
         )
     listed = printable(some_of(f"{found.identity.namespace}/{found.identity.name}" for found in clusters))
     named = [found for found in clusters if name in (None, found.identity.name)]
@@ -91,11 +95,9 @@ def _chosen(
 
 
 async def _with_least_cluster(running: RunningCluster, objects: ClusterObjects) -> ClusterObjects:
-    """A team's own repository has policies, and no BrokerCluster."""
-    _, namespace, name = objects.identity
-    spec = await running.least_spec(name) | {"queueAccess": [_ANY_TENANT]}
-    body = {"apiVersion": f"{GROUP}/{VERSION}", "kind": CLUSTER, "metadata": {"name": name}, "spec": spec}
-    objects = objects.within({**objects.object_set, objects.identity: Object.of(body, namespace)})
+    """A team's own repository has policies or users, and no BrokerCluster."""
+    cluster = assumed_cluster(objects.identity, await running.least_spec(objects.identity.name))
+    objects = objects.within({**objects.object_set, objects.identity: cluster})
     if objects.overrides:
         await running.observe(objects.specs.cluster, objects.overrides)
     return objects

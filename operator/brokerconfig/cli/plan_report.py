@@ -51,6 +51,11 @@ def _cluster_text(plan: Plan) -> Iterator[Line]:
         return [["  ", (f"{label}: ", style), text] for text in texts]
 
     yield from labelled("live", "green", map(_change, [*plan.live, *plan.queues]))
+    for change in plan.access:
+        style = "yellow" if change.kind in (ChangeKind.REVOKE, ChangeKind.DELETE) else "green"
+        yield from labelled(sentences.label_of(change), style, [_change(change)])
+    yield from labelled("interrupts", "bold red", sentences.interruptions(plan.access))
+    yield from labelled("lock-out", "bold yellow", sentences.lock_outs(plan.access))
     yield from labelled(_at_restart(plan), "yellow", map(_change, plan.at_restart))
     yield from labelled("discards data", "bold red", _losses(plan))
     yield from labelled("stops", "bold red", map(_change, plan.stops))
@@ -86,6 +91,8 @@ def _markdown(report: Comparison) -> Iterator[str]:
         for alert, label, texts in (
             ("CAUTION", "Discards data", _losses(plan)),
             ("CAUTION", "Stops", map(_change, plan.stops)),
+            ("CAUTION", "Interrupts", sentences.interruptions(plan.access)),
+            ("WARNING", "Lock-out", sentences.lock_outs(plan.access)),
             ("WARNING", "Unknown", plan.unknown),
         ):
             for text in texts:
@@ -96,6 +103,8 @@ def _markdown(report: Comparison) -> Iterator[str]:
             yield from (_row(f"**{_at_restart(plan)}**", change) for change in plan.at_restart)
         if plan.queues:
             yield from ("", *(f"- live: {_prose(_change(change))}" for change in plan.queues))
+        if plan.access:
+            yield from ("", *(f"- {_prose(sentences.labelled(change))}" for change in plan.access))
         if plan.restarts:
             yield from ("", "**Restarts, in order:**", "")
         for number, restart in enumerate(plan.restarts, start=1):
@@ -128,6 +137,9 @@ def _cluster_json(plan: Plan) -> dict[str, object]:
         "live": [by_key(change) for change in plan.live],
         "atRestart": [by_key(change) | {"alreadyPending": change.was_pending} for change in plan.at_restart],
         "queues": [_change(change) for change in plan.queues],
+        "access": [sentences.labelled(change) for change in plan.access],
+        "interrupts": sentences.interruptions(plan.access),
+        "lockOuts": list(sentences.lock_outs(plan.access)),
         "discardsData": list(sentences.discards(plan.discards)),
         "stops": [_change(change) for change in plan.stops],
         "unknown": plan.unknown,
@@ -155,11 +167,19 @@ def _pod_json(restart: PlannedRestart) -> dict[str, object]:
 
 
 def _summary(report: Comparison) -> str:
+    access = [change for plan in report.plans for change in plan.access]
     live = sum(len(plan.live) + len(plan.queues) for plan in report.plans)
+    live += sum(change.acl is None for change in access)
     restarts = sum(len(plan.restarts) for plan in report.plans)
     parts = [counted(live, "live change")]
     if not all(plan.is_external for plan in report.plans):
         parts.append(counted(restarts, "restart"))
+    for kind, verb in ((ChangeKind.GRANT, "granted"), (ChangeKind.REVOKE, "revoked")):
+        made = (change for change in access if change.kind is kind and change.reason is not ChangeReason.HELD)
+        if acls := sum(len(change.targets) for change in made):
+            parts.append(f"{counted(acls, 'ACL')} {verb}")
+    if groups := {group.name for change in access for group in change.interrupts}:
+        parts.append(f"{counted(len(groups), 'active group')} interrupted")
     if reported := sum(len(plan.at_restart) for plan in report.plans if plan.is_external):
         parts.append(f"{counted(reported, 'restart key')} not applied")
     if added := sum(len(plan.brokers(ChangeKind.CREATE)) for plan in report.plans):

@@ -1,4 +1,4 @@
-"""`brokerconfig approve`, `restart` and `retry`: each sets one annotation."""
+"""`brokerconfig approve`, `restart`, `retry` and `rotate`: each sets one annotation."""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -20,6 +20,7 @@ from brokerconfig.cli.options import (
     Output,
     give_up,
     object_reference,
+    user_name,
 )
 from brokerconfig.wording import some_of
 
@@ -38,7 +39,8 @@ def approve(
         str,
         Argument(
             metavar="NAME",
-            help="The BrokerCluster; with --discard, also queuepolicy/NAME or brokeroverride/NAME.",
+            help="The BrokerCluster, or brokeruser/NAME; with --discard, also queuepolicy/NAME or "
+            "brokeroverride/NAME.",
         ),
     ],
     discard: Annotated[
@@ -46,7 +48,7 @@ def approve(
     ] = False,
     token: Annotated[
         str | None,
-        Option(metavar="HASH", help="With --discard: approve only if this is the token that waits."),
+        Option(metavar="HASH", help="For a discard or a BrokerUser: approve only if this is its token."),
     ] = None,
     revision: Annotated[
         str | None, Option(metavar="HASH", help="Approve only if this is the revision that waits.")
@@ -56,8 +58,14 @@ def approve(
     kubeconfig: Kubeconfig = None,
     output: Output = "text",
 ) -> None:
-    """Approve the restarts that wait, and no later ones; or a held discard, and no other value."""
+    """Approve the restarts that wait, a held discard, or a BrokerUser's held ACLs; and no later ones."""
     kind, name = object_reference(name)
+    if kind == "BrokerUser":
+        if discard or revision:
+            give_up("a BrokerUser has only ACLs to approve, so leave out --discard and --revision")
+        decision = partial(_approve_lock_out, token)
+        _annotate(name, names.APPROVE_ANNOTATION, decision, namespace, context, kubeconfig, output, kind)
+        return
     if not discard and (token or kind != "BrokerCluster"):
         give_up("add --discard, since only a BrokerCluster has restarts to approve, and those have no token")
     if discard and revision:
@@ -112,6 +120,43 @@ def _approve_discard(expected: str | None, manifest: "Manifest") -> Decision:
     return ",".join(tokens), f"discard {held['token']} is approved: {cost}"
 
 
+def _approve_lock_out(expected: str | None, user: "Manifest") -> Decision:
+    if not (held := _current_status(user).get("lockOut")):
+        stall = user.condition("Stalled")
+        if stall.get("reason") == "WouldLockOut":
+            give_up(f"no approval lets the ACLs of {user.name} through: {stall['message']}", FAILS)
+        return None, "no ACL is held, so there is nothing to approve"
+    if expected not in (None, held["token"]):
+        give_up(f"the token of {user.name} is {held['token']}, not {expected}; look at it again", FAILS)
+    closed = some_of(held["resources"], len(held["resources"]))
+    return held["token"], f"{held['token']} is approved: clients with no ACL of their own lose {closed}"
+
+
+def rotate(
+    name: Annotated[str, Argument(parser=user_name, metavar="NAME", help="The BrokerUser.")],
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+    output: Output = "text",
+) -> None:
+    """Give a BrokerUser's Secret a new login. The earlier one works until its overlap ends."""
+    from brokerconfig.api.user import Rotation
+
+    def decide(user: "Manifest") -> Decision:
+        if (user.spec.get("authentication") or {}).get("type") == "External":
+            give_up(f"{name} is External, so it has no password to rotate", FAILS)
+        if previous := user.status.get("previousUsername"):
+            ends = user.status.get("overlapEndsAt")
+            return _token(), f"a rotation is requested, and waits until {previous} is removed at {ends}"
+        overlap = (user.spec.get("rotation") or {}).get("overlap") or Rotation().overlap
+        message = f"a rotation is requested; the present login then works for another {overlap}"
+        if user.is_true("Stalled"):
+            message += f". The BrokerUser is stalled with {user.condition('Stalled')['reason']}"
+        return _token(), message
+
+    _annotate(name, names.ROTATE_ANNOTATION, decide, namespace, context, kubeconfig, output, "BrokerUser")
+
+
 def restart(
     name: ClusterName,
     namespace: Namespace = None,
@@ -136,7 +181,8 @@ def retry(
         str,
         Argument(
             metavar="NAME",
-            help="The BrokerCluster; for a contested value, also queuepolicy/NAME or brokeroverride/NAME.",
+            help="The BrokerCluster; for a contested value, also queuepolicy/NAME, brokeroverride/NAME or "
+            "brokeruser/NAME.",
         ),
     ],
     namespace: Namespace = None,
@@ -171,17 +217,13 @@ def _annotate(
 ) -> None:
     from brokerconfig.api.base import Manifest
     from brokerconfig.cli.connection import with_cluster
-    from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES
+    from brokerconfig.kube.cache import WATCHED
+    from brokerconfig.kube.resources import BROKER_CLUSTERS
 
-    resource = {found.kind: found for found in (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES)}[kind]
+    resource = next(found for found in WATCHED if found.kind == kind)
 
     async def work(connection: "KubeConnection") -> None:
-        if resource == BROKER_CLUSTERS:
-            body = await connection.cluster(name)
-        else:
-            found = await connection.client.get(resource, connection.namespace, name)
-            body = found or give_up(f"there is no {kind} {name} in the namespace {connection.namespace}")
-        manifest = Manifest.of(body)
+        manifest = Manifest.of(await connection.named(resource, name))
         if resource == BROKER_CLUSTERS and annotation == names.DISCARD_ANNOTATION:
             await _point_to_held_siblings(connection, manifest)
         value, message = decide(manifest)

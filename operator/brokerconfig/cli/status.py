@@ -26,7 +26,7 @@ def status(
     kubeconfig: Kubeconfig = None,
     output: Output = "text",
 ) -> None:
-    """Show each broker's state. Exits 1 if the cluster, or an override or policy of it, is stalled."""
+    """Show each broker's and user's state. Exits 1 if the cluster, or an object of it, is stalled."""
     from brokerconfig.api.base import Manifest
     from brokerconfig.cli import status_report
     from brokerconfig.cli.connection import with_cluster

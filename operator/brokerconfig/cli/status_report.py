@@ -1,7 +1,7 @@
 """A cluster's status as JSON, as a table, and as the lines that tell what has changed in it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
@@ -26,7 +26,7 @@ def state_of(body: Json, siblings: Json) -> Json:
     cluster = Manifest.of(body)
     status, own = cluster.status, summary_of(cluster)
     own["clusterReason"] = own["reason"]
-    # Any namespace can create policies that the cluster does not permit, so those do not count.
+    # Any namespace can create policies and users that the cluster does not permit, so those do not count.
     stalled = [
         sibling
         for sibling in siblings["notApplied"]
@@ -80,6 +80,10 @@ def as_text(state: Json) -> Iterator[Line]:
     for sibling in state["notApplied"][:_MOST_SIBLINGS]:
         if sibling["discard"]:
             yield [f"To delete the held messages: {approve_command(sibling)}"]
+    for user in state["users"][:_MOST_SIBLINGS]:
+        if user["lockOut"]:
+            command = f"brokerconfig approve {user['object'].lower()} -n {user['namespace']}"
+            yield [f"To close {some_of(user['lockOut']['resources'], 3)} to other clients: {command}"]
     brokers: list[Line] = [
         [broker["name"], _state(broker), some_of(broker["pendingKeys"]), some_of(broker["unmanagedKeys"])]
         for broker in state["brokers"]
@@ -92,17 +96,41 @@ def as_text(state: Json) -> Iterator[Line]:
             for pod in state["pods"]
         ]
         yield from ([], *table(("BROKER", "STATE", "POD"), pods))
-    if others := state["notApplied"]:
-        rows: list[Line] = [
-            [_name(sibling, state["namespace"]), sibling["reason"], sibling["message"]]
-            for sibling in others[:_MOST_SIBLINGS]
-        ]
-        yield from ([], *table(("NOT APPLIED", "REASON", "MESSAGE"), rows))
-        yield from [[f"and {len(others) - len(rows)} more"]] if len(others) > len(rows) else []
+    yield from _users(state)
+    others: list[Line] = [
+        [_name(sibling, state["namespace"]), sibling["reason"], sibling["message"]]
+        for sibling in state["notApplied"]
+    ]
+    yield from _short_table(("NOT APPLIED", "REASON", "MESSAGE"), others)
     if state["expired"]:
         yield from ([], [(f"Expired, and safe to delete: {some_of(state['expired'])}", "dim")])
     for hidden in state["unread"]:
         yield [f"note: RBAC does not let you list {hidden}, so a stall among them does not show"]
+
+
+def _users(state: Json) -> Iterator[Line]:
+    users: list[Line] = []
+    groups: list[tuple[int, Line]] = []
+    for user in state["users"]:
+        name, previous = _name(user, state["namespace"]), user["previousUsername"]
+        style = "bold red" if user["stalled"] else "green" if user["reason"] == "Applied" else "yellow"
+        logins = (user[field] or "" for field in ("username", "secretName", "rotatedAt"))
+        earlier = f"{previous} until {user['overlapEndsAt']}" if previous else ""
+        users.append([name, (user["reason"], style), *logins, earlier, some_of(user["unmanagedAcls"], 2)])
+        for group in user["groups"]:
+            lag, queues = group.get("lag"), some_of(group.get("activeQueues") or (), 3)
+            groups.append((lag or 0, [group["name"], name, "" if lag is None else f"{lag:,}", queues]))
+    header = "USER", "STATE", "USERNAME", "SECRET", "ROTATED", "EARLIER LOGIN", "ACLS BY OTHERS"
+    yield from _short_table(header, users)
+    by_lag = [row for _, row in sorted(groups, key=lambda pair: -pair[0])]
+    yield from _short_table(("GROUP", "USER", "LAG", "READING"), by_lag)
+
+
+def _short_table(header: Sequence[str], rows: Sequence[Line]) -> Iterator[Line]:
+    if rows:
+        yield from ([], *table(header, rows[:_MOST_SIBLINGS]))
+    if len(rows) > _MOST_SIBLINGS:
+        yield [f"and {len(rows) - _MOST_SIBLINGS} more"]
 
 
 def changes(old: Json, new: Json) -> Iterator[Line]:

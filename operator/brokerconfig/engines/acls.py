@@ -1,10 +1,12 @@
 """One access rule, in terms that every engine shares."""
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 TOPIC, GROUP, TRANSACTIONAL_ID, CLUSTER = "topic", "group", "transactionalId", "cluster"
 ANY_HOST = "*"
+_AS_TEXT = re.compile(r"(deny )?(\S+) on (\S+) (.+?)(?: from (\S+))?")
 
 
 class Acl(NamedTuple):
@@ -26,6 +28,14 @@ class Acl(NamedTuple):
     ) -> "Acl":
         """`pattern` is a name, or a prefix that ends in *."""
         return cls(resource, pattern.removesuffix("*"), pattern.endswith("*"), operation, allows, host)
+
+    @classmethod
+    def parse(cls, text: str) -> "Acl | None":
+        """From its text, which is how `status.unmanagedAcls` stores it."""
+        if (found := _AS_TEXT.fullmatch(text)) is None:
+            return None
+        denies, operation, resource, pattern, host = found.groups()
+        return cls.of(resource, pattern, operation, not denies, host or ANY_HOST)
 
     @property
     def pattern(self) -> str:

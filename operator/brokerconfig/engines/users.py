@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from brokerconfig.api.cluster import ClusterSpec
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.acls import Acl
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import OperationError
 from brokerconfig.engines.targets import ResourceAdmin
 
@@ -37,6 +37,10 @@ class Security:
     stores_acls: bool = True
     is_open_by_default: bool = False
     """Every client may use a resource that has no ACL at all."""
+
+
+ASSUMED_SECURITY = Security(ClientSettings(""))
+"""For a preview that has not asked the brokers: logins work, and ACLs bind."""
 
 
 class Login(enum.Enum):
@@ -146,6 +150,10 @@ class UserRules(Protocol):
 
     def allows(self, acls: Collection[Acl], operation: str, resource: str, name: str) -> bool:
         """Whether these ACLs of one principal let it do that, from some host."""
+
+    def declared_security(self, configs: Sequence[Values]) -> Security:
+        """What nodes that run these keys do about ACLs, for a preview. `clients` is not looked into."""
+        return ASSUMED_SECURITY
 
     def group_catalog(self, version: str) -> Catalog: ...
 

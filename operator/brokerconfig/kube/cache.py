@@ -11,6 +11,7 @@ from brokerconfig.kube import resources
 from brokerconfig.kube.policy_index import PolicyIndex
 from brokerconfig.kube.resources import Json, Resource
 from brokerconfig.kube.tenant_index import TenantIndex, cluster_of, unlist
+from brokerconfig.kube.user_index import UserIndex
 
 T = TypeVar("T")
 
@@ -65,7 +66,7 @@ class Cache:
         self.clusters = Index(_cluster_name)
         self.overrides = Index(_cluster_name)
         self.policies = PolicyIndex()
-        self.users = TenantIndex[UserManifest]()
+        self.users = UserIndex()
         self._of_tenants: Mapping[Resource, TenantIndex[Any]] = {
             resources.QUEUE_POLICIES: self.policies,
             resources.BROKER_USERS: self.users,

@@ -10,6 +10,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import Value
 from brokerconfig.discards.proposals import Proposal, tokens_in
+from brokerconfig.engines.acls import Acl
 from brokerconfig.manifests.objects import Identity
 
 
@@ -21,6 +22,8 @@ class ChangeKind(StrEnum):
     DELETE = "delete"
     RELEASE = "release"
     """The targets stay as they are, and the object no longer manages them."""
+    GRANT = "grant"
+    REVOKE = "revoke"
     NONE = "none"
     """The key goes back to the value that is running."""
 
@@ -33,6 +36,12 @@ class Scope(StrEnum):
     QUEUE = "queue"
     PATTERN = "pattern"
     WORKLOAD = "workload"
+    USER = "user"
+    SECRET = "secret"
+    GROUP = "group"
+
+
+ACCESS = (Scope.USER, Scope.SECRET, Scope.GROUP)
 
 
 class ChangeReason(StrEnum):
@@ -48,6 +57,11 @@ class ChangeReason(StrEnum):
     CLAIMED = "Claimed"
     MISSING = "Missing"
     DELETES_NOTHING = "DeletesNothing"
+    ROTATION = "Rotation"
+    IF_USER_EXISTS = "IfUserExists"
+    HELD = "Held"
+    UNLESS_FIRST = "UnlessFirst"
+    GRANT_WITHDRAWN = "GrantWithdrawn"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +99,48 @@ class DiscardHold:
 
 
 @dataclass(frozen=True, slots=True)
+class AclRow:
+    """One ACL, in the terms of `spec.acls`."""
+
+    resource: str
+    name: str
+    """A name, or a prefix that ends in *."""
+    operation: str
+    type: Literal["Allow", "Deny"]
+    host: str
+
+    @classmethod
+    def of(cls, acl: Acl) -> "AclRow":
+        return cls(acl.resource, acl.pattern, acl.operation, "Allow" if acl.allows else "Deny", acl.host)
+
+    def as_acl(self) -> Acl:
+        return Acl.of(self.resource, self.name, self.operation, self.type == "Allow", self.host)
+
+    def __str__(self) -> str:
+        return str(self.as_acl())
+
+
+@dataclass(frozen=True, slots=True)
+class LockOutHold:
+    """What would hold an ACL that is the first on a resource which is open to every client."""
+
+    token: str
+    resource: str
+    """The object to annotate with the token."""
+    approved: bool
+    """The object has that annotation."""
+    closes: tuple[str, ...] | None = None
+    """What the ACL would close. Set if the brokers were asked; it is then held, unless it is approved."""
+
+
+@dataclass(frozen=True, slots=True)
+class ActiveGroup:
+    name: str
+    queues: tuple[str, ...]
+    """Those that it reads now, and could no longer read as this user."""
+
+
+@dataclass(frozen=True, slots=True)
 class Change:
     kind: ChangeKind
     scope: Scope
@@ -99,8 +155,13 @@ class Change:
     """The values are secret or of no use, and are left out."""
     reason: ChangeReason = ChangeReason.EDIT
     detail: str = ""
-    """A pod template's fields, a workload's kind, the policy that claims a queue, or the engine's words."""
+    """A pod template's fields, a workload's kind, a queue's claimant, an earlier login, or a remark."""
     hold: DiscardHold | None = None
+    acl: AclRow | None = None
+    """What is granted or revoked."""
+    approval: LockOutHold | None = None
+    interrupts: tuple[ActiveGroup, ...] = ()
+    """The consumer groups that use a right which this change takes away."""
 
     @property
     def was_pending(self) -> bool:
@@ -170,6 +231,10 @@ class Plan:
         return self.select(kinds, Scope.QUEUE, Scope.PATTERN)
 
     @property
+    def access(self) -> list[Change]:
+        return [change for change in self.changes if change.scope in ACCESS]
+
+    @property
     def discards(self) -> list[Change]:
         return self.select([ChangeKind.DELETE], Scope.QUEUE) + self.select([ChangeKind.DISCARD], *Scope)
 
@@ -189,4 +254,6 @@ class Plan:
 
     @property
     def disrupts(self) -> bool:
-        return bool(self.restarts or self.stops or self.discards)
+        return bool(
+            self.restarts or self.stops or self.discards or any(change.interrupts for change in self.changes)
+        )

@@ -6,7 +6,7 @@ from brokerconfig.api import names
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import show
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
-from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, DiscardHold, Plan, Scope
+from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, DiscardHold, LockOutHold, Plan, Scope
 from brokerconfig.wording import counted, some_of
 
 # The changes that have no key, by kind, and by reason or else scope.
@@ -25,6 +25,15 @@ _OF_THE_WHOLE: dict[tuple[ChangeKind, ChangeReason | Scope], str] = {
     ),
     (ChangeKind.DELETE, Scope.WORKLOAD): "{detail} {names} is deleted with its brokers",
     (ChangeKind.DISCARD, Scope.WORKLOAD): "no volume claim of {detail} {names} outlasts it",
+    (ChangeKind.CREATE, Scope.USER): "login {names} is created",
+    (ChangeKind.CREATE, ChangeReason.IF_USER_EXISTS): "login {names} is created, or adopted if it exists",
+    (ChangeKind.CREATE, ChangeReason.ROTATION): (
+        "login {names} is created for a rotation; {detail} is removed when the overlap ends"
+    ),
+    (ChangeKind.DELETE, Scope.USER): "login {names} is removed",
+    (ChangeKind.CREATE, Scope.SECRET): "Secret {names} is created",
+    (ChangeKind.DELETE, Scope.SECRET): "Secret {names} is deleted",
+    (ChangeKind.CREATE, Scope.GROUP): "creates {place}",
 }
 _LABELS: dict[ChangeReason | ChangeKind, str] = {
     ChangeReason.NOT_MOUNTED: "needs our file mounted",
@@ -32,10 +41,21 @@ _LABELS: dict[ChangeReason | ChangeKind, str] = {
     ChangeReason.CANCELS_RESTART: "no restart",
     ChangeKind.NONE: "no change",
     ChangeKind.RESTART: "restart",
+    ChangeKind.GRANT: "grant",
+    ChangeKind.REVOKE: "revoke",
 }
 _REMARKS = {
     ChangeReason.IF_QUEUE_EXISTS: "only if it exists already",
     ChangeReason.DELETES_NOTHING: "deletes nothing today",
+    ChangeReason.GRANT_WITHDRAWN: "no longer in spec.queueAccess",
+    ChangeReason.HELD: "held",
+    ChangeReason.UNLESS_FIRST: "held if it is the queue's first ACL, since the namespace may only read it",
+}
+_NOUNS = {
+    Scope.QUEUE: "queue ",
+    Scope.PATTERN: "queues matching ",
+    Scope.USER: "user ",
+    Scope.GROUP: "group ",
 }
 _TRIALS = {
     ChangeReason.TRIED_ON_ONE_BROKER: "one broker first",
@@ -46,6 +66,8 @@ _TRIALS = {
 def describe(change: Change, where: str = "") -> str:
     """`where` replaces the usual words for the targets."""
     where = where or place(change)
+    if change.acl:
+        return f"{change.acl} ({', '.join(filter(None, (where, _REMARKS.get(change.reason))))})"
     if not change.key:
         text = _OF_THE_WHOLE.get((change.kind, change.reason)) or _OF_THE_WHOLE[change.kind, change.scope]
         text = text.format(place=where, names=some_of(change.targets), detail=change.detail)
@@ -61,7 +83,11 @@ def describe(change: Change, where: str = "") -> str:
 
 
 def labelled(change: Change) -> str:
-    return f"{_LABELS.get(change.reason) or _LABELS.get(change.kind, 'live')}: {describe(change)}"
+    return f"{label_of(change)}: {describe(change)}"
+
+
+def label_of(change: Change) -> str:
+    return _LABELS.get(change.reason) or _LABELS.get(change.kind, "live")
 
 
 def place(change: Change) -> str:
@@ -69,8 +95,46 @@ def place(change: Change) -> str:
         return counted(len(change.targets), "broker")
     if change.scope is Scope.QUEUE and len(change.targets) > 1:
         return f"{len(change.targets):,} queues: {some_of(change.targets, 3)}"
-    noun = {Scope.QUEUE: "queue ", Scope.PATTERN: "queues matching "}.get(change.scope, "")
-    return f"{noun}{some_of(change.targets)}"
+    return f"{_NOUNS.get(change.scope, '')}{some_of(change.targets)}"
+
+
+def acls(changes: Iterable[Change]) -> Iterator[str]:
+    """One sentence for all that a user is granted, and one for all that it loses."""
+    groups: dict[tuple[str, str], list[Change]] = {}
+    for change in (change for change in changes if change.acl):
+        remarks = ", ".join(filter(None, (place(change), _REMARKS.get(change.reason))))
+        groups.setdefault((label_of(change), remarks), []).append(change)
+    for (lead, remarks), group in groups.items():
+        yield f"{lead}: {some_of((change.acl for change in group), 8)} ({remarks})"
+
+
+def interruptions(changes: Iterable[Change]) -> list[str]:
+    lost: dict[tuple[str, str], set[str]] = {}
+    for change in changes:
+        for group in change.interrupts:
+            lost.setdefault((group.name, place(change)), set()).update(group.queues)
+    return [
+        f"group {name} is reading {some_of(sorted(queues))} now, which {user} could no longer do"
+        for (name, user), queues in lost.items()
+    ]
+
+
+def lock_outs(changes: Iterable[Change]) -> Iterator[str]:
+    """One sentence for the ACLs that share a token."""
+    groups: dict[LockOutHold, list[str]] = {}
+    for change in changes:
+        if change.approval and change.acl:
+            groups.setdefault(change.approval, []).append(f"{change.acl.resource} {change.acl.name}")
+    for hold, targets in groups.items():
+        if hold.closes is None:
+            cause = f"a first ACL on {some_of(targets)} would shut out the clients that have none"
+        else:
+            cause = f"a first ACL shuts other clients out of {some_of(hold.closes)}"
+        until = f"it is held until {hold.resource} has {names.APPROVE_ANNOTATION}={hold.token}"
+        if hold.approved:
+            yield f"{cause}; {hold.resource} approves that with its annotation, so nothing holds it"
+        else:
+            yield f"{cause}; {'if it may be in use, ' if hold.closes is None else ''}{until}"
 
 
 def trials(changes: Iterable[Change]) -> list[str]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.cluster import AdminAccess
+from brokerconfig.api.cluster import AdminAccess, ClusterSpec
 from brokerconfig.brokers.bootstrap.attaching import attach
 from brokerconfig.brokers.observe.endpoints import endpoints
 from brokerconfig.brokers.observe.losses import LossCache
@@ -14,17 +14,21 @@ from brokerconfig.brokers.observe.observing import as_external
 from brokerconfig.brokers.observe.snapshots import Snapshot
 from brokerconfig.brokers.observe.targets import targets
 from brokerconfig.brokers.plan import PassPlan, plan
+from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config.clusters import Cluster, read_cluster
 from brokerconfig.config.grants import Grants
 from brokerconfig.config.overrides import possible_layers
 from brokerconfig.discards.proposals import Answer
+from brokerconfig.engines.acls import Acl
 from brokerconfig.engines.client_config import ClientConfig
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.groups import GroupAdmin, GroupConfig
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.observations import Feature, Report, UnreachableError, answer_or_reason
 from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import OperationError, Queue
+from brokerconfig.engines.users import FirstAcl, Principal, Security
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.interface import Workloads
 from brokerconfig.platforms.topology import Pod, Topology
@@ -36,6 +40,7 @@ from brokerconfig.wording import some_of
 
 # The reply about this many queues has a few megabytes.
 _QUEUES_AT_ONCE = 1000
+_PRINCIPALS_AT_ONCE = 500
 
 
 class RunningCluster:
@@ -49,13 +54,15 @@ class RunningCluster:
     def __init__(self, engine: Engine, client: ClientConfig, workloads: Workloads, now: datetime) -> None:
         self.engine, self.client, self.now, self._workloads = engine, client, now, workloads
         self._admin, self._queues, self._quotas = engine.admin(), engine.queue_admin(), engine.quota_admin()
+        self._users, self._groups = engine.user_admin(), engine.group_admin()
         self._losses = LossCache()
 
     async def aclose(self) -> None:
         await self._admin.close()
         await self._queues.close()
-        if self._quotas:
-            await self._quotas.close()
+        for admin in (self._quotas, self._users, self._groups):
+            if admin:
+                await admin.close()
 
     async def least_spec(self, name: str, version: str = "", cluster_id: str = "") -> dict[str, Any]:
         """Observes the brokers, and returns the spec of a BrokerCluster that only attaches to them."""
@@ -165,6 +172,42 @@ class RunningCluster:
             return await self._quotas.read()
         except UnreachableError as error:
             return str(error)
+
+    async def security(self, spec: ClusterSpec) -> Security:
+        """Comes before the other calls about users. Those are for an engine that has `users`."""
+        assert self._users
+        await self._users.reach(self._endpoints.targets, self._endpoints.cluster_id)
+        return await self._users.security(spec, self._endpoints.nodes)
+
+    async def principal_names(self) -> Sequence[str]:
+        assert self._users
+        return sorted(await self._users.names())
+
+    async def principals(self, names: Sequence[str]) -> dict[str, Principal]:
+        assert self._users
+        found: dict[str, Principal] = {}
+        for start in range(0, len(names), _PRINCIPALS_AT_ONCE):
+            found |= await self._users.read(dict.fromkeys(names[start : start + _PRINCIPALS_AT_ONCE]))
+        return found
+
+    async def first_acls(self, acls: Collection[Acl]) -> Mapping[Acl, FirstAcl]:
+        assert self._users
+        return await self._users.first_acls(acls)
+
+    async def groups(
+        self, names: Collection[str], catalog: Catalog
+    ) -> Mapping[str, GroupConfig | OperationError]:
+        return await (await self._group_admin()).read(names, catalog)
+
+    async def active_groups(self) -> dict[str, Sequence[str]]:
+        """Each with the queues that it reads now."""
+        found = await (await self._group_admin()).activity(["*"], ())
+        return {name: group.active_queues for name, group in found.items() if group.active_queues}
+
+    async def _group_admin(self) -> GroupAdmin:
+        assert self._groups
+        await self._groups.reach(self._endpoints.targets, self._endpoints.cluster_id)
+        return self._groups
 
 
 def fitting_version(engine: Engine, reports: Collection[Report]) -> str:

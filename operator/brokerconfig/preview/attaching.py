@@ -18,9 +18,10 @@ from brokerconfig.manifests.objects import OVERRIDE, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans import observed
 from brokerconfig.plans.brokers import grouped
-from brokerconfig.plans.model import Plan, Scope, Stall
+from brokerconfig.plans.model import ACCESS, Plan, Scope, Stall
 from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.attaching_queues import QueueComparison
+from brokerconfig.preview.attaching_users import compare_users
 from brokerconfig.preview.comparing import Comparison
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.validating import judge, stalls
@@ -54,10 +55,12 @@ async def compare_with_brokers(running: RunningCluster, objects: ClusterObjects)
         await _plan_quotas(running, planned.quotas, plan)
     queues = QueueComparison(running, objects, plan)
     problems += await queues.compare()
+    problems += await compare_users(running, objects, plan)
 
     stalled = (Finding("", f"{stall.reason}: {stall.message}") for stall in plan.stalls)
     problems += (source.problem(Severity.STALLS, finding) for finding in stalled)
-    plan.changes = grouped(plan.changes)
+    access = plan.access
+    plan.changes = [*grouped(change for change in plan.changes if change.scope not in ACCESS), *access]
     if cluster.spec.suspend and not plan.is_empty:
         plan.waits[Reason.SUSPENDED] = None
     found = f"{counted(len(running.seen.pods), 'broker')} and {counted(queues.existing, 'queue')}"

@@ -25,8 +25,10 @@ from brokerconfig.preview.object_sets import (
     object_set_of,
     objects_by_cluster,
 )
+from brokerconfig.preview.users import user_changes
 from brokerconfig.preview.validating import judge, repetitions, stalls
 from brokerconfig.resources.queues.ledger import QueueEntry
+from brokerconfig.resources.users.ledger import UserEntry
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import some_of
 
@@ -38,6 +40,8 @@ class Facts:
     ledger: Ledger | None = None
     queues: Mapping[str, QueueEntry] = field(default_factory=dict)
     """The ledger of the queues."""
+    users: Mapping[str, UserEntry] | None = None
+    """The ledger of the users, if there is one and it could be read."""
     pods: dict[str, Pod] = field(default_factory=dict)
     templates: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     """Earlier pod templates, by the name of their revision."""
@@ -167,6 +171,7 @@ def _compare_one(
     )
     plan.changes += [*removals.deleted_workloads(before, after), *removals.deleted_policies(before, after)]
     plan.changes += queue_discards(before, after, ledger, now) if before.source else ()
+    plan.changes += user_changes(before, after, ledger, facts.users, now)
     stalled = (Finding("", f"{stall.reason}: {stall.message}") for stall in plan.stalls)
     result.problems += (after.source.problem(Severity.STALLS, finding) for finding in stalled)
     revision = plan.revision if facts.ledger else None
@@ -192,6 +197,8 @@ def _deleted(plan: Plan, before: ClusterObjects, after: ClusterObjects) -> Plan:
         plan.notes.append("its brokers keep running, with their keys, queues and quotas")
     elif not plan.stops:
         plan.notes.append("its brokers keep running on the files that they have")
+    if before.users:
+        plan.notes.append("its users keep their logins and ACLs, unless their BrokerUsers are deleted first")
     plan.changes += (
         replace(change, reason=ChangeReason.IF_POLICY_GOES_FIRST)
         for change in removals.deleted_policies(before, after)

@@ -10,13 +10,23 @@ from functools import cached_property
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.user import UserManifest
 from brokerconfig.config.clusters import Cluster, try_cluster
 from brokerconfig.engines.nodes import Values
-from brokerconfig.manifests.objects import CLUSTER, NAMESPACE, OVERRIDE, POLICY, SECRET, Identity, Object
+from brokerconfig.manifests.objects import (
+    CLUSTER,
+    NAMESPACE,
+    OVERRIDE,
+    POLICY,
+    SECRET,
+    USER,
+    Identity,
+    Object,
+)
 from brokerconfig.plans.dry_run import Specs
 from brokerconfig.platforms.declared import DeclaredWorkloads, WorkloadReader
 from brokerconfig.resources.claims import choose_owner
-from brokerconfig.resources.grants import NAME_LABEL, Labels
+from brokerconfig.resources.grants import NAME_LABEL, Labels, grant_of
 from brokerconfig.resources.queues import starts
 from brokerconfig.resources.queues.access import Access, access_of
 from brokerconfig.resources.queues.context import QueueContext
@@ -25,6 +35,8 @@ from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.state.ledger import Ledger
 
 ObjectSet = Mapping[Identity, Object]
+
+_ANY_TENANT = {"namespaceSelector": {}, "queues": ["*"], "principals": ["*"], "allowDelete": True}
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,10 @@ class ClusterObjects:
     @cached_property
     def policies(self) -> list[PolicyManifest]:
         return [PolicyManifest.of(child.body) for child in self.children if child.kind == POLICY]
+
+    @cached_property
+    def users(self) -> list[UserManifest]:
+        return [UserManifest.of(child.body) for child in self.children if child.kind == USER]
 
     @cached_property
     def workloads(self) -> DeclaredWorkloads:
@@ -102,6 +118,15 @@ class ClusterObjects:
         grants = self.cluster.spec.queue_access if self.cluster else ()
         access, deletes = access_of(policy, grants, by_name), policy.spec.get("deletionPolicy") == "Delete"
         return by_name if access is Access.FULL or (access is Access.NO_DELETE and not deletes) else None
+
+    def labels_of(self, namespace: str) -> Labels | None:
+        """The name alone will do, if no other label could add to the namespace's grant."""
+        by_name = {NAME_LABEL: namespace}
+        if found := self.object_set.get(Identity(NAMESPACE, "", namespace)):
+            return {**found.labels, **by_name}
+        grants = self.cluster.spec.queue_access if self.cluster else ()
+        least, most = (grant_of(grants, namespace, labels) for labels in (by_name, None))
+        return by_name if least == replace(most, is_certain=True) else None
 
     def policy_set(self, context: QueueContext) -> PolicySet:
         """A namespace whose labels are not known is taken to have the access that it asks for."""
@@ -165,8 +190,18 @@ def object_set_of(objects: Iterable[Object]) -> dict[Identity, Object]:
     return {obj.identity: obj for obj in objects}
 
 
+def assumed_cluster(identity: Identity, spec: Mapping[str, object]) -> Object:
+    """In the place of a BrokerCluster that is not at hand. It grants everything to every namespace."""
+    body = {
+        "apiVersion": f"{names.GROUP}/{names.VERSION}",
+        "kind": CLUSTER,
+        "metadata": {"name": identity.name},
+    }
+    return Object.of({**body, "spec": {**spec, "queueAccess": [_ANY_TENANT]}}, identity.namespace)
+
+
 def cluster_of(obj: Object) -> Identity | None:
-    if obj.kind in (OVERRIDE, POLICY):
+    if obj.kind in (OVERRIDE, POLICY, USER):
         reference = obj.body["spec"]["clusterRef"]
         return Identity(CLUSTER, reference.get("namespace") or obj.identity.namespace, reference["name"])
     return obj.identity if obj.kind == CLUSTER else None
@@ -215,5 +250,14 @@ def as_settled(objects: Iterable[Object]) -> dict[Identity, Object]:
         else:
             status["owner"] = owners.setdefault((cluster_of(obj), policy.subject), policy.id)
             status |= {key: policy.spec[key] for key in ("partitions", "replicas") if key in policy.spec}
+        object_set[obj.identity] = replace(obj, body={**obj.body, "status": status})
+    for obj in [obj for obj in object_set.values() if obj.kind == USER]:
+        user = UserManifest.of(obj.body)
+        status = {"conditions": [{"type": "Ready"}], "observedGeneration": user.generation}
+        if owners.setdefault((cluster_of(obj), USER, user.username), user.id) == user.id:
+            status |= {
+                "username": user.username,
+                "secretName": user.secret_name if user.has_password else None,
+            }
         object_set[obj.identity] = replace(obj, body={**obj.body, "status": status})
     return object_set

@@ -9,12 +9,14 @@ from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
+from brokerconfig.admission.users import UserSiblings, judge_user
 from brokerconfig.admission.warnings import WarningKind
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.user import UserManifest
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.manifests import schemas
-from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, OVERRIDE, POLICY, Identity, Object
+from brokerconfig.manifests.objects import CLUSTER, OUR_KINDS, OVERRIDE, POLICY, USER, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans.model import Change, ChangeKind
 from brokerconfig.platforms.declared import WorkloadReader
@@ -26,6 +28,7 @@ from brokerconfig.preview.object_sets import (
     object_set_of,
     objects_by_cluster,
 )
+from brokerconfig.preview.users import user_stalls
 from brokerconfig.resources.claims import choose_owner
 from brokerconfig.resources.queues.merging import merge
 from brokerconfig.state.ledger import Ledger
@@ -111,6 +114,7 @@ def stalls(
         return []
     admission = _OfflineAdmission(objects, ledger, now)
     found = [*_broker_stalls(objects, admission.siblings), *_queue_stalls(objects, admission, judged)]
+    found += ((obj, Severity.STALLS, finding) for obj, finding in user_stalls(objects, ledger, now))
     found += ((obj, Severity.WARNING, finding) for obj, finding in objects.workloads.warnings(objects.source))
     # This change did not cause the stall of an object that was stalled before and is in no file.
     earlier = {obj for obj, _, _ in found if not obj.file and Manifest.of(obj.body).is_true("Stalled")}
@@ -136,12 +140,15 @@ class _OfflineAdmission:
             self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
 
     def judge(self, obj: Object, old: Object | None) -> Judgement:
-        """The brokers' plan is left out: `plan` makes one for all the objects together."""
+        """The plans of brokers and users are left out: `plan` makes them for all the objects together."""
         if obj.kind == CLUSTER:
             earlier = Manifest.of(old.body) if old else None
             return judge_cluster(Manifest.of(obj.body), earlier, self.siblings, with_plan=False)
         if obj.kind == OVERRIDE:
             return judge_override(Manifest.of(obj.body), self.siblings, with_plan=False)
+        if obj.kind == USER:
+            labels = UserSiblings(labels=self._objects.labels_of(obj.identity.namespace))
+            return judge_user(UserManifest.of(obj.body), None, self.siblings, labels, with_plan=False)
         new = PolicyManifest.of(obj.body)
         # Of policies that are all new, the first to be applied claims the queue.
         namesakes = self._namesakes.get(_letters(new.subject), [])

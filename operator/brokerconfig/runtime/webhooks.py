@@ -16,13 +16,20 @@ import kopf
 from aiohttp import web
 
 from brokerconfig.kube.login import KubeLogin
-from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES, Json, Resource
+from brokerconfig.kube.resources import (
+    BROKER_CLUSTERS,
+    BROKER_OVERRIDES,
+    BROKER_USERS,
+    QUEUE_POLICIES,
+    Json,
+    Resource,
+)
 from brokerconfig.metrics.activity import ACTIVITY
 
 log = logging.getLogger(__name__)
 
 # Each is served at /validate/<plural>.
-VALIDATED = (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES)
+VALIDATED = (BROKER_CLUSTERS, BROKER_OVERRIDES, QUEUE_POLICIES, BROKER_USERS)
 
 # An update carries the object twice, and the API server takes up to 3 MiB for one.
 _MAX_REQUEST_BYTES = 7 << 20

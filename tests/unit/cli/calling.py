@@ -61,6 +61,11 @@ def policy(name, metadata=None, **spec):
     return body("QueuePolicy", name, {"clusterRef": {"name": "orders"}, **spec}, **metadata or {})
 
 
+def user(name, metadata=None, **spec):
+    reference = {"name": "orders", "namespace": "default"}
+    return body("BrokerUser", name, {"clusterRef": reference, **spec}, **metadata or {})
+
+
 def stateful_set(replicas=3, image="kafka:1", strategy="OnDelete", mounted=True):
     mounts = [{"name": "config", "mountPath": "/etc/brokerconfig"}] if mounted else []
     pod = {

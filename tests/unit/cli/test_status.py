@@ -1,7 +1,14 @@
+import pytest
+
+from brokerconfig.api.base import Manifest
 from brokerconfig.cli import status_report
 from brokerconfig.cli.connection import KubeConnection
+from brokerconfig.cli.gathering import gather
 from brokerconfig.cli.printing import plain
-from brokerconfig.kube.resources import STATEFUL_SETS
+from brokerconfig.cli.siblings import siblings_of
+from brokerconfig.kube.errors import KubeError, NotFound
+from brokerconfig.kube.resources import BROKER_USERS, STATEFUL_SETS
+from brokerconfig.manifests.objects import Object
 from tests.unit.cli.calling import cluster, stateful_set
 
 
@@ -23,7 +30,7 @@ class Client:
 
 
 async def test_a_cluster_that_stands_still_is_shown_with_its_pods():
-    siblings = {"notApplied": [], "expired": [], "unread": []}
+    siblings = {"notApplied": [], "expired": [], "users": [], "unread": []}
     state = status_report.state_of(cluster(metadata={"namespace": "shop", "generation": 1}), siblings)
 
     state |= await status_report.pods_of(KubeConnection(Client(), "shop"), state)
@@ -32,3 +39,30 @@ async def test_a_cluster_that_stands_still_is_shown_with_its_pods():
         "orders-0   Unchecked   ready",
         "orders-1   Unchecked   not ready",
     ]
+
+
+class OlderServer:
+    """It has no BrokerUsers, or the caller's role has none."""
+
+    def __init__(self, error):
+        self._error = error
+
+    async def list(self, resource, namespace):
+        if resource == BROKER_USERS:
+            raise self._error
+        return []
+
+    async def get(self, resource, namespace, name):
+        return None
+
+
+@pytest.mark.parametrize(("error", "is_said"), [(NotFound("", 404), False), (KubeError("", 403), True)])
+async def test_users_that_cannot_be_listed_fail_no_command(error, is_said):
+    client = OlderServer(error)
+    orders = Object.of(cluster(queueAccess=[{"namespaceSelector": {}, "queues": ["*"]}]), "shop")
+
+    siblings = await siblings_of(KubeConnection(client, "shop"), Manifest.of(orders.body))
+    baseline = await gather(client, [orders])
+
+    assert (siblings["users"], "brokerusers in shop" in siblings["unread"]) == ([], is_said)
+    assert ("BrokerUsers in shop" in str(baseline.facts[orders.identity].gaps)) == is_said

@@ -110,7 +110,7 @@ def read_user(manifest: UserManifest, context: UserContext, labels: Labels | Non
         username=manifest.username,
         has_password=manifest.has_password,
         grant=grant,
-        secret_name=str(manifest.spec.get("secretName") or manifest.name),
+        secret_name=manifest.secret_name,
         rotate_request=manifest.annotations.get(names.ROTATE_ANNOTATION, ""),
         approval=manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip(),
         retry_request=manifest.retry_request,

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.acls import CLUSTER, GROUP, TOPIC, TRANSACTIONAL_ID, Acl
@@ -11,7 +12,8 @@ from brokerconfig.engines.kafka.queues import names
 from brokerconfig.engines.kafka.users import authorizer
 from brokerconfig.engines.kafka.users.authorizer import ANONYMOUS, CLUSTER_NAME
 from brokerconfig.engines.kafka.users.client_files import client_properties
-from brokerconfig.engines.users import ClientSettings, UserRules
+from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.users import ASSUMED_SECURITY, ClientSettings, Security, UserRules
 
 # With no = in its name, a login can never be the principal of somebody's certificate.
 _NOT_IN_USERNAME = re.compile(r"[^A-Za-z0-9._@+-]")
@@ -80,6 +82,13 @@ class KafkaUserRules(UserRules):
                 "name the topics, or a longer prefix"
             )
         return ""
+
+    def declared_security(self, configs: Sequence[Values]) -> Security:
+        if not any(values.get("authorizer.class.name") for values in configs):
+            why = "the cluster's spec has no authorizer.class.name; set it, or auth.enabled in the chart"
+            return replace(ASSUMED_SECURITY, unenforced=why, stores_acls=False)
+        is_open = any(values.get("allow.everyone.if.no.acl.found") is True for values in configs)
+        return replace(ASSUMED_SECURITY, is_open_by_default=is_open)
 
     def group_catalog(self, version: str) -> Catalog:
         return catalogs.group_catalog(version)

@@ -3,14 +3,16 @@
 import ipaddress
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines import properties
 from brokerconfig.engines.acls import CLUSTER, GROUP, TOPIC, Acl, fewest
+from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.rocketmq.queues import names
 from brokerconfig.engines.rocketmq.users import entries, group_keys
-from brokerconfig.engines.users import ClientSettings, UserRules
+from brokerconfig.engines.users import ASSUMED_SECURITY, ClientSettings, Security, UserRules
 
 _MANAGING = ("Create", "Update", "Delete", "Get", "List", entries.ALL)
 _LONGEST_USERNAME = 320
@@ -106,6 +108,12 @@ class RocketMQUserRules(UserRules):
             return ""
         fix = "write a longer prefix, or list the names" if acl.prefixed else "choose another name"
         return f"the {acl.target} reaches {reached[0]}, which the brokers keep for themselves; {fix}"
+
+    def declared_security(self, configs: Sequence[Values]) -> Security:
+        if any(values.get("authorizationEnabled") for values in configs):
+            return ASSUMED_SECURITY
+        why = "the cluster's spec does not set authorizationEnabled; set it, or auth.enabled in the chart"
+        return replace(ASSUMED_SECURITY, unenforced=why, stores_acls=False)
 
     def client_files(
         self, settings: ClientSettings, username: str, password: str, authorities: str
