@@ -4,6 +4,9 @@ import asyncio
 import contextlib
 import subprocess
 
+from kafka.protocol.metadata import FindCoordinatorRequest
+from kafka.protocol.producer import InitProducerIdRequest
+
 from brokerconfig.api.cluster import ClusterSpec
 from brokerconfig.engines.connections import Endpoint
 from brokerconfig.engines.kafka.admin.users import acls, scram
@@ -52,6 +55,13 @@ class AuthorizedKafka(PlainKafka):
     @property
     def address(self):
         return f"{HOST}:{self.client_ports[FIRST]}"
+
+    def restart(self, id):
+        """With the keys that `config` has now."""
+        process = self._processes.pop(id)
+        process.terminate()
+        process.wait(120)
+        self.start(id)
 
     def attach(self, attached, declares=True, **spec):
         """`declares`: the spec tells the authorizer's keys, which Kafka hides."""
@@ -115,6 +125,18 @@ class AuthorizedKafka(PlainKafka):
     def accepts(self, name, password, mechanism=MECHANISM, id=FIRST):
         connection = KafkaConnection(Endpoint(HOST, self.client_ports[id], HOST, Credentials(TRUST)))
         return asyncio.run(try_login(connection, mechanism, name, password)).is_accepted
+
+    def begin_transactions(self, transactional_id):
+        def is_known():
+            self.call(FindCoordinatorRequest, key_type=1, coordinator_keys=[transactional_id])
+            fields = {"transaction_timeout_ms": 60_000, "producer_id": -1, "producer_epoch": -1}
+            asked = (
+                self.call(InitProducerIdRequest, id, transactional_id=transactional_id, **fields)
+                for id in self.ports
+            )
+            return any(not reply.error_code for reply in asked)
+
+        wait_for("a transaction coordinator", is_known)
 
     def java(self, heap="128m"):
         flags = (f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")

@@ -1,7 +1,7 @@
 """Kafka's user admin against real brokers, without the operator."""
 
-from tests.apiserver.users.kafka_contract import Contract
+from tests.apiserver.users.kafka_contract import Contract, OpenContract
 
 
-class TestContract(Contract):
+class TestContract(Contract, OpenContract):
     pass

@@ -81,7 +81,8 @@ def client_settings(
     def rank(entrance: Entrance) -> tuple[object, ...]:
         is_near = entrance.is_ours if spec.external else _of_sibling(entrance.address.host, node, node)
         is_given = entrance.address.port in {address.port for address in given}
-        return not entrance.has_tls, not is_given, not is_near, entrance.is_for_brokers, entrance.name
+        # An address in the spec names its listener as well as spec.clients.listener does.
+        return not is_given, not entrance.has_tls, not is_near, entrance.is_for_brokers, entrance.name
 
     chosen = min(usable, key=rank)
     if given:

@@ -22,8 +22,9 @@ from brokerconfig.engines.kafka.users.authorizer_keys import BrokerKeys
 from brokerconfig.engines.kafka.users.listeners import Entrance, entrances
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
-from brokerconfig.engines.targets import BrokerLogin, Credentials, OAuthClient, Target
+from brokerconfig.engines.targets import BrokerLogin, Credentials, OAuthClient, Target, Tls
 from brokerconfig.engines.token_claims import claims_of
+from brokerconfig.engines.users import ClientSettings
 
 _OFFER_REMEMBERED_FOR = 180.0
 
@@ -45,6 +46,19 @@ class BrokerView:
         mechanism = str(self.keys.shown.get("sasl.mechanism.inter.broker.protocol"))
         is_taken = any(own.is_for_brokers and mechanism in own.mechanisms for own in self.entrances)
         return is_taken and mechanism.startswith("SCRAM")
+
+    def way_in(self, peer: KafkaPeer, clients: ClientSettings, tls: Tls | None) -> Endpoint:
+        """A listener on which to try a user's login. If the users have TLS, so has the trial."""
+        usable = [
+            entrance
+            for entrance in self.entrances
+            if clients.mechanism in entrance.mechanisms and clients.has_tls <= entrance.has_tls <= bool(tls)
+        ]
+        if not usable:
+            raise UnreachableError("the operator can speak to no listener that takes SCRAM")
+        entrance = max(usable, key=lambda entrance: (entrance.is_ours, entrance.has_tls))
+        own = replace(peer.connection.endpoint, credentials=Credentials(tls if entrance.has_tls else None))
+        return _without_login(own, entrance.address) if peer.is_external else replace(own, port=entrance.port)
 
 
 class BrokerReader:
@@ -70,7 +84,7 @@ class BrokerReader:
         by_certificate = any(addresses.protocol_of(name, keys.shown) == addresses.SSL for name in between)
         if (by_certificate or not between) and (served := connection.served_certificate()):
             brokers.update(_names_of(x509.load_der_x509_certificate(served), keys.shown))
-        operator = await _operator_names(endpoint, own, keys.shown)
+        operator = await operator_names(endpoint, own, keys.shown)
         return BrokerView(
             keys, found, has_authorizer, frozenset(operator), frozenset(brokers), anonymous == between != []
         )
@@ -79,9 +93,9 @@ class BrokerReader:
         dialled, has_tls = HostPort(own.host, own.port), bool(own.credentials.tls)
         if for_clients and own.allowed:
             with contextlib.suppress(UnreachableError):
-                offered = await self._offer(without_login(own, for_clients))
+                offered = await self._offer(_without_login(own, for_clients))
                 return Entrance("", for_clients.port, for_clients, has_tls, tuple(offered))
-        offered = await self._offer(without_login(own)) if own.credentials.login else ()
+        offered = await self._offer(_without_login(own)) if own.credentials.login else ()
         return Entrance("", own.port, dialled, has_tls, tuple(offered), is_ours=True)
 
     async def _offer(self, endpoint: Endpoint) -> Sequence[str]:
@@ -94,7 +108,7 @@ class BrokerReader:
         return self._offers[endpoint][1]
 
 
-def without_login(own: Endpoint, address: HostPort | None = None) -> Endpoint:
+def _without_login(own: Endpoint, address: HostPort | None = None) -> Endpoint:
     """The allow-list of an external cluster holds for `address` too."""
     bare = replace(own, credentials=Credentials(own.credentials.tls, None, own.credentials.fixes))
     return replace(bare, host=address.host, port=address.port, server_name=address.host) if address else bare
@@ -130,7 +144,7 @@ def _is_anonymous(listener: str, keys: Values) -> bool:
     return protocol == addresses.PLAINTEXT or (protocol == addresses.SSL and not asks_for_certificate)
 
 
-async def _operator_names(endpoint: Endpoint, listener: str, keys: Values) -> Collection[str]:
+async def operator_names(endpoint: Endpoint, listener: str, keys: Values) -> Collection[str]:
     login, tls = await sasl.prepare(endpoint), endpoint.credentials.tls
     if isinstance(login, BrokerLogin):
         return [login.username]

@@ -38,6 +38,10 @@ class PasswordWatch:
         self._known: dict[str, _Known] = {}
         self._paused_until = -math.inf
 
+    def note_attempt(self, names: Iterable[str]) -> None:
+        """A write that gets no answer may or may not have happened."""
+        self._known |= {name: _Known("", 0, False) for name in names}
+
     def note_set(self, name: str, password: str, credential: Credential) -> None:
         self._known[name] = _Known(password, credential.iterations, True, self._clock(), credential, True)
 
@@ -49,12 +53,10 @@ class PasswordWatch:
         """`logins` has each one's password, and the iterations that the brokers show."""
         for name, (password, iterations) in logins.items():
             known = self._known.get(name)
-            if known is None or known.iterations != iterations:
-                # Until a trial says otherwise, a credential that we made has the password of our Secret.
-                self._known[name] = _Known(password, iterations, iterations in OUR_ITERATIONS)
-            elif known.password != password:
-                is_other = known.matches and known.credential is not None
-                self._known[name] = _Known(password, iterations, known.matches and not is_other)
+            if known is None or (known.password, known.iterations) != (password, iterations):
+                # After a restart, a credential that we made has the Secret's password until a trial says no.
+                is_presumed = known is None and iterations in OUR_ITERATIONS
+                self._known[name] = _Known(password, iterations, is_presumed)
         due = self._due(logins)
         if due and not any(await asyncio.gather(*(self._try(name, try_login) for name in due))):
             self._paused_until = self._clock() + _PAUSE_AFTER_FAILURE

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from brokerconfig.engines.acls import TOPIC, Acl
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
@@ -23,27 +23,28 @@ DENIAL = Acl(TOPIC, DENIED_TOPIC, False, "Describe", allows=False)
 _AT_ONCE = 8
 
 LogIn = Callable[[str, scram.Credential], Awaitable[Trial]]
-"""It asks about both topics."""
+"""It asks about DENIED_TOPIC."""
 
 
 async def probe_names(
-    controller: KafkaConnection, peer: KafkaPeer, mechanism: str, names: Collection[str], log_in: LogIn
+    controller: KafkaConnection,
+    peers: Sequence[KafkaPeer],
+    mechanism: str,
+    names: Collection[str],
+    log_in: LogIn,
 ) -> dict[str, bool | OperationError]:
     """Whether each name, which has no login yet, is a super user's.
 
     Each gets a credential that no password fits, and keeps it only if it is an ordinary user's.
     """
     credentials = {name: scram.Credential.for_probe(mechanism) for name in names}
-    denial, gate = [(EVERYONE, DENIAL)], asyncio.Semaphore(_AT_ONCE)
-    if refused := await acls.create(controller, denial):
+    gate = asyncio.Semaphore(_AT_ONCE)
+    if refused := await acls.create(controller, [(EVERYONE, DENIAL)]):
         return dict.fromkeys(names, refused[EVERYONE])
     found: dict[str, bool | OperationError] = dict(await scram.upsert(controller, credentials))
     expected = {EVERYONE: arrival.Expected(granted=frozenset({DENIAL}))}
-    trouble = (
-        "the probe has not reached the broker"
-        if await arrival.await_arrival(peer.connection, expected)
-        else ""
-    )
+    late = await asyncio.gather(*(arrival.await_arrival(peer.connection, expected) for peer in peers))
+    trouble = "the probe has not reached every broker" if any(late) else ""
 
     async def probe(name: str) -> None:
         nonlocal trouble
@@ -62,17 +63,24 @@ async def probe_names(
             trouble = "the broker refuses a login that it was given"
 
     await asyncio.gather(*(probe(name) for name in names if name not in found))
-    if DENIAL not in (await acls.describe(peer.connection, [EVERYONE]) or {}).get(acls.USER + EVERYONE, ()):
+    if DENIAL not in (await acls.describe(peers[0].connection, [EVERYONE]) or {}).get(
+        acls.USER + EVERYONE, ()
+    ):
         found = {name: answer for name, answer in found.items() if answer is not True}
         trouble = trouble or "the ACL of the probe was removed meanwhile"
     await scram.delete(controller, {name: [mechanism] for name in names if found.get(name) is not False})
-    await acls.delete(controller, denial)
+    await clean_up(controller)
     unknown = OperationError(
         f"the brokers hide super.users, and the check for this name among them failed ({trouble}); "
         "declare super.users in the BrokerCluster's spec.config as the brokers have it",
         lasting=False,
     )
     return {name: found.get(name, unknown) for name in names}
+
+
+async def clean_up(controller: KafkaConnection) -> None:
+    """Also for a probe that an operator's death has cut short."""
+    await acls.delete(controller, [(EVERYONE, DENIAL)])
 
 
 async def is_denied(connection: KafkaConnection, topic: str) -> bool:

@@ -17,7 +17,7 @@ from brokerconfig.engines.kafka.admin.broker_session import BrokerSession
 from brokerconfig.engines.kafka.admin.peers import Connect, KafkaPeer
 from brokerconfig.engines.kafka.admin.surveying import read_metadata
 from brokerconfig.engines.kafka.admin.users import acls, arrival, probing, scram, usage, writing
-from brokerconfig.engines.kafka.admin.users.brokers import BrokerReader, BrokerView, without_login
+from brokerconfig.engines.kafka.admin.users.brokers import BrokerReader, BrokerView
 from brokerconfig.engines.kafka.admin.users.passwords import PasswordWatch
 from brokerconfig.engines.kafka.admin.users.protection import SUPER_USER, Protection
 from brokerconfig.engines.kafka.admin.users.scram import Credential
@@ -30,7 +30,7 @@ from brokerconfig.engines.kafka.users.listeners import SCRAM, client_settings
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.queues import OperationError
-from brokerconfig.engines.targets import Credentials, Target
+from brokerconfig.engines.targets import Target
 from brokerconfig.engines.users import (
     ClientSettings,
     FirstAcl,
@@ -138,10 +138,14 @@ class KafkaUserAdmin(BrokerSession, UserAdmin):
         names = [name for name, change in changes.items() if change.password or change.removes_login]
         logins = list((await self._ask_each(lambda peer: scram.describe(peer.connection, names))).values())
         failures |= await self._rule_out_super_users(changes, logins)
+        if any(scram.PROBE_ITERATIONS in view.get(name, {}).values() for view in logins for name in names):
+            await probing.clean_up(self._peers[0].connection)
         changes = {name: change for name, change in changes.items() if name not in failures}
         credentials = await writing.derive(changes, self._mechanism, logins)
-        self._passwords.forget(names)
-        failures |= await self._ask(lambda peer: writing.write(peer.connection, changes, credentials, logins))
+        self._passwords.note_attempt(names)
+        failures |= await self._ask(
+            lambda peer: writing.write(peer.connection, changes, credentials, logins, self._is_on_zookeeper)
+        )
         done = {name: change for name, change in changes.items() if name not in failures}
         for name, change in done.items():
             if change.password and not change.removes_login:
@@ -170,6 +174,10 @@ class KafkaUserAdmin(BrokerSession, UserAdmin):
     @property
     def _mechanism(self) -> str:
         return self._clients.mechanism if isinstance(self._clients, ClientSettings) else SCRAM[0]
+
+    @property
+    def _is_on_zookeeper(self) -> bool:
+        return self._controller is not None
 
     async def _ask_each(self, question: Callable[[KafkaPeer], Awaitable[T]]) -> dict[Node, T]:
         """A broker that fails is left out from then on."""
@@ -236,9 +244,7 @@ class KafkaUserAdmin(BrokerSession, UserAdmin):
         self, changes: Mapping[str, PrincipalChange], logins: Sequence[scram.Logins]
     ) -> dict[str, OperationError]:
         """A login under the name of a super user would give the Secret's readers every right."""
-        enforcing = [
-            peer for peer in self._peers if (view := self._views.get(peer.node)) and view.has_authorizer
-        ]
+        enforcing = list(filter(self._enforces, self._peers))
         new = [
             name
             for name, change in changes.items()
@@ -254,7 +260,7 @@ class KafkaUserAdmin(BrokerSession, UserAdmin):
             return await self._try(enforcing[0], name, "", credential, [probing.DENIED_TOPIC])
 
         answers = await probing.probe_names(
-            self._peers[0].connection, enforcing[0], self._mechanism, new, log_in
+            self._peers[0].connection, enforcing, self._mechanism, new, log_in
         )
         self._found_super.update(name for name, answer in answers.items() if answer is True)
         return {
@@ -290,8 +296,8 @@ class KafkaUserAdmin(BrokerSession, UserAdmin):
         # A broker describes a credential a moment before it accepts it. In KRaft, ACLs arrive after that.
         if not (new := [name for name, one in expected.items() if one.login]):
             return ()
-        has_acls = self._views[peer.node].has_authorizer and any(one.granted for one in expected.values())
-        if has_acls and self._controller is None:
+        has_acls = self._enforces(peer) and any(one.granted for one in expected.values())
+        if has_acls and not self._is_on_zookeeper:
             return ()
         with contextlib.suppress(UnreachableError):
             async with contextlib.aclosing(arrival.polls()) as turns:
@@ -322,20 +328,14 @@ class KafkaUserAdmin(BrokerSession, UserAdmin):
         return trial
 
     def _way_in(self, peer: KafkaPeer) -> Endpoint:
-        """A listener of this broker that takes the users' logins. With TLS, no login goes in the clear."""
-        own, view = peer.connection.endpoint, self._views.get(peer.node)
+        if isinstance(self._clients, str) or peer.node not in self._views:
+            raise UnreachableError("no listener is known to take SCRAM")
         tls = self._targets[peer.node.name].credentials.tls
-        is_tls_needed = bool(tls) and isinstance(self._clients, ClientSettings) and self._clients.has_tls
-        usable = [
-            entrance
-            for entrance in (view.entrances if view else ())
-            if self._mechanism in entrance.mechanisms and is_tls_needed <= entrance.has_tls <= bool(tls)
-        ]
-        if not usable:
-            raise UnreachableError("the operator can reach no listener that takes SCRAM")
-        entrance = max(usable, key=lambda entrance: (entrance.is_ours, entrance.has_tls))
-        own = replace(own, credentials=Credentials(tls if entrance.has_tls else None))
-        return without_login(own, entrance.address) if peer.is_external else replace(own, port=entrance.port)
+        return self._views[peer.node].way_in(peer, self._clients, tls)
+
+    def _enforces(self, peer: KafkaPeer) -> bool:
+        """False for a broker that has come since the sweep began."""
+        return peer.node in self._views and self._views[peer.node].has_authorizer
 
 
 def _visible(held: frozenset[Acl]) -> frozenset[Acl]:

@@ -29,9 +29,13 @@ async def write(
     changes: Mapping[str, PrincipalChange],
     credentials: Mapping[str, Credential],
     logins: Sequence[scram.Logins],
+    is_on_zookeeper: bool = False,
 ) -> dict[str, OperationError]:
     """A principal's first failure ends its change."""
-    failures = await scram.upsert(connection, credentials)
+    # The last credential stands for all in the wait for them, and ZooKeeper keeps no order in a call.
+    items, cut = list(credentials.items()), len(credentials) - is_on_zookeeper
+    failures = await scram.upsert(connection, dict(items[:cut]))
+    failures |= await scram.upsert(connection, dict(items[cut:]))
 
     def left() -> list[tuple[str, PrincipalChange]]:
         return [(name, change) for name, change in changes.items() if name not in failures]
