@@ -9,7 +9,7 @@ def operator(external_operator):
 
 
 @pytest.fixture(scope="session")
-def closed_kafka(tmp_path_factory):
+def closed(tmp_path_factory):
     with authorized_kafka(tmp_path_factory.mktemp("closed-kafka")) as kafka:
         yield kafka
 

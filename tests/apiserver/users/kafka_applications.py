@@ -73,8 +73,8 @@ def assert_shown_nowhere(attached, operator, *passwords):
 
 
 class Applications:
-    def test_the_console_tools_need_only_the_secret(self, attached, operator, closed_kafka, tmp_path):
-        kafka, name, file = closed_kafka, attached.name, tmp_path / "client.properties"
+    def test_the_console_tools_need_only_the_secret(self, attached, operator, closed, tmp_path):
+        kafka, name, file = closed, attached.name, tmp_path / "client.properties"
         own, other = f"{name}.orders", f"other.{name}"
         for topic in (own, other):
             kafka.create(topic)
@@ -116,9 +116,9 @@ class Applications:
         wait_for("the revocation", lambda: login not in kafka.logins() and not kafka.acls(login), timeout=30)
 
     def test_every_client_works_with_our_acls_and_through_a_rotation(
-        self, attached, operator, closed_kafka, tmp_path
+        self, attached, operator, closed, tmp_path
     ):
-        kafka, name, file = closed_kafka, attached.name, tmp_path / "client.properties"
+        kafka, name, file = closed, attached.name, tmp_path / "client.properties"
         user, second = f"brokeruser/{name}", f"{name}_alt"
         kafka.create(name)
         kafka.attach(attached, declares=False)

@@ -22,7 +22,7 @@ def unique(stem):
 
 
 class Contract:
-    def test_a_change_is_in_force_on_every_broker_when_apply_returns(self, closed_kafka):
+    def test_a_change_is_in_force_on_every_broker_when_apply_returns(self, closed):
         name = unique("app")
         every_group, read = Acl.of(GROUP, "*", "Read"), Acl.of(TOPIC, name, "Read")
         near_misses = {
@@ -34,17 +34,17 @@ class Contract:
             Acl.of(TRANSACTIONAL_ID, name, "Write"),
             Acl.of(CLUSTER, "kafka-cluster", "Describe"),
         }
-        closed_kafka.grant(f"{name}2", read)
-        with session(closed_kafka) as admin:
-            assert admin.security == Security(ClientSettings(closed_kafka.address, MECHANISM, True))
+        closed.grant(f"{name}2", read)
+        with session(closed) as admin:
+            assert admin.security == Security(ClientSettings(closed.address, MECHANISM, True))
             assert admin.read(name, "one") == Principal()
 
             assert not admin.apply(name, "one", grants={every_group, read, *near_misses})
             for password in ("two", 'thr"ee \\ ü'):
                 assert not admin.apply(name, password)
-                assert all(closed_kafka.accepts(name, password, id=id) for id in closed_kafka.ports)
+                assert all(closed.accepts(name, password, id=id) for id in closed.ports)
             assert not admin.apply(name, revokes={every_group, read})
-            assert all(closed_kafka.acls(name, id) == near_misses for id in closed_kafka.ports)
+            assert all(closed.acls(name, id) == near_misses for id in closed.ports)
             assert admin.read(name, password) == Principal(Login.MATCHES, frozenset(near_misses))
             assert admin.read(name, "one").login is admin.read(name).login is Login.DIFFERS
             assert {name, f"{name}2"} <= set(admin.names())
@@ -52,43 +52,41 @@ class Contract:
             for _ in range(2):
                 assert not admin.apply(name, revokes=near_misses, removes_login=True)
             assert admin.read(name, password) == Principal()
-        assert closed_kafka.acls(f"{name}2") == {read}
+        assert closed.acls(f"{name}2") == {read}
 
     @pytest.mark.parametrize("iterations", [4096, 4099], ids=["by-another-tool", "with-our-iterations"])
-    def test_a_password_changed_on_the_broker_is_noticed(self, closed_kafka, iterations):
+    def test_a_password_changed_on_the_broker_is_noticed(self, closed, iterations):
         name = unique("app")
-        with session(closed_kafka) as admin:
+        with session(closed) as admin:
             assert not admin.apply(name, "ours")
-            closed_kafka.set_password(name, "theirs", iterations=iterations)
+            closed.set_password(name, "theirs", iterations=iterations)
             wait_for(
                 "the change to show", lambda: admin.read(name, "ours").login is Login.DIFFERS, timeout=20
             )
             assert not admin.apply(name, "ours")
-        with session(closed_kafka) as restarted:
+        with session(closed) as restarted:
             assert restarted.read(name, "ours").login is Login.MATCHES
-        with session(closed_kafka) as restarted:
+        with session(closed) as restarted:
             assert restarted.read(name, "edited in the Secret").login is Login.DIFFERS
 
-    def test_a_credential_of_the_other_mechanism_is_removed(self, closed_kafka):
+    def test_a_credential_of_the_other_mechanism_is_removed(self, closed):
         name = unique("app")
-        with session(closed_kafka) as admin:
+        with session(closed) as admin:
             for change in ({"password": "ours"}, {"removes_login": True}):
-                closed_kafka.set_password(name, "back door", "SCRAM-SHA-256")
+                closed.set_password(name, "back door", "SCRAM-SHA-256")
                 wait_for(
                     "it",
-                    lambda: all(
-                        "SCRAM-SHA-256" in closed_kafka.logins(id).get(name, ()) for id in closed_kafka.ports
-                    ),
+                    lambda: all("SCRAM-SHA-256" in closed.logins(id).get(name, ()) for id in closed.ports),
                 )
                 assert admin.read(name, "ours").login is Login.DIFFERS
                 assert not admin.apply(name, **change)
-                assert list(closed_kafka.logins().get(name, ())) == [MECHANISM] * ("password" in change)
+                assert list(closed.logins().get(name, ())) == [MECHANISM] * ("password" in change)
 
-    def test_many_users_take_few_requests(self, closed_kafka):
+    def test_many_users_take_few_requests(self, closed):
         stem = unique("many")
         grants = frozenset(Acl.of(TOPIC, f"{stem}-{at}", "Read") for at in range(5))
         passwords = {f"{stem}-{at}": f"password {at}" for at in range(60)}
-        with session(closed_kafka) as admin:
+        with session(closed) as admin:
             assert not admin.apply_all(
                 {name: PrincipalChange(text, grants) for name, text in passwords.items()}
             )
@@ -96,22 +94,22 @@ class Contract:
             admin.sent.clear()
             assert set(admin.read_all(passwords).values()) == {Principal(Login.MATCHES, grants)}
             assert sorted(set(admin.sent)) == ["DescribeAcls", "DescribeUserScramCredentials"]
-            assert len(admin.sent) == 2 * len(closed_kafka.ports)
+            assert len(admin.sent) == 2 * len(closed.ports)
             assert not admin.apply_all(
                 dict.fromkeys(passwords, PrincipalChange(None, frozenset(), grants, True))
             )
-        assert not closed_kafka.logins().keys() & passwords.keys()
+        assert not closed.logins().keys() & passwords.keys()
 
     @pytest.mark.parametrize("declares", [True, False], ids=["declared", "hidden"])
-    def test_no_login_is_made_for_the_operator_or_a_super_user(self, closed_kafka, declares):
+    def test_no_login_is_made_for_the_operator_or_a_super_user(self, closed, declares):
         name = unique("app")
         # As an operator leaves it that is killed in a probe.
         if not declares:
-            closed_kafka.set_password("root", "unknown", iterations=PROBE_ITERATIONS)
-        with session(closed_kafka, declares=declares) as admin:
+            closed.set_password("root", "unknown", iterations=PROBE_ITERATIONS)
+        with session(closed, declares=declares) as admin:
             wait_for(
                 "the leftover",
-                lambda: declares or all("root" in closed_kafka.logins(id) for id in closed_kafka.ports),
+                lambda: declares or all("root" in closed.logins(id) for id in closed.ports),
             )
             failures = admin.apply_all({one: PrincipalChange("secret") for one in ("root", "operator", name)})
             assert {one: failure.lasting for one, failure in failures.items()} == {
@@ -125,38 +123,38 @@ class Contract:
             "is the brokers' own user",
             "",
         ]
-        assert closed_kafka.accepts(name, "secret")
-        assert not closed_kafka.logins().keys() & {"root", "operator"}
-        wait_for("the ACL of the probe to go", lambda: not closed_kafka.acls("*"), timeout=10)
+        assert closed.accepts(name, "secret")
+        assert not closed.logins().keys() & {"root", "operator"}
+        wait_for("the ACL of the probe to go", lambda: not closed.acls("*"), timeout=10)
 
-    def test_each_acl_that_the_operator_lacks_is_named(self, closed_kafka):
+    def test_each_acl_that_the_operator_lacks_is_named(self, closed):
         name, describe, alter = (
             unique("app"),
             *(Acl.of(CLUSTER, "kafka-cluster", one) for one in ("Describe", "Alter")),
         )
         with (
             pytest.raises(UnsupportedError, match="Describe on the cluster"),
-            session(closed_kafka, login=LIMITED),
+            session(closed, login=LIMITED),
         ):
             pass
-        closed_kafka.grant("limited", describe)
+        closed.grant("limited", describe)
         try:
             # Without DescribeConfigs the brokers hide their keys, as a managed service does.
-            with session(closed_kafka, login=LIMITED) as admin:
-                assert admin.security.clients == ClientSettings(closed_kafka.address, MECHANISM, True)
+            with session(closed, login=LIMITED) as admin:
+                assert admin.security.clients == ClientSettings(closed.address, MECHANISM, True)
                 assert admin.security.is_open_by_default
                 assert admin.first_acls(Acl.of(TOPIC, name, "Read")) == {}
                 assert not admin.sweep().is_open_by_default
                 for change in ({"password": "secret"}, {"grants": [describe]}):
                     assert "lacks an ACL: Alter on the cluster" in admin.apply(name, **change).message
-                closed_kafka.grant("limited", alter)
+                closed.grant("limited", alter)
                 assert not admin.apply(name, "secret", grants=[Acl.of(TOPIC, name, "Read")])
-                assert closed_kafka.accepts(name, "secret")
+                assert closed.accepts(name, "secret")
         finally:
-            closed_kafka.revoke("limited", describe, alter)
+            closed.revoke("limited", describe, alter)
             wait_for(
                 "the ACLs to go",
-                lambda: not any(closed_kafka.acls("limited", id) for id in closed_kafka.ports),
+                lambda: not any(closed.acls("limited", id) for id in closed.ports),
             )
 
 

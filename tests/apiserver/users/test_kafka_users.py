@@ -26,11 +26,11 @@ def test_a_first_acl_on_a_topic_in_use_waits_for_approval(attached, open_kafka):
     assert open_kafka.acls(name) == {used, unused}
 
 
-def test_a_super_user_that_the_brokers_hide_gets_no_login(attached, closed_kafka):
-    closed_kafka.attach(attached, declares=False)
+def test_a_super_user_that_the_brokers_hide_gets_no_login(attached, closed):
+    closed.attach(attached, declares=False)
 
     attached.user(attached.name, authentication={"username": "root"})
 
     attached.until("NotPermitted", f"brokeruser/{attached.name}", saying="root is a super user")
-    assert "root" not in closed_kafka.logins()
+    assert "root" not in closed.logins()
     assert attached.kubectl("get", f"secret/{attached.name}", check=False).returncode

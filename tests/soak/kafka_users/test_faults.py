@@ -76,10 +76,8 @@ def access_of(kafka, name):
 
 
 @pytest.mark.parametrize(("write", "removal"), list(zip(WRITES, (*REMOVALS, REMOVALS[0]), strict=True)))
-def test_a_killed_operator_leaves_only_logins_that_a_secret_has(
-    attached, operators, closed_kafka, write, removal
-):
-    kafka, name, user = closed_kafka, attached.name, f"brokeruser/{attached.name}"
+def test_a_killed_operator_leaves_only_logins_that_a_secret_has(attached, operators, closed, write, removal):
+    kafka, name, user = closed, attached.name, f"brokeruser/{attached.name}"
 
     def settles_on(login):
         with operators.running():
@@ -112,18 +110,18 @@ def test_a_killed_operator_leaves_only_logins_that_a_secret_has(
 
 
 @pytest.mark.parametrize("declares", [True, False], ids=["login", "probe"])
-def test_a_login_that_never_reached_its_secret_is_revoked(attached, operators, closed_kafka, declares):
+def test_a_login_that_never_reached_its_secret_is_revoked(attached, operators, closed, declares):
     with operators.killed_after(WRITES[0]):
-        closed_kafka.attach(attached, declares)
+        closed.attach(attached, declares)
         attached.user(attached.name, produces=[attached.name])
-    wait_for("the login", lambda: access_of(closed_kafka, attached.name))
+    wait_for("the login", lambda: access_of(closed, attached.name))
 
     attached.kubectl("delete", f"brokeruser/{attached.name}")
 
     with operators.running():
         wait_for(
             "the revocation",
-            lambda: not access_of(closed_kafka, attached.name) and not closed_kafka.acls("*"),
+            lambda: not access_of(closed, attached.name) and not closed.acls("*"),
         )
 
 

@@ -12,8 +12,8 @@ from tests.apiserver.external.plain_kafka import FIRST
 from tests.apiserver.users.authorized_kafka import MECHANISM, TRUST
 
 
-def test_a_password_is_tried_on_the_listener_of_the_applications(closed_kafka):
-    kafka, admin = closed_kafka, KafkaUserAdmin()
+def test_a_password_is_tried_on_the_listener_of_the_applications(closed):
+    kafka, admin = closed, KafkaUserAdmin()
     (external,) = kafka.targets()
     values = {"listeners": f"PLAINTEXT://:{kafka.ports[FIRST]}", **kafka.hidden_keys}
     target = replace(external, port=None, allowed=None, configs=(values,), credentials=Credentials(TRUST))

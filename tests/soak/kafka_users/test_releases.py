@@ -10,7 +10,7 @@ MODES = {"4.4": ("4.4", False), "4.0": ("4.0", False), "3.9": ("3.9", False), "3
 
 
 @pytest.fixture(scope="class", params=MODES)
-def closed_kafka(request, tmp_path_factory):
+def closed(request, tmp_path_factory):
     with authorized_kafka(tmp_path_factory.mktemp("kafka"), *MODES[request.param], ids=(0, 1)) as kafka:
         yield kafka
 
