@@ -83,6 +83,8 @@ class Clients(Model):
     that the brokers advertise; for RocketMQ, the name servers."""
     ca_secret_ref: SecretRef | None = None
     """Its `ca.crt` is copied to each user's Secret. By default, that of `admin.tls`."""
+    trust_tenants: bool = False
+    """Give tenants logins even if the brokers show a working password to every login, as RocketMQ's can."""
 
 
 class Pool(Model):

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.queues import OperationError
 from brokerconfig.engines.targets import ResourceAdmin
 
@@ -33,6 +33,10 @@ class GroupActivity:
 
 class GroupAdmin(ResourceAdmin, Protocol):
     """Each call may raise UnreachableError, or UnsupportedError if the cluster lacks or forbids it."""
+
+    def expect(self, nodes: Sequence[Node]) -> None:
+        """Called before each `reach` with all the nodes that should exist, whether they answer or not."""
+        return
 
     async def read(
         self, names: Collection[str], catalog: Catalog

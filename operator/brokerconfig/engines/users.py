@@ -37,6 +37,10 @@ class Security:
     stores_acls: bool = True
     is_open_by_default: bool = False
     """Every client may use a resource that has no ACL at all."""
+    unsafe_for_tenants: str = ""
+    """Why any login would learn another's password, and the fix. No tenant then gets one."""
+    own_queues: frozenset[str] = frozenset()
+    """The queues that the brokers name after themselves. No tenant's ACL may reach one."""
 
 
 ASSUMED_SECURITY = Security(ClientSettings(""))
@@ -65,6 +69,8 @@ class Principal:
     """Some broker which answers lacks the login, as after it has lost its volume."""
     protected: str = ""
     """Set for the operator's or the brokers' own principal, or a super user: as in "is a super user"."""
+    unseen: str = ""
+    """Set if a broker that keeps its own users was not read: why. It may have anything, or nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,13 +79,15 @@ class PrincipalChange:
 
     password: str | None = field(default=None, repr=False)
     """Creates the login, or sets its password and enables it."""
+    spreads_login: bool = field(default=False, kw_only=True)
+    """A broker that lacks the login gets it as another has it."""
     grants: frozenset[Acl] = frozenset()
     revokes: frozenset[Acl] = frozenset()
     removes_login: bool = False
     """The ACLs that others made must stay. If they would go with the login, it is disabled instead."""
 
     def __bool__(self) -> bool:
-        return bool(self.password or self.grants or self.revokes or self.removes_login)
+        return bool(self.password or self.spreads_login or self.grants or self.revokes or self.removes_login)
 
 
 class FirstAcl(NamedTuple):

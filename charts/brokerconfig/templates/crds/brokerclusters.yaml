@@ -479,6 +479,10 @@ spec:
                     - name
                     type: object
                     description: Its `ca.crt` is copied to each user's Secret. By default, that of `admin.tls`.
+                  trustTenants:
+                    description: Give tenants logins even if the brokers show a working password to every login,
+                      as RocketMQ's can.
+                    type: boolean
                 type: object
                 description: How applications reach the brokers. It goes into the Secret of each BrokerUser.
               reloadOn:

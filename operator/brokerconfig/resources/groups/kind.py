@@ -96,6 +96,7 @@ class GroupKind(ResourceKind[UserManifest, GroupUser, GroupPlan]):
 
     async def configure(self, cluster: Cluster, endpoints: Endpoints) -> UserContext:
         self._context = UserContext.of(cluster)
+        self._admin.expect(endpoints.nodes)
         return self._context
 
     async def discover(self, outage: Problem | None) -> Iterable[str]:

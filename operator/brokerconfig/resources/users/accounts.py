@@ -40,6 +40,11 @@ class Account:
     passwords: Mapping[str, str | None] = field(default_factory=dict, repr=False)
     """By login: the one that the brokers were asked about."""
 
+    @property
+    def unseen(self) -> str:
+        """Why what `running` says may not hold for every broker."""
+        return next((principal.unseen for principal in self.principals.values() if principal.unseen), "")
+
     def running(self, item: Item, wanted: object = None) -> object:
         """True for an ACL, or the wanted password, that every broker has. None for what no broker has."""
         principal = self.principals[item.login]

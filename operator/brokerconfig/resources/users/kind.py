@@ -304,7 +304,11 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
             problem = result.failures.get(OWNER) or statuses.pending(plan, self._context.suspended)
         if problem:
             message = f"the access of {plan.name} is not revoked yet: {problem.message}"
-            problem = Problem(problem.reason, message, frozenset())
+            # Under a lesser reason, the BrokerCluster would tell only of the broker that does not answer.
+            is_away = (
+                isinstance(plan.found, Account) and plan.found.unseen and problem.reason is Reason.APPLYING
+            )
+            problem = Problem(Reason.BROKER_UNREACHABLE if is_away else problem.reason, message, frozenset())
         self._unrevoked.record(plan.name, {CLUSTER: [problem]} if problem else {})
         if problem:
             return SLOWEST_RETRY

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
+from brokerconfig.engines.acls import TOPIC
 from brokerconfig.engines.users import Login
 from brokerconfig.resources.users import secrets, tenants
 from brokerconfig.resources.users.accounts import Account
@@ -44,6 +45,7 @@ def decide(
                 tenants.too_many(user.grant, user.namespace) if user.grant and user.id in over_limit else None
             )
             or _reserved(context, user, result.protected)
+            or _reaches_own_queue(user, account)
             or _rival(user, result, entry)
             or _no_login(user, account)
             or _taken(user, entry, account)
@@ -76,6 +78,18 @@ def _reserved(context: UserContext, user: User, protected: str) -> Problem | Non
     return None
 
 
+def _reaches_own_queue(user: User, account: Account) -> Problem | None:
+    for queue in sorted(account.enforcement.security.own_queues) if user.grant else ():
+        for acl, path in user.acls.items():
+            if acl.reaches(TOPIC, queue):
+                fix = "write a longer prefix, or list the names" if acl.prefixed else "choose another name"
+                message = (
+                    f"{path}: {acl.pattern} reaches {queue}, which the brokers keep for themselves; {fix}"
+                )
+                return Problem(Reason.NOT_PERMITTED, message)
+    return None
+
+
 def _rival(user: User, so_far: Ownership, entry: UserEntry) -> Problem | None:
     """External principals are shared, but by a tenant only within its namespace or by the owner's word."""
     is_confined = user.grant is not None and not tenants.is_given(user.grant, user.username)
@@ -100,6 +114,8 @@ def _no_login(user: User, account: Account) -> Problem | None:
         return None
     if isinstance(why := account.enforcement.security.clients, str):
         return Problem(Reason.UNSUPPORTED, why)
+    if user.grant and (why := account.enforcement.security.unsafe_for_tenants):
+        return Problem(Reason.NOT_PERMITTED, f"no tenant gets a login, since {why}")
     secret = account.secrets.get(user.id)
     return secret if isinstance(secret, Problem) or secret is None else secrets.conflict(user, secret)
 
@@ -122,6 +138,8 @@ def _taken(user: User, entry: UserEntry, account: Account) -> Problem | None:
                 else "set spec.adopt to take it over, or choose another name"
             )
             return Problem(Reason.CONFLICT, f"{login} has a login or ACLs that we did not make; {fix}")
+    if logins and account.unseen:
+        return Problem(Reason.APPLYING, f"{user.username} is not known to be free: {account.unseen}")
     return None
 
 

@@ -28,7 +28,7 @@ Found = Account | Problem | None
 @dataclass(slots=True)
 class UserChange:
     items: dict[Item, Value | None] = field(default_factory=dict, repr=False)
-    """A password, True for an ACL, or a quota's value. None removes the item."""
+    """A password, True for an ACL or a login to spread, or a quota's value. None removes the item."""
     secret: secrets.Body | None = field(default=None, repr=False)
     """Written only once the brokers have all of `items`."""
     namespace: str = ""
@@ -41,10 +41,11 @@ class UserChange:
             own = {item.what: value for item, value in self.items.items() if item.login == login}
             acls, password = [what for what in own if isinstance(what, Acl)], own.get(PASSWORD)
             change = PrincipalChange(
-                None if password is None else str(password),
+                password if isinstance(password, str) else None,
                 frozenset(acl for acl in acls if own[acl]),
                 frozenset(acl for acl in acls if not own[acl]),
                 removes_login=PASSWORD in own and password is None,
+                spreads_login=password is True,
             )
             yield login, change
 
@@ -184,19 +185,26 @@ class Planner:
         retries = [self.context.retry_request, *(user.retry_request for user in ownership.holders)]
         new_login = plan.logins.credential.username if plan.logins and plan.logins.is_new else None
         made: dict[Item, Value | None] = {}
+        # A broker that does not answer may lack what is new, and still have what is revoked.
+        unseen = account.unseen
         for item in {**wanted, **before}:
             value = wanted.get(item)
             running = account.running(item, value)
             goal = value if value is None or item.is_quota else True
             if item in kept or not account.can_read(item):
-                if item in before and (running is not None or not account.can_read(item)):
+                if item in before and (running is not None or unseen or not account.can_read(item)):
                     made[item] = before[item]
+                if item in kept and running is PARTIAL and not ownership.protected:
+                    plan.change.items[item] = True
+                    plan.repairs.append(item)
             elif goal is None:
-                if running is not None:
+                if running is not None or unseen:
                     made[item] = before[item] if ownership.protected else None
                     plan.change.items |= {} if ownership.protected else {item: None}
             elif item.is_acl and item not in before and running is not None:
                 plan.change.items |= {item: True} if running is PARTIAL else {}  # it stays somebody else's
+            elif running == goal and unseen and (before.get(item) != goal or item.login == new_login):
+                made[item], plan.change.items[item] = None, value
             elif running == goal:
                 made[item] = None if item == (new_login, PASSWORD) else goal
                 if counter:

@@ -7,7 +7,7 @@ from unittest.mock import AsyncMock
 import pytest
 
 from brokerconfig.api.status import Reason
-from brokerconfig.engines.groups import GroupActivity, GroupConfig
+from brokerconfig.engines.groups import GroupActivity, GroupAdmin, GroupConfig
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.kube.cache import Cache, ClusterKey
@@ -30,7 +30,7 @@ def grant(*queues, **fields):
     return {"namespaceSelector": {"matchLabels": {NAME_LABEL: "pay"}}, "queues": list(queues), **fields}
 
 
-class Brokers:
+class Brokers(GroupAdmin):
     def __init__(self):
         self.groups, self.active, self.calls = {}, {}, Counter()
         self.needs_creation, self.down, self.refusal = False, False, ""
