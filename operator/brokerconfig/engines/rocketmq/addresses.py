@@ -11,7 +11,7 @@ NAME_SERVERS = "namesrvAddr"
 CONTROLLERS = "controllerAddr"
 PORTS = {BROKER: 10911, NAME_SERVER: 9876, CONTROLLER: 9878}
 
-_LOOPBACK = ("127.0.0.1", "localhost")
+LOOPBACK = ("127.0.0.1", "localhost")
 _OWN_NAME = "$(POD_FQDN)"
 
 
@@ -46,9 +46,7 @@ def is_pod(host: str, fqdn: str) -> bool:
 
 def own_name_server(values: Values, fqdn: str) -> int | None:
     """The port of the name server that a broker with these values expects in its own pod."""
-    return next(
-        (port for host, port in name_servers(values) if host in _LOOPBACK or is_pod(host, fqdn)), None
-    )
+    return next((port for host, port in name_servers(values) if host in LOOPBACK or is_pod(host, fqdn)), None)
 
 
 def advertised(node: Node, values: Values) -> list[Address]:

@@ -6,6 +6,7 @@ from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.discovery import Attaching
+from brokerconfig.engines.groups import GroupAdmin
 from brokerconfig.engines.interface import (
     Admin,
     Adoption,
@@ -44,7 +45,7 @@ from brokerconfig.engines.rocketmq.roles import (
 )
 from brokerconfig.engines.rocketmq.safety import usual_rank
 from brokerconfig.engines.rocketmq.users.rules import RocketMQUserRules
-from brokerconfig.engines.users import UserRules
+from brokerconfig.engines.users import UserAdmin, UserRules
 
 
 class RocketMQ(Engine):
@@ -128,6 +129,16 @@ class RocketMQ(Engine):
         from brokerconfig.engines.rocketmq.admin.queues.session import RocketMQTopicAdmin
 
         return RocketMQTopicAdmin(self._flavour)
+
+    def user_admin(self) -> UserAdmin:
+        from brokerconfig.engines.rocketmq.admin.users.session import RocketMQUserAdmin
+
+        return RocketMQUserAdmin(self._flavour)
+
+    def group_admin(self) -> GroupAdmin:
+        from brokerconfig.engines.rocketmq.admin.users.groups import RocketMQGroupAdmin
+
+        return RocketMQGroupAdmin(self._flavour)
 
 
 ENGINES: tuple[Engine, ...] = (RocketMQ(JAVA), RocketMQ(RUST))

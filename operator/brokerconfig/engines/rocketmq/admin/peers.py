@@ -17,6 +17,7 @@ from brokerconfig.engines.rocketmq.config import tiered_store
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, NAME_SERVER, SLAVE, prefix_of, role_of
 from brokerconfig.engines.targets import Target
+from brokerconfig.wording import some_of
 
 Connect = Callable[[Endpoint], RocketMQConnection]
 
@@ -146,6 +147,12 @@ class RocketMQPeers(ConnectionPool[RocketMQConnection]):
             raise UnreachableError(
                 f"it is a {found.language.capitalize()} broker; use the engine {found.name}"
             )
+
+
+def why_masterless(nodes: Sequence[Node], masters: Sequence[RocketMQPeer]) -> str:
+    groups = {node.group for node in nodes if role_of(node) == BROKER}
+    masterless = groups - {peer.node.group for peer in masters}
+    return f"the master of group {some_of(sorted(masterless))} does not answer" if masterless else ""
 
 
 def _checking_identity(target: Target) -> Target:

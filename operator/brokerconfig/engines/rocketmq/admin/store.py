@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.rocketmq.admin.frames import Reply, RequestCode, ResultCode, understanding
@@ -84,13 +85,18 @@ async def read_ranges(connection: RocketMQConnection, topic: str) -> dict[int, Q
     if reply.code == ResultCode.NO_SUCH_TOPIC:
         return {}
     with understanding(f"the offsets of {topic}"):
-        body = _OBJECT_KEY.sub(lambda key: json.dumps(key[0].decode()).encode(), reply.body)
         return {
             int(json.loads(queue)["queueId"]): QueueRange(
                 int(entry["minOffset"]), int(entry["maxOffset"]), int(entry["lastUpdateTimestamp"])
             )
-            for queue, entry in replace(reply, body=body).document()["offsetTable"].items()
+            for queue, entry in by_message_queue(reply)["offsetTable"].items()
         }
+
+
+def by_message_queue(reply: Reply) -> dict[str, Any]:
+    """A reply whose maps have message queues for keys. Each such key becomes its JSON."""
+    body = _OBJECT_KEY.sub(lambda key: json.dumps(key[0].decode()).encode(), reply.body)
+    return replace(reply, body=body).document()
 
 
 async def first_offset_since(connection: RocketMQConnection, topic: str, queue_id: int, time_ms: int) -> int:

@@ -1,9 +1,10 @@
 """A broker keeps one entry for each user and resource: a list of actions, of hosts, and one decision."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from brokerconfig.engines.acls import ANY_HOST, Acl
+from brokerconfig.wording import some_of
 
 ANY_RESOURCE = "any"
 """The type of the resource `*`, which is every topic, group and cluster."""
@@ -28,6 +29,24 @@ def misfit(acls: Collection[Acl]) -> str:
     if not is_whole or (ANY_HOST in hosts and len(hosts) > 1):
         return "has the same hosts for all its operations"
     return ""
+
+
+def changed(held: Set[Acl], grants: Set[Acl], revokes: Set[Acl]) -> tuple[dict[str, set[Acl]], str]:
+    """The entries after a change, and why a part of it is left out. No grant holds back a revocation."""
+    before, kept = by_entry(held), by_entry(held - revokes)
+    after, objection = by_entry((held | grants) - revokes), ""
+    for target, acls in list(after.items()):
+        if why := misfit(acls):
+            others = some_of(map(str, sorted(kept.get(target) or acls)))
+            objection = (
+                f"it keeps one rule of a user for the {target}, which {why}, and the user is also to have "
+                f"{others}; make them agree, or remove that with mqadmin deleteAcl"
+            )
+            if target not in kept:
+                del after[target]
+            else:
+                after[target] = before[target] if misfit(kept[target]) else kept[target]
+    return after, objection
 
 
 def policy_type(acl: Acl) -> str:

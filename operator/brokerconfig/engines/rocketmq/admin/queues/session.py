@@ -14,14 +14,14 @@ from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin, Queue
 from brokerconfig.engines.rocketmq.admin import losses, topics
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode
 from brokerconfig.engines.rocketmq.admin.name_servers import NameServers
-from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
+from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers, why_masterless
 from brokerconfig.engines.rocketmq.admin.queues import copies
 from brokerconfig.engines.rocketmq.admin.surveying import name_servers_of
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
 from brokerconfig.engines.rocketmq.flavours import Flavour
 from brokerconfig.engines.rocketmq.queues.names import is_internal, own_topics
-from brokerconfig.engines.rocketmq.roles import BROKER, CONTROLLER, role_of
+from brokerconfig.engines.rocketmq.roles import CONTROLLER, role_of
 from brokerconfig.engines.targets import Target
 from brokerconfig.wording import some_of
 
@@ -95,7 +95,7 @@ class RocketMQTopicAdmin(QueueAdmin):
         return errors
 
     async def losses(self, transitions: Transitions) -> Mapping[str, Loss | OperationError]:
-        if masterless := self._masterless():
+        if masterless := why_masterless(self._nodes, self._masters):
             return dict.fromkeys(transitions, OperationError(masterless, lasting=False))
         return {loss.queue: loss for loss in await losses.of_topics(self._masters, transitions)}
 
@@ -162,13 +162,8 @@ class RocketMQTopicAdmin(QueueAdmin):
                 behind.append(server)
         return f"is not yet routed by {some_of(behind)}" if behind else ""
 
-    def _masterless(self) -> str:
-        groups = {node.group for node in self._nodes if role_of(node) == BROKER}
-        masterless = groups - {peer.node.group for peer in self._masters}
-        return f"the master of group {some_of(sorted(masterless))} does not answer" if masterless else ""
-
     def _unseen(self) -> str:
-        masterless = self._masterless()
+        masterless = why_masterless(self._nodes, self._masters)
         if masterless and self._external:
             fix = f"name it in the BrokerCluster's annotation {FORGET_ANNOTATION}"
             return f"{masterless}; if the group is gone for good, {fix}"

@@ -1,0 +1,1 @@
+"""Users, ACLs and subscription groups on the brokers."""
