@@ -15,6 +15,7 @@ from brokerconfig.config.validation import cautions, check_addresses
 from brokerconfig.engines.nodes import Node
 from brokerconfig.manifests.objects import OVERRIDE
 from brokerconfig.resources.grants import check_grants
+from brokerconfig.resources.limits import check_limits
 from brokerconfig.state.ledger import Ledger
 
 _TO_EXTERNAL = "the pods keep their last files, and are no longer restarted; queues keep their owners"
@@ -34,7 +35,8 @@ def judge_cluster(
     alone = replace(siblings, ledger=replace(siblings.ledger, constraints={}))
     invalid = alone.resolve(cluster, _first_of_each_pool(nodes)).faults
     invalid = invalid or _in_empty_pools(cluster, old, alone)
-    if faults := [*invalid, *check_grants(cluster.spec.queue_access)]:
+    grants = cluster.spec.queue_access
+    if faults := [*invalid, *check_grants(grants), *check_limits(grants, cluster.engine.queues)]:
         return Judgement(faults, advise(*cluster.warnings, *_earlier_life(cluster, old, siblings)))
 
     after = siblings.resolve(cluster, nodes)

@@ -1,8 +1,9 @@
 """Admission of a QueuePolicy."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from brokerconfig.admission import limits
 from brokerconfig.admission.context import Judgement, Siblings
 from brokerconfig.admission.warnings import WarningKind, advise, of_changes, warn, without_cluster
 from brokerconfig.api.conditions import is_observed
@@ -36,6 +37,8 @@ class PolicySiblings:
     """The cluster's patterns, and its policies for similar names. Extra policies do no harm."""
     labels: Labels | None = None
     """The labels of the policy's namespace."""
+    neighbours: limits.Neighbours = field(default_factory=limits.Neighbours)
+    """Needed only for a tenant, where the cluster sets limits."""
 
 
 def judge_policy(
@@ -69,6 +72,11 @@ def judge_policy(
     obstacle = policy.obstacle
     if why := f"will have no effect: {obstacle.message}" if obstacle else _rivalry(context, new, old, others):
         return Judgement([], warnings + warn(WarningKind.NO_EFFECT, why))
+
+    if policy.limits:
+        taken = peers.neighbours.besides(context, policy, peers.labels)
+        if excess := limits.check(context, old, before, policy, patterns, taken):
+            return Judgement([], warnings + warn(WarningKind.STALL, *map(_not_permitted, excess)))
 
     inherited = _inherited(cluster, context, patterns)
     reserved = _reserved_name(cluster, siblings, new, old)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, ReviewCache, Siblings
+from brokerconfig.admission.limits import Neighbours
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.admission.users import UserSiblings, judge_user, withdrawals
@@ -23,6 +24,7 @@ from brokerconfig.kube.resources import BROKER_CLUSTERS, Resource
 from brokerconfig.platforms.interface import Platform, Platforms
 from brokerconfig.resources.controller.sharing import each
 from brokerconfig.resources.grants import Labels
+from brokerconfig.resources.limits import binds_queues
 from brokerconfig.state.ledger import Ledger, UnreadableLedgerError
 from brokerconfig.state.store import load_ledger
 
@@ -83,6 +85,11 @@ class Reviewer:
         if siblings.cluster and key.namespace != new.namespace:
             labels = (await self._labels([new.namespace]))[new.namespace]
         peers = PolicySiblings(self._cache.policies.related_to(new), labels)
+        cluster = siblings.readable_cluster() if key.namespace != new.namespace else None
+        if cluster and any(binds_queues(grant.limits) for grant in cluster.spec.queue_access):
+            others = [other for other in self._cache.policies.under(key) if other.id != new.id]
+            own = replace(new, status=old.status) if old else new
+            peers = replace(peers, neighbours=Neighbours.of(new.namespace, [*others, own]))
         if _is_light(new, siblings, peers):
             return judge_policy(new, old, siblings, peers)
         return await asyncio.to_thread(judge_policy, new, old, siblings, peers)
@@ -147,4 +154,4 @@ def _is_light(policy: PolicyManifest, siblings: Siblings, peers: PolicySiblings)
     cluster = siblings.readable_cluster()
     if cluster and siblings.cached_context(cluster) is None:
         return False
-    return len(peers.policies) <= _FEW_PEERS and len(str(policy.spec)) <= _SHORT_SPEC
+    return len(peers.policies) + len(peers.neighbours) <= _FEW_PEERS and len(str(policy.spec)) <= _SHORT_SPEC

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
@@ -190,11 +190,34 @@ class Routing(Protocol):
         """Every queue that these keys take messages from or pass them on to."""
 
 
+class Kept(NamedTuple):
+    """The most that one partition keeps. Infinite for no limit."""
+
+    age_ms: float
+    size: float
+    age_key: str = ""
+    """The key that decides `age_ms`."""
+    size_key: str = ""
+
+
+class Retaining(Protocol):
+    """Each queue has a retention of its own."""
+
+    keys: Collection[str]
+    """All that `keeps` reads."""
+
+    def keeps(self, values: Values) -> Kept:
+        """`values` include what is inherited."""
+
+
 class QueueRules(Protocol):
     restart_keys: RestartKeys | None = None
     reassignment: Reassignment | None = None
     """Without it, a queue gets more replicas only while it is empty."""
     routing: Routing | None = None
+    retaining: Retaining | None = None
+    only_partitions: int | None = None
+    """Set if every queue has this many."""
 
     def catalog(self, version: str) -> Catalog: ...
 

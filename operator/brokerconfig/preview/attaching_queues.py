@@ -18,6 +18,7 @@ from brokerconfig.plans.model import Plan, Scope
 from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.validating import judge
+from brokerconfig.resources.queues.accounts import Accounts
 from brokerconfig.resources.queues.discards import keys_that_discard
 from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
@@ -42,6 +43,7 @@ class QueueComparison:
         self._answers: dict[str, list[tuple[Transition, Answer]]] = {}
         self._problems: list[InputProblem] = []
         self._told = Counter[str]()
+        self._accounts = Accounts({}) if self._context.has_limits else None
 
     async def compare(self) -> list[InputProblem]:
         """Adds to the plan, and returns the policies' problems."""
@@ -103,7 +105,7 @@ class QueueComparison:
                 likeness = repr((queue, wanted, [pattern.id for pattern in patterns]))
             if likeness in settled:
                 continue
-            plan = plan_queue(self._context, policies, name, QueueEntry(), queue)
+            plan = plan_queue(self._context, policies, name, QueueEntry(), queue, accounts=self._accounts)
             if plan.change or plan.problems or plan.question or plan.moving:
                 unsettled.append(name)
             elif likeness:
@@ -118,7 +120,13 @@ class QueueComparison:
             for name in names:
                 answers = self._answers.get(name, ())
                 plans[name] = plan_queue(
-                    self._context, policies, name, QueueEntry(), found.get(name), answers
+                    self._context,
+                    policies,
+                    name,
+                    QueueEntry(),
+                    found.get(name),
+                    answers,
+                    accounts=self._accounts,
                 )
             questions = {name: asked for name in names if (asked := plans[name].question)}
             for name, answer in (await self._running.losses(questions)).items() if questions else ():

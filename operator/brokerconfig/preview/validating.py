@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache
 
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, Siblings
+from brokerconfig.admission.limits import Neighbours
 from brokerconfig.admission.overrides import judge_override
 from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.admission.users import UserSiblings, judge_user
@@ -135,6 +137,7 @@ class _OfflineAdmission:
             for policy in objects.policies
             if policy.is_pattern
         ]
+        self._neighbours = cache(lambda namespace: Neighbours.of(namespace, objects.policies))
         self._namesakes: dict[str, list[PolicyManifest]] = {}
         for policy in objects.policies:
             self._namesakes.setdefault(_letters(policy.subject), []).append(policy)
@@ -158,7 +161,7 @@ class _OfflineAdmission:
             other for index, other in enumerate(namesakes) if index < position or other.status.get("owner")
         ]
         others = [*self._patterns, *(other for other in rivals if not other.is_pattern)]
-        peers = PolicySiblings(others, self._objects.labels_for(new))
+        peers = PolicySiblings(others, self._objects.labels_for(new), self._neighbours(new.namespace))
         return judge_policy(new, PolicyManifest.of(old.body) if old else None, self._of_policies, peers)
 
 

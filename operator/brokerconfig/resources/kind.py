@@ -133,6 +133,10 @@ class ResourceKind(ABC, Generic[M, C, P]):
     async def read(self, names: Collection[str]) -> Mapping[str, object]:
         """Each resource that exists, or the Problem that keeps it from being read."""
 
+    def survey(self, entries: Mapping[str, Any]) -> None:
+        """Called before each `plan` with the whole ledger, for plans that depend on other resources."""
+        return
+
     @abstractmethod
     async def plan(
         self, names: Collection[str], found: Mapping[str, Any], entry_of: Callable[[str], Any], now: datetime

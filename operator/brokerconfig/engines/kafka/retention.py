@@ -1,7 +1,7 @@
 """The keys whose change lets a broker delete records that it would have kept."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 
 from brokerconfig.catalog.findings import Finding, finding
@@ -10,6 +10,7 @@ from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.kafka.config.traits import unit_of
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.queues import Kept, Retaining
 
 MAX_AGE = "retention.ms"
 MAX_BYTES = "retention.bytes"
@@ -29,6 +30,9 @@ INHERITED_FROM = {
 }
 """The broker's key for each of a topic's."""
 UNLIMITED: Values = {INHERITED_FROM[MAX_AGE]: -1, INHERITED_FROM[MAX_BYTES]: -1}
+# Kafka deletes whole segments, by their newest timestamp, which a producer may set ahead.
+_BY_AGE = (MAX_AGE, "segment.ms", "message.timestamp.after.max.ms", "message.timestamp.difference.max.ms")
+_BY_SIZE = (MAX_BYTES, "segment.bytes")
 _OF_A_BROKER = {**INHERITED_FROM, CLEANER: CLEANER, TIERING: TIERING}
 
 
@@ -40,6 +44,24 @@ def of_topic(before: Values, after: Values) -> list[Finding]:
         )
         for key, effect in _effects(before, after)
     ]
+
+
+class KafkaRetaining(Retaining):
+    keys: Collection[str] = (POLICY, *_BY_AGE, *_BY_SIZE)
+
+    def keeps(self, values: Values) -> Kept:
+        # As when a topic is read: a cleanup policy that the cluster does not show is taken to delete.
+        if "delete" not in addresses.items(values.get(POLICY, ("delete",))):
+            return Kept(math.inf, math.inf, POLICY, POLICY)
+        (age, age_key), (size, size_key) = (_most(values, keys) for keys in (_BY_AGE, _BY_SIZE))
+        return Kept(age, size, age_key, size_key)
+
+
+def _most(values: Values, keys: Sequence[str]) -> tuple[float, str]:
+    """The first key is the limit. The others count only where the topic sets them."""
+    amounts = [(limit({**values, POLICY: ("delete",)}, keys[0]), keys[0])]
+    amounts += ((value, key) for key in keys[1:] if isinstance(value := values.get(key), int))
+    return max(amounts, key=lambda found: found[0])
 
 
 def of_broker(catalog: Catalog, before: Values, after: Values) -> list[str]:

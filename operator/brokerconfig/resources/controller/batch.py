@@ -39,7 +39,7 @@ class Batch:
         """Raises Conflict, and changes nothing, if the ledger has changed since it was loaded."""
         found = dict.fromkeys(names, outage) if outage else await self._read(names)
         changed = [name for name in names if not is_unchanged(name, found.get(name))]
-        results = [Result(plan) for plan in await self.kind.plan(changed, found, self.ledger.entry, self.now)]
+        results = [Result(plan) for plan in await self._plan(changed, found)]
         if not self.suspended:
             await self._claim(results)
         await each((result for result in results if result.plan.finalizers), self._set_finalizers)
@@ -59,6 +59,12 @@ class Batch:
             return dict.fromkeys(names, Problem(Reason.UNSUPPORTED, str(error)))
         except UnreachableError as error:
             return dict.fromkeys(names, Problem(Reason.BROKER_UNREACHABLE, str(error)))
+
+    async def _plan(
+        self, names: Collection[str], found: Mapping[str, object]
+    ) -> Sequence[ResourcePlan[Claim]]:
+        self.kind.survey(self.ledger.entries)
+        return await self.kind.plan(names, found, self.ledger.entry, self.now)
 
     def _note(self, plan: ResourcePlan[Claim]) -> bool:
         """Takes the plan's entry for a later write. False if it claims something, and so cannot wait."""
@@ -150,7 +156,7 @@ class Batch:
     async def _read_back(self, results: Sequence[AnyResult]) -> None:
         accepted = (result for result in results if result.failures.keys() != result.plan.parts().keys())
         changed = {result.plan.name: result for result in accepted}
-        for plan in await self.kind.plan(changed, await self._read(changed), self.ledger.entry, self.now):
+        for plan in await self._plan(changed, await self._read(changed)):
             result = changed[plan.name]
             result.unfinished |= not self._note(plan)
             if result.unfinished:

@@ -13,6 +13,7 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import QueueRules
 from brokerconfig.resources.controller.drift import Difference
+from brokerconfig.resources.limits import binds_queues
 
 
 def passed_on(cluster: Cluster, desired: Desired | None) -> list[Values]:
@@ -94,6 +95,10 @@ class QueueContext:
             nodes,
             is_external=cluster.is_external,
         )
+
+    @property
+    def has_limits(self) -> bool:
+        return any(binds_queues(grant.limits) for grant in self.grants)
 
     def difference(self, key: str, declared: object, running: object, retry_request: str) -> Difference:
         """`retry_request` is that of the policy which declares the value."""

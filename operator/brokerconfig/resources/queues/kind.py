@@ -27,6 +27,7 @@ from brokerconfig.resources.grants import Labels
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
 from brokerconfig.resources.queues import reserved, statuses
 from brokerconfig.resources.queues.access import access_of
+from brokerconfig.resources.queues.accounts import Accounts
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
@@ -74,6 +75,12 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         self._unlisted: Problem | None = None
         self._restart_keys: dict[str, Values] = {}
         self._throttled = self._throttle_unsure = False
+        self._entries: Mapping[str, QueueEntry] = {}
+        self._accounts: Accounts | None = None
+        self._has_released = False
+        """In this batch, a queue has given back some of its namespace's limits."""
+        self._waiting: set[str] = set()
+        """The queues on which a policy with limits is not permitted."""
 
     @property
     def is_needed(self) -> bool:
@@ -149,6 +156,9 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         claimants = self._reserved.claimants
         return {name: reserved.marked(reservations, claimants, name, found.get(name)) for name in names}
 
+    def survey(self, entries: Mapping[str, QueueEntry]) -> None:
+        self._entries = entries
+
     async def plan(
         self,
         names: Collection[str],
@@ -157,6 +167,10 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         now: datetime,
     ) -> Sequence[QueuePlan]:
         """Beside another operator, no change rests on a list of its objects from an earlier batch."""
+        self._accounts = None
+        if names and self._context.has_limits:
+            self._accounts = Accounts(self._entries, self.claims.limited.values())
+            names = self._accounts.in_order(names, self.claims)
         if self._context.reservations is None:
             return list((await self._plan(names, found, entry_of, now)).values())
         plans = await self._plan(names, self._marked(names, found), entry_of, now)
@@ -189,10 +203,11 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             async for name in in_turns(names):
                 entry, answers = entry_of(name), self._answers.get(name, ())
                 plans[name] = plan_queue(
-                    self._context, self.claims, name, entry, found.get(name), answers, now
+                    self._context, self.claims, name, entry, found.get(name), answers, now, self._accounts
                 )
             names = questions = {name: asked for name in names if (asked := plans[name].question)}
             await self._ask(questions)
+        self._has_released |= bool(self._accounts and self._accounts.has_released)
         return plans
 
     async def _ask(self, questions: Mapping[str, Transition]) -> None:
@@ -229,7 +244,9 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             except UnreachableError as error:
                 log.warning("the replication throttle of %s was not checked: %s", self._key, error)
                 return False
-        return not (self._unlisted and self.claims.patterns)
+        # An early sweep finds the policies that wait for room.
+        has_released, self._has_released = self._has_released, False
+        return not ((has_released and self._waiting) or (self._unlisted and self.claims.patterns))
 
     def record(self, result: Result[QueuePlan], stored: QueueEntry) -> float | None:
         plan, failures, suspended = result.plan, result.failures, self._context.suspended
@@ -238,6 +255,9 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             self._restart_keys[plan.name] = plan.at_start
         else:
             self._restart_keys.pop(plan.name, None)
+        self._waiting.discard(plan.name)
+        if any(policy.limits and problem.reason is Reason.NOT_PERMITTED for policy, problem in plan.problems):
+            self._waiting.add(plan.name)
         is_reserved = isinstance(plan.found, reserved.Reserved)
         if plan.left_behind or is_reserved or not isinstance(plan.found, Problem):
             left: dict[str, list[Problem]] = {}

@@ -13,6 +13,8 @@ from brokerconfig.state.ledger import Contest, contests_from_json
 from brokerconfig.state.resource_ledger import CONTESTS, OWNER
 
 QUEUES = "queues"
+_CHARGE = "@charge"
+"""Stored like CONTESTS, so that an earlier release can read the entry."""
 
 
 class QueueSetting(NamedTuple):
@@ -34,6 +36,22 @@ class Shape(NamedTuple):
     replicas: int | None = None
 
 
+class Charge(NamedTuple):
+    """What a queue takes of a namespace's limits. It outlasts the policy, for as long as the queue exists."""
+
+    namespace: str
+    partitions: int
+    """0 while the queue is missing."""
+    size: int | None
+    """The bytes that all its partitions may keep. None for no limit."""
+
+    def exceeds(self, other: "Charge | None") -> bool:
+        if other is None or other.namespace != self.namespace:
+            return bool(self.partitions)
+        is_larger = other.size is not None and (self.size is None or self.size > other.size)
+        return is_larger or self.partitions > other.partitions
+
+
 class QueueEntry(NamedTuple):
     owner: str = ""
     settings: Mapping[str, QueueSetting] = MappingProxyType({})
@@ -44,12 +62,14 @@ class QueueEntry(NamedTuple):
     cleared: Mapping[str, Value] | None = None
     """The discarding keys that a restart may apply, because they were judged harmless or approved."""
     contests: Mapping[str, Contest] | None = None
+    charge: Charge | None = None
 
     @classmethod
     def from_json(cls, stored: Any) -> "QueueEntry":
         owner, settings, shape, temporary, *rest = stored
         (cleared,) = rest or [None]
         contests = cleared.pop(CONTESTS, None) if cleared else None
+        charge = cleared.pop(_CHARGE, None) if cleared else None
         return cls(
             owner,
             {key: QueueSetting(*map(frozen, fields)) for key, fields in settings.items()},
@@ -57,11 +77,13 @@ class QueueEntry(NamedTuple):
             temporary and {key: TemporaryOverride(*map(frozen, pair)) for key, pair in temporary.items()},
             cleared or None,
             contests_from_json(contests) if contests else None,
+            Charge(*charge) if charge else None,
         )
 
     def to_json(self) -> object:
-        if self.contests:
-            return (*self[:4], {**(self.cleared or {}), CONTESTS: self.contests})
+        if self.contests or self.charge:
+            more = {CONTESTS: self.contests, _CHARGE: self.charge}
+            return (*self[:4], {**(self.cleared or {}), **{key: part for key, part in more.items() if part}})
         return self[:5] if self.cleared else self[:4]  # few queues have the last fields
 
     def on_new_cluster(self) -> "QueueEntry":
@@ -73,6 +95,7 @@ class QueueEntry(NamedTuple):
             or self.temporary not in (None, stored.temporary)
             or any(not new.seen and new != stored.settings.get(key) for key, new in self.settings.items())
             or not self.settings.keys() <= stored.settings.keys()
+            or (self.charge is not None and self.charge.exceeds(stored.charge))
         )
 
     def keys_from(self, source: str) -> set[str]:

@@ -16,8 +16,10 @@ from brokerconfig.resources.controller.drift import NEVER, WHOLE, Action, Repair
 from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.queues import discards, starts, tenants
 from brokerconfig.resources.queues.access import Access
+from brokerconfig.resources.queues.accounts import Accounts
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape, TemporaryOverride
+from brokerconfig.resources.queues.limiting import Room
 from brokerconfig.resources.queues.merging import Merged, merge, plan_settings, source_of
 from brokerconfig.resources.queues.policies import Policy, not_permitted
 from brokerconfig.resources.queues.policy_set import PolicySet
@@ -47,6 +49,8 @@ class QueuePlan(ResourcePlan[Policy]):
     """The keys of `at_start` that the queue does not have yet."""
     left_behind: Sequence[tuple[str, Problem]] = ()
     """Discards whose policy no longer reaches the queue, by the id of the object that reports each."""
+    lacks_room: bool = False
+    """The queue exists, and its owner may not adopt it, since that would go past a limit."""
     question: Transition | None = None
     """If set, this plan is void: ask the brokers what this change would delete, and plan again."""
 
@@ -73,9 +77,12 @@ def plan_queue(
     found: Found,
     answers: discards.Answers = (),
     now: datetime = NEVER,
+    accounts: Accounts | None = None,
 ) -> QueuePlan:
+    """With `accounts`, the plan keeps to the namespaces' limits, and is posted there."""
     claimants = policy_set.claimants(name)
     owner = choose_owner(claimants, entry.owner)
+    room = Room(context, accounts, name, entry, owner) if accounts else None
     patterns = policy_set.patterns_on(name, owner)
     plan = QueuePlan(
         name=name,
@@ -88,7 +95,7 @@ def plan_queue(
         patterns=patterns,
     )
     if isinstance(found, Reserved):
-        return _leave_to_other_operator(plan, found, entry)
+        return _charged(_leave_to_other_operator(plan, found, entry), room, None)
     for claimant in claimants:
         if claimant.has_finalizer and _is_finalizer_void(claimant, owner):
             plan.finalizers.append((claimant, False))
@@ -106,9 +113,9 @@ def plan_queue(
     else:
         counter = RepairCounter(plan.entry.contests, now)
         if found is None:
-            _plan_creation(context, plan, policy_set, counter)
+            _plan_creation(context, plan, policy_set, counter, room)
         else:
-            _plan_update(context, policy_set, plan, found, answers, counter)
+            _plan_update(context, policy_set, plan, found, answers, counter, room)
         _take_counts(plan, counter)
 
     if owner and owner.is_tenant:
@@ -120,6 +127,14 @@ def plan_queue(
         plan.problems += ((policy, unseen) for policy in plan.in_force)
     if owner and owner.deletes and owner in plan.in_force and not (owner.has_finalizer or context.suspended):
         plan.finalizers.append((owner, True))
+    return _charged(plan, room, found)
+
+
+def _charged(plan: QueuePlan, room: Room | None, found: Found) -> QueuePlan:
+    if (charge := room.charge(found, plan.change) if room else None) != plan.entry.charge:
+        plan.entry = plan.entry._replace(charge=charge)
+    if room:
+        room.accounts.post(plan.name, charge)
     return plan
 
 
@@ -172,7 +187,7 @@ def _merge(context: QueueContext, plan: QueuePlan, owner: Policy | None, replica
 
 
 def _plan_creation(
-    context: QueueContext, plan: QueuePlan, policy_set: PolicySet, counter: RepairCounter
+    context: QueueContext, plan: QueuePlan, policy_set: PolicySet, counter: RepairCounter, room: Room | None
 ) -> None:
     owner, existed = plan.owner, plan.entry.shape is not None
     plan.entry = plan.entry._replace(temporary=None) if owner else QueueEntry()
@@ -189,6 +204,8 @@ def _plan_creation(
         plan.problems.append((owner, Problem(Reason.INVALID_CONFIG, str(objection))))
     elif refusals := tenants.check_creation(context, owner, plan.patterns, policy_set.lookalikes(owner)):
         plan.problems.append((owner, not_permitted(refusals)))
+    elif room and (problem := room.check_creation(plan.patterns)):
+        plan.problems.append((owner, problem))
     else:
         merged = _merge(context, plan, owner, owner.replicas)
         settings = {
@@ -216,6 +233,7 @@ def _plan_update(
     queue: Queue,
     answers: discards.Answers,
     counter: RepairCounter,
+    room: Room | None,
 ) -> None:
     owner = plan.owner
     if owner and not owner.obstacle:
@@ -226,6 +244,9 @@ def _plan_update(
         elif refusals := tenants.check_update(context, owner, plan.patterns, queue, plan.entry):
             plan.problems.append((owner, not_permitted(refusals)))
             owner = replace(owner, forbidden=refusals)
+        elif room and (problem := room.check_adoption(plan.patterns, queue, plan.entry)):
+            plan.problems.append((owner, problem))
+            owner, plan.lacks_room = replace(owner, forbidden=[Finding("", problem.message)]), True
     asked = owner.replicas if owner and not owner.obstacle else None
     merged = _merge(context, plan, owner, asked or min(queue.replicas, default=None))
 
@@ -234,6 +255,9 @@ def _plan_update(
         plan.problems += ((policy, unseen) for policy in merged.in_force)
     as_wanted = {key: value for key, value in queue.implicit.items() if same(merged.values.get(key), value)}
     queue = replace(queue, own={**as_wanted, **queue.own}) if as_wanted else queue
+
+    if room:
+        plan.problems += room.hold_keys(merged, queue, plan.entry)
 
     reassignment = context.rules.reassignment
     if reassignment and plan.entry.temporary is None and (before := reassignment.before_move(queue.own)):
@@ -257,6 +281,14 @@ def _plan_update(
         plan.problems.append((owner, Problem(Reason.UNSUPPORTED, message)))
         due = due._replace(replicas=None)
         counter.call_off("replicas")
+    if (
+        owner
+        and room
+        and due.partitions
+        and (problem := room.check_partitions(due.partitions, queue, keys.target))
+    ):
+        plan.problems.append((owner, problem))
+        due = due._replace(partitions=None)
 
     target = keys.target
     plan.moving = bool(due.replicas) or (queue.moving and plan.entry.temporary is not None)

@@ -7,23 +7,21 @@ from brokerconfig.api.parsing import InvalidSpecError, parse_spec
 from brokerconfig.api.policy import PolicyManifest, PolicySpec
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
-from brokerconfig.catalog import units, values
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.reading import Reading, read_config
 from brokerconfig.catalog.units import Unit
 from brokerconfig.catalog.values import (
-    INT64_MAX,
     BadValueError,
-    Type,
     has_placeholder,
     has_reference,
     same,
     show,
 )
 from brokerconfig.engines.nodes import Values
-from brokerconfig.engines.queues import UNLIMITED, Portable, Translation
+from brokerconfig.engines.queues import Portable, Translation
 from brokerconfig.resources.claims import Claim
 from brokerconfig.resources.grants import Labels, covers, grant_of
+from brokerconfig.resources.limits import QueueLimits, queue_limits, read_retention
 from brokerconfig.resources.queues.access import Access
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.wording import some_of
@@ -54,6 +52,10 @@ class Policy(Claim):
     """The keys that the policy sets and no tenant may."""
     ungranted: Sequence[Finding] = ()
     """The queues that the policy's keys name outside its grant."""
+    limits: QueueLimits | None = None
+    """Those of a tenant's namespace."""
+    had: int = 0
+    """With `limits`: the partitions of its queue, by its status."""
 
     @property
     def names(self) -> Sequence[str]:
@@ -107,6 +109,10 @@ def read_policy(
     """`labels` are the labels of the policy's namespace, if they are known."""
     misnamed = list(_check_subject(manifest, context))
     is_tenant = manifest.namespace != manifest.cluster_namespace
+    grant = grant_of(context.grants, manifest.namespace, labels) if is_tenant else None
+    # Without the labels, it is not known which of several entries select the namespace.
+    is_known = grant and (grant.is_certain or len(grant.limits) == 1)
+    limits = queue_limits(grant.limits, context.rules) if grant and is_known else None
     policy = Policy(
         id=manifest.id,
         uid=manifest.uid,
@@ -123,7 +129,9 @@ def read_policy(
         retry_request=manifest.retry_request,
         collision_key=context.rules.collision_key(manifest.subject),
         is_tenant=is_tenant,
-        granted=grant_of(context.grants, manifest.namespace, labels).queues if is_tenant else (),
+        granted=grant.queues if grant else (),
+        limits=limits,
+        had=manifest.status.get("partitions", 0) if limits else 0,
     )
     try:
         spec = parse_spec(PolicySpec, manifest.spec)
@@ -228,7 +236,7 @@ def read_portable(spec: PolicySpec) -> tuple[Portable, list[Finding]]:
 
     def limit(name: str, raw: object, unit: Unit) -> int | None:
         try:
-            return None if raw is None else _limit(raw, unit)
+            return None if raw is None else read_retention(raw, unit)
         except BadValueError as error:
             faults.append(Finding(f"spec.retention.{name}", str(error)))
             return None
@@ -237,20 +245,6 @@ def read_portable(spec: PolicySpec) -> tuple[Portable, list[Finding]]:
     max_bytes = limit("maxBytes", spec.retention.max_bytes, Unit.BYTES)
     topics = tuple(dict.fromkeys(spec.topics)) if spec.topics else None
     return Portable(spec.partitions, spec.replicas, max_age, max_bytes, spec.durability, topics), faults
-
-
-def _limit(raw: object, unit: Unit) -> int:
-    text = str(raw).strip()
-    if text.lower() in ("unlimited", str(UNLIMITED)):
-        return UNLIMITED
-    # A bare number is milliseconds to one broker and hours to another.
-    if unit is Unit.MILLISECONDS and units.amount(text, unit) is None:
-        raise BadValueError(f"must be a time with a unit, such as 12h or 3d, or unlimited, not {text!r}")
-    amount = values.parse(raw, Type.INTEGER, unit)
-    assert isinstance(amount, int)
-    if not 0 < amount <= INT64_MAX:
-        raise BadValueError("must be above zero and fit in 64 bits; for no limit, write unlimited")
-    return amount
 
 
 def _check_target(spec: PolicySpec) -> Iterator[Finding]:

@@ -15,12 +15,17 @@ class PolicySet(Claims[Policy]):
         self._patterns: list[Policy] = []
         self._prefixes: list[tuple[str, Policy]] = []
         """Each pattern after the text before its first wildcard, which rules out most queues at once."""
+        self.limited: dict[str, Policy] = {}
+        """The named policies to which limits apply, by id."""
         for policy in policies:
             self.put(policy.id, policy)
 
     def put(self, id: str, claim: Policy | None) -> None:
         before = self.get(id)
         super().put(id, claim)
+        self.limited.pop(id, None)
+        if claim and claim.limits and not claim.is_pattern:
+            self.limited[id] = claim
         if before and before.is_pattern:
             self._patterns.remove(before)
         elif before:

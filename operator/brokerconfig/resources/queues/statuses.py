@@ -26,7 +26,7 @@ def named_status(
     # A namespace with no access learns nothing about the queue.
     informed = policy.is_granted or policy is plan.owner
     found = plan.found if policy is plan.owner else None
-    queue = found if isinstance(found, Queue) and policy.is_granted else None
+    queue = found if isinstance(found, Queue) and policy.is_granted and not plan.lacks_room else None
     earlier = manifest.status if isinstance(found, Problem) else {}
     doubt = f", but {queue.unconfirmed}" if queue and queue.unconfirmed else ""
     applied = f"the brokers report {plan.name} as declared{doubt}"

@@ -1,13 +1,13 @@
 """FluxMQ's side of `QueueRules`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from types import MappingProxyType
 
 from brokerconfig.catalog.findings import Finding, finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import INT64_MAX, Value, same, show
-from brokerconfig.engines.fluxmq.config import rules
+from brokerconfig.engines.fluxmq.config import durations, rules
 from brokerconfig.engines.fluxmq.config.catalogs import broker_catalog
 from brokerconfig.engines.fluxmq.config.rules import NEVER_SYNCED
 from brokerconfig.engines.fluxmq.queues import keys
@@ -16,10 +16,12 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.queues import (
     UNLIMITED,
+    Kept,
     Portable,
     QueueRules,
     Reference,
     RestartKeys,
+    Retaining,
     Routing,
     Translation,
     queue_key,
@@ -77,9 +79,19 @@ class FluxRouting(Routing):
             yield Reference(keys.DLQ_TOPIC, target, target.removeprefix(keys.DLQ_PREFIX))
 
 
+class FluxRetaining(Retaining):
+    keys: Collection[str] = (keys.MAX_AGE, keys.MAX_BYTES)
+
+    def keeps(self, values: Values) -> Kept:
+        age_ms = keys.limit_of(keys.MAX_AGE, values) / durations.MILLISECOND
+        return Kept(age_ms, keys.limit_of(keys.MAX_BYTES, values), keys.MAX_AGE, keys.MAX_BYTES)
+
+
 class FluxQueueRules(QueueRules):
     restart_keys: RestartKeys | None = FluxRestartKeys()
     routing: Routing | None = FluxRouting()
+    retaining: Retaining | None = FluxRetaining()
+    only_partitions: int | None = 1
 
     catalog = staticmethod(keys.queue_catalog)
     discards = staticmethod(keys.discards)

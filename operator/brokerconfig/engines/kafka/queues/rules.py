@@ -11,7 +11,7 @@ from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC
 from brokerconfig.engines.kafka.queues import names, tenant_keys
 from brokerconfig.engines.kafka.queues.reassignment import KafkaReassignment
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.queues import Portable, QueueRules, Reassignment, Translation
+from brokerconfig.engines.queues import Portable, QueueRules, Reassignment, Retaining, Translation
 
 INHERITED_FROM = {**retention.INHERITED_FROM, MIN_IN_SYNC: MIN_IN_SYNC}
 
@@ -36,6 +36,7 @@ _WITH_RULES = frozenset({"remote.storage.enable", "min.compaction.lag.ms", "max.
 
 class KafkaTopicRules(QueueRules):
     reassignment: Reassignment | None = KafkaReassignment()
+    retaining: Retaining | None = retention.KafkaRetaining()
 
     catalog = staticmethod(catalogs.topic_catalog)
     check_name = staticmethod(names.check_name)

@@ -1,0 +1,146 @@
+"""Whether a tenant's policy fits its namespace's limits, as far as the specs and statuses tell."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from brokerconfig.api.conditions import is_observed
+from brokerconfig.api.policy import PolicyManifest
+from brokerconfig.api.status import Reason
+from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.nodes import Values
+from brokerconfig.resources.grants import Labels
+from brokerconfig.resources.queues import running
+from brokerconfig.resources.queues.access import Access, access_of
+from brokerconfig.resources.queues.accounts import Accounts, Total
+from brokerconfig.resources.queues.context import QueueContext
+from brokerconfig.resources.queues.limiting import Usage, check_creation, excess, usage_of
+from brokerconfig.resources.queues.policies import Policy, read_policy, values_of
+from brokerconfig.resources.queues.policy_set import PolicySet
+
+
+class Neighbours:
+    """One namespace's policies in the order in which they get room, and the cluster's own patterns."""
+
+    def __init__(self, manifests: Sequence[PolicyManifest] = ()) -> None:
+        self._manifests = manifests
+        self._seen: dict[str, Total] | None = None
+        self._accounts = Accounts({})
+
+    @classmethod
+    def of(cls, namespace: str, policies: Iterable[PolicyManifest]) -> "Neighbours":
+        return cls(
+            [
+                policy
+                for policy in policies
+                if policy.namespace == namespace
+                or (policy.is_pattern and policy.namespace == policy.cluster_namespace)
+            ]
+        )
+
+    def __len__(self) -> int:
+        return len(self._manifests)
+
+    def besides(self, context: QueueContext, policy: Policy, labels: Labels | None) -> Total:
+        """What the others take when this policy has its turn. They are read once, for all policies."""
+        if self._seen is None:
+            self._seen = self._count(context, labels)
+        return self._seen.get(policy.id) or self._accounts.besides(policy.namespace, policy.subject)
+
+    def _count(self, context: QueueContext, labels: Labels | None) -> dict[str, Total]:
+        read = [(manifest, _read(manifest, context, labels)) for manifest in self._manifests]
+        patterns = PolicySet(policy for _, policy in read if policy.is_pattern)
+        named = [(manifest, policy) for manifest, policy in read if not policy.is_pattern]
+        accounts, seen = self._accounts, {}
+        for manifest, policy in named:
+            if _has_queue(manifest):
+                usage = _running(context, manifest, policy, patterns.patterns_on(policy.subject, policy))
+                accounts.post(policy.subject, usage.charged_to(policy.namespace))
+        for manifest, policy in named:
+            others = seen[policy.id] = accounts.besides(policy.namespace, policy.subject)
+            is_stalled = is_observed(manifest) and manifest.is_true("Stalled")
+            is_stuck = is_stalled and manifest.condition("Stalled").get("reason") != Reason.NOT_PERMITTED
+            if policy.obstacle or policy.deleting or is_stuck or not policy.limits:
+                continue
+            reaching = patterns.patterns_on(policy.subject, policy)
+            if not _check_named(context, manifest, policy, policy, reaching, others):
+                usage = _declared(context, manifest, policy, reaching)
+                accounts.post(policy.subject, usage.charged_to(policy.namespace))
+        return seen
+
+
+def check(
+    context: QueueContext,
+    old: PolicyManifest | None,
+    before: Policy | None,
+    policy: Policy,
+    patterns: Sequence[Policy],
+    others: Total,
+) -> list[Finding]:
+    if policy.is_pattern:
+        return _check_pattern(context, before, policy, others)
+    return _check_named(context, old, before, policy, patterns, others)
+
+
+def _check_named(
+    context: QueueContext,
+    old: PolicyManifest | None,
+    before: Policy | None,
+    policy: Policy,
+    patterns: Sequence[Policy],
+    others: Total,
+) -> list[Finding]:
+    assert policy.limits
+    if not (old and before and _has_queue(old)):
+        return check_creation(context, policy, others, _values(policy, patterns), _inherited(context))
+    has, wanted = _running(context, old, before, patterns), _declared(context, old, policy, patterns)
+    return list(excess(policy, policy.limits, others, has, wanted))
+
+
+def _check_pattern(
+    context: QueueContext, before: Policy | None, pattern: Policy, total: Total
+) -> list[Finding]:
+    """`total` has the pattern's keys in it. A key that it does not set is its queues' own affair."""
+    assert pattern.limits
+    has = usage_of(context, 1, before.values if before else {}, _inherited(context))
+    wanted = usage_of(context, 1, pattern.values, _inherited(context))
+    rest = Total(size=int(max(0, total.size - wanted.size)))
+    findings = excess(pattern, pattern.limits, rest, has, wanted)
+    return [finding for finding in findings if not pattern.values.keys().isdisjoint(finding.keys)]
+
+
+def _read(manifest: PolicyManifest, context: QueueContext, labels: Labels | None) -> Policy:
+    access = access_of(manifest, context.grants, labels)
+    return read_policy(manifest, context, Access.FULL if access is Access.UNKNOWN else access, labels)
+
+
+def _has_queue(manifest: PolicyManifest) -> bool:
+    """Files that stand for what is applied have no count in their status, if their spec has none."""
+    return bool(manifest.status.get("partitions")) or (
+        manifest.owns_queue and not manifest.condition("Applied")
+    )
+
+
+def _inherited(context: QueueContext) -> Sequence[Values]:
+    """Of the guesses about an external cluster, the last is the usual one."""
+    return context.inherited[-1:] if context.is_external else context.inherited
+
+
+def _values(policy: Policy, patterns: Sequence[Policy]) -> Values:
+    return {**values_of(patterns), **policy.values}
+
+
+def _declared(
+    context: QueueContext, old: PolicyManifest, policy: Policy, patterns: Sequence[Policy]
+) -> Usage:
+    partitions = policy.partitions or old.status.get("partitions") or 1
+    return usage_of(context, partitions, _values(policy, patterns), _inherited(context))
+
+
+def _running(
+    context: QueueContext, manifest: PolicyManifest, policy: Policy, patterns: Sequence[Policy]
+) -> Usage:
+    values = {**policy.values, **running.of(manifest).values}
+    ran = replace(
+        policy, partitions=None, values={key: value for key, value in values.items() if value is not None}
+    )
+    return _declared(context, manifest, ran, patterns)
