@@ -1,6 +1,6 @@
 """Whether a tenant's policy fits its namespace's limits, as far as the specs and statuses tell."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from brokerconfig.api.conditions import is_observed
@@ -47,7 +47,7 @@ class Neighbours:
         return self._seen.get(policy.id) or self._accounts.besides(policy.namespace, policy.subject)
 
     def _count(self, context: QueueContext, labels: Labels | None) -> dict[str, Total]:
-        read = [(manifest, _read(manifest, context, labels)) for manifest in self._manifests]
+        read = list(_read(self._manifests, context, labels))
         patterns = PolicySet(policy for _, policy in read if policy.is_pattern)
         named = [(manifest, policy) for manifest, policy in read if not policy.is_pattern]
         accounts, seen = self._accounts, {}
@@ -60,6 +60,9 @@ class Neighbours:
             is_stalled = is_observed(manifest) and manifest.is_true("Stalled")
             is_stuck = is_stalled and manifest.condition("Stalled").get("reason") != Reason.NOT_PERMITTED
             if policy.obstacle or policy.deleting or is_stuck or not policy.limits:
+                continue
+            has_its_partitions = policy.partitions in (None, manifest.status.get("partitions"))
+            if _has_queue(manifest) and has_its_partitions and not manifest.status.get("pendingKeys"):
                 continue
             reaching = patterns.patterns_on(policy.subject, policy)
             if not _check_named(context, manifest, policy, policy, reaching, others):
@@ -108,9 +111,19 @@ def _check_pattern(
     return [finding for finding in findings if not pattern.values.keys().isdisjoint(finding.keys)]
 
 
-def _read(manifest: PolicyManifest, context: QueueContext, labels: Labels | None) -> Policy:
-    access = access_of(manifest, context.grants, labels)
-    return read_policy(manifest, context, Access.FULL if access is Access.UNKNOWN else access, labels)
+def _read(
+    manifests: Sequence[PolicyManifest], context: QueueContext, labels: Labels | None
+) -> Iterator[tuple[PolicyManifest, Policy]]:
+    """Most of a namespace's policies differ only in their queue's name, and one of those is parsed."""
+    alike: dict[str, Policy] = {}
+    for manifest in manifests:
+        access = access_of(manifest, context.grants, labels)
+        settings = repr((manifest.namespace, access, manifest.deleting, {**manifest.spec, "queue": None}))
+        if settings not in alike:
+            alike[settings] = read_policy(
+                manifest, context, Access.FULL if access is Access.UNKNOWN else access, labels
+            )
+        yield manifest, replace(alike[settings], id=manifest.id, subject=manifest.subject)
 
 
 def _has_queue(manifest: PolicyManifest) -> bool:
@@ -139,8 +152,6 @@ def _declared(
 def _running(
     context: QueueContext, manifest: PolicyManifest, policy: Policy, patterns: Sequence[Policy]
 ) -> Usage:
-    values = {**policy.values, **running.of(manifest).values}
-    ran = replace(
-        policy, partitions=None, values={key: value for key, value in values.items() if value is not None}
-    )
-    return _declared(context, manifest, ran, patterns)
+    ran = {**policy.values, **running.of(manifest).values}
+    values = {**values_of(patterns), **{key: value for key, value in ran.items() if value is not None}}
+    return usage_of(context, manifest.status.get("partitions") or 1, values, _inherited(context))

@@ -1,30 +1,15 @@
 """Kafka's group admin on three brokers, and on Kafka 3.9."""
 
 import asyncio
-import contextlib
 import secrets
 
 import pytest
 
 from brokerconfig.engines.groups import GroupActivity, GroupConfig
-from brokerconfig.engines.kafka.admin.groups import KafkaGroupAdmin
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.catalogs import group_catalog
-from brokerconfig.engines.nodes import Node
-from brokerconfig.engines.targets import Target
 from devtools.driving import messages
-from tests.apiserver.queues.brokers import HOST, VERSION
-
-
-@contextlib.asynccontextmanager
-async def admin_of(ports):
-    admin = KafkaGroupAdmin()
-    nodes = {Node(str(id), "", "", id, id, ("broker",), HOST): port for id, port in ports.items()}
-    await admin.reach([Target(node, HOST, port, ({},)) for node, port in nodes.items()], None)
-    try:
-        yield admin
-    finally:
-        await admin.close()
+from tests.apiserver.queues.brokers import HOST, VERSION, group_admin
 
 
 async def test_the_lag_of_a_thousand_groups_takes_a_few_calls(ports, kafka, monkeypatch):
@@ -35,7 +20,7 @@ async def test_the_lag_of_a_thousand_groups_takes_a_few_calls(ports, kafka, monk
     for read, group in enumerate(groups[:4]):
         await asyncio.to_thread(messages.commit, bootstrap, topic, group, read)
 
-    async with admin_of(dict(enumerate(ports))) as admin:
+    async with group_admin(dict(enumerate(ports))) as admin:
         calls, send = [], KafkaConnection._send
         monkeypatch.setattr(KafkaConnection, "_send", lambda *given: calls.append(1) or send(*given))
         found = await admin.activity([f"{topic}*"], groups)
@@ -50,7 +35,7 @@ async def test_every_key_of_the_catalog_is_taken_and_read_back(ports):
     group, catalog = f"keys-{secrets.token_hex(3)}", group_catalog(VERSION)
     values = {key.name: key.default for key in catalog if key.default not in (None, "", ())}
     values["share.auto.offset.reset"] = "by_duration:P1DT2.5S"
-    async with admin_of(dict(enumerate(ports))) as admin:
+    async with group_admin(dict(enumerate(ports))) as admin:
         assert await admin.alter({group: values}) == {}
         assert await admin.read([group], catalog) == {group: GroupConfig(own=values)}
         assert await admin.alter({group: dict.fromkeys(values)}) == {}
@@ -63,7 +48,7 @@ async def test_kafka_3_has_lag_and_no_keys(kafka_3_9, declared):
     await asyncio.to_thread(kafka_3_9.create, topic)
     await asyncio.to_thread(messages.produce, kafka_3_9.bootstrap, topic, 10)
     await asyncio.to_thread(messages.commit, kafka_3_9.bootstrap, topic, group, 4)
-    async with admin_of(kafka_3_9.ports) as admin:
+    async with group_admin(kafka_3_9.ports) as admin:
         refusal = (await admin.read([group], group_catalog(declared)))[group]
         assert (await admin.activity([], [group]))[group].lags == {topic: 6}
     assert refusal.lasting

@@ -19,8 +19,11 @@ from kafka.protocol.admin import (
 from kafka.protocol.metadata import MetadataRequest
 
 from brokerconfig.engines.connections import Endpoint
+from brokerconfig.engines.kafka.admin.groups import KafkaGroupAdmin
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.targets import Target
 from devtools.commands import run
 from devtools.ports import free_ports
 from devtools.toolchain import java_bin, kafka_libs
@@ -106,6 +109,18 @@ def _properties(data: Path, id: int, port: int, controller: int, rack: str) -> s
         "broker.session.timeout.ms": 60_000,
     }
     return "".join(f"{key}={value}\n" for key, value in values.items())
+
+
+@contextlib.asynccontextmanager
+async def group_admin(ports: Mapping[int, int]) -> AsyncIterator[KafkaGroupAdmin]:
+    """`ports` is by broker id."""
+    admin = KafkaGroupAdmin()
+    nodes = {Node(str(id), "", "", id, id, ("broker",), HOST): port for id, port in ports.items()}
+    await admin.reach([Target(node, HOST, port, ({},)) for node, port in nodes.items()], None)
+    try:
+        yield admin
+    finally:
+        await admin.close()
 
 
 class Outsider:

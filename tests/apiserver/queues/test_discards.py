@@ -12,6 +12,7 @@ from brokerconfig.admission.policies import PolicySiblings, judge_policy
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.engines.discards import Loss, Transition
+from brokerconfig.engines.groups import GroupActivity
 from brokerconfig.engines.kafka.admin.queues.session import KafkaTopicAdmin
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
@@ -27,7 +28,7 @@ from brokerconfig.platforms.statefulset.topology import StatefulSets
 from brokerconfig.preview.comparing import Baseline, compare
 from brokerconfig.preview.object_sets import object_set_of
 from devtools.driving import messages
-from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, java
+from tests.apiserver.queues.brokers import CLUSTER_ID, HOST, VERSION, group_admin, java
 from tests.apiserver.queues.scene import condition
 
 MONTH = "2592000000"
@@ -345,7 +346,7 @@ async def test_a_shorter_time_for_offsets_costs_those_of_idle_groups_and_a_brief
 # Share groups are on by default from Kafka 4.2.
 @pytest.mark.parametrize("protocol", ["classic", "consumer", *["share"] * (VERSION not in ("4.0", "4.1"))])
 async def test_a_group_of_any_kind_counts_before_it_has_committed(
-    scene, kafka, stored, groups_behind, protocol
+    scene, kafka, stored, ports, groups_behind, protocol
 ):
     topic, group = scene.topic("pay"), scene.topic("reader")
     await kafka.create(topic)
@@ -362,3 +363,5 @@ async def test_a_group_of_any_kind_counts_before_it_has_committed(
         async with asyncio.timeout(120):
             while await groups_behind(topic) != (group,):
                 await stored.call(messages.produce, "pay", 1)
+        async with group_admin(dict(enumerate(ports))) as admin:
+            assert await admin.activity([scene.topic("r*")], []) == {group: GroupActivity({}, [topic])}
