@@ -9,6 +9,7 @@ from functools import cached_property
 
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
+from brokerconfig.api.conditions import is_observed
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.secrets import Secret, Secrets
 from brokerconfig.brokers.plan import PassPlan, plan
@@ -84,6 +85,8 @@ class AssumedBrokers:
     queues: Mapping[str, Values] = field(default_factory=dict)
     """The keys that take a restart, as the policies asked for them."""
     queue_entries: Mapping[str, QueueEntry] = field(default_factory=dict)
+    hidden: dict[str, frozenset[str]] = field(default_factory=dict)
+    """By external broker: the declared keys whose values it does not tell, such as Kafka's super.users."""
 
     def start(self, name: str, template: PodTemplate, now: datetime) -> None:
         """Starts the broker on its file and on this template."""
@@ -186,12 +189,25 @@ def resume(specs: Specs, stored: Ledger | None, pods: Mapping[str, Pod], now: da
             # The ledger knows more about the broker's restart keys than the status does.
             keys = [key for key in keys if split_queue_key(key) or mode_of(cluster.catalog, key) is Mode.LIVE]
         brokers.unknown[name] = [*keys, *entry.shadowed]
+        if stored and stored.external and name in pending and is_observed(cluster.manifest):
+            brokers.hidden[name] = _hidden_keys(cluster, entry) - set(pending[name])
         if stored is None and RESTART_REQUEST in keys and entry.good:
             marker, earlier = f"{entry.good}0", replace(ledger.records[entry.good], restart_token=UNKNOWN)
             entry = replace(entry, good=marker, file=marker)
             brokers.ledger = replace(brokers.ledger, records={**brokers.ledger.records, marker: earlier})
         brokers.ledger = brokers.ledger.with_entries([entry])
     return brokers
+
+
+def _hidden_keys(cluster: Cluster, entry: BrokerEntry) -> frozenset[str]:
+    """The declared restart keys that the ledger does not show it to run. Some of them are pending instead."""
+    told = {**entry.own_file, **entry.reported}
+    return frozenset(
+        key
+        for key, value in cluster.layers[0].values.items()
+        if key not in told and mode_of(cluster.catalog, key) is not Mode.LIVE
+        if cluster.catalog.effective(key, told) != value
+    )
 
 
 def _healthy_pod(name: str, template: PodTemplate, now: datetime) -> Pod:
@@ -223,7 +239,8 @@ def _report(cluster: Cluster, brokers: AssumedBrokers, entry: BrokerEntry) -> Re
     ledger, unknown = brokers.ledger, brokers.unknown.get(entry.node.name, ())
     assert ledger.bootstrap
     if ledger.external:
-        return _external_report(cluster, ledger.bootstrap.cluster_id, entry, unknown)
+        report = _external_report(cluster, ledger.bootstrap.cluster_id, entry, unknown)
+        return replace(report, hidden=brokers.hidden.get(entry.node.name, frozenset()))
     catalog, marker = cluster.catalog, entry.good or entry.file
     at_start: dict[str, Value] = expand(ledger.records[marker].values, entry.node) if marker else {}
     if entry.foreign and entry.fixed is not None:
