@@ -75,6 +75,10 @@ def _declared(objects: ClusterObjects, gaps: list[str]) -> Access:
     now = datetime.now(UTC)
     access = declared_access(declared_users(objects, Ledger(), now), now)
     access.notes += gaps
+    if objects.cluster.is_external and not access.is_open_by_default:
+        access.notes.append(
+            "the spec of an external cluster does not tell whether its brokers deny by default"
+        )
     return access
 
 

@@ -89,10 +89,8 @@ def declared_access(declared: DeclaredUsers, now: datetime) -> Access:
     assert rules
     access = Access(rules, {}, {}, security.unenforced, security.is_open_by_default, [_NOT_IN_STATUSES])
     for username in declared.users.names:
-        claimants, granted = (
-            declared.users.claimants(username),
-            settled_entry(declared, username, now).granted,
-        )
+        claimants = declared.users.claimants(username)
+        granted = settled_entry(declared, username, now, later=claimants).granted
         rights = access.rights[username] = []
         for user in claimants:
             rights += _declared(user, declared.manifests[user.id], granted.get(user.id, frozenset()))
@@ -116,6 +114,8 @@ def _declared(user: User, manifest: UserManifest, granted: frozenset[Acl]) -> It
         wide = next((wide for wide in sorted(granted) if wide.implies(acl)), None)
         if acl in granted:
             state = "" if reason == "Applied" else reason
+        elif manifest.status.get("lockOut"):
+            state = f"may be held: {reason}"
         else:
             state = f"implied by {wide.target}" if wide else f"not granted: {reason}"
         yield Right(acl, f"BrokerUser/{user.id}", path, state, acl in granted or wide is not None)

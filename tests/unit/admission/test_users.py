@@ -173,6 +173,8 @@ def test_the_token_of_a_lock_out_can_go_with_the_edit():
 def test_only_a_cluster_that_we_run_is_known_to_lack_an_authorizer():
     assert judge(user(produces=["a"]), on=cluster())[1][0].startswith("will stall: NotEnforced: ")
     assert "stall" not in str(judge(user(produces=["a"]), on=external()))
+    _, warnings = judge(user(produces=["a"]), on=external({"allow.everyone.if.no.acl.found": True}))
+    assert warnings[0].startswith("lock-out: ")
 
 
 def test_a_withdrawn_grant_names_what_it_revokes():

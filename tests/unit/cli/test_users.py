@@ -146,6 +146,8 @@ def test_a_queue_is_open_with_no_authorizer_or_with_no_acl_where_that_opens_it()
     billing = user("billing", produces=["a"])
     assert "authorizer.class.name" in access_by(cluster(), billing).verdict_on("a")
     assert [bool(access_by(cluster(OPEN), billing).verdict_on(queue)) for queue in "ab"] == [False, True]
+    held = billing | {"status": {"username": "billing", "lockOut": {"token": "1", "resources": ["topic a"]}}}
+    assert access_by(cluster(OPEN), held).verdict_on("a")
 
 
 @pytest.mark.parametrize(

@@ -84,11 +84,12 @@ class KafkaUserRules(UserRules):
         return ""
 
     def declared_security(self, configs: Sequence[Values]) -> Security:
-        if not any(values.get("authorizer.class.name") for values in configs):
-            why = "the cluster's spec has no authorizer.class.name; set it, or auth.enabled in the chart"
-            return replace(ASSUMED_SECURITY, unenforced=why, stores_acls=False)
         is_open = any(values.get("allow.everyone.if.no.acl.found") is True for values in configs)
-        return replace(ASSUMED_SECURITY, is_open_by_default=is_open)
+        security = replace(ASSUMED_SECURITY, is_open_by_default=is_open)
+        if any(values.get("authorizer.class.name") for values in configs):
+            return security
+        why = "the cluster's spec has no authorizer.class.name; set it, or auth.enabled in the chart"
+        return replace(security, unenforced=why, stores_acls=False)
 
     def group_catalog(self, version: str) -> Catalog:
         return catalogs.group_catalog(version)
