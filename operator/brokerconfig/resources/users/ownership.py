@@ -60,6 +60,12 @@ def decide(
                 result.owner = user
     if result.owner and result.owner.id != entry.owner:
         result.entry = _claimed(result.owner, entry, account)
+    elif not result.owner and any(user.adopts and user.id == entry.owner for user in result.holders):
+        # It has become External, as when an import is applied over it. Its clients keep their password.
+        kept = Item(name, PASSWORD) if entry.current == name else None
+        result.entry = entry._replace(
+            made={item: value for item, value in entry.made.items() if item != kept}
+        )
     return result
 
 

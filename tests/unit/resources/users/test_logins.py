@@ -200,6 +200,15 @@ async def test_an_adopted_login_works_through_the_overlap(world):
 
 
 @with_users
+async def test_a_user_that_becomes_external_keeps_its_login_only_with_adopt(world):
+    for name, adopt in (("shop", True), ("till", False)):
+        await declare(world, name, PRODUCER)
+        await declare(world, name, PRODUCER, external(name), {"adopt": adopt})
+    assert (world.works(world.secret("shop")), list(world.authorizer.passwords)) == (True, ["shop"])
+    assert await world.stays_quiet()
+
+
+@with_users
 async def test_a_secret_that_is_handed_over_keeps_its_password_and_other_keys(world):
     world.authorizer.passwords["shop"] = "theirs"
     put_secret(world, "shop", {names.USER_LABEL: "shop"}, password="theirs\n", note="kept")
