@@ -78,3 +78,13 @@ async def test_a_user_is_ours_only_if_the_ignored_pattern_surely_matches(pattern
     container = {"env": [{"name": "STRIMZI_IGNORED_USERS_PATTERN", "value": pattern}]}
     lookup = OtherOperatorLookup(Client(userOperator={}, template={"userOperatorContainer": container}), ())
     assert (not (await found(lookup, STRIMZIS)).quota(QuotaEntity.parse(client))) is is_ours
+
+
+async def test_a_users_login_is_ours_only_where_the_user_operator_leaves_it_alone():
+    container = {"env": [{"name": "STRIMZI_IGNORED_USERS_PATTERN", "value": "ours-.*"}]}
+    lookup = OtherOperatorLookup(Client(userOperator={}, template={"userOperatorContainer": container}), ())
+    reservations = await found(lookup, STRIMZIS)
+
+    assert reservations.user("ours-1") == ""
+    assert "deletes the login and ACLs" in reservations.user("CN=ours-1")
+    assert (await found(OtherOperatorLookup(Client(topicOperator={}), ()), STRIMZIS)).user("any") == ""

@@ -20,6 +20,7 @@ _TOPICS = CustomKind(GROUP, ("v1", "v1beta2"), "kafkatopics", "KafkaTopic")
 # Strimzi gives every cluster this listener, and lets nobody rename it.
 _REPLICATION_LISTENER = "REPLICATION-9091"
 _IGNORED_USERS = "STRIMZI_IGNORED_USERS_PATTERN"
+_BOTH_LOGINS = "and for a password its second login, which ends in _alt"
 _NOT_FOUND = "Strimzi runs this cluster, and no Kafka resource that the operator may read has its id"
 
 
@@ -45,7 +46,7 @@ class _KafkaResource:
             str(next(patterns, None) or ""),
         )
 
-    def deletes_quotas_of(self, user: str) -> bool:
+    def deletes_user(self, user: str) -> bool:
         try:
             return self.has_user_operator and not re.fullmatch(self.ignored_users, user)
         except re.error:
@@ -93,7 +94,17 @@ class _Reservations:
         )
 
     def user(self, name: str) -> str:
-        return self.quota(QuotaEntity((("user", name),)))
+        if not self._is_reserved(name):
+            return ""
+        if not self.resources:
+            return (
+                "Strimzi's User Operator may delete this user's login and ACLs; use a KafkaUser, or list the "
+                f"users that it leaves alone in spec.external.assumeUnmanaged.users, {_BOTH_LOGINS}"
+            )
+        return (
+            "Strimzi's User Operator deletes the login and ACLs of a user with no KafkaUser; use one, or "
+            f"turn it off in {self._resource}, or match the user with its {_IGNORED_USERS}, {_BOTH_LOGINS}"
+        )
 
     def quota(self, client: QuotaEntity) -> str:
         (kind, name), *others = client.parts
@@ -101,11 +112,12 @@ class _Reservations:
             return ""
         if name is None:
             return self._default_user
+        return self._named_users if self._is_reserved(name) else ""
+
+    def _is_reserved(self, user: str) -> bool:
         if self.resources:
-            is_reserved = any(resource.deletes_quotas_of(name) for resource in self.resources)
-        else:
-            is_reserved = not any(fnmatchcase(name, glob) for glob in self.assumed.users)
-        return self._named_users if is_reserved else ""
+            return any(resource.deletes_user(user) for resource in self.resources)
+        return not any(fnmatchcase(user, glob) for glob in self.assumed.users)
 
     @property
     def _resource(self) -> str:
