@@ -11,7 +11,7 @@ from brokerconfig.api.policy import PolicyClusterRef
 from brokerconfig.api.status import Condition, Status
 
 _Name = Annotated[str, Field(min_length=1, max_length=512)]
-_MOST_ITEMS = 256
+MOST_ITEMS = 256
 
 
 class Authentication(Model):
@@ -65,13 +65,13 @@ class UserSpec(Model):
     """The cluster that gets the user. Immutable."""
     authentication: Authentication = Authentication()
     """How the application logs in."""
-    produces: list[_Name] = Field(default=[], max_length=_MOST_ITEMS)
+    produces: list[_Name] = Field(default=[], max_length=MOST_ITEMS)
     """The queues that it may write to: names, or prefixes that end in *."""
-    consumes: list[Consumption] = Field(default=[], max_length=_MOST_ITEMS)
+    consumes: list[Consumption] = Field(default=[], max_length=MOST_ITEMS)
     """The queues that it may read, each with its consumer group."""
-    transactional_ids: list[_Name] = Field(default=[], max_length=_MOST_ITEMS)
+    transactional_ids: list[_Name] = Field(default=[], max_length=MOST_ITEMS)
     """Its producers' transactional ids: names, or prefixes that end in *."""
-    groups: list[Group] = Field(default=[], max_length=_MOST_ITEMS, json_schema_extra=keyed_by("name"))
+    groups: list[Group] = Field(default=[], max_length=MOST_ITEMS, json_schema_extra=keyed_by("name"))
     """The consumer groups whose keys it declares, and whose lag its status shows."""
     quotas: Config = Field(default={})
     """The user's quotas, by the engine's own names."""
@@ -79,7 +79,7 @@ class UserSpec(Model):
     """The Secret to make in this namespace. By default, the name of this object."""
     rotation: Rotation = Rotation()
     """When the password changes."""
-    acls: list[AclRule] = Field(default=[], max_length=_MOST_ITEMS)
+    acls: list[AclRule] = Field(default=[], max_length=MOST_ITEMS)
     """Further rules, in the engine's own terms. Only in the cluster's namespace."""
     adopt: bool = False
     """Take over a user that exists, and those of its ACLs that this object declares. Only in the cluster's

@@ -17,14 +17,14 @@ from brokerconfig.cli.printing import Line
 from brokerconfig.engines.interface import Engine
 from brokerconfig.importing.external import ExternalImport, ExternalRequest, import_external
 from brokerconfig.manifests.documents import MAX_VALUES
-from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY
+from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, POLICY, USER
 from brokerconfig.manifests.text import MAX_BYTES
 from brokerconfig.manifests.writing import as_yaml
 from brokerconfig.wording import counted, some_of
 
 _LONGEST_NAME = 63
 _MOST_ROWS = 40
-_NEVER = "internal queues, the brokers' own files, log levels, ACLs and users are never imported"
+_NEVER = "internal queues, the brokers' own files, log levels, groups' keys and passwords are never imported"
 
 
 def import_by_address(
@@ -106,7 +106,8 @@ def _section(heading: tuple[str, str], columns: tuple[str, ...], rows: list[Line
 def _summary(found: ExternalImport) -> Line:
     kinds = Counter(body["kind"] for body in found.drafts.bodies)
     policies = f"{kinds[POLICY]} {POLICY if kinds[POLICY] == 1 else 'QueuePolicies'}"
-    written = f"1 {CLUSTER}, {counted(kinds[OVERRIDE], OVERRIDE)} and {policies}"
+    last = f", {policies} and {counted(kinds[USER], USER)}" if kinds[USER] else f" and {policies}"
+    written = f"1 {CLUSTER}, {counted(kinds[OVERRIDE], OVERRIDE)}{last}"
     return [(f"Wrote {written}. Applying them changes nothing on the brokers.", "bold")]
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from brokerconfig.api.cluster import ClusterSpec
 from brokerconfig.catalog.flattening import MAX_DEPTH, MAX_KEYS, path_of
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Type
@@ -13,12 +14,16 @@ from brokerconfig.engines.importing import (
     Found,
     FoundBroker,
     FoundQueue,
+    FoundUser,
     ImportedKey,
     ImportSource,
     Place,
 )
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import OperationError, QueueAdmin
+from brokerconfig.engines.targets import Target
+from brokerconfig.engines.user_listing import list_users
+from brokerconfig.engines.users import UserAdmin
 
 LOOPBACK = re.compile(r"(?<![\w.-])(?:localhost|127(?:\.[0-9]+){3}|\[::1\])(?![\w.-])")
 AT_RUN_TIME = "was set at run time"
@@ -129,6 +134,20 @@ async def add_queues(found: Found, admin: QueueAdmin, catalog: Catalog, source: 
                 if queue.moving or len(set(queue.replicas)) > 1:
                     fields[-1].reject("is not the same for every partition, or is changing")
             found.queues.append(FoundQueue(name, place, of_values(queue.own, source), fields))
+
+
+async def add_users(found: Found, admin: UserAdmin, targets: Sequence[Target], source: str) -> None:
+    # The spec says only how clients connect, which no imported user needs.
+    spec = ClusterSpec.model_construct(engine="", version="")
+    listing = await list_users(admin, targets, None, spec, [target.node for target in targets])
+    place = Place(source)
+    found.users += (FoundUser(name, place, dict.fromkeys(acls, place)) for name, acls in listing.acls.items())
+    found.others += (
+        ImportedKey(f"user {name}", None, place).reject(why) for name, why in listing.left_out.items()
+    )
+    if listing.failure:
+        found.others.append(ImportedKey("users and ACLs", None, place).reject(listing.failure))
+    found.notes += listing.notes
 
 
 def is_one_machines(host: str) -> bool:

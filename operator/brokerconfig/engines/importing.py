@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
+from brokerconfig.engines.acls import Acl
 from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report
@@ -141,9 +142,22 @@ class FoundQueue:
 
 
 @dataclass(slots=True)
+class FoundUser:
+    principal: str
+    place: Place
+    acls: Mapping[Acl, Place] = field(default_factory=dict)
+    quotas: list[ImportedKey] = field(default_factory=list)
+    resource: str = ""
+    """The name of the object that declared it."""
+    needs_login: bool = False
+    """It logs in with a password, which the cluster that is imported into does not have yet."""
+
+
+@dataclass(slots=True)
 class Found:
     brokers: list[FoundBroker] = field(default_factory=list)
     queues: list[FoundQueue] = field(default_factory=list)
+    users: list[FoundUser] = field(default_factory=list)
     quotas: dict[QuotaEntity, list[ImportedKey]] = field(default_factory=dict)
     others: list[ImportedKey] = field(default_factory=list)
     """The entries whose fate is settled, and that belong to no broker or queue above."""
@@ -151,6 +165,8 @@ class Found:
     name: str = ""
     version: ImportedKey | None = None
     namespace: ImportedKey | None = None
+    assumed_keys: dict[str, str] = field(default_factory=dict)
+    """If there are no brokers: what their cluster must have, for the rest to be judged beside it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,7 @@ from brokerconfig.engines.importing import (
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.registry import find_importer
 from brokerconfig.importing import checking, resources, sharing
+from brokerconfig.importing.found_users import user_resources
 from brokerconfig.importing.pools import ImportedPool, PoolMember
 from brokerconfig.importing.resources import ImportedResource
 from brokerconfig.importing.settings import read_settings
@@ -41,6 +42,8 @@ class ImportRequest:
     allow_unknown: Sequence[str] = ()
     admin: Json = field(default_factory=dict)
     other_fields: Json = field(default_factory=dict)
+    taken_users: Collection[str] = ()
+    """The names of the BrokerUsers that exist in the namespace."""
 
     @property
     def catalog_version(self) -> str:
@@ -162,11 +165,13 @@ def _draft(
     for client, entries in found.quotas.items():
         drafts.append(resources.quota(name, client, entries, engine.quota_catalog(client)))
     drafts += _policies(request, found)
+    drafts += user_resources(name, found.users, engine, request.taken_users)
     _require_distinct_names(drafts)
     if pools:
         return [cluster, *drafts], []
-    # Queues alone: they are judged beside the least cluster that there can be.
+    # Queues and users alone: they are judged beside the least cluster that there can be.
     cluster.spec["pools"] = [{"name": "main", "statefulSet": name}]
+    cluster.spec["config"] = found.assumed_keys
     return drafts, [Object.of(cluster.body(namespace), namespace)]
 
 

@@ -7,15 +7,16 @@ from dataclasses import replace
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState
 from brokerconfig.api.parsing import InvalidSpecError
+from brokerconfig.api.user import UserManifest
 from brokerconfig.config import merging
 from brokerconfig.config.clusters import Cluster, read_cluster
-from brokerconfig.engines.importing import CannotImportError
+from brokerconfig.engines.importing import CannotImportError, Found, ImportedKey
 from brokerconfig.importing.assembling import ImportRequest
 from brokerconfig.importing.pools import ImportedPool
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
-from brokerconfig.kube.errors import KubeError, NotOursError
-from brokerconfig.kube.resources import BROKER_CLUSTERS
+from brokerconfig.kube.errors import KubeError, NotFound, NotOursError
+from brokerconfig.kube.resources import BROKER_CLUSTERS, BROKER_USERS
 from brokerconfig.state.ledger import UnreadableLedgerError
 from brokerconfig.state.store import load_ledger
 from brokerconfig.wording import some_of
@@ -51,6 +52,41 @@ async def require_rest(client: KubeClient, cluster: Cluster) -> None:
             f"the operator is restarting {some_of(sorted(busy))}, so some brokers may run temporary values; "
             f"wait until `brokerconfig status {cluster.name}` shows that the roll is over"
         )
+
+
+async def spare_declared_users(client: KubeClient, request: ImportRequest, found: Found) -> ImportRequest:
+    """Applied over a BrokerUser that has a password, an import would take that login away."""
+    existing = await _existing_users(client, request.namespace) if found.users else []
+    cluster = request.namespace, request.name
+    owners = {
+        user.username: user.id
+        for user in existing or ()
+        if (user.cluster_namespace, user.cluster_name) == cluster
+    }
+    for user in found.users:
+        entry = ImportedKey(f"user {user.principal}", None, user.place)
+        if existing is None:
+            found.others.append(
+                entry.reject("may have a BrokerUser already; import needs list on brokerusers")
+            )
+        elif user.principal in owners:
+            found.others.append(entry.derive(f"has the BrokerUser {owners[user.principal]} already"))
+    found.users = [user for user in found.users if existing is not None and user.principal not in owners]
+    taken = [user.name for user in existing or () if user.namespace == request.namespace]
+    return replace(request, taken_users=taken)
+
+
+async def _existing_users(client: KubeClient, namespace: str | None) -> list[UserManifest] | None:
+    """Those of every namespace, or else of this one. None if that is forbidden too."""
+    for scope in (None, namespace):
+        try:
+            return [UserManifest.of(body) for body in await client.list(BROKER_USERS, scope)]
+        except NotFound:
+            return []
+        except KubeError as error:
+            if error.status != _FORBIDDEN:
+                raise
+    return None
 
 
 def with_its_spec(request: ImportRequest, cluster: Cluster) -> ImportRequest:

@@ -32,8 +32,8 @@ class Drafts:
 class Names:
     """The names of the objects of one kind."""
 
-    def __init__(self) -> None:
-        self._used: set[str] = set()
+    def __init__(self, taken: Collection[str] = ()) -> None:
+        self._used = set(taken)
 
     def take(self, text: str) -> str:
         """A valid name that no other text has got."""

@@ -15,13 +15,15 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.oauth_syntax import origin_of
 from brokerconfig.engines.observations import Feature
 from brokerconfig.engines.targets import OAuthClient, TokenLogin
+from brokerconfig.engines.user_listing import UserListing
 from brokerconfig.importing import spelling
 from brokerconfig.importing.drafts import Drafts, Names
 from brokerconfig.importing.external_queues import QueueImport
 from brokerconfig.importing.folding import Pattern
 from brokerconfig.importing.resources import client_target, quota_name
+from brokerconfig.importing.users import declare, rotating
 from brokerconfig.kube.resources import Json
-from brokerconfig.manifests.objects import CLUSTER, OVERRIDE
+from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, USER
 from brokerconfig.preview.asking import RunningCluster, fitting_version
 from brokerconfig.resources.queues.context import passed_on
 from brokerconfig.wording import some_of
@@ -71,7 +73,10 @@ async def import_external(running: RunningCluster, request: ExternalRequest) -> 
     declared = passed_on(cluster, (await running.plan_brokers(cluster, ())).desired)
     patterns = QueueImport(drafts, context, declared).add(queues, request.with_patterns)
 
-    seen, notes = running.seen, list(admin.notes)
+    users = await running.user_listing(cluster)
+    _users(running, drafts, users)
+
+    seen, notes = running.seen, [*admin.notes, *users.notes]
     if not request.version and not fitting_version(running.engine, seen.reports.values()):
         notes.append(f"the brokers do not tell their version, so {spec['version']} is assumed; see --version")
     if running.reservations:
@@ -182,6 +187,24 @@ def _quotas(
             config = spelling.config_of(catalog, values)
             overrides.append(Manifest("default", quota_name(cluster.name, client), spec | {"config": config}))
     return overrides
+
+
+def _users(running: RunningCluster, drafts: Drafts, listing: UserListing) -> None:
+    if listing.failure:
+        drafts.leave_out("users and ACLs", "", listing.failure)
+    left_out = {**listing.left_out, **dict(rotating(listing.acls))}
+    if reservations := running.reservations:
+        left_out |= {name: why for name in listing.acls if (why := reservations.user(name))}
+    for principal, why in sorted(left_out.items()):
+        drafts.leave_out(f"user {principal}", "", why)
+    titles = Names()
+    for principal, name in titles.take_all([name for name in listing.acls if name not in left_out]).items():
+        assert running.engine.users
+        declared = declare(drafts.cluster, principal, listing.acls[principal], running.engine.users)
+        for acl, why in declared.left_out.items():
+            drafts.leave_out(f"user {principal}", acl, why)
+        for at, spec in enumerate(declared.specs):
+            drafts.add(USER, titles.take(name) if at else name, spec)
 
 
 def _place(scope: str) -> str:

@@ -30,7 +30,7 @@ class ImportedResource:
     whole: ImportedKey | None = None
     """Stands for all of it in the report, should it be left out."""
     entries: Sequence[ImportedKey] = ()
-    """The keys of a quota or a policy."""
+    """The keys of a quota, a policy or a user."""
     fields: dict[str, ImportedSetting] = field(init=False, default_factory=dict)
     """By path, as of the last `body`."""
 
@@ -45,7 +45,7 @@ class ImportedResource:
         return self.kind != OVERRIDE or any(map(_stands, self.spec["config"].values()))
 
     def reported(self) -> list[ImportedKey]:
-        """A quota's or a policy's lines of the report."""
+        """A quota's, a policy's or a user's lines of the report."""
         if self.whole is None:
             return []
         own = [replace(entry, key=f"{self.whole.key}: {entry.key}") for entry in self.entries]

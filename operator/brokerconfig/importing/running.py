@@ -103,6 +103,9 @@ async def import_running(
     if cluster and (latest := await declared.declared_cluster(client, request)):
         await declared.require_rest(client, latest)
 
+    if cluster:
+        request = await declared.spare_declared_users(client, request, found)
+
     brokers = iter(found.brokers)
     laid_out = [
         _pool(request.name, workload, [(pod, next(brokers)) for pod in group])

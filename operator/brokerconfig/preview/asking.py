@@ -28,6 +28,7 @@ from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.observations import Feature, Report, UnreachableError, answer_or_reason
 from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import OperationError, Queue
+from brokerconfig.engines.user_listing import UserListing, list_users
 from brokerconfig.engines.users import FirstAcl, Principal, Security
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.interface import Workloads
@@ -208,6 +209,12 @@ class RunningCluster:
         assert self._groups
         await self._groups.reach(self._endpoints.targets, self._endpoints.cluster_id)
         return self._groups
+
+    async def user_listing(self, cluster: Cluster) -> UserListing:
+        if (admin := self.engine.user_admin()) is None:
+            return UserListing()
+        found = self._endpoints
+        return await list_users(admin, found.targets, found.cluster_id, cluster.spec, found.nodes)
 
 
 def fitting_version(engine: Engine, reports: Collection[Report]) -> str:

@@ -1,4 +1,4 @@
-"""What running nodes say of their keys, topics and quotas."""
+"""What running nodes say of their keys, topics, quotas and users."""
 
 import asyncio
 import contextlib
@@ -17,6 +17,7 @@ from brokerconfig.engines.kafka.admin.peers import Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.queues.session import KafkaTopicAdmin
 from brokerconfig.engines.kafka.admin.quotas import KafkaQuotaAdmin
 from brokerconfig.engines.kafka.admin.session import KafkaAdmin
+from brokerconfig.engines.kafka.admin.users.session import KafkaUserAdmin
 from brokerconfig.engines.kafka.admin.wire import KafkaConnection
 from brokerconfig.engines.kafka.config.addresses import BROKER_PORT, CONTROLLER_PORT
 from brokerconfig.engines.kafka.config.catalogs import broker_catalog, topic_catalog
@@ -25,12 +26,13 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import Report, UnreachableError
 from brokerconfig.engines.targets import Target
 
+_SUPER_USERS = "super.users"
 _COMMAND_LINE = r"kafka\.Kafka\s(\S+)"
 
 
 async def read(pods: Sequence[RunningPod], version: str) -> Found:
     connect, catalog = forwarded(KafkaConnection, pods), broker_catalog(version)
-    found = Found(notes=["log levels, ACLs and SCRAM users are not imported"])
+    found = Found(notes=["log levels and groups' keys are not imported"])
     targets = await asyncio.gather(*(_identify(pod, Connections(connect)) for pod in pods))
     admin, topics, quotas = KafkaAdmin(connect), KafkaTopicAdmin(connect), KafkaQuotaAdmin(connect)
     try:
@@ -52,11 +54,21 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
                     ImportedKey(key, int(rate) if rate.is_integer() else rate, Place(source))
                     for key, rate in sorted(rates.items())
                 ]
+            told = list(map(_with_super_users, targets, found.brokers))
+            await reading.add_users(found, KafkaUserAdmin(connect), told, source)
     finally:
         await admin.close()
         await topics.close()
         await quotas.close()
     return found
+
+
+def _with_super_users(target: Target, broker: FoundBroker) -> Target:
+    """Only the file tells them."""
+    entry = broker.wanted().get(_SUPER_USERS)
+    if entry and isinstance(entry.raw, str):
+        return replace(target, configs=({_SUPER_USERS: entry.raw},))
+    return target
 
 
 async def _identify(pod: RunningPod, connections: Connections) -> Target:

@@ -4,10 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.importing import (
     CannotImportError,
     Found,
@@ -22,27 +20,14 @@ from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.kafka.config.addresses import PLAINTEXT, SASL_PLAINTEXT, SASL_SSL, SSL
 from brokerconfig.engines.kafka.config.listener_rules import INTER_BROKER_NAME, LISTENERS, PROTOCOL_MAP
 from brokerconfig.engines.kafka.importing import guards, server_properties
-from brokerconfig.engines.kafka.strimzi import CLUSTER_LABEL, GROUP, MANAGED
+from brokerconfig.engines.kafka.importing.strimzi_resources import Resource
+from brokerconfig.engines.kafka.importing.strimzi_users import add_users
+from brokerconfig.engines.kafka.strimzi import GROUP, MANAGED
 from brokerconfig.wording import counted, some_of
 
 _KINDS = ("Kafka", "KafkaNodePool", "KafkaTopic", "KafkaUser")
 _MANIFEST = re.compile(r"""\A\s*+\{|^[- "']*+apiVersion["']? *:""", re.MULTILINE)
-_WORKLOAD = "belongs to the workload, which the operator does not own; set it in the StatefulSet or its chart"
 _USUAL_REPLICAS = 3
-_NO_USERS = "the operator manages neither users nor ACLs"
-_LEFT_OUT = {
-    "zookeeper": "Kafka 4 has no ZooKeeper; the pools with the role controller take its place",
-    "cruiseControl": "is a program beside the brokers, which the operator does not run",
-    "kafkaExporter": "is a program beside the brokers, which the operator does not run",
-    "kafka.metadataVersion": "is a feature level, not a key; set it with kafka-features.sh",
-    "kafka.rack": "comes from a node's label; set broker.rack in a pool for each rack",
-    "kafka.logging": "set each logger's level as log4j.logger.<name> in spec.config",
-    "kafka.quotas": "is a plugin of Strimzi's; a BrokerOverride for a client sets Kafka's own quotas",
-    "entityOperator": "is a part of Strimzi; QueuePolicies take the place of its Topic Operator",
-    "maintenanceTimeWindows": "write spec.rollout.windows, which hold for every restart",
-    "authentication": _NO_USERS,
-    "authorization": _NO_USERS,
-}
 _STRIMZIS_OWN = re.compile(
     r"(advertised\.)?listeners|listener\.security\.protocol\.map|inter\.broker\.listener\.name"
     r"|security\.inter\.broker\.protocol|authorizer\.class\.name|super\.users"
@@ -54,12 +39,6 @@ _HANDOVER = (
     f'deleting or pruning a KafkaTopic deletes its topic; first annotate it with {MANAGED}="false", and wait '
     "until it has the condition Unmanaged"
 )
-_QUOTAS = {
-    "producerByteRate": "producer_byte_rate",
-    "consumerByteRate": "consumer_byte_rate",
-    "requestPercentage": "request_percentage",
-    "controllerMutationRate": "controller_mutation_rate",
-}
 _SCRAM = "scram-sha-512"
 _CERTIFICATE = "tls"
 
@@ -93,60 +72,6 @@ _SECURED = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class _Resource:
-    body: Mapping[str, Any]
-    place: Place
-
-    def get(self, path: str, kind: type | tuple[type, ...] = object) -> Any:
-        value: Any = self.body
-        for part in path.split("."):
-            if value is not None and not isinstance(value, Mapping):
-                raise self._fault(path, "is under something that is not a map")
-            value = value.get(part) if value else None
-        if value is not None and not isinstance(value, kind):
-            raise self._fault(path, "is not of the type that Strimzi takes")
-        return value
-
-    def _fault(self, path: str, problem: str) -> CannotImportError:
-        return CannotImportError(f"{path} {problem}; correct it", self.at(path))
-
-    def at(self, path: str) -> Place:
-        value: Any = self.body
-        place = self.place
-        for part in path.split("."):
-            if isinstance(value, Mapping):
-                place, value = reading.place_of(value, part, place), value.get(part)
-        return place
-
-    def entry(self, path: str) -> ImportedKey:
-        return ImportedKey(path, self.get(path), self.at(path))
-
-    def entries(self, path: str) -> list[ImportedKey]:
-        return list(reading.of_tree(self.get(path, Mapping) or {}, self.at(path)))
-
-    def rest(self, path: str, *taken: str) -> Iterator[ImportedKey]:
-        for name in self.get(path, Mapping) or ():
-            if name not in taken:
-                reason = _LEFT_OUT.get(f"{path}.{name}".removeprefix("spec."), _WORKLOAD)
-                yield ImportedKey(f"{path}.{name}", None, self.at(f"{path}.{name}")).reject(reason)
-
-    @property
-    def kind(self) -> str:
-        return str(self.body.get("kind"))
-
-    @property
-    def name(self) -> str:
-        if name := self.get("metadata.name"):
-            return str(name)
-        raise CannotImportError(f"a {self.kind} has no metadata.name; give it one", self.place)
-
-    @property
-    def cluster(self) -> str:
-        labels = self.get("metadata.labels", Mapping) or {}
-        return self.name if self.kind == "Kafka" else str(labels.get(CLUSTER_LABEL) or "")
-
-
 def is_manifest(source: ImportSource) -> bool:
     return source.name.endswith((".yaml", ".yml", ".json")) or bool(_MANIFEST.search(source.text))
 
@@ -167,12 +92,11 @@ def read(sources: Sequence[ImportSource], name: str) -> Found:
         _add_topic(found, topic)
     if found.queues:
         found.notes.append(_HANDOVER)
-    for user in by_kind["KafkaUser"]:
-        _add_quotas(found, user)
+    add_users(found, by_kind["KafkaUser"], is_new_cluster=bool(by_kind["Kafka"]))
     return found
 
 
-def _resources(sources: Sequence[ImportSource], found: Found) -> Iterator[_Resource]:
+def _resources(sources: Sequence[ImportSource], found: Found) -> Iterator[Resource]:
     ours, others = 0, []
     for source in sources:
         for document in source.documents():
@@ -181,7 +105,7 @@ def _resources(sources: Sequence[ImportSource], found: Found) -> Iterator[_Resou
                 is_strimzi = isinstance(body, Mapping) and str(body.get("apiVersion")).startswith(f"{GROUP}/")
                 if is_strimzi and body.get("kind") in _KINDS:
                     ours += 1
-                    resource = _Resource(body, Place(source.name, getattr(body, "line", None)))
+                    resource = Resource(body, Place(source.name, getattr(body, "line", None)))
                     resource.entries("spec")  # refuses a duplicate key
                     yield resource
                 elif is_strimzi and (meant := _meant_kind(str(body.get("kind")))):
@@ -201,7 +125,7 @@ def _meant_kind(kind: str) -> str | None:
     return next((kind for kind in _KINDS if kind.lower() == letters), None)
 
 
-def _of_one_cluster(resources: list[_Resource], name: str, found: Found) -> list[_Resource]:
+def _of_one_cluster(resources: list[Resource], name: str, found: Found) -> list[Resource]:
     clusters = sorted({resource.cluster for resource in resources} - {""})
     if len(clusters) > 1 and name not in clusters:
         raise CannotImportError(f"the input has the clusters {some_of(clusters)}; choose one with --name")
@@ -209,7 +133,7 @@ def _of_one_cluster(resources: list[_Resource], name: str, found: Found) -> list
     return [resource for resource in resources if resource.cluster in ("", found.name)]
 
 
-def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> None:
+def _add_brokers(found: Found, kafka: Resource, pools: Sequence[Resource]) -> None:
     found.others += [
         *kafka.rest("spec", "kafka"),
         *kafka.rest("spec.kafka", "version", "config", "listeners", "authorization", "tieredStorage"),
@@ -223,7 +147,7 @@ def _add_brokers(found: Found, kafka: _Resource, pools: Sequence[_Resource]) -> 
     config += [*_authorization(found, kafka), *_tiered_storage(kafka, own[0].name)]
     server_properties.point_out_plugins(config)
     next_id = 0
-    ordered: list[_Resource | None] = [*sorted(pools, key=lambda pool: pool.name)]
+    ordered: list[Resource | None] = [*sorted(pools, key=lambda pool: pool.name)]
     for pool in ordered or [None]:
         roles: tuple[str, ...] = (BROKER, CONTROLLER)
         first_id = next_id
@@ -243,7 +167,7 @@ def _number(raw: object) -> int | None:
     return int(str(raw)) if re.fullmatch(r"[0-9]{1,9}", str(raw)) else None
 
 
-def _roles(found: Found, pool: _Resource) -> tuple[str, ...]:
+def _roles(found: Found, pool: Resource) -> tuple[str, ...]:
     entry = pool.entry("spec.roles")
     found.others.append(entry)
     roles = tuple(sorted(set(map(str, entry.raw)))) if isinstance(entry.raw, list) else ()
@@ -254,12 +178,12 @@ def _roles(found: Found, pool: _Resource) -> tuple[str, ...]:
     return (BROKER, CONTROLLER)
 
 
-def _listeners(found: Found, kafka: _Resource) -> tuple[tuple[_Listener, _Listener], list[_Listener]]:
+def _listeners(found: Found, kafka: Resource) -> tuple[tuple[_Listener, _Listener], list[_Listener]]:
     """The nodes' own, and those for clients. The default ones do only if anybody could get in before."""
     listed = []
     for body in kafka.get("spec.kafka.listeners", list) or ():
         place = Place(kafka.place.source, getattr(body, "line", kafka.place.line))
-        listed.append(_Resource(body if isinstance(body, Mapping) else {}, place))
+        listed.append(Resource(body if isinstance(body, Mapping) else {}, place))
     is_open = not kafka.get("spec.kafka.authorization") and (not listed or not all(map(_is_secured, listed)))
     own = _OPEN if is_open else _SECURED
     kept: list[_Listener] = []
@@ -297,11 +221,11 @@ def _listeners(found: Found, kafka: _Resource) -> tuple[tuple[_Listener, _Listen
     return own, kept
 
 
-def _is_secured(listener: _Resource) -> bool:
+def _is_secured(listener: Resource) -> bool:
     return bool(listener.get("tls") or listener.get("authentication"))
 
 
-def _authorization(found: Found, kafka: _Resource) -> Iterator[ImportedKey]:
+def _authorization(found: Found, kafka: Resource) -> Iterator[ImportedKey]:
     path = "spec.kafka.authorization"
     if not kafka.get(path):
         return
@@ -321,7 +245,7 @@ def _authorization(found: Found, kafka: _Resource) -> Iterator[ImportedKey]:
             found.others.append(entry.reject("is a setting of Strimzi's, and no key of Kafka's"))
 
 
-def _tiered_storage(kafka: _Resource, listener: str) -> Iterator[ImportedKey]:
+def _tiered_storage(kafka: Resource, listener: str) -> Iterator[ImportedKey]:
     path = "spec.kafka.tieredStorage.remoteStorageManager"
     if not kafka.get(path):
         return
@@ -337,7 +261,7 @@ def _tiered_storage(kafka: _Resource, listener: str) -> Iterator[ImportedKey]:
             yield ImportedKey(key, value, kafka.at(path)).translate("follows from spec.kafka.tieredStorage")
 
 
-def _add_topic(found: Found, topic: _Resource) -> None:
+def _add_topic(found: Found, topic: Resource) -> None:
     # Strimzi refuses a change of the name, and keeps the earlier one in the status.
     name = str(topic.get("status.topicName") or topic.get("spec.topicName") or topic.name)
     if topic.get("metadata.deletionTimestamp"):
@@ -355,17 +279,6 @@ def _add_topic(found: Found, topic: _Resource) -> None:
     found.queues.append(FoundQueue(name, topic.place, topic.entries("spec.config"), fields, topic.name))
     for entry in topic.rest("spec", "topicName", "partitions", "replicas", "config"):
         found.others.append(entry.reject("is not a field of a KafkaTopic"))
-
-
-def _add_quotas(found: Found, user: _Resource) -> None:
-    found.others += user.rest("spec", "quotas")
-    by_certificate = user.get("spec.authentication.type") in ("tls", "tls-external")
-    entries = user.entries("spec.quotas")
-    for entry in entries:
-        if entry.key in _QUOTAS:
-            entry.translate(f"is {_QUOTAS[entry.key]}", _QUOTAS[entry.key])
-    if entries:
-        found.quotas[QuotaEntity((("user", f"CN={user.name}" if by_certificate else user.name),))] = entries
 
 
 def _listener_keys(

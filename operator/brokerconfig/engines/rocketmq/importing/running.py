@@ -1,4 +1,4 @@
-"""What running processes say of their keys and topics."""
+"""What running processes say of their keys, topics and users."""
 
 import asyncio
 import contextlib
@@ -17,6 +17,7 @@ from brokerconfig.engines.rocketmq import addresses
 from brokerconfig.engines.rocketmq.admin import describing
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer, RocketMQPeers
 from brokerconfig.engines.rocketmq.admin.queues.session import RocketMQTopicAdmin
+from brokerconfig.engines.rocketmq.admin.users.session import RocketMQUserAdmin
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.config.traits import JAVA_OVERWRITTEN
 from brokerconfig.engines.rocketmq.flavours import JAVA, Flavour
@@ -32,7 +33,7 @@ _IDENTITY = ("brokerName", "brokerId", "brokerRole")
 
 async def read(flavour: Flavour, pods: Sequence[RunningPod], version: str) -> Found:
     connect, catalog = forwarded(RocketMQConnection, pods), flavour.catalog(version)
-    found = Found(notes=["consumer groups, users and ACLs are not imported"])
+    found = Found(notes=["consumer groups are not imported"])
     answers = await asyncio.gather(
         *(_read(flavour, pod, RocketMQPeers(flavour, connect), catalog, found) for pod in pods)
     )
@@ -45,6 +46,7 @@ async def read(flavour: Flavour, pods: Sequence[RunningPod], version: str) -> Fo
             await reading.add_queues(found, topics, topic_catalog(version), source)
         finally:
             await topics.close()
+        await reading.add_users(found, RocketMQUserAdmin(flavour, connect), targets, source)
     return found
 
 
