@@ -62,6 +62,8 @@ class _UserComparison:
         declared, rules = self._declared, self._declared.setting.context.rules
         assert rules
         accounts = await self._accounts(objects)
+        for why in sorted({account.unseen for account in accounts.values()} - {""}):
+            self._plan.unknown.append(f"not every broker's users were compared: {why}")
         claimants = {name: self._claimants(name, account) for name, account in accounts.items()}
         planner = replace(declared.planner(self._running.now), first_acls=None)
         plans = {name: planner.plan(name, claimants[name], UserEntry(), accounts[name]) for name in accounts}

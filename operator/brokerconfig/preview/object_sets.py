@@ -197,7 +197,10 @@ def assumed_cluster(identity: Identity, spec: Mapping[str, object]) -> Object:
         "kind": CLUSTER,
         "metadata": {"name": identity.name},
     }
-    return Object.of({**body, "spec": {**spec, "queueAccess": [_ANY_TENANT]}}, identity.namespace)
+    return Object.of(
+        {**body, "spec": {**spec, "queueAccess": [_ANY_TENANT], "clients": {"trustTenants": True}}},
+        identity.namespace,
+    )
 
 
 def cluster_of(obj: Object) -> Identity | None:

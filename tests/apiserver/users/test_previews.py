@@ -10,6 +10,8 @@ from kafka import KafkaConsumer
 from brokerconfig.engines.acls import Acl
 from devtools.waiting import wait_for
 from tests.apiserver.external.attached import HOME, TEAM
+from tests.apiserver.external.rocketmqs import OWNER, RUST, Site
+from tests.apiserver.users.authorized_rocketmq import put_entry, put_user
 from tests.unit.cli.calling import body, call, call_json, stream
 
 
@@ -144,3 +146,42 @@ def test_one_token_is_in_the_warning_the_plan_and_the_status(attached, open_kafk
     assert (change["approval"]["token"], change["approval"]["closes"]) == (held["token"], held["resources"])
     assert any(note.startswith(f"group old-{name} is reading {name} now") for note in plan["notes"])
     assert f"brokerconfig.dev/approve={held['token']}" in warned
+
+
+def test_rocketmqs_users_are_compared_with_no_write_and_no_password(tmp_path):
+    (login := tmp_path / "tools.yml").write_text(
+        "accessKey: {username}\nsecretKey: {password}\n".format(**OWNER)
+    )
+    with Site(RUST, tmp_path / "site") as site:
+        (broker,) = site.registered(site.broker("a", acls=True))
+        put_user(broker, "old", "the-old-password")
+        put_entry(broker, "old", "Topic:pay*", "Pub")
+        words = "--bootstrap", site.name_server.address, f"--engine={RUST}", "--command-config", login
+        spec = {"clusterRef": {"name": "orders"}, "consumes": [{"queue": "pay", "group": "billing"}]}
+        users = stream(
+            body("BrokerUser", "billing", spec | {"groups": [{"name": "billing"}]}),
+            body(
+                "BrokerUser", "old", {"clusterRef": {"name": "orders"}, "produces": ["pay*"], "adopt": True}
+            ),
+        )
+        before = broker.writes()
+        code, plan = call_json("plan", "-", *words, input=users)
+        explained = call_json("explain", "--queue=pay", *words)[1]
+        assert broker.writes() == before
+
+    assert (code, plan["clusters"][0]["access"]) == (
+        0,
+        [
+            "live: login billing is created",
+            "live: Secret default/billing is created",
+            "grant: Sub on group billing (user billing)",
+            "grant: Sub on topic pay (user billing)",
+            "live: login old_alt is created for a rotation; old is removed when the overlap ends",
+            "live: Secret default/old is created",
+            "live: creates group billing",
+        ],
+    )
+    assert ("old", False, True) in [
+        (one["username"], one["read"], one["write"]) for one in explained["users"]
+    ]
+    assert not any(password in str([plan, explained]) for password in ("the-old-password", OWNER["password"]))
