@@ -78,7 +78,7 @@ class DeclaredUsers:
 
     def planner(self, now: datetime) -> Planner:
         """It holds no first ACL, since only the brokers know which one is."""
-        return Planner(self.setting.context, now, lambda name: ASSUMED_PASSWORD, self.over_limit, {})
+        return Planner(self.setting.context, now, lambda: ASSUMED_PASSWORD, self.over_limit, {})
 
 
 def may_hold(manifest: UserManifest) -> bool:

@@ -12,6 +12,7 @@ from brokerconfig.resources.users.ledger import PASSWORD, Item, UserEntry
 from brokerconfig.resources.users.secrets import Body
 
 PARTIAL = "on some brokers only"
+_OF_LOGINS = {Login.MATCHES: True, Login.DIFFERS: "another password"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,25 +38,18 @@ class Account:
     secrets: Mapping[str, Body | Problem | None] = field(default_factory=dict, repr=False)
     """By the id of each BrokerUser that asks for a password."""
 
-    passwords: Mapping[str, str | None] = field(default_factory=dict, repr=False)
-    """By login: the one that the brokers were asked about."""
-
     @property
     def unseen(self) -> str:
         """Why what `running` says may not hold for every broker."""
         return next((principal.unseen for principal in self.principals.values() if principal.unseen), "")
 
-    def running(self, item: Item, wanted: object = None) -> object:
-        """True for an ACL, or the wanted password, that every broker has. None for what no broker has."""
+    def running(self, item: Item) -> object:
+        """True for an ACL, or a Secret's password, that every broker has. None for what no broker has."""
         principal = self.principals[item.login]
         if isinstance(item.what, Acl):
             return PARTIAL if item.what in principal.partial_acls else item.what in principal.acls or None
         if item.what == PASSWORD:
-            if principal.is_partial_login:
-                return PARTIAL
-            if principal.login is Login.MATCHES and self.passwords.get(item.login) == wanted:
-                return True
-            return "another password" if principal.login in (Login.MATCHES, Login.DIFFERS) else None
+            return PARTIAL if principal.is_partial_login else _OF_LOGINS.get(principal.login)
         quota = self.quotas.get(item.login, {}).get(item.what)
         return UNSETTLED if quota is not None and math.isnan(quota) else quota
 

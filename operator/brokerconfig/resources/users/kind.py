@@ -1,9 +1,9 @@
 """Users as a resource kind. This is the only file in its folder that calls the brokers or Kubernetes."""
 
-import secrets as random
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from secrets import token_hex
 
 from brokerconfig.api import names as api_names
 from brokerconfig.api.conditions import stands_while_unreachable
@@ -79,8 +79,6 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
         self._registry = registry
         self._key = key
         self._enforcement: Enforcement | None = None
-        self._unwritten: dict[str, tuple[str, str]] = {}
-        """By username: the login and the password that are on their way to the Secret."""
         self._written: dict[str, Body] = {}
         """By Secret: the answers to this batch's writes, which save reading them back."""
         self._unrevoked = ProblemIndex()
@@ -136,20 +134,14 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
             if not isinstance(secret, Problem) and (stored := read_credential(user, secret)):
                 passwords |= dict.fromkeys(logins_of(user.username), stored.previous_password or None)
                 passwords[stored.username] = stored.password
-                if self._unwritten.get(user.username, "")[:1] == (stored.username,):
-                    del self._unwritten[user.username]
-        passwords.update(self._unwritten[name] for name in names if name in self._unwritten)
-        principals, (enforcement, quotas) = (
-            await admin.read(passwords),
-            await self._read_quotas(self._enforcement),
-        )
+        principals = await admin.read(passwords)
+        enforcement, quotas = await self._read_quotas(self._enforcement)
         return {
             name: Account(
                 enforcement,
                 {login: principals[login] for login in logins_of(name)},
                 {login: quotas.get(client_of(login), {}) for login in logins_of(name)} if quotas else {},
                 {user.id: secrets.get(user.id) for user in self.claims.claimants(name)},
-                {login: passwords[login] for login in logins_of(name)},
             )
             for name in names
         }
@@ -214,7 +206,7 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
         over_limit = self.claims.over_limit(
             namespaces, lambda user: user.id in entry_of(user.username).granted
         )
-        planner = Planner(self._context, now, self._new_password, over_limit)
+        planner = Planner(self._context, now, _new_password, over_limit)
         plans = {
             name: planner.plan(name, self.claims.claimants(name), entry_of(name), found.get(name))
             async for name in in_turns(names)
@@ -229,11 +221,6 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
                 found |= dict.fromkeys(asking, Problem(reason, f"a lock-out cannot be ruled out: {error}"))
             for name in asking:
                 plans[name] = planner.plan(name, self.claims.claimants(name), entry_of(name), found[name])
-        for name, plan in plans.items():
-            if plan.logins and plan.logins.is_new:
-                self._unwritten[name] = plan.logins.credential.username, plan.logins.credential.password
-            elif isinstance(plan.found, Account):
-                self._unwritten.pop(name, None)
         return list(plans.values())
 
     async def _doubts(
@@ -251,10 +238,6 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
             if (manifest := self.manifest(id)) and not manifest.deleting and manifest.username == name:
                 found[name] = Problem(Reason.APPLYING, f"BrokerUser {id} has just changed")
         return found
-
-    def _new_password(self, name: str) -> str:
-        # Hexadecimal needs no quoting in any file, URL or shell.
-        return self._unwritten[name][1] if name in self._unwritten else random.token_hex(20)
 
     async def apply(self, changes: Mapping[str, UserChange]) -> Mapping[str, Problem]:
         assert self._admins.users
@@ -333,3 +316,8 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
 
     def blocked(self, manifest: UserManifest, problem: Problem, now: datetime) -> tuple[Status, bool]:
         return statuses.blocked_status(manifest, [problem], now), False
+
+
+def _new_password() -> str:
+    """Hexadecimal needs no quoting in any file, URL or shell."""
+    return token_hex(20)

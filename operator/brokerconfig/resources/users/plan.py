@@ -76,8 +76,7 @@ class Planner:
 
     context: UserContext
     now: datetime
-    new_password: Callable[[str], str]
-    """By username. It must give the same one until the Secret has it."""
+    new_password: Callable[[], str]
     over_limit: Collection[str] = ()
     first_acls: Mapping[Acl, FirstAcl] | None = None
 
@@ -162,9 +161,7 @@ class Planner:
         ):
             return {}, [item for item in entry.made if item.what == PASSWORD]
         stored = secrets.read_credential(owner, secret)
-        logins = plan.logins = plan_logins(
-            owner, stored, entry, self.now.timestamp(), lambda: self.new_password(plan.name)
-        )
+        logins = plan.logins = plan_logins(owner, stored, entry, self.now.timestamp(), self.new_password)
         credential = logins.credential
         wanted: dict[Item, Value] = {Item(credential.username, PASSWORD): credential.password}
         if logins.previous and credential.previous_password:
@@ -188,8 +185,11 @@ class Planner:
         # A broker that does not answer may lack what is new, and still have what is revoked.
         unseen = account.unseen
         for item in {**wanted, **before}:
-            value = wanted.get(item)
-            running = account.running(item, value)
+            # The brokers were not asked about a new password, so it is always sent.
+            value, running = (
+                wanted.get(item),
+                None if item == (new_login, PASSWORD) else account.running(item),
+            )
             goal = value if value is None or item.is_quota else True
             if item in kept or not account.can_read(item):
                 if item in before and (running is not None or unseen or not account.can_read(item)):
@@ -206,7 +206,7 @@ class Planner:
             elif running == goal and unseen and (before.get(item) != goal or item.login == new_login):
                 made[item], plan.change.items[item] = None, value
             elif running == goal:
-                made[item] = None if item == (new_login, PASSWORD) else goal
+                made[item] = goal
                 if counter:
                     counter.matches(str(item), goal)
             else:
