@@ -43,6 +43,8 @@ class UserEntry(NamedTuple):
     made: Mapping[Item, Value | None] = MappingProxyType({})
     """All that we may remove, each with its wanted value once the brokers were seen to hold it."""
     contests: Mapping[str, Contest] = MappingProxyType({})
+    pending: str = ""
+    """The login that is being made for the Secret. While the Secret has another, no client uses it."""
 
     @classmethod
     def from_json(cls, stored: Any) -> "UserEntry":
@@ -56,6 +58,7 @@ class UserEntry(NamedTuple):
                 for login, what, value in stored["made"]
             },
             contests_from_json(stored["contests"]),
+            stored.get("pending", ""),
         )
 
     def to_json(self) -> object:
@@ -66,6 +69,7 @@ class UserEntry(NamedTuple):
     def must_precede_acting(self, stored: "UserEntry") -> bool:
         return (
             self.owner not in ("", stored.owner)
+            or self.pending not in ("", stored.pending)
             or any(id not in stored.granted or acls - stored.granted[id] for id, acls in self.granted.items())
             or any(
                 item not in stored.made or (value is None and stored.made[item] is not None)

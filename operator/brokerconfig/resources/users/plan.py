@@ -223,7 +223,7 @@ class Planner:
         contests = counter.contests([str(item) for item in wanted]) if counter else {}
         plan.entry = plan.entry._replace(made=made, contests=contests)
         if ownership.owner is None and all(item.what != PASSWORD for item in made):
-            plan.entry = plan.entry._replace(owner="", current="", since=0)
+            plan.entry = plan.entry._replace(owner="", current="", since=0, pending="")
 
     def _plan_secret(self, plan: UserPlan, owner: User | None, account: Account) -> None:
         if owner is None or plan.logins is None:
@@ -236,6 +236,7 @@ class Planner:
         secret = secrets.render(owner, credential, self.context.rules, clients, authorities, stored)
         if secret != stored:
             plan.change.secret, plan.change.namespace = secret, owner.namespace
+        plan.entry = plan.entry._replace(pending=credential.username if plan.logins.is_new else "")
         if not plan.logins.is_new:
             plan.entry = plan.entry._replace(current=credential.username, since=credential.since)
 

@@ -45,7 +45,7 @@ def plan_logins(
     other, ends = _other(user, stored.username), stored.since + user.overlap.total_seconds()
     rotates_at = stored.since + user.every.total_seconds() if user.every else None
     is_requested = user.rotate_request not in ("", stored.rotate_request)
-    if entry.has_login(other) and now < ends:
+    if entry.has_login(other) and other != entry.pending and now < ends:
         return Logins(stored, False, other, ends, is_requested, ends)
     if is_requested or (rotates_at is not None and rotates_at <= now):
         return _rotated(user, stored.username, stored.password, now, new_password)

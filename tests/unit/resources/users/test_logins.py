@@ -110,6 +110,25 @@ async def test_a_rotation_keeps_the_old_login_through_the_overlap(world):
 
 
 @with_users
+async def test_a_rotation_goes_on_if_its_login_was_made_and_the_secret_not_written(world, monkeypatch):
+    await declare(world, "shop", PRODUCER)
+    old, replace = world.secret("shop"), Client.replace
+
+    async def refuse_the_secret(self, resource, namespace, body):
+        if resource == SECRETS and body["metadata"]["name"] == "shop":
+            raise KubeError("unavailable", 503)
+        return await replace(self, resource, namespace, body)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Client, "replace", refuse_the_secret)
+        world.rotate("shop")
+        assert await world.reaches(lambda: "shop_alt" in world.authorizer.passwords, 40)
+        restart(world)
+    assert await world.reaches(lambda: world.secret("shop")["username"] == "shop_alt", 40)
+    assert (world.works(old), world.works(world.secret("shop"))) == (True, True)
+
+
+@with_users
 async def test_a_password_is_rotated_on_its_schedule(world):
     await declare(world, "billing", {"rotation": {"every": "100s", "overlap": "10s"}})
     first = world.secret("billing")
