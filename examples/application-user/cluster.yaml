@@ -10,7 +10,7 @@ spec:
     tls: {}
     auth: {mechanism: SCRAM-SHA-512, secretRef: {name: orders-admin}}
   queueAccess:
-    - namespaces: [pay]
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: pay}}
       queues: ["pay.*"]
       consume: [shop.orders]
       limits: {users: 10}

@@ -224,7 +224,7 @@ def test_helm_installs_upgrades_rolls_back_and_uninstalls_it_and_keeps_the_crds(
     assert kubectl(*everywhere, check=False).returncode
 
     # The shards' webhook has to go although a field of it is another manager's.
-    bundle[0]["path"] = "/webhooks/3/clientConfig/caBundle"
+    bundle[0]["path"] = "/webhooks/4/clientConfig/caBundle"
     kubectl("patch", *hooks, "--type=json", f"--patch={json.dumps(bundle)}")
     helm("rollback", "brokerconfig")
     assert "shards" not in kubectl("get", *hooks, "--output=jsonpath={.webhooks[*].name}").stdout
