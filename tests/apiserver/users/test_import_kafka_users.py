@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import json
 import secrets
 
 import pytest
+from kafka.protocol.admin import AlterClientQuotasRequest
 
 from brokerconfig.engines.acls import Acl
 from brokerconfig.engines.targets import Credentials
@@ -14,6 +16,8 @@ from tests.apiserver.external.request_log import request_log
 from tests.apiserver.monitoring.scraping import metric
 from tests.apiserver.users.authorized_kafka import AUTHORITY, OPERATOR, SUPER_USERS
 from tests.apiserver.users.imported import apply_import, from_pods, run_import, users_in
+from tests.unit.importing.importing import of_text
+from tests.unit.importing.test_kafkausers import rule, text_of, user
 from tests.unit.importing.test_running import Pod
 
 PASSWORD = "kept-by-its-owner"
@@ -120,6 +124,26 @@ def test_a_labelled_secret_keeps_the_password_and_so_does_another_import(closed,
 
     attached.until("Applied", f"brokeruser/{tag}")
     assert closed.accepts(tag, PASSWORD) and closed.acls(tag) >= RIGHTS
+
+
+def test_a_kafka_user_is_handed_over_with_no_write(closed, attached, tag):
+    entries = [([("user", tag)], [("producer_byte_rate", 1024.0, False)])]
+    assert not closed.call(AlterClientQuotasRequest, entries=entries).entries[0].error_code
+    closed.grant(tag, Acl.of("topic", f"{tag}-last", "Read"))  # once the broker shows this, it has the quota
+    rules = (
+        rule("topic", "imported.", "prefix", operation="Write"),
+        rule("topic", "imported.orders", operations=["Read", "DescribeConfigs"]),
+        rule("topic", "imported.secret", operation="Read", host="192.0.2.7"),
+        {"resource": {"type": "cluster"}, "operation": "IdempotentWrite"},
+    )
+    text = text_of(user(tag, *rules, quotas={"producerByteRate": 1024}))
+    bodies = json.loads(of_text("kafka", text, f"--name={attached.name}").text)["items"]
+
+    with watching_writes(closed) as writes:
+        closed.attach(attached)
+        assert (apply_import(attached, bodies, {"secrets": []}), writes()) == (set(), set())
+
+    assert list(users_in(bodies)) == [tag] and closed.accepts(tag, PASSWORD)
 
 
 def test_a_login_that_may_not_list_users_imports_the_rest(closed, attached, tag, tmp_path):
