@@ -161,6 +161,8 @@ class Planner:
         ):
             return {}, [item for item in entry.made if item.what == PASSWORD]
         stored = secrets.read_credential(owner, secret)
+        if stored and secret and secrets.is_left_over(owner, secret) and not entry.has_login(stored.username):
+            stored = None  # a password that was revoked stays so
         logins = plan.logins = plan_logins(owner, stored, entry, self.now.timestamp(), self.new_password)
         credential = logins.credential
         wanted: dict[Item, Value] = {Item(credential.username, PASSWORD): credential.password}

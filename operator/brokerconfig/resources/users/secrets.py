@@ -20,6 +20,7 @@ Body = Mapping[str, Any]
 _PREVIOUS, _AUTHORITIES = "previous.password", "ca.crt"
 _PASSWORD = re.compile(rb"[!-~][ -~]{0,254}")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----")
+_KIND = "BrokerUser"
 _LONGEST_LABEL = 63
 
 
@@ -51,6 +52,16 @@ def conflict(user: User, secret: Body) -> Problem | None:
         "alone; name another in spec.secretName, or delete it"
     )
     return Problem(Reason.CONFLICT, message)
+
+
+def is_left_over(user: User, secret: Body) -> bool:
+    """From a deleted BrokerUser of the same name. Kubernetes has not collected it yet."""
+    owners = secret["metadata"].get("ownerReferences") or ()
+    return any(_is_named(user, owner) and owner["uid"] != user.uid for owner in owners)
+
+
+def _is_named(user: User, owner: Body) -> bool:
+    return (owner["kind"], owner["name"]) == (_KIND, user.name)
 
 
 def read_credential(user: User, secret: Body | None) -> Credential | None:
@@ -95,9 +106,11 @@ def render(
         _AUTHORITIES: authorities,
         **rules.client_files(clients, credential.username, credential.password, authorities),
     }
-    stored = stored or {
-        "metadata": {"name": user.secret_name, "labels": {names.USER_LABEL: label_of(user.name)}}
-    }
+    if stored is None:
+        # One that is handed to us gets no owner: OpenShift allows that only with the right to delete it.
+        owner = {"apiVersion": f"{names.GROUP}/{names.VERSION}", "kind": _KIND, "name": user.name}
+        labels = {names.USER_LABEL: label_of(user.name)}
+        stored = {"metadata": {"name": user.secret_name, "labels": labels, "ownerReferences": [owner]}}
     data = {key: value for key, value in (stored.get("data") or {}).items() if key not in texts}
     data |= {key: base64.b64encode(text.encode()).decode() for key, text in texts.items() if text}
     annotations = {
@@ -105,11 +118,11 @@ def render(
         names.ROTATED_AT_ANNOTATION: timestamp(credential.since),
         **({names.ROTATE_ANNOTATION: credential.rotate_request} if credential.rotate_request else {}),
     }
-    own = {"apiVersion": f"{names.GROUP}/{names.VERSION}", "kind": "BrokerUser", "name": user.name}
-    owners = list(stored["metadata"].get("ownerReferences") or ())
-    if all(owner["uid"] != user.uid for owner in owners):
-        owners = [*(owner for owner in owners if not own.items() <= owner.items()), {**own, "uid": user.uid}]
-    metadata = {**stored["metadata"], "annotations": annotations, "ownerReferences": owners}
+    metadata = {**stored["metadata"], "annotations": annotations}
+    if owners := metadata.get("ownerReferences"):
+        metadata["ownerReferences"] = [
+            {**one, "uid": user.uid} if _is_named(user, one) else one for one in owners
+        ]
     return {**stored, "metadata": metadata, "data": data}
 
 

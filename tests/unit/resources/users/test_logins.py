@@ -234,6 +234,7 @@ async def test_a_secret_that_is_handed_over_keeps_its_password_and_other_keys(wo
     await declare(world, "shop", {"adopt": True})
     secret = world.secret("shop")
     assert (secret["username"], secret["password"], secret["note"]) == ("shop", "theirs", "kept")
+    assert "ownerReferences" not in world.store.get(SECRETS, "shop")["metadata"]
     assert not [write for write in world.journal.writes if write.startswith("password")]
 
 
@@ -285,3 +286,15 @@ def test_only_the_certificates_of_an_authority_reach_a_secret():
 def test_long_names_get_labels_of_their_own():
     one, other = label_of("a" * 100), label_of("a" * 101)
     assert (len(one), one != other) == (63, True)
+
+
+@with_users
+async def test_a_new_object_does_not_revive_the_password_of_a_deleted_one(world):
+    await declare(world, "billing")
+    revoked = world.secret("billing")
+    world.store.delete(BROKER_USERS, "billing")
+    await world.wait(1)
+    await declare(world, "billing")
+    assert (world.works(revoked), world.works(world.secret("billing"))) == (False, True)
+    (owner,) = world.store.get(SECRETS, "billing")["metadata"]["ownerReferences"]
+    assert owner["uid"] == world.store.get(BROKER_USERS, "billing")["metadata"]["uid"]
