@@ -41,6 +41,7 @@ from tests.apiserver.users.test_rocketmq_users import (
     rotated,
     site,
 )
+from tests.certificates import Authority
 
 PUT_GROUPS = 225
 
@@ -113,12 +114,36 @@ def test_the_second_login_works_for_apaches_client_and_for_mqadmin(attached, sit
 
     def send(topic):
         command = [*tool, "sendMessage", "-n", secret["bootstrap"], "-t", topic, "-p", "hello"]
-        return subprocess.run(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=120
-        ).stdout
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        return result.stdout[-500:] + result.stderr
 
-    assert "SEND_OK" in send("letters")
-    assert "CODE: 16" in send("diaries")
+    # On a busy machine mqadmin gives up, after three seconds.
+    wait_for("mqadmin to send", lambda: "SEND_OK" in send("letters"))
+    wait_for("mqadmin to be refused", lambda: "CODE: 16" in send("diaries"))
+
+
+def test_apaches_client_verifies_the_brokers_with_the_secrets_authority(attached, tmp_path):
+    issued = Authority().issue(HOST)
+    for name, text in issued.items():
+        (tmp_path / name).write_text(text)
+    options = [f"-Dtls.server.certPath={tmp_path}/tls.crt", f"-Dtls.server.keyPath={tmp_path}/tls.key"]
+    with Site(JAVA, tmp_path, ["-Dtls.test.mode.enable=false", *options]) as own:
+        (broker,) = own.registered(own.broker("a", acls=True))
+        for topic in ("sealed", "other"):
+            broker.create(topic)
+        attached.secret(attached.name, **OWNER, **{"ca.crt": issued["ca.crt"]})
+        reference = {"name": attached.name}
+        own.attach(attached, admin={"auth": {"secretRef": reference}, "tls": {"caSecretRef": reference}})
+        secret = applied(
+            attached, "sealed", produces=["sealed"], consumes=[{"queue": "sealed", "group": "g"}]
+        )
+        with Client(tmp_path / "trusting", secret, "sealed", "g", "other") as client:
+            client.consumes_more()
+            assert client.finish() == ONLY_THE_OTHER_TOPIC_IS_REFUSED
+        doubting = secret | {"ca.crt": Authority().issue(HOST)["ca.crt"]}
+        with Client(tmp_path / "doubting", doubting, "sealed", "g", "other") as client:
+            assert client.finish() == ["failed"]
+        assert any("SSLHandshakeException" in log.read_text() for log in tmp_path.glob("doubting/**/*.log"))
 
 
 def test_an_external_principal_is_a_user_that_somebody_else_made(attached, site):

@@ -129,6 +129,8 @@ class UserRules(Protocol):
     """The operation that a producer needs on a topic."""
     consume: str
     """The operation that a consumer needs on a topic, and on its group."""
+    seek: str = ""
+    """A further operation that a consumer needs on a topic, to ask where it begins and ends."""
     transact: str = ""
     """The operation that a producer needs on its transactional id, if the engine has those."""
     needs_group: bool = False

@@ -55,9 +55,14 @@ public class RocketMQClient {
         MixAll.properties2Object(file, producer);
         producer.setRetryTimesWhenSendFailed(0);
         producer.setSendMsgTimeout(30_000);
+        producer.setMqClientApiTimeout(30_000);
+        consumer.setMqClientApiTimeout(30_000);
         try {
             producer.start();
             consumer.start();
+            for (var queue : consumer.fetchSubscribeMessageQueues(arguments[1])) {
+                consumer.maxOffset(queue); // as a new group does on a topic that is not young
+            }
             while (System.in.available() == 0) {
                 String body = UUID.randomUUID().toString();
                 unread.add(body);

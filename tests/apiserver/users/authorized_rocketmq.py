@@ -99,7 +99,10 @@ class Client(contextlib.ExitStack):
         home.mkdir()
         file, self._output, self._errors = home / "client.properties", home / "output", home / "errors"
         file.write_text(secret["client.properties"])
-        command = java(home, Path(__file__).with_name("RocketMQClient.java"), file, topic, group, other_topic)
+        (home / "ca.crt").write_text(secret.get("ca.crt", ""))
+        tls = f"-Dtls.config.file={file}", f"-Dtls.client.trustCertPath={home}/ca.crt"
+        program = Path(__file__).with_name("RocketMQClient.java")
+        command = java(home, *tls, program, file, topic, group, other_topic)
         with self._output.open("w") as output, self._errors.open("w") as errors:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=errors)
         self.enter_context(self._process)
@@ -107,7 +110,7 @@ class Client(contextlib.ExitStack):
 
     def consumes_more(self):
         def count():
-            assert self._process.poll() is None, self._errors.read_text()
+            assert self._process.poll() is None, self._errors.read_text()[-3000:]
             return self._output.read_text().count("consumed")
 
         before = count()

@@ -65,7 +65,10 @@ class TestCore:
         first = applied(attached, "billing", **rights)
         assert first["bootstrap"] == site.name_server.address
         for broker in site.brokers:
-            assert entries(broker, "billing") == {"Topic:invoices": ["Pub", "Sub"], "Group:billing": ["Sub"]}
+            assert entries(broker, "billing") == {
+                "Topic:invoices": ["Get", "Pub", "Sub"],
+                "Group:billing": ["Sub"],
+            }
 
         with Client(tmp_path / "first", first, "invoices", "billing", "salaries") as client:
             client.consumes_more()

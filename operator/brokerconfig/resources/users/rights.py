@@ -51,7 +51,8 @@ def _of_intent(spec: UserSpec, rules: UserRules, engine: str) -> Iterator[tuple[
     for at, queue in enumerate(spec.produces):
         yield Acl.of(TOPIC, queue, rules.produce), f"spec.produces[{at}]"
     for at, item in enumerate(spec.consumes):
-        yield Acl.of(TOPIC, item.queue, rules.consume), f"spec.consumes[{at}].queue"
+        for operation in filter(None, (rules.consume, rules.seek)):
+            yield Acl.of(TOPIC, item.queue, operation), f"spec.consumes[{at}].queue"
         if item.group:
             yield Acl.of(GROUP, item.group, rules.consume), f"spec.consumes[{at}].group"
         elif rules.needs_group:

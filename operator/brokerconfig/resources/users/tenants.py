@@ -110,6 +110,7 @@ def _globs_for(grant: Grant, acl: Acl, rules: UserRules) -> Sequence[str]:
     globs = {
         (TOPIC, rules.produce): grant.queues,
         (TOPIC, rules.consume): (*grant.queues, *grant.consume),
+        (TOPIC, rules.seek): (*grant.queues, *grant.consume),
         (GROUP, rules.consume): grant.groups,
         (TRANSACTIONAL_ID, rules.transact): grant.transactional_ids,
     }

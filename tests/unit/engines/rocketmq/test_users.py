@@ -114,6 +114,8 @@ def test_any_password_stays_text_in_the_clients_files():
         "SecretKey": password,
         "namesrvAddr": "a:9876;b:9876",
         "useTLS": "true",
+        "tls.test.mode.enable": "false",
+        "tls.client.authServer": "true",
     }
 
 

@@ -39,6 +39,7 @@ _SYSTEM = {
 class RocketMQUserRules(UserRules):
     produce = "Pub"
     consume = "Sub"
+    seek = "Get"  # a new group asks for the last offset, unless the topic is young
     needs_group = True
     operations: Mapping[str, tuple[str, ...]] = {
         TOPIC: (produce, consume, *_MANAGING),
@@ -95,7 +96,8 @@ class RocketMQUserRules(UserRules):
         return ""
 
     def check_tenant(self, acl: Acl) -> str:
-        if acl.resource not in _SYSTEM or acl.operation not in (self.produce, self.consume):
+        of_clients = {TOPIC: (self.produce, self.consume, self.seek), GROUP: (self.consume,)}
+        if acl.operation not in of_clients.get(acl.resource, ()):
             return f"only the cluster's namespace may have {acl}; use produces and consumes"
         whole, prefixes = _SYSTEM[acl.resource]
         reached = [name for name in whole if acl.reaches(acl.resource, name)]
@@ -121,6 +123,9 @@ class RocketMQUserRules(UserRules):
         # The Java client's names: those of its key file, and of ClientConfig.
         client: dict[str, Value] = {"AccessKey": username, "SecretKey": password}
         client |= {"namesrvAddr": settings.bootstrap, "useTLS": settings.has_tls}
+        if settings.has_tls:
+            # By default the client takes any certificate. It reads these if tls.config.file names this file.
+            client |= {"tls.test.mode.enable": False, "tls.client.authServer": True}
         return {
             "client.properties": properties.render(client),
             "tools.yml": f"accessKey: {json.dumps(username)}\nsecretKey: {json.dumps(password)}\n",

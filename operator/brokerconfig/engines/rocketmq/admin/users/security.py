@@ -17,9 +17,11 @@ from brokerconfig.engines.users import ClientSettings
 from brokerconfig.wording import some_of
 
 _STEPS = ("authentication", "authorization")
+SIGNING_KEY = "innerClientAuthenticationCredentials"
+"""A broker signs its own requests with this login, so its password must keep working."""
 _OWN_LOGINS = {
     "initAuthenticationUser": ("username", "password"),
-    "innerClientAuthenticationCredentials": ("accessKey", "secretKey"),
+    SIGNING_KEY: ("accessKey", "secretKey"),
 }
 # The requests that send, pull and pop messages.
 _MESSAGING = {"10", "11", "310", "320", "361", "200050"}

@@ -103,14 +103,14 @@ class RocketMQUserAdmin(UserAdmin):
 
     async def _exposure(self, shown: Collection[OwnLogin]) -> str:
         """A broker shows its configuration to every login, whatever the ACLs say."""
-        for login in sorted(shown, key=lambda login: login.key):
+        for login in sorted(shown, key=lambda login: (login.key != security.SIGNING_KEY, login.username)):
             copies = (await self._read([login.username])).copies(login.username)
             if any(copy and copy.is_enabled and copy.password == login.password for copy in copies):
-                return (
-                    f"a RocketMQ broker shows its {login.key} to every login, and the password there still "
-                    "works; the cluster's owner can change it on the brokers, or accept the risk with "
-                    "spec.clients.trustTenants: true in the BrokerCluster"
-                )
+                fix = "accept that with spec.clients.trustTenants: true in the BrokerCluster"
+                if login.key != security.SIGNING_KEY:
+                    fix = f"change it on the brokers, or {fix}"
+                fact = f"a RocketMQ broker shows its {login.key} to every login, and that password works"
+                return f"{fact}; the cluster's owner can {fix}"
         return ""
 
     def _storing(self) -> dict[str, RocketMQPeer]:
