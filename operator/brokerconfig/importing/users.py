@@ -85,7 +85,11 @@ def _fields(acls: Collection[Acl], rules: UserRules) -> dict[str, Sequence[objec
         return [acl.pattern for acl in found]
 
     queues, groups = having(TOPIC, rules.consume), having(GROUP, rules.consume)
+    # `consumes` gives both operations, so a topic that has only one stays in `acls`.
+    seeks = {acl: acl._replace(operation=rules.seek or rules.consume) for acl in queues}
+    queues = [acl for acl in queues if seeks[acl] in rest]
     can_consume = queues and (groups or not rules.needs_group)
+    rest.difference_update(seeks[acl] for acl in queues if can_consume)
     return {
         "produces": taken(having(TOPIC, rules.produce)),
         "consumes": _pairs(taken(queues), taken(groups)) if can_consume else [],

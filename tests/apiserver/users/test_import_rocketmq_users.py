@@ -62,7 +62,6 @@ def test_an_applied_import_changes_no_user_acl_or_group(attached, engine, tmp_pa
             "consumes": [{"queue": "pay-*", "group": "billing"}],
             "acls": [
                 {"resource": "topic", "name": "pay-secret", "operations": ["Sub"], "type": "Deny"},
-                {"resource": "topic", "name": "pay-*", "operations": ["Get"]},
             ],
         }
         assert any(row["of"] == ["user patchy"] and "differs" in row["reason"] for row in report["leftOut"])

@@ -175,6 +175,7 @@ def test_rocketmqs_users_are_compared_with_no_write_and_no_password(tmp_path):
             "live: login billing is created",
             "live: Secret default/billing is created",
             "grant: Sub on group billing (user billing)",
+            "grant: Get on topic pay (user billing)",
             "grant: Sub on topic pay (user billing)",
             "live: login old_alt is created for a rotation; old is removed when the overlap ends",
             "live: Secret default/old is created",

@@ -34,7 +34,7 @@ def made_from(declared, rules):
 
 def acls_of(rules):
     def on(resource):
-        operations = st.sampled_from([rules.produce, rules.consume, "Delete"])
+        operations = st.sampled_from([rules.produce, rules.consume, rules.seek or rules.consume, "Delete"])
         names, rare = st.sampled_from(["", "a", "ab", "b*", "c d"]), st.sampled_from([True] * 5 + [False])
         hosts = rare.map(lambda usual: "*" if usual else "192.0.2.7")
         return st.builds(Acl, st.just(resource), names, st.booleans(), operations, rare, hosts)
@@ -181,3 +181,13 @@ async def test_a_user_that_has_a_broker_user_gets_no_second(may_list, kept):
 
     assert [user.principal for user in found.users] == kept
     assert (len(found.others), request.taken_users) == (3 - len(kept), ["billing"] if may_list else [])
+
+
+def test_a_consumer_that_may_not_seek_gains_no_right():
+    acls = {Acl.of("topic", "a", "Sub"), Acl.of("topic", "b", "Sub"), Acl.of("group", "g", "Sub")}
+    acls.add(Acl.of("topic", "b", "Get"))
+
+    declared = declare("orders", "billing", acls, ROCKETMQ)
+
+    assert declared.specs[0]["consumes"] == [{"queue": "b", "group": "g"}]
+    assert made_from(declared, ROCKETMQ) == acls
