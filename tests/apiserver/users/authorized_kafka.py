@@ -144,7 +144,7 @@ class AuthorizedKafka(PlainKafka):
 
     def tool(self, main, *arguments, input=""):
         """One of Kafka's own programs, by its class."""
-        command = [*self.java(), main, *map(str, arguments)]
+        command = [*self._java(), main, *map(str, arguments)]
         return subprocess.run(command, input=input, capture_output=True, text=True, timeout=180, check=False)
 
     def _with(self, call, *arguments, id=FIRST):

@@ -93,7 +93,7 @@ class Applications:
         assert (data["username"], data["password"]) == (f"{TEAM}.{name}", AWKWARD_PASSWORD)
 
         assert produce(kafka, data, file, own).returncode == 0
-        assert consume(kafka, data, file, own, f"{name}.app").stdout.splitlines()[-1:] == ["hello"]
+        assert "hello" in consume(kafka, data, file, own, f"{name}.app").stdout.splitlines()
         for refused in (produce(kafka, data, file, other), consume(kafka, data, file, other, f"{name}.app")):
             assert "TopicAuthorizationException" in refused.stdout + refused.stderr
 

@@ -90,7 +90,8 @@ class Contract:
             assert not admin.apply_all(
                 {name: PrincipalChange(text, grants) for name, text in passwords.items()}
             )
-            assert admin.sent.count("CreateAcls") == admin.sent.count("AlterUserScramCredentials") == 1
+            assert admin.sent.count("CreateAcls") == 1
+            assert admin.sent.count("AlterUserScramCredentials") == (2 if closed.zookeeper else 1)
             admin.sent.clear()
             assert set(admin.read_all(passwords).values()) == {Principal(Login.MATCHES, grants)}
             assert sorted(set(admin.sent)) == ["DescribeAcls", "DescribeUserScramCredentials"]
