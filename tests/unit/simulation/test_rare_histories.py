@@ -102,6 +102,18 @@ RARE = {
         (1.5, *FLAG),
         (6, "set_strategy", "RollingUpdate"),
     ),
+    "a good template is not blamed for what else its restart brought": (
+        "combined",
+        (22, "override", "risky", {"log.cleaner.dedupe.buffer.size": 8_000_000_000}, "orders-0"),
+        (6, "configure", {"num.partitions": 6}),
+        (9, "set_template", "kafka:oversized"),
+    ),
+    "a value stays ours until the node that was cut off has heard of it": (
+        "split racks",
+        (35.03, "cut_off", "quorum-0", 14),
+        (3, "configure", {"num.io.threads": 17}, {"num.partitions": 1}),
+        (1.5, "revert"),
+    ),
 }
 
 

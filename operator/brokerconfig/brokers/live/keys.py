@@ -14,6 +14,7 @@ from brokerconfig.config.layers import is_sensitive, is_volatile
 from brokerconfig.discards.proposals import keeping
 from brokerconfig.engines.live import ALL_BROKERS, LiveGoal, LivePlan
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.observations import HealthState
 from brokerconfig.members import differences
 from brokerconfig.members.view import Broker, ClusterView, NeedsUncached, Notice
 from brokerconfig.resources.controller.drift import Action
@@ -88,7 +89,10 @@ def plan_live(trials: Trials, desired: Desired, held_keys: frozenset[str]) -> Li
         item for item in view.ledger.displaced if view.cluster.is_external and item[:2] not in goal.displaced
     )
     displaced = (*((*slot, plan.displaced[slot]) for slot in sorted(plan.displaced)), *absent)
-    ledger = replace(view.ledger, owned=tuple(sorted(plan.owned)), displaced=displaced)
+    # A broker that is cut off still answers, but has not heard of what was stored for it since.
+    cut_off = {broker.name for broker in view.brokers if broker.has_state(HealthState.DOWN)}
+    owned = plan.owned | {slot for slot in view.ledger.owned if slot[0] in cut_off}
+    ledger = replace(view.ledger, owned=tuple(sorted(owned)), displaced=displaced)
     view = view.with_ledger(ledger.with_entries(_with_applied(view, broker, plan) for broker in view.brokers))
     view = view.with_entries(_with_live(view, broker, plan, trials) for broker in view.brokers)
     # This includes the pass that ends the restart: the wanted value is sent only in the next pass.

@@ -10,7 +10,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from brokerconfig.api.problems import Event
-from brokerconfig.catalog.values import has_reference
+from brokerconfig.catalog.values import Value, has_reference
 from brokerconfig.engines.queues import as_keys, queues_of
 from brokerconfig.members import differences, files
 from brokerconfig.members.differences import POD_TEMPLATE
@@ -148,12 +148,17 @@ def _finish(view: ComparedView, broker: ComparedBroker, restart: Restart) -> Tra
     ]
 
 
+def _earlier_values(view: ComparedView, broker: Broker, marker: str) -> dict[str, Value | None]:
+    """Those of the last good record, where this one differs."""
+    old, new = (view.ledger.records[name].values for name in (str(broker.entry.good), marker))
+    return {key: old.get(key) for key in sorted({*old, *new}) if old.get(key) != new.get(key)}
+
+
 def _probation_after(view: ComparedView, broker: Broker, restart: Restart) -> Probation | None:
     entry, marker = broker.entry, broker.running_marker
     if restart.purpose not in (Purpose.ROLL, Purpose.RECOVERY) or not (entry.good and marker and broker.pod):
         return None
-    old, new = (view.ledger.records[name].values for name in (entry.good, marker))
-    earlier = {key: old.get(key) for key in sorted({*old, *new}) if old.get(key) != new.get(key)}
+    earlier = _earlier_values(view, broker, marker)
     # A replaced secret is deleted once no file needs it, and it must not come back.
     had_secret = any(has_reference(value or "") for value in earlier.values())
     if had_secret or differences.has_new_secrets(view, broker):
@@ -202,6 +207,11 @@ def _fail(view: ComparedView, broker: Broker, restart: Restart, error: str) -> T
                 failed[name] = replace(failure, in_doubt=True)
     new_queues = restart.purpose is Purpose.ROLL and broker.entry.good and queues_of(restart.keys)
     new_file = differences.has_new_file(view, broker) or bool(new_queues)
+    if restart.keys == (POD_TEMPLATE,) and new_file and not new_template:
+        # The restart brought the last good template back, so only the file is new.
+        restart = replace(
+            restart, keys=tuple(_earlier_values(view, broker, str(broker.entry.file))) or restart.keys
+        )
     on_trial = restart.purpose in (Purpose.ROLL, Purpose.RECOVERY) and (new_file or new_template)
     if on_trial and (revision := _revision_tried(view, broker, restart)):
         failed[revision] = Failure(broker=broker.name, error=error, keys=restart.keys)
