@@ -96,7 +96,7 @@ def review(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation
     new_brokers = [name for name in desired.brokers if _is_new(name, ledger, seen)]
     holding = _holding(cluster.catalog, desired, kept, new_brokers)
     # A silent broker can be given no value of its own, so the cluster-wide one must wait for it.
-    for name in sorted(kept.keys() - seen.reports.keys()) if cluster.is_external else ():
+    for name in sorted(kept.keys() - seen.reports.keys()):
         shared = [key for key in kept[name] if key in holding.common and (name, key) not in ledger.owned]
         holding = replace(holding, common=keeping(shared, kept[name], holding.common))
     misfits = validation.check_brokers(cluster, desired.bootstrap, holding.brokers.values(), ledger)

@@ -114,6 +114,13 @@ RARE = {
         (3, "configure", {"num.io.threads": 17}, {"num.partitions": 1}),
         (1.5, "revert"),
     ),
+    "a held retention does not reach a silent broker as the default of another": (
+        "combined",
+        (0, "lag_consumer"),
+        (1.5, "deafen", "orders-1", 14),
+        (4.83, "tamper", {"log.retention.ms": 1000}, "orders-2"),
+        (8.23, "configure", {"log.retention.ms": 3_600_000}, {"num.partitions": 3}),
+    ),
 }
 
 
