@@ -21,18 +21,21 @@ def mount(attached, name, file, namespace=HOME):
     return data
 
 
+def _file_option(kafka, tool):
+    return f"--{tool}.config" if kafka.version in ("3.9", "4.0", "4.1") else "--command-config"
+
+
 def produce(kafka, data, file, topic):
-    main, option = (
-        ("kafka.tools.ConsoleProducer", "--producer.config")
-        if kafka.version == "3.9"
-        else ("org.apache.kafka.tools.ConsoleProducer", "--command-config")
+    main = (
+        "kafka.tools.ConsoleProducer" if kafka.version == "3.9" else "org.apache.kafka.tools.ConsoleProducer"
     )
+    option = _file_option(kafka, "producer")
     words = ("--bootstrap-server", data["bootstrap"], option, file, "--topic", topic, "--sync")
     return kafka.tool(main, *words, input="hello\n")
 
 
 def consume(kafka, data, file, topic, group):
-    option = "--consumer.config" if kafka.version == "3.9" else "--command-config"
+    option = _file_option(kafka, "consumer")
     words = ("--bootstrap-server", data["bootstrap"], option, file, "--topic", topic, "--group", group)
     return kafka.tool(
         "org.apache.kafka.tools.consumer.ConsoleConsumer", *words, "--from-beginning", "--max-messages=1"
