@@ -11,11 +11,11 @@ from brokerconfig.engines.nodes import Values
 from brokerconfig.resources.grants import Labels
 from brokerconfig.resources.queues import running
 from brokerconfig.resources.queues.access import Access, access_of
-from brokerconfig.resources.queues.accounts import Accounts, Total
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.limiting import Usage, check_creation, excess, usage_of
 from brokerconfig.resources.queues.policies import Policy, read_policy, values_of
 from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.totals import Total, Totals
 
 
 class Neighbours:
@@ -24,7 +24,7 @@ class Neighbours:
     def __init__(self, manifests: Sequence[PolicyManifest] = ()) -> None:
         self._manifests = manifests
         self._seen: dict[str, Total] | None = None
-        self._accounts = Accounts({})
+        self._totals = Totals({})
 
     @classmethod
     def of(cls, namespace: str, policies: Iterable[PolicyManifest]) -> "Neighbours":
@@ -44,19 +44,19 @@ class Neighbours:
         """What the others take when this policy has its turn. They are read once, for all policies."""
         if self._seen is None:
             self._seen = self._count(context, labels)
-        return self._seen.get(policy.id) or self._accounts.besides(policy.namespace, policy.subject)
+        return self._seen.get(policy.id) or self._totals.besides(policy.namespace, policy.subject)
 
     def _count(self, context: QueueContext, labels: Labels | None) -> dict[str, Total]:
         read = list(_read(self._manifests, context, labels))
         patterns = PolicySet(policy for _, policy in read if policy.is_pattern)
         named = [(manifest, policy) for manifest, policy in read if not policy.is_pattern]
-        accounts, seen = self._accounts, {}
+        totals, seen = self._totals, {}
         for manifest, policy in named:
             if _has_queue(manifest):
                 usage = _running(context, manifest, policy, patterns.patterns_on(policy.subject, policy))
-                accounts.post(policy.subject, usage.charged_to(policy.namespace))
+                totals.post(policy.subject, usage.charged_to(policy.namespace))
         for manifest, policy in named:
-            others = seen[policy.id] = accounts.besides(policy.namespace, policy.subject)
+            others = seen[policy.id] = totals.besides(policy.namespace, policy.subject)
             is_stalled = is_observed(manifest) and manifest.is_true("Stalled")
             is_stuck = is_stalled and manifest.condition("Stalled").get("reason") != Reason.NOT_PERMITTED
             if policy.obstacle or policy.deleting or is_stuck or not policy.limits:
@@ -67,7 +67,7 @@ class Neighbours:
             reaching = patterns.patterns_on(policy.subject, policy)
             if not _check_named(context, manifest, policy, policy, reaching, others):
                 usage = _declared(context, manifest, policy, reaching)
-                accounts.post(policy.subject, usage.charged_to(policy.namespace))
+                totals.post(policy.subject, usage.charged_to(policy.namespace))
         return seen
 
 

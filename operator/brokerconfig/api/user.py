@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
-from brokerconfig.api.base import OBJECT_NAME, Config, Manifest, Model, immutable, keyed_by
+from brokerconfig.api.base import OBJECT_NAME, Config, Manifest, Model, cel, immutable, keyed_by
 from brokerconfig.api.policy import PolicyClusterRef
 from brokerconfig.api.status import Condition, Status
 
@@ -19,8 +19,8 @@ class Authentication(Model):
     """With Password, the operator makes the login and its Secret. With External, the application logs in by
     other means, such as a certificate or a token."""
     username: _Name | None = None
-    """For Password, in the cluster's namespace only. By default, the name of this object; in any other
-    namespace, `<namespace>.<name>`."""
+    """For Password, in the cluster's namespace only. Immutable. By default, the name of this object; in any
+    other namespace, `<namespace>.<name>`."""
     principal: _Name | None = None
     """For External: the name that the brokers see, such as `CN=billing`."""
 
@@ -60,7 +60,21 @@ class AclRule(Model):
     """The client's IP address. By default, any."""
 
 
+_USERNAME = "{0}.?authentication.?username.orValue('')"
+_IS_EXTERNAL = "{0}.?authentication.?type.orValue('') == 'External'"
+
+
 class UserSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (
+                f"{_IS_EXTERNAL.format('self')} || {_IS_EXTERNAL.format('oldSelf')} || "
+                f"{_USERNAME.format('self')} == {_USERNAME.format('oldSelf')}",
+                "authentication.username is immutable; create another BrokerUser",
+            )
+        )
+    )
+
     cluster_ref: PolicyClusterRef = Field(json_schema_extra=immutable("create another BrokerUser"))
     """The cluster that gets the user. Immutable."""
     authentication: Authentication = Authentication()

@@ -18,12 +18,12 @@ from brokerconfig.plans.model import Plan, Scope
 from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.validating import judge
-from brokerconfig.resources.queues.accounts import Accounts
 from brokerconfig.resources.queues.discards import keys_that_discard
 from brokerconfig.resources.queues.ledger import QueueEntry
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
 from brokerconfig.resources.queues.policies import Policy
 from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.totals import Totals
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import some_of
 
@@ -43,7 +43,7 @@ class QueueComparison:
         self._answers: dict[str, list[tuple[Transition, Answer]]] = {}
         self._problems: list[InputProblem] = []
         self._told = Counter[str]()
-        self._accounts = Accounts({}) if self._context.has_limits else None
+        self._totals = Totals({}) if self._context.has_limits else None
 
     async def compare(self) -> list[InputProblem]:
         """Adds to the plan, and returns the policies' problems."""
@@ -105,7 +105,7 @@ class QueueComparison:
                 likeness = repr((queue, wanted, [pattern.id for pattern in patterns]))
             if likeness in settled:
                 continue
-            plan = plan_queue(self._context, policies, name, QueueEntry(), queue, accounts=self._accounts)
+            plan = plan_queue(self._context, policies, name, QueueEntry(), queue, totals=self._totals)
             if plan.change or plan.problems or plan.question or plan.moving:
                 unsettled.append(name)
             elif likeness:
@@ -126,7 +126,7 @@ class QueueComparison:
                     QueueEntry(),
                     found.get(name),
                     answers,
-                    accounts=self._accounts,
+                    totals=self._totals,
                 )
             questions = {name: asked for name in names if (asked := plans[name].question)}
             for name, answer in (await self._running.losses(questions)).items() if questions else ():

@@ -23,7 +23,7 @@ from brokerconfig.preview.validating import judge
 from brokerconfig.resources.users.accounts import Account, Enforcement
 from brokerconfig.resources.users.ledger import UserEntry
 from brokerconfig.resources.users.plan import UserPlan
-from brokerconfig.resources.users.quotas import ceilings, client_of
+from brokerconfig.resources.users.quotas import by_login, ceilings
 from brokerconfig.resources.users.users import User, logins_of
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import some_of
@@ -95,12 +95,13 @@ class _UserComparison:
             quotas, problem = {}, Problem(Reason.UNSUPPORTED, f"quotas cannot be read: {quotas}")
         rates = {(client, key): value for client, values in quotas.items() for key, value in values.items()}
         lowest = ceilings({**rates, **declared.setting.context.override_quotas})
+        of_logins = by_login(rates)
         enforcement = Enforcement(security, quota_ceilings=lowest, quota_problem=problem)
         return {
             name: Account(
                 enforcement,
                 {login: principals[login] for login in logins_of(name)},
-                {login: quotas.get(client_of(login), {}) for login in logins_of(name)},
+                {login: of_logins.get(login, {}) for login in logins_of(name)},
                 {user.id: declared.secret_rivals.get(user.id) for user in declared.users.claimants(name)},
             )
             for name in names

@@ -27,7 +27,8 @@ class Grant:
 
     @property
     def is_empty(self) -> bool:
-        return not self.limits
+        """An entry with only `limits` gives nothing."""
+        return not (self.queues or self.consume or self.groups or self.transactional_ids or self.principals)
 
 
 def grant_of(entries: Sequence[QueueGrant], namespace: str, labels: Labels | None) -> Grant:

@@ -23,7 +23,7 @@ class Declared:
         self.grants = [
             grant
             for grant in self.spec.get("queueAccess", ())
-            if grant["namespaceSelector"]["matchLabels"].items() <= labels.items()
+            if grant["namespaceSelector"]["matchLabels"].items() <= labels.items() and grant.get("queues")
         ]
 
     def users_of(self, login):

@@ -108,6 +108,7 @@ class AccessReferee:
         if new and "ownerReferences" not in new["metadata"]:
             return  # somebody offers it to us
         data = secret_data(self._store, name)
+        name = (new or old)["metadata"]["labels"][names.USER_LABEL]
         login = data.get("username")
         for other, (password, left_at) in list(self._handed_out.items()):
             if other != login and _secret_of(other) == name:

@@ -102,8 +102,8 @@ spec:
                     maxLength: 512
                     minLength: 1
                     type: string
-                    description: For Password, in the cluster's namespace only. By default, the name of this object;
-                      in any other namespace, `<namespace>.<name>`.
+                    description: For Password, in the cluster's namespace only. Immutable. By default, the name
+                      of this object; in any other namespace, `<namespace>.<name>`.
                   principal:
                     maxLength: 512
                     minLength: 1
@@ -236,6 +236,10 @@ spec:
             required:
             - clusterRef
             type: object
+            x-kubernetes-validations:
+            - message: authentication.username is immutable; create another BrokerUser
+              rule: self.?authentication.?type.orValue('') == 'External' || oldSelf.?authentication.?type.orValue('')
+                == 'External' || self.?authentication.?username.orValue('') == oldSelf.?authentication.?username.orValue('')
             description: What is wanted.
           status:
             properties:

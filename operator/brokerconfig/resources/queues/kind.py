@@ -27,13 +27,13 @@ from brokerconfig.resources.grants import Labels
 from brokerconfig.resources.kind import Progress, ResourceKind, Result
 from brokerconfig.resources.queues import reserved, statuses
 from brokerconfig.resources.queues.access import access_of
-from brokerconfig.resources.queues.accounts import Accounts
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
 from brokerconfig.resources.queues.policies import Policy, read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.statuses import events_of, problems_of
+from brokerconfig.resources.queues.totals import Totals
 from brokerconfig.resources.registry import ClusterRegistry, Endpoints
 from brokerconfig.resources.reserved_queues import ReservedQueues
 
@@ -76,7 +76,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         self._restart_keys: dict[str, Values] = {}
         self._throttled = self._throttle_unsure = False
         self._entries: Mapping[str, QueueEntry] = {}
-        self._accounts: Accounts | None = None
+        self._totals: Totals | None = None
         self._has_released = False
         """In this batch, a queue has given back some of its namespace's limits."""
         self._waiting: set[str] = set()
@@ -167,10 +167,10 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         now: datetime,
     ) -> Sequence[QueuePlan]:
         """Beside another operator, no change rests on a list of its objects from an earlier batch."""
-        self._accounts = None
+        self._totals = None
         if names and self._context.has_limits:
-            self._accounts = Accounts(self._entries, self.claims.limited.values())
-            names = self._accounts.in_order(names, self.claims)
+            self._totals = Totals(self._entries, self.claims.limited.values())
+            names = self._totals.in_order(names, self.claims)
         if self._context.reservations is None:
             return list((await self._plan(names, found, entry_of, now)).values())
         plans = await self._plan(names, self._marked(names, found), entry_of, now)
@@ -203,11 +203,11 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             async for name in in_turns(names):
                 entry, answers = entry_of(name), self._answers.get(name, ())
                 plans[name] = plan_queue(
-                    self._context, self.claims, name, entry, found.get(name), answers, now, self._accounts
+                    self._context, self.claims, name, entry, found.get(name), answers, now, self._totals
                 )
             names = questions = {name: asked for name in names if (asked := plans[name].question)}
             await self._ask(questions)
-        self._has_released |= bool(self._accounts and self._accounts.has_released)
+        self._has_released |= bool(self._totals and self._totals.has_released)
         return plans
 
     async def _ask(self, questions: Mapping[str, Transition]) -> None:

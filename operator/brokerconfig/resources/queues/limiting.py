@@ -16,11 +16,11 @@ from brokerconfig.engines.queues import Kept, Queue, QueueChange
 from brokerconfig.resources.controller.drift import RepairCounter
 from brokerconfig.resources.grants import grant_of
 from brokerconfig.resources.limits import QueueLimits, queue_limits
-from brokerconfig.resources.queues.accounts import Accounts, Total, is_established
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import Charge, QueueEntry
 from brokerconfig.resources.queues.merging import Merged, merge, plan_settings
 from brokerconfig.resources.queues.policies import Policy, not_permitted
+from brokerconfig.resources.queues.totals import Total, Totals, is_established
 from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import counted
 
@@ -133,11 +133,11 @@ def _shown(amount: float, unit: Unit) -> str:
 
 
 @dataclass(slots=True)
-class Room:
+class LimitCheck:
     """The limits as one queue's plan meets them."""
 
     context: QueueContext
-    accounts: Accounts
+    totals: Totals
     name: str
     stored: QueueEntry
     owner: Policy | None
@@ -145,7 +145,7 @@ class Room:
     """The owner creates or adopts the queue in this plan."""
 
     @property
-    def payer(self) -> tuple[str, QueueLimits] | None:
+    def counted_for(self) -> tuple[str, QueueLimits] | None:
         """The namespace that the queue counts against. It stays that of a deleted policy."""
         owner, charge = self.owner, self.stored.charge
         if owner and owner.limits and (self.is_taken or is_established(owner, self.stored)):
@@ -163,7 +163,7 @@ class Room:
         if not (owner and owner.limits):
             return None
         values = merge(context, self.name, [owner, *patterns], {}, owner.replicas).values
-        others = self.accounts.besides(owner.namespace, self.name)
+        others = self.totals.besides(owner.namespace, self.name)
         return self._take(check_creation(context, owner, others, values, context.inherited), others)
 
     def check_adoption(self, patterns: Sequence[Policy], queue: Queue, entry: QueueEntry) -> Problem | None:
@@ -174,7 +174,7 @@ class Room:
         merged = merge(self.context, self.name, [owner, *patterns], entry.settings, replicas)
         partitions = max(owner.partitions or 0, queue.partitions)
         after = self._usage(queue, self._target(merged, queue, entry), partitions)
-        others = self.accounts.besides(owner.namespace, self.name)
+        others = self.totals.besides(owner.namespace, self.name)
         return self._take(list(excess(owner, owner.limits, others, Usage(), after)), others)
 
     def hold_keys(self, merged: Merged, queue: Queue, entry: QueueEntry) -> list[tuple[Policy, Problem]]:
@@ -182,14 +182,14 @@ class Room:
         retaining, problems = self.context.rules.retaining, []
         bound = {policy.namespace: policy.limits for policy in merged.in_force if policy.limits}
         for namespace, limits in (
-            dict([*bound.items(), *filter(None, [self.payer])]).items() if retaining else ()
+            dict([*bound.items(), *filter(None, [self.counted_for])]).items() if retaining else ()
         ):
             assert retaining
             target = self._target(merged, queue, entry)
             changed = (key for key in retaining.keys if not same(target.get(key), queue.own.get(key)))
             causes = {key: id for key in changed if (id := self._cause(key, merged, entry, namespace))}
             before = self._usage(queue, keeping(causes, queue.own, target))
-            after, others = self._usage(queue, target), self.accounts.besides(namespace, self.name)
+            after, others = self._usage(queue, target), self.totals.besides(namespace, self.name)
             grows = after.kept.size > before.kept.size
             if not (any(excess(None, limits, others, before, after)) or (grows and self._waits(others))):
                 continue
@@ -210,15 +210,15 @@ class Room:
         if not (owner and owner.limits):
             return None
         before = self._usage(queue, queue.own).joined(self._usage(queue, target))
-        others = self.accounts.besides(owner.namespace, self.name)
+        others = self.totals.besides(owner.namespace, self.name)
         findings = list(excess(owner, owner.limits, others, before, before._replace(partitions=partitions)))
         return not_permitted(findings) if findings else _COUNTING if self._waits(others) else None
 
     def charge(self, found: Queue | Problem | None, change: QueueChange) -> Charge | None:
         """The most that the queue takes, before and after the change."""
-        if (payer := self.payer) is None:
+        if (counted_for := self.counted_for) is None:
             return None
-        namespace, owner = payer[0], self.owner
+        namespace, owner = counted_for[0], self.owner
         values = {key: value for key, value in change.values.items() if value is not None}
         if isinstance(found, Queue):
             target = keeping(change.values.keys() - values.keys(), {}, {**found.own, **values})

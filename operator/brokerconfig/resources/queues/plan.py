@@ -16,14 +16,14 @@ from brokerconfig.resources.controller.drift import NEVER, WHOLE, Action, Repair
 from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.queues import discards, starts, tenants
 from brokerconfig.resources.queues.access import Access
-from brokerconfig.resources.queues.accounts import Accounts
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, Shape, TemporaryOverride
-from brokerconfig.resources.queues.limiting import Room
+from brokerconfig.resources.queues.limiting import LimitCheck
 from brokerconfig.resources.queues.merging import Merged, merge, plan_settings, source_of
 from brokerconfig.resources.queues.policies import Policy, not_permitted
 from brokerconfig.resources.queues.policy_set import PolicySet
 from brokerconfig.resources.queues.reserved import Reserved
+from brokerconfig.resources.queues.totals import Totals
 from brokerconfig.state.resource_ledger import OWNER
 from brokerconfig.wording import some_of
 
@@ -77,12 +77,12 @@ def plan_queue(
     found: Found,
     answers: discards.Answers = (),
     now: datetime = NEVER,
-    accounts: Accounts | None = None,
+    totals: Totals | None = None,
 ) -> QueuePlan:
-    """With `accounts`, the plan keeps to the namespaces' limits, and is posted there."""
+    """With `totals`, the plan keeps to the namespaces' limits, and is posted there."""
     claimants = policy_set.claimants(name)
     owner = choose_owner(claimants, entry.owner)
-    room = Room(context, accounts, name, entry, owner) if accounts else None
+    room = LimitCheck(context, totals, name, entry, owner) if totals else None
     patterns = policy_set.patterns_on(name, owner)
     plan = QueuePlan(
         name=name,
@@ -130,11 +130,11 @@ def plan_queue(
     return _charged(plan, room, found)
 
 
-def _charged(plan: QueuePlan, room: Room | None, found: Found) -> QueuePlan:
+def _charged(plan: QueuePlan, room: LimitCheck | None, found: Found) -> QueuePlan:
     if (charge := room.charge(found, plan.change) if room else None) != plan.entry.charge:
         plan.entry = plan.entry._replace(charge=charge)
     if room:
-        room.accounts.post(plan.name, charge)
+        room.totals.post(plan.name, charge)
     return plan
 
 
@@ -187,7 +187,11 @@ def _merge(context: QueueContext, plan: QueuePlan, owner: Policy | None, replica
 
 
 def _plan_creation(
-    context: QueueContext, plan: QueuePlan, policy_set: PolicySet, counter: RepairCounter, room: Room | None
+    context: QueueContext,
+    plan: QueuePlan,
+    policy_set: PolicySet,
+    counter: RepairCounter,
+    room: LimitCheck | None,
 ) -> None:
     owner, existed = plan.owner, plan.entry.shape is not None
     plan.entry = plan.entry._replace(temporary=None) if owner else QueueEntry()
@@ -233,7 +237,7 @@ def _plan_update(
     queue: Queue,
     answers: discards.Answers,
     counter: RepairCounter,
-    room: Room | None,
+    room: LimitCheck | None,
 ) -> None:
     owner = plan.owner
     if owner and not owner.obstacle:

@@ -10,6 +10,7 @@ from brokerconfig.api.conditions import stands_while_unreachable
 from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason, Status
 from brokerconfig.api.user import UserManifest
+from brokerconfig.catalog.values import Value
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.discards.proposals import CLUSTER
 from brokerconfig.engines.acls import Acl
@@ -35,7 +36,7 @@ from brokerconfig.resources.users.accounts import Account, Enforcement
 from brokerconfig.resources.users.context import UserContext
 from brokerconfig.resources.users.ledger import USERS, UserEntry
 from brokerconfig.resources.users.plan import Found, Planner, UserChange, UserPlan
-from brokerconfig.resources.users.quotas import ceilings, client_of
+from brokerconfig.resources.users.quotas import by_login, ceilings, slot_of
 from brokerconfig.resources.users.secrets import Body, certificates_in, read_credential
 from brokerconfig.resources.users.user_set import UserSet
 from brokerconfig.resources.users.users import User, logins_of, read_user
@@ -140,7 +141,7 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
             name: Account(
                 enforcement,
                 {login: principals[login] for login in logins_of(name)},
-                {login: quotas.get(client_of(login), {}) for login in logins_of(name)} if quotas else {},
+                {login: quotas[login] for login in logins_of(name) if login in quotas},
                 {user.id: secrets.get(user.id) for user in self.claims.claimants(name)},
             )
             for name in names
@@ -178,7 +179,9 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
                 known, quota_problem=Problem(Reason.UNSUPPORTED, f"quotas cannot be read: {error}")
             ), {}
         running = {(client, key): value for client, values in quotas.items() for key, value in values.items()}
-        return replace(known, quota_ceilings=ceilings({**running, **self._context.override_quotas})), quotas
+        return replace(
+            known, quota_ceilings=ceilings({**running, **self._context.override_quotas})
+        ), by_login(running)
 
     async def _read_secrets(self, users: Sequence[User]) -> dict[str, Body | Problem | None]:
         found: dict[str, Body | Problem | None] = {}
@@ -249,12 +252,7 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
                 (Reason.REJECTED, "was refused") if error.lasting else (Reason.APPLYING, "has to wait")
             )
             failures[users[login]] = Problem(reason, f"the change of {login} {verb}: {error.message}")
-        quotas = {login: values for name in changes for login, values in changes[name].of_quotas()}
-        if quotas and self._admins.quotas:
-            refusals = await self._admins.quotas.alter({client_of(login): quotas[login] for login in quotas})
-            for login in (login for login in quotas if client_of(login) in refusals):
-                message = f"the quotas of {login} were refused: {refusals[client_of(login)]}"
-                failures.setdefault(users[login], Problem(Reason.REJECTED, message))
+        failures = await self._alter_quotas(changes) | failures
 
         async def write(name: str) -> None:
             try:
@@ -267,6 +265,18 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
             (name for name, change in changes.items() if change.secret and name not in failures), write
         )
         return failures
+
+    async def _alter_quotas(self, changes: Mapping[str, UserChange]) -> dict[str, Problem]:
+        quotas, users = dict[str, dict[str, Value | None]](), {}
+        for name, change in changes.items():
+            for item in (item for item in change.items if item.is_quota):
+                client, key = slot_of(item)
+                quotas.setdefault(client, {})[key], users[client] = change.items[item], name
+        refusals = await self._admins.quotas.alter(quotas) if quotas and self._admins.quotas else {}
+        return {
+            users[client]: Problem(Reason.REJECTED, f"the quotas of {client} were refused: {why}")
+            for client, why in refusals.items()
+        }
 
     async def _write_secret(self, change: UserChange) -> None:
         """A compare-and-swap, so a Secret that somebody has made meanwhile is not overwritten."""

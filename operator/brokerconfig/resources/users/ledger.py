@@ -17,7 +17,7 @@ class Item(NamedTuple):
 
     login: str
     what: Acl | str
-    """An ACL, PASSWORD, or the key of a quota."""
+    """An ACL, PASSWORD, or the key of a quota. That of a quota for one client id follows `clientId=NAME&`."""
 
     def __str__(self) -> str:
         return f"the ACL {self.what} of {self.login}" if self.is_acl else f"the {self.what} of {self.login}"
@@ -45,6 +45,10 @@ class UserEntry(NamedTuple):
     contests: Mapping[str, Contest] = MappingProxyType({})
     pending: str = ""
     """The login that is being made for the Secret. While the Secret has another, no client uses it."""
+    uid: str = ""
+    """The owner's. Another object of the same name inherits no password."""
+    secret_version: str = ""
+    """A password that differs after the Secret has changed is an edit, and not drift."""
 
     @classmethod
     def from_json(cls, stored: Any) -> "UserEntry":
@@ -58,7 +62,9 @@ class UserEntry(NamedTuple):
                 for login, what, value in stored["made"]
             },
             contests_from_json(stored["contests"]),
-            stored.get("pending", ""),
+            stored["pending"],
+            stored["uid"],
+            stored["secret_version"],
         )
 
     def to_json(self) -> object:

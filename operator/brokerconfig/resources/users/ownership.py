@@ -98,7 +98,7 @@ def _reaches_own_queue(user: User, account: Account) -> Problem | None:
 
 def _rival(user: User, so_far: Ownership, entry: UserEntry) -> Problem | None:
     """External principals are shared, but by a tenant only within its namespace or by the owner's word."""
-    is_confined = user.grant is not None and not tenants.is_given(user.grant, user.username)
+    is_confined = tenants.is_confined(user.grant, user.username)
     for other in so_far.holders:
         is_foreign = is_confined and other.namespace != user.namespace and user.id not in entry.granted
         if user.has_password or other is so_far.owner or is_foreign:
@@ -134,7 +134,7 @@ def _taken(user: User, entry: UserEntry, account: Account) -> Problem | None:
     if user.has_password:
         logins = () if entry.owner == user.id or _has_proof(user, account) else logins_of(user.username)
     else:
-        is_confined = user.grant is not None and not tenants.is_given(user.grant, user.username)
+        is_confined = tenants.is_confined(user.grant, user.username)
         logins = (user.username,) if is_confined and not (user.was_owner or entry.granted) else ()
     for login in logins:
         if account.principals[login].login is not Login.ABSENT or account.others_acls(login, entry):

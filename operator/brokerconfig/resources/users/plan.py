@@ -9,12 +9,11 @@ from brokerconfig.api.status import Reason
 from brokerconfig.api.user import LockOutStatus
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.acls import Acl, fewest
-from brokerconfig.engines.clients import QuotaChange
-from brokerconfig.engines.users import ClientSettings, FirstAcl, PrincipalChange
-from brokerconfig.resources.controller.drift import Action, Difference, RepairCounter, contested
+from brokerconfig.engines.users import ClientSettings, FirstAcl, Login, PrincipalChange, UserRules
 from brokerconfig.resources.kind import ResourcePlan
 from brokerconfig.resources.users import lock_outs, secrets, tenants
-from brokerconfig.resources.users.accounts import PARTIAL, Account
+from brokerconfig.resources.users.accounts import Account
+from brokerconfig.resources.users.comparing import Comparison, Wanted
 from brokerconfig.resources.users.context import UserContext
 from brokerconfig.resources.users.ledger import PASSWORD, Item, UserEntry
 from brokerconfig.resources.users.ownership import Ownership, decide
@@ -48,11 +47,6 @@ class UserChange:
                 spreads_login=password is True,
             )
             yield login, change
-
-    def of_quotas(self) -> Iterator[tuple[str, QuotaChange]]:
-        quotas = {item: value for item, value in self.items.items() if item.is_quota}
-        for login in dict.fromkeys(item.login for item in quotas):
-            yield login, {str(item.what): value for item, value in quotas.items() if item.login == login}
 
 
 @dataclass(slots=True, kw_only=True)
@@ -102,7 +96,9 @@ class Planner:
 
         wanted, kept = self._passwords(plan, ownership, found)
         logins = [item.login for item in (*wanted, *kept)] if ownership.owner else [name][: len(granted)]
-        wanted |= _wanted_acls(ownership, granted, logins, found)
+        acls = sorted({acl for rights in granted.values() for acl in rights})
+        copies = _copies(ownership, acls, logins, found)
+        wanted |= dict.fromkeys((*(Item(login, acl) for login in logins for acl in acls), *copies), True)
         quotas = wanted_quotas(self.context, ownership, logins, found)
         wanted |= quotas.values
         plan.problems += quotas.problems
@@ -110,7 +106,7 @@ class Planner:
         plan.entry = ownership.entry._replace(
             granted=granted, made=made | _taken_over(ownership, logins, found)
         )
-        self._compare(plan, ownership, wanted, kept, found)
+        self._compare(plan, ownership, Wanted(wanted, kept, copies), found)
         self._plan_secret(plan, ownership.owner, found)
         plan.unmanaged = _unmanaged(plan, logins, found)
         if unenforced := found.enforcement.security.unenforced:
@@ -121,12 +117,7 @@ class Planner:
     def _rights(self, plan: UserPlan, user: User, ownership: Ownership, account: Account) -> frozenset[Acl]:
         entry = ownership.entry
         if user.id in ownership.obstacles:
-            had, grant, rules = entry.granted[user.id], user.grant, self.context.rules
-            if grant is None or not grant.is_certain or rules is None:
-                return had
-            # A prefix that is no longer granted may have stood for names that still are.
-            implied = (acl for acl in user.acls if any(wide.implies(acl) for wide in had))
-            return fewest([acl for acl in {*had, *implied} if tenants.may_have(grant, acl, rules)])
+            return _kept_rights(user, entry.granted[user.id], self.context.rules)
         if not account.enforcement.security.is_open_by_default:
             return fewest(user.acls)
         # Putting back an ACL that somebody has deleted is a repair, and is not held.
@@ -160,9 +151,19 @@ class Planner:
             or (self.context.reservations and self.context.reservations.user(plan.name))
         ):
             return {}, [item for item in entry.made if item.what == PASSWORD]
-        stored = secrets.read_credential(owner, secret)
-        if stored and secret and secrets.is_left_over(owner, secret) and not entry.has_login(stored.username):
-            stored = None  # a password that was revoked stays so
+        stored, is_left_over = (
+            secrets.read_credential(owner, secret),
+            secret and secrets.is_left_over(owner, secret),
+        )
+        if owner.uid and entry.uid not in ("", owner.uid) and (is_left_over or not secret):
+            entry = entry._replace(current="")  # the object was deleted, and its logins end with it
+        is_outdated = (
+            stored
+            and 0 < stored.since < entry.since
+            and account.principals[stored.username].login is not Login.MATCHES
+        )
+        # A password that was revoked stays so.
+        stored = None if is_left_over or is_outdated else stored
         logins = plan.logins = plan_logins(owner, stored, entry, self.now.timestamp(), self.new_password)
         credential = logins.credential
         wanted: dict[Item, Value] = {Item(credential.username, PASSWORD): credential.password}
@@ -172,60 +173,27 @@ class Planner:
             return wanted, [Item(logins.previous, PASSWORD)]
         return wanted, []
 
-    def _compare(
-        self,
-        plan: UserPlan,
-        ownership: Ownership,
-        wanted: Mapping[Item, Value],
-        kept: Collection[Item],
-        account: Account,
-    ) -> None:
-        before, counter = plan.entry.made, RepairCounter(plan.entry.contests, self.now)
-        retries = [self.context.retry_request, *(user.retry_request for user in ownership.holders)]
-        new_login = plan.logins.credential.username if plan.logins and plan.logins.is_new else None
-        made: dict[Item, Value | None] = {}
-        # A broker that does not answer may lack what is new, and still have what is revoked.
-        unseen = account.unseen
-        for item in {**wanted, **before}:
-            # The brokers were not asked about a new password, so it is always sent.
-            value, running = (
-                wanted.get(item),
-                None if item == (new_login, PASSWORD) else account.running(item),
+    def _compare(self, plan: UserPlan, ownership: Ownership, wanted: Wanted, account: Account) -> None:
+        entry, owner = plan.entry, ownership.owner
+        if owner and plan.logins:
+            # What the Secret is about to get, or has got by an edit, is not drift.
+            login, is_edited = (
+                plan.logins.credential.username,
+                _version(owner, account) != entry.secret_version,
             )
-            goal = value if value is None or item.is_quota else True
-            if item in kept or not account.can_read(item):
-                if item in before and (running is not None or unseen or not account.can_read(item)):
-                    made[item] = before[item]
-                if item in kept and running is PARTIAL and not ownership.protected:
-                    plan.change.items[item] = True
-                    plan.repairs.append(item)
-            elif goal is None:
-                if running is not None or unseen:
-                    made[item] = before[item] if ownership.protected else None
-                    plan.change.items |= {} if ownership.protected else {item: None}
-            elif item.is_acl and item not in before and running is not None:
-                plan.change.items |= {item: True} if running is PARTIAL else {}  # it stays somebody else's
-            elif running == goal and unseen and (before.get(item) != goal or item.login == new_login):
-                made[item], plan.change.items[item] = None, value
-            elif running == goal:
-                made[item] = goal
-                if counter:
-                    counter.matches(str(item), goal)
-            else:
-                was_applied = before.get(item) == goal and item.login != new_login
-                made[item] = goal if was_applied else None
-                difference = Difference(str(item), goal, running, retries)
-                # What one broker lacks went with its volume, so no drift policy keeps it away.
-                action = counter.judge(self.context.drift, difference, was_applied and running is not PARTIAL)
-                if action.writes:
-                    plan.change.items[item] = value
-                    plan.repairs += [item] if was_applied else []
-                elif problem := _drift(item, running, action):
-                    plan.problems += ((user, problem) for user in ownership.holders)
-        contests = counter.contests([str(item) for item in wanted]) if counter else {}
-        plan.entry = plan.entry._replace(made=made, contests=contests)
-        if ownership.owner is None and all(item.what != PASSWORD for item in made):
-            plan.entry = plan.entry._replace(owner="", current="", since=0, pending="")
+            new = (item for item in entry.made if item.login == login)
+            unseen = (item for item in new if plan.logins.is_new or (is_edited and item.what == PASSWORD))
+            entry = entry._replace(made={**entry.made, **dict.fromkeys(unseen)})
+            wanted = wanted._replace(new_login=login) if plan.logins.is_new else wanted
+        retries = [self.context.retry_request, *(user.retry_request for user in ownership.holders)]
+        found = Comparison(account, self.context.drift, retries, bool(ownership.protected), entry, self.now)
+        plan.entry = found.compare(wanted)
+        plan.change.items, plan.repairs = found.changes, found.repairs
+        plan.problems += ((user, problem) for problem in found.problems for user in ownership.holders)
+        if owner is None and all(item.what != PASSWORD for item in plan.entry.made):
+            plan.entry = UserEntry(
+                granted=plan.entry.granted, made=plan.entry.made, contests=plan.entry.contests
+            )
 
     def _plan_secret(self, plan: UserPlan, owner: User | None, account: Account) -> None:
         if owner is None or plan.logins is None:
@@ -240,19 +208,46 @@ class Planner:
             plan.change.secret, plan.change.namespace = secret, owner.namespace
         plan.entry = plan.entry._replace(pending=credential.username if plan.logins.is_new else "")
         if not plan.logins.is_new:
-            plan.entry = plan.entry._replace(current=credential.username, since=credential.since)
+            plan.entry = plan.entry._replace(
+                current=credential.username,
+                since=credential.since,
+                uid=owner.uid,
+                secret_version=_version(owner, account),
+            )
 
 
-def _wanted_acls(
-    ownership: Ownership, granted: Mapping[str, frozenset[Acl]], logins: Sequence[str], account: Account
-) -> dict[Item, Value]:
+def _version(owner: User, account: Account) -> str:
+    secret = account.secrets.get(owner.id)
+    return (
+        "" if secret is None or isinstance(secret, Problem) else secret["metadata"].get("resourceVersion", "")
+    )
+
+
+def _kept_rights(user: User, had: frozenset[Acl], rules: UserRules | None) -> frozenset[Acl]:
+    """For a user with an obstacle: nothing new, and nothing that its spec or its grant has given up."""
+
+    def is_within(acl: Acl, others: Collection[Acl]) -> bool:
+        return acl in others or any(wide.implies(acl) for wide in others)
+
+    # A prefix that goes may have stood for names that stay.
+    kept = {acl for acl in user.acls if is_within(acl, had)}
+    kept.update(acl for acl in had if user.faults or is_within(acl, user.acls))
+    if user.grant and user.grant.is_certain and rules:
+        kept = {acl for acl in kept if tenants.may_have(user.grant, acl, rules)}
+    return fewest(kept)
+
+
+def _copies(
+    ownership: Ownership, acls: Collection[Acl], logins: Sequence[str], account: Account
+) -> list[Item]:
     """Each login also gets the ACLs that others have given the other one, so a rotation changes no right."""
-    acls = {acl for rights in granted.values() for acl in rights}
-    wanted: dict[Item, Value] = {Item(login, acl): True for login in logins for acl in sorted(acls)}
-    for source in account.principals if ownership.owner else ():
-        others = sorted(account.others_acls(source, ownership.entry) - acls)
-        wanted |= {Item(login, acl): True for login in logins if login != source for acl in others}
-    return wanted
+    return [
+        Item(login, acl)
+        for source in (account.principals if ownership.owner else ())
+        for acl in sorted(account.others_acls(source, ownership.entry).difference(acls))
+        for login in logins
+        if login != source
+    ]
 
 
 def _taken_over(ownership: Ownership, logins: Sequence[str], account: Account) -> dict[Item, Value | None]:
@@ -271,10 +266,3 @@ def _taken_over(ownership: Ownership, logins: Sequence[str], account: Account) -
 def _unmanaged(plan: UserPlan, logins: Sequence[str], account: Account) -> list[str]:
     sources = account.principals if plan.entry.owner else logins
     return sorted({str(acl) for login in sources for acl in account.others_acls(login, plan.entry)})
-
-
-def _drift(item: Item, running: object, action: Action) -> Problem | None:
-    fact = f"someone {'removed' if running is None else 'changed'} {item}"
-    if action is Action.LEAVE:
-        return Problem(Reason.CONTESTED, contested(f"{item} is not as declared", "change the spec"))
-    return Problem(Reason.DRIFTED, fact) if action is Action.REPORT else None

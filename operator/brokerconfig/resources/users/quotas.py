@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
@@ -14,17 +15,35 @@ from brokerconfig.resources.users.ledger import Item, UserEntry
 from brokerconfig.resources.users.ownership import Ownership
 from brokerconfig.resources.users.users import User
 
+V = TypeVar("V")
+
 
 @dataclass(slots=True)
 class WantedQuotas:
     values: dict[Item, Value] = field(default_factory=dict)
     released: set[Item] = field(default_factory=set)
-    """A BrokerOverride has taken these over."""
+    """The cluster's owner has taken these over."""
     problems: list[tuple[User, Problem]] = field(default_factory=list)
 
 
 def client_of(login: str) -> str:
     return str(QuotaEntity((("user", login),)))
+
+
+def slot_of(item: Item) -> Slot:
+    client_id, _, key = str(item.what).rpartition("&")
+    return "&".join(filter(None, (client_of(item.login), client_id))), key
+
+
+def by_login(quotas: Mapping[Slot, V]) -> dict[str, dict[str, V]]:
+    """The quotas that name a user, each under its `Item.what`."""
+    found: dict[str, dict[str, V]] = {}
+    for (client, key), value in quotas.items():
+        user, _, client_id = client.partition("&")
+        ((kind, login),) = QuotaEntity.parse(user).parts
+        if kind == "user" and login is not None:
+            found.setdefault(login, {})[f"{client_id}&{key}" if client_id else key] = value
+    return found
 
 
 def ceilings(quotas: Mapping[Slot, Value]) -> dict[str, float]:
@@ -49,11 +68,22 @@ def wanted_quotas(
     context: UserContext, ownership: Ownership, logins: Collection[str], account: Account
 ) -> WantedQuotas:
     wanted, entry, enforcement = WantedQuotas(), ownership.entry, account.enforcement
+    clients = tuple(map(client_of, account.principals))
+    of_overrides = by_login(
+        {slot: value for slot, value in context.override_quotas.items() if slot[0].startswith(clients)}
+    )
+    # Only the owner can have lowered a tenant's quota.
+    if ownership.holders and all(user.grant for user in ownership.holders):
+        wanted.released.update(
+            item for item in entry.made if item.is_quota and _is_lowered(item, entry, account)
+        )
+        entry = entry._replace(
+            made={item: made for item, made in entry.made.items() if item not in wanted.released}
+        )
     overridden = {
-        Item(login, key): value
-        for login in (account.principals if context.override_quotas else ())
-        for key in (key.name for key in context.quota_catalog)
-        if (value := context.override_quotas.get((client_of(login), key))) is not None
+        Item(login, what): value
+        for login in account.principals
+        for what, value in of_overrides.get(login, {}).items()
     }
     by_hand = {
         Item(login, key): value
@@ -67,8 +97,17 @@ def wanted_quotas(
     for user in ownership.holders:
         is_in_force = user.id not in ownership.obstacles
         takes_over = user.grant is None or (user.was_owner and user.id not in entry.granted)
+        is_shared = user.grant is not None and any(
+            other.namespace != user.namespace for other in ownership.holders
+        )
         for key, value in user.quotas.items() if is_in_force else _kept(entry):
-            if key in overridden_keys or (key in owners and not (is_in_force and takes_over)):
+            problem: Problem | None
+            if is_shared:
+                message = (
+                    f"spec.quotas.{key}: would bind another namespace's user of this principal too; remove it"
+                )
+                problem = Problem(Reason.NOT_PERMITTED, message)
+            elif key in overridden_keys or (key in owners and not (is_in_force and takes_over)):
                 problem = _against_owner(user, key, value, owners[key])
             else:
                 problem = (
@@ -84,6 +123,11 @@ def wanted_quotas(
                 wanted.values[item] = value
     wanted.released.update(overridden)
     return wanted
+
+
+def _is_lowered(item: Item, entry: UserEntry, account: Account) -> bool:
+    ours, running = entry.made[item], account.running(item)
+    return ours is not None and isinstance(running, float) and running < float(str(ours))
 
 
 def _kept(entry: UserEntry) -> Iterator[tuple[str, Value]]:

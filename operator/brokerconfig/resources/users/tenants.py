@@ -13,6 +13,9 @@ from brokerconfig.engines.users import UserRules
 from brokerconfig.resources.grants import Grant, any_covers
 from brokerconfig.wording import counted, some_of
 
+MOST_BYTES = 256 * 1024
+"""Of the ledger, for one namespace's users, so that no tenant can fill it."""
+
 
 def check_fields(spec: UserSpec, manifest: UserManifest) -> Iterator[Finding]:
     """The fields that only the cluster's namespace may set."""
@@ -85,6 +88,11 @@ def is_given(grant: Grant, username: str) -> bool:
     return any_covers((glob.removeprefix("User:") for glob in grant.principals), username)
 
 
+def is_confined(grant: Grant | None, username: str) -> bool:
+    """Whether a tenant has this name only because it carries the namespace's. It must then be unused."""
+    return grant is not None and not is_given(grant, username)
+
+
 def may_have(grant: Grant, acl: Acl, rules: UserRules) -> bool:
     return any_covers(_globs_for(grant, acl, rules), acl.pattern) and not rules.check_tenant(acl)
 
@@ -99,10 +107,14 @@ def most_users(grant: Grant) -> int | None:
 
 
 def too_many(grant: Grant, namespace: str) -> Problem:
-    message = (
-        f"the cluster's spec.queueAccess gives the namespace {namespace} at most "
-        f"{counted(most_users(grant) or 0, 'user')}; delete a BrokerUser, or ask for a higher limits.users"
-    )
+    names = f"{MOST_BYTES // 1024} KiB of names in its BrokerUsers"
+    if (limit := most_users(grant)) is None:
+        message = f"the namespace {namespace} may have at most {names}; use prefixes, or delete a BrokerUser"
+    else:
+        message = (
+            f"the cluster's spec.queueAccess gives the namespace {namespace} at most "
+            f"{counted(limit, 'user')}, with {names}; delete a BrokerUser, or ask for a higher limits.users"
+        )
     return Problem(Reason.NOT_PERMITTED, message)
 
 

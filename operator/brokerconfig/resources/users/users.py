@@ -27,7 +27,10 @@ from brokerconfig.state.ledger import digest
 SECOND_LOGIN = "_alt"
 """Rotation alternates between a username and the same with this suffix. No object's name has a `_`."""
 EVERYONE = "*"
-_SHORTEST_PERIOD = timedelta(seconds=10)
+_SHORTEST_PERIOD, _LONGEST_PERIOD = timedelta(seconds=10), timedelta(days=3650)
+# A cluster's users share one ledger, which Kubernetes limits to 1 MiB after compression.
+_MOST_NAME_BYTES = 16 * 1024
+_BYTES_PER_USER = 64
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,6 +54,8 @@ class User(Claim):
     rotate_request: str = ""
     approval: str = ""
     retry_request: str = ""
+    size: int = 0
+    """About how many bytes it takes of the ledger."""
     unmanaged_before: Sequence[str] = ()
     """From its status. That counts only once the ledger is lost."""
 
@@ -125,6 +130,12 @@ def read_user(manifest: UserManifest, context: UserContext, labels: Labels | Non
         return replace(user, faults=error.faults)
     acls, faults = rights.read_acls(spec, rules, context.engine)
     faults += [*_check_shape(spec, manifest), *_check_names(spec, manifest, rules, acls)]
+    if (size := sum(len(acl.name.encode()) + 1 for acl in acls)) > _MOST_NAME_BYTES:
+        faults.append(
+            Finding(
+                "spec", f"its names take over {_MOST_NAME_BYTES // 1024} KiB; use prefixes, or several users"
+            )
+        )
     quotas = _read_keys(context.quota_catalog, spec.quotas, "spec.quotas")
     groups = {
         group.name: _read_keys(
@@ -143,6 +154,7 @@ def read_user(manifest: UserManifest, context: UserContext, labels: Labels | Non
     return replace(
         user,
         acls=acls,
+        size=size + len(user.id) + len(user.username.encode()) + _BYTES_PER_USER,
         quotas=quotas.values,
         groups={name: reading.values for name, reading in groups.items()},
         adopts=spec.adopt and grant is None,
@@ -201,7 +213,11 @@ def _check_rotation(rotation: Rotation) -> Iterator[Finding]:
                 times[name] = parse_duration(written)
         except ValueError as error:
             yield Finding(f"spec.rotation.{name}", str(error))
-    if times.get("every", _SHORTEST_PERIOD) < _SHORTEST_PERIOD:
+    if too_long := [name for name, time in times.items() if time > _LONGEST_PERIOD]:
+        yield from (
+            Finding(f"spec.rotation.{name}", f"must be at most {_LONGEST_PERIOD.days}d") for name in too_long
+        )
+    elif times.get("every", _SHORTEST_PERIOD) < _SHORTEST_PERIOD:
         yield Finding("spec.rotation.every", f"must be at least {_SHORTEST_PERIOD.seconds}s")
     elif len(times) == 2 and times["overlap"] > times["every"]:
         message = f"{rotation.overlap} is longer than spec.rotation.every; set it to {rotation.every} or less"

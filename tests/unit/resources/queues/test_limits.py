@@ -9,11 +9,11 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.engines.queues import Queue
 from brokerconfig.resources.queues.access import access_of
-from brokerconfig.resources.queues.accounts import Accounts
 from brokerconfig.resources.queues.ledger import QUEUES, Charge, QueueEntry
 from brokerconfig.resources.queues.plan import plan_queue
 from brokerconfig.resources.queues.policies import read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
+from brokerconfig.resources.queues.totals import Totals
 from brokerconfig.state.resource_ledger import Codec
 from tests.unit.resources.queues.builders import INHERITED, context, manifest
 
@@ -44,13 +44,11 @@ class Cluster:
             read_policy(written, given, access_of(written, given.grants, {}), {})
             for written in self.policies.values()
         )
-        accounts = Accounts(self.entries, policies.limited.values()) if given.has_limits else None
+        totals = Totals(self.entries, policies.limited.values()) if given.has_limits else None
         for name in names or sorted({*policies.names, *self.entries, *self.queues}):
             entry, answers = self.entries.get(name, QueueEntry()), []
             found = self.queues.get(name)
-            while (
-                plan := plan_queue(given, policies, name, entry, found, answers, accounts=accounts)
-            ).question:
+            while (plan := plan_queue(given, policies, name, entry, found, answers, totals=totals)).question:
                 answers.append((plan.question, self.losses))
             self.entries[name] = plan.entry
             self.problems |= {policy.id.partition("/")[2]: problem for policy, problem in plan.problems}

@@ -298,3 +298,57 @@ async def test_a_new_object_does_not_revive_the_password_of_a_deleted_one(world)
     assert (world.works(revoked), world.works(world.secret("billing"))) == (False, True)
     (owner,) = world.store.get(SECRETS, "billing")["metadata"]["ownerReferences"]
     assert owner["uid"] == world.store.get(BROKER_USERS, "billing")["metadata"]["uid"]
+
+
+@with_users
+async def test_a_new_object_inherits_no_password_when_the_operator_has_missed_the_deletion(world):
+    await declare(world, "billing")
+    revoked = world.secret("billing")
+    world.replicas[0].stop()
+    world.delete_user("billing")
+    world.user("billing", PRODUCER)
+    world.start_operator()
+    await reaches(world, "billing")
+    assert (world.works(revoked), world.works(world.secret("billing"))) == (False, True)
+
+
+@with_users
+async def test_going_back_to_an_earlier_secret_does_not_revive_its_password(world):
+    short = {"rotation": {"overlap": "5s"}}
+    await declare(world, "shop", short)
+    ended = world.secret("shop")
+    await world.wait(2)
+    await declare(world, "shop", short, {"secretName": "other"})
+    await world.wait(10)
+    await declare(world, "shop", short)
+    assert [world.works(secret) for secret in (ended, world.secret("shop"), world.secret("other"))] == [
+        False,
+        True,
+        True,
+    ]
+
+
+@with_users
+async def test_an_edit_of_the_password_in_the_secret_is_not_drift(world):
+    world.edit({"drift": {"policy": "Report"}})
+    await declare(world, "billing")
+    for number in range(5):
+        world.access_referee.disturbed_at["pay.billing"] = clock.now()
+        password = base64.b64encode(f"chosen-{number}".encode()).decode()
+        world.store.patch(SECRETS, "billing", {"data": {"password": password}})
+        await world.wait(35)
+        assert world.authorizer.passwords["pay.billing"] == f"chosen-{number}"
+    assert f"chosen-{number}" in world.secret("billing")["client.properties"]
+
+
+@with_users
+async def test_a_copy_of_others_acl_is_not_put_back(world):
+    await declare(world, "shop", {"rotation": {"overlap": "0s"}})
+    world.add_others_acl("shop")
+    world.rotate("shop")
+    await world.wait(2)
+    world.authorizer.acls["shop_alt"].clear()
+    await reaches(world, "shop", "Drifted", "remove it there too")
+    assert not world.authorizer.rights("shop_alt")
+    world.authorizer.acls["shop"].clear()
+    await reaches(world, "shop")

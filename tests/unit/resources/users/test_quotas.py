@@ -3,6 +3,7 @@ import pytest
 from brokerconfig.kube.resources import BROKER_OVERRIDES
 from tests.unit.resources.users.scenarios import (
     declare,
+    external,
     reaches,
     with_users,
 )
@@ -62,3 +63,31 @@ async def test_a_quota_that_was_set_by_hand_binds_a_tenant_and_stays(world):
 @with_users
 async def test_a_refused_quota_is_reported(world):
     await declare(world, "shop", {"quotas": {RATE: 1313}}, reason="Rejected", saying="unlucky")
+
+
+@with_users
+async def test_a_rotation_keeps_a_quota_for_the_users_client_ids(world):
+    await declare(world, "billing")
+    world.quotas["user=pay.billing&clientId=<default>"] = {RATE: 500.0}
+    world.rotate("billing")
+    await world.wait(2)
+    assert world.quotas["user=pay.billing_alt&clientId=<default>"] == {RATE: 500}
+    world.delete_user("billing")
+    await world.wait(2)
+    assert list(world.quotas) == ["user=pay.billing&clientId=<default>"]
+
+
+@with_users
+async def test_a_tenants_quota_that_the_owner_lowers_by_hand_stays_low(world):
+    await declare(world, "billing", {"quotas": {RATE: 2000}})
+    world.quotas["user=pay.billing"] = {RATE: 500.0}
+    await reaches(world, "billing", "NotPermitted", "has set 500")
+    assert rates(world) == {"pay.billing": 500}
+
+
+@with_users
+async def test_a_tenant_cannot_throttle_a_principal_that_another_namespace_uses(world):
+    await declare(world, "billing", external("CN=pay.example.com"), {"quotas": {RATE: 1}})
+    await declare(world, "reader", external("CN=pay.example.com"))
+    await reaches(world, "billing", "NotPermitted", "another namespace")
+    assert world.quotas == {}

@@ -59,6 +59,7 @@ def test_intent_becomes_the_fewest_acls():
         ({"acls": [{"resource": "topic", "operations": ["Read"]}]}, "acls[0].name", "is missing"),
         ({"quotas": {"producer_bytes_rate": 1}}, "quotas.producer_bytes_rate", "producer_byte_rate"),
         ({"rotation": {"every": "90"}}, "rotation.every", "a unit"),
+        ({"rotation": {"overlap": "999999d"}}, "rotation.overlap", "at most 3650d"),
         ({"rotation": {"every": "1h"}}, "rotation.overlap", "1h or less"),
         ({"authentication": {"type": "External"}}, "authentication.principal", "is missing"),
         ({"authentication": {"principal": "CN=a"}}, "authentication.principal", "External"),
@@ -108,3 +109,8 @@ def test_a_ledger_entry_reads_back_whole():
         "id",
         entries,
     )
+
+
+def test_names_past_the_limit_of_size_are_refused():
+    (fault,) = read(produces=[f"{'x' * 200}{number}" for number in range(100)]).faults
+    assert "over 16 KiB" in fault.message

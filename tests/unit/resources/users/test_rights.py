@@ -156,3 +156,34 @@ async def test_an_object_that_is_refused_a_name_learns_nothing_of_its_rights(wor
     await world.wait(2)
     assert not world.authorizer.rights("shop")
     assert "shop.secret" not in str([world.store.list(EVENTS), world.user_status("billing")])
+
+
+@with_users
+async def test_an_entry_with_only_limits_gives_no_login(world):
+    await declare(world, "billing")
+    world.edit({"queueAccess": [{"namespaceSelector": {"matchLabels": {}}, "limits": {"users": 5}}]})
+    await reaches(world, "billing", "NotPermitted")
+    assert world.authorizer.passwords == {}
+
+
+@with_users
+async def test_a_user_past_a_limit_still_loses_what_its_spec_gives_up(world):
+    await declare(world, "billing", {"produces": ["pay.invoices", "pay.cards"]})
+    world.grant(WIDE | {"limits": {"users": 0}})
+    await declare(world, "billing", {"produces": ["pay.invoices", "pay.new"]}, reason="NotPermitted")
+    assert world.authorizer.rights("pay.billing") == {WRITE}
+
+
+@with_users
+async def test_no_tenant_can_fill_the_ledger(world, monkeypatch):
+    monkeypatch.setattr("brokerconfig.resources.users.user_set.MOST_BYTES", 400)
+    await declare(world, "billing", PRODUCER)
+    large = {"produces": [f"pay.{'x' * 200}{number}" for number in range(2)]}
+    await declare(world, "refunds", large, reason="NotPermitted", saying="use prefixes")
+    await declare(
+        world, "billing", PRODUCER, {"produces": ["pay.invoices", *large["produces"]]}, reason="NotPermitted"
+    )
+    assert (world.authorizer.passwords.keys(), world.authorizer.rights("pay.billing")) == (
+        {"pay.billing"},
+        {WRITE},
+    )

@@ -28,13 +28,13 @@ class _Account:
     uncounted: set[str] = field(default_factory=set)
 
 
-class Accounts:
+class Totals:
     """Made from the ledger for one batch. Each plan is posted, so that the next one cannot take its room."""
 
     def __init__(self, entries: Mapping[str, QueueEntry], limited: Iterable[Policy] = ()) -> None:
         """`limited` has the named policies to which limits apply."""
         self._charges: dict[str, Charge] = {}
-        self._accounts: dict[str, _Account] = {}
+        self._totals: dict[str, _Account] = {}
         self.has_released = False
         for name, entry in entries.items():
             if entry.charge:
@@ -47,7 +47,7 @@ class Accounts:
     def in_order(self, names: Iterable[str], policies: PolicySet) -> list[str]:
         """First the queues that count already, then the others by the age of their policies."""
         counting = self._charges.keys() | {
-            name for found in self._accounts.values() for name in found.uncounted
+            name for found in self._totals.values() for name in found.uncounted
         }
 
         def rank(name: str) -> tuple[bool, str, str]:
@@ -82,9 +82,9 @@ class Accounts:
         )
 
     def _account(self, namespace: str) -> _Account:
-        if namespace not in self._accounts:
-            self._accounts[namespace] = _Account()
-        return self._accounts[namespace]
+        if namespace not in self._totals:
+            self._totals[namespace] = _Account()
+        return self._totals[namespace]
 
     def _add(self, name: str, charge: Charge, sign: int) -> None:
         account = self._account(charge.namespace)
