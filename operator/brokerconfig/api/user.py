@@ -60,18 +60,23 @@ class AclRule(Model):
     """The client's IP address. By default, any."""
 
 
-_USERNAME = "{0}.?authentication.?username.orValue('')"
-_IS_EXTERNAL = "{0}.?authentication.?type.orValue('') == 'External'"
+_HAS = "has({0}.authentication) && has({0}.authentication.{1})"
+KEEPS_USERNAME = " || ".join(
+    [
+        *(_HAS.format(spec, "principal") for spec in ("self", "oldSelf")),
+        " == ".join(
+            f"({_HAS.format(spec, 'username')} ? {spec}.authentication.username : '')"
+            for spec in ("self", "oldSelf")
+        ),
+    ]
+)
+"""A CEL rule. Another name would end a login that clients use. An External principal has no login of ours."""
 
 
 class UserSpec(Model):
     model_config = ConfigDict(
         json_schema_extra=cel(
-            (
-                f"{_IS_EXTERNAL.format('self')} || {_IS_EXTERNAL.format('oldSelf')} || "
-                f"{_USERNAME.format('self')} == {_USERNAME.format('oldSelf')}",
-                "authentication.username is immutable; create another BrokerUser",
-            )
+            (KEEPS_USERNAME, "authentication.username is immutable; create another BrokerUser")
         )
     )
 

@@ -11,6 +11,7 @@ from typing import Any
 from brokerconfig.api.base import OBJECT_NAME
 from brokerconfig.api.kinds import KINDS
 from brokerconfig.api.parsing import did_you_mean
+from brokerconfig.api.user import KEEPS_USERNAME
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.flattening import path_of
 from brokerconfig.engines.registry import engine_names
@@ -30,6 +31,9 @@ TRANSITIONS: Mapping[str, Callable[[Any, Any], bool]] = {
         lambda new, old: bool(new.get("queue") == old.get("queue"))
     ),
     "has(self.match) == has(oldSelf.match)": lambda new, old: ("match" in new) == ("match" in old),
+    KEEPS_USERNAME: lambda new, old: _keeps_username(
+        *(spec.get("authentication", {}) for spec in (new, old))
+    ),
 }
 
 _LONGEST_NAME = 253
@@ -236,3 +240,7 @@ def _is_timestamp(text: str) -> bool:
         return bool(_TIMESTAMP.fullmatch(text) and datetime.fromisoformat(text.upper()))
     except ValueError:
         return False
+
+
+def _keeps_username(new: Mapping[str, str], old: Mapping[str, str]) -> bool:
+    return "principal" in {**new, **old} or new.get("username") == old.get("username")

@@ -238,8 +238,10 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: authentication.username is immutable; create another BrokerUser
-              rule: self.?authentication.?type.orValue('') == 'External' || oldSelf.?authentication.?type.orValue('')
-                == 'External' || self.?authentication.?username.orValue('') == oldSelf.?authentication.?username.orValue('')
+              rule: 'has(self.authentication) && has(self.authentication.principal) || has(oldSelf.authentication)
+                && has(oldSelf.authentication.principal) || (has(self.authentication) && has(self.authentication.username)
+                ? self.authentication.username : '''') == (has(oldSelf.authentication) && has(oldSelf.authentication.username)
+                ? oldSelf.authentication.username : '''')'
             description: What is wanted.
           status:
             properties:
