@@ -32,6 +32,7 @@ shard: ""
 auth:
   # Brokers take only signed requests, and a user may do only what its BrokerUser says. The operator generates
   # the login of the brokers, in the Secret <release>-auth. It takes the place of `acl`.
+  # A broker shows that login to every user, so other namespaces get one only with clients.trustTenants: true.
   enabled: false
   # For a running cluster: open, then empty. Anonymous clients work until it is empty.
   # See "Turning logins on" in docs/rocketmq.md.
