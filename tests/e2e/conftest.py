@@ -13,6 +13,7 @@ _SHARED_MODULES = (
     "rocketmq.cluster",
     "rocketmq.contract",
     "rocketmq.external",
+    "users",
 )
 pytest.register_assert_rewrite(*(f"tests.e2e.{name}" for name in _SHARED_MODULES))
 
@@ -49,6 +50,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 def _lane(test: str) -> str:
     """The three take about equally long."""
-    if "with_tls" in test or "rocketmq/test_rust" in test or "kafka/test_external" in test:
+    if any(
+        part in test for part in ("with_tls", "rocketmq/test_rust", "kafka/test_external", "kafka/test_auth")
+    ):
         return "secured"
     return "kafka" if "e2e/kafka/" in test and "test_adoption" not in test else "others"

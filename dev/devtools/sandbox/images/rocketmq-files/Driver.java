@@ -1,22 +1,28 @@
 import com.alibaba.fastjson2.JSON;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.io.StringReader;
 import java.util.*;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.rocketmq.acl.common.AclClientRPCHook;
 import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.PullResult;
+import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
+import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.remoting.RPCHook;
 import org.apache.rocketmq.remoting.netty.NettyClientConfig;
 import org.apache.rocketmq.remoting.netty.NettyRemotingClient;
 import org.apache.rocketmq.remoting.protocol.RemotingCommand;
+import org.apache.rocketmq.remoting.protocol.ResponseCode;
 
 /**
  * Apache's own client, for the tests: one JSON command on each line of the input, and one answer for each.
@@ -54,6 +60,12 @@ public class Driver {
             case "produce" -> produce(command.getString("topic"));
             case "count" -> Map.of("acknowledged", acknowledged.size(), "failures", failures);
             case "lost" -> Map.of("lost", lost(command.getString("topic")));
+            case "connect" -> Application.connect(command.getString("name"), command.getString("properties"));
+            case "send" -> Application.named(command).send(command.getString("topic"));
+            case "consume" -> Application.named(command).consume(command.getString("topic"), command.getString("group"));
+            case "keep-sending" -> Application.named(command).keepSending(command.getString("topic"));
+            case "report" -> Application.named(command).report();
+            case "disconnect" -> Application.named(command).disconnect();
             default -> throw new IllegalArgumentException(command.getString("do"));
         };
     }
@@ -120,5 +132,100 @@ public class Driver {
             consumer.shutdown();
         }
         return missing.size();
+    }
+}
+
+/** A producer and a push consumer that know nothing but a client.properties. */
+class Application implements RPCHook {
+    static final Map<String, Application> all = new HashMap<>();
+    final Set<String> sent = ConcurrentHashMap.newKeySet(), received = ConcurrentHashMap.newKeySet();
+    final List<String> failures = new CopyOnWriteArrayList<>();
+    final Properties properties = new Properties();
+    String name;
+    RPCHook signing;
+    DefaultMQProducer producer;
+    DefaultMQPushConsumer consumer;
+    Thread sender;
+    volatile boolean isLeaving;
+
+    static Application named(com.alibaba.fastjson2.JSONObject command) {
+        return all.get(command.getString("name"));
+    }
+
+    static Object connect(String name, String text) throws Exception {
+        var application = new Application();
+        var properties = application.properties;
+        properties.load(new StringReader(text));
+        application.name = name;
+        var credentials = new SessionCredentials(null, null);
+        credentials.updateContent(properties);
+        if (credentials.getAccessKey() != null) application.signing = new AclClientRPCHook(credentials);
+        application.producer = new DefaultMQProducer(name, application);
+        application.producer.setNamesrvAddr(properties.getProperty("namesrvAddr"));
+        application.producer.setInstanceName(name);
+        application.producer.setSendMsgTimeout(20_000);
+        application.producer.start();
+        all.put(name, application);
+        return Map.of();
+    }
+
+    public void doBeforeRequest(String address, RemotingCommand request) {
+        if (signing != null) signing.doBeforeRequest(address, request);
+    }
+
+    /** A push consumer hides its refusals. A master that is drained for its restart has the same code. */
+    public void doAfterResponse(String address, RemotingCommand request, RemotingCommand reply) {
+        if (reply != null && reply.getCode() == ResponseCode.NO_PERMISSION && !("" + reply.getRemark()).contains("forbidden"))
+            failures.add("request " + request.getCode() + " was refused: " + reply.getRemark());
+    }
+
+    Object send(String topic) {
+        String body = UUID.randomUUID().toString(), failure = "";
+        try {
+            SendStatus status = producer.send(new Message(topic, body.getBytes())).getSendStatus();
+            if (status != SendStatus.SEND_OK) failure = status.toString();
+        } catch (Exception error) {
+            failure = error + " caused by " + error.getCause();
+        }
+        if (failure.isEmpty()) sent.add(body);
+        else failures.add(failure);
+        return Map.of("failure", failure);
+    }
+
+    Object keepSending(String topic) {
+        sender = new Thread(() -> {
+            while (!isLeaving) {
+                send(topic);
+                java.util.concurrent.locks.LockSupport.parkNanos(200_000_000);
+            }
+        });
+        sender.start();
+        return Map.of();
+    }
+
+    Object consume(String topic, String group) throws Exception {
+        consumer = new DefaultMQPushConsumer(group, this);
+        consumer.setNamesrvAddr(properties.getProperty("namesrvAddr"));
+        consumer.setInstanceName(name);
+        consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
+        consumer.subscribe(topic, "*");
+        consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
+            messages.forEach(message -> received.add(new String(message.getBody())));
+            return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
+        });
+        consumer.start();
+        return Map.of();
+    }
+
+    Object report() {
+        return Map.of("sent", List.copyOf(sent), "received", List.copyOf(received), "failures", List.copyOf(failures));
+    }
+
+    Object disconnect() throws Exception {
+        isLeaving = true;
+        if (sender != null) sender.join();
+        if (consumer != null) consumer.shutdown();
+        producer.shutdown();
+        return Map.of();
     }
 }
