@@ -18,7 +18,7 @@ _ENABLE = f"add {SCRAM[0]} to sasl.enabled.mechanisms of a SASL listener, or use
 
 
 @dataclass(frozen=True, slots=True)
-class Entrance:
+class ClientListener:
     """One listener of one broker."""
 
     name: str
@@ -34,7 +34,7 @@ class Entrance:
     is_for_brokers: bool = False
 
 
-def entrances(node: Node, keys: Values, dialled: HostPort, is_external: bool) -> list[Entrance]:
+def client_listeners(node: Node, keys: Values, dialled: HostPort, is_external: bool) -> list[ClientListener]:
     told = {listener.name: listener for listener in addresses.advertised_listeners(keys)}
     found = []
     for bound in addresses.broker_listeners(keys):
@@ -42,7 +42,7 @@ def entrances(node: Node, keys: Values, dialled: HostPort, is_external: bool) ->
         address = HostPort(advertised.host.lower() or node.fqdn, advertised.port)
         offered = addresses.items(addresses.of_listener(bound.name, "sasl.enabled.mechanisms", keys))
         found.append(
-            Entrance(
+            ClientListener(
                 bound.name,
                 bound.port,
                 address,
@@ -56,7 +56,7 @@ def entrances(node: Node, keys: Values, dialled: HostPort, is_external: bool) ->
 
 
 def client_settings(
-    spec: ClusterSpec, nodes: Sequence[Node], seen: Mapping[Node, Sequence[Entrance]], in_use: str = ""
+    spec: ClusterSpec, nodes: Sequence[Node], seen: Mapping[Node, Sequence[ClientListener]], in_use: str = ""
 ) -> ClientSettings | str:
     """`nodes` are the brokers that should exist. `in_use` is the mechanism of the logins that we have made.
 
@@ -64,25 +64,25 @@ def client_settings(
     """
     wanted = spec.clients.listener.upper()
     node, own = min(seen.items(), key=lambda item: item[0].id)
-    named = [entrance for entrance in own if not wanted or entrance.name in (wanted, "")]
+    named = [listener for listener in own if not wanted or listener.name in (wanted, "")]
     if not named:
-        fix = f"set spec.clients.listener to one of {some_of(entrance.name for entrance in own)}"
+        fix = f"set spec.clients.listener to one of {some_of(listener.name for listener in own)}"
         return f"{brokers_named([node.name])} has no listener {wanted}; {fix}"
     if wanted and not named[0].name and not spec.clients.bootstrap:
         return f"the brokers hide where the listener {wanted} is; set spec.clients.bootstrap"
-    usable = {entrance: common for entrance in named if (common := _common_mechanisms(entrance, seen))}
+    usable = {listener: common for listener in named if (common := _common_mechanisms(listener, seen))}
     if not usable:
-        if any(set(SCRAM) & set(entrance.mechanisms) for each in seen.values() for entrance in each):
+        if any(set(SCRAM) & set(listener.mechanisms) for each in seen.values() for listener in each):
             where = f"the listener {wanted} does not take" if wanted else "no listener takes"
             return f"{where} SCRAM on every broker; finish the roll, or correct spec.clients.listener"
         return f"no listener takes a password by SCRAM; {_ENABLE}"
     given = list(_parsed(spec.clients.bootstrap))
 
-    def rank(entrance: Entrance) -> tuple[object, ...]:
-        is_near = entrance.is_ours if spec.external else _of_sibling(entrance.address.host, node, node)
-        is_given = entrance.address.port in {address.port for address in given}
+    def rank(listener: ClientListener) -> tuple[object, ...]:
+        is_near = listener.is_ours if spec.external else _of_sibling(listener.address.host, node, node)
+        is_given = listener.address.port in {address.port for address in given}
         # An address in the spec names its listener as well as spec.clients.listener does.
-        return not is_given, not entrance.has_tls, not is_near, entrance.is_for_brokers, entrance.name
+        return not is_given, not listener.has_tls, not is_near, listener.is_for_brokers, listener.name
 
     chosen = min(usable, key=rank)
     if given:
@@ -95,10 +95,10 @@ def client_settings(
     return ClientSettings(",".join(map(str, dict.fromkeys(bootstrap))), mechanism, chosen.has_tls)
 
 
-def _common_mechanisms(entrance: Entrance, seen: Mapping[Node, Sequence[Entrance]]) -> list[str]:
-    def takes(others: Sequence[Entrance], mechanism: str) -> bool:
+def _common_mechanisms(listener: ClientListener, seen: Mapping[Node, Sequence[ClientListener]]) -> list[str]:
+    def takes(others: Sequence[ClientListener], mechanism: str) -> bool:
         alike = (
-            other for other in others if (other.name, other.has_tls) == (entrance.name, entrance.has_tls)
+            other for other in others if (other.name, other.has_tls) == (listener.name, listener.has_tls)
         )
         return any(mechanism in other.mechanisms for other in alike)
 
@@ -106,11 +106,11 @@ def _common_mechanisms(entrance: Entrance, seen: Mapping[Node, Sequence[Entrance
 
 
 def _advertised(
-    model: Entrance, owner: Node, nodes: Sequence[Node], seen: Mapping[Node, Sequence[Entrance]]
+    model: ClientListener, owner: Node, nodes: Sequence[Node], seen: Mapping[Node, Sequence[ClientListener]]
 ) -> Iterator[HostPort]:
     for node in sorted({*nodes, *seen}, key=lambda node: node.id):
         if node in seen:
-            yield from (entrance.address for entrance in seen[node] if entrance.name == model.name)
+            yield from (listener.address for listener in seen[node] if listener.name == model.name)
         elif node.pool and (host := _of_sibling(model.address.host, owner, node)):
             yield HostPort(host, model.address.port)
 

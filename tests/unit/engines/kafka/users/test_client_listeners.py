@@ -2,7 +2,7 @@ import pytest
 
 from brokerconfig.api.addresses import HostPort
 from brokerconfig.api.cluster import ClusterSpec
-from brokerconfig.engines.kafka.users.listeners import SCRAM, client_settings, entrances
+from brokerconfig.engines.kafka.users.listeners import SCRAM, client_listeners, client_settings
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.users import ClientSettings
 
@@ -25,7 +25,7 @@ def listening(node, names=LISTENERS, dialled=("10.0.0.1", 9091), is_external=Fal
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
         "listener.name.out.sasl.enabled.mechanisms": "SCRAM-SHA-256",
     }
-    return entrances(node, keys, HostPort(*dialled), is_external)
+    return client_listeners(node, keys, HostPort(*dialled), is_external)
 
 
 def settings(seen, in_use="", **fields):

@@ -19,7 +19,7 @@ from brokerconfig.engines.kafka.admin.wire import Reply
 from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.kafka.users.authorizer import ANONYMOUS
 from brokerconfig.engines.kafka.users.authorizer_keys import BrokerKeys
-from brokerconfig.engines.kafka.users.listeners import Entrance, entrances
+from brokerconfig.engines.kafka.users.listeners import ClientListener, client_listeners
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.targets import BrokerLogin, Credentials, OAuthClient, Target, Tls
@@ -32,7 +32,7 @@ _OFFER_REMEMBERED_FOR = 180.0
 @dataclass(frozen=True, slots=True)
 class BrokerView:
     keys: BrokerKeys
-    entrances: Sequence[Entrance]
+    listeners: Sequence[ClientListener]
     has_authorizer: bool
     operator: frozenset[str]
     """The names that the operator may go by. A broker can map a certificate's subject to a part of it."""
@@ -44,21 +44,21 @@ class BrokerView:
     @property
     def brokers_use_scram(self) -> bool:
         mechanism = str(self.keys.shown.get("sasl.mechanism.inter.broker.protocol"))
-        is_taken = any(own.is_for_brokers and mechanism in own.mechanisms for own in self.entrances)
+        is_taken = any(own.is_for_brokers and mechanism in own.mechanisms for own in self.listeners)
         return is_taken and mechanism.startswith("SCRAM")
 
     def way_in(self, peer: KafkaPeer, clients: ClientSettings, tls: Tls | None) -> Endpoint:
         """A listener on which to try a user's login. If the users have TLS, so has the trial."""
         usable = [
-            entrance
-            for entrance in self.entrances
-            if clients.mechanism in entrance.mechanisms and clients.has_tls <= entrance.has_tls <= bool(tls)
+            listener
+            for listener in self.listeners
+            if clients.mechanism in listener.mechanisms and clients.has_tls <= listener.has_tls <= bool(tls)
         ]
         if not usable:
             raise UnreachableError("the operator can speak to no listener that takes SCRAM")
-        entrance = max(usable, key=lambda entrance: (entrance.is_ours, entrance.has_tls))
-        own = replace(peer.connection.endpoint, credentials=Credentials(tls if entrance.has_tls else None))
-        return _without_login(own, entrance.address) if peer.is_external else replace(own, port=entrance.port)
+        listener = max(usable, key=lambda listener: (listener.is_ours, listener.has_tls))
+        own = replace(peer.connection.endpoint, credentials=Credentials(tls if listener.has_tls else None))
+        return _without_login(own, listener.address) if peer.is_external else replace(own, port=listener.port)
 
 
 class BrokerReader:
@@ -72,12 +72,12 @@ class BrokerReader:
         has_authorizer = await acls.has_authorizer(connection)
         keys = replace(await _read_keys(peer), declared=target.configs)
         dialled = HostPort(endpoint.host, endpoint.port)
-        found = entrances(peer.node, keys.shown, dialled, peer.is_external)
-        if not found or (peer.is_external and not any(entrance.is_ours for entrance in found)):
+        found = client_listeners(peer.node, keys.shown, dialled, peer.is_external)
+        if not found or (peer.is_external and not any(listener.is_ours for listener in found)):
             unnamed = await self._unnamed(endpoint, for_clients)
             # Behind a proxy, what a broker says of its listeners is of no use to a client.
             found = [unnamed] if unnamed.mechanisms or not found else found
-        own = next((entrance.name for entrance in found if entrance.is_ours), "")
+        own = next((listener.name for listener in found if listener.is_ours), "")
         between = _between_nodes(keys.shown)
         anonymous = [name for name in between if _is_anonymous(name, keys.shown)]
         brokers = {ANONYMOUS} if anonymous else set()
@@ -89,14 +89,14 @@ class BrokerReader:
             keys, found, has_authorizer, frozenset(operator), frozenset(brokers), anonymous == between != []
         )
 
-    async def _unnamed(self, own: Endpoint, for_clients: HostPort | None) -> Entrance:
+    async def _unnamed(self, own: Endpoint, for_clients: HostPort | None) -> ClientListener:
         dialled, has_tls = HostPort(own.host, own.port), bool(own.credentials.tls)
         if for_clients and own.allowed:
             with contextlib.suppress(UnreachableError):
                 offered = await self._offer(_without_login(own, for_clients))
-                return Entrance("", for_clients.port, for_clients, has_tls, tuple(offered))
+                return ClientListener("", for_clients.port, for_clients, has_tls, tuple(offered))
         offered = await self._offer(_without_login(own)) if own.credentials.login else ()
-        return Entrance("", own.port, dialled, has_tls, tuple(offered), is_ours=True)
+        return ClientListener("", own.port, dialled, has_tls, tuple(offered), is_ours=True)
 
     async def _offer(self, endpoint: Endpoint) -> Sequence[str]:
         """Remembered, since the broker logs each such question as a failed login."""

@@ -216,7 +216,7 @@ class KafkaUserAdmin(BrokerSession, UserAdmin):
             return (
                 "the cluster has no calls to set a password; make the login there, and use the type External"
             )
-        seen = {node: view.entrances for node, view in self._views.items()}
+        seen = {node: view.listeners for node, view in self._views.items()}
         strongest, weakest = (client_settings(spec, brokers, seen, mechanism) for mechanism in SCRAM)
         if strongest == weakest:
             return strongest
