@@ -106,6 +106,7 @@ def withdrawals(
     earlier, cluster = try_cluster(old), try_cluster(new)
     if earlier is None or cluster is None:
         return []
+    tenants = [user for user in tenants if not _is_in_conflict(user)]
     before, after = (
         DeclaredUsers.of(siblings.user_setting(version), tenants, labels.get)
         for version in (earlier, cluster)
@@ -157,5 +158,12 @@ def _is_past_limit(user: User, neighbours: Sequence[UserManifest]) -> bool:
     limit = most_users(user.grant) if user.grant else None
     if limit is None or user.was_owner or len(neighbours) < limit:
         return False
-    ahead = (other for other in neighbours if other.id != user.id and may_hold(other))
+    ahead = (
+        other for other in neighbours if other.id != user.id and (may_hold(other) or _is_in_conflict(other))
+    )
     return len(list(islice(ahead, limit))) == limit
+
+
+def _is_in_conflict(user: UserManifest) -> bool:
+    """It counts towards `limits.users`, and no edit of a grant gives it anything."""
+    return user.condition("Stalled").get("reason") == Reason.CONFLICT and not may_hold(user)

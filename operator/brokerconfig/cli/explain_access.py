@@ -20,7 +20,7 @@ from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.explaining_access import Access, Right, declared_access, running_access
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.users import declared_users
-from brokerconfig.resources.users.users import EVERYONE
+from brokerconfig.resources.users.users import EVERYONE, SECOND_LOGIN
 from brokerconfig.state.ledger import Ledger
 
 Place = tuple[Path | None, str | None, str | None]
@@ -40,7 +40,8 @@ def of_cluster(name: str, queue: str | None, username: str | None, place: Place,
     from brokerconfig.cli.gathering import gather_one
 
     objects, facts = with_cluster(*place, lambda connection: gather_one(name, connection, with_ledger=False))
-    _show(_declared(objects, facts.gaps), queue, username, output)
+    # Both logins of a rotation have the rights of their BrokerUser.
+    _show(_declared(objects, facts.gaps), queue, username and username.removesuffix(SECOND_LOGIN), output)
 
 
 def of_brokers(
@@ -76,9 +77,7 @@ def _declared(objects: ClusterObjects, gaps: list[str]) -> Access:
     access = declared_access(declared_users(objects, Ledger(), now), now)
     access.notes += gaps
     if objects.cluster.is_external and not access.is_open_by_default:
-        access.notes.append(
-            "the spec of an external cluster does not tell whether its brokers deny by default"
-        )
+        access.notes.append("an external cluster is taken to deny by default, as its brokers were not asked")
     return access
 
 

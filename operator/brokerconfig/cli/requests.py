@@ -145,6 +145,8 @@ def rotate(
     def decide(user: "Manifest") -> Decision:
         if (user.spec.get("authentication") or {}).get("type") == "External":
             give_up(f"{name} is External, so it has no password to rotate", FAILS)
+        if user.is_true("Stalled") and not user.status.get("username"):
+            give_up(f"{name} has no login yet: {user.condition('Stalled')['message']}", FAILS)
         if previous := user.status.get("previousUsername"):
             ends = user.status.get("overlapEndsAt")
             return _token(), f"a rotation is requested, and waits until {previous} is removed at {ends}"

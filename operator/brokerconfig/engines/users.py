@@ -41,6 +41,8 @@ class Security:
     """Why any login would learn another's password, and the fix. No tenant then gets one."""
     own_queues: frozenset[str] = frozenset()
     """The queues that the brokers name after themselves. No tenant's ACL may reach one."""
+    super_users: frozenset[str] = frozenset()
+    """Those that a spec names, for a preview. Running brokers tell by `Principal.protected`."""
 
 
 ASSUMED_SECURITY = Security(ClientSettings(""))

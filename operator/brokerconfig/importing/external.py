@@ -26,6 +26,7 @@ from brokerconfig.kube.resources import Json
 from brokerconfig.manifests.objects import CLUSTER, OVERRIDE, USER
 from brokerconfig.preview.asking import RunningCluster, fitting_version
 from brokerconfig.resources.queues.context import passed_on
+from brokerconfig.resources.users.users import SECOND_LOGIN
 from brokerconfig.wording import some_of
 
 _ByScope = dict[str, dict[str, Value]]
@@ -172,6 +173,9 @@ def _quotas(
         spec = {"clusterRef": {"name": cluster.name}, "target": {"client": client_target(client)}}
         if why := running.quota_limit(text):
             drafts.leave_out(place, "", why)
+            continue
+        if str(dict(client.parts).get("user")).endswith(SECOND_LOGIN):
+            drafts.leave_out(place, "", "is that of a BrokerUser's second login, which gets it from its spec")
             continue
         if read_override("", spec | {"config": {}}, cluster).layer.scope != {text}:
             drafts.leave_out(place, "", "is for a client that a BrokerOverride cannot name")

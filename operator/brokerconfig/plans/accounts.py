@@ -41,7 +41,10 @@ def assumed_account(
         acls = [what for what in own if isinstance(what, Acl)]
         has_login = PASSWORD in own
         acls += foreign if has_login or (login == name and not entry.owner) else ()
-        principals[login] = Principal(Login.MATCHES if has_login else Login.ABSENT, frozenset(acls))
+        protected = "is a super user" if login in enforcement.security.super_users else ""
+        principals[login] = Principal(
+            Login.MATCHES if has_login else Login.ABSENT, frozenset(acls), protected=protected
+        )
         quotas[login] = {
             str(key): float(str(value))
             for key, value in own.items()

@@ -36,7 +36,11 @@ class UserSetting(NamedTuple):
             security = context.rules.declared_security(configs)
         # An external cluster's spec need not declare the keys that its brokers run.
         if cluster.is_external:
-            security = replace(ASSUMED_SECURITY, is_open_by_default=security.is_open_by_default)
+            security = replace(
+                ASSUMED_SECURITY,
+                is_open_by_default=security.is_open_by_default,
+                super_users=security.super_users,
+            )
         return cls(context, Enforcement(security, quota_ceilings=ceilings(desired.quotas)))
 
     def read(self, manifest: UserManifest, labels: Labels | None) -> User:

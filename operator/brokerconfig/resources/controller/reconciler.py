@@ -72,7 +72,8 @@ class ResourceReconciler:
                 return await self._sync(key, kind, cluster)
             if kind.is_needed and await self._is_only_uncached(key):
                 return _AFTER_FAILURE
-            message = f"there is no BrokerCluster {key.name} in the namespace {key.namespace}"
+            fix = "create it, or correct the name and the namespace in spec.clusterRef"
+            message = f"there is no BrokerCluster {key.name} in the namespace {key.namespace}; {fix}"
             problem = Problem(Reason.CLUSTER_NOT_FOUND, message)
         except InvalidSpecError as error:
             problem = Problem(Reason.INVALID_CONFIG, f"its BrokerCluster is invalid: {error}")

@@ -139,7 +139,9 @@ def _kept(entry: UserEntry) -> Iterator[tuple[str, Value]]:
 def _against_owner(user: User, key: str, value: Value, owners: Value) -> Problem | None:
     if value == owners:
         return None
-    message = f"spec.quotas.{key}: the cluster's owner has set {_shown(owners)} for this user; remove it"
+    message = (
+        f"spec.quotas.{key}: a BrokerOverride or a person has set {_shown(owners)}; remove one of the two"
+    )
     is_raised = user.grant is not None and float(str(value)) > float(str(owners))
     return Problem(Reason.NOT_PERMITTED if is_raised else Reason.SHADOWED, message)
 

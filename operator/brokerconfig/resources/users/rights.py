@@ -1,6 +1,6 @@
 """From what an application does, to the ACLs that its clients need."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.api.user import AclRule, UserSpec
@@ -45,6 +45,17 @@ def check_patterns(spec: UserSpec) -> Iterator[Finding]:
             yield Finding(path, f"an ACL matches a name or a prefix, so * can only come last; {fix}")
         elif pattern and pattern != pattern.strip():
             yield Finding(path, f"{pattern!r} begins or ends with a space; remove it")
+
+
+def cautions(spec: UserSpec, acls: Mapping[Acl, str], rules: UserRules) -> Iterator[Finding]:
+    """What is valid, but probably a mistake."""
+    if spec.consumes and not (rules.needs_group or any(acl.resource == GROUP for acl in acls)):
+        yield Finding(
+            "spec.consumes[0].group", "is missing, so a consumer can assign partitions but not subscribe"
+        )
+    for acl, path in acls.items():
+        if acl.prefixed and acl.name.endswith(("..", "-.", "_.")):
+            yield Finding(path, f"is a prefix, and no regular expression; did you mean {acl.name[:-1]}*?")
 
 
 def _of_intent(spec: UserSpec, rules: UserRules, engine: str) -> Iterator[tuple[Acl, str] | Finding]:

@@ -159,7 +159,10 @@ def read_user(manifest: UserManifest, context: UserContext, labels: Labels | Non
         groups={name: reading.values for name, reading in groups.items()},
         adopts=spec.adopt and grant is None,
         faults=(*faults, *(fault for reading in readings for fault in reading.faults)),
-        warnings=tuple(warning for reading in readings for warning in reading.warnings),
+        warnings=(
+            *rights.cautions(spec, acls, rules),
+            *(warning for reading in readings for warning in reading.warnings),
+        ),
         forbidden=tuple(forbidden),
     )
 

@@ -114,3 +114,15 @@ def test_a_ledger_entry_reads_back_whole():
 def test_names_past_the_limit_of_size_are_refused():
     (fault,) = read(produces=[f"{'x' * 200}{number}" for number in range(100)]).faults
     assert "over 16 KiB" in fault.message
+
+
+def test_a_likely_mistake_is_a_warning():
+    user = read(produces=["pay..*"], consumes=[{"queue": "pay.a"}])
+    assert not user.faults
+    assert [warning.path for warning in user.warnings] == ["spec.consumes[0].group", "spec.produces[0]"]
+    assert "did you mean pay.*?" in user.warnings[1].message
+
+
+def test_a_super_user_after_a_comma_is_protected_too():
+    security = CONTEXT.rules.declared_security([{"super.users": "User:a, User:root;User:CN=b,O=c"}])
+    assert {"a", "root", "CN=b,O=c"} <= security.super_users

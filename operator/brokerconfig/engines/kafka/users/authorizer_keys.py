@@ -1,5 +1,6 @@
 """The authorizer's two keys. A broker tells that they are set, but not to what, so the spec must."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -44,13 +45,18 @@ class AuthorizerKeys:
         is_open = any(text.strip().lower() == "true" for texts in switches for text in texts or ())
         lists = [broker.possible(SUPER_USERS) for broker in brokers]
         running = [_users(text) for texts in lists for text in texts or [""]]
-        coming = [_users(to_text(config.get(SUPER_USERS, ""))) for config in declared]
         return cls(
             is_open or (None if None in switches else False),
-            frozenset[str]().union(*running, *coming),
+            declared_super_users(declared).union(*running),
             frozenset.intersection(*running) if running else frozenset(),
             hides_super_users=None in lists,
         )
+
+
+def declared_super_users(configs: Collection[Values]) -> frozenset[str]:
+    """Also those after a comma: the brokers' own file, which we cannot read, may have the semicolon."""
+    texts = [to_text(config.get(SUPER_USERS, "")) for config in configs]
+    return _users(";".join([*texts, *(re.sub(r",\s*(?=User:)", ";", text) for text in texts)]))
 
 
 def _users(text: str) -> frozenset[str]:

@@ -11,6 +11,7 @@ from brokerconfig.engines.kafka.config import catalogs
 from brokerconfig.engines.kafka.queues import names
 from brokerconfig.engines.kafka.users import authorizer
 from brokerconfig.engines.kafka.users.authorizer import ANONYMOUS, CLUSTER_NAME
+from brokerconfig.engines.kafka.users.authorizer_keys import OPEN_BY_DEFAULT, declared_super_users
 from brokerconfig.engines.kafka.users.client_files import client_properties
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.users import ASSUMED_SECURITY, ClientSettings, Security, UserRules
@@ -84,8 +85,10 @@ class KafkaUserRules(UserRules):
         return ""
 
     def declared_security(self, configs: Sequence[Values]) -> Security:
-        is_open = any(values.get("allow.everyone.if.no.acl.found") is True for values in configs)
-        security = replace(ASSUMED_SECURITY, is_open_by_default=is_open)
+        is_open = any(values.get(OPEN_BY_DEFAULT) is True for values in configs)
+        security = replace(
+            ASSUMED_SECURITY, is_open_by_default=is_open, super_users=declared_super_users(configs)
+        )
         if any(values.get("authorizer.class.name") for values in configs):
             return security
         why = "the cluster's spec has no authorizer.class.name; set it, or auth.enabled in the chart"
