@@ -15,6 +15,10 @@ spec:
       roles: {{ toJson $pool.roles }}
       firstId: {{ int $pool.firstId }}
       templateHash: {{ include "kafka.templateHash" (dict "root" $ "pool" $pool) | quote }}
+      {{- /* A listener shows only the brokers that have it, and in this roll some still lack the new one. */}}
+      {{- if and (eq (toString ($.Values.auth).stage) "open") (has "broker" $pool.roles) }}
+      admin: {port: 9092}
+      {{- end }}
       {{- $config := dict }}
       {{- include "kafka.addPoolConfig" (dict "root" $ "pool" $pool "into" $config) }}
       {{- if and ($.Values.external).enabled $.Values.external.hosts (has "broker" $pool.roles) }}

@@ -107,6 +107,15 @@ def test_the_last_step_is_refused_until_every_node_runs_the_one_before(name):
         assert "set auth.stage to open" in last.faults(in_mid_roll)[0]
 
 
+def test_the_operator_stays_on_kafkas_old_listener_until_every_broker_has_the_new_one():
+    ports = [
+        [step.cluster.access(pool).port for pool in ("main", "controllers")]
+        for step in steps("apart, with TLS")
+    ]
+
+    assert ports == [[None, None], [9092, None], [None, None], [None, None]]
+
+
 def test_kafkas_nodes_cannot_move_before_their_listeners_are_there():
     off, _, nodes, _ = steps("combined")
 
