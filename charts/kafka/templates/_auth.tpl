@@ -26,7 +26,9 @@
 {{- $ports := dict "broker" (dict "name" "sasl" "number" 9096) "controller" (dict "name" "controller-sasl" "number" 9097) }}
 {{- $own := list }}
 {{- range (.root.Values.auth).enabled | default false | ternary .pool.roles list }}
+{{- if ne (first $.pool.ports).name (get $ports .).name }}
 {{- $own = append $own (get $ports .) }}
+{{- end }}
 {{- end }}
 {{- toJson $own }}
 {{- end }}

@@ -45,6 +45,10 @@
 {{- if .Values.controllers.replicas }}
 {{- $own := dict "name" "controllers" "statefulSet" (.Values.controllers.statefulSet | default (printf "%s-controllers" $release)) }}
 {{- $alone := dict "roles" (list "controller") "ports" (list $controller) }}
+{{- /* The probe takes the first port. It moves a stage before 9093 closes, so that it passes on the file before too. */}}
+{{- if and (.Values.auth).enabled (ne (toString (.Values.auth).stage) "open") }}
+{{- $_ := set $alone "ports" (list (dict "name" "controller-sasl" "number" 9097) $controller) }}
+{{- end }}
 {{- $_ := merge $own (.Values.controllers.alsoBrokers | default false | ternary $combined $alone) .Values.controllers }}
 {{- $pools = append $pools $own }}
 {{- end }}

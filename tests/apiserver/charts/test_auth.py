@@ -75,11 +75,13 @@ def steps(name):
 
 
 @pytest.mark.parametrize("name", RUNNING)
-def test_a_new_cluster_passes_admission_and_no_stage_changes_a_pod(name):
+def test_a_new_cluster_passes_admission_and_no_stage_changes_a_brokers_pod(name):
     off, *stages = steps(name)
 
     assert judge_cluster(stages[-1].manifest, None, stages[-1].siblings()) == Judgement()
-    assert all(stage.of_kind("StatefulSet") == off.of_kind("StatefulSet") for stage in stages)
+    for stage in stages:
+        pairs = zip(off.of_kind("StatefulSet"), stage.of_kind("StatefulSet"), strict=True)
+        assert {new["metadata"]["name"] for old, new in pairs if old != new} <= {"orders-controllers"}
     assert "clients" not in off.manifest.spec
     assert off.cluster.spec.admin.auth is None
 
@@ -114,6 +116,21 @@ def test_the_operator_stays_on_kafkas_old_listener_until_every_broker_has_the_ne
     ]
 
     assert ports == [[None, None], [9092, None], [None, None], [None, None]]
+
+
+@pytest.mark.parametrize("name", KAFKA_LAYOUTS)
+def test_each_probe_is_on_a_port_that_the_node_binds_in_that_stage_and_the_one_before(name):
+    for before, after in itertools.pairwise(steps(name)):
+        for body in after.of_kind("StatefulSet"):
+            (container,) = body["spec"]["template"]["spec"]["containers"]
+            ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+            for step in (before, after):
+                values = step.desired().brokers[f"{body['metadata']['name']}-0"].values
+                bound = [listener.port for listener in addresses.listeners(values)]
+                assert ports[container["startupProbe"]["tcpSocket"]["port"]] in bound
+        for body in after.of_kind("Service"):
+            numbers = [port["port"] for port in body["spec"]["ports"]]
+            assert len(set(numbers)) == len(numbers)
 
 
 def test_kafkas_nodes_cannot_move_before_their_listeners_are_there():
