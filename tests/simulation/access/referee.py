@@ -36,6 +36,8 @@ class AccessReferee:
         self._passwords.add(password or "no password")
         if login in self.others_logins or login in self._authorizer.super_users:
             self._violated("others_access_is_left_alone", f"the login {login} was changed")
+        if not (login in self._authorizer.passwords or secret_data(self._store, _secret_of(login))):
+            self._handed_out.pop(login, None)  # both the login and its Secret have gone, so this is a new one
         if self._is_late(sent_by, login) or password == self._handed_out.get(login, (password,))[0]:
             return
         left_at = self._handed_out[login][1]
