@@ -12,7 +12,7 @@ from brokerconfig.cli import printing
 from brokerconfig.cli.options import FAILS, Format, engine_named, give_up
 from brokerconfig.cli.printing import Line, printable
 from brokerconfig.cli.problems import as_notes
-from brokerconfig.engines.acls import TOPIC
+from brokerconfig.engines.acls import EVERYONE, TOPIC
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.users import UserRules
 from brokerconfig.plans.model import AclRow
@@ -20,7 +20,7 @@ from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.explaining_access import Access, Right, declared_access, running_access
 from brokerconfig.preview.object_sets import ClusterObjects
 from brokerconfig.preview.users import declared_users
-from brokerconfig.resources.users.users import EVERYONE, SECOND_LOGIN
+from brokerconfig.resources.users.users import SECOND_LOGIN
 from brokerconfig.state.ledger import Ledger
 
 Place = tuple[Path | None, str | None, str | None]

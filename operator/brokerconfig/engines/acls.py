@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 TOPIC, GROUP, TRANSACTIONAL_ID, CLUSTER = "topic", "group", "transactionalId", "cluster"
 ANY_HOST = "*"
+EVERYONE = "*"
+"""The principal whose ACLs count for all."""
 _AS_TEXT = re.compile(r"(deny )?(\S+) on (\S+) (.+?)(?: from (\S+))?")
 
 

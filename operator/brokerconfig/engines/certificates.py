@@ -29,3 +29,8 @@ def certificates_in_jks(data: bytes) -> list[bytes]:
 
 def fingerprint(der: bytes) -> str:
     return hashlib.sha256(der).hexdigest()[:16]
+
+
+def certificates_in(pem: bytes) -> str:
+    """As PEM. A file of authorities may hold a private key too, which no client must get."""
+    return "".join(f"{found[0].decode()}\n" for found in _PEM.finditer(pem.replace(b"\r", b"")))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from brokerconfig.api.parsing import InvalidSpecError, parse_spec
 from brokerconfig.api.user import MOST_ITEMS, UserManifest, UserSpec
-from brokerconfig.engines.acls import ANY_HOST, CLUSTER, GROUP, TOPIC, TRANSACTIONAL_ID, Acl, fewest
+from brokerconfig.engines.acls import ANY_HOST, CLUSTER, EVERYONE, GROUP, TOPIC, TRANSACTIONAL_ID, Acl, fewest
 from brokerconfig.engines.users import UserRules
 from brokerconfig.kube.resources import Json
 from brokerconfig.resources.users.rights import read_acls
-from brokerconfig.resources.users.users import EVERYONE, SECOND_LOGIN, check_shape
+from brokerconfig.resources.users.users import SECOND_LOGIN, check_shape
 
 
 @dataclass(frozen=True, slots=True)

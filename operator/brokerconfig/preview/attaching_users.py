@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.engines.acls import TOPIC, Acl
@@ -23,7 +22,7 @@ from brokerconfig.preview.validating import judge
 from brokerconfig.resources.users.accounts import Account, Enforcement
 from brokerconfig.resources.users.ledger import UserEntry
 from brokerconfig.resources.users.plan import UserPlan
-from brokerconfig.resources.users.quotas import by_login, ceilings
+from brokerconfig.resources.users.quotas import with_quotas
 from brokerconfig.resources.users.users import User, logins_of
 from brokerconfig.state.ledger import Ledger
 from brokerconfig.wording import some_of
@@ -90,13 +89,9 @@ class _UserComparison:
         security = await running.security(objects.specs.cluster.spec)
         names = sorted(declared.users.names)
         principals = await running.principals([login for name in names for login in logins_of(name)])
-        quotas, problem = await running.quotas(), None
-        if isinstance(quotas, str):
-            quotas, problem = {}, Problem(Reason.UNSUPPORTED, f"quotas cannot be read: {quotas}")
-        rates = {(client, key): value for client, values in quotas.items() for key, value in values.items()}
-        lowest = ceilings({**rates, **declared.setting.context.override_quotas})
-        of_logins = by_login(rates)
-        enforcement = Enforcement(security, quota_ceilings=lowest, quota_problem=problem)
+        enforcement, of_logins = with_quotas(
+            Enforcement(security), await running.quotas(), declared.setting.context
+        )
         return {
             name: Account(
                 enforcement,

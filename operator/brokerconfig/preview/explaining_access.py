@@ -8,13 +8,13 @@ from brokerconfig.api.cluster import ClusterSpec
 from brokerconfig.api.conditions import is_observed
 from brokerconfig.api.status import Reason
 from brokerconfig.api.user import UserManifest
-from brokerconfig.engines.acls import TOPIC, Acl
+from brokerconfig.engines.acls import EVERYONE, TOPIC, Acl
 from brokerconfig.engines.users import UserRules
 from brokerconfig.plans.accounts import foreign_acls
 from brokerconfig.plans.declared_users import DeclaredUsers
 from brokerconfig.plans.users import settled_entry
 from brokerconfig.preview.asking import RunningCluster
-from brokerconfig.resources.users.users import EVERYONE, User
+from brokerconfig.resources.users.users import User
 from brokerconfig.wording import some_of
 
 _OTHERS = "someone else"

@@ -14,6 +14,7 @@ from brokerconfig.catalog.values import Value
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.discards.proposals import CLUSTER
 from brokerconfig.engines.acls import Acl
+from brokerconfig.engines.certificates import certificates_in
 from brokerconfig.engines.clients import QuotaAdmin
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
@@ -36,8 +37,8 @@ from brokerconfig.resources.users.accounts import Account, Enforcement
 from brokerconfig.resources.users.context import UserContext
 from brokerconfig.resources.users.ledger import USERS, UserEntry
 from brokerconfig.resources.users.plan import Found, Planner, UserChange, UserPlan
-from brokerconfig.resources.users.quotas import by_login, ceilings, slot_of
-from brokerconfig.resources.users.secrets import Body, certificates_in, read_credential
+from brokerconfig.resources.users.quotas import slot_of, with_quotas
+from brokerconfig.resources.users.secrets import Body, read_credential
 from brokerconfig.resources.users.user_set import UserSet
 from brokerconfig.resources.users.users import User, logins_of, read_user
 from brokerconfig.state.resource_ledger import OWNER
@@ -136,7 +137,7 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
                 passwords |= dict.fromkeys(logins_of(user.username), stored.previous_password or None)
                 passwords[stored.username] = stored.password
         principals = await admin.read(passwords)
-        enforcement, quotas = await self._read_quotas(self._enforcement)
+        enforcement, quotas = with_quotas(self._enforcement, await self._read_quotas(), self._context)
         return {
             name: Account(
                 enforcement,
@@ -171,17 +172,11 @@ class UserKind(ResourceKind[UserManifest, User, UserPlan]):
                 security = replace(security, clients=why)
         return Enforcement(security, certificates_in(pem))
 
-    async def _read_quotas(self, known: Enforcement) -> tuple[Enforcement, Mapping[str, Mapping[str, float]]]:
+    async def _read_quotas(self) -> Mapping[str, Mapping[str, float]] | str:
         try:
-            quotas = await self._admins.quotas.read() if self._admins.quotas else {}
+            return await self._admins.quotas.read() if self._admins.quotas else {}
         except UnsupportedError as error:
-            return replace(
-                known, quota_problem=Problem(Reason.UNSUPPORTED, f"quotas cannot be read: {error}")
-            ), {}
-        running = {(client, key): value for client, values in quotas.items() for key, value in values.items()}
-        return replace(
-            known, quota_ceilings=ceilings({**running, **self._context.override_quotas})
-        ), by_login(running)
+            return str(error)
 
     async def _read_secrets(self, users: Sequence[User]) -> dict[str, Body | Problem | None]:
         found: dict[str, Body | Problem | None] = {}

@@ -95,7 +95,7 @@ class Planner:
             return plan
 
         wanted, kept = self._passwords(plan, ownership, found)
-        logins = [item.login for item in (*wanted, *kept)] if ownership.owner else [name][: len(granted)]
+        logins = [item.login for item in (*wanted, *kept)] if ownership.owner else [name] if granted else []
         acls = sorted({acl for rights in granted.values() for acl in rights})
         copies = _copies(ownership, acls, logins, found)
         wanted |= dict.fromkeys((*(Item(login, acl) for login in logins for acl in acls), *copies), True)

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value, show
 from brokerconfig.engines.clients import QuotaEntity
-from brokerconfig.resources.users.accounts import Account
+from brokerconfig.resources.users.accounts import Account, Enforcement
 from brokerconfig.resources.users.context import UserContext
 from brokerconfig.resources.users.ledger import Item, UserEntry
 from brokerconfig.resources.users.ownership import Ownership
@@ -55,6 +55,18 @@ def ceilings(quotas: Mapping[Slot, Value]) -> dict[str, float]:
             if not entity.is_address and all(name is None for _, name in entity.parts):
                 lowest[key] = min(amount, lowest.get(key, amount))
     return lowest
+
+
+def with_quotas(
+    known: Enforcement, quotas: Mapping[str, Mapping[str, float]] | str, context: UserContext
+) -> tuple[Enforcement, Mapping[str, Mapping[str, float]]]:
+    """`quotas` are the brokers', or why they cannot be read. Also returns them by login."""
+    problem = None
+    if isinstance(quotas, str):
+        quotas, problem = {}, Problem(Reason.UNSUPPORTED, f"quotas cannot be read: {quotas}")
+    running = {(client, key): value for client, values in quotas.items() for key, value in values.items()}
+    lowest = ceilings({**running, **context.override_quotas})
+    return replace(known, quota_ceilings=lowest, quota_problem=problem), by_login(running)
 
 
 def above_ceiling(user: User, key: str, value: Value, lowest: Mapping[str, float]) -> Problem | None:

@@ -19,7 +19,6 @@ Body = Mapping[str, Any]
 
 _PREVIOUS, _AUTHORITIES = "previous.password", "ca.crt"
 _PASSWORD = re.compile(rb"[!-~][ -~]{0,254}")
-_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----")
 _KIND = "BrokerUser"
 _LONGEST_LABEL = 63
 
@@ -124,11 +123,6 @@ def render(
             {**one, "uid": user.uid} if _is_named(user, one) else one for one in owners
         ]
     return {**stored, "metadata": metadata, "data": data}
-
-
-def certificates_in(pem: bytes) -> str:
-    """A file of authorities may hold a private key too, which no tenant must get."""
-    return "".join(f"{found.decode()}\n" for found in _CERTIFICATE.findall(pem.replace(b"\r", b"")))
 
 
 def timestamp(seconds: float) -> str:

@@ -15,7 +15,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.reading import Reading, read_config
 from brokerconfig.catalog.values import has_placeholder, has_reference
-from brokerconfig.engines.acls import GROUP, Acl
+from brokerconfig.engines.acls import EVERYONE, GROUP, Acl
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.users import UserRules
 from brokerconfig.resources.claims import Claim
@@ -26,7 +26,6 @@ from brokerconfig.state.ledger import digest
 
 SECOND_LOGIN = "_alt"
 """Rotation alternates between a username and the same with this suffix. No object's name has a `_`."""
-EVERYONE = "*"
 _SHORTEST_PERIOD, _LONGEST_PERIOD = timedelta(seconds=10), timedelta(days=3650)
 # A cluster's users share one ledger, which Kubernetes limits to 1 MiB after compression.
 _MOST_NAME_BYTES = 16 * 1024

@@ -4,9 +4,10 @@ import pytest
 
 from brokerconfig.api import names
 from brokerconfig.engines.acls import Acl
+from brokerconfig.engines.certificates import certificates_in
 from brokerconfig.kube.errors import KubeError
 from brokerconfig.kube.resources import BROKER_USERS, SECRETS
-from brokerconfig.resources.users.secrets import certificates_in, label_of
+from brokerconfig.resources.users.secrets import label_of
 from tests.simulation import clock
 from tests.simulation.access.actions import USER_LEDGER
 from tests.simulation.kubernetes.client import Client

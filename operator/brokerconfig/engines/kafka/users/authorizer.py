@@ -6,8 +6,6 @@ from brokerconfig.engines.acls import ANY_HOST, Acl
 
 CLUSTER_NAME = "kafka-cluster"
 ANONYMOUS = "ANONYMOUS"
-EVERYONE = "*"
-"""The principal whose ACLs count for all."""
 
 # Only an Allow implies another operation.
 _IMPLIED_BY = {"Describe": ("Read", "Write", "Delete", "Alter"), "DescribeConfigs": ("AlterConfigs",)}

@@ -1,12 +1,10 @@
 """The client.properties in a user's Secret. It refers to no other file."""
 
-import re
-
 from brokerconfig.engines import properties
+from brokerconfig.engines.certificates import certificates_in
 from brokerconfig.engines.users import ClientSettings
 
 _MODULE = "org.apache.kafka.common.security.scram.ScramLoginModule"
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 _JAAS_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r"})
 
 
@@ -17,9 +15,9 @@ def client_properties(settings: ClientSettings, username: str, password: str, au
         "sasl.mechanism": settings.mechanism,
         "sasl.jaas.config": f"{_MODULE} required username={_quoted(username)} password={_quoted(password)};",
     }
-    if settings.has_tls and (certificates := _CERTIFICATE.findall(authorities)):
+    if settings.has_tls and (certificates := certificates_in(authorities.encode())):
         config["ssl.truststore.type"] = "PEM"
-        config["ssl.truststore.certificates"] = "\n".join(certificates).replace("\r\n", "\n")
+        config["ssl.truststore.certificates"] = certificates.removesuffix("\n")
     return properties.render(config)
 
 

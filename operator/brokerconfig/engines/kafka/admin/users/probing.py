@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
-from brokerconfig.engines.acls import TOPIC, Acl
+from brokerconfig.engines.acls import EVERYONE, TOPIC, Acl
 from brokerconfig.engines.kafka.admin.peers import KafkaPeer
 from brokerconfig.engines.kafka.admin.surveying import read_metadata
 from brokerconfig.engines.kafka.admin.users import acls, arrival, scram
 from brokerconfig.engines.kafka.admin.users.trials import Trial
 from brokerconfig.engines.kafka.admin.wire import TOPIC_DENIED, KafkaConnection
-from brokerconfig.engines.kafka.users.authorizer import EVERYONE, Guarded
+from brokerconfig.engines.kafka.users.authorizer import Guarded
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError
 
