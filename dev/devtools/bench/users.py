@@ -77,6 +77,8 @@ class Users:
             return not (left or await scram.describe(self._connection))
 
         await by_writers(names, delete)
+        # The garbage collector would take a minute for them.
+        await self._api.call("DELETE", f"{_SECRETS}?labelSelector={GROUP}/user")
         if group == BARE_GROUP:
             await self._write_brokers(names, grants=False)
         await until("the users and their Secrets to go", is_empty, every=1)
