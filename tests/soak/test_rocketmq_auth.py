@@ -74,4 +74,5 @@ def test_logins_are_refused_in_one_step_and_fail_no_request_in_two(sandbox, engi
         assert [*anonymous.failures(), *moved.failures()] == []
         assert cluster.event_messages("RollingBack") == []
         assert {cluster.request(pod, 26, anonymous=True)["code"] for pod in cluster.brokers} == {16}
+        cluster.await_names()
         assert "CODE: 16" in Application(cluster, "late").send(TOPIC)

@@ -185,6 +185,29 @@ class RocketMQ(Cluster):
         failures = self.drive(do="count")["failures"][before:]
         assert not failures, "\n".join(failures)
 
+    def await_names(self):
+        """Call this between a restart and any step of the driver that goes by name and does not try again.
+
+        A pod that is being replaced has no DNS record. If a heartbeat looks it up then, the JVM denies the
+        name to all its clients for 10 seconds, and a Rust broker is back sooner.
+        """
+
+        def all_connect():
+            # Java writes the brokers' ids as keys with no quotes, so this is not JSON.
+            registered = re.findall(r'"([^"]+:\d+)"', self.request("orders-nameserver-0", 106)["body"])
+            assert registered
+            addresses = [self.name_server, *registered]
+            failures[:] = filter(None, (self.drive(do="dial", address=each)["failure"] for each in addresses))
+            return not failures
+
+        failures = []
+        try:
+            wait_for("the driver to reach every node by its name", all_connect, interval=0.5)
+        except TimeoutError as error:
+            error.add_note("\n".join(failures))
+            raise
+
     def assert_nothing_lost(self):
         self.await_progress()
+        self.await_names()
         assert self.drive(do="lost", topic=TRAFFIC) == {"lost": 0}

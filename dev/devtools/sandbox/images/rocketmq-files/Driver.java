@@ -1,7 +1,10 @@
 import com.alibaba.fastjson2.JSON;
 import java.io.BufferedReader;
+import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.StringReader;
+import java.net.InetSocketAddress;
+import java.net.Socket;
 import java.util.*;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -57,6 +60,7 @@ public class Driver {
     static Object run(com.alibaba.fastjson2.JSONObject command) throws Exception {
         return switch (command.getString("do")) {
             case "request" -> request(command);
+            case "dial" -> Map.of("failure", dial(command.getString("address")));
             case "produce" -> produce(command.getString("topic"));
             case "count" -> Map.of("acknowledged", acknowledged.size(), "failures", failures);
             case "lost" -> Map.of("lost", lost(command.getString("topic")));
@@ -88,6 +92,17 @@ public class Driver {
             "remark", Objects.toString(reply.getRemark(), ""),
             "fields", reply.getExtFields() == null ? Map.of() : reply.getExtFields(),
             "body", reply.getBody() == null ? "" : new String(reply.getBody()));
+    }
+
+    /** Why this JVM cannot connect, or "". Apache's client says only "connect to  failed". */
+    static String dial(String address) {
+        int colon = address.lastIndexOf(':'), port = Integer.parseInt(address.substring(colon + 1));
+        try (var socket = new Socket()) {
+            socket.connect(new InetSocketAddress(address.substring(0, colon), port), 3_000);
+            return "";
+        } catch (IOException error) {
+            return address + ": " + error;
+        }
     }
 
     /** With the client's own retries, and its own 30 seconds between two looks at the routes. */
