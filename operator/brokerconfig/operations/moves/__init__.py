@@ -1,0 +1,1 @@
+"""Moving replicas between brokers: a drain, or a rebalance."""
