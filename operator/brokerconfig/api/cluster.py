@@ -151,9 +151,10 @@ class Window(Model):
 
 class Rollout(Model):
     approval: Literal["Automatic", "Manual"] = "Automatic"
-    """With Manual, restarts wait until the annotation `brokerconfig.dev/approve` names `status.revision`."""
+    """With Manual, restarts, moves and upgrades wait until the annotation `brokerconfig.dev/approve` names
+    `status.revision`."""
     windows: list[Window] = Field(default=[], max_length=64)
-    """When a restart may begin. By default, at any time."""
+    """When a restart, a move or an upgrade may begin. By default, at any time."""
     by: Literal["Broker", "Rack"] = "Broker"
     """With Rack, the brokers of one rack restart together, as far as the cluster can spare them all. The
     first broker of a revision still goes alone."""
@@ -164,6 +165,14 @@ class Rollout(Model):
     count."""
     when_unsafe: Literal["Wait", "Proceed"] = "Wait"
     """What to do when no order of restarts keeps every queue writable."""
+
+
+class Balance(Model):
+    policy: Literal["Manual", "Automatic"] = "Manual"
+    """With Manual, a new value of the annotation `brokerconfig.dev/rebalance` evens out the brokers. With
+    Automatic, so does a broker that joins."""
+    throttle: Size = "50Mi"
+    """The bytes per second that each broker may send, and receive, to move replicas."""
 
 
 class Drift(Model):
@@ -253,7 +262,12 @@ class ClusterSpec(Model):
     queue_access: list[QueueGrant] = Field(default=[], max_length=256)
     """What other namespaces may declare and use. The cluster's own namespace has no limits."""
     rollout: Rollout = Rollout()
-    """When and how brokers may be restarted."""
+    """When and how brokers may be restarted. Its approval and windows govern moves and upgrades too."""
+    drain: list[Annotated[str, Field(max_length=253)]] = Field(default=[], max_length=256)
+    """The brokers to empty: pods, or ids on an external cluster. Taking a name out cancels what is not
+    done."""
+    balance: Balance = Balance()
+    """When replicas are evened out, and how fast they move."""
     drift: Drift = Drift()
     """How changes made behind the operator's back are handled."""
     suspend: bool = False
@@ -265,6 +279,8 @@ class BrokerState(StrEnum):
     APPLYING = "Applying"
     RESTART_PENDING = "RestartPending"
     RESTARTING = "Restarting"
+    DRAINING = "Draining"
+    DRAINED = "Drained"
     HELD = "Held"
     REJECTED = "Rejected"
     ROLLED_BACK = "RolledBack"
@@ -286,10 +302,30 @@ class BrokerStatus(Model):
     """Keys that someone else set on the running broker. They are left alone."""
 
 
+class MovesStatus(Model):
+    purpose: Literal["Drain", "Rebalance"]
+    """Why replicas move."""
+    partitions: int
+    """How many partitions move in all."""
+    partitions_done: int
+    """How many of them have arrived."""
+    bytes: int
+    """How much is copied in all."""
+    bytes_done: int
+    """How much of that has been copied."""
+    seconds_left: int | None = None
+    """An estimate, from the throttle and the speed so far. Absent while the moves wait."""
+
+
 class ClusterStatus(Status):
     revision: str = ""
-    """A hash of all that needs a restart: restart keys, pod templates and restart requests."""
+    """A hash of all that needs approval: restart keys, pod templates, and requests to restart, move or
+    upgrade."""
     applied_brokers: str = ""
     """How many brokers run the spec, out of all."""
     brokers: list[BrokerStatus] = Field(default=[])
     """Each broker's state."""
+    moves: MovesStatus | None = None
+    """Set while a drain or a rebalance has replicas to move."""
+    rebalanced: str | None = None
+    """The last value of the annotation `brokerconfig.dev/rebalance` whose rebalance has ended."""

@@ -40,6 +40,8 @@ class Reason(StrEnum):
     WOULD_LOCK_OUT = "WouldLockOut"
     NOT_ENFORCED = "NotEnforced"
     WOULD_INTERRUPT = "WouldInterrupt"
+    DOES_NOT_FIT = "DoesNotFit"
+    MOVE_STUCK = "MoveStuck"
     EVICTION_REFUSED = "EvictionRefused"
     CONFIG_NOT_MOUNTED = "ConfigNotMounted"
     BROKER_REMOVED = "BrokerRemoved"
@@ -54,6 +56,7 @@ class Reason(StrEnum):
     WAITING_FOR_SAFETY = "WaitingForSafety"
     RESTARTING = "Restarting"
     BROKER_UNREACHABLE = "BrokerUnreachable"
+    MOVING = "Moving"
     APPLYING = "Applying"
 
     CONTESTED = "Contested"
@@ -73,6 +76,7 @@ WORKING = frozenset(
         Reason.RESTARTING,
         Reason.BROKER_UNREACHABLE,
         Reason.WAITING_FOR_SAFETY,
+        Reason.MOVING,
         Reason.APPLYING,
     }
 )

@@ -12,10 +12,11 @@ from brokerconfig.brokers.observe.snapshots import Snapshot
 from brokerconfig.brokers.plan import Actions
 from brokerconfig.catalog.values import has_reference
 from brokerconfig.config import secret_versions
+from brokerconfig.engines.commands import Command
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.observations import UnreachableError
+from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict, KubeError, NotFound
@@ -83,6 +84,8 @@ class Actor:
         else:
             live_keys_settled = await self._alter(actions.config_changes, at_once=live_by_file)
             await self._refresh_files(stale)
+        for command in actions.commands:
+            await self._perform(command)
         if not self._changed_a_running_broker():
             for pod in actions.to_evict:
                 if live_keys_settled or not pod.ready:
@@ -117,6 +120,17 @@ class Actor:
         refused = {refusal.config_change for refusal in refusals}
         self.outcome.altered += (change for change in changes if change not in refused)
         return True
+
+    async def _perform(self, command: Command) -> None:
+        try:
+            reason, why = Reason.REJECTED, await self.admin.perform(command)
+        except UnreachableError as error:
+            reason = Reason.UNSUPPORTED if isinstance(error, UnsupportedError) else Reason.BROKER_UNREACHABLE
+            why = str(error)
+        if why:
+            self.outcome.problems.append(Problem(reason, f"cannot {command.action()}: {why}", frozenset()))
+        elif event := command.event():
+            self.outcome.events.append(event)
 
     async def _hand_over(self, node: Node) -> None:
         try:

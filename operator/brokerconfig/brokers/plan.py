@@ -14,6 +14,7 @@ from brokerconfig.brokers import (
     discards,
     last_valid,
     ledger_sync,
+    operating,
     pod_readiness,
     queue_keys,
     rendering,
@@ -33,6 +34,7 @@ from brokerconfig.config.desired import Desired, resolve
 from brokerconfig.config.overrides import possible_layers
 from brokerconfig.config.revision import revision_of
 from brokerconfig.discards.proposals import CLUSTER
+from brokerconfig.engines.commands import Command
 from brokerconfig.engines.discards import Transitions
 from brokerconfig.engines.live import ConfigChange
 from brokerconfig.engines.nodes import Node, Values
@@ -40,6 +42,7 @@ from brokerconfig.engines.observations import LogReading
 from brokerconfig.members import differences, files
 from brokerconfig.members.observation import Observation
 from brokerconfig.members.view import Broker, ClusterView, ComparedView, NeedsUncached, Notice, View
+from brokerconfig.operations import gates
 from brokerconfig.operations.restart.planning import RestartPlan, plan_restarts
 from brokerconfig.operations.restart.signals import Verb
 from brokerconfig.platforms.topology import Pod
@@ -62,6 +65,7 @@ class Actions:
     """By pod. A new annotation makes the kubelet bring the new file at once, not a minute later."""
     config_changes: Sequence[ConfigChange] = ()
     reloads: Mapping[Node, Values] = field(default_factory=dict)
+    commands: Sequence[Command] = ()
     to_evict: Sequence[Pod] = ()
     events: Sequence[Event] = ()
     to_hand_over: Sequence[Node] = ()
@@ -76,6 +80,9 @@ class PassPlan:
     quotas: DeclaredQuotas | None = None
     """None while no spec can be planned on. The quotas then stay as they are."""
     revision: str = ""
+    """What an approval names."""
+    restart_revision: str = ""
+    """Its part for restarts, by which the ledger knows a failed roll."""
     brokers: Sequence[BrokerStatus] = ()
     pending_restarts: frozenset[Slot] = frozenset()
     repaired_drift: frozenset[Slot] = frozenset()
@@ -89,6 +96,8 @@ class PassPlan:
     discards: Sequence[BrokerDiscard] = ()
     limits: str | None = None
     """What an external cluster lacks or forbids. None where that is not known."""
+    status: Mapping[str, object] = field(default_factory=dict)
+    """The operations' fields of `ClusterStatus`."""
 
 
 def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> PassPlan:
@@ -175,13 +184,15 @@ def _plan(
     view = attaching.learn(view) if cluster.is_external else adoption.learn(view, unknown)
     view, live, live_notices = _plan_live(view, desired, review.desired, awaited + lacking)
     restarts, restart_notices = _plan_restarts(view, desired, roll_held_by, review.roll_held_by)
+    step = operating.plan_operations(restarts.view, roll_held_by)
+    restarts = replace(restarts, view=step.view)
     actions, action_notices = _actions(restarts, live)
     statuses, diagnosed = diagnosis.diagnose(restarts, live)
 
     held, under_min_isr = review.problems.get(CLUSTER, ()), seen.health.under_min_isr
     notices = [
         *(*diagnosed, *awaited, *lacking, *unsupported, *seen.forbidden),
-        *(*live_notices, *restart_notices, *restarts.outputs, *action_notices),
+        *(*live_notices, *restart_notices, *restarts.outputs, *step.notices, *action_notices),
         *(*credential_problems(cluster, seen.secrets), *shortfall.tolerated(), *held),
         *([Problem(Reason.UNDER_MIN_ISR, under_min_isr, frozenset())] if under_min_isr else []),
         *(outcome.in_force.expires_at for outcome in desired.overrides.values() if outcome.in_force),
@@ -191,11 +202,13 @@ def _plan(
     pending = diagnosis.pending_restarts(restarts.view)
     return PassPlan(
         problems=_when_suspended(problems, pending) if cluster.spec.suspend else problems,
-        actions=None if cluster.spec.suspend else replace(actions, events=events),
+        actions=None if cluster.spec.suspend else replace(actions, commands=step.commands, events=events),
         desired=desired,
         quotas=DeclaredQuotas.of(cluster, desired),
-        revision=view.revision,
-        brokers=discards.with_held_keys(statuses, [*held, *unsupported]),
+        revision=gates.revision(step.view),
+        restart_revision=view.revision,
+        brokers=operating.with_drain_states(discards.with_held_keys(statuses, [*held, *unsupported]), step),
+        status=step.status,
         pending_restarts=pending,
         repaired_drift=live.repaired,
         wants_uncached=_wants_uncached(notices),

@@ -34,8 +34,8 @@ def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Cluster
     problems = _without_refusals(plan.problems, refused)
     stopped = _stopped_slots(problems, plan.desired)
     brokers = [_unless_stopped(_without_refused_keys(broker, refused), stopped) for broker in plan.brokers]
-    applied = sum(broker.state is BrokerState.APPLIED for broker in brokers)
-    return ClusterStatus(
+    applied = sum(broker.state in (BrokerState.APPLIED, BrokerState.DRAINED) for broker in brokers)
+    status = ClusterStatus(
         observed_generation=manifest.generation,
         conditions=conditions(
             manifest,
@@ -49,7 +49,10 @@ def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Cluster
         applied_brokers=f"{applied}/{len(brokers)}" if brokers else "",
         brokers=brokers,
         discard=discard_status(problems),
+        # It outlasts a pass that cannot plan, and the ledger too, so that no request is carried out twice.
+        rebalanced=manifest.status.get("rebalanced"),
     )
+    return status.model_copy(update=plan.status)
 
 
 def _stopped_slots(problems: Sequence[Problem], desired: Desired | None) -> dict[Slot, BrokerState]:

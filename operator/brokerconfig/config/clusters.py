@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from brokerconfig.api import names
 from brokerconfig.api.addresses import HostPort
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import AdminAccess, ClusterSpec, Pool
@@ -47,6 +48,14 @@ class Cluster:
     @property
     def timeout(self) -> timedelta:
         return parse_duration(self.spec.rollout.timeout)
+
+    @property
+    def drain(self) -> frozenset[str]:
+        return frozenset(name.strip() for name in self.spec.drain)
+
+    @property
+    def rebalance_request(self) -> str:
+        return self.manifest.annotations.get(names.REBALANCE_ANNOTATION, "").strip()
 
     def ignores_drift(self, name: str) -> bool:
         key = self.catalog.find(name)

@@ -23,11 +23,14 @@ def read_bootstrap(engine: Engine, spec: ClusterSpec) -> tuple[list[HostPort], l
 def check_external(engine: Engine, spec: ClusterSpec) -> Iterator[Finding]:
     if engine.attaching is None:
         yield Finding("spec.external", f"{engine.name} cannot be attached to by its address; use spec.pools")
+    usual, never_restarted = Rollout(), "its brokers are never restarted"
     for path, is_set, why in (
         ("spec.pools", spec.pools, "its brokers are discovered"),
         ("spec.admin.port", spec.admin.port, "its brokers advertise their ports"),
         ("spec.reloadOn", spec.reload_on, "its brokers mount none of our Secrets"),
-        ("spec.rollout", spec.rollout != Rollout(), "its brokers are never restarted"),
+        ("spec.rollout.by", spec.rollout.by != usual.by, never_restarted),
+        ("spec.rollout.pause", spec.rollout.pause != usual.pause, never_restarted),
+        ("spec.rollout.whenUnsafe", spec.rollout.when_unsafe != usual.when_unsafe, never_restarted),
     ):
         if is_set:
             yield Finding(path, f"does not go with spec.external, since {why}; remove one of the two")

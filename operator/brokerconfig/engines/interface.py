@@ -15,12 +15,20 @@ from brokerconfig.catalog.reading import RESERVED_REFERENCE
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
+from brokerconfig.engines.commands import Command
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Attaching, Discovery, Seeds
 from brokerconfig.engines.groups import GroupAdmin
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
-from brokerconfig.engines.observations import Health, LogReading, Report, UnreachableError, Unreached
+from brokerconfig.engines.observations import (
+    Health,
+    LogReading,
+    Report,
+    UnreachableError,
+    Unreached,
+    UnsupportedError,
+)
 from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
 from brokerconfig.engines.startup import start_script
@@ -70,6 +78,10 @@ class Admin(Protocol):
     async def restore_leadership(self, node: Node) -> None:
         """Return to a restarted broker the work that it handed over. Raises UnreachableError."""
         return
+
+    async def perform(self, command: Command) -> str:
+        """Why the brokers refuse the command for good; "" if they took it. Raises UnreachableError."""
+        raise UnsupportedError("this engine has no such call")
 
     async def close(self) -> None: ...
 

@@ -1,12 +1,15 @@
-"""Manual approval and maintenance windows, which govern every operation."""
+"""What governs every operation: manual approval, maintenance windows, and one disruption at a time."""
 
 from datetime import datetime
 from typing import NamedTuple
 
 from brokerconfig.api import names
+from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.config import windows
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.members.view import ComparedView, Notice
+from brokerconfig.state.ledger import digest
 
 
 class Wait(NamedTuple):
@@ -16,17 +19,48 @@ class Wait(NamedTuple):
     message: str
     until: datetime | None = None
 
+    def notices(self) -> list[Notice]:
+        problem = Problem(self.reason, self.message, frozenset())
+        return [problem, self.until] if self.until else [problem]
+
+
+def revision(view: ComparedView) -> str:
+    """What an approval names. It follows from what is asked for, so progress does not void an approval."""
+    cluster = view.cluster
+    is_automatic = cluster.spec.balance.policy == "Automatic"
+    requests = {
+        "drain": sorted(cluster.drain),
+        "rebalance": cluster.rebalance_request,
+        "brokers": sorted(broker.name for broker in view.brokers) if is_automatic else [],
+    }
+    asked = {name: request for name, request in requests.items() if request}
+    return digest([view.revision, asked]) if asked else view.revision
+
 
 def is_approved(cluster: Cluster, revision: str) -> bool:
     approved = cluster.manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip()
     return cluster.spec.rollout.approval != "Manual" or approved == revision
 
 
-def held(cluster: Cluster, revision: str, now: datetime, action: str) -> Wait | None:
+def held(view: ComparedView, action: str) -> Wait | None:
     """`action` completes the words "to ..., annotate"."""
-    if not is_approved(cluster, revision):
-        fix = f"to {action}, annotate with {names.APPROVE_ANNOTATION}={revision}"
+    cluster, now = view.cluster, view.now
+    if not is_approved(cluster, wanted := revision(view)):
+        fix = f"to {action}, annotate with {names.APPROVE_ANNOTATION}={wanted}"
         return Wait(Reason.AWAITING_APPROVAL, fix)
     if (opening := windows.next_opening(cluster.spec.rollout.windows, now)) > now:
         return Wait(Reason.AWAITING_WINDOW, f"the next window opens at {opening:%Y-%m-%dT%H:%M:%SZ}", opening)
     return None
+
+
+def held_operation(
+    view: ComparedView, held_by: Problem | None, action: str, own: Reason | None = None
+) -> Wait | None:
+    """Why any operation but a restart may not begin a step. `own` is its reason in `Ledger.in_flight`."""
+    if view.cluster.spec.suspend:
+        return Wait(Reason.SUSPENDED, f"end spec.suspend to {action}")
+    if cause := held_by or next(iter(view.awaited), None):
+        return Wait(cause.reason, f"the operator waits for that to {action}")
+    if others := [reason for reason in view.ledger.in_flight() if reason is not own]:
+        return Wait(others[0], f"the operator waits for that to {action}")
+    return held(view, action)

@@ -133,7 +133,7 @@ class _Edit:
 
     def add_restarts(self, plan: Plan) -> None:
         cluster, due = self.specs.cluster, []
-        may_roll = not cluster.spec.suspend and self.planned.revision not in self.ledger.failed
+        may_roll = not cluster.spec.suspend and self.planned.restart_revision not in self.ledger.failed
         for node in sorted(self.specs.nodes, key=cluster.engine.roles.usual_rank):
             entry = self.ledger.brokers[node.name]
             keys = {key for name, key in self.planned.pending_restarts if name == node.name}

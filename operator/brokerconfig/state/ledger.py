@@ -12,6 +12,7 @@ from typing import Annotated, Any, Final, NamedTuple, TypeVar
 
 from pydantic import Field, TypeAdapter
 
+from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.wording import some_of
@@ -375,6 +376,11 @@ class Ledger:
 
     def has_restart(self) -> bool:
         return any(entry.restart for entry in self.brokers.values())
+
+    def in_flight(self) -> list[Reason]:
+        """The operations that disrupt the cluster now. None begins a step beside another."""
+        operations = {Reason.RESTARTING: self.has_restart()}
+        return [reason for reason, is_in_flight in operations.items() if is_in_flight]
 
 
 # An alias is the name of a field in the stored ledger. Changing an alias changes the format.

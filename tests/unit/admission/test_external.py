@@ -49,7 +49,7 @@ def test_a_minimal_cluster_passes_without_a_word():
         ({"pools": [MAIN]}, "spec.pools: does not go with spec.external"),
         ({"admin": {"port": 9093}}, "spec.admin.port: does not go with spec.external"),
         ({"reloadOn": ["tls"]}, "spec.reloadOn: does not go with spec.external"),
-        ({"rollout": {"approval": "Manual"}}, "spec.rollout: does not go with spec.external"),
+        ({"rollout": {"by": "Rack"}}, "spec.rollout.by: does not go with spec.external"),
         ({"external": {"bootstrap": ["a:1", "kafka"]}}, "spec.external.bootstrap[1]: 'kafka' has no port"),
         ({"external": None}, "spec.pools: is missing"),
         (

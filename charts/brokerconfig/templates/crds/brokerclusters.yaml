@@ -613,14 +613,14 @@ spec:
               rollout:
                 properties:
                   approval:
-                    description: With Manual, restarts wait until the annotation `brokerconfig.dev/approve` names
-                      `status.revision`.
+                    description: With Manual, restarts, moves and upgrades wait until the annotation `brokerconfig.dev/approve`
+                      names `status.revision`.
                     enum:
                     - Automatic
                     - Manual
                     type: string
                   windows:
-                    description: When a restart may begin. By default, at any time.
+                    description: When a restart, a move or an upgrade may begin. By default, at any time.
                     items:
                       properties:
                         days:
@@ -673,7 +673,30 @@ spec:
                     - Proceed
                     type: string
                 type: object
-                description: When and how brokers may be restarted.
+                description: When and how brokers may be restarted. Its approval and windows govern moves and upgrades
+                  too.
+              drain:
+                description: 'The brokers to empty: pods, or ids on an external cluster. Taking a name out cancels
+                  what is not done.'
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 256
+                type: array
+              balance:
+                properties:
+                  policy:
+                    description: With Manual, a new value of the annotation `brokerconfig.dev/rebalance` evens out
+                      the brokers. With Automatic, so does a broker that joins.
+                    enum:
+                    - Manual
+                    - Automatic
+                    type: string
+                  throttle:
+                    description: The bytes per second that each broker may send, and receive, to move replicas.
+                    x-kubernetes-int-or-string: true
+                type: object
+                description: When replicas are evened out, and how fast they move.
               drift:
                 properties:
                   policy:
@@ -776,7 +799,8 @@ spec:
                 type: object
                 description: Set while a change is held because it would delete messages that somebody may need.
               revision:
-                description: 'A hash of all that needs a restart: restart keys, pod templates and restart requests.'
+                description: 'A hash of all that needs approval: restart keys, pod templates, and requests to restart,
+                  move or upgrade.'
                 type: string
               appliedBrokers:
                 description: How many brokers run the spec, out of all.
@@ -794,6 +818,8 @@ spec:
                       - Applying
                       - RestartPending
                       - Restarting
+                      - Draining
+                      - Drained
                       - Held
                       - Rejected
                       - RolledBack
@@ -819,6 +845,40 @@ spec:
                   - state
                   type: object
                 type: array
+              moves:
+                properties:
+                  purpose:
+                    description: Why replicas move.
+                    enum:
+                    - Drain
+                    - Rebalance
+                    type: string
+                  partitions:
+                    description: How many partitions move in all.
+                    type: integer
+                  partitionsDone:
+                    description: How many of them have arrived.
+                    type: integer
+                  bytes:
+                    description: How much is copied in all.
+                    type: integer
+                  bytesDone:
+                    description: How much of that has been copied.
+                    type: integer
+                  secondsLeft:
+                    type: integer
+                    description: An estimate, from the throttle and the speed so far. Absent while the moves wait.
+                required:
+                - purpose
+                - partitions
+                - partitionsDone
+                - bytes
+                - bytesDone
+                type: object
+                description: Set while a drain or a rebalance has replicas to move.
+              rebalanced:
+                type: string
+                description: The last value of the annotation `brokerconfig.dev/rebalance` whose rebalance has ended.
             type: object
             description: What the operator has seen.
             default:

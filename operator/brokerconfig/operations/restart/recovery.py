@@ -102,7 +102,7 @@ def _may_be_first_boot(view: ComparedView, broker: ComparedBroker, pod: Pod) -> 
     siblings = (other for other in view.brokers if other.serving and other.node.pool == broker.node.pool)
     markers = (other.running_marker for other in siblings if other.pod and other.pod.template == pod.template)
     is_outage = file and any(records[marker].values == records[file].values for marker in markers if marker)
-    return not is_outage and not gates.held(view.cluster, view.revision, view.now, "restart")
+    return not is_outage and not gates.held(view, "restart")
 
 
 def _may_crash_on_live_keys(broker: ComparedBroker) -> bool:

@@ -27,7 +27,7 @@ def next_batch(view: ComparedView, held_by: Problem | None) -> tuple[list[Compar
     due = [broker for broker in view.brokers if is_due(broker)]
     if not due:
         return [], []
-    hold = _held_by_policy(view, due, held_by) or _held_by_last_restart(view, due)
+    hold = _held_by_policy(view, due, held_by) or _held_by_last_restart(view, due) or _held_by_other(view)
     notices: list[Notice] = [] if hold else [NeedsUncached()]
     choice = hold or _choose(view, due)
     batch = [] if isinstance(choice, Wait) else choice
@@ -44,6 +44,12 @@ def next_batch(view: ComparedView, held_by: Problem | None) -> tuple[list[Compar
         later = some_of(sorted({name for name, _ in waiting}))
         notices.append(Problem(Reason.RESTARTING, f"then {later}", waiting))
     return batch, notices
+
+
+def awaits_its_turn(view: ComparedView, held_by: Problem | None) -> bool:
+    """Whether a roll would go on, as far as policy goes, if no other operation were in flight."""
+    due = [broker for broker in view.brokers if is_due(broker)]
+    return bool(due) and not _held_by_policy(view, due, held_by)
 
 
 def claim(view: ComparedView, broker: ComparedBroker) -> list[Signal]:
@@ -109,7 +115,7 @@ def _held_by_policy(
         workloads = f"{view.seen.topology.workload_kind} {some_of(rolling)}"
         return Wait(Reason.RESTARTING, f"{workloads} is rolling by itself")
     action = f"restart {some_of(broker.name for broker in due)}"
-    return gates.held(view.cluster, view.revision, view.now, action)
+    return gates.held(view, action)
 
 
 def _held_by_last_restart(view: ComparedView, due: Sequence[ComparedBroker]) -> Wait | None:
@@ -124,6 +130,11 @@ def _held_by_last_restart(view: ComparedView, due: Sequence[ComparedBroker]) -> 
     if last and (resume := last + parse_duration(view.cluster.spec.rollout.pause)) > view.now:
         return Wait(Reason.RESTARTING, f"pausing until {resume:%Y-%m-%dT%H:%M:%SZ}", resume)
     return None
+
+
+def _held_by_other(view: ComparedView) -> Wait | None:
+    others = (reason for reason in view.ledger.in_flight() if reason is not Reason.RESTARTING)
+    return next((Wait(reason, "no restart begins until this step is over") for reason in others), None)
 
 
 def _choose(view: ComparedView, due: Sequence[ComparedBroker]) -> list[ComparedBroker] | Wait:

@@ -1,0 +1,28 @@
+"""The operations beside the restart, in the order in which they get their turn."""
+
+from collections.abc import Callable, Sequence
+
+from brokerconfig.api.cluster import BrokerState, BrokerStatus
+from brokerconfig.api.problems import Problem
+from brokerconfig.members.view import ComparedView
+from brokerconfig.operations.steps import Step
+
+Operation = Callable[[ComparedView, Problem | None], Step]
+
+_OPERATIONS: Sequence[Operation] = ()
+
+
+def plan_operations(view: ComparedView, held_by: Problem | None) -> Step:
+    """With `held_by`, what is in flight goes on, and nothing begins."""
+    step = Step(view)
+    for operation in _OPERATIONS:
+        step = step.then(operation(step.view, held_by))
+    return step
+
+
+def with_drain_states(statuses: Sequence[BrokerStatus], step: Step) -> list[BrokerStatus]:
+    """A drain hides a broker's other states: even one that is down can be drained, and then removed."""
+    states = {
+        name: BrokerState.DRAINED if done else BrokerState.DRAINING for name, done in step.drained.items()
+    }
+    return [status.model_copy(update={"state": states.get(status.name, status.state)}) for status in statuses]
