@@ -22,6 +22,12 @@ queueAccess: []
 rollout: {}
 drift: {}
 suspend: false
+balance: {}
+# Feature levels by name, such as {metadata.version: "4.3"}: see docs/upgrades.md.
+features: {}
+
+# The pods to empty, such as [orders-3]. A pool's `replicas` can be lowered once they are: see docs/guards.md.
+drain: []
 
 # Keys of an adopted cluster that may change though `config` lacks them: see docs/adoption.md.
 acceptChanges: []

@@ -26,6 +26,9 @@ rollout: {}
 drift: {}
 suspend: false
 
+# The pods whose groups are closed to writes, such as [orders-b-0]. A group can go once it is read: see docs/guards.md.
+drain: []
+
 # The operator's shard that tends this cluster. Empty means its main Deployment.
 shard: ""
 

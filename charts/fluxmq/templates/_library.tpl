@@ -217,6 +217,10 @@ kind: StatefulSet
     brokerconfig.dev/cluster: {{ quote .root.Release.Name }}
   annotations:
     brokerconfig.dev/template-hash: {{ include "fluxmq.templateHash" . | quote }}
+    {{- /* The StatefulSet is applied before the BrokerCluster, so the guard learns of a new drain from here. */}}
+    {{- with .root.Values.drain }}
+    brokerconfig.dev/drain: {{ join "," . | quote }}
+    {{- end }}
 spec:
   replicas: {{ int $pool.replicas }}
   serviceName: {{ quote $pool.serviceName }}

@@ -38,7 +38,7 @@ spec:
       {{- end }}
     {{- end }}
   {{- $security := include "kafka.security" . | fromYaml }}
-  {{- $spec := mergeOverwrite (omit $security "merged") (pick .Values "config" "allowUnknownKeys" "admin" "clients" "queueAccess" "rollout" "drift" "suspend") }}
+  {{- $spec := mergeOverwrite (omit $security "merged") (pick .Values "config" "allowUnknownKeys" "admin" "clients" "queueAccess" "rollout" "drift" "suspend" "drain" "balance" "features") }}
   {{- range $key, $value := $security.merged }}
   {{- $_ := set $spec.config $key $value }}
   {{- end }}

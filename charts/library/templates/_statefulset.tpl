@@ -14,6 +14,10 @@ kind: StatefulSet
     brokerconfig.dev/cluster: {{ quote .root.Release.Name }}
   annotations:
     brokerconfig.dev/template-hash: {{ include "broker.templateHash" . | quote }}
+    {{- /* The StatefulSet is applied before the BrokerCluster, so the guard learns of a new drain from here. */}}
+    {{- with .root.Values.drain }}
+    brokerconfig.dev/drain: {{ join "," . | quote }}
+    {{- end }}
 spec:
   replicas: {{ int $pool.replicas }}
   serviceName: {{ quote $pool.serviceName }}

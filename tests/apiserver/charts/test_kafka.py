@@ -341,3 +341,12 @@ def test_the_log_follows_the_volume_to_another_path() -> None:
     objects = render({"main": {"storage": {"mountPath": "/data"}}})
 
     assert brokers_keys(objects)[0]["log.dirs"] == ("/data/log",)
+
+
+def test_drain_balance_and_features_reach_the_cluster_and_change_no_pod() -> None:
+    values = {"drain": ["orders-2"], "balance": {"throttle": "10Mi"}, "features": {"metadata.version": "4.3"}}
+    objects, plain = render(values), render()
+
+    assert cluster(objects) == cluster(plain) | values
+    assert pod(objects) == pod(plain)
+    assert objects["StatefulSet/orders"]["metadata"]["annotations"]["brokerconfig.dev/drain"] == "orders-2"
