@@ -1,4 +1,4 @@
-"""Kafka's key catalogs, read out of the jars of one release per minor version.
+"""Kafka's key catalogs and feature levels, read out of the jars of one release per minor version.
 
 The files hold only what the jars say. What we add to that is in `engines/kafka/config/traits.py`.
 """
@@ -16,6 +16,7 @@ RELEASES = {"3.9": "3.9.2", "4.0": "4.0.2", "4.1": "4.1.2", "4.2": "4.2.2", "4.3
 
 _DATA = Path("operator/brokerconfig/engines/kafka/config/data")
 _PROGRAM = Path(__file__).with_name("KafkaKeys.java")
+_FEATURES_PROGRAM = Path(__file__).with_name("KafkaFeatures.java")
 
 # A key's text may also call some other key deprecated.
 _DEPRECATED = re.compile(r"\bthis (config(uration)?|property) (is|has been) deprecated|^deprecated", re.I)
@@ -24,7 +25,8 @@ Facts = dict[str, Any]
 
 
 def generated_files() -> dict[Path, str]:
-    return {_DATA / f"{version}.json": _catalog(release) for version, release in RELEASES.items()}
+    catalogs = {_DATA / f"{version}.json": _catalog(release) for version, release in RELEASES.items()}
+    return {**catalogs, _DATA / "features.json": _features()}
 
 
 def java_command(release: str, program: Path) -> list[str]:
@@ -90,12 +92,30 @@ def _catalog(release: str) -> str:
     return f'{{\n"release": "{release}",\n{parts}\n}}\n'
 
 
-def _ask_jars(release: str) -> Facts:
+def _features() -> str:
+    """Each feature's levels, one a line, with the first version that offers each."""
+    features: dict[str, dict[int, Facts]] = {}
+    for version, release in RELEASES.items():
+        for feature, levels in _ask_jars(release, _FEATURES_PROGRAM).items():
+            for number, facts in levels.items():
+                entry = {"level": int(number), "since": version if int(number) else next(iter(RELEASES))}
+                entry |= {name: facts[name] for name in sorted(facts) if facts[name]}
+                features.setdefault(feature, {}).setdefault(int(number), entry)
+    parts = (
+        f'"{feature}": [\n'
+        + ",\n".join(f"  {json.dumps(levels[number])}" for number in sorted(levels))
+        + "\n]"
+        for feature, levels in sorted(features.items())
+    )
+    return "{\n" + ",\n".join(parts) + "\n}\n"
+
+
+def _ask_jars(release: str, program: Path = _PROGRAM) -> Facts:
     def run(directory: Path) -> None:
         with (directory / "keys.json").open("wb") as output:
-            subprocess.run(java_command(release, _PROGRAM), stdout=output, check=True)
+            subprocess.run(java_command(release, program), stdout=output, check=True)
 
-    directory = cached(f"kafka-keys-{release}-{fingerprint(_PROGRAM.read_bytes())}", run)
+    directory = cached(f"kafka-keys-{release}-{fingerprint(program.read_bytes())}", run)
     facts: Facts = json.loads((directory / "keys.json").read_bytes())
     return facts
 

@@ -4,12 +4,13 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, WithJsonSchema
 
 from brokerconfig.api.base import OBJECT_NAME, Config, Model, ObjectName, Size, cel, immutable, keyed_by
 from brokerconfig.api.status import Status
 
 Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+FeatureLevel = Annotated[int | str, WithJsonSchema({"x-kubernetes-int-or-string": True})]
 
 
 class SecretRef(Model):
@@ -268,6 +269,9 @@ class ClusterSpec(Model):
     done."""
     balance: Balance = Balance()
     """When replicas are evened out, and how fast they move."""
+    features: dict[str, FeatureLevel] = Field(default={}, max_length=32)
+    """Feature levels by name, such as `metadata.version: "4.3"`. They are raised once the roll has finished,
+    and never lowered. One that is not named stays as it is."""
     drift: Drift = Drift()
     """How changes made behind the operator's back are handled."""
     suspend: bool = False

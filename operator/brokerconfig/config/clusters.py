@@ -1,8 +1,7 @@
 """Reads and validates a BrokerCluster's spec on its own, without its overrides or policies."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from brokerconfig.api import names
@@ -15,13 +14,14 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.config import external
 from brokerconfig.config.access_rules import check_access, check_generated_login
+from brokerconfig.config.features import read_features
 from brokerconfig.config.layers import Layer, Level, read_layer
 from brokerconfig.config.windows import check_window
+from brokerconfig.engines.features import Levels, read_release
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.registry import engine_names, find_engine
 
-_VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:[.+-].*)?")
 _LONGEST_LABEL = 63
 
 
@@ -36,6 +36,8 @@ class Cluster:
     warnings: Sequence[Finding]
     addresses: Sequence[HostPort] = ()
     """From `spec.external.bootstrap`."""
+    features: Levels = field(default_factory=dict)
+    """From `spec.features`, as numbers."""
 
     @property
     def is_external(self) -> bool:
@@ -109,9 +111,11 @@ def read_cluster(manifest: Manifest) -> Cluster:
     faults += external.check_external(engine, spec) if spec.external else _check_pools(engine, spec.pools)
     faults += [*bad_addresses, *check_access(engine, spec), *_check_timing(spec)]
     faults += check_generated_login(engine, spec, manifest.name)
+    features, bad_features = read_features(engine, spec)
+    faults += bad_features
     faults += [fault for layer in layers for fault in layer.faults]
     warnings += [warning for layer in layers for warning in layer.warnings]
-    return Cluster(manifest, spec, engine, catalog, layers, faults, warnings, addresses)
+    return Cluster(manifest, spec, engine, catalog, layers, faults, warnings, addresses, features)
 
 
 def try_cluster(manifest: Manifest | None) -> Cluster | None:
@@ -129,8 +133,7 @@ def _catalog_version(
     versions = [version for version in engine.versions if version not in unusable]
     known = {tuple(map(int, version.split("."))): version for version in versions}
     written, oldest, newest = spec.version, versions[0], versions[-1]
-    found = _VERSION.fullmatch(written.strip())
-    wanted = (int(found[1]), int(found[2])) if found else ()
+    wanted: tuple[int, ...] = read_release(written) or ()
     if wanted > max(known):
         message = f"{written} is newer than our catalogs; keys are checked as for {newest}"
         warnings.append(Finding("spec.version", message))

@@ -18,6 +18,7 @@ from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.commands import Command
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Attaching, Discovery, Seeds
+from brokerconfig.engines.features import Features
 from brokerconfig.engines.groups import GroupAdmin
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
@@ -197,6 +198,7 @@ class Engine(Protocol):
     users: UserRules | None = None
     node_login: NodeLogin | None = None
     reloads: Reloads | None = None
+    features: Features | None = None
     attaching: Attaching | None = None
     other_operator: OtherOperator | None = None
     mechanisms: tuple[str, ...] = ("PLAIN",)

@@ -53,6 +53,16 @@ class Feature(enum.StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class FeatureReport:
+    """Feature levels, by name. One that is absent is at level 0."""
+
+    finalized: Mapping[str, int]
+    """Those in force in the cluster, as far as this process has heard."""
+    supported: Mapping[str, int]
+    """The highest that this process can run on."""
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
     """One process's configuration, typed and under head keys."""
 
@@ -81,6 +91,8 @@ class Report:
     """Tells one process from the next, if keys can be `unproven` or a restart can lose an update."""
     limits: Mapping[Feature, str] = field(default_factory=dict)
     """Why each of these features is not to be had on this broker."""
+    features: FeatureReport | None = None
+    """None if the process tells of no feature levels."""
 
 
 class HealthState(enum.Enum):

@@ -8,6 +8,7 @@ from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.secrets import Secrets
 from brokerconfig.engines.discards import Loss, Transitions
+from brokerconfig.engines.features import Levels, highest
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Health, LogReading, Report
 from brokerconfig.engines.other_operators import Reservations
@@ -56,6 +57,12 @@ class Observation:
     """Nothing came from a cache, and the replicas were checked. Every restart decision needs this."""
     is_dry_run: bool = False
     """No broker was asked. The reports are derived from the ledger, so the ledger takes precedence."""
+
+    @property
+    def feature_levels(self) -> Levels | None:
+        """The levels in force; None if no node tells them. A node may lag, so the highest counts."""
+        told = [report.features.finalized for report in self.reports.values() if report.features]
+        return highest(told) if told else None
 
     def volume_of(self, pod: str) -> Volume | None:
         """What the pod's start script reports of its volume, while it waits for the operator."""

@@ -72,8 +72,8 @@ class _Relay(socketserver.BaseRequestHandler):
                     _misname_loggers(request)
                 _send(broker, request)
                 reply = _receive(broker)
-                if call == ApiVersionsRequest.API_KEY:
-                    assert version == 0
+                # A client learns the calls from version 0. It asks a later one for the feature levels.
+                if call == ApiVersionsRequest.API_KEY and version == 0:
                     reply = _without(service.lacking, reply)
                 _send(self.request, reply)
 

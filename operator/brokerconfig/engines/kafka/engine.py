@@ -10,6 +10,7 @@ from brokerconfig.catalog.keys import Catalog
 from brokerconfig.engines.client_config import ClientConfig
 from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.discovery import Attaching, Member
+from brokerconfig.engines.features import Features
 from brokerconfig.engines.groups import GroupAdmin
 from brokerconfig.engines.interface import (
     Admin,
@@ -33,6 +34,7 @@ from brokerconfig.engines.kafka import (
     retention,
 )
 from brokerconfig.engines.kafka.config import addresses, catalogs, listener_rules, rules, secrets, traits
+from brokerconfig.engines.kafka.features import FEATURES
 from brokerconfig.engines.kafka.live.limits import check_live
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.engines.kafka.strimzi import Strimzi
@@ -71,6 +73,7 @@ class Kafka(Engine):
         listener_rules.check_lock_out,
     )
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
+    features: Features | None = FEATURES
     attaching: Attaching | None = Attaching(
         addresses.BROKER_PORT,
         member_named,

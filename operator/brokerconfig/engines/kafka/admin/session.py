@@ -16,6 +16,7 @@ from brokerconfig.engines.kafka.admin import (
     describing,
     discovering,
     external,
+    features,
     leadership,
     probing,
     surveying,
@@ -155,6 +156,7 @@ class KafkaAdmin(Admin):
         for peer in self._connections.ways_to(target):
             try:
                 report = await self._read_report(peer, target, catalog)
+                report = replace(report, features=await features.read_features(peer.connection))
             except UnreachableError as error:
                 troubles.append(str(error))
                 continue
