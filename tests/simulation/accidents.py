@@ -12,6 +12,7 @@ from brokerconfig.kube.resources import CONFIG_MAPS, PODS, SECRETS
 from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed
+from tests.simulation.kafka.features import OLD_LEVELS
 from tests.simulation.link import Trap
 from tests.simulation.manifests import CLUSTER
 
@@ -76,6 +77,10 @@ class Accidents:
         if not judge.objection(changed(judge.own, own), changed(judge.shared, shared)):
             self.referee.strays.update(changes)
             self.kafka.commit(judge.id if broker else None, changes)
+
+    def lower_levels(self):
+        """To those of the old image, as if an upgrade had not been finished."""
+        self.kafka.features.finalized = dict(OLD_LEVELS)
 
     # To topics and their consumers.
 

@@ -127,6 +127,10 @@ def _fix_spec(world):
 
 
 def _rescue(world):
+    # Kafka counts a broker that is gone until somebody unregisters it (docs/upgrades.md).
+    if world.reason() == "Rejected" and "only supports" in world.message():
+        for id in world.kafka.features.registered.keys() - {own.id for own in world.kafka.processes.values()}:
+            del world.kafka.features.registered[id]
     (key,), kafka = keys.STOPS_A_START, world.kafka
     if key in world.referee.strays or kafka.leader is None or not kafka.unfenced:
         for node_id, layer in [(None, kafka.shared), *kafka.own.items()]:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from brokerconfig.kube.resources import QUEUE_POLICIES
-from tests.simulation import clock, invariants, topic_invariants
+from tests.simulation import clock, feature_invariants, invariants, topic_invariants
 from tests.simulation.intent import Intents
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.process import parse
@@ -59,6 +59,7 @@ class Referee:
         self._journal.note(f"{name} is evicted")
         self.evictions.append(name)
         self._hold(invariants.AT_AN_EVICTION, sent_by, name)
+        self._hold(feature_invariants.AT_AN_EVICTION, sent_by, name)
         if batch := self.batch_of(sent_by):
             batch.append(name)
         else:
@@ -90,6 +91,11 @@ class Referee:
         ready = status["conditions"][0]
         self._journal.note(f"    {ready['reason']}: {ready['message']}")
         self._hold(invariants.AT_A_STATUS, sent_by, status)
+        self._hold(feature_invariants.AT_A_STATUS, sent_by, status)
+
+    def on_raise(self, sent_by, levels):
+        self._journal.note(f"    {levels}")
+        self._hold(feature_invariants.AT_A_RAISE, sent_by, levels)
 
     def on_config_change(self, sent_by, node_id, changes):
         self._journal.note(f"    {changes}")

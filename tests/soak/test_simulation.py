@@ -15,6 +15,7 @@ import pytest
 from tests.simulation.access import histories as access
 from tests.simulation.killing import WORK, evictions_after_each_kill
 from tests.simulation.playing import first_violation
+from tests.simulation.upgrades import upgrade_histories
 
 HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", 10_000))
 SERIES = os.environ.get("SIMULATION_SERIES", "soak")
@@ -30,6 +31,10 @@ def test_random_histories_break_no_invariant(capsys):
 
 def test_random_grants_and_revocations_break_no_invariant(capsys):
     play_batches(partial(first_violation, histories=access.histories, play=access.play), capsys)
+
+
+def test_random_upgrades_break_no_invariant(capsys):
+    play_batches(partial(first_violation, histories=upgrade_histories), capsys)
 
 
 def play_batches(first_violation, capsys):

@@ -21,6 +21,9 @@ _FEATURES_PROGRAM = Path(__file__).with_name("KafkaFeatures.java")
 # A key's text may also call some other key deprecated.
 _DEPRECATED = re.compile(r"\bthis (config(uration)?|property) (is|has been) deprecated|^deprecated", re.I)
 
+# Kafka 4 knows none below this. They must not be accepted, since YAML reads an unquoted 4.0 as level 4.
+_OLDEST_METADATA_LEVEL = 7
+
 Facts = dict[str, Any]
 
 
@@ -98,6 +101,8 @@ def _features() -> str:
     for version, release in RELEASES.items():
         for feature, levels in _ask_jars(release, _FEATURES_PROGRAM).items():
             for number, facts in levels.items():
+                if "name" in facts and int(number) < _OLDEST_METADATA_LEVEL:
+                    continue
                 entry = {"level": int(number), "since": version if int(number) else next(iter(RELEASES))}
                 entry |= {name: facts[name] for name in sorted(facts) if facts[name]}
                 features.setdefault(feature, {}).setdefault(int(number), entry)

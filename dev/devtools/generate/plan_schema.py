@@ -54,6 +54,10 @@ def _schema() -> Schema:
             {"certain": _BOOLEAN, "message": _TEXT, "racks": {"type": "array", "items": _TEXTS}}
         ),
         "notRestarted": _objects(pod),
+        "upgrades": _objects(
+            {"feature": _TEXT, "from": _TEXT_OR_NULL, "to": _TEXT, "message": _TEXT}
+            | dict.fromkeys(("irreversible", "alreadyPending"), _BOOLEAN)
+        ),
         "waits": _objects(cause | {"until": _TEXT_OR_NULL}),
         "stalls": _objects(cause),
     }

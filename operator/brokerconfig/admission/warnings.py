@@ -19,6 +19,7 @@ _MOST_CHARACTERS = 3600
 
 class WarningKind(Enum):
     DISCARD = auto()
+    UPGRADE = auto()
     REVOKE = auto()
     STALL = auto()
     LEFT_OUT = auto()
@@ -32,7 +33,7 @@ class WarningKind(Enum):
 
 
 _ORDER = (
-    {WarningKind.DISCARD},
+    {WarningKind.DISCARD, WarningKind.UPGRADE},
     {WarningKind.STALL, WarningKind.LEFT_OUT, WarningKind.NO_EFFECT},
     {WarningKind.RESTART, WarningKind.REVOKE},
     {WarningKind.ADVICE, WarningKind.TIE, WarningKind.MISSING_TARGET},
@@ -77,7 +78,9 @@ def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:
     yield from warn(WarningKind.STALL, *stalls)
     changes = [change for change in plan.changes if change.key and not change.was_pending]
     yield from of_changes([change for change in changes if change.key != POD_TEMPLATE])
-    if any(change.kind is ChangeKind.RESTART for change in changes):
+    upgrades = [step for step in plan.upgrades if not step.was_pending]
+    yield from warn(WarningKind.UPGRADE, *(f"raises: {sentences.upgrade(step)}" for step in upgrades))
+    if upgrades or any(change.kind is ChangeKind.RESTART for change in changes):
         # The same apply may change the revision again, with a workload or a Secret that is not seen here.
         plan = replace(plan, revision=None)
         gates = (

@@ -321,6 +321,15 @@ class MovesStatus(Model):
     """An estimate, from the throttle and the speed so far. Absent while the moves wait."""
 
 
+class FeatureStatus(Model):
+    name: str
+    """The feature."""
+    level: str
+    """The level in force."""
+    available: str | None = None
+    """A higher level that every broker supports. `spec.features` raises it."""
+
+
 class ClusterStatus(Status):
     revision: str = ""
     """A hash of all that needs approval: restart keys, pod templates, and requests to restart, move or
@@ -329,6 +338,8 @@ class ClusterStatus(Status):
     """How many brokers run the spec, out of all."""
     brokers: list[BrokerStatus] = Field(default=[])
     """Each broker's state."""
+    features: list[FeatureStatus] | None = None
+    """The feature levels, where the brokers have such."""
     moves: MovesStatus | None = None
     """Set while a drain or a rebalance has replicas to move."""
     rebalanced: str | None = None

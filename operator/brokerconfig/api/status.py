@@ -30,6 +30,7 @@ class Reason(StrEnum):
     ADOPTION_MISMATCH = "AdoptionMismatch"
     VOLUME_MISMATCH = "VolumeMismatch"
     EMPTY_VOLUME = "EmptyVolume"
+    IMAGE_TOO_OLD = "ImageTooOld"
     ROLLED_BACK = "RolledBack"
     START_FAILED = "StartFailed"
     STORAGE_FAILED = "StorageFailed"
@@ -57,6 +58,7 @@ class Reason(StrEnum):
     RESTARTING = "Restarting"
     BROKER_UNREACHABLE = "BrokerUnreachable"
     MOVING = "Moving"
+    UPGRADING = "Upgrading"
     APPLYING = "Applying"
 
     CONTESTED = "Contested"
@@ -77,6 +79,7 @@ WORKING = frozenset(
         Reason.BROKER_UNREACHABLE,
         Reason.WAITING_FOR_SAFETY,
         Reason.MOVING,
+        Reason.UPGRADING,
         Reason.APPLYING,
     }
 )

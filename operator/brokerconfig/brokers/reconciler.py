@@ -22,6 +22,7 @@ from brokerconfig.brokers.observe.other_operators import OtherOperatorLookup
 from brokerconfig.brokers.observe.reachability import check_reachability
 from brokerconfig.brokers.observe.snapshots import Snapshot, SnapshotReader
 from brokerconfig.brokers.observe.targets import targets
+from brokerconfig.brokers.observe.upgrades import validate_upgrade
 from brokerconfig.brokers.pacing import Pace
 from brokerconfig.brokers.plan import PassPlan, plan
 from brokerconfig.config.clusters import Cluster, read_cluster
@@ -127,6 +128,7 @@ class ClusterReconciler:
         asked = targets(observed, snapshot, workloads.allowed_hosts, self.platforms.grants(key.namespace))
         seen = await observe(workloads, memory.admin, observed, snapshot, asked, self.clock(), reader.fresh)
         seen = await check_reachability(memory.admin, observed, ledger, asked, seen)
+        seen = await validate_upgrade(memory.admin, observed, ledger, seen)
         seen = await memory.other_operator.add_to(observed, seen)
         answering = [target for target in asked if target.node.name in seen.reports]
         if answering and seen.reports[answering[0].node.name].lookup_ttl is not None:

@@ -7,7 +7,7 @@ from brokerconfig.brokers import start_delays
 from brokerconfig.brokers.bootstrap import volumes
 from brokerconfig.brokers.live import reloads
 from brokerconfig.config.placeholders import expand
-from brokerconfig.engines import readiness_probe
+from brokerconfig.engines import features, readiness_probe
 from brokerconfig.engines.interface import Engine
 from brokerconfig.engines.queues import as_keys
 from brokerconfig.engines.volumes import PERMITS_FILE
@@ -20,7 +20,10 @@ def config_maps(engine: Engine, ledger: Ledger, pools: Collection[str]) -> dict[
     # Pools with a restart are written last, so that a cancelled restart loses its new file first.
     restarting = {entry.node.pool for entry in ledger.brokers.values() if entry.restart}
     data = {pool: dict(scripts) for pool in sorted(pools, key=lambda pool: pool in restarting)}
+    levels = engine.features and engine.features.render(ledger.levels_to_support, ledger.first_feature_levels)
     for pool in pools:
+        if levels:
+            data[pool][features.FILE] = levels
         if delays := start_delays.render(ledger, pool):
             data[pool][start_delays.FILE] = delays
         if permits := volumes.permits(ledger, pool):

@@ -7,6 +7,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.config.desired import Desired
 from brokerconfig.config.overrides import read_override
+from brokerconfig.members.feature_levels import too_old_image
 from brokerconfig.members.view import ComparedView
 from brokerconfig.resources.queues.context import QueueContext
 from brokerconfig.resources.queues.stalls import misfits
@@ -14,7 +15,8 @@ from brokerconfig.wording import some_of
 
 
 def find(view: ComparedView, declared: Desired) -> Problem | None:
-    return _misfit_queue(view, declared) or _left_out_override(view, declared)
+    too_old = next(filter(None, (too_old_image(view, broker) for broker in view.brokers)), None)
+    return too_old or _misfit_queue(view, declared) or _left_out_override(view, declared)
 
 
 def _left_out_override(view: ComparedView, desired: Desired) -> Problem | None:

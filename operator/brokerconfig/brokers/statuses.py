@@ -49,6 +49,7 @@ def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Cluster
         applied_brokers=f"{applied}/{len(brokers)}" if brokers else "",
         brokers=brokers,
         discard=discard_status(problems),
+        features=manifest.status.get("features"),
         # It outlasts a pass that cannot plan, and the ledger too, so that no request is carried out twice.
         rebalanced=manifest.status.get("rebalanced"),
     )

@@ -68,6 +68,10 @@ def _cluster_text(plan: Plan) -> Iterator[Line]:
         yield ["    ", (order, "dim")]
     if plan.held_back and not plan.is_external:
         yield from labelled("not restarted", "yellow", [some_of(restart.pod for restart in plan.held_back)])
+    for step in plan.upgrades:
+        yield from labelled(
+            "raises", "bold red" if step.irreversible else "yellow", [sentences.upgrade(step)]
+        )
     yield from labelled("waits", "cyan", (sentences.wait(plan, reason) for reason in plan.waits))
     yield from forms.as_notes(_notes(plan), "  ")
 
@@ -109,6 +113,9 @@ def _markdown(report: Comparison) -> Iterator[str]:
             yield from ("", "**Restarts, in order:**", "")
         for number, restart in enumerate(plan.restarts, start=1):
             yield f"{number}. `{restart.pod}`: {_prose(_cause(plan, restart))}"
+        for step in plan.upgrades:
+            alert = "CAUTION" if step.irreversible else "NOTE"
+            yield from ("", f"> [!{alert}]", f"> **Raises:** {_prose(sentences.upgrade(step))}")
         for reason in plan.waits:
             yield from ("", f"**Waits:** {_prose(sentences.wait(plan, reason))}")
         held_back = "" if plan.is_external else some_of(restart.pod for restart in plan.held_back)
@@ -153,6 +160,16 @@ def _cluster_json(plan: Plan) -> dict[str, object]:
         ],
         "order": {"certain": not _order(plan), "message": _order(plan), "racks": plan.racks},
         "notRestarted": [_pod_json(restart) for restart in plan.held_back],
+        "upgrades": [
+            {
+                "feature": step.feature,
+                "from": step.old,
+                "to": step.new,
+                "irreversible": bool(step.irreversible),
+            }
+            | {"alreadyPending": step.was_pending, "message": sentences.upgrade(step)}
+            for step in plan.upgrades
+        ],
         "waits": [
             {"reason": reason, "message": sentences.wait(plan, reason), "until": until and until.isoformat()}
             for reason, until in plan.waits.items()
@@ -178,6 +195,11 @@ def _summary(report: Comparison) -> str:
         made = (change for change in access if change.kind is kind and change.reason is not ChangeReason.HELD)
         if acls := sum(len(change.targets) for change in made):
             parts.append(f"{counted(acls, 'ACL')} {verb}")
+    if upgrades := [step for plan in report.plans for step in plan.upgrades]:
+        final = sum(bool(step.irreversible) for step in upgrades)
+        parts.append(
+            f"{counted(len(upgrades), 'feature level')} raised{f' ({final} for good)' if final else ''}"
+        )
     if groups := {group.name for change in access for group in change.interrupts}:
         parts.append(f"{counted(len(groups), 'active group')} interrupted")
     if reported := sum(len(plan.at_restart) for plan in report.plans if plan.is_external):

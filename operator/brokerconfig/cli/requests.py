@@ -76,15 +76,21 @@ def approve(
         return
 
     def decide(cluster: "Manifest") -> Decision:
-        _require_pools(cluster)
+        applied = cluster.condition("Applied")
+        is_awaited = applied.get("reason") == "AwaitingApproval"
         current = _current_status(cluster).get("revision")
         if not current:
             give_up(f"{name} has no revision to approve; see `brokerconfig status {name}`", FAILS)
         if revision not in (None, current):
             give_up(f"the revision of {name} is {current}, not {revision}; look at it again", FAILS)
+        also = "; it also covers the levels in spec.features" if cluster.spec.get("features") else ""
+        if is_awaited and (cluster.spec.get("external") or not cluster.is_true("RestartPending")):
+            return current, f"revision {current} is approved{also}"
+        _require_pools(cluster)
         if not cluster.is_true("RestartPending"):
             return None, "no restart is pending, so there is nothing to approve"
-        return current, f"revision {current} is approved: {cluster.condition('RestartPending')['message']}"
+        restarts = cluster.condition("RestartPending")["message"]
+        return current, f"revision {current} is approved: {restarts}{also}"
 
     _annotate(name, names.APPROVE_ANNOTATION, decide, namespace, context, kubeconfig, output)
 

@@ -49,6 +49,7 @@ def state_of(body: Json, siblings: Json) -> Json:
         "revision": status.get("revision", ""),
         "appliedBrokers": status.get("appliedBrokers", ""),
         "brokers": [{"pendingKeys": [], "unmanagedKeys": []} | broker for broker in brokers],
+        "features": status.get("features") or [],
         "conditions": status.get("conditions") or [],
         **siblings,
     }
@@ -96,6 +97,7 @@ def as_text(state: Json) -> Iterator[Line]:
             for pod in state["pods"]
         ]
         yield from ([], *table(("BROKER", "STATE", "POD"), pods))
+    yield from _features(state)
     yield from _users(state)
     others: list[Line] = [
         [_name(sibling, state["namespace"]), sibling["reason"], sibling["message"]]
@@ -106,6 +108,15 @@ def as_text(state: Json) -> Iterator[Line]:
         yield from ([], [(f"Expired, and safe to delete: {some_of(state['expired'])}", "dim")])
     for hidden in state["unread"]:
         yield [f"note: RBAC does not let you list {hidden}, so a stall among them does not show"]
+
+
+def _features(state: Json) -> Iterator[Line]:
+    rows: list[Line] = [
+        [feature["name"], feature["level"], (feature["available"], "yellow")]
+        for feature in state["features"]
+        if feature.get("available")
+    ]
+    yield from _short_table(("FEATURE", "LEVEL", "spec.features COULD RAISE IT TO"), rows)
 
 
 def _users(state: Json) -> Iterator[Line]:

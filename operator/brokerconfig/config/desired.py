@@ -13,7 +13,7 @@ from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Mode
 from brokerconfig.catalog.reading import SecretKey
 from brokerconfig.catalog.values import Value, has_placeholder
-from brokerconfig.config import merging, secret_versions, validation
+from brokerconfig.config import features, merging, secret_versions, validation
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.layers import Layer, with_modes
 from brokerconfig.config.merging import Tie, Wanted
@@ -77,6 +77,7 @@ def resolve(
         outcome.in_force = _last_good(name, cluster, ledger) if outcome.faults else outcome.written
 
     own_faults = [*cluster.faults, *(() if cluster.faults else validation.check_ids(cluster, nodes))]
+    own_faults += features.check_edit(cluster.engine, cluster.spec, cluster.features, ledger)
     while True:
         written = [*cluster.layers, *_active_layers(outcomes, now)]
         layers = merging.by_precedence(

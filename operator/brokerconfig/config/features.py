@@ -1,14 +1,16 @@
 """Reads `spec.features`, and checks it and `spec.version` against the levels that are in force."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from brokerconfig.api.cluster import ClusterSpec
 from brokerconfig.api.parsing import did_you_mean
 from brokerconfig.catalog.findings import Finding
-from brokerconfig.engines.features import FeatureLevel, Features, Levels, read_release, release_name
+from brokerconfig.engines.features import FeatureLevel, Features, Levels, Release, read_release, release_name
 from brokerconfig.engines.interface import Engine
+from brokerconfig.state.ledger import Ledger
 
-_HIGHEST_LEVEL = 2**15 - 1
+_NAME = re.compile(r"[a-z][a-z0-9._-]*")
 
 
 def path_of(feature: str) -> str:
@@ -24,10 +26,10 @@ def read_features(engine: Engine, spec: ClusterSpec) -> tuple[Levels, list[Findi
     levels, faults = {}, []
     for feature, written in sorted(spec.features.items()):
         text, known = str(written).strip(), features.known().get(feature, ())
-        level = _find(known, text)
-        is_number = text.isascii() and text.isdigit() and len(text) < 6 and int(text) <= _HIGHEST_LEVEL
-        if level is None and release > newest and is_number:
-            levels[feature] = int(text)  # only the brokers know the levels of so new a release
+        number = features.number(feature, text)
+        level = None if number is None else features.find(feature, number)
+        if level is None and number is not None and release > newest and _NAME.fullmatch(feature):
+            levels[feature] = number  # only the brokers know the levels of so new a release
         elif not known:
             faults.append(
                 Finding(path_of(feature), f"is not a feature; {did_you_mean(feature, features.known())}")
@@ -46,14 +48,6 @@ def read_features(engine: Engine, spec: ClusterSpec) -> tuple[Levels, list[Findi
     return levels, faults
 
 
-def _find(known: Sequence[FeatureLevel], text: str) -> FeatureLevel | None:
-    """A release stands for the highest level that is named after it."""
-    if exact := [level for level in known if text in (level.name, str(level.number))]:
-        return exact[0]
-    release = read_release(text) if text.replace(".", "").isdigit() else None
-    return next((level for level in reversed(known) if release and read_release(level.name) == release), None)
-
-
 def _choices(known: Sequence[FeatureLevel]) -> str:
     if release := read_release(known[-1].name):
         return f'give a release in quotes, up to "{release_name(release)}"'
@@ -70,20 +64,61 @@ def lowered(features: Features, wanted: Levels, in_force: Levels) -> Iterator[Fi
             yield Finding(path_of(feature), message)
 
 
-def unmet_needs(features: Features, wanted: Levels, in_force: Levels) -> Iterator[Finding]:
-    for feature, number in wanted.items():
-        level = features.find(feature, number)
-        for other, least in level.needs.items() if level else ():
-            if max(wanted.get(other, 0), in_force.get(other, 0)) < least:
-                needed = features.describe({other: least})
-                yield Finding(path_of(feature), f"needs {needed} or higher; raise that in spec.features too")
+def above(levels: Levels, others: Levels) -> dict[str, int]:
+    return {feature: level for feature, level in levels.items() if level > others.get(feature, 0)}
 
 
-def version_too_old(features: Features, version: str, in_force: Levels) -> Iterator[Finding]:
-    oldest, because = features.oldest_release(in_force)
-    if (release := read_release(version)) and release < oldest:
-        message = (
-            f"{features.title} {version} cannot run on {features.describe(because)}, which is in force; "
-            f'use "{release_name(oldest)}" or later'
+def check_edit(engine: Engine, spec: ClusterSpec, wanted: Levels, ledger: Ledger) -> Iterator[Finding]:
+    """Only what differs from the last valid spec: levels that somebody else has raised must block no edit."""
+    features, earlier, in_force = engine.features, ledger.valid_spec, ledger.levels_to_support
+    if features is None or earlier is None:
+        return
+    before = earlier.get("features") or {}
+    edited = {
+        feature: level for feature, level in wanted.items() if spec.features[feature] != before.get(feature)
+    }
+    yield from lowered(features, edited, in_force)
+    release = read_release(spec.version)
+    if (
+        release
+        and release != read_release(earlier["version"])
+        and (why := _too_old(features, release, in_force))
+    ):
+        oldest = release_name(features.oldest_release(in_force)[0])
+        yield Finding("spec.version", f'{why}; use "{oldest}" or later')
+
+
+def unmet_needs(features: Features, spec: ClusterSpec, feature: str, number: int, in_force: Levels) -> str:
+    """Why a running cluster cannot be raised to that level. A level that is not known may be high enough."""
+    level, release = features.find(feature, number), read_release(spec.version)
+    if level is None or not in_force:
+        return ""
+    if release and level.since < level.raised_since and release < level.raised_since:
+        return (
+            f"a running cluster can be raised to {level.name} only on {features.title} "
+            f"{release_name(level.raised_since)} or later; upgrade the brokers and spec.version first"
         )
-        yield Finding("spec.version", message)
+    for other, least in level.needs.items():
+        asked = features.number(other, str(spec.features.get(other, "")).strip()) or 0
+        if 0 < max(asked, in_force.get(other, 0)) < least:
+            return f"needs {features.describe({other: least})} or higher; raise that in spec.features too"
+    return ""
+
+
+def image_too_old(features: Features, image: str, in_force: Levels) -> str:
+    """Why no broker can start on the image, and the fix; "" if one can, or if the name does not tell."""
+    release = features.image_release(image)
+    if not (release and (why := _too_old(features, release, in_force))):
+        return ""
+    oldest = release_name(features.oldest_release(in_force)[0])
+    return f"the image {image} is too old: {why}; use an image of {features.title} {oldest} or later"
+
+
+def _too_old(features: Features, release: Release, in_force: Levels) -> str:
+    oldest, because = features.oldest_release(in_force)
+    # The catalogs do not say which levels came with the releases before their first.
+    first = min(level.since for levels in features.known().values() for level in levels)
+    if max(release, first) >= oldest:
+        return ""
+    broker = f"{features.title} {release_name(release)}"
+    return f"{broker} cannot run on {features.describe(because)}, which is in force"

@@ -12,6 +12,10 @@ Levels = Mapping[str, int]
 Release = tuple[int, int]
 """A broker's major and minor version."""
 
+FILE = "feature-levels"
+"""Beside the start script, for it to read."""
+
+_NUMBER = re.compile(r"[0-9]{1,4}")
 _RELEASE = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:[.+-].*)?")
 
 
@@ -38,6 +42,8 @@ class FeatureLevel:
     """As people write it. For most features, the number."""
     since: Release
     """The oldest release with a catalog that can run on it."""
+    raised_since: Release
+    """The oldest on which a running cluster can be raised to it."""
     needs: Levels = field(default_factory=dict)
     irreversible: str = ""
     """Why a cluster can never go back below it."""
@@ -45,7 +51,7 @@ class FeatureLevel:
 
 @dataclass(frozen=True, slots=True)
 class Features:
-    """Raising feature levels, with `Admin.check_upgrade` and the command `RaiseLevels`."""
+    """Raising feature levels, with `Admin.validate_levels` and the command `RaiseLevels`."""
 
     title: str
     """The broker's name in a sentence."""
@@ -58,6 +64,19 @@ class Features:
 
     def find(self, feature: str, number: int) -> FeatureLevel | None:
         return next((level for level in self.known().get(feature, ()) if level.number == number), None)
+
+    def number(self, feature: str, text: str) -> int | None:
+        """From a level's name or number. A release stands for the highest level that is named after it."""
+        if _NUMBER.fullmatch(text):
+            return int(text)
+        release = read_release(text) if text.replace(".", "").isdigit() else None
+        levels = self.known().get(feature, ())
+        named = (
+            level
+            for level in levels
+            if text == level.name or (release and read_release(level.name) == release)
+        )
+        return max((level.number for level in named), default=None)
 
     def name(self, feature: str, number: int) -> str:
         level = self.find(feature, number)
@@ -85,6 +104,13 @@ class Features:
         oldest = max(needed.values(), default=(0, 0))
         return oldest, {feature: levels[feature] for feature, since in needed.items() if since == oldest}
 
+    def render(self, in_force: Levels, first: Levels) -> str:
+        """The oldest release that may start, and the levels with which a new cluster begins."""
+        oldest, because = self.oldest_release(in_force)
+        lines = [f"oldest {release_name(oldest)}", f"because {self.describe(because)}"] if because else []
+        lines += (f"first {feature}={level}" for feature, level in first.items())
+        return "".join(f"{line}\n" for line in lines)
+
 
 @dataclass(frozen=True, slots=True)
 class RaiseLevels(Command):
@@ -94,4 +120,4 @@ class RaiseLevels(Command):
     description: str
 
     def action(self) -> str:
-        return f"raise the feature levels to {self.description}"
+        return f"raise {self.description}"

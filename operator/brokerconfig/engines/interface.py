@@ -18,7 +18,7 @@ from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
 from brokerconfig.engines.commands import Command
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Attaching, Discovery, Seeds
-from brokerconfig.engines.features import Features
+from brokerconfig.engines.features import Features, Levels
 from brokerconfig.engines.groups import GroupAdmin
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
@@ -79,6 +79,10 @@ class Admin(Protocol):
     async def restore_leadership(self, node: Node) -> None:
         """Return to a restarted broker the work that it handed over. Raises UnreachableError."""
         return
+
+    async def validate_levels(self, levels: Levels) -> str:
+        """Why the brokers would not raise these feature levels, and the fix. Raises UnreachableError."""
+        raise UnsupportedError("this engine has no feature levels")
 
     async def perform(self, command: Command) -> str:
         """Why the brokers refuse the command for good; "" if they took it. Raises UnreachableError."""

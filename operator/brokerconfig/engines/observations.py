@@ -59,7 +59,7 @@ class FeatureReport:
     finalized: Mapping[str, int]
     """Those in force in the cluster, as far as this process has heard."""
     supported: Mapping[str, int]
-    """The highest that this process can run on."""
+    """The highest that this process lets the cluster be raised to."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,6 +53,10 @@ class Observation:
     """The external brokers that the operator may not dial."""
     reservations: Reservations | Problem | None = None
     """What another operator keeps for itself on an external cluster, or why that is not known yet."""
+    upgrade_validated: Levels = field(default_factory=dict)
+    """The feature levels that the brokers have just said they would raise."""
+    upgrade_refusal: Problem | None = None
+    """Why they would not."""
     uncached: bool = False
     """Nothing came from a cache, and the replicas were checked. Every restart decision needs this."""
     is_dry_run: bool = False

@@ -30,6 +30,7 @@ def revision(view: ComparedView) -> str:
     is_automatic = cluster.spec.balance.policy == "Automatic"
     requests = {
         "drain": sorted(cluster.drain),
+        "features": cluster.features,
         "rebalance": cluster.rebalance_request,
         "brokers": sorted(broker.name for broker in view.brokers) if is_automatic else [],
     }

@@ -36,6 +36,7 @@ from brokerconfig.plans.model import (
     Scope,
     Stall,
 )
+from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.topology import NEW_TEMPLATE
 from brokerconfig.state.ledger import Ledger, Purpose
 from brokerconfig.wording import some_of
@@ -59,6 +60,12 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
         for changes in (edit.live_changes(), edit.restart_changes([*plan.restarts, *plan.held_back])):
             plan.changes += sorted(grouped(changes), key=lambda change: change.key)
         plan.revision, edited = edit.revision(), edit.slots
+        asked, in_force = before.cluster.features, edit.ledger.feature_levels
+        plan.upgrades += planned_upgrades(cluster, in_force, asked, planned.problems)
+        edited = [
+            *edited,
+            *(("", name) for name, level in cluster.features.items() if level != asked.get(name)),
+        ]
     later = [node.name for node in after.nodes]
     for kind, targets in (
         (ChangeKind.CREATE, tuple(name for name in later if name not in earlier.brokers)),
@@ -79,6 +86,8 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
         if stall := queues.stalled_roll(after, planned.desired):
             by_edit = not all(change.was_pending for change in plan.at_restart)
             plan.stalls.append(Stall(Reason.WOULD_INTERRUPT, stall, by_edit))
+    elif plan.upgrades:
+        plan.waits |= _waits(after, planned, now)
     return plan
 
 
@@ -134,6 +143,7 @@ class _Edit:
     def add_restarts(self, plan: Plan) -> None:
         cluster, due = self.specs.cluster, []
         may_roll = not cluster.spec.suspend and self.planned.restart_revision not in self.ledger.failed
+        may_roll &= all(problem.reason is not Reason.IMAGE_TOO_OLD for problem in self.planned.problems)
         for node in sorted(self.specs.nodes, key=cluster.engine.roles.usual_rank):
             entry = self.ledger.brokers[node.name]
             keys = {key for name, key in self.planned.pending_restarts if name == node.name}

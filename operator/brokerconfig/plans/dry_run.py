@@ -22,8 +22,9 @@ from brokerconfig.config.layers import mode_of, with_modes
 from brokerconfig.config.overrides import possible_layers
 from brokerconfig.config.placeholders import expand
 from brokerconfig.engines.nodes import Node, Values
-from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Report
+from brokerconfig.engines.observations import BrokerHealth, FeatureReport, Health, HealthState, Report
 from brokerconfig.engines.queues import queue_key, split_queue_key
+from brokerconfig.members import feature_levels
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.members.observation import UNKNOWN, Observation
 from brokerconfig.operations.restart.machine import cancelled
@@ -107,6 +108,10 @@ def dry_run(specs: Specs, brokers: AssumedBrokers, now: datetime) -> tuple[PassP
         for name, entry in ledger.brokers.items()
         if name in pods and _answers(entry, pods[name])
     }
+    if levels := ledger.feature_levels:
+        reports = {
+            name: replace(own, features=FeatureReport(levels, levels)) for name, own in reports.items()
+        }
     states = {name: HealthState.SERVING if name in reports else HealthState.DOWN for name in nodes}
     seen = Observation(
         now,
@@ -163,6 +168,9 @@ def resume(specs: Specs, stored: Ledger | None, pods: Mapping[str, Pod], now: da
     """A real cluster, with any begun restart counted as finished. Without a ledger, the status is used."""
     cluster = specs.cluster
     brokers = AssumedBrokers(stored, queues=stored.queues) if stored else boot(specs, now)
+    if stored is None and (features := cluster.engine.features):
+        levels = feature_levels.from_status(features, cluster.manifest.status) or cluster.features
+        brokers.ledger = replace(brokers.ledger, feature_levels=levels)
     ledger, statuses = brokers.ledger, cluster.manifest.status.get("brokers") or ()
     pending = {status["name"]: status.get("pendingKeys", []) for status in statuses}
     for node in (node for node in specs.nodes if node.name in ledger.brokers):

@@ -178,6 +178,21 @@ class PlannedRestart:
     """The broker is down anyway, so its restart waits for nothing."""
 
 
+@dataclass(frozen=True, slots=True)
+class PlannedUpgrade:
+    """A feature level that is raised once the roll has finished."""
+
+    feature: str
+    old: str | None
+    """None if the feature is off, or its level is not known."""
+    new: str
+    irreversible: str
+    """Why the step cannot be undone; empty if it can."""
+    oldest_release: str | None
+    """Set if the step rules out the releases before this one."""
+    was_pending: bool = False
+
+
 class Stall(NamedTuple):
     reason: Reason
     message: str
@@ -203,6 +218,7 @@ class Plan:
     """The pods that may restart together."""
     held_back: list[PlannedRestart] = field(default_factory=list)
     """The restarts that are needed, but will not happen as things stand."""
+    upgrades: list[PlannedUpgrade] = field(default_factory=list)
     waits: dict[Reason, datetime | None] = field(default_factory=dict)
     """Each with the time at which it ends by itself."""
     stalls: list[Stall] = field(default_factory=list)
@@ -250,10 +266,14 @@ class Plan:
     @property
     def is_empty(self) -> bool:
         has_changes = any(change.kind is not ChangeKind.NONE for change in self.changes)
-        return self.action == "update" and not (has_changes or self.restarts or self.unknown)
+        return self.action == "update" and not (has_changes or self.upgrades or self.restarts or self.unknown)
 
     @property
     def disrupts(self) -> bool:
         return bool(
-            self.restarts or self.stops or self.discards or any(change.interrupts for change in self.changes)
+            self.restarts
+            or self.upgrades
+            or self.stops
+            or self.discards
+            or any(change.interrupts for change in self.changes)
         )

@@ -6,7 +6,16 @@ from brokerconfig.api import names
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import show
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
-from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, DiscardHold, LockOutHold, Plan, Scope
+from brokerconfig.plans.model import (
+    Change,
+    ChangeKind,
+    ChangeReason,
+    DiscardHold,
+    LockOutHold,
+    Plan,
+    PlannedUpgrade,
+    Scope,
+)
 from brokerconfig.wording import counted, some_of
 
 # The changes that have no key, by kind, and by reason or else scope.
@@ -164,13 +173,26 @@ def discards(
             yield f"{label}{loss} ({some_of(map(place, group), 3)}); {_hold(hold)}"
 
 
+def upgrade(step: PlannedUpgrade) -> str:
+    levels = f"{step.old} -> {step.new}" if step.old else f"to {step.new}"
+    remarks = [
+        f"{step.feature} {levels}{' (pending already)' if step.was_pending else ''}",
+        step.irreversible and f"this cannot be undone: {step.irreversible}",
+        step.oldest_release and f"no broker older than {step.oldest_release} can start afterwards",
+    ]
+    return "; ".join(filter(None, remarks))
+
+
 def wait(plan: Plan, reason: Reason) -> str:
+    subject = " and ".join(
+        noun for noun, due in (("restarts", plan.roll), ("feature levels", plan.upgrades)) if due
+    )
     if reason is Reason.AWAITING_APPROVAL:
         revision = f" of revision {plan.revision}" if plan.revision else ""
         command = f"brokerconfig approve {plan.identity.name} -n {plan.identity.namespace}"
-        return f"the restarts wait for approval{revision}: {command}"
+        return f"the {subject} wait for approval{revision}: {command}"
     if reason is Reason.AWAITING_WINDOW:
-        return f"the restarts wait for the next window, at {plan.waits[reason]:%Y-%m-%dT%H:%M:%SZ}"
+        return f"the {subject} wait for the next window, at {plan.waits[reason]:%Y-%m-%dT%H:%M:%SZ}"
     if reason is Reason.SUSPENDED:
         return "the operator changes nothing while spec.suspend is true"
     return f"no restart begins until each pool's {plan.workload_kind} is there"

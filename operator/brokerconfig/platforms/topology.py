@@ -27,6 +27,7 @@ class Pod:
     container: str = ""
     mounted: str | None = None
     template: str = ""
+    image: str = ""
     file_hash: str = field(default="", compare=False)
     ip: str = ""
     """For an external broker: the host that it advertises."""
@@ -71,6 +72,8 @@ class PodTemplate:
     """The platform replaces outdated pods, with no safety check."""
     edited: tuple[str, ...] = ()
     """In a dry run: the fields that the edit changes."""
+    image: str = ""
+    """That of the broker's container."""
 
 
 class Topology(Protocol):

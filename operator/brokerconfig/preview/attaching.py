@@ -19,6 +19,7 @@ from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans import observed
 from brokerconfig.plans.brokers import grouped
 from brokerconfig.plans.model import ACCESS, Plan, Scope, Stall
+from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.attaching_queues import QueueComparison
 from brokerconfig.preview.attaching_users import compare_users
@@ -118,6 +119,8 @@ async def _plan_brokers(
     )
     changes = observed.broker_changes(cluster.catalog, planned, running.seen.reports, harmless)
     plan.changes += sorted(changes, key=lambda change: change.key)
+
+    plan.upgrades += planned_upgrades(cluster, running.seen.feature_levels or {}, {}, planned.problems)
 
     held = list(_holds(observed.problems_in(planned)))
     tokens = {hold.proposal.token for _, hold in held}

@@ -14,6 +14,7 @@ from pydantic import Field, TypeAdapter
 
 from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value
+from brokerconfig.engines.features import Levels, highest
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.wording import some_of
 
@@ -288,6 +289,14 @@ class Quota:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Upgrade:
+    """Feature levels that the brokers may have been asked for, and have not been seen to run."""
+
+    levels: Levels
+    since: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Ledger:
     format: int = FORMAT
     bootstrap: Annotated[Bootstrap | None, Field(alias="founding")] = None
@@ -317,6 +326,11 @@ class Ledger:
     )
     live_restarts: Annotated[tuple[tuple[str, str, str], ...], _OMITTED_IF_UNSET] = ()
     """The live keys that the present roll is for: broker, key and a digest of the wanted value."""
+    feature_levels: Annotated[Levels, _OMITTED_IF_UNSET] = field(default_factory=dict)
+    """The levels in force, as the brokers last told them."""
+    first_feature_levels: Annotated[Levels, _OMITTED_IF_UNSET] = field(default_factory=dict)
+    """Until they have: the levels with which a new cluster begins."""
+    upgrade: Annotated[Upgrade | None, _OMITTED_IF_UNSET] = None
     restart_token: str = ""
     retry_token: str = ""
     last_restart: datetime | None = None
@@ -356,6 +370,11 @@ class Ledger:
         is_certain = self.booted and not self.volumes_unread
         return self.bootstrap.cluster_id if self.bootstrap and is_certain else None
 
+    @property
+    def levels_to_support(self) -> Levels:
+        """The feature levels that are in force, or may be by now."""
+        return highest([self.feature_levels, self.upgrade.levels if self.upgrade else {}])
+
     def with_entries(self, entries: Iterable[BrokerEntry]) -> "Ledger":
         return replace(self, brokers={**self.brokers, **{entry.node.name: entry for entry in entries}})
 
@@ -379,7 +398,7 @@ class Ledger:
 
     def in_flight(self) -> list[Reason]:
         """The operations that disrupt the cluster now. None begins a step beside another."""
-        operations = {Reason.RESTARTING: self.has_restart()}
+        operations = {Reason.RESTARTING: self.has_restart(), Reason.UPGRADING: self.upgrade is not None}
         return [reason for reason, is_in_flight in operations.items() if is_in_flight]
 
 

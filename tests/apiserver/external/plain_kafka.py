@@ -45,8 +45,9 @@ _LOG4J = {
 
 
 @contextlib.contextmanager
-def plain_kafka(directory, version="3.9", zookeeper=False, ids=(FIRST,), config=None):
+def plain_kafka(directory, version="3.9", zookeeper=False, ids=(FIRST,), config=None, format_flags=()):
     with contextlib.closing(PlainKafka(directory, version, zookeeper, config or {})) as kafka:
+        kafka.format_flags = format_flags
         kafka.boot(ids)
         yield kafka
 
@@ -57,7 +58,7 @@ class PlainKafka:
     def __init__(self, directory, version, zookeeper, config):
         self.directory, self.version, self.zookeeper, self._config = directory, version, zookeeper, config
         self.ports, self.service_ports, self.backend_ports, self._processes = {}, {}, {}, {}
-        self._hosts = {}
+        self._hosts, self.format_flags = {}, ()
         (self._coordination_port,) = free_ports(1)
         self._cluster_id = base64.urlsafe_b64encode(b"\1" + secrets.token_bytes(15)).decode().rstrip("=")
         (directory / "log4j.properties").write_text(render(_LOG4J))
@@ -224,7 +225,16 @@ class PlainKafka:
     def _format(self, id, values, data):
         if id == FIRST:
             file = self._write(id, values)
-            run(*self._java(), "kafka.tools.StorageTool", "format", "-t", self._cluster_id, "-c", file)
+            run(
+                *self._java(),
+                "kafka.tools.StorageTool",
+                "format",
+                "-t",
+                self._cluster_id,
+                "-c",
+                file,
+                *self.format_flags,
+            )
         else:
             # All that a plain broker needs. Kafka's tool would take a JVM start for it.
             data.mkdir()

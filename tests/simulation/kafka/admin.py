@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from brokerconfig.catalog.values import to_text
+from brokerconfig.engines.features import RaiseLevels
 from brokerconfig.engines.kafka import files, safety
 from brokerconfig.engines.kafka.state import KafkaClusterState, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, Refusal
@@ -32,7 +33,12 @@ class Admin:
             ]
             self._peers.sort(key=lambda process: process.name)
             self._link.present.has_read(processes)
-            return {process.name: _report(process, catalog) for process in self._peers}
+            return {
+                process.name: replace(
+                    _report(process, catalog), features=self._kafka.features.report(process)
+                )
+                for process in self._peers
+            }
 
         self._peers, reports = [], {}
         await asyncio.sleep(0.01)
@@ -85,6 +91,28 @@ class Admin:
 
     async def restore_leadership(self, node):
         await self._link.write(f"welcome {node.name}", lambda sent_by: None, UnreachableError)
+
+    async def validate_levels(self, levels):
+        def validate():
+            self._connected()
+            if not (refusal := self._kafka.features.refusal(levels)):
+                self._kafka.features.validated.append((self._link.present, levels))
+            return refusal
+
+        return await self._link.read(validate, UnreachableError)
+
+    async def perform(self, command):
+        assert isinstance(command, RaiseLevels), command
+        return await self._link.write(
+            "raise levels", functools.partial(self._raise, command), UnreachableError
+        )
+
+    def _raise(self, command, sent_by):
+        self._connected()
+        if not (refusal := self._kafka.features.refusal(command.levels)):
+            self._referee.on_raise(sent_by, command.levels)
+            self._kafka.features.finalized |= command.levels
+        return refusal
 
     async def close(self):
         self._peers = []

@@ -10,6 +10,7 @@ from collections import defaultdict
 from brokerconfig.engines.kafka.state import Partition
 from tests.simulation import clock
 from tests.simulation.kafka import keys
+from tests.simulation.kafka.features import Features, supported_by
 from tests.simulation.kafka.process import Process
 
 _START = 0.4
@@ -29,6 +30,7 @@ class Kafka:
         """The replicas of each topic's one partition."""
         self.declared_topics = {}
         """The topics that QueuePolicies have made, by name."""
+        self.features = Features()
         self.writes = []
         self.losses, self.loss_questions = (), 0
         """What any tighter retention would delete, and how often that was asked."""
@@ -144,6 +146,8 @@ class Kafka:
         await asyncio.sleep(_START)
         if process.image == keys.CRASHING_IMAGE:
             return "java.lang.UnsupportedClassVersionError: kafka/Kafka"
+        if not self.features.can_run(process.image):
+            return "java.lang.IllegalArgumentException: No MetadataVersion with feature level 30"
         if process.is_broker and keys.has(process.static, keys.CRASHES):
             return "java.lang.ClassNotFoundException: no.Such"
         if process.name in self.intolerant and keys.has(process.static, self.intolerant[process.name]):
@@ -177,6 +181,7 @@ class Kafka:
                 return "java.util.concurrent.CancellationException: unable to register with the quorum"
         self._fence(process.id)
         process.registered = True
+        self.features.registered[process.id] = supported_by(process.image)
         process.boot_with(*self._metadata_for(process), self.defaults_first)
         if process.is_broker and (seconds := self.recovery.pop(process.name, 0)):
             process.log.append("INFO Recovering 12 logs from /var/lib/kafka/data/log")

@@ -852,6 +852,24 @@ spec:
                   - state
                   type: object
                 type: array
+              features:
+                items:
+                  properties:
+                    name:
+                      description: The feature.
+                      type: string
+                    level:
+                      description: The level in force.
+                      type: string
+                    available:
+                      type: string
+                      description: A higher level that every broker supports. `spec.features` raises it.
+                  required:
+                  - name
+                  - level
+                  type: object
+                type: array
+                description: The feature levels, where the brokers have such.
               moves:
                 properties:
                   purpose:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources
+from typing import Any
 
-from brokerconfig.engines.features import FeatureLevel, Features, Release, read_release
+from brokerconfig.engines.features import FeatureLevel, Features, Levels, Release, read_release
 from brokerconfig.engines.kafka import config
 from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC
 from brokerconfig.engines.observations import Report
@@ -15,6 +16,7 @@ METADATA_VERSION = "metadata.version"
 KRAFT_VERSION = "kraft.version"
 ELIGIBLE_LEADERS = "eligible.leader.replicas.version"
 
+_QUORUM_UPGRADES_SINCE = (4, 1)
 _FIRST_LEVEL_OF_4_1 = 26
 # Only the images whose makers' numbering we know. Anybody else's tag may count their own builds.
 _NAMED_BY_RELEASE = re.compile(r"(?:.*/)?(?:apache/kafka(?:-native)?|bitnami(?:legacy|secure)?/kafka):(.+)")
@@ -25,19 +27,19 @@ _STRIMZI = re.compile(r"(?:.*/)?strimzi/kafka:.*-kafka-(.+)")
 @cache
 def known_levels() -> Mapping[str, Sequence[FeatureLevel]]:
     stored = json.loads((resources.files(config) / "data" / "features.json").read_bytes())
-    return {
-        feature: [
-            FeatureLevel(
-                entry["level"],
-                entry.get("name", str(entry["level"])),
-                read_release(entry["since"]) or (0, 0),
-                entry.get("needs", {}),
-                _irreversible(feature, entry.get("changesFormat", False)),
-            )
-            for entry in entries
-        ]
-        for feature, entries in stored.items()
-    }
+    return {feature: [_level(feature, entry) for entry in entries] for feature, entries in stored.items()}
+
+
+def _level(feature: str, entry: Mapping[str, Any]) -> FeatureLevel:
+    number, since = entry["level"], read_release(entry["since"]) or (0, 0)
+    return FeatureLevel(
+        number,
+        entry.get("name", str(number)),
+        since,
+        _QUORUM_UPGRADES_SINCE if feature == KRAFT_VERSION else since,
+        entry.get("needs", {}),
+        _irreversible(feature, entry.get("changesFormat", False)),
+    )
 
 
 def _irreversible(feature: str, changes_format: bool) -> str:
@@ -56,21 +58,17 @@ def image_release(image: str) -> Release | None:
     return None
 
 
+def raisable(supported: Levels, finalized: Levels) -> Levels:
+    """Kafka 3.9 and 4.0 list kraft.version 1, since they can be formatted with it. They cannot raise it."""
+    if supported.get(METADATA_VERSION, 0) >= _FIRST_LEVEL_OF_4_1:
+        return supported
+    return {**supported, KRAFT_VERSION: finalized.get(KRAFT_VERSION, 0)}
+
+
 def objection(feature: str, reports: Sequence[Report]) -> str:
-    if feature == KRAFT_VERSION:
-        # Older releases list level 1, since they can be formatted with it.
-        tops = (report.features.supported.get(METADATA_VERSION, 0) for report in reports if report.features)
-        if any(top < _FIRST_LEVEL_OF_4_1 for top in tops):
-            return "a static quorum can become dynamic only on Kafka 4.1 or later; upgrade the nodes first"
-    if feature == ELIGIBLE_LEADERS:
-        # Kafka drops each broker's own value, and takes a missing default from the active controller's file.
-        for report in reports:
-            running = report.effective.get(MIN_IN_SYNC, 1)
-            if running != report.dynamic_defaults.get(MIN_IN_SYNC, 1):
-                return (
-                    f"it may replace the brokers' {MIN_IN_SYNC} of {running}, which is not a cluster-wide "
-                    f"default; set {MIN_IN_SYNC} in spec.config first"
-                )
+    running = {report.effective[MIN_IN_SYNC] for report in reports if MIN_IN_SYNC in report.effective}
+    if feature == ELIGIBLE_LEADERS and len(running) > 1:
+        return f"it takes one {MIN_IN_SYNC} for all brokers, and theirs differ; set that in spec.config first"
     return ""
 
 

@@ -11,6 +11,8 @@ file=$work/brokerconfig.properties
 
 # @DNS@
 
+# @RELEASE@
+
 # Apache's image has Kafka's commands in /opt/kafka, Bitnami's on the PATH, and Confluent's there without .sh.
 find_command() {
   directory=${KAFKA_HOME:-/opt/kafka}/bin
@@ -132,6 +134,7 @@ while [ -n "$awaited" ]; do
 done
 # The operator takes the last line of the log for what the script is doing.
 [ -z "$said" ] || echo "Starting"
+check_release
 
 # The Secret is another volume, and may arrive later than the file that refers to it.
 for secret in $(sed -n 's/^[^=]*=${brokerconfig:\([^:]*\):\([0-9a-f]*\)}$/\1\/\2/p' "$file"); do
@@ -143,7 +146,7 @@ if has_unformatted_directory; then
   set -- --ignore-formatted --config "$file" --cluster-id "$(setting '# cluster-id')"
   # Without static voters the quorum exists already, and this node only joins it.
   [ -n "$(setting 'controller\.quorum\.voters')" ] || set -- "$@" --no-initial-controllers
-  "$storage" format "$@"
+  "$storage" format "$@" $(first_levels)
 fi
 
 [ -n "${KAFKA_LOG4J_OPTS:-}" ] || log_to_console

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from brokerconfig.catalog.keys import Key
 from brokerconfig.members import differences
+from brokerconfig.members.feature_levels import too_old_image
 from brokerconfig.members.files import FileChoice
 from brokerconfig.members.view import ComparedBroker, ComparedView, NeedsUncached
 from brokerconfig.operations import gates
@@ -26,7 +27,8 @@ def note_first_crash(view: ComparedView, broker: ComparedBroker) -> BrokerEntry:
 def recover(view: ComparedView, broker: ComparedBroker) -> Iterator[RuleResult]:
     """Claims a failing broker, and evicts a broker that is claimed for anything but a roll."""
     pod, pending = broker.active_pod, broker.pending_restart
-    if pod is None:
+    # Its present pod may yet come up. The next one cannot.
+    if pod is None or too_old_image(view, broker):
         return
     may_claim = not view.awaited and broker.will_mount and broker.entry.file is not None
     if may_claim and (keys := _keys_that_may_fix(view, broker, pod)):

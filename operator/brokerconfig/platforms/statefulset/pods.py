@@ -41,6 +41,7 @@ def read_pod(body: Body) -> Pod:
         container=container,
         mounted=mounted,
         template=(metadata.get("labels") or {}).get("controller-revision-hash", ""),
+        image=find_image(body["spec"]),
         file_hash=(metadata.get("annotations") or {}).get(names.FILE_HASH_ANNOTATION, ""),
         ip=status.get("podIP", ""),
         terminating="deletionTimestamp" in metadata,
@@ -58,6 +59,11 @@ def read_pod(body: Body) -> Pod:
         hopeless=blocked.startswith(_HOPELESS_WAITS) or bool(failing_init),
         last_exit=_last_exit(main),
     )
+
+
+def find_image(pod_spec: Body) -> str:
+    name = find_mount(pod_spec)[0]
+    return next(str(found.get("image", "")) for found in pod_spec["containers"] if found["name"] == name)
 
 
 def find_mount(pod_spec: Body) -> tuple[str, str | None]:

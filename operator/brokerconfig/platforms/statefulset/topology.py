@@ -13,7 +13,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.validation import check_ids
 from brokerconfig.engines.nodes import Node
-from brokerconfig.platforms.statefulset.pods import Body, find_mount
+from brokerconfig.platforms.statefulset.pods import Body, find_image, find_mount
 from brokerconfig.platforms.topology import NEW_TEMPLATE, Pod, PodTemplate
 from brokerconfig.state.ledger import Ledger
 
@@ -40,6 +40,7 @@ class StatefulSet:
     partition: int = 0
     """How many of its first pods a rolling update spares."""
     edited: tuple[str, ...] = ()
+    image: str = ""
 
     @classmethod
     def of(cls, body: Body) -> "StatefulSet":
@@ -60,6 +61,7 @@ class StatefulSet:
             settled=status.get("observedGeneration") == metadata.get("generation"),
             containers=_digest_of_containers(spec["template"]["spec"]),
             partition=(strategy.get("rollingUpdate") or {}).get("partition") or 0,
+            image=find_image(spec["template"]["spec"]),
         )
 
     @classmethod
@@ -88,7 +90,13 @@ class StatefulSets(dict[str, StatefulSet]):
     def template(self, cluster: Cluster, pool: str) -> PodTemplate:
         found = self[cluster.pool(pool).stateful_set]
         return PodTemplate(
-            found.name, found.template, found.containers, found.mounted, found.rolls_itself, found.edited
+            found.name,
+            found.template,
+            found.containers,
+            found.mounted,
+            found.rolls_itself,
+            found.edited,
+            found.image,
         )
 
     def is_complete(self, cluster: Cluster) -> bool:

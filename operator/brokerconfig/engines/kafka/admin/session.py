@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.commands import Command
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Discovery, Seeds
+from brokerconfig.engines.features import Levels, RaiseLevels
 from brokerconfig.engines.interface import Admin
 from brokerconfig.engines.kafka import CONTROLLER, safety
 from brokerconfig.engines.kafka.admin import (
@@ -28,6 +30,7 @@ from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPe
 from brokerconfig.engines.kafka.admin.refusals import lacks_acl
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, KafkaConnection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
+from brokerconfig.engines.kafka.features import ELIGIBLE_LEADERS
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
 from brokerconfig.engines.nodes import Node, Values
@@ -144,6 +147,14 @@ class KafkaAdmin(Admin):
         if (peer := self._peers.get(node.name)) and peer.is_broker:
             await leadership.give_back(peer)
 
+    async def validate_levels(self, levels: Levels) -> str:
+        return await self._raise_levels(levels, validate_only=True)
+
+    async def perform(self, command: Command) -> str:
+        if isinstance(command, RaiseLevels):
+            return await self._raise_levels(command.levels, validate_only=False)
+        return await super().perform(command)
+
     async def close(self) -> None:
         self._connections.close()
 
@@ -174,6 +185,14 @@ class KafkaAdmin(Admin):
             return report
         levels = await describing.read_levels(peer, list(target.volatile_keys))
         return replace(report, effective={**report.effective, **levels})
+
+    async def _raise_levels(self, levels: Levels, validate_only: bool) -> str:
+        if ELIGIBLE_LEADERS in levels and not validate_only:
+            route = self._default_route()
+            if why := await features.keep_min_in_sync(self._brokers()[0], route):
+                return why
+        answering = [peer.node.id for peer in self._peers.values()]
+        return await features.raise_levels(self._brokers(), levels, answering, validate_only=validate_only)
 
     async def _revert(self, changes: Sequence[ConfigChange], nodes: Mapping[str, Node]) -> list[ConfigChange]:
         """Returns the changes that are left for the usual route. An external cluster has no other."""
