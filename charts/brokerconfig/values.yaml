@@ -45,6 +45,13 @@ admissionPolicy:
   # Have the API server refuse the operator any write beyond the brokers' own pods and objects.
   enabled: true
 
+# Both stand aside while the operator is down.
+guards:
+  # Refuse a scale-down that would strand replicas or a voter.
+  scaleDown: true
+  # Refuse an eviction, as by a node drain, while the cluster cannot spare that broker.
+  evictions: true
+
 roles:
   # ClusterRoles for you to bind: brokerconfig-view, -edit-queues, -edit-users and -edit-clusters.
   enabled: true

@@ -58,6 +58,9 @@ def test_scaling_the_brokers_restarts_nobody(kafka):
         kafka.tools.run("kafka-topics", "--create", "--topic=wide", "--replica-assignment=0:1:2")
 
         kafka.patch(drift={"interval": "2s"})
+        refused = kafka.kubectl("scale", "statefulset/orders", "--replicas=2", check=False)
+        assert "orders-2 holds replicas of wide-0" in refused.stderr
+        kafka.kubectl("annotate", "statefulset/orders", "brokerconfig.dev/allow-scale-to=2")
         kafka.kubectl("scale", "statefulset/orders", "--replicas=2")
         stalled = kafka.await_condition("Stalled", "BrokerRemoved")
         kafka.tools.run("kafka-topics", "--delete", "--topic=wide")

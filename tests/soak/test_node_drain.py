@@ -1,4 +1,4 @@
-"""A node drain evicts with no regard for Kafka, and only the PodDisruptionBudget holds it back."""
+"""A node drain evicts with no regard for Kafka. The guard and the PodDisruptionBudget each hold it back."""
 
 import json
 from contextlib import contextmanager
@@ -18,8 +18,12 @@ def is_evicted(kafka, pod):
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
     path = f"/api/v1/namespaces/{kafka.namespace.name}/pods/{pod}/eviction"
     answer = kafka.kubectl("create", "--raw", path, "--filename=-", input=json.dumps(eviction), check=False)
-    assert answer.returncode == 0 or "disruption budget" in answer.stderr, answer.stderr
+    assert answer.returncode == 0 or "TooManyRequests" in answer.stderr, answer.stderr
     return answer.returncode == 0
+
+
+def budget_allows(kafka):
+    return kafka.namespace.get("poddisruptionbudget/orders")["status"]["disruptionsAllowed"] > 0
 
 
 @contextmanager
@@ -83,7 +87,10 @@ def test_a_broker_counts_as_away_until_it_has_caught_up_and_needs_no_operator_to
             )
             with pytest.raises(TimeoutError):
                 wait_for(
-                    "an eviction", lambda: is_evicted(kafka, "orders-1"), LONGER_THAN_A_LAPSE, interval=2
+                    "an eviction",
+                    lambda: budget_allows(kafka) or is_evicted(kafka, "orders-1"),
+                    LONGER_THAN_A_LAPSE,
+                    interval=2,
                 )
 
         wait_for("the second eviction", lambda: is_evicted(kafka, "orders-1"), interval=1)

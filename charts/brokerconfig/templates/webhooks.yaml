@@ -50,3 +50,57 @@ webhooks:
           values: {{ toJson . }}
     {{- end }}
   {{- end }}
+  {{- /* `helm upgrade --reuse-values` has no value that is newer than the release. */}}
+  {{- $guards := list }}
+  {{- if dig "scaleDown" true (.Values.guards | default dict) }}
+  {{- $guards = list "statefulsets" "scale" }}
+  {{- end }}
+  {{- if dig "evictions" true (.Values.guards | default dict) }}
+  {{- $guards = append $guards "evictions" }}
+  {{- end }}
+  {{- range $guard := $guards }}
+  - name: {{ $guard }}.brokerconfig.dev
+    admissionReviewVersions: [v1]
+    # These see other people's objects, and must hold up nobody while the operator is down.
+    failurePolicy: Ignore
+    timeoutSeconds: 15
+    clientConfig:
+      service:
+        name: {{ $name }}-webhook
+        namespace: {{ $.Release.Namespace | quote }}
+        path: /guard
+    {{- if eq $guard "evictions" }}
+    # An eviction that passes is recorded in its cluster's ledger.
+    sideEffects: NoneOnDryRun
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE], scope: Namespaced}
+    matchConditions:
+      - name: may-be-of-a-statefulset
+        expression: "request.name.matches('-[0-9]+$')"
+      - name: is-not-the-operator
+        expression: "request.userInfo.username != 'system:serviceaccount:{{ $.Release.Namespace }}:{{ $name }}'"
+    {{- else if eq $guard "scale" }}
+    sideEffects: None
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets/scale], operations: [UPDATE], scope: Namespaced}
+    matchConditions:
+      - name: replicas-are-lowered
+        expression: "object.?spec.?replicas.orValue(0) < oldObject.?spec.?replicas.orValue(0)"
+    {{- else }}
+    sideEffects: None
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [statefulsets], operations: [UPDATE], scope: Namespaced}
+    objectSelector:
+      matchExpressions: [{key: brokerconfig.dev/cluster, operator: Exists}]
+    matchConditions:
+      - name: spec-is-changed
+        expression: "object.spec != oldObject.spec"
+    {{- end }}
+    {{- with $.Values.watchNamespaces }}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: {{ toJson . }}
+    {{- end }}
+  {{- end }}

@@ -42,7 +42,7 @@ from brokerconfig.engines.observations import LogReading
 from brokerconfig.members import differences, files
 from brokerconfig.members.observation import Observation
 from brokerconfig.members.view import Broker, ClusterView, ComparedView, NeedsUncached, Notice, View
-from brokerconfig.operations import gates
+from brokerconfig.operations import evictions, gates
 from brokerconfig.operations.restart.planning import RestartPlan, plan_restarts
 from brokerconfig.operations.restart.signals import Verb
 from brokerconfig.platforms.topology import Pod
@@ -183,6 +183,7 @@ def _plan(
     view, unknown = _view(cluster, review, seen), desired.brokers.keys() - ledger.brokers.keys()
     view = attaching.learn(view) if cluster.is_external else adoption.learn(view, unknown)
     view, live, live_notices = _plan_live(view, desired, review.desired, awaited + lacking)
+    view, eviction_notices = evictions.follow(view)
     restarts, restart_notices = _plan_restarts(view, desired, roll_held_by, review.roll_held_by)
     step = operating.plan_operations(restarts.view, roll_held_by)
     restarts = replace(restarts, view=step.view)
@@ -193,6 +194,7 @@ def _plan(
     notices = [
         *(*diagnosed, *awaited, *lacking, *unsupported, *seen.forbidden),
         *(*live_notices, *restart_notices, *restarts.outputs, *step.notices, *action_notices),
+        *eviction_notices,
         *(*credential_problems(cluster, seen.secrets), *shortfall.tolerated(), *held),
         *([Problem(Reason.UNDER_MIN_ISR, under_min_isr, frozenset())] if under_min_isr else []),
         *(outcome.in_force.expires_at for outcome in desired.overrides.values() if outcome.in_force),

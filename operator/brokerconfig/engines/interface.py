@@ -88,7 +88,15 @@ class Admin(Protocol):
         """Why the brokers refuse the command for good; "" if they took it. Raises UnreachableError."""
         raise UnsupportedError("this engine has no such call")
 
-    async def close(self) -> None: ...
+    def stranded(self, leaving: Sequence[Node]) -> Mapping[str, str]:
+        """What each would take with it if they all went for good, or "", as of an uncached `health`.
+
+        The text follows the node's name. A node of which the brokers cannot tell is left out.
+        """
+        return {}
+
+    async def close(self) -> None:
+        """Closes the connections. A later `read` opens new ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +109,8 @@ class Roles:
     """Some pool of each cluster must have each of these."""
     stateless: tuple[str, ...] = ()
     """A node with any other role has a volume, which its start script reports: see volumes.py."""
+    storing: tuple[str, ...] = ("broker",)
+    """The roles whose nodes hold messages."""
     has_groups: bool = False
     """The brokers form replica groups. Ids then count within one group and role."""
     check_pool: Callable[[frozenset[str]], str | None] = lambda roles: None
@@ -112,6 +122,9 @@ class Roles:
 
     def missing(self, present: frozenset[str]) -> list[str]:
         return [role for role in self.required if role not in present]
+
+    def stores_messages(self, node: Node) -> bool:
+        return any(role in self.storing for role in node.roles)
 
     def has_volume(self, node: Node) -> bool:
         return any(role not in self.stateless for role in node.roles)

@@ -19,6 +19,7 @@ _ACTIONS = (
     ("rollbacks", "Files and live keys that were taken back.", ["RollingBack", "TakingBack"]),
     ("drift_repairs", "Changes by others that were undone.", ["DriftRepaired"]),
 )
+_REVIEWED = (*(kind.name for kind in KINDS), "Eviction", "Scale", "StatefulSet")
 _PASS_LABELS = list(product(get_args(Controller), ("success", "error")))
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 
@@ -51,9 +52,9 @@ class Activity(CollectorRegistry):
         for controller, result in _PASS_LABELS:
             self._passes.labels(*NO_CLUSTER, controller, result)
             self._pass_seconds.labels(controller)
-        for kind, result in product(KINDS, get_args(ReviewResult)):
-            self._reviews.labels(kind.name, result)
-            self._review_seconds.labels(kind.name)
+        for kind, result in product(_REVIEWED, get_args(ReviewResult)):
+            self._reviews.labels(kind, result)
+            self._review_seconds.labels(kind)
 
     def open(self, cluster: Cluster) -> None:
         self._clusters.add(cluster)

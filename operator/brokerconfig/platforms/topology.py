@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol
 from brokerconfig.api.problems import Problem
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.nodes import Node
+from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.state.ledger import Ledger
 
 NEW_TEMPLATE = "not stored yet"
@@ -74,6 +75,22 @@ class PodTemplate:
     """In a dry run: the fields that the edit changes."""
     image: str = ""
     """That of the broker's container."""
+
+
+@dataclass(frozen=True, slots=True)
+class ScaleDown:
+    """An edit of a workload that takes pods away."""
+
+    cluster: ClusterKey
+    workload: str
+    pods: Collection[str]
+    before: int
+    after: int
+    """Both are numbers of replicas."""
+    allow_command: str
+    """How a person lets it pass unchecked."""
+    draining: frozenset[str] = frozenset()
+    """The pods that the same apply names in `spec.drain`, if a chart made it."""
 
 
 class Topology(Protocol):

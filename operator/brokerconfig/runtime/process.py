@@ -82,7 +82,7 @@ class _Process:
         ]
         self._stop = asyncio.Event()
         self._leading = False
-        self._webhooks = Webhooks(operator.review)
+        self._webhooks = Webhooks(operator.review, operator.guard)
         self._certificate = ServingCertificate(client, settings)
         self._lease = Lease(
             client, settings.namespace, settings.lease_name, settings.identity, settings.lease_seconds

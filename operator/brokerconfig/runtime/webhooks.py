@@ -25,6 +25,7 @@ from brokerconfig.kube.resources import (
     Resource,
 )
 from brokerconfig.metrics.activity import ACTIVITY
+from brokerconfig.runtime import guard_webhooks
 
 log = logging.getLogger(__name__)
 
@@ -56,14 +57,17 @@ class AdmissionResponse(NamedTuple):
 
 
 class Webhooks:
-    def __init__(self, review: Callable[[AdmissionRequest], Awaitable[AdmissionResponse]]) -> None:
-        self._review = review
+    def __init__(
+        self, review: Callable[[AdmissionRequest], Awaitable[AdmissionResponse]], guard: guard_webhooks.Judge
+    ) -> None:
+        self._review, self._guard = review, guard
         self.dispatch: kopf.WebhookFn | None = None
         self.draining = False
 
     def app(self) -> web.Application:
         app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
         app.router.add_post("/validate/{plural}", self._serve)
+        app.router.add_post("/guard", self._serve_guard)
         return app
 
     async def run_kopf(self, login: KubeLogin, identity: str, reclaim_signals: Callable[[], None]) -> None:
@@ -169,6 +173,19 @@ class Webhooks:
         except Exception as error:
             _log_without_input(error, plural)
             raise web.HTTPBadRequest(text=f"cannot read this as a review of {plural}") from None
+        return self._closing_if_draining(response)
+
+    async def _serve_guard(self, request: web.Request) -> web.Response:
+        try:
+            review = (await request.json())["request"]
+            uid, asked = review["uid"], guard_webhooks.read_request(review)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise web.HTTPBadRequest(text="cannot read this as a review") from None
+        response = await guard_webhooks.respond(self._guard, asked, _log_without_input)
+        body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
+        return self._closing_if_draining(web.json_response({**body, "response": {"uid": uid, **response}}))
+
+    def _closing_if_draining(self, response: web.Response) -> web.Response:
         if self.draining:
             # The API server would keep using this connection after our endpoint has gone.
             response.force_close()

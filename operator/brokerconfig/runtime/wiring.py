@@ -13,6 +13,7 @@ from brokerconfig.admission.warnings import shortened
 from brokerconfig.brokers.observe.dns_ttl import ask_dns
 from brokerconfig.brokers.reconciler import ClusterReconciler
 from brokerconfig.config.grants import Identities
+from brokerconfig.guards.guard import EvictionRequest, Guard
 from brokerconfig.kube.cache import MANIFEST_TYPES, WATCHED, Cache, ClusterKey
 from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import BROKER_CLUSTERS, Json, Resource
@@ -20,7 +21,8 @@ from brokerconfig.metrics.activity import ACTIVITY, Controller
 from brokerconfig.metrics.status_metrics import StatusMetrics
 from brokerconfig.platforms.external.hosts import HostList
 from brokerconfig.platforms.external.platform import ExternalPlatform
-from brokerconfig.platforms.interface import Platform, Platforms
+from brokerconfig.platforms.interface import Platforms
+from brokerconfig.platforms.statefulset import disruptions
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from brokerconfig.resources.controller.reconciler import ResourceReconciler
 from brokerconfig.resources.groups.kind import GroupKind
@@ -28,6 +30,7 @@ from brokerconfig.resources.queues.kind import QueueKind
 from brokerconfig.resources.quotas.kind import QuotaKind
 from brokerconfig.resources.registry import ClusterRegistry
 from brokerconfig.resources.users.kind import UserKind
+from brokerconfig.runtime.guard_webhooks import GuardRequest
 from brokerconfig.runtime.settings import Settings
 from brokerconfig.runtime.shards import Shards
 from brokerconfig.runtime.webhooks import AdmissionRequest, AdmissionResponse
@@ -49,13 +52,14 @@ class Operator:
     def __init__(self, client: KubeClient, settings: Settings) -> None:
         self._shards = Shards(settings.shard, settings.known_shards)
         self._cache = Cache()
-        self._platform: Platform = StatefulSetPlatform()
+        self._client, self._platform = client, StatefulSetPlatform()
         api_token = None if settings.kubeconfig else Path(SERVICE_TOKEN_FILENAME)
         identities = Identities(settings.token_directory, settings.aws_namespaces, api_token)
         external = ExternalPlatform(client, HostList.parse(settings.external_hosts), identities)
         platforms = Platforms(self._platform, external, external.grants)
         self._status_metrics = StatusMetrics(self._shards.owns)
         self._reviewer = Reviewer(client, self._cache, platforms)
+        self._guard = Guard(client, self._cache, platforms)
         registry = ClusterRegistry(
             self._brokers_changed, lambda key: self._cluster_work.add(key), self._groups_changed
         )
@@ -107,6 +111,21 @@ class Operator:
             warnings.insert(0, stray)
         return AdmissionResponse(list(dict.fromkeys(map(str, judgement.faults))), warnings)
 
+    async def guard(self, request: GuardRequest, /) -> str:
+        """Called on the same replicas as `review`, for the clusters of every shard."""
+        kind, namespace, name, new, old, dry_run = request
+        if kind == "Eviction":
+            if (key := disruptions.cluster_of_pod(self._platform, namespace, name)) is None:
+                return ""
+            given = (new.get("deleteOptions") or {}).get("preconditions") or {}
+            precondition = given.get("uid", ""), given.get("resourceVersion", "")
+            return await self._guard.review_eviction(EvictionRequest(key, name, dry_run, precondition))
+        if kind == "Scale":
+            change = await disruptions.read_scale(self._platform, self._client, namespace, name, new)
+        else:
+            change = disruptions.read_edit(namespace, old, new)
+        return await self._guard.review_scale_down(change) if change else ""
+
     async def reconcile(self) -> None:
         """Works until cancelled. Called each time that this replica becomes the leader."""
         try:
@@ -140,6 +159,8 @@ class Operator:
         if self._shards.observe(key, body):
             for work in (self._cluster_work, *self._kind_work.values()):
                 work.add(key)
+        if body is None:
+            self._guard.forget(key)
         (ACTIVITY.open if body and self._shards.owns(key) else ACTIVITY.close)(key)
 
     def _brokers_changed(self, key: ClusterKey) -> None:

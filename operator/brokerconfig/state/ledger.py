@@ -72,6 +72,15 @@ class Restart:
         return f"is restarting {'without the change of' if undoing else 'for'} {some_of(self.keys)}"
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AdmittedEviction:
+    """Somebody else's eviction, which the webhook let pass. operations/evictions.py says when it is over."""
+
+    pod: str
+    pod_uid: str
+    since: datetime
+
+
 class TrialState(StrEnum):
     TRYING = "trying"
     PASSED = "passed"
@@ -334,6 +343,7 @@ class Ledger:
     restart_token: str = ""
     retry_token: str = ""
     last_restart: datetime | None = None
+    eviction: Annotated[AdmittedEviction | None, _OMITTED_IF_UNSET] = None
     dns_ttl: Annotated[int | None, _OMITTED_IF_UNSET] = None
     """The TTL that the cluster's DNS last gave."""
     canaries: Annotated[Mapping[str, Canary], _OMITTED_IF_UNSET] = field(default_factory=dict)
@@ -399,6 +409,7 @@ class Ledger:
     def in_flight(self) -> list[Reason]:
         """The operations that disrupt the cluster now. None begins a step beside another."""
         operations = {Reason.RESTARTING: self.has_restart(), Reason.UPGRADING: self.upgrade is not None}
+        operations[Reason.WAITING_FOR_SAFETY] = self.eviction is not None
         return [reason for reason, is_in_flight in operations.items() if is_in_flight]
 
 

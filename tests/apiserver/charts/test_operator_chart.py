@@ -70,13 +70,33 @@ def test_each_offered_token_is_a_file_in_its_namespaces_directory(api_server: Ap
     assert {f"--token-directory={directory}", "--aws-namespace=a"} <= set(container["args"])
 
 
-def test_each_kind_has_a_closed_webhook_at_the_path_that_is_served() -> None:
+def test_our_kinds_fail_closed_and_the_guards_fail_open_at_the_paths_that_are_served() -> None:
     (configuration,) = objects("ValidatingWebhookConfiguration")
     found = [
         (hook["rules"][0]["resources"], hook["clientConfig"]["service"]["path"], hook["failurePolicy"])
         for hook in configuration["webhooks"]
     ]
-    assert found == [([kind.plural], f"/validate/{kind.plural}", "Fail") for kind in VALIDATED]
+    guarded = ("statefulsets", "statefulsets/scale", "pods/eviction")
+    assert found == [
+        *(([kind.plural], f"/validate/{kind.plural}", "Fail") for kind in VALIDATED),
+        *(([resource], "/guard", "Ignore") for resource in guarded),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("guards", "left"),
+    [
+        ({"scaleDown": False}, ["evictions"]),
+        ({"evictions": False}, ["statefulsets", "scale"]),
+        (None, ["statefulsets", "scale", "evictions"]),
+    ],
+)
+def test_each_guard_can_be_turned_off_and_keeps_to_the_watched_namespaces(guards, left) -> None:
+    (configuration,) = objects("ValidatingWebhookConfiguration", guards=guards, watchNamespaces=["a"])
+    hooks = configuration["webhooks"][len(VALIDATED) :]
+
+    assert [hook["name"] for hook in hooks] == [f"{name}.brokerconfig.dev" for name in left]
+    assert all(hook["namespaceSelector"]["matchExpressions"][0]["values"] == ["a"] for hook in hooks)
 
 
 def test_only_the_metrics_service_selects_the_pods_of_more_than_one_deployment() -> None:

@@ -46,6 +46,9 @@ class Operator:
             json.loads(asked.get("faults", "[]")), json.loads(asked.get("warnings", "[]"))
         )
 
+    async def guard(self, request: object) -> str:
+        return ""
+
     async def reconcile(self) -> None:
         log.info("reconciling")
         try:

@@ -114,6 +114,10 @@ class Admin:
             self._kafka.features.finalized |= command.levels
         return refusal
 
+    def stranded(self, leaving):
+        state = self._state(leaving, uncached=True)
+        return {node.name: safety.stranded_by(node, state) for node in leaving} if state.unfenced else {}
+
     async def close(self):
         self._peers = []
 

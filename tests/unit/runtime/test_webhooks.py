@@ -35,7 +35,7 @@ async def serving(reviews, *failures):
         reviews.append(request)
         return AdmissionResponse()
 
-    webhooks = Webhooks(review)
+    webhooks = Webhooks(review, guard=None)
     async with RawTestServer(discover) as server, TestClient(TestServer(webhooks.app())) as client:
         login = SimpleNamespace(server=str(server.make_url("")), session=ClientSession)
         task = asyncio.create_task(webhooks.run_kopf(login, "test", lambda: None))

@@ -68,6 +68,13 @@ def under_min_isr(partitions: Sequence[Partition], min_in_sync: Mapping[str, int
     return f"writes with acks=all fail on {count} under min.insync.replicas: {some_of(refusing)}"
 
 
+def stranded_by(node: Node, state: KafkaClusterState) -> str:
+    hosted = [partition for partition in state.partitions if node.id in partition.replicas]
+    replicas = f"holds replicas of {some_of(hosted, 3)}" if hosted else ""
+    vote = "is a voter of the quorum" if node.id in state.quorum.voters else ""
+    return " and ".join(filter(None, (replicas, vote)))
+
+
 def _health_state(
     node: Node, state: KafkaClusterState, hosted: Sequence[Partition]
 ) -> tuple[HealthState, str]:

@@ -106,6 +106,19 @@ def successor(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) ->
     return state.sync_states[node.group].in_sync[heir.address] if heir else None
 
 
+def stranded(leaving: Sequence[Node], nodes: Sequence[Node], state: RocketMQClusterState) -> dict[str, str]:
+    """Judges only slaves, whose master has every message. Whether those are read is for a drain to find."""
+    gone, found = {node.name for node in leaving}, {}
+    for node in (node for node in leaving if role_of(node) == BROKER):
+        group = {other.name for other in nodes if other.group == node.group and role_of(other) == BROKER}
+        for name, master in _group_of(node, nodes, state).items():
+            if master.is_master and name != node.name:
+                copies = master.acknowledging.copies
+                is_needed = name not in gone and len(group - gone) < copies
+                found[node.name] = f"holds one of the {copies} copies that a send needs" if is_needed else ""
+    return found
+
+
 def _heir(node: Node, nodes: Sequence[Node], state: RocketMQClusterState) -> SurveyedBroker | None:
     sync = state.sync_states.get(node.group)
     slaves = (broker for name, broker in _group_of(node, nodes, state).items() if name != node.name)

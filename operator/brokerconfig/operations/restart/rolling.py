@@ -133,6 +133,10 @@ def _held_by_last_restart(view: ComparedView, due: Sequence[ComparedBroker]) -> 
 
 
 def _held_by_other(view: ComparedView) -> Wait | None:
+    if eviction := view.ledger.eviction:
+        return Wait(
+            Reason.WAITING_FOR_SAFETY, f"no restart begins until the eviction of {eviction.pod} is over"
+        )
     others = (reason for reason in view.ledger.in_flight() if reason is not Reason.RESTARTING)
     return next((Wait(reason, "no restart begins until this step is over") for reason in others), None)
 

@@ -23,6 +23,8 @@ def is_harmless_to_stop(view: ClusterView, broker: Broker) -> bool:
     # The engine judges each broker alone, and does not know which others are about to stop.
     if broker.report and any(_is_leaving(other) for other in view.brokers if other != broker):
         return False
+    if broker.report and view.ledger.eviction and view.ledger.eviction.pod != broker.name:
+        return False
     if health.obstacle is None or health.obstacle.permanent:
         return True
     return health.obstacle.as_leader and health.unreached is not None and health.unreached.is_fault

@@ -11,6 +11,7 @@ from brokerconfig.engines.rocketmq.safety import (
     SurveyedBroker,
     SyncState,
     judge,
+    stranded,
 )
 
 BROKERS = ("a-0", "a-1", "b-0", "b-1")
@@ -220,3 +221,22 @@ def test_a_master_whose_slaves_may_lack_messages_hands_over_only_to_one_that_has
 def test_a_slave_is_idle_only_while_it_is_behind_and_its_log_stands_still():
     assert member("a-1", a0={"offset": 50}, a1={"quiet_for": 700}).idle_for.total_seconds() == 700
     assert not member("a-1", a1={"quiet_for": 700}).idle_for
+
+
+@pytest.mark.parametrize(
+    ("leaving", "changes", "expected"),
+    [
+        (["a-1"], {}, {"a-1": ""}),
+        (["a-1"], {"a1": None}, {"a-1": ""}),
+        (
+            ["a-1"],
+            {"a0": {"acknowledging": Acknowledging(2)}},
+            {"a-1": "holds one of the 2 copies that a send needs"},
+        ),
+        (["a-0", "a-1"], {"a0": {"acknowledging": Acknowledging(2)}}, {"a-1": ""}),
+        (["a-1"], {"a0": None}, {}),
+        (["a-1"], {"a0": {"is_master": False}, "a1": {"is_master": True}}, {}),
+    ],
+)
+def test_only_a_slave_of_a_known_master_can_be_removed_without_a_drain(leaving, changes, expected):
+    assert stranded(list(map(node, leaving)), NODES, state(**changes)) == expected

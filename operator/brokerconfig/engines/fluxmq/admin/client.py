@@ -79,6 +79,7 @@ class FluxClient:
     async def close(self) -> None:
         if self._session:
             await self._session.close()
+            self._session = None
 
     async def _greet(self, target: Target, port: int) -> dict[str, Any]:
         self._ports[target.node.name] = port

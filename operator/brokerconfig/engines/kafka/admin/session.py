@@ -155,6 +155,10 @@ class KafkaAdmin(Admin):
             return await self._raise_levels(command.levels, validate_only=False)
         return await super().perform(command)
 
+    def stranded(self, leaving: Sequence[Node]) -> Mapping[str, str]:
+        state = self._surveyed
+        return {node.name: safety.stranded_by(node, state) for node in leaving} if state else {}
+
     async def close(self) -> None:
         self._connections.close()
 

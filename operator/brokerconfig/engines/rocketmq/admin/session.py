@@ -126,5 +126,8 @@ class RocketMQAdmin(Admin):
             invokeTime=int(time.time() * 1000),
         )
 
+    def stranded(self, leaving: Sequence[Node]) -> Mapping[str, str]:
+        return safety.stranded(leaving, *self._surveyed)
+
     async def close(self) -> None:
         self._connections.close()

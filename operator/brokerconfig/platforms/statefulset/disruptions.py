@@ -1,0 +1,48 @@
+"""Reads what an eviction, a Scale or an edit of a StatefulSet takes from which cluster."""
+
+from brokerconfig.api import names
+from brokerconfig.kube.cache import ClusterKey
+from brokerconfig.kube.client import KubeClient
+from brokerconfig.kube.resources import STATEFUL_SETS, Json
+from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
+from brokerconfig.platforms.statefulset.topology import StatefulSet
+from brokerconfig.platforms.topology import ScaleDown
+
+
+def cluster_of_pod(platform: StatefulSetPlatform, namespace: str, pod: str) -> ClusterKey | None:
+    """From the cache alone, since most pods are somebody else's."""
+    owner = platform.stateful_sets.get(namespace, pod.rpartition("-")[0])
+    return ClusterKey(namespace, owner.cluster) if owner and owner.cluster else None
+
+
+async def read_scale(
+    platform: StatefulSetPlatform, client: KubeClient, namespace: str, name: str, scale: Json
+) -> ScaleDown | None:
+    """Calls the API server only for a StatefulSet that has opted in."""
+    if platform.stateful_sets.get(namespace, name) is None:
+        return None
+    if (old := await client.get(STATEFUL_SETS, namespace, name)) is None:
+        return None
+    # A Scale leaves out a zero.
+    replicas = (scale.get("spec") or {}).get("replicas", 0)
+    return read_edit(namespace, old, {**old, "spec": {**old["spec"], "replicas": replicas}})
+
+
+def read_edit(namespace: str, old: Json, new: Json) -> ScaleDown | None:
+    """None unless the edit takes pods from a cluster, and nobody has allowed that."""
+    before, after = StatefulSet.of(old), StatefulSet.of(new)
+    pods = [f"{before.name}-{ordinal}" for ordinal in before.ordinals if ordinal not in after.ordinals]
+    annotations, replicas = new["metadata"].get("annotations") or {}, len(after.ordinals)
+    is_allowed = annotations.get(names.ALLOW_SCALE_ANNOTATION, "").strip() == str(replicas)
+    if not pods or not before.cluster or after.cluster != before.cluster or is_allowed:
+        return None
+    annotation = f"{names.ALLOW_SCALE_ANNOTATION}={replicas}"
+    return ScaleDown(
+        cluster=ClusterKey(namespace, before.cluster),
+        workload=before.name,
+        pods=pods,
+        before=len(before.ordinals),
+        after=replicas,
+        allow_command=f"kubectl -n {namespace} annotate --overwrite statefulset {before.name} {annotation}",
+        draining=frozenset(name.strip() for name in annotations.get(names.DRAIN_ANNOTATION, "").split(",")),
+    )
