@@ -675,8 +675,7 @@ spec:
                 description: 'The brokers to empty: pods, or ids on an external cluster. Taking a name out cancels
                   what is not done.'
                 items:
-                  maxLength: 253
-                  type: string
+                  x-kubernetes-int-or-string: true
                 maxItems: 256
                 type: array
               balance:
@@ -869,10 +868,11 @@ spec:
               moves:
                 properties:
                   purpose:
-                    description: Why replicas move.
+                    description: Why replicas move. Replicas is a QueuePolicy's change of `replicas`.
                     enum:
                     - Drain
                     - Rebalance
+                    - Replicas
                     type: string
                   partitions:
                     description: How many partitions move in all.
@@ -888,7 +888,7 @@ spec:
                     type: integer
                   secondsLeft:
                     type: integer
-                    description: An estimate, from the throttle and the speed so far. Absent while the moves wait.
+                    description: An estimate, from the throttle and the busiest broker. Absent while the moves wait.
                 required:
                 - purpose
                 - partitions
@@ -896,7 +896,7 @@ spec:
                 - bytes
                 - bytesDone
                 type: object
-                description: Set while a drain or a rebalance has replicas to move.
+                description: Set while there are replicas to move.
               rebalanced:
                 type: string
                 description: The last value of the annotation `brokerconfig.dev/rebalance` whose rebalance has ended.

@@ -4,7 +4,6 @@
 
 import pytest
 
-from brokerconfig.engines.kafka.admin.queues.moving import OUR_RATE
 from devtools.driving import messages
 from devtools.waiting import wait_for
 from tests.apiserver.conftest import api_server, attached  # noqa: F401
@@ -103,21 +102,21 @@ def test_a_move_leaves_the_throttles_of_others_as_they_are_though_the_ledger_is_
     attach(attached, cluster)
     attached.policy(topic, replicas=3)
     wait_for("the move to begin", lambda: cluster.replicas(topic) == [[0, 1, 2]])
-    assert cluster.broker_keys() == {LEADER_RATE: "1000", FOLLOWER_RATE: OUR_RATE}
+    assert cluster.broker_keys() == {LEADER_RATE: "1000", FOLLOWER_RATE: str(50 * 2**20)}
 
-    cluster.set(topic, LEADERS, f"0:{FIRST}")
+    cluster.set(topic, LEADERS, f"0:{FIRST},5:{FIRST}")
     cluster.set_on_broker(2, FOLLOWER_RATE, "900000000")
     attached.policy(topic, replicas=3, config={"flush.ms": 60_000})
     wait_for("a pass in mid-move", lambda: "flush.ms" in cluster.keys(topic))
     attached.until("Applying", f"queuepolicy/{topic}", "copying")
-    assert cluster.keys(topic)[LEADERS] == f"0:{FIRST}"
+    assert set(cluster.keys(topic)[LEADERS].split(",")) == {f"0:{FIRST}", f"5:{FIRST}"}
 
     attached.kubectl("delete", "secret", f"{attached.name}-state-queues")
     cluster.set_on_broker(FIRST, LEADER_RATE, "1000000000")
     attached.until("Applied", f"queuepolicy/{topic}")
     theirs = [{}, {LEADER_RATE: "1000000000"}, {FOLLOWER_RATE: "900000000"}]
     wait_for("our rates to go", lambda: [cluster.broker_keys(id) for id in range(3)] == theirs)
-    assert cluster.keys(topic)[LEADERS] == f"0:{FIRST}"
+    assert cluster.keys(topic)[LEADERS] == f"5:{FIRST}"
 
     cluster.set_on_broker(FIRST, LEADER_RATE, None)
     cluster.set_on_broker(2, FOLLOWER_RATE, None)

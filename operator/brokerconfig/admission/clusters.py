@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from brokerconfig.admission.context import Judgement, Siblings, changed_pools
+from brokerconfig.admission.drains import check_requests
 from brokerconfig.admission.warnings import WarningKind, advise, warn
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
@@ -35,6 +36,7 @@ def judge_cluster(
     alone = replace(siblings, ledger=replace(siblings.ledger, constraints={}))
     invalid = alone.resolve(cluster, _first_of_each_pool(nodes)).faults
     invalid = invalid or _in_empty_pools(cluster, old, alone)
+    invalid = [*invalid, *check_requests(cluster, try_cluster(old), siblings)]
     grants = cluster.spec.queue_access
     if faults := [*invalid, *check_grants(grants), *check_limits(grants, cluster.engine.queues)]:
         return Judgement(faults, advise(*cluster.warnings, *_earlier_life(cluster, old, siblings)))

@@ -25,6 +25,10 @@ Config = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
 ]
 Size = Annotated[int | float | str, WithJsonSchema({"x-kubernetes-int-or-string": True})]
+# People write a broker's id as a number.
+BrokerName = Annotated[
+    str, Field(coerce_numbers_to_str=True), WithJsonSchema({"x-kubernetes-int-or-string": True})
+]
 OBJECT_NAME = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 ObjectName = Annotated[str, Field(min_length=1, max_length=253)]
 

@@ -6,7 +6,17 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 
-from brokerconfig.api.base import OBJECT_NAME, Config, Model, ObjectName, Size, cel, immutable, keyed_by
+from brokerconfig.api.base import (
+    OBJECT_NAME,
+    BrokerName,
+    Config,
+    Model,
+    ObjectName,
+    Size,
+    cel,
+    immutable,
+    keyed_by,
+)
 from brokerconfig.api.status import Status
 
 Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -264,7 +274,7 @@ class ClusterSpec(Model):
     """What other namespaces may declare and use. The cluster's own namespace has no limits."""
     rollout: Rollout = Rollout()
     """When and how brokers may be restarted. Its approval and windows govern moves and upgrades too."""
-    drain: list[Annotated[str, Field(max_length=253)]] = Field(default=[], max_length=256)
+    drain: list[BrokerName] = Field(default=[], max_length=256)
     """The brokers to empty: pods, or ids on an external cluster. Taking a name out cancels what is not
     done."""
     balance: Balance = Balance()
@@ -307,8 +317,8 @@ class BrokerStatus(Model):
 
 
 class MovesStatus(Model):
-    purpose: Literal["Drain", "Rebalance"]
-    """Why replicas move."""
+    purpose: Literal["Drain", "Rebalance", "Replicas"]
+    """Why replicas move. Replicas is a QueuePolicy's change of `replicas`."""
     partitions: int
     """How many partitions move in all."""
     partitions_done: int
@@ -318,7 +328,7 @@ class MovesStatus(Model):
     bytes_done: int
     """How much of that has been copied."""
     seconds_left: int | None = None
-    """An estimate, from the throttle and the speed so far. Absent while the moves wait."""
+    """An estimate, from the throttle and the busiest broker. Absent while the moves wait."""
 
 
 class FeatureStatus(Model):
@@ -341,6 +351,6 @@ class ClusterStatus(Status):
     features: list[FeatureStatus] | None = None
     """The feature levels, where the brokers have such."""
     moves: MovesStatus | None = None
-    """Set while a drain or a rebalance has replicas to move."""
+    """Set while there are replicas to move."""
     rebalanced: str | None = None
     """The last value of the annotation `brokerconfig.dev/rebalance` whose rebalance has ended."""

@@ -1,16 +1,9 @@
 """BrokerOverride: keys for some brokers or quotas for a client, for good or for a while."""
 
-from typing import Annotated
+from pydantic import AwareDatetime, Field
 
-from pydantic import AwareDatetime, Field, WithJsonSchema
-
-from brokerconfig.api.base import ClusterRef, Config, Model, immutable
+from brokerconfig.api.base import BrokerName, ClusterRef, Config, Model, immutable
 from brokerconfig.api.status import Status
-
-# People write a broker's id as a number.
-_BrokerName = Annotated[
-    str, Field(coerce_numbers_to_str=True), WithJsonSchema({"x-kubernetes-int-or-string": True})
-]
 
 
 class ClientTarget(Model):
@@ -31,7 +24,7 @@ class OverrideTarget(Model):
     """Every broker."""
     pools: list[str] = Field(default=[], max_length=64)
     """The brokers of these pools. Beats `all`."""
-    brokers: list[_BrokerName] = Field(default=[], max_length=1024)
+    brokers: list[BrokerName] = Field(default=[], max_length=1024)
     """These brokers, by pod name, or by id in an external cluster. Beats `pools`."""
     client: ClientTarget | None = None
     """A client of the brokers. The keys are then its quotas."""

@@ -12,6 +12,7 @@ from brokerconfig.config import secret_versions
 from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.queues import split_queue_key
 from brokerconfig.members.view import ComparedBroker, ComparedView
+from brokerconfig.operations.moves import departures
 from brokerconfig.operations.restart import reachability
 from brokerconfig.operations.restart.planning import RestartPlan
 from brokerconfig.operations.restart.progress import crash_error, failure_reason, is_overdue
@@ -106,8 +107,9 @@ def _departures(view: ComparedView) -> Iterator[Problem]:
         why = f"the quorum was settled at first boot and cannot do without {some_of(gone)}"
         slots = frozenset[Slot]() if present else None
         yield Problem(Reason.BROKER_REMOVED, f"{why}; scale the pool back up", slots)
-    elif not view.awaited and view.seen.health.departed:
-        message = f"{view.seen.health.departed}; scale the pool back up and move them first"
+    elif not view.awaited and view.seen.health.departed and not departures.are_being_drained(view):
+        or_drain = ", or name its pod in spec.drain" if view.cluster.engine.moving else " and move them first"
+        message = f"{view.seen.health.departed}; scale the pool back up{or_drain}"
         yield Problem(Reason.BROKER_REMOVED, message, frozenset())
 
 
@@ -129,11 +131,12 @@ def _status(
     else:
         state = BrokerState.DRIFTED if drifted else BrokerState.APPLIED
     reverted = [key for key, was in view.ledger.reverted.items() if broker.wanted.live.get(key) == was.value]
+    temporary = view.ledger.moves.keys.brokers.get(broker.node.id, {}) if view.ledger.moves else {}
     return BrokerStatus(
         name=broker.name,
         state=BrokerState.APPLYING if reverted and state is BrokerState.APPLIED else state,
         pending_keys=sorted({*pending, *broker.differences, *drifted, *reverted}),
-        unmanaged_keys=keys(live.plan.unmanaged),
+        unmanaged_keys=[key for key in keys(live.plan.unmanaged) if key not in temporary],
     )
 
 

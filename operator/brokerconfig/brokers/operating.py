@@ -6,11 +6,12 @@ from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.problems import Problem
 from brokerconfig.members.view import ComparedView
 from brokerconfig.operations.features.planning import plan_features
+from brokerconfig.operations.moves.planning import plan_moves
 from brokerconfig.operations.steps import Step
 
 Operation = Callable[[ComparedView, Problem | None], Step]
 
-_OPERATIONS: Sequence[Operation] = (plan_features,)
+_OPERATIONS: Sequence[Operation] = (plan_moves, plan_features)
 
 
 def plan_operations(view: ComparedView, held_by: Problem | None) -> Step:

@@ -98,6 +98,7 @@ class PassPlan:
     """What an external cluster lacks or forbids. None where that is not known."""
     status: Mapping[str, object] = field(default_factory=dict)
     """The operations' fields of `ClusterStatus`."""
+    queue_problems: Mapping[str, Problem] = field(default_factory=dict)
 
 
 def plan(cluster: Cluster, overrides: Sequence[Manifest], stored: Ledger, seen: Observation) -> PassPlan:
@@ -211,6 +212,7 @@ def _plan(
         restart_revision=view.revision,
         brokers=operating.with_drain_states(discards.with_held_keys(statuses, [*held, *unsupported]), step),
         status=step.status,
+        queue_problems=step.queue_problems,
         pending_restarts=pending,
         repaired_drift=live.repaired,
         wants_uncached=_wants_uncached(notices),

@@ -16,6 +16,7 @@ from brokerconfig.brokers.apply import ActionOutcome, Actor
 from brokerconfig.brokers.live.contests import AcceptedRepairs
 from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
 from brokerconfig.brokers.observe.endpoints import endpoints
+from brokerconfig.brokers.observe.layouts import add_layout
 from brokerconfig.brokers.observe.losses import LossCache
 from brokerconfig.brokers.observe.observing import observe
 from brokerconfig.brokers.observe.other_operators import OtherOperatorLookup
@@ -134,6 +135,7 @@ class ClusterReconciler:
         if answering and seen.reports[answering[0].node.name].lookup_ttl is not None:
             dns_ttl = await memory.dns.read(answering[0].node.fqdn, ledger.dns_ttl, seen.now)
             seen = replace(seen, dns_ttl=dns_ttl)
+        self.registry.moves.set(key, ledger.moves)
         self.registry.endpoints.set(key, endpoints(observed, ledger, answering, seen))
         policies = self.cache.policies.under(key)
         seen = replace(seen, policies=policies, health=with_policies(seen.health, policies))
@@ -143,6 +145,8 @@ class ClusterReconciler:
         seen = replace(
             seen, reloaded=memory.reloaded, queues=queues, unseen_repairs=memory.repairs.unseen(seen.now)
         )
+        seen = replace(seen, replica_counts=self.registry.replica_counts.get(key) or {})
+        seen = await add_layout(memory.admin, observed, ledger, seen)
         while True:
             planned = plan(cluster, overrides, ledger, replace(seen, losses=memory.losses.fresh(seen.now)))
             if planned.question is None:
@@ -153,7 +157,9 @@ class ClusterReconciler:
             return 0
 
         outcome = ActionOutcome()
+        self.registry.move_problems.set(key, planned.queue_problems or None)
         if planned.actions:
+            self.registry.moves.set(key, planned.actions.ledger.moves)
             actor = Actor(self.client, workloads, memory.admin, key, snapshot, planned.actions)
             outcome = await actor.act(cluster.engine.live.by_file)
             if (

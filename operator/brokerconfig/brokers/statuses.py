@@ -50,7 +50,9 @@ def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Cluster
         brokers=brokers,
         discard=discard_status(problems),
         features=manifest.status.get("features"),
-        # It outlasts a pass that cannot plan, and the ledger too, so that no request is carried out twice.
+        # These outlast a pass that cannot plan, and the ledger too: no throttle is forgotten, and no request
+        # is carried out twice.
+        moves=manifest.status.get("moves"),
         rebalanced=manifest.status.get("rebalanced"),
     )
     return status.model_copy(update=plan.status)

@@ -16,6 +16,7 @@ from brokerconfig.config import external
 from brokerconfig.config.access_rules import check_access, check_generated_login
 from brokerconfig.config.features import read_features
 from brokerconfig.config.layers import Layer, Level, read_layer
+from brokerconfig.config.moves import check_moves
 from brokerconfig.config.windows import check_window
 from brokerconfig.engines.features import Levels, read_release
 from brokerconfig.engines.interface import Engine
@@ -109,7 +110,7 @@ def read_cluster(manifest: Manifest) -> Cluster:
         faults.append(Finding("metadata.name", message))
     addresses, bad_addresses = external.read_bootstrap(engine, spec)
     faults += external.check_external(engine, spec) if spec.external else _check_pools(engine, spec.pools)
-    faults += [*bad_addresses, *check_access(engine, spec), *_check_timing(spec)]
+    faults += [*bad_addresses, *check_access(engine, spec), *_check_timing(spec), *check_moves(engine, spec)]
     faults += check_generated_login(engine, spec, manifest.name)
     features, bad_features = read_features(engine, spec)
     faults += bad_features

@@ -20,7 +20,9 @@ from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Attaching, Discovery, Seeds
 from brokerconfig.engines.features import Features, Levels
 from brokerconfig.engines.groups import GroupAdmin
+from brokerconfig.engines.layouts import Layout
 from brokerconfig.engines.live import ConfigChange, LiveGoal, LivePlan, Refusal
+from brokerconfig.engines.moves import Moving
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import (
     Health,
@@ -83,6 +85,10 @@ class Admin(Protocol):
     async def validate_levels(self, levels: Levels) -> str:
         """Why the brokers would not raise these feature levels, and the fix. Raises UnreachableError."""
         raise UnsupportedError("this engine has no feature levels")
+
+    async def layout(self, queue_catalog: Catalog) -> Layout:
+        """For an engine with `Moving`. Raises UnreachableError."""
+        raise UnsupportedError("this engine cannot move replicas")
 
     async def perform(self, command: Command) -> str:
         """Why the brokers refuse the command for good; "" if they took it. Raises UnreachableError."""
@@ -217,6 +223,7 @@ class Engine(Protocol):
     reloads: Reloads | None = None
     features: Features | None = None
     attaching: Attaching | None = None
+    moving: Moving | None = None
     other_operator: OtherOperator | None = None
     mechanisms: tuple[str, ...] = ("PLAIN",)
     """The values of `admin.auth.mechanism` that it honours."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from brokerconfig.api.problems import Problem
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
 from brokerconfig.catalog.values import Value
@@ -73,7 +74,7 @@ class Queue:
 
     partitions: int
     replicas: tuple[int, ...]
-    """For each partition, not counting replicas that are still being added. Empty if there are none."""
+    """By partition, not counting replicas that are still being added. Empty if there are none."""
     own: Values
     """The keys that are set on the queue itself."""
     inherited: Values = field(default_factory=dict)
@@ -92,6 +93,10 @@ class Queue:
     """Why the cluster does not let us change the number of replicas."""
     unconfirmed: str = ""
     """What the brokers never report, and is only assumed."""
+    requested_replicas: int | None = None
+    """Not from the brokers: the number of replicas that a move has been asked for."""
+    move_problem: Problem | None = None
+    """Why that move does not go on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,10 +145,6 @@ class QueueAdmin(ResourceAdmin, Protocol):
         """What each queue would lose. Asked only where `QueueRules.discards` finds something."""
         return {}
 
-    async def throttle(self, moving: bool, /) -> None:
-        """Limit the copying of replicas, or lift our limit. Writes only what differs."""
-        return
-
 
 class RestartKeys(Protocol):
     """Each broker holds its own definition of a queue, and reads some of its keys only at its start."""
@@ -168,7 +169,7 @@ class RestartKeys(Protocol):
 
 
 class Reassignment(Protocol):
-    """The brokers copy a queue's messages to new replicas, under `QueueAdmin.throttle`."""
+    """The brokers copy a queue's messages to new replicas. `Engine.moving` does it, and not `QueueAdmin`."""
 
     throttle_keys: Collection[str]
     """The keys, of brokers and of queues, that a tool sets for the time of a move."""

@@ -9,6 +9,7 @@ from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.secrets import Secrets
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.features import Levels, highest
+from brokerconfig.engines.layouts import Layout
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Health, LogReading, Report
 from brokerconfig.engines.other_operators import Reservations
@@ -57,6 +58,10 @@ class Observation:
     """The feature levels that the brokers have just said they would raise."""
     upgrade_refusal: Problem | None = None
     """Why they would not."""
+    layout: Layout | Problem | None = None
+    """Where the replicas are, or why that is unknown. It is read only if some may have to move."""
+    replica_counts: Mapping[str, int] = field(default_factory=dict)
+    """By queue: the number of replicas that its policy is changing it to."""
     uncached: bool = False
     """Nothing came from a cache, and the replicas were checked. Every restart decision needs this."""
     is_dry_run: bool = False

@@ -58,10 +58,15 @@ def held_operation(
     view: ComparedView, held_by: Problem | None, action: str, own: Reason | None = None
 ) -> Wait | None:
     """Why any operation but a restart may not begin a step. `own` is its reason in `Ledger.in_flight`."""
+    if not view.cluster.spec.suspend and (cause := held_by or next(iter(view.awaited), None)):
+        return Wait(cause.reason, f"the operator waits for that to {action}")
+    return held_by_others(view, action, own) or held(view, action)
+
+
+def held_by_others(view: ComparedView, action: str, own: Reason | None) -> Wait | None:
+    """The part of `held_operation` that binds even what needs no approval."""
     if view.cluster.spec.suspend:
         return Wait(Reason.SUSPENDED, f"end spec.suspend to {action}")
-    if cause := held_by or next(iter(view.awaited), None):
-        return Wait(cause.reason, f"the operator waits for that to {action}")
     if others := [reason for reason in view.ledger.in_flight() if reason is not own]:
         return Wait(others[0], f"the operator waits for that to {action}")
-    return held(view, action)
+    return None

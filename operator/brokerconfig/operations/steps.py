@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from brokerconfig.api.problems import Problem
 from brokerconfig.engines.commands import Command
 from brokerconfig.members.view import ComparedView, Notice
 
@@ -17,6 +18,8 @@ class Step:
     """For the brokers in `spec.drain`: whether this operation has nothing left to take from them."""
     status: Mapping[str, object] = field(default_factory=dict)
     """Fields of `ClusterStatus`."""
+    queue_problems: Mapping[str, Problem] = field(default_factory=dict)
+    """By queue: what its policy reports, and not the cluster."""
 
     def then(self, later: "Step") -> "Step":
         names = (*self.drained, *later.drained)
@@ -26,4 +29,5 @@ class Step:
             [*self.commands, *later.commands],
             {name: self.drained.get(name, True) and later.drained.get(name, True) for name in names},
             {**self.status, **later.status},
+            {**self.queue_problems, **later.queue_problems},
         )

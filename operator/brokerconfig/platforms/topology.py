@@ -106,6 +106,9 @@ class Topology(Protocol):
     def nodes(self, cluster: Cluster) -> list[Node]:
         """The nodes that the workloads ask for, whether they run or not."""
 
+    def id_of(self, cluster: Cluster, name: str) -> int | None:
+        """The id that a node of this name has, or would have. None if the cluster can have no such node."""
+
     def template(self, cluster: Cluster, pool: str) -> PodTemplate: ...
 
     def is_complete(self, cluster: Cluster) -> bool:

@@ -16,6 +16,7 @@ from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.targets import Target
 from brokerconfig.kube.cache import ClusterKey
+from brokerconfig.state.moves import Moves
 
 T = TypeVar("T")
 _Wake = Callable[[ClusterKey], None]
@@ -174,7 +175,19 @@ class ClusterRegistry:
         self.group_reports = GroupReports(wake_user)
         self.restart_keys = Shared[Mapping[str, Values]](wake_brokers)
         """Each owned queue's restart keys, once the cluster's policies have been read."""
+        self.replica_counts = Shared[Mapping[str, int]](wake_brokers)
+        """The queues whose policy asks for another number of replicas. The broker reconciler moves them."""
+        self.moves = Shared[Moves](lambda key: None)
+        """Set before the brokers are told, so that no queue's plan takes a move for drift."""
+        self.move_problems = Shared[Mapping[str, Problem]](lambda key: None)
 
     def forget(self, key: ClusterKey) -> None:
-        for shared in (self.endpoints, self.broker_plans, self.declared_quotas, self.quota_reports):
+        of_moves = self.moves, self.move_problems
+        for shared in (
+            self.endpoints,
+            self.broker_plans,
+            self.declared_quotas,
+            self.quota_reports,
+            *of_moves,
+        ):
             shared.set(key, None)

@@ -16,6 +16,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.features import Levels, highest
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
+from brokerconfig.state.moves import Moves
 from brokerconfig.wording import some_of
 
 T = TypeVar("T")
@@ -373,6 +374,7 @@ class Ledger:
     """Since when a roll has waited for the policies to be read."""
     constraints: Mapping[str, Value] = field(default_factory=dict)
     """The constraints that queues put on broker keys, as the brokers last reported them."""
+    moves: Annotated[Moves | None, _OMITTED_IF_UNSET] = None
 
     @property
     def cluster_id(self) -> str | None:
@@ -410,6 +412,7 @@ class Ledger:
         """The operations that disrupt the cluster now. None begins a step beside another."""
         operations = {Reason.RESTARTING: self.has_restart(), Reason.UPGRADING: self.upgrade is not None}
         operations[Reason.WAITING_FOR_SAFETY] = self.eviction is not None
+        operations[Reason.MOVING] = bool(self.moves and self.moves.batch)
         return [reason for reason, is_in_flight in operations.items() if is_in_flight]
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from brokerconfig.engines.layouts import Layout, Placement, Space
+from brokerconfig.engines.layouts import Copying, Layout, Placement, Space
 from brokerconfig.operations.moves.drain import Misfit, plan_drain
 from brokerconfig.operations.moves.rebalance import plan_rebalance
 
@@ -27,7 +27,7 @@ def layouts(draw, sizes=(0, 1, GIB, 3 * GIB, 20 * GIB), rooms=(None, None, 0, 25
     return Layout(
         brokers,
         [
-            Placement(f"q{at % 3}", at // 3, own, size, not is_calm and odd == 9)
+            Placement(f"q{at % 3}", at // 3, own, size, Copying() if not is_calm and odd == 9 else None)
             for at, (own, size, odd) in enumerate(drawn)
         ],
     )

@@ -29,7 +29,7 @@ def end_move(ledger: Ledger) -> Ledger:
     if ledger.moved_from is None or ledger.cluster_id is None:
         return ledger
     if ledger.cluster_id != ledger.moved_from:
-        ledger = replace(ledger, owned=(), displaced=(), quotas=())
+        ledger = replace(ledger, owned=(), displaced=(), quotas=(), moves=None)
     return replace(ledger, moved_from=None)
 
 
@@ -47,6 +47,7 @@ def _carried_over(ledger: Ledger, nodes: Sequence[Node]) -> Ledger:
         ),
         overrides=ledger.overrides,
         quotas=ledger.quotas if nodes else (),
+        moves=ledger.moves if nodes else None,
         restart_token=ledger.restart_token,
         retry_token=ledger.retry_token,
     )

@@ -36,9 +36,11 @@ from brokerconfig.engines.kafka import (
 from brokerconfig.engines.kafka.config import addresses, catalogs, listener_rules, rules, secrets, traits
 from brokerconfig.engines.kafka.features import FEATURES
 from brokerconfig.engines.kafka.live.limits import check_live
+from brokerconfig.engines.kafka.queues.reassignment import MOVING
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
 from brokerconfig.engines.kafka.strimzi import Strimzi
 from brokerconfig.engines.kafka.users.rules import KafkaUserRules
+from brokerconfig.engines.moves import Moving
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
@@ -84,6 +86,7 @@ class Kafka(Engine):
     mechanisms = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
     other_operator: OtherOperator | None = Strimzi()
     rack_key = "broker.rack"
+    moving: Moving | None = MOVING
 
     catalog = staticmethod(catalogs.broker_catalog)
     bootstrap = staticmethod(bootstrapping.create)

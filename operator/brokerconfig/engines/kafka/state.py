@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +52,14 @@ class KafkaClusterState:
     """By topic."""
     failed_directories: Mapping[int, Sequence[str]] = field(default_factory=dict)
     """By broker."""
+
+
+class Reassigning(NamedTuple):
+    replicas: tuple[int, ...]
+    """Both the old and the new."""
+    adding: tuple[int, ...]
+    removing: tuple[int, ...]
+
+    @property
+    def target(self) -> tuple[int, ...]:
+        return tuple(broker for broker in self.replicas if broker not in self.removing)

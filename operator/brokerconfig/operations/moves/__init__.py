@@ -1,1 +1,1 @@
-"""Moving replicas between brokers: a drain, or a rebalance."""
+"""Moving replicas between brokers: a drain, a rebalance, or another number of replicas."""

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from brokerconfig.engines.layouts import Layout, Placement
+from brokerconfig.engines.moves import Change
 
 
 class Move(NamedTuple):
@@ -19,6 +20,10 @@ class Move(NamedTuple):
     @property
     def size(self) -> int:
         return self.partition.size * len(self.added)
+
+    @property
+    def change(self) -> Change:
+        return Change(self.partition.queue, self.partition.partition, self.partition.replicas, self.target)
 
 
 class Assignment:
@@ -47,13 +52,16 @@ class Assignment:
 
     def move(self, partition: int, source: int, target: int) -> None:
         """The new replica takes the old one's place, and so its claim to lead."""
-        self._room[target] -= self._copied(partition, target)
-        if source in self._room:
-            self._room[source] += self._copied(partition, source)
-        self.replicas[partition] = tuple(target if id == source else id for id in self.replicas[partition])
-        for broker, sign in ((source, -1), (target, 1)):
-            self.counts[broker] += sign
-            self.bytes[broker] += sign * self.size(partition)
+        self.place(partition, tuple(target if id == source else id for id in self.replicas[partition]))
+
+    def place(self, partition: int, replicas: tuple[int, ...]) -> None:
+        for brokers, sign in ((self.replicas[partition], -1), (replicas, 1)):
+            for broker in brokers:
+                self.counts[broker] += sign
+                self.bytes[broker] += sign * self.size(partition)
+                if broker in self._room:
+                    self._room[broker] -= sign * self._copied(partition, broker)
+        self.replicas[partition] = replicas
 
     def moves(self) -> list[Move]:
         pairs = zip(self.layout.partitions, self.replicas, strict=True)

@@ -52,8 +52,8 @@ def _choose(
     brokers, replicas = assignment.layout.brokers, assignment.replicas[position]
     if not (candidates := [broker for broker in staying if broker not in replicas]):
         return Misfit.REPLICAS
-    before = _by_rack(brokers, assignment.layout.partitions[position].replicas)
-    kept = _by_rack(brokers, [broker for broker in replicas if broker not in leaving])
+    before = by_rack(brokers, assignment.layout.partitions[position].replicas)
+    kept = by_rack(brokers, [broker for broker in replicas if broker not in leaving])
     later = sum(broker in leaving for broker in replicas) - 1
 
     def keeps_spread(rack: str) -> bool:
@@ -70,6 +70,6 @@ def _choose(
     )
 
 
-def _by_rack(brokers: Mapping[int, Space], replicas: Sequence[int]) -> Counter[str]:
+def by_rack(brokers: Mapping[int, Space], replicas: Sequence[int]) -> Counter[str]:
     """A broker that is gone has no known rack."""
     return Counter(rack for id in replicas if id in brokers and (rack := brokers[id].rack))

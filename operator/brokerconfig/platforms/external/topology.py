@@ -43,6 +43,10 @@ class ExternalBrokers:
     def nodes(self, cluster: Cluster) -> list[Node]:
         return list(self.members)
 
+    def id_of(self, cluster: Cluster, name: str) -> int | None:
+        member = cluster.engine.attaching.member_named(name) if cluster.engine.attaching else None
+        return member.id if member else None
+
     def template(self, cluster: Cluster, pool: str) -> PodTemplate:
         return PodTemplate(workload="", revision="", containers="", mounted=None, rolls_itself=False)
 

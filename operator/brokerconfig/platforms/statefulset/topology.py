@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -86,6 +87,11 @@ class StatefulSets(dict[str, StatefulSet]):
             for ordinal in found.ordinals
             for name in [f"{found.name}-{ordinal}"]
         ]
+
+    def id_of(self, cluster: Cluster, name: str) -> int | None:
+        found = re.fullmatch(r"(.+)-(0|[1-9][0-9]{0,8})", name)
+        pools = (pool for pool in cluster.spec.pools if found and pool.stateful_set == found[1])
+        return next((pool.first_id + int(name.rpartition("-")[2]) for pool in pools), None)
 
     def template(self, cluster: Cluster, pool: str) -> PodTemplate:
         found = self[cluster.pool(pool).stateful_set]

@@ -1,6 +1,5 @@
 """Queues as a resource kind. This is the only file in its folder that calls the brokers."""
 
-import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -29,6 +28,7 @@ from brokerconfig.resources.queues import reserved, statuses
 from brokerconfig.resources.queues.access import access_of
 from brokerconfig.resources.queues.context import QueueContext, declared_defaults
 from brokerconfig.resources.queues.ledger import QUEUES, QueueEntry
+from brokerconfig.resources.queues.moves import MovesInView
 from brokerconfig.resources.queues.plan import Found, QueuePlan, plan_queue
 from brokerconfig.resources.queues.policies import Policy, read_policy
 from brokerconfig.resources.queues.policy_set import PolicySet
@@ -36,8 +36,6 @@ from brokerconfig.resources.queues.statuses import events_of, problems_of
 from brokerconfig.resources.queues.totals import Totals
 from brokerconfig.resources.registry import ClusterRegistry, Endpoints
 from brokerconfig.resources.reserved_queues import ReservedQueues
-
-log = logging.getLogger(__name__)
 
 _WHILE_MOVING = 2.0
 
@@ -74,7 +72,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         self._left_behind = ProblemIndex()
         self._unlisted: Problem | None = None
         self._restart_keys: dict[str, Values] = {}
-        self._throttled = self._throttle_unsure = False
+        self._replica_counts: dict[str, int] = {}
         self._entries: Mapping[str, QueueEntry] = {}
         self._totals: Totals | None = None
         self._has_released = False
@@ -84,7 +82,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
 
     @property
     def is_needed(self) -> bool:
-        return self._policies.has_any_under(self._key) or self._throttled
+        return self._policies.has_any_under(self._key)
 
     def ids(self) -> Collection[str]:
         return self._policies.ids_under(self._key)
@@ -138,9 +136,14 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
 
     async def read(self, names: Collection[str]) -> Mapping[str, Found]:
         legal = [name for name in names if not self._context.rules.check_name(name)]
+        earlier = self._registry.moves.get(self._key)
         answers = await self._admin.read(legal, self._context.catalog) if legal else {}
+        records, problems = (earlier, self._registry.moves.get(self._key)), self._registry.move_problems
+        moves = MovesInView(records, self._replica_counts, problems.get(self._key) or {})
         found = {
-            name: _problem(name, answer) if isinstance(answer, OperationError) else answer
+            name: _problem(name, answer)
+            if isinstance(answer, OperationError)
+            else moves.applied_to(name, answer)
             for name, answer in answers.items()
         }
         return self._marked(names, found)
@@ -222,7 +225,13 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             self._answers.setdefault(name, []).append((question, answer))
 
     async def apply(self, changes: Mapping[str, QueueChange]) -> Mapping[str, Problem]:
-        errors = await self._admin.apply(list(changes.values()), self._context.nodes)
+        to_send = []
+        for name, change in changes.items():
+            if self._context.rules.reassignment and change.replicas and not change.create:
+                self._replica_counts[name] = change.replicas
+            else:
+                to_send.append(change)
+        errors = await self._admin.apply(to_send, self._context.nodes) if to_send else {}
         return {name: _problem(name, error) for name, error in errors.items()}
 
     def events(self, plan: QueuePlan, source: str, part: QueueChange) -> Iterable[Event]:
@@ -231,19 +240,6 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
     async def finish(
         self, entries: Mapping[str, QueueEntry], outage: Problem | None, starts_sweep: bool, is_sweeping: bool
     ) -> bool:
-        """Each sweep checks the throttle too, so that a crash or an absent broker does not leave it set."""
-        moving = any(entry.temporary is not None for entry in entries.values())
-        self._throttle_unsure |= starts_sweep or moving != self._throttled
-        # With the ledger lost, only the sweep finds the moves that are under way.
-        may_find_moves = is_sweeping and not moving and not self._throttled
-        if self._throttle_unsure and not (outage or may_find_moves or self._context.suspended):
-            self._throttle_unsure = False
-            try:
-                await self._admin.throttle(moving)
-                self._throttled = moving
-            except UnreachableError as error:
-                log.warning("the replication throttle of %s was not checked: %s", self._key, error)
-                return False
         # An early sweep finds the policies that wait for room.
         has_released, self._has_released = self._has_released, False
         return not ((has_released and self._waiting) or (self._unlisted and self.claims.patterns))
@@ -255,6 +251,11 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
             self._restart_keys[plan.name] = plan.at_start
         else:
             self._restart_keys.pop(plan.name, None)
+        # A first request goes through `apply`, after the ledger. Here it is kept up, changed or ended.
+        if plan.replica_count and self._context.rules.reassignment and not plan.change:
+            self._replica_counts[plan.name] = plan.replica_count
+        else:
+            self._replica_counts.pop(plan.name, None)
         self._waiting.discard(plan.name)
         if any(policy.limits and problem.reason is Reason.NOT_PERMITTED for policy, problem in plan.problems):
             self._waiting.add(plan.name)
@@ -301,6 +302,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
 
     def publish(self, progress: Progress) -> None:
         self._registry.queue_problems.set(self._key, holds.merged(self._left_behind.of(CLUSTER)) or None)
+        self._registry.replica_counts.set(self._key, dict(self._replica_counts) or None)
         is_known = progress.is_current and self._context.rules.restart_keys
         self._registry.restart_keys.set(self._key, dict(self._restart_keys) if is_known else None)
 
@@ -309,6 +311,7 @@ class QueueKind(ResourceKind[PolicyManifest, Policy, QueuePlan]):
         is_lasting = problem and problem.reason is not Reason.CLUSTER_NOT_FOUND and self.is_needed
         self._registry.restart_keys.set(self._key, {} if is_lasting else None)
         self._registry.queue_problems.set(self._key, None)
+        self._registry.replica_counts.set(self._key, None)
 
     def blocked(self, manifest: PolicyManifest, problem: Problem, now: datetime) -> tuple[Status, bool]:
         # Without the cluster no queue can be deleted, and the finalizer would block the namespace's deletion.

@@ -42,6 +42,8 @@ class QueuePlan(ResourcePlan[Policy]):
     repairs: list[str] = field(default_factory=list)
     """The drift that the change undoes."""
     moving: bool = False
+    replica_count: int | None = None
+    """The number of replicas that the queue is ready to be moved to, or back to."""
     unmanaged: Sequence[str] = ()
     at_start: Values = field(default_factory=dict)
     """The owner's restart keys, which the broker reconciler applies."""
@@ -328,7 +330,13 @@ def _plan_update(
     values = {key: value for key, value in values.items() if key not in context.restart_defaults(plan.name)}
     # A move starts only once the brokers show the keys that it needs, and covers the new partitions too.
     partitions = None if queue.moving else due.partitions
-    replicas = None if queue.moving or values or partitions or plan.awaiting else due.replicas
+    if not (values or partitions or plan.awaiting):
+        is_taken_back = queue.moving and set(queue.replicas) == {asked}
+        plan.replica_count = asked if is_taken_back and reassignment else due.replicas
+    is_under_way = queue.moving or queue.requested_replicas == plan.replica_count
+    replicas = None if is_under_way else plan.replica_count
+    if owner and due.replicas and queue.move_problem:
+        plan.problems.append((owner, queue.move_problem))
     spread = bool(queue.patchy) and owner in merged.in_force
     plan.change = QueueChange(
         plan.name, partitions=partitions, replicas=replicas, values=values, spread=spread

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from brokerconfig.engines.queues import QueueChange
 from brokerconfig.resources.queues.access import Access
-from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting
+from brokerconfig.resources.queues.ledger import QueueEntry, QueueSetting, TemporaryOverride
 from brokerconfig.state.resource_ledger import OWNER
 from tests.unit.resources.queues.builders import NO_ENTRY, plan, policy, queue, reasons
 
@@ -104,7 +104,7 @@ def test_a_policy_that_does_not_fit_the_queue_it_found_gets_no_finalizer():
 
 def test_a_move_borrows_its_keys_first_and_gives_back_what_was_there():
     policies = [policy(replicas=3)]
-    temporary = {**THROTTLED, MIN_ISR: 1, "segment.jitter.ms": 70201}
+    temporary = {MIN_ISR: 1, "segment.jitter.ms": 70201}
     borrowing = plan(policies, queue({MIN_ISR: 2}, (1,)))
     assert borrowing.change == QueueChange("audit", values=temporary)
     starting = plan(policies, queue(temporary, (1,)), borrowing.entry)
@@ -141,10 +141,28 @@ def test_a_higher_min_isr_waits_for_the_replicas_that_it_needs():
 
 
 def test_a_move_is_cleared_up_after_its_policy_has_gone():
-    borrowing = plan([policy(replicas=3)], queue(replicas=(2,)))
-    copying = plan([], queue(THROTTLED, (2,), moving=True), borrowing.entry)
+    borrowing = plan([policy(replicas=3)], queue({MIN_ISR: 2}, (1,)))
+    lowered = borrowing.change.values
+    copying = plan([], queue(lowered, (1,), moving=True), borrowing.entry)
     assert not copying.change
-    assert plan([], queue(THROTTLED), copying.entry).change.values == dict.fromkeys(THROTTLED)
+    assert plan([], queue(lowered), copying.entry).change.values == {**dict.fromkeys(lowered), MIN_ISR: 2}
+
+
+def test_the_throttled_replicas_that_the_first_release_set_are_removed_after_its_move():
+    stored = QueueEntry(temporary={key: TemporaryOverride(value, None) for key, value in THROTTLED.items()})
+    copying = plan([policy(replicas=3)], queue(THROTTLED, (2,), moving=True), stored)
+    assert not copying.change
+    assert plan([policy(replicas=3)], queue(THROTTLED), copying.entry).change.values == dict.fromkeys(
+        THROTTLED
+    )
+
+
+def test_a_move_is_asked_for_once_and_asked_back_by_a_revert():
+    asked = replace(queue(replicas=(2,)), requested_replicas=3)
+    waiting = plan([policy(replicas=3)], asked)
+    assert (bool(waiting.change), waiting.replica_count) == (False, 3)
+    assert plan([policy(replicas=2)], replace(asked, moving=True), waiting.entry).replica_count == 2
+    assert plan([policy(replicas=2)], asked, waiting.entry).replica_count is None
 
 
 def test_somebody_elses_move_is_left_alone():

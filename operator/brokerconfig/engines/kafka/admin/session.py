@@ -26,13 +26,17 @@ from brokerconfig.engines.kafka.admin import (
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
 from brokerconfig.engines.kafka.admin.discards import measuring
 from brokerconfig.engines.kafka.admin.limits import LimitWatch
+from brokerconfig.engines.kafka.admin.moves import reading as layouts
+from brokerconfig.engines.kafka.admin.moves import writing as moves
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.refusals import lacks_acl
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, KafkaConnection, explain
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
-from brokerconfig.engines.kafka.features import ELIGIBLE_LEADERS
+from brokerconfig.engines.kafka.features import ELIGIBLE_LEADERS, METADATA_VERSION
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
+from brokerconfig.engines.layouts import Layout
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange, Refusal
+from brokerconfig.engines.moves import Reassign
 from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import (
     Feature,
@@ -41,11 +45,14 @@ from brokerconfig.engines.observations import (
     Report,
     UnreachableError,
     Unreached,
+    UnsupportedError,
 )
 from brokerconfig.engines.targets import Target
 
 # For how long after its last sign a trial may still keep new connections out.
 _TRIAL_SECONDS = 60.0
+# The metadata.version of Kafka 4.3.
+_CORDONS_FROM = 30
 _BY_ALTER_CONFIGS = (Feature.BROKER_KEYS, Feature.LOG_LEVELS, Feature.QUOTAS)
 
 
@@ -153,11 +160,20 @@ class KafkaAdmin(Admin):
     async def perform(self, command: Command) -> str:
         if isinstance(command, RaiseLevels):
             return await self._raise_levels(command.levels, validate_only=False)
+        if isinstance(command, moves.MoveCommand):
+            return await self._move(command)
         return await super().perform(command)
 
     def stranded(self, leaving: Sequence[Node]) -> Mapping[str, str]:
         state = self._surveyed
         return {node.name: safety.stranded_by(node, state) for node in leaving} if state else {}
+
+    async def layout(self, queue_catalog: Catalog) -> Layout:
+        levels = [report.features.finalized for report in self._reports.values() if report.features]
+        can_cordon = any(level.get(METADATA_VERSION, 0) >= _CORDONS_FROM for level in levels)
+        return await layouts.read_layout(
+            await layouts.controller_first(self._brokers()), queue_catalog, can_cordon
+        )
 
     async def close(self) -> None:
         self._connections.close()
@@ -165,6 +181,15 @@ class KafkaAdmin(Admin):
     @property
     def _is_external(self) -> bool:
         return any(target.is_external for target in self._targets)
+
+    async def _move(self, command: moves.MoveCommand) -> str:
+        try:
+            return await moves.perform(await layouts.controller_first(self._brokers()), command)
+        except UnsupportedError as error:
+            # The next report then has the limit, and no move is tried for a while.
+            for peer in self._peers.values() if isinstance(command, Reassign) else ():
+                self._limits.note_refused_write(peer, Feature.REPLICA_CHANGES, str(error))
+            raise
 
     async def _read(self, target: Target, catalog: Catalog, cluster_id: str | None) -> Report | str:
         troubles = []

@@ -24,7 +24,7 @@ from brokerconfig.engines.kafka.admin.wire import (
     operation_error,
 )
 from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC
-from brokerconfig.engines.kafka.state import Partition, Quorum
+from brokerconfig.engines.kafka.state import Partition, Quorum, Reassigning
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.queues import OperationError
 
@@ -126,15 +126,20 @@ def _short(reply: Reply) -> list[Partition]:
     ]
 
 
-async def read_moves(connection: KafkaConnection) -> dict[str, dict[int, list[int]]]:
-    """The replicas that are being added. The controller answers, so a broker that is cut off fails here."""
+async def read_moves(connection: KafkaConnection) -> dict[str, dict[int, Reassigning]]:
+    """By topic and partition. The controller answers, so a broker that is cut off fails here."""
     await require_calls(connection, ListPartitionReassignmentsRequest)
     reply = await connection.call(
         ListPartitionReassignmentsRequest, patience=PATIENCE, timeout_ms=int(PATIENCE * 1000), topics=None
     )
     require_allowed(reply, "Describe")
     return {
-        topic.name: {partition.partition_index: partition.adding_replicas for partition in topic.partitions}
+        topic.name: {
+            each.partition_index: Reassigning(
+                *map(tuple, (each.replicas, each.adding_replicas, each.removing_replicas))
+            )
+            for each in topic.partitions
+        }
         for topic in reply.topics
     }
 

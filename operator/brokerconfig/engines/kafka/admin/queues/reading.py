@@ -22,6 +22,7 @@ from brokerconfig.engines.kafka.config.catalogs import broker_catalog
 from brokerconfig.engines.kafka.files import typed, value_of
 from brokerconfig.engines.kafka.queues.names import GROUPS_TOPIC
 from brokerconfig.engines.kafka.queues.rules import INHERITED_FROM
+from brokerconfig.engines.kafka.state import Reassigning
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import Feature, UnsupportedError
 from brokerconfig.engines.queues import OperationError, Queue
@@ -39,11 +40,11 @@ _KEEPS_LEAST: Values = {
 async def read_topics(
     watch: LimitWatch, peer: KafkaPeer, names: Collection[str], catalog: Catalog
 ) -> dict[str, Queue | OperationError]:
-    adding: Mapping[str, Mapping[int, Sequence[int]]] = {}
+    moving: Mapping[str, Mapping[int, Reassigning]] = {}
     inherited: Values = {}
     tolerated = (UnsupportedError,) if peer.is_external else ()
     with contextlib.suppress(*tolerated):
-        adding = await watch.read(peer, Feature.REPLICA_CHANGES, lambda peer: read_moves(peer.connection))
+        moving = await watch.read(peer, Feature.REPLICA_CHANGES, lambda peer: read_moves(peer.connection))
     with contextlib.suppress(*tolerated):
         inherited = await watch.read(
             peer, Feature.BROKER_KEYS, lambda peer: _read_inherited(peer, catalog.version)
@@ -66,13 +67,12 @@ async def read_topics(
         elif own is not None and by_topic is not None and topic.name not in by_topic:
             found[topic.name] = OperationError("the brokers have not told what it inherits", lasting=False)
         elif own is not None and topic.partitions:
-            moves = adding.get(topic.name, {})
+            moves = moving.get(topic.name, {})
+            counts = {each.partition_index: len(each.replica_nodes) for each in topic.partitions}
+            counts |= {index: len(move.replicas) - len(move.adding) for index, move in moves.items()}
             found[topic.name] = Queue(
                 partitions=len(topic.partitions),
-                replicas=tuple(
-                    len(set(partition.replica_nodes).difference(moves.get(partition.partition_index, ())))
-                    for partition in topic.partitions
-                ),
+                replicas=tuple(count for _, count in sorted(counts.items())),
                 own={key: value_of(catalog, key, text) for key, text in own.items()},
                 inherited={**_DELETES, **by_topic[topic.name], **inherited} if by_topic else inherited,
                 moving=bool(moves),

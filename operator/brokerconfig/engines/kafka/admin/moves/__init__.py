@@ -1,0 +1,1 @@
+"""Reading where replicas are, and moving them."""

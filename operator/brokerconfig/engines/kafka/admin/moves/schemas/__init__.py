@@ -1,0 +1,1 @@
+"""The wire format of UnregisterBroker, which kafka-python does not have."""

@@ -1,0 +1,58 @@
+"""Finds our throttles and cordons again when the ledger does not have them, so that they are lifted."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from brokerconfig.api.cluster import BrokerState
+from brokerconfig.catalog.values import to_text
+from brokerconfig.config.clusters import Cluster
+from brokerconfig.engines.layouts import Layout
+from brokerconfig.engines.moves import Change, Moving
+from brokerconfig.engines.observations import Report
+from brokerconfig.members.view import ComparedView
+from brokerconfig.state.moves import MovePurpose, Moves, Replaced, TemporaryKeys, Transfer, items_of
+
+
+def may_have_unrecorded(cluster: Cluster, moving: Moving, reports: Iterable[Report]) -> bool:
+    """For a ledger with no moves."""
+    rates = (report.dynamic.get(key) for report in reports for key in moving.rate_keys)
+    return bool(cluster.manifest.status.get("moves")) or moving.unrecorded_rate in map(str, rates)
+
+
+def recover(view: ComparedView, moving: Moving, layout: Layout, rate: int) -> Moves:
+    """The status outlasts the ledger, and tells whether we were moving replicas, and whom we drained."""
+    status = view.cluster.manifest.status
+    purpose = (status.get("moves") or {}).get("purpose")
+    rates = (moving.unrecorded_rate, str(rate)) if purpose else (moving.unrecorded_rate,)
+    states = (BrokerState.DRAINING, BrokerState.DRAINED)
+    drained = {broker["name"] for broker in status.get("brokers") or () if broker["state"] in states}
+    brokers = {}
+    for broker in view.brokers:
+        ours = {(key, value) for key in moving.rate_keys for value in rates}
+        ours |= {moving.cordon} if broker.name in drained else set()
+        stored = (
+            {key: to_text(value) for key, value in broker.report.dynamic.items()} if broker.report else {}
+        )
+        if found := {key: (value,) for key, value in sorted(ours & stored.items())}:
+            brokers[broker.node.id] = found
+    record = Moves(keys=TemporaryKeys(brokers=brokers))
+    if not any(key in moving.rate_keys for keys in brokers.values() for key in keys):
+        return record
+
+    batch = tuple(
+        Transfer(Change(*found[:2], found.settled, found.replicas), MovePurpose.UNKNOWN, found.copying.left)
+        for found in layout.partitions
+        if found.copying
+    )
+    items: dict[str, dict[str, tuple[str, ...]]] = {}
+    for change in (transfer.change for transfer in batch if purpose):
+        lists, own = items.setdefault(change.queue, {}), layout.queue_keys.get(change.queue, {})
+        for key, listed in moving.throttled(change).items():
+            lists[key] = (*lists.get(key, ()), *(item for item in listed if item in items_of(own, key)))
+    replaced = {
+        queue: {key: Replaced(own[key], value) for key, value in before.items()}
+        for queue, own in layout.queue_keys.items()
+        if purpose in (MovePurpose.DRAIN, MovePurpose.REBALANCE)
+        and (before := moving.reassignment.before_move(own))
+    }
+    return replace(record, batch=batch, keys=TemporaryKeys(brokers=brokers, items=items, replaced=replaced))
