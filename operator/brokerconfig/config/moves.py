@@ -25,7 +25,7 @@ def read_throttle(balance: Balance) -> int:
 
 def check_moves(engine: Engine, spec: ClusterSpec) -> Iterator[Finding]:
     if engine.moving is None:
-        if spec.drain:
+        if spec.drain and engine.closing is None:
             yield Finding("spec.drain", f"{engine.name} cannot empty a broker; remove it")
         if spec.balance != Balance():
             yield Finding("spec.balance", f"{engine.name} cannot move replicas between brokers; remove it")

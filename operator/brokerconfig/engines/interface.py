@@ -4,7 +4,7 @@ An engine subclasses both. What differs between brokers is grouped into capabili
 by leaving it None, and a part of one by leaving that at its default.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from brokerconfig.catalog.reading import RESERVED_REFERENCE
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.advertised import Address
 from brokerconfig.engines.clients import QuotaAdmin, QuotaEntity
+from brokerconfig.engines.closing import Closing, ReplicaGroups
 from brokerconfig.engines.commands import Command
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Attaching, Discovery, Seeds
@@ -66,6 +67,10 @@ class Admin(Protocol):
     async def reload(self, node: Node, files: Values) -> Sequence[Refusal]:
         """Makes the broker reload the files that these keys name. Raises UnreachableError."""
         return ()
+
+    async def replica_groups(self, closed: Collection[str], uncached: bool) -> ReplicaGroups:
+        """For an engine with `Closing`: every group, and the backlog of those that are `closed`."""
+        return {}
 
     async def hand_over(self, node: Node) -> None:
         """Moves the broker's work to another broker, as its `Handover` asks. Raises UnreachableError."""
@@ -221,6 +226,7 @@ class Engine(Protocol):
     users: UserRules | None = None
     node_login: NodeLogin | None = None
     reloads: Reloads | None = None
+    closing: Closing | None = None
     features: Features | None = None
     attaching: Attaching | None = None
     moving: Moving | None = None

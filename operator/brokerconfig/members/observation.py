@@ -7,6 +7,7 @@ from datetime import datetime
 from brokerconfig.api.policy import PolicyManifest
 from brokerconfig.api.problems import Problem, Slot
 from brokerconfig.api.secrets import Secrets
+from brokerconfig.engines.closing import ReplicaGroups
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.features import Levels, highest
 from brokerconfig.engines.layouts import Layout
@@ -48,6 +49,8 @@ class Observation:
     policies: Sequence[PolicyManifest] = ()
     losses: Sequence[tuple[Transitions, Sequence[Loss] | str]] = ()
     """What the brokers said that each change would delete, or why they could not."""
+    replica_groups: ReplicaGroups = field(default_factory=dict)
+    """Read only during a drain, on an engine with `Closing`."""
     dns_ttl: int | None = None
     """For how many seconds the cluster's DNS lets an answer be cached, if it has said."""
     forbidden: Sequence[Problem] = ()

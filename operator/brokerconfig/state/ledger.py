@@ -16,6 +16,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.values import Value
 from brokerconfig.engines.features import Levels, highest
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
+from brokerconfig.state.group_drains import GroupDrain, Phase
 from brokerconfig.state.moves import Moves
 from brokerconfig.wording import some_of
 
@@ -349,6 +350,8 @@ class Ledger:
     """The TTL that the cluster's DNS last gave."""
     canaries: Annotated[Mapping[str, Canary], _OMITTED_IF_UNSET] = field(default_factory=dict)
     """The canaries by broker, during a roll by rack."""
+    group_drains: Annotated[Mapping[str, GroupDrain], _OMITTED_IF_UNSET] = field(default_factory=dict)
+    """By replica group."""
     displaced: tuple[tuple[str, str, Value], ...] = ()
     """By broker, or "" for all, and key: the value to bring back when the key is no longer declared."""
     quotas: tuple[Quota, ...] = ()
@@ -397,9 +400,15 @@ class Ledger:
         return replace(self, records={**self.records, marker: record}), marker
 
     def held_for(self, name: str) -> dict[str, Value]:
-        """The live values that restarts in flight impose on this broker."""
+        """The live values that restarts in flight and drains impose on this broker."""
         restarts = (entry.restart for entry in self.brokers.values() if entry.restart)
-        return {key: value for restart in restarts for key, value in restart.held.get(name, {}).items()}
+        held = {key: value for restart in restarts for key, value in restart.held.get(name, {}).items()}
+        return held | self.closed_with(name)
+
+    def closed_with(self, name: str) -> dict[str, Value]:
+        """The live values that keep this broker closed to writes for as long as it is in a drain."""
+        drains = self.group_drains.values()
+        return {key: value for drain in drains for key, value in drain.held.get(name, {}).items()}
 
     def displaced_on(self, name: str) -> dict[str, Value]:
         """The values that come back on this broker. Its own beat those for all."""
@@ -412,7 +421,8 @@ class Ledger:
         """The operations that disrupt the cluster now. None begins a step beside another."""
         operations = {Reason.RESTARTING: self.has_restart(), Reason.UPGRADING: self.upgrade is not None}
         operations[Reason.WAITING_FOR_SAFETY] = self.eviction is not None
-        operations[Reason.MOVING] = bool(self.moves and self.moves.batch)
+        is_closing = any(drain.phase is Phase.CLOSING for drain in self.group_drains.values())
+        operations[Reason.MOVING] = bool(self.moves and self.moves.batch) or is_closing
         return [reason for reason, is_in_flight in operations.items() if is_in_flight]
 
 

@@ -41,7 +41,19 @@ class AcceptedRepairs:
         }
 
 
+def with_drains(desired: Desired, ledger: Ledger) -> Desired:
+    """The repairs of a value that a drain imposes are counted like those of a declared one."""
+    if not ledger.group_drains:
+        return desired
+    brokers = {
+        name: replace(wanted, live={**wanted.live, **ledger.closed_with(name)})
+        for name, wanted in desired.brokers.items()
+    }
+    return replace(desired, brokers=brokers)
+
+
 def count_unseen(cluster: Cluster, desired: Desired, ledger: Ledger, seen: Observation) -> Ledger:
+    desired = with_drains(desired, ledger)
     for name, key in seen.unseen_repairs:
         entry, health = ledger.brokers.get(name), seen.health.members.get(name)
         # A broker that is cut off keeps showing the old value.

@@ -68,6 +68,7 @@ def plan_live(trials: Trials, desired: Desired, held_keys: frozenset[str]) -> Li
         for slot in _drift(broker, wanted[broker.name], plan)
         if slot not in trials.ended and slot[1] not in sent[broker.name]
     )
+    desired = contests.with_drains(desired, view.ledger)
     contested = contests.contested_slots(view.cluster, desired, view.ledger, view.seen)
     actions = {slot: contests.on_drift(view.cluster, slot[1], slot in contested) for slot in drifted}
     view = view.with_entries(contests.count(view, desired, actions, partial(_runs, plan=plan)))
@@ -100,7 +101,7 @@ def plan_live(trials: Trials, desired: Desired, held_keys: frozenset[str]) -> Li
         (broker.name, key)
         for broker in view.brokers
         for key, value in ledger.held_for(broker.name).items()
-        if broker.wanted.live.get(key) != value
+        if broker.wanted.live.get(key) != value and key not in ledger.closed_with(broker.name)
     }
     untried = {slot for slot in trials.held if slot[0] in view.seen.reports}
     plan = replace(plan, pending=plan.pending | held | untried)

@@ -55,6 +55,8 @@ async def observe(
             logs[name] = await _read_log(workloads, cluster, pod)
     # The ledger may still be that of the pools, and these connections do not go through `externalHosts`.
     is_rotating = bool(ledger.replaced_certificates) and not cluster.is_external
+    is_draining = cluster.engine.closing and (cluster.drain or ledger.group_drains)
+    closed = [group for group, drain in ledger.group_drains.items() if drain.held]
     return Observation(
         now=now,
         topology=snapshot.topology,
@@ -72,6 +74,7 @@ async def observe(
         delivered=snapshot.delivered,
         probes=await _probe(workloads, admin, cluster, snapshot, reports, now),
         certificates=await read_certificates(cluster, targets, reports) if is_rotating else {},
+        replica_groups=await admin.replica_groups(closed, uncached) if is_draining else {},
         uncached=uncached,
     )
 

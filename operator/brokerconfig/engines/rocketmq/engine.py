@@ -1,10 +1,12 @@
 """RocketMQ's side of `Engine`."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from brokerconfig.api.cluster import AdminAccess
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.closing import Closing
 from brokerconfig.engines.discovery import Attaching
 from brokerconfig.engines.groups import GroupAdmin
 from brokerconfig.engines.interface import (
@@ -30,6 +32,7 @@ from brokerconfig.engines.rocketmq import (
     live,
     logs,
 )
+from brokerconfig.engines.rocketmq.config.traits import PERMISSION, READ
 from brokerconfig.engines.rocketmq.flavours import JAVA, RUST, Flavour
 from brokerconfig.engines.rocketmq.node_login import NODE_LOGIN
 from brokerconfig.engines.rocketmq.queues.rules import RocketMQTopicRules
@@ -43,7 +46,7 @@ from brokerconfig.engines.rocketmq.roles import (
     role_of,
     turns_away,
 )
-from brokerconfig.engines.rocketmq.safety import usual_rank
+from brokerconfig.engines.rocketmq.safety import ROUTES_SPREAD, usual_rank
 from brokerconfig.engines.rocketmq.users.rules import RocketMQUserRules
 from brokerconfig.engines.users import UserAdmin, UserRules
 
@@ -62,6 +65,7 @@ class RocketMQ(Engine):
     adoption = Adoption(bootstrapping.adopt)
     retention = Retention(discards, UNLIMITED)
     peering = Peering(addresses.advertised)
+    closing: Closing | None = Closing({PERMISSION: READ}, timedelta(seconds=ROUTES_SPREAD))
     node_login: NodeLogin | None = NODE_LOGIN
     attaching: Attaching | None = attaching.ATTACHING
     users: UserRules | None = RocketMQUserRules()

@@ -228,7 +228,8 @@ def _for_topics(
     if closed:
         shut = frozenset((name, PERMISSION) for hosts in closed.values() for name in hosts)
         message = f"no other group of {some_of(closed)} has write permission"
-        return Obstacle(message, hinges_on=shut, remedy=f"give one the {PERMISSION} 6")
+        remedy = f"give one the {PERMISSION} 6, or take it out of spec.drain"
+        return Obstacle(message, hinges_on=shut, remedy=remedy)
     if failing:
         remedy = "fix that group, or revert the change that it restarted for"
         return Obstacle(f"no other group takes sends, since {some_of(failing, 2)}", True, remedy=remedy)

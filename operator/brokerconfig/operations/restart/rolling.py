@@ -221,7 +221,9 @@ def _held_by_engine(view: ComparedView, broker: ComparedBroker) -> Wait | None:
 
 def _is_as_wanted(view: ComparedView, slots: frozenset[Slot]) -> bool:
     return bool(slots) and all(
-        broker.report and broker.report.effective.get(key) == broker.wanted.live.get(key)
+        broker.report
+        and broker.report.effective.get(key)
+        == view.ledger.closed_with(name).get(key, broker.wanted.live.get(key))
         for broker in view.brokers
         for name, key in slots
         if name == broker.name

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from brokerconfig.brokers.plan import plan
 from brokerconfig.config.clusters import read_cluster
+from brokerconfig.engines.closing import Backlog, ReplicaGroup
 from brokerconfig.engines.rocketmq.safety import Acknowledging, RocketMQClusterState, SurveyedBroker, judge
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.statefulset.topology import StatefulSet, StatefulSets
@@ -37,6 +38,7 @@ class Model:
         self.evicted, self.quiet_for, self.crashes_on = [], 9, None
         self.logs, self.altered, self.fails_sends_with = {}, [], None
         self.losses = None
+        self.annotations, self.groups, self.backlog = {}, {}, Backlog()
         self.step()
         for node in self.nodes:
             self.start(node.name)
@@ -44,7 +46,9 @@ class Model:
 
     @property
     def cluster(self):
-        return read_cluster(rocketmq(self.engine, self.config, **self.spec))
+        return read_cluster(
+            replace(rocketmq(self.engine, self.config, **self.spec), annotations=self.annotations)
+        )
 
     @property
     def nodes(self):
@@ -89,6 +93,8 @@ class Model:
             self.now, STATEFUL_SETS, self.pods, self.files, self.reports, health=health, uncached=True
         )
         seen = replace(seen, logs=self.logs, probes={name: self._probe(name) for name in self.reports})
+        masters = (name for name in ("a-0", "b-0") if name in self.reports)
+        seen = replace(seen, replica_groups={name[0]: self._group(name) for name in masters})
         self.planned = plan(self.cluster, self.overrides, self.ledger, seen)
         while self.planned.question and self.losses is not None:
             seen = replace(seen, losses=[*seen.losses, (self.planned.question, self.losses)])
@@ -115,6 +121,19 @@ class Model:
     def _probe(self, name):
         runs = list(self.reports[name].effective.items())
         return "a send fails" if name.endswith("0") and self.fails_sends_with in runs else ""
+
+    def _group(self, master):
+        """`groups` has the fields that differ from these, or an error."""
+        if isinstance(unusual := self.groups.get(master[0], {}), Exception):
+            return unusual
+        usual = ReplicaGroup(
+            master,
+            frozenset({"pay"}),
+            is_open=bool(self.runs(master, "brokerPermission") & 2),
+            copies=self.runs(master, "inSyncReplicas"),
+            backlog=self.backlog if self.ledger.closed_with(master) else None,
+        )
+        return replace(usual, **unusual)
 
     def _state(self):
         def broker(name):

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from brokerconfig.catalog.keys import Catalog
+from brokerconfig.engines.closing import ReplicaGroups
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.discovery import Discovery, Seeds
 from brokerconfig.engines.interface import Admin
@@ -24,6 +25,7 @@ from brokerconfig.engines.rocketmq.addresses import CLIENT_ADDRESS
 from brokerconfig.engines.rocketmq.admin import altering, describing, discovering, external, losses, probing
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode
 from brokerconfig.engines.rocketmq.admin.peers import Connect, RocketMQPeer, RocketMQPeers
+from brokerconfig.engines.rocketmq.admin.replica_groups import ReplicaGroupReader
 from brokerconfig.engines.rocketmq.admin.surveying import Survey
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.bootstrapping import CLUSTER_NAME
@@ -38,6 +40,7 @@ class RocketMQAdmin(Admin):
         self._connect = connect
         self._connections = RocketMQPeers(flavour, connect)
         self._stopwatches = safety.Stopwatches()
+        self._replica_groups = ReplicaGroupReader(flavour)
         self._peers: dict[str, RocketMQPeer] = {}
         self._silences: dict[str, str] = {}
         self._refusing: set[str] = set()
@@ -110,6 +113,9 @@ class RocketMQAdmin(Admin):
 
     async def losses(self, transitions: Transitions, catalog: Catalog) -> Sequence[Loss]:
         return await losses.of_brokers(self._flavour, catalog, self._peers, transitions)
+
+    async def replica_groups(self, closed: Collection[str], uncached: bool) -> ReplicaGroups:
+        return await self._replica_groups.read(self._peers.values(), closed, uncached)
 
     async def hand_over(self, node: Node) -> None:
         nodes, state = self._surveyed

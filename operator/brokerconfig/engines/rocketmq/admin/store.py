@@ -31,6 +31,8 @@ class Store:
     disk_use: float
     """From 0 to 1, for the fuller of the disks of the commit log and of its indexes."""
     pending_timers: int = 0
+    unscheduled_timers: int = 0
+    """Timed messages that are stored, and not yet among `pending_timers`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,7 @@ async def read_store(connection: RocketMQConnection) -> Store:
             int(table["commitLogMaxOffset"]),
             max(float(table["commitLogDiskRatio"]), float(table["consumeQueueDiskRatio"])),
             int(table.get("timerCongestNum", 0)),
+            int(table.get("timerOffsetBehind", 0)),
         )
 
 

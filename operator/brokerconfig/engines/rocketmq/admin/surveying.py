@@ -11,7 +11,7 @@ from brokerconfig.engines.rocketmq.addresses import is_pod, name_servers, unbrac
 from brokerconfig.engines.rocketmq.admin.frames import RequestCode, ResultCode, understanding
 from brokerconfig.engines.rocketmq.admin.peers import RocketMQPeer
 from brokerconfig.engines.rocketmq.admin.probing import disk_trouble
-from brokerconfig.engines.rocketmq.admin.topics import read_topics
+from brokerconfig.engines.rocketmq.admin.topics import Topic, read_topics
 from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from brokerconfig.engines.rocketmq.config.traits import PERMISSION, WRITE
 from brokerconfig.engines.rocketmq.flavours import RUST, Flavour
@@ -85,16 +85,10 @@ class Survey:
     async def _read_master(self, peer: RocketMQPeer) -> None:
         progress = await _read_progress(peer.connection)
         topics = await read_topics(peer.connection) if self._uncached else {}
-        own = own_topics(peer.values)
-        takes_sends = {
-            name: bool(topic.permission & WRITE and topic.write_queues)
-            for name, topic in topics.items()
-            if not is_internal(name) and name not in own
-        }
         is_full = self._uncached and bool(await disk_trouble(self._flavour, peer))
         self._slave_hosts[peer.node.group] = progress.slave_hosts
         self._brokers[peer.node.name] = replace(
-            self._state(peer, progress), topics=takes_sends, is_full=is_full
+            self._state(peer, progress), topics=takes_sends(peer, topics), is_full=is_full
         )
 
     async def _read_slave(self, peer: RocketMQPeer) -> None:
@@ -129,7 +123,7 @@ class Survey:
             address=peer.address,
             is_master=peer.is_master,
             writable=bool(peer.number(PERMISSION, 0) & WRITE),
-            acknowledging=_acknowledging(peer),
+            acknowledging=acknowledging(peer),
             offset=progress.offset,
             name_servers=name_servers_of(peer, self._nodes),
         )
@@ -146,7 +140,17 @@ def name_servers_of(broker: RocketMQPeer, nodes: Sequence[Node]) -> frozenset[st
     return frozenset(named or (servers if len(servers) == 1 else ()))
 
 
-def _acknowledging(peer: RocketMQPeer) -> Acknowledging:
+def takes_sends(master: RocketMQPeer, topics: Mapping[str, Topic]) -> dict[str, bool]:
+    """For each of the applications' topics: whether it does while the master has write permission."""
+    own = own_topics(master.values)
+    return {
+        name: bool(topic.permission & WRITE and topic.write_queues)
+        for name, topic in topics.items()
+        if not is_internal(name) and name not in own
+    }
+
+
+def acknowledging(peer: RocketMQPeer) -> Acknowledging:
     copies, least = peer.number("inSyncReplicas", 1), peer.number("minInSyncReplicas", 1)
     if peer.values.get("enableControllerMode"):
         from_all = bool(peer.values.get("allAckInSyncStateSet"))
