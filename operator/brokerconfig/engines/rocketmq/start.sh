@@ -127,12 +127,15 @@ run_java() {
 EOF
   # Java unpacks native libraries there at each start, and a crash leaves them behind.
   mkdir -p "$work/tmp"
+  # The JDK's java.security sets this property, which would beat the flag below.
+  echo 'networkaddress.cache.negative.ttl=' >"$work/brokerconfig.security"
   set -f
   # A peer that restarts comes back on another address, so names must not be cached for long.
   exec java -XX:+IgnoreUnrecognizedVMOptions \
     --add-opens=java.base/java.lang=ALL-UNNAMED --add-opens=java.base/sun.nio.ch=ALL-UNNAMED \
     --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/jdk.internal.ref=ALL-UNNAMED \
     -Dsun.net.inetaddr.ttl=2 -Dsun.net.inetaddr.negative.ttl=0 \
+    -Djava.security.properties="$work/brokerconfig.security" \
     -Duser.home="$work" -Djava.io.tmpdir="$work/tmp" \
     -Drmq.logback.configurationFile="$work/logback.xml" ${JAVA_OPT_EXT:-} \
     -cp "$ROCKETMQ_HOME/conf:$ROCKETMQ_HOME/lib/*" "$@"

@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,14 @@ def test_a_secret_stays_one_value_whatever_it_holds_in_a_file_that_cannot_be_wri
 )
 def test_each_role_starts_its_own_program(tmp_path, engine, role, program):
     assert program in start(tmp_path, engine, role).communicate(timeout=30)[0]
+
+
+def test_java_forgets_a_failed_lookup_whatever_its_jdk_says(tmp_path):
+    words = start(tmp_path, "rocketmq").communicate(timeout=30)[0].split()
+    flags = dict(word.removeprefix("-D").split("=", 1) for word in words if word.startswith("-D"))
+
+    assert flags["sun.net.inetaddr.negative.ttl"] == "0"
+    assert Path(flags["java.security.properties"]).read_text() == "networkaddress.cache.negative.ttl=\n"
 
 
 def test_the_rust_broker_waits_for_a_name_server_and_is_not_blamed_meanwhile(tmp_path):
