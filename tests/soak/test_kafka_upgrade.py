@@ -1,14 +1,18 @@
 """Kafka 4.0 is upgraded to 4.3 and its levels are raised, under a producer. Then there is no way back."""
 
+from dataclasses import replace
+
 import pytest
 
 from devtools.catalogs.kafka import RELEASES
 from devtools.sandbox.images import kafka as kafka_image
+from devtools.sandbox.images.kafka_layouts import APACHE
 from devtools.waiting import wait_for
 from tests.e2e.conftest import sandbox  # noqa: F401
 from tests.e2e.kafka.cluster import kafka_namespace
 
 OLD, NEW = RELEASES["4.0"], RELEASES["4.3"]
+UNKNOWN_VENDOR = replace(APACHE, repository="example/broker")
 LEVELS = {
     "metadata.version": "4.3",
     "eligible.leader.replicas.version": 1,
@@ -68,3 +72,23 @@ def test_4_0_is_upgraded_to_4_3_and_its_levels_are_raised_with_nothing_lost(sand
         assert "spec.version: Kafka 4.0 cannot run on metadata.version 4.3-IV0" in refusal
         assert kafka.release.instances() == upgraded
         kafka.assert_nothing_lost()
+
+
+@pytest.mark.timeout(1800)
+def test_a_new_cluster_begins_on_its_levels_and_an_old_image_of_another_name_does_not_start(sandbox):  # noqa: F811
+    sandbox.load(kafka_image.image(OLD, UNKNOWN_VENDOR))
+    with kafka_namespace(sandbox, "first-levels") as kafka:
+        good = values(NEW, main={"replicas": 1}, features={"metadata.version": "4.1", "share.version": 0})
+        kafka.release.helm(good, "--wait")
+        levels = in_status(kafka, "level")
+        assert (levels["metadata.version"], levels["share.version"]) == ("4.1-IV1", "0")
+
+        kafka.release.helm(
+            good | {"version": "4.3", "image": {"repository": UNKNOWN_VENDOR.repository, "tag": OLD}}
+        )
+        why = (
+            "the image has Kafka 4.0, which cannot run on metadata.version 4.1-IV1; use an image of Kafka 4.1"
+        )
+        kafka.await_condition("Stalled", "StartFailed", why)
+        kafka.release.helm(good)
+        kafka.await_applied()

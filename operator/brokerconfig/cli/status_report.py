@@ -116,7 +116,7 @@ def _features(state: Json) -> Iterator[Line]:
         for feature in state["features"]
         if feature.get("available")
     ]
-    yield from _short_table(("FEATURE", "LEVEL", "spec.features COULD RAISE IT TO"), rows)
+    yield from _short_table(("FEATURE", "LEVEL", "COULD BE RAISED TO"), rows)
 
 
 def _users(state: Json) -> Iterator[Line]:

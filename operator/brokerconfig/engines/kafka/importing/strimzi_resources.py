@@ -13,7 +13,7 @@ _LEFT_OUT = {
     "zookeeper": "Kafka 4 has no ZooKeeper; the pools with the role controller take its place",
     "cruiseControl": "is a program beside the brokers, which the operator does not run",
     "kafkaExporter": "is a program beside the brokers, which the operator does not run",
-    "kafka.metadataVersion": "is a feature level, not a key; set it with kafka-features.sh",
+    "kafka.metadataVersion": "is a feature level, not a key; set it as metadata.version in spec.features",
     "kafka.rack": "comes from a node's label; set broker.rack in a pool for each rack",
     "kafka.logging": "set each logger's level as log4j.logger.<name> in spec.config",
     "kafka.quotas": "is a plugin of Strimzi's; a BrokerOverride for a client sets Kafka's own quotas",
