@@ -1,1 +1,1 @@
-"""Refuses a scale-down or an eviction that a cluster cannot take. Unlike admission, it asks the brokers."""
+"""Refuses a scale-down, an eviction or an image that a cluster cannot take. It may ask the brokers."""

@@ -9,6 +9,7 @@ from brokerconfig.brokers import last_valid
 from brokerconfig.brokers.observe.snapshots import Snapshot, SnapshotReader
 from brokerconfig.brokers.observe.targets import targets
 from brokerconfig.config.clusters import Cluster, try_cluster
+from brokerconfig.config.features import image_too_old
 from brokerconfig.engines.interface import Admin, Engine
 from brokerconfig.guards import eviction, scale_down
 from brokerconfig.guards.surveying import Surveyor
@@ -17,7 +18,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.errors import Conflict
 from brokerconfig.members.observation import Observation
 from brokerconfig.platforms.interface import Platforms
-from brokerconfig.platforms.topology import ScaleDown
+from brokerconfig.platforms.topology import NewImage, ScaleDown
 from brokerconfig.resources.queues.stalls import with_policies
 from brokerconfig.state.store import store_ledger
 
@@ -63,6 +64,19 @@ class Guard:
         if not _has_booted(subject, seen):
             return ""
         return scale_down.refusal(cluster, subject.snapshot.stored.ledger, seen, change, stranded)
+
+    async def review_image(self, change: NewImage) -> str:
+        """Holding the roll is not enough: a pod that is lost for any reason comes back on the new image."""
+        subject = await self._read(change.cluster)
+        if subject is None or (features := subject.cluster.engine.features) is None:
+            return ""
+        snapshot, pools = subject.snapshot, subject.cluster.spec.pools
+        is_in_a_pool = any(pool.stateful_set == change.workload for pool in pools)
+        # An image that serves is new enough, whatever its tag says.
+        if not is_in_a_pool or any(pod.ready and pod.image == change.image for pod in snapshot.pods.values()):
+            return ""
+        why = image_too_old(features, change.image, snapshot.stored.ledger.levels_to_support)
+        return why and f"{snapshot.topology.workload_kind} {change.workload}: {why}"
 
     async def review_eviction(self, request: EvictionRequest) -> str:
         why = "another disruption may have begun"

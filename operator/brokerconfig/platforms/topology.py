@@ -93,6 +93,15 @@ class ScaleDown:
     """The pods that the same apply names in `spec.drain`, if a chart made it."""
 
 
+@dataclass(frozen=True, slots=True)
+class NewImage:
+    """An edit of a workload that changes its brokers' image."""
+
+    cluster: ClusterKey
+    workload: str
+    image: str
+
+
 class Topology(Protocol):
     """One cluster's workloads at one moment. It is asked about a spec, since a pass may plan on two."""
 

@@ -122,6 +122,10 @@ class Operator:
             return await self._guard.review_eviction(EvictionRequest(key, name, dry_run, precondition))
         if kind == "Scale":
             change = await disruptions.read_scale(self._platform, self._client, namespace, name, new)
+        elif (image := disruptions.read_image(namespace, old, new)) and (
+            why := await self._guard.review_image(image)
+        ):
+            return why
         else:
             change = disruptions.read_edit(namespace, old, new)
         return await self._guard.review_scale_down(change) if change else ""

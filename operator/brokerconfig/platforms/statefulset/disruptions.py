@@ -6,7 +6,7 @@ from brokerconfig.kube.client import KubeClient
 from brokerconfig.kube.resources import STATEFUL_SETS, Json
 from brokerconfig.platforms.statefulset.platform import StatefulSetPlatform
 from brokerconfig.platforms.statefulset.topology import StatefulSet
-from brokerconfig.platforms.topology import ScaleDown
+from brokerconfig.platforms.topology import NewImage, ScaleDown
 
 
 def cluster_of_pod(platform: StatefulSetPlatform, namespace: str, pod: str) -> ClusterKey | None:
@@ -26,6 +26,14 @@ async def read_scale(
     # A Scale leaves out a zero.
     replicas = (scale.get("spec") or {}).get("replicas", 0)
     return read_edit(namespace, old, {**old, "spec": {**old["spec"], "replicas": replicas}})
+
+
+def read_image(namespace: str, old: Json, new: Json) -> NewImage | None:
+    """None unless the edit gives a cluster's brokers another image."""
+    before, after = StatefulSet.of(old), StatefulSet.of(new)
+    if not after.cluster or after.image == before.image:
+        return None
+    return NewImage(ClusterKey(namespace, after.cluster), after.name, after.image)
 
 
 def read_edit(namespace: str, old: Json, new: Json) -> ScaleDown | None:
