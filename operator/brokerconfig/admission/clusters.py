@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from brokerconfig.admission.context import Judgement, Siblings, changed_pools
 from brokerconfig.admission.drains import check_requests
-from brokerconfig.admission.warnings import WarningKind, advise, warn
+from brokerconfig.admission.warnings import WarningKind, advise, of_upgrades, warn
 from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.parsing import InvalidSpecError
@@ -15,6 +15,7 @@ from brokerconfig.config.desired import resolve
 from brokerconfig.config.validation import cautions, check_addresses
 from brokerconfig.engines.nodes import Node
 from brokerconfig.manifests.objects import OVERRIDE
+from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.resources.grants import check_grants
 from brokerconfig.resources.limits import check_limits
 from brokerconfig.state.ledger import Ledger
@@ -55,6 +56,8 @@ def judge_cluster(
     for name, outcome in after.overrides.items():
         warnings += warn(WarningKind.LEFT_OUT, *outcome.faults[:1], about=(OVERRIDE, name))
     warnings += siblings.stalled_policies(cluster, after)
+    if old is None and (cluster.is_external or any(pod.ready for pod in siblings.pods.values())):
+        warnings += of_upgrades(planned_upgrades(cluster, siblings.ledger.feature_levels))
     # A stalled cluster applies nothing of the edit.
     if after.faults or (earlier := try_cluster(old)) is None:
         return Judgement([], warnings)

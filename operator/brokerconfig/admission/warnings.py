@@ -9,7 +9,7 @@ from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
 from brokerconfig.members.differences import POD_TEMPLATE
 from brokerconfig.plans import sentences
-from brokerconfig.plans.model import Change, ChangeKind, Plan
+from brokerconfig.plans.model import Change, ChangeKind, Plan, PlannedUpgrade
 
 MOST_WARNINGS = 30
 # Past 4,096 characters in all, the API server cuts each warning to 256 and drops the last ones. This limit
@@ -79,7 +79,7 @@ def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:
     changes = [change for change in plan.changes if change.key and not change.was_pending]
     yield from of_changes([change for change in changes if change.key != POD_TEMPLATE])
     upgrades = [step for step in plan.upgrades if not step.was_pending]
-    yield from warn(WarningKind.UPGRADE, *(f"raises: {sentences.upgrade(step)}" for step in upgrades))
+    yield from of_upgrades(upgrades)
     if upgrades or any(change.kind is ChangeKind.RESTART for change in changes):
         # The same apply may change the revision again, with a workload or a Secret that is not seen here.
         plan = replace(plan, revision=None)
@@ -87,6 +87,10 @@ def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:
             reason for reason in (Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW) if reason in plan.waits
         )
         yield from warn(WarningKind.WAIT, *(f"waits: {sentences.wait(plan, reason)}" for reason in gates))
+
+
+def of_upgrades(steps: Iterable[PlannedUpgrade]) -> list[AdmissionWarning]:
+    return warn(WarningKind.UPGRADE, *(f"raises: {sentences.upgrade(step)}" for step in steps))
 
 
 def of_changes(changes: Sequence[Change]) -> Iterator[AdmissionWarning]:

@@ -61,7 +61,7 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
             plan.changes += sorted(grouped(changes), key=lambda change: change.key)
         plan.revision, edited = edit.revision(), edit.slots
         asked, in_force = before.cluster.features, edit.ledger.feature_levels
-        plan.upgrades += planned_upgrades(cluster, in_force, asked, planned.problems)
+        plan.upgrades += planned_upgrades(cluster, in_force, planned.problems, asked)
         edited = [
             *edited,
             *(("", name) for name, level in cluster.features.items() if level != asked.get(name)),

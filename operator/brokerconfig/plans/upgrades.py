@@ -11,9 +11,9 @@ from brokerconfig.plans.model import PlannedUpgrade
 
 
 def planned_upgrades(
-    cluster: Cluster, in_force: Levels, asked_before: Levels, problems: Sequence[Problem]
+    cluster: Cluster, in_force: Levels, problems: Sequence[Problem] = (), asked_before: Levels | None = None
 ) -> Iterator[PlannedUpgrade]:
-    """The levels are raised together, so none is if one stalls."""
+    """The levels are raised together, so none is if one stalls. One that is not known counts as 0."""
     stalled = (slot for problem in problems if problem.reason in STALLING for slot in problem.slots or ())
     features = cluster.engine.features
     if features is None or any(not broker and key in cluster.features for broker, key in stalled):
@@ -27,5 +27,5 @@ def planned_upgrades(
             features.name(feature, level),
             features.irreversible(feature, old, level),
             release_name(oldest) if oldest > features.oldest_release(in_force)[0] else None,
-            was_pending=asked_before.get(feature) == level,
+            was_pending=(asked_before or {}).get(feature) == level,
         )

@@ -120,7 +120,7 @@ async def _plan_brokers(
     changes = observed.broker_changes(cluster.catalog, planned, running.seen.reports, harmless)
     plan.changes += sorted(changes, key=lambda change: change.key)
 
-    plan.upgrades += planned_upgrades(cluster, running.seen.feature_levels or {}, {}, planned.problems)
+    plan.upgrades += planned_upgrades(cluster, running.seen.feature_levels or {}, planned.problems)
 
     held = list(_holds(observed.problems_in(planned)))
     tokens = {hold.proposal.token for _, hold in held}

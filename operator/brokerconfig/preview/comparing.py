@@ -12,6 +12,7 @@ from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans.brokers import plan_edit
 from brokerconfig.plans.dry_run import AssumedBrokers, resume
 from brokerconfig.plans.model import ChangeKind, ChangeReason, Plan
+from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.declared import WorkloadReader
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.preview import removals
@@ -158,6 +159,7 @@ def _compare_one(
     if not before.source:
         plan.action = "adopt" if brokers.pods or after.cluster.is_external else "create"
     if plan.action == "adopt" and not facts.ledger:
+        plan.upgrades = list(planned_upgrades(after.cluster, {}))
         unasked = "its brokers were not asked, and are taken to run what is declared"
         notes.append(f"{unasked}; --bootstrap asks them" if after.cluster.is_external else unasked)
 

@@ -58,5 +58,8 @@ def test_named_levels_are_raised_once_approved_and_never_lowered(attached, tmp_p
 
 
 def test_a_cluster_on_zookeeper_has_no_levels(attached, kafka_3_9_on_zookeeper):
-    attached.attach(kafka_3_9_on_zookeeper.bootstrap, version="3.9", features={"metadata.version": "3.9"})
+    created = attached.attach(
+        kafka_3_9_on_zookeeper.bootstrap, version="3.9", features={"metadata.version": "3.9"}
+    )
+    assert "raises: metadata.version to 3.9-IV0; this cannot be undone" in created.stderr
     assert "features" not in attached.until("Unsupported", saying="no feature levels, as on ZooKeeper")

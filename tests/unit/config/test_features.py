@@ -3,7 +3,8 @@ import pytest
 from brokerconfig.api.base import Manifest
 from brokerconfig.config.clusters import read_cluster
 from brokerconfig.config.features import image_too_old, unmet_needs
-from brokerconfig.engines.kafka.features import FEATURES
+from brokerconfig.engines.kafka.features import ELIGIBLE_LEADERS, FEATURES
+from brokerconfig.engines.observations import Report
 
 
 def cluster(features, version="4.3", engine="kafka"):
@@ -97,3 +98,12 @@ def test_a_level_may_need_another_or_a_later_release():
 )
 def test_an_image_is_judged_only_by_a_name_that_tells_its_release(image, is_too_old):
     assert bool(image_too_old(FEATURES, image, {"metadata.version": 30})) == is_too_old
+
+
+def test_eligible_leaders_need_the_brokers_to_agree_on_the_min_isr():
+    def why(*nodes):
+        values = ({"process.roles": (role,), "min.insync.replicas": minimum} for role, minimum in nodes)
+        return FEATURES.objection(ELIGIBLE_LEADERS, [Report("id", None, own, {}) for own in values])
+
+    assert why(("broker", 2), ("broker", 2), ("controller", 1)) == ""
+    assert why(("broker", 2), ("broker", 1)).endswith("set that in spec.config first")

@@ -8,7 +8,8 @@ from importlib import resources
 from typing import Any
 
 from brokerconfig.engines.features import FeatureLevel, Features, Levels, Release, read_release
-from brokerconfig.engines.kafka import config
+from brokerconfig.engines.kafka import BROKER, config
+from brokerconfig.engines.kafka.config.addresses import items
 from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC
 from brokerconfig.engines.observations import Report
 
@@ -66,7 +67,8 @@ def raisable(supported: Levels, finalized: Levels) -> Levels:
 
 
 def objection(feature: str, reports: Sequence[Report]) -> str:
-    running = {report.effective[MIN_IN_SYNC] for report in reports if MIN_IN_SYNC in report.effective}
+    brokers = (own.effective for own in reports if BROKER in items(own.effective.get("process.roles")))
+    running = {values.get(MIN_IN_SYNC) for values in brokers}
     if feature == ELIGIBLE_LEADERS and len(running) > 1:
         return f"it takes one {MIN_IN_SYNC} for all brokers, and theirs differ; set that in spec.config first"
     return ""
