@@ -17,6 +17,10 @@ def check_requests(cluster: Cluster, earlier: Cluster | None, siblings: Siblings
         yield Finding(f"metadata.annotations[{names.REBALANCE_ANNOTATION}]", message)
     ledger = siblings.ledger
     present = {*(node.name for node in siblings.nodes(cluster)), *ledger.brokers}
+    if cluster.engine.closing:
+        # There is nothing to close or to read on a node that holds no messages.
+        nodes = [*siblings.nodes(cluster), *(entry.node for entry in ledger.brokers.values())]
+        present = {node.name for node in nodes if cluster.engine.roles.stores_messages(node)}
     # A broker that was removed too soon is in no list, and a drain is the way to replace its replicas.
     stall = earlier.manifest.condition(ConditionType.STALLED).get("reason") if earlier else None
     knows_all = earlier and ledger.brokers and ledger.booted and stall != Reason.BROKER_REMOVED

@@ -1,11 +1,11 @@
 """The drain of an engine that cannot move messages: a replica group takes no more, and is read to its end."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum, auto
 
-from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.nodes import Node, Values
 from brokerconfig.engines.observations import UnreachableError
 
 
@@ -17,6 +17,8 @@ class Closing:
     """The live values with which a broker serves readers, and takes no writes."""
     route_refresh: timedelta
     """How long clients take to learn where they can write."""
+    is_lasting_master: Callable[[Node, Values], bool]
+    """For previews, which ask no broker: whether its keys make it the master, with no election."""
 
 
 class Outlook(Enum):

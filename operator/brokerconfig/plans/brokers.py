@@ -25,6 +25,7 @@ from brokerconfig.manifests.objects import CLUSTER, Identity
 from brokerconfig.members.differences import POD_TEMPLATE, RESTART_REQUEST
 from brokerconfig.operations import gates
 from brokerconfig.plans import queues
+from brokerconfig.plans.closing import closed_brokers, closing_changes
 from brokerconfig.plans.dry_run import AssumedBrokers, Specs, after_replacing, dry_run
 from brokerconfig.plans.model import (
     Change,
@@ -59,6 +60,9 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
         plan.changes += grouped(edit.discards(first))
         for changes in (edit.live_changes(), edit.restart_changes([*plan.restarts, *plan.held_back])):
             plan.changes += sorted(grouped(changes), key=lambda change: change.key)
+        plan.changes += grouped(
+            closing_changes(cluster, edit.desired, closed_brokers(before.cluster, earlier))
+        )
         plan.revision, edited = edit.revision(), edit.slots
         asked, in_force = before.cluster.features, edit.ledger.feature_levels
         plan.upgrades += planned_upgrades(cluster, in_force, planned.problems, asked)

@@ -105,6 +105,7 @@ class RunningCluster:
                 name: as_external(found) for name, found in answers.items() if isinstance(found, Report)
             },
             silences={name: found for name, found in answers.items() if isinstance(found, str)},
+            replica_groups=await self._admin.replica_groups((), uncached=True) if cluster.drain else {},
         )
         if not seen.reports:
             silences = some_of((f"broker {name}: {why}" for name, why in seen.silences.items()), 3)

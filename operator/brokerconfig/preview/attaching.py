@@ -18,6 +18,7 @@ from brokerconfig.manifests.objects import OVERRIDE, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans import observed
 from brokerconfig.plans.brokers import grouped
+from brokerconfig.plans.closing import closing_changes
 from brokerconfig.plans.model import ACCESS, Plan, Scope, Stall
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.preview.asking import RunningCluster
@@ -119,6 +120,7 @@ async def _plan_brokers(
     )
     changes = observed.broker_changes(cluster.catalog, planned, running.seen.reports, harmless)
     plan.changes += sorted(changes, key=lambda change: change.key)
+    plan.changes += grouped(closing_changes(cluster, planned.desired, ()))
 
     plan.upgrades += planned_upgrades(cluster, running.seen.feature_levels or {}, planned.problems)
 

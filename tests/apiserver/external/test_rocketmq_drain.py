@@ -15,6 +15,7 @@ from brokerconfig.engines.rocketmq.admin.wire import RocketMQConnection
 from devtools.waiting import wait_for
 from tests.apiserver.external.rocketmqs import COMMIT_OFFSET, HOST, PUT_GROUP
 from tests.apiserver.external.test_rocketmq import engine, own, states  # noqa: F401
+from tests.unit.cli.calling import body, call, stream
 
 PERMISSION = "brokerPermission"
 HEARTBEAT = 34
@@ -128,13 +129,17 @@ def test_a_topic_with_no_other_group_stalls_the_drain_and_nothing_is_closed(atta
     own.attach(attached, drain=["b-0"], rollout={"approval": "Manual"})
     attached.until("DoesNotFit", saying="closing group b would leave lonely with no writable queue")
 
+    manifest = body("BrokerCluster", "orders", attached.spec)
+    planned = call("plan", "-", "--bootstrap", own.name_server.address, input=stream(manifest))
+    assert "closing group b would leave lonely" in " ".join(planned.output.split())
+
     attached.edit(drain=["a-0", "b-0"])
     attached.until("DoesNotFit", saying="would leave lonely, pay with no writable queue")
     attached.edit(drain=["a-1"])
     assert states(attached.until("Applied")) == {"a-0": "Applied", "a-1": "Drained", "b-0": "Applied"}
     assert (a.writes(), b.writes()) == before
 
-    attached.edit(drain=["b-0"])
+    assert "live: brokerPermission 6 -> 4" in attached.edit(drain=["b-0"]).stderr
     attached.policy("lonely")
     attached.until("AwaitingApproval", saying="to close group b to writes")
     assert b.runs(PERMISSION) == "6"

@@ -43,6 +43,7 @@ from brokerconfig.engines.rocketmq.roles import (
     ROLES,
     check_pool,
     is_external,
+    is_lasting_master,
     role_of,
     turns_away,
 )
@@ -65,7 +66,7 @@ class RocketMQ(Engine):
     adoption = Adoption(bootstrapping.adopt)
     retention = Retention(discards, UNLIMITED)
     peering = Peering(addresses.advertised)
-    closing: Closing | None = Closing({PERMISSION: READ}, timedelta(seconds=ROUTES_SPREAD))
+    closing: Closing | None = Closing({PERMISSION: READ}, timedelta(seconds=ROUTES_SPREAD), is_lasting_master)
     node_login: NodeLogin | None = NODE_LOGIN
     attaching: Attaching | None = attaching.ATTACHING
     users: UserRules | None = RocketMQUserRules()

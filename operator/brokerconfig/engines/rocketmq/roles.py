@@ -1,7 +1,7 @@
 """A pool has one role. The keys of name servers and controllers begin with theirs."""
 
 from brokerconfig.catalog.values import Value
-from brokerconfig.engines.nodes import Node
+from brokerconfig.engines.nodes import Node, Values
 
 BROKER = "broker"
 NAME_SERVER = "nameserver"
@@ -21,6 +21,10 @@ def role_of(node: Node) -> str:
 
 def is_external(node: Node) -> bool:
     return not node.pool
+
+
+def is_lasting_master(node: Node, values: Values) -> bool:
+    return node.id == MASTER_ID and not values.get("enableControllerMode")
 
 
 def prefix_of(role: str) -> str:

@@ -1,6 +1,6 @@
 """One pass of the drains: cancel, follow the groups that are closed, and close those that may be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 from brokerconfig.api.problems import Event, Problem
@@ -27,7 +27,7 @@ def plan_closing(view: ComparedView, held_by: Problem | None) -> Step:
 
     closed = {name: drain for name, drain in stored.items() if drain.held}
     drains = {name: drain for name, drain in closed.items() if _is_still_asked_for(view, drain)}
-    notices: list[Notice] = []
+    notices: list[Notice] = [*_unknown_names(view, drained.keys())]
     for name in sorted((closed.keys() - drains.keys()) & groups.keys()):
         # The brokers get their value back in the next pass.
         notices.append(problem(Reason.MOVING, f"opening group {name} to writes"))
@@ -52,6 +52,20 @@ def plan_closing(view: ComparedView, held_by: Problem | None) -> Step:
     if view.cluster.spec.suspend:
         notices = list(map(_when_suspended, notices))
     return Step(view.with_ledger(replace(view.ledger, group_drains=drains)), notices, drained=drained)
+
+
+def _unknown_names(view: ComparedView, brokers: Set[str]) -> Iterator[Problem]:
+    """A name may stay after its broker has been removed."""
+    cluster, nodes = view.cluster, {broker.name for broker in view.brokers}
+    closed = {name for drain in view.ledger.group_drains.values() for name in drain.held}
+    unknown = [
+        name
+        for name in sorted(cluster.drain - brokers - closed)
+        if name in nodes or view.seen.topology.id_of(cluster, name) is None
+    ]
+    if unknown:
+        message = f"spec.drain names {some_of(unknown)}, which is no broker of this cluster; take it out"
+        yield problem(Reason.TARGET_NOT_FOUND, message)
 
 
 def _is_still_asked_for(view: ComparedView, drain: GroupDrain) -> bool:

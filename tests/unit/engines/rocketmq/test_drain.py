@@ -3,13 +3,14 @@ from datetime import timedelta
 
 import pytest
 
+from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.discards.holds import discard_status
 from brokerconfig.engines.closing import Backlog, Outlook, Unread
 from brokerconfig.engines.observations import UnsupportedError
 from brokerconfig.state.ledger import Ledger, encode
-from tests.unit.engines.rocketmq.model import VERSIONS, Model
+from tests.unit.engines.rocketmq.model import STATEFUL_SETS, VERSIONS, Model, rocketmq
 from tests.unit.engines.rocketmq.test_rolling import OPEN, RESTART, SYNCHRONOUS
-from tests.unit.specs import override
+from tests.unit.specs import override, siblings_of
 
 GROUP = ["b-0", "b-1"]
 CLOSED = {"a-0": 6, "b-0": 4}
@@ -44,6 +45,11 @@ def draining(model, *unread, names=GROUP):
 
 def states(model):
     return {broker.name: broker.state for broker in model.planned.brokers if broker.state != "Applied"}
+
+
+def judged(model, **spec):
+    siblings = siblings_of(stateful_sets=STATEFUL_SETS, ledger=model.ledger)
+    return judge_cluster(rocketmq(model.engine, **spec), rocketmq(model.engine, **model.spec), siblings)
 
 
 def said(model):
@@ -248,3 +254,31 @@ def test_an_invalid_spec_leaves_a_group_closed(model):
     draining(model)
     model.config["noSuchKey"] = 1
     assert draining(model, names=[]).permissions() == CLOSED
+
+
+@pytest.mark.parametrize("name", ["n-0", "b"])
+def test_a_name_server_or_a_group_is_no_broker(model, name):
+    assert f"spec.drain[0]: {name!r} is no broker" in str(*judged(model, drain=[name]).faults)
+    assert (draining(model, names=[name]).reasons(), model.altered) == ({"TargetNotFound"}, [])
+
+
+def test_balance_is_refused(model):
+    faults = judged(model, drain=GROUP, balance={"policy": "Automatic"}).faults
+    assert [fault.path for fault in faults] == ["spec.balance"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "warned"),
+    [
+        ([], ["b-0"], ["live: brokerPermission 6 -> 4 (2 brokers)"]),
+        (["b-0"], GROUP, []),
+        ([], ["b-1"], []),
+        (GROUP, [], ["live: brokerPermission 4 -> 6 (2 brokers)"]),
+    ],
+)
+def test_admission_tells_what_is_closed_or_opened(model, before, after, warned):
+    judgement = judged(draining(model, names=before), drain=after)
+    assert (judgement.faults, [str(warning) for warning in judgement.warnings]) == ([], warned)
+
+    model.altered.clear()
+    assert len(draining(model, names=after).altered) == 2 * len(warned)
