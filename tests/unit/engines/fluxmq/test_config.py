@@ -184,3 +184,10 @@ def test_every_key_says_what_it_means():
 def test_the_engine_loads_without_an_http_client():
     code = "import sys, brokerconfig.engines.fluxmq.engine; sys.exit('aiohttp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_drain_and_balance_are_refused():
+    faults, _ = judge(drain=["orders-2"], balance={"policy": "Automatic"})
+
+    assert "spec.drain: fluxmq cannot empty a broker" in faults
+    assert "spec.balance: fluxmq cannot move replicas" in faults
