@@ -9,14 +9,14 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from devtools.bench import external, fleet, live_keys, queues, rolls, users
+from devtools.bench import external, fleet, live_keys, moves, queues, rolls, users
 from devtools.bench.api import Api
 from devtools.bench.figures import Figure, remarks, table
 from devtools.bench.stage import Stage
 from devtools.sandbox import Sandbox, SandboxError
 
-_NO_SANDBOX = "external"
-PARTS = (_NO_SANDBOX, "live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand", "users")
+_NO_SANDBOX = {"external": external.measure, "moves": moves.measure}
+PARTS = (*_NO_SANDBOX, "live", "roll", "fleet", "dns", "racks", "queues", "ten-thousand", "users")
 _INSIDE = "--inside"
 _MISSED = "bench: a target is missed"
 
@@ -25,7 +25,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench",
         usage='make bench [PARTS="PART ... [--profile DIRECTORY]"]',
-        description=f"Needs an idle machine, and root for all parts but {_NO_SANDBOX}.",
+        description=f"Needs an idle machine, and root for all parts but {' and '.join(_NO_SANDBOX)}.",
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; default: all")
     parser.add_argument("--profile", type=Path, metavar="DIRECTORY", help="record each round with py-spy")
@@ -86,9 +86,9 @@ def main() -> None:
     gc.freeze()
     if options.inside:
         sys.exit(0 if asyncio.run(report(in_sandbox(sandbox, options))) else _MISSED)
-    is_met = _NO_SANDBOX not in parts or asyncio.run(report(external.measure()))
-    status = _run_inside(sandbox, options) if parts - {_NO_SANDBOX} else 0
-    sys.exit(status or (0 if is_met else _MISSED))
+    are_met = [asyncio.run(report(measure())) for part, measure in _NO_SANDBOX.items() if part in parts]
+    status = _run_inside(sandbox, options) if parts - _NO_SANDBOX.keys() else 0
+    sys.exit(status or (0 if all(are_met) else _MISSED))
 
 
 def _run_inside(sandbox: Sandbox, options: argparse.Namespace) -> int:

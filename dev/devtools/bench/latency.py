@@ -3,28 +3,25 @@
 import asyncio
 import contextlib
 import itertools
-import subprocess
-import sys
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
 from kafka.protocol.admin import DescribeConfigsRequest
 
-from devtools import REPO
 from devtools.apiserver import ApiServer
-from devtools.bench.api import GROUP, Api, Json, is_applied, ours, until
+from devtools.bench.api import Api, ours, until
+from devtools.bench.attached import CLUSTERS, attach, body, operator, until_applied
 from devtools.bench.brokers import BROKER
 from devtools.bench.figures import Figure
 from devtools.bench.loopback import HOST, LoopbackKafka, delaying
-from devtools.ports import free_ports
 
 _ROUND_TRIP = 0.1
 _ROUNDS, _WARM_UP = 15, 5
 _PAUSE = 0.3
 _KEY = "log.segment.delete.delay.ms"
-_CLUSTERS, _POLICIES = (ours("default", plural) for plural in ("brokerclusters", "queuepolicies"))
+_POLICIES = ours("default", "queuepolicies")
 _values = itertools.count(100_000)
 
 
@@ -32,9 +29,9 @@ async def measure(directory: Path, near: LoopbackKafka, far: LoopbackKafka) -> F
     figure = Figure("A live key on an attached cluster, while another is 100 ms away", "ms", target=1.25)
     far_times: list[float] = []
     (directory / "kubernetes").mkdir()
-    with ApiServer(directory / "kubernetes") as server, _operator(server):
+    with ApiServer(directory / "kubernetes") as server, operator(server):
         async with Api.connect(server.kubeconfig) as api:
-            await _attach(api, "near", near.address)
+            await attach(api, "near", near.address)
             for _ in range(_WARM_UP):
                 await _edit(api, "near", near)
             # The broker's JVM goes on warming up, so half of the floor comes first and half last.
@@ -51,40 +48,16 @@ async def measure(directory: Path, near: LoopbackKafka, far: LoopbackKafka) -> F
     return figure
 
 
-@contextlib.contextmanager
-def _operator(server: ApiServer) -> Iterator[None]:
-    server.kubectl("apply", "--server-side", "--filename", REPO / "crds")
-    server.kubectl("wait", "--for=condition=Established", "--timeout=60s", "crd", "--all")
-    flags = {"kubeconfig": server.kubeconfig, "namespace": "default", "external-host": HOST, "bind": HOST}
-    flags |= {"shard": "bench", "probe-port": str(*free_ports(1))}
-    command = [str(Path(sys.executable).with_name("brokerconfig")), "run"]
-    command += (f"--{name}={value}" for name, value in flags.items())
-    with (
-        (server.directory / "operator.log").open("wb") as log,
-        subprocess.Popen(command, stdout=log, stderr=log) as process,
-    ):
-        try:
-            yield
-        finally:
-            process.kill()
-
-
 @contextlib.asynccontextmanager
 async def _far_cluster(api: Api, far: LoopbackKafka) -> AsyncIterator[None]:
     async with delaying(far.far_port, far.behind_relay, _ROUND_TRIP):
-        await _attach(api, "far", f"{HOST}:{far.far_port}")
+        await attach(api, "far", f"{HOST}:{far.far_port}")
         spec = {"clusterRef": {"name": "far"}, "match": "team0.*", "config": {"compression.type": "zstd"}}
-        await api.call("POST", _POLICIES, _body("QueuePolicy", "far", spec))
-        await _until_applied(api, f"{_POLICIES}/far")
+        await api.call("POST", _POLICIES, body("QueuePolicy", "far", spec))
+        await until_applied(api, f"{_POLICIES}/far")
         yield
-        for path in (_POLICIES, _CLUSTERS):
+        for path in (_POLICIES, CLUSTERS):
             await api.call("DELETE", f"{path}/far")
-
-
-async def _attach(api: Api, name: str, address: str) -> None:
-    spec = {"engine": "kafka", "version": "4.3", "external": {"bootstrap": [address]}}
-    await api.call("POST", _CLUSTERS, _body("BrokerCluster", name, spec))
-    await _until_applied(api, f"{_CLUSTERS}/{name}")
 
 
 async def _edit(api: Api, name: str, kafka: LoopbackKafka, after: float = 0, every: float = 0.003) -> float:
@@ -96,20 +69,8 @@ async def _edit(api: Api, name: str, kafka: LoopbackKafka, after: float = 0, eve
 
     await asyncio.sleep(_PAUSE + after)
     value, started = next(_values), time.monotonic()
-    await api.call("PATCH", f"{_CLUSTERS}/{name}", {"spec": {"config": {_KEY: value}}})
+    await api.call("PATCH", f"{CLUSTERS}/{name}", {"spec": {"config": {_KEY: value}}})
     await until(f"{_KEY} on {name}", partial(reports, value), every, patience=60)
     elapsed = 1000 * (time.monotonic() - started)
-    await _until_applied(api, f"{_CLUSTERS}/{name}")
+    await until_applied(api, f"{CLUSTERS}/{name}")
     return elapsed
-
-
-async def _until_applied(api: Api, path: str) -> None:
-    async def applied() -> bool:
-        return is_applied(await api.call("GET", path))
-
-    await until(f"{path} to be Applied", applied, every=0.1, patience=60)
-
-
-def _body(kind: str, name: str, spec: Json) -> Json:
-    metadata = {"name": name, "labels": {f"{GROUP}/shard": "bench"}}
-    return {"apiVersion": f"{GROUP}/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}

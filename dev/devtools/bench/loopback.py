@@ -1,4 +1,4 @@
-"""A Kafka cluster of one plain process on loopback, and a relay that puts it far away."""
+"""Kafka as plain processes on loopback, and a relay that puts it far away."""
 
 import asyncio
 import contextlib
@@ -41,12 +41,25 @@ def java(heap: str, *arguments: str | Path) -> Sequence[str]:
 
 
 @contextlib.asynccontextmanager
-async def kafka(directory: Path, cluster_id: str) -> AsyncIterator[LoopbackKafka]:
-    port, far_port, behind_relay, controller = free_ports(4)
+async def cluster(directory: Path, cluster_id: str, brokers: int) -> AsyncIterator[list[LoopbackKafka]]:
+    (controller,) = free_ports(1)
+    async with contextlib.AsyncExitStack() as stack:
+        nodes = (kafka(directory / f"broker-{id}", cluster_id, id, controller) for id in range(brokers))
+        yield [await stack.enter_async_context(node) for node in nodes]
+
+
+@contextlib.asynccontextmanager
+async def kafka(
+    directory: Path, cluster_id: str, id: int = 0, controller: int = 0
+) -> AsyncIterator[LoopbackKafka]:
+    """Node 0 is also the controller, on that port."""
+    port, far_port, behind_relay, spare = free_ports(4)
+    controller = controller or spare
+    listeners = f"NEAR://{HOST}:{port},FAR://{HOST}:{behind_relay}"
     values = {
-        "node.id": 0,
-        "process.roles": "broker,controller",
-        "listeners": f"NEAR://{HOST}:{port},FAR://{HOST}:{behind_relay},CONTROLLER://{HOST}:{controller}",
+        "node.id": id,
+        "process.roles": "broker" if id else "broker,controller",
+        "listeners": listeners if id else f"{listeners},CONTROLLER://{HOST}:{controller}",
         "advertised.listeners": f"NEAR://{HOST}:{port},FAR://{HOST}:{far_port}",
         "listener.security.protocol.map": "NEAR:PLAINTEXT,FAR:PLAINTEXT,CONTROLLER:PLAINTEXT",
         "inter.broker.listener.name": "NEAR",
@@ -61,7 +74,7 @@ async def kafka(directory: Path, cluster_id: str) -> AsyncIterator[LoopbackKafka
 
     async def serves() -> bool:
         with contextlib.suppress(UnreachableError):
-            return bool((await connection.call(MetadataRequest, topics=[])).brokers)
+            return len((await connection.call(MetadataRequest, topics=[])).brokers) > id
         return False
 
     with _process(directory, cluster_id, values), contextlib.closing(connection):
