@@ -22,7 +22,8 @@ def kafka(sandbox):  # noqa: F811
         kafka.tools.run("kafka-topics", "--create", "--topic=bulk", "--partitions=9")
         kafka.tools.shell(
             'yes "$(head -c 50000 /dev/zero | tr "\\0" x)" | head -n 1800 | '
-            f"/opt/kafka/bin/kafka-console-producer.sh --bootstrap-server {kafka.tools.bootstrap} --topic bulk"
+            "/opt/kafka/bin/kafka-console-producer.sh --topic bulk "
+            f"--bootstrap-server {kafka.tools.bootstrap}"
         )
         yield kafka
 

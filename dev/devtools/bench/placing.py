@@ -1,4 +1,4 @@
-"""Planning moves for 100 brokers and 100,000 partitions. No cluster of that size runs: the layout is made up."""
+"""Planning moves for 100 brokers and 100,000 partitions. The layout is made up: no such cluster runs."""
 
 import gc
 import random
