@@ -16,7 +16,7 @@ from tests.e2e.kafka.conftest import VALUES
 from tests.soak.test_node_drain import await_all_ready, await_new_process, is_evicted
 
 NO_BUDGET = {**VALUES, "podDisruptionBudget": {"enabled": False}}
-# Less than a broker takes to start, which is how long writes would stop with two of them down.
+# For a new leader, and a new active controller, on a busy machine.
 LONGEST_PAUSE = 10
 
 
@@ -60,14 +60,21 @@ def acknowledgements(kafka):
     return [json.loads(line)["timestamp"] / 1000 for line in lines]
 
 
+def evict(kafka, pod):
+    wait_for(f"{pod} to go", lambda: is_evicted(kafka, pod), 400, interval=1)
+    for other in kafka.namespace.get("pods", *(set(kafka.brokers) - {pod}))["items"]:
+        name = other["metadata"]["name"]
+        assert "deletionTimestamp" not in other["metadata"], f"{pod} went with {name}"
+        assert "Kafka Server started" in kafka.kubectl("logs", name).stdout, (
+            f"{pod} went before {name} was back"
+        )
+
+
 def evict_all(kafka, after_the_first=lambda: None):
     """At once, as a drain of their common node would, but retrying much sooner."""
     before = kafka.release.instances()
     with ThreadPoolExecutor() as pool:
-        evictions = [
-            pool.submit(wait_for, f"{pod} to go", lambda pod=pod: is_evicted(kafka, pod), 400, 1)
-            for pod in kafka.brokers
-        ]
+        evictions = [pool.submit(evict, kafka, pod) for pod in kafka.brokers]
         wait_for("the first eviction", lambda: any(eviction.done() for eviction in evictions))
         after_the_first()
         for eviction in evictions:
