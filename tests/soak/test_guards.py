@@ -2,18 +2,17 @@
 
 import itertools
 import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
-from devtools import REPO
 from devtools.waiting import wait_for
 from tests.e2e.conftest import sandbox  # noqa: F401
 from tests.e2e.kafka.cluster import kafka_namespace
 from tests.e2e.kafka.conftest import VALUES
 from tests.soak.test_node_drain import await_all_ready, await_new_process, is_evicted
+from tests.soak.test_stock_dns import watching_partitions
 
 NO_BUDGET = {**VALUES, "podDisruptionBudget": {"enabled": False}}
 # For a new leader, and a new active controller, on a busy machine.
@@ -31,23 +30,15 @@ def kafka(sandbox):  # noqa: F811
 
 @contextmanager
 def writes_never_stop(kafka):
-    script = REPO / "tests/soak/partition_watch.py"
-    watch = kafka.namespace.sandbox.popen(sys.executable, script, kafka.namespace.name)
     earlier = len(acknowledgements(kafka))
     try:
-        with ThreadPoolExecutor() as pool:
-            lines = pool.submit(watch.stdout.readlines)
-            try:
-                yield
-            finally:
-                watch.terminate()
+        with watching_partitions(kafka) as views:
+            yield
     except TimeoutError as error:
         raise AssertionError(f"{error}\n{kafka.describe()}") from None
-    watch.wait()
     kafka.traffic.await_progress()
     times = acknowledgements(kafka)[earlier - 1 :]
     pause = max(later - first for first, later in itertools.pairwise(times))
-    views = [json.loads(line) for line in lines.result()]
     fewest = min(len(in_sync) for view in views for _, in_sync in view["partitions"].values())
     tally = kafka.traffic.tally()
     print(f"in {times[-1] - times[0]:.0f} s: longest pause {pause:.1f} s, smallest ISR {fewest}, {tally}")

@@ -46,7 +46,9 @@ def test_fluxmq_keeps_its_members_and_loses_them_one_at_a_time(sandbox):  # noqa
     with fresh_namespace(sandbox, "guards-fluxmq") as namespace:
         flux = FluxMQ(namespace, real=False)
         flux.install(**NO_BUDGET)
-        assert "orders-2 is a voter" in refusal_of_scaling(flux, "orders", 2)
+        assert "orders-2 is a voter of the quorum. fluxmq has no spec.drain" in refusal_of_scaling(
+            flux, "orders", 2
+        )
         assert refusal_of_scaling(flux, "orders", 0) == ""
 
         evict_in_turn(flux, "orders-0", "orders-1")

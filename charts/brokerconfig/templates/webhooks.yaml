@@ -51,10 +51,8 @@ webhooks:
     {{- end }}
   {{- end }}
   {{- /* `helm upgrade --reuse-values` has no value that is newer than the release. */}}
-  {{- $guards := list }}
-  {{- if dig "scaleDown" true (.Values.guards | default dict) }}
-  {{- $guards = list "statefulsets" "scale" }}
-  {{- end }}
+  {{- $guardsScaleDown := dig "scaleDown" true (.Values.guards | default dict) }}
+  {{- $guards := $guardsScaleDown | ternary (list "statefulsets" "scale") (list "statefulsets") }}
   {{- if dig "evictions" true (.Values.guards | default dict) }}
   {{- $guards = append $guards "evictions" }}
   {{- end }}
@@ -95,6 +93,11 @@ webhooks:
     matchConditions:
       - name: spec-is-changed
         expression: "object.spec != oldObject.spec"
+      {{- /* This webhook also checks a new image. */}}
+      {{- if not $guardsScaleDown }}
+      - name: no-pod-is-removed
+        expression: "object.spec.replicas >= oldObject.spec.replicas && object.spec.?ordinals == oldObject.spec.?ordinals"
+      {{- end }}
     {{- end }}
     {{- with $.Values.watchNamespaces }}
     namespaceSelector:

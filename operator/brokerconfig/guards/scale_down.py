@@ -57,6 +57,8 @@ def _is_drained(cluster: Cluster, node: Node) -> bool:
 def _fix(cluster: Cluster, change: ScaleDown, needed: Sequence[str]) -> str:
     purpose = "To stop the whole cluster, or to" if change.after == 0 else "To"
     anyway = f"{purpose} scale down regardless, first run `{change.allow_command}`"
+    if cluster.engine.moving is None and cluster.engine.closing is None:
+        return f"{cluster.engine.name} has no spec.drain, and cannot empty a broker. {anyway}"
     keep = f"keep replicas at {change.before}"
     wait = f"until `brokerconfig status {cluster.name}` shows Drained"
     if not (unnamed := [name for name in needed if name not in cluster.drain]):

@@ -86,7 +86,7 @@ def test_our_kinds_fail_closed_and_the_guards_fail_open_at_the_paths_that_are_se
 @pytest.mark.parametrize(
     ("guards", "left"),
     [
-        ({"scaleDown": False}, ["evictions"]),
+        ({"scaleDown": False}, ["statefulsets", "evictions"]),
         ({"evictions": False}, ["statefulsets", "scale"]),
         (None, ["statefulsets", "scale", "evictions"]),
     ],
