@@ -34,6 +34,9 @@ def test_rocketmq_keeps_its_masters_and_loses_them_one_at_a_time(sandbox):  # no
         assert "Add orders-b-0 to spec.drain" in refusal_of_scaling(cluster, "orders-b", 0)
         assert refusal_of_scaling(cluster, "orders-b", 1) == ""
         assert refusal_of_scaling(cluster, "orders-nameserver", 0) == ""
+        one_group = cluster.release.helm(cluster.values | {"groups": [{"name": "a"}]}, check=False)
+        assert "StatefulSet orders-b cannot lose orders-b-0" in one_group.stderr
+        assert "deletionTimestamp" not in cluster.namespace.get("statefulset/orders-b")["metadata"]
 
         evict_in_turn(cluster, "orders-a-0", "orders-b-0")
 

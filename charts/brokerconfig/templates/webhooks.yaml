@@ -52,7 +52,7 @@ webhooks:
   {{- end }}
   {{- /* `helm upgrade --reuse-values` has no value that is newer than the release. */}}
   {{- $guardsScaleDown := dig "scaleDown" true (.Values.guards | default dict) }}
-  {{- $guards := $guardsScaleDown | ternary (list "statefulsets" "scale") (list "statefulsets") }}
+  {{- $guards := $guardsScaleDown | ternary (list "statefulsets" "scale" "pools") (list "statefulsets") }}
   {{- if dig "evictions" true (.Values.guards | default dict) }}
   {{- $guards = append $guards "evictions" }}
   {{- end }}
@@ -84,6 +84,15 @@ webhooks:
     matchConditions:
       - name: replicas-are-lowered
         expression: "object.?spec.?replicas.orValue(0) < oldObject.?spec.?replicas.orValue(0)"
+    {{- else if eq $guard "pools" }}
+    sideEffects: None
+    rules:
+      - {apiGroups: [brokerconfig.dev], apiVersions: [v1alpha1], resources: [brokerclusters], operations: [UPDATE], scope: Namespaced}
+    matchConditions:
+      - name: a-pool-is-removed
+        expression: >-
+          oldObject.spec.?pools.orValue([]).exists(was,
+            !object.spec.?pools.orValue([]).exists(pool, pool.statefulSet == was.statefulSet))
     {{- else }}
     sideEffects: None
     rules:

@@ -14,7 +14,8 @@ from brokerconfig.wording import some_of
 def stops_the_cluster(cluster: Cluster, nodes: Sequence[Node], change: ScaleDown) -> bool:
     """No broker is left to miss them, and a stopped pool comes back as it was."""
     staying = (node for node in nodes if node.name not in change.pods)
-    return change.after == 0 and not any(map(cluster.engine.roles.stores_messages, staying))
+    is_stopped = change.after == 0 and not change.removes_pool
+    return is_stopped and not any(map(cluster.engine.roles.stores_messages, staying))
 
 
 def refusal(
@@ -55,11 +56,11 @@ def _is_drained(cluster: Cluster, node: Node) -> bool:
 
 
 def _fix(cluster: Cluster, change: ScaleDown, needed: Sequence[str]) -> str:
-    purpose = "To stop the whole cluster, or to" if change.after == 0 else "To"
+    purpose = "To stop the whole cluster, or to" if change.after == 0 and not change.removes_pool else "To"
     anyway = f"{purpose} scale down regardless, first run `{change.allow_command}`"
     if cluster.engine.moving is None and cluster.engine.closing is None:
         return f"{cluster.engine.name} has no spec.drain, and cannot empty a broker. {anyway}"
-    keep = f"keep replicas at {change.before}"
+    keep = "keep its pool in spec.pools" if change.removes_pool else f"keep replicas at {change.before}"
     wait = f"until `brokerconfig status {cluster.name}` shows Drained"
     if not (unnamed := [name for name in needed if name not in cluster.drain]):
         return f"The drain has not finished: {keep} {wait}. {anyway}"

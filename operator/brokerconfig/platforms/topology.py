@@ -91,6 +91,8 @@ class ScaleDown:
     """How a person lets it pass unchecked."""
     draining: frozenset[str] = frozenset()
     """The pods that the same apply names in `spec.drain`, if a chart made it."""
+    removes_pool: bool = False
+    """The edit is of the BrokerCluster. Helm, Argo CD and Flux then delete the workload."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The webhooks for Kubernetes' own kinds. They fail open, and need nothing of kopf."""
+"""The guards' webhooks. They fail open, and need nothing of kopf."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ _UNCHECKED = "brokerconfig could not check whether the brokers can take this; se
 
 class GuardRequest(NamedTuple):
     kind: str
-    """Eviction, Scale or StatefulSet."""
+    """Eviction, Scale, StatefulSet, or a BrokerCluster that loses a pool."""
     namespace: str
     name: str
     new: Json

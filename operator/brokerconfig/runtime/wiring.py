@@ -120,6 +120,12 @@ class Operator:
             given = (new.get("deleteOptions") or {}).get("preconditions") or {}
             precondition = given.get("uid", ""), given.get("resourceVersion", "")
             return await self._guard.review_eviction(EvictionRequest(key, name, dry_run, precondition))
+        if kind == BROKER_CLUSTERS.kind:
+            key = ClusterKey(namespace, name)
+            for removal in await disruptions.read_removed_pools(self._platform, self._client, key, old, new):
+                if why := await self._guard.review_scale_down(removal):
+                    return why
+            return ""
         if kind == "Scale":
             change = await disruptions.read_scale(self._platform, self._client, namespace, name, new)
         elif (image := disruptions.read_image(namespace, old, new)) and (

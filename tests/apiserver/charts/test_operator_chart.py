@@ -76,7 +76,7 @@ def test_our_kinds_fail_closed_and_the_guards_fail_open_at_the_paths_that_are_se
         (hook["rules"][0]["resources"], hook["clientConfig"]["service"]["path"], hook["failurePolicy"])
         for hook in configuration["webhooks"]
     ]
-    guarded = ("statefulsets", "statefulsets/scale", "pods/eviction")
+    guarded = ("statefulsets", "statefulsets/scale", "brokerclusters", "pods/eviction")
     assert found == [
         *(([kind.plural], f"/validate/{kind.plural}", "Fail") for kind in VALIDATED),
         *(([resource], "/guard", "Ignore") for resource in guarded),
@@ -87,8 +87,8 @@ def test_our_kinds_fail_closed_and_the_guards_fail_open_at_the_paths_that_are_se
     ("guards", "left"),
     [
         ({"scaleDown": False}, ["statefulsets", "evictions"]),
-        ({"evictions": False}, ["statefulsets", "scale"]),
-        (None, ["statefulsets", "scale", "evictions"]),
+        ({"evictions": False}, ["statefulsets", "scale", "pools"]),
+        (None, ["statefulsets", "scale", "pools", "evictions"]),
     ],
 )
 def test_each_guard_can_be_turned_off_and_keeps_to_the_watched_namespaces(guards, left) -> None:

@@ -119,6 +119,16 @@ def test_a_scale_down_is_refused_by_every_way(scene):
     assert "and is a voter" in scene.refusal("scale", "sts/b0", "--replicas=0")
 
 
+def test_so_is_the_removal_of_its_pool_but_not_a_new_name_for_it(scene):
+    def edit(**change):
+        return scene.refusal(
+            "patch", "bc/orders", "--type=json", "--dry-run=server", "-p", json.dumps([change])
+        )
+
+    assert "and keep its pool in spec.pools until" in edit(op="remove", path="/spec/pools/2")
+    assert edit(op="replace", path="/spec/pools/2/name", value="renamed") == ""
+
+
 def test_the_command_in_the_refusal_lets_it_pass(scene):
     scale = ("scale", "sts/b1", "--replicas=0", "--dry-run=server")
     scene.kubectl(*scene.refusal(*scale).split("`")[-2].split()[3:])
@@ -184,6 +194,8 @@ def test_a_broker_that_holds_nothing_can_be_scaled_away(scene):
     scene.on_kafka(lambda kafka: kafka.delete("payments"))
 
     assert scene.refusal("scale", "sts/b1", "--replicas=0", "--dry-run=server") == ""
+    remove = '--patch=[{"op": "remove", "path": "/spec/pools/1"}]'
+    assert scene.refusal("patch", "bc/orders", "--type=json", "--dry-run=server", remove) == ""
 
 
 def test_both_guards_stand_aside_on_an_error_and_while_the_operator_is_down(scene):

@@ -1,5 +1,7 @@
 """Reads what an eviction, a Scale or an edit of a StatefulSet takes from which cluster."""
 
+from dataclasses import replace
+
 from brokerconfig.api import names
 from brokerconfig.kube.cache import ClusterKey
 from brokerconfig.kube.client import KubeClient
@@ -18,13 +20,28 @@ def cluster_of_pod(platform: StatefulSetPlatform, namespace: str, pod: str) -> C
 async def read_scale(
     platform: StatefulSetPlatform, client: KubeClient, namespace: str, name: str, scale: Json
 ) -> ScaleDown | None:
+    # A Scale leaves out a zero.
+    return await _scaled(platform, client, namespace, name, (scale.get("spec") or {}).get("replicas", 0))
+
+
+async def read_removed_pools(
+    platform: StatefulSetPlatform, client: KubeClient, key: ClusterKey, old: Json, new: Json
+) -> list[ScaleDown]:
+    """From a BrokerCluster before and after an edit. A move to `external` keeps the brokers."""
+    before, after = ({pool["statefulSet"] for pool in body["spec"].get("pools") or ()} for body in (old, new))
+    removed = [] if new["spec"].get("external") else sorted(before - after)
+    changes = [await _scaled(platform, client, key.namespace, name, 0) for name in removed]
+    return [replace(change, removes_pool=True) for change in changes if change and change.cluster == key]
+
+
+async def _scaled(
+    platform: StatefulSetPlatform, client: KubeClient, namespace: str, name: str, replicas: int
+) -> ScaleDown | None:
     """Calls the API server only for a StatefulSet that has opted in."""
     if platform.stateful_sets.get(namespace, name) is None:
         return None
     if (old := await client.get(STATEFUL_SETS, namespace, name)) is None:
         return None
-    # A Scale leaves out a zero.
-    replicas = (scale.get("spec") or {}).get("replicas", 0)
     return read_edit(namespace, old, {**old, "spec": {**old["spec"], "replicas": replicas}})
 
 
