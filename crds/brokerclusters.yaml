@@ -820,6 +820,7 @@ spec:
                       - Applying
                       - RestartPending
                       - Restarting
+                      - Recovering
                       - Draining
                       - Drained
                       - Held

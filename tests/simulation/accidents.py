@@ -29,6 +29,17 @@ class Accidents:
     def lose_pod(self, name):
         self.store.delete(PODS, name)
 
+    def lose_volume(self, name):
+        """Unless it is the last voter with the quorum's log, whose loss nothing can mend."""
+        kafka = self.kafka
+        others = (volume for other, volume in kafka.volumes.items() if other != name and volume.has_log)
+        directories = {volume.directory for volume in others}
+        if name in kafka.volumes and not directories.isdisjoint((kafka.directories or {}).values()):
+            self.referee.wronged = True
+            kafka.wiped.add(name)
+            del kafka.volumes[name]
+            self.store.delete(PODS, name)
+
     def kill_process(self, name):
         if name in self.kafka.processes:
             if len(self.kubelet.pods[name].runs) > 1:

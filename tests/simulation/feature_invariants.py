@@ -59,7 +59,7 @@ def no_restart_into_an_old_image(referee, sent_by, name):
 def applied_levels_are_in_force(referee, sent_by, status):
     applied = any((found["type"], found["status"]) == ("Applied", "True") for found in status["conditions"])
     intent = next(found for found in referee.intents.all if found.generation == status["observedGeneration"])
-    if applied and not features.covers(referee.kafka.features.finalized, _asked(intent)):
+    if applied and not features.covers(referee.kafka.features.in_force(), _asked(intent)):
         return f"{_asked(intent)} are not in force"
     return None
 

@@ -179,13 +179,13 @@ def _history(draw):
     return History(layout, beginning, draw(st.booleans()), steps)
 
 
-def histories(series, count):
+def histories(series, count, strategy=_history):
     """The same series has the same histories, on every run and machine."""
-    batches = (_batch(f"{series}/{number}") for number in itertools.count())
+    batches = (_batch(f"{series}/{number}", strategy) for number in itertools.count())
     return itertools.islice(itertools.chain.from_iterable(batches), count)
 
 
-def _batch(name):
+def _batch(name, strategy):
     """Small, since in a longer run Hypothesis mostly varies what it has drawn, and each history is dear."""
     drawn = []
 
@@ -193,7 +193,7 @@ def _batch(name):
     @settings(
         max_examples=10, phases=[Phase.generate], suppress_health_check=list(HealthCheck), database=None
     )
-    @given(_history())
+    @given(strategy())
     def collect(history):
         drawn.append(history)
 

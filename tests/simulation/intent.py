@@ -56,7 +56,8 @@ class Intent:
         # Whether a key is written down matters where a flag sets it, and where its default is empty.
         telling = {*keys.RESTART, *keys.EMPTY_BY_DEFAULT}
         causes = [(self.at_start(name), own.keys() & telling) for name, own in self.declared.items()]
-        return causes, self.annotations.get(names.RETRY_ANNOTATION)
+        of_quorum = self.spec.get("drain"), self.spec.get("features", {}).get("kraft.version")
+        return causes, of_quorum, self.annotations.get(names.RETRY_ANNOTATION)
 
 
 class Intents:

@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 
 from brokerconfig.api import names
 from brokerconfig.kube.resources import BROKER_OVERRIDES
-from tests.simulation import clock
+from tests.simulation import clock, quorum_invariants
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.cluster import changed
 
@@ -322,7 +322,12 @@ def _needs_restart(referee, intent, process):
     if (values, template) != (keys.restart_part(process.static), process.template):
         return True
     listens_as_voter = "CONTROLLER" in process.static["listeners"]
-    if process.voters != referee.kafka.voters() or process.is_controller != listens_as_voter:
+    if referee.kafka.directories is None:
+        has_old_voters = process.voters != referee.kafka.voters()
+    else:
+        is_to_move = process.voters and intent.spec.get("features", {}).get("kraft.version")
+        has_old_voters = is_to_move or quorum_invariants.knows_too_few_voters(referee, process)
+    if has_old_voters or process.is_controller != listens_as_voter:
         return True
     kept = intent.declared[process.name].keys()
     if referee.failing:  # only then may one have been taken back

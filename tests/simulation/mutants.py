@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 from unittest import mock
 
+from brokerconfig.brokers.bootstrap.volumes import _follow
 from brokerconfig.engines.kafka.safety import _for_writes, _quorum_holds_without, _writes_go_on_without
 from brokerconfig.members import files
 from brokerconfig.operations.restart import machine
@@ -54,6 +55,10 @@ def _cancel_without_fence(view, broker, signal):
 def _needing_one_more_replica(node, state, hosted):
     minimums = {topic: minimum + 1 for topic, minimum in state.min_in_sync.items()}
     return _for_writes(node, replace(state, min_in_sync=minimums), hosted)
+
+
+def _founding_again(view, broker, is_first_boot):
+    return _follow(view, broker, True)
 
 
 MUTANTS = {
@@ -200,6 +205,52 @@ MUTANTS = {
         _nothing,
         "only_typos_are_denied",
         [(0, "override", "mistyped", {"num.io.thread": 4})],
+    ),
+    "founding only at the first boot": Mutant(
+        "brokerconfig.brokers.bootstrap.volumes._follow",
+        _founding_again,
+        "there_is_one_quorum",
+        [(0, "lose_volume", "orders-1")],
+    ),
+    "keeping the majority when a voter leaves": Mutant(
+        "brokerconfig.operations.quorum.changes.obstacle",
+        lambda *_: "",
+        "a_change_of_voters_keeps_the_majority",
+        [(0, "cut_off", "quorum-1", 14), (1, "edit", {"drain": ["quorum-2"]})],
+        "split",
+    ),
+    "approval of a new voter": Mutant(
+        "brokerconfig.operations.gates.held",
+        _nothing,
+        "changes_of_voters_are_permitted",
+        [_MANUAL, (1, "scale_controllers", 4)],
+        "split",
+    ),
+    "holding a roll until a new volume has its vote": Mutant(
+        "brokerconfig.brokers.bootstrap.catching_up.follow",
+        lambda view: (view, []),
+        "a_new_volume_gets_its_vote_first",
+        [
+            (0, "scale_controllers", 5),
+            (6, "edit", {"rollout": {"approval": "Manual"}}),
+            (0, "lose_volume", "quorum-4"),
+            (6, "configure", _RESTART_KEY),
+            (1, "approve"),
+        ],
+        "split",
+    ),
+    "restarting the brokers that know too few voters": Mutant(
+        f"{_KAFKA}.quorum.KRaftQuorum.stale_keys",
+        lambda *_: {},
+        "a_drained_voter_is_not_needed",
+        [(0, "scale_controllers", 5), (0, "edit", {"drain": ["quorum-0", "quorum-1"]})],
+        "split",
+    ),
+    "giving a new volume its vote": Mutant(
+        "brokerconfig.engines.quorums.Membership.is_displaced",
+        lambda *_: False,
+        "converges",
+        [(0, "lose_volume", "orders-1")],
     ),
     "resizing in steps": Mutant(
         f"{_KAFKA}.live.moves.next_step",

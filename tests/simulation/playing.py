@@ -1,6 +1,6 @@
 """Plays a history, ends its faults, and demands that the operator then finish its work."""
 
-from tests.simulation import clock, invariants, manifests, topic_invariants
+from tests.simulation import clock, invariants, manifests, quorum_invariants, topic_invariants
 from tests.simulation.histories import histories
 from tests.simulation.kafka import keys
 from tests.simulation.webhook import Webhook
@@ -127,6 +127,7 @@ def _fix_spec(world):
 
 
 def _rescue(world):
+    world.approve_format()
     # Kafka counts a broker that is gone until somebody unregisters it (docs/upgrades.md).
     if world.reason() == "Rejected" and "only supports" in world.message():
         for id in world.kafka.features.registered.keys() - {own.id for own in world.kafka.processes.values()}:
@@ -152,4 +153,6 @@ def _needs_retry(world):
 def _shortfall(world):
     ran = {name: (process.running, process) for name, process in world.kafka.processes.items()}
     of_brokers = invariants.shortfall(world.referee, world.referee.intents.present, ran)
-    return of_brokers or topic_invariants.shortfall(world.referee)
+    return (
+        of_brokers or topic_invariants.shortfall(world.referee) or quorum_invariants.shortfall(world.referee)
+    )

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from brokerconfig.kube.resources import QUEUE_POLICIES
-from tests.simulation import clock, feature_invariants, invariants, topic_invariants
+from tests.simulation import clock, feature_invariants, invariants, quorum_invariants, topic_invariants
 from tests.simulation.intent import Intents
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.process import parse
@@ -23,6 +23,12 @@ class Referee:
         self.well = set()
         self.last_well = defaultdict(lambda: -1.0)
         self.well_since = {}
+        self.last_in_step = defaultdict(lambda: -1.0)
+        """By node id."""
+        self.first_tried = {}
+        """For each node whose vote the operator is trying to change, when the first such pass began."""
+        self.voters_changed = -1.0
+        self._in_step = set()
         self.served_on = defaultdict(list)
         """The restart keys on which each node has been well."""
         self.failing = {}
@@ -60,6 +66,7 @@ class Referee:
         self.evictions.append(name)
         self._hold(invariants.AT_AN_EVICTION, sent_by, name)
         self._hold(feature_invariants.AT_AN_EVICTION, sent_by, name)
+        self._hold(quorum_invariants.AT_AN_EVICTION, sent_by, name)
         if batch := self.batch_of(sent_by):
             batch.append(name)
         else:
@@ -92,6 +99,7 @@ class Referee:
         self._journal.note(f"    {ready['reason']}: {ready['message']}")
         self._hold(invariants.AT_A_STATUS, sent_by, status)
         self._hold(feature_invariants.AT_A_STATUS, sent_by, status)
+        self._hold(quorum_invariants.AT_A_STATUS, sent_by, status)
 
     def on_raise(self, sent_by, levels):
         self._journal.note(f"    {levels}")
@@ -104,6 +112,13 @@ class Referee:
         if clock.now() - sent_by.began > 1 or self.kafka.propagation:
             # Kafka has no compare-and-swap, so a write that shows late may set a key that was given up.
             self.strays.update(changes)
+
+    def on_voter_change(self, sent_by, name, directories):
+        self._journal.note(f"    the voters become {sorted(directories)}")
+        self._hold(quorum_invariants.AT_A_VOTER_CHANGE, sent_by, name, directories)
+        self._hold([invariants.suspension_is_respected], sent_by)
+        self.first_tried.pop(name, None)
+        self.voters_changed = clock.now()
 
     def on_topic_change(self, sent_by, change):
         self._journal.note(f"    {change}")
@@ -138,7 +153,7 @@ class Referee:
             key: value for key, value in process.static.items() if value != keys.DEFAULTS.get(key, value)
         }
         self._journal.note(f"{process.name} starts on {process.image} with {shown}")
-        self._hold(invariants.AT_A_START, process)
+        self._hold(invariants.AT_A_START + quorum_invariants.AT_A_START, process)
         self.launches.append(process)
 
     def _on_failure(self, process):
@@ -150,6 +165,8 @@ class Referee:
 
     def _on_change(self):
         well = {name for name in self.kafka.processes if self.kafka.is_well(name)}
+        self.last_in_step |= dict.fromkeys(self._in_step, clock.now())
+        self._in_step = self.kafka.in_step()
         for name in self.well | well:
             self.last_well[name] = clock.now()
         for name in sorted(well - self.well):

@@ -8,15 +8,15 @@ import pytest
 from tests.simulation.world import simulate
 
 
-def scenario(test=None, *, layout="combined", booted=True):
+def scenario(test=None, *, layout="combined", booted=True, static_quorum=False):
     """Other arguments of the test are left to pytest."""
     if test is None:
-        return functools.partial(scenario, layout=layout, booted=booted)
+        return functools.partial(scenario, layout=layout, booted=booted, static_quorum=static_quorum)
 
     def run(**arguments):
         async def body(world):
             if booted:
-                await world.boot()
+                await (world.boot_static() if static_quorum else world.boot())
             try:
                 await test(world, **arguments)
             except AssertionError as error:

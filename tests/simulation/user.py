@@ -46,6 +46,11 @@ class User:
         if discard := self.status().get("discard"):
             self.annotate(names.DISCARD_ANNOTATION, discard["token"])
 
+    def approve_format(self):
+        _, asks, token = self.message().partition(f"{names.FORMAT_ANNOTATION}=")
+        if asks:
+            self.annotate(names.FORMAT_ANNOTATION, token[:12])
+
     def retry(self):
         self.annotate(names.RETRY_ANNOTATION, f"at {clock.now()}")
 
@@ -86,6 +91,9 @@ class User:
 
     def scale(self, replicas):
         self._edit_stateful_set(replicas=replicas)
+
+    def scale_controllers(self, replicas):
+        self.store.patch(STATEFUL_SETS, "quorum", {"spec": {"replicas": replicas}})
 
     def create_topic(self, name, replicas):
         self.kafka.topics[name] = replicas

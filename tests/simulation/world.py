@@ -56,6 +56,14 @@ class World(User, Accidents, Sights, Access):
         self.install(config)
         await self.until(self.is_applied)
 
+    async def boot_static(self):
+        """As earlier releases did, with a static quorum and no word of it in the spec."""
+        self.install()
+        self.edit({"features": {"kraft.version": 0}})
+        await self.until(self.is_applied)
+        self.edit({"features": None})
+        await self.until(self.is_applied)
+
     async def boot_by_hand(self, plain_config=None, config=None):
         """Three nodes that run on files of their own when the operator first sees them."""
         self.kubelet.plain_files = {

@@ -293,6 +293,7 @@ class BrokerState(StrEnum):
     APPLYING = "Applying"
     RESTART_PENDING = "RestartPending"
     RESTARTING = "Restarting"
+    RECOVERING = "Recovering"
     DRAINING = "Draining"
     DRAINED = "Drained"
     HELD = "Held"

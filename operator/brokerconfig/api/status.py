@@ -57,6 +57,8 @@ class Reason(StrEnum):
     WAITING_FOR_SAFETY = "WaitingForSafety"
     RESTARTING = "Restarting"
     BROKER_UNREACHABLE = "BrokerUnreachable"
+    RECOVERING = "Recovering"
+    CHANGING_QUORUM = "ChangingQuorum"
     MOVING = "Moving"
     UPGRADING = "Upgrading"
     APPLYING = "Applying"
@@ -76,7 +78,9 @@ WORKING = frozenset(
         Reason.WAITING_FOR_STATEFUL_SET,
         Reason.WAITING_FOR_SECRET,
         Reason.RESTARTING,
+        Reason.RECOVERING,
         Reason.BROKER_UNREACHABLE,
+        Reason.CHANGING_QUORUM,
         Reason.WAITING_FOR_SAFETY,
         Reason.MOVING,
         Reason.UPGRADING,

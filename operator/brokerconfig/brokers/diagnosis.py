@@ -11,6 +11,7 @@ from brokerconfig.catalog.values import show
 from brokerconfig.config import secret_versions
 from brokerconfig.engines.observations import HealthState
 from brokerconfig.engines.queues import split_queue_key
+from brokerconfig.members.differences import has_dynamic_quorum
 from brokerconfig.members.view import ComparedBroker, ComparedView
 from brokerconfig.operations.moves import departures
 from brokerconfig.operations.restart import reachability
@@ -26,6 +27,7 @@ _TROUBLED = {
     Reason.START_FAILED: BrokerState.FAILED,
     Reason.STORAGE_FAILED: BrokerState.FAILED,
     Reason.RESTARTING: BrokerState.RESTARTING,
+    Reason.RECOVERING: BrokerState.RECOVERING,
     Reason.BROKER_UNREACHABLE: BrokerState.UNREACHABLE,
 }
 
@@ -103,7 +105,14 @@ def _failures(view: ComparedView) -> Iterator[Problem]:
 
 def _departures(view: ComparedView) -> Iterator[Problem]:
     present = {broker.name for broker in view.brokers}
-    if not view.awaited and (gone := [name for name in view.bootstrap.members if name not in present]):
+    gone = [] if view.awaited else [name for name in view.bootstrap.members if name not in present]
+    may_change = bool(present) and has_dynamic_quorum(view)
+    if may_change and (gone := [name for name in gone if name not in view.cluster.drain]):
+        fix = "scale the pool back up, or name it in spec.drain"
+        yield Problem(
+            Reason.BROKER_REMOVED, f"the quorum cannot do without {some_of(gone)}; {fix}", frozenset()
+        )
+    elif gone:
         why = f"the quorum was settled at first boot and cannot do without {some_of(gone)}"
         slots = frozenset[Slot]() if present else None
         yield Problem(Reason.BROKER_REMOVED, f"{why}; scale the pool back up", slots)
@@ -143,6 +152,9 @@ def _status(
 def _trouble(view: ComparedView, broker: ComparedBroker, handover: str) -> Problem | None:
     restart, health = broker.entry.restart, broker.health
     if failure := _why_it_cannot_start(view, broker, restart):
+        if broker.log.failed_storage:
+            fix = "enlarge or fix the volume, or if other nodes have its data, delete its claim and the pod"
+            return broker.problem(Reason.STORAGE_FAILED, f"{failure}; {fix}")
         return broker.problem(Reason.START_FAILED, failure)
     if health and broker.has_failed_storage and (restart is None or restart.begun):
         fix = f"fix the disk, then run `brokerconfig restart {view.cluster.name}` or delete the pod"
@@ -157,6 +169,9 @@ def _trouble(view: ComparedView, broker: ComparedBroker, handover: str) -> Probl
         return Problem(Reason.BROKER_UNREACHABLE, view.seen.health.problem, whole([broker.name]))
     if health.state in (HealthState.DOWN, HealthState.UNREACHED):
         return broker.problem(Reason.BROKER_UNREACHABLE, health.detail)
+    if broker.entry.recovering:
+        detail = health.detail or "has no vote in the quorum yet"
+        return broker.problem(Reason.RECOVERING, f"came back with an empty volume, and {detail}")
     return None
 
 

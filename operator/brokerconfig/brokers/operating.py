@@ -8,11 +8,12 @@ from brokerconfig.members.view import ComparedView
 from brokerconfig.operations.closing.planning import plan_closing
 from brokerconfig.operations.features.planning import plan_features
 from brokerconfig.operations.moves.planning import plan_moves
+from brokerconfig.operations.quorum.planning import plan_quorum
 from brokerconfig.operations.steps import Step
 
 Operation = Callable[[ComparedView, Problem | None], Step]
 
-_OPERATIONS: Sequence[Operation] = (plan_moves, plan_closing, plan_features)
+_OPERATIONS: Sequence[Operation] = (plan_quorum, plan_moves, plan_closing, plan_features)
 
 
 def plan_operations(view: ComparedView, held_by: Problem | None) -> Step:

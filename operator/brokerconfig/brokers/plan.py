@@ -21,7 +21,7 @@ from brokerconfig.brokers import (
     roll_holds,
     start_delays,
 )
-from brokerconfig.brokers.bootstrap import adoption, attaching, bootstrapping, start_values, volumes
+from brokerconfig.brokers.bootstrap import adoption, attaching, bootstrapping, start_values, volumes, voters
 from brokerconfig.brokers.discards import BrokerDiscard
 from brokerconfig.brokers.live import contests, limits, reloads, restart_only, sensitive
 from brokerconfig.brokers.live.keys import LiveOutcome, plan_live
@@ -168,6 +168,7 @@ def _plan(
     if lacking and not ledger.booted:
         return _unchanged_plan(cluster, stored, lacking)
     ledger = attaching.end_move(bootstrapping.settle(cluster, nodes, ledger, seen))
+    ledger = voters.follow(cluster, nodes, ledger, seen)
     if not ledger.booted and seen.queues is None:
         # Wait for the policies: queue keys that are in the first files need no restart later.
         return _unchanged_plan(cluster, stored, [queue_keys.UNREAD])

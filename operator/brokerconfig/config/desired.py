@@ -117,13 +117,27 @@ def resolve(
 def bootstrap_for(
     cluster: Cluster, nodes: Sequence[Node], layers: Sequence[Layer], ledger: Ledger
 ) -> Bootstrap:
-    """Until a broker has booted, the bootstrap follows the spec."""
+    """Until a broker has booted, or a dynamic quorum is on the volumes, the bootstrap follows the spec."""
     if cluster.is_external:
         return Bootstrap(ledger.cluster_id or "", (), {})
-    if ledger.bootstrap and ledger.booted and not ledger.external:
-        return ledger.bootstrap
+    rules, stored = cluster.engine.quorum, None if ledger.external else ledger.bootstrap
+    if stored and (ledger.booted or is_founded(cluster, ledger)):
+        return stored
     seed = "/".join(filter(None, (ledger.seed, cluster.manifest.namespace, cluster.name)))
-    return cluster.engine.bootstrap(seed, merging.declared_by_node(cluster, nodes, layers))
+    declared = merging.declared_by_node(cluster, nodes, layers)
+    static = cluster.engine.bootstrap(seed, declared)
+    if rules is None or (stored and not ledger.volumes_unread):
+        return static
+    # A start script that an earlier release wrote, and that still waits, could not found a dynamic quorum.
+    by_default = stored is None or rules.is_dynamic(stored)
+    asked = rules.is_asked_for(cluster.features)
+    return rules.found(static, declared) if (by_default if asked is None else asked) else static
+
+
+def is_founded(cluster: Cluster, ledger: Ledger) -> bool:
+    """Whether a volume may hold the first voters. With any other set, new nodes could elect each other."""
+    rules, stored = cluster.engine.quorum, ledger.bootstrap
+    return bool(rules and stored and rules.is_dynamic(stored) and not ledger.volumes_unread)
 
 
 def _active_layers(outcomes: Mapping[str, OverrideOutcome], now: datetime) -> list[Layer]:

@@ -74,6 +74,8 @@ def check_brokers(
         if not ledger.booted:
             refused = {key for finding in findings for key in finding.keys}
             findings += _check_first_boot(cluster, wanted, addresses, refused)
+            if engine.quorum and not ledger.volumes_unread and ledger.bootstrap:
+                findings += engine.quorum.check_founder(node, bootstrap, values)
         before = sizes.get(node.pool, 0)
         sizes[node.pool] = before + len(engine.render(values, "", bootstrap).encode())
         if before <= _LARGEST_POOL_BYTES < sizes[node.pool]:

@@ -35,6 +35,7 @@ from brokerconfig.engines.observations import (
 )
 from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
+from brokerconfig.engines.quorums import QuorumRules
 from brokerconfig.engines.startup import start_script
 from brokerconfig.engines.targets import Target
 from brokerconfig.engines.users import UserAdmin, UserRules
@@ -225,6 +226,7 @@ class Engine(Protocol):
     queues: QueueRules
     users: UserRules | None = None
     node_login: NodeLogin | None = None
+    quorum: QuorumRules | None = None
     reloads: Reloads | None = None
     closing: Closing | None = None
     features: Features | None = None

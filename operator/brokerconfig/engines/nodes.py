@@ -30,7 +30,7 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Bootstrap:
-    """What is fixed when a cluster first boots, so that scaling it later changes no broker's file."""
+    """What a cluster first booted with, so that scaling it changes no file. Only a dynamic quorum changes."""
 
     cluster_id: str
     members: tuple[str, ...]

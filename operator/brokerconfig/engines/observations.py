@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 from brokerconfig.engines.nodes import Values
+from brokerconfig.engines.quorums import Membership
 from brokerconfig.engines.volumes import Volume
 
 T = TypeVar("T")
@@ -181,6 +182,8 @@ class Health:
     """Set if some queues have too few replicas in sync to take writes."""
     can_spare: Callable[[Set[str]], bool] = field(default=lambda names: False, compare=False, repr=False)
     """Whether losing all of these members at once costs neither quorum nor writes."""
+    membership: Membership | None = None
+    """Set if the quorum is dynamic."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +200,8 @@ class LogReading:
     """Set while its start script waits for the operator to check its volume."""
     unresolved: str = ""
     """A name that the broker cannot resolve, and what to set."""
+    failed_storage: bool = False
+    """`error` says that the broker stopped for a disk that is full or broken."""
 
     @property
     def is_excused(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, HealthState, Obstacle
 from brokerconfig.members.observation import Observation
 from brokerconfig.operations import evictions
@@ -75,8 +76,18 @@ def _awaited_brokers(cluster: Cluster, ledger: Ledger, seen: Observation, name: 
             continue
         if entry.restart and seen.now - entry.restart.since < cluster.timeout:
             yield f"{other} {entry.restart.cause()}"
-        if entry.empty_volume and entry.empty_volume.had_data and not evictions.is_serving(seen, other):
+        was_empty = entry.recovering or (entry.empty_volume and entry.empty_volume.had_data)
+        if was_empty and (not evictions.is_serving(seen, other) or _lacks_its_vote(ledger, seen, entry.node)):
             yield f"{other} came back with an empty volume, and has not caught up"
+    if (change := ledger.voter_change) and seen.now - change.since < cluster.timeout:
+        yield f"{change.name} is {'joining' if change.adds else 'leaving'} the quorum"
+
+
+def _lacks_its_vote(ledger: Ledger, seen: Observation, node: Node) -> bool:
+    membership, members = seen.health.membership, ledger.bootstrap.members if ledger.bootstrap else ()
+    if membership is None or node.name not in members:
+        return False
+    return node.id not in membership.voters or membership.is_displaced(node.id)
 
 
 def _awaits_health(cluster: Cluster, ledger: Ledger, seen: Observation, name: str) -> str:

@@ -24,7 +24,8 @@ def refusal(
     """Empty if the pods may go. `stranded` is what the brokers say, which beats the ledger and the status."""
     leaving = (node for node in seen.topology.nodes(cluster) if node.name in change.pods)
     found = {
-        node.name: stranded[node.name] if node.name in stranded else _presumed(cluster, ledger, seen, node)
+        node.name: (stranded[node.name] if node.name in stranded else _presumed(cluster, ledger, seen, node))
+        or _is_counted_on(cluster, ledger, node)
         for node in leaving
     }
     if not (needed := [name for name, what in found.items() if what]):
@@ -32,6 +33,17 @@ def refusal(
     subject = f"{seen.topology.workload_kind} {change.workload} cannot lose {some_of(needed)}"
     causes = some_of((f"{name} {found[name]}" for name in needed), 3)
     return f"{subject}: {causes}. {_fix(cluster, change, needed)}"
+
+
+def _is_counted_on(cluster: Cluster, ledger: Ledger, node: Node) -> str:
+    """What the quorum cannot tell of a controller that has no vote."""
+    rules, bootstrap, change = cluster.engine.quorum, ledger.bootstrap, ledger.voter_change
+    if change and change.adds and change.name == node.name:
+        return "is joining the quorum"
+    is_controller = rules and bootstrap and rules.is_dynamic(bootstrap) and rules.can_vote(node, bootstrap)
+    if is_controller and node.name in cluster.drain and not _is_drained(cluster, node):
+        return "may be the way by which a broker finds the quorum"
+    return ""
 
 
 def _presumed(cluster: Cluster, ledger: Ledger, seen: Observation, node: Node) -> str:

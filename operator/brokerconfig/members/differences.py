@@ -40,10 +40,29 @@ def from_record(view: ClusterView, broker: Broker, marker: str | None) -> Differ
 
 def from_bootstrap(view: ClusterView, broker: Broker) -> Differences:
     """Scaling a pool during the first boot can leave some brokers with a different quorum."""
-    if broker.report is None or broker.entry.fixed is not None:
+    if broker.report is None or broker.entry.fixed is not None or has_dynamic_quorum(view):
         return {}
     shared = (item for item in broker.wanted.identity.items() if item[0] in view.bootstrap.facts)
     return {key: value for key, value in shared if broker.report.started.get(key) != value}
+
+
+def has_dynamic_quorum(view: ClusterView) -> bool:
+    rules = view.cluster.engine.quorum
+    return rules is not None and rules.is_dynamic(view.bootstrap)
+
+
+def from_quorum(view: ClusterView, broker: Broker) -> Differences:
+    """A process reads the quorum's addresses at its start. Only a change that was asked for restarts it."""
+    cluster, rules, report = view.cluster, view.cluster.engine.quorum, broker.report
+    if rules is None or report is None or report.marker is None or not rules.is_dynamic(view.bootstrap):
+        return {}
+    found: Differences = {}
+    if rules.is_asked_for(cluster.features):
+        found |= rules.static_keys(broker.wanted.identity, report.started)
+    drained = (view.ledger.brokers[name].node for name in cluster.drain if name in view.ledger.brokers)
+    if view.ledger.joining or any(rules.can_vote(node, view.bootstrap) for node in drained):
+        found |= rules.stale_keys(broker.node, view.bootstrap, broker.wanted.identity, report.started)
+    return found
 
 
 def compare(
@@ -70,6 +89,7 @@ def _find(view: ClusterView, broker: Broker, needs_restart: Iterable[Slot], lack
         found = from_record(view, broker, broker.entry.file) if broker.mounts else {}
     elif marker := broker.running_marker:
         found = _from_our_process(view, broker, broker.report, marker) | from_bootstrap(view, broker)
+        found |= from_quorum(view, broker)
     else:
         found = _from_foreign_process(view, broker, broker.report)
     found |= {key: broker.wanted.live.get(key) for name, key in sorted(needs_restart) if name == broker.name}

@@ -38,9 +38,18 @@ def settle_files(view: ComparedView, withheld: Collection[str]) -> ComparedView:
             view = with_file(view, broker, FileChoice.WANTED)
         elif running and (broker.serving or entry.file is None):
             view = view.with_entry(replace(entry, file=running, identity=broker.wanted.identity))
-        elif entry.file is None or (entry.good is None and broker.pod is None and not view.ledger.booted):
+        elif entry.file is None or (entry.good is None and _is_yet_to_start(view, broker)):
             view = with_file(view, broker, FileChoice.FIRST)
+        elif differences.has_dynamic_quorum(view):
+            # A node that is down must find the present voters when it starts.
+            view = view.with_entry(replace(entry, identity=broker.wanted.identity))
     return view
+
+
+def _is_yet_to_start(view: ClusterView, broker: Broker) -> bool:
+    """The file of a founder that waits must fit the voters that are about to be written to its volume."""
+    waits = view.cluster.engine.quorum is not None and broker.log.volume is not None
+    return not view.ledger.booted and (broker.pod is None or waits)
 
 
 def as_good(view: ClusterView, broker: Broker, entry: BrokerEntry) -> BrokerEntry:

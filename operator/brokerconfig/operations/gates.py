@@ -10,6 +10,7 @@ from brokerconfig.config import windows
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.members.view import ComparedView, Notice
 from brokerconfig.state.ledger import digest
+from brokerconfig.wording import some_of
 
 
 class Wait(NamedTuple):
@@ -31,6 +32,7 @@ def revision(view: ComparedView) -> str:
     requests = {
         "drain": sorted(cluster.drain),
         "features": cluster.features,
+        "voters": view.ledger.joining,
         "rebalance": cluster.rebalance_request,
         "brokers": sorted(broker.name for broker in view.brokers) if is_automatic else [],
     }
@@ -55,12 +57,21 @@ def held(view: ComparedView, action: str) -> Wait | None:
 
 
 def held_operation(
-    view: ComparedView, held_by: Problem | None, action: str, own: Reason | None = None
+    view: ComparedView,
+    held_by: Problem | None,
+    action: str,
+    own: Reason | None = None,
+    is_repair: bool = False,
 ) -> Wait | None:
     """Why any operation but a restart may not begin a step. `own` is its reason in `Ledger.in_flight`."""
     if not view.cluster.spec.suspend and (cause := held_by or next(iter(view.awaited), None)):
         return Wait(cause.reason, f"the operator waits for that to {action}")
-    return held_by_others(view, action, own) or held(view, action)
+    if wait := held_by_others(view, action, own):
+        return wait
+    recovering = (broker.name for broker in view.brokers if broker.entry.recovering)
+    if not is_repair and (awaited := [name for name in recovering if name not in view.cluster.drain]):
+        return Wait(Reason.RECOVERING, f"the operator waits for {some_of(awaited)} to catch up to {action}")
+    return held(view, action)
 
 
 def held_by_others(view: ComparedView, action: str, own: Reason | None) -> Wait | None:

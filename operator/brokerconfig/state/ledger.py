@@ -179,6 +179,29 @@ class EmptyVolume:
     """A person has accepted that the quorum continues without this voter's data."""
     permitted: bool = False
     """The start script may format the volume."""
+    founders: Annotated[str | None, _OMITTED_IF_UNSET] = None
+    """Only at the first boot of a dynamic quorum: the voters that are written to the volume."""
+    directory: Annotated[str | None, _OMITTED_IF_UNSET] = None
+    """Only after a lost majority: the directory id of the old volume, and with it that volume's vote."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Voter:
+    """A voter of a dynamic quorum, as it was last seen. With the majority lost, nobody can be asked."""
+
+    node: Node
+    directory: str
+    lost: bool = False
+    """The node has another volume now, which has no vote."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class VoterChange:
+    """A change of the voters in flight. Its steps are in operations/quorum/planning.py."""
+
+    name: str
+    adds: bool
+    since: datetime
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -247,6 +270,8 @@ class BrokerEntry:
     """The pod is older than this ledger, so the broker may have served although `good` is not set."""
     restart: Annotated[Restart | None, Field(alias="turn")] = None
     empty_volume: EmptyVolume | None = None
+    recovering: Annotated[bool, Field(exclude_if=lambda value: not value)] = False
+    """The node came back empty, and has not got all its replicas and its vote back yet."""
     secrets: tuple[str, ...] = ()
     """The entries of `Ledger.secret_versions` that the broker needs."""
     remounted: datetime | None = None
@@ -322,6 +347,10 @@ class Ledger:
     """The bootstrap is a guess from the spec. No node may start until the volumes confirm it."""
     retention_unknown: bool = False
     """The volumes hold data that is older than this ledger, and no broker has reported its retention yet."""
+    voters: Annotated[Mapping[str, Voter], _OMITTED_IF_UNSET] = field(default_factory=dict)
+    voter_change: Annotated[VoterChange | None, _OMITTED_IF_UNSET] = None
+    joining: Annotated[tuple[str, ...], _OMITTED_IF_UNSET] = ()
+    """The controllers that the quorum is growing by, until they vote and every broker can find them."""
     records: Mapping[str, Record] = field(default_factory=dict)
     brokers: Mapping[str, BrokerEntry] = field(default_factory=dict)
     owned: tuple[tuple[str, str], ...] = ()
@@ -423,6 +452,7 @@ class Ledger:
         operations[Reason.WAITING_FOR_SAFETY] = self.eviction is not None
         is_closing = any(drain.phase is Phase.CLOSING for drain in self.group_drains.values())
         operations[Reason.MOVING] = bool(self.moves and self.moves.batch) or is_closing
+        operations[Reason.CHANGING_QUORUM] = self.voter_change is not None
         return [reason for reason, is_in_flight in operations.items() if is_in_flight]
 
 

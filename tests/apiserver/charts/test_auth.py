@@ -22,7 +22,7 @@ from tests.unit.specs import siblings_of
 ON = {"auth": {"enabled": True}}
 TLS = {"tls": {"secretName": "certificates"}}
 OUTSIDE = {"external": {"enabled": True, "hosts": ["a", "b", "c"]}}
-PROTOCOLS, VOTERS = "listener.security.protocol.map", "controller.quorum.voters"
+PROTOCOLS, VOTERS = "listener.security.protocol.map", "controller.quorum.bootstrap.servers"
 KAFKA_LAYOUTS = {
     "combined": {},
     "apart, with TLS": {"controllers": {"replicas": 3}, **TLS},

@@ -10,11 +10,14 @@ from brokerconfig.catalog.values import to_text
 from brokerconfig.engines.features import RaiseLevels
 from brokerconfig.engines.kafka import files, safety
 from brokerconfig.engines.kafka.state import KafkaClusterState, Quorum
+from brokerconfig.engines.layouts import Layout, Placement, Space
 from brokerconfig.engines.live import ALL_BROKERS, Refusal
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
+from brokerconfig.engines.quorums import AddVoter, RemoveVoter
 from tests.simulation import clock
-from tests.simulation.kafka import keys
+from tests.simulation.kafka import keys, voters
 from tests.simulation.kafka.cluster import changed
+from tests.simulation.kafka.features import KRAFT
 
 _ARRIVAL_PATIENCE = 3
 
@@ -92,6 +95,25 @@ class Admin:
     async def restore_leadership(self, node):
         await self._link.write(f"welcome {node.name}", lambda sent_by: None, UnreachableError)
 
+    async def layout(self, queue_catalog):
+        def read():
+            self._connected()
+            kafka = self._kafka
+            brokers = {one.id: one.id in kafka.unfenced for one in self._referee.launches if one.is_broker}
+            placements = [
+                Placement(
+                    one.topic,
+                    0,
+                    one.replicas,
+                    lagging=tuple({*one.replicas} - one.in_sync),
+                    leader=one.leader,
+                )
+                for one in kafka.partitions()
+            ]
+            return Layout({id: Space(accepts=up, is_up=up) for id, up in brokers.items()}, placements)
+
+        return await self._link.read(read, UnreachableError)
+
     async def validate_levels(self, levels):
         def validate():
             self._connected()
@@ -102,6 +124,11 @@ class Admin:
         return await self._link.read(validate, UnreachableError)
 
     async def perform(self, command):
+        if isinstance(command, AddVoter | RemoveVoter):
+            self._connected()
+            self._referee.first_tried.setdefault(command.node.name, self._link.present.began)
+            change = functools.partial(voters.change, self._kafka, self._referee, command)
+            return await self._link.write(f"voter {command.action()}", change, UnreachableError)
         assert isinstance(command, RaiseLevels), command
         return await self._link.write(
             "raise levels", functools.partial(self._raise, command), UnreachableError
@@ -111,7 +138,10 @@ class Admin:
         self._connected()
         if not (refusal := self._kafka.features.refusal(command.levels)):
             self._referee.on_raise(sent_by, command.levels)
-            self._kafka.features.finalized |= command.levels
+            levels = dict(command.levels)
+            if levels.pop(KRAFT, 0) and self._kafka.directories is None:
+                self._kafka.make_quorum_dynamic()
+            self._kafka.features.finalized |= levels
         return refusal
 
     def stranded(self, leaving):
@@ -147,9 +177,11 @@ class Admin:
 
     def _state(self, nodes, uncached):
         kafka, connected = self._kafka, self._connected()
-        quorum = Quorum(kafka.leader, frozenset(kafka.voters()), frozenset(kafka.in_step()))
+        ids, in_step = frozenset(kafka.voters()), frozenset(kafka.in_step())
+        quorum = Quorum(kafka.leader, ids, in_step, ids & in_step - kafka.voting(), voters.membership(kafka))
         if not any(process.is_broker for process in connected):
-            if quorum.in_step - quorum.voters or any(process.is_broker for process in self._peers):
+            controllers = {process.id for process in self._peers if not process.is_broker}
+            if in_step - ids - controllers or any(process.is_broker for process in self._peers):
                 raise UnreachableError("no broker that is in step with the quorum answers")
             return KafkaClusterState(quorum, frozenset())
         hosts = {node_id for replicas in kafka.topics.values() for node_id in replicas}

@@ -12,9 +12,12 @@ from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.features import Features, supported_by
 from tests.simulation.kafka.process import Process
+from tests.simulation.kafka.volumes import Volumes
 
 _START = 0.4
 _ELECTION = 0.2
+# Long enough for every founder to have got its permit, so that the first of them leads.
+_FIRST_ELECTION = 0.5
 _SHORT_LIFE = 3
 _SESSION_TIMEOUT = 3
 _REGISTRATION_TIMEOUT = 60
@@ -24,6 +27,9 @@ class Kafka:
     def __init__(self):
         self.processes = {}
         self.leader = None
+        self.volumes, self.wiped = Volumes(), set()
+        self.directories = None
+        """The voters of a dynamic quorum, each with the directory by which it is known."""
         self.unfenced, self.in_sync = set(), set()
         self.own, self.shared = defaultdict(dict), {}
         self.topics = {}
@@ -57,10 +63,21 @@ class Kafka:
 
     def voters(self):
         """Nodes that were given different quorums at first boot end up following the first one's."""
+        if self.directories is not None:
+            return set(self.directories)
         return self.processes[min(self.processes)].voters if self.processes else set()
 
+    def voting(self):
+        connected = (process for process in self.processes.values() if self.is_connected(process))
+        return self.voters() & {
+            process.id
+            for process in connected
+            if process.is_controller
+            if self.directories is None or self.directories.get(process.id) == process.volume.directory
+        }
+
     def has_majority(self, without=None):
-        return 2 * len(self.voters() & self.in_step() - {without}) > len(self.voters())
+        return 2 * len(self.voting() - {without}) > len(self.voters())
 
     def is_well(self, name):
         process = self.processes.get(name)
@@ -97,6 +114,15 @@ class Kafka:
             delay = self.propagation.get(process.name, 0.02)
             clock.later(delay, self._deliver, process, *self._metadata_for(process))
 
+    def set_voters(self, directories):
+        self.directories, self.features.kraft_version = directories, 1
+        self._changed()
+
+    def make_quorum_dynamic(self):
+        """As raising kraft.version does. It takes every voter."""
+        voters = (process for process in self.processes.values() if process.id in self.voters())
+        self.set_voters({process.id: process.volume.directory for process in voters})
+
     def _metadata_for(self, process):
         return len(self.writes), self.own[process.id], self.shared
 
@@ -111,8 +137,10 @@ class Kafka:
     # Lives.
 
     def launch(self, pod, file):
-        process = self.processes[pod.name] = Process(pod, file)
+        process = self.processes[pod.name] = Process(pod, file, self.volumes[pod.name])
         self.on_launch(process)
+        if self.directories is None and process.volume.founders:
+            self.directories, self.features.kraft_version = dict(process.volume.founders), 1
         return process
 
     async def run(self, process, on_listening):
@@ -229,16 +257,24 @@ class Kafka:
         if self.leader is not None:
             for node_id in [member_id for member_id, end in self._sessions.items() if end <= clock.now()]:
                 self._fence(node_id)
-        if self.leader not in self.in_step() or not self.has_majority():
+            for process in filter(self.is_connected, self.processes.values()):
+                process.volume.has_log = True
+        if self.leader not in self.voting() or not self.has_majority():
             self.leader = None
             if self.has_majority():
-                clock.later(_ELECTION, self._elect)
+                clock.later(_ELECTION if self.writes else _FIRST_ELECTION, self._elect)
         self.on_change()
         self._signal.send()
 
     def _elect(self):
-        if self.leader is None and self.has_majority():
-            self.leader = min(self.voters() & self.in_step())
+        # In a dynamic quorum, a node stands for election only if its own volume says that it is a voter.
+        candidates = self.voting() & {
+            process.id
+            for process in self.processes.values()
+            if process.voters or process.volume.founders or process.volume.has_log
+        }
+        if self.leader is None and self.has_majority() and candidates:
+            self.leader = min(candidates)
             if keys.MIN_ISR not in self.shared:
                 # With eligible leader replicas, the first controller stores the value of its own file.
                 first = next(process for process in self.processes.values() if process.id == self.leader)

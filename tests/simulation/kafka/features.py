@@ -2,6 +2,7 @@
 
 from brokerconfig.engines.observations import FeatureReport
 
+KRAFT = "kraft.version"
 OLD_IMAGE = "apache/kafka:4.0.2"
 OLD_LEVELS = {"metadata.version": 25}
 NEW_LEVELS = {"metadata.version": 30, "share.version": 1}
@@ -20,6 +21,8 @@ def covers(levels, wanted):
 class Features:
     def __init__(self):
         self.finalized = dict(NEW_LEVELS)
+        self.kraft_version = 0
+        """The quorum keeps this one itself, and every image supports level 1."""
         self.registered = {}
         """By node id, what it supported when it last registered. That outlasts the node."""
         self.validated = []
@@ -28,9 +31,13 @@ class Features:
     def can_run(self, image):
         return covers(supported_by(image), self.finalized)
 
+    def in_force(self):
+        return self.finalized | ({KRAFT: 1} if self.kraft_version else {})
+
     def report(self, process):
-        return FeatureReport(dict(self.finalized), supported_by(process.image))
+        return FeatureReport(self.in_force(), supported_by(process.image) | {KRAFT: 1})
 
     def refusal(self, levels):
+        levels = {feature: level for feature, level in levels.items() if feature != KRAFT}
         too_old = [id for id, supported in sorted(self.registered.items()) if not covers(supported, levels)]
         return f"Broker {too_old[0]} only supports versions 7-25" if too_old else ""

@@ -9,19 +9,26 @@ from tests.simulation.kafka import keys
 parse = functools.lru_cache(maxsize=4096)(properties.parse)
 
 
+def cluster_id_of(file):
+    return file.partition("# cluster-id=")[2].partition("\n")[0]
+
+
 class Process:
-    def __init__(self, pod, file):
+    def __init__(self, pod, file, volume):
+        self.volume = volume
         self.name, self.host, self.template = pod.name, pod.ip, pod.template
         self.image = pod.container["image"]
         self.file = parse(file)
         self.static = self.file | dict(flag.split("=") for flag in pod.container["args"])
-        self.cluster_id = file.partition("# cluster-id=")[2].partition("\n")[0]
+        self.cluster_id = cluster_id_of(file)
         self.id = int(self.static["node.id"])
         self.is_broker = "broker" in self.static["process.roles"]
         self.is_controller = "controller" in self.static["process.roles"]
-        self.voters = {
-            int(voter.split("@")[0]) for voter in self.static["controller.quorum.voters"].split(",")
-        }
+        voters = self.static.get("controller.quorum.voters", "")
+        self.voters = {int(voter.split("@")[0]) for voter in voters.split(",") if voter}
+        """Those of a static quorum."""
+        servers = (voters or self.static["controller.quorum.bootstrap.servers"]).split(",")
+        self.servers = {server.rpartition("@")[2].partition(".")[0] for server in servers}
         self.on_our_file = any(key.startswith("brokerconfig.revision.") for key in self.file)
 
         self.own, self.shared = {}, {}

@@ -28,10 +28,11 @@ class Kubelet:
         store.watchers.append(self._on_change)
 
     def log(self, name, previous):
-        runs = self.pods[name].runs if name in self.pods else []
-        if len(runs) <= previous:
+        pod = self.pods.get(name)
+        logs = [run.log for run in pod.runs] + ([[pod.awaited]] if pod.awaited else []) if pod else []
+        if len(logs) <= previous:
             raise KubeError("the container has no such log", 400)
-        return "\n".join(runs[-1 - previous].log)
+        return "\n".join(logs[-1 - previous])
 
     def _on_change(self, resource, name, old, new):
         if resource == CONFIG_MAPS:
@@ -64,6 +65,8 @@ class RunningPod:
         self._config_map = next((volume["configMap"]["name"] for volume in body["spec"]["volumes"]), None)
         self.mount = None
         self.runs = []
+        self.awaited = ""
+        """What its start script says, while that waits."""
         self._mounted = clock.Signal()
         self._status = {"name": self.container["name"], "restartCount": 0}
         self._readiness = {"type": "Ready", "status": "False", "lastTransitionTime": clock.stamp()}
@@ -112,8 +115,15 @@ class RunningPod:
     async def _run_container(self):
         running, file = {"running": {"startedAt": clock.stamp()}}, f"{self.name}.properties"
         self._report(running)
-        await self._mounted.until(lambda: file in self.mount)
         kafka = self._kubelet.kafka
+        token = kafka.volumes.new_token()
+
+        def may_start():
+            self.awaited = kafka.volumes.awaited(self.name, self.mount, token) if self._config_map else ""
+            return file in self.mount and not self.awaited
+
+        await self._mounted.until(may_start)
+        kafka.volumes.prepare(self.name, self.mount, token)
         self.runs.append(kafka.launch(self, self.mount[file]))
         await kafka.run(self.runs[-1], on_listening=lambda: self._probe(self.runs[-1], running))
 

@@ -140,6 +140,7 @@ async def test_a_pool_that_is_scaled_during_the_first_boot_ends_with_one_quorum(
     await world.wait(moment)
     world.scale(5)
     await world.until(world.is_applied)
-    assert len(set(world.running("controller.quorum.voters"))) == 1
+    assert len(set(world.running("controller.quorum.bootstrap.servers"))) == 1
+    assert world.kafka.voting() == world.kafka.voters()
     await world.wait(1)  # for the Event that follows the status
     assert await world.stays_quiet()

@@ -27,7 +27,7 @@ FAULTS = pytest.mark.parametrize("fault", [scale_the_controllers, mistype_a_key,
 
 
 @FAULTS
-@scenario(layout="split")
+@scenario(layout="split", static_quorum=True)
 async def test_a_broker_that_fails_is_still_rolled_back(world, fault):
     world.configure(keys.CRASHES)
     await world.until(lambda: any(name.startswith("orders") for name in world.evictions))
@@ -42,7 +42,7 @@ async def test_a_broker_that_fails_is_still_rolled_back(world, fault):
 
 
 @FAULTS
-@scenario(layout="split")
+@scenario(layout="split", static_quorum=True)
 async def test_an_override_still_expires_and_a_new_one_waits(world, fault):
     world.override("brief", {CODEC: "zstd"}, "orders-2", lasts=20)
     await world.wait(2)
@@ -57,7 +57,7 @@ async def test_an_override_still_expires_and_a_new_one_waits(world, fault):
 
 
 @FAULTS
-@scenario(layout="split")
+@scenario(layout="split", static_quorum=True)
 async def test_each_broker_is_still_reported_on(world, fault):
     fault(world)
     await world.until("InvalidConfig")
@@ -121,7 +121,7 @@ async def test_the_check_of_the_followers_uses_the_last_valid_timeout(world, mon
 
 
 @FAULTS
-@scenario(layout="split")
+@scenario(layout="split", static_quorum=True)
 async def test_with_no_valid_spec_on_record_an_override_is_not_said_to_have_fallen_back(world, fault):
     world.override("brief", {CODEC: "zstd"}, "orders-2", lasts=20)
     await world.wait(2)
@@ -132,7 +132,7 @@ async def test_with_no_valid_spec_on_record_an_override_is_not_said_to_have_fall
     assert (world.running(CODEC)[2], world.reason("brief")) == ("zstd", "InvalidConfig")
 
 
-@scenario(layout="split")
+@scenario(layout="split", static_quorum=True)
 async def test_an_override_is_not_expired_while_its_end_waits_for_a_restart(world):
     key = "max.connections.per.ip.overrides"
     world.override("brief", {key: "10.9.9.9:100"}, "orders-2", lasts=300)

@@ -30,11 +30,16 @@ class Disk:
     cluster_id: str
     voters: frozenset | None
     caught_up: bool = True
+    pod: str = ""
+    hosts: frozenset = frozenset()
 
 
 class Site:
-    def __init__(self, replicas=3, disks=None, uid="first", has_probes=True):
-        self.manifest, self.replicas = replace(cluster(), uid=uid), replicas
+    def __init__(self, replicas=3, disks=None, uid="first", has_probes=True, kraft_version=0):
+        self.manifest = replace(
+            cluster() if kraft_version else cluster(features={"kraft.version": 0}), uid=uid
+        )
+        self.replicas = replicas
         self.disks, self.has_probes = disks or {}, has_probes
         self.ledger, self.files, self.events = Ledger(), {}, []
         self.running, self.tokens, self.unscheduled, self.reachable = {}, {}, set(), True
@@ -120,8 +125,10 @@ class Site:
                 return Volume(empty_token=token)
             disk = self.disks[ordinal] = Disk(filed.cluster_id, None, caught_up=False)
         elif "hold" in permits or disk.cluster_id != filed.cluster_id:
-            return Volume(disk.cluster_id, disk.voters)
+            return Volume(disk.cluster_id, disk.voters, "", disk.pod, disk.hosts)
         disk.voters = frozenset(int(voter.partition("@")[0]) for voter in filed.started.get(VOTERS, ()))
+        if servers := filed.started.get(BOOTSTRAP_SERVERS):
+            disk.pod, disk.hosts = name, frozenset(server.rpartition(":")[0] for server in servers)
         self.running[ordinal] = filed
         return None
 
@@ -170,12 +177,13 @@ def test_two_clusters_of_one_name_get_different_ids():
 
 @pytest.mark.parametrize("has_probes", [True, False])
 @pytest.mark.parametrize("uid", ["first", "another"])
-def test_the_fourth_node_is_no_voter_after_a_restore(uid, has_probes):
-    site = scaled_to_four(has_probes=has_probes)
+@pytest.mark.parametrize("kraft_version", [0, 1])
+def test_the_fourth_node_is_no_voter_after_a_restore(uid, has_probes, kraft_version):
+    site = scaled_to_four(has_probes=has_probes, kraft_version=kraft_version)
     before = site.files
     site.stop(0, 1, 2, 3)
 
-    restored = Site(4, site.disks, uid, has_probes).settle()
+    restored = Site(4, site.disks, uid, has_probes, kraft_version).settle()
 
     assert (restored.files, restored.planned.problems) == (before, [])
     assert restored.values("process.roles")[3] == ("broker",)
@@ -194,8 +202,32 @@ def test_a_quorum_that_is_not_static_stays_so():
     assert site.values(BOOTSTRAP_SERVERS)[0][0] == "orders-0.orders.shop.svc:9093"
 
 
-def test_brokers_that_are_out_of_reach_when_our_objects_are_lost_keep_their_quorum():
-    site = scaled_to_four()
+@pytest.mark.parametrize(("pod", "namespace"), [("orders", "live"), ("live", "shop")])
+def test_a_copy_of_a_dynamic_quorum_does_not_start_beside_the_original(pod, namespace):
+    hosts = frozenset(f"{pod}-{ordinal}.{pod}.{namespace}.svc" for ordinal in THREE)
+    disks = {ordinal: Disk("old", frozenset(), True, f"{pod}-{ordinal}", hosts) for ordinal in THREE}
+
+    site = Site(3, disks).settle()
+
+    assert f"has the volume of {pod}-0 in the namespace {namespace}" in site.stall("VolumeMismatch")
+    assert site.running == {}
+
+
+def test_the_founders_of_a_dynamic_quorum_keep_their_listener_until_it_has_met():
+    site = Site(kraft_version=1)
+    site.step()
+    site.step()
+    site.running, site._start = {}, lambda *_: Volume(empty_token="waits")
+    site.manifest = replace(cluster({"controller.listener.names": "QUORUM"}), uid="first")
+
+    assert "the first voters know each other by the listener CONTROLLER" in site.settle().stall(
+        "InvalidConfig"
+    )
+
+
+@pytest.mark.parametrize("kraft_version", [0, 1])
+def test_brokers_that_are_out_of_reach_when_our_objects_are_lost_keep_their_quorum(kraft_version):
+    site = scaled_to_four(kraft_version=kraft_version)
     before, site.reachable = site.files, False
     site.manifest = replace(site.manifest, uid="another")
     site.lose_our_objects()
@@ -250,8 +282,9 @@ def test_a_first_boot_waits_for_a_voter_that_may_have_the_only_volume():
     assert (site.ledger.cluster_id, site.elections_without_data) == ("old", 0)
 
 
-def test_a_restore_needs_only_a_majority_of_its_voters():
-    site = Site(3, {ordinal: Disk("old", THREE) for ordinal in THREE})
+@pytest.mark.parametrize("kraft_version", [0, 1])
+def test_a_restore_needs_only_a_majority_of_its_voters(kraft_version):
+    site = Site(3, Site(kraft_version=kraft_version).settle().disks)
     site.unscheduled = {2}
 
     assert sorted(site.settle().running) == [0, 1]
@@ -282,7 +315,8 @@ def test_a_replaced_disk_is_reported_and_rejoins(ordinal, reachable):
     assert f"BrokerUnreachable: orders-{ordinal} came back with an empty volume" in said(site.planned)
 
     assert len(site.settle().running) == 4
-    assert site.events == [f"orders-{ordinal} came back with an empty volume"]
+    caught_up = [f"orders-{ordinal} has caught up on its new volume"] * reachable
+    assert site.events == [f"orders-{ordinal} came back with an empty volume", *caught_up]
 
 
 def test_an_empty_voter_waits_until_the_others_have_a_quorum():

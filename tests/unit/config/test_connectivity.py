@@ -190,18 +190,19 @@ def test_a_controller_listener_that_is_named_after_a_port_must_be_on_it():
     assert "the nodes dial CONTROLLER_9097 on port 9097" in fault
 
 
-def test_a_dynamic_quorum_cannot_move_to_another_listener():
-    ledger = serving_on(cluster())
-    facts = {"brokers": 3, "controller.quorum.bootstrap.servers": ("orders-0.orders:9093",)}
+@pytest.mark.parametrize("kraft_version", [0, 1])
+def test_either_kind_of_quorum_moves_to_a_listener_that_every_voter_has(kraft_version):
+    features = {"kraft.version": kraft_version}
     config = {
         "controller.listener.names": "CONTROLLER,CONTROLLER_9097",
         "listeners": "PLAINTEXT://:9092,CONTROLLER://:9093,CONTROLLER_9097://:9097",
         PROTOCOLS: "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,CONTROLLER_9097:PLAINTEXT",
     }
-    (fault,) = faults(cluster(config), replace(ledger, bootstrap=replace(ledger.bootstrap, facts=facts)))
+    moved = {**config, "controller.listener.names": "CONTROLLER_9097,CONTROLLER"}
+    before, added, first = (cluster(keys, features=features) for keys in ({}, config, moved))
 
-    assert faults(cluster(config), ledger) == []
-    assert "cannot move a dynamic quorum" in fault
+    assert faults(added, serving_on(before)) == faults(first, serving_on(added)) == []
+    assert "would split the cluster" in faults(first, serving_on(before))[0]
 
 
 def test_a_cluster_that_is_split_already_can_be_reverted():

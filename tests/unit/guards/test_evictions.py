@@ -287,3 +287,19 @@ def _always(value):
 def test_without_each_check_a_scenario_fails(module, name, replacement, test):
     with mock.patch.object(module, name, replacement), pytest.raises(AssertionError):
         test()
+
+
+@scenario(layout="split")
+async def test_no_node_is_evicted_until_a_voter_on_a_new_volume_has_its_vote_back(world):
+    world.rollout(approval="Manual")
+    world.lose_volume("quorum-1")
+    await world.until(lambda: "its vote back" in world.message())
+    assert "quorum-1 came back with an empty volume" in await Guarded(world).review("orders-0", dry_run=True)
+
+    world.trap(Mishap.IS_SLOW, "voter add")
+    world.approve()
+    await world.until(lambda: len(world.kafka.voters()) == 2)
+    assert "quorum-1 is joining the quorum" in await Guarded(world).review("quorum-1", dry_run=True)
+
+    await world.until(world.is_applied)
+    assert await Guarded(world).review("orders-0", dry_run=True) == ""

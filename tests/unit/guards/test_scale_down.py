@@ -6,6 +6,7 @@ from brokerconfig.api import names
 from brokerconfig.engines.kafka import safety
 from brokerconfig.guards import scale_down
 from brokerconfig.kube.resources import BROKER_CLUSTERS
+from tests.simulation.link import Mishap
 from tests.simulation.scenarios import scenario
 from tests.unit.guards.guarded import Guarded
 
@@ -120,7 +121,7 @@ async def test_a_later_first_ordinal_takes_the_first_pod_away(world):
     assert "cannot lose orders-0" in await Guarded(world).scale(3, ordinals={"start": 1})
 
 
-@scenario(layout="split")
+@scenario(layout="split", static_quorum=True)
 async def test_a_controller_that_was_added_by_mistake_can_go_again(world):
     guarded = Guarded(world)
     await guarded.scale(4, "quorum")
@@ -178,3 +179,17 @@ async def test_before_the_first_boot_and_without_a_cluster_anything_goes(world):
 def test_without_each_check_a_scenario_fails(module, name, value, test):
     with mock.patch.object(module, name, lambda *_: value), pytest.raises(AssertionError):
         test()
+
+
+@scenario(layout="split")
+async def test_a_controller_goes_only_once_it_is_drained(world):
+    guarded = Guarded(world)
+    assert "quorum-2 is a voter of the quorum" in await guarded.scale(2, "quorum")
+
+    world.trap(Mishap.ANSWERS_SLOWLY, "voter remove")
+    world.edit({"drain": ["quorum-2"]})
+    await world.until(lambda: len(world.kafka.voters()) == 2)
+    assert "quorum-2 may be the way by which a broker finds the quorum" in await guarded.scale(2, "quorum")
+
+    await world.until(world.is_applied)
+    assert await guarded.scale(2, "quorum") == ""

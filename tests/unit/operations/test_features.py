@@ -8,11 +8,17 @@ from tests.simulation.scenarios import scenario
 from tests.simulation.webhook import Webhook
 from tests.unit.cli.test_plan_comes_true import planned
 
+DYNAMIC_QUORUM = {"name": "kraft.version", "level": "1"}
 AVAILABLE = [
+    DYNAMIC_QUORUM,
     {"name": "metadata.version", "level": "4.0-IV3", "available": "4.3-IV0"},
     {"name": "share.version", "level": "0", "available": "1"},
 ]
-RAISED = [{"name": "metadata.version", "level": "4.3-IV0"}, {"name": "share.version", "level": "1"}]
+RAISED = [
+    DYNAMIC_QUORUM,
+    {"name": "metadata.version", "level": "4.3-IV0"},
+    {"name": "share.version", "level": "1"},
+]
 
 
 async def boot_old(world, image=OLD_IMAGE):
@@ -35,7 +41,7 @@ def start_file(world):
 @scenario(booted=False)
 async def test_a_new_image_raises_nothing_and_the_status_says_what_could_be_raised(world):
     await boot_old(world)
-    assert world.status()["features"] == [{"name": "metadata.version", "level": "4.0-IV3"}]
+    assert world.status()["features"] == [DYNAMIC_QUORUM, {"name": "metadata.version", "level": "4.0-IV3"}]
 
     world.set_template()
     await world.until(lambda: len(world.evictions) == 3)

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.simulation import quorum_histories
 from tests.simulation.histories import histories
 from tests.simulation.killing import WORK, evictions_after_each_kill
 from tests.simulation.playing import first_violation, play
@@ -9,6 +10,11 @@ pytestmark = pytest.mark.simulation
 
 def test_random_histories_break_no_invariant():
     story = first_violation("quick", 24)
+    assert story is None, story
+
+
+def test_random_histories_of_the_quorum_break_no_invariant():
+    story = first_violation("quick", 8, quorum_histories.histories)
     assert story is None, story
 
 

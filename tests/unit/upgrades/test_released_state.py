@@ -89,11 +89,13 @@ def holds(whole, part):
     return whole == part and type(whole) is type(part)
 
 
-def test_a_new_cluster_gets_the_released_files_and_revision():
-    planned = plan(CLUSTER, OVERRIDES, Ledger(), Observation(NOW, STATEFUL_SETS))
+def test_a_new_cluster_with_a_static_quorum_gets_the_released_files_and_revision():
+    spec = {**CLUSTER.manifest.spec, "features": {"kraft.version": 0}}
+    static = read_cluster(replace(CLUSTER.manifest, spec=spec))
+    planned = plan(static, OVERRIDES, Ledger(), Observation(NOW, STATEFUL_SETS))
 
     assert files_of(planned) == released_files()
-    assert planned.revision == REVISION
+    assert planned.restart_revision == REVISION
 
 
 @pytest.mark.parametrize("ledger", [released_ledger("ledger-at-rest"), Ledger()], ids=["kept", "lost"])

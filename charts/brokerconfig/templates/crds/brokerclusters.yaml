@@ -824,6 +824,7 @@ spec:
                       - Applying
                       - RestartPending
                       - Restarting
+                      - Recovering
                       - Draining
                       - Drained
                       - Held

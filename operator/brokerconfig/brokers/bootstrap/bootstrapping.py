@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from brokerconfig.config import merging
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.config.desired import is_founded
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.observations import Report
 from brokerconfig.engines.volumes import PERMITS_FILE, Volume, is_hold
@@ -18,7 +19,15 @@ def settle(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observ
     if ledger.booted and not ledger.volumes_unread:
         return ledger
     if found := _from_brokers(cluster, nodes, ledger, seen) or from_volumes(cluster, nodes, ledger, seen):
-        return _take_over(ledger, found, seen) if isinstance(found, Bootstrap) else ledger
+        if not isinstance(found, Bootstrap):
+            return ledger
+        if (
+            ledger.bootstrap
+            and is_founded(cluster, ledger)
+            and found.cluster_id == ledger.bootstrap.cluster_id
+        ):
+            return replace(ledger, booted=True)
+        return _take_over(ledger, found, seen)
     if ledger.bootstrap is None:
         # Only a pod that has had a file of ours has that annotation.
         has_run = any(pod.file_hash for pod in seen.pods.values())
@@ -49,13 +58,30 @@ def from_volumes(
     known = Counter(voters for voters in quorums.values() if voters is not None)
     voters = known.most_common(1)[0][0] if known else None
     agreeing = [node for node in quorums if voters and quorums[node] == voters and node.id in voters]
+    hosts = frozenset[str]().union(*(used[node].hosts for node in quorums))
+    if hosts:
+        # A quorum may have become dynamic since some of its nodes last started.
+        voters, agreeing = frozenset(), [node for node in quorums if node.fqdn in hosts]
     # A volume may be left over from another cluster. So without a majority, wait for every node to report.
-    has_majority = voters is not None and 2 * len(agreeing) > len(voters)
+    has_majority = 2 * len(agreeing) > len(hosts or voters or ())
     if not has_majority and not ready.issuperset(silent):
         return None
     if (from_volume := cluster.engine.adoption.from_volume) is None:
         return f"{cluster.engine.name} cannot tell a cluster by its volumes"
-    return from_volume(_declared(cluster, nodes), Volume(cluster_id, voters))
+    if moved := next(filter(None, (_why_it_is_a_copy(node, used[node]) for node in quorums)), None):
+        return moved
+    return from_volume(_declared(cluster, nodes), Volume(cluster_id, voters, hosts=hosts))
+
+
+def _why_it_is_a_copy(node: Node, volume: Volume) -> str | None:
+    """A dynamic quorum keeps its voters' addresses in its log, which no file can override."""
+    namespaces = sorted({host.split(".")[-2] for host in volume.hosts if host.endswith(".svc")})
+    if not volume.pod or (volume.pod == node.name and node.namespace in (namespaces or [node.namespace])):
+        return None
+    return (
+        f"{node.name} has the volume of {volume.pod} in the namespace {(namespaces or [node.namespace])[0]}, "
+        "and would join the dynamic quorum there; restore the volumes under their own namespace and names"
+    )
 
 
 def unheard(cluster: Cluster, nodes: Sequence[Node], ledger: Ledger, seen: Observation) -> list[str]:

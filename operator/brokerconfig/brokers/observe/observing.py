@@ -130,5 +130,6 @@ async def _read_log(workloads: Workloads, cluster: Cluster, pod: Pod) -> LogRead
 
     reading = await read(previous=False)
     if pod.restarts and not reading.error and not reading.is_excused:
-        return LogReading(error=(await read(previous=True)).error)
+        previous = await read(previous=True)
+        return LogReading(error=previous.error, failed_storage=previous.failed_storage)
     return reading

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from brokerconfig.catalog.findings import Finding, finding
@@ -17,18 +17,31 @@ from brokerconfig.wording import some_of
 VOTERS = "controller.quorum.voters"
 BOOTSTRAP_SERVERS = "controller.quorum.bootstrap.servers"
 BROKER_COUNT = "brokers"
+OBSERVERS = "observers"
+"""The pods of a combined pool that are controllers with no vote."""
+HOW_TO_ASK = "set spec.features to {kraft.version: 1} first, which takes Kafka 4.1 or later"
 
 
 def create(seed: str, declared: Mapping[Node, Values]) -> Bootstrap:
-    voters = {node: _controller_port(values) for node, values in declared.items() if CONTROLLER in node.roles}
+    voters = {node: controller_port(values) for node, values in declared.items() if CONTROLLER in node.roles}
     return Bootstrap(
-        cluster_id=_cluster_id(seed),
+        cluster_id=uuid_from(seed),
         members=tuple(node.name for node in voters),
         facts={
             VOTERS: tuple(f"{node.id}@{node.fqdn}:{port}" for node, port in voters.items()),
             BROKER_COUNT: sum(BROKER in node.roles for node in declared),
         },
     )
+
+
+def is_dynamic(bootstrap: Bootstrap) -> bool:
+    return BOOTSTRAP_SERVERS in bootstrap.facts and VOTERS not in bootstrap.facts
+
+
+def as_dynamic(bootstrap: Bootstrap) -> Bootstrap:
+    facts = dict(bootstrap.facts)
+    servers = tuple(voter.partition("@")[2] for voter in addresses.items(facts.pop(VOTERS, None)))
+    return replace(bootstrap, facts={BOOTSTRAP_SERVERS: servers, **facts})
 
 
 def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
@@ -43,14 +56,18 @@ def adopt(declared: Mapping[Node, Values], running: Report) -> Bootstrap:
     brokers = sum(BROKER in node.roles for node in declared)
     facts[BROKER_COUNT] = chosen_for if chosen_for and undeclared else brokers
     ids = _voter_ports(facts)
-    voters = (node for node in declared if CONTROLLER in node.roles and (not ids or str(node.id) in ids))
+    voters = [node for node in declared if CONTROLLER in node.roles and (not ids or str(node.id) in ids)]
+    if running.marker and not ids:
+        # A guess until the quorum tells its voters. Our files name them all.
+        voters = _named(voters, _server_ports(facts).keys())
     return Bootstrap(running.cluster_id, tuple(node.name for node in voters), facts)
 
 
 def restore(declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
     """Takes only the voters' ids from the volume: a restored copy must not dial the original cluster."""
     controllers = {node.id for node in declared if CONTROLLER in node.roles}
-    voters = volume.voters or controllers
+    named = _named([node for node in declared if node.id in controllers], volume.hosts)
+    voters = volume.voters or {node.id for node in named}
     if missing := sorted(voters - controllers):
         return (
             f"the volumes belong to a cluster whose voters have the ids {some_of(sorted(voters), 9)}, but no "
@@ -60,16 +77,13 @@ def restore(declared: Mapping[Node, Values], volume: Volume) -> Bootstrap | str:
     # Leave out the pods that a combined pool gained later. Our defaults were chosen without them too.
     initial_nodes = {node: values for node, values in declared.items() if node.id not in controllers - voters}
     bootstrap = replace(create("", initial_nodes), cluster_id=volume.cluster_id)
-    if volume.voters == frozenset():
-        servers = tuple(voter.partition("@")[2] for voter in addresses.items(bootstrap.facts[VOTERS]))
-        facts = {BOOTSTRAP_SERVERS: servers, BROKER_COUNT: bootstrap.facts[BROKER_COUNT]}
-        return replace(bootstrap, facts=facts)
-    return bootstrap
+    return as_dynamic(bootstrap) if volume.voters == frozenset() else bootstrap
 
 
 def roles_of(node: Node, bootstrap: Bootstrap) -> tuple[str, ...]:
-    """The quorum cannot grow, so a pod that a combined pool gained later is only a broker."""
-    if node.name in bootstrap.members or BROKER not in node.roles:
+    """A pod that a combined pool gained later is only a broker, so that scaling it adds no voter."""
+    controllers = (*bootstrap.members, *addresses.items(bootstrap.facts.get(OBSERVERS)))
+    if node.name in controllers or BROKER not in node.roles:
         return node.roles
     return (BROKER,)
 
@@ -91,28 +105,34 @@ def identity(node: Node, bootstrap: Bootstrap) -> Values:
 
 def with_quorum_port(identity: Values, bootstrap: Bootstrap, values: Values) -> Values:
     """The voters, on the port of the controller listener that these values put first."""
-    port, at_first_boot = addresses.quorum_port(values), _voter_ports(bootstrap.facts)
-    written = addresses.items(identity.get(VOTERS))
+    key = VOTERS if VOTERS in identity else BOOTSTRAP_SERVERS
+    port, written = addresses.quorum_port(values), addresses.items(identity.get(key))
+    at_first_boot = _voter_ports(bootstrap.facts) | _server_ports(bootstrap.facts)
     voters = tuple(
         f"{address}:{port or at_first_boot.get(address.partition('@')[0], own)}"
         for address, _, own in (voter.rpartition(":") for voter in written)
     )
-    return identity if voters == written else {**identity, VOTERS: voters}
+    return identity if voters == written else {**identity, key: voters}
 
 
 def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[Finding]:
-    if misnamed := list(_check_ports_in_names(bootstrap, values)):
+    if misnamed := list(_check_ports_in_names(values)):
         return misnamed
     if CONTROLLER not in roles_of(node, bootstrap):
+        if is_dynamic(bootstrap) and node.name in bootstrap.members:
+            return [Finding("spec.pools", f"{node.name} is a voter; keep the role controller in its pool")]
         return []
-    if node.name not in bootstrap.members:
+    if node.name not in bootstrap.members and not is_dynamic(bootstrap):
         message = (
             f"{node.name} cannot be a controller: the quorum was settled at first boot as "
-            f"{', '.join(bootstrap.members)}; scale the pool {node.pool} back"
+            f"{', '.join(bootstrap.members)}; scale the pool {node.pool} back, and to let the quorum change, "
+            f"{HOW_TO_ASK}"
         )
         return [Finding("spec.pools", message)]
-    known_as = _voter_ports(bootstrap.facts).get(str(node.id))
-    if known_as and known_as != str(_controller_port(values)) and not addresses.quorum_port(values):
+    known_as = _voter_ports(bootstrap.facts).get(str(node.id)) or _server_ports(bootstrap.facts).get(
+        node.fqdn
+    )
+    if known_as and known_as != str(controller_port(values)) and not addresses.quorum_port(values):
         message = (
             f"the quorum knows its controllers on port {known_as}; declare listeners with the "
             "controller's on it"
@@ -121,20 +141,13 @@ def check_membership(node: Node, bootstrap: Bootstrap, values: Values) -> list[F
     return []
 
 
-def _check_ports_in_names(bootstrap: Bootstrap, values: Values) -> Iterator[Finding]:
-    names = "controller.listener.names"
+def _check_ports_in_names(values: Values) -> Iterator[Finding]:
     for listener in addresses.listeners(values):
         if (port := addresses.port_in_name(listener.name)) and port != listener.port:
             yield finding(f"the nodes dial {listener.name} on port {port}; put it on that port", "listeners")
-    ports = {server.rpartition(":")[2] for server in addresses.items(bootstrap.facts.get(BOOTSTRAP_SERVERS))}
-    for name in addresses.controller_names(values):
-        if ports and (port := addresses.port_in_name(name)) and str(port) not in ports:
-            yield finding(
-                f"the operator cannot move a dynamic quorum to {name}; remove it from {names}", names
-            )
 
 
-def _controller_port(values: Values) -> int:
+def controller_port(values: Values) -> int:
     listener = addresses.controller_listener(values)
     return listener.port if listener else addresses.CONTROLLER_PORT
 
@@ -143,7 +156,18 @@ def _voter_ports(facts: Values) -> dict[str, str]:
     return {voter.partition("@")[0]: voter.rpartition(":")[2] for voter in addresses.items(facts.get(VOTERS))}
 
 
-def _cluster_id(seed: str) -> str:
+def _server_ports(facts: Values) -> dict[str, str]:
+    """By host."""
+    servers = (server.rpartition(":") for server in addresses.items(facts.get(BOOTSTRAP_SERVERS)))
+    return {host: port for host, _, port in servers}
+
+
+def _named(controllers: list[Node], hosts: Collection[str]) -> list[Node]:
+    """Those that have one of these hosts. All of them, if the hosts are not our names for pods."""
+    return [node for node in controllers if node.fqdn in hosts] or controllers
+
+
+def uuid_from(seed: str) -> str:
     digest = bytearray(hashlib.sha256(seed.encode()).digest()[:16])
     digest[0] &= 0x7F  # an id that began with "-" would be read as a command-line option
     return base64.urlsafe_b64encode(digest).decode().rstrip("=")

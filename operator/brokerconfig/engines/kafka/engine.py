@@ -38,12 +38,14 @@ from brokerconfig.engines.kafka.features import FEATURES
 from brokerconfig.engines.kafka.live.limits import check_live
 from brokerconfig.engines.kafka.queues.reassignment import MOVING
 from brokerconfig.engines.kafka.queues.rules import KafkaTopicRules
+from brokerconfig.engines.kafka.quorum import KRaftQuorum
 from brokerconfig.engines.kafka.strimzi import Strimzi
 from brokerconfig.engines.kafka.users.rules import KafkaUserRules
 from brokerconfig.engines.moves import Moving
 from brokerconfig.engines.nodes import Bootstrap, Node, Values
 from brokerconfig.engines.other_operators import OtherOperator
 from brokerconfig.engines.queues import QueueAdmin, QueueRules
+from brokerconfig.engines.quorums import QuorumRules
 from brokerconfig.engines.users import UserAdmin, UserRules
 
 
@@ -74,6 +76,7 @@ class Kafka(Engine):
         'username="$username" password="$password" user_$username="$password";',
         listener_rules.check_lock_out,
     )
+    quorum: QuorumRules | None = KRaftQuorum()
     reloads: Reloads | None = Reloads(secrets.store_locations, secrets.tls_ports)
     features: Features | None = FEATURES
     attaching: Attaching | None = Attaching(

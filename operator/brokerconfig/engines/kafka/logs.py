@@ -23,6 +23,11 @@ _UNRESOLVED = re.compile(
 )
 # A node that cannot reach the quorum gives up with one of these, which name no cause.
 _SYMPTOM = re.compile(r"UnknownHostException|CancellationException|TimeoutException|Unresolved ?[Aa]ddress")
+# With its last log directory, or that of the metadata log, a node stops.
+_STORAGE = re.compile(
+    r"Shutdown broker because (?:all log dirs|none of the specified log dirs).*"
+    r"|Shutdown broker because the metadata log dir.*|(?:java\.io\.IOException: )?No space left on device"
+)
 _NO_ACCESS = re.compile(r"AccessDeniedException|Read-only file system")
 _GRANT_ACCESS = (
     "put that path on a volume, and set the pod's securityContext.fsGroup so that its user has access"
@@ -40,6 +45,8 @@ def read_log(text: str) -> LogReading:
         recovering = bool(_RECOVERY.search(line)) or (recovering and not _RECOVERY_OVER.search(line))
     launch_errors = (line.strip() for line in lines if _LAUNCH_ERROR.match(line))
     error = last_error(lines) or next(launch_errors, "")
+    if not _NO_ACCESS.search(error) and (failures := _STORAGE.findall(text)):
+        return LogReading("; ".join(dict.fromkeys(map(str.strip, failures))), failed_storage=True)
     if _SYMPTOM.search(error) and (unresolved := _unresolved(lines)):
         return LogReading(unresolved, recovering, unresolved=unresolved)
     return LogReading(f"{error}; {_GRANT_ACCESS}" if _NO_ACCESS.search(error) else error, recovering)

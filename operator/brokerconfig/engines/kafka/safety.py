@@ -9,11 +9,6 @@ from brokerconfig.engines.nodes import Node
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
 from brokerconfig.wording import counted, some_of
 
-_REJOIN = (
-    "give it its vote back with kafka-metadata-quorum.sh remove-controller and add-controller "
-    "(from Kafka 4.2, controller.quorum.auto.join.enable does that)"
-)
-
 
 def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
     hosted: dict[int, list[Partition]] = {}
@@ -55,6 +50,7 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
         departed=departed,
         under_min_isr=under_min_isr(state.partitions, state.min_in_sync),
         can_spare=can_spare,
+        membership=state.quorum.membership,
     )
 
 
@@ -86,6 +82,8 @@ def _health_state(
     if failed := state.failed_directories.get(node.id):
         detail = f"has taken the log directory {some_of(failed)} offline after an I/O error"
         return HealthState.CATCHING_UP, detail
+    if node.id in state.quorum.unannounced:
+        return HealthState.CATCHING_UP, "has not told the quorum of its new listener yet"
     # With no leader there is nothing to catch up with, and waiting for that could block the fix.
     led = (partition for partition in hosted if partition.leader >= 0)
     if behind := [partition for partition in led if node.id not in partition.in_sync]:
@@ -101,12 +99,8 @@ def _for_quorum(node: Node, quorum: Quorum) -> Obstacle | None:
     if len(quorum.voters) - 1 < majority:
         return Obstacle("a quorum of two controllers cannot spare one", permanent=True)
     if len(quorum.voters - quorum.displaced) - 1 < majority:
-        return Obstacle(
-            f"the quorum needs it, since controller {some_of(sorted(quorum.displaced))} is on a new volume "
-            "and only an observer",
-            permanent=True,
-            remedy=_REJOIN,
-        )
+        displaced = some_of(sorted(quorum.displaced))
+        return Obstacle(f"the quorum needs it until controller {displaced} has a vote on its new volume")
     if len(quorum.voting) - 1 < majority:
         return Obstacle(
             f"the quorum needs it while controller {some_of(sorted(quorum.voters - quorum.in_step))} lags"

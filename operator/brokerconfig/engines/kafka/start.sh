@@ -6,6 +6,8 @@ pod=${POD_NAME:-${HOSTNAME:-$(hostname)}}
 wanted=${0%/*}/$pod.properties
 work=${TMPDIR:-/tmp}
 file=$work/brokerconfig.properties
+# In a dynamic quorum: who last started on the volume, and with which voters. Kafka has that only in its log.
+note=brokerconfig.quorum
 
 # @START_CHECKS@
 
@@ -85,7 +87,7 @@ directories() { { setting 'metadata\.log\.dir' && setting 'log\.dirs'; } | tr , 
 # A static quorum's voters are in the state that every node keeps of the last election.
 voters() {
   state=$1/__cluster_metadata-0/quorum-state
-  if grep -qs '"data_version": *1' "$state"; then return; fi
+  if [ -s "$1/$note" ] || grep -qs '"data_version": *1' "$state"; then return; fi
   ids=$(grep -os '"voterId": *[0-9]*' "$state" | tr -cd '0-9\n' | tr '\n' ,)
   echo "${ids:-unknown}"
 }
@@ -106,6 +108,7 @@ check() {
   empty=$token
   [ ! -f "$metadata/meta.properties" ] || empty=''
   awaited="the operator to check this volume: cluster=$cluster voters=$(voters "$metadata") empty=$empty"
+  [ ! -s "$metadata/$note" ] || awaited="$awaited $(head -n 1 "$metadata/$note")"
 
   [ "$permits" != hold ] || return 0
   [ -z "$cluster" ] || [ "$cluster" = "$(setting '# cluster-id')" ] || return 0
@@ -113,6 +116,9 @@ check() {
   [ -z "$empty" ] || echo "$permits" | grep -qxF "format $pod $token" || return 0
   awaited=''
 }
+
+# An option of the permit for this run.
+option() { echo "$permits" | sed -n "s/^$1 $pod $token //p"; }
 
 has_unformatted_directory() {
   directories | while read -r directory; do
@@ -142,11 +148,29 @@ for secret in $(sed -n 's/^[^=]*=${brokerconfig:\([^:]*\):\([0-9a-f]*\)}$/\1\/\2
   until [ -f "$secret" ]; do sleep 1; done
 done
 
+# The operator gives the lost volume's directory id, and so its vote, only after a lost majority.
+if [ -n "$empty" ] && [ -n "$(option directory)" ]; then
+  mkdir -p "$metadata"
+  printf 'version=1\ncluster.id=%s\nnode.id=%s\ndirectory.id=%s\n' \
+    "$(setting '# cluster-id')" "$(setting 'node\.id')" "$(option directory)" >"$metadata/meta.properties"
+fi
+
 if has_unformatted_directory; then
   set -- --ignore-formatted --config "$file" --cluster-id "$(setting '# cluster-id')"
-  # Without static voters the quorum exists already, and this node only joins it.
-  [ -n "$(setting 'controller\.quorum\.voters')" ] || set -- "$@" --no-initial-controllers
+  if [ -n "$(option founders)" ]; then
+    domain=$(domain_to_add '' 2>/dev/null)
+    set -- "$@" --initial-controllers "$(option founders | sed "s/\.svc:/.svc${domain:+.$domain}:/g")"
+  elif [ -z "$(setting 'controller\.quorum\.voters')" ]; then
+    # With no voters on its volume, a node cannot stand for election. It can only join.
+    set -- "$@" --no-initial-controllers
+  fi
   "$storage" format "$@" $(first_levels)
+fi
+
+if [ -z "$(setting 'controller\.quorum\.voters')" ]; then
+  servers=$(setting 'controller\.quorum\.bootstrap\.servers' | tr -cd 'A-Za-z0-9_.:,-')
+  # On a full disk, Kafka's own error is the one to show.
+  echo "pod=$pod servers=$servers" 2>/dev/null >"$metadata/$note" || true
 fi
 
 [ -n "${KAFKA_LOG4J_OPTS:-}" ] || log_to_console

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from brokerconfig.engines.quorums import Membership
+
 
 @dataclass(frozen=True, slots=True)
 class Quorum:
@@ -13,6 +15,11 @@ class Quorum:
     """The voters and observers that have the leader's whole log, or had it a moment ago."""
     displaced: frozenset[int] = frozenset()
     """Voters whose node follows only as an observer: a dynamic quorum knows a voter by its directory too."""
+    membership: Membership | None = None
+    listeners: Mapping[int, frozenset[str]] = field(default_factory=dict)
+    """In a dynamic quorum: the names of the listeners by which it knows each voter."""
+    unannounced: frozenset[int] = frozenset()
+    """Voters with a listener that the quorum has not recorded yet. A node that dials by it would crash."""
 
     @property
     def voting(self) -> frozenset[int]:

@@ -162,6 +162,11 @@ def _choose(view: ComparedView, due: Sequence[ComparedBroker]) -> list[ComparedB
         why = f"no restart begins while {named.name} {_ailment(view, named)}"
         return Wait(Reason.WAITING_FOR_SAFETY, why)
 
+    # Only a node that has yet to get its vote back may go: its new keys may be what that takes.
+    recovering = [broker for broker in view.brokers if broker.entry.recovering]
+    if recovering and not (due := [broker for broker in due if broker in recovering]):
+        return Wait(Reason.RECOVERING, f"no restart begins until {recovering[0].name} has its vote back")
+
     first_rank = min(_rank(broker) for broker in due)
     candidates = batches.smallest_rack_first(view, [broker for broker in due if _rank(broker) == first_rank])
     candidates.sort(key=lambda broker: not is_claimed(broker))

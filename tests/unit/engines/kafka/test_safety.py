@@ -1,5 +1,6 @@
 from types import SimpleNamespace as Reply
 from unittest.mock import AsyncMock
+from uuid import UUID
 
 import pytest
 
@@ -101,15 +102,21 @@ def test_a_fenced_broker_is_down():
 
 @pytest.mark.parametrize(("size", "spared"), [(3, [False, False, True]), (5, [True] * 5)])
 async def test_an_observer_with_the_id_of_a_voter_has_no_vote(size, spared):
-    def replica(id, caught_up):
-        return Reply(replica_id=id, last_caught_up_timestamp=caught_up)
+    def replica(id, caught_up, directory=1):
+        ids = {"replica_id": id, "replica_directory_id": UUID(int=directory)}
+        return Reply(**ids, last_caught_up_timestamp=caught_up, log_end_offset=7)
 
     voters = [replica(id, -1 if id == 2 else 60_000) for id in range(size)]
-    log = Reply(error_code=0, leader_id=0, current_voters=voters, observers=[replica(2, 60_000)])
-    leader = Reply(call=AsyncMock(return_value=Reply(error_code=0, topics=[Reply(partitions=[log])])))
+    observers = [replica(2, 60_000, directory=2), replica(2, 1, directory=3)]
+    log = Reply(error_code=0, leader_id=0, high_watermark=7, current_voters=voters, observers=observers)
+    reply = Reply(error_code=0, topics=[Reply(partitions=[log])], nodes=[])
+    leader = Reply(call=AsyncMock(return_value=reply))
     nodes = [Node(f"k-{id}", "shop", "main", id, id, ("broker", "controller"), "") for id in range(size)]
     health = judge(nodes, KafkaClusterState(await read_quorum(leader), frozenset(range(size))))
 
     assert [health.can_spare({node.name}) for node in nodes] == spared
     assert [member.obstacle is None for member in health.members.values()] == spared
     assert {member.state for member in health.members.values()} == {HealthState.SERVING}
+    assert not any(member.obstacle.permanent for member in health.members.values() if member.obstacle)
+    assert health.membership.is_displaced(2)
+    assert health.membership.observers[2].directory == "AAAAAAAAAAAAAAAAAAAAAg"

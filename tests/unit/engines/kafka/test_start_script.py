@@ -9,7 +9,7 @@ import pytest
 from brokerconfig.engines import properties
 from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.nodes import Bootstrap
-from brokerconfig.engines.volumes import PERMITS_FILE, Volume, read_volume, render_permits
+from brokerconfig.engines.volumes import PERMITS_FILE, Volume, read_volume, render_options, render_permits
 
 STATIC = (
     '{"clusterId":"","leaderId":1,"leaderEpoch":4,"votedId":-1,"appliedOffset":0,'
@@ -198,3 +198,42 @@ def test_a_wait_that_a_liveness_probe_cuts_short_is_not_begun_anew(pod, monkeypa
 
     assert log[0] == "Waiting for DNS caches to forget its last address (19 s)"
     assert log[-1].startswith("kafka-server-start.sh")
+
+
+def start_empty_in_a_dynamic_quorum(pod, for_run=None, **options):
+    """Returns the command that formats the volume."""
+    quorum = {"controller.quorum.voters": (), "controller.quorum.bootstrap.servers": ("a:9093", "b:9093")}
+    write_file(pod, **quorum, **{"node.id": 7})
+    process = start(pod)
+    token = next_volume(process).empty_token
+    permits = render_permits(False, {"orders-0": token}) + render_options(
+        "orders-0", for_run or token, **options
+    )
+    (pod / "next").write_text(permits)
+    (pod / "next").rename(pod / PERMITS_FILE)
+    return next(line for line in process.communicate()[0].splitlines() if line.startswith("kafka-storage"))
+
+
+def test_a_founder_gets_the_first_voters_from_its_permit(pod):
+    assert start_empty_in_a_dynamic_quorum(pod, founders="7@a:9093:d").endswith(
+        " --initial-controllers 7@a:9093:d"
+    )
+
+
+def test_the_founders_permit_of_an_earlier_run_founds_nothing(pod):
+    formatted = start_empty_in_a_dynamic_quorum(pod, "0abc", founders="7@a:9093:d", directory="d")
+
+    assert formatted.endswith(" --no-initial-controllers")
+    assert not (pod / "a" / "meta.properties").exists()
+
+
+def test_after_a_lost_majority_it_takes_its_old_directory_id_and_no_voters(pod):
+    assert start_empty_in_a_dynamic_quorum(pod, directory="old").endswith(" --no-initial-controllers")
+
+    written = properties.parse((pod / "a" / "meta.properties").read_text())
+    assert written == {"version": "1", "cluster.id": "the-id", "node.id": "7", "directory.id": "old"}
+
+    permit(pod, hold=True)
+    process = start(pod)
+    assert next_volume(process) == Volume("the-id", frozenset(), "", "orders-0", {"a", "b"})
+    assert commands_until_stopped(process) == []

@@ -30,7 +30,9 @@ from brokerconfig.engines.kafka.admin.moves import reading as layouts
 from brokerconfig.engines.kafka.admin.moves import writing as moves
 from brokerconfig.engines.kafka.admin.peers import Connect, Connections, KafkaPeer
 from brokerconfig.engines.kafka.admin.refusals import lacks_acl
+from brokerconfig.engines.kafka.admin.voters import changing
 from brokerconfig.engines.kafka.admin.wire import CLUSTER_DENIED, KafkaConnection, explain
+from brokerconfig.engines.kafka.config import addresses
 from brokerconfig.engines.kafka.config.traits import LOGGER_PREFIX
 from brokerconfig.engines.kafka.features import ELIGIBLE_LEADERS, METADATA_VERSION
 from brokerconfig.engines.kafka.state import KafkaClusterState, Partition, Quorum
@@ -47,6 +49,7 @@ from brokerconfig.engines.observations import (
     Unreached,
     UnsupportedError,
 )
+from brokerconfig.engines.quorums import AddVoter, RemoveVoter
 from brokerconfig.engines.targets import Target
 
 # For how long after its last sign a trial may still keep new connections out.
@@ -98,7 +101,7 @@ class KafkaAdmin(Admin):
             self._quorum = None
             return await external.read_health(self._brokers(), nodes, {t.node.name for t in self._targets})
         try:
-            quorum = self._quorum = await self._read_quorum()
+            quorum = self._quorum = self._with_unannounced(await self._read_quorum())
             brokers = [peer for peer in self._brokers() if peer.node.id in quorum.in_step]
             if not brokers:
                 return safety.judge(nodes, self._without_brokers(quorum))
@@ -162,6 +165,8 @@ class KafkaAdmin(Admin):
             return await self._raise_levels(command.levels, validate_only=False)
         if isinstance(command, moves.MoveCommand):
             return await self._move(command)
+        if isinstance(command, AddVoter | RemoveVoter):
+            return await changing.change(command, self._peers, self._quorum, self._cluster_id)
         return await super().perform(command)
 
     def stranded(self, leaving: Sequence[Node]) -> Mapping[str, str]:
@@ -256,8 +261,22 @@ class KafkaAdmin(Admin):
                 denial = str(error) if str(error) == explain(CLUSTER_DENIED) else denial
         raise UnreachableError(denial or "the controller quorum has no leader that can be reached")
 
+    def _with_unannounced(self, quorum: Quorum) -> Quorum:
+        unannounced = set()
+        for name, peer in self._peers.items() if quorum.membership else ():
+            started = self._reports[name].started
+            bound = {own.name for own in addresses.listeners(started)} & {
+                *addresses.controller_names(started)
+            }
+            if peer.node.id in quorum.voting and not bound <= quorum.listeners.get(peer.node.id, bound):
+                unannounced.add(peer.node.id)
+        return replace(quorum, unannounced=frozenset(unannounced))
+
     def _without_brokers(self, quorum: Quorum) -> KafkaClusterState:
-        if quorum.in_step - quorum.voters or any(peer.is_broker for peer in self._peers.values()):
+        controllers = {peer.node.id for peer in self._peers.values() if not peer.is_broker}
+        if quorum.in_step - quorum.voters - controllers or any(
+            peer.is_broker for peer in self._peers.values()
+        ):
             raise UnreachableError("no broker that is in step with the quorum answers")
         return KafkaClusterState(quorum, unfenced=frozenset())
 

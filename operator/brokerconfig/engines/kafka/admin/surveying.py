@@ -1,5 +1,6 @@
 """Asks for the state of the quorum and the partitions."""
 
+import base64
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -27,6 +28,7 @@ from brokerconfig.engines.kafka.config.traits import MIN_IN_SYNC
 from brokerconfig.engines.kafka.state import Partition, Quorum, Reassigning
 from brokerconfig.engines.observations import UnreachableError, UnsupportedError
 from brokerconfig.engines.queues import OperationError
+from brokerconfig.engines.quorums import Membership, Replica
 
 UNKNOWN_TOPIC = 3
 PATIENCE = 5.0
@@ -66,7 +68,32 @@ async def read_quorum(connection: KafkaConnection) -> Quorum:
         for group in (log.current_voters, log.observers)
     )
     voters = frozenset(voter.replica_id for voter in log.current_voters)
-    return Quorum(log.leader_id, voters, in_step=voting | observing, displaced=(voters & observing) - voting)
+    membership = _membership(log, oldest)
+    listeners = {node.node_id: frozenset(own.name for own in node.listeners) for node in reply.nodes or ()}
+    displaced = (voters & observing) - voting
+    return Quorum(log.leader_id, voters, voting | observing, displaced, membership, listeners)
+
+
+def _membership(log: Reply, oldest: int) -> Membership | None:
+    """A static quorum does not know its voters' directories."""
+
+    def replicas(states: Iterable[Reply]) -> dict[int, Replica]:
+        return {
+            state.replica_id: Replica(
+                state.replica_id,
+                base64.urlsafe_b64encode(state.replica_directory_id.bytes).decode().rstrip("="),
+                state.last_caught_up_timestamp > oldest,
+            )
+            for state in sorted(states, key=lambda state: state.last_caught_up_timestamp)
+            if state.replica_directory_id and state.replica_directory_id.int
+        }
+
+    if len(voters := replicas(log.current_voters)) < len(log.current_voters):
+        return None
+    observers = {node_id: own for node_id, own in replicas(log.observers).items() if own.in_step}
+    is_committed = log.high_watermark >= max(voter.log_end_offset for voter in log.current_voters)
+    # A leader that removes itself goes on leading until that is committed.
+    return Membership(log.leader_id, voters, observers, is_committed and log.leader_id in voters)
 
 
 async def read_failed_directories(connection: KafkaConnection) -> list[str]:

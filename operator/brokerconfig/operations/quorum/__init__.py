@@ -1,0 +1,1 @@
+"""Adds, removes and replaces the voters of a dynamic quorum, one at a time."""
