@@ -18,7 +18,8 @@ spec:
       path: brokers/orders/resources
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    syncOptions: [CreateNamespace=true, ServerSideApply=true]
+    # With PruneLast, a pool's StatefulSet stays if the operator refuses its removal from the BrokerCluster.
+    syncOptions: [CreateNamespace=true, ServerSideApply=true, PruneLast=true]
     # Until the operator's CRDs and webhooks are there. With `refresh`, a commit that fixes a denied one
     # need not wait for that one's retries.
     retry: {limit: 10, refresh: true}

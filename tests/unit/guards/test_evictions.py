@@ -11,6 +11,7 @@ from brokerconfig.operations import evictions
 from brokerconfig.operations.restart import rolling
 from brokerconfig.state.ledger import EmptyVolume
 from brokerconfig.state.store import load_ledger, store_ledger
+from tests.simulation.kafka.admin import Admin
 from tests.simulation.link import Mishap
 from tests.simulation.scenarios import scenario
 from tests.unit.guards.guarded import KEY, Guarded
@@ -241,10 +242,38 @@ async def test_an_operator_that_no_broker_answers_goes_by_the_pods(world):
 @scenario
 async def test_brokers_that_are_too_slow_to_answer_keep_their_pods(world):
     guarded = Guarded(world)
-    with mock.patch("tests.simulation.kafka.admin.Admin.health", lambda *_, **__: asyncio.sleep(60)):
+    with mock.patch.object(Admin, "health", lambda *_, **__: asyncio.sleep(60)):
         assert "have not answered in 10 s" in await guarded.evict("orders-0")
 
     assert await guarded.evict("orders-0") == ""
+
+
+@scenario
+async def test_a_broker_that_hangs_with_its_port_open_can_be_evicted_and_holds_up_the_others(world):
+    read = Admin.read
+
+    async def hanging(admin, targets, *others):
+        await asyncio.sleep(60 * any(target.node.name == "orders-0" for target in targets))
+        return await read(admin, targets, *others)
+
+    world.replicas[0].stop()
+    with mock.patch.object(Admin, "read", hanging):
+        assert "have not answered" in await Guarded(world).evict("orders-1")
+        assert await Guarded(world).evict("orders-0") == ""
+
+
+@scenario
+async def test_a_cached_pod_that_is_older_than_the_record_does_not_end_it(world):
+    world.lag_watch("Pod", 30)
+    world.delete_pod("orders-0")
+    await world.wait(1)
+    await world.until(lambda: len(world.referee.well) == 3, within=20)
+    await world.wait(1)
+    assert await Guarded(world).review("orders-0") == ""
+
+    world.edit({"drift": {"interval": "1s"}})
+    await world.wait(40)
+    assert "orders-0 is being evicted" in await Guarded(world).review("orders-1")
 
 
 async def _store_nothing(*_):
@@ -266,6 +295,12 @@ def _always(value):
             "is_serving",
             _always(True),
             test_a_broker_that_stops_is_not_counted_on_while_it_is_still_in_sync,
+        ),
+        (
+            evictions,
+            "NeedsUncached",
+            _always(None),
+            test_a_cached_pod_that_is_older_than_the_record_does_not_end_it,
         ),
         (eviction, "_awaits_health", _always(""), test_a_voter_is_kept_while_another_is_away),
         (
