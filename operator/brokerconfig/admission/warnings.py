@@ -80,7 +80,8 @@ def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:
     yield from of_changes([change for change in changes if change.key != POD_TEMPLATE])
     upgrades = [step for step in plan.upgrades if not step.was_pending]
     yield from of_upgrades(upgrades)
-    if upgrades or any(change.kind is ChangeKind.RESTART for change in changes):
+    yield from warn(WarningKind.RESTART, *map(sentences.labelled, plan.votes))
+    if upgrades or plan.votes or any(change.kind is ChangeKind.RESTART for change in changes):
         # The same apply may change the revision again, with a workload or a Secret that is not seen here.
         plan = replace(plan, revision=None)
         gates = (

@@ -57,6 +57,7 @@ def _cluster_text(plan: Plan) -> Iterator[Line]:
     yield from labelled("interrupts", "bold red", sentences.interruptions(plan.access))
     yield from labelled("lock-out", "bold yellow", sentences.lock_outs(plan.access))
     yield from labelled(_at_restart(plan), "yellow", map(_change, plan.at_restart))
+    yield from labelled("quorum", "yellow", map(_change, plan.votes))
     yield from labelled("discards data", "bold red", _losses(plan))
     yield from labelled("stops", "bold red", map(_change, plan.stops))
     yield from labelled("unknown", "bold yellow", plan.unknown)
@@ -107,8 +108,8 @@ def _markdown(report: Comparison) -> Iterator[str]:
             yield from (_row(f"**{_at_restart(plan)}**", change) for change in plan.at_restart)
         if plan.queues:
             yield from ("", *(f"- live: {_prose(_change(change))}" for change in plan.queues))
-        if plan.access:
-            yield from ("", *(f"- {_prose(sentences.labelled(change))}" for change in plan.access))
+        if others := [*plan.votes, *plan.access]:
+            yield from ("", *(f"- {_prose(sentences.labelled(change))}" for change in others))
         if plan.restarts:
             yield from ("", "**Restarts, in order:**", "")
         for number, restart in enumerate(plan.restarts, start=1):
@@ -200,6 +201,8 @@ def _summary(report: Comparison) -> str:
         parts.append(
             f"{counted(len(upgrades), 'feature level')} raised{f' ({final} for good)' if final else ''}"
         )
+    if votes := sum(len(plan.brokers(ChangeKind.VOTE)) for plan in report.plans):
+        parts.append(f"{counted(votes, 'voter')} changed")
     if groups := {group.name for change in access for group in change.interrupts}:
         parts.append(f"{counted(len(groups), 'active group')} interrupted")
     if reported := sum(len(plan.at_restart) for plan in report.plans if plan.is_external):

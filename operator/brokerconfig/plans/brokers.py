@@ -63,6 +63,7 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
         plan.changes += grouped(
             closing_changes(cluster, edit.desired, closed_brokers(before.cluster, earlier))
         )
+        plan.changes += edit.votes()
         plan.revision, edited = edit.revision(), edit.slots
         asked, in_force = before.cluster.features, edit.ledger.feature_levels
         plan.upgrades += planned_upgrades(cluster, in_force, planned.problems, asked)
@@ -90,7 +91,7 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
         if stall := queues.stalled_roll(after, planned.desired):
             by_edit = not all(change.was_pending for change in plan.at_restart)
             plan.stalls.append(Stall(Reason.WOULD_INTERRUPT, stall, by_edit))
-    elif plan.upgrades:
+    elif plan.upgrades or plan.votes:
         plan.waits |= _waits(after, planned, now)
     return plan
 
@@ -167,6 +168,16 @@ class _Edit:
                 if rack := self.reports[pod].effective.get(rack_key):
                     racks.setdefault(rack, []).append(pod)
         plan.racks = [pods for pods in racks.values() if len(pods) > 1]
+
+    def votes(self) -> Iterator[Change]:
+        before, after = self.earlier.bootstrap.members, self.desired.bootstrap.members
+        if self.brokers.ledger.cluster_id is None:
+            return
+        if joining := tuple(name for name in after if name not in before):
+            yield Change(ChangeKind.VOTE, Scope.BROKER, joining, reason=ChangeReason.JOINS)
+        if leaving := tuple(name for name in before if name not in after):
+            detail = "; a quorum of two can spare neither for a restart" if len(after) == 2 else ""
+            yield Change(ChangeKind.VOTE, Scope.BROKER, leaving, reason=ChangeReason.LEAVES, detail=detail)
 
     def discards(self, first: PassPlan) -> Iterator[Change]:
         """Leaves out what was held before the edit, unless the edit changes it."""

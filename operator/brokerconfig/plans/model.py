@@ -22,6 +22,8 @@ class ChangeKind(StrEnum):
     DELETE = "delete"
     RELEASE = "release"
     """The targets stay as they are, and the object no longer manages them."""
+    VOTE = "vote"
+    """The targets join the quorum, or leave it."""
     GRANT = "grant"
     REVOKE = "revoke"
     NONE = "none"
@@ -62,6 +64,8 @@ class ChangeReason(StrEnum):
     HELD = "Held"
     UNLESS_FIRST = "UnlessFirst"
     GRANT_WITHDRAWN = "GrantWithdrawn"
+    JOINS = "Joins"
+    LEAVES = "Leaves"
 
 
 @dataclass(frozen=True, slots=True)
@@ -247,6 +251,10 @@ class Plan:
         return self.select(kinds, Scope.QUEUE, Scope.PATTERN)
 
     @property
+    def votes(self) -> list[Change]:
+        return self.select([ChangeKind.VOTE], Scope.BROKER)
+
+    @property
     def access(self) -> list[Change]:
         return [change for change in self.changes if change.scope in ACCESS]
 
@@ -273,6 +281,7 @@ class Plan:
         return bool(
             self.restarts
             or self.upgrades
+            or self.votes
             or self.stops
             or self.discards
             or any(change.interrupts for change in self.changes)

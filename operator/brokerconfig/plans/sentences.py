@@ -25,6 +25,8 @@ _OF_THE_WHOLE: dict[tuple[ChangeKind, ChangeReason | Scope], str] = {
     (ChangeKind.LIVE, Scope.QUEUE): "spreads {place} to every broker ({detail})",
     (ChangeKind.CREATE, Scope.BROKER): "new brokers: {names}",
     (ChangeKind.RELEASE, Scope.BROKER): "no longer in any pool: {names}",
+    (ChangeKind.VOTE, ChangeReason.JOINS): "adds {names} to the voters",
+    (ChangeKind.VOTE, ChangeReason.LEAVES): "removes {names} from the voters{detail}",
     (ChangeKind.RELEASE, Scope.PATTERN): "{place} lose its keys",
     (ChangeKind.RELEASE, Scope.QUEUE): "{place} is no longer managed, and stays as it is",
     (ChangeKind.RELEASE, ChangeReason.CLAIMED): "{place} stays, since QueuePolicy {detail} claims it",
@@ -50,6 +52,7 @@ _LABELS: dict[ChangeReason | ChangeKind, str] = {
     ChangeReason.CANCELS_RESTART: "no restart",
     ChangeKind.NONE: "no change",
     ChangeKind.RESTART: "restart",
+    ChangeKind.VOTE: "quorum",
     ChangeKind.GRANT: "grant",
     ChangeKind.REVOKE: "revoke",
 }
@@ -185,7 +188,7 @@ def upgrade(step: PlannedUpgrade) -> str:
 
 def wait(plan: Plan, reason: Reason) -> str:
     subject = " and ".join(
-        noun for noun, due in (("restarts", plan.roll), ("feature levels", plan.upgrades)) if due
+        noun for noun, due in (("restarts", plan.roll), ("changes of voters", plan.votes), ("feature levels", plan.upgrades)) if due
     )
     if reason is Reason.AWAITING_APPROVAL:
         revision = f" of revision {plan.revision}" if plan.revision else ""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from brokerconfig.api import names
+from brokerconfig.engines.kafka.engine import Kafka
 from brokerconfig.engines.observations import BrokerHealth, Health, HealthState, Obstacle
 from tests.unit.brokers.passes import NAMES, Passes, said
 from tests.unit.specs import cluster
@@ -58,3 +59,22 @@ def test_the_replicas_on_its_other_disks_still_count(permanent):
 
     assert evicted(planned) == []
     assert stalls(planned) and "StorageFailed: orders-1 cannot restart" in "".join(said(planned))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ERROR Shutdown broker because all log dirs in /var/lib/kafka/data/log have failed",
+        "ERROR Shutdown broker because the metadata log dir /var/lib/kafka/data/log has failed",
+        "java.io.IOException: No space left on device",
+    ],
+)
+def test_a_node_that_stops_for_its_only_disk_has_a_status_that_says_what_to_do(line):
+    passes = Passes(cluster()).boot()
+    del passes.reports["orders-1"]
+    passes.pods["orders-1"] = {"crashing": True, "ready": False}
+
+    planned = passes.run(logs={"orders-1": Kafka().read_log(f"INFO Starting\n{line}\n")})
+
+    (stall,) = (problem for problem in said(planned) if problem.startswith("StorageFailed: orders-1"))
+    assert line.removeprefix("ERROR ") in stall and "enlarge or fix the volume" in stall

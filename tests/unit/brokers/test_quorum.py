@@ -4,12 +4,16 @@ import base64
 
 import pytest
 
+from brokerconfig.api import names
 from brokerconfig.kube.resources import CONFIG_MAPS, SECRETS
+from brokerconfig.plans.sentences import labelled
 from brokerconfig.state.ledger import decode
 from tests.simulation.accidents import CONFIG_MAP, LEDGER
 from tests.simulation.kafka.volumes import SERVERS, VOTERS
 from tests.simulation.link import Mishap
 from tests.simulation.scenarios import scenario
+from tests.simulation.webhook import Webhook
+from tests.unit.cli.test_plan_comes_true import planned
 
 THREE, FIVE = {100, 101, 102}, {100, 101, 102, 103, 104}
 
@@ -288,3 +292,33 @@ async def test_a_cluster_that_grew_comes_back_from_its_volumes_alone(world):
 
     assert world.filed("process.roles") == ["broker,controller"] * 3 + ["broker"]
     assert world.filed(SERVERS)[0] in files["orders-0.properties"]
+
+
+@pytest.mark.parametrize("forbidden", [(), (SECRETS,)], ids=["with the ledger", "without"])
+@scenario(layout="split")
+async def test_the_plan_names_the_voters_the_restarts_and_the_revision_to_approve(world, forbidden):
+    def replace_the_controllers(world):
+        world.scale_controllers(6)
+        world.edit({"drain": ["quorum-0", "quorum-1", "quorum-2"]})
+
+    world.rollout(approval="Manual")
+    await world.until(world.is_applied)
+    plan, faults = await planned(world, replace_the_controllers, forbidden)
+    assert list(map(labelled, plan.votes)) == [
+        "quorum: adds quorum-3, quorum-4, quorum-5 to the voters",
+        "quorum: removes quorum-0, quorum-1, quorum-2 from the voters",
+    ]
+
+    world.annotate(names.APPROVE_ANNOTATION, plan.revision)
+    await settled(world)
+    assert (faults, [restart.pod for restart in plan.restarts]) == ([], world.evictions)
+
+
+@scenario
+async def test_the_webhook_warns_of_a_drain_that_leaves_two_voters(world):
+    webhook = Webhook(world.store)
+    world.edit({"drain": ["orders-2"]})
+    ((_, answer),) = await webhook.review()
+
+    said = "quorum: removes orders-2 from the voters; a quorum of two can spare neither for a restart"
+    assert said in map(str, answer.warnings)
