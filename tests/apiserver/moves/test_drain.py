@@ -9,7 +9,7 @@ CORDONED = {3: {CORDON: "*"}} if VERSION >= "4.3" else {}
 
 
 def test_a_drain_takes_writes_shows_its_progress_is_cancelled_and_then_carried_through(attached, kafka):
-    kafka.create("pairs", on=[[3, 2], [1, 2]])
+    kafka.create("pairs", on=[[3, 1], [1, 2]])
     kafka.create("single", {MIN_ISR: "2"}, on=[[3]])
     for topic in ("pairs", "single"):
         kafka.produce(topic, megabytes=20)
@@ -35,7 +35,7 @@ def test_a_drain_takes_writes_shows_its_progress_is_cancelled_and_then_carried_t
 
     attached.edit(drain=["3"], balance=FAST)
     assert states(attached.until("Applied"))["3"] == "Drained"
-    assert list(kafka.placement().values())[:2] == [[1, 2], [1, 2]]
+    assert list(kafka.placement().values())[:2] == [[2, 1], [1, 2]]
     assert 3 not in kafka.replica_counts()
     assert (kafka.all_broker_keys(), kafka.keys("single")) == (CORDONED, {MIN_ISR: "2"})
     assert kafka.produce("single") == 81

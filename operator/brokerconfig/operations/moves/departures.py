@@ -21,7 +21,9 @@ def follow(
     """One edit may both remove a broker and take its name out of `spec.drain`, so the ledger keeps its id."""
     present = {broker.node.id for broker in view.brokers}
     followed = {name: id for name, id in record.drained.items() if id not in present} | dict(requests.drain)
-    registered = {*record.registered, *layout.brokers} & set(followed.values())
+    ids = frozenset(followed.values())
+    # Kafka 3 does not list a broker that is down, so its replicas are the only sign of it.
+    registered = {*record.registered, *layout.brokers, *holding(layout, ids)} & ids
     gone = frozenset(
         id for id in registered - present if not (id in layout.brokers and layout.brokers[id].is_up)
     )
