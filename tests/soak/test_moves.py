@@ -1,5 +1,6 @@
 """Real brokers grow, even out and shrink under a producer. The tests build on each other."""
 
+import json
 import re
 from collections import Counter
 
@@ -30,6 +31,10 @@ def kafka(sandbox):  # noqa: F811
 
 def helm(kafka, replicas, *flags, **values):
     kafka.release.helm({**VALUES, "main": {"replicas": replicas}, **values}, *flags)
+
+
+def command(kafka, *words):
+    return kafka.namespace.run("brokerconfig", *words, input=None, check=False)
 
 
 def placement(kafka):
@@ -76,8 +81,12 @@ def assert_at_rest(kafka):
 def test_three_brokers_grow_to_four_and_are_rebalanced_though_the_operator_is_killed(kafka):
     helm(kafka, 4, "--wait", balance=SLOW)
     before = kafka.release.instances()
+    preview = command(kafka, "rebalance", "orders", "--dry-run", "--output=json")
+    planned = json.loads(preview.stdout)["clusters"][0]["moves"]
+    assert [broker["after"]["replicas"] for broker in planned["brokers"]] == [9] * 4
     kafka.annotate("rebalance", "grown")
     await_copying(kafka)
+    assert re.search(r"Rebalance: .* of .*MiB, .* left", command(kafka, "status", "orders").stdout)
     kafka.kill_operator()
     await_webhook(kafka)
     helm(kafka, 4, balance=USUAL)

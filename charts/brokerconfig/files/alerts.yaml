@@ -89,12 +89,14 @@ groups:
             {{ $value }} of the brokers of {{ $labels.namespace }}/{{ $labels.broker_cluster }} cannot be
             reached or started, and no roll begins meanwhile. The BrokerCluster's status names them.
       - alert: BrokerConfigNotConverging
-        # A long roll is fine for as long as it moves on to further brokers.
+        # A long roll is fine for as long as it moves on to further brokers, and a drain while it copies.
         expr: >-
           max by (namespace, broker_cluster)
           (brokerconfig_objects{job="brokerconfig-metrics", kind="BrokerCluster", state="Reconciling"}) > 0
           unless sum by (namespace, broker_cluster)
           (increase(brokerconfig_restarts_total{job="brokerconfig-metrics"}[10m])) > 0
+          unless min by (namespace, broker_cluster)
+          (delta(brokerconfig_bytes_to_move{job="brokerconfig-metrics"}[10m])) < 0
         for: 1h
         labels: {severity: warning}
         annotations:

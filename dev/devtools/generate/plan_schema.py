@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
+from typing import Any, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter
 
 from brokerconfig.api.status import Reason
 from brokerconfig.manifests.problems import Severity
-from brokerconfig.plans.model import Change
+from brokerconfig.plans.model import Change, MoveRequest, PlannedMoves
 from devtools.generate.schemas import Schema
 
 _TEXT: Schema = {"type": "string"}
@@ -21,9 +22,9 @@ def generated_files() -> dict[Path, str]:
 
 
 def _schema() -> Schema:
-    adapter = TypeAdapter(list[Change], config=ConfigDict(use_attribute_docstrings=True))
-    changes = adapter.json_schema(ref_template="#/definitions/{model}")
-    definitions = changes.pop("$defs")
+    changes, moves = _of_type(list[Change]), _of_type(PlannedMoves | None)
+    definitions = changes.pop("$defs") | moves.pop("$defs")
+    actions = list(get_args(get_type_hints(MoveRequest)["action"]))
     # The output has every field, also one with its default.
     definitions["Change"]["required"] = list(definitions["Change"]["properties"])
     value = {"anyOf": definitions["Change"]["properties"]["old"]["anyOf"]}
@@ -58,6 +59,10 @@ def _schema() -> Schema:
             {"feature": _TEXT, "from": _TEXT_OR_NULL, "to": _TEXT, "message": _TEXT}
             | dict.fromkeys(("irreversible", "alreadyPending"), _BOOLEAN)
         ),
+        "moveRequests": _objects(
+            {"action": {"enum": actions}, "brokers": _TEXTS, "alreadyPending": _BOOLEAN}
+        ),
+        "moves": moves,
         "waits": _objects(cause | {"until": _TEXT_OR_NULL}),
         "stalls": _objects(cause),
     }
@@ -77,6 +82,11 @@ def _schema() -> Schema:
         **_object(whole),
         "definitions": definitions,
     }
+
+
+def _of_type(annotation: Any) -> Schema:
+    adapter = TypeAdapter[object](annotation, config=ConfigDict(use_attribute_docstrings=True))
+    return adapter.json_schema(ref_template="#/definitions/{model}")
 
 
 def _object(fields: dict[str, Schema]) -> Schema:

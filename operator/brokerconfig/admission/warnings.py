@@ -81,7 +81,9 @@ def of_plan(plan: Plan) -> Iterator[AdmissionWarning]:
     upgrades = [step for step in plan.upgrades if not step.was_pending]
     yield from of_upgrades(upgrades)
     yield from warn(WarningKind.RESTART, *map(sentences.labelled, plan.votes))
-    if upgrades or plan.votes or any(change.kind is ChangeKind.RESTART for change in changes):
+    requests = [request for request in plan.move_requests if not request.was_pending]
+    yield from warn(WarningKind.RESTART, *(f"moves: {sentences.move_request(each)}" for each in requests))
+    if upgrades or plan.votes or requests or any(change.kind is ChangeKind.RESTART for change in changes):
         # The same apply may change the revision again, with a workload or a Secret that is not seen here.
         plan = replace(plan, revision=None)
         gates = (

@@ -70,8 +70,9 @@ def plan(
 ) -> None:
     """Show what would change live, and who would restart.
 
-    It changes nothing, and contacts brokers only with --bootstrap. Exits 1 if anything would restart, stop,
-    be denied or stall, if data may be discarded, or if an active consumer group would lose its rights.
+    It changes nothing, and contacts brokers only with --bootstrap, or to list the replicas that would move.
+    Exits 1 if anything would restart, stop, be drained or rebalanced, be denied or stall, if data may be
+    discarded, or if an active consumer group would lose its rights.
     """
     if bootstrap is not None or command_config is not None:
         from brokerconfig.cli.plan_by_address import plan_by_address
@@ -80,35 +81,54 @@ def plan(
             give_up("--bootstrap compares with the brokers, so leave out --against, --prune and --delete")
         given, report = plan_by_address(paths, namespace, bootstrap, command_config, cluster, engine)
         # What the brokers could not tell may be a discard.
-        _finish(given, report, output, fails=any(plan.unknown for plan in report.plans))
+        finish(given, report, output, fails=any(plan.unknown for plan in report.plans))
     if cluster or engine:
         give_up("--cluster and --engine need --bootstrap")
-
-    from brokerconfig.manifests.objects import OUR_KINDS
-    from brokerconfig.preview.comparing import compare
-    from brokerconfig.preview.removals import pruned
 
     if [*paths, *(against or ())].count(Path("-")) > 1:
         give_up("standard input can be read only once; put one side in a file")
     if against:
         given, baseline = _against_files(paths, against, namespace or "default")
-    else:
-        given, baseline = _against_cluster(paths, namespace, context, kubeconfig)
+        report = _compared(given, baseline, prune, delete)
+        for moving in report.awaiting_layout():
+            report.add_layout(moving, "only the brokers know where the replicas are; leave out --against")
+        finish(given, report, output)
 
-    objects, deleted = given.objects, set()
+    from brokerconfig.cli.connection import KubeConnection, with_cluster
+    from brokerconfig.cli.gathering import gather
+    from brokerconfig.cli.layouts import add_layouts
+    from brokerconfig.manifests.loading import load
+
+    async def work(connection: KubeConnection) -> "tuple[Input, Comparison]":
+        given = load(paths, connection.namespace)
+        baseline = await gather(connection.client, given.objects)
+        report = _compared(given, baseline, prune, delete)
+        await add_layouts(connection.client, baseline, report)
+        return given, report
+
+    otherwise = "or compare with files: --against PATH"
+    finish(*with_cluster(kubeconfig, context, namespace, work, otherwise), output)
+
+
+def _compared(given: "Input", baseline: "Baseline", prune: bool | None, delete: bool) -> "Comparison":
+    from brokerconfig.manifests.objects import OUR_KINDS
+    from brokerconfig.preview.comparing import compare
+    from brokerconfig.preview.removals import pruned
+
+    objects, deleted, offline = given.objects, set(), baseline.facts is None
     # What could not be read is neither deleted nor lacking.
     is_whole = not any(problem.fails for problem in given.problems)
     if delete:
         objects, deleted = [], {obj.identity for obj in given.objects if obj.kind in OUR_KINDS}
-    elif (bool(against) if prune is None else prune) and is_whole:
+    elif (offline if prune is None else prune) and is_whole:
         deleted = pruned(
-            baseline.object_set, objects, baseline.platform, offline=bool(against), asked_for=bool(prune)
+            baseline.object_set, objects, baseline.platform, offline=offline, asked_for=bool(prune)
         )
-    in_doubt = bool(against) and prune is None and not delete and is_whole
-    _finish(given, compare(baseline, objects, deleted, datetime.now(UTC), in_doubt), output)
+    in_doubt = offline and prune is None and not delete and is_whole
+    return compare(baseline, objects, deleted, datetime.now(UTC), in_doubt)
 
 
-def _finish(given: "Input", report: "Comparison", output: PlanFormat, fails: bool = False) -> NoReturn:
+def finish(given: "Input", report: "Comparison", output: PlanFormat, fails: bool = False) -> NoReturn:
     from brokerconfig.cli import plan_report, problems
 
     report.problems, report.notes = problems.in_order([*given.problems, *report.problems]), given.notes
@@ -138,17 +158,3 @@ def _against_files(paths: list[Path], against: list[Path], namespace: str) -> "t
         for obj in earlier.refused
     )
     return given, Baseline(as_settled(earlier.objects), declared_workloads)
-
-
-def _against_cluster(
-    paths: list[Path], namespace: str | None, context: str | None, kubeconfig: Path | None
-) -> "tuple[Input, Baseline]":
-    from brokerconfig.cli.connection import KubeConnection, with_cluster
-    from brokerconfig.cli.gathering import gather
-    from brokerconfig.manifests.loading import load
-
-    async def work(connection: KubeConnection) -> "tuple[Input, Baseline]":
-        given = load(paths, connection.namespace)
-        return given, await gather(connection.client, given.objects)
-
-    return with_cluster(kubeconfig, context, namespace, work, "or compare with files: --against PATH")

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
 from brokerconfig.catalog.values import show
+from brokerconfig.cli import moves_report
 from brokerconfig.cli import problems as forms
-from brokerconfig.cli.printing import Line, plain
+from brokerconfig.cli.printing import Line, plain, table
 from brokerconfig.plans import sentences
 from brokerconfig.plans.model import Change, ChangeKind, ChangeReason, Plan, PlannedRestart, Scope
 from brokerconfig.preview.comparing import Comparison
@@ -69,6 +70,10 @@ def _cluster_text(plan: Plan) -> Iterator[Line]:
         yield ["    ", (order, "dim")]
     if plan.held_back and not plan.is_external:
         yield from labelled("not restarted", "yellow", [some_of(restart.pod for restart in plan.held_back)])
+    yield from labelled("moves", "yellow", _moves(plan))
+    for header, rows in moves_report.tables(plan.moves) if plan.moves else ():
+        yield from ([], *table(header, rows, "    "))
+    yield from [[]] if plan.moves and (plan.upgrades or plan.waits or _notes(plan)) else ()
     for step in plan.upgrades:
         yield from labelled(
             "raises", "bold red" if step.irreversible else "yellow", [sentences.upgrade(step)]
@@ -114,6 +119,11 @@ def _markdown(report: Comparison) -> Iterator[str]:
             yield from ("", "**Restarts, in order:**", "")
         for number, restart in enumerate(plan.restarts, start=1):
             yield f"{number}. `{restart.pod}`: {_prose(_cause(plan, restart))}"
+        for text in _moves(plan):
+            yield from ("", f"**Moves:** {_prose(text)}")
+        for header, rows in moves_report.tables(plan.moves) if plan.moves else ():
+            yield from ("", f"| {' | '.join(map(str.capitalize, header))} |", "|---" * len(header) + "|")
+            yield from (f"| {' | '.join(map(_prose, row))} |" for row in rows)
         for step in plan.upgrades:
             alert = "CAUTION" if step.irreversible else "NOTE"
             yield from ("", f"> [!{alert}]", f"> **Raises:** {_prose(sentences.upgrade(step))}")
@@ -171,6 +181,11 @@ def _cluster_json(plan: Plan) -> dict[str, object]:
             | {"alreadyPending": step.was_pending, "message": sentences.upgrade(step)}
             for step in plan.upgrades
         ],
+        "moveRequests": [
+            {"action": request.action, "brokers": request.brokers, "alreadyPending": request.was_pending}
+            for request in plan.move_requests
+        ],
+        "moves": plan.moves and asdict(plan.moves),
         "waits": [
             {"reason": reason, "message": sentences.wait(plan, reason), "until": until and until.isoformat()}
             for reason, until in plan.waits.items()
@@ -201,6 +216,10 @@ def _summary(report: Comparison) -> str:
         parts.append(
             f"{counted(len(upgrades), 'feature level')} raised{f' ({final} for good)' if final else ''}"
         )
+    if moved := sum(len(plan.moves.partitions) for plan in report.plans if plan.moves):
+        parts.append(f"{counted(moved, 'partition')} reassigned")
+    if any(plan.moves_replicas and not (plan.moves and plan.moves.partitions) for plan in report.plans):
+        parts.append("replicas moved")
     if votes := sum(len(plan.brokers(ChangeKind.VOTE)) for plan in report.plans):
         parts.append(f"{counted(votes, 'voter')} changed")
     if groups := {group.name for change in access for group in change.interrupts}:
@@ -252,6 +271,11 @@ def _where(change: Change) -> str:
     if by_name and change.targets[0].isdecimal():
         where = f"{'broker' if len(change.targets) == 1 else 'brokers'} {where}"
     return f"{where}, pending already" if change.was_pending else where
+
+
+def _moves(plan: Plan) -> list[str]:
+    asked = list(map(sentences.move_request, plan.move_requests))
+    return [*asked, moves_report.summary(plan.moves)] if plan.moves else asked
 
 
 def _losses(plan: Plan) -> Iterator[str]:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _MOST_COMMANDS = 20
 
 Decision = tuple[str | None, str]
-"""The annotation's value, or None to leave it; and what to tell the user."""
+"""The annotation's value, empty to remove it or None to leave it; and what to tell the user."""
 
 
 def approve(
@@ -64,7 +64,7 @@ def approve(
         if discard or revision:
             give_up("a BrokerUser has only ACLs to approve, so leave out --discard and --revision")
         decision = partial(_approve_lock_out, token)
-        _annotate(name, names.APPROVE_ANNOTATION, decision, namespace, context, kubeconfig, output, kind)
+        annotate(name, names.APPROVE_ANNOTATION, decision, namespace, context, kubeconfig, output, kind)
         return
     if not discard and (token or kind != "BrokerCluster"):
         give_up("add --discard, since only a BrokerCluster has restarts to approve, and those have no token")
@@ -72,7 +72,7 @@ def approve(
         give_up("--revision is for restarts; with --discard, use --token")
     if discard:
         decision = partial(_approve_discard, token)
-        _annotate(name, names.DISCARD_ANNOTATION, decision, namespace, context, kubeconfig, output, kind)
+        annotate(name, names.DISCARD_ANNOTATION, decision, namespace, context, kubeconfig, output, kind)
         return
 
     def decide(cluster: "Manifest") -> Decision:
@@ -92,7 +92,7 @@ def approve(
         restarts = cluster.condition("RestartPending")["message"]
         return current, f"revision {current} is approved: {restarts}{also}"
 
-    _annotate(name, names.APPROVE_ANNOTATION, decide, namespace, context, kubeconfig, output)
+    annotate(name, names.APPROVE_ANNOTATION, decide, namespace, context, kubeconfig, output)
 
 
 def _require_pools(cluster: "Manifest") -> None:
@@ -155,14 +155,14 @@ def rotate(
             give_up(f"{name} has no login yet: {user.condition('Stalled')['message']}", FAILS)
         if previous := user.status.get("previousUsername"):
             ends = user.status.get("overlapEndsAt")
-            return _token(), f"a rotation is requested, and waits until {previous} is removed at {ends}"
+            return new_token(), f"a rotation is requested, and waits until {previous} is removed at {ends}"
         overlap = (user.spec.get("rotation") or {}).get("overlap") or Rotation().overlap
         message = f"a rotation is requested; the present login then works for another {overlap}"
         if user.is_true("Stalled"):
             message += f". The BrokerUser is stalled with {user.condition('Stalled')['reason']}"
-        return _token(), message
+        return new_token(), message
 
-    _annotate(name, names.ROTATE_ANNOTATION, decide, namespace, context, kubeconfig, output, "BrokerUser")
+    annotate(name, names.ROTATE_ANNOTATION, decide, namespace, context, kubeconfig, output, "BrokerUser")
 
 
 def restart(
@@ -176,12 +176,16 @@ def restart(
 
     def decide(cluster: "Manifest") -> Decision:
         _require_pools(cluster)
-        rollout = cluster.spec.get("rollout") or {}
-        waits = ["approval"] if rollout.get("approval") == "Manual" else []
-        waits += ["a window"] if rollout.get("windows") else []
-        return _token(), f"a restart is requested{', and waits for ' if waits else ''}{' and '.join(waits)}"
+        return new_token(), requested("a restart", cluster)
 
-    _annotate(name, names.RESTART_ANNOTATION, decide, namespace, context, kubeconfig, output)
+    annotate(name, names.RESTART_ANNOTATION, decide, namespace, context, kubeconfig, output)
+
+
+def requested(operation: str, cluster: "Manifest") -> str:
+    rollout = cluster.spec.get("rollout") or {}
+    waits = ["approval"] if rollout.get("approval") == "Manual" else []
+    waits += ["a window"] if rollout.get("windows") else []
+    return f"{operation} is requested{', and waits for ' if waits else ''}{' and '.join(waits)}"
 
 
 def retry(
@@ -203,17 +207,17 @@ def retry(
 
     def decide(manifest: "Manifest") -> Decision:
         if manifest.condition("Drifted").get("reason") == "Contested":
-            return _token(), "a retry is requested, so what is contested is repaired again"
+            return new_token(), "a retry is requested, so what is contested is repaired again"
         if kind != "BrokerCluster":
             cluster = f"`brokerconfig retry {manifest.cluster_name}`"
             return None, f"nothing of it is contested; for what was rolled back or shadowed, run {cluster}"
         remark = "" if manifest.is_true("Stalled") else ", though the BrokerCluster itself is not stalled"
-        return _token(), f"a retry is requested{remark}"
+        return new_token(), f"a retry is requested{remark}"
 
-    _annotate(name, names.RETRY_ANNOTATION, decide, namespace, context, kubeconfig, output, kind)
+    annotate(name, names.RETRY_ANNOTATION, decide, namespace, context, kubeconfig, output, kind)
 
 
-def _annotate(
+def annotate(
     name: str,
     annotation: str,
     decide: Callable[["Manifest"], Decision],
@@ -236,7 +240,7 @@ def _annotate(
             await _point_to_held_siblings(connection, manifest)
         value, message = decide(manifest)
         if value is not None:
-            patch = {"metadata": {"annotations": {annotation: value}}}
+            patch = {"metadata": {"annotations": {annotation: value or None}}}
             await connection.client.patch(resource, connection.namespace, name, patch)
             message += "; nothing happens while spec.suspend is true" if manifest.spec.get("suspend") else ""
         if output == "json":
@@ -263,5 +267,5 @@ async def _point_to_held_siblings(connection: "KubeConnection", cluster: "Manife
         give_up("\n  ".join([lead, *lines]), FAILS)
 
 
-def _token() -> str:
+def new_token() -> str:
     return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"

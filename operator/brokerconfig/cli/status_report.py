@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from brokerconfig.api.base import Manifest
-from brokerconfig.api.cluster import BrokerState
+from brokerconfig.api.cluster import BrokerState, MovesStatus
 from brokerconfig.api.status import ConditionType, Reason
+from brokerconfig.cli import moves_report
 from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.printing import Line, Piece, table
 from brokerconfig.cli.siblings import approve_command, summary_of
@@ -16,7 +17,7 @@ from brokerconfig.platforms.statefulset.platform import list_cluster_pods
 from brokerconfig.platforms.topology import Pod
 from brokerconfig.wording import some_of
 
-_STYLES = {BrokerState.APPLIED: "green"} | dict.fromkeys(
+_STYLES = dict.fromkeys((BrokerState.APPLIED, BrokerState.DRAINED), "green") | dict.fromkeys(
     (BrokerState.FAILED, BrokerState.SHADOWED, BrokerState.REJECTED, BrokerState.ROLLED_BACK), "bold red"
 )
 _MOST_SIBLINGS = 20
@@ -49,6 +50,7 @@ def state_of(body: Json, siblings: Json) -> Json:
         "revision": status.get("revision", ""),
         "appliedBrokers": status.get("appliedBrokers", ""),
         "brokers": [{"pendingKeys": [], "unmanagedKeys": []} | broker for broker in brokers],
+        "moves": status.get("moves"),
         "features": status.get("features") or [],
         "conditions": status.get("conditions") or [],
         **siblings,
@@ -71,6 +73,7 @@ def as_text(state: Json) -> Iterator[Line]:
     progress = f"  {state['appliedBrokers']} applied, {place}" if state["revision"] else ""
     yield [(title, "bold"), progress]
     yield _verdict(state)
+    yield from ([text] for text in _progress(state))
     if state["clusterReason"] == Reason.AWAITING_APPROVAL:
         yield [f"To approve: brokerconfig approve {state['cluster']} -n {state['namespace']}"]
     for condition in state["conditions"]:
@@ -155,6 +158,12 @@ def changes(old: Json, new: Json) -> Iterator[Line]:
         yield [time, (name, "bold"), "  is no longer listed" if new["brokers"] else "  Unchecked"]
     if any(old[part] != new[part] for part in ("reason", "message", "appliedBrokers")):
         yield [time, f"{new['appliedBrokers']}  " if new["appliedBrokers"] else "", *_verdict(new)]
+    for text in set(_progress(new)) - set(_progress(old)):
+        yield [time, text]
+
+
+def _progress(state: Json) -> list[str]:
+    return [moves_report.progress(MovesStatus.model_validate(state["moves"]))] if state["moves"] else []
 
 
 def _name(sibling: Json, namespace: str) -> str:

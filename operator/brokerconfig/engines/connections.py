@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from brokerconfig.api.addresses import HostPort
-from brokerconfig.engines.importing import RunningPod
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.targets import AllowedHosts, Credentials, Target, Tls, tls_context
 from brokerconfig.engines.tls_troubles import certificate_trouble
@@ -136,7 +135,8 @@ class ConnectionPool(Generic[C]):
             target.is_external,
         )
         if (key := (endpoint, target.credentials)) not in self._open:
-            self._open[key] = self._connect(endpoint)
+            host, port = target.forward(port) if target.forward else (target.host, port)
+            self._open[key] = self._connect(replace(endpoint, host=host, port=port))
         return self._open[key]
 
     def keep_only(self, targets: Sequence[Target]) -> None:
@@ -152,14 +152,3 @@ class ConnectionPool(Generic[C]):
 
 def is_hang_up(error: Exception) -> bool:
     return isinstance(error, EOFError | ConnectionError) and not isinstance(error, ConnectionRefusedError)
-
-
-def forwarded(connect: Callable[[Endpoint], C], pods: Sequence[RunningPod]) -> Callable[[Endpoint], C]:
-    """Connects through the Kubernetes API, to endpoints whose host is the name of one of these pods."""
-    by_name = {pod.node.name: pod for pod in pods}
-
-    def connect_locally(endpoint: Endpoint) -> C:
-        host, port = by_name[endpoint.host].forward(endpoint.port)
-        return connect(replace(endpoint, host=host, port=port))
-
-    return connect_locally

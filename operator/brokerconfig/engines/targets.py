@@ -4,7 +4,7 @@ import contextlib
 import os
 import ssl
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -124,6 +124,8 @@ class Target:
     """Set for an external broker. Every connection must then go through it, as `Endpoint.allowed` does."""
     cluster_id: str | None = None
     """Set for an external broker, as `Endpoint.cluster_id` is."""
+    forward: Callable[[int], tuple[str, int]] | None = field(default=None, compare=False)
+    """From outside Kubernetes: a local address that leads to this port of the pod."""
 
     @property
     def is_external(self) -> bool:

@@ -43,6 +43,7 @@ _state = cache(_ObjectState)
 class _Brokers:
     engine: str
     states: Counter[str]
+    bytes_left: int
 
 
 class StatusMetrics(Collector):
@@ -69,7 +70,9 @@ class StatusMetrics(Collector):
         if kind == _CLUSTER_KIND and body:
             brokers = (body.get("status") or {}).get("brokers") or ()
             states = Counter(broker.get("state") for broker in brokers)
-            self._clusters[namespace, name] = _Brokers(body["spec"]["engine"], states)
+            moves = (body.get("status") or {}).get("moves") or {}
+            left = moves.get("bytes", 0) - moves.get("bytesDone", 0)
+            self._clusters[namespace, name] = _Brokers(body["spec"]["engine"], states, left)
         elif kind == _CLUSTER_KIND:
             self._clusters.pop((namespace, name), None)
 
@@ -90,6 +93,7 @@ class StatusMetrics(Collector):
         info = gauge("cluster_info", "1 for each BrokerCluster.", "engine")
         brokers = gauge("brokers", "Brokers in each state.", "state")
         pending = gauge("pending_restarts", "Brokers that have yet to restart, or to finish restarting.")
+        to_move = gauge("bytes_to_move", "What a drain, rebalance or change of replicas has yet to copy.")
         for cluster, counted in self._clusters.items():
             if not self._shown(cluster):
                 continue
@@ -98,7 +102,8 @@ class StatusMetrics(Collector):
                 brokers.add_metric([*cluster, state.value], counted.states[state])
             unfinished = counted.states[BrokerState.RESTART_PENDING] + counted.states[BrokerState.RESTARTING]
             pending.add_metric(cluster, unfinished)
-        yield from (info, brokers, pending)
+            to_move.add_metric(cluster, counted.bytes_left)
+        yield from (info, brokers, pending, to_move)
 
     def _of_objects(self) -> Iterator[Metric]:
         by_reason: Counter[tuple[str, ...]] = Counter()

@@ -37,6 +37,7 @@ from brokerconfig.plans.model import (
     Scope,
     Stall,
 )
+from brokerconfig.plans.moves import move_requests
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.topology import NEW_TEMPLATE
 from brokerconfig.state.ledger import Ledger, Purpose
@@ -64,6 +65,7 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
             closing_changes(cluster, edit.desired, closed_brokers(before.cluster, earlier))
         )
         plan.changes += edit.votes()
+        plan.move_requests += move_requests(before.cluster, cluster, after.nodes, earlier.brokers)
         plan.revision, edited = edit.revision(), edit.slots
         asked, in_force = before.cluster.features, edit.ledger.feature_levels
         plan.upgrades += planned_upgrades(cluster, in_force, planned.problems, asked)
@@ -91,7 +93,7 @@ def plan_edit(before: Specs, after: Specs, brokers: AssumedBrokers, now: datetim
         if stall := queues.stalled_roll(after, planned.desired):
             by_edit = not all(change.was_pending for change in plan.at_restart)
             plan.stalls.append(Stall(Reason.WOULD_INTERRUPT, stall, by_edit))
-    elif plan.upgrades or plan.votes:
+    elif plan.upgrades or plan.votes or plan.moves_replicas:
         plan.waits |= _waits(after, planned, now)
     return plan
 

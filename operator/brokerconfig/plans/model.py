@@ -197,6 +197,53 @@ class PlannedUpgrade:
     was_pending: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class MoveRequest:
+    """What an edit asks of the replicas. Only the brokers can tell which moves that takes."""
+
+    action: Literal["Drain", "Rebalance", "RebalanceOnceJoined", "CancelDrain", "CancelRebalance"]
+    brokers: tuple[str, ...] = ()
+    was_pending: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class PartitionMove:
+    queue: str
+    partition: int
+    before: tuple[int, ...]
+    """Broker ids. The first is the preferred leader."""
+    after: tuple[int, ...]
+    bytes: int
+    """How much is copied."""
+    purpose: str
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    replicas: int
+    leaders: int
+    """Preferred leaders."""
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class BrokerLoad:
+    name: str
+    id: int
+    rack: str
+    before: Load
+    after: Load
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedMoves:
+    partitions: tuple[PartitionMove, ...]
+    bytes: int
+    seconds: int
+    """An estimate, from the throttle and the busiest broker."""
+    brokers: tuple[BrokerLoad, ...]
+
+
 class Stall(NamedTuple):
     reason: Reason
     message: str
@@ -223,6 +270,9 @@ class Plan:
     held_back: list[PlannedRestart] = field(default_factory=list)
     """The restarts that are needed, but will not happen as things stand."""
     upgrades: list[PlannedUpgrade] = field(default_factory=list)
+    move_requests: list[MoveRequest] = field(default_factory=list)
+    moves: PlannedMoves | None = None
+    """Set if the brokers were asked where their replicas are."""
     waits: dict[Reason, datetime | None] = field(default_factory=dict)
     """Each with the time at which it ends by itself."""
     stalls: list[Stall] = field(default_factory=list)
@@ -274,7 +324,15 @@ class Plan:
     @property
     def is_empty(self) -> bool:
         has_changes = any(change.kind is not ChangeKind.NONE for change in self.changes)
-        return self.action == "update" and not (has_changes or self.upgrades or self.restarts or self.unknown)
+        has_operations = self.upgrades or self.restarts or self.move_requests
+        return self.action == "update" and not (has_changes or has_operations or self.unknown)
+
+    @property
+    def moves_replicas(self) -> bool:
+        """By a drain or a rebalance, which approval and windows govern."""
+        actions = {request.action for request in self.move_requests}
+        is_due = self.moves is None or bool(self.moves.partitions)
+        return "RebalanceOnceJoined" in actions or (is_due and not actions.isdisjoint(("Drain", "Rebalance")))
 
     @property
     def disrupts(self) -> bool:
@@ -282,6 +340,7 @@ class Plan:
             self.restarts
             or self.upgrades
             or self.votes
+            or self.moves_replicas
             or self.stops
             or self.discards
             or any(change.interrupts for change in self.changes)

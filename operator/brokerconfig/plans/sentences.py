@@ -12,11 +12,12 @@ from brokerconfig.plans.model import (
     ChangeReason,
     DiscardHold,
     LockOutHold,
+    MoveRequest,
     Plan,
     PlannedUpgrade,
     Scope,
 )
-from brokerconfig.wording import counted, some_of
+from brokerconfig.wording import brokers_named, counted, some_of
 
 # The changes that have no key, by kind, and by reason or else scope.
 _OF_THE_WHOLE: dict[tuple[ChangeKind, ChangeReason | Scope], str] = {
@@ -68,6 +69,13 @@ _NOUNS = {
     Scope.PATTERN: "queues matching ",
     Scope.USER: "user ",
     Scope.GROUP: "group ",
+}
+_MOVE_REQUESTS = {
+    "Drain": "drains {}",
+    "Rebalance": "rebalances the brokers",
+    "RebalanceOnceJoined": "rebalances the brokers once {} has joined",
+    "CancelDrain": "ends the drain of {}; what has moved stays where it is",
+    "CancelRebalance": "cancels the rebalance; what has moved stays where it is",
 }
 _TRIALS = {
     ChangeReason.TRIED_ON_ONE_BROKER: "one broker first",
@@ -186,10 +194,19 @@ def upgrade(step: PlannedUpgrade) -> str:
     return "; ".join(filter(None, remarks))
 
 
+def move_request(request: MoveRequest) -> str:
+    text = _MOVE_REQUESTS[request.action].format(brokers_named(request.brokers))
+    return f"{text} (pending already)" if request.was_pending else text
+
+
 def wait(plan: Plan, reason: Reason) -> str:
-    subject = " and ".join(
-        noun for noun, due in (("restarts", plan.roll), ("changes of voters", plan.votes), ("feature levels", plan.upgrades)) if due
-    )
+    due = {
+        "restarts": plan.roll,
+        "changes of voters": plan.votes,
+        "moves": plan.moves_replicas,
+        "feature levels": plan.upgrades,
+    }
+    subject = " and ".join(noun for noun, is_due in due.items() if is_due)
     if reason is Reason.AWAITING_APPROVAL:
         revision = f" of revision {plan.revision}" if plan.revision else ""
         command = f"brokerconfig approve {plan.identity.name} -n {plan.identity.namespace}"

@@ -25,6 +25,7 @@ from brokerconfig.engines.clients import QuotaEntity
 from brokerconfig.engines.discards import Loss, Transitions
 from brokerconfig.engines.groups import GroupAdmin, GroupConfig
 from brokerconfig.engines.interface import Engine
+from brokerconfig.engines.layouts import Layout
 from brokerconfig.engines.observations import Feature, Report, UnreachableError, answer_or_reason
 from brokerconfig.engines.other_operators import Reservations
 from brokerconfig.engines.queues import OperationError, Queue
@@ -141,6 +142,12 @@ class RunningCluster:
             if planned.question is None:
                 return planned
             await self._losses.ask(self._admin, planned.question, cluster.catalog, self.now)
+
+    async def layout(self, cluster: Cluster) -> Layout | str:
+        """Or why it cannot be read."""
+        return await answer_or_reason(
+            self._admin.layout(cluster.engine.queues.catalog(cluster.catalog.version))
+        )
 
     def queue_context(self, cluster: Cluster) -> QueueContext:
         return replace(

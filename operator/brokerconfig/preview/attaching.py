@@ -20,6 +20,7 @@ from brokerconfig.plans import observed
 from brokerconfig.plans.brokers import grouped
 from brokerconfig.plans.closing import closing_changes
 from brokerconfig.plans.model import ACCESS, Plan, Scope, Stall
+from brokerconfig.plans.moves import move_requests
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.preview.asking import RunningCluster
 from brokerconfig.preview.attaching_queues import QueueComparison
@@ -63,6 +64,7 @@ async def compare_with_brokers(running: RunningCluster, objects: ClusterObjects)
     problems += (source.problem(Severity.STALLS, finding) for finding in stalled)
     access = plan.access
     plan.changes = [*grouped(change for change in plan.changes if change.scope not in ACCESS), *access]
+    plan.move_requests += move_requests(None, cluster, objects.specs.nodes, running.seen.pods)
     if cluster.spec.suspend and not plan.is_empty:
         plan.waits[Reason.SUSPENDED] = None
     found = f"{counted(len(running.seen.pods), 'broker')} and {counted(queues.existing, 'queue')}"
@@ -71,7 +73,10 @@ async def compare_with_brokers(running: RunningCluster, objects: ClusterObjects)
     if running.reservations and (plan.queues or plan.discards):
         plan.unknown.append(_BESIDE_ANOTHER)
     plan.notes += [_ON_ATTACHING] if plan.discards else []
-    return Comparison([plan], problems)
+    report = Comparison([plan], problems, edited={objects.identity: objects})
+    if report.awaiting_layout():
+        report.add_layout(plan, await running.layout(cluster))
+    return report
 
 
 def _only(objects: ClusterObjects, kind: str) -> ClusterObjects:

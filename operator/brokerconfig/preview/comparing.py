@@ -6,12 +6,15 @@ from datetime import datetime
 from typing import Any
 
 from brokerconfig.api import names
+from brokerconfig.api.status import Reason
 from brokerconfig.catalog.findings import Finding
+from brokerconfig.engines.layouts import Layout
 from brokerconfig.manifests.objects import POLICY, SECRET, Identity, Object
 from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans.brokers import plan_edit
 from brokerconfig.plans.dry_run import AssumedBrokers, resume
 from brokerconfig.plans.model import ChangeKind, ChangeReason, Plan
+from brokerconfig.plans.moves import add_moves, needs_layout
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.declared import WorkloadReader
 from brokerconfig.platforms.topology import Pod
@@ -65,6 +68,27 @@ class Comparison:
     notes: Sequence[str] = ()
     is_made: bool = True
     """False if faults in the input kept the brokers from being asked."""
+    edited: dict[Identity, ClusterObjects] = field(default_factory=dict)
+    """The running clusters as they would be, without what admission denies."""
+
+    def awaiting_layout(self) -> list[Plan]:
+        """The plans whose moves only the brokers can tell."""
+        running = (plan for plan in self.plans if plan.identity in self.edited and plan.moves is None)
+        return [plan for plan in running if needs_layout(plan, self.edited[plan.identity].specs.cluster)]
+
+    def add_layout(self, plan: Plan, layout: Layout | str) -> None:
+        """A text is why there is none."""
+        objects = self.edited[plan.identity]
+        if isinstance(layout, str):
+            plan.notes.append(f"the moves are not listed: {layout}")
+            return
+        assert objects.source
+        for stall in add_moves(plan, objects.specs.cluster, objects.specs.topology, layout):
+            plan.stalls.append(stall)
+            finding = Finding("", f"{stall.reason}: {stall.message}")
+            self.problems.append(objects.source.problem(Severity.STALLS, finding))
+        if not (plan.roll or plan.votes or plan.upgrades or plan.moves_replicas):
+            plan.waits = {reason: end for reason, end in plan.waits.items() if reason is Reason.SUSPENDED}
 
 
 def compare(
@@ -153,6 +177,7 @@ def _compare_one(
     elif base.cluster and brokers.ledger.brokers:
         specs = replace(after.specs, topology=after.workloads.after_edit(base.workloads, facts.templates))
         plan = plan_edit(running, specs, brokers, now)
+        result.edited[identity] = after
         notes += _notes(base, after, facts, brokers.ledger)
     elif before.source:
         notes.append("no broker runs on its present spec, so they start on the new one")

@@ -66,3 +66,18 @@ async def test_users_that_cannot_be_listed_fail_no_command(error, is_said):
 
     assert (siblings["users"], "brokerusers in shop" in siblings["unread"]) == ([], is_said)
     assert ("BrokerUsers in shop" in str(baseline.facts[orders.identity].gaps)) == is_said
+
+
+def test_moves_show_their_bytes_and_the_time_left_as_they_go():
+    def state(**moves):
+        body = cluster(metadata={"namespace": "shop", "generation": 1})
+        moves |= {"purpose": "Drain", "partitions": 40, "partitionsDone": 12, "bytes": 4 * 2**30}
+        siblings = {"notApplied": [], "expired": [], "users": [], "unread": [], "pods": []}
+        return status_report.state_of(body | {"status": {"moves": moves}}, siblings)
+
+    waiting, copying = state(bytesDone=0), state(bytesDone=3 * 2**29, secondsLeft=192)
+
+    assert "Drain: 0B of 4.0GiB, 12 of 40 partitions" in map(plain, status_report.as_text(waiting))
+    (line,) = map(plain, status_report.changes(waiting, copying))
+    assert line.endswith("Drain: 1.5GiB of 4.0GiB, 12 of 40 partitions, about 0:03:12 left")
+    assert list(status_report.changes(copying, copying)) == []

@@ -125,3 +125,12 @@ def test_shards_report_each_series_once_between_them():
     assert {labels[1:3] for labels in everything(shard)} == {ORDERS}
     assert everything(shard).keys().isdisjoint(everything(main))
     assert everything(shard) | everything(main) == everything(whole)
+
+
+def test_the_bytes_to_move_are_those_not_yet_copied():
+    status_metrics = StatusMetrics()
+    status_metrics.observe("BrokerCluster", *ORDERS, cluster(moves={"bytes": 900, "bytesDone": 200}))
+    assert figures(status_metrics, "bytes_to_move") == {ORDERS: 700}
+
+    status_metrics.observe("BrokerCluster", *ORDERS, cluster())
+    assert figures(status_metrics, "bytes_to_move") == {ORDERS: 0}

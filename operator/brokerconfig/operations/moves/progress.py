@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from brokerconfig.api.cluster import MovesStatus
@@ -11,6 +11,9 @@ from brokerconfig.members.view import ComparedView
 from brokerconfig.operations.moves.assignment import Move
 from brokerconfig.operations.moves.batch import Batch
 from brokerconfig.state.moves import MovePurpose
+
+_Copy = tuple[int, tuple[int, ...], int]
+"""The broker that sends, those that receive, and the bytes."""
 
 
 def moves_status(
@@ -35,15 +38,7 @@ def moves_status(
 
 def seconds_left(view: ComparedView, moving: Moving, batch: Batch, planned: Sequence[Move], rate: int) -> int:
     """Each broker sends, and receives, at its own rate. The busiest decides."""
-    sent, received = Counter[int](), Counter[int]()
     copies = [(flight.partition.leader, flight.adding, flight.left) for flight in batch.in_flight]
-    for leader, adding, size in (
-        *copies,
-        *((move.partition.leader, move.added, move.size) for move in planned),
-    ):
-        sent[leader] += size
-        for broker in adding:
-            received[broker] += size // len(adding)
     rates = {
         broker.node.id: min(found)
         for broker in view.brokers
@@ -56,5 +51,22 @@ def seconds_left(view: ComparedView, moving: Moving, batch: Batch, planned: Sequ
             ]
         )
     }
+    return _seconds([*copies, *map(_copy, planned)], rates, rate)
+
+
+def seconds_at(rate: int, planned: Sequence[Move]) -> int:
+    return _seconds(map(_copy, planned), {}, rate)
+
+
+def _copy(move: Move) -> _Copy:
+    return move.partition.leader, move.added, move.size
+
+
+def _seconds(copies: Iterable[_Copy], rates: Mapping[int, int], rate: int) -> int:
+    sent, received = Counter[int](), Counter[int]()
+    for leader, adding, size in copies:
+        sent[leader] += size
+        for broker in adding:
+            received[broker] += size // len(adding)
     times = (size / max(1, rates.get(id, rate)) for id, size in (*sent.items(), *received.items()))
     return math.ceil(max(times, default=0))

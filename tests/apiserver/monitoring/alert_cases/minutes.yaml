@@ -202,6 +202,25 @@ tests:
                 shop/orders is still reconciling, and has restarted nobody in that time. Its status says
                 what it waits for.
 
+  - name: so may a drain that copies
+    interval: 1m
+    input_series:
+      - series: 'brokerconfig_objects{job="brokerconfig-metrics", instance="a", namespace="shop", broker_cluster="orders", kind="BrokerCluster", state="Reconciling", reason="Moving"}'
+        values: 1x200
+      - series: 'brokerconfig_bytes_to_move{job="brokerconfig-metrics", instance="a", namespace="shop", broker_cluster="orders"}'
+        values: 9000-10x100 8000x100
+    alert_rule_test:
+      - {alertname: BrokerConfigNotConverging, eval_time: 2h}
+      - alertname: BrokerConfigNotConverging
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, broker_cluster: orders}
+            exp_annotations:
+              summary: A cluster has made no headway for an hour.
+              description: >-
+                shop/orders is still reconciling, and has restarted nobody in that time. Its status says
+                what it waits for.
+
   - name: reported drift
     interval: 1m
     input_series:

@@ -9,7 +9,6 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.values import has_reference
 from brokerconfig.engines import entries as reading
 from brokerconfig.engines.clients import QuotaEntity
-from brokerconfig.engines.connections import forwarded
 from brokerconfig.engines.importing import UNTOLD, Found, FoundBroker, ImportedKey, Place, RunningPod
 from brokerconfig.engines.kafka import BROKER, CONTROLLER
 from brokerconfig.engines.kafka.admin import describing
@@ -31,10 +30,10 @@ _COMMAND_LINE = r"kafka\.Kafka\s(\S+)"
 
 
 async def read(pods: Sequence[RunningPod], version: str) -> Found:
-    connect, catalog = forwarded(KafkaConnection, pods), broker_catalog(version)
+    catalog = broker_catalog(version)
     found = Found(notes=["log levels and groups' keys are not imported"])
-    targets = await asyncio.gather(*(_identify(pod, Connections(connect)) for pod in pods))
-    admin, topics, quotas = KafkaAdmin(connect), KafkaTopicAdmin(connect), KafkaQuotaAdmin(connect)
+    targets = await asyncio.gather(*(_identify(pod, Connections(KafkaConnection)) for pod in pods))
+    admin, topics, quotas = KafkaAdmin(), KafkaTopicAdmin(), KafkaQuotaAdmin()
     try:
         reports = await admin.read(targets, catalog, None)
         first = next(iter(reports.values()))
@@ -55,7 +54,7 @@ async def read(pods: Sequence[RunningPod], version: str) -> Found:
                     for key, rate in sorted(rates.items())
                 ]
             told = list(map(_with_super_users, targets, found.brokers))
-            await reading.add_users(found, KafkaUserAdmin(connect), told, source)
+            await reading.add_users(found, KafkaUserAdmin(), told, source)
     finally:
         await admin.close()
         await topics.close()
@@ -78,7 +77,7 @@ async def _identify(pod: RunningPod, connections: Connections) -> Target:
         for role in (BROKER, CONTROLLER):
             for port in pod.ports(BROKER_PORT, CONTROLLER_PORT):
                 node = replace(pod.node, roles=(role,))
-                target = Target(node, node.name, port, ({},), pod.credentials)
+                target = Target(node, node.name, port, ({},), pod.credentials, forward=pod.forward)
                 try:
                     return replace(target, node=await _itself(next(connections.ways_to(target))))
                 except UnreachableError as error:

@@ -9,7 +9,6 @@ from brokerconfig.catalog.keys import Catalog, Mode
 from brokerconfig.catalog.reading import typed
 from brokerconfig.catalog.values import same
 from brokerconfig.engines import entries as reading
-from brokerconfig.engines.connections import forwarded
 from brokerconfig.engines.importing import Found, FoundBroker, ImportedKey, Place, RunningPod
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.observations import UnreachableError
@@ -32,21 +31,21 @@ _IDENTITY = ("brokerName", "brokerId", "brokerRole")
 
 
 async def read(flavour: Flavour, pods: Sequence[RunningPod], version: str) -> Found:
-    connect, catalog = forwarded(RocketMQConnection, pods), flavour.catalog(version)
+    catalog = flavour.catalog(version)
     found = Found(notes=["consumer groups are not imported"])
     answers = await asyncio.gather(
-        *(_read(flavour, pod, RocketMQPeers(flavour, connect), catalog, found) for pod in pods)
+        *(_read(flavour, pod, RocketMQPeers(flavour, RocketMQConnection), catalog, found) for pod in pods)
     )
     found.brokers = [broker for _, broker in answers]
     targets = [replace(target, node=replace(target.node, group=broker.group)) for target, broker in answers]
     for source in [target.node.name for target in targets if role_of(target.node) == BROKER][:1]:
-        topics = RocketMQTopicAdmin(flavour, connect)
+        topics = RocketMQTopicAdmin(flavour)
         try:
             await topics.reach(targets, None)
             await reading.add_queues(found, topics, topic_catalog(version), source)
         finally:
             await topics.close()
-        await reading.add_users(found, RocketMQUserAdmin(flavour, connect), targets, source)
+        await reading.add_users(found, RocketMQUserAdmin(flavour), targets, source)
     return found
 
 
@@ -83,7 +82,7 @@ async def _greet(
             if candidate != port and candidate in addresses.PORTS.values():
                 continue
             node = replace(pod.node, roles=(role,))
-            target = Target(node, node.name, candidate, (), pod.credentials)
+            target = Target(node, node.name, candidate, (), pod.credentials, forward=pod.forward)
             answer = (await peers.greet([target], catalog, None))[node.name]
             if isinstance(answer, RocketMQPeer):
                 return answer
