@@ -112,7 +112,7 @@ racks: []
 #  - {name: a, firstId: 0, replicas: 1, nodeSelector: {topology.kubernetes.io/zone: eu-west-1a}}
 #  - {name: b, firstId: 100, replicas: 1, nodeSelector: {topology.kubernetes.io/zone: eu-west-1b}}
 
-# The pool `controllers`. Choose at the installation: the quorum's members are fixed at first boot.
+# The pool `controllers`. With any at the installation, `main` has only brokers. To lower replicas, drain first.
 controllers:
   replicas: 0
   firstId: 1000

@@ -98,7 +98,7 @@ def test_the_chart_lowers_replicas_only_after_a_drain(kafka):
     kafka.release.helm(values(4), "--wait")
     kafka.tools.run("kafka-topics", "--create", "--topic=wide", "--replica-assignment=3:0:1")
 
-    with kafka.watching_restarts(forecast=False) as restarted:
+    with kafka.watching_restarts() as restarted:
         refused = kafka.release.helm(values(3), check=False)
         assert "orders-3 holds replicas of wide-0. Add orders-3 to spec.drain" in refused.stderr
         refused = kafka.release.helm(values(3, "orders-3"), check=False)
