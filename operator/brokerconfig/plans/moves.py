@@ -36,7 +36,9 @@ def move_requests(
     holders = {node.name for node in nodes if moving.role in node.roles}
     others = {node.name for node in nodes} - holders
     named, status = (before.drain, before.manifest.status) if before else (frozenset(), {})
-    draining = {each["name"] for each in status.get("brokers") or () if each["state"] == BrokerState.DRAINING}
+    draining = {
+        each["name"] for each in status.get("brokers") or () if each.get("state") == BrokerState.DRAINING
+    }
     for names, was_pending in ((after.drain - named, False), (after.drain & draining, True)):
         if names - others:
             yield MoveRequest("Drain", tuple(sorted(names - others)), was_pending)

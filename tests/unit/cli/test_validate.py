@@ -252,7 +252,7 @@ def test_the_shell_completes_commands():
     env = {"_BROKERCONFIG_COMPLETE": "complete_bash", "COMP_WORDS": "brokerconfig re", "COMP_CWORD": "1"}
     done = run(Path(sys.executable).with_name("brokerconfig"), env=os.environ | env)
 
-    assert done.stdout.split() == ["render", "restart", "retry"]
+    assert done.stdout.split() == ["render", "restart", "rebalance", "retry"]
 
 
 def test_ids_that_clash_only_if_three_pods_are_assumed_are_a_warning():
