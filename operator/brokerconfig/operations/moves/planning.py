@@ -25,8 +25,11 @@ _SLOWEST_POLL = 10.0
 
 
 def needs_layout(cluster: Cluster, ledger: Ledger, seen: Observation) -> bool:
-    if (moving := cluster.engine.moving) is None or not ledger.booted:
+    if (moving := cluster.engine.moving) is None:
         return False
+    if not ledger.booted:
+        # The ledger may be lost. This pass rewrites the status, which is then all that tells of our keys.
+        return bool(seen.reports) and recovery.may_have_unrecorded(cluster, moving, seen.reports)
     record = ledger.moves or Moves()
     requests = Requests.of(cluster, moving, record, seen)
     answering = {node.id for node in holders(cluster, moving, seen) if node.name in seen.reports}
@@ -38,7 +41,7 @@ def needs_layout(cluster: Cluster, ledger: Ledger, seen: Observation) -> bool:
         or requests.rebalance
         or replace(record, keys=replace(record.keys, brokers=keys), balanced=None) != Moves()
         or (cluster.spec.balance.policy == "Automatic") == (record.balanced is None)
-        or (ledger.moves is None and recovery.may_have_unrecorded(cluster, moving, seen.reports.values()))
+        or (ledger.moves is None and recovery.may_have_unrecorded(cluster, moving, seen.reports))
     )
 
 
@@ -54,10 +57,11 @@ def plan_moves(view: ComparedView, held_by: Problem | None) -> Step:
     notices: list[Notice] = [*departures.unknown_names(cluster, requests)]
     if layout and (requests.drain or requests.rebalance):
         notices.append(layout)
+    cordoned = [] if view.ledger.moves else recovery.still_cordoned(cluster, moving, view.seen.reports)
     return Step(
         view,
         notices,
-        drained=dict.fromkeys(requests.drain, False),
+        drained=dict.fromkeys([*requests.drain, *cordoned], False),
         status={} if layout or not view.seen.reports else {"moves": None},
         queue_problems=dict.fromkeys(requests.counts, layout) if layout else {},
     )
@@ -125,14 +129,9 @@ def _has_throttle(decision: Decision, keys: TemporaryKeys) -> bool:
 def _checkpoint(decision: Decision, batch: Sequence[Transfer], keys: TemporaryKeys) -> Checkpoint:
     """It is renewed once in each timeout, so that mere progress writes no ledger."""
     record = decision.record
-    is_same = [each.change for each in batch] == [
-        each.change for each in record.batch
-    ] and keys == record.keys
-    if (
-        record.checkpoint
-        and is_same
-        and (decision.stuck or not (decision.is_overdue and decision.batch.in_flight))
-    ):
+    is_same = [each.change for each in batch] == [each.change for each in record.batch]
+    has_gained = decision.is_overdue and decision.batch.in_flight and not decision.stuck
+    if record.checkpoint and is_same and keys == record.keys and not has_gained:
         return record.checkpoint
     return Checkpoint(
         decision.view.now, decision.batch.left + sum(transfer.size for transfer in decision.begun)

@@ -1,6 +1,6 @@
 """Finds our throttles and cordons again when the ledger does not have them, so that they are lifted."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import replace
 
 from brokerconfig.api.cluster import BrokerState
@@ -13,28 +13,36 @@ from brokerconfig.members.view import ComparedView
 from brokerconfig.state.moves import MovePurpose, Moves, Replaced, TemporaryKeys, Transfer, items_of
 
 
-def may_have_unrecorded(cluster: Cluster, moving: Moving, reports: Iterable[Report]) -> bool:
+def may_have_unrecorded(cluster: Cluster, moving: Moving, reports: Mapping[str, Report]) -> bool:
     """For a ledger with no moves."""
-    rates = (report.dynamic.get(key) for report in reports for key in moving.rate_keys)
-    return bool(cluster.manifest.status.get("moves")) or moving.unrecorded_rate in map(str, rates)
+    rates = (report.dynamic.get(key) for report in reports.values() for key in moving.rate_keys)
+    is_shown = cluster.manifest.status.get("moves") or still_cordoned(cluster, moving, reports)
+    return bool(is_shown) or moving.unrecorded_rate in map(str, rates)
+
+
+def still_cordoned(cluster: Cluster, moving: Moving, reports: Mapping[str, Report]) -> list[str]:
+    """The brokers that the status shows as drained, and that have our cordon."""
+    key, value = moving.cordon
+    stored = {name: reports[name].dynamic for name in _shown_as_drained(cluster) if name in reports}
+    return [name for name, own in stored.items() if key in own and to_text(own[key]) == value]
 
 
 def recover(view: ComparedView, moving: Moving, layout: Layout, rate: int) -> Moves:
     """The status outlasts the ledger, and tells whether we were moving replicas, and whom we drained."""
-    status = view.cluster.manifest.status
-    purpose = (status.get("moves") or {}).get("purpose")
+    purpose = (view.cluster.manifest.status.get("moves") or {}).get("purpose")
     rates = (moving.unrecorded_rate, str(rate)) if purpose else (moving.unrecorded_rate,)
-    states = (BrokerState.DRAINING, BrokerState.DRAINED)
-    drained = {broker["name"] for broker in status.get("brokers") or () if broker["state"] in states}
-    brokers = {}
-    for broker in view.brokers:
+    drained = _shown_as_drained(view.cluster)
+    brokers: dict[int, dict[str, tuple[str, ...]]] = {}
+    for broker in (broker for broker in view.brokers if moving.role in broker.node.roles):
         ours = {(key, value) for key in moving.rate_keys for value in rates}
         ours |= {moving.cordon} if broker.name in drained else set()
-        stored = (
-            {key: to_text(value) for key, value in broker.report.dynamic.items()} if broker.report else {}
-        )
-        if found := {key: (value,) for key, value in sorted(ours & stored.items())}:
-            brokers[broker.node.id] = found
+        if broker.report:
+            ours &= {(key, to_text(value)) for key, value in broker.report.dynamic.items()}
+        else:
+            # It may have them. That shows only when it is back, and the status has moved on by then.
+            ours -= {(key, moving.unrecorded_rate) for key in moving.rate_keys}
+        if ours:
+            brokers[broker.node.id] = {key: (value,) for key, value in sorted(ours)}
     record = Moves(keys=TemporaryKeys(brokers=brokers))
     if not any(key in moving.rate_keys for keys in brokers.values() for key in keys):
         return record
@@ -56,3 +64,10 @@ def recover(view: ComparedView, moving: Moving, layout: Layout, rate: int) -> Mo
         and (before := moving.reassignment.before_move(own))
     }
     return replace(record, batch=batch, keys=TemporaryKeys(brokers=brokers, items=items, replaced=replaced))
+
+
+def _shown_as_drained(cluster: Cluster) -> list[str]:
+    states = (BrokerState.DRAINING, BrokerState.DRAINED)
+    return [
+        broker["name"] for broker in cluster.manifest.status.get("brokers") or () if broker["state"] in states
+    ]
