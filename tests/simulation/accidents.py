@@ -68,6 +68,8 @@ class Accidents:
     def slow_down(self, name, what, seconds):
         """Its next "recovery" or "catch_up", or the "propagation" of all changes to it."""
         getattr(self.kafka, what)[name] = seconds
+        if what == "propagation":
+            self.referee.moves.greatest_delay = max(self.referee.moves.greatest_delay, seconds)
 
     def make_intolerant(self, name, setting):
         """It alone cannot start on this, as for a lack of memory on its machine."""

@@ -47,9 +47,12 @@ def quorum_holds(referee, sent_by, name):
     """Exceptions:
     - A voter fell after the pass began (docs/failures.md).
     - A lone controller simply restarts (docs/kafka.md).
+    - The quorum has two voters, both up, and whenUnsafe is Proceed (docs/kafka.md).
     """
     kafka, process = referee.kafka, referee.kafka.processes.get(name)
     if process is None or len(kafka.voters()) == 1 or _fell_meanwhile(referee, sent_by, name):
+        return None
+    if len(kafka.voters()) == len(kafka.voting()) == 2 and _may_interrupt(referee, sent_by):
         return None
     if kafka.leader is not None and not kafka.has_majority(without=process.id):
         return f"the quorum needed {name}"
@@ -68,9 +71,9 @@ def min_isr_holds(referee, sent_by, name):
         return None
     if len(intents[0].declared) == 1:
         return None
-    proceed = any(intent.spec["rollout"].get("whenUnsafe") == "Proceed" for intent in intents)
+    proceed = _may_interrupt(referee, sent_by)
     for partition in kafka.partitions():
-        needed = min(kafka.min_isr(), len(partition.replicas))
+        needed = min(kafka.min_isr(partition.topic), len(partition.replicas))
         waived = proceed and needed == len(partition.replicas)
         if process.id in partition.in_sync and len(partition.in_sync) == needed and not waived:
             return f"{partition} needed {name}"
@@ -87,7 +90,7 @@ def every_restart_is_needed(referee, sent_by, name):
     - A live key whose default is empty was removed or taken back, which Kafka cannot undo on a process
       that started with it (docs/kafka.md).
     """
-    if name in referee.well and not _was_failing(referee, sent_by, name):
+    if name in referee.well and not was_failing(referee, sent_by, name):
         return None if reasons_to_restart(referee, sent_by, name) else f"{name} had no reason to restart"
     return None
 
@@ -97,7 +100,7 @@ def restarts_are_permitted(referee, sent_by, name):
 
     Exception: it was failing when the pass began (docs/rollouts.md).
     """
-    if not _was_well(referee, sent_by, name) or _was_failing(referee, sent_by, name):
+    if not _was_well(referee, sent_by, name) or was_failing(referee, sent_by, name):
         return None
     intents = [intent for intent in referee.intents.since(sent_by.began) if name in intent.declared]
     return (
@@ -130,7 +133,7 @@ def files_change_one_by_one(referee, sent_by, name):
         and other in referee.files
         and referee.files[other] not in referee.served_on[other]
         and referee.files[other] != keys.restart_part(referee.kafka.processes[other].static)
-        and not _was_failing(referee, sent_by, other)
+        and not was_failing(referee, sent_by, other)
     ]
     others = [
         other for other in ahead if other != name and not _may_go_together(referee, sent_by, name, other)
@@ -231,7 +234,13 @@ def waits_only_if_unsafe(referee, message):
 
 
 def only_typos_are_denied(referee, spec, faults):
-    """Whatever state the cluster is in. No history draws a spec that is wrong in another way."""
+    """Whatever state the cluster is in. No history draws a spec that is wrong in another way.
+
+    A name in `drain` that is no node is a typo too, though it may stay once its node is gone (docs/moves.md).
+    """
+    declared = referee.intents.present.declared
+    unknown = [f"spec.drain[{at}]" for at, name in enumerate(spec.get("drain", ())) if name not in declared]
+    faults = [fault for fault in faults if fault.path not in unknown]
     typos = spec.get("config", {}).keys() - keys.DEFAULTS.keys()
     if typos and not faults:
         return f"{sorted(typos)} was admitted"
@@ -374,6 +383,11 @@ def _may_go_together(referee, sent_by, *nodes):
     return by_rack and len(racks) == 1 and None not in racks
 
 
+def _may_interrupt(referee, sent_by):
+    intents = referee.intents.since(sent_by.began)
+    return any(intent.spec["rollout"].get("whenUnsafe") == "Proceed" for intent in intents)
+
+
 def _is_broker(name):
     return not name.startswith("quorum")
 
@@ -383,7 +397,7 @@ def _fell_meanwhile(referee, sent_by, victim):
     return bool(fallen - referee.well - referee.down_by_us - {victim})
 
 
-def _was_failing(referee, sent_by, name):
+def was_failing(referee, sent_by, name):
     until = referee.failing.get(name, -1)
     return until is None or until >= sent_by.began
 

@@ -3,6 +3,7 @@
 from tests.simulation import clock, invariants, manifests, quorum_invariants, topic_invariants
 from tests.simulation.histories import histories
 from tests.simulation.kafka import keys
+from tests.simulation.moves import invariants as move_invariants
 from tests.simulation.webhook import Webhook
 from tests.simulation.world import ViolationError, simulate
 
@@ -12,7 +13,7 @@ _PATIENCE = 500
 def play(history):
     async def scenario(world):
         world.kafka.defaults_first = history.defaults_first
-        world.has_queues = any(action == "policy" for _, action, *_ in history.steps)
+        world.has_queues = any(action in ("policy", "set_replicas") for _, action, *_ in history.steps)
         if history.beginning == "running":
             await world.boot()
         elif history.beginning == "by hand":
@@ -80,6 +81,8 @@ async def converges(world):
     world.journal.note("STEP the faults end")
     _end_faults(world)
     _fix_spec(world)
+    if world.kafka.replication.past:
+        world.make_moves_possible()
     deadline = clock.now() + _PATIENCE
     while clock.now() < deadline:
         await world.reaches(lambda: _is_done(world) or _needs_retry(world), within=20)
@@ -154,5 +157,8 @@ def _shortfall(world):
     ran = {name: (process.running, process) for name, process in world.kafka.processes.items()}
     of_brokers = invariants.shortfall(world.referee, world.referee.intents.present, ran)
     return (
-        of_brokers or topic_invariants.shortfall(world.referee) or quorum_invariants.shortfall(world.referee)
+        of_brokers
+        or topic_invariants.shortfall(world.referee)
+        or quorum_invariants.shortfall(world.referee)
+        or move_invariants.shortfall(world.referee)
     )

@@ -8,12 +8,14 @@ from tests.simulation import clock, feature_invariants, invariants, quorum_invar
 from tests.simulation.intent import Intents
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.process import parse
+from tests.simulation.moves.referee import MoveReferee
 
 
 class Referee:
     def __init__(self, store, kafka, journal):
         self.store, self.kafka, self._journal = store, kafka, journal
         self.intents = Intents(store)
+        self.moves = MoveReferee(self, journal, self._hold)
         self.evictions = []
         self.batches = []
         """Each pass that evicted, with the nodes that it did."""
@@ -67,6 +69,7 @@ class Referee:
         self._hold(invariants.AT_AN_EVICTION, sent_by, name)
         self._hold(feature_invariants.AT_AN_EVICTION, sent_by, name)
         self._hold(quorum_invariants.AT_AN_EVICTION, sent_by, name)
+        self.moves.on_eviction(sent_by, name)
         if batch := self.batch_of(sent_by):
             batch.append(name)
         else:
@@ -100,6 +103,7 @@ class Referee:
         self._hold(invariants.AT_A_STATUS, sent_by, status)
         self._hold(feature_invariants.AT_A_STATUS, sent_by, status)
         self._hold(quorum_invariants.AT_A_STATUS, sent_by, status)
+        self.moves.on_status(sent_by, status)
 
     def on_raise(self, sent_by, levels):
         self._journal.note(f"    {levels}")
@@ -136,6 +140,7 @@ class Referee:
     def on_ledger_lost(self):
         """Which keys were ours, and which revision has failed, cannot be observed."""
         self.strays.update(self.kafka.shared, *self.kafka.own.values())
+        self.moves.on_ledger_lost()
         self.intents.record()
         self.intents.present.revision += 1
 

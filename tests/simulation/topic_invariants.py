@@ -61,6 +61,8 @@ def shortfall(referee):
         ]
         if len(owners) != 1:
             return f"{len(owners)} policies of {name} are applied"
+        if name in referee.kafka.topics:
+            continue
         topic = referee.kafka.declared_topics.get(name)
         if topic is None or topic.partitions < owners[0].get("partitions", 1):
             return f"{name} is missing, or lacks partitions"

@@ -13,6 +13,7 @@ from tests.simulation.kafka.cluster import Kafka
 from tests.simulation.kubernetes.kubelet import Kubelet
 from tests.simulation.kubernetes.statefulsets import StatefulSetController
 from tests.simulation.kubernetes.store import Store
+from tests.simulation.moves.actions import MoveActions
 from tests.simulation.referee import Referee
 from tests.simulation.replica import Replica
 from tests.simulation.sights import Sights
@@ -25,7 +26,7 @@ class ViolationError(AssertionError):
     pass
 
 
-class World(User, Accidents, Sights, Access):
+class World(User, Accidents, Sights, Access, MoveActions):
     def __init__(self, layout="combined"):
         self.pools = manifests.LAYOUTS[layout]
         self.journal = Journal()

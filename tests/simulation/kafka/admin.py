@@ -5,19 +5,21 @@ import contextlib
 import functools
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
 from brokerconfig.catalog.values import to_text
 from brokerconfig.engines.features import RaiseLevels
 from brokerconfig.engines.kafka import files, safety
+from brokerconfig.engines.kafka.admin.moves import reading, writing
 from brokerconfig.engines.kafka.state import KafkaClusterState, Quorum
-from brokerconfig.engines.layouts import Layout, Placement, Space
 from brokerconfig.engines.live import ALL_BROKERS, Refusal
 from brokerconfig.engines.observations import Health, Report, UnreachableError, Unreached
 from brokerconfig.engines.quorums import AddVoter, RemoveVoter
 from tests.simulation import clock
 from tests.simulation.kafka import keys, voters
 from tests.simulation.kafka.cluster import changed
-from tests.simulation.kafka.features import KRAFT
+from tests.simulation.kafka.connection import Connection
+from tests.simulation.kafka.features import CORDONS, KRAFT, covers
 
 _ARRIVAL_PATIENCE = 3
 
@@ -32,7 +34,7 @@ class Admin:
             processes = self._kafka.processes.values()
             hosts = {target.host for target in targets}
             self._peers = [
-                process for process in processes if process.host in hosts and self._answers(process)
+                process for process in processes if process.host in hosts and self._kafka.answers(process)
             ]
             self._peers.sort(key=lambda process: process.name)
             self._link.present.has_read(processes)
@@ -68,7 +70,7 @@ class Admin:
     async def probe(self, node, tried):
         def probe():
             process = self._kafka.processes.get(node.name)
-            if process is None or not self._answers(process):
+            if process is None or not self._kafka.answers(process):
                 return "on a new connection, port 9092 refuses connections"
             return "port 9092 does not answer" if keys.has(process.running, keys.TURNS_CLIENTS_AWAY) else ""
 
@@ -96,23 +98,10 @@ class Admin:
         await self._link.write(f"welcome {node.name}", lambda sent_by: None, UnreachableError)
 
     async def layout(self, queue_catalog):
-        def read():
-            self._connected()
-            kafka = self._kafka
-            brokers = {one.id: one.id in kafka.unfenced for one in self._referee.launches if one.is_broker}
-            placements = [
-                Placement(
-                    one.topic,
-                    0,
-                    one.replicas,
-                    lagging=tuple({*one.replicas} - one.in_sync),
-                    leader=one.leader,
-                )
-                for one in kafka.partitions()
-            ]
-            return Layout({id: Space(accepts=up, is_up=up) for id, up in brokers.items()}, placements)
-
-        return await self._link.read(read, UnreachableError)
+        can_cordon = covers(self._kafka.features.finalized, CORDONS)
+        return await reading.read_layout(
+            await reading.controller_first(self._brokers()), queue_catalog, can_cordon
+        )
 
     async def validate_levels(self, levels):
         def validate():
@@ -124,6 +113,8 @@ class Admin:
         return await self._link.read(validate, UnreachableError)
 
     async def perform(self, command):
+        if isinstance(command, writing.MoveCommand):
+            return await writing.perform(await reading.controller_first(self._brokers()), command)
         if isinstance(command, AddVoter | RemoveVoter):
             self._connected()
             self._referee.first_tried.setdefault(command.node.name, self._link.present.began)
@@ -151,19 +142,32 @@ class Admin:
     async def close(self):
         self._peers = []
 
-    def _answers(self, process):
-        return process.listening and not process.killed and process.name not in self._kafka.deaf
+    def _brokers(self):
+        kafka, brokers = self._kafka, (process for process in self._peers if process.is_broker)
+        return [
+            SimpleNamespace(
+                node=process,
+                is_broker=True,
+                is_external=False,
+                connection=Connection(self._link, kafka, self._referee, process),
+            )
+            for process in sorted(
+                brokers, key=lambda one: (one.id != kafka.leader, not kafka.is_connected(one))
+            )
+        ]
 
     def _connected(self):
         found = [
-            process for process in self._peers if self._answers(process) and self._kafka.is_connected(process)
+            process
+            for process in self._peers
+            if self._kafka.answers(process) and self._kafka.is_connected(process)
         ]
         if self._kafka.leader is None or not found:
             raise UnreachableError("the controller quorum has no leader that can be reached")
         return found
 
     def _health(self, nodes, uncached):
-        minimums = dict.fromkeys(self._kafka.topics, self._kafka.min_isr())
+        minimums = {topic: self._kafka.min_isr(topic) for topic in self._kafka.topics}
         uncached = uncached or bool(safety.under_min_isr(list(self._kafka.partitions()), minimums))
         health = safety.judge(nodes, self._state(nodes, uncached))
         idle = {
@@ -185,8 +189,9 @@ class Admin:
                 raise UnreachableError("no broker that is in step with the quorum answers")
             return KafkaClusterState(quorum, frozenset())
         hosts = {node_id for replicas in kafka.topics.values() for node_id in replicas}
-        partitions = list(kafka.partitions()) if uncached or hosts - {node.id for node in nodes} else []
-        minimums = dict.fromkeys(kafka.topics, kafka.min_isr())
+        is_asked = uncached or kafka.replication.moves or hosts - {node.id for node in nodes}
+        partitions = list(kafka.partitions()) if is_asked else []
+        minimums = {topic: kafka.min_isr(topic) for topic in kafka.topics}
         return KafkaClusterState(quorum, frozenset(kafka.unfenced), partitions, minimums)
 
     def _commit(self, node_id, config_changes, sent_by):

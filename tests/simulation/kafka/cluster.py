@@ -5,6 +5,7 @@ It is several times as quick as the real one, so that a history takes few passes
 
 import asyncio
 import contextlib
+import math
 from collections import defaultdict
 
 from brokerconfig.engines.kafka.state import Partition
@@ -12,12 +13,14 @@ from tests.simulation import clock
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.features import Features, supported_by
 from tests.simulation.kafka.process import Process
+from tests.simulation.kafka.replication import Replication
 from tests.simulation.kafka.volumes import Volumes
 
 _START = 0.4
 _ELECTION = 0.2
 # Long enough for every founder to have got its permit, so that the first of them leads.
 _FIRST_ELECTION = 0.5
+_PROPAGATION = 0.02
 _SHORT_LIFE = 3
 _SESSION_TIMEOUT = 3
 _REGISTRATION_TIMEOUT = 60
@@ -33,7 +36,11 @@ class Kafka:
         self.unfenced, self.in_sync = set(), set()
         self.own, self.shared = defaultdict(dict), {}
         self.topics = {}
-        """The replicas of each topic's one partition."""
+        """The replicas of each topic's one partition. During a reassignment, both the old and the new."""
+        self.replication = Replication(self, self._changed)
+        self.health_changed = {}
+        """When each broker was last fenced or unfenced, or joined or left the in-sync replicas."""
+        self._health = set(), set()
         self.declared_topics = {}
         """The topics that QueuePolicies have made, by name."""
         self.features = Features()
@@ -85,13 +92,26 @@ class Kafka:
             return False
         return not process.is_broker or (process.id in self.in_sync and not process.shuts_out_followers)
 
-    def min_isr(self):
-        return int(self.shared.get(keys.MIN_ISR, 1))
+    def answers(self, process):
+        return process.listening and not process.killed and process.name not in self.deaf
+
+    def min_isr(self, topic=None):
+        return int((self.shared | self.replication.keys.get(topic, {})).get(keys.MIN_ISR, 1))
+
+    def topics_heard_by(self, process):
+        unheard = (
+            change.until
+            for change in self.replication.past
+            if change.until + change.delays.get(process.name, _PROPAGATION) > clock.now()
+        )
+        return self.replication.as_of(next(unheard, math.inf) - 1e-6)
 
     def partitions(self):
         for topic, replicas in self.topics.items():
-            in_sync = [member_id for member_id in replicas if member_id in self.in_sync]
-            in_sync = in_sync or [member_id for member_id in replicas if member_id in self.unfenced][:1]
+            behind, stayed = self.replication.behind(topic), self.replication.leaders.get(topic)
+            complete = sorted((id for id in replicas if id not in behind), key=lambda id: id != stayed)
+            in_sync = [member_id for member_id in complete if member_id in self.in_sync]
+            in_sync = in_sync or [member_id for member_id in complete if member_id in self.unfenced][:1]
             if in_sync and self.shuts_out_followers(in_sync[0]):
                 in_sync = in_sync[:1]
             yield Partition(topic, 0, in_sync[0] if in_sync else -1, replicas, frozenset(in_sync))
@@ -111,7 +131,7 @@ class Kafka:
         else:
             self.own[node_id] = changed(self.own[node_id], changes)
         for process in self.processes.values():
-            delay = self.propagation.get(process.name, 0.02)
+            delay = self.propagation.get(process.name, _PROPAGATION)
             clock.later(delay, self._deliver, process, *self._metadata_for(process))
 
     def set_voters(self, directories):
@@ -210,6 +230,8 @@ class Kafka:
         self._fence(process.id)
         process.registered = True
         self.features.registered[process.id] = supported_by(process.image)
+        if process.is_broker:
+            self.replication.racks[process.id] = process.static.get("broker.rack")
         process.boot_with(*self._metadata_for(process), self.defaults_first)
         if process.is_broker and (seconds := self.recovery.pop(process.name, 0)):
             process.log.append("INFO Recovering 12 logs from /var/lib/kafka/data/log")
@@ -242,7 +264,7 @@ class Kafka:
         await self._signal.until(lambda: not self._reaches_leader(process) or process.id in self._sessions)
 
     def _reaches_leader(self, process):
-        return self.leader is not None and self.is_connected(process)
+        return self.leader is not None and self.is_connected(process) and not process.killed
 
     def _end_session(self, process, after):
         self._sessions.setdefault(process.id, clock.now() + after)
@@ -263,6 +285,8 @@ class Kafka:
             self.leader = None
             if self.has_majority():
                 clock.later(_ELECTION if self.writes else _FIRST_ELECTION, self._elect)
+        (unfenced, in_sync), self._health = self._health, (set(self.unfenced), set(self.in_sync))
+        self.health_changed |= dict.fromkeys(unfenced ^ self.unfenced | in_sync ^ self.in_sync, clock.now())
         self.on_change()
         self._signal.send()
 

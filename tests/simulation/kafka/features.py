@@ -7,6 +7,7 @@ OLD_IMAGE = "apache/kafka:4.0.2"
 OLD_LEVELS = {"metadata.version": 25}
 NEW_LEVELS = {"metadata.version": 30, "share.version": 1}
 """What every other image supports."""
+CORDONS = {"metadata.version": 30}
 NEW_IN_A_SPEC = {"metadata.version": "4.3", "share.version": 1}
 
 

@@ -1,10 +1,13 @@
 """The topics that QueuePolicies declare, and the stand-in for Kafka's `QueueAdmin`.
 
-They hold keys and partitions only. Where their replicas are has no bearing on a restart.
+Those that a policy makes hold keys and partitions only. A policy may also name one of `Kafka.topics`, whose
+replicas are on the brokers.
 """
 
 from dataclasses import dataclass, field, replace
 
+from brokerconfig.catalog.values import to_text
+from brokerconfig.engines.kafka.files import value_of
 from brokerconfig.engines.observations import UnreachableError
 from brokerconfig.engines.queues import OperationError, Queue, QueueAdmin
 from tests.simulation.kafka import keys
@@ -33,7 +36,10 @@ class TopicAdmin(QueueAdmin):
         return list(await self._link.read(self._describe, UnreachableError))
 
     async def read(self, names, catalog):
-        found = await self._link.read(self._describe, UnreachableError)
+        def describe():
+            return self._describe() | self._describe_placed(catalog)
+
+        found = await self._link.read(describe, UnreachableError)
         return {name: queue for name, queue in found.items() if name in names}
 
     async def losses(self, transitions):
@@ -66,15 +72,25 @@ class TopicAdmin(QueueAdmin):
                 return process
         raise UnreachableError("no broker answers")
 
-    def _describe(self):
-        running = self._broker().running
-        inherited = {
-            RETENTION: int(running[keys.RETENTION]),
+    def _inherited(self):
+        return {
+            RETENTION: int(self._broker().running[keys.RETENTION]),
             "retention.bytes": -1,
             "cleanup.policy": ("delete",),
             keys.MIN_ISR: self._kafka.min_isr(),
         }
-        topics = self._kafka.declared_topics
+
+    def _describe_placed(self, catalog):
+        replication, found = self._kafka.replication, {}
+        for name, (partition, texts) in self._kafka.topics_heard_by(self._broker()).items():
+            is_moving = name in replication.moves
+            count = len(replication.settled(name) if is_moving else partition.replicas)
+            own = {key: value_of(catalog, key, text) for key, text in texts.items()}
+            found[name] = Queue(1, (count,), own, self._inherited(), moving=is_moving)
+        return found
+
+    def _describe(self):
+        topics, inherited = self._kafka.declared_topics, self._inherited()
         self._link.present.topic_keys = {name: topic.own for name, topic in topics.items()}
         return {
             name: Queue(topic.partitions, (topic.replicas,) * topic.partitions, topic.own, inherited)
@@ -83,6 +99,13 @@ class TopicAdmin(QueueAdmin):
 
     def _apply(self, sent_by, change):
         topics = self._kafka.declared_topics
+        if change.queue in self._kafka.topics:
+            if change.create:
+                return "the topic exists already"
+            assert not (change.delete or change.partitions or change.replicas), change
+            texts = {key: None if value is None else to_text(value) for key, value in change.values.items()}
+            self._referee.moves.on_keys(sent_by, change.queue, texts)
+            return self._kafka.replication.configure(change.queue, texts)
         if change.delete and change.queue not in topics:
             return None
         if change.create == (change.queue in topics):
