@@ -77,13 +77,15 @@ def _awaited_brokers(cluster: Cluster, ledger: Ledger, seen: Observation, name: 
         if entry.restart and seen.now - entry.restart.since < cluster.timeout:
             yield f"{other} {entry.restart.cause()}"
         was_empty = entry.recovering or (entry.empty_volume and entry.empty_volume.had_data)
-        if was_empty and (not evictions.is_serving(seen, other) or _lacks_its_vote(ledger, seen, entry.node)):
+        # A drained node that is down may never be back, and counts as any other that is down.
+        is_awaited = was_empty and (other in seen.reports or other not in cluster.drain)
+        if is_awaited and (not evictions.is_serving(seen, other) or _lacks_vote(ledger, seen, entry.node)):
             yield f"{other} came back with an empty volume, and has not caught up"
     if (change := ledger.voter_change) and seen.now - change.since < cluster.timeout:
         yield f"{change.name} is {'joining' if change.adds else 'leaving'} the quorum"
 
 
-def _lacks_its_vote(ledger: Ledger, seen: Observation, node: Node) -> bool:
+def _lacks_vote(ledger: Ledger, seen: Observation, node: Node) -> bool:
     membership, members = seen.health.membership, ledger.bootstrap.members if ledger.bootstrap else ()
     if membership is None or node.name not in members:
         return False

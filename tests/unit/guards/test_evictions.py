@@ -228,6 +228,24 @@ async def test_nothing_goes_while_a_broker_on_an_empty_volume_has_not_caught_up(
 
 
 @scenario
+async def test_a_drained_broker_that_died_on_its_new_volume_holds_up_no_eviction(world):
+    world.scale(4)
+    await world.until(lambda: world.is_applied() and len(world.brokers()) == 4)
+    guarded = Guarded(world)
+    world.replicas[0].stop()
+    world.forbid_pods(1000)
+    world.lose_pod("orders-3")
+    stored = await load_ledger(guarded.guard.client, KEY)
+    entry = replace(stored.ledger.brokers["orders-3"], recovering=True)
+    await store_ledger(guarded.guard.client, KEY, stored, stored.ledger.with_entries([entry]))
+    await world.wait(20)
+    assert "orders-3 came back with an empty volume" in await guarded.review("orders-1")
+
+    world.edit({"drain": ["orders-3"]})
+    assert await guarded.review("orders-1") == ""
+
+
+@scenario
 async def test_an_operator_that_no_broker_answers_goes_by_the_pods(world):
     guarded = Guarded(world)
     for pod in PODS:
