@@ -33,6 +33,11 @@ def plan_closing(view: ComparedView, held_by: Problem | None) -> Step:
         notices.append(problem(Reason.MOVING, f"opening group {name} to writes"))
         notices.append(Event("DrainCancelled", f"group {name} opens to writes again"))
 
+    for name in drains.keys() - groups.keys():
+        # Nobody is left to close, and this phase would hold up every other operation.
+        if drains[name].phase is Phase.CLOSING:
+            drains[name] = replace(drains[name], phase=Phase.CLOSED, since=view.now)
+
     others = [group for group in groups.values() if group.name not in drains]
     leaving = [group for group in others if group.closed_by]
     staying = [group for group in others if not group.closed_by]

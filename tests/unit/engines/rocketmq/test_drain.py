@@ -8,7 +8,7 @@ from brokerconfig.discards.holds import discard_status
 from brokerconfig.engines.closing import Backlog, Outlook, Unread
 from brokerconfig.engines.observations import UnsupportedError
 from brokerconfig.state.ledger import Ledger, encode
-from tests.unit.engines.rocketmq.model import STATEFUL_SETS, VERSIONS, Model, rocketmq
+from tests.unit.engines.rocketmq.model import POOLS, STATEFUL_SETS, VERSIONS, Model, rocketmq
 from tests.unit.engines.rocketmq.test_rolling import OPEN, RESTART, SYNCHRONOUS
 from tests.unit.specs import override, siblings_of
 
@@ -282,3 +282,18 @@ def test_admission_tells_what_is_closed_or_opened(model, before, after, warned):
 
     model.altered.clear()
     assert len(draining(model, names=after).altered) == 2 * len(warned)
+
+
+def test_a_group_that_is_removed_while_it_closes_holds_up_no_roll(model):
+    model.spec["drain"] = GROUP
+    model.settle(until=lambda: model.ledger.in_flight())
+    assert model.ledger.in_flight() == ["Moving"]
+
+    model.spec["pools"] = [pool for pool in POOLS if pool["name"] != "b"]
+    for name in GROUP:
+        del model.pods[name], model.reports[name]
+    model.config |= RESTART
+    model.spec["rollout"] = {"whenUnsafe": "Proceed"}
+    run(model, 40)
+
+    assert {"a-0", "a-1"} <= {name for name, _ in model.evicted}
