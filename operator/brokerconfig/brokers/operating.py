@@ -1,6 +1,7 @@
 """The operations beside the restart, in the order in which they get their turn."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from brokerconfig.api.cluster import BrokerState, BrokerStatus
 from brokerconfig.api.problems import Problem
@@ -8,7 +9,7 @@ from brokerconfig.members.view import ComparedView
 from brokerconfig.operations.closing.planning import plan_closing
 from brokerconfig.operations.features.planning import plan_features
 from brokerconfig.operations.moves.planning import plan_moves
-from brokerconfig.operations.quorum.planning import plan_quorum
+from brokerconfig.operations.quorum.planning import forget_joined, plan_quorum
 from brokerconfig.operations.steps import Step
 
 Operation = Callable[[ComparedView, Problem | None], Step]
@@ -21,7 +22,13 @@ def plan_operations(view: ComparedView, held_by: Problem | None) -> Step:
     step = Step(view)
     for operation in _OPERATIONS:
         step = step.then(operation(step.view, held_by))
-    return step
+    return step if _has_work_left(step) else replace(step, view=forget_joined(step.view))
+
+
+def _has_work_left(step: Step) -> bool:
+    is_rolling = step.view.ledger.has_restart() or any(broker.restart_keys for broker in step.view.brokers)
+    is_busy = any(isinstance(notice, Problem) for notice in step.notices)
+    return is_rolling or is_busy or not all(step.drained.values())
 
 
 def with_drain_states(statuses: Sequence[BrokerStatus], step: Step) -> list[BrokerStatus]:

@@ -8,7 +8,7 @@ from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.config import windows
 from brokerconfig.config.clusters import Cluster
-from brokerconfig.members.view import ComparedView, Notice
+from brokerconfig.members.view import Broker, ComparedView, Notice
 from brokerconfig.state.ledger import digest
 from brokerconfig.wording import some_of
 
@@ -78,6 +78,15 @@ def held_by_others(view: ComparedView, action: str, own: Reason | None) -> Wait 
     """The part of `held_operation` that binds even what needs no approval."""
     if view.cluster.spec.suspend:
         return Wait(Reason.SUSPENDED, f"end spec.suspend to {action}")
-    if others := [reason for reason in view.ledger.in_flight() if reason is not own]:
-        return Wait(others[0], f"the operator waits for that to {action}")
-    return None
+    others = [reason for reason in view.ledger.in_flight() if reason is not own]
+    restarting = [broker for broker in view.brokers if broker.entry.restart]
+    if restarting and all(_is_given_up(view, broker) for broker in restarting):
+        others = [reason for reason in others if reason is not Reason.RESTARTING]
+    return Wait(others[0], f"the operator waits for that to {action}") if others else None
+
+
+def _is_given_up(view: ComparedView, broker: Broker) -> bool:
+    """A restart waits for its pod for ever, and a drain is the way to do without that pod."""
+    restart, pod = broker.entry.restart, broker.active_pod
+    is_overdue = restart is not None and restart.begun and view.now - restart.since > view.cluster.timeout
+    return is_overdue and broker.name in view.cluster.drain and (pod is None or bool(pod.blocked))

@@ -350,7 +350,7 @@ class Ledger:
     voters: Annotated[Mapping[str, Voter], _OMITTED_IF_UNSET] = field(default_factory=dict)
     voter_change: Annotated[VoterChange | None, _OMITTED_IF_UNSET] = None
     joining: Annotated[tuple[str, ...], _OMITTED_IF_UNSET] = ()
-    """The controllers that the quorum is growing by, until they vote and every broker can find them."""
+    """The controllers that the quorum is growing by, until they vote and no other work is left."""
     records: Mapping[str, Record] = field(default_factory=dict)
     brokers: Mapping[str, BrokerEntry] = field(default_factory=dict)
     owned: tuple[tuple[str, str], ...] = ()

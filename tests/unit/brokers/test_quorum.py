@@ -309,7 +309,10 @@ async def test_the_plan_names_the_voters_the_restarts_and_the_revision_to_approv
         "quorum: removes quorum-0, quorum-1, quorum-2 from the voters",
     ]
 
-    world.annotate(names.APPROVE_ANNOTATION, plan.revision)
+    # Only the ledger tells the revision.
+    assert (plan.revision is None) == bool(forbidden)
+    await world.until("AwaitingApproval")
+    world.annotate(names.APPROVE_ANNOTATION, plan.revision or world.status()["revision"])
     await settled(world)
     assert (faults, [restart.pod for restart in plan.restarts]) == ([], world.evictions)
 
@@ -322,3 +325,35 @@ async def test_the_webhook_warns_of_a_drain_that_leaves_two_voters(world):
 
     said = "quorum: removes orders-2 from the voters; a quorum of two can spare neither for a restart"
     assert said in map(str, answer.warnings)
+
+
+@scenario
+async def test_a_drain_that_does_not_fit_takes_no_vote(world):
+    world.edit({"drain": ["orders-2"]})
+    await world.until("DoesNotFit")
+    world.delete_pod("orders-2")
+    await world.wait(60)
+
+    assert (world.kafka.voters(), world.events("VoterRemoved")) == ({0, 1, 2}, [])
+
+
+@scenario(layout="split")
+async def test_a_voter_whose_pod_does_not_return_from_a_restart_can_be_drained(world):
+    world.forbid_pods(10_000)
+    world.override("a", {"num.partitions": 3}, "quorum-2")
+    await world.until(lambda: world.evictions == ["quorum-2"])
+    world.edit({"drain": ["quorum-2"]})
+
+    await world.until(lambda: states(world)["quorum-2"] == "Drained")
+    assert world.kafka.voters() == {100, 101}
+
+
+@scenario(layout="split")
+async def test_one_approval_covers_a_voter_that_joins_and_one_that_leaves(world):
+    world.rollout(approval="Manual")
+    world.scale_controllers(4)
+    world.edit({"drain": ["quorum-0"]})
+    await world.until("AwaitingApproval")
+
+    world.approve()
+    await world.until(lambda: world.kafka.voters() == {101, 102, 103})

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from brokerconfig.config.clusters import Cluster
+from brokerconfig.engines.layouts import Layout
 from brokerconfig.engines.nodes import Bootstrap, Node
 from brokerconfig.engines.quorums import AddVoter, Membership, RemoveVoter
 from brokerconfig.members.view import ClusterView
@@ -59,7 +60,10 @@ def due(view: ClusterView, wanted: Sequence[Node], membership: Membership) -> li
             change = Change(
                 voter.node, False, replica.id not in live, RemoveVoter(voter.node, replica.directory)
             )
-            (repairs if change.is_repair else removals).append(change)
+            # A vote that is not being cast would hold up the additions, and a displaced one never returns.
+            is_in_the_way = change.is_repair and (additions or membership.is_displaced(replica.id))
+            if is_in_the_way or not _may_hold_replicas(view, voter.node):
+                (repairs if change.is_repair else removals).append(change)
     # The leader goes last, so that there is at most one election.
     removals.sort(key=lambda change: change.node.id == membership.leader)
     return [*repairs, *(additions or removals)]
@@ -79,6 +83,16 @@ def obstacle(view: ClusterView, change: Change, membership: Membership) -> str:
     names = {voter.node.id: name for name, voter in view.ledger.voters.items()}
     lagging = [names.get(other, f"controller {other}") for other in sorted(voters - live)]
     return f"{some_of(lagging)} is not in step with the quorum" if lagging else "it is the last voter"
+
+
+def _may_hold_replicas(view: ClusterView, node: Node) -> bool:
+    """A broker's vote goes last, so that a drain that stalls or is cancelled leaves the quorum whole."""
+    moving, layout = view.cluster.engine.moving, view.seen.layout
+    if moving is None or moving.role not in node.roles or not _is_in_a_pool(view, node.name):
+        return False
+    if not isinstance(layout, Layout) or layout.hidden:
+        return True
+    return any(node.id in partition.holders for partition in layout.partitions)
 
 
 def _live(view: ClusterView, membership: Membership) -> set[int]:

@@ -48,10 +48,14 @@ def plan_quorum(view: ComparedView, held_by: Problem | None) -> Step:
     refusals = list(_refusals(view, rules, wanted, leaving))
     if view.seen.is_dry_run or view.ledger.cluster_id is None or not rules.is_dynamic(bootstrap):
         return Step(view, refusals, drained=drained)
-    if not is_needed and view.ledger.voters.keys() >= set(view.ledger.joining):
-        view = view.with_ledger(replace(view.ledger, joining=()))
     step = _step(view, wanted, held_by, may_remove=not refusals)
     return replace(step, notices=[*refusals, *_strays(view), *step.notices], drained=drained)
+
+
+def forget_joined(view: ComparedView) -> ComparedView:
+    """Changes the revision, so it is only for a cluster in which no work is left for an approval to cover."""
+    have_joined = view.ledger.voters.keys() >= set(view.ledger.joining) and not view.seen.is_dry_run
+    return view.with_ledger(replace(view.ledger, joining=())) if have_joined else view
 
 
 def _refusals(
