@@ -357,3 +357,22 @@ async def test_one_approval_covers_a_voter_that_joins_and_one_that_leaves(world)
 
     world.approve()
     await world.until(lambda: world.kafka.voters() == {101, 102, 103})
+
+
+async def loaded_with_four_brokers(world):
+    world.load()
+    world.scale(4)
+    await world.until(lambda: world.is_applied() and len(world.brokers()) == 4)
+
+
+def holders(world):
+    return {broker for replicas in world.kafka.topics.values() for broker in replicas}
+
+
+@scenario
+async def test_a_broker_gives_up_its_vote_only_once_it_holds_no_replica(world):
+    await loaded_with_four_brokers(world)
+    world.edit({"drain": ["orders-2"]})
+
+    await world.until(lambda: world.kafka.voters() == {0, 1})
+    assert holders(world) == {0, 1, 3}
