@@ -1,5 +1,6 @@
 """The operator with one safety check taken out, and a history on which that shows."""
 
+import contextlib
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -28,13 +29,19 @@ class Mutant(NamedTuple):
     invariant: str
     steps: list
     layout: str = "combined"
+    also: dict | None = None
+    """Further replacements by target, where a second check would cover for the first."""
 
     @property
     def history(self):
         return History(self.layout, "running", True, self.steps)
 
+    @contextlib.contextmanager
     def in_place(self):
-        return mock.patch(self.target, self.replacement)
+        with contextlib.ExitStack() as stack:
+            for target, replacement in {self.target: self.replacement, **(self.also or {})}.items():
+                stack.enter_context(mock.patch(target, replacement))
+            yield
 
 
 def _nothing(*_):

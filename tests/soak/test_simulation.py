@@ -14,6 +14,7 @@ import pytest
 
 from tests.simulation.access import histories as access
 from tests.simulation.killing import WORK, evictions_after_each_kill
+from tests.simulation.moves import histories as moves
 from tests.simulation.playing import first_violation
 from tests.simulation.upgrades import upgrade_histories
 
@@ -35,6 +36,10 @@ def test_random_grants_and_revocations_break_no_invariant(capsys):
 
 def test_random_upgrades_break_no_invariant(capsys):
     play_batches(partial(first_violation, histories=upgrade_histories), capsys)
+
+
+def test_random_moves_break_no_invariant(capsys):
+    play_batches(partial(first_violation, histories=moves.histories), capsys)
 
 
 def play_batches(first_violation, capsys):
