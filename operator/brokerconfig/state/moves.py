@@ -24,6 +24,8 @@ class Transfer(NamedTuple):
     purpose: MovePurpose
     size: int
     """The bytes that it copies."""
+    sent: datetime | None = None
+    """When it was asked for. None once it has been seen under way."""
 
 
 class Replaced(NamedTuple):

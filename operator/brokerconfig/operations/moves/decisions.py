@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from brokerconfig.api.problems import Problem
-from brokerconfig.engines.layouts import Layout
+from brokerconfig.engines.layouts import Layout, Space
 from brokerconfig.engines.moves import Moving
 from brokerconfig.members.view import ComparedView
 from brokerconfig.operations.gates import Wait
@@ -34,13 +34,18 @@ class Decision:
 
     @cached_property
     def batch(self) -> Batch:
-        # A cordon of ours that is no longer wanted is lifted in this very pass.
-        key, _ = self.moving.cordon
-        brokers = {
-            id: space._replace(accepts=space.is_up) if key in self.record.keys.brokers.get(id, ()) else space
-            for id, space in self.seen.brokers.items()
-        }
-        return Batch.of(self.record.batch, replace(self.seen, brokers=brokers), self.is_overdue)
+        (key, _), members = self.moving.cordon, {broker.node.id for broker in self.view.brokers}
+
+        def accepts(id: int, space: Space) -> bool:
+            # A cordon of ours that is no longer wanted is lifted in this very pass.
+            is_open = space.is_up if key in self.record.keys.brokers.get(id, ()) else space.accepts
+            # A broker that has been scaled away stays registered while it stops, and can take no throttle.
+            return is_open and id in members
+
+        brokers = {id: space._replace(accepts=accepts(id, space)) for id, space in self.seen.brokers.items()}
+        return Batch.of(
+            self.record.batch, replace(self.seen, brokers=brokers), self.is_overdue, self.view.now
+        )
 
     @property
     def layout(self) -> Layout:
@@ -117,7 +122,7 @@ class Decision:
     @cached_property
     def begun(self) -> list[Transfer]:
         free = {purpose: moves for purpose, moves in self.work.moves.items() if purpose not in self.waits}
-        return [] if self.roll_waits else self.batch.refill(free, self.rate)
+        return [] if self.roll_waits else self.batch.refill(free, self.rate, self.view.now)
 
     @property
     def cordoned(self) -> set[int]:

@@ -69,7 +69,7 @@ def plan_moves(view: ComparedView, held_by: Problem | None) -> Step:
 
 def _step(decision: Decision) -> Step:
     view, requests = decision.view, decision.requests
-    batch = tuple(sorted([*(flight.transfer for flight in decision.batch.in_flight), *decision.begun]))
+    batch = decision.batch.with_begun(decision.begun)
     keys, writes = plan_keys(
         view, decision.moving, decision.layout, decision.record.keys, batch, decision.rate, decision.cordoned
     )
@@ -153,7 +153,7 @@ def _balanced(decision: Decision) -> tuple[int, ...] | None:
 def _poll(decision: Decision, record: Moves, commands: Sequence[Command]) -> Iterator[datetime]:
     """Slower for a large cluster, and for a command that the brokers keep refusing."""
     now, seconds = decision.view.now, _SLOWEST_POLL
-    if decision.batch.in_flight or decision.roll_waits:
+    if decision.batch.in_flight or decision.roll_waits or (record.batch and not commands):
         seconds = 1.0
     elif commands:
         seconds = min(

@@ -38,7 +38,7 @@ def problems(decision: Decision, has_writes: bool) -> Iterator[Notice]:
     """A change of `replicas` is its policy's business, and leaves the cluster's conditions alone."""
     if decision.work.stall:
         yield decision.work.stall
-    under_way = {flight.transfer.purpose for flight in decision.batch.in_flight}
+    under_way = {transfer.purpose for transfer in decision.batch.with_begun(())}
     is_due = {
         MovePurpose.DRAIN: bool(decision.holding),
         MovePurpose.REBALANCE: decision.requests.rebalance
@@ -97,7 +97,7 @@ def events(decision: Decision) -> Iterator[Event]:
 def status(decision: Decision) -> MovesStatus | None:
     shown = decision.view.cluster.manifest.status.get("moves")
     planned = [move for moves in decision.work.moves.values() for move in moves]
-    purposes = [*decision.work.moves, *(flight.transfer.purpose for flight in decision.batch.in_flight)]
+    purposes = [*decision.work.moves, *(transfer.purpose for transfer in decision.batch.with_begun(()))]
     found = progress.moves_status(purposes, decision.done, decision.batch, planned)
     if shown and (decision.outage or set(purposes) <= {MovePurpose.UNKNOWN}):
         earlier = MovesStatus.model_validate({**shown, "secondsLeft": None})

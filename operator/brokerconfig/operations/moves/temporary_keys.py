@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from brokerconfig.catalog.values import Value, same, to_text
 from brokerconfig.engines.layouts import Layout
-from brokerconfig.engines.moves import Moving, SetTemporaryKeys
+from brokerconfig.engines.moves import Change, Moving, SetTemporaryKeys
 from brokerconfig.engines.nodes import Values
 from brokerconfig.engines.queues import Queue, Reassignment
 from brokerconfig.members.view import Broker, ComparedView
@@ -43,6 +43,7 @@ def plan_keys(
 
     items, replaced, on_queues = {}, {}, {}
     needed_items = _needed_items(moving, copies)
+    _keep_shared_items(moving, layout, recorded, needed_items)
     same_count = {
         transfer.change.queue for transfer in copies if transfer.purpose is not MovePurpose.REPLICAS
     }
@@ -98,6 +99,18 @@ def _needed_items(moving: Moving, copies: Sequence[Transfer]) -> dict[str, dict[
         for key, listed in moving.throttled(transfer.change).items():
             needed.setdefault(transfer.change.queue, {}).setdefault(key, set()).update(listed)
     return needed
+
+
+def _keep_shared_items(
+    moving: Moving, layout: Layout, recorded: TemporaryKeys, needed: dict[str, dict[str, set[str]]]
+) -> None:
+    """Somebody else may list the very items that we have. Those stay until that reassignment ends."""
+    for found in layout.partitions if recorded.items else ():
+        if found.is_moving and (ours := recorded.items.get(found.queue)):
+            own = layout.queue_keys.get(found.queue, {})
+            for key, listed in moving.throttled(Change(*found[:2], found.settled, found.replicas)).items():
+                if shared := set(listed).intersection(ours.get(key, ()), items_of(own, key)):
+                    needed.setdefault(found.queue, {}).setdefault(key, set()).update(shared)
 
 
 def _replica_counts(layout: Layout, queues: Collection[str]) -> dict[str, list[int]]:

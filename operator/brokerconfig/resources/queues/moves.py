@@ -16,7 +16,7 @@ class MovesInView:
         self._records = [record for record in records if record]
         self._counts, self._problems = counts, problems
         self._same_count: dict[str, dict[int, int]] = {}
-        for change, purpose, _ in (transfer for record in self._records for transfer in record.batch):
+        for change, purpose, *_ in (transfer for record in self._records for transfer in record.batch):
             if purpose in (MovePurpose.DRAIN, MovePurpose.REBALANCE):
                 self._same_count.setdefault(change.queue, {})[change.partition] = len(change.target)
 
