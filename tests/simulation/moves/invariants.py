@@ -5,10 +5,11 @@ A broker's metadata may be behind, so an act is also judged against what that br
 """
 
 from brokerconfig.api import names
-from brokerconfig.kube.resources import QUEUE_POLICIES
+from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
 from tests.simulation import clock, invariants
 from tests.simulation.kafka import keys
 from tests.simulation.kafka.replication import CORDON, FOLLOWER_LIST, FOLLOWER_RATE, LISTS, RATES
+from tests.simulation.manifests import CLUSTER
 
 _FULLEST = 0.95
 
@@ -134,11 +135,14 @@ def other_reassignments_are_left_alone(referee, sent_by, topic):
 def other_throttles_are_left_alone(referee, sent_by, lost):
     """Exceptions:
     - It was set after the pass began (docs/failures.md).
-    - It is the list item of a reassignment that was under way when the ledger was lost (docs/moves.md).
+    - It is a list item whose reassignment has ended, and that the operator had listed too, or found when its
+      ledger was lost (docs/moves.md).
     """
     moves = referee.moves
     for owner, key, value in lost:
-        if moves.theirs[owner, key, value] < moves.horizon(sent_by) and (owner, key) not in moves.strays:
+        since, move = moves.theirs[owner, key, value], referee.kafka.replication.moves.get(owner)
+        may_be_ours = key in LISTS and ((owner, key, value) in moves.ever_set or moves.ledger_lost > 0)
+        if since < moves.horizon(sent_by) and not (may_be_ours and (move is None or move.is_ours)):
             return f"{key} of {owner} lost {value}"
     return None
 
@@ -210,6 +214,9 @@ def shortfall(referee):
         drained_ids(intent).difference(broker_ids(intent).values()) & {*kafka.replication.racks}
     ):
         return f"{gone} are still registered"
+    request = intent.annotations.get(names.REBALANCE_ANNOTATION)
+    if request and request != referee.store.get(BROKER_CLUSTERS, CLUSTER)["status"].get("rebalanced"):
+        return "the rebalance has not ended"
     return _left_behind(referee)
 
 

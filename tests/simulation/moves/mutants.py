@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import replace
+from datetime import timedelta
 
 from brokerconfig.engines.kafka.admin.moves import writing
 from brokerconfig.engines.moves import Unregister
 from brokerconfig.operations.moves import temporary_keys
 from brokerconfig.operations.moves.batch import Batch
 from brokerconfig.state.moves import Moves
+from tests.simulation.link import Mishap
 from tests.simulation.moves.histories import beginning
 from tests.simulation.mutants import Mutant
 
@@ -28,13 +30,13 @@ def _shrink_blindly(assignment, position, count, leaving):
     assignment.place(position, assignment.replicas[position][:count])
 
 
-def _seeing_no_other_moves(recorded, layout, is_overdue):
+def _seeing_no_other_moves(recorded, layout, *when):
     ours = {transfer.change[:2] for transfer in recorded}
     partitions = [
         one if one[:2] in ours else one._replace(replicas=one.settled, copying=None)
         for one in layout.partitions
     ]
-    return _batch_of(recorded, replace(layout, partitions=partitions), is_overdue)
+    return _batch_of(recorded, replace(layout, partitions=partitions), *when)
 
 
 async def _reassign_unchecked(connection, changes):
@@ -111,8 +113,12 @@ MUTANTS = {
         "brokerconfig.operations.gates.held_by_others",
         _nothing,
         "no_batch_during_a_restart",
-        [*_GROWN, (0, "request_restart"), _DRAIN],
-        also={f"{_MOVES}.holds.by_cluster": _nothing},
+        [
+            *_GROWN,
+            (0, "slow_down", "orders-1", "catch_up", 4),
+            (0, "override", "a", {"num.partitions": 3}, "orders-1"),
+            (2, "set_replicas", "payments", 4),
+        ],
     ),
     "waiting for a broker that is down": _mutant(
         f"{_MOVES}.holds.by_cluster",
@@ -127,6 +133,12 @@ MUTANTS = {
         [*_GROWN, _DRAIN, (2, "request_restart")],
         # The new replicas lag, which holds the roll too.
         also={"brokerconfig.operations.restart.rolling._choose": lambda view, due: due[:1]},
+    ),
+    "waiting out a move that got no answer": _mutant(
+        f"{_MOVES}.batch._IN_DOUBT_FOR",
+        timedelta(0),
+        "converges",
+        [*_GROWN, (0, "trap", Mishap.LANDS_LATE, "set temporary keys", 4, 4), _DRAIN, (0.3, "set_drain")],
     ),
     "approval of a drain": _mutant(
         "brokerconfig.operations.gates.revision",

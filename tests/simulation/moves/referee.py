@@ -10,6 +10,8 @@ from tests.simulation.manifests import CLUSTER
 from tests.simulation.moves import invariants
 
 _LATE = 1
+_IN_DOUBT_FOR = 15
+"""For this long the operator reckons with a move that it has not seen begin (docs/moves.md)."""
 
 
 class MoveReferee:
@@ -19,6 +21,8 @@ class MoveReferee:
         """By how much a broker's metadata may be behind."""
         self.theirs = {}
         """When somebody else set each rate, cordon or list item: by broker id or topic, key and value."""
+        self.ever_set = set()
+        """All that the operator has set at some time, in the same form."""
         self.strays = set()
         """The keys, each with its broker id or topic, that the operator cannot know to be its own."""
         self.removed = defaultdict(lambda: -1.0)
@@ -49,7 +53,7 @@ class MoveReferee:
             for rule in invariants.AT_A_MOVE:
                 if all(rule(self._referee, sent_by, one, target) for one in shown):
                     self._hold([rule], sent_by, partition, target)
-            (self.late.add if self._is_late(sent_by) else self.late.discard)(topic)
+            (self.late.add if self._is_late(sent_by, _IN_DOUBT_FOR) else self.late.discard)(topic)
 
     def on_keys(self, sent_by, owner, changes):
         self._journal.note(f"    {owner}: {changes}")
@@ -67,7 +71,10 @@ class MoveReferee:
         for key, text in changes.items():
             if values_in(key, own.get(key)) - values_in(key, text):
                 self.removed[owner, key] = clock.now()
-            if self._is_late(sent_by) or kafka.propagation:
+            self.ever_set.update(
+                (owner, key, value) for value in values_in(key, text) - values_in(key, own.get(key))
+            )
+            if self._is_late(sent_by, _LATE if isinstance(owner, int) else _IN_DOUBT_FOR):
                 self.strays.add((owner, key))
 
     def on_unregistering(self, sent_by, id):
@@ -95,8 +102,11 @@ class MoveReferee:
             told = [*told, CORDON] if states.get(id) in ("Draining", "Drained") else told
             self.strays.update((id, key) for key in own if key not in told)
 
-    def _is_late(self, sent_by):
-        return clock.now() - sent_by.began > _LATE
+    def _is_late(self, sent_by, patience):
+        delay = max(self._referee.kafka.propagation.values(), default=0)
+        return clock.now() + delay - sent_by.began > (
+            _LATE if self.ledger_lost >= sent_by.began else patience
+        )
 
 
 def values_in(key, text):

@@ -1,0 +1,41 @@
+"""Histories with moves that have shown a fault, or that random ones seldom draw."""
+
+import pytest
+
+from tests.simulation.histories import History
+from tests.simulation.link import Mishap
+from tests.simulation.moves.histories import beginning
+from tests.simulation.playing import violation
+
+pytestmark = pytest.mark.simulation
+
+DRAIN = (0, "set_drain", "orders-0")
+RARE = {
+    "a cordon is lifted though the ledger was lost before the drain was taken back": (
+        (0, "set_drain", "orders-3"),
+        (4, "lose_ledger"),
+        (1, "set_drain"),
+    ),
+    "a broker that is silent while the ledger is lost has its keys lifted": (
+        DRAIN,
+        (2, "deafen", "orders-0", 40),
+        (0, "lose_ledger"),
+        (1, "set_drain"),
+    ),
+    "a min ISR that a deposed leader lowers is put back": (
+        (0, "create_topic", "lone", (0,)),
+        (0, "trap", Mishap.DEPOSED, "set temporary keys", 4, 4),
+        DRAIN,
+        (0.05, "set_drain"),
+    ),
+    "no restart begins beside a move that is still on its way": (
+        *[(0, "trap", Mishap.LANDS_LATE, "reassign", 0, 3)] * 3,
+        DRAIN,
+        (0.3, "request_restart"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_it_breaks_no_invariant(name):
+    assert violation(History("split", "running", True, [*beginning("split"), *RARE[name]])) is None
