@@ -80,3 +80,7 @@ class Moves:
     """Those of them that are yet to be unregistered. An older cluster does not list one that is down."""
     balanced: tuple[int, ...] | None = None
     """Under `balance.policy: Automatic`, the brokers that are not new."""
+
+    def copies_to(self, broker: int) -> bool:
+        changes = (transfer.change for transfer in self.batch)
+        return any(broker in change.target and broker not in change.before for change in changes)

@@ -12,6 +12,7 @@ from tests.simulation.kafka.replication import CORDON, FOLLOWER_LIST, FOLLOWER_R
 from tests.simulation.manifests import CLUSTER
 
 _FULLEST = 0.95
+_ONE_PASS = 2
 
 
 def a_move_keeps_the_in_sync_replicas(referee, sent_by, partition, target):
@@ -224,6 +225,7 @@ def _left_behind(referee):
     """Exceptions:
     - A write of the key landed late, or showed late (docs/failures.md).
     - The ledger was lost, and the key is a list item, or the status did not tell of it (docs/moves.md).
+    - The ledger was lost just as `throttle` changed (docs/moves.md).
     - The broker is in no pool, so that its keys wait for its return (docs/moves.md).
     """
     kafka, moves, intent = referee.kafka, referee.moves, referee.intents.present
@@ -233,6 +235,8 @@ def _left_behind(referee):
         for key in (RATES if id in drained_ids(intent) else (*RATES, CORDON))
         if key in kafka.own[id]
     ]
+    if _throttle_changed_as_the_ledger_was_lost(referee):
+        found = [entry for entry in found if entry[1] not in RATES]
     for topic, own in kafka.replication.keys.items():
         found += ((topic, key, value) for key, value in own.items() if key not in LISTS)
         for key in LISTS if moves.ledger_lost < 0 else ():
@@ -275,6 +279,12 @@ def _changed_health(referee, sent_by):
     return {
         id for id, moment in referee.kafka.health_changed.items() if moment >= referee.moves.horizon(sent_by)
     }
+
+
+def _throttle_changed_as_the_ledger_was_lost(referee):
+    lost, margin = referee.moves.ledger_lost, _ONE_PASS + referee.greatest_watch_lag
+    around = (intent for intent in referee.intents.since(lost - margin) if intent.since < lost + margin)
+    return lost > 0 and len({intent.spec.get("balance", {}).get("throttle") for intent in around}) > 1
 
 
 def _always_held(referee, sent_by, id):

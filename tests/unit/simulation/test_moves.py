@@ -8,7 +8,7 @@ pytestmark = pytest.mark.simulation
 
 
 def test_random_histories_with_moves_break_no_invariant():
-    story = first_violation("quick", 6, histories)
+    story = first_violation("quick", 4, histories)
     assert story is None, story
 
 

@@ -39,3 +39,8 @@ RARE = {
 @pytest.mark.parametrize("name", RARE)
 def test_it_breaks_no_invariant(name):
     assert violation(History("split", "running", True, [*beginning("split"), *RARE[name]])) is None
+
+
+def test_a_broker_that_receives_replicas_is_not_taken_to_hang_once_the_ledger_is_lost():
+    steps = [*beginning("combined"), DRAIN, (0.3, "lose_ledger"), (7, "request_restart")]
+    assert violation(History("combined", "running", True, steps)) is None

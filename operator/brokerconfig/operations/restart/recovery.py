@@ -80,6 +80,8 @@ def _hangs_on_something_new(view: ComparedView, broker: ComparedBroker, pod: Pod
         return True
     if broker.log.awaits and entry.good:
         return False
+    if broker.report and view.ledger.moves and view.ledger.moves.copies_to(broker.node.id):
+        return False  # it lags because of the move
     if entry.good is None and entry.recovered and not _may_be_first_boot(view, broker, pod):
         return False
     if entry.good and (pod.ready or pod.template == entry.good_template):
