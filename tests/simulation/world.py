@@ -138,7 +138,11 @@ def simulate(scenario, layout="combined"):
         asyncio.get_running_loop().set_exception_handler(
             lambda _, context: world.journal.violated("the model works", repr(context))
         )
-        result = await scenario(world)
+        try:
+            result = await scenario(world)
+        finally:
+            # A pod that starts while the loop closes would never be cancelled.
+            world.store.watchers.clear()
         world.check()
         return result
 

@@ -43,6 +43,7 @@ from brokerconfig.members import differences, files
 from brokerconfig.members.observation import Observation
 from brokerconfig.members.view import Broker, ClusterView, ComparedView, NeedsUncached, Notice, View
 from brokerconfig.operations import evictions, gates
+from brokerconfig.operations.moves.planning import recover_moves
 from brokerconfig.operations.restart.planning import RestartPlan, plan_restarts
 from brokerconfig.operations.restart.signals import Verb
 from brokerconfig.platforms.topology import Pod
@@ -185,7 +186,7 @@ def _plan(
     view, unknown = _view(cluster, review, seen), desired.brokers.keys() - ledger.brokers.keys()
     view = attaching.learn(view) if cluster.is_external else adoption.learn(view, unknown)
     view, live, live_notices = _plan_live(view, desired, review.desired, awaited + lacking)
-    view, eviction_notices = evictions.follow(view)
+    view, eviction_notices = evictions.follow(recover_moves(view))
     restarts, restart_notices = _plan_restarts(view, desired, roll_held_by, review.roll_held_by)
     step = operating.plan_operations(restarts.view, roll_held_by)
     restarts = replace(restarts, view=step.view)

@@ -71,9 +71,9 @@ class MoveReferee:
         for key, text in changes.items():
             if values_in(key, own.get(key)) - values_in(key, text):
                 self.removed[owner, key] = clock.now()
-            self.ever_set.update(
-                (owner, key, value) for value in values_in(key, text) - values_in(key, own.get(key))
-            )
+            written = ((owner, key, value) for value in values_in(key, text))
+            horizon = self.horizon(sent_by)
+            self.ever_set.update(one for one in written if self.theirs.get(one, horizon) >= horizon)
             if self._is_late(sent_by, _LATE if isinstance(owner, int) else _IN_DOUBT_FOR):
                 self.strays.add((owner, key))
 

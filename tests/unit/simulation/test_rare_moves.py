@@ -44,3 +44,8 @@ def test_it_breaks_no_invariant(name):
 def test_a_broker_that_receives_replicas_is_not_taken_to_hang_once_the_ledger_is_lost():
     steps = [*beginning("combined"), DRAIN, (0.3, "lose_ledger"), (7, "request_restart")]
     assert violation(History("combined", "running", True, steps)) is None
+
+
+def test_the_first_pass_after_a_lost_ledger_begins_no_restart_during_a_batch():
+    edits = [(0, "rebalance"), (6, "lose_ledger"), (0, "configure", {"num.partitions": 3})]
+    assert violation(History("split racks", "running", True, [(0, "load"), *edits])) is None

@@ -45,13 +45,22 @@ def needs_layout(cluster: Cluster, ledger: Ledger, seen: Observation) -> bool:
     )
 
 
+def recover_moves(view: ComparedView) -> ComparedView:
+    """Comes before the restarts are planned, which must wait for a batch that the ledger has lost."""
+    layout, moving = view.seen.layout, view.cluster.engine.moving
+    if view.ledger.moves or not (moving and isinstance(layout, Layout)):
+        return view
+    record = recovery.recover(view, moving, layout, read_throttle(view.cluster.spec.balance))
+    return view if record == Moves() else view.with_ledger(replace(view.ledger, moves=record))
+
+
 def plan_moves(view: ComparedView, held_by: Problem | None) -> Step:
     cluster, layout = view.cluster, view.seen.layout
     if (moving := cluster.engine.moving) is None:
         return Step(view)
     if isinstance(layout, Layout):
         rate = read_throttle(cluster.spec.balance)
-        record = view.ledger.moves or recovery.recover(view, moving, layout, rate)
+        record = view.ledger.moves or Moves()
         return _step(Decision(view, held_by, moving, layout, with_balanced(cluster, record, layout), rate))
     requests = Requests.of(cluster, moving, view.ledger.moves or Moves(), view.seen)
     notices: list[Notice] = [*departures.unknown_names(cluster, requests)]
