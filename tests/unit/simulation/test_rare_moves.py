@@ -22,6 +22,12 @@ RARE = {
         (0, "lose_ledger"),
         (1, "set_drain"),
     ),
+    "a batch under another tool's rates is found again after a lost ledger": (
+        (0, "reassign_by_hand", "topic0"),
+        (7, "rebalance"),
+        (2, "lose_ledger"),
+        (7, "configure", {"num.partitions": 3}),
+    ),
     "a min ISR that a deposed leader lowers is put back": (
         (0, "create_topic", "lone", (0,)),
         (0, "trap", Mishap.DEPOSED, "set temporary keys", 4, 4),

@@ -44,7 +44,8 @@ def recover(view: ComparedView, moving: Moving, layout: Layout, rate: int) -> Mo
         if ours:
             brokers[broker.node.id] = {key: (value,) for key, value in sorted(ours)}
     record = Moves(keys=TemporaryKeys(brokers=brokers))
-    if not any(key in moving.rate_keys for keys in brokers.values() for key in keys):
+    # A batch has no rates of ours where somebody else's are in force.
+    if not (purpose or any(key in moving.rate_keys for keys in brokers.values() for key in keys)):
         return record
 
     batch = tuple(
