@@ -285,13 +285,17 @@ def shortfall(referee, intent, ran, overtaken=frozenset()):
 
 
 def reasons_to_restart(referee, sent_by, name):
-    """The intents that this working broker falls short of, and has not been restarted for."""
+    """The intents that this working broker falls short of, and has not been restarted for.
+
+    The voters may change after its restart for the same edit, which takes another (docs/quorum.md).
+    """
     process = referee.kafka.processes[name]
+    has_lost_its_voters = quorum_invariants.knows_too_few_voters(referee, process)
     return [
         intent
         for intent in referee.intents.since(sent_by.began)
         if name in intent.declared
-        and (name, intent.revision) not in referee.restarted_for
+        and (has_lost_its_voters or (name, intent.revision) not in referee.restarted_for)
         and _needs_restart(referee, intent, process)
     ]
 

@@ -114,6 +114,12 @@ RARE = {
         (3, "configure", {"num.io.threads": 17}, {"num.partitions": 1}),
         (1.5, "revert"),
     ),
+    "a broker restarts again once the voters that it knows have left": (
+        "split",
+        (0, "edit", {"drain": ["quorum-0", "quorum-1", "quorum-2"]}),
+        (6, "configure", {"num.partitions": 3}),
+        (0, "scale_controllers", 5),
+    ),
     "a held retention does not reach a silent broker as the default of another": (
         "combined",
         (0, "lag_consumer"),
