@@ -43,10 +43,10 @@ def test_random_moves_break_no_invariant(capsys):
 
 
 def test_an_operator_killed_before_or_after_any_write_ends_a_drain_and_then_rolls():
-    steps = [(0, "scale", 4), (4, "set_drain", "orders-0"), (0.3, "override", "a", {"num.partitions": 3})]
-    runs = list(evictions_after_each_kill([(0, "add_topic", "large", 3, 100), *steps], "split"))
+    restart = (0.3, "override", "a", {"num.partitions": 3}, "orders-1")
+    runs = list(evictions_after_each_kill([(0, "scale", 4), (4, "set_drain", "orders-0"), restart]))
     assert len(runs) > 40
-    assert all(sorted(evictions) == sorted(runs[0]) for evictions in runs)
+    assert all(evictions == ["orders-1"] for evictions in runs)
 
 
 def play_batches(first_violation, capsys):
