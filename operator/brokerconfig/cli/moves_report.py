@@ -52,6 +52,8 @@ def tables(moves: PlannedMoves) -> list[Table]:
 
 def progress(status: MovesStatus) -> str:
     purpose = "Change of replicas" if status.purpose == "Replicas" else status.purpose
+    if not status.partitions:
+        return f"{purpose}: no partition is moving"
     partitions = f"{status.partitions_done:,} of {counted(status.partitions, 'partition')}"
     left = f", about {timedelta(seconds=status.seconds_left)} left" if status.seconds_left else ""
     return f"{purpose}: {_size(status.bytes_done)} of {_size(status.bytes)}, {partitions}{left}"

@@ -104,10 +104,21 @@ def plan(
         baseline = await gather(connection.client, given.objects)
         report = _compared(given, baseline, prune, delete)
         await add_layouts(connection.client, baseline, report)
+        given.notes += _created_elsewhere(report, connection.namespace)
         return given, report
 
     otherwise = "or compare with files: --against PATH"
     finish(*with_cluster(kubeconfig, context, namespace, work, otherwise), output)
+
+
+def _created_elsewhere(report: "Comparison", namespace: str) -> list[str]:
+    """`helm template` names a namespace in each object, so an edit may look like a new cluster."""
+    return [
+        f"BrokerCluster {plan.identity.name} is planned in {plan.identity.namespace}, as the input says, "
+        f"and not in {namespace}; if it is from helm template, give that -n {namespace} too"
+        for plan in report.plans
+        if plan.action == "create" and plan.identity.namespace != namespace
+    ]
 
 
 def _compared(given: "Input", baseline: "Baseline", prune: bool | None, delete: bool) -> "Comparison":

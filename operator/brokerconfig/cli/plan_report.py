@@ -290,7 +290,7 @@ def _notes(plan: Plan) -> list[str]:
     for change in plan.changes:
         if change.kind is ChangeKind.NONE or change.reason is ChangeReason.IF_QUEUE_EXISTS:
             notes.append(sentences.labelled(change))
-        elif change.scope is Scope.BROKER and not change.key:
+        elif change.scope is Scope.BROKER and not change.key and change.kind is not ChangeKind.VOTE:
             notes.append(sentences.describe(change))
     return list(dict.fromkeys(notes))
 

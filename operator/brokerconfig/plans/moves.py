@@ -24,7 +24,7 @@ from brokerconfig.plans.model import (
     Stall,
 )
 from brokerconfig.platforms.topology import Topology
-from brokerconfig.wording import counted
+from brokerconfig.wording import counted, some_of
 
 
 def move_requests(
@@ -60,6 +60,20 @@ def move_requests(
     elif was_asked:
         is_withdrawn = not has_new_request(after)
         yield MoveRequest("CancelRebalance" if is_withdrawn else "Rebalance", was_pending=not is_withdrawn)
+
+
+def undrained_removals(before: Cluster, removed: Collection[str]) -> Iterator[str]:
+    """A note on the nodes that an edit removes, for which the guard may refuse it."""
+    if before.engine.moving is None or before.is_external:
+        return
+    states = {each["name"]: each.get("state") for each in before.manifest.status.get("brokers") or ()}
+    # Files have no status, and count as applied.
+    drained = {name for name in before.drain if states.get(name, BrokerState.DRAINED) == BrokerState.DRAINED}
+    if undrained := sorted(set(removed) - drained):
+        yield (
+            f"not drained: {some_of(undrained)}; removing a node that holds replicas or a vote is refused, "
+            "so first name it in spec.drain, and wait until it is Drained"
+        )
 
 
 def needs_layout(plan: Plan, cluster: Cluster) -> bool:

@@ -14,7 +14,7 @@ from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans.brokers import plan_edit
 from brokerconfig.plans.dry_run import AssumedBrokers, resume
 from brokerconfig.plans.model import ChangeKind, ChangeReason, Plan
-from brokerconfig.plans.moves import add_moves, needs_layout
+from brokerconfig.plans.moves import add_moves, needs_layout, undrained_removals
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.declared import WorkloadReader
 from brokerconfig.platforms.topology import Pod
@@ -179,6 +179,7 @@ def _compare_one(
         plan = plan_edit(running, specs, brokers, now)
         result.edited[identity] = after
         notes += _notes(base, after, facts, brokers.ledger)
+        notes += undrained_removals(base.cluster, plan.brokers(ChangeKind.RELEASE))
     elif before.source:
         notes.append("no broker runs on its present spec, so they start on the new one")
     if not before.source:

@@ -171,6 +171,17 @@ def test_the_context_and_its_namespace_are_chosen_as_by_kubectl(contexts):
     assert "did you mean viewer?" in call("status", "orders", "--context=view", env=contexts).stderr
 
 
+@pytest.mark.parametrize(("namespace", "is_noted"), [("default", True), (NAMESPACE, False)])
+def test_plan_notes_a_new_cluster_outside_the_chosen_namespace(shop, namespace, is_noted):
+    given = cluster()
+    given["metadata"]["namespace"] = namespace
+
+    done = call("plan", "-", *shop.flags, input=stream(given))
+
+    assert f"BrokerCluster {namespace}/orders" in done.stdout
+    assert (f"helm template, give that -n {NAMESPACE} too" in done.stdout) == is_noted
+
+
 def test_what_rbac_forbids_is_said(contexts):
     edited = stream(override("more", {"num.partitions": 3}))
     done = call("plan", "-", "--context=viewer", input=edited, env=contexts)

@@ -228,6 +228,25 @@ def test_a_removed_pool_is_a_change(against):
     assert "Plan: 0 live changes, 0 restarts, 3 brokers removed" in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("drain", "undrained"),
+    [([], "orders-3, orders-4"), (["orders-4"], "orders-3"), (["orders-3", "orders-4"], "")],
+)
+def test_a_scale_down_names_the_nodes_that_were_not_drained(plan, drain, undrained):
+    _, answer = plan([cluster(drain=drain), stateful_set(replicas=5)], [cluster(), stateful_set()])
+
+    notes = [note.split(";")[0] for note in answer["clusters"][0]["notes"] if "not drained" in note]
+    assert notes == ([f"not drained: {undrained}"] if undrained else [])
+
+
+def test_a_change_of_voters_is_said_once(against):
+    before = against(cluster(), stateful_set(replicas=4))
+
+    done = call("plan", "-", *before, input=stream(cluster(drain=["orders-2"]), stateful_set(replicas=4)))
+
+    assert done.stdout.count("removes orders-2 from the voters") == 1
+
+
 def test_a_cluster_that_would_be_denied_gets_no_restarts_planned(plan):
     code, answer = plan([cluster(), stateful_set()], [cluster(**RUST), stateful_set(image="rust:1")])
 

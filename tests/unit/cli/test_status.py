@@ -1,7 +1,8 @@
 import pytest
 
 from brokerconfig.api.base import Manifest
-from brokerconfig.cli import status_report
+from brokerconfig.api.cluster import MovesStatus
+from brokerconfig.cli import moves_report, status_report
 from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.gathering import gather
 from brokerconfig.cli.printing import plain
@@ -81,3 +82,11 @@ def test_moves_show_their_bytes_and_the_time_left_as_they_go():
     (line,) = map(plain, status_report.changes(waiting, copying))
     assert line.endswith("Drain: 1.5GiB of 4.0GiB, 12 of 40 partitions, about 0:03:12 left")
     assert list(status_report.changes(copying, copying)) == []
+
+
+def test_a_cancelled_move_shows_no_time_left():
+    moves = MovesStatus(
+        purpose="Drain", partitions=0, partitions_done=0, bytes=0, bytes_done=0, seconds_left=48
+    )
+
+    assert moves_report.progress(moves) == "Drain: no partition is moving"

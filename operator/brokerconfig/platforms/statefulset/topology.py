@@ -178,7 +178,10 @@ def _why_awaited(cluster: Cluster, pool: Pool, found: StatefulSet | None) -> str
     if not found.service:
         return "has no serviceName, so its pods have no stable address; give it a headless Service"
     if pool.template_hash not in ("", found.template_hash):
-        return f"is not yet the one with the template hash {pool.template_hash}"
+        return (
+            f"is not yet the one with the template hash {pool.template_hash}; "
+            "if its update was refused, correct the chart's values and upgrade again"
+        )
     return "" if found.settled else "has an update that Kubernetes has not acted on yet"
 
 
