@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import looptime
 
@@ -10,8 +11,16 @@ EPOCH = datetime(2030, 1, 7, 12, tzinfo=UTC)
 
 
 def run(coroutine):
-    with asyncio.Runner(loop_factory=lambda: looptime.new_event_loop(noop_cycles=0)) as runner:
+    with (
+        mock.patch("asyncio.to_thread", _in_this_thread),
+        asyncio.Runner(loop_factory=lambda: looptime.new_event_loop(noop_cycles=0)) as runner,
+    ):
         return runner.run(coroutine)
+
+
+async def _in_this_thread(function, *arguments):
+    """Virtual time would follow real time while the loop waits for a thread, and so depend on the load."""
+    return function(*arguments)
 
 
 def now():

@@ -45,7 +45,6 @@ class Webhook:
         for (kind, name), body in self._before.items():
             (platform if kind in platform.watched else cache).observe(kind, NAMESPACE, name, body)
         with (
-            mock.patch("asyncio.to_thread", _in_this_thread),
             mock.patch.object(reviewer, "datetime", mock.Mock(now=lambda _: clock.date())),
             # The webhook only logs a failure of the planner.
             mock.patch.object(context.log, "error", side_effect=AssertionError("the edit was not planned")),
@@ -53,8 +52,3 @@ class Webhook:
             return await reviewer.Reviewer(self, cache, Platforms(platform, external=None)).review(
                 resource, Manifest.of(new), Manifest.of(old) if old else None
             )
-
-
-async def _in_this_thread(function, *arguments):
-    """Virtual time would run on while the loop waits for a thread."""
-    return function(*arguments)

@@ -76,7 +76,7 @@ class Actor:
         # live keys first is not evicted yet, and may need its new file for those keys.
         altering = {change.scope for change in actions.config_changes}
         due = {pod.name for pod in actions.to_evict if not (pod.ready and pod.name in altering)}
-        stale = actions.file_hashes.keys() - due
+        stale = sorted(actions.file_hashes.keys() - due)
         # Refreshing a file loads the kubelet, so live keys that need no file are sent first.
         if live_by_file or any(has_reference(change.value or "") for change in actions.config_changes):
             await self._refresh_files(stale)

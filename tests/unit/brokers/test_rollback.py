@@ -159,8 +159,9 @@ async def test_a_revert_heals_a_broker_that_stays_fenced_before_the_timeout(worl
 async def test_a_bad_first_config_is_fixed_with_no_approval(world):
     world.install(keys.CRASHES)
     world.rollout(approval="Manual")
-    await world.until("StartFailed")
-    assert "orders-0 keeps crashing: java.lang.ClassNotFoundException: no.Such" in world.message()
+    # The nodes get their permits in turn, so another may crash first.
+    await world.until(lambda: "orders-0 keeps crashing: java.lang.ClassNotFoundException" in world.message())
+    assert world.reason() == "StartFailed"
     world.unset(keys.CRASHES)
     await world.until("Applied")
 
