@@ -63,7 +63,7 @@ def held_operation(
     own: Reason | None = None,
     is_repair: bool = False,
 ) -> Wait | None:
-    """Why any operation but a restart may not begin a step. `own` is its reason in `Ledger.in_flight`."""
+    """Why any operation but a restart may not begin a step. `own` in `Ledger.in_flight` is no obstacle."""
     if not view.cluster.spec.suspend and (cause := held_by or next(iter(view.awaited), None)):
         return Wait(cause.reason, f"the operator waits for that to {action}")
     if wait := held_by_others(view, action, own):

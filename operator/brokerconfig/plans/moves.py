@@ -88,7 +88,7 @@ def add_moves(plan: Plan, cluster: Cluster, topology: Topology, layout: Layout) 
     names = {id: name for name, id in (ids | drain).items()}
     cancelled = {name for each in plan.move_requests if each.action == "CancelDrain" for name in each.brokers}
     brokers = {
-        id: space._replace(accepts=space.is_up) if names.get(id) in cancelled else space
+        id: space._replace(accepts=id in names and (space.is_up if names[id] in cancelled else space.accepts))
         for id, space in layout.brokers.items()
     }
     rebalance = any(request.action == "Rebalance" for request in plan.move_requests)

@@ -5,6 +5,7 @@ A broker's metadata may be behind, so an act is also judged against what that br
 """
 
 from brokerconfig.api import names
+from brokerconfig.api.durations import parse_duration
 from brokerconfig.kube.resources import BROKER_CLUSTERS, QUEUE_POLICIES
 from tests.simulation import clock, invariants
 from tests.simulation.kafka import keys
@@ -84,12 +85,24 @@ def nothing_moves_to_a_closed_broker(referee, sent_by, partition, target):
 
 
 def no_batch_during_a_restart(referee, sent_by, partition, target):
-    """Exception: the restart began after the pass did, or was lost with the ledger (docs/failures.md)."""
-    moves = referee.moves
+    """Exceptions:
+    - The restart began after the pass did, or was lost with the ledger (docs/failures.md).
+    - The broker is in `drain`, and has not started again in `rollout.timeout` (docs/moves.md).
+    """
+    moves, intents = referee.moves, _intents(referee, sent_by)
+
+    def is_given_up(name):
+        return name not in referee.kafka.processes and any(
+            name in intent.spec.get("drain", ())
+            and clock.now() - moves.evicted[name]
+            > parse_duration(intent.spec["rollout"]["timeout"]).total_seconds() - _ONE_PASS
+            for intent in intents
+        )
+
     restarting = [
         name
         for name in sorted(referee.down_by_us & referee.intents.present.declared.keys())
-        if moves.ledger_lost < moves.evicted[name] < sent_by.began
+        if moves.ledger_lost < moves.evicted[name] < sent_by.began and not is_given_up(name)
     ]
     return f"{partition} moves while {restarting} restart" if restarting else None
 

@@ -132,3 +132,25 @@ async def test_a_move_that_got_no_answer_is_sent_again_at_once(world):
     world.set_drain("orders-0")
     await world.until(lambda: world.kafka.replication.moves, within=2)
     assert not world.traps
+
+
+@scenario(layout="split")
+async def test_a_voter_gets_its_vote_back_while_a_long_copy_goes_on(world):
+    await grow(world, 20_000)
+    await begin_drain(world)
+    world.lose_volume("quorum-1")
+
+    await world.until(lambda: world.events("CaughtUp"), within=60)
+    assert (world.kafka.voting(), bool(world.kafka.replication.moves)) == ({100, 101, 102}, True)
+
+
+@scenario(layout="split")
+async def test_a_broker_whose_pod_does_not_return_from_a_restart_can_be_drained(world):
+    await grow(world)
+    world.forbid_pods(10_000)
+    world.override("a", {"num.partitions": 3}, "orders-0")
+    await world.until(lambda: world.evictions == ["orders-0"])
+    world.set_drain("orders-0")
+
+    await world.until(lambda: world.brokers()[0] == "Drained")
+    assert sorted(world.kafka.topics["payments"]) == [1, 2, 3]

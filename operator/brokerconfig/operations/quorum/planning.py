@@ -108,7 +108,9 @@ def _step(view: ComparedView, wanted: Sequence[Node], held_by: Problem | None, m
     change, obstacle = min(zip(due, obstacles, strict=True), key=lambda pair: bool(pair[1]))
     # Between its old vote and its new one, a node needs no second approval.
     is_half_done = change.is_repair and change.adds and change.node.id not in membership.voters
-    wait = gates.held_operation(view, held_by, change.action(), is_repair=change.is_repair)
+    # A repair takes nothing away, and a batch of moves may last for hours.
+    beside = Reason.MOVING if change.is_repair else None
+    wait = gates.held_operation(view, held_by, change.action(), beside, is_repair=change.is_repair)
     if wait and not (is_half_done and wait.reason in (Reason.AWAITING_APPROVAL, Reason.AWAITING_WINDOW)):
         # The node's own state leads the status, and would hide what it waits for.
         leading = [Problem(Reason.RECOVERING, wait.message, frozenset())] * (change.is_repair and change.adds)
