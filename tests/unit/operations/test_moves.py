@@ -47,6 +47,24 @@ async def test_a_cancelled_drain_puts_the_replicas_back_in_their_order(world):
 
 
 @scenario(layout="split")
+async def test_the_rebalance_after_a_cancelled_drain_moves_nothing_in_an_even_cluster(world):
+    await grow(world)
+    for name, replicas in {"a": (1, 2, 3), "b": (2, 3, 0), "c": (3, 0, 1)}.items():
+        world.create_topic(name, replicas)
+        world.kafka.replication.sizes[name] = 500 * MIB
+    even = dict(world.kafka.topics)
+    world.edit({"balance": {"policy": "Automatic"}})
+    await world.until("Applied")
+    world.set_drain("orders-3")
+    await world.until(lambda: len(world.kafka.replication.moves) == 3)
+
+    world.set_drain()
+
+    assert not await world.reaches(lambda: "payments" in world.kafka.replication.moves, within=5)
+    assert (world.is_applied(), world.kafka.topics) == (True, even)
+
+
+@scenario(layout="split")
 async def test_a_copy_that_does_not_gain_is_stuck_until_it_gains_again(world):
     await grow(world)
     await begin_drain(world)

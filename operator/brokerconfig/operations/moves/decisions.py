@@ -73,7 +73,7 @@ class Decision:
     @cached_property
     def is_rebalanced(self) -> bool:
         is_moving = any(flight.transfer.purpose is MovePurpose.REBALANCE for flight in self.batch.in_flight)
-        is_planned = not (self.outage or self.work.stall or self.holding)
+        is_planned = not (self.outage or self.work.stall or self.holding or self.cancelled)
         is_left = is_moving or MovePurpose.REBALANCE in self.work.moves
         return self.requests.rebalance and is_planned and not is_left
 
@@ -122,6 +122,9 @@ class Decision:
     @cached_property
     def begun(self) -> list[Transfer]:
         free = {purpose: moves for purpose, moves in self.work.moves.items() if purpose not in self.waits}
+        if self.cancelled:
+            # The rebalance was planned as if the cancelled moves would arrive.
+            free.pop(MovePurpose.REBALANCE, None)
         return [] if self.roll_waits else self.batch.refill(free, self.rate, self.view.now)
 
     @property
