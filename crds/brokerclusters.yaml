@@ -694,7 +694,7 @@ spec:
                 description: When replicas are evened out, and how fast they move.
               features:
                 additionalProperties:
-                  x-kubernetes-int-or-string: true
+                  x-kubernetes-preserve-unknown-fields: true
                 description: 'Feature levels by name, such as `metadata.version: "4.3"`. They are raised once the
                   roll has finished, and never lowered. One that is not named stays as it is.'
                 maxProperties: 32

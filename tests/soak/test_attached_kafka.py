@@ -49,7 +49,8 @@ def test_a_broker_goes_and_comes_back_at_another_address(attached, cluster):
 
     cluster.stop(0)
     attached.until("UnderMinIsr", saying=f"{topic}-0")
-    assert states(attached) == {"0": "Unreachable", "1": "Applied", "2": "Applied"}
+    # That status may be from its controlled shutdown, during which it still answered.
+    wait_for("broker 0", lambda: states(attached) == {"0": "Unreachable", "1": "Applied", "2": "Applied"})
     attached.override(attached.name, {"brokers": [0, 2]}, {BACKOFF: 20_000})
     attached.until("BrokerUnreachable", override, "broker 0 is not registered")
     wait_for("the broker that is up", lambda: cluster.broker_keys(2).get(BACKOFF) == "20000")

@@ -101,6 +101,11 @@ def test_three_brokers_grow_to_four_and_are_rebalanced_though_the_operator_is_ki
 
 @pytest.mark.timeout(1800)
 def test_a_drain_is_cancelled_while_the_operator_is_killed(kafka):
+    smaller = kafka.namespace.get("statefulset", "orders")
+    smaller["spec"]["replicas"] = 3
+    refused = kafka.namespace.run("brokerconfig", "plan", "-", input=json.dumps(smaller), check=False)
+    assert (refused.returncode, "orders-3 would strand replicas" in refused.stdout) == (1, True), refused
+
     helm(kafka, 4, drain=["orders-3"], balance=SLOW)
     await_copying(kafka)
     assert kafka.tools.broker_configs(3)["cordoned.log.dirs"].value == "*"

@@ -20,7 +20,8 @@ from brokerconfig.api.base import (
 from brokerconfig.api.status import Status
 
 Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
-FeatureLevel = Annotated[int | str, WithJsonSchema({"x-kubernetes-int-or-string": True})]
+# An unquoted 4.3 gets past the API server, so that the webhook can name the fix.
+FeatureLevel = Annotated[int | float | str, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 
 
 class SecretRef(Model):

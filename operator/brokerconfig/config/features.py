@@ -28,7 +28,10 @@ def read_features(engine: Engine, spec: ClusterSpec) -> tuple[Levels, list[Findi
         text, known = str(written).strip(), features.known().get(feature, ())
         number = features.number(feature, text)
         level = None if number is None else features.find(feature, number)
-        if level is None and number is not None and release > newest and _NAME.fullmatch(feature):
+        if isinstance(written, float):
+            message = "is a number, which cannot tell 4.1 from 4.10; put it in quotes, or use --set-string"
+            faults.append(Finding(path_of(feature), message))
+        elif level is None and number is not None and release > newest and _NAME.fullmatch(feature):
             levels[feature] = number  # only the brokers know the levels of so new a release
         elif not known:
             faults.append(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from brokerconfig.api.cluster import BrokerState
+from brokerconfig.api.status import Reason
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.config.moves import read_throttle
 from brokerconfig.engines.layouts import Layout
@@ -77,8 +78,23 @@ def undrained_removals(before: Cluster, removed: Collection[str]) -> Iterator[st
 
 
 def needs_layout(plan: Plan, cluster: Cluster) -> bool:
+    removes_pods = not cluster.is_external and bool(plan.brokers(ChangeKind.RELEASE))
+    return cluster.engine.moving is not None and (removes_pods or asks_for_moves(plan))
+
+
+def asks_for_moves(plan: Plan) -> bool:
     is_asked = any(request.action in ("Drain", "Rebalance") for request in plan.move_requests)
-    return cluster.engine.moving is not None and (is_asked or bool(_counts(plan)))
+    return is_asked or bool(_counts(plan))
+
+
+def stranded(plan: Plan, cluster: Cluster, topology: Topology, layout: Layout) -> list[Stall]:
+    """The guard refuses such a scale-down, and one that is forced stalls the cluster."""
+    staying = {node.id for node in topology.nodes(cluster)}
+    left = [found for found in layout.partitions if not staying.issuperset(found.holders)]
+    if not (left and (removed := plan.brokers(ChangeKind.RELEASE)) and _holders(cluster, topology)):
+        return []
+    message = f"removing {some_of(removed)} would strand replicas of {some_of(left)}, so it is refused"
+    return [Stall(Reason.BROKER_REMOVED, message, by_edit=True)]
 
 
 def add_moves(plan: Plan, cluster: Cluster, topology: Topology, layout: Layout) -> list[Stall]:

@@ -14,7 +14,7 @@ from brokerconfig.manifests.problems import InputProblem, Severity
 from brokerconfig.plans.brokers import plan_edit
 from brokerconfig.plans.dry_run import AssumedBrokers, resume
 from brokerconfig.plans.model import ChangeKind, ChangeReason, Plan
-from brokerconfig.plans.moves import add_moves, needs_layout, undrained_removals
+from brokerconfig.plans.moves import add_moves, asks_for_moves, needs_layout, stranded, undrained_removals
 from brokerconfig.plans.upgrades import planned_upgrades
 from brokerconfig.platforms.declared import WorkloadReader
 from brokerconfig.platforms.topology import Pod
@@ -80,10 +80,12 @@ class Comparison:
         """A text is why there is none."""
         objects = self.edited[plan.identity]
         if isinstance(layout, str):
-            plan.notes.append(f"the moves are not listed: {layout}")
+            unknown = "the moves are not listed" if asks_for_moves(plan) else "the scale-down is not checked"
+            plan.notes.append(f"{unknown}: {layout}")
             return
         assert objects.source
-        for stall in add_moves(plan, objects.specs.cluster, objects.specs.topology, layout):
+        facts = plan, objects.specs.cluster, objects.specs.topology, layout
+        for stall in (*stranded(*facts), *(add_moves(*facts) if asks_for_moves(plan) else ())):
             plan.stalls.append(stall)
             finding = Finding("", f"{stall.reason}: {stall.message}")
             self.problems.append(objects.source.problem(Severity.STALLS, finding))

@@ -47,3 +47,8 @@ def test_a_lowered_level_fails_the_plan_and_a_removed_one_changes_nothing(tmp_pa
 def test_attaching_with_a_level_may_raise_it(tmp_path):
     other = manifest() | {"metadata": {"name": "other", "namespace": "shop"}}
     assert f"metadata.version to 4.3-IV0; {FINAL}" in call(*words(tmp_path, other, manifest("4.3"))).stdout
+
+
+def test_a_release_without_quotes_is_refused_with_the_fix(tmp_path):
+    done = call(*words(tmp_path, manifest("4.2"), manifest(4.3)))
+    assert "spec.features[metadata.version]: is a number" in done.stdout and "in quotes" in done.stdout

@@ -100,3 +100,11 @@ def test_a_change_of_replicas_shows_its_moves_too():
     )
     (plan,) = report.plans
     assert (plan.moves.partitions[0].after, plan.moves.bytes, plan.disrupts) == ((0, 1, 2), 2 * MIB, False)
+
+
+@pytest.mark.parametrize(("replicas", "fails"), [((0, 3), True), ((0, 1), False)])
+def test_a_scale_down_fails_the_plan_if_it_would_strand_replicas(replicas, fails):
+    edit = cluster(), stateful_set(3)
+    report = report_on([Placement("pay", 0, replicas)], *edit)
+    said = "removing orders-3 would strand replicas of pay-0"
+    assert (any(said in str(problem) for problem in report.problems), report.plans[0].moves) == (fails, None)

@@ -52,7 +52,7 @@ def problems(decision: Decision, has_writes: bool) -> Iterator[Notice]:
     shown = decision.view.cluster.manifest.status.get("moves") or {}
     if has_writes and not decision.begun and shown.get("purpose") != MovePurpose.REPLICAS and not under_way:
         reason = Reason.SUSPENDED if decision.view.cluster.spec.suspend else Reason.MOVING
-        yield Problem(reason, "throttles or cordons are to be changed", frozenset())
+        yield Problem(reason, "setting or lifting the throttles and cordons of a move", frozenset())
 
 
 def _activity(decision: Decision, purpose: MovePurpose, is_due: bool) -> str:
