@@ -55,7 +55,7 @@ def test_a_controller_on_a_new_volume_has_no_vote_in_a_dynamic_quorum(kafka, tmp
     passes.pods["orders-2"] = {"uid": "new"}
     planned = passes.run(health=health)
     assert evicted(planned) == []
-    assert any("WouldInterrupt" in line and "auto.join.enable" in line for line in said(planned))
+    assert "Recovering: no restart begins until orders-2 has its vote back" in said(planned)
 
     kafka.stop(2)
     configure(2, **{"controller.quorum.auto.join.enable": True})
