@@ -86,6 +86,12 @@ class Manifest:
     def is_true(self, condition: str) -> bool:
         return self.condition(condition).get("status") == "True"
 
+    def brokers_in(self, *states: str) -> set[str]:
+        """By a BrokerCluster's status. The one that a preview makes up has no states."""
+        return {
+            broker["name"] for broker in self.status.get("brokers") or () if broker.get("state") in states
+        }
+
     @property
     def id(self) -> str:
         return f"{self.namespace}/{self.name}"

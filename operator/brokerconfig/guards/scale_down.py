@@ -61,10 +61,8 @@ def _presumed(cluster: Cluster, ledger: Ledger, seen: Observation, node: Node) -
 
 def _is_drained(cluster: Cluster, node: Node) -> bool:
     """A status that is older than the spec may be of a drain that has been cancelled."""
-    status = cluster.manifest.status
-    states = {broker.get("name"): broker.get("state") for broker in status.get("brokers") or ()}
-    is_current = status.get("observedGeneration") == cluster.manifest.generation
-    return is_current and states.get(node.name) == BrokerState.DRAINED
+    is_current = cluster.manifest.status.get("observedGeneration") == cluster.manifest.generation
+    return is_current and node.name in cluster.manifest.brokers_in(BrokerState.DRAINED)
 
 
 def _fix(cluster: Cluster, change: ScaleDown, needed: Sequence[str]) -> str:

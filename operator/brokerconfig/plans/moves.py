@@ -37,9 +37,7 @@ def move_requests(
     holders = {node.name for node in nodes if moving.role in node.roles}
     others = {node.name for node in nodes} - holders
     named, status = (before.drain, before.manifest.status) if before else (frozenset(), {})
-    draining = {
-        each["name"] for each in status.get("brokers") or () if each.get("state") == BrokerState.DRAINING
-    }
+    draining = before.manifest.brokers_in(BrokerState.DRAINING) if before else set()
     for names, was_pending in ((after.drain - named, False), (after.drain & draining, True)):
         if names - others:
             yield MoveRequest("Drain", tuple(sorted(names - others)), was_pending)
@@ -67,9 +65,8 @@ def undrained_removals(before: Cluster, removed: Collection[str]) -> Iterator[st
     """A note on the nodes that an edit removes, for which the guard may refuse it."""
     if before.engine.moving is None or before.is_external:
         return
-    states = {each["name"]: each.get("state") for each in before.manifest.status.get("brokers") or ()}
     # Files have no status, and count as applied.
-    drained = {name for name in before.drain if states.get(name, BrokerState.DRAINED) == BrokerState.DRAINED}
+    drained = before.manifest.brokers_in(BrokerState.DRAINED) if before.manifest.status else before.drain
     if undrained := sorted(set(removed) - drained):
         yield (
             f"not drained: {some_of(undrained)}; removing a node that holds replicas or a vote is refused, "

@@ -57,7 +57,8 @@ _NOT_STALLED = [
     *_each(["Suspended"], "InProgress", "Suspended"),
     *_each(["Drifted", "Contested"], "InProgress", "Degraded"),
     *_each(["Applying", "Restarting", "BrokerUnreachable", "ClusterNotFound"], "InProgress", "Progressing"),
-    *_each(["UnderMinIsr"], "InProgress", "Progressing"),
+    *_each(["UnderMinIsr", "Recovering"], "InProgress", "Progressing"),
+    *_each(["ChangingQuorum", "Moving", "Upgrading"], "InProgress", "Progressing"),
     *_each((reason for reason in Reason if reason.startswith("WaitingFor")), "InProgress", "Progressing"),
 ]
 STATES = [

@@ -68,7 +68,4 @@ def recover(view: ComparedView, moving: Moving, layout: Layout, rate: int) -> Mo
 
 
 def _shown_as_drained(cluster: Cluster) -> list[str]:
-    states = (BrokerState.DRAINING, BrokerState.DRAINED)
-    return [
-        broker["name"] for broker in cluster.manifest.status.get("brokers") or () if broker["state"] in states
-    ]
+    return sorted(cluster.manifest.brokers_in(BrokerState.DRAINING, BrokerState.DRAINED))

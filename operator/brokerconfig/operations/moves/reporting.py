@@ -79,8 +79,7 @@ def queue_problems(decision: Decision) -> dict[str, Problem]:
 
 
 def events(decision: Decision) -> Iterator[Event]:
-    before = decision.view.cluster.manifest.status.get("brokers") or ()
-    draining = {broker["name"] for broker in before if broker["state"] == BrokerState.DRAINING}
+    draining = decision.view.cluster.manifest.brokers_in(BrokerState.DRAINING)
     emptied = [
         name
         for name, id in decision.requests.drain.items()
