@@ -805,7 +805,7 @@ spec:
                   move or upgrade.'
                 type: string
               appliedBrokers:
-                description: How many brokers run the spec, out of all.
+                description: How many nodes run the spec, out of all. Controllers and name servers count too.
                 type: string
               brokers:
                 description: Each broker's state.
@@ -821,6 +821,7 @@ spec:
                       - RestartPending
                       - Restarting
                       - Recovering
+                      - DrainPending
                       - Draining
                       - Drained
                       - Held
@@ -843,11 +844,65 @@ spec:
                       items:
                         type: string
                       type: array
+                    id:
+                      type: integer
+                      description: Its id in the cluster, or in its group.
+                    roles:
+                      items:
+                        type: string
+                      type: array
+                      description: Its roles, such as broker and controller.
+                    group:
+                      type: string
+                      description: Its replica group, where the engine has such.
+                    rack:
+                      type: string
+                      description: The rack that it reports. Absent while it does not answer.
+                    master:
+                      type: boolean
+                      description: True if it is now the master of its group.
                   required:
                   - name
                   - state
                   type: object
                 type: array
+              quorum:
+                properties:
+                  leader:
+                    description: 'The active controller: a pod, or an id in an external cluster.'
+                    type: string
+                  voters:
+                    description: The nodes that have a vote. Empty if the brokers do not tell.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - leader
+                - voters
+                type: object
+                description: Absent if the last pass saw no leader, or the engine has none.
+              underMinIsr:
+                properties:
+                  count:
+                    description: How many partitions have too few replicas in sync to take writes with `acks=all`.
+                    type: integer
+                  partitions:
+                    description: The first 20 of them.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - count
+                - partitions
+                type: object
+                description: Absent if the last pass could not count them, or the engine has no such minimum.
+              shard:
+                type: string
+                description: The operator's shard that wrote this status. Absent for the main Deployment.
+              lease:
+                type: string
+                description: That operator's Lease, as namespace/name. While it is not renewed, this status is not
+                  kept up.
               features:
                 items:
                   properties:

@@ -1,6 +1,7 @@
 """Lists in messages, kept short enough for a status line."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 
 def some_of(things: Iterable[object], limit: int = 5) -> str:
@@ -11,6 +12,13 @@ def some_of(things: Iterable[object], limit: int = 5) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def nodes_counted(roles: Iterable[Sequence[str]]) -> str:
+    """From each node's roles, as in "3 brokers and 3 controllers". A node that is both is a broker."""
+    counts = Counter("broker" if "broker" in own or not own else own[0] for own in roles)
+    *rest, last = [counted(count, role) for role, count in sorted(counts.items())] or ["0 brokers"]
+    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def brokers_named(names: Iterable[str]) -> str:

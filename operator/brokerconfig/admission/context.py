@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from brokerconfig.admission import approvals
 from brokerconfig.admission.warnings import AdmissionWarning, WarningKind, advise, of_plan, warn
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.policy import PolicyManifest
@@ -152,8 +153,10 @@ class Siblings:
         after = Specs(cluster, overrides, topology, self.policies)
         try:
             brokers = resume(before, ledger if ledger.brokers else None, self.pods, self.now)
-            runs = brokers.ledger.brokers
-            return list(of_plan(plan_edit(before, after, brokers, self.now))) if runs else []
+            if not brokers.ledger.brokers:
+                return []
+            plan = plan_edit(before, after, brokers, self.now)
+            return [*approvals.of_edit(cluster.manifest, earlier.manifest, plan.revision), *of_plan(plan)]
         except Exception as error:
             # The edit may be the way out of what the planner fails on. The error's text may quote a secret.
             log.error("planning an edit of %s failed with %s", cluster.name, type(error).__name__)

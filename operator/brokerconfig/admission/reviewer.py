@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from brokerconfig.admission import approvals
 from brokerconfig.admission.clusters import judge_cluster
 from brokerconfig.admission.context import Judgement, ReviewCache, Siblings
 from brokerconfig.admission.limits import Neighbours
@@ -44,7 +45,7 @@ class Reviewer:
     async def review(self, resource: Resource, new: Manifest, old: Manifest | None) -> Judgement:
         # An unchanged spec is always accepted, even after a stricter release or a sibling's change.
         if old and old.spec == new.spec:
-            return Judgement()
+            return Judgement([], approvals.of_annotation(new, old) if resource == BROKER_CLUSTERS else [])
         namespace = new.cluster_namespace if isinstance(new, PolicyManifest | UserManifest) else new.namespace
         key = ClusterKey(namespace, new.name if resource == BROKER_CLUSTERS else new.cluster_name)
         judgement = await self._judge(resource, new, old, key)

@@ -295,6 +295,7 @@ class BrokerState(StrEnum):
     RESTART_PENDING = "RestartPending"
     RESTARTING = "Restarting"
     RECOVERING = "Recovering"
+    DRAIN_PENDING = "DrainPending"
     DRAINING = "Draining"
     DRAINED = "Drained"
     HELD = "Held"
@@ -307,6 +308,10 @@ class BrokerState(StrEnum):
     UNCHECKED = "Unchecked"
 
 
+IN_DRAIN = (BrokerState.DRAIN_PENDING, BrokerState.DRAINING)
+"""The states of a broker that `spec.drain` names, until it is drained."""
+
+
 class BrokerStatus(Model):
     name: str
     """The broker's pod, or its id in an external cluster."""
@@ -316,6 +321,30 @@ class BrokerStatus(Model):
     """Keys whose wanted value it does not run yet."""
     unmanaged_keys: list[str] = Field(default=[])
     """Keys that someone else set on the running broker. They are left alone."""
+    id: int | None = None
+    """Its id in the cluster, or in its group."""
+    roles: list[str] | None = None
+    """Its roles, such as broker and controller."""
+    group: str | None = None
+    """Its replica group, where the engine has such."""
+    rack: str | None = None
+    """The rack that it reports. Absent while it does not answer."""
+    master: bool | None = None
+    """True if it is now the master of its group."""
+
+
+class QuorumStatus(Model):
+    leader: str
+    """The active controller: a pod, or an id in an external cluster."""
+    voters: list[str]
+    """The nodes that have a vote. Empty if the brokers do not tell."""
+
+
+class UnderMinIsr(Model):
+    count: int
+    """How many partitions have too few replicas in sync to take writes with `acks=all`."""
+    partitions: list[str]
+    """The first 20 of them."""
 
 
 class MovesStatus(Model):
@@ -347,9 +376,17 @@ class ClusterStatus(Status):
     """A hash of all that needs approval: restart keys, pod templates, and requests to restart, move or
     upgrade."""
     applied_brokers: str = ""
-    """How many brokers run the spec, out of all."""
+    """How many nodes run the spec, out of all. Controllers and name servers count too."""
     brokers: list[BrokerStatus] = Field(default=[])
     """Each broker's state."""
+    quorum: QuorumStatus | None = None
+    """Absent if the last pass saw no leader, or the engine has none."""
+    under_min_isr: UnderMinIsr | None = None
+    """Absent if the last pass could not count them, or the engine has no such minimum."""
+    shard: str | None = None
+    """The operator's shard that wrote this status. Absent for the main Deployment."""
+    lease: str | None = None
+    """That operator's Lease, as namespace/name. While it is not renewed, this status is not kept up."""
     features: list[FeatureStatus] | None = None
     """The feature levels, where the brokers have such."""
     moves: MovesStatus | None = None

@@ -29,6 +29,7 @@ def conditions(
     applied: str,
     restart_pending: str = "",
     limits: str | None = None,
+    suspended: bool = False,
 ) -> list[Condition]:
     """`applied` is the message to show when nothing is left to do. With no `limits`, there is no Limited."""
     ordered = sorted(problems, key=lambda problem: _ORDER.index(problem.reason))
@@ -48,6 +49,10 @@ def conditions(
         ConditionType.RESTART_PENDING: (bool(pending), *(pending or ("NoRestartPending", ""))),
         ConditionType.DRIFTED: (bool(drifted), *(drifted or ("NoDrift", ""))),
     }
+    if suspended:
+        # `Ready` is what kubectl lists. With nothing held back it stays true, so that no wait fails.
+        said = message if reason == Reason.SUSPENDED else f"spec.suspend is set; {message}"
+        states[ConditionType.READY] = (held, reason if ordered else Reason.SUSPENDED.value, said)
     if limits is not None:
         states[ConditionType.LIMITED] = (
             bool(limits),

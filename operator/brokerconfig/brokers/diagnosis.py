@@ -129,7 +129,9 @@ def _status(
         return sorted(key for name, key in slots if name == broker.name)
 
     pending, drifted = keys(live.plan.pending), keys(live.reported | live.contested)
-    if trouble:
+    if trouble and trouble.reason is Reason.RESTARTING and view.cluster.spec.suspend and broker.serving:
+        state = BrokerState.HELD  # its restart takes no further step
+    elif trouble:
         state = _TROUBLED[trouble.reason]
     elif broker.entry.shadowed:
         state = BrokerState.SHADOWED
@@ -159,7 +161,7 @@ def _trouble(view: ComparedView, broker: ComparedBroker, handover: str) -> Probl
     if health and broker.has_failed_storage and (restart is None or restart.begun):
         fix = f"fix the disk, then run `brokerconfig restart {view.cluster.name}` or delete the pod"
         return Problem(Reason.STORAGE_FAILED, f"{broker.name} {health.detail}; {fix}", frozenset())
-    is_unresolved = broker.log.unresolved and not (broker.serving or broker.log.recovering)
+    is_unresolved = broker.log.unresolved and not (broker.serving or broker.log.loading)
     why = f"is not serving: {broker.log.unresolved}" if is_unresolved else ""
     if restart:
         return broker.problem(Reason.RESTARTING, why or _progress(broker, restart, handover))
@@ -197,8 +199,8 @@ def _why_it_cannot_start(view: ComparedView, broker: ComparedBroker, restart: Re
 def _progress(broker: ComparedBroker, restart: Restart, handover: str) -> str:
     if broker.pod and broker.pod.blocked:
         return f"is waiting for its pod: {broker.pod.blocked}"
-    if restart.begun and broker.log.recovering:
-        return "is recovering its logs"
+    if restart.begun and broker.log.loading:
+        return f"is {'recovering' if broker.log.recovering else 'loading'} its logs"
     if restart.begun and broker.log.awaits:
         return f"is waiting for {broker.log.awaits}"
     if restart.begun and broker.report and broker.health and broker.health.state in _NEARLY_BACK:

@@ -11,7 +11,7 @@ from brokerconfig.api.durations import parse_duration
 from brokerconfig.api.parsing import InvalidSpecError
 from brokerconfig.api.problems import Problem
 from brokerconfig.api.status import Reason, Status
-from brokerconfig.brokers import generated_login, last_valid, statuses
+from brokerconfig.brokers import generated_login, last_valid, overview, statuses
 from brokerconfig.brokers.apply import ActionOutcome, Actor
 from brokerconfig.brokers.live.contests import AcceptedRepairs
 from brokerconfig.brokers.observe.dns_ttl import AskDns, TtlWatch
@@ -43,6 +43,7 @@ from brokerconfig.state.ledger import UnreadableLedgerError
 _AFTER_CONFLICT = 0.1
 _WHILE_STALLED = 10.0
 _FIRST_QUOTA_REPORT = timedelta(seconds=5)
+_BETWEEN_TAKEOVERS = timedelta(seconds=30)
 
 
 @dataclass(slots=True)
@@ -71,10 +72,14 @@ class ClusterReconciler:
     connect: Callable[[Engine], Admin] = lambda engine: engine.admin()
     ask_dns: AskDns | None = None
     watch_namespaces: Sequence[str] = ()
+    shard: str | None = None
+    lease: str | None = None
+    """As namespace/name."""
 
     def __post_init__(self) -> None:
         self._reporter = Reporter(self.client, self.cache)
         self._memories: dict[ClusterKey, _Memory] = {}
+        self._took_over: dict[ClusterKey, datetime] = {}
 
     async def reconcile(self, key: ClusterKey) -> float | None:
         """Returns the seconds until the next pass."""
@@ -104,6 +109,7 @@ class ClusterReconciler:
     async def release(self, key: ClusterKey) -> None:
         """Forgets the cluster and writes nothing: it is gone, or another shard has it."""
         self.registry.forget(key)
+        self._took_over.pop(key, None)
         if memory := self._memories.pop(key, None):
             await memory.admin.close()
 
@@ -185,6 +191,7 @@ class ClusterReconciler:
         of_queues = self.registry.queue_problems.get(key) or ()
         of_users = self.registry.user_problems.get(key) or ()
         reported = [*planned.problems, *of_queues, *of_users, *quota_problems(planned.quotas, report)]
+        planned = overview.add_to(planned, observed, seen)
         await self._report(cluster.manifest, overrides, replace(planned, problems=reported))
         drift = cluster.spec.drift
         interval = _WHILE_STALLED if cluster.faults else parse_duration(drift.interval).total_seconds()
@@ -206,13 +213,25 @@ class ClusterReconciler:
     ) -> None:
         now = self.clock()
         if manifest:
-            await self._write(BROKER_CLUSTERS, manifest, statuses.cluster_status(manifest, planned, now))
+            status = statuses.cluster_status(manifest, planned, now)
+            signed = status.model_copy(update=self._writer(manifest, now))
+            await self._write(BROKER_CLUSTERS, manifest, signed)
         for override in overrides:
             await self._write(BROKER_OVERRIDES, override, statuses.override_status(override, planned, now))
 
+    def _writer(self, manifest: Manifest, now: datetime) -> dict[str, str | None]:
+        """While `shards` changes, two Deployments reconcile a cluster, and each write wakes the other."""
+        key = ClusterKey(manifest.namespace, manifest.name)
+        if manifest.status.get("lease") not in (None, self.lease):
+            if key in self._took_over and now < self._took_over[key] + _BETWEEN_TAKEOVERS:
+                return {field: manifest.status.get(field) for field in ("shard", "lease")}
+            self._took_over[key] = now
+        return {"shard": self.shard, "lease": self.lease}
+
     async def _write(self, resource: Resource, manifest: Manifest, status: Status) -> None:
         if await self._reporter.status(resource, manifest, status):
-            await self._reporter.events(resource, manifest, transition_events(manifest, status), self.clock())
+            events = self._reporter.without_repeats(manifest, status, transition_events(manifest, status))
+            await self._reporter.events(resource, manifest, events, self.clock())
 
     async def _memory(self, key: ClusterKey, engine: Engine) -> _Memory:
         if key in self._memories and self._memories[key].engine != engine.name:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from brokerconfig.api import names
 from brokerconfig.api.base import Manifest
 from brokerconfig.api.cluster import BrokerState, BrokerStatus, ClusterStatus
 from brokerconfig.api.conditions import conditions
@@ -16,7 +17,7 @@ from brokerconfig.config.desired import Desired, OverrideOutcome
 from brokerconfig.config.layers import Level
 from brokerconfig.discards.holds import discard_status
 from brokerconfig.engines.live import ALL_BROKERS, ConfigChange
-from brokerconfig.wording import brokers_named, counted
+from brokerconfig.wording import brokers_named, nodes_counted
 
 _STOPPED = {
     Reason.ROLLED_BACK: BrokerState.ROLLED_BACK,
@@ -34,19 +35,20 @@ def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Cluster
     problems = _without_refusals(plan.problems, refused)
     stopped = _stopped_slots(problems, plan.desired)
     brokers = [_unless_stopped(_without_refused_keys(broker, refused), stopped) for broker in plan.brokers]
-    applied = sum(broker.state in (BrokerState.APPLIED, BrokerState.DRAINED) for broker in brokers)
+    applied = [broker for broker in brokers if broker.state in (BrokerState.APPLIED, BrokerState.DRAINED)]
     status = ClusterStatus(
         observed_generation=manifest.generation,
         conditions=conditions(
             manifest,
-            problems,
+            [_with_other_approval(problem, manifest) for problem in problems],
             now,
-            applied=f"applied on {counted(applied, 'broker')}",
+            applied=f"applied on {nodes_counted(broker.roles or () for broker in applied)}",
             restart_pending=keys_on_brokers(plan.pending_restarts) if plan.pending_restarts else "",
             limits=plan.limits,
+            suspended=manifest.spec.get("suspend") is True,
         ),
         revision=plan.revision,
-        applied_brokers=f"{applied}/{len(brokers)}" if brokers else "",
+        applied_brokers=f"{len(applied)}/{len(brokers)}" if brokers else "",
         brokers=brokers,
         discard=discard_status(problems),
         features=manifest.status.get("features"),
@@ -56,6 +58,16 @@ def cluster_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Cluster
         rebalanced=manifest.status.get("rebalanced"),
     )
     return status.model_copy(update=plan.status)
+
+
+def _with_other_approval(problem: Problem, manifest: Manifest) -> Problem:
+    """Argo CD and Flux show the webhook's warning to nobody."""
+    approved = manifest.annotations.get(names.APPROVE_ANNOTATION, "").strip()
+    if problem.reason is not Reason.AWAITING_APPROVAL or not approved:
+        return problem
+    return replace(
+        problem, message=f"{show(approved)} is approved, but is not this revision; {problem.message}"
+    )
 
 
 def _stopped_slots(problems: Sequence[Problem], desired: Desired | None) -> dict[Slot, BrokerState]:
@@ -86,13 +98,14 @@ def override_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Overri
             keys=manifest.status.get("keys") or [],
             brokers=manifest.status.get("brokers") or [],
         )
-    keys, brokers, applied = set(), set(), ""
+    keys, brokers, applied = set(), set(), "applied on 0 brokers"
     if plan.desired and outcome and outcome.in_force:
         layer = outcome.in_force.layer
         keys = set(layer.values)
         reached = {name: own for name, own in plan.desired.brokers.items() if layer.reaches(own.node)}
         # Skip the nodes whose role takes none of the override's keys.
         brokers = {name for name, wanted in reached.items() if keys & wanted.values.keys()} or set(reached)
+        applied = f"applied on {nodes_counted(reached[name].node.roles for name in brokers)}"
         if layer.level is Level.CLIENT:
             brokers = set(layer.scope)
             applied = f"applied to {', '.join(brokers)}"
@@ -112,7 +125,7 @@ def override_status(manifest: Manifest, plan: PassPlan, now: datetime) -> Overri
             manifest,
             [*(_own_problems(outcome, now) if outcome else ()), *own, *shared],
             now,
-            applied=applied or f"applied on {counted(len(brokers), 'broker')}",
+            applied=applied,
             restart_pending=keys_on_brokers(pending) if pending else "",
         ),
         keys=sorted(all_keys if shared or own else keys),

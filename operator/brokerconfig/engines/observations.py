@@ -1,7 +1,7 @@
 """What running brokers report about themselves."""
 
 import enum
-from collections.abc import Awaitable, Callable, Mapping, Set
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TypeVar
@@ -184,6 +184,13 @@ class Health:
     """Whether losing all of these members at once costs neither quorum nor writes."""
     membership: Membership | None = None
     """Set if the quorum is dynamic."""
+    partitions_under_min_isr: Sequence[str] | None = None
+    """None if the engine has no such minimum, or nobody could count them."""
+    leader: str = ""
+    """The node that leads the quorum: its name, or its id if it is no member. Empty if none is known."""
+    voters: Sequence[str] = ()
+    masters: frozenset[str] = frozenset()
+    """The brokers that are the masters of their groups."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,7 +198,8 @@ class LogReading:
     """What the end of a broker's log tells of its start."""
 
     error: str = ""
-    recovering: bool = False
+    loading: bool = False
+    """The broker is reading its stored messages, which can take long even after a clean shutdown."""
     awaits: str = ""
     """Another process, without which the broker cannot start on any file."""
     sought_by: tuple[str, ...] = ()
@@ -202,8 +210,10 @@ class LogReading:
     """A name that the broker cannot resolve, and what to set."""
     failed_storage: bool = False
     """`error` says that the broker stopped for a disk that is full or broken."""
+    recovering: bool = False
+    """With `loading`: the broker did not shut down cleanly, and has to repair what it reads."""
 
     @property
     def is_excused(self) -> bool:
         """A slow start is not the fault of the broker's file."""
-        return self.recovering or bool(self.awaits)
+        return self.loading or bool(self.awaits)

@@ -16,12 +16,15 @@ from brokerconfig.metrics.activity import ACTIVITY
 log = logging.getLogger(__name__)
 
 _LONGEST_EVENT = 1024
+_MOST_REMEMBERED = 20_000
 
 
 class Reporter:
     def __init__(self, client: KubeClient, cache: Cache) -> None:
         self._client = client
         self._cache = cache
+        self._applied: dict[str, tuple[object, object]] = {}
+        """By UID, the oldest first: the generation and the revision that were last seen applied."""
 
     async def status(self, resource: Resource, manifest: Manifest, status: Status) -> bool:
         """Writes the status only if it has changed, and returns whether it did."""
@@ -39,6 +42,26 @@ class Reporter:
             self._cache.expect_status(resource, manifest, {**manifest.status, "observedGeneration": -1})
             raise
         return True
+
+    def without_repeats(self, manifest: Manifest, status: Status, events: Iterable[Event]) -> list[Event]:
+        """`Applied` is news once for each edit or roll, and after a stall, a drift or a hold.
+
+        It is none after a repair, an outage or another object's edit.
+        """
+        known = self._applied.pop(manifest.uid, None)
+        if manifest.condition(ConditionType.READY).get("reason") == ConditionType.APPLIED:
+            known = manifest.status.get("observedGeneration"), manifest.status.get("revision")
+        present, kept = (status.observed_generation, getattr(status, "revision", None)), []
+        for event in events:
+            is_applied = event.reason == ConditionType.APPLIED
+            if not (is_applied and known == present):
+                kept.append(event)
+            known = present if is_applied else None
+        if known:
+            self._applied[manifest.uid] = known
+        if len(self._applied) > _MOST_REMEMBERED:
+            del self._applied[next(iter(self._applied))]
+        return kept
 
     async def events(
         self, resource: Resource, manifest: Manifest, events: Iterable[Event], now: datetime

@@ -70,6 +70,8 @@ class Operator:
             registry,
             ask_dns=ask_dns,
             watch_namespaces=settings.watch_namespaces,
+            shard=settings.shard or None,
+            lease=f"{settings.namespace}/{settings.lease_name}",
         )
         self._cluster_work: WorkQueue[ClusterKey] = self._work_queue("brokers", self._clusters)
         self._kinds = {

@@ -99,7 +99,7 @@ class MoveReferee:
         states = {invariants.id_of(intent, one["name"]): one["state"] for one in status.get("brokers", ())}
         for id, own in self._referee.kafka.own.items():
             told = RATES if status.get("moves") and id in states else []
-            told = [*told, CORDON] if states.get(id) in ("Draining", "Drained") else told
+            told = [*told, CORDON] if states.get(id) in ("DrainPending", "Draining", "Drained") else told
             self.strays.update((id, key) for key in own if key not in told)
 
     def _is_late(self, sent_by, patience):

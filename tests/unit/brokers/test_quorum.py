@@ -98,7 +98,7 @@ async def test_no_working_voter_leaves_while_another_is_out_of_step(world):
     await world.wait(30)
 
     assert "cannot remove quorum-2 from the quorum yet: quorum-1 is not in step" in world.message()
-    assert (states(world)["quorum-2"], world.kafka.voters()) == ("Draining", THREE)
+    assert (states(world)["quorum-2"], world.kafka.voters()) == ("DrainPending", THREE)
     await world.until(world.is_applied)
     assert world.kafka.voters() == {100, 101}
 
@@ -249,7 +249,7 @@ async def test_a_static_quorum_neither_grows_nor_shrinks_and_says_how_it_could(w
     assert (
         "a static quorum cannot let orders-2 go; set spec.features to {kraft.version: 1}" in world.message()
     )
-    assert states(world)["orders-2"] == "Draining"
+    assert states(world)["orders-2"] == "DrainPending"
     assert all(world.filed(VOTERS))
 
 

@@ -53,7 +53,9 @@ def judge(nodes: Sequence[Node], states: Mapping[str, NodeState], stale: Collect
             obstacle = _passing(state, len(serving), {*stale, *unheard}) or _lasting(state, states)
             # The leader goes last, so that there is only one election.
             members[node.name] = BrokerHealth(HealthState.SERVING, rank=int(state.leads), obstacle=obstacle)
-    return Health(members)
+    # A node that is cut off may go on saying that it leads.
+    leaders = [name for name in serving if states[name].leads]
+    return Health(members, leader=leaders[0] if len(leaders) == 1 else "")
 
 
 def _passing(state: NodeState, serving: int, stale: Collection[str]) -> Obstacle | None:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from brokerconfig.engines.observations import LogReading
 from brokerconfig.engines.startup import failed_check, last_error
 
-_RECOVERY = re.compile(
-    r"Recovering \d+ logs from|Recovering unflushed segment|Loading \d+ logs from|Completed load of"
-)
-_RECOVERY_OVER = re.compile(r"Loaded \d+ logs in")
+_RECOVERY = re.compile(r"Recovering \d+ logs from|Recovering unflushed segment")
+# Every start logs these.
+_LOADING = re.compile(r"Loading \d+ logs from|Completed load of")
+_LOADED = re.compile(r"Loaded \d+ logs in")
 # What the JVM or a shell says when Kafka's own code never ran.
 _LAUNCH_ERROR = re.compile(
     r"^(?:Invalid \w+ heap size|Unrecognized (?:VM )?option|Initial heap size set|Too small|Could not reserve"
@@ -40,16 +40,20 @@ def read_log(text: str) -> LogReading:
     lines = text.splitlines()
     if lines and (waiting := _WAITING.fullmatch(lines[-1])):
         return LogReading(awaits=waiting[1])
-    recovering = False
+    loading = recovering = False
     for line in lines:
-        recovering = bool(_RECOVERY.search(line)) or (recovering and not _RECOVERY_OVER.search(line))
+        if _LOADED.search(line):
+            loading = recovering = False
+        recovering |= bool(_RECOVERY.search(line))
+        loading |= recovering or bool(_LOADING.search(line))
     launch_errors = (line.strip() for line in lines if _LAUNCH_ERROR.match(line))
     error = last_error(lines) or next(launch_errors, "")
     if not _NO_ACCESS.search(error) and (failures := _STORAGE.findall(text)):
         return LogReading("; ".join(dict.fromkeys(map(str.strip, failures))), failed_storage=True)
     if _SYMPTOM.search(error) and (unresolved := _unresolved(lines)):
-        return LogReading(unresolved, recovering, unresolved=unresolved)
-    return LogReading(f"{error}; {_GRANT_ACCESS}" if _NO_ACCESS.search(error) else error, recovering)
+        return LogReading(unresolved, loading, unresolved=unresolved, recovering=recovering)
+    error = f"{error}; {_GRANT_ACCESS}" if _NO_ACCESS.search(error) else error
+    return LogReading(error, loading, recovering=recovering)
 
 
 def _unresolved(lines: Sequence[str]) -> str:

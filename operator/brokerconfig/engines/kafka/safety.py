@@ -45,23 +45,30 @@ def judge(nodes: Sequence[Node], state: KafkaClusterState) -> Health:
         ids = {node.id for node in nodes if node.name in names}
         return _quorum_holds_without(ids, state.quorum) and _writes_go_on_without(ids, state)
 
+    names = {node.id: node.name for node in nodes}
     return Health(
         members,
         departed=departed,
         under_min_isr=under_min_isr(state.partitions, state.min_in_sync),
         can_spare=can_spare,
         membership=state.quorum.membership,
+        # With no broker to ask, no partition has been read.
+        partitions_under_min_isr=refusing(state.partitions, state.min_in_sync) if state.unfenced else None,
+        leader=names.get(state.quorum.leader, str(state.quorum.leader)) if state.quorum.leader >= 0 else "",
+        voters=[names.get(id, str(id)) for id in sorted(state.quorum.voters)],
     )
 
 
+def refusing(partitions: Sequence[Partition], min_in_sync: Mapping[str, int]) -> list[str]:
+    """The partitions that have too few replicas in sync."""
+    return [str(found) for found in partitions if len(found.in_sync) < found.needed(min_in_sync)]
+
+
 def under_min_isr(partitions: Sequence[Partition], min_in_sync: Mapping[str, int]) -> str:
-    refusing = [
-        partition for partition in partitions if len(partition.in_sync) < partition.needed(min_in_sync)
-    ]
-    if not refusing:
+    if not (names := refusing(partitions, min_in_sync)):
         return ""
-    count = counted(len(refusing), "partition")
-    return f"writes with acks=all fail on {count} under min.insync.replicas: {some_of(refusing)}"
+    count = counted(len(names), "partition")
+    return f"writes with acks=all fail on {count} under min.insync.replicas: {some_of(names)}"
 
 
 def stranded_by(node: Node, state: KafkaClusterState) -> str:

@@ -31,7 +31,8 @@ def read_log(text: str) -> LogReading:
     if not error and _WITHOUT_REASON in text:
         error = f"it exits with {_WITHOUT_REASON}, and gives no reason"
     keys = next((keys for words, keys in _WAITS.items() if waiting.startswith(words)), ())
-    return LogReading(error, recovering and not error, waiting.removeprefix("Waiting for "), keys)
+    recovering = recovering and not error
+    return LogReading(error, recovering, waiting.removeprefix("Waiting for "), keys, recovering=recovering)
 
 
 def _up_to_the_cause(lines: list[str]) -> list[str]:

@@ -92,7 +92,12 @@ def judge(nodes: Sequence[Node], state: RocketMQClusterState) -> Health:
             member = replace(member, rank=rank, obstacle=obstacle, handover=handover, tries_first=is_master)
             member = replace(member, idle_for=_idle_for(node, nodes, state))
         members[node.name] = member
-    return Health(members)
+    return Health(
+        members,
+        leader=state.leader or "",
+        voters=[node.name for node in nodes if role_of(node) == CONTROLLER],
+        masters=frozenset(name for name, broker in state.brokers.items() if broker.is_master),
+    )
 
 
 def usual_rank(node: Node) -> int:

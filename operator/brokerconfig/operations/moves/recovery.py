@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from brokerconfig.api.cluster import BrokerState
+from brokerconfig.api.cluster import IN_DRAIN, BrokerState
 from brokerconfig.catalog.values import to_text
 from brokerconfig.config.clusters import Cluster
 from brokerconfig.engines.layouts import Layout
@@ -68,4 +68,4 @@ def recover(view: ComparedView, moving: Moving, layout: Layout, rate: int) -> Mo
 
 
 def _shown_as_drained(cluster: Cluster) -> list[str]:
-    return sorted(cluster.manifest.brokers_in(BrokerState.DRAINING, BrokerState.DRAINED))
+    return sorted(cluster.manifest.brokers_in(*IN_DRAIN, BrokerState.DRAINED))

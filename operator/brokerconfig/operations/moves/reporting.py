@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from brokerconfig.api.cluster import BrokerState, MovesStatus
+from brokerconfig.api.cluster import IN_DRAIN, MovesStatus
 from brokerconfig.api.problems import Event, Problem
 from brokerconfig.api.status import Reason
 from brokerconfig.members.view import Notice
@@ -79,7 +79,7 @@ def queue_problems(decision: Decision) -> dict[str, Problem]:
 
 
 def events(decision: Decision) -> Iterator[Event]:
-    draining = decision.view.cluster.manifest.brokers_in(BrokerState.DRAINING)
+    draining = decision.view.cluster.manifest.brokers_in(*IN_DRAIN)
     emptied = [
         name
         for name, id in decision.requests.drain.items()

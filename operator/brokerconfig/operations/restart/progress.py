@@ -73,8 +73,8 @@ def _copies_nothing(view: ComparedView, broker: ComparedBroker, restart: Restart
 
 def _is_excused(view: ComparedView, broker: ComparedBroker, restart: Restart) -> bool:
     log = broker.log
-    if log.recovering or not log.awaits:
-        return log.recovering
+    if log.loading or not log.awaits:
+        return log.loading
     return set(log.sought_by).isdisjoint(restart.keys) and not _was_reverted(view, broker, restart)
 
 

@@ -74,7 +74,7 @@ def _keys_that_may_fix(view: ComparedView, broker: ComparedBroker, pod: Pod) -> 
 def _hangs_on_something_new(view: ComparedView, broker: ComparedBroker, pod: Pod) -> bool:
     """Whether the broker hangs at its first boot, or on a template that it has never served on."""
     entry = broker.entry
-    if not broker.mounts or broker.log.recovering:
+    if not broker.mounts or broker.log.loading:
         return False
     if entry.good and pod.template != entry.good_template and reachability.has_failed(view, broker):
         return True

@@ -57,7 +57,8 @@ class Publisher:
         """A changed status gets `events`, or by default those of its changed conditions."""
         try:
             if await self._reporter.status(self._kind.api, manifest, status):
-                self._announce(manifest, transition_events(manifest, status) if events is None else events)
+                events = transition_events(manifest, status) if events is None else events
+                self._announce(manifest, self._reporter.without_repeats(manifest, status, events))
         except KubeError as error:
             log.warning("the status of %s %s was not written: %s", self._kind.api.kind, manifest.id, error)
             return False

@@ -23,6 +23,16 @@ def test_recovery_lasts_until_the_logs_are_loaded():
     assert not read_log(begun + "INFO Loaded 50 logs in 9000ms").recovering
 
 
+def test_a_clean_start_loads_its_logs_and_recovers_none():
+    begun = (
+        "INFO Loading 50 logs from /data\nINFO Completed load of Log(dir=/data/orders-0) with 1 segments\n"
+    )
+
+    assert (read_log(begun).is_excused, read_log(begun).recovering) == (True, False)
+    assert read_log(begun + "INFO Recovering unflushed segment 0. 0/1 recovered for orders-1.").recovering
+    assert not read_log(begun + "INFO Loaded 50 logs in 9000ms").is_excused
+
+
 def test_a_jvm_that_does_not_start_is_quoted():
     log = "Invalid maximum heap size: -Xmx4gg\nError: Could not create the Java Virtual Machine.\n"
 

@@ -114,7 +114,7 @@ def test_the_last_open_group_stays_open(model):
     draining(model, names=["b-0"])
     draining(model, names=["a-0", "b-0"])
     assert (model.reasons(), model.permissions()) == ({"DoesNotFit"}, CLOSED)
-    assert states(model) == {"a-0": "Draining", "b-0": "Drained"}
+    assert states(model) == {"a-0": "DrainPending", "b-0": "Drained"}
 
 
 def test_one_drain_takes_the_place_of_another_with_no_stall_and_no_outage(model):
@@ -232,13 +232,13 @@ def test_a_slave_alone_closes_nothing_and_is_drained_only_if_its_group_can_spare
 
     model.config |= SYNCHRONOUS
     run(model, 30)
-    assert (states(model), model.reasons()) == ({"b-1": "Draining"}, {"DoesNotFit"})
+    assert (states(model), model.reasons()) == ({"b-1": "DrainPending"}, {"DoesNotFit"})
 
     model.config = {}
     rest(model)
     del model.reports["b-0"]
     model.step()
-    assert states(model)["b-1"] == "Draining"
+    assert states(model)["b-1"] == "DrainPending"
 
 
 def test_a_group_that_elects_its_master_closes_only_if_all_of_it_is_named(model):

@@ -76,7 +76,11 @@ async def read_health(
         members = {
             node.name: _judge(node, node.id in listed and node.name in addressed, short) for node in nodes
         }
-        return Health(members, under_min_isr=safety.under_min_isr(short, minimums))
+        return Health(
+            members,
+            under_min_isr=safety.under_min_isr(short, minimums),
+            partitions_under_min_isr=safety.refusing(short, minimums),
+        )
     return Health(problem=problem)
 
 

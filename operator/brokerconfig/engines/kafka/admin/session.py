@@ -23,6 +23,7 @@ from brokerconfig.engines.kafka.admin import (
     probing,
     surveying,
 )
+from brokerconfig.engines.kafka.admin.active_controller import ControllerLookup
 from brokerconfig.engines.kafka.admin.catching_up import ProgressWatch
 from brokerconfig.engines.kafka.admin.discards import measuring
 from brokerconfig.engines.kafka.admin.limits import LimitWatch
@@ -72,6 +73,7 @@ class KafkaAdmin(Admin):
         self._progress = ProgressWatch()
         self._surveyed: KafkaClusterState | None = None
         self._limits = LimitWatch()
+        self._controller = ControllerLookup()
         self._on_trial_until = 0.0
 
     async def discover(self, seeds: Seeds) -> Discovery:
@@ -99,7 +101,8 @@ class KafkaAdmin(Admin):
         self._surveyed = None
         if self._is_external:
             self._quorum = None
-            return await external.read_health(self._brokers(), nodes, {t.node.name for t in self._targets})
+            health = await external.read_health(self._brokers(), nodes, {t.node.name for t in self._targets})
+            return await self._controller.add_to(health, self._brokers(), self._reports)
         try:
             quorum = self._quorum = self._with_unannounced(await self._read_quorum())
             brokers = [peer for peer in self._brokers() if peer.node.id in quorum.in_step]

@@ -62,7 +62,8 @@ def judge(nodes: Sequence[Node], peers: Mapping[str, RocketMQPeer]) -> Health:
         name: BrokerHealth(HealthState.SERVING, tries_first=peer.is_master) for name, peer in peers.items()
     }
     down = BrokerHealth(HealthState.DOWN, "does not answer")
-    return Health({node.name: serving.get(node.name, down) for node in nodes})
+    masters = frozenset(name for name, peer in peers.items() if peer.is_master)
+    return Health({node.name: serving.get(node.name, down) for node in nodes}, masters=masters)
 
 
 def _limits(peer: RocketMQPeer) -> dict[Feature, str]:
