@@ -2,13 +2,24 @@
 
 import contextlib
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from brokerconfig.cli import printing
-from brokerconfig.cli.options import FAILS, ClusterName, Context, Format, Kubeconfig, Namespace, Output
+from brokerconfig.cli.options import (
+    FAILS,
+    Context,
+    Format,
+    Kubeconfig,
+    Namespace,
+    Output,
+    cluster_name,
+    give_up,
+)
+from brokerconfig.wording import some_of
 
 if TYPE_CHECKING:
     from brokerconfig.cli.connection import KubeConnection
@@ -19,47 +30,98 @@ _RETRY_SECONDS = 2
 
 
 def status(
-    name: ClusterName,
+    name: Annotated[
+        str | None,
+        Argument(
+            parser=cluster_name, metavar="[NAME]", help="The BrokerCluster. By default, a table of all."
+        ),
+    ] = None,
+    all_namespaces: Annotated[
+        bool, Option("--all-namespaces", "-A", help="Look for BrokerClusters in every namespace.")
+    ] = False,
     watch: Annotated[bool, Option("--watch", "-w", help="Then show each change, until interrupted.")] = False,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
     output: Output = "text",
 ) -> None:
-    """Show each broker's and user's state. Exits 1 if the cluster, or an object of it, is stalled."""
-    from brokerconfig.api.base import Manifest
-    from brokerconfig.cli import status_report
+    """Show a cluster's brokers, overrides and tenants, or list clusters. Exits 1 if anything is stalled."""
     from brokerconfig.cli.connection import with_cluster
-    from brokerconfig.cli.siblings import siblings_of
+
+    if watch and not name:
+        give_up(
+            "--watch follows one cluster, so give its NAME; or use `kubectl get brokerclusters -A --watch`"
+        )
 
     async def work(connection: "KubeConnection") -> bool:
-        body = await connection.cluster(name)
-        siblings = await siblings_of(connection, Manifest.of(body))
-        state = status_report.state_of(body, siblings)
-        state |= await status_report.pods_of(connection, state)
-        if output == "json":
-            printing.show_json(state, indent=None if watch else 2)
-        else:
-            printing.show(status_report.as_text(state))
-        if watch:
-            await _follow(connection, body, siblings, output)
-        return bool(state["stalled"])
+        if name is None:
+            return await _show_fleet(connection, None if all_namespaces else connection.namespace, output)
+        if all_namespaces:
+            connection = replace(connection, namespace=await _namespace_of(connection, name))
+        return await _show_cluster(connection, name, watch, output)
 
     with contextlib.suppress(KeyboardInterrupt):
         raise typer.Exit(FAILS if with_cluster(kubeconfig, context, namespace, work) else 0)
 
 
-async def _follow(connection: "KubeConnection", body: "Json", siblings: "Json", output: Format) -> None:
+async def _show_fleet(connection: "KubeConnection", namespace: str | None, output: Format) -> bool:
+    from brokerconfig.cli import status_fleet
+
+    fleet = await status_fleet.fleet_of(connection, namespace)
+    if output == "json":
+        printing.show_json(fleet)
+    else:
+        printing.show(status_fleet.as_text(fleet, namespace))
+    return any(state["stalled"] for state in fleet["clusters"])
+
+
+async def _namespace_of(connection: "KubeConnection", name: str) -> str:
+    from brokerconfig.api.parsing import did_you_mean
+    from brokerconfig.cli.status_fleet import list_clusters
+
+    clusters = [body["metadata"] for body in await list_clusters(connection, None)]
+    found = [str(cluster["namespace"]) for cluster in clusters if cluster["name"] == name]
+    if not found:
+        fix = f"; {did_you_mean(name, sorted({cluster['name'] for cluster in clusters}))}" if clusters else ""
+        give_up(f"there is no BrokerCluster {name} in any namespace{fix}")
+    if len(found) > 1:
+        give_up(f"there is a BrokerCluster {name} in each of {some_of(found)}; choose with -n instead of -A")
+    return found[0]
+
+
+async def _show_cluster(connection: "KubeConnection", name: str, watch: bool, output: Format) -> bool:
+    from brokerconfig.api.base import Manifest
+    from brokerconfig.cli import status_report
+    from brokerconfig.cli.siblings import siblings_of
+    from brokerconfig.cli.status_operator import OperatorLookup
+
+    body = await connection.cluster(name)
+    siblings = await siblings_of(connection, Manifest.of(body))
+    state = status_report.state_of(body, siblings, await OperatorLookup(connection.client).of(body))
+    whole = state | await status_report.pods_of(connection, state)
+    if output == "json":
+        printing.show_json(whole, indent=None if watch else 2)
+    else:
+        printing.show(status_report.as_text(whole))
+    if watch:
+        await _follow(connection, body, siblings, state, output)
+    return bool(state["stalled"])
+
+
+async def _follow(
+    connection: "KubeConnection", body: "Json", siblings: "Json", shown: "Json", output: Format
+) -> None:
     import asyncio
     import time
 
     from brokerconfig.api.base import Manifest
     from brokerconfig.cli import status_report
     from brokerconfig.cli.siblings import siblings_of, summary_of
+    from brokerconfig.cli.status_operator import OperatorLookup
     from brokerconfig.kube.errors import KubeError
     from brokerconfig.kube.resources import BROKER_CLUSTERS
 
-    shown, lost, listed = status_report.state_of(body, siblings), False, time.monotonic()
+    lost, listed = False, time.monotonic()
     name = shown["cluster"]
     while True:
         try:
@@ -71,6 +133,7 @@ async def _follow(connection: "KubeConnection", body: "Json", siblings: "Json", 
             is_due = time.monotonic() - listed >= _WATCH_SECONDS
             if is_due or summary_of(Manifest.of(body))["reason"] != shown["clusterReason"]:
                 siblings, listed = await siblings_of(connection, Manifest.of(body)), time.monotonic()
+            operator = await OperatorLookup(connection.client).of(body)
         except KubeError as error:
             if error.status and error.status < 500 and error.status != 429 and not lost:
                 raise
@@ -79,7 +142,7 @@ async def _follow(connection: "KubeConnection", body: "Json", siblings: "Json", 
             lost = True
             await asyncio.sleep(_RETRY_SECONDS)
             continue
-        state = status_report.state_of(body, siblings)
+        state = status_report.state_of(body, siblings, operator)
         if output == "json" and state != shown:
             printing.show_json(state, indent=None)
         elif output == "text":

@@ -6,11 +6,14 @@ from brokerconfig.cli import moves_report, status_report
 from brokerconfig.cli.connection import KubeConnection
 from brokerconfig.cli.gathering import gather
 from brokerconfig.cli.printing import plain
-from brokerconfig.cli.siblings import siblings_of
+from brokerconfig.cli.siblings import siblings_of, summarized
 from brokerconfig.kube.errors import KubeError, NotFound
 from brokerconfig.kube.resources import BROKER_USERS, STATEFUL_SETS
 from brokerconfig.manifests.objects import Object
 from tests.unit.cli.calling import cluster, stateful_set
+
+ALONE = summarized([], []) | {"pods": []}
+UNKNOWN = {"shard": None, "labelledShard": None, "lease": None, "running": None, "lastSeen": None}
 
 
 def pod(name, ready):
@@ -31,8 +34,7 @@ class Client:
 
 
 async def test_a_cluster_that_stands_still_is_shown_with_its_pods():
-    siblings = {"notApplied": [], "expired": [], "users": [], "unread": []}
-    state = status_report.state_of(cluster(metadata={"namespace": "shop", "generation": 1}), siblings)
+    state = status_report.state_of(cluster(metadata={"namespace": "shop", "generation": 1}), ALONE, UNKNOWN)
 
     state |= await status_report.pods_of(KubeConnection(Client(), "shop"), state)
 
@@ -73,8 +75,7 @@ def test_moves_show_their_bytes_and_the_time_left_as_they_go():
     def state(**moves):
         body = cluster(metadata={"namespace": "shop", "generation": 1})
         moves |= {"purpose": "Drain", "partitions": 40, "partitionsDone": 12, "bytes": 4 * 2**30}
-        siblings = {"notApplied": [], "expired": [], "users": [], "unread": [], "pods": []}
-        return status_report.state_of(body | {"status": {"moves": moves}}, siblings)
+        return status_report.state_of(body | {"status": {"moves": moves}}, ALONE, UNKNOWN)
 
     waiting, copying = state(bytesDone=0), state(bytesDone=3 * 2**29, secondsLeft=192)
 
